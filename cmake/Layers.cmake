@@ -1,0 +1,25 @@
+# perftally_layer(NAME SOURCES file... [USES target...] [PRIVATE target...])
+# One folder of src/, built as the static library perftally_NAME.
+function(perftally_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;USES;PRIVATE")
+  set(target perftally_${name})
+  add_library(${target} STATIC ${layer_SOURCES})
+  target_link_libraries(${target} PUBLIC ${layer_USES} PRIVATE ${layer_PRIVATE})
+  target_include_directories(${target}
+    PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src
+    PRIVATE ${PROJECT_SOURCE_DIR})
+  set_target_properties(${target} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON
+    CXX_VISIBILITY_PRESET hidden
+    VISIBILITY_INLINES_HIDDEN ON)
+  # Designated initializers leave fields out on purpose.
+  set(options -Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers
+    -ffunction-sections -fdata-sections -fno-semantic-interposition)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+    list(APPEND options -Wno-restrict) # GCC 12 warns falsely inside std::string's operator+.
+  endif()
+  if(PERFTALLY_WERROR)
+    list(APPEND options -Werror)
+  endif()
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${options}>")
+endfunction()

@@ -1,0 +1,1 @@
+perftally_layer(base SOURCES result.cpp text.cpp USES fmt::fmt)

@@ -1,0 +1,99 @@
+#include "base/text.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+
+namespace perftally {
+namespace {
+
+char to_lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
+
+template <class Number, class... Base>
+std::optional<Number> parse_whole(std::string_view text, Base... base) {
+  Number number{};
+  const char* end = text.data() + text.size();
+  const auto [stopped_at, error] = std::from_chars(text.data(), end, number, base...);
+  if (error != std::errc{} || stopped_at != end) return std::nullopt;
+  return number;
+}
+
+std::string with_commas(std::string number) {
+  const std::size_t first_digit = number.starts_with('-') ? 1 : 0;
+  std::size_t end = std::min(number.find('.'), number.size());
+  for (; end > first_digit + 3; end -= 3) number.insert(end - 3, 1, ',');
+  return number;
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view blanks = " \t\r\n";
+  const std::size_t first = text.find_first_not_of(blanks);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(blanks) - first + 1);
+}
+
+std::string lowercase(std::string_view text) {
+  std::string lowered{text};
+  std::ranges::transform(lowered, lowered.begin(), to_lower);
+  return lowered;
+}
+
+bool equal_ignoring_case(std::string_view a, std::string_view b) {
+  return std::ranges::equal(a, b, {}, to_lower, to_lower);
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> pieces;
+  for (;;) {
+    const std::size_t end = text.find(separator);
+    pieces.push_back(text.substr(0, end));
+    if (end == std::string_view::npos) return pieces;
+    text.remove_prefix(end + 1);
+  }
+}
+
+std::string join(std::span<const std::string> pieces, std::string_view separator) {
+  std::string joined;
+  for (const std::string& piece : pieces) {
+    if (&piece != pieces.data()) joined += separator;
+    joined += piece;
+  }
+  return joined;
+}
+
+std::optional<std::uint64_t> parse_unsigned(std::string_view text, int base) {
+  if ((base == 0 || base == 16) && (text.starts_with("0x") || text.starts_with("0X"))) {
+    return parse_whole<std::uint64_t>(text.substr(2), 16);
+  }
+  return parse_whole<std::uint64_t>(text, base == 0 ? 10 : base);
+}
+
+std::optional<std::int64_t> parse_signed(std::string_view text) {
+  return parse_whole<std::int64_t>(text);
+}
+
+std::optional<double> parse_double(std::string_view text) { return parse_whole<double>(text); }
+
+std::string group_digits(std::uint64_t number) { return with_commas(std::to_string(number)); }
+
+std::string group_digits(double number, int decimals) {
+  return with_commas(fmt::format("{:.{}f}", number, decimals));
+}
+
+std::string printable(std::string_view text) {
+  std::string shown;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (byte < 0x20 || byte == 0x7f) {
+      shown += fmt::format("\\x{:02x}", byte);
+    } else {
+      shown += c;
+    }
+  }
+  return shown;
+}
+
+}  // namespace perftally

@@ -1,0 +1,34 @@
+// String helpers. None of them looks at the locale.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace perftally {
+
+std::string_view trim(std::string_view text);
+std::string lowercase(std::string_view text);
+bool equal_ignoring_case(std::string_view a, std::string_view b);
+
+/// The pieces between separators, empty ones included.
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string join(std::span<const std::string> pieces, std::string_view separator);
+
+/// The whole of `text` as a number in `base`. Base 0 is decimal, or hexadecimal after "0x".
+std::optional<std::uint64_t> parse_unsigned(std::string_view text, int base = 0);
+std::optional<std::int64_t> parse_signed(std::string_view text);
+std::optional<double> parse_double(std::string_view text);
+
+/// 1234567 as "1,234,567".
+std::string group_digits(std::uint64_t number);
+/// 1234.5 as "1,234.50" with two decimals.
+std::string group_digits(double number, int decimals);
+
+/// `text` with control characters spelled out, so that it cannot drive a terminal.
+std::string printable(std::string_view text);
+
+}  // namespace perftally

@@ -1,0 +1,1 @@
+perftally_layer(events SOURCES machine.cpp USES perftally_os)

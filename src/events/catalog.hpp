@@ -1,0 +1,40 @@
+// Every event name that a machine answers to.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.hpp"
+#include "events/event.hpp"
+#include "events/machine.hpp"
+
+namespace perftally::events {
+
+struct CatalogOptions {
+  /// Intel's perfmon tables or Linux's pmu-events tables. Empty: none.
+  std::string event_dir;
+};
+
+/// One line of `perftally list`.
+struct Listing {
+  std::string name;
+  /// "portable", "hardware", "cache", "software", "sysfs", "table", "libpfm" or "tracepoint".
+  std::string source;
+  std::string description;
+};
+
+class Catalog {
+ public:
+  /// Fails when the event tables cannot be loaded. `machine` must outlive the catalog.
+  static Result<Catalog> open(const Machine& machine, const CatalogOptions& options = {});
+
+  /// The events of a list in perf's syntax, in its order. A malformed or unknown name is an error;
+  /// a known one that this machine lacks comes back with `unavailable` set.
+  [[nodiscard]] Result<std::vector<Event>> resolve(std::string_view list) const;
+
+  /// The names that contain `pattern` or match it as a glob, in any letter case. Each resolves.
+  [[nodiscard]] std::vector<Listing> list(std::string_view pattern = {}) const;
+};
+
+}  // namespace perftally::events

@@ -1,0 +1,72 @@
+// An event, resolved for one machine.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "events/machine.hpp"
+
+namespace perftally::events {
+
+/// What follows the colon in "cycles:up".
+struct Modifiers {
+  // Naming none of the three privilege levels asks for all of them.
+  bool user = false;        ///< u
+  bool kernel = false;      ///< k
+  bool hypervisor = false;  ///< h
+  bool guest = false;       ///< G
+  bool host = false;        ///< H
+  bool non_idle = false;    ///< I
+  bool pinned = false;      ///< D
+  bool exclusive = false;   ///< e
+  int precise = 0;          ///< p, pp or ppp
+
+  [[nodiscard]] bool names_a_level() const { return user || kernel || hypervisor; }
+  friend bool operator==(const Modifiers&, const Modifiers&) = default;
+};
+
+enum class PmuKind {
+  core,      ///< The CPU's own counters, of which there are few.
+  software,  ///< The kernel's counters, which never run out.
+  tracepoint,
+  breakpoint,
+  other,   ///< Any other PMU that can follow a task, such as msr.
+  uncore,  ///< Counts for a package and cannot follow a task.
+};
+
+/// How one PMU counts an event: the fields of perf_event_attr that select it.
+struct Encoding {
+  std::string pmu;
+  PmuKind kind = PmuKind::software;
+  std::uint32_t type = 0;
+  std::uint64_t config = 0;
+  std::uint64_t config1 = 0;  ///< For a breakpoint, its address.
+  std::uint64_t config2 = 0;  ///< For a breakpoint, its length.
+  std::uint32_t breakpoint_type = 0;
+  CounterSet counters = 0;  ///< For a core event, where it may be placed.
+};
+
+struct Event {
+  std::string name;  ///< As it was asked for, or its `name=` term: the key for look-ups.
+  /// Its usual spelling without modifiers: "cycles" for "CPU-Cycles:u". Metrics match on this.
+  std::string canonical;
+  Modifiers modifiers;
+  std::string unit;
+  double scale = 1;
+  bool proxy = false;
+  /// One for each PMU that counts it: on a hybrid CPU, one for each type of core.
+  std::vector<Encoding> encodings;
+  /// A type of core lacks the event, so work done there goes uncounted.
+  bool partial = false;
+  /// Why there are no encodings.
+  std::string unavailable;
+  /// Events written in one pair of braces share this number.
+  std::optional<std::size_t> group;
+
+  /// The name of what runs under `actual` modifiers: "cycles:u" when the kernel was left out.
+  [[nodiscard]] std::string counted_as(const Modifiers& actual) const;
+};
+
+}  // namespace perftally::events

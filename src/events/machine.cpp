@@ -1,0 +1,1 @@
+#include "events/catalog.hpp"

@@ -1,0 +1,44 @@
+#include "os/cpu_list.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <iterator>
+
+#include "base/text.hpp"
+
+namespace perftally::os {
+
+std::optional<CpuList> parse_cpu_list(std::string_view text) {
+  constexpr std::uint64_t highest_cpu = 65535;
+  CpuList cpus;
+  if (trim(text).empty()) return cpus;
+  for (const std::string_view range : split(text, ',')) {
+    const auto ends = split(range, '-');
+    const auto first = parse_unsigned(trim(ends.front()), 10);
+    const auto last = parse_unsigned(trim(ends.back()), 10);
+    if (ends.size() > 2 || !first || !last || *first > *last || *last > highest_cpu) return {};
+    for (auto cpu = *first; cpu <= *last; ++cpu) cpus.push_back(static_cast<int>(cpu));
+  }
+  std::ranges::sort(cpus);
+  cpus.erase(std::unique(cpus.begin(), cpus.end()), cpus.end());
+  return cpus;
+}
+
+std::string format_cpu_list(const CpuList& cpus) {
+  std::vector<std::string> ranges;
+  for (std::size_t first = 0, last = 0; first < cpus.size(); first = ++last) {
+    while (last + 1 < cpus.size() && cpus[last + 1] == cpus[last] + 1) ++last;
+    ranges.push_back(first == last ? std::to_string(cpus[first])
+                                   : fmt::format("{}-{}", cpus[first], cpus[last]));
+  }
+  return join(ranges, ",");
+}
+
+CpuList intersect(const CpuList& a, const CpuList& b) {
+  CpuList both;
+  std::ranges::set_intersection(a, b, std::back_inserter(both));
+  return both;
+}
+
+}  // namespace perftally::os

@@ -1,0 +1,68 @@
+#include "os/file_tree.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <memory>
+
+#include "base/text.hpp"
+#include "os/descriptor.hpp"
+
+namespace perftally::os {
+
+std::optional<std::string> FileTree::read(std::string_view path) const {
+  const auto text = read_file(locate(path));
+  if (!text) return std::nullopt;
+  return std::string{trim(*text)};
+}
+
+std::optional<std::int64_t> FileTree::read_integer(std::string_view path) const {
+  const auto text = read(path);
+  return text ? parse_signed(*text) : std::nullopt;
+}
+
+std::vector<std::string> FileTree::list(std::string_view path) const {
+  std::vector<std::string> names;
+  const std::unique_ptr<DIR, int (*)(DIR*)> directory{opendir(locate(path).c_str()), closedir};
+  if (!directory) return names;
+  while (const dirent* entry = readdir(directory.get())) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+bool FileTree::exists(std::string_view path) const {
+  return access(locate(path).c_str(), F_OK) == 0;
+}
+
+Result<std::string> read_file(const std::string& path, std::size_t limit) {
+  const auto failure = [&] {
+    const int cause = errno;
+    return system_error(cause, fmt::format("cannot read {}", path));
+  };
+  const Descriptor file{open(path.c_str(), O_RDONLY | O_CLOEXEC)};
+  if (!file) return failure();
+
+  std::string text;
+  std::array<char, 16384> block;
+  for (;;) {
+    const ssize_t size = TEMP_FAILURE_RETRY(::read(file.get(), block.data(), block.size()));
+    if (size < 0) return failure();
+    if (size == 0) return text;
+    text.append(block.data(), static_cast<std::size_t>(size));
+    if (text.size() > limit) {
+      return Error{.code = Errc::invalid_argument,
+                   .cause = fmt::format("{} is larger than {} bytes", path, limit),
+                   .fix = "check that it is the right file"};
+    }
+  }
+}
+
+}  // namespace perftally::os
