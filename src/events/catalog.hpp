@@ -1,6 +1,7 @@
 // Every event name that a machine answers to.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,6 +25,9 @@ struct Listing {
   std::string description;
 };
 
+class EventTables;
+
+/// Safe to use from several threads at once.
 class Catalog {
  public:
   /// Fails when the event tables cannot be loaded. `machine` must outlive the catalog.
@@ -35,6 +39,12 @@ class Catalog {
 
   /// The names that contain `pattern` or match it as a glob, in any letter case. Each resolves.
   [[nodiscard]] std::vector<Listing> list(std::string_view pattern = {}) const;
+
+ private:
+  explicit Catalog(const Machine& machine) : machine_(&machine) {}
+
+  const Machine* machine_;
+  std::shared_ptr<const EventTables> tables_;  ///< Null when none were asked for.
 };
 
 }  // namespace perftally::events

@@ -13,15 +13,16 @@ namespace perftally::events {
 /// What follows the colon in "cycles:up".
 struct Modifiers {
   // Naming none of the three privilege levels asks for all of them.
-  bool user = false;        ///< u
-  bool kernel = false;      ///< k
-  bool hypervisor = false;  ///< h
-  bool guest = false;       ///< G
-  bool host = false;        ///< H
-  bool non_idle = false;    ///< I
-  bool pinned = false;      ///< D
-  bool exclusive = false;   ///< e
-  int precise = 0;          ///< p, pp or ppp
+  bool user = false;         ///< u
+  bool kernel = false;       ///< k
+  bool hypervisor = false;   ///< h
+  bool guest = false;        ///< G
+  bool host = false;         ///< H
+  bool non_idle = false;     ///< I
+  bool pinned = false;       ///< D
+  bool exclusive = false;    ///< e
+  int precise = 0;           ///< p, pp or ppp
+  bool max_precise = false;  ///< P: as precise as the PMU allows
 
   [[nodiscard]] bool names_a_level() const { return user || kernel || hypervisor; }
   friend bool operator==(const Modifiers&, const Modifiers&) = default;
@@ -46,6 +47,7 @@ struct Encoding {
   std::uint64_t config2 = 0;  ///< For a breakpoint, its length.
   std::uint32_t breakpoint_type = 0;
   CounterSet counters = 0;  ///< For a core event, where it may be placed.
+  bool takes_pair = false;  ///< It needs an even counter and the odd one after it.
 };
 
 struct Event {
@@ -64,6 +66,8 @@ struct Event {
   std::string unavailable;
   /// Events written in one pair of braces share this number.
   std::optional<std::size_t> group;
+  std::optional<std::uint64_t> period;  ///< Its `period=` term, which matters only to sampling.
+  bool implicit = false;                ///< Nobody asked for it: the planner added it as a leader.
 
   /// The name of what runs under `actual` modifiers: "cycles:u" when the kernel was left out.
   [[nodiscard]] std::string counted_as(const Modifiers& actual) const;

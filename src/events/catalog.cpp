@@ -1,0 +1,84 @@
+#include "events/catalog.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.hpp"
+#include "events/names.hpp"
+#include "events/slashed.hpp"
+#include "events/syntax.hpp"
+#include "events/tables.hpp"
+#include "events/tracepoints.hpp"
+
+namespace perftally::events {
+namespace {
+
+/// Sets what is decided alike for every source of names.
+void finish(Event& event, const EventSpec& spec, const Machine& machine) {
+  if (event.name.empty()) event.name = spec.text;
+  event.group = spec.group;
+  add_modifiers(event.modifiers, spec.modifiers);
+
+  const auto is_unplaceable = [](const Encoding& encoding) {
+    return encoding.kind == PmuKind::core && encoding.counters == 0;
+  };
+  if (std::erase_if(event.encodings, is_unplaceable) > 0) {
+    event.unavailable = "this CPU has no counter for it";
+  }
+  if (event.encodings.empty()) {
+    if (event.unavailable.empty()) event.unavailable = machine.no_pmu_reason();
+    return;
+  }
+  event.unavailable.clear();
+  event.partial = event.encodings.front().kind == PmuKind::core &&
+                  event.encodings.size() < machine.core_pmus.size();
+}
+
+}  // namespace
+
+Result<Catalog> Catalog::open(const Machine& machine, const CatalogOptions& options) {
+  Catalog catalog{machine};
+  if (!options.event_dir.empty()) {
+    auto tables = EventTables::load(machine, options.event_dir);
+    PERFTALLY_TRY(tables);
+    catalog.tables_ = std::make_shared<const EventTables>(std::move(*tables));
+  }
+  return catalog;
+}
+
+Result<std::vector<Event>> Catalog::resolve(std::string_view list) const {
+  const auto specs = parse_event_list(list);
+  PERFTALLY_TRY(specs);
+  const Sources sources{*machine_, tables_.get()};
+  std::vector<Event> events;
+  for (const EventSpec& spec : *specs) {
+    auto found = spec.terms ? resolve_slashed(sources, spec) : resolve_name(sources, spec.head);
+    PERFTALLY_TRY(found);
+    for (Event& event : *found) {
+      finish(event, spec, *machine_);
+      events.push_back(std::move(event));
+    }
+    if (events.size() > max_events) {
+      return malformed(fmt::format("more than {} events", max_events), "use narrower globs");
+    }
+  }
+  return events;
+}
+
+std::vector<Listing> Catalog::list(std::string_view pattern) const {
+  const std::string part = lowercase(pattern);
+  std::set<std::string> seen;
+  std::vector<Listing> all = list_names({*machine_, tables_.get()});
+  std::erase_if(all, [&](const Listing& listing) {
+    std::string name = lowercase(listing.name);
+    if (name.find(part) == std::string::npos && !matches_glob(part, name)) return true;
+    // An earlier source hides a later one's spelling of the same name.
+    std::ranges::replace(name, ':', '.');
+    return !seen.insert(std::move(name)).second;
+  });
+  return all;
+}
+
+}  // namespace perftally::events

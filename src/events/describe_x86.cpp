@@ -1,0 +1,214 @@
+#include <fmt/core.h>
+#include <linux/perf_event.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.hpp"
+#include "events/cpu_tables.hpp"
+#include "events/describe.hpp"
+
+namespace perftally::events {
+namespace {
+
+constexpr std::uint32_t extended = 0x8000'0000;
+constexpr std::array<std::string_view, 3> hybrid_pmus = {"cpu_core", "cpu_atom", "cpu_lowpower"};
+
+constexpr bool bit(std::uint32_t value, unsigned position) { return (value >> position & 1) != 0; }
+constexpr CounterSet lowest(unsigned count) { return (CounterSet{1} << std::min(count, 32U)) - 1; }
+
+/// CPUID of one CPU, dumped or live. Leaves beyond the highest read 0; Intel's would repeat it.
+class Cpu {
+ public:
+  explicit Cpu(const os::DumpedCpu* dumped)
+      : dumped_(dumped), first_(ask(0, 0)), highest_extended_(ask(extended, 0).eax) {}
+
+  [[nodiscard]] os::CpuidLeaf leaf(std::uint32_t number, std::uint32_t subleaf = 0) const {
+    if (number == 0) return first_;
+    const std::uint32_t highest = number >= extended ? highest_extended_ : first_.eax;
+    return number <= highest ? ask(number, subleaf) : os::CpuidLeaf{};
+  }
+
+ private:
+  [[nodiscard]] os::CpuidLeaf ask(std::uint32_t number, std::uint32_t subleaf) const {
+    return dumped_ != nullptr ? dumped_->cpuid(number, subleaf) : os::cpuid(number, subleaf);
+  }
+
+  const os::DumpedCpu* dumped_;
+  os::CpuidLeaf first_;
+  std::uint32_t highest_extended_;
+};
+
+std::string as_text(std::initializer_list<std::uint32_t> registers) {
+  std::string text;
+  for (std::uint32_t value : registers) {
+    for (; value != 0; value >>= 8) text += static_cast<char>(value & 0xff);
+  }
+  return printable(text);
+}
+
+std::string brand_of(const Cpu& cpu) {
+  std::string brand;
+  for (std::uint32_t number = extended + 2; number <= extended + 4; ++number) {
+    const auto part = cpu.leaf(number);
+    brand += as_text({part.eax, part.ebx, part.ecx, part.edx});
+  }
+  // Older CPUs pad the middle of their name.
+  const auto padding =
+      std::ranges::unique(brand, [](char a, char b) { return a == ' ' && b == a; });
+  brand.erase(padding.begin(), padding.end());
+  return std::string{trim(brand)};
+}
+
+void identify(Machine& machine, const Cpu& cpu) {
+  const auto vendor = cpu.leaf(0);
+  const auto version = cpu.leaf(1);
+  X86Id& id = machine.x86;
+  id.vendor = as_text({vendor.ebx, vendor.edx, vendor.ecx});
+  id.stepping = version.eax & 0xf;
+  id.model = version.eax >> 4 & 0xf;
+  id.family = version.eax >> 8 & 0xf;
+  if (id.family == 0xf) id.family += version.eax >> 20 & 0xff;
+  if (id.family >= 6) id.model |= version.eax >> 12 & 0xf0;
+
+  if (id.vendor == "GenuineIntel") machine.vendor = Vendor::intel;
+  if (id.vendor == "AuthenticAMD" || id.vendor == "HygonGenuine") machine.vendor = Vendor::amd;
+  machine.arch = "x86_64";
+  machine.under_hypervisor = bit(version.ecx, 31);
+  machine.cpu = brand_of(cpu);
+  if (machine.cpu.empty()) {
+    machine.cpu = fmt::format("{} family {:#x} model {:#x}", id.vendor, id.family, id.model);
+  }
+}
+
+CounterSet amd_counters(const Cpu& cpu) {
+  const auto perfmon_v2 = cpu.leaf(extended + 0x22);
+  if (bit(perfmon_v2.eax, 0)) return lowest(perfmon_v2.ebx & 0xf);
+  return lowest(bit(cpu.leaf(extended + 1).ecx, 23) ? 6 : 4);
+}
+
+/// Leaf 0xA: on a hybrid CPU, the counters that every type of core has.
+CounterSet common_counters(const Cpu& cpu, bool under_hypervisor) {
+  const auto leaf = cpu.leaf(0xa);
+  const unsigned version = leaf.eax & 0xff;
+  if (version == 0) return 0;
+  CounterSet fixed = version >= 2 ? lowest(leaf.edx & 0x1f) : 0;
+  if (version >= 5) {
+    fixed |= leaf.ecx;
+  } else if (version >= 2 && !under_hypervisor) {
+    fixed |= lowest(3);  // Early cores under-report, so Linux assumes as much.
+  }
+  return lowest(leaf.eax >> 8 & 0xff) | (fixed & 0xffff) << 32;
+}
+
+/// Leaf 0x23: the counters of the core that answers.
+std::optional<CounterSet> own_counters(const Cpu& cpu) {
+  if (!bit(cpu.leaf(7, 1).eax, 8) || !bit(cpu.leaf(0x23).eax, 1)) return std::nullopt;
+  const auto leaf = cpu.leaf(0x23, 1);
+  if (leaf.eax == 0) return std::nullopt;
+  return leaf.eax | CounterSet{leaf.ebx & 0xffff} << 32;
+}
+
+bool is_hybrid(const Cpu& cpu) { return bit(cpu.leaf(7).edx, 15); }
+bool is_atom(const Cpu& cpu) { return cpu.leaf(0x1a).eax >> 24 == 0x20; }
+
+/// `cpu` is one of the PMU's own cores if `is_own`. Otherwise it may be of any type.
+CounterSet counters_of(const Machine& machine, const CorePmu& pmu, const Cpu& cpu, bool is_own) {
+  if (machine.vendor == Vendor::amd) return amd_counters(cpu);
+  if (is_own) {
+    if (const auto own = own_counters(cpu)) return *own;
+  }
+  if (pmu.name != "cpu") {
+    if (const auto known = hybrid_counters(pmu.microarchitecture)) return *known;
+  }
+  return common_counters(cpu, machine.under_hypervisor);
+}
+
+void describe_core(const Machine& machine, CorePmu& pmu, const Cpu& cpu, bool is_own) {
+  pmu.atom = pmu.name == "cpu" ? is_atom(cpu) : pmu.name != "cpu_core";
+  if (const X86Cpu* known = find_x86_cpu(machine.vendor, machine.x86)) {
+    CoreNames names = known->core;
+    if (pmu.atom && !known->atom.microarchitecture.empty()) names = known->atom;
+    if (pmu.name == "cpu_lowpower") names = known->low_power;
+    pmu.microarchitecture = names.microarchitecture;
+    pmu.libpfm_pmu = names.libpfm_pmu;
+  }
+  pmu.counters = counters_of(machine, pmu, cpu, is_own);
+}
+
+std::optional<CorePmu> read_pmu(const os::FileTree& files, std::string_view name) {
+  const auto type = files.read_integer(fmt::format("{}/{}/type", pmu_directory, name));
+  if (!type) return std::nullopt;
+  CorePmu pmu{.name = std::string{name}, .type = static_cast<std::uint32_t>(*type)};
+  if (name == "cpu") return pmu;
+  const auto text = files.read(fmt::format("{}/{}/cpus", pmu_directory, name));
+  pmu.cpus = os::parse_cpu_list(text.value_or("")).value_or(os::CpuList{});
+  if (pmu.cpus.empty()) return std::nullopt;  // Every core of this type is offline.
+  return pmu;
+}
+
+std::vector<CorePmu> pmus_in_sysfs(const Machine& machine) {
+  if (auto only = read_pmu(machine.files, "cpu")) return {std::move(*only)};
+  std::vector<CorePmu> pmus;
+  if (machine.vendor != Vendor::intel) return pmus;
+  for (const std::string_view name : hybrid_pmus) {
+    if (auto pmu = read_pmu(machine.files, name)) pmus.push_back(std::move(*pmu));
+  }
+  return pmus;
+}
+
+/// The PMUs that Linux would register for a hybrid CPU.
+std::vector<CorePmu> hybrid_pmus_in(const Machine& machine, std::span<const os::DumpedCpu> dump) {
+  constexpr std::uint32_t crestmont = 0x2000'0002;
+  const X86Cpu* known = find_x86_cpu(machine.vendor, machine.x86);
+  const bool three_types = known != nullptr && !known->low_power.microarchitecture.empty();
+  // The kernel hands out the types of all but the first at boot; these are usual ones.
+  std::vector<CorePmu> pmus = {{.name = std::string{hybrid_pmus[0]}, .type = PERF_TYPE_RAW},
+                               {.name = std::string{hybrid_pmus[1]}, .type = 10},
+                               {.name = std::string{hybrid_pmus[2]}, .type = 11}};
+  for (const os::DumpedCpu& dumped : dump) {
+    const Cpu cpu{&dumped};
+    const bool low_power = three_types && cpu.leaf(0x1a).eax == crestmont;
+    pmus[low_power ? 2 : (is_atom(cpu) ? 1 : 0)].cpus.push_back(dumped.number);
+  }
+  std::erase_if(pmus, [](const CorePmu& pmu) { return pmu.cpus.empty(); });
+  return pmus;
+}
+
+std::vector<CorePmu> pmus_in_cpuid(const Machine& machine, const Cpu& cpu,
+                                   std::span<const os::DumpedCpu> dump) {
+  // AMD has no bit for its four oldest counters, but a hypervisor that offers a PMU offers six.
+  const bool has_pmu = machine.vendor == Vendor::amd
+                           ? !machine.under_hypervisor || bit(cpu.leaf(extended + 1).ecx, 23)
+                           : (common_counters(cpu, true) & general_counters) != 0;
+  if (!has_pmu) return {};
+  if (is_hybrid(cpu)) return hybrid_pmus_in(machine, dump);
+  return {{.name = "cpu", .type = PERF_TYPE_RAW}};
+}
+
+}  // namespace
+
+void describe_x86(Machine& machine, std::span<const os::DumpedCpu> dump) {
+  const Cpu first{dump.empty() ? nullptr : &dump.front()};
+  identify(machine, first);
+  machine.core_pmus = pmus_in_sysfs(machine);
+  // A sandbox with no sysfs may still allow counting.
+  if (machine.core_pmus.empty() && machine.origin != Origin::snapshot &&
+      !machine.files.exists(pmu_directory)) {
+    machine.core_pmus = pmus_in_cpuid(machine, first, dump);
+  }
+  for (CorePmu& pmu : machine.core_pmus) {
+    const auto own = std::ranges::find_if(dump, [&](const os::DumpedCpu& dumped) {
+      return std::ranges::binary_search(pmu.cpus, dumped.number);
+    });
+    if (own != dump.end()) {
+      describe_core(machine, pmu, Cpu{&*own}, true);
+    } else {
+      describe_core(machine, pmu, first, pmu.cpus.empty());
+    }
+    // The kernel drives a PMU that CPUID does not describe; none has fewer than two counters.
+    if ((pmu.counters & general_counters) == 0) pmu.counters |= lowest(2);
+  }
+}
+
+}  // namespace perftally::events

@@ -1,0 +1,14 @@
+// Finds the names that a wrong one was probably meant to be.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace perftally::events {
+
+/// "did you mean a, b or c?", or `otherwise` when no candidate is near.
+std::string suggest(std::string_view wrong, std::span<const std::string> candidates,
+                    std::string_view otherwise);
+
+}  // namespace perftally::events

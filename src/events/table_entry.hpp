@@ -1,0 +1,22 @@
+// What the fields of an entry in an event table mean.
+#pragma once
+
+#include <string_view>
+
+#include "events/event.hpp"
+#include "events/table_records.hpp"
+
+namespace perftally::events {
+
+/// Empty when the entry lacks the field.
+std::string_view field_of(const Record& entry, std::string_view key);
+
+/// Fails on a field that should be a number and is not.
+Result<void> check_numbers(const Record& entry);
+
+bool is_core_entry(const Record& entry);
+Encoding encode_core_entry(const Machine& machine, const CorePmu& pmu, const Record& entry);
+/// One encoding for each instance of the entry's unit, or else the reason.
+Event encode_uncore_entry(const Machine& machine, const Record& entry);
+
+}  // namespace perftally::events

@@ -1,0 +1,207 @@
+#include "events/table_files.hpp"
+
+#include <fmt/core.h>
+#include <regex.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "events/syntax.hpp"
+
+namespace perftally::events {
+namespace {
+
+const os::FileTree& disk() {
+  static const os::FileTree whole;
+  return whole;
+}
+
+/// A line of mapfile.csv.
+struct MapRow {
+  std::string cpu;
+  std::string path;
+  std::string kind;
+  std::string role;  ///< Intel's name for a type of core.
+};
+
+Result<std::vector<MapRow>> read_mapfile(const std::string& path) {
+  const auto text = read_table_text(path);
+  PERFTALLY_TRY(text);
+  std::vector<MapRow> rows;
+  std::size_t line_number = 0;
+  for (const std::string_view line : split(*text, '\n')) {
+    ++line_number;
+    if (trim(line).empty() || trim(line).starts_with('#')) continue;
+    std::vector<std::string> cells;
+    for (std::string_view cell : split(line, ',')) {
+      cell = trim(cell);
+      if (cell.size() >= 2 && cell.front() == '"') cell = cell.substr(1, cell.size() - 2);
+      cells.emplace_back(cell);
+    }
+    if (cells.size() < 4) {
+      return malformed(
+          fmt::format("{}, line {}: {} has too few columns", path, line_number, quote(trim(line))),
+          "each line needs a CPU id, a version, a path and a type, separated by commas");
+    }
+    rows.push_back({cells[0], cells[2], lowercase(cells[3]),
+                    cells.size() > 6 ? lowercase(cells[6]) : std::string{}});
+  }
+  return rows;
+}
+
+std::string x86_id(const X86Id& id) {
+  return fmt::format("{}-{}-{:X}", id.vendor, id.family, id.model);
+}
+
+/// `pattern` is a POSIX regular expression for the id, with or without the stepping.
+bool matches_x86(const std::string& pattern, const X86Id& id) {
+  regex_t compiled;
+  const std::string whole = fmt::format("^({})$", pattern);
+  if (regcomp(&compiled, whole.c_str(), REG_EXTENDED | REG_NOSUB | REG_ICASE) != 0) return false;
+  const auto matches = [&](const std::string& text) {
+    return regexec(&compiled, text.c_str(), 0, nullptr, 0) == 0;
+  };
+  const bool found =
+      matches(x86_id(id)) || matches(fmt::format("{}-{:X}", x86_id(id), id.stepping));
+  regfree(&compiled);
+  return found;
+}
+
+bool matches_midr(std::string_view pattern, std::uint64_t midr) {
+  constexpr std::uint64_t implementer_and_part = 0xff00'fff0;
+  const auto listed = parse_unsigned(pattern, 16);
+  return listed && ((*listed ^ midr) & implementer_and_part) == 0;
+}
+
+std::vector<std::string> json_files_in(const std::string& directory) {
+  std::vector<std::string> paths;
+  for (const std::string& name : disk().list(directory)) {
+    if (name.ends_with(".json") && !name.starts_with('.')) {
+      paths.push_back(fmt::format("{}/{}", directory, name));
+    }
+  }
+  return paths;
+}
+
+/// Without a map file, only the name of one of Intel's files says which cores it is for.
+std::string pmu_by_file_name(const Machine& machine, std::string_view path) {
+  const auto words = split(path.substr(path.rfind('/') + 1), '_');
+  if (words.size() != 3 || words[2] != "core.json") return {};
+  for (const CorePmu& pmu : machine.core_pmus) {
+    if (pmu.microarchitecture == words[1]) return pmu.name;
+  }
+  if (words[1].ends_with("cove")) return "cpu_core";
+  // Of two types of E-core, the other one.
+  const CorePmu* atom = machine.core_pmu("cpu_atom");
+  const bool is_taken = atom != nullptr && atom->microarchitecture == "skymont";
+  return is_taken && words[1] == "crestmont" ? "cpu_lowpower" : "cpu_atom";
+}
+
+void add_files(TableFiles& found, const Machine& machine, const std::string& path,
+               const std::string& pmu) {
+  std::vector<std::string> files =
+      path.ends_with(".json") ? std::vector{path} : json_files_in(path);
+  if (files.empty()) files = json_files_in(path + "/events");
+  for (const std::string& file : files) {
+    const std::string_view name = std::string_view{file}.substr(file.rfind('/') + 1);
+    // Intel keeps the bits of off-core responses in "matrix" files, which hold no events.
+    if (name.find("metric") != std::string_view::npos) continue;
+    if (name.find("_matrix") != std::string_view::npos) continue;
+    found.events.push_back({file, pmu.empty() ? pmu_by_file_name(machine, file) : pmu});
+  }
+}
+
+std::string pmu_by_role(std::string_view role) {
+  if (role.empty()) return {};
+  return role == "lowpower_atom" ? "cpu_lowpower" : fmt::format("cpu_{}", role);
+}
+
+Result<void> add_row(TableFiles& found, const Machine& machine, const std::string& root,
+                     const MapRow& row, const std::string& pmu) {
+  const std::string path = root + (row.path.starts_with('/') ? "" : "/") + row.path;
+  if (disk().exists(path)) {
+    add_files(found, machine, path, pmu);
+  } else if (row.kind != "uncore") {
+    return Error{.code = Errc::not_found,
+                 .cause = fmt::format("{} is missing, which mapfile.csv names for this CPU", path),
+                 .fix = "use a complete copy of the tables"};
+  }
+  return {};
+}
+
+Result<void> add_x86_rows(TableFiles& found, const Machine& machine, const std::string& root,
+                          const std::vector<MapRow>& rows) {
+  for (const MapRow& row : rows) {
+    if (row.kind != "core" && row.kind != "hybridcore" && row.kind != "uncore") continue;
+    if (!matches_x86(row.cpu, machine.x86)) continue;
+    PERFTALLY_TRY(add_row(found, machine, root, row, pmu_by_role(row.role)));
+    // Intel has a row for each file. Linux has one for each CPU, and later ones catch the rest.
+    if (!row.path.ends_with(".json")) break;
+  }
+  return {};
+}
+
+Result<void> add_arm_rows(TableFiles& found, const Machine& machine, const std::string& root,
+                          const std::vector<MapRow>& rows) {
+  for (const CorePmu& pmu : machine.core_pmus) {
+    const auto row = std::ranges::find_if(
+        rows, [&](const MapRow& candidate) { return matches_midr(candidate.cpu, pmu.midr); });
+    if (row != rows.end()) PERFTALLY_TRY(add_row(found, machine, root, *row, pmu.name));
+  }
+  return {};
+}
+
+Result<TableFiles> find_by_mapfile(const Machine& machine, const std::string& root) {
+  const auto rows = read_mapfile(root + "/mapfile.csv");
+  PERFTALLY_TRY(rows);
+  const bool is_arm = machine.vendor == Vendor::arm;
+  TableFiles found{.standard = is_arm ? json_files_in(root) : std::vector<std::string>{}};
+  PERFTALLY_TRY((is_arm ? add_arm_rows : add_x86_rows)(found, machine, root, *rows));
+  if (!found.events.empty()) return found;
+  return Error{.code = Errc::not_found,
+               .cause = fmt::format("{}/mapfile.csv has no tables for {}", root,
+                                    is_arm ? machine.cpu : x86_id(machine.x86)),
+               .fix = "use newer tables of this CPU's vendor, or name one model's directory"};
+}
+
+Result<TableFiles> find_in_model(const Machine& machine, const std::string& path) {
+  TableFiles found;
+  add_files(found, machine, path, {});
+  if (found.events.empty()) {
+    return Error{.code = Errc::not_found,
+                 .cause = fmt::format("{} holds no event tables for {}", path, machine.arch),
+                 .fix = "give a copy of intel/perfmon or of Linux's tools/perf/pmu-events"};
+  }
+  // Arm's models lie one or two levels below the files that they refer to.
+  std::string above = path.ends_with(".json") ? path.substr(0, path.rfind('/') + 1) + "." : path;
+  for (int level = 0; level < 2 && found.standard.empty(); ++level) {
+    above += "/..";
+    if (disk().exists(above + "/mapfile.csv")) found.standard = json_files_in(above);
+  }
+  return found;
+}
+
+}  // namespace
+
+Result<std::string> read_table_text(const std::string& path) {
+  auto text = os::read_file(path);
+  if (text && text->starts_with("\xef\xbb\xbf")) text->erase(0, 3);
+  return text;
+}
+
+Result<TableFiles> find_table_files(const Machine& machine, const std::string& path) {
+  if (!disk().exists(path)) {
+    return Error{.code = Errc::not_found,
+                 .cause = fmt::format("cannot find the event directory {}", path),
+                 .fix = "give a copy of intel/perfmon or of Linux's tools/perf/pmu-events"};
+  }
+  const std::string_view arch = machine.vendor == Vendor::arm ? "arm64" : "x86";
+  if (disk().exists(path + "/mapfile.csv")) return find_by_mapfile(machine, path);
+  for (const char* below : {"", "/arch", "/pmu-events/arch", "/tools/perf/pmu-events/arch"}) {
+    const std::string root = fmt::format("{}{}/{}", path, below, arch);
+    if (disk().exists(root + "/mapfile.csv")) return find_by_mapfile(machine, root);
+  }
+  return find_in_model(machine, path);
+}
+
+}  // namespace perftally::events

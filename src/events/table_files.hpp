@@ -1,0 +1,29 @@
+// Finds a machine's files among Intel's perfmon tables or Linux's pmu-events tables.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/result.hpp"
+#include "events/machine.hpp"
+
+namespace perftally::events {
+
+struct TableFile {
+  std::string path;
+  /// The core PMU or the type of core ("cpu_atom") that its events are for. Empty: all.
+  std::string pmu;
+};
+
+struct TableFiles {
+  std::vector<TableFile> events;
+  std::vector<std::string> standard;  ///< Where ArchStdEvent looks.
+};
+
+/// `path` is the root of either layout, any directory on the way to a model's, or one file.
+Result<TableFiles> find_table_files(const Machine& machine, const std::string& path);
+
+/// The file's text without a byte-order mark.
+Result<std::string> read_table_text(const std::string& path);
+
+}  // namespace perftally::events

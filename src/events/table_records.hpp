@@ -1,0 +1,18 @@
+// The JSON of an event table, as plain records.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/result.hpp"
+
+namespace perftally::events {
+
+/// The scalar fields of one entry, as text.
+using Record = std::map<std::string, std::string, std::less<>>;
+
+/// Linux's files are an array of entries; Intel's keep that array under "Events".
+Result<std::vector<Record>> read_records(const std::string& path);
+
+}  // namespace perftally::events

@@ -1,0 +1,33 @@
+// The events of a machine's JSON tables.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "events/catalog.hpp"
+#include "events/table_records.hpp"
+
+namespace perftally::events {
+
+class EventTables {
+ public:
+  static Result<EventTables> load(const Machine& machine, const std::string& path);
+
+  /// A colon in `name` stands for a dot, so that libpfm's spelling works too.
+  [[nodiscard]] std::optional<Event> find(const Machine& machine, std::string_view name) const;
+  [[nodiscard]] std::vector<Listing> list() const;
+
+ private:
+  struct Entry {
+    Record fields;
+    std::string pmu;  ///< As in TableFile.
+  };
+
+  /// A hybrid CPU has an entry for each type of core.
+  std::map<std::string, std::vector<Entry>> entries_;
+};
+
+}  // namespace perftally::events

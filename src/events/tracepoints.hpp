@@ -1,0 +1,35 @@
+// The kernel's tracepoints, as tracefs lists them.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.hpp"
+#include "events/event.hpp"
+
+namespace perftally::events {
+
+class Tracepoints {
+ public:
+  /// Fails, with the fix, when tracefs is not mounted or not readable.
+  static Result<Tracepoints> open(const Machine& machine);
+
+  /// "system:name" for each tracepoint that two globs match.
+  [[nodiscard]] std::vector<std::string> names(std::string_view system = "*",
+                                               std::string_view name = "*") const;
+  /// `name` is one of names().
+  [[nodiscard]] Result<Event> event(std::string_view name) const;
+
+ private:
+  Tracepoints(const os::FileTree& files, std::string_view root) : files_(&files), root_(root) {}
+
+  const os::FileTree* files_;
+  std::string_view root_;
+};
+
+bool is_glob(std::string_view pattern);
+/// In any letter case.
+bool matches_glob(std::string_view pattern, std::string_view text);
+
+}  // namespace perftally::events
