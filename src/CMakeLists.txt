@@ -1,3 +1,7 @@
 add_subdirectory(base)
 add_subdirectory(os)
 add_subdirectory(events)
+add_subdirectory(metrics)
+add_subdirectory(engines/perf)
+add_subdirectory(counting)
+add_subdirectory(capi)

@@ -16,6 +16,7 @@ namespace perftally {
 enum class Engine {
   automatic,  ///< The best one for the events and the machine.
   perf,       ///< The kernel's perf_event interface.
+  rusage,     ///< Cannot be asked for: what `stat` falls back on where perf_event is denied.
 };
 
 /// Strongest first.

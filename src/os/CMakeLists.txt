@@ -1,3 +1,3 @@
 perftally_layer(os
-  SOURCES cpu_list.cpp cpuid.cpp file_tree.cpp
+  SOURCES cpu_list.cpp cpuid.cpp file_tree.cpp kernel.cpp mapping.cpp process_info.cpp
   USES perftally_base)

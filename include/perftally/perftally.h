@@ -1,0 +1,178 @@
+/* perftally counts what a CPU did while it ran a few lines of a program. This is its C interface.
+ *
+ *   perftally_error error;
+ *   perftally_counters* counters = perftally_open("instructions:u,page-faults", NULL, &error);
+ *   if (counters == NULL) return fprintf(stderr, "%s\n", error.cause), 1;
+ *   perftally_start(counters);
+ *   work();
+ *   perftally_stop(counters);
+ *   perftally_count count = {sizeof count};
+ *   perftally_find(counters, "instructions:u", &count);
+ *   if (count.status != PERFTALLY_UNAVAILABLE) printf("%" PRIu64 "\n", count.value);
+ *   perftally_close(counters);
+ *
+ * A structure that starts with `size` may grow in later releases. Set that to its sizeof, and the
+ * rest to zero. Functions that return int give 0 or a perftally_errc. */
+#ifndef PERFTALLY_H
+#define PERFTALLY_H
+
+#include <perftally/edge.h>
+#include <perftally/export.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum perftally_errc {
+  PERFTALLY_OK,
+  PERFTALLY_INVALID_ARGUMENT,
+  PERFTALLY_UNKNOWN_EVENT,
+  PERFTALLY_UNSUPPORTED,
+  PERFTALLY_PERMISSION,
+  PERFTALLY_RESOURCES,
+  PERFTALLY_NOT_FOUND,
+  PERFTALLY_IO
+};
+
+enum perftally_scope { PERFTALLY_SCOPE_THREAD, PERFTALLY_SCOPE_PROCESS };
+enum perftally_engine { PERFTALLY_ENGINE_AUTO, PERFTALLY_ENGINE_PERF };
+enum perftally_reads {
+  PERFTALLY_READS_AUTO,
+  PERFTALLY_READS_USER_SPACE,
+  PERFTALLY_READS_SYSTEM_CALL
+};
+
+enum perftally_status {
+  PERFTALLY_EXACT,
+  PERFTALLY_COUNTED,
+  PERFTALLY_SCALED,
+  PERFTALLY_MODELLED,
+  PERFTALLY_UNAVAILABLE
+};
+
+enum perftally_flag {
+  PERFTALLY_PROXY = 1,
+  PERFTALLY_PERTURBED = 2,
+  PERFTALLY_DISTURBED = 4,
+  PERFTALLY_PARTIAL = 8
+};
+
+typedef struct perftally_error {
+  int code; /* perftally_errc */
+  char cause[512];
+  char fix[512];
+} perftally_error;
+
+typedef struct perftally_options {
+  size_t size;
+  int64_t scope;         /* perftally_scope */
+  int64_t engine;        /* perftally_engine */
+  int64_t reads;         /* perftally_reads */
+  const char* event_dir; /* Intel's or Linux's JSON event tables, or NULL */
+} perftally_options;
+
+/* Its strings last until the next region of its counters ends, or they are closed. */
+typedef struct perftally_count {
+  size_t size;
+  int32_t status; /* perftally_status. When it is unavailable, `value` and `raw` mean nothing. */
+  uint32_t flags; /* perftally_flag */
+  uint64_t value; /* Times `scale`, it is in `unit`. */
+  uint64_t raw;   /* Before bias removal and multiplex scaling. */
+  uint64_t bias;
+  uint64_t enabled_ns;
+  uint64_t running_ns;
+  double scale;
+  const char* event;
+  const char* counted_as;
+  const char* unit;
+  const char* engine;
+  const char* reason;
+} perftally_count;
+
+typedef struct perftally_counters perftally_counters;
+
+PERFTALLY_API const char* perftally_version(void);
+
+/* NULL on failure. `options` and `error` may be NULL. An event that this machine cannot count
+ * opens, and its counts are unavailable with the reason. */
+PERFTALLY_API perftally_counters* perftally_open(const char* events,
+                                                 const perftally_options* options,
+                                                 perftally_error* error);
+PERFTALLY_API void perftally_close(perftally_counters* counters);
+PERFTALLY_API int perftally_reads_in_user_space(const perftally_counters* counters);
+
+/* Counts one call of `body`, all but its final return instruction. */
+PERFTALLY_API void perftally_measure(perftally_counters* counters, void (*body)(void*),
+                                     void* argument);
+
+/* The counts of the last region: how many, by position, and by the name that was asked for. */
+PERFTALLY_API size_t perftally_size(const perftally_counters* counters);
+PERFTALLY_API int perftally_get(perftally_counters* counters, size_t index, perftally_count* count);
+PERFTALLY_API int perftally_find(perftally_counters* counters, const char* event,
+                                 perftally_count* count);
+
+/* Named regions. See region.hpp for what they mean. */
+typedef struct perftally_regions perftally_regions;
+
+typedef struct perftally_region {
+  size_t size;
+  const char* name;
+  uint64_t calls;
+  size_t events;
+} perftally_region;
+
+PERFTALLY_API int perftally_regions_configure(const char* events, const perftally_options* options,
+                                              perftally_error* error);
+/* A copy of the totals so far. Its strings last until it is freed. */
+PERFTALLY_API perftally_regions* perftally_regions_read(void);
+PERFTALLY_API void perftally_regions_free(perftally_regions* regions);
+PERFTALLY_API size_t perftally_regions_size(const perftally_regions* regions);
+PERFTALLY_API int perftally_regions_get(const perftally_regions* regions, size_t index,
+                                        perftally_region* region);
+/* `inclusive` or `exclusive` may be NULL. */
+PERFTALLY_API int perftally_regions_count(const perftally_regions* regions, size_t index,
+                                          size_t event, perftally_count* inclusive,
+                                          perftally_count* exclusive);
+
+/* The halves of the calls below that lie outside the region. Not for direct use. */
+PERFTALLY_API const struct perftally_edge* perftally_before_start_edge(
+    perftally_counters* counters);
+PERFTALLY_API void perftally_after_stop_edge(perftally_counters* counters);
+PERFTALLY_API const struct perftally_edge* perftally_enter_region(const char* name);
+PERFTALLY_API const struct perftally_edge* perftally_leave_region(void);
+
+/* These four are inlined, so that no call lies inside the region. The library also exports them
+ * for other languages; there the call itself counts as the caller's. */
+#ifndef PERFTALLY_INLINE
+#define PERFTALLY_INLINE extern __inline__ __attribute__((__gnu_inline__, __always_inline__))
+#endif
+
+/* NOLINTBEGIN(misc-definitions-in-headers) */
+PERFTALLY_INLINE void perftally_start(perftally_counters* counters) {
+  PERFTALLY_START_EDGE(perftally_before_start_edge(counters));
+}
+
+PERFTALLY_INLINE void perftally_stop(perftally_counters* counters) {
+  PERFTALLY_STOP_EDGE();
+  perftally_after_stop_edge(counters);
+}
+
+PERFTALLY_INLINE void perftally_region_begin(const char* name) {
+  PERFTALLY_STOP_EDGE();
+  PERFTALLY_START_EDGE(perftally_enter_region(name));
+}
+
+/* Ends the calling thread's innermost region, if it has one. */
+PERFTALLY_INLINE void perftally_region_end(void) {
+  PERFTALLY_STOP_EDGE();
+  PERFTALLY_START_EDGE(perftally_leave_region());
+}
+/* NOLINTEND(misc-definitions-in-headers) */
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,29 @@
+// Between the C structures and their C++ counterparts.
+#pragma once
+
+#include <perftally/perftally.h>
+
+#include <algorithm>
+#include <cstring>
+#include <perftally/perftally.hpp>
+
+namespace perftally::capi {
+
+Result<Options> to_options(const perftally_options* options);
+
+/// Fills `out` if it is not null, and returns the error's code.
+int report(const Error& error, perftally_error* out);
+
+/// `count` must outlive the strings in `out`.
+int describe(const Count& count, perftally_count* out);
+
+/// Fills as much of a size-prefixed structure as the caller has.
+template <class Structure>
+int fill(Structure* out, Structure whole) {
+  if (out == nullptr || out->size <= sizeof out->size) return PERFTALLY_INVALID_ARGUMENT;
+  whole.size = out->size;
+  std::memcpy(out, &whole, std::min(out->size, sizeof whole));
+  return PERFTALLY_OK;
+}
+
+}  // namespace perftally::capi

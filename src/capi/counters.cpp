@@ -1,0 +1,76 @@
+// The C interface to Counters. This is also where the inline functions get their exported twins.
+
+#define PERFTALLY_INLINE PERFTALLY_API
+
+#include <list>
+
+#include "capi/convert.hpp"
+
+using namespace perftally;
+
+struct perftally_counters {
+  Counters counters;
+  Counts last;
+  std::list<Count> handed_out;  ///< Keeps their strings alive.
+
+  void finish(Counts counts) {
+    last = std::move(counts);
+    if (!handed_out.empty()) handed_out.clear();
+  }
+
+  int hand_out(Count count, perftally_count* out) {
+    // Only a reason is not already kept alive by `last`.
+    if (count.reason().empty()) return capi::describe(count, out);
+    const auto known = std::ranges::find_if(handed_out, [&](const Count& other) {
+      return other.event() == count.event() && other.reason() == count.reason();
+    });
+    if (known != handed_out.end()) return capi::describe(*known, out);
+    return capi::describe(handed_out.emplace_back(std::move(count)), out);
+  }
+};
+
+const char* perftally_version() { return version().data(); }
+
+perftally_counters* perftally_open(const char* events, const perftally_options* options,
+                                   perftally_error* error) {
+  const auto converted = capi::to_options(options);
+  if (!converted) return capi::report(converted.error(), error), nullptr;
+  auto opened = Counters::open(events != nullptr ? events : "", *converted, nullptr);
+  if (!opened) return capi::report(opened.error(), error), nullptr;
+
+  auto* handle = new perftally_counters{.counters = std::move(*opened)};
+  handle->last = handle->counters.after_stop_edge();  // Names the events, with no values yet.
+  return handle;
+}
+
+void perftally_close(perftally_counters* counters) { delete counters; }
+
+int perftally_reads_in_user_space(const perftally_counters* counters) {
+  return counters->counters.reads_in_user_space() ? 1 : 0;
+}
+
+const perftally_edge* perftally_before_start_edge(perftally_counters* counters) {
+  return counters->counters.before_start_edge();
+}
+
+void perftally_after_stop_edge(perftally_counters* counters) {
+  counters->finish(counters->counters.after_stop_edge());
+}
+
+void perftally_measure(perftally_counters* counters, void (*body)(void*), void* argument) {
+  counters->finish(counters->counters.measure(body, argument));
+}
+
+size_t perftally_size(const perftally_counters* counters) { return counters->last.size(); }
+
+int perftally_get(perftally_counters* counters, size_t index, perftally_count* count) {
+  const int code = counters->hand_out(counters->last.at(index), count);
+  return index < counters->last.size() ? code : PERFTALLY_NOT_FOUND;
+}
+
+int perftally_find(perftally_counters* counters, const char* event, perftally_count* count) {
+  Count found = counters->last[event != nullptr ? event : ""];
+  const bool was_opened = !found.counted_as().empty();
+  const int code = counters->hand_out(std::move(found), count);
+  return was_opened ? code : PERFTALLY_NOT_FOUND;
+}

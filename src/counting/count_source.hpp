@@ -1,0 +1,29 @@
+// What stands behind a Counts.
+#pragma once
+
+#include <perftally/counts.hpp>
+#include <span>
+#include <vector>
+
+#include "metrics/metric.hpp"
+
+namespace perftally::detail {
+
+class CountSource {
+ public:
+  virtual ~CountSource() = default;
+  [[nodiscard]] virtual std::size_t size() const = 0;
+  [[nodiscard]] virtual const EventLabel& label(std::size_t index) const = 0;
+  [[nodiscard]] virtual Count at(std::size_t index) const = 0;
+  [[nodiscard]] virtual std::vector<metrics::Metric> derive(std::span<const Count> /*all*/) const {
+    return {};
+  }
+};
+
+}  // namespace perftally::detail
+
+namespace perftally::counting {
+
+Counts to_counts(std::vector<Count> counts);
+
+}  // namespace perftally::counting

@@ -1,0 +1,108 @@
+#include "counting/count_table.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/text.hpp"
+
+namespace perftally::counting {
+namespace {
+
+constexpr std::size_t screen_width = 80;
+
+/// Two decimals, or as many as it takes to show two digits.
+std::string format_figure(double figure) {
+  const bool small = figure > 0 && figure < 0.1;
+  return group_digits(
+      figure, small ? std::min(9, 1 - static_cast<int>(std::floor(std::log10(figure)))) : 2);
+}
+
+const char* estimate_mark(Status status) {
+  return status == Status::scaled || status == Status::modelled ? "~" : "";
+}
+
+std::string with_unit(std::string number, const Count& count) {
+  if (!count.unit().empty()) number += ' ' + printable(count.unit());
+  return estimate_mark(count.status()) + number;
+}
+
+std::string remarks_on(const Count& count, std::size_t index,
+                       std::span<const metrics::Metric> metrics, bool with_reasons) {
+  if (count.status() == Status::unavailable) return with_reasons ? count.reason() : "";
+  std::vector<std::string> remarks;
+  const auto metric = std::ranges::find_if(
+      metrics, [&](const metrics::Metric& one) { return one.beside == index && one.value; });
+  if (metric != metrics.end()) {
+    remarks.push_back(
+        fmt::format("{}{}{} {}", estimate_mark(metric->status), format_figure(*metric->value),
+                    metric->definition->percent ? "%" : "", metric->definition->caption));
+  }
+  if (count.status() == Status::scaled) {
+    const double share =
+        static_cast<double>(count.running_ns()) / static_cast<double>(count.enabled_ns());
+    remarks.push_back(
+        fmt::format("estimated: counted {:.0f}% of the time", std::clamp(100 * share, 1.0, 99.0)));
+  }
+  for (std::string& flag : names_of(count.flags())) remarks.push_back(std::move(flag));
+  return join(remarks, "; ");
+}
+
+}  // namespace
+
+std::string format_value(const Count& count) {
+  const auto value = count.value();
+  if (!value) return "-";
+  const bool whole = count.scale() == 1;
+  return with_unit(whole ? group_digits(*value) : format_figure(count.per(1).value_or(0)), count);
+}
+
+std::string wrap(std::string_view text, std::size_t column) {
+  const std::size_t width =
+      std::max<std::size_t>(30, screen_width - std::min(column, screen_width));
+  std::string wrapped;
+  while (text.size() > width) {
+    // A fix is easier to copy from a line of its own.
+    std::size_t end = text.find("; fix: ");
+    end = end < width ? end + 1 : text.rfind(' ', width);
+    if (end == std::string_view::npos) end = text.find(' ');
+    if (end == std::string_view::npos) break;
+    wrapped += fmt::format("{}\n{:{}}", text.substr(0, end), "", column);
+    text.remove_prefix(end + 1);
+  }
+  return wrapped += text;
+}
+
+std::string format_counts(std::span<const Count> counts, std::span<const metrics::Metric> metrics,
+                          const TableOptions& options) {
+  using Cells = std::array<std::string, 4>;
+  std::vector<Cells> rows;
+  std::array<std::size_t, 4> widths{};
+  for (std::size_t index = 0; index < counts.size(); ++index) {
+    const Count& count = counts[index];
+    const auto each = options.per ? count.per(*options.per) : std::nullopt;
+    rows.push_back({printable(count.event()), format_value(count),
+                    each ? with_unit(format_figure(*each), count) + " each" : "",
+                    options.extra.empty() ? "" : options.extra[index]});
+    std::ranges::transform(widths, rows.back(), widths.begin(), [](auto width, const auto& cell) {
+      return std::max(width, cell.size());
+    });
+  }
+
+  std::string table;
+  for (std::size_t index = 0; index < rows.size(); ++index) {
+    std::string line = fmt::format("{}{:<{}}", options.indent, rows[index][0], widths[0]);
+    for (std::size_t column = 1; column < widths.size(); ++column) {
+      if (widths[column] > 0) line += fmt::format("   {:>{}}", rows[index][column], widths[column]);
+    }
+    line += "   ";
+    line += wrap(printable(remarks_on(counts[index], index, metrics, options.with_reasons)),
+                 line.size());
+    table += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
+  }
+  return table;
+}
+
+}  // namespace perftally::counting

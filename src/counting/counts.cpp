@@ -1,0 +1,68 @@
+#include <fmt/core.h>
+
+#include <ostream>
+#include <perftally/perftally.hpp>
+
+#include "base/text.hpp"
+#include "counting/count_source.hpp"
+#include "counting/count_table.hpp"
+
+namespace perftally {
+namespace {
+
+class ListedCounts final : public detail::CountSource {
+ public:
+  explicit ListedCounts(std::vector<Count> counts) : counts_(std::move(counts)) {}
+  [[nodiscard]] std::size_t size() const override { return counts_.size(); }
+  [[nodiscard]] const EventLabel& label(std::size_t index) const override {
+    return *counts_[index].label();
+  }
+  [[nodiscard]] Count at(std::size_t index) const override { return counts_[index]; }
+
+ private:
+  std::vector<Count> counts_;
+};
+
+Count not_asked_for(std::string_view event, std::string reason) {
+  return {std::make_shared<const EventLabel>(EventLabel{.event = std::string{event}}),
+          unavailable(std::move(reason))};
+}
+
+}  // namespace
+
+Counts counting::to_counts(std::vector<Count> counts) {
+  return Counts{std::make_shared<const ListedCounts>(std::move(counts))};
+}
+
+std::size_t Counts::size() const { return source_ ? source_->size() : 0; }
+
+Count Counts::at(std::size_t index) const {
+  if (index < size()) return source_->at(index);
+  return not_asked_for("", fmt::format("there is no event {} among {}", index, size()));
+}
+
+Count Counts::operator[](std::string_view event) const {
+  const auto find = [&](const auto& matches) {
+    std::size_t index = 0;
+    while (index < size() && !matches(source_->label(index))) ++index;
+    return index;
+  };
+  std::size_t index = find([&](const EventLabel& label) { return label.event == event; });
+  for (const auto name : {&EventLabel::event, &EventLabel::counted_as}) {
+    if (index < size()) break;
+    index = find(
+        [&](const EventLabel& label) { return equal_ignoring_case(label.*name, trim(event)); });
+  }
+  if (index < size()) return source_->at(index);
+  return not_asked_for(event, fmt::format("'{}' is not among the events that were opened", event));
+}
+
+std::ostream& Counts::print(std::ostream& out, std::optional<double> elements) const {
+  const std::vector<Count> all(begin(), end());
+  if (all.empty()) return out;
+  return out << counting::format_counts(all, source_->derive(all), {.per = elements});
+}
+
+std::string_view version() { return PERFTALLY_VERSION; }
+
+}  // namespace perftally

@@ -1,0 +1,26 @@
+// From a list of event names to a plan, and the choice of engine.
+#pragma once
+
+#include <perftally/counters.hpp>
+#include <string_view>
+#include <vector>
+
+#include "engines/perf/layout.hpp"
+#include "events/plan.hpp"
+#include "metrics/metric.hpp"
+
+namespace perftally::counting {
+
+/// Groups the events so that the inputs of each ratio count together.
+events::Plan plan_resolved(std::vector<events::Event> events, const events::Machine& machine);
+Result<events::Plan> plan_events(std::string_view list, const events::Machine& machine,
+                                 const std::string& event_dir = {});
+
+/// The metrics of the events as they were opened, which may be in user mode only.
+metrics::MetricSet metrics_of(const perf::Layout& layout);
+
+Result<Engine> parse_engine(std::string_view name);
+/// The engine that will count, never Engine::automatic.
+Result<Engine> choose_engine(Engine wanted);
+
+}  // namespace perftally::counting

@@ -1,0 +1,121 @@
+#include "counting/recorder.hpp"
+
+#include "counting/prepare.hpp"
+#include "metrics/statistics.hpp"
+
+namespace perftally::counting {
+namespace {
+
+perf::Target target_for(const Options& options) {
+  if (options.scope == Scope::process) {
+    return {.processes = {getpid()}, .inherit = perf::Inherit::threads};
+  }
+  return {.threads = {0}, .user_reads = options.reads != Reads::system_call};
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Recorder>> Recorder::open(const events::Plan& plan, const Options& options,
+                                                 detail::Trampoline empty_body, os::Kernel& kernel,
+                                                 const events::Machine& machine) {
+  PERFTALLY_TRY(choose_engine(options.engine));
+  auto reader = perf::RegionReader::open(plan, target_for(options), kernel, machine);
+  PERFTALLY_TRY(reader);
+  std::unique_ptr<Recorder> recorder{new Recorder{std::move(*reader), options.scope}};
+  recorder->calibrate(options.reads, empty_body);
+  return recorder;
+}
+
+Recorder::Recorder(std::unique_ptr<perf::RegionReader> reader, Scope scope)
+    : reader_(std::move(reader)),
+      edge_(new StackedEdge{reader_->edge()}),
+      owner_(scope == Scope::process ? any_thread : assign_thread_serial()),
+      interpreter_(std::make_shared<Interpreter>()) {}
+
+Recorder::~Recorder() {
+  if (edge_->below == nullptr) return;
+  if (owner_ == thread_serial) {
+    remove_edge(*edge_);
+  } else {
+    // It is on a stack that we cannot reach, so it must stay behind, doing nothing.
+    edge_.release()->stop_stub = idle_edge.stop_stub;
+  }
+}
+
+void Recorder::run_stop_edge() {
+  const perftally_edge* const top = std::exchange(perftally_open_edge, edge_.get());
+  PERFTALLY_STOP_EDGE();
+  perftally_open_edge = top;
+}
+
+void Recorder::call(std::uint64_t* record, detail::Trampoline body, void* argument) {
+  if (edge_->below != nullptr) remove_edge(*edge_);
+  reader_->begin(record);
+  perftally_call_between_edges(edge_.get(), body, argument);
+  reader_->end();
+}
+
+/// A bare region when `body` is null.
+[[gnu::noinline]] void Recorder::run_empty_region(std::uint64_t* record, detail::Trampoline body) {
+  if (body != nullptr) return call(record, body, record);
+  PERFTALLY_START_EDGE(begin(record));
+  PERFTALLY_STOP_EDGE();
+  end();
+}
+
+// The median: exact for instructions, and not moved by an interrupt or a cold cache for cycles.
+Recorder::Calibration Recorder::sample_empty_regions(detail::Trampoline body) {
+  constexpr int samples = 31;
+  const perf::RegionDecoder& decoder = reader_->decoder();
+  std::vector<std::vector<std::uint64_t>> raw(decoder.layout->events.size());
+  std::vector<std::uint64_t> elapsed;
+  std::vector<std::uint64_t> record = new_record();
+  int in_user_space = 0;
+  for (int sample = 0; sample < samples; ++sample) {
+    run_empty_region(record.data(), body);
+    elapsed.push_back(decoder.elapsed_ns(record.data()));
+    in_user_space += decoder.path(record.data()) == perf::ReadPath::user_space ? 1 : 0;
+    for (std::size_t event = 0; event < raw.size(); ++event) {
+      const perf::Usage usage = decoder.usage(event, record.data());
+      if (usage.fault == perf::Fault::none && usage.running_ns == usage.enabled_ns) {
+        raw[event].push_back(usage.raw);
+      }
+    }
+  }
+  Calibration result{.elapsed_ns = metrics::median(elapsed),
+                     .user_space = 2 * in_user_space > samples};
+  for (auto& values : raw) result.biases.push_back(metrics::median(std::move(values)));
+  return result;
+}
+
+void Recorder::calibrate(Reads reads, detail::Trampoline empty_body) {
+  Calibration with_pages;
+  if (reader_->has_pages()) {
+    with_pages = sample_empty_regions(nullptr);
+    // Under a hypervisor the instruction may trap, and cost more than the system call.
+    reader_->use_pages(false);
+    const bool slower = with_pages.elapsed_ns > sample_empty_regions(nullptr).elapsed_ns;
+    user_space_works_ = with_pages.user_space && (reads == Reads::user_space || !slower);
+    if (!user_space_works_) {
+      reader_->drop_pages();
+      *edge_ = {reader_->edge()};
+    }
+  }
+
+  // The page can withdraw its leave at any time, so both paths need their bias.
+  for (const bool user_space : {false, true}) {
+    reader_->use_pages(user_space);
+    for (const Framing framing : {Framing::bare, Framing::call}) {
+      Interpreter::Biases& biases = interpreter_->biases_for(framing, user_space);
+      if (user_space && !user_space_works_) {
+        biases = interpreter_->biases_for(framing, false);
+      } else if (framing == Framing::bare || empty_body != nullptr) {
+        biases = sample_empty_regions(framing == Framing::bare ? nullptr : empty_body).biases;
+      }
+    }
+  }
+  interpreter_->decoder = reader_->decoder();
+  interpreter_->metrics = metrics_of(*reader_->decoder().layout);
+}
+
+}  // namespace perftally::counting

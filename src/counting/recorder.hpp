@@ -1,0 +1,104 @@
+// An engine's edges with their bias: what Counters and named regions are both built on.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <perftally/counters.hpp>
+#include <vector>
+
+#include "counting/edge_stack.hpp"
+#include "engines/perf/region_reader.hpp"
+#include "metrics/metric.hpp"
+
+namespace perftally::counting {
+
+/// The two ways to put edges around a region. Their costs differ.
+enum class Framing { bare, call };
+
+/// All that is needed to make counts of a record. Results keep it alive.
+struct Interpreter {
+  using Biases = std::vector<std::uint64_t>;  ///< For each event.
+
+  perf::RegionDecoder decoder;
+  metrics::MetricSet metrics;
+  /// By Framing, and then by whether the edges were read in user space.
+  std::array<std::array<Biases, 2>, 2> biases;
+
+  Biases& biases_for(Framing framing, bool user_space) {
+    return biases[static_cast<std::size_t>(framing)][user_space ? 1 : 0];
+  }
+  /// For an irregular path, the smaller bias.
+  [[nodiscard]] const Biases& biases_for(Framing framing, perf::ReadPath path) const {
+    const bool user_space = path != perf::ReadPath::system_call;
+    return biases[static_cast<std::size_t>(framing)][user_space ? 1 : 0];
+  }
+};
+
+class Recorder {
+ public:
+  /// Calibrates Framing::call with `empty_body`, unless that is null.
+  static Result<std::unique_ptr<Recorder>> open(const events::Plan& plan, const Options& options,
+                                                detail::Trampoline empty_body, os::Kernel& kernel,
+                                                const events::Machine& machine);
+  Recorder(const Recorder&) = delete;
+  Recorder& operator=(const Recorder&) = delete;
+  ~Recorder();
+
+  /// Why the calling thread may not use these counters, or null.
+  [[nodiscard]] const char* refusal() const {
+    if (reader_->forked()) return "the counters were opened before a fork; open new ones";
+    if (owner_ == any_thread || owner_ == thread_serial) return nullptr;
+    return "the counters belong to the thread that opened them; open one set for each thread";
+  }
+
+  /// The edge to start a bare region with, which will fill `record`.
+  const perftally_edge* begin(std::uint64_t* record) {
+    // A region of the whole process may be stopped by another thread, so it is on no stack.
+    if (owner_ != any_thread && edge_->below == nullptr) push_edge(*edge_);
+    reader_->begin(record);
+    return edge_.get();
+  }
+
+  /// After the stop edge. False when that was another region's, so that ours came late.
+  bool end() {
+    const bool on_top = perftally_open_edge == edge_.get();
+    if (!on_top) run_stop_edge();
+    reader_->end();
+    if (edge_->below != nullptr) remove_edge(*edge_);
+    return on_top || owner_ == any_thread;
+  }
+
+  /// Fills `record` with one call of `body`.
+  void call(std::uint64_t* record, detail::Trampoline body, void* argument);
+
+  [[nodiscard]] std::vector<std::uint64_t> new_record() const {
+    return std::vector<std::uint64_t>(reader_->decoder().record_words);
+  }
+  [[nodiscard]] std::shared_ptr<const Interpreter> interpreter() const { return interpreter_; }
+  [[nodiscard]] bool forked() const { return reader_->forked(); }
+  [[nodiscard]] bool reads_in_user_space() const { return user_space_works_; }
+  [[nodiscard]] const std::vector<std::string>& notes() const { return reader_->session().notes(); }
+
+ private:
+  static constexpr std::uint64_t any_thread = ~std::uint64_t{0};
+
+  struct Calibration {
+    Interpreter::Biases biases;
+    std::uint64_t elapsed_ns = 0;
+    bool user_space = false;
+  };
+
+  Recorder(std::unique_ptr<perf::RegionReader> reader, Scope scope);
+  void run_stop_edge();
+  void run_empty_region(std::uint64_t* record, detail::Trampoline body);
+  Calibration sample_empty_regions(detail::Trampoline body);
+  void calibrate(Reads reads, detail::Trampoline empty_body);
+
+  std::unique_ptr<perf::RegionReader> reader_;
+  std::unique_ptr<StackedEdge> edge_;
+  std::uint64_t owner_;
+  std::shared_ptr<Interpreter> interpreter_;
+  bool user_space_works_ = false;
+};
+
+}  // namespace perftally::counting

@@ -1,0 +1,92 @@
+#include "counting/region_setup.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#include "counting/prepare.hpp"
+#include "counting/region_channel.hpp"
+
+namespace perftally::counting {
+namespace {
+
+constexpr std::string_view default_events = "instructions,cycles,task-clock,page-faults";
+
+// Never destroyed, since regions may still be entered while the program exits; and set without
+// a lock, since a fork could catch another thread holding one.
+std::atomic<RegionSetup*> the_setup{nullptr};
+
+bool install(std::unique_ptr<RegionSetup> setup) {
+  RegionSetup* none = nullptr;
+  return the_setup.compare_exchange_strong(none, setup.get()) && setup.release() != nullptr;
+}
+
+Result<RegionTable> private_table() {
+  auto memory = os::Mapping::anonymous(RegionTable::capacity);
+  PERFTALLY_TRY(memory);
+  return RegionTable::create(std::move(*memory), {});
+}
+
+/// `own` with those events of `wanted` that it lacks.
+events::Plan united(events::Plan own, const events::Plan& wanted, const events::Machine& machine) {
+  std::vector<events::Event> all = std::move(own.events);
+  for (events::Event event : wanted.events) {
+    if (std::ranges::count(all, event.name, &events::Event::name) > 0) continue;
+    event.group.reset();
+    all.push_back(std::move(event));
+  }
+  return plan_resolved(std::move(all), machine);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<RegionSetup>> RegionSetup::create(std::optional<std::string_view> events,
+                                                         Options options) {
+  events::Machine machine = events::Machine::host();
+  auto plan = plan_events(events.value_or(default_events), machine, options.event_dir);
+  PERFTALLY_TRY(plan);
+
+  std::optional<RegionTable> offered = find_offered_table();
+  if (offered) {
+    const RegionRequest request = offered->request();
+    if (auto wanted = plan_events(request.events, machine, request.event_dir)) {
+      *plan = events ? united(std::move(*plan), *wanted, machine) : std::move(*wanted);
+    }
+  }
+  auto table = offered ? Result<RegionTable>{std::move(*offered)} : private_table();
+  PERFTALLY_TRY(table);
+  auto owner_memory = os::WipedOnFork::allocate(sizeof(std::uint64_t));
+  PERFTALLY_TRY(owner_memory);
+  return std::unique_ptr<RegionSetup>{new RegionSetup{std::move(machine), std::move(*plan),
+                                                      std::move(options), std::move(*table),
+                                                      std::move(*owner_memory)}};
+}
+
+RegionSetup* RegionSetup::peek() { return the_setup; }
+
+RegionSetup* RegionSetup::get() {
+  if (peek() == nullptr) {
+    if (auto setup = create(std::nullopt, {})) install(std::move(*setup));
+  }
+  return peek();
+}
+
+Result<void> RegionSetup::configure(std::string_view events, const Options& options) {
+  PERFTALLY_TRY(choose_engine(options.engine));
+  if (options.scope != Scope::thread) {
+    return Error{Errc::invalid_argument, "a named region counts its own thread",
+                 "leave the scope at the thread, or use Counters"};
+  }
+  auto setup = create(events, options);
+  PERFTALLY_TRY(setup);
+  if (install(std::move(*setup))) return {};
+  return Error{Errc::invalid_argument, "the events of named regions are already chosen",
+               "configure them once, before the first region"};
+}
+
+std::uint64_t RegionSetup::owner() {
+  auto& owner = *owner_memory.as<std::atomic<std::uint64_t>>();
+  if (std::uint64_t none = 0; owner == none) owner.compare_exchange_strong(none, table.new_owner());
+  return owner;
+}
+
+}  // namespace perftally::counting

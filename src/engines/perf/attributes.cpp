@@ -1,0 +1,45 @@
+#include "engines/perf/attributes.hpp"
+
+namespace perftally::perf {
+
+perf_event_attr attributes_for(const events::Encoding& encoding, const events::Modifiers& modifiers,
+                               const Target& target, bool leads) {
+  perf_event_attr attributes{};
+  attributes.size = sizeof attributes;
+  attributes.type = encoding.type;
+  attributes.config = encoding.config;
+  attributes.config1 = encoding.config1;
+  attributes.config2 = encoding.config2;
+  attributes.bp_type = encoding.breakpoint_type;
+  attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+  if (target.reads_groups()) attributes.read_format |= PERF_FORMAT_GROUP;
+
+  if (modifiers.names_a_level()) {
+    attributes.exclude_user = !modifiers.user;
+    attributes.exclude_kernel = !modifiers.kernel;
+    attributes.exclude_hv = !modifiers.hypervisor;
+  }
+  attributes.exclude_host = modifiers.guest && !modifiers.host;
+  attributes.exclude_guest = modifiers.host && !modifiers.guest;
+  attributes.exclude_idle = modifiers.non_idle;
+  // Precision is for samples: x86 refuses it on an event that only counts.
+
+  attributes.inherit = target.inherit != Inherit::nothing;
+  attributes.inherit_thread = target.inherit == Inherit::threads;
+  attributes.inherit_stat = target.log_exits;
+  if (leads) {
+    attributes.disabled = true;
+    attributes.enable_on_exec = target.start == Start::on_exec;
+    attributes.pinned = modifiers.pinned;
+    attributes.exclusive = modifiers.exclusive;
+  }
+  return attributes;
+}
+
+Reading ReadFormat::decode(long returned, const std::uint64_t* buffer) const {
+  if (returned == 0) return {.fault = Fault::evicted};
+  if (returned != static_cast<long>(words * sizeof *buffer)) return {.fault = Fault::read_failed};
+  return {.value = buffer[value_at], .enabled_ns = buffer[1], .running_ns = buffer[2]};
+}
+
+}  // namespace perftally::perf

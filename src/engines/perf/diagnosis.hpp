@@ -1,0 +1,26 @@
+// Turns a refusal of perf_event_open into its cause and the smallest fix.
+#pragma once
+
+#include "base/result.hpp"
+#include "events/event.hpp"
+#include "events/machine.hpp"
+#include "os/kernel.hpp"
+
+namespace perftally::perf {
+
+struct Refusal {
+  int errno_value = 0;
+  events::PmuKind kind = events::PmuKind::software;
+  bool counts_kernel = false;
+  bool useful_in_user_mode = true;  ///< Whether adding :u would be a way out.
+  bool another_process = false;
+};
+
+Error diagnose(const Refusal& refusal, os::Kernel& kernel, const events::Machine& machine);
+
+/// Says that kernel mode is not counted, why, and how to have it.
+std::string user_only_note(const events::Machine& machine);
+
+Error out_of_descriptors(std::size_t needed);
+
+}  // namespace perftally::perf

@@ -1,0 +1,230 @@
+#include "engines/perf/opener.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "engines/perf/diagnosis.hpp"
+
+namespace perftally::perf {
+namespace {
+
+using events::Encoding;
+using events::Member;
+using events::PmuKind;
+
+bool is_software(const Encoding& encoding, std::initializer_list<std::uint64_t> configs) {
+  return encoding.type == PERF_TYPE_SOFTWARE &&
+         std::ranges::find(configs, encoding.config) != configs.end();
+}
+
+/// With kernel mode left out these would open, and then read 0.
+bool happens_only_in_kernel(const Encoding& encoding) {
+  return encoding.kind == PmuKind::tracepoint ||
+         is_software(encoding, {PERF_COUNT_SW_CONTEXT_SWITCHES, PERF_COUNT_SW_CPU_MIGRATIONS,
+                                PERF_COUNT_SW_CGROUP_SWITCHES});
+}
+
+/// These count both modes, whatever they are told.
+bool is_clock(const Encoding& encoding) {
+  return is_software(encoding, {PERF_COUNT_SW_TASK_CLOCK, PERF_COUNT_SW_CPU_CLOCK});
+}
+
+class Opener {
+ public:
+  Opener(const events::Plan& plan, Target target, os::Kernel& kernel,
+         const events::Machine& machine)
+      : plan_(plan),
+        target_(std::move(target)),
+        kernel_(kernel),
+        machine_(machine),
+        refusals_(plan.events.size()) {
+    if (target_.only_on_cpu >= 0) target_.cpus = {target_.only_on_cpu};
+    for (const events::Event& event : plan.events) open_.layout.events.push_back({.event = event});
+  }
+
+  /// False when descriptors ran out.
+  bool open_on(pid_t thread) {
+    for (const events::Group& group : plan_.groups) {
+      std::vector<Member> waiting;
+      std::ranges::copy_if(group.members, std::back_inserter(waiting),
+                           [&](const Member& member) { return applies(member.encoding); });
+      while (!waiting.empty() && !exhausted_) waiting = open_group(waiting, thread);
+    }
+    return !exhausted_;
+  }
+
+  OpenCounters finish() && {
+    for (std::size_t event = 0; event < plan_.events.size(); ++event) describe(event);
+    return std::move(open_);
+  }
+
+ private:
+  [[nodiscard]] bool reachable(const events::CorePmu& pmu) const {
+    return target_.cpus.empty() || pmu.cpus.empty() ||
+           !os::intersect(target_.cpus, pmu.cpus).empty();
+  }
+
+  [[nodiscard]] bool applies(const Encoding& encoding) const {
+    const events::CorePmu* pmu = machine_.core_pmu(encoding.pmu);
+    return encoding.kind != PmuKind::uncore && (pmu == nullptr || reachable(*pmu));
+  }
+
+  /// Returns the members that the kernel takes alone, but not in this group.
+  std::vector<Member> open_group(const std::vector<Member>& members, pid_t thread) {
+    const std::size_t leader = open_.descriptors.size();
+    std::vector<Member> left_over;
+    for (const Member& member : members) {
+      const bool leads = open_.descriptors.size() == leader;
+      const int fd = open_member(member, thread, leads ? -1 : open_.descriptors[leader].get());
+      if (fd >= 0) {
+        keep(os::Descriptor{fd}, member, thread, leader);
+      } else if (fd == -EMFILE || fd == -ENFILE) {
+        exhausted_ = true;
+      } else if (!leads && fd != -ESRCH && os::Descriptor{open_member(member, thread, -1)}) {
+        left_over.push_back(member);
+        note(fmt::format("{} counts apart from its group: the kernel will not join them",
+                         plan_.events[member.event].name));
+      } else if (fd != -ESRCH) {
+        refuse(member, -fd, thread);
+      }
+    }
+    const std::size_t size = open_.descriptors.size() - leader;
+    for (std::size_t position = 0; position < size && target_.reads_groups(); ++position) {
+      open_.layout.counters[leader + position].format = ReadFormat::in_group(position, size);
+    }
+    return left_over;
+  }
+
+  /// Opens one counter, stepping down to what this user and this kernel are allowed.
+  int open_member(const Member& member, pid_t thread, int leader) {
+    events::Modifiers& modifiers = open_.layout.events[member.event].event.modifiers;
+    const int fd = attempt(member.encoding, modifiers, thread, leader);
+    if (fd != -EACCES || modifiers.names_a_level() || happens_only_in_kernel(member.encoding)) {
+      return fd;
+    }
+    events::Modifiers user_only = modifiers;
+    user_only.user = true;
+    const int retried = attempt(member.encoding, user_only, thread, leader);
+    if (retried >= 0 && !is_clock(member.encoding)) {
+      modifiers = user_only;
+      note(user_only_note(machine_));
+    }
+    // A PMU that cannot leave the kernel out was still stopped by the denial.
+    return retried == -EINVAL && member.encoding.kind == PmuKind::other ? fd : retried;
+  }
+
+  int attempt(const Encoding& encoding, const events::Modifiers& modifiers, pid_t thread,
+              int leader) {
+    perf_event_attr attributes = attributes_for(encoding, modifiers, target_, leader < 0);
+    const events::CorePmu* pmu = machine_.core_pmu(encoding.pmu);
+    if (target_.user_reads && pmu != nullptr) attributes.config1 |= pmu->user_read_request;
+    const int fd = kernel_.perf_event_open(attributes, thread, target_.only_on_cpu, leader);
+    if (fd != -EINVAL || !attributes.inherit_thread) return fd;
+
+    attributes.inherit_thread = false;  // It came with Linux 5.13.
+    const int retried = kernel_.perf_event_open(attributes, thread, target_.only_on_cpu, leader);
+    if (retried >= 0) note("child processes are counted too: this kernel cannot leave them out");
+    return retried;
+  }
+
+  void keep(os::Descriptor descriptor, const Member& member, pid_t thread, std::size_t leader) {
+    const events::CorePmu* pmu = machine_.core_pmu(member.encoding.pmu);
+    const auto core_type = static_cast<std::size_t>(pmu ? pmu - machine_.core_pmus.data() : 0);
+    open_.layout.events[member.event].counters.push_back(open_.descriptors.size());
+    open_.layout.counters.push_back({.encoding = member.encoding,
+                                     .thread = thread,
+                                     .core_type = std::min(core_type, Layout::max_core_types - 1),
+                                     .leader = leader});
+    open_.descriptors.push_back(std::move(descriptor));
+  }
+
+  void refuse(const Member& member, int errno_value, pid_t thread) {
+    if (refusals_[member.event]) return;
+    const events::Modifiers& asked = plan_.events[member.event].modifiers;
+    const bool only_kernel = happens_only_in_kernel(member.encoding);
+    const bool needs_kernel = only_kernel || member.encoding.kind == PmuKind::other;
+    refusals_[member.event] =
+        diagnose({.errno_value = errno_value,
+                  .kind = member.encoding.kind,
+                  .counts_kernel = asked.names_a_level() ? asked.kernel : needs_kernel,
+                  .useful_in_user_mode = !needs_kernel,
+                  .another_process = thread != 0},
+                 kernel_, machine_);
+  }
+
+  [[nodiscard]] std::string why_not_open(std::size_t index) const {
+    const events::Event& event = plan_.events[index];
+    if (!event.unavailable.empty()) return event.unavailable;
+    if (const auto& refusal = refusals_[index]) return refusal->message();
+    if (std::ranges::any_of(event.encodings, [&](const Encoding& one) { return applies(one); })) {
+      return "the target ended before it could be counted";
+    }
+    if (!event.encodings.empty() && event.encodings.front().kind == PmuKind::uncore) {
+      return "unsupported: its PMU counts a whole package and cannot follow a task";
+    }
+    return "unsupported on the cores that the target may run on";
+  }
+
+  /// Whether the event has a counter on each type of core that the target can reach.
+  [[nodiscard]] bool follows_everywhere(const OpenEvent& open) const {
+    const auto& counters = open_.layout.counters;
+    if (counters[open.counters.front()].encoding.kind != PmuKind::core) return true;
+    return !machine_.hybrid() || std::ranges::all_of(machine_.core_pmus, [&](const auto& pmu) {
+      return !reachable(pmu) || std::ranges::any_of(open.counters, [&](std::size_t counter) {
+        return counters[counter].encoding.pmu == pmu.name;
+      });
+    });
+  }
+
+  void describe(std::size_t index) {
+    const events::Event& asked = plan_.events[index];
+    OpenEvent& open = open_.layout.events[index];
+    open.label = label_of(asked, open.event.modifiers);
+    const auto& refusal = refusals_[index];
+    if (open.counters.empty()) {
+      open.traits.unavailable = why_not_open(index);
+      open.denied =
+          refusal && (refusal->code == Errc::permission || kernel_.perf_event_open_barrier());
+      return;
+    }
+    open.traits.scalable = follows_everywhere(open);
+    if (asked.proxy) open.traits.flags |= Flag::proxy;
+    if (refusal && open.traits.scalable) {
+      open.traits.flags |= Flag::partial;
+      note(fmt::format("{} misses some threads: {}", asked.name, refusal->message()));
+    }
+  }
+
+  void note(std::string text) {
+    if (std::ranges::find(open_.notes, text) == open_.notes.end()) {
+      open_.notes.push_back(std::move(text));
+    }
+  }
+
+  const events::Plan& plan_;
+  Target target_;
+  os::Kernel& kernel_;
+  const events::Machine& machine_;
+  std::vector<std::optional<Error>> refusals_;
+  OpenCounters open_;
+  bool exhausted_ = false;
+};
+
+}  // namespace
+
+Result<OpenCounters> open_counters(const events::Plan& plan, const Target& target,
+                                   std::span<const pid_t> threads, os::Kernel& kernel,
+                                   const events::Machine& machine) {
+  Opener opener{plan, target, kernel, machine};
+  for (const pid_t thread : threads) {
+    if (opener.open_on(thread)) continue;
+    std::size_t per_thread = 0;
+    for (const events::Group& group : plan.groups) per_thread += group.members.size();
+    return out_of_descriptors(per_thread * threads.size());
+  }
+  return std::move(opener).finish();
+}
+
+}  // namespace perftally::perf

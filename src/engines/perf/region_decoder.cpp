@@ -1,0 +1,115 @@
+#include "engines/perf/region_decoder.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace perftally::perf {
+namespace {
+
+template <class T>
+T load(const std::uint64_t* words) {
+  T value;
+  std::memcpy(&value, words, sizeof value);
+  return value;
+}
+
+bool from_page(const Sample& sample) { return sample.index != 0; }
+
+/// The page's times date from when the thread was last switched in, and it offers no clock.
+bool has_stale_times(const Sample& sample) {
+  return from_page(sample) && (sample.capabilities & CAP_USER_TIME) == 0;
+}
+
+unsigned unused_bits(const Sample& sample) { return (64U - sample.width) % 64U; }
+
+// The kernel preloads a negative value, so this matters from the first read, not only at a wrap.
+// On Arm the bits above the width are undefined.
+std::uint64_t sign_extended(const Sample& sample) {
+  const unsigned shift = unused_bits(sample);
+  return static_cast<std::uint64_t>(static_cast<std::int64_t>(sample.result << shift) >> shift);
+}
+
+std::uint64_t time_since_page_update(const Sample& sample) {
+  if (has_stale_times(sample)) return 0;
+  std::uint64_t ticks = sample.ticks;
+  if ((sample.capabilities & CAP_USER_TIME_SHORT) != 0) {
+    ticks = sample.time_cycles + ((ticks - sample.time_cycles) & sample.time_mask);
+  }
+  return sample.time_offset + TickRate{sample.time_mult, sample.time_shift}.to_ns(ticks);
+}
+
+Reading reading_of(const Sample& sample, const std::uint64_t* words, const ReadFormat& format) {
+  if (!from_page(sample)) {
+    return format.decode(static_cast<long>(sample.result), words + sizeof sample / sizeof *words);
+  }
+  const std::uint64_t since = time_since_page_update(sample);
+  return {.value = static_cast<std::uint64_t>(sample.offset) + sign_extended(sample),
+          .enabled_ns = sample.enabled_ns + since,
+          .running_ns = sample.running_ns + since};
+}
+
+/// Moves `end` so that the region's times are as good as can be had without the page's clock.
+/// The time that the counter missed is always exact; the elapsed time bounds the rest.
+void estimate_times(const Reading& begin, Reading& end, bool end_is_stale,
+                    std::uint64_t elapsed_ns) {
+  const std::uint64_t missed =
+      (end.enabled_ns - end.running_ns) - (begin.enabled_ns - begin.running_ns);
+  const std::uint64_t at_most = end_is_stale ? elapsed_ns : end.enabled_ns - begin.enabled_ns;
+  const std::uint64_t enabled = std::max(std::min(at_most, elapsed_ns), missed);
+  end.enabled_ns = begin.enabled_ns + enabled;
+  end.running_ns = begin.running_ns + enabled - missed;
+}
+
+Usage usage_of_counter(const std::uint64_t* start_words, const std::uint64_t* stop_words,
+                       const ReadFormat& format, std::uint64_t cpu_time_ns) {
+  const auto start = load<Sample>(start_words);
+  const auto stop = load<Sample>(stop_words);
+  const Reading begin = reading_of(start, start_words, format);
+  Reading end = reading_of(stop, stop_words, format);
+
+  if (from_page(start) && from_page(stop) && start.offset == stop.offset) {
+    // The kernel has not touched the counter, so the difference holds across any wrap.
+    const unsigned shift = unused_bits(stop);
+    end.value = begin.value + ((stop.result - start.result) << shift >> shift);
+  }
+  if (has_stale_times(start) || has_stale_times(stop)) {
+    estimate_times(begin, end, has_stale_times(stop), cpu_time_ns);
+  }
+  return usage_between(begin, end, cpu_time_ns);
+}
+
+}  // namespace
+
+std::uint64_t TickRate::to_ns(std::uint64_t ticks) const {
+  __extension__ using Wide = unsigned __int128;
+  return static_cast<std::uint64_t>(Wide{ticks} * mult >> (shift % 64));
+}
+
+Usage RegionDecoder::usage(std::size_t event, Record record) const {
+  const std::uint64_t cpu_time_ns = elapsed_ns(record) * layout->cpus_covered;
+  Usage usage = layout->total(event, [&](std::size_t counter) {
+    return usage_of_counter(record + places[counter].start, record + places[counter].stop,
+                            layout->counters[counter].format, cpu_time_ns);
+  });
+  // The caller did run, so the region was shorter than one tick of the clock.
+  if (usage.enabled_ns == 0) usage.enabled_ns = usage.running_ns = 1;
+  return usage;
+}
+
+ReadPath RegionDecoder::path(Record record) const {
+  if (load<RecordHeader>(record).retried != 0) return ReadPath::irregular;
+  std::size_t from_pages = 0;
+  for (const std::size_t counter : mapped_counters) {
+    from_pages += from_page(load<Sample>(record + places[counter].start)) ? 1 : 0;
+    from_pages += from_page(load<Sample>(record + places[counter].stop)) ? 1 : 0;
+  }
+  if (from_pages == 0) return ReadPath::system_call;
+  return from_pages == 2 * mapped_counters.size() ? ReadPath::user_space : ReadPath::irregular;
+}
+
+std::uint64_t RegionDecoder::elapsed_ns(Record record) const {
+  const auto header = load<RecordHeader>(record);
+  return clock.to_ns(header.ended - header.began);
+}
+
+}  // namespace perftally::perf

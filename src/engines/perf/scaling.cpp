@@ -1,0 +1,116 @@
+#include "engines/perf/scaling.hpp"
+
+#include <algorithm>
+#include <limits>
+
+namespace perftally::perf {
+namespace {
+
+__extension__ using Wide = unsigned __int128;
+
+bool negative(std::uint64_t delta) { return static_cast<std::int64_t>(delta) < 0; }
+
+// The kernel times events by the scheduler's clock, which NTP does not slew and which may tick
+// in jiffies of up to 10 ms.
+std::uint64_t with_clock_tolerance(std::uint64_t nanoseconds) {
+  return nanoseconds + nanoseconds / 100 + 10'000'000;
+}
+
+const char* describe(Fault fault) {
+  switch (fault) {
+    case Fault::none:
+      break;
+    case Fault::read_failed:
+      return "the counter could not be read";
+    case Fault::evicted:
+      return "never scheduled: the pinned event found no free counter; fix: drop the :D modifier";
+    case Fault::went_backwards:
+      return "impossible times: the kernel's totals went backwards";
+    case Fault::running_exceeds_enabled:
+      return "impossible times: it ran for longer than it was enabled";
+    case Fault::enabled_exceeds_elapsed:
+      return "impossible times: it was enabled for longer than the time that passed";
+  }
+  return "the readings are damaged";
+}
+
+const char* why_it_never_ran(const Usage& usage, const EventTraits& traits) {
+  if (usage.enabled_ns == 0) return "not counted: the target did not run while counting was on";
+  if (!traits.scalable) return "never scheduled: the target did not run on a core that has it";
+  return "never scheduled: no counter came free in time; fix: ask for fewer events";
+}
+
+}  // namespace
+
+Usage& Usage::operator+=(const Usage& other) {
+  raw += other.raw;
+  enabled_ns += other.enabled_ns;
+  running_ns += other.running_ns;
+  fault = std::max(fault, other.fault);
+  return *this;
+}
+
+Usage usage_between(const Reading& begin, const Reading& end, std::uint64_t cpu_time_ns) {
+  if (begin.fault != Fault::none || end.fault != Fault::none) {
+    return {.fault = std::max(begin.fault, end.fault)};
+  }
+  const Usage usage{.raw = end.value - begin.value,
+                    .enabled_ns = end.enabled_ns - begin.enabled_ns,
+                    .running_ns = end.running_ns - begin.running_ns};
+  if (negative(usage.raw) || negative(usage.enabled_ns) || negative(usage.running_ns)) {
+    return {.fault = Fault::went_backwards};
+  }
+  if (usage.running_ns > usage.enabled_ns) return {.fault = Fault::running_exceeds_enabled};
+  if (usage.enabled_ns > with_clock_tolerance(cpu_time_ns)) {
+    return {.fault = Fault::enabled_exceeds_elapsed};
+  }
+  return usage;
+}
+
+Usage merge_core_types(std::span<const Usage> by_core_type) {
+  if (by_core_type.size() == 1) return by_core_type.front();
+  Usage merged;
+  std::uint64_t shortest = std::numeric_limits<std::uint64_t>::max();
+  std::uint64_t longest = 0;
+  for (const Usage& usage : by_core_type) {
+    merged += usage;
+    shortest = std::min(shortest, usage.enabled_ns);
+    longest = std::max(longest, usage.enabled_ns);
+  }
+  // Each part saw the same enabled time, but for the moments at which they were read.
+  merged.enabled_ns = longest;
+  if (merged.running_ns > 0 && merged.running_ns + longest / 1000 >= shortest) {
+    merged.running_ns = longest;
+  }
+  return merged;
+}
+
+Measurement conclude(const Usage& usage, std::uint64_t bias, const EventTraits& traits) {
+  if (!traits.unavailable.empty()) return unavailable(traits.unavailable);
+  if (usage.fault != Fault::none) return unavailable(describe(usage.fault));
+
+  Measurement result{.status = Status::counted,
+                     .flags = traits.flags,
+                     .value = usage.raw - std::min(bias, usage.raw),
+                     .raw = usage.raw,
+                     .bias = bias,
+                     .enabled_ns = usage.enabled_ns,
+                     .running_ns = usage.running_ns};
+  if (usage.running_ns == 0) {
+    result.status = Status::unavailable;
+    result.reason = why_it_never_ran(usage, traits);
+  } else if (usage.running_ns < usage.enabled_ns && !traits.scalable) {
+    result.flags |= Flag::partial;
+  } else if (usage.running_ns < usage.enabled_ns) {
+    const Wide estimate =
+        (Wide{result.value} * usage.enabled_ns + usage.running_ns / 2) / usage.running_ns;
+    if (estimate > std::numeric_limits<std::uint64_t>::max()) {
+      return unavailable("impossible times: the estimate does not fit in 64 bits");
+    }
+    result.status = Status::scaled;
+    result.value = static_cast<std::uint64_t>(estimate);
+  }
+  return result;
+}
+
+}  // namespace perftally::perf

@@ -1,0 +1,115 @@
+#include "engines/perf/session.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engines/perf/trial.hpp"
+#include "os/process_info.hpp"
+
+namespace perftally::perf {
+namespace {
+
+Result<std::vector<pid_t>> list_threads(const Target& target, const os::FileTree& files) {
+  std::vector<pid_t> threads = target.threads;
+  for (const pid_t process : target.processes) {
+    const std::vector<pid_t> found = os::threads_of(files, process);
+    if (found.empty()) {
+      return Error{.code = Errc::not_found,
+                   .cause = fmt::format("there is no process {} in /proc", process),
+                   .fix = "check that it still runs, and that /proc is mounted"};
+    }
+    threads.insert(threads.end(), found.begin(), found.end());
+  }
+  std::ranges::sort(threads);
+  threads.erase(std::unique(threads.begin(), threads.end()), threads.end());
+  return threads;
+}
+
+void admit_missed_threads(OpenCounters& counters) {
+  for (OpenEvent& event : counters.layout.events) event.traits.flags |= Flag::partial;
+  counters.notes.emplace_back("threads kept starting while we attached, and some may be missed");
+}
+
+}  // namespace
+
+Result<Session> Session::open(events::Plan plan, const Target& target, os::Kernel& kernel,
+                              const events::Machine& machine) {
+  split_until_schedulable(plan, kernel, machine);
+
+  // A thread born while we attach may or may not have inherited counters, and nothing tells
+  // which. Attaching to it could count it twice, so start again until no thread is born.
+  constexpr int attempts = 8;
+  for (int attempt = 1;; ++attempt) {
+    auto threads = list_threads(target, machine.files);
+    PERFTALLY_TRY(threads);
+    auto counters = open_counters(plan, target, *threads, kernel, machine);
+    PERFTALLY_TRY(counters);
+    const auto threads_now = list_threads(target, machine.files);
+    if (threads_now && !std::ranges::includes(*threads, *threads_now)) {
+      if (attempt < attempts) continue;
+      admit_missed_threads(*counters);
+    }
+
+    counters->notes.insert(counters->notes.begin(), plan.notes.begin(), plan.notes.end());
+    if (target.inherit != Inherit::nothing) {
+      counters->layout.cpus_covered = os::possible_cpu_count(machine.files);
+    }
+    Session session{std::move(*counters), std::move(*threads), kernel};
+    if (target.start == Start::now) session.enable();
+    return session;
+  }
+}
+
+Session::Session(OpenCounters counters, std::vector<pid_t> threads, os::Kernel& kernel)
+    : kernel_(&kernel),
+      layout_(std::make_shared<const Layout>(std::move(counters.layout))),
+      descriptors_(std::move(counters.descriptors)),
+      threads_(std::move(threads)),
+      notes_(std::move(counters.notes)) {
+  origin_.readings.resize(descriptors_.size());
+  origin_.before_ns = origin_.after_ns = kernel.now_ns();
+}
+
+void Session::control(unsigned long request) {
+  for (std::size_t counter = 0; counter < descriptors_.size(); ++counter) {
+    if (layout_->counters[counter].leader == counter) {
+      kernel_->ioctl(descriptor(counter), request, 0);
+    }
+  }
+}
+
+Snapshot Session::read() const {
+  Snapshot snapshot{.before_ns = kernel_->now_ns()};
+  snapshot.readings.reserve(descriptors_.size());
+  std::vector<std::uint64_t> buffer;
+  long returned = 0;
+  for (std::size_t counter = 0; counter < descriptors_.size(); ++counter) {
+    const ReadFormat& format = layout_->counters[counter].format;
+    if (format.comes_first()) {
+      buffer.resize(format.words);
+      returned = kernel_->read(descriptor(counter), buffer);
+    }
+    snapshot.readings.push_back(format.decode(returned, buffer.data()));
+  }
+  snapshot.after_ns = kernel_->now_ns();
+  return snapshot;
+}
+
+Usage Session::usage(std::size_t counter, const Snapshot& begin, const Snapshot& end) const {
+  return usage_between(begin.readings[counter], end.readings[counter],
+                       (end.after_ns - begin.before_ns) * layout_->cpus_covered);
+}
+
+std::vector<Count> Session::counts(const Snapshot& begin, const Snapshot& end,
+                                   std::optional<pid_t> thread) const {
+  const auto usage_of = [&](std::size_t counter) { return usage(counter, begin, end); };
+  std::vector<Count> result;
+  result.reserve(layout_->events.size());
+  for (std::size_t event = 0; event < layout_->events.size(); ++event) {
+    result.push_back(layout_->count(event, layout_->total(event, usage_of, thread)));
+  }
+  return result;
+}
+
+}  // namespace perftally::perf

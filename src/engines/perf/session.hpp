@@ -1,0 +1,55 @@
+// A plan's counters, open on a target and read with system calls.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "engines/perf/opener.hpp"
+
+namespace perftally::perf {
+
+/// Every counter of a session at one moment.
+struct Snapshot {
+  std::vector<Reading> readings;
+  std::uint64_t before_ns = 0;  ///< The clock before the first read, and after the last.
+  std::uint64_t after_ns = 0;
+};
+
+class Session {
+ public:
+  /// `kernel` must outlive the session.
+  static Result<Session> open(events::Plan plan, const Target& target, os::Kernel& kernel,
+                              const events::Machine& machine);
+
+  void enable() { control(PERF_EVENT_IOC_ENABLE); }
+  void disable() { control(PERF_EVENT_IOC_DISABLE); }
+
+  /// The state before anything was counted. Counters are never reset: that would keep the times,
+  /// and the counts of children that have ended.
+  [[nodiscard]] const Snapshot& origin() const { return origin_; }
+  [[nodiscard]] Snapshot read() const;
+
+  [[nodiscard]] Usage usage(std::size_t counter, const Snapshot& begin, const Snapshot& end) const;
+  /// One count for each event, of the whole target or of one of threads().
+  [[nodiscard]] std::vector<Count> counts(const Snapshot& begin, const Snapshot& end,
+                                          std::optional<pid_t> thread = {}) const;
+
+  [[nodiscard]] const std::shared_ptr<const Layout>& layout() const { return layout_; }
+  [[nodiscard]] int descriptor(std::size_t counter) const { return descriptors_[counter].get(); }
+  [[nodiscard]] const std::vector<pid_t>& threads() const { return threads_; }
+  [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
+
+ private:
+  Session(OpenCounters counters, std::vector<pid_t> threads, os::Kernel& kernel);
+  void control(unsigned long request);
+
+  os::Kernel* kernel_;
+  std::shared_ptr<const Layout> layout_;
+  std::vector<os::Descriptor> descriptors_;
+  std::vector<pid_t> threads_;
+  std::vector<std::string> notes_;
+  Snapshot origin_;
+};
+
+}  // namespace perftally::perf

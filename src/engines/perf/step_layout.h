@@ -1,0 +1,39 @@
+/* The offsets that the stubs share with C++. step.hpp asserts each of them. */
+#pragma once
+
+/* perf_event_mmap_page */
+#define PAGE_LOCK 8
+#define PAGE_INDEX 12
+#define PAGE_OFFSET 16
+#define PAGE_ENABLED 24
+#define PAGE_RUNNING 32
+#define PAGE_CAPABILITIES 40
+#define PAGE_WIDTH_SHIFT_MULT 48
+#define PAGE_TIME_OFFSET 56
+#define PAGE_TIME_CYCLES 80
+#define PAGE_TIME_MASK 88
+#define CAP_USER_RDPMC 4
+#define CAP_USER_TIME 8
+#define CAP_USER_TIME_SHORT 32
+
+/* Step */
+#define STEP_PAGE 0
+#define STEP_STOP_TABLE 8
+#define STEP_RECORD 16
+#define STEP_START_SAMPLE 24
+#define STEP_STOP_SAMPLE 32
+#define STEP_FD 40
+#define STEP_READ_SIZE 48
+#define STEP_HAS_INNER 56
+#define STEP_HAS_OUTER 60
+#define STEP_SIZE 64
+
+/* RecordHeader */
+#define RECORD_RETRIED 0
+
+/* Sample. From PAGE_INDEX to PAGE_TIME_OFFSET, its fields lie where the page has them. */
+#define SAMPLE_RESULT 0
+#define SAMPLE_TIME_CYCLES 64
+#define SAMPLE_TIME_MASK 72
+#define SAMPLE_TICKS 80
+#define SAMPLE_SIZE 88

@@ -1,0 +1,146 @@
+// The perf engine's edges on x86-64. What lies between the two reads of the innermost counter is
+// the bias, so the start stub reads it as late as it can and the stop stub as early.
+//
+// rdi step, rsi page, r8d the page's lock, ecx its index less one, r9 sample.
+
+#include <asm/unistd.h>
+
+#include "engines/perf/step_layout.h"
+
+// Goes on only if the page allows rdpmc, which otherwise raises SIGSEGV.
+.macro unless_readable label
+  mov STEP_PAGE(%rdi), %rsi
+  test %rsi, %rsi
+  jz \label
+  mov PAGE_LOCK(%rsi), %r8d
+  mov PAGE_INDEX(%rsi), %ecx
+  sub $1, %ecx
+  jc \label
+  testb $CAP_USER_RDPMC, PAGE_CAPABILITIES(%rsi)
+  jz \label
+  testb $CAP_USER_TIME, PAGE_CAPABILITIES(%rsi)
+  jnz 1f
+  // With no clock the page's times are stale, and a multiplexed count needs true ones.
+  mov PAGE_ENABLED(%rsi), %rax
+  cmp PAGE_RUNNING(%rsi), %rax
+  jne \label
+1:
+.endm
+
+.macro find_sample which
+  mov STEP_RECORD(%rdi), %r9
+  mov (%r9), %r9
+  add \which(%rdi), %r9
+.endm
+
+.macro copy from, to
+  mov \from(%rsi), %rax
+  mov %rax, \to(%r9)
+.endm
+
+.macro store_edx_eax to
+  mov %eax, \to(%r9)
+  mov %edx, \to + 4(%r9)
+.endm
+
+.macro copy_page
+  .irp field, PAGE_LOCK, PAGE_OFFSET, PAGE_ENABLED, PAGE_RUNNING, PAGE_CAPABILITIES
+    copy \field, \field
+  .endr
+  copy PAGE_WIDTH_SHIFT_MULT, PAGE_WIDTH_SHIFT_MULT
+  testb $CAP_USER_TIME, PAGE_CAPABILITIES(%rsi)
+  jz 1f
+  copy PAGE_TIME_OFFSET, PAGE_TIME_OFFSET
+  copy PAGE_TIME_CYCLES, SAMPLE_TIME_CYCLES
+  copy PAGE_TIME_MASK, SAMPLE_TIME_MASK
+  rdtsc
+  store_edx_eax SAMPLE_TICKS
+1:
+.endm
+
+// The kernel rewrites the page when the thread is switched out or the counter overflows.
+.macro unless_page_held label
+  cmp PAGE_LOCK(%rsi), %r8d
+  jne \label
+.endm
+
+.macro note_retry
+  mov STEP_RECORD(%rdi), %r9
+  mov (%r9), %r9
+  movq $1, RECORD_RETRIED(%r9)
+.endm
+
+.macro read_by_system_call which, otherwise
+  mov STEP_READ_SIZE(%rdi), %rdx
+  test %rdx, %rdx
+  jz \otherwise  // Wiped by fork.
+  find_sample \which
+  movl $0, PAGE_INDEX(%r9)
+  mov %rdi, %r8
+  mov STEP_FD(%rdi), %rdi
+  lea SAMPLE_SIZE(%r9), %rsi
+  mov $__NR_read, %eax
+  syscall
+  mov %rax, SAMPLE_RESULT(%r9)
+  mov %r8, %rdi
+.endm
+
+.macro function name
+  .balign 64
+  .globl \name
+  .hidden \name
+  .type \name, @function
+\name:
+.endm
+
+  .text
+function perftally_perf_start_stub
+  .cfi_startproc
+  cmpl $0, STEP_HAS_INNER(%rdi)
+  je .Lstart_step  // The innermost step returns straight to the region.
+  call .Lstart_step
+  sub $STEP_SIZE, %rdi
+  jmp perftally_perf_start_stub
+.Lretry_start:
+  note_retry
+.Lstart_step:
+  unless_readable .Lstart_by_system_call
+  find_sample STEP_START_SAMPLE
+  copy_page
+  lfence  // rdpmc does not serialise: let everything before retire,
+  rdpmc
+  store_edx_eax SAMPLE_RESULT
+  unless_page_held .Lretry_start
+  lfence  // and let nothing of the region start early.
+  ret
+.Lstart_by_system_call:
+  read_by_system_call STEP_START_SAMPLE, 2f
+2:
+  ret
+  .cfi_endproc
+  .size perftally_perf_start_stub, . - perftally_perf_start_stub
+
+function perftally_perf_stop_stub
+  .cfi_startproc
+  unless_readable .Lstop_by_system_call
+  lfence
+  rdpmc
+  find_sample STEP_STOP_SAMPLE
+  store_edx_eax SAMPLE_RESULT
+  copy_page
+  unless_page_held .Lretry_stop
+.Lnext_step:
+  cmpl $0, STEP_HAS_OUTER(%rdi)
+  lea STEP_SIZE(%rdi), %rdi
+  jne perftally_perf_stop_stub
+  ret
+.Lretry_stop:
+  note_retry
+  jmp perftally_perf_stop_stub
+.Lstop_by_system_call:
+  read_by_system_call STEP_STOP_SAMPLE, .Lnext_step
+  jmp .Lnext_step
+  .cfi_endproc
+  .size perftally_perf_stop_stub, . - perftally_perf_stop_stub
+
+  .section .note.GNU-stack, "", @progbits

@@ -1,0 +1,33 @@
+// Whom a session counts, and from when.
+#pragma once
+
+#include <sys/types.h>
+
+#include <vector>
+
+#include "os/cpu_list.hpp"
+
+namespace perftally::perf {
+
+/// Which of the tasks that a counted thread creates are counted with it.
+enum class Inherit { nothing, threads, threads_and_processes };
+
+enum class Start { now, on_exec, on_request };
+
+struct Target {
+  std::vector<pid_t> threads;    ///< 0 is the calling thread.
+  std::vector<pid_t> processes;  ///< Each stands for all the threads that it has now.
+  Inherit inherit = Inherit::nothing;
+  Start start = Start::now;
+  /// Where the target can run; empty is anywhere. Core PMUs of other CPUs are left out.
+  os::CpuList cpus;
+  /// Count only while the target is on this CPU.
+  int only_on_cpu = -1;
+  bool user_reads = false;  ///< Ask for the right to read the counters from user space.
+  bool log_exits = false;   ///< Have each inherited counter report its thread's counts at exit.
+
+  /// The kernel may refuse to read an inherited group as one while a child forks or exits.
+  [[nodiscard]] bool reads_groups() const { return inherit == Inherit::nothing; }
+};
+
+}  // namespace perftally::perf

@@ -1,0 +1,1 @@
+perftally_layer(metrics SOURCES formula.cpp metric.cpp statistics.cpp USES perftally_events)

@@ -1,0 +1,62 @@
+// Figures derived from counts, such as instructions per cycle.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/count.hpp"
+#include "events/plan.hpp"
+#include "metrics/formula.hpp"
+
+namespace perftally::metrics {
+
+struct Definition {
+  std::string_view name;
+  std::string_view formula;
+  std::string_view caption;       ///< Follows the figure in text: "2.41 per cycle".
+  std::string_view perf_caption;  ///< The same in perf's words, for -x and -j.
+  bool percent = false;           ///< A share of a whole, so at most 100.
+};
+
+std::span<const Definition> definitions();
+
+struct Metric {
+  std::string name;
+  const Definition* definition = nullptr;
+  std::size_t beside = 0;  ///< The index of the count that it is shown with.
+  std::optional<double> value;
+  Status status = Status::unavailable;  ///< The weakest of its inputs'.
+  Flags flags;                          ///< All of its inputs'.
+  std::string reason;
+};
+
+/// The metrics of one list of events: each whose first input is in the list.
+class MetricSet {
+ public:
+  MetricSet() = default;
+  explicit MetricSet(std::span<const events::Event> events);
+
+  /// The events that should count together, for the planner.
+  [[nodiscard]] std::vector<events::Affinity> affinities() const;
+  /// `counts` go with the events. Without `elapsed_ns`, metrics that need it are left out.
+  [[nodiscard]] std::vector<Metric> evaluate(std::span<const Count> counts,
+                                             std::optional<std::uint64_t> elapsed_ns = {}) const;
+
+ private:
+  struct Binding {
+    std::string name;
+    const Definition* definition = nullptr;
+    Formula formula;
+    std::vector<std::optional<std::size_t>> events;  ///< For each of the formula's inputs.
+  };
+  static Metric evaluate(const Binding& binding, std::span<const Count> counts, double elapsed_ns);
+
+  std::vector<Binding> bindings_;
+};
+
+/// The events that a comma-separated list of metric names needs, each once.
+Result<std::vector<std::string>> events_for(std::string_view metric_names);
+
+}  // namespace perftally::metrics

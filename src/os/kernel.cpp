@@ -1,0 +1,96 @@
+#include "os/kernel.hpp"
+
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <ctime>
+
+namespace perftally::os {
+namespace {
+
+template <class Number>
+Number or_minus_errno(Number result) {
+  return result < 0 ? -errno : result;
+}
+
+std::size_t mapping_size(std::size_t data_pages) {
+  return (1 + data_pages) * static_cast<std::size_t>(getpagesize());
+}
+
+// One cpu_set_t holds 1,024 CPUs; kernels are built for up to 8,192.
+using CpuMask = std::array<cpu_set_t, 8>;
+
+class HostKernel final : public Kernel {
+ public:
+  int perf_event_open(const perf_event_attr& attributes, pid_t thread, int cpu,
+                      int leader) override {
+    perf_event_attr copy = attributes;  // The kernel writes to it when it dislikes the size.
+    return or_minus_errno(static_cast<int>(
+        syscall(SYS_perf_event_open, &copy, thread, cpu, leader, PERF_FLAG_FD_CLOEXEC)));
+  }
+
+  int perf_event_open_barrier() override {
+    // The kernel rejects unknown flags before it checks any right, so only a seccomp filter
+    // or a kernel without perf_event gives another answer.
+    syscall(SYS_perf_event_open, nullptr, 0, -1, -1, ~0UL);
+    return errno == EINVAL ? 0 : errno;
+  }
+
+  long read(int fd, std::span<std::uint64_t> words) override {
+    return or_minus_errno(::read(fd, words.data(), words.size_bytes()));
+  }
+
+  int ioctl(int fd, unsigned long request, long argument) override {
+    return or_minus_errno(::ioctl(fd, request, argument));
+  }
+
+  perf_event_mmap_page* map(int fd, std::size_t data_pages) override {
+    const int protection = data_pages == 0 ? PROT_READ : PROT_READ | PROT_WRITE;
+    void* address = mmap(nullptr, mapping_size(data_pages), protection, MAP_SHARED, fd, 0);
+    return address == MAP_FAILED ? nullptr : static_cast<perf_event_mmap_page*>(address);
+  }
+
+  void unmap(perf_event_mmap_page* page, std::size_t data_pages) override {
+    munmap(page, mapping_size(data_pages));
+  }
+
+  std::uint64_t now_ns() override { return monotonic_ns(); }
+
+  CpuList affinity() override {
+    CpuMask mask{};
+    CpuList cpus;
+    if (sched_getaffinity(0, sizeof mask, mask.data()) != 0) return cpus;
+    for (std::size_t cpu = 0; cpu < 8 * sizeof mask; ++cpu) {
+      if (CPU_ISSET_S(cpu, sizeof mask, mask.data())) cpus.push_back(static_cast<int>(cpu));
+    }
+    return cpus;
+  }
+
+  bool set_affinity(const CpuList& cpus) override {
+    CpuMask mask{};
+    for (const int cpu : cpus) CPU_SET_S(static_cast<std::size_t>(cpu), sizeof mask, mask.data());
+    return sched_setaffinity(0, sizeof mask, mask.data()) == 0;
+  }
+};
+
+}  // namespace
+
+Kernel& Kernel::host() {
+  // Never destroyed: counters may be closed from other static destructors.
+  static Kernel* const kernel = new HostKernel;
+  return *kernel;
+}
+
+std::uint64_t monotonic_ns() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return static_cast<std::uint64_t>(now.tv_sec) * 1'000'000'000 +
+         static_cast<std::uint64_t>(now.tv_nsec);
+}
+
+}  // namespace perftally::os

@@ -1,0 +1,40 @@
+// The system calls behind counting. Tests pass a fake, so that the real logic runs against it.
+#pragma once
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+#include <cstdint>
+#include <span>
+
+#include "os/cpu_list.hpp"
+
+namespace perftally::os {
+
+/// Calls that return a signed number give minus errno on failure, as the kernel does.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  virtual int perf_event_open(const perf_event_attr& attributes, pid_t thread, int cpu,
+                              int leader) = 0;
+  /// The errno with which perf_event_open is turned away before the kernel looks at it, or 0.
+  virtual int perf_event_open_barrier() = 0;
+  virtual long read(int fd, std::span<std::uint64_t> words) = 0;
+  virtual int ioctl(int fd, unsigned long request, long argument) = 0;
+  /// Maps an event's control page and `data_pages` of ring after it. Null on failure.
+  virtual perf_event_mmap_page* map(int fd, std::size_t data_pages) = 0;
+  virtual void unmap(perf_event_mmap_page* page, std::size_t data_pages) = 0;
+
+  virtual std::uint64_t now_ns() = 0;
+  /// Where the calling thread may run.
+  virtual CpuList affinity() = 0;
+  virtual bool set_affinity(const CpuList& cpus) = 0;
+
+  static Kernel& host();
+};
+
+/// CLOCK_MONOTONIC.
+std::uint64_t monotonic_ns();
+
+}  // namespace perftally::os

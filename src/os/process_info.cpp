@@ -1,0 +1,41 @@
+#include "os/process_info.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "os/cpu_list.hpp"
+
+namespace perftally::os {
+
+std::optional<ThreadStatus> thread_status(const FileTree& files, pid_t thread) {
+  const std::string line = files.read(fmt::format("/proc/{0}/task/{0}/stat", thread)).value_or("");
+  // "TID (NAME) STATE PPID ...", and the name may hold parentheses and spaces.
+  const std::size_t open = line.find('(');
+  const std::size_t close = line.rfind(") ");
+  if (close == std::string::npos || open > close) return std::nullopt;
+  const auto fields = split(std::string_view{line}.substr(close + 2), ' ');
+  if (fields.size() < 2) return std::nullopt;
+  return ThreadStatus{.name = line.substr(open + 1, close - open - 1),
+                      .parent = static_cast<pid_t>(parse_signed(fields[1]).value_or(0)),
+                      .ended = fields[0] == "Z" || fields[0] == "X"};
+}
+
+std::vector<pid_t> threads_of(const FileTree& files, pid_t process) {
+  std::vector<pid_t> threads;
+  for (const std::string& name : files.list(fmt::format("/proc/{}/task", process))) {
+    if (const auto thread = parse_signed(name)) threads.push_back(static_cast<pid_t>(*thread));
+  }
+  std::ranges::sort(threads);
+  return threads;
+}
+
+std::size_t possible_cpu_count(const FileTree& files) {
+  const auto cpus = parse_cpu_list(files.read("/sys/devices/system/cpu/possible").value_or(""));
+  if (cpus && !cpus->empty()) return cpus->size();
+  return static_cast<std::size_t>(std::max(1L, sysconf(_SC_NPROCESSORS_CONF)));
+}
+
+}  // namespace perftally::os

@@ -1,0 +1,29 @@
+// What /proc says about processes and threads.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "os/file_tree.hpp"
+
+namespace perftally::os {
+
+struct ThreadStatus {
+  std::string name;
+  pid_t parent = 0;  ///< The parent of its process.
+  bool ended = false;
+};
+
+/// Empty when there is no such thread.
+std::optional<ThreadStatus> thread_status(const FileTree& files, pid_t thread);
+
+/// The threads of a process, ascending. Empty when there is no such process.
+std::vector<pid_t> threads_of(const FileTree& files, pid_t process);
+
+/// How many CPUs the machine can ever have online.
+std::size_t possible_cpu_count(const FileTree& files);
+
+}  // namespace perftally::os
