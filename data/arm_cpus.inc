@@ -1,5 +1,5 @@
 // Arm cores by the implementer and part fields of MIDR_EL1. Rows are ArmCpu
-// (src/events/cpu_tables.hpp). Source: arm64/mapfile.csv of Linux's pmu-events.
+// (src/events/cpu_tables.hpp). Sources: Linux's arm64/mapfile.csv and asm/cputype.h.
 // clang-format off
 {.implementer = 0x41, .part = 0xd02, .name = "Cortex-A34", .core = {"cortex-a34"}},
 {.implementer = 0x41, .part = 0xd03, .name = "Cortex-A53", .core = {"cortex-a53", "arm_ac53"}},
@@ -23,4 +23,7 @@
 {.implementer = 0x41, .part = 0xd49, .name = "Neoverse-N2", .core = {"neoverse-n2", "arm_n2"}},
 {.implementer = 0x41, .part = 0xd4f, .name = "Neoverse-V2", .core = {"neoverse-v2"}},
 {.implementer = 0x41, .part = 0xd8e, .name = "Neoverse-N3", .core = {"neoverse-n3"}},
-{.implementer = 0x41, .part = 0xd83, .name = "Neoverse-V3", .core = {"neoverse-v3"}},
+{.implementer = 0x41, .part = 0xd84, .name = "Neoverse-V3", .core = {"neoverse-v3"}},
+{.implementer = 0x41, .part = 0xd83, .name = "Neoverse-V3AE", .core = {"neoverse-v3"}},
+{.implementer = 0x41, .part = 0xd06, .name = "Cortex-A65", .core = {"cortex-a65"}},
+{.implementer = 0x41, .part = 0xd4a, .name = "Neoverse-E1", .core = {"neoverse-e1"}},

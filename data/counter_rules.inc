@@ -32,5 +32,5 @@
 {.cores = "bulldozer", .events = "03 0b 0d 2d", .counters = 0x8},
 {.cores = "bulldozer", .events = "2e", .counters = 0x9},
 {.cores = "bulldozer", .events = "8f 187 188", .counters = 0x1},
-{.cores = "bulldozer", .events = "00-1f", .counters = 0x38},
-{.cores = "bulldozer", .events = "23 43 45 46 54 55 60-9f d0-df", .counters = 0x7},
+{.cores = "bulldozer", .events = "00-1f 1c0", .counters = 0x38},
+{.cores = "bulldozer", .events = "23 31 43 45 46 54 55 60-9f d0-da", .counters = 0x7},

@@ -87,13 +87,15 @@
  .vendor_name = "L1_DTLB_AND_L2_DTLB_MISS:ALL", .config = 0x0746, .source = libpfm, .proxy = true},
 {.name = "dtlb-misses", .cores = "griffin",
  .vendor_name = "L1_DTLB_AND_L2_DTLB_MISS", .config = 0x0046, .source = libpfm, .proxy = true},
-{.name = "dtlb-misses", .cores = "bobcat jaguar",
+{.name = "dtlb-misses", .cores = "jaguar",
+ .vendor_name = "DTLB_MISS:LOADS_L2TLB", .config = 0x0846, .source = libpfm},
+{.name = "dtlb-misses", .cores = "bobcat",
  .vendor_name = "DTLB_MISS:LOADS_L2TLB_MISS", .config = 0x0846, .source = libpfm},
 {.name = "dtlb-misses", .cores = "bulldozer",
  .vendor_name = "UNIFIED_TLB_MISS:4K_DATA:2M_DATA:1GB_DATA",
  .config = 0x0746, .source = libpfm, .proxy = true},
 {.name = "dtlb-misses", .cores = "zen1",
- .vendor_name = "L1_DTLB_MISS:TLB_RELOAD_4K_L2_MISS:TLB_RELOAD_32K_L2_MISS:"
+ .vendor_name = "L1_DTLB_MISS:TLB_RELOAD_4K_L2_MISS:TLB_RELOAD_COALESCED_PAGE_MISS:"
                 "TLB_RELOAD_2M_L2_MISS:TLB_RELOAD_1G_L2_MISS",
  .config = 0xf045, .source = libpfm, .proxy = true},
 {.name = "dtlb-misses", .cores = "zen2 zen3",

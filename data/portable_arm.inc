@@ -24,17 +24,19 @@
 {.name = "loads", .cores = "arm",
  .vendor_name = "LD_RETIRED", .config = 0x0006, .source = pmu_events},
 {.name = "loads",
- .cores = "cortex-a55 cortex-a57 cortex-a72 cortex-a75 cortex-a76 cortex-a77 cortex-a78 "
-          "cortex-a78c cortex-x1 cortex-x1c cortex-a510 cortex-a710 cortex-x2 neoverse-n1 "
-          "neoverse-n2 neoverse-n3 neoverse-v1 neoverse-v2 neoverse-v3",
+ .cores = "cortex-a55 cortex-a57 cortex-a65 cortex-a72 cortex-a73 cortex-a75 cortex-a76 "
+          "cortex-a77 cortex-a78 cortex-a78c cortex-x1 cortex-x1c cortex-a510 cortex-a710 "
+          "cortex-x2 neoverse-e1 neoverse-n1 neoverse-n2 neoverse-n3 neoverse-v1 neoverse-v2 "
+          "neoverse-v3",
  .vendor_name = "LD_SPEC",
  .config = 0x0070, .source = pmu_events, .proxy = true, .needs = "mem_access"},
 {.name = "stores", .cores = "arm",
  .vendor_name = "ST_RETIRED", .config = 0x0007, .source = pmu_events},
 {.name = "stores",
- .cores = "cortex-a55 cortex-a57 cortex-a72 cortex-a75 cortex-a76 cortex-a77 cortex-a78 "
-          "cortex-a78c cortex-x1 cortex-x1c cortex-a510 cortex-a710 cortex-x2 neoverse-n1 "
-          "neoverse-n2 neoverse-n3 neoverse-v1 neoverse-v2 neoverse-v3",
+ .cores = "cortex-a55 cortex-a57 cortex-a65 cortex-a72 cortex-a73 cortex-a75 cortex-a76 "
+          "cortex-a77 cortex-a78 cortex-a78c cortex-x1 cortex-x1c cortex-a510 cortex-a710 "
+          "cortex-x2 neoverse-e1 neoverse-n1 neoverse-n2 neoverse-n3 neoverse-v1 neoverse-v2 "
+          "neoverse-v3",
  .vendor_name = "ST_SPEC",
  .config = 0x0071, .source = pmu_events, .proxy = true, .needs = "mem_access"},
 

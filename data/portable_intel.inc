@@ -2,8 +2,12 @@
 // The first row that matches wins.
 // Loads, stores and atomics are proxies where the event counts micro-operations.
 // clang-format off
+{.name = "instructions", .cores = "westmere",
+ .vendor_name = "INST_RETIRED.ANY", .config = 0x00c0, .source = perfmon, .generic = true},
 {.name = "instructions", .cores = "intel",
  .vendor_name = "INST_RETIRED.ANY_P", .config = 0x00c0, .source = perfmon, .generic = true},
+{.name = "cycles", .cores = "silvermont goldmont goldmontplus tremont",
+ .vendor_name = "CPU_CLK_UNHALTED.CORE_P", .config = 0x003c, .source = perfmon, .generic = true},
 {.name = "cycles", .cores = "intel",
  .vendor_name = "CPU_CLK_UNHALTED.THREAD_P", .config = 0x003c, .source = perfmon, .generic = true},
 {.name = "ref-cycles", .cores = "westmere",

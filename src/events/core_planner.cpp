@@ -22,6 +22,14 @@ Bundle joined(Bundle first, const Bundle& second) {
   return first;
 }
 
+/// The leader says which PMU the group is for, so a software event in the same braces follows.
+void lead_with_core_event(Bundle& members) {
+  const auto core = std::ranges::find_if(members, [&](const Member& member) {
+    return member.encoding.kind == PmuKind::core && member.bundle == members.front().bundle;
+  });
+  if (core != members.end()) std::rotate(members.begin(), core, core + 1);
+}
+
 class CorePlanner {
  public:
   CorePlanner(Plan& plan, const Machine& machine, const CorePmu& pmu)
@@ -43,6 +51,7 @@ class CorePlanner {
       if (!unite(affinity)) note_apart(affinity);
     }
     for (Bundle& members : pack()) {
+      lead_with_core_event(members);
       lead_with_slots(members);
       plan_.groups.push_back({.pmu = pmu_.name, .members = std::move(members)});
     }

@@ -16,6 +16,8 @@ const os::FileTree& disk() {
   return whole;
 }
 
+bool is_json(std::string_view path) { return lowercase(path).ends_with(".json"); }
+
 /// A line of mapfile.csv.
 struct MapRow {
   std::string cpu;
@@ -76,7 +78,7 @@ bool matches_midr(std::string_view pattern, std::uint64_t midr) {
 std::vector<std::string> json_files_in(const std::string& directory) {
   std::vector<std::string> paths;
   for (const std::string& name : disk().list(directory)) {
-    if (name.ends_with(".json") && !name.starts_with('.')) {
+    if (is_json(name) && !name.starts_with('.')) {
       paths.push_back(fmt::format("{}/{}", directory, name));
     }
   }
@@ -99,8 +101,7 @@ std::string pmu_by_file_name(const Machine& machine, std::string_view path) {
 
 void add_files(TableFiles& found, const Machine& machine, const std::string& path,
                const std::string& pmu) {
-  std::vector<std::string> files =
-      path.ends_with(".json") ? std::vector{path} : json_files_in(path);
+  std::vector<std::string> files = is_json(path) ? std::vector{path} : json_files_in(path);
   if (files.empty()) files = json_files_in(path + "/events");
   for (const std::string& file : files) {
     const std::string_view name = std::string_view{file}.substr(file.rfind('/') + 1);
@@ -136,7 +137,7 @@ Result<void> add_x86_rows(TableFiles& found, const Machine& machine, const std::
     if (!matches_x86(row.cpu, machine.x86)) continue;
     PERFTALLY_TRY(add_row(found, machine, root, row, pmu_by_role(row.role)));
     // Intel has a row for each file. Linux has one for each CPU, and later ones catch the rest.
-    if (!row.path.ends_with(".json")) break;
+    if (!is_json(row.path)) break;
   }
   return {};
 }
@@ -173,7 +174,7 @@ Result<TableFiles> find_in_model(const Machine& machine, const std::string& path
                  .fix = "give a copy of intel/perfmon or of Linux's tools/perf/pmu-events"};
   }
   // Arm's models lie one or two levels below the files that they refer to.
-  std::string above = path.ends_with(".json") ? path.substr(0, path.rfind('/') + 1) + "." : path;
+  std::string above = is_json(path) ? path.substr(0, path.rfind('/') + 1) + "." : path;
   for (int level = 0; level < 2 && found.standard.empty(); ++level) {
     above += "/..";
     if (disk().exists(above + "/mapfile.csv")) found.standard = json_files_in(above);

@@ -1,0 +1,3 @@
+perftally_test(events_test LABEL unit
+  SOURCES machine_test.cpp names_test.cpp plan_test.cpp portable_test.cpp tables_test.cpp
+  USES perftally_events nlohmann_json::nlohmann_json rapidcheck)
