@@ -35,6 +35,7 @@ find_package(Threads REQUIRED)
 include(GNUInstallDirs)
 include(cmake/Layers.cmake)
 add_subdirectory(src)
+include(cmake/Install.cmake)
 
 if(BUILD_TESTING AND PROJECT_IS_TOP_LEVEL)
   enable_testing()

@@ -3,7 +3,7 @@
 
 sysroot_packages=(
   busybox-static linux-perf
-  libcli11-dev libfmt-dev libpapi-dev libpfm4-dev libstdc++-12-dev nlohmann-json3-dev
+  libfmt-dev libpapi-dev libpfm4-dev libstdc++-12-dev nlohmann-json3-dev
 )
 
 # private_apt STATE_DIRECTORY DEBIAN_ARCH ARGUMENT...

@@ -29,13 +29,18 @@ std::string with_unit(std::string number, const Count& count) {
   return estimate_mark(count.status()) + number;
 }
 
-std::string remarks_on(const Count& count, std::size_t index,
-                       std::span<const metrics::Metric> metrics, bool with_reasons) {
-  if (count.status() == Status::unavailable) return with_reasons ? count.reason() : "";
+/// A reason that several counts share is given once.
+std::string reason_for(std::span<const Count> counts, std::size_t index) {
+  const Count& first = *std::ranges::find(counts, counts[index].reason(), &Count::reason);
+  return &first == &counts[index] ? first.reason() : "unavailable, as " + first.event();
+}
+
+std::string remarks_on(std::span<const Count> counts, std::size_t index,
+                       std::span<const metrics::Metric> metrics) {
+  const Count& count = counts[index];
+  if (count.status() == Status::unavailable) return reason_for(counts, index);
   std::vector<std::string> remarks;
-  const auto metric = std::ranges::find_if(
-      metrics, [&](const metrics::Metric& one) { return one.beside == index && one.value; });
-  if (metric != metrics.end()) {
+  if (const metrics::Metric* metric = metrics::first_beside(metrics, index)) {
     remarks.push_back(
         fmt::format("{}{}{} {}", estimate_mark(metric->status), format_figure(*metric->value),
                     metric->definition->percent ? "%" : "", metric->definition->caption));
@@ -98,8 +103,9 @@ std::string format_counts(std::span<const Count> counts, std::span<const metrics
       if (widths[column] > 0) line += fmt::format("   {:>{}}", rows[index][column], widths[column]);
     }
     line += "   ";
-    line += wrap(printable(remarks_on(counts[index], index, metrics, options.with_reasons)),
-                 line.size());
+    if (options.with_reasons || counts[index].value()) {
+      line += wrap(printable(remarks_on(counts, index, metrics)), line.size());
+    }
     table += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
   }
   return table;

@@ -53,6 +53,9 @@ Result<OfferedTable> offer_region_table(const RegionRequest& request) {
   return OfferedTable{std::move(file), std::move(*table)};
 }
 
+HiddenOffer::HiddenOffer() { prctl(PR_SET_NAME, "perftally-waits"); }
+HiddenOffer::~HiddenOffer() { prctl(PR_SET_NAME, tool_name); }
+
 std::optional<RegionTable> find_offered_table() {
   const os::FileTree files;
   for (pid_t ancestor = getppid(); ancestor > 0;) {

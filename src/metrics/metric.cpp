@@ -52,6 +52,12 @@ std::optional<std::size_t> find_input(std::span<const Event> events, const Event
 
 std::span<const Definition> definitions() { return table; }
 
+const Metric* first_beside(std::span<const Metric> metrics, std::size_t count) {
+  const auto found = std::ranges::find_if(
+      metrics, [&](const Metric& metric) { return metric.beside == count && metric.value; });
+  return found == metrics.end() ? nullptr : &*found;
+}
+
 MetricSet::MetricSet(std::span<const Event> events) {
   for (const Definition& definition : table) {
     const Formula formula = Formula::parse(definition.formula).value();

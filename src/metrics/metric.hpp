@@ -32,6 +32,9 @@ struct Metric {
   std::string reason;
 };
 
+/// The first metric with a value that belongs beside a count, or null.
+const Metric* first_beside(std::span<const Metric> metrics, std::size_t count);
+
 /// The metrics of one list of events: each whose first input is in the list.
 class MetricSet {
  public:

@@ -1,0 +1,18 @@
+# Everything installed refers to the rest by relative paths, so the prefix can be moved.
+include(CMakePackageConfigHelpers)
+
+set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/perftally)
+install(TARGETS perftally_cli)
+install(TARGETS perftally EXPORT perftally)
+install(DIRECTORY include/perftally TYPE INCLUDE)
+install(FILES LICENSE TYPE DOC)
+
+install(EXPORT perftally
+  NAMESPACE perftally:: FILE perftallyConfig.cmake DESTINATION ${package_directory})
+write_basic_package_version_file(perftallyConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/perftallyConfigVersion.cmake DESTINATION ${package_directory})
+
+file(RELATIVE_PATH headers_from_pc
+  ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/perftally.pc.in perftally.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/perftally.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -1,0 +1,14 @@
+// The tool's commands. Each gets its own name and its arguments, and returns the exit status.
+#pragma once
+
+#include <span>
+
+namespace perftally::cli {
+
+int stat_command(std::span<char*> arguments);
+int list_command(std::span<char*> arguments);
+int plan_command(std::span<char*> arguments);
+int doctor_command(std::span<char*> arguments);
+int selftest_command(std::span<char*> arguments);
+
+}  // namespace perftally::cli

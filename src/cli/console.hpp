@@ -1,0 +1,20 @@
+// The tool's own output and errors.
+#pragma once
+
+#include <string_view>
+
+#include "base/result.hpp"
+
+namespace perftally::cli {
+
+/// Our own failure, in a command that wraps no other.
+constexpr int exit_failure = 2;
+
+/// To standard output.
+Result<void> print(std::string_view text);
+/// Shows the cause and the fix on standard error, and returns `status`.
+int fail(const Error& error, int status = exit_failure);
+/// Prints, and returns the status to exit with.
+int finish(std::string_view text);
+
+}  // namespace perftally::cli

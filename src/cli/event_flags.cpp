@@ -1,0 +1,62 @@
+#include "cli/event_flags.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "counting/prepare.hpp"
+
+namespace perftally::cli {
+
+Flag EventFlags::events_flag() {
+  return {'e', "event", "EVENTS", "what to count, in perf's syntax; see `perftally list`",
+          append_list(events)};
+}
+
+Flag EventFlags::metrics_flag() {
+  return {'M', "metrics", "METRICS", "add the events that these metrics need, such as ipc",
+          append_list(metrics)};
+}
+
+Flag EventFlags::event_dir_flag() {
+  return {0, "event-dir", "DIR", "load Intel's or Linux's JSON event tables", store(event_dir)};
+}
+
+Flag EventFlags::cpuid_flag() {
+  return {0, "cpuid", "DUMP", "for the CPU of a `cpuid -r` dump, not this one", store(cpuid)};
+}
+
+Result<std::string> EventFlags::event_list() const {
+  if (events.empty() && metrics.empty()) {
+    return std::string{
+        "task-clock,context-switches,cpu-migrations,page-faults,"
+        "cycles,instructions,branches,branch-misses"};
+  }
+  if (metrics.empty()) return events;
+  auto needed = metrics::events_for(metrics);
+  PERFTALLY_TRY(needed);
+  const auto asked = split(events, ',');
+  std::erase_if(*needed, [&](const std::string& name) {
+    return std::ranges::any_of(asked,
+                               [&](auto one) { return equal_ignoring_case(trim(one), name); });
+  });
+  if (!events.empty()) needed->insert(needed->begin(), events);
+  return join(*needed, ",");
+}
+
+Result<events::Machine> EventFlags::machine() const {
+  return cpuid.empty() ? events::Machine::host() : events::Machine::from_cpuid_dump(cpuid);
+}
+
+Flag engine_flag(Engine& engine) {
+  return {0, "engine", "NAME", "how to count: auto or perf",
+          [&engine](const std::string& name) -> Result<void> {
+            const auto parsed = counting::parse_engine(name);
+            PERFTALLY_TRY(parsed);
+            engine = *parsed;
+            return {};
+          }};
+}
+
+Flag json_flag(bool& json) { return {'j', "json", nullptr, "write JSON", set(json)}; }
+
+}  // namespace perftally::cli

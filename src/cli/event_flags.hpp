@@ -1,0 +1,30 @@
+// The flags that choose events, a machine and an engine, which several commands share.
+#pragma once
+
+#include "base/count.hpp"
+#include "cli/flags.hpp"
+#include "events/machine.hpp"
+
+namespace perftally::cli {
+
+struct EventFlags {
+  std::string events;
+  std::string metrics;
+  std::string event_dir;
+  std::string cpuid;
+
+  Flag events_flag();
+  Flag metrics_flag();
+  Flag event_dir_flag();
+  Flag cpuid_flag();
+
+  /// The events of -e and those that -M needs; with neither flag, the default ones.
+  [[nodiscard]] Result<std::string> event_list() const;
+  /// The machine of --cpuid, or else this one.
+  [[nodiscard]] Result<events::Machine> machine() const;
+};
+
+Flag engine_flag(Engine& engine);
+Flag json_flag(bool& json);
+
+}  // namespace perftally::cli

@@ -1,0 +1,132 @@
+#include "cli/flags.hpp"
+
+#include <fmt/core.h>
+#include <getopt.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "cli/console.hpp"
+#include "counting/count_table.hpp"
+#include "events/suggest.hpp"
+
+namespace perftally::cli {
+namespace {
+
+constexpr int first_long_code = 256;
+
+std::string help_text(const Syntax& syntax) {
+  std::string out = fmt::format("Usage: perftally {} [FLAGS]{}\n{}\n\n", syntax.command,
+                                syntax.operands, counting::wrap(syntax.summary, 0));
+  for (const Flag& flag : syntax.flags) {
+    if (flag.help == nullptr) continue;
+    const std::string forms =
+        fmt::format("{}--{} {}", flag.letter != 0 ? fmt::format("-{}, ", flag.letter) : "    ",
+                    flag.name, flag.value != nullptr ? flag.value : "");
+    out += fmt::format("  {:<28}{}\n", forms, counting::wrap(flag.help, 30));
+  }
+  return out;
+}
+
+Error unknown_flag(const Syntax& syntax, std::string_view given) {
+  given = given.substr(0, given.find('='));
+  std::vector<std::string> names;
+  for (const Flag& flag : syntax.flags) names.push_back(fmt::format("--{}", flag.name));
+  if (std::ranges::count(names, given) > 0) {
+    return {Errc::invalid_argument, fmt::format("{} takes no value", given), "drop the value"};
+  }
+  const std::string otherwise = fmt::format("see `perftally {} --help`", syntax.command);
+  return {Errc::invalid_argument, fmt::format("unknown flag {}", given),
+          given.starts_with("--") ? events::suggest(given, names, otherwise) : otherwise};
+}
+
+struct GetoptTables {
+  std::string letters;
+  std::vector<option> names;
+
+  explicit GetoptTables(const Syntax& syntax) : letters(syntax.wraps_command ? "+:h" : "-:h") {
+    for (const Flag& flag : syntax.flags) {
+      if (flag.letter != 0) letters += fmt::format("{}{}", flag.letter, flag.value ? ":" : "");
+      names.push_back({flag.name, flag.value ? required_argument : no_argument, nullptr,
+                       first_long_code + static_cast<int>(names.size())});
+    }
+    names.push_back({"help", no_argument, nullptr, 'h'});
+    names.push_back({});
+  }
+};
+
+/// `code` is getopt_long's answer for the argument `word`.
+Result<void> apply(const Syntax& syntax, int code, std::string_view word) {
+  const bool is_long = word.starts_with("--");
+  const std::string spelled =
+      is_long ? std::string{word.substr(0, word.find('='))}
+              : fmt::format("-{}", static_cast<char>(code == '?' || code == ':' ? optopt : code));
+  if (code == '?') return unknown_flag(syntax, spelled);
+  const int wanted = code == ':' ? optopt : code;
+  const Flag& flag = is_long ? syntax.flags[static_cast<std::size_t>(wanted - first_long_code)]
+                             : *std::ranges::find(syntax.flags, wanted, &Flag::letter);
+  // An abbreviation that works today would break when a flag is added.
+  if (is_long && spelled.substr(2) != flag.name) return unknown_flag(syntax, spelled);
+  if (flag.value != nullptr && (code == ':' || *optarg == '\0')) {
+    return Error{Errc::invalid_argument, fmt::format("{} needs a value", spelled),
+                 fmt::format("write {} {}", spelled, flag.value)};
+  }
+  const auto handled = flag.handle(flag.value != nullptr ? optarg : "");
+  if (handled) return {};
+  return Error{handled.error().code, fmt::format("{}: {}", spelled, handled.error().cause),
+               handled.error().fix};
+}
+
+}  // namespace
+
+Result<std::optional<std::vector<std::string>>> parse(const Syntax& syntax,
+                                                      std::span<char*> arguments) {
+  const GetoptTables tables{syntax};
+  std::vector<std::string> operands;
+  for (;;) {
+    const auto word = static_cast<std::size_t>(optind);
+    const int code = getopt_long(static_cast<int>(arguments.size()), arguments.data(),
+                                 tables.letters.c_str(), tables.names.data(), nullptr);
+    if (code == -1) break;
+    if (code == 'h') {
+      PERFTALLY_TRY(print(help_text(syntax)));
+      return {std::nullopt};
+    }
+    if (code == 1) {
+      operands.emplace_back(optarg);
+    } else {
+      PERFTALLY_TRY(apply(syntax, code, arguments[word]));
+    }
+  }
+  operands.insert(operands.end(), arguments.begin() + optind, arguments.end());
+  if (!syntax.wraps_command && operands.size() > syntax.most_operands) {
+    return Error{Errc::invalid_argument,
+                 fmt::format("unexpected argument '{}'", operands[syntax.most_operands]),
+                 fmt::format("see `perftally {} --help`", syntax.command)};
+  }
+  return {std::move(operands)};
+}
+
+Flag::Handler set(bool& target, bool value) {
+  return [&target, value](const std::string&) { return target = value, Result<void>{}; };
+}
+
+Flag::Handler store(std::string& target) {
+  return [&target](const std::string& value) { return target = value, Result<void>{}; };
+}
+
+Flag::Handler append_list(std::string& target) {
+  return [&target](const std::string& value) {
+    target += (target.empty() ? "" : ",") + value;
+    return Result<void>{};
+  };
+}
+
+Result<std::int64_t> whole_number(std::string_view text, std::int64_t least, std::int64_t most) {
+  const auto number = parse_signed(trim(text));
+  if (number && *number >= least && *number <= most) return *number;
+  return Error{Errc::invalid_argument, fmt::format("cannot use '{}'", text),
+               fmt::format("give a whole number from {} to {}", least, most)};
+}
+
+}  // namespace perftally::cli

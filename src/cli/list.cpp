@@ -1,0 +1,34 @@
+#include <fmt/core.h>
+
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/event_flags.hpp"
+#include "render/machine_views.hpp"
+#include "run/availability.hpp"
+
+namespace perftally::cli {
+
+int list_command(std::span<char*> arguments) {
+  EventFlags flags;
+  bool json = false;
+  const auto operands =
+      parse({.command = "list",
+             .operands = " [PATTERN]",
+             .summary = "Lists the events whose names contain PATTERN, or match it as a glob.",
+             .flags = {flags.event_dir_flag(), flags.cpuid_flag(), json_flag(json)},
+             .most_operands = 1},
+            arguments);
+  if (!operands) return fail(operands.error());
+  if (!*operands) return 0;
+  const std::string pattern = (*operands)->empty() ? "" : (*operands)->front();
+
+  const auto machine = flags.machine();
+  if (!machine) return fail(machine.error());
+  const auto events = run::list_events(*machine, flags.event_dir, pattern);
+  if (!events) return fail(events.error());
+  if (json) return finish(render::json(*events));
+  return finish(events->empty() ? fmt::format("No event matches '{}'.\n", pattern)
+                                : render::text(*events));
+}
+
+}  // namespace perftally::cli

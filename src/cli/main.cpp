@@ -1,0 +1,68 @@
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <perftally/perftally.hpp>
+#include <vector>
+
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "events/suggest.hpp"
+
+namespace perftally::cli {
+namespace {
+
+struct Command {
+  std::string_view name;
+  std::string_view summary;
+  int (*run)(std::span<char*>);
+};
+
+constexpr Command commands[] = {
+    {"stat", "count a command, or running processes", stat_command},
+    {"list", "list the events that can be asked for", list_command},
+    {"plan", "show how events would be encoded and grouped", plan_command},
+    {"doctor", "say what works here, and how to mend the rest", doctor_command},
+    {"selftest", "check this machine's counters against known answers", selftest_command},
+};
+
+std::string help_text() {
+  std::string out =
+      "Usage: perftally COMMAND [FLAGS]\nCounts what a CPU did while it ran a program.\n\n";
+  for (const Command& command : commands)
+    out += fmt::format("  {:<11}{}\n", command.name, command.summary);
+  return out +
+         "\nTry `perftally stat -- ls`, `perftally COMMAND --help` or `perftally --version`.\n";
+}
+
+/// Were a standard descriptor closed, the next file that we opened would take its place.
+/// The stand-in closes at exec, so a command finds it as closed as we did.
+void hold_standard_descriptors() {
+  for (int fd = 0; fd <= 2; ++fd) {
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDWR | O_CLOEXEC);
+  }
+}
+
+int dispatch(std::span<char*> arguments) {
+  hold_standard_descriptors();
+  const std::string_view name = arguments.size() > 1 ? arguments[1] : "";
+  if (name == "--help" || name == "-h" || name == "help") return finish(help_text());
+  if (name == "--version" || name == "version")
+    return finish(fmt::format("perftally {}\n", version()));
+
+  std::vector<std::string> names;
+  for (const Command& command : commands) {
+    if (command.name == name) return command.run(arguments.subspan(1));
+    names.emplace_back(command.name);
+  }
+  constexpr const char* otherwise = "see `perftally --help`, or try `perftally stat -- ls`";
+  if (name.empty()) return fail({Errc::invalid_argument, "no command was given", otherwise});
+  return fail({Errc::invalid_argument, fmt::format("unknown command '{}'", name),
+               events::suggest(name, names, otherwise)});
+}
+
+}  // namespace
+}  // namespace perftally::cli
+
+int main(int argc, char** argv) {
+  return perftally::cli::dispatch({argv, static_cast<std::size_t>(argc)});
+}

@@ -1,0 +1,33 @@
+#include "run/selftest.hpp"
+
+#include <algorithm>
+
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/event_flags.hpp"
+#include "render/machine_views.hpp"
+
+namespace perftally::cli {
+
+int selftest_command(std::span<char*> arguments) {
+  Engine engine = Engine::automatic;
+  bool json = false;
+  const auto operands =
+      parse({.command = "selftest",
+             .summary = "Runs code whose counts are known against this machine's counters. "
+                        "Exits with 1 if a count is wrong, or if none could be taken.",
+             .flags = {engine_flag(engine), json_flag(json)}},
+            arguments);
+  if (!operands) return fail(operands.error());
+  if (!*operands) return 0;
+
+  const run::Findings findings = run::run_selftest(engine);
+  if (const int status = finish(json ? render::json(findings) : render::text(findings)))
+    return status;
+  const auto with = [&](run::Verdict verdict) {
+    return std::ranges::count(findings.checks, verdict, &run::Finding::verdict);
+  };
+  return with(run::Verdict::no) > 0 || with(run::Verdict::ok) == 0 ? 1 : 0;
+}
+
+}  // namespace perftally::cli

@@ -1,0 +1,134 @@
+#include "run/stat.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <limits>
+
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/event_flags.hpp"
+#include "cli/stat_output.hpp"
+
+namespace perftally::cli {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr std::int64_t largest = std::numeric_limits<std::int32_t>::max();
+
+/// Stores a whole number as a `Value`.
+template <class Value, class Target>
+Flag::Handler number(Target& target, std::int64_t least) {
+  return [&target, least](const std::string& text) -> Result<void> {
+    const auto parsed = whole_number(text, least, largest);
+    PERFTALLY_TRY(parsed);
+    target = static_cast<Value>(*parsed);
+    return {};
+  };
+}
+
+Flag::Handler id_list(std::vector<pid_t>& ids) {
+  return [&ids](const std::string& text) -> Result<void> {
+    for (const std::string_view piece : split(text, ',')) {
+      const auto id = whole_number(piece, 1, largest);
+      PERFTALLY_TRY(id);
+      ids.push_back(static_cast<pid_t>(*id));
+    }
+    return {};
+  };
+}
+
+Flag::Handler amount(std::optional<double>& target) {
+  return [&target](const std::string& text) -> Result<void> {
+    target = parse_double(trim(text));
+    if (target && std::isnormal(*target) && *target > 0) return {};
+    return Error{Errc::invalid_argument, fmt::format("cannot use '{}'", text),
+                 "give a number above 0, such as 4096 or 1e6"};
+  };
+}
+
+Syntax syntax_of(EventFlags& events, run::StatOptions& stat, OutputOptions& output) {
+  return {
+      .command = "stat",
+      .operands = " [--] COMMAND...",
+      .summary =
+          "Counts a command and its children, or running processes. Writes to standard "
+          "error, and exits with the command's status.",
+      .flags =
+          {
+              events.events_flag(),
+              events.metrics_flag(),
+              events.event_dir_flag(),
+              engine_flag(stat.engine),
+              {'p', "pid", "PIDS", "count these processes, until they or COMMAND end",
+               id_list(stat.processes)},
+              {'t', "tid", "TIDS", "count these threads alone", id_list(stat.threads)},
+              {'i', "no-inherit", nullptr, "leave out the threads and processes that it starts",
+               set(stat.inherit, false)},
+              {0, "per-thread", nullptr, "give each thread's counts, with its name",
+               set(stat.per_thread)},
+              {'I', "interval-print", "MS", "give the counts of every interval",
+               number<milliseconds>(stat.interval, 1)},
+              {'D', "delay", "MS", "start counting after this long; -1 waits for --control",
+               number<milliseconds>(stat.delay, -1)},
+              {0, "control", "fifo:CTL[,ACK]", "obey `enable` and `disable`; also fd:CTL[,ACK]",
+               store(stat.control)},
+              {0, "timeout", "MS", "stop counting after this long, and end the command",
+               number<milliseconds>(stat.timeout, 1)},
+              {'r', "repeat", "N", "give the mean of N runs; 0 runs until interrupted",
+               number<std::size_t>(stat.runs, 0)},
+              {0, "input", "FILE", "the command's standard input, in every run", store(stat.input)},
+              {0, "prepare", "CMD", "a shell command to run, uncounted, before each run",
+               store(stat.prepare)},
+              {0, "pre", "CMD", nullptr, store(stat.prepare)},
+              {0, "cleanup", "CMD", "and one to run after each", store(stat.cleanup)},
+              {0, "post", "CMD", nullptr, store(stat.cleanup)},
+              {0, "per", "N", "also give the counts for each of N elements", amount(stat.per)},
+              {'x', "field-separator", "SEP", "write perf's CSV fields", store(output.separator)},
+              {'j', "json", nullptr, "write perf's JSON, one object a line", set(output.json)},
+              {0, "json-output", nullptr, nullptr, set(output.json)},
+              {'o', "output", "FILE", "write there, not to standard error", store(output.path)},
+              {0, "append", nullptr, "add to the file of -o", set(output.append)},
+              {0, "save", "FILE", "also save the whole result as JSON", store(output.save)},
+          },
+      .wraps_command = true};
+}
+
+Result<int> count(std::span<char*> arguments) {
+  EventFlags events;
+  run::StatOptions options;
+  OutputOptions output_options;
+  auto command = parse(syntax_of(events, options, output_options), arguments);
+  PERFTALLY_TRY(command);
+  if (!*command) return 0;
+  auto list = events.event_list();
+  PERFTALLY_TRY(list);
+  options.command = std::move(**command);
+  options.events = std::move(*list);
+  options.event_dir = events.event_dir;
+  options.keep_intervals = !output_options.save.empty();
+
+  auto stat = run::Stat::prepare(options);
+  PERFTALLY_TRY(stat);
+  auto output = StatOutput::open(std::move(output_options), options);
+  PERFTALLY_TRY(output);
+
+  const run::StatOutcome outcome =
+      stat->run([&](auto sections) { output->write_interval(sections); });
+  const Result<void> written =
+      outcome.report ? output->write_report(*outcome.report) : Result<void>{};
+  if (outcome.error) fail(*outcome.error);
+  PERFTALLY_TRY(written);
+  return outcome.exit_status;
+}
+
+}  // namespace
+
+int stat_command(std::span<char*> arguments) {
+  const Result<int> status = count(arguments);
+  return status ? *status : fail(status.error(), run::exit_own_failure);
+}
+
+}  // namespace perftally::cli

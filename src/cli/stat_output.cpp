@@ -1,0 +1,85 @@
+#include "cli/stat_output.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <cerrno>
+
+#include "os/output_file.hpp"
+#include "render/stat_json.hpp"
+#include "render/stat_text.hpp"
+
+namespace perftally::cli {
+namespace {
+
+Result<void> check(const OutputOptions& options, const run::StatOptions& stat) {
+  if (options.json && !options.separator.empty()) {
+    return Error{Errc::invalid_argument, "-x and -j exclude each other", "drop one of them"};
+  }
+  if (options.separator.find_first_of("\"\r\n") != std::string::npos) {
+    return Error{Errc::invalid_argument, "-x: a quote or a line end cannot separate fields",
+                 "try -x,"};
+  }
+  if (os::same_file(options.path, options.save) || os::same_file(options.path, stat.input) ||
+      os::same_file(options.save, stat.input)) {
+    return Error{Errc::invalid_argument, "two of -o, --save and --input name the same file",
+                 "give each a file of its own"};
+  }
+  return options.save.empty() ? Result<void>{} : os::check_replaceable(options.save);
+}
+
+}  // namespace
+
+Result<StatOutput> StatOutput::open(OutputOptions options, const run::StatOptions& stat) {
+  PERFTALLY_TRY(check(options, stat));
+  StatOutput output;
+  output.format_ = {.separator = options.separator == "\\t" ? "\t" : options.separator,
+                    .interval = stat.interval.has_value(),
+                    .thread = stat.per_thread,
+                    .spread = stat.runs != 1,
+                    .per = stat.per};
+  if (!options.path.empty()) {
+    // Emptied only when there is something to put in it: the command may not even start.
+    output.file_ = os::Descriptor{
+        ::open(options.path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)};
+    if (const int cause = errno; !output.file_) {
+      return system_error(cause, fmt::format("cannot write {}", options.path),
+                          "choose a file in a directory that exists and that you may write to");
+    }
+    output.to_truncate_ = !options.append && !os::is_stream(options.path);
+  }
+  output.options_ = std::move(options);
+  return output;
+}
+
+std::string StatOutput::lines(std::span<const render::Row> rows) const {
+  return options_.json ? render::json_lines(rows, format_.per) : render::csv(rows, format_);
+}
+
+void StatOutput::write(std::string_view text) {
+  if (std::exchange(to_truncate_, false) && ftruncate(file_.get(), 0) != 0) {
+    written_ = system_error(errno, "cannot empty the file of -o", "add --append");
+  }
+  if (!written_) return;
+  written_ = file_ ? os::write_all(file_.get(), text, options_.path)
+                   : os::write_all(STDERR_FILENO, text, "the counts");
+}
+
+void StatOutput::write_interval(std::span<const run::Section> sections) {
+  write(for_people() ? render::interval_text(sections, format_.per)
+                     : lines(render::rows_of(sections)));
+}
+
+Result<void> StatOutput::write_report(const run::Report& report) {
+  write(for_people() ? render::text(report)
+                     : lines(render::final_rows_of(report, format_.interval)));
+  // Notes would break the parser of a stream that they shared with the counts.
+  if (!for_people() && file_ && !os::is_stream(options_.path)) {
+    static_cast<void>(os::write_all(STDERR_FILENO, render::notes_text(report.notes), "the notes"));
+  }
+  if (!options_.save.empty())
+    PERFTALLY_TRY(os::replace_file(options_.save, render::saved_result(report)));
+  return written_;
+}
+
+}  // namespace perftally::cli

@@ -1,0 +1,39 @@
+// Where and in which form `perftally stat` writes.
+#pragma once
+
+#include "os/descriptor.hpp"
+#include "render/stat_csv.hpp"
+#include "run/stat_options.hpp"
+
+namespace perftally::cli {
+
+struct OutputOptions {
+  std::string separator;  ///< -x
+  bool json = false;
+  std::string path;  ///< Empty: standard error.
+  bool append = false;
+  std::string save;
+};
+
+class StatOutput {
+ public:
+  /// Fails now, and not after the command has run, if a file cannot be written.
+  static Result<StatOutput> open(OutputOptions options, const run::StatOptions& stat);
+
+  void write_interval(std::span<const run::Section> sections);
+  /// Saves the report even if showing it has failed.
+  Result<void> write_report(const run::Report& report);
+
+ private:
+  [[nodiscard]] bool for_people() const { return !options_.json && options_.separator.empty(); }
+  [[nodiscard]] std::string lines(std::span<const render::Row> rows) const;
+  void write(std::string_view text);
+
+  OutputOptions options_;
+  render::CsvFormat format_;
+  os::Descriptor file_;
+  bool to_truncate_ = false;
+  Result<void> written_;
+};
+
+}  // namespace perftally::cli

@@ -1,0 +1,130 @@
+#include "os/output_file.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <filesystem>
+
+#include "os/descriptor.hpp"
+
+namespace perftally::os {
+namespace {
+
+namespace fs = std::filesystem;
+
+Error cannot_write(int errno_value, std::string_view name) {
+  const char* fix = "choose a file in a directory that exists and that you may write to";
+  if (errno_value == ENOSPC || errno_value == EDQUOT || errno_value == EFBIG) {
+    fix = "make room, or choose another place";
+  }
+  return system_error(errno_value, fmt::format("cannot write {}", name),
+                      errno_value == EPIPE ? "" : fix);
+}
+
+/// Where `path` leads, even through a link to a file that is not there yet.
+fs::path destination_of(fs::path path) {
+  std::error_code error;
+  for (int hops = 0; hops < 40 && fs::is_symlink(path, error); ++hops) {
+    path = path.parent_path() / fs::read_symlink(path, error);
+  }
+  fs::path resolved = fs::weakly_canonical(fs::absolute(path, error), error);
+  return error ? path : resolved;
+}
+
+/// A new file beside the destination, which is removed unless it takes the destination's place.
+class Draft {
+ public:
+  explicit Draft(const std::string& path) : destination_(destination_of(path)) {}
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft() {
+    if (file_) unlink(name_.c_str());
+  }
+
+  /// 0, or errno.
+  int create() {
+    struct stat old {};
+    const bool replaces = stat(destination_.c_str(), &old) == 0;
+    if (!replaces && errno != ENOENT) return errno;
+    if (S_ISDIR(old.st_mode) || !destination_.has_filename()) return EISDIR;
+    if (replaces && access(destination_.c_str(), W_OK) != 0) return errno;
+    for (int attempt = 0; !file_; ++attempt) {
+      name_ = destination_.parent_path() / fmt::format(".perftally-{}-{}", getpid(), attempt);
+      file_ = Descriptor{open(name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
+      if (!file_ && errno != EEXIST) return errno;
+    }
+    if (replaces) fchmod(file_.get(), old.st_mode & 0777);
+    return 0;
+  }
+
+  int commit() {
+    if (fsync(file_.get()) != 0 || rename(name_.c_str(), destination_.c_str()) != 0) return errno;
+    file_.reset();
+    return 0;
+  }
+
+  [[nodiscard]] int descriptor() const { return file_.get(); }
+
+ private:
+  fs::path destination_;
+  std::string name_;
+  Descriptor file_;
+};
+
+}  // namespace
+
+bool is_stream(const std::string& path) {
+  if (path.starts_with("/dev/std") || path.starts_with("/dev/fd/") || path.starts_with("/proc/")) {
+    return true;
+  }
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+}
+
+Result<void> write_all(int fd, std::string_view text, std::string_view name) {
+  while (!text.empty()) {
+    const ssize_t written = TEMP_FAILURE_RETRY(write(fd, text.data(), text.size()));
+    if (written < 0 &&
+        errno == EAGAIN) {  // The command shares our stderr, and may have changed it.
+      pollfd writable{.fd = fd, .events = POLLOUT};
+      poll(&writable, 1, -1);
+      continue;
+    }
+    if (written < 0) return cannot_write(errno, name);
+    text.remove_prefix(static_cast<std::size_t>(written));
+  }
+  return {};
+}
+
+Result<void> check_replaceable(const std::string& path) {
+  if (is_stream(path)) {
+    if (access(path.c_str(), W_OK) != 0) return cannot_write(errno, path);
+  } else if (const int error = Draft{path}.create()) {
+    return cannot_write(error, path);
+  }
+  return {};
+}
+
+Result<void> replace_file(const std::string& path, std::string_view text) {
+  if (is_stream(path)) {
+    const Descriptor stream{open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)};
+    if (!stream) return cannot_write(errno, path);
+    return write_all(stream.get(), text, path);
+  }
+  Draft draft{path};
+  if (const int error = draft.create()) return cannot_write(error, path);
+  PERFTALLY_TRY(write_all(draft.descriptor(), text, path));
+  if (const int error = draft.commit()) return cannot_write(error, path);
+  return {};
+}
+
+bool same_file(const std::string& a, const std::string& b) {
+  if (a.empty() || b.empty() || is_stream(a) || is_stream(b)) return false;
+  std::error_code ignored;
+  return fs::equivalent(a, b, ignored) || destination_of(a) == destination_of(b);
+}
+
+}  // namespace perftally::os

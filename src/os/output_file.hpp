@@ -1,0 +1,27 @@
+// Writing files so that a failure is noticed, and loses nothing.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/result.hpp"
+
+namespace perftally::os {
+
+/// A device or a pipe; or /dev/stdout and its kin, even when they lead to a regular file.
+bool is_stream(const std::string& path);
+
+/// `name` is for the error.
+Result<void> write_all(int fd, std::string_view text, std::string_view name);
+
+/// Finds out now whether replace_file could work later. Leaves nothing behind.
+Result<void> check_replaceable(const std::string& path);
+
+/// Afterwards the file holds all of `text`, or what it held before.
+/// A stream cannot be replaced, so it is simply written to.
+Result<void> replace_file(const std::string& path, std::string_view text);
+
+/// Whether two paths lead to one regular file, or would once it is made.
+bool same_file(const std::string& a, const std::string& b);
+
+}  // namespace perftally::os

@@ -1,0 +1,96 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "counting/count_table.hpp"
+#include "render/machine_views.hpp"
+#include "render/stat_text.hpp"
+
+namespace perftally::render {
+namespace {
+
+/// `left`, padded to `width`, and then `right` wrapped beside it.
+std::string two_columns(std::string_view left, std::size_t width, std::string_view right) {
+  if (right.empty()) return fmt::format("{}\n", left);
+  const std::string beside = counting::wrap(printable(right), width + 3);
+  if (left.size() > width) return fmt::format("{}\n{:{}}   {}\n", left, "", width, beside);
+  return fmt::format("{:<{}}   {}\n", left, width, beside);
+}
+
+std::string encoding_text(const events::Event& event, const events::Encoding& encoding) {
+  std::string out = fmt::format("type {}  config {:#x}", encoding.type, encoding.config);
+  if (encoding.config1 != 0) out += fmt::format("  config1 {:#x}", encoding.config1);
+  if (encoding.config2 != 0) out += fmt::format("  config2 {:#x}", encoding.config2);
+  for (const std::string& flag : flags_of(event)) out += "  " + flag;
+  return out;
+}
+
+}  // namespace
+
+std::string_view to_string(run::Verdict verdict) {
+  if (verdict == run::Verdict::skip) return "skip";
+  return verdict == run::Verdict::ok ? "ok" : "no";
+}
+
+std::vector<std::string> flags_of(const events::Event& event) {
+  Flags flags;
+  if (event.proxy) flags |= Flag::proxy;
+  if (event.partial) flags |= Flag::partial;
+  return names_of(flags);
+}
+
+std::string text(std::span<const run::ListedEvent> events) {
+  std::string out;
+  std::string_view source;
+  for (const auto& [listing, unavailable] : events) {
+    if (listing.source != source)
+      out += fmt::format("{}{}\n", out.empty() ? "" : "\n", listing.source);
+    source = listing.source;
+    const std::string warning = unavailable.empty() ? "" : fmt::format("[{}]", unavailable);
+    out += two_columns("  " + printable(listing.name), 28,
+                       trim(fmt::format("{} {}", listing.description, warning)));
+  }
+  return out;
+}
+
+std::string text(const events::Plan& plan, const events::Machine& machine) {
+  std::size_t width = 0;
+  for (const events::Event& event : plan.events) width = std::max(width, event.name.size() + 2);
+  width = std::min<std::size_t>(width, 36);
+
+  std::string out = printable(machine.cpu) + '\n';
+  for (std::size_t index = 0; index < plan.groups.size(); ++index) {
+    out += fmt::format("\ngroup {} · {}\n", index + 1, plan.groups[index].pmu);
+    for (const events::Member& member : plan.groups[index].members) {
+      const events::Event& event = plan.events[member.event];
+      out +=
+          two_columns("  " + printable(event.name), width, encoding_text(event, member.encoding));
+    }
+  }
+  const char* title = "\nunavailable\n";
+  for (const events::Event& event : plan.events) {
+    if (event.unavailable.empty()) continue;
+    out += std::exchange(title, "") +
+           two_columns("  " + printable(event.name), width, event.unavailable);
+  }
+  return plan.notes.empty() ? out : out + '\n' + notes_text(plan.notes);
+}
+
+std::string text(const run::Findings& findings) {
+  std::size_t width = 0;
+  for (const run::Finding& check : findings.checks) width = std::max(width, check.name.size() + 8);
+
+  const run::MachineReport& machine = findings.machine;
+  std::string out =
+      fmt::format("{} · {} · Linux {}\n\n", printable(machine.cpu), machine.arch, machine.kernel);
+  for (const run::Finding& check : findings.checks) {
+    out += two_columns(fmt::format("  {:<6}{}", to_string(check.verdict), check.name), width,
+                       check.detail);
+    if (!check.fix.empty()) out += fmt::format("        fix: {}\n", counting::wrap(check.fix, 13));
+  }
+  if (!findings.works_now.empty()) out += fmt::format("\nWorks now: {}\n", findings.works_now);
+  return out;
+}
+
+}  // namespace perftally::render

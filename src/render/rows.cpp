@@ -1,0 +1,45 @@
+#include "render/rows.hpp"
+
+#include <fmt/core.h>
+
+namespace perftally::render {
+
+std::string Row::name() const {
+  return region != nullptr ? fmt::format("{}/{}", region->name, count().event()) : count().event();
+}
+
+std::string Row::thread() const {
+  return section->thread ? fmt::format("{}-{}", section->thread->name, section->thread->id) : "";
+}
+
+double Row::percent_running() const {
+  const Count& counted = count();
+  if (!counted.value()) return 0;
+  if (counted.running_ns() >= counted.enabled_ns()) return 100;
+  // An estimate must not be rounded up to look like a count.
+  return std::min(99.99, 100 * static_cast<double>(counted.running_ns()) /
+                             static_cast<double>(counted.enabled_ns()));
+}
+
+std::vector<Row> rows_of(std::span<const run::Section> sections) {
+  std::vector<Row> rows;
+  for (const run::Section& section : sections) {
+    for (std::size_t index = 0; index < section.counts.size(); ++index)
+      rows.push_back({&section, index});
+  }
+  return rows;
+}
+
+std::vector<Row> final_rows_of(const run::Report& report, bool had_intervals) {
+  std::vector<Row> rows;
+  if (!had_intervals)
+    rows = report.threads.empty() ? rows_of({&report.total, 1}) : rows_of(report.threads);
+  for (const run::RegionReport& region : report.regions) {
+    for (std::size_t index = 0; index < region.inclusive.counts.size(); ++index) {
+      rows.push_back({&region.inclusive, index, &region});
+    }
+  }
+  return rows;
+}
+
+}  // namespace perftally::render

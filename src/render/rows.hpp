@@ -1,0 +1,29 @@
+// A report as a flat list of rows, for the formats that have one line for each count.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "run/report.hpp"
+
+namespace perftally::render {
+
+struct Row {
+  const run::Section* section = nullptr;
+  std::size_t index = 0;
+  const run::RegionReport* region = nullptr;
+
+  [[nodiscard]] const Count& count() const { return section->counts[index]; }
+  /// "EVENT", or "REGION/EVENT".
+  [[nodiscard]] std::string name() const;
+  /// "NAME-TID", as perf writes it.
+  [[nodiscard]] std::string thread() const;
+  [[nodiscard]] double percent_running() const;
+};
+
+std::vector<Row> rows_of(std::span<const run::Section> sections);
+/// As in perf, the total is left out when it has been given by thread or by interval.
+std::vector<Row> final_rows_of(const run::Report& report, bool had_intervals);
+
+}  // namespace perftally::render

@@ -1,0 +1,85 @@
+#include "render/stat_csv.hpp"
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+
+namespace perftally::render {
+namespace {
+
+/// A spreadsheet would run text that starts like a formula.
+std::string as_text(std::string field) {
+  if (!field.empty() &&
+      std::string_view{"=+-@\t\r"}.find(field.front()) != std::string_view::npos) {
+    field.insert(0, 1, '\'');
+  }
+  return field;
+}
+
+std::string quoted(const std::string& field, const std::string& separator) {
+  if (field.find(separator) == field.npos && field.find_first_of("\"\r\n") == field.npos)
+    return field;
+  std::string out = "\"";
+  for (const char c : field) out.append(c == '"' ? 2 : 1, c);
+  return out + '"';
+}
+
+std::string value_of(const Count& count) {
+  const auto value = count.value();
+  if (!value) return "";
+  return count.scale() == 1 ? std::to_string(*value)
+                            : fmt::format("{:.6f}", count.per(1).value_or(0));
+}
+
+/// perf has no field for these, so they follow the metric's unit, where it has free text. Scripts
+/// split these lines without minding quotes, so they keep clear of the usual separators.
+std::string qualifiers_of(const Count& count) {
+  std::vector<std::string> words = names_of(count.flags());
+  if (count.status() == Status::unavailable || count.status() == Status::modelled) {
+    words.emplace(words.begin(), to_string(count.status()));
+  }
+  if (count.value() && count.counted_as() != count.event() && count.counted_as().ends_with("u")) {
+    words.emplace_back("user-only");
+  }
+  return words.empty() ? "" : '[' + join(words, " ") + ']';
+}
+
+std::vector<std::string> fields_of(const Row& row, const CsvFormat& format) {
+  const Count& count = row.count();
+  std::vector<std::string> fields;
+  if (const auto end = row.section->interval_end_ns; format.interval) {
+    fields.push_back(end ? fmt::format("{}.{:09}", *end / 1'000'000'000, *end % 1'000'000'000)
+                         : "");
+  }
+  if (format.thread) fields.push_back(as_text(row.thread()));
+  fields.insert(fields.end(), {value_of(count), as_text(count.unit()), as_text(row.name())});
+  if (const auto spread = row.section->spread(row.index); format.spread) {
+    fields.push_back(spread ? fmt::format("{:.2f}%", *spread) : "");
+  }
+  fields.push_back(std::to_string(count.running_ns()));
+  fields.push_back(fmt::format("{:.2f}", row.percent_running()));
+
+  const metrics::Metric* metric = row.section->metric_beside(row.index);
+  fields.push_back(metric != nullptr ? fmt::format("{:.3f}", metric->value.value_or(0)) : "");
+  const std::string_view caption = metric != nullptr ? metric->definition->perf_caption : "";
+  fields.emplace_back(trim(fmt::format("{} {}", caption, qualifiers_of(count))));
+  if (format.per) {
+    const auto each = count.per(*format.per);
+    fields.push_back(each ? fmt::format("{}", *each) : "");
+  }
+  return fields;
+}
+
+}  // namespace
+
+std::string csv(std::span<const Row> rows, const CsvFormat& format) {
+  std::string out;
+  for (const Row& row : rows) {
+    std::vector<std::string> fields = fields_of(row, format);
+    for (std::string& field : fields) field = quoted(field, format.separator);
+    out += join(fields, format.separator) + '\n';
+  }
+  return out;
+}
+
+}  // namespace perftally::render

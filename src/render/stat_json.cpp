@@ -1,0 +1,142 @@
+#include "render/stat_json.hpp"
+
+#include <fmt/core.h>
+
+#include <perftally/perftally.hpp>
+
+#include "render/json.hpp"
+
+namespace perftally::render {
+namespace {
+
+using run::Section;
+
+constexpr int saved_format = 1;
+
+void add_position(Json& json, const Section& section) {
+  if (section.thread) {
+    json["tid"] = section.thread->id;
+    json["thread_name"] = section.thread->name;
+  }
+  if (section.interval_end_ns) json["interval_end_ns"] = *section.interval_end_ns;
+}
+
+Json count_json(const Row& row, std::optional<double> per) {
+  const Count& count = row.count();
+  Json json{{"event", count.event()},
+            {"counted_as", count.counted_as()},
+            {"value", or_null(count.value())},
+            {"raw", or_null(count.raw())},
+            {"bias", count.bias()},
+            {"unit", count.unit()},
+            {"scale", count.scale() == 1 ? Json(1) : Json(count.scale())},
+            {"status", to_string(count.status())},
+            {"flags", names_of(count.flags())},
+            {"engine", to_string(count.engine())},
+            {"enabled_ns", count.enabled_ns()},
+            {"running_ns", count.running_ns()}};
+  if (!count.value()) json["reason"] = count.reason();
+  add_position(json, *row.section);
+  if (!row.section->runs.empty()) {
+    for (const auto& value : row.section->runs[row.index]) json["runs"].push_back(or_null(value));
+  }
+  if (per) json["per_element"] = or_null(count.per(*per));
+  return json;
+}
+
+Json counts_json(std::span<const Section> sections, std::optional<double> per = {}) {
+  Json list = Json::array();
+  for (const Row& row : rows_of(sections)) list.push_back(count_json(row, per));
+  return list;
+}
+
+Json metrics_json(std::span<const Section> sections) {
+  Json list = Json::array();
+  for (const Section& section : sections) {
+    for (const metrics::Metric& metric : section.metrics) {
+      Json json{{"name", metric.name},
+                {"value", or_null(metric.value)},
+                {"unit", metric.definition->percent ? "%" : ""},
+                {"status", to_string(metric.status)},
+                {"flags", names_of(metric.flags)}};
+      if (!metric.value) json["reason"] = metric.reason;
+      add_position(json, section);
+      list.push_back(std::move(json));
+    }
+  }
+  return list;
+}
+
+/// perf gives the value as a string with six decimals.
+Json counter_value(const Count& count) {
+  const auto value = count.value();
+  if (!value) return nullptr;
+  if (count.scale() == 1) return fmt::format("{}.000000", *value);
+  return fmt::format("{:.6f}", count.per(1).value_or(0));
+}
+
+Json line_json(const Row& row, std::optional<double> per) {
+  const Count& count = row.count();
+  Json json = Json::object();
+  if (const auto end = row.section->interval_end_ns)
+    json["interval"] = static_cast<double>(*end) / 1e9;
+  if (row.section->thread) json["thread"] = row.thread();
+  json["counter-value"] = counter_value(count);
+  json["unit"] = count.unit();
+  json["event"] = row.name();
+  if (!row.section->runs.empty()) json["variance"] = or_null(row.section->spread(row.index));
+  json["event-runtime"] = count.running_ns();
+  json["pcnt-running"] = row.percent_running();
+  const metrics::Metric* metric = row.section->metric_beside(row.index);
+  json["metric-value"] = metric != nullptr ? or_null(metric->value) : nullptr;
+  json["metric-unit"] = metric != nullptr ? metric->definition->perf_caption : "";
+
+  const Json ours = count_json(row, per);
+  for (const auto& item : ours.items()) json.emplace(item.key(), Json(item.value()));
+  if (row.region != nullptr) {
+    json["region"] = row.region->name;
+    json["calls"] = row.region->calls;
+    json["exclusive"] = or_null(row.region->exclusive.counts[row.index].value());
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string json_lines(std::span<const Row> rows, std::optional<double> per) {
+  std::string out;
+  for (const Row& row : rows) out += dump(line_json(row, per), -1);
+  return out;
+}
+
+std::string saved_result(const run::Report& report) {
+  const std::span<const Section> total{&report.total, 1};
+  const std::span<const Section> parts =
+      report.intervals.empty() ? report.threads : report.intervals;
+  Json json{{"format", saved_format},
+            {"version", version()},
+            {"command", report.command},
+            {"exit_status", report.exit_status},
+            {"elapsed_ns", report.elapsed_ns},
+            {"machine", machine_json(report.machine)},
+            {"controls", {{"aslr", report.aslr ? "on" : "off"}}}};
+  if (!report.processes.empty()) json["pids"] = report.processes;
+  if (!report.thread_ids.empty()) json["tids"] = report.thread_ids;
+  if (report.per) json["per"] = *report.per;
+  json["counts"] = counts_json(parts.empty() ? total : parts, report.per);
+  json["metrics"] = metrics_json(parts.empty() ? total : parts);
+  if (!parts.empty()) {
+    json["total"] = {{"counts", counts_json(total, report.per)}, {"metrics", metrics_json(total)}};
+  }
+  for (const run::RegionReport& region : report.regions) {
+    json["regions"].push_back({{"name", region.name},
+                               {"calls", region.calls},
+                               {"counts", counts_json({&region.inclusive, 1})},
+                               {"exclusive", counts_json({&region.exclusive, 1})},
+                               {"metrics", metrics_json({&region.inclusive, 1})}});
+  }
+  json["notes"] = report.notes;
+  return dump(json);
+}
+
+}  // namespace perftally::render

@@ -1,0 +1,14 @@
+// `perftally stat` as JSON.
+#pragma once
+
+#include "render/rows.hpp"
+
+namespace perftally::render {
+
+/// -j: one object a line, with perf's keys and then ours.
+std::string json_lines(std::span<const Row> rows, std::optional<double> per);
+
+/// --save: the saved result, format 1.
+std::string saved_result(const run::Report& report);
+
+}  // namespace perftally::render

@@ -1,0 +1,23 @@
+// The events of a machine, with what stands in the way of counting them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "events/catalog.hpp"
+
+namespace perftally::run {
+
+struct ListedEvent {
+  events::Listing listing;
+  std::string
+      unavailable;  ///< Why it cannot be counted here; empty if nothing is known against it.
+};
+
+/// On this machine, availability is decided by really opening events: each common one, and the
+/// first of every long list of their kind.
+Result<std::vector<ListedEvent>> list_events(const events::Machine& machine,
+                                             const std::string& event_dir,
+                                             std::string_view pattern);
+
+}  // namespace perftally::run

@@ -1,0 +1,111 @@
+#include "run/child.hpp"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <cerrno>
+
+namespace perftally::run {
+namespace {
+
+[[noreturn]] void become(const std::vector<char*>& arguments, int input, int channel,
+                         const ProcessState& state) {
+  prctl(PR_SET_PDEATHSIG, SIGTERM);  // For when the tool is killed, and can forward nothing.
+  if (input >= 0) dup2(input, STDIN_FILENO);
+  state.restore();
+  char go = 0;
+  if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) != 1) _exit(exit_own_failure);
+
+  execvp(arguments[0], arguments.data());
+  const int cause = errno;
+  ::send(channel, &cause, sizeof cause, MSG_NOSIGNAL);
+  _exit(cause == ENOENT ? exit_not_found : exit_not_executable);
+}
+
+}  // namespace
+
+Result<Child> Child::fork(const std::vector<std::string>& command, int input,
+                          const ProcessState& state) {
+  std::vector<char*> arguments;
+  arguments.reserve(command.size() + 1);
+  for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
+  arguments.push_back(nullptr);
+
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    return system_error(errno, "cannot start the command", "raise `ulimit -n`");
+  }
+  os::Descriptor ours{ends[0]};
+  const os::Descriptor theirs{ends[1]};
+  const pid_t id = ::fork();
+  if (id < 0) return system_error(errno, "cannot start the command", "raise `ulimit -u`");
+  if (id == 0) {
+    ours.reset();
+    become(arguments, input, theirs.get(), state);
+  }
+  return Child{id, std::move(ours), command.front()};
+}
+
+Child::Child(Child&& other) noexcept
+    : id_(std::exchange(other.id_, 0)),
+      channel_(std::move(other.channel_)),
+      program_(std::move(other.program_)),
+      ending_(other.ending_) {}
+
+Child::~Child() {
+  if (id_ == 0 || ending_) return;
+  kill(id_, SIGKILL);
+  TEMP_FAILURE_RETRY(waitpid(id_, nullptr, 0));
+}
+
+void Child::release() { ::send(channel_.get(), "", 1, MSG_NOSIGNAL); }
+
+void Child::send(int signal) const {
+  if (ending_) return;
+  kill(id_, signal);
+  kill(id_, SIGCONT);  // A stopped command would not act on it.
+}
+
+void Child::forward_interruptions(ProcessState& state) const {
+  while (const auto interruption = state.next_interruption()) {
+    const bool has_it = interruption->sent_to_all && getpgid(id_) == getpgrp();
+    if (!has_it) send(interruption->signal);
+  }
+}
+
+const std::optional<Ending>& Child::poll() {
+  int status = 0;
+  rusage usage{};
+  if (!ending_ && wait4(id_, &status, WNOHANG, &usage) == id_) {
+    ending_ = {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), usage};
+  }
+  return ending_;
+}
+
+Ending Child::wait(ProcessState& state) {
+  for (;;) {
+    forward_interruptions(state);
+    if (const auto& ending = poll()) return *ending;
+    pollfd signals{.fd = state.signals(), .events = POLLIN};
+    ::poll(&signals, 1, -1);
+  }
+}
+
+std::optional<Error> Child::launch_failure() const {
+  int cause = 0;
+  if (recv(channel_.get(), &cause, sizeof cause, MSG_DONTWAIT | MSG_PEEK) != sizeof cause)
+    return std::nullopt;
+  const char* fix = "check that it is a program, and that you may execute it";
+  if (cause == ENOENT) {
+    fix = program_.find(' ') != std::string::npos
+              ? "give the command and its arguments as separate words, or use sh -c"
+              : "check its name and PATH; a script's #! line must name a program that exists";
+  }
+  return system_error(cause, fmt::format("cannot run '{}'", program_), fix);
+}
+
+}  // namespace perftally::run

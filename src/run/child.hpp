@@ -1,0 +1,59 @@
+// A launched command. It waits before exec, so that counters can be set to start exactly there.
+// It is never traced, so it may be a debugger itself.
+#pragma once
+
+#include <sys/resource.h>
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "run/process_state.hpp"
+
+namespace perftally::run {
+
+constexpr int exit_own_failure = 125;
+constexpr int exit_not_executable = 126;
+constexpr int exit_not_found = 127;
+
+struct Ending {
+  int status = 0;  ///< As a shell gives it: 128+N for signal N.
+  rusage usage{};
+};
+
+class Child {
+ public:
+  /// `input` becomes its standard input, unless it is negative.
+  static Result<Child> fork(const std::vector<std::string>& command, int input,
+                            const ProcessState& state);
+
+  Child(Child&& other) noexcept;
+  Child& operator=(Child&&) = delete;
+  /// Kills it if it has not ended.
+  ~Child();
+
+  [[nodiscard]] pid_t id() const { return id_; }
+  /// Lets it go on to exec.
+  void release();
+  void send(int signal) const;
+  /// Passes on the requests to stop that the tool has received.
+  void forward_interruptions(ProcessState& state) const;
+
+  /// Empty while it runs.
+  const std::optional<Ending>& poll();
+  Ending wait(ProcessState& state);
+  /// Once it has ended: why exec failed, if it did.
+  [[nodiscard]] std::optional<Error> launch_failure() const;
+
+ private:
+  Child(pid_t id, os::Descriptor channel, std::string program)
+      : id_(id), channel_(std::move(channel)), program_(std::move(program)) {}
+
+  pid_t id_;
+  os::Descriptor channel_;  ///< Carries the release one way, and exec's errno the other.
+  std::string program_;
+  std::optional<Ending> ending_;
+};
+
+}  // namespace perftally::run

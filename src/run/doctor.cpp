@@ -1,0 +1,115 @@
+#include "run/doctor.hpp"
+
+#include <fmt/core.h>
+
+#include <bit>
+#include <perftally/counters.hpp>
+
+#include "base/text.hpp"
+#include "events/catalog.hpp"
+
+namespace perftally::run {
+namespace {
+
+using events::Machine;
+
+Finding try_event(std::string name, std::string_view event, std::string on_success = {}) {
+  auto counters = Counters::open(event);
+  if (!counters)
+    return {std::move(name), Verdict::no, counters.error().cause, counters.error().fix};
+  const Count count = counters->measure([] {}).at(0);
+  if (!count.value()) return Finding::from_reason(std::move(name), Verdict::no, count.reason());
+  return {std::move(name), Verdict::ok, std::move(on_success)};
+}
+
+Finding hardware_counters(const Machine& machine) {
+  std::vector<std::string> pmus;
+  for (const events::CorePmu& pmu : machine.core_pmus) {
+    pmus.push_back(fmt::format("{}: {} general, {} fixed", pmu.name,
+                               std::popcount(pmu.counters & events::general_counters),
+                               std::popcount(pmu.counters & ~events::general_counters)));
+  }
+  Finding finding = try_event("hardware counters", "instructions:u", join(pmus, "; "));
+  if (finding.verdict == Verdict::no && machine.core_pmus.empty() && machine.under_hypervisor) {
+    finding.fix = "enable the hypervisor's virtual PMU";
+  }
+  return finding;
+}
+
+Finding user_space_reads(const Machine& machine) {
+  const auto uses_them = [](Reads reads) {
+    const auto counters = Counters::open("instructions:u", {.reads = reads});
+    return counters && counters->reads_in_user_space();
+  };
+  Finding finding{.name = "user-space reads", .verdict = Verdict::no};
+  const std::string setting =
+      fmt::format("{}/{}/rdpmc", events::pmu_directory, machine.hybrid() ? "cpu_core" : "cpu");
+  if (uses_them(Reads::user_space)) {
+    finding.verdict = Verdict::ok;
+    if (!uses_them(Reads::automatic)) finding.detail = "allowed, but read(2) is cheaper here";
+  } else if (machine.files.read_integer("/proc/sys/kernel/perf_user_access") == 0) {
+    finding.detail = "perf_user_access is 0, so regions use read(2)";
+    finding.fix = "sudo sysctl kernel.perf_user_access=1";
+  } else if (machine.files.read_integer(setting) == 0) {
+    finding.detail = "rdpmc is turned off, so regions use read(2)";
+    finding.fix = fmt::format("echo 1 | sudo tee {}", setting);
+  } else if (machine.hybrid()) {
+    finding.detail = "a thread that may change its type of core uses read(2)";
+    finding.fix =
+        fmt::format("taskset -c {} COMMAND", os::format_cpu_list(machine.core_pmus[0].cpus));
+  } else {
+    finding.detail = "the kernel does not allow them, or locked memory is spent";
+    finding.fix = "raise `ulimit -l`; arm64 needs Linux 5.17";
+  }
+  return finding;
+}
+
+Finding watchdog(const Machine& machine) {
+  if (!machine.nmi_watchdog) return {"all counters free", Verdict::ok, "the NMI watchdog is off"};
+  return {"all counters free", Verdict::no, "the NMI watchdog holds one",
+          "sudo sysctl kernel.nmi_watchdog=0"};
+}
+
+Finding breakpoints() {
+  static std::uint64_t watched = 0;
+  return try_event("breakpoints", fmt::format("mem:{}/8:w:u", static_cast<void*>(&watched)));
+}
+
+Finding vendor_names(const Machine& machine) {
+  const auto catalog = events::Catalog::open(machine);
+  const auto names =
+      catalog ? std::ranges::count(catalog->list(), "libpfm", &events::Listing::source) : 0;
+  if (names > 0) return {"vendor event names", Verdict::ok, fmt::format("{} from libpfm4", names)};
+  return {"vendor event names", Verdict::no, "libpfm4 is missing, or does not know this CPU",
+          "install libpfm4, or give tables with --event-dir"};
+}
+
+}  // namespace
+
+Findings examine_machine() {
+  const Machine machine = Machine::host();
+  const Finding software = try_event("software events", "page-faults:u");
+  const Finding hardware = hardware_counters(machine);
+  const auto given = [](const Finding& needed, const char* name, const auto& check) -> Finding {
+    if (needed.verdict == Verdict::ok) return check();
+    return {name, Verdict::skip, "needs " + needed.name};
+  };
+
+  Findings findings{.machine = MachineReport::of_host(machine)};
+  findings.checks = {
+      software,
+      given(software, "kernel mode", [] { return try_event("kernel mode", "context-switches"); }),
+      hardware,
+      given(hardware, "user-space reads", [&] { return user_space_reads(machine); }),
+      given(hardware, "all counters free", [&] { return watchdog(machine); }),
+      given(hardware, "vendor event names", [&] { return vendor_names(machine); }),
+      given(software, "breakpoints", breakpoints),
+      given(software, "tracepoints", [] { return try_event("tracepoints", "sched:sched_switch"); }),
+  };
+  findings.works_now = fmt::format("perftally stat -e {} -- ./app", hardware.verdict == Verdict::ok
+                                                                        ? "instructions,cycles"
+                                                                        : "task-clock,page-faults");
+  return findings;
+}
+
+}  // namespace perftally::run

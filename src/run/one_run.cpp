@@ -1,0 +1,165 @@
+#include "run/one_run.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "counting/prepare.hpp"
+#include "os/process_info.hpp"
+#include "run/usage_fallback.hpp"
+#include "run/watch.hpp"
+
+namespace perftally::run {
+namespace {
+
+perf::Target target_for(const StatOptions& options, pid_t child) {
+  using perf::Inherit;
+  const Inherit inherit = options.inherit ? Inherit::threads_and_processes : Inherit::nothing;
+  if (options.attaches()) {
+    return {.threads = options.threads,
+            .processes = options.processes,
+            .inherit = options.threads.empty() ? inherit : Inherit::nothing,
+            .start = perf::Start::on_request};
+  }
+  return {.threads = {child},
+          .inherit = inherit,
+          .start = options.delay.count() == 0 ? perf::Start::on_exec : perf::Start::on_request,
+          .log_exits = options.per_thread && options.inherit};
+}
+
+Result<Child> fork_command(const RunContext& context) {
+  const std::string& path = context.options.input;
+  const os::Descriptor input{path.empty() ? -1 : open(path.c_str(), O_RDONLY | O_CLOEXEC)};
+  if (const int cause = errno; !path.empty() && !input) {
+    return system_error(cause, fmt::format("--input: cannot read {}", path),
+                        "name a file that exists, or that --prepare makes");
+  }
+  return Child::fork(context.options.command, input.get(), context.state);
+}
+
+bool counts_user_space_only(const perf::Layout& layout) {
+  bool any = false;
+  for (const perf::OpenEvent& open : layout.events) {
+    if (open.counters.empty() || open.event.canonical.ends_with("-clock")) continue;
+    if (!open.event.modifiers.user || open.event.modifiers.kernel) return false;
+    any = true;
+  }
+  return any;
+}
+
+/// Makes the sections of a report from a session's snapshots.
+class Sectioner {
+ public:
+  Sectioner(const perf::Session& session, bool per_thread)
+      : session_(session), metrics_(counting::metrics_of(*session.layout())) {
+    if (!per_thread) return;
+    for (const pid_t thread : session.threads()) threads_.push_back({.id = thread});
+    refresh_names();
+  }
+
+  [[nodiscard]] Section section(std::vector<Count> counts, std::uint64_t elapsed_ns,
+                                std::optional<ThreadName> thread = {}) const {
+    auto derived = metrics_.evaluate(counts, elapsed_ns);
+    return {
+        .thread = std::move(thread), .counts = std::move(counts), .metrics = std::move(derived)};
+  }
+
+  std::vector<Section> by_thread(const perf::Snapshot& begin, const perf::Snapshot& end,
+                                 std::uint64_t elapsed_ns) {
+    refresh_names();
+    std::vector<Section> sections;
+    sections.reserve(threads_.size());
+    for (const ThreadName& thread : threads_) {
+      sections.push_back(section(session_.counts(begin, end, thread.id), elapsed_ns, thread));
+    }
+    return sections;
+  }
+
+  std::vector<Section> interval(const perf::Snapshot& begin, const perf::Snapshot& end,
+                                std::uint64_t end_ns) {
+    const std::uint64_t length = end.after_ns - std::min(begin.after_ns, end.after_ns);
+    std::vector<Section> sections = by_thread(begin, end, length);
+    if (sections.empty()) sections.push_back(section(session_.counts(begin, end), length));
+    for (Section& one : sections) one.interval_end_ns = end_ns;
+    return sections;
+  }
+
+  [[nodiscard]] const metrics::MetricSet& metrics() const { return metrics_; }
+
+ private:
+  /// A thread that has ended keeps the last name that we saw.
+  void refresh_names() {
+    for (ThreadName& thread : threads_) {
+      if (auto status = os::thread_status({}, thread.id)) thread.name = std::move(status->name);
+    }
+  }
+
+  const perf::Session& session_;
+  metrics::MetricSet metrics_;
+  std::vector<ThreadName> threads_;
+};
+
+Result<Run> count(const RunContext& context, perf::Session& session, Child* child,
+                  perf::ThreadLog* thread_log) {
+  const StatOptions& options = context.options;
+  Sectioner sectioner{session, options.per_thread && options.attaches()};
+  Run run{.report = {.notes = session.notes()}, .metrics = sectioner.metrics()};
+  Report& report = run.report;
+
+  const auto on_interval = [&](const auto& begin, const auto& end, std::uint64_t end_ns) {
+    const std::vector<Section> sections = sectioner.interval(begin, end, end_ns);
+    context.on_interval(sections);
+    if (options.keep_intervals) std::ranges::copy(sections, std::back_inserter(report.intervals));
+  };
+  const WatchResult watched =
+      watch({options, context.state, session, child, context.control, thread_log, on_interval});
+
+  report.exit_status = watched.ending ? watched.ending->status : 0;
+  run.timed_out = watched.timed_out;
+  run.launch_failure = child != nullptr ? child->launch_failure() : std::nullopt;
+  if (run.launch_failure) return run;
+
+  report.elapsed_ns = watched.counting_ns;
+  report.user_space_only = counts_user_space_only(*session.layout());
+  for (const std::string& note : watched.notes) report.note(note);
+  report.total.counts = session.counts(session.origin(), watched.last);
+  if (watched.ending && options.counts_whole_command() && options.inherit) {
+    fall_back_on_usage(report, *session.layout(), watched.ending->usage);
+  }
+  report.total = sectioner.section(std::move(report.total.counts), report.elapsed_ns);
+
+  report.threads = sectioner.by_thread(session.origin(), watched.last, report.elapsed_ns);
+  if (thread_log != nullptr) {
+    for (perf::ThreadCounts& thread : thread_log->split(session, watched.last, report.notes)) {
+      report.threads.push_back(
+          sectioner.section(std::move(thread.counts), report.elapsed_ns,
+                            ThreadName{thread.thread, std::move(thread.name)}));
+    }
+  }
+  return run;
+}
+
+}  // namespace
+
+Result<Run> run_once(const RunContext& context) {
+  std::optional<Child> child;
+  if (!context.options.command.empty()) {
+    auto forked = fork_command(context);
+    PERFTALLY_TRY(forked);
+    child.emplace(std::move(*forked));
+  }
+
+  os::Kernel& kernel = os::Kernel::host();
+  const perf::Target target = target_for(context.options, child ? child->id() : 0);
+  auto session = perf::Session::open(context.plan, target, kernel, context.machine);
+  PERFTALLY_TRY(session);
+  if (!target.log_exits) return count(context, *session, child ? &*child : nullptr, nullptr);
+
+  auto log = perf::ThreadLog::open(*session, target.threads.front(), kernel, context.machine);
+  PERFTALLY_TRY(log);
+  return count(context, *session, child ? &*child : nullptr, &*log);
+}
+
+}  // namespace perftally::run

@@ -1,0 +1,54 @@
+#include "run/process_state.hpp"
+
+#include <sys/signalfd.h>
+
+#include <cerrno>
+
+namespace perftally::run {
+
+Result<ProcessState> ProcessState::take_over() {
+  ProcessState state;
+  getrlimit(RLIMIT_NOFILE, &state.original_descriptor_limit_);
+  const rlim_t most = state.original_descriptor_limit_.rlim_max;
+  const rlimit raised{.rlim_cur = most, .rlim_max = most};
+  setrlimit(RLIMIT_NOFILE, &raised);
+
+  // If our parent ignored SIGCHLD, the kernel would throw the command's status away.
+  const struct sigaction default_action {};
+  sigaction(SIGCHLD, &default_action, &state.original_child_action_);
+
+  sigset_t watched;
+  sigemptyset(&watched);
+  for (const int signal : {SIGCHLD, SIGINT, SIGTERM, SIGQUIT}) sigaddset(&watched, signal);
+  struct sigaction on_hangup {};
+  sigaction(SIGHUP, nullptr, &on_hangup);
+  if (on_hangup.sa_handler != SIG_IGN) sigaddset(&watched, SIGHUP);  // Not under nohup.
+
+  // With these two blocked, a write fails instead, and we live to reap the command.
+  sigset_t blocked = watched;
+  for (const int signal : {SIGPIPE, SIGXFSZ}) sigaddset(&blocked, signal);
+  sigprocmask(SIG_BLOCK, &blocked, &state.original_mask_);
+  state.signals_ = os::Descriptor{signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK)};
+  if (!state.signals_) return system_error(errno, "cannot watch for signals", "raise `ulimit -n`");
+  return state;
+}
+
+void ProcessState::restore() const {
+  setrlimit(RLIMIT_NOFILE, &original_descriptor_limit_);
+  sigaction(SIGCHLD, &original_child_action_, nullptr);
+  sigprocmask(SIG_SETMASK, &original_mask_, nullptr);
+}
+
+std::optional<Interruption> ProcessState::next_interruption() {
+  signalfd_siginfo info{};
+  while (read(signals_.get(), &info, sizeof info) == sizeof info) {
+    if (info.ssi_signo == SIGCHLD) continue;
+    interrupted_by_ = static_cast<int>(info.ssi_signo);
+    // A hangup may go to the session's leader alone.
+    return Interruption{.signal = interrupted_by_,
+                        .sent_to_all = info.ssi_code == SI_KERNEL && interrupted_by_ != SIGHUP};
+  }
+  return std::nullopt;
+}
+
+}  // namespace perftally::run

@@ -1,0 +1,44 @@
+// What the tool changes about its own process in order to watch a command, and must not pass on.
+#pragma once
+
+#include <sys/resource.h>
+
+#include <csignal>
+#include <optional>
+
+#include "base/result.hpp"
+#include "os/descriptor.hpp"
+
+namespace perftally::run {
+
+struct Interruption {
+  int signal = 0;
+  /// It came from the terminal, which has sent it to the command as well.
+  bool sent_to_all = false;
+};
+
+/// Lasts for the rest of the process: a late Ctrl-C must not cut a saved file short.
+class ProcessState {
+ public:
+  /// Turns signals into a descriptor to poll, and raises the limit on descriptors.
+  static Result<ProcessState> take_over();
+
+  /// In a forked child, before exec.
+  void restore() const;
+
+  /// Readable when a signal has come, SIGCHLD included.
+  [[nodiscard]] int signals() const { return signals_.get(); }
+  /// The next request to stop that has come, if any.
+  std::optional<Interruption> next_interruption();
+  /// The last signal that next_interruption() gave, or 0.
+  [[nodiscard]] int interrupted_by() const { return interrupted_by_; }
+
+ private:
+  os::Descriptor signals_;
+  sigset_t original_mask_{};
+  struct sigaction original_child_action_ {};
+  rlimit original_descriptor_limit_{};
+  int interrupted_by_ = 0;
+};
+
+}  // namespace perftally::run

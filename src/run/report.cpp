@@ -1,0 +1,34 @@
+#include "run/report.hpp"
+
+#include <sys/utsname.h>
+
+#include <algorithm>
+
+#include "metrics/statistics.hpp"
+
+namespace perftally::run {
+
+std::optional<double> Section::spread(std::size_t count) const {
+  if (runs.empty() || !counts[count].value()) return std::nullopt;
+  std::vector<std::uint64_t> values;
+  for (const auto& value : runs[count]) {
+    if (value) values.push_back(*value);
+  }
+  return metrics::relative_standard_error(values);
+}
+
+const metrics::Metric* Section::metric_beside(std::size_t count) const {
+  return metrics::first_beside(metrics, count);
+}
+
+MachineReport MachineReport::of_host(const events::Machine& machine) {
+  utsname system{};
+  uname(&system);
+  return {.arch = machine.arch, .cpu = machine.cpu, .kernel = system.release};
+}
+
+void Report::note(std::string text) {
+  if (std::ranges::count(notes, text) == 0) notes.push_back(std::move(text));
+}
+
+}  // namespace perftally::run

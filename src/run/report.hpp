@@ -1,0 +1,70 @@
+// The result of `perftally stat`, which every renderer starts from.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "metrics/metric.hpp"
+
+namespace perftally::run {
+
+struct ThreadName {
+  pid_t id = 0;
+  std::string name;
+};
+
+/// One count for each event, of the whole target or of a part of it.
+struct Section {
+  std::optional<ThreadName> thread;
+  std::optional<std::uint64_t> interval_end_ns;
+  std::vector<Count> counts;
+  std::vector<metrics::Metric> metrics;
+  /// Under -r: for each count, its value in each run.
+  std::vector<std::vector<std::optional<std::uint64_t>>> runs;
+
+  /// The standard error of a count's mean in percent, if it was repeated.
+  [[nodiscard]] std::optional<double> spread(std::size_t count) const;
+  /// The first metric with a value that belongs beside a count, or null.
+  [[nodiscard]] const metrics::Metric* metric_beside(std::size_t count) const;
+};
+
+struct RegionReport {
+  std::string name;
+  std::uint64_t calls = 0;
+  Section inclusive;
+  Section exclusive;
+};
+
+struct MachineReport {
+  std::string arch;
+  std::string cpu;
+  std::string kernel;
+
+  static MachineReport of_host(const events::Machine& machine);
+};
+
+struct Report {
+  std::vector<std::string> command;
+  std::vector<pid_t> processes;   ///< Those of -p.
+  std::vector<pid_t> thread_ids;  ///< Those of -t.
+  int exit_status = 0;
+  std::uint64_t elapsed_ns = 0;  ///< The time for which counting was on.
+  std::size_t runs = 1;
+  std::optional<double> per;
+  MachineReport machine;
+  bool aslr = true;
+  bool user_space_only = false;
+
+  Section total;
+  std::vector<Section> threads;
+  std::vector<Section> intervals;  ///< Kept only when they are to be saved.
+  std::vector<RegionReport> regions;
+  std::vector<std::string> notes;
+
+  void note(std::string text);
+};
+
+}  // namespace perftally::run

@@ -1,0 +1,110 @@
+#include "run/selftest.hpp"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#include <perftally/counters.hpp>
+
+#include "base/text.hpp"
+#include "os/mapping.hpp"
+
+namespace perftally::run {
+namespace {
+
+constexpr std::uint64_t rounds = 100'000;
+
+/// 2 x rounds + 2 instructions, of which `rounds` are branches.
+[[gnu::always_inline]] inline void known_loop() {
+#ifdef __x86_64__
+  asm volatile("nop; mov %0, %%ecx; 1: dec %%ecx; jnz 1b" : : "i"(rounds) : "ecx", "cc");
+#else
+  asm volatile("mov w9, %0; movk w9, %1, lsl 16; 1: subs w9, w9, 1; b.ne 1b"
+               :
+               : "i"(rounds & 0xffff), "i"(rounds >> 16)
+               : "x9", "cc");
+#endif
+}
+
+struct KnownAnswer {
+  std::string name;
+  std::string event;
+  std::uint64_t expected = 0;
+  Counts (*run)(Counters&) = nullptr;
+  /// Real PMUs count an instruction and a branch more for each interrupt.
+  std::uint64_t tolerance = 0;
+  Reads reads = Reads::user_space;
+};
+
+Counts touch_1000_pages(Counters& counters) {
+  const auto page = static_cast<std::size_t>(getpagesize());
+  const auto memory = os::Mapping::anonymous(1000 * page);
+  const std::span<std::byte> bytes = memory ? memory->bytes() : std::span<std::byte>{};
+  madvise(bytes.data(), bytes.size(), MADV_NOHUGEPAGE);
+  return counters.measure([&] {
+    for (std::size_t at = 0; at < bytes.size(); at += page) keep(bytes[at] = std::byte{1});
+  });
+}
+
+volatile std::uint64_t watched = 0;
+
+Counts store_1000_times(Counters& counters) {
+  return counters.measure([] {
+    for (std::uint64_t i = 0; i < 1000; ++i) watched = i;
+  });
+}
+
+Counts do_nothing(Counters& counters) {
+  counters.start();
+  return counters.stop();
+}
+
+Counts run_1000_nops(Counters& counters) {
+  return counters.measure([] { asm volatile(".rept 1000; nop; .endr"); });
+}
+
+Counts run_known_loop(Counters& counters) {
+  return counters.measure([] { known_loop(); });
+}
+
+Finding judge(const KnownAnswer& test, Engine engine) {
+  auto counters = Counters::open(test.event, {.engine = engine, .reads = test.reads});
+  if (!counters) return Finding::from_reason(test.name, Verdict::no, counters.error().message());
+
+  // Noise only ever adds, so the least of a few runs is the one to judge.
+  std::optional<std::uint64_t> least;
+  std::string reason;
+  for (int attempt = 0; attempt < 9; ++attempt) {
+    const Count count = test.run(*counters).at(0);
+    if (const auto value = count.value()) least = std::min(*value, least.value_or(*value));
+    reason = count.reason();
+  }
+  if (!least) return Finding::from_reason(test.name, Verdict::skip, reason);
+  if (*least >= test.expected && *least <= test.expected + test.tolerance) {
+    return {test.name, Verdict::ok, fmt::format("read {}", group_digits(*least))};
+  }
+  return {test.name, Verdict::no,
+          fmt::format("read {}, not {}", group_digits(*least), group_digits(test.expected)),
+          "do not rely on this event here; a hypervisor may be filtering it"};
+}
+
+}  // namespace
+
+Findings run_selftest(Engine engine) {
+  const std::string breakpoint =
+      fmt::format("mem:{:#x}/8:w:u", reinterpret_cast<std::uintptr_t>(&watched));
+  const KnownAnswer tests[] = {
+      {"empty region: page faults", "page-faults:u", 0, do_nothing},
+      {"1,000 fresh pages", "page-faults:u", 1000, touch_1000_pages},
+      {"1,000 watched stores", breakpoint, 1000, store_1000_times},
+      {"empty region: instructions", "instructions:u", 0, do_nothing},
+      {"1,000 nops", "instructions:u", 1000, run_1000_nops},
+      {"1,000 nops, by read(2)", "instructions:u", 1000, run_1000_nops, 0, Reads::system_call},
+      {"a loop's instructions", "instructions:u", 2 * rounds + 2, run_known_loop, 2},
+      {"a loop's branches", "branches:u", rounds, run_known_loop, 2},
+  };
+  Findings findings{.machine = MachineReport::of_host(events::Machine::host())};
+  for (const KnownAnswer& test : tests) findings.checks.push_back(judge(test, engine));
+  return findings;
+}
+
+}  // namespace perftally::run

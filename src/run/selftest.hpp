@@ -1,0 +1,11 @@
+// Programs whose counts are known, run against this machine's counters.
+#pragma once
+
+#include "run/finding.hpp"
+
+namespace perftally::run {
+
+/// A test whose event this machine lacks is skipped.
+Findings run_selftest(Engine engine);
+
+}  // namespace perftally::run

@@ -1,0 +1,172 @@
+#include "run/stat.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/personality.h>
+
+#include <filesystem>
+
+#include "counting/prepare.hpp"
+#include "counting/region_channel.hpp"
+#include "run/repeats.hpp"
+#include "run/stat_checks.hpp"
+#include "run/stdin_watch.hpp"
+
+namespace perftally::run {
+namespace {
+
+bool addresses_are_randomised(const events::Machine& machine) {
+  const int persona = personality(0xffffffff);
+  return (persona < 0 || (persona & ADDR_NO_RANDOMIZE) == 0) &&
+         machine.files.read_integer("/proc/sys/kernel/randomize_va_space") != 0;
+}
+
+counting::RegionRequest region_request(const StatOptions& options) {
+  std::error_code ignored;  // The program may change its directory before it loads the tables.
+  return {options.events, std::filesystem::absolute(options.event_dir, ignored)};
+}
+
+/// A region has the tool's events, and perhaps the program's own after them.
+Section region_section(const Counts& counts, const Section& total,
+                       const metrics::MetricSet& metrics) {
+  Section section;
+  for (const Count& ours : total.counts) section.counts.push_back(counts[ours.event()]);
+  section.metrics = metrics.evaluate(section.counts);
+  for (Count count : counts) {
+    if (std::ranges::count(total.counts, count.event(), &Count::event) == 0) {
+      section.counts.push_back(std::move(count));
+    }
+  }
+  return section;
+}
+
+void add_regions(Report& report, const counting::RegionTable& table,
+                 const metrics::MetricSet& metrics) {
+  for (const RegionCounts& region : table.read(std::nullopt, report.runs)) {
+    report.regions.push_back(
+        {.name = region.name,
+         .calls = region.calls,
+         .inclusive = region_section(region.inclusive, report.total, metrics),
+         .exclusive = region_section(region.exclusive, report.total, metrics)});
+  }
+  if (table.overflowed()) report.note("some named regions are missing: there were too many names");
+}
+
+Result<void> run_hook(std::string_view flag, const std::string& script, ProcessState& state) {
+  if (script.empty()) return {};
+  const os::Descriptor no_input{open("/dev/null", O_RDONLY | O_CLOEXEC)};
+  const counting::HiddenOffer hidden;  // Its regions are no part of the report.
+  auto child = Child::fork({"/bin/sh", "-c", script}, no_input.get(), state);
+  PERFTALLY_TRY(child);
+  child->release();
+  const int status = child->wait(state).status;
+  if (status == 0 || state.interrupted_by() != 0) return {};
+  return Error{Errc::io, fmt::format("{} '{}' exited with {}", flag, script, status),
+               "mend it, or end it with `|| true` if it may fail"};
+}
+
+Error drained_input() {
+  return {Errc::invalid_argument,
+          "the first run read from standard input, so the next would not get the same input",
+          "give the input with --input FILE, which is opened again for each run"};
+}
+
+}  // namespace
+
+Result<Stat> Stat::prepare(StatOptions options) {
+  PERFTALLY_TRY(check(options));
+  PERFTALLY_TRY(counting::choose_engine(options.engine));
+  events::Machine machine = events::Machine::host();
+  auto plan = counting::plan_events(options.events, machine, options.event_dir);
+  PERFTALLY_TRY(plan);
+  std::optional<Control> control;
+  if (!options.control.empty()) {
+    auto opened = Control::open(options.control);
+    PERFTALLY_TRY(opened);
+    control = std::move(*opened);
+  }
+  return Stat{std::move(options), std::move(machine), std::move(*plan), std::move(control)};
+}
+
+Stat::Stat(StatOptions options, events::Machine machine, events::Plan plan,
+           std::optional<Control> control)
+    : options_(std::move(options)),
+      machine_(std::move(machine)),
+      plan_(std::move(plan)),
+      control_(std::move(control)) {}
+
+Result<void> Stat::run_all(const RunContext& context, StatOutcome& outcome) {
+  std::optional<StdinWatch> input;
+  if (options_.runs != 1 && options_.input.empty() && !options_.command.empty()) input.emplace();
+  const auto interrupted = [&] {
+    while (context.state.next_interruption()) continue;
+    return context.state.interrupted_by() != 0;
+  };
+
+  while (options_.runs == 0 || runs_.size() < options_.runs) {
+    if (!interrupted()) PERFTALLY_TRY(run_hook("--prepare", options_.prepare, context.state));
+    if (interrupted()) break;
+    auto run = run_once(context);
+    const auto cleaned = run_hook("--cleanup", options_.cleanup, context.state);
+    PERFTALLY_TRY(run);
+    if (run->launch_failure) {
+      outcome.exit_status = run->report.exit_status;
+      return *run->launch_failure;
+    }
+    if (input && !interrupted() && input->consumed()) {
+      runs_.clear();
+      return drained_input();
+    }
+    // A run that was cut short would spoil the mean of the whole ones.
+    if (interrupted() && !runs_.empty()) break;
+    if (run->timed_out && !options_.command.empty())
+      run->report.note("--timeout ended the command");
+    runs_.push_back(std::move(run->report));
+    metrics_ = std::move(run->metrics);
+    PERFTALLY_TRY(cleaned);
+  }
+  return {};
+}
+
+Report Stat::summarise() {
+  Report report = options_.runs == 1 ? std::move(runs_.front()) : average(runs_, metrics_);
+  report.command = options_.command;
+  report.processes = options_.processes;
+  report.thread_ids = options_.threads;
+  report.per = options_.per;
+  report.machine = MachineReport::of_host(machine_);
+  report.aslr = addresses_are_randomised(machine_);
+  if (report.runs < options_.runs) {
+    report.note(fmt::format("only {} of {} runs were made", report.runs, options_.runs));
+  }
+  return report;
+}
+
+StatOutcome Stat::run(const IntervalSink& on_interval) {
+  StatOutcome outcome;
+  auto state = ProcessState::take_over();
+  if (!state) return {.error = state.error(), .exit_status = exit_own_failure};
+  // Where this fails, the command is still worth counting.
+  const auto regions =
+      options_.attaches() ? Error{} : counting::offer_region_table(region_request(options_));
+
+  const auto ran = run_all(
+      {options_, machine_, plan_, *state, control_ ? &*control_ : nullptr, on_interval}, outcome);
+  const bool cut_short = runs_.empty() || runs_.size() < options_.runs;
+  if (!runs_.empty()) {
+    outcome.report = summarise();
+    if (regions) add_regions(*outcome.report, regions->table, metrics_);
+  }
+
+  if (!ran) {
+    outcome.error = ran.error();
+    if (outcome.exit_status == 0) outcome.exit_status = exit_own_failure;
+  } else if (outcome.report && (outcome.report->exit_status != 0 || !cut_short)) {
+    outcome.exit_status = outcome.report->exit_status;
+  } else {
+    outcome.exit_status = 128 + state->interrupted_by();
+  }
+  return outcome;
+}
+
+}  // namespace perftally::run

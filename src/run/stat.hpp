@@ -1,0 +1,36 @@
+// `perftally stat`, less its flags and its output.
+#pragma once
+
+#include "run/one_run.hpp"
+
+namespace perftally::run {
+
+/// There may be both a report and an error: runs that were counted are kept when a later one fails.
+struct StatOutcome {
+  std::optional<Report> report;
+  std::optional<Error> error;
+  int exit_status = 0;
+};
+
+class Stat {
+ public:
+  /// Checks all that can be checked before anything runs.
+  static Result<Stat> prepare(StatOptions options);
+
+  StatOutcome run(const IntervalSink& on_interval);
+
+ private:
+  Stat(StatOptions options, events::Machine machine, events::Plan plan,
+       std::optional<Control> control);
+  Result<void> run_all(const RunContext& context, StatOutcome& outcome);
+  Report summarise();
+
+  StatOptions options_;
+  events::Machine machine_;
+  events::Plan plan_;
+  std::optional<Control> control_;
+  std::vector<Report> runs_;
+  metrics::MetricSet metrics_;
+};
+
+}  // namespace perftally::run

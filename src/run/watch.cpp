@@ -1,0 +1,173 @@
+#include "run/watch.hpp"
+
+#include <fmt/core.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "os/process_info.hpp"
+
+namespace perftally::run {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::uint64_t never = std::numeric_limits<std::uint64_t>::max();
+
+std::uint64_t to_ns(std::chrono::nanoseconds time) {
+  return static_cast<std::uint64_t>(time.count());
+}
+
+bool has_ended(pid_t thread) {
+  const auto status = os::thread_status({}, thread);
+  return !status || status->ended;
+}
+
+bool all_targets_ended(const StatOptions& options) {
+  // A process's first thread may end before the others.
+  const auto process_ended = [](pid_t process) {
+    return has_ended(process) && std::ranges::all_of(os::threads_of({}, process), has_ended);
+  };
+  return std::ranges::all_of(options.threads, has_ended) &&
+         std::ranges::all_of(options.processes, process_ended);
+}
+
+class Watch {
+ public:
+  explicit Watch(const Watched& run) : run_(run), options_(run.options) {}
+
+  WatchResult follow() && {
+    start();
+    while (!finished()) {
+      sleep_until(std::min({enable_at_, next_interval_, stop_at_, next_look()}));
+      act_on_time(os::monotonic_ns());
+    }
+    stop();
+    return std::move(result_);
+  }
+
+ private:
+  void start() {
+    const std::uint64_t now = os::monotonic_ns();
+    const bool delayed = options_.delay > 0ms;
+    zero_ = now + (delayed ? to_ns(options_.delay) : 0);
+    if (delayed) enable_at_ = zero_;
+    if (options_.interval) next_interval_ = zero_ + to_ns(*options_.interval);
+    if (options_.timeout) stop_at_ = zero_ + to_ns(*options_.timeout);
+    previous_ = run_.session.origin();
+
+    if (options_.delay == 0ms) {
+      if (options_.attaches()) run_.session.enable();  // A command's counters start at its exec.
+      counting_since_ = now;
+    }
+    if (run_.child != nullptr) run_.child->release();
+  }
+
+  bool finished() {
+    if (run_.child != nullptr) {
+      run_.child->forward_interruptions(run_.state);
+      if (run_.child->poll()) return true;
+    } else if (run_.state.next_interruption() || all_targets_ended(options_)) {
+      return true;
+    }
+    return result_.timed_out;
+  }
+
+  /// Neither a ring that fills nor the end of another's process wakes us.
+  [[nodiscard]] std::uint64_t next_look() const {
+    if (run_.thread_log != nullptr) return os::monotonic_ns() + to_ns(5ms);
+    return run_.child == nullptr ? os::monotonic_ns() + to_ns(20ms) : never;
+  }
+
+  void sleep_until(std::uint64_t deadline) {
+    std::array<pollfd, 2> sources{
+        {{.fd = run_.state.signals(), .events = POLLIN},
+         {.fd = run_.control != nullptr ? run_.control->descriptor() : -1, .events = POLLIN}}};
+    const std::uint64_t left = deadline - std::min(deadline, os::monotonic_ns());
+    const timespec timeout{.tv_sec = static_cast<time_t>(left / 1'000'000'000),
+                           .tv_nsec = static_cast<long>(left % 1'000'000'000)};
+    ppoll(sources.data(), sources.size(), deadline == never ? nullptr : &timeout, nullptr);
+    if (run_.control != nullptr && sources[1].revents != 0) obey(*run_.control);
+  }
+
+  void act_on_time(std::uint64_t now) {
+    if (now >= enable_at_) set_counting(true);
+    if (now >= stop_at_) result_.timed_out = true;
+    if (now >= next_interval_ && !result_.timed_out) {
+      end_interval(run_.session.read());
+      // Counted from zero, so that intervals do not drift; those that we overslept are merged.
+      const std::uint64_t length = to_ns(options_.interval.value_or(1ms));
+      next_interval_ = zero_ + ((now - zero_) / length + 1) * length;
+    }
+    if (run_.thread_log != nullptr) run_.thread_log->drain();
+  }
+
+  void obey(Control& control) {
+    control.receive();
+    while (const auto command = control.next()) {
+      if (*command == "enable" || *command == "disable") {
+        set_counting(*command == "enable");
+      } else if (*command != "ping" && result_.notes.empty()) {
+        result_.notes.push_back(
+            fmt::format("--control: '{}' was ignored; fix: send enable, disable or ping",
+                        command->substr(0, 40)));
+      }
+      control.acknowledge();
+    }
+  }
+
+  void set_counting(bool on) {
+    enable_at_ = never;
+    if (on == (counting_since_ != never)) return;
+    on ? run_.session.enable() : run_.session.disable();
+    const std::uint64_t now = os::monotonic_ns();
+    if (!on) result_.counting_ns += now - counting_since_;
+    counting_since_ = on ? now : never;
+  }
+
+  void end_interval(perf::Snapshot snapshot) {
+    previous_.after_ns = std::max(previous_.after_ns, zero_);
+    run_.on_interval(previous_, snapshot, snapshot.after_ns - std::min(zero_, snapshot.after_ns));
+    previous_ = std::move(snapshot);
+  }
+
+  void stop() {
+    // What the command does once it is told to end is no part of the phase.
+    if (result_.timed_out) set_counting(false);
+    if (counting_since_ != never) result_.counting_ns += os::monotonic_ns() - counting_since_;
+    if (run_.child != nullptr) result_.ending = reap(*run_.child);
+    result_.last = run_.session.read();
+    const bool ran = run_.child == nullptr || !run_.child->launch_failure();
+    if (options_.interval && ran) end_interval(result_.last);
+  }
+
+  Ending reap(Child& child) {
+    child.send(SIGTERM);
+    const std::uint64_t patience = os::monotonic_ns() + to_ns(2s);
+    while (!child.poll() && os::monotonic_ns() < patience) {
+      pollfd signals{.fd = run_.state.signals(), .events = POLLIN};
+      poll(&signals, 1, 20);
+      child.forward_interruptions(run_.state);
+    }
+    child.send(SIGKILL);
+    return child.wait(run_.state);
+  }
+
+  const Watched& run_;
+  const StatOptions& options_;
+  WatchResult result_;
+  perf::Snapshot previous_;
+  std::uint64_t zero_ = 0;
+  std::uint64_t counting_since_ = never;
+  std::uint64_t enable_at_ = never;
+  std::uint64_t next_interval_ = never;
+  std::uint64_t stop_at_ = never;
+};
+
+}  // namespace
+
+WatchResult watch(const Watched& run) { return Watch{run}.follow(); }
+
+}  // namespace perftally::run
