@@ -54,9 +54,8 @@ std::string brand_of(const Cpu& cpu) {
     brand += as_text({part.eax, part.ebx, part.ecx, part.edx});
   }
   // Older CPUs pad the middle of their name.
-  const auto padding =
-      std::ranges::unique(brand, [](char a, char b) { return a == ' ' && b == a; });
-  brand.erase(padding.begin(), padding.end());
+  const auto are_blanks = [](char a, char b) { return a == ' ' && b == ' '; };
+  brand.erase(std::unique(brand.begin(), brand.end(), are_blanks), brand.end());
   return std::string{trim(brand)};
 }
 

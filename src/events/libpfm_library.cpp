@@ -67,7 +67,7 @@ const Result<Libpfm>& Libpfm::for_any_cpu() {
 Result<Libpfm> Libpfm::initialise(void* handle) {
   if (handle == nullptr) {
     return Error{.code = Errc::unsupported,
-                 .cause = "vendors' names need libpfm.so.4 (package libpfm4), which is missing"};
+                 .cause = "libpfm.so.4 is missing: install libpfm4 for vendors' names"};
   }
   auto call = std::make_shared<Functions>();
   const bool usable = bind(handle, "pfm_initialize", call->initialize) &&

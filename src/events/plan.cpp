@@ -55,6 +55,7 @@ std::vector<Group> divide(const Plan& plan, const Request& request, const Machin
     }
   }
   std::vector<Group> parts;
+  parts.reserve(by_pmu.size());
   for (auto& [pmu, members] : by_pmu) {
     parts.push_back({pmu.empty() ? members.front().encoding.pmu : pmu, std::move(members)});
   }
