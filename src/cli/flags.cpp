@@ -23,7 +23,7 @@ std::string help_text(const Syntax& syntax) {
     const std::string forms =
         fmt::format("{}--{} {}", flag.letter != 0 ? fmt::format("-{}, ", flag.letter) : "    ",
                     flag.name, flag.value != nullptr ? flag.value : "");
-    out += fmt::format("  {:<28}{}\n", forms, counting::wrap(flag.help, 30));
+    out += fmt::format("  {:<30}{}\n", forms, counting::wrap(flag.help, 32));
   }
   return out;
 }

@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/text.hpp"
-#include "os/cpu_list.hpp"
 
 namespace perftally::os {
 
@@ -30,6 +30,14 @@ std::vector<pid_t> threads_of(const FileTree& files, pid_t process) {
   }
   std::ranges::sort(threads);
   return threads;
+}
+
+CpuList online_cpus(const FileTree& files) {
+  auto cpus = parse_cpu_list(files.read("/sys/devices/system/cpu/online").value_or(""));
+  if (cpus && !cpus->empty()) return *cpus;
+  CpuList all(possible_cpu_count(files));
+  std::iota(all.begin(), all.end(), 0);
+  return all;
 }
 
 std::size_t possible_cpu_count(const FileTree& files) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "os/cpu_list.hpp"
 #include "os/file_tree.hpp"
 
 namespace perftally::os {
@@ -23,6 +24,7 @@ std::optional<ThreadStatus> thread_status(const FileTree& files, pid_t thread);
 /// The threads of a process, ascending. Empty when there is no such process.
 std::vector<pid_t> threads_of(const FileTree& files, pid_t process);
 
+CpuList online_cpus(const FileTree& files);
 /// How many CPUs the machine can ever have online.
 std::size_t possible_cpu_count(const FileTree& files);
 

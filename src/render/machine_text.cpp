@@ -18,6 +18,23 @@ std::string two_columns(std::string_view left, std::size_t width, std::string_vi
   return fmt::format("{:<{}}   {}\n", left, width, beside);
 }
 
+std::string bracketed(const std::string& reason) {
+  return reason.empty() ? "" : fmt::format(" [{}]", reason);
+}
+
+/// The events of one source. What holds for all of them is said once.
+std::string source_text(std::span<const run::ListedEvent> events) {
+  const std::string& common = events.front().unavailable;
+  const bool all_alike =
+      std::ranges::count(events, common, &run::ListedEvent::unavailable) == std::ssize(events);
+  std::string out = events.front().listing.source + (all_alike ? bracketed(common) : "") + '\n';
+  for (const auto& [listing, unavailable] : events) {
+    out += two_columns("  " + printable(listing.name), 28,
+                       trim(listing.description + (all_alike ? "" : bracketed(unavailable))));
+  }
+  return out;
+}
+
 std::string encoding_text(const events::Event& event, const events::Encoding& encoding) {
   std::string out = fmt::format("type {}  config {:#x}", encoding.type, encoding.config);
   if (encoding.config1 != 0) out += fmt::format("  config1 {:#x}", encoding.config1);
@@ -41,17 +58,15 @@ std::vector<std::string> flags_of(const events::Event& event) {
 }
 
 std::string text(std::span<const run::ListedEvent> events) {
-  std::string out;
-  std::string_view source;
-  for (const auto& [listing, unavailable] : events) {
-    if (listing.source != source)
-      out += fmt::format("{}{}\n", out.empty() ? "" : "\n", listing.source);
-    source = listing.source;
-    const std::string warning = unavailable.empty() ? "" : fmt::format("[{}]", unavailable);
-    out += two_columns("  " + printable(listing.name), 28,
-                       trim(fmt::format("{} {}", listing.description, warning)));
+  std::vector<std::string> blocks;
+  while (!events.empty()) {
+    const run::ListedEvent& first = events.front();
+    const auto end = std::ranges::find_if(
+        events, [&](const auto& event) { return event.listing.source != first.listing.source; });
+    blocks.push_back(source_text({events.begin(), end}));
+    events = {end, events.end()};
   }
-  return out;
+  return join(blocks, "\n");
 }
 
 std::string text(const events::Plan& plan, const events::Machine& machine) {

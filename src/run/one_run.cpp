@@ -26,7 +26,8 @@ perf::Target target_for(const StatOptions& options, pid_t child) {
   return {.threads = {child},
           .inherit = inherit,
           .start = options.delay.count() == 0 ? perf::Start::on_exec : perf::Start::on_request,
-          .log_exits = options.per_thread && options.inherit};
+          .tied_to = options.per_thread ? os::online_cpus({}) : os::CpuList{},
+          .log_exits = options.per_thread};
 }
 
 Result<Child> fork_command(const RunContext& context) {
@@ -157,7 +158,7 @@ Result<Run> run_once(const RunContext& context) {
   PERFTALLY_TRY(session);
   if (!target.log_exits) return count(context, *session, child ? &*child : nullptr, nullptr);
 
-  auto log = perf::ThreadLog::open(*session, target.threads.front(), kernel, context.machine);
+  auto log = perf::ThreadLog::open(*session, target, kernel, context.machine);
   PERFTALLY_TRY(log);
   return count(context, *session, child ? &*child : nullptr, &*log);
 }

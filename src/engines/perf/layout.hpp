@@ -3,7 +3,6 @@
 
 #include <sys/types.h>
 
-#include <array>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -25,17 +24,17 @@ inline std::shared_ptr<const EventLabel> label_of(const events::Event& event,
 struct OpenEvent {
   std::shared_ptr<const EventLabel> label;
   EventTraits traits;
-  events::Event event;  ///< With the modifiers that it was opened with.
-  bool denied = false;  ///< It is unavailable for want of rights.
-  std::vector<std::size_t> counters;
+  events::Event event;                ///< With the modifiers that it was opened with.
+  bool denied = false;                ///< It is unavailable for want of rights.
+  std::vector<std::size_t> counters;  ///< In the order of their places.
 };
 
 /// One perf_event: an event on one thread and one PMU.
 struct CounterInfo {
   events::Encoding encoding;
   pid_t thread = 0;
-  std::size_t core_type = 0;  ///< An index into Machine::core_pmus; 0 for other PMUs.
-  std::size_t leader = 0;     ///< The counters of a group are adjacent, the leader first.
+  std::size_t place = 0;   ///< Numbers the CPU that it is tied to, or else its type of core.
+  std::size_t leader = 0;  ///< The counters of a group are adjacent, the leader first.
   ReadFormat format;
 };
 
@@ -49,26 +48,22 @@ struct Layout {
   template <class UsageOfCounter>
   [[nodiscard]] Usage total(std::size_t event, const UsageOfCounter& usage_of,
                             std::optional<pid_t> only_thread = {}) const {
-    std::array<Usage, max_core_types> by_type{};
-    std::array<bool, max_core_types> present{};
+    PlacesMerger merger;
+    Usage in_place;
+    std::size_t place = 0;
     for (const std::size_t counter : events[event].counters) {
       const CounterInfo& info = counters[counter];
       if (only_thread && info.thread != *only_thread) continue;
-      by_type[info.core_type] += usage_of(counter);
-      present[info.core_type] = true;
+      if (std::exchange(place, info.place) != info.place) merger.add(std::exchange(in_place, {}));
+      in_place += usage_of(counter);
     }
-    std::size_t types = 0;
-    for (std::size_t type = 0; type < max_core_types; ++type) {
-      if (present[type]) by_type[types++] = by_type[type];
-    }
-    return merge_core_types({by_type.data(), types});
+    merger.add(in_place);
+    return merger.merged();
   }
 
   [[nodiscard]] Count count(std::size_t event, const Usage& usage, std::uint64_t bias = 0) const {
     return {events[event].label, conclude(usage, bias, events[event].traits)};
   }
-
-  static constexpr std::size_t max_core_types = 6;
 };
 
 }  // namespace perftally::perf

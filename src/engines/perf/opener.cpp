@@ -31,6 +31,10 @@ bool is_clock(const Encoding& encoding) {
   return is_software(encoding, {PERF_COUNT_SW_TASK_CLOCK, PERF_COUNT_SW_CPU_CLOCK});
 }
 
+bool reachable(const events::CorePmu& pmu, const os::CpuList& cpus) {
+  return cpus.empty() || pmu.cpus.empty() || !os::intersect(cpus, pmu.cpus).empty();
+}
+
 class Opener {
  public:
   Opener(const events::Plan& plan, Target target, os::Kernel& kernel,
@@ -40,17 +44,20 @@ class Opener {
         kernel_(kernel),
         machine_(machine),
         refusals_(plan.events.size()) {
-    if (target_.only_on_cpu >= 0) target_.cpus = {target_.only_on_cpu};
+    if (!target_.tied_to.empty()) target_.cpus = target_.tied_to;
     for (const events::Event& event : plan.events) open_.layout.events.push_back({.event = event});
   }
 
   /// False when descriptors ran out.
-  bool open_on(pid_t thread) {
+  bool open_on(pid_t thread, int cpu) {
+    thread_ = thread;
+    cpu_ = cpu;
+    const os::CpuList cpus = cpu < 0 ? target_.cpus : os::CpuList{cpu};
     for (const events::Group& group : plan_.groups) {
       std::vector<Member> waiting;
       std::ranges::copy_if(group.members, std::back_inserter(waiting),
-                           [&](const Member& member) { return applies(member.encoding); });
-      while (!waiting.empty() && !exhausted_) waiting = open_group(waiting, thread);
+                           [&](const Member& member) { return applies(member.encoding, cpus); });
+      while (!waiting.empty() && !exhausted_) waiting = open_group(waiting);
     }
     return !exhausted_;
   }
@@ -61,33 +68,28 @@ class Opener {
   }
 
  private:
-  [[nodiscard]] bool reachable(const events::CorePmu& pmu) const {
-    return target_.cpus.empty() || pmu.cpus.empty() ||
-           !os::intersect(target_.cpus, pmu.cpus).empty();
-  }
-
-  [[nodiscard]] bool applies(const Encoding& encoding) const {
+  [[nodiscard]] bool applies(const Encoding& encoding, const os::CpuList& cpus) const {
     const events::CorePmu* pmu = machine_.core_pmu(encoding.pmu);
-    return encoding.kind != PmuKind::uncore && (pmu == nullptr || reachable(*pmu));
+    return encoding.kind != PmuKind::uncore && (pmu == nullptr || reachable(*pmu, cpus));
   }
 
   /// Returns the members that the kernel takes alone, but not in this group.
-  std::vector<Member> open_group(const std::vector<Member>& members, pid_t thread) {
+  std::vector<Member> open_group(const std::vector<Member>& members) {
     const std::size_t leader = open_.descriptors.size();
     std::vector<Member> left_over;
     for (const Member& member : members) {
       const bool leads = open_.descriptors.size() == leader;
-      const int fd = open_member(member, thread, leads ? -1 : open_.descriptors[leader].get());
+      const int fd = open_member(member, leads ? -1 : open_.descriptors[leader].get());
       if (fd >= 0) {
-        keep(os::Descriptor{fd}, member, thread, leader);
+        keep(os::Descriptor{fd}, member, leader);
       } else if (fd == -EMFILE || fd == -ENFILE) {
         exhausted_ = true;
-      } else if (!leads && fd != -ESRCH && os::Descriptor{open_member(member, thread, -1)}) {
+      } else if (!leads && fd != -ESRCH && os::Descriptor{open_member(member, -1)}) {
         left_over.push_back(member);
         note(fmt::format("{} counts apart from its group: the kernel will not join them",
                          plan_.events[member.event].name));
       } else if (fd != -ESRCH) {
-        refuse(member, -fd, thread);
+        refuse(member, -fd);
       }
     }
     const std::size_t size = open_.descriptors.size() - leader;
@@ -98,15 +100,15 @@ class Opener {
   }
 
   /// Opens one counter, stepping down to what this user and this kernel are allowed.
-  int open_member(const Member& member, pid_t thread, int leader) {
+  int open_member(const Member& member, int leader) {
     events::Modifiers& modifiers = open_.layout.events[member.event].event.modifiers;
-    const int fd = attempt(member.encoding, modifiers, thread, leader);
+    const int fd = attempt(member.encoding, modifiers, leader);
     if (fd != -EACCES || modifiers.names_a_level() || happens_only_in_kernel(member.encoding)) {
       return fd;
     }
     events::Modifiers user_only = modifiers;
     user_only.user = true;
-    const int retried = attempt(member.encoding, user_only, thread, leader);
+    const int retried = attempt(member.encoding, user_only, leader);
     if (retried >= 0 && !is_clock(member.encoding)) {
       modifiers = user_only;
       note(user_only_note(machine_));
@@ -115,32 +117,32 @@ class Opener {
     return retried == -EINVAL && member.encoding.kind == PmuKind::other ? fd : retried;
   }
 
-  int attempt(const Encoding& encoding, const events::Modifiers& modifiers, pid_t thread,
-              int leader) {
+  int attempt(const Encoding& encoding, const events::Modifiers& modifiers, int leader) {
     perf_event_attr attributes = attributes_for(encoding, modifiers, target_, leader < 0);
     const events::CorePmu* pmu = machine_.core_pmu(encoding.pmu);
     if (target_.user_reads && pmu != nullptr) attributes.config1 |= pmu->user_read_request;
-    const int fd = kernel_.perf_event_open(attributes, thread, target_.only_on_cpu, leader);
+    const int fd = kernel_.perf_event_open(attributes, thread_, cpu_, leader);
     if (fd != -EINVAL || !attributes.inherit_thread) return fd;
 
     attributes.inherit_thread = false;  // It came with Linux 5.13.
-    const int retried = kernel_.perf_event_open(attributes, thread, target_.only_on_cpu, leader);
+    const int retried = kernel_.perf_event_open(attributes, thread_, cpu_, leader);
     if (retried >= 0) note("child processes are counted too: this kernel cannot leave them out");
     return retried;
   }
 
-  void keep(os::Descriptor descriptor, const Member& member, pid_t thread, std::size_t leader) {
+  void keep(os::Descriptor descriptor, const Member& member, std::size_t leader) {
     const events::CorePmu* pmu = machine_.core_pmu(member.encoding.pmu);
-    const auto core_type = static_cast<std::size_t>(pmu ? pmu - machine_.core_pmus.data() : 0);
+    const std::ptrdiff_t core_type = pmu != nullptr ? pmu - machine_.core_pmus.data() : 0;
     open_.layout.events[member.event].counters.push_back(open_.descriptors.size());
-    open_.layout.counters.push_back({.encoding = member.encoding,
-                                     .thread = thread,
-                                     .core_type = std::min(core_type, Layout::max_core_types - 1),
-                                     .leader = leader});
+    open_.layout.counters.push_back(
+        {.encoding = member.encoding,
+         .thread = thread_,
+         .place = static_cast<std::size_t>(cpu_ >= 0 ? cpu_ : core_type),
+         .leader = leader});
     open_.descriptors.push_back(std::move(descriptor));
   }
 
-  void refuse(const Member& member, int errno_value, pid_t thread) {
+  void refuse(const Member& member, int errno_value) {
     if (refusals_[member.event]) return;
     const events::Modifiers& asked = plan_.events[member.event].modifiers;
     const bool only_kernel = happens_only_in_kernel(member.encoding);
@@ -150,7 +152,7 @@ class Opener {
                   .kind = member.encoding.kind,
                   .counts_kernel = asked.names_a_level() ? asked.kernel : needs_kernel,
                   .useful_in_user_mode = !needs_kernel,
-                  .another_process = thread != 0},
+                  .another_process = thread_ != 0},
                  kernel_, machine_);
   }
 
@@ -158,7 +160,8 @@ class Opener {
     const events::Event& event = plan_.events[index];
     if (!event.unavailable.empty()) return event.unavailable;
     if (const auto& refusal = refusals_[index]) return refusal->message();
-    if (std::ranges::any_of(event.encodings, [&](const Encoding& one) { return applies(one); })) {
+    if (std::ranges::any_of(event.encodings,
+                            [&](const Encoding& one) { return applies(one, target_.cpus); })) {
       return "the target ended before it could be counted";
     }
     if (!event.encodings.empty() && event.encodings.front().kind == PmuKind::uncore) {
@@ -172,9 +175,10 @@ class Opener {
     const auto& counters = open_.layout.counters;
     if (counters[open.counters.front()].encoding.kind != PmuKind::core) return true;
     return !machine_.hybrid() || std::ranges::all_of(machine_.core_pmus, [&](const auto& pmu) {
-      return !reachable(pmu) || std::ranges::any_of(open.counters, [&](std::size_t counter) {
-        return counters[counter].encoding.pmu == pmu.name;
-      });
+      return !reachable(pmu, target_.cpus) ||
+             std::ranges::any_of(open.counters, [&](std::size_t counter) {
+               return counters[counter].encoding.pmu == pmu.name;
+             });
     });
   }
 
@@ -189,6 +193,9 @@ class Opener {
           refusal && (refusal->code == Errc::permission || kernel_.perf_event_open_barrier());
       return;
     }
+    std::ranges::stable_sort(open.counters, {}, [&](std::size_t counter) {
+      return open_.layout.counters[counter].place;
+    });
     open.traits.scalable = follows_everywhere(open);
     if (asked.proxy) open.traits.flags |= Flag::proxy;
     if (refusal && open.traits.scalable) {
@@ -209,6 +216,8 @@ class Opener {
   const events::Machine& machine_;
   std::vector<std::optional<Error>> refusals_;
   OpenCounters open_;
+  pid_t thread_ = 0;  ///< Where counters are being opened.
+  int cpu_ = -1;
   bool exhausted_ = false;
 };
 
@@ -218,11 +227,12 @@ Result<OpenCounters> open_counters(const events::Plan& plan, const Target& targe
                                    std::span<const pid_t> threads, os::Kernel& kernel,
                                    const events::Machine& machine) {
   Opener opener{plan, target, kernel, machine};
+  const os::CpuList cpus = target.tied_to.empty() ? os::CpuList{-1} : target.tied_to;
   for (const pid_t thread : threads) {
-    if (opener.open_on(thread)) continue;
-    std::size_t per_thread = 0;
-    for (const events::Group& group : plan.groups) per_thread += group.members.size();
-    return out_of_descriptors(per_thread * threads.size());
+    if (std::ranges::all_of(cpus, [&](int cpu) { return opener.open_on(thread, cpu); })) continue;
+    std::size_t members = 0;
+    for (const events::Group& group : plan.groups) members += group.members.size();
+    return out_of_descriptors(members * threads.size() * cpus.size());
   }
   return std::move(opener).finish();
 }

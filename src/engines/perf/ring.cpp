@@ -5,10 +5,10 @@
 
 namespace perftally::perf {
 
-Result<Ring> Ring::map(os::Descriptor event, std::size_t data_pages, os::Kernel& kernel) {
+Result<Ring> Ring::map(int event, std::size_t data_pages, os::Kernel& kernel) {
   for (; data_pages > 0; data_pages /= 2) {
-    if (perf_event_mmap_page* page = kernel.map(event.get(), data_pages)) {
-      return Ring{std::move(event), page, data_pages, kernel};
+    if (perf_event_mmap_page* page = kernel.map(event, data_pages)) {
+      return Ring{page, data_pages, kernel};
     }
   }
   return Error{.code = Errc::resources,
@@ -17,8 +17,7 @@ Result<Ring> Ring::map(os::Descriptor event, std::size_t data_pages, os::Kernel&
 }
 
 Ring::Ring(Ring&& other) noexcept
-    : event_(std::move(other.event_)),
-      page_(std::exchange(other.page_, nullptr)),
+    : page_(std::exchange(other.page_, nullptr)),
       data_pages_(other.data_pages_),
       kernel_(other.kernel_) {}
 

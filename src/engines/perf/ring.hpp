@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "base/result.hpp"
-#include "os/descriptor.hpp"
 #include "os/kernel.hpp"
 
 namespace perftally::perf {
@@ -17,21 +16,19 @@ class Ring {
   using Visitor = std::function<void(std::uint32_t type, std::span<const std::byte> body)>;
 
   /// Takes a smaller ring than `data_pages`, a power of two, when locked memory is short.
-  static Result<Ring> map(os::Descriptor event, std::size_t data_pages, os::Kernel& kernel);
+  static Result<Ring> map(int event, std::size_t data_pages, os::Kernel& kernel);
 
   Ring(Ring&& other) noexcept;
   Ring& operator=(Ring&&) = delete;
   ~Ring();
 
-  [[nodiscard]] int descriptor() const { return event_.get(); }
   void drain(const Visitor& visit);
 
  private:
-  Ring(os::Descriptor event, perf_event_mmap_page* page, std::size_t data_pages, os::Kernel& kernel)
-      : event_(std::move(event)), page_(page), data_pages_(data_pages), kernel_(&kernel) {}
+  Ring(perf_event_mmap_page* page, std::size_t data_pages, os::Kernel& kernel)
+      : page_(page), data_pages_(data_pages), kernel_(&kernel) {}
   void copy_out(std::uint64_t position, std::span<std::byte> to) const;
 
-  os::Descriptor event_;
   perf_event_mmap_page* page_;
   std::size_t data_pages_;
   os::Kernel* kernel_;

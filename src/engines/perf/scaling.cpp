@@ -67,22 +67,22 @@ Usage usage_between(const Reading& begin, const Reading& end, std::uint64_t cpu_
   return usage;
 }
 
-Usage merge_core_types(std::span<const Usage> by_core_type) {
-  if (by_core_type.size() == 1) return by_core_type.front();
-  Usage merged;
-  std::uint64_t shortest = std::numeric_limits<std::uint64_t>::max();
-  std::uint64_t longest = 0;
-  for (const Usage& usage : by_core_type) {
-    merged += usage;
-    shortest = std::min(shortest, usage.enabled_ns);
-    longest = std::max(longest, usage.enabled_ns);
-  }
+void PlacesMerger::add(const Usage& part) {
+  sum_ += part;
+  if (part.enabled_ns == 0) return;
+  shortest_ns_ = parts_++ == 0 ? part.enabled_ns : std::min(shortest_ns_, part.enabled_ns);
+  longest_ns_ = std::max(longest_ns_, part.enabled_ns);
+}
+
+Usage PlacesMerger::merged() const {
+  if (parts_ < 2) return sum_;
   // Each part saw the same enabled time, but for the moments at which they were read.
-  merged.enabled_ns = longest;
-  if (merged.running_ns > 0 && merged.running_ns + longest / 1000 >= shortest) {
-    merged.running_ns = longest;
+  Usage usage = sum_;
+  usage.enabled_ns = longest_ns_;
+  if (usage.running_ns > 0 && usage.running_ns + longest_ns_ / 1000 >= shortest_ns_) {
+    usage.running_ns = longest_ns_;
   }
-  return merged;
+  return usage;
 }
 
 Measurement conclude(const Usage& usage, std::uint64_t bias, const EventTraits& traits) {

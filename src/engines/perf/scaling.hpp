@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
+
 #include <string>
 
 #include "base/count.hpp"
@@ -49,8 +49,19 @@ struct EventTraits {
 /// `cpu_time_ns` is the elapsed time, multiplied by the CPUs that the counter covers.
 Usage usage_between(const Reading& begin, const Reading& end, std::uint64_t cpu_time_ns);
 
-/// One event's usage over all types of core. Each counts only while the target runs on it.
-Usage merge_core_types(std::span<const Usage> by_core_type);
+/// One event's usage, put together from parts that each count only while the target is in one
+/// place: on one type of core, or on one CPU. Time spent in another place is not time missed.
+class PlacesMerger {
+ public:
+  void add(const Usage& part);
+  [[nodiscard]] Usage merged() const;
+
+ private:
+  Usage sum_;
+  std::size_t parts_ = 0;
+  std::uint64_t shortest_ns_ = 0;
+  std::uint64_t longest_ns_ = 0;
+};
 
 Measurement conclude(const Usage& usage, std::uint64_t bias, const EventTraits& traits);
 

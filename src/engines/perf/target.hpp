@@ -21,10 +21,10 @@ struct Target {
   Start start = Start::now;
   /// Where the target can run; empty is anywhere. Core PMUs of other CPUs are left out.
   os::CpuList cpus;
-  /// Count only while the target is on this CPU.
-  int only_on_cpu = -1;
+  /// Not empty: a counter for each of these CPUs, which counts only while the target is on it.
+  os::CpuList tied_to;
   bool user_reads = false;  ///< Ask for the right to read the counters from user space.
-  bool log_exits = false;   ///< Have each inherited counter report its thread's counts at exit.
+  bool log_exits = false;   ///< Have inherited counters report each thread's counts at its exit.
 
   /// The kernel may refuse to read an inherited group as one while a child forks or exits.
   [[nodiscard]] bool reads_groups() const { return inherit == Inherit::nothing; }

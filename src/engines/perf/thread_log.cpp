@@ -21,18 +21,13 @@ T field(std::span<const std::byte> body, std::size_t offset) {
   return value;
 }
 
-perf_event_attr dummy_event() {
+perf_event_attr naming_event() {
   perf_event_attr attributes{};
   attributes.size = sizeof attributes;
   attributes.type = PERF_TYPE_SOFTWARE;
   attributes.config = PERF_COUNT_SW_DUMMY;
   attributes.exclude_kernel = true;
   attributes.exclude_hv = true;
-  return attributes;
-}
-
-perf_event_attr naming_event() {
-  perf_event_attr attributes = dummy_event();
   attributes.inherit = true;
   attributes.comm = true;
   attributes.task = true;
@@ -50,36 +45,25 @@ Usage without(Usage total, const Usage& part) {
 
 }  // namespace
 
-Result<ThreadLog> ThreadLog::open(const Session& session, pid_t process, os::Kernel& kernel,
+Result<ThreadLog> ThreadLog::open(const Session& session, const Target& target, os::Kernel& kernel,
                                   const events::Machine& machine) {
   const std::size_t counters = session.layout()->counters.size();
-  const os::CpuList online =
-      os::parse_cpu_list(machine.files.read("/sys/devices/system/cpu/online").value_or(""))
-          .value_or(os::CpuList{});
-  const auto add_ring = [&](std::vector<Ring>& rings, const perf_event_attr& attributes,
-                            int cpu) -> Result<void> {
-    const int fd = kernel.perf_event_open(attributes, process, cpu, -1);
-    if (fd == -EMFILE) return out_of_descriptors(2 * counters + online.size());
-    if (fd < 0) return diagnose({.errno_value = -fd}, kernel, machine);
-    auto ring = Ring::map(os::Descriptor{fd}, 8, kernel);
-    PERFTALLY_TRY(ring);
-    rings.push_back(std::move(*ring));
-    return {};
-  };
-
-  ThreadLog log{process};
+  ThreadLog log{target.threads.front()};
   log.reported_.resize(counters);
-  // An inherited event can be mapped only if it is tied to a CPU. The counters are not, so each
-  // borrows a ring. They cannot share one: the kernel orders the reports of a single counter only.
-  for (const int cpu : online) PERFTALLY_TRY(add_ring(log.naming_rings_, naming_event(), cpu));
+  for (const int cpu : target.tied_to) {
+    const int fd = kernel.perf_event_open(naming_event(), log.process_, cpu, -1);
+    if (fd == -EMFILE) return out_of_descriptors(counters + target.tied_to.size());
+    if (fd < 0) return diagnose({.errno_value = -fd}, kernel, machine);
+    auto ring = Ring::map(log.naming_events_.emplace_back(fd).get(), 8, kernel);
+    PERFTALLY_TRY(ring);
+    log.naming_rings_.push_back(std::move(*ring));
+  }
+  // Threads report from whichever CPU they end on, and the kernel orders only the reports of one
+  // counter. So counters cannot share a ring.
   for (std::size_t counter = 0; counter < counters; ++counter) {
-    PERFTALLY_TRY(add_ring(log.exit_rings_, dummy_event(), -1));
-    const int result = kernel.ioctl(session.descriptor(counter), PERF_EVENT_IOC_SET_OUTPUT,
-                                    log.exit_rings_.back().descriptor());
-    if (result < 0) {
-      return system_error(-result, "this kernel will not report the counts of single threads",
-                          "start the command, then attach with -p PID --per-thread");
-    }
+    auto ring = Ring::map(session.descriptor(counter), 4, kernel);
+    PERFTALLY_TRY(ring);
+    log.exit_rings_.push_back(std::move(*ring));
   }
   return log;
 }

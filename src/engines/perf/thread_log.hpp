@@ -21,8 +21,9 @@ struct ThreadCounts {
 
 class ThreadLog {
  public:
-  /// `session` must have been opened with Target::log_exits on `process`, which has not yet run.
-  static Result<ThreadLog> open(const Session& session, pid_t process, os::Kernel& kernel,
+  /// `target` is that of `session`: a process that has not yet run, with `log_exits`, and tied to
+  /// every CPU, since the kernel gives an inherited counter a ring only then.
+  static Result<ThreadLog> open(const Session& session, const Target& target, os::Kernel& kernel,
                                 const events::Machine& machine);
 
   /// Call every few milliseconds while the command runs, so that the rings do not fill.
@@ -47,6 +48,7 @@ class ThreadLog {
   std::map<pid_t, std::string> replay_names();
 
   pid_t process_;
+  std::vector<os::Descriptor> naming_events_;
   std::vector<Ring> naming_rings_;  ///< One for each CPU.
   std::vector<Ring> exit_rings_;    ///< One for each counter.
   std::vector<Naming> namings_;
