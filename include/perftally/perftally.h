@@ -143,33 +143,26 @@ PERFTALLY_API void perftally_after_stop_edge(perftally_counters* counters);
 PERFTALLY_API const struct perftally_edge* perftally_enter_region(const char* name);
 PERFTALLY_API const struct perftally_edge* perftally_leave_region(void);
 
-/* These four are inlined, so that no call lies inside the region. The library also exports them
- * for other languages; there the call itself counts as the caller's. */
-#ifndef PERFTALLY_INLINE
-#define PERFTALLY_INLINE extern __inline__ __attribute__((__gnu_inline__, __always_inline__))
-#endif
-
-/* NOLINTBEGIN(misc-definitions-in-headers) */
-PERFTALLY_INLINE void perftally_start(perftally_counters* counters) {
-  PERFTALLY_START_EDGE(perftally_before_start_edge(counters));
-}
-
-PERFTALLY_INLINE void perftally_stop(perftally_counters* counters) {
-  PERFTALLY_STOP_EDGE();
-  perftally_after_stop_edge(counters);
-}
-
-PERFTALLY_INLINE void perftally_region_begin(const char* name) {
-  PERFTALLY_STOP_EDGE();
-  PERFTALLY_START_EDGE(perftally_enter_region(name));
-}
-
+/* Counts what lies between the two calls, and whatever the compiler moves there. */
+PERFTALLY_API void perftally_start(perftally_counters* counters);
+PERFTALLY_API void perftally_stop(perftally_counters* counters);
+PERFTALLY_API void perftally_region_begin(const char* name);
 /* Ends the calling thread's innermost region, if it has one. */
-PERFTALLY_INLINE void perftally_region_end(void) {
-  PERFTALLY_STOP_EDGE();
-  PERFTALLY_START_EDGE(perftally_leave_region());
-}
-/* NOLINTEND(misc-definitions-in-headers) */
+PERFTALLY_API void perftally_region_end(void);
+
+/* In C and C++ those four are macros, so that neither a call nor its argument lies inside the
+ * region. The functions are for other languages; there the call counts as the caller's. */
+#define PERFTALLY_AFTER_STOP_EDGE(statement) \
+  do {                                       \
+    PERFTALLY_STOP_EDGE();                   \
+    statement;                               \
+  } while (0)
+#define perftally_start(counters) PERFTALLY_START_EDGE(perftally_before_start_edge(counters))
+#define perftally_stop(counters) PERFTALLY_AFTER_STOP_EDGE(perftally_after_stop_edge(counters))
+#define perftally_region_begin(name) \
+  PERFTALLY_AFTER_STOP_EDGE(PERFTALLY_START_EDGE(perftally_enter_region(name)))
+#define perftally_region_end() \
+  PERFTALLY_AFTER_STOP_EDGE(PERFTALLY_START_EDGE(perftally_leave_region()))
 
 #ifdef __cplusplus
 }

@@ -1,6 +1,4 @@
-// The C interface to Counters. This is also where the inline functions get their exported twins.
-
-#define PERFTALLY_INLINE PERFTALLY_API
+// The C interface to Counters.
 
 #include <list>
 
@@ -56,6 +54,10 @@ const perftally_edge* perftally_before_start_edge(perftally_counters* counters) 
 void perftally_after_stop_edge(perftally_counters* counters) {
   counters->finish(counters->counters.after_stop_edge());
 }
+
+// The parentheses keep the macros of the same names away.
+void(perftally_start)(perftally_counters* counters) { perftally_start(counters); }
+void(perftally_stop)(perftally_counters* counters) { perftally_stop(counters); }
 
 void perftally_measure(perftally_counters* counters, void (*body)(void*), void* argument) {
   counters->finish(counters->counters.measure(body, argument));

@@ -28,6 +28,10 @@ const perftally_edge* perftally_enter_region(const char* name) {
 
 const perftally_edge* perftally_leave_region() { return detail::leave_region(); }
 
+// The parentheses keep the macros of the same names away.
+void(perftally_region_begin)(const char* name) { perftally_region_begin(name); }
+void(perftally_region_end)() { perftally_region_end(); }
+
 perftally_regions* perftally_regions_read() {
   auto* copy = new perftally_regions;
   for (const RegionCounts& region : regions()) {

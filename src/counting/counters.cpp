@@ -26,12 +26,9 @@ struct RecordedCounts final : detail::CountSource {
   [[nodiscard]] Count at(std::size_t index) const override {
     const perf::OpenEvent& event = layout().events[index];
     if (refusal != nullptr) return {event.label, unavailable(refusal)};
-    const perf::ReadPath path = interpreter->decoder.path(record.data());
-    const std::uint64_t bias = interpreter->biases_for(framing, path)[index];
-    Measurement result =
-        perf::conclude(interpreter->decoder.usage(index, record.data()), bias, event.traits);
-    if (bias > 0 && (!on_time || path == perf::ReadPath::irregular))
-      result.flags |= Flag::disturbed;
+    const counting::Tally tally = interpreter->tally(index, record.data(), framing, on_time);
+    Measurement result = perf::conclude(tally.usage, tally.bias, event.traits);
+    result.flags |= tally.flags;
     return {event.label, std::move(result)};
   }
 
@@ -50,39 +47,89 @@ struct RecordedCounts final : detail::CountSource {
 
 class Counters::State {
  public:
-  explicit State(std::unique_ptr<counting::Recorder> opened) : recorder(std::move(opened)) {
-    for (auto& result : results_) result = new_result();
+  explicit State(std::unique_ptr<counting::Recorder> recorder) : recorder_(std::move(recorder)) {
+    for (Slot& slot : slots_) slot = new_slot();
   }
 
-  /// Results are used again once the caller has dropped them, so that a loop allocates nothing.
-  std::shared_ptr<RecordedCounts>& next_result() {
-    auto& result = results_[turn_++ % results_.size()];
-    if (result.use_count() > 1) [[unlikely]]
-      renew(result);
+  const perftally_edge* begin() {
+    Slot& slot = slots_[turn_ % slots_.size()];
+    if (!recorder_->can_begin_quickly() || slot.use_count() > 1) [[unlikely]]
+      return begin_slowly();
+    return recorder_->begin_quickly(take(slot));
+  }
+
+  Counts end() {
+    if (!recorder_->can_end_quickly()) [[unlikely]]
+      return end_slowly();
+    recorder_->end_quickly();
+    return hand_out(Framing::bare, true);
+  }
+
+  Counts measure(detail::Trampoline function, void* argument) {
+    if (const char* refusal = recorder_->refusal()) return function(argument), refuse(refusal);
+    std::uint64_t* const record = take(free_slot());
+    const Slot* const slot = std::exchange(open_, nullptr);  // No stop() may end this region.
+    const Slot in_use = *slot;
+    const std::size_t turn = turn_;
+    recorder_->call(record, function, argument);
+    if (const char* refusal = recorder_->refusal()) return refuse(refusal);
+    if (turn_ != turn)
+      return refuse("the body used these counters itself; open a second set, or use Region");
+    open_ = slot;
+    return hand_out(Framing::call, true);
+  }
+
+  [[nodiscard]] const counting::Recorder& recorder() const { return *recorder_; }
+
+ private:
+  /// A result is used again once the caller has dropped it, so that a loop allocates nothing.
+  using Slot = std::shared_ptr<RecordedCounts>;
+
+  [[nodiscard]] Slot new_slot() const {
+    return std::make_shared<RecordedCounts>(recorder_->interpreter(), recorder_->new_record());
+  }
+
+  Slot& free_slot() {
+    Slot& slot = slots_[turn_ % slots_.size()];
+    if (slot.use_count() > 1) slot = new_slot();
+    return slot;
+  }
+
+  std::uint64_t* take(Slot& slot) {
     std::atomic_thread_fence(std::memory_order_acquire);  // Another thread may have held it last.
-    return result;
+    ++turn_;
+    open_ = &slot;
+    return slot->record.data();
   }
 
-  [[gnu::noinline]] Counts refuse(const char* reason) const {
+  Counts hand_out(Framing framing, bool on_time) {
+    const Slot& slot = *std::exchange(open_, nullptr);
+    slot->framing = framing;
+    slot->on_time = on_time;
+    return Counts{slot};
+  }
+
+  [[gnu::noinline]] const perftally_edge* begin_slowly() {
+    return recorder_->refusal() ? &counting::idle_edge : recorder_->begin(take(free_slot()));
+  }
+
+  [[gnu::noinline]] Counts end_slowly() {
+    if (const char* refusal = recorder_->refusal()) return refuse(refusal);
+    if (open_ == nullptr) return refuse("no region was open; call start() before stop()");
+    return hand_out(Framing::bare, recorder_->end());
+  }
+
+  [[nodiscard]] Counts refuse(const char* reason) const {
     auto result =
-        std::make_shared<RecordedCounts>(recorder->interpreter(), std::vector<std::uint64_t>{});
+        std::make_shared<RecordedCounts>(recorder_->interpreter(), std::vector<std::uint64_t>{});
     result->refusal = reason;
     return Counts{std::move(result)};
   }
 
-  [[nodiscard]] std::size_t turn() const { return turn_; }
-
-  std::unique_ptr<counting::Recorder> recorder;
-  std::shared_ptr<RecordedCounts>* open_region = nullptr;
-
- private:
-  [[nodiscard]] std::shared_ptr<RecordedCounts> new_result() const {
-    return std::make_shared<RecordedCounts>(recorder->interpreter(), recorder->new_record());
-  }
-  [[gnu::noinline]] void renew(std::shared_ptr<RecordedCounts>& result) { result = new_result(); }
-
-  std::array<std::shared_ptr<RecordedCounts>, 8> results_;
+  std::array<Slot, 8> slots_;
   std::size_t turn_ = 0;
+  const Slot* open_ = nullptr;  ///< That of the bare region that has been started.
+  std::unique_ptr<counting::Recorder> recorder_;
 };
 
 Result<Counters> Counters::open(std::string_view events, const Options& options,
@@ -101,51 +148,26 @@ Counters::Counters(Counters&& other) noexcept = default;
 Counters& Counters::operator=(Counters&& other) noexcept = default;
 Counters::~Counters() = default;
 
+// Counters that have been moved from count nothing.
+
 const perftally_edge* Counters::before_start_edge() {
-  State* const state = state_.get();
-  if (state == nullptr || state->recorder->refusal() != nullptr) return &counting::idle_edge;
-  state->open_region = &state->next_result();
-  return state->recorder->begin((*state->open_region)->record.data());
+  return state_ ? state_->begin() : &counting::idle_edge;
 }
 
-Counts Counters::after_stop_edge() {
-  State* const state = state_.get();
-  if (state == nullptr) return {};
-  if (const char* refusal = state->recorder->refusal()) return state->refuse(refusal);
-  const auto* const result = std::exchange(state->open_region, nullptr);
-  if (result == nullptr) return state->refuse("no region was open; call start() before stop()");
-  (*result)->on_time = state->recorder->end();
-  (*result)->framing = Framing::bare;
-  return Counts{*result};
-}
+Counts Counters::after_stop_edge() { return state_ ? state_->end() : Counts{}; }
 
 Counts Counters::measure(detail::Trampoline function, void* argument) {
-  State* const state = state_.get();
-  if (state == nullptr) return function(argument), Counts{};
-  if (const char* refusal = state->recorder->refusal()) {
-    return function(argument), state->refuse(refusal);
-  }
-
-  state->open_region = nullptr;
-  std::shared_ptr<RecordedCounts> result = state->next_result();
-  const std::size_t turn = state->turn();
-  state->recorder->call(result->record.data(), function, argument);
-  if (const char* refusal = state->recorder->refusal()) return state->refuse(refusal);
-  if (state->turn() != turn) {
-    state->open_region = nullptr;
-    return state->refuse("the body used these counters itself; open a second set, or use Region");
-  }
-  result->on_time = true;
-  result->framing = Framing::call;
-  return Counts{std::move(result)};
+  if (state_) return state_->measure(function, argument);
+  function(argument);
+  return {};
 }
 
 bool Counters::reads_in_user_space() const {
-  return state_ && state_->recorder->reads_in_user_space();
+  return state_ && state_->recorder().reads_in_user_space();
 }
 
 std::vector<std::string> Counters::notes() const {
-  return state_ ? state_->recorder->notes() : std::vector<std::string>{};
+  return state_ ? state_->recorder().notes() : std::vector<std::string>{};
 }
 
 }  // namespace perftally

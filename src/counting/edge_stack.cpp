@@ -10,11 +10,12 @@ namespace perftally::counting {
 constinit StackedEdge idle_edge{
     {.stop_stub = perftally_idle_stub, .start_stub = perftally_idle_stub}};
 
-__thread std::uint64_t thread_serial = 0;
+constexpr std::uint64_t unassigned = 1;
+__thread std::uint64_t thread_serial = unassigned;
 
 std::uint64_t assign_thread_serial() {
-  static std::atomic<std::uint64_t> last{0};
-  if (thread_serial == 0) thread_serial = ++last;
+  static std::atomic<std::uint64_t> last{unassigned};
+  if (thread_serial == unassigned) thread_serial = ++last;
   return thread_serial;
 }
 

@@ -19,7 +19,8 @@ struct StackedEdge : perftally_edge {
 /// The bottom of every thread's stack. Both of its edges do nothing.
 extern StackedEdge idle_edge;
 
-/// Unlike a pthread_t or a thread ID, this is never given to another thread. 0 until assigned.
+/// Unlike a pthread_t or a thread ID, this is never given to another thread once it has been
+/// assigned. It is never 0.
 extern __thread std::uint64_t thread_serial __attribute__((tls_model("initial-exec")));
 std::uint64_t assign_thread_serial();
 

@@ -6,6 +6,9 @@
 namespace perftally::counting {
 namespace {
 
+constexpr std::size_t samples = 31;
+constexpr std::uint64_t longest_tick_ns = 12'000'000;
+
 perf::Target target_for(const Options& options) {
   if (options.scope == Scope::process) {
     return {.processes = {getpid()}, .inherit = perf::Inherit::threads};
@@ -14,6 +17,21 @@ perf::Target target_for(const Options& options) {
 }
 
 }  // namespace
+
+Tally Interpreter::tally(std::size_t event, perf::Record record, Framing framing,
+                         bool on_time) const {
+  Tally tally{.usage = decoder.usage(event, record)};
+  // An event that was waiting for its turn did not see the edges either.
+  if (tally.usage.running_ns == 0) return tally;
+  // An irregular path gets the smaller bias, so that none of the user's work is removed.
+  const perf::ReadPath path = decoder.path(record);
+  const bool user_space = path != perf::ReadPath::system_call;
+  const auto& bias = biases[static_cast<std::size_t>(framing)][user_space ? 1 : 0][event];
+  tally.bias = bias.value_or(0);
+  const bool regular = on_time && path != perf::ReadPath::irregular;
+  if (!bias || (!regular && tally.bias > 0)) tally.flags |= Flag::disturbed;
+  return tally;
+}
 
 Result<std::unique_ptr<Recorder>> Recorder::open(const events::Plan& plan, const Options& options,
                                                  detail::Trampoline empty_body, os::Kernel& kernel,
@@ -30,6 +48,7 @@ Recorder::Recorder(std::unique_ptr<perf::RegionReader> reader, Scope scope)
     : reader_(std::move(reader)),
       edge_(new StackedEdge{reader_->edge()}),
       owner_(scope == Scope::process ? any_thread : assign_thread_serial()),
+      quick_owner_(&reader_->word_wiped_on_fork()),
       interpreter_(std::make_shared<Interpreter>()) {}
 
 Recorder::~Recorder() {
@@ -50,9 +69,9 @@ void Recorder::run_stop_edge() {
 
 void Recorder::call(std::uint64_t* record, detail::Trampoline body, void* argument) {
   if (edge_->below != nullptr) remove_edge(*edge_);
-  reader_->begin(record);
+  reader_->begin(record, reader_->now());
   perftally_call_between_edges(edge_.get(), body, argument);
-  reader_->end();
+  reader_->end(reader_->now());
 }
 
 /// A bare region when `body` is null.
@@ -65,26 +84,37 @@ void Recorder::call(std::uint64_t* record, detail::Trampoline body, void* argume
 
 // The median: exact for instructions, and not moved by an interrupt or a cold cache for cycles.
 Recorder::Calibration Recorder::sample_empty_regions(detail::Trampoline body) {
-  constexpr int samples = 31;
   const perf::RegionDecoder& decoder = reader_->decoder();
-  std::vector<std::vector<std::uint64_t>> raw(decoder.layout->events.size());
+  const auto& events = decoder.layout->events;
+  std::vector<std::vector<std::uint64_t>> raw(events.size());
   std::vector<std::uint64_t> elapsed;
   std::vector<std::uint64_t> record = new_record();
-  int in_user_space = 0;
-  for (int sample = 0; sample < samples; ++sample) {
+  std::size_t in_user_space = 0;
+
+  // Events that take turns can be sampled only in their turn, which comes with the kernel's tick.
+  const std::uint64_t deadline = os::monotonic_ns() + longest_tick_ns * (2 + events.size() / 4);
+  for (bool wanting = true; wanting;) {
     run_empty_region(record.data(), body);
-    elapsed.push_back(decoder.elapsed_ns(record.data()));
-    in_user_space += decoder.path(record.data()) == perf::ReadPath::user_space ? 1 : 0;
-    for (std::size_t event = 0; event < raw.size(); ++event) {
-      const perf::Usage usage = decoder.usage(event, record.data());
-      if (usage.fault == perf::Fault::none && usage.running_ns == usage.enabled_ns) {
-        raw[event].push_back(usage.raw);
-      }
+    if (elapsed.size() < samples) {
+      elapsed.push_back(decoder.elapsed_ns(record.data()));
+      in_user_space += decoder.path(record.data()) == perf::ReadPath::user_space ? 1 : 0;
     }
+    bool awaiting_turn = false;
+    for (std::size_t event = 0; event < events.size(); ++event) {
+      const perf::Usage usage = decoder.usage(event, record.data());
+      if (raw[event].size() == samples || usage.fault != perf::Fault::none) continue;
+      if (usage.running_ns == usage.enabled_ns) raw[event].push_back(usage.raw);
+      awaiting_turn = awaiting_turn || raw[event].size() < samples;
+    }
+    wanting = elapsed.size() < samples || (awaiting_turn && os::monotonic_ns() < deadline);
   }
+
   Calibration result{.elapsed_ns = metrics::median(elapsed),
                      .user_space = 2 * in_user_space > samples};
-  for (auto& values : raw) result.biases.push_back(metrics::median(std::move(values)));
+  for (auto& values : raw) {
+    result.biases.push_back(values.empty() ? std::nullopt
+                                           : std::optional{metrics::median(std::move(values))});
+  }
   return result;
 }
 
@@ -114,6 +144,7 @@ void Recorder::calibrate(Reads reads, detail::Trampoline empty_body) {
       }
     }
   }
+  if (reader_->clock_is_ticks()) reader_->word_wiped_on_fork() = owner_;
   interpreter_->decoder = reader_->decoder();
   interpreter_->metrics = metrics_of(*reader_->decoder().layout);
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "counting/edge_stack.hpp"
+#include "counting/tally.hpp"
 #include "engines/perf/region_reader.hpp"
 #include "metrics/metric.hpp"
 
@@ -17,7 +18,8 @@ enum class Framing { bare, call };
 
 /// All that is needed to make counts of a record. Results keep it alive.
 struct Interpreter {
-  using Biases = std::vector<std::uint64_t>;  ///< For each event.
+  /// For each event. Empty for one that never got a counter while we calibrated.
+  using Biases = std::vector<std::optional<std::uint64_t>>;
 
   perf::RegionDecoder decoder;
   metrics::MetricSet metrics;
@@ -27,11 +29,10 @@ struct Interpreter {
   Biases& biases_for(Framing framing, bool user_space) {
     return biases[static_cast<std::size_t>(framing)][user_space ? 1 : 0];
   }
-  /// For an irregular path, the smaller bias.
-  [[nodiscard]] const Biases& biases_for(Framing framing, perf::ReadPath path) const {
-    const bool user_space = path != perf::ReadPath::system_call;
-    return biases[static_cast<std::size_t>(framing)][user_space ? 1 : 0];
-  }
+
+  /// An event's share of a record. `on_time` is what Recorder::end() returned.
+  [[nodiscard]] Tally tally(std::size_t event, perf::Record record, Framing framing,
+                            bool on_time) const;
 };
 
 class Recorder {
@@ -55,7 +56,7 @@ class Recorder {
   const perftally_edge* begin(std::uint64_t* record) {
     // A region of the whole process may be stopped by another thread, so it is on no stack.
     if (owner_ != any_thread && edge_->below == nullptr) push_edge(*edge_);
-    reader_->begin(record);
+    reader_->begin(record, reader_->now());
     return edge_.get();
   }
 
@@ -63,9 +64,28 @@ class Recorder {
   bool end() {
     const bool on_top = perftally_open_edge == edge_.get();
     if (!on_top) run_stop_edge();
-    reader_->end();
+    reader_->end(reader_->now());
     if (edge_->below != nullptr) remove_edge(*edge_);
     return on_top || owner_ == any_thread;
+  }
+
+  // The usual case in a hot loop, which needs no call and so no stack frame: reads in user space,
+  // on the owning thread, with no fork since the counters were opened.
+  [[nodiscard]] bool can_begin_quickly() const {
+    return *quick_owner_ == thread_serial && edge_->below == nullptr;
+  }
+  const perftally_edge* begin_quickly(std::uint64_t* record) {
+    StackedEdge& edge = *edge_;
+    reader_->begin(record, perf::RegionReader::ticks());
+    push_edge(edge);
+    return &edge;
+  }
+  [[nodiscard]] bool can_end_quickly() const {
+    return perftally_open_edge == edge_.get() && *quick_owner_ != 0;
+  }
+  void end_quickly() {
+    perftally_open_edge = std::exchange(edge_->below, nullptr);
+    reader_->end(perf::RegionReader::ticks());
   }
 
   /// Fills `record` with one call of `body`.
@@ -97,6 +117,7 @@ class Recorder {
   std::unique_ptr<perf::RegionReader> reader_;
   std::unique_ptr<StackedEdge> edge_;
   std::uint64_t owner_;
+  const std::uint64_t* quick_owner_;  ///< The owner if the quick way is open to it, else 0.
   std::shared_ptr<Interpreter> interpreter_;
   bool user_space_works_ = false;
 };

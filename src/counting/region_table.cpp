@@ -111,13 +111,6 @@ struct MergedRegion {
 
 }  // namespace
 
-Tally& Tally::operator+=(const Tally& other) {
-  usage += other.usage;
-  bias += other.bias;
-  flags |= other.flags;
-  return *this;
-}
-
 Result<RegionTable> RegionTable::create(os::Mapping memory, const RegionRequest& request) {
   std::string text;
   append(text, request.events);

@@ -11,19 +11,11 @@
 #include <string>
 #include <vector>
 
+#include "counting/tally.hpp"
 #include "engines/perf/layout.hpp"
 #include "os/mapping.hpp"
 
 namespace perftally::counting {
-
-/// One event over some stretches of a thread. Bias removal and scaling wait for the grand total.
-struct Tally {
-  perf::Usage usage;
-  std::uint64_t bias = 0;
-  Flags flags;
-
-  Tally& operator+=(const Tally& other);
-};
 
 /// What `perftally stat` wants counted.
 struct RegionRequest {

@@ -116,16 +116,9 @@ class ThreadRegions {
     if (setup_.owner() != owner_ || (recorder_ && recorder_->forked())) start_over();
     if (depth_ == 0 || !recorder_) return;
     const bool on_time = recorder_->end();
-    const perf::ReadPath path = interpreter_->decoder.path(record_.data());
-    const Interpreter::Biases& biases = interpreter_->biases_for(Framing::bare, path);
-    const bool regular = on_time && path != perf::ReadPath::irregular;
     std::vector<Tally>& exclusive = frames_[depth_ - 1].exclusive;
     for (std::size_t event = 0; event < exclusive.size(); ++event) {
-      const perf::Usage usage = interpreter_->decoder.usage(event, record_.data());
-      exclusive[event] += {.usage = usage,
-                           // An event that was waiting for its turn did not see the edges either.
-                           .bias = usage.running_ns > 0 ? biases[event] : 0,
-                           .flags = regular || biases[event] == 0 ? Flags{} : Flag::disturbed};
+      exclusive[event] += interpreter_->tally(event, record_.data(), Framing::bare, on_time);
     }
   }
 

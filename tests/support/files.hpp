@@ -32,6 +32,7 @@ std::string corpus();
 
 }  // namespace perftally::testing
 
-#define SKIP_WITHOUT_CORPUS()                                                              \
-  if (::perftally::testing::corpus().empty()) GTEST_SKIP() << "PERFTALLY_CORPUS names no " \
-                                                              "directory"
+#define SKIP_WITHOUT_CORPUS()                  \
+  if (::perftally::testing::corpus().empty())  \
+  GTEST_SKIP() << "PERFTALLY_CORPUS names no " \
+                  "directory"

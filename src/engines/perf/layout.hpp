@@ -48,10 +48,12 @@ struct Layout {
   template <class UsageOfCounter>
   [[nodiscard]] Usage total(std::size_t event, const UsageOfCounter& usage_of,
                             std::optional<pid_t> only_thread = {}) const {
+    const std::vector<std::size_t>& parts = events[event].counters;
+    if (parts.size() == 1 && !only_thread) return usage_of(parts.front());
     PlacesMerger merger;
     Usage in_place;
     std::size_t place = 0;
-    for (const std::size_t counter : events[event].counters) {
+    for (const std::size_t counter : parts) {
       const CounterInfo& info = counters[counter];
       if (only_thread && info.thread != *only_thread) continue;
       if (std::exchange(place, info.place) != info.place) merger.add(std::exchange(in_place, {}));

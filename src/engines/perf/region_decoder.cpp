@@ -1,16 +1,13 @@
 #include "engines/perf/region_decoder.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 namespace perftally::perf {
 namespace {
 
 template <class T>
-T load(const std::uint64_t* words) {
-  T value;
-  std::memcpy(&value, words, sizeof value);
-  return value;
+const T& view(const std::uint64_t* words) {
+  return *reinterpret_cast<const T*>(words);
 }
 
 bool from_page(const Sample& sample) { return sample.index != 0; }
@@ -38,7 +35,8 @@ std::uint64_t time_since_page_update(const Sample& sample) {
   return sample.time_offset + TickRate{sample.time_mult, sample.time_shift}.to_ns(ticks);
 }
 
-Reading reading_of(const Sample& sample, const std::uint64_t* words, const ReadFormat& format) {
+[[gnu::always_inline]] inline Reading reading_of(const Sample& sample, const std::uint64_t* words,
+                                                 const ReadFormat& format) {
   if (!from_page(sample)) {
     return format.decode(static_cast<long>(sample.result), words + sizeof sample / sizeof *words);
   }
@@ -62,8 +60,8 @@ void estimate_times(const Reading& begin, Reading& end, bool end_is_stale,
 
 Usage usage_of_counter(const std::uint64_t* start_words, const std::uint64_t* stop_words,
                        const ReadFormat& format, std::uint64_t cpu_time_ns) {
-  const auto start = load<Sample>(start_words);
-  const auto stop = load<Sample>(stop_words);
+  const auto& start = view<Sample>(start_words);
+  const auto& stop = view<Sample>(stop_words);
   const Reading begin = reading_of(start, start_words, format);
   Reading end = reading_of(stop, stop_words, format);
 
@@ -97,18 +95,18 @@ Usage RegionDecoder::usage(std::size_t event, Record record) const {
 }
 
 ReadPath RegionDecoder::path(Record record) const {
-  if (load<RecordHeader>(record).retried != 0) return ReadPath::irregular;
+  if (view<RecordHeader>(record).retried != 0) return ReadPath::irregular;
   std::size_t from_pages = 0;
   for (const std::size_t counter : mapped_counters) {
-    from_pages += from_page(load<Sample>(record + places[counter].start)) ? 1 : 0;
-    from_pages += from_page(load<Sample>(record + places[counter].stop)) ? 1 : 0;
+    from_pages += from_page(view<Sample>(record + places[counter].start)) ? 1 : 0;
+    from_pages += from_page(view<Sample>(record + places[counter].stop)) ? 1 : 0;
   }
   if (from_pages == 0) return ReadPath::system_call;
   return from_pages == 2 * mapped_counters.size() ? ReadPath::user_space : ReadPath::irregular;
 }
 
 std::uint64_t RegionDecoder::elapsed_ns(Record record) const {
-  const auto header = load<RecordHeader>(record);
+  const auto& header = view<RecordHeader>(record);
   return clock.to_ns(header.ended - header.began);
 }
 

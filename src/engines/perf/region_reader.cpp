@@ -52,8 +52,8 @@ Result<std::unique_ptr<RegionReader>> RegionReader::open(events::Plan plan, Targ
   confine_user_reads(target, kernel, machine);
   auto session = Session::open(std::move(plan), target, kernel, machine);
   PERFTALLY_TRY(session);
-  // One more, so that with no counter at all there is an empty step.
-  auto steps = os::WipedOnFork::allocate((session->layout()->counters.size() + 1) * sizeof(Step));
+  // With no counter at all there is still one step, which is empty.
+  auto steps = os::WipedOnFork::allocate((session->layout()->counters.size() + 2) * sizeof(Step));
   PERFTALLY_TRY(steps);
 
   std::unique_ptr<RegionReader> reader{
@@ -86,8 +86,9 @@ void RegionReader::unmap_pages() {
 }
 
 void RegionReader::use_pages(bool use) {
-  Step* step = steps_.as<Step>();
-  for (const Page& page : pages_) (step++)->page = use ? page.address : nullptr;
+  static const perf_event_mmap_page refusing{};
+  Step* step = steps();
+  for (const Page& page : pages_) (step++)->page = use ? page.address : &refusing;
 }
 
 void RegionReader::drop_pages() {
@@ -101,7 +102,7 @@ void RegionReader::lay_out_steps() {
   decoder_ = {.layout = session_.layout(),
               .places = std::vector<RegionDecoder::Place>(counters.size()),
               .record_words = sizeof(RecordHeader) / word};
-  Step* const steps = steps_.as<Step>();
+  Step* const steps = this->steps();
   std::size_t size = 0;
 
   const auto add_step = [&](std::size_t counter) {

@@ -23,18 +23,31 @@ class RegionReader {
   ~RegionReader();
 
   /// Before the start edge: the stubs will fill `record`, of decoder().record_words.
-  void begin(std::uint64_t* record) {
+  void begin(std::uint64_t* record, std::uint64_t now) {
     record_ = record;
     record[offsetof(RecordHeader, retried) / sizeof *record] = 0;
-    record[offsetof(RecordHeader, began) / sizeof *record] = clock();
+    record[offsetof(RecordHeader, began) / sizeof *record] = now;
   }
   /// After the stop edge. Any further stop edge leaves the record alone.
-  void end() {
-    record_[offsetof(RecordHeader, ended) / sizeof *record_] = clock();
+  void end(std::uint64_t now) {
+    record_[offsetof(RecordHeader, ended) / sizeof *record_] = now;
     record_ = spare_record_.data();
   }
 
-  /// Has the stubs use, or pass over, the pages. The layout of records stays the same.
+  /// The time for begin() and end(). When the clock is ticks, ticks() gives it without a call.
+  [[nodiscard]] std::uint64_t now() const { return clock_is_ticks_ ? ticks() : kernel_->now_ns(); }
+  [[nodiscard]] bool clock_is_ticks() const { return clock_is_ticks_; }
+  static std::uint64_t ticks() {
+#ifdef __x86_64__
+    return __builtin_ia32_rdtsc();
+#else
+    std::uint64_t count = 0;
+    asm volatile("mrs %0, cntvct_el0" : "=r"(count));
+    return count;
+#endif
+  }
+
+  /// False has the stubs act as if the pages refused. The layout of records stays the same.
   void use_pages(bool use);
   /// Gives the pages up for good, so that each group is read with one system call.
   /// edge() and decoder() change.
@@ -43,6 +56,8 @@ class RegionReader {
   [[nodiscard]] bool has_pages() const { return !pages_.empty(); }
   /// In a forked child the counters are still the parent's, and the pages are gone.
   [[nodiscard]] bool forked() const { return steps_.forked(); }
+  /// A word for the caller's use, which reads 0 in a forked child if the reader has pages.
+  [[nodiscard]] std::uint64_t& word_wiped_on_fork() const { return *steps_.as<std::uint64_t>(); }
   [[nodiscard]] const perftally_edge& edge() const { return edge_; }
   [[nodiscard]] const RegionDecoder& decoder() const { return decoder_; }
   [[nodiscard]] const Session& session() const { return session_; }
@@ -54,20 +69,11 @@ class RegionReader {
   };
 
   RegionReader(Session session, os::WipedOnFork steps, os::Kernel& kernel);
+  /// They follow word_wiped_on_fork(), on the next cache line.
+  [[nodiscard]] Step* steps() const { return steps_.as<Step>() + 1; }
   void map_pages();
   void unmap_pages();
   void lay_out_steps();
-
-  [[nodiscard]] std::uint64_t clock() const {
-    if (!clock_is_ticks_) return kernel_->now_ns();
-#ifdef __x86_64__
-    return __builtin_ia32_rdtsc();
-#else
-    std::uint64_t ticks = 0;
-    asm volatile("mrs %0, cntvct_el0" : "=r"(ticks));
-    return ticks;
-#endif
-  }
 
   std::uint64_t* record_ = nullptr;
   bool clock_is_ticks_ = false;

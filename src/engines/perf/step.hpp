@@ -27,7 +27,7 @@ struct Step {
 };
 
 /// The start of a region's record. Two samples for each step follow it.
-struct RecordHeader {
+struct [[gnu::may_alias]] RecordHeader {
   std::uint64_t retried;  ///< Not 0 when the page changed during a read.
   std::uint64_t began;    ///< By the reader's clock, outside both edges.
   std::uint64_t ended;
@@ -35,7 +35,7 @@ struct RecordHeader {
 
 /// A consistent copy of the mmap page and the hardware counter. When `index` is 0 there was a
 /// read(2) instead: only `result` is set, and the data follows the sample.
-struct Sample {
+struct [[gnu::may_alias]] Sample {
   std::uint64_t result;  ///< The hardware counter, or what read(2) returned.
   std::uint32_t unused;
   std::uint32_t index;

@@ -7,24 +7,26 @@
 
 #include "engines/perf/step_layout.h"
 
-// Goes on only if the page allows rdpmc, which otherwise raises SIGSEGV.
+// Goes on only if the page allows rdpmc, which otherwise raises SIGSEGV. Every refusal takes the
+// same path, so that the read(2) behind it has one bias.
 .macro unless_readable label
   mov STEP_PAGE(%rdi), %rsi
   test %rsi, %rsi
   jz \label
   mov PAGE_LOCK(%rsi), %r8d
   mov PAGE_INDEX(%rsi), %ecx
+  xor %edx, %edx
+  testb $CAP_USER_RDPMC, PAGE_CAPABILITIES(%rsi)
+  cmovz %edx, %ecx
+  // With no clock the page's times are stale, and a count that has missed time needs true ones.
+  mov PAGE_ENABLED(%rsi), %rax
+  sub PAGE_RUNNING(%rsi), %rax
+  testb $CAP_USER_TIME, PAGE_CAPABILITIES(%rsi)
+  cmovnz %rdx, %rax
+  test %rax, %rax
+  cmovnz %edx, %ecx
   sub $1, %ecx
   jc \label
-  testb $CAP_USER_RDPMC, PAGE_CAPABILITIES(%rsi)
-  jz \label
-  testb $CAP_USER_TIME, PAGE_CAPABILITIES(%rsi)
-  jnz 1f
-  // With no clock the page's times are stale, and a multiplexed count needs true ones.
-  mov PAGE_ENABLED(%rsi), %rax
-  cmp PAGE_RUNNING(%rsi), %rax
-  jne \label
-1:
 .endm
 
 .macro find_sample which

@@ -1,0 +1,66 @@
+// What a start/stop pair costs beside two PAPI_read calls, in instructions of user and kernel mode.
+// Runs in the lab. An outer counter, read with read(2), counts a loop of each.
+
+#include <papi.h>
+
+#include <cstdio>
+#include <perftally/perftally.hpp>
+
+namespace {
+
+using perftally::Counters;
+
+template <class Pair>
+double instructions_for(const Pair& pair) {
+  constexpr int pairs = 1000;
+  auto outer = Counters::open("instructions", {.reads = perftally::Reads::system_call}).value();
+  // The least of several loops, since one may hold a timer interrupt.
+  double least = 1e18;
+  for (int attempt = 0; attempt < 9; ++attempt) {
+    const auto counts = outer.measure([&] {
+      for (int round = 0; round < pairs; ++round) pair();
+    });
+    least = std::min(least, counts.at(0).per(pairs).value());
+  }
+  return least;
+}
+
+void perftally_pairs(const char* name, perftally::Reads reads) {
+  auto counters = Counters::open("instructions:u", {.reads = reads}).value();
+  std::printf("%s %.0f\n", name, instructions_for([&] {
+                counters.start();
+                perftally::keep(counters.stop());
+              }));
+  std::printf("%s_with_value %.0f\n", name, instructions_for([&] {
+                counters.start();
+                perftally::keep(counters.stop().at(0).value());
+              }));
+  counters.start();
+  const auto empty = counters.stop();
+  std::printf("%s_bias %lu\n", name, empty.at(0).bias());
+}
+
+bool papi_pairs() {
+  int set = PAPI_NULL;
+  if (PAPI_library_init(PAPI_VER_CURRENT) != PAPI_VER_CURRENT ||
+      PAPI_create_eventset(&set) != PAPI_OK || PAPI_add_event(set, PAPI_TOT_INS) != PAPI_OK ||
+      PAPI_start(set) != PAPI_OK) {
+    return false;
+  }
+  long long before = 0;
+  long long after = 0;
+  std::printf("papi %.0f\n", instructions_for([&] {
+                PAPI_read(set, &before);
+                PAPI_read(set, &after);
+              }));
+  std::printf("papi_bias %lld\n", after - before);
+  return after > before && PAPI_stop(set, &after) == PAPI_OK;
+}
+
+}  // namespace
+
+int main() {  // NOLINT(bugprone-exception-escape)
+  perftally_pairs("user_space", perftally::Reads::user_space);
+  perftally_pairs("system_call", perftally::Reads::system_call);
+  return papi_pairs() ? 0 : 1;
+}

@@ -1,0 +1,169 @@
+// The library where the kernel gets in its way. Usage: scenarios NAME
+
+#include <sched.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <barrier>
+#include <cstdlib>
+#include <map>
+#include <thread>
+
+#include "guest.hpp"
+
+using perftally::Counters;
+using perftally::Counts;
+using perftally::Region;
+
+namespace {
+
+Counters instructions() { return Counters::open("instructions:u").value(); }
+
+void multiplexed() {
+  auto counters = Counters::open(
+                      "instructions:u,cycles:u,r08:u,r11:u,inst_retired:u,cpu_cycles:u,"
+                      "r08:uh,r11:uh,r08:uH,r11:uH,instructions:uh,cycles:uh")
+                      .value();
+  int index = 0;
+  for (const auto& count : counters.measure([] { spin(100'000'000); })) {
+    show(std::to_string(index++), count);
+  }
+}
+
+void wrap() {
+  auto counters = instructions();
+  show("user_space", counters.reads_in_user_space() ? 1 : 0);
+  show("long", counters.measure([] { spin(2'200'000'000); }));
+  show("short", counters.measure([] { spin(0x7fff'0001 - 0x7ffe'0000); }));
+}
+
+void six_counters() {
+  auto counters =
+      Counters::open("instructions:u,cycles:u,r08:u,r08:u,r08:u,r08:u,page-faults").value();
+  show("user_space", counters.reads_in_user_space() ? 1 : 0);
+  int index = 0;
+  for (const auto& count : counters.measure([] { NOPS(1000); }))
+    show(std::to_string(index++), count);
+}
+
+void access_withdrawn() {
+  auto counters = instructions();
+  const auto ten = [] { NOPS(10); };
+  show("before", counters.measure(ten));
+  counters.start();
+  const int status = std::system("echo 0 >/proc/sys/kernel/perf_user_access");
+  show("across", counters.stop());
+  show("after", counters.measure(ten));
+  show("status", static_cast<std::uint64_t>(status));
+}
+
+/// Regions that a competing process keeps interrupting, in their edges too.
+void preempted() {
+  const pid_t rival = fork();
+  while (rival == 0) usleep(7);
+  auto counters = instructions();
+  std::uint64_t wrong = 0;
+  std::uint64_t disturbed = 0;
+  for (int round = 0; round < 100'000; ++round) {
+    const perftally::Count count = counters.measure([] { NOPS(10); }).at(0);
+    if (count.flags().has(perftally::Flag::disturbed)) {
+      ++disturbed;
+    } else if (count.value() != 10 || count.status() != perftally::Status::counted) {
+      ++wrong;
+    }
+  }
+  kill(rival, SIGKILL);
+  show("wrong", wrong);
+  show("disturbed", disturbed);
+}
+
+void forked() {
+  auto counters = instructions();
+  counters.start();
+  const pid_t child = _Fork();  // Runs no pthread_atfork handler.
+  const Counts across = counters.stop();
+  if (child == 0) {
+    show("child.across", across);
+    show("child.again", counters.measure([] { NOPS(10); }));
+    show("child.own", instructions().measure([] { NOPS(10); }));
+    return;
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  show("child.exit", static_cast<std::uint64_t>(status));
+  show("parent", counters.measure([] { NOPS(10); }));
+}
+
+void whole_process() {
+  std::barrier gate{2};
+  std::thread parked{[&] {
+    gate.arrive_and_wait();
+    spin(1'000'000);
+  }};
+  auto counters = Counters::open("instructions:u", perftally::Scope::process).value();
+  show("empty", counters.measure([] {}));
+  counters.start();
+  gate.arrive_and_wait();
+  parked.join();
+  std::thread{[] { spin(2'000'000); }}.join();
+  show("all", counters.stop());
+}
+
+void nest() {
+  const Region outer{"outer"};
+  NOPS(100);
+  {
+    const Region inner{"inner"};
+    NOPS(10);
+  }
+  {
+    const Region inner{"inner"};
+    NOPS(10);
+    const Region empty{"empty"};
+  }
+  NOPS(1);
+}
+
+void named() {
+  perftally::configure_regions("instructions:u").value();
+  nest();
+  std::thread{nest}.join();
+  for (const perftally::RegionCounts& region : perftally::regions()) {
+    show(region.name + ".calls", region.calls);
+    show(region.name + ".inclusive", region.inclusive);
+    show(region.name + ".exclusive", region.exclusive);
+  }
+}
+
+void threads() {
+  const auto work = [](const char* name, std::uint64_t rounds) {
+    pthread_setname_np(pthread_self(), name);
+    for (int turn = 0; turn < 10; ++turn) {
+      spin(rounds / 10);
+      sched_yield();
+    }
+  };
+  std::thread light{work, "light", 5'000'000};
+  std::thread heavy{work, "heavy", 20'000'000};
+  light.join();
+  heavy.join();
+}
+
+void long_spin() { spin(100'000'000); }
+
+}  // namespace
+
+int main(int /*argc*/, char** argv) {  // NOLINT(bugprone-exception-escape)
+  const std::map<std::string, void (*)()> scenarios{{"multiplexed", multiplexed},
+                                                    {"wrap", wrap},
+                                                    {"six_counters", six_counters},
+                                                    {"access_withdrawn", access_withdrawn},
+                                                    {"preempted", preempted},
+                                                    {"forked", forked},
+                                                    {"whole_process", whole_process},
+                                                    {"named", named},
+                                                    {"nest", nest},
+                                                    {"threads", threads},
+                                                    {"long_spin", long_spin}};
+  scenarios.at(argv[1])();
+}
