@@ -5,6 +5,7 @@
 
 #include <cstdio>
 #include <perftally/perftally.hpp>
+#include <thread>
 
 namespace {
 
@@ -62,5 +63,7 @@ bool papi_pairs() {
 int main() {  // NOLINT(bugprone-exception-escape)
   perftally_pairs("user_space", perftally::Reads::user_space);
   perftally_pairs("system_call", perftally::Reads::system_call);
-  return papi_pairs() ? 0 : 1;
+  if (!papi_pairs()) return 1;
+  std::thread{[] {}}.join();  // From here on, the C++ library counts references atomically.
+  perftally_pairs("threaded", perftally::Reads::user_space);
 }

@@ -3,10 +3,10 @@
 
 #include <perftally/export.h>
 
+#include <atomic>
 #include <cstddef>
 #include <iosfwd>
 #include <iterator>
-#include <memory>
 #include <optional>
 #include <perftally/count.hpp>
 #include <string_view>
@@ -15,8 +15,17 @@
 namespace perftally {
 
 namespace detail {
+
+/// The part of what stands behind a Counts that its handles need. A shared_ptr would add a fifth
+/// to the cost of a region.
+struct Shared {
+  mutable std::atomic<std::size_t> holders{1};
+};
 class CountSource;
-}
+PERFTALLY_API void destroy(const Shared* shared) noexcept;
+
+}  // namespace detail
+
 class Figures;
 
 /// Cheap to copy, safe to share between threads, and valid after its Counters is gone.
@@ -25,7 +34,21 @@ class PERFTALLY_API Counts {
   class Iterator;
 
   Counts() = default;
-  explicit Counts(std::shared_ptr<const detail::CountSource> source) : source_(std::move(source)) {}
+  /// Takes over one of the holds on `shared`.
+  explicit Counts(const detail::Shared* shared) noexcept : shared_(shared) {}
+  Counts(const Counts& other) noexcept : shared_(other.shared_) {
+    if (shared_ != nullptr) shared_->holders.fetch_add(1, std::memory_order_relaxed);
+  }
+  Counts(Counts&& other) noexcept : shared_(std::exchange(other.shared_, nullptr)) {}
+  Counts& operator=(Counts other) noexcept {
+    std::swap(shared_, other.shared_);
+    return *this;
+  }
+  ~Counts() {
+    if (shared_ != nullptr && shared_->holders.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+      detail::destroy(shared_);
+    }
+  }
 
   /// The count of an event by the name it was asked for, in any letter case.
   /// For a name that was not asked for, an unavailable count that says so.
@@ -44,7 +67,9 @@ class PERFTALLY_API Counts {
   friend std::ostream& operator<<(std::ostream& out, const Figures& figures);
   std::ostream& print(std::ostream& out, std::optional<double> elements) const;
 
-  std::shared_ptr<const detail::CountSource> source_;
+  [[nodiscard]] const detail::CountSource& source() const;
+
+  const detail::Shared* shared_ = nullptr;
 };
 
 class Counts::Iterator {

@@ -9,7 +9,7 @@
 
 namespace perftally::detail {
 
-class CountSource {
+class CountSource : public Shared {
  public:
   virtual ~CountSource() = default;
   [[nodiscard]] virtual std::size_t size() const = 0;

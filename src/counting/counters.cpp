@@ -48,14 +48,16 @@ struct RecordedCounts final : detail::CountSource {
 class Counters::State {
  public:
   explicit State(std::unique_ptr<counting::Recorder> recorder) : recorder_(std::move(recorder)) {
-    for (Slot& slot : slots_) slot = new_slot();
+    for (std::size_t index = 0; index < slots_.size(); ++index) {
+      renew(slots_[index]);
+      slots_[index].next = &slots_[(index + 1) % slots_.size()];
+    }
   }
 
   const perftally_edge* begin() {
-    Slot& slot = slots_[turn_ % slots_.size()];
-    if (!recorder_->can_begin_quickly() || slot.use_count() > 1) [[unlikely]]
+    if (!recorder_->can_begin_quickly() || !is_free(*next_)) [[unlikely]]
       return begin_slowly();
-    return recorder_->begin_quickly(take(slot));
+    return recorder_->begin_quickly(take_next());
   }
 
   Counts end() {
@@ -67,50 +69,52 @@ class Counters::State {
 
   Counts measure(detail::Trampoline function, void* argument) {
     if (const char* refusal = recorder_->refusal()) return function(argument), refuse(refusal);
-    std::uint64_t* const record = take(free_slot());
-    const Slot* const slot = std::exchange(open_, nullptr);  // No stop() may end this region.
-    const Slot in_use = *slot;
-    const std::size_t turn = turn_;
-    recorder_->call(record, function, argument);
+    if (!is_free(*next_)) renew(*next_);
+    std::uint64_t* const record = take_next();
+    Counts counts = hand_out(Framing::call, true);  // Now, so that the body cannot take the slot.
+    const bool undisturbed = recorder_->call(record, function, argument);
     if (const char* refusal = recorder_->refusal()) return refuse(refusal);
-    if (turn_ != turn)
-      return refuse("the body used these counters itself; open a second set, or use Region");
-    open_ = slot;
-    return hand_out(Framing::call, true);
+    if (undisturbed) return counts;
+    return refuse("the body used these counters itself; open a second set, or use Region");
   }
 
   [[nodiscard]] const counting::Recorder& recorder() const { return *recorder_; }
 
  private:
   /// A result is used again once the caller has dropped it, so that a loop allocates nothing.
-  using Slot = std::shared_ptr<RecordedCounts>;
+  struct Slot {
+    Counts hold;
+    RecordedCounts* result = nullptr;
+    Slot* next = nullptr;
+  };
 
-  [[nodiscard]] Slot new_slot() const {
-    return std::make_shared<RecordedCounts>(recorder_->interpreter(), recorder_->new_record());
+  static bool is_free(const Slot& slot) {
+    return slot.result->holders.load(std::memory_order_acquire) == 1;
   }
 
-  Slot& free_slot() {
-    Slot& slot = slots_[turn_ % slots_.size()];
-    if (slot.use_count() > 1) slot = new_slot();
-    return slot;
+  void renew(Slot& slot) const {
+    slot.result = new RecordedCounts{recorder_->interpreter(), recorder_->new_record()};
+    slot.hold = Counts{slot.result};
   }
 
-  std::uint64_t* take(Slot& slot) {
-    std::atomic_thread_fence(std::memory_order_acquire);  // Another thread may have held it last.
-    ++turn_;
-    open_ = &slot;
-    return slot->record.data();
+  std::uint64_t* take_next() {
+    open_ = next_->result;
+    next_ = next_->next;
+    return open_->record.data();
   }
 
   Counts hand_out(Framing framing, bool on_time) {
-    const Slot& slot = *std::exchange(open_, nullptr);
-    slot->framing = framing;
-    slot->on_time = on_time;
-    return Counts{slot};
+    RecordedCounts* const result = std::exchange(open_, nullptr);
+    result->framing = framing;
+    result->on_time = on_time;
+    result->holders.store(2, std::memory_order_relaxed);  // The slot was its only holder.
+    return Counts{result};
   }
 
   [[gnu::noinline]] const perftally_edge* begin_slowly() {
-    return recorder_->refusal() ? &counting::idle_edge : recorder_->begin(take(free_slot()));
+    if (recorder_->refusal() != nullptr) return &counting::idle_edge;
+    if (!is_free(*next_)) renew(*next_);
+    return recorder_->begin(take_next());
   }
 
   [[gnu::noinline]] Counts end_slowly() {
@@ -120,15 +124,14 @@ class Counters::State {
   }
 
   [[nodiscard]] Counts refuse(const char* reason) const {
-    auto result =
-        std::make_shared<RecordedCounts>(recorder_->interpreter(), std::vector<std::uint64_t>{});
+    auto* result = new RecordedCounts{recorder_->interpreter(), {}};
     result->refusal = reason;
-    return Counts{std::move(result)};
+    return Counts{result};
   }
 
   std::array<Slot, 8> slots_;
-  std::size_t turn_ = 0;
-  const Slot* open_ = nullptr;  ///< That of the bare region that has been started.
+  Slot* next_ = slots_.data();
+  RecordedCounts* open_ = nullptr;  ///< That of the bare region that has been started.
   std::unique_ptr<counting::Recorder> recorder_;
 };
 

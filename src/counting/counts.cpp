@@ -31,20 +31,28 @@ Count not_asked_for(std::string_view event, std::string reason) {
 }  // namespace
 
 Counts counting::to_counts(std::vector<Count> counts) {
-  return Counts{std::make_shared<const ListedCounts>(std::move(counts))};
+  return Counts{new ListedCounts{std::move(counts)}};
 }
 
-std::size_t Counts::size() const { return source_ ? source_->size() : 0; }
+void detail::destroy(const Shared* shared) noexcept {
+  delete static_cast<const CountSource*>(shared);
+}
+
+const detail::CountSource& Counts::source() const {
+  return static_cast<const detail::CountSource&>(*shared_);
+}
+
+std::size_t Counts::size() const { return shared_ != nullptr ? source().size() : 0; }
 
 Count Counts::at(std::size_t index) const {
-  if (index < size()) return source_->at(index);
+  if (index < size()) return source().at(index);
   return not_asked_for("", fmt::format("there is no event {} among {}", index, size()));
 }
 
 Count Counts::operator[](std::string_view event) const {
   const auto find = [&](const auto& matches) {
     std::size_t index = 0;
-    while (index < size() && !matches(source_->label(index))) ++index;
+    while (index < size() && !matches(source().label(index))) ++index;
     return index;
   };
   std::size_t index = find([&](const EventLabel& label) { return label.event == event; });
@@ -53,14 +61,14 @@ Count Counts::operator[](std::string_view event) const {
     index = find(
         [&](const EventLabel& label) { return equal_ignoring_case(label.*name, trim(event)); });
   }
-  if (index < size()) return source_->at(index);
+  if (index < size()) return source().at(index);
   return not_asked_for(event, fmt::format("'{}' is not among the events that were opened", event));
 }
 
 std::ostream& Counts::print(std::ostream& out, std::optional<double> elements) const {
   const std::vector<Count> all(begin(), end());
   if (all.empty()) return out;
-  return out << counting::format_counts(all, source_->derive(all), {.per = elements});
+  return out << counting::format_counts(all, source().derive(all), {.per = elements});
 }
 
 std::string_view version() { return PERFTALLY_VERSION; }

@@ -67,16 +67,21 @@ void Recorder::run_stop_edge() {
   perftally_open_edge = top;
 }
 
-void Recorder::call(std::uint64_t* record, detail::Trampoline body, void* argument) {
+bool Recorder::call(std::uint64_t* record, detail::Trampoline body, void* argument) {
   if (edge_->below != nullptr) remove_edge(*edge_);
   reader_->begin(record, reader_->now());
   perftally_call_between_edges(edge_.get(), body, argument);
+  if (!reader_->is_filling(record)) return false;
   reader_->end(reader_->now());
+  return true;
 }
 
 /// A bare region when `body` is null.
 [[gnu::noinline]] void Recorder::run_empty_region(std::uint64_t* record, detail::Trampoline body) {
-  if (body != nullptr) return call(record, body, record);
+  if (body != nullptr) {
+    call(record, body, record);
+    return;
+  }
   PERFTALLY_START_EDGE(begin(record));
   PERFTALLY_STOP_EDGE();
   end();

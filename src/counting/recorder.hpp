@@ -14,7 +14,7 @@
 namespace perftally::counting {
 
 /// The two ways to put edges around a region. Their costs differ.
-enum class Framing { bare, call };
+enum class Framing : std::uint8_t { bare, call };
 
 /// All that is needed to make counts of a record. Results keep it alive.
 struct Interpreter {
@@ -88,8 +88,8 @@ class Recorder {
     reader_->end(perf::RegionReader::ticks());
   }
 
-  /// Fills `record` with one call of `body`.
-  void call(std::uint64_t* record, detail::Trampoline body, void* argument);
+  /// Fills `record` with one call of `body`. False if the body began another region on it.
+  bool call(std::uint64_t* record, detail::Trampoline body, void* argument);
 
   [[nodiscard]] std::vector<std::uint64_t> new_record() const {
     return std::vector<std::uint64_t>(reader_->decoder().record_words);

@@ -7,6 +7,8 @@
 #include <cerrno>
 
 #include "counting/prepare.hpp"
+#include "engines/perf/exit_reports.hpp"
+#include "engines/perf/thread_follower.hpp"
 #include "os/process_info.hpp"
 #include "run/usage_fallback.hpp"
 #include "run/watch.hpp"
@@ -14,8 +16,9 @@
 namespace perftally::run {
 namespace {
 
-perf::Target target_for(const StatOptions& options, pid_t child) {
+perf::Target target_for(const RunContext& context, pid_t child) {
   using perf::Inherit;
+  const StatOptions& options = context.options;
   const Inherit inherit = options.inherit ? Inherit::threads_and_processes : Inherit::nothing;
   if (options.attaches()) {
     return {.threads = options.threads,
@@ -23,11 +26,13 @@ perf::Target target_for(const StatOptions& options, pid_t child) {
             .inherit = options.threads.empty() ? inherit : Inherit::nothing,
             .start = perf::Start::on_request};
   }
+  const bool by_exits = options.per_thread && !options.interval &&
+                        perf::kernel_reports_exits(os::Kernel::host(), context.machine);
   return {.threads = {child},
           .inherit = inherit,
           .start = options.delay.count() == 0 ? perf::Start::on_exec : perf::Start::on_request,
-          .tied_to = options.per_thread ? os::online_cpus({}) : os::CpuList{},
-          .log_exits = options.per_thread};
+          .tied_to = by_exits ? os::online_cpus(context.machine.files) : os::CpuList{},
+          .report_exits = by_exits};
 }
 
 Result<Child> fork_command(const RunContext& context) {
@@ -53,59 +58,75 @@ bool counts_user_space_only(const perf::Layout& layout) {
 /// Makes the sections of a report from a session's snapshots.
 class Sectioner {
  public:
-  Sectioner(const perf::Session& session, bool per_thread)
-      : session_(session), metrics_(counting::metrics_of(*session.layout())) {
-    if (!per_thread) return;
-    for (const pid_t thread : session.threads()) threads_.push_back({.id = thread});
+  Sectioner(const perf::Session& session, perf::ThreadSplitter* splitter, bool per_thread)
+      : session_(session), splitter_(splitter), metrics_(counting::metrics_of(*session.layout())) {
+    if (!per_thread || splitter != nullptr) return;
+    for (const pid_t thread : session.threads()) attached_.push_back({.id = thread});
     refresh_names();
   }
 
-  [[nodiscard]] Section section(std::vector<Count> counts, std::uint64_t elapsed_ns,
-                                std::optional<ThreadName> thread = {}) const {
+  [[nodiscard]] Section section(std::vector<Count> counts, std::uint64_t elapsed_ns) const {
     auto derived = metrics_.evaluate(counts, elapsed_ns);
-    return {
-        .thread = std::move(thread), .counts = std::move(counts), .metrics = std::move(derived)};
-  }
-
-  std::vector<Section> by_thread(const perf::Snapshot& begin, const perf::Snapshot& end,
-                                 std::uint64_t elapsed_ns) {
-    refresh_names();
-    std::vector<Section> sections;
-    sections.reserve(threads_.size());
-    for (const ThreadName& thread : threads_) {
-      sections.push_back(section(session_.counts(begin, end, thread.id), elapsed_ns, thread));
-    }
-    return sections;
+    return {.counts = std::move(counts), .metrics = std::move(derived)};
   }
 
   std::vector<Section> interval(const perf::Snapshot& begin, const perf::Snapshot& end,
                                 std::uint64_t end_ns) {
     const std::uint64_t length = end.after_ns - std::min(begin.after_ns, end.after_ns);
-    std::vector<Section> sections = by_thread(begin, end, length);
-    if (sections.empty()) sections.push_back(section(session_.counts(begin, end), length));
+    std::vector<Section> sections =
+        by_thread(splitter_ ? splitter_->interval() : attached(begin, end), length);
+    if (!splitter_ && attached_.empty())
+      sections.push_back(section(session_.counts(begin, end), length));
     for (Section& one : sections) one.interval_end_ns = end_ns;
     return sections;
+  }
+
+  void add_threads(Report& report, const perf::Snapshot& end) {
+    report.threads = by_thread(
+        splitter_ ? splitter_->totals(end, report.notes) : attached(session_.origin(), end),
+        report.elapsed_ns);
   }
 
   [[nodiscard]] const metrics::MetricSet& metrics() const { return metrics_; }
 
  private:
+  [[nodiscard]] std::vector<Section> by_thread(std::vector<perf::ThreadCounts> threads,
+                                               std::uint64_t elapsed_ns) const {
+    std::vector<Section> sections;
+    for (perf::ThreadCounts& thread : threads) {
+      sections.push_back(section(std::move(thread.counts), elapsed_ns));
+      sections.back().thread = {thread.thread, std::move(thread.name)};
+    }
+    return sections;
+  }
+
+  std::vector<perf::ThreadCounts> attached(const perf::Snapshot& begin, const perf::Snapshot& end) {
+    refresh_names();
+    std::vector<perf::ThreadCounts> threads;
+    threads.reserve(attached_.size());
+    for (const ThreadName& thread : attached_) {
+      threads.push_back({thread.id, thread.name, session_.counts(begin, end, thread.id)});
+    }
+    return threads;
+  }
+
   /// A thread that has ended keeps the last name that we saw.
   void refresh_names() {
-    for (ThreadName& thread : threads_) {
+    for (ThreadName& thread : attached_) {
       if (auto status = os::thread_status({}, thread.id)) thread.name = std::move(status->name);
     }
   }
 
   const perf::Session& session_;
+  perf::ThreadSplitter* splitter_;
   metrics::MetricSet metrics_;
-  std::vector<ThreadName> threads_;
+  std::vector<ThreadName> attached_;  ///< The threads of -p or -t, under --per-thread.
 };
 
 Result<Run> count(const RunContext& context, perf::Session& session, Child* child,
-                  perf::ThreadLog* thread_log) {
+                  perf::ThreadSplitter* splitter) {
   const StatOptions& options = context.options;
-  Sectioner sectioner{session, options.per_thread && options.attaches()};
+  Sectioner sectioner{session, splitter, options.per_thread};
   Run run{.report = {.notes = session.notes()}, .metrics = sectioner.metrics()};
   Report& report = run.report;
 
@@ -115,7 +136,7 @@ Result<Run> count(const RunContext& context, perf::Session& session, Child* chil
     if (options.keep_intervals) std::ranges::copy(sections, std::back_inserter(report.intervals));
   };
   const WatchResult watched =
-      watch({options, context.state, session, child, context.control, thread_log, on_interval});
+      watch({options, context.state, session, child, context.control, splitter, on_interval});
 
   report.exit_status = watched.ending ? watched.ending->status : 0;
   run.timed_out = watched.timed_out;
@@ -131,14 +152,7 @@ Result<Run> count(const RunContext& context, perf::Session& session, Child* chil
   }
   report.total = sectioner.section(std::move(report.total.counts), report.elapsed_ns);
 
-  report.threads = sectioner.by_thread(session.origin(), watched.last, report.elapsed_ns);
-  if (thread_log != nullptr) {
-    for (perf::ThreadCounts& thread : thread_log->split(session, watched.last, report.notes)) {
-      report.threads.push_back(
-          sectioner.section(std::move(thread.counts), report.elapsed_ns,
-                            ThreadName{thread.thread, std::move(thread.name)}));
-    }
-  }
+  sectioner.add_threads(report, watched.last);
   return run;
 }
 
@@ -153,14 +167,19 @@ Result<Run> run_once(const RunContext& context) {
   }
 
   os::Kernel& kernel = os::Kernel::host();
-  const perf::Target target = target_for(context.options, child ? child->id() : 0);
+  const perf::Target target = target_for(context, child ? child->id() : 0);
   auto session = perf::Session::open(context.plan, target, kernel, context.machine);
   PERFTALLY_TRY(session);
-  if (!target.log_exits) return count(context, *session, child ? &*child : nullptr, nullptr);
-
-  auto log = perf::ThreadLog::open(*session, target, kernel, context.machine);
-  PERFTALLY_TRY(log);
-  return count(context, *session, child ? &*child : nullptr, &*log);
+  Child* const command = child ? &*child : nullptr;
+  if (!context.options.per_thread || context.options.attaches()) {
+    return count(context, *session, command, nullptr);
+  }
+  const auto splitter =
+      target.report_exits
+          ? perf::split_by_exit_reports(*session, target.threads.front(), kernel, context.machine)
+          : perf::split_by_following(context.plan, target, kernel, context.machine);
+  PERFTALLY_TRY(splitter);
+  return count(context, *session, command, splitter->get());
 }
 
 }  // namespace perftally::run

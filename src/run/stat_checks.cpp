@@ -30,9 +30,7 @@ Result<void> check_combination(const StatOptions& options) {
       {repeats && options.interval, "-r and -I exclude each other", "drop one of them"},
       {repeats && options.per_thread, "-r cannot match the threads of one run with the next's",
        "drop -r or --per-thread"},
-      {splits_command && options.interval,
-       "the kernel reports the threads of a command only as they end, so -I cannot show them",
-       "start the command, then attach with -p PID --per-thread -I MS"},
+
       {splits_command && !options.inherit, "--no-inherit leaves one thread for --per-thread",
        "drop one of them"},
       {options.delay.count() < 0 && options.control.empty(), "-D -1 would never start counting",

@@ -4,7 +4,6 @@
 #include <poll.h>
 
 #include <algorithm>
-#include <array>
 #include <limits>
 
 #include "os/process_info.hpp"
@@ -36,7 +35,12 @@ bool all_targets_ended(const StatOptions& options) {
 
 class Watch {
  public:
-  explicit Watch(const Watched& run) : run_(run), options_(run.options) {}
+  explicit Watch(const Watched& run) : run_(run), options_(run.options) {
+    std::vector<int> descriptors =
+        run.splitter != nullptr ? run.splitter->descriptors() : std::vector<int>{};
+    descriptors.insert(descriptors.begin(), {run.state.signals(), -1});  // The second is --control.
+    for (const int fd : descriptors) sources_.push_back({.fd = fd, .events = POLLIN});
+  }
 
   WatchResult follow() && {
     start();
@@ -75,21 +79,19 @@ class Watch {
     return result_.timed_out;
   }
 
-  /// Neither a ring that fills nor the end of another's process wakes us.
+  /// The end of a process that is not our child does not wake us.
   [[nodiscard]] std::uint64_t next_look() const {
-    if (run_.thread_log != nullptr) return os::monotonic_ns() + to_ns(5ms);
     return run_.child == nullptr ? os::monotonic_ns() + to_ns(20ms) : never;
   }
 
   void sleep_until(std::uint64_t deadline) {
-    std::array<pollfd, 2> sources{
-        {{.fd = run_.state.signals(), .events = POLLIN},
-         {.fd = run_.control != nullptr ? run_.control->descriptor() : -1, .events = POLLIN}}};
+    sources_[1].fd = run_.control != nullptr ? run_.control->descriptor() : -1;
     const std::uint64_t left = deadline - std::min(deadline, os::monotonic_ns());
     const timespec timeout{.tv_sec = static_cast<time_t>(left / 1'000'000'000),
                            .tv_nsec = static_cast<long>(left % 1'000'000'000)};
-    ppoll(sources.data(), sources.size(), deadline == never ? nullptr : &timeout, nullptr);
-    if (run_.control != nullptr && sources[1].revents != 0) obey(*run_.control);
+    ppoll(sources_.data(), sources_.size(), deadline == never ? nullptr : &timeout, nullptr);
+    if (run_.splitter != nullptr) run_.splitter->update();
+    if (run_.control != nullptr && sources_[1].revents != 0) obey(*run_.control);
   }
 
   void act_on_time(std::uint64_t now) {
@@ -101,7 +103,6 @@ class Watch {
       const std::uint64_t length = to_ns(options_.interval.value_or(1ms));
       next_interval_ = zero_ + ((now - zero_) / length + 1) * length;
     }
-    if (run_.thread_log != nullptr) run_.thread_log->drain();
   }
 
   void obey(Control& control) {
@@ -122,6 +123,7 @@ class Watch {
     enable_at_ = never;
     if (on == (counting_since_ != never)) return;
     on ? run_.session.enable() : run_.session.disable();
+    if (run_.splitter != nullptr) run_.splitter->set_counting(on);
     const std::uint64_t now = os::monotonic_ns();
     if (!on) result_.counting_ns += now - counting_since_;
     counting_since_ = on ? now : never;
@@ -157,6 +159,7 @@ class Watch {
 
   const Watched& run_;
   const StatOptions& options_;
+  std::vector<pollfd> sources_;
   WatchResult result_;
   perf::Snapshot previous_;
   std::uint64_t zero_ = 0;

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "engines/perf/session.hpp"
-#include "engines/perf/thread_log.hpp"
+#include "engines/perf/thread_splitter.hpp"
 #include "run/child.hpp"
 #include "run/control.hpp"
 #include "run/stat_options.hpp"
@@ -22,7 +22,7 @@ struct Watched {
   perf::Session& session;
   Child* child = nullptr;
   Control* control = nullptr;
-  perf::ThreadLog* thread_log = nullptr;
+  perf::ThreadSplitter* splitter = nullptr;
   IntervalHandler on_interval;
 };
 

@@ -1,5 +1,6 @@
 perftally_layer(perf
   SOURCES
-    attributes.cpp diagnosis.cpp opener.cpp region_decoder.cpp region_reader.cpp ring.cpp
-    scaling.cpp session.cpp stubs_${CMAKE_SYSTEM_PROCESSOR}.S thread_log.cpp trial.cpp
+    attributes.cpp diagnosis.cpp exit_reports.cpp opener.cpp region_decoder.cpp region_reader.cpp
+    ring.cpp scaling.cpp session.cpp stubs_${CMAKE_SYSTEM_PROCESSOR}.S thread_follower.cpp
+    thread_history.cpp trial.cpp
   USES perftally_events)

@@ -26,13 +26,20 @@ perf_event_attr attributes_for(const events::Encoding& encoding, const events::M
 
   attributes.inherit = target.inherit != Inherit::nothing;
   attributes.inherit_thread = target.inherit == Inherit::threads;
-  attributes.inherit_stat = target.log_exits;
+  attributes.inherit_stat = target.report_exits;
   if (leads) {
     attributes.disabled = true;
     attributes.enable_on_exec = target.start == Start::on_exec;
     attributes.pinned = modifiers.pinned;
     attributes.exclusive = modifiers.exclusive;
   }
+  return attributes;
+}
+
+perf_event_attr dummy_event() {
+  perf_event_attr attributes = attributes_for(
+      {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY}, {.user = true}, {}, false);
+  attributes.read_format = 0;
   return attributes;
 }
 

@@ -15,6 +15,9 @@ namespace perftally::perf {
 perf_event_attr attributes_for(const events::Encoding& encoding, const events::Modifiers& modifiers,
                                const Target& target, bool leads);
 
+/// An event that counts nothing, for the sake of its records.
+perf_event_attr dummy_event();
+
 /// Where a counter's value lies in the result of read(2), and how many words that is.
 struct ReadFormat {
   std::size_t value_at = 0;

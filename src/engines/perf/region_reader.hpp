@@ -34,6 +34,8 @@ class RegionReader {
     record_ = spare_record_.data();
   }
 
+  [[nodiscard]] bool is_filling(const std::uint64_t* record) const { return record_ == record; }
+
   /// The time for begin() and end(). When the clock is ticks, ticks() gives it without a call.
   [[nodiscard]] std::uint64_t now() const { return clock_is_ticks_ ? ticks() : kernel_->now_ns(); }
   [[nodiscard]] bool clock_is_ticks() const { return clock_is_ticks_; }

@@ -1,6 +1,7 @@
 // The ring buffer through which the kernel sends an event's records.
 #pragma once
 
+#include <cstring>
 #include <functional>
 #include <span>
 #include <vector>
@@ -9,6 +10,16 @@
 #include "os/kernel.hpp"
 
 namespace perftally::perf {
+
+/// The value at `offset` in a record, or 0 if the record is too short.
+template <class T>
+T field(std::span<const std::byte> body, std::size_t offset) {
+  T value{};
+  if (offset <= body.size() && sizeof value <= body.size() - offset) {
+    std::memcpy(&value, body.data() + offset, sizeof value);
+  }
+  return value;
+}
 
 class Ring {
  public:

@@ -23,8 +23,8 @@ struct Target {
   os::CpuList cpus;
   /// Not empty: a counter for each of these CPUs, which counts only while the target is on it.
   os::CpuList tied_to;
-  bool user_reads = false;  ///< Ask for the right to read the counters from user space.
-  bool log_exits = false;   ///< Have inherited counters report each thread's counts at its exit.
+  bool user_reads = false;    ///< Ask for the right to read the counters from user space.
+  bool report_exits = false;  ///< Have inherited counters report each thread's counts at its exit.
 
   /// The kernel may refuse to read an inherited group as one while a child forks or exits.
   [[nodiscard]] bool reads_groups() const { return inherit == Inherit::nothing; }

@@ -1,0 +1,18 @@
+// Splits counts by thread on any kernel, by opening counters on each thread as it appears.
+// That is a moment after it has started, so its counts are flagged `partial`.
+#pragma once
+
+#include <memory>
+
+#include "engines/perf/thread_splitter.hpp"
+
+namespace perftally::perf {
+
+/// `command` is the target of the command's own session: a process that has not yet run.
+/// `plan` and `machine` must outlive the splitter.
+Result<std::unique_ptr<ThreadSplitter>> split_by_following(const events::Plan& plan,
+                                                           const Target& command,
+                                                           os::Kernel& kernel,
+                                                           const events::Machine& machine);
+
+}  // namespace perftally::perf
