@@ -2,19 +2,30 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
-add_library(perftally_test_support STATIC support/files.cpp)
+# Optimising GoogleTest's macros would double the time to build.
+add_compile_options(-O0)
+
+add_library(perftally_test_support STATIC support/files.cpp support/shell.cpp)
 target_include_directories(perftally_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(perftally_test_support PUBLIC GTest::gmock GTest::gtest_main perftally_os)
+set_source_files_properties(support/shell.cpp PROPERTIES COMPILE_DEFINITIONS
+  "SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";BUILD_DIR=\"${PROJECT_BINARY_DIR}\"")
 
-# perftally_test(NAME LABEL label SOURCES file... USES target...)
+add_custom_target(unit_tests)
+
+# perftally_test(NAME LABEL unit|host|lab SOURCES file... USES target...)
 function(perftally_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "" "LABEL" "SOURCES;USES")
   add_executable(${name} ${test_SOURCES})
   target_link_libraries(${name} PRIVATE perftally_test_support ${test_USES})
-  # Optimising GoogleTest's macros would double the time to build.
-  target_compile_options(${name} PRIVATE -O0)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
     PROPERTIES LABELS ${test_LABEL} TIMEOUT 300 ENVIRONMENT RC_PARAMS=seed=1)
+  if(test_LABEL STREQUAL "unit")
+    add_dependencies(unit_tests ${name})
+  endif()
 endfunction()
 
 add_subdirectory(events)
+add_subdirectory(unit)
+add_subdirectory(host)
+add_subdirectory(lab)

@@ -33,8 +33,9 @@ void multiplexed() {
 void wrap() {
   auto counters = instructions();
   show("user_space", counters.reads_in_user_space() ? 1 : 0);
-  show("long", counters.measure([] { spin(2'200'000'000); }));
-  show("short", counters.measure([] { spin(0x7fff'0001 - 0x7ffe'0000); }));
+  for (const std::uint64_t rounds : {std::uint64_t{1}, std::uint64_t{2'200'000'001}}) {
+    show(rounds == 1 ? "short" : "long", counters.measure([rounds] { spin(rounds); }));
+  }
 }
 
 void six_counters() {
@@ -149,7 +150,7 @@ void threads() {
   heavy.join();
 }
 
-void long_spin() { spin(100'000'000); }
+void long_spin() { spin(500'000'000); }
 
 }  // namespace
 

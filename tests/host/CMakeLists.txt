@@ -1,0 +1,10 @@
+add_executable(subject programs/subject.cpp)
+target_link_libraries(subject PRIVATE perftally Threads::Threads)
+target_include_directories(subject PRIVATE ..)
+
+perftally_test(host_test LABEL host
+  SOURCES
+    commands_test.cpp hardware_test.cpp project_test.cpp stat_errors_test.cpp
+    stat_modes_test.cpp stat_test.cpp
+  USES nlohmann_json::nlohmann_json)
+add_dependencies(host_test subject perftally_cli)

@@ -1,0 +1,112 @@
+// The layers of the source, and the installed product.
+
+#include <filesystem>
+#include <fstream>
+
+#include "host/tool.hpp"
+
+namespace perftally::testing {
+namespace {
+
+/// The row of the folder that a path under src/ lies in, from the bottom; -1 for none.
+std::pair<int, std::string> layer_of(const std::string& path) {
+  const std::vector<std::vector<std::string>> rows{
+      {"base/"},     {"os/"},   {"events/"}, {"metrics/"}, {"engines/perf/"},
+      {"counting/"}, {"capi/"}, {"run/"},    {"render/"},  {"cli/"}};
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    for (const std::string& folder : rows[row]) {
+      if (path.starts_with(folder)) return {row, folder};
+    }
+  }
+  return {-1, ""};
+}
+
+TEST(Layers, EachFolderIncludesOnlyFromLowerRows) {
+  const std::filesystem::path source = source_directory() + "/src";
+  int includes = 0;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator{source}) {
+    if (!entry.is_regular_file() || entry.path().filename() == "CMakeLists.txt") continue;
+    const std::string file = entry.path().lexically_relative(source);
+    const auto own = layer_of(file);
+    EXPECT_GE(own.first, 0) << file << " is in no layer";
+    std::ifstream text{entry.path()};
+    for (std::string line; std::getline(text, line);) {
+      if (!line.starts_with("#include \"") || line.starts_with("#include \"data/")) continue;
+      const auto used = layer_of(line.substr(10));
+      EXPECT_TRUE(used == own || (used.first >= 0 && used.first < own.first))
+          << file << ": " << line;
+      ++includes;
+    }
+  }
+  EXPECT_GT(includes, 100);
+}
+
+TEST_F(Tool, PublicHeadersStandAloneAndNeedNoThirdParty) {
+  const Ran ran = sh(
+      R"(set -e; cd "$SOURCE/include"; strict='-I. -fsyntax-only -Wall -Wextra -Wpedantic -Wshadow -Werror'
+      for compiler in gcc clang; do
+        echo '#include <perftally/perftally.h>' | $compiler -std=c99 $strict -xc -
+        echo '#include <perftally/perftally.hpp>' | $compiler -std=c++20 -fno-exceptions -fno-rtti $strict -xc++ -
+      done
+      ! grep -rhE '#include' . | grep -vE '<(perftally/.*|[a-z_]+|std(def|int)\.h)>')");
+  EXPECT_EQ(ran.status, 0) << ran;
+}
+
+TEST_F(Tool, TheLibraryExportsOnlyItsInterface) {
+  const Ran ran = sh(R"(nm -DC --defined-only "$BUILD/lib/libperftally.so" | cut -c20-)");
+  EXPECT_THAT(ran.out,
+              AllOf(HasSubstr("perftally_open@@PERFTALLY_0.1"),
+                    HasSubstr("perftally::Counters::open"), Not(HasSubstr("perftally::perf::")),
+                    Not(HasSubstr("\nstd::")), Not(HasSubstr("fmt::"))));
+}
+
+class Installed : public Stat {
+ protected:
+  /// Installs, and then moves the prefix.
+  void SetUp() override {
+    Stat::SetUp();
+    const Ran ran = sh(
+        R"(cmake --install "$BUILD" --prefix "$PWD/first" && mv first prefix && cp -r "$SOURCE/examples" .)");
+    ASSERT_EQ(ran.status, 0) << ran;
+  }
+
+  void expect_examples_run(const std::string& build) {
+    const Ran ran = sh("set -e; PATH=${PATH#*:}\n" + build +
+                       "\nout/region; out/region_c; prefix/bin/perftally stat out/named_regions");
+    EXPECT_EQ(ran.status, 0) << ran;
+    EXPECT_THAT(ran.out,
+                AllOf(ContainsRegex("page-faults +[0-9]"), ContainsRegex("page-faults: [0-9]")));
+    EXPECT_THAT(ran.err, HasSubstr("region sort"));
+    EXPECT_THAT(sh("ldd out/region out/region_c").out,
+                AllOf(HasSubstr(directory / "prefix/"), Not(HasSubstr("not found"))));
+  }
+};
+
+TEST_F(Installed, ProgramsBuildWithCMake) {
+  expect_examples_run(
+      R"(cmake -S examples -B out -G Ninja -DCMAKE_PREFIX_PATH="$PWD/prefix"; cmake --build out)");
+  EXPECT_EQ(sh(R"(grep -rlIF -e "$SOURCE" -e "$BUILD" -e "$PWD/first" prefix)").out, "");
+}
+
+TEST_F(Installed, ProgramsBuildWithPkgConfig) {
+  expect_examples_run(
+      R"sh(mkdir out; export PKG_CONFIG_PATH=$(dirname "$(find "$PWD/prefix" -name perftally.pc)")
+      flags=$(pkg-config --cflags --libs perftally)
+      cc -O2 examples/region_c.c $flags -o out/region_c
+      g++ -std=c++20 -O2 examples/region.cpp $flags -o out/region
+      clang++ -std=c++20 -O2 examples/named_regions.cpp $flags -o out/named_regions)sh");
+}
+
+TEST_F(Installed, AProjectInCAloneBuildsWithCMake) {
+  directory.write("c/CMakeLists.txt", R"(cmake_minimum_required(VERSION 3.25)
+      project(only_c C)
+      find_package(perftally 0.1 REQUIRED)
+      add_executable(region ../examples/region_c.c)
+      target_link_libraries(region perftally::perftally))");
+  const Ran ran = sh(
+      R"(cmake -S c -B out -G Ninja -DCMAKE_PREFIX_PATH="$PWD/prefix" && cmake --build out && out/region)");
+  EXPECT_THAT(ran.out, ContainsRegex("page-faults: [0-9]")) << ran;
+}
+
+}  // namespace
+}  // namespace perftally::testing

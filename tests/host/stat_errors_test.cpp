@@ -1,0 +1,88 @@
+// What `perftally stat` refuses, and that nothing is lost when it does.
+
+#include "host/tool.hpp"
+
+namespace perftally::testing {
+namespace {
+
+TEST_F(Tool, StatRefusesBadInputBeforeTheCommandStarts) {
+  directory.write("plain", "text");
+  const std::pair<const char*, const char*> cases[] = {
+      {"-e instrucions", "did you mean instructions"},
+      {"-e '{cycles'", "{"},
+      {"-e cycles:z", "modifier"},
+      {"-e ''", "-e needs a value"},
+      {"-M ipcc", "unknown metric"},
+      {"--event-dir nowhere", "nowhere"},
+      {"--engine quantum", "auto or perf"},
+      {"--per-tread", "did you mean --per-thread"},
+      {"--sav x", "did you mean --save"},
+      {"--json=yes", "takes no value"},
+      {"-Z", "unknown flag -Z"},
+      {"-r three", "-r: cannot use 'three'"},
+      {"-r -1", "whole number"},
+      {"-I 0", "from 1"},
+      {"--timeout 1.5", "whole number"},
+      {"-D -1", "--control"},
+      {"--per 0", "above 0"},
+      {"--per nan", "above 0"},
+      {"-p 2147483647", "no process"},
+      {"-t 2147483647", "no thread"},
+      {"-p $$ -t $$", "exclude each other"},
+      {"-r 2 -I 10", "exclude each other"},
+      {"-x, -j", "exclude each other"},
+      {"-x '\"'", "separate fields"},
+      {"--input nowhere", "cannot read nowhere"},
+      {"--input .", "is a directory"},
+      {"-r 2 --input <(echo)", "is a pipe"},
+      {"--input plain -o plain", "same file"},
+      {"-o new --save ./new", "same file"},
+      {"-o nowhere/out", "cannot write nowhere/out"},
+      {"--save nowhere/out", "cannot write nowhere/out"},
+      {"--save .", "directory"},
+      {"--control ctl", "fifo:CTL"},
+      {"--control fifo:nowhere", "mkfifo"},
+      {"--control fifo:plain", "not a FIFO"},
+      {"--control fd:77", "not an open file descriptor"},
+      {"--prepare false", "exited with 1"},
+  };
+  for (const auto& [flags, message] : cases) {
+    const Ran ran = sh(std::string{"perftally stat "} + flags + " touch ran");
+    EXPECT_EQ(ran.status, 125) << flags;
+    EXPECT_THAT(ran.err, AllOf(HasSubstr(message), HasSubstr("\n  fix: "))) << flags;
+    ASSERT_EQ(sh("ls -A").out, "plain\n") << flags;
+  }
+  EXPECT_EQ(directory.read("plain"), "text");
+  EXPECT_THAT(sh("perftally stat").err, HasSubstr("nothing to count"));
+  EXPECT_THAT(sh("perftally stat --save").err, HasSubstr("--save needs a value"));
+}
+
+TEST_F(Tool, ACommandThatCannotStartLeavesEarlierResultsAlone) {
+  for (const char* name : {"saved", "out", "plain"}) directory.write(name, "old");
+  for (const auto& [command, status] :
+       {std::pair{"no-such-program", 127}, std::pair{"./plain", 126}, std::pair{"/", 126}}) {
+    const Ran ran = sh(std::string{"perftally stat -I 1000 --save saved -o out "} + command);
+    EXPECT_EQ(ran.status, status) << command;
+    EXPECT_THAT(ran.err, AllOf(HasSubstr(command), HasSubstr("fix: ")));
+    EXPECT_EQ(directory.read("saved") + directory.read("out"), "oldold");
+  }
+}
+
+TEST_F(Tool, ASavedFileIsWrittenWholeOrNotAtAll) {
+  directory.write("saved", "old");
+  const Ran ran =
+      sh("(ulimit -f 1; perftally stat --save saved true 2>&1; echo status $?) | cat; ls -A");
+  EXPECT_THAT(ran.out, AllOf(HasSubstr("page-faults"), HasSubstr("cannot write saved"),
+                             ::testing::EndsWith("status 125\nsaved\n")));
+  EXPECT_EQ(directory.read("saved"), "old");
+}
+
+TEST_F(Tool, TheResultIsSavedEvenIfItCannotBeShown) {
+  EXPECT_EQ(sh("perftally stat --save saved -o /dev/full true").status, 125);
+  EXPECT_EQ(load()["format"], 1);
+  EXPECT_EQ(sh("perftally stat --save closed sh -c 'test ! -e /dev/fd/2' 2>&- <&-").status, 0);
+  EXPECT_EQ(load("closed")["format"], 1);
+}
+
+}  // namespace
+}  // namespace perftally::testing

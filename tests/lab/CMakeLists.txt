@@ -1,0 +1,3 @@
+perftally_test(lab_test LABEL lab
+  SOURCES library_test.cpp tool_test.cpp
+  USES nlohmann_json::nlohmann_json)

@@ -1,0 +1,105 @@
+// A model of perf_event and of a PMU, for the paths that no machine at hand can show.
+#pragma once
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <deque>
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "engines/perf/scaling.hpp"
+#include "os/kernel.hpp"
+
+namespace perftally::testing {
+
+class FakeKernel final : public os::Kernel {
+ public:
+  struct Event {
+    perf_event_attr attributes{};
+    pid_t thread = 0;
+    int cpu = -1;
+    int fd = -1;
+    Event* leader = nullptr;
+    std::vector<Event*> group;
+    bool enabled = false;
+    perf::Reading reading{0, 1, 1};
+    bool reads_nothing = false;
+    perf_event_mmap_page page{};
+  };
+
+  /// Returns an errno with which to refuse an event, or 0.
+  std::function<int(const perf_event_attr&, pid_t)> refuse = [](auto&, pid_t) { return 0; };
+  /// What map() shows, or nothing when it should fail.
+  std::optional<perf_event_mmap_page> page;
+  /// Opens the descriptor that stands for an event. The assembly reads it directly.
+  std::function<int()> new_descriptor = [] { return memfd_create("event", MFD_CLOEXEC); };
+  int barrier = 0;
+  std::size_t counters = 32;  ///< What an empty PMU has, which is all that opening checks.
+  std::size_t held = 0;       ///< Taken by pinned events of others.
+  std::uint64_t time_ns = 0;
+  bool real_time = false;
+  os::CpuList allowed{0, 1, 2, 3};
+  std::vector<os::CpuList> affinities_set;
+  std::deque<Event> opened;
+  int mapped = 0;
+
+  Event& event(int fd) { return *by_descriptor_.at(fd); }
+
+  int perf_event_open(const perf_event_attr& attributes, pid_t thread, int cpu,
+                      int leader) override {
+    if (const int refusal = barrier != 0 ? barrier : refuse(attributes, thread)) return -refusal;
+    if (leader >= 0 && attributes.type != PERF_TYPE_SOFTWARE &&
+        event(leader).group.size() >= counters) {
+      return -EINVAL;
+    }
+    Event& created = opened.emplace_back(Event{attributes, thread, cpu, new_descriptor()});
+    created.leader = leader >= 0 ? &event(leader) : &created;
+    created.leader->group.push_back(&created);
+    by_descriptor_[created.fd] = &created;
+    return created.fd;
+  }
+
+  int perf_event_open_barrier() override { return barrier; }
+
+  long read(int fd, std::span<std::uint64_t> words) override {
+    const Event& one = event(fd);
+    const bool fits = one.leader->group.size() + held <= counters;
+    if (one.reads_nothing || (one.attributes.pinned && !fits)) return 0;
+    std::vector<std::uint64_t> data{one.reading.value, one.reading.enabled_ns,
+                                    fits ? one.reading.running_ns : 0};
+    if ((one.attributes.read_format & PERF_FORMAT_GROUP) != 0) {
+      data[0] = one.leader->group.size();
+      for (const Event* member : one.leader->group) data.push_back(member->reading.value);
+    }
+    if (data.size() > words.size()) return -ENOSPC;
+    std::ranges::copy(data, words.begin());
+    return std::ssize(data) * 8;
+  }
+
+  int ioctl(int fd, unsigned long request, long /*argument*/) override {
+    event(fd).enabled = request == PERF_EVENT_IOC_ENABLE;
+    return 0;
+  }
+
+  perf_event_mmap_page* map(int fd, std::size_t /*data_pages*/) override {
+    if (!page) return nullptr;
+    ++mapped;
+    return &(event(fd).page = *page);
+  }
+  void unmap(perf_event_mmap_page* /*page*/, std::size_t /*data_pages*/) override { --mapped; }
+
+  std::uint64_t now_ns() override { return real_time ? os::monotonic_ns() : time_ns; }
+  os::CpuList affinity() override { return allowed; }
+  bool set_affinity(const os::CpuList& cpus) override {
+    affinities_set.push_back(allowed = cpus);
+    return true;
+  }
+
+ private:
+  std::map<int, Event*> by_descriptor_;
+};
+
+}  // namespace perftally::testing
