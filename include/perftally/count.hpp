@@ -62,6 +62,7 @@ struct EventLabel {
   std::string unit;
   double scale = 1;
   Engine engine = Engine::perf;
+  bool kernel_mode_denied = false;  ///< So it is counted in user mode, though more was asked for.
 };
 
 /// What an engine found for one event over one span of time.

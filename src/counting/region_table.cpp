@@ -208,11 +208,11 @@ void RegionTable::count_leaving(Entry entry, std::span<const Tally> inclusive,
   view.header->left.fetch_add(1, std::memory_order_release);
 }
 
-std::vector<RegionCounts> RegionTable::read(std::optional<std::uint64_t> owner,
+std::vector<RegionCounts> RegionTable::read(std::uint64_t first, std::uint64_t last,
                                             std::uint64_t runs) const {
   std::vector<EntryView> entries;
   for_each_entry(memory_.bytes(), [&](const EntryView& entry) {
-    if (!owner || entry.header->owner == *owner) entries.push_back(entry);
+    if (entry.header->owner >= first && entry.header->owner <= last) entries.push_back(entry);
     return true;
   });
   std::ranges::reverse(entries);

@@ -35,7 +35,7 @@ class RegionTable {
   static std::optional<RegionTable> adopt(os::Mapping memory);
 
   [[nodiscard]] RegionRequest request() const;
-  /// A number that no other process using this table has.
+  /// A number for one process, higher than all that were given before.
   std::uint64_t new_owner();
 
   /// Empty when the table is full.
@@ -46,8 +46,8 @@ class RegionTable {
   void count_leaving(Entry entry, std::span<const Tally> inclusive,
                      std::span<const Tally> exclusive);
 
-  /// One result for each name, of one owner or of all, averaged over `runs`.
-  [[nodiscard]] std::vector<RegionCounts> read(std::optional<std::uint64_t> owner = {},
+  /// One result for each name, over the owners from `first` to `last`, averaged over `runs`.
+  [[nodiscard]] std::vector<RegionCounts> read(std::uint64_t first, std::uint64_t last,
                                                std::uint64_t runs = 1) const;
   [[nodiscard]] bool overflowed() const;
 

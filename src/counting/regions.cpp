@@ -170,7 +170,8 @@ Result<void> configure_regions(std::string_view events, const Options& options) 
 
 std::vector<RegionCounts> regions() {
   counting::RegionSetup* setup = counting::RegionSetup::peek();
-  return setup ? setup->table.read(setup->owner()) : std::vector<RegionCounts>{};
+  if (setup == nullptr) return {};
+  return setup->table.read(setup->owner(), setup->owner());
 }
 
 }  // namespace perftally

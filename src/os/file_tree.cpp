@@ -45,7 +45,8 @@ bool FileTree::exists(std::string_view path) const {
 Result<std::string> read_file(const std::string& path, std::size_t limit) {
   const auto failure = [&] {
     const int cause = errno;
-    return system_error(cause, fmt::format("cannot read {}", path));
+    return system_error(cause, fmt::format("cannot read {}", path),
+                        "name a file that you may read");
   };
   const Descriptor file{open(path.c_str(), O_RDONLY | O_CLOEXEC)};
   if (!file) return failure();

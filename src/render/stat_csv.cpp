@@ -38,9 +38,7 @@ std::string qualifiers_of(const Count& count) {
   if (count.status() == Status::unavailable || count.status() == Status::modelled) {
     words.emplace(words.begin(), to_string(count.status()));
   }
-  if (count.value() && count.counted_as() != count.event() && count.counted_as().ends_with("u")) {
-    words.emplace_back("user-only");
-  }
+  if (count.value() && count.label()->kernel_mode_denied) words.emplace_back("user-only");
   return words.empty() ? "" : '[' + join(words, " ") + ']';
 }
 

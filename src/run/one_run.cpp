@@ -1,6 +1,5 @@
 #include "run/one_run.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -37,7 +36,7 @@ perf::Target target_for(const RunContext& context, pid_t child) {
 
 Result<Child> fork_command(const RunContext& context) {
   const std::string& path = context.options.input;
-  const os::Descriptor input{path.empty() ? -1 : open(path.c_str(), O_RDONLY | O_CLOEXEC)};
+  const os::Descriptor input = path.empty() ? os::Descriptor{} : context.state.open_input(path);
   if (const int cause = errno; !path.empty() && !input) {
     return system_error(cause, fmt::format("--input: cannot read {}", path),
                         "name a file that exists, or that --prepare makes");

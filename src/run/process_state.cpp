@@ -1,8 +1,11 @@
 #include "run/process_state.hpp"
 
+#include <fcntl.h>
 #include <sys/signalfd.h>
 
 #include <cerrno>
+
+#include "os/output_file.hpp"
 
 namespace perftally::run {
 
@@ -37,6 +40,14 @@ void ProcessState::restore() const {
   setrlimit(RLIMIT_NOFILE, &original_descriptor_limit_);
   sigaction(SIGCHLD, &original_child_action_, nullptr);
   sigprocmask(SIG_SETMASK, &original_mask_, nullptr);
+}
+
+os::Descriptor ProcessState::open_input(const std::string& path) const {
+  sigset_t ours;
+  sigprocmask(SIG_SETMASK, os::is_stream(path) ? &original_mask_ : nullptr, &ours);
+  os::Descriptor input{open(path.c_str(), O_RDONLY | O_CLOEXEC)};
+  sigprocmask(SIG_SETMASK, &ours, nullptr);
+  return input;
 }
 
 std::optional<Interruption> ProcessState::next_interruption() {

@@ -26,6 +26,9 @@ class ProcessState {
   /// In a forked child, before exec.
   void restore() const;
 
+  /// Opens a file to read. A FIFO waits for its writer, so signals act as usual meanwhile.
+  [[nodiscard]] os::Descriptor open_input(const std::string& path) const;
+
   /// Readable when a signal has come, SIGCHLD included.
   [[nodiscard]] int signals() const { return signals_.get(); }
   /// The next request to stop that has come, if any.

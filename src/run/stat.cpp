@@ -7,7 +7,6 @@
 #include <filesystem>
 
 #include "counting/prepare.hpp"
-#include "counting/region_channel.hpp"
 #include "run/repeats.hpp"
 #include "run/stat_checks.hpp"
 #include "run/stdin_watch.hpp"
@@ -40,9 +39,9 @@ Section region_section(const Counts& counts, const Section& total,
   return section;
 }
 
-void add_regions(Report& report, const counting::RegionTable& table,
+void add_regions(Report& report, const counting::RegionTable& table, std::uint64_t last_owner,
                  const metrics::MetricSet& metrics) {
-  for (const RegionCounts& region : table.read(std::nullopt, report.runs)) {
+  for (const RegionCounts& region : table.read(0, last_owner, report.runs)) {
     report.regions.push_back(
         {.name = region.name,
          .calls = region.calls,
@@ -123,6 +122,7 @@ Result<void> Stat::run_all(const RunContext& context, StatOutcome& outcome) {
       run->report.note("--timeout ended the command");
     runs_.push_back(std::move(run->report));
     metrics_ = std::move(run->metrics);
+    if (regions_) last_region_owner_ = regions_->table.new_owner();
     PERFTALLY_TRY(cleaned);
   }
   return {};
@@ -136,6 +136,7 @@ Report Stat::summarise() {
   report.per = options_.per;
   report.machine = MachineReport::of_host(machine_);
   report.aslr = addresses_are_randomised(machine_);
+  if (regions_) add_regions(report, regions_->table, last_region_owner_, metrics_);
   if (report.runs < options_.runs) {
     report.note(fmt::format("only {} of {} runs were made", report.runs, options_.runs));
   }
@@ -146,17 +147,16 @@ StatOutcome Stat::run(const IntervalSink& on_interval) {
   StatOutcome outcome;
   auto state = ProcessState::take_over();
   if (!state) return {.error = state.error(), .exit_status = exit_own_failure};
-  // Where this fails, the command is still worth counting.
-  const auto regions =
-      options_.attaches() ? Error{} : counting::offer_region_table(region_request(options_));
+  if (!options_.attaches()) {
+    // Where this fails, the command is still worth counting.
+    if (auto offered = counting::offer_region_table(region_request(options_)))
+      regions_ = std::move(*offered);
+  }
 
   const auto ran = run_all(
       {options_, machine_, plan_, *state, control_ ? &*control_ : nullptr, on_interval}, outcome);
   const bool cut_short = runs_.empty() || runs_.size() < options_.runs;
-  if (!runs_.empty()) {
-    outcome.report = summarise();
-    if (regions) add_regions(*outcome.report, regions->table, metrics_);
-  }
+  if (!runs_.empty()) outcome.report = summarise();
 
   if (!ran) {
     outcome.error = ran.error();

@@ -1,6 +1,7 @@
 // `perftally stat`, less its flags and its output.
 #pragma once
 
+#include "counting/region_channel.hpp"
 #include "run/one_run.hpp"
 
 namespace perftally::run {
@@ -31,6 +32,8 @@ class Stat {
   std::optional<Control> control_;
   std::vector<Report> runs_;
   metrics::MetricSet metrics_;
+  std::optional<counting::OfferedTable> regions_;
+  std::uint64_t last_region_owner_ = 0;  ///< Later ones are of a run that was not kept.
 };
 
 }  // namespace perftally::run

@@ -149,9 +149,12 @@ TEST_F(Stat, AFailedHookOrASignalKeepsTheRunsBeforeIt) {
   EXPECT_THAT(ran.err, AllOf(HasSubstr("--prepare"), HasSubstr("only 2 of 5 runs")));
   EXPECT_EQ(row(load(), faults)["runs"].size(), 2);
 
-  const json saved =
-      stat("-r 9 sh -c 'echo >>m; test $(wc -l <m) -lt 4 || { kill $PPID; exec sleep 9; }'", 143);
+  const json saved = stat(
+      "-r 9 sh -c 'subject regions; echo >>m; test $(wc -l <m) -lt 4 || { kill $PPID; exec sleep "
+      "9; }'",
+      143);
   EXPECT_EQ(row(saved, faults)["runs"].size(), 3);
+  EXPECT_THAT(value(find(saved["regions"], "name", "all"), faults), about(4000));
 }
 
 TEST_F(Stat, NamedRegionsAppearInTheReport) {

@@ -53,6 +53,8 @@ TEST_F(Stat, TellsAnUnprivilegedUserWhatIsDeniedAndTheFix) {
   EXPECT_EQ(row(load(), "page-faults")["counted_as"], "page-faults:u");
   EXPECT_THAT(ran.err,
               AllOf(HasSubstr("user space only"), HasSubstr("kernel mode is not counted")));
+  EXPECT_THAT(sh(as_user + " ./perftally stat -x, -e faults true").err,
+              ::testing::EndsWith(",[user-only]\n"));
 }
 
 TEST_F(Tool, StatNamesSeccompAndFallsBackOnResourceUsage) {

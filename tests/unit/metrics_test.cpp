@@ -1,5 +1,7 @@
 #include <rapidcheck.h>
 
+#include <cmath>
+
 #include "counting/prepare.hpp"
 #include "events/fixtures.hpp"
 #include "metrics/statistics.hpp"
@@ -47,9 +49,9 @@ TEST(Formula, RefusesWhatItCannotRead) {
   EXPECT_TRUE(rc::check([] {
     const auto formula = Formula::parse(
         *rc::gen::container<std::string>(rc::gen::elementOf(std::string{"1a+-*/() \\"})));
-    if (formula)
-      static_cast<void>(formula->evaluate(std::vector<double>(formula->inputs().size(), 1)));
-    RC_ASSERT(formula || !formula.error().cause.empty());
+    if (!formula) return !formula.error().cause.empty();
+    const auto value = formula->evaluate(std::vector<double>(formula->inputs().size(), 1));
+    return !value || std::isfinite(*value);
   }));
 }
 

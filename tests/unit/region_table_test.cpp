@@ -35,12 +35,12 @@ TEST_F(RegionTableTest, ScalesTheSumOfCallsSomeOfWhichHadNoCounter) {
   RegionTable table = create(8192);
   call(table, "work", {.usage = {120, 50, 50}, .bias = 20});
   call(table, "work", {.usage = {0, 50, 0}}, 2);
-  const RegionCounts region = table.read().at(0);
+  const RegionCounts region = table.read(1, 2).at(0);
   EXPECT_EQ(region.calls, 2);
   EXPECT_EQ(region.inclusive["cycles"].value(), 200);
   EXPECT_EQ(region.inclusive["cycles"].status(), Status::scaled);
-  EXPECT_EQ(table.read(1).at(0).inclusive["cycles"].value(), 100);
-  EXPECT_EQ(table.read(std::nullopt, 2).at(0).inclusive["cycles"].value(), 100);
+  EXPECT_EQ(table.read(1, 1).at(0).inclusive["cycles"].value(), 100);
+  EXPECT_EQ(table.read(1, 2, 2).at(0).inclusive["cycles"].value(), 100);
   EXPECT_EQ(table.request().event_dir, "tables");
 }
 
@@ -50,7 +50,7 @@ TEST_F(RegionTableTest, KeepsWhatItHasWhenItIsFull) {
   while (call(table, std::to_string(kept), {.usage = {1, 1, 1}})) ++kept;
   EXPECT_GT(kept, 5);
   EXPECT_TRUE(table.overflowed());
-  EXPECT_EQ(table.read().size(), kept);
+  EXPECT_EQ(table.read(1, 2).size(), kept);
 }
 
 TEST_F(RegionTableTest, IsReadSafelyWhateverTheProgramWroteOnIt) {
@@ -62,7 +62,7 @@ TEST_F(RegionTableTest, IsReadSafelyWhateverTheProgramWroteOnIt) {
       const std::uint64_t word = random() % 2 == 0 ? random() : random() % 16 * 64;
       std::memcpy(&bytes[random() % 128 * 8], &word, sizeof word);
     }
-    EXPECT_LE(table.read().size(), bytes.size() / 48);
+    EXPECT_LE(table.read(1, 2).size(), bytes.size() / 48);
     EXPECT_LE(table.request().events.size(), bytes.size());
   }
 }

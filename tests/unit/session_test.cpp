@@ -185,7 +185,8 @@ TEST_F(SessionTest, SplitsAGroupThatTheKernelRefuses) {
 }
 
 TEST_F(SessionTest, AReadOfNoBytesGivesNoCountAndNoRatio) {
-  const Session session = open("instructions:D,cycles:D");
+  const Session session =
+      open("instructions:D,cycles:D", {.threads = {5}, .inherit = Inherit::threads});
   counter(session, 0).reading = {500, ms, ms};
   counter(session, 1).reads_nothing = true;
   const auto all = counts(session);

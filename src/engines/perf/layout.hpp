@@ -15,10 +15,12 @@ namespace perftally::perf {
 
 inline std::shared_ptr<const EventLabel> label_of(const events::Event& event,
                                                   const events::Modifiers& actual) {
-  return std::make_shared<const EventLabel>(EventLabel{.event = event.name,
-                                                       .counted_as = event.counted_as(actual),
-                                                       .unit = event.unit,
-                                                       .scale = event.scale});
+  return std::make_shared<const EventLabel>(
+      EventLabel{.event = event.name,
+                 .counted_as = event.counted_as(actual),
+                 .unit = event.unit,
+                 .scale = event.scale,
+                 .kernel_mode_denied = actual != event.modifiers});
 }
 
 struct OpenEvent {
