@@ -103,13 +103,18 @@ class PERFTALLY_API Counters {
   [[gnu::always_inline]] void start() { PERFTALLY_START_EDGE(before_start_edge()); }
   [[gnu::always_inline]] Counts stop() {
     PERFTALLY_STOP_EDGE();
-    return after_stop_edge();
+    Counts counts = after_stop_edge();
+    PERFTALLY_NO_TAIL_CALL();
+    return counts;
   }
 
   /// Whether hardware counters are being read without a system call.
   [[nodiscard]] bool reads_in_user_space() const;
   /// What is worth telling the user once, such as that kernel mode is not counted.
   [[nodiscard]] std::vector<std::string> notes() const;
+
+  /// False on a thread that they do not belong to, and in a forked child.
+  [[nodiscard]] bool usable_here() const;
 
   /// For wrappers: the halves of start() and stop() that lie outside the region.
   const perftally_edge* before_start_edge();

@@ -34,13 +34,13 @@ PERFTALLY_API extern __thread const struct perftally_edge* perftally_open_edge
 
 #define PERFTALLY_EDGE_CLOBBERS "rax", "rcx", "rdx", "rsi", "r8", "r9", "r10", "r11", "cc", "memory"
 
-/* The compiler does not see the call, so step over the red zone. {AT&T|Intel} is for -masm. */
+/* The compiler does not see this call, so the function must not be using the red zone. It is not:
+ * every edge has a real call beside it. Stepping over the zone instead would break the unwind
+ * tables for a profiler's signal. {AT&T|Intel} is for -masm. */
 #define PERFTALLY_EDGE_CALL(stub, argument)                                        \
   "{movq " #stub "(%%rdi), %%rax|mov rax, [rdi + " #stub "]}\n\t"                  \
   "{movq " #argument "(%%rdi), %%rdi|mov rdi, [rdi + " #argument "]}\n\t"          \
-  "{leaq -128(%%rsp), %%rsp|lea rsp, [rsp - 128]}\n\t"                             \
-  "{call *%%rax|call rax}\n\t"                                                     \
-  "{leaq 128(%%rsp), %%rsp|lea rsp, [rsp + 128]}"
+  "{call *%%rax|call rax}"
 
 #define PERFTALLY_START_EDGE(edge)                                                 \
   do {                                                                             \
@@ -58,9 +58,21 @@ PERFTALLY_API extern __thread const struct perftally_edge* perftally_open_edge
 
 #elif defined(__aarch64__)
 
+/* A stub may make a system call, which zeroes all that SVE adds to the registers. */
+#ifdef __ARM_FEATURE_SVE
+#define PERFTALLY_EDGE_SVE_CLOBBERS                                                \
+  "z0", "z1", "z2", "z3", "z4", "z5", "z6", "z7", "z8", "z9", "z10", "z11",    \
+  "z12", "z13", "z14", "z15", "z16", "z17", "z18", "z19", "z20", "z21",            \
+  "z22", "z23", "z24", "z25", "z26", "z27", "z28", "z29", "z30", "z31",            \
+  "p0", "p1", "p2", "p3", "p4", "p5", "p6", "p7", "p8", "p9", "p10", "p11",    \
+  "p12", "p13", "p14", "p15",
+#else
+#define PERFTALLY_EDGE_SVE_CLOBBERS
+#endif
+
 #define PERFTALLY_EDGE_CLOBBERS                                                    \
   "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12",       \
-  "x13", "x14", "x15", "x16", "x17", "x30", "cc", "memory"
+  "x13", "x14", "x15", "x16", "x17", "x30", PERFTALLY_EDGE_SVE_CLOBBERS "cc", "memory"
 
 #define PERFTALLY_START_EDGE(edge)                                                 \
   do {                                                                             \
@@ -84,5 +96,8 @@ PERFTALLY_API extern __thread const struct perftally_edge* perftally_open_edge
 #error "perftally runs on x86-64 and arm64"
 #endif
 /* clang-format on */
+
+/* Keeps the call after a stop edge from becoming a jump. */
+#define PERFTALLY_NO_TAIL_CALL() __asm__ __volatile__("")
 
 #endif

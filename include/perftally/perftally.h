@@ -156,6 +156,7 @@ PERFTALLY_API void perftally_region_end(void);
   do {                                       \
     PERFTALLY_STOP_EDGE();                   \
     statement;                               \
+    PERFTALLY_NO_TAIL_CALL();                \
   } while (0)
 #define perftally_start(counters) PERFTALLY_START_EDGE(perftally_before_start_edge(counters))
 #define perftally_stop(counters) PERFTALLY_AFTER_STOP_EDGE(perftally_after_stop_edge(counters))

@@ -4,10 +4,16 @@
 #include <perftally/count.hpp>
 
 #include <algorithm>
+#include <array>
 #include <string>
 #include <vector>
 
 namespace perftally {
+
+/// The numbers of a Measurement, for arithmetic on all of them.
+inline constexpr std::array measured_numbers{&Measurement::value, &Measurement::raw,
+                                             &Measurement::bias, &Measurement::enabled_ns,
+                                             &Measurement::running_ns};
 
 inline Status weakest(Status a, Status b) { return std::max(a, b); }
 

@@ -6,24 +6,56 @@
 
 using namespace perftally;
 
-struct perftally_counters {
-  Counters counters;
-  Counts last;
-  std::list<Count> handed_out;  ///< Keeps their strings alive.
+namespace {
 
-  void finish(Counts counts) {
-    last = std::move(counts);
-    if (!handed_out.empty()) handed_out.clear();
+/// The counts of the last region, and whatever strings of theirs have been handed out.
+class LastCounts {
+ public:
+  void set(Counts counts) {
+    counts_ = std::move(counts);
+    if (!handed_out_.empty()) handed_out_.clear();
   }
+  [[nodiscard]] const Counts& get() const { return counts_; }
 
   int hand_out(Count count, perftally_count* out) {
-    // Only a reason is not already kept alive by `last`.
+    // Only a reason is not already kept alive by the counts.
     if (count.reason().empty()) return capi::describe(count, out);
-    const auto known = std::ranges::find_if(handed_out, [&](const Count& other) {
+    const auto known = std::ranges::find_if(handed_out_, [&](const Count& other) {
       return other.event() == count.event() && other.reason() == count.reason();
     });
-    if (known != handed_out.end()) return capi::describe(*known, out);
-    return capi::describe(handed_out.emplace_back(std::move(count)), out);
+    if (known != handed_out_.end()) return capi::describe(*known, out);
+    return capi::describe(handed_out_.emplace_back(std::move(count)), out);
+  }
+
+ private:
+  Counts counts_;
+  std::list<Count> handed_out_;
+};
+
+std::atomic<std::uint64_t> handles_opened{0};
+
+/// A thread that was refused gets its answer from here, and leaves the owner's alone.
+thread_local struct {
+  std::uint64_t handle = 0;
+  LastCounts counts;
+} refusal;
+
+}  // namespace
+
+struct perftally_counters {
+  Counters counters;
+  LastCounts owners;
+  std::size_t events = 0;
+  std::uint64_t number = ++handles_opened;
+
+  void finish(Counts counts) {
+    if (counters.usable_here()) return owners.set(std::move(counts));
+    refusal.handle = number;
+    refusal.counts.set(std::move(counts));
+  }
+
+  LastCounts& last() {
+    return !counters.usable_here() && refusal.handle == number ? refusal.counts : owners;
   }
 };
 
@@ -37,7 +69,8 @@ perftally_counters* perftally_open(const char* events, const perftally_options* 
   if (!opened) return capi::report(opened.error(), error), nullptr;
 
   auto* handle = new perftally_counters{.counters = std::move(*opened)};
-  handle->last = handle->counters.after_stop_edge();  // Names the events, with no values yet.
+  handle->finish(handle->counters.after_stop_edge());  // Names the events, with no values yet.
+  handle->events = handle->owners.get().size();
   return handle;
 }
 
@@ -63,16 +96,16 @@ void perftally_measure(perftally_counters* counters, void (*body)(void*), void* 
   counters->finish(counters->counters.measure(body, argument));
 }
 
-size_t perftally_size(const perftally_counters* counters) { return counters->last.size(); }
+size_t perftally_size(const perftally_counters* counters) { return counters->events; }
 
 int perftally_get(perftally_counters* counters, size_t index, perftally_count* count) {
-  const int code = counters->hand_out(counters->last.at(index), count);
-  return index < counters->last.size() ? code : PERFTALLY_NOT_FOUND;
+  const int code = counters->last().hand_out(counters->last().get().at(index), count);
+  return index < counters->events ? code : PERFTALLY_NOT_FOUND;
 }
 
 int perftally_find(perftally_counters* counters, const char* event, perftally_count* count) {
-  Count found = counters->last[event != nullptr ? event : ""];
+  Count found = counters->last().get()[event != nullptr ? event : ""];
   const bool was_opened = !found.counted_as().empty();
-  const int code = counters->hand_out(std::move(found), count);
+  const int code = counters->last().hand_out(std::move(found), count);
   return was_opened ? code : PERFTALLY_NOT_FOUND;
 }

@@ -34,12 +34,25 @@ Result<std::string> EventFlags::event_list() const {
   if (metrics.empty()) return events;
   auto needed = metrics::events_for(metrics);
   PERFTALLY_TRY(needed);
-  const auto asked = split(events, ',');
+  if (events.empty()) return join(*needed, ",");
+
+  const auto described = machine();
+  PERFTALLY_TRY(described);
+  const auto asked = counting::plan_events(events, *described, event_dir);
+  PERFTALLY_TRY(asked);
+  // With `-e instructions:u -M ipc`, the cycles must be those of user mode too.
+  std::string modes;
   std::erase_if(*needed, [&](const std::string& name) {
-    return std::ranges::any_of(asked,
-                               [&](auto one) { return equal_ignoring_case(trim(one), name); });
+    const auto found = std::ranges::find_if(asked->events, [&](const events::Event& event) {
+      return equal_ignoring_case(event.canonical, name);
+    });
+    if (found != asked->events.end() && modes.empty()) modes = metrics::modes_of(*found);
+    return found != asked->events.end();
   });
-  if (!events.empty()) needed->insert(needed->begin(), events);
+  for (std::string& name : *needed) {
+    if (!modes.empty() && name != "task-clock") name += ':' + modes;
+  }
+  needed->insert(needed->begin(), events);
   return join(*needed, ",");
 }
 

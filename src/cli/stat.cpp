@@ -31,7 +31,11 @@ Flag::Handler number(Target& target, std::int64_t least) {
 
 Flag::Handler id_list(std::vector<pid_t>& ids) {
   return [&ids](const std::string& text) -> Result<void> {
-    for (const std::string_view piece : split(text, ',')) {
+    std::string list{trim(text)};  // pgrep and pidof separate with white space.
+    std::ranges::replace_if(
+        list, [](char c) { return c == '\n' || c == ' '; }, ',');
+    for (const std::string_view piece : split(list, ',')) {
+      if (piece.empty() && !ids.empty()) continue;
       const auto id = whole_number(piece, 1, largest);
       PERFTALLY_TRY(id);
       ids.push_back(static_cast<pid_t>(*id));
@@ -64,7 +68,8 @@ Syntax syntax_of(EventFlags& events, run::StatOptions& stat, OutputOptions& outp
               engine_flag(stat.engine),
               {'p', "pid", "PIDS", "count these processes, until they or COMMAND end",
                id_list(stat.processes)},
-              {'t', "tid", "TIDS", "count these threads alone", id_list(stat.threads)},
+              {'t', "tid", "TIDS", "count these threads; with -i, them alone",
+               id_list(stat.threads)},
               {'i', "no-inherit", nullptr, "leave out the threads and processes that it starts",
                set(stat.inherit, false)},
               {0, "per-thread", nullptr, "give each thread's counts, with its name",
@@ -107,6 +112,7 @@ Result<int> count(std::span<char*> arguments) {
   PERFTALLY_TRY(list);
   options.command = std::move(**command);
   options.events = std::move(*list);
+  options.metrics = events.metrics;
   options.event_dir = events.event_dir;
   options.keep_intervals = !output_options.save.empty();
 
@@ -116,11 +122,12 @@ Result<int> count(std::span<char*> arguments) {
   PERFTALLY_TRY(output);
 
   const run::StatOutcome outcome =
-      stat->run([&](auto sections) { output->write_interval(sections); });
+      stat->run([&](auto sections) { return output->write_interval(sections); });
   const Result<void> written =
       outcome.report ? output->write_report(*outcome.report) : Result<void>{};
   if (outcome.error) fail(*outcome.error);
   PERFTALLY_TRY(written);
+  if (outcome.stopped_from_keyboard) run::ProcessState::die_of_interrupt();
   return outcome.exit_status;
 }
 

@@ -1,6 +1,5 @@
 #include "cli/stat_output.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <cerrno>
@@ -40,8 +39,7 @@ Result<StatOutput> StatOutput::open(OutputOptions options, const run::StatOption
                     .per = stat.per};
   if (!options.path.empty()) {
     // Emptied only when there is something to put in it: the command may not even start.
-    output.file_ = os::Descriptor{
-        ::open(options.path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)};
+    output.file_ = os::open_to_append(options.path);
     if (const int cause = errno; !output.file_) {
       return system_error(cause, fmt::format("cannot write {}", options.path),
                           "choose a file in a directory that exists and that you may write to");
@@ -65,9 +63,10 @@ void StatOutput::write(std::string_view text) {
                    : os::write_all(STDERR_FILENO, text, "the counts");
 }
 
-void StatOutput::write_interval(std::span<const run::Section> sections) {
+bool StatOutput::write_interval(std::span<const run::Section> sections) {
   write(for_people() ? render::interval_text(sections, format_.per)
                      : lines(render::rows_of(sections)));
+  return written_.has_value();
 }
 
 Result<void> StatOutput::write_report(const run::Report& report) {

@@ -20,7 +20,8 @@ class StatOutput {
   /// Fails now, and not after the command has run, if a file cannot be written.
   static Result<StatOutput> open(OutputOptions options, const run::StatOptions& stat);
 
-  void write_interval(std::span<const run::Section> sections);
+  /// False once writing has failed.
+  bool write_interval(std::span<const run::Section> sections);
   /// Saves the report even if showing it has failed.
   Result<void> write_report(const run::Report& report);
 

@@ -29,6 +29,13 @@ std::string with_unit(std::string number, const Count& count) {
   return estimate_mark(count.status()) + number;
 }
 
+std::string describe(const metrics::Metric& metric, const Count& beside) {
+  const std::string flags = join(names_of(metric.flags_beyond(beside)), ", ");
+  return fmt::format("{}{}{} {}{}", estimate_mark(metric.status),
+                     format_figure(metric.value.value_or(0)), metric.definition->percent ? "%" : "",
+                     metric.definition->caption, flags.empty() ? "" : " (" + flags + ")");
+}
+
 /// A reason that several counts share is given once.
 std::string reason_for(std::span<const Count> counts, std::size_t index) {
   const Count& first = *std::ranges::find(counts, counts[index].reason(), &Count::reason);
@@ -40,10 +47,10 @@ std::string remarks_on(std::span<const Count> counts, std::size_t index,
   const Count& count = counts[index];
   if (count.status() == Status::unavailable) return reason_for(counts, index);
   std::vector<std::string> remarks;
-  if (const metrics::Metric* metric = metrics::first_beside(metrics, index)) {
-    remarks.push_back(
-        fmt::format("{}{}{} {}", estimate_mark(metric->status), format_figure(*metric->value),
-                    metric->definition->percent ? "%" : "", metric->definition->caption));
+  const metrics::Metric* first = metrics::first_beside(metrics, index);
+  for (const metrics::Metric& metric : metrics) {
+    const bool wanted = &metric == first || (metric.requested && metric.beside == index);
+    if (wanted && metric.value) remarks.push_back(describe(metric, count));
   }
   if (count.status() == Status::scaled) {
     const double share =

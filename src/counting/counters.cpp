@@ -28,7 +28,7 @@ struct RecordedCounts final : detail::CountSource {
     if (refusal != nullptr) return {event.label, unavailable(refusal)};
     const counting::Tally tally = interpreter->tally(index, record.data(), framing, on_time);
     Measurement result = perf::conclude(tally.usage, tally.bias, event.traits);
-    result.flags |= tally.flags;
+    if (result.status != Status::unavailable) result.flags |= tally.flags;
     return {event.label, std::move(result)};
   }
 
@@ -164,6 +164,8 @@ Counts Counters::measure(detail::Trampoline function, void* argument) {
   function(argument);
   return {};
 }
+
+bool Counters::usable_here() const { return state_ && state_->recorder().refusal() == nullptr; }
 
 bool Counters::reads_in_user_space() const {
   return state_ && state_->recorder().reads_in_user_space();

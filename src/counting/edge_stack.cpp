@@ -13,6 +13,15 @@ constinit StackedEdge idle_edge{
 constexpr std::uint64_t unassigned = 1;
 __thread std::uint64_t thread_serial = unassigned;
 
+__thread std::uint64_t region_changes = 0;
+
+void note_region_change() {
+  ++region_changes;
+  for (StackedEdge* edge = top_edge(); edge != nullptr; edge = edge->below) {
+    if (edge->reader != nullptr) edge->reader->mark_perturbed();
+  }
+}
+
 std::uint64_t assign_thread_serial() {
   static std::atomic<std::uint64_t> last{unassigned};
   if (thread_serial == unassigned) thread_serial = ++last;

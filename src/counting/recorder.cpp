@@ -21,8 +21,12 @@ perf::Target target_for(const Options& options) {
 Tally Interpreter::tally(std::size_t event, perf::Record record, Framing framing,
                          bool on_time) const {
   Tally tally{.usage = decoder.usage(event, record)};
-  // An event that was waiting for its turn did not see the edges either.
-  if (tally.usage.running_ns == 0) return tally;
+  if (tally.usage.running_ns == 0) {
+    // It did not see the edges. Unless it was waiting for its turn, someone has disabled it.
+    if (tally.usage.enabled_ns == 0) tally.flags |= Flag::partial;
+    return tally;
+  }
+  if (perf::RegionDecoder::perturbed(record)) tally.flags |= Flag::perturbed;
   // An irregular path gets the smaller bias, so that none of the user's work is removed.
   const perf::ReadPath path = decoder.path(record);
   const bool user_space = path != perf::ReadPath::system_call;
@@ -46,7 +50,7 @@ Result<std::unique_ptr<Recorder>> Recorder::open(const events::Plan& plan, const
 
 Recorder::Recorder(std::unique_ptr<perf::RegionReader> reader, Scope scope)
     : reader_(std::move(reader)),
-      edge_(new StackedEdge{reader_->edge()}),
+      edge_(new StackedEdge{.reader = reader_.get()}),
       owner_(scope == Scope::process ? any_thread : assign_thread_serial()),
       quick_owner_(&reader_->word_wiped_on_fork()),
       interpreter_(std::make_shared<Interpreter>()) {}
@@ -57,21 +61,28 @@ Recorder::~Recorder() {
     remove_edge(*edge_);
   } else {
     // It is on a stack that we cannot reach, so it must stay behind, doing nothing.
-    edge_.release()->stop_stub = idle_edge.stop_stub;
+    StackedEdge* const left_behind = edge_.release();
+    left_behind->stop_stub = idle_edge.stop_stub;
+    left_behind->reader = nullptr;
   }
 }
 
 void Recorder::run_stop_edge() {
-  const perftally_edge* const top = std::exchange(perftally_open_edge, edge_.get());
-  PERFTALLY_STOP_EDGE();
-  perftally_open_edge = top;
+  reinterpret_cast<void (*)(const void*)>(edge_->stop_stub)(edge_->stop_argument);
+}
+
+void Recorder::lay_out(bool with_pages) {
+  reader_->lay_out(with_pages);
+  static_cast<perftally_edge&>(*edge_) = reader_->edge();
 }
 
 bool Recorder::call(std::uint64_t* record, detail::Trampoline body, void* argument) {
   if (edge_->below != nullptr) remove_edge(*edge_);
+  const std::uint64_t changes_before = region_changes;
   reader_->begin(record, reader_->now());
   perftally_call_between_edges(edge_.get(), body, argument);
   if (!reader_->is_filling(record)) return false;
+  if (region_changes != changes_before) reader_->mark_perturbed();
   reader_->end(reader_->now());
   return true;
 }
@@ -95,6 +106,8 @@ Recorder::Calibration Recorder::sample_empty_regions(detail::Trampoline body) {
   std::vector<std::uint64_t> elapsed;
   std::vector<std::uint64_t> record = new_record();
   std::size_t in_user_space = 0;
+  // What other threads do meanwhile is no part of the bias.
+  const auto caller = owner_ == any_thread ? std::optional{gettid()} : std::nullopt;
 
   // Events that take turns can be sampled only in their turn, which comes with the kernel's tick.
   const std::uint64_t deadline = os::monotonic_ns() + longest_tick_ns * (2 + events.size() / 4);
@@ -106,8 +119,9 @@ Recorder::Calibration Recorder::sample_empty_regions(detail::Trampoline body) {
     }
     bool awaiting_turn = false;
     for (std::size_t event = 0; event < events.size(); ++event) {
-      const perf::Usage usage = decoder.usage(event, record.data());
-      if (raw[event].size() == samples || usage.fault != perf::Fault::none) continue;
+      const perf::Usage usage = decoder.usage(event, record.data(), caller);
+      // A fault, or an event that did not open, leaves no enabled time.
+      if (raw[event].size() == samples || usage.enabled_ns == 0) continue;
       if (usage.running_ns == usage.enabled_ns) raw[event].push_back(usage.raw);
       awaiting_turn = awaiting_turn || raw[event].size() < samples;
     }
@@ -124,18 +138,17 @@ Recorder::Calibration Recorder::sample_empty_regions(detail::Trampoline body) {
 }
 
 void Recorder::calibrate(Reads reads, detail::Trampoline empty_body) {
-  Calibration with_pages;
   if (reader_->has_pages()) {
-    with_pages = sample_empty_regions(nullptr);
     // Under a hypervisor the instruction may trap, and cost more than the system call.
-    reader_->use_pages(false);
-    const bool slower = with_pages.elapsed_ns > sample_empty_regions(nullptr).elapsed_ns;
-    user_space_works_ = with_pages.user_space && (reads == Reads::user_space || !slower);
-    if (!user_space_works_) {
-      reader_->drop_pages();
-      *edge_ = {reader_->edge()};
-    }
+    lay_out(false);
+    const std::uint64_t by_system_call_ns = sample_empty_regions(nullptr).elapsed_ns;
+    lay_out(true);
+    const Calibration with_pages = sample_empty_regions(nullptr);
+    user_space_works_ = with_pages.user_space &&
+                        (reads == Reads::user_space || with_pages.elapsed_ns <= by_system_call_ns);
   }
+  lay_out(user_space_works_);
+  if (!user_space_works_) reader_->drop_pages();
 
   // The page can withdraw its leave at any time, so both paths need their bias.
   for (const bool user_space : {false, true}) {

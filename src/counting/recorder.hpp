@@ -110,6 +110,7 @@ class Recorder {
 
   Recorder(std::unique_ptr<perf::RegionReader> reader, Scope scope);
   void run_stop_edge();
+  void lay_out(bool with_pages);
   void run_empty_region(std::uint64_t* record, detail::Trampoline body);
   Calibration sample_empty_regions(detail::Trampoline body);
   void calibrate(Reads reads, detail::Trampoline empty_body);

@@ -56,9 +56,9 @@ Result<std::unique_ptr<RegionSetup>> RegionSetup::create(std::optional<std::stri
   PERFTALLY_TRY(table);
   auto owner_memory = os::WipedOnFork::allocate(sizeof(std::uint64_t));
   PERFTALLY_TRY(owner_memory);
-  return std::unique_ptr<RegionSetup>{new RegionSetup{std::move(machine), std::move(*plan),
-                                                      std::move(options), std::move(*table),
-                                                      std::move(*owner_memory)}};
+  return std::make_unique<RegionSetup>(RegionSetup{std::move(machine), std::move(*plan),
+                                                   std::move(options), std::move(*table),
+                                                   std::move(*owner_memory)});
 }
 
 RegionSetup* RegionSetup::peek() { return the_setup; }

@@ -99,10 +99,8 @@ struct MergedRegion {
       if (event.calls < entered && measurement.status != Status::unavailable) {
         measurement.flags |= Flag::partial;
       }
-      for (std::uint64_t* number : {&measurement.value, &measurement.raw, &measurement.bias,
-                                    &measurement.enabled_ns, &measurement.running_ns}) {
-        *number = (*number + runs / 2) / runs;
-      }
+      for (const auto number : measured_numbers)
+        measurement.*number = (measurement.*number + runs / 2) / runs;
       result.emplace_back(std::make_shared<const EventLabel>(event.label), std::move(measurement));
     }
     return to_counts(std::move(result));

@@ -39,6 +39,7 @@ class ThreadRegions {
 
   const perftally_edge* enter(std::string_view name) {
     end_stretch();
+    note_region_change();
     auto known = names_.find(name);
     if (known == names_.end()) {
       known = names_.emplace(name, Name{setup_.table.find_or_add(owner_, name, *layout_)}).first;
@@ -57,6 +58,7 @@ class ThreadRegions {
 
   const perftally_edge* leave() {
     end_stretch();
+    note_region_change();
     if (depth_ == 0) return &idle_edge;
     Frame& frame = frames_[--depth_];
     std::ranges::transform(frame.inclusive, frame.exclusive, frame.inclusive.begin(), sum);

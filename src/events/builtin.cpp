@@ -47,6 +47,13 @@ constexpr KernelEvent software_events[] = {
     {"bpf-output", "", PERF_COUNT_SW_BPF_OUTPUT, "Output of BPF programs"},
 };
 
+/// No counter stands behind these. The tool fills them in.
+constexpr KernelEvent tool_events[] = {
+    {"duration_time", "", 0, "Elapsed time"},
+    {"user_time", "", 0, "The command's time in user mode"},
+    {"system_time", "", 0, "The command's time in the kernel"},
+};
+
 const KernelEvent* find_in(std::span<const KernelEvent> events, std::string_view name) {
   for (const KernelEvent& event : events) {
     if (name == event.name || name == event.alias) return &event;
@@ -90,6 +97,10 @@ std::optional<Event> find_builtin(const Machine& machine, std::string_view name)
   if (name.empty()) return std::nullopt;
   const std::string lowered = lowercase(name);
   if (const auto* known = find_in(software_events, lowered)) return software_event(*known);
+  if (const auto* known = find_in(tool_events, lowered)) {
+    return Event{.canonical = std::string{known->name}, .unit = "ns",
+                 .unavailable = "only `perftally stat` measures it, for a whole command"};
+  }
   if (auto portable = find_portable(machine, lowered)) return portable;
   if (const auto* known = find_in(hardware_events, lowered)) {
     return generic_event(machine, known->name, PERF_TYPE_HARDWARE, known->config);
@@ -112,6 +123,7 @@ std::vector<Listing> list_builtin() {
   for (const KernelEvent& known : hardware_events) add(known.name, "hardware", known.description);
   for (const CacheEvent& known : cache_events()) add(known.name, "cache", known.description);
   for (const KernelEvent& known : software_events) add(known.name, "software", known.description);
+  for (const KernelEvent& known : tool_events) add(known.name, "tool", known.description);
   return all;
 }
 

@@ -20,7 +20,7 @@ struct CatalogOptions {
 /// One line of `perftally list`.
 struct Listing {
   std::string name;
-  /// "portable", "hardware", "cache", "software", "sysfs", "table", "libpfm" or "tracepoint".
+  /// "portable", "hardware", "cache", "software", "tool", "sysfs", "table", "libpfm" or "tracepoint".
   std::string source;
   std::string description;
 };

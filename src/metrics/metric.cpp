@@ -17,13 +17,6 @@ constexpr Definition table[] = {
 
 constexpr std::string_view elapsed_input = "duration_time";
 
-/// The modes that an event counts in, as modifiers; empty for all of them.
-std::string modes_of(const Event& event) {
-  const events::Modifiers& modifiers = event.modifiers;
-  return fmt::format("{}{}{}", modifiers.user ? "u" : "", modifiers.kernel ? "k" : "",
-                     modifiers.hypervisor ? "h" : "");
-}
-
 /// A ratio of counts from different modes or types of core would mean nothing.
 bool comparable(const Event& a, const Event& b) {
   const auto core_type = [](const Event& event) {
@@ -49,6 +42,12 @@ std::optional<std::size_t> find_input(std::span<const Event> events, const Event
 }
 
 }  // namespace
+
+std::string modes_of(const Event& event) {
+  const events::Modifiers& modifiers = event.modifiers;
+  return fmt::format("{}{}{}", modifiers.user ? "u" : "", modifiers.kernel ? "k" : "",
+                     modifiers.hypervisor ? "h" : "");
+}
 
 std::span<const Definition> definitions() { return table; }
 
@@ -79,6 +78,15 @@ MetricSet::MetricSet(std::span<const Event> events) {
   }
 }
 
+void MetricSet::request(std::string_view metric_names) {
+  for (const std::string_view name : split(metric_names, ',')) {
+    for (Binding& binding : bindings_) {
+      if (equal_ignoring_case(binding.definition->name, trim(name))) binding.requested = true;
+    }
+  }
+  std::ranges::stable_partition(bindings_, &Binding::requested);
+}
+
 std::vector<events::Affinity> MetricSet::affinities() const {
   std::vector<events::Affinity> affinities;
   for (const Binding& binding : bindings_) {
@@ -97,7 +105,8 @@ Metric MetricSet::evaluate(const Binding& binding, std::span<const Count> counts
                            double elapsed_ns) {
   Metric metric{.name = binding.name,
                 .definition = binding.definition,
-                .beside = binding.events.front().value_or(0)};
+                .beside = binding.events.front().value_or(0),
+                .requested = binding.requested};
   Status status = Status::exact;
   std::vector<double> values;
   std::vector<std::string> missing;

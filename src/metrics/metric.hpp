@@ -22,6 +22,9 @@ struct Definition {
 
 std::span<const Definition> definitions();
 
+/// The modes that an event counts in, as modifiers; empty for all of them.
+std::string modes_of(const events::Event& event);
+
 struct Metric {
   std::string name;
   const Definition* definition = nullptr;
@@ -30,6 +33,12 @@ struct Metric {
   Status status = Status::unavailable;  ///< The weakest of its inputs'.
   Flags flags;                          ///< All of its inputs'.
   std::string reason;
+  bool requested = false;  ///< It was asked for by name.
+
+  /// The flags that it has from its other inputs.
+  [[nodiscard]] Flags flags_beyond(const Count& count) const {
+    return Flags{flags.bits() & ~count.flags().bits()};
+  }
 };
 
 /// The first metric with a value that belongs beside a count, or null.
@@ -40,6 +49,9 @@ class MetricSet {
  public:
   MetricSet() = default;
   explicit MetricSet(std::span<const events::Event> events);
+
+  /// Marks the metrics of a comma-separated list, and puts them first.
+  void request(std::string_view metric_names);
 
   /// The events that should count together, for the planner.
   [[nodiscard]] std::vector<events::Affinity> affinities() const;
@@ -53,6 +65,7 @@ class MetricSet {
     const Definition* definition = nullptr;
     Formula formula;
     std::vector<std::optional<std::size_t>> events;  ///< For each of the formula's inputs.
+    bool requested = false;
   };
   static Metric evaluate(const Binding& binding, std::span<const Count> counts, double elapsed_ns);
 

@@ -20,6 +20,7 @@ class Descriptor {
 
   [[nodiscard]] int get() const { return fd_; }
   explicit operator bool() const { return fd_ >= 0; }
+  void release() { fd_ = -1; }
   void reset() {
     if (fd_ >= 0) close(std::exchange(fd_, -1));
   }

@@ -6,9 +6,10 @@
 #include <sys/stat.h>
 
 #include <cerrno>
+#include <climits>
 #include <filesystem>
 
-#include "os/descriptor.hpp"
+#include "base/text.hpp"
 
 namespace perftally::os {
 namespace {
@@ -22,6 +23,18 @@ Error cannot_write(int errno_value, std::string_view name) {
   }
   return system_error(errno_value, fmt::format("cannot write {}", name),
                       errno_value == EPIPE ? "" : fix);
+}
+
+std::optional<int> own_descriptor(std::string_view path) {
+  if (path == "/dev/stdout") return STDOUT_FILENO;
+  if (path == "/dev/stderr") return STDERR_FILENO;
+  for (const std::string_view directory : {"/dev/fd/", "/proc/self/fd/"}) {
+    const auto number = path.starts_with(directory)
+                            ? parse_unsigned(path.substr(directory.size()), 10)
+                            : std::nullopt;
+    if (number && *number <= INT_MAX) return static_cast<int>(*number);
+  }
+  return std::nullopt;
 }
 
 /// Where `path` leads, even through a link to a file that is not there yet.
@@ -84,6 +97,12 @@ bool is_stream(const std::string& path) {
   return stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
 }
 
+Descriptor open_to_append(const std::string& path) {
+  // Opened anew it would have its own position, and the next writer would overwrite us.
+  if (const auto fd = own_descriptor(path)) return Descriptor{fcntl(*fd, F_DUPFD_CLOEXEC, 3)};
+  return Descriptor{open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)};
+}
+
 Result<void> write_all(int fd, std::string_view text, std::string_view name) {
   while (!text.empty()) {
     const ssize_t written = TEMP_FAILURE_RETRY(write(fd, text.data(), text.size()));
@@ -101,7 +120,9 @@ Result<void> write_all(int fd, std::string_view text, std::string_view name) {
 
 Result<void> check_replaceable(const std::string& path) {
   if (is_stream(path)) {
-    if (access(path.c_str(), W_OK) != 0) return cannot_write(errno, path);
+    const auto fd = own_descriptor(path);
+    if (fd ? fcntl(*fd, F_GETFD) < 0 : access(path.c_str(), W_OK) != 0)
+      return cannot_write(errno, path);
   } else if (const int error = Draft{path}.create()) {
     return cannot_write(error, path);
   }
@@ -110,7 +131,7 @@ Result<void> check_replaceable(const std::string& path) {
 
 Result<void> replace_file(const std::string& path, std::string_view text) {
   if (is_stream(path)) {
-    const Descriptor stream{open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)};
+    const Descriptor stream = open_to_append(path);
     if (!stream) return cannot_write(errno, path);
     return write_all(stream.get(), text, path);
   }

@@ -5,11 +5,15 @@
 #include <string_view>
 
 #include "base/result.hpp"
+#include "os/descriptor.hpp"
 
 namespace perftally::os {
 
 /// A device or a pipe; or /dev/stdout and its kin, even when they lead to a regular file.
 bool is_stream(const std::string& path);
+
+/// Sets errno on failure.
+Descriptor open_to_append(const std::string& path);
 
 /// `name` is for the error.
 Result<void> write_all(int fd, std::string_view text, std::string_view name);

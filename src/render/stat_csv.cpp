@@ -33,12 +33,16 @@ std::string value_of(const Count& count) {
 
 /// perf has no field for these, so they follow the metric's unit, where it has free text. Scripts
 /// split these lines without minding quotes, so they keep clear of the usual separators.
-std::string qualifiers_of(const Count& count) {
+std::string qualifiers_of(const Count& count, const metrics::Metric* metric) {
   std::vector<std::string> words = names_of(count.flags());
   if (count.status() == Status::unavailable || count.status() == Status::modelled) {
     words.emplace(words.begin(), to_string(count.status()));
   }
   if (count.value() && count.label()->kernel_mode_denied) words.emplace_back("user-only");
+  for (const std::string& flag :
+       names_of(metric != nullptr ? metric->flags_beyond(count) : Flags{})) {
+    words.push_back("metric-" + flag);
+  }
   return words.empty() ? "" : '[' + join(words, " ") + ']';
 }
 
@@ -60,7 +64,7 @@ std::vector<std::string> fields_of(const Row& row, const CsvFormat& format) {
   const metrics::Metric* metric = row.section->metric_beside(row.index);
   fields.push_back(metric != nullptr ? fmt::format("{:.3f}", metric->value.value_or(0)) : "");
   const std::string_view caption = metric != nullptr ? metric->definition->perf_caption : "";
-  fields.emplace_back(trim(fmt::format("{} {}", caption, qualifiers_of(count))));
+  fields.emplace_back(trim(fmt::format("{} {}", caption, qualifiers_of(count, metric))));
   if (format.per) {
     const auto each = count.per(*format.per);
     fields.push_back(each ? fmt::format("{}", *each) : "");

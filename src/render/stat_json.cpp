@@ -50,18 +50,22 @@ Json counts_json(std::span<const Section> sections, std::optional<double> per = 
   return list;
 }
 
+Json metric_json(const metrics::Metric& metric) {
+  Json json{{"name", metric.name},
+            {"value", or_null(metric.value)},
+            {"unit", metric.definition->percent ? "%" : ""},
+            {"status", to_string(metric.status)},
+            {"flags", names_of(metric.flags)}};
+  if (!metric.value) json["reason"] = metric.reason;
+  return json;
+}
+
 Json metrics_json(std::span<const Section> sections) {
   Json list = Json::array();
   for (const Section& section : sections) {
     for (const metrics::Metric& metric : section.metrics) {
-      Json json{{"name", metric.name},
-                {"value", or_null(metric.value)},
-                {"unit", metric.definition->percent ? "%" : ""},
-                {"status", to_string(metric.status)},
-                {"flags", names_of(metric.flags)}};
-      if (!metric.value) json["reason"] = metric.reason;
-      add_position(json, section);
-      list.push_back(std::move(json));
+      list.push_back(metric_json(metric));
+      add_position(list.back(), section);
     }
   }
   return list;
@@ -93,6 +97,9 @@ Json line_json(const Row& row, std::optional<double> per) {
 
   const Json ours = count_json(row, per);
   for (const auto& item : ours.items()) json.emplace(item.key(), Json(item.value()));
+  for (const metrics::Metric& one : row.section->metrics) {
+    if (one.beside == row.index) json["metrics"].push_back(metric_json(one));
+  }
   if (row.region != nullptr) {
     json["region"] = row.region->name;
     json["calls"] = row.region->calls;

@@ -37,7 +37,7 @@ Result<std::vector<ListedEvent>> list_events(const events::Machine& machine,
                                              std::string_view pattern) {
   const auto catalog = events::Catalog::open(machine, {.event_dir = event_dir});
   PERFTALLY_TRY(catalog);
-  std::map<std::string, std::string> of_whole_source;
+  std::map<std::string, std::string> of_whole_source{{"tool", ""}};
   std::vector<ListedEvent> listed;
   for (events::Listing& listing : catalog->list(pattern)) {
     const auto known = of_whole_source.find(listing.source);

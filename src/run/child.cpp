@@ -64,6 +64,12 @@ Child::~Child() {
 
 void Child::release() { ::send(channel_.get(), "", 1, MSG_NOSIGNAL); }
 
+void Child::await_exec(const ProcessState& state) const {
+  std::array<pollfd, 2> sources{
+      {{.fd = channel_.get(), .events = POLLIN}, {.fd = state.signals(), .events = POLLIN}}};
+  ::poll(sources.data(), sources.size(), -1);
+}
+
 void Child::send(int signal) const {
   if (ending_) return;
   kill(id_, signal);

@@ -36,6 +36,8 @@ class Child {
   [[nodiscard]] pid_t id() const { return id_; }
   /// Lets it go on to exec.
   void release();
+  /// Waits until exec has succeeded or failed, or a signal has come.
+  void await_exec(const ProcessState& state) const;
   void send(int signal) const;
   /// Passes on the requests to stop that the tool has received.
   void forward_interruptions(ProcessState& state) const;

@@ -63,6 +63,19 @@ Result<Control> Control::open(std::string_view specification) {
   return control;
 }
 
+void Control::obey(const std::function<void(bool on)>& set_counting) {
+  if (!commands_ || !ready(commands_.get(), POLLIN)) return;
+  receive();
+  while (const auto command = next()) {
+    if (*command == "enable" || *command == "disable") {
+      set_counting(*command == "enable");
+    } else if (*command != "ping" && !ignored_) {
+      ignored_ = command->substr(0, 40);
+    }
+    acknowledge();
+  }
+}
+
 void Control::receive() {
   // Writes of up to this size arrive whole, so a command needs no line end.
   std::array<char, PIPE_BUF> block;

@@ -1,6 +1,7 @@
 // perf's --control protocol, by which a program or a script turns counting on and off.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -17,16 +18,20 @@ class Control {
 
   /// To poll. Negative once the other end is closed for good.
   [[nodiscard]] int descriptor() const { return commands_.get(); }
-  /// Takes in what has arrived. Call it when descriptor() is ready.
+  /// Carries out the commands that have arrived, and answers each. Does not wait.
+  void obey(const std::function<void(bool on)>& set_counting);
+  /// The first command that meant nothing to us.
+  [[nodiscard]] const std::optional<std::string>& ignored() const { return ignored_; }
+
+ private:
   void receive();
-  /// The next command that has been received.
   std::optional<std::string> next();
   void acknowledge();
 
- private:
   os::Descriptor commands_;
   os::Descriptor acknowledgements_;
   std::string received_;
+  std::optional<std::string> ignored_;
 };
 
 }  // namespace perftally::run

@@ -5,31 +5,31 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "counting/prepare.hpp"
 #include "engines/perf/exit_reports.hpp"
 #include "engines/perf/thread_follower.hpp"
 #include "os/process_info.hpp"
-#include "run/usage_fallback.hpp"
+#include "run/resource_usage.hpp"
+#include "run/sections.hpp"
 #include "run/watch.hpp"
 
 namespace perftally::run {
 namespace {
 
-perf::Target target_for(const RunContext& context, pid_t child) {
+perf::Target target_for(const RunContext& context, pid_t child, bool counts_from_start) {
   using perf::Inherit;
   const StatOptions& options = context.options;
   const Inherit inherit = options.inherit ? Inherit::threads_and_processes : Inherit::nothing;
   if (options.attaches()) {
     return {.threads = options.threads,
             .processes = options.processes,
-            .inherit = options.threads.empty() ? inherit : Inherit::nothing,
+            .inherit = inherit,
             .start = perf::Start::on_request};
   }
   const bool by_exits = options.per_thread && !options.interval &&
                         perf::kernel_reports_exits(os::Kernel::host(), context.machine);
   return {.threads = {child},
           .inherit = inherit,
-          .start = options.delay.count() == 0 ? perf::Start::on_exec : perf::Start::on_request,
+          .start = counts_from_start ? perf::Start::on_exec : perf::Start::on_request,
           .tied_to = by_exits ? os::online_cpus(context.machine.files) : os::CpuList{},
           .report_exits = by_exits};
 }
@@ -44,141 +44,110 @@ Result<Child> fork_command(const RunContext& context) {
   return Child::fork(context.options.command, input.get(), context.state);
 }
 
-bool counts_user_space_only(const perf::Layout& layout) {
+bool counts_user_space_only(std::span<const Count> counts, const perf::Layout& layout) {
   bool any = false;
-  for (const perf::OpenEvent& open : layout.events) {
-    if (open.counters.empty() || open.event.canonical.ends_with("-clock")) continue;
-    if (!open.event.modifiers.user || open.event.modifiers.kernel) return false;
+  for (std::size_t index = 0; index < counts.size(); ++index) {
+    const events::Event& event = layout.events[index].event;
+    if (!counts[index].value() || counts[index].engine() != Engine::perf ||
+        event.canonical.ends_with("-clock"))
+      continue;
+    if (!event.modifiers.user || event.modifiers.kernel) return false;
     any = true;
   }
   return any;
 }
 
-/// Makes the sections of a report from a session's snapshots.
-class Sectioner {
- public:
-  Sectioner(const perf::Session& session, perf::ThreadSplitter* splitter, bool per_thread)
-      : session_(session), splitter_(splitter), metrics_(counting::metrics_of(*session.layout())) {
-    if (!per_thread || splitter != nullptr) return;
-    for (const pid_t thread : session.threads()) attached_.push_back({.id = thread});
-    refresh_names();
-  }
-
-  [[nodiscard]] Section section(std::vector<Count> counts, std::uint64_t elapsed_ns) const {
-    auto derived = metrics_.evaluate(counts, elapsed_ns);
-    return {.counts = std::move(counts), .metrics = std::move(derived)};
-  }
-
-  std::vector<Section> interval(const perf::Snapshot& begin, const perf::Snapshot& end,
-                                std::uint64_t end_ns) {
-    const std::uint64_t length = end.after_ns - std::min(begin.after_ns, end.after_ns);
-    std::vector<Section> sections =
-        by_thread(splitter_ ? splitter_->interval() : attached(begin, end), length);
-    if (!splitter_ && attached_.empty())
-      sections.push_back(section(session_.counts(begin, end), length));
-    for (Section& one : sections) one.interval_end_ns = end_ns;
-    return sections;
-  }
-
-  void add_threads(Report& report, const perf::Snapshot& end) {
-    report.threads = by_thread(
-        splitter_ ? splitter_->totals(end, report.notes) : attached(session_.origin(), end),
-        report.elapsed_ns);
-  }
-
-  [[nodiscard]] const metrics::MetricSet& metrics() const { return metrics_; }
-
- private:
-  [[nodiscard]] std::vector<Section> by_thread(std::vector<perf::ThreadCounts> threads,
-                                               std::uint64_t elapsed_ns) const {
-    std::vector<Section> sections;
-    for (perf::ThreadCounts& thread : threads) {
-      sections.push_back(section(std::move(thread.counts), elapsed_ns));
-      sections.back().thread = {thread.thread, std::move(thread.name)};
-    }
-    return sections;
-  }
-
-  std::vector<perf::ThreadCounts> attached(const perf::Snapshot& begin, const perf::Snapshot& end) {
-    refresh_names();
-    std::vector<perf::ThreadCounts> threads;
-    threads.reserve(attached_.size());
-    for (const ThreadName& thread : attached_) {
-      threads.push_back({thread.id, thread.name, session_.counts(begin, end, thread.id)});
-    }
-    return threads;
-  }
-
-  /// A thread that has ended keeps the last name that we saw.
-  void refresh_names() {
-    for (ThreadName& thread : attached_) {
-      if (auto status = os::thread_status({}, thread.id)) thread.name = std::move(status->name);
-    }
-  }
-
-  const perf::Session& session_;
-  perf::ThreadSplitter* splitter_;
-  metrics::MetricSet metrics_;
-  std::vector<ThreadName> attached_;  ///< The threads of -p or -t, under --per-thread.
-};
-
-Result<Run> count(const RunContext& context, perf::Session& session, Child* child,
-                  perf::ThreadSplitter* splitter) {
+/// `watched` lacks only its handler of intervals.
+Run count(const RunContext& context, Watched watched) {
   const StatOptions& options = context.options;
-  Sectioner sectioner{session, splitter, options.per_thread};
+  const perf::Session& session = watched.session;
+  const perf::Layout& layout = *session.layout();
+  Sectioner sectioner{session, watched.splitter, options};
   Run run{.report = {.notes = session.notes()}, .metrics = sectioner.metrics()};
   Report& report = run.report;
 
-  const auto on_interval = [&](const auto& begin, const auto& end, std::uint64_t end_ns) {
+  watched.on_interval = [&](const auto& begin, const auto& end, std::uint64_t end_ns) {
     const std::vector<Section> sections = sectioner.interval(begin, end, end_ns);
-    context.on_interval(sections);
     if (options.keep_intervals) std::ranges::copy(sections, std::back_inserter(report.intervals));
+    return context.on_interval(sections) || options.keep_intervals;
   };
-  const WatchResult watched =
-      watch({options, context.state, session, child, context.control, splitter, on_interval});
+  const WatchResult result = watch(watched);
 
-  report.exit_status = watched.ending ? watched.ending->status : 0;
-  run.timed_out = watched.timed_out;
-  run.launch_failure = child != nullptr ? child->launch_failure() : std::nullopt;
+  // A command that only says for how long to count has not failed when the timeout ends it.
+  if (result.ending && !(options.attaches() && result.timed_out))
+    report.exit_status = result.ending->status;
+  run.launch_failure = watched.child != nullptr ? watched.child->launch_failure() : std::nullopt;
   if (run.launch_failure) return run;
 
-  report.elapsed_ns = watched.counting_ns;
-  report.user_space_only = counts_user_space_only(*session.layout());
-  for (const std::string& note : watched.notes) report.note(note);
-  report.total.counts = session.counts(session.origin(), watched.last);
-  if (watched.ending && options.counts_whole_command() && options.inherit) {
-    fall_back_on_usage(report, *session.layout(), watched.ending->usage);
+  report.elapsed_ns = result.counting_ns;
+  report.total.counts = session.counts(session.origin(), result.last);
+  sectioner.add_threads(report, result.last);
+  if (result.timed_out && !options.attaches()) report.note("--timeout ended the command");
+  if (result.ending && result.counted_throughout && !options.attaches() && options.inherit) {
+    apply_resource_usage(report, layout, options.command.front(), result.ending->usage);
   }
   report.total = sectioner.section(std::move(report.total.counts), report.elapsed_ns);
-
-  sectioner.add_threads(report, watched.last);
+  report.user_space_only = counts_user_space_only(report.total.counts, layout);
+  for (const metrics::Metric& metric : report.total.metrics) {
+    if (metric.requested && !metric.value)
+      report.note(fmt::format("{} is unavailable: {}", metric.name, metric.reason));
+  }
   return run;
+}
+
+/// Splits a launched command by thread, and counts it.
+Result<Run> count_by_thread(const RunContext& context, const perf::Target& target,
+                            Watched watched) {
+  os::Kernel& kernel = os::Kernel::host();
+  const auto splitter =
+      target.report_exits ? perf::split_by_exit_reports(watched.session, target.threads.front(),
+                                                        kernel, context.machine)
+                          : perf::split_by_following(context.plan, target, kernel, context.machine);
+  PERFTALLY_TRY(splitter);
+  watched.splitter = splitter->get();
+  return count(context, std::move(watched));
 }
 
 }  // namespace
 
 Result<Run> run_once(const RunContext& context) {
+  const StatOptions& options = context.options;
   std::optional<Child> child;
-  if (!context.options.command.empty()) {
+  if (!options.command.empty()) {
     auto forked = fork_command(context);
     PERFTALLY_TRY(forked);
     child.emplace(std::move(*forked));
   }
 
-  os::Kernel& kernel = os::Kernel::host();
-  const perf::Target target = target_for(context, child ? child->id() : 0);
-  auto session = perf::Session::open(context.plan, target, kernel, context.machine);
-  PERFTALLY_TRY(session);
-  Child* const command = child ? &*child : nullptr;
-  if (!context.options.per_thread || context.options.attaches()) {
-    return count(context, *session, command, nullptr);
+  // A command that is already waiting decides whether counting starts at the exec.
+  std::optional<bool> ordered;
+  if (context.control != nullptr && !options.attaches()) {
+    context.control->obey([&](bool on) { ordered = on; });
   }
-  const auto splitter =
-      target.report_exits
-          ? perf::split_by_exit_reports(*session, target.threads.front(), kernel, context.machine)
-          : perf::split_by_following(context.plan, target, kernel, context.machine);
-  PERFTALLY_TRY(splitter);
-  return count(context, *session, command, splitter->get());
+  const bool from_start = ordered.value_or(options.delay.count() == 0);
+  const perf::Target target = target_for(context, child ? child->id() : 0, from_start);
+  const bool splits = options.per_thread && !options.attaches();
+  auto session = perf::Session::open(splits && !target.report_exits
+                                         ? perf::plan_beside_follower(context.plan, context.machine)
+                                         : context.plan,
+                                     target, os::Kernel::host(), context.machine);
+  PERFTALLY_TRY(session);
+
+  const std::vector<perf::OpenEvent>& events = session->layout()->events;
+  if (session->layout()->counters.empty() && !child && !options.timeout) {
+    return Error{Errc::unsupported, "nothing can be counted: " + events.front().traits.unavailable};
+  }
+  Watched watched{.options = options,
+                  .state = context.state,
+                  .session = *session,
+                  .child = child ? &*child : nullptr,
+                  .control = context.control,
+                  .counts_from_start = from_start,
+                  .delay_applies = !ordered};
+  const bool all_denied =
+      session->layout()->counters.empty() && std::ranges::any_of(events, &perf::OpenEvent::denied);
+  if (splits && !all_denied) return count_by_thread(context, target, std::move(watched));
+  return count(context, std::move(watched));
 }
 
 }  // namespace perftally::run

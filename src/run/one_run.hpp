@@ -11,8 +11,8 @@
 
 namespace perftally::run {
 
-/// Gets each interval as it ends: one section, or one for each thread.
-using IntervalSink = std::function<void(std::span<const Section>)>;
+/// Gets each interval as it ends: one section, or one for each thread. False if no one is reading.
+using IntervalSink = std::function<bool(std::span<const Section>)>;
 
 struct RunContext {
   const StatOptions& options;
@@ -26,7 +26,6 @@ struct RunContext {
 struct Run {
   Report report;  ///< Only what differs from run to run.
   metrics::MetricSet metrics;
-  bool timed_out = false;
   std::optional<Error> launch_failure;  ///< Then the report holds only the exit status.
 };
 

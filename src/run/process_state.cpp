@@ -50,11 +50,20 @@ os::Descriptor ProcessState::open_input(const std::string& path) const {
   return input;
 }
 
+void ProcessState::die_of_interrupt() {
+  sigset_t interrupt;
+  sigemptyset(&interrupt);
+  sigaddset(&interrupt, SIGINT);
+  sigprocmask(SIG_UNBLOCK, &interrupt, nullptr);
+  raise(SIGINT);
+}
+
 std::optional<Interruption> ProcessState::next_interruption() {
   signalfd_siginfo info{};
   while (read(signals_.get(), &info, sizeof info) == sizeof info) {
     if (info.ssi_signo == SIGCHLD) continue;
     interrupted_by_ = static_cast<int>(info.ssi_signo);
+    if (interrupted_by_ == SIGINT && info.ssi_code == SI_KERNEL) keyboard_interrupt_ = true;
     // A hangup may go to the session's leader alone.
     return Interruption{.signal = interrupted_by_,
                         .sent_to_all = info.ssi_code == SI_KERNEL && interrupted_by_ != SIGHUP};

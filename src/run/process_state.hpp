@@ -36,12 +36,17 @@ class ProcessState {
   /// The last signal that next_interruption() gave, or 0.
   [[nodiscard]] int interrupted_by() const { return interrupted_by_; }
 
+  [[nodiscard]] bool had_keyboard_interrupt() const { return keyboard_interrupt_; }
+  /// A shell leaves its loop or script at Ctrl-C only if the program died of it.
+  static void die_of_interrupt();
+
  private:
   os::Descriptor signals_;
   sigset_t original_mask_{};
   struct sigaction original_child_action_ {};
   rlimit original_descriptor_limit_{};
   int interrupted_by_ = 0;
+  bool keyboard_interrupt_ = false;
 };
 
 }  // namespace perftally::run

@@ -25,8 +25,7 @@ Count average_count(std::span<const Report> runs, std::size_t event) {
     mean.status = weakest(mean.status, count.status());
     mean.flags |= count.flags();
   }
-  for (const auto field : {&Measurement::value, &Measurement::raw, &Measurement::bias,
-                           &Measurement::enabled_ns, &Measurement::running_ns}) {
+  for (const auto field : measured_numbers) {
     mean.*field = mean_of(
         runs, [&](const Report& run) { return run.total.counts[event].measurement().*field; });
   }

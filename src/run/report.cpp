@@ -14,6 +14,7 @@ std::optional<double> Section::spread(std::size_t count) const {
   for (const auto& value : runs[count]) {
     if (value) values.push_back(*value);
   }
+  if (values.size() < 2) return std::nullopt;
   return metrics::relative_standard_error(values);
 }
 

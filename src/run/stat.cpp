@@ -118,8 +118,7 @@ Result<void> Stat::run_all(const RunContext& context, StatOutcome& outcome) {
     }
     // A run that was cut short would spoil the mean of the whole ones.
     if (interrupted() && !runs_.empty()) break;
-    if (run->timed_out && !options_.command.empty())
-      run->report.note("--timeout ended the command");
+
     runs_.push_back(std::move(run->report));
     metrics_ = std::move(run->metrics);
     if (regions_) last_region_owner_ = regions_->table.new_owner();
@@ -134,6 +133,10 @@ Report Stat::summarise() {
   report.processes = options_.processes;
   report.thread_ids = options_.threads;
   report.per = options_.per;
+  if (const auto ignored = control_ ? control_->ignored() : std::nullopt) {
+    report.note(
+        fmt::format("--control: '{}' was ignored; fix: send enable, disable or ping", *ignored));
+  }
   report.machine = MachineReport::of_host(machine_);
   report.aslr = addresses_are_randomised(machine_);
   if (regions_) add_regions(report, regions_->table, last_region_owner_, metrics_);
@@ -166,6 +169,8 @@ StatOutcome Stat::run(const IntervalSink& on_interval) {
   } else {
     outcome.exit_status = 128 + state->interrupted_by();
   }
+  outcome.stopped_from_keyboard =
+      state->had_keyboard_interrupt() && outcome.exit_status == 128 + SIGINT;
   return outcome;
 }
 

@@ -11,6 +11,7 @@ struct StatOutcome {
   std::optional<Report> report;
   std::optional<Error> error;
   int exit_status = 0;
+  bool stopped_from_keyboard = false;
 };
 
 class Stat {

@@ -15,6 +15,7 @@ namespace perftally::run {
 struct StatOptions {
   std::vector<std::string> command;
   std::string events;
+  std::string metrics;  ///< Those asked for by name. Their events are among `events`.
   std::string event_dir;
   Engine engine = Engine::automatic;
 
@@ -38,9 +39,6 @@ struct StatOptions {
   bool keep_intervals = false;
 
   [[nodiscard]] bool attaches() const { return !processes.empty() || !threads.empty(); }
-  [[nodiscard]] bool counts_whole_command() const {
-    return !attaches() && delay.count() == 0 && !timeout && control.empty();
-  }
 };
 
 }  // namespace perftally::run

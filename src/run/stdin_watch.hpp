@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include <string>
+#include "os/descriptor.hpp"
 
 namespace perftally::run {
 
@@ -19,8 +19,8 @@ class StdinWatch {
 
   Kind kind_ = Kind::harmless;
   off_t offset_ = 0;
-  std::string waiting_;  ///< The start of what a stream held.
-  bool at_end_ = false;
+  int bytes_waiting_ = 0;
+  os::Descriptor reads_;  ///< Has something to read once a pipe has been read from.
 };
 
 }  // namespace perftally::run

@@ -1,6 +1,5 @@
 #include "run/watch.hpp"
 
-#include <fmt/core.h>
 #include <poll.h>
 
 #include <algorithm>
@@ -55,18 +54,22 @@ class Watch {
  private:
   void start() {
     const std::uint64_t now = os::monotonic_ns();
-    const bool delayed = options_.delay > 0ms;
+    const bool delayed = options_.delay > 0ms && run_.delay_applies;
     zero_ = now + (delayed ? to_ns(options_.delay) : 0);
     if (delayed) enable_at_ = zero_;
     if (options_.interval) next_interval_ = zero_ + to_ns(*options_.interval);
     if (options_.timeout) stop_at_ = zero_ + to_ns(*options_.timeout);
     previous_ = run_.session.origin();
 
-    if (options_.delay == 0ms) {
+    result_.counted_throughout = run_.counts_from_start;
+    if (run_.counts_from_start) {
       if (options_.attaches()) run_.session.enable();  // A command's counters start at its exec.
       counting_since_ = now;
     }
-    if (run_.child != nullptr) run_.child->release();
+    if (run_.child == nullptr) return;
+    run_.child->release();
+    // Until then, enabling would count our own code, and the exec would undo a disabling.
+    if (delayed || run_.control != nullptr || options_.timeout) run_.child->await_exec(run_.state);
   }
 
   bool finished() {
@@ -76,7 +79,7 @@ class Watch {
     } else if (run_.state.next_interruption() || all_targets_ended(options_)) {
       return true;
     }
-    return result_.timed_out;
+    return result_.timed_out || (unread_ && options_.attaches());
   }
 
   /// The end of a process that is not our child does not wake us.
@@ -91,7 +94,8 @@ class Watch {
                            .tv_nsec = static_cast<long>(left % 1'000'000'000)};
     ppoll(sources_.data(), sources_.size(), deadline == never ? nullptr : &timeout, nullptr);
     if (run_.splitter != nullptr) run_.splitter->update();
-    if (run_.control != nullptr && sources_[1].revents != 0) obey(*run_.control);
+    if (run_.control != nullptr && sources_[1].revents != 0)
+      run_.control->obey([&](bool on) { set_counting(on); });
   }
 
   void act_on_time(std::uint64_t now) {
@@ -105,33 +109,21 @@ class Watch {
     }
   }
 
-  void obey(Control& control) {
-    control.receive();
-    while (const auto command = control.next()) {
-      if (*command == "enable" || *command == "disable") {
-        set_counting(*command == "enable");
-      } else if (*command != "ping" && result_.notes.empty()) {
-        result_.notes.push_back(
-            fmt::format("--control: '{}' was ignored; fix: send enable, disable or ping",
-                        command->substr(0, 40)));
-      }
-      control.acknowledge();
-    }
-  }
-
   void set_counting(bool on) {
     enable_at_ = never;
     if (on == (counting_since_ != never)) return;
     on ? run_.session.enable() : run_.session.disable();
     if (run_.splitter != nullptr) run_.splitter->set_counting(on);
     const std::uint64_t now = os::monotonic_ns();
+    result_.counted_throughout = false;
     if (!on) result_.counting_ns += now - counting_since_;
     counting_since_ = on ? now : never;
   }
 
   void end_interval(perf::Snapshot snapshot) {
     previous_.after_ns = std::max(previous_.after_ns, zero_);
-    run_.on_interval(previous_, snapshot, snapshot.after_ns - std::min(zero_, snapshot.after_ns));
+    unread_ = !run_.on_interval(previous_, snapshot,
+                                snapshot.after_ns - std::min(zero_, snapshot.after_ns));
     previous_ = std::move(snapshot);
   }
 
@@ -162,6 +154,7 @@ class Watch {
   std::vector<pollfd> sources_;
   WatchResult result_;
   perf::Snapshot previous_;
+  bool unread_ = false;
   std::uint64_t zero_ = 0;
   std::uint64_t counting_since_ = never;
   std::uint64_t enable_at_ = never;

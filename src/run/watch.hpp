@@ -12,7 +12,8 @@
 namespace perftally::run {
 
 /// Gets the two snapshots of an interval, and its end as time since counting was to begin.
-using IntervalHandler = std::function<void(const perf::Snapshot& begin, const perf::Snapshot& end,
+/// Returns whether anyone still wants them.
+using IntervalHandler = std::function<bool(const perf::Snapshot& begin, const perf::Snapshot& end,
                                            std::uint64_t end_ns)>;
 
 /// The pointers are null for what the run does not have.
@@ -23,6 +24,8 @@ struct Watched {
   Child* child = nullptr;
   Control* control = nullptr;
   perf::ThreadSplitter* splitter = nullptr;
+  bool counts_from_start = true;
+  bool delay_applies = true;  ///< False when --control has already spoken.
   IntervalHandler on_interval;
 };
 
@@ -31,7 +34,7 @@ struct WatchResult {
   std::uint64_t counting_ns = 0;
   std::optional<Ending> ending;
   bool timed_out = false;
-  std::vector<std::string> notes;
+  bool counted_throughout = false;
 };
 
 /// Releases the child, and returns when it has been reaped and the counts are final.

@@ -57,12 +57,13 @@ TEST_F(Tool, PlanAccountsForEveryPortableNameOnEveryDump) {
     if (file.path().extension() != ".txt" || cpu.starts_with("LICENSE")) continue;
     const json plan =
         json::parse(sh("perftally plan --json --cpuid '" + file.path().string() + "'" + flags).out);
+    const auto key = [&](const std::string& name) { return (cpu + ' ').append(name); };
     for (const json& group : plan["groups"]) {
       for (const json& event : group["events"])
-        encodings[cpu + ' ' + event["event"].get<std::string>()].push_back(event["config"]);
+        encodings[key(event["event"])].push_back(event["config"]);
     }
     for (const std::string& name : names) {
-      if (encodings[cpu + ' ' + name].empty())
+      if (encodings[key(name)].empty())
         EXPECT_NE(find(plan["unavailable"], "event", name)["reason"], "");
     }
   }

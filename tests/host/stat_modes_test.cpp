@@ -40,7 +40,8 @@ TEST_F(Stat, CountsOneThreadForAsLongAsACommandRuns) {
 
 TEST_F(Stat, LeavesAnAttachedProcessRunningAtATimeoutOrASignal) {
   const Ran ran =
-      sh(parked + std::string{R"(perftally stat -p $pid --timeout 100 -e task-clock; echo $?
+      sh(parked +
+         std::string{R"(perftally stat -p "$pid $$" --timeout 100 -e task-clock sleep 9; echo $?
       timeout --preserve-status -s INT 0.5 perftally stat --save saved -p $pid -e task-clock; echo $?
       touch go; wait $pid)"});
   EXPECT_EQ(ran.out, "0\n0\n");
@@ -69,7 +70,7 @@ TEST_F(Stat, SplitsACommandByThreadAndInterval) {
   const json saved = stat("-e page-faults --per-thread -I 20 subject threads");
   EXPECT_THAT(value(saved["total"], faults), about(11'000));
   EXPECT_GT(of_thread(saved, "heavy"), of_thread(saved, "light"));
-  EXPECT_LE(sum(saved, faults), value(saved["total"], faults));
+  EXPECT_NEAR(sum(saved, faults), value(saved["total"], faults), 500);
 }
 
 TEST_F(Stat, IntervalsAddUpAndAnIdleOneSaysSo) {
@@ -111,6 +112,32 @@ TEST_F(Stat, TheProgramControlsWhichPhaseIsCounted) {
   }
 }
 
+TEST_F(Stat, ACommandThatWasSentBeforeTheLaunchHolds) {
+  const auto after = [&](const std::string& command, const std::string& flags) {
+    sh("rm -f ctl; mkfifo ctl; exec 5<>ctl; echo " + command +
+       " >&5\n"
+       "perftally stat --save saved -e page-faults --control fifo:ctl " +
+       flags + " subject pages 5000");
+    return row(load(), faults)["value"];
+  };
+  EXPECT_EQ(after("disable", ""), nullptr);
+  EXPECT_THAT(after("enable", "-D -1").get<std::int64_t>(), about(5000));
+}
+
+TEST_F(Stat, StopsWatchingWhenNoOneReadsTheIntervals) {
+  const Ran ran =
+      sh("sleep 60 & timeout 20 perftally stat -I 10 -x, -p $! 2>&1 | head -n 2; echo "
+         "${PIPESTATUS[0]}; kill $!");
+  EXPECT_THAT(ran.out, ::testing::EndsWith("\n125\n"));
+}
+
+TEST_F(Stat, AThreadThatOutlivesTheCommandIsUnattributed) {
+  const json saved =
+      stat("-e page-faults --per-thread sh -c 'subject pages 3000; sleep 1 >/dev/null 2>&1 &'");
+  EXPECT_EQ(find(saved["counts"], "thread_name", "(unattributed)")["tid"], 0);
+  EXPECT_EQ(sum(saved, faults), value(saved["total"], faults));
+}
+
 TEST_F(Stat, RepeatsWithFreshInputAndUncountedHooks) {
   directory.write("input", "line\n");
   const Ran ran = sh(
@@ -133,6 +160,11 @@ TEST_F(Stat, RefusesToRepeatOnInputThatTheFirstRunDrains) {
     EXPECT_EQ(std::ranges::count(ran.out, '\n'), 1) << feed;
     EXPECT_FALSE(exists("saved"));
   }
+}
+
+TEST_F(Stat, NoticesAReadFromAPipeThatStaysOpenAndEmpty) {
+  EXPECT_EQ(sh("(sleep 0.3; echo a; sleep 0.5) | perftally stat -r 2 head -n 1").status, 125);
+  EXPECT_EQ(sh("sleep 0.2 | perftally stat -r 2 sleep 0.3").status, 0);
 }
 
 TEST_F(Stat, RepeatsACommandThatLeavesItsInputAlone) {

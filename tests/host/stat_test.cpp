@@ -60,13 +60,16 @@ TEST_F(Stat, TellsAnUnprivilegedUserWhatIsDeniedAndTheFix) {
 TEST_F(Tool, StatNamesSeccompAndFallsBackOnResourceUsage) {
   for (const int refusal : {EPERM, ENOSYS}) {
     const std::string filtered = "subject filtered " + std::to_string(refusal) + " perftally ";
-    const Ran ran = sh(filtered + "stat --save saved -e page-faults,migrations subject pages 2000");
+    const Ran ran = sh(filtered +
+                       "stat --save saved --per-thread --timeout 60000 -e page-faults,migrations "
+                       "subject pages 2000");
     EXPECT_EQ(ran.status, 0) << ran;
     EXPECT_THAT(row(load(), "migrations")["reason"],
                 AllOf(HasSubstr("seccomp"), Not(HasSubstr("paranoid"))));
     EXPECT_THAT(value(load(), "page-faults"), about(2000));
     EXPECT_EQ(row(load(), "page-faults")["engine"], "rusage");
     EXPECT_EQ(row(load(), "page-faults")["flags"], json::array({"perturbed"}));
+    EXPECT_EQ(sh(filtered + "stat -p $$").status, 125);
     EXPECT_THAT(sh(filtered + "doctor").out, HasSubstr("seccomp"));
   }
 }
@@ -162,6 +165,35 @@ TEST_F(Stat, GivesFiguresPerElementAndMetricsByName) {
   const json saved = stat("-e page-faults -M cpus-utilized --per 1e3 subject pages 8000");
   EXPECT_DOUBLE_EQ(row(saved, "page-faults")["per_element"], value(saved, "page-faults") / 1000.0);
   EXPECT_GT(find(saved["metrics"], "name", "cpus-utilized")["value"], 0);
+}
+
+TEST_F(Stat, AMetricAddsOnlyTheEventsThatAreMissing) {
+  EXPECT_EQ(stat("-e '{instructions,cpu-cycles}' -M ipc true")["counts"].size(), 2);
+  EXPECT_EQ(stat("-e instructions:u -M ipc true")["counts"][1]["event"], "cycles:u");
+  EXPECT_THAT(stat("-e cycles:u -M ghz true")["notes"].dump(), HasSubstr("ghz is unavailable"));
+}
+
+TEST_F(Stat, HasPerfsTimeEvents) {
+  const json saved = stat("-e duration_time,user_time,system_time,task-clock subject pages 50000");
+  EXPECT_EQ(value(saved, "duration_time"), saved["elapsed_ns"]);
+  EXPECT_GT(value(saved, "user_time") + value(saved, "system_time"),
+            value(saved, "task-clock") / 10);
+}
+
+TEST_F(Stat, SavesToStandardOutputAmongOtherWriters) {
+  sh("(perftally stat --save /dev/stdout true; echo after) >out");
+  EXPECT_THAT(directory.read("out"),
+              AllOf(::testing::StartsWith("{\n  \"format\""), ::testing::EndsWith("}\nafter\n")));
+}
+
+TEST_F(Stat, CtrlCReachesTheCommandAndEndsTheShellsLoop) {
+  directory.write(
+      "loop",
+      "for run in 1 2; do perftally stat sh -c 'touch ready; exec sleep 20'; echo next; done");
+  const Ran ran = sh(R"((until test -e ready; do sleep 0.01; done; printf '\3') |
+                        script -qec 'exec env --default-signal bash loop' /dev/null)");
+  EXPECT_THAT(ran.out,
+              AllOf(HasSubstr("exit 130"), HasSubstr("page-faults"), Not(HasSubstr("next"))));
 }
 
 TEST_F(Stat, CountsSysfsEvents) {

@@ -128,6 +128,23 @@ TEST(LabLibrary, ProcessScopeCountsEveryThreadOnce) {
   EXPECT_NEAR(facts["all"], 6e6, 5e4);
 }
 
+TEST(LabLibrary, ProcessScopeHasOneBiasWhicheverThreadMeasures) {
+  const Facts facts = scenario("from_any_thread");
+  for (const char* thread : {"opener", "worker0", "worker1", "worker2", "newcomer"})
+    EXPECT_EQ(facts[thread], 100) << thread;
+}
+
+TEST(LabLibrary, SveValuesSurviveTheEdges) {
+  for (const std::string compiler : {"gcc", "clang"}) {
+    const Facts facts{
+        lab("--cpu max,pauth=off --cflags '-O3 -march=armv8.2-a+sve' --cc \"$G/sve.cpp\" --cxx " +
+                compiler,
+            "./sve")};
+    EXPECT_GT(facts["lanes"], 8);
+    EXPECT_EQ(facts["copied"], facts["lanes"]) << compiler;
+  }
+}
+
 TEST(LabLibrary, NamedRegionsHoldNoneOfOurInstructions) {
   const Facts facts = scenario("named");
   EXPECT_EQ(facts["outer.calls"], 2);

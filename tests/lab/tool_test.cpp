@@ -90,6 +90,35 @@ TEST(LabTool, SplitsACommandByThreadOnAKernelThatDoesNotReportExits) {
   EXPECT_LT(find(result["counts"], "thread_name", "scenarios")["value"], 5e6);
 }
 
+TEST(LabTool, SplittingByThreadMakesNoEventTakeTurns) {
+  const json alone = saved(million, "--per-thread -e r8:u,r8:u,r8:u,r8:u ./million");
+  EXPECT_EQ(sum(alone, "r8:u"), 4'000'004);
+  EXPECT_EQ(sum(alone["total"], "r8:u"), 4'000'004);
+  const json total = row(
+      saved(scenarios, "--per-thread -e r8:u,r8:u,r8:u,r8:u ./scenarios threads")["total"], "r8:u");
+  EXPECT_EQ(total["status"], "counted");
+  EXPECT_EQ(total["flags"], json::array({"partial"}));
+}
+
+TEST(LabTool, APinnedEventWithNoCounterSaysSo) {
+  const json result = saved(million, "-e r8:uD,r8:uD,r8:uD,r8:uD,r8:uD,r8:uD,r8:uD ./million");
+  EXPECT_THAT(find(result["counts"], "status", "unavailable")["reason"], HasSubstr("pinned"));
+}
+
+TEST(LabTool, APrivilegedProgramNeverReadsZero) {
+  const json results = json::parse(lab(std::string{million} + ' ' + scenarios, R"(
+      sysctl -qw kernel.perf_event_paranoid=2
+      cp million hidden; chmod 711 hidden; chmod 4755 million scenarios
+      count() { su nobody -c "perftally stat --save /dev/stdout -e instructions:u,page-faults $1"; }
+      echo [; count ./million; echo ,; count ./hidden; echo ,; count "sh -c './scenarios threads; :'"; echo ])")
+                                       .out);
+  for (const int index : {0, 1}) {
+    EXPECT_THAT(row(results[index], "instructions:u")["reason"], HasSubstr("setuid"));
+    EXPECT_EQ(row(results[index], "page-faults")["engine"], "rusage");
+  }
+  EXPECT_EQ(row(results[2], "instructions:u")["flags"], json::array({"partial"}));
+}
+
 TEST(LabTool, NamedRegionsAppearInTheReport) {
   const json result = saved(scenarios, "-e instructions:u,cycles:u ./scenarios nest");
   EXPECT_EQ(value(find(result["regions"], "name", "outer"), "instructions:u"), 121);

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstring>
+#include <thread>
 
 #include "support/pages.hpp"
 #include "support/shell.hpp"
@@ -48,6 +49,22 @@ TEST(CInterface, CountsThroughMacrosFunctionsAndMeasure) {
   EXPECT_EQ(perftally_find(counters, "cycles", &count), PERFTALLY_NOT_FOUND);
   EXPECT_THAT(count.reason, HasSubstr("not among"));
   EXPECT_EQ(perftally_get(counters, 2, &count), PERFTALLY_NOT_FOUND);
+  perftally_close(counters);
+}
+
+TEST(CInterface, ARefusedThreadLeavesTheOwnersResultAlone) {
+  SKIP_UNLESS_COUNTING();
+  perftally_counters* counters = perftally_open("page-faults:u", nullptr, nullptr);
+  FreshPages pages{50};
+  perftally_measure(counters, touch, &pages);
+  perftally_count count{sizeof count};
+  std::thread{[&] {
+    perftally_measure(counters, touch, &pages);
+    perftally_get(counters, 0, &count);
+    EXPECT_THAT(count.reason, HasSubstr("thread that opened them"));
+  }}.join();
+  perftally_get(counters, 0, &count);
+  EXPECT_GE(count.value, 50);
   perftally_close(counters);
 }
 

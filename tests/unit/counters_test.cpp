@@ -1,11 +1,15 @@
 // Counters on the real kernel. Page faults and breakpoints give exact answers on any machine.
 
+#include <execinfo.h>
 #include <gmock/gmock.h>
 #include <malloc.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 #include <barrier>
+#include <csignal>
 #include <filesystem>
 #include <perftally/perftally.hpp>
 #include <sstream>
@@ -37,7 +41,7 @@ class CountersTest : public ::testing::Test {
  protected:
   void SetUp() override { SKIP_UNLESS_COUNTING(); }
 
-  static Counters watch_stores(Options options = {}) {
+  static Counters watch_stores(const Options& options = {}) {
     std::ostringstream event;
     event << "mem:" << const_cast<int*>(&watched) << "/4:w:u";
     return Counters::open(event.str(), options).value();
@@ -222,6 +226,71 @@ TEST_F(CountersTest, AForkedChildNeitherFaultsNorDisturbsTheParent) {
   store(1000);
   EXPECT_EQ(counters->stop().at(0).value(), 1000);
   EXPECT_EQ(status, 0);
+}
+
+TEST_F(CountersTest, AForkedChildKeepsTheDescriptorsThatItHasReused) {
+  auto counters = std::optional{watch_stores()};
+  if (fork() == 0) {
+    for (int fd = 3; fd < 64; ++fd) dup2(STDIN_FILENO, fd);
+    const std::ptrdiff_t before = open_descriptors();
+    counters.reset();
+    _exit(open_descriptors() == before ? 0 : 1);
+  }
+  int status = -1;
+  wait(&status);
+  EXPECT_EQ(status, 0);
+}
+
+TEST_F(CountersTest, WhatOtherThreadsDoDuringOpenIsNoBias) {
+  std::atomic<bool> opened = false;
+  std::thread busy{[&] {
+    while (!opened) store(1);
+  }};
+  std::vector<Counters> all;
+  while (all.size() < 3) all.push_back(watch_stores({.scope = Scope::process}));
+  opened = true;
+  busy.join();
+  for (Counters& counters : all) EXPECT_EQ(counters.measure([] { store(10); }).at(0).value(), 10);
+}
+
+TEST_F(CountersTest, ACounterThatSomeoneDisabledIsNotZero) {
+  auto counters = watch_stores();
+  prctl(PR_TASK_PERF_EVENTS_DISABLE);
+  EXPECT_EQ(counters.measure([] { store(10); }).at(0).status(), Status::unavailable);
+  prctl(PR_TASK_PERF_EVENTS_ENABLE);
+  EXPECT_EQ(counters.measure([] { store(10); }).at(0).value(), 10);
+}
+
+TEST_F(CountersTest, NeverPretendsToCountOneModeOfAClockOrOfTheScheduler) {
+  auto counters = Counters::open("task-clock:u,cs:u").value();
+  const Counts counts = counters.measure([] { usleep(1); });
+  EXPECT_EQ(counts.at(0).counted_as(), "task-clock");
+  EXPECT_THAT(counters.notes(), ::testing::Contains(HasSubstr("cannot tell them apart")));
+  EXPECT_THAT(counts.at(1).reason(), HasSubstr("only in kernel mode"));
+}
+
+std::atomic<int> samples_taken;
+std::atomic<int> shallowest_stack;
+
+TEST_F(CountersTest, AProfilersSignalCanUnwindThroughTheEdges) {
+  auto counters = Counters::open(faults).value();
+  static std::array<void*, 64> frames;
+  const int depth_here = shallowest_stack = backtrace(frames.data(), frames.size());
+  const auto old_handler = std::signal(SIGPROF, [](int) {
+    shallowest_stack = std::min<int>(
+        shallowest_stack, backtrace(frames.data(), frames.size()));  // NOLINT(*-signal-handler)
+    ++samples_taken;
+  });
+  itimerval timer{{0, 1000}, {0, 1000}};
+  setitimer(ITIMER_PROF, &timer, nullptr);
+  while (samples_taken < 40) {
+    counters.start();
+    counters.stop();
+    counters.measure([] {});
+  }
+  setitimer(ITIMER_PROF, &(timer = {}), nullptr);
+  std::signal(SIGPROF, old_handler);
+  EXPECT_EQ(shallowest_stack, depth_here);
 }
 
 TEST_F(CountersTest, LeaksNoDescriptorEvenWhenTheyRunOut) {

@@ -24,7 +24,7 @@ class FakeKernel final : public os::Kernel {
     int fd = -1;
     Event* leader = nullptr;
     std::vector<Event*> group;
-    bool enabled = false;
+
     perf::Reading reading{0, 1, 1};
     bool reads_nothing = false;
     perf_event_mmap_page page{};
@@ -79,10 +79,7 @@ class FakeKernel final : public os::Kernel {
     return std::ssize(data) * 8;
   }
 
-  int ioctl(int fd, unsigned long request, long /*argument*/) override {
-    event(fd).enabled = request == PERF_EVENT_IOC_ENABLE;
-    return 0;
-  }
+  int ioctl(int /*fd*/, unsigned long /*request*/, long /*argument*/) override { return 0; }
 
   perf_event_mmap_page* map(int fd, std::size_t /*data_pages*/) override {
     if (!page) return nullptr;

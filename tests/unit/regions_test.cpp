@@ -102,17 +102,22 @@ TEST(Regions, AForkedChildBeginsAfresh) {
   EXPECT_REGIONS(scenario, "recurse 2 2 2;across 1 11 11;");
 }
 
-TEST(Regions, MixWithCounters) {
+TEST(Regions, MixWithCountersWhichSayThatTheyCountedOurWork) {
   const auto scenario = [] {
     count_stores();
     auto counters = Counters::open("task-clock").value();
     const Region outer{"outer"};
     counters.start();
     recurse(3);
-    std::cerr << to_string(counters.stop().at(0).status()) << ';';
+    const auto perturbed = [](const Counts& counts) {
+      return counts.at(0).flags().has(Flag::perturbed);
+    };
+    std::cerr << perturbed(counters.stop());
+    std::cerr << perturbed(counters.measure([] { recurse(1); }));
+    std::cerr << perturbed(counters.measure([] {})) << ';';
     store(1);
   };
-  EXPECT_REGIONS(scenario, "counted;outer 1 4 1;recurse 3 3 3;");
+  EXPECT_REGIONS(scenario, "110;outer 1 5 1;recurse 4 4 4;");
 }
 
 TEST(Regions, AreConfiguredOnceAndHaveADefault) {

@@ -41,6 +41,22 @@ TEST(Render, TextSaysHowEachNumberWasObtained) {
 )");
 }
 
+TEST(Render, AMetricShowsTheFlagsOfItsOtherInputsAndARequestedOneComesFirst) {
+  run::Report report;
+  report.total.counts = {counted("l1d-misses", 5), counted("loads", 100, Flag::proxy),
+                         counted("instructions", 1000)};
+  metrics::MetricSet set{
+      events::fixtures::try_resolve(events::fixtures::skylake(), "l1d-misses,loads,instructions")
+          .value()};
+  report.total.metrics = set.evaluate(report.total.counts);
+  EXPECT_THAT(text(report), ::testing::HasSubstr("5.00% of loads (proxy)\n"));
+  EXPECT_THAT(csv(final_rows_of(report, false), {}),
+              ::testing::HasSubstr("of all loads [metric-proxy]\n"));
+  set.request("L1D-mpki");
+  report.total.metrics = set.evaluate(report.total.counts);
+  EXPECT_THAT(text(report), ::testing::HasSubstr("5.00 per 1,000 instructions\n"));
+}
+
 TEST(Render, TextFitsEightyColumns) {
   run::Report report = sample();
   std::string words;

@@ -133,6 +133,23 @@ TEST_F(SessionTest, AnEventOfOneCoreTypeIsPartialAndNotScaled) {
   EXPECT_EQ(counts(session)[0].flags(), Flag::partial);
 }
 
+TEST_F(SessionTest, AThreadThatLeavesItsCoreTypeIsPartialAndNotScaled) {
+  use(fixtures::alderlake());
+  const Session session = open("instructions", {.threads = {0}, .cpus = {0, 1}});
+  counter(session, 0).reading = {300, 100 * ms, 30 * ms};
+  EXPECT_EQ(counts(session)[0].value(), 300);
+  EXPECT_EQ(counts(session)[0].flags(), Flag::partial);
+}
+
+TEST_F(SessionTest, APinnedEventWhoseClockStoppedEarlyIsNotACount) {
+  const Session session = open("loads:D,task-clock", {.threads = {5}, .inherit = Inherit::threads});
+  for (const std::size_t index : {0, 1}) {
+    const bool pinned = counter(session, index).attributes.pinned;
+    counter(session, index).reading = {7, pinned ? ms : 9 * ms, pinned ? ms : 9 * ms};
+  }
+  EXPECT_THAT(counts(session)[0].reason(), HasSubstr("pinned"));
+}
+
 TEST_F(SessionTest, OpensOnlyThePmuOfTheCpuThatIsAskedFor) {
   use(fixtures::alderlake());
   machine.core_pmus[0].cpus = os::parse_cpu_list("0-7").value();

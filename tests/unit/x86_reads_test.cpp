@@ -271,6 +271,18 @@ TEST_F(X86Reads, AThreadThatMayChangeItsCoreTypeUsesTheSystemCall) {
   EXPECT_EQ(reader->session().layout()->counters.at(0).encoding.pmu, "cpu_atom");
 }
 
+TEST_F(X86Reads, BothCoreTypesAreReadInTheSameOrderAtBothEdges) {
+  machine = events::fixtures::alderlake();
+  open();
+  queue_read(100, 0, 0);
+  queue_read(5000, 0, 0);
+  queue_read(130, 100, 30);
+  queue_read(5070, 100, 70);
+  const Count count = region([] {});
+  EXPECT_EQ(count.value(), 100);
+  EXPECT_EQ(count.status(), Status::counted);
+}
+
 TEST_F(X86Reads, TopDownRegistersAreNeverReadAsPlainCounters) {
   machine = events::fixtures::icelake();
   open("{cpu/event=0,umask=4/,cpu/event=0,umask=0x80/}");

@@ -1,6 +1,5 @@
 #include "engines/perf/exit_reports.hpp"
 
-#include <fmt/core.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -61,13 +60,14 @@ class ExitReports final : public ThreadSplitter {
       assign_the_rest(counter, end, merged);
     }
     if (!merged.empty() || history_.lost_records()) {
-      notes.push_back(fmt::format(
-          "some threads had not ended, or their reports were lost; their counts are in thread {}",
-          process_));
+      merged.insert(process_);
+      notes.emplace_back(
+          "some threads had not ended, or their reports were lost; they and the first thread are "
+          "unattributed");
     }
     std::vector<ThreadCounts> rows;
     for (const auto& [id, thread] : history_.threads()) {
-      rows.push_back({id, thread.name, counts_of(id, merged.contains(id))});
+      rows.push_back({id, thread.name, counts_of(id, merged.contains(id)), merged.contains(id)});
     }
     return rows;
   }
@@ -94,7 +94,7 @@ class ExitReports final : public ThreadSplitter {
       const auto usage_of = [&](std::size_t counter) { return reported_[counter][thread]; };
       Count count = layout.count(event, layout.total(event, usage_of));
       if (merged && !layout.events[event].counters.empty()) {
-        count = {count.label(), unavailable(fmt::format("counted with thread {}", process_))};
+        count = {count.label(), unavailable("it cannot be told apart from other threads")};
       }
       counts.push_back(std::move(count));
     }

@@ -20,7 +20,7 @@ inline std::shared_ptr<const EventLabel> label_of(const events::Event& event,
                  .counted_as = event.counted_as(actual),
                  .unit = event.unit,
                  .scale = event.scale,
-                 .kernel_mode_denied = actual != event.modifiers});
+                 .kernel_mode_denied = actual.names_a_level() && !event.modifiers.names_a_level()});
 }
 
 struct OpenEvent {

@@ -26,6 +26,14 @@ bool happens_only_in_kernel(const Encoding& encoding) {
                                 PERF_COUNT_SW_CGROUP_SWITCHES});
 }
 
+bool would_read_zero(const events::Event& event) {
+  const auto scheduler_event = [](const Encoding& encoding) {
+    return encoding.kind == PmuKind::software && happens_only_in_kernel(encoding);
+  };
+  return event.modifiers.names_a_level() && !event.modifiers.kernel &&
+         std::ranges::any_of(event.encodings, scheduler_event);
+}
+
 /// These count both modes, whatever they are told.
 bool is_clock(const Encoding& encoding) {
   return is_software(encoding, {PERF_COUNT_SW_TASK_CLOCK, PERF_COUNT_SW_CPU_CLOCK});
@@ -45,7 +53,14 @@ class Opener {
         machine_(machine),
         refusals_(plan.events.size()) {
     if (!target_.tied_to.empty()) target_.cpus = target_.tied_to;
-    for (const events::Event& event : plan.events) open_.layout.events.push_back({.event = event});
+    for (const events::Event& event : plan.events) {
+      events::Modifiers& modifiers =
+          open_.layout.events.emplace_back(OpenEvent{.event = event}).event.modifiers;
+      if (!modifiers.names_a_level() || std::ranges::none_of(event.encodings, is_clock)) continue;
+      modifiers.user = modifiers.kernel = modifiers.hypervisor = false;
+      note(fmt::format("{} counts user and kernel mode: the clock cannot tell them apart",
+                       event.name));
+    }
   }
 
   /// False when descriptors ran out.
@@ -55,8 +70,9 @@ class Opener {
     const os::CpuList cpus = cpu < 0 ? target_.cpus : os::CpuList{cpu};
     for (const events::Group& group : plan_.groups) {
       std::vector<Member> waiting;
-      std::ranges::copy_if(group.members, std::back_inserter(waiting),
-                           [&](const Member& member) { return applies(member.encoding, cpus); });
+      std::ranges::copy_if(group.members, std::back_inserter(waiting), [&](const Member& member) {
+        return applies(member.encoding, cpus) && !would_read_zero(plan_.events[member.event]);
+      });
       while (!waiting.empty() && !exhausted_) waiting = open_group(waiting);
     }
     return !exhausted_;
@@ -159,6 +175,7 @@ class Opener {
   [[nodiscard]] std::string why_not_open(std::size_t index) const {
     const events::Event& event = plan_.events[index];
     if (!event.unavailable.empty()) return event.unavailable;
+    if (would_read_zero(event)) return "it happens only in kernel mode; fix: drop the :u";
     if (const auto& refusal = refusals_[index]) return refusal->message();
     if (std::ranges::any_of(event.encodings,
                             [&](const Encoding& one) { return applies(one, target_.cpus); })) {
@@ -170,12 +187,12 @@ class Opener {
     return "unsupported on the cores that the target may run on";
   }
 
-  /// Whether the event has a counter on each type of core that the target can reach.
+  /// Whether the event has a counter on each type of core that the target could come to.
   [[nodiscard]] bool follows_everywhere(const OpenEvent& open) const {
     const auto& counters = open_.layout.counters;
     if (counters[open.counters.front()].encoding.kind != PmuKind::core) return true;
     return !machine_.hybrid() || std::ranges::all_of(machine_.core_pmus, [&](const auto& pmu) {
-      return !reachable(pmu, target_.cpus) ||
+      return !reachable(pmu, target_.tied_to) ||
              std::ranges::any_of(open.counters, [&](std::size_t counter) {
                return counters[counter].encoding.pmu == pmu.name;
              });

@@ -73,7 +73,11 @@ Usage usage_of_counter(const std::uint64_t* start_words, const std::uint64_t* st
   if (has_stale_times(start) || has_stale_times(stop)) {
     estimate_times(begin, end, has_stale_times(stop), cpu_time_ns);
   }
-  return usage_between(begin, end, cpu_time_ns);
+  Usage usage = usage_between(begin, end, cpu_time_ns);
+  // It was counting, so the region was shorter than one tick of the clock.
+  const bool counting = usage.raw > 0 || (from_page(start) && from_page(stop));
+  if (usage.enabled_ns == 0 && counting) usage.enabled_ns = usage.running_ns = 1;
+  return usage;
 }
 
 }  // namespace
@@ -83,16 +87,17 @@ std::uint64_t TickRate::to_ns(std::uint64_t ticks) const {
   return static_cast<std::uint64_t>(Wide{ticks} * mult >> (shift % 64));
 }
 
-Usage RegionDecoder::usage(std::size_t event, Record record) const {
+Usage RegionDecoder::usage(std::size_t event, Record record,
+                           std::optional<pid_t> only_thread) const {
   const std::uint64_t cpu_time_ns = elapsed_ns(record) * layout->cpus_covered;
-  Usage usage = layout->total(event, [&](std::size_t counter) {
+  const auto usage_of = [&](std::size_t counter) {
     return usage_of_counter(record + places[counter].start, record + places[counter].stop,
                             layout->counters[counter].format, cpu_time_ns);
-  });
-  // The caller did run, so the region was shorter than one tick of the clock.
-  if (usage.enabled_ns == 0) usage.enabled_ns = usage.running_ns = 1;
-  return usage;
+  };
+  return layout->total(event, usage_of, only_thread);
 }
+
+bool RegionDecoder::perturbed(Record record) { return view<RecordHeader>(record).perturbed != 0; }
 
 ReadPath RegionDecoder::path(Record record) const {
   if (view<RecordHeader>(record).retried != 0) return ReadPath::irregular;

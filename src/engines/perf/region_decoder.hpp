@@ -40,7 +40,9 @@ struct RegionDecoder {
   std::size_t record_words = 0;
   TickRate clock;  ///< Of RecordHeader's times.
 
-  [[nodiscard]] Usage usage(std::size_t event, Record record) const;
+  [[nodiscard]] Usage usage(std::size_t event, Record record,
+                            std::optional<pid_t> only_thread = {}) const;
+  [[nodiscard]] static bool perturbed(Record record);
   [[nodiscard]] ReadPath path(Record record) const;
   [[nodiscard]] std::uint64_t elapsed_ns(Record record) const;
 };

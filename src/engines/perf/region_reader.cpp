@@ -5,6 +5,8 @@
 namespace perftally::perf {
 namespace {
 
+constexpr std::size_t word = sizeof(std::uint64_t);
+
 bool is_core(const CounterInfo& counter) { return counter.encoding.kind == events::PmuKind::core; }
 
 /// Intel's slots and top-down fractions: their index points at a packed register, and a read(2)
@@ -35,21 +37,68 @@ std::vector<std::size_t> counters_to_map(const Layout& layout) {
 
 /// A thread that moves to another type of core between the check of the page and the read could
 /// name a counter that does not exist there, and fault. So it must be confined to one type.
-void confine_user_reads(Target& target, os::Kernel& kernel, const events::Machine& machine) {
+void confine_user_reads(Target& target, const events::Plan& plan, os::Kernel& kernel,
+                        const events::Machine& machine) {
   if (!target.user_reads || !machine.hybrid()) return;
   const os::CpuList allowed = kernel.affinity();
   target.user_reads = std::ranges::any_of(machine.core_pmus, [&](const events::CorePmu& pmu) {
-    return !allowed.empty() && std::ranges::includes(pmu.cpus, allowed);
+    return !allowed.empty() && std::ranges::includes(pmu.cpus, allowed) &&
+           std::ranges::count(plan.groups, pmu.name, &events::Group::pmu) == 1;
   });
   if (target.user_reads) target.cpus = allowed;
 }
+
+/// Fills room for `capacity` steps: nested ones from the front, the rest of batches from the back.
+class StepList {
+ public:
+  StepList(Step* steps, std::size_t capacity, std::uint64_t* const* record,
+           std::size_t& record_words)
+      : first_(steps),
+        end_(steps),
+        batched_(steps + capacity),
+        record_(record),
+        record_words_(record_words) {}
+
+  RegionDecoder::Place add(int fd, const ReadFormat& format, bool joins_batch) {
+    const std::size_t sample_words = sizeof(Sample) / word + format.words;
+    const RegionDecoder::Place place{record_words_, record_words_ + sample_words};
+    record_words_ += 2 * sample_words;
+
+    Step* const step = joins_batch ? --batched_ : end_++;
+    *step = {.record = record_,
+             .start_sample = place.start * word,
+             .stop_sample = place.stop * word,
+             .fd = fd,
+             .read_size = static_cast<std::uint32_t>(format.words * word)};
+#ifdef __aarch64__
+    step->stop_table = reinterpret_cast<const void*>(&perftally_perf_stop_table);
+#endif
+    if (joins_batch) {
+      last_->next_in_batch = step;
+    } else if (step != first_) {
+      step->has_inner = step[-1].has_outer = 1;
+    }
+    last_ = step;
+    return place;
+  }
+
+  [[nodiscard]] const Step* outermost() const { return end_ == first_ ? first_ : end_ - 1; }
+
+ private:
+  Step* first_;
+  Step* end_;
+  Step* batched_;
+  Step* last_ = nullptr;
+  std::uint64_t* const* record_;
+  std::size_t& record_words_;
+};
 
 }  // namespace
 
 Result<std::unique_ptr<RegionReader>> RegionReader::open(events::Plan plan, Target target,
                                                          os::Kernel& kernel,
                                                          const events::Machine& machine) {
-  confine_user_reads(target, kernel, machine);
+  confine_user_reads(target, plan, kernel, machine);
   auto session = Session::open(std::move(plan), target, kernel, machine);
   PERFTALLY_TRY(session);
   // With no counter at all there is still one step, which is empty.
@@ -59,16 +108,22 @@ Result<std::unique_ptr<RegionReader>> RegionReader::open(events::Plan plan, Targ
   std::unique_ptr<RegionReader> reader{
       new RegionReader{std::move(*session), std::move(*steps), kernel}};
   if (target.user_reads && reader->steps_.really_wiped()) reader->map_pages();
-  reader->lay_out_steps();
+  reader->lay_out(true);
   return reader;
 }
 
 RegionReader::RegionReader(Session session, os::WipedOnFork steps, os::Kernel& kernel)
-    : kernel_(&kernel), steps_(std::move(steps)), session_(std::move(session)) {}
+    : kernel_(&kernel), steps_(std::move(steps)), session_(std::move(session)) {
+  session_.identify_descriptors();
+}
 
 RegionReader::~RegionReader() {
-  // In a child, something else may be mapped where the pages were.
-  if (!forked()) unmap_pages();
+  // A child may by now have put something else where the pages and descriptors were.
+  if (forked()) {
+    session_.let_go_of_reused_descriptors();
+  } else {
+    drop_pages();
+  }
 }
 
 void RegionReader::map_pages() {
@@ -76,82 +131,61 @@ void RegionReader::map_pages() {
     // This fails when the user's allowance of locked memory is spent.
     perf_event_mmap_page* address = kernel_->map(session_.descriptor(counter), 0);
     if (address != nullptr) pages_.push_back({counter, address});
-    if (address == nullptr || !address->cap_user_rdpmc) return unmap_pages();
+    if (address == nullptr || !address->cap_user_rdpmc) return drop_pages();
   }
 }
 
-void RegionReader::unmap_pages() {
+void RegionReader::drop_pages() {
   for (const Page& page : pages_) kernel_->unmap(page.address, 0);
   pages_.clear();
 }
 
 void RegionReader::use_pages(bool use) {
   static const perf_event_mmap_page refusing{};
-  Step* step = steps();
-  for (const Page& page : pages_) (step++)->page = use ? page.address : &refusing;
+  for (std::size_t step = 0; step < decoder_.mapped_counters.size(); ++step) {
+    steps()[step].page = use ? pages_[step].address : &refusing;
+  }
 }
 
-void RegionReader::drop_pages() {
-  unmap_pages();
-  lay_out_steps();
-}
-
-void RegionReader::lay_out_steps() {
-  constexpr std::size_t word = sizeof(std::uint64_t);
+void RegionReader::lay_out(bool with_pages) {
   const auto& counters = session_.layout()->counters;
   decoder_ = {.layout = session_.layout(),
               .places = std::vector<RegionDecoder::Place>(counters.size()),
               .record_words = sizeof(RecordHeader) / word};
-  Step* const steps = this->steps();
-  std::size_t size = 0;
-
-  const auto add_step = [&](std::size_t counter) {
-    const std::size_t read_words = counters[counter].format.words;
-    const std::size_t sample_words = sizeof(Sample) / word + read_words;
-    const RegionDecoder::Place place{decoder_.record_words, decoder_.record_words + sample_words};
-    decoder_.record_words += 2 * sample_words;
-    steps[size] = {.record = &record_,
-                   .start_sample = place.start * word,
-                   .stop_sample = place.stop * word,
-                   .fd = session_.descriptor(counter),
-                   .read_size = read_words * word,
-                   .has_inner = size > 0};
-#ifdef __aarch64__
-    steps[size].stop_table = reinterpret_cast<const void*>(&perftally_perf_stop_table);
-#endif
-    if (size > 0) steps[size - 1].has_outer = 1;
-    ++size;
-    return place;
+  StepList list{steps(), counters.size(), &record_, decoder_.record_words};
+  const auto add = [&](std::size_t counter, bool joins_batch) {
+    return list.add(session_.descriptor(counter), counters[counter].format, joins_batch);
   };
 
-  for (const Page& page : pages_) {
-    decoder_.places[page.counter] = add_step(page.counter);
+  for (const Page& page : with_pages ? pages_ : std::vector<Page>{}) {
+    decoder_.places[page.counter] = add(page.counter, false);
     decoder_.mapped_counters.push_back(page.counter);
   }
   // Core counters go inside the others, so that they do not count those system calls.
   for (const bool core : {true, false}) {
     std::vector<std::optional<RegionDecoder::Place>> read_with(counters.size());
+    bool batch_begun = false;
     for (std::size_t counter = 0; counter < counters.size(); ++counter) {
       const CounterInfo& info = counters[counter];
-      if (is_core(info) != core || (core && has_pages())) continue;
+      if (is_core(info) != core || (core && !decoder_.mapped_counters.empty())) continue;
       auto& place = read_with[info.format.reads_group() ? info.leader : counter];
-      if (!place) place = add_step(counter);
+      if (!place) place = add(counter, std::exchange(batch_begun, true));
       decoder_.places[counter] = *place;
     }
   }
   use_pages(true);
 
   // Ticks cost a few instructions where the system's clock costs fifty.
-  const perf_event_mmap_page* page = has_pages() ? pages_.front().address : nullptr;
+  const perf_event_mmap_page* page = with_pages && has_pages() ? pages_.front().address : nullptr;
   clock_is_ticks_ = page != nullptr && page->cap_user_time;
   if (clock_is_ticks_) decoder_.clock = {.mult = page->time_mult, .shift = page->time_shift};
 
   spare_record_.assign(decoder_.record_words, 0);
   record_ = spare_record_.data();
   edge_ = {.stop_stub = perftally_perf_stop_stub,
-           .stop_argument = steps,
+           .stop_argument = steps(),
            .start_stub = perftally_perf_start_stub,
-           .start_argument = steps + std::max<std::size_t>(size, 1) - 1};
+           .start_argument = list.outermost()};
 }
 
 }  // namespace perftally::perf

@@ -25,7 +25,7 @@ class RegionReader {
   /// Before the start edge: the stubs will fill `record`, of decoder().record_words.
   void begin(std::uint64_t* record, std::uint64_t now) {
     record_ = record;
-    record[offsetof(RecordHeader, retried) / sizeof *record] = 0;
+    record[offsetof(RecordHeader, retried) / sizeof *record] = 0;  // and `perturbed`
     record[offsetof(RecordHeader, began) / sizeof *record] = now;
   }
   /// After the stop edge. Any further stop edge leaves the record alone.
@@ -34,6 +34,7 @@ class RegionReader {
     record_ = spare_record_.data();
   }
 
+  void mark_perturbed() { reinterpret_cast<RecordHeader*>(record_)->perturbed = 1; }
   [[nodiscard]] bool is_filling(const std::uint64_t* record) const { return record_ == record; }
 
   /// The time for begin() and end(). When the clock is ticks, ticks() gives it without a call.
@@ -51,8 +52,9 @@ class RegionReader {
 
   /// False has the stubs act as if the pages refused. The layout of records stays the same.
   void use_pages(bool use);
-  /// Gives the pages up for good, so that each group is read with one system call.
-  /// edge() and decoder() change.
+  /// Without pages, each group is read with one system call. edge() and decoder() change.
+  void lay_out(bool with_pages);
+  /// Gives the pages up for good. They must not be laid out.
   void drop_pages();
 
   [[nodiscard]] bool has_pages() const { return !pages_.empty(); }
@@ -74,8 +76,6 @@ class RegionReader {
   /// They follow word_wiped_on_fork(), on the next cache line.
   [[nodiscard]] Step* steps() const { return steps_.as<Step>() + 1; }
   void map_pages();
-  void unmap_pages();
-  void lay_out_steps();
 
   std::uint64_t* record_ = nullptr;
   bool clock_is_ticks_ = false;

@@ -79,6 +79,22 @@ void Session::control(unsigned long request) {
   }
 }
 
+std::uint64_t Session::event_id(std::size_t counter) const {
+  std::uint64_t id = 0;
+  kernel_->ioctl(descriptor(counter), PERF_EVENT_IOC_ID, reinterpret_cast<long>(&id));
+  return id;
+}
+
+void Session::identify_descriptors() {
+  while (event_ids_.size() < descriptors_.size()) event_ids_.push_back(event_id(event_ids_.size()));
+}
+
+void Session::let_go_of_reused_descriptors() {
+  for (std::size_t counter = 0; counter < event_ids_.size(); ++counter) {
+    if (event_id(counter) != event_ids_[counter]) descriptors_[counter].release();
+  }
+}
+
 Snapshot Session::read() const {
   Snapshot snapshot{.before_ns = kernel_->now_ns()};
   snapshot.readings.reserve(descriptors_.size());
@@ -104,10 +120,25 @@ Usage Session::usage(std::size_t counter, const Snapshot& begin, const Snapshot&
 std::vector<Count> Session::counts(const Snapshot& begin, const Snapshot& end,
                                    std::optional<pid_t> thread) const {
   const auto usage_of = [&](std::size_t counter) { return usage(counter, begin, end); };
-  std::vector<Count> result;
-  result.reserve(layout_->events.size());
+  std::vector<Usage> usages;
+  std::uint64_t longest_ns = 0;
   for (std::size_t event = 0; event < layout_->events.size(); ++event) {
-    result.push_back(layout_->count(event, layout_->total(event, usage_of, thread)));
+    usages.push_back(layout_->total(event, usage_of, thread));
+    longest_ns = std::max(longest_ns, usages.back().enabled_ns);
+  }
+
+  std::vector<Count> result;
+  for (Usage& usage : usages) {
+    // Once its thread has ended, a pinned event that lost its counter no longer reads as 0 bytes.
+    // But its clock stopped then.
+    const bool pinned = layout_->events[result.size()].event.modifiers.pinned;
+    const std::uint64_t read_skew_ns =
+        (begin.after_ns - begin.before_ns + end.after_ns - end.before_ns) * layout_->cpus_covered;
+    if (pinned && usage.fault == Fault::none &&
+        usage.enabled_ns + longest_ns / 20 + read_skew_ns < longest_ns) {
+      usage.fault = Fault::evicted;
+    }
+    result.push_back(layout_->count(result.size(), usage));
   }
   return result;
 }

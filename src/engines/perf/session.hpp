@@ -35,6 +35,11 @@ class Session {
   [[nodiscard]] std::vector<Count> counts(const Snapshot& begin, const Snapshot& end,
                                           std::optional<pid_t> thread = {}) const;
 
+  /// For a forked child that may have closed descriptors and opened others: the second call keeps
+  /// us from closing any that is no longer the event that the first call saw.
+  void identify_descriptors();
+  void let_go_of_reused_descriptors();
+
   [[nodiscard]] const std::shared_ptr<const Layout>& layout() const { return layout_; }
   [[nodiscard]] int descriptor(std::size_t counter) const { return descriptors_[counter].get(); }
   [[nodiscard]] const std::vector<pid_t>& threads() const { return threads_; }
@@ -43,10 +48,12 @@ class Session {
  private:
   Session(OpenCounters counters, std::vector<pid_t> threads, os::Kernel& kernel);
   void control(unsigned long request);
+  [[nodiscard]] std::uint64_t event_id(std::size_t counter) const;
 
   os::Kernel* kernel_;
   std::shared_ptr<const Layout> layout_;
   std::vector<os::Descriptor> descriptors_;
+  std::vector<std::uint64_t> event_ids_;
   std::vector<pid_t> threads_;
   std::vector<std::string> notes_;
   Snapshot origin_;

@@ -20,16 +20,20 @@ struct Step {
   std::uint64_t* const* record;      ///< Where to find the record that is being filled.
   std::uint64_t start_sample;        ///< Byte offsets in that record.
   std::uint64_t stop_sample;
-  std::int64_t fd;
-  std::uint64_t read_size;
+  std::int32_t fd;
+  std::uint32_t read_size;
+  /// A further read(2) of the same step. A batch goes in the same order at both edges, so that
+  /// each of its counters sees as much of the others' reads as any: they all have one bias.
+  const Step* next_in_batch;
   std::uint32_t has_inner;
   std::uint32_t has_outer;
 };
 
 /// The start of a region's record. Two samples for each step follow it.
 struct [[gnu::may_alias]] RecordHeader {
-  std::uint64_t retried;  ///< Not 0 when the page changed during a read.
-  std::uint64_t began;    ///< By the reader's clock, outside both edges.
+  std::uint32_t retried;    ///< Not 0 when the page changed during a read.
+  std::uint32_t perturbed;  ///< Not 0 when other work of ours ran inside the region.
+  std::uint64_t began;      ///< By the reader's clock, outside both edges.
   std::uint64_t ended;
 };
 
@@ -78,6 +82,7 @@ PERFTALLY_AT(Step, start_sample, STEP_START_SAMPLE);
 PERFTALLY_AT(Step, stop_sample, STEP_STOP_SAMPLE);
 PERFTALLY_AT(Step, fd, STEP_FD);
 PERFTALLY_AT(Step, read_size, STEP_READ_SIZE);
+PERFTALLY_AT(Step, next_in_batch, STEP_NEXT_IN_BATCH);
 PERFTALLY_AT(Step, has_inner, STEP_HAS_INNER);
 PERFTALLY_AT(Step, has_outer, STEP_HAS_OUTER);
 PERFTALLY_AT(RecordHeader, retried, RECORD_RETRIED);

@@ -61,21 +61,26 @@
 .macro note_retry
   ldr x9, [x0, #STEP_RECORD]
   ldr x9, [x9]
-  str x0, [x9, #RECORD_RETRIED]
+  mov w10, #1
+  str w10, [x9, #RECORD_RETRIED]
 .endm
 
 .macro read_by_system_call which, otherwise
-  ldr x2, [x0, #STEP_READ_SIZE]
-  cbz x2, \otherwise  // Wiped by fork.
+  ldr w2, [x0, #STEP_READ_SIZE]
+  cbz w2, \otherwise  // Wiped by fork.
+  mov x11, x0
+9:
   find_sample \which
   str wzr, [x9, #PAGE_INDEX]
-  mov x10, x0
-  ldr x0, [x0, #STEP_FD]
+  ldr x10, [x0, #STEP_NEXT_IN_BATCH]
+  ldp w0, w2, [x0, #STEP_FD]  // and STEP_READ_SIZE
   add x1, x9, #SAMPLE_SIZE
   mov x8, #__NR_read
   svc #0
   str x0, [x9, #SAMPLE_RESULT]
   mov x0, x10
+  cbnz x0, 9b
+  mov x0, x11
 .endm
 
 .macro start_entry counter

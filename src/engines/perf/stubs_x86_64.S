@@ -69,21 +69,26 @@
 .macro note_retry
   mov STEP_RECORD(%rdi), %r9
   mov (%r9), %r9
-  movq $1, RECORD_RETRIED(%r9)
+  movl $1, RECORD_RETRIED(%r9)
 .endm
 
 .macro read_by_system_call which, otherwise
-  mov STEP_READ_SIZE(%rdi), %rdx
-  test %rdx, %rdx
-  jz \otherwise  // Wiped by fork.
+  cmpl $0, STEP_READ_SIZE(%rdi)
+  je \otherwise  // Wiped by fork.
+  mov %rdi, %r8
+9:
   find_sample \which
   movl $0, PAGE_INDEX(%r9)
-  mov %rdi, %r8
-  mov STEP_FD(%rdi), %rdi
+  mov STEP_NEXT_IN_BATCH(%rdi), %r10
+  mov STEP_READ_SIZE(%rdi), %edx
+  mov STEP_FD(%rdi), %edi
   lea SAMPLE_SIZE(%r9), %rsi
   mov $__NR_read, %eax
   syscall
   mov %rax, SAMPLE_RESULT(%r9)
+  mov %r10, %rdi
+  test %rdi, %rdi
+  jnz 9b
   mov %r8, %rdi
 .endm
 

@@ -1,5 +1,6 @@
 #include "engines/perf/thread_follower.hpp"
 
+#include <algorithm>
 #include <optional>
 
 #include "engines/perf/thread_history.hpp"
@@ -48,7 +49,9 @@ class ThreadFollower final : public ThreadSplitter {
         thread.unreported = between(id, *thread.session, thread.previous, now);
         thread.previous = std::move(now);
       }
-      if (!thread.unreported.empty()) rows.push_back(row(id, std::exchange(thread.unreported, {})));
+      if (thread.unreported.empty()) continue;
+      rows.push_back(row(id, std::exchange(thread.unreported, {})));
+      rows.back().incomplete = std::exchange(thread.is_new, false) && id != process_;
     }
     return rows;
   }
@@ -60,10 +63,11 @@ class ThreadFollower final : public ThreadSplitter {
     for (auto& [id, thread] : followed_) {
       finish(id, thread);
       rows.push_back(row(id, thread.total));
+      rows.back().incomplete = id != process_;
     }
     if (rows.size() > 1)
       notes.emplace_back(
-          "a new thread's own count begins just after its start; the total is whole");
+          "on this kernel, and with -I, a new thread is counted from just after its start");
     if (history_.lost_records()) notes.emplace_back("some threads came too fast to be listed");
     return rows;
   }
@@ -74,6 +78,7 @@ class ThreadFollower final : public ThreadSplitter {
     Snapshot previous;
     std::vector<Count> unreported;  ///< Since the last interval.
     std::vector<Count> total;
+    bool is_new = true;  ///< No interval has shown it yet.
   };
 
   static void adopt(Followed& thread, Session session) {
@@ -127,6 +132,23 @@ class ThreadFollower final : public ThreadSplitter {
 };
 
 }  // namespace
+
+events::Plan plan_beside_follower(events::Plan plan, const events::Machine& machine) {
+  const auto on_core = [&](const events::Group& group) {
+    return machine.core_pmu(group.pmu) != nullptr;
+  };
+  std::vector<events::Event> twice = plan.events;
+  twice.insert(twice.end(), plan.events.begin(), plan.events.end());
+  const events::Plan doubled = events::plan_groups(std::move(twice), machine);
+  if (std::ranges::count_if(doubled.groups, on_core) <= std::ssize(machine.core_pmus)) return plan;
+
+  std::erase_if(plan.groups, on_core);
+  for (events::Event& event : plan.events) {
+    if (event.unavailable.empty())
+      event.unavailable = "counted only by thread, for want of counters";
+  }
+  return plan;
+}
 
 Result<std::unique_ptr<ThreadSplitter>> split_by_following(const events::Plan& plan,
                                                            const Target& command,

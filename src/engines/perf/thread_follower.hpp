@@ -8,6 +8,10 @@
 
 namespace perftally::perf {
 
+/// What the command's own session should count beside a follower: all of `plan` if the PMU has
+/// room for it twice, and else none of the hardware events. Taking turns would spoil both.
+events::Plan plan_beside_follower(events::Plan plan, const events::Machine& machine);
+
 /// `command` is the target of the command's own session: a process that has not yet run.
 /// `plan` and `machine` must outlive the splitter.
 Result<std::unique_ptr<ThreadSplitter>> split_by_following(const events::Plan& plan,

@@ -12,6 +12,7 @@ struct ThreadCounts {
   pid_t thread = 0;
   std::string name;
   std::vector<Count> counts;
+  bool incomplete = false;  ///< The thread did more than its counts show.
 };
 
 class ThreadSplitter {

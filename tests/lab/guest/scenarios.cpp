@@ -4,9 +4,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <barrier>
 #include <cstdlib>
 #include <map>
+#include <semaphore>
 #include <thread>
 
 #include "guest.hpp"
@@ -61,7 +63,9 @@ void access_withdrawn() {
 /// Regions that a competing process keeps interrupting, in their edges too.
 void preempted() {
   const pid_t rival = fork();
-  while (rival == 0) usleep(7);
+  if (rival == 0) {
+    for (;;) usleep(7);
+  }
   auto counters = instructions();
   std::uint64_t wrong = 0;
   std::uint64_t disturbed = 0;
@@ -108,6 +112,26 @@ void whole_process() {
   parked.join();
   std::thread{[] { spin(2'000'000); }}.join();
   show("all", counters.stop());
+}
+
+void from_any_thread() {
+  std::optional<Counters> counters;
+  std::array<std::binary_semaphore, 3> turns{std::binary_semaphore{0}, std::binary_semaphore{0},
+                                             std::binary_semaphore{0}};
+  const auto measure = [&](const std::string& name) {
+    usleep(1000);  // Until the others are parked.
+    show(name, counters->measure([] { NOPS(100); }));
+  };
+  std::vector<std::thread> pool;
+  for (auto& turn : turns) {
+    pool.emplace_back(
+        [&] { turn.acquire(), measure("worker" + std::to_string(&turn - turns.data())); });
+  }
+  counters = Counters::open("instructions:u,page-faults", perftally::Scope::process).value();
+  measure("opener");
+  for (std::size_t index = 0; index < pool.size(); ++index)
+    turns[index].release(), pool[index].join();
+  std::thread{measure, "newcomer"}.join();
 }
 
 void nest() {
@@ -162,6 +186,7 @@ int main(int /*argc*/, char** argv) {  // NOLINT(bugprone-exception-escape)
                                                     {"preempted", preempted},
                                                     {"forked", forked},
                                                     {"whole_process", whole_process},
+                                                    {"from_any_thread", from_any_thread},
                                                     {"named", named},
                                                     {"nest", nest},
                                                     {"threads", threads},

@@ -1,0 +1,130 @@
+#include "run/resource_usage.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "base/text.hpp"
+
+namespace perftally::run {
+namespace {
+
+std::uint64_t to_ns(const timeval& time) {
+  return static_cast<std::uint64_t>(time.tv_sec * 1'000'000'000 + time.tv_usec * 1000);
+}
+
+std::uint64_t cpu_time_ns(const rusage& usage) {
+  return to_ns(usage.ru_utime) + to_ns(usage.ru_stime);
+}
+
+std::optional<std::uint64_t> from_usage(const events::Event& event, const rusage& usage) {
+  if (event.modifiers.names_a_level()) return std::nullopt;
+  const std::string& name = event.canonical;
+  if (name == "task-clock" || name == "cpu-clock") return cpu_time_ns(usage);
+  if (name == "user_time") return to_ns(usage.ru_utime);
+  if (name == "system_time") return to_ns(usage.ru_stime);
+  if (name == "page-faults") return usage.ru_minflt + usage.ru_majflt;
+  if (name == "minor-faults") return usage.ru_minflt;
+  if (name == "major-faults") return usage.ru_majflt;
+  if (name == "context-switches") return usage.ru_nvcsw + usage.ru_nivcsw;
+  return std::nullopt;
+}
+
+Count without_counter(const perf::OpenEvent& open, std::uint64_t value, std::uint64_t time_ns,
+                      Flags flags) {
+  EventLabel label = *open.label;
+  label.engine = Engine::rusage;
+  return {std::make_shared<const EventLabel>(std::move(label)),
+          {.status = Status::counted,
+           .flags = flags,
+           .value = value,
+           .raw = value,
+           .enabled_ns = time_ns,
+           .running_ns = time_ns}};
+}
+
+/// The file that execvp would take.
+std::string locate(const std::string& program) {
+  const char* path = std::getenv("PATH");
+  if (program.find('/') != std::string::npos) return program;
+  for (const std::string_view directory : split(path != nullptr ? path : "/bin:/usr/bin", ':')) {
+    std::string file = fmt::format("{}/{}", directory.empty() ? "." : directory, program);
+    if (access(file.c_str(), X_OK) == 0) return file;
+  }
+  return program;
+}
+
+/// At the exec of such a program, the kernel takes all counters away from the process.
+bool may_be_privileged(const std::string& program) {
+  const std::string file = locate(program);
+  struct stat status {};
+  if (stat(file.c_str(), &status) != 0) return false;
+  return ((status.st_mode & S_ISUID) != 0 && status.st_uid != geteuid()) ||
+         ((status.st_mode & S_ISGID) != 0 && status.st_gid != getegid()) ||
+         access(file.c_str(), R_OK) != 0 ||
+         (geteuid() != 0 && getxattr(file.c_str(), "security.capability", nullptr, 0) > 0);
+}
+
+/// Returns why the counts were withdrawn, if they were.
+std::string check_for_lost_work(Report& report, const std::string& program, const rusage& usage) {
+  std::uint64_t enabled_ns = 0;
+  for (const Count& count : report.total.counts)
+    enabled_ns = std::max(enabled_ns, count.enabled_ns());
+  if (enabled_ns == 0) return {};
+  // The launch and the exit take system time that no counter sees, and the kernel divides the
+  // time between the modes by ticks of up to 10 ms.
+  const bool command_lost = enabled_ns < cpu_time_ns(usage) / 4 && may_be_privileged(program);
+  const bool some_lost = to_ns(usage.ru_utime) > enabled_ns + enabled_ns / 20 + 10'000'000;
+  if (!command_lost && !some_lost) return {};
+
+  const std::string reason =
+      "the kernel stops counting at the exec of a setuid, setgid or unreadable "
+      "program; fix: run perftally as the user that it becomes";
+  for (Count& count : report.total.counts) {
+    if (!count.value()) continue;
+    Measurement measurement = count.measurement();
+    measurement.flags |= Flag::partial;
+    count = {count.label(), command_lost ? unavailable(reason) : measurement};
+  }
+  if (!command_lost) report.note("the command used more time than was counted: " + reason);
+  return command_lost ? reason : "";
+}
+
+}  // namespace
+
+void apply_resource_usage(Report& report, const perf::Layout& layout, const std::string& program,
+                          const rusage& usage) {
+  const std::string withdrawn = check_for_lost_work(report, program, usage);
+  std::vector<std::string> replaced;
+  std::string reason;
+  for (std::size_t index = 0; index < layout.events.size(); ++index) {
+    const perf::OpenEvent& open = layout.events[index];
+    const bool has_no_counter = open.event.encodings.empty();
+    const auto value = from_usage(open.event, usage);
+    if (!value || !(has_no_counter || open.denied || !withdrawn.empty())) continue;
+    Count& count = report.total.counts[index];
+    if (!has_no_counter) {
+      replaced.push_back(open.event.name);
+      reason = count.reason();
+    }
+    count = without_counter(open, *value, cpu_time_ns(usage), Flag::perturbed);
+  }
+  if (replaced.empty()) return;
+  report.note(
+      fmt::format("{}: taken from the kernel's resource usage, which includes the launch; {}",
+                  join(replaced, ", "), reason));
+}
+
+void apply_elapsed_time(std::span<Count> counts, const perf::Layout& layout,
+                        std::uint64_t elapsed_ns) {
+  for (std::size_t index = 0; index < counts.size(); ++index) {
+    const perf::OpenEvent& open = layout.events[index];
+    if (open.event.canonical == "duration_time")
+      counts[index] = without_counter(open, elapsed_ns, elapsed_ns, {});
+  }
+}
+
+}  // namespace perftally::run

@@ -1,0 +1,23 @@
+// What wait4 reports of a command: a check on the counters, and a stand-in where they are denied.
+#pragma once
+
+#include <sys/resource.h>
+
+#include "engines/perf/layout.hpp"
+#include "run/report.hpp"
+
+namespace perftally::run {
+
+/// For a command that was counted whole, with its children. Amends `report.total.counts`:
+/// - counts that the kernel cut off at a privileged exec become unavailable, or partial;
+/// - denied counts that `usage` has are taken from there. Those start at the fork and not at the
+///   exec, so they are flagged `perturbed`;
+/// - user_time and system_time get their values.
+void apply_resource_usage(Report& report, const perf::Layout& layout, const std::string& program,
+                          const rusage& usage);
+
+/// Gives duration_time its value.
+void apply_elapsed_time(std::span<Count> counts, const perf::Layout& layout,
+                        std::uint64_t elapsed_ns);
+
+}  // namespace perftally::run
