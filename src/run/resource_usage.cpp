@@ -20,9 +20,9 @@ std::uint64_t cpu_time_ns(const rusage& usage) {
   return to_ns(usage.ru_utime) + to_ns(usage.ru_stime);
 }
 
-std::optional<std::uint64_t> from_usage(const events::Event& event, const rusage& usage) {
-  if (event.modifiers.names_a_level()) return std::nullopt;
-  const std::string& name = event.canonical;
+std::optional<std::uint64_t> from_usage(const perf::OpenEvent& open, const rusage& usage) {
+  if (open.event.modifiers.names_a_level() && !open.label->kernel_mode_denied) return std::nullopt;
+  const std::string& name = open.event.canonical;
   if (name == "task-clock" || name == "cpu-clock") return cpu_time_ns(usage);
   if (name == "user_time") return to_ns(usage.ru_utime);
   if (name == "system_time") return to_ns(usage.ru_stime);
@@ -35,8 +35,8 @@ std::optional<std::uint64_t> from_usage(const events::Event& event, const rusage
 
 Count without_counter(const perf::OpenEvent& open, std::uint64_t value, std::uint64_t time_ns,
                       Flags flags) {
-  EventLabel label = *open.label;
-  label.engine = Engine::rusage;
+  EventLabel label{open.event.name, open.event.canonical, open.event.unit, open.event.scale,
+                   Engine::rusage};
   return {std::make_shared<const EventLabel>(std::move(label)),
           {.status = Status::counted,
            .flags = flags,
@@ -74,10 +74,10 @@ std::string check_for_lost_work(Report& report, const std::string& program, cons
   for (const Count& count : report.total.counts)
     enabled_ns = std::max(enabled_ns, count.enabled_ns());
   if (enabled_ns == 0) return {};
-  // The launch and the exit take system time that no counter sees, and the kernel divides the
-  // time between the modes by ticks of up to 10 ms.
+  // No counter sees a launch or an exit. They are a fifth of the time of a tiny process, and the
+  // kernel books it all as user time if the process ends between two ticks.
   const bool command_lost = enabled_ns < cpu_time_ns(usage) / 4 && may_be_privileged(program);
-  const bool some_lost = to_ns(usage.ru_utime) > enabled_ns + enabled_ns / 20 + 10'000'000;
+  const bool some_lost = to_ns(usage.ru_utime) > enabled_ns + enabled_ns / 2 + 10'000'000;
   if (!command_lost && !some_lost) return {};
 
   const std::string reason =
@@ -103,7 +103,7 @@ void apply_resource_usage(Report& report, const perf::Layout& layout, const std:
   for (std::size_t index = 0; index < layout.events.size(); ++index) {
     const perf::OpenEvent& open = layout.events[index];
     const bool has_no_counter = open.event.encodings.empty();
-    const auto value = from_usage(open.event, usage);
+    const auto value = from_usage(open, usage);
     if (!value || !(has_no_counter || open.denied || !withdrawn.empty())) continue;
     Count& count = report.total.counts[index];
     if (!has_no_counter) {

@@ -21,6 +21,11 @@ TEST_F(Stat, CountsTheCommandAndItsChildren) {
   EXPECT_THAT(value(stat("--no-inherit" + two), "page-faults"), about(0));
 }
 
+TEST_F(Stat, ManyShortChildrenAreNotTakenForLostWork) {
+  const json saved = stat("-e task-clock sh -c 'for run in $(seq 500); do /bin/true; done'");
+  EXPECT_EQ(row(saved, "task-clock")["flags"], json::array());
+}
+
 TEST_F(Stat, AgreesWithPerf) {
   const Ran ran =
       sh(R"(setarch -R perf stat -x, -e page-faults:u subject pages 1000 2>&1 | cut -d, -f1
