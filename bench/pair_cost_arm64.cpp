@@ -36,6 +36,8 @@ void perftally_pairs(const char* name, perftally::Reads reads) {
                 counters.start();
                 perftally::keep(counters.stop().at(0).value());
               }));
+  std::printf("%s_measure %.0f\n", name,
+              instructions_for([&] { perftally::keep(counters.measure([] {})); }));
   counters.start();
   const auto empty = counters.stop();
   std::printf("%s_bias %lu\n", name, empty.at(0).bias());

@@ -98,7 +98,8 @@ std::optional<Event> find_builtin(const Machine& machine, std::string_view name)
   const std::string lowered = lowercase(name);
   if (const auto* known = find_in(software_events, lowered)) return software_event(*known);
   if (const auto* known = find_in(tool_events, lowered)) {
-    return Event{.canonical = std::string{known->name}, .unit = "ns",
+    return Event{.canonical = std::string{known->name},
+                 .unit = "ns",
                  .unavailable = "only `perftally stat` measures it, for a whole command"};
   }
   if (auto portable = find_portable(machine, lowered)) return portable;

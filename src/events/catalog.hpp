@@ -20,7 +20,8 @@ struct CatalogOptions {
 /// One line of `perftally list`.
 struct Listing {
   std::string name;
-  /// "portable", "hardware", "cache", "software", "tool", "sysfs", "table", "libpfm" or "tracepoint".
+  /// "portable", "hardware", "cache", "software", "tool", "sysfs", "table", "libpfm" or
+  /// "tracepoint".
   std::string source;
   std::string description;
 };

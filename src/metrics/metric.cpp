@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "base/text.hpp"
 
@@ -84,7 +85,7 @@ void MetricSet::request(std::string_view metric_names) {
       if (equal_ignoring_case(binding.definition->name, trim(name))) binding.requested = true;
     }
   }
-  std::ranges::stable_partition(bindings_, &Binding::requested);
+  std::ranges::stable_sort(bindings_, std::greater{}, &Binding::requested);
 }
 
 std::vector<events::Affinity> MetricSet::affinities() const {

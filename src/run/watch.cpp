@@ -93,9 +93,14 @@ class Watch {
     const timespec timeout{.tv_sec = static_cast<time_t>(left / 1'000'000'000),
                            .tv_nsec = static_cast<long>(left % 1'000'000'000)};
     ppoll(sources_.data(), sources_.size(), deadline == never ? nullptr : &timeout, nullptr);
+    for (pollfd& source : std::span{sources_}.subspan(2)) {
+      if ((source.revents & POLLHUP) != 0)
+        source.fd = -1;  // Its events are gone, as after a setuid exec.
+    }
     if (run_.splitter != nullptr) run_.splitter->update();
-    if (run_.control != nullptr && sources_[1].revents != 0)
+    if (run_.control != nullptr && sources_[1].revents != 0) {
       run_.control->obey([&](bool on) { set_counting(on); });
+    }
   }
 
   void act_on_time(std::uint64_t now) {

@@ -123,6 +123,7 @@ void from_any_thread() {
     show(name, counters->measure([] { NOPS(100); }));
   };
   std::vector<std::thread> pool;
+  pool.reserve(turns.size());
   for (auto& turn : turns) {
     pool.emplace_back(
         [&] { turn.acquire(), measure("worker" + std::to_string(&turn - turns.data())); });
