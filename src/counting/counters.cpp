@@ -68,14 +68,11 @@ class Counters::State {
   }
 
   Counts measure(detail::Trampoline function, void* argument) {
-    if (const char* refusal = recorder_->refusal()) return function(argument), refuse(refusal);
-    if (!is_free(*next_)) renew(*next_);
+    if (!recorder_->can_begin_quickly() || !is_free(*next_)) [[unlikely]]
+      return measure_slowly(function, argument);
     std::uint64_t* const record = take_next();
     Counts counts = hand_out(Framing::call, true);  // Now, so that the body cannot take the slot.
-    const bool undisturbed = recorder_->call(record, function, argument);
-    if (const char* refusal = recorder_->refusal()) return refuse(refusal);
-    if (undisturbed) return counts;
-    return refuse("the body used these counters itself; open a second set, or use Region");
+    return recorder_->call_quickly(record, function, argument) ? std::move(counts) : spoiled();
   }
 
   [[nodiscard]] const counting::Recorder& recorder() const { return *recorder_; }
@@ -121,6 +118,23 @@ class Counters::State {
     if (const char* refusal = recorder_->refusal()) return refuse(refusal);
     if (open_ == nullptr) return refuse("no region was open; call start() before stop()");
     return hand_out(Framing::bare, recorder_->end());
+  }
+
+  [[gnu::noinline]] Counts measure_slowly(detail::Trampoline function, void* argument) {
+    if (const char* refusal = recorder_->refusal()) return function(argument), refuse(refusal);
+    if (!is_free(*next_)) renew(*next_);
+    std::uint64_t* const record = take_next();
+    Counts counts = hand_out(Framing::call, true);
+    return recorder_->call(record, function, argument) && !recorder_->forked() ? std::move(counts)
+                                                                               : spoiled();
+  }
+
+  /// The body forked, or began another region.
+  [[gnu::noinline]] Counts spoiled() const {
+    const char* refusal = recorder_->refusal();
+    return refuse(refusal
+                      ? refusal
+                      : "the body used these counters itself; open a second set, or use Region");
   }
 
   [[nodiscard]] Counts refuse(const char* reason) const {

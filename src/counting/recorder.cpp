@@ -78,13 +78,7 @@ void Recorder::lay_out(bool with_pages) {
 
 bool Recorder::call(std::uint64_t* record, detail::Trampoline body, void* argument) {
   if (edge_->below != nullptr) remove_edge(*edge_);
-  const std::uint64_t changes_before = region_changes;
-  reader_->begin(record, reader_->now());
-  perftally_call_between_edges(edge_.get(), body, argument);
-  if (!reader_->is_filling(record)) return false;
-  if (region_changes != changes_before) reader_->mark_perturbed();
-  reader_->end(reader_->now());
-  return true;
+  return call_with_clock(record, body, argument, [&] { return reader_->now(); });
 }
 
 /// A bare region when `body` is null.

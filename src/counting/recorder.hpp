@@ -88,6 +88,10 @@ class Recorder {
     reader_->end(perf::RegionReader::ticks());
   }
 
+  bool call_quickly(std::uint64_t* record, detail::Trampoline body, void* argument) {
+    return call_with_clock(record, body, argument, perf::RegionReader::ticks) && *quick_owner_ != 0;
+  }
+
   /// Fills `record` with one call of `body`. False if the body began another region on it.
   bool call(std::uint64_t* record, detail::Trampoline body, void* argument);
 
@@ -109,6 +113,20 @@ class Recorder {
   };
 
   Recorder(std::unique_ptr<perf::RegionReader> reader, Scope scope);
+
+  template <class Clock>
+  bool call_with_clock(std::uint64_t* record, detail::Trampoline body, void* argument,
+                       const Clock& now) {
+    perf::RegionReader& reader = *reader_;
+    const std::uint64_t changes_before = region_changes;
+    reader.begin(record, now());
+    perftally_call_between_edges(edge_.get(), body, argument);
+    if (!reader.is_filling(record)) return false;
+    if (region_changes != changes_before) reader.mark_perturbed();
+    reader.end(now());
+    return true;
+  }
+
   void run_stop_edge();
   void lay_out(bool with_pages);
   void run_empty_region(std::uint64_t* record, detail::Trampoline body);

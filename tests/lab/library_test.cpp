@@ -120,6 +120,8 @@ TEST(LabLibrary, AForkedChildDoesNotTouchThePage) {
   EXPECT_EQ(facts.text("child.again.status"), "unavailable");
   EXPECT_EQ(facts["child.own"], 10);
   EXPECT_EQ(facts["parent"], 10);
+  EXPECT_EQ(facts.text("child.body.status"), "unavailable");
+  EXPECT_EQ(facts.text("parent.body.status"), "counted");
 }
 
 TEST(LabLibrary, ProcessScopeCountsEveryThreadOnce) {

@@ -97,6 +97,12 @@ void forked() {
   waitpid(child, &status, 0);
   show("child.exit", static_cast<std::uint64_t>(status));
   show("parent", counters.measure([] { NOPS(10); }));
+
+  std::fflush(stdout);
+  pid_t second = 0;
+  const Counts forking = counters.measure([&] { second = _Fork(); });
+  show(second == 0 ? "child.body" : "parent.body", forking);
+  if (second != 0) waitpid(second, nullptr, 0);
 }
 
 void whole_process() {
