@@ -1,7 +1,5 @@
 #include "cli/stat_output.hpp"
 
-#include <fmt/core.h>
-
 #include <cerrno>
 
 #include "os/output_file.hpp"
@@ -40,10 +38,7 @@ Result<StatOutput> StatOutput::open(OutputOptions options, const run::StatOption
   if (!options.path.empty()) {
     // Emptied only when there is something to put in it: the command may not even start.
     output.file_ = os::open_to_append(options.path);
-    if (const int cause = errno; !output.file_) {
-      return system_error(cause, fmt::format("cannot write {}", options.path),
-                          "choose a file in a directory that exists and that you may write to");
-    }
+    if (!output.file_) return os::cannot_write(errno, options.path);
     output.to_truncate_ = !options.append && !os::is_stream(options.path);
   }
   output.options_ = std::move(options);

@@ -18,6 +18,17 @@ constexpr Definition table[] = {
 
 constexpr std::string_view elapsed_input = "duration_time";
 
+/// Parsed once: every plan and every run binds the whole table.
+const Formula& formula_of(const Definition& definition) {
+  // Never destroyed, since counters may be opened while the program exits.
+  static const auto* const formulas = [] {
+    auto* parsed = new std::vector<Formula>;
+    for (const Definition& one : table) parsed->push_back(Formula::parse(one.formula).value());
+    return parsed;
+  }();
+  return (*formulas)[static_cast<std::size_t>(&definition - table)];
+}
+
 /// A ratio of counts from different modes or types of core would mean nothing.
 bool comparable(const Event& a, const Event& b) {
   const auto core_type = [](const Event& event) {
@@ -60,7 +71,7 @@ const Metric* first_beside(std::span<const Metric> metrics, std::size_t count) {
 
 MetricSet::MetricSet(std::span<const Event> events) {
   for (const Definition& definition : table) {
-    const Formula formula = Formula::parse(definition.formula).value();
+    const Formula& formula = formula_of(definition);
     std::vector<std::string> modes_seen;
     for (const Event& first : events) {
       if (!equal_ignoring_case(first.canonical, formula.inputs().front())) continue;
@@ -162,8 +173,7 @@ Result<std::vector<std::string>> events_for(std::string_view metric_names) {
                    .cause = fmt::format("unknown metric '{}'", trim(name)),
                    .fix = "choose from " + join(known, ", ")};
     }
-    const Formula formula = Formula::parse(definition->formula).value();
-    for (const std::string& input : formula.inputs()) {
+    for (const std::string& input : formula_of(*definition).inputs()) {
       if (input != elapsed_input && std::ranges::count(needed, input) == 0) needed.push_back(input);
     }
   }

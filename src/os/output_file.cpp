@@ -16,15 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Error cannot_write(int errno_value, std::string_view name) {
-  const char* fix = "choose a file in a directory that exists and that you may write to";
-  if (errno_value == ENOSPC || errno_value == EDQUOT || errno_value == EFBIG) {
-    fix = "make room, or choose another place";
-  }
-  return system_error(errno_value, fmt::format("cannot write {}", name),
-                      errno_value == EPIPE ? "" : fix);
-}
-
 std::optional<int> own_descriptor(std::string_view path) {
   if (path == "/dev/stdout") return STDOUT_FILENO;
   if (path == "/dev/stderr") return STDERR_FILENO;
@@ -88,6 +79,15 @@ class Draft {
 };
 
 }  // namespace
+
+Error cannot_write(int errno_value, std::string_view name) {
+  const char* fix = "choose a file in a directory that exists and that you may write to";
+  if (errno_value == ENOSPC || errno_value == EDQUOT || errno_value == EFBIG) {
+    fix = "make room, or choose another place";
+  }
+  return system_error(errno_value, fmt::format("cannot write {}", name),
+                      errno_value == EPIPE ? "" : fix);
+}
 
 bool is_stream(const std::string& path) {
   if (path.starts_with("/dev/std") || path.starts_with("/dev/fd/") || path.starts_with("/proc/")) {

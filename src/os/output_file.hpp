@@ -12,6 +12,8 @@ namespace perftally::os {
 /// A device or a pipe; or /dev/stdout and its kin, even when they lead to a regular file.
 bool is_stream(const std::string& path);
 
+Error cannot_write(int errno_value, std::string_view name);
+
 /// Sets errno on failure.
 Descriptor open_to_append(const std::string& path);
 

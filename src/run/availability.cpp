@@ -3,6 +3,7 @@
 #include <map>
 
 #include "engines/perf/session.hpp"
+#include "run/finding.hpp"
 
 namespace perftally::run {
 namespace {
@@ -22,7 +23,7 @@ Obstacle obstacle_to(const std::string& name, const events::Catalog& catalog,
                                            os::Kernel::host(), machine);
   if (!session) return {session.error().cause};
   const perf::OpenEvent& open = session->layout()->events.front();
-  return {open.traits.unavailable.substr(0, open.traits.unavailable.find("; fix: ")), open.denied};
+  return {split_reason(open.traits.unavailable).first, open.denied};
 }
 
 /// There are thousands of these, and closing a tracepoint takes tens of milliseconds.

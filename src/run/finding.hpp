@@ -10,18 +10,22 @@ namespace perftally::run {
 
 enum class Verdict { ok, no, skip };
 
+/// The cause and the fix of a reason in the form of Error::message().
+inline std::pair<std::string, std::string> split_reason(const std::string& reason) {
+  constexpr std::string_view mark = "; fix: ";
+  const std::size_t at = reason.find(mark);
+  return {reason.substr(0, at), at == std::string::npos ? "" : reason.substr(at + mark.size())};
+}
+
 struct Finding {
   std::string name;
   Verdict verdict = Verdict::skip;
   std::string detail;
   std::string fix;
 
-  /// From a reason in the form of Error::message().
-  static Finding from_reason(std::string name, Verdict verdict, std::string_view reason) {
-    constexpr std::string_view mark = "; fix: ";
-    const std::size_t at = reason.find(mark);
-    const std::string_view fix = at == reason.npos ? "" : reason.substr(at + mark.size());
-    return {std::move(name), verdict, std::string{reason.substr(0, at)}, std::string{fix}};
+  static Finding from_reason(std::string name, Verdict verdict, const std::string& reason) {
+    auto [cause, fix] = split_reason(reason);
+    return {std::move(name), verdict, std::move(cause), std::move(fix)};
   }
 };
 

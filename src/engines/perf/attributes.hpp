@@ -23,7 +23,6 @@ struct ReadFormat {
   std::size_t value_at = 0;
   std::size_t words = 3;
 
-  static ReadFormat single() { return {}; }
   static ReadFormat in_group(std::size_t position, std::size_t size) {
     return {.value_at = 3 + position, .words = 3 + size};
   }

@@ -127,13 +127,13 @@ std::vector<Count> Session::counts(const Snapshot& begin, const Snapshot& end,
     longest_ns = std::max(longest_ns, usages.back().enabled_ns);
   }
 
+  const std::uint64_t read_skew_ns =
+      (begin.after_ns - begin.before_ns + end.after_ns - end.before_ns) * layout_->cpus_covered;
   std::vector<Count> result;
   for (Usage& usage : usages) {
     // Once its thread has ended, a pinned event that lost its counter no longer reads as 0 bytes.
     // But its clock stopped then.
     const bool pinned = layout_->events[result.size()].event.modifiers.pinned;
-    const std::uint64_t read_skew_ns =
-        (begin.after_ns - begin.before_ns + end.after_ns - end.before_ns) * layout_->cpus_covered;
     if (pinned && usage.fault == Fault::none &&
         usage.enabled_ns + longest_ns / 20 + read_skew_ns < longest_ns) {
       usage.fault = Fault::evicted;
