@@ -17,6 +17,7 @@ enum class Engine {
   automatic,  ///< The best one for the events and the machine.
   perf,       ///< The kernel's perf_event interface.
   rusage,     ///< Cannot be asked for: what `stat` falls back on where perf_event is denied.
+  soft,       ///< Binary translation on x86-64: exact counts with no PMU.
 };
 
 /// Strongest first.

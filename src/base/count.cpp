@@ -8,6 +8,8 @@ std::string_view to_string(Engine engine) {
       return "auto";
     case Engine::perf:
       return "perf";
+    case Engine::soft:
+      return "soft";
     case Engine::rusage:
       return "rusage";
   }

@@ -11,7 +11,7 @@ namespace {
 /// The row of the folder that a path under src/ lies in, from the bottom; -1 for none.
 std::pair<int, std::string> layer_of(const std::string& path) {
   const std::vector<std::vector<std::string>> rows{
-      {"base/"},     {"os/"},   {"events/"}, {"metrics/"}, {"engines/perf/"},
+      {"base/"},     {"os/"},   {"events/"}, {"metrics/"}, {"engines/perf/"}, {"engines/soft/"},
       {"counting/"}, {"capi/"}, {"run/"},    {"render/"},  {"cli/"}};
   for (std::size_t row = 0; row < rows.size(); ++row) {
     for (const std::string& folder : rows[row]) {
@@ -32,6 +32,7 @@ TEST(Layers, EachFolderIncludesOnlyFromLowerRows) {
     std::ifstream text{entry.path()};
     for (std::string line; std::getline(text, line);) {
       if (!line.starts_with("#include \"") || line.starts_with("#include \"data/")) continue;
+      if (line.starts_with("#include \"translator/")) continue;
       const auto used = layer_of(line.substr(10));
       EXPECT_TRUE(used == own || (used.first >= 0 && used.first < own.first))
           << file << ": " << line;

@@ -1,0 +1,4 @@
+perftally_layer(soft
+  SOURCES
+    image.cpp
+  USES perftally_perf perftally_launch)

@@ -1,0 +1,7 @@
+#include "engines/soft/image.hpp"
+
+namespace perftally::soft {
+
+std::span<const std::byte> image() { return {}; }
+
+}  // namespace perftally::soft

@@ -1,0 +1,99 @@
+// The ledger: one sparse memory file, in which translated processes count and `stat` reads.
+// It belongs to `stat`, so counts outlive a crash or SIGKILL of the program.
+//
+// The file is a Ledger and then `pieces` pieces. A piece is either a *sheet*, one thread's
+// uint64_t[slot_count], or a *table*, one address space's Weight[slot_count]. A sheet is worth the
+// sum of sheet[i] times table[i]. A weight is written before its counter first moves.
+//
+// Translated processes claim pieces and end sheets. Only `stat` frees them: it adds up a sheet
+// that has ended or whose thread is gone, punches it out of the file, and does the same to the
+// table once its last sheet has gone.
+#pragma once
+
+#include <atomic>
+
+#include "translator/tally.hpp"
+
+namespace perftally::translator {
+
+/// Why some code ran natively, and so was not counted.
+enum class Escape : std::uint8_t {
+  not_64_bit,       ///< A program for another architecture, i386 and x32 included.
+  privileged,       ///< setuid, setgid or file capabilities.
+  unreadable,       ///< May be executed but not read.
+  unknown_format,   ///< Neither ELF nor `#!`; binfmt_misc may know it.
+  traced,           ///< Under a debugger or strace.
+  out_of_reach,     ///< The process could no longer open the files of its Link.
+  odd_instruction,  ///< A far transfer, single-stepping, or an encoding that Zydis does not know.
+  ledger_full,      ///< There was no free piece for a thread.
+};
+inline constexpr std::size_t escape_count = 8;
+
+/// How a process finds the translator again at each exec, having kept no descriptor.
+struct Link {
+  struct File {
+    char path[256];
+    std::uint64_t device;  ///< With `inode`, guards against a path that has changed its meaning.
+    std::uint64_t inode;
+  };
+  File image;    ///< /proc/PID/fd/N of a memory file in `stat`, which holds the translator.
+  File ledger;   ///< Likewise.
+  File decoder;  ///< Zydis's shared library.
+};
+
+struct Piece {
+  enum State : std::uint8_t { free, claimed, table, live_sheet, ended_sheet };
+
+  /// The State in the low byte. The rest goes up with each claim, so a late change misses.
+  std::atomic<std::uint64_t> tag;
+  /// Of a table: how many sheets use it. Once that has dropped to zero it stays there.
+  std::atomic<std::uint32_t> users;
+
+  // The rest describes a sheet. It is written while `claimed`, but for `tid` and `name`.
+  std::uint32_t table_piece;
+  /// Tells threads apart, counting from 1. One thread has a new sheet after each exec and each
+  /// time that the code cache is emptied.
+  std::uint64_t serial;
+  std::atomic<std::int32_t> tid;  ///< 0 until the thread runs.
+  bool foreign_tid;               ///< From another PID namespace: says nothing about who lives.
+  char name[16];
+
+  static State state_of(std::uint64_t tag) { return static_cast<State>(tag & 0xff); }
+  static std::uint64_t with(std::uint64_t tag, State state) { return (tag & ~0xffULL) | state; }
+};
+
+struct Ledger {
+  static constexpr std::uint32_t most_pieces = 1 << 15;
+  static constexpr std::uint64_t piece_size = std::uint64_t{slot_count} * 8;
+  static constexpr std::uint32_t ended_per_wake = 16;
+
+  static constexpr std::uint64_t offset_of(std::uint32_t index) { return (index + 1) * piece_size; }
+
+  // Set by `stat` before the launch.
+  Link link;
+  std::uint32_t pieces;  ///< How many the file has room for.
+  bool repeatable;       ///< AT_RANDOM and getrandom give the same bytes in every run.
+  bool names_wanted;     ///< A process that exits looks up the names of its other threads.
+
+  std::atomic<bool> closed;   ///< Set by `stat` when it stops reading: nobody waits for a piece.
+  std::atomic<bool> tracing;  ///< A translated process has attached with ptrace.
+  std::atomic<std::uint32_t> pieces_used;  ///< No piece from here on has ever been claimed.
+  std::atomic<std::uint64_t> last_serial;
+  /// Goes up when a sheet ends. A futex, woken each `ended_per_wake` and when no piece is free.
+  std::atomic<std::uint32_t> ended;
+
+  struct Escapes {
+    /// Goes up just before a native exec, and down again if that fails.
+    std::atomic<std::int32_t> count;
+    char program[256];  ///< One of them. Like all here it may be torn, and lack its terminator.
+  };
+  Escapes escapes[escape_count];
+
+  /// Why the translator itself gave up, just before it killed its process. Else empty.
+  char failure[256];
+
+  Piece piece[most_pieces];
+};
+static_assert(sizeof(Ledger) <= Ledger::piece_size);
+
+}  // namespace perftally::translator

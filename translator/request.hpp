@@ -1,0 +1,44 @@
+// How the library asks the translator to count the calling thread.
+#pragma once
+
+// A nop, with the address of a Request in rdi. A CPU ignores it; the translator serves it, changes
+// no register or flag, and does not count it.
+#define PERFTALLY_REQUEST_NOP .byte 0x0f, 0x1f, 0x80, 0x70, 0x74, 0x6c, 0x79
+
+// In a translator image that the library has mapped, `attach` lies this far after the ELF entry
+// point. Call it with a Request in rdi whose `decoder` is set. It changes no register but the
+// flags. If `error` is then 0, it has returned with the thread translated.
+#define PERFTALLY_ATTACH_OFFSET 16
+
+#ifndef __ASSEMBLER__
+
+#include "translator/tally.hpp"
+
+namespace perftally::translator {
+
+struct Request {
+  enum Kind : std::uint32_t {
+    read_thread,
+    read_process,  ///< Only where `launched`. Threads that ended before the first are left out.
+    hold,          ///< In a thread that is translated already, takes the place of `attach`.
+    release,       ///< Undoes an `attach` or `hold`. After the last, the thread runs natively.
+  };
+  Kind kind;
+  const char* decoder;  ///< The path of Zydis's shared library.
+
+  /// Set to 1 by whatever serves the request. If it stays 0, the thread is running natively.
+  std::uint32_t served;
+  std::uint32_t launched;  ///< 1 if `stat` launched the process: all of it is always translated.
+  std::int32_t error;      ///< Of `attach`: an errno.
+
+  // The answers to a read. Only the differences between two reads mean anything, and only if the
+  // thread was translated all the time between them.
+  Tally tally;
+  std::uint64_t threads_born;    ///< To this thread; for read_process, to any.
+  std::uint64_t processes_born;  ///< Likewise.
+  std::uint64_t lapses;          ///< Goes up when some of the scope's work may have been missed.
+};
+
+}  // namespace perftally::translator
+
+#endif

@@ -1,0 +1,35 @@
+// What the translator counts.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace perftally::translator {
+
+/// Indexes a Tally or a Weight.
+enum Event : std::uint8_t { instructions, branches, conditional_branches, loads, stores, atomics };
+inline constexpr std::size_t event_count = 6;
+
+/// A thread has one counter for each block of code, and this many at most.
+inline constexpr std::uint32_t slot_count = 640 << 10;
+
+/// The events in one pass through a block.
+struct alignas(8) Weight {
+  std::uint8_t of[event_count];
+};
+
+struct Tally {
+  std::uint64_t of[event_count];
+
+  /// Wraps on purpose: a counter that takes back part of a block is below zero.
+  void add(std::uint64_t passes, const Weight& weight) {
+    for (std::size_t event = 0; event < event_count; ++event)
+      of[event] += passes * weight.of[event];
+  }
+
+  void add(const Tally& other) {
+    for (std::size_t event = 0; event < event_count; ++event) of[event] += other.of[event];
+  }
+};
+
+}  // namespace perftally::translator
