@@ -45,6 +45,7 @@ ensure_base() {
   install_libraries "$base" "$base/usr/bin/perf"
   install_library "$base" libstdc++.so.6 perftally
   install_library "$base" libpfm.so.4 perftally # Loaded at run time, so no file names it.
+  [[ $arch != x86_64 ]] || install_library "$base" libZydis.so.4.0 perftally # Likewise.
   install -D "$sysroot/lib/$triplet/${loader##*/}" "$base$loader"
 
   for module in "${modules[@]}"; do

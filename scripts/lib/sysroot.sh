@@ -26,6 +26,7 @@ make_links_relative() {
 ensure_sysroot() {
   local cache=$1 arch=$2 apt=$1/apt
   local packages=("${sysroot_packages[@]}" "linux-image-cloud-$arch")
+  [[ $arch != amd64 ]] || packages+=(libzydis-dev)
   [[ -f $cache/packages && $(<"$cache/packages") == "${packages[*]}" ]] && return
 
   [[ ! -t 2 ]] || echo "Fetching Debian's $arch packages, once" >&2
