@@ -2,8 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cerrno>
+
 #include "base/text.hpp"
+#include "engines/soft/events.hpp"
+#include "engines/soft/support.hpp"
 #include "events/catalog.hpp"
+#include "os/descriptor.hpp"
 
 namespace perftally::counting {
 namespace {
@@ -11,7 +17,16 @@ namespace {
 Error no_such_engine(std::string_view name) {
   return {.code = Errc::invalid_argument,
           .cause = fmt::format("this build has no engine '{}' to choose", name),
-          .fix = "choose auto or perf"};
+          .fix = "choose auto, perf or soft"};
+}
+
+/// A PMU may be there and yet be denied, or be one that a hypervisor only pretends to have.
+bool hardware_opens(const events::Machine& machine, os::Kernel& kernel) {
+  if (machine.core_pmus.empty()) return false;
+  const perf_event_attr attributes = perf::attributes_for(
+      {.type = PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_INSTRUCTIONS}, {.user = true}, {}, true);
+  const int fd = kernel.perf_event_open(attributes, 0, -1, -1);
+  return os::Descriptor{fd} || fd == -EMFILE || fd == -ENFILE || fd == -EBUSY;
 }
 
 }  // namespace
@@ -37,10 +52,27 @@ metrics::MetricSet metrics_of(const perf::Layout& layout) {
 }
 
 Result<Engine> parse_engine(std::string_view name) {
-  for (const Engine engine : {Engine::automatic, Engine::perf}) {
+  for (const Engine engine : {Engine::automatic, Engine::perf, Engine::soft}) {
     if (equal_ignoring_case(name, to_string(engine))) return engine;
   }
   return no_such_engine(name);
+}
+
+bool needs_soft(const events::Plan& plan, const events::Machine& machine, os::Kernel& kernel) {
+  const auto countable = [](const auto& event) { return soft::tally_index(event).has_value(); };
+  return machine.origin == events::Origin::host && std::ranges::any_of(plan.events, countable) &&
+         !hardware_opens(machine, kernel);
+}
+
+Result<Engine> choose_engine(Engine wanted, const events::Plan& plan,
+                             const events::Machine& machine, os::Kernel& kernel) {
+  if (wanted == Engine::soft) {
+    PERFTALLY_TRY(soft::decoder_path());
+    return Engine::soft;
+  }
+  if (wanted == Engine::automatic && needs_soft(plan, machine, kernel) && soft::decoder_path())
+    return Engine::soft;
+  return choose_engine(wanted);
 }
 
 Result<Engine> choose_engine(Engine wanted) {

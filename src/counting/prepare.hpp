@@ -8,6 +8,7 @@
 #include "engines/perf/layout.hpp"
 #include "events/plan.hpp"
 #include "metrics/metric.hpp"
+#include "os/kernel.hpp"
 
 namespace perftally::counting {
 
@@ -20,7 +21,15 @@ Result<events::Plan> plan_events(std::string_view list, const events::Machine& m
 metrics::MetricSet metrics_of(const perf::Layout& layout);
 
 Result<Engine> parse_engine(std::string_view name);
-/// The engine that will count, never Engine::automatic.
+
+/// Whether the plan has an event that soft can count, on a machine where no hardware event opens.
+bool needs_soft(const events::Plan& plan, const events::Machine& machine, os::Kernel& kernel);
+
+/// The engine that will count a launched command or the calling thread, never Engine::automatic.
+/// That becomes soft where it is needed and can run. Asking for soft where it cannot run fails.
+Result<Engine> choose_engine(Engine wanted, const events::Plan& plan,
+                             const events::Machine& machine, os::Kernel& kernel);
+/// The same for a target that cannot be translated.
 Result<Engine> choose_engine(Engine wanted);
 
 }  // namespace perftally::counting

@@ -1,4 +1,14 @@
 perftally_layer(soft
   SOURCES
+    events.cpp
     image.cpp
-  USES perftally_perf perftally_launch)
+    support.cpp
+  USES perftally_perf perftally_launch
+  PRIVATE ${CMAKE_DL_LIBS})
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  # By its full name: the translator depends on the layout of this version's structures.
+  find_library(PERFTALLY_ZYDIS libZydis.so.4.0 REQUIRED)
+  set_source_files_properties(support.cpp PROPERTIES
+    COMPILE_DEFINITIONS PERFTALLY_ZYDIS="${PERFTALLY_ZYDIS}")
+endif()

@@ -1,0 +1,72 @@
+#include "engines/soft/events.hpp"
+
+#include <linux/hw_breakpoint.h>
+
+#include <algorithm>
+#include <array>
+
+namespace perftally::soft {
+namespace {
+
+using events::PmuKind;
+
+/// In the order of translator::Event.
+constexpr std::array<std::string_view, translator::event_count> names{
+    "instructions", "branches", "conditional-branches", "loads", "stores", "atomics"};
+
+std::optional<translator::Event> by_name(const events::Event& event) {
+  const auto* found = std::ranges::find(names, event.canonical);
+  if (found == names.end()) return std::nullopt;
+  return static_cast<translator::Event>(found - names.begin());
+}
+
+bool includes_only_user_mode(const events::Modifiers& modifiers) {
+  return !modifiers.kernel && !modifiers.hypervisor && (modifiers.host || !modifiers.guest);
+}
+
+/// It would read 0: what runs is a copy of the code, at another address.
+bool watches_execution(const events::Encoding& encoding) {
+  return encoding.kind == PmuKind::breakpoint && (encoding.breakpoint_type & HW_BREAKPOINT_X) != 0;
+}
+
+bool is_tool_event(const events::Event& event) {
+  return event.encodings.empty() && event.canonical.ends_with("_time");
+}
+
+}  // namespace
+
+std::optional<translator::Event> tally_index(const events::Event& event) {
+  return includes_only_user_mode(event.modifiers) ? by_name(event) : std::nullopt;
+}
+
+bool stays_with_kernel(const events::Event& event) {
+  if (event.encodings.empty()) return is_tool_event(event);
+  return std::ranges::none_of(event.encodings, [](const events::Encoding& encoding) {
+    return encoding.kind == PmuKind::core || watches_execution(encoding);
+  });
+}
+
+std::string why_uncounted(const events::Event& event) {
+  if (by_name(event)) return "the soft engine counts user mode only; fix: use :u, or no modifier";
+  if (event.encodings.empty()) return event.unavailable;
+  if (std::ranges::any_of(event.encodings, watches_execution))
+    return "the soft engine runs code at other addresses; fix: use --engine perf";
+  return "the soft engine cannot count it; fix: use --engine perf";
+}
+
+events::Plan plan_for_kernel(const events::Plan& plan, const events::Machine& machine) {
+  std::vector<events::Event> all = plan.events;
+  for (events::Event& event : all) {
+    if (stays_with_kernel(event)) continue;
+    event.unavailable = tally_index(event) ? "the soft engine counts it" : why_uncounted(event);
+    event.encodings.clear();
+  }
+  return events::plan_groups(std::move(all), machine);
+}
+
+std::shared_ptr<const EventLabel> label_of(const events::Event& event) {
+  return std::make_shared<const EventLabel>(EventLabel{
+      .event = event.name, .counted_as = event.counted_as({.user = true}), .engine = Engine::soft});
+}
+
+}  // namespace perftally::soft

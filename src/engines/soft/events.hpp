@@ -1,0 +1,39 @@
+// Which events the translator counts, which stay with the kernel, and why the rest are unavailable.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "base/count.hpp"
+#include "events/plan.hpp"
+#include "translator/tally.hpp"
+
+namespace perftally::soft {
+
+/// Where a Tally holds the event. Empty if the translator does not count it.
+std::optional<translator::Event> tally_index(const events::Event& event);
+
+/// Whether perf counts it beside the translator: software events, tracepoints, times and the like.
+/// Such a count includes the translator's work, and is to be flagged `perturbed`.
+bool stays_with_kernel(const events::Event& event);
+
+/// The reason for an event that has no tally_index() and does not stay with the kernel.
+std::string why_uncounted(const events::Event& event);
+
+/// What perf is to open beside the translator. Events keep their indices. Those that do not stay
+/// with the kernel have no encodings, so perf calls them unavailable, with why_uncounted().
+events::Plan plan_for_kernel(const events::Plan& plan, const events::Machine& machine);
+
+/// For an event that has a tally_index(): engine `soft`, counted as "instructions:u" or the like.
+std::shared_ptr<const EventLabel> label_of(const events::Event& event);
+
+inline Measurement exact(std::uint64_t value, std::uint64_t time_ns, Flags flags = {}) {
+  return {.status = Status::exact,
+          .flags = flags,
+          .value = value,
+          .raw = value,
+          .enabled_ns = time_ns,
+          .running_ns = time_ns};
+}
+
+}  // namespace perftally::soft
