@@ -37,7 +37,7 @@ enum perftally_errc {
 };
 
 enum perftally_scope { PERFTALLY_SCOPE_THREAD, PERFTALLY_SCOPE_PROCESS };
-enum perftally_engine { PERFTALLY_ENGINE_AUTO, PERFTALLY_ENGINE_PERF };
+enum perftally_engine { PERFTALLY_ENGINE_AUTO, PERFTALLY_ENGINE_PERF, PERFTALLY_ENGINE_SOFT };
 enum perftally_reads {
   PERFTALLY_READS_AUTO,
   PERFTALLY_READS_USER_SPACE,

@@ -1,5 +1,6 @@
 #include "capi/convert.hpp"
 
+#include <array>
 #include <span>
 
 namespace perftally::capi {
@@ -15,9 +16,11 @@ static_assert(same(Errc::invalid_argument, PERFTALLY_INVALID_ARGUMENT) &&
 static_assert(same(Status::exact, PERFTALLY_EXACT) &&
               same(Status::unavailable, PERFTALLY_UNAVAILABLE));
 static_assert(same(Flag::proxy, PERFTALLY_PROXY) && same(Flag::partial, PERFTALLY_PARTIAL));
-static_assert(same(Scope::process, PERFTALLY_SCOPE_PROCESS) &&
-              same(Engine::perf, PERFTALLY_ENGINE_PERF));
+static_assert(same(Scope::process, PERFTALLY_SCOPE_PROCESS));
 static_assert(same(Reads::system_call, PERFTALLY_READS_SYSTEM_CALL));
+
+/// By perftally_engine.
+constexpr std::array engines{Engine::automatic, Engine::perf, Engine::soft};
 
 void copy_text(std::string_view text, std::span<char> to) {
   to[text.copy(to.data(), to.size() - 1)] = '\0';
@@ -44,12 +47,12 @@ Result<Options> to_options(const perftally_options* options) {
   }
   const auto within = [](std::int64_t value, int last) { return value >= 0 && value <= last; };
   if (!within(known.scope, PERFTALLY_SCOPE_PROCESS) ||
-      !within(known.engine, PERFTALLY_ENGINE_PERF) ||
+      !within(known.engine, PERFTALLY_ENGINE_SOFT) ||
       !within(known.reads, PERFTALLY_READS_SYSTEM_CALL)) {
     return bad_options("the scope, engine or reads of the options is out of range");
   }
   return Options{.scope = static_cast<Scope>(known.scope),
-                 .engine = static_cast<Engine>(known.engine),
+                 .engine = engines[static_cast<std::size_t>(known.engine)],
                  .reads = static_cast<Reads>(known.reads),
                  .event_dir = known.event_dir != nullptr ? known.event_dir : ""};
 }

@@ -27,9 +27,7 @@ struct RecordedCounts final : detail::CountSource {
     const perf::OpenEvent& event = layout().events[index];
     if (refusal != nullptr) return {event.label, unavailable(refusal)};
     const counting::Tally tally = interpreter->tally(index, record.data(), framing, on_time);
-    Measurement result = perf::conclude(tally.usage, tally.bias, event.traits);
-    if (result.status != Status::unavailable) result.flags |= tally.flags;
-    return {event.label, std::move(result)};
+    return {event.label, counting::conclude(tally, event.traits, event.label->engine)};
   }
 
   [[nodiscard]] std::vector<metrics::Metric> derive(std::span<const Count> all) const override {
@@ -116,8 +114,10 @@ class Counters::State {
 
   [[gnu::noinline]] Counts end_slowly() {
     if (const char* refusal = recorder_->refusal()) return refuse(refusal);
+    const bool on_time = open_ != nullptr && recorder_->end();
+    recorder_->rest();  // Even with no region open: a longjmp may have left measure().
     if (open_ == nullptr) return refuse("no region was open; call start() before stop()");
-    return hand_out(Framing::bare, recorder_->end());
+    return hand_out(Framing::bare, on_time);
   }
 
   [[gnu::noinline]] Counts measure_slowly(detail::Trampoline function, void* argument) {

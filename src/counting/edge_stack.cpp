@@ -12,11 +12,12 @@ constinit StackedEdge idle_edge{
 
 constexpr std::uint64_t unassigned = 1;
 __thread std::uint64_t thread_serial = unassigned;
+__thread std::uint64_t quick_serial = unassigned;
 
-__thread std::uint64_t region_changes = 0;
+__thread std::uint64_t intrusions = 0;
 
-void note_region_change() {
-  ++region_changes;
+void note_intrusion() {
+  ++intrusions;
   for (StackedEdge* edge = top_edge(); edge != nullptr; edge = edge->below) {
     if (edge->reader != nullptr) edge->reader->mark_perturbed();
   }
@@ -24,8 +25,13 @@ void note_region_change() {
 
 std::uint64_t assign_thread_serial() {
   static std::atomic<std::uint64_t> last{unassigned};
-  if (thread_serial == unassigned) thread_serial = ++last;
+  if (thread_serial == unassigned) quick_serial = thread_serial = ++last;
   return thread_serial;
+}
+
+void close_quick_paths() {
+  assign_thread_serial();
+  quick_serial = unassigned;
 }
 
 }  // namespace perftally::counting

@@ -27,10 +27,16 @@ extern StackedEdge idle_edge;
 extern __thread std::uint64_t thread_serial __attribute__((tls_model("initial-exec")));
 std::uint64_t assign_thread_serial();
 
-/// How often this thread has entered or left a named region.
-extern __thread std::uint64_t region_changes __attribute__((tls_model("initial-exec")));
-/// Says that a named region is being entered or left, which all that is open on the stack counts.
-void note_region_change();
+/// The thread's serial, for as long as it may take a Recorder's quick paths.
+extern __thread std::uint64_t quick_serial __attribute__((tls_model("initial-exec")));
+/// For a thread that may run translated from now on, which only the slow paths look for.
+void close_quick_paths();
+
+/// How often note_intrusion() has been called on this thread.
+extern __thread std::uint64_t intrusions __attribute__((tls_model("initial-exec")));
+/// Says that all that is open on the stack is about to count work of ours: a named region is being
+/// entered or left, or a region of the soft engine begins.
+void note_intrusion();
 
 inline StackedEdge* top_edge() {
   return static_cast<StackedEdge*>(const_cast<perftally_edge*>(perftally_open_edge));

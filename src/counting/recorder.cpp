@@ -1,6 +1,7 @@
 #include "counting/recorder.hpp"
 
 #include "counting/prepare.hpp"
+#include "counting/soft_recorder.hpp"
 #include "metrics/statistics.hpp"
 
 namespace perftally::counting {
@@ -26,7 +27,7 @@ Tally Interpreter::tally(std::size_t event, perf::Record record, Framing framing
     if (tally.usage.enabled_ns == 0) tally.flags |= Flag::partial;
     return tally;
   }
-  if (perf::RegionDecoder::perturbed(record)) tally.flags |= Flag::perturbed;
+  if (translated || perf::RegionDecoder::perturbed(record)) tally.flags |= Flag::perturbed;
   // An irregular path gets the smaller bias, so that none of the user's work is removed.
   const perf::ReadPath path = decoder.path(record);
   const bool user_space = path != perf::ReadPath::system_call;
@@ -40,20 +41,40 @@ Tally Interpreter::tally(std::size_t event, perf::Record record, Framing framing
 Result<std::unique_ptr<Recorder>> Recorder::open(const events::Plan& plan, const Options& options,
                                                  detail::Trampoline empty_body, os::Kernel& kernel,
                                                  const events::Machine& machine) {
-  PERFTALLY_TRY(choose_engine(options.engine));
-  auto reader = perf::RegionReader::open(plan, target_for(options), kernel, machine);
+  const auto engine = choose_engine(options.engine, plan, machine, kernel);
+  PERFTALLY_TRY(engine);
+  if (*engine == Engine::soft) {
+    return SoftRecorder::open(plan, options, empty_body, kernel, machine);
+  }
+  auto reader = open_reader(plan, options, kernel, machine);
   PERFTALLY_TRY(reader);
-  std::unique_ptr<Recorder> recorder{new Recorder{std::move(*reader), options.scope}};
+  return calibrated(std::move(*reader), options, empty_body);
+}
+
+Result<std::unique_ptr<perf::RegionReader>> Recorder::open_reader(const events::Plan& plan,
+                                                                  const Options& options,
+                                                                  os::Kernel& kernel,
+                                                                  const events::Machine& machine) {
+  return perf::RegionReader::open(plan, target_for(options), kernel, machine);
+}
+
+std::unique_ptr<Recorder> Recorder::calibrated(std::unique_ptr<perf::RegionReader> reader,
+                                               const Options& options,
+                                               detail::Trampoline empty_body) {
+  std::unique_ptr<Recorder> recorder{
+      new Recorder{std::move(reader), options.scope, std::make_shared<Interpreter>()}};
   recorder->calibrate(options.reads, empty_body);
   return recorder;
 }
 
-Recorder::Recorder(std::unique_ptr<perf::RegionReader> reader, Scope scope)
+Recorder::Recorder(std::unique_ptr<perf::RegionReader> reader, Scope scope,
+                   std::shared_ptr<Interpreter> interpreter)
     : reader_(std::move(reader)),
       edge_(new StackedEdge{.reader = reader_.get()}),
       owner_(scope == Scope::process ? any_thread : assign_thread_serial()),
       quick_owner_(&reader_->word_wiped_on_fork()),
-      interpreter_(std::make_shared<Interpreter>()) {}
+      interpreter_(std::move(interpreter)),
+      notes_(reader_->session().notes()) {}
 
 Recorder::~Recorder() {
   if (edge_->below == nullptr) return;
@@ -73,15 +94,43 @@ void Recorder::run_stop_edge() {
 
 void Recorder::lay_out(bool with_pages) {
   reader_->lay_out(with_pages);
-  static_cast<perftally_edge&>(*edge_) = reader_->edge();
+  static_cast<perftally_edge&>(*edge_) = edge_around(reader_->edge());
+}
+
+bool Recorder::translated_since_opening() const {
+  return !interpreter_->translated && soft::thread_is_translated();
+}
+
+const perftally_edge* Recorder::begin(std::uint64_t* record) {
+  // A region of the whole process may be stopped by another thread, so it is on no stack.
+  if (owner_ != any_thread && edge_->below == nullptr) push_edge(*edge_);
+  const bool translated = translated_since_opening();
+  reader_->begin(record, reader_->now());
+  if (translated) reader_->mark_perturbed();
+  return edge_.get();
+}
+
+bool Recorder::end() {
+  const bool on_top = perftally_open_edge == edge_.get();
+  if (!on_top) run_stop_edge();
+  reader_->end(reader_->now());
+  if (edge_->below != nullptr) remove_edge(*edge_);
+  return on_top || owner_ == any_thread;
 }
 
 bool Recorder::call(std::uint64_t* record, detail::Trampoline body, void* argument) {
   if (edge_->below != nullptr) remove_edge(*edge_);
-  return call_with_clock(record, body, argument, [&] { return reader_->now(); });
+  const bool translated = translated_since_opening();
+  const bool filled = call_with_clock(record, body, argument, [&] { return reader_->now(); });
+  if (translated) reinterpret_cast<perf::RecordHeader*>(record)->perturbed = 1;
+  return filled;
 }
 
-/// A bare region when `body` is null.
+void Recorder::describe_events(std::shared_ptr<const perf::Layout> layout) {
+  interpreter_->metrics = metrics_of(*layout);
+  interpreter_->decoder.layout = std::move(layout);
+}
+
 [[gnu::noinline]] void Recorder::run_empty_region(std::uint64_t* record, detail::Trampoline body) {
   if (body != nullptr) {
     call(record, body, record);
@@ -132,6 +181,7 @@ Recorder::Calibration Recorder::sample_empty_regions(detail::Trampoline body) {
 }
 
 void Recorder::calibrate(Reads reads, detail::Trampoline empty_body) {
+  interpreter_->translated = soft::thread_is_translated();
   if (reader_->has_pages()) {
     // Under a hypervisor the instruction may trap, and cost more than the system call.
     lay_out(false);
@@ -158,7 +208,7 @@ void Recorder::calibrate(Reads reads, detail::Trampoline empty_body) {
   }
   if (reader_->clock_is_ticks()) reader_->word_wiped_on_fork() = owner_;
   interpreter_->decoder = reader_->decoder();
-  interpreter_->metrics = metrics_of(*reader_->decoder().layout);
+  describe_events(reader_->decoder().layout);
 }
 
 }  // namespace perftally::counting

@@ -21,29 +21,35 @@ struct Interpreter {
   /// For each event. Empty for one that never got a counter while we calibrated.
   using Biases = std::vector<std::optional<std::uint64_t>>;
 
+  virtual ~Interpreter() = default;
+
   perf::RegionDecoder decoder;
   metrics::MetricSet metrics;
   /// By Framing, and then by whether the edges were read in user space.
   std::array<std::array<Biases, 2>, 2> biases;
+  /// The thread ran translated when the biases were found, so no count is free of that work.
+  bool translated = false;
 
   Biases& biases_for(Framing framing, bool user_space) {
     return biases[static_cast<std::size_t>(framing)][user_space ? 1 : 0];
   }
 
   /// An event's share of a record. `on_time` is what Recorder::end() returned.
-  [[nodiscard]] Tally tally(std::size_t event, perf::Record record, Framing framing,
-                            bool on_time) const;
+  [[nodiscard]] virtual Tally tally(std::size_t event, perf::Record record, Framing framing,
+                                    bool on_time) const;
 };
 
+/// By itself, the perf engine. Another engine puts its edges around these by overriding the
+/// virtual functions, and never takes the quick paths.
 class Recorder {
  public:
-  /// Calibrates Framing::call with `empty_body`, unless that is null.
+  /// Chooses the engine. Calibrates Framing::call with `empty_body`, unless that is null.
   static Result<std::unique_ptr<Recorder>> open(const events::Plan& plan, const Options& options,
                                                 detail::Trampoline empty_body, os::Kernel& kernel,
                                                 const events::Machine& machine);
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
-  ~Recorder();
+  virtual ~Recorder();
 
   /// Why the calling thread may not use these counters, or null.
   [[nodiscard]] const char* refusal() const {
@@ -53,26 +59,16 @@ class Recorder {
   }
 
   /// The edge to start a bare region with, which will fill `record`.
-  const perftally_edge* begin(std::uint64_t* record) {
-    // A region of the whole process may be stopped by another thread, so it is on no stack.
-    if (owner_ != any_thread && edge_->below == nullptr) push_edge(*edge_);
-    reader_->begin(record, reader_->now());
-    return edge_.get();
-  }
-
+  virtual const perftally_edge* begin(std::uint64_t* record);
   /// After the stop edge. False when that was another region's, so that ours came late.
-  bool end() {
-    const bool on_top = perftally_open_edge == edge_.get();
-    if (!on_top) run_stop_edge();
-    reader_->end(reader_->now());
-    if (edge_->below != nullptr) remove_edge(*edge_);
-    return on_top || owner_ == any_thread;
-  }
+  virtual bool end();
+  /// After end(), unless the next region begins at once: leaves the thread as begin() found it.
+  virtual void rest() {}
 
   // The usual case in a hot loop, which needs no call and so no stack frame: reads in user space,
   // on the owning thread, with no fork since the counters were opened.
   [[nodiscard]] bool can_begin_quickly() const {
-    return *quick_owner_ == thread_serial && edge_->below == nullptr;
+    return *quick_owner_ == quick_serial && edge_->below == nullptr;
   }
   const perftally_edge* begin_quickly(std::uint64_t* record) {
     StackedEdge& edge = *edge_;
@@ -93,15 +89,38 @@ class Recorder {
   }
 
   /// Fills `record` with one call of `body`. False if the body began another region on it.
-  bool call(std::uint64_t* record, detail::Trampoline body, void* argument);
+  virtual bool call(std::uint64_t* record, detail::Trampoline body, void* argument);
 
-  [[nodiscard]] std::vector<std::uint64_t> new_record() const {
+  [[nodiscard]] virtual std::vector<std::uint64_t> new_record() const {
     return std::vector<std::uint64_t>(reader_->decoder().record_words);
   }
   [[nodiscard]] std::shared_ptr<const Interpreter> interpreter() const { return interpreter_; }
   [[nodiscard]] bool forked() const { return reader_->forked(); }
   [[nodiscard]] bool reads_in_user_space() const { return user_space_works_; }
-  [[nodiscard]] const std::vector<std::string>& notes() const { return reader_->session().notes(); }
+  [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
+
+  /// Replaces what the kernel's side says of the events. The counters must be the same.
+  void describe_events(std::shared_ptr<const perf::Layout> layout);
+
+ protected:
+  Recorder(std::unique_ptr<perf::RegionReader> reader, Scope scope,
+           std::shared_ptr<Interpreter> interpreter);
+
+  static Result<std::unique_ptr<perf::RegionReader>> open_reader(const events::Plan& plan,
+                                                                 const Options& options,
+                                                                 os::Kernel& kernel,
+                                                                 const events::Machine& machine);
+  static std::unique_ptr<Recorder> calibrated(std::unique_ptr<perf::RegionReader> reader,
+                                              const Options& options,
+                                              detail::Trampoline empty_body);
+
+  /// The edges that a region gets, given those of the kernel's counters.
+  virtual perftally_edge edge_around(const perftally_edge& inner) { return inner; }
+
+  /// A bare region when `body` is null.
+  void run_empty_region(std::uint64_t* record, detail::Trampoline body);
+  void calibrate(Reads reads, detail::Trampoline empty_body);
+  void add_note(std::string note) { notes_.push_back(std::move(note)); }
 
  private:
   static constexpr std::uint64_t any_thread = ~std::uint64_t{0};
@@ -112,26 +131,23 @@ class Recorder {
     bool user_space = false;
   };
 
-  Recorder(std::unique_ptr<perf::RegionReader> reader, Scope scope);
-
   template <class Clock>
   bool call_with_clock(std::uint64_t* record, detail::Trampoline body, void* argument,
                        const Clock& now) {
     perf::RegionReader& reader = *reader_;
-    const std::uint64_t changes_before = region_changes;
+    const std::uint64_t intrusions_before = intrusions;
     reader.begin(record, now());
     perftally_call_between_edges(edge_.get(), body, argument);
     if (!reader.is_filling(record)) return false;
-    if (region_changes != changes_before) reader.mark_perturbed();
+    if (intrusions != intrusions_before) reader.mark_perturbed();
     reader.end(now());
     return true;
   }
 
+  [[nodiscard]] bool translated_since_opening() const;
   void run_stop_edge();
   void lay_out(bool with_pages);
-  void run_empty_region(std::uint64_t* record, detail::Trampoline body);
   Calibration sample_empty_regions(detail::Trampoline body);
-  void calibrate(Reads reads, detail::Trampoline empty_body);
 
   std::unique_ptr<perf::RegionReader> reader_;
   std::unique_ptr<StackedEdge> edge_;
@@ -139,6 +155,7 @@ class Recorder {
   const std::uint64_t* quick_owner_;  ///< The owner if the quick way is open to it, else 0.
   std::shared_ptr<Interpreter> interpreter_;
   bool user_space_works_ = false;
+  std::vector<std::string> notes_;
 };
 
 }  // namespace perftally::counting

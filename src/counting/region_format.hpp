@@ -14,12 +14,13 @@ namespace perftally::counting::region_format {
 using Word = std::atomic<std::uint64_t>;
 static_assert(Word::is_always_lock_free, "a lock would not work between processes");
 
-inline constexpr std::uint64_t magic = 0x31'76'6e'67'65'72'74'70;  // "ptregnv1"
+inline constexpr std::uint64_t magic = 0x32'76'6e'67'65'72'74'70;  // "ptregnv2"
 
 /// Followed by text: the events and the event directory that the tool asks for.
 struct Header {
   std::uint64_t magic;
   std::uint64_t text_size;
+  std::uint64_t engine;  ///< The one that the tool asks for.
   Word used;
   Word newest_entry;
   Word owners;
@@ -43,6 +44,7 @@ struct Totals {
   Word enabled_ns;
   Word running_ns;
   Word fault;
+  Word lapse;
 };
 
 struct Slot {
@@ -50,7 +52,8 @@ struct Slot {
   Totals exclusive;
   Word flags;
   double scale;
-  std::uint64_t scalable;
+  std::uint32_t scalable;
+  std::uint32_t engine;
 };
 
 /// Text is a series of strings, each after its length.

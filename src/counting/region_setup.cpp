@@ -44,6 +44,7 @@ Result<std::unique_ptr<RegionSetup>> RegionSetup::create(std::optional<std::stri
   events::Machine machine = events::Machine::host();
   auto plan = plan_events(events.value_or(default_events), machine, options.event_dir);
   PERFTALLY_TRY(plan);
+  PERFTALLY_TRY(choose_engine(options.engine, *plan, machine, os::Kernel::host()));
 
   std::optional<RegionTable> offered = find_offered_table();
   if (offered) {
@@ -51,6 +52,7 @@ Result<std::unique_ptr<RegionSetup>> RegionSetup::create(std::optional<std::stri
     if (auto wanted = plan_events(request.events, machine, request.event_dir)) {
       *plan = events ? united(std::move(*plan), *wanted, machine) : std::move(*wanted);
     }
+    if (request.engine != Engine::automatic) options.engine = request.engine;
   }
   auto table = offered ? Result<RegionTable>{std::move(*offered)} : private_table();
   PERFTALLY_TRY(table);
@@ -71,7 +73,6 @@ RegionSetup* RegionSetup::get() {
 }
 
 Result<void> RegionSetup::configure(std::string_view events, const Options& options) {
-  PERFTALLY_TRY(choose_engine(options.engine));
   if (options.scope != Scope::thread) {
     return Error{Errc::invalid_argument, "a named region counts its own thread",
                  "leave the scope at the thread, or use Counters"};

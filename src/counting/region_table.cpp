@@ -38,6 +38,14 @@ void add(Totals& totals, const Tally& tally) {
   totals.running_ns.fetch_add(tally.usage.running_ns, relaxed);
   if (tally.usage.fault != perf::Fault::none)
     totals.fault = static_cast<std::uint64_t>(tally.usage.fault);
+  if (tally.lapse != soft::Lapse::none) totals.lapse = static_cast<std::uint64_t>(tally.lapse);
+}
+
+Engine engine_of(std::uint64_t number, Engine otherwise) {
+  for (const Engine engine : {Engine::perf, Engine::soft}) {
+    if (number == static_cast<std::uint64_t>(engine)) return engine;
+  }
+  return otherwise;
 }
 
 Tally tally_of(const Totals& totals) {
@@ -45,7 +53,8 @@ Tally tally_of(const Totals& totals) {
                     .enabled_ns = totals.enabled_ns,
                     .running_ns = totals.running_ns,
                     .fault = static_cast<perf::Fault>(totals.fault.load())},
-          .bias = totals.bias};
+          .bias = totals.bias,
+          .lapse = static_cast<soft::Lapse>(totals.lapse.load())};
 }
 
 /// The entries of one name, from any number of threads and processes.
@@ -67,10 +76,15 @@ struct MergedRegion {
     entered += entry.header->entered;
     std::map<std::string, std::size_t> seen;
     for (const Slot& slot : entry.slots) {
-      const EventLabel label{take(text), take(text), take(text), slot.scale};
+      const EventLabel label{take(text), take(text), take(text), slot.scale,
+                             engine_of(slot.engine, Engine::perf)};
       const std::string unavailable = take(text);
       Event& event = find(label, seen[label.event]++, unavailable);
       if (!unavailable.empty()) continue;
+      // A sum is the soft engine's, and so exact, only if all of its parts are.
+      if (!event.traits.unavailable.empty() || event.label.engine == Engine::soft) {
+        event.label = label;
+      }
       event.traits = {
           .flags = Flags{static_cast<std::uint32_t>(slot.flags | event.traits.flags.bits())},
           .scalable = slot.scalable != 0};
@@ -91,8 +105,7 @@ struct MergedRegion {
   [[nodiscard]] Counts counts(Tally Event::*which, std::uint64_t runs) const {
     std::vector<Count> result;
     for (const Event& event : events) {
-      const Tally& tally = event.*which;
-      Measurement measurement = perf::conclude(tally.usage, tally.bias, event.traits);
+      Measurement measurement = conclude(event.*which, event.traits, event.label.engine);
       if (event.calls == 0 && event.traits.unavailable.empty()) {
         measurement = unavailable("no call of the region has ended");
       }
@@ -118,6 +131,7 @@ Result<RegionTable> RegionTable::create(os::Mapping memory, const RegionRequest&
   }
   Header& header = header_of(memory);
   header.text_size = text.size();
+  header.engine = static_cast<std::uint64_t>(request.engine);
   header.used = aligned(sizeof header + text.size());
   std::ranges::copy(text, reinterpret_cast<char*>(&header + 1));
   header.magic = magic;
@@ -133,7 +147,9 @@ RegionRequest RegionTable::request() const {
   const Header& header = header_of(memory_);
   std::string_view text{reinterpret_cast<const char*>(&header + 1),
                         std::min<std::size_t>(header.text_size, memory_.bytes().size() / 2)};
-  return {.events = take(text), .event_dir = take(text)};
+  return {.events = take(text),
+          .event_dir = take(text),
+          .engine = engine_of(header.engine, Engine::automatic)};
 }
 
 std::uint64_t RegionTable::new_owner() { return ++header_of(memory_).owners; }
@@ -174,6 +190,7 @@ std::optional<RegionTable::Entry> RegionTable::find_or_add(std::uint64_t owner,
     slot->flags = event.traits.flags.bits();
     slot->scale = event.label->scale;
     slot->scalable = event.traits.scalable ? 1 : 0;
+    slot->engine = static_cast<std::uint32_t>(event.label->engine);
     ++slot;
   }
   std::ranges::copy(text, reinterpret_cast<char*>(slot));

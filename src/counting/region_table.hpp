@@ -21,6 +21,7 @@ namespace perftally::counting {
 struct RegionRequest {
   std::string events;
   std::string event_dir;
+  Engine engine = Engine::automatic;  ///< Automatic leaves the choice to the program.
 };
 
 class RegionTable {

@@ -39,7 +39,7 @@ class ThreadRegions {
 
   const perftally_edge* enter(std::string_view name) {
     end_stretch();
-    note_region_change();
+    note_intrusion();
     auto known = names_.find(name);
     if (known == names_.end()) {
       known = names_.emplace(name, Name{setup_.table.find_or_add(owner_, name, *layout_)}).first;
@@ -58,7 +58,7 @@ class ThreadRegions {
 
   const perftally_edge* leave() {
     end_stretch();
-    note_region_change();
+    note_intrusion();
     if (depth_ == 0) return &idle_edge;
     Frame& frame = frames_[--depth_];
     std::ranges::transform(frame.inclusive, frame.exclusive, frame.inclusive.begin(), sum);
@@ -68,7 +68,7 @@ class ThreadRegions {
                                  outermost ? frame.inclusive : std::span<const Tally>{},
                                  frame.exclusive);
     }
-    if (depth_ == 0) return &idle_edge;
+    if (depth_ == 0) return rest();
     std::vector<Tally>& outer = frames_[depth_ - 1].inclusive;
     std::ranges::transform(outer, frame.inclusive, outer.begin(), sum);
     return begin_stretch();
@@ -112,6 +112,11 @@ class ThreadRegions {
 
   const perftally_edge* begin_stretch() {
     return recorder_ ? recorder_->begin(record_.data()) : &idle_edge;
+  }
+
+  const perftally_edge* rest() {
+    if (recorder_) recorder_->rest();
+    return &idle_edge;
   }
 
   void end_stretch() {

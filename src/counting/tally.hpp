@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engines/perf/scaling.hpp"
+#include "engines/soft/lapse.hpp"
 
 namespace perftally::counting {
 
@@ -9,13 +10,17 @@ struct Tally {
   perf::Usage usage;
   std::uint64_t bias = 0;
   Flags flags;
+  soft::Lapse lapse = soft::Lapse::none;
 
   Tally& operator+=(const Tally& other) {
     usage += other.usage;
     bias += other.bias;
     flags |= other.flags;
+    lapse = std::max(lapse, other.lapse);
     return *this;
   }
 };
+
+Measurement conclude(const Tally& tally, const perf::EventTraits& traits, Engine engine);
 
 }  // namespace perftally::counting

@@ -93,7 +93,8 @@ TEST_F(CountersTest, AWrongNameFailsWithTheNearestRightOne) {
 
 TEST_F(CountersTest, AnEventThatTheMachineLacksOpensAndSaysWhy) {
   if (testing::has_pmu()) GTEST_SKIP() << "this machine has a PMU";
-  const Counts counts = Counters::open("instructions,page-faults:u").value().measure([] {});
+  const Counts counts =
+      Counters::open("instructions,page-faults:u", {.engine = Engine::perf}).value().measure([] {});
   EXPECT_EQ(counts["instructions"].value(), std::nullopt);
   EXPECT_THAT(counts["instructions"].reason(), HasSubstr("PMU"));
   EXPECT_EQ(counts[faults].status(), Status::counted);

@@ -2,6 +2,9 @@ perftally_layer(soft
   SOURCES
     events.cpp
     image.cpp
+    loader.cpp
+    region_reader.cpp
+    stubs.S
     support.cpp
   USES perftally_perf perftally_launch
   PRIVATE ${CMAKE_DL_LIBS})

@@ -1,0 +1,14 @@
+#include "counting/tally.hpp"
+
+namespace perftally::counting {
+
+Measurement conclude(const Tally& tally, const perf::EventTraits& traits, Engine engine) {
+  if (tally.lapse != soft::Lapse::none) return unavailable(soft::describe(tally.lapse));
+  Measurement result = perf::conclude(tally.usage, tally.bias, traits);
+  if (result.status == Status::unavailable) return result;
+  if (engine == Engine::soft) result.status = Status::exact;
+  result.flags |= tally.flags;
+  return result;
+}
+
+}  // namespace perftally::counting

@@ -1,0 +1,119 @@
+#include "engines/soft/region_reader.hpp"
+
+#include <utility>
+
+#include "engines/soft/stub_layout.h"
+#include "engines/soft/support.hpp"
+
+extern "C" {
+void perftally_soft_send(perftally::translator::Request* request);
+void perftally_soft_start_stub();
+void perftally_soft_stop_stub();
+}
+
+namespace perftally::soft {
+namespace {
+
+using translator::Request;
+
+static_assert(offsetof(Requests, inner.stop_stub) == REQUESTS_INNER_STOP_STUB);
+static_assert(offsetof(Requests, inner.stop_argument) == REQUESTS_INNER_STOP_ARGUMENT);
+static_assert(offsetof(Requests, inner.start_stub) == REQUESTS_INNER_START_STUB);
+static_assert(offsetof(Requests, inner.start_argument) == REQUESTS_INNER_START_ARGUMENT);
+static_assert(offsetof(Requests, at_start) == REQUESTS_AT_START);
+static_assert(offsetof(Requests, at_stop) == REQUESTS_AT_STOP);
+static_assert(offsetof(Request, served) == REQUEST_SERVED);
+
+Request send(Request::Kind kind) {
+  Request request{.kind = kind};
+  perftally_soft_send(&request);
+  return request;
+}
+
+/// A request that changes nothing, and is cheaper than a read.
+Request probe() {
+  const Request answer = send(Request::hold);
+  if (answer.served != 0) send(Request::release);
+  return answer;
+}
+
+Error needs_launching() {
+  return {Errc::unsupported,
+          "the soft engine, which needs no PMU, counts a whole process only from its launch",
+          "run the program under `perftally stat --engine soft`, or count each thread by itself"};
+}
+
+}  // namespace
+
+bool thread_is_translated() { return probe().served != 0; }
+
+Result<std::unique_ptr<RegionReader>> RegionReader::open(Scope scope) {
+  std::unique_ptr<RegionReader> reader{new RegionReader};
+  reader->set_scope(scope);
+  if (probe().launched != 0) return reader;
+  if (scope == Scope::process) return needs_launching();
+
+  auto decoder = decoder_path();
+  PERFTALLY_TRY(decoder);
+  const auto attach = load_translator();
+  PERFTALLY_TRY(attach);
+  reader->decoder_ = std::move(*decoder);
+  reader->attach_ = *attach;
+  if (const int error = reader->hold()) {
+    return system_error(error, "the translator cannot take this thread over");
+  }
+  return reader;
+}
+
+int RegionReader::hold() {
+  // A hold does not outlast a lapse.
+  if (attach_ == nullptr || (held_ && thread_is_translated())) return 0;
+  Request request = send(Request::hold);
+  if (request.served == 0) {
+    request.decoder = decoder_.c_str();
+    attach_(&request);
+  }
+  held_ = request.error == 0;
+  return request.error;
+}
+
+void RegionReader::release() {
+  if (std::exchange(held_, false)) send(Request::release);
+}
+
+perftally_edge RegionReader::edge_around(const perftally_edge& inner) {
+  requests_.inner = inner;
+  return {.stop_stub = perftally_soft_stop_stub,
+          .stop_argument = &requests_,
+          .start_stub = perftally_soft_start_stub,
+          .start_argument = &requests_};
+}
+
+void RegionReader::set_scope(Scope scope) {
+  at_start_.kind = scope == Scope::process ? Request::read_process : Request::read_thread;
+  at_stop_.kind = at_start_.kind;
+}
+
+RegionTally RegionReader::result() const {
+  if (at_start_.served == 0) {
+    return {.lapse = attach_ != nullptr ? Lapse::not_attached : Lapse::went_native};
+  }
+  const bool whole_process = at_start_.kind == Request::read_process;
+  const auto moved = [&](std::uint64_t Request::*field) {
+    return at_start_.*field != at_stop_.*field;
+  };
+  // Of a process, the threads that stayed translated still give a lower bound.
+  if (at_stop_.served == 0 || (moved(&Request::lapses) && !whole_process)) {
+    return {.lapse = Lapse::went_native};
+  }
+
+  RegionTally result{.partial = whole_process
+                                    ? moved(&Request::processes_born) || moved(&Request::lapses)
+                                    : moved(&Request::threads_born)};
+  for (std::size_t event = 0; event < translator::event_count; ++event) {
+    result.tally.of[event] = at_stop_.tally.of[event] - at_start_.tally.of[event];
+  }
+  return result;
+}
+
+}  // namespace perftally::soft

@@ -1,0 +1,62 @@
+// Supplies the edges that read the translator's tally around a region of the calling thread.
+#pragma once
+
+#include <perftally/edge.h>
+
+#include <memory>
+#include <perftally/counters.hpp>
+#include <string>
+
+#include "engines/soft/lapse.hpp"
+#include "engines/soft/loader.hpp"
+
+namespace perftally::soft {
+
+/// Whether the calling thread is running translated at this moment.
+bool thread_is_translated();
+
+/// What the translator counted between the two edges.
+struct RegionTally {
+  translator::Tally tally{};
+  Lapse lapse = Lapse::none;
+  bool partial = false;
+};
+
+/// What the stubs are given.
+struct Requests {
+  perftally_edge inner;
+  translator::Request* at_start;
+  translator::Request* at_stop;
+};
+
+class RegionReader {
+ public:
+  /// Fails, with the reason, where the scope cannot be counted. Else the thread is now held.
+  static Result<std::unique_ptr<RegionReader>> open(Scope scope);
+  RegionReader(const RegionReader&) = delete;
+  RegionReader& operator=(const RegionReader&) = delete;
+
+  /// Has the calling thread run translated until release(). Holding twice is holding once.
+  /// Returns 0, or the errno for which it stays native.
+  int hold();
+  /// Only on the thread that is held. Does nothing when none is.
+  void release();
+
+  /// Our edges, with `inner` between them.
+  perftally_edge edge_around(const perftally_edge& inner);
+  void set_scope(Scope scope);
+  /// After the stop edge.
+  [[nodiscard]] RegionTally result() const;
+
+ private:
+  RegionReader() = default;
+
+  Attach attach_ = nullptr;  ///< Null in a process that `stat` launched, which needs no holding.
+  std::string decoder_;
+  bool held_ = false;
+  translator::Request at_start_{};
+  translator::Request at_stop_{};
+  Requests requests_{.at_start = &at_start_, .at_stop = &at_stop_};
+};
+
+}  // namespace perftally::soft
