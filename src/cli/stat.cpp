@@ -53,6 +53,15 @@ Flag::Handler amount(std::optional<double>& target) {
   };
 }
 
+Flag::Handler variable(std::vector<std::string>& variables) {
+  return [&variables](const std::string& text) -> Result<void> {
+    if (text.empty() || text.front() == '=')
+      return Error{Errc::invalid_argument, "the variable has no name", "give NAME or NAME=VALUE"};
+    variables.push_back(text);
+    return {};
+  };
+}
+
 Syntax syntax_of(EventFlags& events, run::StatOptions& stat, OutputOptions& output) {
   return {
       .command = "stat",
@@ -66,6 +75,10 @@ Syntax syntax_of(EventFlags& events, run::StatOptions& stat, OutputOptions& outp
               events.metrics_flag(),
               events.event_dir_flag(),
               engine_flag(stat.engine),
+              {0, "repeatable", nullptr, "fix addresses, the environment and random bytes",
+               set(stat.repeatable)},
+              {0, "env", "NAME[=VALUE]", "with --repeatable, pass this variable on",
+               variable(stat.variables)},
               {'p', "pid", "PIDS", "count these processes, until they or COMMAND end",
                id_list(stat.processes)},
               {'t', "tid", "TIDS", "count these threads; with -i, them alone",

@@ -71,6 +71,18 @@ Json metrics_json(std::span<const Section> sections) {
   return list;
 }
 
+Json controls_json(const run::Controls& controls) {
+  Json json{{"aslr", controls.aslr ? "on" : "off"}};
+  if (!controls.environment) return json;
+  json["environment"] = "fixed";
+  json["hash_seeds"] = controls.environment->fixes_hash_seeds ? "fixed" : "passed";
+  json["random"] = controls.random_bytes_fixed ? "fixed" : "on";
+  json["failed"] = Json::array();
+  for (const auto& [control, reason] : controls.failures)
+    json["failed"].push_back({{"control", control}, {"reason", reason}});
+  return json;
+}
+
 /// perf gives the value as a string with six decimals.
 Json counter_value(const Count& count) {
   const auto value = count.value();
@@ -126,7 +138,13 @@ std::string saved_result(const run::Report& report) {
             {"exit_status", report.exit_status},
             {"elapsed_ns", report.elapsed_ns},
             {"machine", machine_json(report.machine)},
-            {"controls", {{"aslr", report.aslr ? "on" : "off"}}}};
+            {"controls", controls_json(report.controls)}};
+  if (const auto& environment = report.controls.environment) {
+    json["environment"] = {{"set", environment->set},
+                           {"passed", environment->passed},
+                           {"dropped", environment->dropped}};
+  }
+  if (report.translated) json["elapsed_flags"] = names_of(Flag::perturbed);
   if (!report.processes.empty()) json["pids"] = report.processes;
   if (!report.thread_ids.empty()) json["tids"] = report.thread_ids;
   if (report.per) json["per"] = *report.per;

@@ -46,6 +46,7 @@ std::string headline(const Report& report) {
   if (!report.command.empty()) parts.push_back(fmt::format("exit {}", report.exit_status));
   parts.push_back(engines_of(report.total));
   if (report.user_space_only) parts.emplace_back("user space only");
+  if (report.translated) parts.emplace_back("time perturbed");
   return join(parts, " · ") + '\n';
 }
 

@@ -9,10 +9,14 @@
 #include <array>
 #include <cerrno>
 
+#include "engines/soft/escapes.hpp"
+
 namespace perftally::run {
 namespace {
 
-[[noreturn]] void become(const std::vector<char*>& arguments, int input, int channel,
+using translator::Verdict;
+
+[[noreturn]] void become(const Program& program, int input, int channel,
                          const ProcessState& state) {
   prctl(PR_SET_PDEATHSIG, SIGTERM);  // For when the tool is killed, and can forward nothing.
   if (input >= 0) dup2(input, STDIN_FILENO);
@@ -20,21 +24,15 @@ namespace {
   char go = 0;
   if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) != 1) _exit(exit_own_failure);
 
-  execvp(arguments[0], arguments.data());
-  const int cause = errno;
-  ::send(channel, &cause, sizeof cause, MSG_NOSIGNAL);
-  _exit(cause == ENOENT ? exit_not_found : exit_not_executable);
+  const Verdict verdict = program.exec();
+  ::send(channel, &verdict, sizeof verdict, MSG_NOSIGNAL);
+  if (verdict.kind != Verdict::fails) _exit(exit_own_failure);
+  _exit(verdict.error == ENOENT ? exit_not_found : exit_not_executable);
 }
 
 }  // namespace
 
-Result<Child> Child::fork(const std::vector<std::string>& command, int input,
-                          const ProcessState& state) {
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
-  arguments.push_back(nullptr);
-
+Result<Child> Child::fork(const Program& program, int input, const ProcessState& state) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     return system_error(errno, "cannot start the command", "raise `ulimit -n`");
@@ -45,9 +43,9 @@ Result<Child> Child::fork(const std::vector<std::string>& command, int input,
   if (id < 0) return system_error(errno, "cannot start the command", "raise `ulimit -u`");
   if (id == 0) {
     ours.reset();
-    become(arguments, input, theirs.get(), state);
+    become(program, input, theirs.get(), state);
   }
-  return Child{id, std::move(ours), command.front()};
+  return Child{id, std::move(ours), program.words.front()};
 }
 
 Child::Child(Child&& other) noexcept
@@ -102,9 +100,11 @@ Ending Child::wait(ProcessState& state) {
 }
 
 std::optional<Error> Child::launch_failure() const {
-  int cause = 0;
-  if (recv(channel_.get(), &cause, sizeof cause, MSG_DONTWAIT | MSG_PEEK) != sizeof cause)
+  Verdict verdict{};
+  if (recv(channel_.get(), &verdict, sizeof verdict, MSG_DONTWAIT | MSG_PEEK) != sizeof verdict)
     return std::nullopt;
+  if (verdict.kind == Verdict::untranslatable) return soft::refusal(verdict);
+  const int cause = verdict.error;
   const char* fix = "check that it is a program, and that you may execute it";
   if (cause == ENOENT) {
     fix = program_.find(' ') != std::string::npos

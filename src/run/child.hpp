@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "run/process_state.hpp"
+#include "run/program.hpp"
 
 namespace perftally::run {
 
@@ -25,8 +26,7 @@ struct Ending {
 class Child {
  public:
   /// `input` becomes its standard input, unless it is negative.
-  static Result<Child> fork(const std::vector<std::string>& command, int input,
-                            const ProcessState& state);
+  static Result<Child> fork(const Program& program, int input, const ProcessState& state);
 
   Child(Child&& other) noexcept;
   Child& operator=(Child&&) = delete;
@@ -53,7 +53,7 @@ class Child {
       : id_(id), channel_(std::move(channel)), program_(std::move(program)) {}
 
   pid_t id_;
-  os::Descriptor channel_;  ///< Carries the release one way, and exec's errno the other.
+  os::Descriptor channel_;  ///< Carries the release one way, and why exec failed the other.
   std::string program_;
   std::optional<Ending> ending_;
 };

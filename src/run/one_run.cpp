@@ -7,7 +7,10 @@
 
 #include "engines/perf/exit_reports.hpp"
 #include "engines/perf/thread_follower.hpp"
+#include "engines/soft/events.hpp"
 #include "os/process_info.hpp"
+#include "run/engine_choice.hpp"
+#include "run/repeatable.hpp"
 #include "run/resource_usage.hpp"
 #include "run/sections.hpp"
 #include "run/watch.hpp"
@@ -25,7 +28,7 @@ perf::Target target_for(const RunContext& context, pid_t child, bool counts_from
             .inherit = inherit,
             .start = perf::Start::on_request};
   }
-  const bool by_exits = options.per_thread && !options.interval &&
+  const bool by_exits = options.per_thread && !options.interval && !context.plan.groups.empty() &&
                         perf::kernel_reports_exits(os::Kernel::host(), context.machine);
   return {.threads = {child},
           .inherit = inherit,
@@ -34,24 +37,25 @@ perf::Target target_for(const RunContext& context, pid_t child, bool counts_from
           .report_exits = by_exits};
 }
 
-Result<Child> fork_command(const RunContext& context) {
+Result<Child> fork_command(const RunContext& context, const Program& program) {
   const std::string& path = context.options.input;
   const os::Descriptor input = path.empty() ? os::Descriptor{} : context.state.open_input(path);
   if (const int cause = errno; !path.empty() && !input) {
     return system_error(cause, fmt::format("--input: cannot read {}", path),
                         "name a file that exists, or that --prepare makes");
   }
-  return Child::fork(context.options.command, input.get(), context.state);
+  return Child::fork(program, input.get(), context.state);
 }
 
 bool counts_user_space_only(std::span<const Count> counts, const perf::Layout& layout) {
   bool any = false;
   for (std::size_t index = 0; index < counts.size(); ++index) {
     const events::Event& event = layout.events[index].event;
-    if (!counts[index].value() || counts[index].engine() != Engine::perf ||
+    if (!counts[index].value() || counts[index].engine() == Engine::rusage ||
         event.canonical.ends_with("-clock"))
       continue;
-    if (!event.modifiers.user || event.modifiers.kernel) return false;
+    const bool user_only = event.modifiers.user && !event.modifiers.kernel;
+    if (!user_only && counts[index].engine() != Engine::soft) return false;
     any = true;
   }
   return any;
@@ -62,7 +66,7 @@ Run count(const RunContext& context, Watched watched) {
   const StatOptions& options = context.options;
   const perf::Session& session = watched.session;
   const perf::Layout& layout = *session.layout();
-  Sectioner sectioner{session, watched.splitter, options};
+  Sectioner sectioner{session, watched.splitter, watched.translation, options};
   Run run{.report = {.notes = session.notes()}, .metrics = sectioner.metrics()};
   Report& report = run.report;
 
@@ -81,12 +85,12 @@ Run count(const RunContext& context, Watched watched) {
 
   report.elapsed_ns = result.counting_ns;
   report.total.counts = session.counts(session.origin(), result.last);
-  sectioner.add_threads(report, result.last);
+  auto threads = sectioner.split_total(report, result.last);
   if (result.timed_out && !options.attaches()) report.note("--timeout ended the command");
   if (result.ending && result.counted_throughout && !options.attaches() && options.inherit) {
     apply_resource_usage(report, layout, options.command.front(), result.ending->usage);
   }
-  report.total = sectioner.section(std::move(report.total.counts), report.elapsed_ns);
+  sectioner.complete(report, std::move(threads));
   report.user_space_only = counts_user_space_only(report.total.counts, layout);
   for (const metrics::Metric& metric : report.total.metrics) {
     if (metric.requested && !metric.value)
@@ -108,13 +112,13 @@ Result<Run> count_by_thread(const RunContext& context, const perf::Target& targe
   return count(context, std::move(watched));
 }
 
-}  // namespace
-
-Result<Run> run_once(const RunContext& context) {
+/// `translation` is null unless the engine is soft. `advice` is for when nothing can be counted.
+Result<Run> launch_and_count(const RunContext& context, const Program& program,
+                             Translation* translation, const std::string& advice) {
   const StatOptions& options = context.options;
   std::optional<Child> child;
   if (!options.command.empty()) {
-    auto forked = fork_command(context);
+    auto forked = fork_command(context, program);
     PERFTALLY_TRY(forked);
     child.emplace(std::move(*forked));
   }
@@ -135,19 +139,58 @@ Result<Run> run_once(const RunContext& context) {
 
   const std::vector<perf::OpenEvent>& events = session->layout()->events;
   if (session->layout()->counters.empty() && !child && !options.timeout) {
-    return Error{Errc::unsupported, "nothing can be counted: " + events.front().traits.unavailable};
+    return Error{Errc::unsupported,
+                 fmt::format("nothing can be counted: {}{}{}", events.front().traits.unavailable,
+                             advice.empty() ? "" : "; ", advice)};
   }
+  if (translation != nullptr) PERFTALLY_TRY(translation->start());
   Watched watched{.options = options,
                   .state = context.state,
                   .session = *session,
                   .child = child ? &*child : nullptr,
                   .control = context.control,
+                  .translation = translation,
                   .counts_from_start = from_start,
                   .delay_applies = !ordered};
   const bool all_denied =
       session->layout()->counters.empty() && std::ranges::any_of(events, &perf::OpenEvent::denied);
-  if (splits && !all_denied) return count_by_thread(context, target, std::move(watched));
+  const bool translator_splits_all = translation != nullptr && context.plan.groups.empty();
+  if (splits && !all_denied && !translator_splits_all)
+    return count_by_thread(context, target, std::move(watched));
   return count(context, std::move(watched));
+}
+
+Result<Run> run_translated(const RunContext& context, Program program, soft::LedgerFile ledger) {
+  Translation translation{std::move(ledger), context.plan, context.options};
+  program.ledger = &translation.ledger();
+  const events::Plan for_kernel = soft::plan_for_kernel(context.plan, context.machine);
+  auto run = launch_and_count({context.options, context.machine, for_kernel, context.state,
+                               context.control, context.on_interval},
+                              program, &translation, "");
+  PERFTALLY_TRY(run);
+  PERFTALLY_TRY(translation.check());
+  run->report.translated = true;
+  for (std::string& note : translation.notes()) run->report.note(std::move(note));
+  return run;
+}
+
+}  // namespace
+
+Result<Run> run_once(const RunContext& context) {
+  const StatOptions& options = context.options;
+  auto choice = choose_for_run(options, context.plan, context.machine);
+  PERFTALLY_TRY(choice);
+  const Controls controls = controls_for(options, choice->engine(), context.machine);
+  const Program program{
+      .words = options.command,
+      .environment = controls.environment ? &controls.environment->variables : nullptr,
+      .fixed_addresses = options.repeatable};
+  auto run = choice->ledger ? run_translated(context, program, std::move(*choice->ledger))
+                            : launch_and_count(context, program, nullptr, choice->note);
+  PERFTALLY_TRY(run);
+  run->report.controls = controls;
+  if (!choice->note.empty()) run->report.notes.insert(run->report.notes.begin(), choice->note);
+  return run;
 }
 
 }  // namespace perftally::run

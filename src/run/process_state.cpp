@@ -2,12 +2,20 @@
 
 #include <fcntl.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 
 #include <cerrno>
 
 #include "os/output_file.hpp"
 
 namespace perftally::run {
+namespace {
+
+/// glibc takes this signal over when it starts its first thread, and hides it from sigaction().
+constexpr int setxid_signal = 33;
+constexpr std::size_t kernel_mask_size = 8;
+
+}  // namespace
 
 Result<ProcessState> ProcessState::take_over() {
   ProcessState state;
@@ -19,6 +27,8 @@ Result<ProcessState> ProcessState::take_over() {
   // If our parent ignored SIGCHLD, the kernel would throw the command's status away.
   const struct sigaction default_action {};
   sigaction(SIGCHLD, &default_action, &state.original_child_action_);
+  syscall(SYS_rt_sigaction, setxid_signal, nullptr, &state.original_setxid_action_,
+          kernel_mask_size);
 
   sigset_t watched;
   sigemptyset(&watched);
@@ -39,6 +49,7 @@ Result<ProcessState> ProcessState::take_over() {
 void ProcessState::restore() const {
   setrlimit(RLIMIT_NOFILE, &original_descriptor_limit_);
   sigaction(SIGCHLD, &original_child_action_, nullptr);
+  syscall(SYS_rt_sigaction, setxid_signal, &original_setxid_action_, nullptr, kernel_mask_size);
   sigprocmask(SIG_SETMASK, &original_mask_, nullptr);
 }
 

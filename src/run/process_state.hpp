@@ -3,7 +3,9 @@
 
 #include <sys/resource.h>
 
+#include <array>
 #include <csignal>
+#include <cstdint>
 #include <optional>
 
 #include "base/result.hpp"
@@ -44,6 +46,7 @@ class ProcessState {
   os::Descriptor signals_;
   sigset_t original_mask_{};
   struct sigaction original_child_action_ {};
+  std::array<std::uint64_t, 4> original_setxid_action_{};  ///< The kernel's struct sigaction.
   rlimit original_descriptor_limit_{};
   int interrupted_by_ = 0;
   bool keyboard_interrupt_ = false;

@@ -37,7 +37,9 @@ Count average_count(std::span<const Report> runs, std::size_t event) {
 Report average(std::span<const Report> runs, const metrics::MetricSet& metrics) {
   Report report{.elapsed_ns = mean_of(runs, [](const Report& run) { return run.elapsed_ns; }),
                 .runs = runs.size(),
-                .user_space_only = runs.front().user_space_only};
+                .controls = runs.front().controls,
+                .user_space_only = runs.front().user_space_only,
+                .translated = std::ranges::any_of(runs, &Report::translated)};
   for (std::size_t event = 0; event < runs.front().total.counts.size(); ++event) {
     report.total.counts.push_back(average_count(runs, event));
     auto& values = report.total.runs.emplace_back();

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "metrics/metric.hpp"
+#include "run/fixed_environment.hpp"
 
 namespace perftally::run {
 
@@ -46,6 +47,19 @@ struct MachineReport {
   static MachineReport of_host(const events::Machine& machine);
 };
 
+/// The sources of noise that the command ran under.
+struct Controls {
+  struct Failure {
+    std::string control;
+    std::string reason;
+  };
+  bool aslr = true;
+  // The rest is for --repeatable.
+  std::optional<FixedEnvironment> environment;
+  bool random_bytes_fixed = false;
+  std::vector<Failure> failures;
+};
+
 struct Report {
   std::vector<std::string> command;
   std::vector<pid_t> processes;   ///< Those of -p.
@@ -55,8 +69,9 @@ struct Report {
   std::size_t runs = 1;
   std::optional<double> per;
   MachineReport machine;
-  bool aslr = true;
+  Controls controls;
   bool user_space_only = false;
+  bool translated = false;  ///< So `elapsed_ns` includes the translator's work.
 
   Section total;
   std::vector<Section> threads;

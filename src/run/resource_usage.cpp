@@ -5,9 +5,8 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include <cstdlib>
-
 #include "base/text.hpp"
+#include "run/path_search.hpp"
 
 namespace perftally::run {
 namespace {
@@ -44,17 +43,6 @@ Count without_counter(const perf::OpenEvent& open, std::uint64_t value, std::uin
            .raw = value,
            .enabled_ns = time_ns,
            .running_ns = time_ns}};
-}
-
-/// The file that execvp would take.
-std::string locate(const std::string& program) {
-  const char* path = std::getenv("PATH");
-  if (program.find('/') != std::string::npos) return program;
-  for (const std::string_view directory : split(path != nullptr ? path : "/bin:/usr/bin", ':')) {
-    std::string file = fmt::format("{}/{}", directory.empty() ? "." : directory, program);
-    if (access(file.c_str(), X_OK) == 0) return file;
-  }
-  return program;
 }
 
 /// At the exec of such a program, the kernel takes all counters away from the process.

@@ -44,11 +44,23 @@ void add_remainder(std::vector<ThreadCounts>& threads, std::span<const Count> to
   threads.push_back(std::move(rest));
 }
 
+void flag_translators_work(std::span<Count> counts) {
+  for (Count& count : counts) {
+    if (!count.value() || count.engine() == Engine::soft) continue;
+    Measurement measurement = count.measurement();
+    measurement.flags |= Flag::perturbed;
+    count = {count.label(), std::move(measurement)};
+  }
+}
+
 }  // namespace
 
 Sectioner::Sectioner(const perf::Session& session, perf::ThreadSplitter* splitter,
-                     const StatOptions& options)
-    : session_(session), splitter_(splitter), metrics_(counting::metrics_of(*session.layout())) {
+                     Translation* translation, const StatOptions& options)
+    : session_(session),
+      splitter_(splitter),
+      translation_(translation),
+      metrics_(counting::metrics_of(*session.layout())) {
   metrics_.request(options.metrics);
   if (!options.per_thread || !options.attaches()) return;
   for (const pid_t thread : session.threads()) attached_.push_back({.id = thread});
@@ -57,6 +69,7 @@ Sectioner::Sectioner(const perf::Session& session, perf::ThreadSplitter* splitte
 
 Section Sectioner::section(std::vector<Count> counts, std::uint64_t elapsed_ns) const {
   apply_elapsed_time(counts, *session_.layout(), elapsed_ns);
+  if (translation_ != nullptr) flag_translators_work(counts);
   auto derived = metrics_.evaluate(counts, elapsed_ns);
   return {.counts = std::move(counts), .metrics = std::move(derived)};
 }
@@ -68,13 +81,14 @@ std::vector<Section> Sectioner::interval(const perf::Snapshot& begin, const perf
       splitter_ != nullptr ? splitter_->interval() : attached(begin, end);
   std::vector<Count> total = session_.counts(begin, end);
   add_remainder(threads, total);
+  if (translation_ != nullptr) translation_->merge(translation_->interval(), total, threads);
   std::vector<Section> sections = by_thread(std::move(threads), length);
   if (sections.empty()) sections.push_back(section(std::move(total), length));
   for (Section& one : sections) one.interval_end_ns = end_ns;
   return sections;
 }
 
-void Sectioner::add_threads(Report& report, const perf::Snapshot& end) {
+std::vector<ThreadCounts> Sectioner::split_total(Report& report, const perf::Snapshot& end) {
   std::vector<ThreadCounts> threads = splitter_ != nullptr ? splitter_->totals(end, report.notes)
                                                            : attached(session_.origin(), end);
   std::vector<Count>& total = report.total.counts;
@@ -83,7 +97,14 @@ void Sectioner::add_threads(Report& report, const perf::Snapshot& end) {
     if (session_.layout()->events[event].counters.empty()) total[event] = sum_over(threads, event);
   }
   add_remainder(threads, counted_whole);
+  return threads;
+}
+
+void Sectioner::complete(Report& report, std::vector<ThreadCounts> threads) const {
+  std::vector<Count>& total = report.total.counts;
+  if (translation_ != nullptr) translation_->merge(translation_->whole(), total, threads);
   report.threads = by_thread(std::move(threads), report.elapsed_ns);
+  report.total = section(std::move(total), report.elapsed_ns);
 }
 
 std::vector<Section> Sectioner::by_thread(std::vector<ThreadCounts> threads,

@@ -4,25 +4,29 @@
 #include "engines/perf/thread_splitter.hpp"
 #include "run/report.hpp"
 #include "run/stat_options.hpp"
+#include "run/translation.hpp"
 
 namespace perftally::run {
 
 class Sectioner {
  public:
-  /// `splitter` is null unless a launched command is counted by thread.
-  Sectioner(const perf::Session& session, perf::ThreadSplitter* splitter,
+  /// `splitter` is null unless a launched command is counted by thread, and `translation` unless
+  /// the engine is soft.
+  Sectioner(const perf::Session& session, perf::ThreadSplitter* splitter, Translation* translation,
             const StatOptions& options);
 
-  [[nodiscard]] Section section(std::vector<Count> counts, std::uint64_t elapsed_ns) const;
   /// One section, or one for each thread.
   std::vector<Section> interval(const perf::Snapshot& begin, const perf::Snapshot& end,
                                 std::uint64_t end_ns);
-  /// Fills in the report's threads, and those of its total's counts that only they have.
-  void add_threads(Report& report, const perf::Snapshot& end);
+  /// The kernel's counts by thread. Fills in those of the report's total that only threads have.
+  std::vector<perf::ThreadCounts> split_total(Report& report, const perf::Snapshot& end);
+  /// Adds the translator's counts and the metrics, and fills in the report's threads.
+  void complete(Report& report, std::vector<perf::ThreadCounts> threads) const;
 
   [[nodiscard]] const metrics::MetricSet& metrics() const { return metrics_; }
 
  private:
+  [[nodiscard]] Section section(std::vector<Count> counts, std::uint64_t elapsed_ns) const;
   [[nodiscard]] std::vector<Section> by_thread(std::vector<perf::ThreadCounts> threads,
                                                std::uint64_t elapsed_ns) const;
   std::vector<perf::ThreadCounts> attached(const perf::Snapshot& begin, const perf::Snapshot& end);
@@ -30,6 +34,7 @@ class Sectioner {
 
   const perf::Session& session_;
   perf::ThreadSplitter* splitter_;
+  Translation* translation_;
   metrics::MetricSet metrics_;
   std::vector<ThreadName> attached_;  ///< The threads of -p or -t, under --per-thread.
 };

@@ -2,23 +2,18 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/personality.h>
 
 #include <filesystem>
 
 #include "counting/prepare.hpp"
+#include "engines/soft/support.hpp"
+#include "run/repeatable.hpp"
 #include "run/repeats.hpp"
 #include "run/stat_checks.hpp"
 #include "run/stdin_watch.hpp"
 
 namespace perftally::run {
 namespace {
-
-bool addresses_are_randomised(const events::Machine& machine) {
-  const int persona = personality(0xffffffff);
-  return (persona < 0 || (persona & ADDR_NO_RANDOMIZE) == 0) &&
-         machine.files.read_integer("/proc/sys/kernel/randomize_va_space") != 0;
-}
 
 counting::RegionRequest region_request(const StatOptions& options) {
   std::error_code ignored;  // The program may change its directory before it loads the tables.
@@ -55,7 +50,7 @@ Result<void> run_hook(std::string_view flag, const std::string& script, ProcessS
   if (script.empty()) return {};
   const os::Descriptor no_input{open("/dev/null", O_RDONLY | O_CLOEXEC)};
   const counting::HiddenOffer hidden;  // Its regions are no part of the report.
-  auto child = Child::fork({"/bin/sh", "-c", script}, no_input.get(), state);
+  auto child = Child::fork({.words = {"/bin/sh", "-c", script}}, no_input.get(), state);
   PERFTALLY_TRY(child);
   child->release();
   const int status = child->wait(state).status;
@@ -74,10 +69,10 @@ Error drained_input() {
 
 Result<Stat> Stat::prepare(StatOptions options) {
   PERFTALLY_TRY(check(options));
-  PERFTALLY_TRY(counting::choose_engine(options.engine));
   events::Machine machine = events::Machine::host();
   auto plan = counting::plan_events(options.events, machine, options.event_dir);
   PERFTALLY_TRY(plan);
+  if (options.engine == Engine::soft) PERFTALLY_TRY(soft::decoder_path());
   std::optional<Control> control;
   if (!options.control.empty()) {
     auto opened = Control::open(options.control);
@@ -138,7 +133,7 @@ Report Stat::summarise() {
         fmt::format("--control: '{}' was ignored; fix: send enable, disable or ping", *ignored));
   }
   report.machine = MachineReport::of_host(machine_);
-  report.aslr = addresses_are_randomised(machine_);
+  for (std::string& note : notes_on(report.controls)) report.note(std::move(note));
   if (regions_) add_regions(report, regions_->table, last_region_owner_, metrics_);
   if (report.runs < options_.runs) {
     report.note(fmt::format("only {} of {} runs were made", report.runs, options_.runs));

@@ -18,6 +18,8 @@ struct StatOptions {
   std::string metrics;  ///< Those asked for by name. Their events are among `events`.
   std::string event_dir;
   Engine engine = Engine::automatic;
+  bool repeatable = false;
+  std::vector<std::string> variables;  ///< Those of --env: NAME or NAME=VALUE.
 
   /// With either of these, the command is not counted: it only says for how long to count.
   std::vector<pid_t> processes;

@@ -64,6 +64,7 @@ class Watch {
     result_.counted_throughout = run_.counts_from_start;
     if (run_.counts_from_start) {
       if (options_.attaches()) run_.session.enable();  // A command's counters start at its exec.
+      if (run_.translation != nullptr) run_.translation->set_counting(true);
       counting_since_ = now;
     }
     if (run_.child == nullptr) return;
@@ -107,7 +108,7 @@ class Watch {
     if (now >= enable_at_) set_counting(true);
     if (now >= stop_at_) result_.timed_out = true;
     if (now >= next_interval_ && !result_.timed_out) {
-      end_interval(run_.session.read());
+      end_interval(read());
       // Counted from zero, so that intervals do not drift; those that we overslept are merged.
       const std::uint64_t length = to_ns(options_.interval.value_or(1ms));
       next_interval_ = zero_ + ((now - zero_) / length + 1) * length;
@@ -119,10 +120,16 @@ class Watch {
     if (on == (counting_since_ != never)) return;
     on ? run_.session.enable() : run_.session.disable();
     if (run_.splitter != nullptr) run_.splitter->set_counting(on);
+    if (run_.translation != nullptr) run_.translation->set_counting(on);
     const std::uint64_t now = os::monotonic_ns();
     result_.counted_throughout = false;
     if (!on) result_.counting_ns += now - counting_since_;
     counting_since_ = on ? now : never;
+  }
+
+  [[nodiscard]] perf::Snapshot read() const {
+    if (run_.translation != nullptr) run_.translation->read();
+    return run_.session.read();
   }
 
   void end_interval(perf::Snapshot snapshot) {
@@ -137,7 +144,7 @@ class Watch {
     if (result_.timed_out) set_counting(false);
     if (counting_since_ != never) result_.counting_ns += os::monotonic_ns() - counting_since_;
     if (run_.child != nullptr) result_.ending = reap(*run_.child);
-    result_.last = run_.session.read();
+    result_.last = read();
     const bool ran = run_.child == nullptr || !run_.child->launch_failure();
     if (options_.interval && ran) end_interval(result_.last);
   }

@@ -8,6 +8,7 @@
 #include "run/child.hpp"
 #include "run/control.hpp"
 #include "run/stat_options.hpp"
+#include "run/translation.hpp"
 
 namespace perftally::run {
 
@@ -24,6 +25,7 @@ struct Watched {
   Child* child = nullptr;
   Control* control = nullptr;
   perf::ThreadSplitter* splitter = nullptr;
+  Translation* translation = nullptr;
   bool counts_from_start = true;
   bool delay_applies = true;  ///< False when --control has already spoken.
   IntervalHandler on_interval;

@@ -1,13 +1,15 @@
 perftally_layer(soft
   SOURCES
+    escapes.cpp
     events.cpp
     image.cpp
+    ledger_file.cpp ledger_reader.cpp ledger_reaper.cpp meter.cpp
     loader.cpp
     region_reader.cpp
     stubs.S
     support.cpp
   USES perftally_perf perftally_launch
-  PRIVATE ${CMAKE_DL_LIBS})
+  PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   # By its full name: the translator depends on the layout of this version's structures.

@@ -1,0 +1,18 @@
+// Words for what the translator could not translate.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/result.hpp"
+#include "translator/launch.hpp"
+
+namespace perftally::soft {
+
+/// Why a command is refused, given an `untranslatable` verdict.
+Error refusal(const translator::Verdict& verdict);
+
+/// One note for each way in which code has run natively. Empty if all of it was counted.
+std::vector<std::string> escape_notes(const translator::Ledger& ledger);
+
+}  // namespace perftally::soft

@@ -1,0 +1,46 @@
+// The two memory files of one translated run: the translator's image, and the ledger.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "os/descriptor.hpp"
+#include "os/mapping.hpp"
+#include "translator/ledger.hpp"
+
+namespace perftally::soft {
+
+/// Translated programs can write to all of the ledger, so nothing in it is trusted.
+class LedgerFile {
+ public:
+  /// Both files close at exec. A program finds them again through Ledger::link.
+  static Result<LedgerFile> create();
+
+  [[nodiscard]] translator::Ledger& ledger() const {
+    return *reinterpret_cast<translator::Ledger*>(header_.bytes().data());
+  }
+  [[nodiscard]] std::uint32_t pieces() const { return pieces_; }
+
+  /// What a sheet is worth, or nothing if it cannot be read. Touches none of the file's holes.
+  [[nodiscard]] std::optional<translator::Tally> add_up(std::uint32_t sheet,
+                                                        std::uint32_t table) const;
+  /// Gives a piece's memory back, after which it reads as zeros. False if that failed.
+  [[nodiscard]] bool erase(std::uint32_t piece) const;
+
+ private:
+  LedgerFile(os::Descriptor image, os::Descriptor file, os::Mapping header, std::uint32_t pieces)
+      : image_(std::move(image)),
+        file_(std::move(file)),
+        header_(std::move(header)),
+        pieces_(pieces) {}
+
+  os::Descriptor image_;
+  os::Descriptor file_;
+  os::Mapping header_;
+  std::uint32_t pieces_;
+};
+
+/// The text in one of the ledger's arrays, which may lack its terminator.
+std::string text_in(std::span<const char> array);
+
+}  // namespace perftally::soft

@@ -1,0 +1,51 @@
+// Adds up a ledger, and frees the sheets of threads that have ended.
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "engines/soft/ledger_file.hpp"
+
+namespace perftally::soft {
+
+struct ThreadTally {
+  pid_t id = 0;
+  std::string name;
+  bool live = false;
+  translator::Tally tally{};
+};
+
+/// All that has been counted since the launch.
+struct Reading {
+  translator::Tally total{};
+  std::map<std::uint64_t, ThreadTally> threads;  ///< By serial. Empty unless they were asked for.
+};
+
+/// Safe to use from several threads.
+class LedgerReader {
+ public:
+  enum class Scope { total, each_thread, first_thread };
+
+  LedgerReader(const LedgerFile& file, Scope scope) : file_(file), scope_(scope) {}
+
+  /// A running thread may be off by the block that it is in, so a later reading can be lower.
+  Reading read();
+  /// A thread that was killed could not end its sheet. `seek_killed` finds those too.
+  void reclaim(bool seek_killed);
+  /// Whether the ledger made no sense, so that counts are wrong.
+  [[nodiscard]] bool damaged() const { return damaged_; }
+
+ private:
+  [[nodiscard]] std::uint32_t pieces_used() const;
+  std::optional<std::uint32_t> add_sheet(Reading& reading, std::uint32_t sheet, bool live);
+  void fold(std::uint32_t sheet);
+  void free_piece(std::uint32_t index);
+
+  const LedgerFile& file_;
+  Scope scope_;
+  std::mutex mutex_;
+  Reading folded_;  ///< The sheets that have been freed.
+  std::atomic<bool> damaged_ = false;
+};
+
+}  // namespace perftally::soft

@@ -1,0 +1,58 @@
+#include "engines/soft/ledger_reaper.hpp"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+#include <csignal>
+
+#include "os/kernel.hpp"
+
+namespace perftally::soft {
+
+Result<void> LedgerReaper::start() {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  sigset_t all;
+  sigfillset(&all);
+  pthread_attr_setsigmask_np(&attributes, &all);
+  pthread_attr_setstacksize(&attributes, 512 << 10);  // Else it would follow `ulimit -s`.
+  const auto body = [](void* self) -> void* {
+    static_cast<const LedgerReaper*>(self)->reap();
+    return nullptr;
+  };
+  pthread_t thread{};
+  const int failure = pthread_create(&thread, &attributes, body, this);
+  pthread_attr_destroy(&attributes);
+  if (failure != 0) return system_error(failure, "cannot start a thread", "raise `ulimit -u`");
+  thread_ = thread;
+  return {};
+}
+
+void LedgerReaper::reap() const {
+  constexpr timespec patience{.tv_nsec = 100'000'000};
+  translator::Ledger& ledger = file_.ledger();
+  std::uint64_t last_search_ns = os::monotonic_ns();
+  for (std::uint32_t seen = 0; !stopping_;) {
+    syscall(SYS_futex, &ledger.ended, FUTEX_WAIT, seen, &patience);
+    seen = ledger.ended;
+    if (stopping_) break;
+    // Seeking killed threads takes a system call for each live one.
+    const std::uint64_t now = os::monotonic_ns();
+    const bool seek_killed =
+        now - last_search_ns >= patience.tv_nsec || ledger.pieces_used >= file_.pieces();
+    if (seek_killed) last_search_ns = now;
+    reader_.reclaim(seek_killed);
+  }
+}
+
+LedgerReaper::~LedgerReaper() {
+  translator::Ledger& ledger = file_.ledger();
+  ledger.closed = true;
+  if (!thread_) return;
+  stopping_ = true;
+  ++ledger.ended;
+  syscall(SYS_futex, &ledger.ended, FUTEX_WAKE, 1);
+  pthread_join(*thread_, nullptr);
+}
+
+}  // namespace perftally::soft

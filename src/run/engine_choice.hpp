@@ -1,0 +1,23 @@
+// Which engine counts a run of `stat`, and what the user is told about that.
+#pragma once
+
+#include <optional>
+
+#include "engines/soft/ledger_file.hpp"
+#include "events/plan.hpp"
+#include "run/stat_options.hpp"
+
+namespace perftally::run {
+
+struct EngineChoice {
+  std::optional<soft::LedgerFile> ledger;  ///< There if the engine is soft.
+  std::string note;                        ///< Why `auto` took soft, or could not.
+
+  [[nodiscard]] Engine engine() const { return ledger ? Engine::soft : Engine::perf; }
+};
+
+/// Made for each run, since --prepare may change the command's file.
+Result<EngineChoice> choose_for_run(const StatOptions& options, const events::Plan& plan,
+                                    const events::Machine& machine);
+
+}  // namespace perftally::run

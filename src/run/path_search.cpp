@@ -1,0 +1,35 @@
+#include "run/path_search.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "base/text.hpp"
+
+namespace perftally::run {
+
+std::string search_path() {
+  const char* path = std::getenv("PATH");
+  return path != nullptr ? path : "/bin:/usr/bin";
+}
+
+std::vector<std::string> candidates_for(const std::string& program, const std::string& path) {
+  if (program.empty() || program.find('/') != std::string::npos) return {program};
+  std::vector<std::string> files;
+  for (const std::string_view directory : split(path, ':'))
+    files.push_back(directory.empty() ? program : std::string{directory} + '/' + program);
+  return files;
+}
+
+std::string locate(const std::string& program, const std::string& path) {
+  for (const std::string& file : candidates_for(program, path)) {
+    struct stat status {};
+    if (stat(file.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+        access(file.c_str(), X_OK) == 0)
+      return file;
+  }
+  return program;
+}
+
+}  // namespace perftally::run

@@ -1,0 +1,18 @@
+// Which file a command's first word names.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace perftally::run {
+
+/// Our own PATH, or what execvp takes when there is none.
+std::string search_path();
+
+/// The files that execvp would try, in its order.
+std::vector<std::string> candidates_for(const std::string& program, const std::string& path);
+
+/// The first of them that may be executed, else `program` itself.
+std::string locate(const std::string& program, const std::string& path = search_path());
+
+}  // namespace perftally::run

@@ -1,0 +1,25 @@
+// What a forked child is to become, and how.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "translator/launch.hpp"
+
+namespace perftally::run {
+
+struct Program {
+  std::vector<std::string> words;
+  const std::vector<std::string>* environment = nullptr;  ///< Null: our own.
+  bool fixed_addresses = false;
+  translator::Ledger* ledger = nullptr;  ///< Not null: it runs translated, and counts there.
+
+  /// As execvp. Returns only what stood in the way. It allocates, so the child must have been
+  /// forked while no other thread ran.
+  [[nodiscard]] translator::Verdict exec() const;
+};
+
+/// Whether exec() would refuse to translate a file, of which this is inspect()'s verdict.
+bool is_refused(const translator::Verdict& verdict);
+
+}  // namespace perftally::run

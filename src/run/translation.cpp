@@ -1,0 +1,98 @@
+#include "run/translation.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "engines/soft/escapes.hpp"
+#include "engines/soft/events.hpp"
+
+namespace perftally::run {
+namespace {
+
+using perf::ThreadCounts;
+using Scope = soft::LedgerReader::Scope;
+
+Scope scope_of(const StatOptions& options) {
+  if (options.per_thread) return Scope::each_thread;
+  return options.inherit ? Scope::total : Scope::first_thread;
+}
+
+/// For a thread that the kernel has no row for.
+std::vector<Count> without_values(std::vector<Count> counts) {
+  for (Count& count : counts) {
+    if (count.value())
+      count = {count.label(), unavailable("the kernel did not report this thread")};
+  }
+  return counts;
+}
+
+bool has_something_to_show(const soft::ThreadTally& thread) {
+  return thread.live || thread.tally.of[translator::instructions] != 0;
+}
+
+/// A tally for each row, after adding the rows that are missing. The kernel has one row for an id,
+/// so threads that had the same id, one after another, share it.
+std::vector<translator::Tally> match(const soft::Span& span, const std::vector<Count>& total,
+                                     std::vector<ThreadCounts>& rows) {
+  std::map<pid_t, std::size_t> row_of;
+  for (std::size_t row = 0; row < rows.size(); ++row) row_of[rows[row].thread] = row;
+  std::vector<translator::Tally> tallies(rows.size());
+  for (const soft::ThreadTally& thread : span.threads) {
+    if (const auto found = row_of.find(thread.id); found != row_of.end()) {
+      tallies[found->second].add(thread.tally);
+      if (!thread.name.empty()) rows[found->second].name = thread.name;
+    } else if (has_something_to_show(thread)) {
+      rows.push_back({thread.id, thread.name, without_values(total)});
+      tallies.push_back(thread.tally);
+    }
+  }
+  return tallies;
+}
+
+}  // namespace
+
+Translation::Translation(soft::LedgerFile file, const events::Plan& plan,
+                         const StatOptions& options)
+    : file_(std::move(file)),
+      reader_(file_, scope_of(options)),
+      reaper_(file_, reader_),
+      plan_(plan) {
+  ledger().repeatable = options.repeatable;
+  ledger().names_wanted = options.per_thread;
+}
+
+void Translation::set_counting(bool on) {
+  read();
+  meter_.set_counting(on);
+}
+
+void Translation::merge(const soft::Span& span, std::vector<Count>& total,
+                        std::vector<ThreadCounts>& threads) const {
+  const Flags flags = notes().empty() ? Flags{} : Flag::partial;
+  const std::vector<translator::Tally> tallies = match(span, total, threads);
+  for (std::size_t event = 0; event < plan_.events.size(); ++event) {
+    const auto index = soft::tally_index(plan_.events[event]);
+    if (!index) continue;
+    const auto label = soft::label_of(plan_.events[event]);
+    const auto count_of = [&](const translator::Tally& tally) {
+      return Count{label, soft::exact(tally.of[*index], span.counting_ns, flags)};
+    };
+    total[event] = count_of(span.total);
+    for (std::size_t row = 0; row < threads.size(); ++row)
+      threads[row].counts[event] = count_of(tallies[row]);
+  }
+}
+
+std::vector<std::string> Translation::notes() const { return soft::escape_notes(ledger()); }
+
+Result<void> Translation::check() const {
+  if (const std::string failure = soft::text_in(ledger().failure); !failure.empty()) {
+    return Error{Errc::unsupported, "the soft engine gave up and killed a process: " + failure,
+                 "use --engine perf"};
+  }
+  if (!reader_.damaged()) return {};
+  return Error{Errc::io, "the soft engine's counts were overwritten, or cannot be read",
+               "look for stray writes in the command"};
+}
+
+}  // namespace perftally::run
