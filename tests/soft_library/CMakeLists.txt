@@ -1,0 +1,22 @@
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  return()
+endif()
+
+add_executable(soft_scenarios scenarios.cpp)
+target_include_directories(soft_scenarios PRIVATE ${PROJECT_SOURCE_DIR})
+add_executable(soft_exact_c exact_c.c)
+foreach(program soft_scenarios soft_exact_c)
+  target_compile_options(${program} PRIVATE -O2)
+  target_link_libraries(${program} PRIVATE perftally Threads::Threads ${CMAKE_DL_LIBS})
+endforeach()
+
+foreach(nops 10 20)
+  add_library(soft_plugin_${nops} MODULE plugin.S)
+  target_compile_definitions(soft_plugin_${nops} PRIVATE NOPS=${nops})
+  add_dependencies(soft_scenarios soft_plugin_${nops})
+endforeach()
+
+perftally_test(soft_library_test LABEL host
+  SOURCES soft_library_test.cpp
+  USES nlohmann_json::nlohmann_json)
+add_dependencies(soft_library_test soft_scenarios soft_exact_c subject perftally_cli)
