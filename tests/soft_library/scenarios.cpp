@@ -469,7 +469,7 @@ void troubled_regions() {
   }
   {
     const Region region{"parent"};
-    std::thread{[] { keep(new Region{"never left"}); }}.join();
+    std::thread{[] { keep(static_cast<void*>(new Region{"never left"})); }}.join();
   }
   pid_t child = 0;
   {
