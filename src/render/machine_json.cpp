@@ -19,10 +19,12 @@ Json member_json(const events::Event& event, const events::Encoding& encoding) {
 
 std::string json(std::span<const run::ListedEvent> events) {
   Json list = Json::array();
-  for (const auto& [listing, unavailable] : events) {
+  for (const auto& [listing, unavailable, engines] : events) {
     list.push_back(
         {{"name", listing.name}, {"source", listing.source}, {"description", listing.description}});
     if (!unavailable.empty()) list.back()["unavailable"] = unavailable;
+    Json& names = list.back()["engines"] = Json::array();
+    for (const Engine engine : engines) names.push_back(to_string(engine));
   }
   return dump({{"events", std::move(list)}});
 }

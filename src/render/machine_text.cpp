@@ -22,15 +22,21 @@ std::string bracketed(const std::string& reason) {
   return reason.empty() ? "" : fmt::format(" [{}]", reason);
 }
 
+const char* soft_mark(std::span<const Engine> engines) {
+  if (std::ranges::count(engines, Engine::soft) == 0) return "";
+  return engines.size() == 1 ? " [soft engine]" : " [also by the soft engine]";
+}
+
 /// The events of one source. What holds for all of them is said once.
 std::string source_text(std::span<const run::ListedEvent> events) {
   const std::string& common = events.front().unavailable;
   const bool all_alike =
       std::ranges::count(events, common, &run::ListedEvent::unavailable) == std::ssize(events);
   std::string out = events.front().listing.source + (all_alike ? bracketed(common) : "") + '\n';
-  for (const auto& [listing, unavailable] : events) {
-    out += two_columns("  " + printable(listing.name), 28,
-                       trim(listing.description + (all_alike ? "" : bracketed(unavailable))));
+  for (const auto& [listing, unavailable, engines] : events) {
+    out += two_columns(
+        "  " + printable(listing.name), 28,
+        trim(listing.description + (all_alike ? "" : bracketed(unavailable)) + soft_mark(engines)));
   }
   return out;
 }

@@ -3,6 +3,8 @@
 #include <map>
 
 #include "engines/perf/session.hpp"
+#include "engines/soft/events.hpp"
+#include "engines/soft/support.hpp"
 #include "run/finding.hpp"
 
 namespace perftally::run {
@@ -31,6 +33,16 @@ bool comes_in_bulk(const events::Listing& listing) {
   return listing.source == "tracepoint" || listing.source == "table" || listing.source == "libpfm";
 }
 
+void name_engines(ListedEvent& event, const events::Machine& machine) {
+  if (event.unavailable.empty() && event.listing.source != "tool")
+    event.engines.push_back(Engine::perf);
+  if (machine.origin != events::Origin::host || event.listing.source != "portable" ||
+      !soft::tally_index({.canonical = event.listing.name}) || !soft::decoder_path())
+    return;
+  event.engines.push_back(Engine::soft);
+  event.unavailable.clear();
+}
+
 }  // namespace
 
 Result<std::vector<ListedEvent>> list_events(const events::Machine& machine,
@@ -54,6 +66,7 @@ Result<std::vector<ListedEvent>> list_events(const events::Machine& machine,
     }
     listed.push_back({std::move(listing), obstacle.reason});
   }
+  for (ListedEvent& event : listed) name_engines(event, machine);
   return listed;
 }
 

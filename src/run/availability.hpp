@@ -4,14 +4,16 @@
 #include <string>
 #include <vector>
 
+#include "base/count.hpp"
 #include "events/catalog.hpp"
 
 namespace perftally::run {
 
 struct ListedEvent {
   events::Listing listing;
-  std::string
-      unavailable;  ///< Why it cannot be counted here; empty if nothing is known against it.
+  /// Why it cannot be counted here; empty if nothing is known against it.
+  std::string unavailable;
+  std::vector<Engine> engines;  ///< Those that can count it here.
 };
 
 /// On this machine, availability is decided by really opening events: each common one, and the

@@ -6,7 +6,10 @@
 #include <perftally/counters.hpp>
 
 #include "base/text.hpp"
+#include "engines/soft/image.hpp"
+#include "engines/soft/ledger_file.hpp"
 #include "events/catalog.hpp"
+#include "run/selftest.hpp"
 
 namespace perftally::run {
 namespace {
@@ -14,7 +17,7 @@ namespace {
 using events::Machine;
 
 Finding try_event(std::string name, std::string_view event, std::string on_success = {}) {
-  auto counters = Counters::open(event);
+  auto counters = Counters::open(event, {.engine = Engine::perf});
   if (!counters)
     return {std::move(name), Verdict::no, counters.error().cause, counters.error().fix};
   const Count count = counters->measure([] {}).at(0);
@@ -36,9 +39,27 @@ Finding hardware_counters(const Machine& machine) {
   return finding;
 }
 
+Finding instruction_translator() {
+  constexpr const char* name = "instruction translator";
+  if (soft::image().empty()) return {name, Verdict::skip, "x86-64 only"};
+  // A launch needs more of the machine than a region does.
+  if (const auto files = soft::LedgerFile::create(); !files)
+    return {name, Verdict::no, files.error().cause, files.error().fix};
+  Finding finding = try_translator(name);
+  if (finding.verdict == Verdict::ok) finding.detail = "known loop counted exactly";
+  return finding;
+}
+
+const char* flags_that_work(const Finding& hardware, const Finding& translator) {
+  if (hardware.verdict == Verdict::ok) return "-e instructions,cycles";
+  return translator.verdict == Verdict::ok ? "--engine soft -e instructions"
+                                           : "-e task-clock,page-faults";
+}
+
 Finding user_space_reads(const Machine& machine) {
   const auto uses_them = [](Reads reads) {
-    const auto counters = Counters::open("instructions:u", {.reads = reads});
+    const auto counters =
+        Counters::open("instructions:u", {.engine = Engine::perf, .reads = reads});
     return counters && counters->reads_in_user_space();
   };
   Finding finding{.name = "user-space reads", .verdict = Verdict::no};
@@ -90,6 +111,7 @@ Findings examine_machine() {
   const Machine machine = Machine::host();
   const Finding software = try_event("software events", "page-faults:u");
   const Finding hardware = hardware_counters(machine);
+  const Finding translator = instruction_translator();
   const auto given = [](const Finding& needed, const char* name, const auto& check) -> Finding {
     if (needed.verdict == Verdict::ok) return check();
     return {name, Verdict::skip, "needs " + needed.name};
@@ -99,6 +121,7 @@ Findings examine_machine() {
   findings.checks = {
       software,
       given(software, "kernel mode", [] { return try_event("kernel mode", "context-switches"); }),
+      translator,
       hardware,
       given(hardware, "user-space reads", [&] { return user_space_reads(machine); }),
       given(hardware, "all counters free", [&] { return watchdog(machine); }),
@@ -106,9 +129,8 @@ Findings examine_machine() {
       given(software, "breakpoints", breakpoints),
       given(software, "tracepoints", [] { return try_event("tracepoints", "sched:sched_switch"); }),
   };
-  findings.works_now = fmt::format("perftally stat -e {} -- ./app", hardware.verdict == Verdict::ok
-                                                                        ? "instructions,cycles"
-                                                                        : "task-clock,page-faults");
+  findings.works_now =
+      fmt::format("perftally stat {} -- ./app", flags_that_work(hardware, translator));
   return findings;
 }
 

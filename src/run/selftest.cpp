@@ -6,6 +6,7 @@
 #include <perftally/counters.hpp>
 
 #include "base/text.hpp"
+#include "counting/prepare.hpp"
 #include "os/mapping.hpp"
 
 namespace perftally::run {
@@ -25,11 +26,15 @@ constexpr std::uint64_t rounds = 100'000;
 #endif
 }
 
+/// Which engines a test is for.
+enum class For { any, perf, soft };
+
 struct KnownAnswer {
   std::string name;
   std::string event;
   std::uint64_t expected = 0;
   Counts (*run)(Counters&) = nullptr;
+  For engines = For::any;
   /// Real PMUs count an instruction and a branch more for each interrupt.
   std::uint64_t tolerance = 0;
   Reads reads = Reads::user_space;
@@ -66,25 +71,45 @@ Counts run_known_loop(Counters& counters) {
   return counters.measure([] { known_loop(); });
 }
 
+Counts add_1000_times_atomically(Counters& counters) {
+  return counters.measure([] {
+#ifdef __x86_64__
+    asm volatile(".rept 1000; lock incq %0; .endr" : "+m"(watched) : : "cc");
+#endif
+  });
+}
+
 Finding judge(const KnownAnswer& test, Engine engine) {
   auto counters = Counters::open(test.event, {.engine = engine, .reads = test.reads});
   if (!counters) return Finding::from_reason(test.name, Verdict::no, counters.error().message());
 
-  // Noise only ever adds, so the least of a few runs is the one to judge.
-  std::optional<std::uint64_t> least;
+  // Noise only ever adds, so the least of a few runs is the one to judge. Soft has no noise.
+  const bool soft = engine == Engine::soft;
+  const std::uint64_t most = test.expected + (soft ? 0 : test.tolerance);
+  std::optional<std::uint64_t> judged;
   std::string reason;
   for (int attempt = 0; attempt < 9; ++attempt) {
     const Count count = test.run(*counters).at(0);
-    if (const auto value = count.value()) least = std::min(*value, least.value_or(*value));
+    if (const auto value = count.value();
+        value && (!judged || (soft ? *value != test.expected : *value < *judged)))
+      judged = value;
     reason = count.reason();
   }
-  if (!least) return Finding::from_reason(test.name, Verdict::skip, reason);
-  if (*least >= test.expected && *least <= test.expected + test.tolerance) {
-    return {test.name, Verdict::ok, fmt::format("read {}", group_digits(*least))};
-  }
-  return {test.name, Verdict::no,
-          fmt::format("read {}, not {}", group_digits(*least), group_digits(test.expected)),
-          "do not rely on this event here; a hypervisor may be filtering it"};
+  if (!judged) return Finding::from_reason(test.name, soft ? Verdict::no : Verdict::skip, reason);
+  const std::string read =
+      fmt::format("{}read {}", soft ? "the soft engine " : "", group_digits(*judged));
+  if (*judged >= test.expected && *judged <= most) return {test.name, Verdict::ok, read};
+  return {test.name, Verdict::no, fmt::format("{}, not {}", read, group_digits(test.expected)),
+          fmt::format("do not rely on this event here{}",
+                      soft ? "" : "; a hypervisor may be filtering it")};
+}
+
+/// The engine that would count instructions.
+Engine engine_for_instructions(Engine wanted, const events::Machine& machine) {
+  const auto plan = counting::plan_events("instructions:u", machine);
+  if (!plan) return wanted;
+  const auto chosen = counting::choose_engine(wanted, *plan, machine, os::Kernel::host());
+  return chosen ? *chosen : wanted;
 }
 
 }  // namespace
@@ -93,18 +118,34 @@ Findings run_selftest(Engine engine) {
   const std::string breakpoint =
       fmt::format("mem:{:#x}/8:w:u", reinterpret_cast<std::uintptr_t>(&watched));
   const KnownAnswer tests[] = {
-      {"empty region: page faults", "page-faults:u", 0, do_nothing},
-      {"1,000 fresh pages", "page-faults:u", 1000, touch_1000_pages},
-      {"1,000 watched stores", breakpoint, 1000, store_1000_times},
+      {"empty region: page faults", "page-faults:u", 0, do_nothing, For::perf},
+      {"1,000 fresh pages", "page-faults:u", 1000, touch_1000_pages, For::perf},
+      {"1,000 watched stores", breakpoint, 1000, store_1000_times, For::perf},
       {"empty region: instructions", "instructions:u", 0, do_nothing},
       {"1,000 nops", "instructions:u", 1000, run_1000_nops},
-      {"1,000 nops, by read(2)", "instructions:u", 1000, run_1000_nops, 0, Reads::system_call},
-      {"a loop's instructions", "instructions:u", 2 * rounds + 2, run_known_loop, 2},
-      {"a loop's branches", "branches:u", rounds, run_known_loop, 2},
+      {"1,000 nops, by read(2)", "instructions:u", 1000, run_1000_nops, For::perf, 0,
+       Reads::system_call},
+      {"a loop's instructions", "instructions:u", 2 * rounds + 2, run_known_loop, For::any, 2},
+      {"a loop's branches", "branches:u", rounds, run_known_loop, For::any, 2},
+      {"a loop's conditional branches", "conditional-branches:u", rounds, run_known_loop,
+       For::soft},
+      {"1,000 locked adds: loads", "loads:u", 1000, add_1000_times_atomically, For::soft},
+      {"1,000 locked adds: stores", "stores:u", 1000, add_1000_times_atomically, For::soft},
+      {"1,000 locked adds: atomics", "atomics:u", 1000, add_1000_times_atomically, For::soft},
   };
-  Findings findings{.machine = MachineReport::of_host(events::Machine::host())};
-  for (const KnownAnswer& test : tests) findings.checks.push_back(judge(test, engine));
+  const events::Machine machine = events::Machine::host();
+  const Engine chosen = engine_for_instructions(engine, machine);
+  Findings findings{.machine = MachineReport::of_host(machine)};
+  for (const KnownAnswer& test : tests) {
+    if (test.engines == For::perf && engine == Engine::soft) continue;
+    if (test.engines == For::soft && chosen != Engine::soft) continue;
+    findings.checks.push_back(judge(test, test.engines == For::perf ? Engine::perf : chosen));
+  }
   return findings;
+}
+
+Finding try_translator(std::string name) {
+  return judge({std::move(name), "instructions:u", 2 * rounds + 2, run_known_loop}, Engine::soft);
 }
 
 }  // namespace perftally::run

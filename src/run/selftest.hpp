@@ -8,4 +8,7 @@ namespace perftally::run {
 /// A test whose event this machine lacks is skipped.
 Findings run_selftest(Engine engine);
 
+/// Has the soft engine count one known loop.
+Finding try_translator(std::string name);
+
 }  // namespace perftally::run

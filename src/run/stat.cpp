@@ -17,7 +17,7 @@ namespace {
 
 counting::RegionRequest region_request(const StatOptions& options) {
   std::error_code ignored;  // The program may change its directory before it loads the tables.
-  return {options.events, std::filesystem::absolute(options.event_dir, ignored)};
+  return {options.events, std::filesystem::absolute(options.event_dir, ignored), options.engine};
 }
 
 /// A region has the tool's events, and perhaps the program's own after them.

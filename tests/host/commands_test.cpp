@@ -31,7 +31,9 @@ TEST_F(Tool, CommandsThatWrapNothingFailWithTwo) {
 TEST_F(Stat, ListSaysWhatReallyOpens) {
   const json events = json::parse(sh("perftally list --json").out)["events"];
   EXPECT_FALSE(find(events, "name", "page-faults").contains("unavailable"));
-  EXPECT_EQ(find(events, "name", "instructions").contains("unavailable"), !has_pmu());
+  EXPECT_EQ(find(events, "name", "instructions").contains("unavailable"),
+            !has_pmu() && !has_translator);
+  EXPECT_EQ(find(events, "name", "cycles").contains("unavailable"), !has_pmu());
   EXPECT_THAT(sh("perftally list MINOR").out,
               AllOf(HasSubstr("minor-faults"), Not(HasSubstr("task-clock"))));
 }
@@ -101,7 +103,7 @@ TEST_F(Stat, SelftestPassesWhatItCanAndSkipsTheRest) {
   const json checks = json::parse(ran.out)["checks"];
   EXPECT_EQ(find(checks, "name", "1,000 fresh pages")["detail"], "read 1,000");
   EXPECT_EQ(find(checks, "name", "1,000 nops")["status"], has_pmu() ? "ok" : "skip");
-  EXPECT_EQ(sh("subject filtered 1 perftally selftest").status, 1);
+  EXPECT_EQ(sh("subject filtered 1 perftally selftest --engine perf").status, 1);
 }
 
 }  // namespace

@@ -182,7 +182,8 @@ TEST_F(Stat, AFailedHookOrASignalKeepsTheRunsBeforeIt) {
   EXPECT_EQ(row(load(), faults)["runs"].size(), 2);
 
   const json saved = stat(
-      "-r 9 sh -c 'subject regions; echo >>m; test $(wc -l <m) -lt 4 || { kill $PPID; exec sleep "
+      "-r 9 -e page-faults sh -c 'subject regions; echo >>m; test $(wc -l <m) -lt 4 || { kill "
+      "$PPID; exec sleep "
       "9; }'",
       143);
   EXPECT_EQ(row(saved, faults)["runs"].size(), 3);

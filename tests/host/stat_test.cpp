@@ -36,7 +36,8 @@ TEST_F(Stat, AgreesWithPerf) {
 
 TEST_F(Stat, KeepsTheOtherEventsWhereThereIsNoPmu) {
   if (has_pmu()) GTEST_SKIP() << "this machine has a PMU";
-  const Ran ran = sh("perftally stat --save saved -e instructions,cycles,page-faults true");
+  const Ran ran =
+      sh("perftally stat --engine perf --save saved -e instructions,cycles,page-faults true");
   EXPECT_EQ(ran.status, 0);
   EXPECT_EQ(row(load(), "instructions")["value"], nullptr);
   EXPECT_EQ(row(load(), "instructions")["status"], "unavailable");
@@ -96,12 +97,15 @@ TEST_F(Stat, TheCommandSeesNothingOfOurs) {
                   "env | grep -v '^_='; ls /proc/self/fd; grep -E '^(Sig[BI]|Tracer)' "
                   "/proc/self/status; echo \"$@\"");
   const std::string arguments = " sh look -e '' '[a,b]' --save";
-  const Ran ran = sh("trap '' CHLD HUP; mkfifo ctl; env" + arguments +
-                     " >native; "
-                     "perftally stat -o out --save saved --control fifo:ctl" +
-                     arguments + " >counted");
-  EXPECT_EQ(ran.status, 0) << ran;
-  EXPECT_EQ(directory.read("counted"), directory.read("native"));
+  for (const char* engine : {"perf", has_translator ? "soft" : "auto"}) {
+    // The second run is forked by a tool that has had a thread.
+    const Ran ran =
+        sh("trap '' CHLD HUP; rm -f ctl; mkfifo ctl; for run in 1 2; do env" + arguments +
+           "; done >native; perftally stat -r 2 -o out --save saved --control fifo:ctl --engine " +
+           engine + arguments + " >counted");
+    EXPECT_EQ(ran.status, 0) << ran;
+    EXPECT_EQ(directory.read("counted"), directory.read("native")) << engine;
+  }
 }
 
 TEST_F(Stat, MachineOutputIgnoresTheLocaleAndTheCommandKeepsIt) {

@@ -13,6 +13,12 @@ using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
+#ifdef __x86_64__
+constexpr bool has_translator = true;
+#else
+constexpr bool has_translator = false;
+#endif
+
 /// A program's own start adds a few hundred page faults.
 inline auto about(std::int64_t faults) {
   return AllOf(::testing::Ge(faults), ::testing::Lt(faults + 500));

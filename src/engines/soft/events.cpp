@@ -60,6 +60,7 @@ events::Plan plan_for_kernel(const events::Plan& plan, const events::Machine& ma
     if (stays_with_kernel(event)) continue;
     event.unavailable = tally_index(event) ? "the soft engine counts it" : why_uncounted(event);
     event.encodings.clear();
+    if (tally_index(event)) event.modifiers = {.user = true};  // Metrics compare modes.
   }
   return events::plan_groups(std::move(all), machine);
 }

@@ -3,12 +3,16 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
+#include <sys/random.h>
 #include <sys/syscall.h>
 
 #include <array>
 #include <csignal>
+#include <cstring>
 #include <fstream>
+#include <iostream>
 #include <latch>
 #include <map>
 #include <perftally/perftally.hpp>
@@ -80,11 +84,12 @@ int regions(char** arguments) {
   return how == "own" && !perftally::regions().at(0).inclusive["minor-faults:u"].value() ? 1 : 0;
 }
 
-/// Runs a command under a filter that answers perf_event_open with an errno, as containers do.
+/// Runs a command under a filter that answers a system call with an errno, as containers do.
+template <unsigned Call>
 int filtered(char** arguments) {
   std::array<sock_filter, 4> rules{{
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, Call, 0, 1),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | static_cast<unsigned>(std::stoi(arguments[0]))),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
   }};
@@ -95,15 +100,36 @@ int filtered(char** arguments) {
   return execvp(arguments[1], arguments + 1);
 }
 
+/// Prints bytes from each of the kernel's sources of them, and an address.
+int random_bytes(char** /*arguments*/) {
+  std::array<std::uint64_t, 2> words{};
+  std::memcpy(words.data(), reinterpret_cast<void*>(getauxval(AT_RANDOM)), 8);  // NOLINT(*-to-ptr)
+  if (getrandom(&words[1], 8, 0) != 8) return 1;
+  std::uint64_t from_device = 0;
+  std::ifstream{"/dev/urandom"}.read(reinterpret_cast<char*>(&from_device), sizeof from_device);
+  std::cout << words[0] << ' ' << words[1] << ' ' << from_device << ' ' << &words << '\n';
+  return 0;
+}
+
+/// Starts this many threads, one after another.
+int churn(char** arguments) {
+  for (int left = std::stoi(arguments[0]); left > 0; --left) std::thread{[] {}}.join();
+  return 0;
+}
+
 int pages(char** arguments) { return touch(std::stoul(arguments[0])), 0; }
 
 }  // namespace
 
 int main(int /*argc*/, char** argv) {  // NOLINT(bugprone-exception-escape)
-  const std::map<std::string_view, int (*)(char**)> programs{{"threads", threads},
-                                                             {"phases", phases},
-                                                             {"regions", regions},
-                                                             {"filtered", filtered},
-                                                             {"pages", pages}};
+  const std::map<std::string_view, int (*)(char**)> programs{
+      {"threads", threads},
+      {"phases", phases},
+      {"regions", regions},
+      {"filtered", filtered<SYS_perf_event_open>},
+      {"no-personality", filtered<SYS_personality>},
+      {"random", random_bytes},
+      {"churn", churn},
+      {"pages", pages}};
   return programs.at(argv[1])(argv + 2);
 }
