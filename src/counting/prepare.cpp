@@ -72,10 +72,6 @@ Result<Engine> choose_engine(Engine wanted, const events::Plan& plan,
   }
   if (wanted == Engine::automatic && needs_soft(plan, machine, kernel) && soft::decoder_path())
     return Engine::soft;
-  return choose_engine(wanted);
-}
-
-Result<Engine> choose_engine(Engine wanted) {
   if (wanted == Engine::automatic || wanted == Engine::perf) return Engine::perf;
   return no_such_engine(to_string(wanted));
 }

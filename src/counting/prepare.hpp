@@ -29,7 +29,5 @@ bool needs_soft(const events::Plan& plan, const events::Machine& machine, os::Ke
 /// That becomes soft where it is needed and can run. Asking for soft where it cannot run fails.
 Result<Engine> choose_engine(Engine wanted, const events::Plan& plan,
                              const events::Machine& machine, os::Kernel& kernel);
-/// The same for a target that cannot be translated.
-Result<Engine> choose_engine(Engine wanted);
 
 }  // namespace perftally::counting

@@ -74,9 +74,9 @@ Result<EngineChoice> choose_without_hardware(const StatOptions& options, const e
 Result<EngineChoice> choose_for_run(const StatOptions& options, const events::Plan& plan,
                                     const events::Machine& machine) {
   if (options.engine == Engine::soft) {
+    if (options.attaches()) return cannot_attach(options, plan);
     auto ledger = soft::LedgerFile::create();
     PERFTALLY_TRY(ledger);
-    if (options.attaches()) return cannot_attach(options, plan);
     return EngineChoice{std::move(*ledger)};
   }
   if (options.engine == Engine::automatic && !soft::image().empty() &&

@@ -96,13 +96,13 @@ TEST_F(Stat, TheCommandSeesNothingOfOurs) {
   directory.write("look",
                   "env | grep -v '^_='; ls /proc/self/fd; grep -E '^(Sig[BI]|Tracer)' "
                   "/proc/self/status; echo \"$@\"");
-  const std::string arguments = " sh look -e '' '[a,b]' --save";
-  for (const char* engine : {"perf", has_translator ? "soft" : "auto"}) {
-    // The second run is forked by a tool that has had a thread.
-    const Ran ran =
-        sh("trap '' CHLD HUP; rm -f ctl; mkfifo ctl; for run in 1 2; do env" + arguments +
-           "; done >native; perftally stat -r 2 -o out --save saved --control fifo:ctl --engine " +
-           engine + arguments + " >counted");
+  // The second run is forked by a tool that has had a thread.
+  const std::string script = R"(trap '' CHLD HUP; rm -f ctl; mkfifo ctl
+      set -- sh look -e '' '[a,b]' --save
+      for run in 1 2; do env "$@"; done >native
+      perftally stat -r 2 -o out --save saved --control fifo:ctl --engine $engine "$@" >counted)";
+  for (const std::string engine : {"perf", has_translator ? "soft" : "auto"}) {
+    const Ran ran = sh(("engine=" + engine + '\n').append(script));
     EXPECT_EQ(ran.status, 0) << ran;
     EXPECT_EQ(directory.read("counted"), directory.read("native")) << engine;
   }
