@@ -1,0 +1,19 @@
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_test(NAME Translator COMMAND sh -c "echo 'the translator is for x86-64 only'; exit 77")
+  set_tests_properties(Translator PROPERTIES LABELS host SKIP_RETURN_CODE 77)
+  return()
+endif()
+
+add_subdirectory(programs)
+
+find_library(ZYDIS_FOR_ORACLE Zydis REQUIRED)
+perftally_test(translator_test LABEL host
+  SOURCES
+    behaviour_test.cpp counts_test.cpp oracle/classifiers.cpp oracle/stepper.cpp
+    random/changes.cpp random/control.cpp random/faults.cpp random/forms.cpp random/program.cpp
+    random/writer.cpp
+  USES fmt::fmt nlohmann_json::nlohmann_json ${ZYDIS_FOR_ORACLE})
+target_include_directories(translator_test PRIVATE .)
+target_compile_definitions(translator_test PRIVATE
+  "PROGRAMS=\"${CMAKE_CURRENT_BINARY_DIR}/programs\"")
+add_dependencies(translator_test translated_programs perftally_cli)

@@ -1,0 +1,148 @@
+// fork, vfork and exec.
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "scenario.h"
+
+static char* show_names[] = {"another name", "own_names", "", "two words", NULL};
+static volatile int shared;
+
+static void change_and_exit(void) {
+  shared = 1;
+  _exit(3);
+}
+
+SCENARIO(fork_copies_memory) { CHECK(status_of_fork(change_and_exit) == 3 && shared == 0); }
+
+SCENARIO(vfork_shares_memory) {
+  for (int round = 0; round < 20; ++round) {
+    shared = 0;
+    const pid_t child = vfork();
+    if (child == 0) change_and_exit();
+    CHECK(shared == 1 && status_of(child) == 3);
+  }
+}
+
+static void note(int signal) { shared = signal; }
+
+SCENARIO(vfork_child_has_its_own_handlers) {
+  signal(SIGUSR1, note);
+  const pid_t child = vfork();
+  if (child == 0) {
+    signal(SIGUSR1, SIG_DFL);
+    execv(words[0], show_names);
+    _exit(1);
+  }
+  CHECK(status_of(child) == 0);
+  CHECK(raise(SIGUSR1) == 0 && shared == SIGUSR1);
+}
+
+static int change_and_return(void* status) {
+  shared = 1;
+  return *(int*)status;
+}
+
+SCENARIO(clone_shares_memory_and_runs_alongside) {
+  static char stack[1 << 16];
+  int status = 5;
+  const pid_t child = clone(change_and_return, stack + sizeof stack, CLONE_VM | SIGCHLD, &status);
+  CHECK(status_of(child) == status && shared == 1);
+}
+
+SCENARIO(spawn_and_system) {
+  pid_t child = 0;
+  CHECK(posix_spawn(&child, "missing", NULL, NULL, show_names, environ) == ENOENT);
+  CHECK(posix_spawn(&child, words[0], NULL, NULL, show_names, environ) == 0);
+  CHECK(status_of(child) == 0);
+  CHECK(system("echo from a shell; exit 4") == 4 << 8);
+}
+
+static void* exec_self(void* path) {
+  execv(path, show_names);
+  fail("execv", __FILE__, __LINE__);
+}
+
+SCENARIO(exec_from_a_thread) {
+  pthread_t thread;
+  CHECK(pthread_create(&thread, NULL, exec_self, words[0]) == 0);
+  for (;;) shared = shared + 1;
+}
+
+SCENARIO(exec_of_proc_self_exe) { exec_self("/proc/self/exe"); }
+
+SCENARIO(exec_with_nothing_open) {
+  CHECK(chdir("/") == 0);
+  close(STDIN_FILENO);
+  closefrom(3);
+  char* arguments[] = {words[0], "own_descriptors", NULL};
+  CHECK(execve(words[0], arguments, NULL) == 0);
+}
+
+SCENARIO(exec_of_a_descriptor) {
+  CHECK(fexecve(open(words[0], O_RDONLY | O_CLOEXEC), show_names, environ) == 0);
+}
+
+SCENARIO(exec_of_a_memory_file) {
+  const int copy = memfd_create("copy", MFD_CLOEXEC);
+  CHECK(sendfile(copy, open(words[0], O_RDONLY | O_CLOEXEC), NULL, 1 << 30) > 0);
+  char* arguments[] = {"copy", "own_descriptors", NULL};
+  CHECK(fexecve(copy, arguments, environ) == 0);
+}
+
+SCENARIO(exec_keeps_the_state_of_signals) {
+  sigset_t set;
+  sigemptyset(&set);
+  sigaddset(&set, SIGUSR1);
+  sigaddset(&set, SIGSEGV);
+  sigprocmask(SIG_BLOCK, &set, NULL);
+  raise(SIGUSR1);
+  signal(SIGUSR2, SIG_IGN);
+  signal(SIGFPE, SIG_IGN);
+  signal(SIGTERM, note);
+  CHECK(execl(words[0], words[0], "own_signal_state", NULL) == 0);
+}
+
+static void write_file(const char* path, const char* text, mode_t mode) {
+  const int file = open(path, O_WRONLY | O_CREAT | O_TRUNC, mode);
+  CHECK(write(file, text, strlen(text)) == (ssize_t)strlen(text));
+  close(file);
+}
+
+static int exec_error(const char* path, char* const* arguments) {
+  execve(path, arguments, environ);
+  return errno;
+}
+
+SCENARIO(exec_fails_and_returns) {
+  write_file("plain", "#!/bin/sh\n", 0644);
+  write_file("text", "no first line\n", 0755);
+  write_file("cut", "\177ELF\2\1\1", 0755);
+  write_file("orphan", "#!/missing\n", 0755);
+  write_file("circle", "#!./circle\n", 0755);
+  CHECK(exec_error("missing", show_names) == ENOENT);
+  CHECK(exec_error("", show_names) == ENOENT);
+  CHECK(exec_error("plain/below", show_names) == ENOTDIR);
+  CHECK(exec_error("plain", show_names) == EACCES);
+  CHECK(exec_error(".", show_names) == EACCES);
+  CHECK(exec_error("text", show_names) == ENOEXEC);
+  CHECK(exec_error("cut", show_names) == ENOEXEC);
+  CHECK(exec_error("orphan", show_names) == ENOENT);
+  CHECK(exec_error("circle", show_names) == ELOOP);
+
+  static char huge[1 << 18];
+  char* too_long[] = {words[0], memset(huge, 'x', sizeof huge - 1), NULL};
+  CHECK(exec_error(words[0], too_long) == E2BIG);
+  char* wild[] = {words[0], (char*)8, NULL};
+  CHECK(exec_error((char*)8, show_names) == EFAULT);
+  CHECK(exec_error(words[0], (char**)8) == EFAULT);
+  CHECK(exec_error(words[0], wild) == EFAULT);
+}

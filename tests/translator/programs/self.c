@@ -1,0 +1,139 @@
+// What a program can see of itself.
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <link.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "scenario.h"
+
+extern const ElfW(Ehdr) __ehdr_start;
+extern char _start[];
+
+static void show_file(const char* path) {
+  FILE* file = fopen(path, "r");
+  CHECK(file != NULL);
+  for (int byte; (byte = getc(file)) != EOF;) putchar(byte == 0 ? '|' : byte);
+  putchar('\n');
+  fclose(file);
+}
+
+static void show_link(int directory, const char* path, size_t room) {
+  char target[4096] = "";
+  CHECK(readlinkat(directory, path, target, room) > 0);
+  puts(target);
+}
+
+SCENARIO(own_names) {
+  for (char** word = words; *word != NULL; ++word) printf("[%s]\n", *word);
+  char name[16];
+  CHECK(prctl(PR_GET_NAME, name) == 0);
+  printf("%s %s\n", name, (const char*)getauxval(AT_EXECFN));
+  show_link(AT_FDCWD, "/proc/self/exe", 4095);
+  show_file("/proc/self/comm");
+}
+
+SCENARIO(own_command_line) { show_file("/proc/self/cmdline"); }
+
+SCENARIO(own_environment) {
+  for (char** variable = environ; *variable != NULL; ++variable) puts(*variable);
+  show_file("/proc/self/environ");
+}
+
+SCENARIO(own_executable) {
+  char path[4096] = "";
+  CHECK(readlink("/proc/self/exe", path, sizeof path - 1) > 0);
+  struct stat real;
+  struct stat seen;
+  CHECK(stat(path, &real) == 0);
+  CHECK(fstat(open("/proc/self/exe", O_RDONLY), &seen) == 0 && seen.st_ino == real.st_ino);
+  CHECK(stat("/proc/self/exe", &seen) == 0 && seen.st_ino == real.st_ino);
+  snprintf(path, sizeof path, "/proc/%d/exe", getpid());
+  show_link(AT_FDCWD, path, 4095);
+  show_link(AT_FDCWD, "/proc/thread-self/exe", 4095);
+  show_link(AT_FDCWD, "/proc/self/exe", 3);
+}
+
+SCENARIO(own_descriptors) {
+  DIR* directory = opendir("/proc/self/fd");
+  CHECK(directory != NULL);
+  for (struct dirent* entry; (entry = readdir(directory)) != NULL;) puts(entry->d_name);
+  closedir(directory);
+}
+
+static int is_loaded_at(struct dl_phdr_info* module, size_t size, void* base) {
+  (void)size;
+  return module->dlpi_addr == (ElfW(Addr))base && strstr(module->dlpi_name, "ld-linux") != NULL;
+}
+
+SCENARIO(own_auxiliary_vector) {
+  CHECK(getauxval(AT_ENTRY) == (unsigned long)_start);
+  CHECK(getauxval(AT_PHDR) == (unsigned long)&__ehdr_start + __ehdr_start.e_phoff);
+  CHECK(getauxval(AT_PHNUM) == __ehdr_start.e_phnum);
+  CHECK(getauxval(AT_BASE) == 0 || dl_iterate_phdr(is_loaded_at, (void*)getauxval(AT_BASE)));
+  CHECK(memcmp((const void*)getauxval(AT_SYSINFO_EHDR), ELFMAG, SELFMAG) == 0);
+  CHECK((unsigned long)(words - 1) % 16 == 0);
+
+  char** end = environ;
+  while (*end != NULL) ++end;
+  for (const ElfW(auxv_t)* entry = (void*)(end + 1); entry->a_type != AT_NULL; ++entry) {
+    const int is_address = entry->a_un.a_val >> 40 != 0;
+    printf("%lu: %lx\n", entry->a_type, is_address ? 0 : entry->a_un.a_val);
+  }
+  puts((const char*)getauxval(AT_PLATFORM));
+}
+
+SCENARIO(clock_through_the_vdso) {
+  struct timespec first;
+  struct timespec now;
+  CHECK(clock_gettime(CLOCK_MONOTONIC, &first) == 0);
+  do CHECK(clock_gettime(CLOCK_MONOTONIC, &now) == 0);
+  while (now.tv_nsec == first.tv_nsec);
+  CHECK(now.tv_sec >= first.tv_sec);
+}
+
+static int compare(const void* left, const void* right) {
+  return *(const int*)left - *(const int*)right;
+}
+
+// Short, and the same in every run: the oracle steps through it.
+SCENARIO(sorts_numbers) {
+  int numbers[20];
+  for (int index = 0; index < 20; ++index) numbers[index] = index * 7 % 20;
+  qsort(numbers, 20, sizeof *numbers, compare);
+  for (int index = 0; index < 20; ++index) CHECK(numbers[index] == index);
+  putchar('.');
+}
+
+SCENARIO(heap_grows_and_shrinks) {
+  const long size = 64 << 20;
+  char* start = sbrk(size);
+  CHECK(start != (void*)-1);
+  start[size - 1] = 1;
+  CHECK(sbrk(-size) == start + size);
+  CHECK(sbrk(size) == start && start[size - 1] == 0);
+  CHECK(brk((void*)(1UL << 47)) == -1 && sbrk(0) == start + size);
+}
+
+static int descend(int depth) {
+  volatile char frame[4000];
+  frame[0] = 1;
+  return depth == 0 ? 0 : descend(depth - 1) + frame[0];
+}
+
+SCENARIO(stack_grows) { CHECK(descend(1500) == 1500); }
+
+SCENARIO(code_that_cannot_be_read) {
+  unsigned char* code =
+      mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const unsigned char return_42[] = {0xb8, 42, 0, 0, 0, 0xc3};
+  unsigned char* at_the_end = memcpy(code + 4096 - sizeof return_42, return_42, sizeof return_42);
+  CHECK(mprotect(code, 4096, PROT_EXEC) == 0);
+  CHECK(((int (*)(void))at_the_end)() == 42);
+}

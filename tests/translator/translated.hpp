@@ -1,0 +1,63 @@
+// The fixture of the tests that compare a translated run with a native one.
+#pragma once
+
+#include <fmt/core.h>
+
+#include "host/tool.hpp"
+#include "oracle/events.hpp"
+
+namespace perftally::testing {
+
+/// The path of one of those built from programs/.
+inline std::string program(const std::string& name) { return PROGRAMS "/" + name; }
+
+class Translated : public Tool {
+ protected:
+  /// `command` is a program and its arguments, as a shell would split them.
+  Ran native(const std::string& command) { return run(command); }
+
+  Ran translated(const std::string& command, const std::string& env_options = "") {
+    return run(env_options +
+               " \"$BUILD/bin/perftally\" stat --engine soft -o report --save saved "
+               "-e instructions,branches,conditional-branches,loads,stores,atomics -- " +
+               command);
+  }
+
+  /// The counts of the last translated run. They must be exact and whole.
+  Events counted() {
+    const json saved = load();
+    Events events;
+    for (std::size_t event = 0; event < events.of.size(); ++event) {
+      const json count = row(saved, Events::names[event]);
+      EXPECT_EQ(count["status"], "exact") << count;
+      EXPECT_EQ(count["flags"], json::array()) << directory.read("report");
+      events.of[event] = count.at("value");
+    }
+    return events;
+  }
+
+  /// Expects `command` to end with `status`, and translation to make no difference to it.
+  void expect_same(const std::string& command, int status = 0) {
+    SCOPED_TRACE(command);
+    const Ran expected = native(command);
+    ASSERT_EQ(expected.status, status) << expected;
+    const Ran ran = translated(command);
+    ASSERT_EQ(ran.status, status) << ran;
+    EXPECT_EQ(ran.out, expected.out);
+    EXPECT_EQ(ran.err, expected.err);
+    EXPECT_GT(counted().of[0], 0);
+  }
+
+  void prepare(const std::string& script) {
+    const Ran ran = sh("set -e\n" + script);
+    ASSERT_EQ(ran.status, 0) << ran;
+  }
+
+ private:
+  /// bash puts the path of the program that it starts in `_`. A hang ends with all its processes.
+  Ran run(const std::string& command) {
+    return sh("ulimit -Sc 0 -Ss 8192; exec timeout -s KILL 120 env -u _ " + command);
+  }
+};
+
+}  // namespace perftally::testing
