@@ -1,3 +1,12 @@
+# Designated initializers leave fields out on purpose.
+set(perftally_warnings -Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  list(APPEND perftally_warnings -Wno-restrict) # GCC 12 warns falsely in std::string's operator+.
+endif()
+if(PERFTALLY_WERROR)
+  list(APPEND perftally_warnings -Werror)
+endif()
+
 # perftally_layer(NAME SOURCES file... [USES target...] [PRIVATE target...])
 # One folder of src/, built as the static library perftally_NAME.
 function(perftally_layer name)
@@ -12,14 +21,6 @@ function(perftally_layer name)
     POSITION_INDEPENDENT_CODE ON
     CXX_VISIBILITY_PRESET hidden
     VISIBILITY_INLINES_HIDDEN ON)
-  # Designated initializers leave fields out on purpose.
-  set(options -Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers
-    -ffunction-sections -fdata-sections -fno-semantic-interposition)
-  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-    list(APPEND options -Wno-restrict) # GCC 12 warns falsely inside std::string's operator+.
-  endif()
-  if(PERFTALLY_WERROR)
-    list(APPEND options -Werror)
-  endif()
+  set(options ${perftally_warnings} -ffunction-sections -fdata-sections -fno-semantic-interposition)
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${options}>")
 endfunction()

@@ -1,2 +1,39 @@
-perftally_layer(launch SOURCES elsewhere.cpp)
+# perftally_launch is what the tool links. perftally_translator is the freestanding executable
+# that engines/soft embeds.
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  perftally_layer(launch SOURCES elsewhere.cpp)
+  target_include_directories(perftally_launch PUBLIC ${PROJECT_SOURCE_DIR})
+  return()
+endif()
+
+perftally_layer(launch SOURCES handover.cpp program_file.cpp)
 target_include_directories(perftally_launch PUBLIC ${PROJECT_SOURCE_DIR})
+
+find_path(PERFTALLY_ZYDIS_HEADERS Zydis/Decoder.h)
+if(NOT PERFTALLY_ZYDIS_HEADERS)
+  message(FATAL_ERROR "Zydis 4 is missing. Run scripts/setup build, or install libzydis-dev.")
+endif()
+
+add_executable(perftally_translator
+  switch.S libc.S
+  accounts.cpp branch_table.cpp classifier.cpp code_cache.cpp code_check.cpp code_map.cpp
+  decoder.cpp dispatch.cpp elf.cpp emitter.cpp exec.cpp handover.cpp ledger_writer.cpp
+  lifecycle.cpp loader.cpp memory.cpp memory_calls.cpp operands.cpp own_executable.cpp process.cpp
+  program_file.cpp randomness.cpp range_set.cpp recovery.cpp requests.cpp signal_actions.cpp
+  signals.cpp system_calls.cpp thread.cpp trace.cpp zydis.cpp)
+target_include_directories(perftally_translator
+  PRIVATE ${PROJECT_SOURCE_DIR} SYSTEM PRIVATE ${PERFTALLY_ZYDIS_HEADERS})
+set_target_properties(perftally_translator PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/image.ld)
+
+# It shares a process with a program that owns libc, fs and the vector registers. So these come
+# last, and override whatever the rest of the build uses.
+set(freestanding -O2 -fPIE -fvisibility=hidden -mgeneral-regs-only -fno-exceptions -fno-rtti
+  -fno-threadsafe-statics -fno-stack-protector -fcf-protection=none -fno-sanitize=all
+  -fno-profile-arcs -fno-asynchronous-unwind-tables -fno-strict-aliasing -U_FORTIFY_SOURCE
+  -U_GLIBCXX_ASSERTIONS)
+target_compile_options(perftally_translator
+  PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${perftally_warnings};${freestanding}>")
+target_link_options(perftally_translator PRIVATE -nostdlib -static-pie -fno-sanitize=all
+  LINKER:-z,noseparate-code,-z,norelro ${CMAKE_CURRENT_SOURCE_DIR}/image.ld)

@@ -17,3 +17,10 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   set_source_files_properties(support.cpp PROPERTIES
     COMPILE_DEFINITIONS PERFTALLY_ZYDIS="${PERFTALLY_ZYDIS}")
 endif()
+
+if(TARGET perftally_translator)
+  set(image ${PROJECT_BINARY_DIR}/translator/perftally_translator)
+  add_dependencies(perftally_soft perftally_translator)
+  set_source_files_properties(image.cpp PROPERTIES
+    COMPILE_DEFINITIONS PERFTALLY_IMAGE="${image}" OBJECT_DEPENDS ${image})
+endif()

@@ -1,0 +1,108 @@
+// The few x86-64 instructions that the translator writes itself. Only `increment` changes a flag.
+#pragma once
+
+#include "translator/thread.hpp"
+
+namespace perftally::translator {
+
+constexpr bool fits_32_bits(Word value) {
+  return static_cast<std::int64_t>(value) == static_cast<std::int32_t>(value);
+}
+
+/// Where the jump whose offset lies at `site` goes.
+inline Address jump_target(Address site) {
+  std::int32_t offset = 0;
+  __builtin_memcpy(&offset, pointer<void>(site), sizeof offset);
+  return site + sizeof offset + static_cast<Address>(offset);
+}
+
+/// One store, which a thread that is running the jump sees whole.
+inline void aim_jump(Address site, Address target) {
+  const auto offset = static_cast<std::uint32_t>(target - site - 4);
+  asm volatile("movl %1, (%0)" : : "r"(site), "r"(offset) : "memory");
+}
+
+class Assembler {
+ public:
+  explicit Assembler(Address start) : at_{pointer<std::uint8_t>(start)} {}
+
+  [[nodiscard]] Address here() const { return address_of(at_); }
+
+  template <class... Bytes>
+  void bytes(Bytes... values) {
+    ((*at_++ = static_cast<std::uint8_t>(values)), ...);
+  }
+
+  /// Up to 16 bytes. Reads that many, and may leave them after its own.
+  void copy(const std::uint8_t* from, std::size_t size) {
+    __builtin_memcpy(at_, from, 16);
+    at_ += size;
+  }
+
+  void dword(Word value) { put(static_cast<std::uint32_t>(value)); }
+
+  /// `opcode reg, gs:[offset]`
+  void on_thread(std::uint8_t opcode, unsigned reg, Word offset, bool wide = true) {
+    bytes(0x65, (wide ? 0x48 : 0x40) | (reg >> 3) << 2, opcode, (reg & 7) << 3 | 4, 0x25);
+    dword(offset);
+  }
+  void load(Register to, Word offset, bool wide = true) { on_thread(0x8b, to, offset, wide); }
+  void store(Word offset, Register from) { on_thread(0x89, from, offset); }
+  void increment(Word offset) { on_thread(0xff, 0, offset); }
+
+  void store_dword(Word offset, std::uint32_t value) {
+    bytes(0x65, 0xc7, 0x04, 0x25);
+    dword(offset);
+    dword(value);
+  }
+
+  void move(Register to, Word value) {
+    bytes(0x48 | to >> 3, 0xb8 | (to & 7));
+    put(value);
+  }
+
+  /// `lea to, [to + other]`, where `to` is not rbp, rsp, r12 or r13.
+  void add(Register to, Register other) {
+    bytes(0x48 | (to >> 3) * 5 | (other >> 3) << 1, 0x8d, (to & 7) << 3 | 4,
+          (other & 7) << 3 | (to & 7));
+  }
+
+  /// `lea to, [to + 1]`
+  void add_one(Register to) {
+    bytes(0x48 | (to >> 3) * 5, 0x8d, 0x40 | (to & 7) * 9);
+    if ((to & 7) == rsp) bytes(0x24);
+    bytes(1);
+  }
+
+  /// A jump that can be aimed while it runs: its offset, whose place is returned, does not cross
+  /// a cache line. Prefixes pad it, since a nop would keep it from fusing with a compare.
+  template <class... Bytes>
+  Address patchable(Bytes... opcode) {
+    while ((here() + sizeof...(opcode)) % 64 > 60) bytes(0x2e);
+    bytes(opcode...);
+    dword(0);
+    return here() - 4;
+  }
+
+  void jump_near(Address target) {
+    bytes(0xe9);
+    dword(target - here() - 4);
+  }
+
+  void jump_anywhere(Address target) {
+    bytes(0xff, 0x25);
+    dword(0);
+    put(target);
+  }
+
+ private:
+  template <class T>
+  void put(T value) {
+    __builtin_memcpy(at_, &value, sizeof value);
+    at_ += sizeof value;
+  }
+
+  std::uint8_t* at_;
+};
+
+}  // namespace perftally::translator

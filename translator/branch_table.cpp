@@ -1,0 +1,73 @@
+#include "translator/branch_table.hpp"
+
+#include <sys/mman.h>
+
+#include "translator/memory.hpp"
+
+namespace perftally::translator {
+namespace {
+
+constexpr std::uint8_t short_test = 0x49;  // The first byte of `lea rcx, [r11 + offset]`.
+
+/// The offset of the jump that a failed test takes.
+Address link_of(Address entry) {
+  const auto* byte = pointer<std::uint8_t>(entry);
+  byte += *byte == short_test ? 9 : 16;
+  while (*byte != 0xe9) ++byte;
+  return address_of(byte + 1);
+}
+
+}  // namespace
+
+void BranchTable::allocate(Address miss) {
+  // Below 2 GB a jump can name the table with no register.
+  chains_ = pointer<Address>(
+      try_reserve(size * sizeof(Address), PROT_READ | PROT_WRITE, MAP_32BIT | MAP_POPULATE));
+  if (chains_ == nullptr) give_up("the program leaves the translator no room below 2 GB");
+  miss_ = miss;
+  clear();
+}
+
+void BranchTable::clear() {
+  for (std::size_t index = 0; index < size; ++index) {
+    __atomic_store_n(&chains_[index], miss_, __ATOMIC_RELAXED);
+  }
+}
+
+void BranchTable::write_jump(Assembler& code) const {
+  code.bytes(0x41, 0x0f, 0xb7, 0xcb);  // movzx ecx, r11w
+  code.bytes(0xff, 0x24, 0xcd);        // jmp [table + 8 * rcx]
+  code.dword(address_of(chains_));
+}
+
+void BranchTable::write_test(Assembler& code, Address pc) {
+  if (fits_32_bits(-pc)) {
+    code.bytes(short_test, 0x8d, 0x8b);
+    code.dword(-pc);
+  } else {
+    code.move(rcx, -pc);
+    code.add(rcx, r11);
+  }
+  code.bytes(0xe3, 0);  // jrcxz, over the jump
+  const Address skipped = code.here();
+  code.patchable(0xe9);
+  *pointer<std::uint8_t>(skipped - 1) = static_cast<std::uint8_t>(code.here() - skipped);
+}
+
+void BranchTable::insert(Address pc, Address entry) {
+  aim_jump(link_of(entry), chain_of(pc));
+  __atomic_store_n(&chains_[pc % size], entry, __ATOMIC_RELEASE);
+}
+
+void BranchTable::remove(Address pc, Address entry) {
+  const Address rest = jump_target(link_of(entry));
+  Address before = chain_of(pc);
+  if (before == entry) {
+    __atomic_store_n(&chains_[pc % size], rest, __ATOMIC_RELEASE);
+    return;
+  }
+  while (jump_target(link_of(before)) != entry) before = jump_target(link_of(before));
+  aim_jump(link_of(before), rest);
+}
+
+}  // namespace perftally::translator

@@ -1,0 +1,38 @@
+// How an indirect branch finds the translation of its target, without a flag or a lock.
+//
+// The branch parks rcx and r11, puts its target in r11, and jumps through a table indexed by the
+// low 16 bits. That leads to a chain of *entries*. Each compares r11 with its own address, and
+// either unparks the two and falls into its block, or jumps to the next. The last goes to
+// enter_miss.
+#pragma once
+
+#include "translator/assembler.hpp"
+
+namespace perftally::translator {
+
+class BranchTable {
+ public:
+  /// `miss` is within reach of all entries.
+  void allocate(Address miss);
+  void clear();
+
+  [[nodiscard]] Address chain_of(Address pc) const {
+    return __atomic_load_n(&chains_[pc % size], __ATOMIC_ACQUIRE);
+  }
+
+  /// The jump through the table.
+  void write_jump(Assembler& code) const;
+  /// The test that starts an entry.
+  static void write_test(Assembler& code, Address pc);
+
+  void insert(Address pc, Address entry);
+  void remove(Address pc, Address entry);
+
+ private:
+  static constexpr std::size_t size = 1 << 16;
+
+  Address* chains_ = nullptr;
+  Address miss_ = 0;
+};
+
+}  // namespace perftally::translator

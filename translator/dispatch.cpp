@@ -1,0 +1,129 @@
+#include "translator/dispatch.hpp"
+
+#include "translator/accounts.hpp"
+#include "translator/decoder.hpp"
+#include "translator/emitter.hpp"
+#include "translator/ledger_writer.hpp"
+#include "translator/requests.hpp"
+#include "translator/signal_actions.hpp"
+#include "translator/signals.hpp"
+#include "translator/switch.hpp"
+#include "translator/system_calls.hpp"
+
+namespace perftally::translator {
+namespace {
+
+constexpr Address red_zone = 128;
+/// The kernel emulates calls to this page, and returns from them without us.
+constexpr Address vsyscall_page = 0xffffffffff600000;
+
+std::atomic<Word> escapes;
+
+/// How the thread came to need the block at its pc.
+struct Arrival {
+  bool indirect;
+  bool stale;
+  std::uint32_t exit;
+  Word generation;  ///< Of the cache in which `exit` has its meaning.
+};
+
+/// Sets Thread::destination. False if the code cannot be translated, though it may run.
+bool find_or_translate(Thread& thread, const Arrival& arrival) {
+  const Locked lock;
+  CodeCache& cache = code_cache(lock);
+  if (arrival.stale && arrival.generation == cache.generation())
+    cache.drop_fragment_of(arrival.exit);
+  if (!cache.has_room()) flush_code_cache(lock);
+
+  BlockIndex block = cache.find(thread.pc);
+  if (block == 0) {
+    const Trace& trace = trace_from(lock, thread.pc);
+    if (trace.size == 0) {
+      // There is no code there. The CPU will say so, with the right signal.
+      thread.destination = thread.pc;
+      return trace.instructions[0].shape.kind == Kind::cut_short &&
+             page_floor(thread.pc) != vsyscall_page;
+    }
+    block = emit(lock, trace, arrival.indirect);
+  } else if (arrival.indirect && cache.block(block).entry == 0) {
+    emit_entry(lock, block);
+  }
+  if (!arrival.indirect && !arrival.stale && arrival.generation == cache.generation()) {
+    cache.link(arrival.exit, block);
+  }
+  thread.destination = cache.address(cache.block(block).code);
+  thread.in_cache.store(true, std::memory_order_relaxed);
+  return true;
+}
+
+void continue_at_block(Thread& thread, const Arrival& arrival) {
+  if (!find_or_translate(thread, arrival)) escape(thread, Escape::odd_instruction);
+}
+
+void leave_cache(Thread& thread) { thread.in_cache.store(false, std::memory_order_release); }
+
+}  // namespace
+
+bool start_translator(const Locked& lock, int zydis) {
+  if (!start_decoder(zydis)) return false;
+  start_accounts(lock);
+  code_cache(lock).allocate();
+  return true;
+}
+
+void dispatch(Thread* caller) {
+  Thread& thread = *caller;
+  if (thread.deferred == 0) thread.signal_waiting = false;
+  if (thread.exit == EXIT_CONTINUE) {
+    finish_system_call(thread);
+    return continue_translated(thread);
+  }
+  if (thread.exit == EXIT_MISS) {
+    leave_cache(thread);
+    thread.pc = unwrapped(thread.pc);
+    return continue_at_block(thread, {.indirect = true});
+  }
+  const Exit exit = code_cache().exit(thread.exit);
+  const Arrival arrival{.stale = exit.reason == Exit::stale,
+                        .exit = thread.exit,
+                        .generation = code_cache().generation()};
+  leave_cache(thread);
+  thread.pc = exit.target;
+  if (exit.reason == Exit::system_call) return make_system_call(thread);
+  if (exit.reason == Exit::request) return serve_request(thread);
+  continue_at_block(thread, arrival);
+}
+
+void continue_translated(Thread& thread) {
+  // Whoever empties the cache clears the table first, and looks at this flag after.
+  thread.in_cache = true;
+  thread.entry = code_cache().branch_table().chain_of(thread.pc);
+  thread.destination = address_of(resume_by_table);
+}
+
+void continue_natively(Thread& thread) {
+  hold_signals(thread);
+  leave_cache(thread);
+  process.has_native_threads = true;
+  {
+    const Locked lock;
+    close_account(lock, thread);
+    if (all_threads_closed(lock) || thread.shares_only_memory) unwrap_signal_actions(lock);
+  }
+  auto* state = pointer<StackedState>(thread.registers[rsp] - red_zone) - 1;
+  __builtin_memcpy(state->registers, thread.registers, sizeof state->registers);
+  state->registers[rsp] = thread.deferred;
+  state->flags = thread.flags;
+  state->pc = thread.pc;
+  leave(state, &thread);
+}
+
+void escape(Thread& thread, Escape why) {
+  ++escapes;
+  note_escape(why, process.executable);
+  continue_natively(thread);
+}
+
+Word escapes_so_far() { return escapes; }
+
+}  // namespace perftally::translator

@@ -1,0 +1,260 @@
+// Instructions are copied as they are. Only control transfers and some operands are rewritten,
+// and each block gains one increment. The program's stack holds its own return addresses.
+
+#include "translator/emitter.hpp"
+
+#include "translator/accounts.hpp"
+#include "translator/code_check.hpp"
+#include "translator/operands.hpp"
+
+namespace perftally::translator {
+namespace {
+
+constexpr std::uint8_t jmp = 0xe9;
+
+bool is_indirect(Kind kind) { return kind >= Kind::indirect_jump && kind <= Kind::ret; }
+
+Weight weight_of(const Instruction* first, const Instruction* end) {
+  Weight weight{};
+  for (; first != end; ++first) {
+    for (unsigned event = 0; event < event_count; ++event) {
+      weight.of[event] += static_cast<std::uint8_t>(first->shape.events >> event & 1);
+    }
+  }
+  return weight;
+}
+
+void write_entry(FragmentWriter& code, Address pc) {
+  code.assume_parked(rcx, r11);
+  code.mark(Step::goes_to_r11);
+  BranchTable::write_test(code, pc);
+  code.arrive(pc);
+}
+
+class Emitter {
+ public:
+  Emitter(const Locked& lock, const Trace& trace)
+      : lock_{lock}, cache_{code_cache(lock)}, code_{cache_}, trace_{trace} {}
+
+  BlockIndex run(bool with_entry) {
+    const Instruction* const first = trace_.instructions;
+    const Instruction* const end = first + trace_.size;
+    const BlockIndex first_block = cache_.block_count();
+    const Address entry = code_.here();
+    if (with_entry) {
+      write_entry(code_, first->pc);
+      code_.unpark(rcx, r11);
+    } else {
+      code_.arrive(first->pc);
+    }
+    for (const Instruction* start = first; start != end;) {
+      const Instruction* next = start + 1;
+      while (next != end && !next->starts_block) ++next;
+      write_block(start, next);
+      start = next;
+    }
+    if (falls_through_) code_.exit(Exit::branch, end[-1].next(), jmp);
+    code_.finish();
+    note_sources(first, end);
+    if (with_entry) cache_.add_entry(first_block, entry);
+    return first_block;
+  }
+
+ private:
+  void note_sources(const Instruction* first, const Instruction* end) {
+    Address start = first->pc;
+    for (const Instruction* instruction = first; instruction != end; ++instruction) {
+      if (!instruction->followed && instruction + 1 != end) continue;
+      cache_.add_source({start, instruction->next()});
+      if (instruction->followed) start = instruction->target();
+    }
+  }
+
+  /// The instruction before which the block is cheapest to count; null if that is where rcx is
+  /// parked anyway.
+  const Instruction* place_for_counter(const Instruction* first, const Instruction* end) const {
+    for (const Instruction* instruction = first; instruction != end; ++instruction) {
+      if (frees_flags(instruction->shape)) return instruction;
+    }
+    if (trace_.checked || is_indirect(end[-1].shape.kind)) return nullptr;
+    for (const Instruction* instruction = first; instruction != end; ++instruction) {
+      if (frees_register(instruction->shape)) return instruction;
+    }
+    return first;
+  }
+
+  void write_block(const Instruction* first, const Instruction* end) {
+    const BlockIndex block = cache_.add_block(first->pc, code_.here());
+    set_weight(lock_, block, weight_of(first, end));
+    counter_ = THREAD_COUNTERS + sizeof(Word) * block;
+    counted_ = false;
+    const Instruction* const place = place_for_counter(first, end);
+    if (trace_.checked) {
+      code_.park(rcx, r11);
+      write_code_check(code_, first, end);
+      if (place == nullptr) count_through(rcx);
+      code_.unpark(rcx, r11);
+    }
+    for (const Instruction* instruction = first; instruction != end; ++instruction) {
+      if (instruction == place) count_before(instruction->shape);
+      write_instruction(*instruction);
+    }
+  }
+
+  void count_before(const Shape& shape) {
+    if (frees_flags(shape)) {
+      code_.increment(counter_);
+      code_.mark(Step::counts);
+      counted_ = true;
+    } else if (frees_register(shape)) {
+      count_through(shape.overwrites);
+    } else {
+      code_.park(r11);
+      count_through(r11);
+      code_.unpark(r11);
+    }
+  }
+
+  void count_through(Register name) {
+    code_.load(name, counter_);
+    code_.add_one(name);
+    code_.store(counter_, name);
+    code_.mark(Step::counts);
+    counted_ = true;
+  }
+
+  void write_instruction(const Instruction& instruction) {
+    const Shape& shape = instruction.shape;
+    falls_through_ = true;
+    switch (shape.kind) {
+      case Kind::plain:
+      case Kind::trap:
+        if (shape.rip_relative || shape.uses_gs) return write_relocated(code_, instruction);
+        code_.copy(instruction.bytes, shape.length);
+        return code_.complete(instruction);
+      case Kind::conditional: {
+        const unsigned opcode = instruction.bytes[shape.length - shape.immediate_size - 1];
+        code_.exit(Exit::branch, instruction.target(), 0x0f, 0x80 | (opcode & 15));
+        return code_.complete(instruction);
+      }
+      case Kind::loop:
+        return write_loop(instruction);
+      case Kind::read_gs:
+      case Kind::write_gs:
+        return write_gs_base(instruction);
+      default:
+        falls_through_ = false;
+        return write_transfer(instruction);
+    }
+  }
+
+  void write_transfer(const Instruction& instruction) {
+    switch (instruction.shape.kind) {
+      case Kind::call:
+        push_return_address(instruction);
+        return write_jump(instruction);
+      case Kind::transaction:
+        // A transaction may always abort, and would, at its first counter or exit.
+        code_.bytes(0xb8);  // mov eax, 0
+        code_.dword(0);
+        [[fallthrough]];
+      case Kind::jump:
+        return write_jump(instruction);
+      case Kind::system_call:
+        return code_.exit(Exit::system_call, instruction.next(), jmp);
+      case Kind::request:
+        return code_.exit(Exit::request, instruction.next(), jmp);
+      case Kind::invalid:
+        return code_.bytes(0x0f, 0x0b);  // ud2
+      default:
+        return write_indirect(instruction);
+    }
+  }
+
+  void write_jump(const Instruction& branch) {
+    code_.arrive(branch.target(), branch.shape.events);
+    if (!branch.followed) code_.exit(Exit::branch, branch.target(), jmp);
+  }
+
+  void write_loop(const Instruction& branch) {
+    code_.copy(branch.bytes, branch.shape.length - 1U);
+    code_.bytes(2);
+    code_.complete(branch);
+    const Address not_taken = code_.skip(0xeb);
+    code_.arrive(branch.target());
+    code_.exit(Exit::branch, branch.target(), jmp);
+    code_.land(not_taken);
+    code_.arrive(branch.next());
+  }
+
+  void write_gs_base(const Instruction& instruction) {
+    const Shape& shape = instruction.shape;
+    const auto name = static_cast<Register>((instruction.bytes[shape.modrm] & 7) |
+                                            (instruction.extension_bits() & 1) << 3);
+    if (shape.kind == Kind::write_gs) {
+      code_.store(THREAD_PROGRAM_GS, name);
+    } else {
+      const bool wide = shape.extension == Extension::rex &&
+                        (instruction.bytes[instruction.extension_offset()] & 8) != 0;
+      code_.load(name, THREAD_PROGRAM_GS, wide);
+    }
+    code_.complete(instruction);
+  }
+
+  /// In one store: two halves could not be forwarded to the load that returns.
+  void push_return_address(const Instruction& call) {
+    if (fits_32_bits(call.next())) {
+      code_.bytes(0x68);
+      code_.dword(call.next());
+    } else {
+      code_.bytes(0xff, 0x35);
+      code_.dword(cache_.add_literal(call.next()) - code_.here() - 4);
+    }
+  }
+
+  void write_indirect(const Instruction& branch) {
+    const Shape& shape = branch.shape;
+    code_.park(rcx, r11);
+    if (shape.kind != Kind::ret) {
+      write_target_load(code_, branch);
+      if (shape.kind == Kind::indirect_call) push_return_address(branch);
+    } else if (shape.immediate_size == 0) {
+      code_.bytes(0x41, 0x5b);  // pop r11
+    } else {
+      code_.bytes(0x4c, 0x8b, 0x1c, 0x24);  // mov r11, [rsp]
+      code_.bytes(0x48, 0x8d, 0xa4, 0x24);  // lea rsp, [rsp + 8 + released]
+      code_.dword(8U + branch.bytes[shape.length - 2] + 256U * branch.bytes[shape.length - 1]);
+    }
+    code_.complete(branch, Step::goes_to_r11);
+    if (!counted_) count_through(rcx);
+    cache_.branch_table().write_jump(code_);
+  }
+
+  const Locked& lock_;
+  CodeCache& cache_;
+  FragmentWriter code_;
+  const Trace& trace_;
+  Word counter_ = 0;
+  bool counted_ = false;
+  bool falls_through_ = false;
+};
+
+}  // namespace
+
+BlockIndex emit(const Locked& lock, const Trace& trace, bool with_entry) {
+  return Emitter{lock, trace}.run(with_entry);
+}
+
+void emit_entry(const Locked& lock, BlockIndex block) {
+  CodeCache& cache = code_cache(lock);
+  const Address pc = cache.block(block).pc;
+  FragmentWriter code{cache};
+  const Address entry = code.here();
+  write_entry(code, pc);
+  code.unpark(rcx, r11);
+  code.exit(Exit::branch, pc, jmp);
+  code.finish();
+  cache.add_entry(block, entry);
+}
+
+}  // namespace perftally::translator

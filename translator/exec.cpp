@@ -1,0 +1,116 @@
+#include "translator/exec.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "translator/handover.hpp"
+#include "translator/ledger_writer.hpp"
+#include "translator/line_reader.hpp"
+#include "translator/memory.hpp"
+#include "translator/own_executable.hpp"
+
+namespace perftally::translator {
+namespace {
+
+/// execve, as execveat has it.
+struct Exec {
+  explicit Exec(const SystemCall& call)
+      : at{call.number == SYS_execveat},
+        directory{at ? call.integer(0) : AT_FDCWD},
+        path{readable_path(call.arguments[at ? 1 : 0])},
+        arguments{pointer<const char* const>(call.arguments[at ? 2 : 1])},
+        environment{pointer<const char* const>(call.arguments[at ? 3 : 2])},
+        flags{at ? call.integer(4) : 0} {}
+
+  /// Else the kernel will refuse it, or has only been asked whether it would.
+  [[nodiscard]] bool can_succeed() const {
+    return path != nullptr && (flags & ~(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW)) == 0 &&
+           (*path != 0 || (flags & AT_EMPTY_PATH) != 0);
+  }
+  [[nodiscard]] bool uses_directory() const { return directory != AT_FDCWD && *path != '/'; }
+
+  bool at;
+  int directory;
+  const char* path;
+  const char* const* arguments;
+  const char* const* environment;
+  int flags;
+};
+
+bool is_traced() {
+  bool traced = false;
+  if (!process.ledger->tracing) return false;
+  for_each_line("/proc/thread-self/status", [&traced](const char* line) {
+    const char* tracer = after(line, "TracerPid:\t");
+    traced = tracer != nullptr && *tracer != '0';
+    return tracer == nullptr;
+  });
+  return traced;
+}
+
+bool is_readable_list(const char* const* list) {
+  for (const char* const* item = list; item != nullptr; ++item) {
+    const bool new_page = item == list || address_of(item + 1) % page_size <= sizeof *item;
+    if (new_page && !readable(address_of(item), sizeof *item)) return false;
+    if (*item == nullptr) break;
+  }
+  return true;
+}
+
+Verdict open_program(const Exec& exec, ProgramFile& file) {
+  if (names_own_executable(exec.path)) return file.open(AT_FDCWD, process.executable, 0);
+  if (*exec.path != 0) return file.open(exec.directory, exec.path, exec.flags);
+  if (failed(sys(SYS_fcntl, exec.directory, F_GETFD))) return failure(-EBADF);
+  char path[64];
+  TextWriter{path} << "/proc/thread-self/fd/" << exec.directory;
+  if (failed(sys(SYS_access, path, F_OK))) return untranslatable(Escape::out_of_reach, path);
+  return file.open(AT_FDCWD, path, 0);
+}
+
+Verdict exec_translated(Thread& thread, const Exec& exec) {
+  ProgramFile file;
+  const Verdict verdict = open_program(exec, file);
+  if (verdict.kind != Verdict::translatable) return verdict;
+  if (is_traced()) return untranslatable(Escape::traced, exec.path);
+
+  char path[sizeof(Handover::path)];
+  TextWriter writer{path};
+  if (exec.uses_directory()) writer << "/dev/fd/" << exec.directory << (*exec.path != 0 ? "/" : "");
+  writer << exec.path;
+  if (file.script_count != 0) {
+    if (!is_readable_list(exec.arguments)) return failure(-EFAULT);
+    // The interpreter could not open the script.
+    if (exec.uses_directory() && sys(SYS_fcntl, exec.directory, F_GETFD) == FD_CLOEXEC) {
+      return failure(-ENOENT);
+    }
+  }
+  LinkFiles files;
+  if (process.ledger->closed || !files.open(process.ledger->link)) {
+    return untranslatable(Escape::out_of_reach, path);
+  }
+  const Inheritance inheritance{.deferred = thread.deferred,
+                                .ledger_serial = thread.ledger_serial,
+                                .random_state = thread.random_state,
+                                .old_sheet = thread.sheet,
+                                .in_foreign_namespace = process.in_foreign_namespace};
+  return hand_over(files, file, path, exec.arguments, exec.environment, inheritance,
+                   thread.scratch);
+}
+
+}  // namespace
+
+void on_exec(Thread& thread, const SystemCall& call) {
+  const Exec exec{call};
+  if (!process.launched() || !exec.can_succeed()) return pass_to_kernel(thread);
+  const Verdict verdict = exec_translated(thread, exec);
+  if (verdict.kind == Verdict::fails) return answer(thread, -verdict.error);
+  if (names_own_executable(exec.path)) {
+    thread.registers[exec.at ? rsi : rdi] = address_of(process.executable);
+  }
+  thread.pending_escape = note_escape(verdict.why, verdict.culprit);
+  pass_to_kernel(thread);
+}
+
+}  // namespace perftally::translator

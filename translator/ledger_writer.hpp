@@ -1,0 +1,26 @@
+// A translated process's side of the ledger. It keeps no descriptor.
+#pragma once
+
+#include "translator/thread.hpp"
+
+namespace perftally::translator {
+
+/// Sets process.ledger.
+void map_ledger(int descriptor);
+
+/// Gives this address space a fresh table, which starts with `count` weights.
+void start_table(const Locked& lock, const Weight* weights, std::uint32_t count);
+void publish_weight(const Locked& lock, std::uint32_t slot, Weight weight);
+
+/// Puts the thread's counters, zeroed, in a new sheet; or in private memory if that cannot be.
+void open_sheet(const Locked& lock, Thread& thread);
+/// For the calling thread: says who it is.
+void sign_sheet(Thread& thread);
+void end_sheet(Sheet sheet);
+/// For a process about to exit, whose other threads will get no chance to.
+void name_other_threads(const Thread& caller);
+
+/// Returns the count that it has raised, if there is a ledger.
+std::atomic<std::int32_t>* note_escape(Escape why, const char* program);
+
+}  // namespace perftally::translator

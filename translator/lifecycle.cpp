@@ -1,0 +1,126 @@
+#include "translator/lifecycle.hpp"
+
+#include <linux/sched.h>
+
+#include <cerrno>
+
+#include "translator/accounts.hpp"
+#include "translator/dispatch.hpp"
+#include "translator/ledger_writer.hpp"
+#include "translator/randomness.hpp"
+#include "translator/signal_actions.hpp"
+#include "translator/switch.hpp"
+
+namespace perftally::translator {
+namespace {
+
+Births all_births;
+
+Word clone_flags(const SystemCall& call) {
+  switch (call.number) {
+    case SYS_clone:
+      return call.arguments[0] & 0xffffffff;
+    case SYS_clone3:
+      return readable(call.arguments[0], sizeof(Word)) ? *pointer<Word>(call.arguments[0]) : 0;
+    default:
+      return call.number == SYS_vfork ? CLONE_VM | CLONE_VFORK : 0;
+  }
+}
+
+void note_birth(const Locked& /*lock*/, Thread& parent, Word flags) {
+  const bool is_thread = (flags & CLONE_THREAD) != 0;
+  ++(is_thread ? parent.threads_born : parent.processes_born);
+  ++(is_thread ? all_births.threads : all_births.processes);
+}
+
+/// The child has a copy of everything, which the lock keeps whole.
+long fork(Thread& thread, Word flags) {
+  const Locked lock;
+  const long result = spawn(&thread, &thread);
+  if (!failed(result)) note_birth(lock, thread, flags);
+  return result;
+}
+
+Thread* prepare_child(Thread& parent, Word flags) {
+  const Locked lock;
+  Thread* child = take_thread(lock);
+  if (child == nullptr) return nullptr;
+  __builtin_memcpy(child->registers, parent.registers, sizeof child->registers);
+  child->pc = parent.pc;
+  child->flags = parent.flags;
+  child->deferred = parent.deferred.load();
+  child->signal_stack = parent.signal_stack;
+  child->signal_stack_size = parent.signal_stack_size;
+  child->program_gs = parent.program_gs;
+  child->birth = parent.birth;
+  child->shares_only_memory = (flags & CLONE_THREAD) == 0 || parent.shares_only_memory;
+  if (process.launched()) open_sheet(lock, *child);
+  return child;
+}
+
+long start_in_same_memory(Thread& parent, Word flags) {
+  Thread* child = prepare_child(parent, flags);
+  if (child == nullptr) return -EAGAIN;
+  const Word serial = child->serial;
+  const long result = spawn(&parent, child);
+  const Locked lock;
+  if (!failed(result)) note_birth(lock, parent, flags);
+  // After vfork the child has left our memory, perhaps with no chance to tidy up.
+  const bool gone = failed(result) || (flags & CLONE_VFORK) != 0;
+  if (gone && child->serial == serial) {
+    end_sheet(child->sheet);
+    child->in_use = 0;
+  }
+  return result;
+}
+
+void begin_forked(Thread& thread) {
+  Locked::reset();
+  const Locked lock;
+  for_each_thread(lock, [&thread](Thread& other) {
+    if (&other != &thread) other.in_use = 0;
+  });
+  thread.shares_only_memory = false;
+  if (process.launched()) fork_accounts(lock, thread);
+}
+
+}  // namespace
+
+void on_clone(Thread& thread, const SystemCall& call) {
+  const Word flags = clone_flags(call);
+  thread.birth = {.flags = flags, .seed = next_random(thread)};
+  answer(thread,
+         (flags & CLONE_VM) != 0 ? start_in_same_memory(thread, flags) : fork(thread, flags));
+}
+
+void begin_child(Thread* child) {
+  Thread& thread = *child;
+  const Word flags = thread.birth.flags;
+  become(thread);
+  thread.random_state = thread.birth.seed;
+  // From another PID namespace, the parent cannot be seen.
+  if ((flags & CLONE_THREAD) == 0 && sys(SYS_getppid) == 0) process.in_foreign_namespace = true;
+  if ((flags & CLONE_VM) == 0) begin_forked(thread);
+  if (process.launched()) {
+    const Locked lock;
+    sign_sheet(thread);
+    if ((flags & CLONE_CLEAR_SIGHAND) != 0) catch_fatal_faults(lock);
+  }
+  answer(thread, 0);
+  if (!process.launched()) continue_natively(thread);
+}
+
+void on_exit(Thread& thread, const SystemCall& call) {
+  if (call.number == SYS_exit_group) name_other_threads(thread);
+  {
+    const Locked lock;
+    close_account(lock, thread);
+    if (!process.launched() && all_threads_closed(lock)) unwrap_signal_actions(lock);
+  }
+  if (call.number == SYS_exit_group) sys(SYS_exit_group, call.arguments[0]);
+  end_thread(call.arguments[0]);
+}
+
+Births births(const Locked& /*lock*/) { return all_births; }
+
+}  // namespace perftally::translator

@@ -1,0 +1,32 @@
+// Reads a file of /proc line by line.
+#pragma once
+
+#include <fcntl.h>
+
+#include "translator/system.hpp"
+
+namespace perftally::translator {
+
+/// Passes the start of each line to `visit`, until that returns false. False if it cannot be read.
+template <class Visitor>
+bool for_each_line(const char* path, Visitor visit) {
+  const File file{sys(SYS_open, path, O_RDONLY | O_CLOEXEC)};
+  if (!file) return false;
+  char chunk[2048] = {};
+  char line[64];
+  std::size_t length = 0;
+  for (long size = 0; (size = sys(SYS_read, file.get(), chunk, sizeof chunk)) > 0;) {
+    for (long index = 0; index < size; ++index) {
+      if (chunk[index] == '\n') {
+        line[length] = 0;
+        length = 0;
+        if (!visit(static_cast<const char*>(line))) return true;
+      } else if (length + 1 < sizeof line) {
+        line[length++] = chunk[index];
+      }
+    }
+  }
+  return true;
+}
+
+}  // namespace perftally::translator

@@ -1,0 +1,173 @@
+// Where a launched translator starts: it loads the program as the kernel would have.
+
+#include <asm/hwcap2.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <initializer_list>
+
+#include "translator/code_map.hpp"
+#include "translator/dispatch.hpp"
+#include "translator/elf.hpp"
+#include "translator/handover.hpp"
+#include "translator/ledger_writer.hpp"
+#include "translator/randomness.hpp"
+#include "translator/signal_actions.hpp"
+#include "translator/switch.hpp"
+
+namespace perftally::translator {
+namespace {
+
+Handover handover;  // AT_EXECFN points into it.
+
+/// What the kernel left on the stack: argc, the arguments, the environment, the auxiliary vector.
+class FirstStack {
+ public:
+  explicit FirstStack(Word* start) : start_{start}, vector_{start + start[0] + 2} {
+    while (*vector_++ != 0) {
+    }
+  }
+
+  /// A spare word if there is no such entry.
+  Word& operator[](Word type) {
+    for (Word* entry = vector_; *entry != AT_NULL; entry += 2) {
+      if (*entry == type) return entry[1];
+    }
+    return absent_ = 0;
+  }
+
+  /// So that /proc/self/auxv and /proc/self/stat describe the program, where the kernel allows.
+  void show_in_proc(Range code, Range data, Address end_of_strings) const {
+    Word* end = vector_;
+    while (*end != AT_NULL) end += 2;
+    const Address first_variable = start_[start_[0] + 2];
+    const Address variables = first_variable != 0 ? first_variable : end_of_strings;
+    const auto heap = static_cast<Address>(sys(SYS_brk, 0));
+    const prctl_mm_map map{
+        .start_code = code.start,
+        .end_code = code.end,
+        .start_data = data.start,
+        .end_data = data.end,
+        .start_brk = heap,
+        .brk = heap,
+        .start_stack = address_of(start_),
+        .arg_start = start_[0] != 0 ? start_[1] : variables,
+        .arg_end = variables,
+        .env_start = variables,
+        .env_end = end_of_strings,
+        .auxv = pointer<__u64>(address_of(vector_)),
+        .auxv_size = static_cast<__u32>(address_of(end + 2) - address_of(vector_)),
+        .exe_fd = ~0U};
+    sys(SYS_prctl, PR_SET_MM, PR_SET_MM_MAP, &map, sizeof map, 0);
+  }
+
+ private:
+  Word* start_;
+  Word* vector_;
+  Word absent_ = 0;
+};
+
+void receive_handover(const char* own_path) {
+  const char* number = after(own_path, "/dev/fd/");
+  const File image{number != nullptr ? static_cast<long>(take_number(number, 10)) : -1};
+  const File pipe{sys(SYS_lseek, image.get(), 0, SEEK_CUR)};
+  if (sys(SYS_read, pipe.get(), &handover, sizeof handover) <= 0) {
+    give_up("the translator is not a command; use perftally stat --engine soft");
+  }
+  map_ledger(File{handover.ledger}.get());
+  char link[64];
+  TextWriter{link} << "/proc/self/fd/" << handover.program;
+  sys(SYS_readlink, link, process.executable, sizeof process.executable - 1);
+  process.in_foreign_namespace = handover.inheritance.in_foreign_namespace;
+  sys(SYS_prctl, PR_SET_NAME, handover.name);
+}
+
+struct Loaded {
+  ElfFile file;
+  Address bias;
+  Range code;
+  Range data;
+  Address headers;
+
+  [[nodiscard]] Address entry() const { return bias + file.header.e_entry; }
+};
+
+void load(const Locked& lock, const File& file, Loaded& loaded) {
+  if (!loaded.file.read(file.get()) || !map_segments(loaded.file, file.get(), loaded.bias)) {
+    // The kernel does the same to a program that fails this late.
+    sys(SYS_kill, sys(SYS_getpid), SIGSEGV);
+    give_up("the program's segments cannot be mapped");
+  }
+  for (const Elf64_Phdr& segment : loaded.file) {
+    if (segment.p_type != PT_LOAD) continue;
+    const Address start = loaded.bias + segment.p_vaddr;
+    code_map(lock).note_protection({page_floor(start), page_ceiling(start + segment.p_memsz)},
+                                   protection_of(segment));
+    loaded.data = {start, start + segment.p_filesz};
+    if ((segment.p_flags & PF_X) != 0) loaded.code = loaded.data;
+    const Word headers = loaded.file.header.e_phoff - segment.p_offset;
+    if (headers < segment.p_filesz) loaded.headers = start + headers;
+  }
+}
+
+/// Returns the address of the first instruction.
+Address load_program(const Locked& lock, FirstStack& stack) {
+  static Loaded program;
+  static Loaded loader;
+  load(lock, File{handover.program}, program);
+  if (handover.loader >= 0) load(lock, File{handover.loader}, loader);
+
+  const Address end_of_strings = stack[AT_EXECFN];
+  const Elf64_Phdr* wanted_stack = program.file.find(PT_GNU_STACK);
+  if (wanted_stack != nullptr && (wanted_stack->p_flags & PF_X) != 0) {
+    sys(SYS_mprotect, page_floor(end_of_strings), page_size,
+        PROT_READ | PROT_WRITE | PROT_EXEC | PROT_GROWSDOWN);
+  }
+  stack[AT_PHDR] = program.headers;
+  stack[AT_PHNUM] = program.file.header.e_phnum;
+  stack[AT_ENTRY] = program.entry();
+  stack[AT_BASE] = loader.bias;
+  stack[AT_EXECFN] = address_of(handover.path);
+  stack.show_in_proc(program.code, program.data, end_of_strings);
+  return handover.loader >= 0 ? loader.entry() : program.entry();
+}
+
+Thread& start_first_thread(const Locked& lock) {
+  Thread* thread = take_thread(lock);
+  if (thread == nullptr) give_up("there is no address space for the translator; raise ulimit -v");
+  become(*thread);
+  const Inheritance& inheritance = handover.inheritance;
+  thread->deferred = inheritance.deferred;
+  thread->ledger_serial = inheritance.ledger_serial;
+  thread->random_state = inheritance.random_state;
+  end_sheet(inheritance.old_sheet);
+  open_sheet(lock, *thread);
+  sign_sheet(*thread);
+  return *thread;
+}
+
+}  // namespace
+
+void start_program(Word* first_stack) {
+  FirstStack stack{first_stack};
+  receive_handover(pointer<char>(stack[AT_EXECFN]));
+  process.has_fsgsbase = (stack[AT_HWCAP2] & HWCAP2_FSGSBASE) != 0;
+  Thread* thread = nullptr;
+  {
+    const Locked lock;
+    const Address entry = load_program(lock, stack);
+    if (!start_translator(lock, File{handover.decoder}.get())) {
+      give_up("this build of Zydis cannot be loaded; install Debian's libzydis4.0");
+    }
+    thread = &start_first_thread(lock);
+    thread->pc = entry;
+    catch_fatal_faults(lock);
+  }
+  if (process.ledger->repeatable) fill_randomly(*thread, stack[AT_RANDOM], 16);
+  thread->registers[rsp] = address_of(first_stack);
+  continue_translated(*thread);
+  resume();
+}
+
+}  // namespace perftally::translator

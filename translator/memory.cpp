@@ -1,0 +1,63 @@
+#include "translator/memory.hpp"
+
+#include <sys/mman.h>
+
+#include <cerrno>
+#include <csignal>
+
+#include "translator/process.hpp"
+#include "translator/text.hpp"
+
+namespace perftally::translator {
+namespace {
+
+/// rt_sigprocmask reads its set before it checks `how`, and no sandbox forbids it.
+bool page_readable(Address page) {
+  return page != 0 && sys(SYS_rt_sigprocmask, -1, page, 0, sizeof(Word)) != -EFAULT;
+}
+
+}  // namespace
+
+Address try_reserve(std::size_t size, int protection, int flags) {
+  const long result = sys(SYS_mmap, 0, size, protection,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | flags, -1, 0);
+  return failed(result) ? 0 : static_cast<Address>(result);
+}
+
+Address reserve(std::size_t size) {
+  const Address start = try_reserve(size, PROT_READ | PROT_WRITE);
+  if (start == 0) give_up("there is no address space for the translator; raise ulimit -v");
+  return start;
+}
+
+void use_huge_pages_once_large(Address start, std::size_t size) {
+  constexpr std::size_t small = 256 << 10;
+  if (size > small) sys(SYS_madvise, start + small, size - small, MADV_HUGEPAGE);
+}
+
+bool readable(Address start, std::size_t size) {
+  if (start + size < start) return false;
+  for (Address page = page_floor(start); page < start + size; page += page_size) {
+    if (!page_readable(page)) return false;
+  }
+  return true;
+}
+
+bool writable(Address start, std::size_t size) {
+  const Address last = start + size - sizeof(Word);
+  for (Address at = start;; at += page_size) {
+    if (at > last) at = last;
+    if (at == 0 || sys(SYS_rt_sigprocmask, SIG_BLOCK, 0, at, sizeof(Word)) != 0) return false;
+    if (at == last) return true;
+  }
+}
+
+const char* readable_path(Address start) {
+  for (Address at = start; at - start < path_size; ++at) {
+    if ((at == start || at == page_floor(at)) && !page_readable(page_floor(at))) return nullptr;
+    if (*pointer<char>(at) == 0) return pointer<char>(start);
+  }
+  return nullptr;
+}
+
+}  // namespace perftally::translator

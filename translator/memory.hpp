@@ -1,0 +1,46 @@
+// The translator's own memory, and safe looks at the program's.
+#pragma once
+
+#include "translator/system.hpp"
+
+namespace perftally::translator {
+
+/// Zeroed memory that costs nothing until it is touched. 0 if there is none.
+Address try_reserve(std::size_t size, int protection, int flags = 0);
+/// Likewise, readable and writable, but gives up on the process if there is none.
+Address reserve(std::size_t size);
+/// For memory that fills from its start: small programs stay on small pages.
+void use_huge_pages_once_large(Address start, std::size_t size);
+
+bool readable(Address start, std::size_t size);
+/// May overwrite the range, which is 8 bytes at least.
+bool writable(Address start, std::size_t size);
+/// The program's string, or null if it is unreadable or longer than a path may be.
+const char* readable_path(Address start);
+
+/// An array that only grows, and never moves: a signal handler may read it at any time.
+template <class T, std::uint32_t Capacity>
+class Arena {
+ public:
+  void allocate() {
+    items_ = pointer<T>(reserve(sizeof(T) * Capacity));
+    use_huge_pages_once_large(address_of(items_), sizeof(T) * Capacity);
+  }
+
+  std::uint32_t add(const T& item) {
+    items_[size_] = item;
+    __atomic_store_n(&size_, size_ + 1, __ATOMIC_RELEASE);
+    return size_ - 1;
+  }
+
+  void truncate(std::uint32_t size) { size_ = size; }
+  T& operator[](std::uint32_t index) const { return items_[index]; }
+  [[nodiscard]] std::uint32_t size() const { return __atomic_load_n(&size_, __ATOMIC_ACQUIRE); }
+  [[nodiscard]] std::uint32_t room() const { return Capacity - size_; }
+
+ private:
+  T* items_ = nullptr;
+  std::uint32_t size_ = 0;
+};
+
+}  // namespace perftally::translator

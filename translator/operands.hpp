@@ -1,0 +1,15 @@
+// Keeps memory operands right in an instruction's new place: those relative to rip, and to gs,
+// which is ours.
+#pragma once
+
+#include "translator/fragment_writer.hpp"
+
+namespace perftally::translator {
+
+/// Writes an instruction that has such an operand, and completes it.
+void write_relocated(FragmentWriter& code, const Instruction& instruction);
+
+/// Loads the target of an indirect jump or call into r11. May use rcx.
+void write_target_load(FragmentWriter& code, const Instruction& branch);
+
+}  // namespace perftally::translator

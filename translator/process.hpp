@@ -1,0 +1,46 @@
+// What all the threads of one address space share.
+#pragma once
+
+#include <atomic>
+
+#include "translator/ledger.hpp"
+#include "translator/system.hpp"
+#include "translator/text.hpp"
+
+namespace perftally::translator {
+
+struct Process {
+  Ledger* ledger;  ///< Null where the library, not `stat`, brought the translator in.
+  bool has_fsgsbase;
+  bool in_foreign_namespace;
+  /// Not every thread is translated, so a signal handler cannot trust gs.
+  bool has_native_threads;
+  /// The program handles faults, and so may see the registers of an instruction that has one.
+  bool handles_faults;
+  char executable[path_size];  ///< What /proc/self/exe would say.
+
+  [[nodiscard]] bool launched() const { return ledger != nullptr; }
+};
+extern Process process;
+
+/// Holds the one lock, over the code cache and the list of threads. The program never runs under
+/// it, nor does a signal handler take it.
+class Locked {
+ public:
+  Locked();
+  Locked(const Locked&) = delete;
+  Locked& operator=(const Locked&) = delete;
+  ~Locked();
+
+  /// For the child of a fork made under the lock.
+  static void reset();
+  /// For a process that may fork natively at any moment: children find the lock free.
+  static void clear_on_fork();
+  /// True once at first, and once in each child after clear_on_fork().
+  [[nodiscard]] bool first_in_process() const;
+};
+
+/// Reports why the translator cannot go on, and kills the process.
+[[noreturn]] void give_up(const char* reason);
+
+}  // namespace perftally::translator

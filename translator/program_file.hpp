@@ -1,0 +1,43 @@
+// Finds what an exec would run, by the kernel's rules, and whether we can translate it.
+#pragma once
+
+#include "translator/launch.hpp"
+#include "translator/system.hpp"
+#include "translator/text.hpp"
+
+namespace perftally::translator {
+
+/// The `#!` line of one script.
+struct Shebang {
+  char line[257];
+  const char* interpreter;
+  const char* argument;  ///< Or null.
+};
+
+class ProgramFile {
+ public:
+  static constexpr int most_scripts = 5;
+
+  /// As execveat(2) takes them, but `path` is not empty.
+  Verdict open(int directory, const char* path, int flags);
+
+  File program;
+  File loader;  ///< Its PT_INTERP, if it has one.
+  Shebang scripts[most_scripts];
+  int script_count = 0;
+
+ private:
+  Verdict open_elf(const char* path);
+};
+
+inline Verdict failure(long error) {
+  return {.kind = Verdict::fails, .error = static_cast<int>(-error)};
+}
+
+inline Verdict untranslatable(Escape why, const char* culprit) {
+  Verdict verdict{.kind = Verdict::untranslatable, .why = why};
+  TextWriter{verdict.culprit} << culprit;
+  return verdict;
+}
+
+}  // namespace perftally::translator

@@ -1,0 +1,35 @@
+// A set of addresses.
+#pragma once
+
+#include "translator/system.hpp"
+
+namespace perftally::translator {
+
+struct Range {
+  Address start;
+  Address end;
+
+  [[nodiscard]] bool contains(Address address) const { return address >= start && address < end; }
+  [[nodiscard]] bool overlaps(Range other) const { return start < other.end && other.start < end; }
+};
+
+class RangeSet {
+ public:
+  void add(Range range);
+  void remove(Range range);
+  void clear() { size_ = 0; }
+
+  [[nodiscard]] bool overlaps(Range range) const;
+  /// Whether it holds `address`. Narrows `around` to where the answer is the same.
+  bool holds(Address address, Range& around) const;
+
+ private:
+  /// How many boundaries lie at or below `address`: odd inside the set.
+  [[nodiscard]] std::size_t rank(Address address) const;
+  void assign(Range range, bool inside);
+
+  Address* boundaries_ = nullptr;  ///< Ascending: a start, its end, the next start.
+  std::size_t size_ = 0;
+};
+
+}  // namespace perftally::translator

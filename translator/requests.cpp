@@ -1,0 +1,110 @@
+#include "translator/requests.hpp"
+
+#include <asm/prctl.h>
+#include <fcntl.h>
+
+#include <cerrno>
+
+#include "translator/accounts.hpp"
+#include "translator/code_map.hpp"
+#include "translator/dispatch.hpp"
+#include "translator/lifecycle.hpp"
+#include "translator/request.hpp"
+#include "translator/signal_actions.hpp"
+#include "translator/switch.hpp"
+
+namespace perftally::translator {
+namespace {
+
+void read(Thread& thread, Request& request) {
+  const Locked lock;
+  if (request.kind == Request::read_thread) {
+    request.tally = tally_of(lock, thread);
+    request.threads_born = thread.threads_born;
+    request.processes_born = thread.processes_born;
+    request.lapses = thread.serial;
+  } else {
+    request.tally = tally_of_process(lock);
+    request.threads_born = births(lock).threads;
+    request.processes_born = births(lock).processes;
+    request.lapses = escapes_so_far();
+  }
+}
+
+/// Returns an errno, or 0.
+int start_in_process(const Locked& lock, const char* decoder) {
+  static bool started = false;
+  if (!started) {
+    const File zydis{sys(SYS_open, decoder, O_RDONLY | O_CLOEXEC)};
+    if (!zydis) return -zydis.get();
+    process.has_native_threads = true;
+    process.handles_faults = true;
+    if (!start_translator(lock, zydis.get())) return ELIBBAD;
+    Locked::clear_on_fork();
+    started = true;
+  }
+  if (lock.first_in_process()) {
+    // We may be in the child of a native fork, made while another thread was half way through.
+    for_each_thread(lock, [](Thread& thread) { thread.in_use = 0; });
+    flush_code_cache(lock);
+  }
+  return 0;
+}
+
+Thread* prepare_thread(Request& request) {
+  const Locked lock;
+  request.error = start_in_process(lock, request.decoder);
+  Thread* thread = request.error == 0 ? take_thread(lock) : nullptr;
+  if (thread == nullptr) {
+    if (request.error == 0) request.error = ENOMEM;
+    return nullptr;
+  }
+  code_map(lock).forget_all();
+  wrap_signal_actions(lock);
+  return thread;
+}
+
+}  // namespace
+
+void serve_request(Thread& thread) {
+  auto& request = *pointer<Request>(thread.registers[rdi]);
+  request.served = 1;
+  request.launched = process.launched() ? 1 : 0;
+  if (request.kind == Request::hold) {
+    ++thread.holds;
+  } else if (request.kind != Request::release) {
+    read(thread, request);
+  } else if (!process.launched() && --thread.holds == 0) {
+    continue_natively(thread);
+  }
+  continue_translated(thread);
+}
+
+void attach_thread(StackedState* state) {
+  auto& request = *pointer<Request>(state->registers[rdi]);
+  const SignalSet all = ~SignalSet{0};
+  SignalSet mask = 0;
+  sys(SYS_rt_sigprocmask, SIG_BLOCK, &all, &mask, sizeof mask);
+  Thread* thread = prepare_thread(request);
+  if (thread == nullptr) {
+    sys(SYS_rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof mask);
+    return;
+  }
+  request.served = 1;
+  __builtin_memcpy(thread->registers, state->registers, sizeof thread->registers);
+  thread->registers[rsp] = address_of(state + 1);
+  thread->flags = state->flags;
+  thread->pc = state->pc;
+  thread->deferred = ~mask;
+  thread->holds = 1;
+  stack_t signal_stack{};
+  sys(SYS_sigaltstack, 0, &signal_stack);
+  thread->signal_stack = address_of(signal_stack.ss_sp);
+  thread->signal_stack_size = signal_stack.ss_size;
+  sys(SYS_arch_prctl, ARCH_GET_GS, &thread->program_gs);
+  become(*thread);
+  continue_translated(*thread);
+  resume();
+}
+
+}  // namespace perftally::translator

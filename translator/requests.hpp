@@ -1,0 +1,11 @@
+// Serves the library.
+#pragma once
+
+#include "translator/thread.hpp"
+
+namespace perftally::translator {
+
+/// The one in rdi. Says where the thread goes on.
+void serve_request(Thread& thread);
+
+}  // namespace perftally::translator

@@ -1,0 +1,68 @@
+// The kernel, without libc: the program owns that, and its errno.
+#pragma once
+
+#include <sys/syscall.h>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace perftally::translator {
+
+using Word = std::uint64_t;
+using Address = std::uint64_t;
+
+inline constexpr Address page_size = 4096;
+constexpr Address page_floor(Address address) { return address & ~(page_size - 1); }
+constexpr Address page_ceiling(Address address) { return page_floor(address + page_size - 1); }
+
+template <class T>
+T* pointer(Address address) {
+  return reinterpret_cast<T*>(address);
+}
+template <class T>
+Address address_of(T* object) {
+  return reinterpret_cast<Address>(object);
+}
+
+inline long system_call(Word number, Word a = 0, Word b = 0, Word c = 0, Word d = 0, Word e = 0,
+                        Word f = 0) {
+  register Word r10 asm("r10") = d;
+  register Word r8 asm("r8") = e;
+  register Word r9 asm("r9") = f;
+  long result = 0;
+  asm volatile("syscall"
+               : "=a"(result)
+               : "a"(number), "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+               : "rcx", "r11", "memory");
+  return result;
+}
+
+/// Returns the result, or an errno negated.
+template <class... Arguments>
+long sys(long number, Arguments... arguments) {
+  return system_call(static_cast<Word>(number), (Word)(arguments)...);
+}
+
+constexpr bool failed(long result) { return result < 0 && result > -4096; }
+
+/// Closes its descriptor. A negative one is the errno of the call that should have made it.
+class File {
+ public:
+  File() = default;
+  explicit File(long descriptor) : descriptor_{static_cast<int>(descriptor)} {}
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File() { reset(-1); }
+
+  void reset(long descriptor) {
+    if (descriptor_ >= 0) sys(SYS_close, descriptor_);
+    descriptor_ = static_cast<int>(descriptor);
+  }
+  [[nodiscard]] int get() const { return descriptor_; }
+  explicit operator bool() const { return descriptor_ >= 0; }
+
+ private:
+  int descriptor_ = -1;
+};
+
+}  // namespace perftally::translator

@@ -1,0 +1,146 @@
+#include "translator/system_calls.hpp"
+
+#include <asm/prctl.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+
+#include <cerrno>
+
+#include "translator/accounts.hpp"
+#include "translator/dispatch.hpp"
+#include "translator/exec.hpp"
+#include "translator/ledger_writer.hpp"
+#include "translator/lifecycle.hpp"
+#include "translator/memory_calls.hpp"
+#include "translator/own_executable.hpp"
+#include "translator/randomness.hpp"
+#include "translator/signal_actions.hpp"
+#include "translator/signals.hpp"
+#include "translator/switch.hpp"
+
+namespace perftally::translator {
+namespace {
+
+void on_arch_prctl(Thread& thread, const SystemCall& call) {
+  constexpr int enable_shadow_stack = 0x5001;
+  constexpr Address end_of_user_space = 0x7ffffffff000;
+  const Address argument = call.arguments[1];
+  switch (call.integer(0)) {
+    case ARCH_SET_GS:
+      if (argument >= end_of_user_space) return answer(thread, -EPERM);
+      thread.program_gs = argument;
+      return answer(thread, 0);
+    case ARCH_GET_GS:
+      if (!writable(argument, sizeof(Address))) return answer(thread, -EFAULT);
+      *pointer<Address>(argument) = thread.program_gs;
+      return answer(thread, 0);
+    case enable_shadow_stack:  // Our returns are jumps.
+      return answer(thread, -EOPNOTSUPP);
+    default:
+      return pass_to_kernel(thread);
+  }
+}
+
+void on_prctl(Thread& thread, const SystemCall& call) {
+  // It would go by the address of our system calls, not the program's.
+  if (call.integer(0) == PR_SET_SYSCALL_USER_DISPATCH) return answer(thread, -EINVAL);
+  if (call.integer(0) != PR_SET_NAME) return pass_to_kernel(thread);
+  const long result = call.make();
+  {
+    const Locked lock;
+    sign_sheet(thread);
+  }
+  answer(thread, result);
+}
+
+void on_ptrace(Thread& thread, const SystemCall& call) {
+  const Word request = call.arguments[0];
+  if (request == PTRACE_TRACEME) {
+    postpone_system_call(thread);
+    escape(thread, Escape::traced);
+  }
+  if ((request == PTRACE_ATTACH || request == PTRACE_SEIZE) && process.launched()) {
+    process.ledger->tracing = true;
+  }
+  pass_to_kernel(thread);
+}
+
+/// The calls after which a deferred signal would be lost, or go to another handler.
+void on_call_without_signals(Thread& thread, const SystemCall& call) {
+  hold_signals(thread);
+  if (thread.signal_waiting) {
+    thread.signal_waiting = false;
+    postpone_system_call(thread);
+    return continue_translated(thread);
+  }
+  switch (call.number) {
+    case SYS_rt_sigreturn:
+      return return_from_handler(thread);
+    case SYS_execve:
+    case SYS_execveat:
+      return on_exec(thread, call);
+    case SYS_exit:
+    case SYS_exit_group:
+      on_exit(thread, call);
+    default:
+      return on_clone(thread, call);
+  }
+}
+
+}  // namespace
+
+void make_system_call(Thread& thread) {
+  count(thread, instructions, 1);
+  const SystemCall call{thread};
+  const Word* arguments = call.arguments;
+  switch (call.number) {
+    case SYS_rt_sigreturn:
+    case SYS_execve:
+    case SYS_execveat:
+    case SYS_exit:
+    case SYS_exit_group:
+    case SYS_clone:
+    case SYS_clone3:
+    case SYS_fork:
+    case SYS_vfork:
+      return on_call_without_signals(thread, call);
+    case SYS_rt_sigaction:
+      return answer(
+          thread, change_signal_action(call.integer(0), arguments[1], arguments[2], arguments[3]));
+    case SYS_arch_prctl:
+      return on_arch_prctl(thread, call);
+    case SYS_prctl:
+      return on_prctl(thread, call);
+    case SYS_ptrace:
+      return on_ptrace(thread, call);
+    case SYS_rseq:  // The kernel would never find us inside a critical section.
+      return process.launched() ? answer(thread, -ENOSYS) : pass_to_kernel(thread);
+    default:
+      long result = 0;
+      const bool made = make_memory_call(call, result) || make_call_on_executable(call, result) ||
+                        make_random_call(thread, call, result);
+      return made ? answer(thread, result) : pass_to_kernel(thread);
+  }
+}
+
+void pass_to_kernel(Thread& thread) { thread.destination = address_of(gate); }
+
+void answer(Thread& thread, long result) {
+  thread.registers[rax] = static_cast<Word>(result);
+  thread.registers[rcx] = thread.pc;
+  thread.registers[r11] = thread.flags;
+  continue_translated(thread);
+}
+
+void postpone_system_call(Thread& thread) {
+  count(thread, instructions, -1);
+  thread.pc -= syscall_length;
+}
+
+void finish_system_call(Thread& thread) {
+  if (thread.pending_escape == nullptr) return;
+  --*thread.pending_escape;
+  thread.pending_escape = nullptr;
+}
+
+}  // namespace perftally::translator

@@ -1,0 +1,71 @@
+// Paths and other C strings.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace perftally::translator {
+
+inline constexpr std::size_t path_size = 4096;
+
+/// What follows `prefix` in `text`; null if it does not start so, or is null.
+inline const char* after(const char* text, const char* prefix) {
+  if (text == nullptr) return nullptr;
+  for (; *prefix != 0; ++prefix, ++text) {
+    if (*text != *prefix) return nullptr;
+  }
+  return text;
+}
+
+inline bool same(const char* text, const char* other) {
+  const char* rest = after(text, other);
+  return rest != nullptr && *rest == 0;
+}
+
+inline const char* base_name(const char* path) {
+  const char* name = path;
+  for (; *path != 0; ++path) {
+    if (*path == '/') name = path + 1;
+  }
+  return name;
+}
+
+/// Reads digits in base 10 or 16, and moves `text` past them.
+inline std::uint64_t take_number(const char*& text, unsigned base) {
+  for (std::uint64_t value = 0;; ++text) {
+    const bool letter = base == 16 && *text >= 'a' && *text <= 'f';
+    if (!letter && (*text < '0' || *text > '9')) return value;
+    value = value * base + static_cast<unsigned>(letter ? *text - 'a' + 10 : *text - '0');
+  }
+}
+
+/// Fills an array, keeps it terminated, and drops what does not fit.
+class TextWriter {
+ public:
+  template <std::size_t Size>
+  explicit TextWriter(char (&buffer)[Size]) : at_{buffer}, last_{buffer + Size - 1} {
+    *at_ = 0;
+  }
+
+  TextWriter& operator<<(const char* text) {
+    while (*text != 0 && at_ != last_) *at_++ = *text++;
+    *at_ = 0;
+    return *this;
+  }
+
+  TextWriter& operator<<(long number) {
+    char digits[24] = {};
+    char* first = digits + sizeof digits - 1;
+    auto rest = static_cast<unsigned long>(number);
+    do {
+      *--first = static_cast<char>('0' + rest % 10);
+    } while ((rest /= 10) != 0);
+    return *this << first;
+  }
+
+ private:
+  char* at_;
+  char* last_;
+};
+
+}  // namespace perftally::translator

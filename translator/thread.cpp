@@ -1,0 +1,63 @@
+#include "translator/thread.hpp"
+
+#include <asm/prctl.h>
+#include <sys/mman.h>
+
+#include "translator/memory.hpp"
+
+namespace perftally::translator {
+namespace {
+
+/// Room for a few nested signal frames, which are 11 KiB each with AMX.
+constexpr std::size_t stack_size = 128 << 10;
+
+std::atomic<Thread*> newest;
+Word last_serial;
+
+Thread* make_thread() {
+  const Address start =
+      try_reserve(stack_size + THREAD_COUNTERS + Ledger::piece_size, PROT_READ | PROT_WRITE);
+  if (start == 0) return nullptr;
+  sys(SYS_mprotect, start, page_size, PROT_NONE);
+  auto* thread = pointer<Thread>(start + stack_size);
+  thread->next = newest;
+  newest = thread;
+  return thread;
+}
+
+}  // namespace
+
+Thread* take_thread(const Locked& /*lock*/) {
+  Thread* thread = newest;
+  while (thread != nullptr && thread->in_use != 0) thread = thread->next;
+  if (thread == nullptr) thread = make_thread();
+  if (thread == nullptr) return nullptr;
+  if (thread->scratch.start != 0) sys(SYS_munmap, thread->scratch.start, thread->scratch.size);
+  __builtin_memset(static_cast<void*>(thread), 0, offsetof(Thread, next));
+  thread->self = thread;
+  thread->serial = ++last_serial;
+  thread->in_use = 1;
+  return thread;
+}
+
+void become(Thread& thread) {
+  sys(SYS_arch_prctl, ARCH_SET_GS, &thread);
+  thread.tid = static_cast<int>(sys(SYS_gettid));
+}
+
+Thread* calling_thread() {
+  Thread* base = nullptr;
+  if (!process.has_native_threads) {
+    asm volatile("mov %%gs:%c1, %0" : "=r"(base) : "i"(THREAD_SELF));
+    return base;
+  }
+  sys(SYS_arch_prctl, ARCH_GET_GS, &base);
+  if (base == nullptr) return nullptr;
+  Thread* thread = newest;
+  while (thread != nullptr && thread != base) thread = thread->next;
+  return thread;
+}
+
+Thread* first_thread() { return newest; }
+
+}  // namespace perftally::translator

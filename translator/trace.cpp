@@ -1,0 +1,171 @@
+#include "translator/trace.hpp"
+
+#include "translator/code_cache.hpp"
+#include "translator/code_map.hpp"
+#include "translator/decoder.hpp"
+#include "translator/memory.hpp"
+
+namespace perftally::translator {
+namespace {
+
+/// Code after a conditional branch is translated on the guess that it will run.
+constexpr unsigned most_guesses = 8;
+constexpr unsigned most_follows = 2;
+
+/// Whether a store could reach the instructions after it. One to the stack does not.
+bool may_write_code(const Instruction& instruction) {
+  const Shape& shape = instruction.shape;
+  if ((shape.events & bit(stores)) == 0) return false;
+  const std::uint8_t opcode = instruction.bytes[shape.prefixes];
+  if (shape.modrm == 0) return (opcode & 0xf8) != 0x50 && (opcode & 0xfd) != 0x68;  // push
+  const std::uint8_t* modrm = instruction.bytes + shape.modrm;
+  return (modrm[0] & 7) != rsp || modrm[1] != 0x24 || instruction.extension_bits() != 0;
+}
+
+class Tracer {
+ public:
+  Tracer(const Locked& lock, Trace& trace, Address pc)
+      : lock_{lock}, trace_{trace}, pc_{pc}, area_{code_map(lock).area(pc)} {
+    trace.size = 0;
+    // Where threads run natively, any mapping may change without our seeing the call.
+    trace.checked = area_.changeable || !process.launched();
+    if (process.launched()) readable_page_ = page_floor(pc);
+  }
+
+  void run() {
+    while (trace_.size < Trace::most_instructions) {
+      Instruction& instruction = trace_.instructions[trace_.size];
+      fetch(instruction);
+      if (instruction.shape.kind >= Kind::odd) break;
+      instruction.starts_block = block_bytes_ == 0;
+      instruction.followed = false;
+      ++trace_.size;
+      if (!step_over(instruction)) break;
+      if (block_bytes_ == 0 && code_cache(lock_).find(pc_) != 0) break;
+    }
+    if (trace_.size != 0) trace_.instructions[trace_.size - 1].followed = false;
+    split_at_loop_heads();
+  }
+
+ private:
+  /// A mapping may reach past the end of its file, or be gone where we see no system calls.
+  bool page_is_there(Address address) {
+    if (page_floor(address) != readable_page_ && !readable(address, 1)) return false;
+    readable_page_ = page_floor(address);
+    return true;
+  }
+
+  bool can_fetch(Address address) {
+    if (!area_.range.contains(address)) {
+      CodeMap& map = code_map(lock_);
+      const CodeArea next = trace_.size == 0 ? map.area(address) : map.known_area(address);
+      if (next.changeable != area_.changeable && trace_.size != 0) return false;
+      trace_.checked = trace_.checked || next.changeable;
+      area_ = next;
+    }
+    return area_.executable && page_is_there(address);
+  }
+
+  /// Works on a copy of the bytes, since another thread may be changing them.
+  void fetch(Instruction& instruction) {
+    instruction.pc = pc_;
+    instruction.shape.kind = Kind::cut_short;
+    if (!can_fetch(pc_)) return;
+    const std::size_t in_page = page_floor(pc_) + page_size - pc_;
+    if (in_page < sizeof instruction.bytes) {
+      __builtin_memcpy(instruction.bytes, pointer<void>(pc_), in_page);
+      decode(lock_, instruction, in_page);
+      if (instruction.shape.kind != Kind::cut_short || !can_fetch(pc_ + in_page)) return;
+    }
+    __builtin_memcpy(instruction.bytes, pointer<void>(pc_), sizeof instruction.bytes);
+    decode(lock_, instruction, Instruction::longest);
+  }
+
+  /// False if the trace ends here.
+  bool step_over(Instruction& instruction) {
+    const Shape& shape = instruction.shape;
+    pc_ = instruction.next();
+    block_bytes_ += shape.length;
+    cheap_to_count_ = cheap_to_count_ || frees_flags(shape);
+    const bool full = block_bytes_ + Instruction::longest > Trace::most_block_bytes;
+    switch (shape.kind) {
+      case Kind::plain:
+      case Kind::read_gs:
+      case Kind::write_gs:
+        if (full || (area_.changeable && may_write_code(instruction))) end_block();
+        return true;
+      case Kind::conditional:
+      case Kind::loop:
+        end_block();
+        return ++guesses_ <= most_guesses;
+      case Kind::jump:
+      case Kind::call:
+        if (full || !worth_following(instruction)) return false;
+        instruction.followed = true;
+        ++follows_;
+        pc_ = instruction.target();
+        return true;
+      default:
+        return false;
+    }
+  }
+
+  void end_block() {
+    block_bytes_ = 0;
+    cheap_to_count_ = false;
+    follows_ = 0;
+  }
+
+  /// A copy of the target's first block saves a counter. It also gives each call through a PLT
+  /// an indirect jump of its own, which then has one target.
+  bool worth_following(const Instruction& branch) {
+    const Address target = branch.target();
+    if (trace_.checked || follows_ == most_follows || !area_.range.contains(target)) return false;
+    if (!cheap_to_count_) return true;
+    constexpr std::uint16_t jump_through_rip = 0x25ff;
+    return target % 8 == 0 && guesses_ == 0 && page_is_there(target) &&
+           *pointer<std::uint16_t>(target) == jump_through_rip;
+  }
+
+  /// Else the loop would run in a copy of its head, and jump back here from that.
+  void split_at_loop_heads() {
+    for (std::uint32_t last = 0; last < trace_.size; ++last) {
+      const Instruction& branch = trace_.instructions[last];
+      if ((branch.shape.events & bit(conditional_branches)) == 0) continue;
+      const Address head = branch.target();
+      if (head > branch.pc) continue;
+      for (std::uint32_t index = 0; index <= last; ++index) {
+        if (trace_.instructions[index].pc == head) trace_.instructions[index].starts_block = true;
+      }
+    }
+  }
+
+  const Locked& lock_;
+  Trace& trace_;
+  Address pc_;
+  CodeArea area_;
+  Address readable_page_ = 1;
+  unsigned block_bytes_ = 0;
+  bool cheap_to_count_ = false;
+  unsigned guesses_ = 0;
+  unsigned follows_ = 0;
+};
+
+/// What an instruction overwrites is dead only if it completes.
+bool fault_would_show(const Shape& shape) { return shape.may_fault && process.handles_faults; }
+
+}  // namespace
+
+bool frees_flags(const Shape& shape) { return shape.overwrites_flags && !fault_would_show(shape); }
+
+bool frees_register(const Shape& shape) {
+  return shape.overwrites != no_register && !fault_would_show(shape);
+}
+
+const Trace& trace_from(const Locked& lock, Address pc) {
+  static Trace trace;
+  Tracer{lock, trace, pc}.run();
+  return trace;
+}
+
+}  // namespace perftally::translator

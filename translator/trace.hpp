@@ -1,0 +1,29 @@
+// Chooses the instructions that are translated together.
+#pragma once
+
+#include "translator/instruction.hpp"
+
+namespace perftally::translator {
+
+/// The program's code from one address on, past conditional branches that are not taken, so that
+/// the compiler's layout survives. It is made of blocks, each of which is entered only at its top,
+/// and has one counter.
+struct Trace {
+  static constexpr std::uint32_t most_instructions = 192;
+  /// A block's Weight fits in bytes, and so do the offsets in its check.
+  static constexpr unsigned most_block_bytes = 112;
+
+  Instruction instructions[most_instructions];
+  std::uint32_t size;
+  bool checked;  ///< Its bytes may change unseen, so each block checks them before it runs.
+};
+
+/// Whether a block can be counted just before this instruction, with one `inc`.
+bool frees_flags(const Shape& shape);
+/// Likewise, through a register that need not be saved.
+bool frees_register(const Shape& shape);
+
+/// Empty if the first instruction cannot be translated. Its `kind` then says why.
+const Trace& trace_from(const Locked& lock, Address pc);
+
+}  // namespace perftally::translator
