@@ -13,7 +13,7 @@ perftally_test(translator_test LABEL host
     random/changes.cpp random/control.cpp random/faults.cpp random/forms.cpp random/program.cpp
     random/writer.cpp
   USES fmt::fmt nlohmann_json::nlohmann_json ${ZYDIS_FOR_ORACLE})
-target_include_directories(translator_test PRIVATE .)
+target_include_directories(translator_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(translator_test PRIVATE
   "PROGRAMS=\"${CMAKE_CURRENT_BINARY_DIR}/programs\"")
 add_dependencies(translator_test translated_programs perftally_cli)

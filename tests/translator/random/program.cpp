@@ -50,8 +50,8 @@ void map_modules(Writer& out, const Modules& modules) {
 void reset(Writer& out, const Modules& modules) {
   for (const Module& module : modules) {
     const std::string data = module.address(module.data());
-    out.system_call(SYS_mprotect, {data, 2 * page, read_write});
-    out.system_call(SYS_pread64, {image_file, data, 2 * page, offset_of(module.data())});
+    out.system_call(SYS_mprotect, {data, 2L * page, read_write});
+    out.system_call(SYS_pread64, {image_file, data, 2L * page, offset_of(module.data())});
   }
   out.system_call(SYS_arch_prctl, {ARCH_SET_FS, out.home->address(out.home->data())});
   out.system_call(SYS_arch_prctl, {ARCH_SET_GS, modules[1].address(modules[1].data())});
