@@ -21,15 +21,15 @@ struct Block {
 
 /// A jump out of a block. Until it is linked, it leads to a stub that enters the translator.
 struct Exit {
-  enum Reason : std::uint8_t { branch, system_call, request, stale };
+  enum Reason : std::uint8_t { branch, system_call, legacy_call, request, stale };
 
-  static constexpr std::uint32_t index_mask = (1 << 29) - 1;
+  static constexpr std::uint32_t index_mask = (1 << 28) - 1;
 
   Address target;
   std::uint32_t site;  ///< Where the jump's offset lies.
-  Reason reason : 2;
+  Reason reason : 3;
   bool linked : 1;
-  std::uint32_t next_link : 29;
+  std::uint32_t next_link : 28;
 };
 
 /// The translation of one Trace: the unit that is dropped.

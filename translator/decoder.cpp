@@ -106,6 +106,10 @@ void decode(const Locked& /*lock*/, Instruction& instruction, std::size_t availa
   if (!recall(instruction) || instruction.shape.length > available) {
     decode_afresh(instruction, available);
   }
+  const std::uint8_t* opcode = instruction.bytes + instruction.shape.prefixes;
+  if (instruction.shape.kind == Kind::trap && opcode[0] == 0xcd && opcode[1] == 0x80) {
+    instruction.shape.kind = Kind::legacy_call;
+  }
   if (instruction.shape.length == 7 && is_request(instruction)) {
     instruction.shape.kind = Kind::request;
     instruction.shape.events = 0;

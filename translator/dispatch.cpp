@@ -87,8 +87,13 @@ void dispatch(Thread* caller) {
   const Arrival arrival{.stale = exit.reason == Exit::stale,
                         .exit = thread.exit,
                         .generation = code_cache().generation()};
-  leave_cache(thread);
   thread.pc = exit.target;
+  if (exit.reason == Exit::legacy_call) {
+    if (!is_harmless_legacy_call(thread)) escape(thread, Escape::odd_instruction);
+    thread.destination = code_cache().address(exit.site + 4);
+    return;
+  }
+  leave_cache(thread);
   if (exit.reason == Exit::system_call) return make_system_call(thread);
   if (exit.reason == Exit::request) return serve_request(thread);
   continue_at_block(thread, arrival);

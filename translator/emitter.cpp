@@ -88,6 +88,8 @@ class Emitter {
     set_weight(lock_, block, weight_of(first, end));
     counter_ = THREAD_COUNTERS + sizeof(Word) * block;
     counted_ = false;
+    // The translator looks at its number first, and may come back to just after this.
+    if (first->shape.kind == Kind::legacy_call) code_.exit(Exit::legacy_call, first->pc, jmp);
     const Instruction* const place = place_for_counter(first, end);
     if (trace_.checked) {
       code_.park(rcx, r11);
@@ -129,6 +131,7 @@ class Emitter {
     switch (shape.kind) {
       case Kind::plain:
       case Kind::trap:
+      case Kind::legacy_call:
         if (shape.rip_relative || shape.uses_gs) return write_relocated(code_, instruction);
         code_.copy(instruction.bytes, shape.length);
         return code_.complete(instruction);

@@ -20,6 +20,7 @@ enum class Kind : std::uint8_t {
   indirect_call,
   ret,
   system_call,
+  legacy_call,  ///< int 0x80
   request,
   transaction,  ///< xbegin
   read_gs,

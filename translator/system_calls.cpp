@@ -123,6 +123,15 @@ void make_system_call(Thread& thread) {
   }
 }
 
+bool is_harmless_legacy_call(const Thread& thread) {
+  // In i386's numbering: exit, read, write, open, close, time, getpid, writev, exit_group.
+  constexpr std::uint8_t harmless[] = {1, 3, 4, 5, 6, 13, 20, 146, 252};
+  for (const std::uint8_t number : harmless) {
+    if (static_cast<std::uint32_t>(thread.registers[rax]) == number) return true;
+  }
+  return false;
+}
+
 void pass_to_kernel(Thread& thread) { thread.destination = address_of(gate); }
 
 void answer(Thread& thread, long result) {

@@ -8,6 +8,9 @@ namespace perftally::translator {
 /// Counts and makes the call that ends at Thread::pc, and says where the thread goes on.
 void make_system_call(Thread& thread);
 
+/// Whether `int 0x80` would leave signals, processes and code as they are.
+bool is_harmless_legacy_call(const Thread& thread);
+
 // What make_system_call() may do with a call.
 void pass_to_kernel(Thread& thread);
 void answer(Thread& thread, long result);

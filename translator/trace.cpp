@@ -37,6 +37,7 @@ class Tracer {
       Instruction& instruction = trace_.instructions[trace_.size];
       fetch(instruction);
       if (instruction.shape.kind >= Kind::odd) break;
+      if (instruction.shape.kind == Kind::legacy_call && trace_.size != 0) break;
       instruction.starts_block = block_bytes_ == 0;
       instruction.followed = false;
       ++trace_.size;
