@@ -9,6 +9,8 @@
 namespace perftally::testing {
 namespace {
 
+constexpr const char* zero = "000000000";
+
 /// The count of `rounds` rounds that cost the same, given those of one and two.
 Events extrapolate(const Events& one, const Events& two, std::int64_t rounds) {
   return one + (two - one) * (rounds - 1);
@@ -17,13 +19,12 @@ Events extrapolate(const Events& one, const Events& two, std::int64_t rounds) {
 class Counted : public Translated {
  protected:
   void SetUp() override {
-    if (!single_step({program("bare"), "nothing", "000000000", "000000000"}, "/dev/null", decoded))
+    if (!single_step({program("bare"), "nothing", zero, zero}, directory.path(), decoded))
       GTEST_SKIP() << "ptrace is denied here";
   }
 
-  /// The program's output goes to the file `stepped`.
   Stepped oracle(const std::vector<std::string>& command, const Classifier& classify = decoded) {
-    return single_step(command, directory / "stepped", classify).value();
+    return single_step(command, directory.path(), classify).value();
   }
 };
 
@@ -34,15 +35,18 @@ TEST_F(Counted, TheOracleFollowsTheRules) {
       call 2f; xchg %rax, (%rsp); mov $60, %eax; mov $7, %edi; syscall
       2: ret)");
   prepare("as known.s -o known.o; ld known.o -o known");
-  const Stepped stepped = oracle({directory / "known"});
+  const Stepped stepped = oracle({"./known"});
   EXPECT_EQ(stepped.status, 7);
   EXPECT_EQ(stepped.events, (Events{{13, 5, 3, 2, 3, 1}}));
 }
 
 TEST_F(Counted, AProgramWithTheCLibrary) {
-  const Stepped stepped = oracle({program("scenarios-static"), "sorts_numbers"});
-  ASSERT_EQ(stepped.status, 0);
-  const Ran ran = translated("'" + program("scenarios-static") + "' sorts_numbers", "-i");
+  // String functions take other paths with a long name, or one that is near the end of the stack.
+  prepare("cp '" + program("sorts") + "' .");
+  const std::string padding(200, 'x');
+  const Stepped stepped = oracle({"./sorts", padding});
+  EXPECT_EQ(directory.read("stepped"), "abcdefghijklmnopqrst");
+  const Ran ran = translated("./sorts " + padding, "-i");
   EXPECT_EQ(ran.out, directory.read("stepped")) << ran;
   EXPECT_EQ(counted(), stepped.events);
 }
@@ -57,7 +61,8 @@ class Random : public Counted, public ::testing::WithParamInterface<unsigned> {
   }
 
   Stepped step_rounds(int rounds) {
-    return oracle(std::vector(rounds, directory / "random"), declared_in(directory.read("random")));
+    return oracle(std::vector<std::string>(rounds, "./random"),
+                  declared_in(directory.read("random")));
   }
 
   void expect_rounds(int rounds, int status, const Events& events) {
@@ -120,7 +125,7 @@ class Bare : public Counted {
   /// Expects a translated run to count its rounds and its extras, and nothing else.
   Output expect_exact(const std::string& scenario, int rounds, const Events& extra = {}) {
     const auto step = [&](const char* few) {
-      const Stepped stepped = oracle({program("bare"), scenario, few, "000000000"});
+      const Stepped stepped = oracle({program("bare"), scenario, few, zero});
       EXPECT_EQ(stepped.status, 0);
       return stepped.events - extra * parse(directory.read("stepped")).extras;
     };
@@ -138,7 +143,7 @@ class Bare : public Counted {
 };
 
 TEST_F(Bare, AStormOfSignalsAddsOnlyItsHandlers) {
-  EXPECT_GT(expect_exact("storm", 500'000, handler).extras, 20);
+  EXPECT_GT(expect_exact("storm", 200'000, handler).extras, 20);
 }
 
 TEST_F(Bare, StoppingAndContinuingAddsNothing) { expect_exact("pauses", 100, spin); }

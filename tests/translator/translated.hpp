@@ -27,12 +27,13 @@ class Translated : public Tool {
   Events counted() {
     const json saved = load();
     Events events;
+    bool whole = true;
     for (std::size_t event = 0; event < events.of.size(); ++event) {
       const json count = row(saved, Events::names[event]);
-      EXPECT_EQ(count["status"], "exact") << count;
-      EXPECT_EQ(count["flags"], json::array()) << directory.read("report");
+      whole = whole && count["status"] == "exact" && count["flags"].empty();
       events.of[event] = count.at("value");
     }
+    EXPECT_TRUE(whole) << directory.read("report");
     return events;
   }
 

@@ -18,14 +18,15 @@ namespace {
 
 constexpr int ptrace_denied = 77;
 
-[[noreturn]] void become(const std::vector<std::string>& command, const std::string& output) {
+[[noreturn]] void become(const std::vector<std::string>& command, const std::string& directory) {
   std::vector<char*> words;
   words.reserve(command.size() + 1);
   for (const std::string& word : command) words.push_back(const_cast<char*>(word.c_str()));
   words.push_back(nullptr);
   const rlimit no_core{};
   setrlimit(RLIMIT_CORE, &no_core);
-  dup2(open(output.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600), STDOUT_FILENO);
+  if (chdir(directory.c_str()) != 0) _exit(127);
+  dup2(open("stepped", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600), STDOUT_FILENO);
   if (ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) != 0) _exit(ptrace_denied);
   execve(words[0], words.data(), &words.back());
   _exit(127);
@@ -118,9 +119,9 @@ class Stepper {
 }  // namespace
 
 std::optional<Stepped> single_step(const std::vector<std::string>& command,
-                                   const std::string& output, const Classifier& classify) {
+                                   const std::string& directory, const Classifier& classify) {
   const pid_t child = fork();
-  if (child == 0) become(command, output);
+  if (child == 0) become(command, directory);
   int status = 0;
   waitpid(child, &status, 0);
   if (WIFEXITED(status) && WEXITSTATUS(status) == ptrace_denied) return std::nullopt;

@@ -14,12 +14,13 @@ struct Stepped {
   Events events;
 };
 
-/// Counts `command` with its threads and children, in an empty environment. Its standard output
-/// goes to the file `output`. Like the translator, this answers rseq(2) with ENOSYS.
+/// Counts `command` with its threads and children, in `directory` and an empty environment. Its
+/// standard output goes to the file `stepped` there. Like the translator, this answers rseq(2) with
+/// ENOSYS.
 ///
 /// Gives nothing if ptrace is denied. Throws if an instruction retires that `classify` does not
 /// know. The caller must have no other child.
 std::optional<Stepped> single_step(const std::vector<std::string>& command,
-                                   const std::string& output, const Classifier& classify);
+                                   const std::string& directory, const Classifier& classify);
 
 }  // namespace perftally::testing

@@ -5,7 +5,11 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_executable(bare bare.c)
 target_compile_options(bare PRIVATE -ffreestanding -fno-stack-protector)
 target_link_options(bare PRIVATE -nostdlib -static)
-add_custom_target(translated_programs DEPENDS bare)
+
+add_executable(sorts sorts.c)
+target_link_options(sorts PRIVATE -static)
+
+add_custom_target(translated_programs DEPENDS bare sorts)
 
 add_library(scenarios OBJECT
   exceptions.cpp frames.c processes.c scenario.c self.c signals.c threads.c)

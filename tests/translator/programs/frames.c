@@ -100,6 +100,18 @@ SCENARIO(instruction_runs_off_its_page) {
   CHECK(fault_address == code + 4096);
 }
 
+// HotSpot does this to tell which CPU it runs on.
+SCENARIO(alignment_checks_are_switched_on) {
+  __asm__ volatile(
+      "lea -128(%%rsp), %%rsp; pushf; pushf; orl $0x40000, (%%rsp); popf\n"
+      "call 1f; jmp 2f\n"
+      "1: ret\n"
+      "2: popf; lea 128(%%rsp), %%rsp"
+      :
+      :
+      : "cc", "memory");
+}
+
 extern char endless[];
 extern char way_out[];
 

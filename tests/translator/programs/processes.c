@@ -88,7 +88,9 @@ SCENARIO(exec_with_nothing_open) {
 }
 
 SCENARIO(exec_of_a_descriptor) {
-  CHECK(fexecve(open(words[0], O_RDONLY | O_CLOEXEC), show_names, environ) == 0);
+  // Not own_names: kernels differ in the name that they give this process.
+  char* arguments[] = {"another name", "own_executable", NULL};
+  CHECK(fexecve(open(words[0], O_RDONLY | O_CLOEXEC), arguments, environ) == 0);
 }
 
 SCENARIO(exec_of_a_memory_file) {

@@ -98,19 +98,6 @@ SCENARIO(clock_through_the_vdso) {
   CHECK(now.tv_sec >= first.tv_sec);
 }
 
-static int compare(const void* left, const void* right) {
-  return *(const int*)left - *(const int*)right;
-}
-
-// Short, and the same in every run: the oracle steps through it.
-SCENARIO(sorts_numbers) {
-  int numbers[20];
-  for (int index = 0; index < 20; ++index) numbers[index] = index * 7 % 20;
-  qsort(numbers, 20, sizeof *numbers, compare);
-  for (int index = 0; index < 20; ++index) CHECK(numbers[index] == index);
-  putchar('.');
-}
-
 SCENARIO(heap_grows_and_shrinks) {
   const long size = 64 << 20;
   char* start = sbrk(size);
