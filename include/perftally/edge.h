@@ -45,8 +45,9 @@ PERFTALLY_API extern __thread const struct perftally_edge* perftally_open_edge
 #define PERFTALLY_START_EDGE(edge)                                                 \
   do {                                                                             \
     const struct perftally_edge* perftally_edge_ = (edge);                         \
+    register const void* perftally_rdi_ __asm__("rdi") = perftally_edge_;          \
     __asm__ __volatile__(PERFTALLY_EDGE_CALL(16, 24)                               \
-                         : "+D"(perftally_edge_) : : PERFTALLY_EDGE_CLOBBERS);     \
+                         : "+r"(perftally_rdi_) : : PERFTALLY_EDGE_CLOBBERS);      \
   } while (0)
 
 #define PERFTALLY_STOP_EDGE()                                                      \

@@ -38,6 +38,9 @@ extern __thread std::uint64_t intrusions __attribute__((tls_model("initial-exec"
 /// entered or left, or a region of the soft engine begins.
 void note_intrusion();
 
+/// Starts `edge`, and at once stops the top of the stack.
+void run_bare_edges(const perftally_edge* edge);
+
 inline StackedEdge* top_edge() {
   return static_cast<StackedEdge*>(const_cast<perftally_edge*>(perftally_open_edge));
 }

@@ -131,13 +131,12 @@ void Recorder::describe_events(std::shared_ptr<const perf::Layout> layout) {
   interpreter_->decoder.layout = std::move(layout);
 }
 
-[[gnu::noinline]] void Recorder::run_empty_region(std::uint64_t* record, detail::Trampoline body) {
+void Recorder::run_empty_region(std::uint64_t* record, detail::Trampoline body) {
   if (body != nullptr) {
     call(record, body, record);
     return;
   }
-  PERFTALLY_START_EDGE(begin(record));
-  PERFTALLY_STOP_EDGE();
+  run_bare_edges(begin(record));
   end();
 }
 
