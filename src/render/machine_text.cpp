@@ -24,7 +24,7 @@ std::string bracketed(const std::string& reason) {
 
 const char* soft_mark(std::span<const Engine> engines) {
   if (std::ranges::count(engines, Engine::soft) == 0) return "";
-  return engines.size() == 1 ? " [soft engine]" : " [also by the soft engine]";
+  return engines.size() == 1 ? " [soft]" : " [perf, soft]";
 }
 
 /// The events of one source. What holds for all of them is said once.

@@ -40,13 +40,13 @@ std::string engines_of(const Section& section) {
 
 std::string headline(const Report& report) {
   std::vector<std::string> parts{duration(report.elapsed_ns)};
+  if (report.translated) parts.front() += " (perturbed)";
   if (!report.total.runs.empty()) parts.push_back("mean of " + plural(report.runs, "run"));
   if (!report.processes.empty()) parts.push_back(id_list("process", report.processes));
   if (!report.thread_ids.empty()) parts.push_back(id_list("thread", report.thread_ids));
   if (!report.command.empty()) parts.push_back(fmt::format("exit {}", report.exit_status));
   parts.push_back(engines_of(report.total));
   if (report.user_space_only) parts.emplace_back("user space only");
-  if (report.translated) parts.emplace_back("time perturbed");
   return join(parts, " · ") + '\n';
 }
 

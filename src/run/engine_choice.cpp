@@ -64,7 +64,7 @@ Result<EngineChoice> choose_without_hardware(const StatOptions& options, const e
   auto ledger = soft::LedgerFile::create();
   if (!ledger) return EngineChoice{.note = ledger.error().message()};
   return EngineChoice{std::move(*ledger),
-                      fmt::format("counted by the soft engine, since {}",
+                      fmt::format("the soft engine counted user mode, since {}",
                                   machine.core_pmus.empty() ? machine.no_pmu_reason()
                                                             : "no hardware event opens here")};
 }

@@ -10,6 +10,7 @@
 #include "engines/soft/events.hpp"
 #include "os/process_info.hpp"
 #include "run/engine_choice.hpp"
+#include "run/finding.hpp"
 #include "run/repeatable.hpp"
 #include "run/resource_usage.hpp"
 #include "run/sections.hpp"
@@ -112,6 +113,13 @@ Result<Run> count_by_thread(const RunContext& context, const perf::Target& targe
   return count(context, std::move(watched));
 }
 
+Error nothing_to_count(const std::string& reason, const std::string& advice) {
+  if (advice.empty()) return {Errc::unsupported, "nothing can be counted: " + reason};
+  auto [cause, fix] = split_reason(advice);
+  return {Errc::unsupported, fmt::format("nothing can be counted: {}, and {}", reason, cause),
+          std::move(fix)};
+}
+
 /// `translation` is null unless the engine is soft. `advice` is for when nothing can be counted.
 Result<Run> launch_and_count(const RunContext& context, const Program& program,
                              Translation* translation, const std::string& advice) {
@@ -138,11 +146,8 @@ Result<Run> launch_and_count(const RunContext& context, const Program& program,
   PERFTALLY_TRY(session);
 
   const std::vector<perf::OpenEvent>& events = session->layout()->events;
-  if (session->layout()->counters.empty() && !child && !options.timeout) {
-    return Error{Errc::unsupported,
-                 fmt::format("nothing can be counted: {}{}{}", events.front().traits.unavailable,
-                             advice.empty() ? "" : "; ", advice)};
-  }
+  if (session->layout()->counters.empty() && !child && !options.timeout)
+    return nothing_to_count(events.front().traits.unavailable, advice);
   if (translation != nullptr) PERFTALLY_TRY(translation->start());
   Watched watched{.options = options,
                   .state = context.state,

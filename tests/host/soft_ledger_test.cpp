@@ -67,6 +67,21 @@ TEST_F(SoftLedger, FreesEndedSheetsAndThenTheirTable) {
   EXPECT_FALSE(reader.damaged());
 }
 
+TEST_F(SoftLedger, AThreadHasTheNameOfItsNewestSheet) {
+  LedgerReader by_thread{file, LedgerReader::Scope::each_thread};
+  add_sheets({Piece::ended_sheet, Piece::live_sheet});
+  ledger.piece[2].serial = 7;
+  std::ranges::copy("before", ledger.piece[2].name);
+  by_thread.reclaim(false);
+
+  ledger.piece[1].serial = 7;
+  std::ranges::copy("after", ledger.piece[1].name);
+  ++ledger.piece[0].users;
+  ledger.piece[1].tag = ledger.piece[2].tag = Piece::ended_sheet;
+  by_thread.reclaim(false);
+  EXPECT_EQ(by_thread.read().threads.at(7).name, "after");
+}
+
 TEST_F(SoftLedger, NonsenseIsAnErrorAndNotACount) {
   add_sheets({Piece::live_sheet});
   ledger.pieces_used = ledger.pieces = ledger.piece[1].table_piece = 0xffff'ffff;

@@ -158,7 +158,7 @@ TEST_F(Soft, TheCommandMayBeATracer) {
 TEST_F(Soft, AutoTakesItWhereNoHardwareEventOpens) {
   const Ran ran = sh("subject filtered 1 perftally stat --save saved ./million");
   EXPECT_EQ(value(load(), instructions), million);
-  EXPECT_THAT(ran.err, ContainsRegex("\nnote: counted by the soft engine, since [^\n]*\n"));
+  EXPECT_THAT(ran.err, ContainsRegex("\nnote: the soft engine counted user mode, since [^\n]*\n"));
   EXPECT_EQ(row(load(), "page-faults")["engine"], "rusage");
   EXPECT_EQ(flags(load(), "page-faults"), R"(["perturbed"])");
 
@@ -267,7 +267,7 @@ TEST_F(Soft, ReusesTheRoomOfEndedAndKilledThreads) {
 TEST_F(Soft, ListDoctorAndSelftestKnowIt) {
   const json events = json::parse(sh("perftally list --json").out)["events"];
   EXPECT_EQ(find(events, "name", "atomics")["engines"].back(), "soft");
-  EXPECT_THAT(sh("perftally list loads").out, HasSubstr("soft engine]"));
+  EXPECT_THAT(sh("perftally list loads").out, HasSubstr("soft]"));
 
   EXPECT_THAT(sh("subject filtered 1 perftally doctor").out,
               AllOf(ContainsRegex("ok +instruction translator +known loop counted exactly"),

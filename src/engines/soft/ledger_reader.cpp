@@ -24,7 +24,6 @@ bool thread_is_gone(const Piece& sheet) {
 }
 
 void identify(ThreadTally& thread, const Piece& sheet, bool live) {
-  if (thread.live && !live) return;  // A sheet from before its last exec.
   thread.live = live;
   if (const pid_t id = sheet.tid; id > 0) thread.id = id;
   if (std::string name = text_in(sheet.name); !name.empty()) thread.name = std::move(name);
@@ -37,6 +36,12 @@ void identify(ThreadTally& thread, const Piece& sheet, bool live) {
 
 std::uint32_t LedgerReader::pieces_used() const {
   return std::min(file_.ledger().pieces_used.load(), file_.pieces());
+}
+
+/// Orders sheets by age, so that a thread gets its name from after its last exec. Sheets that
+/// appear between two of our passes are in the order of their pieces: the lowest free one is taken.
+std::uint64_t LedgerReader::rank_of(std::uint32_t sheet) {
+  return ranks_.try_emplace(sheet, ++last_rank_).first->second;
 }
 
 /// Returns the sheet's table.
@@ -55,7 +60,10 @@ std::optional<std::uint32_t> LedgerReader::add_sheet(Reading& reading, std::uint
   if (scope_ == Scope::each_thread) {
     ThreadTally& thread = reading.threads[serial];
     thread.tally.add(*tally);
-    identify(thread, pieces[sheet], live);
+    if (const std::uint64_t rank = rank_of(sheet); rank >= thread.newest_sheet) {
+      thread.newest_sheet = rank;
+      identify(thread, pieces[sheet], live);
+    }
   }
   return table;
 }
@@ -63,8 +71,7 @@ std::optional<std::uint32_t> LedgerReader::add_sheet(Reading& reading, std::uint
 void LedgerReader::free_piece(std::uint32_t index) {
   Piece& piece = file_.ledger().piece[index];
   if (!file_.erase(index)) damaged_ = true;
-  piece.tid = 0;
-  std::ranges::fill(piece.name, '\0');
+  ranks_.erase(index);
   piece.tag = Piece::with(piece.tag, Piece::free);
 }
 
@@ -79,6 +86,7 @@ void LedgerReader::reclaim(bool seek_killed) {
   for (std::uint32_t index = 0, used = pieces_used(); index < used; ++index) {
     const Piece& piece = file_.ledger().piece[index];
     const Piece::State state = state_of(piece);
+    if (state == Piece::live_sheet && scope_ == Scope::each_thread) rank_of(index);
     if (state == Piece::ended_sheet ||
         (state == Piece::live_sheet && seek_killed && thread_is_gone(piece)))
       fold(index);

@@ -13,6 +13,7 @@ struct ThreadTally {
   std::string name;
   bool live = false;
   translator::Tally tally{};
+  std::uint64_t newest_sheet = 0;  ///< The rank of the sheet that the name is from.
 };
 
 /// All that has been counted since the launch.
@@ -38,6 +39,7 @@ class LedgerReader {
  private:
   [[nodiscard]] std::uint32_t pieces_used() const;
   std::optional<std::uint32_t> add_sheet(Reading& reading, std::uint32_t sheet, bool live);
+  std::uint64_t rank_of(std::uint32_t sheet);
   void fold(std::uint32_t sheet);
   void free_piece(std::uint32_t index);
 
@@ -45,6 +47,8 @@ class LedgerReader {
   Scope scope_;
   std::mutex mutex_;
   Reading folded_;  ///< The sheets that have been freed.
+  std::map<std::uint32_t, std::uint64_t> ranks_;
+  std::uint64_t last_rank_ = 0;
   std::atomic<bool> damaged_ = false;
 };
 
