@@ -151,6 +151,26 @@ void plugins() {
   }
 }
 
+/// The translator sees none of the system calls of a thread that runs natively.
+void plugins_of_another_thread() {
+  configure_regions("instructions", {.engine = Engine::soft}).value();
+  {
+    const Region outer{"outer"};
+    Counters counters = open_for_functions();
+    void* plugin = nullptr;
+    void* work = nullptr;
+    for (const char* name : {"libsoft_plugin_10.so", "libsoft_plugin_20.so"}) {
+      std::thread{[&] {
+        if (plugin != nullptr) dlclose(plugin);
+        plugin = dlopen(name, RTLD_NOW);
+        void* const before = std::exchange(work, dlsym(plugin, "work"));
+        expect(before == nullptr || before == work, "the address was used again");
+      }}.join();
+      show("plugin", counters.measure(reinterpret_cast<Body>(work), nullptr));
+    }
+  }
+}
+
 void generated_code() {
   constexpr int writable = PROT_READ | PROT_WRITE;
   Counters counters = open_for_functions();
@@ -351,6 +371,15 @@ void thread_exits_inside() {
   show("afterwards", ten_nops(counters));
 }
 
+void far_return() {
+  asm volatile(
+      "sub $128, %%rsp; mov %%cs, %%eax; push %%rax; lea 1f(%%rip), %%rax; push %%rax; lretq;"
+      "1: add $128, %%rsp"
+      :
+      :
+      : "rax", "cc", "memory");
+}
+
 void process_scope() {
   std::latch go{1};
   std::thread parked{[&] { go.wait(), spin(); }};
@@ -367,15 +396,8 @@ void process_scope() {
   show_status("child", counters.measure([] { expect(std::system("true") == 0, "sh ran"); }));
   counters.start();
   std::thread{[&] { show_status("bare", counters.stop()); }}.join();
-}
-
-void far_return() {
-  asm volatile(
-      "sub $128, %%rsp; mov %%cs, %%eax; push %%rax; lea 1f(%%rip), %%rax; push %%rax; lretq;"
-      "1: add $128, %%rsp"
-      :
-      :
-      : "rax", "cc", "memory");
+  std::thread{far_return}.join();
+  show("after a lapse", ten_nops(counters));
 }
 
 void untranslatable() {
@@ -512,7 +534,8 @@ constexpr std::array scenarios{SCENARIO(exact),
                                SCENARIO(vectors),
                                SCENARIO(plain_regions),
                                SCENARIO(named_regions),
-                               SCENARIO(troubled_regions)};
+                               SCENARIO(troubled_regions),
+                               SCENARIO(plugins_of_another_thread)};
 
 }  // namespace
 

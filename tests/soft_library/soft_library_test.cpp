@@ -71,6 +71,10 @@ TEST_F(SoftLibrary, SeesAnotherLibraryAtTheSameAddress) {
   expect_both_ways("plugins", "plugin 10\nplugin 20\nplugin 10\n");
 }
 
+TEST_F(SoftLibrary, SeesOneThatAnotherThreadLoadedWhileAnOuterRegionWasOpen) {
+  expect_both_ways("plugins_of_another_thread", "plugin 10\nplugin 20\n");
+}
+
 TEST_F(SoftLibrary, SeesCodeThatWasRewrittenBetweenRegions) {
   expect_both_ways("generated_code", "code 30\ncode 5\ncode 60\ncode 30\ncode 5\ncode 60\n");
 }
@@ -119,7 +123,7 @@ TEST_F(SoftLibrary, ProcessScopeNeedsTheLauncher) {
               ContainsRegex("^process unavailable: .*fix: .*perftally stat --engine soft"));
   EXPECT_EQ(launched("process_scope"),
             "millions 4\nthreads soft/exact\nalone 10\nchild soft/exact(partial)\n"
-            "bare soft/exact(perturbed)\n");
+            "bare soft/exact(perturbed)\nafter a lapse 10(partial)\n");
 }
 
 TEST_F(SoftLibrary, CodeThatCannotBeTranslatedGivesAReasonAndNoNumber) {

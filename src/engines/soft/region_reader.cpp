@@ -107,9 +107,9 @@ RegionTally RegionReader::result() const {
     return {.lapse = Lapse::went_native};
   }
 
-  RegionTally result{.partial = whole_process
-                                    ? moved(&Request::processes_born) || moved(&Request::lapses)
-                                    : moved(&Request::threads_born)};
+  // A thread that went native before the region may still be running.
+  const bool missed_in_process = moved(&Request::processes_born) || at_stop_.lapses != 0;
+  RegionTally result{.partial = whole_process ? missed_in_process : moved(&Request::threads_born)};
   for (std::size_t event = 0; event < translator::event_count; ++event) {
     result.tally.of[event] = at_stop_.tally.of[event] - at_start_.tally.of[event];
   }
