@@ -38,6 +38,7 @@ std::vector<translator::Tally> match(const soft::Span& span, const std::vector<C
   for (std::size_t row = 0; row < rows.size(); ++row) row_of[rows[row].thread] = row;
   std::vector<translator::Tally> tallies(rows.size());
   for (const soft::ThreadTally& thread : span.threads) {
+    if (thread.id == 0) continue;  // It has not run yet.
     if (const auto found = row_of.find(thread.id); found != row_of.end()) {
       tallies[found->second].add(thread.tally);
       if (!thread.name.empty()) rows[found->second].name = thread.name;

@@ -200,7 +200,8 @@ TEST_F(Soft, SplitsByThreadWithNames) {
     const json saved = soft("--per-thread " + more + " sh -c './million; exec subject threads'");
     std::map<std::string, std::int64_t> by_name;
     for (const json& count : saved["counts"]) {
-      if (count["event"] == instructions)
+      // An interval that ends before the first thread starts has only a total.
+      if (count["event"] == instructions && count.contains("thread_name"))
         by_name[count["thread_name"]] += count["value"].get<int>();
     }
     EXPECT_EQ(sum(saved, instructions), value(saved["total"], instructions)) << more;
