@@ -77,13 +77,15 @@ void fork_accounts(const Locked& lock, Thread& thread) {
 void flush_code_cache(const Locked& lock) {
   code_cache(lock).evacuate(lock);
   start_table(lock, weights, event_count);
-  for_each_thread(lock, [&lock](Thread& thread) {
-    if (thread.closed) return;
-    if (threads_are_read) thread.settled.add(tally_of_blocks(lock, thread));
-    const Sheet old = thread.sheet;
-    open_sheet(lock, thread);
+  for (Thread* thread = first_thread(); thread != nullptr; thread = thread->next) {
+    const bool counting = thread->in_use != 0 && !thread->closed;
+    // With no ledger, a Thread keeps its counters when it is used again.
+    if (!counting && process.launched()) continue;
+    if (counting && threads_are_read) thread->settled.add(tally_of_blocks(lock, *thread));
+    const Sheet old = thread->sheet;
+    open_sheet(lock, *thread);
     end_sheet(old);
-  });
+  }
   code_cache(lock).clear();
 }
 

@@ -91,7 +91,9 @@ class Assembler {
 
   void jump_anywhere(Address target) {
     bytes(0xff, 0x25);
-    dword(0);
+    const Address padding = -(here() + 4) % sizeof target;  // The program may check alignment.
+    dword(padding);
+    at_ += padding;
     put(target);
   }
 

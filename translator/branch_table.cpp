@@ -20,10 +20,13 @@ Address link_of(Address entry) {
 }  // namespace
 
 void BranchTable::allocate(Address miss) {
-  // Below 2 GB a jump can name the table with no register.
-  chains_ = pointer<Address>(
-      try_reserve(size * sizeof(Address), PROT_READ | PROT_WRITE, MAP_32BIT | MAP_POPULATE));
-  if (chains_ == nullptr) give_up("the program leaves the translator no room below 2 GB");
+  // Below 2 GB a jump can name the table with no register. Programs want round addresses, and
+  // AddressSanitizer all above 0x7fff8000.
+  constexpr Address unwanted = 0x7fe51000;
+  const long start = sys(SYS_mmap, unwanted, size * sizeof(Address), PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT | MAP_POPULATE, -1, 0);
+  if (failed(start)) give_up("the program leaves the translator no room below 2 GB");
+  chains_ = pointer<Address>(static_cast<Address>(start));
   miss_ = miss;
   clear();
 }

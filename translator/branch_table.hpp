@@ -7,6 +7,7 @@
 #pragma once
 
 #include "translator/assembler.hpp"
+#include "translator/range_set.hpp"
 
 namespace perftally::translator {
 
@@ -19,6 +20,8 @@ class BranchTable {
   [[nodiscard]] Address chain_of(Address pc) const {
     return __atomic_load_n(&chains_[pc % size], __ATOMIC_ACQUIRE);
   }
+
+  [[nodiscard]] Range memory() const { return {address_of(chains_), address_of(chains_ + size)}; }
 
   /// The jump through the table.
   void write_jump(Assembler& code) const;

@@ -175,9 +175,10 @@ void note_operand(const ZydisDecodedInstruction& instruction, const ZydisDecoded
   if (operand.mem.segment == ZYDIS_REGISTER_GS && accesses_memory(instruction, operand)) {
     shape.uses_gs = true;
     // `lea` cannot work these addresses out.
-    if (!by_modrm || operand.mem.type == ZYDIS_MEMOP_TYPE_VSIB ||
-        instruction.encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX) {
-      shape.kind = Kind::odd;
+    if (!by_modrm || operand.mem.type == ZYDIS_MEMOP_TYPE_VSIB) shape.kind = Kind::odd;
+    if (instruction.raw.disp.size == 8 && instruction.raw.disp.value != 0) {
+      const auto scale = static_cast<Word>(operand.mem.disp.value / instruction.raw.disp.value);
+      shape.displacement_shift = static_cast<std::uint8_t>(__builtin_ctzll(scale));
     }
   }
 }

@@ -12,9 +12,9 @@ constinit CodeCache the_cache;
 
 // The first stubs belong to no exit. They lead on to the translator, which may be out of reach.
 constexpr std::uint32_t to_enter = 0;
-constexpr std::uint32_t to_enter_stale = 1;
-constexpr std::uint32_t to_enter_miss = 2;
-constexpr std::uint32_t first_exit = 3;
+constexpr std::uint32_t to_enter_stale = 2;
+constexpr std::uint32_t to_enter_miss = 4;
+constexpr std::uint32_t first_exit = 6;
 
 constexpr std::uint32_t first_code = 64;
 

@@ -11,6 +11,7 @@ namespace {
 /// Writes `crc32 rcx, [r11 + offset]`, and does the same to `sum`.
 void add_to_sum(Assembler& code, const std::uint8_t* bytes, unsigned offset, unsigned width,
                 Word& sum) {
+  if (width == 2) code.bytes(0x66);
   code.bytes(0xf2, width == 8 ? 0x49 : 0x41, 0x0f, 0x38, width == 1 ? 0xf0 : 0xf1, 0x4b, offset);
   for (unsigned index = 0; index < width; ++index) {
     asm("crc32b %1, %k0" : "+r"(sum) : "qm"(bytes[offset + index]));
@@ -31,10 +32,12 @@ void write_code_check(FragmentWriter& code, const Instruction* first, const Inst
   code.bytes(0xb9);  // mov ecx, 0
   code.dword(0);
   Word sum = 0;
-  // Not a byte beyond the block is read: it may be data, or unmapped.
-  const unsigned width = size >= 8 ? 8 : size >= 4 ? 4 : 1;
-  for (unsigned offset = 0; offset < size; offset += width) {
-    add_to_sum(code, bytes, offset + width <= size ? offset : size - width, width, sum);
+  // No byte beyond the block is read, since it may be data. The program may check alignment.
+  for (unsigned offset = 0; offset < size;) {
+    unsigned width = 8;
+    while ((first->pc + offset) % width != 0 || offset + width > size) width /= 2;
+    add_to_sum(code, bytes, offset, width, sum);
+    offset += width;
   }
   code.bytes(0x8d, 0x89);  // lea ecx, [rcx - sum]
   code.dword(-sum);

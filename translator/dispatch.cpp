@@ -60,6 +60,8 @@ void continue_at_block(Thread& thread, const Arrival& arrival) {
   if (!find_or_translate(thread, arrival)) escape(thread, Escape::odd_instruction);
 }
 
+bool is_canonical(Address address) { return (address + (Address{1} << 47)) >> 48 == 0; }
+
 void leave_cache(Thread& thread) { thread.in_cache.store(false, std::memory_order_release); }
 
 }  // namespace
@@ -81,6 +83,11 @@ void dispatch(Thread* caller) {
   if (thread.exit == EXIT_MISS) {
     leave_cache(thread);
     thread.pc = unwrapped(thread.pc);
+    if (!is_canonical(thread.pc)) {
+      // Natively it is the branch that faults, not its target.
+      count(thread, instructions, -1);
+      count(thread, branches, -1);
+    }
     return continue_at_block(thread, {.indirect = true});
   }
   const Exit exit = code_cache().exit(thread.exit);

@@ -2,9 +2,12 @@
 
 #include "translator/memory_calls.hpp"
 
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
+#include <unistd.h>
 
 #include "translator/code_cache.hpp"
 #include "translator/code_map.hpp"
@@ -52,8 +55,11 @@ bool map(const SystemCall& call, long& result) {
   if (!replaces) result = with_readable_code(call).make();
   const Locked lock;
   if (replaces) {
-    const bool matters = is_tracked(lock, pages(call.arguments[0], call.arguments[1]));
-    if (!executable && !shared && !matters) return false;
+    const Range range = pages(call.arguments[0], call.arguments[1]);
+    if (range.overlaps(code_cache(lock).branch_table().memory())) {
+      give_up("the program maps over the translator's table, just below 2 GB");
+    }
+    if (!executable && !shared && !is_tracked(lock, range)) return false;
     result = with_readable_code(call).make();
   }
   if (!failed(result)) replace(lock, pages(result, call.arguments[1]), protection, shared);
@@ -130,6 +136,32 @@ bool detach_segment(const SystemCall& call, long& result) {
   return true;
 }
 
+bool is_in_proc(int descriptor) {
+  struct statfs system {};
+  return sys(SYS_fstatfs, descriptor, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
+}
+
+/// Some JITs write their read-only code through /proc/self/mem, where an offset is an address.
+bool write_at(const SystemCall& call, Address offset, long& result) {
+  const Locked lock;
+  if (!code_map(lock).has_code({offset, offset + call.arguments[2]}) ||
+      !is_in_proc(call.integer(0))) {
+    return false;
+  }
+  result = call.make();
+  if (result > 0) drop_translations(lock, {offset, offset + static_cast<Address>(result)});
+  return true;
+}
+
+std::atomic<bool> seeks_in_memory;
+
+void note_seek(const SystemCall& call) {
+  if (call.integer(2) == SEEK_SET && call.arguments[1] >= page_size &&
+      is_in_proc(call.integer(0))) {
+    seeks_in_memory = true;
+  }
+}
+
 }  // namespace
 
 bool make_memory_call(const SystemCall& call, long& result) {
@@ -149,6 +181,15 @@ bool make_memory_call(const SystemCall& call, long& result) {
       return attach_segment(call, result);
     case SYS_shmdt:
       return detach_segment(call, result);
+    case SYS_pwrite64:
+      return write_at(call, call.arguments[3], result);
+    case SYS_write:
+      return seeks_in_memory &&
+             write_at(call, static_cast<Address>(sys(SYS_lseek, call.integer(0), 0, SEEK_CUR)),
+                      result);
+    case SYS_lseek:
+      note_seek(call);
+      return false;
     default:
       return false;
   }

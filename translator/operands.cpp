@@ -21,9 +21,14 @@ void write_with_operand(Assembler& code, std::uint8_t opcode, Register to,
                         const Instruction& instruction) {
   const Shape& shape = instruction.shape;
   if (instruction.has_prefix(address_size_prefix)) code.bytes(address_size_prefix);
-  code.bytes(0x48 | (to >> 3) << 2 | instruction.extension_bits(), opcode,
-             (instruction.bytes[shape.modrm] & 0xc7) | (to & 7) << 3);
-  write_part(code, instruction, shape.modrm + 1U, shape.length - shape.immediate_size);
+  code.bytes(0x48 | (to >> 3) << 2 | instruction.extension_bits(), opcode);
+  const unsigned modrm = (instruction.bytes[shape.modrm] & 0xc7U) | (to & 7U) << 3;
+  const unsigned end = shape.length - shape.immediate_size;
+  const bool widens = shape.displacement_shift != 0;
+  code.bytes(widens ? modrm + 0x40 : modrm);
+  write_part(code, instruction, shape.modrm + 1U, widens ? end - 1 : end);
+  if (widens)
+    code.dword(static_cast<Word>(instruction.signed_at(end - 1, 1)) << shape.displacement_shift);
 }
 
 /// Works out the operand's address, with the program's gs.

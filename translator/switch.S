@@ -10,6 +10,7 @@
 #define SIG_BLOCK 0
 #define SIG_UNBLOCK 1
 #define RED_ZONE 128
+#define ALIGNMENT_CHECK 0x40000
 #define PARKED(number) %gs:THREAD_REGISTERS + 8 * number
 
 .macro label name
@@ -39,6 +40,13 @@
 .endm
 .macro unstack register, number
   mov 8 * \number(%rsp), \register
+.endm
+
+// The translator's own accesses are not aligned, and HotSpot sets the flag to tell CPUs apart.
+.macro stop_alignment_checks
+  pushf
+  andl $~ALIGNMENT_CHECK, (%rsp)
+  popf
 .endm
 
 // With the set in rsi, and the place for the old mask in rdx.
@@ -105,11 +113,19 @@ label enter
   pushf
   pop THREAD_FLAGS(%rbp)
   cld
-  mov %rbp, %rdi
+  testl $ALIGNMENT_CHECK, THREAD_FLAGS(%rbp)
+  jz 2f
+  stop_alignment_checks
+2:mov %rbp, %rdi
   call dispatch
 
 label resume
-  mov PARKED(4), %rsp
+  testl $ALIGNMENT_CHECK, %gs:THREAD_FLAGS
+  jz 1f
+  pushf
+  orl $ALIGNMENT_CHECK, (%rsp)
+  popf
+1:mov PARKED(4), %rsp
 label resuming_begin
   cmpq $0, %gs:THREAD_DEFERRED
   je 1f
@@ -157,6 +173,7 @@ label trampolines
   .endr
 signal_entry:
   pop %rcx
+  stop_alignment_checks
   push %rdi
   push %rsi
   push %rdx

@@ -29,7 +29,6 @@ class Tracer {
     trace.size = 0;
     // Where threads run natively, any mapping may change without our seeing the call.
     trace.checked = area_.changeable || !process.launched();
-    if (process.launched()) readable_page_ = page_floor(pc);
   }
 
   void run() {
@@ -51,8 +50,11 @@ class Tracer {
  private:
   /// A mapping may reach past the end of its file, or be gone where we see no system calls.
   bool page_is_there(Address address) {
-    if (page_floor(address) != readable_page_ && !readable(address, 1)) return false;
-    readable_page_ = page_floor(address);
+    if (page_floor(address) == last_page_) return true;
+    static Address seen[1024];
+    Address& page = seen[address / page_size % 1024];
+    if ((trace_.checked || page != page_floor(address)) && !readable(address, 1)) return false;
+    last_page_ = page = page_floor(address);
     return true;
   }
 
@@ -145,7 +147,7 @@ class Tracer {
   Trace& trace_;
   Address pc_;
   CodeArea area_;
-  Address readable_page_ = 1;
+  Address last_page_ = 1;
   unsigned block_bytes_ = 0;
   bool cheap_to_count_ = false;
   unsigned guesses_ = 0;
