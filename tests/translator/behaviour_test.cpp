@@ -52,6 +52,27 @@ TEST_F(Translated, TheDynamicLoaderAsTheCommand) {
 
 TEST_F(Translated, InheritedDescriptorsAndNoOthers) { expect_same("ls /proc/self/fd 7</dev/null"); }
 
+TEST_F(Translated, OldSystemCallsAreCountedOrFlagged) {
+  const std::string exit_with_7 = "mov $1, %eax; mov $7, %ebx; int $0x80";
+  assemble("mov $4, %eax; mov $1, %ebx; mov $1f, %ecx; mov $2, %edx; int $0x80; " + exit_with_7 +
+           "; 1: .ascii \"hi\"");
+  if (native("./tiny").status != 7) GTEST_SKIP() << "this kernel has no 32-bit system calls";
+  expect_same("./tiny", 7);
+  EXPECT_EQ(counted(), (Events{{8}}));
+
+  assemble("mov $2, %eax; int $0x80; " + exit_with_7);  // fork
+  EXPECT_EQ(translated("./tiny").status, 7);
+  EXPECT_EQ(row(load(), "instructions")["flags"], json::array({"partial"}));
+}
+
+TEST_F(Translated, AVsyscallRunsAndIsFlagged) {
+  assemble(R"(xor %edi, %edi; mov $0xffffffffff600400, %rax; call *%rax
+      mov $60, %eax; mov $7, %edi; syscall)");
+  if (native("./tiny").status != 7) GTEST_SKIP() << "this kernel has no vsyscall page";
+  EXPECT_EQ(translated("./tiny").status, 7);
+  EXPECT_EQ(row(load(), "instructions")["flags"], json::array({"partial"}));
+}
+
 TEST_F(Translated, ABashPipeline) {
   directory.write("script", R"(trap 'echo trapped' USR1; kill -USR1 $$
       yes | head -n 2; echo "${PIPESTATUS[@]}"

@@ -29,13 +29,12 @@ class Counted : public Translated {
 };
 
 TEST_F(Counted, TheOracleFollowsTheRules) {
-  directory.write("known.s", R"(.globl _start; _start:
+  assemble(R"(
       lea -64(%rsp), %rdi; mov $5, %ecx; rep stosb
       mov $3, %ecx; 1: loop 1b
       call 2f; xchg %rax, (%rsp); mov $60, %eax; mov $7, %edi; syscall
       2: ret)");
-  prepare("as known.s -o known.o; ld known.o -o known");
-  const Stepped stepped = oracle({"./known"});
+  const Stepped stepped = oracle({"./tiny"});
   EXPECT_EQ(stepped.status, 7);
   EXPECT_EQ(stepped.events, (Events{{13, 5, 3, 2, 3, 1}}));
 }
@@ -53,7 +52,7 @@ TEST_F(Counted, AProgramWithTheCLibrary) {
 
 class Random : public Counted, public ::testing::WithParamInterface<unsigned> {
  protected:
-  void assemble(unsigned seed) {
+  void generate(unsigned seed) {
     const RandomProgram source = random_program(seed);
     directory.write("random.s", source.assembly);
     prepare(fmt::format("as random.s -o random.o; ld -Ttext={:x} random.o -o random",
@@ -88,7 +87,7 @@ unsigned seed_count() {
 TEST_P(Random, ProgramsAgreeOnEveryEvent) {
   for (unsigned seed = GetParam(); seed < GetParam() + seeds_per_test; ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
-    ASSERT_NO_FATAL_FAILURE(assemble(seed));
+    ASSERT_NO_FATAL_FAILURE(generate(seed));
     const Stepped one = step_rounds(1);
     expect_rounds(1, one.status, one.events);
     // Code that has run before is linked, and its branches are predicted.

@@ -54,6 +54,12 @@ class Translated : public Tool {
     ASSERT_EQ(ran.status, 0) << ran;
   }
 
+  /// Makes ./tiny of these instructions.
+  void assemble(const std::string& instructions) {
+    directory.write("tiny.s", ".globl _start; _start: " + instructions + '\n');
+    prepare("as tiny.s -o tiny.o; ld tiny.o -o tiny");
+  }
+
  private:
   /// bash puts the path of the program that it starts in `_`. A hang ends with all its processes.
   Ran run(const std::string& command) {

@@ -124,3 +124,14 @@ SCENARIO(code_that_cannot_be_read) {
   CHECK(mprotect(code, 4096, PROT_EXEC) == 0);
   CHECK(((int (*)(void))at_the_end)() == 42);
 }
+
+SCENARIO(code_is_patched_through_proc) {
+  unsigned char* code = mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const int memory = open("/proc/self/mem", O_RDWR);
+  for (unsigned char value = 1; value <= 2; ++value) {
+    const unsigned char return_value[] = {0xb8, value, 0, 0, 0, 0xc3};
+    if (pwrite(memory, return_value, sizeof return_value, (off_t)code) < 0)
+      skip("this kernel forces no write through /proc");
+    CHECK(((int (*)(void))code)() == value);
+  }
+}
