@@ -13,8 +13,8 @@ prepare_soft() {
   for name in peak_memory threads; do
     c++ -std=c++20 -O2 -pthread "$root/bench/$name.cpp" -o "$scratch/$name"
   done
-  soft=("$release/bin/perftally" stat --engine soft -o /dev/null --save "$scratch/saved"
-    -e 'instructions,branches,conditional-branches,loads,stores,atomics' --)
+  soft=("$release/bin/perftally" stat --engine soft -o /dev/null
+    -e 'instructions,branches,conditional-branches,loads,stores,atomics')
   read -ra clean <<<"env -i $("$workloads" env)"
 
   "$workloads" prepare "$scratch/inputs"
@@ -34,8 +34,8 @@ calculate() { jq -n "($1) * 1000 | round / 1000"; }
 seconds() {
   local TIMEFORMAT=%3R sum
   [[ $1 == wall ]] || TIMEFORMAT='%3U + %3S'
-  sum=$({ time "${clean[@]}" "${@:2}" </dev/null >"$scratch/output" 2>"$scratch/errors"; } 2>&1) || {
-    cat "$scratch/errors" >&2
+  sum=$({ time "${clean[@]}" "${@:2}" </dev/null >"$scratch/output" 2>"$scratch/log"; } 2>&1) || {
+    cat "$scratch/log" >&2
     fail "this failed: ${*:2}" "see its message above"
   }
   calculate "$sum"
@@ -56,7 +56,7 @@ time_workload() {
   for ((round = 0; round < rounds; ++round)); do
     native+=,$(seconds cpu "${command[@]}")
     mv "$scratch"/{output,expected}
-    ours+=,$(seconds cpu "${soft[@]}" "${command[@]}")
+    ours+=,$(seconds cpu "${soft[@]}" --save "$scratch/saved" "${command[@]}")
     check_translated "$1"
   done
   native=$(calculate "[${native#,}] | min") ours=$(calculate "[${ours#,}] | min")
@@ -143,7 +143,8 @@ bench_soft_memory() {
     read -ra command <<<"${command_of[$name]}"
     native=$(mebibytes "${command[@]}")
     ours=$(mebibytes "${soft[@]}" "${command[@]}")
-    row "$name, peak MiB more than native" "$(calculate "$ours - $native")" native "$native" value 128
+    row "$name, peak MiB more than native" "$(calculate "$ours - $native")" \
+      native "$native" value 128
   done
   growth_row "MiB of growth with ten times the run time" 100000000 1000000000 \
     "$scratch/threads" 1 2 N

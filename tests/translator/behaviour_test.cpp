@@ -90,7 +90,8 @@ TEST_F(Translated, MakeWithTwoJobs) {
 
 TEST_F(Translated, Git) {
   directory.write("script", R"(set -e; rm -rf first second
-      export HOME=$PWD GIT_CONFIG_NOSYSTEM=1 GIT_{AUTHOR,COMMITTER}_{NAME=n,EMAIL=e,DATE='1000000000 +0000'}
+      export HOME=$PWD GIT_CONFIG_NOSYSTEM=1
+      export GIT_{AUTHOR,COMMITTER}_{NAME=n,EMAIL=e,DATE='1000000000 +0000'}
       unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE
       git init -q -b main first; seq 1000 >first/file
       git -C first add file; git -C first commit -m message
