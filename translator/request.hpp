@@ -36,7 +36,8 @@ struct Request {
   Tally tally;
   std::uint64_t threads_born;    ///< To this thread; for read_process, to any.
   std::uint64_t processes_born;  ///< Likewise.
-  std::uint64_t lapses;          ///< Goes up when some of the scope's work may have been missed.
+  /// Of a process, starts at 0.
+  std::uint64_t lapses;  ///< Goes up when some of the scope's work may have been missed.
 };
 
 }  // namespace perftally::translator

@@ -59,9 +59,12 @@ template <class Body>
   }
 }
 
+namespace {
+/// One to each file, or the linker would pick a copy that was compiled with other flags.
 struct EmptyBody {
   void operator()() const {}
 };
+}  // namespace
 
 }  // namespace detail
 
@@ -70,11 +73,12 @@ class PERFTALLY_API Counters {
  public:
   /// `events` is a list in perf's syntax. A malformed or unknown name is an error. An event that
   /// this machine cannot count opens, and its counts are unavailable with the reason.
-  static Result<Counters> open(std::string_view events, const Options& options = {}) {
+  [[gnu::always_inline]] static Result<Counters> open(std::string_view events,
+                                                      const Options& options = {}) {
     // Compiled here, the empty body has the prologue that the caller's flags give every body.
     return open(events, options, &detail::call_body<detail::EmptyBody>);
   }
-  static Result<Counters> open(std::string_view events, Scope scope) {
+  [[gnu::always_inline]] static Result<Counters> open(std::string_view events, Scope scope) {
     return open(events, Options{.scope = scope});
   }
   /// For wrappers: `empty_body` is what measure() calls to find its bias.

@@ -79,14 +79,8 @@ Counts add_1000_times_atomically(Counters& counters) {
   });
 }
 
-/// The header's own empty body may be linked from a file that was compiled with other flags.
-struct EmptyBody {
-  void operator()() const {}
-};
-
 Finding judge(const KnownAnswer& test, Engine engine) {
-  auto counters = Counters::open(test.event, {.engine = engine, .reads = test.reads},
-                                 &detail::call_body<EmptyBody>);
+  auto counters = Counters::open(test.event, {.engine = engine, .reads = test.reads});
   if (!counters) return Finding::from_reason(test.name, Verdict::no, counters.error().message());
 
   // Noise only ever adds, so the least of a few runs is the one to judge. Soft has no noise.

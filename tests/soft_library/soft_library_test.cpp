@@ -37,6 +37,10 @@ TEST_F(SoftLibrary, AnEmptyRegionReadsZeroAndNopsReadTheirNumber) {
   expect_both_ways("exact", known_answers);
 }
 
+TEST_F(SoftLibrary, SoDoTheyInAProgramWhoseFilesHaveDifferentFlags) {
+  EXPECT_EQ(output_of("soft_mixed_flags"), "10 10\n");
+}
+
 TEST_F(SoftLibrary, SoDoTheyInC) {
   const std::string answers =
       "bare 0 0 0 0 0 0\nbare 1000 0 0 0 0 0\n"
