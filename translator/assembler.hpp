@@ -48,7 +48,11 @@ class Assembler {
   }
   void load(Register to, Word offset, bool wide = true) { on_thread(0x8b, to, offset, wide); }
   void store(Word offset, Register from) { on_thread(0x89, from, offset); }
-  void increment(Word offset) { on_thread(0xff, 0, offset); }
+  /// On Intel, `inc` on memory is one more micro-op.
+  void increment(Word offset) {
+    on_thread(0x83, 0, offset);
+    bytes(1);
+  }
 
   void store_dword(Word offset, std::uint32_t value) {
     bytes(0x65, 0xc7, 0x04, 0x25);

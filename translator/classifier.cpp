@@ -118,15 +118,11 @@ void note_flags(ZydisMnemonic mnemonic, Shape& shape) {
     case ZYDIS_MNEMONIC_VUCOMISS:
       shape.may_fault = true;
       [[fallthrough]];
-    case ZYDIS_MNEMONIC_ADC:
     case ZYDIS_MNEMONIC_ADD:
     case ZYDIS_MNEMONIC_AND:
     case ZYDIS_MNEMONIC_CMP:
-    case ZYDIS_MNEMONIC_DEC:
-    case ZYDIS_MNEMONIC_INC:
     case ZYDIS_MNEMONIC_NEG:
     case ZYDIS_MNEMONIC_OR:
-    case ZYDIS_MNEMONIC_SBB:
     case ZYDIS_MNEMONIC_SUB:
     case ZYDIS_MNEMONIC_TEST:
     case ZYDIS_MNEMONIC_XOR:

@@ -45,7 +45,7 @@ struct Shape {
   Register overwrites;          ///< A register whose old value does not matter.
   Extension extension;
   std::uint8_t displacement_shift;  ///< EVEX scales one of 8 bits. Known only where it uses gs.
-  bool overwrites_flags : 1;        ///< All those that `inc` changes, without reading them.
+  bool overwrites_flags : 1;        ///< All those of the status flags, without reading them.
   bool may_fault : 1;               ///< Known only where it overwrites something.
   bool rip_relative : 1;
   bool uses_gs : 1;

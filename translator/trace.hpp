@@ -18,7 +18,7 @@ struct Trace {
   bool checked;  ///< Its bytes may change unseen, so each block checks them before it runs.
 };
 
-/// Whether a block can be counted just before this instruction, with one `inc`.
+/// Whether a block can be counted just before this instruction, with one `add`.
 bool frees_flags(const Shape& shape);
 /// Likewise, through a register that need not be saved.
 bool frees_register(const Shape& shape);
