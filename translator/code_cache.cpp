@@ -32,7 +32,7 @@ void CodeCache::allocate() {
   buckets_ = pointer<Buckets>(reserve(sizeof(Buckets)));
   start_ = try_reserve(code_size + stubs_size + literals_size, PROT_READ | PROT_WRITE | PROT_EXEC);
   if (start_ == 0) {
-    give_up("cannot map writable code; raise ulimit -v, or let this program use execmem");
+    give_up("cannot map writable code; raise ulimit -v and -d, or let this program use execmem");
   }
   use_huge_pages_once_large(start_, code_size + stubs_size);
   Assembler{stub_of(to_enter)}.jump_anywhere(address_of(enter));
@@ -194,7 +194,10 @@ void CodeCache::clear() {
   fragments_.truncate(0);
   steps_.truncate(0);
   sources_.truncate(1);
-  sys(SYS_madvise, buckets_, sizeof(Buckets), MADV_DONTNEED);
+  // mlockall makes this fail.
+  if (sys(SYS_madvise, buckets_, sizeof(Buckets), MADV_DONTNEED) != 0) {
+    __builtin_memset(buckets_, 0, sizeof(Buckets));
+  }
 }
 
 }  // namespace perftally::translator

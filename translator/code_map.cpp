@@ -16,7 +16,10 @@ CodeArea CodeMap::known_area(Address address) const {
 
 CodeArea CodeMap::area(Address address) {
   if (const CodeArea known = known_area(address); known.executable) return known;
-  const bool listed = for_each_line("/proc/self/maps", [&](const char* line) {
+  bool listed = false;
+  // /proc/self/maps is empty once the first thread has ended.
+  for_each_line("/proc/thread-self/maps", [&](const char* line) {
+    listed = true;
     Range range{.start = take_number(line, 16)};
     range.end = take_number(++line, 16);
     if (range.contains(address) && line[3] == 'x') {

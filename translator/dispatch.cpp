@@ -39,10 +39,12 @@ bool find_or_translate(Thread& thread, const Arrival& arrival) {
   if (block == 0) {
     const Trace& trace = trace_from(lock, thread.pc);
     if (trace.size == 0) {
-      // There is no code there. The CPU will say so, with the right signal.
+      if (trace.instructions[0].shape.kind != Kind::cut_short) return false;
+      if (page_floor(thread.pc) == vsyscall_page) return false;
+      // There is no code there. The CPU will say so with the right signal, unless we are wrong.
       thread.destination = thread.pc;
-      return trace.instructions[0].shape.kind == Kind::cut_short &&
-             page_floor(thread.pc) != vsyscall_page;
+      thread.pending_escape = note_escape(Escape::odd_instruction, process.executable);
+      return true;
     }
     block = emit(lock, trace, arrival.indirect);
   } else if (arrival.indirect && cache.block(block).entry == 0) {
@@ -77,7 +79,7 @@ void dispatch(Thread* caller) {
   Thread& thread = *caller;
   if (thread.deferred == 0) thread.signal_waiting = false;
   if (thread.exit == EXIT_CONTINUE) {
-    finish_system_call(thread);
+    take_back_escape(thread);
     return continue_translated(thread);
   }
   if (thread.exit == EXIT_MISS) {

@@ -60,7 +60,7 @@ bool is_readable_list(const char* const* list) {
 }
 
 Verdict open_program(const Exec& exec, ProgramFile& file) {
-  if (names_own_executable(exec.path)) return file.open(AT_FDCWD, process.executable, 0);
+  if (names_own_executable(exec.path)) return file.open(AT_FDCWD, path_of_own_executable(), 0);
   if (*exec.path != 0) return file.open(exec.directory, exec.path, exec.flags);
   if (failed(sys(SYS_fcntl, exec.directory, F_GETFD))) return failure(-EBADF);
   char path[64];
@@ -107,7 +107,7 @@ void on_exec(Thread& thread, const SystemCall& call) {
   const Verdict verdict = exec_translated(thread, exec);
   if (verdict.kind == Verdict::fails) return answer(thread, -verdict.error);
   if (names_own_executable(exec.path)) {
-    thread.registers[exec.at ? rsi : rdi] = address_of(process.executable);
+    thread.registers[exec.at ? rsi : rdi] = address_of(path_of_own_executable());
   }
   thread.pending_escape = note_escape(verdict.why, verdict.culprit);
   pass_to_kernel(thread);

@@ -74,7 +74,7 @@ Word advance(Piece& piece, Piece::State state) {
 void map_ledger(int descriptor) {
   const long start =
       sys(SYS_mmap, 0, sizeof(Ledger), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-  if (failed(start)) give_up("cannot map the ledger; raise ulimit -v");
+  if (failed(start)) give_up_for_memory();
   process.ledger = pointer<Ledger>(static_cast<Address>(start));
 }
 
@@ -148,6 +148,12 @@ std::atomic<std::int32_t>* note_escape(Escape why, const char* program) {
   Ledger::Escapes& escapes = ledger().escapes[static_cast<std::size_t>(why)];
   if (escapes.count++ == 0) TextWriter{escapes.program} << program;
   return &escapes.count;
+}
+
+void take_back_escape(Thread& thread) {
+  if (thread.pending_escape == nullptr) return;
+  --*thread.pending_escape;
+  thread.pending_escape = nullptr;
 }
 
 }  // namespace perftally::translator

@@ -22,5 +22,7 @@ void name_other_threads(const Thread& caller);
 
 /// Returns the count that it has raised, if there is a ledger.
 std::atomic<std::int32_t>* note_escape(Escape why, const char* program);
+/// For a thread that is still with us, though it had a Thread::pending_escape.
+void take_back_escape(Thread& thread);
 
 }  // namespace perftally::translator

@@ -44,6 +44,7 @@ long fork(Thread& thread, Word flags) {
 Thread* prepare_child(Thread& parent, Word flags) {
   const Locked lock;
   Thread* child = take_thread(lock);
+  if (child == nullptr && process.launched()) give_up_for_memory();
   if (child == nullptr) return nullptr;
   __builtin_memcpy(child->registers, parent.registers, sizeof child->registers);
   child->pc = parent.pc;

@@ -7,11 +7,11 @@
 
 namespace perftally::translator {
 
-/// Passes the start of each line to `visit`, until that returns false. False if it cannot be read.
+/// Passes the start of each line to `visit`, until that returns false.
 template <class Visitor>
-bool for_each_line(const char* path, Visitor visit) {
+void for_each_line(const char* path, Visitor visit) {
   const File file{sys(SYS_open, path, O_RDONLY | O_CLOEXEC)};
-  if (!file) return false;
+  if (!file) return;
   char chunk[2048] = {};
   char line[64];
   std::size_t length = 0;
@@ -20,13 +20,12 @@ bool for_each_line(const char* path, Visitor visit) {
       if (chunk[index] == '\n') {
         line[length] = 0;
         length = 0;
-        if (!visit(static_cast<const char*>(line))) return true;
+        if (!visit(static_cast<const char*>(line))) return;
       } else if (length + 1 < sizeof line) {
         line[length++] = chunk[index];
       }
     }
   }
-  return true;
 }
 
 }  // namespace perftally::translator

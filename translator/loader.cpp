@@ -12,6 +12,7 @@
 #include "translator/elf.hpp"
 #include "translator/handover.hpp"
 #include "translator/ledger_writer.hpp"
+#include "translator/own_executable.hpp"
 #include "translator/randomness.hpp"
 #include "translator/signal_actions.hpp"
 #include "translator/switch.hpp"
@@ -76,9 +77,6 @@ void receive_handover(const char* own_path) {
     give_up("the translator is not a command; use perftally stat --engine soft");
   }
   map_ledger(File{handover.ledger}.get());
-  char link[64];
-  TextWriter{link} << "/proc/self/fd/" << handover.program;
-  sys(SYS_readlink, link, process.executable, sizeof process.executable - 1);
   process.in_foreign_namespace = handover.inheritance.in_foreign_namespace;
   sys(SYS_prctl, PR_SET_NAME, handover.name);
 }
@@ -111,12 +109,25 @@ void load(const Locked& lock, const File& file, Loaded& loaded) {
   }
 }
 
+/// Spares every program a look at /proc, which it may not have.
+void note_vdso(const Locked& lock, Address start) {
+  if (start == 0) return;
+  const auto& header = *pointer<Elf64_Ehdr>(start);
+  const auto& segment = *pointer<Elf64_Phdr>(start + header.e_phoff);
+  if (segment.p_type != PT_LOAD) return;
+  code_map(lock).note_protection({start, page_ceiling(start + segment.p_memsz)}, PROT_EXEC);
+}
+
 /// Returns the address of the first instruction.
 Address load_program(const Locked& lock, FirstStack& stack) {
   static Loaded program;
   static Loaded loader;
-  load(lock, File{handover.program}, program);
+  const File file{handover.program};
+  load(lock, file, program);
+  note_own_executable(file.get(), {page_floor(program.code.start), page_ceiling(program.code.end)});
   if (handover.loader >= 0) load(lock, File{handover.loader}, loader);
+
+  note_vdso(lock, stack[AT_SYSINFO_EHDR]);
 
   const Address end_of_strings = stack[AT_EXECFN];
   const Elf64_Phdr* wanted_stack = program.file.find(PT_GNU_STACK);
@@ -135,7 +146,7 @@ Address load_program(const Locked& lock, FirstStack& stack) {
 
 Thread& start_first_thread(const Locked& lock) {
   Thread* thread = take_thread(lock);
-  if (thread == nullptr) give_up("there is no address space for the translator; raise ulimit -v");
+  if (thread == nullptr) give_up_for_memory();
   become(*thread);
   const Inheritance& inheritance = handover.inheritance;
   thread->deferred = inheritance.deferred;

@@ -26,7 +26,7 @@ Address try_reserve(std::size_t size, int protection, int flags) {
 
 Address reserve(std::size_t size) {
   const Address start = try_reserve(size, PROT_READ | PROT_WRITE);
-  if (start == 0) give_up("there is no address space for the translator; raise ulimit -v");
+  if (start == 0) give_up_for_memory();
   return start;
 }
 

@@ -31,9 +31,16 @@ void replace(const Locked& lock, Range range, int protection, bool shared) {
   code_map(lock).note_mapping(range, protection, shared);
 }
 
-/// With PROT_EXEC alone, a protection key would keep us from reading the code.
+std::atomic<bool> uses_keys;
+
+/// A protection key would keep us from reading the code, and PROT_EXEC alone brings one.
 SystemCall with_readable_code(SystemCall call) {
-  if ((call.arguments[2] & PROT_EXEC) != 0) call.arguments[2] |= PROT_READ;
+  if ((call.arguments[2] & PROT_EXEC) == 0) return call;
+  call.arguments[2] |= PROT_READ;
+  if (uses_keys && call.number != SYS_mmap) {
+    call.number = SYS_pkey_mprotect;
+    call.arguments[3] = 0;
+  }
   return call;
 }
 
@@ -170,6 +177,10 @@ bool make_memory_call(const SystemCall& call, long& result) {
       return map(call, result);
     case SYS_munmap:
       return unmap(call, result);
+    case SYS_pkey_alloc:
+      result = call.make();
+      if (result > 0) uses_keys = true;
+      return true;
     case SYS_mprotect:
     case SYS_pkey_mprotect:
       return protect(call, result);

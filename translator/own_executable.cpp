@@ -1,6 +1,7 @@
 #include "translator/own_executable.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <cerrno>
 
@@ -10,6 +11,10 @@ namespace perftally::translator {
 namespace {
 
 constexpr int no_path = -1;
+
+struct stat own_file;
+/// Outlives the file's name, but only a privileged process may follow it.
+char path_by_mapping[64];
 
 /// Which argument is a path whose last link the call follows.
 int followed_path(const SystemCall& call) {
@@ -55,6 +60,22 @@ bool read_link(const Word* arguments, long& result) {
 
 }  // namespace
 
+void note_own_executable(int descriptor, Range mapping) {
+  char link[64];
+  TextWriter{link} << "/proc/self/fd/" << descriptor;
+  sys(SYS_readlink, link, process.executable, sizeof process.executable - 1);
+  sys(SYS_fstat, descriptor, &own_file);
+  TextWriter{path_by_mapping} << "/proc/self/map_files/" << Hex{mapping.start} << "-"
+                              << Hex{mapping.end};
+}
+
+const char* path_of_own_executable() {
+  struct stat named {};
+  sys(SYS_stat, process.executable, &named);
+  const bool same_file = named.st_dev == own_file.st_dev && named.st_ino == own_file.st_ino;
+  return same_file ? process.executable : path_by_mapping;
+}
+
 bool names_own_executable(const char* path) {
   const char* rest = after(path, "/proc/");
   if (rest == nullptr || !process.launched()) return false;
@@ -70,7 +91,7 @@ bool make_call_on_executable(const SystemCall& call, long& result) {
   const int path = followed_path(call);
   if (path == no_path || !names_own_executable(readable_path(call.arguments[path]))) return false;
   SystemCall redirected = call;
-  redirected.arguments[path] = address_of(process.executable);
+  redirected.arguments[path] = address_of(path_of_own_executable());
   result = redirected.make();
   return true;
 }

@@ -42,5 +42,8 @@ class Locked {
 
 /// Reports why the translator cannot go on, and kills the process.
 [[noreturn]] void give_up(const char* reason);
+[[noreturn]] inline void give_up_for_memory() {
+  give_up("the translator is refused memory; raise ulimit -v and ulimit -d, in the command too");
+}
 
 }  // namespace perftally::translator

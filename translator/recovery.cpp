@@ -1,6 +1,7 @@
 #include "translator/recovery.hpp"
 
 #include "translator/accounts.hpp"
+#include "translator/ledger_writer.hpp"
 #include "translator/switch.hpp"
 #include "translator/system_calls.hpp"
 
@@ -43,10 +44,7 @@ void recover_from_cache(Thread& thread, ucontext_t& context) {
 }
 
 void recover_from_resuming(Thread& thread, ucontext_t& context) {
-  if (thread.destination == address_of(gate)) {
-    finish_system_call(thread);
-    postpone_system_call(thread);
-  }
+  if (thread.destination == address_of(gate)) postpone_system_call(thread);
   for (unsigned name = rax; name <= r15; ++name) {
     register_in(context, static_cast<Register>(name)) = thread.registers[name];
   }
@@ -56,7 +54,6 @@ void recover_from_resuming(Thread& thread, ucontext_t& context) {
 }
 
 void recover_from_gate(Thread& thread, ucontext_t& context) {
-  finish_system_call(thread);
   // `syscall` leaves its return address in rcx, so that tells a restart from a first try.
   const bool entered = register_in(context, rcx) == address_of(gate_return);
   if (entered) register_in(context, rcx) = thread.pc;
@@ -86,9 +83,10 @@ bool recover(Thread& thread, ucontext_t& context) {
     recover_from_gate(thread, context);
   } else if (at == address_of(after_sigreturn)) {
     pc_in(context) = thread.pc;
-  } else {
-    return at == thread.pc && at == thread.destination;  // A jump to where no code is.
+  } else if (at != thread.pc || at != thread.destination) {  // Else a jump to where no code is.
+    return false;
   }
+  take_back_escape(thread);
   return true;
 }
 

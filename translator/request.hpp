@@ -26,6 +26,8 @@ struct Request {
   Kind kind;
   const char* decoder;  ///< The path of Zydis's shared library.
 
+  const char* single_threaded;  ///< For a read: points to 0 if the process has had other threads.
+
   /// Set to 1 by whatever serves the request. If it stays 0, the thread is running natively.
   std::uint32_t served;
   std::uint32_t launched;  ///< 1 if `stat` launched the process: all of it is always translated.
@@ -36,6 +38,8 @@ struct Request {
   Tally tally;
   std::uint64_t threads_born;    ///< To this thread; for read_process, to any.
   std::uint64_t processes_born;  ///< Likewise.
+  /// Goes up when a native thread has installed a signal handler, which may have run uncounted.
+  std::uint64_t late_handlers;
   /// Of a process, starts at 0.
   std::uint64_t lapses;  ///< Goes up when some of the scope's work may have been missed.
 };

@@ -16,8 +16,16 @@
 namespace perftally::translator {
 namespace {
 
+Word late_handlers;
+
+void look_for_handlers(const Locked& lock) {
+  if (wrap_signal_actions(lock)) ++late_handlers;
+}
+
 void read(Thread& thread, Request& request) {
   const Locked lock;
+  if (!process.launched() && *request.single_threaded == 0) look_for_handlers(lock);
+  request.late_handlers = late_handlers;
   if (request.kind == Request::read_thread) {
     request.tally = tally_of(lock, thread);
     request.threads_born = thread.threads_born;
@@ -54,13 +62,15 @@ int start_in_process(const Locked& lock, const char* decoder) {
 Thread* prepare_thread(Request& request) {
   const Locked lock;
   request.error = start_in_process(lock, request.decoder);
+  const bool first = all_threads_closed(lock);
   Thread* thread = request.error == 0 ? take_thread(lock) : nullptr;
   if (thread == nullptr) {
     if (request.error == 0) request.error = ENOMEM;
     return nullptr;
   }
   code_map(lock).forget_all();
-  wrap_signal_actions(lock);
+  // With no other thread in a region, all handlers have been unwrapped, and none is late.
+  first ? static_cast<void>(wrap_signal_actions(lock)) : look_for_handlers(lock);
   return thread;
 }
 

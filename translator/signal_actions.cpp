@@ -24,8 +24,7 @@ bool is_trampoline(Address address) {
 
 Address trampoline_for(const Locked& /*lock*/, Handler handler) {
   std::size_t index = 0;
-  while (index < handler_count &&
-         (handlers[index].function != handler.function || handlers[index].flags != handler.flags)) {
+  while (index < handler_count && handlers[index] != handler) {
     ++index;
   }
   if (index == TRAMPOLINE_COUNT) give_up("the program has over a thousand signal handlers");
@@ -52,7 +51,11 @@ SignalAction as_kernel_needs(const Locked& lock, int signal, SignalAction action
   const bool catches_crash = process.launched() && (set_of(signal) & fault_signals) != 0;
   if (action.handler == ignore || (is_default && !catches_crash)) return action;
   ever_wrapped |= set_of(signal);
-  action.handler = trampoline_for(lock, {action.handler, action.flags & own_flags});
+  Handler handler{.function = action.handler, .flags = action.flags & own_flags};
+  if (catches_crash && (action.flags & SA_RESETHAND) != 0) {
+    handler.after_reset = trampoline_for(lock, {.flags = handler.flags});
+  }
+  action.handler = trampoline_for(lock, handler);
   // A deferred signal is delivered twice, so the kernel must not reset its handler.
   action.flags = (action.flags | SA_SIGINFO) & ~Word{SA_RESETHAND};
   if (is_default) action.flags |= SA_ONSTACK | has_restorer;
@@ -94,11 +97,11 @@ long change_signal_action(int signal, Address wanted, Address old, Word set_size
   return result;
 }
 
-void reset_signal_action(int signal) {
+void reset_signal_action(int signal, Address trampoline) {
   SignalAction action{};
   set_action(signal, nullptr, &action);
-  action = as_program_sees(action);
-  action.handler = 0;
+  if (trampoline == 0) action = as_program_sees(action);
+  action.handler = trampoline;
   set_action(signal, &action, nullptr);
 }
 
@@ -112,14 +115,17 @@ void catch_fatal_faults(const Locked& lock) {
   }
 }
 
-void wrap_signal_actions(const Locked& lock) {
+bool wrap_signal_actions(const Locked& lock) {
+  bool found = false;
   for (int signal = 1; signal <= last_signal; ++signal) {
     SignalAction action{};
     set_action(signal, nullptr, &action);
     if (action.handler <= ignore || is_trampoline(action.handler)) continue;
     action = as_kernel_needs(lock, signal, action);
     set_action(signal, &action, nullptr);
+    found = true;
   }
+  return found;
 }
 
 void unwrap_signal_actions(const Locked& /*lock*/) {

@@ -21,6 +21,9 @@ struct SignalAction {
 struct Handler {
   Address function;  ///< 0 for the default action.
   Word flags;
+  Address after_reset;  ///< The trampoline that SA_RESETHAND leaves, if one is needed.
+
+  bool operator==(const Handler&) const = default;
 };
 
 const Handler& handler_behind(Address trampoline);
@@ -29,12 +32,13 @@ Address unwrapped(Address pc);
 
 /// rt_sigaction, for a translated thread.
 long change_signal_action(int signal, Address wanted, Address old, Word set_size);
-/// As SA_RESETHAND does.
-void reset_signal_action(int signal);
+/// Goes back to the default action, behind `trampoline` unless that is 0.
+void reset_signal_action(int signal, Address trampoline);
 
 /// So that a crash still gets its last block counted exactly.
 void catch_fatal_faults(const Locked& lock);
-void wrap_signal_actions(const Locked& lock);
+/// Whether there was any to wrap.
+bool wrap_signal_actions(const Locked& lock);
 void unwrap_signal_actions(const Locked& lock);
 
 constexpr SignalSet fault_signals =

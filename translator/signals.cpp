@@ -65,7 +65,7 @@ void settle_deferred(Thread& thread, int signal, ucontext_t& context) {
 
 /// Its default action follows the return from our handler.
 Address die(int signal, const siginfo_t& info) {
-  reset_signal_action(signal);
+  reset_signal_action(signal, 0);
   queue_again(signal, info);
   return 0;
 }
@@ -108,7 +108,7 @@ Address on_signal(int signal, siginfo_t* info, ucontext_t* context, Address tram
     restore_order(*thread, *info);
   }
   if (handler.function == 0) return die(signal, *info);
-  if ((handler.flags & SA_RESETHAND) != 0) reset_signal_action(signal);
+  if ((handler.flags & SA_RESETHAND) != 0) reset_signal_action(signal, handler.after_reset);
   if (thread == nullptr) return handler.function;
   prepare_handler(*thread, handler.function, *info, *context);
   continue_translated(*thread);

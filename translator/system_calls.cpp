@@ -124,6 +124,9 @@ void make_system_call(Thread& thread) {
 }
 
 bool is_harmless_legacy_call(const Thread& thread) {
+  for (const Thread* other = first_thread(); other != nullptr; other = other->next) {
+    if (other != &thread && other->in_use != 0) return false;
+  }
   // In i386's numbering: exit, read, write, open, close, time, getpid, writev, exit_group.
   constexpr std::uint8_t harmless[] = {1, 3, 4, 5, 6, 13, 20, 146, 252};
   for (const std::uint8_t number : harmless) {
@@ -144,12 +147,6 @@ void answer(Thread& thread, long result) {
 void postpone_system_call(Thread& thread) {
   count(thread, instructions, -1);
   thread.pc -= syscall_length;
-}
-
-void finish_system_call(Thread& thread) {
-  if (thread.pending_escape == nullptr) return;
-  --*thread.pending_escape;
-  thread.pending_escape = nullptr;
 }
 
 }  // namespace perftally::translator

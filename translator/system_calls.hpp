@@ -8,7 +8,8 @@ namespace perftally::translator {
 /// Counts and makes the call that ends at Thread::pc, and says where the thread goes on.
 void make_system_call(Thread& thread);
 
-/// Whether `int 0x80` would leave signals, processes and code as they are.
+/// Whether `int 0x80` would leave signals, processes and code as they are. It is made in the
+/// code cache, so there must also be no other thread that could want to empty that.
 bool is_harmless_legacy_call(const Thread& thread);
 
 // What make_system_call() may do with a call.
@@ -16,9 +17,6 @@ void pass_to_kernel(Thread& thread);
 void answer(Thread& thread, long result);
 /// Takes the call back, so that it is made and counted when the thread goes on.
 void postpone_system_call(Thread& thread);
-
-/// After a call that was passed to the kernel has returned, or been interrupted.
-void finish_system_call(Thread& thread);
 
 struct SystemCall {
   explicit SystemCall(const Thread& thread)

@@ -39,6 +39,10 @@ inline std::uint64_t take_number(const char*& text, unsigned base) {
   }
 }
 
+struct Hex {
+  std::uint64_t value;
+};
+
 /// Fills an array, keeps it terminated, and drops what does not fit.
 class TextWriter {
  public:
@@ -53,17 +57,19 @@ class TextWriter {
     return *this;
   }
 
-  TextWriter& operator<<(long number) {
+  TextWriter& operator<<(long number) { return write(static_cast<std::uint64_t>(number), 10); }
+  TextWriter& operator<<(Hex number) { return write(number.value, 16); }
+
+ private:
+  TextWriter& write(std::uint64_t number, unsigned base) {
     char digits[24] = {};
     char* first = digits + sizeof digits - 1;
-    auto rest = static_cast<unsigned long>(number);
     do {
-      *--first = static_cast<char>('0' + rest % 10);
-    } while ((rest /= 10) != 0);
+      *--first = "0123456789abcdef"[number % base];
+    } while ((number /= base) != 0);
     return *this << first;
   }
 
- private:
   char* at_;
   char* last_;
 };

@@ -58,7 +58,7 @@ struct Thread {
   bool signal_waiting;  ///< One of `deferred` has really arrived.
   /// A real-time signal that was deferred, and must still come before the others of its number.
   siginfo_t overtaken;
-  std::atomic<std::int32_t>* pending_escape;  ///< To take back if a native exec returns.
+  std::atomic<std::int32_t>* pending_escape;  ///< Noted before what may never come back.
   Scratch scratch;
 
   Word serial;  ///< Tells it from earlier threads that had this memory.

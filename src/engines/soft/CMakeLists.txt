@@ -1,13 +1,7 @@
 perftally_layer(soft
   SOURCES
-    escapes.cpp
-    events.cpp
-    image.cpp
-    ledger_file.cpp ledger_reader.cpp ledger_reaper.cpp meter.cpp
-    loader.cpp
-    region_reader.cpp
-    stubs.S
-    support.cpp
+    cancellation.cpp escapes.cpp events.cpp image.cpp ledger_file.cpp ledger_reader.cpp
+    ledger_reaper.cpp loader.cpp meter.cpp region_reader.cpp stubs.S support.cpp
   USES perftally_perf perftally_launch
   PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 

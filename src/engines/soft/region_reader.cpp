@@ -1,7 +1,10 @@
 #include "engines/soft/region_reader.hpp"
 
+#include <sys/single_threaded.h>
+
 #include <utility>
 
+#include "engines/soft/cancellation.hpp"
 #include "engines/soft/stub_layout.h"
 #include "engines/soft/support.hpp"
 
@@ -57,6 +60,7 @@ Result<std::unique_ptr<RegionReader>> RegionReader::open(Scope scope) {
   PERFTALLY_TRY(decoder);
   const auto attach = load_translator();
   PERFTALLY_TRY(attach);
+  if (!thread_is_translated()) install_cancellation_handler();
   reader->decoder_ = std::move(*decoder);
   reader->attach_ = *attach;
   if (const int error = reader->hold()) {
@@ -92,6 +96,7 @@ perftally_edge RegionReader::edge_around(const perftally_edge& inner) {
 void RegionReader::set_scope(Scope scope) {
   at_start_.kind = scope == Scope::process ? Request::read_process : Request::read_thread;
   at_stop_.kind = at_start_.kind;
+  at_start_.single_threaded = at_stop_.single_threaded = &__libc_single_threaded;
 }
 
 RegionTally RegionReader::result() const {
@@ -109,7 +114,9 @@ RegionTally RegionReader::result() const {
 
   // A thread that went native before the region may still be running.
   const bool missed_in_process = moved(&Request::processes_born) || at_stop_.lapses != 0;
-  RegionTally result{.partial = whole_process ? missed_in_process : moved(&Request::threads_born)};
+  RegionTally result{.partial = whole_process ? missed_in_process
+                                              : moved(&Request::threads_born) ||
+                                                    moved(&Request::late_handlers)};
   for (std::size_t event = 0; event < translator::event_count; ++event) {
     result.tally.of[event] = at_stop_.tally.of[event] - at_start_.tally.of[event];
   }

@@ -10,4 +10,4 @@
 #define REQUESTS_AT_STOP 40
 
 /* translator::Request */
-#define REQUEST_SERVED 16
+#define REQUEST_SERVED 24
