@@ -371,6 +371,58 @@ void thread_exits_inside() {
   show("afterwards", ten_nops(counters));
 }
 
+void first_thread_ends() {
+  std::thread{[first = pthread_self()] {
+    pthread_join(first, nullptr);
+    usleep(30'000);  // It lets go of its memory just after it wakes us.
+    Counters counters = open_soft();
+    timespec now{};
+    show_status("clock", counters.measure([&] { clock_gettime(CLOCK_MONOTONIC, &now); }));
+    show("loop", counters.measure([] { spin(); }));
+    static volatile std::sig_atomic_t handled = 0;
+    std::signal(SIGUSR1, [](int) { handled = handled + 1; });
+    show_status("signal", counters.measure([] { std::raise(SIGUSR1); }));
+    std::raise(SIGUSR1);
+    std::printf("handled %d\n", handled);
+    expect_released();
+  }}.detach();
+  pthread_exit(nullptr);
+}
+
+void handler_of_another_thread() {
+  std::latch inside{1};
+  std::thread installer{[&] {
+    inside.wait();
+    std::signal(SIGUSR1, [](int) { spin(); });
+  }};
+  const Counts counts = open_soft().measure([&] {
+    inside.count_down();
+    installer.join();
+    std::raise(SIGUSR1);
+  });
+  show_status(counts.at(0).value() > 2'000'000 ? "with it" : "without it", counts);
+}
+
+void cancelled_inside() {
+  struct Guard {
+    const char* place;
+    ~Guard() { std::printf("destroyed %s\n", place); }
+  };
+  std::latch inside{1};
+  std::thread blocked{[&] {
+    const Guard outer{"outside"};
+    open_soft().measure([&] {
+      const Guard inner{"inside"};
+      inside.count_down();
+      for (;;) pause();
+    });
+  }};
+  inside.wait();
+  usleep(30'000);
+  pthread_cancel(blocked.native_handle());
+  blocked.join();
+}
+
 void far_return() {
   asm volatile(
       "sub $128, %%rsp; mov %%cs, %%eax; push %%rax; lea 1f(%%rip), %%rax; push %%rax; lretq;"
@@ -529,6 +581,9 @@ constexpr std::array scenarios{SCENARIO(exact),
                                SCENARIO(thread_born),
                                SCENARIO(threads_at_once),
                                SCENARIO(thread_exits_inside),
+                               SCENARIO(first_thread_ends),
+                               SCENARIO(handler_of_another_thread),
+                               SCENARIO(cancelled_inside),
                                SCENARIO(process_scope),
                                SCENARIO(untranslatable),
                                SCENARIO(vectors),

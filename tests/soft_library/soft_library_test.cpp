@@ -122,6 +122,20 @@ TEST_F(SoftLibrary, AThreadMayEndInsideARegion) {
   expect_both_ways("thread_exits_inside", "destroying soft/exact\nafterwards 10\n");
 }
 
+TEST_F(SoftLibrary, AThreadThatIsCancelledInsideARegionRunsItsDestructors) {
+  expect_both_ways("cancelled_inside", "destroyed inside\ndestroyed outside\n");
+}
+
+TEST_F(SoftLibrary, CountsAfterTheFirstThreadHasEnded) {
+  expect_both_ways("first_thread_ends",
+                   "clock soft/exact\nloop 2000001\nsignal soft/exact\nhandled 2\n");
+}
+
+TEST_F(SoftLibrary, AHandlerThatAnotherThreadInstallsMeanwhileIsCountedOrFlagged) {
+  EXPECT_EQ(normally("handler_of_another_thread"), "without it soft/exact(partial)\n");
+  EXPECT_EQ(launched("handler_of_another_thread"), "with it soft/exact\n");
+}
+
 TEST_F(SoftLibrary, ProcessScopeNeedsTheLauncher) {
   EXPECT_THAT(normally("process_scope"),
               ContainsRegex("^process unavailable: .*fix: .*perftally stat --engine soft"));

@@ -37,16 +37,26 @@ class Translated : public Tool {
     return events;
   }
 
-  /// Expects `command` to end with `status`, and translation to make no difference to it.
-  void expect_same(const std::string& command, int status = 0) {
+  /// Expects `command` to end with `status`, and translation to make no difference to what it does.
+  Ran expect_same_output(const std::string& command, int status = 0) {
     SCOPED_TRACE(command);
-    const Ran expected = native(command);
-    ASSERT_EQ(expected.status, status) << expected;
+    Ran expected = native(command);
+    EXPECT_EQ(expected.status, status) << expected;
     const Ran ran = translated(command);
-    ASSERT_EQ(ran.status, status) << ran;
+    EXPECT_EQ(ran.status, status) << ran;
     EXPECT_EQ(ran.out, expected.out);
     EXPECT_EQ(ran.err, expected.err);
-    EXPECT_GT(counted().of[0], 0);
+    return expected;
+  }
+
+  /// And that it counts at least `floor` instructions, which one that went native early does not.
+  void expect_same(const std::string& command, std::int64_t floor, int status = 0) {
+    expect_same_output(command, status);
+    EXPECT_GE(counted().of[0], floor) << command;
+  }
+
+  void expect_partial() {
+    EXPECT_EQ(row(load(), "instructions")["flags"], json::array({"partial"}));
   }
 
   void prepare(const std::string& script) {

@@ -1,6 +1,8 @@
 // fork, vfork and exec.
 
 #include <fcntl.h>
+#include <glob.h>
+#include <linux/capability.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -9,6 +11,7 @@
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "scenario.h"
@@ -147,4 +150,50 @@ SCENARIO(exec_fails_and_returns) {
   CHECK(exec_error((char*)8, show_names) == EFAULT);
   CHECK(exec_error(words[0], (char**)8) == EFAULT);
   CHECK(exec_error(words[0], wild) == EFAULT);
+}
+
+/// Starts the scenario again from ./copy, and returns in that.
+static void continue_in_a_copy(void) {
+  if (strcmp(words[0], "./copy") == 0) return;
+  unlink("copy");
+  const int copy = open("copy", O_WRONLY | O_CREAT, 0755);
+  CHECK(sendfile(copy, open(words[0], O_RDONLY | O_CLOEXEC), NULL, 1 << 30) > 0);
+  close(copy);
+  CHECK(execl("./copy", "./copy", words[1], NULL) == 0);
+}
+
+SCENARIO(exec_of_proc_self_exe_once_it_is_unlinked) {
+  glob_t mapped;
+  if (glob("/proc/self/map_files/*", 0, NULL, &mapped) != 0 || access(mapped.gl_pathv[0], F_OK))
+    skip("/proc/self/map_files needs CAP_SYS_ADMIN");
+  continue_in_a_copy();
+  struct stat real;
+  struct stat seen;
+  CHECK(stat("copy", &real) == 0 && unlink("copy") == 0);
+  CHECK(fstat(open("/proc/self/exe", O_RDONLY), &seen) == 0 && seen.st_ino == real.st_ino);
+  CHECK(execl("/proc/self/exe", "again", "own_command_line", NULL) == 0);
+}
+
+/// The exec may fail, as the old file cannot always be reached.
+static void exec_self_or_return(void) {
+  close(STDOUT_FILENO);
+  execl("/proc/self/exe", "lists its scenarios", NULL);
+}
+
+static void close_map_files_and_exec_self(void) {
+  struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+  struct __user_cap_data_struct sets[2];
+  CHECK(syscall(SYS_capget, &header, sets) == 0);
+  sets[0].effective &= ~CAP_TO_MASK(CAP_SYS_ADMIN);
+  sets[1].effective &= ~CAP_TO_MASK(CAP_CHECKPOINT_RESTORE);
+  CHECK(syscall(SYS_capset, &header, sets) == 0);
+  exec_self_or_return();
+}
+
+SCENARIO(exec_of_proc_self_exe_never_runs_its_replacement) {
+  continue_in_a_copy();
+  write_file("new", "#!/bin/sh\nexit 9\n", 0755);
+  CHECK(rename("new", "copy") == 0);
+  CHECK(status_of_fork(exec_self_or_return) == 0);
+  CHECK(status_of_fork(close_map_files_and_exec_self) == 0);
 }

@@ -41,6 +41,12 @@ int status_of_fork(void (*body)(void)) {
   _exit(0);
 }
 
+static void closing_loop(void) {
+  puts(CLOSING_LINE);
+  int sum = 0;
+  while (__atomic_add_fetch(&sum, 1, __ATOMIC_SEQ_CST) < closing_atomics) continue;
+}
+
 int main(int count, char** arguments) {
   words = arguments;
   setvbuf(stdout, NULL, _IONBF, 0);
@@ -48,6 +54,7 @@ int main(int count, char** arguments) {
     if (count == 1) {
       puts(scenarios[index].name);
     } else if (strcmp(arguments[1], scenarios[index].name) == 0) {
+      atexit(closing_loop);  // In whichever thread ends last.
       scenarios[index].run();
       return 0;
     }

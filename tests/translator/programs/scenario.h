@@ -12,6 +12,11 @@
 extern "C" {
 #endif
 
+/// A process that ran a scenario ends with this line and this many atomic instructions. No scenario
+/// has so many of its own, however long it spins, so a count that stopped early falls short.
+#define CLOSING_LINE "closing loop"
+enum { closing_atomics = 2000000 };
+
 /// The program's arguments.
 extern char** words;
 

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <link.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -134,4 +135,38 @@ SCENARIO(code_is_patched_through_proc) {
       skip("this kernel forces no write through /proc");
     CHECK(((int (*)(void))code)() == value);
   }
+}
+
+static int (*keyed_code)(void);
+static volatile sig_atomic_t answer;
+
+static void call_keyed_code(int signal) { answer = signal + keyed_code(); }
+
+static void map_keyed_code(int protection, unsigned rights) {
+  const int key = pkey_alloc(0, rights);
+  if (key < 0) skip("there are no protection keys here");
+  void* code = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const unsigned char return_42[] = {0xb8, 42, 0, 0, 0, 0xc3};
+  keyed_code = (int (*)(void))memcpy(code, return_42, sizeof return_42);
+  CHECK(pkey_mprotect(code, 4096, protection, key) == 0);
+  CHECK(keyed_code() == 42 && pkey_get(key) == (int)rights);
+}
+
+SCENARIO(code_under_a_key_that_denies_access) { map_keyed_code(PROT_EXEC, PKEY_DISABLE_ACCESS); }
+
+/// A handler starts with no access to any key but the default one.
+SCENARIO(writable_code_under_a_key_runs_in_a_handler) {
+  map_keyed_code(PROT_READ | PROT_WRITE | PROT_EXEC, 0);
+  signal(SIGUSR1, call_keyed_code);
+  CHECK(raise(SIGUSR1) == 0 && answer == SIGUSR1 + 42);
+}
+
+SCENARIO(cache_is_emptied_while_memory_is_locked) {
+  // So large that a limit refuses the native run too, and not only the translated one.
+  CHECK(mmap(NULL, 1 << 30, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
+  CHECK(descend(10) == 10);
+  if (mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT) != 0) skip("mlockall is refused here");
+  signal(SIGSEGV, _exit);  // The first handler of faults empties the code cache.
+  printf("%f\n", 1.5);     // New code takes the place of the old.
+  CHECK(descend(10) == 10);
 }

@@ -3,8 +3,10 @@
 #include <linux/io_uring.h>
 #include <pthread.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -116,6 +118,56 @@ SCENARIO(signal_reaches_a_spinning_thread) {
     usleep(round * 10);
     CHECK(pthread_kill(thread, SIGUSR1) == 0 && join(thread) == (void*)SIGUSR1 && !signalled);
   }
+}
+
+static void wait_for_state(pid_t thread, char state) {
+  char path[64];
+  snprintf(path, sizeof path, "/proc/self/task/%d/stat", thread);
+  for (;; usleep(1000)) {
+    char line[256];
+    FILE* file = fopen(path, "r");
+    CHECK(file != NULL && fgets(line, sizeof line, file) != NULL);
+    fclose(file);
+    if (strrchr(line, ')')[2] == state) return;
+  }
+}
+
+/// Once the first thread has ended, the process's ID and /proc/self lead to no memory.
+static void* run_new_code_alone(void* unused) {
+  wait_for_state(getpid(), 'Z');
+  struct timespec now;
+  CHECK(clock_gettime(CLOCK_MONOTONIC, &now) == 0);
+  CHECK(raise(SIGUSR1) == 0 && signalled == SIGUSR1);
+  return unused;
+}
+
+SCENARIO(clock_and_signal_after_the_first_thread_ends) {
+  signal(SIGUSR1, note);
+  start(run_new_code_alone, NULL);
+  pthread_exit(NULL);
+}
+
+static void exit_by_int_0x80(void) { __asm__ volatile("int $0x80" : : "a"(1), "b"(7)); }
+
+static void* read_by_int_0x80(void* descriptor) {
+  char* byte = mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT, -1, 0);
+  long result = 3;
+  started = gettid();
+  __asm__ volatile("int $0x80" : "+a"(result) : "b"(descriptor), "c"(byte), "d"(1) : "memory");
+  CHECK(result == 1 && *byte == 'x');
+  return NULL;
+}
+
+SCENARIO(partial_when_the_cache_is_emptied_around_int_0x80) {
+  if (status_of_fork(exit_by_int_0x80) != 7) skip("this kernel has no 32-bit system calls");
+  int channel[2];
+  CHECK(pipe(channel) == 0);
+  const pthread_t reader = start(read_by_int_0x80, (void*)(long)channel[0]);
+  while (!started) usleep(1000);
+  wait_for_state(started, 'S');
+  signal(SIGSEGV, note);  // The first handler of faults empties the code cache.
+  CHECK(write(channel[1], "x", 1) == 1);
+  join(reader);
 }
 
 static ucontext_t caller;
