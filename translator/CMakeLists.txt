@@ -29,8 +29,8 @@ set_target_properties(perftally_translator PROPERTIES
 
 # It shares a process with a program that owns libc, fs and the vector registers. So these come
 # last, and override whatever the rest of the build uses.
-set(freestanding -O2 -fPIE -fvisibility=hidden -mgeneral-regs-only -fno-exceptions -fno-rtti
-  -fno-threadsafe-statics -fno-stack-protector -fcf-protection=none -fno-sanitize=all
+set(freestanding -O2 -fPIE -fvisibility=hidden -mno-sse -mno-mmx -fno-exceptions -fno-rtti
+  -fno-stack-protector -fcf-protection=none -fno-sanitize=all
   -fno-profile-arcs -fno-asynchronous-unwind-tables -fno-strict-aliasing -U_FORTIFY_SOURCE
   -U_GLIBCXX_ASSERTIONS)
 target_compile_options(perftally_translator

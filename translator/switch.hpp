@@ -46,8 +46,8 @@ long spawn(const Thread* parent, Thread* child);
 // What switch.S calls.
 [[noreturn]] void start_program(Word* stack);
 void attach_thread(StackedState* state);
-void dispatch(Thread* thread);
-void begin_child(Thread* thread);
+void dispatch(Thread* caller);
+void begin_child(Thread* child);
 /// Returns the handler to run natively, or 0 to return from the signal.
 Address on_signal(int signal, siginfo_t* info, ucontext_t* context, Address trampoline_end);
 }
