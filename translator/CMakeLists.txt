@@ -22,7 +22,8 @@ add_executable(perftally_translator
   program_file.cpp randomness.cpp range_set.cpp recovery.cpp requests.cpp signal_actions.cpp
   signals.cpp system_calls.cpp thread.cpp trace.cpp zydis.cpp)
 target_include_directories(perftally_translator
-  PRIVATE ${PROJECT_SOURCE_DIR} SYSTEM PRIVATE ${PERFTALLY_ZYDIS_HEADERS})
+  PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(perftally_translator SYSTEM PRIVATE ${PERFTALLY_ZYDIS_HEADERS})
 set_target_properties(perftally_translator PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/image.ld)

@@ -65,9 +65,10 @@ Kind kind_of(const ZydisDecodedInstruction& instruction) {
     case ZYDIS_MNEMONIC_IRETQ:
     case ZYDIS_MNEMONIC_SYSENTER:
       return Kind::odd;
+    case ZYDIS_MNEMONIC_INT3:
+      return Kind::breakpoint;
     case ZYDIS_MNEMONIC_UD2:
     case ZYDIS_MNEMONIC_HLT:
-    case ZYDIS_MNEMONIC_INT3:
     case ZYDIS_MNEMONIC_INT:
       return Kind::trap;
     default:
@@ -88,6 +89,11 @@ bool accesses_memory(const ZydisDecodedInstruction& instruction,
          category != ZYDIS_CATEGORY_PREFETCH && category != ZYDIS_CATEGORY_PREFETCHWT1;
 }
 
+bool only_moves_a_line(ZydisMnemonic mnemonic) {
+  return mnemonic == ZYDIS_MNEMONIC_CLFLUSH || mnemonic == ZYDIS_MNEMONIC_CLFLUSHOPT ||
+         mnemonic == ZYDIS_MNEMONIC_CLWB || mnemonic == ZYDIS_MNEMONIC_CLDEMOTE;
+}
+
 Events events_of(const Decoded& decoded, Kind kind) {
   if (kind == Kind::system_call) return 0;
   const ZydisDecodedInstruction& instruction = decoded.instruction;
@@ -97,7 +103,7 @@ Events events_of(const Decoded& decoded, Kind kind) {
   if (has(instruction, ZYDIS_ATTRIB_HAS_LOCK)) events |= bit(atomics);
   for (unsigned index = 0; index < instruction.operand_count; ++index) {
     const ZydisDecodedOperand& operand = decoded.operands[index];
-    if (!accesses_memory(instruction, operand)) continue;
+    if (!accesses_memory(instruction, operand) || only_moves_a_line(instruction.mnemonic)) continue;
     if ((operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ) != 0) events |= bit(loads);
     if ((operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0) events |= bit(stores);
     if (instruction.mnemonic == ZYDIS_MNEMONIC_XCHG) events |= bit(atomics);

@@ -1,6 +1,9 @@
 #include "translator/dispatch.hpp"
 
+#include <optional>
+
 #include "translator/accounts.hpp"
+#include "translator/debugger.hpp"
 #include "translator/decoder.hpp"
 #include "translator/emitter.hpp"
 #include "translator/ledger_writer.hpp"
@@ -27,25 +30,35 @@ struct Arrival {
   Word generation;  ///< Of the cache in which `exit` has its meaning.
 };
 
-/// Sets Thread::destination. False if the code cannot be translated, though it may run.
-bool find_or_translate(Thread& thread, const Arrival& arrival) {
+/// Why the thread cannot go on translated, if it cannot.
+using Obstacle = std::optional<Escape>;
+
+Obstacle run_into_nothing(Thread& thread, Kind kind) {
+  if (kind != Kind::cut_short || page_floor(thread.pc) == vsyscall_page) {
+    return Escape::odd_instruction;
+  }
+  // There is no code there. The CPU will say so with the right signal, unless we are wrong.
+  thread.destination = thread.pc;
+  thread.pending_escape = note_escape(Escape::no_code, process.executable);
+  return {};
+}
+
+/// Sets Thread::destination.
+Obstacle find_or_translate(Thread& thread, const Arrival& arrival) {
   const Locked lock;
   CodeCache& cache = code_cache(lock);
-  if (arrival.stale && arrival.generation == cache.generation())
+  if (arrival.stale && arrival.generation == cache.generation()) {
     cache.drop_fragment_of(arrival.exit);
+  }
   if (!cache.has_room()) flush_code_cache(lock);
 
   BlockIndex block = cache.find(thread.pc);
   if (block == 0) {
     const Trace& trace = trace_from(lock, thread.pc);
-    if (trace.size == 0) {
-      if (trace.instructions[0].shape.kind != Kind::cut_short) return false;
-      if (page_floor(thread.pc) == vsyscall_page) return false;
-      // There is no code there. The CPU will say so with the right signal, unless we are wrong.
-      thread.destination = thread.pc;
-      thread.pending_escape = note_escape(Escape::odd_instruction, process.executable);
-      return true;
-    }
+    const Kind first = trace.instructions[0].shape.kind;
+    if (trace.size == 0) return run_into_nothing(thread, first);
+    // A debugger knows its breakpoint by the address, and would not step back over a copy.
+    if (first == Kind::breakpoint && is_traced()) return Escape::traced;
     block = emit(lock, trace, arrival.indirect);
   } else if (arrival.indirect && cache.block(block).entry == 0) {
     emit_entry(lock, block);
@@ -55,11 +68,11 @@ bool find_or_translate(Thread& thread, const Arrival& arrival) {
   }
   thread.destination = cache.address(cache.block(block).code);
   thread.in_cache.store(true, std::memory_order_relaxed);
-  return true;
+  return {};
 }
 
 void continue_at_block(Thread& thread, const Arrival& arrival) {
-  if (!find_or_translate(thread, arrival)) escape(thread, Escape::odd_instruction);
+  if (const Obstacle obstacle = find_or_translate(thread, arrival)) escape(thread, *obstacle);
 }
 
 bool is_canonical(Address address) { return (address + (Address{1} << 47)) >> 48 == 0; }
@@ -134,7 +147,10 @@ void continue_natively(Thread& thread) {
 
 void escape(Thread& thread, Escape why) {
   ++escapes;
-  note_escape(why, process.executable);
+  char culprit[sizeof(Ledger::Escapes::program)];
+  TextWriter{culprit} << (why == Escape::traced ? "a child or thread of " : "")
+                      << process.executable;
+  note_escape(why, culprit);
   continue_natively(thread);
 }
 

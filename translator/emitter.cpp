@@ -130,6 +130,7 @@ class Emitter {
     falls_through_ = true;
     switch (shape.kind) {
       case Kind::plain:
+      case Kind::breakpoint:
       case Kind::trap:
       case Kind::legacy_call:
         if (shape.rip_relative || shape.uses_gs) return write_relocated(code_, instruction);

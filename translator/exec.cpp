@@ -5,9 +5,9 @@
 
 #include <cerrno>
 
+#include "translator/debugger.hpp"
 #include "translator/handover.hpp"
 #include "translator/ledger_writer.hpp"
-#include "translator/line_reader.hpp"
 #include "translator/memory.hpp"
 #include "translator/own_executable.hpp"
 
@@ -39,17 +39,6 @@ struct Exec {
   int flags;
 };
 
-bool is_traced() {
-  bool traced = false;
-  if (!process.ledger->tracing) return false;
-  for_each_line("/proc/thread-self/status", [&traced](const char* line) {
-    const char* tracer = after(line, "TracerPid:\t");
-    traced = tracer != nullptr && *tracer != '0';
-    return tracer == nullptr;
-  });
-  return traced;
-}
-
 bool is_readable_list(const char* const* list) {
   for (const char* const* item = list; item != nullptr; ++item) {
     const bool new_page = item == list || address_of(item + 1) % page_size <= sizeof *item;
@@ -73,7 +62,7 @@ Verdict exec_translated(Thread& thread, const Exec& exec) {
   ProgramFile file;
   const Verdict verdict = open_program(exec, file);
   if (verdict.kind != Verdict::translatable) return verdict;
-  if (is_traced()) return untranslatable(Escape::traced, exec.path);
+  if (process.ledger->tracing && is_traced()) return untranslatable(Escape::traced, exec.path);
 
   char path[sizeof(Handover::path)];
   TextWriter writer{path};

@@ -11,7 +11,8 @@ constexpr Events bit(Event event) { return static_cast<Events>(1 << event); }
 
 enum class Kind : std::uint8_t {
   plain,
-  trap,  ///< Plain, but what follows it may well be data.
+  breakpoint,  ///< int3, which may be a debugger's.
+  trap,        ///< Plain, but what follows it may well be data.
   conditional,
   loop,  ///< loop and jrcxz, which have only 8 bits of reach.
   jump,

@@ -26,8 +26,9 @@ enum class Escape : std::uint8_t {
   out_of_reach,     ///< The process could no longer open the files of its Link.
   odd_instruction,  ///< A far transfer, single-stepping, or an encoding that Zydis does not know.
   ledger_full,      ///< There was no free piece for a thread.
+  no_code,          ///< A jump to where we saw no code, and no fault that we could catch.
 };
-inline constexpr std::size_t escape_count = 8;
+inline constexpr std::size_t escape_count = 9;
 
 /// How a process finds the translator again at each exec, having kept no descriptor.
 struct Link {

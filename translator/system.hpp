@@ -24,8 +24,8 @@ Address address_of(T* object) {
   return reinterpret_cast<Address>(object);
 }
 
-inline long system_call(Word number, Word a = 0, Word b = 0, Word c = 0, Word d = 0, Word e = 0,
-                        Word f = 0) {
+inline long raw_system_call(Word number, Word a = 0, Word b = 0, Word c = 0, Word d = 0, Word e = 0,
+                            Word f = 0) {
   register Word r10 asm("r10") = d;
   register Word r8 asm("r8") = e;
   register Word r9 asm("r9") = f;
@@ -40,7 +40,7 @@ inline long system_call(Word number, Word a = 0, Word b = 0, Word c = 0, Word d 
 /// Returns the result, or an errno negated.
 template <class... Arguments>
 long sys(long number, Arguments... arguments) {
-  return system_call(static_cast<Word>(number), (Word)(arguments)...);
+  return raw_system_call(static_cast<Word>(number), (Word)(arguments)...);
 }
 
 constexpr bool failed(long result) { return result < 0 && result > -4096; }

@@ -22,6 +22,9 @@ bool may_write_code(const Instruction& instruction) {
   return (modrm[0] & 7) != rsp || modrm[1] != 0x24 || instruction.extension_bits() != 0;
 }
 
+/// The translator has to look at the thread when it gets to one of these.
+bool must_come_first(Kind kind) { return kind == Kind::legacy_call || kind == Kind::breakpoint; }
+
 class Tracer {
  public:
   Tracer(const Locked& lock, Trace& trace, Address pc)
@@ -36,7 +39,7 @@ class Tracer {
       Instruction& instruction = trace_.instructions[trace_.size];
       fetch(instruction);
       if (instruction.shape.kind >= Kind::odd) break;
-      if (instruction.shape.kind == Kind::legacy_call && trace_.size != 0) break;
+      if (trace_.size != 0 && must_come_first(instruction.shape.kind)) break;
       instruction.starts_block = block_bytes_ == 0;
       instruction.followed = false;
       ++trace_.size;

@@ -109,7 +109,8 @@ std::optional<Error> Child::launch_failure() const {
   if (cause == ENOENT) {
     fix = program_.find(' ') != std::string::npos
               ? "give the command and its arguments as separate words, or use sh -c"
-              : "check its name and PATH; a script's #! line must name a program that exists";
+              : "check its name and PATH; a script's #! line, or a program's dynamic loader, must "
+                "name a file that exists";
   }
   return system_error(cause, fmt::format("cannot run '{}'", program_), fix);
 }

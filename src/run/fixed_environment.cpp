@@ -56,7 +56,10 @@ Variables standard_variables(const std::string& program) {
 }
 
 Variables requested_variables(std::span<const std::string> requests, const Variables& ours) {
-  std::vector<std::string> all{always_passed.begin(), always_passed.end()};
+  std::vector<std::string> all;
+  for (const char* name : always_passed) {
+    if (ours.contains(name) && !ours.at(name).empty()) all.emplace_back(name);
+  }
   all.insert(all.end(), requests.begin(), requests.end());
   Variables requested;
   for (const std::string& request : all) {

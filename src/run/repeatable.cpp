@@ -71,6 +71,9 @@ std::vector<std::string> notes_on(const Controls& controls) {
   if (controls.random_bytes_fixed) fixed.emplace_back("random bytes");
   std::vector<std::string> notes{"--repeatable fixed " + join(fixed, ", ")};
 
+  if (const auto& passed = controls.environment->passed; !passed.empty())
+    notes.push_back(
+        fmt::format("--repeatable passed on {}, so counts depend on that", some_of(passed)));
   if (const auto& dropped = controls.environment->dropped; !dropped.empty()) {
     notes.push_back(fmt::format("--repeatable did not pass on {}; --env NAME passes a variable on",
                                 some_of(dropped)));

@@ -12,6 +12,8 @@ namespace {
 using perf::ThreadCounts;
 using Scope = soft::LedgerReader::Scope;
 
+constexpr const char* never_on = "not counted: the target did not run while counting was on";
+
 Scope scope_of(const StatOptions& options) {
   if (options.per_thread) return Scope::each_thread;
   return options.inherit ? Scope::total : Scope::first_thread;
@@ -76,6 +78,7 @@ void Translation::merge(const soft::Span& span, std::vector<Count>& total,
     if (!index) continue;
     const auto label = soft::label_of(plan_.events[event]);
     const auto count_of = [&](const translator::Tally& tally) {
+      if (span.counting_ns == 0) return Count{label, unavailable(never_on)};
       return Count{label, soft::exact(tally.of[*index], span.counting_ns, flags)};
     };
     total[event] = count_of(span.total);

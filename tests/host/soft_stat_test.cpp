@@ -231,6 +231,10 @@ TEST_F(Soft, ADelayAndATimeoutLeaveWorkOut) {
   EXPECT_EQ(value(saved, instructions) / million, 1);
 }
 
+TEST_F(Soft, ACountThatWasNeverSwitchedOnIsNotZero) {
+  EXPECT_EQ(row(soft("-D 60000 ./million"), instructions)["status"], "unavailable");
+}
+
 TEST_F(Soft, RepeatsAndWritesEveryFormat) {
   const std::vector<std::int64_t> runs = row(soft("-r 3 ./million"), instructions)["runs"];
   EXPECT_THAT(runs, ElementsAre(million, million, million));

@@ -5,20 +5,29 @@
 
 namespace {
 
-std::uint64_t count_ten_nops() {
+/// Ten nops, with their call and return.
+std::string count_nops() {
   auto counters = perftally::Counters::open("instructions", {.engine = perftally::Engine::soft});
-  const auto counts = counters->measure([] { asm volatile(".rept 10; nop; .endr"); });
-  return counts.at(0).value().value_or(0);
+  const auto value = counters->measure([] { asm volatile("call ten_nops"); }).at(0).value();
+  return value ? std::to_string(*value) : "none";
 }
 
 }  // namespace
 
-std::uint64_t count_unoptimised();
+std::string count_unoptimised();
 
 #ifdef __OPTIMIZE__
+asm(R"(.pushsection .text
+  .globl ten_nops
+  .type ten_nops, @function
+ten_nops:
+  .rept 10; nop; .endr
+  ret
+  .popsection)");
+
 int main() {  // NOLINT(bugprone-exception-escape)
-  std::cout << count_ten_nops() << ' ' << count_unoptimised() << '\n';
+  std::cout << count_nops() << ' ' << count_unoptimised() << '\n';
 }
 #else
-std::uint64_t count_unoptimised() { return count_ten_nops(); }
+std::string count_unoptimised() { return count_nops(); }
 #endif

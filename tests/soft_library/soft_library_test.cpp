@@ -38,7 +38,14 @@ TEST_F(SoftLibrary, AnEmptyRegionReadsZeroAndNopsReadTheirNumber) {
 }
 
 TEST_F(SoftLibrary, SoDoTheyInAProgramWhoseFilesHaveDifferentFlags) {
-  EXPECT_EQ(output_of("soft_mixed_flags"), "10 10\n");
+  EXPECT_EQ(output_of("soft_mixed_flags"), "12 12\n");
+}
+
+TEST_F(SoftLibrary, ADebuggersBreakpointInsideARegionIsHitAndVoidsTheCount) {
+  const std::string output = output_of(
+      "gdb -nx -batch -ex 'break ten_nops' -ex run -ex continue -ex continue soft_mixed_flags");
+  EXPECT_THAT(output, AllOf(HasSubstr("Breakpoint 1"), Not(HasSubstr("SIGTRAP")),
+                            HasSubstr("none none\n")));
 }
 
 TEST_F(SoftLibrary, SoDoTheyInC) {

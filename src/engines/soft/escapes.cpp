@@ -19,13 +19,16 @@ constexpr std::array<Wording, translator::escape_count> wordings{{
     {"it is 32-bit, or for another architecture", "build it for x86-64"},
     {"it is setuid or setgid, or has file capabilities", "count a copy that has no privileges"},
     {"it is unreadable: it may be executed, but not read", "make it readable"},
-    {"it is neither an ELF program nor a script", "name its interpreter as the command"},
+    {"it is neither a whole ELF program nor a script",
+     "check the file, or name its interpreter as the command"},
     {"it is traced, as by a debugger or strace", "count it without the tracer"},
     {"its process could not open perftally's files in /proc",
      "start perftally inside the sandbox, or as the user that it becomes"},
     {"it has a far jump, single-steps itself, or has an unknown instruction",
      "count it with --engine perf, on a machine with a PMU"},
     {"too many threads ran at once", "raise `ulimit -f`, or run fewer threads"},
+    {"it jumped to where there was no code to read, and did not come back",
+     "unless it crashed there, count it with --engine perf"},
 }};
 
 }  // namespace

@@ -48,7 +48,8 @@ Result<os::Descriptor> write_image() {
   if (fd < 0 && errno == EINVAL) fd = memfd_create(name, memfd_flags);
   if (const int cause = errno; fd < 0) {
     return system_error(cause, "the soft engine cannot make an executable memory file",
-                        cause == EACCES ? "sudo sysctl vm.memfd_noexec=1" : "");
+                        cause == EACCES ? "sudo sysctl vm.memfd_noexec=1"
+                                        : "allow memfd_create in the seccomp profile");
   }
   os::Descriptor file{fd};
   const std::string_view bytes{reinterpret_cast<const char*>(image().data()), image().size()};

@@ -170,6 +170,36 @@ SCENARIO(partial_when_the_cache_is_emptied_around_int_0x80) {
   join(reader);
 }
 
+enum { patches = 300, patched_at = 14 };
+static volatile int patched;
+static volatile int waiting;
+
+static void* patch_each_round(void* code) {
+  for (int round = 1; round <= patches; ++round) {
+    while (waiting != round) sched_yield();
+    usleep(50);
+    *(volatile int*)((char*)code + patched_at) = round;
+    patched = 1;
+  }
+  return NULL;
+}
+
+SCENARIO(code_that_another_thread_patches_is_seen_after_its_flag) {
+  // 1: pause; cmpl $0, (%rdi); je 1b; push %rbx; xor %eax, %eax; cpuid; pop %rbx; mov $N, %eax; ret
+  static const char wait_and_run[] =
+      "\xf3\x90\x83\x3f\x00\x74\xf9\x53\x31\xc0\x0f\xa2\x5b\xb8\0\0\0\0\xc3";
+  void* code =
+      mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  memcpy(code, wait_and_run, sizeof wait_and_run);
+  const pthread_t patcher = start(patch_each_round, code);
+  for (int round = 1; round <= patches; ++round) {
+    patched = 0;
+    waiting = round;
+    CHECK(((int (*)(volatile int*))code)(&patched) == round);
+  }
+  join(patcher);
+}
+
 static ucontext_t caller;
 static ucontext_t coroutine;
 
