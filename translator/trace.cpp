@@ -9,8 +9,9 @@ namespace perftally::translator {
 namespace {
 
 /// Code after a conditional branch is translated on the guess that it will run.
-constexpr unsigned most_guesses = 8;
+constexpr unsigned most_guesses = 16;
 constexpr unsigned most_follows = 2;
+constexpr Address function_alignment = 16;
 
 /// Whether a store could reach the instructions after it. One to the stack does not.
 bool may_write_code(const Instruction& instruction) {
@@ -122,15 +123,13 @@ class Tracer {
     follows_ = 0;
   }
 
-  /// A copy of the target's first block saves a counter. It also gives each call through a PLT
-  /// an indirect jump of its own, which then has one target.
-  bool worth_following(const Instruction& branch) {
+  /// A copy of the target's first block saves a counter, but costs room. That pays in code which
+  /// is likely to run, and for a function: each call through a PLT then has an indirect jump of
+  /// its own, with one target.
+  [[nodiscard]] bool worth_following(const Instruction& branch) const {
     const Address target = branch.target();
     if (trace_.checked || follows_ == most_follows || !area_.range.contains(target)) return false;
-    if (!cheap_to_count_) return true;
-    constexpr std::uint16_t jump_through_rip = 0x25ff;
-    return target % 8 == 0 && guesses_ == 0 && page_is_there(target) &&
-           *pointer<std::uint16_t>(target) == jump_through_rip;
+    return !cheap_to_count_ || guesses_ < 2 || target % function_alignment == 0;
   }
 
   /// Else the loop would run in a copy of its head, and jump back here from that.
