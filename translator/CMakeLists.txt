@@ -19,7 +19,7 @@ add_executable(perftally_translator
   accounts.cpp branch_table.cpp classifier.cpp code_cache.cpp code_check.cpp code_map.cpp
   decoder.cpp dispatch.cpp elf.cpp emitter.cpp exec.cpp handover.cpp ledger_writer.cpp
   lifecycle.cpp loader.cpp memory.cpp memory_calls.cpp operands.cpp own_executable.cpp process.cpp
-  program_file.cpp randomness.cpp range_set.cpp recovery.cpp requests.cpp signal_actions.cpp
+  program_file.cpp randomness.cpp range_set.cpp recovery.cpp requests.cpp returns.cpp signal_actions.cpp
   signals.cpp system_calls.cpp thread.cpp trace.cpp zydis.cpp)
 target_include_directories(perftally_translator
   PRIVATE ${PROJECT_SOURCE_DIR})

@@ -86,7 +86,7 @@ void flush_code_cache(const Locked& lock) {
     open_sheet(lock, *thread);
     end_sheet(old);
   }
-  code_cache(lock).clear();
+  code_cache(lock).clear(lock);
 }
 
 }  // namespace perftally::translator

@@ -43,7 +43,7 @@ void BranchTable::write_jump(Assembler& code) const {
   code.dword(address_of(chains_));
 }
 
-void BranchTable::write_test(Assembler& code, Address pc) {
+void BranchTable::write_difference(Assembler& code, Address pc) {
   if (fits_32_bits(-pc)) {
     code.bytes(short_test, 0x8d, 0x8b);
     code.dword(-pc);
@@ -51,6 +51,10 @@ void BranchTable::write_test(Assembler& code, Address pc) {
     code.move(rcx, -pc);
     code.add(rcx, r11);
   }
+}
+
+void BranchTable::write_test(Assembler& code, Address pc) {
+  write_difference(code, pc);
   code.bytes(0xe3, 0);  // jrcxz, over the jump
   const Address skipped = code.here();
   code.patchable(0xe9);

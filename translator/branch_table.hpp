@@ -25,6 +25,8 @@ class BranchTable {
 
   /// The jump through the table.
   void write_jump(Assembler& code) const;
+  /// Makes rcx zero if r11 is `pc`.
+  static void write_difference(Assembler& code, Address pc);
   /// The test that starts an entry.
   static void write_test(Assembler& code, Address pc);
 

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "translator/returns.hpp"
 #include "translator/switch.hpp"
 #include "translator/trace.hpp"
 
@@ -16,14 +17,12 @@ constexpr std::uint32_t to_enter_stale = 2;
 constexpr std::uint32_t to_enter_miss = 4;
 constexpr std::uint32_t first_exit = 6;
 
-constexpr std::uint32_t first_code = 64;
-
 }  // namespace
 
 CodeCache& code_cache(const Locked& /*lock*/) { return the_cache; }
 const CodeCache& code_cache() { return the_cache; }
 
-void CodeCache::allocate() {
+void CodeCache::allocate(const Locked& lock) {
   blocks_.allocate();
   exits_.allocate();
   fragments_.allocate();
@@ -39,7 +38,7 @@ void CodeCache::allocate() {
   Assembler{stub_of(to_enter_stale)}.jump_anywhere(address_of(enter_stale));
   Assembler{stub_of(to_enter_miss)}.jump_anywhere(address_of(enter_miss));
   branch_table_.allocate(stub_of(to_enter_miss));
-  clear();
+  clear(lock);
 }
 
 const Fragment& CodeCache::fragment_at(Address address) const {
@@ -131,7 +130,8 @@ void CodeCache::unlink(std::uint32_t exit) {
   aim_jump(address(from.site), stub_of(exit));
 }
 
-void CodeCache::drop(Range source) {
+void CodeCache::drop(const Locked& lock, Range source) {
+  if (process.pairs_returns) forget_landings(lock);
   static_assert(Trace::most_instructions * Instruction::longest < page_size);
   const Address first = source.start / page_size - 1;
   const Address pages = page_ceiling(source.end) / page_size - first;
@@ -185,7 +185,11 @@ void CodeCache::evacuate(const Locked& lock) {
   });
 }
 
-void CodeCache::clear() {
+void CodeCache::forget_landings(const Locked& lock) const {
+  for_each_thread(lock, [this](Thread& thread) { clear_returns(*this, thread); });
+}
+
+void CodeCache::clear(const Locked& lock) {
   ++generation_;
   end_of_code_ = start_ + first_code;
   end_of_literals_ = start_ + code_size + stubs_size;
@@ -198,6 +202,8 @@ void CodeCache::clear() {
   if (sys(SYS_madvise, buckets_, sizeof(Buckets), MADV_DONTNEED) != 0) {
     __builtin_memset(buckets_, 0, sizeof(Buckets));
   }
+  write_default_landing(*this);
+  forget_landings(lock);
 }
 
 }  // namespace perftally::translator

@@ -41,11 +41,12 @@ struct Fragment {
 
 class CodeCache {
  public:
-  void allocate();
+  void allocate(const Locked& lock);
 
   // For any thread that is `in_cache`, without the lock.
   [[nodiscard]] bool contains(Address address) const { return address - start_ < code_size; }
   [[nodiscard]] Address address(std::uint32_t offset) const { return start_ + offset; }
+  [[nodiscard]] Address first_fragment() const { return address(first_code); }
   [[nodiscard]] const Fragment& fragment_at(Address address) const;
   [[nodiscard]] const Step* steps(const Fragment& fragment) const {
     return &steps_[fragment.first_step];
@@ -75,12 +76,12 @@ class CodeCache {
   void link(std::uint32_t exit, BlockIndex target);
 
   /// A thread that is in a dropped fragment runs on to its next taken branch.
-  void drop(Range source);
+  void drop(const Locked& lock, Range source);
   void drop_fragment_of(std::uint32_t exit);
 
   /// Unlinks everything, and waits until no thread is in the cache.
   void evacuate(const Locked& lock);
-  void clear();
+  void clear(const Locked& lock);
 
  private:
   struct Source {
@@ -92,10 +93,11 @@ class CodeCache {
 
   static constexpr std::uint32_t most_exits = slot_count * 3 / 2;
   static constexpr std::uint32_t most_fragments = slot_count / 2;
+  static constexpr std::uint32_t first_code = 64;
   static constexpr std::size_t code_size = 32 << 20;
   static constexpr std::size_t stub_size = 17;
   static constexpr std::size_t stubs_size = page_ceiling(most_exits * stub_size);
-  static constexpr std::size_t literals_size = most_fragments * sizeof(Word);
+  static constexpr std::size_t literals_size = slot_count * sizeof(Word);
   static constexpr std::size_t block_buckets = 1 << 18;
   static constexpr std::size_t source_buckets = 1 << 13;
 
@@ -109,6 +111,7 @@ class CodeCache {
   [[nodiscard]] BlockIndex& bucket_of(Address pc) const {
     return buckets_->blocks[pc / 16 % block_buckets];
   }
+  void forget_landings(const Locked& lock) const;
   void unlink(std::uint32_t exit);
   void drop_fragment(std::uint32_t index);
   void drop_block(BlockIndex index);

@@ -43,6 +43,10 @@ Obstacle run_into_nothing(Thread& thread, Kind kind) {
   return {};
 }
 
+std::uint32_t large_program() {
+  return process.launched() ? process.ledger->large_program : Ledger::usual_large_program;
+}
+
 /// Sets Thread::destination.
 Obstacle find_or_translate(Thread& thread, const Arrival& arrival) {
   const Locked lock;
@@ -50,7 +54,9 @@ Obstacle find_or_translate(Thread& thread, const Arrival& arrival) {
   if (arrival.stale && arrival.generation == cache.generation()) {
     cache.drop_fragment_of(arrival.exit);
   }
-  if (!cache.has_room()) flush_code_cache(lock);
+  const bool turns_large = !process.pairs_returns && cache.block_count() >= large_program();
+  if (turns_large) process.pairs_returns = true;
+  if (turns_large || !cache.has_room()) flush_code_cache(lock);
 
   BlockIndex block = cache.find(thread.pc);
   if (block == 0) {
@@ -84,7 +90,7 @@ void leave_cache(Thread& thread) { thread.in_cache.store(false, std::memory_orde
 bool start_translator(const Locked& lock, int zydis) {
   if (!start_decoder(zydis)) return false;
   start_accounts(lock);
-  code_cache(lock).allocate();
+  code_cache(lock).allocate(lock);
   return true;
 }
 

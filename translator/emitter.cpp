@@ -6,6 +6,7 @@
 #include "translator/accounts.hpp"
 #include "translator/code_check.hpp"
 #include "translator/operands.hpp"
+#include "translator/returns.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -128,6 +129,10 @@ class Emitter {
   void write_instruction(const Instruction& instruction) {
     const Shape& shape = instruction.shape;
     falls_through_ = true;
+    if (is_paired_call(shape)) {
+      return shape.kind == Kind::call ? write_paired_call(instruction)
+                                      : write_paired_indirect_call(instruction);
+    }
     switch (shape.kind) {
       case Kind::plain:
       case Kind::breakpoint:
@@ -155,7 +160,7 @@ class Emitter {
   void write_transfer(const Instruction& instruction) {
     switch (instruction.shape.kind) {
       case Kind::call:
-        push_return_address(instruction);
+        push_return_address(code_, instruction);
         return write_jump(instruction);
       case Kind::transaction:
         // A transaction may always abort, and would, at its first counter or exit.
@@ -205,15 +210,25 @@ class Emitter {
     code_.complete(instruction);
   }
 
-  /// In one store: two halves could not be forwarded to the load that returns.
-  void push_return_address(const Instruction& call) {
-    if (fits_32_bits(call.next())) {
-      code_.bytes(0x68);
-      code_.dword(call.next());
-    } else {
-      code_.bytes(0xff, 0x35);
-      code_.dword(cache_.add_literal(call.next()) - code_.here() - 4);
+  void write_paired_call(const Instruction& call) {
+    // This one only finds out where it is, and never returns.
+    if (call.target() == call.next()) {
+      push_return_address(code_, call);
+      return code_.complete(call);
     }
+    const Address landing = write_call(code_, call);
+    write_jump(call);
+    write_return_point(code_, call, landing);
+  }
+
+  void write_paired_indirect_call(const Instruction& call) {
+    code_.park(rcx, r11);
+    write_target_load(code_, call);
+    if (!counted_) count_through(rcx);
+    const Address landing = write_call(code_, call);
+    code_.complete(call, Step::goes_to_r11);
+    cache_.branch_table().write_jump(code_);
+    write_return_point(code_, call, landing);
   }
 
   void write_indirect(const Instruction& branch) {
@@ -221,7 +236,7 @@ class Emitter {
     code_.park(rcx, r11);
     if (shape.kind != Kind::ret) {
       write_target_load(code_, branch);
-      if (shape.kind == Kind::indirect_call) push_return_address(branch);
+      if (shape.kind == Kind::indirect_call) push_return_address(code_, branch);
     } else if (shape.immediate_size == 0) {
       code_.bytes(0x41, 0x5b);  // pop r11
     } else {
@@ -231,7 +246,9 @@ class Emitter {
     }
     code_.complete(branch, Step::goes_to_r11);
     if (!counted_) count_through(rcx);
-    cache_.branch_table().write_jump(code_);
+    const bool paired =
+        process.pairs_returns && shape.kind == Kind::ret && shape.immediate_size == 0;
+    paired ? write_return(code_) : cache_.branch_table().write_jump(code_);
   }
 
   const Locked& lock_;

@@ -26,6 +26,16 @@ class FragmentWriter : public Assembler {
     for (const Step half : halves) cache_.add_step(half);
   }
 
+  /// Ends a stretch, and starts one that runs before `instruction` has completed.
+  void take_back(const Instruction& instruction) {
+    end_step(instruction.shape.events, 0, Step::takes_back);
+    arrive(instruction.pc);
+  }
+
+  [[nodiscard]] CodeCache& cache() const { return cache_; }
+  [[nodiscard]] std::uint8_t parked() const { return parked_; }
+  void assume_only(unsigned parked) { parked_ = static_cast<std::uint8_t>(parked); }
+
   template <class... Registers>
   void park(Registers... names) {
     (store(THREAD_REGISTERS + sizeof(Word) * names, names), ...);

@@ -67,14 +67,16 @@ struct Ledger {
   static constexpr std::uint32_t most_pieces = 1 << 15;
   static constexpr std::uint64_t piece_size = std::uint64_t{slot_count} * 8;
   static constexpr std::uint32_t ended_per_wake = 16;
+  static constexpr std::uint32_t usual_large_program = 320 << 10;
 
   static constexpr std::uint64_t offset_of(std::uint32_t index) { return (index + 1) * piece_size; }
 
   // Set by `stat` before the launch.
   Link link;
-  std::uint32_t pieces;  ///< How many the file has room for.
-  bool repeatable;       ///< AT_RANDOM and getrandom give the same bytes in every run.
-  bool names_wanted;     ///< A process that exits looks up the names of its other threads.
+  std::uint32_t pieces;         ///< How many the file has room for.
+  std::uint32_t large_program;  ///< How many blocks make one. See returns.hpp.
+  bool repeatable;              ///< AT_RANDOM and getrandom give the same bytes in every run.
+  bool names_wanted;            ///< A process that exits looks up the names of its other threads.
 
   std::atomic<bool> closed;   ///< Set by `stat` when it stops reading: nobody waits for a piece.
   std::atomic<bool> tracing;  ///< A translated process has attached with ptrace.

@@ -23,7 +23,7 @@ bool is_tracked(const Locked& lock, Range range) {
 }
 
 void drop_translations(const Locked& lock, Range range) {
-  if (code_map(lock).has_code(range)) code_cache(lock).drop(range);
+  if (code_map(lock).has_code(range)) code_cache(lock).drop(lock, range);
 }
 
 void replace(const Locked& lock, Range range, int protection, bool shared) {

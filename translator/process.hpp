@@ -17,6 +17,7 @@ struct Process {
   bool has_native_threads;
   /// The program handles faults, and so may see the registers of an instruction that has one.
   bool handles_faults;
+  bool pairs_returns;          ///< See returns.hpp.
   char executable[path_size];  ///< What /proc/self/exe would say.
 
   [[nodiscard]] bool launched() const { return ledger != nullptr; }

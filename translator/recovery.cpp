@@ -22,7 +22,8 @@ void recover_from_cache(Thread& thread, ucontext_t& context) {
     left -= step->size;
     pc += step->advance;
     for (unsigned event = 0; event < event_count; ++event) {
-      uncounted[event] += step->completes >> event & 1;
+      uncounted[event] +=
+          (step->completes >> event & 1) * (step->effect == Step::takes_back ? -1 : 1);
       if (step->effect == Step::counts) uncounted[event] -= weight_of(next_to_count).of[event];
     }
     if (step->effect == Step::counts) ++next_to_count;
@@ -34,9 +35,11 @@ void recover_from_cache(Thread& thread, ucontext_t& context) {
   }
 
   pc_in(context) = pc;
+  if ((step->parked & Step::extra_word) != 0) register_in(context, rsp) += sizeof(Word);
+  const unsigned registers = step->parked & ~unsigned{Step::extra_word};
   for (unsigned index = 0; index < 8; ++index) {
     const Register name = Step::register_at(index);
-    if ((step->parked >> index & 1) != 0) register_in(context, name) = thread.registers[name];
+    if ((registers >> index & 1) != 0) register_in(context, name) = thread.registers[name];
   }
   for (unsigned event = 0; event < event_count; ++event) {
     count(thread, static_cast<Event>(event), uncounted[event]);

@@ -10,6 +10,7 @@ namespace perftally::translator {
 struct Step {
   enum Effect : std::uint8_t {
     none,
+    takes_back,  ///< `completes` is what has not been done after all.
     counts,      ///< The next block's counter has gone up.
     goes_to,     ///< The program is at the address that fills the next two Steps.
     goes_to_r11  ///< The program is at the address in r11.
@@ -21,7 +22,10 @@ struct Step {
   std::uint8_t advance : 4;
   std::uint8_t effect : 4;
 
-  /// Only r11 and the low registers are ever parked, and never rsp.
+  /// In `parked`: we have put a word on the stack.
+  static constexpr std::uint8_t extra_word = 1 << rbp;
+
+  /// Only r11 and the low registers are ever parked, and never rsp or rbp.
   static constexpr std::uint8_t bit_of(Register name) {
     return static_cast<std::uint8_t>(1U << (name == r11 ? rsp : name));
   }

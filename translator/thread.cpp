@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "translator/memory.hpp"
+#include "translator/returns.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -27,7 +28,7 @@ Thread* make_thread() {
 
 }  // namespace
 
-Thread* take_thread(const Locked& /*lock*/) {
+Thread* take_thread(const Locked& lock) {
   Thread* thread = newest;
   while (thread != nullptr && thread->in_use != 0) thread = thread->next;
   if (thread == nullptr) thread = make_thread();
@@ -35,6 +36,7 @@ Thread* take_thread(const Locked& /*lock*/) {
   if (thread->scratch.start != 0) sys(SYS_munmap, thread->scratch.start, thread->scratch.size);
   __builtin_memset(static_cast<void*>(thread), 0, offsetof(Thread, next));
   thread->self = thread;
+  clear_returns(code_cache(lock), *thread);
   thread->serial = ++last_serial;
   thread->in_use = 1;
   return thread;

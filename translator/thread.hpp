@@ -81,6 +81,7 @@ struct Thread {
   std::uint32_t holds;  ///< The library's open regions.
 
   Thread* next;
+  alignas(THREAD_RETURNS) Address returns[256];  ///< See returns.hpp.
 
   Word* counters() { return pointer<Word>(address_of(this) + THREAD_COUNTERS); }
 };
@@ -96,7 +97,7 @@ static_assert(offsetof(Thread, registers) == THREAD_REGISTERS &&
               offsetof(Thread, signal_stack_size) == THREAD_SIGNAL_STACK_SIZE &&
               offsetof(Thread, self) == THREAD_SELF &&
               offsetof(Thread, program_gs) == THREAD_PROGRAM_GS &&
-              sizeof(Thread) <= THREAD_COUNTERS);
+              offsetof(Thread, returns) == THREAD_RETURNS && sizeof(Thread) <= THREAD_COUNTERS);
 
 /// A cleared Thread, or null if there is no memory. Those that have ended are used again, and
 /// none is ever unmapped.

@@ -14,6 +14,7 @@
 #define THREAD_SIGNAL_STACK_SIZE 192
 #define THREAD_SELF 200
 #define THREAD_PROGRAM_GS 208
+#define THREAD_RETURNS 2048
 #define THREAD_COUNTERS 4096
 
 // Values of THREAD_EXIT that name no exit of the code cache.

@@ -95,7 +95,8 @@ class Tracer {
     block_bytes_ += shape.length;
     cheap_to_count_ = cheap_to_count_ || frees_flags(shape);
     const bool full = block_bytes_ + Instruction::longest > Trace::most_block_bytes;
-    switch (shape.kind) {
+    // What follows a paired call is where its return lands.
+    switch (is_paired_call(shape) ? Kind::conditional : shape.kind) {
       case Kind::plain:
       case Kind::read_gs:
       case Kind::write_gs:

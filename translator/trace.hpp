@@ -23,6 +23,10 @@ bool frees_flags(const Shape& shape);
 /// Likewise, through a register that need not be saved.
 bool frees_register(const Shape& shape);
 
+inline bool is_paired_call(const Shape& shape) {
+  return process.pairs_returns && (shape.kind == Kind::call || shape.kind == Kind::indirect_call);
+}
+
 /// Empty if the first instruction cannot be translated. Its `kind` then says why.
 const Trace& trace_from(const Locked& lock, Address pc);
 

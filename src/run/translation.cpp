@@ -1,8 +1,10 @@
 #include "run/translation.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 
+#include "base/text.hpp"
 #include "engines/soft/escapes.hpp"
 #include "engines/soft/events.hpp"
 
@@ -13,6 +15,14 @@ using perf::ThreadCounts;
 using Scope = soft::LedgerReader::Scope;
 
 constexpr const char* never_on = "not counted: the target did not run while counting was on";
+
+/// Changes only the speed, and lets small tests run the code that is made for large programs.
+std::uint32_t large_program() {
+  const char* setting = std::getenv("PERFTALLY_LARGE_PROGRAM");
+  const auto blocks = setting != nullptr ? parse_unsigned(setting) : std::nullopt;
+  return static_cast<std::uint32_t>(std::min<std::uint64_t>(
+      blocks.value_or(translator::Ledger::usual_large_program), translator::slot_count));
+}
 
 Scope scope_of(const StatOptions& options) {
   if (options.per_thread) return Scope::each_thread;
@@ -61,6 +71,7 @@ Translation::Translation(soft::LedgerFile file, const events::Plan& plan,
       reaper_(file_, reader_),
       plan_(plan) {
   ledger().repeatable = options.repeatable;
+  ledger().large_program = large_program();
   ledger().names_wanted = options.per_thread;
 }
 

@@ -69,10 +69,13 @@ class Random : public Counted, public ::testing::WithParamInterface<unsigned> {
     const Ran expected = native(command);
     ASSERT_EQ(expected.status, status) << expected.err;
     ASSERT_FALSE(expected.out.empty());
-    const Ran ran = translated(command);
-    ASSERT_EQ(ran.status, status) << ran.err;
-    EXPECT_TRUE(ran.out == expected.out) << "the checksum or the data differ";
-    EXPECT_EQ(counted(), events);
+    for (const char* size : both_sizes) {
+      SCOPED_TRACE(size);
+      const Ran ran = translated(command, size);
+      ASSERT_EQ(ran.status, status) << ran.err;
+      EXPECT_TRUE(ran.out == expected.out) << "the checksum or the data differ";
+      EXPECT_EQ(counted(), events);
+    }
   }
 };
 
@@ -132,11 +135,16 @@ class Bare : public Counted {
 
     const std::string command =
         fmt::format("'{}' {} {:09} 000000001", program("bare"), scenario, rounds);
-    const Ran ran = translated(command);
-    EXPECT_EQ(ran.status, 0) << ran;
-    const Output output = parse(ran.out);
-    EXPECT_EQ(output.value, parse(native(command).out).value);
-    EXPECT_EQ(counted(), base + extra * output.extras) << output.extras << " extras";
+    const std::uint64_t value = parse(native(command).out).value;
+    Output output;
+    for (const char* size : both_sizes) {
+      SCOPED_TRACE(size);
+      const Ran ran = translated(command, size);
+      EXPECT_EQ(ran.status, 0) << ran;
+      output = parse(ran.out);
+      EXPECT_EQ(output.value, value);
+      EXPECT_EQ(counted(), base + extra * output.extras) << output.extras << " extras";
+    }
     return output;
   }
 };

@@ -23,6 +23,9 @@ class Translated : public Tool {
                command);
   }
 
+  /// For `env_options`: calls and returns are translated in another way in a large program.
+  static constexpr const char* both_sizes[] = {"", "PERFTALLY_LARGE_PROGRAM=0"};
+
   /// The counts of the last translated run. They must be exact and whole.
   Events counted() {
     const json saved = load();
