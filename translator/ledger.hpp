@@ -67,7 +67,7 @@ struct Ledger {
   static constexpr std::uint32_t most_pieces = 1 << 15;
   static constexpr std::uint64_t piece_size = std::uint64_t{slot_count} * 8;
   static constexpr std::uint32_t ended_per_wake = 16;
-  static constexpr std::uint32_t usual_large_program = 320 << 10;
+  static constexpr std::uint32_t usual_large_program = 160 << 10;
 
   static constexpr std::uint64_t offset_of(std::uint32_t index) { return (index + 1) * piece_size; }
 
