@@ -22,8 +22,8 @@ void recover_from_cache(Thread& thread, ucontext_t& context) {
     left -= step->size;
     pc += step->advance;
     for (unsigned event = 0; event < event_count; ++event) {
-      uncounted[event] +=
-          (step->completes >> event & 1) * (step->effect == Step::takes_back ? -1 : 1);
+      const int completed = step->completes >> event & 1;
+      uncounted[event] += step->effect == Step::takes_back ? -completed : completed;
       if (step->effect == Step::counts) uncounted[event] -= weight_of(next_to_count).of[event];
     }
     if (step->effect == Step::counts) ++next_to_count;
