@@ -2,7 +2,9 @@ if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   return()
 endif()
 
-add_executable(soft_scenarios scenarios.cpp)
+add_executable(soft_scenarios
+  scenarios/changing_code.cpp scenarios/counts.cpp scenarios/interruptions.cpp
+  scenarios/named_regions.cpp scenarios/scenario.cpp scenarios/threads.cpp)
 target_include_directories(soft_scenarios PRIVATE ${PROJECT_SOURCE_DIR})
 add_executable(soft_exact_c exact_c.c)
 add_executable(soft_mixed_flags mixed_flags.cpp $<TARGET_OBJECTS:soft_unoptimised>)
