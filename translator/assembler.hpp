@@ -88,6 +88,15 @@ class Assembler {
     return here() - 4;
   }
 
+  /// A jump of two bytes, over whatever is written until land() is given its result.
+  Address skip(std::uint8_t opcode) {
+    bytes(opcode, 0);
+    return here();
+  }
+  void land(Address skipped) const {
+    *pointer<std::uint8_t>(skipped - 1) = static_cast<std::uint8_t>(here() - skipped);
+  }
+
   void jump_near(Address target) {
     bytes(0xe9);
     dword(target - here() - 4);

@@ -55,10 +55,9 @@ void BranchTable::write_difference(Assembler& code, Address pc) {
 
 void BranchTable::write_test(Assembler& code, Address pc) {
   write_difference(code, pc);
-  code.bytes(0xe3, 0);  // jrcxz, over the jump
-  const Address skipped = code.here();
+  const Address meant = code.skip(0xe3);  // jrcxz
   code.patchable(0xe9);
-  *pointer<std::uint8_t>(skipped - 1) = static_cast<std::uint8_t>(code.here() - skipped);
+  code.land(meant);
 }
 
 void BranchTable::insert(Address pc, Address entry) {

@@ -60,15 +60,6 @@ class FragmentWriter : public Assembler {
     cache_.add_exit(reason, target, patchable(opcode...));
   }
 
-  /// A jump of two bytes, over whatever is written until land() is given its result.
-  Address skip(std::uint8_t opcode) {
-    bytes(opcode, 0);
-    return here();
-  }
-  void land(Address skipped) const {
-    *pointer<std::uint8_t>(skipped - 1) = static_cast<std::uint8_t>(here() - skipped);
-  }
-
   void finish() {
     mark();
     cache_.end_fragment(here());

@@ -11,6 +11,7 @@
 #include "translator/lifecycle.hpp"
 #include "translator/request.hpp"
 #include "translator/signal_actions.hpp"
+#include "translator/signals.hpp"
 #include "translator/switch.hpp"
 
 namespace perftally::translator {
@@ -92,9 +93,7 @@ void serve_request(Thread& thread) {
 
 void attach_thread(StackedState* state) {
   auto& request = *pointer<Request>(state->registers[rdi]);
-  const SignalSet all = ~SignalSet{0};
-  SignalSet mask = 0;
-  sys(SYS_rt_sigprocmask, SIG_BLOCK, &all, &mask, sizeof mask);
+  const SignalSet mask = block_all_signals();
   Thread* thread = prepare_thread(request);
   if (thread == nullptr) {
     sys(SYS_rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof mask);

@@ -115,12 +115,14 @@ Address on_signal(int signal, siginfo_t* info, ucontext_t* context, Address tram
   resume();
 }
 
-void hold_signals(Thread& thread) {
+SignalSet block_all_signals() {
   const SignalSet all = ~SignalSet{0};
   SignalSet before = 0;
   sys(SYS_rt_sigprocmask, SIG_BLOCK, &all, &before, sizeof all);
-  thread.deferred |= ~before;
+  return before;
 }
+
+void hold_signals(Thread& thread) { thread.deferred |= ~block_all_signals(); }
 
 void return_from_handler(Thread& thread) {
   const Address frame = thread.registers[rsp];

@@ -9,6 +9,9 @@
 
 namespace perftally::translator {
 
+/// Returns the mask as it was.
+SignalSet block_all_signals();
+
 /// Blocks all signals until resume(). Those that the program has not blocked become `deferred`.
 void hold_signals(Thread& thread);
 

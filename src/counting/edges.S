@@ -1,18 +1,6 @@
 // The assembly that every engine shares: the frame of measure(), and a function that does nothing.
 
-.macro function name
-  .balign 16
-  .globl \name
-  .hidden \name
-  .type \name, %function
-\name:
-  .cfi_startproc
-.endm
-
-.macro end name
-  .cfi_endproc
-  .size \name, . - \name
-.endm
+#include "base/function.inc"
 
   .text
 function perftally_do_nothing

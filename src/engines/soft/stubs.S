@@ -3,22 +3,9 @@
 // Another engine's edges run inside them, so that its clocks leave the reads out. Those take the
 // same path every time, and so only add to the bias.
 
+#include "base/function.inc"
 #include "engines/soft/stub_layout.h"
 #include "translator/request.hpp"
-
-.macro function name
-  .balign 16
-  .globl \name
-  .hidden \name
-  .type \name, %function
-\name:
-  .cfi_startproc
-.endm
-
-.macro end name
-  .cfi_endproc
-  .size \name, . - \name
-.endm
 
   .text
 #ifdef __x86_64__
