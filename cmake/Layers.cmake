@@ -24,12 +24,13 @@ if(NOT PERFTALLY_SANITIZE)
   set(perftally_defined LINKER:-z,defs)
 endif()
 
-# perftally_layer(NAME SOURCES file... [USES target...] [PRIVATE target...])
+# perftally_layer(NAME SOURCES pattern... [USES target...] [PRIVATE target...])
 # One folder of src/, built as the static library perftally_NAME.
 function(perftally_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;USES;PRIVATE")
   set(target perftally_${name})
-  add_library(${target} STATIC ${layer_SOURCES})
+  file(GLOB sources CONFIGURE_DEPENDS ${layer_SOURCES})
+  add_library(${target} STATIC ${sources})
   target_link_libraries(${target} PUBLIC ${layer_USES} PRIVATE ${layer_PRIVATE})
   target_include_directories(${target}
     PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})

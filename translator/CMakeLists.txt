@@ -14,17 +14,9 @@ if(NOT PERFTALLY_ZYDIS_HEADERS)
   message(FATAL_ERROR "Zydis 4 is missing. Run scripts/setup build, or install libzydis-dev.")
 endif()
 
-add_executable(perftally_translator
-  switch.S libc.S
-  accounts.cpp addresses.cpp branch_table.cpp classifier.cpp code_cache.cpp code_check.cpp
-  code_map.cpp decoder.cpp dispatch.cpp elf.cpp emitter.cpp exec.cpp handover.cpp ledger_writer.cpp
-  lifecycle.cpp loader.cpp memory.cpp memory_calls.cpp memory_model.cpp models.cpp only_in.cpp
-  operands.cpp own_executable.cpp predictor.cpp probes.cpp process.cpp program_file.cpp
-  randomness.cpp range_set.cpp recovery.cpp requests.cpp returns.cpp signal_actions.cpp
-  signals.cpp system_calls.cpp thread.cpp trace.cpp zydis.cpp)
-target_sources(perftally_translator PRIVATE module_map.cpp outline_writer.cpp)
-target_sources(perftally_translator PRIVATE pmu/books.cpp pmu/calls.cpp pmu/descriptors.cpp
-  pmu/encodings.cpp pmu/family.cpp pmu/opening.cpp pmu/pages.cpp pmu/reading.cpp pmu/sysfs.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.S *.cpp */*.cpp)
+list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/elsewhere.cpp)
+add_executable(perftally_translator ${sources})
 target_include_directories(perftally_translator
   PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(perftally_translator SYSTEM PRIVATE ${PERFTALLY_ZYDIS_HEADERS})

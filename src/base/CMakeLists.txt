@@ -1,1 +1,1 @@
-perftally_layer(base SOURCES count.cpp result.cpp text.cpp USES fmt::fmt)
+perftally_layer(base SOURCES *.cpp USES fmt::fmt)

@@ -1,10 +1,6 @@
-perftally_layer(soft
-  SOURCES
-    cancellation.cpp escapes.cpp events.cpp geometry.cpp image.cpp ledger_file.cpp
-    ledger_reader.cpp ledger_reaper.cpp loader.cpp meter.cpp region_reader.cpp stubs.S support.cpp
+perftally_layer(soft SOURCES *.cpp *.S
   USES perftally_perf perftally_launch
   PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
-target_sources(perftally_soft PRIVATE atlas_reader.cpp block_index.cpp)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   # By its full name: the translator depends on the layout of this version's structures.

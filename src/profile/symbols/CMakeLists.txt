@@ -1,9 +1,4 @@
-perftally_layer(symbols
-  SOURCES
-    data_source.cpp debug_info.cpp demangle.cpp elf_file.cpp elf_symbols.cpp elfutils.cpp
-    file_image.cpp file_search.cpp frame_rules.cpp jit_image.cpp kallsyms.cpp kernel_space.cpp
-    problems.cpp processes.cpp sites.cpp stack_walker.cpp symbol_table.cpp symbolizer.cpp
-    user_images.cpp
+perftally_layer(symbols SOURCES *.cpp
   USES perftally_perfdata
   PRIVATE ${CMAKE_DL_LIBS})
 
