@@ -85,6 +85,16 @@ std::string group_digits(double number, int decimals) {
   return with_commas(fmt::format("{:.{}f}", number, decimals));
 }
 
+std::string byte_size(std::uint64_t bytes) {
+  const char* unit = "bytes";
+  for (const char* larger : {"KiB", "MiB", "GiB"}) {
+    if (bytes == 0 || bytes % 1024 != 0) break;
+    bytes /= 1024;
+    unit = larger;
+  }
+  return fmt::format("{} {}", group_digits(bytes), unit);
+}
+
 std::size_t character_length(std::string_view bytes) {
   const auto at = [&](std::size_t index) { return static_cast<unsigned char>(bytes[index]); };
   if (at(0) < 0x80) return 1;

@@ -30,6 +30,8 @@ std::optional<double> parse_double(std::string_view text);
 std::string group_digits(std::uint64_t number);
 /// 1234.5 as "1,234.50" with two decimals.
 std::string group_digits(double number, int decimals);
+/// 3145728 as "3 MiB": in the largest unit that divides it.
+std::string byte_size(std::uint64_t bytes);
 
 /// `text` with control characters spelled out, so that it cannot drive a terminal.
 std::string printable(std::string_view text);

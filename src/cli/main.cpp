@@ -6,7 +6,9 @@
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/out_of_memory.hpp"
 #include "events/suggest.hpp"
+#include "run/child.hpp"
 
 namespace perftally::cli {
 namespace {
@@ -15,13 +17,15 @@ struct Command {
   std::string_view name;
   std::string_view summary;
   int (*run)(std::span<char*>);
+  int failure = exit_failure;  ///< Its status when we fail, and not a program that it runs.
 };
 
 constexpr Command commands[] = {
-    {"stat", "count a command, or running processes", stat_command},
+    {"stat", "count a command, or running processes", stat_command, run::exit_own_failure},
     {"compare", "say how counts changed between commands or saved results", compare_command},
-    {"run", "give a program that counts for itself a PMU", run_command},
-    {"record", "sample a command, or running processes, into perf.data", record_command},
+    {"run", "give a program that counts for itself a PMU", run_command, run::exit_own_failure},
+    {"record", "sample a command, or running processes, into perf.data", record_command,
+     run::exit_own_failure},
     {"report", "show where the samples of a perf.data file fell", report_command},
     {"script", "print the samples of a perf.data file, one by one", script_command},
     {"metrics", "evaluate metrics from counts that were saved", metrics_command},
@@ -59,7 +63,8 @@ int dispatch(std::span<char*> arguments) {
 
   std::vector<std::string> names;
   for (const Command& command : commands) {
-    if (command.name == name) return command.run(arguments.subspan(1));
+    if (command.name == name)
+      return run_within_memory([&] { return command.run(arguments.subspan(1)); }, command.failure);
     names.emplace_back(command.name);
   }
   constexpr const char* otherwise = "see `perftally --help`, or try `perftally stat -- ls`";

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -60,19 +61,44 @@ Result<std::string> read_file(const std::string& path, std::size_t limit) {
   const Descriptor file{open(path.c_str(), O_RDONLY | O_CLOEXEC)};
   if (!file) return failure();
 
+  const auto too_large = [&] {
+    return Error{.code = Errc::invalid_argument,
+                 .cause = fmt::format("{} is larger than the limit of {}", path, byte_size(limit)),
+                 .fix = "check that it is the right file"};
+  };
   std::string text;
+  // Pipes have no size, and the kernel's files give 0 or a page whatever they hold.
+  constexpr off_t largest_page = 64 << 10;
+  if (struct stat status{}; fstat(file.get(), &status) == 0 && status.st_size > largest_page) {
+    if (static_cast<std::size_t>(status.st_size) > limit) return too_large();
+    text.reserve(static_cast<std::size_t>(status.st_size));
+  }
   std::array<char, 16384> block;
   for (;;) {
     const ssize_t size = TEMP_FAILURE_RETRY(::read(file.get(), block.data(), block.size()));
     if (size < 0) return failure();
     if (size == 0) return text;
+    if (text.size() + static_cast<std::size_t>(size) > limit) return too_large();
     text.append(block.data(), static_cast<std::size_t>(size));
-    if (text.size() > limit) {
-      return Error{.code = Errc::invalid_argument,
-                   .cause = fmt::format("{} is larger than {} bytes", path, limit),
-                   .fix = "check that it is the right file"};
-    }
   }
+}
+
+Result<std::string> read_text(const std::string& path, std::size_t limit) {
+  auto text = read_file(path, limit);
+  PERFTALLY_TRY(text);
+  if (text->substr(0, 4).find_first_of({'\0', '\xff'}) != std::string::npos) {
+    return Error{Errc::invalid_argument, fmt::format("{} is not in UTF-8", path),
+                 "if it is UTF-16, convert it: iconv -f UTF-16 -t UTF-8"};
+  }
+  if (text->starts_with("\xef\xbb\xbf")) text->erase(0, 3);
+  char* kept = text->data();
+  char previous = 0;
+  for (const char c : *text) {
+    if (c != '\n' || previous != '\r') *kept++ = c == '\r' ? '\n' : c;
+    previous = c;
+  }
+  text->resize(static_cast<std::size_t>(kept - text->data()));
+  return text;
 }
 
 }  // namespace perftally::os

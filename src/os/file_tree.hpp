@@ -35,7 +35,11 @@ class FileTree {
   std::string root_;
 };
 
-/// The whole of a file or pipe. More than `limit` bytes is an error.
+/// The whole of a file or pipe. More than `limit` bytes is an error that names the limit.
 Result<std::string> read_file(const std::string& path, std::size_t limit = std::size_t{64} << 20);
+
+/// The same for a text in UTF-8 that a user brings: without a byte-order mark, and with "\n" at
+/// the ends of its lines.
+Result<std::string> read_text(const std::string& path, std::size_t limit);
 
 }  // namespace perftally::os

@@ -1,17 +1,17 @@
 #include "run/saved_result.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <numeric>
 
-#include "base/text.hpp"
+#include "base/json.hpp"
 #include "os/file_tree.hpp"
-#include "run/json_node.hpp"
 
 namespace perftally::run {
 namespace {
 
 constexpr std::size_t largest_file = std::size_t{512} << 20;
-constexpr int deepest_nesting = 64;
 constexpr int largest_int = std::numeric_limits<int>::max();
 
 constexpr const char* name_a_saved_file =
@@ -55,8 +55,8 @@ EventLabel read_label(const JsonNode& row) {
                    .engine = engine_named(row["engine"].maybe_text().value_or(""))};
   label.counted_as = row["counted_as"].maybe_text().value_or(label.event);
   if (const JsonNode scale = row["scale"]) {
-    scale.expect(scale.json().is_number() && scale.json() > 0, "a number above 0");
-    label.scale = scale.json().get<double>();
+    scale.expect(scale.is_number() && scale.number() > 0, "a number above 0");
+    label.scale = scale.number();
   }
   return label;
 }
@@ -79,7 +79,7 @@ Measurement read_measurement(const JsonNode& row, Flags flags) {
 
 /// A core or a socket, by name or by number.
 std::optional<std::string> read_place(const JsonNode& node) {
-  return node.json().is_number() ? std::to_string(node.whole()) : node.maybe_text();
+  return node.is_number() ? std::to_string(node.whole()) : node.maybe_text();
 }
 
 /// Indices into the `sources` of a merged result. Null stands for all of them.
@@ -157,15 +157,16 @@ Source read_source(const JsonNode& node, Source source) {
 FunctionCounts read_function(const JsonNode& node) {
   FunctionCounts function{.name = node["name"].text(), .module = node["module"].text()};
   const JsonNode counts = node["counts"];
-  counts.expect(counts.json().is_object(), "an object");
-  for (const auto& item : counts.json().items())
-    function.counts[item.key()] = counts[item.key().c_str()].whole();
+  counts.expect(counts.is(JsonKind::object), "an object");
+  counts.each_member([&](std::string_view event, const JsonNode& count) {
+    count.expect(function.counts.emplace(event, count.whole()).second, "there once");
+  });
   return function;
 }
 
 void read_counts(SavedResult& result, const JsonNode& root) {
   const std::size_t sources = result.merged.size();
-  root["counts"].expect(root["counts"].json().is_array(), "a list");
+  root["counts"].expect(root["counts"].is(JsonKind::list), "a list");
   std::vector<SavedRow> counts = read_rows(root["counts"], sources);
   const auto is_whole = [](const SavedRow& row) { return row.position == SavedPosition{}; };
   if (const JsonNode total = root["total"]; total || !std::ranges::all_of(counts, is_whole)) {
@@ -189,12 +190,9 @@ SavedResult read_result(const JsonNode& root, const std::string& path) {
       .source = read_source(root, {.file = path}),
       .translated = std::ranges::count(texts(root["elapsed_flags"]), "perturbed") > 0,
       .notes = texts(root["notes"])};
-  if (const JsonNode controls = root["controls"]) {
-    controls.expect(controls.json().is_object(), "an object");
-    for (const auto& item : controls.json().items()) {
-      if (item.value().is_string()) result.controls[item.key()] = item.value().get<std::string>();
-    }
-  }
+  root["controls"].each_member([&](std::string_view key, const JsonNode& value) {
+    if (value.is(JsonKind::string)) result.controls[std::string{key}] = value.text();
+  });
   if (const JsonNode environment = root["environment"])
     result.passed_variables = texts(environment["passed"]);
   result.merged = root["merged"].list([&](const JsonNode& node) {
@@ -212,65 +210,29 @@ SavedResult read_result(const JsonNode& root, const std::string& path) {
   return result;
 }
 
-/// The parser takes any depth, but copying or printing what it made would overflow the stack.
-bool nests_too_deeply(std::string_view text) {
-  std::int64_t depth = 0;
-  bool in_string = false;
-  for (std::size_t at = 0; at < text.size() && depth <= deepest_nesting; ++at) {
-    if (text[at] == '"') in_string = !in_string;
-    if (in_string) {
-      at += text[at] == '\\' ? 1 : 0;
-    } else if (text[at] == '[' || text[at] == '{') {
-      ++depth;
-    } else if (text[at] == ']' || text[at] == '}') {
-      --depth;
-    }
-  }
-  return depth > deepest_nesting;
-}
-
 Error bad_file(const std::string& path, std::string_view cause, std::string fix) {
   return {Errc::invalid_argument, fmt::format("{} {}", path, cause), std::move(fix)};
-}
-
-Error syntax_error(const std::string& path, std::string_view text, std::size_t byte) {
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
-    return bad_file(path, "is not in UTF-8", "convert it: iconv -f UTF-16 -t UTF-8");
-  if (byte > text.size())
-    return bad_file(path, "is cut short", "copy the whole file, or save it again");
-  const auto line = 1 + std::ranges::count(text.substr(0, byte - 1), '\n');
-  return bad_file(path, fmt::format("is not one JSON object in UTF-8: see line {}", line),
-                  name_a_saved_file);
-}
-
-Result<nlohmann::json> parse(const std::string& path, std::string_view text) {
-  if (trim(text).empty()) return bad_file(path, "is empty", name_a_saved_file);
-  if (nests_too_deeply(text))
-    return bad_file(path, "is nested too deeply for a saved result", name_a_saved_file);
-  try {
-    return nlohmann::json::parse(text);
-  } catch (const nlohmann::json::parse_error& error) {
-    return syntax_error(path, text, error.byte);
-  } catch (const nlohmann::json::out_of_range&) {
-    return bad_file(path, "holds a number that is too large", save_again);
-  }
 }
 
 }  // namespace
 
 Result<SavedResult> read_saved_result(const std::string& path) {
-  const auto text = os::read_file(path, largest_file);
+  auto text = os::read_text(path, largest_file);
   PERFTALLY_TRY(text);
-  return parse_saved_result(path, *text);
+  return parse_saved_result(path, std::move(*text));
 }
 
-Result<SavedResult> parse_saved_result(const std::string& path, std::string_view text) {
-  const auto json = parse(path, text);
-  PERFTALLY_TRY(json);
-  if (!json->contains("format"))
-    return bad_file(path, "is not a saved result: it has no `format`", name_a_saved_file);
+Result<SavedResult> parse_saved_result(const std::string& path, std::string text) {
+  const auto document = JsonDocument::parse(text);
+  std::string{}.swap(text);  // Frees its memory for the rows.
+  if (!document) {
+    const Error& error = document.error();
+    return bad_file(path, error.cause, error.fix.empty() ? name_a_saved_file : error.fix);
+  }
   try {
-    const JsonNode root{*json};
+    const JsonNode root = document->root();
+    if (!root.is(JsonKind::object) || !root["format"])
+      return bad_file(path, "is not a saved result: it has no `format`", name_a_saved_file);
     const std::uint64_t format = root["format"].whole();
     if (format > saved_format) {
       return bad_file(path, fmt::format("has format {}, and this version reads 1", format),

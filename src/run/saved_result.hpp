@@ -94,6 +94,6 @@ struct SavedResult {
 /// Any result of format 1. The error names the file, and the place in it.
 Result<SavedResult> read_saved_result(const std::string& path);
 /// The same, of a file that has been read.
-Result<SavedResult> parse_saved_result(const std::string& path, std::string_view text);
+Result<SavedResult> parse_saved_result(const std::string& path, std::string text);
 
 }  // namespace perftally::run

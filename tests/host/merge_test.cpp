@@ -359,7 +359,7 @@ TEST_F(Merge, ABadFileIsNamedWithTheCause) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {" \n", "is empty"},
       {start + "[{\"eve", "is cut short"},
-      {"{}\n{}\n", "is not one JSON object in UTF-8: see line 2"},
+      {"{}\n{}\n", "is not one JSON value in UTF-8: see line 2"},
       {"\xff\xfe{", "is not in UTF-8"},
       {"[1]", "is not a saved result"},
       {R"({"format": 2})", "has format 2"},

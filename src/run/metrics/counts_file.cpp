@@ -37,30 +37,19 @@ CountsFile of_saved(const SavedResult& saved) {
   return {.parts = std::move(parts.all), .cpu_id = saved.source.machine.id};
 }
 
-void unify_line_ends(std::string& text) {
-  if (text.find('\n') == std::string_view::npos) std::ranges::replace(text, '\r', '\n');
-  std::erase(text, '\r');
-}
-
 }  // namespace
 
 Result<CountsFile> read_counts_file(const std::string& path) {
-  auto text = os::read_file(path == "-" ? "/dev/stdin" : path, largest_counts_file);
+  auto text = os::read_text(path == "-" ? "/dev/stdin" : path, largest_counts_file);
   PERFTALLY_TRY(text);
   if (text->starts_with("PERFILE2")) {
     return Error{Errc::invalid_argument, fmt::format("{} holds samples, not counts", path),
                  "read it with `perftally report`"};
   }
-  if (text->substr(0, 4).find('\0') != std::string_view::npos) {
-    return Error{Errc::invalid_argument, fmt::format("{} is not text in UTF-8", path),
-                 "if it is UTF-16, convert it: iconv -f UTF-16 -t UTF-8"};
-  }
-  if (text->starts_with("\xef\xbb\xbf")) text->erase(0, 3);
-  unify_line_ends(*text);
 
   CountsFile file;
   if (trim(*text).starts_with('{') && text->find("\"counter-value\"") == std::string_view::npos) {
-    const auto saved = parse_saved_result(path, *text);
+    const auto saved = parse_saved_result(path, std::move(*text));
     PERFTALLY_TRY(saved);
     file = of_saved(*saved);
   } else {

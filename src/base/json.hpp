@@ -1,0 +1,97 @@
+// Reads JSON that a user brings, and so may hold anything.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.hpp"
+
+namespace perftally {
+
+/// Says where a document is wrong, and how.
+struct WrongJson : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+enum class JsonKind : char { null, boolean, whole, real, string, list, object };
+
+/// A value in a JsonDocument, which must outlive it. A missing key reads as null.
+/// An accessor throws WrongJson if the value is of another kind.
+class JsonNode {
+ public:
+  [[nodiscard]] JsonKind kind() const;
+  [[nodiscard]] bool is(JsonKind wanted) const { return kind() == wanted; }
+  [[nodiscard]] bool is_number() const { return is(JsonKind::whole) || is(JsonKind::real); }
+  explicit operator bool() const { return !is(JsonKind::null); }
+
+  /// Searches the members one by one. A key that is there twice is an error.
+  JsonNode operator[](std::string_view key) const;
+
+  [[nodiscard]] bool boolean() const;
+  /// Never through a double, which would round it.
+  [[nodiscard]] std::uint64_t whole(
+      std::uint64_t most = std::numeric_limits<std::uint64_t>::max()) const;
+  [[nodiscard]] double number() const;
+  /// Lives as long as the document.
+  [[nodiscard]] std::string_view view() const;
+  [[nodiscard]] std::string text() const { return std::string{view()}; }
+
+  [[nodiscard]] std::optional<std::string> maybe_text() const {
+    return *this ? std::optional{text()} : std::nullopt;
+  }
+  [[nodiscard]] std::optional<std::uint64_t> maybe_whole() const {
+    return *this ? std::optional{whole()} : std::nullopt;
+  }
+
+  /// Null has no items and no members.
+  void each_item(const std::function<void(const JsonNode&)>& visit) const;
+  void each_member(const std::function<void(std::string_view, const JsonNode&)>& visit) const;
+
+  /// What `read` makes of each item.
+  template <class Read>
+  [[nodiscard]] auto list(const Read& read) const {
+    std::vector<std::invoke_result_t<Read, const JsonNode&>> items;
+    each_item([&](const JsonNode& item) { items.push_back(std::invoke(read, item)); });
+    items.shrink_to_fit();
+    return items;
+  }
+
+  /// Unless it `holds`, throws ".counts[2].value should be `what`, and is ...".
+  void expect(bool holds, std::string_view what) const;
+
+ private:
+  friend class JsonDocument;
+  JsonNode(const char* root, const char* at, std::string missing = {})
+      : root_(root), at_(at), missing_(std::move(missing)) {}
+
+  [[nodiscard]] std::string path() const;
+  [[nodiscard]] std::string shown() const;
+
+  const char* root_;
+  const char* at_;
+  std::string missing_;  ///< For a missing key, the path to it from the value `at_`.
+};
+
+/// A parsed text. Its values are packed end to end, in about as many bytes as the text has.
+class JsonDocument {
+ public:
+  static constexpr std::size_t most_bytes = std::size_t{1} << 30;
+  static constexpr std::size_t most_depth = 64;
+  static constexpr std::size_t most_items = 10'000'000;  ///< In one list or object.
+
+  /// The error's cause is meant to follow the file's name: "is cut short".
+  static Result<JsonDocument> parse(std::string_view text);
+
+  [[nodiscard]] JsonNode root() const { return {packed_.data(), packed_.data()}; }
+
+ private:
+  std::vector<char> packed_;
+};
+
+}  // namespace perftally
