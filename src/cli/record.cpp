@@ -78,6 +78,8 @@ std::vector<Flag> sample_flags(sampling::Request& request) {
       {'j', "branch-filter", "KINDS", "only these, such as any_call,u",
        parsed<Number>(request.branches, sampling::parse_branch_filter)},
       {0, "sample-cpu", nullptr, "record each sample's CPU", set(request.cpu)},
+      {'k', "clockid", "CLOCK", "the clock of the samples' times (default: monotonic)",
+       parsed<clockid_t>(request.clock, sampling::parse_clock)},
       {'m', "mmap-pages", "SIZE", "each ring buffer's pages, or its size, such as 8M",
        parsed<std::size_t>(request.ring_pages, sampling::parse_ring_pages)},
   };

@@ -36,6 +36,13 @@ struct Recording {
   std::vector<std::string> command_line;
   std::vector<BuildId> build_ids;
   std::optional<std::time_t> written;  ///< When its file last changed. A pipe has no such time.
+
+  /// The clock of the records' times, such as CLOCK_MONOTONIC. Empty for the kernel's own perf
+  /// clock, which programs cannot read.
+  [[nodiscard]] std::optional<clockid_t> clock() const {
+    if (events.empty() || !events.front().attributes.use_clockid) return {};
+    return events.front().attributes.clockid;
+  }
 };
 
 }  // namespace perftally::perfdata

@@ -115,6 +115,8 @@ perf_event_attr attributes_of(const Plan& plan, std::size_t index) {
   attributes.sample_type = common_fields(plan);
   attributes.read_format = read_format(plan);
   attributes.sample_id_all = true;
+  attributes.use_clockid = plan.clock != perf_clock;
+  if (attributes.use_clockid) attributes.clockid = plan.clock;
   // It wakes us at half a ring either way, but now skips a test of wakeup_events in each sample.
   attributes.watermark = true;
   // Newer kernels take a call chain as a wish to see the kernel, unless told otherwise.

@@ -112,8 +112,15 @@ class Opener {
     counting.sample_period = 0;
     counting.freq = false;
 
+    perf_event_attr monotonic = attributes;
+    monotonic.clockid = CLOCK_MONOTONIC;
+
     Error why;
-    if (event.leader != index && opens(attributes)) {
+    if (attributes.use_clockid && attributes.clockid != CLOCK_MONOTONIC && errno_value == EINVAL &&
+        !opens(attributes) && opens(monotonic)) {
+      why = {Errc::unsupported, "its interrupt is an NMI, in which this clock cannot be read",
+             "use -k monotonic or -k monotonic_raw"};
+    } else if (event.leader != index && opens(attributes)) {
       why = {Errc::unsupported, "the kernel takes it alone, but not in this group",
              "put fewer events in the group, and a hardware event first"};
     } else if (attributes.branch_sample_type != 0 && opens(no_branches)) {

@@ -76,6 +76,7 @@ class Planner {
     choose_frequency();
     share_precision();
     share_ibs();
+    choose_clock();
     choose_tracker();
     warn_of_lost_overflows();
     return std::move(plan_);
@@ -298,6 +299,18 @@ class Planner {
     leader.encoding.config = auxiliary_event;
     leader.encoding.config1 = 0;
     members.insert(first, std::move(leader));
+  }
+
+  /// JIT compilers stamp their jitdump files with CLOCK_MONOTONIC. But a PEBS record's time can
+  /// only be converted to the perf clock, so any other clock costs an interrupt for each sample.
+  void choose_clock() {
+    const Request& request = plan_.request;
+    const auto can_be_batched = [&](const PlannedEvent& event) {
+      return plan_.mechanism(event) == "PEBS" && event.period != 0 && !event.reads_group &&
+             request.call_graph.method == CallGraph::none && request.branches == 0;
+    };
+    const bool large_pebs = std::ranges::any_of(plan_.events, can_be_batched);
+    plan_.clock = request.clock.value_or(large_pebs ? perf_clock : CLOCK_MONOTONIC);
   }
 
   void choose_tracker() {

@@ -50,6 +50,7 @@ struct Plan {
   /// Its bit, on arm64. A leaf function makes no frame there, and only this names its caller.
   std::uint64_t link_register = 0;
   std::uint64_t frequency = 0;
+  clockid_t clock = perf_clock;  ///< Events that share a ring must share their clock too.
   std::vector<PlannedEvent> events;
   std::size_t tracker = 0;  ///< The event that brings the records of mappings and threads.
   std::vector<std::string> notes;

@@ -38,6 +38,24 @@ constexpr BranchFilter branch_filters[] = {
     {"hw_index", PERF_SAMPLE_BRANCH_HW_INDEX},
 };
 
+struct ClockName {
+  std::string_view name;
+  clockid_t clock;
+};
+
+constexpr ClockName clock_names[] = {
+    {"monotonic", CLOCK_MONOTONIC},
+    {"mono", CLOCK_MONOTONIC},
+    {"monotonic_raw", CLOCK_MONOTONIC_RAW},
+    {"raw", CLOCK_MONOTONIC_RAW},
+    {"realtime", CLOCK_REALTIME},
+    {"real", CLOCK_REALTIME},
+    {"boottime", CLOCK_BOOTTIME},
+    {"boot", CLOCK_BOOTTIME},
+    {"tai", CLOCK_TAI},
+    {"perf", perf_clock},
+};
+
 Error cannot_use(std::string_view text, std::string fix) {
   return {Errc::invalid_argument, fmt::format("cannot use '{}'", text), std::move(fix)};
 }
@@ -109,6 +127,15 @@ Result<std::size_t> parse_ring_pages(std::string_view text) {
     return cannot_use(text, "give a number of pages, or a size such as 512K or 8M, up to 4G");
   }
   return (number * unit + page - 1) / page;
+}
+
+Result<clockid_t> parse_clock(std::string_view text) {
+  const std::string word = lowercase(text);
+  for (const auto& [name, clock] : clock_names) {
+    if (word == name || word == fmt::format("clock_{}", name)) return clock;
+    if (clock != perf_clock && word == std::to_string(clock)) return clock;
+  }
+  return cannot_use(text, "give monotonic, monotonic_raw, realtime, boottime, tai or perf");
 }
 
 }  // namespace perftally::sampling

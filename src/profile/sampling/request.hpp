@@ -4,6 +4,8 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <ctime>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +16,8 @@
 namespace perftally::sampling {
 
 constexpr std::uint64_t highest_frequency = UINT64_MAX;
+/// The kernel's own clock for samples, which has no clockid.
+constexpr clockid_t perf_clock = -1;
 
 struct CallGraph {
   enum Method { none, frame_pointers, dwarf, lbr };
@@ -34,8 +38,9 @@ struct Request {
   bool address = false;  ///< And the data's source.
   bool latency = false;
   bool cpu = false;
-  std::uint64_t branches = 0;  ///< PERF_SAMPLE_BRANCH_* bits.
-  std::size_t ring_pages = 0;  ///< 0: as suits the size of a sample.
+  std::uint64_t branches = 0;      ///< PERF_SAMPLE_BRANCH_* bits.
+  std::size_t ring_pages = 0;      ///< 0: as suits the size of a sample.
+  std::optional<clockid_t> clock;  ///< Empty: CLOCK_MONOTONIC, unless that rules out large PEBS.
 };
 
 struct Target {
@@ -58,5 +63,7 @@ Result<std::uint64_t> parse_registers(std::string_view text, std::string_view ar
 Result<std::uint64_t> parse_branch_filter(std::string_view text);
 /// A number of pages, or a size such as "8M".
 Result<std::size_t> parse_ring_pages(std::string_view text);
+/// perf's names, such as "mono" or "CLOCK_MONOTONIC_RAW"; a clock's number; or "perf".
+Result<clockid_t> parse_clock(std::string_view text);
 
 }  // namespace perftally::sampling
