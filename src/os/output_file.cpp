@@ -28,6 +28,8 @@ std::optional<int> own_descriptor(std::string_view path) {
   return std::nullopt;
 }
 
+std::string stale_name(const fs::path& destination) { return destination.string() + ".stale"; }
+
 /// A new file beside the destination, which is removed unless it takes the destination's place.
 class Draft {
  public:
@@ -50,7 +52,8 @@ class Draft {
       file_ = Descriptor{open(name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
       if (!file_ && errno != EEXIST) return errno;
     }
-    if (replaces) fchmod(file_.get(), old.st_mode & 0777);
+    if (replaces || stat(stale_name(destination_).c_str(), &old) == 0)
+      fchmod(file_.get(), old.st_mode & 0777);
     return 0;
   }
 
@@ -139,7 +142,19 @@ Result<void> replace_file(const std::string& path, std::string_view text) {
   if (const int error = draft.create()) return cannot_write(error, path);
   PERFTALLY_TRY(write_all(draft.descriptor(), text, path));
   if (const int error = draft.commit()) return cannot_write(error, path);
+  unlink(stale_name(destination_of(path)).c_str());
   return {};
+}
+
+std::optional<std::string> set_aside(const std::string& path) {
+  if (path.empty() || is_stream(path)) return std::nullopt;
+  const fs::path destination = destination_of(path);
+  const std::string stale = stale_name(destination);
+  std::error_code missing;
+  if (!fs::is_regular_file(destination, missing) || access(destination.c_str(), W_OK) != 0 ||
+      rename(destination.c_str(), stale.c_str()) != 0)
+    return std::nullopt;
+  return stale;
 }
 
 bool same_file(const std::string& a, const std::string& b) {

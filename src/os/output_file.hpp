@@ -1,6 +1,7 @@
 // Writing files so that a failure is noticed, and loses nothing.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -29,6 +30,10 @@ Result<void> check_replaceable(const std::string& path);
 /// Afterwards the file holds all of `text`, or what it held before.
 /// A stream cannot be replaced, so it is simply written to.
 Result<void> replace_file(const std::string& path, std::string_view text);
+
+/// Renames an earlier run's file to PATH.stale, and returns that name. Nobody then takes it for
+/// this run's, however this run ends. replace_file removes it once the new file is in place.
+std::optional<std::string> set_aside(const std::string& path);
 
 /// Whether two paths lead to one regular file, or would once it is made.
 bool same_file(const std::string& a, const std::string& b);
