@@ -2,6 +2,7 @@
 
 #include "translator/ledger_writer.hpp"
 #include "translator/outline_writer.hpp"
+#include "translator/pause.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -110,6 +111,7 @@ Tally tally_of_process(const Locked& lock) {
 void close_account(const Locked& lock, Thread& thread) {
   if (process_is_read && !thread.shares_only_memory) of_ended_threads.add(tally_of(lock, thread));
   thread.closed = true;
+  free_stand_in(lock, thread);
   sign_sheet(thread);
   end_sheet(thread.sheet);
   thread.sheet = {};

@@ -10,6 +10,7 @@
 #include "translator/models.hpp"
 #include "translator/only_in.hpp"
 #include "translator/outline_writer.hpp"
+#include "translator/pause.hpp"
 #include "translator/pmu/pages.hpp"
 #include "translator/requests.hpp"
 #include "translator/signal_actions.hpp"
@@ -154,9 +155,10 @@ void continue_translated(Thread& thread) {
   code_cache().aim(thread, code_cache().branch_table().chain_of(thread.pc));
 }
 
-void continue_natively(Thread& thread) {
-  hold_signals(thread);
-  leave_cache(thread);
+void continue_natively(Thread& caller) {
+  hold_signals(caller);
+  leave_cache(caller);
+  Thread& thread = end_pause(caller);
   process.has_native_threads = true;
   {
     const Locked lock;

@@ -66,6 +66,7 @@ void write_exit_check(FragmentWriter& code) {
 void enter_function(Thread& thread) {
   thread.outside = 0;
   thread.call_stack = thread.registers[rsp];
+  if (thread.stands_in_for != nullptr) return;
   if (!process.ledger->entries.entered) process.ledger->entries.entered = true;
 }
 

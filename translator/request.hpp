@@ -22,17 +22,25 @@ struct Request {
     read_process,  ///< Only where `launched`. Threads that ended before the first are left out.
     hold,          ///< In a thread that is translated already, takes the place of `attach`.
     release,       ///< Undoes an `attach` or `hold`. After the last, the thread runs natively.
+    nothing,       ///< For a request that only pauses or resumes.
   };
+  /// What a paused thread runs is in no count: not in a read, and not in the totals of `stat`.
+  /// Signals wait until it resumes. A fault, a new thread or process, an exec and the last
+  /// `release` all end the pause.
+  enum Pausing : std::uint32_t { unchanged, pause, resume };
+
   Kind kind;
+  Pausing pausing;      ///< Of any kind of request. A read gives the same with or without it.
   const char* decoder;  ///< The path of Zydis's shared library.
 
   const char* single_threaded;  ///< For a read: points to 0 if the process has had other threads.
 
   /// Set to 1 by whatever serves the request. If it stays 0, the thread is running natively.
   std::uint32_t served;
-  std::uint32_t launched;  ///< 1 if `stat` launched the process: all of it is always translated.
-  std::uint32_t models;    ///< For a read: a bit for each modelled Event that is wanted.
-  std::int32_t error;      ///< Of `attach`: an errno.
+  std::uint32_t launched;    ///< 1 if `stat` launched the process: all of it is always translated.
+  std::uint32_t was_paused;  ///< 1 if the thread was paused when it made the request.
+  std::uint32_t models;      ///< For a read: a bit for each modelled Event that is wanted.
+  std::int32_t error;        ///< Of `attach`: an errno.
 
   // The answers to a read. Only the differences between two reads mean anything, and only if the
   // thread was translated all the time between them.

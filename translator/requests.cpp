@@ -10,6 +10,7 @@
 #include "translator/dispatch.hpp"
 #include "translator/lifecycle.hpp"
 #include "translator/models.hpp"
+#include "translator/pause.hpp"
 #include "translator/request.hpp"
 #include "translator/signal_actions.hpp"
 #include "translator/signals.hpp"
@@ -82,18 +83,21 @@ Thread* prepare_thread(Request& request) {
 
 }  // namespace
 
-void serve_request(Thread& thread) {
-  auto& request = *pointer<Request>(thread.registers[rdi]);
+void serve_request(Thread& caller) {
+  auto& request = *pointer<Request>(caller.registers[rdi]);
+  Thread& counted = counted_thread(caller);
   request.served = 1;
   request.launched = process.launched() ? 1 : 0;
+  request.was_paused = &counted != &caller ? 1 : 0;
   if (request.kind == Request::hold) {
-    ++thread.holds;
-  } else if (request.kind != Request::release) {
-    read(thread, request);
-  } else if (!process.launched() && --thread.holds == 0) {
-    continue_natively(thread);
+    ++counted.holds;
+  } else if (request.kind == Request::release) {
+    if (!process.launched() && --counted.holds == 0) continue_natively(caller);
+  } else if (request.kind != Request::nothing) {
+    read(counted, request);
   }
-  continue_translated(thread);
+  if (request.pausing == Request::unchanged) return continue_translated(caller);
+  continue_translated(request.pausing == Request::pause ? begin_pause(caller) : end_pause(caller));
 }
 
 void attach_thread(StackedState* state) {

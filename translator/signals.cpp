@@ -4,6 +4,7 @@
 #include "translator/memory.hpp"
 #include "translator/models.hpp"
 #include "translator/only_in.hpp"
+#include "translator/pause.hpp"
 #include "translator/recovery.hpp"
 #include "translator/signal_actions.hpp"
 #include "translator/switch.hpp"
@@ -18,6 +19,11 @@ constexpr int place_holder = 0x70746c79;
 
 bool is_fault(int signal, const siginfo_t& info) {
   return (set_of(signal) & fault_signals) != 0 && info.si_code > 0;
+}
+
+/// Caused by the very instruction that it interrupts.
+bool is_synchronous(int signal, const siginfo_t& info) {
+  return is_fault(signal, info) || (signal == SIGSYS && info.si_code > 0);
 }
 
 void queue_again(int signal, const siginfo_t& info) {
@@ -73,8 +79,8 @@ Address die(int signal, const siginfo_t& info) {
 }
 
 void correct_addresses(int signal, siginfo_t& info, Address seen, Address real) {
-  const bool names_code = is_fault(signal, info) || (signal == SIGSYS && info.si_code > 0);
-  if (names_code && address_of(info.si_addr) == seen) info.si_addr = pointer<void>(real);
+  if (is_synchronous(signal, info) && address_of(info.si_addr) == seen)
+    info.si_addr = pointer<void>(real);
 }
 
 /// The state in which the kernel would have started the handler.
@@ -97,15 +103,22 @@ void prepare_handler(Thread& thread, Address handler, siginfo_t& info, ucontext_
 
 Address on_signal(int signal, siginfo_t* info, ucontext_t* context, Address trampoline_end) {
   const Handler& handler = handler_behind(trampoline_end - TRAMPOLINE_SIZE);
-  Thread* const thread = calling_thread();
+  Thread* thread = calling_thread();
   if (thread != nullptr) {
     const Address interrupted = pc_in(*context);
-    if (!recover(*thread, *context)) {
+    const bool waits_for_pause = thread->stands_in_for != nullptr && !is_synchronous(signal, *info);
+    if (waits_for_pause || !recover(*thread, *context)) {
       if (handler.function == 0 && !is_fault(signal, *info)) return die(signal, *info);
-      defer(*thread, signal, *info, *context);
+      defer(counted_thread(*thread), signal, *info, *context);
       return 0;
     }
-    if (is_resuming(interrupted)) settle_deferred(*thread, signal, *context);
+    const bool was_paused = thread->stands_in_for != nullptr;
+    if (was_paused) {
+      thread->cursors = Cursors::empty;
+      thread->in_cache = false;
+      thread = &end_pause(*thread);
+    }
+    if (was_paused || is_resuming(interrupted)) settle_deferred(*thread, signal, *context);
     correct_addresses(signal, *info, interrupted, pc_in(*context));
     restore_order(*thread, *info);
     if (handler.function == 0) run_models_before_death(*thread);

@@ -13,6 +13,7 @@
 #include "translator/lifecycle.hpp"
 #include "translator/memory_calls.hpp"
 #include "translator/own_executable.hpp"
+#include "translator/pause.hpp"
 #include "translator/pmu/calls.hpp"
 #include "translator/randomness.hpp"
 #include "translator/signal_actions.hpp"
@@ -69,6 +70,10 @@ void on_ptrace(Thread& thread, const SystemCall& call) {
 /// The calls after which a deferred signal would be lost, or go to another handler.
 void on_call_without_signals(Thread& thread, const SystemCall& call) {
   hold_signals(thread);
+  if (thread.stands_in_for != nullptr) {
+    postpone_system_call(thread);
+    return continue_translated(end_pause(thread));
+  }
   if (thread.signal_waiting) {
     thread.signal_waiting = false;
     postpone_system_call(thread);

@@ -47,8 +47,16 @@ Thread* take_thread(const Locked& lock) {
 }
 
 void become(Thread& thread) {
-  sys(SYS_arch_prctl, ARCH_SET_GS, &thread);
+  set_gs(thread);
   thread.tid = static_cast<int>(sys(SYS_gettid));
+}
+
+void set_gs(Thread& thread) {
+  if (process.has_fsgsbase) {
+    asm volatile("wrgsbase %0" : : "r"(&thread) : "memory");
+  } else {
+    sys(SYS_arch_prctl, ARCH_SET_GS, &thread);
+  }
 }
 
 Thread* calling_thread() {

@@ -102,7 +102,9 @@ struct Thread {
   } birth;
   Word threads_born;
   Word processes_born;
-  std::uint32_t holds;  ///< The library's open regions.
+  std::uint32_t holds;    ///< The library's open regions.
+  Thread* stand_in;       ///< See pause.hpp.
+  Thread* stands_in_for;  ///< Null unless this is a stand-in.
   pmu::Task pmu;
 
   Thread* next;
@@ -134,6 +136,8 @@ static_assert(offsetof(Thread, registers) == THREAD_REGISTERS &&
 Thread* take_thread(const Locked& lock);
 /// Makes `thread` the calling one.
 void become(Thread& thread);
+/// Likewise, for a Thread that knows its id.
+void set_gs(Thread& thread);
 /// Null if the calling thread runs natively.
 Thread* calling_thread();
 /// The head of the list of all Threads, in use or not.

@@ -1,0 +1,64 @@
+#include "translator/pause.hpp"
+
+#include <sys/mman.h>
+
+#include "translator/memory.hpp"
+
+namespace perftally::translator {
+namespace {
+
+/// A fork frees the stand-in, and another thread may then take its memory.
+bool has_stand_in(const Thread& thread) {
+  const Thread* stand_in = thread.stand_in;
+  return stand_in != nullptr && stand_in->in_use != 0 && stand_in->stands_in_for == &thread;
+}
+
+Thread* make_stand_in(Thread& thread) {
+  const Locked lock;
+  Thread* stand_in = take_thread(lock);
+  if (stand_in == nullptr) return nullptr;
+  // Its last user's counters lay in the ledger, where another thread may have them now.
+  if (process.launched()) {
+    try_reserve(Ledger::piece_size, PROT_READ | PROT_WRITE, address_of(stand_in->counters()),
+                MAP_FIXED);
+  }
+  stand_in->closed = true;
+  stand_in->stands_in_for = &thread;
+  return stand_in;
+}
+
+void hand_over(const Thread& from, Thread& to) {
+  __builtin_memcpy(to.registers, from.registers, sizeof to.registers);
+  to.pc = from.pc;
+  to.flags = from.flags;
+  to.signal_stack = from.signal_stack;
+  to.signal_stack_size = from.signal_stack_size;
+  to.program_gs = from.program_gs;
+  to.tid = from.tid;
+  set_gs(to);
+}
+
+}  // namespace
+
+Thread& begin_pause(Thread& thread) {
+  // The emulated PMU is there to count all that runs, as a real one would.
+  if (thread.stands_in_for != nullptr || process.emulates_pmu) return thread;
+  if (!has_stand_in(thread)) thread.stand_in = make_stand_in(thread);
+  if (thread.stand_in == nullptr) return thread;
+  hand_over(thread, *thread.stand_in);
+  return *thread.stand_in;
+}
+
+Thread& end_pause(Thread& thread) {
+  Thread& counted = counted_thread(thread);
+  if (&counted == &thread) return thread;
+  hand_over(thread, counted);
+  counted.deferred |= thread.deferred.exchange(0);
+  return counted;
+}
+
+void free_stand_in(const Locked& /*lock*/, Thread& thread) {
+  if (has_stand_in(thread)) thread.stand_in->in_use = 0;
+}
+
+}  // namespace perftally::translator
