@@ -82,9 +82,9 @@ class AccessPlayer {
   }
 
   [[gnu::always_inline]] void use(const Caches& all, const Word* record, Word line) {
-    const bool had_line = all.use(line, (events_ & 1 << dtlb_misses) != 0, [&] {
-      // As on hardware, the event is for loads. A store fills the TLB all the same.
-      if (!only_stores(record)) dtlb_misses_.add(record);
+    const bool had_line = all.use(line, (events_ & tlb_events) != 0, [&] {
+      // An instruction that loads and stores misses at its load.
+      only_stores(record) ? dtlb_store_misses_.add(record) : dtlb_misses_.add(record);
     });
     if (had_line) return;
     waiting_[waiting_count_].record = record;
@@ -166,6 +166,7 @@ class AccessPlayer {
   MissCounter<l1d_misses> l1d_misses_{thread_};
   MissCounter<llc_misses> llc_misses_{thread_};
   MissCounter<dtlb_misses> dtlb_misses_{thread_};
+  MissCounter<dtlb_store_misses> dtlb_store_misses_{thread_};
 };
 
 }  // namespace

@@ -101,9 +101,10 @@ void run_models(Thread& thread) {
   const Word cursors = thread.cursors;
   if (cursors == Cursors::empty) return;
   thread.cursors = Cursors::empty;
+  if (thread.stands_in_for != nullptr) return;
   const Address gs = address_of(&thread);
   if (Cursors::accesses(cursors) != Log::accesses) {
-    if (process.models_any(1 << dtlb_misses) && !std::exchange(thread.core->has_tlb, true))
+    if (process.models_any(tlb_events) && !std::exchange(thread.core->has_tlb, true))
       start_tlb(process.geometry, thread.core->caches());
     play_accesses(thread, thread.core->caches(), pointer<Word>(gs + Log::accesses),
                   pointer<Word>(gs + Cursors::accesses(cursors)));

@@ -44,7 +44,7 @@ Probes::Probes(const Locked& lock, FragmentWriter& code, const Instruction* firs
       first_{first},
       end_{end},
       logs_branch_{process.models_any(1 << branch_misses) && is_predicted(end[-1].shape.kind)} {
-  if (!process.models_any(1 << l1d_misses | 1 << llc_misses | 1 << dtlb_misses)) return;
+  if (!process.models_any(1 << l1d_misses | 1 << llc_misses | tlb_events)) return;
   StackWindow stack;
   for (const Instruction* instruction = first; instruction != end; ++instruction) {
     if (stack.covers(*instruction) || instruction->shape.accesses[0].size == 0) continue;
@@ -204,7 +204,7 @@ void Probes::write_record(const Instruction& instruction, const Access& access,
   const bool prefaced = preface.form != Preface::single || preface.segment != Preface::flat;
   const Word record = prefaced ? written_ + sizeof(Word) : written_;
   write_address(instruction, access, record, further);
-  if (access.only_stores && process.models_any(1 << dtlb_misses))
+  if (access.only_stores && process.models_any(tlb_events))
     code_.log_byte(record + offsetof(AccessRecord, mark), AccessRecord::only_stores);
   write_place(instruction, record);
   if (prefaced) {

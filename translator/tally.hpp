@@ -18,11 +18,13 @@ enum Event : std::uint8_t {
   llc_misses,
   dtlb_misses,
   branch_misses,
+  dtlb_store_misses,
 };
-inline constexpr std::size_t event_count = 10;
+inline constexpr std::size_t event_count = 11;
 /// The first ones follow from an instruction's form. The rest come from models.
 inline constexpr std::size_t exact_count = 6;
 inline constexpr unsigned modelled_events = (1 << event_count) - (1 << exact_count);
+inline constexpr unsigned tlb_events = 1 << dtlb_misses | 1 << dtlb_store_misses;
 
 /// A thread has one counter for each block of code, and this many at most.
 inline constexpr std::uint32_t slot_count = 640 << 10;

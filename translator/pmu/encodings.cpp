@@ -43,6 +43,8 @@ constexpr Encoding encodings[] = {
     {PERF_TYPE_HW_CACHE, misses(PERF_COUNT_HW_CACHE_L1D), l1d_misses},
     {PERF_TYPE_HW_CACHE, misses(PERF_COUNT_HW_CACHE_LL), llc_misses},
     {PERF_TYPE_HW_CACHE, misses(PERF_COUNT_HW_CACHE_DTLB), dtlb_misses},
+    {PERF_TYPE_HW_CACHE, writes(PERF_COUNT_HW_CACHE_DTLB) | PERF_COUNT_HW_CACHE_RESULT_MISS << 16,
+     dtlb_store_misses},
     {PERF_TYPE_HW_CACHE, misses(PERF_COUNT_HW_CACHE_BPU), branch_misses},
     // Only the codes that mean the same on each of a vendor's cores.
     {PERF_TYPE_RAW, 0xc0, instructions, Vendor::intel},

@@ -14,8 +14,9 @@ using events::PmuKind;
 
 /// In the order of translator::Event.
 constexpr std::array<std::string_view, translator::event_count> names{
-    "instructions", "branches",   "conditional-branches", "loads",       "stores",
-    "atomics",      "l1d-misses", "llc-misses",           "dtlb-misses", "branch-misses"};
+    "instructions", "branches",      "conditional-branches", "loads",
+    "stores",       "atomics",       "l1d-misses",           "llc-misses",
+    "dtlb-misses",  "branch-misses", "dTLB-store-misses"};
 
 /// perf's names keep perf's meaning, which is not quite that of the models.
 constexpr std::pair<std::string_view, translator::Event> nearest_models[] = {

@@ -137,7 +137,7 @@ std::string describe(const translator::Geometry& geometry, unsigned models) {
   if (wants(translator::l1d_misses) || wants(translator::llc_misses))
     add("l1d", geometry.l1d, false);
   if (wants(translator::llc_misses)) add("llc", geometry.llc, false);
-  if (wants(translator::dtlb_misses)) add("dtlb", geometry.dtlb, true);
+  if ((models & translator::tlb_events) != 0) add("dtlb", geometry.dtlb, true);
   if (wants(translator::branch_misses)) {
     parts.push_back(
         fmt::format("branch={}:{}", size_text(geometry.branch.entries), geometry.branch.history));
