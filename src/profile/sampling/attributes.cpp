@@ -61,26 +61,15 @@ void add_call_graph(perf_event_attr& attributes, const CallGraph& graph) {
   }
 }
 
-/// What names the caller of a function that has no frame, and so is missing from the kernel's chain.
-void add_leaf_caller(perf_event_attr& attributes, const Plan& plan) {
-  attributes.sample_regs_user |= plan.link_register;
-  // perf takes user registers with a copy of the stack for a DWARF call graph. And with any
-  // registers, a PEBS sample's copy would start from a stack pointer that is out of date.
-  const bool has_registers = attributes.sample_regs_user != 0 || attributes.sample_regs_intr != 0;
-  if (!plan.return_address_on_stack || has_registers) return;
-  // Room for the six registers that it may push, padding and the return address.
-  constexpr std::uint32_t bytes = 64;
-  attributes.sample_type |= PERF_SAMPLE_STACK_USER;
-  attributes.sample_stack_user = bytes;
-}
-
 void add_fields(perf_event_attr& attributes, const Plan& plan, const PlannedEvent& event) {
   const Request& request = plan.request;
   attributes.sample_regs_user = request.user_registers;
   attributes.sample_regs_intr = request.interrupt_registers;
   attributes.branch_sample_type = request.branches;
   add_call_graph(attributes, request.call_graph);
-  if (request.call_graph.method == CallGraph::frame_pointers) add_leaf_caller(attributes, plan);
+  if (request.call_graph.method == CallGraph::frame_pointers) {
+    attributes.sample_regs_user |= plan.link_register;
+  }
   // User registers come from the interrupt, which may be a whole batch of samples later.
   if (event.precision.level > 0) attributes.sample_regs_intr |= attributes.sample_regs_user;
 

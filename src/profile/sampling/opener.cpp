@@ -8,7 +8,6 @@
 #include "base/text.hpp"
 #include "engines/perf/diagnosis.hpp"
 #include "os/process_info.hpp"
-#include "profile/sampling/trial.hpp"
 
 namespace perftally::sampling {
 namespace {
@@ -36,7 +35,6 @@ class Opener {
       : open_{std::move(plan)}, kernel_(kernel), machine_(machine) {}
 
   Result<OpenPlan> run() {
-    if (machine_.under_hypervisor) PERFTALLY_TRY(try_out_pmu());
     // A thread born while we attach may or may not have inherited the events, and nothing tells
     // which. Attaching to it could sample it twice, so start again until no thread is born.
     for (int attempts_left = 8;; --attempts_left) {
@@ -60,28 +58,6 @@ class Opener {
 
  private:
   Plan& plan() { return open_.plan; }
-
-  /// Does without precision that gives no samples. Fails if the PMU gives none at all.
-  Result<void> try_out_pmu() {
-    for (std::size_t index = 0; index < plan().events.size(); ++index) {
-      PlannedEvent& event = plan().events[index];
-      if (event.role != Role::samples || event.encoding.kind != events::PmuKind::core) continue;
-      bool silent = gives_no_samples(plan(), index, kernel_);
-      if (silent && event.precision.level > 0) {
-        constexpr const char* why = "the hypervisor offers precise samples, but delivers none";
-        if (event.precision.least > 0) {
-          return Error{Errc::unsupported, fmt::format("cannot sample {}: {}", event.name, why),
-                       "sample another event, or outside a virtual machine"};
-        }
-        event.precision = {};
-        plan().notes.push_back(not_precise(event, why));
-        silent = gives_no_samples(plan(), index, kernel_);
-      }
-      pmu_cannot_sample_ = silent;
-      if (silent) return Error{Errc::unsupported, "the hypervisor delivers no samples", ""};
-    }
-    return {};
-  }
 
   Result<void> open_on(const std::vector<pid_t>& threads) {
     open_.events.clear();

@@ -260,10 +260,8 @@ class Planner {
 
   /// IBS is a PMU of its own, with one counter and no branch stack. The kernel would take the
   /// event, and then refuse the rest of its group, or have several events take turns.
-  /// And its samples pair their own IP with the stack pointer of the later interrupt.
   void share_ibs() {
     const auto uses_ibs = [&](const PlannedEvent& event) { return plan_.uses_ibs(event); };
-    const bool unwinds = plan_.request.call_graph.method == CallGraph::dwarf;
     auto users = std::ranges::count_if(plan_.events, uses_ibs);
     for (std::size_t index = plan_.events.size(); index-- > 0;) {  // The first one keeps it.
       PlannedEvent& event = plan_.events[index];
@@ -274,7 +272,6 @@ class Planner {
       };
       std::string_view why;
       if (users > 1) why = "IBS serves one event at a time";
-      if (unwinds && !event.modifiers.max_precise) why = "IBS notes no registers to unwind from";
       if (plan_.request.branches != 0) why = "IBS has no branch stack";
       if (std::ranges::count_if(plan_.events, is_fellow) > 1) why = "IBS cannot join a group";
       if (why.empty()) continue;
@@ -383,7 +380,6 @@ Result<Plan> make_plan(const Request& request, const Target& target, const event
     plan.ibs_filter = events::Pmu{machine, "ibs_op"}.field("swfilt").value_or(events::Field{}).bits;
   }
   if (machine.arch == "aarch64") plan.link_register = std::uint64_t{1} << 30;
-  plan.return_address_on_stack = machine.arch == "x86_64";
   return Planner{std::move(plan), machine}.run(choice->groups);
 }
 

@@ -49,8 +49,6 @@ struct Plan {
   std::uint64_t ibs_filter = 0;
   /// Its bit, on arm64. A leaf function makes no frame there, and only this names its caller.
   std::uint64_t link_register = 0;
-  /// On x86-64 a leaf function makes no frame either, and the top of the stack names its caller.
-  bool return_address_on_stack = false;
   std::uint64_t frequency = 0;
   clockid_t clock = perf_clock;  ///< Events that share a ring must share their clock too.
   std::vector<PlannedEvent> events;
