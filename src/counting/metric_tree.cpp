@@ -111,6 +111,7 @@ std::string block_text(const Block& block, std::string_view indent) {
   const bool is_tree = first.level > 0;
   const Flags of_all = is_tree ? shared_flags(block) : Flags{};
   std::vector<std::string> title = names_of(of_all);
+  if (!first.modes.empty()) title.insert(title.begin(), ':' + first.modes);
   if (!first.pmu.empty()) title.insert(title.begin(), printable(first.pmu));
   if (is_tree) title.insert(title.begin(), "top-down");
   std::string out = title.empty() ? "\n" : fmt::format("\n{}{}\n", indent, join(title, " · "));
@@ -148,12 +149,13 @@ std::string block_text(const Block& block, std::string_view indent) {
 std::string format_metrics(std::span<const Metric> metrics, std::string_view indent,
                            bool with_ratios) {
   std::map<std::pair<bool, std::size_t>, Block> blocks;
-  std::vector<std::string_view> pmus;
+  std::vector<std::pair<std::string_view, std::string_view>> kinds;
   for (const Metric& metric : metrics) {
     if (!with_ratios && !metric.has_own_line()) continue;
-    const std::string_view pmu = metric.definition->pmu;
-    const auto place = static_cast<std::size_t>(std::ranges::find(pmus, pmu) - pmus.begin());
-    if (place == pmus.size()) pmus.push_back(pmu);
+    const std::pair<std::string_view, std::string_view> kind{metric.definition->pmu,
+                                                             metric.definition->modes};
+    const auto place = static_cast<std::size_t>(std::ranges::find(kinds, kind) - kinds.begin());
+    if (place == kinds.size()) kinds.push_back(kind);
     blocks[{metric.definition->level > 0, place}].push_back(&metric);
   }
   std::string out;

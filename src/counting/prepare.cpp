@@ -6,9 +6,11 @@
 #include <cerrno>
 
 #include "base/text.hpp"
+#include "engines/perf/self_check.hpp"
 #include "engines/soft/events.hpp"
 #include "engines/soft/support.hpp"
 #include "events/catalog.hpp"
+#include "events/portable.hpp"
 #include "os/descriptor.hpp"
 
 namespace perftally::counting {
@@ -20,21 +22,33 @@ Error no_such_engine(std::string_view name) {
           .fix = "choose auto, perf, soft, direct or bpf"};
 }
 
-/// A PMU may be there and yet be denied, or be one that a hypervisor only pretends to have.
-bool has_usable_pmu(const events::Machine& machine, os::Kernel& kernel) {
-  if (machine.core_pmus.empty()) return false;
-  // The one of `perftally run` has only some of the soft engine's events, and hides their status.
-  return !machine.files.exists(fmt::format("{}/{}", events::pmu_directory, emulated_pmu_mark)) &&
-         hardware_opens(kernel);
+bool instructions_open(os::Kernel& kernel) {
+  perf_event_attr attributes = perf::attributes_for(
+      {.type = PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_INSTRUCTIONS}, {.user = true}, {}, true);
+  const int fd = perf::open_event(kernel, attributes, 0, -1, -1);
+  return os::Descriptor{fd} || fd == -EMFILE || fd == -ENFILE || fd == -EBUSY;
+}
+
+std::string why_instructions_miscount(const events::Machine& machine, os::Kernel& kernel) {
+  const auto event = events::find_portable(machine, "instructions");
+  if (!event || event->encodings.empty()) return {};
+  return perf::why_miscounted(event->encodings.front(), kernel, machine);
 }
 
 }  // namespace
 
 bool hardware_opens(os::Kernel& kernel) {
-  const perf_event_attr attributes = perf::attributes_for(
-      {.type = PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_INSTRUCTIONS}, {.user = true}, {}, true);
-  const int fd = kernel.perf_event_open(attributes, 0, -1, -1);
-  return os::Descriptor{fd} || fd == -EMFILE || fd == -ENFILE || fd == -EBUSY;
+  return instructions_open(kernel) &&
+         why_instructions_miscount(events::Machine::host(), kernel).empty();
+}
+
+std::string why_no_usable_pmu(const events::Machine& machine, os::Kernel& kernel) {
+  if (machine.core_pmus.empty()) return std::string{machine.no_pmu_reason()};
+  // It has only some of the soft engine's events, and hides their status.
+  if (machine.emulated_pmu) return "the PMU here is that of `perftally run`";
+  if (!instructions_open(kernel)) return "no hardware event opens here";
+  const std::string failure = why_instructions_miscount(machine, kernel);
+  return failure.empty() ? "" : "hardware counting " + failure;
 }
 
 events::Plan plan_resolved(std::vector<events::Event> events, const events::Machine& machine,
@@ -69,7 +83,7 @@ Result<Engine> parse_engine(std::string_view name) {
 
 bool needs_soft(const events::Plan& plan, const events::Machine& machine, os::Kernel& kernel) {
   return machine.origin == events::Origin::host && soft::counts_any(plan) &&
-         !has_usable_pmu(machine, kernel);
+         !why_no_usable_pmu(machine, kernel).empty();
 }
 
 Result<Engine> choose_engine(Engine wanted, const events::Plan& plan,

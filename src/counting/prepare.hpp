@@ -12,8 +12,7 @@
 
 namespace perftally::counting {
 
-/// A file that sysfs's list of PMUs has only under `perftally run`.
-inline constexpr const char* emulated_pmu_mark = "cpu/perftally_emulated";
+using events::emulated_pmu_mark;
 
 /// Groups the events so that the inputs of each ratio count together.
 events::Plan plan_resolved(std::vector<events::Event> events, const events::Machine& machine,
@@ -26,10 +25,14 @@ metrics::MetricSet metrics_of(const perf::Layout& layout, const metrics::Selecti
 
 Result<Engine> parse_engine(std::string_view name);
 
-/// Whether a hardware event opens on this thread, or would but for a passing shortage.
+/// Whether a hardware event opens on this thread, or would but for a passing shortage, and passes
+/// the self-check.
 bool hardware_opens(os::Kernel& kernel);
 
-/// Whether the plan has an event that soft can count, on a machine where no hardware event opens.
+/// A PMU may be missing, denied, or one that a hypervisor only pretends to have. Empty if it works.
+std::string why_no_usable_pmu(const events::Machine& machine, os::Kernel& kernel);
+
+/// Whether the plan has an event that soft can count, on a machine with no usable PMU.
 bool needs_soft(const events::Plan& plan, const events::Machine& machine, os::Kernel& kernel);
 
 /// The engine that will count a launched command or the calling thread, never Engine::automatic.

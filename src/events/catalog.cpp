@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "events/names.hpp"
+#include "events/obstacles.hpp"
 #include "events/slashed.hpp"
 #include "events/syntax.hpp"
 #include "events/tables.hpp"
@@ -22,12 +23,7 @@ void finish(Event& event, const EventSpec& spec, const Machine& machine) {
   event.group = spec.group;
   add_modifiers(event.modifiers, spec.modifiers);
 
-  const auto is_unplaceable = [](const Encoding& encoding) {
-    return encoding.kind == PmuKind::core && encoding.counters == 0;
-  };
-  if (std::erase_if(event.encodings, is_unplaceable) > 0) {
-    event.unavailable = "this CPU has no counter for it";
-  }
+  drop_uncountable(event, machine);
   if (event.encodings.empty()) {
     if (event.unavailable.empty()) event.unavailable = machine.no_pmu_reason();
     return;

@@ -44,6 +44,9 @@ class Catalog {
   /// The names that contain `pattern` or match it as a glob, in any letter case. Each resolves.
   [[nodiscard]] std::vector<Listing> list(std::string_view pattern = {}) const;
 
+  /// Whether `event_dir` was given.
+  [[nodiscard]] bool has_tables() const { return tables_ != nullptr; }
+
  private:
   explicit Catalog(const Machine& machine) : machine_(&machine) {}
   [[nodiscard]] Result<std::vector<Event>> resolve(std::string_view list, bool suggests) const;

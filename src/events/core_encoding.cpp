@@ -12,7 +12,6 @@ constexpr std::uint64_t intel_cycles = 0x3c;
 constexpr std::uint64_t intel_ref_cycles = 0x0300;
 constexpr std::uint64_t intel_retired_loads = 0x81d0;
 constexpr std::uint64_t intel_branches = 0xc4;
-constexpr std::uint64_t intel_any_thread = 1 << 21;
 constexpr std::uint64_t amd_instructions = 0xc0;
 constexpr std::uint64_t amd_cycles = 0x76;
 constexpr unsigned amd_flops = 0x03;
@@ -35,8 +34,8 @@ CounterSet intel_counters(const CorePmu& pmu, std::uint64_t config) {
   const auto umask = static_cast<unsigned>(config >> 8 & 0xff);
   if (event == 0 && umask != 0) return pseudo_event_counters(pmu, umask);
   CounterSet counters = pmu_placement_rule(PMU_INTEL, pmu.microarchitecture.c_str(), config);
-  if ((config & ~intel_any_thread) == intel_instructions) counters |= fixed_counter(0);
-  if ((config & ~intel_any_thread) == intel_cycles) counters |= fixed_counter(1);
+  if ((config & ~any_thread_bit) == intel_instructions) counters |= fixed_counter(0);
+  if ((config & ~any_thread_bit) == intel_cycles) counters |= fixed_counter(1);
   return counters & pmu.counters;
 }
 
@@ -62,6 +61,11 @@ std::uint64_t placed_like(Vendor vendor, std::uint32_t type, std::uint64_t confi
 }
 
 }  // namespace
+
+bool counts_any_thread(const Machine& machine, const Encoding& encoding) {
+  return machine.vendor == Vendor::intel && encoding.kind == PmuKind::core &&
+         !encoding.is_generic() && (encoding.config & any_thread_bit) != 0;
+}
 
 Encoding raw_encoding(const Machine& machine, const CorePmu& pmu, std::uint64_t config) {
   return {.pmu = pmu.name,

@@ -14,6 +14,11 @@ constexpr CounterSet slots_counter = fixed_counter(3);
 /// Each metric event has a byte of one register. As Linux does, we treat those as counters.
 constexpr CounterSet metric_counters = CounterSet{0xff} << 48;
 
+/// Intel's AnyThread: count what both threads of the core do.
+constexpr std::uint64_t any_thread_bit = 1 << 21;
+
+bool counts_any_thread(const Machine& machine, const Encoding& encoding);
+
 /// `config` is in the layout of the PMU's event-select register.
 Encoding raw_encoding(const Machine& machine, const CorePmu& pmu, std::uint64_t config);
 

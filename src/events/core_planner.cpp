@@ -4,6 +4,7 @@
 #include <linux/perf_event.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <functional>
 
@@ -72,7 +73,24 @@ class CorePlanner {
     return !modifiers(bundle).pinned && !modifiers(bundle).exclusive;
   }
 
+  /// Whom a member counts.
+  [[nodiscard]] auto filter(const Member& member) const {
+    const Modifiers& own = plan_.events[member.event].modifiers;
+    const bool all = !own.names_a_level();
+    return std::array{own.user || all, own.kernel || all, own.guest || !own.host,
+                      own.host || !own.guest};
+  }
+
+  /// The shares have no filter of their own: they divide whatever the slots counter counts.
+  [[nodiscard]] bool mixes_top_down_modes(const Bundle& bundle) const {
+    const auto metric = std::ranges::find_if(bundle, is_metric);
+    return metric != bundle.end() && std::ranges::any_of(bundle, [&](const Member& other) {
+             return (is_metric(other) || is_slots(other)) && filter(other) != filter(*metric);
+           });
+  }
+
   [[nodiscard]] bool fits(const Bundle& bundle, bool with_watchdog, const Bundle& beside) const {
+    if (mixes_top_down_modes(bundle)) return false;
     std::vector<const Encoding*> encodings;
     if (with_watchdog) encodings.push_back(&watchdog_);
     for (const Member& member : beside) encodings.push_back(&member.encoding);
@@ -90,6 +108,8 @@ class CorePlanner {
   }
 
   [[nodiscard]] std::string why_not(const Bundle& bundle) const {
+    if (mixes_top_down_modes(bundle))
+      return "top-down events in different modes cannot share slots";
     if (machine_.nmi_watchdog && fits(bundle, false, pinned_)) {
       return "the NMI watchdog holds a counter (sysctl kernel.nmi_watchdog=0 frees it)";
     }
@@ -156,10 +176,15 @@ class CorePlanner {
 
   void unite_top_down() {
     const Bundle all = members_with([](const Bundle&) { return true; });
-    const auto slots = std::ranges::find_if(all, is_slots);
-    const auto leader = slots != all.end() ? slots : std::ranges::find_if(all, is_metric);
-    for (const Member& member : all) {
-      if (is_metric(member)) unite({leader->event, member.event});
+    for (const Member& metric : all) {
+      if (!is_metric(metric)) continue;
+      const auto first_alike = [&](bool (*is_wanted)(const Member&)) {
+        return std::ranges::find_if(all, [&](const Member& other) {
+          return is_wanted(other) && filter(other) == filter(metric);
+        });
+      };
+      const auto slots = first_alike(is_slots);
+      unite({(slots != all.end() ? slots : first_alike(is_metric))->event, metric.event});
     }
   }
 

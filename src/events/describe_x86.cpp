@@ -5,6 +5,7 @@
 #include <array>
 
 #include "base/text.hpp"
+#include "events/architectural.hpp"
 #include "events/cpu_tables.hpp"
 #include "events/describe.hpp"
 #include "kmod/pmu/layout.h"
@@ -113,9 +114,42 @@ CounterSet counters_of(const Machine& machine, const CorePmu& pmu, const Cpu& cp
   return machine.vendor == Vendor::amd ? 0xf : 0x3;
 }
 
+/// Leaf 0xA has what all types of core have in common, and leaf 0x23 what this one has.
+void describe_architectural_events(CorePmu& pmu, const Cpu& cpu, bool is_own) {
+  const os::CpuidLeaf common = cpu.leaf(0xa);
+  if ((common.eax & 0xff) == 0) return;
+  const std::uint32_t described = (1U << std::min(common.eax >> 24, 31U)) - 1;
+  pmu.present_events = ~common.ebx & described;
+  pmu.absent_events = ~pmu.present_events & original_architectural_events;
+
+  const bool has_own = is_own && bit(cpu.leaf(7, 1).eax, 8) && bit(cpu.leaf(0x23).eax, 3);
+  if (const std::uint32_t own = has_own ? cpu.leaf(0x23, 3).eax : 0; own != 0) {
+    pmu.absent_events |= ~own;
+    pmu.present_events = ~pmu.absent_events;
+  } else if (pmu.name == "cpu" && !pmu.mixes_core_types) {
+    pmu.absent_events |= common.ebx & described;
+  }
+}
+
+/// A kernel that does not know a hybrid CPU gives it one PMU. A hypervisor may hide that it is one,
+/// and still moves the guest between the types of core.
+bool mixes_core_types(const Machine& machine, const CorePmu& pmu, const Cpu& cpu,
+                      const X86Cpu* known) {
+  if (machine.vendor != Vendor::intel || machine.emulated_pmu || pmu.name != "cpu") return false;
+  const bool is_hybrid_model = known != nullptr && !known->atom.microarchitecture.empty();
+  return (machine.under_hypervisor && is_hybrid_model) || is_hybrid(cpu);
+}
+
 void describe_core(const Machine& machine, CorePmu& pmu, const Cpu& cpu, bool is_own) {
-  pmu.atom = pmu.name == "cpu" ? is_atom(cpu) : pmu.name != "cpu_core";
-  if (const X86Cpu* known = find_x86_cpu(machine.vendor, machine.x86)) {
+  const X86Cpu* known = find_x86_cpu(machine.vendor, machine.x86);
+  pmu.mixes_core_types = mixes_core_types(machine, pmu, cpu, known);
+  if (pmu.mixes_core_types) {
+    known = nullptr;
+    is_own = false;
+  } else {
+    pmu.atom = pmu.name == "cpu" ? is_atom(cpu) : pmu.name != "cpu_core";
+  }
+  if (known != nullptr) {
     CoreNames names = known->core;
     if (pmu.atom && !known->atom.microarchitecture.empty()) names = known->atom;
     if (pmu.name == "cpu_lowpower") names = known->low_power;
@@ -123,6 +157,8 @@ void describe_core(const Machine& machine, CorePmu& pmu, const Cpu& cpu, bool is
     pmu.libpfm_pmu = names.libpfm_pmu;
   }
   pmu.counters = counters_of(machine, pmu, cpu, is_own);
+  if (machine.vendor == Vendor::intel && !machine.emulated_pmu)
+    describe_architectural_events(pmu, cpu, is_own);
 }
 
 std::optional<CorePmu> read_pmu(const os::FileTree& files, std::string_view name) {
@@ -177,6 +213,9 @@ void describe_x86(Machine& machine, std::span<const os::DumpedCpu> dump) {
   const Cpu first{dump.empty() ? nullptr : &dump.front()};
   identify(machine, first);
   machine.core_pmus = pmus_in_sysfs(machine);
+  machine.emulated_pmu =
+      !machine.core_pmus.empty() &&
+      machine.files.exists(fmt::format("{}/{}", pmu_directory, emulated_pmu_mark));
   // A sandbox with no sysfs may still allow counting.
   if (machine.core_pmus.empty() && machine.origin != Origin::snapshot &&
       !machine.files.exists(pmu_directory)) {

@@ -48,6 +48,9 @@ struct Encoding {
   std::uint32_t breakpoint_type = 0;
   CounterSet counters = 0;  ///< For a core event, where it may be placed.
   bool takes_pair = false;  ///< It needs an even counter and the odd one after it.
+
+  /// Its type is PERF_TYPE_HARDWARE or PERF_TYPE_HW_CACHE, so the kernel chooses the code.
+  [[nodiscard]] bool is_generic() const { return type == 0 || type == 3; }
 };
 
 struct Event {
@@ -70,6 +73,10 @@ struct Event {
   bool implicit = false;                ///< Nobody asked for it: the planner added it as a leader.
   bool by_default = false;              ///< It is only one of the tool's default events.
   std::string spelling;  ///< Its item in the list, by which another machine can resolve it.
+  /// What is counted in its place and why, if that is due to this machine and not to its CPU.
+  std::string substitution;
+  /// The PMU may not really have it, and it counted nothing in the self-check.
+  bool unproven = false;
 
   /// The name of what runs under `actual` modifiers: "cycles:u" when the kernel was left out.
   [[nodiscard]] std::string counted_as(const Modifiers& actual) const;

@@ -5,12 +5,13 @@
 #include <perfmon/pfmlib_perf_event.h>
 
 #include <array>
-#include <mutex>
+#include <optional>
+
+#include "os/process_wide.hpp"
 
 namespace perftally::events {
 
 struct Libpfm::Functions {
-  std::mutex lock;  ///< libpfm makes no promise about threads.
   decltype(&pfm_initialize) initialize = nullptr;
   decltype(&pfm_strerror) strerror = nullptr;
   decltype(&pfm_get_os_event_encoding) get_os_event_encoding = nullptr;
@@ -26,6 +27,18 @@ namespace {
 constexpr const char* library_file = "libpfm.so.4";
 /// The library that we load may know more PMUs than the header that we were built with.
 constexpr int most_pmus = 4096;
+
+/// Its lock also covers every call, as libpfm makes no promise about threads.
+struct LoadedLibpfm {
+  std::optional<Result<Libpfm>> for_host;
+  std::optional<Result<Libpfm>> for_any_cpu;
+};
+
+/// Takes the message too, which the program's own next dlerror() would otherwise get.
+Error load_failure(std::string cause) {
+  dlerror();  // NOLINT(concurrency-mt-unsafe): glibc keeps it for each thread.
+  return {.code = Errc::unsupported, .cause = std::move(cause)};
+}
 
 template <class Function>
 bool bind(void* handle, const char* name, Function*& function) {
@@ -55,20 +68,20 @@ void* load_for_any_cpu() {
 }  // namespace
 
 const Result<Libpfm>& Libpfm::for_host() {
-  static const Result<Libpfm> library = initialise(dlopen(library_file, RTLD_NOW | RTLD_LOCAL));
-  return library;
+  const os::ProcessWide<LoadedLibpfm> loaded;
+  if (!loaded->for_host) loaded->for_host = initialise(dlopen(library_file, RTLD_NOW | RTLD_LOCAL));
+  return *loaded->for_host;
 }
 
 const Result<Libpfm>& Libpfm::for_any_cpu() {
-  static const Result<Libpfm> library = initialise(load_for_any_cpu());
-  return library;
+  const os::ProcessWide<LoadedLibpfm> loaded;
+  if (!loaded->for_any_cpu) loaded->for_any_cpu = initialise(load_for_any_cpu());
+  return *loaded->for_any_cpu;
 }
 
 Result<Libpfm> Libpfm::initialise(void* handle) {
-  if (handle == nullptr) {
-    return Error{.code = Errc::unsupported,
-                 .cause = "libpfm.so.4 is missing: install libpfm4 for vendors' names"};
-  }
+  if (handle == nullptr)
+    return load_failure("libpfm.so.4 is missing: install libpfm4 for vendors' names");
   auto call = std::make_shared<Functions>();
   const bool usable = bind(handle, "pfm_initialize", call->initialize) &&
                       bind(handle, "pfm_strerror", call->strerror) &&
@@ -78,10 +91,7 @@ Result<Libpfm> Libpfm::initialise(void* handle) {
                       bind(handle, "pfm_get_event_attr_info", call->get_event_attr_info) &&
                       bind(handle, "pfm_get_event_next", call->get_event_next) &&
                       call->initialize() == PFM_SUCCESS;
-  if (!usable) {
-    return Error{.code = Errc::unsupported,
-                 .cause = "vendors' names need libpfm.so.4, which does not start here"};
-  }
+  if (!usable) return load_failure("vendors' names need libpfm.so.4, which does not start here");
   for (int id = 0; id < most_pmus; ++id) {
     auto info = sized<pfm_pmu_info_t>();
     // The number may lie outside the enumeration as our header has it.
@@ -93,7 +103,7 @@ Result<Libpfm> Libpfm::initialise(void* handle) {
 }
 
 Result<Libpfm::Encoded> Libpfm::encode(const std::string& name) const {
-  const std::scoped_lock guard{call_->lock};
+  const os::ProcessWide<LoadedLibpfm> lock;
   perf_event_attr attributes{};
   auto request = sized<pfm_perf_encode_arg_t>();
   request.attr = &attributes;
@@ -119,7 +129,7 @@ Result<Libpfm::Encoded> Libpfm::encode(const std::string& name) const {
 }
 
 std::vector<Listing> Libpfm::events_of(std::string_view pmu) const {
-  const std::scoped_lock guard{call_->lock};
+  const os::ProcessWide<LoadedLibpfm> lock;
   std::vector<Listing> all;
   int index = -1;
   for (const pfm_pmu_info_t& known : call_->pmus) {

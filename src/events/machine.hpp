@@ -47,12 +47,19 @@ struct CorePmu {
   bool atom = false;       ///< An Intel E-core.
   std::uint64_t midr = 0;  ///< On Arm, the cores' MIDR_EL1.
   std::string libpfm_pmu;  ///< libpfm4's name for it. Empty when we know of none.
+  /// Intel's architectural events by their bits in CPUID: those that it confirms, and those that it
+  /// marks as absent.
+  std::uint32_t present_events = 0;
+  std::uint32_t absent_events = 0;
+  /// The CPU is a hybrid, but the kernel shows this one PMU for all its cores.
+  bool mixes_core_types = false;
 };
 
 struct Machine {
   std::string arch;  ///< "x86_64" or "aarch64".
   std::string cpu;   ///< The name that people know it by.
   bool under_hypervisor = false;
+  bool emulated_pmu = false;       ///< Its PMU is that of `perftally run`.
   bool nmi_watchdog = false;       ///< The watchdog is on, so it holds a counter.
   std::vector<CorePmu> core_pmus;  ///< Empty on a machine with no PMU.
   os::FileTree files;              ///< Its /sys and /proc.
@@ -79,5 +86,7 @@ struct Machine {
 
 /// Where sysfs keeps a directory for each PMU.
 constexpr std::string_view pmu_directory = "/sys/bus/event_source/devices";
+/// A file that this directory has only under `perftally run`.
+inline constexpr const char* emulated_pmu_mark = "cpu/perftally_emulated";
 
 }  // namespace perftally::events

@@ -9,6 +9,7 @@
 #include "events/breakpoint.hpp"
 #include "events/builtin.hpp"
 #include "events/libpfm.hpp"
+#include "events/obstacles.hpp"
 #include "events/suggest.hpp"
 #include "events/tables.hpp"
 #include "events/terms.hpp"
@@ -75,12 +76,7 @@ Event only_implemented(const Machine& machine, Event event) {
   if (machine.vendor != Vendor::arm) return event;
   const auto is_missing = [&](const Encoding& encoding) {
     const bool is_common = (encoding.config & ~std::uint64_t{0x403f}) == 0;
-    if (encoding.kind != PmuKind::core || !is_common) return false;
-    const Pmu pmu{machine, encoding.pmu};
-    return std::ranges::none_of(pmu.alias_names(), [&](const std::string& name) {
-      const auto listed = encode_alias(machine, pmu, pmu.alias(name).value_or(Alias{}));
-      return listed && listed->encodings.front().config == encoding.config;
-    });
+    return encoding.kind == PmuKind::core && is_common && !is_listed_in_sysfs(machine, encoding);
   };
   if (std::erase_if(event.encodings, is_missing) > 0 && event.encodings.empty()) {
     event.unavailable = "this CPU has no such event";
@@ -195,6 +191,8 @@ Error unknown_name(const Sources& sources, Parts parts, std::string_view text) {
     error.cause = fmt::format("cannot look up the tracepoint {}: {}", quote(stem), why.cause);
     if (!why.fix.empty()) error.fix = why.fix;
     if (why.code == Errc::permission) error.code = why.code;
+  } else if (std::ranges::any_of(sources.machine.core_pmus, &CorePmu::mixes_core_types)) {
+    error.fix = why_only_architectural(sources.machine);
   } else if (const auto failure = libpfm_failure(sources.machine); !failure.empty()) {
     error.cause += fmt::format(" ({})", failure);
   }

@@ -100,6 +100,10 @@ void tidy(Plan& plan) {
 Plan plan_groups(std::vector<Event> events, const Machine& machine,
                  const std::vector<Affinity>& affinities, const std::vector<Affinity>& wishes) {
   Plan plan{.events = std::move(events)};
+  for (const Event& event : plan.events) {
+    if (!event.substitution.empty() && !event.encodings.empty())
+      plan.notes.push_back(fmt::format("{} is a proxy: {}", event.name, event.substitution));
+  }
   std::map<std::string, std::vector<Bundle>> core_bundles;
   std::vector<Group> software;
   for (const EventIndices& request : requests_in(plan.events)) {

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "events/core_encoding.hpp"
 #include "events/cpu_tables.hpp"
+#include "events/obstacles.hpp"
 
 namespace perftally::events {
 namespace {
@@ -68,6 +69,7 @@ void add_encoding(Event& event, const Machine& machine, const CorePmu& pmu,
 }
 
 std::string why_unmapped(const Machine& machine) {
+  if (machine.core_pmus.front().mixes_core_types) return why_only_architectural(machine);
   const bool is_known =
       machine.vendor == Vendor::arm || !machine.core_pmus.front().microarchitecture.empty();
   return is_known ? "this CPU has no such event" : "not mapped for this CPU model";
@@ -85,6 +87,7 @@ std::optional<Event> find_portable(const Machine& machine, std::string_view name
     if (event.encodings.empty() && !machine.core_pmus.empty()) {
       event.unavailable = why_unmapped(machine);
     }
+    drop_uncountable(event, machine);
     return event;
   }
   return std::nullopt;

@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "metrics/program.hpp"
+#include "metrics/topdown.hpp"
 
 namespace perftally::metrics {
 namespace {
@@ -14,7 +15,7 @@ bool same_encodings(const Need& need, const Event& event) {
   const auto selector = [](const Encoding& one) {
     return std::tie(one.pmu, one.type, one.config, one.config1, one.config2);
   };
-  return !need.encodings.empty() &&
+  return !need.encodings.empty() && need.substituted == !event.substitution.empty() &&
          std::ranges::equal(need.encodings, event.encodings, {}, selector, selector);
 }
 
@@ -53,6 +54,21 @@ std::vector<std::vector<std::size_t>> candidates_of(const Program& program,
   return candidates;
 }
 
+Inputs bind_under(std::string filter, const Program& program, std::span<const Event> events,
+                  const std::vector<std::vector<std::size_t>>& candidates) {
+  Inputs inputs{.filter = std::move(filter)};
+  for (std::size_t index = 0; index < candidates.size(); ++index) {
+    const Need& need = program.needs[index];
+    const std::string wanted = need.name.filter(inputs.filter);
+    const auto found = std::ranges::find_if(candidates[index], [&](std::size_t event) {
+      return !need.has_modes || filter_of(events[event]) == wanted;
+    });
+    inputs.events.push_back(found == candidates[index].end() ? std::nullopt
+                                                             : std::optional{*found});
+  }
+  return inputs;
+}
+
 }  // namespace
 
 std::string filter_of(const Event& event) {
@@ -61,31 +77,42 @@ std::string filter_of(const Event& event) {
          (modifiers.non_idle ? "I" : "");
 }
 
-std::vector<std::optional<std::size_t>> bind_events(const Program& program,
-                                                    std::span<const Event> events) {
+std::vector<Inputs> bind_events(const Program& program, std::span<const Event> events) {
   const auto candidates = candidates_of(program, events);
-  std::vector<std::optional<std::size_t>> best(candidates.size());
-  const auto unbound = [](BoundEvents all) {
-    return std::count(all.begin(), all.end(), std::nullopt);
-  };
-  // Inputs that name no modes all have the same filter: that under which most were counted.
   std::vector<std::string> filters{"", "u", "k"};
   for (const Event& event : events) {
     if (std::ranges::count(filters, filter_of(event)) == 0) filters.push_back(filter_of(event));
   }
-  for (const std::string& filter : filters) {
-    std::vector<std::optional<std::size_t>> bound;
-    for (std::size_t index = 0; index < candidates.size(); ++index) {
-      const Need& need = program.needs[index];
-      const std::string wanted = need.name.filter(filter);
-      const auto found = std::ranges::find_if(candidates[index], [&](std::size_t event) {
-        return !need.has_modes || filter_of(events[event]) == wanted;
-      });
-      bound.push_back(found == candidates[index].end() ? std::nullopt : std::optional{*found});
+  std::vector<Inputs> all;
+  all.reserve(filters.size());
+  for (std::string& filter : filters)
+    all.push_back(bind_under(std::move(filter), program, events, candidates));
+  const auto fullest = std::ranges::min_element(all, {}, [](const Inputs& inputs) {
+    return std::count(inputs.events.begin(), inputs.events.end(), std::nullopt);
+  });
+  std::rotate(all.begin(), fullest, fullest + 1);
+
+  // A formula may itself name cycles:k, which is then no reason for a set of kernel-mode metrics.
+  std::vector<Inputs> distinct;
+  std::set<std::size_t> taken;
+  for (Inputs& inputs : all) {
+    const std::size_t before = taken.size();
+    for (const auto& event : inputs.events) {
+      if (event) taken.insert(*event);
     }
-    if (unbound(bound) < unbound(best)) best = std::move(bound);
+    if (distinct.empty() || taken.size() > before) distinct.push_back(std::move(inputs));
   }
-  return best;
+  return distinct;
+}
+
+bool suffice_for_a_metric(const Program& program, const Inputs& inputs) {
+  const auto is_met = [&](std::size_t need) {
+    return inputs.events[need] || is_correction(program.needs[need].name.key);
+  };
+  return std::ranges::any_of(program.shown, [&](std::size_t index) {
+    const Step& step = program.steps[index];
+    return program.follows_modes(step) && std::ranges::all_of(step.needs, is_met);
+  });
 }
 
 std::vector<events::Affinity> wishes_of(const Program& program, BoundEvents events) {

@@ -6,6 +6,8 @@
 #include "base/text.hpp"
 #include "events/builtin.hpp"
 #include "events/cpu_ids.hpp"
+#include "events/cpu_tables.hpp"
+#include "events/obstacles.hpp"
 #include "metrics/program.hpp"
 
 namespace perftally::metrics {
@@ -43,6 +45,8 @@ class Compiler {
       PERFTALLY_TRY(threshold);
       program_.steps[index].threshold = std::move(*threshold);
     }
+    // By index, since the needs grow.
+    for (std::size_t need = 0, used = program_.needs.size(); need < used; ++need) check_share(need);
     return std::move(program_);
   }
 
@@ -62,11 +66,54 @@ class Compiler {
 
   [[nodiscard]] std::string why_not_known(std::string_view name) const {
     if (machine_.core_pmus.empty()) return std::string{machine_.no_pmu_reason()};
+    if (machine_.core_pmus.front().mixes_core_types) return why_only_architectural(machine_);
     if (name == "slots" || name.starts_with("topdown-")) {
       return fmt::format("the kernel offers no {} event here{}", name,
                          machine_.under_hypervisor ? ", as in most VMs" : "");
     }
     return fmt::format("this machine has no event {}", name);
+  }
+
+  /// Why this CPU has no formula for a top-down metric that others have.
+  [[nodiscard]] std::string why_no_formula() const {
+    if (machine_.core_pmus.empty()) return std::string{machine_.no_pmu_reason()};
+    const events::CorePmu& core = machine_.core_pmus.front();
+    if (core.mixes_core_types) return why_only_architectural(machine_);
+    if (machine_.vendor == events::Vendor::amd && !core.microarchitecture.empty()) {
+      return library_.find("", "retiring")
+                 ? "AMD's top-down has no such metric"
+                 : "this CPU has no events that count pipeline slots: AMD's came with Zen 4";
+    }
+    if (events::lists_word("westmere silvermont knightslanding goldmont goldmontplus",
+                           core.microarchitecture))
+      return "the tables of Intel and Linux have no top-down metrics for this CPU";
+    if (library_.catalog().has_tables()) return "not built in for this CPU, nor in these tables";
+    return "not built in for this CPU; fix: give its tables with --event-dir";
+  }
+
+  /// If a need is a top-down share, adds those by which it can be checked.
+  void check_share(std::size_t index) {
+    const Need need = program_.needs[index];
+    if (machine_.vendor != events::Vendor::intel || need.encodings.size() != 1) return;
+    const auto byte = events::share_byte(need.encodings.front());
+    if (!byte) return;
+    const auto sibling = [&](std::string_view name) {
+      const EventName wanted{.pmu = machine_.hybrid() ? need.encodings.front().pmu : "",
+                             .name = std::string{name},
+                             .modifiers = need.name.modifiers};
+      const std::size_t known = program_.needs.size();
+      const std::size_t found = need_for(wanted.spelled(), {});
+      if (found == known) program_.needs.back().only_checks = true;
+      return found;
+    };
+    const std::size_t slots = sibling("slots");
+    auto set = std::ranges::find(program_.share_needs, slots, &ShareNeeds::slots);
+    if (set == program_.share_needs.end()) {
+      set = program_.share_needs.insert(set, {.slots = slots});
+      for (unsigned one = 0; one < events::level_1_shares; ++one)
+        set->shares[one] = sibling(events::share_names[one]);
+    }
+    set->shares[*byte] = index;
   }
 
   /// Only E-cores have CPU_CLK_UNHALTED.CORE, but as `cycles` it is the sum over both types.
@@ -95,6 +142,7 @@ class Compiler {
     if (name.pmu != bare.pmu) event = library_.catalog().find(name.spelled());
 
     if (event) need.encodings = event->encodings;
+    need.substituted = event && !event->substitution.empty();
     // Another engine may count an event of our own that the PMU cannot.
     if (setting_.offline || events::find_builtin(machine_, name.name)) return need;
     need.obstacle = event ? event->unavailable : why_not_known(bare.spelled());
@@ -200,9 +248,7 @@ class Compiler {
       return done->second;
     Step step{.definition = definition, .avoids_groups = avoids_groups(*definition)};
     if (definition->formula.empty()) {
-      step.obstacle = machine_.core_pmus.empty()
-                          ? machine_.no_pmu_reason()
-                          : "not built in for this CPU; fix: give its tables with --event-dir";
+      step.obstacle = why_no_formula();
     } else {
       PERFTALLY_TRY(check_nesting(*definition));
       open_.push_back(definition.get());
@@ -233,6 +279,11 @@ std::string Program::obstacle_to(const Step& step) const {
     if (!needs[need].obstacle.empty()) return needs[need].obstacle;
   }
   return step.obstacle;
+}
+
+bool Program::follows_modes(const Step& step) const {
+  return std::ranges::any_of(step.needs,
+                             [&](std::size_t need) { return needs[need].follows_modes(); });
 }
 
 Result<Program> compile(std::span<const SharedDefinition> shown, const Library& library,

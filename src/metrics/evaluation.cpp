@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <map>
 
 #include "base/text.hpp"
 #include "metrics/program.hpp"
@@ -22,6 +23,7 @@ struct Outcome {
   std::set<std::size_t> missing;  ///< Needs.
   std::set<std::size_t> uncorrected;
   bool lacks_time = false;
+  std::string contradiction;  ///< Why the counts behind the value cannot all be right.
 
   void take_in(const Outcome& input) {
     status = weakest(status, input.status);
@@ -29,6 +31,7 @@ struct Outcome {
     missing.insert(input.missing.begin(), input.missing.end());
     uncorrected.insert(input.uncorrected.begin(), input.uncorrected.end());
     lacks_time = lacks_time || input.lacks_time;
+    if (contradiction.empty()) contradiction = input.contradiction;
   }
 };
 
@@ -36,9 +39,13 @@ class Evaluator {
  public:
   Evaluator(const Program& program, const Readings& readings)
       : program_(program), readings_(readings) {
+    for (const ShareNeeds& needs : program.share_needs) check_shares(needs);
     outcomes_.reserve(program.steps.size());
-    for (const Step& step : program.steps)
+    for (const Step& step : program.steps) {
       outcomes_.push_back(evaluate(step.value, step.definition->level));
+      check_range(*step.definition, outcomes_.back());
+    }
+    for (std::size_t step = 0; step < program.steps.size(); ++step) check_retiring(step);
   }
 
   [[nodiscard]] Metric metric(std::size_t index) const {
@@ -53,16 +60,66 @@ class Evaluator {
       metric.reason = reason(step, outcome);
       return metric;
     }
+    if (!outcome.contradiction.empty()) {
+      metric.reason = "unreliable: " + outcome.contradiction;
+      metric.contradicted = true;
+      return metric;
+    }
     metric.value = value;
     metric.status = outcome.status;
     metric.flags = outcome.flags;
     metric.uncorrected = names(outcome.uncorrected);
-    const double above = step.threshold ? evaluate(*step.threshold, 0).value : unknown_value;
-    if (!std::isnan(above)) metric.above_threshold = above != 0;
+    const Outcome above = step.threshold ? evaluate(*step.threshold, 0) : Outcome{};
+    if (!std::isnan(above.value) && above.contradiction.empty())
+      metric.above_threshold = above.value != 0;
     return metric;
   }
 
  private:
+  void check_shares(const ShareNeeds& needs) {
+    events::ShareCounts counts;
+    const auto value_of = [&](std::optional<std::size_t> need) -> std::optional<std::uint64_t> {
+      const auto event = need ? readings_.events[*need] : std::nullopt;
+      if (!event) return std::nullopt;
+      counts.scaled = counts.scaled || readings_.counts[*event].status() == Status::scaled;
+      return readings_.counts[*event].value();
+    };
+    counts.slots = value_of(needs.slots);
+    std::ranges::transform(needs.shares, counts.shares.begin(), value_of);
+    const std::string contradiction = counts.contradiction();
+    if (contradiction.empty()) return;
+    contradicted_[needs.slots] = contradiction;
+    for (const auto& need : needs.shares) {
+      if (need) contradicted_[*need] = contradiction;
+    }
+  }
+
+  /// Levels 1 and 2 divide the slots. Deeper nodes are estimates, which may well overlap.
+  static void check_range(const Definition& node, Outcome& outcome) {
+    constexpr double tolerance = 5;
+    const double percent = outcome.value * node.scale;
+    if (!node.percent || node.level < 1 || node.level > 2 || !outcome.contradiction.empty()) return;
+    if (percent < -tolerance || percent > 100 + tolerance)
+      outcome.contradiction = fmt::format("{} comes to {:.0f}% of the whole", node.name, percent);
+  }
+
+  /// Whatever runs retires something. Only a byte of PERF_METRICS can round that down to 0.
+  void check_retiring(std::size_t index) {
+    const Step& retiring = program_.steps[index];
+    const Definition& node = *retiring.definition;
+    const auto is_share = [&](std::size_t need) {
+      return program_.needs[need].name.key == events::share_names[0];
+    };
+    if (node.level != 1 || !node.name.ends_with("retiring") || outcomes_[index].value != 0 ||
+        std::ranges::any_of(retiring.needs, is_share))
+      return;
+    for (std::size_t step = 0; step < outcomes_.size(); ++step) {
+      const Definition& other = *program_.steps[step].definition;
+      if (other.level > 0 && other.pmu == node.pmu)
+        outcomes_[step].contradiction = "nothing retired, as in a VM that filters these events";
+    }
+  }
+
   [[nodiscard]] Outcome read(std::size_t need, int level) const {
     const std::string& key = program_.needs[need].name.key;
     const auto event = readings_.events[need];
@@ -73,7 +130,10 @@ class Evaluator {
     const Count& count = readings_.counts[*event];
     // perf's formulas take these two in seconds, as they do duration_time.
     const double scale = key == "user_time" || key == "system_time" ? 1e-9 : 1;
-    return {static_cast<double>(*value) * scale, count.status(), count.flags()};
+    Outcome outcome{static_cast<double>(*value) * scale, count.status(), count.flags()};
+    if (const auto found = contradicted_.find(need); found != contradicted_.end())
+      outcome.contradiction = found->second;
+    return outcome;
   }
 
   [[nodiscard]] Outcome read(const Operand& operand, int level) const {
@@ -113,6 +173,8 @@ class Evaluator {
     }
     std::vector<std::string> absent = names(outcome.missing);
     if (outcome.lacks_time) absent.emplace_back("duration_time");
+    if (absent.empty() && !outcome.contradiction.empty())
+      return "unreliable: " + outcome.contradiction;
     if (absent.empty()) return zero_divisor;
     if (absent.size() <= 2) return "needs " + join(absent, " and ");
     return fmt::format("needs {} and {} more events", absent.front(), absent.size() - 1);
@@ -120,6 +182,7 @@ class Evaluator {
 
   const Program& program_;
   const Readings& readings_;
+  std::map<std::size_t, std::string> contradicted_;  ///< Needs, each with the cause.
   std::vector<Outcome> outcomes_;
 };
 
@@ -139,14 +202,16 @@ Metric* largest_loss(std::span<Metric> metrics, const Definition& sibling) {
   return largest != nullptr && largest->above_threshold != false ? largest : nullptr;
 }
 
-void mark_bottleneck(const Program& program, std::span<Metric> metrics) {
+/// `steps` has the index of each metric's step.
+void mark_bottleneck(const Program& program, std::span<const std::size_t> steps,
+                     std::span<Metric> metrics) {
   for (std::size_t index = 0; index < metrics.size(); ++index) {
     const Definition& node = *metrics[index].definition;
     const auto is_marked_parent = [&](const Metric& other) {
       return other.bottleneck && other.name == node.parent && other.definition->pmu == node.pmu;
     };
     metrics[index].bottleneck =
-        program.steps[program.shown[index]].with_siblings &&
+        program.steps[steps[index]].with_siblings &&
         (node.level == 1 || std::ranges::any_of(metrics.first(index), is_marked_parent)) &&
         largest_loss(metrics, node) == &metrics[index];
   }
@@ -156,8 +221,12 @@ void mark_bottleneck(const Program& program, std::span<Metric> metrics) {
 
 void run_program(const Program& program, const Readings& readings, std::vector<Metric>& metrics) {
   const Evaluator evaluator{program, readings};
-  for (const std::size_t step : program.shown) metrics.push_back(evaluator.metric(step));
-  mark_bottleneck(program, std::span{metrics}.last(program.shown.size()));
+  std::vector<std::size_t> steps = program.shown;
+  std::erase_if(steps, [&](std::size_t step) {
+    return readings.only_by_modes && !program.follows_modes(program.steps[step]);
+  });
+  for (const std::size_t step : steps) metrics.push_back(evaluator.metric(step));
+  mark_bottleneck(program, steps, std::span{metrics}.last(steps.size()));
 }
 
 }  // namespace perftally::metrics

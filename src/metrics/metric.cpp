@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <functional>
-#include <mutex>
 
 #include "base/text.hpp"
 #include "events/suggest.hpp"
 #include "metrics/program.hpp"
+#include "os/process_wide.hpp"
 
 namespace perftally::metrics {
 namespace {
@@ -20,8 +20,7 @@ constexpr std::string_view elapsed_input = "duration_time";
 /// Every start of the tool binds the table, and most lists of events need few of its formulas.
 struct LazyFormula {
   std::string first_input;
-  std::once_flag parsed;
-  Formula formula;
+  std::optional<Formula> formula;
 };
 
 struct Ratios {
@@ -45,32 +44,31 @@ Ratios& ratios() {
   static constexpr Row rows[] = {
 #include "data/metrics.inc"
   };
-  // Never destroyed, since counters may be opened while the program exits.
-  static Ratios* const all = [] {
-    auto* parsed = new Ratios{.formulas = std::vector<LazyFormula>(std::size(rows))};
-    parsed->definitions.reserve(std::size(rows));
-    for (const Row& row : rows) {
-      parsed->definitions.push_back({.name = std::string{row.name},
-                                     .formula = std::string{row.formula},
-                                     .caption = std::string{row.caption},
-                                     .perf_caption = std::string{row.perf_caption},
-                                     .percent = row.percent,
-                                     .unit = row.percent ? "%" : ""});
-      parsed->formulas[parsed->definitions.size() - 1].first_input = first_name_in(row.formula);
-    }
-    return parsed;
-  }();
+  const os::ProcessWide<Ratios> all;
+  if (!all->definitions.empty()) return *all;
+  all->definitions.reserve(std::size(rows));
+  for (const Row& row : rows) {
+    all->definitions.push_back({.name = std::string{row.name},
+                                .formula = std::string{row.formula},
+                                .caption = std::string{row.caption},
+                                .perf_caption = std::string{row.perf_caption},
+                                .percent = row.percent,
+                                .unit = row.percent ? "%" : ""});
+    all->formulas.push_back({.first_input = first_name_in(row.formula)});
+  }
   return *all;
 }
 
 LazyFormula& entry_of(const Definition& definition) {
-  return ratios().formulas[static_cast<std::size_t>(&definition - ratios().definitions.data())];
+  Ratios& all = ratios();
+  return all.formulas[static_cast<std::size_t>(&definition - all.definitions.data())];
 }
 
 const Formula& formula_of(const Definition& definition) {
   LazyFormula& entry = entry_of(definition);
-  std::call_once(entry.parsed, [&] { entry.formula = Formula::parse(definition.formula).value(); });
-  return entry.formula;
+  const os::ProcessWide<Ratios> lock;
+  if (!entry.formula) entry.formula = Formula::parse(definition.formula).value();
+  return *entry.formula;
 }
 
 bool uses(const Formula& formula, std::string_view name) {
@@ -99,6 +97,14 @@ std::optional<std::size_t> find_input(std::span<const Event> events, const Event
     if (!found) found = index;
   }
   return found;
+}
+
+void label_with_modes(Metric& metric, const std::string& filter, bool renames) {
+  auto definition = std::make_shared<Definition>(*metric.definition);
+  definition->modes = filter.empty() ? "ukh" : filter;
+  if (renames) metric.name += ':' + definition->modes;
+  if (renames && !definition->parent.empty()) definition->parent += ':' + definition->modes;
+  metric.definition = std::move(definition);
 }
 
 }  // namespace
@@ -138,7 +144,11 @@ MetricSet::MetricSet(std::span<const Event> events, const Selection& selection)
     }
   }
   if (!selection.ratios.empty()) request(selection.ratios);
-  if (program_) program_events_ = bind_events(*program_, events);
+  if (!program_) return;
+  for (Inputs& inputs : bind_events(*program_, events)) {
+    if (program_inputs_.empty() || suffice_for_a_metric(*program_, inputs))
+      program_inputs_.push_back(std::move(inputs));
+  }
 }
 
 void MetricSet::request(std::string_view metric_names) {
@@ -165,12 +175,19 @@ std::vector<events::Affinity> MetricSet::affinities() const {
 }
 
 std::vector<events::Affinity> MetricSet::wishes() const {
-  return program_ ? wishes_of(*program_, program_events_) : std::vector<events::Affinity>{};
+  std::vector<events::Affinity> all;
+  for (const Inputs& inputs : program_inputs_)
+    std::ranges::move(wishes_of(*program_, inputs.events), std::back_inserter(all));
+  return all;
 }
 
 std::size_t MetricSet::events_used() const {
-  return static_cast<std::size_t>(
-      std::ranges::count_if(program_events_, [](const auto& event) { return event.has_value(); }));
+  std::size_t used = 0;
+  for (const Inputs& inputs : program_inputs_) {
+    for (std::size_t need = 0; need < inputs.events.size(); ++need)
+      used += inputs.events[need] && !program_->needs[need].only_checks ? 1 : 0;
+  }
+  return used;
 }
 
 Metric MetricSet::evaluate(const Binding& binding, std::span<const Count> counts,
@@ -218,7 +235,14 @@ std::vector<Metric> MetricSet::evaluate(std::span<const Count> counts,
       metrics.push_back(evaluate(binding, counts, static_cast<double>(elapsed_ns.value_or(0))));
     }
   }
-  if (program_) run_program(*program_, {program_events_, counts, elapsed_ns}, metrics);
+  for (const Inputs& inputs : program_inputs_) {
+    const auto first = static_cast<std::ptrdiff_t>(metrics.size());
+    const bool is_further = &inputs != &program_inputs_.front();
+    run_program(*program_, {inputs.events, counts, elapsed_ns, is_further}, metrics);
+    if (program_inputs_.size() == 1) break;
+    for (Metric& metric : std::span{metrics.begin() + first, metrics.end()})
+      label_with_modes(metric, inputs.filter, is_further);
+  }
   return metrics;
 }
 

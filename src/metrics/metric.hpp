@@ -32,6 +32,8 @@ struct Definition {
   std::string pmu;         ///< On a hybrid CPU, the type of core that it is for.
   int level = 0;           ///< In the top-down tree, from 1. Otherwise 0.
   std::string parent;      ///< In that tree, below level 1.
+  /// Where it is given for several sets of modes: this one's, as modifiers.
+  std::string modes;
 };
 
 /// The ratios.
@@ -56,6 +58,7 @@ struct Metric {
   bool bottleneck = false;              ///< It is on the way from level 1 to the bottleneck.
   /// Correcting events that were not counted. It is then the plain share, and a `proxy`.
   std::vector<std::string> uncorrected;
+  bool contradicted = false;  ///< It has no value because its counts cannot all be right.
 
   [[nodiscard]] bool has_own_line() const { return beside == no_count; }
   /// The flags that it has from its other inputs.
@@ -75,8 +78,15 @@ struct Selection {
   std::shared_ptr<const Program> program;  ///< The CPU's metrics. Null when there are none.
 };
 
+/// The events that a program's inputs stand for in one set of modes.
+struct Inputs {
+  std::string filter;  ///< The modes of those that name none, as modifiers.
+  std::vector<std::optional<std::size_t>> events;  ///< For each that the program needs.
+};
+
 /// The metrics of one list of events: each ratio whose first input is in the list, and after them
-/// the CPU's metrics that were selected, each parent before its children.
+/// the CPU's metrics that were selected, each parent before its children. Those are given for each
+/// set of modes that was counted. As with ratios, the later ones have their modes in their names.
 class MetricSet {
  public:
   MetricSet() = default;
@@ -108,7 +118,7 @@ class MetricSet {
 
   std::vector<Binding> bindings_;
   std::shared_ptr<const Program> program_;
-  std::vector<std::optional<std::size_t>> program_events_;  ///< For each that it needs.
+  std::vector<Inputs> program_inputs_;
 };
 
 /// The events that a comma-separated list of ratios needs, each once.

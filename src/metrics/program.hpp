@@ -1,6 +1,7 @@
 // Some metrics of one CPU, ready to evaluate: constants are folded and names are looked up.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <set>
@@ -8,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "events/shares.hpp"
 #include "metrics/constants.hpp"
 #include "metrics/event_name.hpp"
 #include "metrics/library.hpp"
@@ -22,6 +24,16 @@ struct Need {
   bool unambiguous = true;
   bool has_modes = true;  ///< It is a core's event, which counts in some modes and not in others.
   std::string obstacle;   ///< Why the machine cannot count it.
+  bool substituted = false;  ///< Its encodings are those of another event, which stands in for it.
+  bool only_checks = false;  ///< No formula uses it. If it was counted, it is held against others.
+
+  [[nodiscard]] bool follows_modes() const { return has_modes && name.filter().empty(); }
+};
+
+/// The needs for Intel's slots and for the shares that must add up to them.
+struct ShareNeeds {
+  std::size_t slots = 0;
+  std::array<std::optional<std::size_t>, events::share_names.size()> shares;
 };
 
 /// Where an input's value comes from.
@@ -50,7 +62,10 @@ struct Program {
   std::vector<Need> needs;
   std::vector<Step> steps;         ///< Each after those that its value uses.
   std::vector<std::size_t> shown;  ///< The steps that were asked for, in the order of the tree.
+  std::vector<ShareNeeds> share_needs;
 
+  /// Whether a step's value depends on the modes that its inputs are counted in.
+  [[nodiscard]] bool follows_modes(const Step& step) const;
   /// Why a step cannot be counted on the machine. Empty if nothing is known against it.
   [[nodiscard]] std::string obstacle_to(const Step& step) const;
 };
@@ -69,14 +84,17 @@ using BoundEvents = std::span<const std::optional<std::size_t>>;
 /// The modifiers that narrow what an event counts: its modes, and guest, host and not idle.
 std::string filter_of(const events::Event& event);
 
-std::vector<std::optional<std::size_t>> bind_events(const Program& program,
-                                                    std::span<const events::Event> events);
+/// First comes the set of modes in which most inputs are found, then each that has others.
+std::vector<Inputs> bind_events(const Program& program, std::span<const events::Event> events);
+/// Whether some metric that depends on the modes has all its inputs.
+bool suffice_for_a_metric(const Program& program, const Inputs& inputs);
 std::vector<events::Affinity> wishes_of(const Program& program, BoundEvents events);
 
 struct Readings {
   BoundEvents events;
   std::span<const Count> counts;
   std::optional<std::uint64_t> elapsed_ns;
+  bool only_by_modes = false;  ///< Leave out the steps that are the same in any modes.
 };
 
 /// Appends a metric for each step that is shown.

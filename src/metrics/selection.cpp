@@ -138,10 +138,12 @@ class Chooser {
     for (const SharedDefinition& one : library_.definitions())
       deepest = std::max(deepest, one->level);
     if (insists && deepest > 0 && deepest < level && !library_.machine().core_pmus.empty()) {
+      const bool tables_may_help =
+          library_.machine().vendor != events::Vendor::amd && !library_.catalog().has_tables();
       return events::malformed(
           fmt::format("the top-down metrics at hand for this CPU end at level {}", deepest),
-          fmt::format("ask for TopdownL{}, or give tables that go deeper with --event-dir",
-                      deepest));
+          fmt::format("ask for TopdownL{}{}", deepest,
+                      tables_may_help ? ", or give tables that go deeper with --event-dir" : ""));
     }
     add_all([&](const Definition& one) { return one.level > 0 && one.level <= level; });
     if (deepest > 0) return {};
@@ -163,43 +165,47 @@ class EventAdder {
   explicit EventAdder(std::span<const events::Event> asked) : asked_(asked) {}
 
   void add_for(const Program& program) {
-    const auto bound = bind_events(program, asked_);
     std::set<std::size_t> needs;
     for (const std::size_t index : program.shown) {
       const Step& step = program.steps[index];
       if (program.obstacle_to(step).empty()) needs.insert(step.needs.begin(), step.needs.end());
     }
-    for (const std::size_t index : needs) {
-      const Need& need = program.needs[index];
-      if (const auto event = bound[index]; !event) {
-        wanted_.push_back({need.name, need.has_modes});
-      } else if (need.has_modes && need.name.filter().empty() && modes_.empty()) {
-        modes_ = filter_of(asked_[*event]);
+    for (const std::size_t index : needs)
+      of_cpu_.wanted.push_back({program.needs[index].name, program.needs[index].has_modes});
+    for (const Inputs& inputs : bind_events(program, asked_)) {
+      for (const std::size_t index : needs) {
+        const Need& need = program.needs[index];
+        if (!inputs.events[index]) continue;
+        of_cpu_.found.insert(key_of(in_modes({need.name, need.has_modes}, inputs.filter)));
+        if (need.follows_modes()) of_cpu_.add_modes(inputs.filter);
       }
     }
   }
 
   void add_for_ratio(const std::string& name) {
-    const auto found = std::ranges::find_if(asked_, [&](const events::Event& event) {
-      return equal_ignoring_case(event.canonical, name);
-    });
-    if (found == asked_.end()) {
-      wanted_.push_back({EventName::parse(name), name != "task-clock"});
-    } else if (modes_.empty()) {
-      modes_ = modes_of(*found);
+    const Wanted wanted{EventName::parse(name), name != "task-clock"};
+    of_ratios_.wanted.push_back(wanted);
+    for (const events::Event& event : asked_) {
+      if (!equal_ignoring_case(event.canonical, name)) continue;
+      of_ratios_.found.insert(key_of(in_modes(wanted, modes_of(event))));
+      if (wanted.follows_modes) of_ratios_.add_modes(modes_of(event));
     }
   }
 
   /// With `-e instructions:u -M ipc`, the cycles must be those of user mode too.
   [[nodiscard]] std::vector<std::string> names() const {
     std::vector<std::string> names;
-    std::set<std::string> seen;
-    for (auto [name, follows] : wanted_) {
-      for (const char letter : name.filter(follows ? modes_ : "")) {
-        if (name.modifiers.find(letter) == std::string::npos) name.modifiers += letter;
+    std::set<std::string> added;
+    for (const auto& [own, other] : {std::pair{&of_ratios_, &of_cpu_}, {&of_cpu_, &of_ratios_}}) {
+      std::vector<std::string> all_modes = own->modes.empty() ? other->modes : own->modes;
+      if (all_modes.empty()) all_modes.emplace_back();
+      for (const std::string& modes : all_modes) {
+        for (const Wanted& wanted : own->wanted) {
+          const EventName name = in_modes(wanted, modes);
+          if (!own->found.contains(key_of(name)) && added.insert(key_of(name)).second)
+            names.push_back(name.spelled());
+        }
       }
-      if (seen.insert(fmt::format("{}/{}/{}", name.pmu, name.key, name.filter())).second)
-        names.push_back(name.spelled());
     }
     return names;
   }
@@ -209,9 +215,30 @@ class EventAdder {
     EventName name;
     bool follows_modes = false;
   };
+  struct Demand {
+    std::vector<Wanted> wanted;
+    std::set<std::string> found;     ///< The keys of those that were asked for,
+    std::vector<std::string> modes;  ///< and their modes.
+
+    void add_modes(const std::string& more) {
+      if (std::ranges::count(modes, more) == 0) modes.push_back(more);
+    }
+  };
+
+  static EventName in_modes(const Wanted& wanted, std::string_view modes) {
+    EventName name = wanted.name;
+    for (const char letter : name.filter(wanted.follows_modes ? modes : "")) {
+      if (name.modifiers.find(letter) == std::string::npos) name.modifiers += letter;
+    }
+    return name;
+  }
+  static std::string key_of(const EventName& name) {
+    return fmt::format("{}/{}/{}", name.pmu, name.key, name.filter());
+  }
+
   std::span<const events::Event> asked_;
-  std::vector<Wanted> wanted_;
-  std::string modes_;
+  Demand of_ratios_;
+  Demand of_cpu_;
 };
 
 Result<std::string> whole_list(const Request& request, const Selection& selection,
@@ -295,15 +322,17 @@ std::vector<SelectedMetric> describe(const Selection& selection, const events::P
   std::vector<SelectedMetric> all;
   if (!selection.program) return all;
   const Program& program = *selection.program;
-  const auto bound = bind_events(program, plan.events);
+  const std::vector<Inputs> bound = bind_events(program, plan.events);
   for (const std::size_t index : program.shown) {
     const Step& step = program.steps[index];
     all.push_back({.definition = step.definition, .unavailable = program.obstacle_to(step)});
     for (const std::size_t need : step.needs)
       all.back().events.push_back(program.needs[need].name.spelled());
     const auto is_input = [&](const events::Member& member) {
-      return std::ranges::any_of(step.needs,
-                                 [&](auto need) { return bound[need] == member.event; });
+      return std::ranges::any_of(bound, [&](const Inputs& inputs) {
+        return std::ranges::any_of(step.needs,
+                                   [&](auto need) { return inputs.events[need] == member.event; });
+      });
     };
     for (std::size_t group = 0; group < plan.groups.size(); ++group) {
       if (std::ranges::any_of(plan.groups[group].members, is_input))

@@ -1,5 +1,6 @@
 #include "os/kernel.hpp"
 
+#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -40,6 +41,12 @@ class HostKernel final : public Kernel {
     return open_event(attributes, cgroup, cpu, leader, PERF_FLAG_PID_CGROUP);
   }
 
+  int renumber(int fd) override {
+    constexpr int lowest = 44;
+    const int moved = fd < lowest ? fcntl(fd, F_DUPFD_CLOEXEC, lowest) : -1;
+    return moved < 0 ? fd : moved;
+  }
+
   int perf_event_open_barrier() override {
     // The kernel rejects unknown flags before it checks any right, so only a seccomp filter
     // or a kernel without perf_event gives another answer.
@@ -48,7 +55,8 @@ class HostKernel final : public Kernel {
   }
 
   long read(int fd, std::span<std::uint64_t> words) override {
-    return or_minus_errno(::read(fd, words.data(), words.size_bytes()));
+    // libc's read is a cancellation point.
+    return or_minus_errno(syscall(SYS_read, fd, words.data(), words.size_bytes()));
   }
 
   int ioctl(int fd, unsigned long request, long argument) override {
@@ -71,13 +79,17 @@ class HostKernel final : public Kernel {
   bool set_affinity(const CpuList& cpus) override { return set_affinity_of(0, cpus) == 0; }
 };
 
+/// Never destroyed: counters may be closed from other static destructors.
+union Immortal {
+  HostKernel kernel;
+  constexpr Immortal() : kernel() {}
+  ~Immortal() {}  // NOLINT(modernize-use-equals-default): that would delete it.
+};
+constinit Immortal host_kernel;
+
 }  // namespace
 
-Kernel& Kernel::host() {
-  // Never destroyed: counters may be closed from other static destructors.
-  static Kernel* const kernel = new HostKernel;
-  return *kernel;
-}
+Kernel& Kernel::host() { return host_kernel.kernel; }
 
 std::uint64_t monotonic_ns() {
   timespec now{};

@@ -23,6 +23,8 @@ class Kernel {
                                      int leader) = 0;
   /// The errno with which perf_event_open is turned away before the kernel looks at it, or 0.
   virtual int perf_event_open_barrier() = 0;
+  /// A copy of `fd` above the numbers that a program's own files get, or else `fd` itself.
+  virtual int renumber(int fd) { return fd; }
   virtual long read(int fd, std::span<std::uint64_t> words) = 0;
   virtual int ioctl(int fd, unsigned long request, long argument) = 0;
   /// Maps an event's control page and `data_pages` of ring after it. Null on failure.

@@ -36,7 +36,8 @@ bool comes_in_bulk(const events::Listing& listing) {
 void name_engines(ListedEvent& event, const events::Machine& machine) {
   if (event.unavailable.empty() && event.listing.source != "tool")
     event.engines.push_back(Engine::perf);
-  if (machine.origin != events::Origin::host || event.listing.source != "portable" ||
+  const bool is_builtin = event.listing.source == "portable" || event.listing.source == "cache";
+  if (machine.origin != events::Origin::host || !is_builtin ||
       !soft::tally_index({.canonical = event.listing.name}) || !soft::decoder_path())
     return;
   event.engines.push_back(Engine::soft);

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "counting/prepare.hpp"
+#include "engines/perf/self_check.hpp"
 #include "os/mapping.hpp"
 #include "run/selftest_direct.hpp"
 
@@ -101,7 +102,8 @@ Finding judge(const KnownAnswer& test, Engine engine) {
       judged = value;
     reason = count.reason();
   }
-  const bool may_lack_it = !soft && engine != Engine::direct;
+  const bool may_lack_it =
+      !soft && engine != Engine::direct && !reason.starts_with(perf::failed_self_check);
   if (!judged)
     return Finding::from_reason(test.name, may_lack_it ? Verdict::skip : Verdict::no, reason);
   const std::string read =

@@ -25,6 +25,29 @@ Machine cpu(std::string_view id) { return events::machine_of_id(id).value(); }
 std::string linux_tables() { return corpus() + "/events/linux-pmu-events"; }
 std::string intel_tables() { return corpus() + "/events/intel-perfmon"; }
 
+/// Random, but of a size that keeps each part within its whole.
+std::uint64_t random_count(const std::string& key, unsigned seed) {
+  if (key == "slots") {
+    std::uint64_t sum = 0;
+    for (unsigned byte = 0; byte < events::level_1_shares; ++byte)
+      sum += random_count(std::string{events::share_names[byte]}, seed);
+    return sum;
+  }
+  const std::map<std::string, std::uint64_t> offsets{{"cycles", 1'000'000},
+                                                     {"cpu_clk_unhalted.thread_any", 1'000'000},
+                                                     {"cycle_activity.stalls_total", 20'000},
+                                                     {"idq.mite_uops", 100'000},
+                                                     {"op_spec", 10'000},
+                                                     {"stall_slot", 3'000'000},
+                                                     {"stall_slot_frontend", 1'500'000},
+                                                     {"stall_slot_backend", 1'000'000}};
+  std::mt19937_64 random{std::hash<std::string>{}(key) + seed};
+  const std::uint64_t count = 1000 + random() % 9000;
+  const auto byte = std::ranges::find(events::share_names, key) - events::share_names.begin();
+  if (byte < std::ssize(events::share_names)) return count * (byte < 4 ? 100 : 10);
+  return count + (offsets.contains(key) ? offsets.at(key) : 0);
+}
+
 /// Has a count for any event, which depends on what it is and not on how it is spelled.
 std::map<std::string, Metric> evaluate(const Machine& machine, const Request& request,
                                        unsigned seed = 0) {
@@ -32,9 +55,7 @@ std::map<std::string, Metric> evaluate(const Machine& machine, const Request& re
   std::vector<Count> counts;
   for (const events::Event& event : planned.plan.events) {
     const std::string key = EventName::parse(event.canonical).key;
-    std::mt19937_64 random{std::hash<std::string>{}(key) + seed};
-    const std::uint64_t size = key == "slots" || key == "cycles" ? 100 : 1;
-    counts.push_back(testing::counted(event.name, size * (1000 + random() % 9000)));
+    counts.push_back(testing::counted(event.name, random_count(key, seed)));
   }
   std::map<std::string, Metric> by_name;
   for (Metric& one : MetricSet{planned.plan.events, planned.selection}.evaluate(counts, 2e9)) {
@@ -142,7 +163,7 @@ TEST(BuiltInTopDown, FollowsTheModesOfAnEventThatWasAskedFor) {
   EXPECT_EQ(plan_measurement({"cycles:G", "retiring"}, fixtures::zen4())->events,
             "cycles:G,ex_ret_ops:G");
   EXPECT_EQ(plan_measurement({"cycles:G,ex_ret_ops", "retiring"}, fixtures::zen4())->events,
-            "cycles:G,ex_ret_ops,ls_not_halted_cyc");
+            "cycles:G,ex_ret_ops,ls_not_halted_cyc,ex_ret_ops:G");
 }
 
 TEST(BuiltInTopDown, TakesNoSumOverBothTypesOfCoreForOneOfThem) {

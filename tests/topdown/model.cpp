@@ -184,6 +184,7 @@ void TopdownModel::write_registers(std::uint64_t slots, std::uint64_t metrics) {
 
 std::uint64_t TopdownModel::rdpmc(std::uint32_t number) {
   if (number == slots_number) return slots_;
+  if (number == metrics_number && !has_metrics) ++faulting_reads;
   if (number == metrics_number) return metrics();
   const Event& one = events_.at(number - first_general);
   return (one.count - static_cast<std::uint64_t>(one.page.offset)) & counter_mask;
@@ -196,7 +197,7 @@ void TopdownModel::add_to_totals(Group& group, std::uint64_t last_slots,
                                  std::uint64_t last_metrics) {
   for (Event* one : group.events) {
     if (one->kind != Kind::slots && one->kind != Kind::share) continue;
-    const bool share = one->kind == Kind::share;
+    const bool share = one->kind == Kind::share && has_metrics;
     const std::uint64_t now = share ? share_of(slots_, metrics(), one->byte) : slots_;
     const std::uint64_t last = share ? share_of(last_slots, last_metrics, one->byte) : last_slots;
     if (now > last) one->count += now - last;

@@ -49,6 +49,9 @@ class TopdownModel final : public os::Kernel {
   unsigned bytes = 8;  ///< 4 before Sapphire Rapids.
   std::size_t general_counters = 8;
   bool has_witness = true;
+  /// False is a guest with the slots counter alone. Linux then reads that for every share.
+  bool has_metrics = true;
+  std::size_t faulting_reads = 0;  ///< rdpmc of PERF_METRICS without it, which would be fatal.
   bool has_clock = false;
   bool maps_pages = true;
   Work after_read{};             ///< Runs after each read(2) that is no edge's.

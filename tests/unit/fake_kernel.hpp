@@ -40,6 +40,10 @@ class FakeKernel final : public os::Kernel {
   std::optional<perf_event_mmap_page> page;
   /// Opens the descriptor that stands for an event. The assembly reads it directly.
   std::function<int()> new_descriptor = [] { return memfd_create("event", MFD_CLOEXEC); };
+  /// If set, what an event counts between one read of its group and the next.
+  std::function<std::uint64_t(const perf_event_attr&)> work;
+  int paranoid = -1;      ///< Above 0 it forbids AnyThread, and above 1 kernel mode.
+  bool mediated = false;  ///< A VM has the PMU, so hardware events must leave guests out.
   int barrier = 0;
   std::size_t counters = 32;  ///< What an empty PMU has, which is all that opening checks.
   std::size_t held = 0;       ///< Taken by pinned events of others.
@@ -66,6 +70,7 @@ class FakeKernel final : public os::Kernel {
   int perf_event_open(const perf_event_attr& attributes, pid_t thread, int cpu,
                       int leader) override {
     if (const int refusal = barrier != 0 ? barrier : refuse(attributes, thread)) return -refusal;
+    if (const int refusal = policy_refusal(attributes)) return -refusal;
     if (std::ranges::count(offline, cpu) > 0) return -ENODEV;
     if (leader >= 0 && attributes.type != PERF_TYPE_SOFTWARE &&
         event(leader).group.size() >= counters) {
@@ -91,6 +96,7 @@ class FakeKernel final : public os::Kernel {
   long read(int fd, std::span<std::uint64_t> words) override {
     Event& one = event(fd);
     if (std::exchange(one.next_read_fails, false)) return -EIO;
+    if (work) do_work(*one.leader);
     const bool fits = one.leader->group.size() + held <= counters;
     if (one.reads_nothing || (one.attributes.pinned && !fits)) return 0;
     std::vector<std::uint64_t> data{one.reading.value, one.reading.enabled_ns,
@@ -124,6 +130,23 @@ class FakeKernel final : public os::Kernel {
   }
 
  private:
+  /// In the order of perf_event_open, intel_pmu_hw_config and mediated_pmu_account_event.
+  [[nodiscard]] int policy_refusal(const perf_event_attr& attributes) const {
+    const bool any_thread = attributes.type == PERF_TYPE_RAW && (attributes.config >> 21 & 1) != 0;
+    if ((paranoid > 1 && !attributes.exclude_kernel) || (paranoid > 0 && any_thread)) return EACCES;
+    const bool is_hardware = attributes.type != PERF_TYPE_SOFTWARE;
+    return mediated && is_hardware && !attributes.exclude_guest ? EOPNOTSUPP : 0;
+  }
+
+  void do_work(const Event& leader) const {
+    constexpr std::uint64_t duration_ns = 200'000;
+    for (Event* member : leader.group) {
+      member->reading.value += work(member->attributes);
+      member->reading.enabled_ns += duration_ns;
+      member->reading.running_ns += duration_ns;
+    }
+  }
+
   std::map<int, Event*> by_descriptor_;
 };
 

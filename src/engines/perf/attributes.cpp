@@ -1,5 +1,7 @@
 #include "engines/perf/attributes.hpp"
 
+#include <cerrno>
+
 namespace perftally::perf {
 
 perf_event_attr attributes_for(const events::Encoding& encoding, const events::Modifiers& modifiers,
@@ -36,6 +38,21 @@ perf_event_attr attributes_for(const events::Encoding& encoding, const events::M
     attributes.exclusive = modifiers.exclusive;
   }
   return attributes;
+}
+
+int open_event(os::Kernel& kernel, perf_event_attr& attributes, pid_t thread, int cpu, int leader,
+               std::optional<int> cgroup) {
+  const auto open = [&] {
+    return cgroup ? kernel.perf_event_open_cgroup(attributes, *cgroup, cpu, leader)
+                  : kernel.perf_event_open(attributes, thread, cpu, leader);
+  };
+  const int fd = open();
+  if (fd != -EOPNOTSUPP || attributes.exclude_guest || attributes.exclude_host) return fd;
+  attributes.exclude_guest = true;
+  const int retried = open();
+  attributes.exclude_guest = retried >= 0;
+  // A PMU that has no such filter finds it invalid, which says less than the first answer.
+  return retried == -EINVAL ? fd : retried;
 }
 
 perf_event_attr dummy_event() {

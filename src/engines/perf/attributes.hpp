@@ -8,12 +8,18 @@
 #include "engines/perf/scaling.hpp"
 #include "engines/perf/target.hpp"
 #include "events/event.hpp"
+#include "os/kernel.hpp"
 
 namespace perftally::perf {
 
 /// A leader starts disabled, so that its group starts as one.
 perf_event_attr attributes_for(const events::Encoding& encoding, const events::Modifiers& modifiers,
                                const Target& target, bool leads);
+
+/// Opens an event, for a cgroup if `cgroup` is given. While a VM has a mediated PMU, the host
+/// refuses events that would count guests too. This then sets `exclude_guest` and tries again.
+int open_event(os::Kernel& kernel, perf_event_attr& attributes, pid_t thread, int cpu, int leader,
+               std::optional<int> cgroup = {});
 
 /// An event that counts nothing, for the sake of its records.
 perf_event_attr dummy_event();

@@ -43,6 +43,7 @@ Error diagnose_denial(const Refusal& refusal, const events::Machine& machine) {
             fmt::format("{}sudo sysctl kernel.perf_event_paranoid=1",
                         refusal.useful_in_user_mode ? "count user mode with :u, or " : "")};
   }
+  if (level > 0 && refusal.any_thread) return any_thread_denial(machine);
   if (refusal.another_process) {
     return {Errc::permission, "denied: the target is another user's, or may not be traced",
             "run as its user, or with CAP_PERFMON"};
@@ -55,6 +56,11 @@ Error diagnose_absence(const Refusal& refusal, const events::Machine& machine) {
   if (refusal.kind != PmuKind::core) return {Errc::unsupported, "unsupported by this kernel"};
   if (machine.core_pmus.empty()) {
     return {Errc::unsupported, "unsupported: this machine exposes no PMU"};
+  }
+  if (refusal.errno_value == EOPNOTSUPP && refusal.only_guests) {
+    return {Errc::unsupported,
+            "unsupported: the host cannot count inside guests, as when a VM has a mediated PMU",
+            "count from inside the VM"};
   }
   return {Errc::unsupported, "unsupported on this CPU"};
 }
@@ -96,6 +102,14 @@ Error diagnose(const Refusal& refusal, os::Kernel& kernel, const events::Machine
     default:
       return system_error(refusal.errno_value, "perf_event_open failed");
   }
+}
+
+Error any_thread_denial(const events::Machine& machine) {
+  return {Errc::permission,
+          fmt::format("perf_event_paranoid is {}, which forbids counting both threads of a core "
+                      "(AnyThread)",
+                      paranoid_level(machine).value_or(2)),
+          "run with CAP_PERFMON, or sudo sysctl kernel.perf_event_paranoid=0"};
 }
 
 std::string user_only_note(const events::Machine& machine, std::string_view verb) {

@@ -15,9 +15,14 @@ struct Refusal {
   bool useful_in_user_mode = true;  ///< Whether adding :u would be a way out.
   bool another_process = false;
   bool whole_cpu = false;
+  bool only_guests = false;
+  bool any_thread = false;  ///< It has Intel's AnyThread bit.
 };
 
 Error diagnose(const Refusal& refusal, os::Kernel& kernel, const events::Machine& machine);
+
+/// Why this user may not count both threads of a core.
+Error any_thread_denial(const events::Machine& machine);
 
 /// Says that kernel mode is not counted or sampled, why, and how to have it.
 std::string user_only_note(const events::Machine& machine, std::string_view verb = "counted");

@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "engines/perf/diagnosis.hpp"
+#include "events/core_encoding.hpp"
 
 namespace perftally::perf {
 namespace {
@@ -153,6 +154,20 @@ class Opener {
 
   /// Opens one counter, stepping down to what this user and this kernel are allowed.
   int open_member(const Member& member, int leader) {
+    const int fd = open_in_allowed_modes(member, leader);
+    if (fd != -EACCES || !counts_any_thread(machine_, member.encoding)) return fd;
+    Member own_thread = member;
+    own_thread.encoding.config &= ~events::any_thread_bit;
+    const int retried = open_in_allowed_modes(own_thread, leader);
+    if (retried >= 0) {
+      open_.layout.events[member.event].traits.flags |= Flag::proxy;
+      note(fmt::format("{} is a proxy, of one thread: {}", plan_.events[member.event].name,
+                       any_thread_denial(machine_).message()));
+    }
+    return retried;
+  }
+
+  int open_in_allowed_modes(const Member& member, int leader) {
     events::Modifiers& modifiers = open_.layout.events[member.event].event.modifiers;
     const int fd = attempt(member.encoding, modifiers, leader);
     if (thread_ == any_thread) return fd;  // Whoever may count a CPU may count the kernel.
@@ -170,19 +185,23 @@ class Opener {
     return retried == -EINVAL && member.encoding.kind == PmuKind::other ? fd : retried;
   }
 
-  int attempt(const Encoding& encoding, const events::Modifiers& modifiers, int leader) {
+  /// Changes `modifiers` if guests had to be left out.
+  int attempt(const Encoding& encoding, events::Modifiers& modifiers, int leader) {
     perf_event_attr attributes = attributes_for(encoding, modifiers, target_, leader < 0);
     const events::CorePmu* pmu = machine_.core_pmu(encoding.pmu);
     if (target_.user_reads && pmu != nullptr) attributes.config1 |= pmu->user_read_request;
-    if (target_.cgroup)
-      return kernel_.perf_event_open_cgroup(attributes, *target_.cgroup, cpu_, leader);
-    const int fd = kernel_.perf_event_open(attributes, thread_, cpu_, leader);
-    if (fd != -EINVAL || !attributes.inherit_thread) return fd;
-
-    attributes.inherit_thread = false;  // It came with Linux 5.13.
-    const int retried = kernel_.perf_event_open(attributes, thread_, cpu_, leader);
-    if (retried >= 0) note("child processes are counted too: this kernel cannot leave them out");
-    return retried;
+    int fd = open_event(kernel_, attributes, thread_, cpu_, leader, target_.cgroup);
+    if (fd == -EINVAL && attributes.inherit_thread) {
+      attributes.inherit_thread = false;  // It came with Linux 5.13.
+      fd = open_event(kernel_, attributes, thread_, cpu_, leader);
+      if (fd >= 0) note("child processes are counted too: this kernel cannot leave them out");
+    }
+    if (fd >= 0 && attributes.exclude_guest && (modifiers.guest || !modifiers.host)) {
+      modifiers.host = true;
+      modifiers.guest = false;
+      note("work inside VMs is not counted: the kernel keeps the host's counters out of guests");
+    }
+    return fd;
   }
 
   void keep(os::Descriptor descriptor, const Member& member, std::size_t leader) {
@@ -208,7 +227,8 @@ class Opener {
                   .counts_kernel = asked.names_a_level() ? asked.kernel : needs_kernel,
                   .useful_in_user_mode = !needs_kernel,
                   .another_process = thread_ > 0,
-                  .whole_cpu = thread_ == any_thread},
+                  .whole_cpu = thread_ == any_thread,
+                  .only_guests = asked.guest && !asked.host},
                  kernel_, machine_);
   }
 
@@ -256,6 +276,7 @@ class Opener {
       return open_.layout.counters[counter].place;
     });
     open.traits.scalable = follows_everywhere(open);
+    open.traits.doubts_zero = asked.unproven;
     if (asked.proxy) open.traits.flags |= Flag::proxy;
     if (refusal && open.traits.scalable && thread_ != any_thread) {
       open.traits.flags |= Flag::partial;

@@ -150,18 +150,25 @@ RegionReader::RegionReader(Session session, os::WipedOnFork steps, os::Kernel& k
 }
 
 RegionReader::~RegionReader() {
-  // A child may by now have put something else where the pages and descriptors were.
-  if (forked()) {
-    session_.let_go_of_reused_descriptors();
-  } else {
-    drop_pages();
-  }
+  // A child may have put something else where the pages were, and any program where the
+  // descriptors were.
+  if (!forked()) drop_pages();
+  session_.let_go_of_reused_descriptors();
 }
 
-/// It stays a counter, and is no longer an event.
+/// It stays a counter, and is no longer an event. Without it the edges use read(2), as they must
+/// unless the self-check has seen it and the shares count: rdpmc of a missing register faults.
 void RegionReader::hide_witness() {
   Layout layout = *layout_;
-  if (layout.events.back().counters.size() == 1) witness_ = layout.events.back().counters.front();
+  const auto is_unproven_share = [](const OpenEvent& open) {
+    return open.event.unproven && std::ranges::any_of(open.event.encodings, [](const auto& one) {
+             return metrics_byte(one).has_value();
+           });
+  };
+  const OpenEvent& witness = layout.events.back();
+  if (witness.counters.size() == 1 && !witness.event.unproven &&
+      std::ranges::none_of(layout.events, is_unproven_share))
+    witness_ = witness.counters.front();
   layout.events.pop_back();
   layout_ = std::make_shared<const Layout>(std::move(layout));
 }

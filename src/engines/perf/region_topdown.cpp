@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+
+#include "events/shares.hpp"
 
 namespace perftally::perf {
 namespace {
@@ -12,7 +15,7 @@ constexpr std::uint64_t event_and_umask = 0xffff;
 constexpr std::uint64_t slots_code = 0x0400;
 constexpr std::uint64_t witness_code = 0x01a4;  // TOPDOWN.SLOTS_P, an architectural event.
 constexpr std::uint64_t whole = 255;
-constexpr unsigned first_level = 4;  // The other bytes are parts of these.
+constexpr unsigned first_level = events::level_1_shares;
 /// About what the edges cost, and what the rounding does between two resets.
 constexpr std::uint64_t negligible_slots = 512;
 
@@ -55,9 +58,10 @@ std::uint64_t distance(std::uint64_t from, std::uint64_t to, const Sample& sampl
 
 std::optional<unsigned> metrics_byte([[maybe_unused]] const events::Encoding& encoding) {
 #ifdef __x86_64__
-  if (has_code(encoding, 0x8000, 0xf8ff)) return encoding.config >> 8 & 7;
-#endif
+  return events::share_byte(encoding);
+#else
   return std::nullopt;
+#endif
 }
 
 bool has_topdown(const events::Group& group) {
@@ -65,6 +69,31 @@ bool has_topdown(const events::Group& group) {
              group.members,
              [](const auto& one) { return metrics_byte(one.encoding).has_value(); }) &&
          has_code(group.members.front().encoding, slots_code, event_and_umask);
+}
+
+void reject_impossible_shares(std::span<Count> counts, const Layout& layout) {
+  struct Shares {
+    events::ShareCounts counted;
+    std::vector<std::size_t> events;
+  };
+  std::map<std::size_t, Shares> by_leader;
+  for (std::size_t event = 0; event < counts.size(); ++event) {
+    const OpenEvent& open = layout.events[event];
+    // On a hybrid CPU, an event of that name may take in the E-cores' slots too.
+    if (open.counters.empty() || open.event.encodings.size() != 1) continue;
+    const CounterInfo& counter = layout.counters[open.counters.front()];
+    const auto byte = metrics_byte(counter.encoding);
+    if (!byte && !has_code(counter.encoding, slots_code, event_and_umask)) continue;
+    Shares& group = by_leader[counter.leader];
+    (byte ? group.counted.shares[*byte] : group.counted.slots) = counts[event].value();
+    if (byte) group.events.push_back(event);
+  }
+  for (const auto& [leader, group] : by_leader) {
+    const std::string contradiction = group.counted.contradiction();
+    if (contradiction.empty()) continue;
+    for (const std::size_t event : group.events)
+      counts[event] = {counts[event].label(), unavailable("unreliable: " + contradiction)};
+  }
 }
 
 std::optional<events::Plan> with_witness(const events::Plan& plan) {

@@ -29,6 +29,10 @@ std::optional<unsigned> metrics_byte(const events::Encoding& encoding);
 /// Slots is an ordinary counter unless it leads such a group.
 bool has_topdown(const events::Group& group);
 
+/// Makes a group's shares unavailable if they do not add up to its slots. `counts` go with the
+/// layout's events.
+void reject_impossible_shares(std::span<Count> counts, const Layout& layout);
+
 /// `plan` with the witness as its last event. Empty when it has no top-down group.
 std::optional<events::Plan> with_witness(const events::Plan& plan);
 

@@ -63,6 +63,7 @@ Usage& Usage::operator+=(const Usage& other) {
   enabled_ns += other.enabled_ns;
   running_ns += other.running_ns;
   fault = std::max(fault, other.fault);
+  flags |= other.flags;
   return *this;
 }
 
@@ -115,9 +116,13 @@ Measurement conclude(const Usage& usage, std::uint64_t bias, const EventTraits& 
                      .bias = bias,
                      .enabled_ns = usage.enabled_ns,
                      .running_ns = usage.running_ns};
+  result.flags |= usage.flags;
   if (usage.running_ns == 0) {
     result.status = Status::unavailable;
     result.reason = why_it_never_ran(usage, traits);
+  } else if (usage.raw == 0 && traits.doubts_zero) {
+    result.status = Status::unavailable;
+    result.reason = doubtful_zero;
   } else if (usage.running_ns < usage.enabled_ns && !traits.scalable) {
     result.flags |= Flag::partial;
   } else if (usage.running_ns < least_ns &&

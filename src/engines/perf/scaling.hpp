@@ -38,6 +38,7 @@ struct Usage {
   std::uint64_t enabled_ns = 0;
   std::uint64_t running_ns = 0;
   Fault fault = Fault::none;
+  Flags flags;  ///< Doubts about this span.
 
   /// Adds the usage of another thread, or of another span.
   Usage& operator+=(const Usage& other);
@@ -51,7 +52,12 @@ struct EventTraits {
   bool scalable = true;
   /// More than it can count in a nanosecond of running time. 0: there is no telling.
   std::uint64_t limit_per_ns = 0;
+  bool doubts_zero = false;  ///< The PMU may not really have it, so 0 says nothing.
 };
+
+inline constexpr const char* doubtful_zero =
+    "it read 0, and has never been seen to count here: a hypervisor may filter it, or the PMU "
+    "lack it";
 
 /// The kernel times events by the scheduler's clock, which NTP does not slew and which may tick
 /// in jiffies of up to 10 ms.

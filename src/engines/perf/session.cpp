@@ -6,6 +6,7 @@
 
 #include "engines/perf/metrics_overflow.hpp"
 #include "engines/perf/region_topdown.hpp"
+#include "engines/perf/self_check.hpp"
 #include "engines/perf/trial.hpp"
 #include "os/process_info.hpp"
 
@@ -37,6 +38,7 @@ void admit_missed_threads(OpenCounters& counters) {
 
 Result<Session> Session::open(events::Plan plan, const Target& target, os::Kernel& kernel,
                               const events::Machine& machine) {
+  check_events(plan, kernel, machine);
   split_until_schedulable(plan, kernel, machine);
   warn_of_lost_overflows(plan, machine);
 
@@ -89,6 +91,10 @@ std::uint64_t Session::event_id(std::size_t counter) const {
 }
 
 void Session::identify_descriptors() {
+  for (os::Descriptor& one : descriptors_) {
+    if (const int moved = kernel_->renumber(one.get()); moved != one.get())
+      one = os::Descriptor{moved};
+  }
   while (event_ids_.size() < descriptors_.size()) event_ids_.push_back(event_id(event_ids_.size()));
 }
 
@@ -120,6 +126,17 @@ Usage Session::usage(std::size_t counter, const Snapshot& begin, const Snapshot&
                        (end.after_ns - begin.before_ns) * layout_->cpus_covered);
 }
 
+Count Session::count_of(std::size_t event, const Usage& usage, const Snapshot& end) const {
+  const OpenEvent& open = layout_->events[event];
+  const auto has_moved = [&](std::size_t counter) { return end.readings[counter].value > 0; };
+  if (!open.traits.doubts_zero || std::ranges::none_of(open.counters, has_moved))
+    return layout_->count(event, usage);
+  // It has counted on another thread or in an earlier interval, so a 0 is a real one.
+  EventTraits proven = open.traits;
+  proven.doubts_zero = false;
+  return {open.label, conclude(usage, 0, proven)};
+}
+
 std::vector<Count> Session::counts(const Snapshot& begin, const Snapshot& end,
                                    std::optional<pid_t> thread) const {
   const auto usage_of = [&](std::size_t counter) { return usage(counter, begin, end); };
@@ -141,8 +158,9 @@ std::vector<Count> Session::counts(const Snapshot& begin, const Snapshot& end,
         usage.enabled_ns + longest_ns / 20 + read_skew_ns < longest_ns) {
       usage.fault = Fault::evicted;
     }
-    result.push_back(layout_->count(result.size(), usage));
+    result.push_back(count_of(result.size(), usage, end));
   }
+  reject_impossible_shares(result, *layout_);
   return result;
 }
 

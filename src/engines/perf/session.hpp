@@ -35,8 +35,8 @@ class Session {
   [[nodiscard]] std::vector<Count> counts(const Snapshot& begin, const Snapshot& end,
                                           std::optional<pid_t> thread = {}) const;
 
-  /// For a forked child that may have closed descriptors and opened others: the second call keeps
-  /// us from closing any that is no longer the event that the first call saw.
+  /// For a program that may close our descriptors and open files of its own. The first call moves
+  /// them out of its way, and the second keeps us from closing any that is no longer our event.
   void identify_descriptors();
   void let_go_of_reused_descriptors();
 
@@ -48,6 +48,7 @@ class Session {
  private:
   Session(OpenCounters counters, std::vector<pid_t> threads, os::Kernel& kernel);
   void control(unsigned long request);
+  [[nodiscard]] Count count_of(std::size_t event, const Usage& usage, const Snapshot& end) const;
   [[nodiscard]] std::uint64_t event_id(std::size_t counter) const;
 
   os::Kernel* kernel_;

@@ -7,6 +7,8 @@
 
 #include "base/text.hpp"
 #include "engines/perf/attributes.hpp"
+#include "engines/perf/probe.hpp"
+#include "events/core_encoding.hpp"
 #include "os/descriptor.hpp"
 
 namespace perftally::perf {
@@ -19,12 +21,14 @@ bool is_core(const Member& member) { return member.encoding.kind == events::PmuK
 
 /// Runs the group on `cpu`, or else on the calling thread. It is pinned, which puts it before every
 /// event that it would only take turns with, so the answer does not depend on whose turn it is.
-bool runs_here(const Group& group, os::Kernel& kernel, int cpu = -1) {
+bool runs_here(const Group& group, os::Kernel& kernel, const events::Machine& machine,
+               int cpu = -1) {
   const events::Modifiers modifiers{.user = true, .pinned = true};
   const auto open = [&](const Member& member, int leader) {
-    const auto attributes = attributes_for(member.encoding, modifiers, {}, leader < 0);
-    return os::Descriptor{
-        kernel.perf_event_open(attributes, cpu < 0 ? 0 : any_thread, cpu, leader)};
+    perf_event_attr attributes = attributes_for(member.encoding, modifiers, {}, leader < 0);
+    // It needs a privilege, and takes the same counter without.
+    if (counts_any_thread(machine, member.encoding)) attributes.config &= ~events::any_thread_bit;
+    return os::Descriptor{open_event(kernel, attributes, cpu < 0 ? 0 : any_thread, cpu, leader)};
   };
 
   std::vector<os::Descriptor> opened;
@@ -52,15 +56,11 @@ bool runs(const Group& group, os::Kernel& kernel, const events::Machine& machine
   if (!cpus.empty()) {
     const os::CpuList cores =
         pmu == nullptr || pmu->cpus.empty() ? cpus : os::intersect(cpus, pmu->cpus);
-    return cores.empty() || runs_here(group, kernel, cores.front());
+    return cores.empty() || runs_here(group, kernel, machine, cores.front());
   }
-  if (!machine.hybrid() || pmu == nullptr) return runs_here(group, kernel);
-
-  const os::CpuList allowed = kernel.affinity();
-  const os::CpuList cores = os::intersect(allowed, pmu->cpus);
-  if (cores.empty() || !kernel.set_affinity(cores)) return true;  // We cannot get there to try.
-  const bool ran = runs_here(group, kernel);
-  kernel.set_affinity(allowed);
+  if (pmu == nullptr) return runs_here(group, kernel, machine);
+  bool ran = true;  // If we cannot get there to try.
+  on_core_of(*pmu, kernel, machine, [&] { ran = runs_here(group, kernel, machine); });
   return ran;
 }
 

@@ -1,0 +1,38 @@
+// Intel's top-down shares: the eight bytes of PERF_METRICS, which divide the slots among them.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "events/event.hpp"
+
+namespace perftally::events {
+
+/// The microarchitectures that have the register. All but the first have level 2 in it.
+constexpr std::string_view cores_with_shares =
+    "icelake goldencove redwoodcove lioncove cougarcove coyotecove";
+
+/// In the order of the bytes. The first four make up the whole; each later one is a part of the
+/// one four places before it.
+constexpr std::array<std::string_view, 8> share_names{
+    "topdown-retiring",  "topdown-bad-spec",      "topdown-fe-bound",  "topdown-be-bound",
+    "topdown-heavy-ops", "topdown-br-mispredict", "topdown-fetch-lat", "topdown-mem-bound"};
+constexpr unsigned level_1_shares = 4;
+
+constexpr std::uint64_t share_config(std::uint64_t byte) { return 0x8000 | byte << 8; }
+/// Which byte an encoding for an Intel core is, if any.
+std::optional<unsigned> share_byte(const Encoding& encoding);
+
+/// What was counted of one group's slots and shares.
+struct ShareCounts {
+  std::optional<std::uint64_t> slots;
+  std::array<std::optional<std::uint64_t>, share_names.size()> shares;
+  bool scaled = false;  ///< Some are estimates, perhaps from different groups.
+
+  /// Why these cannot all be right. Empty if they can.
+  [[nodiscard]] std::string contradiction() const;
+};
+
+}  // namespace perftally::events
