@@ -13,6 +13,7 @@
 
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -70,6 +71,10 @@ struct BenchmarkTotals {
     for (const auto& [name, event] : once) events[name].add(event);
   }
 
+  void make_unavailable(const char* reason) {
+    for (auto& [name, event] : events) event.add({0, Status::unavailable, {}, reason});
+  }
+
   void add(const BenchmarkTotals& other) {
     for (const auto& [name, event] : other.events) events[name].add(event);
     iterations += other.iterations;
@@ -92,6 +97,7 @@ struct BenchmarkTotals {
       if (const std::string caveats = event.caveats(); !caveats.empty()) remark(name + caveats);
       if (event.status == Status::unavailable || iterations == 0) continue;
       state.counters[name] = event.sum / iterations;
+      if (event.flags.has(Flag::partial)) state.counters[name + " partial"] = 1;
       if (items > 0) state.counters[name + "/item"] = event.sum / items;
       if (bytes > 0) state.counters[name + "/byte"] = event.sum / bytes;
     }
@@ -132,6 +138,26 @@ bool is_skipped(const auto& state) {
   }
 }
 
+// Google Benchmark has no hook for a pause, and keeps its timer private. The argument of an
+// explicit instantiation may name a private member; each file gets its own instantiation.
+namespace {
+benchmark::internal::ThreadTimer* timer_of(const benchmark::State& state);
+template <auto Member>
+struct TimerAccess {
+  friend benchmark::internal::ThreadTimer* timer_of(const benchmark::State& state) {
+    return state.*Member;
+  }
+};
+template struct TimerAccess<&benchmark::State::timer_>;
+}  // namespace
+
+/// Changes at each ResumeTiming(). The timer begins with two bools and the time of its last start.
+inline std::uint64_t last_timer_start(const benchmark::State& state) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, reinterpret_cast<const char*>(timer_of(state)) + sizeof(double), sizeof bits);
+  return bits;
+}
+
 }  // namespace detail
 
 /// Stands in for a benchmark::State, and counts while that one's timer runs. When it is destroyed,
@@ -155,6 +181,9 @@ class CountedState {
 
   ~CountedState() {
     open_.reset();
+    if (counted_a_pause_)
+      totals_.make_unavailable(
+          "it would include paused work: call PauseTiming on the CountedState");
     totals_.iterations = static_cast<double>(iterations());
     totals_.items = static_cast<double>(items_processed());
     totals_.bytes = static_cast<double>(bytes_processed());
@@ -178,7 +207,7 @@ class CountedState {
     return true;
   }
 
-  /// These stop and start the counters too. Those of the plain state do not.
+  /// These stop and start the counters too. A pause of the plain state makes them unavailable.
   [[gnu::always_inline]] void PauseTiming() {
     PERFTALLY_STOP_EDGE();
     after_pause_edge();
@@ -228,17 +257,25 @@ class CountedState {
 
   [[gnu::noinline]] const perftally_edge* before_start_edge() {
     static constexpr perftally_edge idle{nullptr, nullptr, [] {}, nullptr};
+    timer_started_ = detail::last_timer_start(state_);
     return open_ ? open_->before_start_edge() : &idle;
   }
 
+  Counts after_stop_edge() {
+    if (!open_) return {};
+    Counts counts = open_->after_stop_edge();
+    counted_a_pause_ |= detail::last_timer_start(state_) != timer_started_;
+    return counts;
+  }
+
   [[gnu::noinline]] void after_pause_edge() {
-    const Counts counts = open_ ? open_->after_stop_edge() : Counts{};
+    const Counts counts = after_stop_edge();
     state_.PauseTiming();
     totals_.add(counts);
   }
 
   [[gnu::noinline]] void after_last_edge() {
-    const Counts counts = open_ ? open_->after_stop_edge() : Counts{};
+    const Counts counts = after_stop_edge();
     state_.KeepRunning();  // No iteration is left, so this ends the run.
     totals_.add(counts);
   }
@@ -248,6 +285,8 @@ class CountedState {
   detail::BenchmarkTotals totals_;
   benchmark::IterationCount left_to_batch_ = 0;
   bool batching_ = false;
+  std::uint64_t timer_started_ = 0;
+  bool counted_a_pause_ = false;
 };
 
 /// Like Google Benchmark's own, it costs an iteration one decrement and one branch.

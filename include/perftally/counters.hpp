@@ -48,6 +48,14 @@ template <class T>
 
 namespace detail {
 
+/// Whether the including file is compiled with optimisation. If not, the compiler adds instructions
+/// of its own to the inline code below, and the library must know.
+#ifdef __OPTIMIZE__
+constexpr bool optimising = true;
+#else
+constexpr bool optimising = false;
+#endif
+
 using Trampoline = void (*)(void* body);
 
 template <class Body>
@@ -78,7 +86,9 @@ class PERFTALLY_API Counters {
   [[gnu::always_inline]] static Result<Counters> open(std::string_view events,
                                                       const Options& options = {}) {
     // Compiled here, the empty body has the prologue that the caller's flags give every body.
-    return open(events, options, &detail::call_body<detail::EmptyBody>);
+    constexpr detail::Trampoline empty_body = &detail::call_body<detail::EmptyBody>;
+    return detail::optimising ? open(events, options, empty_body)
+                              : open_unoptimised(events, options, empty_body);
   }
   [[gnu::always_inline]] static Result<Counters> open(std::string_view events, Scope scope) {
     return open(events, Options{.scope = scope});
@@ -95,11 +105,13 @@ class PERFTALLY_API Counters {
   template <class Body>
   Counts measure(Body&& body) {
     using Plain = std::remove_reference_t<Body>;
-    if constexpr (std::is_function_v<Plain>) {
-      return measure(&body);
+    if constexpr (std::is_function_v<std::remove_pointer_t<Plain>>) {
+      // Without optimisation, the bias includes the frame of a lambda.
+      return measure([function = +body] { return function(); });
     } else {
-      return measure(&detail::call_body<Plain>,
-                     const_cast<std::remove_const_t<Plain>*>(std::addressof(body)));
+      void* const argument = const_cast<std::remove_const_t<Plain>*>(std::addressof(body));
+      return detail::optimising ? measure(&detail::call_body<Plain>, argument)
+                                : measure_unoptimised(&detail::call_body<Plain>, argument);
     }
   }
   Counts measure(detail::Trampoline function, void* argument);
@@ -109,7 +121,7 @@ class PERFTALLY_API Counters {
   [[gnu::always_inline]] void start() { PERFTALLY_START_EDGE(before_start_edge()); }
   [[gnu::always_inline]] Counts stop() {
     PERFTALLY_STOP_EDGE();
-    Counts counts = after_stop_edge();
+    Counts counts = detail::optimising ? after_stop_edge() : after_unoptimised_stop_edge();
     PERFTALLY_NO_TAIL_CALL();
     return counts;
   }
@@ -125,10 +137,15 @@ class PERFTALLY_API Counters {
   /// For wrappers: the halves of start() and stop() that lie outside the region.
   const perftally_edge* before_start_edge();
   Counts after_stop_edge();
+  /// Where a few instructions that are not the user's lay between the edges.
+  Counts after_unoptimised_stop_edge();
 
  private:
   class State;
   explicit Counters(std::unique_ptr<State> state);
+  static Result<Counters> open_unoptimised(std::string_view events, const Options& options,
+                                           detail::Trampoline empty_body);
+  Counts measure_unoptimised(detail::Trampoline function, void* argument);
 
   std::unique_ptr<State> state_;
 };

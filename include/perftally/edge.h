@@ -42,13 +42,16 @@ PERFTALLY_API extern __thread const struct perftally_edge* perftally_open_edge
   "{movq " #argument "(%%rdi), %%rdi|mov rdi, [rdi + " #argument "]}\n\t"          \
   "{call *%%rax|call rax}"
 
-#define PERFTALLY_START_EDGE(edge)                                                 \
-  do {                                                                             \
-    const struct perftally_edge* perftally_edge_ = (edge);                         \
-    register const void* perftally_rdi_ __asm__("rdi") = perftally_edge_;          \
-    __asm__ __volatile__(PERFTALLY_EDGE_CALL(16, 24)                               \
-                         : "+r"(perftally_rdi_) : : PERFTALLY_EDGE_CLOBBERS);      \
-  } while (0)
+#ifdef __OPTIMIZE__
+#define PERFTALLY_CALL_START_STUB(edge)                                            \
+  register const void* perftally_rdi_ __asm__("rdi") = edge;                       \
+  __asm__ __volatile__(PERFTALLY_EDGE_CALL(16, 24)                                 \
+                       : "+r"(perftally_rdi_) : : PERFTALLY_EDGE_CLOBBERS)
+#else /* An output operand would be stored inside the region. */
+#define PERFTALLY_CALL_START_STUB(edge)                                            \
+  __asm__ __volatile__("{movq %0, %%rdi|mov rdi, %0}\n\t" PERFTALLY_EDGE_CALL(16, 24) \
+                       : : "m"(edge) : "rdi", PERFTALLY_EDGE_CLOBBERS)
+#endif
 
 #define PERFTALLY_STOP_EDGE()                                                      \
   __asm__ __volatile__("{movq perftally_open_edge@gottpoff(%%rip), %%rdi"          \
@@ -75,14 +78,19 @@ PERFTALLY_API extern __thread const struct perftally_edge* perftally_open_edge
   "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12",       \
   "x13", "x14", "x15", "x16", "x17", "x30", PERFTALLY_EDGE_SVE_CLOBBERS "cc", "memory"
 
-#define PERFTALLY_START_EDGE(edge)                                                 \
-  do {                                                                             \
-    const struct perftally_edge* perftally_edge_ = (edge);                         \
-    register const void* perftally_x0_ __asm__("x0") = perftally_edge_;            \
-    __asm__ __volatile__("ldp x16, x0, [x0, #16]\n\t"                              \
-                         "blr x16"                                                 \
-                         : "+r"(perftally_x0_) : : PERFTALLY_EDGE_CLOBBERS);       \
-  } while (0)
+#ifdef __OPTIMIZE__
+#define PERFTALLY_CALL_START_STUB(edge)                                            \
+  register const void* perftally_x0_ __asm__("x0") = edge;                         \
+  __asm__ __volatile__("ldp x16, x0, [x0, #16]\n\t"                                \
+                       "blr x16"                                                   \
+                       : "+r"(perftally_x0_) : : PERFTALLY_EDGE_CLOBBERS)
+#else
+#define PERFTALLY_CALL_START_STUB(edge)                                            \
+  __asm__ __volatile__("ldr x0, %0\n\t"                                            \
+                       "ldp x16, x0, [x0, #16]\n\t"                                \
+                       "blr x16"                                                   \
+                       : : "m"(edge) : "x0", PERFTALLY_EDGE_CLOBBERS)
+#endif
 
 #define PERFTALLY_STOP_EDGE()                                                      \
   __asm__ __volatile__("adrp x0, :gottprel:perftally_open_edge\n\t"                \
@@ -96,6 +104,13 @@ PERFTALLY_API extern __thread const struct perftally_edge* perftally_open_edge
 #else
 #error "perftally runs on x86-64 and arm64"
 #endif
+
+/* Not do-while, which clang turns into jumps when it does not optimise. */
+#define PERFTALLY_START_EDGE(edge)                                                 \
+  __extension__({                                                                  \
+    const struct perftally_edge* perftally_edge_ = (edge);                         \
+    PERFTALLY_CALL_START_STUB(perftally_edge_);                                    \
+  })
 /* clang-format on */
 
 /* Keeps the call after a stop edge from becoming a jump. */

@@ -78,7 +78,8 @@ typedef struct perftally_options {
   const char* event_dir; /* Intel's or Linux's JSON event tables, or NULL */
 } perftally_options;
 
-/* Its strings last until the next region of its counters ends, or they are closed. */
+/* Its strings are never NULL. They last until the next region of its counters ends, or those are
+ * closed. */
 typedef struct perftally_count {
   size_t size;
   int32_t status; /* perftally_status. When it is unavailable, `value` and `raw` mean nothing. */
@@ -203,17 +204,17 @@ PERFTALLY_API const struct perftally_edge* perftally_leave_region(void);
 PERFTALLY_API void perftally_start(perftally_counters* counters);
 PERFTALLY_API void perftally_stop(perftally_counters* counters);
 PERFTALLY_API void perftally_region_begin(const char* name);
-/* Ends the calling thread's innermost region, if it has one. */
+/* Ends the innermost region that perftally_region_begin has begun on the calling thread. */
 PERFTALLY_API void perftally_region_end(void);
 
 /* In C and C++ those four are macros, so that neither a call nor its argument lies inside the
  * region. The functions are for other languages; there the call counts as the caller's. */
 #define PERFTALLY_AFTER_STOP_EDGE(statement) \
-  do {                                       \
+  __extension__({                            \
     PERFTALLY_STOP_EDGE();                   \
     statement;                               \
     PERFTALLY_NO_TAIL_CALL();                \
-  } while (0)
+  })
 #define perftally_start(counters) PERFTALLY_START_EDGE(perftally_before_start_edge(counters))
 #define perftally_stop(counters) PERFTALLY_AFTER_STOP_EDGE(perftally_after_stop_edge(counters))
 #define perftally_region_begin(name) \

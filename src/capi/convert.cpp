@@ -81,7 +81,7 @@ int describe(const Count& count, perftally_count* out) {
                     .counted_as = count.counted_as().c_str(),
                     .unit = count.unit().c_str(),
                     .engine = to_string(count.engine()).data(),
-                    .reason = count.reason().c_str()});
+                    .reason = count.reason().empty() ? "" : count.reason().c_str()});
 }
 
 int describe(const Metric& metric, perftally_metric* out) {

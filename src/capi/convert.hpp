@@ -14,7 +14,7 @@ Result<Options> to_options(const perftally_options* options);
 /// Fills `out` if it is not null, and returns the error's code.
 int report(const Error& error, perftally_error* out);
 
-/// The count or metric must outlive the strings in `out`.
+/// The strings in `out` point into the metric, or into the count's label and any reason it has.
 int describe(const Count& count, perftally_count* out);
 int describe(const Metric& metric, perftally_metric* out);
 

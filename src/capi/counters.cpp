@@ -5,8 +5,11 @@
 
 #include "capi/convert.hpp"
 #include "counting/count_source.hpp"
+#include "counting/edge_stack.hpp"
+#include "counting/library_call.hpp"
 
 using namespace perftally;
+using counting::library_call;
 
 namespace {
 
@@ -20,7 +23,7 @@ class LastCounts {
   [[nodiscard]] const Counts& get() const { return counts_; }
 
   int hand_out(Count count, perftally_count* out) {
-    // Only a reason is not already kept alive by the counts.
+    // The counts keep the labels of their events alive, but a reason belongs to its Count.
     if (count.reason().empty()) return capi::describe(count, out);
     const auto known = std::ranges::find_if(handed_out_, [&](const Count& other) {
       return other.event() == count.event() && other.reason() == count.reason();
@@ -58,31 +61,56 @@ class LastCounts {
   std::list<Count> handed_out_;
 };
 
-std::atomic<std::uint64_t> handles_opened{0};
+/// The results of the threads that the counters have refused, which leave the owner's alone.
+/// Lock-free, since a forked child is among those.
+class Refusals {
+ public:
+  Refusals() = default;
+  Refusals(const Refusals&) = delete;
+  Refusals& operator=(const Refusals&) = delete;
+  ~Refusals() {
+    for (Refusal* one = newest_; one != nullptr;) delete std::exchange(one, one->older);
+  }
 
-/// A thread that was refused gets its answer from here, and leaves the owner's alone.
-thread_local struct {
-  std::uint64_t handle = 0;
-  LastCounts counts;
-} refusal;
+  /// Those of the calling thread, or null.
+  [[nodiscard]] LastCounts* find() const {
+    Refusal* one = newest_;
+    while (one != nullptr && one->thread != counting::thread_serial) one = one->older;
+    return one != nullptr ? &one->counts : nullptr;
+  }
+
+  LastCounts& find_or_add() {
+    if (LastCounts* known = find()) return *known;
+    auto* added = new Refusal{counting::assign_thread_serial(), newest_};
+    while (!newest_.compare_exchange_weak(added->older, added)) continue;
+    return added->counts;
+  }
+
+ private:
+  struct Refusal {
+    std::uint64_t thread;
+    Refusal* older;
+    LastCounts counts;
+  };
+  std::atomic<Refusal*> newest_{nullptr};
+};
 
 }  // namespace
 
 struct perftally_counters {
   Counters counters;
   LastCounts owners;
+  Refusals refusals;
   std::size_t events = 0;
   std::vector<std::string> notes = counters.notes();
-  std::uint64_t number = ++handles_opened;
 
   void finish(Counts counts) {
-    if (counters.usable_here()) return owners.set(std::move(counts));
-    refusal.handle = number;
-    refusal.counts.set(std::move(counts));
+    (counters.usable_here() ? owners : refusals.find_or_add()).set(std::move(counts));
   }
 
   LastCounts& last() {
-    return !counters.usable_here() && refusal.handle == number ? refusal.counts : owners;
+    LastCounts* refused = counters.usable_here() ? nullptr : refusals.find();
+    return refused != nullptr ? *refused : owners;
   }
 };
 
@@ -90,18 +118,22 @@ const char* perftally_version() { return version().data(); }
 
 perftally_counters* perftally_open(const char* events, const perftally_options* options,
                                    perftally_error* error) {
-  const auto converted = capi::to_options(options);
-  if (!converted) return capi::report(converted.error(), error), nullptr;
-  auto opened = Counters::open(events != nullptr ? events : "", *converted, nullptr);
-  if (!opened) return capi::report(opened.error(), error), nullptr;
+  return library_call([&]() -> perftally_counters* {
+    const auto converted = capi::to_options(options);
+    if (!converted) return capi::report(converted.error(), error), nullptr;
+    auto opened = Counters::open(events != nullptr ? events : "", *converted, nullptr);
+    if (!opened) return capi::report(opened.error(), error), nullptr;
 
-  auto* handle = new perftally_counters{.counters = std::move(*opened)};
-  handle->finish(handle->counters.after_stop_edge());  // Names the events, with no values yet.
-  handle->events = handle->owners.get().size();
-  return handle;
+    auto* handle = new perftally_counters{.counters = std::move(*opened)};
+    handle->finish(handle->counters.after_stop_edge());  // Names the events, with no values yet.
+    handle->events = handle->owners.get().size();
+    return handle;
+  });
 }
 
-void perftally_close(perftally_counters* counters) { delete counters; }
+void perftally_close(perftally_counters* counters) {
+  library_call([&] { delete counters; });
+}
 
 int perftally_reads_in_user_space(const perftally_counters* counters) {
   return counters->counters.reads_in_user_space() ? 1 : 0;
@@ -116,7 +148,8 @@ const perftally_edge* perftally_before_start_edge(perftally_counters* counters) 
 }
 
 void perftally_after_stop_edge(perftally_counters* counters) {
-  counters->finish(counters->counters.after_stop_edge());
+  counting::with_cancellation_deferred(
+      [&] { counters->finish(counters->counters.after_stop_edge()); });
 }
 
 // The parentheses keep the macros of the same names away.
@@ -124,31 +157,48 @@ void(perftally_start)(perftally_counters* counters) { perftally_start(counters);
 void(perftally_stop)(perftally_counters* counters) { perftally_stop(counters); }
 
 void perftally_measure(perftally_counters* counters, void (*body)(void*), void* argument) {
-  counters->finish(counters->counters.measure(body, argument));
+  const int type = counting::defer_cancellation();
+  if (type == PTHREAD_CANCEL_DEFERRED) {
+    return counting::call_out_of_line(
+        [&] { counters->finish(counters->counters.measure(body, argument)); });
+  }
+  // The body must stay open to asynchronous cancellation, which could not unwind measure().
+  counting::restore_cancellation(type);
+  perftally_call_between_edges(counters->counters.before_start_edge(), body, argument);
+  counting::with_cancellation_deferred(
+      [&] { counters->finish(counters->counters.after_unoptimised_stop_edge()); });
 }
 
 size_t perftally_size(const perftally_counters* counters) { return counters->events; }
 
 int perftally_get(perftally_counters* counters, size_t index, perftally_count* count) {
-  const int code = counters->last().hand_out(counters->last().get().at(index), count);
-  return index < counters->events ? code : PERFTALLY_NOT_FOUND;
+  return library_call([&]() -> int {
+    const int code = counters->last().hand_out(counters->last().get().at(index), count);
+    return index < counters->events ? code : PERFTALLY_NOT_FOUND;
+  });
 }
 
 int perftally_find(perftally_counters* counters, const char* event, perftally_count* count) {
-  Count found = counters->last().get()[event != nullptr ? event : ""];
-  const bool was_opened = !found.counted_as().empty();
-  const int code = counters->last().hand_out(std::move(found), count);
-  return was_opened ? code : PERFTALLY_NOT_FOUND;
+  return library_call([&]() -> int {
+    Count found = counters->last().get()[event != nullptr ? event : ""];
+    const bool was_opened = !found.counted_as().empty();
+    const int code = counters->last().hand_out(std::move(found), count);
+    return was_opened ? code : PERFTALLY_NOT_FOUND;
+  });
 }
 
 int perftally_get_metric(perftally_counters* counters, size_t index, perftally_metric* metric) {
-  const std::vector<Metric>& all = counters->last().metrics();
-  return index < all.size() ? capi::describe(all[index], metric) : PERFTALLY_NOT_FOUND;
+  return library_call([&]() -> int {
+    const std::vector<Metric>& all = counters->last().metrics();
+    return index < all.size() ? capi::describe(all[index], metric) : PERFTALLY_NOT_FOUND;
+  });
 }
 
 int perftally_find_metric(perftally_counters* counters, const char* name,
                           perftally_metric* metric) {
-  const Metric& found = counters->last().metric(name != nullptr ? name : "");
-  const int code = capi::describe(found, metric);
-  return counting::is_known(found) ? code : PERFTALLY_NOT_FOUND;
+  return library_call([&]() -> int {
+    const Metric& found = counters->last().metric(name != nullptr ? name : "");
+    const int code = capi::describe(found, metric);
+    return counting::is_known(found) ? code : PERFTALLY_NOT_FOUND;
+  });
 }

@@ -1,8 +1,12 @@
 // The C interface to named regions.
 
+#include "counting/regions.hpp"
+
 #include "capi/convert.hpp"
+#include "counting/library_call.hpp"
 
 using namespace perftally;
+using counting::library_call;
 
 namespace {
 
@@ -34,35 +38,49 @@ struct perftally_regions {
 
 int perftally_regions_configure(const char* events, const perftally_options* options,
                                 perftally_error* error) {
-  const auto converted = capi::to_options(options);
-  if (!converted) return capi::report(converted.error(), error);
-  const auto configured = configure_regions(events != nullptr ? events : "", *converted);
-  return configured ? PERFTALLY_OK : capi::report(configured.error(), error);
+  return library_call([&]() -> int {
+    const auto converted = capi::to_options(options);
+    if (!converted) return capi::report(converted.error(), error);
+    const auto configured = configure_regions(events != nullptr ? events : "", *converted);
+    return configured ? PERFTALLY_OK : capi::report(configured.error(), error);
+  });
 }
 
 const perftally_edge* perftally_enter_region(const char* name) {
-  return detail::enter_region(name != nullptr ? name : "");
+  return counting::enter_unowned_region(name, __builtin_dwarf_cfa());
 }
 
-const perftally_edge* perftally_leave_region() { return detail::leave_region(); }
+const perftally_edge* perftally_leave_region() {
+  return counting::leave_unowned_region(__builtin_dwarf_cfa());
+}
 
 // The parentheses keep the macros of the same names away.
-void(perftally_region_begin)(const char* name) { perftally_region_begin(name); }
-void(perftally_region_end)() { perftally_region_end(); }
-
-perftally_regions* perftally_regions_read() {
-  auto* copy = new perftally_regions;
-  for (const RegionCounts& region : regions()) {
-    copy->all.push_back({.name = region.name,
-                         .calls = region.calls,
-                         .counts = {{region.inclusive.begin(), region.inclusive.end()},
-                                    {region.exclusive.begin(), region.exclusive.end()}},
-                         .metrics = {region.inclusive.metrics(), region.exclusive.metrics()}});
-  }
-  return copy;
+void(perftally_region_begin)(const char* name) {
+  PERFTALLY_AFTER_STOP_EDGE(
+      PERFTALLY_START_EDGE(counting::enter_unowned_region(name, __builtin_dwarf_cfa())));
+}
+void(perftally_region_end)() {
+  PERFTALLY_AFTER_STOP_EDGE(
+      PERFTALLY_START_EDGE(counting::leave_unowned_region(__builtin_dwarf_cfa())));
 }
 
-void perftally_regions_free(perftally_regions* regions) { delete regions; }
+perftally_regions* perftally_regions_read() {
+  return library_call([] {
+    auto* copy = new perftally_regions;
+    for (const RegionCounts& region : regions()) {
+      copy->all.push_back({.name = region.name,
+                           .calls = region.calls,
+                           .counts = {{region.inclusive.begin(), region.inclusive.end()},
+                                      {region.exclusive.begin(), region.exclusive.end()}},
+                           .metrics = {region.inclusive.metrics(), region.exclusive.metrics()}});
+    }
+    return copy;
+  });
+}
+
+void perftally_regions_free(perftally_regions* regions) {
+  library_call([&] { delete regions; });
+}
 
 size_t perftally_regions_size(const perftally_regions* regions) { return regions->all.size(); }
 

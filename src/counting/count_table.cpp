@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <unordered_map>
 
 #include "base/text.hpp"
 
@@ -36,16 +37,20 @@ std::string describe(const metrics::Metric& metric, const Count& beside) {
                      metric.definition->caption, flags.empty() ? "" : " (" + flags + ")");
 }
 
-/// A reason that several counts share is given once.
-std::string reason_for(std::span<const Count> counts, std::size_t index) {
-  const Count& first = *std::ranges::find(counts, counts[index].reason(), &Count::reason);
-  return &first == &counts[index] ? first.reason() : "unavailable, as " + first.event();
-}
+/// Gives a reason that several counts share only once.
+class Reasons {
+ public:
+  std::string of(const Count& count) {
+    const auto [first, is_new] = first_with_.try_emplace(count.reason(), &count);
+    return is_new ? count.reason() : "unavailable, as " + first->second->event();
+  }
 
-std::string remarks_on(std::span<const Count> counts, std::size_t index,
+ private:
+  std::unordered_map<std::string_view, const Count*> first_with_;
+};
+
+std::string remarks_on(const Count& count, std::size_t index,
                        std::span<const metrics::Metric> metrics) {
-  const Count& count = counts[index];
-  if (count.status() == Status::unavailable) return reason_for(counts, index);
   std::vector<std::string> remarks;
   const metrics::Metric* first = metrics::first_beside(metrics, index);
   for (const metrics::Metric& metric : metrics) {
@@ -110,6 +115,7 @@ std::string format_counts(std::span<const Count> counts, std::span<const metrics
   }
 
   std::string table;
+  Reasons reasons;
   for (std::size_t index = 0; index < rows.size(); ++index) {
     if (std::string& name = rows[index][0]; name.size() > widths[0])
       table += fmt::format("{}{}\n", options.indent, std::exchange(name, {}));
@@ -119,7 +125,9 @@ std::string format_counts(std::span<const Count> counts, std::span<const metrics
     }
     line += "   ";
     if (options.with_reasons || counts[index].value()) {
-      const std::string remarks = printable(remarks_on(counts, index, metrics));
+      const Count& count = counts[index];
+      const std::string remarks =
+          printable(count.value() ? remarks_on(count, index, metrics) : reasons.of(count));
       std::size_t column = line.size();
       if (column + std::min(remarks.size(), narrowest_remarks) > screen_width && !remarks.empty()) {
         column = options.indent.size() + 2;

@@ -3,6 +3,7 @@
 #include <perftally/counters.hpp>
 
 #include "counting/count_source.hpp"
+#include "counting/library_call.hpp"
 #include "counting/recorder.hpp"
 #include "counting/region_metrics.hpp"
 
@@ -26,7 +27,8 @@ struct RecordedCounts final : detail::CountSource {
   [[nodiscard]] Count at(std::size_t index) const override {
     const perf::OpenEvent& event = layout().events[index];
     if (refusal != nullptr) return {event.label, unavailable(refusal)};
-    const counting::Tally tally = interpreter->tally(index, record.data(), framing, on_time);
+    counting::Tally tally = interpreter->tally(index, record.data(), framing, on_time);
+    if (unoptimised) tally.flags |= counting::unoptimised_edges;
     return {event.label, counting::conclude(tally, event.traits, *event.label)};
   }
 
@@ -38,6 +40,7 @@ struct RecordedCounts final : detail::CountSource {
   std::vector<std::uint64_t> record;
   Framing framing = Framing::bare;
   bool on_time = true;
+  bool unoptimised = false;
   const char* refusal = nullptr;
 };
 
@@ -50,6 +53,14 @@ class Counters::State {
       renew(slots_[index]);
       slots_[index].next = &slots_[(index + 1) % slots_.size()];
     }
+  }
+
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State() {
+    const counting::LibraryCall call;
+    recorder_.reset();
+    slots_ = {};
   }
 
   const perftally_edge* begin() {
@@ -65,15 +76,25 @@ class Counters::State {
     return hand_out(Framing::bare, true);
   }
 
-  Counts measure(detail::Trampoline function, void* argument) {
+  Counts end_unoptimised() {
+    RecordedCounts* const result = open_;
+    Counts counts = end();
+    if (result != open_) result->unoptimised = true;
+    return counts;
+  }
+
+  /// The bias fits only a caller that was compiled as the one who opened the counters was.
+  Counts measure(detail::Trampoline function, void* argument, bool optimised) {
+    const bool regular = optimised == opened_optimised_;
     if (!recorder_->can_begin_quickly() || !is_free(*next_)) [[unlikely]]
-      return measure_slowly(function, argument);
+      return measure_slowly(function, argument, regular);
     std::uint64_t* const record = take_next();
-    Counts counts = hand_out(Framing::call, true);  // Now, so that the body cannot take the slot.
+    Counts counts = hand_out(Framing::call, regular);  // Now, so the body cannot take the slot.
     return recorder_->call_quickly(record, function, argument) ? std::move(counts) : spoiled();
   }
 
   [[nodiscard]] const counting::Recorder& recorder() const { return *recorder_; }
+  void set_opened_unoptimised() { opened_optimised_ = false; }
 
  private:
   /// A result is used again once the caller has dropped it, so that a loop allocates nothing.
@@ -102,29 +123,35 @@ class Counters::State {
     RecordedCounts* const result = std::exchange(open_, nullptr);
     result->framing = framing;
     result->on_time = on_time;
+    result->unoptimised = false;
     result->holders.store(2, std::memory_order_relaxed);  // The slot was its only holder.
     return Counts{result};
   }
 
   [[gnu::noinline]] const perftally_edge* begin_slowly() {
-    if (recorder_->refusal() != nullptr) return &counting::idle_edge;
-    if (!is_free(*next_)) renew(*next_);
-    return recorder_->begin(take_next());
+    return counting::library_call([&]() -> const perftally_edge* {
+      if (recorder_->refusal() != nullptr) return &counting::idle_edge;
+      if (!is_free(*next_)) renew(*next_);
+      return recorder_->begin(take_next());
+    });
   }
 
   [[gnu::noinline]] Counts end_slowly() {
+    const counting::LibraryCall call;
     if (const char* refusal = recorder_->refusal()) return refuse(refusal);
     const bool on_time = open_ != nullptr && recorder_->end();
+    if (open_ != nullptr && !on_time) counting::note_intrusion();  // For the one that overlaps.
     recorder_->rest();  // Even with no region open: a longjmp may have left measure().
     if (open_ == nullptr) return refuse("no region was open; call start() before stop()");
     return hand_out(Framing::bare, on_time);
   }
 
-  [[gnu::noinline]] Counts measure_slowly(detail::Trampoline function, void* argument) {
+  [[gnu::noinline]] Counts measure_slowly(detail::Trampoline function, void* argument,
+                                          bool regular) {
     if (const char* refusal = recorder_->refusal()) return function(argument), refuse(refusal);
     if (!is_free(*next_)) renew(*next_);
     std::uint64_t* const record = take_next();
-    Counts counts = hand_out(Framing::call, true);
+    Counts counts = hand_out(Framing::call, regular);
     return recorder_->call(record, function, argument) && !recorder_->forked() ? std::move(counts)
                                                                                : spoiled();
   }
@@ -146,11 +173,13 @@ class Counters::State {
   std::array<Slot, 8> slots_;
   Slot* next_ = slots_.data();
   RecordedCounts* open_ = nullptr;  ///< That of the bare region that has been started.
+  bool opened_optimised_ = true;
   std::unique_ptr<counting::Recorder> recorder_;
 };
 
 Result<Counters> Counters::open(std::string_view events, const Options& options,
                                 detail::Trampoline empty_body) {
+  const counting::LibraryCall call;
   const events::Machine machine = events::Machine::host();
   const auto planned = counting::plan_list(events, machine, options.event_dir);
   PERFTALLY_TRY(planned);
@@ -160,6 +189,13 @@ Result<Counters> Counters::open(std::string_view events, const Options& options,
   PERFTALLY_TRY(recorder);
   (*recorder)->select_metrics(planned->selection);
   return Counters{std::make_unique<State>(std::move(*recorder))};
+}
+
+Result<Counters> Counters::open_unoptimised(std::string_view events, const Options& options,
+                                            detail::Trampoline empty_body) {
+  auto counters = open(events, options, empty_body);
+  if (counters) counters->state_->set_opened_unoptimised();
+  return counters;
 }
 
 Counters::Counters(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -175,10 +211,16 @@ const perftally_edge* Counters::before_start_edge() {
 
 Counts Counters::after_stop_edge() { return state_ ? state_->end() : Counts{}; }
 
+Counts Counters::after_unoptimised_stop_edge() {
+  return state_ ? state_->end_unoptimised() : Counts{};
+}
+
 Counts Counters::measure(detail::Trampoline function, void* argument) {
-  if (state_) return state_->measure(function, argument);
-  function(argument);
-  return {};
+  return state_ ? state_->measure(function, argument, true) : (function(argument), Counts{});
+}
+
+Counts Counters::measure_unoptimised(detail::Trampoline function, void* argument) {
+  return state_ ? state_->measure(function, argument, false) : (function(argument), Counts{});
 }
 
 bool Counters::usable_here() const { return state_ && state_->recorder().refusal() == nullptr; }

@@ -15,9 +15,12 @@ __thread std::uint64_t thread_serial = unassigned;
 __thread std::uint64_t quick_serial = unassigned;
 
 __thread std::uint64_t intrusions = 0;
+std::atomic<std::uint64_t> process_intrusions{0};
+std::atomic<int> process_watchers{0};
 
 void note_intrusion() {
   ++intrusions;
+  if (process_watchers.load(std::memory_order_relaxed) != 0) ++process_intrusions;
   for (StackedEdge* edge = top_edge(); edge != nullptr; edge = edge->below) {
     if (edge->reader != nullptr) edge->reader->mark_perturbed();
   }

@@ -3,6 +3,7 @@
 
 #include <perftally/edge.h>
 
+#include <atomic>
 #include <cstdint>
 
 #include "engines/perf/region_reader.hpp"
@@ -34,6 +35,9 @@ void close_quick_paths();
 
 /// How often note_intrusion() has been called on this thread.
 extern __thread std::uint64_t intrusions __attribute__((tls_model("initial-exec")));
+/// The same for all threads, but counted only while there are counters of the whole process.
+extern std::atomic<std::uint64_t> process_intrusions;
+extern std::atomic<int> process_watchers;
 /// Says that all that is open on the stack is about to count work of ours: a named region is being
 /// entered or left, or a region of the soft engine begins.
 void note_intrusion();

@@ -1,9 +1,12 @@
 #include "counting/recorder.hpp"
 
+#include <algorithm>
+
 #include "counting/direct_recorder.hpp"
 #include "counting/prepare.hpp"
 #include "counting/region_metrics.hpp"
 #include "counting/soft_recorder.hpp"
+#include "counting/valgrind.hpp"
 #include "metrics/statistics.hpp"
 
 namespace perftally::counting {
@@ -11,6 +14,18 @@ namespace {
 
 constexpr std::size_t samples = 31;
 constexpr std::uint64_t longest_tick_ns = 12'000'000;
+/// No counter or read(2) gives this as a Sample's result.
+constexpr std::uint64_t not_read = std::uint64_t{1} << 63;
+static_assert(offsetof(perf::Sample, result) == 0);
+
+events::Plan all_unavailable(std::vector<events::Event> events, const char* reason,
+                             const events::Machine& machine) {
+  for (events::Event& event : events) {
+    event.unavailable = reason;
+    event.encodings.clear();
+  }
+  return events::plan_groups(std::move(events), machine);
+}
 
 perf::Target target_for(const Options& options) {
   if (options.scope == Scope::process) {
@@ -53,13 +68,17 @@ Result<std::unique_ptr<Recorder>> Recorder::open(const events::Plan& plan, const
                                                  const events::Machine& machine) {
   const auto engine = choose_engine(options.engine, plan, machine, kernel);
   PERFTALLY_TRY(engine);
-  if (*engine == Engine::soft) {
+  // Valgrind cannot run our translator or rdpmc, and the kernel would count Valgrind's own work.
+  const bool emulated = running_on_valgrind();
+  if (!emulated && *engine == Engine::soft) {
     return SoftRecorder::open(plan, options, empty_body, kernel, machine);
   }
-  if (*engine == Engine::direct) {
+  if (!emulated && *engine == Engine::direct) {
     return DirectRecorder::open(plan, options, empty_body, kernel, machine);
   }
-  auto reader = open_reader(plan, options, kernel, machine);
+  const char* const reason = "the program runs under Valgrind; fix: run it by itself to count";
+  auto reader = open_reader(emulated ? all_unavailable(plan.events, reason, machine) : plan,
+                            options, kernel, machine);
   PERFTALLY_TRY(reader);
   return calibrated(std::move(*reader), options, empty_body);
 }
@@ -87,9 +106,12 @@ Recorder::Recorder(std::unique_ptr<perf::RegionReader> reader, Scope scope,
       owner_(scope == Scope::process ? any_thread : assign_thread_serial()),
       quick_owner_(&reader_->word_wiped_on_fork()),
       interpreter_(std::move(interpreter)),
-      notes_(reader_->session().notes()) {}
+      notes_(reader_->session().notes()) {
+  if (owner_ == any_thread) ++process_watchers;
+}
 
 Recorder::~Recorder() {
+  if (owner_ == any_thread) --process_watchers;
   if (edge_->below == nullptr) return;
   if (owner_ == thread_serial) {
     remove_edge(*edge_);
@@ -114,10 +136,26 @@ bool Recorder::translated_since_opening() const {
   return !interpreter_->translated && soft::thread_is_translated();
 }
 
+bool Recorder::another_thread_intruded() const {
+  return owner_ == any_thread && process_intrusions != process_intrusions_at_begin_;
+}
+
+void Recorder::forget_edges(std::uint64_t* record) {
+  for (const auto& [start, stop] : reader_->decoder().places)
+    record[start] = record[stop] = not_read;
+}
+
+bool Recorder::has_both_edges(perf::Record record) const {
+  return std::ranges::none_of(reader_->decoder().places, [&](const auto& place) {
+    return record[place.start] == not_read || record[place.stop] == not_read;
+  });
+}
+
 const perftally_edge* Recorder::begin(std::uint64_t* record) {
   // A region of the whole process may be stopped by another thread, so it is on no stack.
   if (owner_ != any_thread && edge_->below == nullptr) push_edge(*edge_);
   const bool translated = translated_since_opening();
+  process_intrusions_at_begin_ = process_intrusions;
   reader_->prepare(record);
   reader_->begin(record, reader_->now());
   if (translated) reader_->mark_perturbed();
@@ -128,6 +166,7 @@ bool Recorder::end() {
   const bool on_top = perftally_open_edge == edge_.get();
   if (!on_top) run_stop_edge();
   std::uint64_t* const record = reader_->record();
+  if (another_thread_intruded()) reader_->mark_perturbed();
   reader_->end(reader_->now());
   reader_->settle(record);
   if (edge_->below != nullptr) remove_edge(*edge_);
@@ -137,10 +176,12 @@ bool Recorder::end() {
 bool Recorder::call(std::uint64_t* record, detail::Trampoline body, void* argument) {
   if (edge_->below != nullptr) remove_edge(*edge_);
   const bool translated = translated_since_opening();
+  process_intrusions_at_begin_ = process_intrusions;
   reader_->prepare(record);
   const bool filled = call_with_clock(record, body, argument, [&] { return reader_->now(); });
   if (filled) reader_->settle(record);
-  if (translated) reinterpret_cast<perf::RecordHeader*>(record)->perturbed = 1;
+  if (translated || another_thread_intruded())
+    reinterpret_cast<perf::RecordHeader*>(record)->perturbed = 1;
   return filled;
 }
 

@@ -68,6 +68,9 @@ class Recorder {
   virtual bool end();
   /// After end(), unless the next region begins at once: leaves the thread as begin() found it.
   virtual void rest() {}
+  /// Before begin(): lets has_both_edges() tell, after end(), whether both edges have run since.
+  virtual void forget_edges(std::uint64_t* record);
+  [[nodiscard]] virtual bool has_both_edges(perf::Record record) const;
 
   // The usual case in a hot loop, which needs no call and so no stack frame: reads in user space,
   // on the owning thread, with no fork since the counters were opened.
@@ -151,6 +154,7 @@ class Recorder {
   }
 
   [[nodiscard]] bool translated_since_opening() const;
+  [[nodiscard]] bool another_thread_intruded() const;
   void run_stop_edge();
   void lay_out(bool with_pages);
   Calibration sample_empty_regions(detail::Trampoline body);
@@ -160,6 +164,7 @@ class Recorder {
   std::uint64_t owner_;
   const std::uint64_t* quick_owner_;  ///< The owner if the quick way is open to it, else 0.
   std::shared_ptr<Interpreter> interpreter_;
+  std::uint64_t process_intrusions_at_begin_ = 0;
   bool user_space_works_ = false;
   std::vector<std::string> notes_;
 };

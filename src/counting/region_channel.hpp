@@ -2,7 +2,8 @@
 //
 // An environment variable or an inherited descriptor would change what the program does, and so
 // its counts. Instead the tool holds the table open under a known name, and a program that enters
-// a region looks for it among its ancestors in /proc.
+// a region looks for it among its ancestors in /proc. One that may not open the tool's files, since
+// it has changed user or root directory, asks for the table on a socket.
 #pragma once
 
 #include <optional>
@@ -16,6 +17,12 @@ namespace perftally::counting {
 struct OfferedTable {
   os::Descriptor file;
   RegionTable table;
+  os::Descriptor listener;
+
+  /// Becomes readable when serve() has work. -1 if there is no socket.
+  [[nodiscard]] int descriptor() const { return listener.get(); }
+  /// Sends the table to the descendants that have asked for it. Never waits.
+  void serve() const;
 };
 
 Result<OfferedTable> offer_region_table(const RegionRequest& request);
@@ -30,5 +37,7 @@ struct HiddenOffer {
 
 /// The program's end: the table of the nearest ancestor that offers one.
 std::optional<RegionTable> find_offered_table();
+/// For a program that runs without the tool.
+Result<RegionTable> private_region_table();
 
 }  // namespace perftally::counting

@@ -1,5 +1,5 @@
-// The layout of a RegionTable. Programs and the tool may be of different releases, so any change
-// here needs a new `magic`.
+// The layout of a RegionTable. Programs and the tool may be of different releases, so a change
+// that either would misread needs a new `magic`.
 #pragma once
 
 #include <atomic>
@@ -24,7 +24,8 @@ struct Header {
   Word used;
   Word newest_entry;
   Word owners;
-  Word overflowed;
+  std::atomic<std::uint32_t> lost_calls;  ///< Of regions for which there was no room.
+  std::atomic<std::uint32_t> switches;    ///< How often counting was turned off or on. Odd is off.
 };
 
 /// Followed by a Slot for each event, and then by text: the region's name, and for each event its
@@ -50,7 +51,7 @@ struct Totals {
 struct Slot {
   Totals inclusive;
   Totals exclusive;
-  Word flags;
+  Word flags;  ///< The upper half has those that only the exclusive count gets.
   double scale;
   std::uint32_t scalable;
   std::uint32_t engine;
@@ -91,15 +92,15 @@ inline EntryView entry_at(std::span<std::byte> table, std::uint64_t offset) {
   return {offset, header, {slots, events}, {reinterpret_cast<char*>(slots + events), text_size}};
 }
 
-/// Calls `visit` on the entries from the newest on, for as long as it returns true.
+/// Calls `visit` on the entries from the one at `offset` to the oldest.
 template <class Visitor>
-void for_each_entry(std::span<std::byte> table, const Visitor& visit) {
-  std::uint64_t offset = reinterpret_cast<Header*>(table.data())->newest_entry;
+void for_each_entry(std::span<std::byte> table, std::uint64_t offset, const Visitor& visit) {
   // Entries do not overlap, so a list that covers more than the table is a damaged one.
   for (std::size_t covered = 0;;) {
     const EntryView entry = entry_at(table, offset);
     covered += sizeof(EntryHeader) + entry.slots.size_bytes() + entry.text.size();
-    if (entry.header == nullptr || covered > table.size() || !visit(entry)) return;
+    if (entry.header == nullptr || covered > table.size()) return;
+    visit(entry);
     offset = entry.header->older;
   }
 }

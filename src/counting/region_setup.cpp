@@ -21,12 +21,6 @@ bool install(std::unique_ptr<RegionSetup> setup) {
   return the_setup.compare_exchange_strong(none, setup.get()) && setup.release() != nullptr;
 }
 
-Result<RegionTable> private_table() {
-  auto memory = os::Mapping::anonymous(RegionTable::capacity);
-  PERFTALLY_TRY(memory);
-  return RegionTable::create(std::move(*memory), {});
-}
-
 /// `own` with those events of `wanted` that it lacks.
 events::Plan united(events::Plan own, const events::Plan& wanted, const events::Machine& machine,
                     const metrics::Selection& selection) {
@@ -58,14 +52,15 @@ Result<std::unique_ptr<RegionSetup>> RegionSetup::create(std::optional<std::stri
     }
     if (request.engine != Engine::automatic) options.engine = request.engine;
   }
-  auto table = offered ? Result<RegionTable>{std::move(*offered)} : private_table();
+  const pid_t private_to = offered ? 0 : getpid();
+  auto table = offered ? Result<RegionTable>{std::move(*offered)} : private_region_table();
   PERFTALLY_TRY(table);
-  auto owner_memory = os::WipedOnFork::allocate(sizeof(std::uint64_t));
-  PERFTALLY_TRY(owner_memory);
   metrics::MetricSet metrics{plan.events, planned->selection};
-  return std::make_unique<RegionSetup>(RegionSetup{std::move(machine), std::move(plan),
-                                                   std::move(metrics), std::move(options),
-                                                   std::move(*table), std::move(*owner_memory)});
+  std::unique_ptr<RegionSetup> setup{
+      new RegionSetup{std::move(machine), std::move(plan), std::move(metrics), std::move(options),
+                      std::make_shared<RegionTable>(std::move(*table)), private_to}};
+  setup->totals();  // Tells the tool that its count includes work of ours.
+  return setup;
 }
 
 RegionSetup* RegionSetup::peek() { return the_setup; }
@@ -89,10 +84,15 @@ Result<void> RegionSetup::configure(std::string_view events, const Options& opti
                "configure them once, before the first region"};
 }
 
-std::uint64_t RegionSetup::owner() {
-  auto& owner = *owner_memory.as<std::atomic<std::uint64_t>>();
-  if (std::uint64_t none = 0; owner == none) owner.compare_exchange_strong(none, table.new_owner());
-  return owner;
+ProcessTotals& RegionSetup::totals() {
+  return per_process.get([&] {
+    std::shared_ptr<RegionTable> table = first_table;
+    // The children of a server would otherwise fill their parent's table.
+    if (private_to != 0 && private_to != getpid()) {
+      if (auto own = private_region_table()) table = std::make_shared<RegionTable>(std::move(*own));
+    }
+    return ProcessTotals{table, {.number = table->new_owner()}};
+  });
 }
 
 }  // namespace perftally::counting

@@ -4,11 +4,18 @@
 #include <memory>
 #include <perftally/counters.hpp>
 
+#include "counting/per_process.hpp"
 #include "counting/region_table.hpp"
 #include "events/plan.hpp"
 #include "metrics/metric.hpp"
 
 namespace perftally::counting {
+
+/// Where one process's totals go.
+struct ProcessTotals {
+  std::shared_ptr<RegionTable> table;
+  RegionTable::Owner owner;
+};
 
 class RegionSetup {
  public:
@@ -18,15 +25,17 @@ class RegionSetup {
   static RegionSetup* peek();
   static Result<void> configure(std::string_view events, const Options& options);
 
-  /// This process's mark on its entries. A forked child gets its own.
-  std::uint64_t owner();
+  /// A forked child gets its own.
+  ProcessTotals& totals();
 
   events::Machine machine;
   events::Plan plan;
   metrics::MetricSet metrics;
   Options options;
-  RegionTable table;
-  os::WipedOnFork owner_memory;
+  std::shared_ptr<RegionTable> first_table;
+  /// The process whose own table that is, or 0 if it is the tool's.
+  pid_t private_to = 0;
+  PerProcess<ProcessTotals> per_process;
 
  private:
   static Result<std::unique_ptr<RegionSetup>> create(std::optional<std::string_view> events,

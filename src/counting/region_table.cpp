@@ -1,10 +1,12 @@
 #include "counting/region_table.hpp"
 
 #include <algorithm>
+#include <array>
+#include <limits>
 #include <map>
+#include <unordered_map>
 
 #include "counting/count_source.hpp"
-#include "counting/region_format.hpp"
 
 namespace perftally::counting {
 namespace {
@@ -12,24 +14,21 @@ namespace {
 using namespace region_format;
 constexpr auto relaxed = std::memory_order_relaxed;
 
-Header& header_of(const os::Mapping& memory) {
-  return *reinterpret_cast<Header*>(memory.bytes().data());
+/// The index is a trie over the hash of the name. Each entry is preceded by its links in it.
+using Children = std::array<Word, 4>;
+
+Children& children_of(const EntryView& entry) {
+  return reinterpret_cast<Children*>(entry.header)[-1];
+}
+
+bool is_entry_of(const EntryView& entry, std::string_view name, const RegionEvents& events) {
+  const std::size_t name_at = sizeof(std::uint32_t);
+  return entry.text.size() == name_at + name.size() + events.text.size() &&
+         entry.text.substr(name_at).starts_with(name) && entry.text.ends_with(events.text);
 }
 
 // A whole cache line, so that the totals of two regions never share one.
 std::size_t aligned(std::size_t size) { return (size + 63) / 64 * 64; }
-
-std::string text_of(std::string_view name, const perf::Layout& layout) {
-  std::string text;
-  append(text, name);
-  for (const perf::OpenEvent& event : layout.events) {
-    append(text, event.label->event);
-    append(text, event.label->counted_as);
-    append(text, event.label->unit);
-    append(text, event.traits.unavailable);
-  }
-  return text;
-}
 
 void add(Totals& totals, const Tally& tally) {
   totals.raw.fetch_add(tally.usage.raw, relaxed);
@@ -92,6 +91,7 @@ struct MergedRegion {
           .scalable = slot.scalable != 0};
       event.inclusive += tally_of(slot.inclusive);
       event.exclusive += tally_of(slot.exclusive);
+      event.exclusive.flags |= Flags{static_cast<std::uint32_t>(slot.flags >> 32)};
       event.calls += left;
     }
   }
@@ -104,14 +104,14 @@ struct MergedRegion {
     return events.emplace_back(Event{.label = label, .traits = {.unavailable = unavailable}});
   }
 
-  [[nodiscard]] Counts counts(Tally Event::*which, std::uint64_t runs) const {
+  [[nodiscard]] Counts counts(Tally Event::*which, std::uint64_t runs, bool lost_some) const {
     std::vector<Count> result;
     for (const Event& event : events) {
       Measurement measurement = conclude(event.*which, event.traits, event.label);
       if (event.calls == 0 && event.traits.unavailable.empty()) {
         measurement = unavailable("no call of the region has ended");
       }
-      if (event.calls < entered && measurement.status != Status::unavailable) {
+      if ((lost_some || event.calls < entered) && measurement.status != Status::unavailable) {
         measurement.flags |= Flag::partial;
       }
       for (const auto number : measured_numbers)
@@ -124,118 +124,151 @@ struct MergedRegion {
 
 }  // namespace
 
-Result<RegionTable> RegionTable::create(os::Mapping memory, const RegionRequest& request) {
+RegionEvents::RegionEvents(std::shared_ptr<const perf::Layout> opened) : layout(std::move(opened)) {
+  for (const perf::OpenEvent& event : layout->events) {
+    append(text, event.label->event);
+    append(text, event.label->counted_as);
+    append(text, event.label->unit);
+    append(text, event.traits.unavailable);
+  }
+}
+
+RegionTable::RegionTable(std::unique_ptr<TableMemory> memory)
+    : memory_(std::move(memory)), header_(reinterpret_cast<Header*>(memory_->bytes().data())) {}
+
+Result<RegionTable> RegionTable::create(std::unique_ptr<TableMemory> memory,
+                                        const RegionRequest& request) {
   std::string text;
   append(text, request.events);
   append(text, request.event_dir);
-  if (text.size() > memory.bytes().size() / 2) {
+  if (text.size() > memory->bytes().size() / 2) {
     return Error{Errc::invalid_argument, "the list of events is too long", "ask for fewer"};
   }
-  Header& header = header_of(memory);
+  RegionTable table{std::move(memory)};
+  Header& header = *table.header_;
   header.text_size = text.size();
   header.engine = static_cast<std::uint64_t>(request.engine);
   header.used = aligned(sizeof header + text.size());
   std::ranges::copy(text, reinterpret_cast<char*>(&header + 1));
   header.magic = magic;
-  return RegionTable{std::move(memory)};
+  return table;
 }
 
-std::optional<RegionTable> RegionTable::adopt(os::Mapping memory) {
-  if (header_of(memory).magic != magic) return std::nullopt;
-  return RegionTable{std::move(memory)};
+std::optional<RegionTable> RegionTable::adopt(std::unique_ptr<TableMemory> memory) {
+  RegionTable table{std::move(memory)};
+  if (table.header_->magic != magic) return std::nullopt;
+  return table;
 }
 
 RegionRequest RegionTable::request() const {
-  const Header& header = header_of(memory_);
-  std::string_view text{reinterpret_cast<const char*>(&header + 1),
-                        std::min<std::size_t>(header.text_size, memory_.bytes().size() / 2)};
+  std::string_view text{reinterpret_cast<const char*>(header_ + 1),
+                        std::min<std::size_t>(header_->text_size, memory_->bytes().size() / 2)};
   return {.events = take(text),
           .event_dir = take(text),
-          .engine = engine_of(header.engine, Engine::automatic)};
+          .engine = engine_of(header_->engine, Engine::automatic)};
 }
 
-std::uint64_t RegionTable::new_owner() { return ++header_of(memory_).owners; }
+std::uint64_t RegionTable::new_owner() { return ++header_->owners; }
 
-bool RegionTable::overflowed() const { return header_of(memory_).overflowed != 0; }
-
-std::optional<std::uint64_t> RegionTable::allocate(std::size_t size) {
-  const std::uint64_t offset = header_of(memory_).used.fetch_add(aligned(size));
-  const std::size_t end = memory_.bytes().size();
-  if (offset <= end && size <= end - offset) return offset;
-  header_of(memory_).overflowed = 1;
-  return std::nullopt;
+bool RegionTable::used_after(std::uint64_t owner) const {
+  return header_->owners > owner || overflowed();
 }
 
-// Two threads may both add the same entry. That does no harm: read() merges them.
-std::optional<RegionTable::Entry> RegionTable::find_or_add(std::uint64_t owner,
-                                                           std::string_view name,
-                                                           const perf::Layout& layout) {
-  const std::string text = text_of(name, layout);
-  std::optional<Entry> found;
-  // Bounded, so that many distinct names do not take quadratic time.
-  int patience = 1000;
-  for_each_entry(memory_.bytes(), [&](const EntryView& entry) {
-    if (entry.header->owner == owner && entry.text == text) found = entry.offset;
-    return !found && --patience > 0;
-  });
-  if (found) return found;
+void RegionTable::set_counting(bool on) {
+  if (on != is_on(switches())) ++header_->switches;
+}
 
-  const std::size_t events = layout.events.size();
-  const auto offset = allocate(sizeof(EntryHeader) + events * sizeof(Slot) + text.size());
-  if (!offset) return std::nullopt;
-  auto* header = reinterpret_cast<EntryHeader*>(memory_.bytes().data() + *offset);
+std::optional<RegionTable::Entry> RegionTable::add_entry(std::uint64_t owner, std::string_view name,
+                                                         const RegionEvents& events) {
+  const std::vector<perf::OpenEvent>& opened = events.layout->events;
+  const auto name_size = static_cast<std::uint32_t>(name.size());
+  const std::size_t text_size = sizeof name_size + name.size() + events.text.size();
+  const std::size_t size =
+      aligned(sizeof(Children) + sizeof(EntryHeader) + opened.size() * sizeof(Slot) + text_size);
+  std::uint64_t start = header_->used;
+  do {
+    if (start > capacity || memory_->bytes(start + size).size() < start + size) return std::nullopt;
+  } while (!header_->used.compare_exchange_weak(start, start + size));
+
+  const std::uint64_t offset = start + sizeof(Children);
+  auto* header = reinterpret_cast<EntryHeader*>(memory_->bytes(start + size).data() + offset);
   header->owner = owner;
-  header->events = events;
-  header->text_size = text.size();
-  auto* slot = reinterpret_cast<Slot*>(header + 1);
-  for (const perf::OpenEvent& event : layout.events) {
+  header->events = opened.size();
+  header->text_size = text_size;
+  auto* const slots = reinterpret_cast<Slot*>(header + 1);
+  Slot* slot = slots;
+  for (const perf::OpenEvent& event : opened) {
     slot->flags = event.traits.flags.bits();
     slot->scale = event.label->scale;
     slot->scalable = event.traits.scalable ? 1 : 0;
     slot->engine = static_cast<std::uint32_t>(event.label->engine);
     ++slot;
   }
-  std::ranges::copy(text, reinterpret_cast<char*>(slot));
+  char* const text = reinterpret_cast<char*>(slot);
+  std::memcpy(text, &name_size, sizeof name_size);
+  std::ranges::copy(events.text, std::ranges::copy(name, text + sizeof name_size).out);
 
-  Word& newest = header_of(memory_).newest_entry;
-  std::uint64_t older = newest;
+  std::uint64_t older = header_->newest_entry;
   do {
     header->older = older;
-  } while (!newest.compare_exchange_weak(older, *offset));
-  return offset;
+  } while (!header_->newest_entry.compare_exchange_weak(older, offset));
+  return Entry{offset, header, {slots, opened.size()}, {text, text_size}};
 }
 
-void RegionTable::count_entering(Entry entry) {
-  if (EntryHeader* header = entry_at(memory_.bytes(), entry).header) {
-    header->entered.fetch_add(1, relaxed);
+// Two threads may both add the same entry. That does no harm: read() merges them.
+std::optional<RegionTable::Entry> RegionTable::find_or_add(Owner& owner, std::string_view name,
+                                                           const RegionEvents& events) {
+  std::optional<Entry> added;
+  Word* link = &owner.index;
+  for (std::size_t hash = std::hash<std::string_view>{}(name);; hash /= Children{}.size()) {
+    std::uint64_t offset = *link;
+    if (offset == 0) {
+      if (!added) added = add_entry(owner.number, name, events);
+      if (!added || link->compare_exchange_strong(offset, added->offset)) return added;
+    }
+    const Entry entry = entry_at(memory_->bytes(), offset);
+    if (entry.header == nullptr) return added;
+    if (is_entry_of(entry, name, events)) return entry;
+    link = &children_of(entry)[hash % Children{}.size()];
   }
 }
 
-void RegionTable::count_leaving(Entry entry, std::span<const Tally> inclusive,
-                                std::span<const Tally> exclusive) {
-  const EntryView view = entry_at(memory_.bytes(), entry);
-  if (view.header == nullptr || view.slots.size() != exclusive.size()) return;
-  for (std::size_t event = 0; event < view.slots.size(); ++event) {
-    Slot& slot = view.slots[event];
-    add(slot.exclusive, exclusive[event]);
-    if (inclusive.empty()) continue;
+void RegionTable::count_lost_call() {
+  if (header_->lost_calls < std::numeric_limits<std::int32_t>::max()) ++header_->lost_calls;
+}
+
+void RegionTable::add_counts(const Entry& entry, std::span<const Tally> inclusive,
+                             std::span<const Tally> exclusive) {
+  for (std::size_t event = 0; event < entry.slots.size(); ++event) {
+    Slot& slot = entry.slots[event];
     add(slot.inclusive, inclusive[event]);
-    if (!inclusive[event].flags.empty()) slot.flags |= inclusive[event].flags.bits();
+    add(slot.exclusive, exclusive[event]);
+    const std::uint64_t flags =
+        inclusive[event].flags.bits() | std::uint64_t{exclusive[event].flags.bits()} << 32;
+    if ((flags & ~slot.flags.load(relaxed)) != 0) slot.flags |= flags;
   }
-  view.header->left.fetch_add(1, std::memory_order_release);
+}
+
+void RegionTable::add_flags(const Entry& entry, Flags flags) {
+  for (Slot& slot : entry.slots) slot.flags |= flags.bits();
 }
 
 std::vector<RegionCounts> RegionTable::read(std::uint64_t first, std::uint64_t last,
                                             std::uint64_t runs) const {
+  // In this order, since an entry is allocated before it is linked.
+  const std::uint64_t newest = header_->newest_entry;
+  const std::uint64_t used = header_->used;
+  const std::span<std::byte> bytes = memory_->bytes(used);
   std::vector<EntryView> entries;
-  for_each_entry(memory_.bytes(), [&](const EntryView& entry) {
-    if (entry.header->owner >= first && entry.header->owner <= last) entries.push_back(entry);
-    return true;
+  for_each_entry(bytes, newest, [&](const EntryView& entry) {
+    const EntryHeader& header = *entry.header;
+    if (header.owner >= first && header.owner <= last && header.entered != 0)
+      entries.push_back(entry);
   });
   std::ranges::reverse(entries);
 
   std::vector<MergedRegion> merged;
-  std::map<std::string, std::size_t> by_name;
+  std::unordered_map<std::string, std::size_t> by_name;
   for (const EntryView& entry : entries) {
     std::string_view text = entry.text;
     const auto [place, is_new] = by_name.try_emplace(take(text), merged.size());
@@ -243,14 +276,18 @@ std::vector<RegionCounts> RegionTable::read(std::uint64_t first, std::uint64_t l
     merged[place->second].merge(entry, text);
   }
 
+  // A lost call may be of any name, if another process or thread had found room for that name.
+  const bool lost_some = overflowed() || bytes.size() < used;
   std::vector<RegionCounts> result;
-  result.reserve(merged.size());
+  result.reserve(merged.size() + 1);
   for (const MergedRegion& region : merged) {
-    result.push_back({.name = region.name,
-                      .calls = (region.entered + runs / 2) / runs,
-                      .inclusive = region.counts(&MergedRegion::Event::inclusive, runs),
-                      .exclusive = region.counts(&MergedRegion::Event::exclusive, runs)});
+    result.push_back(
+        {.name = region.name,
+         .calls = (region.entered + runs / 2) / runs,
+         .inclusive = region.counts(&MergedRegion::Event::inclusive, runs, lost_some),
+         .exclusive = region.counts(&MergedRegion::Event::exclusive, runs, lost_some)});
   }
+  if (lost_some) result.push_back({.name = lost_name, .calls = header_->lost_calls});
   return result;
 }
 

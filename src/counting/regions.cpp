@@ -1,187 +1,201 @@
-// Named regions on one thread.
-//
-// Entering or leaving a region stops the counters, books the stretch that has just ended to the
-// innermost region, and starts them again. So the bookkeeping lies between stretches, in no region.
+// The entry points of named regions: each finds the calling thread's state, and guards it against
+// cancellation, signal handlers and fork.
+
+#include "counting/regions.hpp"
 
 #include <pthread.h>
 
-#include <algorithm>
-#include <cerrno>
-#include <map>
+#include <csignal>
 #include <perftally/region.hpp>
 
 #include "counting/count_source.hpp"
-#include "counting/recorder.hpp"
-#include "counting/region_setup.hpp"
+#include "counting/library_call.hpp"
+#include "counting/mailbox.hpp"
+#include "counting/thread_regions.hpp"
 
 namespace perftally {
 namespace counting {
 namespace {
 
-/// Marking a region must not change what the program around it sees.
-struct KeepErrno {
-  int saved = errno;
-  ~KeepErrno() { errno = saved; }
-};
+// Not a thread_local object: regions may be entered from the destructors of those.
+__thread struct {
+  ThreadRegions* regions;
+  Mailbox* mailbox;
+  volatile std::sig_atomic_t in_bookkeeping;
+} this_thread __attribute__((tls_model("initial-exec")));
 
-/// The events of a thread that could not open its counters.
-std::shared_ptr<const perf::Layout> refused_layout(const events::Plan& plan, const Error& error) {
-  perf::Layout layout;
-  for (const events::Event& event : plan.events) {
-    layout.events.push_back({.label = perf::label_of(event, event.modifiers),
-                             .traits = {.unavailable = error.message()}});
-  }
-  return std::make_shared<const perf::Layout>(std::move(layout));
-}
-
-class ThreadRegions {
+/// Holds back the signals whose handlers could enter a region while the thread's state is half
+/// made. Blocking those that a fault raises would turn the fault into a kill.
+class AsynchronousSignalsBlocked {
  public:
-  explicit ThreadRegions(RegionSetup& setup) : setup_(setup) { open(); }
-
-  const perftally_edge* enter(std::string_view name) {
-    end_stretch();
-    note_intrusion();
-    auto known = names_.find(name);
-    if (known == names_.end()) {
-      known = names_.emplace(name, Name{setup_.table.find_or_add(owner_, name, *layout_)}).first;
-    }
-    Name& entered = known->second;
-    if (entered.entry) setup_.table.count_entering(*entered.entry);
-    ++entered.depth;
-
-    if (depth_ == frames_.size()) frames_.emplace_back();
-    Frame& frame = frames_[depth_++];
-    frame.name = &entered;
-    frame.inclusive.assign(layout_->events.size(), {});
-    frame.exclusive.assign(layout_->events.size(), {});
-    return begin_stretch();
+  AsynchronousSignalsBlocked() {
+    sigset_t blocked{};
+    sigfillset(&blocked);
+    for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS})
+      sigdelset(&blocked, fault);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before_);
   }
-
-  const perftally_edge* leave() {
-    end_stretch();
-    note_intrusion();
-    if (depth_ == 0) return &idle_edge;
-    Frame& frame = frames_[--depth_];
-    std::ranges::transform(frame.inclusive, frame.exclusive, frame.inclusive.begin(), sum);
-    const bool outermost = --frame.name->depth == 0;
-    if (frame.name->entry) {
-      setup_.table.count_leaving(*frame.name->entry,
-                                 outermost ? frame.inclusive : std::span<const Tally>{},
-                                 frame.exclusive);
-    }
-    if (depth_ == 0) return rest();
-    std::vector<Tally>& outer = frames_[depth_ - 1].inclusive;
-    std::ranges::transform(outer, frame.inclusive, outer.begin(), sum);
-    return begin_stretch();
-  }
+  AsynchronousSignalsBlocked(const AsynchronousSignalsBlocked&) = delete;
+  AsynchronousSignalsBlocked& operator=(const AsynchronousSignalsBlocked&) = delete;
+  ~AsynchronousSignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
 
  private:
-  struct Name {
-    std::optional<RegionTable::Entry> entry;
-    std::size_t depth = 0;  ///< How many of its calls are open.
-  };
-  struct Frame {
-    Name* name = nullptr;
-    std::vector<Tally> inclusive;  ///< Until the region is left, only the regions inside it.
-    std::vector<Tally> exclusive;
-  };
-
-  static Tally sum(Tally a, const Tally& b) { return a += b; }
-
-  void open() {
-    recorder_.reset();
-    owner_ = setup_.owner();
-    auto opened =
-        Recorder::open(setup_.plan, setup_.options, nullptr, os::Kernel::host(), setup_.machine);
-    if (!opened) {
-      layout_ = refused_layout(setup_.plan, opened.error());
-      return;
-    }
-    recorder_ = std::move(*opened);
-    interpreter_ = recorder_->interpreter();
-    layout_ = interpreter_->decoder.layout;
-    record_ = recorder_->new_record();
-  }
-
-  /// The regions that were open at a fork are the parent's to finish. The child begins afresh.
-  void start_over() {
-    const KeepErrno keep_errno;
-    depth_ = 0;
-    names_.clear();
-    open();
-  }
-
-  const perftally_edge* begin_stretch() {
-    return recorder_ ? recorder_->begin(record_.data()) : &idle_edge;
-  }
-
-  const perftally_edge* rest() {
-    if (recorder_) recorder_->rest();
-    return &idle_edge;
-  }
-
-  void end_stretch() {
-    if (setup_.owner() != owner_ || (recorder_ && recorder_->forked())) start_over();
-    if (depth_ == 0 || !recorder_) return;
-    const bool on_time = recorder_->end();
-    std::vector<Tally>& exclusive = frames_[depth_ - 1].exclusive;
-    for (std::size_t event = 0; event < exclusive.size(); ++event) {
-      exclusive[event] += interpreter_->tally(event, record_.data(), Framing::bare, on_time);
-    }
-  }
-
-  RegionSetup& setup_;
-  std::uint64_t owner_ = 0;
-  std::unique_ptr<Recorder> recorder_;  ///< Null when the counters did not open.
-  std::shared_ptr<const Interpreter> interpreter_;
-  std::shared_ptr<const perf::Layout> layout_;
-  std::vector<std::uint64_t> record_;
-  std::map<std::string, Name, std::less<>> names_;
-  std::vector<Frame> frames_;  ///< Those from depth_ on are kept only for their memory.
-  std::size_t depth_ = 0;
+  sigset_t before_{};
 };
 
-// Not a thread_local object: regions may be entered from the destructors of those.
-__thread ThreadRegions* this_thread = nullptr;
+void close_this_thread(void* /*unused*/) {
+  library_call([] {
+    const AsynchronousSignalsBlocked blocked;
+    delete std::exchange(this_thread.regions, nullptr);
+    std::exchange(this_thread.mailbox, nullptr)->thread_ends();
+  });
+}
 
-void close_when_thread_ends(ThreadRegions* regions) {
-  static const pthread_key_t key = [] {
+void close_when_thread_ends() {
+  // Not a guarded static, whose lock a fork could catch another thread holding.
+  constexpr pthread_key_t none = ~pthread_key_t{0};
+  static std::atomic<pthread_key_t> the_key{none};
+  pthread_key_t key = the_key;
+  if (key == none) {
     pthread_key_t created{};
-    pthread_key_create(&created, [](void*) { delete std::exchange(this_thread, nullptr); });
-    return created;
-  }();
-  pthread_setspecific(key, regions);
+    if (pthread_key_create(&created, close_this_thread) != 0) return;
+    if (!the_key.compare_exchange_strong(key, created)) pthread_key_delete(created);
+  }
+  pthread_setspecific(the_key, &this_thread);
+}
+
+/// Also in a forked child, which begins afresh: the regions that were open are the parent's.
+[[gnu::noinline]] void open_this_thread() {
+  const AsynchronousSignalsBlocked blocked;
+  if (this_thread.regions != nullptr && !this_thread.regions->forked()) return;  // A handler did.
+  RegionSetup* setup = RegionSetup::get();
+  if (setup == nullptr) return;
+  note_intrusion();
+  const auto past = this_thread.regions ? this_thread.regions->past() : ThreadRegions::Past{};
+  delete std::exchange(this_thread.regions, nullptr);
+  this_thread.regions = new ThreadRegions{*setup, past};
+  if (this_thread.mailbox != nullptr) return;
+  this_thread.mailbox = new Mailbox;
+  close_when_thread_ends();
+}
+
+/// Does `work` between two stretches, and returns the edge that starts the second.
+template <class Work>
+const perftally_edge* between_stretches(Flags flags, const Work& work) {
+  if (this_thread.regions == nullptr || this_thread.regions->forked()) open_this_thread();
+  ThreadRegions* regions = this_thread.regions;
+  if (regions == nullptr) return &idle_edge;
+
+  this_thread.in_bookkeeping = 1;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  regions->stop(flags);
+  if (this_thread.mailbox->has_mail())
+    this_thread.mailbox->collect([&](std::uint64_t serial) { regions->end(serial, true); });
+  work(*regions);
+  const perftally_edge* edge = regions->start();
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  this_thread.in_bookkeeping = 0;
+  return edge;
+}
+
+const perftally_edge* enter_call(std::string_view name, const ThreadRegions::Origin& origin,
+                                 detail::RegionCall* call) {
+  if (call != nullptr) *call = {};
+  if (this_thread.in_bookkeeping != 0) {
+    this_thread.regions->skip(name);
+    return &idle_edge;
+  }
+  return between_stretches(origin.flags, [&](ThreadRegions& regions) {
+    const std::uint64_t serial = regions.begin(name, origin);
+    if (call == nullptr) return;
+    *call = {this_thread.mailbox, serial};
+    this_thread.mailbox->region_made();
+  });
+}
+
+/// The stop edge has run, so a thread that has regions needs a new stretch whatever `work` does.
+template <class Work>
+const perftally_edge* leave_call(const Work& work) {
+  if (this_thread.regions == nullptr || this_thread.in_bookkeeping != 0) return &idle_edge;
+  return between_stretches({}, work);
+}
+
+const perftally_edge* leave_owned_call(const detail::RegionCall& call) {
+  auto* const mailbox = static_cast<Mailbox*>(call.thread);
+  const bool ours = mailbox != nullptr && mailbox == this_thread.mailbox;
+  if (mailbox != nullptr && !ours) mailbox->post(call.serial);
+  return leave_call([&](ThreadRegions& regions) {
+    if (!ours) return;
+    mailbox->region_ended_here();
+    regions.end(call.serial, false);
+  });
+}
+
+Counts counts_of_lost_calls(const events::Plan& plan) {
+  std::vector<Count> counts;
+  counts.reserve(plan.events.size());
+  for (const events::Event& event : plan.events) {
+    counts.emplace_back(perf::label_of(event, event.modifiers),
+                        unavailable(RegionTable::lost_reason));
+  }
+  return to_counts(std::move(counts));
 }
 
 }  // namespace
+
+const perftally_edge* enter_unowned_region(const char* name, const void* stack) {
+  return library_call(
+      [&] { return enter_call(name != nullptr ? name : "", {.stack = stack}, nullptr); });
+}
+
+const perftally_edge* leave_unowned_region(const void* stack) {
+  return library_call(
+      [&] { return leave_call([&](ThreadRegions& regions) { regions.end_innermost(stack); }); });
+}
+
 }  // namespace counting
 
-const perftally_edge* detail::enter_region(std::string_view name) {
-  using counting::this_thread;
-  if (this_thread == nullptr) {
-    const counting::KeepErrno keep_errno;
-    counting::RegionSetup* setup = counting::RegionSetup::get();
-    if (setup == nullptr) return &counting::idle_edge;
-    this_thread = new counting::ThreadRegions{*setup};
-    counting::close_when_thread_ends(this_thread);
-  }
-  return this_thread->enter(name);
+namespace detail {
+
+const perftally_edge* enter_region(std::string_view name, RegionCall& call, bool optimised) {
+  return counting::library_call([&] {
+    return counting::enter_call(name, {.flags = optimised ? Flags{} : counting::unoptimised_edges},
+                                &call);
+  });
 }
 
-const perftally_edge* detail::leave_region() {
-  return counting::this_thread ? counting::this_thread->leave() : &counting::idle_edge;
+const perftally_edge* leave_region(const RegionCall& call) {
+  return counting::library_call([&] { return counting::leave_owned_call(call); });
 }
+
+// These two are part of the ABI of libperftally.so.0: its first headers had Region call them.
+PERFTALLY_API const perftally_edge* enter_region(std::string_view name) {
+  const void* const stack = __builtin_dwarf_cfa();
+  return counting::library_call(
+      [&] { return counting::enter_call(name, {.stack = stack}, nullptr); });
+}
+PERFTALLY_API const perftally_edge* leave_region() {
+  return counting::leave_unowned_region(__builtin_dwarf_cfa());
+}
+
+}  // namespace detail
 
 Result<void> configure_regions(std::string_view events, const Options& options) {
+  const counting::LibraryCall call;
+  if (!call.is_translated()) counting::note_intrusion();
   return counting::RegionSetup::configure(events, options);
 }
 
 std::vector<RegionCounts> regions() {
+  const counting::LibraryCall call;
+  if (!call.is_translated()) counting::note_intrusion();
   counting::RegionSetup* setup = counting::RegionSetup::peek();
   if (setup == nullptr) return {};
-  std::vector<RegionCounts> all = setup->table.read(setup->owner(), setup->owner());
+  const counting::ProcessTotals& totals = setup->totals();
+  std::vector<RegionCounts> all = totals.table->read(totals.owner.number, totals.owner.number);
   for (RegionCounts& region : all) {
     for (Counts* counts : {&region.inclusive, &region.exclusive}) {
+      if (counts->size() == 0) *counts = counting::counts_of_lost_calls(setup->plan);
       if (counts->size() != setup->plan.events.size()) continue;  // The table was scribbled on.
       *counts = counting::to_counts({counts->begin(), counts->end()}, &setup->metrics);
     }

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "engines/soft/events.hpp"
+#include "engines/soft/pause.hpp"
 
 namespace perftally::counting {
 
@@ -24,9 +25,12 @@ struct SoftInterpreter final : Interpreter {
   [[nodiscard]] Tally tally(std::size_t event, perf::Record record, Framing framing,
                             bool on_time) const override {
     const std::optional<translator::Event> index = indices[event];
-    if (!index) return Interpreter::tally(event, record, framing, on_time);
-
     const soft::RegionTally region = read(record);
+    if (!index) {
+      Tally of_kernel = Interpreter::tally(event, record, framing, on_time);
+      if (region.partial && scope == Scope::thread) of_kernel.flags |= Flag::partial;
+      return of_kernel;
+    }
     if (region.lapse != soft::Lapse::none) return {.lapse = region.lapse};
     const std::uint64_t time_ns = std::max<std::uint64_t>(1, decoder.elapsed_ns(record));
     Tally tally{.usage = {region.tally.of[*index], time_ns, time_ns},
@@ -116,7 +120,9 @@ std::vector<std::uint64_t> SoftRecorder::new_record() const {
                                     sizeof(soft::RegionTally) / sizeof(std::uint64_t));
 }
 
-void SoftRecorder::prepare(std::uint64_t* record) {
+void SoftRecorder::prepare(std::uint64_t* record, Framing framing) {
+  // Anyone's stop edge may run a bare region's stub, and would not know to resume the thread.
+  if (!calibrating_) translator_->set_counted(true, framing == Framing::bare);
   note_intrusion();
   translator_->hold();  // If this fails, so does the read at the start edge.
   filling_ = record;
@@ -128,7 +134,7 @@ void SoftRecorder::collect() {
 }
 
 const perftally_edge* SoftRecorder::begin(std::uint64_t* record) {
-  prepare(record);
+  prepare(record, Framing::bare);
   return Recorder::begin(record);
 }
 
@@ -144,6 +150,15 @@ void SoftRecorder::rest() {
   if (!calibrating_ && refusal() == nullptr) translator_->release();
 }
 
+void SoftRecorder::forget_edges(std::uint64_t* record) {
+  Recorder::forget_edges(record);
+  translator_->forget_edges();
+}
+
+bool SoftRecorder::has_both_edges(perf::Record record) const {
+  return Recorder::has_both_edges(record) && translator_->has_both_edges();
+}
+
 bool SoftRecorder::call(std::uint64_t* record, detail::Trampoline body, void* argument) {
   // Also when the body throws; but not when it has begun a region that is still open.
   struct RestAfterwards {
@@ -153,8 +168,9 @@ bool SoftRecorder::call(std::uint64_t* record, detail::Trampoline body, void* ar
       if (recorder.filling_ == record) recorder.rest();
     }
   };
+  const soft::Pause pause;
   const RestAfterwards rest_afterwards{*this, record};
-  prepare(record);
+  prepare(record, Framing::call);
   if (!Recorder::call(record, body, argument) || filling_ != record) return false;
   collect();
   return true;
@@ -178,9 +194,12 @@ translator::Tally SoftRecorder::find_bias(detail::Trampoline body) {
 }
 
 void SoftRecorder::calibrate_all(Scope scope, detail::Trampoline empty_body) {
+  const soft::Pause pause;
   calibrating_ = true;
   translator_->set_scope(Scope::thread);  // What other threads do meanwhile is no part of the bias.
+  translator_->set_counted(false, false);
   calibrate(Reads::system_call, empty_body);
+  translator_->set_counted(true, false);
   meaning_.soft_biases = {find_bias(nullptr), find_bias(empty_body)};
   translator_->set_scope(scope);
   calibrating_ = false;

@@ -21,6 +21,8 @@ class SoftRecorder final : public Recorder {
   const perftally_edge* begin(std::uint64_t* record) override;
   bool end() override;
   void rest() override;
+  void forget_edges(std::uint64_t* record) override;
+  [[nodiscard]] bool has_both_edges(perf::Record record) const override;
   bool call(std::uint64_t* record, detail::Trampoline body, void* argument) override;
   [[nodiscard]] std::vector<std::uint64_t> new_record() const override;
 
@@ -30,7 +32,7 @@ class SoftRecorder final : public Recorder {
                const std::shared_ptr<SoftInterpreter>& interpreter);
 
   perftally_edge edge_around(const perftally_edge& inner) override;
-  void prepare(std::uint64_t* record);
+  void prepare(std::uint64_t* record, Framing framing);
   void collect();
   translator::Tally find_bias(detail::Trampoline body);
   void calibrate_all(Scope scope, detail::Trampoline empty_body);

@@ -11,6 +11,11 @@ Measurement conclude(const Tally& tally, const perf::EventTraits& traits, const 
   if (result.status == Status::unavailable) return result;
   if (label.engine == Engine::soft) result.status = soft::status_of(label);
   result.flags |= tally.flags;
+  if ((result.flags.bits() & unoptimised_edges.bits()) != 0) {
+    result.flags = Flags{result.flags.bits() & ~unoptimised_edges.bits()};
+    // The compiler adds less than the bias. Beside a clock's own noise that is nothing.
+    if (label.unit.empty() && result.value / 1000 < result.bias) result.flags |= Flag::perturbed;
+  }
   return result;
 }
 

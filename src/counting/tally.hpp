@@ -6,6 +6,10 @@
 
 namespace perftally::counting {
 
+/// Not a Flag: the edges were compiled without optimisation, so the compiler put a few instructions
+/// between them. conclude() turns it into `perturbed` if those could matter.
+inline constexpr Flags unoptimised_edges{1U << 31};
+
 struct Tally {
   perf::Usage usage;
   std::uint64_t bias = 0;

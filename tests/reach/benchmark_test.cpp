@@ -50,6 +50,19 @@ TEST_F(TranslatedBenchmark, APauseCountsNothing) {
   EXPECT_THAT(rows("paused").at(0).at("instructions").get<double>(), exactly(102));
 }
 
+TEST_F(CountedBenchmark, APauseOfThePlainStateGivesAReasonAndNoNumber) {
+  SKIP_UNLESS_COUNTING();
+  const json row = rows("plainly_paused").at(0);
+  EXPECT_FALSE(row.contains("instructions") || row.contains("page-faults:u")) << row;
+  EXPECT_THAT(label(row), HasSubstr("page-faults:u unavailable (it would include paused work"));
+}
+
+TEST_F(TranslatedBenchmark, APartialCountSaysSoEvenIfTheLabelIsReplaced) {
+  const json row = rows("relabelled").at(0);
+  EXPECT_EQ(label(row), "mine");
+  EXPECT_EQ(row.value("instructions partial", 0.0), 1);
+}
+
 TEST_F(TranslatedBenchmark, ThreadsAreSummedBeforeDividing) {
   const json row = rows("threaded").at(0);
   EXPECT_EQ(row.at("iterations"), 2000);

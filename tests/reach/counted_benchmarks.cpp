@@ -53,6 +53,21 @@ void paused(benchmark::State& plain) {
 }
 BENCHMARK(paused)->Iterations(iterations);
 
+void plainly_paused(benchmark::State& plain) {
+  for (auto _ : CountedState{plain, "instructions,page-faults:u"}) {
+    plain.PauseTiming();
+    nops<1000>();
+    plain.ResumeTiming();
+  }
+}
+BENCHMARK(plainly_paused)->Iterations(iterations);
+
+void relabelled(benchmark::State& plain) {
+  for (auto _ : CountedState{plain}) std::thread{nops<100>}.join();
+  plain.SetLabel("mine");
+}
+BENCHMARK(relabelled)->Iterations(2);
+
 /// The threads do 100 and 300 instructions, and only one of them sets the items.
 void threaded(benchmark::State& plain) {
   CountedState state{plain};

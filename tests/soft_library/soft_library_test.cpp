@@ -119,7 +119,7 @@ TEST_F(SoftLibrary, AForkLeavesTheParentExactAndTheChildFreeToCount) {
 TEST_F(SoftLibrary, RegionsMayNestOverlapBeginAgainOrBeDestroyed) {
   expect_both_ways("nested",
                    "outer soft/exact(perturbed)\ninner 10\n"
-                   "overlapping soft/exact(perturbed)\noverlapping soft/exact\n"
+                   "overlapping soft/exact(perturbed)\noverlapping soft/exact(perturbed)\n"
                    "reused soft/unavailable\ninner 10\nrestarted 3\n");
 }
 

@@ -4,9 +4,13 @@
 #include <array>
 #include <cstring>
 #include <thread>
+#include <vector>
 
 #include "support/pages.hpp"
 #include "support/shell.hpp"
+
+// For the sanitized build: a pointer into a frame that has returned must be caught.
+extern "C" const char* __asan_default_options() { return "detect_stack_use_after_return=1"; }
 
 namespace {
 
@@ -66,6 +70,142 @@ TEST(CInterface, ARefusedThreadLeavesTheOwnersResultAlone) {
   perftally_get(counters, 0, &count);
   EXPECT_GE(count.value, 50);
   perftally_close(counters);
+}
+
+/// Remembers what strings said when they were handed out.
+class HandedOut {
+ public:
+  void add(const char* text) { strings_.emplace_back(text, text); }
+  void add(const perftally_count& count) {
+    for (const char* text : {count.event, count.counted_as, count.unit, count.engine, count.reason})
+      add(text);
+  }
+  void add(const perftally_metric& metric) {
+    for (const char* text :
+         {metric.name, metric.unit, metric.parent, metric.core_type, metric.reason})
+      add(text);
+  }
+
+  /// First reuses the stack and the heap, so that a stale pointer shows without a sanitizer too.
+  [[gnu::noinline]] bool unchanged() const {
+    std::array<volatile char, 16384> stack;
+    for (volatile char& byte : stack) byte = 'X';
+    std::vector<std::string> heap;
+    for (std::size_t size = 16; size < 1000; size += 4) heap.emplace_back(size, 'X');
+    return !strings_.empty() && std::ranges::all_of(strings_, [](const auto& string) {
+      return string.first == string.second;
+    });
+  }
+
+ private:
+  std::vector<std::pair<const char*, std::string>> strings_;
+};
+
+HandedOut all_strings_of(perftally_counters* counters) {
+  HandedOut strings;
+  perftally_count count{sizeof count};
+  perftally_metric metric{sizeof metric};
+  for (std::size_t index = 0; index <= perftally_size(counters); ++index)
+    perftally_get(counters, index, &count), strings.add(count);
+  for (const char* name : {"page-faults:u", "cycles:k", "x", "a long name that was not opened"}) {
+    perftally_find(counters, name, &count), strings.add(count);
+    perftally_find_metric(counters, name, &metric), strings.add(metric);
+  }
+  perftally_find_metric(counters, "ipc", &metric), strings.add(metric);
+  for (std::size_t index = 0; perftally_get_metric(counters, index, &metric) == 0; ++index)
+    strings.add(metric);
+  for (std::size_t index = 0; perftally_note(counters, index) != nullptr; ++index)
+    strings.add(perftally_note(counters, index));
+  strings.add(perftally_version());
+  return strings;
+}
+
+constexpr const char* events_and_metrics = "page-faults:u,task-clock:u,cycles:k,ipc,TopdownL1";
+constexpr perftally_options on_perf{.size = sizeof on_perf, .engine = PERFTALLY_ENGINE_PERF};
+
+void nothing(void* /*unused*/) {}
+
+TEST(CInterface, StringsLastUntilTheNextRegionEnds) {
+  SKIP_UNLESS_COUNTING();
+  perftally_counters* counters = perftally_open(events_and_metrics, &on_perf, nullptr);
+  ASSERT_NE(counters, nullptr);
+  for (int round = 0; round < 10; ++round) {
+    const HandedOut strings = all_strings_of(counters);
+    all_strings_of(counters);
+    perftally_start(counters);
+    EXPECT_TRUE(strings.unchanged());
+    perftally_stop(counters);
+  }
+  perftally_count count{sizeof count};
+  perftally_get(counters, 0, &count);
+  EXPECT_STREQ(count.reason, "");
+  EXPECT_LE(perftally_reads_in_user_space(counters), 1);
+  perftally_close(counters);
+}
+
+TEST(CInterface, ARefusalOutlastsItsThreadAndTheRefusalsOfOtherCounters) {
+  SKIP_UNLESS_COUNTING();
+  perftally_counters* first = perftally_open(events_and_metrics, &on_perf, nullptr);
+  perftally_counters* second = perftally_open("page-faults:u", nullptr, nullptr);
+  perftally_measure(first, nothing, nullptr);
+  HandedOut strings;
+  std::thread{[&] {
+    perftally_measure(first, nothing, nullptr);
+    strings = all_strings_of(first);
+    perftally_measure(second, nothing, nullptr);
+    perftally_count count{sizeof count};
+    perftally_get(first, 0, &count);
+    EXPECT_EQ(count.status, PERFTALLY_UNAVAILABLE);
+  }}.join();
+  EXPECT_TRUE(strings.unchanged());
+  perftally_close(first);
+  perftally_close(second);
+}
+
+bool strings_of_regions_last() {
+  perftally_regions_configure(events_and_metrics, &on_perf, nullptr);
+  for (const char* name : {"a", "a name that is too long to lie inside a string"}) {
+    perftally_region_begin(name);
+    perftally_region_end();
+  }
+  perftally_regions* regions = perftally_regions_read();
+  HandedOut strings;
+  perftally_region region{sizeof region};
+  std::array<perftally_count, 2> counts{{{sizeof counts[0]}, {sizeof counts[0]}}};
+  std::array<perftally_metric, 2> metrics{{{sizeof metrics[0]}, {sizeof metrics[0]}}};
+  for (std::size_t index = 0; perftally_regions_get(regions, index, &region) == 0; ++index) {
+    strings.add(region.name);
+    for (std::size_t event = 0; event < region.events; ++event) {
+      perftally_regions_count(regions, index, event, &counts[0], &counts[1]);
+      strings.add(counts[0]), strings.add(counts[1]);
+    }
+    for (std::size_t metric = 0; metric < region.metrics; ++metric) {
+      perftally_regions_metric(regions, index, metric, &metrics[0], &metrics[1]);
+      strings.add(metrics[0]), strings.add(metrics[1]);
+    }
+  }
+  perftally_regions_free(perftally_regions_read());
+  const bool lasted = region.metrics > 0 && strings.unchanged();
+  perftally_regions_free(regions);
+  return lasted;
+}
+
+TEST(CInterface, StringsOfRegionsLastUntilTheyAreFreed) {
+  EXPECT_EXIT(_exit(strings_of_regions_last() ? 0 : 1), ::testing::ExitedWithCode(0), "");
+}
+
+TEST(CInterface, TrackingPutsItsErrorsInTheCallersMemory) {
+  std::array<perftally_error, 5> errors{};
+  std::uint64_t value = 0;
+  perftally_core_init(99, &errors[0]);
+  perftally_core_start_tracking(99, &errors[1]);
+  perftally_core_get_value(PERFTALLY_CORE_CLOCK, &value, nullptr, &errors[2]);
+  perftally_core_stop_tracking(PERFTALLY_CORE_CLOCK, &errors[3]);
+  perftally_core_deinit(&errors[4]);
+  for (const perftally_error& error : errors) {
+    EXPECT_NE(error.code, PERFTALLY_OK);
+    EXPECT_STRNE(error.cause, "");
+  }
 }
 
 TEST(CInterface, AnErrorGivesTheCauseAndTheFix) {

@@ -13,22 +13,25 @@ namespace {
 class RegionTableTest : public ::testing::Test {
  protected:
   RegionTable create(std::size_t size) {
-    auto memory = os::Mapping::anonymous(size).value();
-    bytes = memory.bytes();
+    auto memory = TableMemory::anonymous(size).value();
+    bytes = memory->bytes();
     return RegionTable::create(std::move(memory), {"cycles", "tables"}).value();
   }
 
   bool call(RegionTable& table, const std::string& name, const Tally& tally,
             std::uint64_t owner = 1) {
-    const auto entry = table.find_or_add(owner, name, layout);
-    if (!entry) return false;
-    table.count_entering(*entry);
-    table.count_leaving(*entry, {&tally, 1}, {&tally, 1});
+    RegionTable::Owner process{.number = owner};
+    const auto entry = table.find_or_add(process, name, events);
+    if (!entry) return table.count_lost_call(), false;
+    RegionTable::count_entering(*entry);
+    RegionTable::add_counts(*entry, {&tally, 1}, {&tally, 1});
+    RegionTable::count_leaving(*entry);
     return true;
   }
 
   std::span<std::byte> bytes;
-  perf::Layout layout{.events = {{.label = testing::counted("cycles", 0).label()}}};
+  RegionEvents events{std::make_shared<const perf::Layout>(
+      perf::Layout{.events = {{.label = testing::counted("cycles", 0).label()}}})};
 };
 
 TEST_F(RegionTableTest, ScalesTheSumOfCallsSomeOfWhichHadNoCounter) {
@@ -44,13 +47,17 @@ TEST_F(RegionTableTest, ScalesTheSumOfCallsSomeOfWhichHadNoCounter) {
   EXPECT_EQ(table.request().event_dir, "tables");
 }
 
-TEST_F(RegionTableTest, KeepsWhatItHasWhenItIsFull) {
+TEST_F(RegionTableTest, KeepsWhatItHasWhenItIsFullAndSaysThatCallsWereLost) {
   RegionTable table = create(4096);
   std::size_t kept = 0;
   while (call(table, std::to_string(kept), {.usage = {1, 1, 1}})) ++kept;
   EXPECT_GT(kept, 5);
   EXPECT_TRUE(table.overflowed());
-  EXPECT_EQ(table.read(1, 2).size(), kept);
+  const std::vector<RegionCounts> all = table.read(1, 2);
+  ASSERT_EQ(all.size(), kept + 1);
+  EXPECT_EQ(all.front().inclusive.at(0).flags(), Flag::partial);
+  EXPECT_EQ(all.back().name, RegionTable::lost_name);
+  EXPECT_EQ(all.back().calls, 1);
 }
 
 TEST_F(RegionTableTest, IsReadSafelyWhateverTheProgramWroteOnIt) {

@@ -25,7 +25,12 @@ static_assert(offsetof(Requests, inner.start_stub) == REQUESTS_INNER_START_STUB)
 static_assert(offsetof(Requests, inner.start_argument) == REQUESTS_INNER_START_ARGUMENT);
 static_assert(offsetof(Requests, at_start) == REQUESTS_AT_START);
 static_assert(offsetof(Requests, at_stop) == REQUESTS_AT_STOP);
+static_assert(offsetof(Requests, after_start) == REQUESTS_AFTER_START);
+static_assert(offsetof(Requests, before_stop) == REQUESTS_BEFORE_STOP);
 static_assert(offsetof(Request, served) == REQUEST_SERVED);
+
+/// In `served`, which an edge sets to 0 and the translator to 1.
+constexpr std::uint32_t not_sent = 2;
 
 Request send(Request::Kind kind) {
   Request request{.kind = kind};
@@ -33,12 +38,7 @@ Request send(Request::Kind kind) {
   return request;
 }
 
-/// A request that changes nothing, and is cheaper than a read.
-Request probe() {
-  const Request answer = send(Request::hold);
-  if (answer.served != 0) send(Request::release);
-  return answer;
-}
+Request probe() { return send(Request::nothing); }
 
 Error needs_launching() {
   return {Errc::unsupported,
@@ -97,6 +97,17 @@ void RegionReader::set_scope(Scope scope) {
   at_start_.kind = scope == Scope::process ? Request::read_process : Request::read_thread;
   at_stop_.kind = at_start_.kind;
   at_start_.single_threaded = at_stop_.single_threaded = &__libc_single_threaded;
+}
+
+void RegionReader::set_counted(bool between, bool afterwards) {
+  after_start_.pausing = between ? Request::resume : Request::pause;
+  at_stop_.pausing = afterwards ? Request::resume : Request::pause;
+}
+
+void RegionReader::forget_edges() { at_start_.served = at_stop_.served = not_sent; }
+
+bool RegionReader::has_both_edges() const {
+  return at_start_.served != not_sent && at_stop_.served <= at_start_.served;
 }
 
 RegionTally RegionReader::result() const {

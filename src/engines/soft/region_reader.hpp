@@ -27,6 +27,8 @@ struct Requests {
   perftally_edge inner;
   translator::Request* at_start;
   translator::Request* at_stop;
+  translator::Request* after_start;
+  translator::Request* before_stop;
 };
 
 class RegionReader {
@@ -47,6 +49,13 @@ class RegionReader {
   void set_scope(Scope scope);
   /// Has the next start edge turn these on. A bit for each translator::Event.
   void set_models(unsigned models) { at_start_.models = models; }
+  /// Whether the thread is counted between the edges, and after the stop edge. If it is not counted
+  /// afterwards, the caller must hold a Pause, whose end resumes it.
+  void set_counted(bool between, bool afterwards);
+
+  /// Before the start edge: lets has_both_edges() tell whether both have run since.
+  void forget_edges();
+  [[nodiscard]] bool has_both_edges() const;
   /// After the stop edge.
   [[nodiscard]] RegionTally result() const;
 
@@ -56,9 +65,12 @@ class RegionReader {
   Attach attach_ = nullptr;  ///< Null in a process that `stat` launched, which needs no holding.
   std::string decoder_;
   bool held_ = false;
-  translator::Request at_start_{};
+  translator::Request at_start_{.pausing = translator::Request::pause};
   translator::Request at_stop_{};
-  Requests requests_{.at_start = &at_start_, .at_stop = &at_stop_};
+  translator::Request after_start_{.kind = translator::Request::nothing};
+  translator::Request before_stop_{.kind = translator::Request::nothing,
+                                   .pausing = translator::Request::pause};
+  Requests requests_{{}, &at_start_, &at_stop_, &after_start_, &before_stop_};
 };
 
 }  // namespace perftally::soft

@@ -1,7 +1,7 @@
 // The soft engine's edges. Each takes a Requests, and has the translator read the tally.
 //
-// Another engine's edges run inside them, so that its clocks leave the reads out. Those take the
-// same path every time, and so only add to the bias.
+// Another engine's edges run inside them, so that its clocks leave the reads out. The thread is
+// paused for them, so that they are in no count of the translator's.
 
 #include "base/function.inc"
 #include "engines/soft/stub_layout.h"
@@ -25,14 +25,23 @@ function perftally_soft_start_stub
   mov %rdi, %rax
   mov REQUESTS_AT_START(%rax), %rdi
   send
+  push %rax
+  .cfi_adjust_cfa_offset 8
   mov REQUESTS_INNER_START_ARGUMENT(%rax), %rdi
-  jmp *REQUESTS_INNER_START_STUB(%rax)
+  call *REQUESTS_INNER_START_STUB(%rax)
+  pop %rax
+  .cfi_adjust_cfa_offset -8
+  mov REQUESTS_AFTER_START(%rax), %rdi
+  PERFTALLY_REQUEST_NOP
+  ret
 end perftally_soft_start_stub
 
 function perftally_soft_stop_stub
-  push %rdi
-  .cfi_adjust_cfa_offset 8
   mov %rdi, %rax
+  mov REQUESTS_BEFORE_STOP(%rax), %rdi
+  PERFTALLY_REQUEST_NOP
+  push %rax
+  .cfi_adjust_cfa_offset 8
   mov REQUESTS_INNER_STOP_ARGUMENT(%rax), %rdi
   call *REQUESTS_INNER_STOP_STUB(%rax)
   pop %rax

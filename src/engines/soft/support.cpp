@@ -23,6 +23,7 @@ Result<std::string> decoder_path() {
     dlclose(library);
   }
   if (!path.empty()) return path;
+  dlerror();  // Or the program would find our error there.
   return Error{Errc::unsupported, "the soft engine needs libZydis.so.4.0, which is not installed",
                "sudo apt-get install libzydis4.0"};
 }

@@ -1,0 +1,72 @@
+// The library changes neither the program that it is part of, nor what the tool counts of that.
+
+#include "host/tool.hpp"
+
+namespace perftally::testing {
+namespace {
+
+using ::testing::Ge;
+using ::testing::Le;
+
+class Undisturbed : public Tool, public ::testing::WithParamInterface<const char*> {
+ protected:
+  void expect_ok(const std::string& name) {
+    const Ran ran = sh("soft_undisturbed " + name + " " + GetParam());
+    EXPECT_EQ(ran.out, "ok\n") << ran;
+  }
+};
+
+TEST_P(Undisturbed, NoCallIsACancellationPoint) { expect_ok("deferred"); }
+TEST_P(Undisturbed, AThreadMayBeCancelledAsynchronously) { expect_ok("asynchronous"); }
+TEST_P(Undisturbed, ErrnoDlerrorAndTheSignalMaskAreKept) { expect_ok("state"); }
+TEST_P(Undisturbed, ASignalHandlerMayHaveARegion) { expect_ok("signals"); }
+TEST_P(Undisturbed, AChildMayBeForkedWhileAnotherThreadSetsUp) {
+  for (int round = 0; round < 5; ++round) expect_ok("forks");
+}
+
+INSTANTIATE_TEST_SUITE_P(, Undisturbed, ::testing::Values("perf", "soft"),
+                         [](const auto& engine) { return engine.param; });
+
+class Marked : public Tool {
+ protected:
+  /// What is left of a region's two edges: the instructions before and after the pauses.
+  static constexpr int edges = 120;
+
+  std::int64_t total(const std::string& arguments) {
+    const json saved = stat("--engine soft --repeatable -e instructions " + arguments);
+    EXPECT_EQ(row(saved, "instructions")["flags"], json::array());
+    return value(saved, "instructions");
+  }
+};
+
+TEST_F(Marked, OurWorkIsLeftOutOfTheSoftTotal) {
+  const std::int64_t none = total("soft_marked r000 t0");
+  EXPECT_THAT(total("soft_marked r001 t0") - none, AllOf(Ge(100), Le(2000)));
+  // A thread's set-up and clean-up, and reading the totals.
+  EXPECT_THAT(total("soft_marked r001 t1 l") - none, AllOf(Ge(200), Le(5000)));
+  EXPECT_THAT(total("soft_marked r101 t0") - total("soft_marked r001 t0"),
+              AllOf(Ge(100 * 100), Le(100 * (100 + edges))));
+}
+
+TEST_F(Marked, OurWorkIsLeftOutOfAFunctionAndOfEnclosingCounters) {
+  EXPECT_THAT(total("--only-in marked soft_marked r1"), AllOf(Ge(100), Le(1000)));
+  if (has_pmu()) GTEST_SKIP() << "Counters do not choose the soft engine here";
+  EXPECT_THAT(std::stol(sh("soft_marked c1").out), AllOf(Ge(100), Le(2000)));
+}
+
+TEST_F(Marked, AHundredThousandNamesAreKept) {
+  const Ran ran =
+      sh("perftally stat --engine perf -x, -o out -e cs:u,cycles:k,branches:k,faults "
+         "soft_marked n100000 && grep -c faults out");
+  EXPECT_GE(std::stol(ran.out), 100'001) << ran;
+}
+
+TEST_F(Marked, ValgrindHasNothingToSayAndTheCountsSayWhyTheyAreMissing) {
+  const Ran ran = sh("valgrind -q --leak-check=full --error-exitcode=1 soft_marked r2 t2 c1 l");
+  EXPECT_EQ(ran.status, 0);
+  EXPECT_EQ(ran.err, "");
+  EXPECT_THAT(ran.out, HasSubstr("runs under Valgrind"));
+}
+
+}  // namespace
+}  // namespace perftally::testing
