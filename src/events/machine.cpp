@@ -24,9 +24,7 @@ void read_watchdog(Machine& machine) {
 }
 
 Result<Machine> describe_dumped(const std::string& path, Machine machine) {
-  const auto text = os::read_file(path);
-  PERFTALLY_TRY(text);
-  const auto cpus = os::parse_cpuid_dump(*text, path);
+  const auto cpus = os::read_cpuid_dump(path);
   PERFTALLY_TRY(cpus);
   describe_x86(machine, *cpus);
   read_watchdog(machine);

@@ -112,8 +112,7 @@ std::optional<double> literal(const std::string& name, const Machine& machine,
 Constants constants_of_dump(const std::string& path) {
   Constants constants;
   if (path.empty()) return constants;
-  const auto text = os::read_file(path);
-  const auto cpus = os::parse_cpuid_dump(text ? *text : "", path);
+  const auto cpus = os::read_cpuid_dump(path);
   if (!cpus) return constants;
   constants["#num_cpus"] = constants["#num_cpus_online"] = static_cast<double>(cpus->size());
   add_topology(constants, *cpus);

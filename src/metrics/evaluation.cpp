@@ -56,13 +56,9 @@ class Evaluator {
                   .beside = Metric::no_count,
                   .requested = true};
     const double value = outcome.value * step.definition->scale;
-    if (!std::isfinite(value)) {
+    if (!std::isfinite(value) || !outcome.contradiction.empty()) {
       metric.reason = reason(step, outcome);
-      return metric;
-    }
-    if (!outcome.contradiction.empty()) {
-      metric.reason = "unreliable: " + outcome.contradiction;
-      metric.contradicted = true;
+      metric.contradicted = std::isfinite(value);
       return metric;
     }
     metric.value = value;
@@ -165,6 +161,7 @@ class Evaluator {
 
   [[nodiscard]] std::string reason(const Step& step, const Outcome& outcome) const {
     if (std::string obstacle = program_.obstacle_to(step); !obstacle.empty()) return obstacle;
+    if (!outcome.contradiction.empty()) return "unreliable: " + outcome.contradiction;
     for (const std::size_t need : outcome.missing) {
       if (const auto event = readings_.events[need]) {
         const Count& count = readings_.counts[*event];
@@ -173,8 +170,6 @@ class Evaluator {
     }
     std::vector<std::string> absent = names(outcome.missing);
     if (outcome.lacks_time) absent.emplace_back("duration_time");
-    if (absent.empty() && !outcome.contradiction.empty())
-      return "unreliable: " + outcome.contradiction;
     if (absent.empty()) return zero_divisor;
     if (absent.size() <= 2) return "needs " + join(absent, " and ");
     return fmt::format("needs {} and {} more events", absent.front(), absent.size() - 1);

@@ -11,6 +11,7 @@
 #include <optional>
 
 #include "base/text.hpp"
+#include "os/file_tree.hpp"
 
 namespace perftally::os {
 namespace {
@@ -109,6 +110,13 @@ Result<std::vector<DumpedCpu>> parse_cpuid_dump(std::string_view text, std::stri
   }
   PERFTALLY_TRY(check_complete(cpus, origin));
   return cpus;
+}
+
+Result<std::vector<DumpedCpu>> read_cpuid_dump(const std::string& path) {
+  constexpr std::size_t largest_dump = std::size_t{64} << 20;  // About 8,000 CPUs.
+  const auto text = read_text(path, largest_dump);
+  PERFTALLY_TRY(text);
+  return parse_cpuid_dump(*text, path);
 }
 
 }  // namespace perftally::os

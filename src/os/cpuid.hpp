@@ -34,5 +34,7 @@ struct DumpedCpu {
 /// The output of `cpuid -r`: at least one CPU, in ascending order, each with leaves 0 and 1.
 /// `origin` names the text in errors.
 Result<std::vector<DumpedCpu>> parse_cpuid_dump(std::string_view text, std::string_view origin);
+/// The same from a file.
+Result<std::vector<DumpedCpu>> read_cpuid_dump(const std::string& path);
 
 }  // namespace perftally::os

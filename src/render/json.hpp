@@ -29,6 +29,7 @@ inline Json machine_json(const run::MachineReport& machine) {
 
 inline void add_tree_position(Json& json, const metrics::Definition& metric) {
   if (!metric.pmu.empty()) json["pmu"] = metric.pmu;
+  if (!metric.modes.empty()) json["modes"] = metric.modes;
   if (metric.level > 0) json["level"] = metric.level;
   if (!metric.parent.empty()) json["parent"] = metric.parent;
 }

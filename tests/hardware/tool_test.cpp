@@ -69,6 +69,8 @@ TEST_F(PartialPmu, SharesMustAddUpToTheSlots) {
   const Rows equal = shares({40, 40, 40, 40, 40});
   for (const char* cpu : {"6-6A", "6-8F", "6-AD"})
     expect_no_tree(equal, fmt::format("--cpuid GenuineIntel-{}", cpu), "400% of the slots");
+  expect_no_tree(equal, "", "400% of the slots");
+  EXPECT_THAT(run_metrics(equal, "").out, HasSubstr("unreliable"));
   expect_no_tree(shares({100, 10, 5, 15, 20}), ice_lake, "50% of the slots");
   expect_no_tree(shares({100, 40, 10, 30, 40}), ice_lake, "120% of the slots");
   expect_no_tree(shares({100, 0, 0, 0, 0}), ice_lake, "0% of the slots");
@@ -114,6 +116,7 @@ TEST_F(PartialPmu, EachSetOfModesHasItsTree) {
   EXPECT_EQ(all.at("tma_backend_bound").at("bottleneck"), true);
   EXPECT_NEAR(all.at("tma_frontend_bound:k").at("value"), 70, 1e-9);
   EXPECT_EQ(all.at("tma_frontend_bound:k").at("bottleneck"), true);
+  EXPECT_EQ(all.at("tma_backend_bound").value("modes", ""), "u");
   EXPECT_EQ(all.at("tma_backend_bound:k").at("bottleneck"), false);
   EXPECT_THAT(run_metrics(rows, "-M topdown " + ice_lake).out,
               ContainsRegex("top-down · :u.*top-down · :k.*├ tma_fetch_latency:k"));

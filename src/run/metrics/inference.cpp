@@ -29,9 +29,9 @@ struct Fit {
     const metrics::MetricSet set{events, selection};
     events_used = set.events_used();
     for (const metrics::Metric& metric : set.evaluate(counts, 1)) {
-      if (!metric.has_own_line() || !metric.value) continue;
-      values.push_back(*metric.value);
-      names.push_back(metric.name);
+      if (!metric.has_own_line() || (!metric.value && !metric.contradicted)) continue;
+      values.push_back(metric.value.value_or(0));
+      names.push_back(metric.definition->name);
       uncorrected += std::ssize(metric.uncorrected);
     }
     std::ranges::sort(values);

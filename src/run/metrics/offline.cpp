@@ -88,7 +88,9 @@ class PartEvaluator {
         all.push_back(std::move(ratio));
       }
     }
-    std::erase_if(all, [&](const Metric& one) { return asked_ ? !one.requested : !one.value; });
+    std::erase_if(all, [&](const Metric& one) {
+      return asked_ ? !one.requested : !one.value && !one.contradicted;
+    });
     add_unbound_ratios(all);
     return {part.name, std::move(all)};
   }
