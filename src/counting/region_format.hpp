@@ -48,12 +48,15 @@ struct Totals {
   Word lapse;
 };
 
+/// The bits of Slot::traits, which stand for those members of perf::EventTraits.
+enum : std::uint32_t { scalable_bit = 1, doubts_zero_bit = 2 };
+
 struct Slot {
   Totals inclusive;
   Totals exclusive;
   Word flags;  ///< The upper half has those that only the exclusive count gets.
   double scale;
-  std::uint32_t scalable;
+  std::uint32_t traits;
   std::uint32_t engine;
 };
 

@@ -88,7 +88,8 @@ struct MergedRegion {
       }
       event.traits = {
           .flags = Flags{static_cast<std::uint32_t>(slot.flags | event.traits.flags.bits())},
-          .scalable = slot.scalable != 0};
+          .scalable = (slot.traits & scalable_bit) != 0,
+          .doubts_zero = (slot.traits & doubts_zero_bit) != 0};
       event.inclusive += tally_of(slot.inclusive);
       event.exclusive += tally_of(slot.exclusive);
       event.exclusive.flags |= Flags{static_cast<std::uint32_t>(slot.flags >> 32)};
@@ -200,7 +201,8 @@ std::optional<RegionTable::Entry> RegionTable::add_entry(std::uint64_t owner, st
   for (const perf::OpenEvent& event : opened) {
     slot->flags = event.traits.flags.bits();
     slot->scale = event.label->scale;
-    slot->scalable = event.traits.scalable ? 1 : 0;
+    slot->traits = (event.traits.scalable ? scalable_bit : 0U) |
+                   (event.traits.doubts_zero ? doubts_zero_bit : 0U);
     slot->engine = static_cast<std::uint32_t>(event.label->engine);
     ++slot;
   }

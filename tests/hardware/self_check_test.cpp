@@ -5,6 +5,7 @@
 #include <perftally/counters.hpp>
 
 #include "counting/prepare.hpp"
+#include "counting/region_table.hpp"
 #include "engines/perf/session.hpp"
 #include "engines/perf/workloads.hpp"
 #include "hardware/machines.hpp"
@@ -133,6 +134,24 @@ TEST_F(Guest, BelievesAZeroOnlyOfAnEventThatHasCounted) {
 
   machine = sysfs.with({.model = fixtures::ice_lake_server, .guest = false});
   EXPECT_EQ(counts("loads")[0].value(), 0);
+}
+
+TEST_F(Guest, NamedRegionsKeepTheDoubt) {
+  set_raw(loads_code, 0);
+  counting::RegionEvents events{open("loads").layout()};
+  auto table =
+      counting::RegionTable::create(counting::TableMemory::anonymous(8192).value(), {}).value();
+  counting::RegionTable::Owner owner{.number = 1};
+  const auto entry = table.find_or_add(owner, "work", events).value();
+  const auto after_a_call_of = [&](std::uint64_t count) {
+    const counting::Tally tally{.usage = {count, 50, 50}};
+    counting::RegionTable::count_entering(entry);
+    counting::RegionTable::add_counts(entry, {&tally, 1}, {&tally, 1});
+    counting::RegionTable::count_leaving(entry);
+    return table.read(1, 1).at(0).inclusive.at(0);
+  };
+  EXPECT_THAT(after_a_call_of(0).reason(), HasSubstr("hypervisor may filter"));
+  EXPECT_EQ(after_a_call_of(4).value(), 4);
 }
 
 TEST_F(Guest, OnArmAZeroNeedsTheCodeToBeListed) {
