@@ -45,7 +45,7 @@ class Evaluator {
       outcomes_.push_back(evaluate(step.value, step.definition->level));
       check_range(*step.definition, outcomes_.back());
     }
-    for (std::size_t step = 0; step < program.steps.size(); ++step) check_retiring(step);
+    for (std::size_t step = 0; step < program.steps.size(); ++step) check_tree(step);
   }
 
   [[nodiscard]] Metric metric(std::size_t index) const {
@@ -99,21 +99,43 @@ class Evaluator {
       outcome.contradiction = fmt::format("{} comes to {:.0f}% of the whole", node.name, percent);
   }
 
-  /// Whatever runs retires something. Only a byte of PERF_METRICS can round that down to 0.
-  void check_retiring(std::size_t index) {
-    const Step& retiring = program_.steps[index];
-    const Definition& node = *retiring.definition;
-    const auto is_share = [&](std::size_t need) {
-      return program_.needs[need].name.key == events::share_names[0];
-    };
-    if (node.level != 1 || !node.name.ends_with("retiring") || outcomes_[index].value != 0 ||
-        std::ranges::any_of(retiring.needs, is_share))
-      return;
+  /// If the step is a tree's `retiring`, checks that tree as a whole.
+  void check_tree(std::size_t index) {
+    const Definition& node = *program_.steps[index].definition;
+    if (node.level != 1 || !node.name.ends_with("retiring")) return;
+    if (!outcomes_[index].contradiction.empty()) return;
+    const std::string contradiction = nothing_retired(index)
+                                          ? "nothing retired, as in a VM that filters these events"
+                                          : check_sum(program_.steps[index]);
     for (std::size_t step = 0; step < outcomes_.size(); ++step) {
       const Definition& other = *program_.steps[step].definition;
-      if (other.level > 0 && other.pmu == node.pmu)
-        outcomes_[step].contradiction = "nothing retired, as in a VM that filters these events";
+      if (other.level > 0 && other.pmu == node.pmu && !contradiction.empty())
+        outcomes_[step].contradiction = contradiction;
     }
+  }
+
+  /// Whatever runs retires something. Only a byte of PERF_METRICS can round that down to 0.
+  [[nodiscard]] bool nothing_retired(std::size_t retiring) const {
+    return outcomes_[retiring].value == 0 &&
+           std::ranges::none_of(program_.steps[retiring].needs, [&](std::size_t need) {
+             return program_.needs[need].name.key == events::share_names[0];
+           });
+  }
+
+  /// Where each node has an event of its own, nothing makes them add up. The bounds are wide, since
+  /// those events may take turns.
+  [[nodiscard]] std::string check_sum(const Step& retiring) const {
+    double sum = 0;
+    std::size_t nodes = 0;
+    for (const std::size_t step : program_.shown) {
+      const Definition& node = *program_.steps[step].definition;
+      if (node.level != 1 || !node.percent || node.pmu != retiring.definition->pmu) continue;
+      sum += outcomes_[step].value * node.scale;
+      ++nodes;
+    }
+    const bool is_whole = retiring.with_siblings && nodes >= events::level_1_shares;
+    if (!is_whole || std::isnan(sum) || (sum >= 50 && sum <= 150)) return {};
+    return fmt::format("level 1 adds up to {:.0f}% of the slots", sum);
   }
 
   [[nodiscard]] Outcome read(std::size_t need, int level) const {

@@ -106,6 +106,13 @@ TEST_F(PartialPmu, FilteredEventsMakeNoTree) {
                   .at("tma_backend_bound")
                   .value("reason", ""),
               HasSubstr("-50%"));
+  expect_no_tree({{"cycles", 1'000'000},
+                  {"de_no_dispatch_per_slot.no_ops_from_frontend", 0},
+                  {"de_no_dispatch_per_slot.backend_stalls", 0},
+                  {"de_no_dispatch_per_slot.smt_contention", 0},
+                  {"de_src_op_disp.all", 1'200'000},
+                  {"ex_ret_ops", 1'000'000}},
+                 "--cpuid AuthenticAMD-25-61", "20% of the slots");
 }
 
 TEST_F(PartialPmu, EachSetOfModesHasItsTree) {

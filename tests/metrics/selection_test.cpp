@@ -33,14 +33,18 @@ std::uint64_t random_count(const std::string& key, unsigned seed) {
       sum += random_count(std::string{events::share_names[byte]}, seed);
     return sum;
   }
-  const std::map<std::string, std::uint64_t> offsets{{"cycles", 1'000'000},
-                                                     {"cpu_clk_unhalted.thread_any", 1'000'000},
-                                                     {"cycle_activity.stalls_total", 20'000},
-                                                     {"idq.mite_uops", 100'000},
-                                                     {"op_spec", 10'000},
-                                                     {"stall_slot", 3'000'000},
-                                                     {"stall_slot_frontend", 1'500'000},
-                                                     {"stall_slot_backend", 1'000'000}};
+  const std::map<std::string, std::uint64_t> offsets{
+      {"cycles", 1'000'000},
+      {"cpu_clk_unhalted.thread_any", 1'000'000},
+      {"cycle_activity.stalls_total", 20'000},
+      {"idq.mite_uops", 100'000},
+      {"op_spec", 10'000},
+      {"de_no_dispatch_per_slot.backend_stalls", 5'000'000},
+      {"ex_no_retire.not_complete", 10'000},
+      {"topdown_be_bound.all", 4'500'000},
+      {"stall_slot", 3'000'000},
+      {"stall_slot_frontend", 1'500'000},
+      {"stall_slot_backend", 1'000'000}};
   std::mt19937_64 random{std::hash<std::string>{}(key) + seed};
   const std::uint64_t count = 1000 + random() % 9000;
   const auto byte = std::ranges::find(events::share_names, key) - events::share_names.begin();
