@@ -11,6 +11,13 @@
 
 #include <perftally/export.h>
 
+/* For the calls between two edges: binding one lazily would count as the program's work. */
+#if __has_attribute(noplt)
+#define PERFTALLY_EDGE_API PERFTALLY_API __attribute__((noplt))
+#else
+#define PERFTALLY_EDGE_API PERFTALLY_API
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif

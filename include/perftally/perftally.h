@@ -194,11 +194,11 @@ PERFTALLY_API int perftally_core_get_value(int event, uint64_t* value, uint32_t*
                                            perftally_error* error);
 
 /* The halves of the calls below that lie outside the region. Not for direct use. */
-PERFTALLY_API const struct perftally_edge* perftally_before_start_edge(
+PERFTALLY_EDGE_API const struct perftally_edge* perftally_before_start_edge(
     perftally_counters* counters);
-PERFTALLY_API void perftally_after_stop_edge(perftally_counters* counters);
-PERFTALLY_API const struct perftally_edge* perftally_enter_region(const char* name);
-PERFTALLY_API const struct perftally_edge* perftally_leave_region(void);
+PERFTALLY_EDGE_API void perftally_after_stop_edge(perftally_counters* counters);
+PERFTALLY_EDGE_API const struct perftally_edge* perftally_enter_region(const char* name);
+PERFTALLY_EDGE_API const struct perftally_edge* perftally_leave_region(void);
 
 /* Counts what lies between the two calls, and whatever the compiler moves there. */
 PERFTALLY_API void perftally_start(perftally_counters* counters);

@@ -19,9 +19,9 @@ struct RegionCall {
   void* thread;
   std::uint64_t serial;
 };
-PERFTALLY_API const perftally_edge* enter_region(std::string_view name, RegionCall& call,
-                                                 bool optimised);
-PERFTALLY_API const perftally_edge* leave_region(const RegionCall& call);
+PERFTALLY_EDGE_API const perftally_edge* enter_region(std::string_view name, RegionCall& call,
+                                                      bool optimised);
+PERFTALLY_EDGE_API const perftally_edge* leave_region(const RegionCall& call);
 
 }  // namespace detail
 

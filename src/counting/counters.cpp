@@ -137,7 +137,7 @@ class Counters::State {
   }
 
   [[gnu::noinline]] Counts end_slowly() {
-    const counting::LibraryCall call;
+    const counting::LibraryCall call{soft::others_may_count()};
     if (const char* refusal = recorder_->refusal()) return refuse(refusal);
     const bool on_time = open_ != nullptr && recorder_->end();
     if (open_ != nullptr && !on_time) counting::note_intrusion();  // For the one that overlaps.

@@ -16,7 +16,7 @@ namespace perftally::counting {
 /// unwinding from one inside a destructor would abort the process.
 class LibraryCall {
  public:
-  [[gnu::always_inline]] LibraryCall() {
+  [[gnu::always_inline]] explicit LibraryCall(bool pause = true) : pause_(pause) {
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_);
   }
   LibraryCall(const LibraryCall&) = delete;

@@ -21,6 +21,7 @@ namespace {
 __thread struct {
   ThreadRegions* regions;
   Mailbox* mailbox;
+  bool counting;  ///< A stretch is open.
   volatile std::sig_atomic_t in_bookkeeping;
 } this_thread __attribute__((tls_model("initial-exec")));
 
@@ -46,6 +47,7 @@ class AsynchronousSignalsBlocked {
 void close_this_thread(void* /*unused*/) {
   library_call([] {
     const AsynchronousSignalsBlocked blocked;
+    this_thread.counting = false;
     delete std::exchange(this_thread.regions, nullptr);
     std::exchange(this_thread.mailbox, nullptr)->thread_ends();
   });
@@ -93,6 +95,7 @@ const perftally_edge* between_stretches(Flags flags, const Work& work) {
     this_thread.mailbox->collect([&](std::uint64_t serial) { regions->end(serial, true); });
   work(*regions);
   const perftally_edge* edge = regions->start();
+  this_thread.counting = edge != &idle_edge;
   std::atomic_signal_fence(std::memory_order_seq_cst);
   this_thread.in_bookkeeping = 0;
   return edge;
@@ -131,6 +134,15 @@ const perftally_edge* leave_owned_call(const detail::RegionCall& call) {
   });
 }
 
+/// Like library_call(), but cheaper inside an open region.
+template <class Work>
+[[gnu::always_inline]] inline const perftally_edge* edge_call(const Work& work) {
+  return with_cancellation_deferred([&] {
+    const LibraryCall call{soft::others_may_count() || !this_thread.counting};
+    return work();
+  });
+}
+
 Counts counts_of_lost_calls(const events::Plan& plan) {
   std::vector<Count> counts;
   counts.reserve(plan.events.size());
@@ -144,12 +156,12 @@ Counts counts_of_lost_calls(const events::Plan& plan) {
 }  // namespace
 
 const perftally_edge* enter_unowned_region(const char* name, const void* stack) {
-  return library_call(
+  return edge_call(
       [&] { return enter_call(name != nullptr ? name : "", {.stack = stack}, nullptr); });
 }
 
 const perftally_edge* leave_unowned_region(const void* stack) {
-  return library_call(
+  return edge_call(
       [&] { return leave_call([&](ThreadRegions& regions) { regions.end_innermost(stack); }); });
 }
 
@@ -158,21 +170,20 @@ const perftally_edge* leave_unowned_region(const void* stack) {
 namespace detail {
 
 const perftally_edge* enter_region(std::string_view name, RegionCall& call, bool optimised) {
-  return counting::library_call([&] {
+  return counting::edge_call([&] {
     return counting::enter_call(name, {.flags = optimised ? Flags{} : counting::unoptimised_edges},
                                 &call);
   });
 }
 
 const perftally_edge* leave_region(const RegionCall& call) {
-  return counting::library_call([&] { return counting::leave_owned_call(call); });
+  return counting::edge_call([&] { return counting::leave_owned_call(call); });
 }
 
 // These two are part of the ABI of libperftally.so.0: its first headers had Region call them.
 PERFTALLY_API const perftally_edge* enter_region(std::string_view name) {
   const void* const stack = __builtin_dwarf_cfa();
-  return counting::library_call(
-      [&] { return counting::enter_call(name, {.stack = stack}, nullptr); });
+  return counting::edge_call([&] { return counting::enter_call(name, {.stack = stack}, nullptr); });
 }
 PERFTALLY_API const perftally_edge* leave_region() {
   return counting::leave_unowned_region(__builtin_dwarf_cfa());

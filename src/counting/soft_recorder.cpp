@@ -120,9 +120,8 @@ std::vector<std::uint64_t> SoftRecorder::new_record() const {
                                     sizeof(soft::RegionTally) / sizeof(std::uint64_t));
 }
 
-void SoftRecorder::prepare(std::uint64_t* record, Framing framing) {
-  // Anyone's stop edge may run a bare region's stub, and would not know to resume the thread.
-  if (!calibrating_) translator_->set_counted(true, framing == Framing::bare);
+void SoftRecorder::prepare(std::uint64_t* record, bool stays_paused) {
+  if (!calibrating_) translator_->set_counted(true, !stays_paused);
   note_intrusion();
   translator_->hold();  // If this fails, so does the read at the start edge.
   filling_ = record;
@@ -134,7 +133,8 @@ void SoftRecorder::collect() {
 }
 
 const perftally_edge* SoftRecorder::begin(std::uint64_t* record) {
-  prepare(record, Framing::bare);
+  // Anyone's stop edge may run a bare region's stub, and would not know to resume the thread.
+  prepare(record, false);
   return Recorder::begin(record);
 }
 
@@ -170,7 +170,7 @@ bool SoftRecorder::call(std::uint64_t* record, detail::Trampoline body, void* ar
   };
   const soft::Pause pause;
   const RestAfterwards rest_afterwards{*this, record};
-  prepare(record, Framing::call);
+  prepare(record, pause.took_effect());
   if (!Recorder::call(record, body, argument) || filling_ != record) return false;
   collect();
   return true;

@@ -32,7 +32,7 @@ class SoftRecorder final : public Recorder {
                const std::shared_ptr<SoftInterpreter>& interpreter);
 
   perftally_edge edge_around(const perftally_edge& inner) override;
-  void prepare(std::uint64_t* record, Framing framing);
+  void prepare(std::uint64_t* record, bool stays_paused);
   void collect();
   translator::Tally find_bias(detail::Trampoline body);
   void calibrate_all(Scope scope, detail::Trampoline empty_body);

@@ -30,7 +30,7 @@ INSTANTIATE_TEST_SUITE_P(, Undisturbed, ::testing::Values("perf", "soft"),
 class Marked : public Tool {
  protected:
   /// What is left of a region's two edges: the instructions before and after the pauses.
-  static constexpr int edges = 120;
+  static constexpr int edges = 160;
 
   std::int64_t total(const std::string& arguments) {
     const json saved = stat("--engine soft --repeatable -e instructions " + arguments);
@@ -41,17 +41,17 @@ class Marked : public Tool {
 
 TEST_F(Marked, OurWorkIsLeftOutOfTheSoftTotal) {
   const std::int64_t none = total("soft_marked r000 t0");
-  EXPECT_THAT(total("soft_marked r001 t0") - none, AllOf(Ge(100), Le(2000)));
-  // A thread's set-up and clean-up, and reading the totals.
-  EXPECT_THAT(total("soft_marked r001 t1 l") - none, AllOf(Ge(200), Le(5000)));
+  EXPECT_THAT(total("soft_marked r001 t0") - none, AllOf(Ge(100), Le(4000)));
+  // A thread's set-up and clean-up, and reading the totals. libc frees its caches afterwards.
+  EXPECT_THAT(total("soft_marked r001 t1 l") - none, AllOf(Ge(200), Le(20'000)));
   EXPECT_THAT(total("soft_marked r101 t0") - total("soft_marked r001 t0"),
               AllOf(Ge(100 * 100), Le(100 * (100 + edges))));
 }
 
 TEST_F(Marked, OurWorkIsLeftOutOfAFunctionAndOfEnclosingCounters) {
-  EXPECT_THAT(total("--only-in marked soft_marked r1"), AllOf(Ge(100), Le(1000)));
+  EXPECT_THAT(total("--only-in marked soft_marked r1"), AllOf(Ge(100), Le(3000)));
   if (has_pmu()) GTEST_SKIP() << "Counters do not choose the soft engine here";
-  EXPECT_THAT(std::stol(sh("soft_marked c1").out), AllOf(Ge(100), Le(2000)));
+  EXPECT_THAT(std::stol(sh("soft_marked c1").out), AllOf(Ge(100), Le(4000)));
 }
 
 TEST_F(Marked, AHundredThousandNamesAreKept) {

@@ -8,15 +8,22 @@
 
 namespace perftally::soft {
 
+/// How many readers have the calling thread attached. Always 0 in a process that `stat` launched.
+extern __thread int thread_holds __attribute__((tls_model("initial-exec")));
+
+/// For the edge that ends an open region: whether anything but that region may be counting the
+/// thread. If not, a pause would only cost time.
+inline bool others_may_count() { return thread_holds != 1; }
+
 /// Pauses the calling thread's counting while it lives. On a native thread it costs one nop.
 /// It is all inline, since whatever runs before the request is still counted.
 class Pause {
  public:
-  [[gnu::always_inline]] Pause() {
+  [[gnu::always_inline]] explicit Pause(bool wanted = true) {
     request_.kind = translator::Request::nothing;
-    request_.was_paused = 0;  // A native thread may be translated, and paused, before we end.
     request_.served = 0;
-    send(translator::Request::pause);
+    request_.was_paused = wanted ? 0 : 1;
+    if (wanted) send(translator::Request::pause);
   }
   Pause(const Pause&) = delete;
   Pause& operator=(const Pause&) = delete;

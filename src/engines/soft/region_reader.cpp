@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engines/soft/cancellation.hpp"
+#include "engines/soft/pause.hpp"
 #include "engines/soft/stub_layout.h"
 #include "engines/soft/support.hpp"
 
@@ -12,6 +13,8 @@ extern "C" {
 void perftally_soft_send(perftally::translator::Request* request);
 void perftally_soft_start_stub();
 void perftally_soft_stop_stub();
+void perftally_soft_pausing_start_stub();
+void perftally_soft_pausing_stop_stub();
 }
 
 namespace perftally::soft {
@@ -48,6 +51,8 @@ Error needs_launching() {
 
 }  // namespace
 
+__thread int thread_holds = 0;
+
 bool thread_is_translated() { return probe().served != 0; }
 
 Result<std::unique_ptr<RegionReader>> RegionReader::open(Scope scope) {
@@ -77,19 +82,23 @@ int RegionReader::hold() {
     request.decoder = decoder_.c_str();
     attach_(&request);
   }
+  thread_holds += (request.error == 0 ? 1 : 0) - (held_ ? 1 : 0);
   held_ = request.error == 0;
   return request.error;
 }
 
 void RegionReader::release() {
-  if (std::exchange(held_, false)) send(Request::release);
+  if (!std::exchange(held_, false)) return;
+  --thread_holds;
+  send(Request::release);
 }
 
 perftally_edge RegionReader::edge_around(const perftally_edge& inner) {
   requests_.inner = inner;
-  return {.stop_stub = perftally_soft_stop_stub,
+  const bool launched = attach_ == nullptr;
+  return {.stop_stub = launched ? perftally_soft_pausing_stop_stub : perftally_soft_stop_stub,
           .stop_argument = &requests_,
-          .start_stub = perftally_soft_start_stub,
+          .start_stub = launched ? perftally_soft_pausing_start_stub : perftally_soft_start_stub,
           .start_argument = &requests_};
 }
 
@@ -101,6 +110,7 @@ void RegionReader::set_scope(Scope scope) {
 
 void RegionReader::set_counted(bool between, bool afterwards) {
   after_start_.pausing = between ? Request::resume : Request::pause;
+  at_start_.pausing = attach_ == nullptr ? Request::pause : after_start_.pausing;
   at_stop_.pausing = afterwards ? Request::resume : Request::pause;
 }
 

@@ -65,7 +65,7 @@ class RegionReader {
   Attach attach_ = nullptr;  ///< Null in a process that `stat` launched, which needs no holding.
   std::string decoder_;
   bool held_ = false;
-  translator::Request at_start_{.pausing = translator::Request::pause};
+  translator::Request at_start_{};
   translator::Request at_stop_{};
   translator::Request after_start_{.kind = translator::Request::nothing};
   translator::Request before_stop_{.kind = translator::Request::nothing,

@@ -1,7 +1,8 @@
 // The soft engine's edges. Each takes a Requests, and has the translator read the tally.
 //
-// Another engine's edges run inside them, so that its clocks leave the reads out. The thread is
-// paused for them, so that they are in no count of the translator's.
+// Another engine's edges run inside them, so that its clocks leave the reads out. Those take the
+// same path every time, and so only add to the bias. Where `stat` counts the whole process, the
+// pausing stubs keep them out of its total, for two more requests.
 
 #include "base/function.inc"
 #include "engines/soft/stub_layout.h"
@@ -25,6 +26,14 @@ function perftally_soft_start_stub
   mov %rdi, %rax
   mov REQUESTS_AT_START(%rax), %rdi
   send
+  mov REQUESTS_INNER_START_ARGUMENT(%rax), %rdi
+  jmp *REQUESTS_INNER_START_STUB(%rax)
+end perftally_soft_start_stub
+
+function perftally_soft_pausing_start_stub
+  mov %rdi, %rax
+  mov REQUESTS_AT_START(%rax), %rdi
+  send
   push %rax
   .cfi_adjust_cfa_offset 8
   mov REQUESTS_INNER_START_ARGUMENT(%rax), %rdi
@@ -34,14 +43,20 @@ function perftally_soft_start_stub
   mov REQUESTS_AFTER_START(%rax), %rdi
   PERFTALLY_REQUEST_NOP
   ret
-end perftally_soft_start_stub
+end perftally_soft_pausing_start_stub
 
-function perftally_soft_stop_stub
+function perftally_soft_pausing_stop_stub
   mov %rdi, %rax
   mov REQUESTS_BEFORE_STOP(%rax), %rdi
   PERFTALLY_REQUEST_NOP
-  push %rax
+  mov %rax, %rdi
+  jmp perftally_soft_stop_stub
+end perftally_soft_pausing_stop_stub
+
+function perftally_soft_stop_stub
+  push %rdi
   .cfi_adjust_cfa_offset 8
+  mov %rdi, %rax
   mov REQUESTS_INNER_STOP_ARGUMENT(%rax), %rdi
   call *REQUESTS_INNER_STOP_STUB(%rax)
   pop %rax
@@ -54,10 +69,10 @@ end perftally_soft_stop_stub
 #else
 
 // There is no translator here, so nothing serves a request.
-.irp name, perftally_soft_send, perftally_soft_start_stub, perftally_soft_stop_stub
-function \name
+.irp name, send, start_stub, stop_stub, pausing_start_stub, pausing_stop_stub
+function perftally_soft_\name
   ret
-end \name
+end perftally_soft_\name
 .endr
 
 #endif
