@@ -25,10 +25,22 @@ void BranchTable::allocate(Address miss) {
   constexpr Address unwanted = 0x7fe51000;
   const long start = sys(SYS_mmap, unwanted, size * sizeof(Address), PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT | MAP_POPULATE, -1, 0);
-  if (failed(start)) give_up("the program leaves the translator no room below 2 GB");
-  chains_ = pointer<Address>(static_cast<Address>(start));
   miss_ = miss;
-  clear();
+  if (failed(start)) {
+    move();
+  } else {
+    chains_ = pointer<Address>(static_cast<Address>(start));
+    clear();
+  }
+}
+
+Range BranchTable::move() {
+  constexpr Word bytes = size * sizeof(Address);
+  auto* chains = pointer<Address>((reserve(2 * bytes) + bytes - 1) & ~(bytes - 1));
+  for (std::size_t index = 0; index < size; ++index) chains[index] = miss_;
+  const Address old = address_of(chains_);
+  __atomic_store_n(&chains_, chains, __ATOMIC_RELEASE);
+  return {old, old + bytes};
 }
 
 void BranchTable::clear() {
@@ -38,9 +50,16 @@ void BranchTable::clear() {
 }
 
 void BranchTable::write_jump(Assembler& code) const {
-  code.bytes(0x41, 0x0f, 0xb7, 0xcb);  // movzx ecx, r11w
-  code.bytes(0xff, 0x24, 0xcd);        // jmp [table + 8 * rcx]
-  code.dword(address_of(chains_));
+  const Address table = address_of(chains_);
+  const bool near = fits_32_bits(table);
+  if (near) {
+    code.bytes(0x41, 0x0f, 0xb7, 0xcb);  // movzx ecx, r11w
+  } else {
+    code.move(rcx, table / sizeof(Address));  // A far table is aligned to its size.
+    code.bytes(0x66, 0x44, 0x89, 0xd9);       // mov cx, r11w
+  }
+  code.bytes(0xff, 0x24, 0xcd);  // jmp [table + 8 * rcx]
+  code.dword(near ? table : 0);
 }
 
 void BranchTable::write_difference(Assembler& code, Address pc) {

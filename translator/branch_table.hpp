@@ -17,6 +17,8 @@ class BranchTable {
  public:
   /// `miss` is within reach of all entries.
   void allocate(Address miss);
+  /// Starts an empty table wherever there is room, and returns the memory of the old one.
+  Range move();
   void clear();
   /// For an empty table.
   void aim_misses(Address miss) {

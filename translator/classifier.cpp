@@ -62,7 +62,7 @@ Kind kind_of(const ZydisDecodedInstruction& instruction) {
     case ZYDIS_MNEMONIC_RDGSBASE:
       return Kind::read_gs;
     case ZYDIS_MNEMONIC_WRGSBASE:
-      return instruction.operand_width == 64 ? Kind::write_gs : Kind::odd;
+      return Kind::write_gs;
     case ZYDIS_MNEMONIC_IRET:
     case ZYDIS_MNEMONIC_IRETD:
     case ZYDIS_MNEMONIC_IRETQ:
@@ -174,7 +174,7 @@ void note_operand(const ZydisDecodedInstruction& instruction, const ZydisDecoded
         operand.reg.value >= ZYDIS_REGISTER_FLAGS && operand.reg.value <= ZYDIS_REGISTER_RFLAGS;
     if (is_flags && (operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ) != 0)
       shape.reads_flags = true;
-    if (operand.reg.value == ZYDIS_REGISTER_GS && written) shape.kind = Kind::odd;
+    if (operand.reg.value == ZYDIS_REGISTER_GS && written) shape.loads_gs = true;
   }
   if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY) return;
   const bool by_modrm = operand.encoding == ZYDIS_OPERAND_ENCODING_MODRM_RM;
@@ -245,11 +245,15 @@ Shape classify(const Decoded& decoded) {
   if (instruction.encoding == ZYDIS_INSTRUCTION_ENCODING_3DNOW) shape.immediate_size = 1;
   shape.events = events_of(decoded, shape.kind);
   shape.may_fault = (shape.events & (bit(loads) | bit(stores))) != 0;
+  shape.loads_flags =
+      instruction.mnemonic == ZYDIS_MNEMONIC_POPF || instruction.mnemonic == ZYDIS_MNEMONIC_POPFQ;
   note_flags(instruction.mnemonic, shape);
   note_accesses(decoded, shape);
   for (unsigned index = 0; index < instruction.operand_count; ++index) {
     note_operand(instruction, decoded.operands[index], shape);
   }
+  shape.loads_gs =
+      shape.loads_gs && shape.kind == Kind::plain && instruction.mnemonic != ZYDIS_MNEMONIC_SWAPGS;
   return shape;
 }
 

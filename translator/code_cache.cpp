@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "translator/dead_threads.hpp"
 #include "translator/returns.hpp"
 #include "translator/switch.hpp"
 #include "translator/trace.hpp"
@@ -32,9 +33,7 @@ void CodeCache::allocate(const Locked& lock) {
   sources_.allocate();
   buckets_ = pointer<Buckets>(reserve(sizeof(Buckets)));
   start_ = try_reserve(code_size + stubs_size + literals_size, PROT_READ | PROT_WRITE | PROT_EXEC);
-  if (start_ == 0) {
-    give_up("cannot map writable code; raise ulimit -v and -d, or let this program use execmem");
-  }
+  if (start_ == 0) give_up_for_memory();
   use_huge_pages_once_large(start_, code_size + stubs_size);
   write_way_in(to_enter, enter);
   write_way_in(to_enter_stale, enter_stale);
@@ -149,8 +148,8 @@ void CodeCache::unlink(std::uint32_t exit) {
   Assembler stub{stub_of(exit)};
   stub.store_dword(THREAD_EXIT, exit);
   stub.jump_near(way_in(from.reason >= Exit::stale ? to_enter_stale : to_enter));
-  from.linked = false;
   aim_jump(address(from.site), stub_of(exit));
+  from.linked = false;  // Last, in case the caller is killed.
 }
 
 void CodeCache::drop(const Locked& lock, Range source) {
@@ -204,8 +203,25 @@ void CodeCache::evacuate(const Locked& lock) {
     if (exits_[exit].linked) unlink(exit);
   }
   for_each_thread(lock, [](const Thread& thread) {
-    while (thread.in_cache) sys(SYS_sched_yield);
+    while (thread.in_cache && !has_died(thread)) sys(SYS_sched_yield);
   });
+}
+
+Range CodeCache::move_branch_table(const Locked& lock) {
+  evacuate(lock);
+  return branch_table_.move();
+}
+
+void CodeCache::release(const Locked& lock) {
+  evacuate(lock);
+  clear(lock);
+  shrink(start_, code_size);
+  shrink(start_ + code_size, stubs_size + literals_size);
+  blocks_.shrink();
+  exits_.shrink();
+  fragments_.shrink();
+  steps_.shrink();
+  sources_.shrink();
 }
 
 void CodeCache::forget_landings(const Locked& lock) const {

@@ -27,19 +27,21 @@ struct Exit {
     legacy_call,
     read_counter,
     request,
+    loads_gs,
     full_log,
     // These are taken with rcx and r11 parked.
     stale,
     enters_function,
+    sets_trap_flag,
   };
 
-  static constexpr std::uint32_t index_mask = (1 << 28) - 1;
+  static constexpr std::uint32_t index_mask = (1 << 27) - 1;
 
   Address target;
   std::uint32_t site;  ///< Where the jump's offset lies.
-  Reason reason : 3;
+  Reason reason : 4;
   bool linked : 1;
-  std::uint32_t next_link : 28;
+  std::uint32_t next_link : 27;
 };
 
 /// The translation of one Trace: the unit that is dropped.
@@ -94,6 +96,10 @@ class CodeCache {
   /// Unlinks everything, and waits until no thread is in the cache.
   void evacuate(const Locked& lock);
   void clear(const Locked& lock);
+  /// Returns the table's old memory, which is free once the cache has been flushed.
+  Range move_branch_table(const Locked& lock);
+  /// Empties the cache for good, and unmaps what an empty one does not need. Only once.
+  void release(const Locked& lock);
 
  private:
   struct Source {

@@ -11,11 +11,23 @@ CodeArea CodeMap::known_area(Address address) const {
   CodeArea area{.range = {0, ~Address{0}}};
   area.executable = executable_.holds(address, area.range);
   area.changeable = writable_.holds(address, area.range) || shared_.holds(address, area.range);
+  if (checked_ != Checked::none && !area.changeable)
+    area.changeable = checked_ == Checked::all || !watched_.holds(address, area.range);
   return area;
 }
 
 CodeArea CodeMap::area(Address address) {
-  if (const CodeArea known = known_area(address); known.executable) return known;
+  CodeArea area = known_area(address);
+  if (!area.executable) {
+    ask_kernel(address);
+    area = known_area(address);
+  }
+  if (area.executable && !area.changeable && !watched_.overlaps({address, address + 1}))
+    has_had_unwatched_code_ = true;
+  return area;
+}
+
+void CodeMap::ask_kernel(Address address) {
   bool listed = false;
   // /proc/self/maps is empty once the first thread has ended.
   for_each_line("/proc/thread-self/maps", [&](const char* line) {
@@ -31,12 +43,30 @@ CodeArea CodeMap::area(Address address) {
   if (!listed && readable(address, 1)) {
     note_protection({page_floor(address), page_floor(address) + page_size}, PROT_EXEC | PROT_WRITE);
   }
-  return known_area(address);
 }
 
 void CodeMap::note_mapping(Range range, int protection, bool shared) {
   note_protection(range, protection);
   shared ? shared_.add(range) : shared_.remove(range);
+  watched_.remove(range);
+}
+
+void CodeMap::note_shared(Range range) {
+  shared_.add(range);
+  watched_.remove(range);
+}
+
+bool CodeMap::check_more(Checked checked) {
+  if (checked <= checked_) return false;
+  checked_ = checked;
+  return checked == Checked::all || has_had_unwatched_code_;
+}
+
+void CodeMap::repair() {
+  if (!executable_.is_torn() && !writable_.is_torn() && !shared_.is_torn() && !watched_.is_torn())
+    return;
+  forget_all();
+  checked_ = Checked::all;
 }
 
 void CodeMap::note_protection(Range range, int protection) {
@@ -49,6 +79,7 @@ void CodeMap::forget_all() {
   executable_.clear();
   writable_.clear();
   shared_.clear();
+  watched_.clear();
 }
 
 CodeMap& code_map(const Locked& /*lock*/) {

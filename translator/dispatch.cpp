@@ -2,17 +2,22 @@
 
 #include <optional>
 
+#include <sys/mman.h>
 #include "translator/accounts.hpp"
 #include "translator/debugger.hpp"
 #include "translator/decoder.hpp"
 #include "translator/emitter.hpp"
+#include "translator/files.hpp"
+#include "translator/kept_files.hpp"
 #include "translator/ledger_writer.hpp"
+#include "translator/memory_calls.hpp"
 #include "translator/models.hpp"
 #include "translator/only_in.hpp"
 #include "translator/outline_writer.hpp"
 #include "translator/pause.hpp"
 #include "translator/pmu/pages.hpp"
 #include "translator/requests.hpp"
+#include "translator/segments.hpp"
 #include "translator/signal_actions.hpp"
 #include "translator/signals.hpp"
 #include "translator/switch.hpp"
@@ -49,7 +54,7 @@ Obstacle run_into_nothing(Thread& thread, Kind kind) {
 }
 
 std::uint32_t large_program() {
-  return process.launched() ? process.ledger->large_program : Ledger::usual_large_program;
+  return process.launched() ? process.settings.large_program : Ledger::usual_large_program;
 }
 
 void go_to_code(Thread& thread, std::uint32_t offset) {
@@ -60,7 +65,9 @@ void go_to_code(Thread& thread, std::uint32_t offset) {
 
 /// Sets Thread::destination.
 Obstacle find_or_translate(Thread& thread, const Arrival& arrival) {
+  if (fills_pages_itself()) readable(thread.pc, Instruction::longest);
   const Locked lock;
+  if (process.stopped) return process.stopped;
   CodeCache& cache = code_cache(lock);
   if (arrival.stale && arrival.generation == cache.generation()) {
     cache.drop_fragment_of(arrival.exit);
@@ -100,6 +107,9 @@ void leave_cache(Thread& thread) { thread.in_cache.store(false, std::memory_orde
 }  // namespace
 
 bool start_translator(const Locked& lock, int zydis) {
+  // A launched program can still be run natively if memory runs out. A library's host cannot.
+  constexpr int writable_code = PROT_READ | PROT_WRITE | PROT_EXEC;
+  if (!process.launched() && !has_room_for(translator_footprint, writable_code)) return false;
   if (!start_decoder(zydis)) return false;
   start_accounts(lock);
   code_cache(lock).allocate(lock);
@@ -134,6 +144,12 @@ void dispatch(Thread* caller) {
     if (!is_harmless_legacy_call(thread)) escape(thread, Escape::odd_instruction);
     return go_to_code(thread, exit.site + 4);
   }
+  if (exit.reason == Exit::sets_trap_flag) escape(thread, Escape::odd_instruction);
+  if (exit.reason == Exit::loads_gs) {
+    if (!load_gs(thread, code_cache().address(exit.site + 4)))
+      escape(thread, Escape::odd_instruction);
+    return go_to_code(thread, exit.site + 4);
+  }
   if (exit.reason == Exit::read_counter && !is_emulated_counter(thread)) {
     return go_to_code(thread, exit.site + 4);
   }
@@ -163,6 +179,7 @@ void continue_natively(Thread& caller) {
   {
     const Locked lock;
     close_account(lock, thread);
+    if (all_threads_closed(lock)) close_kept_files(thread);
     if (all_threads_closed(lock) || thread.shares_only_memory) unwrap_signal_actions(lock);
   }
   auto* state = pointer<StackedState>(thread.registers[rsp] - red_zone) - 1;
@@ -180,6 +197,15 @@ void escape(Thread& thread, Escape why) {
                       << process.executable;
   note_escape(why, culprit);
   continue_natively(thread);
+}
+
+void stop_translating(Thread& thread, Escape why) {
+  // The memory is its parent's, which may have no reason to stop.
+  if (process.launched() && !thread.shares_only_memory) {
+    const Locked lock;
+    if (!std::exchange(process.stopped, why)) code_cache(lock).release(lock);
+  }
+  escape(thread, why);
 }
 
 Word escapes_so_far() { return escapes; }

@@ -15,6 +15,8 @@ void continue_translated(Thread& thread);
 [[noreturn]] void continue_natively(Thread& thread);
 /// Likewise, and says that the count is not whole.
 [[noreturn]] void escape(Thread& thread, Escape why);
+/// Likewise for every thread of the process, and gives most of our memory back.
+[[noreturn]] void stop_translating(Thread& thread, Escape why);
 
 /// How often a thread of this process has escaped.
 Word escapes_so_far();

@@ -31,6 +31,11 @@ struct ElfFile {
     return header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_X86_64;
   }
 
+  [[nodiscard]] bool is_32_bit_x86() const {
+    return has_magic() && header.e_ident[EI_CLASS] == ELFCLASS32 &&
+           (header.e_machine == EM_386 || header.e_machine == EM_X86_64);
+  }
+
   [[nodiscard]] const Elf64_Phdr* begin() const { return segments; }
   [[nodiscard]] const Elf64_Phdr* end() const { return segments + header.e_phnum; }
   [[nodiscard]] const Elf64_Phdr* find(Elf64_Word type) const {

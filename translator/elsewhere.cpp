@@ -8,7 +8,7 @@ Verdict inspect(const char* /*path*/) {
   return {.kind = Verdict::untranslatable, .why = Escape::not_64_bit};
 }
 
-Verdict launch(const Link& /*link*/, const char* path, const char* const* /*arguments*/,
+Verdict launch(const Settings& /*settings*/, const char* path, const char* const* /*arguments*/,
                const char* const* /*environment*/) {
   return inspect(path);
 }

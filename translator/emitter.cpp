@@ -12,6 +12,7 @@
 #include "translator/outline_writer.hpp"
 #include "translator/probes.hpp"
 #include "translator/returns.hpp"
+#include "translator/segments.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -94,6 +95,8 @@ class Emitter {
     // The translator looks at its number first, and may come back to just after this.
     if (first->shape.kind == Kind::legacy_call) code_.exit(Exit::legacy_call, first->pc, jmp);
     if (first->shape.kind == Kind::read_counter) code_.exit(Exit::read_counter, first->pc, jmp);
+    if (first->shape.loads_gs) write_gs_exit(code_, *first);
+    if (first->shape.loads_flags) write_trap_flag_check(first, end);
     if (process.models != 0) probes_.emplace(lock_, code_, first, end);
     const Instruction* const place = place_for_counter(first, end);
     if (trace_.checked) {
@@ -112,6 +115,24 @@ class Emitter {
       write_instruction(*instruction);
       if (probes_) probes_->after(*instruction);
     }
+  }
+
+  /// The trap flag would single-step our code too, so a `popf` that sets it has to run natively.
+  void write_trap_flag_check(const Instruction* first, const Instruction* end) {
+    code_.park(rcx, r11);
+    if (trace_.checked) write_code_check(code_, first, end);
+    code_.mark();
+    code_.bytes(0x0f, 0xb7, 0x0c, 0x24);  // movzx ecx, word [rsp]
+    code_.bytes(0x0f, 0xb6, 0xcd);        // movzx ecx, ch
+    // Shifts out all but the lowest bit, and changes no flag.
+    for (int twice = 0; twice < 2; ++twice)
+      code_.bytes(0x8d, 0x0c, 0xcd, 0, 0, 0, 0);  // lea ecx, [8 * rcx]
+    code_.bytes(0x8d, 0x0c, 0x09);                // lea ecx, [rcx + rcx]
+    code_.bytes(0x0f, 0xb6, 0xc9);                // movzx ecx, cl
+    const Address clear = code_.skip(0xe3);       // jrcxz
+    code_.exit(Exit::sets_trap_flag, first->pc, jmp);
+    code_.land(clear);
+    code_.unpark(rcx, r11);
   }
 
   /// The translator may have to count this instruction, or take it back, and so to know its place.
@@ -168,6 +189,7 @@ class Emitter {
       case Kind::trap:
       case Kind::legacy_call:
       case Kind::read_counter:
+        if (shape.loads_gs) return write_rest_of_gs_load(code_, instruction);
         if (shape.rip_relative || shape.uses_gs) return write_relocated(code_, instruction);
         code_.copy(instruction.bytes, shape.length);
         return code_.complete(instruction, probes_ ? probes_->effect_of(instruction) : Step::none);
@@ -230,11 +252,11 @@ class Emitter {
     const Shape& shape = instruction.shape;
     const auto name = static_cast<Register>((instruction.bytes[shape.modrm] & 7) |
                                             (instruction.extension_bits() & 1) << 3);
+    const bool wide = instruction.has_rex_w();
     if (shape.kind == Kind::write_gs) {
-      code_.store(THREAD_PROGRAM_GS, name);
+      code_.on_thread(0x89, name, THREAD_PROGRAM_GS, wide);
+      if (!wide) code_.store_dword(THREAD_PROGRAM_GS + 4, 0);
     } else {
-      const bool wide = shape.extension == Extension::rex &&
-                        (instruction.bytes[instruction.extension_offset()] & 8) != 0;
       code_.load(name, THREAD_PROGRAM_GS, wide);
     }
     code_.complete(instruction);

@@ -7,6 +7,7 @@
 
 #include "translator/debugger.hpp"
 #include "translator/handover.hpp"
+#include "translator/kept_files.hpp"
 #include "translator/ledger_writer.hpp"
 #include "translator/memory.hpp"
 #include "translator/own_executable.hpp"
@@ -49,19 +50,28 @@ bool is_readable_list(const char* const* list) {
   return true;
 }
 
-Verdict open_program(const Exec& exec, ProgramFile& file) {
-  if (names_own_executable(exec.path)) return file.open(AT_FDCWD, path_of_own_executable(), 0);
-  if (*exec.path != 0) return file.open(exec.directory, exec.path, exec.flags);
+Verdict open_as_named(const Exec& exec, ProgramFile& file) {
+  if (*exec.path != 0) return file.open(exec.directory, exec.path, exec.flags & ~AT_EMPTY_PATH);
   if (failed(sys(SYS_fcntl, exec.directory, F_GETFD))) return failure(-EBADF);
+  // The descriptor itself may not be open for reading.
   char path[64];
   TextWriter{path} << "/proc/thread-self/fd/" << exec.directory;
-  if (failed(sys(SYS_access, path, F_OK))) return untranslatable(Escape::out_of_reach, path);
+  if (failed(sys(SYS_access, path, F_OK))) return file.open(exec.directory, "", AT_EMPTY_PATH);
   return file.open(AT_FDCWD, path, 0);
 }
 
+Verdict open_program(const Thread& thread, const Exec& exec, ProgramFile& file) {
+  const Verdict verdict = open_as_named(exec, file);
+  if (!file.program || !is_translator(FileId::of(file.program.get()))) return verdict;
+  ExecutableLink link;
+  const bool named = file.script_count == 0 && link.find(thread, exec.directory, exec.path);
+  return file.open(AT_FDCWD, named ? link.path : path_of_own_executable(thread), 0);
+}
+
 Verdict exec_translated(Thread& thread, const Exec& exec) {
-  ProgramFile file;
-  const Verdict verdict = open_program(exec, file);
+  if (process.history.filter_bars_exec) return untranslatable(Escape::filtered, exec.path);
+  ProgramFile file{process.history.locks_below};
+  const Verdict verdict = open_program(thread, exec, file);
   if (verdict.kind != Verdict::translatable) return verdict;
   if (process.ledger->tracing && is_traced()) return untranslatable(Escape::traced, exec.path);
 
@@ -77,7 +87,7 @@ Verdict exec_translated(Thread& thread, const Exec& exec) {
     }
   }
   LinkFiles files;
-  if (process.ledger->closed || !files.open(process.ledger->link)) {
+  if (process.ledger->closed || !open_link(thread, files)) {
     return untranslatable(Escape::out_of_reach, path);
   }
   const Inheritance inheritance{
@@ -86,9 +96,11 @@ Verdict exec_translated(Thread& thread, const Exec& exec) {
       .random_state = thread.random_state,
       .old_sheet = thread.sheet,
       .in_foreign_namespace = process.in_foreign_namespace,
+      .keeps_files = thread.kept_files != 0,
+      .history = process.history,
       .task = process.emulates_pmu ? pmu::task_for_exec(thread) : pmu::Task{}};
-  return hand_over(files, file, path, exec.arguments, exec.environment, inheritance,
-                   thread.scratch);
+  return hand_over(process.settings, files, file, path, exec.arguments, exec.environment,
+                   inheritance, thread.scratch);
 }
 
 }  // namespace
@@ -98,8 +110,8 @@ void on_exec(Thread& thread, const SystemCall& call) {
   if (!process.launched() || !exec.can_succeed()) return pass_to_kernel(thread);
   const Verdict verdict = exec_translated(thread, exec);
   if (verdict.kind == Verdict::fails) return answer(thread, -verdict.error);
-  if (names_own_executable(exec.path)) {
-    thread.registers[exec.at ? rsi : rdi] = address_of(path_of_own_executable());
+  if (is_translator(FileId::at(exec.directory, exec.path))) {
+    thread.registers[exec.at ? rsi : rdi] = address_of(path_of_own_executable(thread));
   }
   thread.pending_escape = note_escape(verdict.why, verdict.culprit);
   pass_to_kernel(thread);

@@ -1,21 +1,15 @@
 #include "translator/handover.hpp"
+#include "translator/files.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <initializer_list>
-
 namespace perftally::translator {
 namespace {
 
-bool open_file(File& file, const Link::File& wanted, int access) {
-  file.reset(sys(SYS_open, wanted.path, access | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
-  struct stat status {};
-  return sys(SYS_fstat, file.get(), &status) == 0 && status.st_dev == wanted.device &&
-         status.st_ino == wanted.inode;
-}
+FileId id_of(const Link::File& file) { return {file.device, file.inode}; }
 
 /// Each script's interpreter comes before it, and the first script replaces argument 0.
 const char* const* with_interpreters(const ProgramFile& file, const char* path,
@@ -40,60 +34,91 @@ const char* const* with_interpreters(const ProgramFile& file, const char* path,
   return pointer<const char*>(scratch.start);
 }
 
-/// The kernel puts "/dev/fd/N" above the arguments, so N's digits would move them, and counts.
-void use_three_digits(File& file) {
-  const long moved = sys(SYS_fcntl, file.get(), F_DUPFD_CLOEXEC, 100);
-  if (!failed(moved)) file.reset(moved);
+int added_arguments(const ProgramFile& file) {
+  int count = 0;
+  for (int index = 0; index < file.script_count; ++index)
+    count += file.scripts[index].argument != nullptr ? 2 : 1;
+  return count;
+}
+
+Handover::Descriptor describe(const File& file) {
+  return {file.get(), file && sys(SYS_fcntl, file.get(), F_GETFD) == 0};
+}
+
+/// Sets the descriptor flags of those that would close at exec.
+void set_flags(const Handover& handover, int flags) {
+  for (const Handover::Descriptor file :
+       {handover.ledger, handover.decoder, handover.program, handover.loader}) {
+    if (file.number >= 0 && !file.stays_open) sys(SYS_fcntl, file.number, F_SETFD, flags);
+  }
+}
+
+/// Gives the image, and after it a pipe that holds `handover`.
+bool prepare_descriptors(const File& image, const Handover& handover, File (&pair)[2]) {
+  int ends[2] = {-1, -1};
+  sys(SYS_pipe2, ends, O_CLOEXEC | O_NONBLOCK);
+  const File reading{ends[0]};
+  const auto size = static_cast<long>(offsetof(Handover, path) + __builtin_strlen(handover.path));
+  if (sys(SYS_write, File{ends[1]}.get(), &handover, size) != size) return false;
+  // The kernel puts "/dev/fd/N" above the arguments, so N's digits would move them, and counts.
+  constexpr int three_digits = 100;
+  const int sources[] = {image.get(), reading.get()};
+  return duplicate_in_a_row(sources, three_digits, pair) || duplicate_in_a_row(sources, 0, pair);
 }
 
 }  // namespace
 
-bool LinkFiles::open(const Link& link) {
-  return open_file(image, link.image, O_RDONLY) && open_file(ledger, link.ledger, O_RDWR) &&
-         open_file(decoder, link.decoder, O_RDONLY);
+bool LinkFiles::open(const Link& link, int locks_below) {
+  const auto open_one = [locks_below](File& file, const Link::File& wanted) {
+    open_for_reading(file, AT_FDCWD, wanted.path, id_of(wanted), locks_below);
+    return FileId::of(file.get()) == id_of(wanted);
+  };
+  if (!open_one(image, link.image) || !open_one(decoder, link.decoder)) return false;
+  ledger.reset(
+      sys(SYS_openat, AT_FDCWD, link.ledger.path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+  return FileId::of(ledger.get()) == id_of(link.ledger);
 }
 
-Verdict hand_over(LinkFiles& files, const ProgramFile& file, const char* path,
-                  const char* const* arguments, const char* const* environment,
+void close_at_exec(const Handover& handover) { set_flags(handover, FD_CLOEXEC); }
+
+Verdict hand_over(const Settings& settings, const LinkFiles& files, const ProgramFile& file,
+                  const char* path, const char* const* arguments, const char* const* environment,
                   const Inheritance& inheritance, Scratch& scratch) {
   if (file.script_count != 0) {
     arguments = with_interpreters(file, path, arguments, scratch);
-    if (arguments == nullptr) return untranslatable(Escape::out_of_reach, path);
+    if (arguments == nullptr) return untranslatable(Escape::no_memory, path);
   }
-  int ends[2] = {-1, -1};
-  sys(SYS_pipe2, ends, O_CLOEXEC | O_NONBLOCK);
-  const File reading{ends[0]};
-  const File writing{ends[1]};
-  Handover handover{.ledger = files.ledger.get(),
-                    .decoder = files.decoder.get(),
-                    .program = file.program.get(),
-                    .loader = file.loader.get(),
+  Handover handover{.ledger = describe(files.ledger),
+                    .decoder = describe(files.decoder),
+                    .program = describe(file.program),
+                    .loader = describe(file.loader),
+                    .added_arguments = added_arguments(file),
+                    .settings = settings,
                     .inheritance = inheritance};
   TextWriter{handover.name} << base_name(path);
   TextWriter{handover.path} << path;
-  const auto size = static_cast<long>(offsetof(Handover, path) + __builtin_strlen(handover.path));
-  if (sys(SYS_write, writing.get(), &handover, size) != size) {
+  File pair[2];
+  if (!prepare_descriptors(files.image, handover, pair))
     return untranslatable(Escape::out_of_reach, path);
-  }
 
-  use_three_digits(files.image);
-  sys(SYS_lseek, files.image.get(), reading.get(), SEEK_SET);
-  for (const int kept : {files.image.get(), reading.get(), handover.ledger, handover.decoder,
-                         handover.program, handover.loader}) {
-    if (kept >= 0) sys(SYS_fcntl, kept, F_SETFD, 0);
-  }
-  return failure(sys(SYS_execveat, files.image.get(), "", arguments, environment, AT_EMPTY_PATH));
+  for (const File& kept : pair) sys(SYS_fcntl, kept.get(), F_SETFD, 0);
+  set_flags(handover, 0);
+  const long error = sys(SYS_execveat, pair[0].get(), "", arguments, environment, AT_EMPTY_PATH);
+  close_at_exec(handover);
+  // Any other error is about the translator, and the program may well run.
+  const bool is_programs = error == -E2BIG || error == -EFAULT || error == -EAGAIN;
+  return is_programs ? failure(error) : untranslatable(Escape::out_of_reach, path);
 }
 
-Verdict launch(const Link& link, const char* path, const char* const* arguments,
+Verdict launch(const Settings& settings, const char* path, const char* const* arguments,
                const char* const* environment) {
   ProgramFile file;
   const Verdict verdict = file.open(AT_FDCWD, path, 0);
   if (verdict.kind != Verdict::translatable) return verdict;
   LinkFiles files;
-  if (!files.open(link)) return untranslatable(Escape::out_of_reach, path);
+  if (!files.open(settings.link)) return untranslatable(Escape::out_of_reach, path);
   Scratch scratch{};
-  return hand_over(files, file, path, arguments, environment, {}, scratch);
+  return hand_over(settings, files, file, path, arguments, environment, {}, scratch);
 }
 
 }  // namespace perftally::translator

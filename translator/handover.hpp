@@ -2,7 +2,7 @@
 //
 // The arguments and the environment are the program's own, since /proc shows them. So the news
 // goes through a pipe. The new translator finds the descriptor that it was run from in AT_EXECFN,
-// and the pipe's number in that descriptor's file offset.
+// and the pipe has the next number.
 #pragma once
 
 #include "translator/program_file.hpp"
@@ -17,23 +17,35 @@ struct Inheritance {
   Word random_state;
   Sheet old_sheet;
   bool in_foreign_namespace;
+  bool keeps_files;
+  History history;
   pmu::Task task;
 };
 
 struct Handover {
-  int ledger;
-  int decoder;
-  int program;
-  int loader;  ///< Negative for a static program.
+  struct Descriptor {
+    int number;
+    bool stays_open;  ///< It is the program's own, and does not close at exec.
+  };
+
+  Descriptor ledger;
+  Descriptor decoder;
+  Descriptor program;
+  Descriptor loader;    ///< Negative for a static program.
+  int added_arguments;  ///< Those in front of a script's path.
+  Settings settings;
   Inheritance inheritance;
   char name[16];
   char path[path_size + 32];  ///< For AT_EXECFN.
 };
 
+/// Makes the next exec close the descriptors that were opened for `handover`.
+void close_at_exec(const Handover& handover);
+
 /// The files of a Link.
 struct LinkFiles {
   /// False if one cannot be opened, or is not what it was.
-  bool open(const Link& link);
+  bool open(const Link& link, int locks_below = 0);
 
   File image;
   File ledger;
@@ -41,8 +53,8 @@ struct LinkFiles {
 };
 
 /// `path` is the name that the program was given. Returns only if it fails.
-Verdict hand_over(LinkFiles& files, const ProgramFile& file, const char* path,
-                  const char* const* arguments, const char* const* environment,
+Verdict hand_over(const Settings& settings, const LinkFiles& files, const ProgramFile& file,
+                  const char* path, const char* const* arguments, const char* const* environment,
                   const Inheritance& inheritance, Scratch& scratch);
 
 }  // namespace perftally::translator

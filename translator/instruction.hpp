@@ -37,6 +37,10 @@ constexpr bool is_indirect(Kind kind) { return kind >= Kind::indirect_jump && ki
 /// What holds the X and B bits that extend a memory operand's registers.
 enum class Extension : std::uint8_t { none, rex, vex };
 
+inline constexpr std::uint8_t ds_prefix = 0x3e;
+inline constexpr std::uint8_t fs_prefix = 0x64;
+inline constexpr std::uint8_t gs_prefix = 0x65;
+inline constexpr std::uint8_t operand_size_prefix = 0x66;
 inline constexpr std::uint8_t address_size_prefix = 0x67;
 
 /// An operand in memory that is read or written.
@@ -70,6 +74,8 @@ struct Shape {
   bool rip_relative : 1;
   bool uses_gs : 1;
   bool repeats : 1;
+  bool loads_gs : 1;     ///< With a selector.
+  bool loads_flags : 1;  ///< popf
   Access accesses[2];
 };
 
@@ -117,6 +123,10 @@ struct Instruction {
   /// The offset of the byte that `shape.extension` names.
   [[nodiscard]] unsigned extension_offset() const {
     return shape.extension == Extension::rex ? shape.prefixes - 1U : shape.prefixes + 1U;
+  }
+
+  [[nodiscard]] bool has_rex_w() const {
+    return shape.extension == Extension::rex && (bytes[extension_offset()] & 8) != 0;
   }
 
   /// X and B, as REX has them.

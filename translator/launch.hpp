@@ -19,7 +19,7 @@ Verdict inspect(const char* path);
 
 /// As execve(2), but translated. Returns only if that cannot be. It takes no lock and does not
 /// call malloc, so a forked child may use it.
-Verdict launch(const Link& link, const char* path, const char* const* arguments,
+Verdict launch(const Settings& settings, const char* path, const char* const* arguments,
                const char* const* environment);
 
 }  // namespace perftally::translator

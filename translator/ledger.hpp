@@ -30,10 +30,13 @@ enum class Escape : std::uint8_t {
   odd_instruction,  ///< A far transfer, single-stepping, or an encoding that Zydis does not know.
   ledger_full,      ///< There was no free piece for a thread.
   no_code,          ///< A jump to where we saw no code, and no fault that we could catch.
+  no_memory,        ///< The translator was refused memory, or the right to generate code.
+  no_decoder,       ///< Zydis cannot be loaded, or the CPU is too old.
+  filtered,         ///< A seccomp filter forbids calls that the translator makes.
 };
-inline constexpr std::size_t escape_count = 9;
+inline constexpr std::size_t escape_count = 12;
 
-/// How a process finds the translator again at each exec, having kept no descriptor.
+/// How a process finds the translator again at each exec. See also kept_files.hpp.
 struct Link {
   struct File {
     char path[256];
@@ -66,15 +69,9 @@ struct Piece {
   static std::uint64_t with(std::uint64_t tag, State state) { return (tag & ~0xffULL) | state; }
 };
 
-struct Ledger {
-  static constexpr std::uint32_t most_pieces = 1 << 15;
-  static constexpr std::uint64_t piece_size = std::uint64_t{slot_count} * 8;
-  static constexpr std::uint32_t ended_per_wake = 16;
-  static constexpr std::uint32_t usual_large_program = 160 << 10;
-
-  static constexpr std::uint64_t offset_of(std::uint32_t index) { return (index + 1) * piece_size; }
-
-  // Set by `stat` before the launch.
+/// Set by `stat` before the launch. A process in a sandbox can write to the ledger, so the others
+/// must not take orders from it: each exec hands on a private copy of these.
+struct Settings {
   Link link;
   std::uint32_t pieces;         ///< How many the file has room for.
   std::uint32_t large_program;  ///< How many blocks make one. See returns.hpp.
@@ -86,6 +83,15 @@ struct Ledger {
   std::uint32_t models;         ///< A bit for each modelled Event that is asked for.
   Geometry geometry;
   bool emulates_pmu;  ///< For `run`. See pmu/table.hpp.
+};
+
+struct Ledger : Settings {
+  static constexpr std::uint32_t most_pieces = 1 << 15;
+  static constexpr std::uint64_t piece_size = std::uint64_t{slot_count} * 8;
+  static constexpr std::uint32_t ended_per_wake = 16;
+  static constexpr std::uint32_t usual_large_program = 160 << 10;
+
+  static constexpr std::uint64_t offset_of(std::uint32_t index) { return (index + 1) * piece_size; }
 
   std::atomic<bool> closed;   ///< Set by `stat` when it stops reading: nobody waits for a piece.
   std::atomic<bool> tracing;  ///< A translated process has attached with ptrace.

@@ -35,7 +35,7 @@ bool map_pieces(std::uint32_t index, Address place, Word size) {
 std::uint32_t try_claim() {
   const std::uint32_t step = claim_size();
   const std::uint32_t first = process.atlas != nullptr ? step : 0;
-  for (std::uint32_t index = first; index + step <= ledger().pieces; index += step) {
+  for (std::uint32_t index = first; index + step <= process.settings.pieces; index += step) {
     Word tag = ledger().piece[index].tag;
     if (Piece::state_of(tag) != Piece::free) continue;
     for (std::uint32_t used = ledger().pieces_used;
@@ -77,10 +77,10 @@ void map_ledger(int descriptor) {
       sys(SYS_mmap, 0, sizeof(Ledger), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
   if (failed(start)) give_up_for_memory();
   process.ledger = pointer<Ledger>(static_cast<Address>(start));
-  process.only_in = ledger().only_in;
-  process.models = ledger().models;
-  process.geometry = ledger().geometry;
-  if (!ledger().by_function) return;
+  process.only_in = process.settings.only_in;
+  process.models = process.settings.models;
+  process.geometry = process.settings.geometry;
+  if (!process.settings.by_function) return;
   constexpr Word size = page_ceiling(sizeof(Atlas));
   process.atlas = pointer<Atlas>(reserve_apart(Locked{}, size));
   if (!map_pieces(0, address_of(process.atlas), size)) give_up_for_memory();
@@ -152,7 +152,7 @@ void wake_reader() {
 }
 
 void name_other_threads(const Thread& caller) {
-  if (!process.launched() || !ledger().names_wanted) return;
+  if (!process.launched() || !process.settings.names_wanted) return;
   for_each_thread(Locked{}, [&caller](const Thread& thread) {
     if (&thread == &caller || !thread.sheet.open) return;
     char path[64];

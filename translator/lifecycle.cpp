@@ -6,7 +6,9 @@
 
 #include "translator/accounts.hpp"
 #include "translator/dispatch.hpp"
+#include "translator/kept_files.hpp"
 #include "translator/ledger_writer.hpp"
+#include "translator/memory_limits.hpp"
 #include "translator/pmu/family.hpp"
 #include "translator/randomness.hpp"
 #include "translator/signal_actions.hpp"
@@ -16,6 +18,9 @@ namespace perftally::translator {
 namespace {
 
 Births all_births;
+
+/// No errno, and no process id.
+constexpr long no_room_for_child = -4095;
 
 Word clone_flags(const SystemCall& call) {
   switch (call.number) {
@@ -45,7 +50,6 @@ long fork(Thread& thread, Word flags) {
 Thread* prepare_child(Thread& parent, Word flags) {
   const Locked lock;
   Thread* child = take_thread(lock);
-  if (child == nullptr && process.launched()) give_up_for_memory();
   if (child == nullptr) return nullptr;
   __builtin_memcpy(child->registers, parent.registers, sizeof child->registers);
   child->pc = parent.pc;
@@ -58,19 +62,36 @@ Thread* prepare_child(Thread& parent, Word flags) {
   child->ledger_serial = parent.birth.ledger_serial;
   child->pmu.files = parent.pmu.files;
   child->shares_only_memory = (flags & CLONE_THREAD) == 0 || parent.shares_only_memory;
+  child->pid_namespace = parent.pid_namespace;
+  child->kept_files = parent.kept_files;
+  if ((flags & CLONE_THREAD) == 0) ++process.sharers;
   if (process.launched()) open_sheet(lock, *child);
   return child;
 }
 
+/// The wait in vfork ends for a fatal signal. One that has no handler needs no holding back.
+void let_default_signals_in(const Thread& thread) {
+  SignalSet unhandled = 0;
+  for (SignalSet left = thread.deferred; left != 0; left &= left - 1) {
+    const int signal = __builtin_ctzll(left) + 1;
+    SignalAction action{};
+    sys(SYS_rt_sigaction, signal, 0, &action, sizeof(SignalSet));
+    if (action.handler == 0) unhandled |= set_of(signal);
+  }
+  if (unhandled != 0) sys(SYS_rt_sigprocmask, SIG_UNBLOCK, &unhandled, 0, sizeof unhandled);
+}
+
 long start_in_same_memory(Thread& parent, Word flags) {
   Thread* child = prepare_child(parent, flags);
-  if (child == nullptr) return -EAGAIN;
+  if (child == nullptr) return no_room_for_child;
   const Word serial = child->serial;
+  if ((flags & CLONE_VFORK) != 0) let_default_signals_in(parent);
   const long result = spawn(&parent, child);
+  // After vfork the child has left our memory, perhaps with no chance to tidy up or to unlock.
+  const bool gone = failed(result) || (flags & CLONE_VFORK) != 0;
+  if (gone) child->serial_that_left = serial;
   const Locked lock;
   if (!failed(result)) note_birth(lock, parent, flags);
-  // After vfork the child has left our memory, perhaps with no chance to tidy up.
-  const bool gone = failed(result) || (flags & CLONE_VFORK) != 0;
   if (gone && child->serial == serial) {
     end_sheet(child->sheet);
     child->in_use = 0;
@@ -85,6 +106,7 @@ void begin_forked(Thread& thread) {
     if (&other != &thread) other.in_use = 0;
   });
   thread.shares_only_memory = false;
+  process.history.locks_below = 0;
   if (process.launched()) fork_accounts(lock, thread);
 }
 
@@ -92,11 +114,17 @@ void begin_forked(Thread& thread) {
 
 void on_clone(Thread& thread, const SystemCall& call) {
   const Word flags = clone_flags(call);
+  if ((flags & (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID)) != 0) keep_files(thread);
+  if (process.limits_memory) make_room_for_child(thread);
   thread.birth = {.flags = flags, .seed = next_random(thread)};
   long result = -ENOMEM;
   if (!process.emulates_pmu || pmu::prepare_birth(thread))
     result = (flags & CLONE_VM) != 0 ? start_in_same_memory(thread, flags) : fork(thread, flags);
   if (process.emulates_pmu && failed(result)) pmu::cancel_birth(thread);
+  if (result == no_room_for_child) {
+    postpone_system_call(thread);
+    stop_translating(thread, Escape::no_memory);
+  }
   answer(thread, result);
 }
 
@@ -106,7 +134,10 @@ void begin_child(Thread* child) {
   become(thread);
   thread.random_state = thread.birth.seed;
   // From another PID namespace, the parent cannot be seen.
-  if ((flags & CLONE_THREAD) == 0 && sys(SYS_getppid) == 0) process.in_foreign_namespace = true;
+  if ((flags & CLONE_THREAD) == 0 && sys(SYS_getppid) == 0) {
+    process.in_foreign_namespace = true;
+    thread.pid_namespace = thread.serial;
+  }
   if ((flags & CLONE_VM) == 0) begin_forked(thread);
   if (process.launched()) {
     const Locked lock;

@@ -9,8 +9,8 @@ namespace perftally::translator {
 
 /// Passes the start of each line to `visit`, until that returns false.
 template <std::size_t Longest = 64, class Visitor>
-void for_each_line(const char* path, Visitor visit) {
-  const File file{sys(SYS_open, path, O_RDONLY | O_CLOEXEC)};
+void for_each_line(const char* path, Visitor visit, int directory = AT_FDCWD) {
+  const File file{sys(SYS_openat, directory, path, O_RDONLY | O_CLOEXEC)};
   if (!file) return;
   char chunk[2048] = {};
   char line[Longest];

@@ -7,10 +7,13 @@
 
 #include <initializer_list>
 
+#include "translator/code_files.hpp"
 #include "translator/code_map.hpp"
 #include "translator/dispatch.hpp"
 #include "translator/elf.hpp"
+#include "translator/files.hpp"
 #include "translator/handover.hpp"
+#include "translator/kept_files.hpp"
 #include "translator/ledger_writer.hpp"
 #include "translator/own_executable.hpp"
 #include "translator/pmu/family.hpp"
@@ -22,6 +25,8 @@ namespace perftally::translator {
 namespace {
 
 Handover handover;  // AT_EXECFN points into it.
+const char* const* arguments;
+const char* const* environment;
 
 /// What the kernel left on the stack: argc, the arguments, the environment, the auxiliary vector.
 class FirstStack {
@@ -70,18 +75,57 @@ class FirstStack {
   Word absent_ = 0;
 };
 
-void receive_handover(const char* own_path) {
+/// Replaces the translator with the program, which has not run yet. Returns only if that fails.
+void exec_natively(Escape why) {
+  note_escape(why, handover.path);
+  end_sheet(handover.inheritance.old_sheet);
+  close_at_exec(handover);
+  sys(SYS_rt_sigprocmask, SIG_UNBLOCK, &handover.inheritance.deferred, 0, sizeof(SignalSet));
+  // The path may have lost its meaning, as /proc/self/exe has.
+  const int program = handover.program.number;
+  if (handover.added_arguments != 0 || FileId::at(AT_FDCWD, handover.path) == FileId::of(program))
+    sys(SYS_execve, handover.path, arguments + handover.added_arguments, environment);
+  sys(SYS_execveat, program, "", arguments, environment, AT_EMPTY_PATH);
+}
+
+/// Returns the descriptor that the translator was run from.
+int receive_handover(const char* own_path) {
   const char* number = after(own_path, "/dev/fd/");
-  const File image{number != nullptr ? static_cast<long>(take_number(number, 10)) : -1};
-  const File pipe{sys(SYS_lseek, image.get(), 0, SEEK_CUR)};
-  if (sys(SYS_read, pipe.get(), &handover, sizeof handover) <= 0) {
+  const int image = number != nullptr ? static_cast<int>(take_number(number, 10)) : -2;
+  if (sys(SYS_read, File{image + 1}.get(), &handover, sizeof handover) <= 0) {
     give_up("the translator is not a command; use perftally stat --engine soft");
   }
-  const File ledger{handover.ledger};
-  map_ledger(ledger.get());
-  if (process.ledger->emulates_pmu) pmu::map_table(ledger.get());
+  sys(SYS_fcntl, image, F_SETFD, FD_CLOEXEC);
+  process.settings = handover.settings;
+  process.history = handover.inheritance.history;
   process.in_foreign_namespace = handover.inheritance.in_foreign_namespace;
+  process.limits_memory = memory_limit() != RLIM_INFINITY;
+  map_ledger(handover.ledger.number);
+  process.start_natively = exec_natively;
+  if (process.settings.emulates_pmu) pmu::map_table(handover.ledger.number);
   sys(SYS_prctl, PR_SET_NAME, handover.name);
+  return image;
+}
+
+void take(File& file, Handover::Descriptor handed) {
+  handed.stays_open ? file.borrow(handed.number) : file.reset(handed.number);
+}
+
+/// Once the program is sure to run translated.
+void close_handed_files(Thread& thread, int image) {
+  LinkFiles files;
+  File program;
+  File loader;
+  files.image.reset(image);
+  take(files.ledger, handover.ledger);
+  take(files.decoder, handover.decoder);
+  take(program, handover.program);
+  take(loader, handover.loader);
+  struct stat status {};
+  sys(SYS_fstat, program.get(), &status);
+  // A program that has no name, such as a memory file, cannot be found again for /proc/self/exe.
+  if (handover.inheritance.keeps_files || status.st_nlink == 0)
+    keep_handed_files(thread, files, program.get(), handover.path);
 }
 
 struct Loaded {
@@ -94,19 +138,21 @@ struct Loaded {
   [[nodiscard]] Address entry() const { return bias + file.header.e_entry; }
 };
 
-void load(const Locked& lock, const File& file, Loaded& loaded) {
-  if (!loaded.file.read(file.get()) || !map_segments(loaded.file, file.get(), loaded.bias)) {
-    // The kernel does the same to a program that fails this late.
-    sys(SYS_kill, sys(SYS_getpid), SIGSEGV);
-    give_up("the program's segments cannot be mapped");
+void load(const Locked& lock, int file, Loaded& loaded) {
+  if (!loaded.file.read(file) || !map_segments(loaded.file, file, loaded.bias)) {
+    give_up("the program's segments cannot be mapped",
+            process.limits_memory ? Escape::no_memory : Escape::unknown_format);
   }
+  const FileId id = FileId::of(file);
   for (const Elf64_Phdr& segment : loaded.file) {
     if (segment.p_type != PT_LOAD) continue;
     const Address start = loaded.bias + segment.p_vaddr;
-    code_map(lock).note_protection({page_floor(start), page_ceiling(start + segment.p_memsz)},
-                                   protection_of(segment));
+    const Range pages{page_floor(start), page_ceiling(start + segment.p_memsz)};
+    const bool is_code = (segment.p_flags & PF_X) != 0;
+    code_map(lock).note_mapping(pages, protection_of(segment), !is_code);
+    if (is_code) watch_file(lock, id, pages);
     loaded.data = {start, start + segment.p_filesz};
-    if ((segment.p_flags & PF_X) != 0) loaded.code = loaded.data;
+    if (is_code) loaded.code = loaded.data;
     const Word headers = loaded.file.header.e_phoff - segment.p_offset;
     if (headers < segment.p_filesz) loaded.headers = start + headers;
   }
@@ -118,17 +164,20 @@ void note_vdso(const Locked& lock, Address start) {
   const auto& header = *pointer<Elf64_Ehdr>(start);
   const auto& segment = *pointer<Elf64_Phdr>(start + header.e_phoff);
   if (segment.p_type != PT_LOAD) return;
-  code_map(lock).note_protection({start, page_ceiling(start + segment.p_memsz)}, PROT_EXEC);
+  const Range pages{start, page_ceiling(start + segment.p_memsz)};
+  code_map(lock).note_protection(pages, PROT_EXEC);
+  code_map(lock).note_watched(pages);
 }
 
 /// Returns the address of the first instruction.
 Address load_program(const Locked& lock, FirstStack& stack) {
   static Loaded program;
   static Loaded loader;
-  const File file{handover.program};
+  const int file = handover.program.number;
   load(lock, file, program);
-  note_own_executable(file.get(), {page_floor(program.code.start), page_ceiling(program.code.end)});
-  if (handover.loader >= 0) load(lock, File{handover.loader}, loader);
+  note_own_executable(file, handover.path,
+                      {page_floor(program.code.start), page_ceiling(program.code.end)});
+  if (handover.loader.number >= 0) load(lock, handover.loader.number, loader);
 
   note_vdso(lock, stack[AT_SYSINFO_EHDR]);
 
@@ -144,7 +193,7 @@ Address load_program(const Locked& lock, FirstStack& stack) {
   stack[AT_BASE] = loader.bias;
   stack[AT_EXECFN] = address_of(handover.path);
   stack.show_in_proc(program.code, program.data, end_of_strings);
-  return handover.loader >= 0 ? loader.entry() : program.entry();
+  return handover.loader.number >= 0 ? loader.entry() : program.entry();
 }
 
 Thread& start_first_thread(const Locked& lock) {
@@ -166,21 +215,25 @@ Thread& start_first_thread(const Locked& lock) {
 
 void start_program(Word* first_stack) {
   FirstStack stack{first_stack};
-  receive_handover(pointer<char>(stack[AT_EXECFN]));
+  arguments = pointer<const char*>(address_of(first_stack + 1));
+  environment = arguments + first_stack[0] + 1;
+  const int image = receive_handover(pointer<char>(stack[AT_EXECFN]));
   process.has_fsgsbase = (stack[AT_HWCAP2] & HWCAP2_FSGSBASE) != 0;
   Thread* thread = nullptr;
   {
     const Locked lock;
     const Address entry = load_program(lock, stack);
-    if (!start_translator(lock, File{handover.decoder}.get())) {
+    if (!start_translator(lock, handover.decoder.number)) {
       give_up("this build of Zydis cannot be loaded; install Debian's libzydis4.0");
     }
     thread = &start_first_thread(lock);
     thread->pc = entry;
     catch_fatal_faults(lock);
   }
+  process.start_natively = nullptr;
+  close_handed_files(*thread, image);
   if (process.emulates_pmu) pmu::begin_program(*thread, handover.inheritance.task);
-  if (process.ledger->repeatable) fill_randomly(*thread, stack[AT_RANDOM], 16);
+  if (process.settings.repeatable) fill_randomly(*thread, stack[AT_RANDOM], 16);
   thread->registers[rsp] = address_of(first_stack);
   continue_translated(*thread);
   resume();

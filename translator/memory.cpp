@@ -47,6 +47,16 @@ Address reserve_apart(const Locked& lock, std::size_t size) {
   return start;
 }
 
+bool has_room_for(std::size_t size, int protection) {
+  const Address start = try_reserve(size, protection);
+  if (start != 0) sys(SYS_munmap, start, size);
+  return start != 0;
+}
+
+void shrink(Address start, std::size_t size) {
+  sys(SYS_munmap, start + page_size, size - page_size);
+}
+
 void use_huge_pages_once_large(Address start, std::size_t size) {
   constexpr std::size_t small = 256 << 10;
   if (size > small) sys(SYS_madvise, start + small, size - small, MADV_HUGEPAGE);

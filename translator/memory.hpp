@@ -16,6 +16,10 @@ Address reserve(std::size_t size);
 /// of the program's addresses, since counts depend on those.
 Address try_reserve_apart(const Locked& lock, std::size_t size);
 Address reserve_apart(const Locked& lock, std::size_t size);
+/// Whether the process could map so much more.
+bool has_room_for(std::size_t size, int protection);
+/// Unmaps all but the first page.
+void shrink(Address start, std::size_t size);
 /// For memory that fills from its start: small programs stay on small pages.
 void use_huge_pages_once_large(Address start, std::size_t size);
 
@@ -40,6 +44,7 @@ class Arena {
     return size_ - 1;
   }
 
+  void shrink() { translator::shrink(address_of(items_), sizeof(T) * Capacity); }
   void truncate(std::uint32_t size) { size_ = size; }
   T& operator[](std::uint32_t index) const { return items_[index]; }
   [[nodiscard]] std::uint32_t size() const { return __atomic_load_n(&size_, __ATOMIC_ACQUIRE); }

@@ -3,10 +3,6 @@
 namespace perftally::translator {
 namespace {
 
-constexpr std::uint8_t ds_prefix = 0x3e;
-constexpr std::uint8_t fs_prefix = 0x64;
-constexpr std::uint8_t gs_prefix = 0x65;
-
 bool within_reach(const Assembler& code, Address address) {
   return fits_32_bits(address - code.here()) && fits_32_bits(address - code.here() - 32);
 }

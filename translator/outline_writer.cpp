@@ -90,7 +90,7 @@ Place place_of_last_instruction(BlockIndex block) {
 
 void count_single(const Thread& thread, Place place, unsigned events, std::int64_t change) {
   if (thread.stands_in_for != nullptr) return;
-  if (thread.outside != 0 || (process.ledger->first_thread_only && thread.ledger_serial != 1))
+  if (thread.outside != 0 || (process.settings.first_thread_only && thread.ledger_serial != 1))
     return;
   Single& single = single_at(place, static_cast<std::uint16_t>(events));
   __atomic_fetch_add(&single.passes, static_cast<Word>(change), __ATOMIC_RELEASE);

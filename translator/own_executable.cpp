@@ -1,98 +1,121 @@
 #include "translator/own_executable.hpp"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
-#include <cerrno>
-
-#include "translator/memory.hpp"
+#include "translator/kept_files.hpp"
+#include "translator/line_reader.hpp"
 
 namespace perftally::translator {
 namespace {
 
-constexpr int no_path = -1;
-
-struct stat own_file;
-/// Outlives the file's name, but only a privileged process may follow it.
+FileId own_file;
+/// Outlives the file's name. Anyone may read this link, but only a privileged process follow it.
 char path_by_mapping[64];
+char path_by_descriptor[64];
 
-/// Which argument is a path whose last link the call follows.
-int followed_path(const SystemCall& call) {
-  const auto unless = [&call](int flags, int flag, int path) {
-    return (call.integer(flags) & flag) != 0 ? no_path : path;
-  };
-  switch (call.number) {
-    case SYS_stat:
-    case SYS_access:
-      return 0;
-    case SYS_faccessat:
-      return 1;
-    case SYS_open:
-      return unless(1, O_NOFOLLOW, 0);
-    case SYS_openat:
-      return unless(2, O_NOFOLLOW, 1);
-    case SYS_statx:
-      return unless(2, AT_SYMLINK_NOFOLLOW, 1);
-    case SYS_newfstatat:
-    case SYS_faccessat2:
-      return unless(3, AT_SYMLINK_NOFOLLOW, 1);
-    default:
-      return no_path;
-  }
+/// Terminates the text, which is empty if there is no such link.
+template <std::size_t Size>
+bool read_link(int directory, const char* link, char (&text)[Size]) {
+  const long size = sys(SYS_readlinkat, directory, link, text, Size - 1);
+  text[failed(size) ? 0 : size] = 0;
+  return !failed(size);
 }
 
-bool read_link(const Word* arguments, long& result) {
-  if (!names_own_executable(readable_path(arguments[0]))) return false;
-  const auto room = static_cast<std::size_t>(static_cast<int>(arguments[2]));
-  std::size_t size = __builtin_strlen(process.executable);
-  if (room < size) size = room;
-  // The kernel checks the buffer for us, and writes no more than we are about to.
-  result = sys(SYS_readlink, arguments[0], arguments[1], static_cast<int>(room) > 0 ? size : 0);
-  if (failed(result)) return true;
-  if (size >= sizeof(Word) && !writable(arguments[1], size)) {
-    result = -EFAULT;
-    return true;
+bool names_translator(const char* text) {
+  return after(text, "/memfd:perftally-translator ") != nullptr;
+}
+
+/// The path of a file that lies beside `link`, whose own name is "exe".
+void name_sibling(char (&path)[path_size], const char* link, const char* name) {
+  TextWriter{path} << link;
+  __builtin_memcpy(path + (base_name(path) - path), name, __builtin_strlen(name) + 1);
+}
+
+const char* skip_fields(const char* text, int count) {
+  for (; count > 0; --count) {
+    while (*text != ' ' && *text != 0) ++text;
+    while (*text == ' ') ++text;
   }
-  __builtin_memcpy(pointer<void>(arguments[1]), process.executable, size);
-  result = static_cast<long>(size);
+  return text;
+}
+
+/// The `startcode` of /proc/PID/stat, which each translator sets to that of its program.
+Address start_of_code(int directory, const char* stat_file) {
+  Address start = 0;
+  const auto parse = [&start](const char* line) {
+    const char* after_name = line;
+    for (; *line != 0; ++line) {
+      if (*line == ')') after_name = line;
+    }
+    const char* field = skip_fields(after_name, 24);
+    start = take_number(field, 10);
+    return true;  // The name may have a newline in it.
+  };
+  for_each_line<1024>(stat_file, parse, directory);
+  return start;
+}
+
+/// Fills in `found` from the mapping that holds the program's code.
+bool find_by_mapping(ExecutableLink& found, int directory, const char* link) {
+  constexpr std::size_t longest_suffix = 64;
+  if (*link == 0 || __builtin_strlen(link) + longest_suffix > path_size) return false;
+  name_sibling(found.path, link, "stat");
+  const Address code = start_of_code(directory, found.path);
+  Range range{};
+  Word inode = 0;
+  *found.text = 0;
+  const auto parse = [&](const char* line) {
+    range.start = take_number(line, 16);
+    range.end = take_number(++line, 16);
+    if (!range.contains(code)) return range.end <= code;
+    line = skip_fields(line, 4);
+    inode = take_number(line, 10);
+    TextWriter{found.text} << skip_fields(line, 1);
+    return false;
+  };
+  name_sibling(found.path, link, "maps");
+  for_each_line<path_size + 128>(found.path, parse, directory);
+  if (*found.text != '/' || names_translator(found.text) || inode == own_file.inode) return false;
+
+  char mapping[longest_suffix];
+  TextWriter{mapping} << "map_files/" << Hex{range.start} << "-" << Hex{range.end};
+  name_sibling(found.path, link, mapping);
+  if (FileId::at(AT_FDCWD, found.text).inode == inode) TextWriter{found.path} << found.text;
   return true;
 }
 
 }  // namespace
 
-void note_own_executable(int descriptor, Range mapping) {
+void note_own_executable(int descriptor, const char* path, Range mapping) {
   char link[64];
   TextWriter{link} << "/proc/self/fd/" << descriptor;
-  sys(SYS_readlink, link, process.executable, sizeof process.executable - 1);
-  sys(SYS_fstat, descriptor, &own_file);
+  if (!read_link(AT_FDCWD, link, process.executable)) TextWriter{process.executable} << path;
+  own_file = FileId::of(descriptor);
   TextWriter{path_by_mapping} << "/proc/self/map_files/" << Hex{mapping.start} << "-"
                               << Hex{mapping.end};
 }
 
-const char* path_of_own_executable() {
-  struct stat named {};
-  sys(SYS_stat, process.executable, &named);
-  const bool same_file = named.st_dev == own_file.st_dev && named.st_ino == own_file.st_ino;
-  return same_file ? process.executable : path_by_mapping;
+bool is_translator(FileId file) {
+  return file == FileId{process.settings.link.image.device, process.settings.link.image.inode};
 }
 
-bool names_own_executable(const char* path) {
-  const char* rest = after(path, "/proc/");
-  if (rest == nullptr || !process.launched()) return false;
-  if (same(rest, "self/exe") || same(rest, "thread-self/exe")) return true;
-  const auto pid = static_cast<long>(take_number(rest, 10));
-  return same(rest, "/exe") && pid == sys(SYS_getpid);
+bool is_own_executable(FileId file) { return file == own_file; }
+
+const char* path_of_own_executable(const Thread& thread) {
+  if (FileId::at(AT_FDCWD, process.executable) == own_file) return process.executable;
+  if (FileId::of(kept_program(thread)) != own_file) return path_by_mapping;
+  char path[sizeof path_by_descriptor] = {};
+  TextWriter{path} << "/proc/thread-self/fd/" << kept_program(thread);
+  __builtin_memcpy(path_by_descriptor, path, sizeof path);  // Another thread may be reading it.
+  return path_by_descriptor;
 }
 
-bool make_call_on_executable(const SystemCall& call, long& result) {
-  if (!process.launched()) return false;
-  if (call.number == SYS_readlink) return read_link(call.arguments, result);
-  if (call.number == SYS_readlinkat) return read_link(call.arguments + 1, result);
-  const int path = followed_path(call);
-  if (path == no_path || !names_own_executable(readable_path(call.arguments[path]))) return false;
-  SystemCall redirected = call;
-  redirected.arguments[path] = address_of(path_of_own_executable());
-  result = redirected.make();
+bool ExecutableLink::find(const Thread& thread, int directory, const char* link) {
+  // An empty path names a link that was opened with O_PATH.
+  if (*link != 0 && !same(base_name(link), "exe")) return false;
+  if (!read_link(directory, link, text) || !names_translator(text)) return false;
+  if (!same(link, "/proc/self/exe") && find_by_mapping(*this, directory, link)) return true;
+  // The file may have been renamed or removed since the exec.
+  if (!read_link(AT_FDCWD, path_by_mapping, text)) TextWriter{text} << process.executable;
+  TextWriter{path} << path_of_own_executable(thread);
   return true;
 }
 

@@ -1,19 +1,27 @@
-// /proc/self/exe, which to the kernel is the translator.
+// /proc/PID/exe, which to the kernel is the translator.
 #pragma once
 
+#include "translator/files.hpp"
 #include "translator/range_set.hpp"
-#include "translator/system_calls.hpp"
+#include "translator/thread.hpp"
 
 namespace perftally::translator {
 
-/// Remembers the program's file, one of whose segments is mapped at `mapping`.
-void note_own_executable(int descriptor, Range mapping);
+/// Remembers the program's file, which `path` named. One of its segments is mapped at `mapping`.
+void note_own_executable(int descriptor, const char* path, Range mapping);
 
-bool names_own_executable(const char* path);
+bool is_translator(FileId file);
+bool is_own_executable(FileId file);
 /// A path that leads to the program's file, or else to no file at all.
-const char* path_of_own_executable();
+const char* path_of_own_executable(const Thread& thread);
 
-/// False unless the call names that link.
-bool make_call_on_executable(const SystemCall& call, long& result);
+/// What the `exe` link of a translated process, this one or another, would be natively.
+struct ExecutableLink {
+  /// False if `link` is anything else.
+  bool find(const Thread& thread, int directory, const char* link);
+
+  char text[path_size];  ///< What readlink gives.
+  char path[path_size];  ///< What to open instead. Relative to the same directory.
+};
 
 }  // namespace perftally::translator

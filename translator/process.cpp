@@ -4,36 +4,55 @@
 #include <sys/mman.h>
 
 #include <csignal>
+#include <ctime>
+
+#include "translator/dead_threads.hpp"
 
 namespace perftally::translator {
 namespace {
 
-enum : std::uint32_t { unlocked, locked, contended };
+// The lock holds the address of its holder's Locked, and so tells whose stack that is on. The bits
+// above the address tell apart processes that had the same stack, one after another.
+constexpr Word unlocked = 0;
+constexpr Word contended = 1;
+constexpr unsigned address_bits = 48;
 
 /// Has a page to itself, for MADV_WIPEONFORK.
 constinit struct alignas(page_size) {
-  std::atomic<std::uint32_t> state;
+  std::atomic<Word> state;  ///< Its low half is the futex.
   bool taken_before;
 } the_lock{};
 
 }  // namespace
 
-Process process;
+constinit Process process{};
 
 Locked::Locked() {
+  const Word self = address_of(this) | process.sharers << address_bits;
   // A translation takes about as long as these spins, and far less than a sleep.
   for (int spin = 0; spin < 100; ++spin) {
-    std::uint32_t expected = unlocked;
-    if (the_lock.state.compare_exchange_weak(expected, locked)) return;
+    Word expected = unlocked;
+    if (the_lock.state.compare_exchange_weak(expected, self)) return;
     __builtin_ia32_pause();
   }
-  while (the_lock.state.exchange(contended) != unlocked) {
-    sys(SYS_futex, &the_lock.state, FUTEX_WAIT_PRIVATE, contended, 0);
+  for (;;) {
+    Word seen = the_lock.state;
+    const bool abandoned =
+        seen != unlocked && owner_of_stack_has_died(seen & ((Word{1} << address_bits) - 1));
+    if (seen == unlocked || abandoned) {
+      if (!the_lock.state.compare_exchange_strong(seen, self | contended)) continue;
+      if (abandoned) repair_after_death(*this);
+      return;
+    }
+    // A holder that is killed wakes nobody.
+    constexpr timespec patience{.tv_nsec = 20'000'000};
+    if (the_lock.state.compare_exchange_strong(seen, seen | contended))
+      sys(SYS_futex, &the_lock.state, FUTEX_WAIT_PRIVATE, seen | contended, &patience);
   }
 }
 
 Locked::~Locked() {
-  if (the_lock.state.exchange(unlocked) == contended) {
+  if ((the_lock.state.exchange(unlocked) & contended) != 0) {
     sys(SYS_futex, &the_lock.state, FUTEX_WAKE_PRIVATE, 1);
   }
 }
@@ -48,7 +67,8 @@ bool Locked::first_in_process() const {
   return first;
 }
 
-void give_up(const char* reason) {
+void give_up(const char* reason, Escape why) {
+  if (process.start_natively != nullptr) process.start_natively(why);
   if (process.launched()) {
     TextWriter{process.ledger->failure} << reason;
   } else {

@@ -2,12 +2,21 @@
 #pragma once
 
 #include <atomic>
+#include <optional>
 
 #include "translator/ledger.hpp"
 #include "translator/system.hpp"
 #include "translator/text.hpp"
 
 namespace perftally::translator {
+
+/// What the program has done that still matters after an exec.
+struct History {
+  int locks_below;        ///< Above every descriptor through which it has taken a POSIX lock.
+  int duplicates_below;   ///< Above every descriptor whose number it has chosen itself.
+  bool filter_bars_exec;  ///< See seccomp.hpp.
+  bool filter_bars_keeping;
+};
 
 struct Process {
   Ledger* ledger;  ///< Null where the library, not `stat`, brought the translator in.
@@ -23,6 +32,15 @@ struct Process {
   bool only_in;        ///< See only_in.hpp.
   unsigned models;     ///< A bit for each modelled Event that is on.
   Geometry geometry;
+  Settings settings;
+  History history;
+  bool limits_memory;  ///< See memory_limits.hpp.
+  /// Set until a launched program is ready to run: how to exec it natively instead.
+  void (*start_natively)(Escape why);
+  /// Why nothing more is translated. Each thread goes native when it next needs a translation.
+  std::optional<Escape> stopped;
+  /// How many other processes have shared this memory, as the child of a vfork does.
+  std::atomic<Word> sharers;
   char executable[path_size];  ///< What /proc/self/exe would say.
 
   [[nodiscard]] bool launched() const { return ledger != nullptr; }
@@ -31,8 +49,8 @@ struct Process {
 extern Process process;
 
 /// Holds the one lock, over the code cache and the list of threads. The program never runs under
-/// it, nor does a signal handler take it.
-class Locked {
+/// it, nor does a signal handler take it. If its holder is killed, see dead_threads.hpp.
+class alignas(2) Locked {
  public:
   Locked();
   Locked(const Locked&) = delete;
@@ -47,10 +65,11 @@ class Locked {
   [[nodiscard]] bool first_in_process() const;
 };
 
-/// Reports why the translator cannot go on, and kills the process.
-[[noreturn]] void give_up(const char* reason);
+/// The last resort. A program that has yet to start runs natively; any other is killed.
+[[noreturn]] void give_up(const char* reason, Escape why = Escape::no_decoder);
 [[noreturn]] inline void give_up_for_memory() {
-  give_up("the translator is refused memory; raise ulimit -v and ulimit -d, in the command too");
+  give_up("the translator is refused memory; raise ulimit -v and ulimit -d, in the command too",
+          Escape::no_memory);
 }
 
 }  // namespace perftally::translator

@@ -18,7 +18,10 @@ class ProgramFile {
  public:
   static constexpr int most_scripts = 5;
 
-  /// As execveat(2) takes them, but `path` is not empty.
+  /// See open_for_reading().
+  explicit ProgramFile(int locks_below = 0) : locks_below_{locks_below} {}
+
+  /// As execveat(2) takes them.
   Verdict open(int directory, const char* path, int flags);
 
   File program;
@@ -27,7 +30,10 @@ class ProgramFile {
   int script_count = 0;
 
  private:
+  Verdict open_executable(int directory, const char* path, int flags, File& file) const;
   Verdict open_elf(const char* path);
+
+  int locks_below_;
 };
 
 inline Verdict failure(long error) {

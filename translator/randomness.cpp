@@ -32,7 +32,7 @@ void fill_randomly(Thread& thread, Address buffer, std::size_t size) {
 }
 
 bool make_random_call(Thread& thread, const SystemCall& call, long& result) {
-  if (!process.launched() || !process.ledger->repeatable) return false;
+  if (!process.launched() || !process.settings.repeatable) return false;
   const bool reads = call.number == SYS_read || call.number == SYS_pread64;
   if (call.number != SYS_getrandom && !(reads && is_random_device(call.integer(0)))) return false;
   // The kernel checks the arguments, and says how much of the buffer is ours to write.

@@ -1,15 +1,13 @@
 #include "translator/range_set.hpp"
 
+#include <sys/mman.h>
+
+#include <utility>
+
 #include "translator/memory.hpp"
 #include "translator/process.hpp"
 
 namespace perftally::translator {
-namespace {
-
-/// Twice what the default vm.max_map_count can need.
-constexpr std::size_t capacity = 1 << 18;
-
-}  // namespace
 
 void RangeSet::add(Range range) { assign(range, true); }
 
@@ -20,13 +18,13 @@ void RangeSet::remove(Range range) {
 bool RangeSet::overlaps(Range range) const {
   if (range.start >= range.end) return false;
   const std::size_t first = rank(range.start);
-  return first % 2 == 1 || (first < size_ && boundaries_[first] < range.end);
+  return first % 2 == 1 || (first < size_ && boundaries()[first] < range.end);
 }
 
 bool RangeSet::holds(Address address, Range& around) const {
   const std::size_t index = rank(address);
-  if (index > 0 && boundaries_[index - 1] > around.start) around.start = boundaries_[index - 1];
-  if (index < size_ && boundaries_[index] < around.end) around.end = boundaries_[index];
+  if (index > 0 && boundaries()[index - 1] > around.start) around.start = boundaries()[index - 1];
+  if (index < size_ && boundaries()[index] < around.end) around.end = boundaries()[index];
   return index % 2 == 1;
 }
 
@@ -34,7 +32,7 @@ std::size_t RangeSet::rank(Address address) const {
   std::size_t low = 0;
   for (std::size_t high = size_; low < high;) {
     const std::size_t middle = (low + high) / 2;
-    if (boundaries_[middle] <= address) {
+    if (boundaries()[middle] <= address) {
       low = middle + 1;
     } else {
       high = middle;
@@ -43,19 +41,36 @@ std::size_t RangeSet::rank(Address address) const {
   return low;
 }
 
+bool RangeSet::grow() {
+  const std::size_t bytes = capacity() * sizeof(Address);
+  auto* larger = pointer<Address>(try_reserve(2 * bytes, PROT_READ | PROT_WRITE));
+  if (larger == nullptr) return false;
+  __builtin_memcpy(larger, boundaries(), bytes);
+  if (Address* old = std::exchange(grown_, larger)) sys(SYS_munmap, old, bytes);
+  ++doublings_;
+  return true;
+}
+
 void RangeSet::assign(Range range, bool inside) {
   if (range.start >= range.end) return;
-  if (boundaries_ == nullptr) boundaries_ = pointer<Address>(reserve(capacity * sizeof(Address)));
-  if (size_ + 2 > capacity) give_up("the program has too many executable or shared mappings");
+  if (size_ + 2 > capacity() && !grow()) {
+    process.stopped = Escape::no_memory;
+    return;
+  }
+  Address* const items = grown_ != nullptr ? grown_ : first_;
   const std::size_t below = range.start == 0 ? 0 : rank(range.start - 1);
   const std::size_t above = rank(range.end);
   const bool opens = (below % 2 == 1) != inside;
   const bool closes = (above % 2 == 1) != inside;
   const std::size_t rest = below + (opens ? 1 : 0) + (closes ? 1 : 0);
-  __builtin_memmove(boundaries_ + rest, boundaries_ + above, (size_ - above) * sizeof(Address));
+  torn_ = true;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  __builtin_memmove(items + rest, items + above, (size_ - above) * sizeof(Address));
   size_ = rest + size_ - above;
-  if (opens) boundaries_[below] = range.start;
-  if (closes) boundaries_[rest - 1] = range.end;
+  if (opens) items[below] = range.start;
+  if (closes) items[rest - 1] = range.end;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  torn_ = false;
 }
 
 }  // namespace perftally::translator

@@ -17,7 +17,12 @@ class RangeSet {
  public:
   void add(Range range);
   void remove(Range range);
-  void clear() { size_ = 0; }
+  void clear() {
+    size_ = 0;
+    torn_ = false;
+  }
+  /// Whether a change was left half done.
+  [[nodiscard]] bool is_torn() const { return torn_; }
 
   [[nodiscard]] bool overlaps(Range range) const;
   /// Whether it holds `address`. Narrows `around` to where the answer is the same.
@@ -28,8 +33,17 @@ class RangeSet {
   [[nodiscard]] std::size_t rank(Address address) const;
   void assign(Range range, bool inside);
 
-  Address* boundaries_ = nullptr;  ///< Ascending: a start, its end, the next start.
+  bool grow();
+  /// Ascending: a start, its end, the next start.
+  [[nodiscard]] const Address* boundaries() const { return grown_ != nullptr ? grown_ : first_; }
+  [[nodiscard]] std::size_t capacity() const { return first_capacity << doublings_; }
+
+  static constexpr std::size_t first_capacity = 64;
+  Address first_[first_capacity] = {};
+  Address* grown_ = nullptr;
+  unsigned doublings_ = 0;
   std::size_t size_ = 0;
+  bool torn_ = false;
 };
 
 }  // namespace perftally::translator

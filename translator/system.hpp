@@ -55,14 +55,26 @@ class File {
   ~File() { reset(-1); }
 
   void reset(long descriptor) {
-    if (descriptor_ >= 0) sys(SYS_close, descriptor_);
+    if (descriptor_ >= 0 && !borrowed_) sys(SYS_close, descriptor_);
     descriptor_ = static_cast<int>(descriptor);
+    borrowed_ = false;
+  }
+  /// Uses a descriptor that must stay open.
+  void borrow(int descriptor) {
+    reset(descriptor);
+    borrowed_ = true;
+  }
+  /// Gives the descriptor away, open.
+  int release() {
+    borrowed_ = true;
+    return descriptor_;
   }
   [[nodiscard]] int get() const { return descriptor_; }
   explicit operator bool() const { return descriptor_ >= 0; }
 
  private:
   int descriptor_ = -1;
+  bool borrowed_ = false;
 };
 
 /// Hides from the compiler how a value came about. In a tight loop it would else make a constant

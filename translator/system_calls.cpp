@@ -1,6 +1,7 @@
 #include "translator/system_calls.hpp"
 
 #include <asm/prctl.h>
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 
@@ -9,13 +10,17 @@
 #include "translator/accounts.hpp"
 #include "translator/dispatch.hpp"
 #include "translator/exec.hpp"
+#include "translator/kept_files.hpp"
 #include "translator/ledger_writer.hpp"
 #include "translator/lifecycle.hpp"
 #include "translator/memory_calls.hpp"
-#include "translator/own_executable.hpp"
+#include "translator/memory_limits.hpp"
+#include "translator/path_calls.hpp"
 #include "translator/pause.hpp"
 #include "translator/pmu/calls.hpp"
 #include "translator/randomness.hpp"
+#include "translator/seccomp.hpp"
+#include "translator/segments.hpp"
 #include "translator/signal_actions.hpp"
 #include "translator/signals.hpp"
 #include "translator/switch.hpp"
@@ -30,7 +35,7 @@ void on_arch_prctl(Thread& thread, const SystemCall& call) {
   switch (call.integer(0)) {
     case ARCH_SET_GS:
       if (argument >= end_of_user_space) return answer(thread, -EPERM);
-      thread.program_gs = argument;
+      set_program_gs(thread, argument);
       return answer(thread, 0);
     case ARCH_GET_GS:
       if (!writable(argument, sizeof(Address))) return answer(thread, -EFAULT);
@@ -46,6 +51,7 @@ void on_arch_prctl(Thread& thread, const SystemCall& call) {
 void on_prctl(Thread& thread, const SystemCall& call) {
   // It would go by the address of our system calls, not the program's.
   if (call.integer(0) == PR_SET_SYSCALL_USER_DISPATCH) return answer(thread, -EINVAL);
+  if (call.integer(0) == PR_SET_SECCOMP) check_filter(thread, call);
   if (call.integer(0) != PR_SET_NAME) return pass_to_kernel(thread);
   const long result = call.make();
   {
@@ -65,6 +71,26 @@ void on_ptrace(Thread& thread, const SystemCall& call) {
     process.ledger->tracing = true;
   }
   pass_to_kernel(thread);
+}
+
+/// Keeps History's bounds on descriptors.
+void note_descriptor(const SystemCall& call) {
+  const auto raise = [](int& bound, int descriptor) {
+    constexpr int far_beyond_any_limit = 1 << 20;
+    if (descriptor >= bound && descriptor < far_beyond_any_limit) bound = descriptor + 1;
+  };
+  History& history = process.history;
+  const int second = call.integer(1);
+  if (call.number != SYS_fcntl) return raise(history.duplicates_below, second);
+  if (second == F_DUPFD || second == F_DUPFD_CLOEXEC)
+    raise(history.duplicates_below, call.integer(2));
+  if (second == F_SETLK || second == F_SETLKW) raise(history.locks_below, call.integer(0));
+}
+
+void on_limit(Thread& thread, const SystemCall& call) {
+  if (!sets_memory_limit(call)) return pass_to_kernel(thread);
+  answer(thread, call.make());
+  note_memory_limit(thread);
 }
 
 /// The calls after which a deferred signal would be lost, or go to another handler.
@@ -101,6 +127,10 @@ void make_system_call(Thread& thread) {
   const Word* arguments = call.arguments;
   long result = 0;
   if (process.emulates_pmu && pmu::make_call(thread, call, result)) return answer(thread, result);
+  if (thread.kept_files != 0 && make_call_around_kept_files(thread, call, result))
+    return answer(thread, result);
+  if (enters_sandbox(call)) keep_files(thread);
+  if (process.limits_memory) make_room_for_call(thread, call);
   switch (call.number) {
     case SYS_rt_sigreturn:
     case SYS_execve:
@@ -121,10 +151,21 @@ void make_system_call(Thread& thread) {
       return on_prctl(thread, call);
     case SYS_ptrace:
       return on_ptrace(thread, call);
+    case SYS_seccomp:
+      check_filter(thread, call);
+      return pass_to_kernel(thread);
+    case SYS_setrlimit:
+    case SYS_prlimit64:
+      return on_limit(thread, call);
+    case SYS_dup2:
+    case SYS_dup3:
+    case SYS_fcntl:
+      note_descriptor(call);
+      return pass_to_kernel(thread);
     case SYS_rseq:  // The kernel would never find us inside a critical section.
       return process.launched() ? answer(thread, -ENOSYS) : pass_to_kernel(thread);
     default:
-      const bool made = make_memory_call(call, result) || make_call_on_executable(call, result) ||
+      const bool made = make_memory_call(call, result) || make_path_call(thread, call, result) ||
                         make_random_call(thread, call, result);
       return made ? answer(thread, result) : pass_to_kernel(thread);
   }

@@ -65,10 +65,21 @@ Thread* calling_thread() {
     asm volatile("mov %%gs:%c1, %0" : "=r"(base) : "i"(THREAD_SELF));
     return base;
   }
-  sys(SYS_arch_prctl, ARCH_GET_GS, &base);
+  // A seccomp filter may be the very reason that the thread is native.
+  if (process.has_fsgsbase) {
+    asm volatile("rdgsbase %0" : "=r"(base));
+  } else {
+    sys(SYS_arch_prctl, ARCH_GET_GS, &base);
+  }
   if (base == nullptr) return nullptr;
   Thread* thread = newest;
   while (thread != nullptr && thread != base) thread = thread->next;
+  return thread;
+}
+
+Thread* thread_with_stack(Address address) {
+  Thread* thread = newest;
+  while (thread != nullptr && address_of(thread) - address > stack_size) thread = thread->next;
   return thread;
 }
 

@@ -78,7 +78,10 @@ struct Thread {
 
   Word serial;  ///< Tells it from earlier threads that had this memory.
   int tid;
-  bool shares_only_memory;  ///< A vfork child, or the like: a process of its own.
+  bool shares_only_memory;             ///< A vfork child, or the like: a process of its own.
+  std::atomic<Word> serial_that_left;  ///< Its parent in vfork has seen it exec or die.
+  Word pid_namespace;                  ///< Threads that agree in this can use each other's `tid`.
+  int kept_files;                      ///< The first descriptor of kept_files.hpp, or 0.
   Word ledger_serial;
   char name[16];
   Sheet sheet;
@@ -140,6 +143,8 @@ void become(Thread& thread);
 void set_gs(Thread& thread);
 /// Null if the calling thread runs natively.
 Thread* calling_thread();
+/// The one on whose translator stack `address` lies, or null.
+Thread* thread_with_stack(Address address);
 /// The head of the list of all Threads, in use or not.
 Thread* first_thread();
 

@@ -4,6 +4,7 @@
 #include "translator/code_map.hpp"
 #include "translator/decoder.hpp"
 #include "translator/memory.hpp"
+#include "translator/memory_calls.hpp"
 #include "translator/only_in.hpp"
 
 namespace perftally::translator {
@@ -25,8 +26,9 @@ bool may_write_code(const Instruction& instruction) {
 }
 
 /// The translator has to look at the thread when it gets to one of these.
-bool must_come_first(Kind kind) {
-  return kind == Kind::legacy_call || kind == Kind::read_counter || kind == Kind::breakpoint;
+bool must_come_first(const Shape& shape) {
+  return shape.kind == Kind::legacy_call || shape.kind == Kind::read_counter ||
+         shape.kind == Kind::breakpoint || shape.loads_gs || shape.loads_flags;
 }
 
 class Tracer {
@@ -43,7 +45,7 @@ class Tracer {
       Instruction& instruction = trace_.instructions[trace_.size];
       fetch(instruction);
       if (instruction.shape.kind >= Kind::odd) break;
-      if (trace_.size != 0 && must_come_first(instruction.shape.kind)) break;
+      if (trace_.size != 0 && must_come_first(instruction.shape)) break;
       if (trace_.size != 0 && process.only_in && is_entry(lock_, pc_)) break;
       instruction.starts_block = block_bytes_ == 0;
       instruction.followed = false;
@@ -59,6 +61,7 @@ class Tracer {
   /// A mapping may reach past the end of its file, or be gone where we see no system calls.
   bool page_is_there(Address address) {
     if (page_floor(address) == last_page_) return true;
+    if (trace_.size != 0 && fills_pages_itself()) return false;
     static Address seen[1024];
     Address& page = seen[address / page_size % 1024];
     if ((trace_.checked || page != page_floor(address)) && !readable(address, 1)) return false;

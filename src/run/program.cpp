@@ -1,5 +1,6 @@
 #include "run/program.hpp"
 
+#include <elf.h>
 #include <fcntl.h>
 
 #include <algorithm>
@@ -29,41 +30,54 @@ std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
 }
 
 /// The shells' test for a script that has no `#!` line: its first line is text.
-bool is_bare_script(const translator::Verdict& verdict) {
-  if (verdict.kind != translator::Verdict::untranslatable || verdict.why != Escape::unknown_format)
-    return false;
-  const os::Descriptor file{open(verdict.culprit, O_RDONLY | O_CLOEXEC)};
+bool is_bare_script(const std::string& path) {
+  const os::Descriptor file{open(path.c_str(), O_RDONLY | O_CLOEXEC)};
   std::array<char, 128> start{};
   const ssize_t size = read(file.get(), start.data(), start.size());
   const std::string_view text{start.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
-  return size >= 0 && text.find('\0') >= text.find('\n');
+  return size >= 0 && text.find('\0') >= text.find('\n') && !text.starts_with(ELFMAG);
 }
 
-/// Only exec can tell whether binfmt_misc claims the file, which then runs natively.
-translator::Verdict exec_natively(Ledger& ledger, const std::string& file,
-                                  const std::vector<char*>& arguments) {
-  Ledger::Escapes& escapes = ledger.escapes[static_cast<std::size_t>(Escape::unknown_format)];
-  file.copy(escapes.program, sizeof escapes.program - 1);
-  ++escapes.count;
+bool has_unknown_format(const translator::Verdict& verdict) {
+  return verdict.kind == translator::Verdict::untranslatable &&
+         verdict.why == Escape::unknown_format;
+}
+
+translator::Verdict exec_natively(const std::string& file, const std::vector<char*>& arguments) {
   execv(file.c_str(), arguments.data());
-  --escapes.count;
-  std::ranges::fill(escapes.program, '\0');
   return failure(errno);
 }
 
-translator::Verdict launch_file(Ledger& ledger, const std::string& file,
-                                std::vector<char*> arguments) {
+translator::Verdict exec_file(Ledger* ledger, const std::string& file,
+                              const std::vector<char*>& arguments) {
+  if (ledger == nullptr) return exec_natively(file, arguments);
   translator::Verdict verdict =
-      translator::launch(ledger.link, file.c_str(), arguments.data(), environ);
-  if (is_bare_script(verdict)) verdict = exec_natively(ledger, file, arguments);
-  if (verdict.kind != translator::Verdict::fails || verdict.error != ENOEXEC) return verdict;
+      translator::launch(*ledger, file.c_str(), arguments.data(), environ);
+  if (!has_unknown_format(verdict)) return verdict;
 
-  arguments.front() = const_cast<char*>(file.c_str());
-  arguments.insert(arguments.begin(), const_cast<char*>("/bin/sh"));
-  return translator::launch(ledger.link, arguments.front(), arguments.data(), environ);
+  // Only exec can tell whether the file is malformed, or binfmt_misc claims it.
+  Ledger::Escapes& escapes = ledger->escapes[static_cast<std::size_t>(Escape::unknown_format)];
+  file.copy(escapes.program, sizeof escapes.program - 1);
+  ++escapes.count;
+  verdict = exec_natively(file, arguments);
+  --escapes.count;
+  std::ranges::fill(escapes.program, '\0');
+  return verdict;
 }
 
-translator::Verdict launch_from_path(Ledger& ledger, const std::vector<char*>& arguments) {
+translator::Verdict launch_file(Ledger* ledger, const std::string& file,
+                                std::vector<char*> arguments) {
+  const translator::Verdict verdict = exec_file(ledger, file, arguments);
+  if (verdict.kind != translator::Verdict::fails || verdict.error != ENOEXEC ||
+      !is_bare_script(file)) {
+    return verdict;
+  }
+  arguments.front() = const_cast<char*>(file.c_str());
+  arguments.insert(arguments.begin(), const_cast<char*>("/bin/sh"));
+  return exec_file(ledger, arguments.front(), arguments);
+}
+
+translator::Verdict launch_from_path(Ledger* ledger, const std::vector<char*>& arguments) {
   constexpr std::array passed_over{EACCES, ENOENT, ENOTDIR, ESTALE, ENODEV, ETIMEDOUT};
   translator::Verdict verdict = failure(ENOENT);
   bool denied = false;
@@ -87,13 +101,11 @@ translator::Verdict Program::exec() const {
     environ = variables.data();
   }
   if (fixed_addresses) stop_randomising_addresses();
-  if (ledger != nullptr) return launch_from_path(*ledger, arguments);
-  execvp(arguments.front(), arguments.data());
-  return failure(errno);
+  return launch_from_path(ledger, arguments);
 }
 
 bool is_refused(const translator::Verdict& verdict) {
-  return verdict.kind == translator::Verdict::untranslatable && !is_bare_script(verdict);
+  return verdict.kind == translator::Verdict::untranslatable && !has_unknown_format(verdict);
 }
 
 }  // namespace perftally::run

@@ -14,8 +14,8 @@ struct Program {
   bool fixed_addresses = false;
   translator::Ledger* ledger = nullptr;  ///< Not null: it runs translated, and counts there.
 
-  /// As execvp. Returns only what stood in the way. It allocates, so the child must have been
-  /// forked while no other thread ran.
+  /// As execvp, but gives no binary file to the shell. Returns only what stood in the way. It
+  /// allocates, so the child must have been forked while no other thread ran.
   [[nodiscard]] translator::Verdict exec() const;
 };
 

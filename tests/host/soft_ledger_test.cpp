@@ -92,7 +92,7 @@ TEST_F(SoftLedger, NonsenseIsAnErrorAndNotACount) {
   EXPECT_THAT(translation.check().error().cause, HasSubstr("overwritten"));
 
   std::ranges::fill(ledger.failure, 'x');
-  EXPECT_THAT(translation.check().error().cause, ::testing::EndsWith(' ' + std::string(256, 'x')));
+  EXPECT_THAT(translation.notes().back(), ::testing::EndsWith(' ' + std::string(256, 'x')));
 }
 
 TEST(SoftMeter, AReadingThatStepsBackLosesNothing) {

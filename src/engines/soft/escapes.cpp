@@ -26,14 +26,20 @@ constexpr std::array<Wording, translator::escape_count> wordings{{
     {"it is neither a whole ELF program nor a script",
      "check the file, or name its interpreter as the command"},
     {"it is traced, as by a debugger or strace", "count it without the tracer"},
-    {"its process could not open perftally's files in /proc",
-     "start perftally inside the sandbox, or as the user that it becomes"},
+    {"its process could not open perftally's files",
+     "raise `ulimit -n`, or start perftally inside the sandbox"},
     {"it has a far jump, single-steps itself, or has an unknown instruction",
      "count it with --engine perf, on a machine with a PMU", use_real_pmu},
     {"too many threads ran at once", "raise `ulimit -f`, or run fewer threads"},
     {"it jumped to where there was no code to read, and did not come back",
      "unless it crashed there, count it with --engine perf",
      "unless it crashed there, run it on a machine with a PMU"},
+    {"the translator needs 200 MB of address space, and memory that is writable and executable",
+     "raise `ulimit -v` and `ulimit -d`, and allow such memory"},
+    {"the translator cannot load this build of Zydis, or the CPU lacks SSE4.2",
+     "install Debian's libzydis4.0"},
+    {"its seccomp filter forbids system calls that the translator makes",
+     "count it without the filter"},
 }};
 
 }  // namespace
@@ -58,14 +64,12 @@ std::vector<std::string> escape_notes(const translator::Ledger& ledger) {
         count > 1 ? fmt::format(" (one of {} such cases)", count) : "", wordings[kind].cause,
         ledger.emulates_pmu ? wordings[kind].fix_under_run : wordings[kind].fix));
   }
+  if (const std::string failure = text_in(ledger.failure); !failure.empty())
+    notes.push_back("the soft engine gave up and killed a process: " + failure);
   return notes;
 }
 
-Result<void> check_run(const translator::Ledger& ledger, bool damaged) {
-  if (const std::string failure = text_in(ledger.failure); !failure.empty()) {
-    return Error{Errc::unsupported, "the soft engine gave up and killed a process: " + failure,
-                 ledger.emulates_pmu ? use_real_pmu : "use --engine perf"};
-  }
+Result<void> check_run(const translator::Ledger& /*ledger*/, bool damaged) {
   if (!damaged) return {};
   return Error{Errc::io, "the soft engine's counts were overwritten, or cannot be read",
                "look for stray writes in the command"};
