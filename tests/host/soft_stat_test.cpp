@@ -123,6 +123,19 @@ TEST_F(Soft, FindsTheCommandAsExecvpDoes) {
   EXPECT_EQ(status("no-such-program"), 127);
 }
 
+TEST_F(Soft, AMalformedProgramCannotBeRun) {
+  sh("head -c 7 million >stub; head -c 100 million >cut; cp million foreign; "
+     "printf '\\377' | dd of=foreign bs=1 seek=18 conv=notrunc; head -c 99 /dev/zero >zeros; "
+     "chmod +x stub cut foreign zeros");
+  for (const std::string engine : {"--engine soft", "--engine perf -e page-faults", ""}) {
+    for (const char* file : {" ./stub", " ./cut", " ./foreign", " ./zeros"}) {
+      const Ran ran = sh("perftally stat " + engine + file);
+      EXPECT_EQ(ran.status, 126) << engine << file << ran;
+      EXPECT_THAT(ran.err, HasSubstr("Exec format error"));
+    }
+  }
+}
+
 TEST_F(Soft, NamesA32BitProgram) {
   build("narrow", "-m32 -DNARROW");
   if (sh("./narrow").status != 32) GTEST_SKIP() << "this kernel runs no 32-bit programs";

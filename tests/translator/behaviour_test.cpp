@@ -111,10 +111,87 @@ TEST_F(Translated, ACrashAfterAHandlerWasResetIsCountedExactly) {
   EXPECT_EQ(counted(), (Events{{10, 1, 0, 1, 0, 0}}));
 }
 
-TEST_F(Translated, ADataLimitThatIsTooLowIsNamed) {
-  const Ran ran = translated("sh -c 'ulimit -d 50000; /bin/echo hi'");
-  EXPECT_NE(ran.status, 0);
-  EXPECT_THAT(ran.err, AllOf(HasSubstr("perftally"), HasSubstr("ulimit")));
+TEST_F(Translated, AChildUnderALowLimitRunsNativelyAndIsNamed) {
+  for (const char* limit : {"-d 50000", "-v 100000"}) {
+    expect_same_output(fmt::format("sh -c '(ulimit {}; /bin/echo hi); echo $?'", limit));
+    expect_partial();
+    EXPECT_GT(value(load(), "instructions"), 100'000);
+    EXPECT_THAT(load()["notes"].dump(), HasSubstr("ulimit"));
+  }
+}
+
+TEST_F(Translated, SegmentRegistersAreCountedExactly) {
+  assemble(R"(mov $1000, %ecx
+      1: push %gs; pop %gs; push %fs; pop %fs; mov %gs, %eax; mov %eax, %gs; mov 2f(%rip), %gs
+      pushf; popf; loop 1b
+      mov $60, %eax; xor %edi, %edi; syscall; 2: .word 0)");
+  for (const char* flags : {"", all_models}) {
+    more_flags = flags;
+    expect_same_output("./tiny");
+    EXPECT_EQ(counted(), (Events{{10'004, 1000, 1000, 4000, 3000, 0}}));
+  }
+}
+
+TEST_F(Translated, AStaticArrayThatFillsTheFirst2GB) {
+  assemble(R"(mov $1000, %ecx; 1: call 2f; loop 1b; mov $60, %eax; mov $7, %edi; syscall
+      2: ret; .bss; .skip 0x90000000)");
+  if (native("./tiny").status != 7) GTEST_SKIP() << "this machine has too little memory";
+  for (const char* size : both_sizes) {
+    EXPECT_EQ(translated("./tiny", size).status, 7);
+    EXPECT_EQ(counted(), (Events{{3004, 3000, 1000, 1000, 1000, 0}}));
+  }
+}
+
+TEST_F(Translated, ALibraryIsPatchedThroughItsFile) {
+  directory.write("main.c", R"(
+      #include <fcntl.h>
+      #include <stdio.h>
+      #include <unistd.h>
+      int value(void); long offset(void);
+      int main(int count, char** words) {
+        const int before = value();
+        pwrite(count > 1 ? 77 : open("libvalue.so", O_WRONLY), &(char){before + 1}, 1, offset());
+        printf("%d\n", value() - before);
+      })");
+  directory.write("value.s", R"(.globl value, offset
+      value: 1: mov $1, %eax; ret
+      offset: lea 1b+1(%rip), %rax; lea __ehdr_start(%rip), %rdx; sub %rdx, %rax; ret
+      .section .note.GNU-stack)");
+  prepare("cc -shared value.s -o libvalue.so; cc -w main.c ./libvalue.so -o main");
+  EXPECT_EQ(expect_same_output("./main").out, "1\n");
+  EXPECT_EQ(expect_same_output("bash -c './main inherited 77<>libvalue.so'").out, "1\n");
+}
+
+class Sandbox : public Closing, public ::testing::WithParamInterface<const char*> {};
+
+TEST_P(Sandbox, ItsChildrenAreCounted) {
+  prepare("chmod 777 .; cp '" + program("scenarios-static") + "' program");
+  const std::string sandbox = GetParam();
+  if (native(sandbox + " ./program stack_grows").status != 0)
+    GTEST_SKIP() << "this cannot be done here: " << sandbox;
+  expect_same_to_the_end(sandbox + " ./program stack_grows");
+  // These show what the program sees, and exec again.
+  for (const char* scenario : {"own_descriptors", "own_executable", "exec_with_nothing_open",
+                               "exec_of_proc_self_exe", "fork_copies_memory"}) {
+    const std::string command = sandbox + " ./program " + scenario;
+    if (native(command).status == 0) expect_same_to_the_end(command);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    All, Sandbox,
+    ::testing::Values("setpriv --reuid=65534 --regid=65534 --clear-groups",
+                      "setpriv --bounding-set=-all", "/usr/sbin/chroot .", "unshare -U",
+                      "unshare -Urpfn --mount-proc", "unshare -Ur --root=.",
+                      "bwrap --ro-bind / / --unshare-all --cap-drop ALL --proc /proc",
+                      "bwrap --bind . / --unshare-all --chdir /"),
+    [](const auto& parameter) { return std::to_string(parameter.index); });
+
+/// Every translated process can write to the ledger, so it must not steer those that come later.
+TEST_F(Translated, SettingsInTheLedgerAreNotObeyed) {
+  directory.write("script", R"(ledger=$(find /proc/$PPID/fd -lname '*perftally-ledger*')
+      test -z "$ledger" || head -c 200 /dev/zero 1<>"$ledger"; /bin/echo counted)");
+  expect_same("sh script", 100'000);
 }
 
 TEST_F(Translated, ABashPipeline) {

@@ -82,6 +82,54 @@ SCENARIO(exec_from_a_thread) {
 
 SCENARIO(exec_of_proc_self_exe) { exec_self("/proc/self/exe"); }
 
+static void exec_by_directory(void) {
+  syscall(SYS_execveat, open("/proc/self", O_PATH), "exe",
+          (char*[]){"me", "own_command_line", NULL}, environ, 0);
+  fail("execveat", __FILE__, __LINE__);
+}
+
+SCENARIO(exec_of_proc_self_exe_by_other_names) {
+  CHECK(status_of_fork(exec_by_directory) == 0);
+  unlink("link");
+  CHECK(symlink("/proc/self/exe", "link") == 0);
+  exec_self("./link");
+}
+
+/// The files that an exec of ./locked, a script, has to read.
+static const char* file_to_lock(int index) {
+  const char* files[] = {"locked", words[0], "/lib64/ld-linux-x86-64.so.2", NULL};
+  return files[index];
+}
+
+static void expect_locks(void) {
+  for (int index = 0; file_to_lock(index) != NULL; ++index) {
+    struct flock lock = {.l_type = F_WRLCK};
+    CHECK(fcntl(open(file_to_lock(index), O_RDONLY), F_GETLK, &lock) == 0);
+    CHECK(lock.l_type == F_RDLCK);
+  }
+}
+
+static void write_file(const char* path, const char* text, mode_t mode) {
+  const int file = open(path, O_WRONLY | O_CREAT | O_TRUNC, mode);
+  CHECK(write(file, text, strlen(text)) == (ssize_t)strlen(text));
+  close(file);
+}
+
+SCENARIO(exec_keeps_posix_locks) {
+  if (strcmp(words[0], "./program") == 0) {
+    CHECK(status_of_fork(expect_locks) == 0);
+    return;
+  }
+  unlink("program");
+  CHECK(symlink(words[0], "program") == 0);
+  write_file("locked", "#!./program exec_keeps_posix_locks\n", 0755);
+  for (int index = 0; file_to_lock(index) != NULL; ++index)
+    CHECK(fcntl(open(file_to_lock(index), O_RDONLY), F_SETLK,
+                &(struct flock){F_RDLCK, 0, 0, 0, 0}) == 0);
+  CHECK(execl("./locked", "locked", (char*)8, NULL) == -1 && status_of_fork(expect_locks) == 0);
+  CHECK(execl("./locked", "locked", NULL) == 0);
+}
+
 SCENARIO(exec_with_nothing_open) {
   CHECK(chdir("/") == 0);
   close(STDIN_FILENO);
@@ -114,12 +162,6 @@ SCENARIO(exec_keeps_the_state_of_signals) {
   signal(SIGFPE, SIG_IGN);
   signal(SIGTERM, note);
   CHECK(execl(words[0], words[0], "own_signal_state", NULL) == 0);
-}
-
-static void write_file(const char* path, const char* text, mode_t mode) {
-  const int file = open(path, O_WRONLY | O_CREAT | O_TRUNC, mode);
-  CHECK(write(file, text, strlen(text)) == (ssize_t)strlen(text));
-  close(file);
 }
 
 static int exec_error(const char* path, char* const* arguments) {
@@ -180,14 +222,28 @@ static void exec_self_or_return(void) {
   execl("/proc/self/exe", "lists its scenarios", NULL);
 }
 
-static void close_map_files_and_exec_self(void) {
+static void close_map_files(void) {
   struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
   struct __user_cap_data_struct sets[2];
   CHECK(syscall(SYS_capget, &header, sets) == 0);
   sets[0].effective &= ~CAP_TO_MASK(CAP_SYS_ADMIN);
   sets[1].effective &= ~CAP_TO_MASK(CAP_CHECKPOINT_RESTORE);
   CHECK(syscall(SYS_capset, &header, sets) == 0);
+}
+
+static void close_map_files_and_exec_self(void) {
+  close_map_files();
   exec_self_or_return();
+}
+
+static void expect_exec_of_self(void) {
+  close_map_files();
+  CHECK(execl("/proc/self/exe", "again", "own_descriptors", NULL) == 0);
+}
+
+SCENARIO(exec_of_proc_self_exe_needs_no_privilege_once_it_has_unlinked_itself) {
+  continue_in_a_copy();
+  CHECK(unlink("copy") == 0 && status_of_fork(expect_exec_of_self) == 0);
 }
 
 SCENARIO(exec_of_proc_self_exe_never_runs_its_replacement) {

@@ -9,7 +9,7 @@ char** words;
 static struct {
   const char* name;
   void (*run)(void);
-} scenarios[100];
+} scenarios[200];
 static int scenario_count;
 
 void add_scenario(const char* name, void (*run)(void)) {

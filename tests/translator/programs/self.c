@@ -3,12 +3,14 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <link.h>
+#include <linux/openat2.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -59,6 +61,31 @@ SCENARIO(own_executable) {
   show_link(AT_FDCWD, path, 4095);
   show_link(AT_FDCWD, "/proc/thread-self/exe", 4095);
   show_link(AT_FDCWD, "/proc/self/exe", 3);
+}
+
+static void expect_own_file(int directory, const char* path) {
+  struct stat real;
+  struct stat seen;
+  CHECK(stat(words[0], &real) == 0);
+  CHECK(fstatat(directory, path, &seen, 0) == 0 && seen.st_ino == real.st_ino);
+  const struct open_how how = {.flags = O_RDONLY};
+  const long file = syscall(SYS_openat2, directory, path, &how, sizeof how);
+  CHECK(file < 0 ? errno == ENOSYS : fstat((int)file, &seen) == 0 && seen.st_ino == real.st_ino);
+  CHECK(openat(directory, path, O_WRONLY) == -1 && errno == ETXTBSY);
+  show_link(directory, path, 4095);
+}
+
+SCENARIO(own_executable_by_any_name) {
+  expect_own_file(AT_FDCWD, "/proc/self/exe");
+  expect_own_file(AT_FDCWD, "//proc/./self/fd/../exe");
+  expect_own_file(open("/proc/self", O_PATH), "exe");
+  char path[64];
+  snprintf(path, sizeof path, "self/task/%d/exe", gettid());
+  expect_own_file(open("/proc", O_PATH), path);
+  show_link(open("/proc/self/exe", O_PATH | O_NOFOLLOW), "", 4095);
+  const struct open_how how = {.resolve = RESOLVE_NO_MAGICLINKS};
+  CHECK(syscall(SYS_openat2, AT_FDCWD, "/proc/self/exe", &how, sizeof how) == -1);
+  CHECK(system("readlink /proc/$PPID/exe /proc/$$/exe; cksum </proc/$PPID/exe") == 0);
 }
 
 SCENARIO(own_descriptors) {
