@@ -6,6 +6,7 @@
 #include "cli/console.hpp"
 #include "cli/event_flags.hpp"
 #include "cli/progress.hpp"
+#include "cli/stale_files.hpp"
 #include "os/output_file.hpp"
 #include "render/compare/views.hpp"
 #include "run/compare/operands.hpp"
@@ -119,7 +120,7 @@ Result<void> write_comparison(const run::Comparison& comparison, const CompareOu
   return {};
 }
 
-Result<int> compare_sides(std::span<char*> arguments) {
+Result<int> compare_sides(std::span<char*> arguments, std::optional<StaleFiles>& stale) {
   EventFlags events;
   run::CompareOptions options;
   CompareOutput output;
@@ -129,11 +130,14 @@ Result<int> compare_sides(std::span<char*> arguments) {
                                     "side is a command in one quoted string, or a file that "
                                     "`stat --save` wrote. Commands run as under --repeatable.",
                          .flags = compare_flags(events, options, output),
-                         .most_operands = arguments.size()},
+                         .most_operands = arguments.size(),
+                         .operands_seen = &options.operands},
                         arguments);
+  if (operands && !*operands) return 0;
+  // In `--html base.json new.json`, the page's name was forgotten.
+  if (!output.html.ends_with(".json"))
+    stale.emplace(std::vector{output.html}, run::files_named(options));
   PERFTALLY_TRY(operands);
-  if (!*operands) return 0;
-  options.operands = std::move(**operands);
   options.events = events.events;
   options.event_dir = events.event_dir;
   PERFTALLY_TRY(check_output(output, options));
@@ -141,7 +145,7 @@ Result<int> compare_sides(std::span<char*> arguments) {
   // The native runs start a line of their own, so that its estimate is of their pace.
   std::optional<ProgressLine> progress;
   const auto comparison = run::compare(options, [&](std::size_t done, std::size_t planned) {
-    if (done == 0) progress.emplace(progress ? "Timing" : "Counting");
+    if (done == 0) progress.emplace(progress && options.time ? "Timing" : "Counting");
     if (!options.show_output) progress->update(done, planned);
   });
   progress.reset();
@@ -154,7 +158,8 @@ Result<int> compare_sides(std::span<char*> arguments) {
 }  // namespace
 
 int compare_command(std::span<char*> arguments) {
-  const Result<int> status = compare_sides(arguments);
+  std::optional<StaleFiles> stale;  // Its warning comes after the error.
+  const Result<int> status = compare_sides(arguments, stale);
   return status ? *status : fail(status.error());
 }
 

@@ -98,22 +98,26 @@ Result<std::optional<std::vector<std::string>>> parse(const Syntax& syntax,
   }
   const GetoptTables tables{syntax};
   std::vector<std::string> operands;
+  Result<void> applied;
   for (;;) {
     const auto word = static_cast<std::size_t>(optind);
     const int code = getopt_long(static_cast<int>(arguments.size()), arguments.data(),
                                  tables.letters.c_str(), tables.names.data(), nullptr);
     if (code == -1) break;
     if (code == 'h') {
+      if (!applied) continue;
       PERFTALLY_TRY(print(help_text(syntax)));
       return {std::nullopt};
     }
     if (code == 1) {
       operands.emplace_back(optarg);
-    } else {
-      PERFTALLY_TRY(apply(syntax, code, arguments[word]));
+    } else if (auto one = apply(syntax, code, arguments[word]); applied) {
+      applied = std::move(one);
     }
   }
   operands.insert(operands.end(), arguments.begin() + optind, arguments.end());
+  if (syntax.operands_seen != nullptr) *syntax.operands_seen = operands;
+  PERFTALLY_TRY(applied);
   if (!syntax.wraps_command && operands.size() > syntax.most_operands) {
     return Error{Errc::invalid_argument,
                  fmt::format("unexpected argument '{}'", operands[syntax.most_operands]),

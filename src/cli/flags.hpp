@@ -31,10 +31,13 @@ struct Syntax {
   /// The first operand starts a command, whose flags are its own.
   bool wraps_command = false;
   std::size_t most_operands = 0;
+  /// If not null, it gets the operands even when a flag is wrong.
+  std::vector<std::string>* operands_seen = nullptr;
 };
 
 /// The operands; or nothing, when help was asked for and has been printed. A first argument of
-/// --manual or --complete asks for it in the form of manual.hpp or completion.hpp.
+/// --manual or --complete asks for it in the form of manual.hpp or completion.hpp. The error is
+/// that of the first wrong flag; the others are still handled, so that the output files are known.
 Result<std::optional<std::vector<std::string>>> parse(const Syntax& syntax,
                                                       std::span<char*> arguments);
 

@@ -147,23 +147,24 @@ Syntax syntax_of(EventFlags& events, int& level, run::StatOptions& stat, OutputO
               {0, "callgrind", "FILE", "also save the counts by function, for KCachegrind",
                store(output.callgrind)},
           },
-      .wraps_command = true};
+      .wraps_command = true,
+      .operands_seen = &stat.command};
   const std::vector<Flag> targets = target_flags(stat);
   syntax.flags.insert(std::ranges::find(syntax.flags, 'I', &Flag::letter), targets.begin(),
                       targets.end());
   return syntax;
 }
 
-Result<int> count(std::span<char*> arguments) {
+Result<int> count(std::span<char*> arguments, std::optional<StaleFiles>& stale) {
   EventFlags events;
   int level = 0;
   run::StatOptions options;
   OutputOptions output_options;
   auto command = parse(syntax_of(events, level, options, output_options), arguments);
+  if (command && !*command) return 0;
+  withdraw_earlier_output(output_options, options, stale);
   PERFTALLY_TRY(command);
-  if (!*command) return 0;
   if (level > 0) PERFTALLY_TRY(append_list(events.metrics)(fmt::format("TopdownL{}", level)));
-  options.command = std::move(**command);
   options.events = events.asked_or_default(options.system_wide() ? "cpu-clock" : "task-clock");
   options.default_events = events.events.empty() && events.metrics.empty();
   if (options.default_events && !options.only_in.empty())
@@ -191,7 +192,8 @@ Result<int> count(std::span<char*> arguments) {
 }  // namespace
 
 int stat_command(std::span<char*> arguments) {
-  const Result<int> status = count(arguments);
+  std::optional<StaleFiles> stale;  // Its warning comes after the error.
+  const Result<int> status = count(arguments, stale);
   return status ? *status : fail(status.error(), run::exit_own_failure);
 }
 

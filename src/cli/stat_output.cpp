@@ -1,6 +1,7 @@
 #include "cli/stat_output.hpp"
 
 #include <cerrno>
+#include <filesystem>
 
 #include "cli/console.hpp"
 #include "cli/file_names.hpp"
@@ -65,6 +66,23 @@ void warn_of_shared_files(const OutputOptions& typed) {
 
 }  // namespace
 
+void withdraw_earlier_output(const OutputOptions& typed, const run::StatOptions& stat,
+                             std::optional<StaleFiles>& stale) {
+  const auto expanded = [](const std::string& name) {
+    const auto path = expand_name("", name);
+    return path ? *path : "";
+  };
+  std::vector<std::string> inputs = stat.command;
+  inputs.insert(inputs.end(), {stat.input, stat.prepare, stat.cleanup});
+  const std::string path = expanded(typed.path);
+  if (typed.append) inputs.push_back(path);
+  stale.emplace(std::vector{expanded(typed.callgrind)}, inputs, expanded(typed.save));
+  // StatOutput::open reports a file that cannot be written.
+  std::error_code ignored;
+  if (!os::is_stream(path) && !is_needed(path, inputs))
+    std::filesystem::resize_file(path, 0, ignored);
+}
+
 Result<StatOutput> StatOutput::open(const OutputOptions& typed, const run::StatOptions& stat) {
   auto expanded = with_expanded_names(typed);
   PERFTALLY_TRY(expanded);
@@ -82,7 +100,7 @@ Result<StatOutput> StatOutput::open(const OutputOptions& typed, const run::StatO
                     .grouping = stat.grouping,
                     .cgroup = !stat.cgroups.empty()};
   if (!options.path.empty()) {
-    // Emptied only when there is something to put in it: the command may not even start.
+    // If the command needs what it holds, it is emptied only at our first write.
     output.file_ = os::open_to_append(options.path);
     if (!output.file_) return os::cannot_write(errno, options.path);
     output.to_truncate_ = !options.append && !os::is_stream(options.path);

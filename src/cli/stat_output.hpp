@@ -1,6 +1,7 @@
 // Where and in which form `perftally stat` writes.
 #pragma once
 
+#include "cli/stale_files.hpp"
 #include "os/descriptor.hpp"
 #include "render/stat_csv.hpp"
 #include "run/launcher.hpp"
@@ -16,6 +17,10 @@ struct OutputOptions {
   std::string save;
   std::string callgrind;
 };
+
+/// Empties the file of -o, and withdraws those of --save and --callgrind.
+void withdraw_earlier_output(const OutputOptions& typed, const run::StatOptions& stat,
+                             std::optional<StaleFiles>& stale);
 
 class StatOutput {
  public:

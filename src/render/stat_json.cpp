@@ -90,16 +90,10 @@ Json metrics_json(std::span<const Section> sections) {
 }
 
 Json controls_json(const run::Controls& controls) {
-  Json json{{"aslr", controls.aslr ? "on" : "off"}};
+  Json json = Json::object();
+  for (const auto& [key, word] : controls.words()) json[key] = word;
   if (controls.pinned_cpu) json["pinned_cpu"] = *controls.pinned_cpu;
-  if (!controls.only_in.empty()) json["only_in"] = as_utf8(controls.only_in);
-  if (!controls.geometry.empty()) json["geometry"] = controls.geometry;
-  if (!controls.limited_by.empty()) json["limited_by"] = controls.limited_by;
-  if (controls.had_input) json["input"] = *controls.had_input ? "given" : "none";
   if (!controls.environment) return json;
-  json["environment"] = "fixed";
-  json["hash_seeds"] = controls.environment->fixes_hash_seeds ? "fixed" : "passed";
-  json["random"] = controls.random_bytes_fixed ? "fixed" : "on";
   json["failed"] = Json::array();
   for (const auto& [control, reason] : controls.failures)
     json["failed"].push_back({{"control", control}, {"reason", reason}});

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
@@ -9,13 +10,15 @@
 
 #include <array>
 #include <cerrno>
+#include <thread>
 
 #include "engines/soft/escapes.hpp"
+#include "run/resource_usage.hpp"
 
 namespace perftally::run {
 namespace {
 
-[[noreturn]] void become(const Program& program, int input, int channel,
+[[noreturn]] void become(const Program& program, int input, int channel, rusage& launch,
                          const ProcessState& state) {
   prctl(PR_SET_PDEATHSIG, SIGTERM);  // For when the tool is killed, and can forward nothing.
   if (input >= 0) dup2(input, STDIN_FILENO);
@@ -23,10 +26,19 @@ namespace {
   char go = 0;
   if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) != 1) _exit(exit_own_failure);
 
+  getrusage(RUSAGE_SELF, &launch);
   const translator::Verdict verdict = program.exec();
   ::send(channel, &verdict, sizeof verdict, MSG_NOSIGNAL);
   if (verdict.kind != translator::Verdict::fails) _exit(exit_own_failure);
   _exit(verdict.error == ENOENT ? exit_not_found : exit_not_executable);
+}
+
+/// In memory that a forked child shares with us. Null on failure.
+std::shared_ptr<rusage> shared_usage() {
+  void* memory =
+      mmap(nullptr, sizeof(rusage), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) return nullptr;
+  return {static_cast<rusage*>(memory), [](rusage* usage) { munmap(usage, sizeof *usage); }};
 }
 
 /// What waitid has to say of the child at once. `si_pid` is 0 if nothing.
@@ -59,25 +71,33 @@ Result<Child> Child::fork(const Program& program, int input, const ProcessState&
     return system_error(errno, "cannot start the command", "raise `ulimit -n`");
   }
   os::Descriptor ours{ends[0]};
-  const os::Descriptor theirs{ends[1]};
+  os::Descriptor theirs{ends[1]};
+  auto launch = shared_usage();
+  if (!launch) return system_error(errno, "cannot start the command", "raise `ulimit -v`");
   const pid_t id = ::fork();
   if (id < 0) return system_error(errno, "cannot start the command", "raise `ulimit -u`");
   if (id == 0) {
     ours.reset();
-    become(program, input, theirs.get(), state);
+    become(program, input, theirs.get(), *launch, state);
   }
-  return Child{id, std::move(ours), program};
+  theirs.reset();  // The witness must not inherit it.
+  return Child{id, std::move(ours), std::move(launch), program};
 }
 
-Child::Child(pid_t id, os::Descriptor channel, const Program& program)
+Child::Child(pid_t id, os::Descriptor channel, std::shared_ptr<rusage> launch,
+             const Program& program)
     : id_(id),
       channel_(std::move(channel)),
+      launch_(std::move(launch)),
+      witness_(std::make_unique<SignalWitness>()),
       program_(program.words.front()),
       under_run_(program.ledger != nullptr && program.ledger->emulates_pmu) {}
 
 Child::Child(Child&& other) noexcept
     : id_(std::exchange(other.id_, 0)),
       channel_(std::move(other.channel_)),
+      launch_(std::move(other.launch_)),
+      witness_(std::move(other.witness_)),
       program_(std::move(other.program_)),
       under_run_(other.under_run_),
       ending_(other.ending_),
@@ -139,10 +159,20 @@ void Child::send(int signal) const {
   kill(id_, SIGCONT);  // A stopped command would not act on it.
 }
 
+bool Child::has_had(const Interruption& interruption) const {
+  bool sent_to_group = witness_->saw(interruption.signal) || interruption.sent_to_all;
+  if (!sent_to_group) {
+    // `timeout` signals us and then the group, and systemd each process in turn.
+    std::this_thread::sleep_for(std::chrono::milliseconds{20});
+    sent_to_group = witness_->saw(interruption.signal);
+  }
+  if (sent_to_group) ProcessState::discard(interruption.signal);
+  return sent_to_group && getpgid(id_) == getpgrp();
+}
+
 void Child::forward_interruptions(ProcessState& state) const {
   while (const auto interruption = state.next_interruption()) {
-    const bool has_it = interruption->sent_to_all && getpgid(id_) == getpgrp();
-    if (!has_it) send(interruption->signal);
+    if (!has_had(*interruption)) send(interruption->signal);
   }
 }
 
@@ -156,7 +186,8 @@ const std::optional<Ending>& Child::poll() {
   int status = 0;
   rusage usage{};
   if (!ending_ && wait4(id_, &status, WNOHANG, &usage) == id_) {
-    ending_ = {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), usage};
+    ending_ = {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
+               combine_usage(usage, *launch_, -1)};
   }
   return ending_;
 }

@@ -5,12 +5,14 @@
 #include <sys/resource.h>
 #include <sys/types.h>
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "run/process_state.hpp"
 #include "run/program.hpp"
+#include "run/signal_witness.hpp"
 
 namespace perftally::run {
 
@@ -20,7 +22,7 @@ constexpr int exit_not_found = 127;
 
 struct Ending {
   int status = 0;  ///< As a shell gives it: 128+N for signal N.
-  rusage usage{};
+  rusage usage{};  ///< From just before its exec.
 };
 
 class Child {
@@ -45,8 +47,15 @@ class Child {
   /// Waits until exec has succeeded or failed, or a signal has come.
   void await_exec(const ProcessState& state) const;
   void send(int signal) const;
-  /// Passes on the requests to stop that the tool has received.
+  /// Whether a signal to the tool was sent to it as well. Ask once for each.
+  [[nodiscard]] bool has_had(const Interruption& interruption) const;
+  /// Passes on the requests to stop that the tool has received, unless it has had them too.
   void forward_interruptions(ProcessState& state) const;
+
+  /// Whether this child of ours is the command, or was started for its sake.
+  [[nodiscard]] bool owns(pid_t process) const {
+    return process == id_ || process == witness_->id();
+  }
 
   /// Does not reap it.
   [[nodiscard]] bool has_ended() const;
@@ -57,10 +66,12 @@ class Child {
   [[nodiscard]] std::optional<Error> launch_failure() const;
 
  private:
-  Child(pid_t id, os::Descriptor channel, const Program& program);
+  Child(pid_t id, os::Descriptor channel, std::shared_ptr<rusage> launch, const Program& program);
 
   pid_t id_;
-  os::Descriptor channel_;  ///< Carries the release one way, and why exec failed the other.
+  os::Descriptor channel_;          ///< Carries the release one way, and why exec failed the other.
+  std::shared_ptr<rusage> launch_;  ///< What our code used in the child, which writes it here.
+  std::unique_ptr<SignalWitness> witness_;
   std::string program_;
   bool under_run_;
   std::optional<Ending> ending_;

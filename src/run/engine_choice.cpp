@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "base/text.hpp"
+#include "counting/prepare.hpp"
 #include "engines/soft/escapes.hpp"
 #include "engines/soft/events.hpp"
 #include "engines/soft/image.hpp"
@@ -65,8 +66,7 @@ Result<EngineChoice> choose_without_hardware(const StatOptions& options, const e
   if (!ledger) return EngineChoice{.note = ledger.error().message()};
   return EngineChoice{std::move(*ledger),
                       fmt::format("the soft engine counted user mode, since {}",
-                                  machine.core_pmus.empty() ? machine.no_pmu_reason()
-                                                            : "no hardware event opens here")};
+                                  counting::why_no_usable_pmu(machine, os::Kernel::host()))};
 }
 
 }  // namespace

@@ -52,6 +52,9 @@ Run count(const RunContext& context, const perf::Target& target, const Watched& 
                      [&](const auto& begin, const auto& end, std::uint64_t end_ns) {
                        return hand_on(sectioner.interval(begin, end, end_ns), context, report);
                      }};
+  const bool translated = counters.second != nullptr && counters.second->slows_command();
+  if (context.coverage != nullptr && !translated && !layout.counters.empty())
+    context.coverage->watch_execs(*watched.child, os::online_cpus(context.machine.files));
   const WatchResult result = watch(watched, gauge);
   if (!record_ending(run, result, watched)) return run;
 
@@ -113,7 +116,7 @@ Result<Run> launch_and_count(const RunContext& context, const Program& program,
 Result<Run> run_beside(SecondEngine& second, const RunContext& context, const Program& program) {
   const events::Plan for_kernel = second.plan_for_kernel(context.machine);
   auto run = launch_and_count({context.options, context.machine, for_kernel, context.state,
-                               context.control, context.on_interval},
+                               context.control, context.on_interval, context.coverage},
                               program, &second, "");
   PERFTALLY_TRY(run);
   PERFTALLY_TRY(second.check());
@@ -160,6 +163,7 @@ Result<Run> run_once(const RunContext& context) {
       .fixed_addresses = options.repeatable};
   auto run = run_on(*choice, context, program);
   PERFTALLY_TRY(run);
+  controls.cut_short = std::move(run->report.controls.cut_short);
   run->report.controls = controls;
   if (!choice->note.empty()) run->report.notes.insert(run->report.notes.begin(), choice->note);
   return run;

@@ -6,6 +6,7 @@
 #include "events/plan.hpp"
 #include "run/child.hpp"
 #include "run/control.hpp"
+#include "run/coverage.hpp"
 #include "run/report.hpp"
 #include "run/stat_options.hpp"
 
@@ -21,6 +22,7 @@ struct RunContext {
   ProcessState& state;
   Control* control = nullptr;
   const IntervalSink& on_interval;
+  Coverage* coverage = nullptr;  ///< Null unless a command is counted by `stat`.
 };
 
 struct Run {

@@ -69,6 +69,14 @@ void ProcessState::die_of_interrupt() {
   raise(SIGINT);
 }
 
+void ProcessState::discard(int signal) {
+  sigset_t one;
+  sigemptyset(&one);
+  sigaddset(&one, signal);
+  const timespec at_once{};
+  sigtimedwait(&one, nullptr, &at_once);
+}
+
 std::optional<Interruption> ProcessState::next_interruption() {
   signalfd_siginfo info{};
   while (read(signals_.get(), &info, sizeof info) == sizeof info) {

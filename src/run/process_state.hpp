@@ -35,6 +35,8 @@ class ProcessState {
   [[nodiscard]] int signals() const { return signals_.get(); }
   /// The next request to stop that has come, if any.
   std::optional<Interruption> next_interruption();
+  /// Forgets a second copy of a signal that next_interruption() has just given.
+  static void discard(int signal);
   /// The last signal that next_interruption() gave, or 0.
   [[nodiscard]] int interrupted_by() const { return interrupted_by_; }
 

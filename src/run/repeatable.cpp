@@ -55,6 +55,7 @@ Controls controls_for(const StatOptions& options, Engine engine, const events::M
   Controls controls{.aslr = addresses_are_randomised(machine),
                     .limited_by = limiting_flags(options)};
   if (!options.input.empty()) controls.had_input = options.input != "/dev/null";
+  if (options.counts_command()) controls.output = OutputStreams::of_this_process();
   if (!options.repeatable) return controls;
 
   controls.environment = fix_environment(options.command.front(), options.variables);

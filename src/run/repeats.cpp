@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "counting/region_metrics.hpp"
 #include "metrics/statistics.hpp"
 #include "run/function_sums.hpp"
 
@@ -19,7 +20,7 @@ std::uint64_t mean_of(const Runs& runs, const Number& number_of) {
   return metrics::rounded_mean(numbers);
 }
 
-/// The same section of each run. Null for a run that lacked its cgroup or its CPU.
+/// The same section of each run. Null for a run that lacked its cgroup, its CPU or its region.
 using OverRuns = std::vector<const Section*>;
 
 Count average_count(const OverRuns& present, std::size_t event, Flags flags) {
@@ -37,18 +38,29 @@ Count average_count(const OverRuns& present, std::size_t event, Flags flags) {
   return {present.front()->counts[event].label(), mean};
 }
 
+/// A region has no elapsed time.
 Section average_section(const OverRuns& series, const metrics::MetricSet& metrics,
-                        std::uint64_t elapsed_ns) {
+                        std::optional<std::uint64_t> elapsed_ns) {
   OverRuns present = series;
   const Flags flags = std::erase(present, nullptr) > 0 ? Flags{Flag::partial} : Flags{};
   Section mean = *present.front();
+  // A program may add events of its own to a region's, and not the same in each run.
+  for (const Section* run : present) {
+    mean.counts.erase(
+        std::ranges::mismatch(mean.counts, run->counts, {}, &Count::event, &Count::event).in1,
+        mean.counts.end());
+  }
   for (std::size_t event = 0; event < mean.counts.size(); ++event) {
     mean.counts[event] = average_count(present, event, flags);
     auto& values = mean.runs.emplace_back();
     for (const Section* run : series)
       values.push_back(run != nullptr ? run->counts[event].value() : std::nullopt);
   }
-  mean.derive_metrics(metrics, elapsed_ns);
+  if (elapsed_ns) {
+    mean.derive_metrics(metrics, elapsed_ns);
+  } else {
+    mean.metrics = counting::evaluate(metrics, mean.counts);
+  }
   return mean;
 }
 
@@ -66,6 +78,36 @@ std::vector<OverRuns> series_by_place(std::span<const Report> runs) {
   return all;
 }
 
+/// In the order in which the regions first appear.
+void average_regions(Report& mean, std::span<const Report> runs,
+                     const metrics::MetricSet& metrics) {
+  struct Series {
+    std::string name;
+    std::vector<std::uint64_t> calls;
+    OverRuns inclusive;
+    OverRuns exclusive;
+  };
+  std::vector<Series> all;
+  std::map<std::string_view, std::size_t> index;
+  for (std::size_t run = 0; run < runs.size(); ++run) {
+    for (const RegionReport& region : runs[run].regions) {
+      const auto [entry, is_new] = index.try_emplace(region.name, all.size());
+      if (is_new) all.push_back({region.name, {}, OverRuns(runs.size()), OverRuns(runs.size())});
+      Series& series = all[entry->second];
+      series.calls.push_back(region.calls);
+      series.inclusive[run] = &region.inclusive;
+      series.exclusive[run] = &region.exclusive;
+    }
+  }
+  for (const Series& series : all) {
+    mean.regions.push_back({series.name, metrics::rounded_mean(series.calls),
+                            average_section(series.inclusive, metrics, std::nullopt),
+                            average_section(series.exclusive, metrics, std::nullopt)});
+    if (series.calls.size() < runs.size())
+      mean.note("a region that only some runs entered has the mean of those, and is partial");
+  }
+}
+
 }  // namespace
 
 Report average(std::span<const Report> runs, const metrics::MetricSet& metrics) {
@@ -80,10 +122,12 @@ Report average(std::span<const Report> runs, const metrics::MetricSet& metrics) 
   report.total = average_section(totals, metrics, report.elapsed_ns);
   for (const OverRuns& series : series_by_place(runs))
     report.places.push_back(average_section(series, metrics, report.elapsed_ns));
+  average_regions(report, runs, metrics);
   average_functions(report, runs);
 
   for (const Report& run : runs) {
     for (const std::string& note : run.notes) report.note(note);
+    if (!run.controls.cut_short.empty()) report.controls.cut_short = run.controls.cut_short;
   }
   const auto failed = [](const Report& run) { return run.exit_status != 0; };
   if (const auto first = std::ranges::find_if(runs, failed); first != runs.end()) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "events/cpu_ids.hpp"
 #include "metrics/statistics.hpp"
 
@@ -19,6 +20,20 @@ void Section::derive_metrics(const metrics::MetricSet& set,
     auto busy_or_idle = std::make_shared<metrics::Definition>(*metric.definition);
     busy_or_idle->caption = "CPUs, busy or idle";
     metric.definition = std::move(busy_or_idle);
+  }
+}
+
+void Section::add_flag(Flag flag, std::optional<Engine> engine) {
+  bool any = false;
+  for (Count& count : counts) {
+    if (!count.value() || (engine && count.engine() != engine)) continue;
+    Measurement measurement = count.measurement();
+    measurement.flags |= flag;
+    count = {count.label(), std::move(measurement)};
+    any = true;
+  }
+  for (metrics::Metric& metric : metrics) {
+    if (any && metric.value) metric.flags |= flag;
   }
 }
 
@@ -43,6 +58,30 @@ MachineReport MachineReport::of_host(const events::Machine& machine) {
           .cpu = machine.cpu,
           .kernel = system.release,
           .id = events::id_of(machine)};
+}
+
+std::vector<std::pair<std::string, std::string>> Controls::words() const {
+  std::vector<std::pair<std::string, std::string>> all;
+  const auto add = [&](const char* key, std::string_view word) {
+    if (!word.empty()) all.emplace_back(key, word);
+  };
+  add("aslr", aslr ? "on" : "off");
+  add("only_in", as_utf8(only_in));
+  add("geometry", geometry);
+  add("limited_by", limited_by);
+  add("cut_short", cut_short);
+  if (had_input) add("input", *had_input ? "given" : "none");
+  if (output) {
+    add("output", name_of(output->output));
+    add("errors", name_of(output->errors));
+    add("terminal_size", output->terminal_size);
+  }
+  if (environment) {
+    add("environment", "fixed");
+    add("hash_seeds", environment->fixes_hash_seeds ? "fixed" : "passed");
+    add("random", random_bytes_fixed ? "fixed" : "on");
+  }
+  return all;
 }
 
 void Report::note(std::string text) {

@@ -11,8 +11,14 @@
 #include "run/fixed_environment.hpp"
 #include "run/function_counts.hpp"
 #include "run/places.hpp"
+#include "run/streams.hpp"
 
 namespace perftally::run {
+
+/// What follows a process's name in the note about it.
+constexpr std::string_view left_running_note =
+    "still ran when the command ended, and the rest of its work is not counted";
+constexpr const char* timeout_note = "--timeout ended the command";
 
 struct ThreadName {
   pid_t id = 0;
@@ -35,6 +41,8 @@ struct Section {
   bool includes_idle_time = false;  ///< Its clocks run whether or not the CPUs have work.
 
   void derive_metrics(const metrics::MetricSet& set, std::optional<std::uint64_t> elapsed_ns);
+  /// To the counts that have a value, or to those of one engine; and then to the metrics.
+  void add_flag(Flag flag, std::optional<Engine> engine = {});
   /// False for a count that belongs to other CPUs, as an uncore PMU's does. It is not shown.
   [[nodiscard]] bool has(std::size_t count) const {
     return cpu_counts.empty() || cpu_counts[count] > 0;
@@ -75,10 +83,15 @@ struct Controls {
   std::string geometry;    ///< Of the miss models that were on.
   std::string limited_by;  ///< The flags that left a part of the run out.
   std::optional<bool> had_input;
+  std::optional<OutputStreams> output;  ///< Only if a command was counted.
+  std::string cut_short;                ///< What told the command to end early, if anything did.
   // The rest is for --repeatable.
   std::optional<FixedEnvironment> environment;
   bool random_bytes_fixed = false;
   std::vector<Failure> failures;
+
+  /// Those that are words, by their keys in a saved result and in its order.
+  [[nodiscard]] std::vector<std::pair<std::string, std::string>> words() const;
 };
 
 struct Report {

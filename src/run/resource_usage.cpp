@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "run/exec_watch.hpp"
 #include "run/path_search.hpp"
 
 namespace perftally::run {
@@ -54,9 +55,7 @@ std::string check_for_lost_work(Report& report, const std::string& program, cons
   const bool some_lost = to_ns(usage.ru_utime) > enabled_ns + enabled_ns / 2 + 10'000'000;
   if (!command_lost && !some_lost) return {};
 
-  const std::string reason =
-      "the kernel stops counting at the exec of a setuid, setgid or unreadable "
-      "program; fix: run perftally as the user that it becomes";
+  const std::string reason = privileged_exec_reason;
   for (Count& count : report.total.counts) {
     if (!count.value()) continue;
     Measurement measurement = count.measurement();
@@ -68,6 +67,20 @@ std::string check_for_lost_work(Report& report, const std::string& program, cons
 }
 
 }  // namespace
+
+rusage combine_usage(rusage one, const rusage& other, int sign) {
+  for (const auto time : {&rusage::ru_utime, &rusage::ru_stime}) {
+    const std::int64_t ns = static_cast<std::int64_t>(to_ns(one.*time)) +
+                            sign * static_cast<std::int64_t>(to_ns(other.*time));
+    const std::int64_t us = std::max<std::int64_t>(ns / 1000, 0);
+    one.*time = {.tv_sec = us / 1'000'000, .tv_usec = us % 1'000'000};
+  }
+  one.ru_minflt += sign * other.ru_minflt;
+  one.ru_majflt += sign * other.ru_majflt;
+  one.ru_nvcsw += sign * other.ru_nvcsw;
+  one.ru_nivcsw += sign * other.ru_nivcsw;
+  return one;
+}
 
 void apply_resource_usage(Report& report, const perf::Layout& layout, const std::string& program,
                           const rusage& usage) {

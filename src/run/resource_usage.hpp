@@ -8,10 +8,13 @@
 
 namespace perftally::run {
 
+/// `one` plus `sign` times `other`, in the fields that stand in for counts.
+rusage combine_usage(rusage one, const rusage& other, int sign);
+
 /// For a command that was counted whole, with its children. Amends `report.total.counts`:
 /// - counts that the kernel cut off at a privileged exec become unavailable, or partial;
-/// - denied counts that `usage` has are taken from there. Those start at the fork and not at the
-///   exec, so they are flagged `perturbed`;
+/// - denied counts that `usage` has are taken from there. Those include the exec itself and the
+///   exit, so they are flagged `perturbed`;
 /// - user_time and system_time get their values.
 void apply_resource_usage(Report& report, const perf::Layout& layout, const std::string& program,
                           const rusage& usage);

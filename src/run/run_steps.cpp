@@ -50,7 +50,8 @@ Watched what_to_watch(const RunContext& context, std::optional<Child>& child) {
           .child = child ? &*child : nullptr,
           .control = context.control,
           .counts_from_start = ordered.value_or(context.options.delay.count() == 0),
-          .delay_applies = !ordered};
+          .delay_applies = !ordered,
+          .coverage = context.coverage};
 }
 
 Error nothing_to_count(const std::string& reason, const std::string& advice) {
@@ -61,9 +62,13 @@ Error nothing_to_count(const std::string& reason, const std::string& advice) {
 }
 
 bool hand_on(std::span<const Section> interval, const RunContext& context, Report& report) {
+  std::vector<Section> sections{interval.begin(), interval.end()};
+  if (context.coverage != nullptr) {
+    for (Section& section : sections) context.coverage->qualify(section);
+  }
   const bool kept = context.options.saves;
-  if (kept) std::ranges::copy(interval, std::back_inserter(report.intervals));
-  return context.on_interval(interval) || kept;
+  if (kept) std::ranges::copy(sections, std::back_inserter(report.intervals));
+  return context.on_interval(sections) || kept;
 }
 
 bool record_ending(Run& run, const WatchResult& result, const Watched& watched) {
@@ -73,7 +78,12 @@ bool record_ending(Run& run, const WatchResult& result, const Watched& watched) 
     run.report.exit_status = result.ending->status;
   if (watched.child != nullptr) run.launch_failure = watched.child->launch_failure();
   if (run.launch_failure) return false;
-  if (result.timed_out && counted) run.report.note("--timeout ended the command");
+  if (result.timed_out && counted) {
+    run.report.note(timeout_note);
+    run.report.controls.cut_short = "--timeout";
+  } else if (watched.state.interrupted_by() != 0 && counted) {
+    run.report.controls.cut_short = fmt::format("signal {}", watched.state.interrupted_by());
+  }
   return true;
 }
 

@@ -189,6 +189,7 @@ SavedResult read_result(const JsonNode& root, const std::string& path) {
   SavedResult result{
       .source = read_source(root, {.file = path}),
       .translated = std::ranges::count(texts(root["elapsed_flags"]), "perturbed") > 0,
+      .attached = root["pids"] || root["tids"],
       .notes = texts(root["notes"])};
   root["controls"].each_member([&](std::string_view key, const JsonNode& value) {
     if (value.is(JsonKind::string)) result.controls[std::string{key}] = value.text();

@@ -78,6 +78,7 @@ inline std::string control_of(const SavedControls& controls, const std::string& 
 struct SavedResult {
   Source source;
   bool translated = false;
+  bool attached = false;  ///< It is of -p or -t.
   SavedControls controls;
   std::optional<std::vector<std::string>> passed_variables;  ///< Under --repeatable.
   std::vector<SavedRow> total;                               ///< The whole run.

@@ -1,10 +1,10 @@
 #include "run/stat.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <filesystem>
 
+#include "counting/count_source.hpp"
 #include "counting/prepare.hpp"
 #include "counting/region_metrics.hpp"
 #include "engines/soft/events.hpp"
@@ -47,29 +47,25 @@ Section region_section(const Counts& counts, const Section& total,
   return section;
 }
 
-void add_regions(Report& report, const counting::RegionTable& table, std::uint64_t last_owner,
+Counts all_unavailable(const Section& total, const char* reason) {
+  std::vector<Count> counts;
+  counts.reserve(total.counts.size());
+  for (const Count& count : total.counts) counts.emplace_back(count.label(), unavailable(reason));
+  return counting::to_counts(std::move(counts));
+}
+
+void add_regions(Report& report, const counting::RegionTable& table,
                  const metrics::MetricSet& metrics) {
-  for (const RegionCounts& region : table.read(0, last_owner, report.runs)) {
+  for (RegionCounts& region : table.read(0, std::numeric_limits<std::uint64_t>::max())) {
+    if (region.inclusive.size() == 0)
+      region.inclusive = region.exclusive =
+          all_unavailable(report.total, counting::RegionTable::lost_reason);
     report.regions.push_back(
         {.name = region.name,
          .calls = region.calls,
          .inclusive = region_section(region.inclusive, report.total, metrics),
          .exclusive = region_section(region.exclusive, report.total, metrics)});
   }
-  if (table.overflowed()) report.note("some named regions are missing: there were too many names");
-}
-
-Result<void> run_hook(std::string_view flag, const std::string& script, ProcessState& state) {
-  if (script.empty()) return {};
-  const os::Descriptor no_input{open("/dev/null", O_RDONLY | O_CLOEXEC)};
-  const counting::HiddenOffer hidden;  // Its regions are no part of the report.
-  auto child = Child::fork({.words = {"/bin/sh", "-c", script}}, no_input.get(), state);
-  PERFTALLY_TRY(child);
-  child->release();
-  const int status = child->wait(state).status;
-  if (status == 0 || state.interrupted_by() != 0) return {};
-  return Error{Errc::io, fmt::format("{} '{}' exited with {}", flag, script, status),
-               "mend it, or end it with `|| true` if it may fail"};
 }
 
 Error drained_input() {
@@ -118,6 +114,19 @@ Stat::Stat(StatOptions options, events::Machine machine, events::Plan plan,
       plan_(std::move(plan)),
       control_(std::move(control)) {}
 
+Result<Run> Stat::count_once(RunContext context) {
+  if (!options_.counts_command()) return run_once(context);
+  // A new table keeps the runs apart, and the hooks out. Without one, the rest is still counted.
+  auto regions = counting::offer_region_table(region_request(options_, plan_));
+  Coverage coverage{options_, regions ? &*regions : nullptr};
+  context.coverage = &coverage;
+  auto run = run_once(context);
+  if (!run || run->launch_failure) return run;
+  if (regions) add_regions(run->report, regions->table, run->metrics);
+  coverage.qualify(run->report);
+  return run;
+}
+
 Result<void> Stat::run_all(const RunContext& context, StatOutcome& outcome) {
   std::optional<StdinWatch> input;
   const bool repeats = options_.runs != 1;
@@ -130,10 +139,10 @@ Result<void> Stat::run_all(const RunContext& context, StatOutcome& outcome) {
   };
 
   while (options_.runs == 0 || runs_.size() < options_.runs) {
-    if (!interrupted()) PERFTALLY_TRY(run_hook("--prepare", options_.prepare, context.state));
+    if (!interrupted()) PERFTALLY_TRY(hooks_.run("--prepare", options_.prepare, context.state));
     if (interrupted()) break;
-    auto run = run_once(context);
-    const auto cleaned = run_hook("--cleanup", options_.cleanup, context.state);
+    auto run = count_once(context);
+    const auto cleaned = hooks_.run("--cleanup", options_.cleanup, context.state);
     PERFTALLY_TRY(run);
     if (run->launch_failure) {
       outcome.exit_status = run->report.exit_status;
@@ -149,7 +158,6 @@ Result<void> Stat::run_all(const RunContext& context, StatOutcome& outcome) {
 
     runs_.push_back(std::move(run->report));
     metrics_ = std::move(run->metrics);
-    if (regions_) last_region_owner_ = regions_->table.new_owner();
     PERFTALLY_TRY(cleaned);
   }
   return {};
@@ -169,7 +177,6 @@ Report Stat::summarise() {
   for (std::string& note : notes_on(report.controls)) report.note(std::move(note));
   if (!report.controls.geometry.empty())
     report.note("misses are modelled, with " + report.controls.geometry);
-  if (regions_) add_regions(report, regions_->table, last_region_owner_, metrics_);
   if (report.runs < options_.runs) {
     report.note(fmt::format("only {} of {} runs were made", report.runs, options_.runs));
   }
@@ -180,14 +187,10 @@ StatOutcome Stat::run(const IntervalSink& on_interval) {
   StatOutcome outcome;
   auto state = ProcessState::take_over();
   if (!state) return {.error = state.error(), .exit_status = exit_own_failure};
-  if (options_.counts_command()) {
-    // Where this fails, the command is still worth counting.
-    if (auto offered = counting::offer_region_table(region_request(options_, plan_)))
-      regions_ = std::move(*offered);
-  }
-
   const auto ran = run_all(
       {options_, machine_, plan_, *state, control_ ? &*control_ : nullptr, on_interval}, outcome);
+  if (state->interrupted_by() != 0 && !(options_.prepare.empty() && options_.cleanup.empty()))
+    hooks_.end_children();
   const bool cut_short = runs_.empty() || runs_.size() < options_.runs;
   if (!runs_.empty()) outcome.report = summarise();
 

@@ -1,7 +1,7 @@
 // `perftally stat`, less its flags and its output.
 #pragma once
 
-#include "counting/region_channel.hpp"
+#include "run/hooks.hpp"
 #include "run/one_run.hpp"
 
 namespace perftally::run {
@@ -26,6 +26,7 @@ class Stat {
   Stat(StatOptions options, events::Machine machine, events::Plan plan,
        std::optional<Control> control);
   Result<void> run_all(const RunContext& context, StatOutcome& outcome);
+  Result<Run> count_once(RunContext context);
   Report summarise();
 
   StatOptions options_;
@@ -34,8 +35,7 @@ class Stat {
   std::optional<Control> control_;
   std::vector<Report> runs_;
   metrics::MetricSet metrics_;
-  std::optional<counting::OfferedTable> regions_;
-  std::uint64_t last_region_owner_ = 0;  ///< Later ones are of a run that was not kept.
+  Hooks hooks_;
 };
 
 }  // namespace perftally::run

@@ -122,14 +122,6 @@ Result<void> Translation::finish(Report& report) {
     PERFTALLY_TRY(finder_->check(report.exit_status));
     if (std::string note = finder_->note(); !note.empty()) report.note(std::move(note));
   }
-  // A command that was killed had no chance to wait.
-  const bool could_wait = report.exit_status < 128 && !ledger().first_thread_only;
-  if (const auto name = could_wait ? reader_.running_thread_name() : std::nullopt) {
-    report.note(
-        fmt::format("{} still ran when the command ended, and the rest of its work is not "
-                    "counted; fix: have the command wait for it",
-                    *name));
-  }
   if (by_function_) add_functions(report);
   return {};
 }

@@ -39,8 +39,7 @@ class Translation final : public SecondEngine {
   [[nodiscard]] std::vector<std::string> notes() const override;
   [[nodiscard]] Result<void> check() const override;
 
-  /// Once the command has ended. Adds what --by function and --only-in have to say, and names a
-  /// process that was left running.
+  /// Once the command has ended. Adds what --by function and --only-in have to say.
   Result<void> finish(Report& report);
 
  private:

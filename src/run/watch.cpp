@@ -36,6 +36,10 @@ class Watch {
   Watch(const Watched& run, Gauge& gauge) : run_(run), gauge_(gauge), options_(run.options) {
     std::vector<int> descriptors = gauge.descriptors();
     descriptors.insert(descriptors.begin(), {run.state.signals(), -1});  // The second is --control.
+    if (run.coverage != nullptr) {
+      run.coverage->start(*run.child);
+      std::ranges::copy(run.coverage->descriptors(), std::back_inserter(descriptors));
+    }
     for (const int fd : descriptors) sources_.push_back({.fd = fd, .events = POLLIN});
   }
 
@@ -60,6 +64,7 @@ class Watch {
     if (options_.timeout) stop_at_ = zero_ + to_ns(*options_.timeout);
 
     result_.counted_throughout = run_.counts_from_start;
+    if (run_.coverage != nullptr) run_.coverage->set_counting(run_.counts_from_start);
     if (run_.counts_from_start) {
       gauge_.count_from_start();
       counting_since_ = now;
@@ -101,6 +106,8 @@ class Watch {
         source.fd = -1;  // Its events are gone, as after a setuid exec.
     }
     gauge_.keep_up();
+    // Once the command has ended, that can wait until the clock has stopped.
+    if (run_.coverage != nullptr && !run_.child->has_ended()) run_.coverage->keep_up();
     if (run_.control != nullptr && sources_[1].revents != 0) {
       run_.control->obey([&](bool on) { set_counting(on); });
     }
@@ -122,6 +129,7 @@ class Watch {
     enable_at_ = never;
     if (on == (counting_since_ != never)) return;
     gauge_.set_counting(on);
+    if (run_.coverage != nullptr) run_.coverage->set_counting(on);
     const std::uint64_t now = os::monotonic_ns();
     result_.counted_throughout = false;
     if (!on) result_.counting_ns += now - counting_since_;
@@ -132,7 +140,10 @@ class Watch {
     // What the command does once it is told to end is no part of the phase.
     if (result_.timed_out) set_counting(false);
     if (counting_since_ != never) result_.counting_ns += os::monotonic_ns() - counting_since_;
+    if (run_.coverage != nullptr) run_.coverage->end(counting_since_ != never);
     if (run_.child != nullptr) result_.ending = reap(*run_.child);
+    if (run_.coverage != nullptr && result_.ending)
+      result_.ending->usage = run_.coverage->with_orphans(result_.ending->usage);
     gauge_.read();
     const bool ran = run_.child == nullptr || !run_.child->launch_failure();
     if (options_.interval && ran) gauge_.end_interval(zero_);

@@ -3,6 +3,7 @@
 
 #include "run/child.hpp"
 #include "run/control.hpp"
+#include "run/coverage.hpp"
 #include "run/gauge.hpp"
 #include "run/stat_options.hpp"
 
@@ -16,6 +17,7 @@ struct Watched {
   Control* control = nullptr;
   bool counts_from_start = true;
   bool delay_applies = true;  ///< False when --control has already spoken.
+  Coverage* coverage = nullptr;
 };
 
 struct WatchResult {

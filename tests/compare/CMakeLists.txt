@@ -6,6 +6,13 @@ foreach(extra 0 1)
   target_link_libraries(compare_subject_${extra} PRIVATE perftally)
 endforeach()
 
-perftally_test(compare_test LABEL host SOURCES compare_test.cpp gate_test.cpp interval_test.cpp
+add_executable(compare_varied varied.c)
+target_compile_options(compare_varied PRIVATE -O1 -fno-sanitize=all)
+target_link_libraries(compare_varied PRIVATE perftally)
+
+perftally_test(compare_test LABEL host
+  SOURCES
+    compare_test.cpp gate_test.cpp interval_test.cpp output_test.cpp scale_test.cpp
+    verdict_test.cpp
   USES perftally_metrics nlohmann_json::nlohmann_json)
-add_dependencies(compare_test perftally_cli compare_subject_0 compare_subject_1)
+add_dependencies(compare_test perftally_cli compare_subject_0 compare_subject_1 compare_varied)

@@ -5,7 +5,8 @@ target_include_directories(subject PRIVATE ..)
 perftally_test(host_test LABEL host
   SOURCES
     commands_test.cpp hardware_test.cpp project_test.cpp soft_repeatable_test.cpp
-    stat_errors_test.cpp stat_modes_test.cpp stat_test.cpp
+    stat_coverage_test.cpp stat_errors_test.cpp stat_modes_test.cpp stat_signals_test.cpp
+    stat_test.cpp
   USES nlohmann_json::nlohmann_json)
 add_dependencies(host_test subject perftally_cli)
 

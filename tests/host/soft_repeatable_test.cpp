@@ -59,7 +59,8 @@ TEST_F(SoftRepeatable, FixesRandomBytesAndAddressesAndSaysSo) {
   EXPECT_EQ(ran.status, 0) << ran;
   EXPECT_EQ(sh(start + "--repeatable subject random").out, ran.out);
   EXPECT_EQ(load()["controls"], json::parse(R"({"aslr": "off", "environment": "fixed",
-      "hash_seeds": "fixed", "random": "fixed", "failed": [], "input": "none"})"));
+      "hash_seeds": "fixed", "random": "fixed", "failed": [], "input": "none",
+      "output": "file", "errors": "file"})"));
   EXPECT_THAT(ran.err, HasSubstr("fixed the environment, addresses, hash seeds, random bytes"));
 }
 

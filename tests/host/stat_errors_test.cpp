@@ -70,14 +70,39 @@ TEST_F(Tool, StatRefusesBadInputBeforeTheCommandStarts) {
   EXPECT_THAT(sh("perftally stat --save").err, HasSubstr("--save needs a value"));
 }
 
-TEST_F(Tool, ACommandThatCannotStartLeavesEarlierResultsAlone) {
+TEST_F(Tool, ACommandThatCannotStartLeavesTheBaselineAlone) {
   for (const char* name : {"saved", "out", "plain"}) directory.write(name, "old");
   for (const auto& [command, status] :
        {std::pair{"no-such-program", 127}, std::pair{"./plain", 126}, std::pair{"/", 126}}) {
     const Ran ran = sh(std::string{"perftally stat -I 1000 --save saved -o out "} + command);
     EXPECT_EQ(ran.status, status) << command;
     EXPECT_THAT(ran.err, AllOf(HasSubstr(command), HasSubstr("fix: ")));
-    EXPECT_EQ(directory.read("saved") + directory.read("out"), "oldold");
+    EXPECT_EQ(directory.read("saved"), "old");
+  }
+}
+
+TEST_F(Tool, NoEarlierReportPassesForThatOfAStatThatFailed) {
+  for (const std::string failing :
+       {"$files -e typo true", "--typo $files true", "-r x $files true", "$files ./missing",
+        "$files --prepare false true", "$files --prepare 'kill -KILL $PPID' true"}) {
+    for (const char* name : {"out", "graph"}) directory.write(name, "old");
+    EXPECT_GE(sh("files='-o out --callgrind graph'; perftally stat " + failing).status, 125);
+    EXPECT_EQ(directory.read("out"), "") << failing;
+    EXPECT_FALSE(exists("graph")) << failing;
+    EXPECT_EQ(directory.read("graph.stale"), "old") << failing;
+  }
+}
+
+TEST_F(Tool, AnOutputThatIsAlsoNeededIsKeptUntilItIsWritten) {
+  for (const std::string reader : {"cat data", "sh -c 'cat <./data'", "cat <data"}) {
+    directory.write("data", "old");
+    EXPECT_EQ(sh("perftally stat -o data " + reader).out, "old") << reader;
+    EXPECT_THAT(directory.read("data"), HasSubstr("exit 0"));
+  }
+  for (const std::string slip :
+       {"-o app", "-o data --append ./missing", "--typo -odata --input data true"}) {
+    sh("cp /bin/true app; echo old >data; perftally stat " + slip);
+    EXPECT_EQ(sh("./app && cat data").out, "old\n") << slip;
   }
 }
 

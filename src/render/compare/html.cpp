@@ -38,7 +38,7 @@ std::string changes_html(const run::Contrast& contrast) {
     rows += plotted_row("td", name, figures_of(change), interval_plot(change), verdict_of(change));
     if (change.gate == run::Gate::none) continue;
     gates += fmt::format("<p class=\"gate {0}\"><b>{0}</b> <code>{1}</code>: {2}</p>\n",
-                         word_for(change.gate), html_text(name), gate_reason(change));
+                         word_for(change.gate), html_text(name), html_text(gate_reason(change)));
   }
   return gates +
          plotted_table(

@@ -20,6 +20,9 @@ std::string finite_or_null(std::optional<double> number) {
 
 std::string side_json(const run::Side& side) {
   const run::MachineReport& machine = side.machine;
+  JsonList controls = JsonList::object();
+  for (const auto& [key, word] : side.controls)
+    controls.add(json_string(key) + ": " + json_string(word));
   return JsonList::object()
       .text("name", side.name())
       .text("file", side.saved ? side.operand : "")
@@ -27,6 +30,8 @@ std::string side_json(const run::Side& side) {
       .text("cwd", side.directory)
       .number("runs", side.runs)
       .number("timed_runs", side.timed_runs)
+      .number("native_runs", side.native_runs)
+      .raw("controls", controls.json())
       .raw("machine", JsonList::object()
                           .text("arch", machine.arch)
                           .text("cpu", machine.cpu)
@@ -67,6 +72,7 @@ std::string change_json(const run::Change& change) {
       .text("verdict", verdict_of(change))
       .raw("limit_percent", finite_or_null(change.limit))
       .text("gate", word_for(change.gate))
+      .text("doubt", change.doubt ? change.doubt->message() : "")
       .json();
 }
 

@@ -25,15 +25,31 @@ bool is_plain_word(std::string_view word) {
   return std::ranges::all_of(word, is_plain) && word.find("www.") == word.npos;
 }
 
+/// The length of the quoted command, such as `stat -r 10`, that starts `text`; or 0.
+std::size_t quoted_command_size(std::string_view text) {
+  const std::size_t close = text.starts_with('`') ? text.find('`', 1) : text.npos;
+  if (close == text.npos || close == 1) return 0;
+  const std::string_view after = text.substr(close + 1, 1);
+  return after.find_first_not_of(" ,:;.") == after.npos ? close + 1 : 0;
+}
+
 /// Our own sentences, which may quote a user's words.
 std::string prose(std::string_view bytes) {
-  std::vector<std::string> words;
-  for (const std::string_view piece : split(bytes, ' ')) {
+  std::string out;
+  while (!bytes.empty()) {
+    const std::size_t quoted = quoted_command_size(bytes);
+    const std::string_view piece = bytes.substr(0, bytes.find(' '));
     const std::string_view word = piece.substr(0, piece.find_last_not_of(",:;") + 1);
-    words.push_back(is_plain_word(word) ? std::string{word} : code_span(word));
-    words.back() += piece.substr(word.size());
+    if (quoted > 0) {
+      out += code_span(bytes.substr(1, quoted - 2));
+    } else if (word.empty()) {
+      out += bytes.front();
+    } else {
+      out += is_plain_word(word) ? std::string{word} : code_span(word);
+    }
+    bytes.remove_prefix(quoted > 0 ? quoted : std::max<std::size_t>(word.size(), 1));
   }
-  return join(words, " ");
+  return out;
 }
 
 /// A bar ends a cell even in a code span.
@@ -70,7 +86,8 @@ std::string changes_markdown(const run::Contrast& contrast) {
     const std::string name = code_span(change.quantity().name());
     out += markdown_row(name, figures_of(change), prose(verdict_of(change)));
     if (change.gate != run::Gate::none)
-      gates += fmt::format("- **{}**: {}: {}\n", word_for(change.gate), name, gate_reason(change));
+      gates += fmt::format("- **{}**: {}: {}\n", word_for(change.gate), name,
+                           prose(gate_reason(change)));
   }
   return gates.empty() ? out : gates + '\n' + out;
 }

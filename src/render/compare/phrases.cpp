@@ -127,6 +127,8 @@ std::vector<std::string> figures_of(const run::FunctionChange& change) {
 
 std::string gate_reason(const run::Change& change) {
   const std::string limit = fmt::format("the limit of {:+}%", change.limit.value_or(0));
+  if (change.doubt)
+    return fmt::format("{} cannot be judged, since {}", limit, change.doubt->message());
   if (change.gate != run::Gate::inconclusive) {
     return fmt::format("{} is {} {}",
                        std::isinf(change.percent) ? "a rise from 0" : change_text(change),
@@ -139,8 +141,10 @@ std::string gate_reason(const run::Change& change) {
 std::vector<std::string> headline_parts(const run::Comparison& comparison) {
   std::vector<std::string> parts{runs_text(comparison.sides)};
   const run::Side& baseline = comparison.sides.front();
-  if (baseline.timed_runs > 0)
-    parts.push_back(group_digits(baseline.timed_runs) + " timed natively");
+  if (baseline.native_runs > 0) {
+    parts.push_back(group_digits(baseline.native_runs) +
+                    (baseline.timed_runs > 0 ? " timed natively" : " native"));
+  }
   std::vector<std::string> engines;
   for (const run::RunSeries& series : baseline.series) {
     if (!series.values.empty() && series.quantity.event != run::wall_time &&

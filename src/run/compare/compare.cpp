@@ -2,9 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <unordered_set>
+
+#include "base/text.hpp"
 #include "os/output_file.hpp"
 #include "run/compare/judgement.hpp"
 #include "run/compare/operands.hpp"
+#include "run/compare/refusals.hpp"
 #include "run/compare/warnings.hpp"
 
 namespace perftally::run {
@@ -53,15 +57,46 @@ std::string note_on_gap(const Side& side, const RunSeries& gap) {
                      cause.reason);
 }
 
-std::vector<std::string> notes_of(const Comparison& comparison) {
+/// Empty if the side does not say.
+std::string what_was_fixed(const Side& side) {
+  if (!side.controls.contains("random")) return "";
+  std::vector<std::string> fixed{"the environment"};
+  if (control_of(side.controls, "aslr") == "off") fixed.emplace_back("addresses");
+  if (control_of(side.controls, "hash_seeds") == "fixed") fixed.emplace_back("hash seeds");
+  if (control_of(side.controls, "random") == "fixed") {
+    fixed.emplace_back("random bytes (getrandom, /dev/urandom)");
+    if (side.native_runs > 0) fixed.back() += " except in the native runs";
+  }
+  return join(fixed, ", ");
+}
+
+std::vector<std::string> notes_on_fixing(std::span<const Side> sides) {
+  const std::string first = what_was_fixed(sides.front());
+  const bool alike =
+      std::ranges::all_of(sides, [&](const Side& side) { return what_was_fixed(side) == first; });
   std::vector<std::string> notes;
+  for (const Side& side : alike ? sides.first(1) : sides) {
+    if (const std::string fixed = what_was_fixed(side); !fixed.empty())
+      notes.push_back(
+          fmt::format("fixed in every run{}: {}", alike ? "" : " of " + side.name(), fixed));
+  }
+  return notes;
+}
+
+std::vector<std::string> notes_of(const Comparison& comparison) {
+  std::vector<std::string> notes = notes_on_fixing(comparison.sides);
+  std::unordered_set<std::string> seen;
   const auto add = [&](const std::string& note) {
-    if (std::ranges::count(notes, note) == 0) notes.push_back(note);
+    if (seen.insert(note).second) notes.push_back(note);
   };
   const Side& baseline = comparison.sides.front();
   if (const std::string function = control_of(baseline.controls, "only_in"); !function.empty()) {
     add(fmt::format("only '{}' and what it calls were counted{}", function,
                     baseline.timed_runs > 0 ? ", but the whole program was timed" : ""));
+  }
+  if (const auto& events = baseline.native_events; !events.empty()) {
+    add(join(std::vector<std::string>{events.begin(), events.end()}, ", ") +
+        ": from native runs, without the translator");
   }
   for (const Contrast& contrast : comparison.contrasts) {
     for (const Change& change : contrast.changes) {
@@ -79,9 +114,11 @@ std::vector<std::string> notes_of(const Comparison& comparison) {
   }
   for (const Side& side : comparison.sides) {
     for (const std::string& note : side.notes) {
-      // What every comparison fixes or drops is no news.
-      if (!note.starts_with("--repeatable fixed") && !note.starts_with("--repeatable did not"))
-        add(note);
+      // The first note has said what was fixed, and what every comparison drops is no news.
+      const bool said = note.starts_with("--repeatable fixed") ||
+                        note.starts_with("--repeatable did not") ||
+                        (side.native_runs > 0 && note.starts_with("--repeatable: random"));
+      if (!said) add(note);
     }
   }
   return notes;

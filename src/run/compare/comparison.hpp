@@ -20,6 +20,7 @@ struct Change {
   Direction direction = Direction::unavailable;
   std::optional<double> limit;
   Gate gate = Gate::none;
+  std::optional<Error> doubt;  ///< Why the gate is inconclusive, whatever the interval says.
 
   [[nodiscard]] const Quantity& quantity() const { return baseline.quantity; }
   [[nodiscard]] bool has(Flag flag) const {

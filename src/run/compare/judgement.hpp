@@ -7,8 +7,9 @@ namespace perftally::run {
 
 metrics::Pairing pairing_of(const Side& baseline, const Side& candidate);
 
-/// Refuses counts that mean different things, and limits on what was not counted.
-Result<void> check_comparable(std::span<const Side> sides, const CompareOptions& options);
+/// `limit` is null if there is none.
+Change change_in(const Quantity& quantity, const Side& baseline, const Side& candidate,
+                 const Limit* limit);
 
 Contrast contrast_of(std::span<const Side> sides, std::size_t candidate,
                      const CompareOptions& options);

@@ -23,6 +23,13 @@ struct Quantity {
   friend bool operator==(const Quantity&, const Quantity&) = default;
 };
 
+struct QuantityHash {
+  std::size_t operator()(const Quantity& quantity) const {
+    return 31 * std::hash<std::optional<std::string>>{}(quantity.region) +
+           std::hash<std::string>{}(quantity.event);
+  }
+};
+
 struct Limit {
   Quantity quantity;
   double percent = 0;

@@ -2,10 +2,12 @@
 
 #include <cmath>
 #include <filesystem>
+#include <set>
 
 #include "engines/soft/geometry.hpp"
 #include "metrics/interval.hpp"
 #include "run/compare/judgement.hpp"
+#include "run/compare/refusals.hpp"
 #include "run/compare/runner.hpp"
 
 namespace perftally::run {
@@ -24,15 +26,20 @@ const Side* first_saved(std::span<const Side> sides) {
 
 std::string events_to_count(const CompareOptions& options, const Side* saved) {
   std::string list = options.events;
+  const auto asked = listed_events(list);
+  std::set<std::string> listed{asked.begin(), asked.end()};
   const auto add = [&](const std::string& event) {
-    if (event != wall_time && !lists_event(list, event)) list += (list.empty() ? "" : ",") + event;
+    if (event != wall_time && listed.insert(event).second)
+      list += (list.empty() ? "" : ",") + event;
   };
   if (list.empty() && saved != nullptr) {
     for (const RunSeries& series : saved->series) {
       if (!series.quantity.region && !series.values.empty()) add(series.quantity.event);
     }
   }
-  if (list.empty()) list = usual_events;
+  if (list.empty()) {
+    for (const std::string& event : listed_events(usual_events)) add(event);
+  }
   for (const Limit& limit : options.limits) add(limit.quantity.event);
   return list;
 }
@@ -42,6 +49,8 @@ Result<void> follow(const Side& saved, StatOptions& stat) {
   // Whether this runner has a PMU must not decide whether the result can be matched.
   if (stat.engine == Engine::automatic && stat.only_in.empty() && !stat.geometry)
     stat.engine = saved.translated ? Engine::soft : Engine::perf;
+  // The dynamic loader alone does more work for each variable.
+  stat.repeatable = saved.repeatable || !stat.variables.empty();
   // It shows in /proc/self/maps, which Rust's programs and many of GNU's read as they start.
   stat.by_function_if_soft = !saved.functions.empty();
   if (stat.only_in.empty()) stat.only_in = control_of(saved.controls, "only_in");
@@ -76,14 +85,14 @@ Result<StatOptions> counting_options(const CompareOptions& options, const Side* 
   return stat;
 }
 
-/// The counts, or the native timings.
+/// The counted runs; or the native ones, for the time and for the kernel's events.
 class Phase {
  public:
-  Phase(std::span<Side> sides, const CompareOptions& options, bool timing, StatOptions stat,
+  Phase(std::span<Side> sides, const CompareOptions& options, bool native, StatOptions stat,
         SideRunner& runner, const RunProgress& on_progress)
       : sides_(sides),
         options_(options),
-        timing_(timing),
+        native_(native),
         stat_(std::move(stat)),
         runner_(runner),
         on_progress_(on_progress) {
@@ -94,10 +103,11 @@ class Phase {
 
   Result<void> run() {
     if (options_.runs > 0) return run_until(options_.runs);
-    for (const std::size_t rounds : {rounds_if_exact, rounds_if_equal}) {
-      PERFTALLY_TRY(run_until(std::min(rounds, options_.most_runs)));
-      if (repeats_exactly(rounds == rounds_if_exact)) return {};
-    }
+    PERFTALLY_TRY(run_until(std::min(rounds_if_exact, options_.most_runs)));
+    if (repeats_exactly(true) && !has_limit()) return {};
+    // A program with two possible counts gives the same one twice, half of the time.
+    PERFTALLY_TRY(run_until(std::min(rounds_if_equal, options_.most_runs)));
+    if (repeats_exactly(false) && !would_not_pass()) return {};
     PERFTALLY_TRY(run_until(std::min(metrics::pilot_rounds, options_.most_runs)));
     return run_until(rounds_needed());
   }
@@ -105,8 +115,26 @@ class Phase {
  private:
   /// With limits, only they decide how long it takes.
   [[nodiscard]] bool matters(const RunSeries& series) const {
-    if (series.values.empty() || timing_ != (series.quantity.event == wall_time)) return false;
-    return timing_ || options_.limits.empty() || options_.limit_on(series.quantity) != nullptr;
+    if (series.values.empty() || series.native != native_) return false;
+    return series.quantity.event == wall_time || options_.limits.empty() ||
+           options_.limit_on(series.quantity) != nullptr;
+  }
+
+  [[nodiscard]] bool has_limit() const {
+    return std::ranges::any_of(options_.limits, [&](const Limit& limit) {
+      const RunSeries* series = commands_.front()->find(limit.quantity);
+      return series != nullptr && matters(*series);
+    });
+  }
+
+  /// Few changes are stopped, so it costs little to be surer of those.
+  [[nodiscard]] bool would_not_pass() const {
+    return std::ranges::any_of(sides_.subspan(1), [&](const Side& side) {
+      return std::ranges::any_of(options_.limits, [&](const Limit& limit) {
+        const Change change = change_in(limit.quantity, sides_.front(), side, &limit);
+        return change.candidate.native == native_ && change.gate > Gate::passed;
+      });
+    });
   }
 
   [[nodiscard]] bool repeats_exactly(bool only_deterministic) const {
@@ -145,7 +173,7 @@ class Phase {
         PERFTALLY_TRY(run_side(*commands_[(round_ + turn) % width]));
       }
       // What will be refused is better refused now.
-      if (round_ == options_.warmups && !timing_) PERFTALLY_TRY(check_comparable(sides_, options_));
+      if (round_ == options_.warmups) PERFTALLY_TRY(check_comparable(sides_, options_));
     }
     return {};
   }
@@ -153,15 +181,20 @@ class Phase {
   Result<void> run_side(Side& side) {
     const auto report = runner_.run(side, stat_);
     PERFTALLY_TRY(report);
-    if (side.first_run.empty()) side.set_first_run(*report);
-    if (round_ >= options_.warmups) timing_ ? side.add_timed_run(*report) : side.add_run(*report);
+    if (round_ == 0) {
+      // A saved result cannot be run again, and is only like a command that is counted as it was.
+      if (!native_ && commands_.size() == sides_.size()) side.set_native_events(*report);
+      side.set_first_run(*report, native_);
+    }
+    if (round_ >= options_.warmups)
+      native_ ? side.add_native_run(*report, options_.time) : side.add_run(*report);
     return {};
   }
 
   std::span<Side> sides_;
   std::vector<Side*> commands_;
   const CompareOptions& options_;
-  bool timing_;
+  bool native_;
   StatOptions stat_;
   SideRunner& runner_;
   const RunProgress& on_progress_;
@@ -173,13 +206,20 @@ class Phase {
 Result<void> run_rounds(std::span<Side> sides, const CompareOptions& options,
                         const RunProgress& on_progress) {
   if (std::ranges::all_of(sides, &Side::saved)) return {};
-  auto runner = SideRunner::create(options.show_output);
+  const Side* saved = first_saved(sides);
+  OutputStreams streams = saved != nullptr ? saved->streams() : OutputStreams{};
+  if (options.show_output && streams.errors == StreamKind::null) streams.errors = StreamKind::pipe;
+  auto runner = SideRunner::create(streams, options.show_output);
   PERFTALLY_TRY(runner);
-  const auto counting = counting_options(options, first_saved(sides));
+  const auto counting = counting_options(options, saved);
   PERFTALLY_TRY(counting);
   PERFTALLY_TRY(Phase(sides, options, false, *counting, *runner, on_progress).run());
-  if (!options.time) return {};
-  const StatOptions native{.events = "task-clock",
+
+  const bool counts_natively =
+      std::ranges::any_of(sides, [](const Side& side) { return !side.native_events.empty(); });
+  if (!options.time && !counts_natively) return {};
+  const StatOptions native{.events = counts_natively ? counting->events : "task-clock",
+                           .event_dir = counting->event_dir,
                            .engine = Engine::perf,
                            .repeatable = true,
                            .variables = counting->variables,

@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include <cerrno>
-#include <filesystem>
 
 #include "base/text.hpp"
 #include "run/stat.hpp"
@@ -49,51 +48,47 @@ Result<StatOutcome> stat_in(const std::string& directory, StatOptions options) {
   return outcome;
 }
 
-}  // namespace
-
-Result<SideRunner> SideRunner::create(bool show_output) {
-  auto original = ProcessState::take_over();
-  PERFTALLY_TRY(original);
-  original->restore();
-  SideRunner runner{std::move(*original)};
-  runner.show_output_ = show_output;
-  runner.nothing_ = os::Descriptor{open("/dev/null", O_RDWR | O_CLOEXEC)};
-  if (!runner.nothing_) return system_error(errno, "cannot open /dev/null");
-  std::error_code none;
-  runner.errors_ = os::Descriptor{open(std::filesystem::temp_directory_path(none).c_str(),
-                                       O_TMPFILE | O_RDWR | O_APPEND | O_CLOEXEC, 0600)};
-  return runner;
+/// `errors` is the end of what a run wrote to standard error.
+std::string last_words(std::string_view errors) {
+  if (trim(errors).empty()) return "";
+  std::vector<std::string> lines;
+  for (const std::string_view line : split(trim(errors), '\n')) lines.emplace_back(trim(line));
+  return fmt::format(" after it wrote \"{}{}\"",
+                     errors.size() == HiddenOutput::tail_size ? "..." : "", join(lines, " | "));
 }
 
-std::string SideRunner::last_words() const {
-  constexpr off_t most = 300;
-  std::string text(most, '\0');
-  const off_t start = std::max<off_t>(lseek(errors_.get(), 0, SEEK_END) - most, 0);
-  const ssize_t size = pread(errors_.get(), text.data(), text.size(), start);
-  text.resize(static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
-  if (trim(text).empty()) return "";
-  std::vector<std::string> lines;
-  for (const std::string_view line : split(trim(text), '\n')) lines.emplace_back(trim(line));
-  return fmt::format(" after it wrote \"{}{}\"", start > 0 ? "..." : "", join(lines, " | "));
+}  // namespace
+
+Result<SideRunner> SideRunner::create(const OutputStreams& streams, bool show_output) {
+  auto original = ProcessState::take_over();
+  PERFTALLY_TRY(original);
+  auto hidden = HiddenOutput::open(streams, show_output);
+  original->restore();  // Only now: glibc changes a signal's action when it starts a thread.
+  PERFTALLY_TRY(hidden);
+  SideRunner runner{std::move(*original)};
+  runner.hidden_ = std::move(*hidden);
+  runner.nothing_ = os::Descriptor{open("/dev/null", O_RDONLY | O_CLOEXEC)};
+  if (!runner.nothing_) return system_error(errno, "cannot open /dev/null");
+  return runner;
 }
 
 Result<Report> SideRunner::run(const Side& side, StatOptions options) {
   options.command = side.command;
   options.prepare = side.prepare;
   options.cleanup = side.cleanup;
-  if (errors_ && ftruncate(errors_.get(), 0) != 0) errors_.reset();
+  hidden_->reset();
   std::optional<StdinWatch> input;
   if (options.input.empty()) input.emplace();
 
   auto outcome = [&] {
-    const int hidden_errors = errors_ ? errors_.get() : nothing_.get();
     const Diversion in{STDIN_FILENO, isatty(STDIN_FILENO) != 0 ? nothing_.get() : STDIN_FILENO};
-    const Diversion out{STDOUT_FILENO, show_output_ ? STDERR_FILENO : nothing_.get()};
-    const Diversion err{STDERR_FILENO, show_output_ ? STDERR_FILENO : hidden_errors};
+    const Diversion out{STDOUT_FILENO, hidden_->output()};
+    const Diversion err{STDERR_FILENO, hidden_->errors()};
     return stat_in(side.directory, std::move(options));
   }();
   // A Stat keeps the signals for good, and the next would hand them to its command blocked.
   original_.restore();
+  const std::string errors = hidden_->finish_run();
 
   PERFTALLY_TRY(outcome);
   if (outcome->interrupted_by == SIGINT) ProcessState::die_of_interrupt();
@@ -103,12 +98,12 @@ Result<Report> SideRunner::run(const Side& side, StatOptions options) {
   }
   if (const auto& error = outcome->error) {
     const std::string place = side.directory.empty() ? "" : fmt::format("in {}: ", side.directory);
-    return Error{error->code, place + error->cause + last_words(), error->fix};
+    return Error{error->code, place + error->cause + last_words(errors), error->fix};
   }
   if (outcome->exit_status != 0 || !outcome->report) {
     return Error{Errc::io,
                  fmt::format("{} exited with {}{}, so its counts say nothing", side.name(),
-                             outcome->exit_status, last_words()),
+                             outcome->exit_status, last_words(errors)),
                  "see its output with --show-output; it gets only the variables of --env"};
   }
   if (input && input->consumed()) {

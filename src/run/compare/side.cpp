@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "metrics/interval.hpp"
+#include "os/outdated.hpp"
 
 namespace perftally::run {
 namespace {
@@ -28,11 +29,38 @@ void extend(RunSeries& series, const Count& count) {
 }
 
 /// An event that was asked for twice is entered once in each run.
-void enter_count(Side& side, const Quantity& quantity, const Count& count, std::size_t run) {
-  auto series = std::ranges::find(side.series, quantity, &RunSeries::quantity);
-  if (series == side.series.end())
-    series = side.series.insert(series, empty_series(quantity, count));
-  if (series->values.size() <= run) extend(*series, count);
+void enter_count(Side& side, const Quantity& quantity, const Count& count, bool native) {
+  const auto [entry, is_new] = side.index.try_emplace(quantity, side.series.size());
+  if (is_new) side.series.push_back(empty_series(quantity, count));
+  RunSeries& series = side.series[entry->second];
+  series.native = native;
+  if (series.values.size() <= (native ? side.native_runs : side.runs)) extend(series, count);
+}
+
+/// The whole program's counts, and then each region's.
+template <class Visit>
+void for_each_count(const Report& report, const Visit& visit) {
+  for (const Count& count : report.total.counts) visit(Quantity{.event = count.event()}, count);
+  for (const RegionReport& region : report.regions) {
+    for (const Count& count : region.inclusive.counts)
+      visit(Quantity{region.name, count.event()}, count);
+  }
+}
+
+void enter_run(Side& side, const Report& report, bool native) {
+  for_each_count(report, [&](const Quantity& quantity, const Count& count) {
+    if (side.native_events.contains(quantity.event) == native)
+      enter_count(side, quantity, count, native);
+  });
+  const std::size_t runs = ++(native ? side.native_runs : side.runs);
+  for (RunSeries& series : side.series) {
+    if (series.native == native && series.values.size() < runs)
+      give_up(series, "only some runs entered the region");
+  }
+  if (native && side.native_events.empty()) return;
+  for (const std::string& note : report.notes) {
+    if (std::ranges::count(side.notes, note) == 0) side.notes.push_back(note);
+  }
 }
 
 /// Less the hash that ThinLTO and -funique-internal-linkage-names add: it depends on the directory.
@@ -62,6 +90,43 @@ RunSeries saved_series(std::optional<std::string> region, const SavedRow& row) {
   return series;
 }
 
+bool has_note(const SavedResult& result, std::string_view words) {
+  const auto says = [&](const std::string& note) { return note.find(words) != note.npos; };
+  return std::ranges::any_of(result.notes, says) ||
+         std::ranges::any_of(result.source_notes, says, &SourceNote::text);
+}
+
+void load_series(Side& side, const SavedResult& result) {
+  const auto add = [&](RunSeries series) {
+    if (side.index.try_emplace(series.quantity, side.series.size()).second)
+      side.series.push_back(std::move(series));
+  };
+  for (const SavedRow& row : result.total) {
+    side.translated |= row.count.engine() == Engine::soft && row.count.value();
+    side.runs = std::max(side.runs, row.runs.size());
+    add(saved_series(std::nullopt, row));
+  }
+  for (const SavedRegion& region : result.regions) {
+    for (const SavedRow& row : region.counts) {
+      RunSeries series = saved_series(region.name, row);
+      const RunSeries* whole = side.find({.event = row.count.event()});
+      series.hides_noise =
+          row.runs.empty() && whole != nullptr && !metrics::all_equal(whole->values);
+      add(std::move(series));
+    }
+  }
+}
+
+/// Older files say only in a note what newer ones have as a flag or a control.
+void heed_notes(Side& side, const SavedResult& result) {
+  const bool left_running = has_note(result, left_running_note);
+  const bool lost_regions = has_note(result, "some named regions are missing");
+  for (RunSeries& series : side.series) {
+    if (left_running || (lost_regions && series.quantity.region)) series.flags |= Flag::partial;
+  }
+  if (has_note(result, timeout_note)) side.controls["cut_short"] = "--timeout";
+}
+
 }  // namespace
 
 Result<Side> Side::load(const std::string& path) {
@@ -79,6 +144,7 @@ Result<Side> Side::load(const std::string& path) {
 
   Side side{.operand = path,
             .saved = true,
+            .outdated = os::is_outdated(path),
             .command = result->source.command,
             .machine = result->source.machine,
             .controls = result->controls,
@@ -87,72 +153,68 @@ Result<Side> Side::load(const std::string& path) {
             .translated = result->translated,
             .whole_cpus = !result->source.cpus.empty() ||
                           (!result->merged.empty() && !result->merged.front().cpus.empty()),
+            .attached = result->attached,
             .merged = std::max<std::size_t>(result->merged.size(), 1),
             .runs = 1,
             .notes = result->notes};
-  for (const SavedRow& row : result->total) {
-    side.translated |= row.count.engine() == Engine::soft && row.count.value();
-    side.series.push_back(saved_series(std::nullopt, row));
-    side.runs = std::max(side.runs, row.runs.size());
-  }
-  for (const SavedRegion& region : result->regions) {
-    for (const SavedRow& row : region.counts) {
-      RunSeries series = saved_series(region.name, row);
-      const RunSeries* whole = side.find({.event = row.count.event()});
-      series.hides_noise = whole != nullptr && !metrics::all_equal(whole->values);
-      side.series.push_back(std::move(series));
-    }
-  }
+  load_series(side, *result);
+  heed_notes(side, *result);
   enter_functions(side, result->functions);
   return side;
 }
 
-void Side::set_first_run(const Report& report) {
-  Side alone;
-  alone.add_run(report);
-  first_run = std::move(alone.series);
+void Side::set_native_events(const Report& report) {
+  if (!report.translated) return;
+  for_each_count(report, [&](const Quantity& quantity, const Count& count) {
+    if (count.value() && count.engine() != Engine::soft) native_events.insert(quantity.event);
+  });
+}
+
+void Side::set_first_run(const Report& report, bool native) {
+  for_each_count(report, [&](const Quantity& quantity, const Count& count) {
+    const auto value = count.value();
+    if (value && native_events.contains(quantity.event) == native)
+      first_run.emplace(quantity, *value);
+  });
 }
 
 void Side::add_run(const Report& report) {
   machine = report.machine;
   translated = report.translated;
-  controls = {{"only_in", as_utf8(report.controls.only_in)},
-              {"geometry", report.controls.geometry},
-              {"input", report.controls.had_input.value_or(false) ? "given" : "none"}};
+  const auto words = report.controls.words();
+  controls = {words.begin(), words.end()};
+  repeatable = report.controls.environment.has_value();
   if (const auto& environment = report.controls.environment) passed_variables = environment->passed;
-  for (const Count& count : report.total.counts)
-    enter_count(*this, {.event = count.event()}, count, runs);
-  for (const RegionReport& region : report.regions) {
-    for (const Count& count : region.inclusive.counts)
-      enter_count(*this, {region.name, count.event()}, count, runs);
-  }
-  ++runs;
-  for (RunSeries& one : series) {
-    if (one.values.size() < runs) give_up(one, "only some runs entered the region");
-  }
+  enter_run(*this, report, false);
   enter_functions(*this, report.functions);
-  for (const std::string& note : report.notes) {
-    if (std::ranges::count(notes, note) == 0) notes.push_back(note);
-  }
 }
 
-void Side::add_timed_run(const Report& report) {
-  const EventLabel label{.event = std::string{wall_time}, .unit = "ns"};
-  const Count elapsed{std::make_shared<const EventLabel>(label),
-                      {.status = Status::counted, .value = report.elapsed_ns}};
-  enter_count(*this, {.event = label.event}, elapsed, timed_runs++);
+void Side::add_native_run(const Report& report, bool timed) {
+  if (timed) {
+    const EventLabel label{.event = std::string{wall_time}, .unit = "ns"};
+    const Count elapsed{std::make_shared<const EventLabel>(label),
+                        {.status = Status::counted, .value = report.elapsed_ns}};
+    enter_count(*this, {.event = label.event}, elapsed, true);
+    ++timed_runs;
+  }
+  enter_run(*this, report, true);
 }
 
 const RunSeries* Side::find(const Quantity& quantity) const {
-  const auto found = std::ranges::find(series, quantity, &RunSeries::quantity);
-  return found != series.end() ? &*found : nullptr;
+  const auto found = index.find(quantity);
+  return found != index.end() ? &series[found->second] : nullptr;
+}
+
+OutputStreams Side::streams() const {
+  return {predates_output_control() ? StreamKind::null
+                                    : stream_kind_named(control_of(controls, "output")),
+          stream_kind_named(control_of(controls, "errors")), control_of(controls, "terminal_size")};
 }
 
 bool Side::may_vary(const RunSeries& own) const {
   if (!own.is_deterministic()) return true;
-  const auto first = std::ranges::find(first_run, own.quantity, &RunSeries::quantity);
-  return first != first_run.end() && !first->values.empty() && !own.values.empty() &&
-         first->values.front() != own.values.back();
+  const auto first = first_run.find(own.quantity);
+  return first != first_run.end() && !own.values.empty() && first->second != own.values.back();
 }
 
 std::string Side::name() const {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <map>
+#include <set>
+#include <unordered_map>
 
 #include "run/compare/options.hpp"
 #include "run/saved_result.hpp"
@@ -18,6 +20,7 @@ struct RunSeries {
   std::vector<std::uint64_t> values;  ///< Empty if any run had none.
   std::string reason;                 ///< Why it is empty.
   bool hides_noise = false;           ///< Its one value is a mean of runs that differed.
+  bool native = false;                ///< It is from the native runs that follow the counted ones.
 
   /// Whether a single value may be taken at its word.
   [[nodiscard]] bool is_deterministic() const {
@@ -28,9 +31,18 @@ struct RunSeries {
 /// A function's name and module.
 using FunctionKey = std::pair<std::string, std::string>;
 
+struct FunctionKeyHash {
+  std::size_t operator()(const FunctionKey& key) const {
+    return 31 * std::hash<std::string>{}(key.first) + std::hash<std::string>{}(key.second);
+  }
+};
+
+using ByFunction = std::unordered_map<FunctionKey, double, FunctionKeyHash>;
+
 struct Side {
   std::string operand;
   bool saved = false;
+  bool outdated = false;  ///< A later run failed to replace its file.
   std::vector<std::string> command;
   std::string directory;  ///< Empty: our own.
   std::string prepare;
@@ -42,22 +54,35 @@ struct Side {
   bool repeatable = true;
   bool translated = false;
   bool whole_cpus = false;
+  bool attached = false;   ///< It counted processes that already ran.
   std::size_t merged = 1;  ///< How many results it is the sum of.
   std::size_t runs = 0;
-  std::size_t timed_runs = 0;
-  std::vector<RunSeries> first_run;  ///< Of all, warm-ups included.
+  std::size_t native_runs = 0;
+  std::size_t timed_runs = 0;  ///< The native ones, under --time.
+  /// The kernel's events. Beside the translator they would count its work too.
+  std::set<std::string> native_events;
+  /// Each quantity's value in the very first run, be that a warm-up.
+  std::unordered_map<Quantity, std::uint64_t, QuantityHash> first_run;
   std::vector<RunSeries> series;
+  std::unordered_map<Quantity, std::size_t, QuantityHash> index;  ///< Into `series`.
   /// By event, summed over `profiled_runs`.
-  std::map<std::string, std::map<FunctionKey, double>> functions;
+  std::map<std::string, ByFunction> functions;
   std::size_t profiled_runs = 0;
   std::vector<std::string> notes;
 
   static Result<Side> load(const std::string& path);
-  void set_first_run(const Report& report);
+  /// Finds the `native_events`, which add_run() then leaves to add_native_run().
+  void set_native_events(const Report& report);
+  void set_first_run(const Report& report, bool native);
   void add_run(const Report& report);
-  void add_timed_run(const Report& report);
+  void add_native_run(const Report& report, bool timed);
 
   [[nodiscard]] const RunSeries* find(const Quantity& quantity) const;
+  /// Saved by a version that did not record where the output went. Its docs advised /dev/null.
+  [[nodiscard]] bool predates_output_control() const {
+    return saved && !controls.contains("output");
+  }
+  [[nodiscard]] OutputStreams streams() const;
   /// Whether a value or two say too little: it is a counter's, or the warm-up gave another.
   [[nodiscard]] bool may_vary(const RunSeries& own) const;
   /// "./app", or "./app in old".

@@ -7,6 +7,8 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "run/compare/doubts.hpp"
+#include "run/compare/refusals.hpp"
 
 namespace perftally::run {
 namespace {
@@ -18,29 +20,24 @@ Error caution(std::string cause, std::string fix) {
 }
 
 Warning on_first_run(const Side& side) {
-  for (const RunSeries& once : side.first_run) {
-    const RunSeries* series = side.find(once.quantity);
-    if (once.values.empty() || series == nullptr || series->values.empty()) continue;
-    // A cold start is expected to take longer and to miss more. It should do the same work.
-    const bool is_work =
-        series->status == Status::exact || once.quantity.event.starts_with("instr");
-    const std::uint64_t first = once.values.front();
-    const std::uint64_t last = series->values.back();
-    const auto [less, more] = std::minmax(first, last);
-    const bool far = is_work ? more - less > more / 10 : more - less > 1000 && more / 4 > less;
-    const auto [low, high] = std::ranges::minmax(series->values);
-    if (!once.label.unit.empty() || !far || (first > low && first < high)) continue;
-    return caution(
-        fmt::format("the first run of {} counted {} {}, and the last {}: it may have "
-                    "left a cache behind, or used up its input",
-                    side.name(), group_digits(first), once.quantity.name(), group_digits(last)),
-        "give each run the same start, with --prepare or --cleanup");
+  for (const RunSeries& series : side.series) {
+    if (Warning cold = unlike_first_run(side, series.quantity)) return cold;
   }
   return std::nullopt;
 }
 
+Warning on_null_output(const Side& baseline, const Side& candidate) {
+  const Side& saved = baseline.saved ? baseline : candidate;
+  const bool both_older = baseline.predates_output_control() && candidate.predates_output_control();
+  if (!saved.saved || both_older || saved.streams().output != StreamKind::null) return std::nullopt;
+  return caution(
+      fmt::format("the output of {} {} to /dev/null, where programs such as grep skip work",
+                  saved.name(), saved.predates_output_control() ? "is taken to have gone" : "went"),
+      "save it again with its output in a file, as in `>log 2>&1`");
+}
+
 Warning on_controls(const Side& side) {
-  if (side.repeatable) return std::nullopt;
+  if (side.repeatable || !side.saved) return std::nullopt;
   return caution(side.name() +
                      " was saved without --repeatable, so its counts depend on the "
                      "environment and on chance",
@@ -65,18 +62,6 @@ Warning on_machines(const Side& baseline, const Side& candidate) {
                  "count both on one machine");
 }
 
-Warning on_extent(const Side& baseline, const Side& candidate) {
-  const auto extent_of = [](const Side& side) {
-    const std::string kind = side.whole_cpus ? "whole CPUs" : "a program";
-    return side.merged > 1 ? fmt::format("the sum of {} counts of {}", side.merged, kind)
-                           : "a count of " + kind;
-  };
-  if (extent_of(baseline) == extent_of(candidate)) return std::nullopt;
-  return caution(fmt::format("{} is {}, and {} is {}", baseline.name(), extent_of(baseline),
-                             candidate.name(), extent_of(candidate)),
-                 "count both in the same way");
-}
-
 Warning on_variables(const Side& baseline, const Side& candidate) {
   const auto& before = baseline.passed_variables;
   const auto& after = candidate.passed_variables;
@@ -85,24 +70,6 @@ Warning on_variables(const Side& baseline, const Side& candidate) {
   return caution(fmt::format("the variables that were passed on differ: {} for {}, and {} for {}",
                              list(*before), baseline.name(), list(*after), candidate.name()),
                  "give both the same --env");
-}
-
-/// The library sets its regions up for the tool's events, inside the program.
-Warning on_regions(const Side& baseline, const Side& candidate) {
-  const auto events_of_regions = [](const Side& side) {
-    std::set<std::string> events;
-    for (const RunSeries& series : side.series) {
-      if (series.quantity.region) events.insert(series.quantity.event);
-    }
-    return events;
-  };
-  const auto before = events_of_regions(baseline);
-  const auto after = events_of_regions(candidate);
-  if (before.empty() || after.empty() || before == after) return std::nullopt;
-  return caution(
-      "the totals include what it takes to count named regions, and the sides counted "
-      "different events in those",
-      "count both with the same -e, or put the limit on a region");
 }
 
 /// The directory, and the files that the command names, as the kernel would give them.
@@ -166,7 +133,11 @@ Warning on_change(const Change& change) {
     return caution("some of the work was not counted", "see the notes of `perftally stat`");
   if (change.limit && change.has(Flag::perturbed)) {
     return caution(name + " includes perftally's work",
-                   "count it with --engine perf, or use --time");
+                   "put the limit on a region, or see the notes of `perftally stat`");
+  }
+  if (change.baseline.hides_noise || change.candidate.hides_noise) {
+    return caution("an older version saved only the mean of each region's runs",
+                   "save it again, or compare the commands");
   }
   if (change.interval) {
     const bool has_lone_value =
@@ -189,21 +160,22 @@ Warning on_change(const Change& change) {
 
 std::vector<Error> warnings_on(const Comparison& comparison) {
   std::vector<Error> warnings;
+  std::set<std::string> causes;
   const auto add = [&](Warning warning) {
-    if (warning && std::ranges::count(warnings, warning->cause, &Error::cause) == 0)
-      warnings.push_back(std::move(*warning));
+    if (warning && causes.insert(warning->cause).second) warnings.push_back(std::move(*warning));
   };
   for (const Side& side : comparison.sides) {
     add(on_first_run(side));
     add(on_controls(side));
+    if (side.outdated) add(outdated_result(side));
   }
   for (const Contrast& contrast : comparison.contrasts) {
     const Side& candidate = comparison.sides[contrast.side];
     add(on_time(contrast, candidate));
     add(on_machines(comparison.sides.front(), candidate));
-    add(on_extent(comparison.sides.front(), candidate));
+    for (Error& mismatch : mismatches(comparison.sides.front(), candidate)) add(mismatch);
     add(on_variables(comparison.sides.front(), candidate));
-    add(on_regions(comparison.sides.front(), candidate));
+    add(on_null_output(comparison.sides.front(), candidate));
     add(on_paths(comparison.sides.front(), candidate));
     for (const Change& change : contrast.changes) add(on_change(change));
   }

@@ -1,0 +1,64 @@
+#include "run/coverage.hpp"
+
+#include <fmt/core.h>
+
+#include "os/process_info.hpp"
+#include "run/resource_usage.hpp"
+
+namespace perftally::run {
+
+std::vector<int> Coverage::descriptors() const {
+  std::vector<int> all = execs_ ? execs_->descriptors() : std::vector<int>{};
+  if (regions_ != nullptr) all.push_back(regions_->descriptor());
+  return all;
+}
+
+void Coverage::keep_up() {
+  if (execs_) execs_->update();
+  if (orphans_) orphans_->reap();
+  if (regions_ != nullptr) regions_->serve();
+}
+
+void Coverage::set_counting(bool on) {
+  if (regions_ != nullptr) regions_->table.set_counting(on);
+}
+
+void Coverage::end(bool counting) {
+  if (execs_) execs_->update();
+  if (!orphans_ || !counting || !inherit_) return;
+  const std::vector<pid_t> running = orphans_->survivors();
+  if (running.empty()) return;
+  const auto status = os::thread_status({}, running.front());
+  left_running_ = status ? status->name : "a process";
+}
+
+rusage Coverage::with_orphans(const rusage& usage) const {
+  return orphans_ ? combine_usage(usage, orphans_->usage(), 1) : usage;
+}
+
+void Coverage::qualify(Section& section) const {
+  if (left_running_) section.add_flag(Flag::partial);
+  if (lost_exec()) section.add_flag(Flag::partial, Engine::perf);
+  // Only the soft engine can leave the library's work out.
+  const bool translated = std::ranges::count(section.counts, Engine::soft, &Count::engine) > 0;
+  if (regions_ != nullptr && regions_->table.used_after(0) && !translated)
+    section.add_flag(Flag::perturbed);
+}
+
+void Coverage::qualify(Report& report) const {
+  qualify(report.total);
+  for (Section& thread : report.threads) qualify(thread);
+  if (left_running_) {
+    report.note(
+        fmt::format("{} {}; fix: have the command wait for it", *left_running_, left_running_note));
+    for (RegionReport& region : report.regions) {
+      region.inclusive.add_flag(Flag::partial);
+      region.exclusive.add_flag(Flag::partial);
+    }
+  }
+  if (lost_exec())
+    report.note(
+        fmt::format("{} was not counted: {}", *execs_->uncounted(), privileged_exec_reason));
+}
+
+}  // namespace perftally::run

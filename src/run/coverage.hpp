@@ -1,0 +1,50 @@
+// Finds out whether the counts of a launched command cover all of its work, and no other. To that
+// end it follows the command's orphans, its execs and its named regions.
+#pragma once
+
+#include "counting/region_channel.hpp"
+#include "run/exec_watch.hpp"
+#include "run/orphans.hpp"
+#include "run/report.hpp"
+#include "run/stat_options.hpp"
+
+namespace perftally::run {
+
+/// Lasts for one run.
+class Coverage {
+ public:
+  /// `regions` may be null.
+  Coverage(const StatOptions& options, counting::OfferedTable* regions)
+      : inherit_(options.inherit), regions_(regions) {}
+
+  /// Call both before the command is released; the second only if perf_event counts it natively.
+  void start(const Child& command) { orphans_.emplace(command); }
+  void watch_execs(const Child& command, const os::CpuList& cpus) {
+    execs_ = ExecWatch::open(command.id(), inherit_, cpus);
+  }
+
+  /// Call keep_up() when one of these is ready to read, and at SIGCHLD.
+  [[nodiscard]] std::vector<int> descriptors() const;
+  void keep_up();
+  void set_counting(bool on);
+  /// Call before the last reading. `counting` is whether counting is still on.
+  void end(bool counting);
+
+  /// `usage` is the command's. Adds that of the descendants which it did not wait for.
+  [[nodiscard]] rusage with_orphans(const rusage& usage) const;
+  /// Flags the counts, by what is known so far.
+  void qualify(Section& section) const;
+  /// Flags every part of a finished report, and notes why.
+  void qualify(Report& report) const;
+
+ private:
+  [[nodiscard]] bool lost_exec() const { return execs_ && execs_->uncounted(); }
+
+  bool inherit_;
+  counting::OfferedTable* regions_;
+  std::optional<Orphans> orphans_;
+  std::optional<ExecWatch> execs_;
+  std::optional<std::string> left_running_;  ///< The name of a process that outlived the command.
+};
+
+}  // namespace perftally::run

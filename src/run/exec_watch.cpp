@@ -1,0 +1,78 @@
+#include "run/exec_watch.hpp"
+
+#include <algorithm>
+#include <ctime>
+
+#include "engines/perf/attributes.hpp"
+
+namespace perftally::run {
+
+std::optional<ExecWatch> ExecWatch::open(pid_t process, bool inherit, const os::CpuList& cpus) {
+  constexpr std::size_t ring_pages = 8;
+  perf_event_attr attributes = perf::dummy_event();
+  attributes.inherit = inherit;
+  attributes.comm = attributes.mmap = attributes.task = true;
+  attributes.sample_id_all = attributes.use_clockid = true;
+  attributes.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+  attributes.clockid = CLOCK_MONOTONIC;
+
+  ExecWatch watch;
+  os::Kernel& kernel = os::Kernel::host();
+  for (const int cpu : cpus) {  // An inherited event gets a ring only if it is tied to a CPU.
+    const os::Descriptor& event =
+        watch.events_.emplace_back(kernel.perf_event_open(attributes, process, cpu, -1));
+    if (!event) return std::nullopt;
+    auto ring = perf::Ring::map(event.get(), ring_pages, kernel);
+    if (!ring) return std::nullopt;
+    watch.rings_.push_back(std::move(*ring));
+  }
+  return watch;
+}
+
+std::vector<int> ExecWatch::descriptors() const {
+  std::vector<int> all;
+  all.reserve(events_.size());
+  for (const os::Descriptor& event : events_) all.push_back(event.get());
+  return all;
+}
+
+void ExecWatch::update() {
+  const std::uint64_t now = os::monotonic_ns();
+  bool has_gap = false;
+  for (perf::Ring& ring : rings_) {
+    std::string records;
+    ring.move_to(records);
+    // The kernel says that it lost records only once there is room again.
+    constexpr std::size_t largest_record = 4096 + 128;
+    has_gap |= records.size() + largest_record > ring.data_pages() * getpagesize();
+    for (auto rest = std::as_bytes(std::span{records}); !rest.empty();) {
+      const auto header = perf::field<perf_event_header>(rest, 0);
+      // Every record ends with pid, tid and time. COMM has the name after a pid and a tid.
+      Step step{.type = header.type,
+                .time = perf::field<std::uint64_t>(rest, header.size - 8),
+                .thread = perf::field<pid_t>(rest, header.size - 12)};
+      const bool is_comm = header.type == PERF_RECORD_COMM;
+      if (is_comm) step.program = reinterpret_cast<const char*>(rest.data() + sizeof header + 8);
+      if (!is_comm || (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0)
+        waiting_.push_back(std::move(step));
+      has_gap |= header.type == PERF_RECORD_LOST;
+      rest = rest.subspan(header.size);
+    }
+  }
+  std::ranges::stable_sort(waiting_, {}, &Step::time);
+  const auto too_new = std::ranges::upper_bound(waiting_, now, {}, &Step::time);
+  std::for_each(waiting_.begin(), too_new, [&](const Step& step) { follow(step, has_gap); });
+  waiting_.erase(waiting_.begin(), too_new);
+  if (has_gap) loading_.clear();
+}
+
+void ExecWatch::follow(const Step& step, bool has_gap) {
+  constexpr std::uint64_t at_once_ns = 100'000;
+  const auto exec = loading_.extract(step.thread);
+  if (step.type == PERF_RECORD_COMM) loading_[step.thread] = step;
+  if (step.type != PERF_RECORD_EXIT || !exec || uncounted_) return;
+  // The MMAP records may have been lost, but no program is loaded and over that soon.
+  if (!has_gap || step.time - exec.mapped().time < at_once_ns) uncounted_ = exec.mapped().program;
+}
+
+}  // namespace perftally::run

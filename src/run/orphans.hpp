@@ -1,0 +1,33 @@
+// Adopts the command's descendants whose parent has ended, to learn whether any outlives it.
+#pragma once
+
+#include <set>
+
+#include "run/child.hpp"
+
+namespace perftally::run {
+
+class Orphans {
+ public:
+  /// Make it before the command is released.
+  explicit Orphans(const Child& command);
+  Orphans(const Orphans&) = delete;
+  Orphans& operator=(const Orphans&) = delete;
+  ~Orphans();
+
+  /// Reaps those that have ended, as init would, and returns those that still run.
+  std::vector<pid_t> reap();
+  /// The same once the command has ended. It gives those that are only exiting the time to do so.
+  std::vector<pid_t> survivors();
+  /// Of those that were reaped. The command's own usage lacks it.
+  [[nodiscard]] const rusage& usage() const { return usage_; }
+
+ private:
+  [[nodiscard]] std::vector<pid_t> other_children() const;
+
+  const Child& command_;
+  std::set<pid_t> older_;  ///< Children that we had before, such as those left by earlier runs.
+  rusage usage_{};
+};
+
+}  // namespace perftally::run

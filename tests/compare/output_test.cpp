@@ -1,0 +1,112 @@
+// Where the commands' output goes under `compare`, and what becomes of its own page.
+
+#include <fmt/core.h>
+
+#include "compare/fixture.hpp"
+
+namespace perftally::testing {
+namespace {
+
+class CompareOutput : public CompareCommands {
+ protected:
+  const std::string gate = "--engine soft -e instructions --fail-above instructions=1 ";
+  const std::string saving = "perftally stat --repeatable --engine soft -e instructions --save ";
+
+  void SetUp() override {
+    CompareCommands::SetUp();
+    sh("seq 1000 >few; seq 30000 >all");
+  }
+  void drop_output_controls(const std::string& file) {
+    json saved = load(file);
+    for (const char* key : {"output", "errors"}) saved["controls"].erase(key);
+    directory.write(file, saved.dump());
+  }
+};
+
+TEST_F(CompareOutput, GrepCannotSkipItsWork) {
+  EXPECT_GT(first_change(result(gate + "-r 2 'grep . few' 'grep . all'", 1))["change_percent"],
+            500);
+}
+
+TEST_F(CompareOutput, CommandsAndHooksWriteToPipes) {
+  const std::string look = "'test -p /dev/stdout -a -p /dev/stderr'";
+  for (const char* shown : {"", "--show-output"})
+    compare(fmt::format("-r 1 {1} --prepare {0} --cleanup {0} {0} {0}", look, shown));
+}
+
+TEST_F(CompareOutput, AChattyCommandNeitherBlocksNorVariesNorTakesRoom) {
+  const std::string chatty = "\"sh -c 'head -c 100M /dev/zero >&2'\" ";
+  const json found = result("--engine soft -r 2 'head -c 200M /dev/zero' 'head -c 200M /dev/zero'");
+  EXPECT_EQ(first_change(found)["verdict"], "same");
+  const Ran ran = sh("ulimit -f 50000; perftally compare -r 1 -e page-faults " + chatty + chatty);
+  EXPECT_EQ(ran.status, 0) << ran;
+
+  sh("perftally stat -e page-faults --save base true >log");
+  directory.write("fill", R"sh(head -c 50M /dev/zero; echo; exec 3>&1
+      until test "$(stat -Lc %b /dev/fd/3)" -lt 10000; do sleep 0.01; done)sh");
+  compare("-r 1 base 'timeout 20 sh fill'");
+}
+
+TEST_F(CompareOutput, ACommandGetsTheKindOfOutputThatItsBaselineHad) {
+  const std::string save = saving + "base grep . few";
+  for (const auto& [kind, script] :
+       {std::pair{"null", save + " >/dev/null"},
+        {"file", save + " >log"},
+        {"pipe", save + " | cat"},
+        {"terminal", "script -qec 'stty cols 91 rows 7; " + save + " </dev/null' /dev/null"}}) {
+    ASSERT_EQ(sh(script).status, 0);
+    EXPECT_EQ(load("base")["controls"]["output"], kind);
+    const json found = result("-r 2 base 'grep . few'");
+    EXPECT_EQ(first_change(found)["verdict"], "same") << kind;
+    EXPECT_EQ(found["sides"][1]["controls"]["output"], kind);
+    EXPECT_EQ(found["warnings"].dump().find("/dev/null") != std::string::npos, kind[0] == 'n');
+  }
+  EXPECT_THAT(compare("-r 1 --show-output base 'stty -F /dev/stdout size'").err, HasSubstr("7 91"));
+}
+
+TEST_F(CompareOutput, AnOlderBaselineIsTakenToHaveWrittenToDevNull) {
+  sh(saving + "old.json grep . all >/dev/null;" + saving + "new.json grep . all >log");
+  expect_refusal(gate + "old.json new.json", "went to /dev/null, and of new.json to a file");
+  drop_output_controls("old.json");
+  EXPECT_EQ(first_change(result(gate + "old.json 'grep . all'"))["verdict"], "same");
+  EXPECT_THAT(first_change(result(gate + "old.json new.json", 3))["doubt"], HasSubstr("/dev/null"));
+  compare(gate + "new.json old.json", 3);
+}
+
+TEST_F(CompareOutput, EveryFormatSaysWhatWasFixed) {
+  const std::string sides = " --engine soft 'head -c 9 /dev/urandom' 'head -c 9 /dev/urandom'";
+  for (const std::string format : {"--html page", "--json", "--markdown"})
+    EXPECT_THAT(compare(format + sides).out, ContainsRegex("fixed in every run.*random.bytes"));
+  EXPECT_THAT(directory.read("page"), ContainsRegex("fixed in every run.*random.bytes"));
+}
+
+TEST_F(CompareOutput, AnEarlierPageNeverPassesForThisRuns) {
+  for (const std::string failing :
+       {"--html page true false", "--html page true", "--html page --typo true true",
+        "--fail-above x --html page true true", "--html page missing.json true",
+        "--html page --prepare 'kill -KILL $PPID' true true",
+        "--html page --prepare 'kill -TERM $PPID' true true"}) {
+    directory.write("page", "passed");
+    EXPECT_NE(sh("perftally compare " + failing).status, 0) << failing;
+    EXPECT_FALSE(exists("page")) << failing;
+  }
+  compare("--html page -r 1 true true");
+  EXPECT_EQ(sh("ls page*").out, "page\n");
+  compare("--typo --html all 'cat all' true", 2);
+  EXPECT_TRUE(exists("all"));
+}
+
+TEST_F(CompareOutput, AResultThatWasNotRenewedIsNoCandidate) {
+  sh(saving + "a true;" + saving + "b true; cp b before");
+  for (const std::string failing : {"./missing", "--typo true", "sh -c 'kill -KILL $PPID'"}) {
+    sh("touch b;" + saving + "b " + failing);
+    EXPECT_EQ(directory.read("b"), directory.read("before"));
+    expect_refusal(gate + "a b", "b is an earlier run's");
+    EXPECT_THAT(compare(gate + "b a").out, HasSubstr("warning: b is an earlier run's"));
+  }
+  sh(saving + "b true");
+  compare(gate + "a b");
+}
+
+}  // namespace
+}  // namespace perftally::testing

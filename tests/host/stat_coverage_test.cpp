@@ -1,0 +1,62 @@
+// Work of a command that `perftally stat` cannot count shows on the counts themselves.
+
+#include "host/tool.hpp"
+
+namespace perftally::testing {
+namespace {
+
+/// Leaves a process that goes on until the test's directory is removed.
+constexpr const char* leaver =
+    " sh -c '(while test -e $PWD; do sleep 0.05; done) >/dev/null 2>&1 & subject regions'";
+
+TEST_F(Stat, WorkLeftRunningMakesEveryCountPartial) {
+  for (const std::string tool :
+       {"perftally stat --engine perf", "subject filtered 1 perftally stat",
+        has_translator ? "perftally stat --engine soft" : "perftally stat"}) {
+    const Ran ran = sh(tool + " --save saved -j -e page-faults,task-clock" + leaver);
+    EXPECT_THAT(ran.err, HasSubstr("partial")) << tool;
+    const json saved = load();
+    EXPECT_THAT(row(saved, "page-faults")["flags"].dump(), HasSubstr("partial")) << tool;
+    EXPECT_THAT(saved["metrics"][0]["flags"].dump(), HasSubstr("partial")) << tool;
+    EXPECT_THAT(saved["notes"].dump(), HasSubstr("still ran when the command ended"));
+  }
+  const json saved = stat(std::string{"-e page-faults"} + leaver);
+  EXPECT_THAT(row(saved["regions"][0], "page-faults")["flags"].dump(), HasSubstr("partial"));
+  EXPECT_THAT(sh(std::string{"perftally stat -x, -I 60000 -e faults"} + leaver).err,
+              ContainsRegex(",faults,[^\n]*partial"));
+  if (!has_translator) return;
+  EXPECT_EQ(
+      row(stat(std::string{"--engine soft -e instructions"} + leaver), "instructions")["flags"],
+      json::array({"partial"}));
+}
+
+TEST_F(Stat, OrphansThatEndInTimeAreCountedWholeAndReaped) {
+  directory.write("orphan", R"(sh -c 'subject pages 5000 & echo $! >pid'
+      while test -e /proc/$(cat pid); do sleep 0.01; done
+      sleep 30 & kill $!)");
+  for (const std::string tool : {"perftally", "subject filtered 1 perftally"}) {
+    ASSERT_EQ(sh("timeout 20 " + tool + " stat --save saved -e page-faults sh orphan").status, 0);
+    EXPECT_GT(value(load(), "page-faults"), 5000) << tool;
+    EXPECT_THAT(row(load(), "page-faults")["flags"].dump(), Not(HasSubstr("partial"))) << tool;
+  }
+}
+
+TEST_F(Stat, AShortPrivilegedChildMakesTheCountsPartial) {
+  if (sh("cp /bin/id other; chown 65534 other && chmod u+s other && ./other -u").out != "65534\n" ||
+      geteuid() != 0)
+    GTEST_SKIP() << "needs root, and a file system that honours setuid";
+  for (int trial = 0; trial < 10; ++trial) {
+    const json saved = stat("--engine perf -e page-faults sh -c 'subject pages 9000; ./other; :'");
+    EXPECT_EQ(row(saved, "page-faults")["flags"], json::array({"partial"}));
+    EXPECT_THAT(saved["notes"].dump(), HasSubstr("other was not counted"));
+  }
+}
+
+TEST_F(Stat, ResourceUsageLeavesOurOwnLaunchOut) {
+  const auto counted = value(stat("-e page-faults /bin/true"), "page-faults");
+  sh("subject filtered 1 perftally stat --save saved -e page-faults /bin/true");
+  EXPECT_NEAR(value(load(), "page-faults"), counted, 20);
+}
+
+}  // namespace
+}  // namespace perftally::testing
