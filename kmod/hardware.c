@@ -5,7 +5,12 @@
 #include <asm/msr.h>
 #include <asm/processor.h>
 #include <asm/special_insns.h>
+#include <linux/sched/clock.h>
+#include <linux/smp.h>
+#include <linux/topology.h>
 #include <linux/version.h>
+
+#include "pmu/known_loop.h"
 
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 16, 0)
 #define read_msr_safely rdmsrl_safe
@@ -33,8 +38,23 @@ static bool port_write(void* context __always_unused, uint32_t address, uint64_t
   return write_msr_safely(address, value) == 0;
 }
 
-const struct pmu_port perftally_port = {
-    .cpuid = port_cpuid, .read = port_read, .write = port_write};
+static void port_run_known_loop(void* context __always_unused) { pmu_run_known_loop(); }
+
+const struct pmu_port perftally_port = {.cpuid = port_cpuid,
+                                        .read = port_read,
+                                        .write = port_write,
+                                        .run_known_loop = port_run_known_loop};
+
+uint64_t perftally_now_ns(void) { return local_clock(); }
+
+int perftally_sibling(void) {
+  int cpu;
+
+  for_each_cpu(cpu, topology_sibling_cpumask(smp_processor_id())) {
+    if (cpu != smp_processor_id()) return cpu;
+  }
+  return -1;
+}
 
 /* The register itself: newer kernels export their copy of it to KVM alone. */
 bool perftally_rdpmc_allowed(void) { return (native_read_cr4() & X86_CR4_PCE) != 0; }

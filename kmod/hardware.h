@@ -7,6 +7,10 @@
 
 extern const struct pmu_port perftally_port;
 
+uint64_t perftally_now_ns(void);
+/* The other thread of this core, or -1. */
+int perftally_sibling(void);
+
 /* Whether the current process may run rdpmc. */
 bool perftally_rdpmc_allowed(void);
 /* False if it faults. Much quicker than reading the counter's register. */

@@ -69,9 +69,24 @@ void perftally_evict(void) {
   unreserve_if_idle(state);
 }
 
-const struct pmu_cpu* perftally_this_cpu(void) {
-  const struct cpu_state* state = this_cpu_ptr(&states);
+/* Its registers cannot be read from here with interrupts off, but while we hold a counter perf has
+ * none. If both threads claim at once they may clash, and pmu_intact() then says so. */
+static void look_at_sibling(struct pmu_cpu* cpu) {
+  const int sibling = (cpu->layout.traits & PMU_SIBLING_LEAKS) != 0 ? perftally_sibling() : -1;
 
+  cpu->sibling = (struct pmu_sibling){0};
+  for (unsigned counter = 0; sibling >= 0 && counter < PMU_LEAKY_COUNTERS; ++counter) {
+    const struct pmu_bank* bank = &per_cpu_ptr(&states, sibling)->bank;
+
+    if ((READ_ONCE(bank->held) & PMU_BIT(counter)) == 0) continue;
+    pmu_note_sibling(&cpu->sibling, counter, READ_ONCE(bank->slots[counter].config) | PMU_ENABLE);
+  }
+}
+
+const struct pmu_cpu* perftally_this_cpu(void) {
+  struct cpu_state* state = this_cpu_ptr(&states);
+
+  look_at_sibling(&state->pmu);
   return state->up ? &state->pmu : NULL;
 }
 
@@ -100,6 +115,7 @@ int perftally_hold(struct perftally_holding* holding, struct pmu_request* reques
 
   catch_up(holding);
   offered.layout.counters &= ~holding->lost;
+  look_at_sibling(&offered);
   status = pmu_claim(&offered, requests, count);
   for (unsigned index = 0; status == PMU_OK && index < count; ++index) {
     const int counter = requests[index].counter;

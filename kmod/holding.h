@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
 /* Who holds which counters of each CPU.
  *
- * A CPU's state is touched only on that CPU with interrupts off, so it needs no lock. Every call
+ * A CPU's state is changed only on that CPU with interrupts off, so it needs no lock. Every call
  * here must be made that way. Those that return int give 0 or minus errno. */
 #ifndef PERFTALLY_HOLDING_H
 #define PERFTALLY_HOLDING_H

@@ -55,23 +55,26 @@ static int retire_everywhere(struct notifier_block* block __always_unused,
 }
 static struct notifier_block on_reboot = {.notifier_call = retire_everywhere};
 
-/* Some hypervisors claim counters in CPUID and have none, so start one and give it back. Returns
- * what is wrong, or null. */
-static const char* try_a_counter(const struct pmu_cpu* cpu) {
-  struct pmu_request request = {.config = PMU_USER, .within = PMU_ALL_GENERAL};
+/* Some hypervisors name counters in CPUID and have none, so start two and give them back. One may
+ * be filtered. Returns what is wrong, or null. */
+static const char* try_counters(const struct pmu_cpu* cpu) {
+  struct pmu_request requests[2] = {{.within = PMU_ALL_GENERAL}, {.within = 0}};
   struct perftally_holding holding = {0};
-  uint64_t cycles = 0;
   bool proxy = false;
   int result;
 
   if (cpu == NULL || cpu->layout.scheme == PMU_NONE) return "this CPU reports none";
-  pmu_portable_event(&cpu->layout, "cycles", &cycles, &proxy);
-  request.config |= cycles;
-  result = perftally_hold(&holding, &request, 1);
+  pmu_portable_event(&cpu->layout, "cycles", &requests[0].config, &proxy);
+  pmu_portable_event(&cpu->layout, "instructions", &requests[1].config, &proxy);
+  requests[0].config |= PMU_USER;
+  requests[1].config |= PMU_USER;
+  result = perftally_hold(&holding, requests, ARRAY_SIZE(requests));
   perftally_let_go(&holding, U64_MAX);
   if (result == -ENODEV) return "their registers forget what is written";
   if (result == -EIO) return "their registers fault";
-  return NULL; /* If perf has them, it has made the same test. */
+  if (requests[0].counter == PMU_DOES_NOT_COUNT && requests[1].counter == PMU_DOES_NOT_COUNT)
+    return "they do not count";
+  return NULL; /* If perf has them, each later claim makes the same test. */
 }
 
 static int check_counters(void) {
@@ -79,7 +82,7 @@ static int check_counters(void) {
   bool reservable;
 
   local_irq_disable();
-  fault = try_a_counter(perftally_this_cpu());
+  fault = try_counters(perftally_this_cpu());
   reservable = fault != NULL || perftally_this_cpu()->layout.scheme != PMU_INTEL_V6;
   local_irq_enable();
 

@@ -28,8 +28,9 @@ enum perftally_core_event {
 
 /* Flags of a value, as in perftally.h. */
 enum {
-  PERFTALLY_PROXY = 1,    /* The core has only an event near the one that was asked for. */
-  PERFTALLY_DISTURBED = 4 /* The counter was lost or overwritten at some time since the start. */
+  PERFTALLY_PROXY = 1, /* The core has only an event near the one that was asked for. */
+  /* The counter was lost or overwritten since the start, or in a guest has never moved. */
+  PERFTALLY_DISTURBED = 4
 };
 
 /* Counted in pairs. A second init clears nothing; the last deinit stops all tracking. */

@@ -19,9 +19,11 @@ struct tracked {
   uint64_t config;
   uint64_t value;
   uint64_t followed; /* The counter at the last look, as pmu_extend() has it. */
+  uint64_t looked_ns;
   unsigned counter;
   unsigned starts;
   unsigned flags;
+  bool by_register; /* rdpmc gives something else than the counter has. */
 };
 
 /* Like the holdings, it is touched only on its CPU, with interrupts off. */
@@ -34,10 +36,29 @@ static DEFINE_PER_CPU(struct core, cores);
 static void look_everywhere(struct work_struct* work);
 static DECLARE_DELAYED_WORK(next_look, look_everywhere);
 
-static int read_count(const struct pmu_cpu* cpu, unsigned counter, uint64_t* count) {
-  if (perftally_rdpmc(pmu_rdpmc_operand(counter), count)) return 0;
-  return cpu->port.read(cpu->port.context, pmu_count_address(&cpu->layout, counter), count) ? 0
-                                                                                            : -EIO;
+static bool read_register(const struct pmu_cpu* cpu, unsigned counter, uint64_t* count) {
+  return cpu->port.read(cpu->port.context, pmu_count_address(&cpu->layout, counter), count);
+}
+
+static bool read_count(const struct pmu_cpu* cpu, const struct tracked* tracked, uint64_t* count) {
+  return (!tracked->by_register && perftally_rdpmc(pmu_rdpmc_operand(tracked->counter), count)) ||
+         read_register(cpu, tracked->counter, count);
+}
+
+/* The first reading also checks rdpmc against the register, since a hypervisor emulates each. */
+static bool take_first_look(const struct pmu_cpu* cpu, struct tracked* tracked) {
+  const uint64_t mask = pmu_mask(&cpu->layout, tracked->counter);
+  uint64_t before = 0, after = 0;
+
+  tracked->by_register = false;
+  tracked->looked_ns = perftally_now_ns();
+  if (!read_register(cpu, tracked->counter, &before) ||
+      !read_count(cpu, tracked, &tracked->followed) ||
+      !read_register(cpu, tracked->counter, &after))
+    return false;
+  tracked->by_register = !pmu_lies_between(before, tracked->followed, after, mask);
+  if (tracked->by_register) tracked->followed = after;
+  return true;
 }
 
 /* No wrap may go unseen, however seldom the value is asked for. At 2^25 events a millisecond a
@@ -60,7 +81,7 @@ static int take_counter(const struct pmu_cpu* cpu, struct tracked* tracked) {
   if (result != 0) return result;
   if (request.counter < 0) return request.counter == PMU_NO_FREE_COUNTER ? -ENOSPC : -EOPNOTSUPP;
   tracked->counter = request.counter;
-  result = read_count(cpu, tracked->counter, &tracked->followed);
+  result = take_first_look(cpu, tracked) ? 0 : -EIO;
   if (result != 0) perftally_let_go(&tracked->holding, U64_MAX);
   plan_next_look(&cpu->layout);
   return result;
@@ -69,19 +90,22 @@ static int take_counter(const struct pmu_cpu* cpu, struct tracked* tracked) {
 /* Adds what has happened since the last look. */
 static int look(const struct pmu_cpu* cpu, struct tracked* tracked) {
   const uint64_t mask = pmu_mask(&cpu->layout, tracked->counter), before = tracked->followed;
-  uint64_t count = 0;
+  const uint64_t now_ns = perftally_now_ns(), elapsed_ns = now_ns - tracked->looked_ns;
+  uint64_t count = 0, rise = 0;
 
   if (perftally_held(&tracked->holding) == 0) { /* The CPU has been offline, or asleep. */
     tracked->flags |= PERFTALLY_DISTURBED;
     perftally_let_go(&tracked->holding, U64_MAX);
     return take_counter(cpu, tracked);
   }
-  if (read_count(cpu, tracked->counter, &count) != 0) return -EIO;
+  if (!read_count(cpu, tracked, &count)) return -EIO;
+  tracked->looked_ns = now_ns;
   tracked->followed = pmu_extend(before, count, mask);
-  if (tracked->followed - before > mask / 2) {
-    tracked->flags |= PERFTALLY_DISTURBED; /* It went backwards, so someone wrote to it. */
+  rise = tracked->followed - before;
+  if (rise > mask / 2 || !pmu_is_plausible(rise, elapsed_ns, PMU_TRACKED_MOST_PER_NS)) {
+    tracked->flags |= PERFTALLY_DISTURBED; /* Someone set it back, or forward. */
   } else {
-    tracked->value += tracked->followed - before;
+    tracked->value += rise;
   }
   return 0;
 }
@@ -188,7 +212,7 @@ static int get_value(struct core* core, unsigned event, u64* value, unsigned* fl
   *value = tracked->value;
   if (flags == NULL) return 0;
   if (pmu_intact(cpu, PMU_BIT(tracked->counter)) == 0) tracked->flags |= PERFTALLY_DISTURBED;
-  *flags = tracked->flags;
+  *flags = tracked->flags | (tracked->followed == PMU_UNPROVEN_COUNT ? PERFTALLY_DISTURBED : 0);
   return 0;
 }
 

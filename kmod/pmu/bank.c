@@ -2,6 +2,7 @@
 #include "bank.h"
 
 #include "events.h"
+#include "lists.h"
 #include "placement.h"
 #include "registers.h"
 
@@ -11,6 +12,7 @@
 
 enum { FIXED_KERNEL = 1, FIXED_USER = 2, FIXED_ANY_THREAD = 4, FIXED_FIELD = 0xf };
 enum { RESTORE_ATTEMPTS = 3 };
+enum { RETIRED_INSTRUCTIONS = 0xc0 }; /* For Intel and AMD alike. */
 
 #define TRY(call)                         \
   do {                                    \
@@ -101,10 +103,12 @@ static enum pmu_status remember(const struct pmu_cpu* cpu, unsigned counter, str
   return PMU_OK;
 }
 
-static enum pmu_status start(const struct pmu_cpu* cpu, unsigned counter, uint64_t first_count) {
-  const uint64_t select = cpu->bank->slots[counter].select;
+/* The counter must be stopped, so that it never runs with a select that its slot does not have. */
+static enum pmu_status program(const struct pmu_cpu* cpu, unsigned counter, uint64_t select,
+                               uint64_t first_count) {
   uint64_t kept = 0;
 
+  cpu->bank->slots[counter].select = select;
   TRY(set_count(cpu, counter, first_count));
   TRY(get(cpu, pmu_count_address(&cpu->layout, counter), &kept));
   if ((uint32_t)kept != (uint32_t)first_count) return PMU_NOT_KEPT;
@@ -114,41 +118,122 @@ static enum pmu_status start(const struct pmu_cpu* cpu, unsigned counter, uint64
   return set_global_bit(cpu, counter, true);
 }
 
-static enum pmu_status take(const struct pmu_cpu* cpu, const struct pmu_request* request) {
+static enum pmu_status stop(const struct pmu_cpu* cpu, unsigned counter) {
+  const uint64_t select = cpu->bank->slots[counter].select;
+  return set_select(cpu, counter, counter < PMU_FIXED ? select & ~PMU_ENABLE : 0);
+}
+
+static enum pmu_status start(const struct pmu_cpu* cpu, unsigned counter, uint64_t config,
+                             uint64_t first_count) {
+  /* The reset is to run these events. Intel allows them in turn on one counter, which spares other
+   * owners' counters. Source: intel_pmu_nhm_workaround() in Linux. */
+  static const uint64_t resetting[] = {0x4300b5, 0x4300d2, 0x4300b1, 0x4300b1};
+  const bool resets = counter < PMU_FIXED && (cpu->layout.traits & PMU_STARTS_UNRELIABLY) != 0;
+
+  for (unsigned step = 0; resets && step < PMU_COUNT_OF(resetting); ++step) {
+    TRY(program(cpu, counter, resetting[step], 0));
+    TRY(stop(cpu, counter));
+  }
+  return program(cpu, counter, select_for(counter, config), first_count);
+}
+
+/* In both modes, since the loop may run in either. */
+static enum pmu_status count_known_loop(const struct pmu_cpu* cpu, unsigned counter,
+                                        uint64_t config, uint64_t* count) {
+  TRY(start(cpu, counter, config | PMU_USER | PMU_KERNEL, 0));
+  cpu->port.run_known_loop(cpu->port.context);
+  TRY(stop(cpu, counter));
+  return get(cpu, pmu_count_address(&cpu->layout, counter), count);
+}
+
+enum verdict { WORKS, UNPROVEN, FAILS };
+
+/* A hypervisor may accept an event that it filters, or name a counter that it cannot back. Where
+ * the event need not occur in the loop, instructions show whether the counter works at all. */
+static enum pmu_status try_counter(const struct pmu_cpu* cpu, unsigned counter, uint64_t config,
+                                   enum verdict* verdict) {
+  const struct pmu_layout* layout = &cpu->layout;
+  uint64_t minimum = 0, count = 0;
+
+  *verdict = WORKS;
+  if (cpu->port.run_known_loop == NULL) return PMU_OK;
+  minimum = pmu_known_minimum(layout, config);
+  if (minimum != 0 || (layout->traits & PMU_UNDER_HYPERVISOR) != 0) {
+    TRY(count_known_loop(cpu, counter, config, &count));
+    if (count < minimum) *verdict = FAILS;
+    if (minimum != 0 || count != 0) return PMU_OK;
+    *verdict = UNPROVEN;
+  }
+  if ((pmu_counters_for(layout, RETIRED_INSTRUCTIONS) & PMU_BIT(counter)) == 0) return PMU_OK;
+  TRY(count_known_loop(cpu, counter, RETIRED_INSTRUCTIONS, &count));
+  if (count < pmu_known_minimum(layout, RETIRED_INSTRUCTIONS)) *verdict = FAILS;
+  return PMU_OK;
+}
+
+/* Starts the counter that the request was placed on, unless it is running already. If that fails
+ * its trial, the answer becomes PMU_DOES_NOT_COUNT. */
+static enum pmu_status take(const struct pmu_cpu* cpu, struct pmu_request* request) {
   const unsigned counter = (unsigned)request->counter;
   const struct pmu_slot slot = {.config = request->config,
-                                .select = select_for(counter, request->config),
                                 .shared = request->shared != 0,
                                 .leads_pair = pmu_takes_pair(&cpu->layout, request->config)};
-  const struct pmu_slot merge = {.select = AMD_MERGE_SELECT};
+  const struct pmu_slot merge = {0};
+  enum verdict verdict = FAILS;
 
+  if (request->counter < 0 || (cpu->bank->held & PMU_BIT(counter)) != 0) return PMU_OK;
   TRY(remember(cpu, counter, slot));
-  if (slot.leads_pair) {
-    /* The odd counter must be merged before the even one starts. It holds the bits above 48. */
-    TRY(remember(cpu, counter + 1, merge));
-    TRY(start(cpu, counter + 1, 0));
+  if (slot.leads_pair) TRY(remember(cpu, counter + 1, merge));
+  TRY(try_counter(cpu, counter, request->config, &verdict));
+  if (verdict == FAILS) {
+    request->counter = PMU_DOES_NOT_COUNT;
+    return pmu_release(cpu, PMU_BIT(counter));
   }
-  return start(cpu, counter, PMU_FIRST_COUNT);
+  /* The odd counter must be merged before the even one starts. It holds the bits above 48. */
+  if (slot.leads_pair) TRY(program(cpu, counter + 1, AMD_MERGE_SELECT, 0));
+  return start(cpu, counter, request->config,
+               verdict == UNPROVEN ? PMU_UNPROVEN_COUNT : PMU_FIRST_COUNT);
+}
+
+/* Tries the `idle` counters one after another, for a request that has none yet. */
+static enum pmu_status take_any(const struct pmu_cpu* cpu, uint64_t idle,
+                                struct pmu_request* request) {
+  while (request->counter < 0) {
+    struct pmu_request again = *request;
+
+    pmu_place(cpu, idle & ~cpu->bank->held, pmu_intact(cpu, ALL_BITS), &again, 1);
+    if (again.counter < 0) break;
+    idle &= ~PMU_BIT(again.counter);
+    TRY(take(cpu, &again));
+    request->counter = again.counter;
+  }
+  return PMU_OK;
+}
+
+static enum pmu_status take_all(const struct pmu_cpu* cpu, struct pmu_request* requests,
+                                unsigned count) {
+  uint64_t busy = 0;
+  bool any_failed = false;
+
+  TRY(pmu_find_busy(cpu, &busy));
+  pmu_place(cpu, cpu->layout.counters & ~busy, pmu_intact(cpu, ALL_BITS), requests, count);
+  for (unsigned index = 0; index < count; ++index) {
+    TRY(take(cpu, &requests[index]));
+    any_failed |= requests[index].counter == PMU_DOES_NOT_COUNT;
+  }
+  /* Another counter may work, and the one that failed may work for another event. */
+  for (unsigned index = 0; any_failed && index < count; ++index) {
+    TRY(take_any(cpu, cpu->layout.counters & ~busy, &requests[index]));
+  }
+  return PMU_OK;
 }
 
 enum pmu_status pmu_claim(const struct pmu_cpu* cpu, struct pmu_request* requests, unsigned count) {
   const uint64_t held_before = cpu->bank->held;
   enum pmu_status status = PMU_OK;
-  uint64_t busy = 0;
 
   for (; count > PMU_MAX_REQUESTS; --count) requests[count - 1].counter = PMU_NO_FREE_COUNTER;
-  TRY(pmu_find_busy(cpu, &busy));
-  pmu_place(cpu, cpu->layout.counters & ~busy, pmu_intact(cpu, held_before), requests, count);
-  for (unsigned index = 0; index < count; ++index) {
-    const struct pmu_request* request = &requests[index];
-
-    if (request->counter < 0 || (cpu->bank->held & PMU_BIT(request->counter)) != 0) continue;
-    status = take(cpu, request);
-    if (status != PMU_OK) {
-      pmu_release(cpu, ~held_before);
-      break;
-    }
-  }
+  status = take_all(cpu, requests, count);
+  if (status != PMU_OK) pmu_release(cpu, ~held_before);
   return status;
 }
 
@@ -207,6 +292,7 @@ uint64_t pmu_intact(const struct pmu_cpu* cpu, uint64_t counters) {
 
   if (intact == 0 || get(cpu, global_control, &enabled) != PMU_OK) return 0;
   if (global_control != 0) intact &= enabled;
+  intact &= ~cpu->sibling.leaking;
   for (uint64_t left = intact; left != 0; left &= left - 1) {
     const unsigned counter = (unsigned)__builtin_ctzll(left);
     /* This follows every region, so the fixed counters' register is read only once. */

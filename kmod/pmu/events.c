@@ -2,8 +2,7 @@
 #include "events.h"
 
 #include "lists.h"
-
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#include "quirks.h"
 
 /* The rows of data/ as C sees them. src/events/cpu_tables.hpp describes the fields. */
 enum { intel = PMU_INTEL, amd = PMU_AMD };
@@ -50,13 +49,10 @@ static const struct mapping mappings[] = {
 #include "data/portable_intel.inc"
 };
 
-/* In the order of their bits in leaf 0xA. */
-static const uint64_t architectural_events[] = {0x003c, 0x00c0, 0x013c, 0x4f2e,
-                                                0x412e, 0x00c4, 0x00c5};
 enum { INTEL_INSTRUCTIONS = 0xc0, INTEL_CYCLES = 0x3c, AMD_FLOPS = 0x03, AMD_MERGE = 0xfff };
 
 static const struct x86_cpu* find_cpu(const struct pmu_layout* layout) {
-  for (const struct x86_cpu* cpu = cpus; cpu < cpus + COUNT_OF(cpus); ++cpu) {
+  for (const struct x86_cpu* cpu = cpus; cpu < cpus + PMU_COUNT_OF(cpus); ++cpu) {
     if (cpu->vendor == layout->vendor && cpu->family == layout->family &&
         cpu->first_stepping <= layout->stepping && pmu_lists_number(cpu->models, layout->model))
       return cpu;
@@ -87,7 +83,7 @@ bool pmu_portable_event(const struct pmu_layout* layout, const char* name, uint6
   const char* core = pmu_name_core(layout).microarchitecture;
   const char* vendor = layout->vendor == PMU_INTEL ? "intel" : "amd";
 
-  for (const struct mapping* row = mappings; row < mappings + COUNT_OF(mappings); ++row) {
+  for (const struct mapping* row = mappings; row < mappings + PMU_COUNT_OF(mappings); ++row) {
     if (!pmu_lists_word(row->name, name)) continue;
     if (!pmu_lists_word(row->cores, vendor) && !pmu_lists_word(row->cores, core)) continue;
     *config = row->config;
@@ -107,7 +103,7 @@ uint64_t pmu_placement_rule(enum pmu_vendor vendor, const char* microarchitectur
   const unsigned unit_mask = config >> 8 & 0xff;
   const unsigned counter_mask = config >> 24 & 0xff;
 
-  for (const struct counter_rule* rule = rules; rule < rules + COUNT_OF(rules); ++rule) {
+  for (const struct counter_rule* rule = rules; rule < rules + PMU_COUNT_OF(rules); ++rule) {
     if (pmu_lists_word(rule->cores, microarchitecture) &&
         pmu_lists_event(rule->events, event_number(vendor, config), unit_mask) &&
         (rule->counter_masks == NULL || pmu_lists_number(rule->counter_masks, counter_mask)))
@@ -117,7 +113,7 @@ uint64_t pmu_placement_rule(enum pmu_vendor vendor, const char* microarchitectur
 }
 
 /* Two cores are too old to have names and events in the tables, but their rules still hold. */
-static const char* core_in_rules(const struct pmu_layout* layout) {
+const char* pmu_core_in_rules(const struct pmu_layout* layout) {
   if (layout->vendor == PMU_INTEL && layout->family == 6) {
     if (pmu_lists_number("0f 16 17 1d", layout->model)) return "core2";
     if (pmu_lists_number("1a 1e 1f 2e", layout->model)) return "nehalem";
@@ -126,7 +122,7 @@ static const char* core_in_rules(const struct pmu_layout* layout) {
 }
 
 static uint64_t general_counters_for(const struct pmu_layout* layout, uint64_t config) {
-  return pmu_placement_rule(layout->vendor, core_in_rules(layout), config);
+  return pmu_placement_rule(layout->vendor, pmu_core_in_rules(layout), config);
 }
 
 static uint64_t intel_counters_for(const struct pmu_layout* layout, uint64_t config) {
@@ -138,9 +134,7 @@ static uint64_t intel_counters_for(const struct pmu_layout* layout, uint64_t con
     const uint64_t number = PMU_FIXED + (what >> 8) - 1;
     return what != 0 && number < PMU_COUNTERS ? PMU_BIT(number) : 0;
   }
-  for (unsigned bit = 0; bit < COUNT_OF(architectural_events); ++bit) {
-    if (what == architectural_events[bit] && (layout->absent_events >> bit & 1) != 0) counters = 0;
-  }
+  if (pmu_is_absent(layout, config) || pmu_needs_extra_register(layout, config)) counters = 0;
   if (what == INTEL_INSTRUCTIONS) counters |= PMU_BIT(PMU_FIXED);
   if (what == INTEL_CYCLES) counters |= PMU_BIT(PMU_FIXED + 1);
   return counters;
@@ -148,7 +142,7 @@ static uint64_t intel_counters_for(const struct pmu_layout* layout, uint64_t con
 
 uint64_t pmu_counters_for(const struct pmu_layout* layout, uint64_t config) {
   const uint64_t even = 0x55555555;
-  const uint64_t all = layout->counters;
+  const uint64_t all = pmu_usable_counters(layout);
 
   if ((config & ~layout->select_bits) != 0) return 0;
   if (layout->vendor == PMU_INTEL) return all & intel_counters_for(layout, config);

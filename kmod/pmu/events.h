@@ -18,6 +18,9 @@ struct pmu_core_names {
 };
 struct pmu_core_names pmu_name_core(const struct pmu_layout* layout);
 
+/* The name of its microarchitecture in the tables of rules. */
+const char* pmu_core_in_rules(const struct pmu_layout* layout);
+
 /* False if this CPU has no event for the portable `name`, such as "loads". The config has no
  * privilege level yet. `proxy` says that the event is only near what the name means. */
 bool pmu_portable_event(const struct pmu_layout* layout, const char* name, uint64_t* config,

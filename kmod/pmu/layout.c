@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
 #include "layout.h"
 
+#include "lists.h"
+
 #define EXTENDED 0x80000000U
 #define PERF_CAPABILITIES 0x345
 
@@ -55,6 +57,21 @@ static bool has_full_width_writes(const struct pmu_port* port) {
          port->read(port->context, PERF_CAPABILITIES, &capabilities) && has(capabilities, 13);
 }
 
+/* Source: intel_pmu_init() in Linux. */
+static void find_errata(const struct pmu_port* port, struct pmu_layout* layout) {
+  const unsigned rtm = 11, tsx_force_abort = 13, rtm_always_abort = 11;
+  const struct pmu_cpuid features = leaf(port, 7, 0);
+
+  if (layout->family != 6 || (layout->traits & PMU_UNDER_HYPERVISOR) != 0) return;
+  if (pmu_lists_number("1a 1e 1f 25 2c 2e 2f", layout->model))
+    layout->traits |= PMU_STARTS_UNRELIABLY;
+  if (pmu_lists_number("2a 2d 3a 3e 3c 3f 45 46", layout->model))
+    layout->traits |= PMU_SIBLING_LEAKS;
+  if (has(features.ebx, rtm) && has(features.edx, tsx_force_abort) &&
+      !has(features.edx, rtm_always_abort))
+    layout->traits |= PMU_TSX_TAKES_COUNTER_3;
+}
+
 static void describe_intel(const struct pmu_port* port, struct pmu_layout* layout) {
   const struct pmu_cpuid pmu = leaf(port, 0xa, 0);
   const uint64_t general = lowest(pmu.eax >> 8 & 0xff);
@@ -77,7 +94,10 @@ static void describe_intel(const struct pmu_port* port, struct pmu_layout* layou
   }
   layout->counters = general | (fixed & 0xffff) << PMU_FIXED;
   layout->select_bits = COMMON_SELECT_BITS;
-  if (layout->version >= 3 && !has(pmu.edx, 15)) layout->select_bits |= PMU_ANY_THREAD;
+  /* A guest's other thread is not its own, and hypervisors drop the bit or fault on it. */
+  if (layout->version >= 3 && !has(pmu.edx, 15) && (layout->traits & PMU_UNDER_HYPERVISOR) == 0)
+    layout->select_bits |= PMU_ANY_THREAD;
+  find_errata(port, layout);
   if (has(leaf(port, 7, 1).eax, 8)) describe_own_counters(port, layout);
   if (layout->fixed_width < 32) layout->counters &= PMU_ALL_GENERAL;
 

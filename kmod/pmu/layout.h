@@ -36,7 +36,11 @@ enum pmu_trait {
   PMU_UNDER_HYPERVISOR = 1,
   PMU_HYBRID = 2,
   PMU_FULL_WIDTH_WRITES = 4, /* Otherwise a general counter takes 32 bits and extends the sign. */
-  PMU_OWN_COUNTERS = 8 /* CPUID tells of this core, and not only of what all types of core have. */
+  PMU_OWN_COUNTERS = 8, /* CPUID tells of this core, and not only of what all types of core have. */
+  /* Errata. A hypervisor's own PMU driver works around them for its guests. */
+  PMU_STARTS_UNRELIABLY = 16,  /* A general counter needs a reset first: AAK100, AAP53, BD53. */
+  PMU_SIBLING_LEAKS = 32,      /* Events D0 to D3 corrupt the other thread's: BJ122, BV98, HSD29. */
+  PMU_TSX_TAKES_COUNTER_3 = 64 /* A transaction overwrites it. */
 };
 
 /* Part of the module's interface, so it has no padding and no pointers. */
@@ -62,6 +66,11 @@ static inline bool pmu_is_atom(const struct pmu_layout* layout) {
   return layout->core_type >> 24 == 0x20;
 }
 
+/* The counters that can be relied on. */
+static inline uint64_t pmu_usable_counters(const struct pmu_layout* layout) {
+  return layout->counters & ~((layout->traits & PMU_TSX_TAKES_COUNTER_3) != 0 ? PMU_BIT(3) : 0);
+}
+
 /* The bits that a counter has. */
 static inline uint64_t pmu_mask(const struct pmu_layout* layout, unsigned counter) {
   const uint32_t width = counter < PMU_FIXED ? layout->general_width : layout->fixed_width;
@@ -78,6 +87,19 @@ static inline uint64_t pmu_writable(const struct pmu_layout* layout, unsigned co
 /* A 64-bit total that follows a counter across its wraps, given the total at the last look. */
 static inline uint64_t pmu_extend(uint64_t total, uint64_t count, uint64_t mask) {
   return total + ((count - total) & mask);
+}
+
+/* Whether three readings of a counter can have been taken in that order. */
+static inline bool pmu_lies_between(uint64_t first, uint64_t second, uint64_t third,
+                                    uint64_t mask) {
+  return ((second - first) & mask) <= ((third - first) & mask);
+}
+
+/* Whether a counter that rises by at most `most_per_ns` can have risen by `count` in that time. If
+ * not, someone wrote to it. */
+static inline bool pmu_is_plausible(uint64_t count, uint64_t elapsed_ns, uint64_t most_per_ns) {
+  const uint64_t slack_ns = 100000; /* For a coarse clock. */
+  return count / most_per_ns <= elapsed_ns + slack_ns;
 }
 
 static inline uint32_t pmu_rdpmc_operand(unsigned counter) {

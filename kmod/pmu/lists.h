@@ -9,6 +9,8 @@
 extern "C" {
 #endif
 
+#define PMU_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
 bool pmu_lists_word(const char* words, const char* word);
 /* Whether a list of hexadecimal numbers and ranges, such as "03 10-1f", has `number`. */
 bool pmu_lists_number(const char* numbers, unsigned number);

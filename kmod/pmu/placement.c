@@ -98,10 +98,11 @@ void pmu_place(const struct pmu_cpu* cpu, uint64_t idle, uint64_t shareable,
 
   for (unsigned index = 0; index < count; ++index) {
     struct pmu_request* request = &requests[index];
-    const uint64_t allowed = matching.allowed[index] = allowed_for(&cpu->layout, request);
+    const uint64_t allowed = allowed_for(&cpu->layout, request);
     const uint64_t candidates = request->shared != 0 ? allowed & shareable : 0;
     const int running = already_counting(cpu->bank, candidates, request->config);
 
+    matching.allowed[index] = allowed & ~pmu_clashing_counters(&cpu->sibling, request->config);
     request->counter = allowed == 0 ? PMU_CANNOT_COUNT : PMU_NO_FREE_COUNTER;
     if (running != NOBODY) request->counter = running;
     if (request->counter != PMU_NO_FREE_COUNTER || first_twin(requests, index) != index) continue;

@@ -20,6 +20,8 @@ struct pmu_port {
   /* False when the access faults or is denied. */
   bool (*read)(void* context, uint32_t address, uint64_t* value);
   bool (*write)(void* context, uint32_t address, uint64_t value);
+  /* Runs pmu_run_known_loop() on that CPU. Null: counters are given out untried. */
+  void (*run_known_loop)(void* context);
   void* context;
 };
 

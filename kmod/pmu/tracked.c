@@ -15,7 +15,7 @@ uint64_t pmu_uncontested_counters(const struct pmu_layout* layout) {
 
     if (!pmu_portable_event(layout, pmu_tracked_names[event], &config, &proxy)) continue;
     able = pmu_counters_for(layout, config) & PMU_ALL_GENERAL;
-    if (able != (layout->counters & PMU_ALL_GENERAL)) uncontested &= ~able;
+    if (able != (pmu_usable_counters(layout) & PMU_ALL_GENERAL)) uncontested &= ~able;
   }
   return uncontested;
 }

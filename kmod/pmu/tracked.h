@@ -10,6 +10,8 @@ extern "C" {
 #endif
 
 enum { PMU_TRACKED_EVENTS = 6 };
+/* None outruns eight instructions a cycle at 4 GHz, and no core keeps that up. */
+enum { PMU_TRACKED_MOST_PER_NS = 32 };
 /* Their portable names, in the order of perftally_core_event. */
 extern const char* const pmu_tracked_names[PMU_TRACKED_EVENTS];
 

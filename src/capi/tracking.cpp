@@ -2,11 +2,13 @@
 
 #include "capi/convert.hpp"
 #include "counting/core_tracker.hpp"
+#include "counting/library_call.hpp"
 #include "counting/per_process.hpp"
 
 using namespace perftally;
 using counting::CoreEvent;
 using counting::CoreTracker;
+using counting::library_call;
 
 namespace {
 
@@ -33,35 +35,46 @@ int code_of(const Result<void>& result, perftally_error* error) {
 }  // namespace
 
 int perftally_core_init(int engine, perftally_error* error) {
-  const perftally_options wanted{.size = sizeof wanted, .engine = engine};
-  const auto options = capi::to_options(&wanted);
-  if (options) return code_of(tracker().init(options->engine), error);
-  return capi::report({Errc::invalid_argument, "no engine has the number " + std::to_string(engine),
-                       "pass PERFTALLY_ENGINE_AUTO, _PERF or _DIRECT"},
-                      error);
+  return library_call([&]() -> int {
+    const perftally_options wanted{.size = sizeof wanted, .engine = engine};
+    const auto options = capi::to_options(&wanted);
+    if (options) return code_of(tracker().init(options->engine), error);
+    return capi::report(
+        {Errc::invalid_argument, "no engine has the number " + std::to_string(engine),
+         "pass PERFTALLY_ENGINE_AUTO, _PERF or _DIRECT"},
+        error);
+  });
 }
 
-int perftally_core_deinit(perftally_error* error) { return code_of(tracker().deinit(), error); }
+int perftally_core_deinit(perftally_error* error) {
+  return library_call([&]() -> int { return code_of(tracker().deinit(), error); });
+}
 
 int perftally_core_start_tracking(int event, perftally_error* error) {
-  const auto known = to_event(event);
-  return code_of(known ? tracker().start(*known) : known.error(), error);
+  return library_call([&]() -> int {
+    const auto known = to_event(event);
+    return code_of(known ? tracker().start(*known) : known.error(), error);
+  });
 }
 
 int perftally_core_stop_tracking(int event, perftally_error* error) {
-  const auto known = to_event(event);
-  return code_of(known ? tracker().stop(*known) : known.error(), error);
+  return library_call([&]() -> int {
+    const auto known = to_event(event);
+    return code_of(known ? tracker().stop(*known) : known.error(), error);
+  });
 }
 
 int perftally_core_get_value(int event, uint64_t* value, uint32_t* flags, perftally_error* error) {
-  if (value == nullptr) {
-    return capi::report({Errc::invalid_argument, "`value` is NULL", "pass a place for the count"},
-                        error);
-  }
-  const auto known = to_event(event);
-  const auto read = known ? tracker().value(*known) : known.error();
-  if (!read) return capi::report(read.error(), error);
-  *value = read->value;
-  if (flags != nullptr) *flags = read->flags.bits();
-  return PERFTALLY_OK;
+  return library_call([&]() -> int {
+    if (value == nullptr) {
+      return capi::report({Errc::invalid_argument, "`value` is NULL", "pass a place for the count"},
+                          error);
+    }
+    const auto known = to_event(event);
+    const auto read = known ? tracker().value(*known) : known.error();
+    if (!read) return capi::report(read.error(), error);
+    *value = read->value;
+    if (flags != nullptr) *flags = read->flags.bits();
+    return PERFTALLY_OK;
+  });
 }

@@ -3,12 +3,10 @@
 #include "counting/core_source.hpp"
 #include "counting/running_total.hpp"
 #include "kmod/pmu/events.h"
+#include "kmod/pmu/tracked.h"
 
 namespace perftally::counting {
 namespace {
-
-/// No tracked event outruns eight instructions a cycle at 4 GHz, and no core keeps that up.
-constexpr std::uint64_t most_per_ns = 32;
 
 class DirectCounter final : public CoreCounter {
  public:
@@ -19,7 +17,9 @@ class DirectCounter final : public CoreCounter {
     const auto look = total_.look();
     PERFTALLY_TRY(look);
     if (look->overwritten || look->may_have_lapped) flags_ |= Flag::disturbed;
-    return CoreValue{look->total, flags_};
+    CoreValue value{look->total, flags_};
+    if (look->unproven) value.flags |= Flag::disturbed;
+    return value;
   }
 
   Result<void> stop() override { return access_->release(PMU_BIT(total_.counter())); }
@@ -51,7 +51,7 @@ class DirectSource final : public CoreSource {
     if (request.counter < 0) return access_->refusal(request);
 
     const auto counter = static_cast<unsigned>(request.counter);
-    const auto total = RunningTotal::start(*access_, counter, *clock_, most_per_ns);
+    const auto total = RunningTotal::start(*access_, counter, *clock_, PMU_TRACKED_MOST_PER_NS);
     if (!total) {
       (void)access_->release(PMU_BIT(counter));
       return total.error();

@@ -8,6 +8,7 @@
 #include "counting/core_source.hpp"
 #include "engines/perf/attributes.hpp"
 #include "engines/perf/diagnosis.hpp"
+#include "engines/perf/self_check.hpp"
 #include "events/portable.hpp"
 #include "os/descriptor.hpp"
 
@@ -16,9 +17,10 @@ namespace {
 
 class PerfCounter final : public CoreCounter {
  public:
-  PerfCounter(os::Descriptor event, Flags flags, os::Kernel& kernel)
+  PerfCounter(os::Descriptor event, Flags flags, bool unproven, os::Kernel& kernel)
       : event_(std::move(event)),
         flags_(flags),
+        unproven_(unproven),
         kernel_(&kernel),
         after_last_ns_(kernel.now_ns()) {}
 
@@ -39,7 +41,9 @@ class PerfCounter final : public CoreCounter {
     // The kernel ends an event for good when its CPU goes offline, as on suspend.
     const std::uint64_t ran_ns = reading.running_ns - std::exchange(ran_ns_, reading.running_ns);
     if (perf::with_clock_tolerance(ran_ns) < elapsed_ns) flags_ |= Flag::disturbed;
-    return CoreValue{reading.value, flags_};
+    CoreValue value{reading.value, flags_};
+    if (unproven_ && reading.value == 0) value.flags |= Flag::disturbed;
+    return value;
   }
 
   // Closing is not enough: a forked child may have the descriptor too.
@@ -51,6 +55,7 @@ class PerfCounter final : public CoreCounter {
  private:
   os::Descriptor event_;
   Flags flags_;
+  bool unproven_;  ///< The PMU may lack the event, so 0 says nothing.
   os::Kernel* kernel_;
   std::uint64_t after_last_ns_;
   std::uint64_t ran_ns_ = 0;
@@ -64,20 +69,28 @@ class PerfSource final : public CoreSource {
   Result<std::unique_ptr<CoreCounter>> start(const std::string& name) override {
     const auto event = events::find_portable(core_, name);
     if (!event || event->encodings.empty()) return core_lacks_event();
-    auto descriptor = open(event->encodings.front(), false);
+    events::Plan plan = events::plan_groups({*event}, core_);
+    perf::check_events(plan, *kernel_, core_);
+    const events::Event& checked = plan.events.front();
+    if (checked.encodings.empty()) return Error{Errc::unsupported, checked.unavailable};
+
+    Flags flags = event->proxy ? Flag::proxy : Flags{};
+    auto descriptor = open(event->encodings.front(), false, flags);
     PERFTALLY_TRY(descriptor);
-    auto counter = std::make_unique<PerfCounter>(std::move(*descriptor),
-                                                 event->proxy ? Flag::proxy : Flags{}, *kernel_);
+    auto counter =
+        std::make_unique<PerfCounter>(std::move(*descriptor), flags, checked.unproven, *kernel_);
     // Opening succeeds on a full PMU. Only a read tells.
     PERFTALLY_TRY(counter->read());
     return {std::move(counter)};
   }
 
-  Result<os::Descriptor> open(const events::Encoding& encoding, bool disabled) {
+  /// Adds `partial` to `flags` if the kernel keeps the event from counting guests.
+  Result<os::Descriptor> open(const events::Encoding& encoding, bool disabled, Flags& flags) {
     perf_event_attr attributes = perf::attributes_for(encoding, {.pinned = true}, {}, true);
     attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     attributes.disabled = disabled;
-    const int fd = kernel_->perf_event_open(attributes, -1, cpu_, -1);
+    const int fd = perf::open_event(*kernel_, attributes, -1, cpu_, -1);
+    if (attributes.exclude_guest) flags |= Flag::partial;
     if (fd >= 0) return os::Descriptor{fd};
     if (fd == -EMFILE) return perf::out_of_descriptors(1);
     const Error error = perf::diagnose(
@@ -106,7 +119,9 @@ Result<std::unique_ptr<CoreSource>> open_perf_core(int cpu, os::Kernel& kernel,
   }
   auto source = std::make_unique<PerfSource>(cpu, kernel, std::move(core));
   // Shows whether we have the rights, and takes no counter.
-  PERFTALLY_TRY(source->open({.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY}, true));
+  Flags ignored;
+  PERFTALLY_TRY(
+      source->open({.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY}, true, ignored));
   return {std::move(source)};
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "counting/library_call.hpp"
 #include "metrics/statistics.hpp"
 
 namespace perftally::counting {
@@ -12,6 +13,7 @@ namespace perftally::counting {
 struct DirectInterpreter final : Interpreter {
   std::vector<std::optional<std::size_t>> places;           ///< For each event.
   std::array<std::vector<std::uint64_t>, 2> direct_biases;  ///< By Framing, and then by place.
+  std::vector<std::uint64_t> laps_ns;                       ///< By place.
   std::size_t kernel_words = 0;
 
   [[nodiscard]] const direct::RegionHeader& header(perf::Record record) const {
@@ -30,8 +32,8 @@ struct DirectInterpreter final : Interpreter {
     const std::uint64_t time_ns = std::max<std::uint64_t>(1, decoder.elapsed_ns(record));
     Tally tally{.usage = {count(record, *place), time_ns, time_ns},
                 .bias = direct_biases[static_cast<std::size_t>(framing)][*place]};
-    if ((header(record).disturbed >> *place & 1) != 0 ||
-        !direct::is_plausible(tally.usage.raw, time_ns) || !on_time)
+    if ((header(record).disturbed >> *place & 1) != 0 || !on_time || time_ns > laps_ns[*place] ||
+        !pmu_is_plausible(tally.usage.raw, time_ns, direct::fastest_per_ns))
       tally.flags |= Flag::disturbed;
     if (translated || perf::RegionDecoder::perturbed(record)) tally.flags |= Flag::perturbed;
     return tally;
@@ -46,7 +48,8 @@ std::shared_ptr<const perf::Layout> with_direct_events(perf::Layout layout,
     const direct::OpenEvent& ours = session.events()[index];
     if (ours.by_kernel) continue;
     layout.events[index].label = ours.label;
-    layout.events[index].traits = {.unavailable = ours.unavailable, .flags = ours.flags};
+    layout.events[index].traits = {
+        .unavailable = ours.unavailable, .flags = ours.flags, .doubts_zero = ours.unproven};
   }
   return std::make_shared<const perf::Layout>(std::move(layout));
 }
@@ -73,6 +76,8 @@ Result<std::unique_ptr<Recorder>> DirectRecorder::open(const events::Plan& plan,
 
   const auto meaning = std::make_shared<DirectInterpreter>();
   for (const direct::OpenEvent& event : session.events()) meaning->places.push_back(event.place);
+  for (std::size_t place = 0; place < session.counters().size(); ++place)
+    meaning->laps_ns.push_back(session.lap_ns(place));
   std::unique_ptr<DirectRecorder> recorder{
       new DirectRecorder{std::move(*kernel_reader), std::move(*reader), meaning}};
   recorder->calibrate(Reads::system_call, empty_body);
@@ -113,9 +118,9 @@ bool DirectRecorder::end() {
 }
 
 bool DirectRecorder::call(std::uint64_t* record, detail::Trampoline body, void* argument) {
-  reader_->begin();
+  library_call([&] { reader_->begin(); });
   if (!Recorder::call(record, body, argument)) return false;
-  if (!forked()) reader_->end(record + meaning_.kernel_words);
+  if (!forked()) library_call([&] { reader_->end(record + meaning_.kernel_words); });
   return true;
 }
 

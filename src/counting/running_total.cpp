@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "engines/direct/session.hpp"
-
 namespace perftally::counting {
 
 Result<RunningTotal> RunningTotal::start(direct::Access& access, unsigned counter,
@@ -24,8 +22,9 @@ Result<RunningTotal::Look> RunningTotal::look() {
   const std::uint64_t last = std::exchange(extended_, pmu_extend(extended_, *count, mask()));
   return Look{.total = extended_ - first_,
               .overwritten = access_->intact(PMU_BIT(counter_)) == 0 ||
-                             !direct::is_plausible(extended_ - last, elapsed_ns, most_per_ns_),
-              .may_have_lapped = elapsed_ns > mask() / most_per_ns_};
+                             !pmu_is_plausible(extended_ - last, elapsed_ns, most_per_ns_),
+              .may_have_lapped = elapsed_ns > mask() / most_per_ns_,
+              .unproven = extended_ == PMU_UNPROVEN_COUNT};
 }
 
 }  // namespace perftally::counting

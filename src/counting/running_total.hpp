@@ -18,6 +18,7 @@ class RunningTotal {
     std::uint64_t total = 0;
     bool overwritten = false;  ///< Someone has reprogrammed it, or written it since the last look.
     bool may_have_lapped = false;  ///< There was time for a whole turn since the last look.
+    bool unproven = false;         ///< It has never moved, and a hypervisor may filter its event.
   };
   Result<Look> look();
 

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <pthread.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
@@ -42,6 +43,8 @@ class HostProcessors final : public Processors {
   }
 
   bool rdpmc_faults() override { return os::rdpmc_faults(); }
+  std::uint64_t rdpmc(std::uint32_t operand) override { return os::rdpmc(operand); }
+  void run_known_loop(void (*loop)()) override { loop(); }
 
   int current() override { return sched_getcpu(); }
   CpuList affinity(pid_t thread) override { return affinity_of(thread); }
@@ -64,8 +67,11 @@ class HostProcessors final : public Processors {
 }  // namespace
 
 Processors& Processors::host() {
-  // Never destroyed: counters are released while the program exits.
-  static Processors* const processors = new HostProcessors;
+  // Never destroyed: counters are released while the program exits. Unlike the guard of a static,
+  // pthread_once does not hang in a child that was forked in the middle of it.
+  static Processors* processors = nullptr;
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, [] { processors = new HostProcessors; });
   return *processors;
 }
 

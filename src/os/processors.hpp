@@ -13,6 +13,18 @@
 
 namespace perftally::os {
 
+/// The instruction itself, which raises SIGSEGV unless it is allowed.
+inline std::uint64_t rdpmc([[maybe_unused]] std::uint32_t operand) {
+#ifdef __x86_64__
+  std::uint32_t low = 0;
+  std::uint32_t high = 0;
+  asm volatile("rdpmc" : "=a"(low), "=d"(high) : "c"(operand) : "memory");
+  return std::uint64_t{high} << 32 | low;
+#else
+  __builtin_trap();
+#endif
+}
+
 /// Calls that return int give minus errno on failure, as the kernel does. Thread 0 is the caller.
 class Processors {
  public:
@@ -27,6 +39,9 @@ class Processors {
   virtual CpuidLeaf cpuid(std::uint32_t leaf, std::uint32_t subleaf) = 0;
   /// Whether reading that CPU's first counter would end this process.
   virtual bool rdpmc_faults() = 0;
+  virtual std::uint64_t rdpmc(std::uint32_t operand) = 0;
+  /// Runs `loop`, which is a known amount of work. A model counts that work instead.
+  virtual void run_known_loop(void (*loop)()) = 0;
 
   /// The CPU that the caller is on.
   virtual int current() = 0;

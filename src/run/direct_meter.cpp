@@ -8,9 +8,6 @@
 namespace perftally::run {
 namespace {
 
-/// The least time in which a counter can go round.
-std::uint64_t lap_ns(std::uint64_t mask) { return mask / direct::fastest_per_ns; }
-
 void add(Measurement& sum, const Measurement& part) {
   if (sum.status == Status::unavailable) return;
   if (part.status == Status::unavailable) {
@@ -75,8 +72,9 @@ Measurement DirectMeter::since_last(const Reading& now, std::size_t place, bool 
   const std::uint64_t count = pmu_extend(*first, *second, session_.mask(place)) - *first;
   const std::uint64_t at_most_ns = now.after_ns - last_.before_ns;
   std::optional<Disturbance> disturbance;
-  if (at_most_ns > lap_ns(session_.mask(place))) disturbance = Disturbance::lapped;
-  if (!direct::is_plausible(count, at_most_ns)) disturbance = Disturbance::overwritten;
+  if (at_most_ns > session_.lap_ns(place)) disturbance = Disturbance::lapped;
+  if (!pmu_is_plausible(count, at_most_ns, direct::fastest_per_ns))
+    disturbance = Disturbance::overwritten;
   if (reprogrammed) disturbance = Disturbance::reprogrammed;
   const std::uint64_t length_ns = now.after_ns - last_.after_ns;
   return {.status = Status::counted,
@@ -98,7 +96,7 @@ Flags DirectMeter::report(std::optional<Disturbance> disturbance) {
 std::uint64_t DirectMeter::read_by() const {
   std::uint64_t deadline = never;
   for (std::size_t place = 0; counting_ && place < last_.counts.size(); ++place)
-    deadline = std::min(deadline, last_.before_ns + lap_ns(session_.mask(place)) / 4);
+    deadline = std::min(deadline, last_.before_ns + session_.lap_ns(place) / 4);
   return deadline;
 }
 

@@ -101,6 +101,7 @@ class DirectRun final : public SecondEngine {
     if (span.counting_ns == 0) return unavailable(never_on);
     Measurement measurement = span.places[*open.place];
     if (measurement.status == Status::unavailable) return measurement;
+    if (open.unproven && measurement.raw == 0) return unavailable(perf::doubtful_zero);
     measurement.flags |= open.flags;
     if (!perturbations_.empty() || counts_kernel_mode(open)) measurement.flags |= Flag::perturbed;
     return measurement;

@@ -43,7 +43,8 @@ std::string note_on(Disturbance disturbance, int cpu) {
     case Disturbance::unseen:
       return left("is not in /proc");
     case Disturbance::reprogrammed:
-      return "disturbed: someone else reprogrammed a counter";
+      return "disturbed: someone else reprogrammed a counter, or the core's other thread leaks "
+             "into it";
     case Disturbance::overwritten:
       return "disturbed: a counter rose faster than it can, so someone wrote to it";
     case Disturbance::lapped:

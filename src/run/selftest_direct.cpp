@@ -73,7 +73,7 @@ bool can_count_instructions(unsigned counter) { return counter <= PMU_FIXED; }
 class Bench {
  public:
   Bench(Access& access, CounterSet busy)
-      : access_(access), busy_(busy), free_(access.layout().counters & ~busy) {}
+      : access_(access), busy_(busy), free_(pmu_usable_counters(&access.layout()) & ~busy) {}
 
   Result<std::string> each_alone() {
     for (const unsigned counter : members_of(free_)) PERFTALLY_TRY(try_together(PMU_BIT(counter)));
@@ -137,7 +137,10 @@ class Bench {
     }
     PERFTALLY_TRY(access_.claim(requests));
     for (const pmu_request& request : requests) {
-      if (request.counter < 0) return access_.refusal(request);
+      if (request.counter >= 0) continue;
+      Error error = access_.refusal(request);
+      error.cause.insert(0, name_of(members_of(request.within).front()) + ": ");
+      return error;
     }
     return {};
   }
@@ -223,7 +226,7 @@ Result<std::vector<Finding>> try_counters_of(int cpu, os::Processors& processors
   PERFTALLY_TRY((*access)->claim({}));  // Gives back what a killed program left.
   const auto busy = (*access)->busy();
   PERFTALLY_TRY(busy);
-  if (((*access)->layout().counters & ~*busy) == 0)
+  if ((pmu_usable_counters(&(*access)->layout()) & ~*busy) == 0)
     return (*access)->refusal({.counter = PMU_NO_FREE_COUNTER});
 
   Bench bench{**access, *busy};

@@ -3,7 +3,7 @@ if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
 endif()
 
 add_library(perftally_pmu_model STATIC
-  model/counting.c model/presets.c model/registers.c model/shape.c)
+  model/counting.c model/faults.c model/presets.c model/registers.c model/shape.c)
 add_library(perftally_stepper STATIC support/stepper.c)
 foreach(library perftally_pmu_model perftally_stepper)
   target_include_directories(${library} PUBLIC ${PROJECT_SOURCE_DIR}/tests)
@@ -19,7 +19,7 @@ target_link_libraries(perftally_direct_support
   PUBLIC perftally_pmu_model perftally_stepper perftally_test_support)
 
 perftally_test(registers_test LABEL unit
-  SOURCES access_test.cpp bank_test.cpp model_test.cpp
+  SOURCES access_test.cpp bank_test.cpp limits_test.cpp model_test.cpp
   USES perftally_direct perftally_direct_support)
 
 find_library(ZYDIS_FOR_TRACES Zydis REQUIRED)

@@ -101,7 +101,8 @@ TEST_P(MsrRoute, CountsOnTheCpuThatWasNamedAndRestoresIt) {
 
     auto requests = greedy_requests(core);
     access->claim(requests).value();
-    EXPECT_EQ(access->busy().value(), access->layout().counters);
+    const std::uint64_t spoiled = pmu_model_tsx_takes_counter(&core) ? PMU_BIT(3) : 0;
+    EXPECT_EQ(access->busy().value(), access->layout().counters & ~spoiled);
     for (const pmu_request& request : requests) {
       if (request.counter < 0) continue;
       const auto counter = static_cast<unsigned>(request.counter);

@@ -35,6 +35,13 @@ std::vector<unsigned> listed_counters(pmu_model model) {
   return counters_of(model);
 }
 
+/// Of those, the ones that no erratum spoils.
+std::vector<unsigned> sound_counters(const pmu_model& model) {
+  std::vector<unsigned> counters = listed_counters(model);
+  if (pmu_model_tsx_takes_counter(&model)) std::erase(counters, 3);
+  return counters;
+}
+
 pmu_port port_to(pmu_model& model) {
   return {.cpuid =
               [](void* context, std::uint32_t leaf, std::uint32_t subleaf) {
@@ -79,7 +86,7 @@ struct Rig {
   /// One request for each counter.
   [[nodiscard]] Requests all(std::uint64_t modes = both_modes) const {
     Requests requests;
-    for (const unsigned counter : listed_counters(model))
+    for (const unsigned counter : sound_counters(model))
       requests.push_back({.config = event_for(counter) | modes});
     return requests;
   }
@@ -88,6 +95,12 @@ struct Rig {
     Requests requests = all();
     if (has_pairs(model)) requests.front().config = flops | both_modes;
     return requests;
+  }
+
+  [[nodiscard]] std::uint64_t sound() const {
+    std::uint64_t counters = 0;
+    for (const unsigned counter : sound_counters(model)) counters |= PMU_BIT(counter);
+    return counters;
   }
 
   std::uint64_t rdpmc(int counter) {
@@ -215,7 +228,7 @@ TEST_P(Bank, AllCountersCountAtOnceInTheModesAskedFor) {
       for (const pmu_request& request : requests) EXPECT_EQ(rig.rise(request), expected);
       for (const pmu_request& request : requests)
         EXPECT_EQ(rig.rdpmc(request.counter), PMU_FIRST_COUNT + expected);
-      EXPECT_EQ(pmu_intact(&rig.cpu, everything), rig.cpu.layout.counters);
+      EXPECT_EQ(pmu_intact(&rig.cpu, everything), rig.sound());
       EXPECT_THAT(rig.place({{.config = 0xc4 | modes}}), ElementsAre(PMU_NO_FREE_COUNTER));
       EXPECT_TRUE(rig.closes_cleanly());
     }
@@ -391,7 +404,7 @@ TEST_P(Bank, ForbiddenSelectBitsReachNoRegister) {
 
 TEST_P(Bank, ABusyCounterIsLeftAlone) {
   for_each_state([](const pmu_model& model, bool enabled_globally) {
-    for (const unsigned counter : listed_counters(model)) {
+    for (const unsigned counter : sound_counters(model)) {
       Rig rig{model, enabled_globally};
       start_as_stranger(rig.model, counter);
       rig.found = rig.model.registers;
@@ -401,7 +414,7 @@ TEST_P(Bank, ABusyCounterIsLeftAlone) {
       EXPECT_EQ(busy, PMU_BIT(counter));
 
       rig.claim(rig.all());
-      EXPECT_EQ(rig.bank.held, rig.cpu.layout.counters & ~PMU_BIT(counter));
+      EXPECT_EQ(rig.bank.held, rig.sound() & ~PMU_BIT(counter));
       pmu_model unchanged = rig.model;
       start_as_stranger(unchanged, counter);
       EXPECT_TRUE(is_as(rig.model, unchanged.registers)) << counter;
@@ -413,7 +426,7 @@ TEST_P(Bank, ABusyCounterIsLeftAlone) {
 
 TEST_P(Bank, ACounterThatSomeoneTookOverIsLeftToThem) {
   for_each_state([](const pmu_model& model, bool enabled_globally) {
-    for (const unsigned counter : listed_counters(model)) {
+    for (const unsigned counter : sound_counters(model)) {
       Rig rig{model, enabled_globally};
       pmu_model expected = rig.model;
       start_as_stranger(expected, counter);
@@ -421,7 +434,7 @@ TEST_P(Bank, ACounterThatSomeoneTookOverIsLeftToThem) {
 
       rig.claim(rig.all());
       start_as_stranger(rig.model, counter);
-      EXPECT_EQ(pmu_intact(&rig.cpu, everything), rig.cpu.layout.counters & ~PMU_BIT(counter));
+      EXPECT_EQ(pmu_intact(&rig.cpu, everything), rig.sound() & ~PMU_BIT(counter));
       EXPECT_TRUE(rig.closes_cleanly()) << counter;
     }
   });
@@ -433,7 +446,7 @@ TEST_P(Bank, ACounterThatWasStoppedGloballyIsNotIntact) {
     Rig rig{model};
     rig.claim(rig.all());
     rig.model.registers.global_control &= ~PMU_BIT(1);
-    EXPECT_EQ(pmu_intact(&rig.cpu, everything), rig.cpu.layout.counters & ~PMU_BIT(1));
+    EXPECT_EQ(pmu_intact(&rig.cpu, everything), rig.sound() & ~PMU_BIT(1));
     EXPECT_TRUE(rig.closes_cleanly());
   });
 }
@@ -493,14 +506,14 @@ std::uint32_t fail_claim(const pmu_model& model, bool enabled_globally, Fail fai
 TEST_P(Bank, AFailureAtEachWriteOfAClaimLeavesEveryRegisterAsItWas) {
   for_each_state([](const pmu_model& model, bool enabled_globally) {
     const std::uint32_t writes = fail_claim(model, enabled_globally, pmu_model_fail_write, false);
-    EXPECT_GE(writes, 2 * (listed_counters(model).size() - 2));
+    EXPECT_GE(writes, 2 * (sound_counters(model).size() - 2));
     EXPECT_EQ(fail_claim(model, enabled_globally, pmu_model_fail_write, true), writes);
   });
 }
 
 TEST_P(Bank, AFailureAtEachReadOfAClaimLeavesEveryRegisterAsItWas) {
   for_each_core([](const pmu_model& model) {
-    EXPECT_GT(fail_claim(model, false, pmu_model_fail_read, false), listed_counters(model).size());
+    EXPECT_GT(fail_claim(model, false, pmu_model_fail_read, false), sound_counters(model).size());
   });
 }
 

@@ -364,6 +364,28 @@ TEST_F(Libpfc, DisturbancesAreTold) {
   EXPECT_EQ(perftally_pfc_disturbances(), PERFTALLY_PFC_MIGRATED);
 }
 
+TEST_F(Libpfc, InAGuestASlotIsOffOrUnprovenUntilItIsSeenToCount) {
+  boot("kvm-skylake");
+  model().denied_events[0] = 0x81d0;
+  ASSERT_EQ(pfcInit(), 0);
+  const Configs wanted{2, 2, 2, on_in_user_mode | 0x81d0, branches, on_in_user_mode | 0x01b7};
+  EXPECT_EQ(pfcWrCfgs(0, 7, wanted.data()), PFC_ERR_PWRITE_TOO_FEW);
+  EXPECT_THAT(last_error(), HasSubstr("slot 3 is off: its counter did not count"));
+  EXPECT_THAT(configs(), ElementsAre(2, 2, 2, 0, branches, 0, 0));
+  EXPECT_EQ(perftally_pfc_disturbances(), PERFTALLY_PFC_UNPROVEN);
+  pmu_model_occur(&model(), branches, PMU_MODEL_USER, 1);
+  EXPECT_EQ(perftally_pfc_disturbances(), 0);
+}
+
+TEST_F(Libpfc, NoSlotIsOnWhereRdpmcDoesNotFollowTheRegisters) {
+  boot("kvm-skylake");
+  model().rdpmc_reads_zero = true;
+  ASSERT_EQ(pfcInit(), 0);
+  EXPECT_EQ(pfcWrCfgs(0, 7, all_seven.data()), PFC_ERR_PWRITE_TOO_FEW);
+  EXPECT_THAT(last_error(), HasSubstr("rdpmc does not give"));
+  EXPECT_THAT(configs(), Each(0));
+}
+
 /// The model has only counter registers.
 class WithThermalStatus final : public FakeProcessors {
  public:

@@ -417,6 +417,23 @@ TEST_F(Sequences, WhatOnlyTheKernelCanCountIsUnavailable) {
     EXPECT_THAT(counts.at(index).reason(), HasSubstr("--engine perf"));
 }
 
+TEST_F(Sequences, InAGuestZeroNeedsProofAndRdpmcMustFollowTheRegisters) {
+  SteppedMachine machine{"kvm-skylake"};
+  const Options directly{.engine = Engine::direct};
+  {
+    Counters counters = Counters::open("instructions:u,stores:u,r1234:u", directly).value();
+    const Counts counts = machine.run(hundred_nops, counters);
+    EXPECT_EQ(counts["instructions:u"].value(), 100U);
+    EXPECT_EQ(counts["stores:u"].value(), 0U);
+    EXPECT_THAT(counts["r1234:u"].reason(), HasSubstr("never been seen to count"));
+  }
+  machine.model().rdpmc_reads_zero = true;
+  const auto refused = Counters::open("instructions:u", directly);
+  ASSERT_FALSE(refused);
+  EXPECT_THAT(refused.error().cause, HasSubstr("rdpmc does not give"));
+  EXPECT_TRUE(is_as(machine.model(), machine.found));
+}
+
 TEST_F(Sequences, OnAHybridEachRegionPinsTheThreadAgain) {
   SteppedMachine machine{"lunarlake-p"};
   Counters counters = open_direct("instructions:u").value();

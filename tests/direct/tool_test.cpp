@@ -271,6 +271,16 @@ TEST_F(Direct, StatGivesNoValueWhereItHasNone) {
   EXPECT_THAT(row(result, "instructions:u")["reason"], HasSubstr("online"));
 }
 
+TEST_F(Direct, StatGivesNoZeroForWhatAHypervisorMayFilter) {
+  use(preset_cpus("kvm-skylake", 4));
+  machine->model(3).denied_events[0] = 0x81d0;
+  const json result = saved({"-e", "instructions:u,loads:u,stores:u,r1234:u"}, {"retire=1234"});
+  EXPECT_EQ(value(result, "instructions:u"), 1234);
+  EXPECT_THAT(row(result, "loads:u")["reason"], HasSubstr("known loop"));
+  EXPECT_EQ(value(result, "stores:u"), 0);
+  EXPECT_THAT(row(result, "r1234:u")["reason"], HasSubstr("never been seen to count"));
+}
+
 TEST_F(Direct, StatHasTheKernelsEventsBesideItsOwn) {
   SKIP_UNLESS_COUNTING();
   const json result = saved({"-e", "instructions,page-faults,duration_time", "-M", "ipc,ghz"},
@@ -418,6 +428,17 @@ TEST_F(Direct, DoctorAsksTheModuleWhereItIsLoaded) {
   machine->described.layout.scheme = PMU_INTEL_V6;  // Where the watchdog reserves nothing.
   machine->set_watchdog(true);
   EXPECT_THAT(run(cli::doctor_command, {}).out, ContainsRegex("no +direct: watchdog +the NMI"));
+}
+
+TEST_F(Direct, OnVersion6RdpmcIsNotTrustedWhileAPerfEventMayBeWhatAllowsIt) {
+  machine->write_file(PERFTALLY_DEVICE, "");
+  machine->described = {.rdpmc_allowed = 1,
+                        .layout = {.counters = 0x3, .scheme = PMU_INTEL_V6, .general_width = 48}};
+  machine->remove_file("/sys/bus/event_source/devices/cpu/rdpmc");  // Only root can read it.
+  machine->write_file("/proc/self/maps", "1000-2000 r--s 0 00:0e 1 anon_inode:[perf_event]");
+  EXPECT_THAT(doctor("rdpmc")["detail"], HasSubstr("has a perf event mapped"));
+  machine->write_file("/proc/self/maps", "1000-2000 rw-p 0 00:00 0 [heap]");
+  EXPECT_EQ(doctor("rdpmc")["status"], "ok");
 }
 
 TEST_F(Direct, SelftestPassesOnEachTypeOfCore) {

@@ -8,6 +8,7 @@
 #include "counting/core_tracker.hpp"
 #include "direct/support/cores.hpp"
 #include "direct/support/fake_processors.hpp"
+#include "engines/perf/workloads.hpp"
 #include "events/fixtures.hpp"
 #include "unit/fake_kernel.hpp"
 
@@ -68,11 +69,14 @@ TEST_P(DirectTracking, CountsEachEventInBothModesAndRestoresTheRegisters) {
     pmu_model& model = rig.machine.model();
     leave_used(model, false);
     const pmu_model_registers before = model.registers;
-    const auto expected = vendor_events(core.shape);
+    auto expected = vendor_events(core.shape);
+    const bool lacks_a_counter = pmu_model_tsx_takes_counter(&core);
+    if (lacks_a_counter) expected.back() = 0;
+    const Errc refusal = lacks_a_counter ? Errc::resources : Errc::unsupported;
     rig.tracker.init(Engine::direct).value();
     for (std::size_t index = 0; index < all_events.size(); ++index) {
       const auto started = rig.tracker.start(all_events[index]);
-      EXPECT_EQ(failure(started), expected[index] ? std::nullopt : std::optional{Errc::unsupported})
+      EXPECT_EQ(failure(started), expected[index] ? std::nullopt : std::optional{refusal})
           << message(started);
     }
     for (std::size_t index = 0; index < all_events.size(); ++index) {
@@ -202,6 +206,21 @@ TEST(Tracking, ACounterThatSomeoneChangedStaysDisturbed) {
   EXPECT_TRUE(rig.flags(stores).empty());
 }
 
+TEST(Tracking, InAGuestAnEventIsRefusedOrFlaggedUntilItIsSeenToCount) {
+  Rig rig{preset_cpus("kvm-skylake")};
+  rig.machine.model().denied_events[0] = 0x81d0;
+  rig.tracker.init(Engine::direct).value();
+  EXPECT_EQ(failure(rig.tracker.start(loads)), Errc::unsupported);
+  EXPECT_EQ(failure(rig.tracker.start(cache_misses)), Errc::unsupported);
+  rig.tracker.start(stores).value();
+  rig.tracker.start(tlb_misses).value();
+  EXPECT_TRUE(rig.flags(stores).empty());
+  EXPECT_TRUE(rig.flags(tlb_misses).has(Flag::disturbed));
+  pmu_model_occur(&rig.machine.model(), 0x0e08, PMU_MODEL_USER, 3);
+  EXPECT_EQ(rig.value(tlb_misses), 3);
+  EXPECT_TRUE(rig.flags(tlb_misses).empty());
+}
+
 TEST(Tracking, DirectSaysWhatIsInTheWay) {
   EXPECT_THAT(message(Rig{preset_cpus("no-pmu")}.tracker.init(Engine::direct)),
               HasSubstr("no PMU"));
@@ -325,6 +344,11 @@ TEST(PerfTracking, SaysWhatIsInTheWay) {
   rig.kernel.refuse = [](auto&, pid_t) { return 0; };
   rig.tracker.init(Engine::perf).value();
   EXPECT_EQ(failure(rig.tracker.start(loads)), Errc::unsupported);
+  EXPECT_THAT(message(rig.tracker.start(instructions)), HasSubstr("self-check"));
+  rig.kernel.work = [](const perf_event_attr& event) {
+    return event.config == PERF_COUNT_HW_BRANCH_INSTRUCTIONS ? perf::known_loop_branches
+                                                             : perf::known_loop_instructions;
+  };
 
   rig.kernel.held = rig.kernel.counters;
   EXPECT_EQ(failure(rig.tracker.start(instructions)), Errc::resources);
@@ -333,6 +357,14 @@ TEST(PerfTracking, SaysWhatIsInTheWay) {
   rig.tracker.start(instructions).value();
   rig.kernel.opened.back().reads_nothing = true;
   EXPECT_EQ(failure(rig.tracker.value(instructions)), Errc::resources);
+}
+
+TEST(PerfTracking, AValueThatLeavesGuestsOutIsPartial) {
+  Rig rig{preset_cpus("skylake"), events::fixtures::skylake()};
+  rig.kernel.mediated = true;
+  rig.tracker.init(Engine::perf).value();
+  rig.tracker.start(instructions).value();
+  EXPECT_EQ(rig.flags(instructions), Flag::partial);
 }
 
 TEST(PerfTracking, AnEventThatStoodStillIsDisturbed) {

@@ -74,6 +74,7 @@ const char* pfcErrorString(int code);
 #define PERFTALLY_PFC_PREEMPTED 1
 #define PERFTALLY_PFC_MIGRATED 2     /* Or it is on a CPU where no slot counts. */
 #define PERFTALLY_PFC_REPROGRAMMED 4 /* Someone else changed or cleared a slot's counter. */
+#define PERFTALLY_PFC_UNPROVEN 8     /* A slot has never counted: a hypervisor may filter it. */
 /* Which of those befell the calling thread since it last called this or pfcWrCfgs. */
 unsigned perftally_pfc_disturbances(void);
 

@@ -72,6 +72,12 @@ std::optional<std::uint64_t> AllSlots::overwrites_on(int cpu) {
   return std::nullopt;
 }
 
+bool AllSlots::has_unproven_on(int cpu) {
+  const std::scoped_lock guard{lock_};
+  const auto found = cpus_.find(cpu);
+  return found != cpus_.end() && found->second.has_unproven();
+}
+
 // Other threads may be in a region, so each entry is stored once and whole.
 void AllSlots::publish() {
   for (std::size_t slot = 0; slot < slot_count; ++slot) {

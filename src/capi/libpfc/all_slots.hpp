@@ -25,6 +25,7 @@ class AllSlots {
   PerSlot<std::uint64_t> callers_masks();
   /// As CpuSlots::overwrites(). Empty where this process has no slot counting.
   std::optional<std::uint64_t> overwrites_on(int cpu);
+  bool has_unproven_on(int cpu);
 
  private:
   void publish();

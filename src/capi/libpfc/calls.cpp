@@ -60,7 +60,7 @@ Result<std::size_t> slots_within(int k, int n, const void* array) {
 
 /// Returns as pread and pwrite do. `step` takes the slots, a slot, and its element of the array.
 template <class Element, class Step>
-int transfer(int k, int n, Element* array, const Step& step) {
+int transfer_slots(int k, int n, Element* array, const Step& step) {
   const auto count = slots_within(k, n, array);
   if (!count) return fail_with_errno(count.error());
   const auto done = all_slots().with_callers([&](CpuSlots& slots) -> Result<void> {
@@ -70,6 +70,11 @@ int transfer(int k, int n, Element* array, const Step& step) {
     return {};
   });
   return done ? static_cast<int>(*count * sizeof(Element)) : fail_with_errno(done.error());
+}
+
+template <class Element, class Step>
+int transfer(int k, int n, Element* array, const Step& step) {
+  return call_with_errno([&] { return transfer_slots(k, n, array, step); });
 }
 
 Result<std::uint64_t> vetted(PFC_CFG config, const pmu_layout& core) {
@@ -100,19 +105,23 @@ std::optional<Error> summary_of(const PerSlot<std::optional<Error>>& reasons) {
 }  // namespace
 
 int pfcInit() {
-  int code = PFC_ERR_OPENING_SYSFILE;
-  const auto ready = all_slots().with_callers([&](CpuSlots& slots) {
-    code = PFC_ERR_CR4_PCE_NOT_SET;
-    return slots.check_rdpmc();
+  return counting::library_call([&]() -> int {
+    int code = PFC_ERR_OPENING_SYSFILE;
+    const auto ready = all_slots().with_callers([&](CpuSlots& slots) {
+      code = PFC_ERR_CR4_PCE_NOT_SET;
+      return slots.check_rdpmc();
+    });
+    if (!ready) return fail(code, ready.error());
+    initialised = true;
+    return PFC_ERR_OK;
   });
-  if (!ready) return fail(code, ready.error());
-  initialised = true;
-  return PFC_ERR_OK;
 }
 
 void pfcFini() {
-  initialised = false;
-  all_slots().close();
+  counting::library_call([&] {
+    initialised = false;
+    all_slots().close();
+  });
 }
 
 int pfcPinThread(int core) {
@@ -124,22 +133,24 @@ int pfcPinThread(int core) {
 }
 
 int pfcWrCfgs(int k, int n, const PFC_CFG* cfg) {
-  const auto count = slots_within(k, n, cfg);
-  if (!count) return fail(PFC_ERR_PWRITE_FAILED, count.error());
-  PerSlot<AllSlots::Wish> wishes;
-  const pmu_layout core = callers_core();
-  for (std::size_t index = 0; index < *count; ++index) {
-    const std::size_t slot = static_cast<std::size_t>(k) + index;
-    wishes[slot] = slot < fixed_slots ? cfg[index] : vetted(cfg[index], core);
-  }
-  const auto reasons = all_slots().configure(wishes);
-  if (!reasons) return fail(PFC_ERR_PWRITE_FAILED, reasons.error());
-  perftally_pfc_disturbances();
+  return counting::library_call([&]() -> int {
+    const auto count = slots_within(k, n, cfg);
+    if (!count) return fail(PFC_ERR_PWRITE_FAILED, count.error());
+    PerSlot<AllSlots::Wish> wishes;
+    const pmu_layout core = callers_core();
+    for (std::size_t index = 0; index < *count; ++index) {
+      const std::size_t slot = static_cast<std::size_t>(k) + index;
+      wishes[slot] = slot < fixed_slots ? cfg[index] : vetted(cfg[index], core);
+    }
+    const auto reasons = all_slots().configure(wishes);
+    if (!reasons) return fail(PFC_ERR_PWRITE_FAILED, reasons.error());
+    perftally_pfc_disturbances();
 
-  if (const auto error = summary_of(*reasons)) return fail(PFC_ERR_PWRITE_TOO_FEW, *error);
-  if (*count == static_cast<std::size_t>(n)) return PFC_ERR_OK;
-  return fail(PFC_ERR_PWRITE_TOO_FEW,
-              {Errc::invalid_argument, "there is no slot after slot 6", "use slots 0 to 6"});
+    if (const auto error = summary_of(*reasons)) return fail(PFC_ERR_PWRITE_TOO_FEW, *error);
+    if (*count == static_cast<std::size_t>(n)) return PFC_ERR_OK;
+    return fail(PFC_ERR_PWRITE_TOO_FEW,
+                {Errc::invalid_argument, "there is no slot after slot 6", "use slots 0 to 6"});
+  });
 }
 
 int pfcRdCfgs(int k, int n, PFC_CFG* cfg) {
@@ -165,25 +176,29 @@ int pfcRdCnts(int k, int n, PFC_CNT* cnt) {
 }
 
 int pfcRdMSR(uint64_t address, uint64_t* value) {
-  if (value == nullptr) {
-    return fail_with_errno({Errc::invalid_argument, "`value` is NULL", "pass a place for it"});
-  }
-  const auto read = read_platform_register(address, os::Processors::host());
-  if (!read) return fail_with_errno(read.error());
-  *value = *read;
-  return sizeof *value;
+  return call_with_errno([&]() -> int {
+    if (value == nullptr) {
+      return fail_with_errno({Errc::invalid_argument, "`value` is NULL", "pass a place for it"});
+    }
+    const auto read = read_platform_register(address, os::Processors::host());
+    if (!read) return fail_with_errno(read.error());
+    *value = *read;
+    return sizeof *value;
+  });
 }
 
 PFC_CFG pfcParseCfg(const char* text) {
-  if (text == nullptr || *text == '\0') return 0;  // The way to leave a slot off.
-  const auto event = parse_event_string(text, callers_core());
-  if (!event) {
-    fail_with_errno(event.error());
-    return 0;
-  }
-  ParsedEvents {
-    } -> insert_or_assign(event->select & identity_bits, *event);
-  return event->select;
+  return call_with_errno([&]() -> PFC_CFG {
+    if (text == nullptr || *text == '\0') return 0;  // The way to leave a slot off.
+    const auto event = parse_event_string(text, callers_core());
+    if (!event) {
+      fail_with_errno(event.error());
+      return 0;
+    }
+    const ParsedEvents parsed;
+    parsed->insert_or_assign(event->select & identity_bits, *event);
+    return event->select;
+  });
 }
 
 void pfcDumpEvts() { std::fputs(list_event_strings(callers_core()).c_str(), stdout); }
@@ -198,15 +213,18 @@ void pfcRemoveBias(PFC_CNT* counts, int64_t pairs) {
 }
 
 unsigned perftally_pfc_disturbances() {
-  os::Processors& processors = os::Processors::host();
-  const int cpu = processors.current();
-  unsigned found = processors.context_switches() != mark.switches ? PERFTALLY_PFC_PREEMPTED : 0;
-  const auto overwrites = all_slots().overwrites_on(cpu);
-  if (!overwrites || mark.cpu.value_or(cpu) != cpu) {
-    found |= PERFTALLY_PFC_MIGRATED;
-  } else if (*overwrites != mark.overwrites) {
-    found |= PERFTALLY_PFC_REPROGRAMMED;
-  }
-  mark = {cpu, processors.context_switches(), overwrites.value_or(0)};
-  return found;
+  return counting::library_call([&]() -> unsigned {
+    os::Processors& processors = os::Processors::host();
+    const int cpu = processors.current();
+    unsigned found = processors.context_switches() != mark.switches ? PERFTALLY_PFC_PREEMPTED : 0;
+    const auto overwrites = all_slots().overwrites_on(cpu);
+    if (!overwrites || mark.cpu.value_or(cpu) != cpu) {
+      found |= PERFTALLY_PFC_MIGRATED;
+    } else if (*overwrites != mark.overwrites) {
+      found |= PERFTALLY_PFC_REPROGRAMMED;
+    }
+    if (all_slots().has_unproven_on(cpu)) found |= PERFTALLY_PFC_UNPROVEN;
+    mark = {cpu, processors.context_switches(), overwrites.value_or(0)};
+    return found;
+  });
 }

@@ -32,7 +32,8 @@ CounterSet home_of(std::size_t slot, const pmu_layout& layout) {
 /// A thread that strays to another type of core must not name a counter that is missing there.
 CounterSet on_every_core(const pmu_layout& layout) {
   constexpr CounterSet libpfcs = 0xf | CounterSet{0x7} << PMU_FIXED;
-  return layout.counters & ((layout.traits & PMU_HYBRID) != 0 ? libpfcs : ~CounterSet{0});
+  return pmu_usable_counters(&layout) &
+         ((layout.traits & PMU_HYBRID) != 0 ? libpfcs : ~CounterSet{0});
 }
 
 /// Without the bits that are not kept, and 0 if it is off.
@@ -59,6 +60,7 @@ Result<void> CpuSlots::configure(std::size_t slot, std::uint64_t config) {
   PERFTALLY_TRY(event);
   slots_[slot].config = config;
   slots_[slot].event = *event;
+  slots_[slot].failed_trial = false;
   return {};
 }
 
@@ -88,6 +90,7 @@ Result<std::uint64_t> CpuSlots::count(std::size_t slot) {
   if (!one.total) return one.base;
   const auto look = one.total->look();
   PERFTALLY_TRY(look);
+  one.unproven = look->unproven;
   overwrites_ += look->overwritten ? 1U : 0U;
   return (one.base + look->total) & one.total->mask();
 }
@@ -104,6 +107,10 @@ std::uint64_t CpuSlots::overwrites() {
     if (!count(slot)) ++overwrites_;
   }
   return overwrites_;
+}
+
+bool CpuSlots::has_unproven() const {
+  return std::ranges::any_of(slots_, [](const Slot& slot) { return slot.total && slot.unproven; });
 }
 
 std::optional<unsigned> CpuSlots::counter(std::size_t slot) const {
@@ -155,10 +162,13 @@ Result<void> CpuSlots::start(std::span<const std::size_t> order,
 
   Result<void> result;
   for (std::size_t index = 0; index < requests.size(); ++index) {
+    slots_[asking[index]].failed_trial |= requests[index].counter == PMU_DOES_NOT_COUNT;
     if (requests[index].counter < 0) continue;
     const auto number = static_cast<unsigned>(requests[index].counter);
-    if (const auto total =
-            counting::RunningTotal::start(*access_, number, *clock_, direct::fastest_per_ns)) {
+    const auto readable = access_->check_rdpmc_of(number);
+    if (const auto total = readable ? counting::RunningTotal::start(*access_, number, *clock_,
+                                                                    direct::fastest_per_ns)
+                                    : readable.error()) {
       slots_[asking[index]].total = *total;
     } else {
       (void)access_->release(PMU_BIT(number));
@@ -195,6 +205,8 @@ Result<void> CpuSlots::start_waiting(const PerSlot<CounterSet>& allowed) {
 
 Error CpuSlots::why_off(std::size_t slot, CounterSet allowed) const {
   const std::uint64_t event = slots_[slot].event;
+  if (slots_[slot].failed_trial)
+    return access_->refusal({.config = event, .counter = PMU_DOES_NOT_COUNT});
   const CounterSet able = pmu_counters_for(&layout(), event) & on_every_core(layout());
   if (able != 0 && (able & allowed) == 0) {
     return {Errc::resources,

@@ -35,6 +35,8 @@ class CpuSlots {
   Result<void> set_count(std::size_t slot, std::uint64_t count);
   /// How often a counter has been found changed by someone else. Looks at each.
   std::uint64_t overwrites();
+  /// Whether some slot had never been seen to count in this guest, at its last count().
+  [[nodiscard]] bool has_unproven() const;
 
   [[nodiscard]] std::optional<unsigned> counter(std::size_t slot) const;
   [[nodiscard]] Result<void> check_rdpmc() const { return access_->check_rdpmc(); }
@@ -47,6 +49,8 @@ class CpuSlots {
     /// The slot's count is this plus the total, so that it need not be written to a register.
     std::uint64_t base = 0;
     std::optional<counting::RunningTotal> total;
+    bool failed_trial = false;  ///< Since it was configured.
+    bool unproven = false;
 
     [[nodiscard]] bool waits() const { return event != 0 && !total; }
   };

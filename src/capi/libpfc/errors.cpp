@@ -5,6 +5,7 @@
 #include <array>
 #include <cerrno>
 #include <set>
+#include <utility>
 
 #include "capi/convert.hpp"
 #include "os/process_wide.hpp"
@@ -26,6 +27,7 @@ constexpr std::array plain_texts{
 // Plain data, so that it can be used while the thread or the program ends.
 thread_local int last_code = PFC_ERR_OK;
 thread_local perftally_error last_error;
+thread_local int errno_to_set = 0;
 
 struct KeptTexts {
   std::set<std::string> all;
@@ -55,9 +57,11 @@ int fail(int code, const Error& error) {
 
 int fail_with_errno(const Error& error) {
   fail(-1, error);
-  errno = errno_of(error.code);
+  errno = errno_to_set = errno_of(error.code);
   return -1;
 }
+
+int take_errno() { return std::exchange(errno_to_set, 0); }
 
 }  // namespace perftally::libpfc
 

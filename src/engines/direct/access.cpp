@@ -41,14 +41,35 @@ Result<std::unique_ptr<Access>> Access::open(int cpu, os::Processors& processors
   if (const pmu_layout layout = describe_here(processors); layout.scheme == PMU_NONE) {
     return no_counters(layout);
   }
-  const std::string path = fmt::format("/dev/cpu/{}/msr", cpu);
+  const std::string path = msr_device_of(cpu);
   const int msr = processors.open_device(path);
   if (msr < 0) return no_route(module, msr, path);
   return open_through_msr(os::Descriptor{msr}, cpu, processors);
 }
 
+Result<void> Access::check_rdpmc_of(unsigned counter) {
+  const auto pin = Pin::to(cpu_, *processors_);
+  PERFTALLY_TRY(pin);
+  const auto before = read(counter);
+  const std::uint64_t count = processors_->rdpmc(pmu_rdpmc_operand(counter));
+  const auto after = read(counter);
+  PERFTALLY_TRY(before);
+  PERFTALLY_TRY(after);
+  if (pmu_lies_between(*before, count, *after, pmu_mask(&layout_, counter))) return {};
+  return Error{Errc::unsupported, "rdpmc does not give what the counter's register holds",
+               "use --engine perf"};
+}
+
 Error Access::refusal(const pmu_request& request) const {
-  if (request.counter == PMU_NO_FREE_COUNTER) return no_free_counter(cpu_, processors_->files());
+  const bool in_guest = (layout_.traits & PMU_UNDER_HYPERVISOR) != 0;
+  if (request.counter == PMU_NO_FREE_COUNTER)
+    return no_free_counter(cpu_, layout_, processors_->files());
+  if (request.counter == PMU_DOES_NOT_COUNT) return failed_trial(in_guest);
+  if ((request.config & ~layout_.select_bits) == PMU_ANY_THREAD && layout_.vendor == PMU_INTEL) {
+    return {Errc::unsupported,
+            fmt::format("{} has no AnyThread bit (0x200000)", in_guest ? "a VM" : "this CPU"),
+            "count the event of one thread"};
+  }
   if (const std::uint64_t bits = request.config & ~layout_.select_bits; bits != 0) {
     return {Errc::unsupported,
             fmt::format("the direct engine cannot set the bits {:#x} on this CPU", bits),
@@ -56,6 +77,11 @@ Error Access::refusal(const pmu_request& request) const {
   }
   if ((request.config & (PMU_USER | PMU_KERNEL)) == 0) {
     return {Errc::invalid_argument, "it counts neither user mode nor kernel mode", "add :u or :k"};
+  }
+  if (pmu_needs_extra_register(&layout_, request.config)) return needs_extra_register();
+  if (pmu_is_absent(&layout_, request.config)) {
+    return {Errc::unsupported,
+            fmt::format("CPUID says that this {} lacks the event", in_guest ? "VM" : "CPU")};
   }
   return {Errc::unsupported, fmt::format("CPU {} has no counter for it", cpu_)};
 }

@@ -33,6 +33,9 @@ class Access {
 
   /// Fails if rdpmc would raise SIGSEGV in this process.
   [[nodiscard]] virtual Result<void> check_rdpmc() = 0;
+  /// Fails if rdpmc disagrees with the register of a counter that we hold, as it may where a
+  /// hypervisor emulates it. check_rdpmc() must have passed.
+  [[nodiscard]] Result<void> check_rdpmc_of(unsigned counter);
   /// Fails if it is plain without a write that claim() would: lockdown, say, or the watchdog.
   [[nodiscard]] virtual Result<void> check_claims() = 0;
   /// The counters that are running, whoever started them.
@@ -41,7 +44,7 @@ class Access {
   /// As pmu_claim(), for at most PMU_MAX_REQUESTS. A counter that comes back twice is held once.
   virtual Result<void> claim(std::span<pmu_request> requests) = 0;
   virtual Result<void> release(CounterSet counters) = 0;
-  /// Those of `counters` that we hold, and that no one has reprogrammed. Allocates nothing.
+  /// Those of `counters` that we hold, and that pmu_intact() passes. Allocates nothing.
   [[nodiscard]] virtual CounterSet intact(CounterSet counters) = 0;
 
   /// By a system call, so it needs no rdpmc.

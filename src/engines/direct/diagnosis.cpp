@@ -98,8 +98,22 @@ Error perf_has_the_counters(const os::FileTree& files) {
           "end the programs that have hardware events open, or use --engine perf"};
 }
 
-Error no_free_counter(int cpu, const os::FileTree& files) {
-  const std::string cause = fmt::format("CPU {} has no free counter for it", cpu);
+Error failed_trial(bool in_guest) {
+  return {Errc::unsupported,
+          fmt::format("its counter did not count a known loop{}",
+                      in_guest ? ": the hypervisor filters the event, or lacks the counter" : ""),
+          "use --engine soft"};
+}
+
+Error needs_extra_register() {
+  return {Errc::unsupported, "it needs a register besides the counter's own", "use --engine perf"};
+}
+
+Error no_free_counter(int cpu, const pmu_layout& layout, const os::FileTree& files) {
+  std::string cause = fmt::format("CPU {} has no free counter for it", cpu);
+  if ((layout.traits & PMU_TSX_TAKES_COUNTER_3) != 0) cause += " (TSX would corrupt counter 3)";
+  if ((layout.traits & PMU_SIBLING_LEAKS) != 0)
+    cause += " (events D0 to D3 take a counter on both threads of a core)";
   if (watchdog_is_on(files)) {
     return {Errc::resources, cause + ", and the NMI watchdog holds one", watchdog_fix};
   }

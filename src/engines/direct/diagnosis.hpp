@@ -26,6 +26,8 @@ Error rdpmc_is_off(const os::FileTree& files);
 Error rdpmc_faults();
 /// The module could not reserve the counters.
 Error perf_has_the_counters(const os::FileTree& files);
-Error no_free_counter(int cpu, const os::FileTree& files);
+Error no_free_counter(int cpu, const pmu_layout& layout, const os::FileTree& files);
+Error failed_trial(bool in_guest);
+Error needs_extra_register();
 
 }  // namespace perftally::direct

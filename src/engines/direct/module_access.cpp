@@ -38,6 +38,12 @@ Result<perftally_description> describe(int device, int cpu, os::Processors& proc
   return description;
 }
 
+/// True also if there is no telling.
+bool has_perf_event_mapped(const os::FileTree& files) {
+  const auto maps = files.read("/proc/self/maps");
+  return !maps || maps->find("[perf_event]") != std::string::npos;
+}
+
 class ModuleAccess final : public Access {
  public:
   ModuleAccess(os::Descriptor device, int cpu, const pmu_layout& layout, os::Processors& processors)
@@ -51,9 +57,13 @@ class ModuleAccess final : public Access {
     if (now->rdpmc_faults != 0) return rdpmc_faults();
     // At setting 1 it is allowed too, but only for as long as a perf event stays mapped.
     const os::FileTree& files = processors().files();
-    if (now->rdpmc_allowed == 0 || read_rdpmc_setting(files).value_or(2) != 2)
-      return rdpmc_is_off(files);
-    return {};
+    const auto setting = read_rdpmc_setting(files);
+    if (now->rdpmc_allowed == 0 || setting.value_or(2) != 2) return rdpmc_is_off(files);
+    // Before version 6, such an event keeps us from claiming counters anyway.
+    if (setting || layout().scheme != PMU_INTEL_V6 || !has_perf_event_mapped(files)) return {};
+    return Error{Errc::permission,
+                 "rdpmc may be allowed only for as long as this process has a perf event mapped",
+                 "open the direct engine's counters first, or run as root"};
   }
 
   Result<void> check_claims() override {

@@ -8,8 +8,10 @@
 #include <set>
 
 #include "engines/direct/diagnosis.hpp"
+#include "engines/direct/pin.hpp"
 #include "engines/direct/routes.hpp"
 #include "engines/direct/shared_bank.hpp"
+#include "kmod/pmu/known_loop.h"
 #include "kmod/pmu/registers.h"
 #include "os/process_wide.hpp"
 
@@ -42,6 +44,9 @@ struct MsrPort {
       auto& self = *static_cast<MsrPort*>(context);
       return self.succeeded(self.processors->write_msr(self.device.get(), address, value));
     };
+    port.run_known_loop = [](void* self) {
+      static_cast<MsrPort*>(self)->processors->run_known_loop(pmu_run_known_loop);
+    };
     return port;
   }
 
@@ -53,13 +58,30 @@ struct MsrPort {
   }
 };
 
+/// The device of the core's other thread, where that can corrupt our counters. Otherwise none.
+Result<os::Descriptor> open_sibling(int cpu, const pmu_layout& layout, os::Processors& processors) {
+  if ((layout.traits & PMU_SIBLING_LEAKS) == 0) return os::Descriptor{};
+  const auto list = processors.files().read(
+      fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu));
+  for (const int thread : os::parse_cpu_list(list.value_or("")).value_or(os::CpuList{})) {
+    if (thread == cpu) continue;
+    const std::string path = msr_device_of(thread);
+    const int device = processors.open_device(path);
+    if (device < 0) return system_error(-device, "cannot open " + path);
+    return os::Descriptor{device};
+  }
+  return os::Descriptor{};
+}
+
 class MsrAccess;
 using OpenAccesses = os::ProcessWide<std::set<MsrAccess*>>;
 
 class MsrAccess final : public Access {
  public:
-  MsrAccess(MsrPort port, int cpu, const pmu_layout& layout)
-      : Access(cpu, layout, *port.processors), port_(std::move(port)) {
+  MsrAccess(MsrPort port, os::Descriptor sibling, int cpu, const pmu_layout& layout)
+      : Access(cpu, layout, *port.processors),
+        port_(std::move(port)),
+        sibling_(std::move(sibling)) {
     const OpenAccesses accesses;
     accesses->insert(this);
   }
@@ -100,6 +122,8 @@ class MsrAccess final : public Access {
 
   Result<void> claim(std::span<pmu_request> requests) override {
     PERFTALLY_TRY(check_process());
+    const auto pin = Pin::to(cpu(), processors());  // For the counters' trials.
+    PERFTALLY_TRY(pin);
     bank_.share(cpu(), processors().files());
     has_claimed_ = true;
     const SharedBank::Turn turn{bank_};
@@ -154,7 +178,15 @@ class MsrAccess final : public Access {
   }
 
  private:
-  pmu_cpu view() { return {.port = port_.port(), .layout = layout(), .bank = bank_.get()}; }
+  pmu_cpu view() {
+    pmu_cpu own{.port = port_.port(), .layout = layout(), .bank = bank_.get()};
+    for (unsigned counter = 0; sibling_ && counter < PMU_LEAKY_COUNTERS; ++counter) {
+      std::uint64_t select = 0;  // Stays so if the sibling has gone offline.
+      processors().read_msr(sibling_.get(), pmu_select_address(&layout(), counter), select);
+      pmu_note_sibling(&own.sibling, counter, select);
+    }
+    return own;
+  }
 
   pmu_status let_go_of(CounterSet counters) {
     const SharedBank::Turn turn{bank_};
@@ -180,11 +212,12 @@ class MsrAccess final : public Access {
       PERFTALLY_TRY(check_msr_writes(processors().files()));
       return locked_down();  // Which shows only where securityfs is mounted.
     }
-    return system_error(port_.last_failure, fmt::format("cannot use /dev/cpu/{}/msr", cpu()),
+    return system_error(port_.last_failure, "cannot use " + msr_device_of(cpu()),
                         "check that the CPU is online");
   }
 
   MsrPort port_;
+  os::Descriptor sibling_;
   SharedBank bank_;
   pid_t process_ = getpid();
   bool has_claimed_ = false;
@@ -198,13 +231,18 @@ class MsrAccess final : public Access {
 
 }  // namespace
 
+std::string msr_device_of(int cpu) { return fmt::format("/dev/cpu/{}/msr", cpu); }
+
 pmu_layout describe_here(os::Processors& processors) { return MsrPort{&processors}.describe(); }
 
 Result<std::unique_ptr<Access>> open_through_msr(os::Descriptor device, int cpu,
                                                  os::Processors& processors) {
   MsrPort port{&processors, std::move(device)};
   const pmu_layout layout = port.describe();
-  std::unique_ptr<Access> access = std::make_unique<MsrAccess>(std::move(port), cpu, layout);
+  auto sibling = open_sibling(cpu, layout, processors);
+  PERFTALLY_TRY(sibling);
+  std::unique_ptr<Access> access =
+      std::make_unique<MsrAccess>(std::move(port), std::move(*sibling), cpu, layout);
   // Only now, so that it runs after the handler that unlocks OpenAccesses.
   [[maybe_unused]] static const int once =
       pthread_atfork(nullptr, nullptr, MsrAccess::forget_banks);

@@ -28,16 +28,8 @@ static_assert(sizeof(Sequence::Read) == READ_SIZE && SEQUENCE_COUNTERS == PMU_MA
 
 #ifdef __x86_64__
 extern "C" const Stubs perftally_direct_stubs[SEQUENCE_COUNTERS + 1];
-
-std::uint64_t read_whole(std::uint32_t operand) {
-  std::uint32_t low = 0;
-  std::uint32_t high = 0;
-  asm volatile("rdpmc" : "=a"(low), "=d"(high) : "c"(operand) : "memory");
-  return std::uint64_t{high} << 32 | low;
-}
 #else  // Access::open() has refused.
 constexpr Stubs perftally_direct_stubs[SEQUENCE_COUNTERS + 1]{};
-std::uint64_t read_whole(std::uint32_t /*operand*/) { __builtin_trap(); }
 #endif
 
 std::uint32_t low_half(std::uint64_t count) { return static_cast<std::uint32_t>(count); }
@@ -55,6 +47,8 @@ Result<std::unique_ptr<RegionReader>> RegionReader::open(const events::Plan& pla
   PERFTALLY_TRY((*access)->check_rdpmc());
   auto session = Session::open(plan, host, event_dir, std::move(*access));
   PERFTALLY_TRY(session);
+  for (const unsigned counter : session->counters())
+    PERFTALLY_TRY(session->access().check_rdpmc_of(counter));
   return std::unique_ptr<RegionReader>{new RegionReader{std::move(*pin), std::move(*session)}};
 }
 
@@ -90,7 +84,7 @@ void RegionReader::begin() {
   if (reachable != reachable_) aim(reachable);
   switches_before_ = processors_.context_switches();
   for (std::size_t place = 0; place < session_.counters().size(); ++place) {
-    before_start_[place] = read_whole(sequence_.reads[place].operand);
+    before_start_[place] = os::rdpmc(sequence_.reads[place].operand);
   }
 }
 
@@ -105,7 +99,7 @@ void RegionReader::end(std::uint64_t* result) {
   for (std::size_t place = 0; place < session_.counters().size(); ++place) {
     const Sequence::Read& read = sequence_.reads[place];
     const std::uint64_t before = before_start_[place];
-    const std::uint64_t after = read_whole(read.operand);
+    const std::uint64_t after = os::rdpmc(read.operand);
     const std::uint64_t start = before + (read.at_start - low_half(before));
     const std::uint64_t stop = moved ? after : after - (low_half(after) - read.at_stop);
     result[1 + place] = (stop - start) & session_.mask(place);

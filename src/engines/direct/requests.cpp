@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "engines/direct/diagnosis.hpp"
 #include "kmod/pmu/events.h"
 
 namespace perftally::direct {
@@ -52,7 +53,7 @@ Result<std::uint64_t> config_of(const events::Event& event, const pmu_layout& la
   if (event.encodings.empty()) return Error{Errc::unsupported, event.unavailable};
   const events::Encoding& encoding = event.encodings.front();
   const events::Modifiers& modifiers = event.modifiers;
-  if (encoding.config1 != 0) return only_on_perf("it needs a register besides the counter's own");
+  if (encoding.config1 != 0) return needs_extra_register();
   if (modifiers.guest != modifiers.host)
     return only_on_perf("the direct engine cannot tell the host from its guests");
 

@@ -13,6 +13,8 @@ Result<std::unique_ptr<Access>> open_through_module(os::Descriptor device, int c
 Result<std::unique_ptr<Access>> open_through_msr(os::Descriptor device, int cpu,
                                                  os::Processors& processors);
 
+std::string msr_device_of(int cpu);
+
 /// By CPUID alone, for the CPU that the caller is on.
 pmu_layout describe_here(os::Processors& processors);
 

@@ -7,9 +7,16 @@
 namespace perftally::direct {
 namespace {
 
-bool needs_counter(const events::Event& event, const events::Machine& host) {
-  if (event.encodings.empty()) return event.unavailable == host.no_pmu_reason();
-  return event.encodings.front().kind == events::PmuKind::core;
+bool is_core_event(const events::Event& event) {
+  return !event.encodings.empty() && event.encodings.front().kind == events::PmuKind::core;
+}
+
+/// `catalog` is that of the core, which may have events that the host's kernel cannot count.
+bool needs_counter(const events::Event& event, const events::Machine& host,
+                   const events::Catalog& catalog) {
+  if (!event.encodings.empty()) return is_core_event(event);
+  return event.unavailable == host.no_pmu_reason() ||
+         is_core_event(catalog.find(event.spelling).value_or(events::Event{}));
 }
 
 /// On the host it may be a generic event, which the kernel would map.
@@ -49,7 +56,7 @@ Result<Session> Session::open(const events::Plan& plan, const events::Machine& h
   Session session;
   session.access_ = std::move(access);
   for (const events::Event& event : plan.events) {
-    const bool ours = needs_counter(event, host);
+    const bool ours = needs_counter(event, host, *catalog);
     session.events_.push_back(describe(ours ? resolve_again(event, *catalog) : event, !ours));
   }
   PERFTALLY_TRY(session.claim());
@@ -80,6 +87,9 @@ Result<void> Session::claim() {
     const auto counter = static_cast<unsigned>(requests[index].counter);
     if (std::ranges::count(counters_, counter) == 0) counters_.push_back(counter);
     askers[index]->place = std::ranges::find(counters_, counter) - counters_.begin();
+    if ((access_->layout().traits & PMU_UNDER_HYPERVISOR) == 0) continue;
+    const auto count = access_->read(counter);
+    askers[index]->unproven = !count || *count == PMU_UNPROVEN_COUNT;
   }
   return {};
 }
@@ -104,11 +114,6 @@ std::uint64_t Session::reprogrammed() const {
     if ((lost & PMU_BIT(counters_[place])) != 0) places |= PMU_BIT(place);
   }
   return places;
-}
-
-bool is_plausible(std::uint64_t count, std::uint64_t elapsed_ns, std::uint64_t most_per_ns) {
-  constexpr std::uint64_t slack_ns = 100'000;  // For a coarse clock.
-  return count / most_per_ns <= elapsed_ns + slack_ns;
 }
 
 }  // namespace perftally::direct

@@ -13,6 +13,10 @@
 
 namespace perftally::direct {
 
+/// The most that any counter rises in a nanosecond. An event that sums a queue's length can add
+/// over a hundred in a cycle.
+constexpr std::uint64_t fastest_per_ns = 1024;
+
 struct OpenEvent {
   events::Event event;
   std::shared_ptr<const EventLabel> label;
@@ -21,6 +25,8 @@ struct OpenEvent {
   std::optional<std::size_t> place;
   std::string unavailable;
   Flags flags;
+  /// It has not been seen to count in this guest, so a count of 0 says nothing.
+  bool unproven = false;
 };
 
 class Session {
@@ -39,7 +45,11 @@ class Session {
   [[nodiscard]] std::uint64_t mask(std::size_t place) const {
     return pmu_mask(&access_->layout(), counters_[place]);
   }
-  /// A bit for each place whose counter someone else has reprogrammed.
+  /// The least time in which it can go round. Over a longer one, neither that nor a write shows.
+  [[nodiscard]] std::uint64_t lap_ns(std::size_t place) const {
+    return mask(place) / fastest_per_ns;
+  }
+  /// A bit for each place whose counter someone else has reprogrammed, or leaks into.
   [[nodiscard]] std::uint64_t reprogrammed() const;
   [[nodiscard]] Access& access() const { return *access_; }
 
@@ -51,13 +61,5 @@ class Session {
   std::vector<OpenEvent> events_;
   std::vector<unsigned> counters_;
 };
-
-/// The most that any counter rises in a nanosecond. An event that sums a queue's length can add
-/// over a hundred in a cycle.
-constexpr std::uint64_t fastest_per_ns = 1024;
-
-/// Whether a counter can have risen by `count` in that time. If not, someone wrote to it.
-bool is_plausible(std::uint64_t count, std::uint64_t elapsed_ns,
-                  std::uint64_t most_per_ns = fastest_per_ns);
 
 }  // namespace perftally::direct

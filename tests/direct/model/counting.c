@@ -101,26 +101,54 @@ static uint64_t intel_event(uint64_t config) {
   return names_fixed && fixed_events[fixed] ? fixed_events[fixed] : event;
 }
 
-void pmu_model_occur(struct pmu_model* model, uint64_t config, enum pmu_model_mode mode,
-                     uint64_t times) {
+/* Only the counters in `reached` see it. */
+static void occur(struct pmu_model* model, uint64_t reached, uint64_t config,
+                  enum pmu_model_mode mode, uint64_t times) {
   const struct pmu_model_shape* shape = &model->shape;
 
   if (shape->intel) config = intel_event(config);
   for (uint32_t i = 0; shape->general >> i; ++i) {
-    if (has_bit(shape->general, i) && general_counts(model, i, config, mode))
+    if (has_bit(shape->general & reached, i) && general_counts(model, i, config, mode) &&
+        !pmu_model_is_silent(model, i))
       advance_general(model, i, times);
   }
   for (uint32_t i = 0; shape->fixed >> i; ++i) {
-    if (has_bit(shape->fixed, i) && fixed_counts(model, i, config, mode) &&
+    if (has_bit(shape->fixed & reached >> 32, i) && fixed_counts(model, i, config, mode) &&
+        !pmu_model_is_silent(model, 32 + i) &&
         advance(&model->registers.fixed[i], shape->fixed_width, times))
       model->registers.global_status |= MODEL_BIT(32 + i);
   }
 }
 
-void pmu_model_retire(struct pmu_model* model, enum pmu_model_mode mode, uint64_t instructions) {
+static void retire(struct pmu_model* model, uint64_t reached, enum pmu_model_mode mode,
+                   uint64_t instructions) {
   const bool amd = model->shape.amd;
 
-  pmu_model_occur(model, 0x00c0, mode, instructions);
-  pmu_model_occur(model, amd ? 0x0076 : 0x003c, mode, instructions);
-  pmu_model_occur(model, amd ? 0x100000120ULL : 0x0300, mode, instructions);
+  occur(model, reached, 0x00c0, mode, instructions);
+  occur(model, reached, amd ? 0x0076 : 0x003c, mode, instructions);
+  occur(model, reached, amd ? 0x100000120ULL : 0x0300, mode, instructions);
+}
+
+void pmu_model_occur(struct pmu_model* model, uint64_t config, enum pmu_model_mode mode,
+                     uint64_t times) {
+  model->elapsed_ns += times;
+  occur(model, ~(uint64_t)0, config, mode, times);
+}
+
+void pmu_model_retire(struct pmu_model* model, enum pmu_model_mode mode, uint64_t instructions) {
+  model->elapsed_ns += instructions;
+  retire(model, ~(uint64_t)0, mode, instructions);
+}
+
+void pmu_model_run_loop(struct pmu_model* model, enum pmu_model_mode mode, uint64_t turns) {
+  /* Branches, loads and stores as the generations encode them, and slots. */
+  static const uint32_t intel[] = {0x00c4, 0x04c4, 0x010b, 0x020b, 0x81d0,
+                                   0x82d0, 0x4004, 0x8004, 0x0400};
+  static const uint32_t amd[] = {0x00c2, 0x0529, 0x0629};
+  const uint32_t* events = model->shape.amd ? amd : intel;
+  const size_t count = model->shape.amd ? MODEL_LENGTH(amd) : MODEL_LENGTH(intel);
+
+  retire(model, MODEL_BIT(model->last_started), mode, 4 * turns);
+  for (size_t i = 0; i < count; ++i)
+    occur(model, MODEL_BIT(model->last_started), events[i], mode, turns);
 }

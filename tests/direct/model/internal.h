@@ -30,4 +30,8 @@ static inline bool is_merged(const struct pmu_model* model, uint32_t even) {
          amd_event(odd) == 0xfff && (odd & SELECT_ENABLE);
 }
 
+/* Counters are numbered as in the global control. */
+bool pmu_model_is_silent(const struct pmu_model* model, uint32_t counter);
+void pmu_model_note_start(struct pmu_model* model, uint32_t counter);
+
 #endif

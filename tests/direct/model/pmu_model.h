@@ -62,6 +62,19 @@ struct pmu_model {
   uint32_t faults;        /* Accesses to absent registers or reserved bits so far. */
   uint32_t last_fault;    /* The address of the latest. */
   uint32_t late_merges;   /* Even counters that were enabled before their odd one was merged. */
+  uint32_t last_started;  /* A counter, by its bit in the global control. */
+  uint64_t elapsed_ns;    /* Each event that occurs takes one. */
+
+  /* A guest's part of a PMU. Its events that CPUID marks absent count nothing either. */
+  uint64_t dead_counters;    /* They keep what is written, and never count. */
+  uint32_t denied_events[4]; /* General counters never count these events and unit masks. */
+  bool rdpmc_reads_zero;
+
+  /* Nehalem's erratum at its worst: no general counter starts without the resetting events. */
+  bool stalls_new_counters;
+  uint32_t resets_seen;
+  uint64_t stalled_counters;
+
   uint32_t leaf_count;
   struct pmu_model_leaf leaves[PMU_MODEL_LEAVES];
 };
@@ -93,15 +106,29 @@ void pmu_model_occur(struct pmu_model* model, uint64_t config, enum pmu_model_mo
 /* Instructions retire. Each takes one cycle and one reference cycle. */
 void pmu_model_retire(struct pmu_model* model, enum pmu_model_mode mode, uint64_t instructions);
 
+/* A loop whose turns are a load, a store, a subtraction and a branch. Like the rest of a program's
+ * set-up it is kept out of the counts, but for that of the counter that was started last. */
+void pmu_model_run_loop(struct pmu_model* model, enum pmu_model_mode mode, uint64_t turns);
+/* What an event on the core's other thread does to this one, from Sandy Bridge to Haswell. */
+void pmu_model_leak(struct pmu_model* model, const struct pmu_model* sibling, uint64_t config,
+                    uint64_t times);
+/* Whether a TSX transaction overwrites general counter 3, and such a transaction. */
+bool pmu_model_tsx_takes_counter(const struct pmu_model* model);
+void pmu_model_transact(struct pmu_model* model);
+
 /* Built-in CPUs, with general + fixed counters:
  *   core2        version 2, 2 + 3 of 40 bits     westmere  version 3, 4 + 3, 32-bit writes
  *   skylake      version 4, 4 + 3                icelake   version 5, 8 + 4
  *   lunarlake-p  version 6, 10 + 4               lunarlake-e  version 6, 8 + 6 with a gap
  *   k10          AMD legacy, 4                   bulldozer, zen2  core extension, 6
  *   zen4         PerfMonV2, 6                    no-pmu    a guest that is shown none
+ * and these, whose errata or limits keep them from counting all that they name:
+ *   haswell      version 3, 4 + 3                skylake-tsx  with TSX_FORCE_ABORT
+ *   kvm-skylake  version 2, 4 + 3, no LLC events kvm-sapphire version 2, 8 + 3
+ *   vm-skylake   version 4, 4 + 1
  * False if there is none of that name. */
 bool pmu_model_init_preset(struct pmu_model* model, const char* name);
-/* Null after the last. */
+/* Of the first list. Null after the last. */
 const char* pmu_model_preset_name(size_t index);
 
 #ifdef __cplusplus

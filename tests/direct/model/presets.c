@@ -40,7 +40,15 @@ static const struct preset {
   {"zen2",        {AMD(0x80000020, 0x870f10, CORE_EXTENSION)}},
   {"zen4",        {AMD(0x80000028, 0xa60f12, CORE_EXTENSION), {0x80000022, 0, 1, 6, 0, 0}}},
   {"no-pmu",      {INTEL(0x16, 0x506e3, HYPERVISOR)}},
+
+  {"haswell",      {INTEL(0xd, 0x306c3, PDCM),  {0xa, 0, 0x07300403, 0, 0, 0x0603}}},
+  {"skylake-tsx",  {INTEL(0x16, 0x506e3, PDCM), {7, 0, 0, 1U << 11, 0, 1U << 13},
+                    {0xa, 0, 0x07300404, 0, 0, 0x0603}}},
+  {"kvm-skylake",  {INTEL(0xd, 0x50654, HYPERVISOR),  {0xa, 0, 0x07300402, 0x18, 0, 0x8603}}},
+  {"kvm-sapphire", {INTEL(0x1f, 0x806f8, HYPERVISOR), {0xa, 0, 0x08300802, 0x80, 0, 0x8603}}},
+  {"vm-skylake",   {INTEL(0x16, 0x50654, HYPERVISOR), {0xa, 0, 0x07300404, 0, 0, 0x0601}}},
 };
+enum { LIMITED_PRESETS = 5 };
 /* clang-format on */
 
 static bool same_text(const char* a, const char* b) {
@@ -62,5 +70,5 @@ bool pmu_model_init_preset(struct pmu_model* model, const char* name) {
 }
 
 const char* pmu_model_preset_name(size_t index) {
-  return index < MODEL_LENGTH(presets) ? presets[index].name : NULL;
+  return index < MODEL_LENGTH(presets) - LIMITED_PRESETS ? presets[index].name : NULL;
 }

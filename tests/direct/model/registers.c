@@ -137,8 +137,17 @@ static uint64_t load(const struct pmu_model* model, struct location at) {
 
 static void store_select(struct pmu_model* model, uint32_t index, uint64_t value) {
   model->registers.select[index] = value;
+  if (value & SELECT_ENABLE) pmu_model_note_start(model, index);
   model->late_merges &= ~(1U << index);
   if ((value & SELECT_ENABLE) && !is_merged(model, index)) model->late_merges |= 1U << index;
+}
+
+static void store_fixed_control(struct pmu_model* model, uint64_t value) {
+  const uint64_t raised = value & ~model->registers.fixed_control;
+  for (uint32_t i = 0; i < PMU_MODEL_FIXED; ++i) {
+    if (raised >> 4 * i & 3) pmu_model_note_start(model, 32 + i);
+  }
+  model->registers.fixed_control = value;
 }
 
 static void store(struct pmu_model* model, struct location at, uint64_t value) {
@@ -158,7 +167,7 @@ static void store(struct pmu_model* model, struct location at, uint64_t value) {
       registers->fixed[at.index] = value;
       break;
     case FIXED_CONTROL:
-      registers->fixed_control = value;
+      store_fixed_control(model, value);
       break;
     case GLOBAL_CONTROL:
       registers->global_control = value;
@@ -202,10 +211,12 @@ bool pmu_model_rdpmc(const struct pmu_model* model, uint32_t operand, uint64_t* 
 
   if (has_bit(model->shape.general, operand)) {
     *value = general_count(model, operand);
-    return true;
+  } else if (has_bit(model->shape.fixed, fixed)) {
+    *value = model->registers.fixed[fixed];
+  } else {
+    return false;
   }
-  if (!has_bit(model->shape.fixed, fixed)) return false;
-  *value = model->registers.fixed[fixed];
+  if (model->rdpmc_reads_zero) *value = 0;
   return true;
 }
 

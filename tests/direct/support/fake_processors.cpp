@@ -11,6 +11,8 @@
 #include <filesystem>
 #include <stdexcept>
 
+#include "kmod/pmu/known_loop.h"
+
 namespace perftally::testing {
 namespace {
 
@@ -193,6 +195,16 @@ int FakeProcessors::write_msr(int device, std::uint32_t address, std::uint64_t v
 os::CpuidLeaf FakeProcessors::cpuid(std::uint32_t leaf, std::uint32_t subleaf) {
   const pmu_model_leaf answer = pmu_model_cpuid(&model(), leaf, subleaf);
   return {answer.eax, answer.ebx, answer.ecx, answer.edx};
+}
+
+std::uint64_t FakeProcessors::rdpmc(std::uint32_t operand) {
+  std::uint64_t value = 0;
+  if (!pmu_model_rdpmc(&model(), operand, &value)) throw std::runtime_error{"rdpmc faulted"};
+  return value;
+}
+
+void FakeProcessors::run_known_loop(void (* /*loop*/)()) {
+  pmu_model_run_loop(&model(), PMU_MODEL_USER, PMU_LOOP_TURNS);
 }
 
 FakeProcessors::Thread& FakeProcessors::thread(pid_t id) {

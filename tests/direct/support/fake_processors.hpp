@@ -74,6 +74,8 @@ class FakeProcessors : public os::Processors {
   int write_msr(int device, std::uint32_t address, std::uint64_t value) override;
   os::CpuidLeaf cpuid(std::uint32_t leaf, std::uint32_t subleaf) override;
   bool rdpmc_faults() override { return lacks_rdpmc; }
+  std::uint64_t rdpmc(std::uint32_t operand) override;
+  void run_known_loop(void (*loop)()) override;
   int current() override;
   os::CpuList affinity(pid_t id) override;
   int set_affinity(pid_t id, const os::CpuList& cpus) override;

@@ -66,6 +66,13 @@ TEST_F(Loading, IsRefusedWhereTheRegistersFault) {
   expect_refusal("perftally_modelled", "their registers fault");
 }
 
+TEST_F(Loading, IsRefusedWhereTheCountersNeverCount) {
+  unload();
+  reset_models("kvm-skylake", "kvm-skylake");
+  model(0).dead_counters = ~std::uint64_t{0};
+  expect_refusal("perftally_modelled", "they do not count");
+}
+
 class Library : public OnPreset {
  protected:
   void TearDown() override {

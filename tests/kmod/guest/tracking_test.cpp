@@ -155,6 +155,42 @@ TEST_F(Tracking, ACounterThatIsClearedOrReprogrammedIsFlagged) {
   EXPECT_EQ(value_of(loads), Value(0, PERFTALLY_DISTURBED));
 }
 
+TEST_F(Tracking, ACounterThatIsSetForwardIsFlagged) {
+  begin("skylake");
+  ASSERT_EQ(call(CLIENT_START), 0);
+  retire(10);
+  EXPECT_EQ(value_of(retired), Value(10, 0));
+  model().registers.fixed[0] += 1'000'000'000;
+  EXPECT_EQ(value_of(retired), Value(10, PERFTALLY_DISTURBED));
+}
+
+TEST_F(Tracking, AGuestsCountersAreTriedBeforeTheyAreTrusted) {
+  begin("kvm-skylake");
+  model().dead_counters = PMU_BIT(PMU_FIXED);
+  model().denied_events[0] = 0x81d0;
+  model().rdpmc_reads_zero = true;
+  EXPECT_EQ(call(CLIENT_START, loads), EOPNOTSUPP);
+  ASSERT_EQ(call(CLIENT_START), 0);
+  retire(10);
+  EXPECT_EQ(value_of(retired), Value(10, 0));
+
+  const Event tlb_misses{PERFTALLY_CORE_TLB_MISSES};
+  ASSERT_EQ(call(CLIENT_START, tlb_misses), 0);
+  EXPECT_EQ(value_of(tlb_misses), Value(0, PERFTALLY_DISTURBED));
+  pmu_model_occur(&model(), 0x0e08, PMU_MODEL_USER, 3);
+  EXPECT_EQ(value_of(tlb_misses), Value(3, 0));
+}
+
+TEST_F(Tracking, HaswellsThreadsKeepMemoryEventsApart) {
+  begin("haswell");
+  const auto sibling = open_access(0);
+  ASSERT_EQ(claim(*sibling, {.config = 0x81d0 | PMU_USER}), 0);
+  ASSERT_EQ(call(CLIENT_START, loads), 0);
+  pmu_model_leak(&model(), &model(0), 0x81d0, 1000);
+  EXPECT_EQ(value_of(loads), Value(0, 0));
+  EXPECT_EQ(claim(*sibling, {.config = branches}), 2);
+}
+
 TEST_F(Tracking, GoesOnFlaggedAfterTheCpuWasOffline) {
   begin("skylake");
   ASSERT_EQ(call(CLIENT_START), 0);

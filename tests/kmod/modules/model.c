@@ -10,6 +10,7 @@
 
 #include "control.h"
 #include "hardware.h"
+#include "pmu/known_loop.h"
 
 static char* preset = "skylake";
 module_param(preset, charp, 0444);
@@ -36,9 +37,22 @@ static bool port_write(void* context __always_unused, uint32_t address, uint64_t
   return pmu_model_write(this_model(), address, value);
 }
 
-const struct pmu_port perftally_port = {
-    .cpuid = port_cpuid, .read = port_read, .write = port_write};
+static void port_run_known_loop(void* context __always_unused) {
+  pmu_model_run_loop(this_model(), PMU_MODEL_KERNEL, PMU_LOOP_TURNS);
+}
+
+const struct pmu_port perftally_port = {.cpuid = port_cpuid,
+                                        .read = port_read,
+                                        .write = port_write,
+                                        .run_known_loop = port_run_known_loop};
 EXPORT_SYMBOL(perftally_port);
+
+uint64_t perftally_now_ns(void) { return this_model()->elapsed_ns; }
+EXPORT_SYMBOL(perftally_now_ns);
+
+/* The two CPUs are threads of one core. */
+int perftally_sibling(void) { return smp_processor_id() ^ 1; }
+EXPORT_SYMBOL(perftally_sibling);
 
 bool perftally_rdpmc_allowed(void) { return machine->rdpmc_allowed; }
 EXPORT_SYMBOL(perftally_rdpmc_allowed);

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/* The work that a counter must count before it is trusted. */
+#ifndef PERFTALLY_PMU_KNOWN_LOOP_H
+#define PERFTALLY_PMU_KNOWN_LOOP_H
+
+#include "port.h"
+
+enum { PMU_LOOP_TURNS = 1000, PMU_LOOP_INSTRUCTIONS = 4 * PMU_LOOP_TURNS };
+
+/* Each turn has a load, a store and a branch. The first load misses every cache. */
+static inline void pmu_run_known_loop(void) {
+#ifdef __x86_64__
+  uint32_t turns = PMU_LOOP_TURNS, cell = 0, copy = 0;
+
+  __asm__ __volatile__(
+      "clflush %[cell]; mfence\n"
+      "1: movl %[cell], %[copy]; movl %[turns], %[cell]; decl %[turns]; jnz 1b\n"
+      "lfence"
+      : [turns] "+r"(turns), [cell] "+m"(cell), [copy] "=&r"(copy)
+      :
+      : "cc", "memory");
+#endif
+}
+
+#endif
