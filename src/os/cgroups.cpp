@@ -127,18 +127,22 @@ std::optional<Directory> look_at(const std::string& path) {
 }
 
 /// None if the directory has vanished.
-void add_children(const std::string& path, const std::string& prefix,
+void add_children(const std::string& path, std::string_view parent,
                   std::vector<std::string>& names) {
   const std::unique_ptr<DIR, int (*)(DIR*)> stream{opendir(path.c_str()), closedir};
   if (!stream) return;
   while (const dirent* entry = readdir(stream.get())) {
     const std::string_view name = entry->d_name;
     if (entry->d_type != DT_DIR || name == "." || name == "..") continue;
-    names.push_back(prefix + entry->d_name);
+    names.push_back(child_of(parent, name));
   }
 }
 
 }  // namespace
+
+std::string child_of(std::string_view parent, std::string_view entry) {
+  return parent == root_name ? std::string{entry} : fmt::format("{}/{}", parent, entry);
+}
 
 struct CgroupSelection::State {
   Hierarchy hierarchy;
@@ -167,7 +171,7 @@ struct CgroupSelection::State {
       if (!directory) continue;
       all.push_back({name, directory->id});
       // Most are leaves, and listing their dozens of control files would be most of the work.
-      if (!directory->is_leaf) add_children(path, name == root_name ? "" : name + '/', waiting);
+      if (!directory->is_leaf) add_children(path, name, waiting);
     }
     std::ranges::sort(all, {}, &Cgroup::name);
     return all;
@@ -229,16 +233,32 @@ std::vector<std::string> CgroupSelection::unmatched() const {
   return texts;
 }
 
-bool CgroupSelection::exists(const Cgroup& cgroup) const {
-  const auto directory = look_at(directory_of(cgroup.name));
-  return directory && directory->id == cgroup.id;
-}
+bool CgroupSelection::exists(const Cgroup& cgroup) const { return id_of(cgroup.name) == cgroup.id; }
 
 bool CgroupSelection::selects(std::string_view name) const {
   const std::string candidate = name_of(name);
   return !candidate.empty() && std::ranges::any_of(state_->items, [&](const Item& item) {
     return item.selects(candidate);
   });
+}
+
+bool CgroupSelection::may_select_below(std::string_view name) const {
+  return std::ranges::any_of(state_->items, [&](const Item& item) {
+    return !item.patterns.empty() || item.name.starts_with(child_of(name, ""));
+  });
+}
+
+std::optional<std::uint64_t> CgroupSelection::id_of(std::string_view name) const {
+  const auto directory = look_at(directory_of(name));
+  return directory ? std::optional{directory->id} : std::nullopt;
+}
+
+std::vector<std::string> CgroupSelection::children_of(std::string_view name) const {
+  std::vector<std::string> names;
+  const std::string path = directory_of(name);
+  if (const auto directory = look_at(path); directory && !directory->is_leaf)
+    add_children(path, name, names);
+  return names;
 }
 
 std::string CgroupSelection::directory_of(std::string_view name) const {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,9 @@ struct Cgroup {
   std::uint64_t id = 0;
 };
 
+/// The name of the cgroup in the directory `entry` of `parent`.
+std::string child_of(std::string_view parent, std::string_view entry);
+
 class CgroupSelection {
  public:
   /// `list` has names and regular expressions, separated by commas, as for perf. It need not match
@@ -34,7 +38,14 @@ class CgroupSelection {
   [[nodiscard]] bool exists(const Cgroup& cgroup) const;
 
   [[nodiscard]] bool selects(std::string_view name) const;
+  /// False if it is certain that nothing nested in that cgroup is selected.
+  [[nodiscard]] bool may_select_below(std::string_view name) const;
+
+  // These are for any cgroup of the hierarchy.
   [[nodiscard]] std::string directory_of(std::string_view name) const;
+  [[nodiscard]] std::optional<std::uint64_t> id_of(std::string_view name) const;
+  [[nodiscard]] std::vector<std::string> children_of(std::string_view name) const;
+
   /// False where perf_event is a controller of cgroup version 1.
   [[nodiscard]] bool is_unified() const;
 

@@ -1,5 +1,6 @@
 #include "run/count_sum.hpp"
 
+#include "engines/perf/cpu_meter.hpp"
 #include "run/gauge.hpp"
 
 namespace perftally::run {
@@ -37,6 +38,8 @@ void CountSum::add(const Account& part) {
     if (missed_.empty()) missed_ = one.reason;
     return;
   }
+  if (perf::conclude(part.usage, 0, {}, perf::shortest_whole_turn_ns).status == Status::unavailable)
+    guessed_ns_ += one.enabled_ns - one.running_ns;
   counted_ = true;
   sum_.status = weakest(sum_.status, one.status);
   sum_.flags |= one.flags;
@@ -59,6 +62,7 @@ Measurement CountSum::measurement(bool idle_is_zero) const {
   const Flags judged_here = event_->event.partial ? Flags{Flag::partial} : Flags{};
   result.flags |= Flags{event_->traits.flags.bits() & ~judged_here.bits()};
   if (!missed_.empty()) result.flags |= Flag::partial;
+  if (guessed_ns_ > sum_.enabled_ns / 10) result.flags |= Flag::disturbed;
   return result;
 }
 

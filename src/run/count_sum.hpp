@@ -35,6 +35,7 @@ class CountSum {
   const perf::OpenEvent* event_;
   Measurement sum_{.status = Status::counted};
   std::size_t parts_ = 0;
+  std::uint64_t guessed_ns_ = 0;  ///< Time that was estimated from less than one turn.
   bool counted_ = false;
   bool overflowed_ = false;
   std::string missed_;  ///< Why some part has no count.

@@ -17,7 +17,9 @@ CpuLedger::CpuLedger(const perf::Layout& layout, const perf::MeterTarget& target
       grouping_(grouping),
       by_cgroup_(target.cgroups.has_value()),
       whole_cpus_(!by_cgroup_ && target.processes.empty() && target.threads.empty()),
-      folded_(no_sums()) {}
+      folded_(no_sums()) {
+  for (const perf::OpenEvent& event : layout.events) unproven_.push_back(event.traits.doubts_zero);
+}
 
 void CpuLedger::add(const perf::Sweep& sweep, std::uint64_t length_ns) {
   if (!counted_) pages_.clear();
@@ -57,8 +59,10 @@ CpuLedger::Line& CpuLedger::enter(const perf::Slice& slice) {
   line.place = topology_->place_of(slice.cpu, grouping_);
   line.ended = slice.last;
   line.accounts.resize(layout_->events.size());
-  for (std::size_t event = 0; event < line.accounts.size(); ++event)
+  for (std::size_t event = 0; event < line.accounts.size(); ++event) {
     line.accounts[event].add(slice.usages[event]);
+    if (line.accounts[event].usage.raw > 0) unproven_[event] = false;
+  }
   return line;
 }
 
@@ -121,7 +125,9 @@ Measurement CpuLedger::measure(std::size_t event, const CountSum& sum) const {
   if (by_cgroup_ && pages_.empty() && sum.parts() == 0)
     return unavailable("not counted: no cgroup matched");
   // An idle cgroup's counters were ready and it gave them nothing to count, so its 0 is known.
-  return sum.measurement(by_cgroup_);
+  Measurement measurement = sum.measurement(by_cgroup_);
+  return unproven_[event] && measurement.running_ns > 0 ? unavailable(perf::doubtful_zero)
+                                                        : measurement;
 }
 
 Section CpuLedger::section_of(const Sums& sums) const {

@@ -65,6 +65,8 @@ class CpuLedger {
   std::map<std::string, Page, std::less<>> pages_;
   std::size_t pages_begun_ = 0;
   Sums folded_;
+  /// For each event: the PMU may lack it, and it has not yet counted anywhere.
+  std::vector<bool> unproven_;
   bool counted_ = false;
   std::uint64_t counting_ns_ = 0;
 };

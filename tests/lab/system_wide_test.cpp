@@ -167,6 +167,35 @@ TEST_P(LabSystemWide, CgroupsReadTheirOwnInstructions) {
                     HasSubstr("status 125")));
 }
 
+TEST_P(LabSystemWide, WhatTheKernelGetsWrongOrHidesIsFlagged) {
+  const Parts parts{"", GetParam(), R"(
+      for event in instructions cycles r08 r11; do all="$all -e $event:u,$event:k,$event:uk"; done
+      save alone -e instructions:u --for-each-cgroup a ./workload a 1000 10 200
+      save turns $all --for-each-cgroup a ./workload a 2000 100 200
+      save brief -e instructions:u --for-each-cgroup 'a,job.*' -- sh -c \
+        "mkdir -p $groups/new/job; ./workload new/job 1 10000; rmdir $groups/new/job $groups/new"
+      perf stat -o /dev/null -a -e cs -G b -- sh -c ': >counting; exec sleep 1000' &
+      until [ -e counting ]; do sleep 0.1; done
+      save beside -e instructions:u --for-each-cgroup a ./workload a 1000 10 200)"};
+  const json turns = parts.saved("turns");
+  for (const json& count : turns["counts"]) {
+    EXPECT_EQ(count["status"], "scaled") << count;
+    EXPECT_EQ(count["flags"], json::array()) << count;
+  }
+  const json beside = row(parts.saved("beside"), "instructions:u");
+  const json brief = parts.saved("brief");
+  const auto length = static_cast<double>(value(parts.saved("alone"), "instructions:u"));
+  if (GetParam() == "bpf") {
+    expect_length(beside, length);
+    expect_length(brief["total"]["counts"][0], 10e6);
+    return;
+  }
+  EXPECT_GT(beside["value"], 1.01 * length) << "the lab's kernel no longer has the fault";
+  EXPECT_EQ(beside["flags"], json::array({"disturbed"}));
+  EXPECT_EQ(find(brief["counts"], "cgroup", "new/job")["status"], "unavailable");
+  EXPECT_NE(brief["total"]["counts"][0]["status"], "counted");
+}
+
 TEST_P(LabSystemWide, TwelveMultiplexedEventsStayPossibleOverAThousandIntervals) {
   // Turns that are longer than an interval leave some events without any.
   const Parts parts{"", GetParam(), R"(

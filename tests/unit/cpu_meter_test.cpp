@@ -328,6 +328,45 @@ TEST_F(CpuMeterTest, CgroupsComeAndGo) {
   EXPECT_EQ(counters().size(), 2);
 }
 
+TEST_F(CpuMeterTest, ACgroupThatLivesBetweenTwoReadsIsReportedAsMissed) {
+  make("pods/old");
+  for (const char* list : {"job.*", "pods/old/job"}) {
+    open("cycles", {.cpus = {0}, .cgroups = select(list).value()});
+    for (const char* name : {"pods/old/job", "pods/other"}) {
+      make(name);
+      remove(name);
+    }
+    EXPECT_EQ(run_and_read(), "");
+    EXPECT_EQ(newcomers, "pods/old/job0:0.");
+    run_and_read();
+    EXPECT_EQ(newcomers, "");
+  }
+}
+
+TEST_F(CpuMeterTest, BeforeLinux6_2AWaitThatMayBeFalseIsFlagged) {
+  make("a");
+  // The software event is the meter's own.
+  const auto is_flagged = [&](std::uint64_t switches, std::uint64_t hardware_wait_ns,
+                              std::uint64_t software_wait_ns) {
+    run();
+    counters().front()->reading.running_ns -= hardware_wait_ns;
+    Reading& software = counters().back()->reading;
+    software.value += switches;
+    software.enabled_ns += software_wait_ns;
+    return meter->read().slices.at(0).usages.at(0)->flags.has(Flag::disturbed);
+  };
+  tree.write("proc/sys/kernel/osrelease", "6.1.0-30-amd64");
+  open("cycles", {.cpus = {0}, .cgroups = select("a").value()});
+  EXPECT_TRUE(is_flagged(700, 700'000, 0));
+  EXPECT_FALSE(is_flagged(5, 5'000, 0)) << "too little to matter";
+  EXPECT_FALSE(is_flagged(700, 5'000'000, 700'000)) << "the software events got the false waits";
+  EXPECT_FALSE(is_flagged(0, 5'000'000, 0)) << "the CPU never left the cgroup";
+
+  tree.write("proc/sys/kernel/osrelease", "6.12.1");
+  open("cycles", {.cpus = {0}, .cgroups = select("a").value()});
+  EXPECT_EQ(counters().size(), 1);
+}
+
 TEST_F(CpuMeterTest, KnowsItsEventsBeforeAnyCgroupExists) {
   kernel.refuse = [](const auto& event, pid_t) { return event.type == PERF_TYPE_RAW ? ENOENT : 0; };
   open("page-faults,r01", cgroups("late"));

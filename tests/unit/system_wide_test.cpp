@@ -157,6 +157,21 @@ TEST_F(SystemWide, APartWithoutACountMakesTheSumPartialAndIsNeverZero) {
   EXPECT_EQ(total(ledger(Grouping::all, {{0, "", {huge}}, {1, "", {huge}}})), "-");
 }
 
+TEST_F(SystemWide, ASumThatRestsOnLessThanOneTurnIsFlagged) {
+  const Slice brief_turn{0, "a", {Usage{80'000, 3'000'000, 200'000}}};
+  const Slice long_run{1, "a", {Usage{50'000'000, 100'000'000, 50'000'000}}};
+  EXPECT_EQ(total(ledger(Grouping::all, {brief_turn})), "1200000 disturbed");
+  EXPECT_EQ(total(ledger(Grouping::all, {brief_turn, long_run})), "101200000");
+}
+
+TEST_F(SystemWide, AnEventThatThePmuMayLackIsZeroOnlyOnceItHasCountedSomewhere) {
+  layout.events[0].traits.doubts_zero = true;
+  auto run = ledger(Grouping::cpu, {{0, "", {whole(0)}}, {1, "", {whole(0)}}});
+  EXPECT_EQ(total(run), "-");
+  run.add({.slices = {{1, "", {whole(7)}}}}, 1000);
+  EXPECT_THAT(brief(run.rows()), ElementsAre("CPU0 0", "CPU1 7"));
+}
+
 TEST_F(SystemWide, OneFaultyIntervalDoesNotVoidTheRun) {
   auto run = ledger(Grouping::all, {{0, "", {faulty}}});
   EXPECT_THAT(run.total().counts[0].reason(), StartsWith("impossible times"));

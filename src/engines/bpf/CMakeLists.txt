@@ -1,7 +1,7 @@
 perftally_layer(bpf
   SOURCES
     bookkeeper.cpp cgroup_accounts.cpp exchange.cpp libbpf.cpp local_socket.cpp meter.cpp
-    program.cpp rights.cpp shared_counters.cpp support.cpp worker.cpp
+    program.cpp rights.cpp shared_counters.cpp support.cpp
   USES perftally_perf
   PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 

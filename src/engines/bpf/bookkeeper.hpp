@@ -6,7 +6,7 @@
 
 #include "engines/bpf/cgroup_accounts.hpp"
 #include "engines/bpf/program.hpp"
-#include "engines/bpf/worker.hpp"
+#include "os/worker.hpp"
 
 namespace perftally::bpf {
 
@@ -49,7 +49,7 @@ class Bookkeeper {
   std::set<int> incomplete_;
   std::set<std::string> told_;
   std::vector<std::string> notes_;
-  Worker worker_;
+  os::Worker worker_;
 };
 
 }  // namespace perftally::bpf

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "engines/bpf/local_socket.hpp"
-#include "engines/bpf/worker.hpp"
+#include "os/worker.hpp"
 
 namespace perftally::bpf {
 
@@ -51,7 +51,7 @@ class Exchange {
 
   std::optional<LocalSocket> listener_;
   std::optional<int> seat_;
-  Worker worker_;
+  os::Worker worker_;
 };
 
 }  // namespace perftally::bpf

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "engines/perf/attributes.hpp"
+#include "engines/perf/self_check.hpp"
 #include "engines/perf/trial.hpp"
 
 namespace perftally::bpf {
@@ -66,6 +67,7 @@ bool is_counting(const GroupDescriptors& group, os::Kernel& kernel) {
 
 events::Plan SharedCounters::fit(events::Plan plan, const os::CpuList& cpus,
                                  const events::Machine& machine) {
+  perf::check_events(plan, kernel_, machine);
   std::vector<Group> fitted;
   for (const Group& group : std::exchange(plan.groups, {})) {
     const events::CorePmu* pmu = machine.core_pmu(group.pmu);

@@ -13,23 +13,12 @@ namespace {
 
 using events::PmuKind;
 
-/// An event that any kernel takes, so a refusal is about the CPU, the cgroup or our rights.
 Result<os::Descriptor> open_dummy(int cpu, std::optional<int> cgroup, int leader,
                                   os::Kernel& kernel, const events::Machine& machine) {
   perf_event_attr dummy = dummy_event();
   dummy.disabled = true;
   dummy.read_format = PERF_FORMAT_GROUP;
-  const int fd = cgroup ? kernel.perf_event_open_cgroup(dummy, *cgroup, cpu, leader)
-                        : kernel.perf_event_open(dummy, any_thread, cpu, leader);
-  if (fd >= 0) return os::Descriptor{fd};
-  if (fd == -EMFILE || fd == -ENFILE) return out_of_descriptors(1);
-  if (fd == -ENODEV) return Error{Errc::not_found, fmt::format("CPU {} is offline", cpu)};
-  if (cgroup && fd == -ENOENT) return Error{Errc::not_found, "the cgroup is gone"};
-  if (cgroup && fd == -EINVAL) {
-    return Error{Errc::unsupported, "this kernel cannot count by cgroup",
-                 "use one built with CONFIG_CGROUP_PERF"};
-  }
-  return diagnose({.errno_value = -fd, .whole_cpu = true}, kernel, machine);
+  return open_software_event(dummy, cpu, cgroup, leader, kernel, machine);
 }
 
 /// Generous, since it is to catch a lost wrap or a stray bit and never a real count.
@@ -65,9 +54,8 @@ bool is_on_core(const Layout& layout, std::size_t leader) {
   });
 }
 
-/// Before Linux 6.2 a CPU's hardware and software events leave a cgroup one set after the other,
-/// and the first seems to wait for a counter meanwhile: 7% of the time, with slices of 10 us. The
-/// set that was enabled last leaves first. So that is the software, whose times can be put right.
+/// Before Linux 6.2, those that were enabled last get false waits: see cpu_wait_check.hpp. Software
+/// events never really wait, so their times can be put right.
 void enable_hardware_first(const OpenCounters& open, os::Kernel& kernel) {
   for (const bool hardware : {true, false}) {
     for (std::size_t counter = 0; counter < open.descriptors.size(); ++counter) {
@@ -93,6 +81,22 @@ void put_software_times_right(std::vector<Reading>& totals, const Layout& layout
 }
 
 }  // namespace
+
+Result<os::Descriptor> open_software_event(const perf_event_attr& attributes, int cpu,
+                                           std::optional<int> cgroup, int leader,
+                                           os::Kernel& kernel, const events::Machine& machine) {
+  const int fd = cgroup ? kernel.perf_event_open_cgroup(attributes, *cgroup, cpu, leader)
+                        : kernel.perf_event_open(attributes, any_thread, cpu, leader);
+  if (fd >= 0) return os::Descriptor{fd};
+  if (fd == -EMFILE || fd == -ENFILE) return out_of_descriptors(1);
+  if (fd == -ENODEV) return Error{Errc::not_found, fmt::format("CPU {} is offline", cpu)};
+  if (cgroup && fd == -ENOENT) return Error{Errc::not_found, "the cgroup is gone"};
+  if (cgroup && fd == -EINVAL) {
+    return Error{Errc::unsupported, "this kernel cannot count by cgroup",
+                 "use one built with CONFIG_CGROUP_PERF"};
+  }
+  return diagnose({.errno_value = -fd, .whole_cpu = true}, kernel, machine);
+}
 
 Result<OpenCounters> open_on_cpu(const events::Plan& plan, int cpu, std::optional<int> cgroup,
                                  os::Kernel& kernel, const events::Machine& machine,

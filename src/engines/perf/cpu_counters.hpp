@@ -16,6 +16,12 @@ Result<OpenCounters> open_on_cpu(const events::Plan& plan, int cpu, std::optiona
                                  os::Kernel& kernel, const events::Machine& machine,
                                  const GroupLender& lender = {});
 
+/// For an event that any kernel takes, so that a refusal is about the CPU, the cgroup or our
+/// rights.
+Result<os::Descriptor> open_software_event(const perf_event_attr& attributes, int cpu,
+                                           std::optional<int> cgroup, int leader,
+                                           os::Kernel& kernel, const events::Machine& machine);
+
 /// The totals of each of the counters, with one read(2) for each group. They outlast their CPU.
 std::vector<Reading> read_totals(const OpenCounters& counters, os::Kernel& kernel);
 

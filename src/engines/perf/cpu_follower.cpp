@@ -185,6 +185,14 @@ Result<void> CpuFollower::open_post(Post& post) {
   auto counters = open_on_cpu(part_of(plan_, post.site.uncore), post.site.opened_on,
                               directory ? std::optional{directory.get()} : std::nullopt, *kernel_,
                               machine_, lender_);
+  if (counters && directory &&
+      FalseWaitCheck::is_needed(counters->layout, post.cgroup, machine_.files)) {
+    if (auto check = FalseWaitCheck::open(post.site.cpu, directory.get(), *kernel_, machine_)) {
+      post.wait_check = std::move(*check);
+    } else {
+      counters = check.error();
+    }
+  }
   const auto cpu_went = [&] { return watches_.at(post.site.cpu).has_been_offline(*kernel_); };
   if (!counters && counters.error().code == Errc::not_found) {
     // A cgroup that is being removed loses its controller a moment before its directory.
@@ -320,6 +328,7 @@ void CpuFollower::collect(Post& post, Slice& slice) {
   const std::uint64_t since_ns = std::exchange(post.read_ns, kernel_->now_ns());
   std::vector<Reading> before;
   if (post.counters) before = std::exchange(post.totals, read_totals(*post.counters, *kernel_));
+  if (post.wait_check) post.wait_check->read(*kernel_);
   const std::uint64_t elapsed_ns = kernel_->now_ns() - since_ns;
 
   std::vector<std::size_t> spoiled;
@@ -334,10 +343,20 @@ void CpuFollower::collect(Post& post, Slice& slice) {
       const std::size_t counter = here->counters.front();  // A site has one PMU for each event.
       usage = usage_between(before[counter], post.totals[counter], elapsed_ns, traits);
       if (usage.fault != Fault::none) spoiled.push_back(counter);
+      doubt_times(post, usage);
     }
     slice.usages[event] = slice.usages[event].value_or(Usage{}) += usage;
   }
   if (!spoiled.empty()) recover(post, spoiled, *kernel_);
+}
+
+void CpuFollower::doubt_times(const Post& post, Usage& usage) {
+  if (!post.wait_check || !post.wait_check->may_inflate(usage)) return;
+  usage.flags |= Flag::disturbed;
+  note(
+      "disturbed: another program counted software events by cgroup before we began, so this "
+      "kernel makes the estimates of hardware events too high; fix: use --engine bpf, or Linux "
+      "6.2");
 }
 
 void CpuFollower::renew() {
@@ -362,18 +381,29 @@ void CpuFollower::renew() {
   std::erase_if(posts_, has_ended);
 }
 
+void CpuFollower::add_empty_slice(const Site& site, const std::string& cgroup,
+                                  std::vector<Slice>& slices) const {
+  if (site.uncore.empty()) slices.push_back({site.cpu, cgroup});
+  // An uncore PMU that only moved to another CPU has missed nothing.
+  if (slices.empty() || slices.back().cpu != site.cpu) return;
+  slices.back().usages.resize(plan_.events.size());
+  for (std::size_t event = 0; event < plan_.events.size(); ++event) {
+    if (belongs(plan_.events[event], site, machine_)) slices.back().usages[event].emplace();
+  }
+}
+
 std::vector<Slice> CpuFollower::newcomers() const {
   std::vector<Slice> slices;
   for (const Post& post : posts_) {
-    if (!post.fresh) continue;
-    if (post.site.uncore.empty()) slices.push_back({post.site.cpu, post.cgroup.name});
-    // An uncore PMU that only moved to another CPU has missed nothing.
-    if (slices.empty() || slices.back().cpu != post.site.cpu) continue;
-    slices.back().usages.resize(plan_.events.size());
-    for (std::size_t event = 0; event < plan_.events.size(); ++event) {
-      if (belongs(plan_.events[event], post.site, machine_)) slices.back().usages[event].emplace();
-    }
+    if (post.fresh) add_empty_slice(post.site, post.cgroup.name, slices);
   }
+  return slices;
+}
+
+std::vector<Slice> CpuFollower::missed(const std::string& cgroup) const {
+  std::vector<Slice> slices;
+  for (const Site& site : sites_) add_empty_slice(site, cgroup, slices);
+  for (Slice& slice : slices) slice.last = true;
   return slices;
 }
 

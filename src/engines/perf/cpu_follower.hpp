@@ -11,6 +11,7 @@
 #include "engines/perf/cpu_counters.hpp"
 #include "engines/perf/cpu_meter.hpp"
 #include "engines/perf/cpu_sites.hpp"
+#include "engines/perf/cpu_wait_check.hpp"
 
 namespace perftally::perf {
 
@@ -20,6 +21,7 @@ struct Post {
   os::Cgroup cgroup;  ///< Has no name unless the target has cgroups.
   /// Empty while they cannot be opened. Each renew() tries again.
   std::optional<OpenCounters> counters;
+  std::optional<FalseWaitCheck> wait_check;
   std::vector<Reading> totals;  ///< At the last read, which began at `read_ns`.
   std::uint64_t read_ns = 0;
   bool ended = false;  ///< Its CPU has been offline, its cgroup is gone, or its PMU's mask moved.
@@ -47,6 +49,11 @@ class CpuFollower {
   void renew();
   /// The CPUs and cgroups that the last renew() took up, as in Sweep.
   [[nodiscard]] std::vector<Slice> newcomers() const;
+  /// Likewise, for a cgroup that came and went with no post.
+  [[nodiscard]] std::vector<Slice> missed(const std::string& cgroup) const;
+
+  /// Each text is kept once.
+  void note(std::string text);
   /// Those that it has not given before.
   std::vector<std::string> take_notes() { return std::exchange(notes_, {}); }
 
@@ -65,7 +72,9 @@ class CpuFollower {
   void describe_events();
   [[nodiscard]] OpenEvent describe(std::size_t index, const std::vector<Post>& posts) const;
   void note_refusals(const Post& post);
-  void note(std::string text);
+  void doubt_times(const Post& post, Usage& usage);
+  void add_empty_slice(const Site& site, const std::string& cgroup,
+                       std::vector<Slice>& slices) const;
 
   events::Plan plan_;
   MeterTarget target_;

@@ -1,7 +1,9 @@
 #include "engines/perf/cpu_meter.hpp"
 
 #include "engines/perf/cpu_follower.hpp"
+#include "engines/perf/self_check.hpp"
 #include "engines/perf/trial.hpp"
+#include "os/cgroup_births.hpp"
 #include "os/process_info.hpp"
 
 namespace perftally::perf {
@@ -9,8 +11,12 @@ namespace {
 
 class PerfMeter final : public CpuMeter {
  public:
-  PerfMeter(CpuFollower follower, os::Kernel& kernel)
-      : follower_(std::move(follower)), kernel_(kernel) {}
+  PerfMeter(CpuFollower follower, std::unique_ptr<os::CgroupBirths> births,
+            const MeterTarget& target, os::Kernel& kernel)
+      : follower_(std::move(follower)),
+        cgroups_(target.cgroups),
+        births_(std::move(births)),
+        kernel_(kernel) {}
 
   [[nodiscard]] const Layout& layout() const override { return follower_.layout(); }
 
@@ -28,12 +34,42 @@ class PerfMeter final : public CpuMeter {
     sweep.after_ns = kernel_.now_ns();
     follower_.renew();
     sweep.newcomers = follower_.newcomers();
+    for (const std::string& cgroup : missed_cgroups())
+      std::ranges::move(follower_.missed(cgroup), std::back_inserter(sweep.newcomers));
     sweep.notes = follower_.take_notes();
     return sweep;
   }
 
  private:
+  /// Those that were made and removed without ever getting counters.
+  std::vector<std::string> missed_cgroups() {
+    if (!cgroups_) return {};
+    std::vector<std::string> missed;
+    os::CgroupBirths::News news = births_->take();
+    if (news.failure) {
+      follower_.note("partial: " + news.failure->message());
+      missed.emplace_back("(unseen)");
+    }
+    std::ranges::move(std::exchange(awaited_, {}), std::back_inserter(news.made));
+    if (news.made.empty()) return missed;
+
+    std::set<std::uint64_t> followed;
+    for (const Post& post : follower_.posts()) followed.insert(post.cgroup.id);
+    for (os::Cgroup& cgroup : news.made) {
+      if (followed.contains(cgroup.id)) continue;
+      if (cgroups_->exists(cgroup)) {
+        awaited_.push_back(std::move(cgroup));
+      } else {
+        missed.push_back(std::move(cgroup.name));
+      }
+    }
+    return missed;
+  }
+
   CpuFollower follower_;
+  std::optional<os::CgroupSelection> cgroups_;
+  std::unique_ptr<os::CgroupBirths> births_;
+  std::vector<os::Cgroup> awaited_;  ///< Made too late for the last read to take them up.
   os::Kernel& kernel_;
 };
 
@@ -47,11 +83,14 @@ Result<std::unique_ptr<CpuMeter>> open_cpu_meter(const events::Plan& plan,
                  "use --engine bpf"};
   }
   events::Plan split = plan;
+  check_events(split, kernel, machine);
   split_until_schedulable(split, kernel, machine,
                           target.cpus.empty() ? os::online_cpus(machine.files) : target.cpus);
+  auto births = target.cgroups ? std::make_unique<os::CgroupBirths>(*target.cgroups) : nullptr;
   auto follower = CpuFollower::open(std::move(split), target, kernel, machine);
   PERFTALLY_TRY(follower);
-  return std::unique_ptr<CpuMeter>{std::make_unique<PerfMeter>(std::move(*follower), kernel)};
+  return std::unique_ptr<CpuMeter>{
+      std::make_unique<PerfMeter>(std::move(*follower), std::move(births), target, kernel)};
 }
 
 }  // namespace perftally::perf

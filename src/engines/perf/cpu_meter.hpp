@@ -13,6 +13,10 @@
 
 namespace perftally::perf {
 
+/// The kernel gives no event a turn at a counter that is shorter. An event that ran for less saw
+/// just the start or the end of a cgroup's work, which says little about the rest.
+constexpr std::uint64_t shortest_whole_turn_ns = 1'000'000;
+
 struct MeterTarget {
   os::CpuList cpus;  ///< Empty: all, those that come online later too.
   /// Each is counted by itself, with all that is nested in it.
@@ -42,6 +46,7 @@ struct Sweep {
   std::uint64_t after_ns = 0;
   /// Those that are counted from this read on, but were there before it: a CPU that came online, or
   /// a cgroup that the perf engine found. Their usages are zeros, and what they did is unknown.
+  /// Those marked `last` are gone again, and were never counted.
   std::vector<Slice> newcomers;
   std::vector<std::string> notes;  ///< What the user should be told. Each comes only once.
 };

@@ -187,6 +187,20 @@ two_cpus() {
     echo $! >$0/cgroup.procs
     kill -KILL $!' $root
 
+  # While the tool is stopped, nothing ends the slice of a task that was moved.
+  taskset -c 1 sh -c "echo 0 >$root/before/cgroup.procs; : >spins_again; while :; do :; done" &
+  spinner=$!
+  await spins_again
+  hold moved_late -e cpu-clock -C 1 --for-each-cgroup before
+  await moved_late.up
+  kill -STOP "$(cat moved_late.pid)"
+  sleep 0.2
+  echo $spinner >$root/after/cgroup.procs
+  sleep 1
+  kill -CONT "$(cat moved_late.pid)"
+  release moved_late
+  kill -KILL $spinner
+
   hold hotplug -e cpu-clock -A -I 50 --for-each-cgroup /,after
   await hotplug.up
   echo 0 >/sys/devices/system/cpu/cpu1/online

@@ -39,6 +39,7 @@ struct tally_key {
 struct tally_cpu {
   __u64 subject;  ///< Whose slice is running.
   __u64 since_ns;
+  __u64 collected_ns;
   __u32 started;
   __u32 table;  ///< Which of the two it books into. User space empties the other.
   __u32 busy;
@@ -69,7 +70,9 @@ struct tally_notice {
 
 /// The program's variables.
 struct tally_globals {
-  __u64 bookings[2];  ///< In each table.
+  __u64 bookings[2];   ///< In each table.
+  __u64 collected_ns;  ///< When any CPU was last collected.
+  __u64 moved_ns;      ///< When a task that another CPU may be running first moved after that.
   __u64 lost_notices;
   __u64 lost_tasks;
 };

@@ -85,6 +85,16 @@ static __always_inline struct tally_entry* find_booking(struct tally_cpu* state,
   return bpf_map_lookup_elem(map, &key);
 }
 
+/// If another CPU moves our task, its slice goes on for the old cgroup until user space collects.
+/// That takes microseconds, unless perftally is stopped or starved.
+static __always_inline int is_misbooked(const struct tally_cpu* state, __u64 now_ns) {
+  const __u64 too_long_ns = 100000000;
+  if (settings.mode != TALLY_CGROUPS || now_ns - state->since_ns < too_long_ns) return 0;
+  const __u64 moved_ns = globals.moved_ns;
+  return moved_ns > state->collected_ns && moved_ns + too_long_ns < now_ns &&
+         state->subject != subject_of(bpf_get_current_task_btf());
+}
+
 /// Ends the running slice, and begins one of `next`.
 static __always_inline void turn_over(struct tally_cpu* state, __u32 cpu, __u64 next) {
   struct tally_entry* booking = NULL;
@@ -94,6 +104,7 @@ static __always_inline void turn_over(struct tally_cpu* state, __u32 cpu, __u64 
   }
   const __u64 now_ns = bpf_ktime_get_ns();
   const __u64 since_ns = state->since_ns;
+  if (is_misbooked(state, now_ns) && booking) state->lost = 1;
   state->subject = next;
   state->since_ns = now_ns;
 
@@ -146,6 +157,7 @@ int tally_collect(const __u64* arguments) {
   if (!state || state->busy) return TALLY_BUSY;
   turn_over(state, cpu, subject_of(bpf_get_current_task_btf()));
   state->started = 1;
+  globals.collected_ns = state->collected_ns = state->since_ns;
   const __u32 table = arguments[0] & 1;
   state->table = table;
   globals.bookings[table ^ 1] = 0;
@@ -175,7 +187,10 @@ int tally_move(void* const* arguments) {
   struct task_struct* moved = arguments[2];
   struct task_struct* current = bpf_get_current_task_btf();
   // Another CPU may be running what was moved, and need not switch for a long time.
-  if (moved != current || moved->signal->nr_threads > 1) ask_for_collection();
+  if (moved != current || moved->signal->nr_threads > 1) {
+    if (globals.moved_ns <= globals.collected_ns) globals.moved_ns = bpf_ktime_get_ns();
+    ask_for_collection();
+  }
   run_for(subject_of(current));
   return 0;
 }

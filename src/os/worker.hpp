@@ -11,7 +11,7 @@
 #include "base/result.hpp"
 #include "os/descriptor.hpp"
 
-namespace perftally::bpf {
+namespace perftally::os {
 
 class Worker {
  public:
@@ -27,8 +27,8 @@ class Worker {
 
  private:
   std::function<void()> body_;
-  os::Descriptor stop_;
+  Descriptor stop_;
   std::optional<pthread_t> thread_;
 };
 
-}  // namespace perftally::bpf
+}  // namespace perftally::os

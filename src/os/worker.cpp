@@ -1,15 +1,15 @@
-#include "engines/bpf/worker.hpp"
+#include "os/worker.hpp"
 
 #include <sys/eventfd.h>
 
 #include <cerrno>
 #include <csignal>
 
-namespace perftally::bpf {
+namespace perftally::os {
 
 Result<void> Worker::start(std::function<void()> body) {
   body_ = std::move(body);
-  stop_ = os::Descriptor{eventfd(0, EFD_CLOEXEC)};
+  stop_ = Descriptor{eventfd(0, EFD_CLOEXEC)};
   if (!stop_) return system_error(errno, "cannot start a thread", "raise `ulimit -n`");
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
@@ -44,4 +44,4 @@ Worker::~Worker() {
   pthread_join(*thread_, nullptr);
 }
 
-}  // namespace perftally::bpf
+}  // namespace perftally::os
