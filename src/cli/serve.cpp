@@ -51,6 +51,8 @@ Syntax syntax_of(EventFlags& events, run::ServeOptions& serve) {
           {0, "sum-cpus", nullptr, "add the CPUs up, for fewer series", set(serve.totals.sum_cpus)},
           {0, "listen", "ADDRESS:PORT", "127.0.0.1:9771 by default; port 0 picks a free one",
            address(serve.address)},
+          {0, "allow", "USERS", "also answer these local users, who may not count; or `all`",
+           [&serve](const std::string& list) { return serve.audience.allow(list); }},
           {0, "refresh", "MS", "look for new cgroups this often, and at each scrape; 5000",
            duration(serve.refresh, 1)},
           {0, "linger", "SECONDS", "keep a vanished cgroup's or CPU's series this long; 30",

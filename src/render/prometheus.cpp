@@ -36,6 +36,8 @@ constexpr Family dropped{"perftally_dropped_readings_total",
                          "Readings that failed or were impossible, and were left out."};
 constexpr Family why_dropped{"perftally_dropped_reading_info", "Why the last one was left out.",
                              "gauge"};
+constexpr Family partial{"perftally_partial",
+                         "1 if the totals of this CPU or cgroup lack some of its work.", "gauge"};
 constexpr Family lost{"perftally_lost_endings_total",
                       "Vanished cgroups and CPUs whose final counts nobody scraped."};
 
@@ -110,7 +112,8 @@ class PlaceWriter {
  public:
   PlaceWriter(const run::Totals& totals, std::string& out) : out_(out) {
     for (const ExportedEvent& event : totals.events())
-      events_.push_back({label("event", event.label->event), unit_of(*event.label)});
+      events_.push_back(
+          {label("event", event.label->event), unit_of(*event.label), event.unproven});
     std::size_t label_bytes = 0;
     for (const auto& [cgroup, cpus] : totals.places()) {
       const std::string in_cgroup = cgroup.empty() ? "" : ',' + label("cgroup", cgroup);
@@ -127,7 +130,8 @@ class PlaceWriter {
 
   void write_values(const Family& family) {
     write(family, [&](const Event& event, const Series& series) {
-      const bool shown = event.unit.family == &family && series.value_is_current();
+      const bool shown =
+          event.unit.family == &family && !event.unproven && series.value_is_current();
       return shown ? std::optional{Sample{series.value, event.unit.factor}} : std::nullopt;
     });
   }
@@ -138,10 +142,21 @@ class PlaceWriter {
     });
   }
 
+  void write_partial() {
+    append_heading(out_, partial);
+    for (const Place& place : places_) {
+      if (!place.place->is_partial) continue;
+      const std::string_view labels = place.labels;
+      out_ +=
+          fmt::format("{}{{{}1\n", partial.name, labels.substr(labels.starts_with(',') ? 1 : 0));
+    }
+  }
+
  private:
   struct Event {
     std::string labels;
     Unit unit;
+    bool unproven;
   };
   struct Place {
     std::string labels;
@@ -192,7 +207,8 @@ void append_events(std::string& out, const std::vector<ExportedEvent>& events) {
   }
   append_heading(out, missing);
   for (const ExportedEvent& event : events) {
-    const std::string& reason = event.traits.unavailable;
+    std::string_view reason = event.traits.unavailable;
+    if (reason.empty() && event.unproven) reason = perf::doubtful_zero;
     append(missing, event, reason.empty() ? "" : ',' + label("reason", reason), !reason.empty());
   }
   append_heading(out, dropped);
@@ -219,6 +235,7 @@ std::string prometheus(const run::Totals& totals) {
   places.write_all(raw, &Series::raw, 1);
   places.write_all(enabled, &Series::enabled_ns, 1e-9);
   places.write_all(running, &Series::running_ns, 1e-9);
+  places.write_partial();
   return out;
 }
 

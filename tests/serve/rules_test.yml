@@ -16,6 +16,7 @@ tests:
       - {series: 'perftally_events_total{event="llc-misses",cpu="0",cgroup="web"}', values: 0+120x50}
       - {series: 'perftally_events_total{event="instructions",cpu="0",cgroup="idle"}', values: 0x50}
       - {series: 'perftally_events_total{event="cycles",cpu="0",cgroup="idle"}', values: 0x50}
+      - {series: 'perftally_events_total{event="instructions",cpu="1",cgroup="job"}', values: _x20 700 700 stale}
       - {series: 'perftally_enabled_seconds_total{event="cycles",cpu="0"}', values: 0+15x50}
       - {series: 'perftally_running_seconds_total{event="cycles",cpu="0"}', values: 0+0.9375x50}
       - {series: 'perftally_event_unavailable{event="cycles"}', values: 0x50}
@@ -34,6 +35,10 @@ tests:
       - expr: round(cgroup:perftally_misses:per_1000_instructions{cgroup="web"}, 0.25)
         eval_time: 2m
         exp_samples: [{labels: '{cgroup="web",event="llc-misses"}', value: 2}]
+      # A job that was first scraped after it had ended has no rate, but has its total.
+      - expr: sum without (cpu) (max_over_time(perftally_events_total{event="instructions", cgroup=~".*job.*"}[1h]))
+        eval_time: 12m
+        exp_samples: [{labels: '{cgroup="job",event="instructions"}', value: 700}]
     alert_rule_test:
       - alertname: PerftallyLowCoverage
         eval_time: 12m

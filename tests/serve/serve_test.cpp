@@ -44,6 +44,9 @@ class Exporter {
     now_ns_ += length_ns;
     totals_.add({.slices = std::move(slices), .before_ns = now_ns_, .after_ns = now_ns_});
   }
+  void take_up(std::vector<perf::Slice> newcomers) {
+    totals_.add({.before_ns = now_ns_, .after_ns = ++now_ns_, .newcomers = std::move(newcomers)});
+  }
   void interval(const Usage& usage) { sweep({{.usages = {usage}}}); }
 
   std::string scrape() {
@@ -116,6 +119,38 @@ TEST(Totals, ACgroupThatStopsOrEndsWithoutACounterIsEstimatedAtItsMean) {
   Exporter never_counted;
   never_counted.sweep({{.usages = {Usage{0, second / 10, 0}}, .last = true}});
   EXPECT_EQ(never_counted.value(), -1);
+}
+
+TEST(Totals, LessThanAWholeTurnIsNotScaledUp) {
+  Exporter exporter;
+  exporter.interval({10'000'000, 10'000'000, 10'000'000});
+  exporter.interval({80'000, 3'000'000, 200'000});  // Mostly the job's start, in the kernel.
+  exporter.interval({0, 0, 0});
+  EXPECT_NEAR(exporter.value(), 13'000'000, 200'000);
+}
+
+TEST(Totals, WhatWasCountedLateOrNeverSaysSo) {
+  Exporter exporter;
+  exporter.take_up({{0, "late", {Usage{}}}, {0, "brief", {Usage{}}, true}});
+  exporter.sweep({{0, "late", {Usage{7, 1, 1}}}, {0, "old", {Usage{7, 1, 1}}}});
+  EXPECT_EQ(exporter.value(R"(perftally_partial{cpu="0",cgroup="late"})"), 1);
+  EXPECT_EQ(exporter.value(R"(perftally_partial{cpu="0",cgroup="brief"})"), 1);
+  EXPECT_EQ(exporter.value(R"(perftally_partial{cpu="0",cgroup="old"})"), -1);
+  EXPECT_EQ(exporter.value(R"(perftally_events_total{event="e",cpu="0",cgroup="brief"})"), -1);
+}
+
+TEST(Totals, AnEventThatThePmuMayLackHasNoValueUntilItCounts) {
+  perf::OpenEvent doubtful = event("e");
+  doubtful.traits.doubts_zero = true;
+  Exporter exporter{{}, {doubtful}};
+  exporter.interval({0, second, second});
+  EXPECT_EQ(exporter.value(), -1);
+  EXPECT_EQ(exporter.value("perftally_event_unavailable"), 1);
+  exporter.interval({5, second, second});
+  exporter.interval({0, second, second});
+  EXPECT_EQ(exporter.value(), 5);
+  EXPECT_EQ(exporter.value("perftally_event_unavailable"), 0);
+  EXPECT_EQ(exporter.value("perftally_dropped_readings_total"), 0);
 }
 
 TEST(Totals, FaultyReadingsAreLeftOutAndShown) {
@@ -229,9 +264,11 @@ TEST(PrometheusText, HasBaseUnitsFlagsAndReasonsAndEachEventOnce) {
 // These only parse: nothing may listen beyond loopback.
 TEST(ListenAddress, IsOnLoopbackOrComesWithAWarning) {
   EXPECT_FALSE(run::Address{}.warning());
-  for (const char* text : {"80", ":80", "localhost:80", "127.8.9.1:80", "[::1]:80"})
+  for (const char* text :
+       {"80", ":80", "localhost:80", "127.8.9.1:80", "[::1]:80", "[::ffff:127.0.0.1]:80"})
     EXPECT_FALSE(run::Address::parse(text).value().warning()) << text;
-  for (const char* text : {"0.0.0.0:80", "[::]:80", "192.0.2.1:80", "[2001:db8::1]:80"})
+  for (const char* text :
+       {"0.0.0.0:80", "[::]:80", "192.0.2.1:80", "[2001:db8::1]:80", "[::ffff:192.0.2.1]:80"})
     EXPECT_THAT(run::Address::parse(text).value().warning().value_or(""), StartsWith(text));
   for (const char* text : {"", "127.0.0.1", "127.0.0.1:", ":65536", ":-1", "::1:80", "[::1]",
                            "[127.0.0.1]:80", "[]:80", "node.example:80", "127.1:80"})
@@ -248,6 +285,7 @@ class Http : public ::testing::Test {
     site_ = {.pages = {{"/", "text/plain", [] { return "small"; }},
                        {"/large", "text/plain", [] { return std::string(large, 'x'); }}},
              .limits = limits,
+             .admit = [](int) { return Result<void>{}; },
              .on_tick = [] {},
              .alarm = alarm_.get(),
              .should_stop = [] { return true; }};
@@ -381,6 +419,54 @@ TEST(Serve, ListensOnIpv6) {
   if (!run::listen_on({"::1", 0})) GTEST_SKIP() << "loopback has no IPv6 address";
   EXPECT_THAT(sh(R"(start_serve $fake --listen [::1]:0; echo "$url"; curl -gfsS "$url")").out,
               AllOf(StartsWith("http://[::1]:"), HasSubstr("perftally_event_seconds_total")));
+}
+
+/// The clients are run as users 54321 and 54322, who need no account.
+class ServeAccess : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    if (shell({}, "setpriv --reuid 54321 true").status != 0) GTEST_SKIP() << "cannot change user";
+    if (os::FileTree{}.read_integer("/proc/sys/kernel/perf_event_paranoid").value_or(1) <= 0)
+      GTEST_SKIP() << "every user may count here";
+  }
+
+  /// `status USER URL [SETPRIV-FLAG]...` prints the status of a request.
+  static Ran ask(const std::string& script) {
+    return sh(R"sh(status() {
+        setpriv --reuid "$1" "${@:3}" curl -qgso /dev/null -w '%{http_code} ' "$2"
+      }
+      )sh" + script);
+  }
+};
+
+TEST_F(ServeAccess, OnlyThoseWhoMayCountOrAreAllowedGetAnAnswer) {
+  const Ran ran = ask(R"sh(start_serve $fake
+      for user in 0 54321 54321; do status $user "$url"; done
+      start_serve $fake --allow 54322,nobody
+      for user in 54321 54322 nobody; do status $user "$url"; done
+      start_serve $fake --allow all
+      status 54321 "$url"
+      $fake serve --listen 0 --allow root,no-such-user || echo "status $?")sh");
+  EXPECT_EQ(ran.out, "200 403 403 403 200 200 200 status 2\n");
+  EXPECT_THAT(ran.err, AllOf(HasSubstr("refused a request: user 54321 may not count"),
+                             HasSubstr("--allow 54321"), HasSubstr("no user 'no-such-user'")));
+}
+
+TEST_F(ServeAccess, UsersAreKnownOverIpv6AndMappedAddresses) {
+  if (!run::listen_on({"::1", 0})) GTEST_SKIP() << "loopback has no IPv6 address";
+  const Ran ran = ask(R"sh(both() { status 0 "http://$1:$port/"; status 54321 "http://$1:$port/"; }
+      start_serve $fake --listen '[::1]:0'; both '[::1]'
+      start_serve $fake --listen '[::ffff:127.0.0.1]:0'; both 127.0.0.1
+      start_serve $fake; both '[::ffff:127.0.0.1]')sh");
+  EXPECT_EQ(ran.out, "200 403 200 403 200 403 ");
+}
+
+TEST_F(ServeAccess, AClientWithCapPerfmonGetsAnAnswer) {
+  const std::string flags = "--inh-caps +perfmon --ambient-caps +perfmon";
+  if (shell({}, "setpriv --reuid 54321 " + flags + " true").status != 0)
+    GTEST_SKIP() << "cannot pass CAP_PERFMON on";
+  EXPECT_EQ(ask("start_serve $fake; status 54321 $url " + flags + "; status 54321 $url").out,
+            "200 403 ");
 }
 
 TEST(Serve, ReadsBetweenScrapes) {

@@ -34,7 +34,10 @@ std::string name_of(const Place& place) {
 /// CPU and can stop the counter, so it must be our own user, and one who could open it anyway.
 bool is_trusted(const LocalSocket& socket) {
   const auto peer = socket.peer();
-  return peer && peer->uid == geteuid() && Rights::of(std::to_string(peer->pid), {}).perfmon;
+  if (!peer || peer->uid != geteuid()) return false;
+  // Since it connected, it may have run a setuid program and left the socket to a child.
+  const Rights rights = Rights::of(std::to_string(peer->pid), {});
+  return rights.perfmon && rights.user == peer->uid;
 }
 
 GroupDescriptors group_in(Message answer) {

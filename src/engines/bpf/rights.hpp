@@ -1,6 +1,9 @@
 // The capabilities that the bpf engine needs, as /proc shows them.
 #pragma once
 
+#include <sys/types.h>
+
+#include <optional>
 #include <string_view>
 
 #include "os/file_tree.hpp"
@@ -12,9 +15,12 @@ struct Rights {
   bool perfmon = false;  ///< CAP_PERFMON or CAP_SYS_ADMIN.
   /// The process is in a user namespace, so whatever it holds there is worth nothing here.
   bool confined = false;
+  std::optional<uid_t> user;  ///< Its effective one.
 
   /// `process` is a directory of /proc, such as "self". One that cannot be read has none.
-  static Rights of(std::string_view process, const os::FileTree& files);
+  /// `set` labels a set of capabilities in its status file.
+  static Rights of(std::string_view process, const os::FileTree& files,
+                   std::string_view set = "CapEff:");
 };
 
 }  // namespace perftally::bpf

@@ -74,15 +74,20 @@ std::string Address::text() const {
   return is_ipv6(host) ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
 }
 
+bool Address::is_loopback() const {
+  const auto numeric = to_socket_address(*this);
+  if (!numeric) return false;
+  const in6_addr& v6 = numeric->v6.sin6_addr;
+  if (is_ipv6(host) && !IN6_IS_ADDR_V4MAPPED(&v6)) return IN6_IS_ADDR_LOOPBACK(&v6);
+  const std::uint32_t v4 = is_ipv6(host) ? v6.s6_addr32[3] : numeric->v4.sin_addr.s_addr;
+  return ntohl(v4) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
 std::optional<std::string> Address::warning() const {
-  if (const auto numeric = to_socket_address(*this)) {
-    if (is_ipv6(host) ? IN6_IS_ADDR_LOOPBACK(&numeric->v6.sin6_addr)
-                      : ntohl(numeric->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET)
-      return std::nullopt;
-  }
+  if (is_loopback()) return std::nullopt;
   return fmt::format(
-      "{} is beyond loopback: whoever can reach it can read the counts and the cgroups' names, "
-      "with no password and no encryption",
+      "{} is beyond loopback: any other machine or container that can reach it can read the counts "
+      "and the cgroups' names, with no password and no encryption",
       text());
 }
 

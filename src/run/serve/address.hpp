@@ -20,6 +20,7 @@ struct Address {
   static Result<Address> parse(std::string_view text);
 
   [[nodiscard]] std::string text() const;
+  [[nodiscard]] bool is_loopback() const;
   /// What to tell the user, if other machines could reach it.
   [[nodiscard]] std::optional<std::string> warning() const;
 };

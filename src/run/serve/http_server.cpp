@@ -20,6 +20,7 @@ template <class T>
 using Owned = std::unique_ptr<T, void (*)(T*)>;
 
 constexpr ev_ssize_t most_request_bytes = 16 << 10;
+constexpr int forbidden = 403;
 constexpr int method_not_allowed = 405;
 
 struct Server {
@@ -64,9 +65,14 @@ void reply(Server& server, evhttp_request* request, int status, const char* cont
 
 void answer(evhttp_request* request, void* context) {
   Server& server = *static_cast<Server*>(context);
+  evkeyvalq* headers = evhttp_request_get_output_headers(request);
+  bufferevent* buffers = evhttp_connection_get_bufferevent(evhttp_request_get_connection(request));
+  if (const auto admitted = server.site.admit(bufferevent_getfd(buffers)); !admitted) {
+    evhttp_add_header(headers, "Connection", "close");
+    return reply(server, request, forbidden, "text/plain", admitted.error().message() + '\n');
+  }
   const evhttp_cmd_type method = evhttp_request_get_command(request);
   if (method != EVHTTP_REQ_GET && method != EVHTTP_REQ_HEAD) {
-    evkeyvalq* headers = evhttp_request_get_output_headers(request);
     evhttp_add_header(headers, "Allow", "GET, HEAD");
     evhttp_add_header(headers, "Connection", "close");  // Its body may have been left unread.
     return reply(server, request, method_not_allowed, "text/plain", "Only GET and HEAD work.\n");

@@ -26,6 +26,8 @@ struct HttpLimits {
 struct Site {
   std::vector<Page> pages;
   HttpLimits limits;
+  /// Is given the client's socket before each answer. An error is sent in the answer's place.
+  std::function<Result<void>(int connection)> admit;
 
   std::chrono::milliseconds tick{1000};
   std::function<void()> on_tick;

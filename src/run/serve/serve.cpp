@@ -31,6 +31,18 @@ Result<void> check_events(const Totals& totals, const ServeOutput& output) {
                "add one that can, such as cpu-clock; see `perftally list`"};
 }
 
+/// Prometheus shows only the status of a refusal, so the reason goes to the log too, once.
+auto access_check(Audience audience, const Address& address, const ServeOutput& output) {
+  constexpr std::size_t most_logged = 100;
+  audience.other_machines = !address.is_loopback();
+  return [audience, &output, logged = std::set<std::string>{}](int connection) mutable {
+    Result<void> admitted = audience.admit(identify_peer(connection), {});
+    if (!admitted && logged.size() < most_logged && logged.insert(admitted.error().cause).second)
+      output.on_note("refused a request: " + admitted.error().message());
+    return admitted;
+  };
+}
+
 Result<void> answer_scrapes(const Listener& listener, perf::CpuMeter& meter, ProcessState& state,
                             const ServeOptions& options, const ServeOutput& output) {
   auto totals = Totals::of(meter.layout(), options.totals);
@@ -52,6 +64,7 @@ Result<void> answer_scrapes(const Listener& listener, perf::CpuMeter& meter, Pro
       listener.socket,
       {.pages = {{"/metrics", "text/plain; version=0.0.4; charset=utf-8", scrape},
                  {"/", "text/html; charset=utf-8", [] { return std::string{front_page}; }}},
+       .admit = access_check(options.audience, listener.address, output),
        .tick = options.refresh,
        .on_tick = read,
        .alarm = state.signals(),

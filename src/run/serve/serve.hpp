@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "run/serve/address.hpp"
+#include "run/serve/audience.hpp"
 #include "run/serve/totals.hpp"
 
 namespace perftally::run {
@@ -15,6 +16,7 @@ struct ServeOptions {
   os::CpuList cpus;
   std::string cgroups;  ///< The list of --for-each-cgroup.
   Address address;
+  Audience audience;
   TotalsOptions totals;
   /// Between scrapes the meter is read this often, which is when it takes up new cgroups.
   std::chrono::milliseconds refresh{5000};

@@ -38,7 +38,7 @@ Result<Flags> Series::add(const perf::Usage& usage, const perf::EventTraits& tra
   exists = true;
   if (usage.fault == perf::Fault::none && usage.enabled_ns == 0 && usage.raw == 0) return Flags{};
   interval_is_idle_ = false;
-  Measurement estimate = perf::conclude(usage, 0, traits);
+  Measurement estimate = perf::conclude(usage, 0, traits, perf::shortest_whole_turn_ns);
   if (estimate.status != Status::unavailable) {
     value += estimate.value;
     interval_raw_ += usage.raw;
@@ -82,6 +82,8 @@ Result<Totals> Totals::of(const perf::Layout& layout, const TotalsOptions& optio
     });
     if (namesake == totals.events_.end()) {
       totals.events_.push_back({.index = index, .label = open.label, .traits = open.traits});
+      ExportedEvent& event = totals.events_.back();
+      event.unproven = std::exchange(event.traits.doubts_zero, false);
     } else if (!counts_the_same(layout.events[namesake->index].event, open.event)) {
       return Error{Errc::invalid_argument,
                    fmt::format("two different events are both called '{}'", open.label->event),
@@ -91,18 +93,25 @@ Result<Totals> Totals::of(const perf::Layout& layout, const TotalsOptions& optio
   return totals;
 }
 
-void Totals::add(const perf::Slice& slice, PlaceTotals& place) {
+PlaceTotals& Totals::mark_seen(const perf::Slice& slice, std::map<int, PlaceTotals>& cpus) {
+  PlaceTotals& place = cpus[options_.sum_cpus ? all_cpus : slice.cpu];
   place.series.resize(events_.size());
   place.seen_ns = now_ns_;
   place.scraped = false;
   if (!slice.last) place.live_sweep = sweeps_;
+  return place;
+}
+
+void Totals::add(const perf::Slice& slice, PlaceTotals& place) {
   for (std::size_t column = 0; column < events_.size(); ++column) {
     ExportedEvent& event = events_[column];
     const std::optional<perf::Usage>& usage = slice.usages[event.index];
     if (!usage || !event.traits.unavailable.empty()) continue;
     if (const auto flags = place.series[column].add(*usage, event.traits)) {
       event.traits.flags |= *flags;
+      event.unproven &= usage->raw == 0;
     } else {
+      place.is_partial = true;
       ++event.dropped_readings;
       event.why_dropped = flags.error().cause;
     }
@@ -116,8 +125,10 @@ void Totals::add(const perf::Sweep& sweep) {
   for (const perf::Slice& slice : sweep.slices) {
     if (cgroup == places_.end() || cgroup->first != slice.cgroup)
       cgroup = places_.try_emplace(slice.cgroup).first;
-    add(slice, cgroup->second[options_.sum_cpus ? all_cpus : slice.cpu]);
+    add(slice, mark_seen(slice, cgroup->second));
   }
+  for (const perf::Slice& slice : sweep.newcomers)
+    mark_seen(slice, places_[slice.cgroup]).is_partial = true;
   for (auto& [name, cpus] : places_) {
     for (auto& [cpu, place] : cpus) {
       if (place.seen_ns != now_ns_) continue;

@@ -48,6 +48,7 @@ struct ExportedEvent {
   std::size_t index = 0;  ///< In the meter's layout.
   std::shared_ptr<const EventLabel> label;
   perf::EventTraits traits;  ///< With the flags of all its estimates so far.
+  bool unproven = false;     ///< The PMU may lack it, and it has not yet counted anywhere.
   std::uint64_t dropped_readings = 0;
   std::string why_dropped;  ///< Of the last one.
 };
@@ -58,6 +59,7 @@ struct PlaceTotals {
   std::uint64_t seen_ns = 0;     ///< The end of the last interval that had it.
   std::uint64_t live_sweep = 0;  ///< The last sweep after which it went on.
   bool scraped = false;          ///< Since it last changed.
+  bool is_partial = false;       ///< It was there for a time in which nothing counted it.
 };
 
 struct TotalsOptions {
@@ -90,6 +92,7 @@ class Totals {
   explicit Totals(const TotalsOptions& options) : options_(options) {}
 
   void add(const perf::Slice& slice, PlaceTotals& place);
+  PlaceTotals& mark_seen(const perf::Slice& slice, std::map<int, PlaceTotals>& cpus);
   void drop_ended_places();
 
   TotalsOptions options_;
