@@ -1,8 +1,10 @@
 #include "translator/accounts.hpp"
 
+#include "translator/hand_offs.hpp"
 #include "translator/ledger_writer.hpp"
 #include "translator/outline_writer.hpp"
 #include "translator/pause.hpp"
+#include "translator/rseq.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -76,9 +78,7 @@ void count_part_of_block(Thread& thread, BlockIndex next,
   if (process.atlas != nullptr && part != 0) count_singly(thread, part > 0 ? next : next - 1, part);
 }
 
-void count_misses(Thread& thread, Event event, std::int64_t misses) {
-  count(thread, event, misses);
-}
+void count_event(Thread& thread, Event event, std::int64_t change) { count(thread, event, change); }
 
 Tally tally_of(const Locked& lock, Thread& thread) {
   threads_are_read = true;
@@ -110,6 +110,8 @@ Tally tally_of_process(const Locked& lock) {
 
 void close_account(const Locked& lock, Thread& thread) {
   if (process_is_read && !thread.shares_only_memory) of_ended_threads.add(tally_of(lock, thread));
+  collect_hand_off(thread);
+  unregister_own_rseq_area(thread);
   thread.closed = true;
   free_stand_in(lock, thread);
   sign_sheet(thread);

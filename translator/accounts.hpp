@@ -20,7 +20,7 @@ void take_back_branch(Thread& thread);
 void count_part_of_block(Thread& thread, BlockIndex next,
                          const std::int64_t (&uncounted)[exact_count]);
 /// Under an Atlas, each must also be counted at its Place.
-void count_misses(Thread& thread, Event event, std::int64_t misses);
+void count_event(Thread& thread, Event event, std::int64_t change);
 
 /// All that a thread has done since the library first asked.
 Tally tally_of(const Locked& lock, Thread& thread);

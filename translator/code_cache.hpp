@@ -29,6 +29,7 @@ struct Exit {
     request,
     loads_gs,
     full_log,
+    rseq_section,
     // These are taken with rcx and r11 parked.
     stale,
     enters_function,

@@ -17,7 +17,9 @@
 #include "translator/pause.hpp"
 #include "translator/pmu/pages.hpp"
 #include "translator/requests.hpp"
+#include "translator/rseq.hpp"
 #include "translator/segments.hpp"
+#include "translator/sigaction_hook.hpp"
 #include "translator/signal_actions.hpp"
 #include "translator/signals.hpp"
 #include "translator/switch.hpp"
@@ -26,7 +28,6 @@
 namespace perftally::translator {
 namespace {
 
-constexpr Address red_zone = 128;
 /// The kernel emulates calls to this page, and returns from them without us.
 constexpr Address vsyscall_page = 0xffffffffff600000;
 
@@ -81,6 +82,8 @@ Obstacle find_or_translate(Thread& thread, const Arrival& arrival) {
   if (block == 0) {
     const Trace& trace = trace_from(lock, thread.pc);
     const Kind first = trace.instructions[0].shape.kind;
+    // The kernel may have dropped the descriptor by now, so natively too the section must restart.
+    if (trace.size == 0 && trace.section != nullptr) thread.pc = trace.section->abort;
     if (trace.size == 0) return run_into_nothing(thread, first);
     // A debugger knows its breakpoint by the address, and would not step back over a copy.
     if (first == Kind::breakpoint && is_traced()) return Escape::traced;
@@ -97,7 +100,21 @@ Obstacle find_or_translate(Thread& thread, const Arrival& arrival) {
 }
 
 void continue_at_block(Thread& thread, const Arrival& arrival) {
+  if (step_over_sigaction_hook(thread)) return continue_translated(thread);
+  // A section that the thread has left half way, for whatever reason, cannot be taken up again.
+  const RseqDescriptor* section = rseq_section_at(thread.pc);
+  if (section != nullptr && section->start != thread.pc) {
+    thread.pc = section->abort;
+    return continue_translated(thread);
+  }
   if (const Obstacle obstacle = find_or_translate(thread, arrival)) escape(thread, *obstacle);
+}
+
+void continue_in_rseq_section(Thread& thread, const Exit& exit) {
+  const CodeCache& cache = code_cache();
+  const Address code = enter_rseq_section(thread, cache.address(exit.site + 4));
+  if (code != 0) return go_to_code(thread, static_cast<std::uint32_t>(code - cache.address(0)));
+  escape(thread, Escape::odd_instruction);
 }
 
 bool is_canonical(Address address) { return (address + (Address{1} << 47)) >> 48 == 0; }
@@ -119,6 +136,11 @@ bool start_translator(const Locked& lock, int zydis) {
 void dispatch(Thread* caller) {
   Thread& thread = *caller;
   if (thread.deferred == 0) thread.signal_waiting = false;
+  leave_rseq_section(thread);
+  if (thread.exit == EXIT_RSEQ_ABORT) {
+    abort_rseq_section(thread);
+    return continue_translated(thread);
+  }
   if (thread.exit == EXIT_CONTINUE) {
     take_back_escape(thread);
     return continue_translated(thread);
@@ -150,6 +172,7 @@ void dispatch(Thread* caller) {
       escape(thread, Escape::odd_instruction);
     return go_to_code(thread, exit.site + 4);
   }
+  if (exit.reason == Exit::rseq_section) return continue_in_rseq_section(thread, exit);
   if (exit.reason == Exit::read_counter && !is_emulated_counter(thread)) {
     return go_to_code(thread, exit.site + 4);
   }

@@ -7,11 +7,13 @@
 
 #include "translator/accounts.hpp"
 #include "translator/code_check.hpp"
+#include "translator/hand_offs.hpp"
 #include "translator/only_in.hpp"
 #include "translator/operands.hpp"
 #include "translator/outline_writer.hpp"
 #include "translator/probes.hpp"
 #include "translator/returns.hpp"
+#include "translator/rseq.hpp"
 #include "translator/segments.hpp"
 
 namespace perftally::translator {
@@ -51,9 +53,11 @@ class Emitter {
     for (const Instruction* start = first; start != end;) {
       const Instruction* next = start + 1;
       while (next != end && !next->starts_block) ++next;
+      if (start != first && !falls_through_) code_.arrive(start->pc);
       write_block(start, next);
       start = next;
     }
+    if (rseq_) rseq_->close(code_.last_completion());
     if (falls_through_) code_.exit(Exit::branch, end[-1].next(), jmp);
     code_.finish();
     note_sources(first, end);
@@ -97,6 +101,7 @@ class Emitter {
     if (first->shape.kind == Kind::read_counter) code_.exit(Exit::read_counter, first->pc, jmp);
     if (first->shape.loads_gs) write_gs_exit(code_, *first);
     if (first->shape.loads_flags) write_trap_flag_check(first, end);
+    if (trace_.section != nullptr && !rseq_) rseq_.emplace(code_, *trace_.section);
     if (process.models != 0) probes_.emplace(lock_, code_, first, end);
     const Instruction* const place = place_for_counter(first, end);
     if (trace_.checked) {
@@ -108,12 +113,14 @@ class Emitter {
     // Only now is it known that the block will overwrite the flags, and nothing is counted yet.
     if (probes_) probes_->write_room_check();
     if (process.only_in) count_on_either_side(first->pc);
+    if (is_spin_wait(first, end)) code_.store_dword(offsetof(Thread, shows_hand_off), gives_work);
     for (const Instruction* instruction = first; instruction != end; ++instruction) {
       if (instruction == place) count_before(instruction->shape);
       if (probes_) probes_->before(*instruction);
       if (process.atlas != nullptr) say_which_block(instruction->shape, block);
       write_instruction(*instruction);
       if (probes_) probes_->after(*instruction);
+      if (process.code_log != nullptr) log_copy_of(*instruction);
     }
   }
 
@@ -133,6 +140,16 @@ class Emitter {
     code_.exit(Exit::sets_trap_flag, first->pc, jmp);
     code_.land(clear);
     code_.unpark(rcx, r11);
+  }
+
+  /// Whatever we have written since the last instruction counts as part of this one.
+  void log_copy_of(const Instruction& instruction) {
+    if (pid_ == 0) pid_ = static_cast<int>(sys(SYS_getpid));
+    process.code_log->add({.copy = logged_up_to_,
+                           .original = instruction.pc,
+                           .pid = pid_,
+                           .size = static_cast<std::uint16_t>(code_.here() - logged_up_to_)});
+    logged_up_to_ = code_.here();
   }
 
   /// The translator may have to count this instruction, or take it back, and so to know its place.
@@ -312,6 +329,9 @@ class Emitter {
   FragmentWriter code_;
   const Trace& trace_;
   std::optional<Probes> probes_;  ///< The block's, while models are on.
+  std::optional<RseqPrologue> rseq_;
+  Address logged_up_to_ = code_.here();
+  int pid_ = 0;
   Word counter_ = 0;
   bool counted_ = false;
   bool falls_through_ = false;

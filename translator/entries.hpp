@@ -15,6 +15,7 @@ struct Entries {
   std::atomic<std::uint32_t> questions;
   std::atomic<std::uint32_t> answers;  ///< A futex.
   std::atomic<bool> entered;           ///< By any thread, at any time.
+  std::atomic<bool> handed_off;        ///< Work may have crossed between inside and outside.
   std::atomic<State> modules[Atlas::most_modules];
   std::atomic<Place> places[slots];  ///< A hash set, to which only `stat` adds. 0 is free.
 

@@ -98,6 +98,7 @@ Verdict exec_translated(Thread& thread, const Exec& exec) {
       .in_foreign_namespace = process.in_foreign_namespace,
       .keeps_files = thread.kept_files != 0,
       .history = process.history,
+      .inside_function = process.only_in && thread.outside == 0,
       .task = process.emulates_pmu ? pmu::task_for_exec(thread) : pmu::Task{}};
   return hand_over(process.settings, files, file, path, exec.arguments, exec.environment,
                    inheritance, thread.scratch);

@@ -18,7 +18,9 @@ class FragmentWriter : public Assembler {
   /// Ends a stretch that completes an instruction.
   void complete(const Instruction& instruction, Step::Effect effect = Step::none) {
     end_step(instruction.shape.events, instruction.shape.length, effect);
+    last_completion_ = here();
   }
+  [[nodiscard]] Address last_completion() const { return last_completion_; }
 
   /// Ends a stretch that leaves the program at `pc`, having completed `events`.
   void arrive(Address pc, Events events = 0) {
@@ -93,6 +95,7 @@ class FragmentWriter : public Assembler {
 
   CodeCache& cache_;
   Address step_start_;
+  Address last_completion_ = 0;
   std::uint8_t parked_ = 0;
   const bool logs_ = process.models != 0;
   bool has_cursors_ = logs_;

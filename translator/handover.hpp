@@ -19,6 +19,7 @@ struct Inheritance {
   bool in_foreign_namespace;
   bool keeps_files;
   History history;
+  bool inside_function;  ///< That of --only-in.
   pmu::Task task;
 };
 

@@ -9,6 +9,7 @@
 #include "translator/kept_files.hpp"
 #include "translator/ledger_writer.hpp"
 #include "translator/memory_limits.hpp"
+#include "translator/only_in.hpp"
 #include "translator/pmu/family.hpp"
 #include "translator/randomness.hpp"
 #include "translator/signal_actions.hpp"
@@ -37,6 +38,7 @@ void note_birth(const Locked& /*lock*/, Thread& parent, Word flags) {
   const bool is_thread = (flags & CLONE_THREAD) != 0;
   ++(is_thread ? parent.threads_born : parent.processes_born);
   ++(is_thread ? all_births.threads : all_births.processes);
+  if (process.only_in && !is_thread) note_child_process(parent);
 }
 
 /// The child has a copy of everything, which the lock keeps whole.
@@ -51,6 +53,7 @@ Thread* prepare_child(Thread& parent, Word flags) {
   const Locked lock;
   Thread* child = take_thread(lock);
   if (child == nullptr) return nullptr;
+  if (!process.launched() && (flags & CLONE_SIGHAND) != 0) share_signal_actions(lock);
   __builtin_memcpy(child->registers, parent.registers, sizeof child->registers);
   child->pc = parent.pc;
   child->flags = parent.flags;
@@ -65,6 +68,7 @@ Thread* prepare_child(Thread& parent, Word flags) {
   child->pid_namespace = parent.pid_namespace;
   child->kept_files = parent.kept_files;
   if ((flags & CLONE_THREAD) == 0) ++process.sharers;
+  if (process.only_in) inherit_side(parent, *child);
   if (process.launched()) open_sheet(lock, *child);
   return child;
 }
@@ -92,6 +96,9 @@ long start_in_same_memory(Thread& parent, Word flags) {
   if (gone) child->serial_that_left = serial;
   const Locked lock;
   if (!failed(result)) note_birth(lock, parent, flags);
+  // The parent may wait for the thread, by its id, before that has run.
+  if (!gone && (flags & CLONE_THREAD) != 0 && child->serial == serial)
+    child->tid = static_cast<int>(result);
   if (gone && child->serial == serial) {
     end_sheet(child->sheet);
     child->in_use = 0;

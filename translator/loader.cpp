@@ -15,6 +15,7 @@
 #include "translator/handover.hpp"
 #include "translator/kept_files.hpp"
 #include "translator/ledger_writer.hpp"
+#include "translator/only_in.hpp"
 #include "translator/own_executable.hpp"
 #include "translator/pmu/family.hpp"
 #include "translator/randomness.hpp"
@@ -204,6 +205,7 @@ Thread& start_first_thread(const Locked& lock) {
   thread->deferred = inheritance.deferred;
   thread->ledger_serial = inheritance.ledger_serial;
   thread->random_state = inheritance.random_state;
+  if (inheritance.inside_function) stay_inside(*thread);
   // Others may look for the thread by its sheet, so it is never without one.
   open_sheet(lock, *thread);
   end_sheet(inheritance.old_sheet);

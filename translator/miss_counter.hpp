@@ -13,7 +13,7 @@ class MissCounter {
   explicit MissCounter(Thread& thread) : thread_{thread} {}
   MissCounter(const MissCounter&) = delete;
   MissCounter& operator=(const MissCounter&) = delete;
-  ~MissCounter() { count_misses(thread_, Counted, sum_); }
+  ~MissCounter() { count_event(thread_, Counted, sum_); }
 
   /// Does not branch on `missed`, unless counting by function.
   void add(const void* record, bool missed = true) {

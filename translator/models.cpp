@@ -59,7 +59,8 @@ Core* find_core(const Locked& lock, int tid) {
       __builtin_memset(pointer<void>(core->caches()), 0, size);
     return build_core(address_of(core), geometry, core->next);
   }
-  return newest_core = build_core(reserve_apart(lock, page_size + size), geometry, newest_core);
+  const Address memory = try_reserve_apart(lock, page_size + size);
+  return memory == 0 ? nullptr : newest_core = build_core(memory, geometry, newest_core);
 }
 
 }  // namespace
@@ -70,18 +71,21 @@ void start_models(const Locked& lock, unsigned tally_bits) {
   // No thread may be in the cache while its registers change their meaning.
   code_cache(lock).evacuate(lock);
   for_each_thread(lock, [&lock](Thread& thread) {
-    if (thread.core == nullptr) give_core(lock, thread, thread.tid);
+    if (thread.core == nullptr && !give_core(lock, thread, thread.tid)) give_up_for_memory();
   });
   process.models |= missing;
   flush_code_cache(lock);
 }
 
-void give_core(const Locked& lock, Thread& thread, int tid) {
-  Core& core = *find_core(lock, tid);
+bool give_core(const Locked& lock, Thread& thread, int tid) {
+  Core* const found = find_core(lock, tid);
+  if (found == nullptr) return false;
+  Core& core = *found;
   core.user = &thread;
   core.user_serial = thread.serial;
   core.tid = tid;
   thread.core = &core;
+  return true;
 }
 
 void run_models_before_death(Thread& thread) {

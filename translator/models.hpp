@@ -10,7 +10,8 @@ namespace perftally::translator {
 void start_models(const Locked& lock, unsigned tally_bits);
 
 /// Every Thread needs one while models are on. In a library it is the one that `tid` had before.
-void give_core(const Locked& lock, Thread& thread, int tid);
+/// False if there is no memory.
+bool give_core(const Locked& lock, Thread& thread, int tid);
 
 /// Empties the calling thread's logs. Takes no lock.
 void run_models(Thread& thread);

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <ctime>
 
+#include "translator/hand_offs.hpp"
 #include "translator/ledger_writer.hpp"
 #include "translator/module_map.hpp"
 
@@ -29,6 +30,22 @@ void wait_for_answer(Entries& entries, std::uint32_t module) {
     if (entries.modules[module] == Entries::answered) return;
     if (sys(SYS_futex, &entries.answers, FUTEX_WAIT, seen, &wait) == -ETIMEDOUT) --waits_left;
   }
+}
+
+bool has_child_outside;
+
+/// The serial of the thread whose call of the function this one works for.
+Word origin_of(const Thread& thread) {
+  return thread.started_inside != 0 ? thread.started_inside : thread.serial;
+}
+
+/// Takes no lock, since a signal handler may ask.
+template <class Predicate>
+bool any_thread(Predicate holds) {
+  for (const Thread* thread = first_thread(); thread != nullptr; thread = thread->next) {
+    if (holds(*thread)) return true;
+  }
+  return false;
 }
 
 bool on_signal_stack(const Thread& thread, Address stack) {
@@ -64,6 +81,7 @@ void write_exit_check(FragmentWriter& code) {
 }
 
 void enter_function(Thread& thread) {
+  collect_hand_off(thread);
   thread.outside = 0;
   thread.call_stack = thread.registers[rsp];
   if (thread.stands_in_for != nullptr) return;
@@ -76,8 +94,43 @@ bool leave_function(Thread& thread, Address stack) {
   // A handler's stack may lie anywhere, and the handler is part of what it interrupted.
   if (thread.outside != 0 || (was_on_it == is_on_it ? stack <= thread.call_stack : is_on_it))
     return false;
+  collect_hand_off(thread);
   thread.go_outside();
   return true;
+}
+
+void inherit_side(Thread& parent, Thread& child) {
+  collect_hand_off(parent);
+  if (parent.outside != 0) return;
+  stay_inside(child);
+  child.started_inside = origin_of(parent);
+}
+
+void stay_inside(Thread& thread) {
+  thread.outside = 0;  // Its `call_stack` stays above every stack.
+  thread.started_inside = thread.serial;
+}
+
+bool was_started_inside(int tid) {
+  return any_thread(
+      [tid](const Thread& other) { return other.tid == tid && other.started_inside != 0; });
+}
+
+void note_hand_off(const Thread& thread) {
+  const bool crosses = any_thread([&thread](const Thread& other) {
+    if (other.in_use == 0 || other.closed || other.shares_only_memory) return false;
+    if (thread.outside != 0) return other.started_inside != 0;
+    return other.started_inside == 0 && other.serial != origin_of(thread);
+  });
+  if (crosses) process.ledger->entries.handed_off = true;
+}
+
+void note_message_to_process(const Thread& thread) {
+  if (thread.outside == 0 && has_child_outside) process.ledger->entries.handed_off = true;
+}
+
+void note_child_process(const Thread& parent) {
+  if (parent.outside != 0) has_child_outside = true;
 }
 
 }  // namespace perftally::translator

@@ -1,6 +1,7 @@
 // `stat --only-in`: a thread's work goes into the ledger only from where it enters a named function
 // until its stack is above where it was then. That also ends a call that longjmp or an exception
-// cuts short, and lets a tail call belong to it. Call these only if Process::only_in.
+// cuts short, and lets a tail call belong to it. A thread or program that is started inside is
+// inside for good. Call these only if Process::only_in.
 #pragma once
 
 #include "translator/fragment_writer.hpp"
@@ -22,5 +23,21 @@ void write_exit_check(FragmentWriter& code);
 void enter_function(Thread& thread);
 /// False if the thread stays where it is, outside or in.
 bool leave_function(Thread& thread, Address stack);
+
+/// For a child that shares its parent's memory, before it runs.
+void inherit_side(Thread& parent, Thread& child);
+/// For the first thread of a program that was exec'd from inside.
+void stay_inside(Thread& thread);
+/// Whether the thread with that id was started inside. It may have ended.
+bool was_started_inside(int tid);
+
+// These mark the count as partial if work may have crossed between inside and outside.
+
+/// The thread has shown a sign of handing work to another. See hand_offs.hpp.
+void note_hand_off(const Thread& thread);
+/// It has written to a pipe or the like.
+void note_message_to_process(const Thread& thread);
+/// It has started a process.
+void note_child_process(const Thread& parent);
 
 }  // namespace perftally::translator

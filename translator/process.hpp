@@ -4,6 +4,7 @@
 #include <atomic>
 #include <optional>
 
+#include "translator/code_log.hpp"
 #include "translator/ledger.hpp"
 #include "translator/system.hpp"
 #include "translator/text.hpp"
@@ -41,6 +42,8 @@ struct Process {
   std::optional<Escape> stopped;
   /// How many other processes have shared this memory, as the child of a vfork does.
   std::atomic<Word> sharers;
+  CodeLog* code_log;           ///< Null unless in a library.
+  Address libc_sigaction;      ///< In a library. See sigaction_hook.hpp.
   char executable[path_size];  ///< What /proc/self/exe would say.
 
   [[nodiscard]] bool launched() const { return ledger != nullptr; }

@@ -3,6 +3,7 @@
 #include "translator/accounts.hpp"
 #include "translator/ledger_writer.hpp"
 #include "translator/models.hpp"
+#include "translator/rseq.hpp"
 #include "translator/switch.hpp"
 #include "translator/system_calls.hpp"
 
@@ -85,7 +86,10 @@ Word& register_in(ucontext_t& context, Register name) {
 
 bool recover(Thread& thread, ucontext_t& context) {
   const Address at = pc_in(context);
-  if (code_cache().contains(at)) {
+  if (is_aborting(thread, at)) {
+    abort_rseq_section(thread);
+    recover_from_resuming(thread, context);
+  } else if (code_cache().contains(at)) {
     recover_from_cache(thread, context);
   } else if (is_resuming(at)) {
     recover_from_resuming(thread, context);

@@ -12,6 +12,7 @@
 
 #ifndef __ASSEMBLER__
 
+#include "translator/code_log.hpp"
 #include "translator/tally.hpp"
 
 namespace perftally::translator {
@@ -33,7 +34,8 @@ struct Request {
   Pausing pausing;      ///< Of any kind of request. A read gives the same with or without it.
   const char* decoder;  ///< The path of Zydis's shared library.
 
-  const char* single_threaded;  ///< For a read: points to 0 if the process has had other threads.
+  /// For `attach` and reads: points to 0 if the process has had other threads.
+  const char* single_threaded;
 
   /// Set to 1 by whatever serves the request. If it stays 0, the thread is running natively.
   std::uint32_t served;
@@ -42,11 +44,16 @@ struct Request {
   std::uint32_t models;      ///< For a read: a bit for each modelled Event that is wanted.
   std::int32_t error;        ///< Of `attach`: an errno.
 
+  const void* libc_sigaction;  ///< For `attach`: that function, as libc itself defines it.
+  void* rseq_area;             ///< For `attach`: the one that libc has registered, or null.
+  CodeLog* code_log;           ///< For `attach`. May be null.
+
   // The answers to a read. Only the differences between two reads mean anything, and only if the
   // thread was translated all the time between them.
   Tally tally;
   std::uint64_t threads_born;    ///< To this thread; for read_process, to any.
   std::uint64_t processes_born;  ///< Likewise.
+  std::uint64_t hand_offs;       ///< Of a thread. See hand_offs.hpp.
   /// Goes up when a native thread has installed a signal handler, which may have run uncounted.
   std::uint64_t late_handlers;
   /// Of a process, starts at 0.

@@ -8,6 +8,7 @@
 #include "translator/accounts.hpp"
 #include "translator/code_map.hpp"
 #include "translator/dispatch.hpp"
+#include "translator/hand_offs.hpp"
 #include "translator/lifecycle.hpp"
 #include "translator/models.hpp"
 #include "translator/pause.hpp"
@@ -26,8 +27,10 @@ void look_for_handlers(const Locked& lock) {
 }
 
 void read(Thread& thread, Request& request) {
+  collect_hand_off(thread);
+  thread.has_partners = *request.single_threaded == 0;
   const Locked lock;
-  if (!process.launched() && *request.single_threaded == 0) look_for_handlers(lock);
+  if (!process.launched() && thread.has_partners) look_for_handlers(lock);
   start_models(lock, request.models);
   request.late_handlers = late_handlers;
   if (request.kind == Request::read_thread) {
@@ -35,6 +38,7 @@ void read(Thread& thread, Request& request) {
     request.threads_born = thread.threads_born;
     request.processes_born = thread.processes_born;
     request.lapses = thread.serial;
+    request.hand_offs = thread.has_partners ? thread.hand_offs : 0;
   } else {
     request.tally = tally_of_process(lock);
     request.threads_born = births(lock).threads;
@@ -76,7 +80,10 @@ Thread* prepare_thread(Request& request) {
   sys(SYS_arch_prctl, ARCH_GET_GS, &thread->program_gs);
   become(*thread);  // Under the lock, so that start_models() finds its id.
   code_map(lock).forget_all();
-  // With no other thread in a region, all handlers have been unwrapped, and none is late.
+  process.code_log = request.code_log;
+  process.libc_sigaction = address_of(request.libc_sigaction);
+  if (*request.single_threaded == 0) share_signal_actions(lock);
+  // With no other thread in a region, no handler can have run uncounted.
   first ? static_cast<void>(wrap_signal_actions(lock)) : look_for_handlers(lock);
   return thread;
 }
@@ -115,6 +122,7 @@ void attach_thread(StackedState* state) {
   thread->pc = state->pc;
   thread->deferred = ~mask;
   thread->holds = 1;
+  thread->rseq.area = static_cast<RseqArea*>(request.rseq_area);
   stack_t signal_stack{};
   sys(SYS_sigaltstack, 0, &signal_stack);
   thread->signal_stack = address_of(signal_stack.ss_sp);

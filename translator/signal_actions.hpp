@@ -6,6 +6,7 @@
 #pragma once
 
 #include "translator/thread.hpp"
+#include "translator/trampolines.hpp"
 
 namespace perftally::translator {
 
@@ -15,28 +16,25 @@ struct SignalAction {
   Word flags;
   Address restorer;
   SignalSet mask;
+
+  bool operator==(const SignalAction&) const = default;
 };
 
-/// What a trampoline stands for.
-struct Handler {
-  Address function;  ///< 0 for the default action.
-  Word flags;
-  Address after_reset;  ///< The trampoline that SA_RESETHAND leaves, if one is needed.
-
-  bool operator==(const Handler&) const = default;
-};
-
-const Handler& handler_behind(Address trampoline);
-/// The program's handler if `pc` is a trampoline, which native code may have been shown.
-Address unwrapped(Address pc);
-
-/// rt_sigaction, for a translated thread.
-long change_signal_action(int signal, Address wanted, Address old, Word set_size);
-/// Goes back to the default action, behind `trampoline` unless that is 0.
-void reset_signal_action(int signal, Address trampoline);
+/// rt_sigaction. In a library it takes no lock, and native threads call it too.
+extern "C" [[gnu::visibility("hidden")]] long change_signal_action(int signal, Address wanted,
+                                                                   Address old, Word set_size);
+/// If the handler is still the trampoline `from`, goes back to the default action: behind the
+/// trampoline `to`, unless that is 0.
+void reset_signal_action(int signal, Address from, Address to);
+/// Whether the signal came to this trampoline only because we had displaced a newer action.
+bool is_outdated(int signal, Address trampoline);
 
 /// So that a crash still gets its last block counted exactly.
 void catch_fatal_faults(const Locked& lock);
+
+/// For a library, once the process has a second thread. From then on handlers stay wrapped: putting
+/// one back could undo, for a moment, what that thread has just set.
+void share_signal_actions(const Locked& lock);
 /// Whether there was any to wrap.
 bool wrap_signal_actions(const Locked& lock);
 void unwrap_signal_actions(const Locked& lock);

@@ -72,8 +72,8 @@ void settle_deferred(Thread& thread, int signal, ucontext_t& context) {
 }
 
 /// Its default action follows the return from our handler.
-Address die(int signal, const siginfo_t& info) {
-  reset_signal_action(signal, 0);
+Address die(int signal, const siginfo_t& info, Address trampoline) {
+  reset_signal_action(signal, trampoline, 0);
   queue_again(signal, info);
   return 0;
 }
@@ -102,13 +102,18 @@ void prepare_handler(Thread& thread, Address handler, siginfo_t& info, ucontext_
 }  // namespace
 
 Address on_signal(int signal, siginfo_t* info, ucontext_t* context, Address trampoline_end) {
-  const Handler& handler = handler_behind(trampoline_end - TRAMPOLINE_SIZE);
+  const Address trampoline = trampoline_end - TRAMPOLINE_SIZE;
+  const Handler& handler = trampoline_at(trampoline)->handler;
+  if (is_outdated(signal, trampoline)) {
+    if (!is_fault(signal, *info)) queue_again(signal, *info);  // A fault comes again by itself.
+    return 0;
+  }
   Thread* thread = calling_thread();
   if (thread != nullptr) {
     const Address interrupted = pc_in(*context);
     const bool waits_for_pause = thread->stands_in_for != nullptr && !is_synchronous(signal, *info);
     if (waits_for_pause || !recover(*thread, *context)) {
-      if (handler.function == 0 && !is_fault(signal, *info)) return die(signal, *info);
+      if (handler.function == 0 && !is_fault(signal, *info)) return die(signal, *info, trampoline);
       defer(counted_thread(*thread), signal, *info, *context);
       return 0;
     }
@@ -125,8 +130,9 @@ Address on_signal(int signal, siginfo_t* info, ucontext_t* context, Address tram
     // It may have come between a return and the check that follows that.
     if (process.only_in) leave_function(*thread, register_in(*context, rsp));
   }
-  if (handler.function == 0) return die(signal, *info);
-  if ((handler.flags & SA_RESETHAND) != 0) reset_signal_action(signal, handler.after_reset);
+  if (handler.function == 0) return die(signal, *info, trampoline);
+  if ((handler.flags & SA_RESETHAND) != 0)
+    reset_signal_action(signal, trampoline, handler.after_reset);
   if (thread == nullptr) return handler.function;
   prepare_handler(*thread, handler.function, *info, *context);
   continue_translated(*thread);

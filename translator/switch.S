@@ -173,7 +173,7 @@ label trampolines
   .rept TRAMPOLINE_COUNT
   call signal_entry
   .endr
-signal_entry:
+label signal_entry
   pop %rcx
   stop_alignment_checks
   push %rdi
@@ -190,6 +190,20 @@ signal_entry:
   jmp *%r11
 1:add $8, %rsp
   jmp restorer
+
+label native_sigaction_entry
+  .irp register, rbp, rdi, rsi, rdx, r8, r9, r10
+    push %\register
+  .endr
+  mov %rsp, %rbp
+  and $-16, %rsp
+  mov %r10, %rcx
+  call change_signal_action
+  mov %rbp, %rsp
+  .irp register, r10, r9, r8, rdx, rsi, rdi, rbp
+    pop %\register
+  .endr
+  ret
 
 label leave
   mov %rdi, %rsp

@@ -26,8 +26,11 @@ extern const char resume_logging[];  ///< Likewise, to code that fills the logs.
 extern const char gate[];  ///< Makes the program's system call, and continues at Thread::pc.
 extern const char gate_return[];
 extern const char after_sigreturn[];
-extern const char trampolines[];  ///< Signal handlers. Each calls on_signal().
+extern const char trampolines[];   ///< Signal handlers. Each calls on_signal().
+extern const char signal_entry[];  ///< What a trampoline calls.
 extern const char restorer[];
+/// Called in place of rt_sigaction's `syscall`, with its registers, by a native thread.
+extern const char native_sigaction_entry[];
 
 /// Between these, the program's whole state is in its Thread, and rsp is the program's.
 extern const char resuming_begin[];

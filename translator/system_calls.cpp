@@ -10,6 +10,7 @@
 #include "translator/accounts.hpp"
 #include "translator/dispatch.hpp"
 #include "translator/exec.hpp"
+#include "translator/hand_offs.hpp"
 #include "translator/kept_files.hpp"
 #include "translator/ledger_writer.hpp"
 #include "translator/lifecycle.hpp"
@@ -19,6 +20,7 @@
 #include "translator/pause.hpp"
 #include "translator/pmu/calls.hpp"
 #include "translator/randomness.hpp"
+#include "translator/rseq.hpp"
 #include "translator/seccomp.hpp"
 #include "translator/segments.hpp"
 #include "translator/signal_actions.hpp"
@@ -93,6 +95,16 @@ void on_limit(Thread& thread, const SystemCall& call) {
   note_memory_limit(thread);
 }
 
+void on_rseq(Thread& thread, const SystemCall& call) {
+  // Without it, allocators keep caches by thread, whose counts do not depend on the scheduler.
+  if (process.launched()) return answer(thread, -ENOSYS);
+  unregister_own_rseq_area(thread);
+  const long result = call.make();
+  if (result == 0)
+    thread.rseq.area = call.integer(2) == 0 ? pointer<RseqArea>(call.arguments[0]) : nullptr;
+  answer(thread, result);
+}
+
 /// The calls after which a deferred signal would be lost, or go to another handler.
 void on_call_without_signals(Thread& thread, const SystemCall& call) {
   hold_signals(thread);
@@ -131,6 +143,7 @@ void make_system_call(Thread& thread) {
     return answer(thread, result);
   if (enters_sandbox(call)) keep_files(thread);
   if (process.limits_memory) make_room_for_call(thread, call);
+  if (watch_for_hand_off(thread, call, result)) return answer(thread, result);
   switch (call.number) {
     case SYS_rt_sigreturn:
     case SYS_execve:
@@ -162,8 +175,8 @@ void make_system_call(Thread& thread) {
     case SYS_fcntl:
       note_descriptor(call);
       return pass_to_kernel(thread);
-    case SYS_rseq:  // The kernel would never find us inside a critical section.
-      return process.launched() ? answer(thread, -ENOSYS) : pass_to_kernel(thread);
+    case SYS_rseq:
+      return on_rseq(thread, call);
     default:
       const bool made = make_memory_call(call, result) || make_path_call(thread, call, result) ||
                         make_random_call(thread, call, result);

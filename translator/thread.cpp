@@ -41,7 +41,8 @@ Thread* take_thread(const Locked& lock) {
   thread->cursors = Cursors::empty;
   if (process.only_in) thread->go_outside();
   thread->serial = ++last_serial;
-  if (process.models != 0) give_core(lock, *thread, static_cast<int>(sys(SYS_gettid)));
+  if (process.models != 0 && !give_core(lock, *thread, static_cast<int>(sys(SYS_gettid))))
+    return nullptr;
   thread->in_use = 1;
   return thread;
 }

@@ -8,6 +8,7 @@
 #include "translator/logs.hpp"
 #include "translator/pmu/task.hpp"
 #include "translator/process.hpp"
+#include "translator/rseq_state.hpp"
 #include "translator/thread_layout.h"
 
 namespace perftally::translator {
@@ -32,6 +33,7 @@ inline constexpr Word trap_flag = 0x100;
 inline constexpr Word direction_flag = 0x400;
 inline constexpr Word status_flags = 0x8d5;
 inline constexpr Address syscall_length = 2;
+inline constexpr Address red_zone = 128;
 
 /// A thread's place in the ledger.
 struct Sheet {
@@ -92,9 +94,10 @@ struct Thread {
   std::uint32_t last_block;  ///< Written by a block that ends in an indirect branch or `syscall`.
   Place system_call_place;   ///< Of the latest one.
   // Only under --only-in:
-  Word outside;        ///< 0, or `to_outside`.
-  Address call_stack;  ///< rsp as the function was entered; outside it, above every stack.
-  Core* core;          ///< Only with miss models.
+  Word outside;         ///< 0, or `to_outside`.
+  Address call_stack;   ///< rsp as the function was entered; outside it, above every stack.
+  Word started_inside;  ///< The serial of the thread whose call began its line of ancestors, or 0.
+  Core* core;           ///< Only with miss models.
 
   Word random_state;
   /// What a child needs to know of the call that made it.
@@ -108,6 +111,11 @@ struct Thread {
   std::uint32_t holds;    ///< The library's open regions.
   Thread* stand_in;       ///< See pause.hpp.
   Thread* stands_in_for;  ///< Null unless this is a stand-in.
+  // See hand_offs.hpp.
+  std::uint32_t shows_hand_off;
+  bool has_partners;  ///< The library reads its counts, in a process that has had other threads.
+  Word hand_offs;
+  RseqState rseq;
   pmu::Task pmu;
 
   Thread* next;

@@ -21,6 +21,7 @@
 // Values of THREAD_EXIT that name no exit of the code cache.
 #define EXIT_MISS 0xffffffff
 #define EXIT_CONTINUE 0xfffffffe
+#define EXIT_RSEQ_ABORT 0xfffffffd
 
 #define TRAMPOLINE_COUNT 1024
 #define TRAMPOLINE_SIZE 5

@@ -6,6 +6,7 @@
 #include "translator/memory.hpp"
 #include "translator/memory_calls.hpp"
 #include "translator/only_in.hpp"
+#include "translator/rseq.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -36,12 +37,14 @@ class Tracer {
   Tracer(const Locked& lock, Trace& trace, Address pc)
       : lock_{lock}, trace_{trace}, pc_{pc}, area_{code_map(lock).area(pc)} {
     trace.size = 0;
+    trace.section = rseq_section_at(pc);
     // Where threads run natively, any mapping may change without our seeing the call.
     trace.checked = area_.changeable || !process.launched();
   }
 
   void run() {
-    while (trace_.size < Trace::most_instructions) {
+    if (trace_.section != nullptr) return take_whole_section();
+    while (trace_.size < Trace::most_instructions && rseq_section_at(pc_) == nullptr) {
       Instruction& instruction = trace_.instructions[trace_.size];
       fetch(instruction);
       if (instruction.shape.kind >= Kind::odd) break;
@@ -50,6 +53,7 @@ class Tracer {
       instruction.starts_block = block_bytes_ == 0;
       instruction.followed = false;
       ++trace_.size;
+      look_for_rseq_section(lock_, instruction);
       if (!step_over(instruction)) break;
       if (block_bytes_ == 0 && code_cache(lock_).find(pc_) != 0) break;
     }
@@ -58,6 +62,23 @@ class Tracer {
   }
 
  private:
+  /// Each instruction is a block, so that any branch within the section stays in its fragment.
+  void take_whole_section() {
+    const Address end = trace_.section->start + trace_.section->length;
+    for (; pc_ < end && trace_.size < Trace::most_instructions; ++trace_.size) {
+      Instruction& instruction = trace_.instructions[trace_.size];
+      fetch(instruction);
+      const Kind kind = instruction.shape.kind;
+      if (kind != Kind::plain && kind != Kind::conditional && kind != Kind::jump) break;
+      instruction.starts_block = true;
+      instruction.followed = false;
+      pc_ = instruction.next();
+    }
+    if (pc_ == end) return;
+    trace_.size = 0;
+    trace_.instructions[0].shape.kind = Kind::odd;
+  }
+
   /// A mapping may reach past the end of its file, or be gone where we see no system calls.
   bool page_is_there(Address address) {
     if (page_floor(address) == last_page_) return true;

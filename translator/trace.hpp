@@ -16,6 +16,7 @@ struct Trace {
   Instruction instructions[most_instructions];
   std::uint32_t size;
   bool checked;  ///< Its bytes may change unseen, so each block checks them before it runs.
+  const RseqDescriptor* section;  ///< If the trace is such a critical section. See rseq.hpp.
 };
 
 /// Whether a block can be counted just before this instruction, with one `add`.

@@ -36,6 +36,8 @@ struct SoftInterpreter final : Interpreter {
     Tally tally{.usage = {region.tally.of[*index], time_ns, time_ns},
                 .bias = soft_biases[static_cast<std::size_t>(framing)].of[*index]};
     if (region.partial) tally.flags |= Flag::partial;
+    if (region.models_missed_work && *index >= translator::exact_count)
+      tally.flags |= Flag::disturbed;
     // The stop edge of a bare region of the process is always reached through our own code.
     const bool late = !on_time || (scope == Scope::process && framing == Framing::bare);
     if (late || perf::RegionDecoder::perturbed(record)) tally.flags |= Flag::perturbed;

@@ -114,6 +114,12 @@ Result<void> FunctionFinder::check(int exit_status) const {
 }
 
 std::string FunctionFinder::loss() const {
+  if (!is_in_go_ && file_.ledger().entries.handed_off) {
+    return fmt::format(
+        "'{}' may share its work with threads or processes that also work outside it; fix: name a "
+        "function that those run, or use --by function alone",
+        name_);
+  }
   if (!is_in_go_ || !file_.ledger().entries.entered) return "";
   return "Go moves a call to another stack or thread at any time, and --only-in then loses it; "
          "fix: use --by function alone";

@@ -113,7 +113,7 @@ TEST_F(SoftLibrary, ALongJumpMayStayInsideARegionOrLeaveIt) {
 TEST_F(SoftLibrary, AForkLeavesTheParentExactAndTheChildFreeToCount) {
   expect_both_ways("forks",
                    "child unavailable: the counters were opened before a fork; open new ones\n"
-                   "child soft/exact\nchild 10\nparent 3\nsystem soft/exact\n");
+                   "child soft/exact\nchild 10\nparent 3(partial)\nsystem soft/exact(partial)\n");
 }
 
 TEST_F(SoftLibrary, RegionsMayNestOverlapBeginAgainOrBeDestroyed) {
@@ -142,9 +142,9 @@ TEST_F(SoftLibrary, CountsAfterTheFirstThreadHasEnded) {
                    "clock soft/exact\nloop 2000001\nsignal soft/exact\nhandled 2\n");
 }
 
-TEST_F(SoftLibrary, AHandlerThatAnotherThreadInstallsMeanwhileIsCountedOrFlagged) {
-  EXPECT_EQ(normally("handler_of_another_thread"), "without it soft/exact(partial)\n");
-  EXPECT_EQ(launched("handler_of_another_thread"), "with it soft/exact\n");
+TEST_F(SoftLibrary, AHandlerThatAnotherThreadInstallsMeanwhileIsCounted) {
+  // It is partial for having waited for that thread.
+  expect_both_ways("handler_of_another_thread", "with it soft/exact(partial)\n");
 }
 
 TEST_F(SoftLibrary, ProcessScopeNeedsTheLauncher) {
@@ -175,7 +175,7 @@ TEST_F(SoftLibrary, NamedRegionsAreExact) {
 TEST_F(SoftLibrary, NamedRegionsSurviveExceptionsThreadsAndForks) {
   expect_both_ways("troubled_regions",
                    "child 101\nthrown soft/exact\nparent soft/exact(partial)\n"
-                   "never left soft/unavailable\nforked soft/exact\n");
+                   "never left soft/unavailable\nforked soft/exact(partial)\n");
 }
 
 TEST_F(SoftLibrary, NamedRegionsReachTheReportWithTheirEngineStatusAndFlags) {

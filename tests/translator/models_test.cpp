@@ -155,6 +155,8 @@ TEST_F(Models, StridesThatShareLinesOrSets) {
   EXPECT_EQ(misses("l1d-misses", strides(9, 4096, 100)), 900);
   EXPECT_EQ(misses("llc-misses", strides(9, 4096, 100)), 9);
   EXPECT_EQ(misses("dtlb-misses", "movb $1, (%rbx); cmpb $0, 8(%rbx); incb 4096(%rbx)"), 1);
+  EXPECT_EQ(misses("dtlb-store-misses", "movb $1, (%rbx); movb $1, 8192(%rbx); incb 4096(%rbx)"),
+            2);
   EXPECT_EQ(misses("dtlb-misses", "movups 4088(%rbx), %xmm0"), 2);
 }
 

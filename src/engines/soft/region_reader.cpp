@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engines/soft/cancellation.hpp"
+#include "engines/soft/code_log.hpp"
 #include "engines/soft/pause.hpp"
 #include "engines/soft/stub_layout.h"
 #include "engines/soft/support.hpp"
@@ -15,6 +16,9 @@ void perftally_soft_start_stub();
 void perftally_soft_stop_stub();
 void perftally_soft_pausing_start_stub();
 void perftally_soft_pausing_stop_stub();
+// By glibc's second name for it, which sanitizers and other wrappers leave alone.
+void libc_sigaction() __asm__("__sigaction");
+[[gnu::weak]] extern const std::ptrdiff_t libc_rseq_offset __asm__("__rseq_offset");
 }
 
 namespace perftally::soft {
@@ -42,6 +46,12 @@ Request send(Request::Kind kind) {
 }
 
 Request probe() { return send(Request::nothing); }
+
+/// The calling thread's. Null before glibc 2.35.
+void* libc_rseq_area() {
+  if (&libc_rseq_offset == nullptr) return nullptr;
+  return static_cast<char*>(__builtin_thread_pointer()) + libc_rseq_offset;
+}
 
 Error needs_launching() {
   return {Errc::unsupported,
@@ -80,6 +90,10 @@ int RegionReader::hold() {
   Request request = send(Request::hold);
   if (request.served == 0) {
     request.decoder = decoder_.c_str();
+    request.single_threaded = &__libc_single_threaded;
+    request.libc_sigaction = reinterpret_cast<const void*>(libc_sigaction);
+    request.code_log = code_log();
+    request.rseq_area = libc_rseq_area();
     attach_(&request);
   }
   thread_holds += (request.error == 0 ? 1 : 0) - (held_ ? 1 : 0);
@@ -135,9 +149,10 @@ RegionTally RegionReader::result() const {
 
   // A thread that went native before the region may still be running.
   const bool missed_in_process = moved(&Request::processes_born) || at_stop_.lapses != 0;
-  RegionTally result{.partial = whole_process ? missed_in_process
-                                              : moved(&Request::threads_born) ||
-                                                    moved(&Request::late_handlers)};
+  const bool missed_in_thread = moved(&Request::threads_born) || moved(&Request::processes_born) ||
+                                moved(&Request::hand_offs) || moved(&Request::late_handlers);
+  RegionTally result{.partial = whole_process ? missed_in_process : missed_in_thread,
+                     .models_missed_work = at_start_.launched == 0};
   for (std::size_t event = 0; event < translator::event_count; ++event) {
     result.tally.of[event] = at_stop_.tally.of[event] - at_start_.tally.of[event];
   }

@@ -20,6 +20,7 @@ struct RegionTally {
   translator::Tally tally{};
   Lapse lapse = Lapse::none;
   bool partial = false;
+  bool models_missed_work = false;  ///< The thread ran natively before the region.
 };
 
 /// What the stubs are given.

@@ -86,6 +86,7 @@ class Sampler::State {
     auto collection = std::make_unique<Collection>();
     collection->contents = {description_, *preamble, preamble->size()};
     collection->batch = kernel_records_ + process_records(session_->plan(), machine_.files);
+    session_->note_existing(collection->batch);
     keep_batch(*collection);
     {
       const std::scoped_lock lock{mutex_};

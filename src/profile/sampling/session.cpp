@@ -26,6 +26,7 @@ Result<Session> Session::open(const Request& request, const Target& target, os::
   PERFTALLY_TRY(opened);
   Session session{std::move(*opened), kernel};
   PERFTALLY_TRY(session.map_rings());
+  if (target.awaits_exec) session.translated_code_.offer_log();
   if (target.followed_throughout && !target.awaits_exec) {
     session.control(Role::tracks, PERF_EVENT_IOC_ENABLE);
   }
@@ -113,7 +114,10 @@ void Session::clear_totals() { control(Role::samples, PERF_EVENT_IOC_RESET, PERF
 void Session::drain(std::string& records) {
   const std::size_t before = records.size();
   for (perf::Ring& ring : rings_) ring.move_to(records);
-  if (records.size() > before) perfdata::put_end_of_round(records);
+  if (records.size() == before) return;
+  translated_code_.correct(std::span{records}.subspan(before),
+                           attributes_of(plan(), 0).sample_type);
+  perfdata::put_end_of_round(records);
 }
 
 std::uint64_t Session::lost_in_rings() const {

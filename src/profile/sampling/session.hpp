@@ -6,6 +6,7 @@
 
 #include "engines/perf/ring.hpp"
 #include "profile/sampling/opener.hpp"
+#include "profile/sampling/translated_code.hpp"
 
 namespace perftally::sampling {
 
@@ -24,6 +25,8 @@ class Session {
   void set_sampling(bool on);
   /// Readers take the counts that samples carry to begin at 0 in each recording.
   void clear_totals();
+  /// For records of what was mapped before sampling began.
+  void note_existing(std::string_view records) { translated_code_.find_logs(records); }
   /// Appends the records that wait, as one round.
   void drain(std::string& records);
   /// All the records that found a ring full. A ring tells of a loss only with its next record, so
@@ -43,6 +46,7 @@ class Session {
   OpenPlan open_;
   os::Kernel* kernel_;
   std::vector<perf::Ring> rings_;
+  TranslatedCode translated_code_;
 };
 
 }  // namespace perftally::sampling

@@ -140,7 +140,9 @@ Result<RecordOutcome> sample(const sampling::Request& request, const Watched& wa
         "or sudo sysctl kernel.kptr_restrict=0");
   }
   FileGauge gauge{*session, writer, watched};
-  gauge.write(kernel + process_records(plan, machine.files));
+  const std::string existing = process_records(plan, machine.files);
+  session->note_existing(existing);
+  gauge.write(kernel + existing);
   if (const auto& failure = gauge.failure()) return *failure;
 
   const WatchResult result = watch(watched, gauge);
