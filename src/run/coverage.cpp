@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "os/process_info.hpp"
 #include "run/resource_usage.hpp"
 
 namespace perftally::run {
@@ -25,11 +24,7 @@ void Coverage::set_counting(bool on) {
 
 void Coverage::end(bool counting) {
   if (execs_) execs_->update();
-  if (!orphans_ || !counting || !inherit_) return;
-  const std::vector<pid_t> running = orphans_->survivors();
-  if (running.empty()) return;
-  const auto status = os::thread_status({}, running.front());
-  left_running_ = status ? status->name : "a process";
+  if (orphans_ && counting && inherit_) left_running_ = orphans_->survivor();
 }
 
 rusage Coverage::with_orphans(const rusage& usage) const {

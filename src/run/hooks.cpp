@@ -10,35 +10,17 @@
 #include "os/file_tree.hpp"
 #include "os/kernel.hpp"
 #include "run/child.hpp"
+#include "run/process_entry.hpp"
 
 // A process group of its own would keep a hook from the terminal, where `sudo` asks for a password.
 // So its processes are found by their descent, or once orphaned by a variable that they inherit.
 namespace perftally::run {
 namespace {
 
-struct ProcessEntry {
-  pid_t parent = 0;
-  pid_t session = 0;
-  std::string start_time;
-};
-
-/// Empty if it has ended.
-std::optional<ProcessEntry> look_up_process(pid_t id) {
-  const std::string line = os::FileTree{}.read(fmt::format("/proc/{}/stat", id)).value_or("");
-  // After the name come the state, the parent, the group and the session: see proc(5).
-  const auto fields = split(trim(std::string_view{line}.substr(line.rfind(')') + 1)), ' ');
-  constexpr std::size_t start_time = 19;
-  if (fields.size() <= start_time || fields[0] == "Z") return std::nullopt;
-  const auto id_at = [&](std::size_t at) {
-    return static_cast<pid_t>(parse_signed(fields[at]).value_or(0));
-  };
-  return ProcessEntry{id_at(1), id_at(3), std::string{fields[start_time]}};
-}
-
 /// The same for all of this process's hooks, and different for any other's.
 std::string hook_marker() {
   return fmt::format("PERFTALLY_HOOK_{}={}", getpid(),
-                     look_up_process(getpid()).value_or(ProcessEntry{}).start_time);
+                     ProcessEntry::of(getpid()).value_or(ProcessEntry{}).start_time);
 }
 
 bool has_variable(pid_t id, std::string_view variable) {
@@ -83,7 +65,7 @@ void Hooks::find_children(pid_t shell) {
   if (shell != 0) parents.push_back(shell);
   for (const std::string& name : os::FileTree{}.list("/proc")) {
     const auto id = static_cast<pid_t>(parse_signed(name).value_or(0));
-    const auto process = id != 0 && id != shell ? look_up_process(id) : std::nullopt;
+    const auto process = id != 0 && id != shell ? ProcessEntry::of(id) : std::nullopt;
     if (!process) continue;
     if (process->session == getsid(0) && has_variable(id, marker)) {
       children_[id] = process->start_time;
@@ -102,8 +84,9 @@ void Hooks::find_children(pid_t shell) {
 
 void Hooks::signal_children(int signal) {
   std::erase_if(children_, [&](const auto& child) {
-    const auto now = look_up_process(child.first);
-    return !now || now->start_time != child.second || kill(child.first, signal) != 0;
+    const auto now = ProcessEntry::of(child.first);
+    return !now || now->state == 'Z' || now->start_time != child.second ||
+           kill(child.first, signal) != 0;
   });
 }
 

@@ -9,6 +9,7 @@
 
 #include "base/text.hpp"
 #include "os/process_info.hpp"
+#include "run/process_entry.hpp"
 #include "run/resource_usage.hpp"
 
 namespace perftally::run {
@@ -23,8 +24,13 @@ std::chrono::nanoseconds cpu_time_of(pid_t process) {
   return std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
 }
 
-bool is_asleep(pid_t process) {
-  return os::status_field({}, std::to_string(process), "State:").starts_with('S');
+/// The kernel is tearing it down, or it has yet to act on a signal.
+bool is_dying(pid_t process, const ProcessEntry& entry) {
+  const auto is_pending = [&](const char* label) {
+    return os::status_field({}, std::to_string(process), label).find_first_not_of('0') !=
+           std::string::npos;
+  };
+  return entry.exiting || is_pending("ShdPnd:") || is_pending("SigPnd:");
 }
 
 }  // namespace
@@ -48,34 +54,38 @@ std::vector<pid_t> Orphans::other_children() const {
   return children;
 }
 
-std::vector<pid_t> Orphans::reap() {
-  for (;;) {
-    std::vector<pid_t> running = other_children();
-    const auto reaped = std::erase_if(running, [&](pid_t orphan) {
-      rusage used{};
-      if (wait4(orphan, nullptr, WNOHANG, &used) != orphan) return false;
-      usage_ = combine_usage(usage_, used, 1);
-      return true;
-    });
-    if (reaped == 0) return running;  // Otherwise they may have left us children of their own.
-  }
+void Orphans::reap() {
+  for (const pid_t orphan : other_children()) reap(orphan);
 }
 
-std::vector<pid_t> Orphans::survivors() {
+void Orphans::reap(pid_t orphan) {
+  rusage used{};
+  if (wait4(orphan, nullptr, WNOHANG, &used) == orphan) usage_ = combine_usage(usage_, used, 1);
+}
+
+// A process that has just closed the pipe which the command read is about to exit. It is told from
+// one that goes on by CPU time, so that a busy machine gives the same answer.
+std::optional<std::string> Orphans::survivor() {
+  struct FirstSight {
+    std::chrono::nanoseconds cpu_time;
+    bool dying;
+  };
+  std::map<pid_t, FirstSight> seen;
   const auto start = std::chrono::steady_clock::now();
-  std::map<pid_t, std::chrono::nanoseconds> cpu_at_start;
-  for (;; std::this_thread::sleep_for(1ms)) {
-    std::vector<pid_t> running = reap();
+  for (auto orphans = other_children(); !orphans.empty(); orphans = other_children()) {
     const auto waited = std::chrono::steady_clock::now() - start;
-    // By CPU time, so that a busy machine gives the same answer.
-    const auto goes_on = [&](pid_t orphan) {
-      const auto used = cpu_time_of(orphan);
-      return used - cpu_at_start.try_emplace(orphan, used).first->second > 10ms;
-    };
-    if (running.empty() || waited > 500ms || std::ranges::any_of(running, goes_on) ||
-        (waited > 20ms && std::ranges::all_of(running, is_asleep)))
-      return running;
+    for (const pid_t orphan : orphans) {
+      const ProcessEntry entry = ProcessEntry::of(orphan).value_or(ProcessEntry{});
+      const auto cpu_time = cpu_time_of(orphan);
+      if (!seen.contains(orphan)) seen[orphan] = {cpu_time, is_dying(orphan, entry)};
+      const bool goes_on =
+          cpu_time - seen[orphan].cpu_time > 2ms || (entry.state == 'S' && waited > 20ms);
+      if ((goes_on && !seen[orphan].dying) || waited > 1s) return entry.name;
+      reap(orphan);
+    }
+    std::this_thread::sleep_for(200us);
   }
+  return std::nullopt;
 }
 
 }  // namespace perftally::run

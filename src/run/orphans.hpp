@@ -15,15 +15,16 @@ class Orphans {
   Orphans& operator=(const Orphans&) = delete;
   ~Orphans();
 
-  /// Reaps those that have ended, as init would, and returns those that still run.
-  std::vector<pid_t> reap();
-  /// The same once the command has ended. It gives those that are only exiting the time to do so.
-  std::vector<pid_t> survivors();
+  /// Reaps those that have ended, as init would.
+  void reap();
+  /// Once the command has ended: the name of one that goes on. It waits for those that only exit.
+  std::optional<std::string> survivor();
   /// Of those that were reaped. The command's own usage lacks it.
   [[nodiscard]] const rusage& usage() const { return usage_; }
 
  private:
   [[nodiscard]] std::vector<pid_t> other_children() const;
+  void reap(pid_t orphan);
 
   const Child& command_;
   std::set<pid_t> older_;  ///< Children that we had before, such as those left by earlier runs.

@@ -30,6 +30,15 @@ TEST_F(Stat, WorkLeftRunningMakesEveryCountPartial) {
       json::array({"partial"}));
 }
 
+TEST_F(Stat, SoDoesWorkThatEndsSoonAfterTheCommand) {
+  for (int trial = 0; trial < 5; ++trial) {
+    const json saved = stat(
+        "-e page-faults sh -c '(while grep -qs ^State:.[RS] /proc/$$/status; do :; done; exec "
+        "subject pages 9000) & exit'");
+    EXPECT_EQ(row(saved, "page-faults")["flags"], json::array({"partial"}));
+  }
+}
+
 TEST_F(Stat, OrphansThatEndInTimeAreCountedWholeAndReaped) {
   directory.write("orphan", R"(sh -c 'subject pages 5000 & echo $! >pid'
       while test -e /proc/$(cat pid); do sleep 0.01; done

@@ -64,7 +64,7 @@ std::string what_was_fixed(const Side& side) {
   if (control_of(side.controls, "aslr") == "off") fixed.emplace_back("addresses");
   if (control_of(side.controls, "hash_seeds") == "fixed") fixed.emplace_back("hash seeds");
   if (control_of(side.controls, "random") == "fixed") {
-    fixed.emplace_back("random bytes (getrandom, /dev/urandom)");
+    fixed.emplace_back("random bytes from getrandom and /dev/urandom");
     if (side.native_runs > 0) fixed.back() += " except in the native runs";
   }
   return join(fixed, ", ");
