@@ -34,7 +34,7 @@ std::uint32_t TableBuilder::owner_id(const Owner& owner) {
 }
 
 std::uint32_t TableBuilder::place_id(const Site& site, const Frame& frame) {
-  Place place;
+  RowPlace place;
   if (has(keys_, Key::address)) {
     place = {.function = site.function, .offset = site.offset};
   } else if (has_any(keys_, {Key::function, Key::line})) {

@@ -17,7 +17,7 @@
 namespace perftally::profile {
 
 /// As much of a place in the code as the keys tell apart.
-struct Place {
+struct RowPlace {
   const Module* module = nullptr;
   const Function* function = nullptr;
   bool inlined = false;
@@ -41,7 +41,7 @@ struct InlinedPart {
 };
 
 struct Row {
-  Place place;
+  RowPlace place;
   Owner owner;
   Tally self;
   Tally total;  ///< Samples that have the place anywhere in their stack, each counted once.
@@ -96,7 +96,7 @@ class TableBuilder {
   using PlaceKey = std::tuple<const void*, std::uint64_t, std::uint32_t, std::string_view,
                               std::string_view, bool>;
   std::map<PlaceKey, std::uint32_t> place_ids_;
-  std::vector<Place> places_;
+  std::vector<RowPlace> places_;
   SiteCache site_places_;
   PairIndex cell_ids_;
   std::vector<Cell> cells_;

@@ -59,7 +59,7 @@ profile::Keys columns_for(profile::Keys keys) {
 }
 
 std::string cell_text(const profile::Row& row, Key key) {
-  const profile::Place& place = row.place;
+  const profile::RowPlace& place = row.place;
   switch (key) {
     case Key::function:
       return place.function->name + (place.inlined ? " (inlined)" : "");
