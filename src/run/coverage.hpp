@@ -1,5 +1,5 @@
-// Finds out whether the counts of a launched command cover all of its work, and no other. To that
-// end it follows the command's orphans, its execs and its named regions.
+// Finds out whether a run's counts cover all the work of its target, and no other. To that end it
+// follows the target's execs, and a launched command's orphans and named regions.
 #pragma once
 
 #include "counting/region_channel.hpp"
@@ -17,10 +17,11 @@ class Coverage {
   Coverage(const StatOptions& options, counting::OfferedTable* regions)
       : inherit_(options.inherit), regions_(regions) {}
 
-  /// Call both before the command is released; the second only if perf_event counts it natively.
-  void start(const Child& command) { orphans_.emplace(command); }
-  void watch_execs(const Child& command, const os::CpuList& cpus) {
-    execs_ = ExecWatch::open(command.id(), inherit_, cpus);
+  /// Call both before the command is released.
+  void adopt_orphans(const Child& command) { orphans_.emplace(command); }
+  /// For threads that perf_event counts natively.
+  void watch_execs(std::span<const pid_t> threads, const os::CpuList& cpus) {
+    execs_ = ExecWatch::open(threads, inherit_, cpus);
   }
 
   /// Call keep_up() when one of these is ready to read, and at SIGCHLD.

@@ -1,14 +1,18 @@
 #include "run/exec_watch.hpp"
 
 #include <algorithm>
+#include <cerrno>
 #include <ctime>
 
 #include "engines/perf/attributes.hpp"
 
 namespace perftally::run {
 
-std::optional<ExecWatch> ExecWatch::open(pid_t process, bool inherit, const os::CpuList& cpus) {
+std::optional<ExecWatch> ExecWatch::open(std::span<const pid_t> threads, bool inherit,
+                                         const os::CpuList& cpus) {
   constexpr std::size_t ring_pages = 8;
+  constexpr std::size_t most_events = 4096;
+  if (threads.size() * cpus.size() > most_events) return std::nullopt;
   perf_event_attr attributes = perf::dummy_event();
   attributes.inherit = inherit;
   attributes.comm = attributes.mmap = attributes.task = true;
@@ -19,12 +23,21 @@ std::optional<ExecWatch> ExecWatch::open(pid_t process, bool inherit, const os::
   ExecWatch watch;
   os::Kernel& kernel = os::Kernel::host();
   for (const int cpu : cpus) {  // An inherited event gets a ring only if it is tied to a CPU.
-    const os::Descriptor& event =
-        watch.events_.emplace_back(kernel.perf_event_open(attributes, process, cpu, -1));
-    if (!event) return std::nullopt;
-    auto ring = perf::Ring::map(event.get(), ring_pages, kernel);
-    if (!ring) return std::nullopt;
-    watch.rings_.push_back(std::move(*ring));
+    int ring_owner = -1;
+    for (const pid_t thread : threads) {
+      const int event = kernel.perf_event_open(attributes, thread, cpu, -1);
+      if (event == -ESRCH) continue;
+      if (event < 0) return std::nullopt;
+      watch.events_.emplace_back(event);
+      if (ring_owner >= 0) {
+        kernel.ioctl(event, PERF_EVENT_IOC_SET_OUTPUT, ring_owner);
+        continue;
+      }
+      auto ring = perf::Ring::map(event, ring_pages, kernel);
+      if (!ring) return std::nullopt;
+      watch.rings_.push_back(std::move(*ring));
+      ring_owner = event;
+    }
   }
   return watch;
 }

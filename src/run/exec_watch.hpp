@@ -20,8 +20,9 @@ constexpr const char* privileged_exec_reason =
 
 class ExecWatch {
  public:
-  /// Empty if the kernel refuses.
-  static std::optional<ExecWatch> open(pid_t process, bool inherit, const os::CpuList& cpus);
+  /// Empty if the kernel refuses, or if it would take too many descriptors.
+  static std::optional<ExecWatch> open(std::span<const pid_t> threads, bool inherit,
+                                       const os::CpuList& cpus);
 
   /// Call update() when one of these is ready to read.
   [[nodiscard]] std::vector<int> descriptors() const;

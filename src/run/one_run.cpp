@@ -54,7 +54,7 @@ Run count(const RunContext& context, const perf::Target& target, const Watched& 
                      }};
   const bool translated = counters.second != nullptr && counters.second->slows_command();
   if (context.coverage != nullptr && !translated && !layout.counters.empty())
-    context.coverage->watch_execs(*watched.child, os::online_cpus(context.machine.files));
+    context.coverage->watch_execs(session.threads(), os::online_cpus(context.machine.files));
   const WatchResult result = watch(watched, gauge);
   if (!record_ending(run, result, watched)) return run;
 

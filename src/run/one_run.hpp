@@ -22,7 +22,7 @@ struct RunContext {
   ProcessState& state;
   Control* control = nullptr;
   const IntervalSink& on_interval;
-  Coverage* coverage = nullptr;  ///< Null unless a command is counted by `stat`.
+  Coverage* coverage = nullptr;  ///< Null unless `stat` counts tasks.
 };
 
 struct Run {

@@ -24,11 +24,13 @@ std::chrono::nanoseconds cpu_time_of(pid_t process) {
   return std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
 }
 
-/// The kernel is tearing it down, or it has yet to act on a signal.
+/// The kernel is tearing it down, or it has yet to act on a signal to end.
 bool is_dying(pid_t process, const ProcessEntry& entry) {
   const auto is_pending = [&](const char* label) {
-    return os::status_field({}, std::to_string(process), label).find_first_not_of('0') !=
-           std::string::npos;
+    const auto signals = parse_unsigned(os::status_field({}, std::to_string(process), label), 16);
+    constexpr std::uint64_t fatal =
+        (1U << SIGHUP | 1U << SIGINT | 1U << SIGKILL | 1U << SIGTERM) >> 1;
+    return (signals.value_or(0) & fatal) != 0;
   };
   return entry.exiting || is_pending("ShdPnd:") || is_pending("SigPnd:");
 }

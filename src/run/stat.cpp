@@ -115,9 +115,13 @@ Stat::Stat(StatOptions options, events::Machine machine, events::Plan plan,
       control_(std::move(control)) {}
 
 Result<Run> Stat::count_once(RunContext context) {
-  if (!options_.counts_command()) return run_once(context);
+  if (options_.system_wide()) return run_once(context);
   // A new table keeps the runs apart, and the hooks out. Without one, the rest is still counted.
-  auto regions = counting::offer_region_table(region_request(options_, plan_));
+  std::optional<counting::OfferedTable> regions;
+  if (options_.counts_command()) {
+    if (auto offered = counting::offer_region_table(region_request(options_, plan_)))
+      regions = std::move(*offered);
+  }
   Coverage coverage{options_, regions ? &*regions : nullptr};
   context.coverage = &coverage;
   auto run = run_once(context);

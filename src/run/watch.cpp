@@ -37,7 +37,7 @@ class Watch {
     std::vector<int> descriptors = gauge.descriptors();
     descriptors.insert(descriptors.begin(), {run.state.signals(), -1});  // The second is --control.
     if (run.coverage != nullptr) {
-      run.coverage->start(*run.child);
+      if (options_.counts_command()) run.coverage->adopt_orphans(*run.child);
       std::ranges::copy(run.coverage->descriptors(), std::back_inserter(descriptors));
     }
     for (const int fd : descriptors) sources_.push_back({.fd = fd, .events = POLLIN});
@@ -107,7 +107,8 @@ class Watch {
     }
     gauge_.keep_up();
     // Once the command has ended, that can wait until the clock has stopped.
-    if (run_.coverage != nullptr && !run_.child->has_ended()) run_.coverage->keep_up();
+    if (run_.coverage != nullptr && (run_.child == nullptr || !run_.child->has_ended()))
+      run_.coverage->keep_up();
     if (run_.control != nullptr && sources_[1].revents != 0) {
       run_.control->obey([&](bool on) { set_counting(on); });
     }

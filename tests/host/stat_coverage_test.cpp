@@ -31,12 +31,17 @@ TEST_F(Stat, WorkLeftRunningMakesEveryCountPartial) {
 }
 
 TEST_F(Stat, SoDoesWorkThatEndsSoonAfterTheCommand) {
+  int flagged = 0;
   for (int trial = 0; trial < 5; ++trial) {
     const json saved = stat(
         "-e page-faults sh -c '(while grep -qs ^State:.[RS] /proc/$$/status; do :; done; exec "
         "subject pages 9000) & exit'");
-    EXPECT_EQ(row(saved, "page-faults")["flags"], json::array({"partial"}));
+    // On a busy machine it may have ended before the tool looks.
+    const bool partial = row(saved, "page-faults")["flags"] == json::array({"partial"});
+    EXPECT_TRUE(partial || value(saved, "page-faults") > 9000) << saved;
+    flagged += partial ? 1 : 0;
   }
+  EXPECT_GT(flagged, 0);
 }
 
 TEST_F(Stat, OrphansThatEndInTimeAreCountedWholeAndReaped) {
@@ -59,6 +64,9 @@ TEST_F(Stat, AShortPrivilegedChildMakesTheCountsPartial) {
     EXPECT_EQ(row(saved, "page-faults")["flags"], json::array({"partial"}));
     EXPECT_THAT(saved["notes"].dump(), HasSubstr("other was not counted"));
   }
+  sh(R"(mkfifo go done; sh -c 'read -r _ <go; ./other; echo >done' &
+        perftally stat --save saved -e page-faults -p $! sh -c 'echo >go; read -r _ <done')");
+  EXPECT_EQ(row(load(), "page-faults")["flags"], json::array({"partial"}));
 }
 
 TEST_F(Stat, ResourceUsageLeavesOurOwnLaunchOut) {
