@@ -23,6 +23,9 @@ constexpr std::size_t most_written = 64;
 FileId written[most_written];
 std::size_t written_count;
 
+/// How many of Ledger::writers have been looked at.
+std::atomic<std::uint32_t> writers_seen;
+
 std::atomic<bool> writes_through_proc;
 bool has_io_uring;
 
@@ -60,6 +63,24 @@ bool may_be_proc_mem(const struct stat& file) {
          file.st_blksize == block_size_in_proc;
 }
 
+Word hash_of(FileId file) { return file.device << 40 ^ file.inode; }
+
+void stop_watching(const Locked& lock, Word hash) {
+  for (std::size_t index = 0; index < watched_count; ++index) {
+    const Range mapping = watched[index].mapping;
+    if (hash_of(watched[index].file) != hash || !code_map(lock).has_watched(mapping)) continue;
+    code_cache(lock).drop(lock, mapping);
+    code_map(lock).note_shared(mapping);
+  }
+}
+
+/// The entry is written before the count shows it, and again in case a rival took the same place.
+void tell_other_processes(FileId file) {
+  Ledger::Writers& writers = process.ledger->writers;
+  writers.hashes[writers.count % writers.capacity] = hash_of(file);
+  writers.hashes[writers.count++ % writers.capacity] = hash_of(file);
+}
+
 void check_what_io_uring_can_change(const Locked& lock) {
   using Checked = CodeMap::Checked;
   if (code_map(lock).check_more(writes_through_proc ? Checked::all : Checked::all_but_watched))
@@ -79,6 +100,7 @@ bool can_watch(int descriptor, int flags) {
 
 void watch_file(const Locked& lock, FileId file, Range mapping) {
   CodeMap& map = code_map(lock);
+  if (watched_count == 0) writers_seen = process.ledger->writers.count.load();
   for (std::size_t index = watched_count; index-- > 0;) {
     if (!map.has_watched(watched[index].mapping)) watched[index] = watched[--watched_count];
   }
@@ -95,11 +117,18 @@ void note_writer(const struct stat& file) {
   }
   const FileId id = FileId::of(file);
   if (!was_written(id)) written[written_count++ % most_written] = id;
-  for (std::size_t index = 0; index < watched_count; ++index) {
-    const Range mapping = watched[index].mapping;
-    if (watched[index].file == id && code_map(lock).has_watched(mapping))
-      start_checking(lock, mapping);
-  }
+  stop_watching(lock, hash_of(id));
+  if (file.st_size != 0) tell_other_processes(id);
+}
+
+void notice_other_writers() {
+  const Ledger::Writers& writers = process.ledger->writers;
+  if (writers.count == writers_seen) return;
+  const Locked lock;
+  const std::uint32_t count = writers.count;
+  const std::uint32_t news = count - writers_seen.exchange(count);
+  for (std::uint32_t back = 1; back <= news && back <= writers.capacity; ++back)
+    stop_watching(lock, writers.hashes[(count - back) % writers.capacity]);
 }
 
 bool may_write_through_proc() { return writes_through_proc; }
@@ -108,11 +137,6 @@ void note_io_uring() {
   const Locked lock;
   has_io_uring = true;
   check_what_io_uring_can_change(lock);
-}
-
-void start_checking(const Locked& lock, Range range) {
-  if (code_map(lock).has_code(range)) code_cache(lock).drop(lock, range);
-  code_map(lock).note_shared(range);
 }
 
 }  // namespace perftally::translator

@@ -1,8 +1,8 @@
 // Code that is mapped from a file changes when the file does, even in a private mapping.
 //
 // So its blocks check their bytes, as writable code does. That would slow every program, so
-// programs and libraries are *watched* instead: they are checked only from the moment that the
-// process has a way to write to their file, whichever call it then uses.
+// programs and libraries are *watched* instead: they are checked only from the moment that a
+// translated process has a way to write to their file, whichever call it then uses.
 #pragma once
 
 #include "translator/files.hpp"
@@ -18,13 +18,12 @@ void watch_file(const Locked& lock, FileId file, Range mapping);
 
 /// Before the process opens a regular file for writing, or maps it shared.
 void note_writer(const struct stat& file);
+/// After a system call, from which the program may have learnt that another process has written.
+void notice_other_writers();
 /// Whether it may have opened /proc/PID/mem for writing.
 bool may_write_through_proc();
 
 /// An io_uring can discard pages, and write through /proc, with no call that says where.
 void note_io_uring();
-
-/// Makes the code in `range` check its bytes from now on.
-void start_checking(const Locked& lock, Range range);
 
 }  // namespace perftally::translator

@@ -4,6 +4,7 @@
 
 #include <sys/mman.h>
 #include "translator/accounts.hpp"
+#include "translator/code_files.hpp"
 #include "translator/debugger.hpp"
 #include "translator/decoder.hpp"
 #include "translator/emitter.hpp"
@@ -143,6 +144,7 @@ void dispatch(Thread* caller) {
   }
   if (thread.exit == EXIT_CONTINUE) {
     take_back_escape(thread);
+    if (process.launched()) notice_other_writers();
     return continue_translated(thread);
   }
   const bool was_full = Cursors::are_full(thread.cursors);

@@ -20,7 +20,7 @@ bool choose_bias(const ElfFile& file, Address& bias) {
     if (power_of_two && segment.p_align > alignment) alignment = segment.p_align;
   }
   const std::size_t size = page_ceiling(high) - low + alignment - page_size;
-  const Address room = try_reserve(size, PROT_NONE);
+  const Address room = map_anonymous(size, PROT_NONE);
   if (room == 0) return false;
   bias = (room - low + alignment - 1) & ~(alignment - 1);
   return true;

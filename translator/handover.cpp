@@ -9,8 +9,6 @@
 namespace perftally::translator {
 namespace {
 
-FileId id_of(const Link::File& file) { return {file.device, file.inode}; }
-
 /// Each script's interpreter comes before it, and the first script replaces argument 0.
 const char* const* with_interpreters(const ProgramFile& file, const char* path,
                                      const char* const* arguments, Scratch& scratch) {
@@ -48,7 +46,7 @@ Handover::Descriptor describe(const File& file) {
 /// Sets the descriptor flags of those that would close at exec.
 void set_flags(const Handover& handover, int flags) {
   for (const Handover::Descriptor file :
-       {handover.ledger, handover.decoder, handover.program, handover.loader}) {
+       {handover.ledger, handover.decoder, handover.regions, handover.program, handover.loader}) {
     if (file.number >= 0 && !file.stays_open) sys(SYS_fcntl, file.number, F_SETFD, flags);
   }
 }
@@ -74,9 +72,13 @@ bool LinkFiles::open(const Link& link, int locks_below) {
     return FileId::of(file.get()) == id_of(wanted);
   };
   if (!open_one(image, link.image) || !open_one(decoder, link.decoder)) return false;
-  ledger.reset(
-      sys(SYS_openat, AT_FDCWD, link.ledger.path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
-  return FileId::of(ledger.get()) == id_of(link.ledger);
+  open_for_writing(ledger, link.ledger);
+  return static_cast<bool>(ledger);
+}
+
+void open_for_writing(File& file, const Link::File& wanted) {
+  file.reset(sys(SYS_openat, AT_FDCWD, wanted.path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+  if (FileId::of(file.get()) != id_of(wanted)) file.reset(-1);
 }
 
 void close_at_exec(const Handover& handover) { set_flags(handover, FD_CLOEXEC); }
@@ -90,6 +92,7 @@ Verdict hand_over(const Settings& settings, const LinkFiles& files, const Progra
   }
   Handover handover{.ledger = describe(files.ledger),
                     .decoder = describe(files.decoder),
+                    .regions = describe(files.regions),
                     .program = describe(file.program),
                     .loader = describe(file.loader),
                     .added_arguments = added_arguments(file),

@@ -31,6 +31,7 @@ struct Handover {
 
   Descriptor ledger;
   Descriptor decoder;
+  Descriptor regions;  ///< Negative unless the files are kept.
   Descriptor program;
   Descriptor loader;    ///< Negative for a static program.
   int added_arguments;  ///< Those in front of a script's path.
@@ -51,7 +52,11 @@ struct LinkFiles {
   File image;
   File ledger;
   File decoder;
+  File regions;  ///< open() leaves this one out.
 };
+
+/// Leaves `file` closed if the path no longer leads to `wanted`.
+void open_for_writing(File& file, const Link::File& wanted);
 
 /// `path` is the name that the program was given. Returns only if it fails.
 Verdict hand_over(const Settings& settings, const LinkFiles& files, const ProgramFile& file,

@@ -14,7 +14,7 @@ namespace perftally::translator {
 namespace {
 
 /// As offsets from Thread::kept_files.
-enum : int { image_at, ledger_at, decoder_at, program_at, kept_count };
+enum : int { image_at, ledger_at, decoder_at, program_at, regions_at, kept_count };
 
 constexpr int all_seals = F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE;
 
@@ -22,9 +22,7 @@ bool is_kept(const Thread& thread, Word descriptor) {
   return static_cast<unsigned>(descriptor) - static_cast<unsigned>(thread.kept_files) < kept_count;
 }
 
-bool is_ledger(FileId id) {
-  return id == FileId{process.settings.link.ledger.device, process.settings.link.ledger.inode};
-}
+bool is_ledger(FileId id) { return id == id_of(process.settings.link.ledger); }
 
 /// A thread that runs natively, or has unshared its descriptors, may have lost them unseen.
 bool has_kept_files(const Thread& thread) {
@@ -82,9 +80,11 @@ bool may_keep() {
 
 void keep(const Locked& lock, Thread& thread, LinkFiles& files, const File& program) {
   if (!replace_with_sealed_copy(files.decoder)) return;
+  // The image holds the place of a file that is missing.
+  const auto or_image = [&files](const File& file) { return (file ? file : files.image).get(); };
   tell_threads(lock, thread,
-               place({files.image.get(), files.ledger.get(), files.decoder.get(),
-                      program ? program.get() : files.image.get()}));
+               place({files.image.get(), files.ledger.get(), files.decoder.get(), or_image(program),
+                      or_image(files.regions)}));
 }
 
 void close_from(int first) {
@@ -95,7 +95,7 @@ void close_from(int first) {
 void move_away(Thread& thread) {
   const Locked lock;
   const int old = thread.kept_files;
-  tell_threads(lock, thread, place({old, old + 1, old + 2, old + 3}));
+  tell_threads(lock, thread, place({old, old + 1, old + 2, old + 3, old + 4}));
   close_from(old);
 }
 
@@ -199,6 +199,7 @@ void keep_files(Thread& thread) {
   LinkFiles files;
   if (has_kept_files(thread) || !files.open(process.settings.link, process.history.locks_below))
     return;
+  open_for_writing(files.regions, process.settings.link.regions);
   // Closing an O_PATH descriptor drops no lock.
   keep(lock, thread, files,
        File{sys(SYS_openat, AT_FDCWD, path_of_own_executable(thread), O_PATH | O_CLOEXEC)});
@@ -210,6 +211,7 @@ void keep_handed_files(Thread& thread, LinkFiles& files, int program, const char
   TextWriter{link} << "/proc/self/fd/" << program;
   File file{sys(SYS_openat, AT_FDCWD, link, O_PATH | O_CLOEXEC)};
   if (!file) file.reset(sys(SYS_openat, AT_FDCWD, path, O_PATH | O_CLOEXEC));
+  if (!files.regions) open_for_writing(files.regions, process.settings.link.regions);
   keep(Locked{}, thread, files, file);
 }
 
@@ -226,7 +228,14 @@ bool open_link(const Thread& thread, LinkFiles& files) {
     return static_cast<bool>(file);
   };
   return duplicate(files.image, image_at) && duplicate(files.ledger, ledger_at) &&
-         duplicate(files.decoder, decoder_at);
+         duplicate(files.decoder, decoder_at) && duplicate(files.regions, regions_at);
+}
+
+long open_region_table(const Thread& thread) {
+  const int kept = thread.kept_files + regions_at;
+  if (!has_kept_files(thread) || FileId::of(kept) != id_of(process.settings.link.regions))
+    return -ENOENT;
+  return sys(SYS_fcntl, kept, F_DUPFD_CLOEXEC, 0);
 }
 
 int kept_program(const Thread& thread) {

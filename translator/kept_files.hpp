@@ -23,6 +23,8 @@ void close_kept_files(Thread& thread);
 
 /// From the kept descriptors if there are any, else by path.
 bool open_link(const Thread& thread, LinkFiles& files);
+/// A new descriptor of Link::regions, if that is among the kept files. Else an errno, negated.
+long open_region_table(const Thread& thread);
 /// An O_PATH descriptor that should be the program's file, or -1.
 int kept_program(const Thread& thread);
 

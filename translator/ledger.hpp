@@ -46,6 +46,7 @@ struct Link {
   File image;    ///< /proc/PID/fd/N of a memory file in `stat`, which holds the translator.
   File ledger;   ///< Likewise.
   File decoder;  ///< Zydis's shared library.
+  File regions;  ///< The tool's table of named regions, if it has one. For a sandboxed library.
 };
 
 struct Piece {
@@ -99,6 +100,14 @@ struct Ledger : Settings {
   std::atomic<std::uint64_t> last_serial;
   /// Goes up when a sheet ends. A futex, woken each `ended_per_wake` and when no piece is free.
   std::atomic<std::uint32_t> ended;
+
+  /// The latest files that were opened for writing, in case another process runs code from one.
+  struct Writers {
+    static constexpr std::uint32_t capacity = 1024;
+    std::atomic<std::uint32_t> count;
+    std::atomic<std::uint64_t> hashes[capacity];
+  };
+  Writers writers;
 
   struct Escapes {
     /// Goes up just before a native exec, and down again if that fails.

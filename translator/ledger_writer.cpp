@@ -64,6 +64,10 @@ std::uint32_t claim(Address place, Word size) {
   return no_piece;
 }
 
+void map_zeros(Address place) {
+  try_reserve(Ledger::piece_size, PROT_READ | PROT_WRITE, place, MAP_FIXED);
+}
+
 Word advance(Piece& piece, Piece::State state) {
   const Word tag = Piece::with(piece.tag, state);
   piece.tag = tag;
@@ -106,9 +110,6 @@ Outlines* published_outlines(const Locked& /*lock*/) {
 
 void open_sheet(const Locked& /*lock*/, Thread& thread) {
   const Address counters = address_of(thread.counters());
-  const auto map_zeros = [](Address place) {
-    try_reserve(Ledger::piece_size, PROT_READ | PROT_WRITE, place, MAP_FIXED);
-  };
   if (process.only_in) map_zeros(counters + Thread::to_outside);
   const std::uint32_t index =
       table_piece == no_piece ? no_piece : claim(counters, Ledger::piece_size);
@@ -144,6 +145,13 @@ void end_sheet(Sheet sheet) {
   const Word ended = Piece::with(sheet.tag, Piece::ended_sheet);
   if (!ledger().piece[sheet.piece].tag.compare_exchange_strong(sheet.tag, ended)) return;
   if (++ledger().ended % Ledger::ended_per_wake == 0) wake_reader();
+}
+
+void abandon_sheet(const Locked& /*lock*/, Thread& thread) {
+  if (!thread.sheet.open) return;
+  map_zeros(address_of(thread.counters()));
+  end_sheet(thread.sheet);
+  thread.sheet = {};
 }
 
 void wake_reader() {

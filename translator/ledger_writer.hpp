@@ -19,6 +19,8 @@ void open_sheet(const Locked& lock, Thread& thread);
 /// For the calling thread: says who it is.
 void sign_sheet(Thread& thread);
 void end_sheet(Sheet sheet);
+/// Ends the sheet of another thread, whose counters then lie in private memory.
+void abandon_sheet(const Locked& lock, Thread& thread);
 void wake_reader();
 /// For a process about to exit, whose other threads will get no chance to.
 void name_other_threads(const Thread& caller);

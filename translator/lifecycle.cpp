@@ -117,6 +117,17 @@ void begin_forked(Thread& thread) {
   if (process.launched()) fork_accounts(lock, thread);
 }
 
+/// `stat` cannot tell when a thread of another PID namespace has died, and would keep its sheet for
+/// ever. So the others are stopped here, and their sheets ended, before the process exits.
+void exit_with_other_threads(const Locked& lock, const SystemCall& call) {
+  bool has_guest = false;
+  for_each_thread(lock, [&](const Thread& other) { has_guest |= other.shares_only_memory; });
+  if (has_guest || all_threads_closed(lock)) return;
+  code_cache(lock).evacuate(lock);
+  for_each_thread(lock, [&lock](Thread& other) { abandon_sheet(lock, other); });
+  static_cast<void>(call.make());
+}
+
 }  // namespace
 
 void on_clone(Thread& thread, const SystemCall& call) {
@@ -162,6 +173,8 @@ void on_exit(Thread& thread, const SystemCall& call) {
   {
     const Locked lock;
     close_account(lock, thread);
+    if (call.number == SYS_exit_group && process.in_foreign_namespace && process.launched())
+      exit_with_other_threads(lock, call);
     if (!process.launched() && all_threads_closed(lock)) unwrap_signal_actions(lock);
   }
   if (call.number == SYS_exit_group) sys(SYS_exit_group, call.arguments[0]);

@@ -120,6 +120,7 @@ void close_handed_files(Thread& thread, int image) {
   files.image.reset(image);
   take(files.ledger, handover.ledger);
   take(files.decoder, handover.decoder);
+  take(files.regions, handover.regions);
   take(program, handover.program);
   take(loader, handover.loader);
   struct stat status {};

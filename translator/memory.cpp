@@ -18,12 +18,28 @@ bool page_readable(Address page) {
 
 Word reserved_apart;
 
+constexpr std::size_t most_listed = 256;
+Range listed[most_listed];
+std::atomic<std::size_t> listed_count;
+
 }  // namespace
 
-Address try_reserve(std::size_t size, int protection, Address place, int flags) {
+Address map_anonymous(std::size_t size, int protection, Address place, int flags) {
   const long result = sys(SYS_mmap, place, size, protection,
                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | flags, -1, 0);
   return failed(result) ? 0 : static_cast<Address>(result);
+}
+
+Address try_reserve(std::size_t size, int protection, Address place, int flags) {
+  const Address start = map_anonymous(size, protection, place, flags);
+  if (start == 0 || (flags & MAP_FIXED) != 0) return start;
+  if (const std::size_t index = listed_count++; index < most_listed)
+    listed[index] = {start, start + page_ceiling(size)};
+  return start;
+}
+
+std::span<const Range> reserved_memory() {
+  return {listed, listed_count < most_listed ? listed_count.load() : most_listed};
 }
 
 Address reserve(std::size_t size) {
@@ -48,7 +64,7 @@ Address reserve_apart(const Locked& lock, std::size_t size) {
 }
 
 bool has_room_for(std::size_t size, int protection) {
-  const Address start = try_reserve(size, protection);
+  const Address start = map_anonymous(size, protection);
   if (start != 0) sys(SYS_munmap, start, size);
   return start != 0;
 }

@@ -1,6 +1,9 @@
 // The translator's own memory, and safe looks at the program's.
 #pragma once
 
+#include <span>
+
+#include "translator/range_set.hpp"
 #include "translator/system.hpp"
 
 namespace perftally::translator {
@@ -9,7 +12,11 @@ class Locked;
 
 /// Zeroed memory that costs nothing until it is touched. 0 if there is none. `place` and `flags`
 /// are mmap's.
+Address map_anonymous(std::size_t size, int protection, Address place = 0, int flags = 0);
+/// Likewise, for memory that stays the translator's.
 Address try_reserve(std::size_t size, int protection, Address place = 0, int flags = 0);
+/// What that has given, as far as a short list can hold it.
+std::span<const Range> reserved_memory();
 /// Likewise, readable and writable, but gives up on the process if there is none.
 Address reserve(std::size_t size);
 /// These two are for memory whose size depends on the flags of `stat`. It goes where it moves none

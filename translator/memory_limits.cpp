@@ -2,8 +2,11 @@
 
 #include <sys/mman.h>
 
+#include <cerrno>
+
 #include "translator/dispatch.hpp"
 #include "translator/files.hpp"
+#include "translator/line_reader.hpp"
 #include "translator/memory.hpp"
 
 namespace perftally::translator {
@@ -38,7 +41,39 @@ Word growth_of(const SystemCall& call) {
   stop_translating(thread, Escape::no_memory);
 }
 
+/// Visits the program's mappings, and the few small ones of ours that cannot be told from them.
+template <class Visitor>
+void for_each_mapping_of_program(const RangeSet& ours, Visitor visit) {
+  for_each_line<256>("/proc/thread-self/maps", [&](const char* line) {
+    if (after(base_name(line), "memfd:perftally-ledger") != nullptr) return true;
+    Address at = take_number(line, 16);
+    const Address end = take_number(++line, 16);
+    while (at < end) {
+      Range part{at, end};
+      if (!ours.holds(at, part)) visit(part.start, part.end - part.start);
+      at = part.end;
+    }
+    return true;
+  });
+}
+
 }  // namespace
+
+long lock_all_memory(const SystemCall& call) {
+  const int flags = call.integer(0);
+  const long result = call.make();
+  if (result != -ENOMEM) return result;
+  const Locked lock;
+  static constinit RangeSet ours;
+  for (const Range range : reserved_memory()) ours.add(range);
+  Word total = 0;
+  for_each_mapping_of_program(ours, [&total](Address /*start*/, Word size) { total += size; });
+  if (total == 0 || total > limit_on(RLIMIT_MEMLOCK).rlim_cur) return result;
+  for_each_mapping_of_program(ours, [flags](Address start, Word size) {
+    sys(SYS_mlock2, start, size, (flags & MCL_ONFAULT) != 0 ? MLOCK_ONFAULT : 0);
+  });
+  return (flags & MCL_FUTURE) != 0 ? sys(SYS_mlockall, flags & ~MCL_CURRENT) : 0;
+}
 
 bool sets_memory_limit(const SystemCall& call) {
   const bool is_prlimit = call.number == SYS_prlimit64;

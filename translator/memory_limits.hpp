@@ -11,6 +11,9 @@ bool sets_memory_limit(const SystemCall& call);
 /// After such a call has been made and answered.
 void note_memory_limit(Thread& thread);
 
+/// mlockall. Leaves our memory out if `ulimit -l` has room only for the program's.
+long lock_all_memory(const SystemCall& call);
+
 // Only while Process::limits_memory. Each comes before a call, and may have that made natively.
 
 void make_room_for_call(Thread& thread, const SystemCall& call);

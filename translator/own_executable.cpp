@@ -93,9 +93,7 @@ void note_own_executable(int descriptor, const char* path, Range mapping) {
                               << Hex{mapping.end};
 }
 
-bool is_translator(FileId file) {
-  return file == FileId{process.settings.link.image.device, process.settings.link.image.inode};
-}
+bool is_translator(FileId file) { return file == id_of(process.settings.link.image); }
 
 bool is_own_executable(FileId file) { return file == own_file; }
 

@@ -43,7 +43,7 @@ std::size_t RangeSet::rank(Address address) const {
 
 bool RangeSet::grow() {
   const std::size_t bytes = capacity() * sizeof(Address);
-  auto* larger = pointer<Address>(try_reserve(2 * bytes, PROT_READ | PROT_WRITE));
+  auto* larger = pointer<Address>(map_anonymous(2 * bytes, PROT_READ | PROT_WRITE));
   if (larger == nullptr) return false;
   __builtin_memcpy(larger, boundaries(), bytes);
   if (Address* old = std::exchange(grown_, larger)) sys(SYS_munmap, old, bytes);

@@ -24,6 +24,7 @@ struct Request {
     hold,          ///< In a thread that is translated already, takes the place of `attach`.
     release,       ///< Undoes an `attach` or `hold`. After the last, the thread runs natively.
     nothing,       ///< For a request that only pauses or resumes.
+    open_regions,  ///< Gives the region table of `stat` to a process that is in a sandbox.
   };
   /// What a paused thread runs is in no count: not in a read, and not in the totals of `stat`.
   /// Signals wait until it resumes. A fault, a new thread or process, an exec and the last
@@ -43,6 +44,7 @@ struct Request {
   std::uint32_t was_paused;  ///< 1 if the thread was paused when it made the request.
   std::uint32_t models;      ///< For a read: a bit for each modelled Event that is wanted.
   std::int32_t error;        ///< Of `attach`: an errno.
+  std::int32_t descriptor;   ///< Of `open_regions`, for the caller to close. Negative if none.
 
   const void* libc_sigaction;  ///< For `attach`: that function, as libc itself defines it.
   void* rseq_area;             ///< For `attach`: the one that libc has registered, or null.

@@ -9,6 +9,7 @@
 #include "translator/code_map.hpp"
 #include "translator/dispatch.hpp"
 #include "translator/hand_offs.hpp"
+#include "translator/kept_files.hpp"
 #include "translator/lifecycle.hpp"
 #include "translator/models.hpp"
 #include "translator/pause.hpp"
@@ -100,6 +101,8 @@ void serve_request(Thread& caller) {
     ++counted.holds;
   } else if (request.kind == Request::release) {
     if (!process.launched() && --counted.holds == 0) continue_natively(caller);
+  } else if (request.kind == Request::open_regions) {
+    request.descriptor = static_cast<std::int32_t>(open_region_table(counted));
   } else if (request.kind != Request::nothing) {
     read(counted, request);
   }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/wait.h>
 
 #include <cerrno>
 
@@ -63,6 +64,22 @@ void on_prctl(Thread& thread, const SystemCall& call) {
   answer(thread, result);
 }
 
+/// A thread of another process in our memory must not be stopped while it has the lock: the caller
+/// would need that to let it go on. LeakSanitizer stops threads so.
+void stop_thread(Thread& thread, const SystemCall& call, int target) {
+  long result = 0;
+  bool is_ours = false;
+  {
+    const Locked lock;
+    for_each_thread(lock, [&](const Thread& other) { is_ours |= other.tid == target; });
+    is_ours = is_ours && target != thread.tid;
+    if (is_ours) result = call.make();
+    if (is_ours && result == 0 && call.number == SYS_ptrace)
+      sys(SYS_waitid, P_PID, target, 0, WSTOPPED | WEXITED | WNOWAIT | __WALL, 0);
+  }
+  is_ours ? answer(thread, result) : pass_to_kernel(thread);
+}
+
 void on_ptrace(Thread& thread, const SystemCall& call) {
   const Word request = call.arguments[0];
   if (request == PTRACE_TRACEME) {
@@ -72,6 +89,8 @@ void on_ptrace(Thread& thread, const SystemCall& call) {
   if ((request == PTRACE_ATTACH || request == PTRACE_SEIZE) && process.launched()) {
     process.ledger->tracing = true;
   }
+  if (request == PTRACE_ATTACH && process.sharers != 0)
+    return stop_thread(thread, call, call.integer(1));
   pass_to_kernel(thread);
 }
 
@@ -164,6 +183,11 @@ void make_system_call(Thread& thread) {
       return on_prctl(thread, call);
     case SYS_ptrace:
       return on_ptrace(thread, call);
+    case SYS_kill:
+      if (call.integer(1) != SIGSTOP || process.sharers == 0) return pass_to_kernel(thread);
+      return stop_thread(thread, call, call.integer(0));
+    case SYS_mlockall:
+      return answer(thread, lock_all_memory(call));
     case SYS_seccomp:
       check_filter(thread, call);
       return pass_to_kernel(thread);

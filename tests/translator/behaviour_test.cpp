@@ -187,6 +187,20 @@ INSTANTIATE_TEST_SUITE_P(
                       "bwrap --bind . / --unshare-all --chdir /"),
     [](const auto& parameter) { return std::to_string(parameter.index); });
 
+TEST_F(Translated, ThreadsInAnotherPidNamespaceGiveTheirRoomBack) {
+  if (native("unshare -Urpf true").status != 0) GTEST_SKIP() << "namespaces are refused here";
+  directory.write("main.c", R"(
+      #include <pthread.h>
+      #include <unistd.h>
+      int main(void) { pthread_t id; pthread_create(&id, 0, (void* (*)(void*))pause, 0); })");
+  prepare("cc -w main.c -o main");
+  // 128 MiB has room for 24 sheets and tables.
+  const Ran ran = translated("unshare -Urpf sh -c 'for run in $(seq 20); do ./main; done'",
+                             "prlimit --fsize=134217728");
+  EXPECT_EQ(ran.status, 0) << ran;
+  EXPECT_GT(counted().of[0], 20 * 100'000);
+}
+
 /// Every translated process can write to the ledger, so it must not steer those that come later.
 TEST_F(Translated, SettingsInTheLedgerAreNotObeyed) {
   directory.write("script", R"(ledger=$(find /proc/$PPID/fd -lname '*perftally-ledger*')

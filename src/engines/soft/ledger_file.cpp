@@ -73,13 +73,17 @@ Result<void> describe(Link::File& file, const std::string& path) {
   return {};
 }
 
-Result<void> fill(Link& link, int image_fd, int ledger_fd, const std::string& decoder) {
+Result<void> describe(Link::File& file, int own_descriptor) {
   // Not getpid(): /proc may be that of another PID namespace.
   std::error_code failure;
   const std::string self = std::filesystem::read_symlink("/proc/self", failure);
   if (failure) return Error{Errc::unsupported, "the soft engine needs /proc", "mount it"};
-  PERFTALLY_TRY(describe(link.image, fmt::format("/proc/{}/fd/{}", self, image_fd)));
-  PERFTALLY_TRY(describe(link.ledger, fmt::format("/proc/{}/fd/{}", self, ledger_fd)));
+  return describe(file, fmt::format("/proc/{}/fd/{}", self, own_descriptor));
+}
+
+Result<void> fill(Link& link, int image_fd, int ledger_fd, const std::string& decoder) {
+  PERFTALLY_TRY(describe(link.image, image_fd));
+  PERFTALLY_TRY(describe(link.ledger, ledger_fd));
   return describe(link.decoder, decoder);
 }
 
@@ -131,6 +135,10 @@ Result<LedgerFile> LedgerFile::create() {
   made.ledger().geometry = translator::usual_geometry;
   PERFTALLY_TRY(fill(made.ledger().link, made.image_.get(), made.file_.get(), *decoder));
   return made;
+}
+
+Result<void> LedgerFile::share_regions(int table) const {
+  return describe(ledger().link.regions, table);
 }
 
 Result<void> LedgerFile::count_by_function() {

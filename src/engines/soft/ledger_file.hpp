@@ -23,6 +23,9 @@ class LedgerFile {
   [[nodiscard]] std::uint32_t pieces() const { return pieces_; }
   [[nodiscard]] int descriptor() const { return file_.get(); }
 
+  /// Lets processes take the table of named regions into a sandbox. Before the launch.
+  Result<void> share_regions(int table) const;
+
   /// Has the translator say where counts arise. Before the launch.
   Result<void> count_by_function();
   [[nodiscard]] bool by_function() const { return by_function_; }

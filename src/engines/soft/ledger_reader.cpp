@@ -101,16 +101,6 @@ void LedgerReader::reclaim(bool seek_killed) {
   }
 }
 
-std::optional<std::string> LedgerReader::running_thread_name() const {
-  for (std::uint32_t index = 0, used = pieces_used(); index < used; ++index) {
-    const Piece& sheet = file_.ledger().piece[index];
-    if (state_of(sheet) != Piece::live_sheet) continue;
-    const auto status = os::thread_status({}, our_id_of(sheet));
-    if (status && !status->ended) return status->name;
-  }
-  return std::nullopt;
-}
-
 Reading LedgerReader::read() {
   const std::lock_guard lock{mutex_};
   Reading reading = folded_;

@@ -35,8 +35,6 @@ class LedgerReader {
   Reading read();
   /// A thread that was killed could not end its sheet. `seek_killed` finds those too.
   void reclaim(bool seek_killed);
-  /// Of one of the threads that still run. Empty if none does.
-  [[nodiscard]] std::optional<std::string> running_thread_name() const;
   /// Whether the ledger made no sense, so that counts are wrong.
   [[nodiscard]] bool damaged() const { return damaged_; }
   /// Lends out what the numbers in Reading::passes mean.

@@ -119,6 +119,16 @@ SCENARIO(code_changes_through_an_older_shared_mapping) {
   CHECK(run(mapping) == 2);
 }
 
+static void write_two_to_file(void) { pwritev(open("code", O_WRONLY), &two, 1, value_at); }
+
+SCENARIO(code_is_changed_by_a_child) {
+  for (int is_library = 0; is_library < 2; ++is_library) {
+    close(make_file(is_library ? "\177ELF" : "data"));
+    char* mapping = map_file(read_and_run);
+    CHECK(status_of_fork(write_two_to_file) == 0 && run(mapping) == 2);
+  }
+}
+
 static sigjmp_buf landing;
 static void land(int signal) { siglongjmp(landing, signal); }
 

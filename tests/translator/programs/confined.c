@@ -63,6 +63,17 @@ SCENARIO(a_high_limit_changes_nothing) {
   show_names();
 }
 
+SCENARIO(all_memory_is_locked_within_the_usual_limit) {
+  if (setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){8 << 20, 8 << 20}) != 0) skip("ulimit -l is low");
+  CHECK(geteuid() != 0 || setuid(65534) == 0);
+  char* page = mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (mlockall(MCL_CURRENT | MCL_FUTURE) != 0) skip("the program itself is too large to lock");
+  CHECK(madvise(page, 1, MADV_DONTNEED) == -1);  // It is locked.
+  CHECK(munlockall() == 0);
+  use_memory(8 << 20);
+  CHECK(mlockall(MCL_CURRENT) == -1 && errno == ENOMEM);
+}
+
 SCENARIO(partial_with_few_descriptors) {
   closefrom(3);
   limit(RLIMIT_NOFILE, 5);

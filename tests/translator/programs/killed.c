@@ -1,10 +1,11 @@
-// Processes that share their memory, and are killed one at a time.
+// Processes that share their memory, and are killed or stopped one at a time.
 
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -69,6 +70,37 @@ SCENARIO(cache_is_emptied_after_a_child_died_in_it) {
   const pid_t child = clone(spin_until_killed, stack + sizeof stack, CLONE_VM | SIGCHLD, NULL);
   CHECK(status_of(child) == 128 + SIGALRM);
   signal(SIGSEGV, _exit);  // The first handler of faults empties the code cache.
+}
+
+static volatile pid_t worker;
+
+static void* work_for_ever(void* unused) {
+  worker = gettid();
+  for (;;) run_new_code();
+  return unused;
+}
+
+/// As LeakSanitizer does.
+static int stop_worker(void* unused) {
+  (void)unused;
+  for (int round = 0; round < 10; ++round) {
+    if (ptrace(PTRACE_ATTACH, worker, 0, 0) != 0) return 77;
+    CHECK(waitpid(worker, NULL, __WALL) == worker);
+    munmap(mmap(NULL, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1);
+    CHECK(ptrace(PTRACE_DETACH, worker, 0, 0) == 0);
+    usleep(500);
+  }
+  return 0;
+}
+
+SCENARIO(a_thread_is_stopped_by_a_tracer_in_the_same_memory) {
+  prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+  pthread_t thread;
+  CHECK(pthread_create(&thread, NULL, work_for_ever, NULL) == 0);
+  while (worker == 0) usleep(100);
+  const int status = status_of(clone(stop_worker, stack + sizeof stack, CLONE_VM | SIGCHLD, NULL));
+  if (status == 77) skip("ptrace is denied here");
+  CHECK(status == 0);
 }
 
 static int channel[2];
