@@ -36,17 +36,24 @@ bool was_written(FileId file) {
   return false;
 }
 
-/// New descriptors get the lowest free number, so a long gap ends the search.
-bool is_open_for_writing(FileId file) {
-  constexpr int long_gap = 16;
-  int end = process.history.duplicates_below + long_gap;
-  for (int descriptor = 0; descriptor < end; ++descriptor) {
+/// New descriptors get the lowest free number, so a long gap ends a search.
+constexpr int long_gap = 16;
+
+bool is_open_for_writing(FileId file, int first, int gap) {
+  for (int descriptor = first, last_open = first; descriptor - last_open < gap; ++descriptor) {
     const long flags = sys(SYS_fcntl, descriptor, F_GETFL);
     if (failed(flags)) continue;
     if ((flags & O_ACCMODE) != O_RDONLY && FileId::of(descriptor) == file) return true;
-    if (end < descriptor + long_gap) end = descriptor + long_gap;
+    last_open = descriptor;
   }
   return false;
+}
+
+bool is_open_for_writing(FileId file) {
+  for (const int descriptor : process.history.high_descriptors) {
+    if (descriptor != 0 && is_open_for_writing(file, descriptor, 2)) return true;
+  }
+  return is_open_for_writing(file, 0, long_gap);
 }
 
 /// ELF, or the PE format of .NET and Wine.
@@ -63,12 +70,10 @@ bool may_be_proc_mem(const struct stat& file) {
          file.st_blksize == block_size_in_proc;
 }
 
-Word hash_of(FileId file) { return file.device << 40 ^ file.inode; }
-
 void stop_watching(const Locked& lock, Word hash) {
   for (std::size_t index = 0; index < watched_count; ++index) {
     const Range mapping = watched[index].mapping;
-    if (hash_of(watched[index].file) != hash || !code_map(lock).has_watched(mapping)) continue;
+    if (watched[index].file.hash() != hash || !code_map(lock).has_watched(mapping)) continue;
     code_cache(lock).drop(lock, mapping);
     code_map(lock).note_shared(mapping);
   }
@@ -77,8 +82,8 @@ void stop_watching(const Locked& lock, Word hash) {
 /// The entry is written before the count shows it, and again in case a rival took the same place.
 void tell_other_processes(FileId file) {
   Ledger::Writers& writers = process.ledger->writers;
-  writers.hashes[writers.count % writers.capacity] = hash_of(file);
-  writers.hashes[writers.count++ % writers.capacity] = hash_of(file);
+  writers.hashes[writers.count % writers.capacity] = file.hash();
+  writers.hashes[writers.count++ % writers.capacity] = file.hash();
 }
 
 void check_what_io_uring_can_change(const Locked& lock) {
@@ -109,6 +114,16 @@ void watch_file(const Locked& lock, FileId file, Range mapping) {
   map.note_watched(mapping);
 }
 
+void note_chosen_descriptor(int descriptor) {
+  auto& latest = process.history.high_descriptors;
+  if (descriptor < long_gap) return;
+  for (const int known : latest) {
+    if (known == descriptor) return;
+  }
+  __builtin_memmove(latest + 1, latest, sizeof latest - sizeof descriptor);
+  latest[0] = descriptor;
+}
+
 void note_writer(const struct stat& file) {
   const Locked lock;
   if (may_be_proc_mem(file)) {
@@ -117,7 +132,7 @@ void note_writer(const struct stat& file) {
   }
   const FileId id = FileId::of(file);
   if (!was_written(id)) written[written_count++ % most_written] = id;
-  stop_watching(lock, hash_of(id));
+  stop_watching(lock, id.hash());
   if (file.st_size != 0) tell_other_processes(id);
 }
 

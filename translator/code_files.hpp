@@ -16,6 +16,8 @@ bool can_watch(int descriptor, int flags);
 /// For a mapping that has just been noted in the CodeMap.
 void watch_file(const Locked& lock, FileId file, Range mapping);
 
+/// The program asks for a descriptor with this number, which may be far above its others.
+void note_chosen_descriptor(int descriptor);
 /// Before the process opens a regular file for writing, or maps it shared.
 void note_writer(const struct stat& file);
 /// After a system call, from which the program may have learnt that another process has written.

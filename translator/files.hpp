@@ -29,6 +29,7 @@ struct FileId {
     return of(status);
   }
 
+  [[nodiscard]] Word hash() const { return device << 40 ^ inode; }
   bool operator==(const FileId&) const = default;
 };
 

@@ -19,6 +19,7 @@
 #include "translator/own_executable.hpp"
 #include "translator/pmu/family.hpp"
 #include "translator/randomness.hpp"
+#include "translator/running_programs.hpp"
 #include "translator/signal_actions.hpp"
 #include "translator/switch.hpp"
 
@@ -126,8 +127,11 @@ void close_handed_files(Thread& thread, int image) {
   struct stat status {};
   sys(SYS_fstat, program.get(), &status);
   // A program that has no name, such as a memory file, cannot be found again for /proc/self/exe.
-  if (handover.inheritance.keeps_files || status.st_nlink == 0)
+  if (handover.inheritance.keeps_files || status.st_nlink == 0) {
     keep_handed_files(thread, files, program.get(), handover.path);
+  } else {
+    mark_as_running(files.ledger.get(), FileId::of(status));
+  }
 }
 
 struct Loaded {

@@ -10,6 +10,7 @@
 #include "translator/kept_files.hpp"
 #include "translator/memory.hpp"
 #include "translator/own_executable.hpp"
+#include "translator/running_programs.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -113,14 +114,14 @@ long read_link(SystemCall call, int index, const char* text) {
   return static_cast<long>(size);
 }
 
-/// Before the file is opened for writing. True if it is the running program, which cannot be.
-bool is_busy(int directory, const char* path, bool follows) {
+/// Before the file is opened for writing. True if it is a running program, which cannot be.
+bool is_busy(const Thread& thread, int directory, const char* path, bool follows) {
   struct stat status {};
   if (sys(SYS_newfstatat, directory, path, &status, follows ? 0 : AT_SYMLINK_NOFOLLOW) != 0 ||
       !S_ISREG(status.st_mode)) {
     return false;
   }
-  if (is_own_executable(FileId::of(status))) return sys(SYS_faccessat, directory, path, W_OK) == 0;
+  if (is_running(thread, status)) return sys(SYS_faccessat, directory, path, W_OK) == 0;
   note_writer(status);
   return false;
 }
@@ -144,7 +145,8 @@ bool make_path_call(Thread& thread, const SystemCall& call, long& result) {
   ExecutableLink link;
   const bool follows = use.kind != PathUse::writes_no_link;
   const bool is_exe = follows && link.find(thread, use.directory, path);
-  if (use.kind >= PathUse::writes && is_busy(use.directory, is_exe ? link.path : path, follows)) {
+  if (use.kind >= PathUse::writes &&
+      is_busy(thread, use.directory, is_exe ? link.path : path, follows)) {
     result = -ETXTBSY;
     return true;
   }

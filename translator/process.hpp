@@ -13,9 +13,9 @@ namespace perftally::translator {
 
 /// What the program has done that still matters after an exec.
 struct History {
-  int locks_below;        ///< Above every descriptor through which it has taken a POSIX lock.
-  int duplicates_below;   ///< Above every descriptor whose number it has chosen itself.
-  bool filter_bars_exec;  ///< See seccomp.hpp.
+  int locks_below;          ///< Above every descriptor through which it has taken a POSIX lock.
+  int high_descriptors[8];  ///< The latest of those whose numbers it has chosen, as with dup2.
+  bool filter_bars_exec;    ///< See seccomp.hpp.
   bool filter_bars_keeping;
 };
 

@@ -77,6 +77,8 @@ constexpr OwnCall to_run[] = {
     {SYS_mmap, may_kill, {0, page_size, PROT_READ | PROT_EXEC, MAP_PRIVATE}},
     {SYS_mprotect, may_kill, {0, page_size, PROT_READ | PROT_EXEC}},
     {SYS_shmat, may_kill},
+    {SYS_mlockall, may_kill},
+    {SYS_setrlimit, may_kill},
     {SYS_vfork, may_kill},
 };
 

@@ -9,6 +9,7 @@
 #include <cerrno>
 
 #include "translator/accounts.hpp"
+#include "translator/code_files.hpp"
 #include "translator/dispatch.hpp"
 #include "translator/exec.hpp"
 #include "translator/hand_offs.hpp"
@@ -94,18 +95,16 @@ void on_ptrace(Thread& thread, const SystemCall& call) {
   pass_to_kernel(thread);
 }
 
-/// Keeps History's bounds on descriptors.
-void note_descriptor(const SystemCall& call) {
-  const auto raise = [](int& bound, int descriptor) {
-    constexpr int far_beyond_any_limit = 1 << 20;
-    if (descriptor >= bound && descriptor < far_beyond_any_limit) bound = descriptor + 1;
-  };
-  History& history = process.history;
-  const int second = call.integer(1);
-  if (call.number != SYS_fcntl) return raise(history.duplicates_below, second);
-  if (second == F_DUPFD || second == F_DUPFD_CLOEXEC)
-    raise(history.duplicates_below, call.integer(2));
-  if (second == F_SETLK || second == F_SETLKW) raise(history.locks_below, call.integer(0));
+void on_fcntl(Thread& thread, const SystemCall& call) {
+  constexpr int beyond_any_limit = 1 << 20;
+  const int descriptor = call.integer(0);
+  const int command = call.integer(1);
+  if (command == F_DUPFD || command == F_DUPFD_CLOEXEC) note_chosen_descriptor(call.integer(2));
+  if ((command == F_SETLK || command == F_SETLKW) && descriptor >= process.history.locks_below &&
+      descriptor < beyond_any_limit) {
+    process.history.locks_below = descriptor + 1;
+  }
+  pass_to_kernel(thread);
 }
 
 void on_limit(Thread& thread, const SystemCall& call) {
@@ -196,9 +195,10 @@ void make_system_call(Thread& thread) {
       return on_limit(thread, call);
     case SYS_dup2:
     case SYS_dup3:
-    case SYS_fcntl:
-      note_descriptor(call);
+      note_chosen_descriptor(call.integer(1));
       return pass_to_kernel(thread);
+    case SYS_fcntl:
+      return on_fcntl(thread, call);
     case SYS_rseq:
       return on_rseq(thread, call);
     default:

@@ -162,6 +162,14 @@ TEST_F(Translated, ALibraryIsPatchedThroughItsFile) {
   EXPECT_EQ(expect_same_output("bash -c './main inherited 77<>libvalue.so'").out, "1\n");
 }
 
+TEST_F(Translated, ARunningProgramCannotBeWritten) {
+  directory.write("script", R"(rm -f busy started; mkfifo started; cp /bin/sh busy
+      ./busy -c 'echo >started; read line <started' &
+      read line <started; cp /bin/true busy; echo "while it runs: $?"
+      echo >started; wait; cp /bin/true busy; echo "afterwards: $?")");
+  EXPECT_EQ(expect_same_output("sh script").out, "while it runs: 1\nafterwards: 0\n");
+}
+
 class Sandbox : public Closing, public ::testing::WithParamInterface<const char*> {};
 
 TEST_P(Sandbox, ItsChildrenAreCounted) {

@@ -48,8 +48,11 @@ static void count_trap(int signal) { traps += signal == SIGTRAP; }
 SCENARIO(partial_when_it_single_steps_itself) {
   signal(SIGTRAP, count_trap);
   __asm__ volatile(
-      "lea -128(%rsp), %rsp; pushf; pushf; orl $0x100, (%rsp); popf\n"
-      "nop; call 1f; jmp 2f; 1: ret; 2: popf; lea 128(%rsp), %rsp");
+      "lea -128(%%rsp), %%rsp; lea 3f(%%rip), %%rax; pushf; pushf; orl $0x100, (%%rsp); popf\n"
+      "jmp *%%rax; 3: call 1f; jmp 2f; 1: ret; 2: popf; lea 128(%%rsp), %%rsp"
+      :
+      :
+      : "rax", "memory");
   CHECK(traps == 5);
 }
 
