@@ -23,7 +23,7 @@ constexpr std::size_t most_written = 64;
 FileId written[most_written];
 std::size_t written_count;
 
-/// How many of Ledger::writers have been looked at.
+/// How many of Ledger::files_written have been looked at.
 std::atomic<std::uint32_t> writers_seen;
 
 std::atomic<bool> writes_through_proc;
@@ -81,9 +81,9 @@ void stop_watching(const Locked& lock, Word hash) {
 
 /// The entry is written before the count shows it, and again in case a rival took the same place.
 void tell_other_processes(FileId file) {
-  Ledger::Writers& writers = process.ledger->writers;
-  writers.hashes[writers.count % writers.capacity] = file.hash();
-  writers.hashes[writers.count++ % writers.capacity] = file.hash();
+  Ledger& ledger = *process.ledger;
+  ledger.written_files[ledger.files_written % Ledger::most_written_files] = file.hash();
+  ledger.written_files[ledger.files_written++ % Ledger::most_written_files] = file.hash();
 }
 
 void check_what_io_uring_can_change(const Locked& lock) {
@@ -105,7 +105,7 @@ bool can_watch(int descriptor, int flags) {
 
 void watch_file(const Locked& lock, FileId file, Range mapping) {
   CodeMap& map = code_map(lock);
-  if (watched_count == 0) writers_seen = process.ledger->writers.count.load();
+  if (watched_count == 0) writers_seen = process.ledger->files_written.load();
   for (std::size_t index = watched_count; index-- > 0;) {
     if (!map.has_watched(watched[index].mapping)) watched[index] = watched[--watched_count];
   }
@@ -137,13 +137,13 @@ void note_writer(const struct stat& file) {
 }
 
 void notice_other_writers() {
-  const Ledger::Writers& writers = process.ledger->writers;
-  if (writers.count == writers_seen) return;
+  const Ledger& ledger = *process.ledger;
+  if (ledger.files_written == writers_seen) return;
   const Locked lock;
-  const std::uint32_t count = writers.count;
+  const std::uint32_t count = ledger.files_written;
   const std::uint32_t news = count - writers_seen.exchange(count);
-  for (std::uint32_t back = 1; back <= news && back <= writers.capacity; ++back)
-    stop_watching(lock, writers.hashes[(count - back) % writers.capacity]);
+  for (std::uint32_t back = 1; back <= news && back <= Ledger::most_written_files; ++back)
+    stop_watching(lock, ledger.written_files[(count - back) % Ledger::most_written_files]);
 }
 
 bool may_write_through_proc() { return writes_through_proc; }

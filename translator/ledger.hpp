@@ -89,6 +89,7 @@ struct Settings {
 struct Ledger : Settings {
   static constexpr std::uint32_t most_pieces = 1 << 15;
   static constexpr std::uint64_t piece_size = std::uint64_t{slot_count} * 8;
+  static constexpr std::uint32_t most_written_files = 1024;
   static constexpr std::uint32_t ended_per_wake = 16;
   static constexpr std::uint32_t usual_large_program = 160 << 10;
 
@@ -100,14 +101,14 @@ struct Ledger : Settings {
   std::atomic<std::uint64_t> last_serial;
   /// Goes up when a sheet ends. A futex, woken each `ended_per_wake` and when no piece is free.
   std::atomic<std::uint32_t> ended;
+  std::atomic<std::uint32_t> files_written;  ///< Ever. See `written_files`.
 
-  /// The latest files that were opened for writing, in case another process runs code from one.
-  struct Writers {
-    static constexpr std::uint32_t capacity = 1024;
-    std::atomic<std::uint32_t> count;
-    std::atomic<std::uint64_t> hashes[capacity];
-  };
-  Writers writers;
+  // The first of these share a page with the above, which every process touches.
+  Piece piece[most_pieces];
+  Entries entries;
+
+  /// Hashes of the latest files that were opened for writing. Others may be running their code.
+  std::atomic<std::uint64_t> written_files[most_written_files];
 
   struct Escapes {
     /// Goes up just before a native exec, and down again if that fails.
@@ -118,9 +119,6 @@ struct Ledger : Settings {
 
   /// Why the translator itself gave up, just before it killed its process. Else empty.
   char failure[256];
-
-  Piece piece[most_pieces];
-  Entries entries;
 };
 static_assert(sizeof(Ledger) <= Ledger::piece_size &&
               sizeof(Atlas) <= pieces_per_claim * Ledger::piece_size &&

@@ -26,8 +26,7 @@ namespace {
   char go = 0;
   if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) != 1) _exit(exit_own_failure);
 
-  getrusage(RUSAGE_SELF, &launch);
-  const translator::Verdict verdict = program.exec();
+  const translator::Verdict verdict = program.exec(launch);
   ::send(channel, &verdict, sizeof verdict, MSG_NOSIGNAL);
   if (verdict.kind != translator::Verdict::fails) _exit(exit_own_failure);
   _exit(verdict.error == ENOENT ? exit_not_found : exit_not_executable);

@@ -43,13 +43,20 @@ bool has_unknown_format(const translator::Verdict& verdict) {
          verdict.why == Escape::unknown_format;
 }
 
+struct LaunchState {
+  Ledger* ledger;
+  rusage& before_exec;
+};
+
 translator::Verdict exec_natively(const std::string& file, const std::vector<char*>& arguments) {
   execv(file.c_str(), arguments.data());
   return failure(errno);
 }
 
-translator::Verdict exec_file(Ledger* ledger, const std::string& file,
+translator::Verdict exec_file(const LaunchState& launch, const std::string& file,
                               const std::vector<char*>& arguments) {
+  Ledger* ledger = launch.ledger;
+  getrusage(RUSAGE_SELF, &launch.before_exec);
   if (ledger == nullptr) return exec_natively(file, arguments);
   translator::Verdict verdict =
       translator::launch(*ledger, file.c_str(), arguments.data(), environ);
@@ -65,24 +72,25 @@ translator::Verdict exec_file(Ledger* ledger, const std::string& file,
   return verdict;
 }
 
-translator::Verdict launch_file(Ledger* ledger, const std::string& file,
+translator::Verdict launch_file(const LaunchState& launch, const std::string& file,
                                 std::vector<char*> arguments) {
-  const translator::Verdict verdict = exec_file(ledger, file, arguments);
+  const translator::Verdict verdict = exec_file(launch, file, arguments);
   if (verdict.kind != translator::Verdict::fails || verdict.error != ENOEXEC ||
       !is_bare_script(file)) {
     return verdict;
   }
   arguments.front() = const_cast<char*>(file.c_str());
   arguments.insert(arguments.begin(), const_cast<char*>("/bin/sh"));
-  return exec_file(ledger, arguments.front(), arguments);
+  return exec_file(launch, arguments.front(), arguments);
 }
 
-translator::Verdict launch_from_path(Ledger* ledger, const std::vector<char*>& arguments) {
+translator::Verdict launch_from_path(const LaunchState& launch,
+                                     const std::vector<char*>& arguments) {
   constexpr std::array passed_over{EACCES, ENOENT, ENOTDIR, ESTALE, ENODEV, ETIMEDOUT};
   translator::Verdict verdict = failure(ENOENT);
   bool denied = false;
   for (const std::string& file : candidates_for(arguments.front(), search_path())) {
-    verdict = launch_file(ledger, file, arguments);
+    verdict = launch_file(launch, file, arguments);
     if (verdict.kind != translator::Verdict::fails ||
         std::ranges::count(passed_over, verdict.error) == 0)
       return verdict;
@@ -93,7 +101,7 @@ translator::Verdict launch_from_path(Ledger* ledger, const std::vector<char*>& a
 
 }  // namespace
 
-translator::Verdict Program::exec() const {
+translator::Verdict Program::exec(rusage& before_exec) const {
   const std::vector<char*> arguments = pointers_to(words);
   std::vector<char*> variables;
   if (environment != nullptr) {
@@ -101,7 +109,7 @@ translator::Verdict Program::exec() const {
     environ = variables.data();
   }
   if (fixed_addresses) stop_randomising_addresses();
-  return launch_from_path(ledger, arguments);
+  return launch_from_path({ledger, before_exec}, arguments);
 }
 
 bool is_refused(const translator::Verdict& verdict) {
