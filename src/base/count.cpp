@@ -1,6 +1,13 @@
 #include "base/count.hpp"
 
+#include "base/text.hpp"
+
 namespace perftally {
+namespace {
+
+constexpr Flag all_flags[] = {Flag::proxy, Flag::perturbed, Flag::disturbed, Flag::partial};
+
+}  // namespace
 
 std::string_view to_string(Engine engine) {
   switch (engine) {
@@ -52,10 +59,17 @@ std::string_view to_string(Flag flag) {
 
 std::vector<std::string> names_of(Flags flags) {
   std::vector<std::string> names;
-  for (const Flag flag : {Flag::proxy, Flag::perturbed, Flag::disturbed, Flag::partial}) {
+  for (const Flag flag : all_flags) {
     if (flags.has(flag)) names.emplace_back(to_string(flag));
   }
   return names;
+}
+
+Flags flag_named(std::string_view word) {
+  for (const Flag flag : all_flags) {
+    if (equal_ignoring_case(trim(word), to_string(flag))) return flag;
+  }
+  return {};
 }
 
 std::optional<double> Count::per(double elements) const {

@@ -20,5 +20,7 @@ inline Status weakest(Status a, Status b) { return std::max(a, b); }
 inline Measurement unavailable(std::string reason) { return {.reason = std::move(reason)}; }
 
 std::vector<std::string> names_of(Flags flags);
+/// In any letter case. Empty for another word.
+Flags flag_named(std::string_view word);
 
 }  // namespace perftally

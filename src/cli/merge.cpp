@@ -5,6 +5,7 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/event_flags.hpp"
+#include "cli/stale_files.hpp"
 #include "os/output_file.hpp"
 #include "render/merge_views.hpp"
 
@@ -25,9 +26,10 @@ Result<void> check(std::span<const std::string> files, const std::string& save) 
   return os::check_replaceable(save);
 }
 
-Result<void> merge(std::span<char*> arguments) {
+Result<void> merge(std::span<char*> arguments, std::optional<StaleFiles>& stale) {
   bool json = false;
   std::string save;
+  std::vector<std::string> seen;
   const auto files = parse(
       {.command = "merge",
        .operands = " FILE...",
@@ -35,10 +37,12 @@ Result<void> merge(std::span<char*> arguments) {
                   "job, and shows their spread.",
        .flags = {json_flag(json),
                  {0, "save", "FILE", "also save the sums, which can be merged again", store(save)}},
-       .most_operands = arguments.size()},
+       .most_operands = arguments.size(),
+       .operands_seen = &seen},
       arguments);
+  if (files && !*files) return {};
+  stale.emplace(std::vector<std::string>{}, seen, save);
   PERFTALLY_TRY(files);
-  if (!*files) return {};
   PERFTALLY_TRY(check(**files, save));
   const auto merged = run::merge(**files);
   PERFTALLY_TRY(merged);
@@ -50,7 +54,8 @@ Result<void> merge(std::span<char*> arguments) {
 }  // namespace
 
 int merge_command(std::span<char*> arguments) {
-  const Result<void> merged = merge(arguments);
+  std::optional<StaleFiles> stale;
+  const Result<void> merged = merge(arguments, stale);
   return merged ? 0 : fail(merged.error());
 }
 

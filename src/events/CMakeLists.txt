@@ -3,5 +3,5 @@ find_path(LIBPFM_INCLUDE_DIR perfmon/pfmlib_perf_event.h REQUIRED)
 
 perftally_layer(events SOURCES *.cpp
   USES perftally_os perftally_pmu
-  PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  PRIVATE ${CMAKE_DL_LIBS})
 target_include_directories(perftally_events SYSTEM PRIVATE ${LIBPFM_INCLUDE_DIR})

@@ -57,6 +57,10 @@ std::optional<std::size_t> remoteness(std::string_view wrong, std::string_view c
 
 }  // namespace
 
+bool is_misspelling(std::string_view wrong, std::string_view right, std::size_t edits) {
+  return wrong.size() <= right.size() + edits && edit_distance(wrong, right) <= edits;
+}
+
 std::string suggest(std::string_view wrong, std::span<const std::string> candidates,
                     std::string_view otherwise) {
   const std::string plain = normalise(wrong);

@@ -11,4 +11,7 @@ namespace perftally::events {
 std::string suggest(std::string_view wrong, std::span<const std::string> candidates,
                     std::string_view otherwise);
 
+/// Whether at most `edits` letters were added, dropped, changed or swapped.
+bool is_misspelling(std::string_view wrong, std::string_view right, std::size_t edits);
+
 }  // namespace perftally::events

@@ -16,20 +16,16 @@ struct Setting {
   std::string_view field;
   std::string_view term;
   int shift = -1;
-  std::uint64_t largest = UINT64_MAX;
 };
 
 constexpr Setting settings[] = {
-    {.field = "EventCode"},
     {.field = "UMask", .shift = 8},
     {.field = "UMaskExt", .shift = 40},
-    {.field = "EdgeDetect", .term = "edge", .shift = 18, .largest = 1},
-    {.field = "AnyThread", .shift = 21, .largest = 1},
-    {.field = "Invert", .term = "inv", .shift = 23, .largest = 1},
-    {.field = "CounterMask", .term = "cmask", .shift = 24, .largest = 0xff},
-    {.field = "Equal", .shift = 36, .largest = 1},
-    {.field = "MSRValue"},
-    {.field = "ExtSel"},
+    {.field = "EdgeDetect", .term = "edge", .shift = 18},
+    {.field = "AnyThread", .shift = 21},
+    {.field = "Invert", .term = "inv", .shift = 23},
+    {.field = "CounterMask", .term = "cmask", .shift = 24},
+    {.field = "Equal", .shift = 36},
     {.field = "ConfigCode", .term = "config"},
     {.field = "PortMask", .term = "ch_mask"},
     {.field = "FCMask", .term = "fc_mask"},
@@ -47,22 +43,14 @@ constexpr std::pair<std::string_view, std::string_view> unit_pmus[] = {
     {"l3pmc", "amd_l3"}, {"dfpmc", "amd_df"}, {"umcpmc", "amd_umc"},
 };
 
-/// Where a field lists alternatives, the kernel wants the first and moves the event itself.
-std::optional<std::uint64_t> parse_number(std::string_view text) {
-  return text.empty() ? 0 : parse_unsigned(trim(text.substr(0, text.find(','))));
-}
-
-std::uint64_t number(const Record& entry, std::string_view key) {
-  return parse_number(field_of(entry, key)).value_or(0);
-}
-
 bool is_fixed(const Record& entry) {
   return lowercase(field_of(entry, "Counter")).starts_with("fixed");
 }
 
 /// Linux knows the first three fixed counters by other codes than the tables give, if any.
 std::optional<std::uint64_t> fixed_counter_code(const Record& entry) {
-  if (number(entry, "EventCode") != 0) return std::nullopt;
+  if (number_in(entry, "EventCode") != 0 || number_in(entry, "ConfigCode") != 0)
+    return std::nullopt;
   const std::string name = lowercase(field_of(entry, "EventName"));
   if (name == "inst_retired.any") return 0xc0;
   if (name.starts_with("cpu_clk_unhalted.thread") || name == "cpu_clk_unhalted.core") return 0x3c;
@@ -72,15 +60,15 @@ std::optional<std::uint64_t> fixed_counter_code(const Record& entry) {
 
 std::uint64_t x86_config(const Machine& machine, const Record& entry) {
   const auto fixed = machine.vendor == Vendor::intel ? fixed_counter_code(entry) : std::nullopt;
-  std::uint64_t config = fixed.value_or(x86_event_bits(number(entry, "EventCode")));
+  std::uint64_t config = fixed.value_or(x86_event_bits(number_in(entry, "EventCode")));
   for (const Setting& setting : settings) {
     if (setting.shift < 0 || (fixed && setting.field == "UMask")) continue;
-    const std::uint64_t value = number(entry, setting.field);
+    const std::uint64_t value = number_in(entry, setting.field);
     config |= (value & 0xff) << setting.shift;
     // Linux's tables fold UMaskExt into the second byte of UMask.
     if (setting.field == "UMask") config |= (value >> 8 & 0xff) << 40;
   }
-  return config;
+  return config | number_in(entry, "ConfigCode");
 }
 
 /// The general counters that the entry names. Empty if it names none.
@@ -103,15 +91,16 @@ std::vector<Term> uncore_terms(const Record& entry) {
     if (value != 0) terms.push_back({std::string{key}, std::to_string(value)});
   };
   if (is_fixed(entry)) return {{"event", "0xff"}};
-  add("event", number(entry, "EventCode") | number(entry, "ExtSel") << 8);
+  add("event", number_in(entry, "EventCode") | number_in(entry, "ExtSel") << 8);
   // Beside a port mask, UMaskExt only repeats it.
-  const bool has_ports = number(entry, "PortMask") != 0 || number(entry, "FCMask") != 0;
-  add("umask", number(entry, "UMask") | (has_ports ? 0 : number(entry, "UMaskExt") << 8));
+  const bool has_ports = number_in(entry, "PortMask") != 0 || number_in(entry, "FCMask") != 0;
+  add("umask", number_in(entry, "UMask") | (has_ports ? 0 : number_in(entry, "UMaskExt") << 8));
   for (const Setting& setting : settings) {
-    if (!setting.term.empty()) add(setting.term, number(entry, setting.field));
+    if (!setting.term.empty()) add(setting.term, number_in(entry, setting.field));
   }
   const std::string_view filter = field_of(entry, "Filter");
-  if (filter == "Filter1") add("config1", number(entry, "FILTER_VALUE") << 32);
+  if (equal_ignoring_case(filter, "Filter1"))
+    add("config1", number_in(entry, "FILTER_VALUE") << 32);
   if (const auto more = parse_terms(filter); more && filter.find('=') != std::string_view::npos) {
     terms.insert(terms.end(), more->begin(), more->end());
   }
@@ -133,21 +122,9 @@ std::string_view field_of(const Record& entry, std::string_view key) {
   return found == entry.end() ? std::string_view{} : found->second;
 }
 
-Result<void> check_numbers(const Record& entry) {
-  for (const Setting& setting : settings) {
-    const std::string_view text = field_of(entry, setting.field);
-    const auto value = parse_number(text);
-    if (!value || *value > setting.largest) {
-      return malformed(fmt::format("{} has the bad {} {}", quote(field_of(entry, "EventName")),
-                                   setting.field, quote(text)),
-                       "give a number that fits the field, in decimal or after 0x");
-    }
-  }
-  for (const char* code : {"EventCode", "UMask", "ConfigCode", "Counter", "Unit"}) {
-    if (!field_of(entry, code).empty()) return {};
-  }
-  return malformed(fmt::format("{} has no EventCode", quote(field_of(entry, "EventName"))),
-                   "give every event its code");
+std::uint64_t number_in(const Record& entry, std::string_view key) {
+  const std::string_view text = field_of(entry, key);
+  return parse_unsigned(trim(text.substr(0, text.find(',')))).value_or(0);
 }
 
 ScaleUnit scale_unit_of(const Record& entry) {
@@ -157,7 +134,7 @@ ScaleUnit scale_unit_of(const Record& entry) {
     if (const auto scale = parse_double(text.substr(0, end)))
       return {*scale, std::string{trim(text.substr(end))}};
   }
-  return {};
+  return {.scale = text.empty() ? 1.0 : 0.0};
 }
 
 bool is_core_entry(const Record& entry) {
@@ -166,9 +143,11 @@ bool is_core_entry(const Record& entry) {
 }
 
 Encoding encode_core_entry(const Machine& machine, const CorePmu& pmu, const Record& entry) {
-  if (machine.vendor == Vendor::arm) return raw_encoding(machine, pmu, number(entry, "EventCode"));
+  if (machine.vendor == Vendor::arm)
+    return raw_encoding(machine, pmu,
+                        number_in(entry, "EventCode") | number_in(entry, "ConfigCode"));
   Encoding encoding = raw_encoding(machine, pmu, x86_config(machine, entry));
-  encoding.config1 = number(entry, "MSRValue");
+  encoding.config1 = number_in(entry, "MSRValue");
   const CounterSet listed = listed_counters(pmu, entry) & pmu.counters;
   if (listed != 0 && (encoding.counters & general_counters) != 0) {
     encoding.counters = listed | (encoding.counters & ~general_counters);
@@ -178,7 +157,7 @@ Encoding encode_core_entry(const Machine& machine, const CorePmu& pmu, const Rec
 
 Event encode_uncore_entry(const Machine& machine, const Record& entry) {
   const std::string unit = pmu_of_unit(entry);
-  if (field_of(entry, "CounterType") == "FREERUN") {
+  if (equal_ignoring_case(field_of(entry, "CounterType"), "FREERUN")) {
     return {.unavailable = "Intel's tables give no code for a free-running counter"};
   }
   Event event;

@@ -11,15 +11,16 @@ namespace perftally::events {
 /// Empty when the entry lacks the field.
 std::string_view field_of(const Record& entry, std::string_view key);
 
-/// Fails on a field that should be a number and is not.
-Result<void> check_numbers(const Record& entry);
+/// 0 when the entry lacks the field. Of alternatives, the kernel wants the first, and moves the
+/// event itself.
+std::uint64_t number_in(const Record& entry, std::string_view key);
 
 struct ScaleUnit {
   double scale = 1;
   std::string unit;
 };
 
-/// The field of that name, such as "6.103515625e-5MiB".
+/// The field of that name, such as "6.103515625e-5MiB". The scale is 0 if it has no number.
 ScaleUnit scale_unit_of(const Record& entry);
 
 bool is_core_entry(const Record& entry);

@@ -13,10 +13,10 @@
 namespace perftally::events {
 namespace {
 
-const os::FileTree& disk() {
-  static const os::FileTree whole;
-  return whole;
-}
+os::FileTree disk() { return {}; }
+
+constexpr std::size_t largest_mapfile = std::size_t{1} << 20;
+constexpr std::size_t longest_cpu_pattern = 256;
 
 bool is_json(std::string_view path) { return lowercase(path).ends_with(".json"); }
 
@@ -28,24 +28,44 @@ struct MapRow {
   std::string role;  ///< Intel's name for a type of core.
 };
 
+/// Counted repeats and back-references can take regcomp and regexec exponential time.
+bool is_cpu_pattern(const std::string& pattern) {
+  if (pattern.size() > longest_cpu_pattern || pattern.find_first_of("{\\") != pattern.npos)
+    return false;
+  regex_t compiled;
+  if (regcomp(&compiled, pattern.c_str(), REG_EXTENDED | REG_NOSUB) != 0) return false;
+  regfree(&compiled);
+  return true;
+}
+
 Result<std::vector<MapRow>> read_mapfile(const std::string& path) {
-  const auto text = read_table_text(path);
+  const auto text = os::read_text(path, largest_mapfile);
   PERFTALLY_TRY(text);
   std::vector<MapRow> rows;
   std::size_t line_number = 0;
   for (const std::string_view line : split(*text, '\n')) {
     ++line_number;
-    if (trim(line).empty() || trim(line).starts_with('#')) continue;
+    // A spreadsheet saves an empty row as commas, and may quote a comment.
+    const std::size_t start = line.find_first_not_of(" \t,\"");
+    if (start == line.npos || line[start] == '#') continue;
     std::vector<std::string> cells;
     for (std::string_view cell : split(line, ',')) {
       cell = trim(cell);
       if (cell.size() >= 2 && cell.front() == '"') cell = cell.substr(1, cell.size() - 2);
-      cells.emplace_back(cell);
+      cells.emplace_back(trim(cell));
     }
     if (cells.size() < 4) {
       return malformed(
           fmt::format("{}, line {}: {} has too few columns", path, line_number, quote(trim(line))),
           "each line needs a CPU id, a version, a path and a type, separated by commas");
+    }
+    // A row that never matched would let a later, more general one take its CPUs.
+    if (!is_cpu_pattern(cells[0])) {
+      return malformed(
+          fmt::format("{}, line {}: {} is no CPU id", path, line_number, quote(cells[0])),
+          fmt::format("give a POSIX regular expression within the limit of {} bytes, "
+                      "without braces or backslashes",
+                      longest_cpu_pattern));
     }
     rows.push_back({cells[0], cells[2], lowercase(cells[3]),
                     cells.size() > 6 ? lowercase(cells[6]) : std::string{}});
@@ -192,12 +212,6 @@ bool matches_x86(const std::string& pattern, const X86Id& id) {
       matches(x86_id(id)) || matches(fmt::format("{}-{:X}", x86_id(id), id.stepping));
   regfree(&compiled);
   return found;
-}
-
-Result<std::string> read_table_text(const std::string& path) {
-  auto text = os::read_file(path);
-  if (text && text->starts_with("\xef\xbb\xbf")) text->erase(0, 3);
-  return text;
 }
 
 Result<TableFiles> find_table_files(const Machine& machine, const std::string& path) {

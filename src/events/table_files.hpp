@@ -27,7 +27,4 @@ Result<TableFiles> find_table_files(const Machine& machine, const std::string& p
 /// Whether `pattern`, a POSIX regular expression, matches the id with or without its stepping.
 bool matches_x86(const std::string& pattern, const X86Id& id);
 
-/// The file's text without a byte-order mark.
-Result<std::string> read_table_text(const std::string& path);
-
 }  // namespace perftally::events

@@ -6,11 +6,14 @@
 
 #include "base/text.hpp"
 #include "events/syntax.hpp"
+#include "events/table_checks.hpp"
 #include "events/table_entry.hpp"
 #include "events/table_files.hpp"
 
 namespace perftally::events {
 namespace {
+
+constexpr std::size_t most_table_metrics = 10'000;
 
 using Standards = std::map<std::string, Record>;
 
@@ -34,7 +37,7 @@ Result<Standards> read_standards(const std::vector<std::string>& paths) {
   return standards;
 }
 
-/// Fills in what the entry leaves to its ArchStdEvent, and checks an event's numbers.
+/// Fills in what the entry leaves to its ArchStdEvent, and checks an event's fields.
 Result<void> complete(Record& record, const Standards& standards) {
   if (const std::string_view name = field_of(record, "ArchStdEvent"); !name.empty()) {
     const auto standard = standards.find(key_of(name));
@@ -44,7 +47,16 @@ Result<void> complete(Record& record, const Standards& standards) {
     }
     record.insert(standard->second.begin(), standard->second.end());
   }
-  return field_of(record, "EventName").empty() ? Result<void>{} : check_numbers(record);
+  if (!field_of(record, "EventName").empty()) return check_event_entry(record);
+  if (!record.contains("EventCode")) return {};
+  return malformed(fmt::format("the event with the code {} has no EventName",
+                               quote(field_of(record, "EventCode"))),
+                   "give every event its name");
+}
+
+Result<void> in_file(const TableFile& file, const Result<void>& done) {
+  if (done) return {};
+  return malformed(fmt::format("{}: {}", file.path, done.error().cause), done.error().fix);
 }
 
 bool defines_metric(const Record& record) {
@@ -65,19 +77,20 @@ Result<std::vector<MetricEntry>> read_metric_entries(const Machine& machine,
   PERFTALLY_TRY(files);
   const auto standards = read_standards(files->standard);
   PERFTALLY_TRY(standards);
-  for (const TableFile& file : files->events) {
-    const auto text = read_table_text(file.path);
-    if (text && text->find("MetricExpr") != std::string::npos) files->metrics.push_back(file);
-  }
+  files->metrics.insert(files->metrics.end(), files->events.begin(), files->events.end());
   std::vector<MetricEntry> entries;
   for (const TableFile& file : files->metrics) {
     auto records = read_records(file.path);
     PERFTALLY_TRY(records);
     for (Record& record : *records) {
-      if (const auto done = complete(record, *standards); !done) {
-        return malformed(fmt::format("{}: {}", file.path, done.error().cause), done.error().fix);
-      }
+      PERFTALLY_TRY(in_file(file, complete(record, *standards)));
       if (!defines_metric(record)) continue;
+      PERFTALLY_TRY(in_file(file, check_scale_unit(record)));
+      if (entries.size() == most_table_metrics) {
+        return malformed(fmt::format("the tables in {} are beyond the limit of {} metrics", path,
+                                     group_digits(most_table_metrics)),
+                         "name the file that has the metrics you want");
+      }
       const std::string_view unit = field_of(record, "Unit");
       std::string pmu = unit.starts_with("cpu_") ? std::string{unit} : file.pmu;
       entries.push_back({std::move(record), std::move(pmu)});
@@ -98,15 +111,14 @@ Result<EventTables> EventTables::load(const Machine& machine, const std::string&
     auto records = read_records(file.path);
     PERFTALLY_TRY(records);
     for (Record& record : *records) {
-      if (const auto done = complete(record, *standards); !done) {
-        return malformed(fmt::format("{}: {}", file.path, done.error().cause), done.error().fix);
-      }
+      PERFTALLY_TRY(in_file(file, complete(record, *standards)));
       const std::string key = key_of(field_of(record, "EventName"));
       has_metrics = has_metrics || defines_metric(record);
       if (key.empty()) continue;  // A metric, or a description of the counters.
       const std::string_view unit = field_of(record, "Unit");
       std::string pmu = unit.empty() ? file.pmu : std::string{unit};
-      tables.entries_[key].push_back({std::move(record), std::move(pmu)});
+      tables.entries_[key].push_back({std::move(record), std::move(pmu),
+                                      static_cast<std::size_t>(&file - files->events.data())});
     }
   }
   if (tables.entries_.empty() && !has_metrics) {
@@ -116,22 +128,45 @@ Result<EventTables> EventTables::load(const Machine& machine, const std::string&
   return tables;
 }
 
+/// The first file that has the event for this PMU decides.
+void EventTables::add_encoding(Event& event, const Machine& machine, const CorePmu& pmu,
+                               std::span<const Entry> entries) {
+  const Entry* chosen = nullptr;
+  for (const Entry& entry : entries) {
+    if (!serves(entry.pmu, pmu)) continue;
+    if (chosen != nullptr && (entry.file != chosen->file || entry.pmu != chosen->pmu)) continue;
+    if (std::string obstacle = obstacle_to_entry(machine, entry.fields); !obstacle.empty())
+      event.unavailable = std::move(obstacle);
+    const Encoding encoding = encode_core_entry(machine, pmu, entry.fields);
+    if (chosen == nullptr) {
+      chosen = &entry;
+      event.encodings.push_back(encoding);
+    } else if (encoding.config != event.encodings.back().config ||
+               encoding.config1 != event.encodings.back().config1) {
+      event.unavailable = "its table has its EventName twice, with different encodings";
+    }
+  }
+}
+
 std::optional<Event> EventTables::find(const Machine& machine, std::string_view name) const {
   const auto found = entries_.find(key_of(name));
   if (found == entries_.end()) return std::nullopt;
   const std::vector<Entry>& entries = found->second;
   const Record& first = entries.front().fields;
 
-  Event event = is_core_entry(first) ? Event{} : encode_uncore_entry(machine, first);
-  event.canonical = field_of(first, "EventName");
-  if (!is_core_entry(first)) return event;
-  for (const CorePmu& pmu : machine.core_pmus) {
-    const auto entry = std::ranges::find_if(
-        entries, [&](const Entry& candidate) { return serves(candidate.pmu, pmu); });
-    if (entry == entries.end()) continue;
-    event.encodings.push_back(encode_core_entry(machine, pmu, entry->fields));
+  const std::string canonical{field_of(first, "EventName")};
+  if (!is_core_entry(first) || machine.core_pmus.empty()) {
+    Event event{.unavailable = obstacle_to_entry(machine, first)};
+    if (event.unavailable.empty() && !is_core_entry(first))
+      event = encode_uncore_entry(machine, first);
+    event.canonical = canonical;
+    return event;
   }
-  if (event.encodings.empty() && !machine.core_pmus.empty()) {
+  Event event{.canonical = canonical};
+  for (const CorePmu& pmu : machine.core_pmus) add_encoding(event, machine, pmu, entries);
+  if (!event.unavailable.empty()) {
+    event.encodings.clear();
+  } else if (event.encodings.empty()) {
     event.unavailable = "it is for a type of core that this machine lacks";
   }
   return event;

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -37,7 +38,11 @@ class EventTables {
   struct Entry {
     Record fields;
     std::string pmu;  ///< As in TableFile.
+    std::size_t file = 0;
   };
+
+  static void add_encoding(Event& event, const Machine& machine, const CorePmu& pmu,
+                           std::span<const Entry> entries);
 
   /// A hybrid CPU has an entry for each type of core.
   std::map<std::string, std::vector<Entry>> entries_;

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
+#include "base/text.hpp"
 #include "run/launcher.hpp"
 #include "run/report.hpp"
 
@@ -14,6 +15,24 @@ using Json = nlohmann::ordered_json;
 /// Commands and thread names need not be UTF-8; bytes that are not become U+FFFD.
 inline std::string dump(const Json& json, int indent = 2) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+/// Adds a key to an object that `dump` has written, unless there are no `items`. As a tree, a long
+/// list would take several times the memory of its text.
+template <class Items, class ToJson>
+void append_list(std::string& object, std::string_view key, const Items& items,
+                 const ToJson& to_json) {
+  if (items.empty()) return;
+  object.resize(object.rfind("\n}"));
+  object.append(",\n  \"").append(key).append("\": [");
+  for (const auto& item : items) {
+    const std::string text = dump(to_json(item));
+    for (const std::string_view line : split(trim(text), '\n'))
+      object.append("\n    ").append(line);
+    object += ',';
+  }
+  object.back() = '\n';
+  object += "  ]\n}\n";
 }
 
 template <class T>
@@ -37,6 +56,12 @@ inline void add_tree_position(Json& json, const metrics::Definition& metric) {
 /// A section's rows and metrics, as a saved result has them.
 Json section_counts_json(const run::Section& section);
 Json section_metrics_json(const run::Section& section);
+
+inline Json function_json(const run::FunctionCounts& function) {
+  // All at once, since adding one key to an ordered object searches all the others.
+  Json::object_t counts(function.counts.begin(), function.counts.end());
+  return {{"name", function.name}, {"module", function.module}, {"counts", std::move(counts)}};
+}
 
 inline void add_origin(Json& json, const run::Origin& origin) {
   if (origin.rank) json["rank"] = *origin.rank;

@@ -36,6 +36,8 @@ Json sums_json(const Sums& sums, const Merged& merged) {
       row["engines"] = details.engines;
     }
     if (!details.partial_reason.empty()) row["partial_reason"] = details.partial_reason;
+    if (details.lacks_only_ranks) row["lacks_only_ranks"] = true;
+    for (const auto& value : details.runs) row["runs"].push_back(or_null(value));
     row["spread"] = details.spread ? spread_json(*details.spread, merged) : nullptr;
     if (sums.sources.size() < merged.sources.size()) row["sources"] = sums.sources;
     Json values = Json::array();
@@ -91,16 +93,11 @@ std::string saved_result(const Merged& merged) {
             {"machine", machine_json(first.machine)},
             {"controls", merged.controls}};
   if (merged.translated) json["elapsed_flags"] = names_of(Flag::perturbed);
+  if (merged.attached) json["pids"] = Json::array();
+  if (merged.passed_variables) json["environment"]["passed"] = *merged.passed_variables;
   if (merged.ranks) json["ranks"] = *merged.ranks;
   json["missing_ranks"] = merged.missing_ranks;
   add_counts(json, merged);
-  for (const run::MergedRegion& region : merged.regions) {
-    json["regions"].push_back({{"name", region.name},
-                               {"calls", region.calls},
-                               {"counts", sums_json(region.inclusive, merged)},
-                               {"exclusive", sums_json(region.exclusive, merged)},
-                               {"metrics", section_metrics_json(region.inclusive.section)}});
-  }
   json["notes"] = merged.notes;
   for (const Source& source : merged.sources) json["merged"].push_back(source_json(source, first));
   for (const run::SourceNote& note : merged.source_notes) {
@@ -108,7 +105,16 @@ std::string saved_result(const Merged& merged) {
     if (note.sources.size() < merged.sources.size()) one["sources"] = note.sources;
     json["source_notes"].push_back(std::move(one));
   }
-  return dump(json);
+  std::string text = dump(json);
+  append_list(text, "regions", merged.regions, [&](const run::MergedRegion& region) {
+    return Json{{"name", region.name},
+                {"calls", region.calls},
+                {"counts", sums_json(region.inclusive, merged)},
+                {"exclusive", sums_json(region.exclusive, merged)},
+                {"metrics", section_metrics_json(region.inclusive.section)}};
+  });
+  append_list(text, "functions", merged.functions, function_json);
+  return text;
 }
 
 }  // namespace perftally::render

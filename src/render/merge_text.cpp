@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "counting/count_table.hpp"
 #include "counting/metric_tree.hpp"
+#include "render/function_views.hpp"
 #include "render/merge_views.hpp"
 #include "render/stat_text.hpp"
 #include "render/words.hpp"
@@ -33,6 +34,26 @@ std::string figure(double number) {
   }
   const int decimals = number >= 999.95 ? 0 : number >= 99.995 ? 1 : number >= 9.9995 ? 2 : 3;
   return group_digits(number, decimals) + suffix;
+}
+
+/// The table of `stat --by function`, which needs every function to have the events that it shows.
+std::string merged_functions_text(const Merged& merged) {
+  if (merged.functions.empty()) return "";
+  constexpr std::size_t most_columns = 8;
+  run::Report report;
+  for (const Count& count : merged.total.section.counts) {
+    if (report.total.counts.size() == most_columns) break;
+    if (!count.value() || !merged.functions.front().counts.contains(count.event())) continue;
+    // The table shows the soft engine's events, and a sum may be over other engines too.
+    report.total.counts.emplace_back(std::make_shared<const EventLabel>(EventLabel{
+                                         .event = count.event(), .engine = Engine::soft}),
+                                     count.measurement());
+  }
+  report.functions = merged.functions;
+  for (run::FunctionCounts& function : report.functions) {
+    for (const Count& count : report.total.counts) function.counts.try_emplace(count.event(), 0);
+  }
+  return render::functions_text(report);
 }
 
 class Writer {
@@ -164,6 +185,7 @@ std::string Writer::text() {
                  region.inclusive);
     out += tables(region.inclusive, "    ", &region.exclusive);
   }
+  out += merged_functions_text(merged_);
   if (!files_shown_.empty()) out += '\n';
   for (const std::size_t index : files_shown_)
     out += broken_to_fit(

@@ -4,8 +4,12 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
+#include "os/outdated.hpp"
+#include "run/function_merger.hpp"
 #include "run/merge_checks.hpp"
 #include "run/same_meaning.hpp"
+#include "run/sum_metrics.hpp"
 
 namespace perftally::run {
 namespace {
@@ -39,6 +43,31 @@ void add_notes(std::vector<std::string>& notes, std::span<const std::string> mor
     notes.push_back(fmt::format("{} more {} are not shown", seen.size() - most, kind));
 }
 
+/// "l1d=32K:8,dtlb=64:4" with those models of `more` that it lacks.
+std::string with_other_models(std::string geometry, std::string_view more) {
+  for (const std::string_view part : split(more, ',')) {
+    const std::string model = ',' + std::string{part.substr(0, part.find('=') + 1)};
+    if (model.size() > 1 && (',' + geometry).find(model) == std::string::npos)
+      (geometry += geometry.empty() ? "" : ",") += part;
+  }
+  return geometry;
+}
+
+/// Those that both share, and what either says that bears on the sum.
+SavedControls merged_controls(const SavedControls& ours, const SavedControls& theirs) {
+  SavedControls both;
+  std::ranges::set_intersection(ours, theirs, std::inserter(both, both.end()));
+  for (const SavedControls* one : {&ours, &theirs}) {
+    if (const auto cut = one->find("cut_short"); cut != one->end()) both.insert(*cut);
+    for (const char* stream : {"output", "errors"}) {
+      if (one->contains(stream)) both.try_emplace(stream, "mixed");
+    }
+    if (one->contains("geometry"))
+      both["geometry"] = with_other_models(both["geometry"], one->at("geometry"));
+  }
+  return both;
+}
+
 class Merger {
  public:
   Result<void> add(SavedResult result);
@@ -52,6 +81,7 @@ class Merger {
     Summer exclusive;
   };
 
+  Result<void> add_regions(const SavedResult& result, std::size_t first);
   void add_source_notes(const SavedResult& result, std::size_t first);
   void finish_sums();
   void show_source_notes();
@@ -60,6 +90,7 @@ class Merger {
   Summer total_;
   std::map<std::string, Summer> cgroups_;
   std::vector<Region> regions_;
+  FunctionMerger functions_;
   std::map<std::string, std::size_t> region_index_;
   std::map<std::string, std::size_t> note_index_;
 };
@@ -76,13 +107,31 @@ Result<void> Merger::add(SavedResult result) {
   }
   for (const auto& [name, rows] : by_cgroup) cgroups_[name].add(rows, first);
 
-  std::set<std::string_view> names;
+  PERFTALLY_TRY(add_regions(result, first));
+  functions_.add(std::move(result.functions));
+
+  add_source_notes(result, first);
+  merged_.translated |= result.translated;
+  merged_.attached |= result.attached;
+  if (const auto& passed = result.passed_variables) {
+    if (!merged_.passed_variables) merged_.passed_variables.emplace();
+    merged_.passed_variables->insert(passed->begin(), passed->end());
+  }
+  merged_.controls =
+      first == 0 ? result.controls : merged_controls(merged_.controls, result.controls);
+  if (result.merged.empty()) merged_.sources.push_back(std::move(result.source));
+  for (Source& source : result.merged) merged_.sources.push_back(std::move(source));
+  return {};
+}
+
+Result<void> Merger::add_regions(const SavedResult& result, std::size_t first) {
+  std::map<std::string, std::size_t> uses;
   for (const SavedRegion& saved : result.regions) {
     // Names that differ only in bytes that are not UTF-8 are saved alike.
     std::string name = saved.name;
-    while (names.contains(name)) name += '\'';
+    for (std::size_t earlier = 0; (earlier = uses[name]++) > 0;)
+      name += earlier == 1 ? "'" : fmt::format("'{}", earlier);
     Region& region = entry_for(regions_, region_index_, name);
-    names.insert(region_index_.find(name)->first);
     if (__builtin_add_overflow(region.calls, saved.calls, &region.calls)) {
       return Error{Errc::invalid_argument,
                    fmt::format("with {}, the calls of region {} do not fit in 64 bits",
@@ -92,15 +141,6 @@ Result<void> Merger::add(SavedResult result) {
     region.inclusive.add(all_of(saved.counts), first);
     region.exclusive.add(all_of(saved.exclusive), first);
   }
-
-  add_source_notes(result, first);
-  merged_.translated |= result.translated;
-  if (first == 0) merged_.controls = result.controls;
-  std::erase_if(merged_.controls, [&](const auto& control) {
-    return result.controls[control.first] != control.second;
-  });
-  if (result.merged.empty()) merged_.sources.push_back(std::move(result.source));
-  for (Source& source : result.merged) merged_.sources.push_back(std::move(source));
   return {};
 }
 
@@ -127,14 +167,25 @@ void Merger::finish_sums() {
   if (cgroups_.empty() && !sources.front().cpus.empty()) total_.includes_idle_time = true;
 
   std::vector<std::string> notes;
-  merged_.total = std::move(total_).finish(sources, longest, notes);
-  for (auto& [name, summer] : cgroups_)
-    merged_.cgroups[name] = std::move(summer).finish(sources, longest, notes);
-  for (Region& region : regions_) {
-    merged_.regions.push_back({region.name, region.calls,
-                               std::move(region.inclusive).finish(sources, {}, notes),
-                               std::move(region.exclusive).finish(sources, {}, notes)});
+  Flags flags = merged_.missing_ranks > 0 ? Flag::partial : Flags{};
+  if (auto note = note_on_double_counting(sources, total_)) {
+    flags |= Flag::disturbed;
+    notes.push_back(std::move(*note));
   }
+  SumMetrics metrics{sources};
+  const auto finish_table = [&](Summer& summer, std::optional<std::uint64_t> elapsed_ns) {
+    Sums sums = std::move(summer).finish(sources, flags, notes);
+    metrics.derive(sums, elapsed_ns);
+    return sums;
+  };
+  merged_.total = finish_table(total_, longest);
+  for (auto& [name, summer] : cgroups_) merged_.cgroups[name] = finish_table(summer, longest);
+  merged_.regions.reserve(regions_.size());
+  for (Region& region : regions_) {
+    merged_.regions.push_back({region.name, region.calls, finish_table(region.inclusive, {}),
+                               finish_table(region.exclusive, {})});
+  }
+  merged_.functions = std::move(functions_).finish(merged_.total.section.counts);
   add_notes(merged_.notes, notes, "notes on the sums");
 }
 
@@ -171,6 +222,8 @@ Result<Merged> merge(std::span<const std::string> paths) {
   for (const std::string& path : paths) {
     auto result = read_saved_result(path);
     PERFTALLY_TRY(result);
+    // A rank that crashed leaves the file of the job before.
+    if (os::is_outdated(path)) return outdated_result(path);
     PERFTALLY_TRY(merger.add(std::move(*result)));
   }
   return std::move(merger).finish();

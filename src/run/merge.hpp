@@ -17,13 +17,16 @@ struct Merged {
   int exit_status = 0;  ///< Of the first source that failed.
   Spread elapsed;
   bool translated = false;
-  std::map<std::string, std::string> controls;  ///< Those that all sources share.
-  std::optional<std::uint64_t> ranks;           ///< How many the job had.
+  bool attached = false;  ///< Some source counted a process that was already running.
+  std::optional<std::set<std::string>> passed_variables;  ///< By any source.
+  std::map<std::string, std::string> controls;            ///< Those that all sources share.
+  std::optional<std::uint64_t> ranks;                     ///< How many the job had.
   std::uint64_t missing_ranks = 0;
 
   Sums total;
   std::map<std::string, Sums> cgroups;
   std::vector<MergedRegion> regions;
+  std::vector<FunctionCounts> functions;
   std::vector<std::string> notes;  ///< Ours, and then some of the sources'.
   std::vector<SourceNote> source_notes;
 };

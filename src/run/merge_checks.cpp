@@ -42,22 +42,17 @@ std::string command_of(const Source& source) {
   return source.command.empty() ? "none" : '`' + join(source.command, " ") + '`';
 }
 
-std::optional<std::string> note_on_copies(const Merged& merged) {
-  const Indices& counted = merged.total.sources;
-  const auto groups = group_by(merged.sources, [&](std::size_t index) {
-    const Source& source = merged.sources[index];
-    Values numbers{source.elapsed_ns, source.origin.rank, source.origin.pid};
-    const auto slot = std::ranges::lower_bound(counted, index);
-    if (slot != counted.end() && *slot == index) {
-      for (const SumDetails& sum : merged.total.details)
-        numbers.push_back(sum.values[static_cast<std::size_t>(slot - counted.begin())]);
-    }
+std::optional<std::string> note_on_copies(std::span<const Source> sources, const Summer& total) {
+  const auto groups = group_by(sources, [&](std::size_t index) {
+    const Source& source = sources[index];
+    Values numbers = total.values_of(index);
+    numbers.insert(numbers.end(), {source.elapsed_ns, source.origin.rank, source.origin.pid});
     return std::pair{source.origin.host, numbers};
   });
   for (const auto& [key, which] : groups) {
     if (which.size() < 2) continue;
     return fmt::format("{} and {} look like copies of one result, and both are in the sums",
-                       merged.sources[which[0]].file, merged.sources[which[1]].file);
+                       sources[which[0]].file, sources[which[1]].file);
   }
   return std::nullopt;
 }
@@ -156,9 +151,13 @@ std::vector<std::string> notes_on_sources(const Merged& merged) {
   note_difference("CPUs", [](const Source& source) {
     return fmt::format("{} {}", source.machine.arch, source.machine.cpu);
   });
-  if (auto note = note_on_copies(merged)) notes.push_back(std::move(*note));
-  if (auto note = note_on_shared_cpus(sources)) notes.push_back(std::move(*note));
   return notes;
+}
+
+std::optional<std::string> note_on_double_counting(std::span<const Source> sources,
+                                                   const Summer& total) {
+  auto note = note_on_copies(sources, total);
+  return note ? note : note_on_shared_cpus(sources);
 }
 
 }  // namespace perftally::run

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/json.hpp"
+#include "base/text.hpp"
 #include "os/file_tree.hpp"
 
 namespace perftally::run {
@@ -21,10 +22,22 @@ constexpr const char* save_again =
 
 std::vector<std::string> texts(const JsonNode& node) { return node.list(&JsonNode::text); }
 
+/// Tables pad every row to the longest, and event names are searched in many ways.
+std::string read_name(const JsonNode& node) {
+  if (node.view().size() > longest_name)
+    node.expect(false, fmt::format("within the limit of {} bytes", group_digits(longest_name)));
+  return std::string{trim(node.view())};
+}
+
+std::string read_name_or(const JsonNode& node, std::string otherwise) {
+  std::string name = node ? read_name(node) : "";
+  return name.empty() ? std::move(otherwise) : name;
+}
+
 int read_int(const JsonNode& node) { return static_cast<int>(node.whole(largest_int)); }
 
 Status read_status(const JsonNode& node) {
-  const std::string name = node.text();
+  const std::string name = lowercase(read_name(node));
   auto status = Status::exact;
   while (status != Status::unavailable && to_string(status) != name)
     status = static_cast<Status>(static_cast<int>(status) + 1);
@@ -35,9 +48,8 @@ Status read_status(const JsonNode& node) {
 /// Takes the flags that it knows out of `names`.
 Flags take_flags(std::vector<std::string>& names) {
   Flags flags;
-  for (const Flag flag : {Flag::proxy, Flag::perturbed, Flag::disturbed, Flag::partial}) {
-    if (std::erase(names, to_string(flag)) > 0) flags |= flag;
-  }
+  for (const std::string& name : names) flags |= flag_named(name);
+  std::erase_if(names, [](const std::string& name) { return !flag_named(name).empty(); });
   return flags;
 }
 
@@ -50,10 +62,11 @@ Engine engine_named(std::string_view name) {
 }
 
 EventLabel read_label(const JsonNode& row) {
-  EventLabel label{.event = row["event"].text(),
-                   .unit = row["unit"].maybe_text().value_or(""),
-                   .engine = engine_named(row["engine"].maybe_text().value_or(""))};
-  label.counted_as = row["counted_as"].maybe_text().value_or(label.event);
+  EventLabel label{.event = read_name(row["event"]),
+                   .unit = read_name_or(row["unit"], ""),
+                   .engine = engine_named(lowercase(read_name_or(row["engine"], "")))};
+  row["event"].expect(!label.event.empty(), "a name");
+  label.counted_as = read_name_or(row["counted_as"], label.event);
   if (const JsonNode scale = row["scale"]) {
     scale.expect(scale.is_number() && scale.number() > 0, "a number above 0");
     label.scale = scale.number();
@@ -106,10 +119,24 @@ void read_merged_values(SavedRow& row, const JsonNode& node, std::size_t sources
   node["value"].expect(sum == row.count.measurement().value, "the sum of `values`");
 }
 
-/// `sources` is 0 unless the result is a merged one.
-std::vector<SavedRow> read_rows(const JsonNode& rows, std::size_t sources) {
+/// What the rows of a merged result share. All is 0 for any other.
+struct MergeContext {
+  std::size_t sources = 0;
+  std::uint64_t missing_ranks = 0;
+};
+
+/// The first release did not flag the sums of a job that lacks ranks.
+void flag_missing_ranks(SavedRow& row, const JsonNode& node) {
+  row.lacks_only_ranks = !row.count.flags().has(Flag::partial) ||
+                         (node["lacks_only_ranks"] && node["lacks_only_ranks"].boolean());
+  Measurement measurement = row.count.measurement();
+  measurement.flags |= Flag::partial;
+  row.count = {row.count.label(), std::move(measurement)};
+}
+
+std::vector<SavedRow> read_rows(const JsonNode& rows, const MergeContext& merge) {
   return rows.list([&](const JsonNode& node) {
-    std::vector<std::string> flags = texts(node["flags"]);
+    std::vector<std::string> flags = node["flags"].list(read_name);
     auto label = std::make_shared<const EventLabel>(read_label(node));
     SavedRow row{.count = {std::move(label), read_measurement(node, take_flags(flags))},
                  .engines = texts(node["engines"]),
@@ -121,8 +148,10 @@ std::vector<SavedRow> read_rows(const JsonNode& rows, std::size_t sources) {
                               .core = read_place(node["core"]),
                               .socket = read_place(node["socket"])},
                  .runs = node["runs"].list(&JsonNode::maybe_whole)};
-    if (row.engines.empty() && node["engine"]) row.engines.push_back(node["engine"].text());
-    if (sources > 0) read_merged_values(row, node, sources);
+    if (row.engines.empty() && node["engine"])
+      row.engines.push_back(lowercase(read_name(node["engine"])));
+    if (merge.sources > 0) read_merged_values(row, node, merge.sources);
+    if (merge.missing_ranks > 0) flag_missing_ranks(row, node);
     return row;
   });
 }
@@ -165,12 +194,12 @@ FunctionCounts read_function(const JsonNode& node) {
 }
 
 void read_counts(SavedResult& result, const JsonNode& root) {
-  const std::size_t sources = result.merged.size();
+  const MergeContext merge{result.merged.size(), root["missing_ranks"].maybe_whole().value_or(0)};
   root["counts"].expect(root["counts"].is(JsonKind::list), "a list");
-  std::vector<SavedRow> counts = read_rows(root["counts"], sources);
+  std::vector<SavedRow> counts = read_rows(root["counts"], merge);
   const auto is_whole = [](const SavedRow& row) { return row.position == SavedPosition{}; };
   if (const JsonNode total = root["total"]; total || !std::ranges::all_of(counts, is_whole)) {
-    result.total = read_rows(total["counts"], sources);
+    result.total = read_rows(total["counts"], merge);
     result.parts = std::move(counts);
     total["counts"].expect(total["counts"] && std::ranges::all_of(result.total, is_whole),
                            "the rows of the whole run");
@@ -180,8 +209,20 @@ void read_counts(SavedResult& result, const JsonNode& root) {
   result.regions = root["regions"].list([&](const JsonNode& region) {
     return SavedRegion{.name = region["name"].text(),
                        .calls = region["calls"].whole(),
-                       .counts = read_rows(region["counts"], sources),
-                       .exclusive = read_rows(region["exclusive"], sources)};
+                       .counts = read_rows(region["counts"], merge),
+                       .exclusive = read_rows(region["exclusive"], merge)};
+  });
+}
+
+std::vector<SourceNote> read_source_notes(const JsonNode& root, std::size_t sources) {
+  // A note of all sources lists none, so a small file could stand for very many.
+  constexpr std::size_t most_of_all = 1000;
+  std::size_t of_all = 0;
+  return root["source_notes"].list([&](const JsonNode& note) {
+    if (!note["sources"] && ++of_all > most_of_all)
+      note["sources"].expect(false,
+                             fmt::format("a list, beyond the limit of {} notes", most_of_all));
+    return SourceNote{note["text"].text(), read_indices(note["sources"], sources)};
   });
 }
 
@@ -201,11 +242,7 @@ SavedResult read_result(const JsonNode& root, const std::string& path) {
     source.file = node["file"].text();
     return read_source(node, std::move(source));
   });
-  if (!result.merged.empty()) {
-    result.source_notes = root["source_notes"].list([&](const JsonNode& note) {
-      return SourceNote{note["text"].text(), read_indices(note["sources"], result.merged.size())};
-    });
-  }
+  if (!result.merged.empty()) result.source_notes = read_source_notes(root, result.merged.size());
   read_counts(result, root);
   result.functions = root["functions"].list(read_function);
   return result;
@@ -216,6 +253,11 @@ Error bad_file(const std::string& path, std::string_view cause, std::string fix)
 }
 
 }  // namespace
+
+Error outdated_result(const std::string& name) {
+  return bad_file(name, "is an earlier run's: the last run that was to save it did not",
+                  "save it again, or `touch` it to use it as it is");
+}
 
 Result<SavedResult> read_saved_result(const std::string& path) {
   auto text = os::read_text(path, largest_file);

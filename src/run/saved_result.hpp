@@ -10,6 +10,8 @@
 namespace perftally::run {
 
 constexpr std::uint64_t saved_format = 1;
+/// Of an event, a unit or a flag in a file of counts.
+constexpr std::size_t longest_name = 4096;
 
 using Values = std::vector<std::optional<std::uint64_t>>;
 
@@ -35,7 +37,8 @@ struct SavedRow {
   // In a merged result: the sources that have this row's cgroup or region, and each one's value.
   std::vector<std::size_t> sources;
   Values values;
-  std::string partial_reason;  ///< Why some of them, or of their parts, had none.
+  std::string partial_reason;     ///< Why some of them, or of their parts, had none.
+  bool lacks_only_ranks = false;  ///< It is partial, but only because ranks have no file.
 };
 
 struct SavedRegion {
@@ -96,5 +99,8 @@ struct SavedResult {
 Result<SavedResult> read_saved_result(const std::string& path);
 /// The same, of a file that has been read.
 Result<SavedResult> parse_saved_result(const std::string& path, std::string text);
+
+/// For a file of which os::is_outdated holds.
+Error outdated_result(const std::string& name);
 
 }  // namespace perftally::run

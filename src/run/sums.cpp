@@ -6,10 +6,7 @@
 #include <limits>
 
 #include "base/text.hpp"
-#include "events/syntax.hpp"
 #include "run/count_sum.hpp"
-#include "run/meter_metrics.hpp"
-#include "run/metrics/inference.hpp"
 
 namespace perftally::run {
 namespace {
@@ -31,67 +28,6 @@ std::string describe(const EventLabel& label) {
   if (label.unit.empty() && label.scale == 1) return label.counted_as;
   return fmt::format("{} in units of {}", label.counted_as,
                      trim(fmt::format("{} {}", label.scale, label.unit)));
-}
-
-/// As much of the event as metrics go by. This machine need not know it.
-events::Event event_of(const Count& count) {
-  const std::string& name = count.counted_as();
-  const std::size_t colon = name.rfind(':');
-  events::Event event{.canonical = name.substr(0, colon)};
-  if (const std::size_t slash = name.rfind('/');
-      slash != std::string::npos && colon == std::string::npos) {
-    event.canonical = name.substr(0, slash + 1);
-    static_cast<void>(add_modifiers(event.modifiers, name.substr(slash + 1), name));
-  }
-  if (colon != std::string::npos && !add_modifiers(event.modifiers, name.substr(colon + 1), name))
-    event.canonical = name;
-  return event;
-}
-
-bool from_same_sources(const SumDetails& a, const SumDetails& b) {
-  const auto has_value = [](const auto& value) { return value.has_value(); };
-  return std::ranges::equal(a.values, b.values, {}, has_value, has_value);
-}
-
-/// The CPU's formulas are of use only if all the sources have the same one.
-metrics::Selection topdown_of(const Sums& sums, std::span<const Source> sources) {
-  if (sums.sources.empty()) return {};
-  const std::string& id = sources[sums.sources.front()].machine.id;
-  const bool alike = std::ranges::all_of(
-      sums.sources, [&](std::size_t source) { return sources[source].machine.id == id; });
-  return alike ? topdown_for(sums.section.counts, id) : metrics::Selection{};
-}
-
-void derive_metrics(Sums& sums, std::span<const Source> sources,
-                    std::optional<std::uint64_t> elapsed_ns) {
-  const std::vector<Count>& counts = sums.section.counts;
-  std::vector<events::Event> events(counts.size());
-  std::ranges::transform(counts, events.begin(), event_of);
-  const metrics::MetricSet set =
-      metrics_with_either_clock(std::move(events), topdown_of(sums, sources));
-  sums.section.derive_metrics(set, elapsed_ns);
-  std::vector<metrics::Metric>& all = sums.section.metrics;
-
-  // Four ranks' instructions over two ranks' cycles would be no IPC at all.
-  const auto with_sources_of = [&](std::size_t count) {
-    std::vector<Count> alike = counts;
-    for (std::size_t other = 0; other < counts.size(); ++other) {
-      if (!from_same_sources(sums.details[other], sums.details[count]))
-        alike[other] = {counts[other].label(), {}};
-    }
-    return set.evaluate(alike, elapsed_ns);
-  };
-  for (std::size_t index = 0; index < all.size(); ++index) {
-    bool holds = !all[index].flags.has(Flag::partial) || !all[index].value;
-    for (std::size_t count = 0; count < counts.size() && !holds; ++count)
-      holds = with_sources_of(count)[index].value.has_value();
-    if (holds) continue;
-    all[index].bottleneck = false;
-    all[index].above_threshold.reset();
-    all[index].value.reset();
-    all[index].status = Status::unavailable;
-    all[index].reason = "its inputs do not come from the same files";
-  }
 }
 
 }  // namespace
@@ -128,7 +64,9 @@ void Summer::add_row(Sum& sum, const SavedRow& row, std::size_t first) {
   const Count& count = row.count;
   const bool merged = !row.sources.empty();
   const Values values = merged ? row.values : Values{count.value()};
-  sum.total.flags |= count.flags();
+  // Whether ranks are still missing is judged afresh.
+  const Flags stale = row.lacks_only_ranks ? Flag::partial : Flags{};
+  sum.total.flags |= Flags{count.flags().bits() & ~stale.bits()};
   sum.details.other_flags.insert(row.other_flags.begin(), row.other_flags.end());
   sum.details.values.resize(sources_.size());
 
@@ -152,10 +90,37 @@ void Summer::add_row(Sum& sum, const SavedRow& row, std::size_t first) {
   if (!sum.odd && !same_quantity(*sum.label, *count.label())) sum.odd = {*giver, count.label()};
   sum.details.engines.insert(row.engines.begin(), row.engines.end());
   if (!count.value()) sum.fault = count.reason();
+  add_runs(sum, row);
   sum.total.status = weakest(sum.total.status, count.status());
   for (const auto number : measured_numbers) {
     const bool fits = add_to(sum.total.*number, count.measurement().*number);
     if (!fits && number == &Measurement::value) sum.fault = too_large;
+  }
+}
+
+Values Summer::values_of(std::size_t source) const {
+  const auto found = std::ranges::lower_bound(sources_, source);
+  if (found == sources_.end() || *found != source) return {};
+  const auto slot = static_cast<std::size_t>(found - sources_.begin());
+  Values values;
+  for (const Sum& sum : sums_)
+    values.push_back(slot < sum.details.values.size() ? sum.details.values[slot] : std::nullopt);
+  return values;
+}
+
+void Summer::add_runs(Sum& sum, const SavedRow& row) {
+  if (row.runs.empty()) {
+    // An exact count would be the same in every run. How another would vary is not known.
+    sum.lacks_runs |= row.count.status() != Status::exact;
+    add_to(sum.in_every_run, row.count.measurement().value);
+    return;
+  }
+  if (sum.runs.empty()) sum.runs.resize(row.runs.size(), 0);
+  sum.runs.resize(std::min(sum.runs.size(), row.runs.size()));
+  for (std::size_t run = 0; run < sum.runs.size(); ++run) {
+    auto& total = sum.runs[run];
+    const auto& more = row.runs[run];
+    if (!total || !more || !add_to(*total, *more)) total.reset();
   }
 }
 
@@ -197,15 +162,25 @@ Count Summer::finish_count(Sum& sum, std::span<const Source> sources,
   return {sum.label, sum.total};
 }
 
-Sums Summer::finish(std::span<const Source> sources, std::optional<std::uint64_t> elapsed_ns,
+Sums Summer::finish(std::span<const Source> sources, Flags flags_of_all,
                     std::vector<std::string>& notes) && {
   Sums sums{.sources = sources_};
+  sums.details.reserve(sums_.size());
   for (Sum& sum : sums_) {
-    sums.section.counts.push_back(finish_count(sum, sources, notes));
+    const Count own = finish_count(sum, sources, notes);
+    Measurement measurement = own.measurement();
+    sum.details.lacks_only_ranks =
+        flags_of_all.has(Flag::partial) && !measurement.flags.has(Flag::partial);
+    measurement.flags |= flags_of_all;
+    sums.section.counts.emplace_back(own.label(), std::move(measurement));
+    if (own.value() && !sum.lacks_runs) sum.details.runs = std::move(sum.runs);
+    for (auto& run : sum.details.runs) {
+      if (run && !add_to(*run, sum.in_every_run)) run.reset();
+    }
     sums.details.push_back(std::move(sum.details));
   }
   sums.section.includes_idle_time = includes_idle_time;
-  derive_metrics(sums, sources, elapsed_ns);
+  *this = {};  // There may be many more tables to finish.
   return sums;
 }
 

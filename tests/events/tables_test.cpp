@@ -120,12 +120,61 @@ TEST(Tables, BadFilesAreNamedWithTheCause) {
   EXPECT_THAT(error('[' + entry("E", "0xZZ") + ']'), HasSubstr("'E' has the bad EventCode '0xZZ'"));
   EXPECT_THAT(error(R"([{"EventName": "E"}])"), HasSubstr("no EventCode"));
   EXPECT_THAT(error(R"([{"ArchStdEvent": "X"}])"), HasSubstr("ArchStdEvent 'X'"));
-  EXPECT_THAT(error(std::string(100000, '[') + std::string(100000, ']')), HasSubstr("entry 1"));
+  EXPECT_THAT(error(std::string(100000, '[') + std::string(100000, ']')), HasSubstr("64 levels"));
   EXPECT_THAT(show(skylake(), "cs", tables / "absent"), HasSubstr("cannot find"));
   tables.write("mapfile.csv", "GenuineIntel-6-5E,v1,gone,core\n");
   EXPECT_THAT(show(skylake(), "cs", tables.path()), HasSubstr("gone is missing"));
   tables.write("mapfile.csv", "\nGenuineIntel-6-5E;v1;skylake;core\n");
   EXPECT_THAT(show(skylake(), "cs", tables.path()), HasSubstr("mapfile.csv, line 2"));
+}
+
+/// The encoding of an event that has these members besides its name, or else the cause.
+std::string shown_with(std::string_view members, const Machine& machine = skylake()) {
+  const TempDir tables;
+  return show(machine, "E",
+              tables.write("t.json", fmt::format(R"([{{"EventName": "E", {}}}])", members)));
+}
+
+TEST(Tables, KeysMayHaveAnyLetterCase) {
+  for (const char* members :
+       {R"("EventCode": "0x43", "Umask": "0x10")", R"("eventcode": "0X43", "UMASK ": 16.0)",
+        R"("event_code": "0x43", "umask": "0x10", "UMask": "0x10", "unit": "CPU")",
+        R"("ConfigCode": "0x1043", "Note": "mine", "NewFlag": "0")"})
+    EXPECT_EQ(shown_with(members), "cpu:4:0x1043") << members;
+}
+
+TEST(Tables, AKeyThatCouldChangeTheEncodingIsNeverIgnored) {
+  for (const auto& [more, cause] :
+       {std::pair{R"("UMsk": "0x10")", "'UMsk'; fix: did you mean UMask"},
+        {R"("cmask": "1")", "did you mean CounterMask"},
+        {R"("Unt": "iMC")", "did you mean Unit"},
+        {R"("NewSelector": "0x1")", "unknown key 'NewSelector'"},
+        {R"("UMask": "0x1", "Umask": "0x2")", "UMask twice"},
+        {R"("UMask": null)", "UMask should be"},
+        {R"("UMask": ["0x1"])", "UMask should be"},
+        {R"("UMask": "1,000")", "bad UMask"},
+        {R"("UMask": "0x10000")", "bad UMask"},
+        {R"("UMaskExt": "0x100")", "bad UMaskExt"},
+        {R"("CounterMask": "0,5")", "bad CounterMask"},
+        {R"("MSRValue": 1.2e17)", "bad MSRValue"},
+        {R"("PortMask": "0x1")", "its PortMask '0x1' does not fit"},
+        {R"("Unit": "iMC", "Filter": "a=,=")", "bad Filter"},
+        {R"("Unit": "iMC", "ScaleUnit": "0,5MiB")", "bad ScaleUnit"},
+        {R"("UMask": "1"}, {"EventName": "e", "EventCode": "0x44")", "EventName twice"}})
+    EXPECT_THAT(shown_with(std::string{R"("EventCode": "0x43", )"} + more), HasSubstr(cause));
+  EXPECT_THAT(shown_with(R"("EventCode": "0x1c0")"), HasSubstr("its EventCode '0x1c0' does not"));
+  EXPECT_THAT(shown_with(R"("UMask": "0x10")"), HasSubstr("no EventCode"));
+  EXPECT_THAT(shown_with(R"("EventCode": "0xc0", "UMask": "0x100")", zen4()),
+              HasSubstr("its UMask '0x100' does not fit"));
+}
+
+TEST(Tables, AMapfilesPatternMustBeCheapAndWellFormed) {
+  const TempDir tables;
+  tables.write("any/a.json", '[' + entry("e", "0x33") + ']');
+  for (const std::string pattern : {"GenuineIntel-6-(5E", "((a{200}){200}){200}"}) {
+    tables.write("mapfile.csv", pattern + ",v1,any,core\nGenuineIntel-6-.*,v1,any,core\n");
+    EXPECT_THAT(show(skylake(), "e", tables.path()), HasSubstr("line 1"));
+  }
 }
 
 TEST(Tables, SurviveAnyDamage) {

@@ -210,8 +210,8 @@ TEST_F(Merge, SumsExactlyAndRecomputesMetrics) {
 TEST_F(Merge, KeepsTheWeakestStatusAndEveryFlag) {
   const std::string event = "mem_load_l3_miss_retired.remote_dram";
   save(0, {count(event, 1'000'000, {{"status", "exact"}, {"engine", "later"}, {"flags", {"new"}}})},
-       {{"unknown", {{"key", 1}}}});
-  save(1, {count(event, 2'000'000, {{"status", "scaled"}, {"flags", {"proxy"}}})});
+       {{"unknown", {{"key", 1}}}, {"ranks", 2}});
+  save(1, {count(event, 2'000'000, {{"status", "Scaled"}, {"flags", {" Proxy"}}})}, {{"ranks", 2}});
   const json sum = row(merge("r0 r1"), event);
   EXPECT_EQ(sum["status"], "scaled");
   EXPECT_EQ(sum["flags"], json({"proxy", "new"}));
@@ -292,7 +292,7 @@ TEST_F(Merge, AnIntervalWithCountingOffIsNoGap) {
        {interval("a", 1, nullptr, off), interval("b", 1, nullptr, off),
         interval("c", 1, nullptr, off), interval("a", 2, 5, ""), interval("b", 2, 5, ""),
         interval("b", 3, nullptr, "never scheduled")},
-       {{"total", {{"counts", {count("cycles", 10)}}}}});
+       {{"total", {{"counts", {count("cycles", 10)}}}}, {"ranks", 1}});
   const json rows = merge("r0")["counts"];
   EXPECT_EQ(find(rows, "cgroup", "a")["flags"], json::array());
   EXPECT_EQ(find(rows, "cgroup", "b")["partial_reason"], "never scheduled");
@@ -322,12 +322,75 @@ TEST_F(Merge, MergingInStepsGivesTheSame) {
   expect_refused("rest r1", "rank 1 is there twice");
 }
 
+TEST_F(Merge, ASumIsPartialForAsLongAsRanksAreMissing) {
+  for (const int rank : {0, 1}) save(rank, {count("cycles", 1), count("loads", 1)});
+  save(2, {count("cycles", 1), count("loads", 1, {{"flags", {"partial"}}})});
+  EXPECT_EQ(row(merge("r1 r2"), "cycles")["flags"], json({"partial"}));
+  EXPECT_EQ(sh("mv saved rest; perftally compare --fail-above cycles=1 rest rest").status, 2);
+  const json whole = merge("r0 rest");
+  EXPECT_EQ(row(whole, "cycles")["flags"], json::array());
+  EXPECT_EQ(row(whole, "loads")["flags"], json({"partial"}));
+
+  json released = load("rest");
+  released["counts"][0]["flags"] = json::array();
+  directory.write("rest", released.dump());
+  EXPECT_EQ(sh("perftally compare --fail-above cycles=1 rest rest").status, 2);
+}
+
+TEST_F(Merge, SumsFunctionsSoThatTheyStillAddUp) {
+  const auto function = [](const char* name, const char* module, int value) {
+    return json{{"name", name}, {"module", module}, {"counts", {{"instructions", value}}}};
+  };
+  save(0, {count("instructions", 30)},
+       {{"functions", {function("f", "a", 20), function("g", "a", 10)}}});
+  save(1, {count("instructions", 43)},
+       {{"functions", {function("g", "a", 40), function("g", "b", 3)}}});
+  save(2, {count("instructions", 7)});
+  const json expected{function("g", "a", 50), function("f", "a", 20),
+                      function("[not counted by function]", "", 7), function("g", "b", 3)};
+  EXPECT_EQ(merge("r0 r1 r2")["functions"], expected);
+  EXPECT_THAT(text, ContainsRegex("62.5% +50 +g +a\n"));
+  sh("perftally merge r1 r2 --save rest");
+  EXPECT_EQ(merge("r0 rest")["functions"], expected);
+}
+
+TEST_F(Merge, SumsEachRunOfRepeatedResults) {
+  const auto save_runs = [&](int rank, const json& one) {
+    save(rank, {one}, {{"regions", {{{"name", "solve"}, {"calls", 1}, {"counts", {one}}}}}});
+  };
+  save_runs(0, count("loads", 20, {{"runs", {10, 20, 30}}}));
+  save_runs(1, count("loads", 150, {{"runs", {100, 200}}}));
+  save_runs(2, count("loads", 1000, {{"status", "exact"}}));
+  const json sums = merge("r0 r1 r2");
+  EXPECT_EQ(row(sums, "loads")["runs"], json({1110, 1220}));
+  EXPECT_EQ(row(sums["regions"][0], "loads")["runs"], json({1110, 1220}));
+  save_runs(2, count("loads", 1000));
+  EXPECT_FALSE(row(merge("r0 r1 r2"), "loads").contains("runs")) << "its noise is not known";
+}
+
+TEST_F(Merge, KeepsTheControlsThatBearOnTheSum) {
+  save(0, {count("loads", 1)}, {{"controls", {{"geometry", "l1d=32K"}, {"output", "pipe"}}}});
+  save(1, {count("loads", 2)}, {{"controls", {{"cut_short", "--timeout"}, {"output", "null"}}}});
+  save(2, {count("loads", 3)}, {{"controls", {{"geometry", "l1d=64K"}}}});
+  EXPECT_EQ(merge("r0 r1")["controls"],
+            json({{"geometry", "l1d=32K"}, {"cut_short", "--timeout"}, {"output", "mixed"}}));
+  expect_refused("r0 r1 r2", "l1d=64K");
+}
+
+TEST_F(Merge, AResultThatAFailedMergeLeftIsNotTakenForItsOwn) {
+  save(0, {count("cycles", 1)});
+  merge("r0");
+  expect_refused("absent --save saved", "cannot read absent");
+  expect_refused("saved", "saved is an earlier run's");
+}
+
 TEST_F(Merge, NotesWhatMayMislead) {
   save(0, {count("cycles", 1)}, {{"cpus", {0, 1}}});
   save(2, {count("cycles", 1)}, {{"cpus", {1}}, {"exit_status", 139}, {"machine", {{"cpu", "Z"}}}});
   const json sums = merge("r0 r2");
   EXPECT_EQ(sums["exit_status"], 139);
   EXPECT_EQ(sums["missing_ranks"], 1);
+  EXPECT_EQ(row(sums, "cycles")["flags"], json({"disturbed", "partial"}));
   EXPECT_THAT(text, AllOf(HasSubstr("2 of 3 ranks"), HasSubstr("no file was given for rank 1"),
                           HasSubstr("exit 139 (rank 2)"), HasSubstr("the CPUs differ"),
                           HasSubstr("all of CPU 1 on node")));
@@ -335,6 +398,7 @@ TEST_F(Merge, NotesWhatMayMislead) {
   save(0, {count("cycles", 1)}, {{"ranks", 1}});
   sh("cp r0 copy");
   EXPECT_EQ(value(merge("r0 copy"), "cycles"), 2);
+  EXPECT_EQ(row(load(), "cycles")["flags"], json({"disturbed"}));
   EXPECT_THAT(text, HasSubstr("r0 and copy look like copies"));
 }
 
@@ -368,6 +432,7 @@ TEST_F(Merge, ABadFileIsNamedWithTheCause) {
       {start + "{}}", "is damaged: .counts should be a list"},
       {start + "[3]}", "is damaged: .counts.0. should be an object"},
       {a_row + "null}]}", "is damaged: .counts.0..value"},
+      {a_row + R"(1, "value": 2}]})", "is damaged: .counts.0..value is there twice"},
       {a_row + "-1}]}", "is damaged: .counts.0..value"},
       {a_row + "1e17}]}", "is damaged: .counts.0..value"},
       {a_row + "18446744073709551616}]}", "is damaged: .counts.0..value"},

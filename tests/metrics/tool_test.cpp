@@ -282,6 +282,22 @@ TEST_F(Metrics, StatGivesATablesMetricInEveryFormAndReadsThemBack) {
               AllOf(HasSubstr("twice"), HasSubstr("ipc")));
 }
 
+TEST_F(Metrics, ATablesKeysAndFactorsAreReadRightOrRefused) {
+  const auto flags = [&](const std::string& members) {
+    return "-M m --event-dir " +
+           directory.write("t.json",
+                           R"([{"metricname": "m", "METRICEXPR": "cycles", )" + members + "}]");
+  };
+  EXPECT_EQ(named(of_text("6 cycles\n", flags(R"("scaleunit": "0.5x")")), "m")["value"], 3);
+  for (const std::string factor : {"0,5x", "1,000 per k", "1 000x", "0x10", "%", "-1x", "inf"}) {
+    const Ran ran = sh("perftally metrics counts " + flags(R"("ScaleUnit": ")" + factor + '"'));
+    EXPECT_EQ(ran.status, 2) << factor;
+    EXPECT_THAT(ran.err, HasSubstr("'m' has the bad ScaleUnit '" + factor));
+  }
+  EXPECT_THAT(sh("perftally metrics counts " + flags(R"("ScaleUnits": "2x")")).err,
+              HasSubstr("did you mean ScaleUnit"));
+}
+
 TEST_F(Metrics, ListGivesATablesEventsThoughItsMetricsAreDamaged) {
   directory.write("tables/core.json", R"([{"EventName": "my.event", "EventCode": "0x12"}])");
   directory.write("tables/metrics.json", "[{");

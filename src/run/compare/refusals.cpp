@@ -167,16 +167,10 @@ std::optional<Error> stream_mismatch(const Side& baseline, const Side& candidate
 
 }  // namespace
 
-Error outdated_result(const Side& side) {
-  return {Errc::invalid_argument,
-          side.name() + " is an earlier run's: the last run that was to save it did not",
-          "save it again, or `touch` it to use it as it is"};
-}
-
 std::vector<Error> mismatches(const Side& baseline, const Side& candidate) {
   std::vector<Error> found;
   if (candidate.outdated && candidate.operand != baseline.operand)
-    found.push_back(outdated_result(candidate));
+    found.push_back(outdated_result(candidate.name()));
   if (extent_counted(baseline) != extent_counted(candidate)) {
     found.push_back(
         {Errc::invalid_argument,

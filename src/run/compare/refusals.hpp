@@ -8,8 +8,6 @@ namespace perftally::run {
 /// Refuses counts that mean different things, and limits on what was not counted rightly.
 Result<void> check_comparable(std::span<const Side> sides, const CompareOptions& options);
 
-Error outdated_result(const Side& side);
-
 /// What keeps the change from being the program's. With a limit it is refused; without, a warning.
 std::vector<Error> mismatches(const Side& baseline, const Side& candidate);
 

@@ -167,7 +167,7 @@ std::vector<Error> warnings_on(const Comparison& comparison) {
   for (const Side& side : comparison.sides) {
     add(on_first_run(side));
     add(on_controls(side));
-    if (side.outdated) add(outdated_result(side));
+    if (side.outdated) add(outdated_result(side.name()));
   }
   for (const Contrast& contrast : comparison.contrasts) {
     const Side& candidate = comparison.sides[contrast.side];

@@ -17,12 +17,34 @@ bool has_label(const CountedPart& part, std::string_view kind) {
 /// Cgroups may lie within one another, and runs may be of different things.
 bool can_be_added(const CountedPart& part) { return !part.name.run && !has_label(part, "cgroup"); }
 
-CountedPart sum_of(std::span<const CountedPart> parts) {
+/// The events that a CPU or cgroup has in some intervals but not in all, as in a file that was cut
+/// short. Threads are left aside: perf leaves out their rows of 0.
+std::set<std::string_view> events_with_gaps(std::span<const CountedPart> parts) {
+  std::map<std::string, std::size_t> intervals;
+  std::map<std::pair<std::string, std::string_view>, std::size_t> rows;
+  for (const CountedPart& part : parts) {
+    if (!part.name.interval_end_ns || has_label(part, "thread")) continue;
+    const std::string place = key_of({.labels = part.name.labels});
+    ++intervals[place];
+    std::set<std::string_view> events;
+    for (const Count& count : part.counts) events.insert(count.counted_as());
+    for (const std::string_view event : events) ++rows[{place, event}];
+  }
+  std::set<std::string_view> found;
+  for (const auto& [key, count] : rows) {
+    if (count < intervals[key.first]) found.insert(key.second);
+  }
+  return found;
+}
+
+CountedPart sum_of(std::span<const CountedPart> parts, bool has_unread_lines) {
   struct Sum {
     const Count* first = nullptr;
     Measurement total{.status = Status::exact};
     const CountedPart* last = nullptr;
     bool has_value = false;
+    std::size_t parts = 0;
+    bool overflowed = false;
   };
   std::map<std::string_view, Sum> sums;
   CountedPart whole;
@@ -31,8 +53,10 @@ CountedPart sum_of(std::span<const CountedPart> parts) {
     return part.name.interval_end_ns.has_value();
   };
   const bool has_summaries = !std::ranges::all_of(parts, is_interval);
+  std::size_t summed = 0;
   for (const CountedPart& part : parts) {
     if (has_summaries && is_interval(part)) continue;
+    ++summed;
     whole.elapsed_ns = std::max({whole.elapsed_ns, part.elapsed_ns, part.name.interval_end_ns});
     // While a program sleeps nothing is counted, and nothing is missed.
     const bool ran = std::ranges::any_of(part.counts, [](const Count& count) {
@@ -46,22 +70,32 @@ CountedPart sum_of(std::span<const CountedPart> parts) {
       if (!count.value()) continue;
       sum.last = &part;
       sum.has_value = true;
+      ++sum.parts;
       sum.total.status = weakest(sum.total.status, count.status());
-      if (__builtin_add_overflow(sum.total.value, count.measurement().value, &sum.total.value))
-        sum.total = unavailable("the sum does not fit in 64 bits");
+      sum.overflowed |=
+          __builtin_add_overflow(sum.total.value, count.measurement().value, &sum.total.value);
     }
   }
-  for (const auto& [name, sum] : sums)
+  const auto gaps = has_summaries ? std::set<std::string_view>{} : events_with_gaps(parts);
+  for (auto& [name, sum] : sums) {
+    if (gaps.contains(name) || (has_unread_lines && sum.parts < summed))
+      sum.total.flags |= Flag::partial;
+    if (sum.overflowed) sum.total = unavailable("the sum does not fit in 64 bits");
     whole.counts.push_back(sum.has_value ? Count{sum.first->label(), sum.total} : *sum.first);
+  }
   return whole;
 }
 
 }  // namespace
 
-CountedPart& Parts::operator[](const PartName& name) {
+std::string key_of(const PartName& name) {
   std::string key = fmt::format("{} {}", name.run.value_or(0), name.interval_end_ns.value_or(0));
   for (const auto& [kind, value] : name.labels) key += fmt::format("\n{} {}", kind, value);
-  const auto [entry, is_new] = index_.try_emplace(std::move(key), all.size());
+  return key;
+}
+
+CountedPart& Parts::operator[](const PartName& name) {
+  const auto [entry, is_new] = index_.try_emplace(key_of(name), all.size());
   if (is_new) all.push_back({name});
   return all[entry->second];
 }
@@ -99,7 +133,8 @@ void add_total(CountsFile& file) {
       std::stable_partition(file.parts.begin(), file.parts.end(),
                             [](const CountedPart& part) { return !has_label(part, "region"); });
   const std::span<const CountedPart> others{file.parts.begin(), regions};
-  if (others.size() > 1 && std::ranges::all_of(others, can_be_added)) file.total = sum_of(others);
+  if (others.size() > 1 && std::ranges::all_of(others, can_be_added))
+    file.total = sum_of(others, file.has_unread_lines);
 }
 
 }  // namespace perftally::run

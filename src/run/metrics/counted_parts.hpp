@@ -8,6 +8,9 @@
 
 namespace perftally::run {
 
+/// Equal for equal names.
+std::string key_of(const PartName& name);
+
 /// The parts of a file, in the order in which they first appear.
 class Parts {
  public:

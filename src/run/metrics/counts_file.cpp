@@ -6,8 +6,10 @@
 
 #include "base/text.hpp"
 #include "os/file_tree.hpp"
+#include "os/outdated.hpp"
 #include "run/metrics/counted_parts.hpp"
 #include "run/metrics/perf_output.hpp"
+#include "run/metrics/perf_rows.hpp"
 #include "run/saved_result.hpp"
 
 namespace perftally::run {
@@ -37,6 +39,13 @@ CountsFile of_saved(const SavedResult& saved) {
   return {.parts = std::move(parts.all), .cpu_id = saved.source.machine.id};
 }
 
+/// Perhaps a damaged one. The output of the counted command may come before perf's, and be JSON.
+bool is_saved_result(std::string_view text) {
+  const auto has = [&](std::string_view part) { return text.find(part) != text.npos; };
+  const bool is_object = trim(text).starts_with('{') && trim(text).ends_with('}');
+  return (is_object || (has("\"format\"") && has("\"elapsed_ns\""))) && !has_json_rows(text);
+}
+
 }  // namespace
 
 Result<CountsFile> read_counts_file(const std::string& path) {
@@ -48,15 +57,20 @@ Result<CountsFile> read_counts_file(const std::string& path) {
   }
 
   CountsFile file;
-  if (trim(*text).starts_with('{') && text->find("\"counter-value\"") == std::string_view::npos) {
+  if (is_saved_result(*text)) {
     const auto saved = parse_saved_result(path, std::move(*text));
     PERFTALLY_TRY(saved);
     file = of_saved(*saved);
+    if (os::is_outdated(path)) file.notes.push_back(outdated_result(path).message());
+  } else if (auto read = read_perf_output(*text)) {
+    file = std::move(*read);
   } else {
-    file = read_perf_output(*text);
+    return Error{read.error().code, path + ' ' + read.error().cause, read.error().fix};
   }
   if (file.parts.empty()) {
-    return Error{Errc::invalid_argument, fmt::format("{} holds no counts", path),
+    return Error{Errc::invalid_argument,
+                 fmt::format("{} holds no counts{}", path,
+                             file.notes.empty() ? "" : ": " + file.notes.front()),
                  "give a file from `perftally stat --save`, or from `perf stat -o` with -x, -j or "
                  "neither, and without --metric-only"};
   }

@@ -30,6 +30,7 @@ struct CountsFile {
   std::vector<CountedPart> parts;    ///< At least one.
   std::optional<CountedPart> total;  ///< Where there are several, and they can be added up.
   std::string cpu_id;                ///< Only a saved result says.
+  bool has_unread_lines = false;
   std::vector<std::string> notes;
 };
 

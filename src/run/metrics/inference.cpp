@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "base/text.hpp"
 #include "events/builtin.hpp"
 #include "events/cpu_ids.hpp"
 #include "metrics/event_name.hpp"
+#include "metrics/topdown.hpp"
 
 namespace perftally::run {
 namespace {
@@ -53,15 +55,55 @@ bool is_alias(const metrics::EventName& name) {
   return name.terms.empty() && !equal_ignoring_case(name.key, name.name);
 }
 
+/// The names of the events in the built-in top-down formulas of all CPUs, as keys without terms.
+std::set<std::string> topdown_event_names() {
+  std::set<std::string> cores;
+  for (const std::string& id : events::known_ids()) {
+    for (const auto& core :
+         events::core_types(events::machine_of_id(id).value_or(events::Machine{})))
+      cores.insert(core.microarchitecture);
+  }
+  std::set<std::string> names;
+  for (const std::string& core : cores) {
+    for (const metrics::Definition& metric : metrics::topdown_definitions(core)) {
+      const metrics::Formula formula = metrics::Formula::parse(metric.formula).value();
+      for (const metrics::Input& input : formula.inputs()) {
+        const std::string key = metrics::EventName::parse(input.name).key;
+        names.insert(key.substr(0, key.find(',')));
+      }
+    }
+  }
+  return names;
+}
+
+/// Every CPU's formulas are tried on the counts in turn, so a long list is first cut down to those
+/// that any could use, and one for each PMU.
+std::vector<Count> topdown_candidates(std::span<const Count> counts) {
+  constexpr std::size_t short_list = 200;
+  if (counts.size() <= short_list) return {counts.begin(), counts.end()};
+  static const std::set<std::string> wanted = topdown_event_names();
+  std::set<std::string> pmus;
+  std::vector<Count> kept;
+  for (const Count& count : counts) {
+    const metrics::EventName name = metrics::EventName::parse(count.counted_as());
+    if ((name.names_core_pmu() && pmus.insert(name.pmu).second) || is_raw(name) ||
+        wanted.contains(name.key.substr(0, name.key.find(','))))
+      kept.push_back(count);
+  }
+  return kept;
+}
+
 }  // namespace
 
 std::vector<std::string> core_types_in(std::span<const Count> counts) {
+  constexpr std::size_t most_types = 16;  // No CPU has more than four.
   std::vector<std::string> pmus;
   bool hybrid = false;
   for (const Count& count : counts) {
     const metrics::EventName name = metrics::EventName::parse(count.counted_as());
     if (!name.names_core_pmu() || name.pmu == "cpu") continue;
-    if (std::ranges::count(pmus, name.pmu) == 0) pmus.push_back(name.pmu);
+    if (pmus.size() < most_types && std::ranges::count(pmus, name.pmu) == 0)
+      pmus.push_back(name.pmu);
     hybrid = hybrid || name.names_core_type() || pmus.size() > 1;
   }
   return hybrid ? pmus : std::vector<std::string>{};
@@ -82,7 +124,12 @@ std::vector<events::Event> events_of(std::span<const Count> counts,
   const bool has_guests = std::ranges::any_of(counts, [](const Count& count) {
     return metrics::EventName::parse(count.counted_as()).filter().find('G') != std::string::npos;
   });
+  std::set<std::string_view> counted;
+  for (const Count& count : counts) {
+    if (count.value()) counted.insert(count.counted_as());
+  }
   std::vector<events::Event> events;
+  events.reserve(counts.size());
   for (const Count& count : counts) {
     metrics::EventName name = metrics::EventName::parse(count.counted_as());
     std::string modes = name.filter();
@@ -96,10 +143,7 @@ std::vector<events::Event> events_of(std::span<const Count> counts,
     if (catalog != nullptr && (is_raw(name) || (hybrid && is_alias(name))))
       event.encodings = catalog->find(name.spelled()).value_or(events::Event{}).encodings;
     // It gives way to the same event in another group, which may have been counted.
-    const auto is_counted_twin = [&](const Count& other) {
-      return other.value() && other.counted_as() == count.counted_as();
-    };
-    const bool gives_way = !count.value() && std::ranges::any_of(counts, is_counted_twin);
+    const bool gives_way = !count.value() && counted.contains(count.counted_as());
     events.push_back(gives_way ? events::Event{} : std::move(event));
   }
   // As in perf, cpu-clock stands in for task-clock.
@@ -132,11 +176,12 @@ Result<Selection> select_for(std::span<const Count> counts, std::string_view nam
   return best;
 }
 
-Result<std::string> infer_cpu(std::span<const Count> counts) {
+Result<std::string> infer_cpu(std::span<const Count> all_counts) {
   struct Candidate {
     std::string id;
     Fit fit;
   };
+  const std::vector<Count> counts = topdown_candidates(all_counts);
   const bool hybrid = std::ranges::any_of(counts, [](const Count& count) {
     return metrics::EventName::parse(count.counted_as()).names_core_type();
   });
@@ -168,7 +213,8 @@ Result<std::string> infer_cpu(std::span<const Count> counts) {
   return best.id;
 }
 
-Selection topdown_for(std::span<const Count> counts, const std::string& id) {
+Selection topdown_for(std::span<const Count> all_counts, const std::string& id) {
+  const std::vector<Count> counts = topdown_candidates(all_counts);
   const auto machine = events::machine_of_id(id);
   // Every formula needs some event of the vendor's, and most results have none.
   const auto is_generic = [&](const events::Event& event) {

@@ -7,7 +7,7 @@
 
 namespace perftally::run {
 
-/// It has no parts if the text has no counts.
-CountsFile read_perf_output(std::string_view text);
+/// It has no parts if the text has no counts. An error's cause is to follow the file's name.
+Result<CountsFile> read_perf_output(std::string_view text);
 
 }  // namespace perftally::run

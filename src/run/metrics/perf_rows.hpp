@@ -8,30 +8,66 @@
 
 namespace perftally::run {
 
+/// A longer line of text or CSV is no count.
+constexpr std::size_t longest_perf_line = 64 << 10;
+
 /// One count as it was written.
 struct PerfRow {
   PartName part;
   std::string event;
-  std::string value;  ///< A number in any locale, "<not counted>", or empty.
+  std::string value;  ///< A number in any locale, "<not counted>", empty, or damaged.
   std::string unit;
-  std::optional<double> percent_running;
+  std::optional<double> running_ns;
+  /// Empty in the CSV of perf before 4.1, which does not say.
+  std::optional<double> percent_running = 100;
+  char decimal_mark = 0;     ///< If the rest of the line shows it.
+  bool may_be_mean = false;  ///< So a fraction is no damage.
   /// What only we write: a status, flags, and "user-only".
   std::vector<std::string> qualifiers;
 };
 
-/// Each gives nothing for a line that holds no count.
-std::optional<PerfRow> csv_row(std::string_view line, std::string_view separator);
+// What the layouts share, in perf_rows.cpp.
+
+/// A number, or "<not counted>" and its like.
+bool is_value(std::string_view text);
+bool starts_with_letter(std::string_view text);
+/// `line` with no space left in "<not counted>" or "raw 0x1a8", so that spaces can separate fields.
+std::string with_words_joined(std::string_view line);
+/// What comes before the value: a time; then a CPU, a thread, or a place and its number of CPUs.
+/// With `has_intervals`, a time need not have decimals.
+std::optional<PartName> read_prefix(std::span<const std::string> fields,
+                                    bool has_intervals = false);
+/// Removes the first line from `text`, and returns it with its line end.
+std::string_view take_line(std::string_view& text);
+
+// Text, in perf_text.cpp.
+
 std::optional<PerfRow> text_row(std::string_view line);
-std::optional<PerfRow> json_row(std::string_view line);
+/// The percentage in "(50.00%)", "[50.00%]" or "(scaled from 50.00%)" at the end of a line.
+std::optional<double> share_in_text(std::string_view line);
+/// Whether the line only has one more metric of the count above it.
+bool continues_text_row(std::string_view line);
+/// Whether a line that is no count should have been one.
+bool resembles_text_row(std::string_view line);
 
-/// The separator that makes counts of most of the lines. Empty if none does of any.
-std::string find_separator(std::span<const std::string_view> lines);
+// CSV, in perf_csv.cpp.
 
-/// Of a number of seconds, with a decimal point or comma.
-std::optional<std::uint64_t> nanoseconds(std::string seconds);
+struct CsvLayout {
+  std::string separator;
+  bool has_running_times = true;
+  bool has_intervals = false;
+};
 
-/// "1,405,318", "1.405.318" or "0,59". perf never writes three decimals, so those are a group.
-/// Gives the digits, with a point if there are decimals.
-std::optional<std::string> plain_number(std::string_view text);
+/// That which makes counts of most of the lines. Empty if none does of any.
+std::optional<CsvLayout> find_csv_layout(std::string_view text);
+std::optional<PerfRow> csv_row(std::string_view line, const CsvLayout& layout);
+bool resembles_csv_row(std::string_view line, const CsvLayout& layout);
+
+// JSON, in perf_json.cpp.
+
+bool has_json_rows(std::string_view text);
+/// Like `take_line`, but an object comes by itself and whole, however `jq` has laid it out.
+std::string_view take_json_record(std::string_view& text);
+std::optional<PerfRow> json_row(std::string_view record);
 
 }  // namespace perftally::run
