@@ -1,23 +1,18 @@
-// Where the function of `stat --only-in` starts. The translator knows no symbols, so it asks
-// about each Module before it translates any of it, and waits for `stat` to answer.
+// The translator knows no symbols, so it asks `stat` about each file before it translates any of
+// it, and waits for the answer. Under --only-in that says where the function starts.
 #pragma once
 
 #include "translator/outline.hpp"
 
 namespace perftally::translator {
 
-struct Entries {
-  enum State : std::uint8_t { unasked, asked, answered };
+/// A hash set, to which only `stat` adds.
+struct PlaceSet {
   static constexpr unsigned slot_bits = 14;
   static constexpr std::uint32_t slots = 1 << slot_bits;
   static constexpr std::uint32_t most = slots / 2;
 
-  std::atomic<std::uint32_t> questions;
-  std::atomic<std::uint32_t> answers;  ///< A futex.
-  std::atomic<bool> entered;           ///< By any thread, at any time.
-  std::atomic<bool> handed_off;        ///< Work may have crossed between inside and outside.
-  std::atomic<State> modules[Atlas::most_modules];
-  std::atomic<Place> places[slots];  ///< A hash set, to which only `stat` adds. 0 is free.
+  std::atomic<Place> places[slots];  ///< 0 is free.
 
   [[nodiscard]] bool contains(Place place) const {
     return place != 0 && places[slot_of(place)] == place;
@@ -32,6 +27,21 @@ struct Entries {
     }
     return slot;
   }
+};
+
+struct Entries {
+  /// The last two are answers.
+  enum State : std::uint8_t { unasked, asked, answered, not_elf };
+
+  std::atomic<std::uint32_t> questions;
+  std::atomic<std::uint32_t> answers;  ///< A futex.
+  std::atomic<bool> entered;           ///< By any thread, at any time.
+  std::atomic<bool> handed_off;        ///< Work may have crossed between inside and outside.
+  std::atomic<bool> ran_unsearched;    ///< Code whose file `stat` could not open.
+  std::atomic<bool> reached_inlined;   ///< One of `inlined` has been translated.
+  std::atomic<State> modules[Atlas::most_modules];
+  PlaceSet starts;
+  PlaceSet inlined;  ///< Instructions of copies of the function in its callers.
 };
 
 }  // namespace perftally::translator

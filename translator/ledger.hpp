@@ -121,7 +121,7 @@ struct Ledger : Settings {
   char failure[256];
 };
 static_assert(sizeof(Ledger) <= Ledger::piece_size &&
-              sizeof(Atlas) <= pieces_per_claim * Ledger::piece_size &&
+              sizeof(Atlas) <= atlas_pieces * Ledger::piece_size &&
               sizeof(Outlines) <= (pieces_per_claim - 1) * Ledger::piece_size);
 
 }  // namespace perftally::translator

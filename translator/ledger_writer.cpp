@@ -34,7 +34,7 @@ bool map_pieces(std::uint32_t index, Address place, Word size) {
 
 std::uint32_t try_claim() {
   const std::uint32_t step = claim_size();
-  const std::uint32_t first = process.atlas != nullptr ? step : 0;
+  const std::uint32_t first = process.atlas != nullptr ? atlas_pieces : 0;
   for (std::uint32_t index = first; index + step <= process.settings.pieces; index += step) {
     Word tag = ledger().piece[index].tag;
     if (Piece::state_of(tag) != Piece::free) continue;

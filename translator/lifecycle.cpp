@@ -9,6 +9,7 @@
 #include "translator/kept_files.hpp"
 #include "translator/ledger_writer.hpp"
 #include "translator/memory_limits.hpp"
+#include "translator/module_map.hpp"
 #include "translator/only_in.hpp"
 #include "translator/pmu/family.hpp"
 #include "translator/randomness.hpp"
@@ -44,6 +45,7 @@ void note_birth(const Locked& /*lock*/, Thread& parent, Word flags) {
 /// The child has a copy of everything, which the lock keeps whole.
 long fork(Thread& thread, Word flags) {
   const Locked lock;
+  prepare_modules_for_fork(lock);
   const long result = spawn(&thread, &thread);
   if (!failed(result)) note_birth(lock, thread, flags);
   return result;
@@ -114,6 +116,7 @@ void begin_forked(Thread& thread) {
   });
   thread.shares_only_memory = false;
   process.history.locks_below = 0;
+  fork_modules(lock);
   if (process.launched()) fork_accounts(lock, thread);
 }
 

@@ -95,6 +95,10 @@ bool map(const SystemCall& call, long& result) {
   if (failed(result)) return true;
   replace(lock, pages(result, call.arguments[1]), protection, shared);
   if (watched) watch_file(lock, FileId::of(file), pages(result, call.arguments[1]));
+  if (executable) {
+    note_module(lock, pages(result, call.arguments[1]),
+                (flags & MAP_ANONYMOUS) != 0 ? -1 : call.integer(4), call.arguments[5]);
+  }
   return true;
 }
 

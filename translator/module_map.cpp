@@ -1,42 +1,43 @@
 #include "translator/module_map.hpp"
 
+#include <linux/futex.h>
 #include <sys/stat.h>
 
+#include <cerrno>
+#include <ctime>
+
+#include "translator/atlas_writer.hpp"
+#include "translator/generated_code.hpp"
+#include "translator/ledger_writer.hpp"
 #include "translator/line_reader.hpp"
+#include "translator/range_table.hpp"
 
 namespace perftally::translator {
 namespace {
 
-struct Known {
-  Range range;
-  Place start;
+/// What a range is mapped from.
+struct Source {
+  std::uint32_t module;  ///< A file's or the vDSO's. For other memory it has only the path.
+  bool is_file;
+  Word bias;  ///< An address less this is an offset in the file.
 };
 
-constexpr std::uint32_t most_known = 1024;
-Known known[most_known];
-std::uint32_t known_count;
-Known latest;
+constinit RangeTable<Source> sources;
 
-/// Two processes may add the same module at once, which does no harm.
-std::uint32_t index_of(Module module, const char* path) {
-  Atlas& atlas = *process.atlas;
-  const std::uint32_t last = atlas.last_module;
-  for (std::uint32_t index = 1; index <= last && index < Atlas::most_modules; ++index) {
-    const Module& other = atlas.modules[index];
-    const std::uint32_t text = __atomic_load_n(&other.path, __ATOMIC_ACQUIRE) % Atlas::text_size;
-    if (text != 0 && other.stamp == module.stamp && other.pid == module.pid &&
-        same(atlas.text + text, path))
-      return index;
-  }
-  if (last >= Atlas::most_modules || atlas.last_text >= Atlas::text_size) return 0;
-  const auto size = static_cast<std::uint32_t>(__builtin_strlen(path) + 1);
-  const std::uint32_t text = atlas.last_text.fetch_add(size) + 1;
-  const std::uint32_t index = ++atlas.last_module;
-  if (index >= Atlas::most_modules || text + size > Atlas::text_size) return 0;
-  __builtin_memcpy(atlas.text + text, path, size);
-  atlas.modules[index] = module;
-  __atomic_store_n(&atlas.modules[index].path, text, __ATOMIC_RELEASE);
-  return index;
+/// The last answer of place_of().
+struct {
+  Range range;
+  std::uint32_t module;
+  bool is_generated;
+  Word bias;
+} latest;
+
+Source source_of(const Locked& lock, Range range, const char* path, Word offset) {
+  note_if_jitdump(lock, path);
+  struct stat status {};
+  if (*path == '/' && sys(SYS_stat, path, &status) == 0 && S_ISREG(status.st_mode))
+    return {add_module({.stamp = Module::Stamp::of(status)}, path), true, range.start - offset};
+  return {add_module({}, path), same(path, "[vdso]"), range.start};
 }
 
 const char* next_field(const char* text) {
@@ -45,63 +46,121 @@ const char* next_field(const char* text) {
   return text;
 }
 
-/// `line` is the mapping's: "START-END MODE OFFSET DEVICE INODE PATH".
-Place start_of(Range range, const char* line) {
-  line = next_field(next_field(line));
-  Word position = take_number(line, 16);
-  const char* path = next_field(next_field(next_field(line)));
-  Module module{};
-  struct stat status {};
-  if (*path == '/' && sys(SYS_stat, path, &status) == 0 && S_ISREG(status.st_mode)) {
-    module.stamp = Module::Stamp::of(status);
-  } else if (same(path, "[vdso]")) {
-    position = 0;
-  } else {
-    module.pid = process.in_foreign_namespace ? -1 : static_cast<int>(sys(SYS_getpid));
-    position = range.start;
-  }
-  return Place{index_of(module, path)} << position_bits | position_at(position);
-}
-
-Known look_up(Address pc) {
-  Known found{.range = {page_floor(pc), page_floor(pc) + page_size}};
+/// Remembers the mapping that holds `pc`, and what is likely to be asked for next: other executable
+/// mappings, and the rest of a reservation that is made executable piece by piece. It reads twice
+/// as far as it must, so that many questions in a row take linear time.
+void read_mappings(const Locked& lock, Address pc) {
+  long lines_left = 1;
+  Address found_end = 0;
+  // "START-END MODE OFFSET DEVICE INODE PATH"
   for_each_line<path_size + 128>("/proc/thread-self/maps", [&](const char* line) {
-    const char* rest = line;
-    Range range{.start = take_number(rest, 16)};
-    range.end = take_number(++rest, 16);
-    if (range.contains(pc)) found = {range, start_of(range, line)};
-    return range.end <= pc;
+    Range range{.start = take_number(line, 16)};
+    range.end = take_number(++line, 16);
+    const bool executable = line[3] == 'x';
+    line = next_field(next_field(line));
+    const Word offset = take_number(line, 16);
+    const char* path = next_field(next_field(next_field(line)));
+    if (range.contains(pc) && *path == 0) found_end = range.end;
+    const bool is_reserve = *path == 0 && range.start == found_end;
+    if (range.contains(pc) || ((executable || is_reserve) && !sources.overlaps(range)))
+      sources.assign(lock, range, source_of(lock, range, path, offset));
+    lines_left += range.start <= pc ? 1 : -1;
+    return lines_left > 0;
   });
-  return found;
+  if (sources.find(pc) == nullptr)
+    sources.assign(lock, {page_floor(pc), page_floor(pc) + page_size}, {0, true, page_floor(pc)});
 }
 
-Known find(Address pc) {
-  for (std::uint32_t index = known_count; index-- > 0;) {
-    if (known[index].range.contains(pc)) return known[index];
+/// `stat` may have been killed, and its command must not then hang.
+Entries::State answer_about(std::uint32_t module) {
+  static int waits_left = 600;
+  constexpr timespec wait{.tv_nsec = 100'000'000};
+  Entries& entries = process.ledger->entries;
+  std::atomic<Entries::State>& state = entries.modules[module];
+  while (state <= Entries::asked && !process.ledger->closed) {
+    if (waits_left == 0) {
+      if (process.only_in) note_escape(Escape::ledger_full, process.executable);
+      break;
+    }
+    const std::uint32_t seen = entries.answers;
+    if (auto unasked = Entries::unasked; state.compare_exchange_strong(unasked, Entries::asked)) {
+      ++entries.questions;
+      wake_reader();
+    }
+    if (state > Entries::asked) break;
+    if (sys(SYS_futex, &entries.answers, FUTEX_WAIT, seen, &wait) == -ETIMEDOUT) --waits_left;
   }
-  if (known_count == most_known) known_count = 0;
-  return known[known_count++] = look_up(pc);
+  return state;
+}
+
+/// Node maps a part of its own program again, and lists the functions there as generated.
+bool is_second_view(const Source& source, Address pc) {
+  static Address first_views[64];
+  Address& first = first_views[source.module % 64];
+  const auto* other = sources.find(first);
+  if (other != nullptr && other->value.module == source.module)
+    return other->value.bias != source.bias;
+  first = pc;
+  return false;
+}
+
+bool holds_generated_code(const Locked& lock, const Source& source, Address pc) {
+  if (source.module == 0) {
+    process.ledger->entries.ran_unsearched = true;
+    return false;
+  }
+  if (!source.is_file || answer_about(source.module) == Entries::not_elf) return true;
+  return !process.only_in && is_second_view(source, pc) && names_its_code(lock);
+}
+
+void find_module(const Locked& lock, Address pc) {
+  if (sources.find(pc) == nullptr) read_mappings(lock, pc);
+  const auto [range, source] = *sources.find(pc);
+  latest = {range, source.module, holds_generated_code(lock, source, pc), source.bias};
+  if (!latest.is_generated) return;
+  const Module module{.bias = source.is_file ? source.bias : 0,
+                      .file = source.is_file ? source.module : 0,
+                      .generator = own_generator(lock),
+                      .inherited = inherited_code(lock).holds(pc, latest.range)};
+  latest.module = module.generator == 0 ? 0 : add_module(module, path_of(source.module));
 }
 
 }  // namespace
 
-Place place_of(const Locked& /*lock*/, Address pc) {
-  if (!latest.range.contains(pc)) latest = find(pc);
-  return latest.start + (pc - latest.range.start);
+Place place_of(const Locked& lock, Address pc) {
+  if (!latest.range.contains(pc)) find_module(lock, pc);
+  const Word position = latest.is_generated ? generated_position(lock, pc) : pc - latest.bias;
+  return Place{latest.module} << position_bits | position_at(position);
 }
 
-bool has_modules(const Locked& /*lock*/, Range range) {
-  for (std::uint32_t index = 0; index < known_count; ++index) {
-    if (known[index].range.overlaps(range)) return true;
-  }
-  return false;
+bool has_modules(const Locked& lock, Range range) {
+  return sources.overlaps(range) || inherited_code(lock).overlaps(range);
 }
 
-void forget_modules(const Locked& /*lock*/, Range range) {
+void forget_modules(const Locked& lock, Range range) {
   latest = {};
-  for (std::uint32_t index = known_count; index-- > 0;) {
-    if (known[index].range.overlaps(range)) known[index] = known[--known_count];
+  sources.remove(range);
+  inherited_code(lock).remove(range);
+}
+
+void note_module(const Locked& lock, Range range, int descriptor, Word offset) {
+  if (process.atlas == nullptr) return;
+  char path[path_size] = {};
+  if (descriptor != -1) {
+    char link[48];
+    TextWriter{link} << "/proc/thread-self/fd/" << long{descriptor};
+    if (sys(SYS_readlink, link, path, sizeof path - 1) <= 0) return;
   }
+  sources.assign(lock, range, source_of(lock, range, path, offset));
+}
+
+void prepare_modules_for_fork(const Locked& lock) {
+  if (process.atlas != nullptr) note_coming_fork(lock);
+}
+
+void fork_modules(const Locked& lock) {
+  latest = {};
+  if (process.atlas != nullptr) become_own_generator(lock);
 }
 
 }  // namespace perftally::translator

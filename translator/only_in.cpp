@@ -1,36 +1,11 @@
 #include "translator/only_in.hpp"
 
-#include <linux/futex.h>
-
-#include <cerrno>
-#include <ctime>
-
 #include "translator/hand_offs.hpp"
 #include "translator/ledger_writer.hpp"
 #include "translator/module_map.hpp"
 
 namespace perftally::translator {
 namespace {
-
-/// `stat` may have been killed, and its command must not then hang.
-void wait_for_answer(Entries& entries, std::uint32_t module) {
-  static int waits_left = 600;
-  constexpr timespec wait{.tv_nsec = 100'000'000};
-  while (entries.modules[module] != Entries::answered && !process.ledger->closed) {
-    if (waits_left == 0) {
-      note_escape(Escape::ledger_full, process.executable);
-      return;
-    }
-    const std::uint32_t seen = entries.answers;
-    auto unasked = Entries::unasked;
-    if (entries.modules[module].compare_exchange_strong(unasked, Entries::asked)) {
-      ++entries.questions;
-      wake_reader();
-    }
-    if (entries.modules[module] == Entries::answered) return;
-    if (sys(SYS_futex, &entries.answers, FUTEX_WAIT, seen, &wait) == -ETIMEDOUT) --waits_left;
-  }
-}
 
 bool has_child_outside;
 
@@ -57,8 +32,8 @@ bool on_signal_stack(const Thread& thread, Address stack) {
 bool is_entry(const Locked& lock, Address pc) {
   const Place place = place_of(lock, pc);
   Entries& entries = process.ledger->entries;
-  wait_for_answer(entries, module_at(place));
-  return entries.contains(place);
+  if (entries.inlined.contains(place)) entries.reached_inlined = true;
+  return entries.starts.contains(place);
 }
 
 void write_entry_check(FragmentWriter& code, Address pc) {

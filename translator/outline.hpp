@@ -2,7 +2,7 @@
 // The translator knows no symbols. It lists each block's instructions, and `stat` shares the
 // block's passes out among the functions that those lie in.
 //
-// Pieces are then claimed `pieces_per_claim` at a time. The first such group is the Atlas, and a
+// Pieces are then claimed `pieces_per_claim` at a time. The first two groups are the Atlas, and a
 // table's group goes on with its Outlines.
 #pragma once
 
@@ -13,6 +13,7 @@
 namespace perftally::translator {
 
 inline constexpr std::uint32_t pieces_per_claim = 4;
+inline constexpr std::uint32_t atlas_pieces = 2 * pieces_per_claim;
 
 /// A Module's index, and a position in it. It means the same in every process, and for ever.
 using Place = std::uint64_t;
@@ -39,10 +40,55 @@ struct Module {
   };
 
   Stamp stamp;
-  /// 0 for a file or the vDSO, where a position is an offset. Else it is an address of this
-  /// process.
-  std::int32_t pid;
   std::uint32_t path;  ///< Where it starts in Atlas::text. As /proc/PID/maps has it.
+  std::uint32_t next;  ///< In its hash bucket.
+
+  // The rest is 0 for a file or the vDSO, where a position is an offset. Otherwise the code may be
+  // generated, and a position is an address or stands for a Sighting.
+  std::uint64_t bias;  ///< An address less this is an offset in `file`.
+  std::uint32_t file;  ///< The Module of the file that the code lies in, if any.
+  std::uint32_t generator;
+  bool inherited;  ///< The memory was executable when the process was forked.
+};
+
+/// A point in a process's life, in the terms of its perf map and its jitdump.
+struct Moment {
+  static constexpr std::uint64_t no_map = ~std::uint64_t{0};
+
+  std::uint64_t time_ns;  ///< CLOCK_MONOTONIC. 0 without a jitdump.
+  std::uint64_t map_size;
+
+  friend bool operator==(const Moment&, const Moment&) = default;
+};
+
+/// A process, from its fork or exec to its next exec, that may have generated code.
+struct Generator {
+  Moment fork;           ///< In the parent's terms.
+  std::uint32_t parent;  ///< 0 unless that, or an ancestor, named its code.
+  std::int32_t pid;
+  std::uint32_t jitdumps[4];  ///< Where their paths start in Atlas::text.
+};
+
+/// When code in a window of 64 KiB was translated. A runtime puts new functions at old addresses,
+/// so an address alone does not tell which ran.
+struct Sighting {
+  static constexpr unsigned window_bits = 16;
+  /// Marks a position that holds a Sighting's index and an offset in its window.
+  static constexpr std::uint64_t flag = std::uint64_t{1} << (position_bits - 1);
+
+  Moment moment;
+  std::uint64_t window;  ///< An address without its low bits.
+
+  static constexpr std::uint64_t position(std::uint64_t index, std::uint64_t address) {
+    return flag | index << window_bits | address % (1 << window_bits);
+  }
+  static constexpr std::uint64_t index_at(std::uint64_t position) {
+    return position % flag >> window_bits;
+  }
+  [[nodiscard]] constexpr std::uint64_t address_at(std::uint64_t position) const {
+    return window << window_bits | position % (1 << window_bits);
+  }
+  friend bool operator==(const Sighting&, const Sighting&) = default;
 };
 
 /// Passes through one instruction that no block's counter has, or that one has too many; or its
@@ -57,6 +103,7 @@ struct Single {
 /// Shared by all processes, which only add to it. Index 0 of each array is never given out.
 struct Atlas {
   static constexpr std::uint32_t most_modules = 1 << 16;
+  static constexpr std::uint32_t most_sightings = 700'000;
   static constexpr std::uint32_t most_singles = 1 << 19;
   /// The first ones, by their events. They take the rest once all others are used.
   static constexpr std::uint32_t placeless_singles = 1 << event_count;
@@ -67,7 +114,12 @@ struct Atlas {
   std::atomic<std::uint32_t> singles_used;  ///< Besides the placeless ones.
   std::atomic<std::uint32_t> last_text;
   std::atomic<std::uint32_t> buckets[1 << bucket_bits];
+  std::atomic<std::uint32_t> last_generator;
+  std::atomic<std::uint32_t> last_sighting;
+  std::atomic<std::uint32_t> module_buckets[1 << bucket_bits];
   Module modules[most_modules];
+  Generator generators[most_modules];
+  Sighting sightings[most_sightings];
   Single singles[most_singles];
   char text[text_size];
 };

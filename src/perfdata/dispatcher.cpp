@@ -60,6 +60,7 @@ void tell(Listener& listener, const Record& record, Fields& fields) {
     task.tid = fields.i32();
     task.parent_tid = fields.i32();
     if (fields.overrun()) return;
+    task.time_ns = fields.u64();
     if (record.type == PERF_RECORD_EXIT) return listener.on_exit(task);
     task.already_running = (record.misc & PERF_RECORD_MISC_FORK_EXEC) != 0;
     listener.on_fork(task);

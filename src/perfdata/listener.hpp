@@ -35,6 +35,7 @@ struct Task {
   std::int32_t parent_pid = -1;
   std::int32_t parent_tid = -1;
   bool already_running = false;  ///< The recorder made the record up; its mappings follow.
+  std::uint64_t time_ns = 0;
 };
 
 class Listener {

@@ -1,29 +1,27 @@
 #include "run/function_finder.hpp"
 
 #include <fmt/core.h>
-#include <linux/futex.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
-#include <climits>
 
 #include "base/text.hpp"
-#include "engines/soft/atlas_reader.hpp"
 #include "profile/symbols/demangle.hpp"
-#include "profile/symbols/user_images.hpp"
-#include "run/function_match.hpp"
+#include "profile/symbols/file_image.hpp"
 
 namespace perftally::run {
 namespace {
 
-using translator::Entries;
+using translator::PlaceSet;
 
-/// A part of the name that its mangled form holds too. Demangling all symbols would be slow.
-std::string_view first_word(std::string_view name) {
-  for (const std::string_view abbreviated : {"std::", "(anonymous namespace)::", "operator"}) {
-    if (name.starts_with(abbreviated)) return "";
-  }
-  return name.substr(0, name.find_first_of(":<>[(.@ "));
+/// A function's cold part is reached by a jump from within it. An ifunc's resolver runs at
+/// start-up.
+bool is_never_an_entry(std::string_view symbol) {
+  return symbol.ends_with(".cold") || symbol.find(".cold.") != std::string_view::npos ||
+         symbol.ends_with(".resolver");
+}
+
+translator::Place place_in(std::uint32_t module, std::uint64_t position) {
+  return translator::Place{module} << translator::position_bits | position;
 }
 
 bool is_go_runtime(const profile::Definition& function) {
@@ -45,64 +43,103 @@ std::string never_called_note(std::string_view function) {
                      function);
 }
 
-void FunctionFinder::answer_questions() {
-  Entries& entries = file_.ledger().entries;
-  if (entries.questions == questions_seen_) return;
-  questions_seen_ = entries.questions;
-  for (std::uint32_t module = 0; module < translator::Atlas::most_modules; ++module) {
-    if (entries.modules[module] != Entries::asked) continue;
-    search(module);
-    entries.modules[module] = Entries::answered;
-    ++entries.answers;
-    syscall(SYS_futex, &entries.answers, FUTEX_WAKE, INT_MAX);
+/// A shortened name counts only where the file has no function of that full name.
+std::vector<profile::Definition> FunctionFinder::matches(
+    const std::vector<profile::Definition>& functions, bool is_go) {
+  using Match = FunctionPattern::Match;
+  std::map<Match, std::vector<profile::Definition>> found;
+  for (const profile::Definition& function : functions) {
+    if (!pattern_.may_match(function.name) || (!is_go && is_never_an_entry(function.name)))
+      continue;
+    if (const Match match = pattern_.match(function.name, is_go); match != Match::none) {
+      found[match].push_back(function);
+      continue;
+    }
+    const std::string plain = profile::demangle(function.name);
+    if (has_last_name_of(plain, name_)) suggest(namesakes_, plain);
+    if (plain.find(name_) != std::string::npos) suggest(near_ones_, plain);
+  }
+  if (found.empty()) return {};
+  const auto& [match, best] = *found.rbegin();
+  is_shortened_ = is_shortened_ || match == Match::shortened;
+  for (const profile::Definition& function : best) {
+    const std::string plain = profile::demangle(function.name);
+    meanings_.try_emplace(without_arguments(plain), plain);
+  }
+  return best;
+}
+
+void FunctionFinder::search(std::uint32_t module, profile::FileImage& image) {
+  const std::vector<profile::Definition> functions = image.definitions();
+  const bool is_go = std::ranges::any_of(functions, is_go_runtime);
+  std::vector<std::uint64_t> starts;
+  bool has_ifunc = false;
+  for (const profile::Definition& function : matches(functions, is_go)) {
+    has_ifunc = has_ifunc || function.chooses;
+    if (function.chooses || ++found_ > PlaceSet::most) continue;
+    starts.push_back(function.position);
+    file_.ledger().entries.starts.add(place_in(module, function.position));
+  }
+  // With target_clones, the functions to choose from have the name too.
+  if (has_ifunc && starts.empty()) is_chosen_at_load_ = true;
+  if (!starts.empty() && is_go) is_in_go_ = true;
+  if (!starts.empty() && !image.name().starts_with("ld-")) found_outside_loader_ = true;
+  if (!is_go && !name_.ends_with("@plt")) {
+    note_twins(image, starts);
+    watch_inlined_copies(module, image, starts);
+  }
+  // The system's libraries are stripped too, and seldom the ones that are meant.
+  const bool is_library = image.name().find(".so") != std::string::npos;
+  if (image.problem() != profile::Problem::none && (stripped_.empty() || !is_library))
+    stripped_ = image.path();
+}
+
+void FunctionFinder::note_twins(profile::FileImage& image, std::span<const std::uint64_t> starts) {
+  for (const std::uint64_t start : std::set(starts.begin(), starts.end())) {
+    for (const std::string_view symbol : image.folded_at(start)) {
+      if (pattern_.match(symbol, false) != FunctionPattern::Match::none) continue;
+      const std::scoped_lock lock{twins_mutex_};
+      twins_.push_back(profile::demangle_with_parameters(symbol));
+    }
   }
 }
 
-void FunctionFinder::search(std::uint32_t module) {
-  const auto code = soft::read_module(file_, module);
-  if (!code || code->pid != 0) return;
-  const perfdata::Recording here;
-  profile::UserImages images{here, ""};
-  profile::Image* image = images.region_of({.start = UINT64_MAX, .path = code->path}).file.image;
-  if (image == nullptr) return;
-  const std::string_view word = first_word(name_);
-  const auto& functions = image->definitions();
-  const bool is_go = std::ranges::any_of(functions, is_go_runtime);
-  for (const profile::Definition& function : functions) {
-    // A function's cold part is reached by a jump from within it.
-    if (function.name.find(word) == std::string::npos || function.name.ends_with(".cold")) continue;
-    const std::string plain = profile::demangle(function.name);
-    if (!is_called(function.name, name_) && !is_called(plain, name_) &&
-        (is_go || !is_copy_of(function.name, name_))) {
-      if (has_last_name_of(plain, name_)) suggest(namesakes_, plain);
-      if (plain.find(name_) != std::string::npos) suggest(near_ones_, plain);
-    } else if (function.chooses) {
-      is_chosen_at_load_ = true;
-    } else if (++found_ <= Entries::most) {
-      if (is_go) is_in_go_ = true;
-      if (code->path.find("/ld-") == std::string::npos) found_outside_loader_ = true;
-      file_.ledger().entries.add(translator::Place{module} << translator::position_bits |
-                                 function.position);
+void FunctionFinder::watch_inlined_copies(std::uint32_t module, profile::FileImage& image,
+                                          std::span<const std::uint64_t> starts) {
+  using Match = FunctionPattern::Match;
+  const Match least = is_shortened_ ? Match::shortened : Match::full;
+  const auto is_wanted = [&](std::string_view symbol) {
+    return pattern_.match(symbol, false) >= least;
+  };
+  translator::Entries& entries = file_.ledger().entries;
+  for (const std::uint64_t position : image.inlined_copies(starts, is_wanted)) {
+    if (++inlined_copies_ > PlaceSet::most) {
+      entries.reached_inlined = true;  // With so many, one will be.
+    } else {
+      entries.inlined.add(place_in(module, position));
     }
   }
-  // The system's libraries are stripped too, and seldom the ones that are meant.
-  const bool is_library = code->path.find(".so") != std::string::npos;
-  if (image->problem() != profile::Problem::none && (stripped_.empty() || !is_library))
-    stripped_ = code->path;
 }
 
 Result<void> FunctionFinder::check(int exit_status) const {
   const auto refuse = [this](std::string_view cause, std::string fix) {
     return Error{Errc::not_found, fmt::format("--only-in: '{}' {}", name_, cause), std::move(fix)};
   };
-  if (found_ > Entries::most)
+  if (found_ > PlaceSet::most)
     return refuse("names too many functions", "give the template's arguments too");
+  if (is_shortened_ && meanings_.size() > 1) {
+    std::set<std::string> names;
+    for (const auto& [key, name] : meanings_) suggest(names, name);
+    return refuse("stands for several functions", did_you_mean(names));
+  }
   // The dynamic loader has a `strlen` of its own, for one, which nobody means.
   if (is_chosen_at_load_ && !(found_outside_loader_ && file_.ledger().entries.entered)) {
     return refuse("stands for one of several functions, chosen at start-up",
                   fmt::format("write {}@plt, or the name that --by function shows", name_));
   }
   if (found_ != 0) return {};
+  if (inlined_copies_ != 0)
+    return refuse("was inlined into all of its callers", "mark it noinline");
   std::string fix = "take a name from --by function; one that was inlined needs noinline";
   if (!stripped_.empty()) fix += fmt::format(", and {} has no symbol table", stripped_);
   if (!near_ones_.empty()) fix += "; or " + did_you_mean(near_ones_);
@@ -114,14 +151,33 @@ Result<void> FunctionFinder::check(int exit_status) const {
 }
 
 std::string FunctionFinder::loss() const {
-  if (!is_in_go_ && file_.ledger().entries.handed_off) {
+  const translator::Entries& entries = file_.ledger().entries;
+  if (const std::scoped_lock lock{twins_mutex_}; !twins_.empty()) {
+    return fmt::format(
+        "'{}' shares its code with {}, and their calls are not counted apart; fix: build without "
+        "identical code folding (--icf=none, -fno-ipa-icf), or with -g if that is only an alias or "
+        "a wrapper",
+        name_, profile::any_of_names(twins_));
+  }
+  if (entries.reached_inlined) {
+    return fmt::format("an inlined copy of '{}' ran, and is not counted; fix: mark it noinline",
+                       name_);
+  }
+  if (entries.ran_unsearched) {
+    return fmt::format(
+        "some code ran from a file that could not be found, as in a chroot, so calls of '{}' there "
+        "are not counted; fix: run perftally inside the sandbox",
+        name_);
+  }
+  if (!is_in_go_ && entries.handed_off) {
     return fmt::format(
         "'{}' may share its work with threads or processes that also work outside it; fix: name a "
         "function that those run, or use --by function alone",
         name_);
   }
-  if (!is_in_go_ || !file_.ledger().entries.entered) return "";
-  return "Go moves a call to another stack or thread at any time, and --only-in then loses it; "
+  if (!is_in_go_ || !entries.entered) return "";
+  return "Go moves a call to another stack or thread at any time, and its rest is then not "
+         "counted; "
          "fix: use --by function alone";
 }
 

@@ -2,9 +2,17 @@
 #pragma once
 
 #include <atomic>
+#include <map>
+#include <mutex>
 #include <set>
 
 #include "engines/soft/ledger_file.hpp"
+#include "run/function_match.hpp"
+
+namespace perftally::profile {
+class FileImage;
+struct Definition;
+}  // namespace perftally::profile
 
 namespace perftally::run {
 
@@ -14,11 +22,12 @@ std::string never_called_note(std::string_view function);
 class FunctionFinder {
  public:
   FunctionFinder(const soft::LedgerFile& file, std::string name)
-      : file_(file), name_(std::move(name)) {}
+      : file_(file), name_(std::move(name)), pattern_(name_) {}
 
   /// For one thread at a time.
-  void answer_questions();
-  /// Why some of the function's work may be missing. Usually empty. For any thread.
+  void search(std::uint32_t module, profile::FileImage& image);
+  /// Why the counts may not be those of the function, all of it and only it. Usually empty. For any
+  /// thread.
   [[nodiscard]] std::string loss() const;
 
   // Once nobody asks any more:
@@ -29,18 +38,27 @@ class FunctionFinder {
   [[nodiscard]] std::string note() const;
 
  private:
-  void search(std::uint32_t module);
+  std::vector<profile::Definition> matches(const std::vector<profile::Definition>& functions,
+                                           bool is_go);
+  void note_twins(profile::FileImage& image, std::span<const std::uint64_t> starts);
+  void watch_inlined_copies(std::uint32_t module, profile::FileImage& image,
+                            std::span<const std::uint64_t> starts);
 
   const soft::LedgerFile& file_;
   std::string name_;
-  std::uint32_t questions_seen_ = 0;
+  FunctionPattern pattern_;
   std::size_t found_ = 0;
+  std::size_t inlined_copies_ = 0;
   bool is_chosen_at_load_ = false;
   bool found_outside_loader_ = false;
   std::atomic<bool> is_in_go_ = false;
   std::string stripped_;             ///< A file that has no symbol table.
   std::set<std::string> namesakes_;  ///< Names that end as `name_` does.
   std::set<std::string> near_ones_;  ///< Names that hold `name_`.
+  bool is_shortened_ = false;
+  std::map<std::string, std::string> meanings_;  ///< What was matched, by without_arguments().
+  mutable std::mutex twins_mutex_;
+  std::vector<std::string> twins_;  ///< Other functions whose calls run the same code.
 };
 
 }  // namespace perftally::run

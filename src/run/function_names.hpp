@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engines/soft/atlas_reader.hpp"
+#include "run/code_modules.hpp"
 
 namespace perftally::run {
 
@@ -17,6 +18,6 @@ struct NamedTallies {
 };
 
 NamedTallies tally_functions(const soft::Passes& passes, const soft::BlockIndex& blocks,
-                             const soft::LedgerFile& file);
+                             CodeModules& modules);
 
 }  // namespace perftally::run

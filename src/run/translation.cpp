@@ -85,7 +85,9 @@ Translation::Translation(soft::LedgerFile file, const events::Plan& plan,
 
 Result<void> Translation::start(Child& /*child*/) {
   return reaper_.start([this] {
-    if (finder_) finder_->answer_questions();
+    modules_.answer_questions([this](std::uint32_t module, profile::FileImage& image) {
+      if (finder_) finder_->search(module, image);
+    });
   });
 }
 
@@ -117,8 +119,8 @@ void Translation::merge(const soft::Span& span, std::vector<Count>& total,
 }
 
 Result<void> Translation::finish(Report& report) {
+  if (file_.by_function()) reaper_.stop();
   if (finder_) {
-    reaper_.stop();
     PERFTALLY_TRY(finder_->check(report.exit_status));
     if (std::string note = finder_->note(); !note.empty()) report.note(std::move(note));
   }
@@ -129,7 +131,7 @@ Result<void> Translation::finish(Report& report) {
 void Translation::add_functions(Report& report) {
   NamedTallies named;
   reader_.with_blocks([&](const soft::BlockIndex& blocks) {
-    named = tally_functions(meter_.passes(), blocks, file_);
+    named = tally_functions(meter_.passes(), blocks, modules_);
   });
   for (FunctionTally& function : named.functions) {
     report.functions.push_back({std::move(function.name), std::move(function.module)});

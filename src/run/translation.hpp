@@ -5,6 +5,7 @@
 
 #include "engines/soft/ledger_reaper.hpp"
 #include "engines/soft/meter.hpp"
+#include "run/code_modules.hpp"
 #include "run/function_finder.hpp"
 #include "run/report.hpp"
 #include "run/second_engine.hpp"
@@ -50,6 +51,7 @@ class Translation final : public SecondEngine {
 
   soft::LedgerFile file_;
   soft::LedgerReader reader_;
+  CodeModules modules_{file_};            ///< The reaper's thread uses it until finish().
   std::optional<FunctionFinder> finder_;  ///< For --only-in. The reaper's thread uses it.
   soft::LedgerReaper reaper_;
   soft::Meter meter_;

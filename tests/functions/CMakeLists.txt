@@ -4,10 +4,10 @@ if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   return()
 endif()
 
-perftally_test(functions_test LABEL host SOURCES functions_test.cpp only_in_test.cpp
-  USES perftally_run nlohmann_json::nlohmann_json)
+perftally_test(functions_test LABEL host SOURCES functions_test.cpp names_test.cpp only_in_test.cpp
+  USES perftally_render nlohmann_json::nlohmann_json)
 target_compile_definitions(functions_test PRIVATE
   "FUNCTION_PROGRAMS=\"${CMAKE_CURRENT_BINARY_DIR}/programs\"")
 add_subdirectory(programs)
-add_dependencies(functions_test perftally_cli confined
+add_dependencies(functions_test perftally_cli confined generator
   by_function by_function_first by_function_second)

@@ -168,10 +168,9 @@ TEST_F(Functions, AreMeansUnderRepeats) {
   EXPECT_EQ(self("spin"), (3 + 5 + 7) / 3);
 }
 
-TEST_F(Functions, TakeNoNamesFromAFileThatIsGone) {
-  const Ran ran = split("vanishing");
-  EXPECT_THAT(ran.err, HasSubstr("no symbols for"));
-  EXPECT_GT(self("[unknown]"), 2'000'000);
+TEST_F(Functions, KeepTheNamesOfAFileThatIsGone) {
+  EXPECT_THAT(split("vanishing").err, Not(HasSubstr("no symbols for")));
+  EXPECT_EQ(self("spin"), 2'000'001);
 }
 
 TEST_F(Functions, AreShownWithTheCostliestFirst) {

@@ -8,3 +8,6 @@ add_dependencies(symbolizer_test symbols_busy)
 
 perftally_test(script_test LABEL host SOURCES script_test.cpp USES perf_file_builder)
 add_dependencies(script_test perftally_cli)
+
+perftally_test(debug_forms_test LABEL host SOURCES debug_forms_test.cpp USES perf_file_builder)
+add_dependencies(debug_forms_test perftally_cli)

@@ -9,9 +9,11 @@
 
 #include <random>
 
+#include "profile/symbols/code_history.hpp"
 #include "profile/symbols/data_source.hpp"
 #include "profile/symbols/demangle.hpp"
 #include "profile/symbols/kernel_space.hpp"
+#include "profile/symbols/limits.hpp"
 #include "profile/symbols/processes.hpp"
 #include "support/files.hpp"
 
@@ -35,6 +37,29 @@ TEST(RangeMap, AgreesWithAnArrayWhateverHappensToItsCopies) {
     std::fill(model.begin() + start, model.begin() + end, erase ? 0 : value);
     for (std::size_t at = 0; at < model.size(); ++at)
       ASSERT_EQ(map.find(at) != nullptr ? *map.find(at) : 0, model[at]) << at;
+  }
+}
+
+TEST(CodeHistory, AgreesWithASearchOfAllLoads) {
+  std::mt19937 random{1};
+  CodeHistory history;
+  std::vector<CodeHistory::Load> loads;
+  for (std::uint64_t stamp = 1; stamp <= 100; ++stamp) {
+    const std::uint64_t start = random() % 200;
+    history.add(loads.emplace_back(CodeHistory::Load{start, start + random() % 70, stamp, "f"}));
+  }
+  for (std::uint64_t address = 0; address < 280; ++address) {
+    const std::uint64_t now = random() % 101;
+    std::uint64_t last = 0;
+    std::uint64_t next = 0;
+    for (const CodeHistory::Load& load : loads) {
+      if (address < load.start || address >= load.end) continue;
+      if (load.stamp <= now) last = load.stamp;
+      if (load.stamp > now && next == 0) next = load.stamp;
+    }
+    const CodeHistory::Around found = history.around(address, now);
+    ASSERT_EQ(found.last != nullptr ? found.last->stamp : 0, last) << address;
+    ASSERT_EQ(found.next != nullptr ? found.next->stamp : 0, next) << address;
   }
 }
 
@@ -68,11 +93,14 @@ TEST(Demangle, GivesTheNamesOfPerf) {
       {"_Z4makeIiEPFvcET_", "make<int>"},
       {"_ZZ3runiENKUlcE_clEc", "run(int)::{lambda(char)#1}::operator()"},
       {"_ZThn8_N1A1fEv", "non-virtual thunk to A::f()"},
+      {"gopkg.in/yaml%2ev3.(*parser).peek", "gopkg.in/yaml.v3.(*parser).peek"},
+      {"JS:*f file:///a%20b.js", "JS:*f file:///a%20b.js"},
       {"_Znwm@plt", "operator new@plt"},
       {"_Znwm@@GLIBCXX_3.4", "operator new"},
       {"_ZN4core3ptr23drop_in_place$LT$u8$GT$17h0123456789abcdefE", "core::ptr::drop_in_place<u8>"},
       {"_RNvCsfLfy6EI15iL_7___rustc12___rust_alloc", "__rustc::__rust_alloc"}};
   for (const auto& [symbol, name] : cases) EXPECT_EQ(demangle(symbol), name);
+  EXPECT_EQ(demangle("_Z2000" + std::string(2000, 'f') + 'v'), std::string(2000, 'f'));
 }
 
 TEST(DataSource, SaysOnlyWhatTheHardwareDid) {
@@ -193,18 +221,48 @@ TEST_F(Symbols, AChildDoesNotCopyWhatItsParentMapped) {
   EXPECT_EQ(at(7, 705) + at(7, 715) + at(8, 705) + at(1, 705), "own+5lib+15lib+5lib+5");
 }
 
-TEST_F(Symbols, ALaterLineOfAJitMapWins) {
+TEST_F(Symbols, AnAddressThatAJitMapNamesTwiceHasBothNames) {
   root.write("tmp/perf-7.map", "100 40 old code\nnonsense\n\n" + std::string(200'000, '1') +
                                    " 5 long\n0x110 0x10 JS:*new a.js:1\r\n180 8 unended");
   map(7, 0x100, 0x100, "//anon");
   fork(8, 7);
-  EXPECT_EQ(at(7, 0x111), "[JIT] tid 7:JS:*new a.js:1+1");
+  EXPECT_EQ(at(7, 0x111), "[JIT] tid 7:JS:*new a.js:1 or old code+1");
   EXPECT_EQ(at(8, 0x120), "[JIT] tid 7:old code+32");
   EXPECT_EQ(at(7, 0x180) + at(7, 0x188), "[JIT] tid 7:unended+0[JIT] tid 7+392");
   EXPECT_EQ(warnings(), "");
   map(9, 0x100, 0x100, "/memfd:doublemapper (deleted)");
   at(9, 0x100);
   EXPECT_THAT(warnings(), HasSubstr("cannot read /tmp/perf-9.map"));
+}
+
+TEST_F(Symbols, FilesOfNamesBeyondTheirLimitsOrDamagedAreRefused) {
+  for (const auto& [path, limit] : {std::pair{"tmp/perf-7.map", most_perf_map_bytes},
+                                    {"jit-8.dump", most_jitdump_bytes},
+                                    {"kallsyms", most_kallsyms_bytes}}) {
+    root.write(path, "");
+    ASSERT_EQ(truncate((root / path).c_str(), static_cast<off_t>(limit + 1)), 0);
+  }
+  root.write("jit-9.dump", std::string(100, 'x'));
+  for (const std::int32_t pid : {7, 8, 9}) {
+    if (pid != 7) map(pid, 0x1000, 0x100, "/jit-" + std::to_string(pid) + ".dump");
+    map(pid, 0x100, 0x100, "//anon");
+    at(pid, 0x100);
+  }
+  at(7, kernel);
+  EXPECT_THAT(
+      warnings(),
+      AllOf(HasSubstr("perf-7.map is over the limit"), HasSubstr("jit-8.dump is over the limit"),
+            HasSubstr("jit-9.dump is damaged"), HasSubstr("kallsyms is over the limit")));
+}
+
+TEST_F(Symbols, AStrayFewSamplesWithoutNamesDrawNoWarning) {
+  root.write("tmp/perf-7.map", "100 40 hot\n");
+  for (const std::int32_t pid : {7, 8}) map(pid, 0x100, 0x100, "//anon");
+  for (int count = 0; count < 100; ++count) at(7, 0x100);
+  for (int count = 0; count < 9; ++count) at(8, 0x100);
+  EXPECT_EQ(warnings(), "");
+  at(8, 0x100);
+  EXPECT_THAT(warnings(), HasSubstr("perf-8.map"));
 }
 
 TEST_F(Symbols, TheKernelsGeneratedCodeHasTheNameThatWasRecorded) {

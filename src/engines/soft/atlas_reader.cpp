@@ -22,6 +22,10 @@ std::vector<Item> read_items(const LedgerFile& file, std::uint32_t piece, std::s
   return items;
 }
 
+std::string read_atlas_text(const LedgerFile& file, std::uint32_t start) {
+  return text_in(read_items<char>(file, atlas_piece, offsetof(Atlas, text), start, PATH_MAX));
+}
+
 }  // namespace
 
 bool add_passes(Passes& passes, BlockIndex& index, const LedgerFile& file, std::uint32_t table,
@@ -69,10 +73,27 @@ std::optional<CodeModule> read_module(const LedgerFile& file, std::uint32_t inde
   const auto modules =
       read_items<translator::Module>(file, atlas_piece, offsetof(Atlas, modules), index, 1);
   if (modules.empty() || modules[0].path == 0) return std::nullopt;
-  const translator::Module& module = modules[0];
-  return CodeModule{
-      text_in(read_items<char>(file, atlas_piece, offsetof(Atlas, text), module.path, PATH_MAX)),
-      module.stamp, module.pid};
+  if (modules[0].file >= index) return std::nullopt;  // A file is added before what lies in it.
+  return CodeModule{read_atlas_text(file, modules[0].path), modules[0]};
+}
+
+CodeGenerator read_generator(const LedgerFile& file, std::uint32_t index) {
+  const auto generators =
+      read_items<translator::Generator>(file, atlas_piece, offsetof(Atlas, generators), index, 1);
+  if (generators.empty()) return {};
+  CodeGenerator generator{.record = generators[0]};
+  for (const std::uint32_t start : generator.record.jitdumps) {
+    if (start != 0) generator.jitdumps.push_back(read_atlas_text(file, start));
+  }
+  return generator;
+}
+
+std::vector<translator::Sighting> read_sightings(const LedgerFile& file) {
+  const auto last =
+      read_items<std::uint32_t>(file, atlas_piece, offsetof(Atlas, last_sighting), 0, 1);
+  if (last.empty()) return {};
+  return read_items<translator::Sighting>(file, atlas_piece, offsetof(Atlas, sightings), 0,
+                                          std::min(last[0], Atlas::most_sightings - 1) + 1);
 }
 
 }  // namespace perftally::soft

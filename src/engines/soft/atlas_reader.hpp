@@ -8,8 +8,12 @@ namespace perftally::soft {
 
 struct CodeModule {
   std::string path;  ///< Empty for anonymous memory.
-  translator::Module::Stamp stamp{};
-  std::int32_t pid = 0;
+  translator::Module record{};
+};
+
+struct CodeGenerator {
+  std::vector<std::string> jitdumps;
+  translator::Generator record{};
 };
 
 // These two return false if the ledger makes no sense.
@@ -22,5 +26,8 @@ struct CodeModule {
 
 /// Nothing for one that the translator could not look up.
 std::optional<CodeModule> read_module(const LedgerFile& file, std::uint32_t index);
+CodeGenerator read_generator(const LedgerFile& file, std::uint32_t index);
+/// By their indexes.
+std::vector<translator::Sighting> read_sightings(const LedgerFile& file);
 
 }  // namespace perftally::soft

@@ -142,7 +142,8 @@ Result<void> LedgerFile::share_regions(int table) const {
 }
 
 Result<void> LedgerFile::count_by_function() {
-  constexpr std::uint32_t needed = (fewest_pieces + 1) * translator::pieces_per_claim;
+  constexpr std::uint32_t needed =
+      translator::atlas_pieces + fewest_pieces * translator::pieces_per_claim;
   if (pieces_ < needed) return too_few_pieces(needed);
   ledger().by_function = by_function_ = true;
   return {};

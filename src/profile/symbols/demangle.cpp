@@ -1,11 +1,13 @@
 #include "profile/symbols/demangle.hpp"
 
-#include <cxxabi.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <optional>
-#include <utility>
+#include <vector>
+
+#include "base/text.hpp"
 
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
@@ -20,45 +22,62 @@ std::optional<std::string> taken(char* text) {
   return name;
 }
 
-std::optional<std::string> itanium(std::string_view mangled) {
-  return taken(abi::__cxa_demangle(std::string{mangled}.c_str(), nullptr, nullptr, nullptr));
+std::optional<std::string> cpp_name(std::string_view mangled, int options) {
+  // The demangler's own limit is 1,024 bytes, which real templates pass. Ours bounds its stack.
+  // The name comes first, so parameters that are cut off do no harm.
+  constexpr std::size_t longest = 4096;
+  return taken(cplus_demangle_v3(std::string{mangled.substr(0, longest)}.c_str(),
+                                 options | DMGL_NO_RECURSE_LIMIT));
 }
 
-std::string without_qualifiers(std::string name) {
-  for (const std::string_view qualifier : {" &&", " &", " restrict", " volatile", " const"}) {
-    if (name.ends_with(qualifier)) name.resize(name.size() - qualifier.size());
+/// Go writes "gopkg.in/yaml.v3" as "gopkg.in/yaml%2ev3", so that the first dot ends the package.
+std::string without_go_escapes(std::string_view symbol) {
+  // Names of generated code hold URLs, whose escapes stay.
+  if (symbol.substr(0, symbol.find('%')).find_first_of(": ") != std::string_view::npos)
+    return std::string{symbol};
+  std::string name;
+  for (std::size_t at = 0; at < symbol.size(); ++at) {
+    const bool is_escape = symbol[at] == '%' && at + 3 < symbol.size();
+    const auto byte = is_escape ? parse_unsigned(symbol.substr(at + 1, 2), 16) : std::nullopt;
+    name += byte ? static_cast<char>(*byte) : symbol[at];
+    if (byte) at += 2;
   }
   return name;
 }
 
-/// A function's symbol is its name and then its types, and a name alone is a variable's symbol.
-/// So the shortest start that demangles is the name, and no C++ text has to be taken apart.
-std::optional<std::string> cpp_name(std::string_view mangled) {
-  if (mangled[2] == 'T' || mangled[2] == 'G') return itanium(mangled);  // Thunks and the like.
-  constexpr std::size_t longest = 4096;  // Bounds the work; the demangler gives up before that.
-  const bool nested = mangled[2] == 'N';
-  for (std::size_t size = 4; size <= std::min(mangled.size(), longest); ++size) {
-    if (nested && mangled[size - 1] != 'E') continue;
-    const bool arguments_or_tag_follow =
-        size < mangled.size() && (mangled[size] == 'I' || mangled[size] == 'B');
-    if (arguments_or_tag_follow) continue;
-    if (auto name = itanium(mangled.substr(0, size))) return without_qualifiers(std::move(*name));
-  }
-  return {};
-}
-
-std::optional<std::string> rust_name(std::string_view mangled) {
-  return taken(rust_demangle(std::string{mangled}.c_str(), DMGL_NO_OPTS));
+std::string demangled(std::string_view symbol, int cpp_options) {
+  if (!is_mangled(symbol)) return without_go_escapes(symbol);
+  const std::string_view mangled = symbol.substr(0, symbol.find('@'));
+  // Rust first, since its legacy form is valid C++ too.
+  auto name = taken(rust_demangle(std::string{mangled}.c_str(), DMGL_NO_OPTS));
+  // After a dot comes the compiler's mark of a copy, such as ".constprop.0".
+  if (!name) name = cpp_name(mangled.substr(0, mangled.find('.')), cpp_options);
+  if (!name) return std::string{symbol};
+  return symbol.ends_with("@plt") ? *name + "@plt" : *name;
 }
 
 }  // namespace
 
-std::string demangle(std::string_view symbol) {
-  const std::string_view mangled = symbol.substr(0, symbol.find('@'));
-  auto name = rust_name(mangled);  // First, since its legacy form is valid C++ too.
-  if (!name && mangled.starts_with("_Z") && mangled.size() > 2) name = cpp_name(mangled);
-  if (!name) return std::string{symbol};
-  return symbol.ends_with("@plt") ? *name + "@plt" : *name;
+bool is_mangled(std::string_view symbol) {
+  return symbol.starts_with("_Z") || symbol.starts_with("_RN") || symbol.starts_with("_RI");
+}
+
+std::string demangle(std::string_view symbol) { return demangled(symbol, DMGL_NO_OPTS); }
+
+std::string demangle_with_parameters(std::string_view symbol) {
+  return demangled(symbol, DMGL_PARAMS | DMGL_RET_DROP);
+}
+
+std::string any_of_names(std::span<const std::string> names) {
+  std::vector sorted(names.begin(), names.end());
+  std::ranges::sort(sorted);
+  sorted.erase(std::unique(sorted.begin(), sorted.end()), sorted.end());
+  constexpr std::size_t most = 3;
+  if (const std::size_t count = sorted.size(); count > most) {
+    sorted.resize(most);
+    sorted.back() = fmt::format("{} others", count - (most - 1));
+  }
+  return join(sorted, or_separator);
 }
 
 }  // namespace perftally::profile

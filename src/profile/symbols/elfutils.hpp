@@ -2,6 +2,7 @@
 // Nothing of libdwfl is used, and so nothing can ask a debuginfod server.
 #pragma once
 
+#include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <gelf.h>
 #include <lzma.h>
@@ -15,7 +16,9 @@
   F(dwarf_child)                        \
   F(dwarf_cu_info)                      \
   F(dwarf_end)                          \
+  F(dwarf_errmsg)                       \
   F(dwarf_filesrc)                      \
+  F(dwarf_formref_die)                  \
   F(dwarf_formstring)                   \
   F(dwarf_formudata)                    \
   F(dwarf_frame_cfa)                    \
@@ -26,15 +29,19 @@
   F(dwarf_getcfi_elf)                   \
   F(dwarf_getsrc_die)                   \
   F(dwarf_getsrcfiles)                  \
-  F(dwarf_haspc)                        \
+  F(dwarf_getsrclines)                  \
   F(dwarf_lineno)                       \
   F(dwarf_linesrc)                      \
+  F(dwarf_lowpc)                        \
   F(dwarf_ranges)                       \
   F(dwarf_setalt)                       \
   F(dwarf_siblingof)                    \
   F(dwarf_tag)                          \
   F(elf_begin)                          \
+  F(elf_clone)                          \
   F(elf_cntl)                           \
+  F(elf_compress)                       \
+  F(elf_compress_gnu)                   \
   F(elf_end)                            \
   F(elf_getdata)                        \
   F(elf_getdata_rawchunk)               \
@@ -42,14 +49,22 @@
   F(elf_getscn)                         \
   F(elf_getshdrstrndx)                  \
   F(elf_memory)                         \
+  F(elf_ndxscn)                         \
+  F(elf_newdata)                        \
+  F(elf_newscn)                         \
   F(elf_nextscn)                        \
+  F(elf_rawfile)                        \
   F(elf_strptr)                         \
   F(elf_version)                        \
+  F(gelf_getchdr)                       \
   F(gelf_getehdr)                       \
   F(gelf_getphdr)                       \
   F(gelf_getrela)                       \
   F(gelf_getshdr)                       \
-  F(gelf_getsym)
+  F(gelf_getsym)                        \
+  F(gelf_newehdr)                       \
+  F(gelf_update_ehdr)                   \
+  F(gelf_update_shdr)
 
 namespace perftally::profile {
 

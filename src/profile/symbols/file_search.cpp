@@ -17,10 +17,6 @@ namespace {
 
 constexpr std::size_t recorded_id_size = 20;
 
-bool only_zeros(std::string_view bytes) {
-  return bytes.find_first_not_of('\0') == std::string_view::npos;
-}
-
 /// ".build-id/ab/cdef", for the id as it is and without what may be filling.
 std::vector<std::string> names_of(std::string_view build_id) {
   std::vector<std::string> names;
@@ -66,23 +62,31 @@ os::Descriptor open_stored(const std::string& path) {
   return open_regular(path);
 }
 
-void read_lines(const os::Descriptor& file, const std::function<void(std::string_view)>& take) {
+std::uint64_t size_of(const os::Descriptor& file) {
+  struct stat status {};
+  return fstat(file.get(), &status) == 0 ? static_cast<std::uint64_t>(status.st_size) : 0;
+}
+
+void read_lines(const os::Descriptor& file,
+                const std::function<void(std::string_view, std::uint64_t)>& take) {
+  std::uint64_t total = 0;
   std::string buffer(std::size_t{1} << 16, '\0');
   std::size_t held = 0;
   bool overlong = false;
   for (;;) {
     const ssize_t got = TEMP_FAILURE_RETRY(read(file.get(), &buffer[held], buffer.size() - held));
     if (got <= 0) break;
+    total += static_cast<std::uint64_t>(got);
     std::string_view rest{buffer.data(), held + static_cast<std::size_t>(got)};
     for (std::size_t end = 0; (end = rest.find('\n')) != std::string_view::npos;) {
-      if (!std::exchange(overlong, false)) take(rest.substr(0, end));
+      if (!std::exchange(overlong, false)) take(rest.substr(0, end), total - rest.size() + end + 1);
       rest.remove_prefix(end + 1);
     }
     overlong = overlong || rest.size() == buffer.size();
     held = overlong ? 0 : rest.size();
     std::memmove(buffer.data(), rest.data(), held);
   }
-  if (held > 0) take({buffer.data(), held});
+  if (held > 0) take({buffer.data(), held}, total);
 }
 
 std::string_view build_id_in(std::string_view notes, std::size_t alignment) {
@@ -98,6 +102,10 @@ std::string_view build_id_in(std::string_view notes, std::size_t alignment) {
     notes.remove_prefix(std::min(aligned(contents + note.n_descsz), notes.size()));
   }
   return {};
+}
+
+bool only_zeros(std::string_view bytes) {
+  return bytes.find_first_not_of('\0') == std::string_view::npos;
 }
 
 bool same_build(std::string_view recorded, std::string_view found) {

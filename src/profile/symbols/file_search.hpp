@@ -16,11 +16,16 @@ os::Descriptor open_regular(const std::string& path);
 /// Nor one of /proc or /sys, which only look regular. For a path that a recording leads to.
 os::Descriptor open_stored(const std::string& path);
 
-/// Without their ends. Lines of more than 64 KiB are left out.
-void read_lines(const os::Descriptor& file, const std::function<void(std::string_view)>& take);
+std::uint64_t size_of(const os::Descriptor& file);
+/// Passes each line without its end, and the offset of the next. Lines of more than 64 KiB are left
+/// out.
+void read_lines(const os::Descriptor& file,
+                const std::function<void(std::string_view, std::uint64_t)>& take);
 
 /// The GNU build id among ELF notes in this machine's byte order; empty if there is none.
 std::string_view build_id_in(std::string_view notes, std::size_t alignment = 4);
+/// Recorders give such an id to a file that has none.
+bool only_zeros(std::string_view bytes);
 /// Recorders cut an id to 20 bytes, and older ones fill a shorter one with zeros.
 bool same_build(std::string_view recorded, std::string_view found);
 /// From the recording's header; empty if it has none for `path`.

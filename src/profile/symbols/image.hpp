@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,14 +16,8 @@ namespace perftally::profile {
 struct FrameRule;
 
 struct SymbolMatch {
-  std::string_view name;  ///< Mangled.
+  std::string_view name;  ///< Mangled, unless it lists several functions.
   std::uint64_t offset = 0;
-};
-
-struct Definition {
-  std::string_view name;  ///< Mangled.
-  std::uint64_t position = 0;
-  bool chooses = false;  ///< As in Symbol.
 };
 
 struct SourceFrame {
@@ -29,6 +25,9 @@ struct SourceFrame {
   std::string_view file;
   std::uint32_t line = 0;
 };
+
+/// Takes a mangled name.
+using SymbolFilter = std::function<bool(std::string_view)>;
 
 /// An image reads nothing until it is asked, and its texts live as long as it does.
 /// A position is the same wherever the image is mapped: in a file, it is the offset.
@@ -43,14 +42,16 @@ class Image {
   virtual std::optional<SymbolMatch> symbol(std::uint64_t /*position*/) { return {}; }
   /// Up to here, symbol() finds what it finds at `position`.
   virtual std::uint64_t next_border(std::uint64_t position) { return position + 1; }
-  /// Where each function starts, under all of its names.
-  virtual std::vector<Definition> definitions() { return {}; }
   /// The innermost first. Without `inlines` it is one frame, with the outermost function's line.
   virtual std::vector<SourceFrame> source(std::uint64_t /*position*/, bool /*inlines*/) {
     return {};
   }
   /// How to find the caller. Null where nobody can tell.
   virtual const FrameRule* frame_rule(std::uint64_t /*position*/) { return nullptr; }
+  /// The machine code there. Empty unless all `size` bytes can be read.
+  virtual std::string_view code(std::uint64_t /*position*/, std::uint64_t /*size*/) { return {}; }
+  /// What was needed so far and could not be read, beyond problem().
+  [[nodiscard]] virtual std::optional<Error> unread() const { return {}; }
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] const std::string& name() const { return name_; }

@@ -11,7 +11,7 @@ namespace perftally::profile {
 Kallsyms::Kallsyms(const std::string& path, std::string_view landmark) {
   std::vector<Symbol> symbols;
   symbols.reserve(std::size_t{1} << 18);  // What stays untouched costs nothing, unlike a copy.
-  read_lines(open_regular(path), [&](std::string_view line) {
+  read_lines(open_regular(path), [&](std::string_view line, std::uint64_t /*end*/) {
     if (const auto symbol = parse(line, landmark)) symbols.push_back(*symbol);
   });
   table_ = SymbolTable{std::move(symbols)};

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "profile/symbols/file_search.hpp"
+#include "profile/symbols/limits.hpp"
 
 namespace perftally::profile {
 namespace {
@@ -157,6 +158,10 @@ const Kallsyms* KernelSpace::kallsyms() {
     }
   }
   for (const std::string& path : paths) {
+    if (size_of(open_regular(path)) > most_kallsyms_bytes) {
+      problem_ = Problem::huge_kallsyms;
+      continue;
+    }
     if (kallsyms_.emplace(path, landmark_address_ == 0 ? "" : landmark_).empty()) continue;
     live_ = path == own;
     const bool placed = landmark_address_ != 0 || !kallsyms_path_.empty();

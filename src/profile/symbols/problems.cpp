@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "profile/symbols/limits.hpp"
 
 namespace perftally::profile {
 namespace {
@@ -42,6 +43,12 @@ Error warning_for(Problem problem, std::span<const std::string> paths) {
     case Problem::stripped:
       return {Errc::not_found, fmt::format("few symbols for {}: stripped", modules),
               "install the debug symbols, or build without stripping"};
+    case Problem::no_debug_file:
+      return {Errc::not_found,
+              fmt::format("no source lines for {}: the file that .gnu_debuglink names is missing, "
+                          "or of another build",
+                          modules),
+              "install the debug symbols, or put that file beside the program"};
     case Problem::no_elfutils:
       return no_names(Errc::unsupported, "libdw is missing",
                       "install elfutils' libraries (Debian: libdw1)");
@@ -55,6 +62,11 @@ Error warning_for(Problem problem, std::span<const std::string> paths) {
     case Problem::hidden_kernel:
       return no_names(Errc::permission, "kallsyms shows no addresses",
                       "run as root, or give --kallsyms a copy that root made");
+    case Problem::huge_kallsyms:
+      return {Errc::unsupported,
+              fmt::format("no symbols for {}: kallsyms is over the limit of {}", modules,
+                          byte_size(most_kallsyms_bytes)),
+              "give --kallsyms a plain copy of /proc/kallsyms"};
     case Problem::unplaced_kernel:
       return {Errc::permission,
               "the recording lacks the kernel's address, so its names hold only until a reboot",

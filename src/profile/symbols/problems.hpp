@@ -17,10 +17,12 @@ enum class Problem {
   other_host,
   newer,
   stripped,
+  no_debug_file,
   no_elfutils,
   no_jit_map,
   other_kernel,
   hidden_kernel,
+  huge_kallsyms,
   unplaced_kernel,
 };
 

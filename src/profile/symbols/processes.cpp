@@ -1,10 +1,13 @@
 #include "profile/symbols/processes.hpp"
 
+#include <algorithm>
+
 namespace perftally::profile {
 
 AddressSpace& Processes::space_to_change(std::int32_t pid) {
   AddressSpace& held = processes_[pid].space;
   held.version = ++versions_;
+  if (!held.lineage) held.lineage = std::make_shared<Lineage>(Lineage{.pid = pid});
   return held;
 }
 
@@ -17,6 +20,13 @@ void Processes::map(std::int32_t pid, std::uint64_t start, std::uint64_t end,
 
 void Processes::unmap(std::int32_t pid, std::uint64_t start, std::uint64_t end) {
   if (space(pid).regions.overlaps(start, end)) space_to_change(pid).regions.erase(start, end);
+}
+
+void Processes::add_jitdump(std::int32_t pid, std::string_view path) {
+  if (!threads_.contains(pid)) running_thread(pid, pid);
+  std::vector<std::string>& known = space_to_change(pid).lineage->jitdumps;
+  constexpr std::size_t most = 16;  // A process has one for each runtime in it.
+  if (known.size() < most && std::ranges::count(known, path) == 0) known.emplace_back(path);
 }
 
 void Processes::leave_process(const Thread& thread) {
@@ -47,7 +57,13 @@ void Processes::fork(const perfdata::Task& task) {
   const auto creator = threads_.find(task.parent_tid);
   thread.name = creator == threads_.end() ? nullptr : creator->second.name;
   if (task.pid == task.parent_pid) return;
-  processes_[task.pid].space = space(task.parent_pid);
+  AddressSpace& child = processes_[task.pid].space = space(task.parent_pid);
+  const std::shared_ptr<Lineage> parent = std::exchange(child.lineage, nullptr);
+  Lineage& lineage = *space_to_change(task.pid).lineage;
+  if (!parent || parent->depth == Lineage::deepest) return;
+  lineage.parent = parent;
+  lineage.depth = parent->depth + 1;
+  lineage.fork.time_ns = task.time_ns;
 }
 
 void Processes::exit(const perfdata::Task& task) {

@@ -1,8 +1,42 @@
 #include "profile/symbols/sites.hpp"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+
 #include "profile/symbols/demangle.hpp"
 
 namespace perftally::profile {
+namespace {
+
+/// Nearly every program passes through a stripped library. That matters only where time goes.
+bool is_common(Problem problem) {
+  return problem == Problem::stripped || problem == Problem::no_debug_file ||
+         problem == Problem::no_jit_map;
+}
+
+/// In a short recording, a sample or two of the start-up are over 1% by chance.
+bool is_weighty(std::uint64_t count, std::uint64_t samples) {
+  return count * 100 > samples && (count >= 10 || count * 2 >= samples);
+}
+
+/// Says what could not be read of the few modules with the most samples.
+void add_unread(const std::unordered_map<const Image*, std::uint64_t>& samples,
+                std::vector<Error>& warnings) {
+  std::vector<std::pair<std::uint64_t, Error>> all;
+  for (const auto& [image, count] : samples) {
+    if (auto unread = image->unread()) all.emplace_back(count, std::move(*unread));
+  }
+  std::ranges::sort(all, [](const auto& a, const auto& b) {
+    return std::tie(b.first, a.second.cause) < std::tie(a.first, b.second.cause);
+  });
+  const std::size_t shown = std::min<std::size_t>(all.size(), 3);
+  for (auto& [count, unread] : std::span{all}.first(shown)) warnings.push_back(std::move(unread));
+  if (all.size() > shown)
+    warnings.back().cause += fmt::format(" (and the like for {} more)", all.size() - shown);
+}
+
+}  // namespace
 
 Sites::Sites(const SymbolOptions& options, UserImages& images, KernelSpace& kernel)
     : inlines_(options.inlines),
@@ -11,9 +45,11 @@ Sites::Sites(const SymbolOptions& options, UserImages& images, KernelSpace& kern
       kernel_(kernel),
       recent_(std::size_t{1} << slot_bits) {}
 
-Place& Sites::look_up(const AddressSpace& space, std::uint64_t address) {
+Sites::Recent Sites::look_up(const AddressSpace& space, std::uint64_t address) {
   const Region* region = space.regions.find(address);
-  return region == nullptr ? nowhere() : place(images_.image_of(*region), address);
+  if (region == nullptr) return {space.version, address, &nowhere(), UINT64_MAX};
+  const Located found = images_.locate(*region, *space.lineage, address, now_ns_);
+  return {space.version, address, &place(found.mapped, address), found.until_ns};
 }
 
 Place& Sites::place(const Mapped& mapped, std::uint64_t address) {
@@ -84,8 +120,10 @@ const Function* Sites::function(Contents& contents, std::string_view symbol, std
 std::vector<Error> Sites::warnings() const {
   std::uint64_t samples = 0;
   std::map<Problem, std::map<std::string, std::uint64_t>> affected;
+  std::unordered_map<const Image*, std::uint64_t> by_image;
   for (const Place& place : places_) {
     samples += place.samples;
+    by_image[place.image] += place.samples;
     const Problem problem = place.image->problem();
     if (problem == Problem::none || (problem == Problem::stripped && place.function->known))
       continue;
@@ -94,16 +132,15 @@ std::vector<Error> Sites::warnings() const {
   }
   std::vector<Error> warnings;
   for (const auto& [problem, modules] : affected) {
-    // Nearly every program passes through a stripped library. That matters only where time goes.
-    const bool common = problem == Problem::stripped || problem == Problem::no_jit_map;
     std::multimap<std::uint64_t, std::string, std::greater<>> ranked;
     for (const auto& [path, count] : modules) {
-      if (!common || count * 100 > samples) ranked.emplace(count, path);
+      if (!is_common(problem) || is_weighty(count, samples)) ranked.emplace(count, path);
     }
     std::vector<std::string> paths;
     for (const auto& entry : ranked) paths.push_back(entry.second);
     if (!paths.empty()) warnings.push_back(warning_for(problem, paths));
   }
+  add_unread(by_image, warnings);
   return warnings;
 }
 

@@ -15,7 +15,6 @@ namespace perftally::profile {
 /// A Site, with what only we need of it.
 struct Place : Site {
   Image* image = nullptr;
-  std::uint64_t position = 0;
   std::uint64_t samples = 0;
   std::optional<const FrameRule*> rule;
 
@@ -29,10 +28,13 @@ class Sites {
  public:
   Sites(const SymbolOptions& options, UserImages& images, KernelSpace& kernel);
 
+  /// That of the sample at hand. Generated code changes over time.
+  void set_time(std::uint64_t time_ns) { now_ns_ = time_ns; }
+
   Place& in_process(const AddressSpace& space, std::uint64_t address) {
     Recent& recent = recent_[slot_of(space.version, address)];
-    if (!recent.is(space.version, address))
-      recent = {space.version, address, &look_up(space, address)};
+    if (!recent.is(space.version, address) || now_ns_ >= recent.until_ns)
+      recent = look_up(space, address);
     return *recent.place;
   }
 
@@ -54,6 +56,7 @@ class Sites {
     std::uint64_t version = 0;
     std::uint64_t address = 0;
     Place* place = nullptr;
+    std::uint64_t until_ns = 0;
 
     [[nodiscard]] bool is(std::uint64_t other_version, std::uint64_t other_address) const {
       return address == other_address && version == other_version && place != nullptr;
@@ -80,7 +83,7 @@ class Sites {
     return (address + (version << 32)) * 0x9e3779b97f4a7c15 >> (64 - slot_bits);
   }
 
-  Place& look_up(const AddressSpace& space, std::uint64_t address);
+  Recent look_up(const AddressSpace& space, std::uint64_t address);
   Place& place(const Mapped& mapped, std::uint64_t address);
   void describe(Place& place, Contents& contents);
   NamedModule& module_of(const Image& image);
@@ -89,6 +92,7 @@ class Sites {
 
   bool inlines_;
   bool lines_;
+  std::uint64_t now_ns_ = 0;
   UserImages& images_;
   KernelSpace& kernel_;
   Image nowhere_{"[unknown]", "[unknown]"};

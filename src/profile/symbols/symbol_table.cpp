@@ -21,10 +21,15 @@ SymbolTable::SymbolTable(std::vector<Symbol> symbols) : symbols_(std::move(symbo
   std::size_t kept = 0;
   std::vector<std::size_t> open;  // The kept symbols that reach this far, the innermost last.
   for (std::size_t next = 0; next < symbols_.size();) {
+    const std::size_t first = next;
     Symbol best = symbols_[next];
     for (++next; next < symbols_.size() && symbols_[next].start == best.start; ++next) {
       // Without sizes, perf gives all the room to the last, which therefore wins.
       if (!best.sized || merit(symbols_[next]) > merit(best)) best = symbols_[next];
+    }
+    if (next - first > 1) {
+      std::ranges::copy_if(std::span{symbols_}.subspan(first, next - first),
+                           std::back_inserter(sharing_), &Symbol::sized);
     }
     while (!open.empty() && symbols_[open.back()].end <= best.start) open.pop_back();
     if (!best.sized && !open.empty()) continue;  // A label inside a function.
@@ -45,6 +50,10 @@ const Symbol* SymbolTable::find(std::uint64_t address) const {
     symbol -= symbol->enclosing;
   }
   return symbol;
+}
+
+std::span<const Symbol> SymbolTable::names_at(std::uint64_t start) const {
+  return std::ranges::equal_range(sharing_, start, {}, &Symbol::start);
 }
 
 std::uint64_t SymbolTable::next_border(std::uint64_t address) const {

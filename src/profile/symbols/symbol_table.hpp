@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace perftally::profile {
@@ -28,10 +29,15 @@ class SymbolTable {
   [[nodiscard]] const Symbol* find(std::uint64_t address) const;
   /// The next address at which find() may give something else.
   [[nodiscard]] std::uint64_t next_border(std::uint64_t address) const;
+  /// All symbols with a size that start there, if there are several.
+  [[nodiscard]] std::span<const Symbol> names_at(std::uint64_t start) const;
+  /// One for each start.
+  [[nodiscard]] std::span<const Symbol> all() const { return symbols_; }
   [[nodiscard]] bool empty() const { return symbols_.empty(); }
 
  private:
   std::vector<Symbol> symbols_;
+  std::vector<Symbol> sharing_;  ///< For names_at().
 };
 
 }  // namespace perftally::profile

@@ -20,6 +20,7 @@ class Symbolizer::State {
         walker(recording, sites, kernel) {}
 
   Place& leaf(const perfdata::Sample& sample, const AddressSpace& space) {
+    sites.set_time(sample.time_ns);
     // Skid can give a sample of the kernel an address of the process, so the address decides.
     const bool in_kernel = sample.mode() != PERF_RECORD_MISC_USER && kernel.holds(sample.ip);
     Place& place = is_foreign(sample) ? sites.nowhere()
@@ -43,6 +44,7 @@ Symbolizer::~Symbolizer() = default;
 
 void Symbolizer::on_mapping(const perfdata::Mapping& mapping) {
   const std::uint64_t end = end_of(mapping.start, mapping.length);
+  if (is_jitdump_path(mapping.path)) state_->processes.add_jitdump(mapping.pid, mapping.path);
   if (mapping.kernel) {
     state_->kernel.map(mapping);
   } else if (mapping.executable) {
@@ -62,6 +64,7 @@ const Site& Symbolizer::site(const perfdata::Sample& sample) {
 
 const Site& Symbolizer::site(const perfdata::Sample& sample, std::uint64_t address) {
   if (is_foreign(sample)) return state_->sites.nowhere();
+  state_->sites.set_time(sample.time_ns);
   if (state_->kernel.holds(address)) return state_->sites.in_kernel(address);
   return state_->sites.in_process(state_->processes.space(sample.pid), address);
 }

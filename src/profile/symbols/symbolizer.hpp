@@ -42,6 +42,7 @@ struct Site {
   std::uint32_t id = 0;
   const Function* function = nullptr;  ///< By the symbol table, so never an inlined one.
   std::uint64_t offset = 0;            ///< From the function; in an unknown one, from the module.
+  std::uint64_t position = 0;          ///< In a file, the offset.
   /// The innermost inlined function first, and `function` last. Never empty.
   std::vector<Frame> frames;
 };

@@ -3,10 +3,9 @@
 #include <algorithm>
 
 #include "profile/symbols/file_image.hpp"
-#include "profile/symbols/jit_image.hpp"
+#include "profile/symbols/file_search.hpp"
 
 namespace perftally::profile {
-namespace {
 
 bool is_anonymous(std::string_view path) {
   constexpr std::string_view starts[] = {
@@ -16,27 +15,76 @@ bool is_anonymous(std::string_view path) {
          });
 }
 
-}  // namespace
-
 Region UserImages::region_of(const perfdata::Mapping& mapping) {
-  if (is_anonymous(mapping.path)) return {.generating_pid = mapping.pid};
+  if (is_anonymous(mapping.path)) return {.pid = mapping.pid};
   const bool vdso = mapping.path == vdso_path;
   const std::string path{vdso && mapping.start <= UINT32_MAX ? vdso32_path : mapping.path};
   const std::string build_id{mapping.build_id};
   std::unique_ptr<Image>& image = by_path_and_id_[{path, build_id}];
   if (!image) {
-    image = vdso || path.starts_with('/') ? file_image(recording_, root_, path, build_id)
+    image = vdso || path.starts_with('/') ? std::make_unique<FileImage>(files_, path, build_id)
                                           : std::make_unique<Image>(path, path);
   }
   // Old kernels give the vDSO's address as its offset.
-  return {.file = {image.get(), mapping.start - (vdso ? 0 : mapping.file_offset)}};
+  return {.file = {image.get(), mapping.start - (vdso ? 0 : mapping.file_offset)},
+          .pid = mapping.pid};
 }
 
-Mapped UserImages::image_of(const Region& region) {
-  if (region.file.image != nullptr) return region.file;
-  std::unique_ptr<Image>& image = by_pid_[region.generating_pid];
-  if (!image) image = std::make_unique<JitImage>(root_, region.generating_pid);
-  return {image.get(), 0};
+JitImage& UserImages::generated_by(const Lineage& process) {
+  std::unique_ptr<JitImage>& image = by_pid_[process.pid];
+  if (!image) image = std::make_unique<JitImage>(files_.root(), process.pid);
+  for (const std::string& path : process.jitdumps) image->add_jitdump(path);
+  return *image;
+}
+
+bool UserImages::names_its_code(const Lineage& process) const {
+  if (!process.has_perf_map) {
+    process.has_perf_map =
+        static_cast<bool>(open_stored(files_.root() + JitImage::perf_map_path(process.pid)));
+  }
+  return *process.has_perf_map || !process.jitdumps.empty();
+}
+
+/// The kernel's default clock for samples is one that no program can read.
+bool UserImages::has_runtimes_clock() const {
+  const auto clock = files_.recording().clock();
+  return clock == CLOCK_MONOTONIC || clock == CLOCK_REALTIME;
+}
+
+Located UserImages::locate_generated(const Region& region, const Lineage& process,
+                                     std::uint64_t address, const Moment& moment) {
+  Located found;
+  const auto take = [&found](const Located& other) {
+    const std::uint64_t until_ns = std::min(found.until_ns, other.until_ns);
+    if (other.is_named() || found.mapped.image == nullptr) found = other;
+    found.until_ns = until_ns;
+    return found.is_named();
+  };
+  if (names_its_code(process) && take(generated_by(process).locate(address, moment))) return found;
+  bool inherited = true;
+  for (const Lineage* child = &process; child->parent; child = child->parent.get()) {
+    inherited = inherited && child->pid != region.pid;
+    if (!names_its_code(*child->parent)) continue;
+    JitImage& parent = generated_by(*child->parent);
+    const Moment fork{moment.time_ns || child->fork.map_size ? child->fork.time_ns : std::nullopt,
+                      child->fork.map_size};
+    if (take(parent.locate_for_child(process.pid, address, moment)) ||
+        (inherited && take(parent.locate_inherited(address, fork))))
+      break;
+  }
+  return found;
+}
+
+Located UserImages::locate(const Region& region, const Lineage& process, std::uint64_t address,
+                           std::uint64_t time_ns) {
+  const Mapped& file = region.file;
+  if (file.image != nullptr && file.image->symbol(address - file.bias)) return {file};
+  Moment moment;
+  if (has_runtimes_clock() && time_ns != 0) moment.time_ns = time_ns;
+  Located found = locate_generated(region, process, address, moment);
+  if (!found.is_named())
+    found.mapped = file.image != nullptr ? file : Mapped{&generated_by(process)};
+  return found;
 }
 
 }  // namespace perftally::profile

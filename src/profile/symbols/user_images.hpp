@@ -6,31 +6,58 @@
 #include <string>
 
 #include "perfdata/listener.hpp"
-#include "perfdata/recording.hpp"
-#include "profile/symbols/image.hpp"
+#include "profile/symbols/jit_image.hpp"
+#include "profile/symbols/recorded_files.hpp"
 
 namespace perftally::profile {
 
+/// Whether a mapping with this path is memory, and not a stored file.
+bool is_anonymous(std::string_view path);
+
 /// What a process has mapped somewhere.
 struct Region {
-  Mapped file;  ///< Without an image, it is generated code.
-  std::int32_t generating_pid = 0;
+  Mapped file;           ///< Without an image, it is generated code.
+  std::int32_t pid = 0;  ///< Of the process that mapped it, which may be an ancestor.
+};
+
+/// Where to look for the names of a process's generated code. An exec starts it anew.
+struct Lineage {
+  static constexpr int deepest = 32;  ///< Each look-up may ask all ancestors.
+
+  std::int32_t pid = 0;
+  std::vector<std::string> jitdumps;
+  std::shared_ptr<const Lineage> parent;
+  Moment fork;  ///< As the parent's files tell time.
+  int depth = 0;
+  mutable std::optional<bool> has_perf_map;  ///< Saves looking again.
 };
 
 class UserImages {
  public:
   UserImages(const perfdata::Recording& recording, std::string root)
-      : recording_(recording), root_(std::move(root)) {}
+      : files_(recording, std::move(root)) {}
 
+  RecordedFiles& files() { return files_; }
   Region region_of(const perfdata::Mapping& mapping);
+
+  /// A file's symbols come first. Where there are none, the process may have named the code.
+  /// `time_ns` is on the recording's clock.
+  Located locate(const Region& region, const Lineage& process, std::uint64_t address,
+                 std::uint64_t time_ns);
+  /// Only in what the process, or the ancestors that it inherited the region from, have named.
+  /// The result has no image if they did not.
+  Located locate_generated(const Region& region, const Lineage& process, std::uint64_t address,
+                           const Moment& moment);
   /// Generated code gets its image only now, or every short process would leave one behind.
-  Mapped image_of(const Region& region);
+  JitImage& generated_by(const Lineage& process);
 
  private:
-  const perfdata::Recording& recording_;
-  std::string root_;
+  [[nodiscard]] bool names_its_code(const Lineage& process) const;
+  [[nodiscard]] bool has_runtimes_clock() const;
+
+  RecordedFiles files_;
   std::map<std::pair<std::string, std::string>, std::unique_ptr<Image>> by_path_and_id_;
-  std::map<std::int32_t, std::unique_ptr<Image>> by_pid_;
+  std::map<std::int32_t, std::unique_ptr<JitImage>> by_pid_;
 };
 
 }  // namespace perftally::profile

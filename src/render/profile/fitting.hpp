@@ -11,7 +11,8 @@ std::size_t columns_of(std::string_view text);
 /// With "…" for its middle, if it is wider than `width`.
 std::string cut_to_fit(std::string_view text, std::size_t width);
 
-/// Gives up template arguments and parameters first, from the innermost out; then namespaces.
+/// For C++, Rust and Go. Gives up template arguments and parameters first, from the innermost out;
+/// then directories and namespaces. The type that a method belongs to goes last.
 std::string symbol_to_fit(std::string_view name, std::size_t width);
 
 }  // namespace perftally::render

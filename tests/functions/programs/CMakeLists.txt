@@ -8,6 +8,9 @@ target_compile_definitions(by_function PRIVATE _GNU_SOURCE)
 target_link_libraries(by_function PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(by_function PRIVATE LINKER:-z,now)
 
+add_executable(generator generator.c)
+target_compile_definitions(generator PRIVATE _GNU_SOURCE)
+
 add_executable(confined confined.cpp)
 target_link_libraries(confined PRIVATE Threads::Threads)
 

@@ -1,0 +1,79 @@
+#include "profile/symbols/dwarf_reader.hpp"
+
+namespace perftally::profile {
+
+Result<DwarfSections> dwarf_sections(const ElfFile& file, std::string_view suffix) {
+  DwarfSections sections;
+  for (const std::string name : {"abbrev", "addr", "frame", "info", "line", "line_str", "ranges",
+                                 "rnglists", "str", "str_offsets"}) {
+    const ElfFile::Section* section = file.debug_section(name + std::string{suffix});
+    if (section == nullptr) continue;
+    const auto contents = file.unpacked(*section);
+    if (!contents) return contents.error();
+    sections[".debug_" + name] = *contents;
+  }
+  return sections;
+}
+
+DwarfReader::DwarfReader(const ElfFile& origin, const DwarfSections& sections)
+    : names_(1, '\0'), elf_(elfutils().elf_clone(origin.handle(), ELF_C_EMPTY)) {
+  const Elfutils& lib = elfutils();
+  GElf_Ehdr header{};
+  lib.gelf_getehdr(origin.handle(), &header);
+  if (lib.gelf_newehdr(elf_, header.e_ident[EI_CLASS]) == nullptr) return;
+  for (const auto& [name, contents] : sections) {
+    if (!contents.empty()) add_section(names_.size(), SHT_PROGBITS, contents);
+    names_.append(name).push_back('\0');
+  }
+  header.e_shstrndx = static_cast<GElf_Half>(add_section(0, SHT_STRTAB, names_));
+  header.e_phnum = 0;
+  lib.gelf_update_ehdr(elf_, &header);
+  dwarf_ = lib.dwarf_begin_elf(elf_, DWARF_C_READ, nullptr);
+}
+
+DwarfReader::~DwarfReader() {
+  elfutils().dwarf_end(dwarf_);
+  elfutils().elf_end(elf_);
+}
+
+/// Returns its number.
+std::size_t DwarfReader::add_section(std::size_t name, std::uint32_t type,
+                                     std::string_view contents) {
+  const Elfutils& lib = elfutils();
+  Elf_Scn* section = lib.elf_newscn(elf_);
+  Elf_Data* data = lib.elf_newdata(section);
+  if (data == nullptr) return 0;
+  data->d_buf = const_cast<char*>(contents.data());  // libdw only reads it.
+  data->d_size = contents.size();
+  GElf_Shdr header{
+      .sh_name = static_cast<GElf_Word>(name), .sh_type = type, .sh_size = contents.size()};
+  lib.gelf_update_shdr(section, &header);
+  return lib.elf_ndxscn(section);
+}
+
+std::string_view text_of(Dwarf_Die& entry, unsigned attribute) {
+  const Elfutils& lib = elfutils();
+  Dwarf_Attribute value;
+  // For a unit, dwarf_attr_integrate would open the file that holds its split half.
+  const auto find = entry.addr == nullptr || lib.dwarf_tag(&entry) == DW_TAG_compile_unit ||
+                            lib.dwarf_tag(&entry) == DW_TAG_skeleton_unit
+                        ? lib.dwarf_attr
+                        : lib.dwarf_attr_integrate;
+  const char* text = lib.dwarf_formstring(find(&entry, attribute, &value));
+  return text == nullptr ? "" : text;
+}
+
+std::optional<Dwarf_Word> number_of(Dwarf_Die& entry, unsigned attribute) {
+  Dwarf_Attribute value;
+  Dwarf_Word number = 0;
+  if (elfutils().dwarf_formudata(elfutils().dwarf_attr(&entry, attribute, &value), &number) != 0)
+    return {};
+  return number;
+}
+
+bool has_attribute(Dwarf_Die& entry, unsigned attribute) {
+  Dwarf_Attribute value;
+  return elfutils().dwarf_attr(&entry, attribute, &value) != nullptr;
+}
+
+}  // namespace perftally::profile

@@ -1,0 +1,70 @@
+#include "translator/atlas_writer.hpp"
+
+#include "translator/process.hpp"
+
+namespace perftally::translator {
+namespace {
+
+template <class Item, std::uint32_t Capacity>
+std::uint32_t append_item(Item (&items)[Capacity], std::atomic<std::uint32_t>& last,
+                          const Item& item) {
+  const std::uint32_t index = last < Capacity ? ++last : Capacity;
+  if (index >= Capacity) return 0;
+  items[index] = item;
+  return index;
+}
+
+std::atomic<std::uint32_t>& bucket_of(const Module& module, const char* path) {
+  Word hash = module.bias + module.generator;
+  for (; *path != 0; ++path) hash = hash * 31 + static_cast<unsigned char>(*path);
+  return process.atlas->module_buckets[hash * 0x9e3779b97f4a7c15 >> (64 - Atlas::bucket_bits)];
+}
+
+}  // namespace
+
+std::uint32_t add_text(const char* text) {
+  Atlas& atlas = *process.atlas;
+  if (atlas.last_text >= Atlas::text_size) return 0;
+  const auto size = static_cast<std::uint32_t>(__builtin_strlen(text) + 1);
+  const std::uint32_t start = atlas.last_text.fetch_add(size) + 1;
+  if (start + size > Atlas::text_size) return 0;
+  __builtin_memcpy(atlas.text + start, text, size);
+  return start;
+}
+
+/// Two processes may add the same module at once, which does no harm.
+std::uint32_t add_module(Module module, const char* path) {
+  Atlas& atlas = *process.atlas;
+  std::atomic<std::uint32_t>& bucket = bucket_of(module, path);
+  for (std::uint32_t index = bucket; index != 0 && index < Atlas::most_modules;) {
+    const Module& other = atlas.modules[index];
+    if (other.stamp == module.stamp && other.generator == module.generator &&
+        other.file == module.file && other.bias == module.bias &&
+        other.inherited == module.inherited && same(path_of(index), path))
+      return index;
+    index = other.next;
+  }
+  module.path = add_text(path);
+  const std::uint32_t index =
+      module.path == 0 ? 0 : append_item(atlas.modules, atlas.last_module, module);
+  if (index == 0) return 0;
+  std::uint32_t head = bucket;
+  do {
+    atlas.modules[index].next = head;
+  } while (!bucket.compare_exchange_weak(head, index));
+  return index;
+}
+
+std::uint32_t add_generator(const Generator& generator) {
+  return append_item(process.atlas->generators, process.atlas->last_generator, generator);
+}
+
+std::uint32_t add_sighting(const Sighting& sighting) {
+  return append_item(process.atlas->sightings, process.atlas->last_sighting, sighting);
+}
+
+const char* path_of(std::uint32_t module) {
+  return process.atlas->text + process.atlas->modules[module].path % Atlas::text_size;
+}
+
+}  // namespace perftally::translator
