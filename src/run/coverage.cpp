@@ -12,10 +12,12 @@ std::vector<int> Coverage::descriptors() const {
   return all;
 }
 
-void Coverage::keep_up() {
-  if (execs_) execs_->update();
+bool Coverage::keep_up() {
   if (orphans_) orphans_->reap();
   if (regions_ != nullptr) regions_->serve();
+  if (!execs_ || !execs_->is_watching()) return false;
+  execs_->update();
+  return !execs_->is_watching();
 }
 
 void Coverage::set_counting(bool on) {

@@ -24,9 +24,10 @@ class Coverage {
     execs_ = ExecWatch::open(threads, inherit_, cpus);
   }
 
-  /// Call keep_up() when one of these is ready to read, and at SIGCHLD.
+  /// Call keep_up() when one of these is ready to read, and at SIGCHLD. It returns whether they
+  /// have changed.
   [[nodiscard]] std::vector<int> descriptors() const;
-  void keep_up();
+  bool keep_up();
   void set_counting(bool on);
   /// Call before the last reading. `counting` is whether counting is still on.
   void end(bool counting);

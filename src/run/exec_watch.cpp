@@ -19,6 +19,8 @@ std::optional<ExecWatch> ExecWatch::open(std::span<const pid_t> threads, bool in
   attributes.sample_id_all = attributes.use_clockid = true;
   attributes.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
   attributes.clockid = CLOCK_MONOTONIC;
+  attributes.watermark = true;
+  attributes.wakeup_watermark = 4096;
 
   ExecWatch watch;
   os::Kernel& kernel = os::Kernel::host();
@@ -49,38 +51,50 @@ std::vector<int> ExecWatch::descriptors() const {
   return all;
 }
 
+/// Returns whether some may have been lost.
+bool ExecWatch::take_records(perf::Ring& ring) {
+  std::string records;
+  ring.move_to(records);
+  // The kernel says that it lost records only once there is room again.
+  constexpr std::size_t largest_record = 4096 + 128;
+  bool has_gap = records.size() + largest_record > ring.data_pages() * getpagesize();
+  for (auto rest = std::as_bytes(std::span{records}); !rest.empty();) {
+    const auto header = perf::field<perf_event_header>(rest, 0);
+    // Every record ends with pid, tid and time. COMM has the name after a pid and a tid.
+    Step step{.type = header.type,
+              .time = perf::field<std::uint64_t>(rest, header.size - 8),
+              .thread = perf::field<pid_t>(rest, header.size - 12)};
+    const bool is_comm = header.type == PERF_RECORD_COMM;
+    if (is_comm) step.program = reinterpret_cast<const char*>(rest.data() + sizeof header + 8);
+    if (!is_comm || (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0)
+      waiting_.push_back(std::move(step));
+    has_gap |= header.type == PERF_RECORD_LOST;
+    rest = rest.subspan(header.size);
+  }
+  return has_gap;
+}
+
 void ExecWatch::update() {
   const std::uint64_t now = os::monotonic_ns();
   bool has_gap = false;
-  for (perf::Ring& ring : rings_) {
-    std::string records;
-    ring.move_to(records);
-    // The kernel says that it lost records only once there is room again.
-    constexpr std::size_t largest_record = 4096 + 128;
-    has_gap |= records.size() + largest_record > ring.data_pages() * getpagesize();
-    for (auto rest = std::as_bytes(std::span{records}); !rest.empty();) {
-      const auto header = perf::field<perf_event_header>(rest, 0);
-      // Every record ends with pid, tid and time. COMM has the name after a pid and a tid.
-      Step step{.type = header.type,
-                .time = perf::field<std::uint64_t>(rest, header.size - 8),
-                .thread = perf::field<pid_t>(rest, header.size - 12)};
-      const bool is_comm = header.type == PERF_RECORD_COMM;
-      if (is_comm) step.program = reinterpret_cast<const char*>(rest.data() + sizeof header + 8);
-      if (!is_comm || (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0)
-        waiting_.push_back(std::move(step));
-      has_gap |= header.type == PERF_RECORD_LOST;
-      rest = rest.subspan(header.size);
-    }
-  }
+  for (perf::Ring& ring : rings_) has_gap |= take_records(ring);
   std::ranges::stable_sort(waiting_, {}, &Step::time);
   const auto too_new = std::ranges::upper_bound(waiting_, now, {}, &Step::time);
   std::for_each(waiting_.begin(), too_new, [&](const Step& step) { follow(step, has_gap); });
   waiting_.erase(waiting_.begin(), too_new);
   if (has_gap) loading_.clear();
+
+  constexpr std::uint64_t ns_per_copy = 1000;
+  constexpr std::uint64_t allowance_ns = 2'000'000;
+  if (forks_ * rings_.size() * ns_per_copy > allowance_ns + (now - opened_ns_) / 20) {
+    rings_.clear();
+    events_.clear();
+  }
 }
 
 void ExecWatch::follow(const Step& step, bool has_gap) {
   constexpr std::uint64_t at_once_ns = 100'000;
+  if (step.type == PERF_RECORD_FORK) ++forks_;
   const auto exec = loading_.extract(step.thread);
   if (step.type == PERF_RECORD_COMM) loading_[step.thread] = step;
   if (step.type != PERF_RECORD_EXIT || !exec || uncounted_) return;

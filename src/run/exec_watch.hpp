@@ -26,7 +26,10 @@ class ExecWatch {
 
   /// Call update() when one of these is ready to read.
   [[nodiscard]] std::vector<int> descriptors() const;
+  /// It stops watching, and closes the descriptors, once new tasks come so fast that copying its
+  /// events into each would show in the counts.
   void update();
+  [[nodiscard]] bool is_watching() const { return !events_.empty(); }
   /// The name of the first program that went uncounted.
   [[nodiscard]] const std::optional<std::string>& uncounted() const { return uncounted_; }
 
@@ -37,6 +40,7 @@ class ExecWatch {
     pid_t thread = 0;
     std::string program;
   };
+  bool take_records(perf::Ring& ring);
   void follow(const Step& step, bool has_gap);
 
   std::vector<os::Descriptor> events_;
@@ -44,6 +48,8 @@ class ExecWatch {
   std::vector<Step> waiting_;      ///< Too new: an earlier step may still be in another CPU's ring.
   std::map<pid_t, Step> loading_;  ///< Threads whose program is not mapped yet.
   std::optional<std::string> uncounted_;
+  std::uint64_t opened_ns_ = os::monotonic_ns();
+  std::uint64_t forks_ = 0;
 };
 
 }  // namespace perftally::run

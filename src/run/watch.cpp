@@ -34,13 +34,9 @@ bool all_targets_ended(const StatOptions& options) {
 class Watch {
  public:
   Watch(const Watched& run, Gauge& gauge) : run_(run), gauge_(gauge), options_(run.options) {
-    std::vector<int> descriptors = gauge.descriptors();
-    descriptors.insert(descriptors.begin(), {run.state.signals(), -1});  // The second is --control.
-    if (run.coverage != nullptr) {
-      if (options_.counts_command()) run.coverage->adopt_orphans(*run.child);
-      std::ranges::copy(run.coverage->descriptors(), std::back_inserter(descriptors));
-    }
-    for (const int fd : descriptors) sources_.push_back({.fd = fd, .events = POLLIN});
+    if (run.coverage != nullptr && options_.counts_command())
+      run.coverage->adopt_orphans(*run.child);
+    list_sources();
   }
 
   WatchResult follow() && {
@@ -54,6 +50,16 @@ class Watch {
   }
 
  private:
+  void list_sources() {
+    std::vector<int> descriptors = gauge_.descriptors();
+    descriptors.insert(descriptors.begin(),
+                       {run_.state.signals(), -1});  // The second is --control.
+    if (run_.coverage != nullptr)
+      std::ranges::copy(run_.coverage->descriptors(), std::back_inserter(descriptors));
+    sources_.clear();
+    for (const int fd : descriptors) sources_.push_back({.fd = fd, .events = POLLIN});
+  }
+
   void start() {
     if (run_.child != nullptr && run_.child->stops_at_exec()) run_.child->run_to_exec(run_.state);
     const std::uint64_t now = os::monotonic_ns();
@@ -106,12 +112,12 @@ class Watch {
         source.fd = -1;  // Its events are gone, as after a setuid exec.
     }
     gauge_.keep_up();
-    // Once the command has ended, that can wait until the clock has stopped.
-    if (run_.coverage != nullptr && (run_.child == nullptr || !run_.child->has_ended()))
-      run_.coverage->keep_up();
     if (run_.control != nullptr && sources_[1].revents != 0) {
       run_.control->obey([&](bool on) { set_counting(on); });
     }
+    // Once the command has ended, this can wait until the clock has stopped.
+    const bool has_ended = run_.child != nullptr && run_.child->has_ended();
+    if (run_.coverage != nullptr && !has_ended && run_.coverage->keep_up()) list_sources();
   }
 
   void act_on_time(std::uint64_t now) {

@@ -72,7 +72,7 @@ TEST_F(Stat, AShortPrivilegedChildMakesTheCountsPartial) {
 TEST_F(Stat, ResourceUsageLeavesOurOwnLaunchOut) {
   const auto counted = value(stat("-e page-faults /bin/true"), "page-faults");
   sh("subject filtered 1 perftally stat --save saved -e page-faults /bin/true");
-  EXPECT_NEAR(value(load(), "page-faults"), counted, 20);
+  EXPECT_NEAR(value(load(), "page-faults"), counted, 7);
 }
 
 }  // namespace
