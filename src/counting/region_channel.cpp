@@ -108,9 +108,6 @@ Result<RegionTable> private_region_table() {
   return RegionTable::create(std::move(*memory), {});
 }
 
-HiddenOffer::HiddenOffer() { prctl(PR_SET_NAME, "perftally-waits"); }
-HiddenOffer::~HiddenOffer() { prctl(PR_SET_NAME, tool_name); }
-
 std::optional<RegionTable> find_offered_table() {
   const os::FileTree files;
   for (pid_t ancestor = getppid(); ancestor > 0;) {

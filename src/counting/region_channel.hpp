@@ -27,14 +27,6 @@ struct OfferedTable {
 
 Result<OfferedTable> offer_region_table(const RegionRequest& request);
 
-/// While one lives, descendants do not find the table.
-struct HiddenOffer {
-  HiddenOffer();
-  HiddenOffer(const HiddenOffer&) = delete;
-  HiddenOffer& operator=(const HiddenOffer&) = delete;
-  ~HiddenOffer();
-};
-
 /// The program's end: the table of the nearest ancestor that offers one.
 std::optional<RegionTable> find_offered_table();
 /// For a program that runs without the tool.

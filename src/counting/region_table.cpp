@@ -105,7 +105,7 @@ struct MergedRegion {
     return events.emplace_back(Event{.label = label, .traits = {.unavailable = unavailable}});
   }
 
-  [[nodiscard]] Counts counts(Tally Event::*which, std::uint64_t runs, bool lost_some) const {
+  [[nodiscard]] Counts counts(Tally Event::*which, bool lost_some) const {
     std::vector<Count> result;
     for (const Event& event : events) {
       Measurement measurement = conclude(event.*which, event.traits, event.label);
@@ -115,8 +115,6 @@ struct MergedRegion {
       if ((lost_some || event.calls < entered) && measurement.status != Status::unavailable) {
         measurement.flags |= Flag::partial;
       }
-      for (const auto number : measured_numbers)
-        measurement.*number = (measurement.*number + runs / 2) / runs;
       result.emplace_back(std::make_shared<const EventLabel>(event.label), std::move(measurement));
     }
     return to_counts(std::move(result));
@@ -255,8 +253,7 @@ void RegionTable::add_flags(const Entry& entry, Flags flags) {
   for (Slot& slot : entry.slots) slot.flags |= flags.bits();
 }
 
-std::vector<RegionCounts> RegionTable::read(std::uint64_t first, std::uint64_t last,
-                                            std::uint64_t runs) const {
+std::vector<RegionCounts> RegionTable::read(std::uint64_t first, std::uint64_t last) const {
   // In this order, since an entry is allocated before it is linked.
   const std::uint64_t newest = header_->newest_entry;
   const std::uint64_t used = header_->used;
@@ -283,11 +280,10 @@ std::vector<RegionCounts> RegionTable::read(std::uint64_t first, std::uint64_t l
   std::vector<RegionCounts> result;
   result.reserve(merged.size() + 1);
   for (const MergedRegion& region : merged) {
-    result.push_back(
-        {.name = region.name,
-         .calls = (region.entered + runs / 2) / runs,
-         .inclusive = region.counts(&MergedRegion::Event::inclusive, runs, lost_some),
-         .exclusive = region.counts(&MergedRegion::Event::exclusive, runs, lost_some)});
+    result.push_back({.name = region.name,
+                      .calls = region.entered,
+                      .inclusive = region.counts(&MergedRegion::Event::inclusive, lost_some),
+                      .exclusive = region.counts(&MergedRegion::Event::exclusive, lost_some)});
   }
   if (lost_some) result.push_back({.name = lost_name, .calls = header_->lost_calls});
   return result;

@@ -80,10 +80,9 @@ class RegionTable {
                          std::span<const Tally> exclusive);
   static void add_flags(const Entry& entry, Flags flags);
 
-  /// One result for each name, over the owners from `first` to `last`, averaged over `runs`.
+  /// One result for each name, over the owners from `first` to `last`.
   /// If calls were lost, all are `partial`, and a last one is named `lost_name` and has no counts.
-  [[nodiscard]] std::vector<RegionCounts> read(std::uint64_t first, std::uint64_t last,
-                                               std::uint64_t runs = 1) const;
+  [[nodiscard]] std::vector<RegionCounts> read(std::uint64_t first, std::uint64_t last) const;
 
  private:
   explicit RegionTable(std::unique_ptr<TableMemory> memory);

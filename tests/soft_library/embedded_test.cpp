@@ -19,6 +19,7 @@ class Undisturbed : public Tool, public ::testing::WithParamInterface<const char
 TEST_P(Undisturbed, NoCallIsACancellationPoint) { expect_ok("deferred"); }
 TEST_P(Undisturbed, AThreadMayBeCancelledAsynchronously) { expect_ok("asynchronous"); }
 TEST_P(Undisturbed, ErrnoDlerrorAndTheSignalMaskAreKept) { expect_ok("state"); }
+TEST_P(Undisturbed, AProgramMayCloseAllDescriptorsAndOpenItsOwn) { expect_ok("descriptors"); }
 TEST_P(Undisturbed, ASignalHandlerMayHaveARegion) { expect_ok("signals"); }
 TEST_P(Undisturbed, AChildMayBeForkedWhileAnotherThreadSetsUp) {
   for (int round = 0; round < 5; ++round) expect_ok("forks");
@@ -52,6 +53,41 @@ TEST_F(Marked, OurWorkIsLeftOutOfAFunctionAndOfEnclosingCounters) {
   EXPECT_THAT(total("--only-in marked soft_marked r1"), AllOf(Ge(100), Le(3000)));
   if (has_pmu()) GTEST_SKIP() << "Counters do not choose the soft engine here";
   EXPECT_THAT(std::stol(sh("soft_marked c1").out), AllOf(Ge(100), Le(4000)));
+}
+
+TEST_F(Marked, OurWorkMakesATotalOfThePerfEnginePerturbed) {
+  SKIP_UNLESS_COUNTING();
+  const auto flags = [&](const std::string& steps) {
+    return row(stat("--engine perf -e page-faults soft_marked " + steps), "page-faults")["flags"];
+  };
+  EXPECT_EQ(flags("r0"), json::array());
+  EXPECT_EQ(flags("r1"), json::array({"perturbed"}));
+}
+
+TEST_F(Marked, RegionsCountOnlyWhileTheToolDoes) {
+  const Ran ran =
+      sh("mkfifo ctl ack && perftally stat --save saved --engine soft -e instructions -D -1 "
+         "--control fifo:ctl,ack sh -c 'soft_marked r5 \\( e r3 d \\) r7 8>ctl 9<ack'");
+  ASSERT_EQ(ran.status, 0) << ran;
+  const json work = find(load()["regions"], "name", "work");
+  EXPECT_EQ(work["calls"], 3);
+  EXPECT_NEAR(value(work, "instructions"), 300, 9);
+  EXPECT_EQ(row(work, "instructions")["flags"], json::array());
+  EXPECT_THAT(row(find(load()["regions"], "name", "outer"), "instructions")["flags"].dump(),
+              HasSubstr("partial"));
+}
+
+TEST_F(Marked, AProgramThatHasChangedUserStillReportsItsRegions) {
+  if (sh("soft_marked u54321").status != 0) GTEST_SKIP() << "cannot change user";
+  for (const std::string engine : {"soft", "perf"}) {
+    const json saved = stat("--engine " + engine + " -e instructions,faults soft_marked u54321 r2");
+    EXPECT_EQ(find(saved["regions"], "name", "work")["calls"], 2) << engine;
+  }
+}
+
+TEST_F(Marked, SoDoesAnOrphan) {
+  const json saved = stat("--engine soft -e instructions sh -c 'soft_marked o w50 r2 | cat'");
+  EXPECT_EQ(find(saved["regions"], "name", "work")["calls"], 2);
 }
 
 TEST_F(Marked, AHundredThousandNamesAreKept) {

@@ -51,6 +51,9 @@ int main(int argc, char** argv) {
     if (letter == 'e' || letter == 'd') control(letter == 'e' ? "enable" : "disable");
     if (letter == '(') perftally_region_begin("outer");
     if (letter == ')') perftally_region_end();
+    if (letter == 'u' && setuid((uid_t)number) != 0) return 4;
+    if (letter == 'o' && fork() != 0) return 0; /* The rest is an orphan's. */
+    if (letter == 'w') usleep((useconds_t)number * 1000);
     if (letter == 'l') perftally_regions_free(perftally_regions_read());
     if (letter == 't' && pthread_create(&thread, NULL, on_thread, (void*)number) == 0)
       pthread_join(thread, NULL);

@@ -1,5 +1,7 @@
 // Compiled twice into one program: with optimisation, and without.
 
+#include <perftally/perftally.h>
+
 #include <iostream>
 #include <perftally/perftally.hpp>
 
@@ -15,6 +17,9 @@ std::string count_nops() {
 }  // namespace
 
 std::string count_unoptimised();
+void show_unoptimised();
+perftally::Counters open_unoptimised();
+void show(const perftally::Counts& counts);
 
 #ifdef __OPTIMIZE__
 asm(R"(.pushsection .text
@@ -25,9 +30,38 @@ ten_nops:
   ret
   .popsection)");
 
-int main() {  // NOLINT(bugprone-exception-escape)
+void show(const perftally::Counts& counts) {
+  const perftally::Count count = counts.at(0);
+  std::cout << (count.flags().empty() ? std::to_string(count.value().value_or(0)) : "flagged")
+            << ' ';
+}
+
+int main(int argc, char** /*argv*/) {  // NOLINT(bugprone-exception-escape)
+  if (argc > 1) {
+    show_unoptimised();
+    show(open_unoptimised().measure([] { asm volatile("call ten_nops"); }));
+    return 0;
+  }
   std::cout << count_nops() << ' ' << count_unoptimised() << '\n';
 }
 #else
 std::string count_unoptimised() { return count_nops(); }
+
+perftally::Counters open_unoptimised() {
+  return perftally::Counters::open("instructions", {.engine = perftally::Engine::soft}).value();
+}
+
+void show_unoptimised() {
+  perftally::Counters counters = open_unoptimised();
+  counters.start();
+  asm volatile("nop");
+  show(counters.stop());
+
+  perftally::configure_regions("instructions", {.engine = perftally::Engine::soft}).value();
+  { const perftally::Region region{"object"}; }
+  perftally_region_begin("macros");
+  asm volatile(".rept 10; nop; .endr");
+  perftally_region_end();
+  for (const auto& region : perftally::regions()) show(region.inclusive);
+}
 #endif

@@ -41,6 +41,10 @@ TEST_F(SoftLibrary, SoDoTheyInAProgramWhoseFilesHaveDifferentFlags) {
   EXPECT_EQ(output_of("soft_mixed_flags"), "12 12\n");
 }
 
+TEST_F(SoftLibrary, WithoutOptimisationAShortCountIsExactOrFlagged) {
+  EXPECT_EQ(output_of("soft_mixed_flags edges"), "flagged flagged 10 flagged ");
+}
+
 TEST_F(SoftLibrary, ADebuggersBreakpointInsideARegionIsHitAndVoidsTheCount) {
   const std::string output = output_of(
       "gdb -nx -batch -ex 'break ten_nops' -ex run -ex continue -ex continue soft_mixed_flags");

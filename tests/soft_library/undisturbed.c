@@ -119,6 +119,18 @@ static void state(void) {
   check(cancel_state == PTHREAD_CANCEL_ENABLE, "the thread can be cancelled");
 }
 
+static void reused_descriptors(void) {
+  perftally_counters* counters = perftally_open(events, &options, NULL);
+  for (int fd = 3; fd < 100; ++fd) close(fd);
+  int ends[2];
+  char text[64] = {0};
+  check(pipe(ends) == 0 && write(ends[1], text, sizeof text) > 0, "a pipe is filled");
+  close(ends[1]);
+  perftally_measure(counters, nothing, NULL);
+  perftally_close(counters);
+  check(read(ends[0], text, sizeof text) == sizeof text, "the pipe was neither read nor closed");
+}
+
 static void* set_up(void* done) {
   use_everything();
   *(atomic_int*)done = 1;
@@ -179,6 +191,7 @@ int main(int argc, char** argv) {
   if (strcmp(argv[1], "deferred") == 0) deferred();
   if (strcmp(argv[1], "asynchronous") == 0) asynchronous();
   if (strcmp(argv[1], "state") == 0) state();
+  if (strcmp(argv[1], "descriptors") == 0) reused_descriptors();
   if (strcmp(argv[1], "forks") == 0) forks_during_set_up();
   if (strcmp(argv[1], "signals") == 0) signals();
   puts("ok");

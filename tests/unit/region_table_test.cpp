@@ -43,7 +43,6 @@ TEST_F(RegionTableTest, ScalesTheSumOfCallsSomeOfWhichHadNoCounter) {
   EXPECT_EQ(region.inclusive["cycles"].value(), 200);
   EXPECT_EQ(region.inclusive["cycles"].status(), Status::scaled);
   EXPECT_EQ(table.read(1, 1).at(0).inclusive["cycles"].value(), 100);
-  EXPECT_EQ(table.read(1, 2, 2).at(0).inclusive["cycles"].value(), 100);
   EXPECT_EQ(table.request().event_dir, "tables");
 }
 
