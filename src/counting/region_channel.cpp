@@ -9,6 +9,7 @@
 #include <tuple>
 
 #include "counting/region_socket.hpp"
+#include "engines/soft/region_reader.hpp"
 #include "os/offered_file.hpp"
 #include "os/process_info.hpp"
 
@@ -20,9 +21,19 @@ constexpr const char* file_name = "perftally-regions";
 /// from 10 up and from 63 down, and from 64 on the kernel has to grow its table.
 constexpr int usual_descriptor = 40;
 
-os::Descriptor table_file_of(pid_t tool) {
-  if (auto file = os::open_memory_file_of(tool, file_name, usual_descriptor)) return file;
-  return ask_for_table(tool);
+os::Descriptor table_file_of_ancestor() {
+  const os::FileTree files;
+  for (pid_t ancestor = getppid(); ancestor > 0;) {
+    const auto status = os::thread_status(files, ancestor);
+    // Where /proc is missing or hides it, this ancestor may still be the tool.
+    if (!status) return ask_for_table(ancestor);
+    if (status->name == os::offering_name) {
+      if (auto file = os::open_memory_file_of(ancestor, file_name, usual_descriptor)) return file;
+      if (auto file = ask_for_table(ancestor)) return file;
+    }
+    ancestor = status->parent;
+  }
+  return {};
 }
 
 std::optional<RegionTable> adopt_table_file(const os::Descriptor& file) {
@@ -83,17 +94,9 @@ Result<RegionTable> private_region_table() {
 }
 
 std::optional<RegionTable> find_offered_table() {
-  const os::FileTree files;
-  for (pid_t ancestor = getppid(); ancestor > 0;) {
-    const auto status = os::thread_status(files, ancestor);
-    // Where /proc is missing or hides it, this ancestor may still be the tool.
-    if (!status) return adopt_table_file(ask_for_table(ancestor));
-    if (status->name == os::offering_name) {
-      if (const auto file = table_file_of(ancestor)) return adopt_table_file(file);
-    }
-    ancestor = status->parent;
-  }
-  return std::nullopt;
+  os::Descriptor file = table_file_of_ancestor();
+  if (!file) file = soft::region_table_from_translator();
+  return adopt_table_file(file);
 }
 
 }  // namespace perftally::counting

@@ -85,6 +85,13 @@ TEST_F(Marked, AProgramThatHasChangedUserStillReportsItsRegions) {
   }
 }
 
+TEST_F(Marked, SoDoesOneInNamespacesOfItsOwn) {
+  const std::string sandbox = "unshare --pid --net --fork --mount-proc ";
+  if (sh(sandbox + "true").status != 0) GTEST_SKIP() << "cannot make namespaces";
+  const json saved = stat("--engine soft -e instructions " + sandbox + "soft_marked r2");
+  EXPECT_EQ(find(saved["regions"], "name", "work")["calls"], 2);
+}
+
 TEST_F(Marked, SoDoesAnOrphan) {
   const json saved = stat("--engine soft -e instructions sh -c 'soft_marked o w50 r2 | cat'");
   EXPECT_EQ(find(saved["regions"], "name", "work")["calls"], 2);

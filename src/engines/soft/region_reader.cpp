@@ -65,6 +65,11 @@ __thread int thread_holds = 0;
 
 bool thread_is_translated() { return probe().served != 0; }
 
+os::Descriptor region_table_from_translator() {
+  const Request answer = send(Request::open_regions);
+  return os::Descriptor{answer.served != 0 ? answer.descriptor : -1};
+}
+
 Result<std::unique_ptr<RegionReader>> RegionReader::open(Scope scope) {
   std::unique_ptr<RegionReader> reader{new RegionReader};
   reader->set_scope(scope);

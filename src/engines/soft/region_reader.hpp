@@ -9,11 +9,14 @@
 
 #include "engines/soft/lapse.hpp"
 #include "engines/soft/loader.hpp"
+#include "os/descriptor.hpp"
 
 namespace perftally::soft {
 
 /// Whether the calling thread is running translated at this moment.
 bool thread_is_translated();
+/// The table of named regions, which the translator carries into sandboxes. Else not open.
+os::Descriptor region_table_from_translator();
 
 /// What the translator counted between the two edges.
 struct RegionTally {
