@@ -153,7 +153,7 @@ void dispatch(Thread* caller) {
     thread.pc = unwrapped(thread.pc);
     // Natively it is the branch that faults, not its target.
     if (!is_canonical(thread.pc)) take_back_branch(thread);
-    const bool left = process.only_in && leave_function(thread, thread.registers[rsp]);
+    const bool left = process.only_in && leave_function(thread, thread.registers[rsp], thread.pc);
     // The table may well know the target then, and needs no lock.
     if ((left || was_full) && is_canonical(thread.pc)) return continue_translated(thread);
     leave_cache(thread);

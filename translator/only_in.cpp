@@ -2,6 +2,7 @@
 
 #include "translator/hand_offs.hpp"
 #include "translator/ledger_writer.hpp"
+#include "translator/memory.hpp"
 #include "translator/module_map.hpp"
 
 namespace perftally::translator {
@@ -21,6 +22,23 @@ bool any_thread(Predicate holds) {
     if (holds(*thread)) return true;
   }
   return false;
+}
+
+/// A call that did not return was either unwound, or suspended as a coroutine's is. Until that is
+/// known, every indirect branch comes here. It was suspended if it returns after all, and unwound
+/// if its return address is overwritten first.
+void watch_unfinished_call(Thread& thread, Address stack, Address pc) {
+  auto& call = thread.unfinished_call;
+  if (call.stack == 0) return;
+  constexpr Word branches_per_look = 64;
+  const bool returns = stack == call.stack + sizeof(Address) && pc == call.return_address;
+  if (returns) process.ledger->entries.was_suspended = true;
+  if (returns || (call.branches++ % branches_per_look == 0 &&
+                  (!readable(call.stack, sizeof(Address)) ||
+                   *pointer<Address>(call.stack) != call.return_address))) {
+    call = {};
+    thread.go_outside();
+  }
 }
 
 bool on_signal_stack(const Thread& thread, Address stack) {
@@ -59,18 +77,26 @@ void enter_function(Thread& thread) {
   collect_hand_off(thread);
   thread.outside = 0;
   thread.call_stack = thread.registers[rsp];
+  thread.return_address = *pointer<Address>(thread.call_stack);
+  if (thread.call_stack == thread.unfinished_call.stack) thread.unfinished_call = {};
   if (thread.stands_in_for != nullptr) return;
   if (!process.ledger->entries.entered) process.ledger->entries.entered = true;
 }
 
-bool leave_function(Thread& thread, Address stack) {
+bool leave_function(Thread& thread, Address stack, Address pc) {
+  if (thread.outside != 0) {
+    watch_unfinished_call(thread, stack, pc);
+    return false;
+  }
   const bool was_on_it = on_signal_stack(thread, thread.call_stack);
   const bool is_on_it = on_signal_stack(thread, stack);
   // A handler's stack may lie anywhere, and the handler is part of what it interrupted.
-  if (thread.outside != 0 || (was_on_it == is_on_it ? stack <= thread.call_stack : is_on_it))
-    return false;
+  if (was_on_it == is_on_it ? stack <= thread.call_stack : is_on_it) return false;
   collect_hand_off(thread);
+  if (stack != thread.call_stack + sizeof(Address) && !process.ledger->entries.was_suspended)
+    thread.unfinished_call = {thread.call_stack, thread.return_address};
   thread.go_outside();
+  if (thread.unfinished_call.stack != 0) thread.call_stack = 0;
   return true;
 }
 

@@ -21,8 +21,8 @@ void write_exit_check(FragmentWriter& code);
 // For the calling thread. What is still in its logs counts as of the new side.
 
 void enter_function(Thread& thread);
-/// False if the thread stays where it is, outside or in.
-bool leave_function(Thread& thread, Address stack);
+/// After a branch to `pc`. False if the thread stays where it is, outside or in.
+bool leave_function(Thread& thread, Address stack, Address pc);
 
 /// For a child that shares its parent's memory, before it runs.
 void inherit_side(Thread& parent, Thread& child);

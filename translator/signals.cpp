@@ -128,7 +128,7 @@ Address on_signal(int signal, siginfo_t* info, ucontext_t* context, Address tram
     restore_order(*thread, *info);
     if (handler.function == 0) run_models_before_death(*thread);
     // It may have come between a return and the check that follows that.
-    if (process.only_in) leave_function(*thread, register_in(*context, rsp));
+    if (process.only_in) leave_function(*thread, register_in(*context, rsp), pc_in(*context));
   }
   if (handler.function == 0) return die(signal, *info, trampoline);
   if ((handler.flags & SA_RESETHAND) != 0)

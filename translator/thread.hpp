@@ -94,8 +94,15 @@ struct Thread {
   std::uint32_t last_block;  ///< Written by a block that ends in an indirect branch or `syscall`.
   Place system_call_place;   ///< Of the latest one.
   // Only under --only-in:
-  Word outside;         ///< 0, or `to_outside`.
-  Address call_stack;   ///< rsp as the function was entered; outside it, above every stack.
+  Word outside;            ///< 0, or `to_outside`.
+  Address call_stack;      ///< rsp as the function was entered; outside it, above every stack.
+  Address return_address;  ///< Of that call.
+  /// One that was left in another way than by its return.
+  struct {
+    Address stack;
+    Address return_address;
+    Word branches;
+  } unfinished_call;
   Word started_inside;  ///< The serial of the thread whose call began its line of ancestors, or 0.
   Core* core;           ///< Only with miss models.
 

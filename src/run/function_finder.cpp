@@ -169,16 +169,22 @@ std::string FunctionFinder::loss() const {
         "are not counted; fix: run perftally inside the sandbox",
         name_);
   }
+  if (!is_in_go_ && entries.was_suspended) {
+    return fmt::format(
+        "a call of '{}' was suspended, as a coroutine is, and its rest was not counted; fix: name "
+        "a function that does not yield, or use --by function alone",
+        name_);
+  }
   if (!is_in_go_ && entries.handed_off) {
     return fmt::format(
-        "'{}' may share its work with threads or processes that also work outside it; fix: name a "
-        "function that those run, or use --by function alone",
+        "'{}' may share its work with threads or processes that also work outside it, so some is "
+        "not counted or is not its own; fix: name a function that those run, or use --by function "
+        "alone",
         name_);
   }
   if (!is_in_go_ || !entries.entered) return "";
   return "Go moves a call to another stack or thread at any time, and its rest is then not "
-         "counted; "
-         "fix: use --by function alone";
+         "counted; fix: use --by function alone";
 }
 
 std::string FunctionFinder::note() const {

@@ -92,8 +92,16 @@ TEST_F(OnlyIn, TakesCppNamesAndLibraries) {
 }
 
 TEST_F(OnlyIn, EndsWithALongjmpOrAnException) {
-  for (const char* scenario : {"longjmp", "throw"})
+  for (const char* scenario : {"longjmp", "throw"}) {
     EXPECT_THAT(count("target", scenario), AllOf(::testing::Gt(20), ::testing::Lt(elsewhere / 10)));
+    EXPECT_EQ(row(load(), "instructions")["flags"], json::array());
+  }
+}
+
+TEST_F(OnlyIn, ACallThatACoroutineSuspendsIsPartial) {
+  count("target", "coroutine");
+  EXPECT_EQ(row(load(), "instructions")["flags"], json::array({"partial"}));
+  EXPECT_THAT(load()["notes"].dump(), HasSubstr("was suspended"));
 }
 
 TEST_F(OnlyIn, FollowsThreadsForksAndExecs) {

@@ -2,6 +2,7 @@
 
 #include <sys/time.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include <array>
@@ -68,6 +69,21 @@ void take_signal() {
   });
 }
 
+/// The function yields to a stack that lies above its own.
+void yield_from_coroutine() {
+  static std::array<char, 1 << 16> memory;
+  static ucontext_t caller;
+  static ucontext_t coroutine;
+  getcontext(&coroutine);
+  coroutine.uc_stack = {.ss_sp = memory.data(), .ss_flags = 0, .ss_size = memory.size()};
+  coroutine.uc_link = &caller;
+  makecontext(
+      &coroutine, [] { target([] { swapcontext(&coroutine, &caller), small(); }); }, 0);
+  swapcontext(&caller, &coroutine);
+  for (int round = 0; round < 1000; ++round) small();
+  swapcontext(&caller, &coroutine);
+}
+
 void run(std::string_view scenario) {
   if (scenario == "plain") {
     for (int round = 0; round < 1000; ++round) tail_calls();
@@ -89,6 +105,8 @@ void run(std::string_view scenario) {
       execl("/proc/self/exe", "confined", "plain", nullptr);
     }
     wait(nullptr);
+  } else if (scenario == "coroutine") {
+    yield_from_coroutine();
   } else if (scenario == "signal") {
     take_signal();
   } else if (scenario == "storm") {
