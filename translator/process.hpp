@@ -49,7 +49,8 @@ struct Process {
   [[nodiscard]] bool launched() const { return ledger != nullptr; }
   [[nodiscard]] bool models_any(unsigned events) const { return (models & events) != 0; }
 };
-extern Process process;
+/// Hidden, or clang would reach it through a table that needs relocating.
+[[gnu::visibility("hidden")]] extern Process process;
 
 /// Holds the one lock, over the code cache and the list of threads. The program never runs under
 /// it, nor does a signal handler take it. If its holder is killed, see dead_threads.hpp.

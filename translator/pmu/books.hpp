@@ -6,7 +6,7 @@
 
 namespace perftally::translator::pmu {
 
-extern Table* table;
+[[gnu::visibility("hidden")]] extern Table* table;
 
 /// Whether any process has an event open. Takes no lock.
 inline bool in_use() { return __atomic_load_n(&table->events.used, __ATOMIC_RELAXED) != 0; }
