@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include <climits>
+#include <ctime>
 #include <unordered_map>
 
 #include "engines/soft/atlas_reader.hpp"
@@ -159,12 +160,19 @@ class CodeModules::State {
     return module.gone ? nullptr : module.image.get();
   }
 
+  /// Pids repeat from run to run in a container, and so do addresses under --repeatable.
+  [[nodiscard]] bool is_left_over(const std::string& perf_map) const {
+    struct stat status {};
+    return stat(perf_map.c_str(), &status) == 0 && status.st_mtime < started_;
+  }
+
   std::shared_ptr<const profile::Lineage> lineage(std::uint32_t index, int depth = 0) {
     std::shared_ptr<profile::Lineage>& known = lineages_[index];
     if (known) return known;
     soft::CodeGenerator generator = soft::read_generator(file_, index);
     known = std::make_shared<profile::Lineage>(
         profile::Lineage{.pid = generator.record.pid, .jitdumps = std::move(generator.jitdumps)});
+    if (is_left_over(profile::JitImage::perf_map_path(known->pid))) known->has_perf_map = false;
     const std::uint32_t parent = generator.record.parent;
     if (parent != 0 && parent < index && depth < profile::Lineage::deepest) {
       known->parent = lineage(parent, depth + 1);
@@ -204,6 +212,7 @@ class CodeModules::State {
   std::unordered_map<std::uint32_t, Module> modules_;
   std::unordered_map<std::uint32_t, std::shared_ptr<profile::Lineage>> lineages_;
   std::vector<Sighting> sightings_;
+  std::time_t started_ = std::time(nullptr);
   std::uint32_t answered_ = 0;
   std::uint32_t cursor_ = 0;
   std::int64_t copied_bytes_ = 0;

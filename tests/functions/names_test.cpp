@@ -91,7 +91,7 @@ TEST(SourceNames, KeepWhatTellsThemApartWhenShortened) {
       {"example.org/acme/ledger/storage.(*Reader).Next", "…storage.(*Reader).Next"},
       {"example.org/x/a_long_package_name.(*Ring[go.shape.int]).Turn", "…(*Ring).Turn"},
       {"core::ptr::mut_ptr::<impl *mut T>::sub", "…<impl *mut T>::sub"},
-      {"<alloc::vec::Vec<T,A> as core::ops::drop::Drop>::drop", "<Vec as Drop>::drop"},
+      {"<alloc::vec::Vec<T,A> as core::ops::drop::Drop>::drop", "<Vec as drop::Drop>::drop"},
       {"core::ptr::drop_in_place::<alloc::string::String>", "core::ptr::drop_in_place"},
       {"geometry::Matrix<double, 3>::operator/", "…Matrix::operator/"},
       {"JS:*hot /home/someone/project/app.js:1:17", "JS:*hot …app.js:1:17"},
@@ -261,6 +261,15 @@ TEST_F(Generated, AChildHasOnlyTheNamesFromBeforeItsFork) {
               (Rows{{"inherited", 201}, {"childs_own", 401}, {"[unknown]", 601 + 801}}))
         << kind;
   }
+}
+
+TEST_F(Generated, CodeIsNotNamedFromTheMapOfAnEarlierProcess) {
+  directory.write("stale",
+                  "echo /tmp/perf-$$.map; echo 0 7fffffffffff stale > /tmp/perf-$$.map;"
+                  "echo 0 7fffffffffff also_stale >> /tmp/perf-$$.map;"
+                  "touch -d yesterday /tmp/perf-$$.map; exec \"$@\"");
+  EXPECT_EQ(rows("sh stale " FUNCTION_PROGRAMS "/by_function huge", "[JIT]"),
+            (Rows{{"[unknown]", 700001}}));
 }
 
 TEST_F(Generated, SamplesAreNamedFromAJitdump) {

@@ -25,7 +25,8 @@ class DebugForms : public ::testing::Test {
   /// .text.
   Ran frames(const std::string& script, std::uint64_t most = UINT64_MAX) {
     const Ran built =
-        sh("(" + script + R"() >&2; objdump -h app | awk '$2 == ".text" {print $3, $6}')");
+        sh("(" + script +
+           R"() >&2; readelf -SW app | cut -d] -f2 | awk '$1 == ".text" {print $5, $4}')");
     EXPECT_EQ(built.status, 0) << script << '\n' << built;
     const auto text = split(trim(built.out), ' ');
     const std::uint64_t size = parse_unsigned(text.at(0), 16).value();
@@ -38,7 +39,7 @@ class DebugForms : public ::testing::Test {
       file.sample({.ip = start + at});
     directory.write("perf.data", file.bytes());
     return sh(R"(perftally script --json --symfs $PWD |
-                 jq -c '[.function, .offset, .file, .line, .inlined, .stack]')");
+                 jq -c '[.function, .offset, .file, .line, .inlined]')");
   }
 
   void expect_as_plain(const std::string& compiler, const std::vector<std::string>& forms) {

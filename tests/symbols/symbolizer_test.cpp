@@ -231,7 +231,7 @@ TEST_F(Symbols, AnAddressThatAJitMapNamesTwiceHasBothNames) {
   EXPECT_EQ(at(7, 0x180) + at(7, 0x188), "[JIT] tid 7:unended+0[JIT] tid 7+392");
   EXPECT_EQ(warnings(), "");
   map(9, 0x100, 0x100, "/memfd:doublemapper (deleted)");
-  at(9, 0x100);
+  for (int count = 0; count < 10; ++count) at(9, 0x100);
   EXPECT_THAT(warnings(), HasSubstr("cannot read /tmp/perf-9.map"));
 }
 
@@ -287,7 +287,8 @@ TEST_F(Symbols, OpensOnlyStoredRegularFiles) {
   for (const char* path : {"/fifo", "/tmp", "/tmp/text", "/absent", "//anon"}) {
     for (const std::int32_t pid : {1, 2}) {
       map(pid, 100, 100, path);
-      EXPECT_FALSE(symbolizer.site(sample(pid, 110)).function->known);
+      for (int count = 0; count < 10; ++count)
+        EXPECT_FALSE(symbolizer.site(sample(pid, 110)).function->known);
     }
   }
   EXPECT_THAT(warnings(), AllOf(HasSubstr("/fifo, /tmp and 1 more: not a readable ELF file"),

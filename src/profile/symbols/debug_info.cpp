@@ -64,14 +64,10 @@ std::string_view function_name(Dwarf_Die& entry) {
 
 /// Identifies the entry that all copies of a function, inlined or not, refer to.
 const void* origin_of(Dwarf_Die entry) {
-  const Elfutils& lib = elfutils();
   for (int step = 0; step < deepest_scope; ++step) {
-    Dwarf_Attribute link;
-    Dwarf_Die next;
-    if (lib.dwarf_formref_die(lib.dwarf_attr(&entry, DW_AT_abstract_origin, &link), &next) ==
-        nullptr)
-      break;
-    entry = next;
+    const auto origin = entry_of(entry, DW_AT_abstract_origin);
+    if (!origin) break;
+    entry = *origin;
   }
   return entry.addr;
 }

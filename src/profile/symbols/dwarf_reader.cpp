@@ -51,16 +51,31 @@ std::size_t DwarfReader::add_section(std::size_t name, std::uint32_t type,
   return lib.elf_ndxscn(section);
 }
 
+std::optional<Dwarf_Die> entry_of(Dwarf_Die& entry, unsigned attribute) {
+  const Elfutils& lib = elfutils();
+  Dwarf_Attribute link;
+  if (lib.dwarf_attr(&entry, attribute, &link) == nullptr) return {};
+  // libdw 0.188 takes DWARF 5's reference into the supplementary file for one into the same file.
+  // It knows the older form, which is alike where offsets have 32 bits.
+  if (link.form == DW_FORM_ref_sup4) link.form = DW_FORM_GNU_ref_alt;
+  Dwarf_Die target;
+  if (lib.dwarf_formref_die(&link, &target) == nullptr) return {};
+  return target;
+}
+
+// dwarf_attr_integrate has that fault too, and for a unit it opens the file of its split half.
 std::string_view text_of(Dwarf_Die& entry, unsigned attribute) {
   const Elfutils& lib = elfutils();
-  Dwarf_Attribute value;
-  // For a unit, dwarf_attr_integrate would open the file that holds its split half.
-  const auto find = entry.addr == nullptr || lib.dwarf_tag(&entry) == DW_TAG_compile_unit ||
-                            lib.dwarf_tag(&entry) == DW_TAG_skeleton_unit
-                        ? lib.dwarf_attr
-                        : lib.dwarf_attr_integrate;
-  const char* text = lib.dwarf_formstring(find(&entry, attribute, &value));
-  return text == nullptr ? "" : text;
+  constexpr int most_links = 16;
+  std::optional<Dwarf_Die> holder = entry;
+  for (int links = 0; holder && links < most_links; ++links) {
+    Dwarf_Attribute value;
+    if (const char* text = lib.dwarf_formstring(lib.dwarf_attr(&*holder, attribute, &value)))
+      return text;
+    const auto origin = entry_of(*holder, DW_AT_abstract_origin);
+    holder = origin ? origin : entry_of(*holder, DW_AT_specification);
+  }
+  return "";
 }
 
 std::optional<Dwarf_Word> number_of(Dwarf_Die& entry, unsigned attribute) {

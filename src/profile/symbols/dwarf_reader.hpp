@@ -35,6 +35,8 @@ class DwarfReader {
   Dwarf* dwarf_ = nullptr;
 };
 
+/// The entry that an attribute refers to.
+std::optional<Dwarf_Die> entry_of(Dwarf_Die& entry, unsigned attribute);
 /// Also from the entries that this one refers to. Empty if there is none.
 std::string_view text_of(Dwarf_Die& entry, unsigned attribute);
 std::optional<Dwarf_Word> number_of(Dwarf_Die& entry, unsigned attribute);

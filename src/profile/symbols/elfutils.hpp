@@ -9,7 +9,6 @@
 
 #define PERFTALLY_ELFUTILS_FUNCTIONS(F) \
   F(dwarf_attr)                         \
-  F(dwarf_attr_integrate)               \
   F(dwarf_begin_elf)                    \
   F(dwarf_cfi_addrframe)                \
   F(dwarf_cfi_end)                      \
