@@ -17,7 +17,7 @@ constexpr int answer_timeout_ms = 10'000;
 /// `attach` is bind or connect.
 os::Descriptor open_table_socket(pid_t tool, int (*attach)(int, const sockaddr*, socklen_t)) {
   sockaddr_un address{.sun_family = AF_UNIX};
-  fmt::format_to(&address.sun_path[1], "perftally-regions/{}", tool);
+  fmt::format("perftally-regions/{}", tool).copy(&address.sun_path[1], sizeof address.sun_path - 1);
   os::Descriptor socket{::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)};
   if (attach(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0) return {};
   return socket;
