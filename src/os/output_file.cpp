@@ -10,6 +10,7 @@
 #include <filesystem>
 
 #include "base/text.hpp"
+#include "os/draft.hpp"
 
 namespace perftally::os {
 namespace {
@@ -30,46 +31,20 @@ std::optional<int> own_descriptor(std::string_view path) {
 
 std::string stale_name(const fs::path& destination) { return destination.string() + ".stale"; }
 
-/// A new file beside the destination, which is removed unless it takes the destination's place.
-class Draft {
- public:
-  explicit Draft(const std::string& path) : destination_(destination_of(path)) {}
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
-  ~Draft() {
-    if (file_) unlink(name_.c_str());
-  }
-
-  /// 0, or errno.
-  int create() {
-    struct stat old {};
-    const bool replaces = stat(destination_.c_str(), &old) == 0;
-    if (!replaces && errno != ENOENT) return errno;
-    if (S_ISDIR(old.st_mode) || !destination_.has_filename()) return EISDIR;
-    if (replaces && access(destination_.c_str(), W_OK) != 0) return errno;
-    for (int attempt = 0; !file_; ++attempt) {
-      name_ = destination_.parent_path() / fmt::format(".perftally-{}-{}", getpid(), attempt);
-      file_ = Descriptor{open(name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
-      if (!file_ && errno != EEXIST) return errno;
-    }
-    if (replaces || stat(stale_name(destination_).c_str(), &old) == 0)
-      fchmod(file_.get(), old.st_mode & 0777);
-    return 0;
-  }
-
-  int commit() {
-    if (fsync(file_.get()) != 0 || rename(name_.c_str(), destination_.c_str()) != 0) return errno;
-    file_.reset();
-    return 0;
-  }
-
-  [[nodiscard]] int descriptor() const { return file_.get(); }
-
- private:
-  fs::path destination_;
-  std::string name_;
-  Descriptor file_;
-};
+/// Creates a draft that may replace its destination, with the mode of the file that it succeeds.
+/// Returns 0 or errno.
+int create_successor(Draft& draft) {
+  const fs::path destination = draft.destination();
+  struct stat old {};
+  const bool replaces = stat(destination.c_str(), &old) == 0;
+  if (!replaces && errno != ENOENT) return errno;
+  if (S_ISDIR(old.st_mode) || !destination.has_filename()) return EISDIR;
+  if (replaces && access(destination.c_str(), W_OK) != 0) return errno;
+  if (const int error = draft.create(0666)) return error;
+  if (replaces || stat(stale_name(destination).c_str(), &old) == 0)
+    fchmod(draft.descriptor(), old.st_mode & 0777);
+  return 0;
+}
 
 }  // namespace
 
@@ -126,9 +101,10 @@ Result<void> check_replaceable(const std::string& path) {
     const auto fd = own_descriptor(path);
     if (fd ? fcntl(*fd, F_GETFD) < 0 : access(path.c_str(), W_OK) != 0)
       return cannot_write(errno, path);
-  } else if (const int error = Draft{path}.create()) {
-    return cannot_write(error, path);
+    return {};
   }
+  Draft draft{destination_of(path)};
+  if (const int error = create_successor(draft)) return cannot_write(error, path);
   return {};
 }
 
@@ -138,9 +114,10 @@ Result<void> replace_file(const std::string& path, std::string_view text) {
     if (!stream) return cannot_write(errno, path);
     return write_all(stream.get(), text, path);
   }
-  Draft draft{path};
-  if (const int error = draft.create()) return cannot_write(error, path);
+  Draft draft{destination_of(path)};
+  if (const int error = create_successor(draft)) return cannot_write(error, path);
   PERFTALLY_TRY(write_all(draft.descriptor(), text, path));
+  if (fsync(draft.descriptor()) != 0) return cannot_write(errno, path);
   if (const int error = draft.commit()) return cannot_write(error, path);
   unlink(stale_name(destination_of(path)).c_str());
   return {};

@@ -10,8 +10,6 @@
 #include <array>
 #include <cerrno>
 #include <cstdio>
-#include <cstdlib>
-#include <memory>
 
 #include "os/output_file.hpp"
 #include "perfdata/layout.hpp"
@@ -28,21 +26,16 @@ Result<Writer> Writer::open(const std::string& path) {
       return Error{Errc::invalid_argument, fmt::format("{} is a terminal", name),
                    "send the samples to a file, or pipe them to `perftally report -i -`"};
     }
-    return Writer{std::move(stream), name};
+    Writer writer{name};
+    writer.stream_ = std::move(stream);
+    return writer;
   }
   PERFTALLY_TRY(os::check_replaceable(path));
-  std::string destination = os::destination_of(path);
-  std::string draft = destination.substr(0, destination.rfind('/') + 1) + ".perftally-XXXXXX";
-  // Its mode is 0600, as it must be: samples hold addresses, registers and pieces of stacks.
-  Writer writer{os::Descriptor{mkostemp(draft.data(), O_CLOEXEC)}, path};
-  if (!writer.file_) return os::cannot_write(errno, path);
-  writer.destination_ = std::move(destination);
-  writer.draft_ = std::move(draft);
+  Writer writer{path};
+  // Only its owner may read it: samples hold addresses, registers and pieces of stacks.
+  const int error = writer.file_.emplace(os::destination_of(path)).create(0600);
+  if (error != 0) return os::cannot_write(error, path);
   return writer;
-}
-
-Writer::~Writer() {
-  if (file_ && !draft_.empty()) unlink(draft_.c_str());
 }
 
 Result<void> Writer::begin(const Description& description) {
@@ -68,40 +61,41 @@ Result<void> Writer::begin(const Description& description) {
   return append(name_records(description.recording));
 }
 
-/// Not by one rename: ext4 starts to write out a file that is renamed over another. It goes aside
-/// first, so that `old` is removed only for a file that may be moved.
+/// ext4 starts to write out a file that is renamed over another, which takes long. So the two are
+/// exchanged, where the file system can, and `old` is removed only for a file that may be moved.
 int Writer::move_earlier_to(const std::string& old) {
-  const std::string aside = draft_ + ".old";
-  if (rename(destination_.c_str(), aside.c_str()) != 0) return errno;
+  const char* earlier = file_->destination().c_str();
   displaced_ = os::Descriptor{::open(old.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC)};
-  unlink(old.c_str());
-  if (rename(aside.c_str(), old.c_str()) == 0) return 0;
-  const int cause = errno;
-  rename(aside.c_str(), destination_.c_str());
-  return cause;
+  struct stat status {};
+  const bool replaces_file = fstat(displaced_.get(), &status) == 0 && S_ISREG(status.st_mode);
+  if (replaces_file && renameat2(AT_FDCWD, earlier, AT_FDCWD, old.c_str(), RENAME_EXCHANGE) == 0) {
+    unlink(earlier);
+    return 0;
+  }
+  return rename(earlier, old.c_str()) == 0 ? 0 : errno;
 }
 
 Result<void> Writer::publish() {
-  if (draft_.empty()) return {};
-  const std::string old = destination_ + ".old";
+  if (is_stream() || published_) return {};
+  const std::string& destination = file_->destination();
+  const std::string old = destination + ".old";
   struct stat status {};
-  const bool keeps = stat(destination_.c_str(), &status) == 0 && status.st_size > 0;
+  const bool keeps = stat(destination.c_str(), &status) == 0 && status.st_size > 0;
   if (const int cause = keeps ? move_earlier_to(old) : 0) {
     return system_error(cause, fmt::format("cannot keep {} as {}", name_, old),
                         "move one of them away, or choose another name");
   }
-  if (rename(draft_.c_str(), destination_.c_str()) != 0) {
-    const int cause = errno;
-    if (keeps) rename(old.c_str(), destination_.c_str());
+  if (const int cause = file_->commit()) {
+    if (keeps) rename(old.c_str(), destination.c_str());
     return os::cannot_write(cause, name_);
   }
-  draft_.clear();
+  published_ = true;
   return {};
 }
 
 Result<void> Writer::append(std::string_view records) {
   if (is_stream()) {
-    PERFTALLY_TRY(os::write_all(file_.get(), records, name_));
+    PERFTALLY_TRY(send_ ? send_(records) : os::write_all(stream_.get(), records, name_));
     end_ += records.size();
     return {};
   }
@@ -118,7 +112,7 @@ Result<void> Writer::append(std::string_view records) {
 
 void Writer::keep_what_fits(std::string_view records) {
   struct stat status {};
-  fstat(file_.get(), &status);
+  fstat(file_->descriptor(), &status);
   const auto length = static_cast<std::uint64_t>(status.st_size);
   const std::uint64_t room = length - std::min(length, end_ + feature_table().size());
   end_ += walk_records(records.substr(0, room), [](const auto&, std::string_view) {});
@@ -130,7 +124,7 @@ Result<void> Writer::seal() {
   const std::string table = feature_table();
   PERFTALLY_TRY(write_header(false));
   PERFTALLY_TRY(write_at(end_, table));
-  if (ftruncate(file_.get(), static_cast<off_t>(end_ + table.size())) != 0) {
+  if (ftruncate(file_->descriptor(), static_cast<off_t>(end_ + table.size())) != 0) {
     return os::cannot_write(errno, name_);
   }
   return write_header(true);
@@ -156,10 +150,10 @@ std::string Writer::feature_table() const {
 }
 
 Result<void> Writer::write_at(std::uint64_t offset, std::string_view bytes) {
-  if (lseek(file_.get(), static_cast<off_t>(offset), SEEK_SET) < 0) {
+  if (lseek(file_->descriptor(), static_cast<off_t>(offset), SEEK_SET) < 0) {
     return os::cannot_write(errno, name_);
   }
-  return os::write_all(file_.get(), bytes, name_);
+  return os::write_all(file_->descriptor(), bytes, name_);
 }
 
 Result<void> Writer::write_header(bool with_features) {

@@ -2,13 +2,16 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
 #include "base/result.hpp"
 #include "os/descriptor.hpp"
+#include "os/draft.hpp"
 #include "perfdata/writer_header.hpp"
 
 namespace perftally::perfdata {
@@ -19,10 +22,11 @@ class Writer {
   /// A file that is already at `path` is left alone until publish().
   static Result<Writer> open(const std::string& path);
 
-  Writer(Writer&& other) noexcept = default;
-  Writer& operator=(Writer&&) = delete;
-  /// Removes a file that was never published.
-  ~Writer();
+  /// The descriptor of a stream, or -1 for a file.
+  [[nodiscard]] int stream() const { return stream_.get(); }
+  [[nodiscard]] const std::string& name() const { return name_; }
+  /// Hands a stream's bytes to `send` from now on, and no longer writes them.
+  void divert(std::function<Result<void>(std::string_view)> send) { send_ = std::move(send); }
 
   /// Once, before the rest.
   Result<void> begin(const Description& description);
@@ -41,8 +45,8 @@ class Writer {
     std::uint64_t size = 0;
   };
 
-  Writer(os::Descriptor file, std::string name) : file_(std::move(file)), name_(std::move(name)) {}
-  [[nodiscard]] bool is_stream() const { return destination_.empty(); }
+  explicit Writer(std::string name) : name_(std::move(name)) {}
+  [[nodiscard]] bool is_stream() const { return !file_; }
   [[nodiscard]] std::string feature_table() const;
   /// Gives 0 or errno.
   int move_earlier_to(const std::string& old);
@@ -51,12 +55,13 @@ class Writer {
   Result<void> seal();
   void keep_what_fits(std::string_view records);
 
-  os::Descriptor file_;
+  os::Descriptor stream_;
+  std::function<Result<void>(std::string_view)> send_;
+  std::optional<os::Draft> file_;
+  bool published_ = false;
   /// The earlier PATH.old. To free a gigabyte takes a second, in which the rings would overflow.
   os::Descriptor displaced_;
   std::string name_;
-  std::string destination_;
-  std::string draft_;  ///< Where the file is until it is published.
   Extent attributes_;
   std::uint64_t start_ = 0;  ///< Of the records.
   std::uint64_t end_ = 0;
