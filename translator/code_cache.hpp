@@ -34,6 +34,8 @@ struct Exit {
     stale,
     enters_function,
     sets_trap_flag,
+    countdown,
+    breakpoint,
   };
 
   static constexpr std::uint32_t index_mask = (1 << 27) - 1;

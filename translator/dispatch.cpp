@@ -16,6 +16,9 @@
 #include "translator/only_in.hpp"
 #include "translator/outline_writer.hpp"
 #include "translator/pause.hpp"
+#include "translator/pmu/breakpoints.hpp"
+#include "translator/pmu/countdown.hpp"
+#include "translator/pmu/native.hpp"
 #include "translator/pmu/pages.hpp"
 #include "translator/requests.hpp"
 #include "translator/rseq.hpp"
@@ -145,6 +148,7 @@ void dispatch(Thread* caller) {
   if (thread.exit == EXIT_CONTINUE) {
     take_back_escape(thread);
     if (process.launched()) notice_other_writers();
+    if (thread.pmu.execs_natively) pmu::cancel_native_exec(thread);
     return continue_translated(thread);
   }
   const bool was_full = Cursors::are_full(thread.cursors);
@@ -186,6 +190,8 @@ void dispatch(Thread* caller) {
   if (exit.reason == Exit::request) return serve_request(thread);
   if (exit.reason == Exit::branch || exit.reason == Exit::stale)
     return continue_at_block(thread, arrival);
+  if (exit.reason == Exit::breakpoint) pmu::on_breakpoint(thread);
+  if (exit.reason == Exit::countdown) pmu::on_countdown(thread);
   if (exit.reason == Exit::enters_function) enter_function(thread);
   continue_translated(thread);
 }
@@ -200,6 +206,7 @@ void continue_natively(Thread& caller) {
   hold_signals(caller);
   leave_cache(caller);
   Thread& thread = end_pause(caller);
+  if (process.emulates_pmu) pmu::go_native(thread);
   process.has_native_threads = true;
   {
     const Locked lock;

@@ -11,6 +11,7 @@
 #include "translator/only_in.hpp"
 #include "translator/operands.hpp"
 #include "translator/outline_writer.hpp"
+#include "translator/pmu/countdown.hpp"
 #include "translator/probes.hpp"
 #include "translator/returns.hpp"
 #include "translator/rseq.hpp"
@@ -102,6 +103,7 @@ class Emitter {
     if (first->shape.loads_gs) write_gs_exit(code_, *first);
     if (first->shape.loads_flags) write_trap_flag_check(first, end);
     if (trace_.section != nullptr && !rseq_) rseq_.emplace(code_, *trace_.section);
+    if (process.sampled_events != 0) pmu::write_countdown(code_, first->pc, weight_of(first, end));
     if (process.models != 0) probes_.emplace(lock_, code_, first, end);
     const Instruction* const place = place_for_counter(first, end);
     if (trace_.checked) {

@@ -12,6 +12,7 @@
 #include "translator/memory.hpp"
 #include "translator/own_executable.hpp"
 #include "translator/pmu/family.hpp"
+#include "translator/pmu/native.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -114,6 +115,7 @@ void on_exec(Thread& thread, const SystemCall& call) {
   if (is_translator(FileId::at(exec.directory, exec.path))) {
     thread.registers[exec.at ? rsi : rdi] = address_of(path_of_own_executable(thread));
   }
+  if (process.emulates_pmu) pmu::prepare_native_exec(thread);
   thread.pending_escape = note_escape(verdict.why, verdict.culprit);
   pass_to_kernel(thread);
 }

@@ -141,7 +141,7 @@ void on_clone(Thread& thread, const SystemCall& call) {
   long result = -ENOMEM;
   if (!process.emulates_pmu || pmu::prepare_birth(thread))
     result = (flags & CLONE_VM) != 0 ? start_in_same_memory(thread, flags) : fork(thread, flags);
-  if (process.emulates_pmu && failed(result)) pmu::cancel_birth(thread);
+  if (process.emulates_pmu) pmu::after_clone(thread, result);
   if (result == no_room_for_child) {
     postpone_system_call(thread);
     stop_translating(thread, Escape::no_memory);

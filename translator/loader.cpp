@@ -18,6 +18,7 @@
 #include "translator/only_in.hpp"
 #include "translator/own_executable.hpp"
 #include "translator/pmu/family.hpp"
+#include "translator/pmu/native.hpp"
 #include "translator/randomness.hpp"
 #include "translator/running_programs.hpp"
 #include "translator/signal_actions.hpp"
@@ -80,6 +81,7 @@ class FirstStack {
 /// Replaces the translator with the program, which has not run yet. Returns only if that fails.
 void exec_natively(Escape why) {
   note_escape(why, handover.path);
+  pmu::prepare_native_start(handover.inheritance.ledger_serial);
   end_sheet(handover.inheritance.old_sheet);
   close_at_exec(handover);
   sys(SYS_rt_sigprocmask, SIG_UNBLOCK, &handover.inheritance.deferred, 0, sizeof(SignalSet));

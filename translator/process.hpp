@@ -28,10 +28,11 @@ struct Process {
   bool has_native_threads;
   /// The program handles faults, and so may see the registers of an instruction that has one.
   bool handles_faults;
-  bool pairs_returns;  ///< See returns.hpp.
-  bool emulates_pmu;   ///< Under `run`. See pmu/table.hpp.
-  bool only_in;        ///< See only_in.hpp.
-  unsigned models;     ///< A bit for each modelled Event that is on.
+  bool pairs_returns;       ///< See returns.hpp.
+  bool emulates_pmu;        ///< Under `run`. See pmu/table.hpp.
+  bool only_in;             ///< See only_in.hpp.
+  unsigned models;          ///< A bit for each modelled Event that is on.
+  unsigned sampled_events;  ///< Likewise, for those that blocks count down. See pmu/countdown.hpp.
   Geometry geometry;
   Settings settings;
   History history;

@@ -6,6 +6,7 @@
 #include "translator/memory.hpp"
 #include "translator/memory_calls.hpp"
 #include "translator/only_in.hpp"
+#include "translator/pmu/breakpoints.hpp"
 #include "translator/rseq.hpp"
 
 namespace perftally::translator {
@@ -49,6 +50,7 @@ class Tracer {
       fetch(instruction);
       if (instruction.shape.kind >= Kind::odd) break;
       if (trace_.size != 0 && must_come_first(instruction.shape)) break;
+      if (trace_.size != 0 && process.sampled_events != 0 && pmu::has_breakpoint(pc_)) break;
       if (trace_.size != 0 && process.only_in && is_entry(lock_, pc_)) break;
       instruction.starts_block = block_bytes_ == 0;
       instruction.followed = false;

@@ -27,11 +27,15 @@ int run_command(std::span<char*> arguments) {
 
   const auto outcome = run::run_with_pmu(**command);
   if (!outcome) return fail(outcome.error(), run::exit_own_failure);
-  std::string notes;
-  for (const std::string& note : outcome->notes)
-    notes += fmt::format("perftally: note: {}\n", printable(as_utf8(note)));
+  std::string lines;
+  const auto add = [&](std::string_view kind, const std::vector<std::string>& texts) {
+    for (const std::string& text : texts)
+      lines += fmt::format("perftally: {}: {}\n", kind, printable(as_utf8(text)));
+  };
+  if (!quiet) add("note", outcome->notes);
+  add("warning", outcome->warnings);
   // The command's status matters more than a note that cannot be written.
-  if (!quiet) static_cast<void>(os::write_all(STDERR_FILENO, notes, "the notes"));
+  static_cast<void>(os::write_all(STDERR_FILENO, lines, "the notes"));
   if (outcome->error) fail(*outcome->error);
   if (outcome->stopped_from_keyboard) run::ProcessState::die_of_interrupt();
   return outcome->exit_status;

@@ -20,14 +20,23 @@ namespace pmu = translator::pmu;
 constexpr std::array<const char*, pmu::remark_count> remark_wordings{
     "also asked for kernel mode, and counted user mode only",
     "counted the misses of a model, not those of this CPU",
+    "gave no count, but an error: part of the work ran natively",
+    "gave no count, but an error, to native code or io_uring",
+    "lost samples in a child process, which cannot write to the ring buffer",
     "did not open: cycles are not emulated",
     "did not open: no such event is emulated",
-    "did not open: sampling is not emulated",
+    "did not open: this kind of sampling is not emulated",
     "did not open: only user mode is emulated",
-    "did not open: counting on a given CPU or cgroup is not emulated",
-    "did not open: only the command's own threads are counted",
+    "did not open: counting a whole CPU or cgroup, or a running process on a given CPU, is not "
+    "emulated",
+    "did not open: only the command's own threads are counted, unless they run natively",
     "did not open: a miss model starts in another process only at its exec",
+    "did not open: this kind of breakpoint on execution is not emulated",
 };
+
+bool is_loss(pmu::Remark remark) {
+  return remark >= pmu::Remark::missed_work && remark <= pmu::Remark::sampled_elsewhere;
+}
 
 bool has_left(const soft::ThreadTally& thread) {
   return !thread.live && thread.id > 0 && kill(thread.id, 0) != 0 && errno == ESRCH;
@@ -43,8 +52,6 @@ PmuService::PmuService(soft::LedgerFile file, os::Mapping first_piece)
   ledger().emulates_pmu = true;
   ledger().large_program = translator::Ledger::usual_large_program;
   table().tool = getpid();
-  static_assert(PmuDirectory::longest_path < sizeof table().sysfs);
-  sysfs_.path().copy(table().sysfs, PmuDirectory::longest_path);
 }
 
 Result<os::Mapping> PmuService::map_table(const soft::LedgerFile& file) {
@@ -77,18 +84,24 @@ void PmuService::answer() {
   syscall(SYS_futex, &table().answered, FUTEX_WAKE, INT_MAX);
 }
 
+std::vector<std::string> PmuService::remarks(bool losses) const {
+  std::vector<std::string> texts;
+  for (std::size_t remark = 0; remark < remark_wordings.size(); ++remark) {
+    const std::uint32_t events = table().remarks[remark];
+    if (events == 0 || is_loss(static_cast<pmu::Remark>(remark)) != losses) continue;
+    texts.push_back(
+        fmt::format("{} event{} {}", events, events == 1 ? "" : "s", remark_wordings[remark]));
+  }
+  return texts;
+}
+
 std::vector<std::string> PmuService::notes() const {
   std::vector<std::string> notes = soft::escape_notes(ledger());
-  if (sysfs_.path().empty())
-    notes.emplace_back("sysfs showed no PMU, for want of a temporary directory; fix: set TMPDIR");
-  for (std::size_t remark = 0; remark < remark_wordings.size(); ++remark) {
-    if (const std::uint32_t events = table().remarks[remark]; events != 0) {
-      notes.push_back(
-          fmt::format("{} event{} {}", events, events == 1 ? "" : "s", remark_wordings[remark]));
-    }
-  }
+  for (std::string& text : remarks(false)) notes.push_back(std::move(text));
   return notes;
 }
+
+std::vector<std::string> PmuService::warnings() const { return remarks(true); }
 
 Result<void> PmuService::check() const { return soft::check_run(ledger(), reader_.damaged()); }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "engines/soft/ledger_reaper.hpp"
-#include "run/pmu_directory.hpp"
 #include "translator/pmu/table.hpp"
 
 namespace perftally::run {
@@ -20,14 +19,16 @@ class PmuService {
   [[nodiscard]] translator::Ledger& ledger() const { return file_.ledger(); }
   /// Where the command got something other than it asked for.
   [[nodiscard]] std::vector<std::string> notes() const;
+  /// Where it got no count, or lost samples. A program may not notice that itself.
+  [[nodiscard]] std::vector<std::string> warnings() const;
   /// Fails if the translator has.
   [[nodiscard]] Result<void> check() const;
 
  private:
   [[nodiscard]] translator::pmu::Table& table() const;
+  [[nodiscard]] std::vector<std::string> remarks(bool losses) const;
   void answer();
 
-  PmuDirectory sysfs_;
   soft::LedgerFile file_;
   os::Mapping first_piece_;
   soft::LedgerReader reader_;

@@ -55,6 +55,7 @@ Result<PmuOutcome> run_with_pmu(const std::vector<std::string>& command) {
   auto outcome = run_to_end(command, &service);
   if (!outcome || outcome->error) return outcome;
   outcome->notes = service.notes();
+  outcome->warnings = service.warnings();
   if (const auto checked = service.check(); !checked) {
     outcome->error = checked.error();
     outcome->exit_status = exit_own_failure;

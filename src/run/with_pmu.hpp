@@ -13,6 +13,7 @@ struct PmuOutcome {
   int exit_status = 0;
   std::optional<Error> error;
   std::vector<std::string> notes;
+  std::vector<std::string> warnings;
   bool stopped_from_keyboard = false;
 };
 

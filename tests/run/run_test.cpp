@@ -24,6 +24,13 @@ class Emulated : public Tool {
     EXPECT_EQ(ran.status, status) << arguments << ran;
     return ran;
   }
+
+  /// Builds `narrow`, which cannot be translated. False if this kernel does not run it either.
+  bool build_32_bit_program() {
+    return sh(R"(echo '.globl _start; _start: mov $1, %eax; xor %ebx, %ebx; int $0x80' |
+                 gcc -m32 -nostdlib -static -x assembler - -o narrow && ./narrow)")
+               .status == 0;
+  }
 };
 
 TEST_F(Emulated, EachScenarioPasses) {
@@ -107,13 +114,38 @@ TEST_F(Emulated, SysfsShowsACorePmuWhileTheCommandRuns) {
   EXPECT_EQ(ran.err, "");
 }
 
+TEST_F(Emulated, TheCorePmuIsFoundByAnyWayOfLooking) {
+  EXPECT_EQ(run(R"(sh -ec 'cd /; pmus=/sys/bus/event_source/devices
+      find $pmus/cpu -type f | wc -l; grep -r 24-31 $pmus//./cpu/../cpu')")
+                .out,
+            "8\n/sys/bus/event_source/devices//./cpu/../cpu/format/cmask:config:24-31\n");
+}
+
+TEST_F(Emulated, SigkillLeavesNothingBehind) {
+  const Ran ran = sh(R"(mkdir temporary
+      TMPDIR=$PWD/temporary setsid -w perftally run sh -c 'kill -KILL 0'; ls -A temporary)");
+  EXPECT_EQ(ran.out, "") << ran;
+}
+
+TEST_F(Emulated, ACountThatWasNotGivenIsToldEvenWhenQuiet) {
+  EXPECT_THAT(run("-q ./counts_itself a_count_that_lacks_native_work_is_an_error").err,
+              AllOf(HasSubstr("warning: 1 event gave no count, but an error: part of the work ran"),
+                    HasSubstr("an error, to native code")));
+  EXPECT_EQ(run("./counts_itself a_native_exec_that_fails_changes_nothing").err, "");
+  if (!build_32_bit_program()) GTEST_SKIP() << "this kernel runs no 32-bit programs";
+  const std::string err = sh("perftally run perftally stat --engine perf -x, -e instructions:u "
+                             "sh -c './narrow; :'")
+                              .err;
+  EXPECT_THAT(err, AllOf(HasSubstr("gave no count"), Not(ContainsRegex("[0-9],,instructions"))));
+}
+
 TEST_F(Emulated, NotesSayWhatWasRefusedOrChanged) {
   EXPECT_EQ(run("./counts_itself a_loop_reads_exactly").err, "");
   EXPECT_EQ(run("./counts_itself kernel_mode_is_left_out").err,
             "perftally: note: 1 event also asked for kernel mode, and counted user mode only\n");
   EXPECT_THAT(run("./counts_itself the_rest_is_refused").err,
               AllOf(HasSubstr("2 events did not open: cycles"), HasSubstr("no such event"),
-                    HasSubstr("sampling"), HasSubstr("only user mode"), HasSubstr("a given CPU"),
+                    HasSubstr("sampling"), HasSubstr("only user mode"),
                     HasSubstr("command's own threads")));
   EXPECT_EQ(run("--quiet ./counts_itself the_rest_is_refused").err, "");
 }
@@ -132,11 +164,11 @@ TEST_F(Emulated, TheStatusAndStreamsAreTheCommands) {
 TEST_F(Emulated, ItMayBeNested) { run("perftally run ./counts_itself rdpmc_reads_a_loop_exactly"); }
 
 TEST_F(Emulated, AProgramThatCannotBeTranslatedIsRefusedOrNamed) {
-  ASSERT_EQ(sh("cp million privileged; chmod u+s privileged").status, 0);
-  EXPECT_THAT(run("./privileged", 125).err, AllOf(HasSubstr("setuid"), Not(HasSubstr("--engine"))));
-  EXPECT_THAT(run("sh -c ./privileged").err, HasSubstr("ran natively"));
   EXPECT_THAT(run("./perf_engine far").err,
               AllOf(HasSubstr("ran natively"), Not(HasSubstr("--engine"))));
+  if (!build_32_bit_program()) GTEST_SKIP() << "this kernel runs no 32-bit programs";
+  EXPECT_THAT(run("./narrow", 125).err, AllOf(HasSubstr("32-bit"), Not(HasSubstr("--engine"))));
+  EXPECT_THAT(run("sh -c ./narrow").err, HasSubstr("ran natively"));
 }
 
 TEST_F(Tool, RunSaysWhatItLacks) {

@@ -1,6 +1,7 @@
 #include "translator/pmu/books.hpp"
 
 #include <linux/futex.h>
+#include <linux/perf_event.h>
 
 #include <cerrno>
 #include <ctime>
@@ -59,8 +60,33 @@ Word lifetime_count(const Locked& lock, Thread& thread, std::size_t source) {
 void advance(Counter& counter, Word total) {
   // A running thread is seen a block ahead at times, and a count must not go back.
   if (static_cast<std::int64_t>(total - counter.mark) < 0) return;
-  if (is_counting(counter)) counter.count += total - counter.mark;
+  if (is_counting(counter)) {
+    counter.count += total - counter.mark;
+    counter.until_overflow -= static_cast<std::int64_t>(total - counter.mark);
+  }
   counter.mark = total;
+}
+
+void start_period(Counter& counter) {
+  const Sampling& sampling = event_of(counter).sampling;
+  // The first guess for a frequency is one event in each nanosecond.
+  const bool guesses = sampling.by_frequency && sampling.rate != 0;
+  counter.period = guesses ? 1'000'000'000 / sampling.rate + 1 : sampling.rate;
+  counter.until_overflow = static_cast<std::int64_t>(counter.period);
+}
+
+bool misses_work(const Counter& counter) {
+  // We do not see a native exec through, so what waits for one is taken to be enabled.
+  const auto is_on = [](const Counter& one) { return one.enabled || one.enable_on_exec; };
+  return counter.native && !counter.ended && is_on(counter) &&
+         is_on(table->counters[counter.leader]);
+}
+
+/// Before a change that may stop counters, after which misses_work() would no longer tell.
+void remember_missed_work() {
+  for (const Counter& counter : table->counters) {
+    if (counter.serial != 0 && misses_work(counter)) event_of(counter).missed_work = true;
+  }
 }
 
 /// Takes an event or a counter out of its group. Those that it led go on alone.
@@ -92,7 +118,9 @@ Counter* copy_counter(const Counter& original, Word child, const Counter* leader
            .leader = table->counters.index_of(leader != nullptr ? *leader : *copy),
            .inherited = true,
            .enabled = original.enabled,
-           .enable_on_exec = event_of(original).enable_on_exec};
+           .enable_on_exec = event_of(original).enable_on_exec,
+           .on_other_cpu = event_of(original).cpu >= 0};
+  start_period(*copy);
   return copy;
 }
 
@@ -118,6 +146,12 @@ void make_room(Books& books) {
 
 Table* table;
 
+Word time_on(int clock) {
+  timespec now{};
+  sys(SYS_clock_gettime, clock, &now);
+  return static_cast<Word>(now.tv_sec * 1'000'000'000 + now.tv_nsec);
+}
+
 Tally lifetime_tally(const Locked& lock, Thread& thread) {
   Tally tally = tally_of(lock, thread);
   tally.add(thread.pmu.before_exec);
@@ -141,7 +175,7 @@ Books::~Books() {
   if ((table->lock.exchange(0) & has_waiters) != 0) sys(SYS_futex, &table->lock, FUTEX_WAKE, 1);
 }
 
-void Books::settle_asked() {
+bool Books::settle_asked() {
   Word known = 0;
   unsigned known_sources = 0;
   Tally tally{};
@@ -155,8 +189,8 @@ void Books::settle_asked() {
       continue;
     }
     counter.asked = false;
-    if (!event_of(counter).emulated()) continue;
     const std::size_t source = event_of(counter).source;
+    if (source >= event_count) continue;
     if (known != counter.serial) known_sources = 0;
     if ((known_sources >> source & 1) == 0)
       tally.of[source] = lifetime_count(lock_, *thread, source);
@@ -164,17 +198,19 @@ void Books::settle_asked() {
     known_sources |= 1U << source;
     advance(counter, tally.of[source]);
   }
-  if (!needs_tool || !ask_tool()) return;
+  if (!needs_tool) return true;
+  if (!ask_tool()) return false;
   for (Counter& counter : table->counters) {
     if (counter.asked) advance(counter, counter.answer);
   }
   for (Counter& counter : table->counters) {
     if (counter.asked && counter.gone) end_counter(*this, counter);
   }
+  return true;
 }
 
 bool is_counting(const Counter& counter) {
-  return counter.enabled && table->counters[counter.leader].enabled;
+  return counter.enabled && !counter.on_other_cpu && table->counters[counter.leader].enabled;
 }
 
 Opened* event_with(const Books& /*books*/, Word id) {
@@ -199,8 +235,24 @@ Counter* first_counter(const Books& /*books*/, const Opened& event) {
   return nullptr;
 }
 
-void settle_group(Books& books, const Opened& member) {
-  books.settle([&](const Counter& counter) {
+bool has_missed_work(const Books& /*books*/, const Opened& event) {
+  for (const Counter& counter : table->counters) {
+    if (is_counter_of(counter, event) && misses_work(counter)) return true;
+  }
+  return event.missed_work;
+}
+
+bool needs_correction(const Opened& event) {
+  if (event.emulated()) return true;
+  if ((event.read_format & PERF_FORMAT_GROUP) == 0 || event.samples_group) return false;
+  for (const Opened& member : table->events) {
+    if (member.id != 0 && member.leader == event.leader && member.emulated()) return true;
+  }
+  return (event.read_format & PERF_FORMAT_ID) == 0;  // We have asked for ids all the same.
+}
+
+bool settle_group(Books& books, const Opened& member) {
+  return books.settle([&](const Counter& counter) {
     return event_of(counter).leader == member.leader && event_of(counter).emulated();
   });
 }
@@ -217,7 +269,9 @@ Opened* add_event(Books& books, const Opened& event, const Opened* leader, Word 
   *counter = {.serial = serial,
               .event = table->events.index_of(*added),
               .leader = table->counters.index_of(leading != nullptr ? *leading : *counter),
-              .enable_on_exec = event.enable_on_exec};
+              .enable_on_exec = event.enable_on_exec,
+              .on_other_cpu = event.cpu >= 0};
+  start_period(*counter);
   if (event.emulated()) books.settle([&](const Counter& other) { return &other == counter; });
   counter->enabled = enabled && !counter->ended;
   ++table->changes;
@@ -238,6 +292,7 @@ void remove_event(Books& books, Opened& event) {
 }
 
 void set_enabled(const Books& /*books*/, const Opened& event, bool enabled) {
+  if (!enabled) remember_missed_work();
   for (Counter& counter : table->counters) {
     if (is_counter_of(counter, event) && !counter.ended) counter.enabled = enabled;
   }
@@ -249,6 +304,12 @@ void reset(const Books& /*books*/, const Opened& event) {
   for (Counter& counter : table->counters) {
     if (is_counter_of(counter, event)) counter.count = 0;
   }
+  ++table->changes;
+}
+
+void set_rate(const Books& books, Opened& event, Word rate) {
+  event.sampling.rate = rate;
+  if (Counter* counter = first_counter(books, event)) start_period(*counter);
   ++table->changes;
 }
 
@@ -269,6 +330,7 @@ void remove_at_exec(const Books& books, Counter& counter) {
 }
 
 void end_counter(const Books& /*books*/, Counter& counter) {
+  if (counter.native) remember_missed_work();
   counter.ended = true;
   counter.enabled = false;
   if (counter.inherited) {

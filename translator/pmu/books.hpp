@@ -11,6 +11,15 @@ namespace perftally::translator::pmu {
 /// Whether any process has an event open. Takes no lock.
 inline bool in_use() { return __atomic_load_n(&table->events.used, __ATOMIC_RELAXED) != 0; }
 
+inline void remark(Remark what) { ++table->remarks[static_cast<std::size_t>(what)]; }
+inline void remark_once(Remark what, bool& done) {
+  if (!done) remark(what);
+  done = true;
+}
+
+/// In nanoseconds.
+Word time_on(int clock);
+
 /// All that a thread of this process has done since its birth.
 Tally lifetime_tally(const Locked& lock, Thread& thread);
 /// The thread of this process that has this serial, if there is one.
@@ -29,15 +38,16 @@ class Books {
   [[nodiscard]] Thread& caller() const { return caller_; }
 
   /// Brings the chosen counters up to date. It must come before any change to whether they count.
+  /// False if some are of other processes and the tool has ended, so that they stay as they were.
   template <class Choice>
-  void settle(Choice chosen) {
+  bool settle(Choice chosen) {
     for (Counter& counter : table->counters)
       counter.asked = counter.serial != 0 && !counter.ended && chosen(counter);
-    settle_asked();
+    return settle_asked();
   }
 
  private:
-  void settle_asked();
+  bool settle_asked();
 
   Locked lock_;
   Thread& caller_;
@@ -55,7 +65,11 @@ Opened* event_with(const Books& books, Word id);
 Word value_of(const Books& books, const Opened& event);
 /// Its counter on the thread that it was opened for.
 Counter* first_counter(const Books& books, const Opened& event);
-void settle_group(Books& books, const Opened& member);
+bool settle_group(Books& books, const Opened& member);
+/// Whether its value lacks work that ran natively.
+bool has_missed_work(const Books& books, const Opened& event);
+/// Whether the kernel's own answer to a read would be wrong.
+bool needs_correction(const Opened& event);
 
 /// `leader` may be null. Returns null if the table is full.
 Opened* add_event(Books& books, const Opened& event, const Opened* leader, Word serial,
@@ -65,6 +79,8 @@ void remove_event(Books& books, Opened& event);
 // These apply to the children's copies too. The group must have been settled.
 void set_enabled(const Books& books, const Opened& event, bool enabled);
 void reset(const Books& books, const Opened& event);
+/// For PERF_EVENT_IOC_PERIOD, which also starts the period afresh.
+void set_rate(const Books& books, Opened& event, Word rate);
 
 /// Gives a child its copies of the caller's counters. False if there is no room for them.
 bool inherit_counters(Books& books, Word child, bool is_thread);

@@ -1,17 +1,25 @@
 #include "translator/pmu/calls.hpp"
 
-#include <linux/perf_event.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/uio.h>
 
-#include <cerrno>
-
+#include "translator/accounts.hpp"
 #include "translator/models.hpp"
+#include "translator/pmu/breakpoints.hpp"
+#include "translator/pmu/countdown.hpp"
 #include "translator/pmu/descriptors.hpp"
+#include "translator/pmu/io_uring.hpp"
+#include "translator/pmu/ioctls.hpp"
+#include "translator/pmu/native.hpp"
 #include "translator/pmu/opening.hpp"
+#include "translator/pmu/overflow.hpp"
 #include "translator/pmu/pages.hpp"
 #include "translator/pmu/reading.hpp"
+#include "translator/pmu/ring.hpp"
 #include "translator/pmu/sysfs.hpp"
 
 namespace perftally::translator::pmu {
@@ -35,33 +43,6 @@ bool is_emulated(Thread& thread, Word id) {
   const Books books{thread};
   const Opened* event = use_event(books, id);
   return event != nullptr && event->emulated();
-}
-
-bool on_ioctl(Thread& thread, const SystemCall& call, long& result) {
-  const auto request = static_cast<std::uint32_t>(call.arguments[1]);
-  // The program would wait for samples in our copy of the ring.
-  if (request == PERF_EVENT_IOC_SET_OUTPUT && id_of(call.integer(0)) != 0) {
-    result = -EINVAL;
-    return is_emulated(thread, id_of(call.integer(2)));
-  }
-  const bool resets = request == PERF_EVENT_IOC_RESET;
-  if (!resets && request != PERF_EVENT_IOC_ENABLE && request != PERF_EVENT_IOC_DISABLE)
-    return false;
-  const Word id = id_of(call.integer(0));
-  if (id == 0) return false;
-  Books books{thread};
-  const Opened* named = use_event(books, id);
-  if (named == nullptr) return false;
-  // First, to keep our work out of the times of events that start.
-  settle_group(books, *named);
-  result = call.make();
-  const bool whole_group = (call.arguments[2] & PERF_IOC_FLAG_GROUP) != 0;
-  for (const Opened& event : table->events) {
-    const bool meant = whole_group ? event.leader == named->leader : &event == named;
-    if (result != 0 || event.id == 0 || !meant) continue;
-    resets ? reset(books, event) : set_enabled(books, event, request == PERF_EVENT_IOC_ENABLE);
-  }
-  return true;
 }
 
 bool on_prctl(Thread& thread, const SystemCall& call, long& result) {
@@ -91,6 +72,53 @@ bool make_and_release(Thread& thread, const SystemCall& call, long& result) {
   return true;
 }
 
+void note_copy(Thread& thread, int descriptor) {
+  const Word id = id_of(descriptor);
+  if (id == 0) return;
+  const Books books{thread};
+  if (Opened* event = event_with(books, id)) event->copied = true;
+}
+
+bool make_and_note_signalling(Thread& thread, const SystemCall& call, long& result) {
+  const Word id = id_of(call.integer(0));
+  if (id == 0) return false;
+  result = call.make();
+  const Books books{thread};
+  if (Opened* event = use_event(books, id)) note_signalling(*event, call.integer(0));
+  return true;
+}
+
+bool on_fcntl(Thread& thread, const SystemCall& call, long& result) {
+  const int command = call.integer(1);
+  if (command == F_DUPFD || command == F_DUPFD_CLOEXEC) note_copy(thread, call.integer(0));
+  return (command == F_SETFL || command == F_SETSIG || command == F_SETOWN ||
+          command == F_SETOWN_EX) &&
+         make_and_note_signalling(thread, call, result);
+}
+
+bool on_close(Thread& thread, const SystemCall& call, long& result) {
+  const Word id = id_of(call.integer(0));
+  if (id == 0) return false;
+  result = call.make();
+  Books books{thread};
+  release_if_last(books, id);
+  return true;
+}
+
+void keep_events_in(Thread& thread, Address messages, Word count) {
+  const Books books{thread};
+  for (Word index = 0; index < count && index < UIO_MAXIOV; ++index)
+    keep_sent_events(books, messages + index * sizeof(mmsghdr));
+}
+
+bool make_and_hold(Thread& thread, const SystemCall& call, long& result) {
+  result = call.make();
+  if (failed(result)) return true;
+  const Books books{thread};
+  if (Opened* event = use_event(books, id_of(static_cast<int>(result)))) event->copied = true;
+  return true;
+}
+
 bool make_call_on_events(Thread& thread, const SystemCall& call, long& result) {
   switch (call.number) {
     case SYS_read:
@@ -100,7 +128,8 @@ bool make_call_on_events(Thread& thread, const SystemCall& call, long& result) {
       return call.arguments[3] == ~Word{0} && (call.integer(5) & ~RWF_HIPRI) == 0 &&
              on_read(thread, call, result);
     case SYS_ioctl:
-      return on_ioctl(thread, call, result);
+      return call.integer(1) == FIOASYNC ? make_and_note_signalling(thread, call, result)
+                                         : on_ioctl(thread, call, result);
     case SYS_prctl:
       return on_prctl(thread, call, result);
     case SYS_mmap:
@@ -108,10 +137,22 @@ bool make_call_on_events(Thread& thread, const SystemCall& call, long& result) {
     case SYS_munmap:
       forget_pages(thread, call.arguments[0], call.arguments[1]);
       return false;
+    case SYS_fcntl:
+      return on_fcntl(thread, call, result);
+    case SYS_sendmsg:
+    case SYS_sendmmsg:
+      keep_events_in(thread, call.arguments[1], call.number == SYS_sendmsg ? 1 : call.arguments[2]);
+      return false;
+    case SYS_pidfd_getfd:
+      return make_and_hold(thread, call, result);
     case SYS_close:
-      return id_of(call.integer(0)) != 0 && make_and_release(thread, call, result);
+      return on_close(thread, call, result);
+    case SYS_dup:
+      note_copy(thread, call.integer(0));
+      return false;
     case SYS_dup2:
     case SYS_dup3:
+      note_copy(thread, call.integer(0));
       return id_of(call.integer(1)) != 0 && make_and_release(thread, call, result);
     case SYS_close_range:
       return make_and_release(thread, call, result);
@@ -123,13 +164,21 @@ bool make_call_on_events(Thread& thread, const SystemCall& call, long& result) {
 }  // namespace
 
 bool make_call(Thread& thread, const SystemCall& call, long& result) {
+  // A signal may have come before the exec was made.
+  if (thread.pmu.execs_natively) cancel_native_exec(thread);
+  if (process.sampled_events != 0) {
+    // No block has counted the call itself.
+    if (--thread.pmu.countdown < 0 || thread.pmu.recheck != 0) on_countdown(thread);
+    // The call may make the kernel write a record, or move the thread to another CPU.
+    if (expects_kernels_records() || call.number == SYS_sched_setaffinity) thread.pmu.recheck = 1;
+  }
   bool made = false;
   if (call.number == SYS_perf_event_open) {
     result = open_event(thread, call);
     made = true;
   } else {
-    made =
-        make_call_on_sysfs(call, result) || (in_use() && make_call_on_events(thread, call, result));
+    made = make_call_on_sysfs(call, result) || make_call_on_io_uring(thread, call, result) ||
+           (in_use() && make_call_on_events(thread, call, result));
   }
   catch_up(thread);
   return made;
@@ -138,17 +187,31 @@ bool make_call(Thread& thread, const SystemCall& call, long& result) {
 void catch_up(Thread& thread) {
   if (changes_seen == table->changes) return;
   unsigned models = 0;
+  unsigned sampled = 0;
+  bool new_breakpoint = false;
   {
     Books books{thread};
     changes_seen = table->changes.load();
     update_pages(books);
     for (const Counter& counter : table->counters) {
       const Opened& event = event_of(counter);
-      if (counter.serial != 0 && event.modelled() && thread_with(books.lock(), counter.serial))
-        models |= 1U << event.source;
+      if (counter.serial == 0 || (!event.modelled() && !event.needs_countdown())) continue;
+      Thread* counted = thread_with(books.lock(), counter.serial);
+      if (counted == nullptr) continue;
+      if (event.modelled()) models |= 1U << event.source;
+      if (!event.needs_countdown()) continue;
+      const bool at_breakpoint = event.source == Opened::executions;
+      if (at_breakpoint && add_breakpoint(books.lock(), event.breakpoint)) new_breakpoint = true;
+      sampled |=
+          1U << (event.samples && !at_breakpoint ? event.source : std::uint8_t{instructions});
+      counted->pmu.recheck = 1;
     }
   }
-  start_models(Locked{}, models);
+  const Locked lock;
+  start_models(lock, models);
+  if (!new_breakpoint && (sampled & ~process.sampled_events) == 0) return;
+  process.sampled_events |= sampled;
+  flush_code_cache(lock);
 }
 
 }  // namespace perftally::translator::pmu

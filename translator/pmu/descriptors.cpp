@@ -1,12 +1,12 @@
 #include "translator/pmu/descriptors.hpp"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <linux/perf_event.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include <cerrno>
 
+#include "translator/memory.hpp"
 #include "translator/pmu/pages.hpp"
 
 namespace perftally::translator::pmu {
@@ -31,23 +31,6 @@ void release(Books& books, Hold& hold) {
   if (!table->events[index].kept) remove_event(books, table->events[index]);
 }
 
-/// False if they cannot be listed.
-template <class Visitor>
-bool for_each_descriptor(Visitor visit) {
-  const File directory{sys(SYS_open, "/proc/thread-self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
-  alignas(dirent64) char entries[2048];
-  long size = 0;
-  while ((size = sys(SYS_getdents64, directory.get(), entries, sizeof entries)) > 0) {
-    for (long at = 0; at < size;) {
-      const auto& entry = *pointer<dirent64>(address_of(entries + at));
-      const char* name = entry.d_name;
-      if (*name != '.') visit(static_cast<int>(take_number(name, 10)));
-      at += entry.d_reclen;
-    }
-  }
-  return size == 0;
-}
-
 bool holds_any(Word files) {
   for (const Hold& hold : table->holds) {
     if (hold.files == files) return true;
@@ -65,6 +48,15 @@ Word id_of(int descriptor) {
   return sys(SYS_ioctl, descriptor, PERF_EVENT_IOC_ID, &id) == 0 ? id : 0;
 }
 
+int descriptor_of(const Books& /*books*/, Opened& event) {
+  if (id_of(event.descriptor) == event.id) return event.descriptor;
+  int found = -1;
+  for_each_descriptor([&](int descriptor) {
+    if (id_of(descriptor) == event.id) found = event.descriptor = descriptor;
+  });
+  return found;
+}
+
 void hold(const Books& books, Opened& event) {
   const Word files = books.caller().pmu.files;
   const std::uint32_t index = table->events.index_of(event);
@@ -78,6 +70,23 @@ Opened* use_event(const Books& books, Word id) {
   Opened* event = event_with(books, id);
   if (event != nullptr) hold(books, *event);
   return event;
+}
+
+void keep_sent_events(const Books& books, Address message) {
+  if (!readable(message, sizeof(msghdr))) return;
+  Address at = address_of(pointer<msghdr>(message)->msg_control);
+  const Address end = at + pointer<msghdr>(message)->msg_controllen;
+  if (end <= at || !readable(at, end - at)) return;
+  while (at + sizeof(cmsghdr) <= end) {
+    const cmsghdr header = *pointer<cmsghdr>(at);
+    if (header.cmsg_len < sizeof header || header.cmsg_len > end - at) return;
+    const bool has_descriptors = header.cmsg_level == SOL_SOCKET && header.cmsg_type == SCM_RIGHTS;
+    for (Word offset = sizeof header; has_descriptors && offset + sizeof(int) <= header.cmsg_len;
+         offset += sizeof(int)) {
+      if (Opened* event = event_with(books, id_of(*pointer<int>(at + offset)))) event->kept = true;
+    }
+    at += CMSG_ALIGN(header.cmsg_len);
+  }
 }
 
 void release_closed(Books& books) {
@@ -94,6 +103,17 @@ void release_closed(Books& books) {
     const Opened& event = table->events[hold.event];
     if (hold.files == files && !open[table->events.index_of(event)] && !is_mapped(books, event))
       release(books, hold);
+  }
+  release_abandoned(books);
+}
+
+void release_if_last(Books& books, Word id) {
+  const Opened* event = event_with(books, id);
+  if (event == nullptr || event->kept || is_mapped(books, *event)) return;
+  if (event->copied) return release_closed(books);
+  const std::uint32_t index = table->events.index_of(*event);
+  for (Hold& hold : table->holds) {
+    if (hold.files == books.caller().pmu.files && hold.event == index) release(books, hold);
   }
   release_abandoned(books);
 }
@@ -123,10 +143,9 @@ void copy_holds(const Books& books, Word files) {
   }
 }
 
-void sign_holds(const Books& books) {
-  const std::int32_t pid = own_pid();
+void sign_holds(const Books& /*books*/, Word files, int pid) {
   for (Hold& hold : table->holds) {
-    if (hold.files == books.caller().pmu.files) hold.pid = pid;
+    if (hold.files == files) hold.pid = pid;
   }
 }
 

@@ -81,6 +81,15 @@ bool is_hardware(const perf_event_attr& attributes) {
          attributes.type == PERF_TYPE_RAW;
 }
 
+bool is_invalid(const perf_event_attr& attributes) {
+  const std::uint64_t config = attributes.config & PERF_HW_EVENT_MASK;
+  if (attributes.type == PERF_TYPE_HARDWARE) return config >= PERF_COUNT_HW_MAX;
+  return attributes.type == PERF_TYPE_HW_CACHE &&
+         ((config & 0xff) >= PERF_COUNT_HW_CACHE_MAX ||
+          (config >> 8 & 0xff) >= PERF_COUNT_HW_CACHE_OP_MAX ||
+          (config >> 16 & 0xff) >= PERF_COUNT_HW_CACHE_RESULT_MAX);
+}
+
 bool is_cycles(const perf_event_attr& attributes) {
   const std::uint64_t config = config_of(attributes);
   if (attributes.type == PERF_TYPE_RAW)

@@ -3,9 +3,11 @@
 #include <linux/sched.h>
 #include <sys/mman.h>
 
+#include "translator/pmu/births.hpp"
 #include "translator/pmu/calls.hpp"
 #include "translator/pmu/descriptors.hpp"
 #include "translator/pmu/pages.hpp"
+#include "translator/pmu/ring.hpp"
 
 namespace perftally::translator::pmu {
 namespace {
@@ -62,17 +64,23 @@ Task task_for_exec(Thread& thread) {
 
 bool prepare_birth(Thread& parent) {
   const Word child = parent.birth.ledger_serial = ++process.ledger->last_serial;
-  ++table->unborn;
+  announce_birth(child);
   if (!in_use()) return true;
   Books books{parent};
   if (!shares_files(parent)) copy_holds(books, child);
   return inherit_counters(books, child, (parent.birth.flags & CLONE_THREAD) != 0);
 }
 
-void cancel_birth(Thread& parent) {
-  --table->unborn;
-  Books books{parent};
+void after_clone(Thread& parent, long result) {
   const Word child = parent.birth.ledger_serial;
+  // An id from another PID namespace would mean nothing to others.
+  const bool has_id = !failed(result) && !process.in_foreign_namespace;
+  has_id ? name_birth(child, static_cast<int>(result)) : forget_birth(child);
+  if (!in_use()) return;
+  Books books{parent};
+  // The child could do this, but it might be stopped while it holds the lock.
+  if (has_id && !shares_files(parent)) sign_holds(books, child, static_cast<int>(result));
+  if (!failed(result)) return;
   for (Counter& counter : table->counters) {
     if (counter.serial == child) end_counter(books, counter);
   }
@@ -80,12 +88,14 @@ void cancel_birth(Thread& parent) {
 }
 
 void complete_birth(Thread& child) {
-  --table->unborn;
+  forget_birth(child.ledger_serial);
   child.pmu.before_exec = {};
-  if ((child.birth.flags & CLONE_VM) == 0) forget_all_pages();
-  if (shares_files(child)) return;
-  child.pmu.files = child.ledger_serial;
-  if (in_use()) sign_holds(Books{child});
+  child.pmu.recheck = 1;
+  if ((child.birth.flags & CLONE_VM) == 0) {
+    forget_all_pages();
+    forget_all_rings();
+  }
+  if (!shares_files(child)) child.pmu.files = child.ledger_serial;
 }
 
 void end_task(Thread& thread, bool whole_process) {

@@ -14,7 +14,8 @@ Task task_for_exec(Thread& thread);
 /// Chooses the child's serial, and gives it what it inherits. The parent does that, as it may open
 /// or close events before the child runs. False if there is no room.
 bool prepare_birth(Thread& parent);
-void cancel_birth(Thread& parent);
+/// `result` is that of the clone, or an errno negated.
+void after_clone(Thread& parent, long result);
 /// For the child, once it has signed its sheet. It still has its parent's Task::files.
 void complete_birth(Thread& child);
 

@@ -1,13 +1,17 @@
 #include "translator/pmu/opening.hpp"
 
+#include <linux/hw_breakpoint.h>
 #include <sys/stat.h>
 
 #include <cerrno>
 #include <ctime>
 
 #include "translator/memory.hpp"
+#include "translator/pmu/births.hpp"
 #include "translator/pmu/descriptors.hpp"
 #include "translator/pmu/encodings.hpp"
+#include "translator/pmu/native.hpp"
+#include "translator/pmu/samples.hpp"
 
 namespace perftally::translator::pmu {
 namespace {
@@ -42,33 +46,40 @@ Word serial_in_ledger(int tid) {
   return newest;
 }
 
-/// 0 if it is no thread of the command.
+/// 0 if it is no translated thread of the command.
 Word serial_of(Thread& caller, int tid) {
   if (tid == 0 || tid == caller.tid) return caller.ledger_serial;
   if (tid < 0) return 0;
   constexpr timespec nap{.tv_nsec = 1'000'000};
   // A thread moves to another sheet at an exec, and one pass may miss both.
   for (int naps = 0, quiet_passes = 0; naps < 2000 && quiet_passes < 2;) {
-    const bool quiet = table->unborn == 0;
-    Word serial = process.in_foreign_namespace ? 0 : serial_in_ledger(tid);
+    const bool quiet = !has_unnamed_birth();
+    Word serial = 0;
+    if (!process.in_foreign_namespace) {
+      const Word newborn = serial_of_newborn(tid);
+      const Word known = serial_in_ledger(tid);
+      serial = newborn > known ? newborn : known;
+    }
     for_each_thread(Locked{}, [&](const Thread& thread) {
       if (thread.tid == tid && !thread.closed) serial = thread.ledger_serial;
     });
-    if (serial != 0) return serial;
+    if (serial != 0) return runs_native_program(serial) ? 0 : serial;
     ++(quiet ? quiet_passes : naps);
     if (!quiet) sys(SYS_nanosleep, &nap, 0);
   }
   return 0;
 }
 
-/// Whether it would write to a ring buffer.
-bool records(const perf_event_attr& attributes) {
-  return attributes.sample_period != 0 || attributes.precise_ip != 0 || attributes.mmap != 0 ||
-         attributes.mmap2 != 0 || attributes.mmap_data != 0 || attributes.comm != 0 ||
-         attributes.task != 0 || attributes.context_switch != 0;
+/// Whether the kernel would write records of mappings or tasks for it.
+bool tracks(const perf_event_attr& attributes) {
+  return attributes.mmap != 0 || attributes.mmap2 != 0 || attributes.mmap_data != 0 ||
+         attributes.comm != 0 || attributes.task != 0 || attributes.context_switch != 0;
 }
 
-void remark(Remark what) { ++table->remarks[static_cast<std::size_t>(what)]; }
+bool is_execution_breakpoint(const perf_event_attr& attributes) {
+  return attributes.type == PERF_TYPE_BREAKPOINT && attributes.bp_type == HW_BREAKPOINT_X &&
+         attributes.exclude_user == 0 && static_cast<std::int64_t>(attributes.bp_addr) > 0;
+}
 
 bool group_has(const Opened* leader, bool (*test)(const Opened&)) {
   for (const Opened& event : table->events) {
@@ -82,18 +93,20 @@ class Opening {
   Opening(Thread& thread, const SystemCall& call, perf_event_attr& attributes)
       : call_{call},
         attributes_{attributes},
-        on_cpu_{call.integer(2) != -1 || (call.arguments[4] & PERF_FLAG_PID_CGROUP) != 0},
-        serial_{on_cpu_ ? 0 : serial_of(thread, call.integer(1))},
+        whole_cpu_{call.integer(1) == -1 || (call.arguments[4] & PERF_FLAG_PID_CGROUP) != 0},
+        serial_{whole_cpu_ ? 0 : serial_of(thread, call.integer(1))},
         joins_{call.integer(3) != -1 && (call.arguments[4] & PERF_FLAG_FD_NO_GROUP) == 0},
         books_{thread},
         leader_{joins_ ? use_event(books_, id_of(call.integer(3))) : nullptr} {}
 
   long run() {
+    if (is_invalid(attributes_)) return -EINVAL;
     if (is_hardware(attributes_)) {
       const std::optional<Remark> why = obstacle();
       if (why) remark(*why);
       return why ? call_.make() : emulate(*source_of(attributes_));
     }
+    if (serial_ != 0 && is_execution_breakpoint(attributes_)) return open_breakpoint();
     if (serial_ == 0 || (joins_ && leader_ == nullptr)) return call_.make();
     const Opened event = describe(Opened::by_kernel);
     if (event.samples_group && has_emulated_company()) {
@@ -107,22 +120,32 @@ class Opening {
   [[nodiscard]] std::optional<Remark> obstacle() const {
     if (!source_of(attributes_))
       return is_cycles(attributes_) ? Remark::cycles : Remark::other_event;
-    // An overflow may disable a leader that samples, unseen.
-    if (records(attributes_) || (leader_ != nullptr && leader_->samples) ||
-        group_has(leader_, [](const Opened& event) { return event.samples_group; }))
-      return Remark::sampling;
+    if (!can_record()) return Remark::sampling;
     if (attributes_.exclude_user != 0 || attributes_.exclude_host != 0) return Remark::no_user_mode;
-    if (on_cpu_) return Remark::on_cpu;
+    if (whole_cpu_) return Remark::on_cpu;
     if (serial_ == 0) return Remark::outsider;
     // Of a descriptor that is no event, the kernel will say so.
     if (joins_ && leader_ == nullptr && id_of(call_.integer(3)) != 0) return Remark::outsider;
-    if (*source_of(attributes_) >= exact_count && !can_start_model())
-      return Remark::model_elsewhere;
+    if (call_.integer(2) != -1 && !hears_in_time()) return Remark::on_cpu;
+    if (*source_of(attributes_) >= exact_count && !hears_in_time()) return Remark::model_elsewhere;
     return std::nullopt;
   }
 
+  [[nodiscard]] bool can_record() const {
+    // An overflow of the kernel's may disable a leader, unseen.
+    if ((leader_ != nullptr && leader_->samples && !leader_->emulated()) ||
+        group_has(leader_, [](const Opened& event) { return event.samples_group; }))
+      return false;
+    const bool samples = attributes_.sample_period != 0;
+    if (!samples && !tracks(attributes_)) return attributes_.precise_ip == 0;
+    // The models run behind the program, and another process has no view of our ring.
+    if (samples && source_of(attributes_).value_or(instructions) >= exact_count) return false;
+    return can_sample(attributes_) &&
+           (serial_ == 0 || thread_with(books_.lock(), serial_) != nullptr);
+  }
+
   /// Another process hears of an event only as it enters a system call, and would read 0 till then.
-  [[nodiscard]] bool can_start_model() const {
+  [[nodiscard]] bool hears_in_time() const {
     if (thread_with(books_.lock(), serial_) != nullptr) return true;
     if (attributes_.disabled != 0 && attributes_.enable_on_exec != 0) return true;
     return leader_ != nullptr && leader_->enable_on_exec;
@@ -137,13 +160,16 @@ class Opening {
     const bool records_values = samples && (attributes_.sample_type & PERF_SAMPLE_READ) != 0;
     return {.owner = books_.caller().ledger_serial,
             .read_format = static_cast<std::uint32_t>(attributes_.read_format),
+            .cpu = call_.integer(2),
             .source = source,
             .samples = samples,
-            .samples_group = records_values && reads_group(),
+            .samples_group = records_values && reads_group() && source == Opened::by_kernel,
             .inherit = attributes_.inherit != 0,
             .inherit_thread = attributes_.inherit_thread != 0,
             .enable_on_exec = attributes_.enable_on_exec != 0,
-            .remove_on_exec = attributes_.remove_on_exec != 0};
+            .remove_on_exec = attributes_.remove_on_exec != 0,
+            .tracks = tracks(attributes_),
+            .sampling = sampling_of(attributes_)};
   }
 
   [[nodiscard]] bool reads_group() const {
@@ -161,6 +187,17 @@ class Opening {
     return result;
   }
 
+  long open_breakpoint() {
+    // The kernel would open it, and it would read 0.
+    if (!can_record() || !hears_in_time()) {
+      remark(Remark::breakpoint);
+      return -EOPNOTSUPP;
+    }
+    Opened event = describe(Opened::executions);
+    event.breakpoint = attributes_.bp_addr;
+    return open(event);
+  }
+
   long open(Opened event) {
     // Ids say whose each value of a group is. A read takes them out again.
     if (reads_group() && !event.samples_group) attributes_.read_format |= PERF_FORMAT_ID;
@@ -172,7 +209,10 @@ class Opening {
     struct stat status {};
     sys(SYS_fstat, descriptor, &status);
     table->device = status.st_dev;
-    event.id = id_of(static_cast<int>(descriptor));
+    event.descriptor = static_cast<int>(descriptor);
+    event.id = id_of(event.descriptor);
+    if ((call_.arguments[4] & PERF_FLAG_FD_OUTPUT) != 0)
+      event.sampling.output = id_of(call_.integer(3));
     if (table->events.used == table->events.capacity) release_abandoned(books_);
     Opened* added = add_event(books_, event, leader_, serial_, attributes_.disabled == 0);
     if (added != nullptr) {
@@ -180,12 +220,12 @@ class Opening {
       return descriptor;
     }
     sys(SYS_close, descriptor);
-    return event.emulated() || has_emulated_company() ? -ENOSPC : call_.make();
+    return event.emulated() || has_emulated_company() ? -EMFILE : call_.make();
   }
 
   const SystemCall& call_;
   perf_event_attr& attributes_;
-  bool on_cpu_;
+  bool whole_cpu_;
   Word serial_;
   bool joins_;
   Books books_;

@@ -13,6 +13,7 @@
 #include "translator/dispatch.hpp"
 #include "translator/memory_calls.hpp"
 #include "translator/pmu/descriptors.hpp"
+#include "translator/pmu/ring.hpp"
 
 namespace perftally::translator {
 namespace pmu {
@@ -27,8 +28,10 @@ constexpr std::uint32_t fixed_instructions = 1 << 30;
 struct Page {
   Word id;  ///< Of the event. 0 marks a free slot.
   bool counts_instructions;
+  bool is_writable;
+  bool withdrawn;
   Address shown;    ///< Where the program has it.
-  Address alias;    ///< Where we write it.
+  Address alias;    ///< Where we write it, and the ring after it.
   Address kernels;  ///< The dummy's own mapping, which keeps the event alive.
   Word size;
 };
@@ -56,16 +59,18 @@ perf_event_mmap_page copy_of_kernels(const Page& page) {
   return copy;
 }
 
-void write_page(const Page& page, const Counter& counter, bool is_new) {
+void write_page(const Books& books, const Page& page, const Counter& counter, bool is_new) {
   auto& shown = *pointer<perf_event_mmap_page>(page.alias);
-  const std::uint32_t index = is_counting(counter) ? pages.index_of(page) + 1 : 0;
-  const auto offset = static_cast<std::int64_t>(index != 0 ? 0 : counter.count);
+  // A page has no way to give an error, but no count is negative.
+  const bool fails = page.withdrawn || has_missed_work(books, event_of(counter));
+  const std::uint32_t index = is_counting(counter) && !fails ? pages.index_of(page) + 1 : 0;
+  const auto offset = fails ? -1 : static_cast<std::int64_t>(index != 0 ? 0 : counter.count);
   if (!is_new && shown.index == index && shown.offset == offset) return;
   perf_event_mmap_page next = copy_of_kernels(page);
   next.lock = __atomic_add_fetch(&shown.lock, 1, __ATOMIC_SEQ_CST);
   next.index = index;
   next.offset = offset;
-  next.cap_user_rdpmc = 1;
+  next.cap_user_rdpmc = !fails;
   next.pmc_width = counter_width;
   __builtin_memcpy(&shown, &next, is_new ? sizeof next : offsetof(perf_event_mmap_page, data_head));
   __atomic_add_fetch(&shown.lock, 1, __ATOMIC_SEQ_CST);
@@ -77,8 +82,16 @@ const Counter* counter_of(const Books& books, const Page& page) {
 }
 
 void unmap_own_views(const Page& page) {
-  if (page.alias != 0) sys(SYS_munmap, page.alias, page_size);
+  if (page.alias != 0) sys(SYS_munmap, page.alias, page.size);
   sys(SYS_munmap, page.kernels, page.size);
+}
+
+/// Another mapping of the same event in this process, if there is one.
+const Page* twin_of(const Page& page) {
+  for (const Page& other : pages) {
+    if (other.id == page.id && &other != &page) return &other;
+  }
+  return nullptr;
 }
 
 /// Sets `shown` and `alias`, or returns an errno negated.
@@ -90,8 +103,13 @@ long map_copy(const SystemCall& call, Page& page) {
   long shown = 0;
   make_memory_call(anonymous, shown);
   if (failed(shown)) return shown;
+  {
+    const Locked lock;
+    if (const Page* twin = twin_of(page))
+      sys(SYS_mremap, twin->alias, 0, page.size, MREMAP_MAYMOVE | MREMAP_FIXED, shown);
+  }
   sys(SYS_madvise, shown, page.size, MADV_DONTFORK);
-  const long alias = sys(SYS_mremap, shown, 0, page_size, MREMAP_MAYMOVE);
+  const long alias = sys(SYS_mremap, shown, 0, page.size, MREMAP_MAYMOVE);
   if (failed(alias)) {
     sys(SYS_munmap, shown, page.size);
     return alias;
@@ -105,6 +123,7 @@ long map_copy(const SystemCall& call, Page& page) {
 long add_page(Thread& thread, Page page) {
   const Books books{thread};
   const Counter* counter = counter_of(books, page);
+  const bool is_first = twin_of(page) == nullptr;
   Page* slot = counter != nullptr ? take_slot(pages, &Page::id) : nullptr;
   if (slot == nullptr) {
     sys(SYS_munmap, page.shown, page.size);
@@ -112,8 +131,23 @@ long add_page(Thread& thread, Page page) {
   }
   page.counts_instructions = event_of(*counter).source == instructions;
   *slot = page;
-  write_page(*slot, *counter, true);
+  write_page(books, *slot, *counter, is_first);
+  if (is_first && page.size > page_size)
+    add_ring(books, event_of(*counter), page.alias, page.kernels, page.size, !page.is_writable);
   return static_cast<long>(page.shown);
+}
+
+void remove_page(const Books& books, Page& page) {
+  Ring* ring = ring_of(books, event_with(books, page.id));
+  const Page* twin = twin_of(page);
+  if (ring != nullptr && twin == nullptr) remove_ring(books, page.id);
+  if (ring != nullptr && twin != nullptr) {
+    ring->ours = twin->alias;
+    ring->kernels = twin->kernels;
+    ring->frees_kernels = twin->is_writable;
+  }
+  unmap_own_views(page);
+  free_slot(pages, &Page::id, page);
 }
 
 bool lies_in(const Page& page, Address start, Word size) {
@@ -136,7 +170,10 @@ long map_event(Thread& thread, const SystemCall& call, Word id) {
   const long kernels = sys(SYS_mmap, 0, size, call.arguments[2] | PROT_READ,
                            call.arguments[3] & MAP_TYPE, call.arguments[4], call.arguments[5]);
   if (failed(kernels)) return kernels;
-  Page page{.id = id, .kernels = static_cast<Address>(kernels), .size = size};
+  Page page{.id = id,
+            .is_writable = (call.integer(2) & PROT_WRITE) != 0,
+            .kernels = static_cast<Address>(kernels),
+            .size = size};
   long result = map_copy(call, page);
   if (result == 0) result = add_page(thread, page);
   if (failed(result)) unmap_own_views(page);
@@ -149,9 +186,7 @@ void forget_pages(Thread& thread, Address start, Word size) {
   if (!any || start % page_size != 0) return;
   Books books{thread};
   for (Page& page : pages) {
-    if (!lies_in(page, start, size)) continue;
-    unmap_own_views(page);
-    free_slot(pages, &Page::id, page);
+    if (lies_in(page, start, size)) remove_page(books, page);
   }
   release_closed(books);
 }
@@ -168,9 +203,14 @@ bool is_mapped(const Books& /*books*/, const Opened& event) {
   return false;
 }
 
+void withdraw_pages(Books& books) {
+  for (Page& page : pages) page.withdrawn = true;
+  update_pages(books);
+}
+
 void update_pages(Books& books) {
   for (const Page& page : pages) {
-    if (const Counter* counter = counter_of(books, page)) write_page(page, *counter, false);
+    if (const Counter* counter = counter_of(books, page)) write_page(books, page, *counter, false);
   }
 }
 

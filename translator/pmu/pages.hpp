@@ -23,6 +23,8 @@ void forget_pages(Thread& thread, Address start, Word size);
 void forget_all_pages();
 
 bool is_mapped(const Books& books, const Opened& event);
+/// For a process that runs native code from now on, in which rdpmc would fault.
+void withdraw_pages(Books& books);
 /// Rewrites this process's pages.
 void update_pages(Books& books);
 

@@ -5,7 +5,7 @@
 
 namespace perftally::translator::pmu {
 
-/// False unless the call reads the list of PMUs, or the core's directory, and Table::sysfs has it.
+/// False unless the call reads the list of PMUs, or the core's directory.
 bool make_call_on_sysfs(const SystemCall& call, long& result);
 
 }  // namespace perftally::translator::pmu

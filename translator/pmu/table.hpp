@@ -10,27 +10,73 @@
 
 namespace perftally::translator::pmu {
 
+/// Who gets a signal at an overflow. That outlasts the descriptors if a mapping does.
+struct Signalling {
+  std::int32_t owner_type;  ///< As in f_owner_ex.
+  std::int32_t owner;       ///< 0 for nobody.
+  std::int32_t signal;      ///< As F_GETSIG gives it.
+  std::int32_t descriptor;  ///< The one by which O_ASYNC was set.
+  bool on;
+};
+
+/// How an emulated event samples. The first fields are from its perf_event_attr.
+struct Sampling {
+  std::uint64_t rate;  ///< A period, or a frequency.
+  std::uint64_t fields;
+  std::uint64_t user_registers;
+  std::uint64_t interrupt_registers;
+  std::uint32_t stack_bytes;
+  std::uint32_t wakeup_events;
+  std::uint32_t wakeup_bytes;
+  std::int32_t clock;
+  std::uint16_t max_stack;
+  bool by_frequency;
+  bool has_clock;
+  bool sample_id_all;
+  bool wants_user_chain;
+
+  bool has_ring;         ///< In some process.
+  bool lost_elsewhere;   ///< It has overflowed in another one.
+  std::int32_t limit;    ///< The overflows that REFRESH still allows. 0 is any number.
+  std::uint64_t output;  ///< The id of the event whose ring it writes to, unless that is its own.
+  std::uint64_t losses;
+  std::uint64_t unreported_losses;  ///< Of all that write to its ring.
+};
+
 /// An event of one thread of the command. The kernel's own are here too, as they may share a group
 /// with ours.
 struct Opened {
   static constexpr std::uint8_t by_kernel = 0xff;
+  static constexpr std::uint8_t executions = 0xfe;  ///< See breakpoints.hpp.
 
   std::uint64_t id;     ///< The kernel's. 0 marks a free slot.
   std::uint64_t owner;  ///< The serial of the thread that opened it.
   std::uint64_t of_ended_children;
+  std::uint64_t breakpoint;   ///< The address, for `executions`.
   std::uint32_t leader;       ///< An index. Its own, unless it is in another's group.
   std::uint32_t read_format;  ///< As the program asked for it.
-  std::uint8_t source;        ///< An Event, or `by_kernel`.
+  std::int32_t cpu;           ///< -1 for any.
+  std::int32_t descriptor;    ///< A guess at its number. See descriptor_of().
+  std::uint8_t source;        ///< An Event, or one of the two above.
   bool samples;
   bool samples_group;  ///< The kernel writes its group's values where we cannot correct them.
   bool inherit;
   bool inherit_thread;
   bool enable_on_exec;
   bool remove_on_exec;
-  bool kept;  ///< A Hold found no room, so it is never freed.
+  bool tracks;       ///< The kernel writes records of mappings or tasks for it.
+  bool kept;         ///< We cannot tell who holds it, so it is never freed.
+  bool copied;       ///< One table of descriptors may have several for it.
+  bool missed_work;  ///< It was enabled on a thread that ran natively.
+  bool failed_to_read;
+  Sampling sampling;
+  Signalling signalling;
 
   [[nodiscard]] bool emulated() const { return source != by_kernel; }
   [[nodiscard]] bool modelled() const { return source >= exact_count && source < event_count; }
+  [[nodiscard]] bool needs_countdown() const {
+    return emulated() && (samples || tracks || cpu >= 0 || source == executions);
+  }
 };
 
 /// An event on one thread: the one that it was opened for, or one that has inherited it.
@@ -39,13 +85,20 @@ struct Counter {
   std::uint64_t count;
   std::uint64_t mark;    ///< The thread's own total, up to which `count` is settled.
   std::uint64_t answer;  ///< That total now, from the tool.
+  // Only if it samples:
+  std::uint64_t period;
+  std::int64_t until_overflow;
+  std::uint32_t period_began_ns;  ///< With a frequency: the low bits of the thread's CPU time.
+
   std::uint32_t event;
   std::uint32_t leader;  ///< The Counter of the event's leader on the same thread.
-  bool inherited;
-  bool enabled;
-  bool enable_on_exec;
-  bool ended;
-  bool asked;  ///< The tool is to fill in `answer` and `gone`.
+  bool inherited : 1;
+  bool enabled : 1;
+  bool enable_on_exec : 1;
+  bool ended : 1;
+  bool on_other_cpu : 1;  ///< Than the event's, when the thread last looked.
+  bool native;            ///< The thread has left the translator.
+  bool asked;             ///< The tool is to fill in `answer` and `gone`.
   bool gone;
 };
 
@@ -60,7 +113,11 @@ struct Hold {
 enum class Remark : std::uint8_t {
   user_mode_only,
   modelled,
-  // These were left to the kernel.
+  // These were errors for the program, or losses.
+  missed_work,
+  withdrawn,
+  sampled_elsewhere,
+  // These did not open.
   cycles,
   other_event,
   sampling,
@@ -68,8 +125,9 @@ enum class Remark : std::uint8_t {
   on_cpu,
   outsider,
   model_elsewhere,
+  breakpoint,
 };
-inline constexpr std::size_t remark_count = 9;
+inline constexpr std::size_t remark_count = 13;
 
 template <class T, std::uint32_t Capacity>
 struct Pool {
@@ -85,14 +143,15 @@ struct Pool {
 };
 
 struct Table {
+  static constexpr std::size_t most_births = 1024;
+  static constexpr std::size_t most_native_programs = 4096;
+
   std::int32_t tool;  ///< Its pid.
-  char sysfs[256];    ///< What stands in for the list of PMUs, if anything does.
 
   std::atomic<std::uint32_t> lock;   ///< Over the pools. See books.hpp.
   std::atomic<std::uint32_t> pulse;  ///< Goes up while the lock's holders live.
   /// Goes up when a process may have to rewrite a page, or to start a model.
   std::atomic<std::uint32_t> changes;
-  std::atomic<std::uint32_t> unborn;  ///< Threads whose ids are known, but not yet in the ledger.
   std::atomic<std::uint64_t> device;  ///< Of the descriptors of events.
 
   // Only the tool can add up a thread of another process, or one that was killed.
@@ -100,6 +159,10 @@ struct Table {
   std::atomic<std::uint32_t> answered;  ///< A futex.
 
   std::atomic<std::uint32_t> remarks[remark_count];
+
+  // These two are indexed by serial, modulo their size.
+  std::atomic<std::uint64_t> births[most_births];                    ///< See births.hpp.
+  std::atomic<std::uint64_t> native_programs[most_native_programs];  ///< Serials. See native.hpp.
 
   Pool<Opened, 4096> events;
   Pool<Counter, 32768> counters;

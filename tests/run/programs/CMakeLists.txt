@@ -10,7 +10,8 @@ add_executable(known_million million.S)
 set_target_properties(known_million PROPERTIES OUTPUT_NAME million LINKER_LANGUAGE C)
 target_link_options(known_million PRIVATE -nostdlib -static)
 
-add_executable(counts_itself calls.c family.c pages.c ../../translator/programs/scenario.c)
+add_executable(counts_itself calls.c family.c out_of_sight.c overflows.c pages.c
+  ../../translator/programs/scenario.c)
 add_executable(random_calls random_calls.c)
 add_executable(uses_papi uses_papi.c)
 target_link_libraries(uses_papi PRIVATE papi pfm)

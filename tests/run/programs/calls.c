@@ -149,11 +149,13 @@ SCENARIO(the_rest_is_refused) {
   CHECK(try_open(event(PERF_TYPE_RAW, 0x1c0), 0, -1, -1) == -ENOENT);
   Attributes odd = instructions();
   odd.sample_period = 100000;
+  odd.precise_ip = 2;
   CHECK(try_open(odd, 0, -1, -1) == -ENOENT);
   odd = instructions();
   odd.exclude_user = 1;
   CHECK(try_open(odd, 0, -1, -1) == -ENOENT);
-  CHECK(try_open(instructions(), 0, 0, -1) == -ENOENT);
+  CHECK(try_open(instructions(), getppid(), 0, -1) == -ENOENT);
+  CHECK(try_open(event(PERF_TYPE_HARDWARE, 1000), 0, -1, -1) == -EINVAL);
   CHECK(try_open(instructions(), getppid(), -1, -1) == -ENOENT);
 }
 

@@ -109,7 +109,7 @@ SCENARIO(a_full_table_gives_errors) {
   attributes.inherit = 1;
   int last = -1;
   for (int index = 0; index < 4096; ++index) last = open_alone(attributes);
-  CHECK(try_open(attributes, 0, -1, -1) == -ENOSPC);
+  CHECK(try_open(attributes, 0, -1, -1) == -EMFILE);
   CHECK(try_open(event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK), 0, -1, -1) >= 0);
   pid_t children[7];
   for (int index = 0; index < 7; ++index) children[index] = start_idle_child();
