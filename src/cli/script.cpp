@@ -1,5 +1,6 @@
 #include "render/script.hpp"
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <optional>
@@ -13,23 +14,33 @@
 namespace perftally::cli {
 namespace {
 
+Flag::Handler choose(std::optional<bool>& choice, bool value) {
+  return [&choice, value](const std::string& /*none*/) -> Result<void> {
+    choice = value;
+    return {};
+  };
+}
+
+bool may_have_stacks(const perfdata::Recording& recording) {
+  // A pipe has not named its events yet.
+  return recording.events.empty() ||
+         std::ranges::any_of(recording.events, [](const perfdata::RecordedEvent& event) {
+           return (event.attributes.sample_type &
+                   (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)) != 0;
+         });
+}
+
 struct ScriptFlags : ProfileFlags {
   bool json = false;
-  bool stacks = false;
+  std::optional<bool> stacks;
   std::optional<bool> lines;
 
-  Flag::Handler set_lines(bool value) {
-    return [this, value](const std::string& /*none*/) -> Result<void> {
-      lines = value;
-      return {};
-    };
-  }
-
   /// DWARF is slow to read, so we ask only for what will be shown.
-  [[nodiscard]] profile::SymbolOptions options() const {
+  [[nodiscard]] profile::SymbolOptions options(const perfdata::Recording& recording) const {
     profile::SymbolOptions chosen = symbols;
     chosen.lines = lines.value_or(json);
-    chosen.inlines = chosen.inlines && (json || stacks || chosen.lines);
+    chosen.inlines =
+        chosen.inlines && (json || stacks.value_or(may_have_stacks(recording)) || chosen.lines);
     return chosen;
   }
 };
@@ -37,7 +48,7 @@ struct ScriptFlags : ProfileFlags {
 class Printer final : public profile::Symbolizer {
  public:
   Printer(const perfdata::Recording& recording, const ScriptFlags& flags)
-      : Symbolizer(recording, flags.options()),
+      : Symbolizer(recording, flags.options(recording)),
         writer_(flags.json ? render::json_samples(recording, *this)
                            : render::text_samples(recording, *this, flags.stacks)) {}
 
@@ -72,14 +83,16 @@ Result<void> script(std::span<char*> arguments) {
   ScriptFlags flags;
   const auto operands = parse(
       {.command = "script",
-       .summary = "Prints the samples of a perf.data file in the order of time, one a line.",
+       .summary =
+           "Prints the samples of a perf.data file in the order of time, as `perf script` does.",
        .flags = flags.around(
            {json_flag(flags.json),
-            {0, "stacks", nullptr, "show each sample's call stack under it, as `perf script` does",
-             set(flags.stacks)},
+            {0, "stacks", nullptr, "show each sample's call stack; the default if it has one",
+             choose(flags.stacks, true)},
+            {'G', "no-stacks", nullptr, "show one line a sample", choose(flags.stacks, false)},
             {0, "lines", nullptr, "show source lines; the default with --json",
-             flags.set_lines(true)},
-            {0, "no-lines", nullptr, "leave source lines out", flags.set_lines(false)}})},
+             choose(flags.lines, true)},
+            {0, "no-lines", nullptr, "leave source lines out", choose(flags.lines, false)}})},
       arguments);
   PERFTALLY_TRY(operands);
   if (!*operands) return {};

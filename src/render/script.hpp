@@ -21,9 +21,11 @@ class SampleWriter {
 
 std::unique_ptr<SampleWriter> json_samples(const perfdata::Recording& recording,
                                            profile::Symbolizer& symbolizer);
-/// One line a sample; or with `stacks`, a paragraph as `perf script` prints it.
+/// The layout of `perf script -F +pid --ns`: one line a sample, or a paragraph with its stack.
+/// Without a choice of `stacks`, those samples get one that were recorded with a call graph.
 std::unique_ptr<SampleWriter> text_samples(const perfdata::Recording& recording,
-                                           profile::Symbolizer& symbolizer, bool stacks);
+                                           profile::Symbolizer& symbolizer,
+                                           std::optional<bool> stacks);
 
 /// A warning, if samples were lost or the kernel throttled the events.
 std::optional<Error> gaps_in(const perfdata::Summary& summary);

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "profile/symbols/data_source.hpp"
 #include "render/script.hpp"
@@ -19,11 +21,11 @@ std::string line_of(const Frame& frame) {
   return frame.file.empty() ? "" : ' ' + as_shown(frame.file) + ':' + std::to_string(frame.line);
 }
 
-std::string place_of(const Call& call, const std::string& module) {
+std::string place_of(const Call& call) {
   const profile::Function& function = *call.site->function;
   std::string text = ' ' + as_shown(function.name);
   if (function.known) append_hex(text += '+', offset_of(call));
-  return text + " (" + as_shown(module) + ')';
+  return text + " (" + as_shown(function.module->path) + ')';
 }
 
 std::vector<std::string> frames_of(const Call& call) {
@@ -31,11 +33,27 @@ std::vector<std::string> frames_of(const Call& call) {
   std::vector<std::string> frames;
   frames.reserve(site.frames.size());
   for (const Frame& frame : site.frames) {
-    frames.push_back((frame.inlined ? ' ' + as_shown(frame.function->name) + " (inlined)"
-                                    : place_of(call, site.function->module->path)) +
-                     line_of(frame) + '\n');
+    frames.push_back(
+        (frame.inlined ? ' ' + as_shown(frame.function->name) + " (inlined)" : place_of(call)) +
+        line_of(frame) + '\n');
   }
   return frames;
+}
+
+/// In a stack, perf prints the offset in a file and not the address, so that addr2line can use it.
+std::uint64_t shown_address(const Call& call) {
+  const profile::Module& module = *call.site->function->module;
+  const bool in_file =
+      !module.kernel && module.name != "[unknown]" && !module.name.starts_with("[JIT]");
+  return in_file ? call.site->position + (call.returns ? 1 : 0) : call.address;
+}
+
+/// Whether the user asked for registers. The recorder adds them by itself for unwinding.
+bool names_registers(const perfdata::Recording& recording) {
+  return std::ranges::any_of(recording.command_line, [](const std::string& word) {
+    return word.starts_with("--user-regs") || word.starts_with("--intr-regs") ||
+           word.starts_with("-I");
+  });
 }
 
 std::string describe_data_source(std::uint64_t bits) {
@@ -55,37 +73,61 @@ std::string describe_data_source(std::uint64_t bits) {
 
 class TextSamples final : public SampleWriter {
  public:
-  TextSamples(const perfdata::Recording& recording, profile::Symbolizer& symbolizer, bool stacks)
-      : symbolizer_(symbolizer), names_(recording, as_shown), stacks_(stacks) {}
+  TextSamples(const perfdata::Recording& recording, profile::Symbolizer& symbolizer,
+              std::optional<bool> stacks)
+      : recording_(recording),
+        symbolizer_(symbolizer),
+        names_(recording, as_shown),
+        stacks_(stacks) {}
 
   void append(const Sample& sample, std::string& out) override {
-    append_identity(sample, out);
-    if (stacks_) {
-      append_stack(sample, out += '\n');
-    } else if (sample.has(PERF_SAMPLE_IP)) {
-      const Site& site = symbolizer_.site(sample);
-      append_number<16>(out += ' ', sample.ip, address_width);
-      out += spelled_once(places_, site.id, [&] {
-        return place_of({&site}, site.function->module->name) + line_of(site.frames.front());
-      });
+    if (stacks_.value_or(sample.has(PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))) {
+      append_paragraph(sample, out);
+    } else {
+      append_line(sample, out);
     }
-    const std::size_t before_values = out.size();
-    append_values(sample, out);
-    if (stacks_ && out.size() > before_values) out += '\n';
     out += '\n';
   }
 
  private:
-  void append_identity(const Sample& sample, std::string& out) {
-    constexpr std::size_t longest_name = 15;
+  void append_line(const Sample& sample, std::string& out) {
+    constexpr std::size_t name_width = 16;
+    append_identity(sample, name_width, out);
+    if (sample.has(PERF_SAMPLE_IP)) {
+      const Site& site = symbolizer_.site(sample);
+      append_number<16>(out += ' ', sample.ip, address_width);
+      out += spelled_once(places_, site.id,
+                          [&] { return place_of({&site}) + line_of(site.frames.front()); });
+    }
+    if (sample.exact_ip()) out += " exact";
+    append_values(sample, out);
+  }
+
+  /// Stack collapsers know only the header and the frames, so other values go into a comment.
+  void append_paragraph(const Sample& sample, std::string& out) {
+    append_identity(sample, 0, out);
+    append_stack(sample, out += '\n');
+    const std::size_t comment = out.size();
+    out += sample.exact_ip() ? "# exact" : "#";
+    const std::size_t values = out.size();
+    append_values(sample, out);
+    if (out.size() == values) {
+      out.resize(comment);
+    } else {
+      out += '\n';
+    }
+  }
+
+  void append_identity(const Sample& sample, std::size_t name_width, std::string& out) {
+    constexpr std::size_t id_width = 5;
     constexpr std::uint64_t second = 1'000'000'000;
     if (sample.has(PERF_SAMPLE_TID)) {
       const std::string& name = names_.thread(symbolizer_.thread_name(sample));
-      out += name;
-      if (!stacks_ && name.size() < longest_name) out.append(longest_name - name.size(), ' ');
-      append_number(out += ' ', sample.pid, 7);
-      append_number(out += '/', sample.tid);
-      out += ' ';
+      out.append(name_width - std::min(name.size(), name_width), ' ') += name;
+      append_number(out += ' ', sample.pid, id_width);
+      const std::size_t tid_at = (out += '/').size();
+      append_number(out, sample.tid);
+      out.resize(std::max(out.size(), tid_at + id_width) + 1, ' ');
     }
     if (sample.has(PERF_SAMPLE_CPU)) {
       append_number(out += '[', sample.cpu, 3, '0');
@@ -97,7 +139,7 @@ class TextSamples final : public SampleWriter {
       out += ": ";
     }
     append_number(out, sample.period, 10);
-    ((out += ' ') += names_.event(sample.event)) += ':';
+    ((out += ' ') += names_.event(sample.event)) += ": ";
   }
 
   void append_stack(const Sample& sample, std::string& out) {
@@ -105,7 +147,7 @@ class TextSamples final : public SampleWriter {
     for (const Call& call : symbolizer_.stack(sample)) {
       for (const auto& frame :
            spelled_once(frames_, id_of(call), [&] { return frames_of(call); })) {
-        append_number<16>(out += '\t', call.address, address_width);
+        append_number<16>(out += '\t', shown_address(call), address_width);
         out += frame;
       }
     }
@@ -118,11 +160,23 @@ class TextSamples final : public SampleWriter {
     });
   }
 
+  /// Whether the sample has registers only so that its callers can be found.
+  bool registers_serve_unwinding(const Sample& sample) {
+    constexpr std::uint64_t arm64_link_register = std::uint64_t{1} << 30;
+    const bool unwinds =
+        sample.has(PERF_SAMPLE_STACK_USER) ||
+        (sample.has(PERF_SAMPLE_CALLCHAIN) && sample.user_at_interrupt.mask == arm64_link_register);
+    if (!unwinds) return false;
+    if (!names_registers_) names_registers_ = names_registers(recording_);
+    return !*names_registers_;
+  }
+
   void append_values(const Sample& sample, std::string& out) {
-    if (sample.exact_ip()) out += " exact";
-    append_registers(" ", sample.user_registers(), out);
-    if (&sample.user_registers() != &sample.at_sample)
-      append_registers(" intr.", sample.at_sample, out);
+    if (!registers_serve_unwinding(sample)) {
+      append_registers(" ", sample.user_registers(), out);
+      if (&sample.user_registers() != &sample.at_sample)
+        append_registers(" intr.", sample.at_sample, out);
+    }
     if (sample.address != 0) append_hex(out += " address=", sample.address);
     if (sample.latency != 0) append_number(out += " latency=", sample.latency);
     if (sample.data_source != 0)
@@ -131,6 +185,11 @@ class TextSamples final : public SampleWriter {
       (out += ' ') += names_.member(sample, index);
       append_number(out += '=', sample.counts[index].value);
     }
+    const std::uint64_t kinds = recording_.events[sample.event].attributes.branch_sample_type;
+    if ((kinds & PERF_SAMPLE_BRANCH_CALL_STACK) == 0) append_branches(sample, out);
+  }
+
+  static void append_branches(const Sample& sample, std::string& out) {
     for (const perfdata::Branch& branch : sample.branches) {
       const BranchFlags flags{branch};
       append_hex(out += ' ', branch.from);
@@ -144,17 +203,20 @@ class TextSamples final : public SampleWriter {
     }
   }
 
+  const perfdata::Recording& recording_;
   profile::Symbolizer& symbolizer_;
   SampleNames names_;
-  bool stacks_;
-  std::vector<std::string> places_;               ///< By site.
+  std::optional<bool> stacks_;
+  std::optional<bool> names_registers_;  ///< A pipe brings the command line after we start.
+  std::vector<std::string> places_;      ///< By site.
   std::vector<std::vector<std::string>> frames_;  ///< By call.
 };
 
 }  // namespace
 
 std::unique_ptr<SampleWriter> text_samples(const perfdata::Recording& recording,
-                                           profile::Symbolizer& symbolizer, bool stacks) {
+                                           profile::Symbolizer& symbolizer,
+                                           std::optional<bool> stacks) {
   return std::make_unique<TextSamples>(recording, symbolizer, stacks);
 }
 

@@ -274,10 +274,10 @@ TEST_F(Script, ShowsEveryFieldAndTheRegistersOfThePreciseSample) {
   const std::string values =
       " exact ax=0x1f address=0xbeef latency=40 source=[load, L1 hit, snoop none, TLB L1 or L2 hit]"
       " loads:pp=1000 cycles=2500 0x100/0x110/M/9\n";
+  EXPECT_EQ(output_of("perftally script --symfs . --no-stacks | tr -s ' '"),
+            ' ' + head + " 111 scan+0x1 (/tmp/perf-1.map)" + values);
   EXPECT_EQ(output_of("perftally script --symfs . | tr -s ' '"),
-            head + " 111 scan+0x1 ([JIT] tid 1)" + values);
-  EXPECT_EQ(output_of("perftally script --symfs . --stacks | tr -s ' '"),
-            head + "\n\t 111 scan+0x1 (/tmp/perf-1.map)\n\t 105 main+0x5 (/tmp/perf-1.map)\n" +
+            head + " \n\t 111 scan+0x1 (/tmp/perf-1.map)\n\t 105 main+0x5 (/tmp/perf-1.map)\n#" +
                 values + '\n');
 }
 
@@ -347,7 +347,7 @@ TEST_F(Script, EveryFileOfTheCorpusGivesTheCountsOfItsManifest) {
     awk -F '\t' 'NR > 1 { print $1, $(NF - 1), $NF }' manifest.tsv | while read -r file expected; do
       counts=$(samples -i "$file" </dev/null |
         jq -nr '[inputs.exact_ip] | [length, (map(select(.)) | length)] | join(" ")')
-      lines=$(perftally script -i "$file" | wc -l)
+      lines=$(perftally script -G -i "$file" | wc -l)
       [[ $counts == "$expected" && $lines == "${expected% *}" ]] && echo agrees || echo "$file"
     done | uniq -c | tr -s ' ')"),
             " 30 agrees\n");
