@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 #include <linux/perf_event.h>
+#include <poll.h>
 
 #include <algorithm>
+#include <csignal>
 #include <limits>
 
 #include "base/text.hpp"
@@ -137,6 +139,19 @@ std::vector<char*> with_default_registers(std::span<char*> arguments) {
   return words;
 }
 
+/// Standard error may be a stalled pipe too. Returns false if it is, and we are not to wait for it.
+bool prepare_to_print(bool told_to_stop) {
+  constexpr int patience_ms = 1000;
+  pollfd room{.fd = STDERR_FILENO, .events = POLLOUT};
+  if (poll(&room, 1, patience_ms) != 0) return true;
+  if (told_to_stop) return false;
+  sigset_t stops;  // The recording is complete, so these may now end us.
+  sigemptyset(&stops);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&stops, signal);
+  sigprocmask(SIG_UNBLOCK, &stops, nullptr);
+  return true;
+}
+
 Result<int> record(std::span<char*> arguments) {
   EventFlags events;
   run::RecordOptions options;
@@ -151,12 +166,13 @@ Result<int> record(std::span<char*> arguments) {
   options.request.event_dir = events.event_dir;
 
   const run::RecordOutcome outcome = run::record(options);
-  if (outcome.report && !quiet) {
+  const bool prints = prepare_to_print(outcome.told_to_stop);
+  if (prints && outcome.report && !quiet) {
     // The samples are safe, whether or not anyone reads this.
     static_cast<void>(
         os::write_all(STDERR_FILENO, summary(*outcome.report, options.output), "the summary"));
   }
-  if (outcome.error) fail(*outcome.error);
+  if (prints && outcome.error) fail(*outcome.error);
   if (outcome.stopped_from_keyboard) run::ProcessState::die_of_interrupt();
   return outcome.exit_status;
 }

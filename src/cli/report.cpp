@@ -7,6 +7,7 @@
 #include "cli/event_flags.hpp"
 #include "cli/profile_flags.hpp"
 #include "cli/progress.hpp"
+#include "cli/stale_files.hpp"
 #include "os/output_file.hpp"
 #include "profile/aggregate.hpp"
 #include "render/profile/views.hpp"
@@ -151,14 +152,16 @@ Result<void> show(profile::Profile& profile, const Options& options) {
   return options.html == "-" ? print(page) : os::replace_file(options.html, page);
 }
 
-Result<void> report(std::span<char*> arguments) {
+Result<void> report(std::span<char*> arguments, std::optional<StaleFiles>& stale) {
   Options options;
   const auto operands = parse({.command = "report",
                                .summary = "Shows where the samples of a perf.data file fell.",
                                .flags = flags_for(options)},
                               arguments);
+  if (operands && !*operands) return {};
+  if (options.html != "-" && !is_recording(options.html, options.source.path()))
+    stale.emplace(std::vector{options.html}, std::vector<std::string>{});
   PERFTALLY_TRY(operands);
-  if (!*operands) return {};
   PERFTALLY_TRY(check(options));
   complete(options);
 
@@ -179,6 +182,10 @@ Result<void> report(std::span<char*> arguments) {
 
 }  // namespace
 
-int report_command(std::span<char*> arguments) { return status_of(report, arguments); }
+int report_command(std::span<char*> arguments) {
+  std::optional<StaleFiles> stale;  // Its warning comes after the error.
+  const Result<void> done = report(arguments, stale);
+  return done ? 0 : fail(done.error());
+}
 
 }  // namespace perftally::cli

@@ -8,3 +8,9 @@ perftally_test(record_test LABEL host SOURCES record_test.cpp USES perftally_per
 add_dependencies(record_test sampled perftally_cli)
 
 perftally_test(record_lab_test LABEL lab SOURCES lab_test.cpp USES perftally_perfdata)
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  perftally_test(skid_test LABEL host SOURCES skid_test.cpp programs/call_tree.S
+    USES perftally_sampling perf_file_builder)
+  add_dependencies(skid_test perftally_cli)
+endif()

@@ -62,8 +62,7 @@ TEST_F(Record, PerfReadsOurFilesAndAgreesWithUs) {
   if (!has_perf()) GTEST_SKIP() << "perf is not installed";
   for (const std::string flags : {"-g --user-regs", "--call-graph dwarf -D 1", "-d -W -I",
                                   "-e cpu-clock:u,page-faults:u", "-o - >perf.data"}) {
-    // Long enough that starting up in stripped libraries stays below the 1% that gets a warning.
-    const Ran ran = sh("set -e; perftally record -q " + flags + R"sh( sampled spin 400
+    const Ran ran = sh("set -e; perftally record -q " + flags + R"sh( sampled spin 40
         diff <(perf script -G -F tid,ip | awk '{print $1, "0x" $2}' | sort) \
              <(perftally script --json | jq -r '"\(.tid) \(.ip)"' | sort)
         perf report --stdio -n -g none --no-children --sort sym |
@@ -79,6 +78,71 @@ TEST_F(Record, PerfReadsOurFilesAndAgreesWithUs) {
                   .out,
               AllOf(HasSubstr("group: {cpu-clock:u,page-faults:u}"), HasSubstr("perftally record"),
                     ContainsRegex("[0-9a-f]{40} /[^\n]*/sampled")));
+}
+
+TEST_F(Record, ScriptPrintsWhatPerfDoes) {
+  if (!has_perf()) GTEST_SKIP() << "perf is not installed";
+  // Of the frames, only our own innermost: perf misses callers, and names some of libc otherwise.
+  for (const std::string flags : {"", "--sample-cpu", "-g", "--call-graph dwarf"}) {
+    sh("set -e; perftally record -q -e cpu-clock:u " + flags + R"sh( sampled spin 20
+        own() { awk '/^[^\t]/ {n = 0} /^\t/ && n++ {next} /^$|^[a-z]| spin_hot/'; }
+        perftally script --no-inline >ours; grep -q spin_hot ours
+        diff <(perf script -F +pid --ns --no-inline | own) <(own <ours) >&2
+        ! grep -vP '^$|^\s*sampled |^\t +[0-9a-f]+ .* \(.*\)$' ours)sh");
+  }
+}
+
+TEST_F(Record, ALeafWithoutAFrameIsUnderItsTrueCaller) {
+  directory.write("leaf.c", R"(
+      __attribute__((noinline)) void leaf(long n) { while (n--) __asm__ volatile(""); }
+      void (*volatile next)(long) = leaf;
+      __attribute__((noinline)) void caller(void) { next(100000000); __asm__ volatile(""); }
+      int main(void) { caller(); return 0; })");
+  EXPECT_EQ(sh(R"(set -e; gcc -O1 -fno-omit-frame-pointer -momit-leaf-frame-pointer leaf.c -o app
+      perftally record -qg ./app; perftally report --folded | grep -o ';main;.*leaf ')")
+                .out,
+            ";main;caller;leaf \n");
+}
+
+TEST_F(Record, TimesAreOnTheMonotonicClockOrTheChosenOne) {
+  const std::pair<std::string, std::optional<clockid_t>> cases[] = {
+      {"", CLOCK_MONOTONIC},
+      {"-k raw", CLOCK_MONOTONIC_RAW},
+      {"--clockid CLOCK_REALTIME", CLOCK_REALTIME},
+      {"-k perf", {}}};
+  for (const auto& [flags, clock] : cases) {
+    sh("perftally record -e cpu-clock:u " + flags + " true");
+    EXPECT_EQ(file().recording.clock(), clock) << flags;
+  }
+}
+
+/// The pipe's reader never reads, and the command fills the pipe at once.
+TEST_F(Record, AStalledPipeDoesNotKeepItFromStopping) {
+  const Ran ran = sh(R"(mkfifo first second; exec 3<>first 4<>second
+      start() { exec timeout -s KILL 30 perftally record --call-graph dwarf -c 1 -e page-faults:u "$@"; }
+      (start --timeout 500 -o first sh -c 'sampled touch 100; exec sleep 600') 2>timed & timed=$!
+      (start -o second sh -c 'sampled touch 100; echo $PPID >pid; exec sleep 600') 2>told & told=$!
+      await test -s pid; kill $(<pid)
+      wait $timed; echo $?; wait $told; echo $?; cat timed told | grep -c 'has stopped reading')");
+  EXPECT_EQ(ran.out, "125\n125\n2\n") << ran;
+}
+
+TEST_F(Record, AReaderThatFallsBehindIsBlamedForTheLosses) {
+  const Ran ran = sh(R"(
+      perftally record --call-graph dwarf,32768 -c 1 -e page-faults:u -o - bash -c '
+          until (($(awk "/^RssAnon/ {print \$2}" /proc/$PPID/status) > 65536)); do :; done
+          sampled touch 3000; touch filled' |
+        { await test -e filled; perftally report -i -; })");
+  EXPECT_THAT(ran.err, AllOf(HasSubstr("reader fell"), Not(HasSubstr("raise -m"))));
+  EXPECT_THAT(ran.out, HasSubstr("page-faults"));
+}
+
+TEST_F(Record, ARecordingThatIsKilledAtItsStartLeavesNoDraft) {
+  sh(R"(set -e; mkdir out
+      for delay in 0 0.001 0.002 0.003 0.005 0.007 0.01 0.015 0.02 0.03 0.05; do
+        perftally record -o out/perf.data sleep 600 & sleep $delay; kill -KILL $!; wait $! || true
+      done
+      ! ls -A out | grep -v '^perf.data')");
 }
 
 TEST_F(Record, PerfWeighsAGroupsSamplesAsWeDo) {
@@ -107,7 +171,7 @@ TEST_F(Record, TheFileThatMakesWayIsFreedOnlyAfterTheRecording) {
   directory.write("perf.data.old", "old");
   sh(R"sh(perftally record sampled spin 600000 & pid=$!
         trap 'kill $pid; wait' EXIT
-        await has_samples && ls -l /proc/$pid/fd | grep -F 'perf.data.old (deleted)')sh");
+        await has_samples && ls -l /proc/$pid/fd | grep -F 'perf.data (deleted)')sh");
   EXPECT_EQ(directory.read("perf.data.old"), "new");
 }
 
@@ -183,8 +247,8 @@ TEST_F(Record, ARecordingThatDoesNotStartSaysWhyAndLosesNothing) {
   for (const std::string arguments :
        {"", "-e nonsense true", "-c 0 true", "-c 1 -F 1 true", "--call-graph dwarf,99999 true",
         "--user-regs=zz true", "-j sideways true", "-e cpu-clock -b true", "-m 0 true",
-        "-p 2147483647", "-p 1,x", "-D -1 true", "-o no/such/file true", "-o . true",
-        "-e duration_time true", "-C 9999 true"}) {
+        "-k sundial true", "-p 2147483647", "-p 1,x", "-D -1 true", "-o no/such/file true",
+        "-o . true", "-e duration_time true", "-C 9999 true"}) {
     EXPECT_THAT(sh("perftally record " + arguments, 125).err, HasSubstr("fix: ")) << arguments;
   }
   EXPECT_EQ(sh("ls -A; cat perf.data perf.data.old").out, "perf.data\nperf.data.old\nnewold");

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <deque>
@@ -33,6 +34,9 @@ class SamplingKernel final : public os::Kernel {
   std::function<int(const perf_event_attr&, int leader)> refuse = [](auto&, int) { return 0; };
   bool allows_kernel_mode = true;
   bool is_old = false;  ///< As Linux 5.4.
+  /// The highest precise_ip at which an enabled event gives samples; -1 for none. Hypervisors let
+  /// events open that then give none.
+  int delivered_precision = 3;
   std::size_t locked_pages = 1 << 20;
   std::map<int, Event> events;  ///< By descriptor, which is also the id.
   std::deque<Ring> rings;       ///< The last ones are in use.
@@ -79,6 +83,12 @@ class SamplingKernel final : public os::Kernel {
 
   int ioctl(int fd, unsigned long request, long argument) override {
     if (request == PERF_EVENT_IOC_ID) *reinterpret_cast<std::int64_t*>(argument) = fd;
+    const perf_event_attr& event = events[fd].attributes;
+    if (request == PERF_EVENT_IOC_ENABLE && event.sample_period != 0 &&
+        static_cast<int>(event.precise_ip) <= delivered_precision) {
+      const perf_event_header sample{PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, sizeof sample};
+      deliver({reinterpret_cast<const char*>(&sample), sizeof sample});
+    }
     if (request != PERF_EVENT_IOC_SET_OUTPUT) return 0;
     events[fd].output = static_cast<int>(argument);
     return events[fd].cpu == events[events[fd].output].cpu ? 0 : -EINVAL;
@@ -98,7 +108,12 @@ class SamplingKernel final : public os::Kernel {
 
   int perf_event_open_cgroup(const perf_event_attr&, int, int, int) override { return -EINVAL; }
   int perf_event_open_barrier() override { return 0; }
-  long read(int /*fd*/, std::span<std::uint64_t> /*words*/) override { return 0; }
+  /// Events that sample have run all the time that they were enabled. Others have not run.
+  long read(int fd, std::span<std::uint64_t> words) override {
+    if (events[fd].attributes.sample_period == 0) return 0;
+    std::ranges::fill(words, 1'000'000);
+    return static_cast<long>(words.size_bytes());
+  }
   std::uint64_t now_ns() override { return 0; }
   os::CpuList affinity() override { return {}; }
   bool set_affinity(const os::CpuList& /*cpus*/) override { return false; }

@@ -39,6 +39,7 @@ class Sampling : public ::testing::Test {
     tree.add("cpu", "format/event", "config:0-7");
     tree.add("cpu", "format/umask", "config:8-15");
     tree.add("cpu", "format/ldlat", "config1:0-15");
+    tree.add("cpu", "events/topdown-retiring", "event=0x00,umask=0x80");
     tree.add("cpu", "events/mem-loads", "event=0xcd,umask=0x1,ldlat=3");
     machine = tree.x86(intel_cpu(signature(6, model), 8, 4));
   }
@@ -125,6 +126,7 @@ TEST_F(Sampling, NothingOfOursStandsInTheWayOfLargePebs) {
                                                       .latency = true,
                                                       .cpu = true})));
   EXPECT_FALSE(SamplingKernel::allows_large_pebs(open({.frequency = 1000})));
+  EXPECT_TRUE(open({.frequency = 1000}).use_clockid);
 }
 
 TEST_F(Sampling, APreciseEventWithUserRegistersAsksForTheInterruptsOnEveryKernel) {
@@ -199,6 +201,36 @@ TEST_F(Sampling, IbsIsNotChosenWhereItWouldSpoilTheRest) {
   EXPECT_THAT(notes(), ElementsAre(::testing::StartsWith("rc1 is not precise")));
   EXPECT_EQ(open({.events = "cycles,rc1:p"}).precise_ip, 0);
   EXPECT_EQ(attributes_of(session->plan(), 1).precise_ip, 1);
+}
+
+TEST_F(Sampling, StacksThatAreUnwoundAreNotPreciseUnlessThatIsAsked) {
+  on_amd();
+  EXPECT_EQ(open({.call_graph = {CallGraph::frame_pointers}}).precise_ip, 2);
+  EXPECT_EQ(open({.call_graph = {CallGraph::dwarf}}).precise_ip, 0);
+  EXPECT_EQ(open({.events = "cycles:pp", .call_graph = {CallGraph::dwarf}}).precise_ip, 2);
+  on_intel();
+  EXPECT_EQ(open({.call_graph = {CallGraph::dwarf}}).precise_ip, 0);
+}
+
+TEST_F(Sampling, WhatAHypervisorOffersIsTriedBeforeItIsTrusted) {
+  on_intel();
+  machine.under_hypervisor = true;
+  EXPECT_EQ(open({}).precise_ip, 3);
+  kernel.delivered_precision = 0;
+  EXPECT_EQ(open({}).precise_ip, 0);
+  EXPECT_THAT(notes(), ElementsAre(HasSubstr("delivers none")));
+  EXPECT_THAT(failure({.events = "mem-loads"}), HasSubstr("delivers none"));
+  kernel.delivered_precision = -1;
+  EXPECT_EQ(open({}).type, PERF_TYPE_SOFTWARE);
+}
+
+TEST_F(Sampling, AHostWithAMediatedPmuIsAskedToLeaveGuestsOut) {
+  on_intel();
+  kernel.refuse = [](const perf_event_attr& event, int) {
+    return event.exclude_guest ? 0 : EOPNOTSUPP;
+  };
+  EXPECT_EQ(open({.precise = false}).type, PERF_TYPE_HARDWARE);
+  EXPECT_TRUE(attributes_of(session->plan(), 0).exclude_guest);
 }
 
 TEST_F(Sampling, AnIbsPmuNeedsNoTerms) {

@@ -270,7 +270,7 @@ TEST_F(Report, APageReplacesNoRecordingAndNothingUnlessItIsWhole) {
   directory.write("out/page.html", "old");
   for (const std::string start : {"ulimit -f 4; perftally report", "perftally report -e absent"}) {
     EXPECT_EQ(sh(start + " --html out/page.html").status, 2) << start;
-    EXPECT_EQ(sh("ls -A out; cat out/page.html").out, "page.html\nold");
+    EXPECT_EQ(sh("ls -A out; cat out/page.html.stale").out, "page.html.stale\nold");
   }
 }
 

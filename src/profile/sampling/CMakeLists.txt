@@ -1,7 +1,7 @@
 perftally_layer(sampling
   SOURCES
     abilities.cpp attributes.cpp build_id.cpp census.cpp choice.cpp description.cpp existing.cpp
-    opener.cpp plan.cpp request.cpp session.cpp translated_code.cpp
+    opener.cpp plan.cpp request.cpp session.cpp translated_code.cpp trial.cpp
   USES perftally_perf perftally_perfdata)
 set_source_files_properties(description.cpp PROPERTIES
   COMPILE_DEFINITIONS PERFTALLY_VERSION="${PROJECT_VERSION}")

@@ -61,15 +61,27 @@ void add_call_graph(perf_event_attr& attributes, const CallGraph& graph) {
   }
 }
 
+/// What names the caller of a function that has no frame, and so is missing from the kernel's
+/// chain.
+void add_leaf_caller(perf_event_attr& attributes, const Plan& plan) {
+  attributes.sample_regs_user |= plan.link_register;
+  // perf takes user registers with a copy of the stack for a DWARF call graph. And with any
+  // registers, a PEBS sample's copy would start from a stack pointer that is out of date.
+  const bool has_registers = attributes.sample_regs_user != 0 || attributes.sample_regs_intr != 0;
+  if (!plan.return_address_on_stack || has_registers) return;
+  // Room for the six registers that it may push, padding and the return address.
+  constexpr std::uint32_t bytes = 64;
+  attributes.sample_type |= PERF_SAMPLE_STACK_USER;
+  attributes.sample_stack_user = bytes;
+}
+
 void add_fields(perf_event_attr& attributes, const Plan& plan, const PlannedEvent& event) {
   const Request& request = plan.request;
   attributes.sample_regs_user = request.user_registers;
   attributes.sample_regs_intr = request.interrupt_registers;
   attributes.branch_sample_type = request.branches;
   add_call_graph(attributes, request.call_graph);
-  if (request.call_graph.method == CallGraph::frame_pointers) {
-    attributes.sample_regs_user |= plan.link_register;
-  }
+  if (request.call_graph.method == CallGraph::frame_pointers) add_leaf_caller(attributes, plan);
   // User registers come from the interrupt, which may be a whole batch of samples later.
   if (event.precision.level > 0) attributes.sample_regs_intr |= attributes.sample_regs_user;
 
@@ -115,6 +127,7 @@ perf_event_attr attributes_of(const Plan& plan, std::size_t index) {
   attributes.sample_type = common_fields(plan);
   attributes.read_format = read_format(plan);
   attributes.sample_id_all = true;
+  if (event.excludes_guests) attributes.exclude_guest = true;
   attributes.use_clockid = plan.clock != perf_clock;
   if (attributes.use_clockid) attributes.clockid = plan.clock;
   // It wakes us at half a ring either way, but now skips a test of wakeup_events in each sample.

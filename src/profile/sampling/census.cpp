@@ -36,6 +36,13 @@ void Census::add(std::string_view records) {
   });
 }
 
+void Census::take_back(std::string_view records) {
+  Census unwritten;
+  unwritten.add(records);
+  samples -= unwritten.samples;
+  exact_samples -= unwritten.exact_samples;
+}
+
 void Census::add_mapping(unsigned misc, std::string_view body) {
   constexpr std::size_t id_size_at = 32;
   constexpr std::size_t id_at = 36;

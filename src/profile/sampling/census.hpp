@@ -21,6 +21,8 @@ class Census {
   std::vector<perfdata::BuildId> build_ids;  ///< Of the kernel, and of files mapped to execute.
 
   void add(std::string_view records);
+  /// For records that were added, and then could not be written: their samples no longer count.
+  void take_back(std::string_view records);
   [[nodiscard]] std::uint64_t lost() const { return lost_in_rings + lost_in_hardware; }
 
  private:

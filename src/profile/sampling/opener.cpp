@@ -6,8 +6,12 @@
 #include <cerrno>
 
 #include "base/text.hpp"
+#include "engines/perf/attributes.hpp"
 #include "engines/perf/diagnosis.hpp"
+#include "engines/perf/self_check.hpp"
+#include "events/core_encoding.hpp"
 #include "os/process_info.hpp"
+#include "profile/sampling/trial.hpp"
 
 namespace perftally::sampling {
 namespace {
@@ -35,6 +39,7 @@ class Opener {
       : open_{std::move(plan)}, kernel_(kernel), machine_(machine) {}
 
   Result<OpenPlan> run() {
+    if (machine_.under_hypervisor) PERFTALLY_TRY(try_out_pmu());
     // A thread born while we attach may or may not have inherited the events, and nothing tells
     // which. Attaching to it could sample it twice, so start again until no thread is born.
     for (int attempts_left = 8;; --attempts_left) {
@@ -58,6 +63,32 @@ class Opener {
 
  private:
   Plan& plan() { return open_.plan; }
+
+  /// Does without precision that gives no samples. Fails if the PMU gives none at all.
+  Result<void> try_out_pmu() {
+    for (std::size_t index = 0; index < plan().events.size(); ++index) {
+      PlannedEvent& event = plan().events[index];
+      if (event.role != Role::samples || event.encoding.kind != events::PmuKind::core) continue;
+      bool silent = gives_no_samples(plan(), index, kernel_);
+      if (silent && event.precision.level > 0) {
+        constexpr const char* why = "the hypervisor offers precise samples, but delivers none";
+        if (event.precision.least > 0) {
+          return Error{Errc::unsupported, fmt::format("cannot sample {}: {}", event.name, why),
+                       "sample another event, or outside a virtual machine"};
+        }
+        event.precision = {};
+        plan().notes.push_back(not_precise(event, why));
+        silent = gives_no_samples(plan(), index, kernel_);
+      }
+      pmu_cannot_sample_ = silent;
+      if (silent) return Error{Errc::unsupported, "the hypervisor delivers no samples", ""};
+      if (const auto why = perf::why_miscounted(event.encoding, kernel_, machine_); !why.empty()) {
+        return Error{Errc::unsupported, fmt::format("cannot sample {}: {}", event.name, why),
+                     "sample another event, such as cpu-clock"};
+      }
+    }
+    return {};
+  }
 
   Result<void> open_on(const std::vector<pid_t>& threads) {
     open_.events.clear();
@@ -92,7 +123,9 @@ class Opener {
   int open_stepping_down(std::size_t event, pid_t thread, int cpu, int leader) {
     Precision& precision = plan().events[event].precision;
     for (;; --precision.level) {
-      const int fd = kernel_.perf_event_open(attributes_of(plan(), event), thread, cpu, leader);
+      perf_event_attr attributes = attributes_of(plan(), event);
+      const int fd = perf::open_event(kernel_, attributes, thread, cpu, leader);
+      if (fd >= 0) plan().events[event].excludes_guests = attributes.exclude_guest != 0;
       if (fd >= 0 || fd == -ESRCH || fd == -EMFILE || fd == -ENFILE) return fd;
       // The file has one set of attributes for all of an event's descriptors.
       if (precision.level <= precision.least || std::ranges::count(settled_, event) > 0) return fd;
@@ -103,8 +136,8 @@ class Opener {
     if (errno_value == EMFILE || errno_value == ENFILE) return perf::out_of_descriptors(needed_);
     const PlannedEvent& event = plan().events[index];
     const perf_event_attr attributes = attributes_of(plan(), index);
-    const auto opens = [&](const perf_event_attr& changed) {
-      return static_cast<bool>(os::Descriptor{kernel_.perf_event_open(changed, thread, cpu, -1)});
+    const auto opens = [&](perf_event_attr changed) {
+      return static_cast<bool>(os::Descriptor{perf::open_event(kernel_, changed, thread, cpu, -1)});
     };
     perf_event_attr no_branches = attributes;
     no_branches.sample_type &= ~std::uint64_t{PERF_SAMPLE_BRANCH_STACK};
@@ -138,7 +171,9 @@ class Opener {
                             .counts_kernel = !attributes.exclude_kernel,
                             .useful_in_user_mode = event.modifiers.names_a_level(),
                             .another_process = thread > 0,
-                            .whole_cpu = thread == perf::any_thread},
+                            .whole_cpu = thread == perf::any_thread,
+                            .only_guests = attributes.exclude_host != 0,
+                            .any_thread = events::counts_any_thread(machine_, event.encoding)},
                            kernel_, machine_);
     }
     pmu_cannot_sample_ = is_absence(errno_value) && attributes.branch_sample_type == 0 &&

@@ -175,6 +175,8 @@ class Planner {
         return one.kind != PmuKind::core || one.pmu == core_pmu;
       });
       if (encoding == event.encodings.end()) continue;
+      if (!event.substitution.empty())
+        note(fmt::format("{} is a proxy: {}", event.name, event.substitution));
       if (event.partial) note(event.name + " is sampled on only some types of core");
       PlannedEvent& member =
           members.emplace_back(PlannedEvent{.name = name_on(event, encoding->pmu),
@@ -239,8 +241,11 @@ class Planner {
     const int offered = precision_on_offer(event.encoding);
     const int least = is_intel(event.encoding, load_latency_event) ? 1 : 0;
     if (const int asked = event.modifiers.precise) return {asked, least, asked, offered};
-    const bool wants_best = event.modifiers.max_precise || least > 0 ||
-                            (plan_.request.precise && event.encoding.kind == PmuKind::core);
+    // A precise sample's stack is copied at the later interrupt, and may no longer fit its IP.
+    const bool unwinds = plan_.request.call_graph.method == CallGraph::dwarf;
+    const bool by_default =
+        plan_.request.precise && !unwinds && event.encoding.kind == PmuKind::core;
+    const bool wants_best = event.modifiers.max_precise || least > 0 || by_default;
     if (!wants_best) return {.offered = offered};
     return {std::max(offered, least), least, std::max(offered, 1), offered};
   }
@@ -380,6 +385,7 @@ Result<Plan> make_plan(const Request& request, const Target& target, const event
     plan.ibs_filter = events::Pmu{machine, "ibs_op"}.field("swfilt").value_or(events::Field{}).bits;
   }
   if (machine.arch == "aarch64") plan.link_register = std::uint64_t{1} << 30;
+  plan.return_address_on_stack = machine.arch == "x86_64";
   return Planner{std::move(plan), machine}.run(choice->groups);
 }
 

@@ -35,7 +35,8 @@ struct PlannedEvent {
   os::CpuList cpus;        ///< Where it is opened; -1 is wherever its thread runs.
   Role role = Role::samples;
   bool reads_group = false;
-  std::uint64_t period = 0;  ///< 0: it samples at the plan's frequency.
+  bool excludes_guests = false;  ///< Set when it opens, since some hosts insist.
+  std::uint64_t period = 0;      ///< 0: it samples at the plan's frequency.
   Precision precision;
   std::string canonical;
 };
@@ -49,6 +50,8 @@ struct Plan {
   std::uint64_t ibs_filter = 0;
   /// Its bit, on arm64. A leaf function makes no frame there, and only this names its caller.
   std::uint64_t link_register = 0;
+  /// On x86-64 a leaf function makes no frame either, and the top of the stack names its caller.
+  bool return_address_on_stack = false;
   std::uint64_t frequency = 0;
   clockid_t clock = perf_clock;  ///< Events that share a ring must share their clock too.
   std::vector<PlannedEvent> events;

@@ -1,3 +1,7 @@
+// PEBS and IBS note a sample's IP when the event happens, but the kernel reads the stack at the
+// interrupt, by when the program may have made calls or returned from some. So the walker first
+// builds the stack of the interrupt, and then finds where in it the sample's IP belongs.
+
 #include "profile/symbols/stack_walker.hpp"
 
 #include <algorithm>
@@ -7,7 +11,16 @@
 namespace perftally::profile {
 namespace {
 
-constexpr std::size_t most_unwound_frames = 1024;
+/// As many as a record's 64 KiB of stack can hold. Only bad CFI leads to more.
+constexpr std::size_t most_unwound_frames = 8192;
+/// How many calls a program may make between a precise sample and its interrupt.
+constexpr std::size_t most_skid_frames = 16;
+/// DWARF's number for it, which is also that of rip.
+constexpr unsigned x86_return_address = 16;
+
+bool is_precise(const perfdata::Sample& sample) {
+  return sample.precise_event || sample.exact_ip();
+}
 
 bool is_mark(std::uint64_t entry) { return entry >= PERF_CONTEXT_MAX; }
 
@@ -42,24 +55,40 @@ const Architecture* StackWalker::architecture_of(const perfdata::Registers& regi
 
 std::span<const Symbolizer::Call> StackWalker::walk(const perfdata::Sample& sample,
                                                     const AddressSpace& space, Place& leaf) {
-  calls_.assign(1, {&leaf, sample.ip});
+  const Symbolizer::Call sampled{&leaf, sample.ip};
   const Chains chains = chains_of(sample);
-  // The sample's own address stands for the chain's first, which is later if the event is precise.
-  if (leaf.image->kernel()) {
-    for (std::size_t index = 1; index < chains.kernel.size(); ++index) {
-      const std::uint64_t address = chains.kernel[index];
-      Place& call = kernel_.holds(address) ? sites_.in_kernel(address - 1) : sites_.nowhere();
-      if (address != 0) calls_.push_back({&call, address, true});
-    }
-    std::optional<std::uint64_t> entered_from;
-    if (!chains.user.empty()) {
-      entered_from = chains.user[0];
-    } else if (!sample.user_stack.empty()) {
-      entered_from = sample.user_at_interrupt.at(perfdata::ip_register(recording_.arch));
-    }
-    if (entered_from) calls_.push_back({&sites_.in_process(space, *entered_from), *entered_from});
+  std::optional<std::uint64_t> user_ip;
+  if (!chains.user.empty()) {
+    user_ip = chains.user[0];
+  } else if (!sample.user_stack.empty()) {
+    user_ip = sample.user_at_interrupt.at(perfdata::ip_register(recording_.arch));
   }
+
+  calls_.clear();
+  if (leaf.image->kernel()) {
+    add_kernel_frames(chains.kernel);
+    // A tracepoint's chain starts from another address too, but at the same moment.
+    if (calls_.empty() || !is_precise(sample)) {
+      calls_.resize(std::max<std::size_t>(calls_.size(), 1));
+      calls_.front() = sampled;
+    } else {
+      if (calls_.size() > 1) edges_.learn(calls_[1], *calls_[0].site);
+      put_on_top(sampled, space);
+    }
+    if (user_ip) calls_.push_back({&sites_.in_process(space, *user_ip), *user_ip});
+    add_user_callers(sample, space, chains.user);
+    return calls_;
+  }
+
+  const bool skidded = user_ip && *user_ip != sample.ip;
+  calls_.push_back(skidded ? Symbolizer::Call{&sites_.in_process(space, *user_ip), *user_ip}
+                           : sampled);
   add_user_callers(sample, space, chains.user);
+  if (is_precise(sample)) {
+    if (chains.user.empty()) drop_impossible_callers(space);
+    if (calls_.size() > 1) edges_.learn(calls_[1], *calls_[0].site);
+  }
+  put_on_top(sampled, space);
   return calls_;
 }
 
@@ -68,58 +97,161 @@ void StackWalker::add_return_to(std::uint64_t address, const AddressSpace& space
   calls_.push_back({&sites_.in_process(space, address - 1), address, true});
 }
 
-void StackWalker::add_user_callers(const perfdata::Sample& sample, const AddressSpace& space,
-                                   std::span<const std::uint64_t> chain) {
-  if (has_call_stack_of_branches(sample)) {
-    for (const perfdata::Branch& call : sample.branches) {
-      if (call.from != 0) calls_.push_back({&sites_.in_process(space, call.from), call.from});
-    }
-  } else if (chain.size() <= 1 && !sample.user_stack.empty()) {
-    if (const Architecture* architecture = architecture_of(sample.user_at_interrupt))
-      unwind(sample, space, *architecture);
-  } else if (!chain.empty()) {
-    add_caller_of_leaf(sample, space, chain);
-    for (const std::uint64_t address : chain.subspan(1)) {
-      if (address != 0) add_return_to(address, space);
-    }
+void StackWalker::add_kernel_frames(std::span<const std::uint64_t> chain) {
+  for (const std::uint64_t address : chain) {
+    const bool returns = !calls_.empty();
+    if (returns && address == 0) continue;
+    Place& place =
+        kernel_.holds(address) ? sites_.in_kernel(address - (returns ? 1 : 0)) : sites_.nowhere();
+    calls_.push_back({&place, address, returns});
   }
 }
 
-/// On arm64 a leaf function makes no frame, so the chain lacks its caller.
-void StackWalker::add_caller_of_leaf(const perfdata::Sample& sample, const AddressSpace& space,
-                                     std::span<const std::uint64_t> chain) {
+void StackWalker::add_user_callers(const perfdata::Sample& sample, const AddressSpace& space,
+                                   std::span<const std::uint64_t> chain) {
+  const Architecture* architecture = architecture_of(sample.user_at_interrupt);
+  if (has_call_stack_of_branches(sample)) {
+    add_branch_callers(sample, space);
+  } else if (chain.size() <= 1 && !sample.user_stack.empty() && architecture != nullptr) {
+    unwind(sample, space, *architecture);
+  } else if (!chain.empty()) {
+    add_frame_pointer_callers(sample, space, chain);
+  }
+}
+
+void StackWalker::add_branch_callers(const perfdata::Sample& sample, const AddressSpace& space) {
+  // The latest call says which function the CPU was in when the records were read.
+  const std::uint64_t entered = sample.branches.front().to;
+  if (is_precise(sample) && entered != 0 && !calls_.front().site->function->module->kernel) {
+    const Symbolizer::Call entry{&sites_.in_process(space, entered), entered};
+    if (!edges_.may_continue_in(*calls_.back().site, entry, space)) calls_.back() = entry;
+  }
+  for (const perfdata::Branch& call : sample.branches) {
+    if (call.from != 0) calls_.push_back({&sites_.in_process(space, call.from), call.from});
+  }
+}
+
+/// The kernel's walk skips the caller of a function that has no frame: a leaf function, or any
+/// function in its prologue or epilogue.
+void StackWalker::add_frame_pointer_callers(const perfdata::Sample& sample,
+                                            const AddressSpace& space,
+                                            std::span<const std::uint64_t> chain) {
+  const std::uint64_t next = chain.size() > 1 ? chain[1] : 0;
+  add_link_register(sample, space, next);
+  add_frameless_callers(sample, space, next);
+  if (next != 0) {
+    // With no copy of the stack, the call before the next return address can still name it.
+    const Site& callee = *calls_.back().site;
+    const auto entry = edges_.target_of({&sites_.in_process(space, next - 1), next, true}, space);
+    if (entry && entry->site->function != callee.function) {
+      if (const auto call = edges_.call_of(callee, *entry, space)) calls_.push_back(*call);
+    }
+  }
+  for (const std::uint64_t address : chain.subspan(1)) {
+    if (address != 0) add_return_to(address, space);
+  }
+}
+
+void StackWalker::add_link_register(const perfdata::Sample& sample, const AddressSpace& space,
+                                    std::uint64_t next_in_chain) {
   const Architecture* architecture = architecture_of(sample.user_at_interrupt);
   if (architecture == nullptr || !architecture->link_register) return;
   const auto link =
       sample.user_at_interrupt.at(architecture->kernel_numbers[*architecture->link_register]);
   const std::uint64_t address = link.value_or(0) & architecture->address_mask;
-  if (address == 0 || (chain.size() > 1 && chain[1] == address)) return;
-  const FrameRule* rule = sites_.in_process(space, chain[0]).frame_rule();
+  if (address == 0 || address == next_in_chain) return;
+  const FrameRule* rule = sites_.in_process(space, calls_.back().address).frame_rule();
   if (rule != nullptr && rule->returns_by_register()) add_return_to(address, space);
+}
+
+/// Unwinds the few words from the top of the stack that `record -g` copies on x86-64. That ends at
+/// the first function with a frame, whose rule needs rbp.
+void StackWalker::add_frameless_callers(const perfdata::Sample& sample, const AddressSpace& space,
+                                        std::uint64_t next_in_chain) {
+  if (sample.user_stack.empty()) return;
+  const Architecture* architecture = Architecture::named(recording_.arch);
+  if (architecture == nullptr || architecture->link_register) return;
+  // The sample has no registers. Any stack pointer will do, since the rules are relative to it.
+  const StackCopy stack{std::uint64_t{1} << 62, sample.user_stack};
+  FrameState state{.pc = calls_.back().address};
+  state.set(architecture->stack_pointer, stack.start);
+  state.set(x86_return_address, state.pc);  // The rule for the PLT reads it.
+
+  for (std::size_t room = stack.bytes.size(); room >= 8; room -= 8) {
+    if (!step_out(*architecture, stack, state, space)) return;
+    const Symbolizer::Call& caller = calls_.back();
+    // Go's rules do not use rbp even where there is a frame, so they reach into the chain.
+    if (caller.address == next_in_chain || !edges_.may_be_return_address(caller)) {
+      return calls_.pop_back();
+    }
+  }
 }
 
 void StackWalker::unwind(const perfdata::Sample& sample, const AddressSpace& space,
                          const Architecture& architecture) {
   const perfdata::Registers& registers = sample.user_at_interrupt;
-  FrameState state{.pc = registers.at(architecture.kernel_pc).value_or(sample.ip)};
+  FrameState state{.pc = calls_.back().address};
   for (unsigned number = 0; number < architecture.kernel_numbers.size(); ++number)
     state.set(number, registers.at(architecture.kernel_numbers[number]));
   const auto top = state.at(architecture.stack_pointer);
   if (!top) return;
   const StackCopy stack{*top, sample.user_stack};
-
-  Place* place = &sites_.in_process(space, state.pc);
-  for (std::size_t depth = 0; depth < most_unwound_frames; ++depth) {
-    const FrameRule* rule = place->frame_rule();
-    if (rule == nullptr || !rule->step(architecture, stack, state)) return;
-    place = &sites_.in_process(space, state.pc - 1);
-    // No call led to a signal's handler, nor from the code that the signal interrupted.
-    const FrameRule* next = place->frame_rule();
-    const bool called = !rule->signal_frame && (next == nullptr || !next->signal_frame);
-    if (!called) place = &sites_.in_process(space, state.pc);
-    if (!sites_.is_mapped(*place)) return;
-    calls_.push_back({place, state.pc, called});
+  while (calls_.size() < most_unwound_frames && step_out(architecture, stack, state, space)) {
   }
+}
+
+/// Adds the caller of the outermost frame so far, and makes `state` that caller's.
+bool StackWalker::step_out(const Architecture& architecture, const StackCopy& stack,
+                           FrameState& state, const AddressSpace& space) {
+  const FrameRule* rule =
+      sites_.in_process(space, state.pc - (calls_.back().returns ? 1 : 0)).frame_rule();
+  if (rule == nullptr || !rule->step(architecture, stack, state)) return false;
+  Place* place = &sites_.in_process(space, state.pc - 1);
+  // No call led to a signal's handler, nor from the code that the signal interrupted.
+  const FrameRule* next = place->frame_rule();
+  const bool called = !rule->signal_frame && (next == nullptr || !next->signal_frame);
+  if (!called) place = &sites_.in_process(space, state.pc);
+  if (!sites_.is_mapped(*place)) return false;
+  calls_.push_back({place, state.pc, called});
+  return true;
+}
+
+/// A precise sample has no IP of the interrupt to unwind from, so its registers and its copy of the
+/// stack may not belong together. Each return address must follow a call that leads to the frame.
+void StackWalker::drop_impossible_callers(const AddressSpace& space) {
+  for (std::size_t depth = 1; depth < calls_.size(); ++depth) {
+    if (!edges_.may_be_return_address(calls_[depth])) return calls_.resize(depth);
+    const auto entry = edges_.target_of(calls_[depth], space);
+    if (!entry || edges_.may_continue_in(*calls_[depth - 1].site, *entry, space)) continue;
+    if (depth > 1) return calls_.resize(depth);
+    calls_.front() = *entry;  // The innermost frame was this function's.
+  }
+}
+
+/// Makes the stack of the interrupt into that of the sample. If no known call connects the two,
+/// the sample has no callers.
+void StackWalker::put_on_top(const Symbolizer::Call& leaf, const AddressSpace& space) {
+  const auto replace_up_to = [&](std::size_t depth, std::initializer_list<Symbolizer::Call> calls) {
+    calls_.erase(calls_.begin(), calls_.begin() + static_cast<std::ptrdiff_t>(depth + 1));
+    calls_.insert(calls_.begin(), calls);
+  };
+  if (calls_.front().site->function == leaf.site->function) {
+    calls_.front() = leaf;
+    return;
+  }
+  const std::size_t reach = std::min(calls_.size(), most_skid_frames);
+  for (std::size_t depth = 0; depth < reach; ++depth) {
+    if (calls_[depth].site->function == leaf.site->function) return replace_up_to(depth, {leaf});
+    if (const auto call = edges_.call_of(*leaf.site, calls_[depth], space))
+      return replace_up_to(depth, {leaf, *call});
+  }
+  for (std::size_t depth = 0; depth < reach; ++depth) {
+    const auto middle = edges_.function_between(*leaf.site, calls_[depth], space);
+    const auto inner = middle ? edges_.call_of(*leaf.site, *middle, space) : std::nullopt;
+    const auto outer = inner ? edges_.call_of(*middle->site, calls_[depth], space) : std::nullopt;
+    if (outer) return replace_up_to(depth, {leaf, *inner, *outer});
+  }
+  calls_.assign(1, leaf);
 }
 
 }  // namespace perftally::profile

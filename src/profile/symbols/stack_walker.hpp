@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "profile/symbols/call_edges.hpp"
 #include "profile/symbols/frame_rules.hpp"
 #include "profile/symbols/sites.hpp"
 
@@ -12,7 +13,7 @@ namespace perftally::profile {
 class StackWalker {
  public:
   StackWalker(const perfdata::Recording& recording, Sites& sites, const KernelSpace& kernel)
-      : recording_(recording), sites_(sites), kernel_(kernel) {}
+      : recording_(recording), sites_(sites), kernel_(kernel), edges_(recording, sites) {}
 
   /// `leaf` is where the sample fell, and `space` its process's. Valid until the next call.
   std::span<const Symbolizer::Call> walk(const perfdata::Sample& sample, const AddressSpace& space,
@@ -29,17 +30,28 @@ class StackWalker {
   [[nodiscard]] bool has_call_stack_of_branches(const perfdata::Sample& sample) const;
   [[nodiscard]] const Architecture* architecture_of(const perfdata::Registers& registers) const;
   void add_return_to(std::uint64_t address, const AddressSpace& space);
+  void add_kernel_frames(std::span<const std::uint64_t> chain);
   void add_user_callers(const perfdata::Sample& sample, const AddressSpace& space,
                         std::span<const std::uint64_t> chain);
-  void add_caller_of_leaf(const perfdata::Sample& sample, const AddressSpace& space,
-                          std::span<const std::uint64_t> chain);
+  void add_branch_callers(const perfdata::Sample& sample, const AddressSpace& space);
+  void add_frame_pointer_callers(const perfdata::Sample& sample, const AddressSpace& space,
+                                 std::span<const std::uint64_t> chain);
+  void add_link_register(const perfdata::Sample& sample, const AddressSpace& space,
+                         std::uint64_t next_in_chain);
+  void add_frameless_callers(const perfdata::Sample& sample, const AddressSpace& space,
+                             std::uint64_t next_in_chain);
   void unwind(const perfdata::Sample& sample, const AddressSpace& space,
               const Architecture& architecture);
+  bool step_out(const Architecture& architecture, const StackCopy& stack, FrameState& state,
+                const AddressSpace& space);
+  void drop_impossible_callers(const AddressSpace& space);
+  void put_on_top(const Symbolizer::Call& leaf, const AddressSpace& space);
 
   const perfdata::Recording& recording_;
   Sites& sites_;
   const KernelSpace& kernel_;
-  std::vector<Symbolizer::Call> calls_;
+  CallEdges edges_;
+  std::vector<Symbolizer::Call> calls_;  ///< The innermost first.
 };
 
 }  // namespace perftally::profile

@@ -4,6 +4,7 @@
 #include "perfdata/writer.hpp"
 #include "profile/sampling/census.hpp"
 #include "profile/sampling/session.hpp"
+#include "run/record/backlog.hpp"
 #include "run/watch.hpp"
 
 namespace perftally::run {
@@ -14,15 +15,21 @@ class FileGauge final : public Gauge {
 
   void count_from_start() override;
   void set_counting(bool on) override { session_.set_sampling(on && !failure_); }
-  [[nodiscard]] std::vector<int> descriptors() const override { return session_.descriptors(); }
+  [[nodiscard]] std::vector<int> descriptors() const override;
   [[nodiscard]] std::uint64_t due() const override { return due_; }
   void keep_up() override;
   void read() override { keep_up(); }
   bool end_interval(std::uint64_t /*zero_ns*/) override { return true; }
   [[nodiscard]] bool gave_up() const override { return failure_.has_value(); }
 
-  void write(std::string_view records);
+  /// Writes the header, and the `records` of what was there before sampling.
+  Result<void> begin(const perfdata::Description& description, std::string_view records);
   void finish();
+
+  /// The bytes that were written.
+  [[nodiscard]] std::uint64_t size() const;
+  /// Whether a slow reader ever kept the rings from being emptied.
+  [[nodiscard]] bool was_held_up() const { return held_up_; }
 
   /// Of what is in the file.
   [[nodiscard]] const sampling::Census& census() const { return census_; }
@@ -30,6 +37,9 @@ class FileGauge final : public Gauge {
   [[nodiscard]] const std::optional<Error>& failure() const { return failure_; }
 
  private:
+  void drain();
+  void write(std::string_view records);
+  void wait_for_reader();
   void check(const Result<void>& step);
 
   sampling::Session& session_;
@@ -37,9 +47,12 @@ class FileGauge final : public Gauge {
   const Watched& watched_;
   sampling::Census census_;
   std::string batch_;
+  std::optional<Backlog> backlog_;  ///< Only before a pipe or a socket.
+  bool held_up_ = false;
   std::optional<Error> failure_;
   std::uint64_t due_ = 0;  ///< 0 until the first drain.
   std::uint64_t first_pause_ends_ = 0;
+  std::uint64_t timeout_at_ = never;
 };
 
 }  // namespace perftally::run

@@ -69,8 +69,14 @@ std::vector<RecordReport::Event> events_of(const sampling::Plan& plan) {
   return all;
 }
 
-void note_losses(const sampling::Census& census, std::vector<std::string>& notes) {
-  if (census.lost_in_rings > 0) {
+void note_losses(const FileGauge& gauge, std::vector<std::string>& notes) {
+  const sampling::Census& census = gauge.census();
+  if (census.lost_in_rings > 0 && gauge.was_held_up()) {
+    notes.push_back(
+        fmt::format("{} samples or other records were lost because the pipe's reader fell behind; "
+                    "fix: record to a file, or sample less often",
+                    group_digits(census.lost_in_rings)));
+  } else if (census.lost_in_rings > 0) {
     notes.push_back(
         fmt::format("the kernel lost {} samples or other records, as it does when a ring is full; "
                     "fix: raise -m, or sample less often",
@@ -105,9 +111,9 @@ RecordOutcome outcome_of(const WatchResult& result, const Watched& watched, cons
   report.samples = census.samples;
   report.exact_samples = census.exact_samples;
   report.lost = census.lost();
-  note_losses(census, report.notes);
+  note_losses(gauge, report.notes);
   const auto is_precise = [](const RecordReport::Event& event) { return !event.mechanism.empty(); };
-  if (report.samples == 0 && std::ranges::any_of(report.events, is_precise)) {
+  if (report.samples == 0 && !gauge.failure() && std::ranges::any_of(report.events, is_precise)) {
     report.notes.emplace_back(
         "there are no samples: either too few events happened, or a hypervisor offers PEBS or IBS "
         "and does not deliver; fix: sample more often, or try --no-precise and no p");
@@ -121,6 +127,7 @@ RecordOutcome outcome_of(const WatchResult& result, const Watched& watched, cons
       .report = std::move(report),
       .error = gauge.failure(),
       .exit_status = gauge.failure() ? exit_own_failure : status,
+      .told_to_stop = result.timed_out || watched.state.interrupted_by() != 0,
       .stopped_from_keyboard = watched.state.had_keyboard_interrupt() && status == 128 + SIGINT};
 }
 
@@ -132,7 +139,6 @@ Result<RecordOutcome> sample(const sampling::Request& request, const Watched& wa
   const sampling::Plan& plan = session->plan();
   RecordReport report{.events = events_of(plan), .notes = plan.notes};
 
-  PERFTALLY_TRY(writer.begin(describe(*session, machine)));
   const std::string kernel = kernel_records(plan, machine.files);
   if (kernel.empty() && samples_kernel(plan)) {
     report.notes.emplace_back(
@@ -142,12 +148,11 @@ Result<RecordOutcome> sample(const sampling::Request& request, const Watched& wa
   FileGauge gauge{*session, writer, watched};
   const std::string existing = process_records(plan, machine.files);
   session->note_existing(existing);
-  gauge.write(kernel + existing);
-  if (const auto& failure = gauge.failure()) return *failure;
+  PERFTALLY_TRY(gauge.begin(describe(*session, machine), kernel + existing));
 
   const WatchResult result = watch(watched, gauge);
   gauge.finish();
-  report.bytes = writer.size();
+  report.bytes = gauge.size();
   return outcome_of(result, watched, gauge, std::move(report));
 }
 

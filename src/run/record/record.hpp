@@ -42,6 +42,7 @@ struct RecordOutcome {
   std::optional<RecordReport> report;
   std::optional<Error> error;
   int exit_status = 0;
+  bool told_to_stop = false;  ///< By a signal or --timeout.
   bool stopped_from_keyboard = false;
 };
 

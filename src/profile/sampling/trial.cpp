@@ -1,0 +1,59 @@
+#include "profile/sampling/trial.hpp"
+
+#include <array>
+
+#include "engines/perf/attributes.hpp"
+#include "engines/perf/ring.hpp"
+#include "os/descriptor.hpp"
+
+namespace perftally::sampling {
+namespace {
+
+constexpr std::uint64_t trial_period = 1 << 14;
+/// Each takes a cycle at least, so this makes 64 periods or more.
+constexpr std::uint64_t trial_rounds = 1 << 20;
+
+perf_event_attr trial_attributes(const Plan& plan, std::size_t event) {
+  const perf_event_attr planned = attributes_of(plan, event);
+  const bool generic = planned.type == PERF_TYPE_HARDWARE || planned.type == PERF_TYPE_HW_CACHE;
+  // On a hybrid CPU, the upper half of a generic event's config names its PMU.
+  const std::uint64_t pmu = generic ? planned.config >> PERF_PMU_TYPE_SHIFT : planned.type;
+  perf_event_attr trial{};
+  trial.size = sizeof trial;
+  trial.type = PERF_TYPE_HARDWARE;
+  trial.config = PERF_COUNT_HW_CPU_CYCLES | (pmu == PERF_TYPE_RAW ? 0 : pmu << PERF_PMU_TYPE_SHIFT);
+  trial.config2 = planned.config2 & plan.ibs_filter;
+  trial.sample_period = trial_period;
+  trial.sample_type = PERF_SAMPLE_IP;
+  trial.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+  trial.disabled = true;
+  trial.precise_ip = planned.precise_ip;
+  trial.exclude_kernel = planned.exclude_kernel;
+  trial.exclude_hv = planned.exclude_hv;
+  trial.exclude_guest = planned.exclude_guest;
+  return trial;
+}
+
+}  // namespace
+
+bool gives_no_samples(const Plan& plan, std::size_t event, os::Kernel& kernel) {
+  perf_event_attr attributes = trial_attributes(plan, event);
+  const os::Descriptor trial{perf::open_event(kernel, attributes, 0, -1, -1)};
+  if (!trial) return false;
+  auto ring = perf::Ring::map(trial.get(), 1, kernel);
+  if (!ring) return false;
+  kernel.ioctl(trial.get(), PERF_EVENT_IOC_ENABLE, 0);
+  for (std::uint64_t round = 0; round < trial_rounds; ++round) asm volatile("" : "+r"(round));
+  kernel.ioctl(trial.get(), PERF_EVENT_IOC_DISABLE, 0);  // This also empties the PEBS buffer.
+
+  std::array<std::uint64_t, 3> words{};
+  kernel.read(trial.get(), words);
+  const auto [count, enabled_ns, running_ns] = words;
+  // It may have had no counter, or the thread may have been on another type of core.
+  if (running_ns == 0 || running_ns < enabled_ns) return false;
+  bool sampled = false;
+  ring->drain([&](std::uint32_t type, auto /*body*/) { sampled |= type == PERF_RECORD_SAMPLE; });
+  return !sampled;
+}
+
+}  // namespace perftally::sampling
