@@ -234,19 +234,18 @@ std::string saved_result(const run::Report& report, const run::Origin& origin) {
   if (!parts.empty()) {
     json["total"] = {{"counts", counts_json(total, report.per)}, {"metrics", metrics_json(total)}};
   }
-  for (const run::RegionReport& region : report.regions) {
-    json["regions"].push_back({{"name", region.name},
-                               {"calls", region.calls},
-                               {"counts", counts_json({&region.inclusive, 1})},
-                               {"exclusive", counts_json({&region.exclusive, 1})},
-                               {"metrics", metrics_json({&region.inclusive, 1})}});
-  }
-  for (const run::FunctionCounts& function : report.functions) {
-    json["functions"].push_back(
-        {{"name", function.name}, {"module", function.module}, {"counts", function.counts}});
-  }
   json["notes"] = report.notes;
-  return dump(json);
+  std::string text = dump(json);
+  append_list(text, "regions", report.regions, [](const run::RegionReport& region) {
+    return Json{{"name", region.name},
+                {"calls", region.calls},
+                {"counts", section_counts_json(region.inclusive)},
+                {"exclusive", section_counts_json(region.exclusive)},
+                {"metrics", section_metrics_json(region.inclusive)}};
+  });
+  append_list(text, "functions", report.functions,
+              [](const run::FunctionCounts& function) { return function_json(function); });
+  return text;
 }
 
 }  // namespace perftally::render

@@ -17,6 +17,8 @@ class Coverage {
   Coverage(const StatOptions& options, counting::OfferedTable* regions)
       : inherit_(options.inherit), regions_(regions) {}
 
+  [[nodiscard]] const counting::OfferedTable* regions() const { return regions_; }
+
   /// Call both before the command is released.
   void adopt_orphans(const Child& command) { orphans_.emplace(command); }
   /// For threads that perf_event counts natively.

@@ -1,6 +1,7 @@
 #include "run/exec_watch.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <ctime>
 
@@ -19,6 +20,7 @@ std::optional<ExecWatch> ExecWatch::open(std::span<const pid_t> threads, bool in
   attributes.sample_id_all = attributes.use_clockid = true;
   attributes.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
   attributes.clockid = CLOCK_MONOTONIC;
+  attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
   attributes.watermark = true;
   attributes.wakeup_watermark = 4096;
 
@@ -49,6 +51,23 @@ std::vector<int> ExecWatch::descriptors() const {
   all.reserve(events_.size());
   for (const os::Descriptor& event : events_) all.push_back(event.get());
   return all;
+}
+
+bool ExecWatch::costs_too_much() {
+  constexpr std::uint64_t ns_per_copy = 1500;
+  constexpr std::uint64_t allowance_ns = 2'000'000;
+  const auto exceeds = [&] {
+    return forks_ * rings_.size() * ns_per_copy > allowance_ns + cpu_time_ns_ / 20;
+  };
+  if (!exceeds()) return false;
+  // An event is enabled while its tasks run, on whichever CPU. So the first CPU's events will do.
+  cpu_time_ns_ = 0;
+  for (const os::Descriptor& event : std::span{events_}.first(events_.size() / rings_.size())) {
+    std::array<std::uint64_t, 2> count_and_enabled{};
+    os::Kernel::host().read(event.get(), count_and_enabled);
+    cpu_time_ns_ += count_and_enabled[1];
+  }
+  return exceeds();
 }
 
 /// Returns whether some may have been lost.
@@ -84,9 +103,7 @@ void ExecWatch::update() {
   waiting_.erase(waiting_.begin(), too_new);
   if (has_gap) loading_.clear();
 
-  constexpr std::uint64_t ns_per_copy = 1000;
-  constexpr std::uint64_t allowance_ns = 2'000'000;
-  if (forks_ * rings_.size() * ns_per_copy > allowance_ns + (now - opened_ns_) / 20) {
+  if (costs_too_much()) {
     rings_.clear();
     events_.clear();
   }

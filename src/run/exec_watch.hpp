@@ -40,6 +40,7 @@ class ExecWatch {
     pid_t thread = 0;
     std::string program;
   };
+  bool costs_too_much();
   bool take_records(perf::Ring& ring);
   void follow(const Step& step, bool has_gap);
 
@@ -48,7 +49,7 @@ class ExecWatch {
   std::vector<Step> waiting_;      ///< Too new: an earlier step may still be in another CPU's ring.
   std::map<pid_t, Step> loading_;  ///< Threads whose program is not mapped yet.
   std::optional<std::string> uncounted_;
-  std::uint64_t opened_ns_ = os::monotonic_ns();
+  std::uint64_t cpu_time_ns_ = 0;  ///< Of all the tasks, when it was last read.
   std::uint64_t forks_ = 0;
 };
 

@@ -128,6 +128,8 @@ Result<Run> run_beside(SecondEngine& second, const RunContext& context, const Pr
 Result<Run> run_on(EngineChoice& choice, const RunContext& context, Program program) {
   if (context.options.metered()) return run_metered(context, program);
   if (choice.ledger) {
+    if (context.coverage != nullptr && context.coverage->regions() != nullptr)
+      PERFTALLY_TRY(choice.ledger->share_regions(context.coverage->regions()->file.get()));
     if (context.options.splits_code()) PERFTALLY_TRY(choice.ledger->count_by_function());
     Translation translation{std::move(*choice.ledger), context.plan, context.options};
     program.ledger = &translation.ledger();

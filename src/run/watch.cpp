@@ -52,8 +52,8 @@ class Watch {
  private:
   void list_sources() {
     std::vector<int> descriptors = gauge_.descriptors();
-    descriptors.insert(descriptors.begin(),
-                       {run_.state.signals(), -1});  // The second is --control.
+    // The second is for --control.
+    descriptors.insert(descriptors.begin(), {run_.state.signals(), -1});
     if (run_.coverage != nullptr)
       std::ranges::copy(run_.coverage->descriptors(), std::back_inserter(descriptors));
     sources_.clear();
