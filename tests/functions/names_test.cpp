@@ -170,10 +170,18 @@ TEST_F(Names, FoldingIsFoundWhoeverDidIt) {
   }
 }
 
+TEST_F(Names, ClangsMergedFunctionsAreFound) {
+  if (lacks("clang")) GTEST_SKIP() << "clang is missing";
+  for (const std::string debug : {"", "-g"}) {
+    build("clang -O2 -Xclang -fmerge-functions " + debug + " $P/twins.c -o app");
+    EXPECT_THAT(verdict("encode"), HasSubstr("shares its code with decode")) << debug;
+  }
+}
+
 TEST_F(Names, AliasesAndWrappersAreNoTwins) {
   for (const std::string how : {"", "-static -fuse-ld=gold", "-g -fuse-ld=gold"}) {
     build("gcc -O2 " + how + " $P/twins.c -o app");
-    for (const char* name : {"hash", "weak_name", "forwards", "__libc_malloc"})
+    for (const char* name : {"hash", "weak_name", "forwards", "callback", "__libc_malloc"})
       EXPECT_EQ(verdict(name), "exact") << name << ' ' << how;
     // Only DWARF tells a strong alias from what this linker could have folded.
     EXPECT_EQ(verdict("second_name") == "exact", !how.starts_with("-static")) << how;
@@ -190,6 +198,8 @@ TEST_F(Names, AnInlinedCopyThatRanMakesTheCountPartial) {
   EXPECT_THAT(sh("perftally stat --only-in only_inlined ./app").err, HasSubstr("was inlined into"));
   EXPECT_EQ(verdict("cloned"), "exact");
   EXPECT_LT(value(load(), "instructions"), 30);  // Its resolver takes more.
+  build("gcc -O2 $P/inlined.c -o app");
+  EXPECT_THAT(verdict("split"), HasSubstr("an inlined copy"));
 }
 
 TEST_F(Names, AShortenedNameMustMeanOneFunction) {

@@ -257,6 +257,12 @@ bool DebugInfo::has_function_at(std::uint64_t address) {
   return unit != nullptr && function_in(*unit, address) != nullptr;
 }
 
+bool DebugInfo::is_assembly_at(std::uint64_t address) {
+  Unit* unit = unit_at(address);
+  return unit != nullptr &&
+         number_of(unit->with_functions, DW_AT_language) == DW_LANG_Mips_Assembler;
+}
+
 bool DebugInfo::defines(std::string_view symbol) {
   if (!defined_) {
     defined_.emplace();

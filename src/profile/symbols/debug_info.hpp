@@ -26,6 +26,7 @@ class DebugInfo {
   /// As Image::source.
   std::vector<SourceFrame> frames(std::uint64_t address, bool inlines);
   bool has_function_at(std::uint64_t address);
+  bool is_assembly_at(std::uint64_t address);
 
   // These two read all units.
 

@@ -151,15 +151,22 @@ std::vector<std::string_view> FileImage::folded_at(std::uint64_t position) {
 
 /// GCC splits a function into a head, which it inlines, and the rest, NAME.part.N. So a call to the
 /// rest from another function shows an inlined head even without DWARF.
-std::vector<std::uint64_t> FileImage::calls_from_inlined_heads(std::uint64_t address) {
-  const Symbol* rest = symbols_.find(address);
-  if (rest == nullptr || std::string_view{rest->name}.find(".part.") == std::string_view::npos)
-    return {};
-  std::vector<std::uint64_t> calls = direct_calls_to(*file_, address);
-  std::erase_if(calls, [&](std::uint64_t call) {
-    const Symbol* caller = symbols_.find(call);
-    return caller == nullptr || source_function(caller->name) == source_function(rest->name);
-  });
+std::vector<std::uint64_t> FileImage::calls_from_inlined_heads(
+    std::span<const std::uint64_t> addresses) {
+  const auto name_at = [this](std::uint64_t address) -> std::string_view {
+    const Symbol* symbol = symbols_.find(address);
+    return symbol != nullptr ? symbol->name : "";
+  };
+  std::unordered_set<std::uint64_t> rests;
+  for (const std::uint64_t address : addresses) {
+    if (name_at(address).find(".part.") != std::string_view::npos) rests.insert(address);
+  }
+  std::vector<std::uint64_t> calls;
+  for (const auto& [rest, references] : references_to(*file_, rests)) {
+    for (const std::uint64_t call : references.calls) {
+      if (source_function(name_at(call)) != source_function(name_at(rest))) calls.push_back(call);
+    }
+  }
   return calls;
 }
 
@@ -173,8 +180,7 @@ std::vector<std::uint64_t> FileImage::inlined_copies(std::span<const std::uint64
   std::ranges::transform(entries, addresses.begin(),
                          [this](std::uint64_t entry) { return address_of(entry).value_or(0); });
   std::vector<std::uint64_t> copies = debug_info().inlined_copies(addresses, is_wanted);
-  for (const std::uint64_t address : addresses)
-    std::ranges::copy(calls_from_inlined_heads(address), std::back_inserter(copies));
+  std::ranges::copy(calls_from_inlined_heads(addresses), std::back_inserter(copies));
   std::vector<std::uint64_t> positions;
   for (const std::uint64_t address : copies) {
     // The linker moves the copies in functions that it dropped to where no code is.

@@ -49,7 +49,7 @@ class FileImage final : public Image {
   std::vector<Symbol> read_symbols();
   bool add_mini_debug_symbols(std::vector<Symbol>& symbols);
   std::string_view name_of(const Symbol& symbol);
-  std::vector<std::uint64_t> calls_from_inlined_heads(std::uint64_t address);
+  std::vector<std::uint64_t> calls_from_inlined_heads(std::span<const std::uint64_t> addresses);
   DebugInfo& debug_info();
   [[nodiscard]] const ElfFile& with_dwarf() const { return debug_file_ ? *debug_file_ : *file_; }
 

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "profile/symbols/demangle.hpp"
-#include "profile/symbols/elf_symbols.hpp"
 
 namespace perftally::profile {
 namespace {
@@ -42,26 +41,10 @@ std::string source_function(std::string_view symbol) {
   return is_mangled(symbol) ? demangle_with_parameters(symbol) : std::string{stem_of(symbol)};
 }
 
-std::vector<std::uint64_t> direct_calls_to(const ElfFile& file, std::uint64_t target) {
-  std::vector<std::uint64_t> calls;
-  for (const ElfFile::Section& section : file.sections()) {
-    if ((section.header.sh_flags & SHF_EXECINSTR) == 0) continue;
-    const std::uint64_t start = section.header.sh_addr;
-    const std::string_view code = file.bytes_at(start).substr(0, section.header.sh_size);
-    for (std::size_t at = 0; at + 5 <= code.size(); ++at) {
-      if (code[at] != '\xe8' && code[at] != '\xe9') continue;
-      const auto distance = static_cast<std::uint64_t>(file.fields(code.substr(at + 1)).i32());
-      if (start + at + 5 + distance == target) calls.push_back(start + at);
-    }
-  }
-  return calls;
-}
-
 Folding::Folding(const ElfFile& file, const SymbolTable& symbols,
                  std::function<DebugInfo&()> debug_info)
     : file_(file), symbols_(symbols), debug_info_(std::move(debug_info)) {
   const std::string_view tools = file.contents(".comment");
-  by_gcc_ = holds(tools, "GCC");
   folds_globals_ = holds(tools, "LLD") || holds(tools, "mold") || holds(tools, "Wild") ||
                    holds(tools, "rustc") || file.section(".note.gnu.gold-version") != nullptr;
 }
@@ -101,6 +84,8 @@ std::vector<std::string_view> Folding::functions_at(std::uint64_t address) {
     if (is_mangled(symbol->name)) return false;  // Such a symbol spells out its own function.
     if (!may_be_folded) return true;
     if (!debug_info_().has_function_at(address)) return is_usually_alias(*symbol);
+    // An assembler describes each name of a function as a function.
+    if (!folds_globals_ && debug_info_().is_assembly_at(address)) return true;
     return !debug_info_().defines(without_suffix(symbol->name));
   });
   if (functions.size() < 2) return {};
@@ -128,32 +113,41 @@ bool Folding::was_folded_into(const Symbol& forwarder, const Symbol& target) {
   const bool is_thunk = std::string_view{forwarder.name}.starts_with("_ZT");
   if (is_thunk || !target.sized || source_function(forwarder.name) == source_function(target.name))
     return false;
-  // GCC describes no code for a function that it has folded.
-  if (DebugInfo& dwarf = debug_info_(); dwarf.has_function_at(target.start))
-    return !dwarf.has_function_at(forwarder.start) && dwarf.defines(forwarder.name);
-  // Calls to an exported function stay, since another module may replace it.
-  std::vector<Symbol> exported;
-  add_symbols(file_, ".dynsym", exported);
-  return std::ranges::count(exported, forwarder.start, &Symbol::start) == 0 &&
-         direct_calls_to(file_, forwarder.start).empty() &&
-         std::ranges::any_of(direct_calls_to(file_, target.start), [&](std::uint64_t call) {
-           const Symbol* caller = symbols_.find(call);
-           return caller != &forwarder && caller != &target;
-         });
+  // Compilers describe no code for a function that they have folded. GCC does keep its name.
+  DebugInfo& dwarf = debug_info_();
+  if (dwarf.has_function_at(forwarder.start)) return false;
+  if (dwarf.has_function_at(target.start) && dwarf.defines(forwarder.name)) return true;
+  // Otherwise the sign is that nothing uses the forwarder, while others call the target.
+  if (references(forwarder).has_others || !references(forwarder).calls.empty()) return false;
+  return std::ranges::any_of(references(target).calls, [&](std::uint64_t call) {
+    const Symbol* caller = symbols_.find(call);
+    return caller != &forwarder && caller != &target;
+  });
+}
+
+const References& Folding::references(const Symbol& function) {
+  if (!references_) {
+    std::unordered_set<std::uint64_t> functions;
+    for (const auto& entry : *forwarders_) functions.insert(entry.first);
+    references_ = references_to(file_, functions);
+  }
+  return (*references_)[function.start];
+}
+
+void Folding::find_forwarders() {
+  forwarders_.emplace();
+  for (const Symbol& symbol : symbols_.all()) {
+    const auto to = jump_target(symbol);
+    const Symbol* target = to ? symbols_.find(*to) : nullptr;
+    if (target == nullptr || target->start != *to) continue;
+    for (const Symbol* one : {&symbol, target})
+      forwarders_->emplace(one->start, std::pair{&symbol, target});
+  }
 }
 
 std::vector<std::string_view> Folding::forwarding_pairs(std::uint64_t address) {
-  if (!by_gcc_ || file_.machine() != EM_X86_64) return {};
-  if (!forwarders_) {
-    forwarders_.emplace();
-    for (const Symbol& symbol : symbols_.all()) {
-      const auto to = jump_target(symbol);
-      const Symbol* target = to ? symbols_.find(*to) : nullptr;
-      if (target == nullptr || target->start != *to) continue;
-      for (const Symbol* one : {&symbol, target})
-        forwarders_->emplace(one->start, std::pair{&symbol, target});
-    }
-  }
+  if (file_.machine() != EM_X86_64) return {};
+  if (!forwarders_) find_forwarders();
   std::vector<std::string_view> names;
   for (auto [entry, end] = forwarders_->equal_range(address); entry != end; ++entry) {
     const auto [forwarder, target] = entry->second;

@@ -26,10 +26,13 @@ long second_name(long) __attribute__((alias("digest")));
 
 __attribute__((noinline)) long forwards(long value) { return hash(value); }
 
+__attribute__((noinline)) long callback(long value) { return hash(value); }
+long (*volatile pointer)(long) = callback;
+
 void* volatile block;
 
 int main(int count, char** words) {
   block = malloc(words != NULL);
   const long work = encode(100 * count) + decode(100000 * count);
-  return work + hash(count) + forwards(count) + digest(count) == 7;
+  return work + hash(count) + forwards(count) + pointer(count) + digest(count) == 7;
 }
