@@ -242,6 +242,11 @@ bool CgroupSelection::selects(std::string_view name) const {
   });
 }
 
+bool CgroupSelection::may_select_more() const {
+  return std::ranges::any_of(
+      state_->items, [&](const Item& item) { return !item.patterns.empty() || !id_of(item.name); });
+}
+
 bool CgroupSelection::may_select_below(std::string_view name) const {
   return std::ranges::any_of(state_->items, [&](const Item& item) {
     return !item.patterns.empty() || item.name.starts_with(child_of(name, ""));

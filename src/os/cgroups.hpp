@@ -38,6 +38,8 @@ class CgroupSelection {
   [[nodiscard]] bool exists(const Cgroup& cgroup) const;
 
   [[nodiscard]] bool selects(std::string_view name) const;
+  /// False if the list has only names, and all of them exist.
+  [[nodiscard]] bool may_select_more() const;
   /// False if it is certain that nothing nested in that cgroup is selected.
   [[nodiscard]] bool may_select_below(std::string_view name) const;
 

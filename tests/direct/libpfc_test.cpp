@@ -453,6 +453,20 @@ TEST_F(Libpfc, EventStringsFollowTheGrammar) {
   EXPECT_THAT(last_error(), AllOf(HasSubstr("nothing.any"), HasSubstr("pfcDumpEvts")));
 }
 
+TEST_F(Libpfc, AStringThatWasUnderstoodOnlyInPartIsNotCounted) {
+  start("skylake");
+  const auto write = [](const char* text) {
+    const PFC_CFG config = pfcParseCfg(text);
+    return pfcWrCfgs(3, 1, &config);
+  };
+  for (const char* text : {"uops_issued.any>1", "uops_issued.any>=259", "uops_issued.any>=:k",
+                           "uops_issued.any:kxu"}) {
+    EXPECT_EQ(write(text), PFC_ERR_PWRITE_TOO_FEW);
+    EXPECT_THAT(last_error(), HasSubstr(std::string{"only part of '"} + text));
+  }
+  for (const char* text : {"uops_issued.any", "uops_issued.any>=3:k\n"}) EXPECT_EQ(write(text), 0);
+}
+
 TEST_F(Libpfc, HaswellsEventCountsOnlyWhereItMeansTheSame) {
   const auto counts_on = [&](const char* preset, const char* text) {
     boot(preset);

@@ -21,6 +21,9 @@ TEST(LabServe, PrometheusFindsASecondPerSecondOnEachCpuAndOddCgroupsOnBothEngine
     EXPECT_LE(facts[engine + "_more_kib"], 128) << engine;
     EXPECT_LE(facts[engine + "_more_descriptors"], 1) << engine;  // The last client's.
   }
+  EXPECT_EQ(facts["nobody_at_0"], 0) << "refusals";
+  EXPECT_EQ(facts["nobody_at_3"], 1);
+  EXPECT_EQ(facts["prometheus_pages"], 1);
   for (const std::string name : {R"(odd\\"\})", R"(odd\\\\x2d)", "odd�ff", "odd�fe"}) {
     EXPECT_THAT(facts.text("busy_cgroups"),
                 ContainsRegex('"' + name + R"("\},"value":\[[0-9.]+,"2")"));

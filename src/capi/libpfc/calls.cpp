@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstdio>
 
+#include "base/text.hpp"
 #include "capi/libpfc/all_slots.hpp"
 #include "capi/libpfc/bias.hpp"
 #include "capi/libpfc/errors.hpp"
@@ -32,6 +33,8 @@ AllSlots& all_slots() {
 
 /// A PFC_CFG has no room to say whose event it is, so we remember what pfcParseCfg gave out.
 using ParsedEvents = os::ProcessWide<std::map<PFC_CFG, ParsedEvent>>;
+/// The strings that it did not understand in full, by the whole value that it gave for them.
+using MisreadStrings = os::ProcessWide<std::map<PFC_CFG, std::string>>;
 
 /// Where the thread stood when it last asked for disturbances.
 struct Mark {
@@ -78,6 +81,11 @@ int transfer(int k, int n, Element* array, const Step& step) {
 }
 
 Result<std::uint64_t> vetted(PFC_CFG config, const pmu_layout& core) {
+  if (const MisreadStrings misread; misread->contains(config)) {
+    return Error{Errc::invalid_argument,
+                 fmt::format("only part of '{}' was understood", printable(misread->at(config))),
+                 "write [*]event.umask[>=N|<N][:modes], with N up to 255"};
+  }
   const auto parsed = [&]() -> std::optional<ParsedEvent> {
     const ParsedEvents events;
     const auto found = events->find(config & identity_bits);
@@ -194,6 +202,11 @@ PFC_CFG pfcParseCfg(const char* text) {
     if (!event) {
       fail_with_errno(event.error());
       return 0;
+    }
+    if (const MisreadStrings misread; event->is_misread) {
+      misread->insert_or_assign(event->select, text);
+    } else {
+      misread->erase(event->select);
     }
     const ParsedEvents parsed;
     parsed->insert_or_assign(event->select & identity_bits, *event);

@@ -70,19 +70,28 @@ std::optional<std::uint64_t> look_up_own(std::string_view name, const pmu_layout
   return look_up(name, pmu_name_core(&core).libpfm_pmu);
 }
 
-/// `rest` follows the unit mask. It counts as far as it is understood.
-std::uint64_t with_suffixes(std::uint64_t config, std::string_view rest) {
+/// Adds what follows the unit mask to the event, as far as it is understood.
+void add_suffixes(ParsedEvent& event, std::string_view rest) {
+  std::uint64_t& config = event.select;
   if (const bool below = take(rest, "<"); below || take(rest, ">=")) {
     const auto threshold = take_number(rest);
-    if (!threshold) return config | PMU_USER;
+    event.is_misread = !threshold || *threshold > 0xff;
+    if (!threshold) {
+      config |= PMU_USER;
+      return;
+    }
     config &= ~threshold_bits;
     config |= (*threshold & 0xff) << threshold_shift | (below ? invert : 0);
   }
-  if (!take(rest, ":")) return config | PMU_USER;
-  for (const char mode : rest.substr(0, rest.find_first_not_of("uka"))) {
+  std::string_view modes = "u";
+  if (take(rest, ":")) {
+    modes = rest.substr(0, rest.find_first_not_of("uka"));
+    rest.remove_prefix(modes.size());
+  }
+  for (const char mode : modes) {
     config |= mode == 'u' ? PMU_USER : mode == 'k' ? PMU_KERNEL : PMU_ANY_THREAD;
   }
-  return config;
+  event.is_misread |= !trim(rest).empty();
 }
 
 Error unknown_name(std::string_view name) {
@@ -130,8 +139,10 @@ Result<ParsedEvent> parse_event_string(std::string_view text, const pmu_layout& 
   const auto config = own ? own : look_up(name, haswell_pmu);
   if (!config) return unknown_name(name);
   const pmu_core_names names = own ? pmu_name_core(&core) : pmu_core_names{"haswell", haswell_pmu};
-  return ParsedEvent{with_suffixes(*config, rest) | (counts_edges ? edge : 0) | PMU_ENABLE, name,
-                     names.libpfm_pmu, names.microarchitecture};
+  ParsedEvent parsed{*config | (counts_edges ? edge : 0) | PMU_ENABLE, name, names.libpfm_pmu,
+                     names.microarchitecture};
+  add_suffixes(parsed, rest);
+  return parsed;
 }
 
 Result<void> check_meaning(const ParsedEvent& event, const pmu_layout& core) {

@@ -19,6 +19,8 @@ struct ParsedEvent {
   /// The names that it was found among.
   std::string libpfm_pmu;
   std::string microarchitecture;
+  /// libpfc's rules dropped part of the string, so `select` is not what its author meant.
+  bool is_misread = false;
 };
 
 /// Among the names of `core`, or else among Haswell's.

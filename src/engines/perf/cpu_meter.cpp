@@ -46,7 +46,7 @@ class PerfMeter final : public CpuMeter {
     if (!cgroups_) return {};
     std::vector<std::string> missed;
     os::CgroupBirths::News news = births_->take();
-    if (news.failure) {
+    if (news.failure && cgroups_->may_select_more()) {
       follower_.note("partial: " + news.failure->message());
       missed.emplace_back("(unseen)");
     }

@@ -187,7 +187,7 @@ TEST_F(Tracking, HaswellsThreadsKeepMemoryEventsApart) {
   ASSERT_EQ(claim(*sibling, {.config = 0x81d0 | PMU_USER}), 0);
   ASSERT_EQ(call(CLIENT_START, loads), 0);
   pmu_model_leak(&model(), &model(0), 0x81d0, 1000);
-  EXPECT_EQ(value_of(loads), Value(0, 0));
+  EXPECT_EQ(value_of(loads), Value(0, PERFTALLY_PROXY));  // Haswell counts uops.
   EXPECT_EQ(claim(*sibling, {.config = branches}), 2);
 }
 

@@ -43,6 +43,14 @@ for engine in perf bpf; do
   echo "${engine}_more_descriptors $(($(descriptors) - open))"
 done
 
+# The guest has no sock_diag, so the clients' users come from /proc.
+for level in 0 3; do
+  sysctl -qw kernel.perf_event_paranoid=$level
+  echo "nobody_at_$level $(su nobody -c "wget -qO- $url" 2>&1 | grep -cm1 '403 Forbidden')"
+done
+echo 'prometheus:x:900:900::/:/bin/sh' >>/etc/passwd
+echo "prometheus_pages $(su prometheus -c "wget -qO- $url" | grep -c '^perftally_lost_endings')"
+
 for name in $odd_names; do mkdir "$groups/$name"; done
 # shellcheck disable=SC2086 # It is a list.
 start_prometheus $ports
