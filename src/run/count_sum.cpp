@@ -29,6 +29,7 @@ void CountSum::add(const Account& part) {
   if (part.late && missed_.empty()) missed_ = came_late;
   if (part.fault != perf::Fault::none)
     missed_ = perf::conclude({.fault = part.fault}, 0, {}).reason;
+  sum_.flags |= part.usage.flags;
   if (part.usage.enabled_ns == 0) return;
 
   // A CPU is of one type, so its time can be scaled up even if other types lack the event.

@@ -133,11 +133,9 @@ TEST(BpfLab, CountsOnLinux6_12) {
 TEST(BpfLab, FollowsCpusAndCgroupsThatComeAndGo) {
   const json results = run_scenarios("--arch x86_64 --smp 2", "two_cpus churn");
   EXPECT_GT(in_cgroup(results.at("moved"), "after")["enabled_ns"], 150'000'000);
-  // Another task's switch may have ended the slice in time.
+  // The kernel's pause for real-time tasks may have ended the slice in time.
   const json late = row(results.at("moved_late"), "cpu-clock");
-  EXPECT_TRUE(late["status"] == "unavailable" || late["flags"] == json::array({"partial"}) ||
-              late["value"] < 900'000'000)
-      << late;
+  EXPECT_TRUE(late["flags"] == json::array({"disturbed"}) || late["value"] > 850'000'000) << late;
 
   json on_second_cpu = json::array();
   int comebacks = 0;

@@ -97,7 +97,11 @@ bool Bookkeeper::gather() {
     const Result<unsigned> outcome = program_->collect(cpu);
     if (outcome) {
       since_ns_[cpu] = begin_ns;
-      if (*outcome != 0) incomplete_.insert(cpu);
+      if ((*outcome & (TALLY_LOST_SLICES | TALLY_LOST_TASKS)) != 0) incomplete_.insert(cpu);
+      if ((*outcome & TALLY_MISBOOKED) != 0) {
+        misbooked_.insert(cpu);
+        note("disturbed: a running task changed cgroups while perftally was held up");
+      }
       if ((*outcome & TALLY_LOST_TASKS) != 0) note("the target has too many tasks to follow");
       continue;
     }
@@ -128,7 +132,9 @@ Books Bookkeeper::close_books() {
   const std::scoped_lock guard{mutex_};
   take_notices();
   if (gather()) gather();
-  Books books{.incomplete = std::exchange(incomplete_, {}), .collected_ns = collected_ns_};
+  Books books{.incomplete = std::exchange(incomplete_, {}),
+              .misbooked = std::exchange(misbooked_, {}),
+              .collected_ns = collected_ns_};
   for (const auto& [cpu, since_ns] : since_ns_) books.collected.insert(cpu);
   if (cgroups_) {
     books.statements = cgroups_->settle();

@@ -13,6 +13,7 @@ namespace perftally::bpf {
 struct Books {
   std::vector<Statement> statements;  ///< One without a name, unless the target has cgroups.
   std::set<int> incomplete;           ///< The CPUs on which a slice could not be booked.
+  std::set<int> misbooked;            ///< CPUs on which one cgroup may have some of another's work.
   std::set<int> collected;            ///< Those whose running slice is included.
   std::uint64_t collected_ns = 0;     ///< Just after that. Adding the bookings up takes longer.
   std::vector<std::string> notes;
@@ -47,6 +48,7 @@ class Bookkeeper {
   std::map<int, std::uint64_t> since_ns_;  ///< For each started CPU, when its bookings begin.
   std::uint64_t collected_ns_ = 0;
   std::set<int> incomplete_;
+  std::set<int> misbooked_;
   std::set<std::string> told_;
   std::vector<std::string> notes_;
   os::Worker worker_;

@@ -150,6 +150,7 @@ class BpfMeter final : public perf::CpuMeter {
       if (books.incomplete.contains(whole.cpu) || (!collected && !whole.last)) {
         booked.fault = Fault::dropped;
       }
+      if (books.misbooked.contains(whole.cpu)) booked.flags |= Flag::disturbed;
       usage = perf::checked(booked, elapsed_ns, open.traits);
     }
     return slice;

@@ -36,7 +36,8 @@ bool Series::value_is_current() const {
 
 Result<Flags> Series::add(const perf::Usage& usage, const perf::EventTraits& traits) {
   exists = true;
-  if (usage.fault == perf::Fault::none && usage.enabled_ns == 0 && usage.raw == 0) return Flags{};
+  if (usage.fault == perf::Fault::none && usage.enabled_ns == 0 && usage.raw == 0)
+    return usage.flags;
   interval_is_idle_ = false;
   Measurement estimate = perf::conclude(usage, 0, traits, perf::shortest_whole_turn_ns);
   if (estimate.status != Status::unavailable) {

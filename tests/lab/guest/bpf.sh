@@ -188,18 +188,21 @@ two_cpus() {
     kill -KILL $!' $root
 
   # While the tool is stopped, nothing ends the slice of a task that was moved.
+  taskset -p 1 $$ >/dev/null
   taskset -c 1 sh -c "echo 0 >$root/before/cgroup.procs; : >spins_again; while :; do :; done" &
   spinner=$!
   await spins_again
-  hold moved_late -e cpu-clock -C 1 --for-each-cgroup before
+  hold moved_late -e cpu-clock -C 1 --for-each-cgroup after
   await moved_late.up
   kill -STOP "$(cat moved_late.pid)"
+  "$subject" real-time $spinner
   sleep 0.2
   echo $spinner >$root/after/cgroup.procs
   sleep 1
+  kill -KILL $spinner
   kill -CONT "$(cat moved_late.pid)"
   release moved_late
-  kill -KILL $spinner
+  taskset -p 3 $$ >/dev/null
 
   hold hotplug -e cpu-clock -A -I 50 --for-each-cgroup /,after
   await hotplug.up

@@ -7,6 +7,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -128,6 +129,8 @@ int main(int count, char** words) {
     churn(words[2], atoi(words[3]));
   } else if (strcmp(task, "family") == 0) {
     family(words[2]);
+  } else if (strcmp(task, "real-time") == 0) {
+    require(sched_setscheduler(atoi(words[2]), SCHED_FIFO, &(struct sched_param){1}) == 0, task);
   } else if (strcmp(task, "loaded") == 0) {
     printf("%d\n", loaded());
   } else if (strcmp(task, "with") == 0) {

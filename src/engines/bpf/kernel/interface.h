@@ -43,7 +43,7 @@ struct tally_cpu {
   __u32 started;
   __u32 table;  ///< Which of the two it books into. User space empties the other.
   __u32 busy;
-  __u16 lost;  ///< A slice could not be booked since the last collection.
+  __u16 outcome;  ///< What has gone wrong since the last collection, as tally_outcome.
   __u16 asked_to_empty;
 };
 
@@ -52,6 +52,7 @@ enum tally_outcome {
   TALLY_BUSY = 1,  ///< It interrupted another part of the program, and did nothing.
   TALLY_LOST_SLICES = 2,
   TALLY_LOST_TASKS = 4,  ///< A new task could not be followed. It stays set.
+  TALLY_MISBOOKED = 8,   ///< A task was booked for long to a cgroup that it had left.
 };
 
 enum tally_notice_kind {

@@ -100,11 +100,11 @@ static __always_inline void turn_over(struct tally_cpu* state, __u32 cpu, __u64 
   struct tally_entry* booking = NULL;
   if (state->subject != TALLY_NOBODY) {
     booking = find_booking(state, cpu);
-    if (!booking) state->lost = 1;
+    if (!booking) state->outcome |= TALLY_LOST_SLICES;
   }
   const __u64 now_ns = bpf_ktime_get_ns();
   const __u64 since_ns = state->since_ns;
-  if (is_misbooked(state, now_ns) && booking) state->lost = 1;
+  if (is_misbooked(state, now_ns) && booking) state->outcome |= TALLY_MISBOOKED;
   state->subject = next;
   state->since_ns = now_ns;
 
@@ -137,7 +137,7 @@ static __always_inline void begin_slice(__u64 subject, int even_if_same) {
   if (!state || (state->subject == subject && !even_if_same) || !state->started) return;
   // Where tracepoints can be preempted, a switch may come in the middle of an exec or an exit.
   if (state->busy) {
-    state->lost = 1;
+    state->outcome |= TALLY_LOST_SLICES;
     return;
   }
   state->busy = 1;
@@ -161,9 +161,8 @@ int tally_collect(const __u64* arguments) {
   const __u32 table = arguments[0] & 1;
   state->table = table;
   globals.bookings[table ^ 1] = 0;
-  const int outcome =
-      (state->lost ? TALLY_LOST_SLICES : 0) | (globals.lost_tasks ? TALLY_LOST_TASKS : 0);
-  state->lost = state->asked_to_empty = 0;
+  const int outcome = state->outcome | (globals.lost_tasks ? TALLY_LOST_TASKS : 0);
+  state->outcome = state->asked_to_empty = 0;
   return outcome;
 }
 
