@@ -267,6 +267,7 @@ TEST_F(Record, TheLibrarySamplesRegionsAndSurvivesAFork) {
   EXPECT_EQ(facts["process"], 120);
   EXPECT_LT(facts["limited.kept"], 20'000 / 32);
   EXPECT_GT(facts["limited.lost"], 0);
+  EXPECT_EQ(facts["cancelled_afterwards"], 1);
 }
 
 }  // namespace

@@ -167,6 +167,7 @@ class Sampler::State {
 };
 
 Result<Sampler> Sampler::open(std::string_view events, const SamplerOptions& options) {
+  const SamplerCall call;
   const auto request = request_for(events, options);
   PERFTALLY_TRY(request);
   auto marker = os::WipedOnFork::allocate(0);
@@ -178,11 +179,28 @@ Result<Sampler> Sampler::open(std::string_view events, const SamplerOptions& opt
 
 Sampler::Sampler(std::unique_ptr<State> state) : state_(std::move(state)) {}
 Sampler::Sampler(Sampler&& other) noexcept = default;
-Sampler& Sampler::operator=(Sampler&& other) noexcept = default;
-Sampler::~Sampler() = default;
 
-Result<void> Sampler::start() { return state_->start(); }
-Result<Samples> Sampler::stop() { return state_->stop(); }
+Sampler& Sampler::operator=(Sampler&& other) noexcept {
+  const SamplerCall call;
+  state_ = std::move(other.state_);
+  return *this;
+}
+
+Sampler::~Sampler() {
+  const SamplerCall call;
+  state_.reset();
+}
+
+Result<void> Sampler::start() {
+  const SamplerCall call;
+  return state_->start();
+}
+
+Result<Samples> Sampler::stop() {
+  const SamplerCall call;
+  return state_->stop();
+}
+
 std::vector<std::string> Sampler::notes() const { return state_->notes(); }
 
 }  // namespace perftally

@@ -109,6 +109,7 @@ std::uint64_t Samples::lost() const { return contents_->census.lost(); }
 std::uint64_t Samples::throttles() const { return contents_->census.throttles; }
 
 Result<void> Samples::visit(const std::function<void(const Sample&)>& visitor) const {
+  const SamplerCall call;
   auto reader = perfdata::Reader::open(std::as_bytes(std::span{contents_->stream}));
   PERFTALLY_TRY(reader);
   const perfdata::Recording& recording = reader->recording();
@@ -121,6 +122,7 @@ Result<void> Samples::visit(const std::function<void(const Sample&)>& visitor) c
 }
 
 Result<void> Samples::save(const std::string& path) const {
+  const SamplerCall call;
   auto writer = perfdata::Writer::open(path);
   PERFTALLY_TRY(writer);
   PERFTALLY_TRY(writer->begin(*contents_->description));

@@ -3,10 +3,17 @@
 
 #include <perftally/sampler.hpp>
 
+#include "counting/library_call.hpp"
 #include "perfdata/writer_header.hpp"
 #include "profile/sampling/census.hpp"
 
 namespace perftally {
+
+/// Keeps a call from being a cancellation point and from changing errno. Its work is still counted,
+/// since it may run the program's own code.
+struct SamplerCall : counting::LibraryCall {
+  SamplerCall() : LibraryCall(false) {}
+};
 
 struct Samples::Contents {
   std::shared_ptr<const perfdata::Description> description;

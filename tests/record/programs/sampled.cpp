@@ -1,9 +1,11 @@
 // A program to sample, and the library's Sampler at work in it. It prints "NAME VALUE" lines.
 
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <ctime>
@@ -108,6 +110,24 @@ void lose_samples() {
   show("limited.lost", samples.lost());
 }
 
+void* sample_though_cancelled(void* finished) {
+  pthread_cancel(pthread_self());
+  errno = EDOM;
+  Sampler::open("page-faults:u").value().measure([] {}).value().save("cancelled.data").value();
+  *static_cast<bool*>(finished) = errno == EDOM;
+  pthread_testcancel();
+  return nullptr;
+}
+
+void cancel_a_thread() {
+  pthread_t thread{};
+  bool finished = false;
+  void* result = nullptr;
+  pthread_create(&thread, nullptr, sample_though_cancelled, &finished);
+  pthread_join(thread, &result);
+  show("cancelled_afterwards", finished && result == PTHREAD_CANCELED);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -120,5 +140,6 @@ int main(int argc, char** argv) {
     sample_this_thread();
     sample_threads_but_no_child();
     lose_samples();
+    cancel_a_thread();
   }
 }
