@@ -231,6 +231,15 @@ std::string_view JsonNode::view() const {
   return packed_string(at_);
 }
 
+std::string JsonNode::keyword() const {
+  constexpr std::size_t longest = 64;
+  std::string word = lowercase(trim(view()).substr(0, longest + 1));
+  expect(!word.empty() && word.size() <= longest &&
+             word.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") == word.npos,
+         "one word in ASCII");
+  return word;
+}
+
 void JsonNode::each_item(const std::function<void(const JsonNode&)>& visit) const {
   if (!*this) return;
   expect(is(JsonKind::list), "a list");

@@ -42,6 +42,9 @@ class JsonNode {
   [[nodiscard]] std::string_view view() const;
   [[nodiscard]] std::string text() const { return std::string{view()}; }
 
+  /// A string of ASCII letters, digits, `-` and `_`, in lower case and without blanks around it.
+  [[nodiscard]] std::string keyword() const;
+
   [[nodiscard]] std::optional<std::string> maybe_text() const {
     return *this ? std::optional{text()} : std::nullopt;
   }

@@ -55,8 +55,12 @@ Result<void> evaluate(std::span<char*> arguments) {
         "name one, or count with `perftally stat -M`; `perftally list metric` has the names"};
   }
   options.file = (*files)->front();
-  const auto evaluation = run::evaluate_file(options);
+  auto evaluation = run::evaluate_file(options);
   PERFTALLY_TRY(evaluation);
+  std::vector<std::string>& notes = evaluation->notes;
+  const auto others = notes.begin() + static_cast<std::ptrdiff_t>(evaluation->notes_on_file);
+  for (auto note = notes.begin(); note != others; ++note) warn({Errc::invalid_argument, *note});
+  if (!json) notes.erase(notes.begin(), others);
   return print(json ? render::json(*evaluation) : render::text(*evaluation));
 }
 

@@ -37,7 +37,7 @@ std::string read_name_or(const JsonNode& node, std::string otherwise) {
 int read_int(const JsonNode& node) { return static_cast<int>(node.whole(largest_int)); }
 
 Status read_status(const JsonNode& node) {
-  const std::string name = lowercase(read_name(node));
+  const std::string name = node.keyword();
   auto status = Status::exact;
   while (status != Status::unavailable && to_string(status) != name)
     status = static_cast<Status>(static_cast<int>(status) + 1);
@@ -64,7 +64,7 @@ Engine engine_named(std::string_view name) {
 EventLabel read_label(const JsonNode& row) {
   EventLabel label{.event = read_name(row["event"]),
                    .unit = read_name_or(row["unit"], ""),
-                   .engine = engine_named(lowercase(read_name_or(row["engine"], "")))};
+                   .engine = engine_named(row["engine"] ? row["engine"].keyword() : "")};
   row["event"].expect(!label.event.empty(), "a name");
   label.counted_as = read_name_or(row["counted_as"], label.event);
   if (const JsonNode scale = row["scale"]) {
@@ -136,7 +136,8 @@ void flag_missing_ranks(SavedRow& row, const JsonNode& node) {
 
 std::vector<SavedRow> read_rows(const JsonNode& rows, const MergeContext& merge) {
   return rows.list([&](const JsonNode& node) {
-    std::vector<std::string> flags = node["flags"].list(read_name);
+    // A later version may have more flags, but "partial." is a damaged one.
+    std::vector<std::string> flags = node["flags"].list(&JsonNode::keyword);
     auto label = std::make_shared<const EventLabel>(read_label(node));
     SavedRow row{.count = {std::move(label), read_measurement(node, take_flags(flags))},
                  .engines = texts(node["engines"]),
@@ -148,8 +149,7 @@ std::vector<SavedRow> read_rows(const JsonNode& rows, const MergeContext& merge)
                               .core = read_place(node["core"]),
                               .socket = read_place(node["socket"])},
                  .runs = node["runs"].list(&JsonNode::maybe_whole)};
-    if (row.engines.empty() && node["engine"])
-      row.engines.push_back(lowercase(read_name(node["engine"])));
+    if (row.engines.empty() && node["engine"]) row.engines.push_back(node["engine"].keyword());
     if (merge.sources > 0) read_merged_values(row, node, merge.sources);
     if (merge.missing_ranks > 0) flag_missing_ranks(row, node);
     return row;
@@ -229,7 +229,8 @@ std::vector<SourceNote> read_source_notes(const JsonNode& root, std::size_t sour
 SavedResult read_result(const JsonNode& root, const std::string& path) {
   SavedResult result{
       .source = read_source(root, {.file = path}),
-      .translated = std::ranges::count(texts(root["elapsed_flags"]), "perturbed") > 0,
+      .translated =
+          std::ranges::count(root["elapsed_flags"].list(&JsonNode::keyword), "perturbed") > 0,
       .attached = root["pids"] || root["tids"],
       .notes = texts(root["notes"])};
   root["controls"].each_member([&](std::string_view key, const JsonNode& value) {

@@ -10,7 +10,7 @@
 namespace perftally::run {
 
 constexpr std::uint64_t saved_format = 1;
-/// Of an event, a unit or a flag in a file of counts.
+/// Of an event or a unit in a file of counts.
 constexpr std::size_t longest_name = 4096;
 
 using Values = std::vector<std::optional<std::uint64_t>>;

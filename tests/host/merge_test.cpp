@@ -433,6 +433,7 @@ TEST_F(Merge, ABadFileIsNamedWithTheCause) {
       {start + "[3]}", "is damaged: .counts.0. should be an object"},
       {a_row + "null}]}", "is damaged: .counts.0..value"},
       {a_row + R"(1, "value": 2}]})", "is damaged: .counts.0..value is there twice"},
+      {a_row + R"(1, "flags": ["partial."]}]})", "is damaged: .counts.0..flags.0."},
       {a_row + "-1}]}", "is damaged: .counts.0..value"},
       {a_row + "1e17}]}", "is damaged: .counts.0..value"},
       {a_row + "18446744073709551616}]}", "is damaged: .counts.0..value"},

@@ -39,6 +39,20 @@ CountsFile of_saved(const SavedResult& saved) {
   return {.parts = std::move(parts.all), .cpu_id = saved.source.machine.id};
 }
 
+/// Some locales group digits by no-break spaces, and text from a web page is padded with them.
+std::string_view with_plain_spaces(std::string& text) {
+  constexpr std::string_view no_break = "\u00a0";
+  std::size_t kept = text.find(no_break);
+  if (kept == std::string::npos) return text;
+  for (std::size_t at = kept; at < text.size(); ++at) {
+    const bool found = std::string_view{text}.substr(at).starts_with(no_break);
+    text[kept++] = found ? ' ' : text[at];
+    if (found) ++at;
+  }
+  text.resize(kept);
+  return text;
+}
+
 /// Perhaps a damaged one. The output of the counted command may come before perf's, and be JSON.
 bool is_saved_result(std::string_view text) {
   const auto has = [&](std::string_view part) { return text.find(part) != text.npos; };
@@ -62,7 +76,7 @@ Result<CountsFile> read_counts_file(const std::string& path) {
     PERFTALLY_TRY(saved);
     file = of_saved(*saved);
     if (os::is_outdated(path)) file.notes.push_back(outdated_result(path).message());
-  } else if (auto read = read_perf_output(*text)) {
+  } else if (auto read = read_perf_output(with_plain_spaces(*text))) {
     file = std::move(*read);
   } else {
     return Error{read.error().code, path + ' ' + read.error().cause, read.error().fix};

@@ -175,7 +175,7 @@ Result<Evaluation> evaluate_file(const OfflineOptions& options) {
                                     *library, subject->constants, options.constants);
   PERFTALLY_TRY(selection);
 
-  Evaluation evaluation{.notes = file->notes};
+  Evaluation evaluation{.notes = file->notes, .notes_on_file = file->notes.size()};
   PartEvaluator evaluate{*selection, library->catalog(), asked};
   for (const CountedPart& part : file->parts) evaluation.parts.push_back(evaluate(part));
   if (file->total) evaluation.total = evaluate(*file->total);

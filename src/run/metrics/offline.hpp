@@ -26,6 +26,7 @@ struct Evaluation {
   std::vector<EvaluatedPart> parts;
   std::optional<EvaluatedPart> total;
   std::vector<std::string> notes;
+  std::size_t notes_on_file = 0;  ///< The first so many say what is wrong with the file.
 };
 
 Result<Evaluation> evaluate_file(const OfflineOptions& options);

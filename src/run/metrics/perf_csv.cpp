@@ -182,6 +182,8 @@ std::optional<PerfRow> csv_row(std::string_view line, const CsvLayout& layout) {
 
 bool resembles_csv_row(std::string_view line, const CsvLayout& layout) {
   if (trim(line).starts_with("sep=")) return false;  // Excel's hint.
+  // A title, or the names of the columns.
+  if (layout.has_running_times && line.find_first_of("0123456789") == line.npos) return false;
   // A count's second metric has a line of its own, with empty fields where the count would be.
   const std::vector<std::string> fields = split_fields(line, layout.separator);
   const auto gap = std::search_n(fields.begin(), fields.end(), 3, std::string{});

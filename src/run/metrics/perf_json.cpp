@@ -63,13 +63,13 @@ PerfRow row_of_object(const JsonNode& json) {
               .running_ns = parse_decimal(text_of(json["event-runtime"])),
               .decimal_mark = '.',
               .may_be_mean = true,
-              .qualifiers = json["flags"].list(text_of)};
+              .qualifiers = json["flags"].list(&JsonNode::keyword)};
   if (is_ours && !row.unit.empty() && json["value"]) {
     row.value = std::to_string(json["value"].whole());
     row.unit = "raw";
   }
   if (json["pcnt-running"]) row.percent_running = parse_decimal(text_of(json["pcnt-running"]));
-  row.qualifiers.push_back(text_of(json["status"]));
+  if (json["status"]) row.qualifiers.push_back(json["status"].keyword());
   if (const JsonNode end = json["interval"]) {
     row.part.interval_end_ns = nanoseconds(text_of(end));
     end.expect(row.part.interval_end_ns.has_value(), "a time");

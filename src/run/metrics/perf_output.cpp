@@ -29,7 +29,7 @@ std::string_view unquoted_start(std::string_view line) {
 /// "1.001179699 seconds time elapsed", perhaps with a spread after the number.
 std::optional<std::uint64_t> elapsed_in(std::string_view line) {
   if (line.find("seconds time elapsed") == std::string_view::npos) return std::nullopt;
-  return nanoseconds(trim(line).substr(0, trim(line).find_first_of(" \t\xc2")));
+  return nanoseconds(trim(line).substr(0, trim(line).find_first_of(" \t")));
 }
 
 /// Two counters of one event that both ran throughout the same run cannot be far apart.

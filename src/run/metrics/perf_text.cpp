@@ -15,8 +15,6 @@ std::vector<std::string> leading_words(std::string_view line) {
   if (share_in_text(line)) line = line.substr(0, line.find_last_of("(["));
   std::string text = with_words_joined(line.substr(0, std::min(line.find(" #"), line.find(" ("))));
   std::ranges::replace(text, '\t', ' ');
-  // Text that was copied from a web page is padded with no-break spaces.
-  for (std::size_t at = 0; (at = text.find("\u00a0", at)) != text.npos;) text.replace(at, 2, " ");
 
   std::vector<std::string> words;
   bool follows_number = false;

@@ -14,8 +14,8 @@ namespace {
 constexpr std::string_view all_digits = "0123456789";
 
 /// Those of glibc's locales. The lone \xa0 is the no-break space of Latin-1.
-constexpr std::string_view group_marks[] = {",",      ".",      "'",      " ",      "\xa0",
-                                            "\u00a0", "\u2009", "\u202f", "\u2019", "\u066c"};
+constexpr std::string_view group_marks[] = {",",      ".",      "'",      " ",     "\xa0",
+                                            "\u2009", "\u202f", "\u2019", "\u066c"};
 
 bool is_decimal_mark(std::string_view mark) {
   return mark == "." || mark == "," || mark == "\u066b";
