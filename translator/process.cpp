@@ -76,7 +76,8 @@ void give_up(const char* reason, Escape why) {
     TextWriter{line} << "perftally: " << reason << "\n";
     sys(SYS_write, 2, line, __builtin_strlen(line));
   }
-  sys(SYS_kill, sys(SYS_getpid), SIGKILL);
+  // A seccomp filter can make getpid fail, and to kill(2), -1 means every process.
+  if (const long self = sys(SYS_getpid); self > 0) sys(SYS_kill, self, SIGKILL);
   for (;;) sys(SYS_exit_group, 128 + SIGKILL);  // The first process of a namespace gets here.
 }
 
