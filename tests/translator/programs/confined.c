@@ -108,9 +108,10 @@ static unsigned forbidden;
 
 /// Makes none of the forbidden calls itself.
 static void work_under_filter(void) {
+  const pid_t self = getpid();  // Under a filter it could be -1, which to kill(2) is everyone.
   filter(forbidden, SECCOMP_RET_KILL_PROCESS);
   signal(SIGUSR1, (void (*)(int))(void*)nothing);
-  CHECK(kill(getpid(), SIGUSR1) == 0 && status_of_fork(show_names) == 0);
+  CHECK(kill(self, SIGUSR1) == 0 && status_of_fork(show_names) == 0);
 }
 
 SCENARIO(partial_under_a_filter_that_forbids_our_calls) {
