@@ -149,7 +149,10 @@ bool takes_descriptor_first(const SystemCall& call) {
 }
 
 /// Shells, make and posix_spawn set the ids that they have already.
-bool changes_ids(const SystemCall& call, int count, int get_ids) {
+bool changes_ids(const SystemCall& call, int get_ids) {
+  const bool sets_three = call.number == SYS_setresuid || call.number == SYS_setresgid;
+  const bool sets_two = call.number == SYS_setreuid || call.number == SYS_setregid;
+  const int count = sets_three ? 3 : sets_two ? 2 : 1;
   int ids[3] = {};
   sys(get_ids, &ids[0], &ids[1], &ids[2]);
   bool changes = ids[0] != ids[1] || ids[0] != ids[2];
@@ -164,16 +167,14 @@ bool enters_sandbox(const SystemCall& call) {
   switch (call.number) {
     case SYS_setuid:
     case SYS_setfsuid:
-      return may_keep() && changes_ids(call, 1, SYS_getresuid);
     case SYS_setreuid:
     case SYS_setresuid:
-      return may_keep() && changes_ids(call, call.number == SYS_setreuid ? 2 : 3, SYS_getresuid);
+      return may_keep() && changes_ids(call, SYS_getresuid);
     case SYS_setgid:
     case SYS_setfsgid:
-      return may_keep() && changes_ids(call, 1, SYS_getresgid);
     case SYS_setregid:
     case SYS_setresgid:
-      return may_keep() && changes_ids(call, call.number == SYS_setregid ? 2 : 3, SYS_getresgid);
+      return may_keep() && changes_ids(call, SYS_getresgid);
     case SYS_prctl:
       return call.integer(0) == PR_CAPBSET_DROP || call.integer(0) == PR_SET_SECUREBITS ||
              call.integer(0) == PR_CAP_AMBIENT;

@@ -2,9 +2,10 @@
 //
 // An exec needs the translator, the ledger and Zydis, and as a rule opens them by their Link. That
 // fails after a change of user, root directory or namespace. So just before such a call, the
-// process opens them and keeps the descriptors, with one for its own program. They get high
-// numbers and are hidden from the program. None leads to a file outside the sandbox: Zydis is
-// copied to a sealed memory file, and the program is what /proc/self/exe gives anyway.
+// process opens them and keeps the descriptors, with one each for its own program and
+// the table of named regions. They get high numbers and are hidden from the program. None leads to
+// a file outside the sandbox: Zydis is copied to a sealed memory file, and the program is what
+// /proc/self/exe gives anyway.
 #pragma once
 
 #include "translator/handover.hpp"

@@ -103,6 +103,6 @@ std::vector<std::string> PmuService::notes() const {
 
 std::vector<std::string> PmuService::warnings() const { return remarks(true); }
 
-Result<void> PmuService::check() const { return soft::check_run(ledger(), reader_.damaged()); }
+Result<void> PmuService::check() const { return soft::check_run(reader_.damaged()); }
 
 }  // namespace perftally::run

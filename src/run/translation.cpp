@@ -151,6 +151,6 @@ std::vector<std::string> Translation::notes() const {
   return notes;
 }
 
-Result<void> Translation::check() const { return soft::check_run(ledger(), reader_.damaged()); }
+Result<void> Translation::check() const { return soft::check_run(reader_.damaged()); }
 
 }  // namespace perftally::run

@@ -267,6 +267,14 @@ TEST_F(Soft, NamedRegionsAppearInTheReport) {
               AllOf(::testing::Gt(4000), ::testing::Lt(value(saved, instructions))));
 }
 
+TEST_F(Soft, NamedRegionsComeOutOfASandbox) {
+  const std::string sandbox = "unshare -Urpfn --mount-proc ";
+  if (sh(sandbox + "true").status != 0) GTEST_SKIP() << "namespaces are refused here";
+  const json saved = soft(sandbox + "sh -c 'subject regions'");
+  EXPECT_EQ(flags(saved, instructions), "[]");
+  EXPECT_GT(value(find(saved["regions"], "name", "all"), instructions), 4000);
+}
+
 TEST_F(Soft, ReusesTheRoomOfEndedAndKilledThreads) {
   build("killed", "-DKILLED");
   // 64 MiB has room for 11 sheets and tables.

@@ -69,7 +69,7 @@ std::vector<std::string> escape_notes(const translator::Ledger& ledger) {
   return notes;
 }
 
-Result<void> check_run(const translator::Ledger& /*ledger*/, bool damaged) {
+Result<void> check_run(bool damaged) {
   if (!damaged) return {};
   return Error{Errc::io, "the soft engine's counts were overwritten, or cannot be read",
                "look for stray writes in the command"};

@@ -17,6 +17,6 @@ Error refusal(const translator::Verdict& verdict, bool under_run = false);
 std::vector<std::string> escape_notes(const translator::Ledger& ledger);
 
 /// Fails if the ledger was found `damaged`.
-Result<void> check_run(const translator::Ledger& ledger, bool damaged);
+Result<void> check_run(bool damaged);
 
 }  // namespace perftally::soft

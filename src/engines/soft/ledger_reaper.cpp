@@ -2,8 +2,7 @@
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
-
-#include <csignal>
+#include <unistd.h>
 
 #include "os/kernel.hpp"
 
@@ -11,22 +10,7 @@ namespace perftally::soft {
 
 Result<void> LedgerReaper::start(std::function<void()> on_wake) {
   on_wake_ = std::move(on_wake);
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  sigset_t all;
-  sigfillset(&all);
-  pthread_attr_setsigmask_np(&attributes, &all);
-  pthread_attr_setstacksize(&attributes, 2 << 20);  // Else it would follow `ulimit -s`.
-  const auto body = [](void* self) -> void* {
-    static_cast<const LedgerReaper*>(self)->reap();
-    return nullptr;
-  };
-  pthread_t thread{};
-  const int failure = pthread_create(&thread, &attributes, body, this);
-  pthread_attr_destroy(&attributes);
-  if (failure != 0) return system_error(failure, "cannot start a thread", "raise `ulimit -u`");
-  thread_ = thread;
-  return {};
+  return worker_.emplace().start([this] { reap(); });
 }
 
 void LedgerReaper::reap() const {
@@ -50,12 +34,11 @@ void LedgerReaper::reap() const {
 void LedgerReaper::stop() {
   translator::Ledger& ledger = file_.ledger();
   ledger.closed = true;
-  if (!thread_) return;
+  if (!worker_) return;
   stopping_ = true;
   ++ledger.ended;
   syscall(SYS_futex, &ledger.ended, FUTEX_WAKE, 1);
-  pthread_join(*thread_, nullptr);
-  thread_.reset();
+  worker_.reset();
 }
 
 }  // namespace perftally::soft

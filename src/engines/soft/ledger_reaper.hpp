@@ -1,11 +1,10 @@
 // A thread that frees the ledger's pieces, so that memory does not grow with ended threads.
 #pragma once
 
-#include <pthread.h>
-
 #include <optional>
 
 #include "engines/soft/ledger_reader.hpp"
+#include "os/worker.hpp"
 
 namespace perftally::soft {
 
@@ -27,7 +26,7 @@ class LedgerReaper {
   const LedgerFile& file_;
   LedgerReader& reader_;
   std::function<void()> on_wake_;
-  std::optional<pthread_t> thread_;
+  std::optional<os::Worker> worker_;
   std::atomic<bool> stopping_ = false;
 };
 
