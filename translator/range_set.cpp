@@ -18,13 +18,13 @@ void RangeSet::remove(Range range) {
 bool RangeSet::overlaps(Range range) const {
   if (range.start >= range.end) return false;
   const std::size_t first = rank(range.start);
-  return first % 2 == 1 || (first < size_ && boundaries()[first] < range.end);
+  return first % 2 == 1 || (first < size_ && boundary(first) < range.end);
 }
 
 bool RangeSet::holds(Address address, Range& around) const {
   const std::size_t index = rank(address);
-  if (index > 0 && boundaries()[index - 1] > around.start) around.start = boundaries()[index - 1];
-  if (index < size_ && boundaries()[index] < around.end) around.end = boundaries()[index];
+  if (index > 0 && boundary(index - 1) > around.start) around.start = boundary(index - 1);
+  if (index < size_ && boundary(index) < around.end) around.end = boundary(index);
   return index % 2 == 1;
 }
 
@@ -32,7 +32,7 @@ std::size_t RangeSet::rank(Address address) const {
   std::size_t low = 0;
   for (std::size_t high = size_; low < high;) {
     const std::size_t middle = (low + high) / 2;
-    if (boundaries()[middle] <= address) {
+    if (boundary(middle) <= address) {
       low = middle + 1;
     } else {
       high = middle;
@@ -45,8 +45,9 @@ bool RangeSet::grow() {
   const std::size_t bytes = capacity() * sizeof(Address);
   auto* larger = pointer<Address>(map_anonymous(2 * bytes, PROT_READ | PROT_WRITE));
   if (larger == nullptr) return false;
-  __builtin_memcpy(larger, boundaries(), bytes);
+  for (std::size_t index = 0; index < size_; ++index) larger[index] = boundary(index);
   if (Address* old = std::exchange(grown_, larger)) sys(SYS_munmap, old, bytes);
+  gap_ = size_;
   ++doublings_;
   return true;
 }
@@ -62,13 +63,15 @@ void RangeSet::assign(Range range, bool inside) {
   const std::size_t above = rank(range.end);
   const bool opens = (below % 2 == 1) != inside;
   const bool closes = (above % 2 == 1) != inside;
-  const std::size_t rest = below + (opens ? 1 : 0) + (closes ? 1 : 0);
   torn_ = true;
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  __builtin_memmove(items + rest, items + above, (size_ - above) * sizeof(Address));
-  size_ = rest + size_ - above;
-  if (opens) items[below] = range.start;
-  if (closes) items[rest - 1] = range.end;
+  const std::size_t room = capacity() - size_;
+  for (; gap_ > above; --gap_) items[gap_ - 1 + room] = items[gap_ - 1];
+  for (; gap_ < below; ++gap_) items[gap_] = items[gap_ + room];
+  gap_ = below;  // It now takes in the boundaries within the range.
+  if (opens) items[gap_++] = range.start;
+  if (closes) items[gap_++] = range.end;
+  size_ = gap_ + size_ - above;
   std::atomic_signal_fence(std::memory_order_seq_cst);
   torn_ = false;
 }

@@ -18,7 +18,7 @@ class RangeSet {
   void add(Range range);
   void remove(Range range);
   void clear() {
-    size_ = 0;
+    size_ = gap_ = 0;
     torn_ = false;
   }
   /// Whether a change was left half done.
@@ -35,7 +35,9 @@ class RangeSet {
 
   bool grow();
   /// Ascending: a start, its end, the next start.
-  [[nodiscard]] const Address* boundaries() const { return grown_ != nullptr ? grown_ : first_; }
+  [[nodiscard]] Address boundary(std::size_t index) const {
+    return (grown_ != nullptr ? grown_ : first_)[index < gap_ ? index : index + capacity() - size_];
+  }
   [[nodiscard]] std::size_t capacity() const { return first_capacity << doublings_; }
 
   static constexpr std::size_t first_capacity = 64;
@@ -43,6 +45,9 @@ class RangeSet {
   Address* grown_ = nullptr;
   unsigned doublings_ = 0;
   std::size_t size_ = 0;
+  /// The free room lies before this boundary, where the last change was. A program maps one range
+  /// next to the other, so few boundaries have to move.
+  std::size_t gap_ = 0;
   bool torn_ = false;
 };
 
