@@ -1,5 +1,6 @@
 #include "translator/accounts.hpp"
 
+#include "translator/dead_threads.hpp"
 #include "translator/hand_offs.hpp"
 #include "translator/ledger_writer.hpp"
 #include "translator/outline_writer.hpp"
@@ -40,6 +41,20 @@ void count(Thread& thread, Event event, std::int64_t change) {
 void start_blocks(const Locked& lock, BlockIndex blocks) {
   start_table(lock, weights, blocks);
   if (process.atlas != nullptr) restart_outlines(lock, blocks);
+}
+
+void renew_sheet(const Locked& lock, Thread& thread) {
+  if (thread.in_use != 0 && has_died(thread)) {
+    end_sheet(thread.sheet);
+    thread.in_use = 0;
+  }
+  const bool counting = thread.in_use != 0 && !thread.closed;
+  // With no ledger, a Thread keeps its counters when it is used again.
+  if (!counting && process.launched()) return;
+  if (counting && threads_are_read) thread.settled.add(tally_of_blocks(lock, thread));
+  const Sheet old = thread.sheet;
+  open_sheet(lock, thread);
+  end_sheet(old);
 }
 
 }  // namespace
@@ -129,14 +144,14 @@ void fork_accounts(const Locked& lock, Thread& thread) {
 void flush_code_cache(const Locked& lock) {
   code_cache(lock).evacuate(lock);
   start_blocks(lock, event_count);
+  // `stat` frees a table whose only sheets are of dead threads, so the caller's comes first.
+  Thread* caller = thread_with_stack(address_of(__builtin_frame_address(0)));
+  if (caller != nullptr) {
+    caller = &counted_thread(*caller);
+    renew_sheet(lock, *caller);
+  }
   for (Thread* thread = first_thread(); thread != nullptr; thread = thread->next) {
-    const bool counting = thread->in_use != 0 && !thread->closed;
-    // With no ledger, a Thread keeps its counters when it is used again.
-    if (!counting && process.launched()) continue;
-    if (counting && threads_are_read) thread->settled.add(tally_of_blocks(lock, *thread));
-    const Sheet old = thread->sheet;
-    open_sheet(lock, *thread);
-    end_sheet(old);
+    if (thread != caller) renew_sheet(lock, *thread);
   }
   code_cache(lock).clear(lock);
 }
