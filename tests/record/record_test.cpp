@@ -130,7 +130,8 @@ TEST_F(Record, AStalledPipeDoesNotKeepItFromStopping) {
 TEST_F(Record, AReaderThatFallsBehindIsBlamedForTheLosses) {
   const Ran ran = sh(R"(
       perftally record --call-graph dwarf,32768 -c 1 -e page-faults:u -o - bash -c '
-          until (($(awk "/^RssAnon/ {print \$2}" /proc/$PPID/status) > 65536)); do :; done
+          until (($(awk "/^RssAnon/ {print \$2}" /proc/$PPID/status) > 65536 || SECONDS > 30))
+          do :; done
           sampled touch 3000; touch filled' |
         { await test -e filled; perftally report -i -; })");
   EXPECT_THAT(ran.err, AllOf(HasSubstr("reader fell"), Not(HasSubstr("raise -m"))));
