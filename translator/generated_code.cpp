@@ -74,7 +74,7 @@ bool names_its_code(const Locked& /*lock*/) { return has_names_at(moment_now());
 
 Word generated_position(const Locked& lock, Address pc) {
   const CodeCache& cache = code_cache(lock);
-  const Word block = Word{cache.generation()} << 32 | cache.block_count();
+  const Word block = cache.generation() << 32 | cache.block_count();
   if (generating.moment_block != block) {
     generating.moment_block = block;
     generating.moment = moment_now();

@@ -43,7 +43,7 @@ std::string never_called_note(std::string_view function) {
                      function);
 }
 
-/// A shortened name counts only where the file has no function of that full name.
+/// A shortened name counts only while no function has been found that has it as its full name.
 std::vector<profile::Definition> FunctionFinder::matches(
     const std::vector<profile::Definition>& functions, bool is_go) {
   using Match = FunctionPattern::Match;
@@ -61,6 +61,7 @@ std::vector<profile::Definition> FunctionFinder::matches(
   }
   if (found.empty()) return {};
   const auto& [match, best] = *found.rbegin();
+  if (match == Match::shortened && found_ != 0 && !is_shortened_) return {};
   is_shortened_ = is_shortened_ || match == Match::shortened;
   for (const profile::Definition& function : best) {
     const std::string plain = profile::demangle(function.name);

@@ -185,9 +185,10 @@ FunctionPattern::FunctionPattern(std::string_view name) {
   for (bool more = true; more;) {
     const std::size_t end = name.find(profile::or_separator);
     std::string_view text = name.substr(0, end);
-    if (text.starts_with("::")) text.remove_prefix(2);
+    const bool is_absolute = text.starts_with("::");
+    if (is_absolute) text.remove_prefix(2);
     const Tokens tokens = name_tokens(text);
-    names_.push_back({std::string{text}, tokens, word_in_mangled_form(tokens)});
+    names_.push_back({std::string{text}, tokens, word_in_mangled_form(tokens), is_absolute});
     more = end != std::string_view::npos;
     if (more) name.remove_prefix(end + profile::or_separator.size());
   }
@@ -204,7 +205,9 @@ Match FunctionPattern::match_one(const Name& name, std::string_view mangled, boo
   if (is_called(mangled, name.text)) return Match::full;
   if (in_go_program && !profile::is_mangled(mangled)) return match_go(mangled, name.text);
   if (is_copy_of(mangled, name.text)) return Match::full;
-  return profile::is_mangled(mangled) ? match_cpp_or_rust(mangled, name.tokens) : Match::none;
+  if (!profile::is_mangled(mangled)) return Match::none;
+  const Match match = match_cpp_or_rust(mangled, name.tokens);
+  return name.is_absolute && match == Match::shortened ? Match::none : match;
 }
 
 Match FunctionPattern::match(std::string_view mangled, bool in_go_program) const {

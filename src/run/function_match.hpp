@@ -34,7 +34,8 @@ class FunctionPattern {
   struct Name {
     std::string text;
     Tokens tokens;
-    std::string word;  ///< A part that the mangled form holds too.
+    std::string word;          ///< A part that the mangled form holds too.
+    bool is_absolute = false;  ///< It started with "::".
   };
   static Match match_one(const Name& name, std::string_view mangled, bool in_go_program);
 

@@ -47,6 +47,7 @@ TEST(SourceNames, OfCpp) {
                   {push_back, "std::vector<int>::push_back", Match::shortened},
                   {push_back, "std::vector<long>::push_back", Match::none},
                   {find, "Table::find(const std::string&)", Match::shortened},
+                  {find, "::Table::find", Match::none},
                   {find, "db::find", Match::none},
                   {find, "find", Match::none}});
 }

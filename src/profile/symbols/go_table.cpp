@@ -1,7 +1,6 @@
 #include "profile/symbols/go_table.hpp"
 
 #include <algorithm>
-#include <ranges>
 
 #include "profile/symbols/limits.hpp"
 
@@ -211,10 +210,12 @@ SourceFrame GoTable::line_at(const Function& function, std::uint64_t offset) con
 
 std::vector<SourceFrame> GoTable::frames(std::uint64_t address, bool inlines) const {
   if (address < entry_of(0) || address >= entry_of(count_)) return {};
-  const std::uint64_t after = *std::ranges::partition_point(
-      std::views::iota(std::uint32_t{1}, static_cast<std::uint32_t>(count_ + 1)),
-      [&](std::uint64_t number) { return entry_of(number) <= address; });
-  const Function outer = function(after - 1);
+  std::uint64_t number = 0;
+  for (std::uint64_t end = count_; end - number > 1;) {
+    const std::uint64_t middle = (number + end) / 2;
+    (entry_of(middle) <= address ? number : end) = middle;
+  }
+  const Function outer = function(number);
   std::uint64_t offset = address - outer.entry;
   std::vector<SourceFrame> frames{line_at(outer, offset)};
   while (outer.inline_tree && frames.size() <= deepest_scope) {

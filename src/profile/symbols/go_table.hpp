@@ -56,7 +56,7 @@ class GoTable {
   [[nodiscard]] SourceFrame line_at(const Function& function, std::uint64_t offset) const;
 
   const ElfFile* file_;
-  Layout layout_{};
+  Layout layout_ = Layout::go_1_20;
   unsigned instruction_size_ = 1;
   std::uint64_t count_ = 0;
   std::uint64_t text_ = 0;  ///< What entries are relative to, since Go 1.18.

@@ -69,6 +69,7 @@ Mapped JitImage::at_any_time(CodeHistory& history, std::uint64_t address) {
   const auto loads = history.all_at(address, most);
   if (loads.size() <= 1) return mapped(loads.empty() ? nullptr : loads.front());
   std::vector<std::string> names;
+  names.reserve(loads.size());
   for (const CodeHistory::Load* load : loads) names.push_back(demangle(load->name));
   const std::uint64_t start = loads.front()->start;
   return mapped(any_of_names(names), (address - start) >> offset_bits == 0 ? start : address);

@@ -53,7 +53,8 @@ const Symbol* SymbolTable::find(std::uint64_t address) const {
 }
 
 std::span<const Symbol> SymbolTable::names_at(std::uint64_t start) const {
-  return std::ranges::equal_range(sharing_, start, {}, &Symbol::start);
+  return {std::ranges::lower_bound(sharing_, start, {}, &Symbol::start),
+          std::ranges::upper_bound(sharing_, start, {}, &Symbol::start)};
 }
 
 std::uint64_t SymbolTable::next_border(std::uint64_t address) const {
