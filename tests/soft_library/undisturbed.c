@@ -152,9 +152,11 @@ static volatile sig_atomic_t handled;
 
 static void handle(int signal) {
   (void)signal;
+  /* NOLINTBEGIN(bugprone-signal-handler): that this is safe is what is tested. */
   perftally_region_begin("handler");
   ++handled;
   perftally_region_end();
+  /* NOLINTEND(bugprone-signal-handler) */
 }
 
 static void signals(void) {
