@@ -17,6 +17,8 @@
 
 namespace perftally::translator {
 
+/// A program's library and the tool that launches it may be of different versions. So fields keep
+/// their places, new ones go at the end, and each side says how much it knows.
 struct Request {
   enum Kind : std::uint32_t {
     read_thread,
@@ -31,8 +33,9 @@ struct Request {
   /// `release` all end the pause.
   enum Pausing : std::uint32_t { unchanged, pause, resume };
 
+  static constexpr std::size_t first_event_count = 10;
+
   Kind kind;
-  Pausing pausing;      ///< Of any kind of request. A read gives the same with or without it.
   const char* decoder;  ///< The path of Zydis's shared library.
 
   /// For `attach` and reads: points to 0 if the process has had other threads.
@@ -40,26 +43,43 @@ struct Request {
 
   /// Set to 1 by whatever serves the request. If it stays 0, the thread is running natively.
   std::uint32_t served;
-  std::uint32_t launched;    ///< 1 if `stat` launched the process: all of it is always translated.
-  std::uint32_t was_paused;  ///< 1 if the thread was paused when it made the request.
-  std::uint32_t models;      ///< For a read: a bit for each modelled Event that is wanted.
-  std::int32_t error;        ///< Of `attach`: an errno.
-  std::int32_t descriptor;   ///< Of `open_regions`, for the caller to close. Negative if none.
-
-  const void* libc_sigaction;  ///< For `attach`: that function, as libc itself defines it.
-  void* rseq_area;             ///< For `attach`: the one that libc has registered, or null.
-  CodeLog* code_log;           ///< For `attach`. May be null.
+  std::uint32_t launched;  ///< 1 if `stat` launched the process: all of it is always translated.
+  std::uint32_t models;    ///< For a read: a bit for each modelled Event that is wanted.
+  std::uint32_t size = sizeof(Request);  ///< 0 for a request that ends before `served_size`.
 
   // The answers to a read. Only the differences between two reads mean anything, and only if the
   // thread was translated all the time between them.
-  Tally tally;
+  std::uint64_t first_events[first_event_count];
   std::uint64_t threads_born;    ///< To this thread; for read_process, to any.
   std::uint64_t processes_born;  ///< Likewise.
-  std::uint64_t hand_offs;       ///< Of a thread. See hand_offs.hpp.
   /// Goes up when a native thread has installed a signal handler, which may have run uncounted.
   std::uint64_t late_handlers;
   /// Of a process, starts at 0.
   std::uint64_t lapses;  ///< Goes up when some of the scope's work may have been missed.
+
+  std::uint32_t served_size;  ///< That of the translator's own Request.
+  Pausing pausing;            ///< Of any kind of request. A read gives the same with or without it.
+  std::uint32_t was_paused;   ///< 1 if the thread was paused when it made the request.
+  std::int32_t descriptor = -1;  ///< Of `open_regions`, for the caller to close. Negative if none.
+
+  // For `attach`, which the library's own translator serves.
+  std::int32_t error;          ///< An errno.
+  const void* libc_sigaction;  ///< That function, as libc itself defines it.
+  void* rseq_area;             ///< The one that libc has registered, or null.
+  CodeLog* code_log;           ///< May be null.
+
+  // More answers to a read.
+  std::uint64_t hand_offs;  ///< Of a thread. See hand_offs.hpp.
+  std::uint64_t later_events[event_count - first_event_count];
+
+  [[nodiscard]] std::uint64_t count(std::size_t event) const {
+    return event < first_event_count ? first_events[event]
+                                     : later_events[event - first_event_count];
+  }
+  void set_counts(const Tally& tally) {
+    __builtin_memcpy(first_events, tally.of, sizeof first_events);
+    __builtin_memcpy(later_events, tally.of + first_event_count, sizeof later_events);
+  }
 };
 
 }  // namespace perftally::translator

@@ -3,6 +3,7 @@
 #include <asm/prctl.h>
 #include <fcntl.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "translator/accounts.hpp"
@@ -35,13 +36,13 @@ void read(Thread& thread, Request& request) {
   start_models(lock, request.models);
   request.late_handlers = late_handlers;
   if (request.kind == Request::read_thread) {
-    request.tally = tally_of(lock, thread);
+    request.set_counts(tally_of(lock, thread));
     request.threads_born = thread.threads_born;
     request.processes_born = thread.processes_born;
     request.lapses = thread.serial;
     request.hand_offs = thread.has_partners ? thread.hand_offs : 0;
   } else {
-    request.tally = tally_of_process(lock);
+    request.set_counts(tally_of_process(lock));
     request.threads_born = births(lock).threads;
     request.processes_born = births(lock).processes;
     request.lapses = escapes_so_far();
@@ -92,20 +93,27 @@ Thread* prepare_thread(Request& request) {
 }  // namespace
 
 void serve_request(Thread& caller) {
-  auto& request = *pointer<Request>(caller.registers[rdi]);
+  auto* const given = pointer<Request>(caller.registers[rdi]);
+  const std::size_t size =
+      std::clamp<std::size_t>(given->size, offsetof(Request, served_size), sizeof(Request));
+  Request request{};
+  __builtin_memcpy(&request, given, size);
   Thread& counted = counted_thread(caller);
   request.served = 1;
+  request.served_size = sizeof request;
   request.launched = process.launched() ? 1 : 0;
   request.was_paused = &counted != &caller ? 1 : 0;
   if (request.kind == Request::hold) {
     ++counted.holds;
   } else if (request.kind == Request::release) {
-    if (!process.launched() && --counted.holds == 0) continue_natively(caller);
+    --counted.holds;
   } else if (request.kind == Request::open_regions) {
     request.descriptor = static_cast<std::int32_t>(open_region_table(counted));
   } else if (request.kind != Request::nothing) {
     read(counted, request);
   }
+  __builtin_memcpy(given, &request, size);
+  if (!process.launched() && counted.holds == 0) continue_natively(caller);
   if (request.pausing == Request::unchanged) return continue_translated(caller);
   continue_translated(request.pausing == Request::pause ? begin_pause(caller) : end_pause(caller));
 }

@@ -3,7 +3,7 @@ if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
 endif()
 
 add_executable(thread_scenarios
-  hand_offs.cpp restartable.cpp sampled.cpp signal_actions.cpp
+  first_request.cpp hand_offs.cpp restartable.cpp sampled.cpp signal_actions.cpp
   ../soft_library/scenarios/scenario.cpp)
 target_include_directories(thread_scenarios PRIVATE ${PROJECT_SOURCE_DIR} ../soft_library/scenarios)
 target_compile_options(thread_scenarios PRIVATE -O2)

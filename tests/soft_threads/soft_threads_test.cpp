@@ -87,6 +87,10 @@ TEST_F(SoftThreads, MissesAreFlaggedWhereTheModelsDidNotSeeWhatCameBefore) {
   EXPECT_EQ(launched("cold_cache"), "cold soft/modelled soft/exact\n");
 }
 
+TEST_F(SoftThreads, TheRequestsOfTheFirstReleasesLibraryAreServed) {
+  EXPECT_EQ(launched("first_request"), "instructions 10, beyond it 77\n");
+}
+
 TEST_F(SoftThreads, SamplesInARegionNameTheProgramsFunctions) {
   SKIP_UNLESS_COUNTING();
   const auto expect_hot = [this](const std::string& recording) {

@@ -73,7 +73,13 @@ os::Descriptor region_table_from_translator() {
 Result<std::unique_ptr<RegionReader>> RegionReader::open(Scope scope) {
   std::unique_ptr<RegionReader> reader{new RegionReader};
   reader->set_scope(scope);
-  if (probe().launched != 0) return reader;
+  const Request answer = probe();
+  if (answer.launched != 0 && answer.served_size < sizeof answer) {
+    return Error{Errc::unsupported,
+                 "the perftally that launched this program is older than its library",
+                 "upgrade the tool"};
+  }
+  if (answer.launched != 0) return reader;
   if (scope == Scope::process) return needs_launching();
 
   auto decoder = decoder_path();
@@ -159,7 +165,7 @@ RegionTally RegionReader::result() const {
   RegionTally result{.partial = whole_process ? missed_in_process : missed_in_thread,
                      .models_missed_work = at_start_.launched == 0};
   for (std::size_t event = 0; event < translator::event_count; ++event) {
-    result.tally.of[event] = at_stop_.tally.of[event] - at_start_.tally.of[event];
+    result.tally.of[event] = at_stop_.count(event) - at_start_.count(event);
   }
   return result;
 }
