@@ -30,7 +30,8 @@ class SessionGauge final : public Gauge {
         second_(counters.second),
         starts_on_exec_(starts_on_exec),
         on_interval_(std::move(on_interval)),
-        previous_(session_.origin()) {}
+        previous_(session_.origin()),
+        reset_at_(session_.has_shares() ? os::monotonic_ns() + reset_every_ns : never) {}
 
   void count_from_start() override {
     if (!starts_on_exec_) session_.enable();
@@ -49,11 +50,15 @@ class SessionGauge final : public Gauge {
     return splitter_ != nullptr ? splitter_->descriptors() : std::vector<int>{};
   }
   [[nodiscard]] std::uint64_t due() const override {
-    return second_ != nullptr ? second_->read_by() : never;
+    return std::min(reset_at_, second_ != nullptr ? second_->read_by() : never);
   }
   void keep_up() override {
     if (splitter_ != nullptr) splitter_->update();
     if (second_ != nullptr && os::monotonic_ns() >= second_->read_by()) second_->read();
+    if (reset_at_ != never && os::monotonic_ns() >= reset_at_) {
+      session_.reset_shares();
+      reset_at_ = os::monotonic_ns() + reset_every_ns;
+    }
   }
 
   void read() override {
@@ -69,6 +74,9 @@ class SessionGauge final : public Gauge {
   [[nodiscard]] const perf::Snapshot& last() const { return last_; }
 
  private:
+  /// Short enough to hold few context switches, and few phases of the program.
+  static constexpr std::uint64_t reset_every_ns = 10'000'000;
+
   perf::Session& session_;
   perf::ThreadSplitter* splitter_;
   SecondEngine* second_;
@@ -76,6 +84,7 @@ class SessionGauge final : public Gauge {
   IntervalHandler on_interval_;
   perf::Snapshot previous_;
   perf::Snapshot last_;
+  std::uint64_t reset_at_;  ///< When the top-down registers are next reset.
 };
 
 }  // namespace perftally::run

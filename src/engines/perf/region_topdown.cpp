@@ -169,6 +169,15 @@ bool TopdownSpan::reset_and_switched() const {
          stop.lock != sample_at(record_, decoder_.outer_reads.start).lock;
 }
 
+/// Each switch rounds the shares to their bytes again. After some hundreds, the work between two
+/// switches is too small a part of the whole to move a byte, and the shares stand still.
+bool TopdownSpan::switched_often() const {
+  constexpr std::uint32_t most_lock_steps = 1024;  // Linux adds about 6 at each switch.
+  const Sample& start = sample_at(record_, decoder_.places[leader_].start);
+  const Sample& stop = sample_at(record_, decoder_.places[leader_].stop);
+  return registers_held_ && stop.lock - start.lock > most_lock_steps;
+}
+
 /// They do not after an overflow that the kernel lost or counted twice.
 bool TopdownSpan::shares_add_up(std::uint64_t slots) const {
   const auto& counters = decoder_.layout->counters;
@@ -193,7 +202,8 @@ bool TopdownSpan::doubtful() const {
     since_reset = total(leader_, sample_at(record_, decoder_.places[leader_].start), 0).value;
   }
   const std::uint64_t rounding = (2 * since_reset + slots) / whole;
-  return rounding > slots / 50 + negligible_slots || reset_and_switched() || !shares_add_up(slots);
+  return rounding > slots / 50 + negligible_slots || reset_and_switched() || switched_often() ||
+         !shares_add_up(slots);
 }
 
 }  // namespace perftally::perf

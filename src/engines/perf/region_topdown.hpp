@@ -53,6 +53,7 @@ class TopdownSpan {
   [[nodiscard]] Reading total(std::size_t counter, const Sample& edge, std::size_t outside) const;
   [[nodiscard]] Usage growth(std::size_t counter) const;
   [[nodiscard]] bool reset_and_switched() const;
+  [[nodiscard]] bool switched_often() const;
   [[nodiscard]] bool shares_add_up(std::uint64_t slots) const;
 
   const RegionDecoder& decoder_;

@@ -121,6 +121,24 @@ Snapshot Session::read() const {
   return snapshot;
 }
 
+void Session::reset_shares() const {
+  std::vector<std::uint64_t> unused;
+  std::optional<std::size_t> last_leader;
+  for (std::size_t counter = 0; counter < descriptors_.size(); ++counter) {
+    const CounterInfo& info = layout_->counters[counter];
+    if (!metrics_byte(info.encoding) || std::exchange(last_leader, info.leader) == info.leader)
+      continue;
+    unused.resize(layout_->counters[info.leader].format.words);
+    kernel_->read(descriptor(info.leader), unused);
+  }
+}
+
+bool Session::has_shares() const {
+  return std::ranges::any_of(layout_->counters, [](const CounterInfo& counter) {
+    return metrics_byte(counter.encoding).has_value();
+  });
+}
+
 Usage Session::usage(std::size_t counter, const Snapshot& begin, const Snapshot& end) const {
   return usage_between(begin.readings[counter], end.readings[counter],
                        (end.after_ns - begin.before_ns) * layout_->cpus_covered);

@@ -30,6 +30,11 @@ class Session {
   [[nodiscard]] const Snapshot& origin() const { return origin_; }
   [[nodiscard]] Snapshot read() const;
 
+  /// Linux keeps Intel's top-down shares in eight bits from one context switch to the next, so the
+  /// rounding errors add up until a read(2) resets the registers. This makes those reads.
+  void reset_shares() const;
+  [[nodiscard]] bool has_shares() const;
+
   [[nodiscard]] Usage usage(std::size_t counter, const Snapshot& begin, const Snapshot& end) const;
   /// One count for each event, of the whole target or of one of threads().
   [[nodiscard]] std::vector<Count> counts(const Snapshot& begin, const Snapshot& end,
