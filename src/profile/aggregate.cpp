@@ -193,7 +193,7 @@ void Aggregator::on_sample(const Sample& sample) {
     event.all.add(weight);
     event.has_callers = event.has_callers || calls.size() > 1;
     for (TableBuilder& table : event.tables) table.add(calls, owner, weight);
-    if (request_.stacks) event.stacks.add(calls, *owner.name, weight);
+    if (request_.stacks) event.stacks.add(calls, stack_is_truncated(), *owner.name, weight);
     if (event.values) event.values->add(sample, *calls.front().site->function);
   }
   if (request_.hardware_details && events_[sample.event])

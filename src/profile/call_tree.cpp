@@ -19,6 +19,13 @@ std::vector<std::uint32_t> ranks_of(const std::vector<CallTree::Label>& labels) 
   return ranks;
 }
 
+const Function& missing_callers() {
+  static const Module module{.id = UINT32_MAX, .name = "[truncated]"};
+  static const Function function{
+      .id = UINT32_MAX, .name = "[truncated]", .module = &module, .known = false};
+  return function;
+}
+
 }  // namespace
 
 std::string frame_name(const Function& function) {
@@ -51,9 +58,10 @@ std::uint32_t CallTreeBuilder::child(std::uint32_t parent, std::uint32_t label) 
   return node;
 }
 
-void CallTreeBuilder::add(std::span<const Symbolizer::Call> stack, const std::string& command,
-                          std::uint64_t weight) {
+void CallTreeBuilder::add(std::span<const Symbolizer::Call> stack, bool truncated,
+                          const std::string& command, std::uint64_t weight) {
   std::uint32_t node = child(none, label_of(command));
+  if (truncated) node = child(node, label_of(Frame{&missing_callers()}));
   for (std::size_t call = stack.size(); call-- > 0;) {
     const Site& site = *stack[call].site;
     const auto labels = site_labels_.ids(site, [&](std::vector<std::uint32_t>& ids) {

@@ -42,7 +42,8 @@ struct CallTree {
 class CallTreeBuilder {
  public:
   /// `stack` has the sample's own site first. Equal commands have one address.
-  void add(std::span<const Symbolizer::Call> stack, const std::string& command,
+  /// A `truncated` one goes under the frame "[truncated]", which stands for its missing callers.
+  void add(std::span<const Symbolizer::Call> stack, bool truncated, const std::string& command,
            std::uint64_t weight);
   CallTree finish() &&;
 

@@ -102,6 +102,7 @@ class JsonSamples final : public SampleWriter {
     }
     if (stack.size() > 1 || sample.has(PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
       append_stack(stack, out);
+    if (symbolizer_.stack_is_truncated()) out += R"(,"stack_truncated":true)";
     append_registers(R"(,"user_regs":{)", sample.user_registers(), out);
     append_registers(R"(,"intr_regs":{)", sample.at_sample, out);
     // The kernel writes zeros for an event that has no such thing.

@@ -117,6 +117,35 @@ TEST_F(Recorded, StacksUnwindWithoutFramePointers) {
             "[true]\n");
 }
 
+TEST_F(Recorded, StacksThatWereCutSaySo) {
+  directory.write("deep.c", R"(
+    #include <stdlib.h>
+    void dive(int depth) {
+      volatile long room[16] = {0};
+      if (depth > 0) dive(depth - 1);
+      while (depth == 0 && ++room[0] < 50000000) {}
+    }
+    int main(int argc, char** argv) { dive(atoi(argv[1])); })");
+  output_of("gcc -O0 deep.c -o deep");
+  const auto check = [&](const std::string& method, int depth) {
+    return sh("perftally record -e cpu-clock:u --call-graph " + method + " ./deep " +
+              std::to_string(depth) + R"( 2>/dev/null
+      samples | jq -r '.stack_truncated // false' | commonest
+      perftally report --folded | awk '{print $NF, $1}' | sort -rn | sed -n 1p | cut -d';' -f2)");
+  };
+  const Ran by_kernel = check("fp", 300);
+  EXPECT_EQ(by_kernel.out, "true\n[truncated]\n") << by_kernel;
+  EXPECT_THAT(by_kernel.err, HasSubstr("fix: raise kernel.perf_event_max_stack"));
+  const Ran by_copy = check("dwarf", 100);
+  EXPECT_EQ(by_copy.out, "true\n[truncated]\n") << by_copy;
+  EXPECT_THAT(by_copy.err, HasSubstr("cut at the end of the copy"));
+  for (const char* method : {"fp", "dwarf,32768"}) {
+    const Ran whole = check(method, 100);
+    EXPECT_THAT(whole.out, AllOf(StartsWith("false\n"), Not(HasSubstr("truncated")))) << whole;
+    EXPECT_THAT(whole.err, Not(HasSubstr("are cut")));
+  }
+}
+
 TEST_F(Recorded, DebugFilesAreFoundByLinkByIdAndInside) {
   const std::string split = R"(; objcopy --only-keep-debug busy busy.debug; strip busy
     objcopy --add-gnu-debuglink=busy.debug busy; record -N ./busy; hottest)";

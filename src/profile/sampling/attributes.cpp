@@ -81,6 +81,7 @@ void add_fields(perf_event_attr& attributes, const Plan& plan, const PlannedEven
   attributes.sample_regs_intr = request.interrupt_registers;
   attributes.branch_sample_type = request.branches;
   add_call_graph(attributes, request.call_graph);
+  if (request.call_graph.method != CallGraph::none) attributes.sample_max_stack = plan.max_stack;
   if (request.call_graph.method == CallGraph::frame_pointers) add_leaf_caller(attributes, plan);
   // User registers come from the interrupt, which may be a whole batch of samples later.
   if (event.precision.level > 0) attributes.sample_regs_intr |= attributes.sample_regs_user;

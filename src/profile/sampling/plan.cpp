@@ -386,6 +386,9 @@ Result<Plan> make_plan(const Request& request, const Target& target, const event
   }
   if (machine.arch == "aarch64") plan.link_register = std::uint64_t{1} << 30;
   plan.return_address_on_stack = machine.arch == "x86_64";
+  const auto max_stack = machine.files.read_integer("/proc/sys/kernel/perf_event_max_stack");
+  if (max_stack > 0 && max_stack <= UINT16_MAX)
+    plan.max_stack = static_cast<std::uint16_t>(*max_stack);
   return Planner{std::move(plan), machine}.run(choice->groups);
 }
 

@@ -52,6 +52,9 @@ struct Plan {
   std::uint64_t link_register = 0;
   /// On x86-64 a leaf function makes no frame either, and the top of the stack names its caller.
   bool return_address_on_stack = false;
+  /// The kernel's limit on the frames of a call chain, which tells readers what was cut. 0:
+  /// unknown.
+  std::uint16_t max_stack = 0;
   std::uint64_t frequency = 0;
   clockid_t clock = perf_clock;  ///< Events that share a ring must share their clock too.
   std::vector<PlannedEvent> events;

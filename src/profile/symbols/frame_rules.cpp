@@ -154,7 +154,10 @@ bool step_by_frame_pointer(const Architecture& architecture, const StackCopy& st
 
 std::optional<std::uint64_t> StackCopy::word_at(std::uint64_t address) const {
   std::uint64_t word = 0;
-  if (bytes.size() < sizeof word || address - start > bytes.size() - sizeof word) return {};
+  if (bytes.size() < sizeof word || address - start > bytes.size() - sizeof word) {
+    was_too_short = was_too_short || address >= start;
+    return {};
+  }
   std::memcpy(&word, &bytes[address - start], sizeof word);
   return word;
 }

@@ -39,6 +39,7 @@ struct FrameState {
 struct StackCopy {
   std::uint64_t start = 0;
   std::span<const std::byte> bytes;
+  mutable bool was_too_short = false;  ///< A word beyond its end has been asked for.
 
   [[nodiscard]] std::optional<std::uint64_t> word_at(std::uint64_t address) const;
 };

@@ -15,11 +15,6 @@ bool is_common(Problem problem) {
          problem == Problem::no_jit_map;
 }
 
-/// In a short recording, a sample or two of the start-up are over 1% by chance.
-bool is_weighty(std::uint64_t count, std::uint64_t samples) {
-  return count * 100 > samples && (count >= 10 || count * 2 >= samples);
-}
-
 /// Says what could not be read of the few modules with the most samples.
 void add_unread(const std::unordered_map<const Image*, std::uint64_t>& samples,
                 std::vector<Error>& warnings) {

@@ -24,6 +24,12 @@ struct Place : Site {
   }
 };
 
+/// Whether that many of the samples deserve a warning. In a short recording, a sample or two of the
+/// start-up are over 1% by chance.
+inline bool is_weighty(std::uint64_t count, std::uint64_t samples) {
+  return count * 100 > samples && (count >= 10 || count * 2 >= samples);
+}
+
 class Sites {
  public:
   Sites(const SymbolOptions& options, UserImages& images, KernelSpace& kernel);

@@ -4,8 +4,11 @@
 
 #include "profile/symbols/stack_walker.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "perfdata/registers.hpp"
 
 namespace perftally::profile {
@@ -55,8 +58,40 @@ const Architecture* StackWalker::architecture_of(const perfdata::Registers& regi
 
 std::span<const Symbolizer::Call> StackWalker::walk(const perfdata::Sample& sample,
                                                     const AddressSpace& space, Place& leaf) {
-  const Symbolizer::Call sampled{&leaf, sample.ip};
   const Chains chains = chains_of(sample);
+  truncation_ = reaches_frame_limit(sample, chains) ? Truncation::frame_limit : Truncation::none;
+  add_frames(sample, space, leaf, chains);
+  ++walks_[static_cast<std::size_t>(truncation_)];
+  return calls_;
+}
+
+/// The kernel does not say that it stopped, so a stack of exactly that depth is taken as cut too.
+bool StackWalker::reaches_frame_limit(const perfdata::Sample& sample, const Chains& chains) const {
+  const std::size_t recorded = sample.event < recording_.events.size()
+                                   ? recording_.events[sample.event].attributes.sample_max_stack
+                                   : 0;
+  const std::size_t limit = recorded != 0 ? recorded : PERF_MAX_STACK_DEPTH;
+  return chains.kernel.size() + chains.user.size() == limit;
+}
+
+std::optional<Error> StackWalker::truncation_warning() const {
+  const auto [whole, at_limit, at_end_of_copy] = walks_;
+  const std::uint64_t cut = at_limit + at_end_of_copy;
+  if (!is_weighty(cut, whole + cut)) return {};
+  const bool by_kernel = at_limit > at_end_of_copy;
+  return Error{Errc::resources,
+               fmt::format("{} of {} call stacks are cut {}, so their outer callers are missing "
+                           "from stacks and totals",
+                           group_digits(cut), group_digits(whole + cut),
+                           by_kernel ? "at the kernel's limit on frames"
+                                     : "at the end of the copy of the stack"),
+               by_kernel ? "raise kernel.perf_event_max_stack, and record again"
+                         : "record with a larger copy, up to --call-graph dwarf,65528"};
+}
+
+void StackWalker::add_frames(const perfdata::Sample& sample, const AddressSpace& space, Place& leaf,
+                             const Chains& chains) {
+  const Symbolizer::Call sampled{&leaf, sample.ip};
   std::optional<std::uint64_t> user_ip;
   if (!chains.user.empty()) {
     user_ip = chains.user[0];
@@ -77,7 +112,7 @@ std::span<const Symbolizer::Call> StackWalker::walk(const perfdata::Sample& samp
     }
     if (user_ip) calls_.push_back({&sites_.in_process(space, *user_ip), *user_ip});
     add_user_callers(sample, space, chains.user);
-    return calls_;
+    return;
   }
 
   const bool skidded = user_ip && *user_ip != sample.ip;
@@ -89,7 +124,6 @@ std::span<const Symbolizer::Call> StackWalker::walk(const perfdata::Sample& samp
     if (calls_.size() > 1) edges_.learn(calls_[1], *calls_[0].site);
   }
   put_on_top(sampled, space);
-  return calls_;
 }
 
 /// A return address may be the first of another line, or even of another function.
@@ -198,6 +232,7 @@ void StackWalker::unwind(const perfdata::Sample& sample, const AddressSpace& spa
   const StackCopy stack{*top, sample.user_stack};
   while (calls_.size() < most_unwound_frames && step_out(architecture, stack, state, space)) {
   }
+  if (stack.was_too_short) truncation_ = Truncation::end_of_copy;
 }
 
 /// Adds the caller of the outermost frame so far, and makes `state` that caller's.

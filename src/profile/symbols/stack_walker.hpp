@@ -1,6 +1,8 @@
 // The calls that led to a sample, from its call chain, its copy of the stack, or its LBR.
 #pragma once
 
+#include <array>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -19,7 +21,14 @@ class StackWalker {
   std::span<const Symbolizer::Call> walk(const perfdata::Sample& sample, const AddressSpace& space,
                                          Place& leaf);
 
+  /// Whether the stack of the last walk went on beyond what was recorded of it.
+  [[nodiscard]] bool was_truncated() const { return truncation_ != Truncation::none; }
+  /// Says how many stacks did, unless they are few.
+  [[nodiscard]] std::optional<Error> truncation_warning() const;
+
  private:
+  enum class Truncation : std::uint8_t { none, frame_limit, end_of_copy };
+
   /// The entries of a call chain between its marks. Each starts with the interrupted address.
   struct Chains {
     std::span<const std::uint64_t> kernel;
@@ -27,6 +36,10 @@ class StackWalker {
   };
 
   static Chains chains_of(const perfdata::Sample& sample);
+  [[nodiscard]] bool reaches_frame_limit(const perfdata::Sample& sample,
+                                         const Chains& chains) const;
+  void add_frames(const perfdata::Sample& sample, const AddressSpace& space, Place& leaf,
+                  const Chains& chains);
   [[nodiscard]] bool has_call_stack_of_branches(const perfdata::Sample& sample) const;
   [[nodiscard]] const Architecture* architecture_of(const perfdata::Registers& registers) const;
   void add_return_to(std::uint64_t address, const AddressSpace& space);
@@ -52,6 +65,8 @@ class StackWalker {
   const KernelSpace& kernel_;
   CallEdges edges_;
   std::vector<Symbolizer::Call> calls_;  ///< The innermost first.
+  Truncation truncation_ = Truncation::none;
+  std::array<std::uint64_t, 3> walks_{};  ///< By Truncation.
 };
 
 }  // namespace perftally::profile

@@ -74,6 +74,8 @@ std::span<const Symbolizer::Call> Symbolizer::stack(const perfdata::Sample& samp
   return state_->walker.walk(sample, space, state_->leaf(sample, space));
 }
 
+bool Symbolizer::stack_is_truncated() const { return state_->walker.was_truncated(); }
+
 const std::string& Symbolizer::thread_name(const perfdata::Sample& sample) {
   return state_->processes.thread_name(sample.tid);
 }
@@ -82,6 +84,10 @@ const std::string* Symbolizer::process_name(const perfdata::Sample& sample) cons
   return state_->processes.known_name(sample.pid);
 }
 
-std::vector<Error> Symbolizer::warnings() const { return state_->sites.warnings(); }
+std::vector<Error> Symbolizer::warnings() const {
+  std::vector<Error> all = state_->sites.warnings();
+  if (auto truncated = state_->walker.truncation_warning()) all.push_back(std::move(*truncated));
+  return all;
+}
 
 }  // namespace perftally::profile

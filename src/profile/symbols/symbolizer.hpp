@@ -78,12 +78,14 @@ class Symbolizer : public perfdata::Listener {
   /// site(sample) and then its callers, from whatever the sample has: a call chain, a stack to
   /// unwind, or an LBR call stack. Valid until the next call.
   std::span<const Call> stack(const perfdata::Sample& sample);
+  /// Whether the last stack() lacks its outer callers, since the recording holds only so much.
+  [[nodiscard]] bool stack_is_truncated() const;
 
   /// Lives as long as the Symbolizer, and equal names have one address.
   const std::string& thread_name(const perfdata::Sample& sample);
   /// That of its first thread, or null if that is not known.
   [[nodiscard]] const std::string* process_name(const perfdata::Sample& sample) const;
-  /// Why sampled modules have no symbols, each with its fix.
+  /// Why sampled modules have no symbols, or stacks are cut, each with its fix.
   [[nodiscard]] std::vector<Error> warnings() const;
 
  private:
