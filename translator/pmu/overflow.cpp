@@ -14,11 +14,17 @@
 namespace perftally::translator::pmu {
 namespace {
 
+/// To kill(2), -1 is not group 1 but every process. So that group is reached only from within.
+void signal_group(int group, int signal) {
+  if (group > 1) sys(SYS_kill, -group, signal);
+  if (group == 1 && sys(SYS_getpgid, 0) == 1) sys(SYS_kill, 0, signal);
+}
+
 /// As kill_fasync does. `reason` is POLL_IN or POLL_HUP.
 void signal_owner(const Signalling& to, int reason) {
   if (!to.on || to.owner == 0) return;
   const int signal = to.signal != 0 ? to.signal : SIGIO;
-  if (to.owner_type == F_OWNER_PGRP) return void(sys(SYS_kill, -to.owner, signal));
+  if (to.owner_type == F_OWNER_PGRP) return signal_group(to.owner, signal);
 
   const long own_pid = sys(SYS_getpid);
   const long own_tid = sys(SYS_gettid);

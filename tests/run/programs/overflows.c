@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <time.h>
 
 #include "events.h"
@@ -67,6 +68,22 @@ SCENARIO(each_period_gives_a_signal) {
   CHECK(ioctl(counter, PERF_EVENT_IOC_PERIOD, &longer) == 0);
   run_periods(counter, 10);
   CHECK(signals_by_code[POLL_IN] == 15);
+}
+
+/// As in a container. To kill(2), the negative of this group means something else.
+SCENARIO(process_group_1_gets_its_signals) {
+  if (unshare(CLONE_NEWUSER | CLONE_NEWPID) != 0) skip("there are no user namespaces");
+  const pid_t first = fork();
+  if (first != 0) {
+    int status = -1;
+    CHECK(first > 0 && waitpid(first, &status, 0) == first && status == 0);
+    return;
+  }
+  const int counter = with_signals(sampler(0));
+  CHECK(setpgid(0, 0) == 0 && fcntl(counter, F_SETOWN, -getpid()) == 0);
+  run_periods(counter, 10);
+  CHECK(signals_by_code[POLL_IN] + signals_by_code[SI_USER] == 10);
+  _exit(0);
 }
 
 SCENARIO(refresh_stops_the_event_at_its_limit) {
