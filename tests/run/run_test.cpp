@@ -139,6 +139,11 @@ TEST_F(Emulated, ACountThatWasNotGivenIsToldEvenWhenQuiet) {
   EXPECT_THAT(err, AllOf(HasSubstr("gave no count"), Not(ContainsRegex("[0-9],,instructions"))));
 }
 
+TEST_F(Emulated, WarnsThatTheKernelsSamplesFallInTranslatedCode) {
+  EXPECT_THAT(run("--quiet perftally record -e cpu-clock:u ./million").err,
+              HasSubstr("addresses are those of the translated code"));
+}
+
 TEST_F(Emulated, NotesSayWhatWasRefusedOrChanged) {
   EXPECT_EQ(run("./counts_itself a_loop_reads_exactly").err, "");
   EXPECT_EQ(run("./counts_itself kernel_mode_is_left_out").err,

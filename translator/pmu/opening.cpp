@@ -76,6 +76,14 @@ bool tracks(const perf_event_attr& attributes) {
          attributes.comm != 0 || attributes.task != 0 || attributes.context_switch != 0;
 }
 
+/// Whether its samples say where in the program they fell. A dummy event never takes one.
+bool samples_addresses(const perf_event_attr& attributes) {
+  const bool is_dummy =
+      attributes.type == PERF_TYPE_SOFTWARE && attributes.config == PERF_COUNT_SW_DUMMY;
+  return !is_dummy && attributes.sample_period != 0 && attributes.exclude_user == 0 &&
+         (attributes.sample_type & (PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN)) != 0;
+}
+
 bool is_execution_breakpoint(const perf_event_attr& attributes) {
   return attributes.type == PERF_TYPE_BREAKPOINT && attributes.bp_type == HW_BREAKPOINT_X &&
          attributes.exclude_user == 0 && static_cast<std::int64_t>(attributes.bp_addr) > 0;
@@ -113,7 +121,9 @@ class Opening {
       remark(Remark::sampling);
       return -EINVAL;
     }
-    return open(event);
+    const long result = open(event);
+    if (!failed(result) && samples_addresses(attributes_)) remark(Remark::sampled_by_kernel);
+    return result;
   }
 
  private:

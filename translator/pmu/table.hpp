@@ -116,6 +116,7 @@ enum class Remark : std::uint8_t {
   // These were errors for the program, or losses.
   missed_work,
   withdrawn,
+  sampled_by_kernel,
   sampled_elsewhere,
   // These did not open.
   cycles,
@@ -127,7 +128,7 @@ enum class Remark : std::uint8_t {
   model_elsewhere,
   breakpoint,
 };
-inline constexpr std::size_t remark_count = 13;
+inline constexpr std::size_t remark_count = 14;
 
 template <class T, std::uint32_t Capacity>
 struct Pool {
