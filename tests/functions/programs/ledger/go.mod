@@ -1,0 +1,3 @@
+module example.org/acme/ledger
+
+go 1.18
