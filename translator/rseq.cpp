@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "translator/decoder.hpp"
 #include "translator/pause.hpp"
 #include "translator/switch.hpp"
 
@@ -49,6 +50,31 @@ bool looks_like_descriptor(const RseqDescriptor& found, Address pc) {
          found.abort - pc + (Word{1} << 31) < Word{1} << 32 && readable(found.abort - 4, 4);
 }
 
+/// Whether a 64-bit `mov` to memory ends at `end`.
+bool follows_store(const Locked& lock, Address end) {
+  for (Address length = 3; length <= Instruction::longest && readable(end - length, 1); ++length) {
+    Instruction before{.pc = end - length};
+    __builtin_memcpy(before.bytes, pointer<void>(before.pc), length);
+    if ((before.bytes[0] & 0xf8) != 0x48 || (before.bytes[1] != 0x89 && before.bytes[1] != 0xc7))
+      continue;
+    decode(lock, before, length);
+    const Shape& shape = before.shape;
+    if (shape.kind == Kind::plain && shape.length == length && (shape.events & bit(stores)) != 0)
+      return true;
+  }
+  return false;
+}
+
+/// A table row such as `{0, function, 8, "name"}` looks like a descriptor too. A real section has
+/// glibc's signature before its handler, or else starts right after the store that announces it.
+bool describes_section(const Locked& lock, const RseqDescriptor& found) {
+  constexpr std::uint32_t usual_signature = 0x53053053;
+  std::uint32_t signature = 0;
+  __builtin_memcpy(&signature, pointer<void>(found.abort - 4), 4);
+  return signature == usual_signature ||
+         (readable(found.start - 1, 1) && follows_store(lock, found.start));
+}
+
 /// Its library may have been unloaded.
 bool is_still_there(const KnownSection& known) {
   return readable(address_of(known.original), sizeof *known.original) &&
@@ -76,8 +102,10 @@ void look_for_rseq_section(const Locked& lock, const Instruction& instruction) {
   const Address address = constant_of(instruction);
   if (address == 0 || address % alignof(RseqDescriptor) != 0 || !readable(address, 1)) return;
   const RseqDescriptor found = *pointer<RseqDescriptor>(address);
-  if (!looks_like_descriptor(found, instruction.pc) || rseq_section_at(found.start) != nullptr)
+  if (!looks_like_descriptor(found, instruction.pc) || rseq_section_at(found.start) != nullptr ||
+      !describes_section(lock, found)) {
     return;
+  }
   if (sections.size() == 0) sections.allocate();
   if (sections.room() == 0) return;
   sections.add({found, pointer<RseqDescriptor>(address)});

@@ -54,8 +54,13 @@ TEST_F(SoftThreads, AProgramMayHaveAnyNumberOfHandlers) {
 
 TEST_F(SoftThreads, RestartableSequencesLoseNoUpdate) {
   if (__rseq_size == 0) GTEST_SKIP() << "the kernel has no rseq";
-  for (const char* name : {"restartable", "restartable_with_models", "restartable_with_signals"})
+  for (const char* name : {"restartable", "restartable_with_models", "restartable_with_signals",
+                           "restartable_with_own_signature"})
     expect_both_ways(name, "total 300000, counted 3\n");
+}
+
+TEST_F(SoftThreads, ATableThatLooksLikeAnRseqDescriptorIsLeftAlone) {
+  expect_both_ways("table_like_a_descriptor", "table soft/exact\n42\n");
 }
 
 TEST_F(SoftThreads, EveryRegionThatHandsWorkOverIsPartial) {
