@@ -2,7 +2,10 @@
 
 #include <sys/mman.h>
 
+#include <cerrno>
+
 #include "translator/memory.hpp"
+#include "translator/signals.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -56,6 +59,28 @@ Thread& end_pause(Thread& thread) {
   hand_over(thread, counted);
   counted.deferred |= thread.deferred.exchange(0);
   return counted;
+}
+
+void change_mask_in_pause(Thread& stand_in, const SystemCall& call) {
+  const int how = call.integer(0);
+  const Address given = call.arguments[1];
+  const Address old = call.arguments[2];
+  constexpr Word size = sizeof(SignalSet);
+  if (call.arguments[3] != size || how < SIG_BLOCK || how > SIG_SETMASK ||
+      (given != 0 && !readable(given, size))) {
+    return pass_to_kernel(stand_in);
+  }
+  hold_signals(stand_in);
+  const SignalSet before = ~(stand_in.deferred | counted_thread(stand_in).deferred.exchange(0));
+  SignalSet after = before;
+  if (given != 0) {
+    const SignalSet set = *pointer<SignalSet>(given);
+    after = how == SIG_SETMASK ? set : how == SIG_BLOCK ? before | set : before & ~set;
+  }
+  stand_in.deferred = ~after;  // A waiting signal that this lets in is deferred again.
+  if (old != 0 && !writable(old, size)) return answer(stand_in, -EFAULT);
+  if (old != 0) *pointer<SignalSet>(old) = before;
+  answer(stand_in, 0);
 }
 
 void free_stand_in(const Locked& /*lock*/, Thread& thread) {

@@ -5,7 +5,7 @@
 // are the program's work.
 #pragma once
 
-#include "translator/thread.hpp"
+#include "translator/system_calls.hpp"
 
 namespace perftally::translator {
 
@@ -19,6 +19,10 @@ namespace perftally::translator {
 inline Thread& counted_thread(Thread& thread) {
   return thread.stands_in_for != nullptr ? *thread.stands_in_for : thread;
 }
+
+/// rt_sigprocmask for a stand-in. The signals that wait for the pause to end are blocked, but a
+/// caller that saved them with its mask would later block them for good.
+void change_mask_in_pause(Thread& stand_in, const SystemCall& call);
 
 /// For a thread that will run no more translated code.
 void free_stand_in(const Locked& lock, Thread& thread);

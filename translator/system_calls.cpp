@@ -176,6 +176,9 @@ void make_system_call(Thread& thread) {
     case SYS_rt_sigaction:
       return answer(
           thread, change_signal_action(call.integer(0), arguments[1], arguments[2], arguments[3]));
+    case SYS_rt_sigprocmask:
+      if (thread.stands_in_for == nullptr) return pass_to_kernel(thread);
+      return change_mask_in_pause(thread, call);
     case SYS_arch_prctl:
       return on_arch_prctl(thread, call);
     case SYS_prctl:

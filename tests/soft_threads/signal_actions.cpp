@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "scenario.hpp"
+#include "src/engines/soft/pause.hpp"
 
 namespace perftally::testing {
 namespace {
@@ -105,6 +106,25 @@ SCENARIO(sigaction_counts_the_same) {
   for (std::size_t event = 0; event < alone.size(); ++event)
     expect(alone.at(event).value() == with_threads.at(event).value(), "the counts are equal");
   show_status("sigaction", with_threads);
+}
+
+/// The library saves and restores the mask like this at a thread's first named region.
+SCENARIO(mask_saved_in_a_pause) {
+  std::signal(SIGUSR1, handler<1>);
+  open_soft().measure([] {
+    sigset_t all{};
+    sigset_t before{};
+    sigfillset(&all);
+    {
+      const soft::Pause pause;
+      std::raise(SIGUSR1);
+      pthread_sigmask(SIG_BLOCK, &all, &before);
+    }
+    const int early = last_handler;
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    std::printf("saved %d, early %d, handled %d\n", sigismember(&before, SIGUSR1), early,
+                last_handler);
+  });
 }
 
 /// Each is `movl $NUMBER, (ADDRESS); ret`, as a generator of closures would make it.

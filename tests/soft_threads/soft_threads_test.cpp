@@ -48,6 +48,10 @@ TEST_F(SoftThreads, SigactionCountsTheSameOnceThereAreThreads) {
   expect_both_ways("sigaction_counts_the_same", "sigaction soft/exact soft/exact\n");
 }
 
+TEST_F(SoftThreads, ASignalThatWaitsForTheLibraryIsNoPartOfTheMask) {
+  expect_both_ways("mask_saved_in_a_pause", "saved 0, early 0, handled 1\n");
+}
+
 TEST_F(SoftThreads, AProgramMayHaveAnyNumberOfHandlers) {
   expect_both_ways("many_handlers", "right 20000\n");
 }
