@@ -125,6 +125,24 @@ bool is_canonical(Address address) { return (address + (Address{1} << 47)) >> 48
 
 void leave_cache(Thread& thread) { thread.in_cache.store(false, std::memory_order_release); }
 
+[[noreturn]] void close_and_leave(Thread* caller) {
+  Thread& thread = *caller;
+  if (process.emulates_pmu) pmu::go_native(thread);
+  process.has_native_threads = true;
+  {
+    const Locked lock;
+    close_account(lock, thread);
+    if (all_threads_closed(lock)) close_kept_files(thread);
+    if (all_threads_closed(lock) || thread.shares_only_memory) unwrap_signal_actions(lock);
+  }
+  auto* state = pointer<StackedState>(thread.registers[rsp] - red_zone) - 1;
+  __builtin_memcpy(state->registers, thread.registers, sizeof state->registers);
+  state->registers[rsp] = thread.deferred;
+  state->flags = thread.flags;
+  state->pc = thread.pc;
+  leave(state, &thread);
+}
+
 }  // namespace
 
 bool start_translator(const Locked& lock, int zydis) {
@@ -205,21 +223,9 @@ void continue_translated(Thread& thread) {
 void continue_natively(Thread& caller) {
   hold_signals(caller);
   leave_cache(caller);
-  Thread& thread = end_pause(caller);
-  if (process.emulates_pmu) pmu::go_native(thread);
-  process.has_native_threads = true;
-  {
-    const Locked lock;
-    close_account(lock, thread);
-    if (all_threads_closed(lock)) close_kept_files(thread);
-    if (all_threads_closed(lock) || thread.shares_only_memory) unwrap_signal_actions(lock);
-  }
-  auto* state = pointer<StackedState>(thread.registers[rsp] - red_zone) - 1;
-  __builtin_memcpy(state->registers, thread.registers, sizeof state->registers);
-  state->registers[rsp] = thread.deferred;
-  state->flags = thread.flags;
-  state->pc = thread.pc;
-  leave(state, &thread);
+  // We may be on the stack of a stand-in, which another thread can take once the account is closed.
+  call_on_own_stack(&end_pause(caller), close_and_leave);
+  __builtin_unreachable();
 }
 
 void escape(Thread& thread, Escape why) {
