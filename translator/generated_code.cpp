@@ -1,5 +1,6 @@
 #include "translator/generated_code.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <ctime>
@@ -33,7 +34,7 @@ Moment moment_now() {
   Moment moment{.map_size = Moment::no_map};
   char path[32];
   TextWriter{path} << "/tmp/perf-" << long{visible_pid()} << ".map";
-  if (struct stat status{}; sys(SYS_stat, path, &status) == 0)
+  if (struct stat status{}; sys(SYS_newfstatat, AT_FDCWD, path, &status, 0) == 0)
     moment.map_size = static_cast<std::uint32_t>(status.st_size);
   if (timespec now{}; generating.has_jitdump && sys(SYS_clock_gettime, CLOCK_MONOTONIC, &now) == 0)
     moment.time_ns = static_cast<Word>(now.tv_sec * 1'000'000'000 + now.tv_nsec);

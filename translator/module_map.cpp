@@ -1,5 +1,6 @@
 #include "translator/module_map.hpp"
 
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/stat.h>
 
@@ -35,7 +36,8 @@ struct {
 Source source_of(const Locked& lock, Range range, const char* path, Word offset) {
   note_if_jitdump(lock, path);
   struct stat status {};
-  if (*path == '/' && sys(SYS_stat, path, &status) == 0 && S_ISREG(status.st_mode))
+  if (*path == '/' && sys(SYS_newfstatat, AT_FDCWD, path, &status, 0) == 0 &&
+      S_ISREG(status.st_mode))
     return {add_module({.stamp = Module::Stamp::of(status)}, path), true, range.start - offset};
   return {add_module({}, path), same(path, "[vdso]"), range.start};
 }
@@ -149,7 +151,7 @@ void note_module(const Locked& lock, Range range, int descriptor, Word offset) {
   if (descriptor != -1) {
     char link[48];
     TextWriter{link} << "/proc/thread-self/fd/" << long{descriptor};
-    if (sys(SYS_readlink, link, path, sizeof path - 1) <= 0) return;
+    if (sys(SYS_readlinkat, AT_FDCWD, link, path, sizeof path - 1) <= 0) return;
   }
   sources.assign(lock, range, source_of(lock, range, path, offset));
 }

@@ -8,6 +8,8 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include <ctime>
+
 #include "translator/classic_bpf.hpp"
 #include "translator/dispatch.hpp"
 #include "translator/memory.hpp"
@@ -70,7 +72,6 @@ constexpr OwnCall to_run[] = {
     {SYS_readlinkat, may_fail, {AT_FDCWD}},
     {SYS_rseq, may_fail},
     {SYS_sched_yield, may_fail},
-    {SYS_stat, may_fail},
     {SYS_tgkill, may_fail},
     {SYS_clone, may_kill},
     {SYS_clone3, may_kill},
@@ -84,6 +85,8 @@ constexpr OwnCall to_run[] = {
     {SYS_setrlimit, may_kill},
     {SYS_vfork, may_kill},
 };
+
+constexpr OwnCall to_count_by_function[] = {{SYS_clock_gettime, may_fail, {CLOCK_MONOTONIC}}};
 
 constexpr OwnCall to_exec[] = {
     {SYS_execve, must_succeed},  // Else our execveat would get round the filter.
@@ -170,8 +173,10 @@ void check_filter(Thread& thread, const SystemCall& call) {
 
   const std::span<const sock_filter> filter = filter_at(call.arguments[2]);
   if (filter.empty()) return;
-  if (reads_instruction_pointer(filter) || !allows(filter, to_run))
+  if (reads_instruction_pointer(filter) || !allows(filter, to_run) ||
+      (process.atlas != nullptr && !allows(filter, to_count_by_function))) {
     install_natively(thread, (flags & SECCOMP_FILTER_FLAG_TSYNC) != 0);
+  }
   if (!allows(filter, to_exec)) process.history.filter_bars_exec = true;
   if (!allows(filter, to_keep_files)) process.history.filter_bars_keeping = true;
 }

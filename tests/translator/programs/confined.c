@@ -134,6 +134,7 @@ SCENARIO(partial_in_strict_mode) {
 
 SCENARIO(a_filter_on_other_calls_changes_nothing) {
   filter(SYS_socket, SECCOMP_RET_KILL_PROCESS);
+  filter(SYS_stat, SECCOMP_RET_KILL_PROCESS);  // glibc has not used it for years.
   filter(SYS_madvise, SECCOMP_RET_ERRNO | EPERM);
   show_names();
 }
