@@ -71,6 +71,8 @@ void CodeMap::repair() {
 
 void CodeMap::note_protection(Range range, int protection) {
   const bool executable = (protection & PROT_EXEC) != 0;
+  if (executable) executable_.reserve();
+  if (executable && (protection & PROT_WRITE) != 0) writable_.reserve();
   executable ? executable_.add(range) : executable_.remove(range);
   executable && (protection & PROT_WRITE) != 0 ? writable_.add(range) : writable_.remove(range);
 }

@@ -30,6 +30,8 @@ class CodeMap {
   /// `shared`: its contents can change even while it is read-only.
   void note_mapping(Range range, int protection, bool shared);
   void note_protection(Range range, int protection);
+  /// Before the program's first shared mapping is noted.
+  void expect_shared_mappings() { shared_.reserve(); }
   void note_shared(Range range);
   void note_watched(Range range) { watched_.add(range); }
   /// Returns whether there may be translations that now lack their checks.

@@ -77,10 +77,10 @@ Word advance(Piece& piece, Piece::State state) {
 }  // namespace
 
 void map_ledger(int descriptor) {
-  const long start =
-      sys(SYS_mmap, 0, sizeof(Ledger), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-  if (failed(start)) give_up_for_memory();
-  process.ledger = pointer<Ledger>(static_cast<Address>(start));
+  pad_image();
+  const Address start = map_file_apart(descriptor, sizeof(Ledger));
+  if (start == 0) give_up_for_memory();
+  process.ledger = pointer<Ledger>(start);
   process.only_in = process.settings.only_in;
   process.models = process.settings.models;
   process.geometry = process.settings.geometry;

@@ -8,6 +8,10 @@
 #include "translator/process.hpp"
 #include "translator/text.hpp"
 
+// The linker defines these.
+[[gnu::visibility("hidden")]] extern const char image_start[] __asm__("__ehdr_start");
+[[gnu::visibility("hidden")]] extern const char image_end[] __asm__("_end");
+
 namespace perftally::translator {
 namespace {
 
@@ -16,6 +20,11 @@ bool page_readable(Address page) {
   return page != 0 && sys(SYS_rt_sigprocmask, -1, page, 0, sizeof(Word)) != -EFAULT;
 }
 
+/// Counts depend on the program's addresses, and the kernel maps the program below our image. So a
+/// change to this, or to the size of anything that we do not map apart, outdates users' baselines.
+constexpr Word room_for_image = 0x20b000;
+
+Address top_of_program_memory;  ///< 0 in a library.
 Word reserved_apart;
 
 constexpr std::size_t most_listed = 256;
@@ -48,13 +57,27 @@ Address reserve(std::size_t size) {
   return start;
 }
 
-Address try_reserve_apart(const Locked& /*lock*/, std::size_t size) {
+Address place_apart(std::size_t size) {
   // Few programs map as much, and sanitizers still take it for the program's memory.
   constexpr Word distance = Word{256} << 30;
   reserved_apart += page_ceiling(size);
-  const Address top = address_of(process.ledger);  // 0 in a library.
-  const Address hint = top > distance + reserved_apart ? top - distance - reserved_apart : 0;
-  return try_reserve(size, PROT_READ | PROT_WRITE, hint);
+  const Address top = top_of_program_memory;
+  return top > distance + reserved_apart ? top - distance - reserved_apart : 0;
+}
+
+void pad_image() {
+  const Word image = page_ceiling(address_of(image_end)) - address_of(image_start);
+  top_of_program_memory = map_anonymous(room_for_image - image, PROT_NONE);
+}
+
+Address map_file_apart(int descriptor, std::size_t size) {
+  const long start =
+      sys(SYS_mmap, place_apart(size), size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+  return failed(start) ? 0 : static_cast<Address>(start);
+}
+
+Address try_reserve_apart(const Locked& /*lock*/, std::size_t size) {
+  return try_reserve(size, PROT_READ | PROT_WRITE, place_apart(size));
 }
 
 Address reserve_apart(const Locked& lock, std::size_t size) {

@@ -23,6 +23,12 @@ Address reserve(std::size_t size);
 /// of the program's addresses, since counts depend on those.
 Address try_reserve_apart(const Locked& lock, std::size_t size);
 Address reserve_apart(const Locked& lock, std::size_t size);
+/// The hint to give mmap for such memory, under the lock. 0 in a library.
+Address place_apart(std::size_t size);
+/// Maps a shared file there, while there is one thread. 0 if it fails.
+Address map_file_apart(int descriptor, std::size_t size);
+/// Makes the translator take the same room in every build. Before anything else is mapped.
+void pad_image();
 /// Whether the process could map so much more.
 bool has_room_for(std::size_t size, int protection);
 /// Unmaps all but the first page.

@@ -93,6 +93,7 @@ bool map(const SystemCall& call, long& result) {
     result = with_readable_code(call).make();
   }
   if (failed(result)) return true;
+  if (!is_private) code_map(lock).expect_shared_mappings();
   replace(lock, pages(result, call.arguments[1]), protection, shared);
   if (watched) watch_file(lock, FileId::of(file), pages(result, call.arguments[1]));
   if (executable) {

@@ -41,20 +41,25 @@ std::size_t RangeSet::rank(Address address) const {
   return low;
 }
 
-bool RangeSet::grow() {
+void RangeSet::reserve() {
+  constexpr unsigned enough = 12;  // For twice what the default vm.max_map_count can need.
+  if (doublings_ < enough) grow(enough - doublings_, 0);
+}
+
+bool RangeSet::grow(unsigned doublings, Address place) {
   const std::size_t bytes = capacity() * sizeof(Address);
-  auto* larger = pointer<Address>(map_anonymous(2 * bytes, PROT_READ | PROT_WRITE));
+  auto* larger = pointer<Address>(map_anonymous(bytes << doublings, PROT_READ | PROT_WRITE, place));
   if (larger == nullptr) return false;
   for (std::size_t index = 0; index < size_; ++index) larger[index] = boundary(index);
   if (Address* old = std::exchange(grown_, larger)) sys(SYS_munmap, old, bytes);
   gap_ = size_;
-  ++doublings_;
+  doublings_ += doublings;
   return true;
 }
 
 void RangeSet::assign(Range range, bool inside) {
   if (range.start >= range.end) return;
-  if (size_ + 2 > capacity() && !grow()) {
+  if (size_ + 2 > capacity() && !grow(1, place_apart(2 * capacity() * sizeof(Address)))) {
     process.stopped = Escape::no_memory;
     return;
   }

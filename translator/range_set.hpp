@@ -15,6 +15,9 @@ struct Range {
 
 class RangeSet {
  public:
+  /// Takes room for as many ranges as a process can map, unless it has that already. That room lies
+  /// among the program's memory, so when it is taken is part of the layout: see room_for_image.
+  void reserve();
   void add(Range range);
   void remove(Range range);
   void clear() {
@@ -33,7 +36,7 @@ class RangeSet {
   [[nodiscard]] std::size_t rank(Address address) const;
   void assign(Range range, bool inside);
 
-  bool grow();
+  bool grow(unsigned doublings, Address place);
   /// Ascending: a start, its end, the next start.
   [[nodiscard]] Address boundary(std::size_t index) const {
     return (grown_ != nullptr ? grown_ : first_)[index < gap_ ? index : index + capacity() - size_];

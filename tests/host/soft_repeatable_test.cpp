@@ -84,6 +84,26 @@ TEST_F(Repeatable, RunsTheProgramThatTheCallersPathFinds) {
   EXPECT_EQ(sh("chmod +x own/*; PATH=own:$PATH perftally stat --repeatable env").out, "ours\n");
 }
 
+// Python's count, for one, changes by 2% with its addresses, so they must not move between
+// versions.
+TEST_F(Repeatable, TheTranslatorTakesTheRoomThatItTookInTheFirstRelease) {
+  if (!has_translator) GTEST_SKIP() << "the translator is for x86-64 only";
+  const Ran ran = sh(R"(
+    perftally stat --engine soft --repeatable -e instructions -o /dev/null cat /proc/self/maps >maps
+    room=0
+    while read -r range _ _ _ _ name; do
+      size=$((0x${range#*-} - 0x${range%-*}))
+      case $name in
+        */cat) room=0 ;;
+        '[stack]') break ;;
+        '[v'*) ;;
+        *) room=$((room + size)) ;;
+      esac
+    done <maps
+    printf %x $room)");
+  EXPECT_EQ(ran.out, "20b000") << ran;
+}
+
 TEST_F(Repeatable, RecordsWhatItCouldNotDo) {
   const Ran ran =
       sh("subject no-personality 1 perftally stat --repeatable --engine perf --save saved true");
