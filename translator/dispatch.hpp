@@ -12,7 +12,7 @@ bool start_translator(const Locked& lock, int zydis);
 void continue_translated(Thread& thread);
 
 /// Goes on at Thread::pc natively, for good.
-[[noreturn]] void continue_natively(Thread& thread);
+[[noreturn]] void continue_natively(Thread& caller);
 /// Likewise, and says that the count is not whole.
 [[noreturn]] void escape(Thread& thread, Escape why);
 /// Likewise for every thread of the process, and gives most of our memory back.

@@ -6,6 +6,6 @@
 namespace perftally::translator {
 
 /// The one in rdi. Says where the thread goes on.
-void serve_request(Thread& thread);
+void serve_request(Thread& caller);
 
 }  // namespace perftally::translator

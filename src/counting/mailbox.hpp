@@ -39,7 +39,8 @@ class Mailbox {
   };
 
   void adjust(std::int64_t change) {
-    if ((letters_due_ += change) != 0) return;
+    const std::int64_t due = letters_due_ += change;
+    if (due != 0) return;
     collect([](std::uint64_t) {});
     delete this;
   }

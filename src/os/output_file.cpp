@@ -126,7 +126,7 @@ Result<void> replace_file(const std::string& path, std::string_view text) {
 std::optional<std::string> set_aside(const std::string& path) {
   if (path.empty() || is_stream(path)) return std::nullopt;
   const fs::path destination = destination_of(path);
-  const std::string stale = stale_name(destination);
+  std::string stale = stale_name(destination);
   std::error_code missing;
   if (!fs::is_regular_file(destination, missing) || access(destination.c_str(), W_OK) != 0 ||
       rename(destination.c_str(), stale.c_str()) != 0)

@@ -34,15 +34,14 @@ class PerfOutput : public Tool {
 };
 
 TEST_F(PerfOutput, AClockWithoutAUnitIsInMillisecondsOrRaw) {
-  expect_3_ghz(
-      {"1234.560000,,task-clock,1234560000,100.00,0.998,CPUs utilized\n"
-       "3703680000,,cycles,1234560000,100.00,3.000,GHz\n",
-       "1234.56,,cpu-clock,1234560000,100\n3703680000,,cycles,1234560000,100\n",
-       "1234560000,,task-clock,1234560000,100.00,,\n3703680000,,cycles,9,100.00,,\n",
-       "1234.560000 task-clock  #  0.998 CPUs utilized\n3,703,680,000 cycles\n",
-       "1234.560000 task-clock:u (msec)  #  0.998 CPUs utilized\n3703680000 cycles:u\n",
-       "1234.560000 task-clock-msecs  #  0.998 CPUs\n3703680000 cycles\n",
-       "1,234,560,000 task-clock\n3,703,680,000 cycles\n"});
+  expect_3_ghz({("1234.560000,,task-clock,1234560000,100.00,0.998,CPUs utilized\n"
+                 "3703680000,,cycles,1234560000,100.00,3.000,GHz\n"),
+                "1234.56,,cpu-clock,1234560000,100\n3703680000,,cycles,1234560000,100\n",
+                "1234560000,,task-clock,1234560000,100.00,,\n3703680000,,cycles,9,100.00,,\n",
+                "1234.560000 task-clock  #  0.998 CPUs utilized\n3,703,680,000 cycles\n",
+                "1234.560000 task-clock:u (msec)  #  0.998 CPUs utilized\n3703680000 cycles:u\n",
+                "1234.560000 task-clock-msecs  #  0.998 CPUs\n3703680000 cycles\n",
+                "1,234,560,000 task-clock\n3,703,680,000 cycles\n"});
 }
 
 TEST_F(PerfOutput, CsvWithoutRunningTimesMayHaveBeenScaled) {
@@ -60,7 +59,8 @@ TEST_F(PerfOutput, TheShareIsFoundWhereverPerfPutsIt) {
   for (const std::string& share : std::vector<std::string>{
            "# 2.00 insns per cycle  [50.00%]", "[ 5.00%]", "( +-  0.10% ) [50,00%]",
            "# 2.000 IPC  (scaled from 50.00%)", "# 2.00 insns per cycle" + more + "[50.00%]",
-           "# 2.00 insn per cycle" + more + more + "( +-  0.10% )  (50.00%)"}) {
+           std::string{"# 2.00 insn per cycle"}.append(more).append(more) +
+               "( +-  0.10% )  (50.00%)"}) {
     const json result = read(" Performance counter stats for 'a':\n\n  600  instructions  " +
                              share + "\n  300  cycles  ( +-  0.10% )\n  1.50 msec task-clock\n");
     EXPECT_EQ(metric(result, "ipc")["value"], 2) << share;

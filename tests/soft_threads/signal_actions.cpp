@@ -136,7 +136,7 @@ SCENARIO(many_handlers) {
   const volatile void* address = &last_handler;
   for (int number = 0; number < count; ++number) {
     char* at = code + number * size;
-    std::memcpy(at, "\x48\xb8........\xc7\x00....\xc3", 17);
+    std::memcpy(at, "\x48\xb8........\xc7\x00....\xc3", 18);
     std::memcpy(at + 2, static_cast<void*>(&address), 8);
     std::memcpy(at + 12, &number, 4);
   }

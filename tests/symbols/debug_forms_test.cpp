@@ -83,8 +83,9 @@ TEST_F(DebugForms, InAPackage) {
   const std::string package = " -o app.dwp other.dwo app.dwo; rm *.dwo";
   expect_as_plain("gcc -gdwarf-4", {two_units + "dwp" + package});
   if (lacks("llvm-dwp")) GTEST_SKIP() << "llvm-dwp is missing";
+  const std::string packaged = two_units + "llvm-dwp" + package;
   for (const char* compiler : {"clang -gdwarf-4", "clang -gdwarf-5"})
-    expect_as_plain(compiler, {two_units, two_units + "llvm-dwp" + package});
+    expect_as_plain(compiler, {two_units, packaged});
 }
 
 TEST_F(DebugForms, SharedByDwz) {

@@ -82,7 +82,8 @@ void overflow(Books& books, Counter& counter) {
 
   counter.period = next_period;
   counter.until_overflow += static_cast<std::int64_t>(next_period);
-  const bool reached_limit = sampling.limit != 0 && --sampling.limit == 0;
+  const bool reached_limit = sampling.limit == 1;
+  if (sampling.limit != 0) --sampling.limit;
   if (reached_limit) {
     settle_group(books, event);
     set_enabled(books, event, false);

@@ -91,7 +91,8 @@ void TranslatedCode::correct(std::span<char> records, std::uint64_t sample_type)
   const auto before_pid = std::popcount(sample_type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP));
   perfdata::walk_records(text, [&](const perf_event_header& header, std::string_view body) {
     if (header.type != PERF_RECORD_SAMPLE) return;
-    const auto found = copies_.find(field_of<pid_t>(body, 8 * static_cast<unsigned>(before_pid)));
+    const auto found =
+        copies_.find(field_of<pid_t>(body, 8 * static_cast<std::size_t>(before_pid)));
     if (found == copies_.end()) return;
     const Copies& copies = found->second;
     const std::uint64_t lowest = copies.begin()->first;

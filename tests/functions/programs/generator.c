@@ -31,7 +31,8 @@ static void open_names(void) {
   if (writes_dump()) {
     const uint32_t header[10] = {0x4a695444, 1, sizeof header, 62, 0, getpid()};
     fwrite(header, sizeof header, 1, names);
-    mmap(NULL, page, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(names), 0);
+    if (mmap(NULL, page, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(names), 0) == MAP_FAILED)
+      exit(1);
   } else {
     dprintf(STDOUT_FILENO, "%s\n", path);
   }

@@ -38,8 +38,8 @@ __attribute__((noinline)) void calls_split(long turns) {
 int main(int count, char** words) {
   pointers[0](count);
   pointers[1](count);
-  both_ways(1000 * count);
-  only_inlined(1000 * count);
+  both_ways(1000L * count);
+  only_inlined(1000L * count);
   cloned(count);
   calls_split(count);
   return words == 0;

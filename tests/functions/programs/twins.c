@@ -33,6 +33,6 @@ void* volatile block;
 
 int main(int count, char** words) {
   block = malloc(words != NULL);
-  const long work = encode(100 * count) + decode(100000 * count);
+  const long work = encode(100L * count) + decode(100000L * count);
   return work + hash(count) + forwards(count) + pointer(count) + digest(count) == 7;
 }

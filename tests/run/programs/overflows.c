@@ -24,7 +24,7 @@ static Attributes sampler(uint64_t fields) {
 }
 
 static Control* map_ring(int descriptor) {
-  Control* control = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+  Control* control = mmap(NULL, 2L * page, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
   CHECK(control != MAP_FAILED);
   return control;
 }
@@ -37,7 +37,7 @@ static uint32_t type_of(const uint64_t* record) { return (uint32_t)*record; }
 /// Lets so many periods pass, and half of another.
 static void run_periods(int descriptor, uint64_t periods) {
   CHECK(ioctl(descriptor, PERF_EVENT_IOC_ENABLE, 0) == 0);
-  spin((2 * periods + 1) * period / 4);
+  spin((2L * periods + 1) * period / 4);
   CHECK(ioctl(descriptor, PERF_EVENT_IOC_DISABLE, 0) == 0);
 }
 
@@ -64,7 +64,7 @@ SCENARIO(each_period_gives_a_signal) {
   const int counter = with_signals(sampler(0));
   run_periods(counter, 10);
   CHECK(signals_by_code[POLL_IN] == 10 && signalled_descriptor == counter);
-  const uint64_t longer = 2 * period;
+  const uint64_t longer = 2L * period;
   CHECK(ioctl(counter, PERF_EVENT_IOC_PERIOD, &longer) == 0);
   run_periods(counter, 10);
   CHECK(signals_by_code[POLL_IN] == 15);
@@ -89,9 +89,9 @@ SCENARIO(process_group_1_gets_its_signals) {
 SCENARIO(refresh_stops_the_event_at_its_limit) {
   const int counter = with_signals(sampler(0));
   CHECK(ioctl(counter, PERF_EVENT_IOC_REFRESH, 3) == 0);
-  spin(10 * period);
+  spin(10L * period);
   CHECK(signals_by_code[POLL_IN] == 2 && signals_by_code[POLL_HUP] == 1);
-  CHECK(value_of(counter) - 3 * period <= 2);  // The loop's one block is the most skid there is.
+  CHECK(value_of(counter) - 3L * period <= 2);  // The loop's one block is the most skid there is.
   CHECK(ioctl(open_alone(instructions()), PERF_EVENT_IOC_REFRESH, 1) == -1 && errno == EINVAL);
 }
 
@@ -130,7 +130,7 @@ SCENARIO(a_sample_has_the_programs_own_state) {
   open_in(counter, event(PERF_TYPE_HW_CACHE, PERF_COUNT_HW_CACHE_L1D));
   const Control* control = map_ring(counter);
   CHECK(ioctl(counter, PERF_EVENT_IOC_ENABLE, 0) == 0);
-  uint64_t passes = 2 * period + 1000;
+  uint64_t passes = 2L * period + 1000;
   uint64_t loop = 0;
   __asm__ volatile("lea 1f(%%rip), %1; 1: dec %0; jnz 1b" : "+b"(passes), "=&r"(loop));
   CHECK(ioctl(counter, PERF_EVENT_IOC_DISABLE, 0) == 0);
@@ -184,7 +184,7 @@ SCENARIO(a_ring_also_gets_the_kernels_records) {
 }
 
 static void* spin_five_periods(void* unused) {
-  spin(11 * period / 4);
+  spin(11L * period / 4);
   return unused;
 }
 

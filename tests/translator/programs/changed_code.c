@@ -205,7 +205,7 @@ SCENARIO(code_is_wiped_on_fork) {
 
 SCENARIO(code_goes_with_the_top_of_the_heap) {
   handle_faults_first();
-  char* const old_top = sbrk(2 * page);
+  char* const old_top = sbrk(2L * page);
   char* mapping = old_top + (-(unsigned long)old_top % page);
   memcpy(mapping + code_at, return_1, sizeof return_1);
   CHECK(mprotect(mapping, page, read_and_run) == 0 && run(mapping) == 1);
