@@ -52,8 +52,9 @@ struct Request {
   std::uint64_t first_events[first_event_count];
   std::uint64_t threads_born;    ///< To this thread; for read_process, to any.
   std::uint64_t processes_born;  ///< Likewise.
-  /// Goes up when a native thread has installed a signal handler, which may have run uncounted.
-  std::uint64_t late_handlers;
+  /// Of a thread, goes up when its work may have gone on elsewhere: in another thread or process
+  /// (see hand_offs.hpp), or in a signal handler that we had not wrapped.
+  std::uint64_t work_elsewhere;
   /// Of a process, starts at 0.
   std::uint64_t lapses;  ///< Goes up when some of the scope's work may have been missed.
 
@@ -69,7 +70,6 @@ struct Request {
   CodeLog* code_log;           ///< May be null.
 
   // More answers to a read.
-  std::uint64_t hand_offs;  ///< Of a thread. See hand_offs.hpp.
   std::uint64_t later_events[event_count - first_event_count];
 
   [[nodiscard]] std::uint64_t count(std::size_t event) const {

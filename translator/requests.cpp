@@ -34,13 +34,13 @@ void read(Thread& thread, Request& request) {
   const Locked lock;
   if (!process.launched() && thread.has_partners) look_for_handlers(lock);
   start_models(lock, request.models);
-  request.late_handlers = late_handlers;
   if (request.kind == Request::read_thread) {
     request.set_counts(tally_of(lock, thread));
     request.threads_born = thread.threads_born;
     request.processes_born = thread.processes_born;
     request.lapses = thread.serial;
-    request.hand_offs = thread.has_partners ? thread.hand_offs : 0;
+    request.work_elsewhere =
+        late_handlers + thread.processes_born + (thread.has_partners ? thread.hand_offs : 0);
   } else {
     request.set_counts(tally_of_process(lock));
     request.threads_born = births(lock).threads;

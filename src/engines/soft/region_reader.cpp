@@ -160,8 +160,7 @@ RegionTally RegionReader::result() const {
 
   // A thread that went native before the region may still be running.
   const bool missed_in_process = moved(&Request::processes_born) || at_stop_.lapses != 0;
-  const bool missed_in_thread = moved(&Request::threads_born) || moved(&Request::processes_born) ||
-                                moved(&Request::hand_offs) || moved(&Request::late_handlers);
+  const bool missed_in_thread = moved(&Request::threads_born) || moved(&Request::work_elsewhere);
   RegionTally result{.partial = whole_process ? missed_in_process : missed_in_thread,
                      .models_missed_work = at_start_.launched == 0};
   for (std::size_t event = 0; event < translator::event_count; ++event) {
