@@ -66,6 +66,12 @@ struct SteppedMachine {
   pmu_model_registers found{};
 };
 
+/// For measure() in this file. Unlike open_direct(), it is not optimised, and a count is flagged if
+/// only one of the callers of open() and measure() is.
+Counters open_for_measure(std::string_view events) {
+  return Counters::open(events, {.engine = Engine::direct}).value();
+}
+
 void expect_clean(const Counts& counts, std::uint64_t expected) {
   EXPECT_GT(counts.size(), 0);
   for (const Count& count : counts) {
@@ -246,7 +252,7 @@ TEST_F(Sequences, AWrapOfTheWholeCounterLosesNothingAtAnyStep) {
 TEST_F(Sequences, ACountMayNeedMoreThan32Bits) {
   constexpr std::uint64_t flops = 0x1f03, many = 0x3'0000'0007;
   SteppedMachine machine{"zen4"};
-  Counters counters = open_direct("r1f03:k,instructions:k").value();
+  Counters counters = open_for_measure("r1f03:k,instructions:k");
   // The pair carries into its second counter, which rdpmc shows above bit 47.
   count_of(machine.model(), 0) = mask_of(machine.model(), 0) - 1000;
   expect_clean(counters.measure([&] {
@@ -345,7 +351,7 @@ TEST_F(Sequences, AClearedReadingIsFlagged) {
 
 TEST_F(Sequences, OnlyTheCounterThatWasTouchedIsFlagged) {
   SteppedMachine machine;
-  Counters counters = open_direct("instructions:u,branches:u,branch-misses:u").value();
+  Counters counters = open_for_measure("instructions:u,branches:u,branch-misses:u");
   EXPECT_THAT(disturbed(counters.measure([&] { count_of(machine.model(), 0) = 0; })),
               ElementsAre(false, true, false));
   EXPECT_THAT(disturbed(counters.measure([&] { start_as_stranger(machine.model(), 1); })),
