@@ -19,11 +19,12 @@ static const struct extra_register_rule {
     {"nehalem westmere", "0b/10 b7/01 bb/01"},
     {"sandybridge ivybridge haswell broadwell", "b7/01 bb/01 cd/01"},
     {"skylake icelake", "b7/01 bb/01 c6/01 cd/01"},
-    {"goldencove redwoodcove lioncove cougarcove coyotecove",
-     "2a/01 2b/01 ad/40 c2/04 c6/01-03 cd/01"},
+    {"goldencove redwoodcove lioncove cougarcove", "2a/01 2b/01 ad/40 c2/04 c6/01-03 cd/01"},
+    {"coyotecove", "2a/01 2b/01 ad/40 c2/04 c6/01-03 cd/01 d6/01-02 d6/04 d6/08"},
     {"silvermont goldmont goldmontplus tremont knightslanding", "b7/01-02"},
     {"gracemont crestmont skymont darkmont arcticwolf", "27/01-02 b7/01-02 d0/05"},
-    {NULL, "27/01-02 2a/01 2b/01 ad/40 b7/01-02 bb/01 c2/04 c6/01-03 cd/01 d0/05"},
+    {NULL,
+     "27/01-02 2a/01 2b/01 ad/40 b7/01-02 bb/01 c2/04 c6/01-03 cd/01 d0/05 d6/01-02 d6/04 d6/08"},
 };
 
 static const struct known_event {

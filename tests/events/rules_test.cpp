@@ -90,6 +90,12 @@ pmu_layout core_of(const std::vector<std::string_view>& row) {
           .core_type = hex(row[4]) << 24 | hex(row[5])};
 }
 
+/// The direct engine sets no such register, so it must refuse these events, and only these.
+bool needs_extra_register(const json& event) {
+  // The bare OFFCORE_RESPONSE leaves the choice of the register to the user.
+  return number(event, "MSRIndex") != 0 || event["EventName"] == "OFFCORE_RESPONSE";
+}
+
 void expect_placed_as_in(const json& events, pmu_layout core) {
   for (const json& event : events) core.counters |= general_counters_of(event);
   for (const json& event : events) {
@@ -97,7 +103,7 @@ void expect_placed_as_in(const json& events, pmu_layout core) {
     if (listed == 0) continue;
     const std::uint64_t allowed = pmu_counters_for(&core, config_of(event) | PMU_USER);
     EXPECT_EQ(allowed & ~listed, 0) << event["EventName"];
-    EXPECT_NE(allowed, 0) << event["EventName"];
+    EXPECT_EQ(allowed == 0, needs_extra_register(event)) << event["EventName"];
   }
 }
 
