@@ -6,7 +6,6 @@
 
 #include <cerrno>
 #include <csignal>
-#include <new>
 
 #include "cli/console.hpp"
 
@@ -55,15 +54,10 @@ Result<perfdata::Reader> ProfileFlags::open() const {
   return perfdata::Reader::open(path());
 }
 
-int status_of(Result<void> (*command)(std::span<char*>), std::span<char*> arguments) {
+int status_of(const std::function<Result<void>()>& command) {
   std::signal(SIGXFSZ, SIG_IGN);  // So that a limit on files gives an error, and leaves no draft.
-  try {
-    const Result<void> done = command(arguments);
-    return done ? 0 : fail(done.error());
-  } catch (const std::bad_alloc&) {
-    return fail(Error{Errc::resources, "there is not enough memory for this recording",
-                      "raise the limit on memory, or record fewer samples"});
-  }
+  const Result<void> done = command();
+  return done ? 0 : fail(done.error());
 }
 
 }  // namespace perftally::cli

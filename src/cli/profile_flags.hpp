@@ -1,6 +1,8 @@
 // The flags that choose a recording and how its addresses get names, for `report` and `script`.
 #pragma once
 
+#include <functional>
+
 #include "cli/flags.hpp"
 #include "perfdata/reader.hpp"
 #include "profile/symbols/symbolizer.hpp"
@@ -21,6 +23,6 @@ struct ProfileFlags {
 };
 
 /// Runs a command that reads a recording, and gives its exit status.
-int status_of(Result<void> (*command)(std::span<char*>), std::span<char*> arguments);
+int status_of(const std::function<Result<void>()>& command);
 
 }  // namespace perftally::cli

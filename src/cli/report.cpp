@@ -184,8 +184,7 @@ Result<void> report(std::span<char*> arguments, std::optional<StaleFiles>& stale
 
 int report_command(std::span<char*> arguments) {
   std::optional<StaleFiles> stale;  // Its warning comes after the error.
-  const Result<void> done = report(arguments, stale);
-  return done ? 0 : fail(done.error());
+  return status_of([&] { return report(arguments, stale); });
 }
 
 }  // namespace perftally::cli

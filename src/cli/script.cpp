@@ -120,6 +120,8 @@ Result<void> script(std::span<char*> arguments) {
 
 }  // namespace
 
-int script_command(std::span<char*> arguments) { return status_of(script, arguments); }
+int script_command(std::span<char*> arguments) {
+  return status_of([&] { return script(arguments); });
+}
 
 }  // namespace perftally::cli

@@ -282,7 +282,7 @@ TEST_F(Report, RunningOutOfMemoryIsAnErrorLikeAnother) {
   for (const std::string command : {"report", "script"}) {
     const Ran ran = sh("ulimit -d 16000; perftally " + command + " --symfs . >/dev/null");
     EXPECT_EQ(ran.status, 2) << ran;
-    EXPECT_THAT(ran.err, AllOf(HasSubstr("not enough memory"), HasSubstr("fix: ")));
+    EXPECT_THAT(ran.err, AllOf(HasSubstr("perftally: out of memory"), HasSubstr("fix: ")));
   }
 }
 
