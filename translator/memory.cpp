@@ -42,9 +42,12 @@ Address map_anonymous(std::size_t size, int protection, Address place, int flags
 Address try_reserve(std::size_t size, int protection, Address place, int flags) {
   const Address start = map_anonymous(size, protection, place, flags);
   if (start == 0 || (flags & MAP_FIXED) != 0) return start;
-  if (const std::size_t index = listed_count++; index < most_listed)
-    listed[index] = {start, start + page_ceiling(size)};
+  list_as_reserved({start, start + page_ceiling(size)});
   return start;
+}
+
+void list_as_reserved(Range range) {
+  if (const std::size_t index = listed_count++; index < most_listed) listed[index] = range;
 }
 
 std::span<const Range> reserved_memory() {

@@ -15,7 +15,9 @@ class Locked;
 Address map_anonymous(std::size_t size, int protection, Address place = 0, int flags = 0);
 /// Likewise, for memory that stays the translator's.
 Address try_reserve(std::size_t size, int protection, Address place = 0, int flags = 0);
-/// What that has given, as far as a short list can hold it.
+/// Notes that memory which was mapped in another way is the translator's too.
+void list_as_reserved(Range range);
+/// What those two have listed, as far as a short list can hold it.
 std::span<const Range> reserved_memory();
 /// Likewise, readable and writable, but gives up on the process if there is none.
 Address reserve(std::size_t size);

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "translator/elf.hpp"
+#include "translator/memory.hpp"
 #include "translator/process.hpp"
 
 namespace perftally::translator {
@@ -134,6 +135,11 @@ bool load_zydis(int descriptor) {
   if (!file.read(descriptor) || file.header.e_type != ET_DYN || file.find(PT_DYNAMIC) == nullptr ||
       !map_segments(file, descriptor, bias)) {
     return false;
+  }
+  for (const Elf64_Phdr& segment : file) {
+    const Address start = bias + segment.p_vaddr;
+    if (segment.p_type == PT_LOAD)
+      list_as_reserved({page_floor(start), page_ceiling(start + segment.p_memsz)});
   }
   const Library library{pointer<Elf64_Dyn>(bias + file.find(PT_DYNAMIC)->p_vaddr), bias};
   const auto initialize =
