@@ -39,6 +39,7 @@ int nesting_step(std::string_view name, std::size_t at) {
 bool opens_arguments(std::string_view name, std::size_t at) {
   const std::string_view before = name.substr(0, at);
   if (before.ends_with("::")) return name[at] == '<' && !name.substr(at).starts_with("<impl ");
+  if (before.substr(0, before.find_last_not_of(" <&*") + 1).ends_with("operator")) return true;
   return !before.empty() && std::string_view{" .<(&*"}.find(before.back()) == name.npos;
 }
 
