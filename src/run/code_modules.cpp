@@ -8,6 +8,8 @@
 
 #include <climits>
 #include <ctime>
+#include <filesystem>
+#include <fstream>
 #include <unordered_map>
 
 #include "engines/soft/atlas_reader.hpp"
@@ -36,6 +38,30 @@ profile::Moment moment_of(translator::Moment noted) {
 
 bool is_system_file(std::string_view path) {
   return path.starts_with("/usr/") || path.starts_with("/lib");
+}
+
+bool has_stamp(const std::string& path, const translator::Module::Stamp& stamp) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && translator::Module::Stamp::of(status) == stamp;
+}
+
+/// A process in a sandbox has its own view of the files, which /proc/PID/root shows. Returns `path`
+/// in the view of a descendant for which it is the file with `stamp`, or else just `path`.
+std::string path_from_outside(const std::string& path, const translator::Module::Stamp& stamp) {
+  if (!path.starts_with('/') || has_stamp(path, stamp)) return path;
+  for (std::vector<std::string> parents{"self"}; !parents.empty();) {
+    std::error_code ended;
+    std::filesystem::directory_iterator task{"/proc/" + parents.back() + "/task", ended};
+    parents.pop_back();
+    for (; !ended && task != end(task); task.increment(ended)) {
+      std::ifstream children{task->path() / "children"};
+      for (std::string pid; children >> pid; parents.push_back(pid)) {
+        std::string inside = fmt::format("/proc/{}/root{}", pid, path);
+        if (has_stamp(inside, stamp)) return inside;
+      }
+    }
+  }
+  return path;
 }
 
 /// Where the last answer for `place` stops holding, given the next border in its module.
@@ -86,8 +112,8 @@ class CodeModules::State {
     if (found.record.file != 0) return why_nameless(found.record.file);
     if (found.gone) {
       return fmt::format(
-          "no symbols for {}: deleted or overwritten before it could be read; fix: keep it until "
-          "the end",
+          "no symbols for {}: deleted or overwritten before it could be read, or in a sandbox that "
+          "is closed to us; fix: keep it until the end, or run perftally inside the sandbox",
           found.path);
     }
     const profile::Image* image = found.image.get();
@@ -105,7 +131,8 @@ class CodeModules::State {
  private:
   struct Module {
     translator::Module record{};
-    std::string path;
+    std::string path;      ///< As the command sees it.
+    std::string location;  ///< As we do.
     std::string name = "[unknown]";
     std::unique_ptr<profile::FileImage> image;  ///< Only of a file or the vDSO.
     bool gone = false;
@@ -133,10 +160,10 @@ class CodeModules::State {
 
   /// Names from a file that has been rebuilt since would be wrong ones.
   static bool is_unchanged(const Module& module) {
+    if (!module.held) return has_stamp(module.location, module.record.stamp);
     struct stat status {};
-    const int failure =
-        module.held ? fstat(module.held.get(), &status) : stat(module.path.c_str(), &status);
-    return failure == 0 && translator::Module::Stamp::of(status) == module.record.stamp;
+    return fstat(module.held.get(), &status) == 0 &&
+           translator::Module::Stamp::of(status) == module.record.stamp;
   }
 
   void open_file(Module& module) {
@@ -146,11 +173,12 @@ class CodeModules::State {
     const bool copied = !is_system_file(module.path) && size <= most_copied_file_bytes &&
                         copied_bytes_ + size <= most_copied_bytes;
     if (copied) copied_bytes_ += size;
+    module.location = path_from_outside(module.path, module.record.stamp);
     module.image = std::make_unique<profile::FileImage>(images_.files(), module.path);
-    module.image->open(copied ? Access::copied : Access::mapped);
+    module.image->open(copied ? Access::copied : Access::mapped, module.location);
     module.may_change = stored && !copied;
     if (module.may_change && held_descriptors_++ < most_held_descriptors)
-      module.held = os::Descriptor{open(module.path.c_str(), O_PATH | O_CLOEXEC)};
+      module.held = os::Descriptor{open(module.location.c_str(), O_PATH | O_CLOEXEC)};
     module.gone = stored && !is_unchanged(module);
     if (module.gone) module.image.reset();
   }

@@ -141,6 +141,12 @@ Result<void> FunctionFinder::check(int exit_status) const {
   if (found_ != 0) return {};
   if (inlined_copies_ != 0)
     return refuse("was inlined into all of its callers", "mark it noinline");
+  if (file_.ledger().entries.ran_unsearched) {
+    return refuse(
+        "was not found, but some code ran from a file that could not be read, as in a "
+        "sandbox without /proc",
+        "run perftally inside the sandbox");
+  }
   std::string fix = "take a name from --by function; one that was inlined needs noinline";
   if (!stripped_.empty()) fix += fmt::format(", and {} has no symbol table", stripped_);
   if (!near_ones_.empty()) fix += "; or " + did_you_mean(near_ones_);

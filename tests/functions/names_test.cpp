@@ -95,6 +95,7 @@ TEST(SourceNames, KeepWhatTellsThemApartWhenShortened) {
       {"<alloc::vec::Vec<T,A> as core::ops::drop::Drop>::drop", "<Vec as drop::Drop>::drop"},
       {"core::ptr::drop_in_place::<alloc::string::String>", "core::ptr::drop_in_place"},
       {"geometry::Matrix<double, 3>::operator/", "…Matrix::operator/"},
+      {"Matrix::operator*(Matrix const&, long)", "Matrix::operator*(…)"},
       {"JS:*hot /home/someone/project/app.js:1:17", "JS:*hot …app.js:1:17"},
       {"codec::base64::decode or codec::base64::encode", "…decode or …base64::encode"}};
   for (const auto& [name, shortened] : cases) EXPECT_EQ(render::symbol_to_fit(name, 26), shortened);
@@ -211,6 +212,24 @@ TEST_F(Names, AShortenedNameMustMeanOneFunction) {
   build("c++ two.cpp -o app");
   EXPECT_EQ(verdict("S::g"), "exact");
   EXPECT_THAT(sh("perftally stat --only-in S::f ./app").err, HasSubstr("several functions"));
+}
+
+TEST_F(Names, OfAProgramThatHasAnotherPathInItsSandbox) {
+  const std::string sandbox =
+      "bwrap --ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64 "
+      "--ro-bind . /inside --unshare-all ";
+  const std::string with_proc = sandbox + "--proc /proc /inside/app";
+  build("echo 'void work(void) {} int main(void) { work(); }' | gcc -x c - -o app");
+  if (sh(with_proc).status != 0) GTEST_SKIP() << "bwrap cannot make a sandbox here";
+  const std::int64_t outside = rows("./app", "app").at("work");
+  EXPECT_EQ(rows(with_proc, "app")["work"], outside) << last;
+  const json count = row(stat("-e instructions --only-in work " + with_proc), "instructions");
+  EXPECT_EQ(count["value"], outside);
+  EXPECT_EQ(count["flags"], json::array());
+
+  const Ran blind = sh("perftally stat --only-in work " + sandbox + "/inside/app");
+  EXPECT_EQ(blind.status, 125) << blind;
+  EXPECT_THAT(blind.err, HasSubstr("run perftally inside the sandbox"));
 }
 
 TEST_F(Names, OfAStrippedGoProgram) {

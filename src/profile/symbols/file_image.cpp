@@ -14,9 +14,10 @@ namespace perftally::profile {
 FileImage::FileImage(RecordedFiles& files, const std::string& path, std::string build_id)
     : Image(path, std::string{base_name(path)}), files_(files), build_id_(std::move(build_id)) {}
 
-void FileImage::open(ElfFile::Access access) {
+void FileImage::open(ElfFile::Access access, const std::string& location) {
   if (std::exchange(opened_, true)) return;
-  RecordedFiles::Opened opened = files_.open(path(), build_id_, access);
+  RecordedFiles::Opened opened =
+      files_.open(location.empty() ? path() : location, build_id_, access);
   file_ = std::move(opened.file);
   set_problem(opened.problem);
 }

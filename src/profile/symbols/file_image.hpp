@@ -23,8 +23,9 @@ class FileImage final : public Image {
   /// `build_id` is that of the mapping's own record, if it has one. `files` must outlive the image.
   FileImage(RecordedFiles& files, const std::string& path, std::string build_id = {});
 
-  /// Opens the file now and not at first use, so that it may be deleted.
-  void open(ElfFile::Access access = ElfFile::Access::mapped);
+  /// Opens the file now and not at first use, so that it may be deleted. `location` is where
+  /// to find it, if its own path leads elsewhere, as that of a file in a sandbox does.
+  void open(ElfFile::Access access = ElfFile::Access::mapped, const std::string& location = {});
 
   std::optional<SymbolMatch> symbol(std::uint64_t position) override;
   std::uint64_t next_border(std::uint64_t position) override;
