@@ -68,9 +68,11 @@ Address place_apart(std::size_t size) {
   return top > distance + reserved_apart ? top - distance - reserved_apart : 0;
 }
 
+Range own_image() { return {address_of(image_start), page_ceiling(address_of(image_end))}; }
+
 void pad_image() {
-  const Word image = page_ceiling(address_of(image_end)) - address_of(image_start);
-  top_of_program_memory = map_anonymous(room_for_image - image, PROT_NONE);
+  const Range image = own_image();
+  top_of_program_memory = try_reserve(room_for_image - (image.end - image.start), PROT_NONE);
 }
 
 Address map_file_apart(int descriptor, std::size_t size) {

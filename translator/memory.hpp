@@ -29,6 +29,8 @@ Address reserve_apart(const Locked& lock, std::size_t size);
 Address place_apart(std::size_t size);
 /// Maps a shared file there, while there is one thread. 0 if it fails.
 Address map_file_apart(int descriptor, std::size_t size);
+/// The translator's code and static data.
+Range own_image();
 /// Makes the translator take the same room in every build. Before anything else is mapped.
 void pad_image();
 /// Whether the process could map so much more.

@@ -11,11 +11,6 @@
 #include "translator/memory.hpp"
 
 namespace perftally::translator {
-
-// The linker defines these, around the translator's own code and data.
-[[gnu::visibility("hidden")]] extern const char image_start[] asm("__ehdr_start");
-[[gnu::visibility("hidden")]] extern const char image_end[] asm("_end");
-
 namespace {
 
 constexpr int data = PROT_READ | PROT_WRITE;
@@ -72,7 +67,7 @@ long lock_all_memory(const SystemCall& call) {
   const Locked lock;
   static constinit RangeSet ours;
   for (const Range range : reserved_memory()) ours.add(range);
-  ours.add({address_of(image_start), page_ceiling(address_of(image_end))});
+  ours.add(own_image());
   ours.add(code_cache(lock).branch_table().memory());
   Word total = 0;
   for_each_mapping_of_program(ours, [&total](Address /*start*/, Word size) { total += size; });
