@@ -30,6 +30,10 @@ set(freestanding -O2 -fPIE -fvisibility=hidden -mno-sse -mno-mmx -fno-exceptions
   -fno-stack-protector -fcf-protection=none -fno-sanitize=all
   -fno-profile-arcs -fno-asynchronous-unwind-tables -fno-strict-aliasing -U_FORTIFY_SOURCE
   -U_GLIBCXX_ASSERTIONS)
+# clang would turn a choice among strings into a table of addresses, which needs relocating.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  list(APPEND freestanding -fno-jump-tables)
+endif()
 target_compile_options(perftally_translator
   PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${perftally_warnings};${freestanding}>")
 target_link_options(perftally_translator PRIVATE -nostdlib -static-pie -fno-sanitize=all

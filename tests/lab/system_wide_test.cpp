@@ -171,7 +171,8 @@ TEST_P(LabSystemWide, WhatTheKernelGetsWrongOrHidesIsFlagged) {
   const Parts parts{"", GetParam(), R"(
       for event in instructions cycles r08 r11; do all="$all -e $event:u,$event:k,$event:uk"; done
       save alone -e instructions:u --for-each-cgroup a ./workload a 1000 10 200
-      save turns $all --for-each-cgroup a ./workload a 2000 100 200
+      # Events take turns only if the kernel's timer, 4 ms into a slice, finds the cgroup running.
+      save turns $all --for-each-cgroup a ./workload a 100 3000 200
       save brief -e instructions:u --for-each-cgroup 'a,job.*' -- sh -c \
         "mkdir -p $groups/new/job; ./workload new/job 1 10000; rmdir $groups/new/job $groups/new"
       perf stat -o /dev/null -a -e cs -G b -- sh -c ': >counting; exec sleep 1000' &
