@@ -11,6 +11,7 @@
 #include "os/file_tree.hpp"
 #include "os/kernel.hpp"
 #include "run/child.hpp"
+#include "run/orphans.hpp"
 #include "run/process_entry.hpp"
 
 // A process group of its own would keep a hook from the terminal, where `sudo` asks for a password.
@@ -42,6 +43,7 @@ Result<void> Hooks::run(std::string_view flag, const std::string& script, Proces
   PERFTALLY_TRY(shell);
   shell->release();
   while (!shell->poll()) {
+    reap_children_besides(*shell);
     pollfd signals{.fd = state.signals(), .events = POLLIN};
     poll(&signals, 1, -1);
     while (const auto interruption = state.next_interruption()) {

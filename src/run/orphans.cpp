@@ -17,6 +17,20 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr const char* list_of_children = "/proc/thread-self/children";
+
+std::vector<pid_t> children_besides(const Child& running) {
+  const std::string list = os::FileTree{}.read(list_of_children).value_or("");
+  std::vector<pid_t> children;
+  for (const std::string_view word : split(list, ' ')) {
+    const auto child = static_cast<pid_t>(parse_signed(word).value_or(0));
+    if (child > 0 && !running.owns(child)) children.push_back(child);
+  }
+  return children;
+}
+
+bool reap_if_ended(pid_t child) { return waitpid(child, nullptr, WNOHANG) == child; }
+
 std::chrono::nanoseconds cpu_time_of(pid_t process) {
   clockid_t clock = 0;
   timespec time{};
@@ -37,26 +51,29 @@ bool is_dying(pid_t process, const ProcessEntry& entry) {
 
 }  // namespace
 
-Orphans::Orphans(const Child& command) : command_(command) {
-  for (const pid_t child : other_children()) {
-    if (waitpid(child, nullptr, WNOHANG) != child) older_.insert(child);
+std::set<pid_t> reap_children_besides(const Child& running) {
+  std::set<pid_t> alive;
+  for (const pid_t child : children_besides(running)) {
+    if (!reap_if_ended(child)) alive.insert(child);
   }
-  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  return alive;
+}
+
+Orphans::Orphans(const Child& command) : command_(command), older_(reap_children_besides(command)) {
+  // Without the list we could not reap them.
+  if (os::FileTree{}.exists(list_of_children)) prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
 Orphans::~Orphans() { prctl(PR_SET_CHILD_SUBREAPER, 0); }
 
 std::vector<pid_t> Orphans::other_children() const {
-  const std::string list = os::FileTree{}.read("/proc/thread-self/children").value_or("");
-  std::vector<pid_t> children;
-  for (const std::string_view word : split(list, ' ')) {
-    const auto child = static_cast<pid_t>(parse_signed(word).value_or(0));
-    if (child > 0 && !command_.owns(child) && !older_.contains(child)) children.push_back(child);
-  }
+  std::vector<pid_t> children = children_besides(command_);
+  std::erase_if(children, [&](pid_t child) { return older_.contains(child); });
   return children;
 }
 
 void Orphans::reap() {
+  std::erase_if(older_, reap_if_ended);
   for (const pid_t orphan : other_children()) reap(orphan);
 }
 

@@ -7,6 +7,10 @@
 
 namespace perftally::run {
 
+/// Reaps the ended children that earlier runs left us: `kill -0` takes a zombie for alive.
+/// Returns those that still run.
+std::set<pid_t> reap_children_besides(const Child& running);
+
 class Orphans {
  public:
   /// Make it before the command is released.

@@ -55,6 +55,17 @@ TEST_F(Stat, OrphansThatEndInTimeAreCountedWholeAndReaped) {
   }
 }
 
+TEST_F(Stat, ADaemonOfOneRunCanBeStoppedAndAwaitedLater) {
+  directory.write("start", "sleep 30 >/dev/null 2>&1 & echo $! >pid");
+  directory.write("stop", R"(test -e pid || exit 0
+      kill $(cat pid); while kill -0 $(cat pid) 2>/dev/null; do sleep 0.01; done; rm pid)");
+  for (const std::string rest : {"--cleanup 'sh stop' sh start", "--prepare 'sh stop' sh start",
+                                 "sh -c 'sh stop; sh start'"}) {
+    EXPECT_EQ(sh("timeout -k 1 15 perftally stat -r 2 -e page-faults " + rest).status, 0) << rest;
+    sh("test -e pid && kill $(cat pid); rm -f pid");
+  }
+}
+
 TEST_F(Stat, AShortPrivilegedChildMakesTheCountsPartial) {
   if (sh("cp /bin/id other; chown 65534 other && chmod u+s other && ./other -u").out != "65534\n" ||
       geteuid() != 0)
