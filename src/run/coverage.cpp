@@ -25,8 +25,8 @@ void Coverage::set_counting(bool on) {
 }
 
 void Coverage::end(bool counting) {
+  if (orphans_ && counting && inherit_) left_running_ = orphans_->survivor(counts_after_command_);
   if (execs_) execs_->update();
-  if (orphans_ && counting && inherit_) left_running_ = orphans_->survivor();
 }
 
 rusage Coverage::with_orphans(const rusage& usage) const {

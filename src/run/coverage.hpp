@@ -25,6 +25,8 @@ class Coverage {
   void watch_execs(std::span<const pid_t> threads, const os::CpuList& cpus) {
     execs_ = ExecWatch::open(threads, inherit_, cpus);
   }
+  /// For an engine that stops counting the moment that the command ends.
+  void end_with_command() { counts_after_command_ = false; }
 
   /// Call keep_up() when one of these is ready to read, and at SIGCHLD. It returns whether they
   /// have changed.
@@ -45,6 +47,7 @@ class Coverage {
   [[nodiscard]] bool lost_exec() const { return execs_ && execs_->uncounted(); }
 
   bool inherit_;
+  bool counts_after_command_ = true;
   counting::OfferedTable* regions_;
   std::optional<Orphans> orphans_;
   std::optional<ExecWatch> execs_;

@@ -141,6 +141,7 @@ Result<Run> run_on(EngineChoice& choice, const RunContext& context, Program prog
     const auto direct =
         open_direct_run(*choice.direct_cpu, context.plan, context.machine, context.options);
     PERFTALLY_TRY(direct);
+    if (context.coverage != nullptr) context.coverage->end_with_command();
     return run_beside(**direct, context, program);
   }
   return launch_and_count(context, program, nullptr, choice.note);

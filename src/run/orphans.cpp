@@ -1,9 +1,15 @@
 #include "run/orphans.hpp"
 
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <ctime>
+#include <filesystem>
 #include <map>
 #include <thread>
 
@@ -49,6 +55,47 @@ bool is_dying(pid_t process, const ProcessEntry& entry) {
   return entry.exiting || is_pending("ShdPnd:") || is_pending("SigPnd:");
 }
 
+/// The pipes that a process may read, by name, each with a path that opens it.
+std::map<std::string, std::string> pipes_read_by(pid_t process) {
+  std::map<std::string, std::string> pipes;
+  const std::string directory = fmt::format("/proc/{}/fd/", process);
+  for (const std::string& number : os::FileTree{}.list(directory)) {
+    const std::string path = directory + number;
+    std::error_code gone;
+    const std::string name = std::filesystem::read_symlink(path, gone);
+    struct stat link {};
+    if (name.starts_with("pipe:") && lstat(path.c_str(), &link) == 0 &&
+        (link.st_mode & S_IRUSR) != 0)
+      pipes.emplace(name, path);
+  }
+  return pipes;
+}
+
+/// It reads a pipe that the command made, and whose last writer has gone.
+bool is_at_end_of_input(pid_t process) {
+  const auto inherited = pipes_read_by(getpid());
+  return std::ranges::any_of(pipes_read_by(process), [&](const auto& pipe) {
+    if (inherited.contains(pipe.first)) return false;
+    const os::Descriptor reader{open(pipe.second.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
+    pollfd state{.fd = reader.get()};
+    return poll(&state, 1, 0) > 0 && (state.revents & POLLHUP) != 0;
+  });
+}
+
+/// How far an orphan may go after the command, before it is taken to go on.
+struct Patience {
+  std::chrono::nanoseconds cpu_time;
+  std::chrono::nanoseconds if_asleep;
+  std::chrono::nanoseconds at_most;
+};
+
+Patience patience_with(pid_t orphan, const ProcessEntry& entry, bool awaits_readers) {
+  if (is_dying(orphan, entry)) return {1s, 1s, 1s};
+  // Such as the `tee` of `exec > >(tee log)`, or the resource tracker of Python's multiprocessing.
+  if (awaits_readers && is_at_end_of_input(orphan)) return {2s, 1s, 10s};
+  return {2ms, 20ms, 1s};
+}
+
 }  // namespace
 
 std::set<pid_t> reap_children_besides(const Child& running) {
@@ -84,10 +131,10 @@ void Orphans::reap(pid_t orphan) {
 
 // A process that has just closed the pipe which the command read is about to exit. It is told from
 // one that goes on by CPU time, so that a busy machine gives the same answer.
-std::optional<std::string> Orphans::survivor() {
+std::optional<std::string> Orphans::survivor(bool awaits_readers) {
   struct FirstSight {
     std::chrono::nanoseconds cpu_time;
-    bool dying;
+    Patience patience;
   };
   std::map<pid_t, FirstSight> seen;
   const auto start = std::chrono::steady_clock::now();
@@ -96,10 +143,12 @@ std::optional<std::string> Orphans::survivor() {
     for (const pid_t orphan : orphans) {
       const ProcessEntry entry = ProcessEntry::of(orphan).value_or(ProcessEntry{});
       const auto cpu_time = cpu_time_of(orphan);
-      if (!seen.contains(orphan)) seen[orphan] = {cpu_time, is_dying(orphan, entry)};
-      const bool goes_on =
-          cpu_time - seen[orphan].cpu_time > 2ms || (entry.state == 'S' && waited > 20ms);
-      if ((goes_on && !seen[orphan].dying) || waited > 1s) return entry.name;
+      if (!seen.contains(orphan))
+        seen[orphan] = {cpu_time, patience_with(orphan, entry, awaits_readers)};
+      const auto& [first_cpu_time, patience] = seen[orphan];
+      if (cpu_time - first_cpu_time > patience.cpu_time ||
+          waited > (entry.state == 'S' ? patience.if_asleep : patience.at_most))
+        return entry.name;
       reap(orphan);
     }
     std::this_thread::sleep_for(200us);

@@ -22,7 +22,8 @@ class Orphans {
   /// Reaps those that have ended, as init would.
   void reap();
   /// Once the command has ended: the name of one that goes on. It waits for those that only exit.
-  std::optional<std::string> survivor();
+  /// With `awaits_readers`, it also gives those whose input has just ended the time to finish.
+  std::optional<std::string> survivor(bool awaits_readers);
   /// Of those that were reaped. The command's own usage lacks it.
   [[nodiscard]] const rusage& usage() const { return usage_; }
 

@@ -55,6 +55,18 @@ TEST_F(Stat, OrphansThatEndInTimeAreCountedWholeAndReaped) {
   }
 }
 
+TEST_F(Stat, AHelperThatEndsWithItsInputIsCountedWhole) {
+  directory.write("helped", "exec > >(cat >/dev/null; subject pages 9000); echo line");
+  for (const std::string engine : {"perf", has_translator ? "soft" : "auto"}) {
+    const json saved = stat("--engine " + engine + " -e page-faults bash helped");
+    EXPECT_THAT(row(saved, "page-faults")["flags"].dump(), Not(HasSubstr("partial"))) << engine;
+    EXPECT_GT(value(saved, "page-faults"), 9000) << engine;
+  }
+  directory.write("stays", "exec > >(while test -e $PWD; do sleep 0.05; done 2>&-)");
+  EXPECT_EQ(row(stat("-e page-faults bash stays"), "page-faults")["flags"],
+            json::array({"partial"}));
+}
+
 TEST_F(Stat, ADaemonOfOneRunCanBeStoppedAndAwaitedLater) {
   directory.write("start", "sleep 30 >/dev/null 2>&1 & echo $! >pid");
   directory.write("stop", R"(test -e pid || exit 0
