@@ -162,7 +162,7 @@ Result<int> count(std::span<char*> arguments, std::optional<StaleFiles>& stale) 
   OutputOptions output_options;
   auto command = parse(syntax_of(events, level, options, output_options), arguments);
   if (command && !*command) return 0;
-  withdraw_earlier_output(output_options, options, stale);
+  withdraw_earlier_output(output_options, options, command.has_value(), stale);
   PERFTALLY_TRY(command);
   if (level > 0) PERFTALLY_TRY(append_list(events.metrics)(fmt::format("TopdownL{}", level)));
   options.events = events.asked_or_default(options.system_wide() ? "cpu-clock" : "task-clock");

@@ -67,7 +67,7 @@ void warn_of_shared_files(const OutputOptions& typed) {
 }  // namespace
 
 void withdraw_earlier_output(const OutputOptions& typed, const run::StatOptions& stat,
-                             std::optional<StaleFiles>& stale) {
+                             bool flags_are_right, std::optional<StaleFiles>& stale) {
   const auto expanded = [](const std::string& name) {
     const auto path = expand_name("", name);
     return path ? *path : "";
@@ -76,7 +76,12 @@ void withdraw_earlier_output(const OutputOptions& typed, const run::StatOptions&
   inputs.insert(inputs.end(), {stat.input, stat.prepare, stat.cleanup});
   const std::string path = expanded(typed.path);
   if (typed.append) inputs.push_back(path);
-  stale.emplace(std::vector{expanded(typed.callgrind)}, inputs, expanded(typed.save));
+  const std::string save = expanded(typed.save);
+  std::vector outputs{expanded(typed.callgrind)};
+  // The wrong flag may be a mistyped --append.
+  if (!flags_are_right) outputs.push_back(path);
+  stale.emplace(std::move(outputs), inputs, save);
+  if (!flags_are_right || os::same_file(path, save)) return;
   // StatOutput::open reports a file that cannot be written.
   std::error_code ignored;
   if (!os::is_stream(path) && !is_needed(path, inputs))

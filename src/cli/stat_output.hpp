@@ -18,9 +18,9 @@ struct OutputOptions {
   std::string callgrind;
 };
 
-/// Empties the file of -o, and withdraws those of --save and --callgrind.
+/// Withdraws the files of -o, --save and --callgrind. That of -o is emptied if the flags are right.
 void withdraw_earlier_output(const OutputOptions& typed, const run::StatOptions& stat,
-                             std::optional<StaleFiles>& stale);
+                             bool flags_are_right, std::optional<StaleFiles>& stale);
 
 class StatOutput {
  public:

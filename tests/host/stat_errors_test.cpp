@@ -87,10 +87,19 @@ TEST_F(Tool, NoEarlierReportPassesForThatOfAStatThatFailed) {
         "$files --prepare false true", "$files --prepare 'kill -KILL $PPID' true"}) {
     for (const char* name : {"out", "graph"}) directory.write(name, "old");
     EXPECT_GE(sh("files='-o out --callgrind graph'; perftally stat " + failing).status, 125);
-    EXPECT_EQ(directory.read("out"), "") << failing;
+    EXPECT_EQ(sh("cat out").out, "") << failing;
     EXPECT_FALSE(exists("graph")) << failing;
     EXPECT_EQ(directory.read("graph.stale"), "old") << failing;
   }
+}
+
+TEST_F(Tool, AMistypedFlagLosesNoLog) {
+  directory.write("log", "old");
+  EXPECT_THAT(sh("perftally stat -o log --apend true").err, HasSubstr("log.stale"));
+  EXPECT_EQ(sh("cat log.stale").out, "old");
+  directory.write("saved", "old");
+  EXPECT_EQ(sh("perftally stat -o saved --save saved true").status, 125);
+  EXPECT_EQ(directory.read("saved"), "old");
 }
 
 TEST_F(Tool, AnOutputThatIsAlsoNeededIsKeptUntilItIsWritten) {
