@@ -24,6 +24,8 @@ namespace {
   pollfd closed{.fd = STDIN_FILENO, .events = POLLIN};
   if (poll(&closed, 1, short_command_ms) == 0) {
     std::array<char*, 1> no_variables{};
+    // cat would give up, and say so, if our own output were closed.
+    dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
     execle("/bin/cat", "cat", nullptr, no_variables.data());
     poll(&closed, 1, -1);
   }

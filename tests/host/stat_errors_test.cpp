@@ -93,6 +93,12 @@ TEST_F(Tool, NoEarlierReportPassesForThatOfAStatThatFailed) {
   }
 }
 
+TEST_F(Stat, AClosedStandardOutputBringsNoStrayMessage) {
+  const Ran ran = sh("perftally stat -e page-faults sleep 0.3 >&-");
+  EXPECT_EQ(ran.status, 0);
+  EXPECT_THAT(ran.err, Not(HasSubstr("cat:")));
+}
+
 TEST_F(Tool, AMistypedFlagLosesNoLog) {
   directory.write("log", "old");
   EXPECT_THAT(sh("perftally stat -o log --apend true").err, HasSubstr("log.stale"));
