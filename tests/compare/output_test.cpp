@@ -73,6 +73,21 @@ TEST_F(CompareOutput, AnOlderBaselineIsTakenToHaveWrittenToDevNull) {
   compare(gate + "new.json old.json", 3);
 }
 
+TEST_F(CompareOutput, TheKindOfStandardErrorDecidesNoVerdict) {
+  directory.write("app", "test -p /dev/stderr && sort all; read -r n <size; seq $n");
+  sh("echo 10000 >size;" + saving + "file.json sh app >/dev/null 2>log;" + saving +
+     "pipe.json sh app 2>&1 >/dev/null | cat");
+  expect_refusal(gate + "file.json pipe.json", "went to a file, and of pipe.json to a pipe");
+  for (const std::string old : {"file.json", "pipe.json"}) {
+    drop_output_controls(old);
+    EXPECT_EQ(first_change(result(gate + "-r 2 " + old + " 'sh app'"))["verdict"], "same") << old;
+  }
+  sh("echo 99000 >size");
+  compare(gate + "-r 2 file.json 'sh app'", 1);
+  EXPECT_THAT(first_change(result(gate + "-r 2 pipe.json 'sh app'", 3))["doubt"],
+              HasSubstr("standard error"));
+}
+
 TEST_F(CompareOutput, EveryFormatSaysWhatWasFixed) {
   const std::string sides = " --engine soft 'head -c 9 /dev/urandom' 'head -c 9 /dev/urandom'";
   for (const std::string format : {"--html page", "--json", "--markdown"})

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <unordered_set>
 
 #include "base/text.hpp"
@@ -124,17 +125,12 @@ std::vector<std::string> notes_of(const Comparison& comparison) {
   return notes;
 }
 
-}  // namespace
+Result<Comparison> run_and_judge(std::vector<Side> sides, const CompareOptions& options,
+                                 StreamKind assumed_errors, const RunProgress& on_progress) {
+  PERFTALLY_TRY(run_rounds(sides, options, assumed_errors, on_progress));
+  PERFTALLY_TRY(check_comparable(sides, options));
 
-Result<Comparison> compare(const CompareOptions& options, const RunProgress& on_progress) {
-  auto sides = sides_of(options);
-  PERFTALLY_TRY(sides);
-  PERFTALLY_TRY(check_request(*sides, options));
-  even_out_paths(*sides);
-  PERFTALLY_TRY(run_rounds(*sides, options, on_progress));
-  PERFTALLY_TRY(check_comparable(*sides, options));
-
-  Comparison comparison{.sides = std::move(*sides)};
+  Comparison comparison{.sides = std::move(sides)};
   for (std::size_t side = 1; side < comparison.sides.size(); ++side) {
     Contrast contrast = contrast_of(comparison.sides, side, options);
     PERFTALLY_TRY(check_not_empty(contrast, comparison.sides));
@@ -142,8 +138,51 @@ Result<Comparison> compare(const CompareOptions& options, const RunProgress& on_
       comparison.gate = std::max(comparison.gate, change.gate);
     comparison.contrasts.push_back(std::move(contrast));
   }
-  comparison.warnings = warnings_on(comparison);
-  comparison.notes = notes_of(comparison);
+  return comparison;
+}
+
+/// An older baseline does not say where its standard error went, and Node, for one, does 6% more
+/// work for a pipe than for a file. So a limit that fails with a pipe is tried with a file too.
+Result<Comparison> judge_with_either_errors(const std::vector<Side>& sides,
+                                            const CompareOptions& options,
+                                            const RunProgress& on_progress) {
+  auto with_pipe = run_and_judge(sides, options, StreamKind::pipe, on_progress);
+  if (!with_pipe || with_pipe->gate != Gate::exceeded) return with_pipe;
+  auto with_file = run_and_judge(sides, options, StreamKind::file, on_progress);
+  if (!with_file || with_file->gate == Gate::exceeded) return with_file;
+
+  // Only counts that all but match show that the baseline's was a file.
+  constexpr double matching_percent = 0.1;
+  for (Contrast& contrast : with_file->contrasts) {
+    for (Change& change : contrast.changes) {
+      if (change.gate != Gate::passed || std::abs(change.percent) <= matching_percent) continue;
+      change.doubt =
+          Error{Errc::invalid_argument,
+                fmt::format("a limit fails if standard error is a pipe, but not if it is a file, "
+                            "and the older {} does not say which it had",
+                            sides.front().name()),
+                "save it again"};
+      with_file->gate = change.gate = Gate::inconclusive;
+    }
+  }
+  return with_file;
+}
+
+}  // namespace
+
+Result<Comparison> compare(const CompareOptions& options, const RunProgress& on_progress) {
+  auto sides = sides_of(options);
+  PERFTALLY_TRY(sides);
+  PERFTALLY_TRY(check_request(*sides, options));
+  even_out_paths(*sides);
+  const bool errors_unknown =
+      sides->front().predates_output_control() && !std::ranges::all_of(*sides, &Side::saved);
+  auto comparison = errors_unknown
+                        ? judge_with_either_errors(*sides, options, on_progress)
+                        : run_and_judge(std::move(*sides), options, StreamKind::pipe, on_progress);
+  PERFTALLY_TRY(comparison);
+  comparison->warnings = warnings_on(*comparison);
+  comparison->notes = notes_of(*comparison);
   return comparison;
 }
 

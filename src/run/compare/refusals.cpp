@@ -148,8 +148,7 @@ std::string destination(const Side& side, const std::string& stream) {
   if (name_of(kind) != word) return "several kinds of file";  // In a merged result.
   if (kind == StreamKind::terminal)
     return "a terminal of " + control_of(side.controls, "terminal_size");
-  return stream == "errors" && kind != StreamKind::null ? "a file or pipe"
-                                                        : std::string{phrase_for(kind)};
+  return std::string{phrase_for(kind)};
 }
 
 std::optional<Error> stream_mismatch(const Side& baseline, const Side& candidate,

@@ -204,11 +204,13 @@ class Phase {
 }  // namespace
 
 Result<void> run_rounds(std::span<Side> sides, const CompareOptions& options,
-                        const RunProgress& on_progress) {
+                        StreamKind assumed_errors, const RunProgress& on_progress) {
   if (std::ranges::all_of(sides, &Side::saved)) return {};
   const Side* saved = first_saved(sides);
   OutputStreams streams = saved != nullptr ? saved->streams() : OutputStreams{};
-  if (options.show_output && streams.errors == StreamKind::null) streams.errors = StreamKind::pipe;
+  if (saved != nullptr && saved->predates_output_control()) streams.errors = assumed_errors;
+  // Node, for one, takes /dev/null for a file.
+  if (options.show_output && streams.errors == StreamKind::null) streams.errors = StreamKind::file;
   auto runner = SideRunner::create(streams, options.show_output);
   PERFTALLY_TRY(runner);
   const auto counting = counting_options(options, saved);
