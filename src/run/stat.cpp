@@ -188,12 +188,16 @@ Report Stat::summarise() {
 }
 
 StatOutcome Stat::run(const IntervalSink& on_interval) {
-  StatOutcome outcome;
   auto state = ProcessState::take_over();
   if (!state) return {.error = state.error(), .exit_status = exit_own_failure};
+  return run(on_interval, *state);
+}
+
+StatOutcome Stat::run(const IntervalSink& on_interval, ProcessState& state) {
+  StatOutcome outcome;
   const auto ran = run_all(
-      {options_, machine_, plan_, *state, control_ ? &*control_ : nullptr, on_interval}, outcome);
-  if (state->interrupted_by() != 0 && !(options_.prepare.empty() && options_.cleanup.empty()))
+      {options_, machine_, plan_, state, control_ ? &*control_ : nullptr, on_interval}, outcome);
+  if (state.interrupted_by() != 0 && !(options_.prepare.empty() && options_.cleanup.empty()))
     hooks_.end_children();
   const bool cut_short = runs_.empty() || runs_.size() < options_.runs;
   if (!runs_.empty()) outcome.report = summarise();
@@ -204,11 +208,11 @@ StatOutcome Stat::run(const IntervalSink& on_interval) {
   } else if (outcome.report && (outcome.report->exit_status != 0 || !cut_short)) {
     outcome.exit_status = outcome.report->exit_status;
   } else {
-    outcome.exit_status = 128 + state->interrupted_by();
+    outcome.exit_status = 128 + state.interrupted_by();
   }
-  outcome.interrupted_by = state->interrupted_by();
+  outcome.interrupted_by = state.interrupted_by();
   outcome.stopped_from_keyboard =
-      state->had_keyboard_interrupt() && outcome.exit_status == 128 + SIGINT;
+      state.had_keyboard_interrupt() && outcome.exit_status == 128 + SIGINT;
   return outcome;
 }
 

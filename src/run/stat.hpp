@@ -21,6 +21,8 @@ class Stat {
   static Result<Stat> prepare(StatOptions options);
 
   StatOutcome run(const IntervalSink& on_interval);
+  /// For a caller that has taken the signals over itself.
+  StatOutcome run(const IntervalSink& on_interval, ProcessState& state);
 
  private:
   Stat(StatOptions options, events::Machine machine, events::Plan plan,

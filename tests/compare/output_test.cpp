@@ -88,6 +88,18 @@ TEST_F(CompareOutput, TheKindOfStandardErrorDecidesNoVerdict) {
               HasSubstr("standard error"));
 }
 
+TEST_F(CompareOutput, ASignalBetweenTwoRunsEndsTheChildrenOfHooks) {
+  // Before each run, the tool waits 10 ms for input on an idle pipe.
+  directory.write("cleanup", R"(test -e pid && exit; sleep 30 & echo $! >pid
+      (while kill -0 $$; do :; done; sleep 0.002; kill $PPID) &)");
+  for (int trial = 0; trial < 5; ++trial) {
+    const Ran ran = sh(R"(rm -f pid idle; mkfifo idle
+        perftally compare -r 1000 -e page-faults --cleanup '. ./cleanup' true true <>idle
+        grep -s '^State:.[RS]' /proc/$(cat pid)/status && kill $(cat pid))");
+    EXPECT_EQ(ran.out, "") << ran;
+  }
+}
+
 TEST_F(CompareOutput, EveryFormatSaysWhatWasFixed) {
   const std::string sides = " --engine soft 'head -c 9 /dev/urandom' 'head -c 9 /dev/urandom'";
   for (const std::string format : {"--html page", "--json", "--markdown"})

@@ -30,20 +30,21 @@ class Diversion {
   os::Descriptor kept_;
 };
 
-Result<StatOutcome> stat_once(StatOptions options) {
+Result<StatOutcome> stat_once(StatOptions options, ProcessState& state) {
   auto stat = Stat::prepare(std::move(options));
   PERFTALLY_TRY(stat);
-  return stat->run([](auto) { return true; });
+  return stat->run([](auto) { return true; }, state);
 }
 
-Result<StatOutcome> stat_in(const std::string& directory, StatOptions options) {
-  if (directory.empty()) return stat_once(std::move(options));
+Result<StatOutcome> stat_in(const std::string& directory, StatOptions options,
+                            ProcessState& state) {
+  if (directory.empty()) return stat_once(std::move(options), state);
   const os::Descriptor home{open(".", O_PATH | O_CLOEXEC)};
   if (!home || chdir(directory.c_str()) != 0) {
     const int cause = errno;
     return system_error(cause, "--cwd: cannot enter " + directory, "name a directory that exists");
   }
-  auto outcome = stat_once(std::move(options));
+  auto outcome = stat_once(std::move(options), state);
   if (fchdir(home.get()) != 0) return system_error(errno, "cannot return from " + directory);
   return outcome;
 }
@@ -60,16 +61,19 @@ std::string last_words(std::string_view errors) {
 }  // namespace
 
 Result<SideRunner> SideRunner::create(const OutputStreams& streams, bool show_output) {
-  auto original = ProcessState::take_over();
-  PERFTALLY_TRY(original);
+  auto state = ProcessState::take_over();  // First: glibc changes a signal's action for a thread.
+  PERFTALLY_TRY(state);
   auto hidden = HiddenOutput::open(streams, show_output);
-  original->restore();  // Only now: glibc changes a signal's action when it starts a thread.
   PERFTALLY_TRY(hidden);
-  SideRunner runner{std::move(*original)};
+  SideRunner runner{std::move(*state)};
   runner.hidden_ = std::move(*hidden);
   runner.nothing_ = os::Descriptor{open("/dev/null", O_RDONLY | O_CLOEXEC)};
   if (!runner.nothing_) return system_error(errno, "cannot open /dev/null");
   return runner;
+}
+
+SideRunner::~SideRunner() {
+  if (hidden_) state_.restore();
 }
 
 Result<Report> SideRunner::run(const Side& side, StatOptions options) {
@@ -84,10 +88,8 @@ Result<Report> SideRunner::run(const Side& side, StatOptions options) {
     const Diversion in{STDIN_FILENO, isatty(STDIN_FILENO) != 0 ? nothing_.get() : STDIN_FILENO};
     const Diversion out{STDOUT_FILENO, hidden_->output()};
     const Diversion err{STDERR_FILENO, hidden_->errors()};
-    return stat_in(side.directory, std::move(options));
+    return stat_in(side.directory, std::move(options), state_);
   }();
-  // A Stat keeps the signals for good, and the next would hand them to its command blocked.
-  original_.restore();
   const std::string errors = hidden_->finish_run();
 
   PERFTALLY_TRY(outcome);

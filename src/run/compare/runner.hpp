@@ -8,17 +8,21 @@
 
 namespace perftally::run {
 
+/// Holds signals back while it lives, so that one between two runs also ends what hooks started.
 class SideRunner {
  public:
   static Result<SideRunner> create(const OutputStreams& streams, bool show_output);
+  SideRunner(SideRunner&&) = default;
+  SideRunner& operator=(SideRunner&&) = delete;
+  ~SideRunner();
 
   /// `options` says what to count, and `side` of what. A command that fails is an error.
   Result<Report> run(const Side& side, StatOptions options);
 
  private:
-  explicit SideRunner(ProcessState original) : original_(std::move(original)) {}
+  explicit SideRunner(ProcessState state) : state_(std::move(state)) {}
 
-  ProcessState original_;
+  ProcessState state_;
   os::Descriptor nothing_;
   std::unique_ptr<HiddenOutput> hidden_;
 };
