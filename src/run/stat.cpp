@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "base/text.hpp"
 #include "counting/count_source.hpp"
 #include "counting/prepare.hpp"
 #include "counting/region_metrics.hpp"
@@ -68,6 +69,28 @@ void add_regions(Report& report, const counting::RegionTable& table,
   }
 }
 
+/// Where the total is partial too, its own note says why.
+void note_partial_regions(Report& report) {
+  const auto is_partial = [](const Section& section) {
+    return std::ranges::any_of(section.counts,
+                               [](const Count& count) { return count.flags().has(Flag::partial); });
+  };
+  if (is_partial(report.total)) return;
+  constexpr std::size_t most_named = 5;
+  std::vector<std::string> names;
+  for (const RegionReport& region : report.regions) {
+    if (names.size() > most_named || !is_partial(region.inclusive)) continue;
+    names.push_back(names.size() < most_named ? fmt::format("'{}'", region.name) : "and others");
+  }
+  if (names.empty()) return;
+  report.note(
+      fmt::format("some work of region {} is not counted, as when it is handed to another thread "
+                  "or process, or a "
+                  "call does not end where it began; fix: mark regions within the threads that do "
+                  "the work, and end each call",
+                  join(names, ", ")));
+}
+
 Error drained_input() {
   return {Errc::invalid_argument,
           "the first run read from standard input, so the next would not get the same input",
@@ -128,6 +151,7 @@ Result<Run> Stat::count_once(RunContext context) {
   if (!run || run->launch_failure) return run;
   if (regions) add_regions(run->report, regions->table, run->metrics);
   coverage.qualify(run->report);
+  note_partial_regions(run->report);
   return run;
 }
 

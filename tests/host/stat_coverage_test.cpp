@@ -67,6 +67,12 @@ TEST_F(Stat, AHelperThatEndsWithItsInputIsCountedWhole) {
             json::array({"partial"}));
 }
 
+TEST_F(Stat, ANoteNamesThePartialRegions) {
+  if (!has_translator) GTEST_SKIP() << "the soft engine is for x86-64";
+  EXPECT_THAT(stat("--engine soft -e instructions subject regions")["notes"].dump(),
+              HasSubstr("some work of region 'all' is not counted"));
+}
+
 TEST_F(Stat, ADaemonOfOneRunCanBeStoppedAndAwaitedLater) {
   directory.write("start", "sleep 30 >/dev/null 2>&1 & echo $! >pid");
   directory.write("stop", R"(test -e pid || exit 0
