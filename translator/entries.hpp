@@ -37,6 +37,7 @@ struct Entries {
   std::atomic<std::uint32_t> answers;  ///< A futex.
   std::atomic<bool> entered;           ///< By any thread, at any time.
   std::atomic<bool> handed_off;        ///< Work may have crossed between inside and outside.
+  std::atomic<bool> started_others;    ///< A call started a thread or a program.
   std::atomic<bool> was_suspended;     ///< A call that had seemed to end went on later.
   std::atomic<bool> ran_unsearched;    ///< Code whose file `stat` could not open.
   std::atomic<bool> reached_inlined;   ///< One of `inlined` has been translated.

@@ -110,6 +110,7 @@ void inherit_side(Thread& parent, Thread& child) {
 void stay_inside(Thread& thread) {
   thread.outside = 0;  // Its `call_stack` stays above every stack.
   thread.started_inside = thread.serial;
+  if (process.ledger->only_in) process.ledger->entries.started_others = true;
 }
 
 bool was_started_inside(int tid) {

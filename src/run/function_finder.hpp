@@ -16,8 +16,10 @@ struct Definition;
 
 namespace perftally::run {
 
-/// As it stands in a report's notes.
+// As they stand in a report's notes.
 std::string never_called_note(std::string_view function);
+constexpr const char* started_others_note =
+    "threads and programs that the function started are counted with it";
 
 class FunctionFinder {
  public:

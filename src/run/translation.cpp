@@ -123,6 +123,7 @@ Result<void> Translation::finish(Report& report) {
   if (finder_) {
     PERFTALLY_TRY(finder_->check(report.exit_status));
     if (std::string note = finder_->note(); !note.empty()) report.note(std::move(note));
+    if (ledger().entries.started_others) report.note(started_others_note);
   }
   if (by_function_) add_functions(report);
   return {};

@@ -15,4 +15,5 @@ perftally_test(compare_test LABEL host
     compare_test.cpp gate_test.cpp interval_test.cpp output_test.cpp scale_test.cpp
     verdict_test.cpp
   USES perftally_metrics nlohmann_json::nlohmann_json)
-add_dependencies(compare_test perftally_cli compare_subject_0 compare_subject_1 compare_varied)
+add_dependencies(compare_test perftally_cli compare_subject_0 compare_subject_1 compare_varied
+  subject)

@@ -100,6 +100,14 @@ TEST_F(CompareOutput, ASignalBetweenTwoRunsEndsTheChildrenOfHooks) {
   }
 }
 
+TEST_F(CompareOutput, AnOlderBaselineMayLackTheThreadsOfItsFunction) {
+  const json top{{"controls", {{"environment", "fixed"}, {"only_in", "main"}}}};
+  save("old.json", {100}, {{"counted_as", "instructions:u"}}, top);
+  EXPECT_THAT(first_change(result(gate + "-r 2 old.json 'subject regions'", 3))["doubt"],
+              HasSubstr("leaves out any threads"));
+  compare(gate + "-r 2 old.json 'compare_varied spin 9000'", 1);
+}
+
 TEST_F(CompareOutput, EveryFormatSaysWhatWasFixed) {
   const std::string sides = " --engine soft 'head -c 9 /dev/urandom' 'head -c 9 /dev/urandom'";
   for (const std::string format : {"--html page", "--json", "--markdown"})

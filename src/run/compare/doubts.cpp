@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/text.hpp"
+#include "run/function_finder.hpp"
 
 namespace perftally::run {
 namespace {
@@ -61,6 +62,20 @@ Doubt on_unknown_output(const Change& change, const Side& baseline, const Side& 
       fmt::format("save {} again, with the same redirections", lesser.name())};
 }
 
+Doubt on_started_threads(const Change& change, const Side& baseline, const Side& candidate) {
+  const Side& lesser = change.gate == Gate::exceeded ? baseline : candidate;
+  const Side& greater = change.gate == Gate::exceeded ? candidate : baseline;
+  if (!lesser.predates_output_control() ||
+      std::ranges::count(greater.notes, started_others_note) == 0)
+    return std::nullopt;
+  return Error{
+      Errc::invalid_argument,
+      fmt::format(
+          "the older {} leaves out any threads and programs that the function of --only-in started",
+          lesser.name()),
+      fmt::format("save {} again", lesser.name())};
+}
+
 std::set<std::string> events_of_regions(const Side& side) {
   std::set<std::string> events;
   for (const RunSeries& series : side.series) {
@@ -113,7 +128,8 @@ Doubt unlike_first_run(const Side& side, const Quantity& quantity, std::optional
 
 Doubt doubt_on(const Change& change, const Side& baseline, const Side& candidate) {
   if (change.gate == Gate::inconclusive) return std::nullopt;
-  for (const auto find_doubt : {on_caches, on_unknown_output, on_region_overhead}) {
+  for (const auto find_doubt :
+       {on_caches, on_unknown_output, on_started_threads, on_region_overhead}) {
     if (Doubt doubt = find_doubt(change, baseline, candidate)) return doubt;
   }
   return std::nullopt;
