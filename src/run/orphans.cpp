@@ -71,7 +71,8 @@ std::map<std::string, std::string> pipes_read_by(pid_t process) {
   return pipes;
 }
 
-/// It reads a pipe that the command made, and whose last writer has gone.
+/// It reads a pipe that the command made, and whose last writer has gone, as in `exec > >(tee
+/// log)`.
 bool is_at_end_of_input(pid_t process) {
   const auto inherited = pipes_read_by(getpid());
   return std::ranges::any_of(pipes_read_by(process), [&](const auto& pipe) {
@@ -80,6 +81,15 @@ bool is_at_end_of_input(pid_t process) {
     pollfd state{.fd = reader.get()};
     return poll(&state, 1, 0) > 0 && (state.revents & POLLHUP) != 0;
   });
+}
+
+/// Python's resource tracker and fork server end with their input too, but may have closed the pipe
+/// by the time we look. No public call waits for them.
+bool is_python_helper(pid_t process) {
+  const std::string words =
+      os::FileTree{}.read(fmt::format("/proc/{}/cmdline", process)).value_or("");
+  return words.find(".resource_tracker import main") != words.npos ||
+         words.find(".forkserver import main") != words.npos;
 }
 
 /// How far an orphan may go after the command, before it is taken to go on.
@@ -91,8 +101,8 @@ struct Patience {
 
 Patience patience_with(pid_t orphan, const ProcessEntry& entry, bool awaits_readers) {
   if (is_dying(orphan, entry)) return {1s, 1s, 1s};
-  // Such as the `tee` of `exec > >(tee log)`, or the resource tracker of Python's multiprocessing.
-  if (awaits_readers && is_at_end_of_input(orphan)) return {2s, 1s, 10s};
+  if (awaits_readers && (is_at_end_of_input(orphan) || is_python_helper(orphan)))
+    return {2s, 1s, 10s};
   return {2ms, 20ms, 1s};
 }
 

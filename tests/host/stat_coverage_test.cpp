@@ -67,6 +67,19 @@ TEST_F(Stat, AHelperThatEndsWithItsInputIsCountedWhole) {
             json::array({"partial"}));
 }
 
+TEST_F(Stat, SoAreTheHelpersOfPythonsMultiprocessing) {
+  if (sh("python3 -c 'import multiprocessing.synchronize'").status != 0)
+    GTEST_SKIP() << "needs python3";
+  directory.write("pool.py", R"(import multiprocessing, sys
+if __name__ == "__main__":
+    with multiprocessing.get_context(sys.argv[1]).Pool(1) as pool: pool.map(abs, [1]))");
+  for (const std::string method : {"spawn", "forkserver", "spawn", "forkserver"}) {
+    EXPECT_THAT(stat("--engine perf -e page-faults python3 pool.py " + method)["notes"].dump(),
+                Not(HasSubstr("still ran")))
+        << method;
+  }
+}
+
 TEST_F(Stat, ANoteNamesThePartialRegions) {
   if (!has_translator) GTEST_SKIP() << "the soft engine is for x86-64";
   EXPECT_THAT(stat("--engine soft -e instructions subject regions")["notes"].dump(),
