@@ -155,5 +155,21 @@ TEST_F(Compare, AdviceInMarkdownKeepsItsCommandInOneCodeSpan) {
   EXPECT_THAT(compare("--markdown a a").out, HasSubstr("save with `stat -r 10`, or compare"));
 }
 
+TEST_F(CompareVerdicts, AnOlderTotalWithRegionsIsDoubtedOnlyIfOurWorkCouldDecide) {
+  const auto status_at = [this](const std::string& total) {
+    return sh("total=" + total + R"(
+      perftally stat --engine soft --repeatable -e instructions --save true.json true >/dev/null
+      with() {
+        jq "$1 | .regions = [{name: \"r\", calls: 1, counts, exclusive: .counts, metrics: []}]" true.json
+      }
+      with ".counts[0].value = $total | del(.controls.output, .controls.errors)" >
+                  old.json with ".counts[0].value = $total - 2000000" >
+                  new.json perftally compare-- fail - above instructions = 1 old.json new.json) ")
+        .status;
+  };
+  EXPECT_EQ(status_at("10000000"), 3);
+  EXPECT_EQ(status_at("1000000000"), 0);
+}
+
 }  // namespace
 }  // namespace perftally::testing

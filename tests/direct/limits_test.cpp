@@ -88,9 +88,11 @@ TEST_F(Limited, AFilteredEventIsRefusedOrUnprovenAndLeavesItsCounterToTheNext) {
   EXPECT_FALSE(session.events()[2].unproven);
   EXPECT_FALSE(session.events()[4].unproven) << "it occurred in the trial";
   EXPECT_EQ(rise(session, 4, 0x04c4), 100);
+}
 
+TEST_F(Limited, OnlyAHypervisorIsSuspectedOfFiltering) {
   boot("skylake");
-  EXPECT_FALSE(open("branch-misses").events()[0].unproven) << "only a hypervisor filters";
+  EXPECT_FALSE(open("branch-misses").events()[0].unproven);
 }
 
 TEST_F(Limited, AGuestIsToldWhatItLacks) {

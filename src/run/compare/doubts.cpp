@@ -84,6 +84,21 @@ std::set<std::string> events_of_regions(const Side& side) {
   return events;
 }
 
+/// Whether the limit holds even if the baseline has all the library's work that it can have.
+bool passes_without_region_overhead(const Change& change, const Side& baseline) {
+  // Generous bounds, in instructions. Any call may have been the first of a thread or process.
+  constexpr double per_first_call = 3e6;
+  constexpr double per_call = 1e4;
+  constexpr std::uint64_t most_first_calls = 256;
+  if (change.gate != Gate::passed || !change.exact || !baseline.translated) return false;
+  const std::uint64_t calls = baseline.region_calls;
+  const double overhead = per_call * static_cast<double>(calls) +
+                          per_first_call * static_cast<double>(std::min(calls, most_first_calls));
+  const double own = static_cast<double>(change.baseline.values.front()) - overhead;
+  return static_cast<double>(change.candidate.values.front()) <=
+         own * (1 + change.limit.value_or(0) / 100);
+}
+
 /// Under soft, only older versions have the work of counting named regions in their totals.
 Doubt on_region_overhead(const Change& change, const Side& baseline, const Side& candidate) {
   if (change.quantity().region || change.candidate.native) return std::nullopt;
@@ -93,7 +108,9 @@ Doubt on_region_overhead(const Change& change, const Side& baseline, const Side&
   };
   const Side& inflated = change.gate == Gate::exceeded ? candidate : baseline;
   const Side& other = change.gate == Gate::exceeded ? baseline : candidate;
-  if (std::ranges::includes(overhead_of(other), overhead_of(inflated))) return std::nullopt;
+  if (std::ranges::includes(overhead_of(other), overhead_of(inflated)) ||
+      passes_without_region_overhead(change, baseline))
+    return std::nullopt;
   return Error{Errc::invalid_argument,
                fmt::format("{} includes more of the work of counting named regions than {}",
                            inflated.name(), other.name()),

@@ -107,6 +107,7 @@ void load_series(Side& side, const SavedResult& result) {
     add(saved_series(std::nullopt, row));
   }
   for (const SavedRegion& region : result.regions) {
+    side.region_calls += region.calls;
     for (const SavedRow& row : region.counts) {
       RunSeries series = saved_series(region.name, row);
       const RunSeries* whole = side.find({.event = row.count.event()});

@@ -54,8 +54,9 @@ struct Side {
   bool repeatable = true;
   bool translated = false;
   bool whole_cpus = false;
-  bool attached = false;   ///< It counted processes that already ran.
-  std::size_t merged = 1;  ///< How many results it is the sum of.
+  bool attached = false;           ///< It counted processes that already ran.
+  std::size_t merged = 1;          ///< How many results it is the sum of.
+  std::uint64_t region_calls = 0;  ///< Of all named regions in a saved result.
   std::size_t runs = 0;
   std::size_t native_runs = 0;
   std::size_t timed_runs = 0;  ///< The native ones, under --time.
