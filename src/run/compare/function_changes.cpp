@@ -9,12 +9,12 @@ namespace perftally::run {
 namespace {
 
 /// The modules that `own` has and `other` lacks.
-FunctionsByModule modules_only_in(const ByFunction& own, const ByFunction& other) {
+FunctionsByModule modules_only_in(const FunctionTotals& own, const FunctionTotals& other) {
   std::unordered_set<std::string_view> shared;
-  for (const auto& [key, count] : other) shared.insert(key.second);
+  for (const FunctionTotal& function : other) shared.insert(function.module);
   FunctionsByModule modules;
-  for (const auto& [key, count] : own) {
-    if (!shared.contains(key.second)) modules[key.second].push_back(key.first);
+  for (const FunctionTotal& function : own) {
+    if (!shared.contains(function.module)) modules[function.module].push_back(function.name);
   }
   return modules;
 }
@@ -23,22 +23,28 @@ FunctionsByModule modules_only_in(const ByFunction& own, const ByFunction& other
 
 std::vector<FunctionChange> function_changes(const Side& baseline, const Side& candidate,
                                              const std::string& event) {
-  const ByFunction& before = baseline.functions.at(event);
-  const ByFunction& after = candidate.functions.at(event);
-  const auto renamed =
-      renamed_modules(modules_only_in(before, after), modules_only_in(after, before));
-  std::unordered_map<FunctionKey, FunctionChange, FunctionKeyHash> matched(before.size());
-  for (const auto& [key, sum] : before) {
-    const auto now = renamed.find(key.second);
-    matched[{key.first, now != renamed.end() ? std::string{now->second} : key.second}].baseline =
-        sum / static_cast<double>(baseline.profiled_runs);
+  FunctionTotals before = baseline.functions.at(event);
+  const FunctionTotals& after = candidate.functions.at(event);
+  const auto renamed = renamed_modules(modules_only_in(baseline.functions.at(event), after),
+                                       modules_only_in(after, before));
+  if (!renamed.empty()) {
+    for (FunctionTotal& function : before) {
+      if (const auto now = renamed.find(function.module); now != renamed.end())
+        function = {std::move(function.name), std::string{now->second}, function.sum};
+    }
+    add_up(before);
   }
-  for (const auto& [key, sum] : after)
-    matched[key].candidate = sum / static_cast<double>(candidate.profiled_runs);
 
   std::vector<FunctionChange> moved;
-  for (auto& [key, change] : matched) {
-    std::tie(change.name, change.module) = key;
+  auto old = before.cbegin();
+  auto now = after.cbegin();
+  while (old != before.cend() || now != after.cend()) {
+    const bool was = now == after.cend() || (old != before.cend() && old->key() <= now->key());
+    const bool is = !was || (now != after.cend() && old->key() == now->key());
+    const FunctionTotal& function = was ? *old : *now;
+    FunctionChange change{.name = function.name, .module = function.module};
+    if (was) change.baseline = old++->sum / static_cast<double>(baseline.profiled_runs);
+    if (is) change.candidate = now++->sum / static_cast<double>(candidate.profiled_runs);
     if (std::abs(change.difference()) >= 0.5) moved.push_back(std::move(change));
   }
   std::ranges::sort(moved, {}, [](const FunctionChange& change) {

@@ -71,10 +71,12 @@ std::string lasting_name(const std::string& name) {
 void enter_functions(Side& side, std::span<const FunctionCounts> functions) {
   side.profiled_runs += functions.empty() ? 0 : 1;
   for (const FunctionCounts& function : functions) {
-    const FunctionKey key{lasting_name(function.name), function.module};
-    for (const auto& [event, count] : function.counts)
-      side.functions[event][key] += static_cast<double>(count);
+    for (const auto& [event, count] : function.counts) {
+      side.functions[event].emplace_back(std::string{lasting_name(function.name)}, function.module,
+                                         static_cast<double>(count));
+    }
   }
+  for (auto& [event, totals] : side.functions) add_up(totals);
 }
 
 RunSeries saved_series(std::optional<std::string> region, const SavedRow& row) {

@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "run/compare/function_totals.hpp"
 #include "run/compare/options.hpp"
 #include "run/saved_result.hpp"
 
@@ -27,17 +28,6 @@ struct RunSeries {
     return (status == Status::exact || status == Status::modelled) && !hides_noise;
   }
 };
-
-/// A function's name and module.
-using FunctionKey = std::pair<std::string, std::string>;
-
-struct FunctionKeyHash {
-  std::size_t operator()(const FunctionKey& key) const {
-    return 31 * std::hash<std::string>{}(key.first) + std::hash<std::string>{}(key.second);
-  }
-};
-
-using ByFunction = std::unordered_map<FunctionKey, double, FunctionKeyHash>;
 
 struct Side {
   std::string operand;
@@ -67,7 +57,7 @@ struct Side {
   std::vector<RunSeries> series;
   std::unordered_map<Quantity, std::size_t, QuantityHash> index;  ///< Into `series`.
   /// By event, summed over `profiled_runs`.
-  std::map<std::string, ByFunction> functions;
+  std::map<std::string, FunctionTotals> functions;
   std::size_t profiled_runs = 0;
   std::vector<std::string> notes;
 
