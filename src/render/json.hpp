@@ -35,6 +35,17 @@ void append_list(std::string& object, std::string_view key, const Items& items,
   object += "  ]\n}\n";
 }
 
+/// For rows, of which there are many. An ordered object copies all its values whenever it grows,
+/// and a braced list makes an array of each pair first.
+inline Json row_object(std::initializer_list<std::pair<const char*, Json>> members) {
+  constexpr std::size_t room_for_more = 8;
+  Json json = Json::object();
+  auto& object = json.get_ref<Json::object_t&>();
+  object.reserve(members.size() + room_for_more);
+  for (const auto& [key, value] : members) object.emplace_back(key, value);
+  return json;
+}
+
 template <class T>
 Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json(nullptr);

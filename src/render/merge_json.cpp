@@ -13,15 +13,15 @@ using run::Sums;
 Json spread_json(const run::Spread& spread, const Merged& merged) {
   const Source& least = merged.sources[spread.least.source];
   const Source& most = merged.sources[spread.most.source];
-  return {{"min", spread.least.value},
-          {"min_rank", or_null(least.job_rank())},
-          {"min_file", least.file},
-          {"mean", spread.mean},
-          {"max", spread.most.value},
-          {"max_rank", or_null(most.job_rank())},
-          {"max_file", most.file},
-          {"stddev", spread.deviation},
-          {"imbalance_percent", or_null(spread.imbalance)}};
+  return row_object({{"min", spread.least.value},
+                     {"min_rank", or_null(least.job_rank())},
+                     {"min_file", least.file},
+                     {"mean", spread.mean},
+                     {"max", spread.most.value},
+                     {"max_rank", or_null(most.job_rank())},
+                     {"max_file", most.file},
+                     {"stddev", spread.deviation},
+                     {"imbalance_percent", or_null(spread.imbalance)}});
 }
 
 Json sums_json(const Sums& sums, const Merged& merged) {

@@ -34,18 +34,18 @@ void add_position(Json& json, const Section& section) {
 
 Json count_json(const Row& row, std::optional<double> per) {
   const Count& count = row.count();
-  Json json{{"event", count.event()},
-            {"counted_as", count.counted_as()},
-            {"value", or_null(count.value())},
-            {"raw", or_null(count.raw())},
-            {"bias", count.bias()},
-            {"unit", count.unit()},
-            {"scale", count.scale() == 1 ? Json(1) : Json(count.scale())},
-            {"status", to_string(count.status())},
-            {"flags", names_of(count.flags())},
-            {"engine", to_string(count.engine())},
-            {"enabled_ns", count.enabled_ns()},
-            {"running_ns", count.running_ns()}};
+  Json json = row_object({{"event", count.event()},
+                          {"counted_as", count.counted_as()},
+                          {"value", or_null(count.value())},
+                          {"raw", or_null(count.raw())},
+                          {"bias", count.bias()},
+                          {"unit", count.unit()},
+                          {"scale", count.scale() == 1 ? Json(1) : Json(count.scale())},
+                          {"status", to_string(count.status())},
+                          {"flags", names_of(count.flags())},
+                          {"engine", to_string(count.engine())},
+                          {"enabled_ns", count.enabled_ns()},
+                          {"running_ns", count.running_ns()}});
   if (!count.value()) json["reason"] = count.reason();
   add_position(json, *row.section);
   if (const auto cpus = row.cpu_count()) json["cpu_count"] = *cpus;
