@@ -31,7 +31,7 @@ class SessionGauge final : public Gauge {
         starts_on_exec_(starts_on_exec),
         on_interval_(std::move(on_interval)),
         previous_(session_.origin()),
-        reset_at_(session_.has_shares() ? os::monotonic_ns() + reset_every_ns : never) {}
+        reset_at_(session_.has_shares() ? os::monotonic_ns() + perf::share_reset_ns : never) {}
 
   void count_from_start() override {
     if (!starts_on_exec_) session_.enable();
@@ -57,7 +57,7 @@ class SessionGauge final : public Gauge {
     if (second_ != nullptr && os::monotonic_ns() >= second_->read_by()) second_->read();
     if (reset_at_ != never && os::monotonic_ns() >= reset_at_) {
       session_.reset_shares();
-      reset_at_ = os::monotonic_ns() + reset_every_ns;
+      reset_at_ = os::monotonic_ns() + perf::share_reset_ns;
     }
   }
 
@@ -74,9 +74,6 @@ class SessionGauge final : public Gauge {
   [[nodiscard]] const perf::Snapshot& last() const { return last_; }
 
  private:
-  /// Short enough to hold few context switches, and few phases of the program.
-  static constexpr std::uint64_t reset_every_ns = 10'000'000;
-
   perf::Session& session_;
   perf::ThreadSplitter* splitter_;
   SecondEngine* second_;

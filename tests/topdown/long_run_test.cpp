@@ -48,5 +48,15 @@ TEST_F(Topdown, ARegionThatIsSwitchedOutOftenSaysSo) {
   EXPECT_TRUE(retiring_with(2000).flags().has(Flag::disturbed));
 }
 
+TEST_F(Topdown, ALongRegionWhoseSwitchesCannotBeCountedSaysSo) {
+  const auto recorder = open("slots:u,topdown-retiring:u", Reads::system_call);
+  const auto is_flagged = [&](std::uint64_t ns) {
+    const auto counts = region(*recorder, [&] { model.run(of(busy, 6 * ns)); });
+    return counts[1].flags().has(Flag::disturbed);
+  };
+  EXPECT_FALSE(is_flagged(1'000'000));
+  EXPECT_TRUE(is_flagged(100'000'000));
+}
+
 }  // namespace
 }  // namespace perftally::counting

@@ -367,6 +367,24 @@ TEST_F(CpuMeterTest, BeforeLinux6_2AWaitThatMayBeFalseIsFlagged) {
   EXPECT_EQ(counters().size(), 1);
 }
 
+TEST_F(CpuMeterTest, ACgroupsSharesOfSlotsAreFlaggedUnlessTheyAreReadOften) {
+  make("a");
+  use(fixtures::icelake());
+  const auto is_flagged = [&](std::uint64_t between_reads_ns) {
+    kernel.time_ns += between_reads_ns;
+    for (auto* counter : counters()) {
+      counter->reading.enabled_ns += between_reads_ns;
+      counter->reading.running_ns += between_reads_ns;
+    }
+    return meter->read().slices.at(0).usages.at(1)->flags.has(Flag::disturbed);
+  };
+  open("slots,topdown-retiring", {.cpus = {0}, .cgroups = select("a").value()});
+  EXPECT_FALSE(is_flagged(10 * millisecond));
+  EXPECT_TRUE(is_flagged(1000 * millisecond));
+  open("slots,topdown-retiring", {.cpus = {0}});
+  EXPECT_FALSE(is_flagged(1000 * millisecond)) << "a whole CPU's event is never switched out";
+}
+
 TEST_F(CpuMeterTest, KnowsItsEventsBeforeAnyCgroupExists) {
   kernel.refuse = [](const auto& event, pid_t) { return event.type == PERF_TYPE_RAW ? ENOENT : 0; };
   open("page-faults,r01", cgroups("late"));

@@ -1,5 +1,7 @@
 #include "engines/perf/cpu_follower.hpp"
 #include "engines/perf/metrics_overflow.hpp"
+#include "engines/perf/region_topdown.hpp"
+#include "engines/perf/session.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -344,6 +346,7 @@ void CpuFollower::collect(Post& post, Slice& slice) {
       usage = usage_between(before[counter], post.totals[counter], elapsed_ns, traits);
       if (usage.fault != Fault::none) spoiled.push_back(counter);
       doubt_times(post, usage);
+      if (metrics_byte(post.counters->layout.counters[counter].encoding)) doubt_share(post, usage);
     }
     slice.usages[event] = slice.usages[event].value_or(Usage{}) += usage;
   }
@@ -357,6 +360,17 @@ void CpuFollower::doubt_times(const Post& post, Usage& usage) {
       "disturbed: another program counted software events by cgroup before we began, so this "
       "kernel makes the estimates of hardware events too high; fix: use --engine bpf, or Linux "
       "6.2");
+}
+
+/// Linux rounds a share each time that it takes the event off the CPU, and only a read ends that.
+void CpuFollower::doubt_share(const Post& post, Usage& usage) {
+  const bool by_cgroup = !post.cgroup.name.empty() && post.cgroup.name != "/";
+  const bool stays_on_cpu = !by_cgroup && usage.running_ns == usage.enabled_ns;
+  if (stays_on_cpu || usage.running_ns <= 2 * share_reset_ns) return;
+  usage.flags |= Flag::disturbed;
+  note(
+      "disturbed: top-down shares drift when they are switched out often between two reads; fix: "
+      "read them with -I 10");
 }
 
 void CpuFollower::renew() {

@@ -73,6 +73,7 @@ class CpuFollower {
   [[nodiscard]] OpenEvent describe(std::size_t index, const std::vector<Post>& posts) const;
   void note_refusals(const Post& post);
   void doubt_times(const Post& post, Usage& usage);
+  void doubt_share(const Post& post, Usage& usage);
   void add_empty_slice(const Site& site, const std::string& cgroup,
                        std::vector<Slice>& slices) const;
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 
+#include "engines/perf/session.hpp"
 #include "events/shares.hpp"
 
 namespace perftally::perf {
@@ -175,6 +176,8 @@ bool TopdownSpan::switched_often() const {
   constexpr std::uint32_t most_lock_steps = 1024;  // Linux adds about 6 at each switch.
   const Sample& start = sample_at(record_, decoder_.places[leader_].start);
   const Sample& stop = sample_at(record_, decoder_.places[leader_].stop);
+  // Without the mmap page the switches cannot be counted, and only a short region is safe.
+  if (start.index == 0 && stop.index == 0) return slots_.running_ns > 2 * share_reset_ns;
   return registers_held_ && stop.lock - start.lock > most_lock_steps;
 }
 

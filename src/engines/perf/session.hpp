@@ -9,6 +9,10 @@
 
 namespace perftally::perf {
 
+/// How often top-down shares must be read. It holds few context switches, and few phases of a
+/// program.
+constexpr std::uint64_t share_reset_ns = 10'000'000;
+
 /// Every counter of a session at one moment.
 struct Snapshot {
   std::vector<Reading> readings;
