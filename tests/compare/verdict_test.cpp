@@ -156,19 +156,25 @@ TEST_F(Compare, AdviceInMarkdownKeepsItsCommandInOneCodeSpan) {
 }
 
 TEST_F(CompareVerdicts, AnOlderTotalWithRegionsIsDoubtedOnlyIfOurWorkCouldDecide) {
-  const auto status_at = [this](const std::string& total) {
-    return sh("total=" + total + R"(
-      perftally stat --engine soft --repeatable -e instructions --save true.json true >/dev/null
-      with() {
-        jq "$1 | .regions = [{name: \"r\", calls: 1, counts, exclusive: .counts, metrics: []}]" true.json
-      }
-      with ".counts[0].value = $total | del(.controls.output, .controls.errors)" >
-                  old.json with ".counts[0].value = $total - 2000000" >
-                  new.json perftally compare-- fail - above instructions = 1 old.json new.json) ")
-        .status;
+  const auto status_at = [this](std::int64_t total) {
+    EXPECT_EQ(sh("perftally stat --engine soft --repeatable -e instructions --save saved true "
+                 ">/dev/null")
+                  .status,
+              0);
+    json result = load();
+    result["regions"] = json::array({{{"name", "r"},
+                                      {"calls", 1},
+                                      {"counts", result["counts"]},
+                                      {"exclusive", result["counts"]}}});
+    result["counts"][0]["value"] = total - 2'000'000;
+    directory.write("new.json", result.dump());
+    result["counts"][0]["value"] = total;
+    for (const char* key : {"output", "errors"}) result["controls"].erase(key);
+    directory.write("old.json", result.dump());
+    return sh("perftally compare --fail-above instructions=1 old.json new.json").status;
   };
-  EXPECT_EQ(status_at("10000000"), 3);
-  EXPECT_EQ(status_at("1000000000"), 0);
+  EXPECT_EQ(status_at(10'000'000), 3);
+  EXPECT_EQ(status_at(1'000'000'000), 0);
 }
 
 }  // namespace
