@@ -88,7 +88,7 @@ TEST_F(Record, ScriptPrintsWhatPerfDoes) {
         own() { awk '/^[^\t]/ {n = 0} /^\t/ && n++ {next} /^$|^[a-z]| spin_hot/'; }
         perftally script --no-inline >ours; grep -q spin_hot ours
         diff <(perf script -F +pid --ns --no-inline | own) <(own <ours) >&2
-        ! grep -vP '^$|^\s*sampled |^\t +[0-9a-f]+ .* \(.*\)$' ours)sh");
+        ! grep -vP '^$|^\s*sampled |^\t[ 0-9a-f]{16} .* \(.*\)$' ours)sh");
   }
 }
 

@@ -193,7 +193,8 @@ std::vector<Error> mismatches(const Side& baseline, const Side& candidate) {
   if (auto mismatch = stream_mismatch(baseline, candidate, "output")) {
     found.push_back(std::move(*mismatch));
   } else if (baseline.saved && candidate.saved) {
-    if ((mismatch = stream_mismatch(baseline, candidate, "errors"))) found.push_back(*mismatch);
+    if (auto errors = stream_mismatch(baseline, candidate, "errors"))
+      found.push_back(std::move(*errors));
   }
   return found;
 }
