@@ -135,7 +135,7 @@ SCENARIO(a_sample_has_the_programs_own_state) {
   __asm__ volatile("lea 1f(%%rip), %1; 1: dec %0; jnz 1b" : "+b"(passes), "=&r"(loop));
   CHECK(ioctl(counter, PERF_EVENT_IOC_DISABLE, 0) == 0);
 
-  CHECK(control->data_head == 4 * words * 8);
+  CHECK(control->data_head == (long)4 * words * 8);
   for (uint64_t index = 0; index < 4; ++index) {
     const uint64_t* sample = data_of(control) + index * words;
     CHECK(type_of(sample) == PERF_RECORD_SAMPLE && sample[ip] == loop && sample[weight] == period);
@@ -171,7 +171,7 @@ SCENARIO(samples_wake_a_poll) {
   CHECK(poll(&readable, 1, 0) == 0);
   run_periods(readable.fd, 1);
   CHECK(poll(&readable, 1, 5000) == 1 && readable.revents == POLLIN &&
-        control->data_head == 4 * 16);
+        control->data_head == (long)4 * 16);
 }
 
 SCENARIO(a_ring_also_gets_the_kernels_records) {
