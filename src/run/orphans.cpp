@@ -155,10 +155,15 @@ std::optional<std::string> Orphans::survivor(bool awaits_readers) {
       const auto cpu_time = cpu_time_of(orphan);
       if (!seen.contains(orphan))
         seen[orphan] = {cpu_time, patience_with(orphan, entry, awaits_readers)};
-      const auto& [first_cpu_time, patience] = seen[orphan];
-      if (cpu_time - first_cpu_time > patience.cpu_time ||
-          waited > (entry.state == 'S' ? patience.if_asleep : patience.at_most))
-        return entry.name;
+      FirstSight& first = seen[orphan];
+      const auto is_over = [&] {
+        const Patience& patience = first.patience;
+        return cpu_time - first.cpu_time > patience.cpu_time ||
+               waited > (entry.state == 'S' ? patience.if_asleep : patience.at_most);
+      };
+      // At first sight, one that was just forked may not yet have closed its pipe's other end.
+      if (is_over()) first.patience = patience_with(orphan, entry, awaits_readers);
+      if (is_over()) return entry.name;
       reap(orphan);
     }
     std::this_thread::sleep_for(200us);
