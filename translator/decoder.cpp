@@ -101,6 +101,7 @@ bool start_decoder(int zydis) {
   if (!load_zydis(zydis)) return false;
   nodes.allocate();
   shapes.allocate();
+  nodes.truncate(0);  // The child of a fork may find that this was begun, and start again.
   nodes.add({});
   return true;
 }

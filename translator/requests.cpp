@@ -59,7 +59,6 @@ int start_in_process(const Locked& lock, const char* decoder) {
     process.handles_faults = true;
     process.geometry = usual_geometry;
     if (!start_translator(lock, zydis.get())) return ELIBBAD;
-    Locked::clear_on_fork();
     started = true;
   }
   if (lock.first_in_process()) {
@@ -71,6 +70,10 @@ int start_in_process(const Locked& lock, const char* decoder) {
 }
 
 Thread* prepare_thread(Request& request) {
+  // Before the lock is first taken, since another thread may fork at any moment.
+  static std::atomic<bool> lock_survives_forks;
+  if (!lock_survives_forks) Locked::clear_on_fork();
+  lock_survives_forks = true;
   const Locked lock;
   request.error = start_in_process(lock, request.decoder);
   const bool first = all_threads_closed(lock);
