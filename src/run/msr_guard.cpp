@@ -19,11 +19,16 @@ namespace {
   setsid();  // Out of reach of a SIGKILL for the tool's whole group.
   prctl(PR_SET_PDEATHSIG, SIGHUP);
   readiness.reset();
-  // By the time of that signal, the tool's locks on its counters are gone.
   while (getppid() == tool) sigwaitinfo(&all, nullptr);
-  // Any claim first restores the counters that no one holds.
+  // Any claim first restores the counters that no one holds. The tool's locks on them are gone by
+  // now, unless a child that it had just forked still has their descriptors.
   const auto own = direct::Access::open(access.cpu(), access.processors());
-  _exit(own && (*own)->claim({}) ? 0 : 1);
+  bool restored = false;
+  for (const useconds_t pause_us : {0U, 20'000U, 300'000U}) {
+    usleep(pause_us);
+    restored = own && (*own)->claim({});
+  }
+  _exit(restored ? 0 : 1);
 }
 
 }  // namespace

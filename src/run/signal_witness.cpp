@@ -21,6 +21,7 @@ namespace {
   constexpr int short_command_ms = 20;
   prctl(PR_SET_NAME, "signal-witness");
   dup2(lifeline, STDIN_FILENO);
+  closefrom(STDERR_FILENO + 1);  // Some hold locks, which must end with the tool.
   pollfd closed{.fd = STDIN_FILENO, .events = POLLIN};
   if (poll(&closed, 1, short_command_ms) == 0) {
     std::array<char*, 1> no_variables{};
