@@ -1,6 +1,7 @@
 #include "counting/region_channel.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
@@ -21,19 +22,9 @@ constexpr const char* file_name = "perftally-regions";
 /// from 10 up and from 63 down, and from 64 on the kernel has to grow its table.
 constexpr int usual_descriptor = 40;
 
-os::Descriptor table_file_of_ancestor() {
-  const os::FileTree files;
-  for (pid_t ancestor = getppid(); ancestor > 0;) {
-    const auto status = os::thread_status(files, ancestor);
-    // Where /proc is missing or hides it, this ancestor may still be the tool.
-    if (!status) return ask_for_table(ancestor);
-    if (status->name == os::offering_name) {
-      if (auto file = os::open_memory_file_of(ancestor, file_name, usual_descriptor)) return file;
-      if (auto file = ask_for_table(ancestor)) return file;
-    }
-    ancestor = status->parent;
-  }
-  return {};
+os::Descriptor table_file_of(pid_t tool) {
+  auto file = os::open_memory_file_of(tool, file_name, usual_descriptor);
+  return file ? std::move(file) : ask_for_table(tool);
 }
 
 std::optional<RegionTable> adopt_table_file(const os::Descriptor& file) {
@@ -61,6 +52,12 @@ Result<OfferedTable> create_table_file(const char* name, const RegionRequest& re
   return OfferedTable{std::move(*file), std::move(*table)};
 }
 
+void announce_private_table() {
+  const os::Descriptor file{memfd_create(private_table_name, MFD_CLOEXEC)};
+  void* page = mmap(nullptr, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, file.get(), 0);
+  if (page != MAP_FAILED) munmap(page, 1);
+}
+
 bool is_our_descendant(pid_t process) {
   const os::FileTree files;
   while (const auto status = os::thread_status(files, process)) {
@@ -85,8 +82,9 @@ Result<OfferedTable> offer_region_table(const RegionRequest& request) {
 }
 
 Result<RegionTable> private_region_table() {
+  announce_private_table();
   if (os::file_size_limit() >= RegionTable::capacity) {
-    if (auto own = create_table_file("perftally-totals", {})) return std::move(own->table);
+    if (auto own = create_table_file(private_table_name, {})) return std::move(own->table);
   }
   auto memory = TableMemory::anonymous();
   PERFTALLY_TRY(memory);
@@ -94,7 +92,7 @@ Result<RegionTable> private_region_table() {
 }
 
 std::optional<RegionTable> find_offered_table() {
-  os::Descriptor file = table_file_of_ancestor();
+  os::Descriptor file = os::open_from_ancestor(table_file_of);
   if (!file) file = soft::region_table_from_translator();
   return adopt_table_file(file);
 }

@@ -3,7 +3,8 @@
 // An environment variable or an inherited descriptor would change what the program does, and so
 // its counts. Instead the tool holds the table open under a known name, and a program that enters
 // a region looks for it among its ancestors in /proc. One that may not open the tool's files, since
-// it has changed user or root directory, asks for the table on a socket.
+// it has changed user or root directory, asks for the table on a socket. One that can do neither,
+// as in a new PID namespace, keeps its own table and lets the tool know that regions are missing.
 #pragma once
 
 #include <optional>
@@ -12,6 +13,10 @@
 #include "os/descriptor.hpp"
 
 namespace perftally::counting {
+
+/// A program with a table of its own maps a memory file of this name as code, for a moment. That
+/// changes nothing for the program, and the kernel reports it to whoever counts the program.
+inline constexpr const char* private_table_name = "perftally-totals";
 
 /// The tool's end. Descendants can find the table for as long as this lives.
 struct OfferedTable {

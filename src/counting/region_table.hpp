@@ -47,8 +47,8 @@ class RegionTable {
   static constexpr std::size_t capacity = std::size_t{2} << 30;
   static constexpr const char* lost_name = "(lost regions)";
   static constexpr const char* lost_reason =
-      "there was no room for the totals of these calls; fix: use fewer or shorter region names, "
-      "or raise the limits on memory and file size";
+      "there was no room for the totals of these calls, or they ran in a sandbox; fix: use fewer "
+      "or shorter region names, raise the limits on memory and file size, or use --engine soft";
 
   static Result<RegionTable> create(std::unique_ptr<TableMemory> memory,
                                     const RegionRequest& request);

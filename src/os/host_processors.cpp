@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -19,6 +20,12 @@ int status_of_transfer(ssize_t bytes) {
   return bytes == sizeof(std::uint64_t) ? 0 : -EIO;
 }
 
+/// A program may have closed our descriptor, and opened a file of its own under that number.
+int if_still_a_device(int descriptor) {
+  struct stat status {};
+  return fstat(descriptor, &status) == 0 && S_ISCHR(status.st_mode) ? descriptor : -1;
+}
+
 class HostProcessors final : public Processors {
  public:
   int open_device(const std::string& path) override {
@@ -31,11 +38,11 @@ class HostProcessors final : public Processors {
   }
 
   int read_msr(int device, std::uint32_t address, std::uint64_t& value) override {
-    return status_of_transfer(pread(device, &value, sizeof value, address));
+    return status_of_transfer(pread(if_still_a_device(device), &value, sizeof value, address));
   }
 
   int write_msr(int device, std::uint32_t address, std::uint64_t value) override {
-    return status_of_transfer(pwrite(device, &value, sizeof value, address));
+    return status_of_transfer(pwrite(if_still_a_device(device), &value, sizeof value, address));
   }
 
   CpuidLeaf cpuid(std::uint32_t leaf, std::uint32_t subleaf) override {

@@ -48,13 +48,14 @@ Descriptor open_memory_file_of(pid_t process, std::string_view name, int guess) 
   return {};
 }
 
-Descriptor open_offered_file(std::string_view name) {
+Descriptor open_from_ancestor(Descriptor (*open_of)(pid_t ancestor)) {
   const FileTree files;
   for (pid_t ancestor = getppid(); ancestor > 0;) {
     const auto status = thread_status(files, ancestor);
-    if (!status) break;
+    // Where /proc is missing or hides it, this ancestor may still be the tool.
+    if (!status) return open_of(ancestor);
     if (status->name == offering_name) {
-      if (auto file = open_memory_file_of(ancestor, name)) return file;
+      if (auto file = open_of(ancestor)) return file;
     }
     ancestor = status->parent;
   }

@@ -19,7 +19,7 @@ std::size_t file_size_limit();
 
 /// Opens the memory file with that name which `process` has open. `guess` is tried first.
 Descriptor open_memory_file_of(pid_t process, std::string_view name, int guess = -1);
-/// Likewise, from the nearest ancestor that offers one.
-Descriptor open_offered_file(std::string_view name);
+/// The first file that `open_of` gets from an ancestor that may be the tool, the nearest first.
+Descriptor open_from_ancestor(Descriptor (*open_of)(pid_t ancestor));
 
 }  // namespace perftally::os

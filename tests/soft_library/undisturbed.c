@@ -119,16 +119,28 @@ static void state(void) {
   check(cancel_state == PTHREAD_CANCEL_ENABLE, "the thread can be cancelled");
 }
 
+static int reused_pipe[2];
+
+static void reuse_all_descriptors(void* unused) {
+  (void)unused;
+  const char text[64] = {0};
+  for (int fd = 3; fd < 100; ++fd) close(fd);
+  check(pipe(reused_pipe) == 0 && write(reused_pipe[1], text, sizeof text) > 0, "a pipe is filled");
+  close(reused_pipe[1]);
+  while (dup(reused_pipe[0]) < 99) continue;
+}
+
 static void reused_descriptors(void) {
   perftally_counters* counters = perftally_open(events, &options, NULL);
-  for (int fd = 3; fd < 100; ++fd) close(fd);
-  int ends[2];
-  char text[64] = {0};
-  check(pipe(ends) == 0 && write(ends[1], text, sizeof text) > 0, "a pipe is filled");
-  close(ends[1]);
+  perftally_measure(counters, reuse_all_descriptors, NULL);
   perftally_measure(counters, nothing, NULL);
+  perftally_count count = {sizeof count};
+  perftally_get(counters, 1, &count);
+  check(count.status == PERFTALLY_UNAVAILABLE, "the kernel's count is unavailable");
   perftally_close(counters);
-  check(read(ends[0], text, sizeof text) == sizeof text, "the pipe was neither read nor closed");
+  char text[64];
+  check(read(reused_pipe[0], text, sizeof text) == sizeof text, "the pipe was not read");
+  for (int fd = 3; fd < 100; ++fd) check(close(fd) == 0, "no descriptor was closed");
 }
 
 static void* set_up(void* done) {

@@ -79,14 +79,16 @@ class StepList {
         record_(record),
         record_words_(record_words) {}
 
-  RegionDecoder::Place add(int fd, const ReadFormat& format, bool joins_batch) {
+  RegionDecoder::Place add(int fd, std::uint64_t event_id, const ReadFormat& format,
+                           bool joins_batch) {
     const RegionDecoder::Place place = make_room(record_words_, format);
     Step* const step = joins_batch ? --batched_ : end_++;
     *step = {.record = record_,
              .start_sample = place.start * word,
              .stop_sample = place.stop * word,
              .fd = fd,
-             .read_size = static_cast<std::uint32_t>(format.words * word)};
+             .read_size = static_cast<std::uint32_t>(format.words * word),
+             .event_id = static_cast<std::uint32_t>(event_id)};
 #ifdef __aarch64__
     step->stop_table = reinterpret_cast<const void*>(&perftally_perf_stop_table);
 #endif
@@ -204,7 +206,8 @@ void RegionReader::lay_out(bool with_pages) {
               .witness = with_pages && has_pages() ? witness_ : std::nullopt};
   StepList list{steps(), counters.size(), &record_, decoder_.record_words};
   const auto add = [&](std::size_t counter, bool joins_batch) {
-    return list.add(session_.descriptor(counter), counters[counter].format, joins_batch);
+    return list.add(session_.descriptor(counter), session_.event_id(counter),
+                    counters[counter].format, joins_batch);
   };
 
   for (const Page& page : with_pages ? pages_ : std::vector<Page>{}) {
@@ -248,8 +251,8 @@ void RegionReader::lay_out_topdown(const Step* outermost) {
     if (decoder_.topdown[counter]) decoder_.places[counter] = decoder_.places[pages_[0].counter];
   }
   decoder_.outer_reads = make_room(decoder_.record_words, format);
-  resetter_ = std::make_unique<Resetter>(*kernel_, session_.descriptor(slots.counter), format,
-                                         *slots.address, *pages_[0].address);
+  resetter_ = std::make_unique<Resetter>(*kernel_, session_, slots.counter, *slots.address,
+                                         *pages_[0].address);
   topdown_step_ = {slots.address, pages_.back().address, outermost};
 #ifdef __x86_64__
   steps()[0].topdown = &topdown_step_;

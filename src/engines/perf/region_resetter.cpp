@@ -20,20 +20,22 @@ std::optional<std::uint64_t> peek(const volatile perf_event_mmap_page& page) {
 
 }  // namespace
 
-Resetter::Resetter(os::Kernel& kernel, int leader, const ReadFormat& format,
+Resetter::Resetter(os::Kernel& kernel, const Session& session, std::size_t leader,
                    const perf_event_mmap_page& slots_page, const perf_event_mmap_page& witness_page)
     : kernel_(&kernel),
+      session_(&session),
       leader_(leader),
       slots_page_(&slots_page),
       witness_page_(&witness_page),
-      totals_(sample_words + format.words) {
+      totals_(sample_words + session.layout()->counters[leader].format.words) {
   reset();
 }
 
 void Resetter::reset() {
   auto& sample = *reinterpret_cast<Sample*>(totals_.data());
   sample.lock = witness_page_->lock;
-  const long returned = kernel_->read(leader_, std::span{totals_}.subspan(sample_words));
+  const int fd = session_->is_still_ours(leader_) ? session_->descriptor(leader_) : -1;
+  const long returned = kernel_->read(fd, std::span{totals_}.subspan(sample_words));
   sample.result = static_cast<std::uint64_t>(returned);
   due_ = false;
 }

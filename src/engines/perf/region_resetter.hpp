@@ -4,14 +4,14 @@
 #include <vector>
 
 #include "engines/perf/region_decoder.hpp"
-#include "os/kernel.hpp"
+#include "engines/perf/session.hpp"
 
 namespace perftally::perf {
 
 /// A reset is a read(2) of this group alone, so it loses nothing, and no other group sees it.
 class Resetter {
  public:
-  Resetter(os::Kernel& kernel, int leader, const ReadFormat& format,
+  Resetter(os::Kernel& kernel, const Session& session, std::size_t leader,
            const perf_event_mmap_page& slots_page, const perf_event_mmap_page& witness_page);
 
   /// Resets the registers if that is worth it, and records the totals of the last reset.
@@ -24,7 +24,8 @@ class Resetter {
   void reset();
 
   os::Kernel* kernel_;
-  int leader_;
+  const Session* session_;
+  std::size_t leader_;
   const perf_event_mmap_page* slots_page_;
   const volatile perf_event_mmap_page* witness_page_;
   std::vector<std::uint64_t> totals_;  ///< A Sample with the lock before read(2), and its data.

@@ -84,7 +84,7 @@ void Session::control(unsigned long request) {
   }
 }
 
-std::uint64_t Session::event_id(std::size_t counter) const {
+std::uint64_t Session::ask_event_id(std::size_t counter) const {
   std::uint64_t id = 0;
   kernel_->ioctl(descriptor(counter), PERF_EVENT_IOC_ID, reinterpret_cast<long>(&id));
   return id;
@@ -95,12 +95,13 @@ void Session::identify_descriptors() {
     if (const int moved = kernel_->renumber(one.get()); moved != one.get())
       one = os::Descriptor{moved};
   }
-  while (event_ids_.size() < descriptors_.size()) event_ids_.push_back(event_id(event_ids_.size()));
+  while (event_ids_.size() < descriptors_.size())
+    event_ids_.push_back(ask_event_id(event_ids_.size()));
 }
 
 void Session::let_go_of_reused_descriptors() {
   for (std::size_t counter = 0; counter < event_ids_.size(); ++counter) {
-    if (event_id(counter) != event_ids_[counter]) descriptors_[counter].release();
+    if (!is_still_ours(counter)) descriptors_[counter].release();
   }
 }
 

@@ -48,6 +48,11 @@ class Session {
   /// them out of its way, and the second keeps us from closing any that is no longer our event.
   void identify_descriptors();
   void let_go_of_reused_descriptors();
+  /// These two need identify_descriptors() first.
+  [[nodiscard]] std::uint64_t event_id(std::size_t counter) const { return event_ids_[counter]; }
+  [[nodiscard]] bool is_still_ours(std::size_t counter) const {
+    return ask_event_id(counter) == event_id(counter);
+  }
 
   [[nodiscard]] const std::shared_ptr<const Layout>& layout() const { return layout_; }
   [[nodiscard]] int descriptor(std::size_t counter) const { return descriptors_[counter].get(); }
@@ -58,7 +63,7 @@ class Session {
   Session(OpenCounters counters, std::vector<pid_t> threads, os::Kernel& kernel);
   void control(unsigned long request);
   [[nodiscard]] Count count_of(std::size_t event, const Usage& usage, const Snapshot& end) const;
-  [[nodiscard]] std::uint64_t event_id(std::size_t counter) const;
+  [[nodiscard]] std::uint64_t ask_event_id(std::size_t counter) const;
 
   os::Kernel* kernel_;
   std::shared_ptr<const Layout> layout_;

@@ -31,8 +31,11 @@ struct Step {
   /// A further read(2) of the same step. A batch goes in the same order at both edges, so that
   /// each of its counters sees as much of the others' reads as any: they all have one bias.
   const Step* next_in_batch;
-  std::uint32_t has_inner;
-  std::uint32_t has_outer;
+  /// The low half of the event's id. A program may close our descriptors and reuse their numbers,
+  /// so a batch is read only if its first descriptor still has this id.
+  std::uint32_t event_id;
+  std::uint8_t has_inner;
+  std::uint8_t has_outer;
 };
 
 /// What makes the innermost step read Intel's top-down registers too. Its own page is that of the
@@ -113,6 +116,7 @@ PERFTALLY_AT(Step, stop_sample, STEP_STOP_SAMPLE);
 PERFTALLY_AT(Step, fd, STEP_FD);
 PERFTALLY_AT(Step, read_size, STEP_READ_SIZE);
 PERFTALLY_AT(Step, next_in_batch, STEP_NEXT_IN_BATCH);
+PERFTALLY_AT(Step, event_id, STEP_EVENT_ID);
 PERFTALLY_AT(Step, has_inner, STEP_HAS_INNER);
 PERFTALLY_AT(Step, has_outer, STEP_HAS_OUTER);
 PERFTALLY_AT(TopdownStep, slots_page, TOPDOWN_SLOTS_PAGE);
@@ -135,6 +139,7 @@ PERFTALLY_AT(Registers, outer_witness, SAMPLE_OUTER_WITNESS - SAMPLE_SIZE);
 PERFTALLY_AT(Registers, metrics, SAMPLE_METRICS - SAMPLE_SIZE);
 PERFTALLY_AT(Registers, slots, SAMPLE_SLOTS - SAMPLE_SIZE);
 #undef PERFTALLY_AT
+static_assert(IOCTL_EVENT_ID == PERF_EVENT_IOC_ID);
 static_assert(sizeof(Step) == STEP_SIZE && sizeof(Sample) == SAMPLE_SIZE);
 
 }  // namespace perftally::perf

@@ -16,6 +16,8 @@
 #define CAP_USER_TIME 8
 #define CAP_USER_TIME_SHORT 32
 
+#define IOCTL_EVENT_ID 0x80082407
+
 /* Step */
 #define STEP_PAGE 0
 #define STEP_STOP_TABLE 8
@@ -26,8 +28,9 @@
 #define STEP_FD 40
 #define STEP_READ_SIZE 44
 #define STEP_NEXT_IN_BATCH 48
-#define STEP_HAS_INNER 56
-#define STEP_HAS_OUTER 60
+#define STEP_EVENT_ID 56
+#define STEP_HAS_INNER 60
+#define STEP_HAS_OUTER 61
 #define STEP_SIZE 64
 
 /* TopdownStep */

@@ -65,10 +65,35 @@
   str w10, [x9, #RECORD_RETRIED]
 .endm
 
+// Makes the reads of the batch at x11 fail from now on, if its descriptors are no longer ours.
+.macro check_descriptors which
+  find_sample \which
+  add x2, x9, #PAGE_OFFSET  // A field that read(2) does not need.
+  str wzr, [x2]
+  ldr w0, [x0, #STEP_FD]
+  mov w1, #IOCTL_EVENT_ID & 0xffff
+  movk w1, #IOCTL_EVENT_ID >> 16, lsl #16
+  mov x8, #__NR_ioctl
+  svc #0
+  mov x0, x11
+  ldr w9, [x2]
+  ldr w10, [x0, #STEP_EVENT_ID]
+  cmp w9, w10
+  b.eq 8f
+  mov w10, #-1
+7:
+  str w10, [x0, #STEP_FD]
+  ldr x0, [x0, #STEP_NEXT_IN_BATCH]
+  cbnz x0, 7b
+  mov x0, x11
+8:
+.endm
+
 .macro read_by_system_call which, otherwise
   ldr w2, [x0, #STEP_READ_SIZE]
   cbz w2, \otherwise  // Wiped by fork.
   mov x11, x0
+  check_descriptors \which
 9:
   find_sample \which
   str wzr, [x9, #PAGE_INDEX]
@@ -108,7 +133,7 @@
   .balign 64
 function perftally_perf_start_stub
   .cfi_startproc
-  ldr w10, [x0, #STEP_HAS_INNER]
+  ldrb w10, [x0, #STEP_HAS_INNER]
   cbz w10, .Lstart_step  // The innermost step returns straight to the region.
   mov x17, x30
   .cfi_register x30, x17
@@ -154,7 +179,7 @@ function perftally_perf_stop_stub
   copy_page
   unless_page_held .Lretry_stop
 .Lnext_step:
-  ldr w10, [x0, #STEP_HAS_OUTER]
+  ldrb w10, [x0, #STEP_HAS_OUTER]
   add x0, x0, #STEP_SIZE
   cbnz w10, perftally_perf_stop_stub
   ret

@@ -72,10 +72,33 @@
   movl $1, RECORD_RETRIED(%r9)
 .endm
 
+// Makes the reads of the batch at r8 fail from now on, if its descriptors are no longer ours.
+.macro check_descriptors which
+  find_sample \which
+  lea PAGE_OFFSET(%r9), %rdx  // A field that read(2) does not need.
+  movl $0, (%rdx)
+  mov STEP_FD(%rdi), %edi
+  mov $IOCTL_EVENT_ID, %esi
+  mov $__NR_ioctl, %eax
+  syscall
+  mov %r8, %rdi
+  mov (%rdx), %eax
+  cmp STEP_EVENT_ID(%rdi), %eax
+  je 8f
+7:
+  movl $-1, STEP_FD(%rdi)
+  mov STEP_NEXT_IN_BATCH(%rdi), %rdi
+  test %rdi, %rdi
+  jnz 7b
+  mov %r8, %rdi
+8:
+.endm
+
 .macro read_by_system_call which, otherwise
   cmpl $0, STEP_READ_SIZE(%rdi)
   je \otherwise  // Wiped by fork.
   mov %rdi, %r8
+  check_descriptors \which
 9:
   find_sample \which
   movl $0, PAGE_INDEX(%r9)
@@ -103,7 +126,7 @@
   .text
 function perftally_perf_start_stub
   .cfi_startproc
-  cmpl $0, STEP_HAS_INNER(%rdi)
+  cmpb $0, STEP_HAS_INNER(%rdi)
   je .Lstart_step  // The innermost step returns straight to the region.
   call .Lstart_step
   sub $STEP_SIZE, %rdi
@@ -137,7 +160,7 @@ function perftally_perf_stop_stub
   copy_page
   unless_page_held .Lretry_stop
 .Lnext_step:
-  cmpl $0, STEP_HAS_OUTER(%rdi)
+  cmpb $0, STEP_HAS_OUTER(%rdi)
   lea STEP_SIZE(%rdi), %rdi
   jne perftally_perf_stop_stub
   ret
@@ -182,7 +205,7 @@ function perftally_perf_stop_stub
 
 function perftally_topdown_start_stub
   .cfi_startproc
-  cmpl $0, STEP_HAS_OUTER(%rdi)
+  cmpb $0, STEP_HAS_OUTER(%rdi)
   je .Lstart_topdown
   push %rdi
   .cfi_adjust_cfa_offset 8

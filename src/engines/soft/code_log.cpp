@@ -13,7 +13,8 @@ translator::CodeLog* code_log() {
   CodeLog* known = the_log;
   if (known != nullptr) return known;
 
-  const os::Descriptor offered = os::open_offered_file(CodeLog::file_name);
+  const os::Descriptor offered = os::open_from_ancestor(
+      [](pid_t tool) { return os::open_memory_file_of(tool, CodeLog::file_name); });
   const int access = PROT_READ | PROT_WRITE | (offered ? 0 : PROT_EXEC);
   const int flags = MAP_SHARED | (offered ? 0 : MAP_ANONYMOUS | MAP_NORESERVE);
   void* const memory = mmap(nullptr, sizeof(CodeLog), access, flags, offered.get(), 0);
