@@ -26,7 +26,9 @@ void Coverage::set_counting(bool on) {
 
 void Coverage::end(bool counting) {
   if (orphans_ && counting && inherit_) left_running_ = orphans_->survivor(counts_after_command_);
-  if (execs_) execs_->update();
+  if (!execs_) return;
+  execs_->update();
+  if (regions_ != nullptr && execs_->saw_private_regions()) regions_->table.count_lost_call();
 }
 
 rusage Coverage::with_orphans(const rusage& usage) const {
@@ -53,9 +55,7 @@ void Coverage::qualify(Report& report) const {
       region.exclusive.add_flag(Flag::partial);
     }
   }
-  if (lost_exec())
-    report.note(
-        fmt::format("{} was not counted: {}", *execs_->uncounted(), privileged_exec_reason));
+  if (lost_exec()) report.note(*execs_->shortfall());
 }
 
 }  // namespace perftally::run

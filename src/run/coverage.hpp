@@ -23,7 +23,7 @@ class Coverage {
   void adopt_orphans(const Child& command) { orphans_.emplace(command); }
   /// For threads that perf_event counts natively.
   void watch_execs(std::span<const pid_t> threads, const os::CpuList& cpus) {
-    execs_ = ExecWatch::open(threads, inherit_, cpus);
+    execs_.emplace(threads, inherit_, cpus);
   }
   /// For an engine that stops counting the moment that the command ends.
   void end_with_command() { counts_after_command_ = false; }
@@ -44,7 +44,7 @@ class Coverage {
   void qualify(Report& report) const;
 
  private:
-  [[nodiscard]] bool lost_exec() const { return execs_ && execs_->uncounted(); }
+  [[nodiscard]] bool lost_exec() const { return execs_ && execs_->shortfall(); }
 
   bool inherit_;
   bool counts_after_command_ = true;

@@ -1,122 +1,161 @@
 #include "run/exec_watch.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
-#include <array>
+#include <bit>
 #include <cerrno>
 #include <ctime>
+#include <system_error>
 
 #include "engines/perf/attributes.hpp"
 
 namespace perftally::run {
+namespace {
 
-std::optional<ExecWatch> ExecWatch::open(std::span<const pid_t> threads, bool inherit,
-                                         const os::CpuList& cpus) {
-  constexpr std::size_t ring_pages = 8;
-  constexpr std::size_t most_events = 4096;
-  if (threads.size() * cpus.size() > most_events) return std::nullopt;
+perf_event_attr exec_record_attributes() {
   perf_event_attr attributes = perf::dummy_event();
-  attributes.inherit = inherit;
   attributes.comm = attributes.mmap = attributes.task = true;
   attributes.sample_id_all = attributes.use_clockid = true;
   attributes.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
   attributes.clockid = CLOCK_MONOTONIC;
-  attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
   attributes.watermark = true;
   attributes.wakeup_watermark = 4096;
+  return attributes;
+}
 
-  ExecWatch watch;
+Error exec_watch_refusal(long result) {
+  return {Errc::resources, std::generic_category().message(static_cast<int>(-result)),
+          result == -EMFILE ? "raise `ulimit -Hn`" : "see `perftally doctor`"};
+}
+
+}  // namespace
+
+ExecWatch::ExecWatch(std::span<const pid_t> threads, bool inherit, const os::CpuList& cpus) {
+  if (const auto opened = open(threads, inherit, cpus); !opened) give_up(opened.error());
+}
+
+// An inherited event gets a ring only if it is tied to a CPU, so each thread needs one for each.
+Result<void> ExecWatch::open(std::span<const pid_t> threads, bool inherit,
+                             const os::CpuList& cpus) {
   os::Kernel& kernel = os::Kernel::host();
-  for (const int cpu : cpus) {  // An inherited event gets a ring only if it is tied to a CPU.
-    int ring_owner = -1;
-    for (const pid_t thread : threads) {
-      const int event = kernel.perf_event_open(attributes, thread, cpu, -1);
-      if (event == -ESRCH) continue;
-      if (event < 0) return std::nullopt;
-      watch.events_.emplace_back(event);
-      if (ring_owner >= 0) {
-        kernel.ioctl(event, PERF_EVENT_IOC_SET_OUTPUT, ring_owner);
-        continue;
-      }
-      auto ring = perf::Ring::map(event, ring_pages, kernel);
-      if (!ring) return std::nullopt;
-      watch.rings_.push_back(std::move(*ring));
-      ring_owner = event;
+  perf_event_attr watching = exec_record_attributes();
+  watching.inherit = inherit;
+  // An event stops waking poll() when its thread ends. So several threads write to the rings of
+  // disabled events on our own thread, which also leaves few descriptors to poll.
+  perf_event_attr idle = exec_record_attributes();
+  idle.disabled = true;
+  const bool is_alone = threads.size() == 1;
+  for (const int cpu : cpus) {
+    const int event = is_alone ? kernel.perf_event_open(watching, threads.front(), cpu, -1)
+                               : kernel.perf_event_open(idle, 0, cpu, -1);
+    if (event == -ESRCH) break;
+    if (event < 0) return exec_watch_refusal(event);
+    ring_owners_.emplace_back(event);
+  }
+  PERFTALLY_TRY(map_rings());
+  if (is_alone) return {};
+
+  for (const pid_t thread : threads) {
+    for (std::size_t index = 0; index < ring_owners_.size(); ++index) {
+      const int event = kernel.perf_event_open(watching, thread, cpus[index], -1);
+      if (event == -ESRCH) break;
+      if (event < 0) return exec_watch_refusal(event);
+      redirected_.emplace_back(event);
+      const auto result = kernel.ioctl(event, PERF_EVENT_IOC_SET_OUTPUT, ring_owners_[index].get());
+      if (result < 0) return exec_watch_refusal(result);
     }
   }
-  return watch;
+  return {};
+}
+
+/// A ring must last while the tool waits for a CPU. But each page slows the start, and is locked.
+Result<void> ExecWatch::map_rings() {
+  constexpr std::size_t pages_in_all = 512;
+  const std::size_t share = pages_in_all / std::max<std::size_t>(ring_owners_.size(), 1);
+  for (std::size_t pages = std::bit_floor(std::clamp<std::size_t>(share, 16, 64)); pages >= 4;
+       pages /= 2) {
+    for (const os::Descriptor& owner : ring_owners_) {
+      auto ring = perf::Ring::map(owner.get(), pages, os::Kernel::host());
+      if (!ring || ring->data_pages() != pages) break;
+      rings_.push_back(std::move(*ring));
+    }
+    if (rings_.size() == ring_owners_.size()) return {};
+    rings_.clear();
+  }
+  return Error{Errc::resources, "too little memory may be locked", "raise `ulimit -l`"};
+}
+
+void ExecWatch::close() {
+  rings_.clear();
+  redirected_.clear();
+  ring_owners_.clear();
+}
+
+void ExecWatch::give_up(const Error& error) {
+  shortfall_ =
+      "the kernel does not count setuid programs, and one may have run unseen: " + error.message();
+  close();
 }
 
 std::vector<int> ExecWatch::descriptors() const {
   std::vector<int> all;
-  all.reserve(events_.size());
-  for (const os::Descriptor& event : events_) all.push_back(event.get());
+  all.reserve(ring_owners_.size());
+  for (const os::Descriptor& event : ring_owners_) all.push_back(event.get());
   return all;
 }
 
-bool ExecWatch::costs_too_much() {
-  constexpr std::uint64_t ns_per_copy = 1500;
-  constexpr std::uint64_t allowance_ns = 2'000'000;
-  const auto exceeds = [&] {
-    return forks_ * rings_.size() * ns_per_copy > allowance_ns + cpu_time_ns_ / 20;
-  };
-  if (!exceeds()) return false;
-  // An event is enabled while its tasks run, on whichever CPU. So the first CPU's events will do.
-  cpu_time_ns_ = 0;
-  for (const os::Descriptor& event : std::span{events_}.first(events_.size() / rings_.size())) {
-    std::array<std::uint64_t, 2> count_and_enabled{};
-    os::Kernel::host().read(event.get(), count_and_enabled);
-    cpu_time_ns_ += count_and_enabled[1];
-  }
-  return exceeds();
-}
-
-/// Returns whether some may have been lost.
+/// False if some may have been lost.
 bool ExecWatch::take_records(perf::Ring& ring) {
+  // The kernel reports a loss only with its next record, so we go by how full the ring has been.
+  // Reading until it is empty takes in what arrived before we had made room.
   std::string records;
-  ring.move_to(records);
-  // The kernel says that it lost records only once there is room again.
-  constexpr std::size_t largest_record = 4096 + 128;
-  bool has_gap = records.size() + largest_record > ring.data_pages() * getpagesize();
+  for (std::size_t before = std::string::npos; before != records.size(); ring.move_to(records))
+    before = records.size();
+
   for (auto rest = std::as_bytes(std::span{records}); !rest.empty();) {
     const auto header = perf::field<perf_event_header>(rest, 0);
-    // Every record ends with pid, tid and time. COMM has the name after a pid and a tid.
+    const auto text_at = [&](std::size_t offset) {
+      return std::string_view{reinterpret_cast<const char*>(rest.data() + sizeof header + offset)};
+    };
+    // Every record ends with pid, tid and time.
     Step step{.type = header.type,
               .time = perf::field<std::uint64_t>(rest, header.size - 8),
               .thread = perf::field<pid_t>(rest, header.size - 12)};
-    const bool is_comm = header.type == PERF_RECORD_COMM;
-    if (is_comm) step.program = reinterpret_cast<const char*>(rest.data() + sizeof header + 8);
-    if (!is_comm || (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0)
+    const bool is_exec =
+        header.type == PERF_RECORD_COMM && (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0;
+    if (is_exec) step.program = text_at(8);  // After pid and tid.
+    if (header.type == PERF_RECORD_MMAP)     // After those, address, length and offset.
+      saw_private_regions_ |= text_at(32).starts_with("/memfd:perftally-totals");
+    if (is_exec || header.type == PERF_RECORD_MMAP || header.type == PERF_RECORD_EXIT)
       waiting_.push_back(std::move(step));
-    has_gap |= header.type == PERF_RECORD_LOST;
     rest = rest.subspan(header.size);
   }
-  return has_gap;
+  constexpr std::size_t largest_record = 4096 + 128;
+  return records.size() + largest_record <= ring.data_pages() * getpagesize();
 }
 
 void ExecWatch::update() {
+  if (!is_watching()) return;
   const std::uint64_t now = os::monotonic_ns();
-  bool has_gap = false;
-  for (perf::Ring& ring : rings_) has_gap |= take_records(ring);
+  bool is_whole = true;
+  for (perf::Ring& ring : rings_) is_whole &= take_records(ring);
+  if (!is_whole) {
+    return give_up({Errc::resources, "the tool fell behind the kernel's records of new programs",
+                    "do not stop the tool, or block its output, while the command runs"});
+  }
   std::ranges::stable_sort(waiting_, {}, &Step::time);
   const auto too_new = std::ranges::upper_bound(waiting_, now, {}, &Step::time);
-  std::for_each(waiting_.begin(), too_new, [&](const Step& step) { follow(step, has_gap); });
+  std::for_each(waiting_.begin(), too_new, [&](const Step& step) { follow(step); });
   waiting_.erase(waiting_.begin(), too_new);
-  if (has_gap) loading_.clear();
-
-  if (costs_too_much()) {
-    rings_.clear();
-    events_.clear();
-  }
+  if (shortfall_) close();
 }
 
-void ExecWatch::follow(const Step& step, bool has_gap) {
-  constexpr std::uint64_t at_once_ns = 100'000;
-  if (step.type == PERF_RECORD_FORK) ++forks_;
+void ExecWatch::follow(const Step& step) {
   const auto exec = loading_.extract(step.thread);
-  if (step.type == PERF_RECORD_COMM) loading_[step.thread] = step;
-  if (step.type != PERF_RECORD_EXIT || !exec || uncounted_) return;
-  // The MMAP records may have been lost, but no program is loaded and over that soon.
-  if (!has_gap || step.time - exec.mapped().time < at_once_ns) uncounted_ = exec.mapped().program;
+  if (step.type == PERF_RECORD_COMM) loading_[step.thread] = step.program;
+  if (step.type == PERF_RECORD_EXIT && exec && !shortfall_)
+    shortfall_ = fmt::format("{} was not counted: {}", exec.mapped(), privileged_exec_reason);
 }
 
 }  // namespace perftally::run

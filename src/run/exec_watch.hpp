@@ -20,18 +20,18 @@ constexpr const char* privileged_exec_reason =
 
 class ExecWatch {
  public:
-  /// Empty if the kernel refuses, or if it would take too many descriptors.
-  static std::optional<ExecWatch> open(std::span<const pid_t> threads, bool inherit,
-                                       const os::CpuList& cpus);
+  /// If it cannot watch them, shortfall() says so.
+  ExecWatch(std::span<const pid_t> threads, bool inherit, const os::CpuList& cpus);
 
   /// Call update() when one of these is ready to read.
   [[nodiscard]] std::vector<int> descriptors() const;
-  /// It stops watching, and closes the descriptors, once new tasks come so fast that copying its
-  /// events into each would show in the counts.
+  /// Closes the descriptors once there is a shortfall, since the counts are then flagged anyway.
   void update();
-  [[nodiscard]] bool is_watching() const { return !events_.empty(); }
-  /// The name of the first program that went uncounted.
-  [[nodiscard]] const std::optional<std::string>& uncounted() const { return uncounted_; }
+  [[nodiscard]] bool is_watching() const { return !rings_.empty(); }
+  /// Why the counts lack work or may lack some, as a note for the user.
+  [[nodiscard]] const std::optional<std::string>& shortfall() const { return shortfall_; }
+  /// Whether a process kept its named regions to itself, because it could not reach the tool.
+  [[nodiscard]] bool saw_private_regions() const { return saw_private_regions_; }
 
  private:
   struct Step {
@@ -40,17 +40,20 @@ class ExecWatch {
     pid_t thread = 0;
     std::string program;
   };
-  bool costs_too_much();
+  Result<void> open(std::span<const pid_t> threads, bool inherit, const os::CpuList& cpus);
+  Result<void> map_rings();
+  void close();
+  void give_up(const Error& error);
   bool take_records(perf::Ring& ring);
-  void follow(const Step& step, bool has_gap);
+  void follow(const Step& step);
 
-  std::vector<os::Descriptor> events_;
+  std::vector<os::Descriptor> ring_owners_;  ///< One event for each CPU.
+  std::vector<os::Descriptor> redirected_;   ///< Events that write to the ring of their CPU.
   std::vector<perf::Ring> rings_;
-  std::vector<Step> waiting_;      ///< Too new: an earlier step may still be in another CPU's ring.
-  std::map<pid_t, Step> loading_;  ///< Threads whose program is not mapped yet.
-  std::optional<std::string> uncounted_;
-  std::uint64_t cpu_time_ns_ = 0;  ///< Of all the tasks, when it was last read.
-  std::uint64_t forks_ = 0;
+  std::vector<Step> waiting_;  ///< Too new: an earlier step may still be in another CPU's ring.
+  std::map<pid_t, std::string> loading_;  ///< Programs that are not mapped yet, by thread.
+  std::optional<std::string> shortfall_;
+  bool saw_private_regions_ = false;
 };
 
 }  // namespace perftally::run
