@@ -22,8 +22,8 @@ constexpr std::array<const char*, pmu::remark_count> remark_wordings{
     "counted the misses of a model, not those of this CPU",
     "gave no count, but an error: part of the work ran natively",
     "gave no count, but an error, to native code or io_uring",
-    "had the kernel take samples, whose addresses are those of the translated code; fix: sample "
-    "instructions, or do without `run`",
+    "did not open or got no ring buffer: the kernel would record addresses of translated code, or "
+    "counts of 0; fix: sample instructions, or do without `run`",
     "lost samples in a child process, which cannot write to the ring buffer",
     "did not open: cycles are not emulated",
     "did not open: no such event is emulated",

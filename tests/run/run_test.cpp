@@ -139,9 +139,10 @@ TEST_F(Emulated, ACountThatWasNotGivenIsToldEvenWhenQuiet) {
   EXPECT_THAT(err, AllOf(HasSubstr("gave no count"), Not(ContainsRegex("[0-9],,instructions"))));
 }
 
-TEST_F(Emulated, WarnsThatTheKernelsSamplesFallInTranslatedCode) {
-  EXPECT_THAT(run("--quiet perftally record -e cpu-clock:u ./million").err,
-              HasSubstr("addresses are those of the translated code"));
+TEST_F(Emulated, AProfileOfTranslatedCodeIsRefused) {
+  const Ran ran = sh("perftally run --quiet perftally record -e cpu-clock:u ./million");
+  EXPECT_EQ(ran.status, 125) << ran;
+  EXPECT_THAT(ran.err, HasSubstr("would record addresses of translated code"));
 }
 
 TEST_F(Emulated, NotesSayWhatWasRefusedOrChanged) {

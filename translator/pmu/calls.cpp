@@ -4,8 +4,9 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/uio.h>
+
+#include <cerrno>
 
 #include "translator/accounts.hpp"
 #include "translator/models.hpp"
@@ -18,6 +19,7 @@
 #include "translator/pmu/opening.hpp"
 #include "translator/pmu/overflow.hpp"
 #include "translator/pmu/pages.hpp"
+#include "translator/pmu/passing.hpp"
 #include "translator/pmu/reading.hpp"
 #include "translator/pmu/ring.hpp"
 #include "translator/pmu/sysfs.hpp"
@@ -38,13 +40,6 @@ bool on_read(Thread& thread, const SystemCall& call, long& result) {
   return true;
 }
 
-bool is_emulated(Thread& thread, Word id) {
-  if (id == 0) return false;
-  const Books books{thread};
-  const Opened* event = use_event(books, id);
-  return event != nullptr && event->emulated();
-}
-
 bool on_prctl(Thread& thread, const SystemCall& call, long& result) {
   const bool enables = call.integer(0) == PR_TASK_PERF_EVENTS_ENABLE;
   if (!enables && call.integer(0) != PR_TASK_PERF_EVENTS_DISABLE) return false;
@@ -60,7 +55,14 @@ bool on_prctl(Thread& thread, const SystemCall& call, long& result) {
 
 bool on_mmap(Thread& thread, const SystemCall& call, long& result) {
   const Word id = (call.integer(3) & MAP_ANONYMOUS) != 0 ? 0 : id_of(call.integer(4));
-  if (!is_emulated(thread, id)) return false;
+  if (id == 0) return false;
+  {
+    const Books books{thread};
+    const Opened* event = use_event(books, id);
+    result = -EOPNOTSUPP;
+    if (call.arguments[1] > page_size && is_denied_a_ring(event)) return true;
+    if (event == nullptr || !event->emulated()) return false;
+  }
   result = map_event(thread, call, id);
   return true;
 }
@@ -105,12 +107,6 @@ bool on_close(Thread& thread, const SystemCall& call, long& result) {
   return true;
 }
 
-void keep_events_in(Thread& thread, Address messages, Word count) {
-  const Books books{thread};
-  for (Word index = 0; index < count && index < UIO_MAXIOV; ++index)
-    keep_sent_events(books, messages + index * sizeof(mmsghdr));
-}
-
 bool make_and_hold(Thread& thread, const SystemCall& call, long& result) {
   result = call.make();
   if (failed(result)) return true;
@@ -141,7 +137,9 @@ bool make_call_on_events(Thread& thread, const SystemCall& call, long& result) {
       return on_fcntl(thread, call, result);
     case SYS_sendmsg:
     case SYS_sendmmsg:
-      keep_events_in(thread, call.arguments[1], call.number == SYS_sendmsg ? 1 : call.arguments[2]);
+      return on_send(thread, call, result);
+    case SYS_epoll_ctl:
+      id_of(call.integer(2));  // It must watch the event, and not an envelope.
       return false;
     case SYS_pidfd_getfd:
       return make_and_hold(thread, call, result);

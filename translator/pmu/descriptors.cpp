@@ -1,13 +1,12 @@
 #include "translator/pmu/descriptors.hpp"
 
 #include <linux/perf_event.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include <cerrno>
 
-#include "translator/memory.hpp"
 #include "translator/pmu/pages.hpp"
+#include "translator/pmu/passing.hpp"
 
 namespace perftally::translator::pmu {
 namespace {
@@ -41,9 +40,14 @@ bool holds_any(Word files) {
 }  // namespace
 
 Word id_of(int descriptor) {
-  // No driver's file should get an ioctl that is not its own.
   struct stat status {};
-  if (sys(SYS_fstat, descriptor, &status) != 0 || status.st_dev != table->device) return 0;
+  if (sys(SYS_fstat, descriptor, &status) != 0) return 0;
+  if (is_envelope(status)) {
+    open_envelope(descriptor);
+    sys(SYS_fstat, descriptor, &status);
+  }
+  // No driver's file should get an ioctl that is not its own.
+  if (status.st_dev != table->device) return 0;
   Word id = 0;
   return sys(SYS_ioctl, descriptor, PERF_EVENT_IOC_ID, &id) == 0 ? id : 0;
 }
@@ -72,21 +76,9 @@ Opened* use_event(const Books& books, Word id) {
   return event;
 }
 
-void keep_sent_events(const Books& books, Address message) {
-  if (!readable(message, sizeof(msghdr))) return;
-  Address at = address_of(pointer<msghdr>(message)->msg_control);
-  const Address end = at + pointer<msghdr>(message)->msg_controllen;
-  if (end <= at || !readable(at, end - at)) return;
-  while (at + sizeof(cmsghdr) <= end) {
-    const cmsghdr header = *pointer<cmsghdr>(at);
-    if (header.cmsg_len < sizeof header || header.cmsg_len > end - at) return;
-    const bool has_descriptors = header.cmsg_level == SOL_SOCKET && header.cmsg_type == SCM_RIGHTS;
-    for (Word offset = sizeof header; has_descriptors && offset + sizeof(int) <= header.cmsg_len;
-         offset += sizeof(int)) {
-      if (Opened* event = event_with(books, id_of(*pointer<int>(at + offset)))) event->kept = true;
-    }
-    at += CMSG_ALIGN(header.cmsg_len);
-  }
+bool is_misread_natively(const Books& books, int descriptor) {
+  const Opened* event = event_with(books, id_of(descriptor));
+  return event != nullptr && needs_correction(*event);
 }
 
 void release_closed(Books& books) {

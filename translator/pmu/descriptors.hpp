@@ -9,6 +9,7 @@
 namespace perftally::translator::pmu {
 
 /// The id of the event, or 0 if it is no event. Asks the kernel, so any copy of it is known.
+/// An envelope (see passing.hpp) becomes its event here.
 Word id_of(int descriptor);
 
 /// One of the caller's descriptors for the event, or -1.
@@ -36,8 +37,8 @@ void hold(const Books& books, Opened& event);
 /// The event with this id, or null. The caller may have been sent it, and holds it from now on.
 Opened* use_event(const Books& books, Word id);
 
-/// For a msghdr that is about to be sent: its events may now outlive all that we see of them.
-void keep_sent_events(const Books& books, Address message);
+/// Whether it is an event for which the kernel's own answer to a read would be wrong.
+bool is_misread_natively(const Books& books, int descriptor);
 
 /// Lets go of the events of which the caller has neither a descriptor nor a page left.
 void release_closed(Books& books);

@@ -5,9 +5,12 @@
 
 #include <cerrno>
 
+#include "translator/code_files.hpp"
 #include "translator/memory.hpp"
 #include "translator/memory_calls.hpp"
 #include "translator/pmu/descriptors.hpp"
+#include "translator/pmu/passing.hpp"
+#include "translator/pmu/sqpoll.hpp"
 
 namespace perftally::translator::pmu {
 namespace {
@@ -17,12 +20,28 @@ struct Entries {
   Address start;  ///< 0 marks a free slot.
   Word size;
 };
-Pool<Entries, 256> mappings;
+Pool<Entries, 4096> mappings;
 
-bool is_unreadable_natively(const Books& books, int descriptor) {
-  const Opened* event = event_with(books, id_of(descriptor));
-  if (event == nullptr || !needs_correction(*event)) return false;
-  remark(Remark::withdrawn);
+// Newer than our headers.
+constexpr unsigned setup_no_mmap = 1U << 14;
+constexpr std::uint8_t op_read_multishot = 49;
+constexpr std::uint8_t op_readv_fixed = 60;
+
+bool lists_event(const Books& books, Address list, Word count) {
+  if (!readable(list, count * sizeof(int))) return false;
+  for (Word index = 0; index < count; ++index) {
+    if (is_misread_natively(books, pointer<int>(list)[index])) return true;
+  }
+  return false;
+}
+
+bool on_setup(const SystemCall& call, long& result) {
+  if (!readable(call.arguments[1], sizeof(io_uring_params))) return false;
+  // We find a ring's entries by its mmap. Linux before 6.5 gives this answer too.
+  result = -EINVAL;
+  if ((pointer<io_uring_params>(call.arguments[1])->flags & setup_no_mmap) != 0) return true;
+  if (!set_up_without_sqpoll(call, result)) return false;
+  note_io_uring();
   return true;
 }
 
@@ -30,6 +49,8 @@ bool on_mmap(const SystemCall& call, long& result) {
   if (call.arguments[5] != IORING_OFF_SQES || (call.integer(3) & MAP_ANONYMOUS) != 0) return false;
   // Any file may be mapped at this offset, but only a ring knows of this call.
   if (sys(SYS_io_uring_enter, call.arguments[4], 0, 0, 0, 0, 0) == -EOPNOTSUPP) return false;
+  result = -ENOMEM;
+  if (mappings.used == mappings.capacity) return true;
   if (!make_memory_call(call, result)) result = call.make();
   const Locked lock;
   Entries* slot = failed(result) ? nullptr : take_slot(mappings, &Entries::start);
@@ -45,20 +66,39 @@ void on_munmap(Address start, Word size) {
   }
 }
 
-/// Such a read then completes with EBADF.
-void spoil_reads(const Books& books, const Entries& entries) {
+/// Makes an entry fail if it would read an emulated event or pass it on, and says whether it did.
+/// `known_other` is a descriptor that has been found to be no such event.
+bool spoil(const Books& books, io_uring_sqe& entry, int& known_other) {
+  switch (entry.opcode) {
+    case IORING_OP_READ:
+    case IORING_OP_READV:
+    case IORING_OP_READ_FIXED:
+    case op_read_multishot:
+    case op_readv_fixed:
+      if ((entry.flags & IOSQE_FIXED_FILE) != 0 || entry.fd == known_other) return false;
+      if (is_misread_natively(books, entry.fd)) break;
+      known_other = entry.fd;
+      return false;
+    case IORING_OP_SENDMSG:
+      if (entry.fd >= 0 && passes_emulated_event(books, entry.addr)) break;
+      return false;
+    case IORING_OP_FILES_UPDATE:
+      if (!lists_event(books, entry.addr, entry.len)) return false;
+      entry.addr = 0;
+      break;
+    default:
+      return false;
+  }
+  entry.fd = -1;
+  return true;
+}
+
+void spoil_entries(const Books& books, const Entries& entries) {
   if (entries.start == 0 || !readable(entries.start, entries.size)) return;
   int known_other = -1;
   for (Word index = 0; index < entries.size / sizeof(io_uring_sqe); ++index) {
-    io_uring_sqe& entry = pointer<io_uring_sqe>(entries.start)[index];
-    const bool reads = entry.opcode == IORING_OP_READ || entry.opcode == IORING_OP_READV ||
-                       entry.opcode == IORING_OP_READ_FIXED;
-    if (!reads || (entry.flags & IOSQE_FIXED_FILE) != 0 || entry.fd == known_other) continue;
-    if (is_unreadable_natively(books, entry.fd)) {
-      entry.fd = -1;
-    } else {
-      known_other = entry.fd;
-    }
+    if (spoil(books, pointer<io_uring_sqe>(entries.start)[index], known_other))
+      remark(Remark::withdrawn);
   }
 }
 
@@ -78,23 +118,23 @@ bool registers_event(const Books& books, const SystemCall& call) {
   } else if (request != IORING_REGISTER_FILES) {
     return false;
   }
-  if (!readable(list, count * sizeof(int))) return false;
-  for (Word index = 0; index < count; ++index) {
-    if (is_unreadable_natively(books, pointer<int>(list)[index])) return true;
-  }
-  return false;
+  if (!lists_event(books, list, count)) return false;
+  remark(Remark::withdrawn);
+  return true;
 }
 
 }  // namespace
 
 bool make_call_on_io_uring(Thread& thread, const SystemCall& call, long& result) {
+  if (call.number == SYS_io_uring_setup) return on_setup(call, result);
   if (call.number == SYS_mmap) return on_mmap(call, result);
   if (call.number == SYS_munmap && mappings.used != 0)
     on_munmap(call.arguments[0], call.arguments[1]);
   if (call.number == SYS_io_uring_enter && in_use()) {
     const Books books{thread};
-    for (const Entries& entries : mappings) spoil_reads(books, entries);
+    for (const Entries& entries : mappings) spoil_entries(books, entries);
   }
+  if (call.number == SYS_io_uring_enter) return submit_on_wakeup(call, result);
   if (call.number != SYS_io_uring_register || !in_use()) return false;
   result = -EBADF;
   return registers_event(Books{thread}, call);

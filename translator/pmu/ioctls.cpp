@@ -24,6 +24,7 @@ long set_output(const Books& books, Opened* event, const SystemCall& call) {
   // Each side can write samples only to its own rings.
   const bool samples = event == nullptr || event->samples;
   if (target_id != 0 && samples && to_ours != from_ours) return -EINVAL;
+  if (target_id != 0 && is_denied_a_ring(event)) return -EOPNOTSUPP;
   const long result = call.make();
   if (result != 0 || event == nullptr) return result;
   const bool redirects_too = target != nullptr && target->sampling.output != 0;

@@ -11,6 +11,7 @@
 #include "translator/pmu/descriptors.hpp"
 #include "translator/pmu/encodings.hpp"
 #include "translator/pmu/native.hpp"
+#include "translator/pmu/ring.hpp"
 #include "translator/pmu/samples.hpp"
 
 namespace perftally::translator::pmu {
@@ -76,12 +77,18 @@ bool tracks(const perf_event_attr& attributes) {
          attributes.comm != 0 || attributes.task != 0 || attributes.context_switch != 0;
 }
 
+bool is_software(const perf_event_attr& attributes, perf_sw_ids which) {
+  return attributes.type == PERF_TYPE_SOFTWARE && attributes.config == which;
+}
+
 /// Whether its samples say where in the program they fell. A dummy event never takes one.
 bool samples_addresses(const perf_event_attr& attributes) {
-  const bool is_dummy =
-      attributes.type == PERF_TYPE_SOFTWARE && attributes.config == PERF_COUNT_SW_DUMMY;
-  return !is_dummy && attributes.sample_period != 0 && attributes.exclude_user == 0 &&
-         (attributes.sample_type & (PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN)) != 0;
+  // A sample in kernel mode has these too.
+  Word fields = PERF_SAMPLE_REGS_USER;
+  if (attributes.exclude_callchain_user == 0) fields |= PERF_SAMPLE_CALLCHAIN;
+  if (attributes.exclude_user == 0) fields |= PERF_SAMPLE_IP | PERF_SAMPLE_REGS_INTR;
+  return attributes.sample_period != 0 && (attributes.sample_type & fields) != 0 &&
+         !is_software(attributes, PERF_COUNT_SW_DUMMY);
 }
 
 bool is_execution_breakpoint(const perf_event_attr& attributes) {
@@ -115,18 +122,28 @@ class Opening {
       return why ? call_.make() : emulate(*source_of(attributes_));
     }
     if (serial_ != 0 && is_execution_breakpoint(attributes_)) return open_breakpoint();
+    if (needs_false_records_at_once()) {
+      remark(Remark::false_records);
+      return -EOPNOTSUPP;
+    }
     if (serial_ == 0 || (joins_ && leader_ == nullptr)) return call_.make();
     const Opened event = describe(Opened::by_kernel);
     if (event.samples_group && has_emulated_company()) {
       remark(Remark::sampling);
       return -EINVAL;
     }
-    const long result = open(event);
-    if (!failed(result) && samples_addresses(attributes_)) remark(Remark::sampled_by_kernel);
-    return result;
+    return open(event);
   }
 
  private:
+  /// A profiler that samples a clock may fall back on a timer's signals, whose addresses are right.
+  /// Other events may be wanted only for their own signals, so they open and are denied a ring.
+  [[nodiscard]] bool needs_false_records_at_once() const {
+    if (!samples_addresses(attributes_) || (serial_ == 0 && !whole_cpu_)) return false;
+    return whole_cpu_ || is_software(attributes_, PERF_COUNT_SW_CPU_CLOCK) ||
+           is_software(attributes_, PERF_COUNT_SW_TASK_CLOCK);
+  }
+
   [[nodiscard]] std::optional<Remark> obstacle() const {
     if (!source_of(attributes_))
       return is_cycles(attributes_) ? Remark::cycles : Remark::other_event;
@@ -168,12 +185,15 @@ class Opening {
   [[nodiscard]] Opened describe(std::uint8_t source) const {
     const bool samples = attributes_.sample_period != 0;
     const bool records_values = samples && (attributes_.sample_type & PERF_SAMPLE_READ) != 0;
+    const bool reports_exits = attributes_.inherit != 0 && attributes_.inherit_stat != 0;
     return {.owner = books_.caller().ledger_serial,
             .read_format = static_cast<std::uint32_t>(attributes_.read_format),
             .cpu = call_.integer(2),
             .source = source,
             .samples = samples,
             .samples_group = records_values && reads_group() && source == Opened::by_kernel,
+            .has_false_records =
+                source == Opened::by_kernel ? samples_addresses(attributes_) : reports_exits,
             .inherit = attributes_.inherit != 0,
             .inherit_thread = attributes_.inherit_thread != 0,
             .enable_on_exec = attributes_.enable_on_exec != 0,
@@ -209,8 +229,12 @@ class Opening {
   }
 
   long open(Opened event) {
-    // Ids say whose each value of a group is. A read takes them out again.
-    if (reads_group() && !event.samples_group) attributes_.read_format |= PERF_FORMAT_ID;
+    const bool redirects = (call_.arguments[4] & PERF_FLAG_FD_OUTPUT) != 0;
+    if (redirects && is_denied_a_ring(&event)) return -EOPNOTSUPP;
+    // Ids say whose each value of a group is. They also make a dummy's answer too long for the
+    // buffer of a reader that we do not see. Our reads take them out again.
+    if (event.emulated() || (reads_group() && !event.samples_group))
+      attributes_.read_format |= PERF_FORMAT_ID;
     SystemCall changed = call_;
     changed.arguments[0] = address_of(&attributes_);
     const long descriptor = changed.make();
@@ -221,8 +245,7 @@ class Opening {
     table->device = status.st_dev;
     event.descriptor = static_cast<int>(descriptor);
     event.id = id_of(event.descriptor);
-    if ((call_.arguments[4] & PERF_FLAG_FD_OUTPUT) != 0)
-      event.sampling.output = id_of(call_.integer(3));
+    if (redirects) event.sampling.output = id_of(call_.integer(3));
     if (table->events.used == table->events.capacity) release_abandoned(books_);
     Opened* added = add_event(books_, event, leader_, serial_, attributes_.disabled == 0);
     if (added != nullptr) {

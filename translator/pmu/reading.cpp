@@ -65,6 +65,11 @@ long read_event(Books& books, const Opened& event, int descriptor, Address buffe
   if (as_group) {
     count = correct_group(books, event.read_format, count);
   } else {
+    // Only the number of lost samples can follow the id.
+    if ((event.read_format & PERF_FORMAT_ID) == 0) {
+      --count;
+      if ((event.read_format & PERF_FORMAT_LOST) != 0) words[count - 1] = words[count];
+    }
     correct(books, event, event.read_format, words, count);
   }
   const std::size_t bytes = count * sizeof(Word);

@@ -127,6 +127,12 @@ void Ring::wake_if_due(const Opened& event, int descriptor) {
   copy_records(*this);
 }
 
+bool is_denied_a_ring(const Opened* event) {
+  if (event == nullptr || !event->has_false_records) return false;
+  remark(Remark::false_records);
+  return true;
+}
+
 Opened* ring_owner(const Books& books, Opened& event) {
   return event.sampling.output != 0 ? event_with(books, event.sampling.output) : &event;
 }

@@ -35,6 +35,9 @@ struct Ring {
   void wake_if_due(const Opened& event, int descriptor);
 };
 
+/// Whether the kernel's records of the event would be false, and if so tells the user. It may be
+/// null.
+bool is_denied_a_ring(const Opened* event);
 /// The event whose ring gets the records of this one. Null if that has been closed.
 Opened* ring_owner(const Books& books, Opened& event);
 /// Null unless this process has mapped the event with data pages.

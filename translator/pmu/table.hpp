@@ -60,6 +60,8 @@ struct Opened {
   std::uint8_t source;        ///< An Event, or one of the two above.
   bool samples;
   bool samples_group;  ///< The kernel writes its group's values where we cannot correct them.
+  /// The kernel would record addresses of translated code, or a dummy's 0. So it gets no ring.
+  bool has_false_records;
   bool inherit;
   bool inherit_thread;
   bool enable_on_exec;
@@ -116,7 +118,7 @@ enum class Remark : std::uint8_t {
   // These were errors for the program, or losses.
   missed_work,
   withdrawn,
-  sampled_by_kernel,
+  false_records,
   sampled_elsewhere,
   // These did not open.
   cycles,

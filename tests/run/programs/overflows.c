@@ -70,6 +70,50 @@ SCENARIO(each_period_gives_a_signal) {
   CHECK(signals_by_code[POLL_IN] == 15);
 }
 
+static Attributes kernels_sampler(uint64_t config, uint64_t fields) {
+  Attributes attributes = sampler(fields);
+  attributes.type = PERF_TYPE_SOFTWARE;
+  attributes.config = config;
+  attributes.sample_regs_user = attributes.sample_regs_intr = 1;
+  return attributes;
+}
+
+static void check_has_no_ring(int descriptor) {
+  CHECK(mmap(NULL, 2L * page, PROT_READ, MAP_SHARED, descriptor, 0) == MAP_FAILED &&
+        errno == EOPNOTSUPP);
+  const int other = open_alone(kernels_sampler(PERF_COUNT_SW_DUMMY, PERF_SAMPLE_IP));
+  map_ring(other);
+  CHECK(ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, other) == -1 && errno == EOPNOTSUPP);
+}
+
+SCENARIO(the_kernel_samples_no_address_of_translated_code) {
+  const uint64_t fields[] = {PERF_SAMPLE_IP, PERF_SAMPLE_CALLCHAIN, PERF_SAMPLE_REGS_USER,
+                             PERF_SAMPLE_REGS_INTR};
+  for (int index = 0; index < 4; ++index) {
+    for (int clock = PERF_COUNT_SW_CPU_CLOCK; clock <= PERF_COUNT_SW_TASK_CLOCK; ++clock)
+      CHECK(try_open(kernels_sampler(clock, fields[index]), 0, -1, -1) == -EOPNOTSUPP);
+    check_has_no_ring(open_alone(kernels_sampler(PERF_COUNT_SW_PAGE_FAULTS, fields[index])));
+  }
+}
+
+SCENARIO(the_kernels_other_samples_and_its_signals_arrive) {
+  const int clock = with_signals(kernels_sampler(PERF_COUNT_SW_TASK_CLOCK, PERF_SAMPLE_TID));
+  const Control* control = map_ring(clock);
+  CHECK(ioctl(clock, PERF_EVENT_IOC_REFRESH, 1) == 0);
+  for (int round = 0; signals_by_code[POLL_HUP] == 0; spin(100000)) CHECK(++round < 100000);
+  CHECK(type_of(data_of(control)) == PERF_RECORD_SAMPLE && (pid_t)data_of(control)[1] == getpid());
+}
+
+/// Its PERF_RECORD_READ would hold a dummy's 0.
+SCENARIO(an_event_that_reports_exits_counts_but_has_no_ring) {
+  Attributes attributes = instructions();
+  attributes.inherit = attributes.inherit_stat = 1;
+  const int counter = open_alone(attributes);
+  count_loop(counter, 10);
+  CHECK(value_of(counter) == 43);
+  check_has_no_ring(counter);
+}
+
 /// As in a container. To kill(2), the negative of this group means something else.
 SCENARIO(process_group_1_gets_its_signals) {
   if (unshare(CLONE_NEWUSER | CLONE_NEWPID) != 0) skip("there are no user namespaces");
