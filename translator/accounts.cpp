@@ -6,6 +6,7 @@
 #include "translator/outline_writer.hpp"
 #include "translator/pause.hpp"
 #include "translator/rseq.hpp"
+#include "translator/stale_code.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -142,6 +143,7 @@ void fork_accounts(const Locked& lock, Thread& thread) {
 }
 
 void flush_code_cache(const Locked& lock) {
+  look_for_stale_code(lock);
   code_cache(lock).evacuate(lock);
   start_blocks(lock, event_count);
   // `stat` frees a table whose only sheets are of dead threads, so the caller's comes first.

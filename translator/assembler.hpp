@@ -92,6 +92,16 @@ class Assembler {
   /// `lea to, [from + by]`
   void offset(Register to, Register from, Word by) { at_base(0x8d, to, from, by, true); }
 
+  /// The same in 32 bits, which clears the upper half of `to`.
+  void offset_32(Register to, Register from, Word by) { at_base(0x8d, to, from, by, false); }
+
+  /// Zero-extends the 1, 2 or 4 bytes at `[base + offset]`.
+  void load_unsigned(Register to, Register base, Word offset, unsigned width) {
+    if (width == 4) return at_base(0x8b, to, base, offset, false);
+    bytes(0x40 | (to >> 3) << 2 | base >> 3, 0x0f, width == 1 ? 0xb6 : 0xb7);  // movzx
+    operand(to, base, offset);
+  }
+
   void move(Register to, Word value) {
     bytes(0x48 | to >> 3, 0xb8 | (to & 7));
     append(value);

@@ -26,10 +26,10 @@ std::uint32_t add_text(const char* text) {
   Atlas& atlas = *process.atlas;
   if (atlas.last_text >= Atlas::text_size) return 0;
   const auto size = static_cast<std::uint32_t>(__builtin_strlen(text) + 1);
-  const std::uint32_t start = atlas.last_text.fetch_add(size) + 1;
+  const Word start = Word{atlas.last_text.fetch_add(size)} + 1;
   if (start + size > Atlas::text_size) return 0;
   __builtin_memcpy(atlas.text + start, text, size);
-  return start;
+  return static_cast<std::uint32_t>(start);
 }
 
 /// Two processes may add the same module at once, which does no harm.

@@ -105,11 +105,15 @@ void CodeCache::add_exit(Exit::Reason reason, Address target, Address site) {
   exits_.add({.target = target, .site = offset_of(site), .reason = reason});
 }
 
-void CodeCache::add_source(Range source) {
+void CodeCache::add_source(Range source, Word hash) {
+  static_assert(Trace::most_instructions * Instruction::longest < page_size);
+  static_assert(most_fragments < 1 << 20);
+  static_assert(sizeof(Source) == 24, "another size would move the program: see room_for_image");
   std::uint32_t& bucket = buckets_->sources[source.start / page_size % source_buckets];
   bucket = sources_.add({.start = source.start,
-                         .size = static_cast<std::uint16_t>(source.end - source.start),
-                         .fragment = fragments_.size() - 1,
+                         .hash = hash,
+                         .size = static_cast<std::uint32_t>(source.end - source.start) & 0xfff,
+                         .fragment = (fragments_.size() - 1) & 0xfffff,
                          .next = bucket});
 }
 
@@ -154,20 +158,10 @@ void CodeCache::unlink(std::uint32_t exit) {
 
 void CodeCache::drop(const Locked& lock, Range source) {
   if (process.pairs_returns) forget_landings(lock);
-  static_assert(Trace::most_instructions * Instruction::longest < page_size);
-  const Address first = source.start / page_size - 1;
-  const Address pages = page_ceiling(source.end) / page_size - first;
-  for (Address page = 0; page < pages && page < source_buckets; ++page) {
-    for (std::uint32_t* link = &buckets_->sources[(first + page) % source_buckets]; *link != 0;) {
-      Source& candidate = sources_[*link];
-      if (source.overlaps({candidate.start, candidate.start + candidate.size})) {
-        drop_fragment(candidate.fragment);
-        *link = candidate.next;
-      } else {
-        link = &candidate.next;
-      }
-    }
-  }
+  remove_sources_if(source, [this](const Source& overlapping) {
+    drop_fragment(overlapping.fragment);
+    return true;
+  });
 }
 
 void CodeCache::drop_fragment_of(std::uint32_t exit) {

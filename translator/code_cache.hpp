@@ -56,6 +56,15 @@ struct Fragment {
 
 class CodeCache {
  public:
+  /// Contiguous bytes of the program that a fragment was made from.
+  struct Source {
+    Address start;
+    Word hash;  ///< See stale_code.hpp. 0 if the fragment checks itself, or once this is dropped.
+    std::uint32_t size : 12;
+    std::uint32_t fragment : 20;
+    std::uint32_t next;  ///< In its bucket.
+  };
+
   void allocate(const Locked& lock);
 
   // For any thread that is `in_cache`, without the lock.
@@ -84,13 +93,25 @@ class CodeCache {
   void add_exit(Exit::Reason reason, Address target, Address site);
   void add_step(Step step) { steps_.add(step); }
   /// Notes that the fragment was made from these bytes.
-  void add_source(Range source);
+  void add_source(Range source, Word hash);
   /// Where `value` can be read, within reach of the code.
   Address add_literal(Word value);
   void end_fragment(Address end);
 
   void add_entry(BlockIndex index, Address entry);
   void link(std::uint32_t exit, BlockIndex target);
+
+  template <class Visitor>
+  void for_each_source(Visitor&& visit) const {
+    for (std::uint32_t index = 1; index < sources_.size(); ++index) visit(sources_[index]);
+  }
+  template <class Visitor>
+  void for_each_source(Range range, Visitor&& visit) {
+    remove_sources_if(range, [&visit](const Source& source) {
+      visit(source);
+      return false;
+    });
+  }
 
   /// A thread that is in a dropped fragment runs on to its next taken branch.
   void drop(const Locked& lock, Range source);
@@ -105,13 +126,6 @@ class CodeCache {
   void release(const Locked& lock);
 
  private:
-  struct Source {
-    Address start;
-    std::uint16_t size;
-    std::uint32_t fragment;
-    std::uint32_t next;
-  };
-
   static constexpr std::uint32_t most_exits = slot_count * 3 / 2;
   static constexpr std::uint32_t most_fragments = slot_count / 2;
   static constexpr std::uint32_t first_code = 64;
@@ -131,6 +145,23 @@ class CodeCache {
   /// Neighbours share a cache line, and a small program touches few pages.
   [[nodiscard]] BlockIndex& bucket_of(Address pc) const {
     return buckets_->blocks[pc / 16 % block_buckets];
+  }
+  /// Asks about each source that overlaps `range`.
+  template <class Predicate>
+  void remove_sources_if(Range range, Predicate should_remove) {
+    const Address first = range.start / page_size - 1;
+    const Address pages = page_ceiling(range.end) / page_size - first;
+    for (Address page = 0; page < pages && page < source_buckets; ++page) {
+      for (std::uint32_t* link = &buckets_->sources[(first + page) % source_buckets]; *link != 0;) {
+        Source& source = sources_[*link];
+        if (range.overlaps({source.start, source.start + source.size}) && should_remove(source)) {
+          source.hash = 0;
+          *link = source.next;
+        } else {
+          link = &source.next;
+        }
+      }
+    }
   }
   void write_way_in(std::uint32_t stub, const char* target);
   [[nodiscard]] Address way_in(std::uint32_t stub) const;

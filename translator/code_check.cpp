@@ -1,46 +1,44 @@
-// crc32 takes in 8 bytes with one instruction and changes no flag. It catches every change that
-// spans up to 32 bits, and misses one in 2^32 of the others.
+// A comparison would change the flags, which may be live. So the check subtracts the expected value
+// from each 32 bits of code with `lea`, and adds the differences up in 64 bits. They are unsigned
+// and cannot overflow the sum, which is therefore zero only if every byte is the same.
 
 #include "translator/code_check.hpp"
+
+#include <utility>
 
 #include "translator/trace.hpp"
 
 namespace perftally::translator {
 namespace {
 
-/// Writes `crc32 rcx, [r11 + offset]`, and does the same to `sum`.
-void add_to_sum(Assembler& code, const std::uint8_t* bytes, unsigned offset, unsigned width,
-                Word& sum) {
-  if (width == 2) code.bytes(0x66);
-  code.bytes(0xf2, width == 8 ? 0x49 : 0x41, 0x0f, 0x38, width == 1 ? 0xf0 : 0xf1, 0x4b, offset);
-  for (unsigned index = 0; index < width; ++index) {
-    asm("crc32b %1, %k0" : "+r"(sum) : "qm"(bytes[offset + index]));
-  }
+/// Writes code that leaves 0 in `to` if the `width` bytes at [r11 + offset] are as in `bytes`.
+void write_difference(Assembler& code, Register to, const std::uint8_t* bytes, unsigned offset,
+                      unsigned width) {
+  Word expected = 0;
+  for (unsigned index = width; index-- > 0;) expected = expected << 8 | bytes[offset + index];
+  code.load_unsigned(to, r11, offset, width);
+  code.offset_32(to, to, -expected);
 }
 
 }  // namespace
 
 void write_code_check(FragmentWriter& code, const Instruction* first, const Instruction* end) {
   std::uint8_t bytes[Trace::most_block_bytes + sizeof first->bytes];
-  unsigned size = 0;
-  for (const Instruction* instruction = first; instruction != end; ++instruction) {
-    __builtin_memcpy(bytes + size, instruction->bytes, sizeof instruction->bytes);
-    size += instruction->shape.length;
-  }
+  const unsigned size = copy_bytes(first, end, bytes);
 
   code.move(r11, first->pc);
-  code.bytes(0xb9);  // mov ecx, 0
-  code.dword(0);
-  Word sum = 0;
+  bool uses_rax = false;
   // No byte beyond the block is read, since it may be data. The program may check alignment.
-  for (unsigned offset = 0; offset < size;) {
-    unsigned width = 8;
+  for (unsigned offset = 0, width = 0; offset < size; offset += width) {
+    width = 4;
     while ((first->pc + offset) % width != 0 || offset + width > size) width /= 2;
-    add_to_sum(code, bytes, offset, width, sum);
-    offset += width;
+    const Register difference = offset == 0 ? rcx : offset + width == size ? r11 : rax;
+    if (difference == rax && !std::exchange(uses_rax, true)) code.park(rax);
+    write_difference(code, difference, bytes, offset, width);
+    if (difference != rcx) code.add(rcx, difference);
+    if (offset % 32 >= 28) code.mark();  // A Step spans at most 255 bytes.
   }
-  code.bytes(0x8d, 0x89);  // lea ecx, [rcx - sum]
-  code.dword(-sum);
+  if (uses_rax) code.unpark(rax);
   const Address unchanged = code.skip(0xe3);  // jrcxz
   code.exit(Exit::stale, first->pc, 0xe9);
   code.land(unchanged);

@@ -5,6 +5,7 @@
 
 #include "translator/accounts.hpp"
 #include "translator/code_map.hpp"
+#include "translator/stale_code.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -27,6 +28,9 @@ std::size_t written_count;
 std::atomic<std::uint32_t> writers_seen;
 
 std::atomic<bool> writes_through_proc;
+std::atomic<bool> patches_others;
+/// The program may learn of another's write without making a system call.
+std::atomic<bool> may_know_sooner;
 bool has_io_uring;
 
 bool was_written(FileId file) {
@@ -70,20 +74,28 @@ bool may_be_proc_mem(const struct stat& file) {
          file.st_blksize == block_size_in_proc;
 }
 
-void stop_watching(const Locked& lock, Word hash) {
+/// `is_late`: the file may have changed already, and its old code have run since.
+void stop_watching(const Locked& lock, Word hash, bool is_late) {
   for (std::size_t index = 0; index < watched_count; ++index) {
     const Range mapping = watched[index].mapping;
     if (watched[index].file.hash() != hash || !code_map(lock).has_watched(mapping)) continue;
+    if (is_late) look_for_stale_code(lock, mapping);
     code_cache(lock).drop(lock, mapping);
     code_map(lock).note_shared(mapping);
   }
 }
 
+void check_everything(const Locked& lock, bool is_late) {
+  if (!code_map(lock).check_more(CodeMap::Checked::all)) return;
+  if (is_late) look_for_stale_code(lock);
+  code_cache(lock).drop(lock, {0, Address{1} << 63});
+}
+
 /// The entry is written before the count shows it, and again in case a rival took the same place.
-void tell_other_processes(FileId file) {
+void tell_other_processes(Word hash) {
   Ledger& ledger = *process.ledger;
-  ledger.written_files[ledger.files_written % Ledger::most_written_files] = file.hash();
-  ledger.written_files[ledger.files_written++ % Ledger::most_written_files] = file.hash();
+  ledger.written_files[ledger.files_written % Ledger::most_written_files] = hash;
+  ledger.written_files[ledger.files_written++ % Ledger::most_written_files] = hash;
 }
 
 void check_what_io_uring_can_change(const Locked& lock) {
@@ -103,7 +115,10 @@ bool can_watch(int descriptor, int flags) {
          !is_open_for_writing(FileId::of(status));
 }
 
-void watch_file(const Locked& lock, FileId file, Range mapping) {
+void watch_file(const Locked& lock, int descriptor, Range mapping) {
+  struct stat status {};
+  sys(SYS_fstat, descriptor, &status);
+  const FileId file = FileId::of(status);
   CodeMap& map = code_map(lock);
   if (watched_count == 0) writers_seen = process.ledger->files_written.load();
   for (std::size_t index = watched_count; index-- > 0;) {
@@ -112,6 +127,7 @@ void watch_file(const Locked& lock, FileId file, Range mapping) {
   if (watched_count == most_watched || was_written(file)) return map.note_shared(mapping);
   watched[watched_count++] = {file, mapping};
   map.note_watched(mapping);
+  list_mapped_file(descriptor, status);
 }
 
 void note_chosen_descriptor(int descriptor) {
@@ -128,22 +144,47 @@ void note_writer(const struct stat& file) {
   const Locked lock;
   if (may_be_proc_mem(file)) {
     writes_through_proc = true;
+    note_patching_of_others();
     if (has_io_uring) check_what_io_uring_can_change(lock);
   }
   const FileId id = FileId::of(file);
   if (!was_written(id)) written[written_count++ % most_written] = id;
-  stop_watching(lock, id.hash());
-  if (file.st_size != 0) tell_other_processes(id);
+  stop_watching(lock, id.hash(), /*is_late=*/true);
+  if (file.st_size == 0) return;
+  excuse_mapped_file(file);
+  tell_other_processes(id.hash());
 }
 
-void notice_other_writers() {
+void note_patching_of_others() {
+  patches_others = true;
+  tell_other_processes(Ledger::any_code);
+}
+
+void notice_other_writers(const Thread& thread, bool was_in_kernel) {
   const Ledger& ledger = *process.ledger;
   if (ledger.files_written == writers_seen) return;
   const Locked lock;
-  const std::uint32_t count = ledger.files_written;
-  const std::uint32_t news = count - writers_seen.exchange(count);
-  for (std::uint32_t back = 1; back <= news && back <= Ledger::most_written_files; ++back)
-    stop_watching(lock, ledger.written_files[(count - back) % Ledger::most_written_files]);
+  bool has_run = !was_in_kernel;
+  for_each_thread(lock, [&](const Thread& other) { has_run |= &other != &thread; });
+  // A write that the program cannot have known of might as well have come only now.
+  const bool is_late = has_run && may_know_sooner;
+  const std::uint32_t end = ledger.files_written;
+  const std::uint32_t first = writers_seen.exchange(end);
+  const auto has_overflowed = [&] {
+    return ledger.files_written - first >= Ledger::most_written_files;
+  };
+  for (std::uint32_t next = first; next != end && !has_overflowed(); ++next) {
+    const Word hash = ledger.written_files[next % Ledger::most_written_files];
+    if (hash == Ledger::any_code && !patches_others) check_everything(lock, has_run);
+    stop_watching(lock, hash, is_late);
+  }
+  if (has_overflowed()) check_everything(lock, has_run);
+}
+
+void note_shared_memory() { may_know_sooner = true; }
+
+void note_signal_handler_runs() {
+  if (process.ledger->files_written != writers_seen) may_know_sooner = true;
 }
 
 bool may_write_through_proc() { return writes_through_proc; }

@@ -165,7 +165,7 @@ void dispatch(Thread* caller) {
   }
   if (thread.exit == EXIT_CONTINUE) {
     take_back_escape(thread);
-    if (process.launched()) notice_other_writers();
+    if (process.launched()) notice_other_writers(thread, /*was_in_kernel=*/true);
     if (thread.pmu.execs_natively) pmu::cancel_native_exec(thread);
     return continue_translated(thread);
   }

@@ -16,6 +16,7 @@
 #include "translator/returns.hpp"
 #include "translator/rseq.hpp"
 #include "translator/segments.hpp"
+#include "translator/stale_code.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -68,11 +69,14 @@ class Emitter {
 
  private:
   void note_sources(const Instruction* first, const Instruction* end) {
-    Address start = first->pc;
-    for (const Instruction* instruction = first; instruction != end; ++instruction) {
-      if (!instruction->followed && instruction + 1 != end) continue;
-      cache_.add_source({start, instruction->next()});
-      if (instruction->followed) start = instruction->target();
+    // As they were decoded, since memory may have changed by now.
+    static std::uint8_t bytes[Trace::most_instructions * sizeof first->bytes];
+    for (const Instruction* last = first; last != end; ++last) {
+      if (!last->followed && last + 1 != end) continue;
+      const Word hash =
+          trace_.checked ? 0 : hash_of_code(bytes, copy_bytes(first, last + 1, bytes));
+      cache_.add_source({first->pc, last->next()}, hash);
+      first = last + 1;
     }
   }
 

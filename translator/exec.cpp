@@ -13,6 +13,7 @@
 #include "translator/own_executable.hpp"
 #include "translator/pmu/family.hpp"
 #include "translator/pmu/native.hpp"
+#include "translator/stale_code.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -91,6 +92,7 @@ Verdict exec_translated(Thread& thread, const Exec& exec) {
   if (process.ledger->closed || !open_link(thread, files)) {
     return untranslatable(Escape::out_of_reach, path);
   }
+  look_for_stale_code_at_end(Locked{}, thread);
   const Inheritance inheritance{
       .deferred = thread.deferred,
       .ledger_serial = thread.ledger_serial,

@@ -15,6 +15,7 @@
 
 #include "translator/entries.hpp"
 #include "translator/geometry.hpp"
+#include "translator/mapped_files.hpp"
 #include "translator/tally.hpp"
 
 namespace perftally::translator {
@@ -31,7 +32,7 @@ enum class Escape : std::uint8_t {
   ledger_full,      ///< There was no free piece for a thread.
   no_code,          ///< A jump to where we saw no code, and no fault that we could catch.
   no_memory,        ///< The translator was refused memory, or the right to generate code.
-  no_decoder,       ///< Zydis cannot be loaded, or the CPU is too old.
+  no_decoder,       ///< Zydis cannot be loaded.
   filtered,         ///< A seccomp filter forbids calls that the translator makes.
 };
 inline constexpr std::size_t escape_count = 12;
@@ -90,6 +91,8 @@ struct Ledger : Settings {
   static constexpr std::uint32_t most_pieces = 1 << 15;
   static constexpr std::uint64_t piece_size = std::uint64_t{slot_count} * 8;
   static constexpr std::uint32_t most_written_files = 1024;
+  /// In `written_files`: a process can write to the memory of others, by ptrace or through /proc.
+  static constexpr std::uint64_t any_code = ~std::uint64_t{0};
   static constexpr std::uint32_t ended_per_wake = 16;
   static constexpr std::uint32_t usual_large_program = 160 << 10;
 
@@ -117,8 +120,13 @@ struct Ledger : Settings {
   };
   Escapes escapes[escape_count];
 
+  /// A program that may have run code which had since changed. Else empty. See stale_code.hpp.
+  char stale_code[256];
+
   /// Why the translator itself gave up, just before it killed its process. Else empty.
   char failure[256];
+
+  MappedFiles mapped_files;
 };
 static_assert(sizeof(Ledger) <= Ledger::piece_size &&
               sizeof(Atlas) <= atlas_pieces * Ledger::piece_size &&

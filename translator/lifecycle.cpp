@@ -14,6 +14,7 @@
 #include "translator/pmu/family.hpp"
 #include "translator/randomness.hpp"
 #include "translator/signal_actions.hpp"
+#include "translator/stale_code.hpp"
 #include "translator/switch.hpp"
 
 namespace perftally::translator {
@@ -176,6 +177,8 @@ void on_exit(Thread& thread, const SystemCall& call) {
   {
     const Locked lock;
     close_account(lock, thread);
+    const bool is_last = call.number == SYS_exit_group || all_threads_closed(lock);
+    if (is_last) look_for_stale_code_at_end(lock, thread);
     if (call.number == SYS_exit_group && process.in_foreign_namespace && process.launched())
       exit_with_other_threads(lock, call);
     if (!process.launched() && all_threads_closed(lock)) unwrap_signal_actions(lock);

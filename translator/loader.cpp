@@ -151,14 +151,13 @@ void load(const Locked& lock, int file, Loaded& loaded) {
     give_up("the program's segments cannot be mapped",
             process.limits_memory ? Escape::no_memory : Escape::unknown_format);
   }
-  const FileId id = FileId::of(file);
   for (const Elf64_Phdr& segment : loaded.file) {
     if (segment.p_type != PT_LOAD) continue;
     const Address start = loaded.bias + segment.p_vaddr;
     const Range pages{page_floor(start), page_ceiling(start + segment.p_memsz)};
     const bool is_code = (segment.p_flags & PF_X) != 0;
     code_map(lock).note_mapping(pages, protection_of(segment), !is_code);
-    if (is_code) watch_file(lock, id, pages);
+    if (is_code) watch_file(lock, file, pages);
     loaded.data = {start, start + segment.p_filesz};
     if (is_code) loaded.code = loaded.data;
     const Word headers = loaded.file.header.e_phoff - segment.p_offset;

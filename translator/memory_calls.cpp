@@ -17,6 +17,7 @@
 #include "translator/code_files.hpp"
 #include "translator/code_map.hpp"
 #include "translator/module_map.hpp"
+#include "translator/stale_code.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -31,6 +32,13 @@ bool is_tracked(const Locked& lock, Range range) {
 
 void drop_translations(const Locked& lock, Range range) {
   if (code_map(lock).has_code(range)) code_cache(lock).drop(lock, range);
+}
+
+/// Before a call that may take code away, or change it. Afterwards the old bytes are gone.
+void discard_code(const Locked& lock, Range range) {
+  if (!code_map(lock).has_code(range)) return;
+  look_for_stale_code(lock, range);
+  code_cache(lock).drop(lock, range);
 }
 
 void replace(const Locked& lock, Range range, int protection, bool shared) {
@@ -81,6 +89,7 @@ bool map(const SystemCall& call, long& result) {
   const bool from_file = (flags & MAP_ANONYMOUS) == 0 && process.launched();
   const bool is_private = (flags & MAP_SHARED) == 0;
   if (from_file && !is_private) note_shared_file(file);
+  if (!is_private) note_shared_memory();
   const bool watched = from_file && is_private && executable && can_watch(file, flags);
   const bool shared = !is_private || (from_file && !watched);
   if (!executable && !shared && (flags & MAP_FIXED) == 0) return false;
@@ -90,12 +99,13 @@ bool map(const SystemCall& call, long& result) {
   const Locked lock;
   if (replaces) {
     if (!executable && !shared && !is_tracked(lock, wanted)) return false;
+    discard_code(lock, wanted);
     result = with_readable_code(call).make();
   }
   if (failed(result)) return true;
   if (!is_private) code_map(lock).expect_shared_mappings();
   replace(lock, pages(result, call.arguments[1]), protection, shared);
-  if (watched) watch_file(lock, FileId::of(file), pages(result, call.arguments[1]));
+  if (watched) watch_file(lock, file, pages(result, call.arguments[1]));
   if (executable) {
     note_module(lock, pages(result, call.arguments[1]),
                 (flags & MAP_ANONYMOUS) != 0 ? -1 : call.integer(4), call.arguments[5]);
@@ -108,6 +118,7 @@ bool unmap(const SystemCall& call, long& result) {
   vacate(range);
   const Locked lock;
   if (!is_tracked(lock, range)) return false;
+  discard_code(lock, range);
   result = call.make();
   if (result == 0) replace(lock, range, PROT_NONE, false);
   return true;
@@ -120,23 +131,24 @@ bool protect(const SystemCall& call, long& result) {
   const Locked lock;
   CodeMap& map = code_map(lock);
   if ((protection & PROT_EXEC) == 0 && !map.has_code(range)) return false;
+  if ((protection & PROT_EXEC) == 0 || (protection & PROT_WRITE) != 0) discard_code(lock, range);
   result = with_readable_code(call).make();
   // A call that fails may have changed some of the range. The kernel will tell us, when needed.
-  const int now = result == 0 ? protection : PROT_NONE;
-  if ((now & PROT_EXEC) == 0 || (now & PROT_WRITE) != 0) drop_translations(lock, range);
-  map.note_protection(range, now);
+  if (result != 0) discard_code(lock, range);
+  map.note_protection(range, result == 0 ? protection : PROT_NONE);
   return true;
 }
 
 bool remap(const SystemCall& call, long& result) {
   const Range old = pages(call.arguments[0], call.arguments[1]);
   const Range first_page = pages(call.arguments[0], 1);
-  if ((call.integer(3) & MREMAP_FIXED) != 0) vacate(pages(call.arguments[4], call.arguments[2]));
+  const bool is_fixed = (call.integer(3) & MREMAP_FIXED) != 0;
+  const Range wanted = pages(call.arguments[4], call.arguments[2]);
+  if (is_fixed) vacate(wanted);
   const Locked lock;
-  if (!is_tracked(lock, old) && !is_tracked(lock, first_page) &&
-      (call.integer(3) & MREMAP_FIXED) == 0) {
-    return false;
-  }
+  if (!is_tracked(lock, old) && !is_tracked(lock, first_page) && !is_fixed) return false;
+  discard_code(lock, old);
+  if (is_fixed) discard_code(lock, wanted);
   const bool shared =
       code_map(lock).has_shared(first_page) || code_map(lock).has_watched(first_page);
   result = call.make();
@@ -180,7 +192,7 @@ bool advise(const SystemCall& call, std::span<const iovec> parts, int advice, lo
     // Advice about forks lasts, so it also matters for what becomes code later.
     if (loss != Loss::in_child && !code_map(lock).has_code(range_of(part))) continue;
     matters = true;
-    drop_translations(lock, range_of(part));
+    discard_code(lock, range_of(part));
     if (loss != Loss::at_once) code_map(lock).note_shared(range_of(part));
   }
   if (matters) result = call.make();
@@ -204,12 +216,14 @@ bool move_break(const SystemCall& call, long& result) {
   const Range lost{wanted, wanted != 0 ? page_ceiling(static_cast<Address>(sys(SYS_brk, 0))) : 0};
   const Locked lock;
   if (!code_map(lock).has_code(lost)) return false;
+  discard_code(lock, lost);
   result = call.make();
   if (static_cast<Address>(result) == call.arguments[0]) replace(lock, lost, PROT_NONE, false);
   return true;
 }
 
 bool attach_segment(const SystemCall& call, long& result) {
+  note_shared_memory();
   shmid_ds segment{};
   sys(SYS_shmctl, call.integer(0), IPC_STAT, &segment);
   if (call.arguments[1] != 0) vacate(pages(call.arguments[1], segment.shm_segsz));
@@ -225,8 +239,8 @@ bool detach_segment(const SystemCall& call, long& result) {
   const Locked lock;
   const CodeArea area = code_map(lock).known_area(call.arguments[0]);
   if (!area.executable) return false;
+  discard_code(lock, area.range);
   result = call.make();
-  drop_translations(lock, area.range);
   forget_modules(lock, area.range);
   code_map(lock).note_protection(area.range, PROT_NONE);
   return true;

@@ -11,6 +11,7 @@
 #include "translator/memory.hpp"
 #include "translator/own_executable.hpp"
 #include "translator/running_programs.hpp"
+#include "translator/stale_code.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -126,11 +127,20 @@ bool is_busy(const Thread& thread, int directory, const char* path, bool follows
   return false;
 }
 
+/// Setting a library's times does not change its code.
+void excuse_new_times(const SystemCall& call) {
+  const char* path = call.arguments[1] != 0 ? readable_path(call.arguments[1]) : "";
+  struct stat status {};
+  if (sys(SYS_newfstatat, call.integer(0), path, &status, call.integer(3) | AT_EMPTY_PATH) == 0)
+    excuse_mapped_file(status);
+}
+
 }  // namespace
 
 bool make_path_call(Thread& thread, const SystemCall& call, long& result) {
   const PathUse use = path_use(call);
   if (use.kind == PathUse::none || !process.launched()) return false;
+  if (call.number == SYS_utimensat) excuse_new_times(call);
   const char* path = readable_path(call.arguments[use.index]);
   if (path == nullptr || (*path == 0 && use.kind != PathUse::reads_link)) return false;
   if (use.kind == PathUse::removes) {

@@ -1,5 +1,6 @@
 #include "translator/signals.hpp"
 
+#include "translator/code_files.hpp"
 #include "translator/dispatch.hpp"
 #include "translator/memory.hpp"
 #include "translator/models.hpp"
@@ -134,6 +135,7 @@ Address on_signal(int signal, siginfo_t* info, ucontext_t* context, Address tram
   if ((handler.flags & SA_RESETHAND) != 0)
     reset_signal_action(signal, trampoline, handler.after_reset);
   if (thread == nullptr) return handler.function;
+  if (process.launched()) note_signal_handler_runs();
   prepare_handler(*thread, handler.function, *info, *context);
   continue_translated(*thread);
   resume();

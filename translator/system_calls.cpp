@@ -90,6 +90,8 @@ void on_ptrace(Thread& thread, const SystemCall& call) {
   if ((request == PTRACE_ATTACH || request == PTRACE_SEIZE) && process.launched()) {
     process.ledger->tracing = true;
   }
+  if ((request == PTRACE_POKETEXT || request == PTRACE_POKEDATA) && process.launched())
+    note_patching_of_others();
   if (request == PTRACE_ATTACH && process.sharers != 0)
     return stop_thread(thread, call, call.integer(1));
   pass_to_kernel(thread);
@@ -153,6 +155,7 @@ void on_call_without_signals(Thread& thread, const SystemCall& call) {
 
 void make_system_call(Thread& thread) {
   count_system_call(thread, 1);
+  if (process.launched()) notice_other_writers(thread, /*was_in_kernel=*/false);
   const SystemCall call{thread};
   const Word* arguments = call.arguments;
   long result = 0;

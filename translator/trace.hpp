@@ -28,6 +28,14 @@ inline bool is_paired_call(const Shape& shape) {
   return process.pairs_returns && (shape.kind == Kind::call || shape.kind == Kind::indirect_call);
 }
 
+/// Puts the instructions' bytes in a row, and returns how many those are. May write 16 more.
+inline unsigned copy_bytes(const Instruction* first, const Instruction* end, std::uint8_t* to) {
+  unsigned size = 0;
+  for (; first != end; size += first->shape.length, ++first)
+    __builtin_memcpy(to + size, first->bytes, sizeof first->bytes);
+  return size;
+}
+
 /// Empty if the first instruction cannot be translated. Its `kind` then says why.
 const Trace& trace_from(const Locked& lock, Address pc);
 

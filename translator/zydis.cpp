@@ -151,7 +151,6 @@ bool load_zydis(int descriptor) {
   unsigned features = 0;
   __cpuid(1, unused, unused, features, unused);
   has_xsave = (features & bit_OSXSAVE) != 0;
-  if ((features & bit_SSE4_2) == 0) give_up("the soft engine needs a CPU with SSE4.2");
   const OrdinaryCode ordinary;
   return ZYAN_SUCCESS(initialize(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64));
 }

@@ -73,7 +73,13 @@ std::optional<CodeModule> read_module(const LedgerFile& file, std::uint32_t inde
   const auto modules =
       read_items<translator::Module>(file, atlas_piece, offsetof(Atlas, modules), index, 1);
   if (modules.empty() || modules[0].path == 0) return std::nullopt;
-  if (modules[0].file >= index) return std::nullopt;  // A file is added before what lies in it.
+  if (modules[0].stamp.size < 0) return std::nullopt;
+  if (const std::uint32_t outer = modules[0].file; outer != 0) {
+    // A file lies in no other file. Callers would follow a chain of them by recursion.
+    const auto files =
+        read_items<translator::Module>(file, atlas_piece, offsetof(Atlas, modules), outer, 1);
+    if (outer >= index || files.empty() || files[0].file != 0) return std::nullopt;
+  }
   return CodeModule{read_atlas_text(file, modules[0].path), modules[0]};
 }
 

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "engines/soft/ledger_file.hpp"
+#include "engines/soft/overwritten_files.hpp"
 
 namespace perftally::soft {
 namespace {
@@ -36,8 +37,7 @@ constexpr std::array<Wording, translator::escape_count> wordings{{
      "unless it crashed there, run it on a machine with a PMU"},
     {"the translator needs 200 MB of address space, and memory that is writable and executable",
      "raise `ulimit -v` and `ulimit -d`, and allow such memory"},
-    {"the translator cannot load this build of Zydis, or the CPU lacks SSE4.2",
-     "install Debian's libzydis4.0"},
+    {"the translator cannot load this build of Zydis", "install Debian's libzydis4.0"},
     {"its seccomp filter forbids system calls that the translator makes",
      "count it without the filter"},
 }};
@@ -63,6 +63,14 @@ std::vector<std::string> escape_notes(const translator::Ledger& ledger) {
         program.empty() ? "some code" : program,
         count > 1 ? fmt::format(" (one of {} such cases)", count) : "", wordings[kind].cause,
         ledger.emulates_pmu ? wordings[kind].fix_under_run : wordings[kind].fix));
+  }
+  std::string stale = find_overwritten(ledger.mapped_files);
+  if (stale.empty()) stale = text_in(ledger.stale_code);
+  if (!stale.empty()) {
+    notes.push_back(fmt::format(
+        "code was overwritten during the run, and the old code may have run in its place: {}; "
+        "fix: replace programs and libraries by renaming, and do not patch running code",
+        stale));
   }
   if (const std::string failure = text_in(ledger.failure); !failure.empty())
     notes.push_back("the soft engine gave up and killed a process: " + failure);

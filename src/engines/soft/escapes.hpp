@@ -12,8 +12,8 @@ namespace perftally::soft {
 /// Why a command is refused, given an `untranslatable` verdict.
 Error refusal(const translator::Verdict& verdict, bool under_run = false);
 
-/// One note for each way in which code has run natively, or was killed by us. Empty if all of it
-/// was counted.
+/// One note for each way in which code has run natively, may have been stale, or was killed by us.
+/// Empty if all of it was counted.
 std::vector<std::string> escape_notes(const translator::Ledger& ledger);
 
 /// Fails if the ledger was found `damaged`.

@@ -9,9 +9,11 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
 #include <sys/sendfile.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "scenario.h"
@@ -119,6 +121,18 @@ SCENARIO(code_changes_through_an_older_shared_mapping) {
   CHECK(run(mapping) == 2);
 }
 
+/// Returns once `process` waits in that system call.
+static void await_call(pid_t process, long number) {
+  char path[64];
+  sprintf(path, "/proc/%d/syscall", process);
+  for (long current = -1; current != number; usleep(1000)) {
+    FILE* file = fopen(path, "r");
+    if (file == NULL || (fscanf(file, "%ld", &current) != 1 && ferror(file)))
+      skip("another process's system call cannot be seen here");
+    fclose(file);
+  }
+}
+
 static void write_two_to_file(void) { pwritev(open("code", O_WRONLY), &two, 1, value_at); }
 
 SCENARIO(code_is_changed_by_a_child) {
@@ -126,6 +140,89 @@ SCENARIO(code_is_changed_by_a_child) {
     close(make_file(is_library ? "\177ELF" : "data"));
     char* mapping = map_file(read_and_run);
     CHECK(status_of_fork(write_two_to_file) == 0 && run(mapping) == 2);
+  }
+}
+
+static void write_two_and_then_other_files(void) {
+  write_two_to_file();
+  close(file_with_two());
+  for (int times = 0; times < 1100; ++times) close(open("two", O_WRONLY));
+}
+
+SCENARIO(code_is_changed_by_a_child_among_many_files) {
+  close(make_file("\177ELF"));
+  char* mapping = map_file(read_and_run);
+  const pid_t child = fork();
+  if (child == 0) {
+    await_call(getppid(), SYS_wait4);
+    write_two_and_then_other_files();
+    _exit(0);
+  }
+  const int status = status_of(child);
+  if (status == 77) _exit(status);  // The child has skipped.
+  CHECK(status == 0 && run(mapping) == 2);
+}
+
+/// The parent can tell from memory that the file has changed, and runs it with no system call.
+SCENARIO(partial_code_is_changed_between_system_calls) {
+  close(make_file("\177ELF"));
+  char* mapping = map_file(read_and_run);
+  volatile int* step = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  const pid_t child = fork();
+  if (child == 0) {
+    while (*step != 1) continue;
+    write_two_to_file();
+    *step = 2;
+    _exit(0);
+  }
+  for (*step = 1; *step != 2;) continue;
+  run(mapping);
+  CHECK(status_of(child) == 0);
+}
+
+static void patch_through_proc(pid_t process, char* mapping) {
+  char path[64];
+  sprintf(path, "/proc/%d/mem", process);
+  if (pwritev(open(path, O_WRONLY), &two, 1, (off_t)mapping + value_at) != 1)
+    skip("this kernel forces no write through /proc");
+}
+
+static void patch_by_ptrace(pid_t process, char* mapping) {
+  if (ptrace(PTRACE_ATTACH, process, 0, 0) != 0) skip("ptrace is refused here");
+  CHECK(waitpid(process, NULL, 0) == process);
+  const long word = ptrace(PTRACE_PEEKTEXT, process, mapping + value_at, 0);
+  CHECK(ptrace(PTRACE_POKETEXT, process, mapping + value_at, word + 1) == 0);
+  CHECK(ptrace(PTRACE_DETACH, process, 0, 0) == 0);
+}
+
+static void patch_waiting_child(void (*patch)(pid_t, char*)) {
+  char* mapping = map_anonymous();
+  int ends[2];
+  CHECK(pipe(ends) == 0);
+  const pid_t child = fork();
+  if (child == 0) {
+    close(ends[1]);
+    _exit(read(ends[0], &(char){0}, 1) == 1 ? run(mapping) : 0);
+  }
+  await_call(child, SYS_read);
+  patch(child, mapping);
+  CHECK(by_write(ends[1]) == 1 && status_of(child) == 2);
+}
+
+SCENARIO(code_is_patched_by_the_parent_through_proc) { patch_waiting_child(patch_through_proc); }
+SCENARIO(code_is_patched_by_the_parent_with_ptrace) { patch_waiting_child(patch_by_ptrace); }
+
+/// XORing in the CRC-32C polynomial changes 33 bits, and leaves that checksum as it was.
+SCENARIO(code_changes_but_keeps_its_crc) {
+  char* mapping = mmap(NULL, page, read_and_run | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  for (int start = 0; start < 8; ++start) {
+    char* code = mapping + 64 * start + start;
+    memcpy(code, "\x48\xb8\0\0\0\0\0\0\0\0\xc3", 11);  // movabs $0, %rax; ret
+    for (int shift = 0; shift < 32; ++shift) {
+      const long value = 0x105ec76f1L << shift;
+      memcpy(code + 2, &value, sizeof value);
+      CHECK(((long (*)(void))code)() == value);
+    }
   }
 }
 
@@ -221,6 +318,18 @@ SCENARIO(code_changes_by_io_uring) {
                                           .fadvise_advice = MADV_DONTNEED}) == 0);
   CHECK(signal_from(mapping) == SIGSEGV);
   change_through_file(by_ring);
+}
+
+SCENARIO(partial_code_changes_by_an_io_uring_that_opens_its_file) {
+  close(make_file("\177ELF"));
+  char* mapping = map_file(read_and_run);
+  const int file = by_io_uring((struct io_uring_sqe){.opcode = IORING_OP_OPENAT,
+                                                     .fd = AT_FDCWD,
+                                                     .addr = (unsigned long)"code",
+                                                     .open_flags = O_WRONLY});
+  CHECK(pwritev(file, &two, 1, value_at) == 1);
+  run(mapping);
+  unlink("code");
 }
 
 /// Fills each missing page with code that returns one more than the last.
