@@ -101,9 +101,9 @@ class CodeCache {
   void add_entry(BlockIndex index, Address entry);
   void link(std::uint32_t exit, BlockIndex target);
 
-  template <class Visitor>
-  void for_each_source(Visitor&& visit) const {
-    for (std::uint32_t index = 1; index < sources_.size(); ++index) visit(sources_[index]);
+  /// Oldest first.
+  [[nodiscard]] std::span<const Source> sources() const {
+    return sources_.size() > 1 ? std::span{&sources_[1], sources_.size() - 1} : std::span<Source>{};
   }
   template <class Visitor>
   void for_each_source(Range range, Visitor&& visit) {

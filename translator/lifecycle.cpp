@@ -118,6 +118,7 @@ void begin_forked(Thread& thread) {
   thread.shares_only_memory = false;
   process.history.locks_below = 0;
   fork_modules(lock);
+  note_inherited_code(lock);
   if (process.launched()) fork_accounts(lock, thread);
 }
 

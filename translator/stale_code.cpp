@@ -31,6 +31,50 @@ class SourceChecker {
   Address readable_pages_[remembered_pages] = {};
 };
 
+/// The pages that the process does not share with a file. A write through ptrace or /proc makes
+/// one.
+class PrivatePages {
+ public:
+  /// True also if the kernel does not say.
+  bool may_hold(Address address) {
+    const Word page = address / page_size;
+    Group& group = groups_[page / group_size % std::size(groups_)];
+    if (group.end != page / group_size + 1) group = read_group(page / group_size);
+    return (group.private_pages >> page % group_size & 1) != 0;
+  }
+
+ private:
+  static constexpr unsigned group_size = 64;
+  struct Group {
+    Word end;  ///< Its number plus one, so that 0 is none.
+    Word private_pages;
+  };
+
+  [[nodiscard]] Group read_group(Word number) const {
+    constexpr Word present_or_swapped = Word{3} << 62;
+    constexpr Word of_file = Word{1} << 61;
+    Word entries[group_size] = {};
+    if (sys(SYS_pread64, pagemap_.get(), entries, sizeof entries, number * sizeof entries) !=
+        sizeof entries)
+      return {number + 1, ~Word{0}};
+    Group group{number + 1, 0};
+    for (unsigned index = 0; index < group_size; ++index) {
+      if ((entries[index] & present_or_swapped) != 0 && (entries[index] & of_file) == 0)
+        group.private_pages |= Word{1} << index;
+    }
+    return group;
+  }
+
+  File pagemap_{sys(SYS_openat, AT_FDCWD, "/proc/thread-self/pagemap", O_RDONLY | O_CLOEXEC)};
+  Group groups_[128] = {};
+};
+
+/// The state of the code cache when this process was forked.
+struct {
+  Word generation;
+  std::size_t sources;
+} at_fork;
+
 bool describes(const MappedFiles::Version& listed, const struct stat& file) {
   return listed.inode == file.st_ino && listed.device == file.st_dev &&
          listed.modified_ns == MappedFiles::nanoseconds(file.st_mtim);
@@ -58,7 +102,25 @@ void look_for_stale_code(const Locked& lock, Range range) {
   code_cache(lock).for_each_source(range, SourceChecker{});
 }
 
-void look_for_stale_code(const Locked& lock) { code_cache(lock).for_each_source(SourceChecker{}); }
+void look_for_stale_code(const Locked& lock) {
+  const CodeCache& cache = code_cache(lock);
+  const auto sources = cache.sources();
+  const std::size_t inherited = cache.generation() == at_fork.generation ? at_fork.sources : 0;
+  SourceChecker check;
+  for (const CodeCache::Source& source : sources.subspan(inherited)) check(source);
+  if (inherited == 0) return;
+  // To read all of its parent's code would make a fork an eighth slower. The parent and the tool
+  // look at the files, which leaves the pages that have been patched.
+  PrivatePages pages;
+  for (const CodeCache::Source& source : sources.first(inherited)) {
+    if (pages.may_hold(source.start) || pages.may_hold(source.start + source.size - 1))
+      check(source);
+  }
+}
+
+void note_inherited_code(const Locked& lock) {
+  at_fork = {code_cache(lock).generation(), code_cache(lock).sources().size()};
+}
 
 void look_for_stale_code_at_end(const Locked& lock, const Thread& thread) {
   // The child of a vfork leaves that to its parent, whose translations these are.

@@ -20,6 +20,8 @@ Word hash_of_code(const std::uint8_t* bytes, std::size_t size);
 void look_for_stale_code(const Locked& lock, Range range);
 /// In the whole address space.
 void look_for_stale_code(const Locked& lock);
+/// For the child of a fork.
+void note_inherited_code(const Locked& lock);
 /// Before the thread's process exits or execs.
 void look_for_stale_code_at_end(const Locked& lock, const Thread& thread);
 

@@ -20,11 +20,14 @@ class StaleCode : public Translated {
         #include <string.h>
         #include <sys/mman.h>
         #include <sys/prctl.h>
+        #include <sys/wait.h>
         #include <unistd.h>
         int main(int count, char** words) {
-          prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
           void* library = dlopen("./libvalue.so", RTLD_NOW);
           int (*value)(void) = dlsym(library, "value");
+          value();
+          if (!strcmp(words[1], "fork") && fork()) _exit(wait(NULL) < 0);
+          prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
           for (int pause = 0; pause < 2; ++pause) {
             value();
             dprintf(1, "%d %ld\n", getpid(), (long)value + 1);
@@ -89,7 +92,7 @@ TEST_F(StaleCode, ALibraryThatIsCutShortIsFlagged) {
 }
 
 TEST_F(StaleCode, APatchThroughProcIsFlaggedHoweverTheCodeEnds) {
-  for (const char* ending : {"exit", "exec", "dlclose", "mprotect", "flush"}) {
+  for (const char* ending : {"exit", "exec", "dlclose", "mprotect", "flush", "fork"}) {
     SCOPED_TRACE(ending);
     run_beside(ending, "put B /proc/$pid/mem $address");
     if (ran.status == 1) GTEST_SKIP() << "no write through /proc here: " << ran;

@@ -4,9 +4,8 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include <climits>
-
-#include "engines/soft/ledger_file.hpp"
+#include <cstring>
+#include <span>
 
 namespace perftally::soft {
 namespace {
@@ -31,8 +30,8 @@ bool is_overwritten(const std::string& path, const MappedFiles::Version& mapped)
 
 std::string find_overwritten(const MappedFiles& files) {
   for (const MappedFiles::Version& mapped : std::span{files.versions, files.size()}) {
-    const auto rest = std::span{files.text}.subspan(mapped.path % sizeof files.text);
-    std::string path = text_in(rest.first(std::min<std::size_t>(rest.size(), PATH_MAX)));
+    const std::size_t start = mapped.path % sizeof files.text;
+    std::string path{files.text + start, strnlen(files.text + start, sizeof files.text - start)};
     if (is_overwritten(path, mapped)) return path;
   }
   return "";
