@@ -35,7 +35,8 @@ struct Entries {
 
   std::atomic<std::uint32_t> questions;
   std::atomic<std::uint32_t> answers;  ///< A futex.
-  std::atomic<bool> entered;           ///< By any thread, at any time.
+  std::atomic<std::uint64_t> calls;    ///< By all threads, from outside the function.
+  std::atomic<bool> started_outside;   ///< A thread or process was started outside it.
   std::atomic<bool> handed_off;        ///< Work may have crossed between inside and outside.
   std::atomic<bool> started_others;    ///< A call started a thread or a program.
   std::atomic<bool> was_suspended;     ///< A call that had seemed to end went on later.

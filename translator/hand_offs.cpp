@@ -111,6 +111,9 @@ bool watch_for_hand_off(Thread& thread, const SystemCall& call, long& result) {
     case SYS_clock_nanosleep:
       thread.shows_hand_off = waits_for_work;
       break;
+    case SYS_exit:
+      if (process.only_in) note_thread_exit(thread);
+      break;
     case SYS_tgkill:
       thread.shows_hand_off = call.integer(1) != thread.tid ? gives_work : no_sign;
       break;

@@ -108,16 +108,26 @@ Outlines* published_outlines(const Locked& /*lock*/) {
   return table_piece == no_piece ? nullptr : pointer<Outlines>(table_memory + Ledger::piece_size);
 }
 
+void count_privately(Thread& thread) {
+  const Address counters = address_of(thread.counters());
+  map_zeros(counters);
+  if (process.only_in) map_zeros(counters + Thread::to_outside);
+}
+
 void open_sheet(const Locked& /*lock*/, Thread& thread) {
   const Address counters = address_of(thread.counters());
-  if (process.only_in) map_zeros(counters + Thread::to_outside);
   const std::uint32_t index =
       table_piece == no_piece ? no_piece : claim(counters, Ledger::piece_size);
   if (index == no_piece) {
     // The table could now be freed while this thread lives, and be given to someone else.
     table_piece = no_piece;
     thread.sheet = {};
-    return map_zeros(counters);
+    return count_privately(thread);
+  }
+  const Address outside = counters + Thread::to_outside;
+  if (process.only_in && !map_pieces(index + 1, outside, Ledger::piece_size)) {
+    note_escape(Escape::ledger_full, process.executable);
+    map_zeros(outside);
   }
   Piece& table = ledger().piece[table_piece];
   if (table.users++ == 0) advance(table, Piece::table);
@@ -149,7 +159,7 @@ void end_sheet(Sheet sheet) {
 
 void abandon_sheet(const Locked& /*lock*/, Thread& thread) {
   if (!thread.sheet.open) return;
-  map_zeros(address_of(thread.counters()));
+  count_privately(thread);
   end_sheet(thread.sheet);
   thread.sheet = {};
 }

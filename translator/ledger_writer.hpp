@@ -14,7 +14,10 @@ void publish_weight(const Locked& lock, std::uint32_t slot, Weight weight);
 /// Those of the table, when counting by function. Null if there is no table.
 Outlines* published_outlines(const Locked& lock);
 
-/// Puts the thread's counters, zeroed, in a new sheet; or in private memory if that cannot be.
+/// Puts the thread's counters, zeroed, in private memory.
+void count_privately(Thread& thread);
+/// Puts them in a new sheet instead, if it can. Under --only-in, the counters for outside the
+/// function go in the piece after it.
 void open_sheet(const Locked& lock, Thread& thread);
 /// For the calling thread: says who it is.
 void sign_sheet(Thread& thread);

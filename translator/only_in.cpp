@@ -1,5 +1,7 @@
 #include "translator/only_in.hpp"
 
+#include <asm/prctl.h>
+
 #include "translator/hand_offs.hpp"
 #include "translator/ledger_writer.hpp"
 #include "translator/memory.hpp"
@@ -24,25 +26,40 @@ bool any_thread(Predicate holds) {
   return false;
 }
 
+bool on_signal_stack(const Thread& thread, Address stack) {
+  return stack - thread.signal_stack <= thread.signal_stack_size;
+}
+
+/// Whether a guard page or a gap lies between a call's frame and `stack`. Unwinding stays on one
+/// stack, so the call was suspended, and any thread may resume it.
+bool has_switched_stacks(const Thread& thread, Address call_stack, Address stack) {
+  if (page_floor(stack) == page_floor(call_stack) || on_signal_stack(thread, stack) ||
+      on_signal_stack(thread, call_stack))
+    return false;
+  const Address low = stack < call_stack ? stack : call_stack;
+  return !readable(low, (stack < call_stack ? call_stack : stack) - low);
+}
+
 /// A call that did not return was either unwound, or suspended as a coroutine's is. Until that is
-/// known, every indirect branch comes here. It was suspended if it returns after all, and unwound
-/// if its return address is overwritten first.
+/// known, every indirect branch comes here. It was suspended if it returns after all or the thread
+/// moves to another stack, and unwound if its return address is overwritten first.
 void watch_unfinished_call(Thread& thread, Address stack, Address pc) {
   auto& call = thread.unfinished_call;
   if (call.stack == 0) return;
   constexpr Word branches_per_look = 64;
   const bool returns = stack == call.stack + sizeof(Address) && pc == call.return_address;
-  if (returns) process.ledger->entries.was_suspended = true;
-  if (returns || (call.branches++ % branches_per_look == 0 &&
-                  (!readable(call.stack, sizeof(Address)) ||
-                   *pointer<Address>(call.stack) != call.return_address))) {
-    call = {};
-    thread.go_outside();
+  const Word branch = call.branches++;
+  if (!returns && branch % branches_per_look != 0) return;
+  if (returns || (readable(call.stack, sizeof(Address)) &&
+                  *pointer<Address>(call.stack) == call.return_address)) {
+    // has_switched_stacks() makes a system call for each page, so ask only at powers of two.
+    if (!returns &&
+        ((branch & (branch - 1)) != 0 || !has_switched_stacks(thread, call.stack, stack)))
+      return;
+    process.ledger->entries.was_suspended = true;
   }
-}
-
-bool on_signal_stack(const Thread& thread, Address stack) {
-  return stack - thread.signal_stack <= thread.signal_stack_size;
+  call = {};
+  thread.go_outside();
 }
 
 }  // namespace
@@ -80,7 +97,7 @@ void enter_function(Thread& thread) {
   thread.return_address = *pointer<Address>(thread.call_stack);
   if (thread.call_stack == thread.unfinished_call.stack) thread.unfinished_call = {};
   if (thread.stands_in_for != nullptr) return;
-  if (!process.ledger->entries.entered) process.ledger->entries.entered = true;
+  ++process.ledger->entries.calls;
 }
 
 bool leave_function(Thread& thread, Address stack, Address pc) {
@@ -93,16 +110,33 @@ bool leave_function(Thread& thread, Address stack, Address pc) {
   // A handler's stack may lie anywhere, and the handler is part of what it interrupted.
   if (was_on_it == is_on_it ? stack <= thread.call_stack : is_on_it) return false;
   collect_hand_off(thread);
-  if (stack != thread.call_stack + sizeof(Address) && !process.ledger->entries.was_suspended)
-    thread.unfinished_call = {thread.call_stack, thread.return_address};
+  if (stack != thread.call_stack + sizeof(Address) && !process.ledger->entries.was_suspended) {
+    if (has_switched_stacks(thread, thread.call_stack, stack)) {
+      process.ledger->entries.was_suspended = true;
+    } else {
+      thread.unfinished_call = {thread.call_stack, thread.return_address};
+    }
+  }
   thread.go_outside();
   if (thread.unfinished_call.stack != 0) thread.call_stack = 0;
   return true;
 }
 
+void note_thread_exit(const Thread& thread) {
+  if (thread.outside != 0 || thread.started_inside != 0) return;
+  // A thread's own stack ends just below its thread pointer. A call above that was a coroutine's.
+  Address thread_pointer = 0;
+  sys(SYS_arch_prctl, ARCH_GET_FS, &thread_pointer);
+  if (thread.registers[rsp] < thread_pointer && thread_pointer < thread.call_stack)
+    process.ledger->entries.was_suspended = true;
+}
+
 void inherit_side(Thread& parent, Thread& child) {
   collect_hand_off(parent);
-  if (parent.outside != 0) return;
+  if (parent.outside != 0) {
+    process.ledger->entries.started_outside = true;
+    return;
+  }
   stay_inside(child);
   child.started_inside = origin_of(parent);
 }
@@ -132,7 +166,9 @@ void note_message_to_process(const Thread& thread) {
 }
 
 void note_child_process(const Thread& parent) {
-  if (parent.outside != 0) has_child_outside = true;
+  if (parent.outside == 0) return;
+  has_child_outside = true;
+  process.ledger->entries.started_outside = true;
 }
 
 }  // namespace perftally::translator

@@ -23,6 +23,8 @@ void write_exit_check(FragmentWriter& code);
 void enter_function(Thread& thread);
 /// After a branch to `pc`. False if the thread stays where it is, outside or in.
 bool leave_function(Thread& thread, Address stack, Address pc);
+/// As the thread ends. It may have left a call behind, on a stack above its own.
+void note_thread_exit(const Thread& thread);
 
 /// For a child that shares its parent's memory, before it runs.
 void inherit_side(Thread& parent, Thread& child);

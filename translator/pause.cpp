@@ -1,9 +1,8 @@
 #include "translator/pause.hpp"
 
-#include <sys/mman.h>
-
 #include <cerrno>
 
+#include "translator/ledger_writer.hpp"
 #include "translator/memory.hpp"
 #include "translator/signals.hpp"
 
@@ -21,10 +20,7 @@ Thread* make_stand_in(Thread& thread) {
   Thread* stand_in = take_thread(lock);
   if (stand_in == nullptr) return nullptr;
   // Its last user's counters lay in the ledger, where another thread may have them now.
-  if (process.launched()) {
-    try_reserve(Ledger::piece_size, PROT_READ | PROT_WRITE, address_of(stand_in->counters()),
-                MAP_FIXED);
-  }
+  if (process.launched()) count_privately(*stand_in);
   stand_in->closed = true;
   stand_in->stands_in_for = &thread;
   return stand_in;

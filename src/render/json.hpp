@@ -35,6 +35,14 @@ void append_list(std::string& object, std::string_view key, const Items& items,
   object += "  ]\n}\n";
 }
 
+inline Json only_in_run_json(const run::OnlyInRun& run) {
+  return {{"calls", run.calls},
+          {"inside", run.inside},
+          {"outside", run.outside},
+          {"other_tasks", run.other_tasks},
+          {"debug_info", run.debug_info}};
+}
+
 /// For rows, of which there are many. An ordered object copies all its values whenever it grows,
 /// and a braced list makes an array of each pair first.
 inline Json row_object(std::initializer_list<std::pair<const char*, Json>> members) {

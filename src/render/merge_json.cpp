@@ -106,6 +106,7 @@ std::string saved_result(const Merged& merged) {
     json["source_notes"].push_back(std::move(one));
   }
   std::string text = dump(json);
+  append_list(text, "only_in_runs", merged.only_in_runs, only_in_run_json);
   append_list(text, "regions", merged.regions, [&](const run::MergedRegion& region) {
     return Json{{"name", region.name},
                 {"calls", region.calls},

@@ -236,6 +236,7 @@ std::string saved_result(const run::Report& report, const run::Origin& origin) {
   }
   json["notes"] = report.notes;
   std::string text = dump(json);
+  append_list(text, "only_in_runs", report.only_in_runs, only_in_run_json);
   append_list(text, "regions", report.regions, [](const run::RegionReport& region) {
     return Json{{"name", region.name},
                 {"calls", region.calls},

@@ -82,6 +82,8 @@ class CodeModules::State {
     // The next question is nearly always about the next module.
     for (std::uint32_t tries = 0;
          answered_ != entries.questions && tries < translator::Atlas::most_modules; ++tries) {
+      // Each is asked about once. A process that scribbles on the ledger could ask for ever.
+      if (answered_ > translator::Atlas::most_modules) return;
       cursor_ = (cursor_ + 1) % translator::Atlas::most_modules;
       if (entries.modules[cursor_] != Entries::asked) continue;
       profile::FileImage* image = module(cursor_).image.get();

@@ -87,6 +87,8 @@ void FunctionFinder::search(std::uint32_t module, profile::FileImage& image) {
   if (!starts.empty() && !image.name().starts_with("ld-")) found_outside_loader_ = true;
   if (!is_go && !name_.ends_with("@plt")) {
     note_twins(image, starts);
+    for (const std::uint64_t start : starts)
+      has_debug_info_ = has_debug_info_ && !image.source(start, false).empty();
     watch_inlined_copies(module, image, starts);
   }
   // The system's libraries are stripped too, and seldom the ones that are meant.
@@ -134,7 +136,7 @@ Result<void> FunctionFinder::check(int exit_status) const {
     return refuse("stands for several functions", did_you_mean(names));
   }
   // The dynamic loader has a `strlen` of its own, for one, which nobody means.
-  if (is_chosen_at_load_ && !(found_outside_loader_ && file_.ledger().entries.entered)) {
+  if (is_chosen_at_load_ && !(found_outside_loader_ && file_.ledger().entries.calls != 0)) {
     return refuse("stands for one of several functions, chosen at start-up",
                   fmt::format("write {}@plt, or the name that --by function shows", name_));
   }
@@ -189,7 +191,7 @@ std::string FunctionFinder::loss() const {
         "alone",
         name_);
   }
-  if (!is_in_go_ || !entries.entered) return "";
+  if (!is_in_go_ || entries.calls == 0) return "";
   return "Go moves a call to another stack or thread at any time, and its rest is then not "
          "counted; fix: use --by function alone";
 }
@@ -199,7 +201,7 @@ std::string FunctionFinder::note() const {
     return fmt::format(
         "a library's '{0}', which is chosen at start-up, was not counted; fix: {0}@plt", name_);
   }
-  return file_.ledger().entries.entered ? "" : never_called_note(name_);
+  return file_.ledger().entries.calls != 0 ? "" : never_called_note(name_);
 }
 
 }  // namespace perftally::run

@@ -38,6 +38,7 @@ class FunctionFinder {
   [[nodiscard]] Result<void> check(int exit_status) const;
   /// Why the counts may be less than expected. Usually empty.
   [[nodiscard]] std::string note() const;
+  [[nodiscard]] bool has_debug_info() const { return has_debug_info_; }
 
  private:
   std::vector<profile::Definition> matches(const std::vector<profile::Definition>& functions,
@@ -51,6 +52,7 @@ class FunctionFinder {
   FunctionPattern pattern_;
   std::size_t found_ = 0;
   std::size_t inlined_copies_ = 0;
+  bool has_debug_info_ = true;  ///< For all that were found.
   bool is_chosen_at_load_ = false;
   bool found_outside_loader_ = false;
   std::atomic<bool> is_in_go_ = false;

@@ -68,6 +68,17 @@ SavedControls merged_controls(const SavedControls& ours, const SavedControls& th
   return both;
 }
 
+void add_only_in_runs(std::vector<OnlyInRun>& sums, const std::vector<OnlyInRun>& runs) {
+  sums.resize(std::min(sums.size(), runs.size()));
+  for (std::size_t run = 0; run < sums.size(); ++run) {
+    sums[run].calls += runs[run].calls;
+    sums[run].inside += runs[run].inside;
+    sums[run].outside += runs[run].outside;
+    sums[run].other_tasks |= runs[run].other_tasks;
+    sums[run].debug_info &= runs[run].debug_info;
+  }
+}
+
 class Merger {
  public:
   Result<void> add(SavedResult result);
@@ -109,6 +120,8 @@ Result<void> Merger::add(SavedResult result) {
 
   PERFTALLY_TRY(add_regions(result, first));
   functions_.add(std::move(result.functions));
+  if (first == 0) merged_.only_in_runs.assign(result.only_in_runs.size(), {.debug_info = true});
+  add_only_in_runs(merged_.only_in_runs, result.only_in_runs);
 
   add_source_notes(result, first);
   merged_.translated |= result.translated;

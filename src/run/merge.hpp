@@ -27,7 +27,8 @@ struct Merged {
   std::map<std::string, Sums> cgroups;
   std::vector<MergedRegion> regions;
   std::vector<FunctionCounts> functions;
-  std::vector<std::string> notes;  ///< Ours, and then some of the sources'.
+  std::vector<OnlyInRun> only_in_runs;  ///< Summed run by run, as far as all sources have them.
+  std::vector<std::string> notes;       ///< Ours, and then some of the sources'.
   std::vector<SourceNote> source_notes;
 };
 

@@ -127,6 +127,7 @@ Report average(std::span<const Report> runs, const metrics::MetricSet& metrics) 
 
   for (const Report& run : runs) {
     for (const std::string& note : run.notes) report.note(note);
+    std::ranges::copy(run.only_in_runs, std::back_inserter(report.only_in_runs));
     if (!run.controls.cut_short.empty()) report.controls.cut_short = run.controls.cut_short;
   }
   const auto failed = [](const Report& run) { return run.exit_status != 0; };

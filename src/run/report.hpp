@@ -10,6 +10,7 @@
 #include "metrics/metric.hpp"
 #include "run/fixed_environment.hpp"
 #include "run/function_counts.hpp"
+#include "run/only_in_run.hpp"
 #include "run/places.hpp"
 #include "run/streams.hpp"
 
@@ -114,6 +115,7 @@ struct Report {
   std::vector<Section> intervals;  ///< Kept only when they are to be saved.
   std::vector<RegionReport> regions;
   std::vector<FunctionCounts> functions;  ///< Under --by function, the costliest first.
+  std::vector<OnlyInRun> only_in_runs;
   std::vector<std::string> notes;
 
   void note(std::string text);

@@ -193,6 +193,14 @@ FunctionCounts read_function(const JsonNode& node) {
   return function;
 }
 
+OnlyInRun read_only_in_run(const JsonNode& node) {
+  return {.calls = node["calls"].whole(),
+          .inside = node["inside"].whole(),
+          .outside = node["outside"].whole(),
+          .other_tasks = node["other_tasks"].boolean(),
+          .debug_info = node["debug_info"].boolean()};
+}
+
 void read_counts(SavedResult& result, const JsonNode& root) {
   const MergeContext merge{result.merged.size(), root["missing_ranks"].maybe_whole().value_or(0)};
   root["counts"].expect(root["counts"].is(JsonKind::list), "a list");
@@ -246,6 +254,7 @@ SavedResult read_result(const JsonNode& root, const std::string& path) {
   if (!result.merged.empty()) result.source_notes = read_source_notes(root, result.merged.size());
   read_counts(result, root);
   result.functions = root["functions"].list(read_function);
+  result.only_in_runs = root["only_in_runs"].list(read_only_in_run);
   return result;
 }
 

@@ -88,6 +88,7 @@ struct SavedResult {
   std::vector<SavedRow> parts;  ///< By cgroup, thread, interval or place, if it was split.
   std::vector<SavedRegion> regions;
   std::vector<FunctionCounts> functions;
+  std::vector<OnlyInRun> only_in_runs;
   std::vector<std::string> notes;
 
   // Only `merge` writes these.

@@ -124,6 +124,12 @@ Result<void> Translation::finish(Report& report) {
     PERFTALLY_TRY(finder_->check(report.exit_status));
     if (std::string note = finder_->note(); !note.empty()) report.note(std::move(note));
     if (ledger().entries.started_others) report.note(started_others_note);
+    const soft::Reading reading = reader_.read();
+    report.only_in_runs.push_back({.calls = ledger().entries.calls,
+                                   .inside = reading.total.of[translator::instructions],
+                                   .outside = reading.outside,
+                                   .other_tasks = ledger().entries.started_outside,
+                                   .debug_info = finder_->has_debug_info()});
   }
   if (by_function_) add_functions(report);
   return {};

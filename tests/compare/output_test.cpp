@@ -88,6 +88,24 @@ TEST_F(CompareOutput, TheKindOfStandardErrorDecidesNoVerdict) {
               HasSubstr("standard error"));
 }
 
+TEST_F(CompareOutput, NoRiseHidesInTheDifferenceBetweenKindsOfStandardError) {
+  const std::string app = " 'sh app'";
+  const auto save_with = [&](const std::string& script, const std::string& redirections) {
+    directory.write("app", script);
+    sh(saving + "old.json sh app " + redirections);
+    drop_output_controls("old.json");
+  };
+  // Each time the work doubles, for the kind of file that the baseline had.
+  save_with("n=100000; test -f /dev/stderr && n=000001; seq $n", "2>&1 >/dev/null | cat");
+  directory.write("app", "n=200000; test -f /dev/stderr && n=100000; seq $n");
+  compare(gate + "-r 2 old.json" + app, 3);
+  save_with("n=000001; test -f /dev/stderr && n=100000; seq $n", ">/dev/null 2>log");
+  directory.write("app", "n=000001; test -f /dev/stderr && n=200000; seq $n");
+  compare(gate + "-r 2 old.json" + app, 3);
+  directory.write("app", "n=000001; test -f /dev/stderr && n=050000; seq $n");
+  compare(gate + "-r 2 old.json" + app);
+}
+
 TEST_F(CompareOutput, ASignalBetweenTwoRunsEndsTheChildrenOfHooks) {
   // Before each run, the tool waits 10 ms for input on an idle pipe.
   directory.write("cleanup", R"(test -e pid && exit; sleep 30 & echo $! >pid

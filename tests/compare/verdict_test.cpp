@@ -39,6 +39,46 @@ TEST_F(CompareVerdicts, KernelEventsComeFromNativeRuns) {
   EXPECT_EQ(change_of(region, "r", "instructions")["baseline"]["status"], "exact");
 }
 
+TEST_F(CompareVerdicts, ARiseThatNamedRegionsDiluteDoesNotPass) {
+  SKIP_UNLESS_COUNTING();
+  const std::string sides = " 'compare_varied pages 10' 'compare_varied pages 110'";
+  const json found = result("-r 3 --engine perf -e page-faults" + sides);
+  const double diluted = first_change(found)["change_percent"];
+  const std::string gated = fmt::format("-r 3 --fail-above page-faults={:.0f} ", diluted + 6);
+  compare(gated + "--engine perf -e page-faults --env NO_REGION=1" + sides, 1);
+  for (const char* engine : {"--engine soft -e instructions", "--engine perf -e page-faults"}) {
+    EXPECT_THAT(change_of(result(gated + engine + sides, 3), nullptr, "page-faults")["doubt"],
+                HasSubstr("named regions"));
+  }
+}
+
+TEST_F(Compare, OurWorkInATotalDecidesNoLimit) {
+  const auto status = [this](const char* engine, std::uint64_t before, std::uint64_t after,
+                             int calls_before, int calls_after, const std::string& limit = "10") {
+    const json row{{"event", "page-faults"},
+                   {"status", "counted"},
+                   {"engine", engine},
+                   {"flags", {"perturbed"}}};
+    for (const auto& [name, faults, calls] :
+         {std::tuple{"a", before, calls_before}, {"b", after, calls_after}}) {
+      json top{{"controls", {{"environment", "fixed"}, {"output", "pipe"}}}};
+      if (calls != 0) top["regions"] = {{{"name", "r"}, {"calls", calls}}};
+      save(name, {faults, faults}, row, top);
+    }
+    return sh("perftally compare a b --fail-above page-faults=" + limit).status;
+  };
+  for (const auto& [engine, calls] : {std::pair{"rusage", 0}, {"perf", 1}}) {
+    EXPECT_EQ(status(engine, 200, 219, calls, calls), 3) << engine;
+    EXPECT_EQ(status(engine, 200, 200, calls, calls), 0) << engine;
+    EXPECT_EQ(status(engine, 200, 221, calls, calls), 1) << engine;
+    EXPECT_EQ(status(engine, 20'000, 21'900, calls, calls), 0) << engine;
+    EXPECT_EQ(status(engine, 200, 181, calls, calls, "-10"), 3) << engine;
+  }
+  EXPECT_EQ(status("perf", 2000, 2000, 9, 1), 3);
+  EXPECT_EQ(status("perf", 2000, 2400, 1, 9), 3);
+  EXPECT_EQ(status("perf", 200, 200, 0, 0), 2);  // Nothing bounds what perturbed these.
+}
+
 TEST_F(CompareVerdicts, AKernelEventThatWasSavedBesideTheTranslatorIsRefused) {
   SKIP_UNLESS_COUNTING();
   stat("--repeatable --engine soft -e instructions,page-faults compare_varied pages 1");

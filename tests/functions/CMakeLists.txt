@@ -4,7 +4,8 @@ if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   return()
 endif()
 
-perftally_test(functions_test LABEL host SOURCES functions_test.cpp names_test.cpp only_in_test.cpp
+perftally_test(functions_test LABEL host
+  SOURCES functions_test.cpp moved_work_test.cpp names_test.cpp only_in_test.cpp
   USES perftally_render nlohmann_json::nlohmann_json)
 target_compile_definitions(functions_test PRIVATE
   "FUNCTION_PROGRAMS=\"${CMAKE_CURRENT_BINARY_DIR}/programs\"")

@@ -104,6 +104,14 @@ TEST_F(OnlyIn, ACallThatACoroutineSuspendsIsPartial) {
   EXPECT_THAT(load()["notes"].dump(), HasSubstr("was suspended"));
 }
 
+TEST_F(OnlyIn, ACallThatAnotherThreadResumesIsPartial) {
+  for (const std::string scenario : {"migrates-below", "migrates-above"}) {
+    const json saved = stat("-e instructions --only-in target ./confined " + scenario);
+    EXPECT_EQ(row(saved, "instructions")["flags"], json::array({"partial"})) << scenario;
+    EXPECT_THAT(saved["notes"].dump(), HasSubstr("was suspended")) << scenario;
+  }
+}
+
 TEST_F(OnlyIn, FollowsThreadsForksAndExecs) {
   EXPECT_EQ(count("tail_calls", "family"), 1002 * tail_call);
 }

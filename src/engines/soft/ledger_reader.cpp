@@ -65,6 +65,11 @@ std::optional<std::uint32_t> LedgerReader::add_sheet(Reading& reading, std::uint
     return std::nullopt;
   }
   if (wanted) reading.total.add(*tally);
+  if (file_.ledger().only_in && sheet + 1 < file_.pieces()) {
+    const auto outside = file_.add_up(sheet + 1, table, {});
+    if (!outside) damaged_ = true;
+    if (outside) reading.outside += outside->of[translator::instructions];
+  }
   if (scope_ == Scope::each_thread) {
     ThreadTally& thread = reading.threads[serial];
     thread.tally.add(*tally);

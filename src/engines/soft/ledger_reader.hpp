@@ -21,7 +21,8 @@ struct ThreadTally {
 struct Reading {
   translator::Tally total{};
   std::map<std::uint64_t, ThreadTally> threads;  ///< By serial. Empty unless they were asked for.
-  Passes passes;  ///< What `total` is made of, when counting by function.
+  Passes passes;              ///< What `total` is made of, when counting by function.
+  std::uint64_t outside = 0;  ///< Instructions outside the function of --only-in.
 };
 
 /// Safe to use from several threads.

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cmath>
 #include <unordered_set>
 
 #include "base/text.hpp"
@@ -102,7 +101,7 @@ std::vector<std::string> notes_of(const Comparison& comparison) {
   for (const Contrast& contrast : comparison.contrasts) {
     for (const Change& change : contrast.changes) {
       const std::string& event = change.quantity().event;
-      if (change.has(Flag::perturbed) && !change.limit) add(event + " includes perftally's work");
+      if (change.has(Flag::perturbed)) add(event + " includes perftally's work");
       if (change.has(Flag::proxy)) add(event + " is a proxy: the CPU has only an event near it");
       if (change.has(Flag::disturbed)) add(event + " was disturbed, and may include other work");
       if (change.direction != Direction::unavailable) continue;
@@ -125,6 +124,14 @@ std::vector<std::string> notes_of(const Comparison& comparison) {
   return notes;
 }
 
+Gate worst_gate(const Comparison& comparison) {
+  Gate worst = Gate::none;
+  for (const Contrast& contrast : comparison.contrasts) {
+    for (const Change& change : contrast.changes) worst = std::max(worst, change.gate);
+  }
+  return worst;
+}
+
 Result<Comparison> run_and_judge(std::vector<Side> sides, const CompareOptions& options,
                                  StreamKind assumed_errors, const RunProgress& on_progress) {
   PERFTALLY_TRY(run_rounds(sides, options, assumed_errors, on_progress));
@@ -134,38 +141,58 @@ Result<Comparison> run_and_judge(std::vector<Side> sides, const CompareOptions& 
   for (std::size_t side = 1; side < comparison.sides.size(); ++side) {
     Contrast contrast = contrast_of(comparison.sides, side, options);
     PERFTALLY_TRY(check_not_empty(contrast, comparison.sides));
-    for (const Change& change : contrast.changes)
-      comparison.gate = std::max(comparison.gate, change.gate);
     comparison.contrasts.push_back(std::move(contrast));
   }
+  comparison.gate = worst_gate(comparison);
   return comparison;
 }
 
-/// An older baseline does not say where its standard error went, and Node, for one, does 6% more
-/// work for a pipe than for a file. So a limit that fails with a pipe is tried with a file too.
-Result<Comparison> judge_with_either_errors(const std::vector<Side>& sides,
-                                            const CompareOptions& options,
-                                            const RunProgress& on_progress) {
-  auto with_pipe = run_and_judge(sides, options, StreamKind::pipe, on_progress);
-  if (!with_pipe || with_pipe->gate != Gate::exceeded) return with_pipe;
-  auto with_file = run_and_judge(sides, options, StreamKind::file, on_progress);
-  if (!with_file || with_file->gate == Gate::exceeded) return with_file;
+/// The program's instruction count is exactly the baseline's, which chance does not bring about.
+bool reproduces_baseline(const Contrast& contrast) {
+  return std::ranges::any_of(contrast.changes, [](const Change& change) {
+    return change.quantity().event.starts_with("instr") && !change.quantity().region &&
+           change.direction == Direction::same;
+  });
+}
 
-  // Only counts that all but match show that the baseline's was a file.
-  constexpr double matching_percent = 0.1;
-  for (Contrast& contrast : with_file->contrasts) {
-    for (Change& change : contrast.changes) {
-      if (change.gate != Gate::passed || std::abs(change.percent) <= matching_percent) continue;
+/// Makes a limit inconclusive if it fared otherwise with `errors` behind standard error.
+void doubt_disagreements(Comparison& with_pipe, const Comparison& other, StreamKind errors) {
+  for (std::size_t index = 0; index < other.contrasts.size(); ++index) {
+    const std::vector<Change>& others = other.contrasts[index].changes;
+    for (Change& change : with_pipe.contrasts[index].changes) {
+      if (!change.limit || change.gate == Gate::inconclusive) continue;
+      const auto same = std::ranges::find(others, change.quantity(), &Change::quantity);
+      if (same != others.end() && same->gate == change.gate) continue;
+      change.gate = Gate::inconclusive;
       change.doubt =
           Error{Errc::invalid_argument,
-                fmt::format("a limit fails if standard error is a pipe, but not if it is a file, "
-                            "and the older {} does not say which it had",
-                            sides.front().name()),
+                fmt::format("the verdict depends on whether standard error is a pipe or {}, and "
+                            "the older {} does not say which it had",
+                            phrase_for(errors), with_pipe.sides.front().name()),
                 "save it again"};
-      with_file->gate = change.gate = Gate::inconclusive;
     }
   }
-  return with_file;
+  with_pipe.gate = worst_gate(with_pipe);
+}
+
+/// An older baseline does not say where its standard error went, and Node, for one, does 6% more
+/// work for a pipe than for a file. So a verdict must hold for each kind that it could have been.
+Result<Comparison> judge_with_any_errors(const std::vector<Side>& sides,
+                                         const CompareOptions& options,
+                                         const RunProgress& on_progress) {
+  const auto shows_kind = [](const Comparison& comparison) {
+    return std::ranges::all_of(comparison.contrasts, reproduces_baseline);
+  };
+  auto with_pipe = run_and_judge(sides, options, StreamKind::pipe, on_progress);
+  if (!with_pipe || options.limits.empty() || with_pipe->gate == Gate::inconclusive ||
+      shows_kind(*with_pipe))
+    return with_pipe;
+  for (const StreamKind errors : {StreamKind::file, StreamKind::terminal}) {
+    auto other = run_and_judge(sides, options, errors, on_progress);
+    if (!other || shows_kind(*other)) return other;
+    doubt_disagreements(*with_pipe, *other, errors);
+  }
+  return with_pipe;
 }
 
 }  // namespace
@@ -178,7 +205,7 @@ Result<Comparison> compare(const CompareOptions& options, const RunProgress& on_
   const bool errors_unknown =
       sides->front().predates_output_control() && !std::ranges::all_of(*sides, &Side::saved);
   auto comparison = errors_unknown
-                        ? judge_with_either_errors(*sides, options, on_progress)
+                        ? judge_with_any_errors(*sides, options, on_progress)
                         : run_and_judge(std::move(*sides), options, StreamKind::pipe, on_progress);
   PERFTALLY_TRY(comparison);
   comparison->warnings = warnings_on(*comparison);

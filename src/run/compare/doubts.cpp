@@ -5,6 +5,8 @@
 #include <cmath>
 
 #include "base/text.hpp"
+#include "run/compare/moved_work.hpp"
+#include "run/compare/overhead.hpp"
 #include "run/function_finder.hpp"
 
 namespace perftally::run {
@@ -76,47 +78,6 @@ Doubt on_started_threads(const Change& change, const Side& baseline, const Side&
       fmt::format("save {} again", lesser.name())};
 }
 
-std::set<std::string> events_of_regions(const Side& side) {
-  std::set<std::string> events;
-  for (const RunSeries& series : side.series) {
-    if (series.quantity.region) events.insert(series.quantity.event);
-  }
-  return events;
-}
-
-/// Whether the limit holds even if the baseline has all the library's work that it can have.
-bool passes_without_region_overhead(const Change& change, const Side& baseline) {
-  // Generous bounds, in instructions. Any call may have been the first of a thread or process.
-  constexpr double per_first_call = 3e6;
-  constexpr double per_call = 1e4;
-  constexpr std::uint64_t most_first_calls = 256;
-  if (change.gate != Gate::passed || !change.exact || !baseline.translated) return false;
-  const std::uint64_t calls = baseline.region_calls;
-  const double overhead = per_call * static_cast<double>(calls) +
-                          per_first_call * static_cast<double>(std::min(calls, most_first_calls));
-  const double own = static_cast<double>(change.baseline.values.front()) - overhead;
-  return static_cast<double>(change.candidate.values.front()) <=
-         own * (1 + change.limit.value_or(0) / 100);
-}
-
-/// Under soft, only older versions have the work of counting named regions in their totals.
-Doubt on_region_overhead(const Change& change, const Side& baseline, const Side& candidate) {
-  if (change.quantity().region || change.candidate.native) return std::nullopt;
-  const auto overhead_of = [](const Side& side) {
-    const bool left_out = side.translated && !side.predates_output_control();
-    return left_out ? std::set<std::string>{} : events_of_regions(side);
-  };
-  const Side& inflated = change.gate == Gate::exceeded ? candidate : baseline;
-  const Side& other = change.gate == Gate::exceeded ? baseline : candidate;
-  if (std::ranges::includes(overhead_of(other), overhead_of(inflated)) ||
-      passes_without_region_overhead(change, baseline))
-    return std::nullopt;
-  return Error{Errc::invalid_argument,
-               fmt::format("{} includes more of the work of counting named regions than {}",
-                           inflated.name(), other.name()),
-               "save both with this version and the same -e, or put the limit on a region"};
-}
-
 }  // namespace
 
 Doubt unlike_first_run(const Side& side, const Quantity& quantity, std::optional<double> limit) {
@@ -146,7 +107,7 @@ Doubt unlike_first_run(const Side& side, const Quantity& quantity, std::optional
 Doubt doubt_on(const Change& change, const Side& baseline, const Side& candidate) {
   if (change.gate == Gate::inconclusive) return std::nullopt;
   for (const auto find_doubt :
-       {on_caches, on_unknown_output, on_started_threads, on_region_overhead}) {
+       {on_caches, on_unknown_output, on_started_threads, doubt_on_overhead, doubt_on_moved_work}) {
     if (Doubt doubt = find_doubt(change, baseline, candidate)) return doubt;
   }
   return std::nullopt;

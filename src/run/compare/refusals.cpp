@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "run/compare/overhead.hpp"
 #include "run/finding.hpp"
 #include "run/function_finder.hpp"
 #include "run/same_meaning.hpp"
@@ -52,8 +53,9 @@ Result<void> check_flags(const Side& side, const RunSeries& series, const std::s
     return Error{Errc::unsupported, subject + ": it includes the translator's work",
                  "save that event with --engine perf, or compare the commands themselves"};
   }
-  // The kernel's totals may include an exec, or a library that the program has anyway.
-  if (!series.flags.has(Flag::perturbed) || (from_kernel && !series.quantity.region)) return {};
+  const bool is_bounded =
+      from_kernel && !series.quantity.region && has_bounded_overhead(side, series);
+  if (!series.flags.has(Flag::perturbed) || is_bounded) return {};
   return Error{Errc::unsupported, subject + ": it includes perftally's work",
                "see the notes of `perftally stat` on that command"};
 }

@@ -52,6 +52,9 @@ void enter_run(Side& side, const Report& report, bool native) {
     if (side.native_events.contains(quantity.event) == native)
       enter_count(side, quantity, count, native);
   });
+  std::uint64_t& calls = native ? side.native_region_calls : side.region_calls;
+  calls = 0;
+  for (const RegionReport& region : report.regions) calls += region.calls;
   const std::size_t runs = ++(native ? side.native_runs : side.runs);
   for (RunSeries& series : side.series) {
     if (series.native == native && series.values.size() < runs)
@@ -159,6 +162,7 @@ Result<Side> Side::load(const std::string& path) {
             .attached = result->attached,
             .merged = std::max<std::size_t>(result->merged.size(), 1),
             .runs = 1,
+            .only_in_runs = result->only_in_runs,
             .notes = result->notes};
   load_series(side, *result);
   heed_notes(side, *result);
@@ -190,6 +194,7 @@ void Side::add_run(const Report& report) {
   if (const auto& environment = report.controls.environment) passed_variables = environment->passed;
   enter_run(*this, report, false);
   enter_functions(*this, report.functions);
+  std::ranges::copy(report.only_in_runs, std::back_inserter(only_in_runs));
 }
 
 void Side::add_native_run(const Report& report, bool timed) {
@@ -206,6 +211,11 @@ void Side::add_native_run(const Report& report, bool timed) {
 const RunSeries* Side::find(const Quantity& quantity) const {
   const auto found = index.find(quantity);
   return found != index.end() ? &series[found->second] : nullptr;
+}
+
+std::uint64_t Side::region_calls_in(const RunSeries& total) const {
+  if (total.native) return native_region_calls;
+  return translated && !predates_output_control() ? 0 : region_calls;
 }
 
 OutputStreams Side::streams() const {

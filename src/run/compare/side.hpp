@@ -46,7 +46,8 @@ struct Side {
   bool whole_cpus = false;
   bool attached = false;           ///< It counted processes that already ran.
   std::size_t merged = 1;          ///< How many results it is the sum of.
-  std::uint64_t region_calls = 0;  ///< Of all named regions in a saved result.
+  std::uint64_t region_calls = 0;  ///< Of all named regions, in one run.
+  std::uint64_t native_region_calls = 0;
   std::size_t runs = 0;
   std::size_t native_runs = 0;
   std::size_t timed_runs = 0;  ///< The native ones, under --time.
@@ -59,6 +60,7 @@ struct Side {
   /// By event, summed over `profiled_runs`.
   std::map<std::string, FunctionTotals> functions;
   std::size_t profiled_runs = 0;
+  std::vector<OnlyInRun> only_in_runs;
   std::vector<std::string> notes;
 
   static Result<Side> load(const std::string& path);
@@ -73,6 +75,8 @@ struct Side {
   [[nodiscard]] bool predates_output_control() const {
     return saved && !controls.contains("output");
   }
+  /// How many calls of named regions add the library's work to this total.
+  [[nodiscard]] std::uint64_t region_calls_in(const RunSeries& total) const;
   [[nodiscard]] OutputStreams streams() const;
   /// Whether a value or two say too little: it is a counter's, or the warm-up gave another.
   [[nodiscard]] bool may_vary(const RunSeries& own) const;

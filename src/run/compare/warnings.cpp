@@ -127,14 +127,9 @@ Warning on_time(const Contrast& contrast, const Side& candidate) {
 }
 
 Warning on_change(const Change& change) {
-  const std::string name = change.quantity().name();
   if (change.direction == Direction::unavailable) return std::nullopt;
   if (change.has(Flag::partial))
     return caution("some of the work was not counted", "see the notes of `perftally stat`");
-  if (change.limit && change.has(Flag::perturbed)) {
-    return caution(name + " includes perftally's work",
-                   "put the limit on a region, or see the notes of `perftally stat`");
-  }
   if (change.baseline.hides_noise || change.candidate.hides_noise) {
     return caution("an older version saved only the mean of each region's runs",
                    "save it again, or compare the commands");

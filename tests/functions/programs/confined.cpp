@@ -84,6 +84,22 @@ void yield_from_coroutine() {
   swapcontext(&caller, &coroutine);
 }
 
+/// The function yields on one thread, and another resumes it. The coroutine's stack lies below both
+/// of theirs, or above.
+void migrate_coroutine(bool above) {
+  using Stack = std::array<char, 1 << 16>;
+  static Stack low;
+  Stack high{};
+  static ucontext_t caller;
+  static ucontext_t coroutine;
+  getcontext(&coroutine);
+  coroutine.uc_stack = {.ss_sp = (above ? high : low).data(), .ss_flags = 0, .ss_size = low.size()};
+  coroutine.uc_link = &caller;
+  makecontext(
+      &coroutine, [] { target([] { swapcontext(&coroutine, &caller), small(); }); }, 0);
+  for (int turn = 0; turn < 2; ++turn) std::thread{[] { swapcontext(&caller, &coroutine); }}.join();
+}
+
 void run(std::string_view scenario) {
   if (scenario == "plain") {
     for (int round = 0; round < 1000; ++round) tail_calls();
@@ -107,6 +123,8 @@ void run(std::string_view scenario) {
     wait(nullptr);
   } else if (scenario == "coroutine") {
     yield_from_coroutine();
+  } else if (scenario.starts_with("migrates")) {
+    migrate_coroutine(scenario == "migrates-above");
   } else if (scenario == "signal") {
     take_signal();
   } else if (scenario == "storm") {
