@@ -2,9 +2,26 @@
 
 #include <fmt/core.h>
 
+#include "os/process_info.hpp"
 #include "run/resource_usage.hpp"
 
 namespace perftally::run {
+
+Coverage::Coverage(const StatOptions& options, counting::OfferedTable* regions)
+    : inherit_(options.inherit), regions_(regions) {
+  if (!options.attaches() || options.metered()) return;
+  // The watch comes before the counters, so that any child which inherits those inherits it too.
+  std::vector<pid_t> threads = options.threads;
+  for (const pid_t process : options.processes)
+    std::ranges::copy(os::threads_of({}, process), std::back_inserter(threads));
+  execs_.emplace(threads, inherit_, os::online_cpus({}));
+}
+
+void Coverage::watch_execs(std::span<const pid_t> threads, const os::CpuList& cpus) {
+  counts_natively_ = true;
+  if (!execs_) execs_.emplace(threads, inherit_, cpus);
+  execs_->add(threads);
+}
 
 std::vector<int> Coverage::descriptors() const {
   std::vector<int> all = execs_ ? execs_->descriptors() : std::vector<int>{};

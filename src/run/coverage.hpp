@@ -14,17 +14,14 @@ namespace perftally::run {
 class Coverage {
  public:
   /// `regions` may be null.
-  Coverage(const StatOptions& options, counting::OfferedTable* regions)
-      : inherit_(options.inherit), regions_(regions) {}
+  Coverage(const StatOptions& options, counting::OfferedTable* regions);
 
   [[nodiscard]] const counting::OfferedTable* regions() const { return regions_; }
 
   /// Call both before the command is released.
   void adopt_orphans(const Child& command) { orphans_.emplace(command); }
   /// For threads that perf_event counts natively.
-  void watch_execs(std::span<const pid_t> threads, const os::CpuList& cpus) {
-    execs_.emplace(threads, inherit_, cpus);
-  }
+  void watch_execs(std::span<const pid_t> threads, const os::CpuList& cpus);
   /// For an engine that stops counting the moment that the command ends.
   void end_with_command() { counts_after_command_ = false; }
 
@@ -44,9 +41,10 @@ class Coverage {
   void qualify(Report& report) const;
 
  private:
-  [[nodiscard]] bool lost_exec() const { return execs_ && execs_->shortfall(); }
+  [[nodiscard]] bool lost_exec() const { return counts_natively_ && execs_ && execs_->shortfall(); }
 
   bool inherit_;
+  bool counts_natively_ = false;
   bool counts_after_command_ = true;
   counting::OfferedTable* regions_;
   std::optional<Orphans> orphans_;

@@ -31,40 +31,49 @@ Error exec_watch_refusal(long result) {
 
 }  // namespace
 
-ExecWatch::ExecWatch(std::span<const pid_t> threads, bool inherit, const os::CpuList& cpus) {
-  if (const auto opened = open(threads, inherit, cpus); !opened) give_up(opened.error());
+ExecWatch::ExecWatch(std::span<const pid_t> threads, bool inherit, os::CpuList cpus)
+    : watching_(exec_record_attributes()), cpus_(std::move(cpus)) {
+  watching_.inherit = inherit;
+  if (const auto opened = open_rings(threads); !opened) give_up(opened.error());
+  add(threads);
 }
 
-// An inherited event gets a ring only if it is tied to a CPU, so each thread needs one for each.
-Result<void> ExecWatch::open(std::span<const pid_t> threads, bool inherit,
-                             const os::CpuList& cpus) {
+/// An inherited event gets a ring only if it is tied to a CPU, so each thread needs one for each.
+Result<void> ExecWatch::open_rings(std::span<const pid_t> threads) {
   os::Kernel& kernel = os::Kernel::host();
-  perf_event_attr watching = exec_record_attributes();
-  watching.inherit = inherit;
   // An event stops waking poll() when its thread ends. So several threads write to the rings of
   // disabled events on our own thread, which also leaves few descriptors to poll.
   perf_event_attr idle = exec_record_attributes();
   idle.disabled = true;
   const bool is_alone = threads.size() == 1;
-  for (const int cpu : cpus) {
-    const int event = is_alone ? kernel.perf_event_open(watching, threads.front(), cpu, -1)
+  if (is_alone) threads_.insert(threads.front());
+  for (const int cpu : cpus_) {
+    const int event = is_alone ? kernel.perf_event_open(watching_, threads.front(), cpu, -1)
                                : kernel.perf_event_open(idle, 0, cpu, -1);
     if (event == -ESRCH) break;
     if (event < 0) return exec_watch_refusal(event);
     ring_owners_.emplace_back(event);
   }
-  PERFTALLY_TRY(map_rings());
-  if (is_alone) return {};
+  return map_rings();
+}
 
+void ExecWatch::add(std::span<const pid_t> threads) {
   for (const pid_t thread : threads) {
-    for (std::size_t index = 0; index < ring_owners_.size(); ++index) {
-      const int event = kernel.perf_event_open(watching, thread, cpus[index], -1);
-      if (event == -ESRCH) break;
-      if (event < 0) return exec_watch_refusal(event);
-      redirected_.emplace_back(event);
-      const auto result = kernel.ioctl(event, PERF_EVENT_IOC_SET_OUTPUT, ring_owners_[index].get());
-      if (result < 0) return exec_watch_refusal(result);
-    }
+    if (!threads_.insert(thread).second) continue;
+    if (const auto redirected = redirect(thread); !redirected) give_up(redirected.error());
+    update();  // With thousands of threads, the rings could fill before we are through.
+  }
+}
+
+Result<void> ExecWatch::redirect(pid_t thread) {
+  os::Kernel& kernel = os::Kernel::host();
+  for (std::size_t index = 0; index < ring_owners_.size(); ++index) {
+    const int event = kernel.perf_event_open(watching_, thread, cpus_[index], -1);
+    if (event == -ESRCH) break;
+    if (event < 0) return exec_watch_refusal(event);
+    redirected_.emplace_back(event);
+    const auto result = kernel.ioctl(event, PERF_EVENT_IOC_SET_OUTPUT, ring_owners_[index].get());
+    if (result < 0) return exec_watch_refusal(result);
   }
   return {};
 }

@@ -6,6 +6,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,9 @@ constexpr const char* privileged_exec_reason =
 class ExecWatch {
  public:
   /// If it cannot watch them, shortfall() says so.
-  ExecWatch(std::span<const pid_t> threads, bool inherit, const os::CpuList& cpus);
+  ExecWatch(std::span<const pid_t> threads, bool inherit, os::CpuList cpus);
+  /// Also watches those of these threads that are new to it.
+  void add(std::span<const pid_t> threads);
 
   /// Call update() when one of these is ready to read.
   [[nodiscard]] std::vector<int> descriptors() const;
@@ -40,13 +43,17 @@ class ExecWatch {
     pid_t thread = 0;
     std::string program;
   };
-  Result<void> open(std::span<const pid_t> threads, bool inherit, const os::CpuList& cpus);
+  Result<void> open_rings(std::span<const pid_t> threads);
+  Result<void> redirect(pid_t thread);
   Result<void> map_rings();
   void close();
   void give_up(const Error& error);
   bool take_records(perf::Ring& ring);
   void follow(const Step& step);
 
+  perf_event_attr watching_;
+  os::CpuList cpus_;
+  std::set<pid_t> threads_;
   std::vector<os::Descriptor> ring_owners_;  ///< One event for each CPU.
   std::vector<os::Descriptor> redirected_;   ///< Events that write to the ring of their CPU.
   std::vector<perf::Ring> rings_;

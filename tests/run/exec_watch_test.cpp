@@ -42,6 +42,21 @@ TEST_F(Privileged, AChildOfAProcessWithThousandsOfThreadsIsSeen) {
   }
 }
 
+/// Attaching to many threads takes long enough for a script to fork in the middle of it.
+TEST_F(Privileged, AChildThatIsBornWhileWeAttachIsSeenIfItIsCounted) {
+  directory.write("child", R"sh(echo >ready; read -r tool <go
+      until set -- /proc/$tool/fd/*; test $# -gt 1003; do :; done
+      (read -r _ <go; dd if=/dev/zero of=/dev/null bs=40M count=1; exec ./other); echo >done)sh");
+  sh("mkfifo ready go done; " MANY_THREADS R"( 0 1000 sh child & target=$!; read -r _ <ready
+      perftally stat --save saved -e page-faults \
+        -p $target,$(cat /proc/$target/task/$target/children | xargs) \
+        sh -c 'echo >go; read -r _ <done' &
+      echo $! >go; wait)");
+  const json saved = load();
+  const bool is_partial = row(saved, "page-faults")["flags"] == json::array({"partial"});
+  EXPECT_TRUE(is_partial || value(saved, "page-faults") < 100) << saved;
+}
+
 TEST_F(Stat, LostRecordsOfExecsMakeTheCountsPartial) {
   const json saved = stat("--engine perf -e page-faults sh -c 'kill -STOP $PPID; " MANY_THREADS
                           " 10000 0 /bin/true; kill -CONT $PPID'");

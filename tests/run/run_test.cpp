@@ -89,6 +89,20 @@ TEST_F(Emulated, OurToolAndPerfCountACommand) {
               HasSubstr("1000001,,instructions:u"));
 }
 
+TEST_F(Emulated, OurPerfEngineSaysThatItCountedUserModeOnly) {
+  const std::string stat = "perftally stat --engine perf ";
+  EXPECT_THAT(run(stat + "-x, -e instructions ./million").err,
+              ContainsRegex("1000001,,instructions[^\n]*user-only"));
+  EXPECT_THAT(run(stat + "-e instructions:uk,page-faults ./million").err,
+              AllOf(HasSubstr("unsupported: the PMU of"), Not(HasSubstr("1,000,001"))));
+}
+
+TEST_F(Emulated, OurPerfEngineSplitsByThread) {
+  const std::string err =
+      run("perftally stat --engine perf --per-thread -e instructions:u ./million").err;
+  EXPECT_THAT(err, ContainsRegex("thread [0-9]+ million\n +instructions:u +1,000,001"));
+}
+
 TEST_F(Emulated, DebiansPapiCountsALoop) {
   const Ran native = sh("./uses_papi");
   if (native.status == 77) GTEST_SKIP() << native.out;

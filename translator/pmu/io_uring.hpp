@@ -1,5 +1,5 @@
-// io_uring reads a descriptor without a system call that we could answer, and would give a dummy's
-// 0 for an emulated event. So those reads are made to fail.
+// io_uring reads or passes on a descriptor without a system call that we could answer, and would
+// give a dummy's 0 for an emulated event. So those reads are made to fail.
 #pragma once
 
 #include "translator/system_calls.hpp"

@@ -32,6 +32,10 @@ Error diagnose_denial(const Refusal& refusal, const events::Machine& machine) {
                 "run as root{}, or sudo sysctl kernel.perf_event_paranoid=0",
                 level > 2 ? " (at this level CAP_PERFMON is not enough)" : " or with CAP_PERFMON")};
   }
+  if (machine.emulated_pmu && refusal.kind == PmuKind::core && refusal.counts_kernel) {
+    return {Errc::unsupported, fmt::format("unsupported: {}", no_emulated_kernel_mode),
+            "count user mode with :u"};
+  }
   if (level > 2) {
     // Debian's and Ubuntu's addition, which CAP_PERFMON does not pass.
     return {Errc::permission,

@@ -8,6 +8,8 @@
 
 namespace perftally::perf {
 
+constexpr const char* no_emulated_kernel_mode = "the PMU of `perftally run` has only user mode";
+
 struct Refusal {
   int errno_value = 0;
   events::PmuKind kind = events::PmuKind::software;

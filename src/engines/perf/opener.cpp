@@ -169,7 +169,12 @@ class Opener {
 
   int open_in_allowed_modes(const Member& member, int leader) {
     events::Modifiers& modifiers = open_.layout.events[member.event].event.modifiers;
-    const int fd = attempt(member.encoding, modifiers, leader);
+    // It would open, and count user mode under a label that promises more.
+    const bool lacks_kernel_mode = machine_.emulated_pmu && member.encoding.kind == PmuKind::core;
+    const bool wants_kernel_mode = modifiers.kernel || !modifiers.names_a_level();
+    const int fd = lacks_kernel_mode && wants_kernel_mode && thread_ != any_thread
+                       ? -EACCES
+                       : attempt(member.encoding, modifiers, leader);
     if (thread_ == any_thread) return fd;  // Whoever may count a CPU may count the kernel.
     if (fd != -EACCES || modifiers.names_a_level() || happens_only_in_kernel(member.encoding)) {
       return fd;
@@ -179,7 +184,9 @@ class Opener {
     const int retried = attempt(member.encoding, user_only, leader);
     if (retried >= 0 && !is_clock(member.encoding)) {
       modifiers = user_only;
-      note(user_only_note(machine_));
+      note(lacks_kernel_mode
+               ? fmt::format("kernel mode is not counted: {}", no_emulated_kernel_mode)
+               : user_only_note(machine_));
     }
     // A PMU that cannot leave the kernel out was still stopped by the denial.
     return retried == -EINVAL && member.encoding.kind == PmuKind::other ? fd : retried;
