@@ -133,9 +133,13 @@ TEST(BpfLab, CountsOnLinux6_12) {
 TEST(BpfLab, FollowsCpusAndCgroupsThatComeAndGo) {
   const json results = run_scenarios("--arch x86_64 --smp 2", "two_cpus churn");
   EXPECT_GT(in_cgroup(results.at("moved"), "after")["enabled_ns"], 150'000'000);
-  // The kernel's pause for real-time tasks may have ended the slice in time.
   const json late = row(results.at("moved_late"), "cpu-clock");
-  EXPECT_TRUE(late["flags"] == json::array({"disturbed"}) || late["value"] > 850'000'000) << late;
+  EXPECT_GT(late["value"], 50'000'000) << late;
+  EXPECT_EQ(late["flags"], json::array()) << late;
+  // Another task or an interrupt may have ended the slice in time.
+  const json unseen = row(results.at("moved_unseen"), "cpu-clock");
+  EXPECT_TRUE(unseen["flags"] == json::array({"disturbed"}) || unseen["value"] > 50'000'000)
+      << unseen;
 
   json on_second_cpu = json::array();
   int comebacks = 0;

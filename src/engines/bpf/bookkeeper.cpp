@@ -100,7 +100,9 @@ bool Bookkeeper::gather() {
       if ((*outcome & (TALLY_LOST_SLICES | TALLY_LOST_TASKS)) != 0) incomplete_.insert(cpu);
       if ((*outcome & TALLY_MISBOOKED) != 0) {
         misbooked_.insert(cpu);
-        note("disturbed: a running task changed cgroups while perftally was held up");
+        note(
+            "disturbed: a running task was booked late to its new cgroup; fix: "
+            "echo +cpu > /sys/fs/cgroup/cgroup.subtree_control");
       }
       if ((*outcome & TALLY_LOST_TASKS) != 0) note("the target has too many tasks to follow");
       continue;

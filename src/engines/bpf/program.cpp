@@ -32,18 +32,22 @@ struct Hook {
   const char* name;
   bool for_cgroups;
   bool for_tasks;
+  bool optional = false;  ///< Only one architecture has its tracepoint.
 };
 
 // A task's exit is attached before its birth, so that none that has ended stays a member.
-constexpr std::array<Hook, 9> hooks{{{"tally_switch", true, true},
-                                     {"tally_hotplug", true, false},
-                                     {"tally_move", true, false},
-                                     {"tally_release", true, false},
-                                     {"tally_rmdir", true, false},
-                                     {"tally_mkdir", true, false},
-                                     {"tally_exit", false, true},
-                                     {"tally_exec", false, true},
-                                     {"tally_fork", false, true}}};
+constexpr std::array<Hook, 12> hooks{{{"tally_switch", true, true},
+                                      {"tally_hotplug", true, false},
+                                      {"tally_x86_call", true, false, true},
+                                      {"tally_x86_broadcast", true, false, true},
+                                      {"tally_arm_ipi", true, false, true},
+                                      {"tally_move", true, false},
+                                      {"tally_release", true, false},
+                                      {"tally_rmdir", true, false},
+                                      {"tally_mkdir", true, false},
+                                      {"tally_exit", false, true},
+                                      {"tally_exec", false, true},
+                                      {"tally_fork", false, true}}};
 
 bool applies(const Hook& hook, unsigned mode) {
   return (mode == TALLY_CGROUPS && hook.for_cgroups) || (mode == TALLY_TASKS && hook.for_tasks);
@@ -191,6 +195,10 @@ Result<void> Program::attach() {
     if (!applies(hook, settings_.mode)) continue;
     bpf_link* link =
         call_.bpf_program__attach(call_.bpf_object__find_program_by_name(object_, hook.name));
+    if (link == nullptr && hook.optional && errno == ENOENT) {
+      Libbpf::take_warnings();
+      continue;
+    }
     if (link == nullptr) return refusal(errno, "cannot attach the BPF program");
     links_.push_back(link);
   }

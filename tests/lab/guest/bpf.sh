@@ -176,6 +176,25 @@ rights() {
   refusal lockdown
 }
 
+# move_while_stopped NAME: a task that nothing preempts is moved while the tool cannot collect.
+move_while_stopped() {
+  taskset -p 1 $$ >/dev/null
+  taskset -c 1 sh -c "echo 0 >$root/before/cgroup.procs; : >$1.spins; while :; do :; done" &
+  spinner=$!
+  await "$1.spins"
+  hold "$1" -e cpu-clock -C 1 --for-each-cgroup after
+  await "$1.up"
+  kill -STOP "$(cat "$1.pid")"
+  "$subject" real-time $spinner
+  echo $spinner >$root/after/cgroup.procs
+  usleep 50000
+  kill -KILL $spinner
+  wait $spinner || true
+  kill -CONT "$(cat "$1.pid")"
+  release "$1"
+  taskset -p 3 $$ >/dev/null
+}
+
 # On two CPUs: a task that another moves while it runs, and a CPU that goes and comes back.
 two_cpus() {
   mkdir $root/before $root/after
@@ -187,22 +206,13 @@ two_cpus() {
     echo $! >$0/cgroup.procs
     kill -KILL $!' $root
 
-  # While the tool is stopped, nothing ends the slice of a task that was moved.
-  taskset -p 1 $$ >/dev/null
-  taskset -c 1 sh -c "echo 0 >$root/before/cgroup.procs; : >spins_again; while :; do :; done" &
-  spinner=$!
-  await spins_again
-  hold moved_late -e cpu-clock -C 1 --for-each-cgroup after
-  await moved_late.up
-  kill -STOP "$(cat moved_late.pid)"
-  "$subject" real-time $spinner
-  sleep 0.2
-  echo $spinner >$root/after/cgroup.procs
-  sleep 1
-  kill -KILL $spinner
-  kill -CONT "$(cat moved_late.pid)"
-  release moved_late
-  taskset -p 3 $$ >/dev/null
+  # Otherwise the kernel's pause for real-time tasks would end their slices.
+  sysctl -qw kernel.sched_rt_runtime_us=-1
+  # The kernel interrupts a task that it moves only once the root's controllers have changed.
+  move_while_stopped moved_unseen
+  echo +cpu >$root/cgroup.subtree_control
+  move_while_stopped moved_late
+  echo -cpu >$root/cgroup.subtree_control
 
   hold hotplug -e cpu-clock -A -I 50 --for-each-cgroup /,after
   await hotplug.up

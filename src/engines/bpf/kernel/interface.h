@@ -39,7 +39,6 @@ struct tally_key {
 struct tally_cpu {
   __u64 subject;  ///< Whose slice is running.
   __u64 since_ns;
-  __u64 collected_ns;
   __u32 started;
   __u32 table;  ///< Which of the two it books into. User space empties the other.
   __u32 busy;
@@ -52,7 +51,7 @@ enum tally_outcome {
   TALLY_BUSY = 1,  ///< It interrupted another part of the program, and did nothing.
   TALLY_LOST_SLICES = 2,
   TALLY_LOST_TASKS = 4,  ///< A new task could not be followed. It stays set.
-  TALLY_MISBOOKED = 8,   ///< A task was booked for long to a cgroup that it had left.
+  TALLY_MISBOOKED = 8,   ///< A task was booked to a cgroup that it had left.
 };
 
 enum tally_notice_kind {
@@ -71,9 +70,8 @@ struct tally_notice {
 
 /// The program's variables.
 struct tally_globals {
-  __u64 bookings[2];   ///< In each table.
-  __u64 collected_ns;  ///< When any CPU was last collected.
-  __u64 moved_ns;      ///< When a task that another CPU may be running first moved after that.
+  __u64 bookings[2];  ///< In each table.
+  __u64 moved_ns;     ///< When a task last changed cgroups without an interrupt.
   __u64 lost_notices;
   __u64 lost_tasks;
 };

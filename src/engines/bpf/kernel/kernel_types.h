@@ -11,10 +11,6 @@ struct kernfs_node {
   __u64 id;
 };
 
-struct cgroup_root {
-  int hierarchy_id;
-};
-
 struct cgroup_subsys_state {
   struct cgroup* cgroup;
   struct cgroup_subsys_state* parent;
@@ -24,6 +20,12 @@ struct cgroup {
   struct cgroup_subsys_state self;
   struct kernfs_node* kn;
   struct cgroup_root* root;
+  __u16 subtree_ss_mask;
+};
+
+struct cgroup_root {
+  int hierarchy_id;
+  struct cgroup cgrp;
 };
 
 struct css_set {
@@ -57,4 +59,5 @@ struct bpf_iter__task {
 
 #pragma clang attribute pop
 
+enum cgroup_subsys_id { perf_event_cgrp_id };
 enum { PF_EXITING = 4 };

@@ -85,13 +85,9 @@ static __always_inline struct tally_entry* find_booking(struct tally_cpu* state,
   return bpf_map_lookup_elem(map, &key);
 }
 
-/// If another CPU moves our task, its slice goes on for the old cgroup until user space collects.
-/// That takes microseconds, unless perftally is stopped or starved.
-static __always_inline int is_misbooked(const struct tally_cpu* state, __u64 now_ns) {
-  const __u64 too_long_ns = 100000000;
-  if (settings.mode != TALLY_CGROUPS || now_ns - state->since_ns < too_long_ns) return 0;
-  const __u64 moved_ns = globals.moved_ns;
-  return moved_ns > state->collected_ns && moved_ns + too_long_ns < now_ns &&
+/// Whether the running task was moved without an interrupt, and has run on for its old cgroup.
+static __always_inline int is_misbooked(const struct tally_cpu* state) {
+  return settings.mode == TALLY_CGROUPS && globals.moved_ns > state->since_ns &&
          state->subject != subject_of(bpf_get_current_task_btf());
 }
 
@@ -104,7 +100,7 @@ static __always_inline void turn_over(struct tally_cpu* state, __u32 cpu, __u64 
   }
   const __u64 now_ns = bpf_ktime_get_ns();
   const __u64 since_ns = state->since_ns;
-  if (is_misbooked(state, now_ns) && booking) state->outcome |= TALLY_MISBOOKED;
+  if (is_misbooked(state) && booking) state->outcome |= TALLY_MISBOOKED;
   state->subject = next;
   state->since_ns = now_ns;
 
@@ -157,7 +153,6 @@ int tally_collect(const __u64* arguments) {
   if (!state || state->busy) return TALLY_BUSY;
   turn_over(state, cpu, subject_of(bpf_get_current_task_btf()));
   state->started = 1;
-  globals.collected_ns = state->collected_ns = state->since_ns;
   const __u32 table = arguments[0] & 1;
   state->table = table;
   globals.bookings[table ^ 1] = 0;
@@ -181,16 +176,44 @@ int tally_hotplug(void* const* arguments __attribute__((unused))) {
   return 0;
 }
 
+/// When a running task changes cgroups, the perf_event controller interrupts its CPU and waits for
+/// that. This runs at the end of such interrupts.
+static __always_inline int after_interrupt(void) {
+  __u32 cpu = bpf_get_smp_processor_id();
+  const struct tally_cpu* state = bpf_map_lookup_elem(&cpus, &cpu);
+  if (state && !state->busy) run_for(subject_of(bpf_get_current_task_btf()));
+  return 0;
+}
+
+SEC("raw_tp/call_function_single_exit")
+int tally_x86_call(void) { return after_interrupt(); }
+
+SEC("raw_tp/call_function_exit")
+int tally_x86_broadcast(void) { return after_interrupt(); }
+
+SEC("raw_tp/ipi_exit")
+int tally_arm_ipi(void) { return after_interrupt(); }
+
+/// The kernel hands that controller down from the root only once the root's controllers have
+/// changed, as systemd does at boot.
+static __always_inline int moves_interrupt(const struct cgroup_root* root) {
+  if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, perf_event_cgrp_id)) return 0;
+  const __u64 controller = bpf_core_enum_value(enum cgroup_subsys_id, perf_event_cgrp_id);
+  return root->cgrp.subtree_ss_mask >> controller & 1;
+}
+
 SEC("tp_btf/cgroup_attach_task")
 int tally_move(void* const* arguments) {
+  const struct cgroup* destination = arguments[0];
   struct task_struct* moved = arguments[2];
   struct task_struct* current = bpf_get_current_task_btf();
+  run_for(subject_of(current));
+  if (destination->root->hierarchy_id != 0 || moves_interrupt(destination->root)) return 0;
   // Another CPU may be running what was moved, and need not switch for a long time.
   if (moved != current || moved->signal->nr_threads > 1) {
-    if (globals.moved_ns <= globals.collected_ns) globals.moved_ns = bpf_ktime_get_ns();
+    globals.moved_ns = bpf_ktime_get_ns();
     ask_for_collection();
   }
-  run_for(subject_of(current));
   return 0;
 }
 
