@@ -52,6 +52,7 @@ static const struct mapping mappings[] = {
 enum { INTEL_INSTRUCTIONS = 0xc0, INTEL_CYCLES = 0x3c, AMD_FLOPS = 0x03, AMD_MERGE = 0xfff };
 
 static const struct x86_cpu* find_cpu(const struct pmu_layout* layout) {
+  if ((layout->traits & PMU_MODEL_MASKED) != 0) return NULL;
   for (const struct x86_cpu* cpu = cpus; cpu < cpus + PMU_COUNT_OF(cpus); ++cpu) {
     if (cpu->vendor == layout->vendor && cpu->family == layout->family &&
         cpu->first_stepping <= layout->stepping && pmu_lists_number(cpu->models, layout->model))

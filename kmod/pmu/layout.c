@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
 #include "layout.h"
 
+#include "events.h"
 #include "lists.h"
 
 #define EXTENDED 0x80000000U
@@ -128,6 +129,35 @@ static void describe_amd(const struct pmu_port* port, struct pmu_layout* layout)
   layout->traits |= PMU_FULL_WIDTH_WRITES;
 }
 
+static bool starts_with(const char* text, const char* start) {
+  while (*start != 0 && *text == *start) ++text, ++start;
+  return *start == 0;
+}
+
+/* How the names of QEMU's CPU models begin. Real CPUs have "Intel(R)", "Opteron(tm)" or a number.
+ */
+static bool has_made_up_name(const struct pmu_port* port) {
+  static const char* const starts[] = {
+      "Intel Atom ",  "Intel Core ",  "Intel Xeon ",   "Westmere ",    "AMD EPYC-",
+      "AMD EPYC Pro", "AMD Opteron ", "Hygon Dhyana ", "QEMU Virtual", "Common KVM"};
+  const struct pmu_cpuid name = leaf(port, EXTENDED + 2, 0); /* Its first 16 letters. */
+
+  for (unsigned index = 0; index < PMU_COUNT_OF(starts); ++index) {
+    if (starts_with((const char*)&name, starts[index])) return true;
+  }
+  return false;
+}
+
+/* A hypervisor describes the host's PMU, whatever model it shows. Ice Lake added an eighth
+ * architectural event and a fourth fixed counter, and Zen 4 added PerfMonV2. */
+static bool has_newer_pmu(const struct pmu_port* port, const struct pmu_layout* layout) {
+  const char* core = pmu_name_core(layout).microarchitecture;
+
+  if (layout->scheme == PMU_AMD_V2) return layout->family < 0x19 || pmu_lists_word("zen3", core);
+  return pmu_lists_word("westmere sandybridge ivybridge haswell broadwell skylake", core) &&
+         (leaf(port, 0xa, 0).eax >> 24 > 7 || has(layout->counters, PMU_FIXED + 3));
+}
+
 bool pmu_describe(const struct pmu_port* port, struct pmu_layout* layout) {
   const struct pmu_layout empty = {0};
 
@@ -135,5 +165,8 @@ bool pmu_describe(const struct pmu_port* port, struct pmu_layout* layout) {
   identify(port, layout);
   if (layout->vendor == PMU_INTEL) describe_intel(port, layout);
   if (layout->vendor == PMU_AMD) describe_amd(port, layout);
+  if ((layout->traits & PMU_UNDER_HYPERVISOR) != 0 &&
+      (has_made_up_name(port) || has_newer_pmu(port, layout)))
+    layout->traits |= PMU_MODEL_MASKED;
   return layout->scheme != PMU_NONE;
 }

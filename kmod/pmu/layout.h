@@ -19,6 +19,7 @@ enum { PMU_FIXED = 32, PMU_COUNTERS = 48 };
 #define PMU_USER PMU_BIT(16)
 #define PMU_KERNEL PMU_BIT(17)
 #define PMU_ANY_THREAD PMU_BIT(21)
+#define PMU_INTERRUPT PMU_BIT(20)
 #define PMU_ENABLE PMU_BIT(22)
 
 enum pmu_vendor { PMU_OTHER_VENDOR, PMU_INTEL, PMU_AMD };
@@ -38,9 +39,10 @@ enum pmu_trait {
   PMU_FULL_WIDTH_WRITES = 4, /* Otherwise a general counter takes 32 bits and extends the sign. */
   PMU_OWN_COUNTERS = 8, /* CPUID tells of this core, and not only of what all types of core have. */
   /* Errata. A hypervisor's own PMU driver works around them for its guests. */
-  PMU_STARTS_UNRELIABLY = 16,  /* A general counter needs a reset first: AAK100, AAP53, BD53. */
-  PMU_SIBLING_LEAKS = 32,      /* Events D0 to D3 corrupt the other thread's: BJ122, BV98, HSD29. */
-  PMU_TSX_TAKES_COUNTER_3 = 64 /* A transaction overwrites it. */
+  PMU_STARTS_UNRELIABLY = 16, /* A general counter needs a reset first: AAK100, AAP53, BD53. */
+  PMU_SIBLING_LEAKS = 32,     /* Events D0 to D3 corrupt the other thread's: BJ122, BV98, HSD29. */
+  PMU_TSX_TAKES_COUNTER_3 = 64, /* A transaction overwrites it. */
+  PMU_MODEL_MASKED = 128        /* A guest's CPUID names a model that need not be the host's. */
 };
 
 /* Part of the module's interface, so it has no padding and no pointers. */

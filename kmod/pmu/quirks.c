@@ -58,10 +58,13 @@ bool pmu_needs_extra_register(const struct pmu_layout* layout, uint64_t config) 
 
 static bool leaks(uint64_t config) { return (config & 0xfc) == 0xd0; }
 
+/* perf always sets the interrupt bit, and we never do. */
+bool pmu_may_leak(uint64_t select) { return leaks(select) || (select & PMU_INTERRUPT) != 0; }
+
 void pmu_note_sibling(struct pmu_sibling* sibling, unsigned counter, uint64_t select) {
   if ((select & PMU_ENABLE) == 0) return;
   sibling->running |= PMU_BIT(counter);
-  if (leaks(select)) sibling->leaking |= PMU_BIT(counter);
+  if (pmu_may_leak(select)) sibling->leaking |= PMU_BIT(counter);
 }
 
 uint64_t pmu_clashing_counters(const struct pmu_sibling* sibling, uint64_t config) {

@@ -18,9 +18,12 @@ bool pmu_needs_extra_register(const struct pmu_layout* layout, uint64_t config);
  * All zeros where there is no such erratum or thread. */
 struct pmu_sibling {
   uint64_t running;
-  uint64_t leaking; /* Their events are added to our counter of the same number. */
+  uint64_t leaking; /* Their events may be added to our counter of the same number. */
 };
 enum { PMU_LEAKY_COUNTERS = 4 };
+/* Whether this select has an event that leaks, or is perf's, which may switch to one at any time.
+ */
+bool pmu_may_leak(uint64_t select);
 /* Adds one of the sibling's counters, given its select register. */
 void pmu_note_sibling(struct pmu_sibling* sibling, unsigned counter, uint64_t select);
 /* The counters on which `config` would be corrupted by the sibling, or corrupt it. */

@@ -103,9 +103,7 @@ pmu_layout layout_of(const Cpu& cpu, bool is_own) {
   return layout;
 }
 
-/// `cpu` is one of the PMU's own cores if `is_own`. Otherwise it may be of any type.
-CounterSet counters_of(const Machine& machine, const CorePmu& pmu, const Cpu& cpu, bool is_own) {
-  const pmu_layout layout = layout_of(cpu, is_own);
+CounterSet counters_of(const Machine& machine, const CorePmu& pmu, const pmu_layout& layout) {
   if (pmu.name != "cpu" && (layout.traits & PMU_OWN_COUNTERS) == 0) {
     if (const auto known = hybrid_counters(pmu.microarchitecture)) return *known;
   }
@@ -140,6 +138,7 @@ bool mixes_core_types(const Machine& machine, const CorePmu& pmu, const Cpu& cpu
   return (machine.under_hypervisor && is_hybrid_model) || is_hybrid(cpu);
 }
 
+/// `cpu` is one of the PMU's own cores if `is_own`. Otherwise it may be of any type.
 void describe_core(const Machine& machine, CorePmu& pmu, const Cpu& cpu, bool is_own) {
   const X86Cpu* known = find_x86_cpu(machine.vendor, machine.x86);
   pmu.mixes_core_types = mixes_core_types(machine, pmu, cpu, known);
@@ -149,14 +148,16 @@ void describe_core(const Machine& machine, CorePmu& pmu, const Cpu& cpu, bool is
   } else {
     pmu.atom = pmu.name == "cpu" ? is_atom(cpu) : pmu.name != "cpu_core";
   }
-  if (known != nullptr) {
+  const pmu_layout layout = layout_of(cpu, is_own);
+  pmu.model_masked = !machine.emulated_pmu && (layout.traits & PMU_MODEL_MASKED) != 0;
+  if (known != nullptr && !pmu.model_masked) {
     CoreNames names = known->core;
     if (pmu.atom && !known->atom.microarchitecture.empty()) names = known->atom;
     if (pmu.name == "cpu_lowpower") names = known->low_power;
     pmu.microarchitecture = names.microarchitecture;
     pmu.libpfm_pmu = names.libpfm_pmu;
   }
-  pmu.counters = counters_of(machine, pmu, cpu, is_own);
+  pmu.counters = counters_of(machine, pmu, layout);
   if (machine.vendor == Vendor::intel && !machine.emulated_pmu)
     describe_architectural_events(pmu, cpu, is_own);
 }

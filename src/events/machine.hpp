@@ -53,6 +53,10 @@ struct CorePmu {
   std::uint32_t absent_events = 0;
   /// The CPU is a hybrid, but the kernel shows this one PMU for all its cores.
   bool mixes_core_types = false;
+  /// A guest's CPUID names a model that need not be the host's, so that model's codes are no use.
+  bool model_masked = false;
+
+  [[nodiscard]] bool only_architectural() const { return mixes_core_types || model_masked; }
 };
 
 struct Machine {

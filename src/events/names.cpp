@@ -191,7 +191,7 @@ Error unknown_name(const Sources& sources, Parts parts, std::string_view text) {
     error.cause = fmt::format("cannot look up the tracepoint {}: {}", quote(stem), why.cause);
     if (!why.fix.empty()) error.fix = why.fix;
     if (why.code == Errc::permission) error.code = why.code;
-  } else if (std::ranges::any_of(sources.machine.core_pmus, &CorePmu::mixes_core_types)) {
+  } else if (std::ranges::any_of(sources.machine.core_pmus, &CorePmu::only_architectural)) {
     error.fix = why_only_architectural(sources.machine);
   } else if (const auto failure = libpfm_failure(sources.machine); !failure.empty()) {
     error.cause += fmt::format(" ({})", failure);

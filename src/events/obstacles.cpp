@@ -37,6 +37,23 @@ std::string check_architectural(const Machine& machine, const CorePmu& pmu,
   return pmu.mixes_core_types && !means_the_same ? why_only_architectural(machine) : "";
 }
 
+bool means_the_same_on_all_models(const Machine& machine, const CorePmu& pmu,
+                                  const Encoding& encoding) {
+  if (machine.vendor == Vendor::intel)
+    return architectural_bit(pmu, encoding) || (encoding.counters & general_counters) == 0;
+  // Cycles, instructions, branches and their misses.
+  if (encoding.type == PERF_TYPE_HW_CACHE || encoding.config > 0xff) return false;
+  return lists_number(encoding.is_generic() ? "00 01 04 05" : "76 c0 c2 c3",
+                      static_cast<unsigned>(encoding.config));
+}
+
+/// The kernel takes the codes of its generic and sysfs names from the model that it is shown.
+std::string check_model(const Machine& machine, const CorePmu& pmu, const Encoding& encoding) {
+  if (!pmu.model_masked || means_the_same_on_all_models(machine, pmu, encoding)) return {};
+  const bool is_kernels = encoding.is_generic() || is_listed_in_sysfs(machine, encoding);
+  return is_kernels ? why_only_architectural(machine) : "";
+}
+
 std::string check_counters(const Machine& machine, const CorePmu& pmu, const Encoding& encoding) {
   const bool is_intel = machine.vendor == Vendor::intel;
   if (encoding.counters == 0) {
@@ -116,8 +133,8 @@ std::string check_zen_stalls(const Machine& machine, const CorePmu& pmu, const E
 }
 
 std::string obstacle_to(const Machine& machine, const CorePmu& pmu, const Encoding& encoding) {
-  for (const auto check :
-       {check_architectural, check_counters, check_share, check_format, check_zen_stalls}) {
+  for (const auto check : {check_architectural, check_model, check_counters, check_share,
+                           check_format, check_zen_stalls}) {
     if (std::string obstacle = check(machine, pmu, encoding); !obstacle.empty()) return obstacle;
   }
   return {};
@@ -134,6 +151,10 @@ void replace_any_thread(Event& event, Encoding& encoding, const Machine& machine
 }  // namespace
 
 std::string why_only_architectural(const Machine& machine) {
+  if (!machine.core_pmus.front().mixes_core_types) {
+    return "the hypervisor hides the host's CPU model, so only architectural events have known "
+           "codes; fix: pass the model through (QEMU: -cpu host), or give the host's raw codes";
+  }
   return fmt::format(
       "this CPU has two types of core and the kernel shows one PMU for both, so only "
       "architectural events can be counted{}",

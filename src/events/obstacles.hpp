@@ -8,7 +8,7 @@
 
 namespace perftally::events {
 
-/// Why nothing but architectural events can be counted where `CorePmu::mixes_core_types`.
+/// Why nothing but architectural events can be counted where `CorePmu::only_architectural`.
 std::string why_only_architectural(const Machine& machine);
 
 /// Removes the core encodings that this machine cannot count rightly. If none is left, the event's

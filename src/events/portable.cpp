@@ -69,7 +69,7 @@ void add_encoding(Event& event, const Machine& machine, const CorePmu& pmu,
 }
 
 std::string why_unmapped(const Machine& machine) {
-  if (machine.core_pmus.front().mixes_core_types) return why_only_architectural(machine);
+  if (machine.core_pmus.front().only_architectural()) return why_only_architectural(machine);
   const bool is_known =
       machine.vendor == Vendor::arm || !machine.core_pmus.front().microarchitecture.empty();
   return is_known ? "this CPU has no such event" : "not mapped for this CPU model";

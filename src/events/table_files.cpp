@@ -170,6 +170,13 @@ Result<void> add_arm_rows(TableFiles& found, const Machine& machine, const std::
 }
 
 Result<TableFiles> find_by_mapfile(const Machine& machine, const std::string& root) {
+  if (std::ranges::any_of(machine.core_pmus, &CorePmu::model_masked)) {
+    return Error{.code = Errc::not_found,
+                 .cause = fmt::format("cannot choose among the tables in {}: the hypervisor hides "
+                                      "the host's CPU model",
+                                      root),
+                 .fix = "name the directory of the host's model"};
+  }
   const auto rows = read_mapfile(root + "/mapfile.csv");
   PERFTALLY_TRY(rows);
   const bool is_arm = machine.vendor == Vendor::arm;

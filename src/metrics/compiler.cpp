@@ -66,7 +66,7 @@ class Compiler {
 
   [[nodiscard]] std::string why_not_known(std::string_view name) const {
     if (machine_.core_pmus.empty()) return std::string{machine_.no_pmu_reason()};
-    if (machine_.core_pmus.front().mixes_core_types) return why_only_architectural(machine_);
+    if (machine_.core_pmus.front().only_architectural()) return why_only_architectural(machine_);
     if (name == "slots" || name.starts_with("topdown-")) {
       return fmt::format("the kernel offers no {} event here{}", name,
                          machine_.under_hypervisor ? ", as in most VMs" : "");
@@ -78,7 +78,7 @@ class Compiler {
   [[nodiscard]] std::string why_no_formula() const {
     if (machine_.core_pmus.empty()) return std::string{machine_.no_pmu_reason()};
     const events::CorePmu& core = machine_.core_pmus.front();
-    if (core.mixes_core_types) return why_only_architectural(machine_);
+    if (core.only_architectural()) return why_only_architectural(machine_);
     if (machine_.vendor == events::Vendor::amd && !core.microarchitecture.empty()) {
       return library_.find("", "retiring")
                  ? "AMD's top-down has no such metric"

@@ -167,9 +167,43 @@ TEST_F(Limited, HaswellsThreadsKeepMemoryEventsApart) {
 TEST_F(Limited, AStrangersLeakIntoOurCounterIsFlagged) {
   boot("haswell");
   const direct::Session session = open("branches:u,branch-misses:u");
-  model(0).registers.select[counter_of(session, 0)] = 0x5300c4;
+  model(0).registers.select[counter_of(session, 0)] = 0x4300c4;
   model(0).registers.select[counter_of(session, 1)] = 0x5381d0;
   EXPECT_EQ(session.reprogrammed(), 0b10);
+}
+
+TEST_F(Limited, ALeakThatCameAndWentBetweenTwoReadsIsFlagged) {
+  // What perf leaves on a counter: the last event that it stopped, or the next that it started.
+  for (const std::uint64_t left : {0x1381d0, 0x1300c4, 0x5300c4}) {
+    boot("haswell");
+    pmu_model_registers& sibling = model(0).registers;
+    std::ranges::fill_n(sibling.select, 4, 0x1300c4);
+    const direct::Session session = open("branches:u,branch-misses:u");
+    EXPECT_EQ(session.reprogrammed(), 0);
+    const unsigned counter = counter_of(session, 1);
+    sibling.select[counter] = 0x5381d0;
+    pmu_model_leak(&model(), &model(0), 0x81d0, 1000);
+    sibling.general[counter] += 1000;
+    sibling.select[counter] = left;
+    EXPECT_EQ(session.reprogrammed(), 0b10) << left;
+  }
+}
+
+TEST_F(Limited, OurOwnCountingOnTheSiblingDisturbsNothing) {
+  boot("haswell");
+  std::ranges::fill_n(model(0).registers.select, 4, 0x1381d0);
+  const direct::Session session = open("branches:u,branch-misses:u");
+  {
+    const direct::Session theirs = open("branches:u,branch-misses:u", 0);
+    EXPECT_EQ(session.reprogrammed(), 0);
+  }
+  EXPECT_EQ(session.reprogrammed(), 0);
+}
+
+TEST_F(Limited, AGuestWhoseModelIsMaskedHasOnlyArchitecturalEvents) {
+  boot("kvm-masked");
+  EXPECT_EQ(reason("branches:u"), "");
+  EXPECT_THAT(reason("conditional-branches:u"), HasSubstr("host's CPU model"));
 }
 
 TEST_F(Limited, TheCounterThatTsxOverwritesIsNotUsed) {

@@ -14,18 +14,20 @@ constexpr unsigned meteor_lake = 0xaa;
 struct IntelCpu {
   unsigned model = sapphire_rapids_server;
   bool guest = true;
-  unsigned fixed = 4;
+  unsigned fixed = model == skylake_server ? 3 : 4;
   unsigned absent = 0;  ///< EBX of leaf 0xA.
   bool hybrid = false;
   unsigned own_events = 0;  ///< EAX of leaf 0x23's subleaf 3, if it has that.
+  unsigned host_model = model;
 
   [[nodiscard]] std::string dump() const {
     return leaf(0, 0x23, 0x756e6547, 0x6c65746e, 0x49656e69) +
            leaf(1, signature(6, model), 0, guest ? 1U << 31 : 0) +
            leaf(7, 1, 0, 0, hybrid ? 1 << 15 : 0) +
            leaf(7, own_events != 0 ? 1 << 8 : 0, 0, 0, 0, 1) +
-           leaf(0xa, 0x08300802, absent, 0, 0x600 | fixed) + leaf(0x23, 9) +
-           leaf(0x23, own_events, 0, 0, 0, 3);
+           leaf(0xa, host_model == skylake_server ? 0x07300802 : 0x08300802, absent, 0,
+                0x600 | fixed) +
+           leaf(0x23, 9) + leaf(0x23, own_events, 0, 0, 0, 3);
   }
 };
 

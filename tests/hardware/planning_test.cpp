@@ -147,6 +147,57 @@ TEST(Guests, CountOneThreadInPlaceOfAnyThread) {
   EXPECT_EQ(show(skylake(), "INT_MISC.RECOVERY_CYCLES_ANY"), "cpu:4:0x20010d");
 }
 
+/// The three leaves that hold a CPU's name.
+std::string brand_leaves(std::string name) {
+  std::array<unsigned, 12> words{};
+  name.copy(reinterpret_cast<char*>(words.data()), sizeof words);
+  std::string leaves = leaf(0x80000000, 0x80000004);
+  for (unsigned at = 0; at < words.size(); at += 4)
+    leaves += leaf(0x80000002 + at / 4, words[at], words[at + 1], words[at + 2], words[at + 3]);
+  return leaves;
+}
+
+TEST(Guests, ThatAreShownAnotherModelGetNoneOfItsCodes) {
+  const IntelSysfs sysfs;
+  sysfs.know_the_cpu(false);
+  sysfs.add("cpu", "events/mem-stores", "event=0xd0,umask=0x82");
+  sysfs.write("tables/mapfile.csv", "GenuineIntel-6-55,v1,skx,core\n");
+  const std::string table =
+      sysfs.write("tables/skx/a.json", R"([{"EventName": "A.B", "EventCode": "0x12"}])");
+  const IntelCpu skylake{.model = skylake_server};
+  const IntelCpu on_ice_lake{.model = skylake_server, .host_model = ice_lake_server};
+  for (const std::string& dump :
+       {on_ice_lake.dump(), skylake.dump() + brand_leaves("Intel Xeon Processor (Skylake)")}) {
+    const Machine machine = sysfs.x86(dump);
+    for (const char* name : {"conditional-branches", "L1-dcache-loads", "mem-stores"})
+      EXPECT_THAT(show(machine, name), HasSubstr("host's CPU model")) << name;
+    EXPECT_THAT(why_no_topdown(machine), HasSubstr("host's CPU model"));
+    EXPECT_FALSE(Catalog::open(machine, {.event_dir = sysfs / "tables"}));
+    // What is architectural, or in the user's own codes, needs no model.
+    EXPECT_EQ(show(machine, "branches"), "cpu:0:0x4");
+    EXPECT_EQ(show(machine, "r11c4"), "cpu:4:0x11c4");
+    EXPECT_EQ(show(machine, "A.B", table), "cpu:4:0x12");
+  }
+  const Machine passed_through =
+      sysfs.x86(skylake.dump() + brand_leaves("Intel(R) Xeon(R) Platinum 8175M CPU"));
+  EXPECT_EQ(show(passed_through, "conditional-branches"), "cpu:4:0x1c4");
+}
+
+TEST(Guests, OfAmdAreCheckedForTheirModelToo) {
+  const auto zen2 = [](const std::string& more) {
+    return dumped(leaf(0, 0x10, 0x68747541, 0x444d4163, 0x69746e65) +
+                  leaf(1, signature(0x17, 0x31), 0, 1U << 31) + leaf(0x80000001, 0, 0, 1 << 23) +
+                  more);
+  };
+  EXPECT_EQ(show(zen2(brand_leaves("AMD EPYC 7R32")), "loads"), "cpu:4:0x529 proxy");
+  for (const std::string& more : {brand_leaves("AMD EPYC-Rome Processor"),
+                                  leaf(0x80000000, 0x80000022) + leaf(0x80000022, 1, 6)}) {
+    EXPECT_THAT(show(zen2(more), "loads"), HasSubstr("host's CPU model"));
+    EXPECT_THAT(show(zen2(more), "cache-misses"), HasSubstr("host's CPU model"));
+    EXPECT_EQ(show(zen2(more), "instructions"), "cpu:4:0xc0");
+  }
+}
+
 TEST(TopdownModes, EachHaveTheirOwnSlots) {
   EXPECT_THAT(group_names(icelake(), {.events = "slots:u,topdown-retiring:k,topdown-be-bound:u"}),
               ElementsAre("slots:u topdown-be-bound:u ", "slots:k topdown-retiring:k "));

@@ -11,6 +11,7 @@
 #include "engines/direct/pin.hpp"
 #include "engines/direct/routes.hpp"
 #include "engines/direct/shared_bank.hpp"
+#include "engines/direct/sibling.hpp"
 #include "kmod/pmu/known_loop.h"
 #include "kmod/pmu/registers.h"
 #include "os/process_wide.hpp"
@@ -58,27 +59,12 @@ struct MsrPort {
   }
 };
 
-/// The device of the core's other thread, where that can corrupt our counters. Otherwise none.
-Result<os::Descriptor> open_sibling(int cpu, const pmu_layout& layout, os::Processors& processors) {
-  if ((layout.traits & PMU_SIBLING_LEAKS) == 0) return os::Descriptor{};
-  const auto list = processors.files().read(
-      fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu));
-  for (const int thread : os::parse_cpu_list(list.value_or("")).value_or(os::CpuList{})) {
-    if (thread == cpu) continue;
-    const std::string path = msr_device_of(thread);
-    const int device = processors.open_device(path);
-    if (device < 0) return system_error(-device, "cannot open " + path);
-    return os::Descriptor{device};
-  }
-  return os::Descriptor{};
-}
-
 class MsrAccess;
 using OpenAccesses = os::ProcessWide<std::set<MsrAccess*>>;
 
 class MsrAccess final : public Access {
  public:
-  MsrAccess(MsrPort port, os::Descriptor sibling, int cpu, const pmu_layout& layout)
+  MsrAccess(MsrPort port, Sibling sibling, int cpu, const pmu_layout& layout)
       : Access(cpu, layout, *port.processors),
         port_(std::move(port)),
         sibling_(std::move(sibling)) {
@@ -136,6 +122,7 @@ class MsrAccess final : public Access {
     for (const pmu_request& request : requests) {
       if (request.counter >= 0) counters |= PMU_BIT(request.counter);
     }
+    sibling_.watch(counters & ~bank_.ours());
     bank_.hold_only(counters);
     return {};
   }
@@ -147,7 +134,8 @@ class MsrAccess final : public Access {
 
   CounterSet intact(CounterSet counters) override {
     const pmu_cpu own = view();
-    return pmu_intact(&own, counters & bank_.ours());
+    const CounterSet ours = counters & bank_.ours();
+    return pmu_intact(&own, ours) & ~sibling_.used_since(ours);
   }
 
   Result<std::uint64_t> read(unsigned counter) override {
@@ -179,13 +167,8 @@ class MsrAccess final : public Access {
 
  private:
   pmu_cpu view() {
-    pmu_cpu own{.port = port_.port(), .layout = layout(), .bank = bank_.get()};
-    for (unsigned counter = 0; sibling_ && counter < PMU_LEAKY_COUNTERS; ++counter) {
-      std::uint64_t select = 0;  // Stays so if the sibling has gone offline.
-      processors().read_msr(sibling_.get(), pmu_select_address(&layout(), counter), select);
-      pmu_note_sibling(&own.sibling, counter, select);
-    }
-    return own;
+    return {
+        .port = port_.port(), .layout = layout(), .bank = bank_.get(), .sibling = sibling_.look()};
   }
 
   pmu_status let_go_of(CounterSet counters) {
@@ -217,7 +200,7 @@ class MsrAccess final : public Access {
   }
 
   MsrPort port_;
-  os::Descriptor sibling_;
+  Sibling sibling_;
   SharedBank bank_;
   pid_t process_ = getpid();
   bool has_claimed_ = false;
@@ -239,7 +222,7 @@ Result<std::unique_ptr<Access>> open_through_msr(os::Descriptor device, int cpu,
                                                  os::Processors& processors) {
   MsrPort port{&processors, std::move(device)};
   const pmu_layout layout = port.describe();
-  auto sibling = open_sibling(cpu, layout, processors);
+  auto sibling = Sibling::open(cpu, layout, processors);
   PERFTALLY_TRY(sibling);
   std::unique_ptr<Access> access =
       std::make_unique<MsrAccess>(std::move(port), std::move(*sibling), cpu, layout);

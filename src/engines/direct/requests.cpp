@@ -10,8 +10,6 @@
 namespace perftally::direct {
 namespace {
 
-constexpr std::uint64_t interrupt_bit = PMU_BIT(20);
-
 /// What Linux programs for its generic names that are not also portable ones.
 /// Source: the perfmon_event_map tables in arch/x86/events/{intel,amd}/core.c.
 std::optional<std::uint64_t> generic_config(const events::Encoding& encoding,
@@ -45,7 +43,8 @@ events::Machine machine_of(const pmu_layout& layout) {
                         .microarchitecture = names.microarchitecture,
                         .counters = layout.counters,
                         .atom = pmu_is_atom(&layout),
-                        .libpfm_pmu = names.libpfm_pmu}};
+                        .libpfm_pmu = names.libpfm_pmu,
+                        .model_masked = (layout.traits & PMU_MODEL_MASKED) != 0}};
   return machine;
 }
 
@@ -65,7 +64,7 @@ Result<std::uint64_t> config_of(const events::Event& event, const pmu_layout& la
   }
   // As the kernel does with a raw event, we take these bits from the modifiers alone.
   const bool both = !modifiers.names_a_level();
-  return (*config & ~(PMU_USER | PMU_KERNEL | PMU_ENABLE | interrupt_bit)) |
+  return (*config & ~(PMU_USER | PMU_KERNEL | PMU_ENABLE | PMU_INTERRUPT)) |
          (both || modifiers.user ? PMU_USER : 0) | (both || modifiers.kernel ? PMU_KERNEL : 0);
 }
 

@@ -46,9 +46,10 @@ static const struct preset {
                     {0xa, 0, 0x07300404, 0, 0, 0x0603}}},
   {"kvm-skylake",  {INTEL(0xd, 0x50654, HYPERVISOR),  {0xa, 0, 0x07300402, 0x18, 0, 0x8603}}},
   {"kvm-sapphire", {INTEL(0x1f, 0x806f8, HYPERVISOR), {0xa, 0, 0x08300802, 0x80, 0, 0x8603}}},
+  {"kvm-masked",   {INTEL(0xd, 0x50654, HYPERVISOR),  {0xa, 0, 0x08300802, 0x80, 0, 0x8603}}},
   {"vm-skylake",   {INTEL(0x16, 0x50654, HYPERVISOR), {0xa, 0, 0x07300404, 0, 0, 0x0601}}},
 };
-enum { LIMITED_PRESETS = 5 };
+enum { LIMITED_PRESETS = 6 };
 /* clang-format on */
 
 static bool same_text(const char* a, const char* b) {
