@@ -203,13 +203,16 @@ TEST_F(Sampling, IbsIsNotChosenWhereItWouldSpoilTheRest) {
   EXPECT_EQ(attributes_of(session->plan(), 1).precise_ip, 1);
 }
 
-TEST_F(Sampling, StacksThatAreUnwoundAreNotPreciseUnlessThatIsAsked) {
+TEST_F(Sampling, StacksThatAreUnwoundArePreciseOnlyWhereTheEventNeedsThat) {
+  on_intel();
+  EXPECT_EQ(open({.call_graph = {CallGraph::dwarf}}).precise_ip, 0);
+  EXPECT_EQ(open({.events = "cycles:P", .call_graph = {CallGraph::dwarf}}).precise_ip, 0);
+  EXPECT_THAT(notes(), ElementsAre(HasSubstr("--call-graph fp")));
+  EXPECT_EQ(open({.events = "mem-loads:pp", .call_graph = {CallGraph::dwarf}}).precise_ip, 2);
   on_amd();
   EXPECT_EQ(open({.call_graph = {CallGraph::frame_pointers}}).precise_ip, 2);
   EXPECT_EQ(open({.call_graph = {CallGraph::dwarf}}).precise_ip, 0);
-  EXPECT_EQ(open({.events = "cycles:pp", .call_graph = {CallGraph::dwarf}}).precise_ip, 2);
-  on_intel();
-  EXPECT_EQ(open({.call_graph = {CallGraph::dwarf}}).precise_ip, 0);
+  EXPECT_EQ(open({.events = "cycles:pp", .call_graph = {CallGraph::dwarf}}).precise_ip, 0);
 }
 
 TEST_F(Sampling, WhatAHypervisorOffersIsTriedBeforeItIsTrusted) {

@@ -78,6 +78,15 @@ class Skid : public ::testing::Test {
     return attributes_of(make_plan(request, {.threads = {1}}, machine, {}).value(), 0);
   }
 
+  /// As `perf record -e cycles:pp --call-graph dwarf --intr-regs` does.
+  perf_event_attr precise_and_unwound() {
+    perf_event_attr event = attributes({.call_graph = {CallGraph::dwarf}});
+    event.precise_ip = 2;
+    event.sample_type |= PERF_SAMPLE_REGS_INTR;
+    event.sample_regs_intr = event.sample_regs_user;
+    return event;
+  }
+
   /// How many samples had each stack, from `top` inwards.
   std::map<std::string, std::uint64_t> stacks(perf_event_attr event, Precise hardware,
                                               std::size_t most_skid, std::size_t end = step_count) {
@@ -89,6 +98,10 @@ class Skid : public ::testing::Test {
       for (std::size_t at = 0; at + skid < end; ++at)
         file.sample(skidded_sample(event, hardware, steps[at], steps[at + skid]));
     }
+    return stacks_in(file);
+  }
+
+  std::map<std::string, std::uint64_t> stacks_in(const PerfFileBuilder& file) {
     directory.write("perf.data", file.bytes());
     const Ran ran = shell(directory,
                           "perftally report --folded --symfs / | "
@@ -109,12 +122,14 @@ class Skid : public ::testing::Test {
                                                    {"top;indirect;pusher", 11},
                                                    {"top;framed", 5}};
 
-  /// Returns the share of samples whose stack is whole. The others may only lack outer frames.
+  /// Returns the share of samples whose stack is whole. The others lack outer frames, and say so.
   double expect_only_true_edges(const std::map<std::string, std::uint64_t>& found) {
     double whole = 0;
     double all = 0;
     for (const auto& [stack, samples] : found) {
-      const std::string end = ';' + stack;
+      constexpr std::string_view mark = "[truncated];";
+      EXPECT_TRUE(truth.contains(stack) || stack.starts_with(mark)) << stack;
+      const std::string end = ';' + stack.substr(stack.starts_with(mark) ? mark.size() : 0);
       EXPECT_TRUE(std::ranges::any_of(truth, [&](const auto& real) {
         return (';' + real.first).ends_with(end);
       })) << stack;
@@ -129,10 +144,9 @@ class Skid : public ::testing::Test {
 };
 
 TEST_F(Skid, WithNoneEachInstructionHasItsTrueCallersWhateverItsFrame) {
-  for (const auto method : {CallGraph::frame_pointers, CallGraph::dwarf})
-    EXPECT_EQ(stacks(attributes({.events = "cycles:pp", .call_graph = {method}}), Precise::pebs, 0),
-              truth)
-        << method;
+  EXPECT_EQ(stacks(attributes({.call_graph = {CallGraph::frame_pointers}}), Precise::pebs, 0),
+            truth);
+  EXPECT_EQ(stacks(precise_and_unwound(), Precise::pebs, 0), truth);
 }
 
 TEST_F(Skid, WithoutACopyOfTheStackADirectCallStillNamesALeafsCaller) {
@@ -146,15 +160,32 @@ TEST_F(Skid, FramePointersGiveOnlyEdgesThatExist) {
   EXPECT_GT(expect_only_true_edges(stacks(event, Precise::pebs, 20)), 0.8);
 }
 
-/// Nothing tells where an indirect call went, so this stops before the first.
-TEST_F(Skid, UnwindingPreciseSamplesGivesOnlyDirectCallsThatExist) {
-  const perf_event_attr event =
-      attributes({.events = "cycles:pp", .call_graph = {CallGraph::dwarf}});
+TEST_F(Skid, UnwindingPreciseSamplesGivesOnlyEdgesThatExist) {
+  EXPECT_GT(expect_only_true_edges(stacks(precise_and_unwound(), Precise::pebs, 20)), 0.9);
+  // With IBS's registers nothing tells where an indirect call went, so this stops before the first.
   const auto* entry =
       std::ranges::find(steps, reinterpret_cast<std::uint64_t>(indirect), &Moment::ip);
   const auto end = static_cast<std::size_t>(entry - steps.begin());
-  EXPECT_GT(expect_only_true_edges(stacks(event, Precise::pebs, 20, end)), 0.9);
-  EXPECT_GT(expect_only_true_edges(stacks(event, Precise::ibs, 20, end)), 0.3);
+  EXPECT_GT(expect_only_true_edges(stacks(precise_and_unwound(), Precise::ibs, 20, end)), 0.3);
+}
+
+/// After an overflow and some returns, the LBR holds fewer calls than it could and still lacks
+/// some.
+TEST_F(Skid, AnLbrStackIsCutUnlessItReachesTheOutermostFunction) {
+  PerfFileBuilder file{{.arch = ""}};
+  file.event("cycles", attributes({.precise = false, .call_graph = {CallGraph::lbr}}));
+  file.mapping(own_code());
+  const auto address = [](const char* code) { return reinterpret_cast<std::uint64_t>(code); };
+  const std::uint64_t outermost = reinterpret_cast<std::uint64_t>(step_through_tree) + 1;
+  FakeSample sample{.misc = PERF_RECORD_MISC_USER, .ip = address(indirect)};
+  file.sample(sample);
+  sample.branches.push_back({address(top), address(indirect)});
+  file.sample(sample);
+  sample.branches.push_back({outermost, address(top)});
+  file.sample(sample);
+  EXPECT_EQ(stacks_in(file), (std::map<std::string, std::uint64_t>{{"[truncated];indirect", 1},
+                                                                   {"[truncated];top;indirect", 1},
+                                                                   {"top;indirect", 1}}));
 }
 
 }  // namespace

@@ -225,14 +225,86 @@ TEST_F(Symbols, AnAddressThatAJitMapNamesTwiceHasBothNames) {
   root.write("tmp/perf-7.map", "100 40 old code\nnonsense\n\n" + std::string(200'000, '1') +
                                    " 5 long\n0x110 0x10 JS:*new a.js:1\r\n180 8 unended");
   map(7, 0x100, 0x100, "//anon");
-  fork(8, 7);
   EXPECT_EQ(at(7, 0x111), "[JIT] tid 7:JS:*new a.js:1 or old code+1");
+  fork(8, 7);
   EXPECT_EQ(at(8, 0x120), "[JIT] tid 7:old code+32");
   EXPECT_EQ(at(7, 0x180) + at(7, 0x188), "[JIT] tid 7:unended+0[JIT] tid 7+392");
   EXPECT_EQ(warnings(), "");
   map(9, 0x100, 0x100, "/memfd:doublemapper (deleted)");
   for (int count = 0; count < 10; ++count) at(9, 0x100);
   EXPECT_THAT(warnings(), HasSubstr("cannot read /tmp/perf-9.map"));
+}
+
+TEST_F(Symbols, AChildHasOnlyTheNamesThatItsParentsMapSurelyHadAtTheFork) {
+  root.write("tmp/perf-7.map", "100 10 early\n110 10 sampled\n120 10 late\n");
+  map(7, 0x100, 0x100, "//anon");
+  at(7, 0x110);
+  fork(8, 7);
+  EXPECT_EQ(at(7, 0x120), "[JIT] tid 7:late+0");
+  EXPECT_EQ(at(8, 0x100) + at(8, 0x110), "[JIT] tid 7:early+0[JIT] tid 7:sampled+0");
+  EXPECT_EQ(at(8, 0x120), "[JIT] tid 8+288");
+  fork(9, 7);
+  EXPECT_EQ(at(9, 0x120), "[JIT] tid 7:late+0");
+}
+
+class Dumps : public Symbols {
+ protected:
+  /// With a name it is a load, and without one a move. All are of one function.
+  void add(std::uint64_t pid, std::uint64_t start, std::uint64_t size, std::string_view name = "") {
+    std::vector<std::uint64_t> fields{0, 1, pid, start, start, size, 1};
+    if (name.empty()) fields.insert(fields.begin() + 4, start);
+    fields[0] = (name.empty() ? 1 : 0) | (fields.size() * 8 + name.size() + 1) << 32;
+    bytes.append(reinterpret_cast<const char*>(fields.data()), fields.size() * 8);
+    bytes.append(name).push_back('\0');
+  }
+  void start(std::int32_t pid) {
+    map(pid, 0x10, 0x10, "/jit-7.dump");
+    map(pid, 0x100, 0x100, "//anon");
+  }
+  /// What it takes to name an address in that many processes, as a multiple of the file's size.
+  std::size_t memory_per_byte(std::int32_t processes = 1) {
+    root.write("jit-7.dump", bytes);
+    const auto used = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
+    const std::size_t before = used();
+    for (std::int32_t pid = 7; pid < 7 + processes; ++pid) {
+      start(pid);
+      EXPECT_THAT(at(pid, 0x100), HasSubstr(":f"));
+    }
+    return (used() - before) / bytes.size();
+  }
+
+  std::string bytes = std::string{"DTiJ\1\0\0\0\x28", 9} + std::string(31, '\0');
+};
+
+TEST_F(Dumps, MovesDoNotCopyAName) {
+  add(0, 0x100, 16, std::string(60'000, 'f'));
+  for (std::uint64_t move = 0; move < 2000; ++move) add(0, 0x1000 + move * 16, 16);
+  EXPECT_LT(memory_per_byte(), 10);
+}
+
+TEST_F(Dumps, HugeNestedFunctionsTakeLittleMemory) {
+  add(0, 0x100, 16, "f");
+  for (std::uint64_t load = 0; load < 5000; ++load) add(0, 0x1001 + load, (~0ULL >> 2) - 2 * load);
+  EXPECT_LT(memory_per_byte(), 10);
+}
+
+TEST_F(Dumps, ManyWritersTakeLittleMemory) {
+  add(0, 0x100, 16, "f");
+  for (std::uint64_t child = 100; child < 5000; ++child) add(child, 0x100, 16, "g");
+  EXPECT_LT(memory_per_byte(), 10);
+}
+
+TEST_F(Dumps, ManyProcessesShareOneFile) {
+  for (std::uint64_t load = 0; load < 5000; ++load) add(0, 0x100 + load * 16, 16, "f");
+  EXPECT_LT(memory_per_byte(50), 10);
+}
+
+TEST_F(Dumps, WithoutACommonClockAChildHasNoNamesFromItsParent) {
+  add(0, 0x100, 16, "maybe_later");
+  root.write("jit-7.dump", bytes);
+  start(7);
+  fork(8, 7);
+  EXPECT_EQ(at(7, 0x100) + at(8, 0x100), "[JIT] tid 7:maybe_later+0[JIT] tid 8+256");
 }
 
 TEST_F(Symbols, FilesOfNamesBeyondTheirLimitsOrDamagedAreRefused) {
@@ -356,6 +428,15 @@ TEST_F(Stacks, ComeFromBranchesOnlyIfThoseAreCalls) {
             "entry leaf outer main ");
 }
 
+TEST_F(Stacks, OfBranchesInCodeWithoutCfiAreCutIfTheyFillTheHardware) {
+  recording.events[0].attributes.branch_sample_type = PERF_SAMPLE_BRANCH_CALL_STACK;
+  for (const std::size_t depth : {2, 15, 16, 17, 31, 32}) {
+    branches.resize(depth, {0x100, 0x100});
+    chain(0x121, {});
+    EXPECT_EQ(symbolizer.stack_is_truncated(), depth == 16 || depth == 32) << depth;
+  }
+}
+
 TEST_F(Stacks, OfGeneratedCodeFollowTheFramePointerAndEnd) {
   const std::uint64_t copy[] = {0, 0x1018, 0x115, 0x1018, 0x105};  // The last frame is a loop.
   const std::uint64_t interrupted[] = {0x1008, 0x1000, 0x125};     // bp, sp and ip.
@@ -366,8 +447,20 @@ TEST_F(Stacks, OfGeneratedCodeFollowTheFramePointerAndEnd) {
   taken.at_sample = {PERF_SAMPLE_REGS_ABI_64, 7 << 6, precise};
   taken.user_stack = std::as_bytes(std::span{copy});
   EXPECT_EQ(stack(taken), "leaf outer main ");
+  EXPECT_FALSE(symbolizer.stack_is_truncated());
   taken.user_stack = taken.user_stack.first(39);
   EXPECT_EQ(stack(taken), "leaf outer ");
+}
+
+TEST_F(Stacks, ThatEndAtAMissingFileAreCut) {
+  map(1, 0x200, 0x100, "/absent");
+  const std::uint64_t copy[] = {0, 0x205, 0, 0};
+  const std::uint64_t registers[] = {0x1000, 0x1000, 0x125};  // bp, sp and ip.
+  perfdata::Sample taken = sample(1, 0x125);
+  taken.user_at_interrupt = {PERF_SAMPLE_REGS_ABI_64, 7 << 6, registers};
+  taken.user_stack = std::as_bytes(std::span{copy});
+  EXPECT_EQ(stack(taken), "leaf [unknown] ");
+  EXPECT_TRUE(symbolizer.stack_is_truncated());
 }
 
 /// A machine whose kernel lies 1 MiB higher than in the recording, and its module elsewhere.

@@ -192,6 +192,7 @@ class Planner {
       member.reads_group = group.reads;
       member.period = period_of(event, *encoding);
       member.precision = precision_of(member);
+      if (plan_.request.call_graph.method == CallGraph::dwarf) give_up_precision(member);
     }
     lead_with_auxiliary_event(members);
     const std::size_t leader = plan_.events.size();
@@ -237,14 +238,21 @@ class Planner {
     return static_cast<int>(std::clamp<std::int64_t>(most.value_or(most_precise), 0, most_precise));
   }
 
+  /// A precise sample's stack is copied at the later interrupt. Unwinding it from the sample's IP
+  /// can give a wrong caller.
+  void give_up_precision(PlannedEvent& event) {
+    if (event.precision.least > 0 || event.encoding.kind != PmuKind::core) return;
+    event.precision = {};
+    if (event.modifiers.precise == 0 && !event.modifiers.max_precise) return;
+    note(not_precise(event,
+                     "its copy of the stack would not fit its IP; --call-graph fp can be precise"));
+  }
+
   [[nodiscard]] Precision precision_of(const PlannedEvent& event) const {
     const int offered = precision_on_offer(event.encoding);
     const int least = is_intel(event.encoding, load_latency_event) ? 1 : 0;
     if (const int asked = event.modifiers.precise) return {asked, least, asked, offered};
-    // A precise sample's stack is copied at the later interrupt, and may no longer fit its IP.
-    const bool unwinds = plan_.request.call_graph.method == CallGraph::dwarf;
-    const bool by_default =
-        plan_.request.precise && !unwinds && event.encoding.kind == PmuKind::core;
+    const bool by_default = plan_.request.precise && event.encoding.kind == PmuKind::core;
     const bool wants_best = event.modifiers.max_precise || least > 0 || by_default;
     if (!wants_best) return {.offered = offered};
     return {std::max(offered, least), least, std::max(offered, 1), offered};

@@ -6,20 +6,25 @@
 
 namespace perftally::profile {
 
-std::string_view CodeHistory::add(Load load) {
-  load.name = names_.emplace_back(load.name);
-  return loads_.emplace_back(load).name;
+std::uint32_t CodeHistory::piece_at(std::uint64_t address) const {
+  return static_cast<std::uint32_t>(std::ranges::upper_bound(borders_, address) - borders_.begin());
 }
 
 void CodeHistory::index() {
   if (std::exchange(indexed_, true)) return;
   std::ranges::stable_sort(loads_, {}, &Load::stamp);
-  for (std::size_t number = 0; number < loads_.size(); ++number) {
-    const Load& load = loads_[number];
-    for (std::uint64_t start = load.start; start < load.end;) {
-      const int level = std::min(std::countr_zero(start), 63 - std::countl_zero(load.end - start));
-      levels_[static_cast<std::size_t>(level)].emplace_back(start, number);
-      start += std::uint64_t{1} << level;
+  borders_.reserve(2 * loads_.size());
+  for (const Load& load : loads_) borders_.insert(borders_.end(), {load.start, load.end});
+  std::ranges::sort(borders_);
+  borders_.erase(std::unique(borders_.begin(), borders_.end()), borders_.end());
+  for (std::uint32_t number = 0; number < loads_.size(); ++number) {
+    const std::uint32_t end = piece_at(loads_[number].end);
+    for (std::uint32_t start = piece_at(loads_[number].start); start < end;) {
+      const auto level = static_cast<std::size_t>(
+          std::min(std::countr_zero(start), 31 - std::countl_zero(end - start)));
+      if (level >= levels_.size()) levels_.resize(level + 1);
+      levels_[level].emplace_back(start, number);
+      start += 1U << level;
     }
   }
   for (auto& blocks : levels_) std::ranges::sort(blocks);
@@ -28,11 +33,13 @@ void CodeHistory::index() {
 /// `next` may be the load of that number itself.
 CodeHistory::Around CodeHistory::around_load(std::uint64_t address, std::size_t number) {
   Around found;
+  const std::uint32_t piece = piece_at(address);
   for (std::size_t level = 0; level < levels_.size(); ++level) {
     const auto& blocks = levels_[level];
     if (blocks.empty()) continue;
-    const std::uint64_t start = address >> level << level;
-    const auto later = std::ranges::lower_bound(blocks, std::pair{start, number});
+    const std::uint32_t start = piece >> level << level;
+    const auto later =
+        std::ranges::lower_bound(blocks, std::pair{start, static_cast<std::uint32_t>(number)});
     if (later != blocks.end() && later->first == start &&
         (found.next == nullptr || &loads_[later->second] < found.next))
       found.next = &loads_[later->second];

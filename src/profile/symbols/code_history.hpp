@@ -1,9 +1,8 @@
 // The functions that a runtime has generated. It reuses addresses, so one may have had several.
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <deque>
+#include <forward_list>
 #include <string>
 #include <vector>
 
@@ -23,8 +22,10 @@ class CodeHistory {
     const Load* next = nullptr;
   };
 
-  /// Copies the name. Nothing may be added after the first question.
-  std::string_view add(Load load);
+  /// A copy that lives as long as this history.
+  std::string_view keep(std::string_view name) { return names_.emplace_front(name); }
+  /// Does not copy the name. Nothing may be added after the first question.
+  void add(const Load& load) { loads_.push_back(load); }
   [[nodiscard]] std::size_t size() const { return loads_.size(); }
 
   Around around(std::uint64_t address, std::uint64_t stamp);
@@ -34,15 +35,19 @@ class CodeHistory {
 
  private:
   void index();
+  /// 0 lies below the first border.
+  [[nodiscard]] std::uint32_t piece_at(std::uint64_t address) const;
   Around around_load(std::uint64_t address, std::size_t number);
 
-  std::deque<std::string> names_;
+  std::forward_list<std::string> names_;
   std::vector<Load> loads_;
   bool indexed_ = false;
-  /// Each load's range is cut into aligned blocks whose sizes are powers of two, as in a segment
-  /// tree. Level N has the starts of the blocks of 2^N bytes with their loads' numbers, sorted. So
+  /// Every start and end, sorted. The addresses between two neighbours are one piece.
+  std::vector<std::uint64_t> borders_;
+  /// Each load's pieces are cut into aligned blocks whose sizes are powers of two, as in a segment
+  /// tree. Level N has the first pieces of the blocks of 2^N with their loads' numbers, sorted. So
   /// a question takes one binary search a level, however often the address was reused.
-  std::array<std::vector<std::pair<std::uint64_t, std::size_t>>, 64> levels_;
+  std::vector<std::vector<std::pair<std::uint32_t, std::uint32_t>>> levels_;
 };
 
 }  // namespace perftally::profile

@@ -1,6 +1,7 @@
 #include "profile/symbols/jit_files.hpp"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <unordered_map>
 
@@ -103,13 +104,13 @@ class JitdumpReader {
     const std::uint64_t start = body.u64();
     const std::uint64_t size = body.u64();
     std::string_view& name = names_[body.u64()];
-    if (kind == code_load) name = body.text();
+    if (kind == code_load) name = dump_.own.keep(body.text());
     if (body.overrun() || name.empty()) {
       name = {};
       return;
     }
     CodeHistory& history = pid == pid_ || pid == 0 ? dump_.own : dump_.of_children[pid];
-    name = history.add({start, end_of(start, size), stamp, name});
+    history.add({start, end_of(start, size), stamp, name});
   }
 
   const os::Descriptor& file_;
@@ -133,7 +134,7 @@ Result<CodeHistory> read_perf_map(const os::Descriptor& file, const std::string&
     const auto start = take_hex(line);
     const auto size = take_hex(line);
     if (start && size && !line.empty() && history.size() <= most_generated_functions)
-      history.add({*start, end_of(*start, *size), end, line});
+      history.add({*start, end_of(*start, *size), end, history.keep(line)});
   });
   if (history.size() > most_generated_functions) return too_many_functions(path);
   return history;
@@ -143,8 +144,13 @@ bool is_jitdump_path(std::string_view path) {
   return path.ends_with(".dump") && base_name(path).starts_with("jit-");
 }
 
-Result<Jitdump> read_jitdump(const os::Descriptor& file, const std::string& path) {
-  return JitdumpReader{file, path}.read();
+Result<Jitdump>& Jitdumps::read(const os::Descriptor& file, const std::string& path) {
+  struct stat status {};
+  fstat(file.get(), &status);
+  const Identity identity{status.st_dev, status.st_ino, status.st_size, status.st_mtim.tv_nsec};
+  const auto known = by_file_.find(identity);
+  if (known != by_file_.end()) return known->second;
+  return by_file_.emplace(identity, JitdumpReader{file, path}.read()).first->second;
 }
 
 }  // namespace perftally::profile

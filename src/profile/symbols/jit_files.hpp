@@ -4,6 +4,7 @@
 
 #include <map>
 #include <string>
+#include <tuple>
 
 #include "base/result.hpp"
 #include "os/descriptor.hpp"
@@ -24,7 +25,17 @@ struct Jitdump {
 
 /// Whether it is named as runtimes name them: jit-PID.dump.
 bool is_jitdump_path(std::string_view path);
-/// A file that is cut off gives its whole records.
-Result<Jitdump> read_jitdump(const os::Descriptor& file, const std::string& path);
+
+/// Reads each file once, however many processes have mapped it and by whatever paths.
+class Jitdumps {
+ public:
+  /// A file that is cut off gives its whole records.
+  Result<Jitdump>& read(const os::Descriptor& file, const std::string& path);
+
+ private:
+  /// Device and inode, then size and time, since the inode of a deleted file is used again.
+  using Identity = std::tuple<std::uint64_t, std::uint64_t, std::int64_t, std::int64_t>;
+  std::map<Identity, Result<Jitdump>> by_file_;
+};
 
 }  // namespace perftally::profile

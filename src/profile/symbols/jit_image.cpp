@@ -29,16 +29,16 @@ std::string JitImage::perf_map_path(std::int32_t pid) {
   return fmt::format("/tmp/perf-{}.map", pid);
 }
 
-void JitImage::add_jitdump(const std::string& path) {
+void JitImage::add_jitdump(const std::string& path, Jitdumps& files) {
   const auto [entry, is_new] = jitdumps_.try_emplace(path);
   if (!is_new) return;
   set_problem(Problem::none);
   const os::Descriptor file = open_stored(root_ + path);
-  auto dump = file ? read_jitdump(file, path)
-                   : Error{Errc::not_found, "no symbols for generated code: cannot read " + path,
-                           "keep that file, or give --symfs a directory with a copy"};
-  if (dump) {
-    entry->second = std::move(*dump);
+  if (!file) {
+    unread_ = Error{Errc::not_found, "no symbols for generated code: cannot read " + path,
+                    "keep that file, or give --symfs a directory with a copy"};
+  } else if (Result<Jitdump>& dump = files.read(file, path)) {
+    entry->second = &*dump;
   } else {
     unread_ = dump.error();
   }
@@ -79,14 +79,14 @@ Located JitImage::in_jitdumps(std::optional<std::int32_t> child, std::uint64_t a
                               const Moment& moment) {
   Located found;
   for (auto& [path, dump] : jitdumps_) {
-    if (child && !dump.of_children.contains(*child)) continue;
-    CodeHistory& history = child ? dump.of_children.at(*child) : dump.own;
+    if (dump == nullptr || (child && !dump->of_children.contains(*child))) continue;
+    CodeHistory& history = child ? dump->of_children.at(*child) : dump->own;
     const auto [last, next] = history.around(address, moment.time_ns.value_or(0));
     const CodeHistory::Load* any = last != nullptr ? last : next;
     if (any == nullptr) continue;
-    if (!moment.time_ns || !dump.has_times ||
+    if (!moment.time_ns || !dump->has_times ||
         is_wall_clock(any->stamp) != is_wall_clock(*moment.time_ns))
-      return {at_any_time(history, address)};
+      return {.mapped = at_any_time(history, address), .from_any_time = true};
     if (next != nullptr) found.until_ns = std::min(found.until_ns, next->stamp);
     if (last != nullptr || found.mapped.image == nullptr) {
       found.mapped = mapped(any);
@@ -105,14 +105,20 @@ Located JitImage::locate(std::uint64_t address, const Moment& moment) {
   const Mapped listed = timed ? mapped(map.around(address, *moment.map_size).last) : Mapped{};
   if (listed.image != nullptr) return {listed, dumped.until_ns};
   const Mapped any = at_any_time(map, address);
-  return any.image != nullptr ? Located{any, dumped.until_ns, timed} : dumped;
+  if (any.image == nullptr) return dumped;
+  return {.mapped = any,
+          .until_ns = dumped.until_ns,
+          .named_later = timed,
+          .least_map_size = map.around(address, 0).next->stamp};
 }
 
+/// What the parent named after the fork is not the child's, so a name must be known to be older.
 Located JitImage::locate_inherited(std::uint64_t address, const Moment& fork) {
-  if (const Located dumped = in_jitdumps({}, address, fork); dumped.is_named())
-    return {dumped.mapped};
-  return {fork.map_size ? mapped(perf_map().around(address, *fork.map_size).last)
-                        : at_any_time(perf_map(), address)};
+  const Located dumped = in_jitdumps({}, address, fork);
+  if (dumped.is_named() && !dumped.from_any_time) return {dumped.mapped};
+  CodeHistory& map = perf_map();
+  const auto* older = map.around(address, fork.map_size.value_or(fork.least_map_size)).last;
+  return {fork.map_size || older == nullptr ? mapped(older) : at_any_time(map, address)};
 }
 
 Located JitImage::locate_for_child(std::int32_t pid, std::uint64_t address, const Moment& moment) {

@@ -12,13 +12,16 @@ namespace perftally::profile {
 struct Moment {
   std::optional<std::uint64_t> time_ns;   ///< Places it among the records of a jitdump.
   std::optional<std::uint64_t> map_size;  ///< Places it among the lines of a perf map.
+  std::uint64_t least_map_size = 0;       ///< A lower bound, for where `map_size` is not known.
 };
 
 /// Where an address leads, and up to which time.
 struct Located {
   Mapped mapped;  ///< Without an image if nothing names the address.
   std::uint64_t until_ns = UINT64_MAX;
-  bool named_later = false;  ///< At that moment the address had no name yet.
+  bool named_later = false;          ///< At that moment the address had no name yet.
+  bool from_any_time = false;        ///< The name lists all that a jitdump has for the address.
+  std::uint64_t least_map_size = 0;  ///< Up to the perf map's first line for the address.
 
   [[nodiscard]] bool is_named() const { return mapped.image != nullptr && !named_later; }
 };
@@ -30,7 +33,8 @@ class JitImage final : public Image {
   JitImage(std::string root, std::int32_t pid);
   static std::string perf_map_path(std::int32_t pid);
 
-  void add_jitdump(const std::string& path);
+  /// `files` must outlive this image.
+  void add_jitdump(const std::string& path, Jitdumps& files);
 
   /// Where the moment does not tell which of several functions it was, the name lists them all.
   Located locate(std::uint64_t address, const Moment& moment);
@@ -53,7 +57,7 @@ class JitImage final : public Image {
 
   std::string root_;
   std::optional<CodeHistory> perf_map_;
-  std::map<std::string, Jitdump> jitdumps_;
+  std::map<std::string, Jitdump*> jitdumps_;  ///< Null for one that cannot be read.
   std::optional<Error> unread_;
   std::map<std::string, std::uint64_t> numbers_;
   std::vector<std::string_view> names_;  ///< By number.

@@ -63,7 +63,7 @@ void Processes::fork(const perfdata::Task& task) {
   if (!parent || parent->depth == Lineage::deepest) return;
   lineage.parent = parent;
   lineage.depth = parent->depth + 1;
-  lineage.fork.time_ns = task.time_ns;
+  lineage.fork = {.time_ns = task.time_ns, .least_map_size = parent->least_map_size};
 }
 
 void Processes::exit(const perfdata::Task& task) {

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/text.hpp"
 #include "perfdata/registers.hpp"
@@ -18,6 +19,8 @@ namespace {
 constexpr std::size_t most_unwound_frames = 8192;
 /// How many calls a program may make between a precise sample and its interrupt.
 constexpr std::size_t most_skid_frames = 16;
+/// How many functions it may return from in that time, if it then makes other calls.
+constexpr std::size_t most_replaced_frames = 4;
 /// DWARF's number for it, which is also that of rip.
 constexpr unsigned x86_return_address = 16;
 
@@ -47,7 +50,7 @@ StackWalker::Chains StackWalker::chains_of(const perfdata::Sample& sample) {
 }
 
 bool StackWalker::has_call_stack_of_branches(const perfdata::Sample& sample) const {
-  return !sample.branches.empty() && sample.event < recording_.events.size() &&
+  return sample.event < recording_.events.size() &&
          (recording_.events[sample.event].attributes.branch_sample_type &
           PERF_SAMPLE_BRANCH_CALL_STACK) != 0;
 }
@@ -75,18 +78,30 @@ bool StackWalker::reaches_frame_limit(const perfdata::Sample& sample, const Chai
 }
 
 std::optional<Error> StackWalker::truncation_warning() const {
-  const auto [whole, at_limit, at_end_of_copy] = walks_;
-  const std::uint64_t cut = at_limit + at_end_of_copy;
-  if (!is_weighty(cut, whole + cut)) return {};
-  const bool by_kernel = at_limit > at_end_of_copy;
+  struct Cause {
+    const char* where;
+    const char* fix;
+  };
+  // By Truncation, after `none`.
+  constexpr Cause causes[] = {
+      {"at the kernel's limit on frames", "raise kernel.perf_event_max_stack, and record again"},
+      {"at the end of the copy of the stack",
+       "record with a larger copy, up to --call-graph dwarf,65528"},
+      {"where the CPU's branch records end", "record with --call-graph fp or dwarf"},
+      {"where they changed between a precise sample and its interrupt",
+       "record without precise samples: no :p, and --no-precise"},
+      {"at code that cannot be unwound",
+       "provide missing files with --symfs, or record with --call-graph fp"}};
+  const auto cuts = std::span{walks_}.subspan(1);
+  const std::uint64_t cut = std::reduce(cuts.begin(), cuts.end());
+  const std::uint64_t all = walks_.front() + cut;
+  if (!is_weighty(cut, all)) return {};
+  const Cause& commonest = causes[std::ranges::max_element(cuts) - cuts.begin()];
   return Error{Errc::resources,
                fmt::format("{} of {} call stacks are cut {}, so their outer callers are missing "
                            "from stacks and totals",
-                           group_digits(cut), group_digits(whole + cut),
-                           by_kernel ? "at the kernel's limit on frames"
-                                     : "at the end of the copy of the stack"),
-               by_kernel ? "raise kernel.perf_event_max_stack, and record again"
-                         : "record with a larger copy, up to --call-graph dwarf,65528"};
+                           group_digits(cut), group_digits(all), commonest.where),
+               commonest.fix};
 }
 
 void StackWalker::add_frames(const perfdata::Sample& sample, const AddressSpace& space, Place& leaf,
@@ -120,8 +135,11 @@ void StackWalker::add_frames(const perfdata::Sample& sample, const AddressSpace&
                            : sampled);
   add_user_callers(sample, space, chains.user);
   if (is_precise(sample)) {
-    if (chains.user.empty()) drop_impossible_callers(space);
-    if (calls_.size() > 1) edges_.learn(calls_[1], *calls_[0].site);
+    if (chains.user.empty()) {
+      drop_impossible_callers(space);
+    } else if (calls_.size() > 1) {
+      edges_.learn(calls_[1], *calls_[0].site);
+    }
   }
   put_on_top(sampled, space);
 }
@@ -146,6 +164,7 @@ void StackWalker::add_user_callers(const perfdata::Sample& sample, const Address
   const Architecture* architecture = architecture_of(sample.user_at_interrupt);
   if (has_call_stack_of_branches(sample)) {
     add_branch_callers(sample, space);
+    if (lbr_lacks_callers(sample, space)) truncation_ = Truncation::end_of_lbr;
   } else if (chain.size() <= 1 && !sample.user_stack.empty() && architecture != nullptr) {
     unwind(sample, space, *architecture);
   } else if (!chain.empty()) {
@@ -153,7 +172,19 @@ void StackWalker::add_user_callers(const perfdata::Sample& sample, const Address
   }
 }
 
+/// The LBR forgets the outer calls when it overflows, and does not get them back as the inner ones
+/// return. So a stack of any length is whole only if it ends in the thread's first function.
+bool StackWalker::lbr_lacks_callers(const perfdata::Sample& sample, const AddressSpace& space) {
+  const Symbolizer::Call& last = calls_.back();
+  if (last.site->function->module->kernel) return false;
+  const FrameRule* rule = sites_.in_process(space, last.address).frame_rule();
+  if (rule != nullptr && !rule->by_frame_pointer) return !rule->outermost;
+  // With no CFI to tell, we go by the depths that CPUs have.
+  return sample.branches.size() == 16 || sample.branches.size() >= 32;
+}
+
 void StackWalker::add_branch_callers(const perfdata::Sample& sample, const AddressSpace& space) {
+  if (sample.branches.empty()) return;
   // The latest call says which function the CPU was in when the records were read.
   const std::uint64_t entered = sample.branches.front().to;
   if (is_precise(sample) && entered != 0 && !calls_.front().site->function->module->kernel) {
@@ -232,7 +263,17 @@ void StackWalker::unwind(const perfdata::Sample& sample, const AddressSpace& spa
   const StackCopy stack{*top, sample.user_stack};
   while (calls_.size() < most_unwound_frames && step_out(architecture, stack, state, space)) {
   }
-  if (stack.was_too_short) truncation_ = Truncation::end_of_copy;
+  // A chain of frame pointers has no marked end, and some runtimes end a stack with address 0.
+  const Symbolizer::Call& last = calls_.back();
+  const FrameRule* rule =
+      sites_.in_process(space, last.address - (last.returns ? 1 : 0)).frame_rule();
+  if (stack.was_too_short) {
+    truncation_ = Truncation::end_of_copy;
+  } else if (rule == nullptr) {
+    truncation_ = Truncation::lost;
+  } else if (!rule->outermost && !rule->by_frame_pointer && (state.pc != 0 || is_precise(sample))) {
+    truncation_ = is_precise(sample) ? Truncation::skid : Truncation::lost;
+  }
 }
 
 /// Adds the caller of the outermost frame so far, and makes `state` that caller's.
@@ -255,16 +296,36 @@ bool StackWalker::step_out(const Architecture& architecture, const StackCopy& st
 /// stack may not belong together. Each return address must follow a call that leads to the frame.
 void StackWalker::drop_impossible_callers(const AddressSpace& space) {
   for (std::size_t depth = 1; depth < calls_.size(); ++depth) {
-    if (!edges_.may_be_return_address(calls_[depth])) return calls_.resize(depth);
+    if (!edges_.may_be_return_address(calls_[depth])) return cut_for_skid(depth);
     const auto entry = edges_.target_of(calls_[depth], space);
+    if (!entry && has_rival_caller(depth, space)) return cut_for_skid(depth);
     if (!entry || edges_.may_continue_in(*calls_[depth - 1].site, *entry, space)) continue;
-    if (depth > 1) return calls_.resize(depth);
+    if (depth > 1) return cut_for_skid(depth);
     calls_.front() = *entry;  // The innermost frame was this function's.
   }
 }
 
+/// The code does not say where the indirect call at `depth` went. If a frame further out reaches
+/// the same callee by direct calls, the sample may have come that way, and the indirect call later.
+bool StackWalker::has_rival_caller(std::size_t depth, const AddressSpace& space) {
+  if (depth > most_replaced_frames || !calls_[depth].returns) return false;
+  const Site& callee = *calls_[depth - 1].site;
+  if (edges_.call_of(callee, calls_[depth], space)) return false;
+  const auto outer = std::span{calls_}.subspan(depth + 1);
+  return std::ranges::any_of(outer.first(std::min(outer.size(), most_replaced_frames)),
+                             [&](const Symbolizer::Call& frame) {
+                               return edges_.call_of(callee, frame, space) ||
+                                      edges_.function_between(callee, frame, space);
+                             });
+}
+
+void StackWalker::cut_for_skid(std::size_t frames) {
+  calls_.resize(frames);
+  truncation_ = Truncation::skid;
+}
+
 /// Makes the stack of the interrupt into that of the sample. If no known call connects the two,
-/// the sample has no callers.
+/// the stack is cut down to the sample.
 void StackWalker::put_on_top(const Symbolizer::Call& leaf, const AddressSpace& space) {
   const auto replace_up_to = [&](std::size_t depth, std::initializer_list<Symbolizer::Call> calls) {
     calls_.erase(calls_.begin(), calls_.begin() + static_cast<std::ptrdiff_t>(depth + 1));
@@ -286,7 +347,8 @@ void StackWalker::put_on_top(const Symbolizer::Call& leaf, const AddressSpace& s
     const auto outer = inner ? edges_.call_of(*middle->site, calls_[depth], space) : std::nullopt;
     if (outer) return replace_up_to(depth, {leaf, *inner, *outer});
   }
-  calls_.assign(1, leaf);
+  calls_.front() = leaf;
+  cut_for_skid(1);
 }
 
 }  // namespace perftally::profile

@@ -27,7 +27,7 @@ class StackWalker {
   [[nodiscard]] std::optional<Error> truncation_warning() const;
 
  private:
-  enum class Truncation : std::uint8_t { none, frame_limit, end_of_copy };
+  enum class Truncation : std::uint8_t { none, frame_limit, end_of_copy, end_of_lbr, skid, lost };
 
   /// The entries of a call chain between its marks. Each starts with the interrupted address.
   struct Chains {
@@ -46,6 +46,7 @@ class StackWalker {
   void add_kernel_frames(std::span<const std::uint64_t> chain);
   void add_user_callers(const perfdata::Sample& sample, const AddressSpace& space,
                         std::span<const std::uint64_t> chain);
+  bool lbr_lacks_callers(const perfdata::Sample& sample, const AddressSpace& space);
   void add_branch_callers(const perfdata::Sample& sample, const AddressSpace& space);
   void add_frame_pointer_callers(const perfdata::Sample& sample, const AddressSpace& space,
                                  std::span<const std::uint64_t> chain);
@@ -58,6 +59,8 @@ class StackWalker {
   bool step_out(const Architecture& architecture, const StackCopy& stack, FrameState& state,
                 const AddressSpace& space);
   void drop_impossible_callers(const AddressSpace& space);
+  bool has_rival_caller(std::size_t depth, const AddressSpace& space);
+  void cut_for_skid(std::size_t frames);
   void put_on_top(const Symbolizer::Call& leaf, const AddressSpace& space);
 
   const perfdata::Recording& recording_;
@@ -66,7 +69,7 @@ class StackWalker {
   CallEdges edges_;
   std::vector<Symbolizer::Call> calls_;  ///< The innermost first.
   Truncation truncation_ = Truncation::none;
-  std::array<std::uint64_t, 3> walks_{};  ///< By Truncation.
+  std::array<std::uint64_t, 6> walks_{};  ///< By Truncation.
 };
 
 }  // namespace perftally::profile

@@ -33,7 +33,7 @@ Region UserImages::region_of(const perfdata::Mapping& mapping) {
 JitImage& UserImages::generated_by(const Lineage& process) {
   std::unique_ptr<JitImage>& image = by_pid_[process.pid];
   if (!image) image = std::make_unique<JitImage>(files_.root(), process.pid);
-  for (const std::string& path : process.jitdumps) image->add_jitdump(path);
+  for (const std::string& path : process.jitdumps) image->add_jitdump(path, jitdumps_);
   return *image;
 }
 
@@ -60,14 +60,17 @@ Located UserImages::locate_generated(const Region& region, const Lineage& proces
     found.until_ns = until_ns;
     return found.is_named();
   };
-  if (names_its_code(process) && take(generated_by(process).locate(address, moment))) return found;
+  if (names_its_code(process) && take(generated_by(process).locate(address, moment))) {
+    process.least_map_size = std::max(process.least_map_size, found.least_map_size);
+    return found;
+  }
   bool inherited = true;
   for (const Lineage* child = &process; child->parent; child = child->parent.get()) {
     inherited = inherited && child->pid != region.pid;
     if (!names_its_code(*child->parent)) continue;
     JitImage& parent = generated_by(*child->parent);
-    const Moment fork{moment.time_ns || child->fork.map_size ? child->fork.time_ns : std::nullopt,
-                      child->fork.map_size};
+    Moment fork = child->fork;
+    if (!moment.time_ns && !fork.map_size) fork.time_ns.reset();
     if (take(parent.locate_for_child(process.pid, address, moment)) ||
         (inherited && take(parent.locate_inherited(address, fork))))
       break;

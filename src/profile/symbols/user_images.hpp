@@ -30,6 +30,8 @@ struct Lineage {
   Moment fork;  ///< As the parent's files tell time.
   int depth = 0;
   mutable std::optional<bool> has_perf_map;  ///< Saves looking again.
+  /// How far its perf map has got, going by the lines whose code has been seen to run.
+  mutable std::uint64_t least_map_size = 0;
 };
 
 class UserImages {
@@ -56,6 +58,7 @@ class UserImages {
   [[nodiscard]] bool has_runtimes_clock() const;
 
   RecordedFiles files_;
+  Jitdumps jitdumps_;
   std::map<std::pair<std::string, std::string>, std::unique_ptr<Image>> by_path_and_id_;
   std::map<std::int32_t, std::unique_ptr<JitImage>> by_pid_;
 };
