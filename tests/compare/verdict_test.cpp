@@ -79,6 +79,21 @@ TEST_F(Compare, OurWorkInATotalDecidesNoLimit) {
   EXPECT_EQ(status("perf", 200, 200, 0, 0), 2);  // Nothing bounds what perturbed these.
 }
 
+TEST_F(Compare, ALimitIsRefusedOnATotalWhoseRegionsCostIsUnknown) {
+  const json faults{{"event", "page-faults"},
+                    {"value", 9000},
+                    {"status", "counted"},
+                    {"engine", "perf"},
+                    {"flags", {"perturbed"}}};
+  const json translated{
+      {"event", "instructions"}, {"value", 5}, {"status", "exact"}, {"engine", "soft"}};
+  for (const auto& [name, row] : {std::pair{"r", translated}, {"(lost regions)", faults}}) {
+    const json region{{"name", name}, {"calls", 1}, {"counts", json::array({row})}};
+    save("a", {9000, 9000}, faults, {{"regions", json::array({region})}});
+    expect_refusal("--fail-above page-faults=5 a a", "perftally's work");
+  }
+}
+
 TEST_F(CompareVerdicts, AKernelEventThatWasSavedBesideTheTranslatorIsRefused) {
   SKIP_UNLESS_COUNTING();
   stat("--repeatable --engine soft -e instructions,page-faults compare_varied pages 1");

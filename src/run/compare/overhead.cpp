@@ -4,6 +4,8 @@
 
 #include <limits>
 
+#include "counting/region_table.hpp"
+
 namespace perftally::run {
 namespace {
 
@@ -49,11 +51,12 @@ double percent_of(double difference, double base) {
 }  // namespace
 
 bool has_bounded_overhead(const Side& side, const RunSeries& total) {
-  // A program that runs natively may still have its regions translated, at any cost.
-  const auto is_translated = [](const RunSeries& series) {
-    return series.engine == "soft" && !series.values.empty();
+  // A program that runs natively may still translate its regions, and lost calls are not numbered.
+  const auto is_unbounded = [](const RunSeries& series) {
+    return (series.engine == "soft" && !series.values.empty()) ||
+           series.quantity.region == counting::RegionTable::lost_name;
   };
-  if (!side.translated && std::ranges::any_of(side.series, is_translated)) return false;
+  if (!side.translated && std::ranges::any_of(side.series, is_unbounded)) return false;
   return total.engine == "rusage" || side.region_calls_in(total) > 0;
 }
 
