@@ -111,6 +111,19 @@ TEST_F(Stat, AShortPrivilegedChildMakesTheCountsPartial) {
   EXPECT_EQ(row(load(), "page-faults")["flags"], json::array({"partial"}));
 }
 
+TEST_F(Stat, RegionsThatCannotLeaveASandboxMakeTheOthersPartial) {
+  const std::string sandbox = "unshare -Urpfn --mount-proc ";
+  if (sh(sandbox + "true").status != 0) GTEST_SKIP() << "namespaces are refused here";
+  const std::string counting = "--engine perf -e page-faults sh -c 'subject regions; ";
+  const json whole = stat(counting + "subject regions'");
+  EXPECT_EQ(row(find(whole["regions"], "name", "all"), "page-faults")["flags"], json::array());
+
+  const json saved = stat(counting + sandbox + "subject regions'");
+  EXPECT_EQ(row(find(saved["regions"], "name", "all"), "page-faults")["flags"],
+            json::array({"partial"}));
+  EXPECT_EQ(saved["regions"].back()["name"], "(lost regions)");
+}
+
 TEST_F(Stat, ResourceUsageLeavesOurOwnLaunchOut) {
   const auto counted = value(stat("-e page-faults /bin/true"), "page-faults");
   sh("subject filtered 1 perftally stat --save saved -e page-faults /bin/true");
