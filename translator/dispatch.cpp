@@ -84,7 +84,7 @@ Obstacle find_or_translate(Thread& thread, const Arrival& arrival) {
 
   BlockIndex block = cache.find(thread.pc);
   if (block == 0) {
-    const Trace& trace = trace_from(lock, thread.pc);
+    const Trace& trace = trace_from(lock, thread.pc, thread.registers[rsp]);
     const Kind first = trace.instructions[0].shape.kind;
     // The kernel may have dropped the descriptor by now, so natively too the section must restart.
     if (trace.size == 0 && trace.section != nullptr) thread.pc = trace.section->abort;

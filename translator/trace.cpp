@@ -17,10 +17,23 @@ constexpr unsigned most_guesses = 16;
 constexpr unsigned most_follows = 2;
 constexpr Address function_alignment = 16;
 
-/// Whether a store could reach the instructions after it. One to the stack does not.
-bool may_write_code(const Instruction& instruction) {
+/// Whether it is a `mov`, `lea` or `xchg` that may point rsp anywhere.
+bool may_switch_stacks(const Instruction& instruction) {
+  const Shape& shape = instruction.shape;
+  const std::uint8_t opcode = instruction.bytes[shape.prefixes];
+  if (shape.modrm == 0) return opcode == 0xb8 + rsp || opcode == 0x90 + rsp;
+  const std::uint8_t modrm = instruction.bytes[shape.modrm];
+  const bool to_reg = opcode == 0x8b || opcode == 0x8d || opcode == 0x87;
+  const bool to_rm = opcode == 0x89 || opcode == 0xc7 || opcode == 0x87;
+  // r12 has the same low bits, and mistaking it for rsp costs only time.
+  return (to_reg && (modrm >> 3 & 7) == rsp) || (to_rm && (modrm & 0xc7) == 0xc0 + rsp);
+}
+
+/// Whether a store could reach the instructions after it. One to a stack elsewhere does not.
+bool may_write_code(const Instruction& instruction, bool stack_is_elsewhere) {
   const Shape& shape = instruction.shape;
   if ((shape.events & bit(stores)) == 0) return false;
+  if (!stack_is_elsewhere) return true;
   const std::uint8_t opcode = instruction.bytes[shape.prefixes];
   if (shape.modrm == 0) return (opcode & 0xf8) != 0x50 && (opcode & 0xfd) != 0x68;  // push
   const std::uint8_t* modrm = instruction.bytes + shape.modrm;
@@ -35,8 +48,9 @@ bool must_come_first(const Shape& shape) {
 
 class Tracer {
  public:
-  Tracer(const Locked& lock, Trace& trace, Address pc)
+  Tracer(const Locked& lock, Trace& trace, Address pc, Address stack)
       : lock_{lock}, trace_{trace}, pc_{pc}, area_{code_map(lock).area(pc)} {
+    stack_is_elsewhere_ = !area_.range.overlaps({stack - 1, stack + 1});
     trace.size = 0;
     trace.section = rseq_section_at(pc);
     // Where threads run natively, any mapping may change without our seeing the call.
@@ -130,7 +144,9 @@ class Tracer {
       case Kind::plain:
       case Kind::read_gs:
       case Kind::write_gs:
-        if (full || (area_.changeable && may_write_code(instruction))) end_block();
+        if (area_.changeable && may_switch_stacks(instruction)) stack_is_elsewhere_ = false;
+        if (full || (area_.changeable && may_write_code(instruction, stack_is_elsewhere_)))
+          end_block();
         return true;
       case Kind::conditional:
       case Kind::loop:
@@ -183,6 +199,7 @@ class Tracer {
   Address last_page_ = 1;
   unsigned block_bytes_ = 0;
   bool cheap_to_count_ = false;
+  bool stack_is_elsewhere_ = true;
   unsigned guesses_ = 0;
   unsigned follows_ = 0;
 };
@@ -198,9 +215,9 @@ bool frees_register(const Shape& shape) {
   return shape.overwrites != no_register && !fault_would_show(shape);
 }
 
-const Trace& trace_from(const Locked& lock, Address pc) {
+const Trace& trace_from(const Locked& lock, Address pc, Address stack) {
   static Trace trace;
-  Tracer{lock, trace, pc}.run();
+  Tracer{lock, trace, pc, stack}.run();
   return trace;
 }
 

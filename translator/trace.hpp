@@ -37,6 +37,6 @@ inline unsigned copy_bytes(const Instruction* first, const Instruction* end, std
 }
 
 /// Empty if the first instruction cannot be translated. Its `kind` then says why.
-const Trace& trace_from(const Locked& lock, Address pc);
+const Trace& trace_from(const Locked& lock, Address pc, Address stack);
 
 }  // namespace perftally::translator

@@ -142,6 +142,18 @@ TEST_F(Translated, AStaticArrayThatFillsTheFirst2GB) {
   }
 }
 
+TEST_F(Translated, APushOverwritesTheNextInstruction) {
+  // The push turns `mov $1, %edi` into `mov $7, %edi`, and leaves the three nops after it.
+  for (const char* between : {"", "jmp *%rbx;"}) {
+    assemble(fmt::format(R"(jmp 1f; .section .changing, "awx"
+        1: mov $0x90909000000007bf, %rax; lea 2f(%rip), %rbx; lea 3f(%rip), %rsp; {}
+        2: push %rax; mov $1, %edi; nop; nop; nop
+        3: mov $60, %eax; syscall)",
+                         between));
+    expect_same_output("./tiny", 7);
+  }
+}
+
 TEST_F(Translated, ALibraryIsPatchedThroughItsFile) {
   directory.write("main.c", R"(
       #include <fcntl.h>
