@@ -1,5 +1,5 @@
 // Intel's architectural events, in the order of their bits in CPUID leaves 0xA and 0x23. Rows are
-// ArchitecturalEvent (src/events/architectural.cpp). Sources: arch/x86/events/intel/core.c for the
+// ArchitecturalEvent (src/events/machine/architectural.cpp). Sources: arch/x86/events/intel/core.c for the
 // first seven, and intel/perfmon for the codes of the others.
 // Older cores may have an event of their own under one of the later codes, whatever CPUID says.
 // Such a row names the cores on which CPUID speaks for it.

@@ -1,5 +1,5 @@
 // Arm cores by the implementer and part fields of MIDR_EL1. Rows are ArmCpu
-// (src/events/cpu_tables.hpp). Sources: Linux's arm64/mapfile.csv and asm/cputype.h.
+// (src/events/machine/cpu_tables.hpp). Sources: Linux's arm64/mapfile.csv and asm/cputype.h.
 // clang-format off
 {.implementer = 0x41, .part = 0xd02, .name = "Cortex-A34", .core = {"cortex-a34"}},
 {.implementer = 0x41, .part = 0xd03, .name = "Cortex-A53", .core = {"cortex-a53", "arm_ac53"}},

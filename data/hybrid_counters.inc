@@ -1,5 +1,5 @@
 // The counters of each type of core in Intel's hybrid CPUs. Rows are HybridCounters
-// (src/events/cpu_tables.hpp). CPUID leaf 0xA gives only what the types have in common, and leaf
+// (src/events/machine/cpu_tables.hpp). CPUID leaf 0xA gives only what the types have in common, and leaf
 // 0x23 answers only for the core that asks. Source: the Counter fields of intel/perfmon.
 // clang-format off
 {.cores = "goldencove redwoodcove coyotecove", .general = 0xff, .fixed = 0xf},

@@ -1,4 +1,4 @@
-// What the portable names are on AMD. Rows are Mapping (src/events/cpu_tables.hpp).
+// What the portable names are on AMD. Rows are Mapping (src/events/machine/cpu_tables.hpp).
 // The first row that matches wins.
 // No AMD core has an event for retired loads or stores: 0x29 counts them as dispatched, and those
 // before family 15h count only all data accesses together. An L3 is counted by a PMU of its own

@@ -1,4 +1,4 @@
-// What the portable names are on Arm PMUv3. Rows are Mapping (src/events/cpu_tables.hpp).
+// What the portable names are on Arm PMUv3. Rows are Mapping (src/events/machine/cpu_tables.hpp).
 // The first row that matches wins.
 // A row matches only if sysfs lists its event, or the one in `needs`: an event that a PMU lacks
 // opens all the same and reads 0, and sysfs knows nothing of those from 0x40 on.

@@ -1,4 +1,4 @@
-// What the portable names are on Intel. Rows are Mapping (src/events/cpu_tables.hpp).
+// What the portable names are on Intel. Rows are Mapping (src/events/machine/cpu_tables.hpp).
 // The first row that matches wins.
 // Loads, stores and atomics are proxies where the event counts micro-operations.
 // clang-format off

@@ -1,5 +1,5 @@
 // The events of topdown.inc that the kernel does not name, in perf's raw layout. Rows are
-// TopdownEvent (src/events/topdown_events.cpp). Sources: intel/perfmon; for AMD and Arm, the numbers
+// TopdownEvent (src/events/names/topdown_events.cpp). Sources: intel/perfmon; for AMD and Arm, the numbers
 // in Linux's pmu-events.
 // clang-format off
 {.cores = "skylake", .name = "CPU_CLK_UNHALTED.THREAD", .config = 0x3c},

@@ -1,4 +1,4 @@
-// x86 CPUs by CPUID family and model. Rows are X86Cpu (src/events/cpu_tables.hpp).
+// x86 CPUs by CPUID family and model. Rows are X86Cpu (src/events/machine/cpu_tables.hpp).
 // Sources: mapfile.csv of intel/perfmon and of Linux's pmu-events; libpfm4 for AMD before Zen.
 // The first row that matches wins.
 // clang-format off

@@ -1,5 +1,5 @@
 // What Linux puts in a core PMU's sysfs directory, for a machine known only by its CPUID. Rows are
-// DefaultFile (src/events/pmu.cpp). Source: arch/x86/events/{intel,amd}/core.c.
+// DefaultFile (src/events/machine/pmu.cpp). Source: arch/x86/events/{intel,amd}/core.c.
 // clang-format off
 {.cores = "intel", .path = "format/event", .text = "config:0-7"},
 {.cores = "amd", .path = "format/event", .text = "config:0-7,32-35"},

@@ -1,12 +1,12 @@
 # perftally_launch is what the tool links. perftally_translator is the freestanding executable
 # that engines/soft embeds.
 if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  perftally_layer(launch SOURCES elsewhere.cpp)
+  perftally_layer(launch SOURCES linux/exec/elsewhere.cpp)
   target_include_directories(perftally_launch PUBLIC ${PROJECT_SOURCE_DIR})
   return()
 endif()
 
-perftally_layer(launch SOURCES handover.cpp program_file.cpp)
+perftally_layer(launch SOURCES linux/exec/handover.cpp linux/exec/program_file.cpp)
 target_include_directories(perftally_launch PUBLIC ${PROJECT_SOURCE_DIR})
 
 find_path(PERFTALLY_ZYDIS_HEADERS Zydis/Decoder.h)
@@ -14,8 +14,8 @@ if(NOT PERFTALLY_ZYDIS_HEADERS)
   message(FATAL_ERROR "Zydis 4 is missing. Run scripts/setup build, or install libzydis-dev.")
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS *.S *.cpp */*.cpp)
-list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/elsewhere.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.S *.cpp)
+list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/linux/exec/elsewhere.cpp)
 add_executable(perftally_translator ${sources})
 target_include_directories(perftally_translator
   PRIVATE ${PROJECT_SOURCE_DIR})

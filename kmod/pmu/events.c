@@ -4,7 +4,7 @@
 #include "lists.h"
 #include "quirks.h"
 
-/* The rows of data/ as C sees them. src/events/cpu_tables.hpp describes the fields. */
+/* The rows of data/ as C sees them. src/events/machine/cpu_tables.hpp describes the fields. */
 enum { intel = PMU_INTEL, amd = PMU_AMD };
 enum { perfmon, pmu_events, libpfm };
 

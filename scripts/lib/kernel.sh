@@ -67,7 +67,7 @@ build_module() {
   copy=$tree/${source#"$root/"}
   {
     flock 8
-    for part in kmod data tests/kmod tests/direct/model; do
+    for part in kmod data tests/kmod tests/engines/direct/model; do
       [[ ! -d $root/$part ]] || mirror "$root/$part" "$tree/$part"
     done
     mirror "$source" "$copy"

@@ -1,6 +1,6 @@
 // The C interface to named regions.
 
-#include "counting/regions.hpp"
+#include "counting/regions/regions.hpp"
 
 #include "capi/convert.hpp"
 #include "counting/library_call.hpp"

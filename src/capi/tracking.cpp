@@ -1,9 +1,9 @@
 // The C interface to per-core tracking.
 
 #include "capi/convert.hpp"
-#include "counting/core_tracker.hpp"
 #include "counting/library_call.hpp"
-#include "counting/per_process.hpp"
+#include "counting/regions/per_process.hpp"
+#include "counting/tracking/core_tracker.hpp"
 
 using namespace perftally;
 using counting::CoreEvent;

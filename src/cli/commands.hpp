@@ -3,7 +3,7 @@
 
 #include <span>
 
-namespace perftally::cli {
+namespace perftally::tool {
 
 int stat_command(std::span<char*> arguments);
 int compare_command(std::span<char*> arguments);
@@ -19,4 +19,4 @@ int plan_command(std::span<char*> arguments);
 int doctor_command(std::span<char*> arguments);
 int selftest_command(std::span<char*> arguments);
 
-}  // namespace perftally::cli
+}  // namespace perftally::tool

@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "commands/list/metric_listing.hpp"
 #include "events/catalog.hpp"
-#include "run/metrics/listing.hpp"
 
-namespace perftally::cli {
+namespace perftally::tool {
 namespace {
 
 /// The candidates for the end of a word.
@@ -42,7 +42,7 @@ void offer_events(Offers& offers) {
 
 void offer_metrics(Offers& offers) {
   const events::Machine machine = events::Machine::host();
-  const auto listed = run::list_metrics(machine, "", {}, "");
+  const auto listed = list_metrics(machine, "", {}, "");
   if (!listed) return;
   for (const auto& metric : listed->metrics)
     offers.add(metric.definition->name, metric.definition->description);
@@ -57,7 +57,7 @@ void offer_engines(Offers& offers, std::string_view help) {
 }
 
 /// The value starts at `start` in `word`. What the help calls it tells its kind.
-std::string complete_value(const Flag& flag, std::string_view word, std::size_t start) {
+std::string complete_value(const CliFlag& flag, std::string_view word, std::size_t start) {
   const std::string_view kind = flag.value;
   if (kind == "FILE" || kind == "DUMP" || kind == "CMD") return "files\n";
   if (kind == "DIR") return "directories\n";
@@ -70,7 +70,7 @@ std::string complete_value(const Flag& flag, std::string_view word, std::size_t 
 
 std::string complete_flag(const Syntax& syntax, std::string_view word) {
   Offers offers{word, 0};
-  for (const Flag& flag : syntax.flags) {
+  for (const CliFlag& flag : syntax.flags) {
     if (flag.help == nullptr) continue;
     offers.add(fmt::format("--{}", flag.name), flag.help);
     if (flag.letter != 0 && word.size() == 2)
@@ -82,26 +82,26 @@ std::string complete_flag(const Syntax& syntax, std::string_view word) {
 
 /// A flag that takes a value, and where that starts in the flag's word: npos for the next word.
 struct ValueInWord {
-  const Flag* flag = nullptr;
+  const CliFlag* flag = nullptr;
   std::size_t start = 0;
 };
 
 ValueInWord find_value(const Syntax& syntax, std::string_view word) {
-  const auto found = [](const Flag& flag, std::size_t start) -> ValueInWord {
+  const auto found = [](const CliFlag& flag, std::size_t start) -> ValueInWord {
     // A value in brackets is optional, so it is never the next word.
     if (start == std::string_view::npos && flag.value[0] == '[') return {};
     return {&flag, start};
   };
   if (word.starts_with("--")) {
     const std::size_t equals = word.find('=');
-    for (const Flag& flag : syntax.flags) {
+    for (const CliFlag& flag : syntax.flags) {
       if (flag.value != nullptr && word.substr(0, equals).substr(2) == flag.name)
         return found(flag, equals == std::string_view::npos ? equals : equals + 1);
     }
     return {};
   }
   for (std::size_t at = 1; at < word.size(); ++at) {
-    const auto flag = std::ranges::find(syntax.flags, word[at], &Flag::letter);
+    const auto flag = std::ranges::find(syntax.flags, word[at], &CliFlag::letter);
     if (flag != syntax.flags.end() && flag->value != nullptr)
       return found(*flag, at + 1 == word.size() ? std::string_view::npos : at + 1);
   }
@@ -144,4 +144,4 @@ std::string complete_words(const Syntax& syntax, std::span<char*> words) {
   return complete_operand(syntax, typed);
 }
 
-}  // namespace perftally::cli
+}  // namespace perftally::tool

@@ -6,7 +6,7 @@
 
 #include "cli/flags.hpp"
 
-namespace perftally::cli {
+namespace perftally::tool {
 
 /// `words` follow the command's name, and the last is being typed. The answer's first line is
 ///   files, directories   the shell knows them;
@@ -14,4 +14,4 @@ namespace perftally::cli {
 ///   words                a line follows for each: the whole word, a tab, and what it means.
 std::string complete_words(const Syntax& syntax, std::span<char*> words);
 
-}  // namespace perftally::cli
+}  // namespace perftally::tool

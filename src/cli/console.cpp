@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "base/text.hpp"
-#include "os/output_file.hpp"
+#include "os/files/output_file.hpp"
 
-namespace perftally::cli {
+namespace perftally::tool {
 
 Result<void> print(std::string_view text) {
   return os::write_all(STDOUT_FILENO, text, "the output");
@@ -26,4 +26,4 @@ int finish(std::string_view text) {
   return printed ? 0 : fail(printed.error());
 }
 
-}  // namespace perftally::cli
+}  // namespace perftally::tool

@@ -5,7 +5,7 @@
 
 #include "base/result.hpp"
 
-namespace perftally::cli {
+namespace perftally::tool {
 
 /// Our own failure, in a command that wraps no other.
 constexpr int exit_failure = 2;
@@ -19,4 +19,4 @@ void warn(const Error& error);
 /// Prints, and returns the status to exit with.
 int finish(std::string_view text);
 
-}  // namespace perftally::cli
+}  // namespace perftally::tool

@@ -11,23 +11,23 @@
 #include "metrics/selection.hpp"
 #include "os/process_info.hpp"
 
-namespace perftally::cli {
+namespace perftally::tool {
 
-Flag EventFlags::events_flag() {
+CliFlag EventFlags::events_flag() {
   return {'e', "event", "EVENTS", "what to count, in perf's syntax; see `perftally list`",
           append_list(events)};
 }
 
-Flag EventFlags::metrics_flag() {
+CliFlag EventFlags::metrics_flag() {
   return {'M', "metrics", "METRICS", "count what these metrics need, such as ipc or topdown",
           append_list(metrics)};
 }
 
-Flag EventFlags::event_dir_flag() {
+CliFlag EventFlags::event_dir_flag() {
   return {0, "event-dir", "DIR", "load Intel's or Linux's JSON event tables", store(event_dir)};
 }
 
-Flag EventFlags::cpuid_flag() {
+CliFlag EventFlags::cpuid_flag() {
   return {0, "cpuid", "DUMP", "for the CPU of a `cpuid -r` dump, not this one", store(cpuid)};
 }
 
@@ -52,7 +52,7 @@ Result<events::Machine> EventFlags::machine() const {
   return cpuid.empty() ? events::Machine::host() : events::Machine::from_cpuid_dump(cpuid);
 }
 
-Flag engine_flag(Engine& engine, const char* help) {
+CliFlag engine_flag(Engine& engine, const char* help) {
   return {0, "engine", "NAME", help, [&engine](const std::string& name) -> Result<void> {
             const auto parsed = counting::parse_engine(name);
             PERFTALLY_TRY(parsed);
@@ -61,7 +61,7 @@ Flag engine_flag(Engine& engine, const char* help) {
           }};
 }
 
-Flag geometry_flag(std::optional<translator::Geometry>& geometry) {
+CliFlag geometry_flag(std::optional<translator::Geometry>& geometry) {
   return {0, "geometry", "LIST", "shape the miss models, as in l1d=48K:12:64,llc=2M",
           [&geometry](const std::string& text) -> Result<void> {
             const auto parsed =
@@ -72,7 +72,7 @@ Flag geometry_flag(std::optional<translator::Geometry>& geometry) {
           }};
 }
 
-Flag only_in_flag(std::string& function) {
+CliFlag only_in_flag(std::string& function) {
   return {0, "only-in", "FUNCTION", "count only this and what it calls, by the soft engine",
           [&function](const std::string& name) -> Result<void> {
             if (name.empty() || !function.empty()) {
@@ -84,7 +84,7 @@ Flag only_in_flag(std::string& function) {
           }};
 }
 
-Flag cpus_flag(os::CpuList& cpus) {
+CliFlag cpus_flag(os::CpuList& cpus) {
   return {'C', "cpu", "CPUS", "count all that runs on these CPUs, such as 0-3,8",
           [&cpus](const std::string& text) -> Result<void> {
             cpus = os::parse_cpu_list(text).value_or(os::CpuList{});
@@ -94,13 +94,13 @@ Flag cpus_flag(os::CpuList& cpus) {
           }};
 }
 
-Flag cgroups_flag(std::string& list) {
+CliFlag cgroups_flag(std::string& list) {
   return {0, "for-each-cgroup", "LIST",
           "count each of these cgroups, with those nested in it: names or regular expressions",
           append_list(list)};
 }
 
-Flag::Handler thread_list(std::vector<pid_t>& threads) {
+CliFlag::Handler thread_list(std::vector<pid_t>& threads) {
   return [&threads](std::string_view text) -> Result<void> {
     constexpr std::string_view separators = ", \n";  // pgrep and pidof use white space.
     text = trim(text);
@@ -115,7 +115,7 @@ Flag::Handler thread_list(std::vector<pid_t>& threads) {
   };
 }
 
-Flag::Handler process_list(std::vector<pid_t>& processes) {
+CliFlag::Handler process_list(std::vector<pid_t>& processes) {
   return [&processes](const std::string& text) -> Result<void> {
     std::vector<pid_t> threads;
     PERFTALLY_TRY(thread_list(threads)(text));
@@ -127,6 +127,6 @@ Flag::Handler process_list(std::vector<pid_t>& processes) {
   };
 }
 
-Flag json_flag(bool& json) { return {'j', "json", nullptr, "write JSON", set(json)}; }
+CliFlag json_flag(bool& json) { return {'j', "json", nullptr, "write JSON", set(json)}; }
 
-}  // namespace perftally::cli
+}  // namespace perftally::tool

@@ -3,10 +3,10 @@
 
 #include "base/count.hpp"
 #include "cli/flags.hpp"
-#include "events/machine.hpp"
-#include "translator/geometry.hpp"
+#include "events/machine/machine.hpp"
+#include "translator/abi/geometry.hpp"
 
-namespace perftally::cli {
+namespace perftally::tool {
 
 struct EventFlags {
   std::string events;
@@ -14,10 +14,10 @@ struct EventFlags {
   std::string event_dir;
   std::string cpuid;
 
-  Flag events_flag();
-  Flag metrics_flag();
-  Flag event_dir_flag();
-  Flag cpuid_flag();
+  CliFlag events_flag();
+  CliFlag metrics_flag();
+  CliFlag event_dir_flag();
+  CliFlag cpuid_flag();
 
   /// The events of -e; with neither that nor -M, the default ones, which begin with `clock`.
   [[nodiscard]] std::string asked_or_default(std::string_view clock = "task-clock") const;
@@ -28,15 +28,15 @@ struct EventFlags {
 };
 
 /// It takes any engine's name; `help` says which of them the command can use.
-Flag engine_flag(Engine& engine, const char* help = "how to count: auto, perf, soft or direct");
-Flag geometry_flag(std::optional<translator::Geometry>& geometry);
-Flag only_in_flag(std::string& function);
+CliFlag engine_flag(Engine& engine, const char* help = "how to count: auto, perf, soft or direct");
+CliFlag geometry_flag(std::optional<translator::Geometry>& geometry);
+CliFlag only_in_flag(std::string& function);
 /// -C and --for-each-cgroup. run::meter_target checks them against the machine.
-Flag cpus_flag(os::CpuList& cpus);
-Flag cgroups_flag(std::string& list);
+CliFlag cpus_flag(os::CpuList& cpus);
+CliFlag cgroups_flag(std::string& list);
 /// For -t and -p. As in perf, any thread of a process may name it.
-Flag::Handler thread_list(std::vector<pid_t>& threads);
-Flag::Handler process_list(std::vector<pid_t>& processes);
-Flag json_flag(bool& json);
+CliFlag::Handler thread_list(std::vector<pid_t>& threads);
+CliFlag::Handler process_list(std::vector<pid_t>& processes);
+CliFlag json_flag(bool& json);
 
-}  // namespace perftally::cli
+}  // namespace perftally::tool

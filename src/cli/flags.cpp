@@ -10,9 +10,9 @@
 #include "cli/console.hpp"
 #include "cli/manual.hpp"
 #include "counting/count_table.hpp"
-#include "events/suggest.hpp"
+#include "events/names/suggest.hpp"
 
-namespace perftally::cli {
+namespace perftally::tool {
 namespace {
 
 constexpr int first_long_code = 256;
@@ -20,7 +20,7 @@ constexpr int first_long_code = 256;
 std::string help_text(const Syntax& syntax) {
   std::string out = fmt::format("Usage: perftally {} [FLAGS]{}\n{}\n\n", syntax.command,
                                 syntax.operands, counting::wrap(syntax.summary, 0));
-  for (const Flag& flag : syntax.flags) {
+  for (const CliFlag& flag : syntax.flags) {
     if (flag.help == nullptr) continue;
     const std::string forms =
         fmt::format("{}--{} {}", flag.letter != 0 ? fmt::format("-{}, ", flag.letter) : "    ",
@@ -34,7 +34,7 @@ Error unknown_flag(const Syntax& syntax, std::string_view given) {
   given = given.substr(0, given.find('='));
   std::vector<std::string> names;
   names.reserve(syntax.flags.size());
-  for (const Flag& flag : syntax.flags) names.push_back(fmt::format("--{}", flag.name));
+  for (const CliFlag& flag : syntax.flags) names.push_back(fmt::format("--{}", flag.name));
   if (std::ranges::count(names, given) > 0) {
     return {Errc::invalid_argument, fmt::format("{} takes no value", given), "drop the value"};
   }
@@ -48,7 +48,7 @@ struct GetoptTables {
   std::vector<option> names;
 
   explicit GetoptTables(const Syntax& syntax) : letters(syntax.wraps_command ? "+:h" : "-:h") {
-    for (const Flag& flag : syntax.flags) {
+    for (const CliFlag& flag : syntax.flags) {
       if (flag.letter != 0) letters += fmt::format("{}{}", flag.letter, flag.value ? ":" : "");
       names.push_back({flag.name, flag.value ? required_argument : no_argument, nullptr,
                        first_long_code + static_cast<int>(names.size())});
@@ -66,8 +66,8 @@ Result<void> apply(const Syntax& syntax, int code, std::string_view word) {
               : fmt::format("-{}", static_cast<char>(code == '?' || code == ':' ? optopt : code));
   if (code == '?') return unknown_flag(syntax, spelled);
   const int wanted = code == ':' ? optopt : code;
-  const Flag& flag = is_long ? syntax.flags[static_cast<std::size_t>(wanted - first_long_code)]
-                             : *std::ranges::find(syntax.flags, wanted, &Flag::letter);
+  const CliFlag& flag = is_long ? syntax.flags[static_cast<std::size_t>(wanted - first_long_code)]
+                                : *std::ranges::find(syntax.flags, wanted, &CliFlag::letter);
   // An abbreviation that works today would break when a flag is added.
   if (is_long && spelled.substr(2) != flag.name) return unknown_flag(syntax, spelled);
   if (flag.value != nullptr && (code == ':' || *optarg == '\0')) {
@@ -126,15 +126,15 @@ Result<std::optional<std::vector<std::string>>> parse(const Syntax& syntax,
   return {std::move(operands)};
 }
 
-Flag::Handler set(bool& target, bool value) {
+CliFlag::Handler set(bool& target, bool value) {
   return [&target, value](const std::string&) { return target = value, Result<void>{}; };
 }
 
-Flag::Handler store(std::string& target) {
+CliFlag::Handler store(std::string& target) {
   return [&target](const std::string& value) { return target = value, Result<void>{}; };
 }
 
-Flag::Handler append_list(std::string& target) {
+CliFlag::Handler append_list(std::string& target) {
   return [&target](const std::string& value) {
     target += (target.empty() ? "" : ",") + value;
     return Result<void>{};
@@ -148,4 +148,4 @@ Result<std::int64_t> whole_number(std::string_view text, std::int64_t least, std
                fmt::format("give a whole number from {} to {}", least, most)};
 }
 
-}  // namespace perftally::cli
+}  // namespace perftally::tool

@@ -9,9 +9,9 @@
 
 #include "base/result.hpp"
 
-namespace perftally::cli {
+namespace perftally::tool {
 
-struct Flag {
+struct CliFlag {
   using Handler = std::function<Result<void>(const std::string& value)>;
 
   char letter = 0;  ///< 0 when it has no short form.
@@ -27,7 +27,7 @@ struct Syntax {
   const char* command = nullptr;
   const char* operands = "";
   const char* summary = nullptr;
-  std::vector<Flag> flags;
+  std::vector<CliFlag> flags;
   /// The first operand starts a command, whose flags are its own.
   bool wraps_command = false;
   std::size_t most_operands = 0;
@@ -41,12 +41,12 @@ struct Syntax {
 Result<std::optional<std::vector<std::string>>> parse(const Syntax& syntax,
                                                       std::span<char*> arguments);
 
-Flag::Handler set(bool& target, bool value = true);
-Flag::Handler store(std::string& target);
+CliFlag::Handler set(bool& target, bool value = true);
+CliFlag::Handler store(std::string& target);
 /// For a flag that may be repeated, each time with a comma-separated list.
-Flag::Handler append_list(std::string& target);
+CliFlag::Handler append_list(std::string& target);
 
 /// `text` as a whole number from `least` to `most`.
 Result<std::int64_t> whole_number(std::string_view text, std::int64_t least, std::int64_t most);
 
-}  // namespace perftally::cli
+}  // namespace perftally::tool

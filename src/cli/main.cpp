@@ -7,10 +7,10 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/out_of_memory.hpp"
-#include "events/suggest.hpp"
-#include "run/child.hpp"
+#include "events/names/suggest.hpp"
+#include "launch/child.hpp"
 
-namespace perftally::cli {
+namespace perftally::tool {
 namespace {
 
 struct Command {
@@ -21,11 +21,11 @@ struct Command {
 };
 
 constexpr Command commands[] = {
-    {"stat", "count a command, or running processes", stat_command, run::exit_own_failure},
+    {"stat", "count a command, or running processes", stat_command, exit_own_failure},
     {"compare", "say how counts changed between commands or saved results", compare_command},
-    {"run", "give a program that counts for itself a PMU", run_command, run::exit_own_failure},
+    {"run", "give a program that counts for itself a PMU", run_command, exit_own_failure},
     {"record", "sample a command, or running processes, into perf.data", record_command,
-     run::exit_own_failure},
+     exit_own_failure},
     {"report", "show where the samples of a perf.data file fell", report_command},
     {"script", "print the samples of a perf.data file, one by one", script_command},
     {"metrics", "evaluate metrics from counts that were saved", metrics_command},
@@ -74,8 +74,8 @@ int dispatch(std::span<char*> arguments) {
 }
 
 }  // namespace
-}  // namespace perftally::cli
+}  // namespace perftally::tool
 
 int main(int argc, char** argv) {
-  return perftally::cli::dispatch({argv, static_cast<std::size_t>(argc)});
+  return perftally::tool::dispatch({argv, static_cast<std::size_t>(argc)});
 }

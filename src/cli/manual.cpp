@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-namespace perftally::cli {
+namespace perftally::tool {
 namespace {
 
 /// `text` as roff that shows it, with `code` in bold. Roff would make a hyphen of -, and curl '.
@@ -34,7 +34,7 @@ std::string as_roff(std::string_view text) {
   return out;
 }
 
-std::string manual_entry(const Flag& flag) {
+std::string manual_entry(const CliFlag& flag) {
   std::string out = ".TP\n";
   if (flag.letter != 0) out += fmt::format(R"(\fB\-{}\fR, )", flag.letter);
   out += fmt::format(R"(\fB\-\-{}\fR)", as_roff(flag.name));
@@ -49,10 +49,10 @@ std::string manual_sections(const Syntax& syntax) {
   std::string out =
       fmt::format(".SH SYNOPSIS\n.B perftally {}\n[FLAGS]{}\n.SH DESCRIPTION\n{}\n.SH OPTIONS\n",
                   as_roff(syntax.command), as_roff(syntax.operands), as_roff(syntax.summary));
-  for (const Flag& flag : syntax.flags) {
+  for (const CliFlag& flag : syntax.flags) {
     if (flag.help != nullptr) out += manual_entry(flag);
   }
   return out + manual_entry({'h', "help", nullptr, "list the flags"});
 }
 
-}  // namespace perftally::cli
+}  // namespace perftally::tool

@@ -5,9 +5,9 @@
 
 #include "cli/flags.hpp"
 
-namespace perftally::cli {
+namespace perftally::tool {
 
 /// The synopsis, description and options, in roff. cmake/WriteManual.cmake adds the rest.
 std::string manual_sections(const Syntax& syntax);
 
-}  // namespace perftally::cli
+}  // namespace perftally::tool

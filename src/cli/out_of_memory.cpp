@@ -7,7 +7,7 @@
 #include <string_view>
 #include <system_error>
 
-namespace perftally::cli {
+namespace perftally::tool {
 namespace {
 
 /// Says what the exception being handled ran out of, without allocating. False for any other.
@@ -49,4 +49,4 @@ int run_within_memory(const std::function<int()>& command, int failure) {
   }
 }
 
-}  // namespace perftally::cli
+}  // namespace perftally::tool

@@ -3,10 +3,10 @@
 
 #include <functional>
 
-namespace perftally::cli {
+namespace perftally::tool {
 
 /// Returns what `command` does. If memory runs out, on any thread, it says so, and the process
 /// ends with the status `failure`.
 int run_within_memory(const std::function<int()>& command, int failure);
 
-}  // namespace perftally::cli
+}  // namespace perftally::tool

@@ -9,7 +9,7 @@
 
 #include "cli/console.hpp"
 
-namespace perftally::cli {
+namespace perftally::tool {
 namespace {
 
 Result<void> check(const char* flag, const std::string& path, mode_t type, const char* fix) {
@@ -25,10 +25,10 @@ Result<void> check(const char* flag, const std::string& path, mode_t type, const
 
 }  // namespace
 
-std::vector<Flag> ProfileFlags::around(const std::vector<Flag>& own) {
-  std::vector<Flag> flags{{'i', "input", "FILE",
-                           "the recording, or - (default: a pipe on standard input, or perf.data)",
-                           store(input)}};
+std::vector<CliFlag> ProfileFlags::around(const std::vector<CliFlag>& own) {
+  std::vector<CliFlag> flags{
+      {'i', "input", "FILE",
+       "the recording, or - (default: a pipe on standard input, or perf.data)", store(input)}};
   flags.insert(flags.end(), own.begin(), own.end());
   flags.push_back(
       {0, "symfs", "DIR", "look for programs and libraries under DIR", store(symbols.root)});
@@ -60,4 +60,4 @@ int status_of(const std::function<Result<void>()>& command) {
   return done ? 0 : fail(done.error());
 }
 
-}  // namespace perftally::cli
+}  // namespace perftally::tool

@@ -4,17 +4,17 @@
 #include <functional>
 
 #include "cli/flags.hpp"
-#include "perfdata/reader.hpp"
+#include "perfdata/reading/reader.hpp"
 #include "profile/symbols/symbolizer.hpp"
 
-namespace perftally::cli {
+namespace perftally::tool {
 
 struct ProfileFlags {
   std::string input;
   profile::SymbolOptions symbols;
 
   /// `own` between -i and the flags for symbols.
-  std::vector<Flag> around(const std::vector<Flag>& own);
+  std::vector<CliFlag> around(const std::vector<CliFlag>& own);
 
   /// The file of -i; else "-" if standard input is a pipe; else perf.data.
   [[nodiscard]] std::string path() const;
@@ -25,4 +25,4 @@ struct ProfileFlags {
 /// Runs a command that reads a recording, and gives its exit status.
 int status_of(const std::function<Result<void>()>& command);
 
-}  // namespace perftally::cli
+}  // namespace perftally::tool

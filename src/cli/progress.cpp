@@ -7,9 +7,9 @@
 #include <cmath>
 
 #include "base/text.hpp"
-#include "os/output_file.hpp"
+#include "os/files/output_file.hpp"
 
-namespace perftally::cli {
+namespace perftally::tool {
 namespace {
 
 constexpr std::chrono::milliseconds pause{100};
@@ -65,4 +65,4 @@ bool may_reach_terminal(int fd) {
          S_ISSOCK(status.st_mode);
 }
 
-}  // namespace perftally::cli
+}  // namespace perftally::tool

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <string>
 
-namespace perftally::cli {
+namespace perftally::tool {
 
 /// Silent unless `fd` is a terminal that we are in the foreground of, and the work outlasts
 /// `patience`.
@@ -41,4 +41,4 @@ class ProgressLine {
 /// then write over it.
 bool may_reach_terminal(int fd);
 
-}  // namespace perftally::cli
+}  // namespace perftally::tool

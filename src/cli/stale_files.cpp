@@ -8,11 +8,11 @@
 
 #include "base/text.hpp"
 #include "cli/console.hpp"
-#include "os/file_tree.hpp"
-#include "os/outdated.hpp"
-#include "os/output_file.hpp"
+#include "os/files/file_tree.hpp"
+#include "os/files/outdated.hpp"
+#include "os/files/output_file.hpp"
 
-namespace perftally::cli {
+namespace perftally::tool {
 namespace {
 
 bool is_program(const std::string& path) {
@@ -59,4 +59,4 @@ StaleFiles::~StaleFiles() {
   }
 }
 
-}  // namespace perftally::cli
+}  // namespace perftally::tool

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace perftally::cli {
+namespace perftally::tool {
 
 /// Whether an output must stay as it is until it is written: it is our standard input, one of
 /// `inputs` or a word in one of them, or a program, as in `stat -o ./app`.
@@ -27,4 +27,4 @@ class StaleFiles {
   std::vector<std::string> renamed_;
 };
 
-}  // namespace perftally::cli
+}  // namespace perftally::tool

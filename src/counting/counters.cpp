@@ -18,14 +18,14 @@ struct RecordedCounts final : detail::CountSource {
   RecordedCounts(std::shared_ptr<const Interpreter> shared, std::vector<std::uint64_t> words)
       : interpreter(std::move(shared)), record(std::move(words)) {}
 
-  [[nodiscard]] const perf::Layout& layout() const { return *interpreter->decoder.layout; }
+  [[nodiscard]] const perf_event::Layout& layout() const { return *interpreter->decoder.layout; }
   [[nodiscard]] std::size_t size() const override { return layout().events.size(); }
   [[nodiscard]] const EventLabel& label(std::size_t index) const override {
     return *layout().events[index].label;
   }
 
   [[nodiscard]] Count at(std::size_t index) const override {
-    const perf::OpenEvent& event = layout().events[index];
+    const perf_event::OpenEvent& event = layout().events[index];
     if (refusal != nullptr) return {event.label, unavailable(refusal)};
     counting::Tally tally = interpreter->tally(index, record.data(), framing, on_time);
     if (unoptimised) tally.flags |= counting::unoptimised_edges;

@@ -27,7 +27,7 @@ struct DirectInterpreter final : Interpreter {
                             bool on_time) const override {
     const std::optional<std::size_t> place = places[event];
     if (!place) return Interpreter::tally(event, record, framing, on_time);
-    if (header(record).unread != 0) return {.usage = {.fault = perf::Fault::left_cpu}};
+    if (header(record).unread != 0) return {.usage = {.fault = Fault::left_cpu}};
 
     const std::uint64_t time_ns = std::max<std::uint64_t>(1, decoder.elapsed_ns(record));
     Tally tally{.usage = {count(record, *place), time_ns, time_ns},
@@ -42,8 +42,8 @@ struct DirectInterpreter final : Interpreter {
 
 namespace {
 
-std::shared_ptr<const perf::Layout> with_direct_events(perf::Layout layout,
-                                                       const direct::Session& session) {
+std::shared_ptr<const perf_event::Layout> with_direct_events(perf_event::Layout layout,
+                                                             const direct::Session& session) {
   for (std::size_t index = 0; index < session.events().size(); ++index) {
     const direct::OpenEvent& ours = session.events()[index];
     if (ours.by_kernel) continue;
@@ -51,7 +51,7 @@ std::shared_ptr<const perf::Layout> with_direct_events(perf::Layout layout,
     layout.events[index].traits = {
         .unavailable = ours.unavailable, .flags = ours.flags, .doubts_zero = ours.unproven};
   }
-  return std::make_shared<const perf::Layout>(std::move(layout));
+  return std::make_shared<const perf_event::Layout>(std::move(layout));
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "counting/recorder.hpp"
-#include "engines/direct/region_reader.hpp"
+#include "engines/direct/region/reader.hpp"
 
 namespace perftally::counting {
 

@@ -6,7 +6,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "engines/perf/region_reader.hpp"
+#include "engines/perf/region/reader.hpp"
 
 extern "C" {
 void perftally_do_nothing(void* ignored);

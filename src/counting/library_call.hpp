@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <type_traits>
 
-#include "engines/soft/pause.hpp"
+#include "engines/soft/region/pause.hpp"
 
 namespace perftally::counting {
 

@@ -6,11 +6,11 @@
 #include <cerrno>
 
 #include "base/text.hpp"
-#include "engines/perf/self_check.hpp"
+#include "engines/perf_event/self_check.hpp"
 #include "engines/soft/events.hpp"
 #include "engines/soft/support.hpp"
 #include "events/catalog.hpp"
-#include "events/portable.hpp"
+#include "events/names/portable.hpp"
 #include "os/descriptor.hpp"
 
 namespace perftally::counting {
@@ -23,16 +23,16 @@ Error no_such_engine(std::string_view name) {
 }
 
 bool instructions_open(os::Kernel& kernel) {
-  perf_event_attr attributes = perf::attributes_for(
+  perf_event_attr attributes = perf_event::attributes_for(
       {.type = PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_INSTRUCTIONS}, {.user = true}, {}, true);
-  const int fd = perf::open_event(kernel, attributes, 0, -1, -1);
+  const int fd = perf_event::open_event(kernel, attributes, 0, -1, -1);
   return os::Descriptor{fd} || fd == -EMFILE || fd == -ENFILE || fd == -EBUSY;
 }
 
 std::string why_instructions_miscount(const events::Machine& machine, os::Kernel& kernel) {
   const auto event = events::find_portable(machine, "instructions");
   if (!event || event->encodings.empty()) return {};
-  return perf::why_miscounted(event->encodings.front(), kernel, machine);
+  return perf_event::why_miscounted(event->encodings.front(), kernel, machine);
 }
 
 }  // namespace
@@ -66,10 +66,11 @@ Result<events::Plan> plan_events(std::string_view list, const events::Machine& m
   return plan_resolved(std::move(*resolved), machine);
 }
 
-metrics::MetricSet metrics_of(const perf::Layout& layout, const metrics::Selection& selection) {
+metrics::MetricSet metrics_of(const perf_event::Layout& layout,
+                              const metrics::Selection& selection) {
   std::vector<events::Event> opened;
   opened.reserve(layout.events.size());
-  for (const perf::OpenEvent& open : layout.events) opened.push_back(open.event);
+  for (const perf_event::OpenEvent& open : layout.events) opened.push_back(open.event);
   return metrics::MetricSet{opened, selection};
 }
 

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "engines/perf/layout.hpp"
-#include "events/plan.hpp"
+#include "engines/perf_event/layout.hpp"
+#include "events/planning/plan.hpp"
 #include "metrics/metric.hpp"
 #include "os/kernel.hpp"
 
@@ -21,7 +21,8 @@ Result<events::Plan> plan_events(std::string_view list, const events::Machine& m
                                  const std::string& event_dir = {});
 
 /// The metrics of the events as they were opened, which may be in user mode only.
-metrics::MetricSet metrics_of(const perf::Layout& layout, const metrics::Selection& selection = {});
+metrics::MetricSet metrics_of(const perf_event::Layout& layout,
+                              const metrics::Selection& selection = {});
 
 Result<Engine> parse_engine(std::string_view name);
 

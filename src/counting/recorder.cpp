@@ -27,9 +27,9 @@ events::Plan all_unavailable(std::vector<events::Event> events, const char* reas
   return events::plan_groups(std::move(events), machine);
 }
 
-perf::Target target_for(const Options& options) {
+perf_event::Target target_for(const Options& options) {
   if (options.scope == Scope::process) {
-    return {.processes = {getpid()}, .inherit = perf::Inherit::threads};
+    return {.processes = {getpid()}, .inherit = perf_event::Inherit::threads};
   }
   return {.threads = {0}, .user_reads = options.reads != Reads::system_call};
 }
@@ -185,7 +185,7 @@ bool Recorder::call(std::uint64_t* record, detail::Trampoline body, void* argume
   return filled;
 }
 
-void Recorder::describe_events(std::shared_ptr<const perf::Layout> layout) {
+void Recorder::describe_events(std::shared_ptr<const perf_event::Layout> layout) {
   interpreter_->metrics = metrics_of(*layout);
   interpreter_->decoder.layout = std::move(layout);
 }
@@ -227,7 +227,7 @@ Recorder::Calibration Recorder::sample_empty_regions(detail::Trampoline body) {
     }
     bool awaiting_turn = false;
     for (std::size_t event = 0; event < events.size(); ++event) {
-      const perf::Usage usage = decoder.usage(event, record.data(), caller);
+      const Usage usage = decoder.usage(event, record.data(), caller);
       // A fault, or an event that did not open, leaves no enabled time.
       if (raw[event].size() == samples || usage.enabled_ns == 0) continue;
       if (usage.running_ns == usage.enabled_ns) raw[event].push_back(usage.raw);

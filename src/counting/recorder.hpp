@@ -8,7 +8,7 @@
 
 #include "counting/edge_stack.hpp"
 #include "counting/tally.hpp"
-#include "engines/perf/region_reader.hpp"
+#include "engines/perf/region/reader.hpp"
 #include "metrics/metric.hpp"
 
 namespace perftally::counting {
@@ -107,7 +107,7 @@ class Recorder {
   [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
 
   /// Replaces what the kernel's side says of the events. The counters must be the same.
-  void describe_events(std::shared_ptr<const perf::Layout> layout);
+  void describe_events(std::shared_ptr<const perf_event::Layout> layout);
   /// Before any result is handed out.
   void select_metrics(const metrics::Selection& selection);
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "events/syntax.hpp"
+#include "events/names/syntax.hpp"
 
 namespace perftally::counting {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "engines/soft/events.hpp"
-#include "engines/soft/pause.hpp"
+#include "engines/soft/region/pause.hpp"
 
 namespace perftally::counting {
 
@@ -31,7 +31,7 @@ struct SoftInterpreter final : Interpreter {
       if (region.partial && scope == Scope::thread) of_kernel.flags |= Flag::partial;
       return of_kernel;
     }
-    if (region.lapse != soft::Lapse::none) return {.lapse = region.lapse};
+    if (region.count_gap != soft::CountGap::none) return {.count_gap = region.count_gap};
     const std::uint64_t time_ns = std::max<std::uint64_t>(1, decoder.elapsed_ns(record));
     Tally tally{.usage = {region.tally.of[*index], time_ns, time_ns},
                 .bias = soft_biases[static_cast<std::size_t>(framing)].of[*index]};
@@ -50,16 +50,17 @@ namespace {
 bool is_translated(const events::Event& event) { return soft::tally_index(event).has_value(); }
 
 /// `layout` with the translator's events described: as counted, or else with `refusal`.
-std::shared_ptr<const perf::Layout> with_soft_events(perf::Layout layout, const events::Plan& plan,
-                                                     const std::string& refusal) {
+std::shared_ptr<const perf_event::Layout> with_soft_events(perf_event::Layout layout,
+                                                           const events::Plan& plan,
+                                                           const std::string& refusal) {
   for (std::size_t index = 0; index < plan.events.size(); ++index) {
     if (!is_translated(plan.events[index])) continue;
-    perf::OpenEvent& open = layout.events[index];
+    perf_event::OpenEvent& open = layout.events[index];
     open.label = soft::label_of(plan.events[index]);
     open.traits = {.unavailable = refusal};
     open.event.modifiers.user = true;
   }
-  return std::make_shared<const perf::Layout>(std::move(layout));
+  return std::make_shared<const perf_event::Layout>(std::move(layout));
 }
 
 }  // namespace

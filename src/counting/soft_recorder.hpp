@@ -2,7 +2,7 @@
 #pragma once
 
 #include "counting/recorder.hpp"
-#include "engines/soft/region_reader.hpp"
+#include "engines/soft/region/reader.hpp"
 
 namespace perftally::counting {
 

@@ -4,10 +4,10 @@
 
 namespace perftally::counting {
 
-Measurement conclude(const Tally& tally, const perf::EventTraits& traits, const EventLabel& label) {
-  if (tally.lapse != soft::Lapse::none) return unavailable(soft::describe(tally.lapse));
+Measurement conclude(const Tally& tally, const EventTraits& traits, const EventLabel& label) {
+  if (tally.count_gap != soft::CountGap::none) return unavailable(soft::describe(tally.count_gap));
   // A short running time is no sliver of a turn here: it may be many whole entries of a region.
-  Measurement result = perf::conclude(tally.usage, tally.bias, traits, 0);
+  Measurement result = perftally::conclude(tally.usage, tally.bias, traits, 0);
   if (result.status == Status::unavailable) return result;
   if (label.engine == Engine::soft) result.status = soft::status_of(label);
   result.flags |= tally.flags;

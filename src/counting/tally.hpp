@@ -1,8 +1,8 @@
 // One event over some stretches of a thread. Bias removal and scaling wait for the grand total.
 #pragma once
 
-#include "engines/perf/scaling.hpp"
-#include "engines/soft/lapse.hpp"
+#include "engines/soft/region/count_gap.hpp"
+#include "engines/usage.hpp"
 
 namespace perftally::counting {
 
@@ -11,20 +11,20 @@ namespace perftally::counting {
 inline constexpr Flags unoptimised_edges{1U << 31};
 
 struct Tally {
-  perf::Usage usage;
+  Usage usage;
   std::uint64_t bias = 0;
   Flags flags;
-  soft::Lapse lapse = soft::Lapse::none;
+  soft::CountGap count_gap = soft::CountGap::none;
 
   Tally& operator+=(const Tally& other) {
     usage += other.usage;
     bias += other.bias;
     flags |= other.flags;
-    lapse = std::max(lapse, other.lapse);
+    count_gap = std::max(count_gap, other.count_gap);
     return *this;
   }
 };
 
-Measurement conclude(const Tally& tally, const perf::EventTraits& traits, const EventLabel& label);
+Measurement conclude(const Tally& tally, const EventTraits& traits, const EventLabel& label);
 
 }  // namespace perftally::counting

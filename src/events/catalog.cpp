@@ -6,12 +6,12 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "events/names.hpp"
-#include "events/obstacles.hpp"
-#include "events/slashed.hpp"
-#include "events/syntax.hpp"
-#include "events/tables.hpp"
-#include "events/tracepoints.hpp"
+#include "events/names/names.hpp"
+#include "events/names/slashed.hpp"
+#include "events/names/syntax.hpp"
+#include "events/names/tracepoints.hpp"
+#include "events/planning/obstacles.hpp"
+#include "events/tables/tables.hpp"
 
 namespace perftally::events {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "base/result.hpp"
 #include "events/event.hpp"
-#include "events/machine.hpp"
+#include "events/machine/machine.hpp"
 
 namespace perftally::events {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "events/machine.hpp"
+#include "events/machine/machine.hpp"
 
 namespace perftally::events {
 

@@ -24,6 +24,18 @@ constexpr unsigned level_1_shares = 4;
 constexpr std::uint64_t share_config(std::uint64_t byte) { return 0x8000 | byte << 8; }
 /// Which byte an encoding for an Intel core is, if any.
 std::optional<unsigned> share_byte(const Encoding& encoding);
+/// The same for an event that is counted here: only x86 has shares.
+inline std::optional<unsigned> metrics_byte([[maybe_unused]] const Encoding& encoding) {
+#ifdef __x86_64__
+  return share_byte(encoding);
+#else
+  return std::nullopt;
+#endif
+}
+
+/// How often top-down shares must be read. It holds few context switches, and few phases of a
+/// program.
+constexpr std::uint64_t share_reset_ns = 10'000'000;
 
 /// What was counted of one group's slots and shares.
 struct ShareCounts {

@@ -4,10 +4,10 @@
 #include <map>
 
 #include "base/text.hpp"
-#include "events/builtin.hpp"
-#include "events/cpu_ids.hpp"
-#include "events/cpu_tables.hpp"
-#include "events/obstacles.hpp"
+#include "events/machine/cpu_ids.hpp"
+#include "events/machine/cpu_tables.hpp"
+#include "events/names/builtin.hpp"
+#include "events/planning/obstacles.hpp"
 #include "metrics/program.hpp"
 
 namespace perftally::metrics {

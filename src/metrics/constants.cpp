@@ -7,7 +7,7 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "events/cpu_tables.hpp"
+#include "events/machine/cpu_tables.hpp"
 #include "os/cpuid.hpp"
 
 namespace perftally::metrics {

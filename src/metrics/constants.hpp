@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "events/machine.hpp"
+#include "events/machine/machine.hpp"
 
 namespace perftally::metrics {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "events/cpu_tables.hpp"
+#include "events/machine/cpu_tables.hpp"
 
 namespace perftally::metrics {
 namespace {

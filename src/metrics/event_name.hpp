@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "events/syntax.hpp"
+#include "events/names/syntax.hpp"
 
 namespace perftally::metrics {
 

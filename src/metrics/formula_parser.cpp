@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "base/text.hpp"
-#include "events/syntax.hpp"
+#include "events/names/syntax.hpp"
 #include "metrics/formula.hpp"
 
 namespace perftally::metrics {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "events/cpu_ids.hpp"
+#include "events/machine/cpu_ids.hpp"
 #include "metrics/table_metrics.hpp"
 #include "metrics/topdown.hpp"
 

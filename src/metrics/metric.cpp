@@ -6,7 +6,7 @@
 #include <functional>
 
 #include "base/text.hpp"
-#include "events/suggest.hpp"
+#include "events/names/suggest.hpp"
 #include "metrics/program.hpp"
 #include "os/process_wide.hpp"
 

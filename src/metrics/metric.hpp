@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/count.hpp"
-#include "events/plan.hpp"
+#include "events/planning/plan.hpp"
 #include "metrics/formula.hpp"
 
 namespace perftally::metrics {

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "events/suggest.hpp"
+#include "events/names/suggest.hpp"
 #include "metrics/program.hpp"
 #include "metrics/topdown.hpp"
 

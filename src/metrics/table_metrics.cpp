@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "events/table_entry.hpp"
+#include "events/tables/table_entry.hpp"
 
 namespace perftally::metrics {
 namespace {

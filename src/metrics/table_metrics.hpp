@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "events/tables.hpp"
+#include "events/tables/tables.hpp"
 #include "metrics/metric.hpp"
 
 namespace perftally::metrics {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "events/cpu_tables.hpp"
+#include "events/machine/cpu_tables.hpp"
 #include "events/shares.hpp"
 
 namespace perftally::metrics {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/result.hpp"
-#include "os/file_tree.hpp"
+#include "os/files/file_tree.hpp"
 
 namespace perftally::os {
 

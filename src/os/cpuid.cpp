@@ -11,7 +11,7 @@
 #include <optional>
 
 #include "base/text.hpp"
-#include "os/file_tree.hpp"
+#include "os/files/file_tree.hpp"
 
 namespace perftally::os {
 namespace {

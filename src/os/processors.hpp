@@ -9,7 +9,7 @@
 
 #include "os/cpu_list.hpp"
 #include "os/cpuid.hpp"
-#include "os/file_tree.hpp"
+#include "os/files/file_tree.hpp"
 
 namespace perftally::os {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "perfdata/reader.hpp"
+#include "perfdata/reading/reader.hpp"
 #include "profile/profile.hpp"
 
 namespace perftally::profile {

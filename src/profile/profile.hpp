@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "perfdata/reader.hpp"
+#include "perfdata/reading/reader.hpp"
 #include "profile/branches.hpp"
 #include "profile/call_tree.hpp"
 #include "profile/latencies.hpp"

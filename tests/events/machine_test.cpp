@@ -1,4 +1,4 @@
-#include "events/machine.hpp"
+#include "events/machine/machine.hpp"
 
 #include <rapidcheck.h>
 

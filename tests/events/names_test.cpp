@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "events/plan.hpp"
+#include "events/planning/plan.hpp"
 #include "fixtures.hpp"
 
 namespace perftally::events {

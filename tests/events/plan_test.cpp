@@ -1,4 +1,4 @@
-#include "events/plan.hpp"
+#include "events/planning/plan.hpp"
 
 #include <rapidcheck.h>
 

@@ -1,11 +1,11 @@
-#include "events/portable.hpp"
+#include "events/names/portable.hpp"
 
 #include <filesystem>
 #include <fstream>
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "events/cpu_tables.hpp"
+#include "events/machine/cpu_tables.hpp"
 #include "fixtures.hpp"
 
 namespace perftally::events {

@@ -1,8 +1,8 @@
 // Reads the input as JSON, and as the output of `perf stat`.
 #include "base/json.hpp"
+#include "commands/metrics/counted_parts.hpp"
+#include "commands/metrics/perf_stat/perf_output.hpp"
 #include "fuzz/target.hpp"
-#include "run/metrics/counted_parts.hpp"
-#include "run/metrics/perf_output.hpp"
 
 namespace perftally::fuzz {
 namespace {
@@ -28,10 +28,10 @@ void walk(const JsonNode& root) {
 
 bool try_input(std::string_view input) {
   if (const auto document = JsonDocument::parse(input)) walk(document->root());
-  auto file = run::read_perf_output(input);
+  auto file = tool::read_perf_output(input);
   if (!file) return false;
-  run::add_total(*file);
-  for (const run::CountedPart& part : file->parts) {
+  tool::add_total(*file);
+  for (const tool::CountedPart& part : file->parts) {
     for (const Count& count : part.counts)
       require(count.value() || !count.reason().empty(), "a count has a value or a reason");
   }

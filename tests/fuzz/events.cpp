@@ -3,8 +3,8 @@
 
 #include "base/text.hpp"
 #include "events/catalog.hpp"
-#include "events/plan.hpp"
-#include "events/syntax.hpp"
+#include "events/names/syntax.hpp"
+#include "events/planning/plan.hpp"
 #include "fuzz/target.hpp"
 
 namespace perftally::fuzz {

@@ -1,6 +1,6 @@
 // Reads the input as perf.data, and touches all that the reader hands out.
 #include "fuzz/target.hpp"
-#include "perfdata/reader.hpp"
+#include "perfdata/reading/reader.hpp"
 #include "perfdata/varied_files.hpp"
 
 namespace perftally::fuzz {

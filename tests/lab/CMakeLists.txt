@@ -1,12 +1,10 @@
 perftally_test(lab_test LABEL lab
   SOURCES library_test.cpp tool_test.cpp
-    serve_test.cpp
-  USES nlohmann_json::nlohmann_json)
+    serve_test.cpp)
 
 perftally_test(bpf_test LABEL lab
   SOURCES bpf_test.cpp
-  USES nlohmann_json::nlohmann_json rapidcheck)
+  USES rapidcheck)
 
 perftally_test(lab_system_wide_test LABEL lab
-  SOURCES system_wide_test.cpp
-  USES nlohmann_json::nlohmann_json)
+  SOURCES system_wide_test.cpp)

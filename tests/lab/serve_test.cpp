@@ -13,7 +13,7 @@ TEST(LabServe, PrometheusFindsASecondPerSecondOnEachCpuAndOddCgroupsOnBothEngine
   GTEST_SKIP() << "the guest borrows the host's Prometheus";
 #endif
   const Facts facts{lab(R"sh(--arch x86_64 --smp 2 --build "$BUILD" --add "$G/serve.sh" \
-      --add "$SOURCE/tests/serve/helpers.sh" \
+      --add "$SOURCE/tests/commands/serve/helpers.sh" \
       --add "$("$SOURCE/scripts/unpack" prometheus)/usr/bin/prometheus")sh",
                         ". ./serve.sh")};
   for (const std::string engine : {"perf", "bpf"}) {

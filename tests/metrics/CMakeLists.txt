@@ -1,4 +1,2 @@
-perftally_test(metrics_test LABEL host
-  SOURCES selection_test.cpp tool_test.cpp
-  USES perftally_metrics nlohmann_json::nlohmann_json)
-add_dependencies(metrics_test perftally_cli)
+perftally_test(ratios_test LABEL unit SOURCES ratios_test.cpp USES perftally_tool rapidcheck)
+perftally_test(selection_test LABEL host SOURCES selection_test.cpp USES perftally_metrics)

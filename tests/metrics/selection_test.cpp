@@ -2,13 +2,13 @@
 
 #include <random>
 
-#include "events/cpu_ids.hpp"
 #include "events/fixtures.hpp"
-#include "events/tables.hpp"
-#include "events/topdown_events.hpp"
+#include "events/machine/cpu_ids.hpp"
+#include "events/names/topdown_events.hpp"
+#include "events/tables/tables.hpp"
 #include "metrics/event_name.hpp"
 #include "metrics/program.hpp"
-#include "unit/counts.hpp"
+#include "support/counts.hpp"
 
 namespace perftally::metrics {
 namespace {

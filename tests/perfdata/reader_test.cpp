@@ -6,10 +6,10 @@
 #include <functional>
 #include <random>
 
-#include "perfdata/event_name.hpp"
 #include "perfdata/layout.hpp"
+#include "perfdata/reading/event_name.hpp"
+#include "perfdata/reading/time_order.hpp"
 #include "perfdata/registers.hpp"
-#include "perfdata/time_order.hpp"
 #include "perfdata/transcript.hpp"
 #include "perfdata/varied_files.hpp"
 #include "support/files.hpp"

@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 #include "os/descriptor.hpp"
-#include "os/file_tree.hpp"
+#include "os/files/file_tree.hpp"
 #include "perfdata/transcript.hpp"
 #include "support/shell.hpp"
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "perfdata/reader.hpp"
+#include "perfdata/reading/reader.hpp"
 
 namespace perftally::testing {
 

@@ -5,8 +5,8 @@
 
 #include <cstring>
 
-#include "engines/soft/atlas_reader.hpp"
-#include "engines/soft/overwritten_files.hpp"
+#include "engines/soft/ledger/address_map_reader.hpp"
+#include "engines/soft/ledger/overwritten_files.hpp"
 
 namespace perftally::soft {
 namespace {
@@ -23,8 +23,8 @@ TEST(LedgerTrust, AChainOfModulesIsNotFollowed) {
   for (std::uint32_t index = 1; index <= 3; ++index) {
     const translator::Module module{.path = 1, .file = index - 1};
     const auto at =
-        static_cast<off_t>(translator::Ledger::offset_of(0) + offsetof(translator::Atlas, modules) +
-                           index * sizeof module);
+        static_cast<off_t>(translator::Ledger::offset_of(0) +
+                           offsetof(translator::AddressMap, modules) + index * sizeof module);
     ASSERT_EQ(pwrite(file.descriptor(), &module, sizeof module, at), sizeof module);
   }
   EXPECT_TRUE(read_module(file, 2));

@@ -3,8 +3,8 @@
 
 #include <fmt/core.h>
 
-#include "host/tool.hpp"
 #include "oracle/events.hpp"
+#include "support/tool.hpp"
 
 namespace perftally::testing {
 

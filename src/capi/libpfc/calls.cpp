@@ -14,7 +14,7 @@
 #include "capi/libpfc/event_names.hpp"
 #include "capi/libpfc/event_string.hpp"
 #include "capi/libpfc/platform_registers.hpp"
-#include "counting/per_process.hpp"
+#include "counting/regions/per_process.hpp"
 #include "engines/direct/routes.hpp"
 #include "os/process_wide.hpp"
 

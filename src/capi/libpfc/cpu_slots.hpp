@@ -6,7 +6,7 @@
 #include <optional>
 #include <span>
 
-#include "counting/running_total.hpp"
+#include "counting/tracking/running_total.hpp"
 
 namespace perftally::libpfc {
 

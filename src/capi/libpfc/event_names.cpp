@@ -3,7 +3,7 @@
 #include <map>
 
 #include "base/text.hpp"
-#include "events/libpfm_library.hpp"
+#include "events/tables/libpfm_library.hpp"
 #include "os/process_wide.hpp"
 
 namespace perftally::libpfc {

@@ -8,9 +8,9 @@
 
 #include "base/text.hpp"
 #include "capi/libpfc/event_names.hpp"
-#include "events/cpu_tables.hpp"
-#include "events/libpfm_library.hpp"
-#include "events/portable.hpp"
+#include "events/machine/cpu_tables.hpp"
+#include "events/names/portable.hpp"
+#include "events/tables/libpfm_library.hpp"
 #include "kmod/pmu/events.h"
 
 namespace perftally::libpfc {

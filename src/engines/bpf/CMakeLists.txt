@@ -1,8 +1,5 @@
-perftally_layer(bpf
-  SOURCES
-    bookkeeper.cpp cgroup_accounts.cpp exchange.cpp libbpf.cpp local_socket.cpp meter.cpp
-    program.cpp rights.cpp shared_counters.cpp support.cpp
-  USES perftally_perf
+perftally_layer(bpf SOURCES *.cpp
+  USES perftally_perf_event
   PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 
 find_program(PERFTALLY_BPF_CLANG NAMES clang REQUIRED)

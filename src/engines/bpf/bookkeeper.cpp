@@ -6,8 +6,6 @@
 namespace perftally::bpf {
 namespace {
 
-using perf::Fault;
-
 Fault fault_in(std::uint64_t bits) {
   constexpr std::array<std::pair<tally_fault, Fault>, 4> meanings{
       {{TALLY_EVICTED, Fault::evicted},
@@ -20,12 +18,12 @@ Fault fault_in(std::uint64_t bits) {
   return bits == 0 ? Fault::none : Fault::read_failed;
 }
 
-perf::Usage usage_in(const tally_entry& entry, std::uint64_t elapsed_ns) {
-  return perf::checked({.raw = entry.totals.value,
-                        .enabled_ns = entry.totals.enabled_ns,
-                        .running_ns = entry.totals.running_ns,
-                        .fault = fault_in(entry.faults)},
-                       elapsed_ns);
+Usage usage_in(const tally_entry& entry, std::uint64_t elapsed_ns) {
+  return checked({.raw = entry.totals.value,
+                  .enabled_ns = entry.totals.enabled_ns,
+                  .running_ns = entry.totals.running_ns,
+                  .fault = fault_in(entry.faults)},
+                 elapsed_ns);
 }
 
 }  // namespace
@@ -33,9 +31,8 @@ perf::Usage usage_in(const tally_entry& entry, std::uint64_t elapsed_ns) {
 Bookkeeper::Bookkeeper(std::unique_ptr<Program> program, os::Kernel& kernel)
     : program_(std::move(program)), kernel_(kernel) {}
 
-Result<std::unique_ptr<Bookkeeper>> Bookkeeper::open(const perf::MeterTarget& target,
-                                                     std::size_t events, std::size_t cpus,
-                                                     os::Kernel& kernel) {
+Result<std::unique_ptr<Bookkeeper>> Bookkeeper::open(const MeterTarget& target, std::size_t events,
+                                                     std::size_t cpus, os::Kernel& kernel) {
   auto program = Program::load(target, events, cpus);
   PERFTALLY_TRY(program);
   std::unique_ptr<Bookkeeper> keeper{new Bookkeeper{std::move(*program), kernel}};
@@ -113,7 +110,7 @@ bool Bookkeeper::gather() {
   const std::uint64_t end_ns = collected_ns_ = kernel_.now_ns();
   const bool asked = take_notices();  // It must know each cgroup that has bookings.
 
-  std::vector<perf::Usage> usages;
+  std::vector<Usage> usages;
   const auto drained = program_->drain([&](const tally_key& key, auto entries) {
     const auto since = earlier.find(static_cast<int>(key.cpu));
     if (since == earlier.end()) return;

@@ -21,9 +21,8 @@ struct Books {
 
 class Bookkeeper {
  public:
-  static Result<std::unique_ptr<Bookkeeper>> open(const perf::MeterTarget& target,
-                                                  std::size_t events, std::size_t cpus,
-                                                  os::Kernel& kernel);
+  static Result<std::unique_ptr<Bookkeeper>> open(const MeterTarget& target, std::size_t events,
+                                                  std::size_t cpus, os::Kernel& kernel);
 
   /// As in Program.
   [[nodiscard]] bool has_times() const { return program_->has_times(); }

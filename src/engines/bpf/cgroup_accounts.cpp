@@ -98,9 +98,9 @@ void CgroupAccounts::notices_were_lost() {
 
 void CgroupAccounts::begin_round() { due_ = std::exchange(endings_, {}); }
 
-void CgroupAccounts::book(std::uint64_t cgroup, int cpu, std::span<const perf::Usage> usages) {
+void CgroupAccounts::book(std::uint64_t cgroup, int cpu, std::span<const Usage> usages) {
   if (nodes_.contains(cgroup)) return credit(cgroup, cpu, usages);
-  const std::vector<perf::Usage> dropped(usages.size(), {.fault = perf::Fault::dropped});
+  const std::vector<Usage> dropped(usages.size(), {.fault = Fault::dropped});
   // Wherever it lies, it lies in the hierarchy's root, if that is what is mounted here.
   credit(top_id, cpu, usages);
   for (const std::uint64_t id : unreadable_) credit(id, cpu, dropped, top_id);
@@ -110,7 +110,7 @@ void CgroupAccounts::book(std::uint64_t cgroup, int cpu, std::span<const perf::U
   }
 }
 
-void CgroupAccounts::credit(std::uint64_t id, int cpu, std::span<const perf::Usage> usages,
+void CgroupAccounts::credit(std::uint64_t id, int cpu, std::span<const Usage> usages,
                             std::uint64_t below) {
   for (auto node = nodes_.find(id); node != nodes_.end() && node->first != below;
        node = nodes_.find(node->second.parent)) {

@@ -31,7 +31,7 @@ class CgroupAccounts {
   /// A cgroup's last bookings may come after the notice of its end. So a notice takes effect at the
   /// end_round() of the first round that begins after it.
   void begin_round();
-  void book(std::uint64_t cgroup, int cpu, std::span<const perf::Usage> usages);
+  void book(std::uint64_t cgroup, int cpu, std::span<const Usage> usages);
   void end_round();
   /// How many notices wait for a round.
   [[nodiscard]] std::size_t endings() const { return endings_.size(); }
@@ -56,8 +56,7 @@ class CgroupAccounts {
   void scan();
   void scan_below(std::uint64_t id, os::Descriptor directory, std::set<std::uint64_t>& seen);
   /// To `id` and the cgroups above it, short of `below`.
-  void credit(std::uint64_t id, int cpu, std::span<const perf::Usage> usages,
-              std::uint64_t below = 0);
+  void credit(std::uint64_t id, int cpu, std::span<const Usage> usages, std::uint64_t below = 0);
   void put_in_order();
 
   os::CgroupSelection selection_;

@@ -6,16 +6,13 @@
 
 #include "engines/bpf/bookkeeper.hpp"
 #include "engines/bpf/shared_counters.hpp"
-#include "engines/perf/cpu_follower.hpp"
+#include "engines/perf_event/cpus/cpu_follower.hpp"
 #include "os/process_info.hpp"
 
 namespace perftally::bpf {
 namespace {
 
-using perf::Fault;
-using perf::Post;
-using perf::Slice;
-using perf::Usage;
+using perf_event::Post;
 
 bool is_uncore(const events::Encoding& encoding) {
   return encoding.kind == events::PmuKind::uncore;
@@ -25,7 +22,7 @@ bool is_uncore(const events::Event& event) {
   return !event.encodings.empty() && is_uncore(event.encodings.front());
 }
 
-bool counts_whole_cpus(const perf::MeterTarget& target) {
+bool counts_whole_cpus(const MeterTarget& target) {
   return !target.cgroups && target.processes.empty() && target.threads.empty();
 }
 
@@ -41,7 +38,7 @@ events::Plan without_uncore(events::Plan plan, std::string_view subject) {
   return plan;
 }
 
-Result<void> check_target(const perf::MeterTarget& target, const os::FileTree& files) {
+Result<void> check_target(const MeterTarget& target, const os::FileTree& files) {
   if (target.cgroups && !target.cgroups->is_unified()) {
     return Error{Errc::unsupported, "the bpf engine needs cgroup v2, and perf_event is on v1 here",
                  "boot with systemd.unified_cgroup_hierarchy=1, or use --engine perf"};
@@ -65,7 +62,7 @@ std::size_t cpu_limit(const os::FileTree& files) {
   return static_cast<std::size_t>(cpus->back()) + 1;
 }
 
-class BpfMeter final : public perf::CpuMeter {
+class BpfMeter final : public CpuMeter {
  public:
   BpfMeter(std::unique_ptr<Bookkeeper> keeper, bool whole_cpus, os::Kernel& kernel)
       : kernel_(kernel), whole_cpus_(whole_cpus), shared_(kernel), keeper_(std::move(keeper)) {}
@@ -73,14 +70,14 @@ class BpfMeter final : public perf::CpuMeter {
   Result<void> open(const events::Plan& plan, const os::CpuList& cpus,
                     const events::Machine& machine) {
     const auto lender = [this](auto members, int cpu) { return shared_.lend(members, cpu); };
-    auto follower = perf::CpuFollower::open(
+    auto follower = perf_event::CpuFollower::open(
         shared_.fit(plan, cpus.empty() ? os::online_cpus(machine.files) : cpus, machine),
         {.cpus = cpus}, kernel_, machine, lender);
     shared_.end_turn();
     PERFTALLY_TRY(follower);
     follower_ = std::move(*follower);
     layout_ = follower_->layout();
-    for (perf::OpenEvent& event : layout_.events) {
+    for (perf_event::OpenEvent& event : layout_.events) {
       EventLabel label = *event.label;
       label.engine = Engine::bpf;
       event.label = std::make_shared<const EventLabel>(std::move(label));
@@ -89,11 +86,11 @@ class BpfMeter final : public perf::CpuMeter {
     return start_fresh_posts();
   }
 
-  [[nodiscard]] const perf::Layout& layout() const override { return layout_; }
+  [[nodiscard]] const perf_event::Layout& layout() const override { return layout_; }
 
-  perf::Sweep read() override {
+  Sweep read() override {
     follower_->mark_ended();
-    perf::Sweep sweep{.before_ns = kernel_.now_ns()};
+    Sweep sweep{.before_ns = kernel_.now_ns()};
     Books books = keeper_->close_books();
     const std::vector<Slice> wholes = read_whole_cpus();
     sweep.after_ns = books.collected_ns;
@@ -139,7 +136,7 @@ class BpfMeter final : public perf::CpuMeter {
     slice.cgroup = statement.cgroup;
     slice.last |= statement.last;
     for (std::size_t event = 0; event < slice.usages.size(); ++event) {
-      const perf::OpenEvent& open = layout().events[event];
+      const perf_event::OpenEvent& open = layout().events[event];
       std::optional<Usage>& usage = slice.usages[event];
       if (!usage || usage->fault == Fault::not_opened || is_uncore(open.event)) continue;
       Usage booked = statement.account.of(whole.cpu, event);
@@ -151,7 +148,7 @@ class BpfMeter final : public perf::CpuMeter {
         booked.fault = Fault::dropped;
       }
       if (books.misbooked.contains(whole.cpu)) booked.flags |= Flag::disturbed;
-      usage = perf::checked(booked, elapsed_ns, open.traits);
+      usage = checked(booked, elapsed_ns, open.traits);
     }
     return slice;
   }
@@ -176,7 +173,7 @@ class BpfMeter final : public perf::CpuMeter {
     for (const Post& post : follower_->posts()) {
       if (!post.fresh || !post.counters || !post.site.uncore.empty()) continue;
       std::vector<int> counters;
-      for (const perf::OpenEvent& event : post.counters->layout.events) {
+      for (const perf_event::OpenEvent& event : post.counters->layout.events) {
         counters.push_back(
             event.counters.empty() ? -1 : post.counters->descriptors[event.counters[0]].get());
       }
@@ -189,18 +186,17 @@ class BpfMeter final : public perf::CpuMeter {
   os::Kernel& kernel_;
   bool whole_cpus_;
   SharedCounters shared_;
-  std::optional<perf::CpuFollower> follower_;
+  std::optional<perf_event::CpuFollower> follower_;
   std::unique_ptr<Bookkeeper> keeper_;
-  perf::Layout layout_;
+  perf_event::Layout layout_;
   std::uint64_t since_ns_ = 0;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<perf::CpuMeter>> open_cpu_meter(const events::Plan& plan,
-                                                       const perf::MeterTarget& target,
-                                                       os::Kernel& kernel,
-                                                       const events::Machine& machine) {
+Result<std::unique_ptr<CpuMeter>> open_cpu_meter(const events::Plan& plan,
+                                                 const MeterTarget& target, os::Kernel& kernel,
+                                                 const events::Machine& machine) {
   if (const auto supported = check_support(); !supported) {
     Error error = supported.error();
     error.cause.insert(0, "the bpf engine cannot run: ");
@@ -214,7 +210,7 @@ Result<std::unique_ptr<perf::CpuMeter>> open_cpu_meter(const events::Plan& plan,
   PERFTALLY_TRY(
       meter->open(whole_cpus ? plan : without_uncore(plan, target.cgroups ? "cgroup" : "task"),
                   target.cpus, machine));
-  return std::unique_ptr<perf::CpuMeter>{std::move(meter)};
+  return std::unique_ptr<CpuMeter>{std::move(meter)};
 }
 
 }  // namespace perftally::bpf

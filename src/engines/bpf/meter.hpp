@@ -1,7 +1,7 @@
 // The bpf engine: one set of counters on each CPU, which a BPF program attributes at each switch.
 #pragma once
 
-#include "engines/perf/cpu_meter.hpp"
+#include "engines/cpu_meter.hpp"
 
 namespace perftally::bpf {
 
@@ -10,9 +10,8 @@ namespace perftally::bpf {
 Result<void> check_support();
 
 /// `kernel` and `machine` must outlive it.
-Result<std::unique_ptr<perf::CpuMeter>> open_cpu_meter(const events::Plan& plan,
-                                                       const perf::MeterTarget& target,
-                                                       os::Kernel& kernel,
-                                                       const events::Machine& machine);
+Result<std::unique_ptr<CpuMeter>> open_cpu_meter(const events::Plan& plan,
+                                                 const MeterTarget& target, os::Kernel& kernel,
+                                                 const events::Machine& machine);
 
 }  // namespace perftally::bpf

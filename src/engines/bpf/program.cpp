@@ -8,7 +8,7 @@
 
 #include "base/text.hpp"
 #include "engines/bpf/libbpf.hpp"
-#include "engines/perf/diagnosis.hpp"
+#include "engines/perf_event/diagnosis.hpp"
 #include "os/descriptor.hpp"
 
 asm(".pushsection .rodata\n"
@@ -53,7 +53,7 @@ bool applies(const Hook& hook, unsigned mode) {
   return (mode == TALLY_CGROUPS && hook.for_cgroups) || (mode == TALLY_TASKS && hook.for_tasks);
 }
 
-tally_mode mode_of(const perf::MeterTarget& target) {
+tally_mode mode_of(const MeterTarget& target) {
   if (target.cgroups) return TALLY_CGROUPS;
   return target.processes.empty() && target.threads.empty() ? TALLY_WHOLE_CPUS : TALLY_TASKS;
 }
@@ -84,7 +84,7 @@ __u32 narrow(std::size_t number) { return static_cast<__u32>(number); }
 
 }  // namespace
 
-Result<std::unique_ptr<Program>> Program::load(const perf::MeterTarget& target, std::size_t events,
+Result<std::unique_ptr<Program>> Program::load(const MeterTarget& target, std::size_t events,
                                                std::size_t cpus) {
   const Result<Libbpf>& libbpf = Libbpf::load();
   PERFTALLY_TRY(libbpf);
@@ -205,7 +205,7 @@ Result<void> Program::attach() {
   return {};
 }
 
-Result<void> Program::find_tasks(const perf::MeterTarget& target) {
+Result<void> Program::find_tasks(const MeterTarget& target) {
   constexpr const char* action = "cannot find the tasks to count";
   for (const bool is_process : {true, false}) {
     for (const pid_t id : is_process ? target.processes : target.threads) {

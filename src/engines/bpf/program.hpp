@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "engines/bpf/kernel/interface.h"
-#include "engines/perf/cpu_meter.hpp"
+#include "engines/cpu_meter.hpp"
 
 struct bpf_link;
 struct bpf_object;
@@ -23,7 +23,7 @@ class Program {
   using OnNotice = std::function<void(const tally_notice&, std::string_view name)>;
 
   /// `cpus` is one more than the highest CPU that the machine can have.
-  static Result<std::unique_ptr<Program>> load(const perf::MeterTarget& target, std::size_t events,
+  static Result<std::unique_ptr<Program>> load(const MeterTarget& target, std::size_t events,
                                                std::size_t cpus);
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
@@ -51,7 +51,7 @@ class Program {
   Result<void> load_object();
   void size_maps();
   Result<void> attach();
-  Result<void> find_tasks(const perf::MeterTarget& target);
+  Result<void> find_tasks(const MeterTarget& target);
   Result<unsigned> run_on(int cpu, unsigned next_table);
   [[nodiscard]] int map_fd(const char* name) const;
   [[nodiscard]] std::size_t table_capacity() const;

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string_view>
 
-#include "os/file_tree.hpp"
+#include "os/files/file_tree.hpp"
 
 namespace perftally::bpf {
 

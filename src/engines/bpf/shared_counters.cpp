@@ -6,9 +6,9 @@
 #include <cerrno>
 #include <tuple>
 
-#include "engines/perf/attributes.hpp"
-#include "engines/perf/self_check.hpp"
-#include "engines/perf/trial.hpp"
+#include "engines/perf_event/attributes.hpp"
+#include "engines/perf_event/self_check.hpp"
+#include "engines/perf_event/trial.hpp"
 
 namespace perftally::bpf {
 namespace {
@@ -47,8 +47,8 @@ std::vector<perf_event_attr> attributes_of(const Group& group, const events::Pla
   std::vector<perf_event_attr> members;
   members.reserve(group.members.size());
   for (const Member& member : group.members) {
-    members.push_back(perf::attributes_for(member.encoding, plan.events[member.event].modifiers, {},
-                                           members.empty()));
+    members.push_back(perf_event::attributes_for(
+        member.encoding, plan.events[member.event].modifiers, {}, members.empty()));
   }
   return members;
 }
@@ -67,7 +67,7 @@ bool is_counting(const GroupDescriptors& group, os::Kernel& kernel) {
 
 events::Plan SharedCounters::fit(events::Plan plan, const os::CpuList& cpus,
                                  const events::Machine& machine) {
-  perf::check_events(plan, kernel_, machine);
+  perf_event::check_events(plan, kernel_, machine);
   std::vector<Group> fitted;
   for (const Group& group : std::exchange(plan.groups, {})) {
     const events::CorePmu* pmu = machine.core_pmu(group.pmu);
@@ -77,7 +77,7 @@ events::Plan SharedCounters::fit(events::Plan plan, const os::CpuList& cpus,
     const bool proven = pmu != nullptr && !cores.empty() &&
                         borrow(attributes_of(in_common_order(group, plan), plan), cores.front());
     plan.groups = {group};
-    if (!proven) perf::split_until_schedulable(plan, kernel_, machine, cpus);
+    if (!proven) perf_event::split_until_schedulable(plan, kernel_, machine, cpus);
     for (const Group& part : plan.groups) fitted.push_back(in_common_order(part, plan));
   }
   plan.groups = std::move(fitted);

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "engines/bpf/exchange.hpp"
-#include "events/plan.hpp"
+#include "events/planning/plan.hpp"
 #include "os/kernel.hpp"
 
 namespace perftally::bpf {

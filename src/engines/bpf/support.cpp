@@ -9,7 +9,7 @@
 #include "engines/bpf/libbpf.hpp"
 #include "engines/bpf/meter.hpp"
 #include "engines/bpf/rights.hpp"
-#include "engines/perf/attributes.hpp"
+#include "engines/perf_event/attributes.hpp"
 #include "os/descriptor.hpp"
 
 namespace perftally::bpf {
@@ -49,7 +49,7 @@ Result<void> check_perf_events(os::Kernel& kernel, const os::FileTree& files) {
   // Only some distributions' kernels have a level that CAP_PERFMON does not pass.
   const auto level = files.read_integer("/proc/sys/kernel/perf_event_paranoid").value_or(0);
   if (level < 3) return {};
-  const os::Descriptor opened{kernel.perf_event_open(perf::dummy_event(), 0, -1, -1)};
+  const os::Descriptor opened{kernel.perf_event_open(perf_event::dummy_event(), 0, -1, -1)};
   if (opened.get() != -EACCES) return {};
   return Error{Errc::permission,
                fmt::format("perf_event_paranoid is {}, where CAP_PERFMON is not enough", level),

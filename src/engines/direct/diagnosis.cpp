@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "events/machine.hpp"
+#include "events/machine/machine.hpp"
 
 namespace perftally::direct {
 namespace {

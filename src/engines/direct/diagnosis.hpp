@@ -3,7 +3,7 @@
 
 #include "base/result.hpp"
 #include "kmod/pmu/layout.h"
-#include "os/file_tree.hpp"
+#include "os/files/file_tree.hpp"
 
 namespace perftally::direct {
 

@@ -9,7 +9,7 @@
 #include "base/count.hpp"
 #include "engines/direct/access.hpp"
 #include "engines/direct/requests.hpp"
-#include "events/plan.hpp"
+#include "events/planning/plan.hpp"
 
 namespace perftally::direct {
 

@@ -1,8 +1,8 @@
 #include "engines/perf/cpu_meter.hpp"
 
-#include "engines/perf/cpu_follower.hpp"
-#include "engines/perf/self_check.hpp"
-#include "engines/perf/trial.hpp"
+#include "engines/perf_event/cpus/cpu_follower.hpp"
+#include "engines/perf_event/self_check.hpp"
+#include "engines/perf_event/trial.hpp"
 #include "os/cgroup_births.hpp"
 #include "os/process_info.hpp"
 
@@ -11,19 +11,19 @@ namespace {
 
 class PerfMeter final : public CpuMeter {
  public:
-  PerfMeter(CpuFollower follower, std::unique_ptr<os::CgroupBirths> births,
+  PerfMeter(perf_event::CpuFollower follower, std::unique_ptr<os::CgroupBirths> births,
             const MeterTarget& target, os::Kernel& kernel)
       : follower_(std::move(follower)),
         cgroups_(target.cgroups),
         births_(std::move(births)),
         kernel_(kernel) {}
 
-  [[nodiscard]] const Layout& layout() const override { return follower_.layout(); }
+  [[nodiscard]] const perf_event::Layout& layout() const override { return follower_.layout(); }
 
   Sweep read() override {
     follower_.mark_ended();
     Sweep sweep{.before_ns = kernel_.now_ns()};
-    for (Post& post : follower_.posts()) {
+    for (perf_event::Post& post : follower_.posts()) {
       if (post.site.uncore.empty() || sweep.slices.empty() ||
           sweep.slices.back().cpu != post.site.cpu) {
         sweep.slices.push_back(
@@ -54,7 +54,7 @@ class PerfMeter final : public CpuMeter {
     if (news.made.empty()) return missed;
 
     std::set<std::uint64_t> followed;
-    for (const Post& post : follower_.posts()) followed.insert(post.cgroup.id);
+    for (const perf_event::Post& post : follower_.posts()) followed.insert(post.cgroup.id);
     for (os::Cgroup& cgroup : news.made) {
       if (followed.contains(cgroup.id)) continue;
       if (cgroups_->exists(cgroup)) {
@@ -66,7 +66,7 @@ class PerfMeter final : public CpuMeter {
     return missed;
   }
 
-  CpuFollower follower_;
+  perf_event::CpuFollower follower_;
   std::optional<os::CgroupSelection> cgroups_;
   std::unique_ptr<os::CgroupBirths> births_;
   std::vector<os::Cgroup> awaited_;  ///< Made too late for the last read to take them up.
@@ -83,11 +83,11 @@ Result<std::unique_ptr<CpuMeter>> open_cpu_meter(const events::Plan& plan,
                  "use --engine bpf"};
   }
   events::Plan split = plan;
-  check_events(split, kernel, machine);
-  split_until_schedulable(split, kernel, machine,
-                          target.cpus.empty() ? os::online_cpus(machine.files) : target.cpus);
+  perf_event::check_events(split, kernel, machine);
+  perf_event::split_until_schedulable(
+      split, kernel, machine, target.cpus.empty() ? os::online_cpus(machine.files) : target.cpus);
   auto births = target.cgroups ? std::make_unique<os::CgroupBirths>(*target.cgroups) : nullptr;
-  auto follower = CpuFollower::open(std::move(split), target, kernel, machine);
+  auto follower = perf_event::CpuFollower::open(std::move(split), target, kernel, machine);
   PERFTALLY_TRY(follower);
   return std::unique_ptr<CpuMeter>{
       std::make_unique<PerfMeter>(std::move(*follower), std::move(births), target, kernel)};

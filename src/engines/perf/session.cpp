@@ -4,16 +4,18 @@
 
 #include <algorithm>
 
-#include "engines/perf/metrics_overflow.hpp"
-#include "engines/perf/region_topdown.hpp"
-#include "engines/perf/self_check.hpp"
-#include "engines/perf/trial.hpp"
+#include "engines/perf/region/topdown.hpp"
+#include "engines/perf_event/metrics_overflow.hpp"
+#include "engines/perf_event/self_check.hpp"
+#include "engines/perf_event/trial.hpp"
+#include "events/shares.hpp"
 #include "os/process_info.hpp"
 
 namespace perftally::perf {
 namespace {
 
-Result<std::vector<pid_t>> list_threads(const Target& target, const os::FileTree& files) {
+Result<std::vector<pid_t>> list_threads(const perf_event::Target& target,
+                                        const os::FileTree& files) {
   std::vector<pid_t> threads = target.threads;
   for (const pid_t process : target.processes) {
     const std::vector<pid_t> found = os::threads_of(files, process);
@@ -29,18 +31,18 @@ Result<std::vector<pid_t>> list_threads(const Target& target, const os::FileTree
   return threads;
 }
 
-void admit_missed_threads(OpenCounters& counters) {
-  for (OpenEvent& event : counters.layout.events) event.traits.flags |= Flag::partial;
+void admit_missed_threads(perf_event::OpenCounters& counters) {
+  for (perf_event::OpenEvent& event : counters.layout.events) event.traits.flags |= Flag::partial;
   counters.notes.emplace_back("threads kept starting while we attached, and some may be missed");
 }
 
 }  // namespace
 
-Result<Session> Session::open(events::Plan plan, const Target& target, os::Kernel& kernel,
-                              const events::Machine& machine) {
-  check_events(plan, kernel, machine);
-  split_until_schedulable(plan, kernel, machine);
-  warn_of_lost_overflows(plan, machine);
+Result<Session> Session::open(events::Plan plan, const perf_event::Target& target,
+                              os::Kernel& kernel, const events::Machine& machine) {
+  perf_event::check_events(plan, kernel, machine);
+  perf_event::split_until_schedulable(plan, kernel, machine);
+  perf_event::warn_of_lost_overflows(plan, machine);
 
   // A thread born while we attach may or may not have inherited counters, and nothing tells
   // which. Attaching to it could count it twice, so start again until no thread is born.
@@ -48,7 +50,7 @@ Result<Session> Session::open(events::Plan plan, const Target& target, os::Kerne
   for (int attempt = 1;; ++attempt) {
     auto threads = list_threads(target, machine.files);
     PERFTALLY_TRY(threads);
-    auto counters = open_counters(plan, target, *threads, kernel, machine);
+    auto counters = perf_event::open_counters(plan, target, *threads, kernel, machine);
     PERFTALLY_TRY(counters);
     const auto threads_now = list_threads(target, machine.files);
     if (threads_now && !std::ranges::includes(*threads, *threads_now)) {
@@ -57,18 +59,18 @@ Result<Session> Session::open(events::Plan plan, const Target& target, os::Kerne
     }
 
     counters->notes.insert(counters->notes.begin(), plan.notes.begin(), plan.notes.end());
-    if (target.inherit != Inherit::nothing) {
+    if (target.inherit != perf_event::Inherit::nothing) {
       counters->layout.cpus_covered = os::possible_cpu_count(machine.files);
     }
     Session session{std::move(*counters), std::move(*threads), kernel};
-    if (target.start == Start::now) session.enable();
+    if (target.start == perf_event::Start::now) session.enable();
     return session;
   }
 }
 
-Session::Session(OpenCounters counters, std::vector<pid_t> threads, os::Kernel& kernel)
+Session::Session(perf_event::OpenCounters counters, std::vector<pid_t> threads, os::Kernel& kernel)
     : kernel_(&kernel),
-      layout_(std::make_shared<const Layout>(std::move(counters.layout))),
+      layout_(std::make_shared<const perf_event::Layout>(std::move(counters.layout))),
       descriptors_(std::move(counters.descriptors)),
       threads_(std::move(threads)),
       notes_(std::move(counters.notes)) {
@@ -111,7 +113,7 @@ Snapshot Session::read() const {
   std::vector<std::uint64_t> buffer;
   long returned = 0;
   for (std::size_t counter = 0; counter < descriptors_.size(); ++counter) {
-    const ReadFormat& format = layout_->counters[counter].format;
+    const perf_event::ReadFormat& format = layout_->counters[counter].format;
     if (format.comes_first()) {
       buffer.resize(format.words);
       returned = kernel_->read(descriptor(counter), buffer);
@@ -126,8 +128,9 @@ void Session::reset_shares() const {
   std::vector<std::uint64_t> unused;
   std::optional<std::size_t> last_leader;
   for (std::size_t counter = 0; counter < descriptors_.size(); ++counter) {
-    const CounterInfo& info = layout_->counters[counter];
-    if (!metrics_byte(info.encoding) || std::exchange(last_leader, info.leader) == info.leader)
+    const perf_event::CounterInfo& info = layout_->counters[counter];
+    if (!events::metrics_byte(info.encoding) ||
+        std::exchange(last_leader, info.leader) == info.leader)
       continue;
     unused.resize(layout_->counters[info.leader].format.words);
     kernel_->read(descriptor(info.leader), unused);
@@ -135,8 +138,8 @@ void Session::reset_shares() const {
 }
 
 bool Session::has_shares() const {
-  return std::ranges::any_of(layout_->counters, [](const CounterInfo& counter) {
-    return metrics_byte(counter.encoding).has_value();
+  return std::ranges::any_of(layout_->counters, [](const perf_event::CounterInfo& counter) {
+    return events::metrics_byte(counter.encoding).has_value();
   });
 }
 
@@ -146,7 +149,7 @@ Usage Session::usage(std::size_t counter, const Snapshot& begin, const Snapshot&
 }
 
 Count Session::count_of(std::size_t event, const Usage& usage, const Snapshot& end) const {
-  const OpenEvent& open = layout_->events[event];
+  const perf_event::OpenEvent& open = layout_->events[event];
   const auto has_moved = [&](std::size_t counter) { return end.readings[counter].value > 0; };
   if (!open.traits.doubts_zero || std::ranges::none_of(open.counters, has_moved))
     return layout_->count(event, usage);

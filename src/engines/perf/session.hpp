@@ -5,13 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "engines/perf/opener.hpp"
+#include "engines/perf_event/opener.hpp"
 
 namespace perftally::perf {
-
-/// How often top-down shares must be read. It holds few context switches, and few phases of a
-/// program.
-constexpr std::uint64_t share_reset_ns = 10'000'000;
 
 /// Every counter of a session at one moment.
 struct Snapshot {
@@ -23,8 +19,8 @@ struct Snapshot {
 class Session {
  public:
   /// `kernel` must outlive the session.
-  static Result<Session> open(events::Plan plan, const Target& target, os::Kernel& kernel,
-                              const events::Machine& machine);
+  static Result<Session> open(events::Plan plan, const perf_event::Target& target,
+                              os::Kernel& kernel, const events::Machine& machine);
 
   void enable() { control(PERF_EVENT_IOC_ENABLE); }
   void disable() { control(PERF_EVENT_IOC_DISABLE); }
@@ -54,19 +50,19 @@ class Session {
     return ask_event_id(counter) == event_id(counter);
   }
 
-  [[nodiscard]] const std::shared_ptr<const Layout>& layout() const { return layout_; }
+  [[nodiscard]] const std::shared_ptr<const perf_event::Layout>& layout() const { return layout_; }
   [[nodiscard]] int descriptor(std::size_t counter) const { return descriptors_[counter].get(); }
   [[nodiscard]] const std::vector<pid_t>& threads() const { return threads_; }
   [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
 
  private:
-  Session(OpenCounters counters, std::vector<pid_t> threads, os::Kernel& kernel);
+  Session(perf_event::OpenCounters counters, std::vector<pid_t> threads, os::Kernel& kernel);
   void control(unsigned long request);
   [[nodiscard]] Count count_of(std::size_t event, const Usage& usage, const Snapshot& end) const;
   [[nodiscard]] std::uint64_t ask_event_id(std::size_t counter) const;
 
   os::Kernel* kernel_;
-  std::shared_ptr<const Layout> layout_;
+  std::shared_ptr<const perf_event::Layout> layout_;
   std::vector<os::Descriptor> descriptors_;
   std::vector<std::uint64_t> event_ids_;
   std::vector<pid_t> threads_;

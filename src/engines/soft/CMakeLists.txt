@@ -1,5 +1,5 @@
-perftally_layer(soft SOURCES *.cpp *.S
-  USES perftally_perf perftally_launch
+perftally_layer(soft SOURCES *.cpp ledger/*.cpp region/*.cpp region/*.S
+  USES perftally_engines perftally_launch
   PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")

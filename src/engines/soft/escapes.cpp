@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "engines/soft/ledger_file.hpp"
-#include "engines/soft/overwritten_files.hpp"
+#include "engines/soft/ledger/file.hpp"
+#include "engines/soft/ledger/overwritten_files.hpp"
 
 namespace perftally::soft {
 namespace {

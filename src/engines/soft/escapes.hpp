@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/result.hpp"
-#include "translator/launch.hpp"
+#include "translator/abi/launch.hpp"
 
 namespace perftally::soft {
 

@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "base/count.hpp"
-#include "events/plan.hpp"
-#include "translator/tally.hpp"
+#include "events/planning/plan.hpp"
+#include "translator/abi/tally.hpp"
 
 namespace perftally::soft {
 

@@ -5,7 +5,7 @@
 #include <bit>
 
 #include "base/text.hpp"
-#include "translator/tally.hpp"
+#include "translator/abi/tally.hpp"
 
 namespace perftally::soft {
 namespace {

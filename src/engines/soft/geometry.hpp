@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "base/result.hpp"
-#include "translator/geometry.hpp"
+#include "translator/abi/geometry.hpp"
 
 namespace perftally::soft {
 

@@ -1,13 +1,10 @@
-perftally_layer(sampling
-  SOURCES
-    abilities.cpp attributes.cpp build_id.cpp census.cpp choice.cpp description.cpp existing.cpp
-    opener.cpp plan.cpp request.cpp session.cpp translated_code.cpp trial.cpp
+perftally_layer(sampling SOURCES *.cpp
   USES perftally_perf perftally_perfdata)
 set_source_files_properties(description.cpp PROPERTIES
   COMPILE_DEFINITIONS PERFTALLY_VERSION="${PROJECT_VERSION}")
 
 perftally_layer(sampler_interface
-  SOURCES drainer.cpp sampler.cpp samples.cpp
+  SOURCES library/*.cpp
   USES perftally_sampling perftally_symbols Threads::Threads)
 
 # libperftally-sampler: the Sampler, with its own copy of what it uses of the layers below.
@@ -19,8 +16,8 @@ set_target_properties(perftally_sampler PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION 0
   INSTALL_RPATH $ORIGIN
-  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/libperftally-sampler.map)
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/library/libperftally-sampler.map)
 target_link_libraries(perftally_sampler PRIVATE perftally_sampler_interface PUBLIC perftally)
 target_link_options(perftally_sampler PRIVATE
-  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libperftally-sampler.map"
+  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/library/libperftally-sampler.map"
   LINKER:--gc-sections,-Bsymbolic-functions,-z,now ${perftally_defined})

@@ -1,13 +1,13 @@
 #include "profile/sampling/abilities.hpp"
 
-#include "engines/perf/attributes.hpp"
+#include "engines/perf_event/attributes.hpp"
 #include "os/descriptor.hpp"
 
 namespace perftally::sampling {
 
 Abilities Abilities::of(os::Kernel& kernel) {
   const auto takes = [&](void (*change)(perf_event_attr&)) {
-    perf_event_attr attributes = perf::dummy_event();
+    perf_event_attr attributes = perf_event::dummy_event();
     attributes.disabled = true;
     change(attributes);
     return static_cast<bool>(os::Descriptor{kernel.perf_event_open(attributes, 0, -1, -1)});

@@ -1,7 +1,7 @@
 // Large PEBS is the kernel's choice. It makes it for a fixed period, no wakeup_events, no clockid
 // and only fields that a PEBS record holds, so nothing else is set here unless it was asked for.
 
-#include "engines/perf/attributes.hpp"
+#include "engines/perf_event/attributes.hpp"
 
 #include <algorithm>
 
@@ -120,11 +120,11 @@ perf_event_attr attributes_of(const Plan& plan, std::size_t index) {
   const PlannedEvent& event = plan.events[index];
   const Target& target = plan.target;
   const bool on_exec = event.role == Role::tracks ? target.awaits_exec : target.samples_from_exec;
-  perf_event_attr attributes =
-      perf::attributes_for(event.encoding, event.modifiers,
-                           {.inherit = target.inherit,
-                            .start = on_exec ? perf::Start::on_exec : perf::Start::on_request},
-                           event.leader == index);
+  perf_event_attr attributes = perf_event::attributes_for(
+      event.encoding, event.modifiers,
+      {.inherit = target.inherit,
+       .start = on_exec ? perf_event::Start::on_exec : perf_event::Start::on_request},
+      event.leader == index);
   attributes.sample_type = common_fields(plan);
   attributes.read_format = read_format(plan);
   attributes.sample_id_all = true;

@@ -8,7 +8,7 @@
 #include <cstring>
 
 #include "os/descriptor.hpp"
-#include "os/file_tree.hpp"
+#include "os/files/file_tree.hpp"
 
 namespace perftally::sampling {
 namespace {

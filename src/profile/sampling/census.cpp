@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "engines/perf/ring.hpp"
-#include "perfdata/writer_records.hpp"
+#include "engines/perf_event/ring.hpp"
+#include "perfdata/writing/writer_records.hpp"
 #include "profile/sampling/build_id.hpp"
 
 namespace perftally::sampling {
@@ -11,7 +11,7 @@ namespace perftally::sampling {
 void Census::add(std::string_view records) {
   perfdata::walk_records(records, [&](const perf_event_header& header, std::string_view body) {
     const auto word = [&](std::size_t index) {
-      return perf::field<std::uint64_t>(std::as_bytes(std::span{body}), index * 8);
+      return perf_event::field<std::uint64_t>(std::as_bytes(std::span{body}), index * 8);
     };
     switch (header.type) {
       case PERF_RECORD_SAMPLE:

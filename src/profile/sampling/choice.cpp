@@ -7,7 +7,7 @@
 
 #include "base/text.hpp"
 #include "events/catalog.hpp"
-#include "events/syntax.hpp"
+#include "events/names/syntax.hpp"
 
 namespace perftally::sampling {
 namespace {

@@ -1,7 +1,7 @@
 // What a file says about a session's events and about this machine.
 #pragma once
 
-#include "perfdata/writer_header.hpp"
+#include "perfdata/writing/writer_header.hpp"
 #include "profile/sampling/session.hpp"
 
 namespace perftally::sampling {

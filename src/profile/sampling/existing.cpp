@@ -12,7 +12,7 @@
 
 #include "base/text.hpp"
 #include "os/process_info.hpp"
-#include "perfdata/writer_records.hpp"
+#include "perfdata/writing/writer_records.hpp"
 #include "profile/sampling/build_id.hpp"
 
 namespace perftally::sampling {

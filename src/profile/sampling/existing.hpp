@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "os/file_tree.hpp"
+#include "os/files/file_tree.hpp"
 #include "profile/sampling/plan.hpp"
 
 namespace perftally::sampling {

@@ -6,10 +6,10 @@
 #include <cerrno>
 
 #include "base/text.hpp"
-#include "engines/perf/attributes.hpp"
-#include "engines/perf/diagnosis.hpp"
-#include "engines/perf/self_check.hpp"
-#include "events/core_encoding.hpp"
+#include "engines/perf_event/attributes.hpp"
+#include "engines/perf_event/diagnosis.hpp"
+#include "engines/perf_event/self_check.hpp"
+#include "events/planning/core_encoding.hpp"
 #include "os/process_info.hpp"
 #include "profile/sampling/trial.hpp"
 
@@ -17,7 +17,7 @@ namespace perftally::sampling {
 namespace {
 
 std::vector<pid_t> threads_in(const Target& target, const os::FileTree& files) {
-  if (!target.cpus.empty()) return {perf::any_thread};
+  if (!target.cpus.empty()) return {perf_event::any_thread};
   std::vector<pid_t> threads = target.threads;
   for (const pid_t process : target.processes) {
     std::ranges::copy(os::threads_of(files, process), std::back_inserter(threads));
@@ -82,7 +82,8 @@ class Opener {
       }
       pmu_cannot_sample_ = silent;
       if (silent) return Error{Errc::unsupported, "the hypervisor delivers no samples", ""};
-      if (const auto why = perf::why_miscounted(event.encoding, kernel_, machine_); !why.empty()) {
+      if (const auto why = perf_event::why_miscounted(event.encoding, kernel_, machine_);
+          !why.empty()) {
         return Error{Errc::unsupported, fmt::format("cannot sample {}: {}", event.name, why),
                      "sample another event, such as cpu-clock"};
       }
@@ -124,7 +125,7 @@ class Opener {
     Precision& precision = plan().events[event].precision;
     for (;; --precision.level) {
       perf_event_attr attributes = attributes_of(plan(), event);
-      const int fd = perf::open_event(kernel_, attributes, thread, cpu, leader);
+      const int fd = perf_event::open_event(kernel_, attributes, thread, cpu, leader);
       if (fd >= 0) plan().events[event].excludes_guests = attributes.exclude_guest != 0;
       if (fd >= 0 || fd == -ESRCH || fd == -EMFILE || fd == -ENFILE) return fd;
       // The file has one set of attributes for all of an event's descriptors.
@@ -133,11 +134,13 @@ class Opener {
   }
 
   Error explain(std::size_t index, int errno_value, pid_t thread, int cpu) {
-    if (errno_value == EMFILE || errno_value == ENFILE) return perf::out_of_descriptors(needed_);
+    if (errno_value == EMFILE || errno_value == ENFILE)
+      return perf_event::out_of_descriptors(needed_);
     const PlannedEvent& event = plan().events[index];
     const perf_event_attr attributes = attributes_of(plan(), index);
     const auto opens = [&](perf_event_attr changed) {
-      return static_cast<bool>(os::Descriptor{perf::open_event(kernel_, changed, thread, cpu, -1)});
+      return static_cast<bool>(
+          os::Descriptor{perf_event::open_event(kernel_, changed, thread, cpu, -1)});
     };
     perf_event_attr no_branches = attributes;
     no_branches.sample_type &= ~std::uint64_t{PERF_SAMPLE_BRANCH_STACK};
@@ -166,15 +169,16 @@ class Opener {
       why = {Errc::unsupported, "its PMU counts it, but takes no such samples",
              "count it with `perftally stat`"};
     } else {
-      why = perf::diagnose({.errno_value = errno_value,
-                            .kind = event.encoding.kind,
-                            .counts_kernel = !attributes.exclude_kernel,
-                            .useful_in_user_mode = event.modifiers.names_a_level(),
-                            .another_process = thread > 0,
-                            .whole_cpu = thread == perf::any_thread,
-                            .only_guests = attributes.exclude_host != 0,
-                            .any_thread = events::counts_any_thread(machine_, event.encoding)},
-                           kernel_, machine_);
+      why =
+          perf_event::diagnose({.errno_value = errno_value,
+                                .kind = event.encoding.kind,
+                                .counts_kernel = !attributes.exclude_kernel,
+                                .useful_in_user_mode = event.modifiers.names_a_level(),
+                                .another_process = thread > 0,
+                                .whole_cpu = thread == perf_event::any_thread,
+                                .only_guests = attributes.exclude_host != 0,
+                                .any_thread = events::counts_any_thread(machine_, event.encoding)},
+                               kernel_, machine_);
     }
     pmu_cannot_sample_ = is_absence(errno_value) && attributes.branch_sample_type == 0 &&
                          attributes.type == PERF_TYPE_HARDWARE &&

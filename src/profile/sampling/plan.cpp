@@ -5,12 +5,13 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "engines/perf/diagnosis.hpp"
-#include "engines/perf/metrics_overflow.hpp"
-#include "engines/perf/region_topdown.hpp"
-#include "events/core_encoding.hpp"
-#include "events/pmu.hpp"
-#include "events/syntax.hpp"
+#include "engines/perf/region/topdown.hpp"
+#include "engines/perf_event/diagnosis.hpp"
+#include "engines/perf_event/metrics_overflow.hpp"
+#include "events/machine/pmu.hpp"
+#include "events/names/syntax.hpp"
+#include "events/planning/core_encoding.hpp"
+#include "events/shares.hpp"
 #include "os/process_info.hpp"
 #include "profile/sampling/choice.hpp"
 
@@ -90,11 +91,11 @@ class Planner {
   void warn_of_lost_overflows() {
     const auto uses_pebs = [&](const auto& event) { return plan_.mechanism(event) == "PEBS"; };
     const auto is_share = [](const auto& event) {
-      return perf::metrics_byte(event.encoding).has_value();
+      return events::metrics_byte(event.encoding).has_value();
     };
     if (std::ranges::none_of(plan_.events, uses_pebs)) return;
     if (std::ranges::none_of(plan_.events, is_share)) return;
-    if (auto warning = perf::metrics_overflow_warning(machine_)) note(std::move(*warning));
+    if (auto warning = perf_event::metrics_overflow_warning(machine_)) note(std::move(*warning));
   }
 
   [[nodiscard]] bool is_intel(const Encoding& encoding, std::uint64_t event) const {
@@ -109,13 +110,14 @@ class Planner {
   }
 
   void choose_inheritance(bool reads_groups) {
-    perf::Inherit& inherit = plan_.target.inherit;
-    if (inherit != perf::Inherit::nothing && reads_groups && !plan_.abilities.inherited_counts) {
-      inherit = perf::Inherit::nothing;
+    perf_event::Inherit& inherit = plan_.target.inherit;
+    if (inherit != perf_event::Inherit::nothing && reads_groups &&
+        !plan_.abilities.inherited_counts) {
+      inherit = perf_event::Inherit::nothing;
       note("threads and processes that start later are not sampled: with :S that needs Linux 6.12");
     }
-    if (inherit == perf::Inherit::threads && !plan_.abilities.threads_alone) {
-      inherit = perf::Inherit::threads_and_processes;
+    if (inherit == perf_event::Inherit::threads && !plan_.abilities.threads_alone) {
+      inherit = perf_event::Inherit::threads_and_processes;
       note("child processes are sampled too: this kernel cannot leave them out");
     }
   }
@@ -125,7 +127,7 @@ class Planner {
     const Target& target = plan_.target;
     if (!target.cpus.empty()) {
       cpus_ = target.cpus;
-    } else if (target.threads.size() == 1 && target.inherit == perf::Inherit::nothing) {
+    } else if (target.threads.size() == 1 && target.inherit == perf_event::Inherit::nothing) {
       cpus_ = {-1};
     } else {
       cpus_ = os::online_cpus(machine_.files);
@@ -211,7 +213,7 @@ class Planner {
     }
     event.modifiers.user = true;
     event.name = with_letter_u(event.name);
-    note(perf::user_only_note(machine_, "sampled"));
+    note(perf_event::user_only_note(machine_, "sampled"));
   }
 
   std::uint64_t period_of(const events::Event& event, const Encoding& encoding) {

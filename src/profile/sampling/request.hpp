@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "base/result.hpp"
-#include "engines/perf/target.hpp"
+#include "engines/perf_event/target.hpp"
 
 namespace perftally::sampling {
 
@@ -48,7 +48,7 @@ struct Target {
   std::vector<pid_t> processes;  ///< Each stands for all the threads that it has now,
   pid_t left_out = 0;            ///< but for this one.
   os::CpuList cpus;              ///< Not empty: all that runs on these.
-  perf::Inherit inherit = perf::Inherit::nothing;
+  perf_event::Inherit inherit = perf_event::Inherit::nothing;
   bool awaits_exec = false;
   bool samples_from_exec = false;
   /// Mappings and threads are to be followed even while sampling is off.

@@ -8,7 +8,7 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "perfdata/writer_records.hpp"
+#include "perfdata/writing/writer_records.hpp"
 
 namespace perftally::sampling {
 namespace {
@@ -59,7 +59,7 @@ Result<void> Session::map_rings() {
     const auto [owner, is_first] = owners.emplace(event.cpu, fd);
     if (is_first || kernel_->ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, owner->second) == 0) continue;
     // Older kernels keep a thread's hardware and software events apart.
-    auto ring = perf::Ring::map(fd, pages, *kernel_);
+    auto ring = perf_event::Ring::map(fd, pages, *kernel_);
     PERFTALLY_TRY(ring);
     rings_.push_back(std::move(*ring));
   }
@@ -72,7 +72,7 @@ bool Session::map_rings_of(std::size_t pages) {
   std::map<int, int> owners;
   for (const OpenEvent& event : open_.events) owners.emplace(event.cpu, event.descriptor.get());
   for (const auto& [cpu, fd] : owners) {
-    auto ring = perf::Ring::map(fd, pages, *kernel_);
+    auto ring = perf_event::Ring::map(fd, pages, *kernel_);
     if (!ring || ring->data_pages() < pages) return false;
     rings_.push_back(std::move(*ring));
   }
@@ -113,7 +113,7 @@ void Session::clear_totals() { control(Role::samples, PERF_EVENT_IOC_RESET, PERF
 
 void Session::drain(std::string& records) {
   const std::size_t before = records.size();
-  for (perf::Ring& ring : rings_) ring.move_to(records);
+  for (perf_event::Ring& ring : rings_) ring.move_to(records);
   if (records.size() == before) return;
   translated_code_.correct(std::span{records}.subspan(before),
                            attributes_of(plan(), 0).sample_type);
@@ -141,7 +141,7 @@ void Session::put_loss(std::string& records, std::uint64_t lost) const {
 }
 
 void Session::abandon() {
-  for (perf::Ring& ring : rings_) ring.abandon();
+  for (perf_event::Ring& ring : rings_) ring.abandon();
   // The child may have closed a descriptor, and have another file under its number.
   for (OpenEvent& event : open_.events) {
     std::uint64_t id = 0;

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "engines/perf/ring.hpp"
+#include "engines/perf_event/ring.hpp"
 #include "profile/sampling/opener.hpp"
 #include "profile/sampling/translated_code.hpp"
 
@@ -45,7 +45,7 @@ class Session {
 
   OpenPlan open_;
   os::Kernel* kernel_;
-  std::vector<perf::Ring> rings_;
+  std::vector<perf_event::Ring> rings_;
   TranslatedCode translated_code_;
 };
 

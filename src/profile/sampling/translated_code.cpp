@@ -8,10 +8,10 @@
 #include <bit>
 #include <cstring>
 
-#include "engines/perf/ring.hpp"
-#include "os/offered_file.hpp"
-#include "perfdata/writer_records.hpp"
-#include "translator/code_log.hpp"
+#include "engines/perf_event/ring.hpp"
+#include "os/files/offered_file.hpp"
+#include "perfdata/writing/writer_records.hpp"
+#include "translator/abi/code_log.hpp"
 
 namespace perftally::sampling {
 namespace {
@@ -20,7 +20,7 @@ using translator::CodeLog;
 
 template <class T>
 T field_of(std::string_view body, std::size_t offset) {
-  return perf::field<T>(std::as_bytes(std::span{body}), offset);
+  return perf_event::field<T>(std::as_bytes(std::span{body}), offset);
 }
 
 template <class T>

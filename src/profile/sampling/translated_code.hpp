@@ -1,5 +1,5 @@
 // Gives samples that fell in a soft region the addresses of the program's own code, in place of
-// those of the translator's copy. See translator/code_log.hpp.
+// those of the translator's copy. See translator/abi/code_log.hpp.
 #pragma once
 
 #include <sys/types.h>

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "engines/perf/attributes.hpp"
-#include "engines/perf/ring.hpp"
+#include "engines/perf_event/attributes.hpp"
+#include "engines/perf_event/ring.hpp"
 #include "os/descriptor.hpp"
 
 namespace perftally::sampling {
@@ -38,9 +38,9 @@ perf_event_attr trial_attributes(const Plan& plan, std::size_t event) {
 
 bool gives_no_samples(const Plan& plan, std::size_t event, os::Kernel& kernel) {
   perf_event_attr attributes = trial_attributes(plan, event);
-  const os::Descriptor trial{perf::open_event(kernel, attributes, 0, -1, -1)};
+  const os::Descriptor trial{perf_event::open_event(kernel, attributes, 0, -1, -1)};
   if (!trial) return false;
-  auto ring = perf::Ring::map(trial.get(), 1, kernel);
+  auto ring = perf_event::Ring::map(trial.get(), 1, kernel);
   if (!ring) return false;
   kernel.ioctl(trial.get(), PERF_EVENT_IOC_ENABLE, 0);
   for (std::uint64_t round = 0; round < trial_rounds; ++round) asm volatile("" : "+r"(round));

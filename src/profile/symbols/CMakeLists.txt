@@ -1,4 +1,4 @@
-perftally_layer(symbols SOURCES *.cpp
+perftally_layer(symbols SOURCES *.cpp */*.cpp
   USES perftally_perfdata
   PRIVATE ${CMAKE_DL_LIBS})
 

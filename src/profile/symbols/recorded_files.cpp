@@ -3,8 +3,8 @@
 #include <sys/auxv.h>
 
 #include "os/process_info.hpp"
-#include "profile/symbols/debug_files.hpp"
-#include "profile/symbols/file_search.hpp"
+#include "profile/symbols/dwarf/debug_files.hpp"
+#include "profile/symbols/elf/file_search.hpp"
 
 namespace perftally::profile {
 namespace {

@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "perfdata/recording.hpp"
-#include "profile/symbols/elf_file.hpp"
+#include "profile/symbols/elf/elf_file.hpp"
 #include "profile/symbols/problems.hpp"
 
 namespace perftally::profile {

@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "profile/symbols/image.hpp"
-#include "profile/symbols/kernel_space.hpp"
+#include "profile/symbols/kernel/kernel_space.hpp"
 #include "profile/symbols/processes.hpp"
 #include "profile/symbols/symbolizer.hpp"
 

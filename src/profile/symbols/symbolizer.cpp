@@ -1,7 +1,7 @@
 #include "profile/symbols/symbolizer.hpp"
 
 #include "profile/symbols/sites.hpp"
-#include "profile/symbols/stack_walker.hpp"
+#include "profile/symbols/unwinding/stack_walker.hpp"
 
 namespace perftally::profile {
 namespace {

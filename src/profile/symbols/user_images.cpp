@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "profile/symbols/file_image.hpp"
-#include "profile/symbols/file_search.hpp"
+#include "profile/symbols/elf/file_image.hpp"
+#include "profile/symbols/elf/file_search.hpp"
 
 namespace perftally::profile {
 

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "perfdata/listener.hpp"
-#include "profile/symbols/jit_image.hpp"
+#include "profile/symbols/jit/jit_image.hpp"
 #include "profile/symbols/recorded_files.hpp"
 
 namespace perftally::profile {

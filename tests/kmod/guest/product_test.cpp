@@ -6,7 +6,7 @@
 #include <csignal>
 #include <perftally/perftally.hpp>
 
-#include "direct/support/stepper.h"
+#include "engines/direct/support/stepper.h"
 #include "kmod/guest/machine.hpp"
 
 namespace perftally::testing {

@@ -5,7 +5,7 @@
 
 #include <linux/ioctl.h>
 
-#include "direct/model/pmu_model.h"
+#include "engines/direct/model/pmu_model.h"
 
 /* Mapping it gives a model_machine. So a test retires events, fails writes, answers rdpmc and plays
  * a stranger with the model's own functions, on the very registers that the module uses. */

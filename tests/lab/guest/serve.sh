@@ -2,7 +2,7 @@
 # The real exporter on both engines, scraped by Prometheus. Prints NAME VALUE lines.
 
 [ -n "$PERFTALLY_LAB" ] || exit 1
-# shellcheck source=tests/serve/helpers.sh
+# shellcheck source=tests/commands/serve/helpers.sh
 . ./helpers.sh
 PATH=$PATH:$PWD
 groups=/sys/fs/cgroup

@@ -1,0 +1,111 @@
+#include "commands/compare/judging/moved_work.hpp"
+
+#include <fmt/core.h>
+
+namespace perftally::tool {
+namespace {
+
+/// The means of a side's OnlyInRuns.
+struct WorkSplit {
+  double calls = 0;
+  double inside = 0;
+  double outside = 0;
+};
+
+WorkSplit split_of(const Side& side) {
+  WorkSplit sum;
+  for (const OnlyInRun& run : side.only_in_runs) {
+    sum.calls += static_cast<double>(run.calls);
+    sum.inside += static_cast<double>(run.inside);
+    sum.outside += static_cast<double>(run.outside);
+  }
+  const auto runs = static_cast<double>(side.only_in_runs.size());
+  return {sum.calls / runs, sum.inside / runs, sum.outside / runs};
+}
+
+/// A thread that polls runs as many instructions with work as without, so taking work over need not
+/// raise its count. That count depends on timing, though, and so varies between runs.
+bool may_have_poller(const Side& side, double noise) {
+  const auto& runs = side.only_in_runs;
+  if (std::ranges::none_of(runs, &OnlyInRun::other_tasks)) return false;
+  const auto [least, most] = std::ranges::minmax(runs, {}, &OnlyInRun::outside);
+  return runs.size() == 1 || static_cast<double>(most.outside - least.outside) > noise;
+}
+
+/// Why a limit that passed might fail if work that left the function were counted.
+std::optional<Error> on_work_moved_out(const Side& baseline, const Side& candidate, double limit,
+                                       double notable_share) {
+  const WorkSplit before = split_of(baseline);
+  const WorkSplit after = split_of(candidate);
+  const double room = std::max(before.inside * (1 + limit / 100) - after.inside, 0.0);
+  const double notable = before.inside * notable_share;
+  const bool fewer_calls = after.calls < before.calls;
+  if (!fewer_calls && before.inside - after.inside <= notable) return std::nullopt;
+
+  const std::string function = control_of(candidate.controls, "only_in");
+  if (after.outside - before.outside > room) {
+    return Error{Errc::invalid_argument,
+                 fmt::format("'{}' has fewer {}, but {:.0f} more instructions ran outside it, so "
+                             "its work may only have moved",
+                             function, fewer_calls ? "calls" : "instructions",
+                             after.outside - before.outside),
+                 "mark it noinline, or put the limit on its caller or on the whole program"};
+  }
+  if (fewer_calls && !std::ranges::all_of(candidate.only_in_runs, &OnlyInRun::debug_info) &&
+      (before.calls - after.calls) * after.inside > room * after.calls) {
+    return Error{Errc::invalid_argument,
+                 fmt::format("calls of '{}' fell from {:.0f} to {:.0f}, and the rest may have been "
+                             "inlined",
+                             function, before.calls, after.calls),
+                 "build with -g, which shows inlined copies"};
+  }
+  if (after.outside <= room || !may_have_poller(candidate, notable)) return std::nullopt;
+  return Error{Errc::invalid_argument,
+               fmt::format("'{}' does less, but a thread or process that polls for work may have "
+                           "taken that over",
+                           function),
+               candidate.only_in_runs.size() == 1
+                   ? "make more runs: save with `stat -r 3`, or compare the commands"
+                   : "name a function that does the work, on whichever thread"};
+}
+
+/// Calls that the baseline had inlined, or those of a function that is now merged with this one.
+std::optional<Error> on_calls_moved_in(const Side& baseline, const Side& candidate, double limit) {
+  const WorkSplit before = split_of(baseline);
+  const WorkSplit after = split_of(candidate);
+  const double excess = after.inside - before.inside * (1 + limit / 100);
+  const double fall = before.outside - after.outside;
+  // Inlined or not, the same calls differ a little in their cost.
+  if (after.calls <= before.calls || excess <= 0 || fall < excess / 2) return std::nullopt;
+  return Error{Errc::invalid_argument,
+               fmt::format("'{}' has more calls, but {:.0f} fewer instructions ran outside it, so "
+                           "work may only have moved into it",
+                           control_of(candidate.controls, "only_in"), fall),
+               "mark it noinline and keep the compiler from merging it with an equal function, or "
+               "put the limit on its caller"};
+}
+
+}  // namespace
+
+std::optional<Error> doubt_on_moved_work(const Change& change, const Side& baseline,
+                                         const Side& candidate) {
+  if (change.quantity().region || change.quantity().event == wall_time ||
+      !baseline.controls.contains("only_in"))
+    return std::nullopt;
+  const double limit = change.limit.value_or(0);
+  const double notable_percent = std::clamp(limit, 0.0, 1.0);
+  const Side& older = baseline.only_in_runs.empty() ? baseline : candidate;
+  if (!older.only_in_runs.empty()) {
+    return change.gate == Gate::passed
+               ? on_work_moved_out(baseline, candidate, limit, notable_percent / 100)
+               : on_calls_moved_in(baseline, candidate, limit);
+  }
+  if (change.percent >= -notable_percent || change.gate != Gate::passed) return std::nullopt;
+  return Error{Errc::invalid_argument,
+               fmt::format("the count fell, and the older {} cannot show whether work only moved "
+                           "out of the function",
+                           older.name()),
+               fmt::format("save {} again", older.name())};
+}
+
+}  // namespace perftally::tool

@@ -1,0 +1,86 @@
+#include "commands/merge/sum_metrics.hpp"
+
+#include <algorithm>
+
+#include "commands/metrics/inference.hpp"
+#include "events/names/syntax.hpp"
+#include "measure/cpus/meter_metrics.hpp"
+
+namespace perftally::tool {
+namespace {
+
+/// As much of the event as metrics go by. This machine need not know it.
+events::Event event_of(const Count& count) {
+  const std::string& name = count.counted_as();
+  const std::size_t colon = name.rfind(':');
+  events::Event event{.canonical = name.substr(0, colon)};
+  if (const std::size_t slash = name.rfind('/');
+      slash != std::string::npos && colon == std::string::npos) {
+    event.canonical = name.substr(0, slash + 1);
+    static_cast<void>(add_modifiers(event.modifiers, name.substr(slash + 1), name));
+  }
+  if (colon != std::string::npos && !add_modifiers(event.modifiers, name.substr(colon + 1), name))
+    event.canonical = name;
+  return event;
+}
+
+/// For each metric, whether its inputs all come from the same sources. Four ranks' instructions
+/// over two ranks' cycles would be no IPC at all.
+std::vector<bool> have_same_sources(const Sums& sums, const metrics::MetricSet& set,
+                                    std::optional<std::uint64_t> elapsed_ns) {
+  const std::vector<Count>& counts = sums.section.counts;
+  std::map<std::vector<bool>, std::vector<std::size_t>> by_sources;
+  std::vector<Count> visible;
+  for (std::size_t index = 0; index < counts.size(); ++index) {
+    std::vector<bool> has_value;
+    for (const auto& value : sums.details[index].values) has_value.push_back(value.has_value());
+    by_sources[std::move(has_value)].push_back(index);
+    visible.push_back({counts[index].label(), {}});
+  }
+  std::vector<bool> holds(sums.section.metrics.size(), by_sources.size() == 1);
+  if (by_sources.size() == 1) return holds;
+  for (const auto& [sources, group] : by_sources) {
+    for (const std::size_t index : group) visible[index] = counts[index];
+    const std::vector<metrics::Metric> found = set.evaluate(visible, elapsed_ns);
+    for (std::size_t index = 0; index < std::min(found.size(), holds.size()); ++index)
+      holds[index] = holds[index] || found[index].value.has_value();
+    for (const std::size_t index : group) visible[index] = {counts[index].label(), {}};
+  }
+  return holds;
+}
+
+}  // namespace
+
+const metrics::MetricSet& SumMetrics::set_for(const Sums& sums) {
+  // The CPU's formulas are of use only if all the sources have the same one.
+  std::string id = sums.sources.empty() ? "" : sources_[sums.sources.front()].machine.id;
+  for (const std::size_t source : sums.sources) {
+    if (sources_[source].machine.id != id) id.clear();
+  }
+  const std::vector<Count>& counts = sums.section.counts;
+  std::string key = id;
+  for (const Count& count : counts)
+    key += (count.value() > 0U ? "\n+" : count.value() ? "\n0" : "\n-") + count.counted_as();
+  const auto [entry, is_new] = sets_.try_emplace(std::move(key));
+  if (!is_new) return entry->second;
+  std::vector<events::Event> events(counts.size());
+  std::ranges::transform(counts, events.begin(), event_of);
+  return entry->second = metrics_with_either_clock(std::move(events), topdown_for(counts, id));
+}
+
+void SumMetrics::derive(Sums& sums, std::optional<std::uint64_t> elapsed_ns) {
+  const metrics::MetricSet& set = set_for(sums);
+  sums.section.derive_metrics(set, elapsed_ns);
+  const std::vector<bool> holds = have_same_sources(sums, set, elapsed_ns);
+  for (std::size_t index = 0; index < holds.size(); ++index) {
+    metrics::Metric& metric = sums.section.metrics[index];
+    if (holds[index] || !metric.value) continue;
+    metric.bottleneck = false;
+    metric.above_threshold.reset();
+    metric.value.reset();
+    metric.status = Status::unavailable;
+    metric.reason = "its inputs do not come from the same files";
+  }
+}
+
+}  // namespace perftally::tool

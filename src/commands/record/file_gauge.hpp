@@ -1,0 +1,58 @@
+// Moves a session's records into a file while a run is watched.
+#pragma once
+
+#include "commands/record/backlog.hpp"
+#include "launch/watch.hpp"
+#include "perfdata/writing/writer.hpp"
+#include "profile/sampling/census.hpp"
+#include "profile/sampling/session.hpp"
+
+namespace perftally::tool {
+
+class FileGauge final : public RunObserver {
+ public:
+  FileGauge(sampling::Session& session, perfdata::Writer& writer, const Watched& watched);
+
+  void count_from_start() override;
+  void set_counting(bool on) override { session_.set_sampling(on && !failure_); }
+  [[nodiscard]] std::vector<int> descriptors() const override;
+  [[nodiscard]] std::uint64_t due() const override { return due_; }
+  void keep_up() override;
+  void read() override { keep_up(); }
+  bool end_interval(std::uint64_t /*zero_ns*/) override { return true; }
+  [[nodiscard]] bool gave_up() const override { return failure_.has_value(); }
+
+  /// Writes the header, and the `records` of what was there before sampling.
+  Result<void> begin(const perfdata::Description& description, std::string_view records);
+  void finish();
+
+  /// The bytes that were written.
+  [[nodiscard]] std::uint64_t size() const;
+  /// Whether a slow reader ever kept the rings from being emptied.
+  [[nodiscard]] bool was_held_up() const { return held_up_; }
+
+  /// Of what is in the file.
+  [[nodiscard]] const sampling::Census& census() const { return census_; }
+  /// Once writing has failed, sampling is off and the command runs on.
+  [[nodiscard]] const std::optional<Error>& failure() const { return failure_; }
+
+ private:
+  void drain();
+  void write(std::string_view records);
+  void wait_for_reader();
+  void check(const Result<void>& step);
+
+  sampling::Session& session_;
+  perfdata::Writer& writer_;
+  const Watched& watched_;
+  sampling::Census census_;
+  std::string batch_;
+  std::optional<Backlog> backlog_;  ///< Only before a pipe or a socket.
+  bool held_up_ = false;
+  std::optional<Error> failure_;
+  std::uint64_t due_ = 0;  ///< 0 until the first drain.
+  std::uint64_t first_pause_ends_ = 0;
+  std::uint64_t timeout_at_ = never;
+};
+
+}  // namespace perftally::tool

@@ -1,0 +1,197 @@
+#include "commands/record/record.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "commands/record/file_gauge.hpp"
+#include "measure/cpus/meter_target.hpp"
+#include "measure/option_checks.hpp"
+#include "measure/run_steps.hpp"
+#include "os/process_info.hpp"
+#include "profile/sampling/choice.hpp"
+#include "profile/sampling/description.hpp"
+#include "profile/sampling/existing.hpp"
+
+namespace perftally::tool {
+namespace {
+
+Result<void> check_run(const MeasureOptions& run, const events::Machine& machine) {
+  if (run.command.empty() && run.counts_command()) {
+    return Error{
+        Errc::invalid_argument, "there is nothing to sample",
+        "name a command, as in `perftally record -- ls`, a process with -p, or all CPUs with -a"};
+  }
+  if (run.system_wide() && run.attaches()) {
+    return Error{Errc::invalid_argument, "-p and -t exclude -a and -C",
+                 "sample either those tasks, or CPUs"};
+  }
+  PERFTALLY_TRY(check(run));
+  PERFTALLY_TRY(meter_target(run.cpus, {}, machine.files));
+  return {};
+}
+
+sampling::Target target_of(const Watched& watched, const events::Machine& machine) {
+  const MeasureOptions& run = watched.options;
+  if (run.system_wide()) {
+    return {.cpus = run.cpus.empty() ? os::online_cpus(machine.files) : run.cpus,
+            .followed_throughout = true};
+  }
+  // As in perf, -t means those threads alone.
+  const auto inherit = run.inherit && run.threads.empty()
+                           ? perf_event::Inherit::threads_and_processes
+                           : perf_event::Inherit::nothing;
+  if (run.attaches()) {
+    return {.threads = run.threads,
+            .processes = run.processes,
+            .inherit = inherit,
+            .followed_throughout = true};
+  }
+  return {.threads = {watched.child->id()},
+          .inherit = inherit,
+          .awaits_exec = true,
+          .samples_from_exec = watched.counts_from_start,
+          .followed_throughout = !watched.counts_from_start || watched.control != nullptr};
+}
+
+std::vector<RecordSummary::Event> events_of(const sampling::Plan& plan) {
+  std::vector<RecordSummary::Event> all;
+  for (std::size_t index = 0; index < plan.events.size(); ++index) {
+    const sampling::PlannedEvent& event = plan.events[index];
+    if (event.role == sampling::Role::tracks) continue;
+    const perf_event_attr attributes = attributes_of(plan, index);
+    all.push_back({.name = event.name,
+                   .period = attributes.freq ? 0 : attributes.sample_period,
+                   .frequency = attributes.freq ? attributes.sample_freq : 0,
+                   .is_clock = sampling::is_clock(event.encoding),
+                   .mechanism = std::string{plan.mechanism(event)}});
+  }
+  return all;
+}
+
+void note_losses(const FileGauge& gauge, std::vector<std::string>& notes) {
+  const sampling::Census& census = gauge.census();
+  if (census.lost_in_rings > 0 && gauge.was_held_up()) {
+    notes.push_back(
+        fmt::format("{} samples or other records were lost because the pipe's reader fell behind; "
+                    "fix: record to a file, or sample less often",
+                    group_digits(census.lost_in_rings)));
+  } else if (census.lost_in_rings > 0) {
+    notes.push_back(
+        fmt::format("the kernel lost {} samples or other records, as it does when a ring is full; "
+                    "fix: raise -m, or sample less often",
+                    group_digits(census.lost_in_rings)));
+  }
+  if (census.lost_in_hardware > 0) {
+    notes.push_back(fmt::format("the CPU dropped {} samples; fix: sample fewer events at once",
+                                group_digits(census.lost_in_hardware)));
+  }
+  if (census.throttles > 0) {
+    notes.push_back(fmt::format(
+        "the kernel throttled sampling {} times, and took no samples meanwhile; fix: sample less "
+        "often, or raise kernel.perf_event_max_sample_rate",
+        group_digits(census.throttles)));
+  }
+}
+
+RecordOutcome outcome_of(const WatchResult& result, const Watched& watched, const FileGauge& gauge,
+                         RecordSummary report) {
+  // A command that only says for how long to sample has not failed when we end it.
+  const bool sampled = watched.options.counts_command();
+  if (result.ending && (sampled || (!result.timed_out && !gauge.failure()))) {
+    report.command_status = result.ending->status;
+  }
+  const int status = report.command_status.value_or(0);
+  if (auto failure = watched.child != nullptr ? watched.child->launch_failure() : std::nullopt) {
+    return {.error = std::move(failure), .exit_status = status == 0 ? exit_own_failure : status};
+  }
+
+  const sampling::Census& census = gauge.census();
+  report.elapsed_ns = result.counting_ns;
+  report.samples = census.samples;
+  report.exact_samples = census.exact_samples;
+  report.lost = census.lost();
+  note_losses(gauge, report.notes);
+  const auto is_precise = [](const RecordSummary::Event& event) {
+    return !event.mechanism.empty();
+  };
+  if (report.samples == 0 && !gauge.failure() && std::ranges::any_of(report.events, is_precise)) {
+    report.notes.emplace_back(
+        "there are no samples: either too few events happened, or a hypervisor offers PEBS or IBS "
+        "and does not deliver; fix: sample more often, or try --no-precise and no p");
+  }
+  if (result.timed_out && sampled) report.notes.emplace_back("--timeout ended the command");
+  if (const auto ignored = watched.control != nullptr ? watched.control->ignored() : std::nullopt) {
+    report.notes.push_back(
+        fmt::format("--control: '{}' was ignored; fix: send enable, disable or ping", *ignored));
+  }
+  return {
+      .report = std::move(report),
+      .error = gauge.failure(),
+      .exit_status = gauge.failure() ? exit_own_failure : status,
+      .told_to_stop = result.timed_out || watched.state.interrupted_by() != 0,
+      .stopped_from_keyboard = watched.state.had_keyboard_interrupt() && status == 128 + SIGINT};
+}
+
+Result<RecordOutcome> sample(const sampling::Request& request, const Watched& watched,
+                             perfdata::Writer& writer, const events::Machine& machine) {
+  auto session =
+      sampling::Session::open(request, target_of(watched, machine), os::Kernel::host(), machine);
+  PERFTALLY_TRY(session);
+  const sampling::Plan& plan = session->plan();
+  RecordSummary report{.events = events_of(plan), .notes = plan.notes};
+
+  const std::string kernel = kernel_records(plan, machine.files);
+  if (kernel.empty() && samples_kernel(plan)) {
+    report.notes.emplace_back(
+        "the kernel hides its addresses, so its functions will have no names; fix: run as root, "
+        "or sudo sysctl kernel.kptr_restrict=0");
+  }
+  FileGauge gauge{*session, writer, watched};
+  const std::string existing = process_records(plan, machine.files);
+  session->note_existing(existing);
+  PERFTALLY_TRY(gauge.begin(describe(*session, machine), kernel + existing));
+
+  const WatchResult result = watch(watched, gauge);
+  gauge.finish();
+  report.bytes = gauge.size();
+  return outcome_of(result, watched, gauge, std::move(report));
+}
+
+Result<RecordOutcome> launch_and_sample(const RecordOptions& options) {
+  const events::Machine machine = events::Machine::host();
+  const MeasureOptions& run = options.run;
+  PERFTALLY_TRY(check_run(run, machine));
+
+  std::optional<Control> control;
+  if (!run.control.empty()) {
+    auto opened = Control::open(run.control);
+    PERFTALLY_TRY(opened);
+    control = std::move(*opened);
+  }
+  // A FIFO waits for its reader, so open it while Ctrl-C still acts.
+  auto writer = perfdata::Writer::open(options.output);
+  PERFTALLY_TRY(writer);
+  if (options.output == "-" || options.output == "/dev/stdout") {
+    dup2(STDERR_FILENO, STDOUT_FILENO);  // The command's own output would spoil the stream.
+  }
+  auto state = ProcessState::take_over();
+  PERFTALLY_TRY(state);
+
+  const events::Plan no_counters;
+  const RunContext context{run, machine, no_counters, *state, control ? &*control : nullptr, {}};
+  auto child = fork_command(context, {.words = run.command});
+  PERFTALLY_TRY(child);
+  return sample(options.request, what_to_watch(context, *child), *writer, machine);
+}
+
+}  // namespace
+
+RecordOutcome record(const RecordOptions& options) {
+  auto outcome = launch_and_sample(options);
+  if (!outcome) return {.error = outcome.error(), .exit_status = exit_own_failure};
+  return std::move(*outcome);
+}
+
+}  // namespace perftally::tool

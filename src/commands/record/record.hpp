@@ -1,0 +1,51 @@
+// `perftally record`: samples a command, running tasks or whole CPUs into a file.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "measure/options.hpp"
+#include "profile/sampling/request.hpp"
+
+namespace perftally::tool {
+
+struct RecordOptions {
+  sampling::Request request;
+  /// Whom to sample and when, in the terms of `stat`: the command, targets, delay, control,
+  /// timeout.
+  MeasureOptions run;
+  std::string output = "perf.data";
+};
+
+struct RecordSummary {
+  struct Event {
+    std::string name;
+    std::uint64_t period = 0;
+    std::uint64_t frequency = 0;  ///< With neither, it is only counted.
+    bool is_clock = false;
+    std::string mechanism;  ///< "PEBS", "IBS" or "".
+  };
+
+  std::vector<Event> events;
+  std::uint64_t elapsed_ns = 0;
+  std::uint64_t samples = 0;
+  std::uint64_t exact_samples = 0;
+  std::uint64_t lost = 0;
+  std::uint64_t bytes = 0;
+  std::optional<int> command_status;
+  std::vector<std::string> notes;
+};
+
+/// There may be both a report and an error, as when the disk filled up.
+struct RecordOutcome {
+  std::optional<RecordSummary> report;
+  std::optional<Error> error;
+  int exit_status = 0;
+  bool told_to_stop = false;  ///< By a signal or --timeout.
+  bool stopped_from_keyboard = false;
+};
+
+RecordOutcome record(const RecordOptions& options);
+
+}  // namespace perftally::tool

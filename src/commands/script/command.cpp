@@ -1,0 +1,127 @@
+#include "commands/script/views.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <optional>
+
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/event_flags.hpp"
+#include "cli/profile_flags.hpp"
+#include "cli/progress.hpp"
+
+namespace perftally::tool {
+namespace {
+
+CliFlag::Handler choose(std::optional<bool>& choice, bool value) {
+  return [&choice, value](const std::string& /*none*/) -> Result<void> {
+    choice = value;
+    return {};
+  };
+}
+
+bool may_have_stacks(const perfdata::Recording& recording) {
+  // A pipe has not named its events yet.
+  return recording.events.empty() ||
+         std::ranges::any_of(recording.events, [](const perfdata::RecordedEvent& event) {
+           return (event.attributes.sample_type &
+                   (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)) != 0;
+         });
+}
+
+struct ScriptFlags : ProfileFlags {
+  bool json = false;
+  std::optional<bool> stacks;
+  std::optional<bool> lines;
+
+  /// DWARF is slow to read, so we ask only for what will be shown.
+  [[nodiscard]] profile::SymbolOptions options(const perfdata::Recording& recording) const {
+    profile::SymbolOptions chosen = symbols;
+    chosen.lines = lines.value_or(json);
+    chosen.inlines =
+        chosen.inlines && (json || stacks.value_or(may_have_stacks(recording)) || chosen.lines);
+    return chosen;
+  }
+};
+
+class Printer final : public profile::Symbolizer {
+ public:
+  Printer(const perfdata::Recording& recording, const ScriptFlags& flags)
+      : Symbolizer(recording, flags.options(recording)),
+        writer_(flags.json ? json_samples(recording, *this)
+                           : text_samples(recording, *this, flags.stacks)) {}
+
+  void on_sample(const perfdata::Sample& sample) override {
+    constexpr std::size_t pipe_capacity = std::size_t{64} << 10;
+    writer_->append(sample, waiting_);
+    if (waiting_.size() >= pipe_capacity) flush();
+  }
+
+  [[nodiscard]] bool has_had_enough() const override { return !printed_; }
+
+  void flush() {
+    if (printed_) {
+      printed_ = print(waiting_);
+      reader_left_ = !printed_ && errno == EPIPE;
+    }
+    waiting_.clear();
+  }
+
+  [[nodiscard]] const Result<void>& printed() const { return printed_; }
+  /// As `head` does when it has its lines.
+  [[nodiscard]] bool reader_left() const { return reader_left_; }
+
+ private:
+  std::unique_ptr<SampleWriter> writer_;
+  std::string waiting_;
+  Result<void> printed_;
+  bool reader_left_ = false;
+};
+
+Result<void> script(std::span<char*> arguments) {
+  ScriptFlags flags;
+  const auto operands = parse(
+      {.command = "script",
+       .summary =
+           "Prints the samples of a perf.data file in the order of time, as `perf script` does.",
+       .flags = flags.around(
+           {json_flag(flags.json),
+            {0, "stacks", nullptr, "show each sample's call stack; the default if it has one",
+             choose(flags.stacks, true)},
+            {'G', "no-stacks", nullptr, "show one line a sample", choose(flags.stacks, false)},
+            {0, "lines", nullptr, "show source lines; the default with --json",
+             choose(flags.lines, true)},
+            {0, "no-lines", nullptr, "leave source lines out", choose(flags.lines, false)}})},
+      arguments);
+  PERFTALLY_TRY(operands);
+  if (!*operands) return {};
+  auto reader = flags.open();
+  PERFTALLY_TRY(reader);
+
+  std::signal(SIGPIPE, SIG_IGN);
+  Printer printer{reader->recording(), flags};
+  ProgressLine progress{"Writing samples"};
+  const bool watched = may_reach_terminal(STDOUT_FILENO);
+  const auto summary = reader->read(printer, [&](std::uint64_t done, std::uint64_t total) {
+    printer.flush();  // Whoever watches a live pipe should not wait for our buffer to fill.
+    if (!watched) progress.update(done, total);
+  });
+  progress.clear();
+  printer.flush();
+  if (printer.reader_left()) return {};
+  PERFTALLY_TRY(printer.printed());
+  for (const Error& warning : printer.warnings()) warn(warning);
+  PERFTALLY_TRY(summary);
+  for (const Error& warning : summary->warnings) warn(warning);
+  if (const auto gaps = gaps_in(*summary)) warn(*gaps);
+  return {};
+}
+
+}  // namespace
+
+int script_command(std::span<char*> arguments) {
+  return status_of([&] { return script(arguments); });
+}
+
+}  // namespace perftally::tool

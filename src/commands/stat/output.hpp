@@ -1,0 +1,48 @@
+// Where and in which form `perftally stat` writes.
+#pragma once
+
+#include "cli/stale_files.hpp"
+#include "launch/parallel_job.hpp"
+#include "measure/options.hpp"
+#include "os/descriptor.hpp"
+#include "results/views/csv_result.hpp"
+
+namespace perftally::tool {
+
+struct OutputOptions {
+  std::string separator;  ///< -x
+  bool json = false;
+  std::string path;  ///< Empty: standard error.
+  bool append = false;
+  std::string save;
+  std::string callgrind;
+};
+
+/// Withdraws the files of -o, --save and --callgrind. That of -o is emptied if the flags are right.
+void withdraw_earlier_output(const OutputOptions& typed, const MeasureOptions& stat,
+                             bool flags_are_right, std::optional<StaleFiles>& stale);
+
+class StatOutput {
+ public:
+  /// Fails now, and not after the command has run, if a file cannot be written.
+  static Result<StatOutput> open(const OutputOptions& typed, const MeasureOptions& stat);
+
+  /// False once writing has failed.
+  bool write_interval(std::span<const Section> sections);
+  /// Saves the report even if showing it has failed.
+  Result<void> write_report(const RunResult& result);
+
+ private:
+  [[nodiscard]] bool for_people() const { return !options_.json && options_.separator.empty(); }
+  [[nodiscard]] std::string lines(std::span<const Row> rows) const;
+  void write(std::string_view text);
+
+  OutputOptions options_;
+  Origin origin_;  ///< Empty unless the saved result is one of a job's.
+  CsvFormat format_;
+  os::Descriptor file_;
+  bool to_truncate_ = false;
+  Result<void> written_;
+};
+
+}  // namespace perftally::tool

@@ -1,0 +1,294 @@
+#include "counting/regions/table.hpp"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <map>
+#include <unordered_map>
+
+#include "counting/count_source.hpp"
+
+namespace perftally::counting {
+namespace {
+
+using namespace region_format;
+constexpr auto relaxed = std::memory_order_relaxed;
+
+/// The index is a trie over the hash of the name. Each entry is preceded by its links in it.
+using Children = std::array<Word, 4>;
+
+Children& children_of(const EntryView& entry) {
+  return reinterpret_cast<Children*>(entry.header)[-1];
+}
+
+bool is_entry_of(const EntryView& entry, std::string_view name, const RegionEvents& events) {
+  const std::size_t name_at = sizeof(std::uint32_t);
+  return entry.text.size() == name_at + name.size() + events.text.size() &&
+         entry.text.substr(name_at).starts_with(name) && entry.text.ends_with(events.text);
+}
+
+// A whole cache line, so that the totals of two regions never share one.
+std::size_t aligned(std::size_t size) { return (size + 63) / 64 * 64; }
+
+void add(Totals& totals, const Tally& tally) {
+  totals.raw.fetch_add(tally.usage.raw, relaxed);
+  totals.bias.fetch_add(tally.bias, relaxed);
+  totals.enabled_ns.fetch_add(tally.usage.enabled_ns, relaxed);
+  totals.running_ns.fetch_add(tally.usage.running_ns, std::memory_order_release);
+  if (tally.usage.fault != Fault::none)
+    totals.fault = static_cast<std::uint64_t>(tally.usage.fault);
+  if (tally.count_gap != soft::CountGap::none)
+    totals.count_gap = static_cast<std::uint64_t>(tally.count_gap);
+}
+
+Engine engine_of(std::uint64_t number, Engine otherwise) {
+  for (const Engine engine : {Engine::perf, Engine::soft, Engine::direct}) {
+    if (number == static_cast<std::uint64_t>(engine)) return engine;
+  }
+  return otherwise;
+}
+
+Tally tally_of(const Totals& totals) {
+  // A writer adds to it last. Loaded first, it cannot be ahead of the enabled time.
+  const std::uint64_t running_ns = totals.running_ns;
+  return {.usage = {.raw = totals.raw,
+                    .enabled_ns = totals.enabled_ns,
+                    .running_ns = running_ns,
+                    .fault = static_cast<Fault>(totals.fault.load())},
+          .bias = totals.bias,
+          .count_gap = static_cast<soft::CountGap>(totals.count_gap.load())};
+}
+
+/// The entries of one name, from any number of threads and processes.
+struct MergedRegion {
+  struct Event {
+    EventLabel label;
+    EventTraits traits;
+    Tally inclusive;
+    Tally exclusive;
+    std::uint64_t calls = 0;  ///< Those in which it was counted.
+  };
+
+  std::string name;
+  std::uint64_t entered = 0;
+  std::vector<Event> events;
+
+  void merge(const EntryView& entry, std::string_view text) {
+    const std::uint64_t left = entry.header->left;
+    entered += entry.header->entered;
+    std::map<std::string, std::size_t> seen;
+    for (const Slot& slot : entry.slots) {
+      const EventLabel label{take(text), take(text), take(text), slot.scale,
+                             engine_of(slot.engine, Engine::perf)};
+      const std::string unavailable = take(text);
+      Event& event = find(label, seen[label.event]++, unavailable);
+      if (!unavailable.empty()) continue;
+      // A sum is the soft engine's, and so exact, only if all of its parts are.
+      if (!event.traits.unavailable.empty() || event.label.engine == Engine::soft) {
+        event.label = label;
+      }
+      event.traits = {
+          .flags = Flags{static_cast<std::uint32_t>(slot.flags | event.traits.flags.bits())},
+          .scalable = (slot.traits & scalable_bit) != 0,
+          .doubts_zero = (slot.traits & doubts_zero_bit) != 0};
+      event.inclusive += tally_of(slot.inclusive);
+      event.exclusive += tally_of(slot.exclusive);
+      event.exclusive.flags |= Flags{static_cast<std::uint32_t>(slot.flags >> 32)};
+      event.calls += left;
+    }
+  }
+
+  /// A list may name an event twice; `skip` tells which is meant.
+  Event& find(const EventLabel& label, std::size_t skip, const std::string& unavailable) {
+    for (Event& event : events) {
+      if (event.label.event == label.event && skip-- == 0) return event;
+    }
+    return events.emplace_back(Event{.label = label, .traits = {.unavailable = unavailable}});
+  }
+
+  [[nodiscard]] Counts counts(Tally Event::*which, bool lost_some) const {
+    std::vector<Count> result;
+    for (const Event& event : events) {
+      Measurement measurement = conclude(event.*which, event.traits, event.label);
+      if (event.calls == 0 && event.traits.unavailable.empty()) {
+        measurement = unavailable("no call of the region has ended");
+      }
+      if ((lost_some || event.calls < entered) && measurement.status != Status::unavailable) {
+        measurement.flags |= Flag::partial;
+      }
+      result.emplace_back(std::make_shared<const EventLabel>(event.label), std::move(measurement));
+    }
+    return to_counts(std::move(result));
+  }
+};
+
+}  // namespace
+
+RegionEvents::RegionEvents(std::shared_ptr<const perf_event::Layout> opened)
+    : layout(std::move(opened)) {
+  for (const perf_event::OpenEvent& event : layout->events) {
+    append(text, event.label->event);
+    append(text, event.label->counted_as);
+    append(text, event.label->unit);
+    append(text, event.traits.unavailable);
+  }
+}
+
+RegionTable::RegionTable(std::unique_ptr<TableMemory> memory)
+    : memory_(std::move(memory)), header_(reinterpret_cast<Header*>(memory_->bytes().data())) {}
+
+Result<RegionTable> RegionTable::create(std::unique_ptr<TableMemory> memory,
+                                        const RegionRequest& request) {
+  std::string text;
+  append(text, request.events);
+  append(text, request.event_dir);
+  if (text.size() > memory->bytes().size() / 2) {
+    return Error{Errc::invalid_argument, "the list of events is too long", "ask for fewer"};
+  }
+  RegionTable table{std::move(memory)};
+  Header& header = *table.header_;
+  header.text_size = text.size();
+  header.engine = static_cast<std::uint64_t>(request.engine);
+  header.used = aligned(sizeof header + text.size());
+  std::ranges::copy(text, reinterpret_cast<char*>(&header + 1));
+  header.magic = magic;
+  return table;
+}
+
+std::optional<RegionTable> RegionTable::adopt(std::unique_ptr<TableMemory> memory) {
+  RegionTable table{std::move(memory)};
+  if (table.header_->magic != magic) return std::nullopt;
+  return table;
+}
+
+RegionRequest RegionTable::request() const {
+  std::string_view text{reinterpret_cast<const char*>(header_ + 1),
+                        std::min<std::size_t>(header_->text_size, memory_->bytes().size() / 2)};
+  return {.events = take(text),
+          .event_dir = take(text),
+          .engine = engine_of(header_->engine, Engine::automatic)};
+}
+
+std::uint64_t RegionTable::new_owner() { return ++header_->owners; }
+
+bool RegionTable::used_after(std::uint64_t owner) const {
+  return header_->owners > owner || overflowed();
+}
+
+void RegionTable::set_counting(bool on) {
+  if (on != is_on(switches())) ++header_->switches;
+}
+
+std::optional<RegionTable::Entry> RegionTable::add_entry(std::uint64_t owner, std::string_view name,
+                                                         const RegionEvents& events) {
+  const std::vector<perf_event::OpenEvent>& opened = events.layout->events;
+  const auto name_size = static_cast<std::uint32_t>(name.size());
+  const std::size_t text_size = sizeof name_size + name.size() + events.text.size();
+  const std::size_t size =
+      aligned(sizeof(Children) + sizeof(EntryHeader) + opened.size() * sizeof(Slot) + text_size);
+  std::uint64_t start = header_->used;
+  do {
+    if (start > capacity || memory_->bytes(start + size).size() < start + size) return std::nullopt;
+  } while (!header_->used.compare_exchange_weak(start, start + size));
+
+  const std::uint64_t offset = start + sizeof(Children);
+  auto* header = reinterpret_cast<EntryHeader*>(memory_->bytes(start + size).data() + offset);
+  header->owner = owner;
+  header->events = opened.size();
+  header->text_size = text_size;
+  auto* const slots = reinterpret_cast<Slot*>(header + 1);
+  Slot* slot = slots;
+  for (const perf_event::OpenEvent& event : opened) {
+    slot->flags = event.traits.flags.bits();
+    slot->scale = event.label->scale;
+    slot->traits = (event.traits.scalable ? scalable_bit : 0U) |
+                   (event.traits.doubts_zero ? doubts_zero_bit : 0U);
+    slot->engine = static_cast<std::uint32_t>(event.label->engine);
+    ++slot;
+  }
+  char* const text = reinterpret_cast<char*>(slot);
+  std::memcpy(text, &name_size, sizeof name_size);
+  std::ranges::copy(events.text, std::ranges::copy(name, text + sizeof name_size).out);
+
+  std::uint64_t older = header_->newest_entry;
+  do {
+    header->older = older;
+  } while (!header_->newest_entry.compare_exchange_weak(older, offset));
+  return Entry{offset, header, {slots, opened.size()}, {text, text_size}};
+}
+
+// Two threads may both add the same entry. That does no harm: read() merges them.
+std::optional<RegionTable::Entry> RegionTable::find_or_add(Owner& owner, std::string_view name,
+                                                           const RegionEvents& events) {
+  std::optional<Entry> added;
+  Word* link = &owner.index;
+  for (std::size_t hash = std::hash<std::string_view>{}(name);; hash /= Children{}.size()) {
+    std::uint64_t offset = *link;
+    if (offset == 0) {
+      if (!added) added = add_entry(owner.number, name, events);
+      if (!added || link->compare_exchange_strong(offset, added->offset)) return added;
+    }
+    const Entry entry = entry_at(memory_->bytes(), offset);
+    if (entry.header == nullptr) return added;
+    if (is_entry_of(entry, name, events)) return entry;
+    link = &children_of(entry)[hash % Children{}.size()];
+  }
+}
+
+void RegionTable::count_lost_call() {
+  if (header_->lost_calls < std::numeric_limits<std::int32_t>::max()) ++header_->lost_calls;
+}
+
+void RegionTable::add_counts(const Entry& entry, std::span<const Tally> inclusive,
+                             std::span<const Tally> exclusive) {
+  for (std::size_t event = 0; event < entry.slots.size(); ++event) {
+    Slot& slot = entry.slots[event];
+    add(slot.inclusive, inclusive[event]);
+    add(slot.exclusive, exclusive[event]);
+    const std::uint64_t flags =
+        inclusive[event].flags.bits() | std::uint64_t{exclusive[event].flags.bits()} << 32;
+    if ((flags & ~slot.flags.load(relaxed)) != 0) slot.flags |= flags;
+  }
+}
+
+void RegionTable::add_flags(const Entry& entry, Flags flags) {
+  for (Slot& slot : entry.slots) slot.flags |= flags.bits();
+}
+
+std::vector<RegionCounts> RegionTable::read(std::uint64_t first, std::uint64_t last) const {
+  // In this order, since an entry is allocated before it is linked.
+  const std::uint64_t newest = header_->newest_entry;
+  const std::uint64_t used = header_->used;
+  const std::span<std::byte> bytes = memory_->bytes(used);
+  std::vector<EntryView> entries;
+  for_each_entry(bytes, newest, [&](const EntryView& entry) {
+    const EntryHeader& header = *entry.header;
+    if (header.owner >= first && header.owner <= last && header.entered != 0)
+      entries.push_back(entry);
+  });
+  std::ranges::reverse(entries);
+
+  std::vector<MergedRegion> merged;
+  std::unordered_map<std::string, std::size_t> by_name;
+  for (const EntryView& entry : entries) {
+    std::string_view text = entry.text;
+    const auto [place, is_new] = by_name.try_emplace(take(text), merged.size());
+    if (is_new) merged.push_back({.name = place->first});
+    merged[place->second].merge(entry, text);
+  }
+
+  // A lost call may be of any name, if another process or thread had found room for that name.
+  const bool lost_some = overflowed() || bytes.size() < used;
+  std::vector<RegionCounts> result;
+  result.reserve(merged.size() + 1);
+  for (const MergedRegion& region : merged) {
+    result.push_back({.name = region.name,
+                      .calls = region.entered,
+                      .inclusive = region.counts(&MergedRegion::Event::inclusive, lost_some),
+                      .exclusive = region.counts(&MergedRegion::Event::exclusive, lost_some)});
+  }
+  if (lost_some) result.push_back({.name = lost_name, .calls = header_->lost_calls});
+  return result;
+}
+
+}  // namespace perftally::counting

@@ -1,0 +1,5 @@
+perftally_layer(engines SOURCES *.cpp USES perftally_events)
+perftally_layer(perf_event SOURCES perf_event/*.cpp perf_event/cpus/*.cpp USES perftally_engines)
+add_subdirectory(perf)
+add_subdirectory(soft)
+add_subdirectory(direct)

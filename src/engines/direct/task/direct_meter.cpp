@@ -1,0 +1,103 @@
+#include "engines/direct/task/direct_meter.hpp"
+
+#include <algorithm>
+
+#include "measure/second_engine.hpp"
+#include "os/kernel.hpp"
+
+namespace perftally::tool {
+namespace {
+
+void add(Measurement& sum, const Measurement& part) {
+  if (sum.status == Status::unavailable) return;
+  if (part.status == Status::unavailable) {
+    sum = part;
+    return;
+  }
+  sum.flags |= part.flags;
+  for (const auto number : measured_numbers) sum.*number += part.*number;
+}
+
+}  // namespace
+
+DirectMeter::DirectMeter(const direct::Session& session, const Child& child)
+    : session_(session), child_(child), interval_(empty_span()), whole_(empty_span()) {}
+
+DirectMeter::Span DirectMeter::empty_span() const {
+  return {std::vector<Measurement>(session_.counters().size(), {.status = Status::counted})};
+}
+
+DirectMeter::Reading DirectMeter::read_counters() const {
+  Reading reading{.before_ns = os::monotonic_ns()};
+  reading.counts.reserve(session_.counters().size());
+  for (const unsigned counter : session_.counters())
+    reading.counts.push_back(session_.access().read(counter));
+  reading.after_ns = os::monotonic_ns();
+  return reading;
+}
+
+Presence DirectMeter::presence() const {
+  return Presence::of(child_, session_.access().cpu(), session_.access().processors());
+}
+
+// The scheduler is asked before the first reading and after the last, so that it covers both.
+void DirectMeter::set_counting(bool on) {
+  read();
+  if (std::exchange(counting_, on) || !on) return;
+  last_presence_ = presence();
+  last_ = read_counters();
+}
+
+void DirectMeter::read() {
+  if (!counting_) return;
+  Reading now = read_counters();
+  const Presence present = presence();
+  const Flags flags = report(disturbance_between(last_presence_, present));
+  const std::uint64_t reprogrammed = session_.reprogrammed();
+  for (std::size_t place = 0; place < now.counts.size(); ++place) {
+    Measurement part = since_last(now, place, (reprogrammed >> place & 1) != 0);
+    if (part.status != Status::unavailable) part.flags |= flags;
+    for (Span* span : {&interval_, &whole_}) add(span->places[place], part);
+  }
+  for (Span* span : {&interval_, &whole_}) span->counting_ns += now.after_ns - last_.after_ns;
+  last_ = std::move(now);
+  last_presence_ = present;
+}
+
+Measurement DirectMeter::since_last(const Reading& now, std::size_t place, bool reprogrammed) {
+  const Result<std::uint64_t>& first = last_.counts[place];
+  const Result<std::uint64_t>& second = now.counts[place];
+  if (!first || !second) return unavailable((first ? second : first).error().message());
+
+  const std::uint64_t count = pmu_extend(*first, *second, session_.mask(place)) - *first;
+  const std::uint64_t at_most_ns = now.after_ns - last_.before_ns;
+  std::optional<Disturbance> disturbance;
+  if (at_most_ns > session_.lap_ns(place)) disturbance = Disturbance::lapped;
+  if (!pmu_is_plausible(count, at_most_ns, direct::fastest_per_ns))
+    disturbance = Disturbance::overwritten;
+  if (reprogrammed) disturbance = Disturbance::reprogrammed;
+  const std::uint64_t length_ns = now.after_ns - last_.after_ns;
+  return {.status = Status::counted,
+          .flags = report(disturbance),
+          .value = count,
+          .raw = count,
+          .enabled_ns = length_ns,
+          .running_ns = length_ns};
+}
+
+Flags DirectMeter::report(std::optional<Disturbance> disturbance) {
+  if (!disturbance) return {};
+  disturbances_.insert(*disturbance);
+  Flags flags = Flag::disturbed;
+  if (disturbance == Disturbance::moved) flags |= Flag::partial;
+  return flags;
+}
+
+std::uint64_t DirectMeter::read_by() const {
+  std::uint64_t deadline = never;
+  for (std::size_t place = 0; counting_ && place < last_.counts.size(); ++place)
+    deadline = std::min(deadline, last_.before_ns + session_.lap_ns(place) / 4);
+  return deadline;
+}
+
+}  // namespace perftally::tool

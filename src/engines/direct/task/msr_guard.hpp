@@ -1,0 +1,24 @@
+// Our module takes back the counters of a process that dies, but the kernel's msr module does not.
+#pragma once
+
+#include <sys/types.h>
+
+#include "engines/direct/access.hpp"
+
+namespace perftally::tool {
+
+/// While it lives, a second process waits to release the tool's counters if the tool is killed.
+class MsrGuard {
+ public:
+  /// Make it before `access` claims anything, while the tool has one thread. It does nothing for
+  /// the module, or if there can be no more processes: the next claim on that CPU then cleans up.
+  explicit MsrGuard(const direct::Access& access);
+  MsrGuard(const MsrGuard&) = delete;
+  MsrGuard& operator=(const MsrGuard&) = delete;
+  ~MsrGuard();
+
+ private:
+  pid_t process_ = -1;
+};
+
+}  // namespace perftally::tool

@@ -1,0 +1,45 @@
+// Whether a command had its CPU to itself. Counters of the direct engine count whatever runs there.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "launch/child.hpp"
+#include "os/processors.hpp"
+
+namespace perftally::tool {
+
+/// Why a count may not be the command's.
+enum class Disturbance : std::uint8_t {
+  moved,
+  slept,
+  preempted,
+  company,  ///< Another task ran just before the command or just after it.
+  unseen,   ///< /proc does not show the command.
+  reprogrammed,
+  overwritten,
+  lapped,
+};
+
+std::string note_on(Disturbance disturbance, int cpu);
+
+/// What the scheduler says at one moment. The command's first thread stands for all of it: on one
+/// CPU, no other thread or child can run unless that one leaves.
+struct Presence {
+  bool seen = false;
+  bool pinned = false;
+  bool asleep = false;
+  bool yet_to_start = false;
+  std::uint64_t sleeps = 0;
+  std::uint64_t preemptions = 0;
+  /// How often any task was put on the CPU, if the kernel says.
+  std::optional<std::uint64_t> arrivals;
+
+  /// `child` may have ended, but must not be reaped.
+  static Presence of(const Child& child, int cpu, os::Processors& processors);
+};
+
+std::optional<Disturbance> disturbance_between(const Presence& before, const Presence& after);
+
+}  // namespace perftally::tool

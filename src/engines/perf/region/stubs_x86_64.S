@@ -1,0 +1,253 @@
+// The perf engine's edges on x86-64. What lies between the two reads of the innermost counter is
+// the bias, so the start stub reads it as late as it can and the stop stub as early.
+//
+// rdi step, rsi page, r8d the page's lock, ecx its index less one, r9 sample.
+
+#include <asm/unistd.h>
+
+#include "engines/perf/region/step_layout.h"
+
+// Goes on only if the page allows rdpmc, which otherwise raises SIGSEGV. Every refusal takes the
+// same path, so that the read(2) behind it has one bias.
+.macro unless_readable label
+  mov STEP_PAGE(%rdi), %rsi
+  test %rsi, %rsi
+  jz \label
+  mov PAGE_LOCK(%rsi), %r8d
+  mov PAGE_INDEX(%rsi), %ecx
+  xor %edx, %edx
+  testb $CAP_USER_RDPMC, PAGE_CAPABILITIES(%rsi)
+  cmovz %edx, %ecx
+  // With no clock the page's times are stale, and a count that has missed time needs true ones.
+  mov PAGE_ENABLED(%rsi), %rax
+  sub PAGE_RUNNING(%rsi), %rax
+  testb $CAP_USER_TIME, PAGE_CAPABILITIES(%rsi)
+  cmovnz %rdx, %rax
+  test %rax, %rax
+  cmovnz %edx, %ecx
+  sub $1, %ecx
+  jc \label
+.endm
+
+.macro find_sample which
+  mov STEP_RECORD(%rdi), %r9
+  mov (%r9), %r9
+  add \which(%rdi), %r9
+.endm
+
+.macro copy from, to
+  mov \from(%rsi), %rax
+  mov %rax, \to(%r9)
+.endm
+
+.macro store_edx_eax to
+  mov %eax, \to(%r9)
+  mov %edx, \to + 4(%r9)
+.endm
+
+.macro copy_page
+  .irp field, PAGE_LOCK, PAGE_OFFSET, PAGE_ENABLED, PAGE_RUNNING, PAGE_CAPABILITIES
+    copy \field, \field
+  .endr
+  copy PAGE_WIDTH_SHIFT_MULT, PAGE_WIDTH_SHIFT_MULT
+  testb $CAP_USER_TIME, PAGE_CAPABILITIES(%rsi)
+  jz 1f
+  copy PAGE_TIME_OFFSET, PAGE_TIME_OFFSET
+  copy PAGE_TIME_CYCLES, SAMPLE_TIME_CYCLES
+  copy PAGE_TIME_MASK, SAMPLE_TIME_MASK
+  rdtsc
+  store_edx_eax SAMPLE_TICKS
+1:
+.endm
+
+// The kernel rewrites the page when the thread is switched out or the counter overflows.
+.macro unless_page_held label
+  cmp PAGE_LOCK(%rsi), %r8d
+  jne \label
+.endm
+
+.macro note_retry
+  mov STEP_RECORD(%rdi), %r9
+  mov (%r9), %r9
+  movl $1, RECORD_RETRIED(%r9)
+.endm
+
+// Makes the reads of the batch at r8 fail from now on, if its descriptors are no longer ours.
+.macro check_descriptors which
+  find_sample \which
+  lea PAGE_OFFSET(%r9), %rdx  // A field that read(2) does not need.
+  movl $0, (%rdx)
+  mov STEP_FD(%rdi), %edi
+  mov $IOCTL_EVENT_ID, %esi
+  mov $__NR_ioctl, %eax
+  syscall
+  mov %r8, %rdi
+  mov (%rdx), %eax
+  cmp STEP_EVENT_ID(%rdi), %eax
+  je 8f
+7:
+  movl $-1, STEP_FD(%rdi)
+  mov STEP_NEXT_IN_BATCH(%rdi), %rdi
+  test %rdi, %rdi
+  jnz 7b
+  mov %r8, %rdi
+8:
+.endm
+
+.macro read_by_system_call which, otherwise
+  cmpl $0, STEP_READ_SIZE(%rdi)
+  je \otherwise  // Wiped by fork.
+  mov %rdi, %r8
+  check_descriptors \which
+9:
+  find_sample \which
+  movl $0, PAGE_INDEX(%r9)
+  mov STEP_NEXT_IN_BATCH(%rdi), %r10
+  mov STEP_READ_SIZE(%rdi), %edx
+  mov STEP_FD(%rdi), %edi
+  lea SAMPLE_SIZE(%r9), %rsi
+  mov $__NR_read, %eax
+  syscall
+  mov %rax, SAMPLE_RESULT(%r9)
+  mov %r10, %rdi
+  test %rdi, %rdi
+  jnz 9b
+  mov %r8, %rdi
+.endm
+
+.macro function name
+  .balign 64
+  .globl \name
+  .hidden \name
+  .type \name, @function
+\name:
+.endm
+
+  .text
+function perftally_perf_start_stub
+  .cfi_startproc
+  cmpb $0, STEP_HAS_INNER(%rdi)
+  je .Lstart_step  // The innermost step returns straight to the region.
+  call .Lstart_step
+  sub $STEP_SIZE, %rdi
+  jmp perftally_perf_start_stub
+.Lretry_start:
+  note_retry
+.Lstart_step:
+  unless_readable .Lstart_by_system_call
+  find_sample STEP_START_SAMPLE
+  copy_page
+  lfence  // rdpmc does not serialise: let everything before retire,
+  rdpmc
+  store_edx_eax SAMPLE_RESULT
+  unless_page_held .Lretry_start
+  lfence  // and let nothing of the region start early.
+  ret
+.Lstart_by_system_call:
+  read_by_system_call STEP_START_SAMPLE, 2f
+2:
+  ret
+  .cfi_endproc
+  .size perftally_perf_start_stub, . - perftally_perf_start_stub
+
+function perftally_perf_stop_stub
+  .cfi_startproc
+  unless_readable .Lstop_by_system_call
+  lfence
+  rdpmc
+  find_sample STEP_STOP_SAMPLE
+  store_edx_eax SAMPLE_RESULT
+  copy_page
+  unless_page_held .Lretry_stop
+.Lnext_step:
+  cmpb $0, STEP_HAS_OUTER(%rdi)
+  lea STEP_SIZE(%rdi), %rdi
+  jne perftally_perf_stop_stub
+  ret
+.Lretry_stop:
+  note_retry
+  jmp perftally_perf_stop_stub
+.Lstop_by_system_call:
+  read_by_system_call STEP_STOP_SAMPLE, .Lnext_step
+  jmp .Lnext_step
+  .cfi_endproc
+  .size perftally_perf_stop_stub, . - perftally_perf_stop_stub
+
+// Top-down. r10d and r11d are the operands of rdpmc for slots and for PERF_METRICS.
+
+.macro operand_of page, register, otherwise
+  mov STEP_TOPDOWN(%rdi), %rax
+  mov \page(%rax), %rax
+  mov PAGE_INDEX(%rax), \register
+  sub $1, \register
+  jc \otherwise
+.endm
+
+.macro find_operands otherwise
+  operand_of TOPDOWN_SLOTS_PAGE, %r10d, \otherwise
+  operand_of TOPDOWN_METRICS_PAGE, %r11d, \otherwise
+.endm
+
+.macro read_into field
+  lfence
+  rdpmc
+  store_edx_eax \field
+.endm
+
+// Slots comes last: a reset between the two then shows in it, and old shares get no weight.
+.macro read_registers
+  xchg %ecx, %r11d
+  read_into SAMPLE_METRICS
+  mov %r10d, %ecx
+  read_into SAMPLE_SLOTS
+  mov %r11d, %ecx
+.endm
+
+function perftally_topdown_start_stub
+  .cfi_startproc
+  cmpb $0, STEP_HAS_OUTER(%rdi)
+  je .Lstart_topdown
+  push %rdi
+  .cfi_adjust_cfa_offset 8
+  mov STEP_TOPDOWN(%rdi), %rdi
+  mov TOPDOWN_OUTERMOST(%rdi), %rdi
+  call perftally_perf_start_stub
+  pop %rdi
+  .cfi_adjust_cfa_offset -8
+.Lstart_topdown:
+  unless_readable .Lstart_by_system_call
+  find_operands .Lstart_by_system_call
+  find_sample STEP_START_SAMPLE
+  copy_page
+  read_into SAMPLE_OUTER_WITNESS
+  read_registers
+  read_into SAMPLE_RESULT
+  unless_page_held .Lretry_start_topdown
+  lfence
+  ret
+.Lretry_start_topdown:
+  note_retry
+  jmp .Lstart_topdown
+  .cfi_endproc
+  .size perftally_topdown_start_stub, . - perftally_topdown_start_stub
+
+function perftally_topdown_stop_stub
+  .cfi_startproc
+  unless_readable .Lstop_by_system_call
+  lfence
+  rdpmc
+  find_sample STEP_STOP_SAMPLE
+  store_edx_eax SAMPLE_RESULT
+  find_operands .Lstop_by_system_call
+  read_registers
+  read_into SAMPLE_OUTER_WITNESS
+  copy_page
+  unless_page_held .Lretry_stop_topdown
+  jmp .Lnext_step
+.Lretry_stop_topdown:
+  note_retry
+  jmp perftally_topdown_stop_stub
+  .cfi_endproc
+  .size perftally_topdown_stop_stub, . - perftally_topdown_stop_stub
+
+  .section .note.GNU-stack, "", @progbits

@@ -1,0 +1,424 @@
+#include "engines/perf_event/cpus/cpu_follower.hpp"
+#include "engines/perf_event/metrics_overflow.hpp"
+#include "events/shares.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+#include "base/text.hpp"
+#include "engines/perf_event/diagnosis.hpp"
+#include "os/process_info.hpp"
+
+namespace perftally::perf_event {
+namespace {
+
+using events::PmuKind;
+
+Result<void> check_online(const os::CpuList& wanted, const os::FileTree& files) {
+  const os::CpuList online = os::online_cpus(files);
+  os::CpuList missing;
+  std::ranges::set_difference(wanted, online, std::back_inserter(missing));
+  if (missing.empty()) return {};
+  return Error{Errc::invalid_argument,
+               fmt::format("CPU {} is offline or does not exist", os::format_cpu_list(missing)),
+               fmt::format("choose among {}", os::format_cpu_list(online))};
+}
+
+/// A core PMU lists only those of its CPUs that are online.
+void reread_core_types(events::Machine& machine) {
+  for (events::CorePmu& pmu : machine.core_pmus) {
+    const auto text =
+        machine.files.read(fmt::format("{}/{}/cpus", events::pmu_directory, pmu.name));
+    const auto cpus = os::parse_cpu_list(text.value_or(""));
+    if (!pmu.cpus.empty() && cpus && !cpus->empty()) pmu.cpus = *cpus;
+  }
+}
+
+os::CpuList cpus_of(const std::map<int, CpuWatch>& watches) {
+  os::CpuList cpus;
+  for (const auto& [cpu, watch] : watches) cpus.push_back(cpu);
+  return cpus;
+}
+
+/// Held while late counters are opened, so that they leave the program some to work with.
+std::array<os::Descriptor, 16> spare_descriptors() {
+  std::array<os::Descriptor, 16> spare;
+  for (os::Descriptor& one : spare) one = os::Descriptor{::open("/", O_PATH | O_CLOEXEC)};
+  return spare;
+}
+
+Error with_way_out(Error shortage, const MeterTarget& target) {
+  if (target.cgroups) shortage.fix += ", or use --engine bpf, which needs none for a cgroup";
+  return shortage;
+}
+
+std::string name_of(const Post& post) {
+  if (post.cgroup.name.empty()) return fmt::format("CPU {}", post.site.cpu);
+  return fmt::format("cgroup {}", printable(post.cgroup.name));
+}
+
+/// Takes new totals for the counters whose usage was impossible, so that a bad reading does not
+/// spoil the next interval too. A pinned group that lost its counters gets another try.
+void recover(Post& post, const std::vector<std::size_t>& spoiled, os::Kernel& kernel) {
+  const OpenCounters& counters = *post.counters;
+  for (const std::size_t counter : spoiled) {
+    if (post.totals[counter].fault != Fault::evicted) continue;
+    const std::size_t leader = counters.layout.counters[counter].leader;
+    kernel.ioctl(counters.descriptors[leader].get(), PERF_EVENT_IOC_ENABLE, 0);
+  }
+  const std::vector<Reading> again = read_totals(counters, kernel);
+  for (const std::size_t counter : spoiled) post.totals[counter] = again[counter];
+}
+
+}  // namespace
+
+CpuFollower::CpuFollower(events::Plan plan, const MeterTarget& target, os::Kernel& kernel,
+                         const events::Machine& machine, GroupLender lender)
+    : plan_(std::move(plan)),
+      target_(target),
+      kernel_(&kernel),
+      machine_(machine),
+      lender_(std::move(lender)) {}
+
+Result<CpuFollower> CpuFollower::open(events::Plan plan, const MeterTarget& target,
+                                      os::Kernel& kernel, const events::Machine& machine,
+                                      GroupLender lender) {
+  PERFTALLY_TRY(check_online(target.cpus, machine.files));
+  CpuFollower follower{std::move(plan), target, kernel, machine, std::move(lender)};
+  PERFTALLY_TRY(follower.start());
+  return follower;
+}
+
+Result<void> CpuFollower::start() {
+  warn_of_lost_overflows(plan_, machine_);
+  for (const std::string& text : plan_.notes) note(text);
+  find_sites(target_.cpus.empty() ? os::online_cpus(machine_.files) : target_.cpus);
+  add_new_posts();
+  const auto explained = [&](const Error& error) {
+    return error.code == Errc::resources ? shortage() : error;
+  };
+  if (const auto watching = watch_new_cpus(); !watching) return explained(watching.error());
+  for (Post& post : posts_) {
+    if (!watches_.contains(post.site.cpu)) post.ended = true;
+    if (const auto opened = open_post(post); !opened) return explained(opened.error());
+  }
+  std::erase_if(posts_, [](const Post& post) { return post.ended; });
+  describe_events();
+  // Opening many takes a while, and the first interval should begin at one moment for all.
+  for (Post& post : posts_) {
+    note_refusals(post);
+    post.read_ns = kernel_->now_ns();
+    post.totals = read_totals(*post.counters, *kernel_);
+  }
+  return {};
+}
+
+Result<void> CpuFollower::watch_new_cpus() {
+  const os::CpuList online = os::online_cpus(machine_.files);
+  for (const int cpu : target_.cpus.empty() ? online : os::intersect(online, target_.cpus)) {
+    if (watches_.contains(cpu)) continue;
+    auto watch = CpuWatch::open(cpu, *kernel_, machine_);
+    if (!watch && watch.error().code == Errc::not_found) continue;
+    PERFTALLY_TRY(watch);
+    watches_.emplace(cpu, std::move(*watch));
+  }
+  return {};
+}
+
+void CpuFollower::find_sites(const os::CpuList& cpus) {
+  UncoreMasks masks = masks_;
+  if (!target_.cgroups) read_uncore_masks(plan_, machine_.files, masks);
+  if (cpus == cpus_ && masks == masks_) return;
+  cpus_ = cpus;
+  masks_ = std::move(masks);
+  sites_ = sites_for(cpus_, masks_, machine_.files);
+  reread_core_types(machine_);
+}
+
+void CpuFollower::add_new_posts() {
+  std::vector<os::Cgroup> cgroups =
+      target_.cgroups ? target_.cgroups->find() : std::vector<os::Cgroup>(1);
+  std::map<std::string, std::size_t> rank;
+  for (const os::Cgroup& cgroup : cgroups) rank.emplace(cgroup.name, rank.size());
+  std::vector<std::vector<Post>> old(cgroups.size());
+  for (Post& post : posts_) {
+    // find() misses some while descriptors are short. Only mark_ended() can tell that one is gone.
+    const auto [place, missed] = rank.try_emplace(post.cgroup.name, rank.size());
+    if (missed) {
+      cgroups.push_back(post.cgroup);
+      old.emplace_back();
+    }
+    old[place->second].push_back(std::move(post));
+  }
+
+  posts_.clear();
+  for (std::size_t index = 0; index < cgroups.size(); ++index) {
+    std::vector<Post>& posts = old[index];
+    const std::ptrdiff_t kept = std::ssize(posts);
+    for (const Site& site : sites_) {
+      if (std::ranges::binary_search(posts.begin(), posts.begin() + kept, site, {}, &Post::site))
+        continue;
+      posts.push_back({.site = site, .cgroup = cgroups[index]});
+    }
+    std::ranges::inplace_merge(posts, posts.begin() + kept, {}, &Post::site);
+    std::ranges::move(posts, std::back_inserter(posts_));
+  }
+}
+
+/// A post whose CPU or cgroup has gone meanwhile ends, which is no failure.
+Result<void> CpuFollower::open_post(Post& post) {
+  if (post.ended) return {};
+  os::Descriptor directory;
+  if (target_.cgroups) {
+    const std::string path = target_.cgroups->directory_of(post.cgroup.name);
+    directory = os::Descriptor{::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    const int cause = errno;
+    post.ended = !target_.cgroups->exists(post.cgroup);
+    if (post.ended) return {};
+    if (!directory)
+      return system_error(cause, fmt::format("cannot open {}", printable(path)),
+                          "run as a user who may read it");
+  }
+  auto counters = open_on_cpu(part_of(plan_, post.site.uncore), post.site.opened_on,
+                              directory ? std::optional{directory.get()} : std::nullopt, *kernel_,
+                              machine_, lender_);
+  if (counters && directory &&
+      FalseWaitCheck::is_needed(counters->layout, post.cgroup, machine_.files)) {
+    if (auto check = FalseWaitCheck::open(post.site.cpu, directory.get(), *kernel_, machine_)) {
+      post.wait_check = std::move(*check);
+    } else {
+      counters = check.error();
+    }
+  }
+  const auto cpu_went = [&] { return watches_.at(post.site.cpu).has_been_offline(*kernel_); };
+  if (!counters && counters.error().code == Errc::not_found) {
+    // A cgroup that is being removed loses its controller a moment before its directory.
+    if (directory && !has_controller_ && target_.cgroups->exists(post.cgroup) && !cpu_went())
+      return explain_absence(post.cgroup);
+    post.ended = true;
+    return {};
+  }
+  PERFTALLY_TRY(counters);
+  post.ended = std::ranges::any_of(counters->layout.events, &OpenEvent::refused) && cpu_went();
+  if (post.ended) return {};
+  has_controller_ |= directory && post.cgroup.name != "/";
+  post.counters = std::move(*counters);
+  return {};
+}
+
+void CpuFollower::open_late(Post& post) {
+  if (const auto opened = open_post(post); !opened) {
+    Error error = opened.error();
+    if (error.code == Errc::resources) {
+      error =
+          with_way_out({error.code, "no file descriptor is left", "raise `ulimit -n`"}, target_);
+    }
+    note(fmt::format("{} is not counted: {}", name_of(post), error.message()));
+  }
+  if (!post.counters) return;
+  note_refusals(post);
+  post.fresh = true;
+  post.read_ns = kernel_->now_ns();
+  post.totals = read_totals(*post.counters, *kernel_);
+}
+
+/// Version 2 gives every cgroup the perf_event controller unasked. But the kernel works out what
+/// the root passes down only when the root's controllers change, and at boot that is nothing.
+Error CpuFollower::explain_absence(const os::Cgroup& cgroup) const {
+  return {Errc::unsupported,
+          fmt::format("the kernel has not given cgroup {} its perf_event controller",
+                      printable(cgroup.name)),
+          fmt::format(
+              "enable any controller at the root: echo +cpu | sudo tee {}/cgroup.subtree_control",
+              printable(target_.cgroups->directory_of("/")))};
+}
+
+Error CpuFollower::shortage() const {
+  std::size_t needed = cpus_.size() * CpuWatch::descriptors;
+  for (const Post& post : posts_) {
+    for (const events::Event& event : plan_.events) {
+      needed += belongs(event, post.site, machine_) ? 1 : 0;
+    }
+  }
+  return with_way_out(out_of_descriptors(needed), target_);
+}
+
+void CpuFollower::describe_events() {
+  // Until a cgroup appears, the whole CPUs show what can be counted.
+  std::vector<Post> samples;
+  for (const Site& site : posts_.empty() ? sites_ : std::vector<Site>{}) {
+    auto counters = open_on_cpu(part_of(plan_, ""), site.cpu, {}, *kernel_, machine_);
+    if (!counters) continue;
+    counters->descriptors.clear();
+    samples.push_back({.site = site, .counters = std::move(*counters)});
+  }
+  for (std::size_t event = 0; event < plan_.events.size(); ++event) {
+    layout_.events.push_back(describe(event, posts_.empty() ? samples : posts_));
+  }
+}
+
+/// As at a post where it counts, or else at one where it was refused.
+OpenEvent CpuFollower::describe(std::size_t index, const std::vector<Post>& posts) const {
+  const events::Event& event = plan_.events[index];
+  OpenEvent open;
+  bool lacking = false;
+  for (const Post& post : posts) {
+    if (!belongs(event, post.site, machine_)) {
+      lacking |= post.site.uncore.empty();
+    } else if (post.counters && open.counters.empty()) {
+      open = post.counters->layout.events[index];
+    }
+  }
+  open.counters.clear();
+  if (lacking && event.partial) open.traits.flags |= Flag::partial;
+  if (open.label) return open;
+
+  open.label = label_of(event, event.modifiers);
+  open.event = event;
+  if (event.encodings.empty()) {
+    open.traits.unavailable = event.unavailable;
+  } else if (event.encodings.front().kind == PmuKind::uncore && target_.cgroups) {
+    open.traits.unavailable =
+        "unsupported: its PMU counts a whole package and cannot follow a cgroup";
+  } else {
+    open.traits.unavailable =
+        fmt::format("unsupported on CPU {}: its PMU counts on others", os::format_cpu_list(cpus_));
+  }
+  return open;
+}
+
+void CpuFollower::note_refusals(const Post& post) {
+  for (const std::string& text : post.counters->notes) note(text);
+  for (std::size_t event = 0; event < plan_.events.size(); ++event) {
+    const OpenEvent& here = post.counters->layout.events[event];
+    if (!here.refused || !layout_.events[event].traits.unavailable.empty()) continue;
+    note(fmt::format("{} is not counted for {}: {}", here.event.name, name_of(post),
+                     here.traits.unavailable));
+  }
+}
+
+void CpuFollower::note(std::string text) {
+  constexpr std::size_t most_notes = 1000;  // Cgroups may come and go for months.
+  if (told_.size() < most_notes && told_.insert(text).second) notes_.push_back(std::move(text));
+}
+
+void CpuFollower::mark_ended() {
+  std::erase_if(watches_, [&](const auto& watch) {
+    if (!watch.second.has_been_offline(*kernel_)) return false;
+    note(fmt::format("CPU {} went offline; it counts again from the first read after it is back",
+                     watch.first));
+    return true;
+  });
+  find_sites(cpus_of(watches_));
+  const os::Cgroup* asked = nullptr;
+  bool gone = false;
+  for (Post& post : posts_) {
+    if (target_.cgroups && (asked == nullptr || asked->id != post.cgroup.id)) {
+      asked = &post.cgroup;
+      gone = !target_.cgroups->exists(post.cgroup);
+    }
+    post.ended = gone || !std::ranges::binary_search(sites_, post.site);
+  }
+}
+
+void CpuFollower::collect(Post& post, Slice& slice) {
+  const std::uint64_t since_ns = std::exchange(post.read_ns, kernel_->now_ns());
+  std::vector<Reading> before;
+  if (post.counters) before = std::exchange(post.totals, read_totals(*post.counters, *kernel_));
+  if (post.wait_check) post.wait_check->read(*kernel_);
+  const std::uint64_t elapsed_ns = kernel_->now_ns() - since_ns;
+
+  std::vector<std::size_t> spoiled;
+  slice.usages.resize(plan_.events.size());
+  for (std::size_t event = 0; event < plan_.events.size(); ++event) {
+    const EventTraits& traits = layout_.events[event].traits;
+    const OpenEvent* here = post.counters ? &post.counters->layout.events[event] : nullptr;
+    const bool counts = here != nullptr && !here->counters.empty();
+    if (!counts && !belongs(plan_.events[event], post.site, machine_)) continue;
+    Usage usage{.fault = Fault::not_opened};
+    if (counts) {
+      const std::size_t counter = here->counters.front();  // A site has one PMU for each event.
+      usage = usage_between(before[counter], post.totals[counter], elapsed_ns, traits);
+      if (usage.fault != Fault::none) spoiled.push_back(counter);
+      doubt_times(post, usage);
+      if (events::metrics_byte(post.counters->layout.counters[counter].encoding))
+        doubt_share(post, usage);
+    }
+    slice.usages[event] = slice.usages[event].value_or(Usage{}) += usage;
+  }
+  if (!spoiled.empty()) recover(post, spoiled, *kernel_);
+}
+
+void CpuFollower::doubt_times(const Post& post, Usage& usage) {
+  if (!post.wait_check || !post.wait_check->may_inflate(usage)) return;
+  usage.flags |= Flag::disturbed;
+  note(
+      "disturbed: another program counted software events by cgroup before we began, so this "
+      "kernel makes the estimates of hardware events too high; fix: use --engine bpf, or Linux "
+      "6.2");
+}
+
+/// Linux rounds a share each time that it takes the event off the CPU, and only a read ends that.
+void CpuFollower::doubt_share(const Post& post, Usage& usage) {
+  const bool by_cgroup = !post.cgroup.name.empty() && post.cgroup.name != "/";
+  const bool stays_on_cpu = !by_cgroup && usage.running_ns == usage.enabled_ns;
+  if (stays_on_cpu || usage.running_ns <= 2 * events::share_reset_ns) return;
+  usage.flags |= Flag::disturbed;
+  note(
+      "disturbed: top-down shares drift when they are switched out often between two reads; fix: "
+      "read them with -I 10");
+}
+
+void CpuFollower::renew() {
+  const auto has_ended = [](const Post& post) { return post.ended; };
+  std::erase_if(posts_, has_ended);
+  if (const auto watching = watch_new_cpus(); !watching) {
+    note(fmt::format("a CPU that came online is not counted: {}", watching.error().message()));
+  }
+  find_sites(cpus_of(watches_));
+  // An uncore PMU's site may have just moved, and must not be counted at both.
+  std::erase_if(posts_,
+                [&](const Post& post) { return !std::ranges::binary_search(sites_, post.site); });
+  add_new_posts();
+  for (Post& post : posts_) post.fresh = false;
+  if (std::ranges::all_of(posts_, [](const Post& post) { return post.counters.has_value(); }))
+    return;
+
+  const auto spare = spare_descriptors();
+  for (Post& post : posts_) {
+    if (!post.counters) open_late(post);
+  }
+  std::erase_if(posts_, has_ended);
+}
+
+void CpuFollower::add_empty_slice(const Site& site, const std::string& cgroup,
+                                  std::vector<Slice>& slices) const {
+  if (site.uncore.empty()) slices.push_back({site.cpu, cgroup});
+  // An uncore PMU that only moved to another CPU has missed nothing.
+  if (slices.empty() || slices.back().cpu != site.cpu) return;
+  slices.back().usages.resize(plan_.events.size());
+  for (std::size_t event = 0; event < plan_.events.size(); ++event) {
+    if (belongs(plan_.events[event], site, machine_)) slices.back().usages[event].emplace();
+  }
+}
+
+std::vector<Slice> CpuFollower::newcomers() const {
+  std::vector<Slice> slices;
+  for (const Post& post : posts_) {
+    if (post.fresh) add_empty_slice(post.site, post.cgroup.name, slices);
+  }
+  return slices;
+}
+
+std::vector<Slice> CpuFollower::missed(const std::string& cgroup) const {
+  std::vector<Slice> slices;
+  for (const Site& site : sites_) add_empty_slice(site, cgroup, slices);
+  for (Slice& slice : slices) slice.last = true;
+  return slices;
+}
+
+}  // namespace perftally::perf_event

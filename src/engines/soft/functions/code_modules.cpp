@@ -1,0 +1,259 @@
+#include "engines/soft/functions/code_modules.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <linux/futex.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <climits>
+#include <ctime>
+#include <filesystem>
+#include <fstream>
+#include <unordered_map>
+
+#include "engines/soft/ledger/address_map_reader.hpp"
+#include "profile/symbols/elf/file_image.hpp"
+#include "profile/symbols/user_images.hpp"
+
+namespace perftally::tool {
+namespace {
+
+using profile::Problem;
+using translator::Sighting;
+
+// A copy of a file outlives the file's being overwritten, as by `cp`.
+constexpr std::int64_t most_copied_file_bytes = 16 << 20;
+constexpr std::int64_t most_copied_bytes = 128 << 20;
+constexpr int most_held_descriptors = 256;
+
+profile::Moment moment_of(translator::Moment noted) {
+  profile::Moment moment;
+  if (noted.time_ns != 0) moment.time_ns = noted.time_ns;
+  // A map that is there but empty may have lines waiting in a buffer.
+  if (noted.map_size != 0)
+    moment.map_size = noted.map_size == translator::Moment::no_map ? 0 : noted.map_size;
+  return moment;
+}
+
+bool is_system_file(std::string_view path) {
+  return path.starts_with("/usr/") || path.starts_with("/lib");
+}
+
+bool has_stamp(const std::string& path, const translator::Module::Stamp& stamp) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && translator::Module::Stamp::of(status) == stamp;
+}
+
+/// A process in a sandbox has its own view of the files, which /proc/PID/root shows. Returns `path`
+/// in the view of a descendant for which it is the file with `stamp`, or else just `path`.
+std::string path_from_outside(const std::string& path, const translator::Module::Stamp& stamp) {
+  if (!path.starts_with('/') || has_stamp(path, stamp)) return path;
+  for (std::vector<std::string> parents{"self"}; !parents.empty();) {
+    std::error_code ended;
+    std::filesystem::directory_iterator task{"/proc/" + parents.back() + "/task", ended};
+    parents.pop_back();
+    for (; !ended && task != end(task); task.increment(ended)) {
+      std::ifstream children{task->path() / "children"};
+      for (std::string pid; children >> pid; parents.push_back(pid)) {
+        std::string inside = fmt::format("/proc/{}/root{}", pid, path);
+        if (has_stamp(inside, stamp)) return inside;
+      }
+    }
+  }
+  return path;
+}
+
+/// Where the last answer for `place` stops holding, given the next border in its module.
+translator::Place place_until(translator::Place place, std::uint64_t border) {
+  return place - translator::position_at(place) +
+         std::min(border, translator::position_at(UINT64_MAX));
+}
+
+}  // namespace
+
+class CodeModules::State {
+ public:
+  explicit State(const soft::LedgerFile& file) : file_(file) {}
+
+  void answer_questions(const Inspector& inspect) {
+    using translator::Entries;
+    Entries& entries = file_.ledger().entries;
+    // The next question is nearly always about the next module.
+    for (std::uint32_t tries = 0;
+         answered_ != entries.questions && tries < translator::AddressMap::most_modules; ++tries) {
+      // Each is asked about once. A process that scribbles on the ledger could ask for ever.
+      if (answered_ > translator::AddressMap::most_modules) return;
+      cursor_ = (cursor_ + 1) % translator::AddressMap::most_modules;
+      if (entries.modules[cursor_] != Entries::asked) continue;
+      profile::FileImage* image = module(cursor_).image.get();
+      if (image != nullptr) inspect(cursor_, *image);
+      if (image == nullptr) entries.ran_unsearched = true;
+      const bool not_elf = image != nullptr && image->problem() == Problem::unreadable;
+      entries.modules[cursor_] = not_elf ? Entries::not_elf : Entries::answered;
+      ++answered_;
+      ++entries.answers;
+      syscall(SYS_futex, &entries.answers, FUTEX_WAKE, INT_MAX);
+      tries = 0;
+    }
+  }
+
+  PlaceName name_of(translator::Place place) {
+    Module& found = module(translator::module_at(place));
+    const std::uint64_t position = translator::position_at(place);
+    if (found.record.generator != 0) return name_generated(found, position, place + 1);
+    profile::FileImage* image = checked_image(found);
+    if (image == nullptr) return {"", found.name, place_until(place, UINT64_MAX)};
+    const auto symbol = image->symbol(position);
+    return {symbol ? symbol->name : "", found.name,
+            place_until(place, image->next_border(position))};
+  }
+
+  std::string why_nameless(std::uint32_t index) {
+    Module& found = module(index);
+    if (found.record.file != 0) return why_nameless(found.record.file);
+    if (found.gone) {
+      return fmt::format(
+          "no symbols for {}: deleted or overwritten before it could be read, or in a sandbox that "
+          "is closed to us; fix: keep it until the end, or run perftally inside the sandbox",
+          found.path);
+    }
+    const profile::Image* image = found.image.get();
+    if (found.record.generator != 0)
+      image = &images_.generated_by(*lineage(found.record.generator));
+    if (image == nullptr)
+      return "no symbols for some code: its process could not read /proc/self/maps";
+    if (const auto unread = image->unread()) return unread->message();
+    if (image->problem() == Problem::unreadable)
+      return fmt::format("no symbols for {}: not a readable ELF file", found.path);
+    if (image->problem() == Problem::none) return "";
+    return profile::warning_for(image->problem(), std::vector{image->path()}).message();
+  }
+
+ private:
+  struct Module {
+    translator::Module record{};
+    std::string path;      ///< As the command sees it.
+    std::string location;  ///< As we do.
+    std::string name = "[unknown]";
+    std::unique_ptr<profile::FileImage> image;  ///< Only of a file or the vDSO.
+    bool gone = false;
+    bool may_change = false;  ///< The file is mapped, and not copied.
+    os::Descriptor held;      ///< Shows a change even after the file has been deleted.
+  };
+
+  Module& module(std::uint32_t index) {
+    const auto [entry, is_new] = modules_.try_emplace(index);
+    Module& added = entry->second;
+    const auto code = is_new ? soft::read_module(file_, index) : std::nullopt;
+    if (!code) return added;
+    added.record = code->record;
+    added.path = profile::path_on_disk(code->path);
+    const bool in_memory = profile::is_anonymous(code->path);
+    // Without the pid, so that runs can be compared.
+    added.name = in_memory ? "[JIT]" : profile::base_name(added.path);
+    if (added.record.generator == 0) {
+      open_file(added);
+    } else {
+      added.gone = !in_memory && added.record.file == 0 && added.path.starts_with('/');
+    }
+    return added;
+  }
+
+  /// Names from a file that has been rebuilt since would be wrong ones.
+  static bool is_unchanged(const Module& module) {
+    if (!module.held) return has_stamp(module.location, module.record.stamp);
+    struct stat status {};
+    return fstat(module.held.get(), &status) == 0 &&
+           translator::Module::Stamp::of(status) == module.record.stamp;
+  }
+
+  void open_file(Module& module) {
+    using Access = profile::ElfFile::Access;
+    const bool stored = module.path.starts_with('/');
+    const std::int64_t size = module.record.stamp.size;
+    const bool copied = !is_system_file(module.path) && size <= most_copied_file_bytes &&
+                        copied_bytes_ + size <= most_copied_bytes;
+    if (copied) copied_bytes_ += size;
+    module.location = path_from_outside(module.path, module.record.stamp);
+    module.image = std::make_unique<profile::FileImage>(images_.files(), module.path);
+    module.image->open(copied ? Access::copied : Access::mapped, module.location);
+    module.may_change = stored && !copied;
+    if (module.may_change && held_descriptors_++ < most_held_descriptors)
+      module.held = os::Descriptor{open(module.location.c_str(), O_PATH | O_CLOEXEC)};
+    module.gone = stored && !is_unchanged(module);
+    if (module.gone) module.image.reset();
+  }
+
+  static profile::FileImage* checked_image(Module& module) {
+    if (std::exchange(module.may_change, false) && !is_unchanged(module)) module.gone = true;
+    return module.gone ? nullptr : module.image.get();
+  }
+
+  /// Pids repeat from run to run in a container, and so do addresses under --repeatable.
+  [[nodiscard]] bool is_left_over(const std::string& perf_map) const {
+    struct stat status {};
+    return stat(perf_map.c_str(), &status) == 0 && status.st_mtime < started_;
+  }
+
+  std::shared_ptr<const profile::Lineage> lineage(std::uint32_t index, int depth = 0) {
+    std::shared_ptr<profile::Lineage>& known = lineages_[index];
+    if (known) return known;
+    soft::CodeGenerator generator = soft::read_generator(file_, index);
+    known = std::make_shared<profile::Lineage>(
+        profile::Lineage{.pid = generator.record.pid, .jitdumps = std::move(generator.jitdumps)});
+    if (is_left_over(profile::JitImage::perf_map_path(known->pid))) known->has_perf_map = false;
+    const std::uint32_t parent = generator.record.parent;
+    if (parent != 0 && parent < index && depth < profile::Lineage::deepest) {
+      known->parent = lineage(parent, depth + 1);
+      known->fork = moment_of(generator.record.fork);
+      known->fork.map_size = known->fork.map_size.value_or(0);
+    }
+    return known;
+  }
+
+  PlaceName name_generated(Module& home, std::uint64_t position, translator::Place until) {
+    std::uint64_t address = position;
+    profile::Moment moment;
+    if (position >= Sighting::flag) {
+      if (sightings_.empty()) sightings_ = soft::read_sightings(file_);
+      if (Sighting::index_at(position) >= sightings_.size()) return {"", home.name, until};
+      const Sighting& sighting = sightings_[Sighting::index_at(position)];
+      address = sighting.address_at(position);
+      moment = moment_of(sighting.moment);
+    }
+    profile::FileImage* file =
+        home.record.file != 0 ? checked_image(module(home.record.file)) : nullptr;
+    if (const auto symbol =
+            file != nullptr ? file->symbol(address - home.record.bias) : std::nullopt)
+      return {symbol->name, home.name, until};
+    const auto process = lineage(home.record.generator);
+    const profile::Region region{.pid = home.record.inherited ? 0 : process->pid};
+    const profile::Mapped found =
+        images_.locate_generated(region, *process, address, moment).mapped;
+    const auto symbol =
+        found.image != nullptr ? found.image->symbol(address - found.bias) : std::nullopt;
+    return symbol ? PlaceName{symbol->name, "[JIT]", until} : PlaceName{"", home.name, until};
+  }
+
+  const soft::LedgerFile& file_;
+  perfdata::Recording here_;  ///< One that names no machine is of this one.
+  profile::UserImages images_{here_, ""};
+  std::unordered_map<std::uint32_t, Module> modules_;
+  std::unordered_map<std::uint32_t, std::shared_ptr<profile::Lineage>> lineages_;
+  std::vector<Sighting> sightings_;
+  std::time_t started_ = std::time(nullptr);
+  std::uint32_t answered_ = 0;
+  std::uint32_t cursor_ = 0;
+  std::int64_t copied_bytes_ = 0;
+  int held_descriptors_ = 0;
+};
+
+CodeModules::CodeModules(const soft::LedgerFile& file) : state_(std::make_unique<State>(file)) {}
+CodeModules::~CodeModules() = default;
+
+void CodeModules::answer_questions(const Inspector& inspect) { state_->answer_questions(inspect); }
+PlaceName CodeModules::name_of(translator::Place place) { return state_->name_of(place); }
+std::string CodeModules::why_nameless(std::uint32_t module) { return state_->why_nameless(module); }
+
+}  // namespace perftally::tool

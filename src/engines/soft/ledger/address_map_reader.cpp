@@ -1,0 +1,108 @@
+#include "engines/soft/ledger/address_map_reader.hpp"
+
+#include <algorithm>
+#include <climits>
+#include <cstddef>
+
+namespace perftally::soft {
+namespace {
+
+using translator::AddressMap;
+using translator::BlockDescriptions;
+
+constexpr std::uint32_t address_map_chunk = 0;
+
+/// Items of an array that starts `array` bytes into a chunk. Empty if they cannot be read.
+template <class Item>
+std::vector<Item> read_items(const LedgerFile& file, std::uint32_t chunk, std::size_t array,
+                             std::size_t first, std::size_t count) {
+  std::vector<Item> items(count);
+  if (!file.read(chunk, array + first * sizeof(Item), std::as_writable_bytes(std::span{items})))
+    items.clear();
+  return items;
+}
+
+std::string read_address_map_text(const LedgerFile& file, std::uint32_t start) {
+  return text_in(
+      read_items<char>(file, address_map_chunk, offsetof(AddressMap, text), start, PATH_MAX));
+}
+
+}  // namespace
+
+bool add_passes(Passes& passes, BlockIndex& index, const LedgerFile& file, std::uint32_t table,
+                const LedgerFile::Slots& slots) {
+  std::size_t begin = 0;
+  std::size_t end = slots.counters.size();
+  while (begin < end && slots.counters[begin] == 0) ++begin;
+  while (begin < end && slots.counters[end - 1] == 0) --end;
+  if (begin == end) return true;
+
+  const auto firsts = read_items<std::uint32_t>(
+      file, table + 1, offsetof(BlockDescriptions, first_mark), slots.first + begin, end - begin);
+  if (firsts.empty() || !std::ranges::is_sorted(firsts) ||
+      firsts.back() >= BlockDescriptions::most_marks)
+    return false;
+  const auto marks =
+      read_items<std::uint16_t>(file, table + 1, offsetof(BlockDescriptions, marks), firsts.front(),
+                                firsts.back() - firsts.front() + translator::Mark::most_per_block);
+  if (marks.empty()) return false;
+  for (std::size_t slot = begin; slot < end; ++slot) {
+    const auto block_description = std::span{marks}.subspan(firsts[slot - begin] - firsts.front());
+    if (slots.counters[slot] != 0 &&
+        !index.add(passes, slots.counters[slot], block_description, slots.weights[slot]))
+      return false;
+  }
+  return true;
+}
+
+bool add_singles(Passes& passes, translator::Tally& total, BlockIndex& index,
+                 const LedgerFile& file) {
+  const auto used =
+      read_items<std::uint32_t>(file, address_map_chunk, offsetof(AddressMap, singles_used), 0, 1);
+  if (used.empty()) return false;
+  const auto singles = read_items<translator::Single>(
+      file, address_map_chunk, offsetof(AddressMap, singles), 0,
+      std::min<std::size_t>(std::size_t{used[0]} + AddressMap::placeless_singles,
+                            AddressMap::most_singles));
+  for (const translator::Single& single : singles) {
+    if (single.passes == 0) continue;
+    index.add(passes, single);
+    total.add_to_each(single.passes, single.events & translator::Mark::all_events);
+  }
+  return !singles.empty();
+}
+
+std::optional<CodeModule> read_module(const LedgerFile& file, std::uint32_t index) {
+  const auto modules = read_items<translator::Module>(file, address_map_chunk,
+                                                      offsetof(AddressMap, modules), index, 1);
+  if (modules.empty() || modules[0].path == 0) return std::nullopt;
+  if (modules[0].stamp.size < 0) return std::nullopt;
+  if (const std::uint32_t outer = modules[0].file; outer != 0) {
+    // A file lies in no other file. Callers would follow a chain of them by recursion.
+    const auto files = read_items<translator::Module>(file, address_map_chunk,
+                                                      offsetof(AddressMap, modules), outer, 1);
+    if (outer >= index || files.empty() || files[0].file != 0) return std::nullopt;
+  }
+  return CodeModule{read_address_map_text(file, modules[0].path), modules[0]};
+}
+
+CodeGenerator read_generator(const LedgerFile& file, std::uint32_t index) {
+  const auto generators = read_items<translator::Generator>(
+      file, address_map_chunk, offsetof(AddressMap, generators), index, 1);
+  if (generators.empty()) return {};
+  CodeGenerator generator{.record = generators[0]};
+  for (const std::uint32_t start : generator.record.jitdumps) {
+    if (start != 0) generator.jitdumps.push_back(read_address_map_text(file, start));
+  }
+  return generator;
+}
+
+std::vector<translator::Sighting> read_sightings(const LedgerFile& file) {
+  const auto last =
+      read_items<std::uint32_t>(file, address_map_chunk, offsetof(AddressMap, last_sighting), 0, 1);
+  if (last.empty()) return {};
+  return read_items<translator::Sighting>(file, address_map_chunk, offsetof(AddressMap, sightings),
+                                          0, std::min(last[0], AddressMap::most_sightings - 1) + 1);
+}
+
+}  // namespace perftally::soft

@@ -1,0 +1,81 @@
+#include "engines/soft/ledger/block_index.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <string_view>
+#include <utility>
+
+namespace perftally::soft {
+namespace {
+
+using translator::Mark;
+
+/// 0 if it does not end within `marks`.
+std::size_t block_description_size(std::span<const std::uint16_t> marks) {
+  for (std::size_t at = 0; at < marks.size(); ++at) {
+    if (marks[at] == Mark::end) return at + 1;
+    if (marks[at] == Mark::go_to) at += Mark::per_place;
+  }
+  return 0;
+}
+
+translator::Weight weight_of_block_description(const std::uint16_t* block_description) {
+  translator::Weight weight{};
+  translator::for_each_instruction(
+      block_description, [&weight](translator::Place, unsigned events) { weight.add(events); });
+  return weight;
+}
+
+}  // namespace
+
+bool BlockIndex::add(Passes& to, std::uint64_t passes, std::span<const std::uint16_t> marks,
+                     const translator::Weight& weight) {
+  const std::size_t size = block_description_size(marks);
+  if (size == 0 || !std::ranges::equal(weight_of_block_description(marks.data()).of, weight.of))
+    return false;
+  passes_of(to, marks.first(size)) += passes;
+  return true;
+}
+
+void BlockIndex::add(Passes& to, const translator::Single& single) {
+  std::array<std::uint16_t, Mark::per_place + 3> marks{Mark::go_to};
+  std::memcpy(&marks[1], &single.place, sizeof single.place);
+  marks[1 + Mark::per_place] = Mark::of(0, single.events & Mark::all_events);
+  passes_of(to, marks) += single.passes;
+}
+
+std::uint64_t& BlockIndex::passes_of(Passes& passes,
+                                     std::span<const std::uint16_t> block_description) {
+  if (2 * starts_.size() > slots_.size()) grow();
+  const std::string_view bytes{reinterpret_cast<const char*>(block_description.data()),
+                               block_description.size_bytes()};
+  const auto hash = static_cast<std::uint32_t>(std::hash<std::string_view>{}(bytes)) | 1U << 31;
+  const auto holds_block_description = [&](const Slot& slot) {
+    return slot.hash == hash && std::equal(block_description.begin(), block_description.end(),
+                                           marks_.data() + starts_[slot.number],
+                                           marks_.data() + starts_[slot.number + 1]);
+  };
+  const std::size_t mask = slots_.size() - 1;
+  std::size_t at = hash & mask;
+  while (slots_[at].hash != 0 && !holds_block_description(slots_[at])) at = (at + 1) & mask;
+  if (slots_[at].hash == 0) {
+    slots_[at] = {hash, static_cast<std::uint32_t>(starts_.size() - 1)};
+    marks_.insert(marks_.end(), block_description.begin(), block_description.end());
+    starts_.push_back(marks_.size());
+  }
+  if (slots_[at].number >= passes.size()) passes.resize(slots_[at].number + std::size_t{1});
+  return passes[slots_[at].number];
+}
+
+void BlockIndex::grow() {
+  const std::size_t size = std::max<std::size_t>(1 << 13, 4 * slots_.size());
+  for (const Slot slot : std::exchange(slots_, std::vector<Slot>(size))) {
+    if (slot.hash == 0) continue;
+    std::size_t at = slot.hash & (size - 1);
+    while (slots_[at].hash != 0) at = (at + 1) & (size - 1);
+    slots_[at] = slot;
+  }
+}
+
+}  // namespace perftally::soft

@@ -1,0 +1,65 @@
+// Adds up a ledger, and frees the counter pages of threads that have ended.
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "engines/soft/ledger/block_index.hpp"
+#include "engines/soft/ledger/file.hpp"
+
+namespace perftally::soft {
+
+struct ThreadTally {
+  pid_t id = 0;
+  std::string name;
+  bool live = false;
+  translator::Tally tally{};
+  std::uint64_t newest_counter_page = 0;  ///< The rank of the counter page that the name is from.
+};
+
+/// All that has been counted since the launch.
+struct Reading {
+  translator::Tally total{};
+  std::map<std::uint64_t, ThreadTally> threads;  ///< By serial. Empty unless they were asked for.
+  Passes passes;              ///< What `total` is made of, when counting by function.
+  std::uint64_t outside = 0;  ///< Instructions outside the function of --only-in.
+};
+
+/// Safe to use from several threads.
+class LedgerReader {
+ public:
+  enum class Scope { total, each_thread, first_thread };
+
+  LedgerReader(const LedgerFile& file, Scope scope) : file_(file), scope_(scope) {}
+
+  /// A running thread may be off by the block that it is in, so a later reading can be lower.
+  Reading read();
+  /// A thread that was killed could not end its counter page. `seek_killed` finds those too.
+  void reclaim(bool seek_killed);
+  /// Whether the ledger made no sense, so that counts are wrong.
+  [[nodiscard]] bool damaged() const { return damaged_; }
+  /// Lends out what the numbers in Reading::passes mean.
+  void with_blocks(const std::function<void(const BlockIndex&)>& use) {
+    const std::lock_guard lock{mutex_};
+    use(blocks_);
+  }
+
+ private:
+  [[nodiscard]] std::uint32_t chunks_used() const;
+  std::optional<std::uint32_t> add_counter_page(Reading& reading, std::uint32_t counter_page,
+                                                bool live);
+  std::uint64_t rank_of(std::uint32_t counter_page);
+  void fold(std::uint32_t counter_page);
+  void free_chunk(std::uint32_t index);
+
+  const LedgerFile& file_;
+  Scope scope_;
+  std::mutex mutex_;
+  Reading folded_;  ///< The counter pages that have been freed.
+  BlockIndex blocks_;
+  std::map<std::uint32_t, std::uint64_t> ranks_;
+  std::uint64_t last_rank_ = 0;
+  std::atomic<bool> damaged_ = false;
+};
+
+}  // namespace perftally::soft

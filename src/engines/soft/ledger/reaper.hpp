@@ -1,0 +1,33 @@
+// A thread that frees the ledger's chunks, so that memory does not grow with ended threads.
+#pragma once
+
+#include <optional>
+
+#include "engines/soft/ledger/reader.hpp"
+#include "os/worker.hpp"
+
+namespace perftally::soft {
+
+class LedgerReaper {
+ public:
+  LedgerReaper(const LedgerFile& file, LedgerReader& reader) : file_(file), reader_(reader) {}
+  LedgerReaper(const LedgerReaper&) = delete;
+  LedgerReaper& operator=(const LedgerReaper&) = delete;
+  ~LedgerReaper() { stop(); }
+
+  /// The thread takes no signal. Do not fork while it runs. It also calls `on_wake`, if any.
+  Result<void> start(std::function<void()> on_wake = {});
+  /// Ends the thread, and tells programs that outlive the command not to wait for it.
+  void stop();
+
+ private:
+  void reap() const;
+
+  const LedgerFile& file_;
+  LedgerReader& reader_;
+  std::function<void()> on_wake_;
+  std::optional<os::Worker> worker_;
+  std::atomic<bool> stopping_ = false;
+};
+
+}  // namespace perftally::soft

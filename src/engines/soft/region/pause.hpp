@@ -1,0 +1,48 @@
+// Keeps the library's own work out of all that the translator counts.
+#pragma once
+
+#include "translator/abi/request.hpp"
+
+#define PERFTALLY_QUOTE(...) #__VA_ARGS__
+#define PERFTALLY_QUOTE_EXPANDED(...) PERFTALLY_QUOTE(__VA_ARGS__)
+
+namespace perftally::soft {
+
+/// How many readers have the calling thread attached. Always 0 in a process that `stat` launched.
+extern __thread int thread_holds __attribute__((tls_model("initial-exec")));
+
+/// For the edge that ends an open region: whether anything but that region may be counting the
+/// thread. If not, a pause would only cost time.
+inline bool others_may_count() { return thread_holds != 1; }
+
+/// Pauses the calling thread's counting while it lives. On a native thread it costs one nop.
+/// It is all inline, since whatever runs before the request is still counted.
+class Pause {
+ public:
+  [[gnu::always_inline]] explicit Pause(bool wanted = true) {
+    request_.kind = translator::Request::nothing;
+    request_.served = 0;
+    request_.was_paused = wanted ? 0 : 1;
+    if (wanted) send(translator::Request::pause);
+  }
+  Pause(const Pause&) = delete;
+  Pause& operator=(const Pause&) = delete;
+  [[gnu::always_inline]] ~Pause() {
+    if (request_.was_paused == 0) send(translator::Request::resume);
+  }
+
+  /// False on a native thread.
+  [[nodiscard]] bool took_effect() const { return request_.served != 0; }
+
+ private:
+  [[gnu::always_inline]] void send(translator::Request::Pausing pausing) {
+    request_.pausing = pausing;
+#ifdef __x86_64__
+    asm volatile(PERFTALLY_QUOTE_EXPANDED(PERFTALLY_REQUEST_NOP) : : "D"(&request_) : "memory");
+#endif
+  }
+
+  translator::Request request_;
+};
+
+}  // namespace perftally::soft

@@ -1,0 +1,131 @@
+#include "events/planning/plan.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/text.hpp"
+#include "events/planning/core_planner.hpp"
+
+namespace perftally::events {
+namespace {
+
+/// The kernel refuses a group whose read(2) would pass 16 KiB.
+constexpr std::size_t largest_software_group = 512;
+
+/// The indices of one event outside braces, or of all the events in one pair.
+using EventIndices = std::vector<std::size_t>;
+
+std::vector<EventIndices> requests_in(const std::vector<Event>& events) {
+  std::vector<EventIndices> requests;
+  for (std::size_t i = 0; i < events.size(); ++i) {
+    const bool continues = i > 0 && events[i].group && events[i].group == events[i - 1].group;
+    if (!continues) requests.emplace_back();
+    requests.back().push_back(i);
+  }
+  return requests;
+}
+
+/// Pinning and exclusion belong to a whole group, whichever member was given them.
+void share_scheduling(std::vector<Event>& events, const EventIndices& request) {
+  for (bool Modifiers::*flag : {&Modifiers::pinned, &Modifiers::exclusive}) {
+    const bool any =
+        std::ranges::any_of(request, [&](std::size_t i) { return events[i].modifiers.*flag; });
+    for (const std::size_t i : request) events[i].modifiers.*flag = any;
+  }
+}
+
+/// Cuts a request into what the kernel accepts as groups, each named after its hardware PMU.
+std::vector<Group> divide(const Plan& plan, const EventIndices& request, const Machine& machine) {
+  std::map<std::string, Bundle> by_pmu;  // Events that fit into any group are under "".
+  for (const std::size_t i : request) {
+    for (const Encoding& encoding : plan.events[i].encodings) {
+      const bool is_hardware = encoding.kind == PmuKind::core || encoding.kind == PmuKind::uncore;
+      by_pmu[is_hardware ? encoding.pmu : ""].push_back({i, encoding, request.front()});
+    }
+  }
+  // On a hybrid CPU they stay out: in one core PMU's group they would miss the other's time.
+  if (machine.core_pmus.size() == 1 && by_pmu.contains("")) {
+    if (const auto core = by_pmu.find(machine.core_pmus.front().name); core != by_pmu.end()) {
+      const Bundle riders = std::move(by_pmu.extract("").mapped());
+      core->second.insert(core->second.end(), riders.begin(), riders.end());
+      std::ranges::stable_sort(core->second, {}, &Member::event);
+    }
+  }
+  std::vector<Group> parts;
+  parts.reserve(by_pmu.size());
+  for (auto& [pmu, members] : by_pmu) {
+    parts.push_back({pmu.empty() ? members.front().encoding.pmu : pmu, std::move(members)});
+  }
+  return parts;
+}
+
+void note_if_torn(Plan& plan, const EventIndices& request, const std::vector<Group>& parts) {
+  std::vector<std::string> names;
+  for (const std::size_t i : request) {
+    if (!plan.events[i].encodings.empty()) names.push_back(plan.events[i].name);
+  }
+  const auto is_whole = [&](const Group& part) { return part.members.size() >= names.size(); };
+  if (names.size() < 2 || std::ranges::any_of(parts, is_whole)) return;
+  plan.notes.push_back(fmt::format(
+      "{{{}}} was split: its events are on PMUs that cannot share a group", join(names, ",")));
+}
+
+bool joins_software_group(const Plan& plan, const Member& member) {
+  const Event& event = plan.events[member.event];
+  return member.encoding.kind == PmuKind::software && !event.group && !event.modifiers.pinned &&
+         !event.modifiers.exclusive;
+}
+
+void add_software(std::vector<Group>& groups, Member member) {
+  if (groups.empty() || groups.back().members.size() == largest_software_group) {
+    groups.push_back({.pmu = member.encoding.pmu});
+  }
+  groups.back().members.push_back(std::move(member));
+}
+
+void tidy(Plan& plan) {
+  std::ranges::stable_sort(plan.groups, {}, [](const Group& group) {
+    return std::ranges::min(group.members, {}, &Member::event).event;
+  });
+  // Each type of core may have had the same thing to say.
+  std::set<std::string> seen;
+  std::erase_if(plan.notes, [&](const std::string& note) { return !seen.insert(note).second; });
+}
+
+}  // namespace
+
+Plan plan_groups(std::vector<Event> events, const Machine& machine,
+                 const std::vector<Affinity>& affinities, const std::vector<Affinity>& wishes) {
+  Plan plan{.events = std::move(events)};
+  for (const Event& event : plan.events) {
+    if (!event.substitution.empty() && !event.encodings.empty())
+      plan.notes.push_back(fmt::format("{} is a proxy: {}", event.name, event.substitution));
+  }
+  std::map<std::string, std::vector<Bundle>> core_bundles;
+  std::vector<Group> software;
+  for (const EventIndices& request : requests_in(plan.events)) {
+    share_scheduling(plan.events, request);
+    std::vector<Group> parts = divide(plan, request, machine);
+    note_if_torn(plan, request, parts);
+    for (Group& part : parts) {
+      if (machine.core_pmu(part.pmu) != nullptr) {
+        core_bundles[part.pmu].push_back(std::move(part.members));
+      } else if (joins_software_group(plan, part.members.front())) {
+        add_software(software, std::move(part.members.front()));
+      } else {
+        plan.groups.push_back(std::move(part));
+      }
+    }
+  }
+  for (const CorePmu& pmu : machine.core_pmus) {
+    plan_core_pmu(plan, machine, pmu, core_bundles[pmu.name], affinities, wishes);
+  }
+  plan.groups.insert(plan.groups.end(), software.begin(), software.end());
+  tidy(plan);
+  return plan;
+}
+
+}  // namespace perftally::events

@@ -1,0 +1,177 @@
+#include "events/tables/table_entry.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "events/names/terms.hpp"
+#include "events/planning/core_encoding.hpp"
+
+namespace perftally::events {
+namespace {
+
+/// A field of the tables, its term in sysfs, and its place in an x86 core's select register.
+struct Setting {
+  std::string_view field;
+  std::string_view term;
+  int shift = -1;
+};
+
+constexpr Setting settings[] = {
+    {.field = "UMask", .shift = 8},
+    {.field = "UMaskExt", .shift = 40},
+    {.field = "EdgeDetect", .term = "edge", .shift = 18},
+    {.field = "AnyThread", .shift = 21},
+    {.field = "Invert", .term = "inv", .shift = 23},
+    {.field = "CounterMask", .term = "cmask", .shift = 24},
+    {.field = "Equal", .shift = 36},
+    {.field = "ConfigCode", .term = "config"},
+    {.field = "PortMask", .term = "ch_mask"},
+    {.field = "FCMask", .term = "fc_mask"},
+    {.field = "EnAllCores", .term = "enallcores"},
+    {.field = "EnAllSlices", .term = "enallslices"},
+    {.field = "SliceId", .term = "sliceid"},
+    {.field = "ThreadMask", .term = "threadmask"},
+    {.field = "RdWrMask", .term = "rdwrmask"},
+};
+
+/// Units whose PMU is not simply their name in lower case.
+constexpr std::pair<std::string_view, std::string_view> unit_pmus[] = {
+    {"cbo", "cbox"},     {"sbo", "sbox"},     {"qpi ll", "qpi"},
+    {"upi ll", "upi"},   {"imph-u", "arb"},   {"ncu", "clock"},
+    {"l3pmc", "amd_l3"}, {"dfpmc", "amd_df"}, {"umcpmc", "amd_umc"},
+};
+
+bool is_fixed(const Record& entry) {
+  return lowercase(field_of(entry, "Counter")).starts_with("fixed");
+}
+
+/// Linux knows the first three fixed counters by other codes than the tables give, if any.
+std::optional<std::uint64_t> fixed_counter_code(const Record& entry) {
+  if (number_in(entry, "EventCode") != 0 || number_in(entry, "ConfigCode") != 0)
+    return std::nullopt;
+  const std::string name = lowercase(field_of(entry, "EventName"));
+  if (name == "inst_retired.any") return 0xc0;
+  if (name.starts_with("cpu_clk_unhalted.thread") || name == "cpu_clk_unhalted.core") return 0x3c;
+  if (name.starts_with("cpu_clk_unhalted.ref")) return 0x0300;
+  return std::nullopt;
+}
+
+std::uint64_t x86_config(const Machine& machine, const Record& entry) {
+  const auto fixed = machine.vendor == Vendor::intel ? fixed_counter_code(entry) : std::nullopt;
+  std::uint64_t config = fixed.value_or(x86_event_bits(number_in(entry, "EventCode")));
+  for (const Setting& setting : settings) {
+    if (setting.shift < 0 || (fixed && setting.field == "UMask")) continue;
+    const std::uint64_t value = number_in(entry, setting.field);
+    config |= (value & 0xff) << setting.shift;
+    // Linux's tables fold UMaskExt into the second byte of UMask.
+    if (setting.field == "UMask") config |= (value >> 8 & 0xff) << 40;
+  }
+  return config | number_in(entry, "ConfigCode");
+}
+
+/// The general counters that the entry names. Empty if it names none.
+CounterSet listed_counters(const CorePmu& pmu, const Record& entry) {
+  // With hyper-threading off, older cores have eight counters where the tables count on four.
+  const bool has_eight = (pmu.counters & 0xf0) != 0;
+  std::string_view list = has_eight ? field_of(entry, "CounterHTOff") : "";
+  if (list.empty()) list = field_of(entry, "Counter");
+  CounterSet counters = 0;
+  for (const std::string_view item : split(list, ',')) {
+    const auto counter = parse_unsigned(trim(item));
+    if (counter && *counter < 32) counters |= CounterSet{1} << *counter;
+  }
+  return counters;
+}
+
+std::vector<Term> uncore_terms(const Record& entry) {
+  std::vector<Term> terms;
+  const auto add = [&](std::string_view key, std::uint64_t value) {
+    if (value != 0) terms.push_back({std::string{key}, std::to_string(value)});
+  };
+  if (is_fixed(entry)) return {{"event", "0xff"}};
+  add("event", number_in(entry, "EventCode") | number_in(entry, "ExtSel") << 8);
+  // Beside a port mask, UMaskExt only repeats it.
+  const bool has_ports = number_in(entry, "PortMask") != 0 || number_in(entry, "FCMask") != 0;
+  add("umask", number_in(entry, "UMask") | (has_ports ? 0 : number_in(entry, "UMaskExt") << 8));
+  for (const Setting& setting : settings) {
+    if (!setting.term.empty()) add(setting.term, number_in(entry, setting.field));
+  }
+  const std::string_view filter = field_of(entry, "Filter");
+  if (equal_ignoring_case(filter, "Filter1"))
+    add("config1", number_in(entry, "FILTER_VALUE") << 32);
+  if (const auto more = parse_terms(filter); more && filter.find('=') != std::string_view::npos) {
+    terms.insert(terms.end(), more->begin(), more->end());
+  }
+  return terms;
+}
+
+std::string pmu_of_unit(const Record& entry) {
+  std::string unit = lowercase(field_of(entry, "Unit"));
+  for (const auto& [known, pmu] : unit_pmus) {
+    if (unit == known) return std::string{pmu};
+  }
+  return unit;
+}
+
+}  // namespace
+
+std::string_view field_of(const Record& entry, std::string_view key) {
+  const auto found = entry.find(key);
+  return found == entry.end() ? std::string_view{} : found->second;
+}
+
+std::uint64_t number_in(const Record& entry, std::string_view key) {
+  const std::string_view text = field_of(entry, key);
+  return parse_unsigned(trim(text.substr(0, text.find(',')))).value_or(0);
+}
+
+ScaleUnit scale_unit_of(const Record& entry) {
+  // The number ends where the unit begins.
+  const std::string_view text = field_of(entry, "ScaleUnit");
+  for (std::size_t end = std::min<std::size_t>(text.size(), 64); end > 0; --end) {
+    if (const auto scale = parse_double(text.substr(0, end)))
+      return {*scale, std::string{trim(text.substr(end))}};
+  }
+  return {.scale = text.empty() ? 1.0 : 0.0};
+}
+
+bool is_core_entry(const Record& entry) {
+  const std::string_view unit = field_of(entry, "Unit");
+  return unit.empty() || unit == "cpu" || unit.starts_with("cpu_");
+}
+
+Encoding encode_core_entry(const Machine& machine, const CorePmu& pmu, const Record& entry) {
+  if (machine.vendor == Vendor::arm)
+    return raw_encoding(machine, pmu,
+                        number_in(entry, "EventCode") | number_in(entry, "ConfigCode"));
+  Encoding encoding = raw_encoding(machine, pmu, x86_config(machine, entry));
+  encoding.config1 = number_in(entry, "MSRValue");
+  const CounterSet listed = listed_counters(pmu, entry) & pmu.counters;
+  if (listed != 0 && (encoding.counters & general_counters) != 0) {
+    encoding.counters = listed | (encoding.counters & ~general_counters);
+  }
+  return encoding;
+}
+
+Event encode_uncore_entry(const Machine& machine, const Record& entry) {
+  const std::string unit = pmu_of_unit(entry);
+  if (equal_ignoring_case(field_of(entry, "CounterType"), "FREERUN")) {
+    return {.unavailable = "Intel's tables give no code for a free-running counter"};
+  }
+  Event event;
+  const std::vector<Term> terms = uncore_terms(entry);
+  for (const Pmu& pmu : Pmu::matching(machine, unit)) {
+    auto encoding = apply_terms(machine, pmu, pmu.blank(), terms);
+    if (!encoding) return {.unavailable = encoding.error().cause};
+    event.encodings.push_back(std::move(*encoding));
+  }
+  if (event.encodings.empty()) event.unavailable = fmt::format("this machine has no {} PMU", unit);
+  ScaleUnit scaled = scale_unit_of(entry);
+  event.scale = scaled.scale;
+  event.unit = std::move(scaled.unit);
+  return event;
+}
+
+}  // namespace perftally::events

@@ -1,0 +1,51 @@
+// The events of a machine's JSON tables.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "events/catalog.hpp"
+#include "events/tables/table_records.hpp"
+
+namespace perftally::events {
+
+/// An entry that defines a metric, in perf's format or in Intel's.
+struct MetricEntry {
+  Record fields;
+  std::string pmu;  ///< As in TableFile.
+};
+
+/// Those of the tables at `path`, which only -M has a use for.
+Result<std::vector<MetricEntry>> read_metric_entries(const Machine& machine,
+                                                     const std::string& path);
+
+/// Whether an entry for the PMU `wanted` is one for `pmu`.
+bool serves(std::string_view wanted, const CorePmu& pmu);
+
+class EventTables {
+ public:
+  static Result<EventTables> load(const Machine& machine, const std::string& path);
+
+  /// A colon in `name` stands for a dot, so that libpfm's spelling works too.
+  [[nodiscard]] std::optional<Event> find(const Machine& machine, std::string_view name) const;
+  [[nodiscard]] std::vector<Listing> list() const;
+
+ private:
+  struct Entry {
+    Record fields;
+    std::string pmu;  ///< As in TableFile.
+    std::size_t file = 0;
+  };
+
+  static void add_encoding(Event& event, const Machine& machine, const CorePmu& pmu,
+                           std::span<const Entry> entries);
+
+  /// A hybrid CPU has an entry for each type of core.
+  std::map<std::string, std::vector<Entry>> entries_;
+};
+
+}  // namespace perftally::events

@@ -1,0 +1,219 @@
+#include "launch/child.hpp"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <cerrno>
+#include <thread>
+
+#include "engines/soft/escapes.hpp"
+#include "measure/resource_usage.hpp"
+
+namespace perftally::tool {
+namespace {
+
+[[noreturn]] void become(const Program& program, int input, int channel, rusage& launch,
+                         const ProcessState& state) {
+  prctl(PR_SET_PDEATHSIG, SIGTERM);  // For when the tool is killed, and can forward nothing.
+  if (input >= 0) dup2(input, STDIN_FILENO);
+  state.restore();
+  char go = 0;
+  if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) != 1) _exit(exit_own_failure);
+
+  const translator::Verdict verdict = program.exec(launch);
+  ::send(channel, &verdict, sizeof verdict, MSG_NOSIGNAL);
+  if (verdict.kind != translator::Verdict::fails) _exit(exit_own_failure);
+  _exit(verdict.error == ENOENT ? exit_not_found : exit_not_executable);
+}
+
+/// In memory that a forked child shares with us. Null on failure.
+std::shared_ptr<rusage> shared_usage() {
+  void* memory =
+      mmap(nullptr, sizeof(rusage), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) return nullptr;
+  return {static_cast<rusage*>(memory), [](rusage* usage) { munmap(usage, sizeof *usage); }};
+}
+
+/// What waitid has to say of the child at once. `si_pid` is 0 if nothing.
+siginfo_t news_of(pid_t child, int options) {
+  siginfo_t info{};
+  waitid(P_PID, static_cast<id_t>(child), &info, options | WNOHANG);
+  return info;
+}
+
+/// Lets a traced child act on a signal as it would if it were not traced.
+void pass_on(pid_t child, int stop) {
+  const long signal = stop & 0xff;
+  if (stop >> 8 != PTRACE_EVENT_STOP) {
+    ptrace(PTRACE_CONT, child, nullptr, signal);
+  } else {
+    ptrace(signal == SIGTRAP ? PTRACE_CONT : PTRACE_LISTEN, child, nullptr, nullptr);
+  }
+}
+
+void await_signal(const ProcessState& state) {
+  pollfd signals{.fd = state.signals(), .events = POLLIN};
+  poll(&signals, 1, -1);
+}
+
+}  // namespace
+
+Result<Child> Child::fork(const Program& program, int input, const ProcessState& state) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    return system_error(errno, "cannot start the command", "raise `ulimit -n`");
+  }
+  os::Descriptor ours{ends[0]};
+  os::Descriptor theirs{ends[1]};
+  auto launch = shared_usage();
+  if (!launch) return system_error(errno, "cannot start the command", "raise `ulimit -v`");
+  const pid_t id = ::fork();
+  if (id < 0) return system_error(errno, "cannot start the command", "raise `ulimit -u`");
+  if (id == 0) {
+    ours.reset();
+    become(program, input, theirs.get(), *launch, state);
+  }
+  theirs.reset();  // The witness must not inherit it.
+  return Child{id, std::move(ours), std::move(launch), program};
+}
+
+Child::Child(pid_t id, os::Descriptor channel, std::shared_ptr<rusage> launch,
+             const Program& program)
+    : id_(id),
+      channel_(std::move(channel)),
+      launch_(std::move(launch)),
+      witness_(std::make_unique<SignalWitness>()),
+      program_(program.words.front()),
+      under_run_(program.ledger != nullptr && program.ledger->emulates_pmu) {}
+
+Child::Child(Child&& other) noexcept
+    : id_(std::exchange(other.id_, 0)),
+      channel_(std::move(other.channel_)),
+      launch_(std::move(other.launch_)),
+      witness_(std::move(other.witness_)),
+      program_(std::move(other.program_)),
+      under_run_(other.under_run_),
+      ending_(other.ending_),
+      traced_(other.traced_),
+      released_(other.released_) {}
+
+Child::~Child() {
+  if (id_ == 0 || ending_) return;
+  kill(id_, SIGKILL);
+  TEMP_FAILURE_RETRY(waitpid(id_, nullptr, 0));
+}
+
+Result<void> Child::stop_at_exec() {
+  traced_ = ptrace(PTRACE_SEIZE, id_, nullptr, long{PTRACE_O_TRACEEXEC}) == 0;
+  if (traced_) return {};
+  return system_error(errno, "the command cannot be stopped at its exec",
+                      "allow ptrace, and do not trace perftally's children");
+}
+
+void Child::run_to_exec(ProcessState& state) {
+  ::send(channel_.get(), "", 1, MSG_NOSIGNAL);
+  for (;;) {
+    forward_interruptions(state);
+    const siginfo_t news = news_of(id_, WEXITED | WNOWAIT);
+    if (news.si_pid == 0) {
+      await_signal(state);
+    } else if (news.si_code != CLD_TRAPPED) {
+      return;
+    } else if (news.si_status >> 8 == PTRACE_EVENT_EXEC) {
+      break;
+    } else {
+      news_of(id_, WSTOPPED);
+      pass_on(id_, news.si_status);
+    }
+  }
+  // The stop is reported before the child leaves its CPU. Any request waits until it has.
+  unsigned long unused = 0;
+  ptrace(PTRACE_GETEVENTMSG, id_, nullptr, &unused);
+}
+
+void Child::release() {
+  released_ = true;
+  if (std::exchange(traced_, false)) {
+    ptrace(PTRACE_DETACH, id_, nullptr, nullptr);
+  } else {
+    ::send(channel_.get(), "", 1, MSG_NOSIGNAL);
+  }
+}
+
+void Child::await_exec(const ProcessState& state) const {
+  std::array<pollfd, 2> sources{
+      {{.fd = channel_.get(), .events = POLLIN}, {.fd = state.signals(), .events = POLLIN}}};
+  ::poll(sources.data(), sources.size(), -1);
+}
+
+void Child::send(int signal) const {
+  if (ending_) return;
+  kill(id_, signal);
+  kill(id_, SIGCONT);  // A stopped command would not act on it.
+}
+
+bool Child::has_had(const Interruption& interruption) const {
+  bool sent_to_group = witness_->saw(interruption.signal) || interruption.sent_to_all;
+  if (!sent_to_group) {
+    // `timeout` signals us and then the group, and systemd each process in turn.
+    std::this_thread::sleep_for(std::chrono::milliseconds{20});
+    sent_to_group = witness_->saw(interruption.signal);
+  }
+  if (sent_to_group) ProcessState::discard(interruption.signal);
+  return sent_to_group && getpgid(id_) == getpgrp();
+}
+
+void Child::forward_interruptions(ProcessState& state) const {
+  while (const auto interruption = state.next_interruption()) {
+    if (!has_had(*interruption)) send(interruption->signal);
+  }
+}
+
+bool Child::has_ended() const {
+  if (ending_) return true;
+  const siginfo_t news = news_of(id_, WEXITED | WNOWAIT);
+  return news.si_pid != 0 && news.si_code != CLD_TRAPPED;
+}
+
+const std::optional<Ending>& Child::poll() {
+  int status = 0;
+  rusage usage{};
+  if (!ending_ && wait4(id_, &status, WNOHANG, &usage) == id_) {
+    ending_ = {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
+               combine_usage(usage, *launch_, -1)};
+  }
+  return ending_;
+}
+
+Ending Child::wait(ProcessState& state) {
+  for (;;) {
+    forward_interruptions(state);
+    if (const auto& ending = poll()) return *ending;
+    await_signal(state);
+  }
+}
+
+std::optional<Error> Child::launch_failure() const {
+  translator::Verdict verdict{};
+  if (recv(channel_.get(), &verdict, sizeof verdict, MSG_DONTWAIT | MSG_PEEK) != sizeof verdict)
+    return std::nullopt;
+  if (verdict.kind == translator::Verdict::untranslatable)
+    return soft::refusal(verdict, under_run_);
+  const int cause = verdict.error;
+  const char* fix = "check that it is a program, and that you may execute it";
+  if (cause == ENOENT) {
+    fix = program_.find(' ') != std::string::npos
+              ? "give the command and its arguments as separate words, or use sh -c"
+              : "check its name and PATH; a script's #! line, or a program's dynamic loader, must "
+                "name a file that exists";
+  }
+  return system_error(cause, fmt::format("cannot run '{}'", program_), fix);
+}
+
+}  // namespace perftally::tool

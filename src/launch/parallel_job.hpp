@@ -1,0 +1,36 @@
+// What mpirun, srun and their kin tell the processes that they start.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/result.hpp"
+
+namespace perftally::tool {
+
+struct Rank {
+  std::uint64_t number = 0;
+  std::optional<std::uint64_t> ranks;  ///< How many the job has.
+  std::optional<std::uint64_t> local;  ///< Its number among those on this host.
+
+  [[nodiscard]] bool is_alone() const { return ranks == 1U; }
+};
+
+/// The process that saved a result.
+struct Origin {
+  std::optional<std::uint64_t> rank;
+  std::optional<std::uint64_t> ranks;
+  std::string host;
+  std::optional<std::uint64_t> pid;
+};
+
+/// Ours, from the environment. The error says why there is none.
+Result<Rank> launcher_rank();
+Origin own_origin();
+
+/// Whether an MPI library may need this variable to find the other ranks.
+bool is_launcher_variable(std::string_view name);
+
+}  // namespace perftally::tool

@@ -1,0 +1,188 @@
+#include "launch/watch.hpp"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <span>
+
+#include "os/kernel.hpp"
+#include "os/process_info.hpp"
+
+namespace perftally::tool {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::uint64_t to_ns(std::chrono::nanoseconds time) {
+  return static_cast<std::uint64_t>(time.count());
+}
+
+bool has_ended(pid_t thread) {
+  const auto status = os::thread_status({}, thread);
+  return !status || status->ended;
+}
+
+bool all_targets_ended(const MeasureOptions& options) {
+  // A process's first thread may end before the others.
+  const auto process_ended = [](pid_t process) {
+    return has_ended(process) && std::ranges::all_of(os::threads_of({}, process), has_ended);
+  };
+  return std::ranges::all_of(options.threads, has_ended) &&
+         std::ranges::all_of(options.processes, process_ended);
+}
+
+class Watch {
+ public:
+  Watch(const Watched& run, RunObserver& gauge) : run_(run), gauge_(gauge), options_(run.options) {
+    if (run.coverage != nullptr && options_.counts_command())
+      run.coverage->adopt_orphans(*run.child);
+    list_sources();
+  }
+
+  WatchResult follow() && {
+    start();
+    while (!finished()) {
+      sleep_until(std::min({enable_at_, next_interval_, stop_at_, next_look(), gauge_.due()}));
+      act_on_time(os::monotonic_ns());
+    }
+    stop();
+    return result_;
+  }
+
+ private:
+  void list_sources() {
+    std::vector<int> descriptors = gauge_.descriptors();
+    // The second is for --control.
+    descriptors.insert(descriptors.begin(), {run_.state.signals(), -1});
+    if (run_.coverage != nullptr)
+      std::ranges::copy(run_.coverage->descriptors(), std::back_inserter(descriptors));
+    sources_.clear();
+    for (const int fd : descriptors) sources_.push_back({.fd = fd, .events = POLLIN});
+  }
+
+  void start() {
+    if (run_.child != nullptr && run_.child->stops_at_exec()) run_.child->run_to_exec(run_.state);
+    const std::uint64_t now = os::monotonic_ns();
+    const bool delayed = options_.delay > 0ms && run_.delay_applies;
+    zero_ = now + (delayed ? to_ns(options_.delay) : 0);
+    if (delayed) enable_at_ = zero_;
+    if (options_.interval) next_interval_ = zero_ + to_ns(*options_.interval);
+    if (options_.timeout) stop_at_ = zero_ + to_ns(*options_.timeout);
+
+    result_.counted_throughout = run_.counts_from_start;
+    if (run_.coverage != nullptr) run_.coverage->set_counting(run_.counts_from_start);
+    if (run_.counts_from_start) {
+      gauge_.count_from_start();
+      counting_since_ = now;
+    }
+    if (run_.child == nullptr) return;
+    run_.child->release();
+    // Until then, enabling would count our own code, and the exec would undo a disabling.
+    if (delayed || run_.control != nullptr || options_.timeout) run_.child->await_exec(run_.state);
+  }
+
+  bool finished() {
+    if (run_.child != nullptr) {
+      run_.child->forward_interruptions(run_.state);
+      if (run_.child->has_ended()) {
+        gauge_.command_ended();
+        return true;
+      }
+    } else if (run_.state.next_interruption() ||
+               (options_.attaches() && all_targets_ended(options_))) {
+      return true;
+    }
+    return result_.timed_out || ((unread_ || gauge_.gave_up()) && !options_.counts_command());
+  }
+
+  /// The end of a process that is not our child does not wake us.
+  [[nodiscard]] std::uint64_t next_look() const {
+    const bool looks = run_.child == nullptr && options_.attaches();
+    return looks ? os::monotonic_ns() + to_ns(20ms) : never;
+  }
+
+  void sleep_until(std::uint64_t deadline) {
+    sources_[1].fd = run_.control != nullptr ? run_.control->descriptor() : -1;
+    const std::uint64_t left = deadline - std::min(deadline, os::monotonic_ns());
+    const timespec timeout{.tv_sec = static_cast<time_t>(left / 1'000'000'000),
+                           .tv_nsec = static_cast<long>(left % 1'000'000'000)};
+    ppoll(sources_.data(), sources_.size(), deadline == never ? nullptr : &timeout, nullptr);
+    for (pollfd& source : std::span{sources_}.subspan(2)) {
+      if ((source.revents & POLLHUP) != 0)
+        source.fd = -1;  // Its events are gone, as after a setuid exec.
+    }
+    gauge_.keep_up();
+    if (run_.control != nullptr && sources_[1].revents != 0) {
+      run_.control->obey([&](bool on) { set_counting(on); });
+    }
+    // Once the command has ended, this can wait until the clock has stopped.
+    const bool has_ended = run_.child != nullptr && run_.child->has_ended();
+    if (run_.coverage != nullptr && !has_ended && run_.coverage->keep_up()) list_sources();
+  }
+
+  void act_on_time(std::uint64_t now) {
+    if (now >= enable_at_) set_counting(true);
+    if (now >= stop_at_) result_.timed_out = true;
+    if (now >= next_interval_ && !result_.timed_out) {
+      gauge_.read();
+      unread_ = !gauge_.end_interval(zero_);
+      // Counted from zero, so that intervals do not drift; those that we overslept are merged.
+      const std::uint64_t length = to_ns(options_.interval.value_or(1ms));
+      next_interval_ = zero_ + ((now - zero_) / length + 1) * length;
+    }
+  }
+
+  void set_counting(bool on) {
+    enable_at_ = never;
+    if (on == (counting_since_ != never)) return;
+    gauge_.set_counting(on);
+    if (run_.coverage != nullptr) run_.coverage->set_counting(on);
+    const std::uint64_t now = os::monotonic_ns();
+    result_.counted_throughout = false;
+    if (!on) result_.counting_ns += now - counting_since_;
+    counting_since_ = on ? now : never;
+  }
+
+  void stop() {
+    // What the command does once it is told to end is no part of the phase.
+    if (result_.timed_out) set_counting(false);
+    if (counting_since_ != never) result_.counting_ns += os::monotonic_ns() - counting_since_;
+    if (run_.coverage != nullptr) run_.coverage->end(counting_since_ != never);
+    if (run_.child != nullptr) result_.ending = reap(*run_.child);
+    if (run_.coverage != nullptr && result_.ending)
+      result_.ending->usage = run_.coverage->with_orphans(result_.ending->usage);
+    gauge_.read();
+    const bool ran = run_.child == nullptr || !run_.child->launch_failure();
+    if (options_.interval && ran) gauge_.end_interval(zero_);
+  }
+
+  Ending reap(Child& child) {
+    if (!child.poll()) child.send(SIGTERM);
+    const std::uint64_t patience = os::monotonic_ns() + to_ns(2s);
+    while (!child.poll() && os::monotonic_ns() < patience) {
+      pollfd signals{.fd = run_.state.signals(), .events = POLLIN};
+      poll(&signals, 1, 20);
+      child.forward_interruptions(run_.state);
+    }
+    child.send(SIGKILL);
+    return child.wait(run_.state);
+  }
+
+  const Watched& run_;
+  RunObserver& gauge_;
+  const MeasureOptions& options_;
+  std::vector<pollfd> sources_;
+  WatchResult result_;
+  bool unread_ = false;
+  std::uint64_t zero_ = 0;
+  std::uint64_t counting_since_ = never;
+  std::uint64_t enable_at_ = never;
+  std::uint64_t next_interval_ = never;
+  std::uint64_t stop_at_ = never;
+};
+
+}  // namespace
+
+WatchResult watch(const Watched& run, RunObserver& gauge) { return Watch{run, gauge}.follow(); }
+
+}  // namespace perftally::tool

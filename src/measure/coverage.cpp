@@ -1,0 +1,78 @@
+#include "measure/coverage.hpp"
+
+#include <fmt/core.h>
+
+#include "measure/resource_usage.hpp"
+#include "os/process_info.hpp"
+
+namespace perftally::tool {
+
+Coverage::Coverage(const MeasureOptions& options, counting::OfferedTable* regions)
+    : inherit_(options.inherit), regions_(regions) {
+  if (!options.attaches() || options.metered()) return;
+  // The watch comes before the counters, so that any child which inherits those inherits it too.
+  std::vector<pid_t> threads = options.threads;
+  for (const pid_t process : options.processes)
+    std::ranges::copy(os::threads_of({}, process), std::back_inserter(threads));
+  execs_.emplace(threads, inherit_, os::online_cpus({}));
+}
+
+void Coverage::watch_execs(std::span<const pid_t> threads, const os::CpuList& cpus) {
+  counts_natively_ = true;
+  if (!execs_) execs_.emplace(threads, inherit_, cpus);
+  execs_->add(threads);
+}
+
+std::vector<int> Coverage::descriptors() const {
+  std::vector<int> all = execs_ ? execs_->descriptors() : std::vector<int>{};
+  if (regions_ != nullptr) all.push_back(regions_->descriptor());
+  return all;
+}
+
+bool Coverage::keep_up() {
+  if (orphans_) orphans_->reap();
+  if (regions_ != nullptr) regions_->serve();
+  if (!execs_ || !execs_->is_watching()) return false;
+  execs_->update();
+  return !execs_->is_watching();
+}
+
+void Coverage::set_counting(bool on) {
+  if (regions_ != nullptr) regions_->table.set_counting(on);
+}
+
+void Coverage::end(bool counting) {
+  if (orphans_ && counting && inherit_) left_running_ = orphans_->survivor(counts_after_command_);
+  if (!execs_) return;
+  execs_->update();
+  if (regions_ != nullptr && execs_->saw_private_regions()) regions_->table.count_lost_call();
+}
+
+rusage Coverage::with_orphans(const rusage& usage) const {
+  return orphans_ ? combine_usage(usage, orphans_->usage(), 1) : usage;
+}
+
+void Coverage::qualify(Section& section) const {
+  if (left_running_) section.add_flag(Flag::partial);
+  if (lost_exec()) section.add_flag(Flag::partial, Engine::perf);
+  // Only the soft engine can leave the library's work out.
+  const bool translated = std::ranges::count(section.counts, Engine::soft, &Count::engine) > 0;
+  if (regions_ != nullptr && regions_->table.used_after(0) && !translated)
+    section.add_flag(Flag::perturbed);
+}
+
+void Coverage::qualify(RunResult& result) const {
+  qualify(result.total);
+  for (Section& thread : result.threads) qualify(thread);
+  if (left_running_) {
+    result.note(
+        fmt::format("{} {}; fix: have the command wait for it", *left_running_, left_running_note));
+    for (RegionResult& region : result.regions) {
+      region.inclusive.add_flag(Flag::partial);
+      region.exclusive.add_flag(Flag::partial);
+    }
+  }
+  if (lost_exec()) result.note(*execs_->shortfall());
+}
+
+}  // namespace perftally::tool

@@ -1,0 +1,172 @@
+#include "measure/cpus/cpu_ledger.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace perftally::tool {
+namespace {
+
+constexpr std::string_view root_cgroup = "/";
+
+}  // namespace
+
+CpuLedger::CpuLedger(const perf_event::Layout& layout, const MeterTarget& target, Grouping grouping,
+                     Topology& topology)
+    : layout_(&layout),
+      topology_(&topology),
+      grouping_(grouping),
+      by_cgroup_(target.cgroups.has_value()),
+      whole_cpus_(!by_cgroup_ && target.processes.empty() && target.threads.empty()),
+      folded_(no_sums()) {
+  for (const perf_event::OpenEvent& event : layout.events)
+    unproven_.push_back(event.traits.doubts_zero);
+}
+
+void CpuLedger::add(const Sweep& sweep, std::uint64_t length_ns) {
+  if (!counted_) pages_.clear();
+  for (const Slice& slice : sweep.slices) enter(slice);
+  for (const Slice& slice : sweep.newcomers) {
+    for (Account& account : enter(slice).accounts) account.late = true;
+  }
+  counted_ = true;
+  counting_ns_ += length_ns;
+}
+
+void CpuLedger::skip(const Sweep& sweep) {
+  if (!counted_) {
+    pages_.clear();
+    for (const Slice& slice : sweep.slices) enter(slice);
+    return;
+  }
+  for (const Slice& slice : sweep.slices) {
+    const auto page = pages_.find(slice.cgroup);
+    if (page == pages_.end()) continue;
+    const auto line = page->second.by_cpu.find(slice.cpu);
+    if (line != page->second.by_cpu.end()) line->second.ended = slice.last;
+  }
+}
+
+void CpuLedger::clear() {
+  pages_.clear();
+  folded_ = no_sums();
+  counted_ = false;
+  counting_ns_ = 0;
+}
+
+CpuLedger::Line& CpuLedger::enter(const Slice& slice) {
+  const auto [page, is_new] = pages_.try_emplace(slice.cgroup);
+  if (is_new) page->second.order = pages_begun_++;
+  Line& line = page->second.by_cpu[slice.cpu];
+  line.place = topology_->place_of(slice.cpu, grouping_);
+  line.ended = slice.last;
+  line.accounts.resize(layout_->events.size());
+  for (std::size_t event = 0; event < line.accounts.size(); ++event) {
+    line.accounts[event].add(slice.usages[event]);
+    if (line.accounts[event].usage.raw > 0) unproven_[event] = false;
+  }
+  return line;
+}
+
+bool CpuLedger::fold_vanished(std::size_t most) {
+  std::vector<std::string> vanished;
+  for (const auto& [name, page] : pages_) {
+    if (std::ranges::all_of(page.by_cpu, [](const auto& line) { return line.second.ended; }))
+      vanished.push_back(name);
+  }
+  if (vanished.size() <= most) return false;
+  for (const std::string& name : vanished) {
+    if (is_nested(name)) continue;
+    for (const auto& [cpu, line] : pages_.at(name).by_cpu) add_line(folded_, line);
+  }
+  for (const std::string& name : vanished) pages_.erase(name);
+  return true;
+}
+
+os::CpuList CpuLedger::cpus() const {
+  std::set<int> cpus;
+  for (const auto& [name, page] : pages_) {
+    for (const auto& [cpu, line] : page.by_cpu) cpus.insert(cpu);
+  }
+  return {cpus.begin(), cpus.end()};
+}
+
+bool CpuLedger::is_nested(std::string_view cgroup) const {
+  if (cgroup == root_cgroup) return false;
+  for (std::size_t end = cgroup.find('/'); end != cgroup.npos; end = cgroup.find('/', end + 1)) {
+    if (pages_.contains(cgroup.substr(0, end))) return true;
+  }
+  return pages_.contains(root_cgroup);
+}
+
+bool CpuLedger::has_nested_cgroups() const {
+  return std::ranges::any_of(pages_, [&](const auto& page) { return is_nested(page.first); });
+}
+
+CpuLedger::Sums CpuLedger::no_sums() const {
+  return Sums(layout_->events.begin(), layout_->events.end());
+}
+
+void CpuLedger::add_line(Sums& sums, const Line& line) {
+  for (std::size_t event = 0; event < sums.size(); ++event) sums[event].add(line.accounts[event]);
+}
+
+CpuLedger::Sums CpuLedger::total_sums() const {
+  Sums sums = folded_;
+  for (const auto& [name, page] : pages_) {
+    if (is_nested(name)) continue;
+    for (const auto& [cpu, line] : page.by_cpu) add_line(sums, line);
+  }
+  return sums;
+}
+
+Measurement CpuLedger::measure(std::size_t event, const CountSum& sum) const {
+  const EventTraits& traits = layout_->events[event].traits;
+  if (!traits.unavailable.empty()) return unavailable(traits.unavailable);
+  if (!counted_) return unavailable(counting_was_off);
+  if (by_cgroup_ && pages_.empty() && sum.parts() == 0)
+    return unavailable("not counted: no cgroup matched");
+  // An idle cgroup's counters were ready and it gave them nothing to count, so its 0 is known.
+  Measurement measurement = sum.measurement(by_cgroup_);
+  return unproven_[event] && measurement.running_ns > 0 ? unavailable(doubtful_zero) : measurement;
+}
+
+Section CpuLedger::section_of(const Sums& sums) const {
+  Section section;
+  for (std::size_t event = 0; event < sums.size(); ++event)
+    section.counts.emplace_back(layout_->events[event].label, measure(event, sums[event]));
+  return section;
+}
+
+Section CpuLedger::total() const {
+  Section section = section_of(total_sums());
+  section.includes_idle_time = whole_cpus_ || pages_.contains(root_cgroup);
+  return section;
+}
+
+std::vector<Section> CpuLedger::rows() const {
+  std::map<std::size_t, const std::string*> in_order;
+  for (const auto& [name, page] : pages_) in_order.emplace(page.order, &name);
+  const Sums total = total_sums();
+
+  std::vector<Section> sections;
+  for (const auto& [order, name] : in_order) {
+    std::map<Place, Sums> sums;
+    std::map<Place, std::size_t> cpus;
+    for (const auto& [cpu, line] : pages_.at(*name).by_cpu) {
+      if (cpus[line.place]++ == 0) sums.emplace(line.place, no_sums());
+      add_line(sums.at(line.place), line);
+    }
+    for (const auto& [place, here] : sums) {
+      Section& section = sections.emplace_back(section_of(here));
+      section.place = place;
+      section.cgroup = *name;
+      section.includes_idle_time = whole_cpus_ || *name == root_cgroup;
+      // An event that is counted nowhere stays in every row, to say why.
+      for (std::size_t event = 0; event < here.size(); ++event)
+        section.cpu_counts.push_back(total[event].parts() > 0 ? here[event].parts() : cpus[place]);
+    }
+  }
+  return sections;
+}
+
+}  // namespace perftally::tool

@@ -1,0 +1,74 @@
+// Adds up a CpuMeter's sweeps over an interval or a run, and makes the rows of a report from them.
+#pragma once
+
+#include <map>
+
+#include "engines/cpu_meter.hpp"
+#include "results/count_sum.hpp"
+#include "results/run_result.hpp"
+
+namespace perftally::tool {
+
+/// Its sections have counts, and no metrics yet.
+class CpuLedger {
+ public:
+  /// `layout` and `topology` must outlive it.
+  CpuLedger(const perf_event::Layout& layout, const MeterTarget& target, Grouping grouping,
+            Topology& topology);
+
+  /// A sweep that covers `length_ns` for which counting was on.
+  void add(const Sweep& sweep, std::uint64_t length_ns);
+  /// One for which it was off. That only says which rows there are, if no other does.
+  void skip(const Sweep& sweep);
+  void clear();
+  /// If more than `most` cgroups have vanished, drops their rows and says so. The total keeps them.
+  bool fold_vanished(std::size_t most);
+
+  [[nodiscard]] std::uint64_t counting_ns() const { return counting_ns_; }
+  [[nodiscard]] os::CpuList cpus() const;
+  [[nodiscard]] bool has_nested_cgroups() const;
+  /// Whether there is more to show than the total.
+  [[nodiscard]] bool splits() const { return by_cgroup_ || grouping_ != Grouping::all; }
+
+  /// Work in nested cgroups is in it once.
+  [[nodiscard]] Section total() const;
+  /// By cgroup, and then by place.
+  [[nodiscard]] std::vector<Section> rows() const;
+
+ private:
+  using Sums = std::vector<CountSum>;
+  /// One cgroup on one CPU.
+  struct Line {
+    Place place;
+    std::vector<Account> accounts;
+    bool ended = false;
+  };
+  struct Page {
+    std::size_t order = 0;
+    std::map<int, Line> by_cpu;
+  };
+
+  Line& enter(const Slice& slice);
+  [[nodiscard]] bool is_nested(std::string_view cgroup) const;
+  [[nodiscard]] Sums no_sums() const;
+  static void add_line(Sums& sums, const Line& line);
+  [[nodiscard]] Sums total_sums() const;
+  [[nodiscard]] Measurement measure(std::size_t event, const CountSum& sum) const;
+  [[nodiscard]] Section section_of(const Sums& sums) const;
+
+  const perf_event::Layout* layout_;
+  Topology* topology_;
+  Grouping grouping_;
+  bool by_cgroup_;
+  bool whole_cpus_;
+  /// By cgroup. Without cgroups there is one, with no name.
+  std::map<std::string, Page, std::less<>> pages_;
+  std::size_t pages_begun_ = 0;
+  Sums folded_;
+  /// For each event: the PMU may lack it, and it has not yet counted anywhere.
+  std::vector<bool> unproven_;
+  bool counted_ = false;
+  std::uint64_t counting_ns_ = 0;
+};
+
+}  // namespace perftally::tool

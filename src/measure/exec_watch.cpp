@@ -1,0 +1,170 @@
+#include "measure/exec_watch.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+#include <ctime>
+#include <system_error>
+
+#include "engines/perf_event/attributes.hpp"
+
+namespace perftally::tool {
+namespace {
+
+perf_event_attr exec_record_attributes() {
+  perf_event_attr attributes = perf_event::dummy_event();
+  attributes.comm = attributes.mmap = attributes.task = true;
+  attributes.sample_id_all = attributes.use_clockid = true;
+  attributes.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+  attributes.clockid = CLOCK_MONOTONIC;
+  attributes.watermark = true;
+  attributes.wakeup_watermark = 4096;
+  return attributes;
+}
+
+Error exec_watch_refusal(long result) {
+  return {Errc::resources, std::generic_category().message(static_cast<int>(-result)),
+          result == -EMFILE ? "raise `ulimit -Hn`" : "see `perftally doctor`"};
+}
+
+}  // namespace
+
+ExecWatch::ExecWatch(std::span<const pid_t> threads, bool inherit, os::CpuList cpus)
+    : watching_(exec_record_attributes()), cpus_(std::move(cpus)) {
+  watching_.inherit = inherit;
+  if (const auto opened = open_rings(threads); !opened) give_up(opened.error());
+  add(threads);
+}
+
+/// An inherited event gets a ring only if it is tied to a CPU, so each thread needs one for each.
+Result<void> ExecWatch::open_rings(std::span<const pid_t> threads) {
+  os::Kernel& kernel = os::Kernel::host();
+  // An event stops waking poll() when its thread ends. So several threads write to the rings of
+  // disabled events on our own thread, which also leaves few descriptors to poll.
+  perf_event_attr idle = exec_record_attributes();
+  idle.disabled = true;
+  const bool is_alone = threads.size() == 1;
+  if (is_alone) threads_.insert(threads.front());
+  for (const int cpu : cpus_) {
+    const int event = is_alone ? kernel.perf_event_open(watching_, threads.front(), cpu, -1)
+                               : kernel.perf_event_open(idle, 0, cpu, -1);
+    if (event == -ESRCH) break;
+    if (event < 0) return exec_watch_refusal(event);
+    ring_owners_.emplace_back(event);
+  }
+  return map_rings();
+}
+
+void ExecWatch::add(std::span<const pid_t> threads) {
+  for (const pid_t thread : threads) {
+    if (!threads_.insert(thread).second) continue;
+    if (const auto redirected = redirect(thread); !redirected) give_up(redirected.error());
+    update();  // With thousands of threads, the rings could fill before we are through.
+  }
+}
+
+Result<void> ExecWatch::redirect(pid_t thread) {
+  os::Kernel& kernel = os::Kernel::host();
+  for (std::size_t index = 0; index < ring_owners_.size(); ++index) {
+    const int event = kernel.perf_event_open(watching_, thread, cpus_[index], -1);
+    if (event == -ESRCH) break;
+    if (event < 0) return exec_watch_refusal(event);
+    redirected_.emplace_back(event);
+    const auto result = kernel.ioctl(event, PERF_EVENT_IOC_SET_OUTPUT, ring_owners_[index].get());
+    if (result < 0) return exec_watch_refusal(result);
+  }
+  return {};
+}
+
+/// A ring must last while the tool waits for a CPU. But each page slows the start, and is locked.
+Result<void> ExecWatch::map_rings() {
+  constexpr std::size_t pages_in_all = 512;
+  const std::size_t share = pages_in_all / std::max<std::size_t>(ring_owners_.size(), 1);
+  for (std::size_t pages = std::bit_floor(std::clamp<std::size_t>(share, 16, 64)); pages >= 4;
+       pages /= 2) {
+    for (const os::Descriptor& owner : ring_owners_) {
+      auto ring = perf_event::Ring::map(owner.get(), pages, os::Kernel::host());
+      if (!ring || ring->data_pages() != pages) break;
+      rings_.push_back(std::move(*ring));
+    }
+    if (rings_.size() == ring_owners_.size()) return {};
+    rings_.clear();
+  }
+  return Error{Errc::resources, "too little memory may be locked", "raise `ulimit -l`"};
+}
+
+void ExecWatch::close() {
+  rings_.clear();
+  redirected_.clear();
+  ring_owners_.clear();
+}
+
+void ExecWatch::give_up(const Error& error) {
+  shortfall_ =
+      "the kernel does not count setuid programs, and one may have run unseen: " + error.message();
+  close();
+}
+
+std::vector<int> ExecWatch::descriptors() const {
+  std::vector<int> all;
+  all.reserve(ring_owners_.size());
+  for (const os::Descriptor& event : ring_owners_) all.push_back(event.get());
+  return all;
+}
+
+/// False if some may have been lost.
+bool ExecWatch::take_records(perf_event::Ring& ring) {
+  // The kernel reports a loss only with its next record, so we go by how full the ring has been.
+  // Reading until it is empty takes in what arrived before we had made room.
+  std::string records;
+  for (std::size_t before = std::string::npos; before != records.size(); ring.move_to(records))
+    before = records.size();
+
+  for (auto rest = std::as_bytes(std::span{records}); !rest.empty();) {
+    const auto header = perf_event::field<perf_event_header>(rest, 0);
+    const auto text_at = [&](std::size_t offset) {
+      return std::string_view{reinterpret_cast<const char*>(rest.data() + sizeof header + offset)};
+    };
+    // Every record ends with pid, tid and time.
+    Step step{.type = header.type,
+              .time = perf_event::field<std::uint64_t>(rest, header.size - 8),
+              .thread = perf_event::field<pid_t>(rest, header.size - 12)};
+    const bool is_exec =
+        header.type == PERF_RECORD_COMM && (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0;
+    if (is_exec) step.program = text_at(8);  // After pid and tid.
+    if (header.type == PERF_RECORD_MMAP)     // After those, address, length and offset.
+      saw_private_regions_ |= text_at(32).starts_with("/memfd:perftally-totals");
+    if (is_exec || header.type == PERF_RECORD_MMAP || header.type == PERF_RECORD_EXIT)
+      waiting_.push_back(std::move(step));
+    rest = rest.subspan(header.size);
+  }
+  constexpr std::size_t largest_record = 4096 + 128;
+  return records.size() + largest_record <= ring.data_pages() * getpagesize();
+}
+
+void ExecWatch::update() {
+  if (!is_watching()) return;
+  const std::uint64_t now = os::monotonic_ns();
+  bool is_whole = true;
+  for (perf_event::Ring& ring : rings_) is_whole &= take_records(ring);
+  if (!is_whole) {
+    return give_up({Errc::resources, "the tool fell behind the kernel's records of new programs",
+                    "do not stop the tool, or block its output, while the command runs"});
+  }
+  std::ranges::stable_sort(waiting_, {}, &Step::time);
+  const auto too_new = std::ranges::upper_bound(waiting_, now, {}, &Step::time);
+  std::for_each(waiting_.begin(), too_new, [&](const Step& step) { follow(step); });
+  waiting_.erase(waiting_.begin(), too_new);
+  if (shortfall_) close();
+}
+
+void ExecWatch::follow(const Step& step) {
+  const auto exec = loading_.extract(step.thread);
+  if (step.type == PERF_RECORD_COMM) loading_[step.thread] = step.program;
+  if (step.type == PERF_RECORD_EXIT && exec && !shortfall_)
+    shortfall_ = fmt::format("{} was not counted: {}", exec.mapped(), privileged_exec_reason);
+}
+
+}  // namespace perftally::tool

@@ -1,0 +1,71 @@
+// What `perftally stat` is asked to count.
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/count.hpp"
+#include "metrics/metric.hpp"
+#include "os/cpu_list.hpp"
+#include "results/places.hpp"
+#include "translator/abi/geometry.hpp"
+
+namespace perftally::tool {
+
+struct MeasureOptions {
+  std::vector<std::string> command;
+  std::string events;
+  bool default_events = false;  ///< Nobody asked for `events`.
+  std::string metrics;          ///< Those asked for by name.
+  /// Stat::prepare makes it of `metrics`, and adds their events to `events`.
+  metrics::Selection selection;
+  std::string event_dir;
+  Engine engine = Engine::automatic;
+  /// Stat::prepare sets it if `auto` has events that only the soft engine can count here.
+  bool needs_soft = false;
+  bool repeatable = false;
+  bool by_function = false;
+  bool by_function_if_soft = false;  ///< Unlike `by_function`, it chooses no engine.
+  std::string only_in;
+  std::optional<translator::Geometry> geometry;
+  std::vector<std::string> variables;  ///< Those of --env: NAME or NAME=VALUE.
+
+  /// With either of these, the command is not counted: it only says for how long to count.
+  std::vector<pid_t> processes;
+  std::vector<pid_t> threads;
+  bool inherit = true;
+  bool per_thread = false;
+
+  /// With any of these three, too, the command only says for how long to count.
+  bool all_cpus = false;
+  os::CpuList cpus;
+  std::string cgroups;  ///< The list of --for-each-cgroup.
+  Grouping grouping = Grouping::all;
+
+  std::optional<std::chrono::milliseconds> interval;
+  std::chrono::milliseconds delay{0};  ///< Negative: until --control says so.
+  std::optional<std::chrono::milliseconds> timeout;
+  std::string control;
+
+  std::size_t runs = 1;  ///< 0: until interrupted.
+  std::string input;
+  std::string prepare;
+  std::string cleanup;
+
+  std::optional<double> per;
+  bool saves = false;  ///< So the report keeps more than is shown.
+
+  [[nodiscard]] bool attaches() const { return !processes.empty() || !threads.empty(); }
+  [[nodiscard]] bool system_wide() const { return all_cpus || !cpus.empty() || !cgroups.empty(); }
+  [[nodiscard]] bool counts_command() const { return !attaches() && !system_wide(); }
+  /// Whether the translator must know where in the code the counts arise.
+  [[nodiscard]] bool splits_code() const { return by_function || !only_in.empty(); }
+  /// Whether it is counted by a CpuMeter.
+  [[nodiscard]] bool metered() const { return system_wide() || engine == Engine::bpf; }
+};
+
+}  // namespace perftally::tool

@@ -1,0 +1,19 @@
+// --repeatable: takes away what makes two runs of one command differ.
+#pragma once
+
+#include "events/machine/machine.hpp"
+#include "measure/options.hpp"
+#include "results/run_result.hpp"
+
+namespace perftally::tool {
+
+/// What the command will run under. Without --repeatable, that is what we run under ourselves.
+Controls controls_for(const MeasureOptions& options, Engine engine, const events::Machine& machine);
+
+/// Says what --repeatable did, and what it could not do.
+std::vector<std::string> notes_on(const Controls& controls);
+
+/// Takes effect at the next exec. Sets errno if it fails.
+bool stop_randomising_addresses();
+
+}  // namespace perftally::tool

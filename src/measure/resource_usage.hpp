@@ -1,0 +1,26 @@
+// What wait4 reports of a command: a check on the counters, and a stand-in where they are denied.
+#pragma once
+
+#include <sys/resource.h>
+
+#include "engines/perf_event/layout.hpp"
+#include "results/run_result.hpp"
+
+namespace perftally::tool {
+
+/// `one` plus `sign` times `other`, in the fields that stand in for counts.
+rusage combine_usage(rusage one, const rusage& other, int sign);
+
+/// For a command that was counted whole, with its children. Amends `report.total.counts`:
+/// - counts that the kernel cut off at a privileged exec become unavailable, or partial;
+/// - denied counts that `usage` has are taken from there. Those include the exec itself and the
+///   exit, so they are flagged `perturbed`;
+/// - user_time and system_time get their values.
+void apply_resource_usage(RunResult& result, const perf_event::Layout& layout,
+                          const std::string& program, const rusage& usage);
+
+/// Gives duration_time its value.
+void apply_elapsed_time(std::span<Count> counts, const perf_event::Layout& layout,
+                        std::uint64_t elapsed_ns);
+
+}  // namespace perftally::tool

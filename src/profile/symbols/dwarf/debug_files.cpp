@@ -1,0 +1,95 @@
+#include "profile/symbols/dwarf/debug_files.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <span>
+
+#include "profile/symbols/elf/file_search.hpp"
+
+namespace perftally::profile {
+namespace {
+
+/// The checksum of .gnu_debuglink.
+std::uint32_t crc32_of(const std::string& path) {
+  std::array<std::uint32_t, 256> table{};
+  for (std::uint32_t byte = 0; byte < table.size(); ++byte) {
+    std::uint32_t& entry = table[byte] = byte;
+    for (int bit = 0; bit < 8; ++bit) entry = entry >> 1 ^ ((entry & 1) != 0 ? 0xedb88320 : 0);
+  }
+  const os::Descriptor file = open_stored(path);
+  std::uint32_t sum = ~0U;
+  std::array<unsigned char, 16384> block{};
+  for (ssize_t got = 0; (got = read(file.get(), block.data(), block.size())) > 0;) {
+    for (const unsigned char byte : std::span{block}.first(static_cast<std::size_t>(got)))
+      sum = table[(sum ^ byte) & 0xff] ^ sum >> 8;
+  }
+  return ~sum;
+}
+
+struct Supplement {
+  std::string_view path;
+  std::string_view id;
+};
+
+/// DWARF 5's form of the link. The supplementary file has the section too, with the same id.
+Supplement debug_sup(const ElfFile& file) {
+  const ElfFile::Section* section = file.debug_section("sup");
+  const auto contents = section != nullptr ? file.unpacked(*section) : std::string_view{};
+  perfdata::Fields fields = file.fields(contents ? *contents : "");
+  const std::string_view path = fields.skip(3).text();  // After the version and a flag.
+  return {path, fields.take(fields.u8())};
+}
+
+Supplement supplement_of(const ElfFile& file) {
+  perfdata::Fields link = file.fields(file.contents(".gnu_debugaltlink"));
+  const std::string_view path = link.text();
+  return path.empty() ? debug_sup(file) : Supplement{path, link.rest()};
+}
+
+}  // namespace
+
+std::unique_ptr<ElfFile> first_of_build(const std::vector<std::string>& paths,
+                                        std::string_view build_id) {
+  for (const std::string& path : paths) {
+    auto file = ElfFile::open(path);
+    if (file && same_build(build_id, file->build_id())) return file;
+  }
+  return nullptr;
+}
+
+std::string_view debug_link(const ElfFile& file) {
+  return file.fields(file.contents(".gnu_debuglink")).text();
+}
+
+std::unique_ptr<ElfFile> find_debug_file(const ElfFile& file, const std::string& root,
+                                         const std::string& path) {
+  const std::string_view id = file.build_id();
+  if (auto found = first_of_build(debug_paths_by_id(root, id), id)) return found;
+
+  // A name, padding, and a checksum.
+  const std::string_view link = file.contents(".gnu_debuglink");
+  if (link.size() <= 4) return nullptr;
+  const std::uint32_t checksum = file.fields(link).skip(link.size() - 4).u32();
+  for (const std::string& place : debug_paths_by_link(root, path, debug_link(file))) {
+    auto found = place == file.path() ? nullptr : ElfFile::open(place);
+    if (found && (id.empty() ? crc32_of(place) == checksum : id == found->build_id())) return found;
+  }
+  return nullptr;
+}
+
+Result<std::unique_ptr<ElfFile>> find_supplement(const ElfFile& file, const std::string& root) {
+  const auto [name, id] = supplement_of(file);
+  if (name.empty()) return std::unique_ptr<ElfFile>{};
+  const std::string directory = file.path().substr(0, file.path().rfind('/') + 1);
+  auto paths = debug_paths_by_id(root, id);
+  paths.push_back((name.starts_with('/') ? root : directory) + std::string{name});
+  for (const std::string& path : paths) {
+    auto found = ElfFile::open(path);
+    if (found && (found->build_id() == id || debug_sup(*found).id == id)) return found;
+  }
+  return Error{Errc::not_found, fmt::format("{} is missing, or of another build", paths.back()),
+               "install the file that dwz made along with the debug information"};
+}
+
+}  // namespace perftally::profile

@@ -1,0 +1,43 @@
+// With -gsplit-dwarf a program keeps only its line tables and a skeleton of each unit. The rest is
+// in a .dwo file for each unit, or in one .dwp package (DWARF 5, sections 3.1.2 and 7.3.5).
+#pragma once
+
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "profile/symbols/dwarf/dwarf_reader.hpp"
+
+namespace perftally::profile {
+
+struct SplitUnit {
+  std::unique_ptr<ElfFile> file;  ///< Null if the unit is in the package.
+  std::unique_ptr<DwarfReader> reader;
+  Dwarf_Die entry{};
+};
+
+class SplitDwarf {
+ public:
+  /// `program` is the recorded path, and `root` what --symfs gave.
+  SplitDwarf(std::string root, std::string program)
+      : root_(std::move(root)), program_(std::move(program)) {}
+
+  static bool is_skeleton(Dwarf_Die& unit);
+  /// `shared` are the sections of the file that has the skeleton.
+  Result<SplitUnit> find(Dwarf_Die& skeleton, const DwarfSections& shared);
+
+ private:
+  void open_package();
+  void read_index(std::string_view index, const DwarfSections& whole);
+  [[nodiscard]] std::vector<std::string> dwo_paths(Dwarf_Die& skeleton) const;
+
+  std::string root_;
+  std::string program_;
+  bool searched_ = false;
+  std::unique_ptr<ElfFile> package_;
+  std::optional<Error> package_error_;
+  std::unordered_map<std::uint64_t, DwarfSections> packaged_;  ///< By the unit's id.
+};
+
+}  // namespace perftally::profile

@@ -1,0 +1,136 @@
+#include "profile/symbols/jit/jit_image.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "profile/symbols/demangle.hpp"
+#include "profile/symbols/elf/file_search.hpp"
+#include "profile/symbols/unwinding/frame_rules.hpp"
+
+namespace perftally::profile {
+namespace {
+
+// A named position has this bit, its name's number, and 32 bits of offset into the function.
+constexpr std::uint64_t named_bit = std::uint64_t{1} << 63;
+constexpr unsigned offset_bits = 32;
+
+/// Runtimes stamp their records with CLOCK_MONOTONIC, but the format does not say so.
+bool is_wall_clock(std::uint64_t nanoseconds) { return nanoseconds >> 60 != 0; }
+
+}  // namespace
+
+JitImage::JitImage(std::string root, std::int32_t pid)
+    : Image(perf_map_path(pid), fmt::format("[JIT] tid {}", pid)), root_(std::move(root)) {
+  if (!open_stored(root_ + path())) set_problem(Problem::no_jit_map);
+}
+
+std::string JitImage::perf_map_path(std::int32_t pid) {
+  return fmt::format("/tmp/perf-{}.map", pid);
+}
+
+void JitImage::add_jitdump(const std::string& path, Jitdumps& files) {
+  const auto [entry, is_new] = jitdumps_.try_emplace(path);
+  if (!is_new) return;
+  set_problem(Problem::none);
+  const os::Descriptor file = open_stored(root_ + path);
+  if (!file) {
+    unread_ = Error{Errc::not_found, "no symbols for generated code: cannot read " + path,
+                    "keep that file, or give --symfs a directory with a copy"};
+  } else if (Result<Jitdump>& dump = files.read(file, path)) {
+    entry->second = &*dump;
+  } else {
+    unread_ = dump.error();
+  }
+}
+
+CodeHistory& JitImage::perf_map() {
+  if (perf_map_) return *perf_map_;
+  const os::Descriptor file = open_stored(root_ + path());
+  auto history = file ? read_perf_map(file, path()) : CodeHistory{};
+  if (history) return perf_map_.emplace(std::move(*history));
+  unread_ = history.error();
+  return perf_map_.emplace();
+}
+
+Mapped JitImage::mapped(std::string name, std::uint64_t start) {
+  const auto [entry, is_new] = numbers_.try_emplace(std::move(name), names_.size());
+  if (is_new) names_.emplace_back(entry->first);
+  return {this, start - (named_bit | entry->second << offset_bits)};
+}
+
+Mapped JitImage::mapped(const CodeHistory::Load* load) {
+  const bool fits = load != nullptr && (load->end - load->start) >> offset_bits == 0;
+  return fits ? mapped(std::string{load->name}, load->start) : Mapped{};
+}
+
+Mapped JitImage::at_any_time(CodeHistory& history, std::uint64_t address) {
+  constexpr std::size_t most = 64;
+  const auto loads = history.all_at(address, most);
+  if (loads.size() <= 1) return mapped(loads.empty() ? nullptr : loads.front());
+  std::vector<std::string> names;
+  names.reserve(loads.size());
+  for (const CodeHistory::Load* load : loads) names.push_back(demangle(load->name));
+  const std::uint64_t start = loads.front()->start;
+  return mapped(any_of_names(names), (address - start) >> offset_bits == 0 ? start : address);
+}
+
+Located JitImage::in_jitdumps(std::optional<std::int32_t> child, std::uint64_t address,
+                              const Moment& moment) {
+  Located found;
+  for (auto& [path, dump] : jitdumps_) {
+    if (dump == nullptr || (child && !dump->of_children.contains(*child))) continue;
+    CodeHistory& history = child ? dump->of_children.at(*child) : dump->own;
+    const auto [last, next] = history.around(address, moment.time_ns.value_or(0));
+    const CodeHistory::Load* any = last != nullptr ? last : next;
+    if (any == nullptr) continue;
+    if (!moment.time_ns || !dump->has_times ||
+        is_wall_clock(any->stamp) != is_wall_clock(*moment.time_ns))
+      return {.mapped = at_any_time(history, address), .from_any_time = true};
+    if (next != nullptr) found.until_ns = std::min(found.until_ns, next->stamp);
+    if (last != nullptr || found.mapped.image == nullptr) {
+      found.mapped = mapped(any);
+      found.named_later = last == nullptr;
+    }
+  }
+  return found;
+}
+
+Located JitImage::locate(std::uint64_t address, const Moment& moment) {
+  const Located dumped = in_jitdumps({}, address, moment);
+  if (dumped.is_named()) return dumped;
+  CodeHistory& map = perf_map();
+  // A map that ended within a line was buffered, so its size says nothing about the time.
+  const bool timed = moment.map_size && (*moment.map_size == 0 || map.has_stamp(*moment.map_size));
+  const Mapped listed = timed ? mapped(map.around(address, *moment.map_size).last) : Mapped{};
+  if (listed.image != nullptr) return {listed, dumped.until_ns};
+  const Mapped any = at_any_time(map, address);
+  if (any.image == nullptr) return dumped;
+  return {.mapped = any,
+          .until_ns = dumped.until_ns,
+          .named_later = timed,
+          .least_map_size = map.around(address, 0).next->stamp};
+}
+
+/// What the parent named after the fork is not the child's, so a name must be known to be older.
+Located JitImage::locate_inherited(std::uint64_t address, const Moment& fork) {
+  const Located dumped = in_jitdumps({}, address, fork);
+  if (dumped.is_named() && !dumped.from_any_time) return {dumped.mapped};
+  CodeHistory& map = perf_map();
+  const auto* older = map.around(address, fork.map_size.value_or(fork.least_map_size)).last;
+  return {fork.map_size || older == nullptr ? mapped(older) : at_any_time(map, address)};
+}
+
+Located JitImage::locate_for_child(std::int32_t pid, std::uint64_t address, const Moment& moment) {
+  return in_jitdumps(pid, address, moment);
+}
+
+std::optional<SymbolMatch> JitImage::symbol(std::uint64_t position) {
+  const std::uint64_t number = (position ^ named_bit) >> offset_bits;
+  if (number >= names_.size()) return {};
+  return SymbolMatch{names_[number], position & UINT32_MAX};
+}
+
+const FrameRule* JitImage::frame_rule(std::uint64_t /*position*/) { return &frame_pointer_rule(); }
+
+}  // namespace perftally::profile

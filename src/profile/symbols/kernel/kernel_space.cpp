@@ -1,0 +1,191 @@
+#include "profile/symbols/kernel/kernel_space.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "profile/symbols/elf/file_search.hpp"
+#include "profile/symbols/limits.hpp"
+
+namespace perftally::profile {
+namespace {
+
+constexpr std::string_view core_name = "[kernel.kallsyms]";
+
+/// "/lib/modules/6.1/snd-pcm.ko.xz" is "[snd_pcm]".
+std::string module_name(std::string_view path) {
+  if (path.starts_with('[')) return std::string{path};
+  const std::string_view file = base_name(path);
+  std::string name = fmt::format("[{}]", file.substr(0, file.rfind(".ko")));
+  std::ranges::replace(name, '-', '_');
+  return name;
+}
+
+/// Nothing if one of the two is unknown.
+std::optional<bool> has_build(const os::FileTree& machine, std::string_view notes_path,
+                              std::string_view recorded) {
+  const auto notes = os::read_file(machine.locate(notes_path));
+  const std::string_view running = notes ? build_id_in(*notes) : "";
+  if (recorded.empty() || running.empty()) return {};
+  return same_build(recorded, running);
+}
+
+/// A line of /proc/modules is "NAME SIZE USERS USED_BY STATE ADDRESS".
+std::optional<std::uint64_t> load_address(const os::FileTree& machine, std::string_view module) {
+  const std::string list = machine.read("/proc/modules").value_or("");
+  for (const std::string_view line : split(list, '\n')) {
+    const auto fields = split(line, ' ');
+    if (fields.size() > 5 && fields[0] == module) return parse_unsigned(fields[5]);
+  }
+  return {};
+}
+
+/// A BPF program or a trampoline. The recording names it, so it needs no kallsyms.
+class GeneratedFunction final : public Image {
+ public:
+  explicit GeneratedFunction(std::string_view function)
+      : Image(owner_of(function), owner_of(function), true), function_(function) {}
+
+  std::optional<SymbolMatch> symbol(std::uint64_t position) override {
+    return SymbolMatch{function_, position};
+  }
+
+ private:
+  static std::string owner_of(std::string_view function) {
+    return std::string{function.starts_with("bpf_") ? "[bpf]" : core_name};
+  }
+
+  std::string function_;
+};
+
+}  // namespace
+
+/// The kernel proper, whose positions are addresses, or a module.
+class KernelSpace::Part final : public Image {
+ public:
+  Part(KernelSpace& space, std::string_view path, const std::string& name, std::uint64_t start)
+      : Image(std::string{path}, name, true), space_(space), start_(start) {}
+
+  std::optional<SymbolMatch> symbol(std::uint64_t position) override {
+    const Kallsyms* table = space_.kallsyms();
+    if (!std::exchange(placed_, true)) {
+      if (table != nullptr) shift_ = space_.shift_of(*this, start_);
+      set_problem(table != nullptr && !shift_ ? Problem::other_kernel : space_.problem_);
+    }
+    if (table == nullptr || !shift_) return {};
+    const std::uint64_t address = start_ + position + *shift_;
+    const Symbol* found = table->find(address);
+    const std::string_view owner = name() == core_name ? std::string_view{} : name();
+    if (found == nullptr || table->module_of(*found) != owner) return {};
+    return SymbolMatch{found->name, address - found->start};
+  }
+
+ private:
+  KernelSpace& space_;
+  std::uint64_t start_;
+  bool placed_ = false;
+  std::optional<std::uint64_t> shift_;
+};
+
+KernelSpace::KernelSpace(const perfdata::Recording& recording, std::string kallsyms_path,
+                         os::FileTree machine)
+    : recording_(recording),
+      kallsyms_path_(std::move(kallsyms_path)),
+      machine_(std::move(machine)) {}
+
+KernelSpace::~KernelSpace() = default;
+
+Mapped KernelSpace::part(std::string_view path, const std::string& name, std::uint64_t start) {
+  std::unique_ptr<Part>& image = parts_[{name, start}];
+  if (!image) image = std::make_unique<Part>(*this, path, name, start);
+  return {image.get(), start};
+}
+
+void KernelSpace::map(const perfdata::Mapping& mapping) {
+  if (mapping.path.starts_with("[guest.")) return;
+  ++version_;
+  // Old versions of perf let the kernel start at 0.
+  constexpr std::uint64_t lowest_32_bit_kernel = 1ULL << 30;
+  for (const std::uint64_t address : {mapping.start, mapping.file_offset}) {
+    if (address >= lowest_32_bit_kernel) lowest_ = std::min(lowest_, address);
+  }
+  const std::uint64_t end = end_of(mapping.start, mapping.length);
+  if (mapping.generated) {
+    std::unique_ptr<Image>& image = generated_[std::string{mapping.path}];
+    if (!image) image = std::make_unique<GeneratedFunction>(mapping.path);
+    modules_.assign(mapping.start, end, {image.get(), mapping.start});
+  } else if (mapping.path.starts_with(core_name)) {
+    // The name ends in that of a symbol, and the offset is that symbol's address.
+    landmark_ = mapping.path.substr(core_name.size());
+    landmark_address_ = mapping.file_offset;
+    build_id_ = mapping.build_id;
+  } else if (mapping.path.starts_with('/') || mapping.path.starts_with('[')) {
+    modules_.assign(mapping.start, end,
+                    part(mapping.path, module_name(mapping.path), mapping.start));
+  }
+}
+
+Mapped KernelSpace::find(std::uint64_t address) {
+  if (const Mapped* module = modules_.find(address)) return *module;
+  // Of BPF programs that the recording does not name, kallsyms knows those that are still loaded.
+  const Kallsyms* table = kallsyms();
+  const bool same_boot = table != nullptr && table->landmark().value_or(0) == landmark_address_;
+  const Symbol* symbol = same_boot ? table->find(address) : nullptr;
+  const std::string name{symbol != nullptr && symbol->owner != 0 ? table->module_of(*symbol)
+                                                                 : core_name};
+  return part(name, name, 0);
+}
+
+bool KernelSpace::runs_here() const {
+  return has_build(machine_, "/sys/kernel/notes", build_id_)
+      .value_or(recorded_on_this_release(recording_) &&
+                (!recording_.kernel.empty() || !recording_.host.empty()));
+}
+
+const Kallsyms* KernelSpace::kallsyms() {
+  if (std::exchange(searched_, true)) return kallsyms_ ? &*kallsyms_ : nullptr;
+  if (build_id_.empty()) build_id_ = recorded_build_id(recording_, core_name);
+  const std::string own = machine_.locate("/proc/kallsyms");
+  std::vector<std::string> paths{kallsyms_path_};
+  problem_ = Problem::hidden_kernel;
+  if (kallsyms_path_.empty()) {
+    paths = paths_in_cache(build_id_, "kallsyms");
+    if (runs_here()) {
+      paths.insert(paths.begin(), own);
+    } else {
+      problem_ = Problem::other_kernel;
+    }
+  }
+  for (const std::string& path : paths) {
+    if (size_of(open_regular(path)) > most_kallsyms_bytes) {
+      problem_ = Problem::huge_kallsyms;
+      continue;
+    }
+    if (kallsyms_.emplace(path, landmark_address_ == 0 ? "" : landmark_).empty()) continue;
+    live_ = path == own;
+    const bool placed = landmark_address_ != 0 || !kallsyms_path_.empty();
+    problem_ = placed ? Problem::none : Problem::unplaced_kernel;
+    return &*kallsyms_;
+  }
+  kallsyms_.reset();
+  return nullptr;
+}
+
+std::optional<std::uint64_t> KernelSpace::shift_of(const Image& image, std::uint64_t start) const {
+  const std::uint64_t slide = kallsyms_->landmark().value_or(landmark_address_) - landmark_address_;
+  if (image.name() == core_name) return slide;
+  if (live_ && start != 0) {
+    const std::string module = image.name().substr(1, image.name().size() - 2);
+    if (const auto address = load_address(machine_, module)) {
+      const std::string notes = fmt::format("/sys/module/{}/notes/.note.gnu.build-id", module);
+      if (!has_build(machine_, notes, recorded_build_id(recording_, image.path())).value_or(true))
+        return {};
+      return *address - start;
+    }
+  }
+  // Modules lie elsewhere after each boot.
+  return slide == 0 ? std::optional<std::uint64_t>{0} : std::nullopt;
+}
+
+}  // namespace perftally::profile

@@ -1,0 +1,61 @@
+// The recorded kernel and its modules: where they lay, and which kallsyms tells of them.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "os/files/file_tree.hpp"
+#include "perfdata/listener.hpp"
+#include "perfdata/recording.hpp"
+#include "profile/symbols/image.hpp"
+#include "profile/symbols/kernel/kallsyms.hpp"
+#include "profile/symbols/range_map.hpp"
+
+namespace perftally::profile {
+
+class KernelSpace {
+ public:
+  /// With no `kallsyms_path`, it takes that of `machine` if that runs the recorded kernel.
+  KernelSpace(const perfdata::Recording& recording, std::string kallsyms_path,
+              os::FileTree machine = {});
+  KernelSpace(const KernelSpace&) = delete;
+  KernelSpace& operator=(const KernelSpace&) = delete;
+  ~KernelSpace();
+
+  void map(const perfdata::Mapping& mapping);
+  /// Changes with every mapping, and is never that of a process's space.
+  [[nodiscard]] std::uint64_t version() const { return version_; }
+  [[nodiscard]] bool holds(std::uint64_t address) const { return address >= lowest_; }
+  Mapped find(std::uint64_t address);
+
+ private:
+  class Part;
+
+  Mapped part(std::string_view path, const std::string& name, std::uint64_t start);
+  const Kallsyms* kallsyms();
+  [[nodiscard]] bool runs_here() const;
+  /// What to add to a part's recorded addresses to get those of kallsyms(), if we can tell.
+  [[nodiscard]] std::optional<std::uint64_t> shift_of(const Image& image,
+                                                      std::uint64_t start) const;
+
+  const perfdata::Recording& recording_;
+  std::string kallsyms_path_;
+  os::FileTree machine_;
+
+  std::uint64_t version_ = 1ULL << 63;
+  std::uint64_t lowest_ = 1ULL << 63;
+  std::string build_id_;
+  std::string landmark_;
+  std::uint64_t landmark_address_ = 0;
+  RangeMap<Mapped> modules_;
+  std::map<std::pair<std::string, std::uint64_t>, std::unique_ptr<Part>> parts_;
+  std::map<std::string, std::unique_ptr<Image>> generated_;  ///< By name.
+
+  bool searched_ = false;
+  bool live_ = false;
+  Problem problem_ = Problem::none;
+  std::optional<Kallsyms> kallsyms_;
+};
+
+}  // namespace perftally::profile

@@ -1,0 +1,133 @@
+#include "profile/symbols/unwinding/call_edges.hpp"
+
+#include <algorithm>
+
+#include "profile/symbols/unwinding/frame_rules.hpp"
+#include "profile/symbols/unwinding/x86_calls.hpp"
+
+namespace perftally::profile {
+namespace {
+
+/// Sites makes every Site as a Place.
+Image& image_at(const Site& site) { return *static_cast<const Place&>(site).image; }
+
+std::uint64_t function_start(const Site& site) { return site.position - site.offset; }
+
+std::uint64_t pair_of_functions(const Site& caller, const Site& callee) {
+  return std::uint64_t{caller.function->id} << 32 | callee.function->id;
+}
+
+/// The address of a position in the same mapping as `frame`.
+std::uint64_t address_beside(const Symbolizer::Call& frame, std::uint64_t position) {
+  return frame.address - (frame.returns ? 1 : 0) - frame.site->position + position;
+}
+
+bool starts_function(Image& image, std::uint64_t position) {
+  const auto symbol = image.symbol(position);
+  return symbol && symbol->offset == 0;
+}
+
+}  // namespace
+
+void CallEdges::learn(const Call& caller, const Site& callee) {
+  if (caller.returns) learned_[pair_of_functions(*caller.site, callee)] = caller.site;
+}
+
+std::optional<CallEdges::Call> CallEdges::call_of(const Site& callee, const Call& frame,
+                                                  const AddressSpace& space) {
+  if (const auto seen = learned_.find(pair_of_functions(*frame.site, callee));
+      seen != learned_.end()) {
+    return Call{seen->second, address_beside(frame, seen->second->position) + 1, true};
+  }
+  if (!callee.function->known || &image_at(callee) != &image_at(*frame.site)) return {};
+  const auto& calls = body_of(*frame.site).return_by_target;
+  const auto found = calls.find(function_start(callee));
+  if (found == calls.end()) return {};
+  const std::uint64_t address = address_beside(frame, found->second);
+  return Call{&sites_.in_process(space, address - 1), address, true};
+}
+
+std::optional<CallEdges::Call> CallEdges::function_between(const Site& callee, const Call& frame,
+                                                           const AddressSpace& space) {
+  const auto entry_at = [&](std::uint64_t position) {
+    const std::uint64_t address = address_beside(frame, position);
+    return Call{&sites_.in_process(space, address), address};
+  };
+  const auto [known, is_new] = between_.try_emplace(pair_of_functions(*frame.site, callee));
+  if (is_new) {
+    std::vector<std::uint64_t> candidates;
+    for (const auto& [target, return_position] : body_of(*frame.site).return_by_target) {
+      if (call_of(callee, entry_at(target), space)) candidates.push_back(target);
+    }
+    if (candidates.size() == 1) known->second = candidates.front();
+  }
+  if (!known->second) return {};
+  return entry_at(*known->second);
+}
+
+std::optional<CallEdges::Call> CallEdges::target_of(const Call& caller, const AddressSpace& space) {
+  const CallInstruction call = instruction_of(caller);
+  if (call.kind != CallInstruction::direct) return {};
+  const std::uint64_t address = caller.address + static_cast<std::uint64_t>(call.displacement);
+  return Call{&sites_.in_process(space, address), address};
+}
+
+bool CallEdges::may_be_return_address(const Call& caller) {
+  return instruction_of(caller).kind != CallInstruction::none;
+}
+
+bool CallEdges::may_continue_in(const Site& callee, const Call& entry, const AddressSpace& space) {
+  if (entry.site->function == callee.function || !callee.function->known) return true;
+  // A function that calls `callee` is more likely to have done so than to have jumped there.
+  return body_of(*entry.site).may_jump_out && !call_of(callee, entry, space);
+}
+
+std::string_view CallEdges::code(Image& image, std::uint64_t start, std::uint64_t size) const {
+  const Architecture* architecture = Architecture::named(recording_.arch);
+  return architecture == Architecture::named("x86_64") ? image.code(start, size) : "";
+}
+
+CallEdges::CallInstruction CallEdges::instruction_of(const Call& caller) {
+  if (!caller.returns) return {CallInstruction::other};
+  const Site& site = *caller.site;
+  if (site.id >= instructions_.size()) instructions_.resize(site.id + 1);
+  CallInstruction& call = instructions_[site.id];
+  if (call.kind != CallInstruction::unread) return call;
+
+  Image& image = image_at(site);
+  const std::uint64_t end = site.position + 1;
+  const std::string_view bytes = code(image, end - x86::longest_call, x86::longest_call);
+  const auto displacement = x86::final_direct_call(bytes);
+  if (displacement && starts_function(image, end + static_cast<std::uint64_t>(*displacement))) {
+    return call = {CallInstruction::direct, static_cast<std::int32_t>(*displacement)};
+  }
+  const bool may_be_call = bytes.empty() || displacement || x86::ends_with_indirect_call(bytes);
+  return call = {may_be_call ? CallInstruction::other : CallInstruction::none};
+}
+
+const CallEdges::Body& CallEdges::body_of(const Site& site) {
+  const auto [entry, is_new] = bodies_.try_emplace(site.function->id);
+  Body& body = entry->second;
+  if (!is_new || !site.function->known) return body;
+
+  Image& image = image_at(site);
+  const std::uint64_t start = function_start(site);
+  const std::string_view bytes = code(image, start, image.next_border(start) - start);
+  const auto position = [&](std::int64_t offset) {
+    return start + static_cast<std::uint64_t>(offset);
+  };
+  for (const x86::DirectBranch& call : x86::direct_calls(bytes)) {
+    if (starts_function(image, position(call.target)))
+      body.return_by_target.emplace(position(call.target), position(call.end));
+  }
+  // That is a tail call, or a jump to the function's cold part.
+  const auto leaves = [&](const x86::DirectBranch& jump) {
+    const auto symbol = jump.target != 0 ? image.symbol(position(jump.target)) : std::nullopt;
+    return symbol && (symbol->offset == 0 || symbol->name.find(".cold") != std::string_view::npos);
+  };
+  body.may_jump_out = bytes.empty() || x86::has_indirect_jump(bytes) ||
+                      std::ranges::any_of(x86::direct_jumps(bytes), leaves);
+  return body;
+}
+
+}  // namespace perftally::profile

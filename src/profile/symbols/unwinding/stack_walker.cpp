@@ -1,0 +1,354 @@
+// PEBS and IBS note a sample's IP when the event happens, but the kernel reads the stack at the
+// interrupt, by when the program may have made calls or returned from some. So the walker first
+// builds the stack of the interrupt, and then finds where in it the sample's IP belongs.
+
+#include "profile/symbols/unwinding/stack_walker.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/text.hpp"
+#include "perfdata/registers.hpp"
+
+namespace perftally::profile {
+namespace {
+
+/// As many as a record's 64 KiB of stack can hold. Only bad CFI leads to more.
+constexpr std::size_t most_unwound_frames = 8192;
+/// How many calls a program may make between a precise sample and its interrupt.
+constexpr std::size_t most_skid_frames = 16;
+/// How many functions it may return from in that time, if it then makes other calls.
+constexpr std::size_t most_replaced_frames = 4;
+/// DWARF's number for it, which is also that of rip.
+constexpr unsigned x86_return_address = 16;
+
+bool is_precise(const perfdata::Sample& sample) {
+  return sample.precise_event || sample.exact_ip();
+}
+
+bool is_mark(std::uint64_t entry) { return entry >= PERF_CONTEXT_MAX; }
+
+}  // namespace
+
+StackWalker::Chains StackWalker::chains_of(const perfdata::Sample& sample) {
+  Chains chains;
+  std::uint64_t context =
+      sample.mode() == PERF_RECORD_MISC_KERNEL ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
+  for (auto next = sample.call_chain.begin(); next != sample.call_chain.end();) {
+    if (is_mark(*next)) {
+      context = *next++;
+      continue;
+    }
+    const auto end = std::find_if(next, sample.call_chain.end(), is_mark);
+    if (context == PERF_CONTEXT_KERNEL) chains.kernel = {next, end};
+    if (context == PERF_CONTEXT_USER) chains.user = {next, end};
+    next = end;
+  }
+  return chains;
+}
+
+bool StackWalker::has_call_stack_of_branches(const perfdata::Sample& sample) const {
+  return sample.event < recording_.events.size() &&
+         (recording_.events[sample.event].attributes.branch_sample_type &
+          PERF_SAMPLE_BRANCH_CALL_STACK) != 0;
+}
+
+const Architecture* StackWalker::architecture_of(const perfdata::Registers& registers) const {
+  return registers.abi == PERF_SAMPLE_REGS_ABI_64 ? Architecture::named(recording_.arch) : nullptr;
+}
+
+std::span<const Symbolizer::Call> StackWalker::walk(const perfdata::Sample& sample,
+                                                    const AddressSpace& space, Place& leaf) {
+  const Chains chains = chains_of(sample);
+  truncation_ = reaches_frame_limit(sample, chains) ? Truncation::frame_limit : Truncation::none;
+  add_frames(sample, space, leaf, chains);
+  ++walks_[static_cast<std::size_t>(truncation_)];
+  return calls_;
+}
+
+/// The kernel does not say that it stopped, so a stack of exactly that depth is taken as cut too.
+bool StackWalker::reaches_frame_limit(const perfdata::Sample& sample, const Chains& chains) const {
+  const std::size_t recorded = sample.event < recording_.events.size()
+                                   ? recording_.events[sample.event].attributes.sample_max_stack
+                                   : 0;
+  const std::size_t limit = recorded != 0 ? recorded : PERF_MAX_STACK_DEPTH;
+  return chains.kernel.size() + chains.user.size() == limit;
+}
+
+std::optional<Error> StackWalker::truncation_warning() const {
+  struct Cause {
+    const char* where;
+    const char* fix;
+  };
+  // By Truncation, after `none`.
+  constexpr Cause causes[] = {
+      {"at the kernel's limit on frames", "raise kernel.perf_event_max_stack, and record again"},
+      {"at the end of the copy of the stack",
+       "record with a larger copy, up to --call-graph dwarf,65528"},
+      {"where the CPU's branch records end", "record with --call-graph fp or dwarf"},
+      {"where they changed between a precise sample and its interrupt",
+       "record without precise samples: no :p, and --no-precise"},
+      {"at code that cannot be unwound",
+       "provide missing files with --symfs, or record with --call-graph fp"}};
+  const auto cuts = std::span{walks_}.subspan(1);
+  const std::uint64_t cut = std::reduce(cuts.begin(), cuts.end());
+  const std::uint64_t all = walks_.front() + cut;
+  if (!is_weighty(cut, all)) return {};
+  const Cause& commonest = causes[std::ranges::max_element(cuts) - cuts.begin()];
+  return Error{Errc::resources,
+               fmt::format("{} of {} call stacks are cut {}, so their outer callers are missing "
+                           "from stacks and totals",
+                           group_digits(cut), group_digits(all), commonest.where),
+               commonest.fix};
+}
+
+void StackWalker::add_frames(const perfdata::Sample& sample, const AddressSpace& space, Place& leaf,
+                             const Chains& chains) {
+  const Symbolizer::Call sampled{&leaf, sample.ip};
+  std::optional<std::uint64_t> user_ip;
+  if (!chains.user.empty()) {
+    user_ip = chains.user[0];
+  } else if (!sample.user_stack.empty()) {
+    user_ip = sample.user_at_interrupt.at(perfdata::ip_register(recording_.arch));
+  }
+
+  calls_.clear();
+  if (leaf.image->kernel()) {
+    add_kernel_frames(chains.kernel);
+    // A tracepoint's chain starts from another address too, but at the same moment.
+    if (calls_.empty() || !is_precise(sample)) {
+      calls_.resize(std::max<std::size_t>(calls_.size(), 1));
+      calls_.front() = sampled;
+    } else {
+      if (calls_.size() > 1) edges_.learn(calls_[1], *calls_[0].site);
+      put_on_top(sampled, space);
+    }
+    if (user_ip) calls_.push_back({&sites_.in_process(space, *user_ip), *user_ip});
+    add_user_callers(sample, space, chains.user);
+    return;
+  }
+
+  const bool skidded = user_ip && *user_ip != sample.ip;
+  calls_.push_back(skidded ? Symbolizer::Call{&sites_.in_process(space, *user_ip), *user_ip}
+                           : sampled);
+  add_user_callers(sample, space, chains.user);
+  if (is_precise(sample)) {
+    if (chains.user.empty()) {
+      drop_impossible_callers(space);
+    } else if (calls_.size() > 1) {
+      edges_.learn(calls_[1], *calls_[0].site);
+    }
+  }
+  put_on_top(sampled, space);
+}
+
+/// A return address may be the first of another line, or even of another function.
+void StackWalker::add_return_to(std::uint64_t address, const AddressSpace& space) {
+  calls_.push_back({&sites_.in_process(space, address - 1), address, true});
+}
+
+void StackWalker::add_kernel_frames(std::span<const std::uint64_t> chain) {
+  for (const std::uint64_t address : chain) {
+    const bool returns = !calls_.empty();
+    if (returns && address == 0) continue;
+    Place& place =
+        kernel_.holds(address) ? sites_.in_kernel(address - (returns ? 1 : 0)) : sites_.nowhere();
+    calls_.push_back({&place, address, returns});
+  }
+}
+
+void StackWalker::add_user_callers(const perfdata::Sample& sample, const AddressSpace& space,
+                                   std::span<const std::uint64_t> chain) {
+  const Architecture* architecture = architecture_of(sample.user_at_interrupt);
+  if (has_call_stack_of_branches(sample)) {
+    add_branch_callers(sample, space);
+    if (lbr_lacks_callers(sample, space)) truncation_ = Truncation::end_of_lbr;
+  } else if (chain.size() <= 1 && !sample.user_stack.empty() && architecture != nullptr) {
+    unwind(sample, space, *architecture);
+  } else if (!chain.empty()) {
+    add_frame_pointer_callers(sample, space, chain);
+  }
+}
+
+/// The LBR forgets the outer calls when it overflows, and does not get them back as the inner ones
+/// return. So a stack of any length is whole only if it ends in the thread's first function.
+bool StackWalker::lbr_lacks_callers(const perfdata::Sample& sample, const AddressSpace& space) {
+  const Symbolizer::Call& last = calls_.back();
+  if (last.site->function->module->kernel) return false;
+  const FrameRule* rule = sites_.in_process(space, last.address).frame_rule();
+  if (rule != nullptr && !rule->by_frame_pointer) return !rule->outermost;
+  // With no CFI to tell, we go by the depths that CPUs have.
+  return sample.branches.size() == 16 || sample.branches.size() >= 32;
+}
+
+void StackWalker::add_branch_callers(const perfdata::Sample& sample, const AddressSpace& space) {
+  if (sample.branches.empty()) return;
+  // The latest call says which function the CPU was in when the records were read.
+  const std::uint64_t entered = sample.branches.front().to;
+  if (is_precise(sample) && entered != 0 && !calls_.front().site->function->module->kernel) {
+    const Symbolizer::Call entry{&sites_.in_process(space, entered), entered};
+    if (!edges_.may_continue_in(*calls_.back().site, entry, space)) calls_.back() = entry;
+  }
+  for (const perfdata::Branch& call : sample.branches) {
+    if (call.from != 0) calls_.push_back({&sites_.in_process(space, call.from), call.from});
+  }
+}
+
+/// The kernel's walk skips the caller of a function that has no frame: a leaf function, or any
+/// function in its prologue or epilogue.
+void StackWalker::add_frame_pointer_callers(const perfdata::Sample& sample,
+                                            const AddressSpace& space,
+                                            std::span<const std::uint64_t> chain) {
+  const std::uint64_t next = chain.size() > 1 ? chain[1] : 0;
+  add_link_register(sample, space, next);
+  add_frameless_callers(sample, space, next);
+  if (next != 0) {
+    // With no copy of the stack, the call before the next return address can still name it.
+    const Site& callee = *calls_.back().site;
+    const auto entry = edges_.target_of({&sites_.in_process(space, next - 1), next, true}, space);
+    if (entry && entry->site->function != callee.function) {
+      if (const auto call = edges_.call_of(callee, *entry, space)) calls_.push_back(*call);
+    }
+  }
+  for (const std::uint64_t address : chain.subspan(1)) {
+    if (address != 0) add_return_to(address, space);
+  }
+}
+
+void StackWalker::add_link_register(const perfdata::Sample& sample, const AddressSpace& space,
+                                    std::uint64_t next_in_chain) {
+  const Architecture* architecture = architecture_of(sample.user_at_interrupt);
+  if (architecture == nullptr || !architecture->link_register) return;
+  const auto link =
+      sample.user_at_interrupt.at(architecture->kernel_numbers[*architecture->link_register]);
+  const std::uint64_t address = link.value_or(0) & architecture->address_mask;
+  if (address == 0 || address == next_in_chain) return;
+  const FrameRule* rule = sites_.in_process(space, calls_.back().address).frame_rule();
+  if (rule != nullptr && rule->returns_by_register()) add_return_to(address, space);
+}
+
+/// Unwinds the few words from the top of the stack that `record -g` copies on x86-64. That ends at
+/// the first function with a frame, whose rule needs rbp.
+void StackWalker::add_frameless_callers(const perfdata::Sample& sample, const AddressSpace& space,
+                                        std::uint64_t next_in_chain) {
+  if (sample.user_stack.empty()) return;
+  const Architecture* architecture = Architecture::named(recording_.arch);
+  if (architecture == nullptr || architecture->link_register) return;
+  // The sample has no registers. Any stack pointer will do, since the rules are relative to it.
+  const StackCopy stack{std::uint64_t{1} << 62, sample.user_stack};
+  FrameState state{.pc = calls_.back().address};
+  state.set(architecture->stack_pointer, stack.start);
+  state.set(x86_return_address, state.pc);  // The rule for the PLT reads it.
+
+  for (std::size_t room = stack.bytes.size(); room >= 8; room -= 8) {
+    if (!step_out(*architecture, stack, state, space)) return;
+    const Symbolizer::Call& caller = calls_.back();
+    // Go's rules do not use rbp even where there is a frame, so they reach into the chain.
+    if (caller.address == next_in_chain || !edges_.may_be_return_address(caller)) {
+      return calls_.pop_back();
+    }
+  }
+}
+
+void StackWalker::unwind(const perfdata::Sample& sample, const AddressSpace& space,
+                         const Architecture& architecture) {
+  const perfdata::Registers& registers = sample.user_at_interrupt;
+  FrameState state{.pc = calls_.back().address};
+  for (unsigned number = 0; number < architecture.kernel_numbers.size(); ++number)
+    state.set(number, registers.at(architecture.kernel_numbers[number]));
+  const auto top = state.at(architecture.stack_pointer);
+  if (!top) return;
+  const StackCopy stack{*top, sample.user_stack};
+  while (calls_.size() < most_unwound_frames && step_out(architecture, stack, state, space)) {
+  }
+  // A chain of frame pointers has no marked end, and some runtimes end a stack with address 0.
+  const Symbolizer::Call& last = calls_.back();
+  const FrameRule* rule =
+      sites_.in_process(space, last.address - (last.returns ? 1 : 0)).frame_rule();
+  if (stack.was_too_short) {
+    truncation_ = Truncation::end_of_copy;
+  } else if (rule == nullptr) {
+    truncation_ = Truncation::lost;
+  } else if (!rule->outermost && !rule->by_frame_pointer && (state.pc != 0 || is_precise(sample))) {
+    truncation_ = is_precise(sample) ? Truncation::skid : Truncation::lost;
+  }
+}
+
+/// Adds the caller of the outermost frame so far, and makes `state` that caller's.
+bool StackWalker::step_out(const Architecture& architecture, const StackCopy& stack,
+                           FrameState& state, const AddressSpace& space) {
+  const FrameRule* rule =
+      sites_.in_process(space, state.pc - (calls_.back().returns ? 1 : 0)).frame_rule();
+  if (rule == nullptr || !rule->step(architecture, stack, state)) return false;
+  Place* place = &sites_.in_process(space, state.pc - 1);
+  // No call led to a signal's handler, nor from the code that the signal interrupted.
+  const FrameRule* next = place->frame_rule();
+  const bool called = !rule->signal_frame && (next == nullptr || !next->signal_frame);
+  if (!called) place = &sites_.in_process(space, state.pc);
+  if (!sites_.is_mapped(*place)) return false;
+  calls_.push_back({place, state.pc, called});
+  return true;
+}
+
+/// A precise sample has no IP of the interrupt to unwind from, so its registers and its copy of the
+/// stack may not belong together. Each return address must follow a call that leads to the frame.
+void StackWalker::drop_impossible_callers(const AddressSpace& space) {
+  for (std::size_t depth = 1; depth < calls_.size(); ++depth) {
+    if (!edges_.may_be_return_address(calls_[depth])) return cut_for_skid(depth);
+    const auto entry = edges_.target_of(calls_[depth], space);
+    if (!entry && has_rival_caller(depth, space)) return cut_for_skid(depth);
+    if (!entry || edges_.may_continue_in(*calls_[depth - 1].site, *entry, space)) continue;
+    if (depth > 1) return cut_for_skid(depth);
+    calls_.front() = *entry;  // The innermost frame was this function's.
+  }
+}
+
+/// The code does not say where the indirect call at `depth` went. If a frame further out reaches
+/// the same callee by direct calls, the sample may have come that way, and the indirect call later.
+bool StackWalker::has_rival_caller(std::size_t depth, const AddressSpace& space) {
+  if (depth > most_replaced_frames || !calls_[depth].returns) return false;
+  const Site& callee = *calls_[depth - 1].site;
+  if (edges_.call_of(callee, calls_[depth], space)) return false;
+  const auto outer = std::span{calls_}.subspan(depth + 1);
+  return std::ranges::any_of(outer.first(std::min(outer.size(), most_replaced_frames)),
+                             [&](const Symbolizer::Call& frame) {
+                               return edges_.call_of(callee, frame, space) ||
+                                      edges_.function_between(callee, frame, space);
+                             });
+}
+
+void StackWalker::cut_for_skid(std::size_t frames) {
+  calls_.resize(frames);
+  truncation_ = Truncation::skid;
+}
+
+/// Makes the stack of the interrupt into that of the sample. If no known call connects the two,
+/// the stack is cut down to the sample.
+void StackWalker::put_on_top(const Symbolizer::Call& leaf, const AddressSpace& space) {
+  const auto replace_up_to = [&](std::size_t depth, std::initializer_list<Symbolizer::Call> calls) {
+    calls_.erase(calls_.begin(), calls_.begin() + static_cast<std::ptrdiff_t>(depth + 1));
+    calls_.insert(calls_.begin(), calls);
+  };
+  if (calls_.front().site->function == leaf.site->function) {
+    calls_.front() = leaf;
+    return;
+  }
+  const std::size_t reach = std::min(calls_.size(), most_skid_frames);
+  for (std::size_t depth = 0; depth < reach; ++depth) {
+    if (calls_[depth].site->function == leaf.site->function) return replace_up_to(depth, {leaf});
+    if (const auto call = edges_.call_of(*leaf.site, calls_[depth], space))
+      return replace_up_to(depth, {leaf, *call});
+  }
+  for (std::size_t depth = 0; depth < reach; ++depth) {
+    const auto middle = edges_.function_between(*leaf.site, calls_[depth], space);
+    const auto inner = middle ? edges_.call_of(*leaf.site, *middle, space) : std::nullopt;
+    const auto outer = inner ? edges_.call_of(*middle->site, calls_[depth], space) : std::nullopt;
+    if (outer) return replace_up_to(depth, {leaf, *inner, *outer});
+  }
+  calls_.front() = leaf;
+  cut_for_skid(1);
+}
+
+}  // namespace perftally::profile

@@ -1,0 +1,75 @@
+// The calls that led to a sample, from its call chain, its copy of the stack, or its LBR.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "profile/symbols/sites.hpp"
+#include "profile/symbols/unwinding/call_edges.hpp"
+#include "profile/symbols/unwinding/frame_rules.hpp"
+
+namespace perftally::profile {
+
+class StackWalker {
+ public:
+  StackWalker(const perfdata::Recording& recording, Sites& sites, const KernelSpace& kernel)
+      : recording_(recording), sites_(sites), kernel_(kernel), edges_(recording, sites) {}
+
+  /// `leaf` is where the sample fell, and `space` its process's. Valid until the next call.
+  std::span<const Symbolizer::Call> walk(const perfdata::Sample& sample, const AddressSpace& space,
+                                         Place& leaf);
+
+  /// Whether the stack of the last walk went on beyond what was recorded of it.
+  [[nodiscard]] bool was_truncated() const { return truncation_ != Truncation::none; }
+  /// Says how many stacks did, unless they are few.
+  [[nodiscard]] std::optional<Error> truncation_warning() const;
+
+ private:
+  enum class Truncation : std::uint8_t { none, frame_limit, end_of_copy, end_of_lbr, skid, lost };
+
+  /// The entries of a call chain between its marks. Each starts with the interrupted address.
+  struct Chains {
+    std::span<const std::uint64_t> kernel;
+    std::span<const std::uint64_t> user;
+  };
+
+  static Chains chains_of(const perfdata::Sample& sample);
+  [[nodiscard]] bool reaches_frame_limit(const perfdata::Sample& sample,
+                                         const Chains& chains) const;
+  void add_frames(const perfdata::Sample& sample, const AddressSpace& space, Place& leaf,
+                  const Chains& chains);
+  [[nodiscard]] bool has_call_stack_of_branches(const perfdata::Sample& sample) const;
+  [[nodiscard]] const Architecture* architecture_of(const perfdata::Registers& registers) const;
+  void add_return_to(std::uint64_t address, const AddressSpace& space);
+  void add_kernel_frames(std::span<const std::uint64_t> chain);
+  void add_user_callers(const perfdata::Sample& sample, const AddressSpace& space,
+                        std::span<const std::uint64_t> chain);
+  bool lbr_lacks_callers(const perfdata::Sample& sample, const AddressSpace& space);
+  void add_branch_callers(const perfdata::Sample& sample, const AddressSpace& space);
+  void add_frame_pointer_callers(const perfdata::Sample& sample, const AddressSpace& space,
+                                 std::span<const std::uint64_t> chain);
+  void add_link_register(const perfdata::Sample& sample, const AddressSpace& space,
+                         std::uint64_t next_in_chain);
+  void add_frameless_callers(const perfdata::Sample& sample, const AddressSpace& space,
+                             std::uint64_t next_in_chain);
+  void unwind(const perfdata::Sample& sample, const AddressSpace& space,
+              const Architecture& architecture);
+  bool step_out(const Architecture& architecture, const StackCopy& stack, FrameState& state,
+                const AddressSpace& space);
+  void drop_impossible_callers(const AddressSpace& space);
+  bool has_rival_caller(std::size_t depth, const AddressSpace& space);
+  void cut_for_skid(std::size_t frames);
+  void put_on_top(const Symbolizer::Call& leaf, const AddressSpace& space);
+
+  const perfdata::Recording& recording_;
+  Sites& sites_;
+  const KernelSpace& kernel_;
+  CallEdges edges_;
+  std::vector<Symbolizer::Call> calls_;  ///< The innermost first.
+  Truncation truncation_ = Truncation::none;
+  std::array<std::uint64_t, 6> walks_{};  ///< By Truncation.
+};
+
+}  // namespace perftally::profile

@@ -1,0 +1,37 @@
+// The shell of a self-contained HTML page, which may load nothing and run only our own scripts.
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace perftally::tool {
+
+/// A source file of a page, as perftally_embed gives it.
+struct Asset {
+  std::string_view text;
+  std::string_view sha256;  ///< In hexadecimal.
+};
+
+/// Any bytes, as the text of an element or of a quoted attribute.
+std::string html_text(std::string_view text);
+
+/// `pattern` with each {{name}} replaced. The values are HTML, and are not searched again.
+std::string filled(std::string_view pattern,
+                   std::initializer_list<std::pair<std::string_view, std::string_view>> values);
+
+/// A <section> that page.js makes a tab of, when it lies in an element of class "tabs".
+std::string html_tab(std::string_view title, std::string_view content);
+
+struct Page {
+  std::string title;  ///< Text.
+  std::string body;   ///< HTML. The policy forbids style attributes and event handlers in it.
+  std::vector<Asset> styles;   ///< After page.css.
+  std::vector<Asset> scripts;  ///< After page.js.
+};
+
+std::string html(Page page);
+
+}  // namespace perftally::tool

@@ -1,0 +1,23 @@
+// What the text renderers share.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace perftally::tool {
+
+/// "412.3 ms", or "12.50 s".
+std::string duration(std::uint64_t nanoseconds);
+
+/// "1 run", "1,000 runs".
+std::string plural(std::uint64_t number, std::string_view noun);
+
+/// Breaks a line that may have no spaces, after a slash if it can, and ends it.
+std::string broken_to_fit(std::string_view line);
+
+/// `parts` with dots between them, on as many lines as it takes. There is at least one.
+std::string headline_of(std::span<const std::string> parts);
+
+}  // namespace perftally::tool

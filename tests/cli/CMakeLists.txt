@@ -1,0 +1,1 @@
+perftally_test(cli_test LABEL host RUNS subject)

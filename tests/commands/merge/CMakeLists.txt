@@ -1,0 +1,1 @@
+perftally_test(merge_test LABEL host)

@@ -1,0 +1,1 @@
+perftally_test(metrics_test LABEL host USES perftally_metrics)

@@ -1,0 +1,1 @@
+perftally_test(script_test LABEL host USES perf_file_builder)

@@ -1,0 +1,178 @@
+// The emulated PMU of `perftally run`: one table for all the command's processes, at the end of
+// the ledger's first chunk.
+//
+// An emulated event is a dummy software event of the kernel's. So its descriptor, its id, its
+// times, its group and every check of its arguments are the kernel's own. The table follows what
+// is enabled where, and supplies the one thing that a dummy lacks: its value.
+#pragma once
+
+#include "translator/abi/ledger.hpp"
+
+namespace perftally::translator::pmu {
+
+/// Who gets a signal at an overflow. That outlasts the descriptors if a mapping does.
+struct Signalling {
+  std::int32_t owner_type;  ///< As in f_owner_ex.
+  std::int32_t owner;       ///< 0 for nobody.
+  std::int32_t signal;      ///< As F_GETSIG gives it.
+  std::int32_t descriptor;  ///< The one by which O_ASYNC was set.
+  bool on;
+};
+
+/// How an emulated event samples. The first fields are from its perf_event_attr.
+struct Sampling {
+  std::uint64_t rate;  ///< A period, or a frequency.
+  std::uint64_t fields;
+  std::uint64_t user_registers;
+  std::uint64_t interrupt_registers;
+  std::uint32_t stack_bytes;
+  std::uint32_t wakeup_events;
+  std::uint32_t wakeup_bytes;
+  std::int32_t clock;
+  std::uint16_t max_stack;
+  bool by_frequency;
+  bool has_clock;
+  bool sample_id_all;
+  bool wants_user_chain;
+
+  bool has_ring;         ///< In some process.
+  bool lost_elsewhere;   ///< It has overflowed in another one.
+  std::int32_t limit;    ///< The overflows that REFRESH still allows. 0 is any number.
+  std::uint64_t output;  ///< The id of the event whose ring it writes to, unless that is its own.
+  std::uint64_t losses;
+  std::uint64_t unreported_losses;  ///< Of all that write to its ring.
+};
+
+/// An event of one thread of the command. The kernel's own are here too, as they may share a group
+/// with ours.
+struct Opened {
+  static constexpr std::uint8_t by_kernel = 0xff;
+  static constexpr std::uint8_t executions = 0xfe;  ///< See breakpoints.hpp.
+
+  std::uint64_t id;     ///< The kernel's. 0 marks a free slot.
+  std::uint64_t owner;  ///< The serial of the thread that opened it.
+  std::uint64_t of_ended_children;
+  std::uint64_t breakpoint;   ///< The address, for `executions`.
+  std::uint32_t leader;       ///< An index. Its own, unless it is in another's group.
+  std::uint32_t read_format;  ///< As the program asked for it.
+  std::int32_t cpu;           ///< -1 for any.
+  std::int32_t descriptor;    ///< A guess at its number. See descriptor_of().
+  std::uint8_t source;        ///< An Event, or one of the two above.
+  bool samples;
+  bool samples_group;  ///< The kernel writes its group's values where we cannot correct them.
+  /// The kernel would record addresses of translated code, or a dummy's 0. So it gets no ring.
+  bool has_false_records;
+  bool inherit;
+  bool inherit_thread;
+  bool enable_on_exec;
+  bool remove_on_exec;
+  bool tracks;       ///< The kernel writes records of mappings or tasks for it.
+  bool kept;         ///< We cannot tell who holds it, so it is never freed.
+  bool copied;       ///< One table of descriptors may have several for it.
+  bool missed_work;  ///< It was enabled on a thread that ran natively.
+  bool failed_to_read;
+  Sampling sampling;
+  Signalling signalling;
+
+  [[nodiscard]] bool emulated() const { return source != by_kernel; }
+  [[nodiscard]] bool modelled() const { return source >= exact_count && source < event_count; }
+  [[nodiscard]] bool needs_countdown() const {
+    return emulated() && (samples || tracks || cpu >= 0 || source == executions);
+  }
+};
+
+/// An event on one thread: the one that it was opened for, or one that has inherited it.
+struct Counter {
+  std::uint64_t serial;  ///< Of the thread. 0 marks a free slot.
+  std::uint64_t count;
+  std::uint64_t mark;    ///< The thread's own total, up to which `count` is settled.
+  std::uint64_t answer;  ///< That total now, from the tool.
+  // Only if it samples:
+  std::uint64_t period;
+  std::int64_t until_overflow;
+  std::uint32_t period_began_ns;  ///< With a frequency: the low bits of the thread's CPU time.
+
+  std::uint32_t event;
+  std::uint32_t leader;  ///< The Counter of the event's leader on the same thread.
+  bool inherited : 1;
+  bool enabled : 1;
+  bool enable_on_exec : 1;
+  bool ended : 1;
+  bool on_other_cpu : 1;  ///< Than the event's, when the thread last looked.
+  bool native;            ///< The thread has left the translator.
+  bool asked;             ///< The tool is to fill in `answer` and `gone`.
+  bool gone;
+};
+
+/// A table of descriptors has the event open. It lives until the last of these goes.
+struct Hold {
+  std::uint64_t files;  ///< See Task::files. 0 marks a free slot.
+  std::uint32_t event;
+  std::int32_t pid;  ///< 0 if it is not known.
+};
+
+/// What the tool tells the user afterwards.
+enum class Remark : std::uint8_t {
+  user_mode_only,
+  modelled,
+  // These were errors for the program, or losses.
+  missed_work,
+  withdrawn,
+  false_records,
+  sampled_elsewhere,
+  // These did not open.
+  cycles,
+  other_event,
+  sampling,
+  no_user_mode,
+  on_cpu,
+  outsider,
+  model_elsewhere,
+  breakpoint,
+};
+inline constexpr std::size_t remark_count = 14;
+
+template <class T, std::uint32_t Capacity>
+struct Pool {
+  static constexpr std::uint32_t capacity = Capacity;
+
+  std::uint32_t used;  ///< All slots from here on are free.
+  T slots[Capacity];
+
+  T* begin() { return slots; }
+  T* end() { return slots + (used < Capacity ? used : Capacity); }
+  T& operator[](std::uint32_t index) { return slots[index % Capacity]; }
+  std::uint32_t index_of(const T& slot) const { return static_cast<std::uint32_t>(&slot - slots); }
+};
+
+struct Table {
+  static constexpr std::size_t most_births = 1024;
+  static constexpr std::size_t most_native_programs = 4096;
+
+  std::int32_t tool;  ///< Its pid.
+
+  std::atomic<std::uint32_t> lock;   ///< Over the pools. See books.hpp.
+  std::atomic<std::uint32_t> pulse;  ///< Goes up while the lock's holders live.
+  /// Goes up when a process may have to rewrite a page, or to start a model.
+  std::atomic<std::uint32_t> changes;
+  std::atomic<std::uint64_t> device;  ///< Of the descriptors of events.
+
+  // Only the tool can add up a thread of another process, or one that was killed.
+  std::atomic<std::uint32_t> question;
+  std::atomic<std::uint32_t> answered;  ///< A futex.
+
+  std::atomic<std::uint32_t> remarks[remark_count];
+
+  // These two are indexed by serial, modulo their size.
+  std::atomic<std::uint64_t> births[most_births];                    ///< See births.hpp.
+  std::atomic<std::uint64_t> native_programs[most_native_programs];  ///< Serials. See native.hpp.
+
+  Pool<Opened, 4096> events;
+  Pool<Counter, 32768> counters;
+  Pool<Hold, 16384> holds;
+};
+
+inline constexpr std::uint64_t table_offset = (Ledger::chunk_size - sizeof(Table)) / 65536 * 65536;
+static_assert(sizeof(Ledger) <= table_offset);
+
+}  // namespace perftally::translator::pmu

@@ -1,0 +1,243 @@
+#include "translator/core/code_cache.hpp"
+
+#include <sys/mman.h>
+
+#include "translator/core/dead_threads.hpp"
+#include "translator/core/trace.hpp"
+#include "translator/x86_64/returns.hpp"
+#include "translator/x86_64/switch.hpp"
+
+namespace perftally::translator {
+namespace {
+
+constinit CodeCache the_cache;
+
+// The first stubs belong to no exit. They lead on to the translator, which may be out of reach.
+constexpr std::uint32_t to_enter = 0;
+constexpr std::uint32_t to_enter_stale = 2;
+constexpr std::uint32_t to_enter_miss = 4;
+/// Each has a twin this much further on, for code that fills the logs.
+constexpr std::uint32_t to_logging = 6;
+constexpr std::uint32_t first_exit = 2 * to_logging;
+
+}  // namespace
+
+CodeCache& code_cache(const Locked& /*lock*/) { return the_cache; }
+const CodeCache& code_cache() { return the_cache; }
+
+void CodeCache::allocate(const Locked& lock) {
+  blocks_.allocate();
+  exits_.allocate();
+  fragments_.allocate();
+  steps_.allocate();
+  sources_.allocate();
+  buckets_ = pointer<Buckets>(reserve(sizeof(Buckets)));
+  start_ = try_reserve(code_size + stubs_size + literals_size, PROT_READ | PROT_WRITE | PROT_EXEC);
+  if (start_ == 0) give_up_for_memory();
+  use_huge_pages_once_large(start_, code_size + stubs_size);
+  write_way_in(to_enter, enter);
+  write_way_in(to_enter_stale, enter_stale);
+  write_way_in(to_enter_miss, enter_miss);
+  branch_table_.allocate(way_in(to_enter_miss));
+  clear(lock);
+}
+
+void CodeCache::write_way_in(std::uint32_t stub, const char* target) {
+  Assembler{stub_of(stub)}.jump_anywhere(address_of(target));
+  Assembler twin{stub_of(stub + to_logging)};
+  twin.store(THREAD_CURSORS, r10);
+  twin.load(r10, THREAD_REGISTERS + sizeof(Word) * r10);
+  if (stub == to_enter) twin.load(r11, THREAD_REGISTERS + sizeof(Word) * r11);
+  twin.jump_near(stub_of(stub));
+}
+
+Address CodeCache::way_in(std::uint32_t stub) const {
+  return stub_of(process.models != 0 ? stub + to_logging : stub);
+}
+
+void CodeCache::aim(Thread& thread, Address code) const {
+  // Models may be turned on at this very moment, but not while there is real code to go to.
+  const bool misses = !contains(code);
+  thread.entry = misses ? stub_of(to_enter_miss) : code;
+  thread.destination =
+      address_of(!misses && process.models != 0 ? resume_logging : resume_by_table);
+}
+
+const Fragment& CodeCache::fragment_at(Address address) const {
+  std::uint32_t low = 0;
+  for (std::uint32_t high = fragments_.size(); high - low > 1;) {
+    const std::uint32_t middle = (low + high) / 2;
+    (fragments_[middle].code <= offset_of(address) ? low : high) = middle;
+  }
+  return fragments_[low];
+}
+
+BlockIndex CodeCache::find(Address pc) const {
+  BlockIndex index = bucket_of(pc);
+  while (index != 0 && blocks_[index].pc != pc) index = blocks_[index].next;
+  return index;
+}
+
+bool CodeCache::has_room() const {
+  constexpr std::uint32_t most = Trace::most_instructions;
+  const Address literals_limit = start_ + code_size + stubs_size + literals_size;
+  return blocks_.room() > most && exits_.room() > 5 * most && fragments_.room() > 1 &&
+         steps_.room() > 32 * most && sources_.room() > most &&
+         start_ + code_size - end_of_code_ > std::size_t{512} * most &&
+         literals_limit - end_of_literals_ > sizeof(Word) * most;
+}
+
+Address CodeCache::begin_fragment() {
+  end_of_code_ = (end_of_code_ + 15) & ~Address{15};
+  first_new_exit_ = exits_.size();
+  fragments_.add({.code = offset_of(end_of_code_),
+                  .first_step = steps_.size(),
+                  .first_block = blocks_.size()});
+  return end_of_code_;
+}
+
+BlockIndex CodeCache::add_block(Address pc, Address code) {
+  BlockIndex& bucket = bucket_of(pc);
+  return bucket = blocks_.add({.pc = pc, .code = offset_of(code), .next = bucket});
+}
+
+void CodeCache::add_exit(Exit::Reason reason, Address target, Address site) {
+  exits_.add({.target = target, .site = offset_of(site), .reason = reason});
+}
+
+void CodeCache::add_source(Range source, Word hash) {
+  static_assert(Trace::most_instructions * Instruction::longest < page_size);
+  static_assert(most_fragments < 1 << 20);
+  static_assert(sizeof(Source) == 24, "another size would move the program: see room_for_image");
+  std::uint32_t& bucket = buckets_->sources[source.start / page_size % source_buckets];
+  bucket = sources_.add({.start = source.start,
+                         .hash = hash,
+                         .size = static_cast<std::uint32_t>(source.end - source.start) & 0xfff,
+                         .fragment = (fragments_.size() - 1) & 0xfffff,
+                         .next = bucket});
+}
+
+Address CodeCache::add_literal(Word value) {
+  *pointer<Word>(end_of_literals_) = value;
+  end_of_literals_ += sizeof value;
+  return end_of_literals_ - sizeof value;
+}
+
+void CodeCache::end_fragment(Address end) {
+  end_of_code_ = end;
+  for (std::uint32_t index = first_new_exit_; index < exits_.size(); ++index) {
+    const Exit& exit = exits_[index];
+    const BlockIndex target = exit.reason == Exit::branch ? find(exit.target) : 0;
+    target != 0 ? link(index, target) : unlink(index);
+  }
+}
+
+void CodeCache::add_entry(BlockIndex index, Address entry) {
+  blocks_[index].entry = offset_of(entry);
+  branch_table_.insert(blocks_[index].pc, entry);
+}
+
+void CodeCache::link(std::uint32_t exit, BlockIndex target) {
+  Exit& from = exits_[exit];
+  if (from.linked) return;  // By another thread that took it at the same time.
+  Block& to = blocks_[target];
+  from.linked = true;
+  from.next_link = to.first_link & Exit::index_mask;
+  to.first_link = exit;
+  aim_jump(address(from.site), address(to.code));
+}
+
+void CodeCache::unlink(std::uint32_t exit) {
+  Exit& from = exits_[exit];
+  Assembler stub{stub_of(exit)};
+  stub.store_dword(THREAD_EXIT, exit);
+  stub.jump_near(way_in(from.reason >= Exit::stale ? to_enter_stale : to_enter));
+  aim_jump(address(from.site), stub_of(exit));
+  from.linked = false;  // Last, in case the caller is killed.
+}
+
+void CodeCache::drop(const Locked& lock, Range source) {
+  if (process.pairs_returns) forget_landings(lock);
+  remove_sources_if(source, [this](const Source& overlapping) {
+    drop_fragment(overlapping.fragment);
+    return true;
+  });
+}
+
+void CodeCache::drop_fragment_of(std::uint32_t exit) {
+  const Fragment& fragment = fragment_at(address(exits_[exit].site));
+  drop_fragment(static_cast<std::uint32_t>(&fragment - &fragments_[0]));
+}
+
+void CodeCache::drop_fragment(std::uint32_t index) {
+  const BlockIndex end =
+      index + 1 < fragments_.size() ? fragments_[index + 1].first_block : blocks_.size();
+  for (BlockIndex block = fragments_[index].first_block; block < end; ++block) drop_block(block);
+}
+
+void CodeCache::drop_block(BlockIndex index) {
+  Block& block = blocks_[index];
+  if (block.code == 0) return;
+  block.code = 0;
+  BlockIndex* link = &bucket_of(block.pc);
+  while (*link != index) link = &blocks_[*link].next;
+  *link = block.next;
+  if (block.entry != 0) branch_table_.remove(block.pc, address(block.entry));
+  for (std::uint32_t exit = block.first_link; exit != 0; exit = exits_[exit].next_link)
+    unlink(exit);
+}
+
+void CodeCache::evacuate(const Locked& lock) {
+  branch_table_.clear();
+  bool alone = true;
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  for_each_thread(lock, [&alone](const Thread& thread) { alone = alone && !thread.in_cache; });
+  if (alone) return;
+  for (std::uint32_t exit = first_exit; exit < exits_.size(); ++exit) {
+    if (exits_[exit].linked) unlink(exit);
+  }
+  for_each_thread(lock, [](const Thread& thread) {
+    while (thread.in_cache && !has_died(thread)) sys(SYS_sched_yield);
+  });
+}
+
+Range CodeCache::move_branch_table(const Locked& lock) {
+  evacuate(lock);
+  return branch_table_.move();
+}
+
+void CodeCache::release(const Locked& lock) {
+  evacuate(lock);
+  clear(lock);
+  shrink(start_, code_size);
+  shrink(start_ + code_size, stubs_size + literals_size);
+  blocks_.shrink();
+  exits_.shrink();
+  fragments_.shrink();
+  steps_.shrink();
+  sources_.shrink();
+}
+
+void CodeCache::forget_landings(const Locked& lock) const {
+  for_each_thread(lock, [this](Thread& thread) { clear_returns(*this, thread); });
+}
+
+void CodeCache::clear(const Locked& lock) {
+  ++generation_;
+  end_of_code_ = start_ + first_code;
+  end_of_literals_ = start_ + code_size + stubs_size;
+  blocks_.truncate(event_count);  // Those counters are for single events.
+  exits_.truncate(first_exit);
+  fragments_.truncate(0);
+  steps_.truncate(0);
+  sources_.truncate(1);
+  // mlockall makes this fail.
+  if (sys(SYS_madvise, buckets_, sizeof(Buckets), MADV_DONTNEED) != 0) {
+    __builtin_memset(buckets_, 0, sizeof(Buckets));
+  }
+  branch_table_.aim_misses(way_in(to_enter_miss));
+  write_default_landing(*this);
+  forget_landings(lock);
+}
+
+}  // namespace perftally::translator

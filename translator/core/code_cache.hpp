@@ -1,0 +1,194 @@
+// Holds translated code, links it, and drops it. All threads share it.
+#pragma once
+
+#include "translator/core/step.hpp"
+#include "translator/support/memory.hpp"
+#include "translator/support/range_set.hpp"
+#include "translator/x86_64/branch_table.hpp"
+
+namespace perftally::translator {
+
+/// A block's index is also that of its counter. 0 means none.
+using BlockIndex = std::uint32_t;
+
+struct Block {
+  Address pc;
+  std::uint32_t code;        ///< This and `entry` are offsets in the cache.
+  std::uint32_t entry;       ///< For indirect branches; 0 until one comes.
+  BlockIndex next;           ///< In its hash bucket.
+  std::uint32_t first_link;  ///< Of the exits that jump straight here.
+};
+
+/// A jump out of a block. Until it is linked, it leads to a stub that enters the translator.
+struct Exit {
+  enum Reason : std::uint8_t {
+    branch,
+    system_call,
+    legacy_call,
+    read_counter,
+    request,
+    loads_gs,
+    full_log,
+    rseq_section,
+    // These are taken with rcx and r11 spilled.
+    stale,
+    enters_function,
+    sets_trap_flag,
+    countdown,
+    breakpoint,
+  };
+
+  static constexpr std::uint32_t index_mask = (1 << 27) - 1;
+
+  Address target;
+  std::uint32_t site;  ///< Where the jump's offset lies.
+  Reason reason : 4;
+  bool linked : 1;
+  std::uint32_t next_link : 27;
+};
+
+/// The translation of one Trace: the unit that is dropped.
+struct Fragment {
+  std::uint32_t code;
+  std::uint32_t first_step;
+  BlockIndex first_block;
+};
+
+class CodeCache {
+ public:
+  /// Contiguous bytes of the program that a fragment was made from.
+  struct Source {
+    Address start;
+    Word hash;  ///< See stale_code.hpp. 0 if the fragment checks itself, or once this is dropped.
+    std::uint32_t size : 12;
+    std::uint32_t fragment : 20;
+    std::uint32_t next;  ///< In its bucket.
+  };
+
+  void allocate(const Locked& lock);
+
+  // For any thread that is `in_cache`, without the lock.
+  [[nodiscard]] bool contains(Address address) const { return address - start_ < code_size; }
+  [[nodiscard]] Address address(std::uint32_t offset) const { return start_ + offset; }
+  [[nodiscard]] Address first_fragment() const { return address(first_code); }
+  [[nodiscard]] const Fragment& fragment_at(Address address) const;
+  [[nodiscard]] const Step* steps(const Fragment& fragment) const {
+    return &steps_[fragment.first_step];
+  }
+  [[nodiscard]] const Exit& exit(std::uint32_t index) const { return exits_[index]; }
+  [[nodiscard]] const BranchTable& branch_table() const { return branch_table_; }
+  /// Makes resume() go to an entry of the BranchTable, or with models on to any code.
+  void aim(Thread& thread, Address code) const;
+  /// Goes up when the cache is emptied, which voids every index.
+  [[nodiscard]] Word generation() const { return generation_; }
+
+  [[nodiscard]] BlockIndex find(Address pc) const;
+  [[nodiscard]] const Block& block(BlockIndex index) const { return blocks_[index]; }
+  [[nodiscard]] BlockIndex block_count() const { return blocks_.size(); }
+
+  // Making a fragment, between begin_fragment() and end_fragment().
+  [[nodiscard]] bool has_room() const;
+  Address begin_fragment();
+  BlockIndex add_block(Address pc, Address code);
+  void add_exit(Exit::Reason reason, Address target, Address site);
+  void add_step(Step step) { steps_.add(step); }
+  /// Notes that the fragment was made from these bytes.
+  void add_source(Range source, Word hash);
+  /// Where `value` can be read, within reach of the code.
+  Address add_literal(Word value);
+  void end_fragment(Address end);
+
+  void add_entry(BlockIndex index, Address entry);
+  void link(std::uint32_t exit, BlockIndex target);
+
+  /// Oldest first.
+  [[nodiscard]] std::span<const Source> sources() const {
+    return sources_.size() > 1 ? std::span{&sources_[1], sources_.size() - 1} : std::span<Source>{};
+  }
+  template <class Visitor>
+  void for_each_source(Range range, Visitor&& visit) {
+    remove_sources_if(range, [&visit](const Source& source) {
+      visit(source);
+      return false;
+    });
+  }
+
+  /// A thread that is in a dropped fragment runs on to its next taken branch.
+  void drop(const Locked& lock, Range source);
+  void drop_fragment_of(std::uint32_t exit);
+
+  /// Unlinks everything, and waits until no thread is in the cache.
+  void evacuate(const Locked& lock);
+  void clear(const Locked& lock);
+  /// Returns the table's old memory, which is free once the cache has been flushed.
+  Range move_branch_table(const Locked& lock);
+  /// Empties the cache for good, and unmaps what an empty one does not need. Only once.
+  void release(const Locked& lock);
+
+ private:
+  static constexpr std::uint32_t most_exits = slot_count * 3 / 2;
+  static constexpr std::uint32_t most_fragments = slot_count / 2;
+  static constexpr std::uint32_t first_code = 64;
+  static constexpr std::size_t code_size = 32 << 20;
+  static constexpr std::size_t stub_size = 17;
+  static constexpr std::size_t stubs_size = page_ceiling(most_exits * stub_size);
+  static constexpr std::size_t literals_size = slot_count * sizeof(Word);
+  static constexpr std::size_t block_buckets = 1 << 18;
+  static constexpr std::size_t source_buckets = 1 << 13;
+
+  [[nodiscard]] std::uint32_t offset_of(Address address) const {
+    return static_cast<std::uint32_t>(address - start_);
+  }
+  [[nodiscard]] Address stub_of(std::uint32_t exit) const {
+    return start_ + code_size + exit * stub_size;
+  }
+  /// Neighbours share a cache line, and a small program touches few pages.
+  [[nodiscard]] BlockIndex& bucket_of(Address pc) const {
+    return buckets_->blocks[pc / 16 % block_buckets];
+  }
+  /// Asks about each source that overlaps `range`.
+  template <class Predicate>
+  void remove_sources_if(Range range, Predicate should_remove) {
+    const Address first = range.start / page_size - 1;
+    const Address pages = page_ceiling(range.end) / page_size - first;
+    for (Address page = 0; page < pages && page < source_buckets; ++page) {
+      for (std::uint32_t* link = &buckets_->sources[(first + page) % source_buckets]; *link != 0;) {
+        Source& source = sources_[*link];
+        if (range.overlaps({source.start, source.start + source.size}) && should_remove(source)) {
+          source.hash = 0;
+          *link = source.next;
+        } else {
+          link = &source.next;
+        }
+      }
+    }
+  }
+  void write_way_in(std::uint32_t stub, const char* target);
+  [[nodiscard]] Address way_in(std::uint32_t stub) const;
+  void forget_landings(const Locked& lock) const;
+  void unlink(std::uint32_t exit);
+  void drop_fragment(std::uint32_t index);
+  void drop_block(BlockIndex index);
+
+  Address start_ = 0;  ///< Of the code, which the stubs and then the literals follow.
+  Address end_of_code_ = 0;
+  Address end_of_literals_ = 0;
+  Word generation_ = 0;
+  std::uint32_t first_new_exit_ = 0;
+  BranchTable branch_table_;
+  Arena<Block, slot_count> blocks_;
+  Arena<Exit, most_exits> exits_;
+  Arena<Fragment, most_fragments> fragments_;
+  Arena<Step, slot_count * 8> steps_;
+  Arena<Source, slot_count> sources_;
+  struct Buckets {
+    BlockIndex blocks[block_buckets];
+    std::uint32_t sources[source_buckets];  ///< By the page of their start.
+  }* buckets_ = nullptr;
+};
+
+CodeCache& code_cache(const Locked& lock);
+/// For a thread that is `in_cache`.
+const CodeCache& code_cache();
+
+}  // namespace perftally::translator

@@ -1,0 +1,92 @@
+#include "translator/core/code_map.hpp"
+
+#include <sys/mman.h>
+
+#include "translator/support/line_reader.hpp"
+#include "translator/support/memory.hpp"
+
+namespace perftally::translator {
+
+CodeArea CodeMap::known_area(Address address) const {
+  CodeArea area{.range = {0, ~Address{0}}};
+  area.executable = executable_.holds(address, area.range);
+  area.changeable = writable_.holds(address, area.range) || shared_.holds(address, area.range);
+  if (checked_ != Checked::none && !area.changeable)
+    area.changeable = checked_ == Checked::all || !watched_.holds(address, area.range);
+  return area;
+}
+
+CodeArea CodeMap::area(Address address) {
+  CodeArea area = known_area(address);
+  if (!area.executable) {
+    ask_kernel(address);
+    area = known_area(address);
+  }
+  if (area.executable && !area.changeable && !watched_.overlaps({address, address + 1}))
+    has_had_unwatched_code_ = true;
+  return area;
+}
+
+void CodeMap::ask_kernel(Address address) {
+  bool listed = false;
+  // /proc/self/maps is empty once the first thread has ended.
+  for_each_line("/proc/thread-self/maps", [&](const char* line) {
+    listed = true;
+    Range range{.start = take_number(line, 16)};
+    range.end = take_number(++line, 16);
+    if (range.contains(address) && line[3] == 'x') {
+      note_protection(range, PROT_EXEC | (line[2] == 'w' ? PROT_WRITE : 0));
+      if (line[4] == 's') shared_.add(range);
+    }
+    return range.end <= address;
+  });
+  if (!listed && readable(address, 1)) {
+    note_protection({page_floor(address), page_floor(address) + page_size}, PROT_EXEC | PROT_WRITE);
+  }
+}
+
+void CodeMap::note_mapping(Range range, int protection, bool shared) {
+  note_protection(range, protection);
+  shared ? shared_.add(range) : shared_.remove(range);
+  watched_.remove(range);
+}
+
+void CodeMap::note_shared(Range range) {
+  shared_.add(range);
+  watched_.remove(range);
+}
+
+bool CodeMap::check_more(Checked checked) {
+  if (checked <= checked_) return false;
+  checked_ = checked;
+  return checked == Checked::all || has_had_unwatched_code_;
+}
+
+void CodeMap::repair() {
+  if (!executable_.is_torn() && !writable_.is_torn() && !shared_.is_torn() && !watched_.is_torn())
+    return;
+  forget_all();
+  checked_ = Checked::all;
+}
+
+void CodeMap::note_protection(Range range, int protection) {
+  const bool executable = (protection & PROT_EXEC) != 0;
+  if (executable) executable_.reserve();
+  if (executable && (protection & PROT_WRITE) != 0) writable_.reserve();
+  executable ? executable_.add(range) : executable_.remove(range);
+  executable && (protection & PROT_WRITE) != 0 ? writable_.add(range) : writable_.remove(range);
+}
+
+void CodeMap::forget_all() {
+  executable_.clear();
+  writable_.clear();
+  shared_.clear();
+  watched_.clear();
+}
+
+CodeMap& code_map(const Locked& /*lock*/) {
+  static constinit CodeMap map;
+  return map;
+}
+
+}  // namespace perftally::translator

@@ -1,0 +1,57 @@
+// Which of the program's memory is code, and whether that can change without a system call.
+#pragma once
+
+#include "translator/core/process.hpp"
+#include "translator/support/range_set.hpp"
+
+namespace perftally::translator {
+
+struct CodeArea {
+  Range range;
+  bool executable;
+  bool changeable;  ///< Writable, or open to change by some way that we would not see.
+};
+
+class CodeMap {
+ public:
+  /// Which code counts as changeable, whatever its mapping.
+  enum class Checked : std::uint8_t { none, all_but_watched, all };
+
+  /// As far as we have been told.
+  [[nodiscard]] CodeArea known_area(Address address) const;
+  /// Asks the kernel, unless it is known to be executable.
+  CodeArea area(Address address);
+
+  [[nodiscard]] bool has_code(Range range) const { return executable_.overlaps(range); }
+  [[nodiscard]] bool has_shared(Range range) const { return shared_.overlaps(range); }
+  /// See code_files.hpp.
+  [[nodiscard]] bool has_watched(Range range) const { return watched_.overlaps(range); }
+
+  /// `shared`: its contents can change even while it is read-only.
+  void note_mapping(Range range, int protection, bool shared);
+  void note_protection(Range range, int protection);
+  /// Before the program's first shared mapping is noted.
+  void expect_shared_mappings() { shared_.reserve(); }
+  void note_shared(Range range);
+  void note_watched(Range range) { watched_.add(range); }
+  /// Returns whether there may be translations that now lack their checks.
+  bool check_more(Checked checked);
+  /// After a thread was killed while it held the lock.
+  void repair();
+  void forget(Range range) { note_mapping(range, 0, false); }
+  void forget_all();
+
+ private:
+  void ask_kernel(Address address);
+
+  RangeSet executable_;
+  RangeSet writable_;  ///< Only where executable.
+  RangeSet shared_;
+  RangeSet watched_;
+  Checked checked_ = Checked::none;
+  bool has_had_unwatched_code_ = false;  ///< That was not changeable.
+};
+
+CodeMap& code_map(const Locked& lock);
+
+}  // namespace perftally::translator

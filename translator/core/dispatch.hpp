@@ -1,0 +1,24 @@
+// Decides where a thread goes on after it has entered the translator.
+#pragma once
+
+#include "translator/core/thread.hpp"
+
+namespace perftally::translator {
+
+/// Sets up what every mode needs. False if `zydis` cannot be used.
+bool start_translator(const Locked& lock, int zydis);
+
+/// Makes resume() go on at Thread::pc. Takes no lock, so a signal handler may call it.
+void continue_translated(Thread& thread);
+
+/// Goes on at Thread::pc natively, for good.
+[[noreturn]] void continue_natively(Thread& caller);
+/// Likewise, and says that the count is not whole.
+[[noreturn]] void escape(Thread& thread, Escape why);
+/// Likewise for every thread of the process, and gives most of our memory back.
+[[noreturn]] void stop_translating(Thread& thread, Escape why);
+
+/// How often a thread of this process has escaped.
+Word escapes_so_far();
+
+}  // namespace perftally::translator

@@ -1,0 +1,84 @@
+#include "translator/core/process.hpp"
+
+#include <linux/futex.h>
+#include <sys/mman.h>
+
+#include <csignal>
+#include <ctime>
+
+#include "translator/core/dead_threads.hpp"
+
+namespace perftally::translator {
+namespace {
+
+// The lock holds the address of its holder's Locked, and so tells whose stack that is on. The bits
+// above the address tell apart processes that had the same stack, one after another.
+constexpr Word unlocked = 0;
+constexpr Word contended = 1;
+constexpr unsigned address_bits = 48;
+
+/// Has a page to itself, for MADV_WIPEONFORK.
+constinit struct alignas(page_size) {
+  std::atomic<Word> state;  ///< Its low half is the futex.
+  bool taken_before;
+} the_lock{};
+
+}  // namespace
+
+constinit Process process{};
+
+Locked::Locked() {
+  const Word self = address_of(this) | process.sharers << address_bits;
+  // A translation takes about as long as these spins, and far less than a sleep.
+  for (int spin = 0; spin < 100; ++spin) {
+    Word expected = unlocked;
+    if (the_lock.state.compare_exchange_weak(expected, self)) return;
+    __builtin_ia32_pause();
+  }
+  for (;;) {
+    Word seen = the_lock.state;
+    const bool abandoned =
+        seen != unlocked && owner_of_stack_has_died(seen & ((Word{1} << address_bits) - 1));
+    if (seen == unlocked || abandoned) {
+      if (!the_lock.state.compare_exchange_strong(seen, self | contended)) continue;
+      if (abandoned) repair_after_death(*this);
+      return;
+    }
+    // A holder that is killed wakes nobody.
+    constexpr timespec patience{.tv_nsec = 20'000'000};
+    if (the_lock.state.compare_exchange_strong(seen, seen | contended))
+      sys(SYS_futex, &the_lock.state, FUTEX_WAIT_PRIVATE, seen | contended, &patience);
+  }
+}
+
+Locked::~Locked() {
+  if ((the_lock.state.exchange(unlocked) & contended) != 0) {
+    sys(SYS_futex, &the_lock.state, FUTEX_WAKE_PRIVATE, 1);
+  }
+}
+
+void Locked::reset() { the_lock.state = unlocked; }
+
+void Locked::clear_on_fork() { sys(SYS_madvise, &the_lock, page_size, MADV_WIPEONFORK); }
+
+bool Locked::first_in_process() const {
+  const bool first = !the_lock.taken_before;
+  the_lock.taken_before = true;
+  return first;
+}
+
+void give_up(const char* reason, Escape why) {
+  if (process.start_natively != nullptr) process.start_natively(why);
+  if (process.launched()) {
+    TextWriter{process.ledger->failure} << reason;
+  } else {
+    char line[256];
+    TextWriter{line} << "perftally: " << reason << "\n";
+    sys(SYS_write, 2, line, __builtin_strlen(line));
+  }
+  // A seccomp filter can make getpid fail, and to kill(2), -1 means every process.
+  if (const long self = sys(SYS_getpid); self > 0) sys(SYS_kill, self, SIGKILL);
+  for (;;) sys(SYS_exit_group, 128 + SIGKILL);  // The first process of a namespace gets here.
+}
+
+}  // namespace perftally::translator

@@ -1,0 +1,80 @@
+// What all the threads of one address space share.
+#pragma once
+
+#include <atomic>
+#include <optional>
+
+#include "translator/abi/code_log.hpp"
+#include "translator/abi/ledger.hpp"
+#include "translator/support/system.hpp"
+#include "translator/support/text.hpp"
+
+namespace perftally::translator {
+
+/// What the program has done that still matters after an exec.
+struct History {
+  int locks_below;          ///< Above every descriptor through which it has taken a POSIX lock.
+  int high_descriptors[8];  ///< The latest of those whose numbers it has chosen, as with dup2.
+  bool filter_bars_exec;    ///< See seccomp.hpp.
+  bool filter_bars_keeping;
+};
+
+struct Process {
+  Ledger* ledger;           ///< Null where the library, not `stat`, brought the translator in.
+  AddressMap* address_map;  ///< Null unless `stat` counts by function.
+  bool has_fsgsbase;
+  bool in_foreign_namespace;
+  /// Not every thread is translated, so a signal handler cannot trust gs.
+  bool has_native_threads;
+  /// The program handles faults, and so may see the registers of an instruction that has one.
+  bool handles_faults;
+  bool pairs_returns;       ///< See returns.hpp.
+  bool emulates_pmu;        ///< Under `run`. See pmu/table.hpp.
+  bool only_in;             ///< See only_in.hpp.
+  unsigned models;          ///< A bit for each modelled Event that is on.
+  unsigned sampled_events;  ///< Likewise, for those that blocks count down. See pmu/countdown.hpp.
+  Geometry geometry;
+  Settings settings;
+  History history;
+  bool limits_memory;  ///< See memory_limits.hpp.
+  /// Set until a launched program is ready to run: how to exec it natively instead.
+  void (*start_natively)(Escape why);
+  /// Why nothing more is translated. Each thread goes native when it next needs a translation.
+  std::optional<Escape> stopped;
+  /// How many other processes have shared this memory, as the child of a vfork does.
+  std::atomic<Word> sharers;
+  CodeLog* code_log;           ///< Null unless in a library.
+  Address libc_sigaction;      ///< In a library. See sigaction_hook.hpp.
+  char executable[path_size];  ///< What /proc/self/exe would say.
+
+  [[nodiscard]] bool launched() const { return ledger != nullptr; }
+  [[nodiscard]] bool models_any(unsigned events) const { return (models & events) != 0; }
+};
+/// Hidden, or clang would reach it through a table that needs relocating.
+[[gnu::visibility("hidden")]] extern Process process;
+
+/// Holds the one lock, over the code cache and the list of threads. The program never runs under
+/// it, nor does a signal handler take it. If its holder is killed, see dead_threads.hpp.
+class alignas(2) Locked {
+ public:
+  Locked();
+  Locked(const Locked&) = delete;
+  Locked& operator=(const Locked&) = delete;
+  ~Locked();
+
+  /// For the child of a fork made under the lock.
+  static void reset();
+  /// For a process that may fork natively at any moment: children find the lock free.
+  static void clear_on_fork();
+  /// True once at first, and once in each child after clear_on_fork().
+  [[nodiscard]] bool first_in_process() const;
+};
+
+/// The last resort. A program that has yet to start runs natively; any other is killed.
+[[noreturn]] void give_up(const char* reason, Escape why = Escape::no_decoder);
+[[noreturn]] inline void give_up_for_memory() {
+  give_up("the translator is refused memory; raise ulimit -v and ulimit -d, in the command too",
+          Escape::no_memory);
+}
+
+}  // namespace perftally::translator

@@ -1,0 +1,148 @@
+#include "translator/core/requests.hpp"
+
+#include <asm/prctl.h>
+#include <fcntl.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "translator/abi/request.hpp"
+#include "translator/core/code_map.hpp"
+#include "translator/core/dispatch.hpp"
+#include "translator/core/pause.hpp"
+#include "translator/linux/exec/kept_files.hpp"
+#include "translator/linux/lifecycle.hpp"
+#include "translator/linux/signals/signal_actions.hpp"
+#include "translator/linux/signals/signals.hpp"
+#include "translator/tools/counting/accounts.hpp"
+#include "translator/tools/counting/hand_offs.hpp"
+#include "translator/tools/models/models.hpp"
+#include "translator/x86_64/switch.hpp"
+
+namespace perftally::translator {
+namespace {
+
+Word late_handlers;
+
+void look_for_handlers(const Locked& lock) {
+  if (wrap_signal_actions(lock)) ++late_handlers;
+}
+
+void read(Thread& thread, Request& request) {
+  collect_hand_off(thread);
+  thread.has_partners = *request.single_threaded == 0;
+  const Locked lock;
+  if (!process.launched() && thread.has_partners) look_for_handlers(lock);
+  start_models(lock, request.models);
+  if (request.kind == Request::read_thread) {
+    request.set_counts(tally_of(lock, thread));
+    request.threads_born = thread.threads_born;
+    request.processes_born = thread.processes_born;
+    request.count_gaps = thread.serial;
+    request.work_elsewhere =
+        late_handlers + thread.processes_born + (thread.has_partners ? thread.hand_offs : 0);
+  } else {
+    request.set_counts(tally_of_process(lock));
+    request.threads_born = births(lock).threads;
+    request.processes_born = births(lock).processes;
+    request.count_gaps = escapes_so_far();
+  }
+}
+
+/// Returns an errno, or 0.
+int start_in_process(const Locked& lock, const char* decoder) {
+  static bool started = false;
+  if (!started) {
+    const File zydis{sys(SYS_open, decoder, O_RDONLY | O_CLOEXEC)};
+    if (!zydis) return -zydis.get();
+    process.has_native_threads = true;
+    process.handles_faults = true;
+    process.geometry = usual_geometry;
+    if (!start_translator(lock, zydis.get())) return ELIBBAD;
+    started = true;
+  }
+  if (lock.first_in_process()) {
+    // We may be in the child of a native fork, made while another thread was half way through.
+    for_each_thread(lock, [](Thread& thread) { thread.in_use = 0; });
+    flush_code_cache(lock);
+  }
+  return 0;
+}
+
+Thread* prepare_thread(Request& request) {
+  // Before the lock is first taken, since another thread may fork at any moment.
+  static std::atomic<bool> lock_survives_forks;
+  if (!lock_survives_forks) Locked::clear_on_fork();
+  lock_survives_forks = true;
+  const Locked lock;
+  request.error = start_in_process(lock, request.decoder);
+  const bool first = all_threads_closed(lock);
+  Thread* thread = request.error == 0 ? take_thread(lock) : nullptr;
+  if (thread == nullptr) {
+    if (request.error == 0) request.error = ENOMEM;
+    return nullptr;
+  }
+  sys(SYS_arch_prctl, ARCH_GET_GS, &thread->program_gs);
+  become(*thread);  // Under the lock, so that start_models() finds its id.
+  code_map(lock).forget_all();
+  process.code_log = request.code_log;
+  process.libc_sigaction = address_of(request.libc_sigaction);
+  if (*request.single_threaded == 0) share_signal_actions(lock);
+  // With no other thread in a region, no handler can have run uncounted.
+  first ? static_cast<void>(wrap_signal_actions(lock)) : look_for_handlers(lock);
+  return thread;
+}
+
+}  // namespace
+
+void serve_request(Thread& caller) {
+  auto* const given = pointer<Request>(caller.registers[rdi]);
+  const std::size_t size =
+      std::clamp<std::size_t>(given->size, offsetof(Request, served_size), sizeof(Request));
+  Request request{};
+  __builtin_memcpy(&request, given, size);
+  Thread& counted = counted_thread(caller);
+  request.served = 1;
+  request.served_size = sizeof request;
+  request.launched = process.launched() ? 1 : 0;
+  request.was_paused = &counted != &caller ? 1 : 0;
+  if (request.kind == Request::hold) {
+    ++counted.holds;
+  } else if (request.kind == Request::release) {
+    --counted.holds;
+  } else if (request.kind == Request::open_regions) {
+    request.descriptor = static_cast<std::int32_t>(open_region_table(counted));
+  } else if (request.kind != Request::nothing) {
+    read(counted, request);
+  }
+  __builtin_memcpy(given, &request, size);
+  if (!process.launched() && counted.holds == 0) continue_natively(caller);
+  if (request.pausing == Request::unchanged) return continue_translated(caller);
+  continue_translated(request.pausing == Request::pause ? begin_pause(caller) : end_pause(caller));
+}
+
+void attach_thread(StackedState* state) {
+  auto& request = *pointer<Request>(state->registers[rdi]);
+  const SignalSet mask = block_all_signals();
+  Thread* thread = prepare_thread(request);
+  if (thread == nullptr) {
+    sys(SYS_rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof mask);
+    return;
+  }
+  request.served = 1;
+  __builtin_memcpy(thread->registers, state->registers, sizeof thread->registers);
+  thread->registers[rsp] = address_of(state + 1);
+  thread->flags = state->flags;
+  thread->pc = state->pc;
+  thread->deferred = ~mask;
+  thread->holds = 1;
+  thread->rseq.area = static_cast<RseqArea*>(request.rseq_area);
+  stack_t signal_stack{};
+  sys(SYS_sigaltstack, 0, &signal_stack);
+  thread->signal_stack = address_of(signal_stack.ss_sp);
+  thread->signal_stack_size = signal_stack.ss_size;
+  continue_translated(*thread);
+  resume();
+}
+
+}  // namespace perftally::translator

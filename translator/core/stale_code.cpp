@@ -1,0 +1,161 @@
+#include "translator/core/stale_code.hpp"
+
+#include <fcntl.h>
+
+#include "translator/core/code_cache.hpp"
+
+namespace perftally::translator {
+namespace {
+
+/// Compares sources with memory, which is gone where a file has been cut short.
+class SourceChecker {
+ public:
+  void operator()(const CodeCache::Source& source) {
+    if (source.hash == 0) return;
+    if (!is_readable(source.start) || !is_readable(source.start + source.size - 1) ||
+        hash_of_code(pointer<std::uint8_t>(source.start), source.size) != source.hash) {
+      TextWriter{process.ledger->stale_code} << process.executable;
+    }
+  }
+
+ private:
+  /// Asks the kernel about each page only once, as a rule.
+  bool is_readable(Address address) {
+    Address& known = readable_pages_[address / page_size % remembered_pages];
+    if (known != page_floor(address) && !readable(address, 1)) return false;
+    known = page_floor(address);
+    return true;
+  }
+
+  static constexpr std::size_t remembered_pages = 256;
+  Address readable_pages_[remembered_pages] = {};
+};
+
+/// The pages that the process does not share with a file. A write through ptrace or /proc makes
+/// one.
+class PrivatePages {
+ public:
+  /// True also if the kernel does not say.
+  bool may_hold(Address address) {
+    const Word page = address / page_size;
+    Group& group = groups_[page / group_size % std::size(groups_)];
+    if (group.end != page / group_size + 1) group = read_group(page / group_size);
+    return (group.private_pages >> page % group_size & 1) != 0;
+  }
+
+ private:
+  static constexpr unsigned group_size = 64;
+  struct Group {
+    Word end;  ///< Its number plus one, so that 0 is none.
+    Word private_pages;
+  };
+
+  [[nodiscard]] Group read_group(Word number) const {
+    constexpr Word present_or_swapped = Word{3} << 62;
+    constexpr Word of_file = Word{1} << 61;
+    Word entries[group_size] = {};
+    if (sys(SYS_pread64, pagemap_.get(), entries, sizeof entries, number * sizeof entries) !=
+        sizeof entries)
+      return {number + 1, ~Word{0}};
+    Group group{number + 1, 0};
+    for (unsigned index = 0; index < group_size; ++index) {
+      if ((entries[index] & present_or_swapped) != 0 && (entries[index] & of_file) == 0)
+        group.private_pages |= Word{1} << index;
+    }
+    return group;
+  }
+
+  File pagemap_{sys(SYS_openat, AT_FDCWD, "/proc/thread-self/pagemap", O_RDONLY | O_CLOEXEC)};
+  Group groups_[128] = {};
+};
+
+/// The state of the code cache when this process was forked.
+struct {
+  Word generation;
+  std::size_t sources;
+} at_fork;
+
+bool describes(const MappedFiles::Version& listed, const struct stat& file) {
+  return listed.inode == file.st_ino && listed.device == file.st_dev &&
+         listed.modified_ns == MappedFiles::nanoseconds(file.st_mtim);
+}
+
+}  // namespace
+
+Word hash_of_code(const std::uint8_t* bytes, std::size_t size) {
+  Word hash = size;
+  const auto mix = [&hash](Word word) {
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+    hash ^= hash >> 32;
+  };
+  Word word = 0;
+  for (; size >= sizeof word; size -= sizeof word, bytes += sizeof word) {
+    __builtin_memcpy(&word, bytes, sizeof word);
+    mix(word);
+  }
+  for (word = 0; size > 0; --size) word = word << 8 | *bytes++;
+  mix(word);
+  return hash != 0 ? hash : 1;
+}
+
+void look_for_stale_code(const Locked& lock, Range range) {
+  code_cache(lock).for_each_source(range, SourceChecker{});
+}
+
+void look_for_stale_code(const Locked& lock) {
+  const CodeCache& cache = code_cache(lock);
+  const auto sources = cache.sources();
+  const std::size_t inherited = cache.generation() == at_fork.generation ? at_fork.sources : 0;
+  SourceChecker check;
+  for (const CodeCache::Source& source : sources.subspan(inherited)) check(source);
+  if (inherited == 0) return;
+  // To read all of its parent's code would make a fork an eighth slower. The parent and the tool
+  // look at the files, which leaves the pages that have been patched.
+  PrivatePages pages;
+  for (const CodeCache::Source& source : sources.first(inherited)) {
+    if (pages.may_hold(source.start) || pages.may_hold(source.start + source.size - 1))
+      check(source);
+  }
+}
+
+void note_inherited_code(const Locked& lock) {
+  at_fork = {code_cache(lock).generation(), code_cache(lock).sources().size()};
+}
+
+void look_for_stale_code_at_end(const Locked& lock, const Thread& thread) {
+  // The child of a vfork leaves that to its parent, whose translations these are.
+  if (process.launched() && !thread.shares_only_memory) look_for_stale_code(lock);
+}
+
+void list_mapped_file(int descriptor, const struct stat& file) {
+  MappedFiles& files = process.ledger->mapped_files;
+  for (const MappedFiles::Version& listed : std::span{files.versions, files.size()}) {
+    if (describes(listed, file)) return;
+  }
+  if (files.added >= MappedFiles::capacity) return;
+  char link[64];
+  char path[path_size];
+  TextWriter{link} << "/proc/self/fd/" << descriptor;
+  const long length = sys(SYS_readlinkat, AT_FDCWD, link, path, sizeof path);
+  if (failed(length)) return;
+  // Two processes may add the same file at once, which does no harm.
+  const std::uint32_t index = files.added++;
+  const std::uint32_t start = files.text_used.fetch_add(static_cast<std::uint32_t>(length) + 1);
+  if (index >= MappedFiles::capacity || start + length >= long{sizeof files.text}) return;
+  __builtin_memcpy(files.text + start, path, static_cast<std::size_t>(length));
+  MappedFiles::Version& version = files.versions[index];
+  version.path = start;
+  version.device = file.st_dev;
+  version.modified_ns = MappedFiles::nanoseconds(file.st_mtim);
+  version.changed_ns = MappedFiles::nanoseconds(file.st_ctim);
+  version.inode = file.st_ino;
+}
+
+void excuse_mapped_file(const struct stat& file) {
+  MappedFiles& files = process.ledger->mapped_files;
+  for (MappedFiles::Version& listed : std::span{files.versions, files.size()}) {
+    if (describes(listed, file)) listed.is_excused = true;
+  }
+}
+
+}  // namespace perftally::translator

@@ -1,0 +1,125 @@
+#include "translator/linux/exec/exec.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "translator/core/debugger.hpp"
+#include "translator/core/stale_code.hpp"
+#include "translator/linux/exec/handover.hpp"
+#include "translator/linux/exec/kept_files.hpp"
+#include "translator/linux/exec/own_executable.hpp"
+#include "translator/support/memory.hpp"
+#include "translator/tools/counting/ledger_writer.hpp"
+#include "translator/tools/pmu/family.hpp"
+#include "translator/tools/pmu/native.hpp"
+
+namespace perftally::translator {
+namespace {
+
+/// execve, as execveat has it.
+struct Exec {
+  explicit Exec(const SystemCall& call)
+      : at{call.number == SYS_execveat},
+        directory{at ? call.integer(0) : AT_FDCWD},
+        path{readable_path(call.arguments[at ? 1 : 0])},
+        arguments{pointer<const char* const>(call.arguments[at ? 2 : 1])},
+        environment{pointer<const char* const>(call.arguments[at ? 3 : 2])},
+        flags{at ? call.integer(4) : 0} {}
+
+  /// Else the kernel will refuse it, or has only been asked whether it would.
+  [[nodiscard]] bool can_succeed() const {
+    return path != nullptr && (flags & ~(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW)) == 0 &&
+           (*path != 0 || (flags & AT_EMPTY_PATH) != 0);
+  }
+  [[nodiscard]] bool uses_directory() const { return directory != AT_FDCWD && *path != '/'; }
+
+  bool at;
+  int directory;
+  const char* path;
+  const char* const* arguments;
+  const char* const* environment;
+  int flags;
+};
+
+bool is_readable_list(const char* const* list) {
+  for (const char* const* item = list; item != nullptr; ++item) {
+    const bool new_page = item == list || address_of(item + 1) % page_size <= sizeof *item;
+    if (new_page && !readable(address_of(item), sizeof *item)) return false;
+    if (*item == nullptr) break;
+  }
+  return true;
+}
+
+Verdict open_as_named(const Exec& exec, ProgramFile& file) {
+  if (*exec.path != 0) return file.open(exec.directory, exec.path, exec.flags & ~AT_EMPTY_PATH);
+  if (failed(sys(SYS_fcntl, exec.directory, F_GETFD))) return failure(-EBADF);
+  // The descriptor itself may not be open for reading.
+  char path[64];
+  TextWriter{path} << "/proc/thread-self/fd/" << exec.directory;
+  if (failed(sys(SYS_access, path, F_OK))) return file.open(exec.directory, "", AT_EMPTY_PATH);
+  return file.open(AT_FDCWD, path, 0);
+}
+
+Verdict open_program(const Thread& thread, const Exec& exec, ProgramFile& file) {
+  const Verdict verdict = open_as_named(exec, file);
+  if (!file.program || !is_translator(FileId::of(file.program.get()))) return verdict;
+  ExecutableLink link;
+  const bool named = file.script_count == 0 && link.find(thread, exec.directory, exec.path);
+  return file.open(AT_FDCWD, named ? link.path : path_of_own_executable(thread), 0);
+}
+
+Verdict exec_translated(Thread& thread, const Exec& exec) {
+  if (process.history.filter_bars_exec) return untranslatable(Escape::filtered, exec.path);
+  ProgramFile file{process.history.locks_below};
+  const Verdict verdict = open_program(thread, exec, file);
+  if (verdict.kind != Verdict::translatable) return verdict;
+  if (process.ledger->tracing && is_traced()) return untranslatable(Escape::traced, exec.path);
+
+  char path[sizeof(Handover::path)];
+  TextWriter writer{path};
+  if (exec.uses_directory()) writer << "/dev/fd/" << exec.directory << (*exec.path != 0 ? "/" : "");
+  writer << exec.path;
+  if (file.script_count != 0) {
+    if (!is_readable_list(exec.arguments)) return failure(-EFAULT);
+    // The interpreter could not open the script.
+    if (exec.uses_directory() && sys(SYS_fcntl, exec.directory, F_GETFD) == FD_CLOEXEC) {
+      return failure(-ENOENT);
+    }
+  }
+  LinkFiles files;
+  if (process.ledger->closed || !open_link(thread, files)) {
+    return untranslatable(Escape::out_of_reach, path);
+  }
+  look_for_stale_code_at_end(Locked{}, thread);
+  const Inheritance inheritance{
+      .deferred = thread.deferred,
+      .ledger_serial = thread.ledger_serial,
+      .random_state = thread.random_state,
+      .old_counter_page = thread.counter_page,
+      .in_foreign_namespace = process.in_foreign_namespace,
+      .keeps_files = thread.kept_files != 0,
+      .history = process.history,
+      .inside_function = process.only_in && thread.outside == 0,
+      .task = process.emulates_pmu ? pmu::task_for_exec(thread) : pmu::Task{}};
+  return hand_over(process.settings, files, file, path, exec.arguments, exec.environment,
+                   inheritance, thread.scratch);
+}
+
+}  // namespace
+
+void on_exec(Thread& thread, const SystemCall& call) {
+  const Exec exec{call};
+  if (!process.launched() || !exec.can_succeed()) return pass_to_kernel(thread);
+  const Verdict verdict = exec_translated(thread, exec);
+  if (verdict.kind == Verdict::fails) return answer(thread, -verdict.error);
+  if (is_translator(FileId::at(exec.directory, exec.path))) {
+    thread.registers[exec.at ? rsi : rdi] = address_of(path_of_own_executable(thread));
+  }
+  if (process.emulates_pmu) pmu::prepare_native_exec(thread);
+  thread.pending_escape = note_escape(verdict.why, verdict.culprit);
+  pass_to_kernel(thread);
+}
+
+}  // namespace perftally::translator

@@ -1,0 +1,127 @@
+#include "translator/linux/exec/handover.hpp"
+#include "translator/linux/files.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace perftally::translator {
+namespace {
+
+/// Each script's interpreter comes before it, and the first script replaces argument 0.
+const char* const* with_interpreters(const ProgramFile& file, const char* path,
+                                     const char* const* arguments, Scratch& scratch) {
+  std::size_t count = 0;
+  while (arguments != nullptr && arguments[count] != nullptr) ++count;
+  if (scratch.start != 0) sys(SYS_munmap, scratch.start, scratch.size);
+  scratch = {};
+  const std::size_t size = (count + std::size_t{2} * ProgramFile::most_scripts + 2) * sizeof path;
+  const long start =
+      sys(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (failed(start)) return nullptr;
+  scratch = {static_cast<Address>(start), size};
+
+  const char** next = pointer<const char*>(scratch.start);
+  for (int index = file.script_count; index-- > 0;) {
+    *next++ = file.scripts[index].interpreter;
+    if (file.scripts[index].argument != nullptr) *next++ = file.scripts[index].argument;
+  }
+  *next++ = path;
+  for (std::size_t index = 1; index < count; ++index) *next++ = arguments[index];
+  return pointer<const char*>(scratch.start);
+}
+
+int added_arguments(const ProgramFile& file) {
+  int count = 0;
+  for (int index = 0; index < file.script_count; ++index)
+    count += file.scripts[index].argument != nullptr ? 2 : 1;
+  return count;
+}
+
+Handover::Descriptor describe(const File& file) {
+  return {file.get(), file && sys(SYS_fcntl, file.get(), F_GETFD) == 0};
+}
+
+/// Sets the descriptor flags of those that would close at exec.
+void set_flags(const Handover& handover, int flags) {
+  for (const Handover::Descriptor file :
+       {handover.ledger, handover.decoder, handover.regions, handover.program, handover.loader}) {
+    if (file.number >= 0 && !file.stays_open) sys(SYS_fcntl, file.number, F_SETFD, flags);
+  }
+}
+
+/// Gives the image, and after it a pipe that holds `handover`.
+bool prepare_descriptors(const File& image, const Handover& handover, File (&pair)[2]) {
+  int ends[2] = {-1, -1};
+  sys(SYS_pipe2, ends, O_CLOEXEC | O_NONBLOCK);
+  const File reading{ends[0]};
+  const auto size = static_cast<long>(offsetof(Handover, path) + __builtin_strlen(handover.path));
+  if (sys(SYS_write, File{ends[1]}.get(), &handover, size) != size) return false;
+  // The kernel puts "/dev/fd/N" above the arguments, so N's digits would move them, and counts.
+  constexpr int three_digits = 100;
+  const int sources[] = {image.get(), reading.get()};
+  return duplicate_in_a_row(sources, three_digits, pair) || duplicate_in_a_row(sources, 0, pair);
+}
+
+}  // namespace
+
+bool LinkFiles::open(const Link& link, int locks_below) {
+  const auto open_one = [locks_below](File& file, const Link::File& wanted) {
+    open_for_reading(file, AT_FDCWD, wanted.path, id_of(wanted), locks_below);
+    return FileId::of(file.get()) == id_of(wanted);
+  };
+  if (!open_one(image, link.image) || !open_one(decoder, link.decoder)) return false;
+  open_for_writing(ledger, link.ledger);
+  return static_cast<bool>(ledger);
+}
+
+void open_for_writing(File& file, const Link::File& wanted) {
+  file.reset(sys(SYS_openat, AT_FDCWD, wanted.path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+  if (FileId::of(file.get()) != id_of(wanted)) file.reset(-1);
+}
+
+void close_at_exec(const Handover& handover) { set_flags(handover, FD_CLOEXEC); }
+
+Verdict hand_over(const Settings& settings, const LinkFiles& files, const ProgramFile& file,
+                  const char* path, const char* const* arguments, const char* const* environment,
+                  const Inheritance& inheritance, Scratch& scratch) {
+  if (file.script_count != 0) {
+    arguments = with_interpreters(file, path, arguments, scratch);
+    if (arguments == nullptr) return untranslatable(Escape::no_memory, path);
+  }
+  Handover handover{.ledger = describe(files.ledger),
+                    .decoder = describe(files.decoder),
+                    .regions = describe(files.regions),
+                    .program = describe(file.program),
+                    .loader = describe(file.loader),
+                    .added_arguments = added_arguments(file),
+                    .settings = settings,
+                    .inheritance = inheritance};
+  TextWriter{handover.name} << base_name(path);
+  TextWriter{handover.path} << path;
+  File pair[2];
+  if (!prepare_descriptors(files.image, handover, pair))
+    return untranslatable(Escape::out_of_reach, path);
+
+  for (const File& kept : pair) sys(SYS_fcntl, kept.get(), F_SETFD, 0);
+  set_flags(handover, 0);
+  const long error = sys(SYS_execveat, pair[0].get(), "", arguments, environment, AT_EMPTY_PATH);
+  close_at_exec(handover);
+  // Any other error is about the translator, and the program may well run.
+  const bool is_programs = error == -E2BIG || error == -EFAULT || error == -EAGAIN;
+  return is_programs ? failure(error) : untranslatable(Escape::out_of_reach, path);
+}
+
+Verdict launch(const Settings& settings, const char* path, const char* const* arguments,
+               const char* const* environment) {
+  ProgramFile file;
+  const Verdict verdict = file.open(AT_FDCWD, path, 0);
+  if (verdict.kind != Verdict::translatable) return verdict;
+  LinkFiles files;
+  if (!files.open(settings.link)) return untranslatable(Escape::out_of_reach, path);
+  Scratch scratch{};
+  return hand_over(settings, files, file, path, arguments, environment, {}, scratch);
+}
+
+}  // namespace perftally::translator

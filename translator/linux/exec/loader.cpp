@@ -1,0 +1,250 @@
+// Where a launched translator starts: it loads the program as the kernel would have.
+
+#include <asm/hwcap2.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <initializer_list>
+
+#include "translator/core/code_files.hpp"
+#include "translator/core/code_map.hpp"
+#include "translator/core/dispatch.hpp"
+#include "translator/linux/exec/elf.hpp"
+#include "translator/linux/exec/handover.hpp"
+#include "translator/linux/exec/kept_files.hpp"
+#include "translator/linux/exec/own_executable.hpp"
+#include "translator/linux/exec/running_programs.hpp"
+#include "translator/linux/files.hpp"
+#include "translator/linux/randomness.hpp"
+#include "translator/linux/signals/signal_actions.hpp"
+#include "translator/tools/counting/ledger_writer.hpp"
+#include "translator/tools/only_in/only_in.hpp"
+#include "translator/tools/pmu/family.hpp"
+#include "translator/tools/pmu/native.hpp"
+#include "translator/x86_64/switch.hpp"
+
+namespace perftally::translator {
+namespace {
+
+Handover handover;  // AT_EXECFN points into it.
+const char* const* arguments;
+const char* const* environment;
+
+/// What the kernel left on the stack: argc, the arguments, the environment, the auxiliary vector.
+class FirstStack {
+ public:
+  explicit FirstStack(Word* start) : start_{start}, vector_{start + start[0] + 2} {
+    while (*vector_++ != 0) {
+    }
+  }
+
+  /// A spare word if there is no such entry.
+  Word& operator[](Word type) {
+    for (Word* entry = vector_; *entry != AT_NULL; entry += 2) {
+      if (*entry == type) return entry[1];
+    }
+    return absent_ = 0;
+  }
+
+  /// So that /proc/self/auxv and /proc/self/stat describe the program, where the kernel allows.
+  void show_in_proc(Range code, Range data, Address end_of_strings) const {
+    Word* end = vector_;
+    while (*end != AT_NULL) end += 2;
+    const Address first_variable = start_[start_[0] + 2];
+    const Address variables = first_variable != 0 ? first_variable : end_of_strings;
+    const auto heap = static_cast<Address>(sys(SYS_brk, 0));
+    const prctl_mm_map map{
+        .start_code = code.start,
+        .end_code = code.end,
+        .start_data = data.start,
+        .end_data = data.end,
+        .start_brk = heap,
+        .brk = heap,
+        .start_stack = address_of(start_),
+        .arg_start = start_[0] != 0 ? start_[1] : variables,
+        .arg_end = variables,
+        .env_start = variables,
+        .env_end = end_of_strings,
+        .auxv = pointer<__u64>(address_of(vector_)),
+        .auxv_size = static_cast<__u32>(address_of(end + 2) - address_of(vector_)),
+        .exe_fd = ~0U};
+    sys(SYS_prctl, PR_SET_MM, PR_SET_MM_MAP, &map, sizeof map, 0);
+  }
+
+ private:
+  Word* start_;
+  Word* vector_;
+  Word absent_ = 0;
+};
+
+/// Replaces the translator with the program, which has not run yet. Returns only if that fails.
+void exec_natively(Escape why) {
+  note_escape(why, handover.path);
+  pmu::prepare_native_start(handover.inheritance.ledger_serial);
+  end_counter_page(handover.inheritance.old_counter_page);
+  close_at_exec(handover);
+  sys(SYS_rt_sigprocmask, SIG_UNBLOCK, &handover.inheritance.deferred, 0, sizeof(SignalSet));
+  // The path may have lost its meaning, as /proc/self/exe has.
+  const int program = handover.program.number;
+  if (handover.added_arguments != 0 || FileId::at(AT_FDCWD, handover.path) == FileId::of(program))
+    sys(SYS_execve, handover.path, arguments + handover.added_arguments, environment);
+  sys(SYS_execveat, program, "", arguments, environment, AT_EMPTY_PATH);
+}
+
+/// Returns the descriptor that the translator was run from.
+int receive_handover(const char* own_path) {
+  const char* number = after(own_path, "/dev/fd/");
+  const int image = number != nullptr ? static_cast<int>(take_number(number, 10)) : -2;
+  if (sys(SYS_read, File{image + 1}.get(), &handover, sizeof handover) <= 0) {
+    give_up("the translator is not a command; use perftally stat --engine soft");
+  }
+  sys(SYS_fcntl, image, F_SETFD, FD_CLOEXEC);
+  process.settings = handover.settings;
+  process.history = handover.inheritance.history;
+  process.in_foreign_namespace = handover.inheritance.in_foreign_namespace;
+  process.limits_memory = memory_limit() != RLIM_INFINITY;
+  map_ledger(handover.ledger.number);
+  process.start_natively = exec_natively;
+  if (process.settings.emulates_pmu) pmu::map_table(handover.ledger.number);
+  sys(SYS_prctl, PR_SET_NAME, handover.name);
+  return image;
+}
+
+void take(File& file, Handover::Descriptor handed) {
+  handed.stays_open ? file.borrow(handed.number) : file.reset(handed.number);
+}
+
+/// Once the program is sure to run translated.
+void close_handed_files(Thread& thread, int image) {
+  LinkFiles files;
+  File program;
+  File loader;
+  files.image.reset(image);
+  take(files.ledger, handover.ledger);
+  take(files.decoder, handover.decoder);
+  take(files.regions, handover.regions);
+  take(program, handover.program);
+  take(loader, handover.loader);
+  struct stat status {};
+  sys(SYS_fstat, program.get(), &status);
+  // A program that has no name, such as a memory file, cannot be found again for /proc/self/exe.
+  if (handover.inheritance.keeps_files || status.st_nlink == 0) {
+    keep_handed_files(thread, files, program.get(), handover.path);
+  } else {
+    mark_as_running(files.ledger.get(), FileId::of(status));
+  }
+}
+
+struct Loaded {
+  ElfFile file;
+  Address bias;
+  Range code;
+  Range data;
+  Address headers;
+
+  [[nodiscard]] Address entry() const { return bias + file.header.e_entry; }
+};
+
+void load(const Locked& lock, int file, Loaded& loaded) {
+  if (!loaded.file.read(file) || !map_segments(loaded.file, file, loaded.bias)) {
+    give_up("the program's segments cannot be mapped",
+            process.limits_memory ? Escape::no_memory : Escape::unknown_format);
+  }
+  for (const Elf64_Phdr& segment : loaded.file) {
+    if (segment.p_type != PT_LOAD) continue;
+    const Address start = loaded.bias + segment.p_vaddr;
+    const Range pages{page_floor(start), page_ceiling(start + segment.p_memsz)};
+    const bool is_code = (segment.p_flags & PF_X) != 0;
+    code_map(lock).note_mapping(pages, protection_of(segment), !is_code);
+    if (is_code) watch_file(lock, file, pages);
+    loaded.data = {start, start + segment.p_filesz};
+    if (is_code) loaded.code = loaded.data;
+    const Word headers = loaded.file.header.e_phoff - segment.p_offset;
+    if (headers < segment.p_filesz) loaded.headers = start + headers;
+  }
+}
+
+/// Spares every program a look at /proc, which it may not have.
+void note_vdso(const Locked& lock, Address start) {
+  if (start == 0) return;
+  const auto& header = *pointer<Elf64_Ehdr>(start);
+  const auto& segment = *pointer<Elf64_Phdr>(start + header.e_phoff);
+  if (segment.p_type != PT_LOAD) return;
+  const Range pages{start, page_ceiling(start + segment.p_memsz)};
+  code_map(lock).note_protection(pages, PROT_EXEC);
+  code_map(lock).note_watched(pages);
+}
+
+/// Returns the address of the first instruction.
+Address load_program(const Locked& lock, FirstStack& stack) {
+  static Loaded program;
+  static Loaded loader;
+  const int file = handover.program.number;
+  load(lock, file, program);
+  note_own_executable(file, handover.path,
+                      {page_floor(program.code.start), page_ceiling(program.code.end)});
+  if (handover.loader.number >= 0) load(lock, handover.loader.number, loader);
+
+  note_vdso(lock, stack[AT_SYSINFO_EHDR]);
+
+  const Address end_of_strings = stack[AT_EXECFN];
+  const Elf64_Phdr* wanted_stack = program.file.find(PT_GNU_STACK);
+  if (wanted_stack != nullptr && (wanted_stack->p_flags & PF_X) != 0) {
+    sys(SYS_mprotect, page_floor(end_of_strings), page_size,
+        PROT_READ | PROT_WRITE | PROT_EXEC | PROT_GROWSDOWN);
+  }
+  stack[AT_PHDR] = program.headers;
+  stack[AT_PHNUM] = program.file.header.e_phnum;
+  stack[AT_ENTRY] = program.entry();
+  stack[AT_BASE] = loader.bias;
+  stack[AT_EXECFN] = address_of(handover.path);
+  stack.show_in_proc(program.code, program.data, end_of_strings);
+  return handover.loader.number >= 0 ? loader.entry() : program.entry();
+}
+
+Thread& start_first_thread(const Locked& lock) {
+  Thread* thread = take_thread(lock);
+  if (thread == nullptr) give_up_for_memory();
+  become(*thread);
+  const Inheritance& inheritance = handover.inheritance;
+  thread->deferred = inheritance.deferred;
+  thread->ledger_serial = inheritance.ledger_serial;
+  thread->random_state = inheritance.random_state;
+  if (inheritance.inside_function) stay_inside(*thread);
+  // Others may look for the thread by its counter page, so it is never without one.
+  open_counter_page(lock, *thread);
+  end_counter_page(inheritance.old_counter_page);
+  sign_counter_page(*thread);
+  return *thread;
+}
+
+}  // namespace
+
+void start_program(Word* first_stack) {
+  FirstStack stack{first_stack};
+  arguments = pointer<const char*>(address_of(first_stack + 1));
+  environment = arguments + first_stack[0] + 1;
+  const int image = receive_handover(pointer<char>(stack[AT_EXECFN]));
+  process.has_fsgsbase = (stack[AT_HWCAP2] & HWCAP2_FSGSBASE) != 0;
+  Thread* thread = nullptr;
+  {
+    const Locked lock;
+    const Address entry = load_program(lock, stack);
+    if (!start_translator(lock, handover.decoder.number)) {
+      give_up("this build of Zydis cannot be loaded; install Debian's libzydis4.0");
+    }
+    thread = &start_first_thread(lock);
+    thread->pc = entry;
+    catch_fatal_faults(lock);
+  }
+  process.start_natively = nullptr;
+  close_handed_files(*thread, image);
+  if (process.emulates_pmu) pmu::begin_program(*thread, handover.inheritance.task);
+  if (process.settings.repeatable) fill_randomly(*thread, stack[AT_RANDOM], 16);
+  thread->registers[rsp] = address_of(first_stack);
+  continue_translated(*thread);
+  resume();
+}
+
+}  // namespace perftally::translator

@@ -1,0 +1,49 @@
+// Finds what an exec would run, by the kernel's rules, and whether we can translate it.
+#pragma once
+
+#include "translator/abi/launch.hpp"
+#include "translator/support/system.hpp"
+#include "translator/support/text.hpp"
+
+namespace perftally::translator {
+
+/// The `#!` line of one script.
+struct Shebang {
+  char line[257];
+  const char* interpreter;
+  const char* argument;  ///< Or null.
+};
+
+class ProgramFile {
+ public:
+  static constexpr int most_scripts = 5;
+
+  /// See open_for_reading().
+  explicit ProgramFile(int locks_below = 0) : locks_below_{locks_below} {}
+
+  /// As execveat(2) takes them.
+  Verdict open(int directory, const char* path, int flags);
+
+  File program;
+  File loader;  ///< Its PT_INTERP, if it has one.
+  Shebang scripts[most_scripts];
+  int script_count = 0;
+
+ private:
+  Verdict open_executable(int directory, const char* path, int flags, File& file) const;
+  Verdict open_elf(const char* path);
+
+  int locks_below_;
+};
+
+inline Verdict failure(long error) {
+  return {.kind = Verdict::fails, .error = static_cast<int>(-error)};
+}
+
+inline Verdict untranslatable(Escape why, const char* culprit) {
+  Verdict verdict{.kind = Verdict::untranslatable, .why = why};
+  TextWriter{verdict.culprit} << culprit;
+  return verdict;
+}
+
+}  // namespace perftally::translator

@@ -1,0 +1,78 @@
+// Telling files apart, and opening them without disturbing the program.
+#pragma once
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <span>
+
+#include "translator/abi/ledger.hpp"
+#include "translator/support/system.hpp"
+
+namespace perftally::translator {
+
+/// All zeros for a file that does not exist.
+struct FileId {
+  Word device;
+  Word inode;
+
+  static FileId of(const struct stat& status) { return {status.st_dev, status.st_ino}; }
+  static FileId of(int descriptor) {
+    struct stat status {};
+    sys(SYS_fstat, descriptor, &status);
+    return of(status);
+  }
+  static FileId at(int directory, const char* path) {
+    struct stat status {};
+    sys(SYS_newfstatat, directory, path, &status, 0);
+    return of(status);
+  }
+
+  [[nodiscard]] Word hash() const { return device << 40 ^ inode; }
+  bool operator==(const FileId&) const = default;
+};
+
+inline FileId id_of(const Link::File& file) { return {file.device, file.inode}; }
+
+/// Opens a file whose identity is `id`. Closing any descriptor of a file drops the process's POSIX
+/// locks on it. So if the program has it open under a number below `locks_below`, that is borrowed.
+inline void open_for_reading(File& file, int directory, const char* path, FileId id,
+                             int locks_below) {
+  for (int descriptor = 0; descriptor < locks_below; ++descriptor) {
+    if (FileId::of(descriptor) == id && (sys(SYS_fcntl, descriptor, F_GETFL) & O_PATH) == 0)
+      return file.borrow(descriptor);
+  }
+  file.reset(sys(SYS_openat, directory, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+}
+
+/// Duplicates `sources` to consecutive numbers, none below `lowest`. False if there is no such run.
+inline bool duplicate_in_a_row(std::span<const int> sources, long lowest, File* copies) {
+  for (std::size_t done = 0; done < sources.size();) {
+    copies[done].reset(sys(SYS_fcntl, sources[done], F_DUPFD_CLOEXEC, lowest));
+    if (!copies[done]) return false;
+    const bool follows = done == 0 || copies[done].get() == lowest;
+    lowest = copies[done].get() + (follows ? 1 : 0);
+    if (!follows) copies[done].reset(-1);
+    done = follows ? done + 1 : 0;
+  }
+  return true;
+}
+
+inline rlimit limit_on(int resource) {
+  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+  sys(SYS_prlimit64, 0, resource, 0, &limit);
+  return limit;
+}
+
+/// The lower of `ulimit -v` and `ulimit -d`, in bytes.
+inline Word memory_limit() {
+  const Word addresses = limit_on(RLIMIT_AS).rlim_cur;
+  const Word data = limit_on(RLIMIT_DATA).rlim_cur;
+  return addresses < data ? addresses : data;
+}
+
+/// The address space that the translator reserves for a program with one thread, rounded up.
+inline constexpr Word translator_footprint = Word{192} << 20;
+
+}  // namespace perftally::translator

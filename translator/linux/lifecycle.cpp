@@ -1,0 +1,194 @@
+#include "translator/linux/lifecycle.hpp"
+
+#include <linux/sched.h>
+
+#include <cerrno>
+
+#include "translator/core/dispatch.hpp"
+#include "translator/core/stale_code.hpp"
+#include "translator/linux/exec/kept_files.hpp"
+#include "translator/linux/memory_limits.hpp"
+#include "translator/linux/randomness.hpp"
+#include "translator/linux/signals/signal_actions.hpp"
+#include "translator/tools/counting/accounts.hpp"
+#include "translator/tools/counting/ledger_writer.hpp"
+#include "translator/tools/functions/module_map.hpp"
+#include "translator/tools/only_in/only_in.hpp"
+#include "translator/tools/pmu/family.hpp"
+#include "translator/x86_64/switch.hpp"
+
+namespace perftally::translator {
+namespace {
+
+Births all_births;
+
+/// No errno, and no process id.
+constexpr long no_room_for_child = -4095;
+
+Word clone_flags(const SystemCall& call) {
+  switch (call.number) {
+    case SYS_clone:
+      return call.arguments[0] & 0xffffffff;
+    case SYS_clone3:
+      return readable(call.arguments[0], sizeof(Word)) ? *pointer<Word>(call.arguments[0]) : 0;
+    default:
+      return call.number == SYS_vfork ? CLONE_VM | CLONE_VFORK : 0;
+  }
+}
+
+void note_birth(const Locked& /*lock*/, Thread& parent, Word flags) {
+  const bool is_thread = (flags & CLONE_THREAD) != 0;
+  ++(is_thread ? parent.threads_born : parent.processes_born);
+  ++(is_thread ? all_births.threads : all_births.processes);
+  if (process.only_in && !is_thread) note_child_process(parent);
+}
+
+/// The child has a copy of everything, which the lock keeps whole.
+long fork(Thread& thread, Word flags) {
+  const Locked lock;
+  prepare_modules_for_fork(lock);
+  const long result = spawn(&thread, &thread);
+  if (!failed(result)) note_birth(lock, thread, flags);
+  return result;
+}
+
+Thread* prepare_child(Thread& parent, Word flags) {
+  const Locked lock;
+  Thread* child = take_thread(lock);
+  if (child == nullptr) return nullptr;
+  if (!process.launched() && (flags & CLONE_SIGHAND) != 0) share_signal_actions(lock);
+  __builtin_memcpy(child->registers, parent.registers, sizeof child->registers);
+  child->pc = parent.pc;
+  child->flags = parent.flags;
+  child->deferred = parent.deferred.load();
+  child->signal_stack = parent.signal_stack;
+  child->signal_stack_size = parent.signal_stack_size;
+  child->program_gs = parent.program_gs;
+  child->birth = parent.birth;
+  child->ledger_serial = parent.birth.ledger_serial;
+  child->pmu.files = parent.pmu.files;
+  child->shares_only_memory = (flags & CLONE_THREAD) == 0 || parent.shares_only_memory;
+  child->pid_namespace = parent.pid_namespace;
+  child->kept_files = parent.kept_files;
+  if ((flags & CLONE_THREAD) == 0) ++process.sharers;
+  if (process.only_in) inherit_side(parent, *child);
+  if (process.launched()) open_counter_page(lock, *child);
+  return child;
+}
+
+/// The wait in vfork ends for a fatal signal. One that has no handler needs no holding back.
+void let_default_signals_in(const Thread& thread) {
+  SignalSet unhandled = 0;
+  for (SignalSet left = thread.deferred; left != 0; left &= left - 1) {
+    const int signal = __builtin_ctzll(left) + 1;
+    SignalAction action{};
+    sys(SYS_rt_sigaction, signal, 0, &action, sizeof(SignalSet));
+    if (action.handler == 0) unhandled |= set_of(signal);
+  }
+  if (unhandled != 0) sys(SYS_rt_sigprocmask, SIG_UNBLOCK, &unhandled, 0, sizeof unhandled);
+}
+
+long start_in_same_memory(Thread& parent, Word flags) {
+  Thread* child = prepare_child(parent, flags);
+  if (child == nullptr) return no_room_for_child;
+  const Word serial = child->serial;
+  if ((flags & CLONE_VFORK) != 0) let_default_signals_in(parent);
+  const long result = spawn(&parent, child);
+  // After vfork the child has left our memory, perhaps with no chance to tidy up or to unlock.
+  const bool gone = failed(result) || (flags & CLONE_VFORK) != 0;
+  if (gone) child->serial_that_left = serial;
+  const Locked lock;
+  if (!failed(result)) note_birth(lock, parent, flags);
+  // The parent may wait for the thread, by its id, before that has run.
+  if (!gone && (flags & CLONE_THREAD) != 0 && child->serial == serial)
+    child->tid = static_cast<int>(result);
+  if (gone && child->serial == serial) {
+    end_counter_page(child->counter_page);
+    child->in_use = 0;
+  }
+  return result;
+}
+
+void begin_forked(Thread& thread) {
+  Locked::reset();
+  const Locked lock;
+  for_each_thread(lock, [&thread](Thread& other) {
+    if (&other != &thread) other.in_use = 0;
+  });
+  thread.shares_only_memory = false;
+  process.history.locks_below = 0;
+  fork_modules(lock);
+  note_inherited_code(lock);
+  if (process.launched()) fork_accounts(lock, thread);
+}
+
+/// `stat` cannot tell when a thread of another PID namespace has died, and would keep its counter
+/// page for ever. So the others are stopped here, and their counter pages ended, before the process
+/// exits.
+void exit_with_other_threads(const Locked& lock, const SystemCall& call) {
+  bool has_guest = false;
+  for_each_thread(lock, [&](const Thread& other) { has_guest |= other.shares_only_memory; });
+  if (has_guest || all_threads_closed(lock)) return;
+  code_cache(lock).evacuate(lock);
+  for_each_thread(lock, [&lock](Thread& other) { abandon_counter_page(lock, other); });
+  static_cast<void>(call.make());
+}
+
+}  // namespace
+
+void on_clone(Thread& thread, const SystemCall& call) {
+  const Word flags = clone_flags(call);
+  if ((flags & (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID)) != 0) keep_files(thread);
+  if (process.limits_memory) make_room_for_child(thread);
+  thread.birth = {.flags = flags, .seed = next_random(thread)};
+  long result = -ENOMEM;
+  if (!process.emulates_pmu || pmu::prepare_birth(thread))
+    result = (flags & CLONE_VM) != 0 ? start_in_same_memory(thread, flags) : fork(thread, flags);
+  if (process.emulates_pmu) pmu::after_clone(thread, result);
+  if (result == no_room_for_child) {
+    postpone_system_call(thread);
+    stop_translating(thread, Escape::no_memory);
+  }
+  answer(thread, result);
+}
+
+void begin_child(Thread* child) {
+  Thread& thread = *child;
+  const Word flags = thread.birth.flags;
+  become(thread);
+  thread.random_state = thread.birth.seed;
+  // From another PID namespace, the parent cannot be seen.
+  if ((flags & CLONE_THREAD) == 0 && sys(SYS_getppid) == 0) {
+    process.in_foreign_namespace = true;
+    thread.pid_namespace = thread.serial;
+  }
+  if ((flags & CLONE_VM) == 0) begin_forked(thread);
+  if (process.launched()) {
+    const Locked lock;
+    sign_counter_page(thread);
+    if ((flags & CLONE_CLEAR_SIGHAND) != 0) catch_fatal_faults(lock);
+  }
+  if (process.emulates_pmu) pmu::complete_birth(thread);
+  answer(thread, 0);
+  if (!process.launched()) continue_natively(thread);
+}
+
+void on_exit(Thread& thread, const SystemCall& call) {
+  if (call.number == SYS_exit_group) name_other_threads(thread);
+  if (process.emulates_pmu) pmu::end_task(thread, call.number == SYS_exit_group);
+  {
+    const Locked lock;
+    close_account(lock, thread);
+    const bool is_last = call.number == SYS_exit_group || all_threads_closed(lock);
+    if (is_last) look_for_stale_code_at_end(lock, thread);
+    if (call.number == SYS_exit_group && process.in_foreign_namespace && process.launched())
+      exit_with_other_threads(lock, call);
+    if (!process.launched() && all_threads_closed(lock)) unwrap_signal_actions(lock);
+  }
+  if (call.number == SYS_exit_group) sys(SYS_exit_group, call.arguments[0]);
+  end_thread(call.arguments[0]);
+}
+
+Births births(const Locked& /*lock*/) { return all_births; }
+
+}  // namespace perftally::translator

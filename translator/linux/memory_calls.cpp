@@ -1,0 +1,319 @@
+// Each call is made under the lock, so that no thread translates what is on its way out.
+
+#include "translator/linux/memory_calls.hpp"
+
+#include <linux/magic.h>
+#include <linux/userfaultfd.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "translator/core/code_cache.hpp"
+#include "translator/core/code_files.hpp"
+#include "translator/core/code_map.hpp"
+#include "translator/core/stale_code.hpp"
+#include "translator/tools/counting/accounts.hpp"
+#include "translator/tools/functions/module_map.hpp"
+
+namespace perftally::translator {
+namespace {
+
+Range pages(Address start, Word size) { return {start, start + page_ceiling(size)}; }
+Range pages(long start, Word size) { return pages(static_cast<Address>(start), size); }
+
+bool is_tracked(const Locked& lock, Range range) {
+  return code_map(lock).has_code(range) || code_map(lock).has_shared(range) ||
+         code_map(lock).has_watched(range) || has_modules(lock, range);
+}
+
+void drop_translations(const Locked& lock, Range range) {
+  if (code_map(lock).has_code(range)) code_cache(lock).drop(lock, range);
+}
+
+/// Before a call that may take code away, or change it. Afterwards the old bytes are gone.
+void discard_code(const Locked& lock, Range range) {
+  if (!code_map(lock).has_code(range)) return;
+  look_for_stale_code(lock, range);
+  code_cache(lock).drop(lock, range);
+}
+
+void replace(const Locked& lock, Range range, int protection, bool shared) {
+  drop_translations(lock, range);
+  forget_modules(lock, range);
+  code_map(lock).note_mapping(range, protection, shared);
+}
+
+std::atomic<bool> uses_keys;
+
+/// A protection key would keep us from reading the code, and PROT_EXEC alone brings one.
+SystemCall with_readable_code(SystemCall call) {
+  if ((call.arguments[2] & PROT_EXEC) == 0) return call;
+  call.arguments[2] |= PROT_READ;
+  if (uses_keys && call.number != SYS_mmap) {
+    call.number = SYS_pkey_mprotect;
+    call.arguments[3] = 0;
+  }
+  return call;
+}
+
+/// The program may want the addresses of the branch table, which lies low for speed.
+void vacate(Range range) {
+  if (!range.overlaps(code_cache().branch_table().memory())) return;
+  const Locked lock;
+  if (!range.overlaps(code_cache(lock).branch_table().memory())) return;
+  const Range old = code_cache(lock).move_branch_table(lock);
+  flush_code_cache(lock);
+  sys(SYS_munmap, old.start, old.end - old.start);
+}
+
+void note_shared_file(int descriptor) {
+  struct stat status {};
+  if ((sys(SYS_fcntl, descriptor, F_GETFL) & O_ACCMODE) == O_RDWR &&
+      sys(SYS_fstat, descriptor, &status) == 0) {
+    note_writer(status);
+  }
+}
+
+bool map(const SystemCall& call, long& result) {
+  const int protection = call.integer(2);
+  const int flags = call.integer(3);
+  const int file = call.integer(4);
+  const Range wanted = pages(call.arguments[0], call.arguments[1]);
+  if (wanted.start != 0) vacate(wanted);
+  const bool executable = (protection & PROT_EXEC) != 0;
+  // In a library region all code is checked anyway.
+  const bool from_file = (flags & MAP_ANONYMOUS) == 0 && process.launched();
+  const bool is_private = (flags & MAP_SHARED) == 0;
+  if (from_file && !is_private) note_shared_file(file);
+  if (!is_private) note_shared_memory();
+  const bool watched = from_file && is_private && executable && can_watch(file, flags);
+  const bool shared = !is_private || (from_file && !watched);
+  if (!executable && !shared && (flags & MAP_FIXED) == 0) return false;
+  // Populating may wait for a disk, or for another thread, so a fresh mapping is made unlocked.
+  const bool replaces = (flags & MAP_FIXED) != 0;
+  if (!replaces) result = with_readable_code(call).make();
+  const Locked lock;
+  if (replaces) {
+    if (!executable && !shared && !is_tracked(lock, wanted)) return false;
+    discard_code(lock, wanted);
+    result = with_readable_code(call).make();
+  }
+  if (failed(result)) return true;
+  if (!is_private) code_map(lock).expect_shared_mappings();
+  replace(lock, pages(result, call.arguments[1]), protection, shared);
+  if (watched) watch_file(lock, file, pages(result, call.arguments[1]));
+  if (executable) {
+    note_module(lock, pages(result, call.arguments[1]),
+                (flags & MAP_ANONYMOUS) != 0 ? -1 : call.integer(4), call.arguments[5]);
+  }
+  return true;
+}
+
+bool unmap(const SystemCall& call, long& result) {
+  const Range range = pages(call.arguments[0], call.arguments[1]);
+  vacate(range);
+  const Locked lock;
+  if (!is_tracked(lock, range)) return false;
+  discard_code(lock, range);
+  result = call.make();
+  if (result == 0) replace(lock, range, PROT_NONE, false);
+  return true;
+}
+
+bool protect(const SystemCall& call, long& result) {
+  const Range range = pages(call.arguments[0], call.arguments[1]);
+  const int protection = call.integer(2);
+  vacate(range);
+  const Locked lock;
+  CodeMap& map = code_map(lock);
+  if ((protection & PROT_EXEC) == 0 && !map.has_code(range)) return false;
+  if ((protection & PROT_EXEC) == 0 || (protection & PROT_WRITE) != 0) discard_code(lock, range);
+  result = with_readable_code(call).make();
+  // A call that fails may have changed some of the range. The kernel will tell us, when needed.
+  if (result != 0) discard_code(lock, range);
+  map.note_protection(range, result == 0 ? protection : PROT_NONE);
+  return true;
+}
+
+bool remap(const SystemCall& call, long& result) {
+  const Range old = pages(call.arguments[0], call.arguments[1]);
+  const Range first_page = pages(call.arguments[0], 1);
+  const bool is_fixed = (call.integer(3) & MREMAP_FIXED) != 0;
+  const Range wanted = pages(call.arguments[4], call.arguments[2]);
+  if (is_fixed) vacate(wanted);
+  const Locked lock;
+  if (!is_tracked(lock, old) && !is_tracked(lock, first_page) && !is_fixed) return false;
+  discard_code(lock, old);
+  if (is_fixed) discard_code(lock, wanted);
+  const bool shared =
+      code_map(lock).has_shared(first_page) || code_map(lock).has_watched(first_page);
+  result = call.make();
+  if (failed(result)) return true;
+  replace(lock, old, PROT_NONE, shared && (call.integer(3) & MREMAP_DONTUNMAP) != 0);
+  replace(lock, pages(result, call.arguments[2]), PROT_NONE, shared);
+  return true;
+}
+
+/// What a chunk of advice does to the contents of pages.
+enum class Loss : std::uint8_t { none, at_once, later, in_child };
+
+Loss loss_by(int advice) {
+  constexpr int dont_need_locked = 24;
+  constexpr int install_guard = 102;
+  switch (advice) {
+    case MADV_DONTNEED:
+    case dont_need_locked:
+      return Loss::at_once;
+    case MADV_FREE:
+    case install_guard:  // Only checked code is looked at again to see that its pages are there.
+      return Loss::later;
+    case MADV_DONTFORK:
+    case MADV_WIPEONFORK:
+      return Loss::in_child;
+    default:
+      return Loss::none;
+  }
+}
+
+/// madvise and process_madvise. If the latter is for another process, only time is lost.
+bool advise(const SystemCall& call, std::span<const iovec> parts, int advice, long& result) {
+  const Loss loss = loss_by(advice);
+  if (loss == Loss::none) return false;
+  const auto range_of = [](const iovec& part) {
+    return pages(address_of(part.iov_base), part.iov_len);
+  };
+  const Locked lock;
+  bool matters = false;
+  for (const iovec& part : parts) {
+    // Advice about forks lasts, so it also matters for what becomes code later.
+    if (loss != Loss::in_child && !code_map(lock).has_code(range_of(part))) continue;
+    matters = true;
+    discard_code(lock, range_of(part));
+    if (loss != Loss::at_once) code_map(lock).note_shared(range_of(part));
+  }
+  if (matters) result = call.make();
+  return matters;
+}
+
+bool advise_one(const SystemCall& call, long& result) {
+  const iovec part{pointer<void>(call.arguments[0]), call.arguments[1]};
+  return advise(call, {&part, 1}, call.integer(2), result);
+}
+
+bool advise_many(const SystemCall& call, long& result) {
+  const Word count = call.arguments[2];
+  return count <= UIO_MAXIOV && readable(call.arguments[1], count * sizeof(iovec)) &&
+         advise(call, {pointer<iovec>(call.arguments[1]), count}, call.integer(3), result);
+}
+
+/// The top of the heap may have been made executable.
+bool move_break(const SystemCall& call, long& result) {
+  const Address wanted = page_ceiling(call.arguments[0]);
+  const Range lost{wanted, wanted != 0 ? page_ceiling(static_cast<Address>(sys(SYS_brk, 0))) : 0};
+  const Locked lock;
+  if (!code_map(lock).has_code(lost)) return false;
+  discard_code(lock, lost);
+  result = call.make();
+  if (static_cast<Address>(result) == call.arguments[0]) replace(lock, lost, PROT_NONE, false);
+  return true;
+}
+
+bool attach_segment(const SystemCall& call, long& result) {
+  note_shared_memory();
+  shmid_ds segment{};
+  sys(SYS_shmctl, call.integer(0), IPC_STAT, &segment);
+  if (call.arguments[1] != 0) vacate(pages(call.arguments[1], segment.shm_segsz));
+  const Locked lock;
+  result = call.make();
+  if (!failed(result)) replace(lock, pages(result, segment.shm_segsz), PROT_NONE, true);
+  return true;
+}
+
+/// The call gives no size. Forgetting too much code costs only time, and what stays marked as
+/// shared is only checked more.
+bool detach_segment(const SystemCall& call, long& result) {
+  const Locked lock;
+  const CodeArea area = code_map(lock).known_area(call.arguments[0]);
+  if (!area.executable) return false;
+  discard_code(lock, area.range);
+  result = call.make();
+  forget_modules(lock, area.range);
+  code_map(lock).note_protection(area.range, PROT_NONE);
+  return true;
+}
+
+bool is_in_proc(int descriptor) {
+  struct statfs system {};
+  return sys(SYS_fstatfs, descriptor, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
+}
+
+/// Some JITs write their read-only code through /proc/self/mem, where an offset is an address.
+bool write_through_proc(const SystemCall& call, long& result) {
+  const int file = call.integer(0);
+  const bool has_offset =
+      call.number != SYS_write && call.number != SYS_writev && call.arguments[3] != ~Word{0};
+  // We may not have seen the file being opened, but can afford this look.
+  const bool aims_at_code =
+      has_offset && code_map(Locked{}).has_code({call.arguments[3], call.arguments[3] + 1});
+  if ((!aims_at_code && !may_write_through_proc()) || !is_in_proc(file)) return false;
+  const Address start =
+      has_offset ? call.arguments[3] : static_cast<Address>(sys(SYS_lseek, file, 0, SEEK_CUR));
+  const Locked lock;
+  result = call.make();
+  if (result > 0) drop_translations(lock, {start, start + static_cast<Address>(result)});
+  return true;
+}
+
+std::atomic<bool> uses_userfaultfd;
+
+}  // namespace
+
+bool fills_pages_itself() { return uses_userfaultfd; }
+
+bool make_memory_call(const SystemCall& call, long& result) {
+  switch (call.number) {
+    case SYS_mmap:
+      return map(call, result);
+    case SYS_munmap:
+      return unmap(call, result);
+    case SYS_pkey_alloc:
+      result = call.make();
+      if (result > 0) uses_keys = true;
+      return true;
+    case SYS_mprotect:
+    case SYS_pkey_mprotect:
+      return protect(call, result);
+    case SYS_mremap:
+      return remap(call, result);
+    case SYS_madvise:
+      return advise_one(call, result);
+    case SYS_process_madvise:
+      return advise_many(call, result);
+    case SYS_brk:
+      return move_break(call, result);
+    case SYS_shmat:
+      return attach_segment(call, result);
+    case SYS_shmdt:
+      return detach_segment(call, result);
+    case SYS_write:
+    case SYS_writev:
+    case SYS_pwrite64:
+    case SYS_pwritev:
+    case SYS_pwritev2:
+      return write_through_proc(call, result);
+    case SYS_io_uring_setup:
+      if (process.launched()) note_io_uring();
+      return false;
+    case SYS_ioctl:
+      if (static_cast<std::uint32_t>(call.arguments[1]) == UFFDIO_REGISTER) uses_userfaultfd = true;
+      return false;
+    default:
+      return false;
+  }
+}
+
+}  // namespace perftally::translator

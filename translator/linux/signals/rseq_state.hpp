@@ -1,0 +1,36 @@
+// A thread's part in restartable sequences. See rseq.hpp.
+#pragma once
+
+#include "translator/support/system.hpp"
+
+namespace perftally::translator {
+
+/// The kernel's `struct rseq_cs`.
+struct alignas(32) RseqDescriptor {
+  std::uint32_t version;
+  std::uint32_t flags;
+  Address start;
+  Word length;
+  Address abort;
+};
+
+/// The kernel's `struct rseq`.
+struct alignas(32) RseqArea {
+  std::uint32_t cpu_at_start;
+  std::int32_t cpu;  ///< Below zero unless the area is registered.
+  Address descriptor;
+};
+
+struct RseqState {
+  RseqDescriptor descriptor;  ///< Of the translated section. `abort` is 0 outside one.
+  RseqArea own_area;          ///< For a thread that has registered none.
+  RseqArea* area;             ///< The one that is registered, if that is known.
+  std::uint32_t own_signature;
+
+  // Where the program goes on after an abort.
+  Word registers[16];
+  Word flags;
+  Address abort;
+};
+
+}  // namespace perftally::translator

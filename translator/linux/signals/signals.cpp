@@ -1,0 +1,170 @@
+#include "translator/linux/signals/signals.hpp"
+
+#include "translator/core/code_files.hpp"
+#include "translator/core/dispatch.hpp"
+#include "translator/core/pause.hpp"
+#include "translator/linux/signals/signal_actions.hpp"
+#include "translator/linux/system_calls.hpp"
+#include "translator/support/memory.hpp"
+#include "translator/tools/models/models.hpp"
+#include "translator/tools/only_in/only_in.hpp"
+#include "translator/x86_64/recovery.hpp"
+#include "translator/x86_64/switch.hpp"
+
+namespace perftally::translator {
+namespace {
+
+constexpr int first_real_time = 32;
+/// In si_errno, marks the copy of Thread::overtaken in the kernel's queue.
+constexpr int place_holder = 0x70746c79;
+
+bool is_fault(int signal, const siginfo_t& info) {
+  return (set_of(signal) & fault_signals) != 0 && info.si_code > 0;
+}
+
+/// Caused by the very instruction that it interrupts.
+bool is_synchronous(int signal, const siginfo_t& info) {
+  return is_fault(signal, info) || (signal == SIGSYS && info.si_code > 0);
+}
+
+void queue_again(int signal, const siginfo_t& info) {
+  sys(SYS_rt_tgsigqueueinfo, sys(SYS_getpid), sys(SYS_gettid), signal, &info);
+}
+
+void defer(Thread& thread, int signal, siginfo_t& info, ucontext_t& context) {
+  if (is_fault(signal, info)) {
+    give_up(info.si_code == TRAP_TRACE && signal == SIGTRAP
+                ? "the program single-steps itself, which the translator cannot follow"
+                : "the translator crashed; please report it, with the command");
+  }
+  // With SA_NODEFER it would come straight back.
+  const SignalSet set = set_of(signal);
+  sys(SYS_rt_sigprocmask, SIG_BLOCK, &set, 0, sizeof set);
+  mask_in(context) |= set;
+  thread.deferred |= set;
+  thread.signal_waiting = true;
+  if (signal >= first_real_time && thread.overtaken.si_signo == 0) {
+    thread.overtaken = info;
+    info.si_errno = place_holder;
+  }
+  queue_again(signal, info);
+}
+
+/// A real-time signal that is queued again goes behind others of its number. So each of those
+/// hands over the contents of the one before it.
+void restore_order(Thread& thread, siginfo_t& info) {
+  if (thread.overtaken.si_signo != info.si_signo) return;
+  const siginfo_t arrived = info;
+  info = thread.overtaken;
+  if (arrived.si_errno == place_holder) {
+    thread.overtaken.si_signo = 0;
+  } else {
+    thread.overtaken = arrived;
+  }
+}
+
+/// Signals that we had blocked must not be so in the frame, nor in the handler unless it says so.
+void settle_deferred(Thread& thread, int signal, ucontext_t& context) {
+  if (thread.deferred == 0) return;
+  SignalAction action{};
+  sys(SYS_rt_sigaction, signal, 0, &action, sizeof(SignalSet));
+  mask_in(context) &= ~thread.deferred;
+  thread.deferred &= ~(action.mask | ((action.flags & SA_NODEFER) != 0 ? 0 : set_of(signal)));
+}
+
+/// Its default action follows the return from our handler.
+Address die(int signal, const siginfo_t& info, Address trampoline) {
+  reset_signal_action(signal, trampoline, 0);
+  queue_again(signal, info);
+  return 0;
+}
+
+void correct_addresses(int signal, siginfo_t& info, Address seen, Address real) {
+  if (is_synchronous(signal, info) && address_of(info.si_addr) == seen)
+    info.si_addr = pointer<void>(real);
+}
+
+/// The state in which the kernel would have started the handler.
+void prepare_handler(Thread& thread, Address handler, siginfo_t& info, ucontext_t& context) {
+  for (unsigned name = rax; name <= r15; ++name) {
+    thread.registers[name] = register_in(context, static_cast<Register>(name));
+  }
+  thread.registers[rax] = 0;
+  thread.registers[rdi] = static_cast<Word>(info.si_signo);
+  thread.registers[rsi] = address_of(&info);
+  thread.registers[rdx] = address_of(&context);
+  thread.registers[rsp] = address_of(&context) - sizeof(Address);
+  thread.flags = flags_in(context) & ~(direction_flag | trap_flag);
+  thread.pc = handler;
+  thread.signal_stack = address_of(context.uc_stack.ss_sp);
+  thread.signal_stack_size = context.uc_stack.ss_size;
+}
+
+}  // namespace
+
+Address on_signal(int signal, siginfo_t* info, ucontext_t* context, Address trampoline_end) {
+  const Address trampoline = trampoline_end - TRAMPOLINE_SIZE;
+  const Handler& handler = trampoline_at(trampoline)->handler;
+  if (is_outdated(signal, trampoline)) {
+    if (!is_fault(signal, *info)) queue_again(signal, *info);  // A fault comes again by itself.
+    return 0;
+  }
+  Thread* thread = calling_thread();
+  if (thread != nullptr) {
+    const Address interrupted = pc_in(*context);
+    const bool waits_for_pause = thread->stands_in_for != nullptr && !is_synchronous(signal, *info);
+    if (waits_for_pause || !recover(*thread, *context)) {
+      if (handler.function == 0 && !is_fault(signal, *info)) return die(signal, *info, trampoline);
+      defer(counted_thread(*thread), signal, *info, *context);
+      return 0;
+    }
+    const bool was_paused = thread->stands_in_for != nullptr;
+    if (was_paused) {
+      thread->cursors = Cursors::empty;
+      thread->in_cache = false;
+      thread = &end_pause(*thread);
+    }
+    if (was_paused || is_resuming(interrupted)) settle_deferred(*thread, signal, *context);
+    correct_addresses(signal, *info, interrupted, pc_in(*context));
+    restore_order(*thread, *info);
+    if (handler.function == 0) run_models_before_death(*thread);
+    // It may have come between a return and the check that follows that.
+    if (process.only_in) leave_function(*thread, register_in(*context, rsp), pc_in(*context));
+  }
+  if (handler.function == 0) return die(signal, *info, trampoline);
+  if ((handler.flags & SA_RESETHAND) != 0)
+    reset_signal_action(signal, trampoline, handler.after_reset);
+  if (thread == nullptr) return handler.function;
+  if (process.launched()) note_signal_handler_runs();
+  prepare_handler(*thread, handler.function, *info, *context);
+  continue_translated(*thread);
+  resume();
+}
+
+SignalSet block_all_signals() {
+  const SignalSet all = ~SignalSet{0};
+  SignalSet before = 0;
+  sys(SYS_rt_sigprocmask, SIG_BLOCK, &all, &before, sizeof all);
+  return before;
+}
+
+void hold_signals(Thread& thread) { thread.deferred |= ~block_all_signals(); }
+
+void return_from_handler(Thread& thread) {
+  const Address frame = thread.registers[rsp];
+  // The kernel will kill the program.
+  if (!readable(frame, offsetof(ucontext_t, uc_sigmask))) return pass_to_kernel(thread);
+  auto& context = *pointer<ucontext_t>(frame);
+  constexpr Word user_64_bit_code = 0x33;
+  if ((flags_in(context) & trap_flag) != 0 ||
+      (context.uc_mcontext.gregs[REG_CSGSFS] & 0xffff) != user_64_bit_code) {
+    postpone_system_call(thread);
+    escape(thread, Escape::odd_instruction);
+  }
+  thread.pc = pc_in(context);
+  thread.deferred = 0;  // The frame has the mask to go back to.
+  pc_in(context) = address_of(after_sigreturn);
+  return_from_signal(frame);
+}
+
+}  // namespace perftally::translator

@@ -1,0 +1,75 @@
+// The translator's own memory, and safe looks at the program's.
+#pragma once
+
+#include <span>
+
+#include "translator/support/range_set.hpp"
+#include "translator/support/system.hpp"
+
+namespace perftally::translator {
+
+class Locked;
+
+/// Zeroed memory that costs nothing until it is touched. 0 if there is none. `place` and `flags`
+/// are mmap's.
+Address map_anonymous(std::size_t size, int protection, Address place = 0, int flags = 0);
+/// Likewise, for memory that stays the translator's.
+Address try_reserve(std::size_t size, int protection, Address place = 0, int flags = 0);
+/// Notes that memory which was mapped in another way is the translator's too.
+void list_as_reserved(Range range);
+/// What those two have listed, as far as a short list can hold it.
+std::span<const Range> reserved_memory();
+/// Likewise, readable and writable, but gives up on the process if there is none.
+Address reserve(std::size_t size);
+/// These two are for memory whose size depends on the flags of `stat`. It goes where it moves none
+/// of the program's addresses, since counts depend on those.
+Address try_reserve_apart(const Locked& lock, std::size_t size);
+Address reserve_apart(const Locked& lock, std::size_t size);
+/// The hint to give mmap for such memory, under the lock. 0 in a library.
+Address place_apart(std::size_t size);
+/// Maps a shared file there, while there is one thread. 0 if it fails.
+Address map_file_apart(int descriptor, std::size_t size);
+/// The translator's code and static data.
+Range own_image();
+/// Makes the translator take the same room in every build. Before anything else is mapped.
+void pad_image();
+/// Whether the process could map so much more.
+bool has_room_for(std::size_t size, int protection);
+/// Unmaps all but the first page.
+void shrink(Address start, std::size_t size);
+/// For memory that fills from its start: small programs stay on small pages.
+void use_huge_pages_once_large(Address start, std::size_t size);
+
+bool readable(Address start, std::size_t size);
+/// May overwrite the range, which is 8 bytes at least.
+bool writable(Address start, std::size_t size);
+/// The program's string, or null if it is unreadable or longer than a path may be.
+const char* readable_path(Address start);
+
+/// An array that only grows, and never moves: a signal handler may read it at any time.
+template <class T, std::uint32_t Capacity>
+class Arena {
+ public:
+  void allocate() {
+    items_ = pointer<T>(reserve(sizeof(T) * Capacity));
+    use_huge_pages_once_large(address_of(items_), sizeof(T) * Capacity);
+  }
+
+  std::uint32_t add(const T& item) {
+    items_[size_] = item;
+    __atomic_store_n(&size_, size_ + 1, __ATOMIC_RELEASE);
+    return size_ - 1;
+  }
+
+  void shrink() { translator::shrink(address_of(items_), sizeof(T) * Capacity); }
+  void truncate(std::uint32_t size) { size_ = size; }
+  T& operator[](std::uint32_t index) const { return items_[index]; }
+  [[nodiscard]] std::uint32_t size() const { return __atomic_load_n(&size_, __ATOMIC_ACQUIRE); }
+  [[nodiscard]] std::uint32_t room() const { return Capacity - size_; }
+
+ private:
+  T* items_ = nullptr;
+  std::uint32_t size_ = 0;
+};
+
+}  // namespace perftally::translator

@@ -1,0 +1,16 @@
+// Adds to the AddressMap. Each of these returns an index, or 0 if the AddressMap has no more room.
+#pragma once
+
+#include "translator/abi/block_description.hpp"
+
+namespace perftally::translator {
+
+std::uint32_t add_text(const char* text);
+/// That of an equal module, if there is one. Its `path` and `next` are filled in here.
+std::uint32_t add_module(Module module, const char* path);
+std::uint32_t add_generator(const Generator& generator);
+std::uint32_t add_sighting(const Sighting& sighting);
+
+const char* path_of(std::uint32_t module);
+
+}  // namespace perftally::translator

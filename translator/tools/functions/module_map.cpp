@@ -1,0 +1,168 @@
+#include "translator/tools/functions/module_map.hpp"
+
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <ctime>
+
+#include "translator/support/line_reader.hpp"
+#include "translator/support/range_table.hpp"
+#include "translator/tools/counting/ledger_writer.hpp"
+#include "translator/tools/functions/address_map_writer.hpp"
+#include "translator/tools/functions/generated_code.hpp"
+
+namespace perftally::translator {
+namespace {
+
+/// What a range is mapped from.
+struct Source {
+  std::uint32_t module;  ///< A file's or the vDSO's. For other memory it has only the path.
+  bool is_file;
+  Word bias;  ///< An address less this is an offset in the file.
+};
+
+constinit RangeTable<Source> sources;
+
+/// The last answer of place_of().
+struct {
+  Range range;
+  std::uint32_t module;
+  bool is_generated;
+  Word bias;
+} latest;
+
+Source source_of(const Locked& lock, Range range, const char* path, Word offset) {
+  note_if_jitdump(lock, path);
+  struct stat status {};
+  if (*path == '/' && sys(SYS_newfstatat, AT_FDCWD, path, &status, 0) == 0 &&
+      S_ISREG(status.st_mode))
+    return {add_module({.stamp = Module::Stamp::of(status)}, path), true, range.start - offset};
+  return {add_module({}, path), same(path, "[vdso]"), range.start};
+}
+
+const char* next_field(const char* text) {
+  while (*text != ' ' && *text != 0) ++text;
+  while (*text == ' ') ++text;
+  return text;
+}
+
+/// Remembers the mapping that holds `pc`, and what is likely to be asked for next: other executable
+/// mappings, and the rest of a reservation that is made executable chunk by chunk. It reads twice
+/// as far as it must, so that many questions in a row take linear time.
+void read_mappings(const Locked& lock, Address pc) {
+  long lines_left = 1;
+  Address found_end = 0;
+  // "START-END MODE OFFSET DEVICE INODE PATH"
+  for_each_line<path_size + 128>("/proc/thread-self/maps", [&](const char* line) {
+    Range range{.start = take_number(line, 16)};
+    range.end = take_number(++line, 16);
+    const bool executable = line[3] == 'x';
+    line = next_field(next_field(line));
+    const Word offset = take_number(line, 16);
+    const char* path = next_field(next_field(next_field(line)));
+    if (range.contains(pc) && *path == 0) found_end = range.end;
+    const bool is_reserve = *path == 0 && range.start == found_end;
+    if (range.contains(pc) || ((executable || is_reserve) && !sources.overlaps(range)))
+      sources.assign(lock, range, source_of(lock, range, path, offset));
+    lines_left += range.start <= pc ? 1 : -1;
+    return lines_left > 0;
+  });
+  if (sources.find(pc) == nullptr)
+    sources.assign(lock, {page_floor(pc), page_floor(pc) + page_size}, {0, true, page_floor(pc)});
+}
+
+/// `stat` may have been killed, and its command must not then hang.
+Entries::State answer_about(std::uint32_t module) {
+  static int waits_left = 600;
+  constexpr timespec wait{.tv_nsec = 100'000'000};
+  Entries& entries = process.ledger->entries;
+  std::atomic<Entries::State>& state = entries.modules[module];
+  while (state <= Entries::asked && !process.ledger->closed) {
+    if (waits_left == 0) {
+      if (process.only_in) note_escape(Escape::ledger_full, process.executable);
+      break;
+    }
+    const std::uint32_t seen = entries.answers;
+    if (auto unasked = Entries::unasked; state.compare_exchange_strong(unasked, Entries::asked)) {
+      ++entries.questions;
+      wake_reader();
+    }
+    if (state > Entries::asked) break;
+    if (sys(SYS_futex, &entries.answers, FUTEX_WAIT, seen, &wait) == -ETIMEDOUT) --waits_left;
+  }
+  return state;
+}
+
+/// Node maps a part of its own program again, and lists the functions there as generated.
+bool is_second_view(const Source& source, Address pc) {
+  static Address first_views[64];
+  Address& first = first_views[source.module % 64];
+  const auto* other = sources.find(first);
+  if (other != nullptr && other->value.module == source.module)
+    return other->value.bias != source.bias;
+  first = pc;
+  return false;
+}
+
+bool holds_generated_code(const Locked& lock, const Source& source, Address pc) {
+  if (source.module == 0) {
+    process.ledger->entries.ran_unsearched = true;
+    return false;
+  }
+  if (!source.is_file || answer_about(source.module) == Entries::not_elf) return true;
+  return !process.only_in && is_second_view(source, pc) && names_its_code(lock);
+}
+
+void find_module(const Locked& lock, Address pc) {
+  if (sources.find(pc) == nullptr) read_mappings(lock, pc);
+  const auto [range, source] = *sources.find(pc);
+  latest = {range, source.module, holds_generated_code(lock, source, pc), source.bias};
+  if (!latest.is_generated) return;
+  const Module module{.bias = source.is_file ? source.bias : 0,
+                      .file = source.is_file ? source.module : 0,
+                      .generator = own_generator(lock),
+                      .inherited = inherited_code(lock).holds(pc, latest.range)};
+  latest.module = module.generator == 0 ? 0 : add_module(module, path_of(source.module));
+}
+
+}  // namespace
+
+Place place_of(const Locked& lock, Address pc) {
+  if (!latest.range.contains(pc)) find_module(lock, pc);
+  const Word position = latest.is_generated ? generated_position(lock, pc) : pc - latest.bias;
+  return Place{latest.module} << position_bits | position_at(position);
+}
+
+bool has_modules(const Locked& lock, Range range) {
+  return sources.overlaps(range) || inherited_code(lock).overlaps(range);
+}
+
+void forget_modules(const Locked& lock, Range range) {
+  latest = {};
+  sources.remove(range);
+  inherited_code(lock).remove(range);
+}
+
+void note_module(const Locked& lock, Range range, int descriptor, Word offset) {
+  if (process.address_map == nullptr) return;
+  char path[path_size] = {};
+  if (descriptor != -1) {
+    char link[48];
+    TextWriter{link} << "/proc/thread-self/fd/" << long{descriptor};
+    if (sys(SYS_readlinkat, AT_FDCWD, link, path, sizeof path - 1) <= 0) return;
+  }
+  sources.assign(lock, range, source_of(lock, range, path, offset));
+}
+
+void prepare_modules_for_fork(const Locked& lock) {
+  if (process.address_map != nullptr) note_coming_fork(lock);
+}
+
+void fork_modules(const Locked& lock) {
+  latest = {};
+  if (process.address_map != nullptr) become_own_generator(lock);
+}
+
+}  // namespace perftally::translator

@@ -1,0 +1,108 @@
+#include "translator/tools/models/addresses.hpp"
+
+#include "translator/x86_64/operands.hpp"
+
+namespace perftally::translator {
+namespace {
+
+constexpr std::uint8_t evex_escape = 0x62;
+
+bool is_evex(const Instruction& instruction) {
+  return instruction.bytes[instruction.shape.prefixes] == evex_escape;
+}
+
+void write_base_of_vector(Assembler& code, Register to, Instruction instruction) {
+  std::uint8_t& sib = instruction.bytes[instruction.shape.modrm + 1];
+  sib = static_cast<std::uint8_t>((sib & 7) | rsp << 3);  // No index.
+  instruction.bytes[instruction.extension_offset()] |= 0x40;
+  write_operand_address(code, to, instruction);
+}
+
+Address absolute_address(const Instruction& instruction) {
+  const unsigned size = instruction.has_prefix(address_size_prefix) ? 4 : 8;
+  Address address = 0;
+  __builtin_memcpy(&address, instruction.bytes + instruction.shape.length - size, size);
+  return address;
+}
+
+}  // namespace
+
+RegisterSet address_registers(const Instruction& instruction) {
+  const Shape& shape = instruction.shape;
+  RegisterSet used = 0;
+  for (const Access& access : shape.accesses) {
+    if (access.size != 0 && access.base < no_register) used |= 1U << access.base;
+  }
+  const std::uint8_t* modrm = instruction.bytes + shape.modrm;
+  if (shape.modrm == 0 || modrm[0] >= 0xc0 || shape.rip_relative) return used;
+  const unsigned extension = instruction.extension_bits();
+  if ((modrm[0] & 7) != rsp) return used | 1U << ((modrm[0] & 7U) | (extension & 1) << 3);
+  // It does no harm that some of these stand for no register, or for a vector.
+  return used | 1U << ((modrm[1] & 7U) | (extension & 1) << 3) |
+         1U << ((modrm[1] >> 3 & 7U) | (extension & 2) << 2);
+}
+
+Register register_holding(const Instruction& instruction, const Access& access) {
+  if (instruction.has_prefix(address_size_prefix)) return no_register;
+  if (access.base < no_register)
+    return access.base == rsp && access.only_stores ? no_register : Register{access.base};
+  const std::uint8_t* modrm = instruction.bytes + instruction.shape.modrm;
+  if (access.base != Access::by_modrm || modrm[0] >= 0x40 || (modrm[0] & 6) == rsp)
+    return no_register;
+  return static_cast<Register>((modrm[0] & 7) | (instruction.extension_bits() & 1) << 3);
+}
+
+bool adds_fs_itself(const Instruction& instruction, const Access& access) {
+  const std::uint8_t* modrm = instruction.bytes + instruction.shape.modrm;
+  return access.segment == Preface::fs && access.base == Access::by_modrm && process.has_fsgsbase &&
+         (modrm[0] & 0xc7) == 0x04 && modrm[1] == 0x25 && instruction.extension_bits() == 0 &&
+         !instruction.has_prefix(address_size_prefix);
+}
+
+void write_access_address(Assembler& code, const Instruction& instruction, const Access& access) {
+  constexpr Register to = r11;
+  if (adds_fs_itself(instruction, access)) {
+    code.bytes(0xf3, 0x49, 0x0f, 0xae, 0xc3);  // rdfsbase r11
+    return code.offset(to, to,
+                       static_cast<Word>(instruction.signed_at(instruction.shape.modrm + 2U, 4)));
+  }
+  if (access.base == Access::by_modrm) return write_operand_address(code, to, instruction);
+  if (access.base == Access::by_vector) return write_base_of_vector(code, to, instruction);
+  if (access.base == Access::absolute) return code.move(to, absolute_address(instruction));
+  const auto base = static_cast<Register>(access.base);
+  if (base != rsp && base != rbp && instruction.has_prefix(address_size_prefix))
+    code.bytes(address_size_prefix);
+  const bool pushes = base == rsp && access.only_stores;
+  code.offset(to, base, pushes ? -Word{access.size} : 0);
+}
+
+VectorIndex vector_index(const Instruction& instruction) {
+  const std::uint8_t* payload = instruction.bytes + instruction.shape.prefixes + 1;
+  const std::uint8_t* modrm = instruction.bytes + instruction.shape.modrm;
+  const bool evex = is_evex(instruction);
+  const unsigned high = evex && (payload[2] & 8) == 0 ? 16 : 0;
+  const unsigned length_bits = evex ? payload[2] >> 5 & 3U : payload[1] >> 2 & 1U;
+  const bool wide = (modrm[-1] & 1) != 0;
+  const bool wide_elements = (payload[1] & 0x80) != 0;
+  return {.name = (modrm[1] >> 3 & 7U) | (instruction.extension_bits() & 2U) << 2 | high,
+          .length_bits = length_bits,
+          .scale_bits = unsigned{modrm[1]} >> 6,
+          .wide = wide,
+          .lanes = static_cast<std::uint8_t>((wide || wide_elements ? 2 : 4) << length_bits)};
+}
+
+/// In the instruction's own encoding and length, which the CPU must have anyway.
+void write_index_store(Assembler& code, const Instruction& instruction, Word offset) {
+  const VectorIndex index = vector_index(instruction);
+  const unsigned extensions = (~index.name & 8) << 4 | 0x40;
+  code.bytes(0x65, address_size_prefix);
+  if (is_evex(instruction)) {  // vmovdqu32
+    code.bytes(evex_escape, extensions | (~index.name & 16) | 1, 0x7e, index.length_bits << 5 | 8);
+  } else {  // vmovdqu
+    code.bytes(0xc4, extensions | 1, 0x7a | index.length_bits << 2);
+  }
+  code.bytes(0x7f, 0x80 | (index.name & 7) << 3 | (r10 & 7U));
+  code.dword(offset);
+}
+
+}  // namespace perftally::translator

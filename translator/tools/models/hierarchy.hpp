@@ -1,0 +1,121 @@
+// The first-level cache, the last-level one behind it, and the TLB.
+//
+// A hit that a first-level hint leads to need not look at the TLB, because such a line is *tied* to
+// its page's entry there. The entry learns when its lines were last used only once that matters:
+// when one of them leaves, or when it seems to be the oldest of its set.
+#pragma once
+
+#include "translator/tools/models/hinted_cache.hpp"
+#include "translator/tools/models/ordered_cache.hpp"
+
+namespace perftally::translator {
+
+/// `Sizes` is a Geometry, or a type whose caches have their sizes as constants.
+template <class Sizes>
+class Hierarchy {
+  using FirstLevel = HintedCache<decltype(Sizes::l1d)>;
+  using Tlb = HintedCache<decltype(Sizes::dtlb)>;
+  using LastLevel = OrderedCache<decltype(Sizes::llc)>;
+
+ public:
+  static constexpr Word tick = FirstLevel::tick;
+
+  static constexpr std::size_t memory_for(const Sizes& geometry) {
+    return offset_of_llc(geometry) + LastLevel::memory_for(geometry.llc);
+  }
+
+  Hierarchy(const Sizes& geometry, Address memory)
+      : clock{*pointer<Word>(memory)},
+        l1d{geometry.l1d, memory, offset_of_l1d(geometry)},
+        llc{geometry.llc, memory + offset_of_llc(geometry)},
+        sizes_{geometry},
+        dtlb_{geometry.dtlb, memory, offset_of_dtlb(geometry)},
+        page_of_{memory, sizeof clock},
+        tied_lines_{memory, (geometry.l1d.lines() + 2) * sizeof(Word)} {}
+
+  /// Makes empty caches of zeros.
+  void number_ways() const {
+    l1d.number_ways();
+    dtlb_.number_ways();
+  }
+
+  /// For a TLB that comes late, and so has no line tied to it.
+  void forget_hints() const {
+    for (Word way = 0; way <= l1d.last_way(); ++way) l1d.hint(l1d.line_in(way)) = 0;
+  }
+
+  /// Uses the line if that is all there is to do.
+  [[nodiscard]] bool hits_by_hint(Word line) const {
+    const Word way = l1d.hint(line);
+    if (l1d.line_in(way) != line) return false;
+    l1d.note_use(way, clock += tick);
+    return true;
+  }
+
+  /// False if the first level misses. Leaves the last level to the caller.
+  template <class Callback>
+  [[nodiscard]] bool use(Word line, bool with_tlb, Callback on_tlb_miss) const {
+    const Word now = clock += tick;
+    const Word way = opaque(l1d.find(line));
+    if (!with_tlb) return l1d.put(way, line, now);
+    untie(way);
+    const bool had_line = l1d.put(way, line, now);
+    // With large pages, a program has data in page 0.
+    const Word page = (opaque(line) >> (sizes_.dtlb.line_bits - sizes_.l1d.line_bits)) + 1;
+    Word entry = opaque(Word{dtlb_.hint(page)});
+    if (dtlb_.line_in(entry) == page) [[likely]] {
+      dtlb_.note_use(entry, now);  // So that it seldom seems the oldest while it has lines.
+    } else {
+      entry = search_entry(sizes_, address_of(&clock), page);
+      if (!dtlb_.put(entry, page, now)) on_tlb_miss();
+    }
+    page_of_[opaque(way)] = entry;
+    ++tied_lines_[entry];
+    return had_line;
+  }
+
+  Word& clock;
+  const FirstLevel l1d;
+  const LastLevel llc;
+
+ private:
+  static constexpr std::size_t offset_of_l1d(const Sizes& geometry) {
+    return (geometry.l1d.lines() + geometry.dtlb.lines() + 3) * sizeof(Word);
+  }
+  static constexpr std::size_t offset_of_dtlb(const Sizes& geometry) {
+    return offset_of_l1d(geometry) + FirstLevel::memory_for(geometry.l1d);
+  }
+  static constexpr std::size_t offset_of_llc(const Sizes& geometry) {
+    return page_ceiling(offset_of_dtlb(geometry) + Tlb::memory_for(geometry.dtlb));
+  }
+
+  /// A line that is not tied has entry 0, which nothing else uses.
+  void untie(Word way) const {
+    const Word entry = opaque(page_of_[way]);
+    dtlb_.note_use(entry, std::max(dtlb_.last_use(entry), l1d.last_use(way)) & -tick);
+    --tied_lines_[entry];
+    page_of_[way] = 0;
+  }
+
+  /// Static, so that the caller's members can stay in registers, or be constants.
+  [[gnu::noinline, gnu::flatten]] static Word search_entry(const Sizes& sizes, Address memory,
+                                                           Word page) {
+    const Hierarchy all{sizes, memory};
+    for (;;) {
+      const Word entry = all.dtlb_.find(page);
+      if (all.dtlb_.line_in(entry) == page || all.tied_lines_[entry] == 0) return entry;
+      for (Word way = 0; way <= all.l1d.last_way(); ++way) {
+        if (all.page_of_[way] != entry) continue;
+        all.untie(way);
+        all.l1d.hint(all.l1d.line_in(way)) = 0;
+      }
+    }
+  }
+
+  const Sizes& sizes_;
+  const Tlb dtlb_;
+  Table<Word> page_of_;     ///< For each first-level way, the entry that it is tied to.
+  Table<Word> tied_lines_;  ///< For each entry.
+};
+
+}  // namespace perftally::translator

@@ -1,0 +1,195 @@
+#include "translator/tools/models/memory_model.hpp"
+
+#include <asm/prctl.h>
+
+#include <span>
+#include <utility>
+
+#include "translator/tools/models/hierarchy.hpp"
+#include "translator/tools/models/miss_counter.hpp"
+
+namespace perftally::translator {
+namespace {
+
+/// An offset from fs is often below zero.
+Address address_in(Word record) {
+  return static_cast<Address>(static_cast<std::int64_t>(record << 8) >> 8);
+}
+/// A load that starts a byte early needs no mask, only a shift that the caller can add to.
+Address without_mark(const Word* record) {
+  Word shifted = 0;
+  __builtin_memcpy(&shifted, pointer<void>(address_of(record) - 1), sizeof shifted);
+  return shifted >> 8;
+}
+bool is_in_user_space(Word record) { return static_cast<std::int64_t>(record << 8) >= 0; }
+bool only_stores(const Word* record) {
+  return reinterpret_cast<const AccessRecord*>(record)->mark == AccessRecord::only_stores;
+}
+
+template <CacheGeometry Cache>
+struct Fixed {
+  static constexpr Word sets = Cache.sets;
+  static constexpr Word ways = Cache.ways;
+  static constexpr Word line_bits = Cache.line_bits;
+  static constexpr Word lines() { return Cache.lines(); }
+};
+
+/// As constants, which halves the work.
+struct UsualSizes {
+  Fixed<usual_geometry.l1d> l1d;
+  Fixed<usual_geometry.llc> llc;
+  Fixed<usual_geometry.dtlb> dtlb;
+};
+
+template <class Sizes>
+class AccessPlayer {
+  using Caches = Hierarchy<Sizes>;
+
+ public:
+  AccessPlayer(Thread& thread, const Sizes& sizes, Address memory)
+      : thread_{thread}, sizes_{sizes}, memory_{memory} {}
+
+  [[gnu::noinline, gnu::flatten]] void play(const Word* record, const Word* end) {
+    const Caches all{sizes_, memory_};
+    while ((record = play_hits(all, record)) != end) {
+      if (is_in_user_space(*record)) [[likely]] {
+        use(all, record, all.l1d.line_of(without_mark(record)));
+      } else if (*record >> 16 == Preface::stamp >> 16) {
+        record = play_prefaced(record);
+      }
+      ++record;
+    }
+    play_last_level();
+  }
+
+ private:
+  /// Nearly all the time goes here, so it has one test. No Preface passes that, nor does the end,
+  /// since no address of the kernel's is ever played.
+  [[gnu::always_inline]] static const Word* play_hits(const Caches& all, const Word* record) {
+    const auto& l1d = all.l1d;
+    for (Word now = all.clock;; record += 4, now += 4 * Caches::tick) {
+#pragma GCC unroll 4
+      for (Word index = 0; index < 4; ++index) {
+        const Word line = l1d.line_of(without_mark(record + index));
+        const Word way = opaque(Word{l1d.hint(line)});
+        if (l1d.line_in(way) != line) [[unlikely]] {
+          all.clock = now + 4 * Caches::tick;
+          return opaque(record + index);
+        }
+        l1d.note_use(opaque(way), now + (index + 1) * Caches::tick);
+      }
+    }
+  }
+
+  [[gnu::always_inline]] void use(const Caches& all, const Word* record, Word line) {
+    const bool had_line = all.use(line, (events_ & tlb_events) != 0, [&] {
+      // An instruction that loads and stores misses at its load.
+      only_stores(record) ? dtlb_store_misses_.add(record) : dtlb_misses_.add(record);
+    });
+    if (had_line) return;
+    waiting_[waiting_count_].record = record;
+    waiting_[waiting_count_].line = line << sizes_.l1d.line_bits;
+    if (++waiting_count_ == std::size(waiting_)) [[unlikely]]
+      play_last_level();
+  }
+
+  /// Its tags are seldom in the real cache, so they are fetched for many misses at once.
+  [[gnu::noinline, gnu::flatten]] void play_last_level() {
+    const Caches all{sizes_, memory_};
+    const std::span misses{waiting_, std::exchange(waiting_count_, 0)};
+    for (const Miss& miss : misses) l1d_misses_.add(miss.record);
+    if ((events_ & 1 << llc_misses) == 0) return;
+    std::size_t left = 0;
+    for (const Miss miss : misses) {
+      misses[left] = miss;
+      left += all.llc.make_newest(miss.line, misses[left].displaced) ? 1U : 0U;
+    }
+    for (const Miss& miss : misses.first(left)) all.llc.prefetch(miss.line);
+    for (const Miss& miss : misses.first(left))
+      llc_misses_.add(miss.record, !all.llc.take_from_older(miss.line, miss.displaced));
+  }
+
+  /// From the line of `first` to that of `last`, up or down.
+  [[gnu::noinline, gnu::flatten]] void touch(const Word* record, Address first, Address last) {
+    if (((first | last) >> 55) != 0) return;  // It will fault.
+    const Caches all{sizes_, memory_};
+    const Word step = first <= last ? 1 : ~Word{0};
+    for (Word line = all.l1d.line_of(first);; line += step) {
+      if (!all.hits_by_hint(line)) use(all, record, line);
+      if (line == all.l1d.line_of(last)) break;
+    }
+  }
+
+  Address base_of(Preface::Segment segment) {
+    if (segment != Preface::fs) return segment == Preface::gs ? thread_.program_gs : 0;
+    if (fs_ == 0 && process.has_fsgsbase) asm volatile("rdfsbase %0" : "=r"(fs_));
+    if (fs_ == 0) sys(SYS_arch_prctl, ARCH_GET_FS, &fs_);
+    return fs_;
+  }
+
+  /// Returns the last word that belongs to it.
+  [[gnu::noinline]] const Word* play_prefaced(const Word* record) {
+    const Preface preface = Preface::in(*record++);
+    const Address base = base_of(preface.segment);
+    const Address first = base + address_in(*record);
+    if (preface.form == Preface::single) {
+      touch(record, first, first);
+      return record;
+    }
+    if (preface.form == Preface::run) {
+      const Address end = base + address_in(record[1]);
+      if (end > first) touch(record, first, end - 1);
+      if (end < first) touch(record, first, end + preface.count);
+      return record + 1;
+    }
+    for (unsigned lane = 0; lane < preface.count; ++lane) {
+      const auto* narrow = reinterpret_cast<const std::int32_t*>(record + 1);
+      const Word index = preface.wide_indices ? record[1 + lane] : static_cast<Word>(narrow[lane]);
+      const Address address = first + (index << preface.scale_bits);
+      touch(record, address, address);
+    }
+    return record + Preface::words_per_vector;
+  }
+
+  Thread& thread_;
+  const Sizes sizes_;
+  const Address memory_;
+  const unsigned events_ = process.models;
+  Address fs_ = 0;
+  /// The first level's, which the last has yet to see.
+  struct Miss {
+    const Word* record;
+    Address line;
+    std::uint32_t displaced;
+  } waiting_[96];
+  std::size_t waiting_count_ = 0;
+  MissCounter<l1d_misses> l1d_misses_{thread_};
+  MissCounter<llc_misses> llc_misses_{thread_};
+  MissCounter<dtlb_misses> dtlb_misses_{thread_};
+  MissCounter<dtlb_store_misses> dtlb_store_misses_{thread_};
+};
+
+}  // namespace
+
+std::size_t memory_for_caches(const Geometry& geometry) {
+  return Hierarchy<Geometry>::memory_for(geometry);
+}
+
+void prepare_caches(const Geometry& geometry, Address caches) {
+  Hierarchy{geometry, caches}.number_ways();
+}
+
+void start_tlb(const Geometry& geometry, Address caches) {
+  Hierarchy{geometry, caches}.forget_hints();
+}
+
+void play_accesses(Thread& thread, Address caches, const Word* first, Word* end) {
+  const Geometry& geometry = process.geometry;
+  const bool is_usual = geometry.l1d == usual_geometry.l1d && geometry.llc == usual_geometry.llc &&
+                        geometry.dtlb == usual_geometry.dtlb;
+  *end = Preface::stamp;
+  is_usual ? AccessPlayer{thread, UsualSizes{}, caches}.play(first, end)
+           : AccessPlayer{thread, geometry, caches}.play(first, end);
+}
+
+}  // namespace perftally::translator

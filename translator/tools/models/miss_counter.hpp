@@ -1,0 +1,36 @@
+// Gathers the misses of one pass over a log.
+#pragma once
+
+#include "translator/tools/counting/accounts.hpp"
+#include "translator/tools/functions/description_writer.hpp"
+#include "translator/tools/models/logs.hpp"
+
+namespace perftally::translator {
+
+template <Event Counted>
+class MissCounter {
+ public:
+  explicit MissCounter(Thread& thread) : thread_{thread} {}
+  MissCounter(const MissCounter&) = delete;
+  MissCounter& operator=(const MissCounter&) = delete;
+  ~MissCounter() { count_event(thread_, Counted, sum_); }
+
+  /// Does not branch on `missed`, unless counting by function.
+  void add(const void* record, bool missed = true) {
+    sum_ += static_cast<int>(missed);
+    if (by_function_) [[unlikely]]
+      add_at_place(record, missed);
+  }
+
+ private:
+  [[gnu::noinline]] void add_at_place(const void* record, bool missed) const {
+    if (missed)
+      count_single(thread_, *pointer<Place>(address_of(record) + Log::to_place), 1 << Counted, 1);
+  }
+
+  Thread& thread_;
+  const bool by_function_ = process.address_map != nullptr && process.models_any(1 << Counted);
+  std::int64_t sum_ = 0;
+};
+
+}  // namespace perftally::translator

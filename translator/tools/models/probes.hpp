@@ -1,0 +1,65 @@
+// Writes the code by which a block fills the logs of logs.hpp.
+#pragma once
+
+#include "translator/core/trace.hpp"
+#include "translator/x86_64/fragment_writer.hpp"
+
+namespace perftally::translator {
+
+/// Only while models are on. A block moves the cursor once, after its last record, so one that a
+/// signal cuts short may log nothing.
+class Probes {
+ public:
+  Probes(const Locked& lock, FragmentWriter& code, const Instruction* first,
+         const Instruction* end);
+
+  /// At the top: leaves for the translator if a log is full.
+  void write_room_check();
+  /// Around each of the block's instructions.
+  void before(const Instruction& instruction);
+  void after(const Instruction& instruction);
+
+  /// For the Step that holds the instruction itself.
+  [[nodiscard]] Step::Effect effect_of(const Instruction& instruction) const;
+
+  /// For an indirect branch, once its target is in r11.
+  void write_target(const Instruction& branch);
+  /// Takes such a branch through the translator if a log is full. Needs rcx spilled.
+  void write_late_room_check();
+  /// On each way out of a `loop`, which has no `setcc`.
+  void write_direction(const Instruction& branch, bool taken);
+
+ private:
+  [[nodiscard]] bool logs_accesses(const Instruction& instruction) const;
+  [[nodiscard]] bool logs_anything() const { return last_access_ != nullptr || logs_branch_; }
+  [[nodiscard]] bool flags_are_dead() const;
+  [[nodiscard]] bool checks_late() const;
+  Address write_jump_if_room();
+
+  void lend(RegisterSet wanted);
+  void reclaim(RegisterSet wanted);
+
+  void write_access(const Instruction& instruction, const Access& access);
+  void write_record(const Instruction& instruction, const Access& access, const Preface& preface,
+                    Word further);
+  void write_address(const Instruction& instruction, const Access& access, Word offset,
+                     Word further);
+  void write_place(const Instruction& instruction, Word offset);
+  void move_cursor();
+  template <class Writer>
+  void write_branch(const Instruction& branch, Writer write_outcome);
+
+  const Locked& lock_;
+  FragmentWriter& code_;
+  const Instruction* first_;
+  const Instruction* end_;
+  const Instruction* last_access_ = nullptr;
+  bool logs_[Trace::most_block_bytes] = {};  ///< Whether each instruction logs its accesses.
+  bool logs_branch_;
+  Word written_ = 0;            ///< Bytes past the cursor.
+  RegisterSet lent_ = 0;        ///< Those of r10 and r11 that the program has back.
+  RegisterSet changed_ = 0;     ///< Those that it may have changed since.
+  bool cursors_saved_ = false;  ///< Thread::cursors is up to date.
+};
+
+}  // namespace perftally::translator

@@ -1,0 +1,58 @@
+// Tells which of a block's accesses to the stack the models can do without. Those are nearly half
+// of all accesses, and they come in clusters: one stands for those within a line's length.
+#pragma once
+
+#include "translator/x86_64/decoding/instruction.hpp"
+
+namespace perftally::translator {
+
+class StackWindow {
+ public:
+  /// For each instruction of the block in turn. True if it accesses only the stack, and close to
+  /// where the last one did for which this was false.
+  bool covers(const Instruction& instruction) {
+    const Shape& shape = instruction.shape;
+    const Access& access = shape.accesses[0];
+    const bool is_word = access.size != 0 && access.size <= sizeof(Word) &&
+                         shape.accesses[1].size == 0 && access.segment == Preface::flat;
+    const std::uint8_t opcode = instruction.bytes[shape.prefixes];
+    const bool names_rsp = (opcode & 7) == rsp && (instruction.extension_bits() & 1) == 0;
+    const bool pushes_or_pops = (opcode & 0xf0) == 0x50 && !names_rsp;
+    if (is_word && access.base == rsp && access.size == sizeof(Word) &&
+        (pushes_or_pops || shape.kind == Kind::call || shape.kind == Kind::ret)) {
+      pointer_ += access.only_stores ? -8 : 8;
+      return is_near(access.only_stores ? pointer_ : pointer_ - 8);
+    }
+    const bool covered =
+        is_word && is_off_rsp(instruction) && is_near(pointer_ + displacement(instruction));
+    if ((shape.registers & set_with(rsp)) != 0) *this = {};  // It may have moved.
+    return covered;
+  }
+
+ private:
+  static bool is_off_rsp(const Instruction& instruction) {
+    const std::uint8_t* modrm = instruction.bytes + instruction.shape.modrm;
+    return instruction.shape.accesses[0].base == Access::by_modrm && (modrm[0] & 7) == rsp &&
+           modrm[1] == 0x24 && instruction.extension_bits() == 0;
+  }
+
+  static std::int64_t displacement(const Instruction& instruction) {
+    const Shape& shape = instruction.shape;
+    const unsigned mod = instruction.bytes[shape.modrm] >> 6;
+    if (mod == 0) return 0;
+    return instruction.signed_at(shape.modrm + 2U, mod == 1 ? 1 : 4) << shape.displacement_shift;
+  }
+
+  bool is_near(std::int64_t offset) {
+    const std::int64_t reach = std::int64_t{1} << (process.geometry.l1d.line_bits);
+    if (offset > logged_ - reach && offset < logged_ + reach) return true;
+    logged_ = offset;
+    return false;
+  }
+
+  // From where rsp was.
+  std::int64_t pointer_ = 0;
+  std::int64_t logged_ = std::int64_t{1} << 40;
+};
+
+}  // namespace perftally::translator

@@ -1,0 +1,279 @@
+#include "translator/tools/pmu/calls/opening.hpp"
+
+#include <linux/hw_breakpoint.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <ctime>
+
+#include "translator/support/memory.hpp"
+#include "translator/tools/pmu/births.hpp"
+#include "translator/tools/pmu/calls/encodings.hpp"
+#include "translator/tools/pmu/descriptors.hpp"
+#include "translator/tools/pmu/native.hpp"
+#include "translator/tools/pmu/sampling/ring.hpp"
+#include "translator/tools/pmu/sampling/samples.hpp"
+
+namespace perftally::translator::pmu {
+namespace {
+
+/// A copy of the program's. Its headers may be newer than ours.
+union Attributes {
+  perf_event_attr fields;
+  char bytes[page_size];
+
+  /// False if the kernel will refuse them.
+  bool read(Address from) {
+    if (!readable(from, PERF_ATTR_SIZE_VER0)) return false;
+    const std::uint32_t said = pointer<perf_event_attr>(from)->size;
+    const std::uint32_t size = said == 0 ? PERF_ATTR_SIZE_VER0 : said;
+    if (size < PERF_ATTR_SIZE_VER0 || size > sizeof bytes || !readable(from, size)) return false;
+    __builtin_memset(bytes, 0, sizeof fields);
+    __builtin_memcpy(bytes, pointer<void>(from), size);
+    fields.size = size;
+    return true;
+  }
+};
+
+Word serial_in_ledger(int tid) {
+  Word newest = 0;  // An id may have been used before, by a thread that was killed.
+  const std::uint32_t used = process.ledger->chunks_used;
+  for (std::uint32_t index = 0; index < used && index < Ledger::most_chunks; ++index) {
+    const Chunk& chunk = process.ledger->chunk[index];
+    if (Chunk::state_of(chunk.tag) == Chunk::live_counter_page && chunk.tid == tid &&
+        !chunk.foreign_tid && chunk.serial > newest)
+      newest = chunk.serial;
+  }
+  return newest;
+}
+
+/// 0 if it is no translated thread of the command.
+Word serial_of(Thread& caller, int tid) {
+  if (tid == 0 || tid == caller.tid) return caller.ledger_serial;
+  if (tid < 0) return 0;
+  constexpr timespec nap{.tv_nsec = 1'000'000};
+  // A thread moves to another counter page at an exec, and one pass may miss both.
+  for (int naps = 0, quiet_passes = 0; naps < 2000 && quiet_passes < 2;) {
+    const bool quiet = !has_unnamed_birth();
+    Word serial = 0;
+    if (!process.in_foreign_namespace) {
+      const Word newborn = serial_of_newborn(tid);
+      const Word known = serial_in_ledger(tid);
+      serial = newborn > known ? newborn : known;
+    }
+    for_each_thread(Locked{}, [&](const Thread& thread) {
+      if (thread.tid == tid && !thread.closed) serial = thread.ledger_serial;
+    });
+    if (serial != 0) return runs_native_program(serial) ? 0 : serial;
+    ++(quiet ? quiet_passes : naps);
+    if (!quiet) sys(SYS_nanosleep, &nap, 0);
+  }
+  return 0;
+}
+
+/// Whether the kernel would write records of mappings or tasks for it.
+bool tracks(const perf_event_attr& attributes) {
+  return attributes.mmap != 0 || attributes.mmap2 != 0 || attributes.mmap_data != 0 ||
+         attributes.comm != 0 || attributes.task != 0 || attributes.context_switch != 0;
+}
+
+bool is_software(const perf_event_attr& attributes, perf_sw_ids which) {
+  return attributes.type == PERF_TYPE_SOFTWARE && attributes.config == which;
+}
+
+/// Whether its samples say where in the program they fell. A dummy event never takes one.
+bool samples_addresses(const perf_event_attr& attributes) {
+  // A sample in kernel mode has these too.
+  Word fields = PERF_SAMPLE_REGS_USER;
+  if (attributes.exclude_callchain_user == 0) fields |= PERF_SAMPLE_CALLCHAIN;
+  if (attributes.exclude_user == 0) fields |= PERF_SAMPLE_IP | PERF_SAMPLE_REGS_INTR;
+  return attributes.sample_period != 0 && (attributes.sample_type & fields) != 0 &&
+         !is_software(attributes, PERF_COUNT_SW_DUMMY);
+}
+
+bool is_execution_breakpoint(const perf_event_attr& attributes) {
+  return attributes.type == PERF_TYPE_BREAKPOINT && attributes.bp_type == HW_BREAKPOINT_X &&
+         attributes.exclude_user == 0 && static_cast<std::int64_t>(attributes.bp_addr) > 0;
+}
+
+bool group_has(const Opened* leader, bool (*test)(const Opened&)) {
+  for (const Opened& event : table->events) {
+    if (event.id != 0 && &table->events[event.leader] == leader && test(event)) return true;
+  }
+  return false;
+}
+
+class Opening {
+ public:
+  Opening(Thread& thread, const SystemCall& call, perf_event_attr& attributes)
+      : call_{call},
+        attributes_{attributes},
+        whole_cpu_{call.integer(1) == -1 || (call.arguments[4] & PERF_FLAG_PID_CGROUP) != 0},
+        serial_{whole_cpu_ ? 0 : serial_of(thread, call.integer(1))},
+        joins_{call.integer(3) != -1 && (call.arguments[4] & PERF_FLAG_FD_NO_GROUP) == 0},
+        books_{thread},
+        leader_{joins_ ? use_event(books_, id_of(call.integer(3))) : nullptr} {}
+
+  long run() {
+    if (is_invalid(attributes_)) return -EINVAL;
+    if (is_hardware(attributes_)) {
+      const std::optional<Remark> why = obstacle();
+      if (why) remark(*why);
+      return why ? call_.make() : emulate(*source_of(attributes_));
+    }
+    if (serial_ != 0 && is_execution_breakpoint(attributes_)) return open_breakpoint();
+    if (needs_false_records_at_once()) {
+      remark(Remark::false_records);
+      return -EOPNOTSUPP;
+    }
+    if (serial_ == 0 || (joins_ && leader_ == nullptr)) return call_.make();
+    const Opened event = describe(Opened::by_kernel);
+    if (event.samples_group && has_emulated_company()) {
+      remark(Remark::sampling);
+      return -EINVAL;
+    }
+    return open(event);
+  }
+
+ private:
+  /// A profiler that samples a clock may fall back on a timer's signals, whose addresses are right.
+  /// Other events may be wanted only for their own signals, so they open and are denied a ring.
+  [[nodiscard]] bool needs_false_records_at_once() const {
+    if (!samples_addresses(attributes_) || (serial_ == 0 && !whole_cpu_)) return false;
+    return whole_cpu_ || is_software(attributes_, PERF_COUNT_SW_CPU_CLOCK) ||
+           is_software(attributes_, PERF_COUNT_SW_TASK_CLOCK);
+  }
+
+  [[nodiscard]] std::optional<Remark> obstacle() const {
+    if (!source_of(attributes_))
+      return is_cycles(attributes_) ? Remark::cycles : Remark::other_event;
+    if (!can_record()) return Remark::sampling;
+    if (attributes_.exclude_user != 0 || attributes_.exclude_host != 0) return Remark::no_user_mode;
+    if (whole_cpu_) return Remark::on_cpu;
+    if (serial_ == 0) return Remark::outsider;
+    // Of a descriptor that is no event, the kernel will say so.
+    if (joins_ && leader_ == nullptr && id_of(call_.integer(3)) != 0) return Remark::outsider;
+    if (call_.integer(2) != -1 && !hears_in_time()) return Remark::on_cpu;
+    if (*source_of(attributes_) >= exact_count && !hears_in_time()) return Remark::model_elsewhere;
+    return std::nullopt;
+  }
+
+  [[nodiscard]] bool can_record() const {
+    // An overflow of the kernel's may disable a leader, unseen.
+    if ((leader_ != nullptr && leader_->samples && !leader_->emulated()) ||
+        group_has(leader_, [](const Opened& event) { return event.samples_group; }))
+      return false;
+    const bool samples = attributes_.sample_period != 0;
+    if (!samples && !tracks(attributes_)) return attributes_.precise_ip == 0;
+    // The models run behind the program, and another process has no view of our ring.
+    if (samples && source_of(attributes_).value_or(instructions) >= exact_count) return false;
+    return can_sample(attributes_) &&
+           (serial_ == 0 || thread_with(books_.lock(), serial_) != nullptr);
+  }
+
+  /// Another process hears of an event only as it enters a system call, and would read 0 till then.
+  [[nodiscard]] bool hears_in_time() const {
+    if (thread_with(books_.lock(), serial_) != nullptr) return true;
+    if (attributes_.disabled != 0 && attributes_.enable_on_exec != 0) return true;
+    return leader_ != nullptr && leader_->enable_on_exec;
+  }
+
+  [[nodiscard]] bool has_emulated_company() const {
+    return group_has(leader_, [](const Opened& event) { return event.emulated(); });
+  }
+
+  [[nodiscard]] Opened describe(std::uint8_t source) const {
+    const bool samples = attributes_.sample_period != 0;
+    const bool records_values = samples && (attributes_.sample_type & PERF_SAMPLE_READ) != 0;
+    const bool reports_exits = attributes_.inherit != 0 && attributes_.inherit_stat != 0;
+    return {.owner = books_.caller().ledger_serial,
+            .read_format = static_cast<std::uint32_t>(attributes_.read_format),
+            .cpu = call_.integer(2),
+            .source = source,
+            .samples = samples,
+            .samples_group = records_values && reads_group() && source == Opened::by_kernel,
+            .has_false_records =
+                source == Opened::by_kernel ? samples_addresses(attributes_) : reports_exits,
+            .inherit = attributes_.inherit != 0,
+            .inherit_thread = attributes_.inherit_thread != 0,
+            .enable_on_exec = attributes_.enable_on_exec != 0,
+            .remove_on_exec = attributes_.remove_on_exec != 0,
+            .tracks = tracks(attributes_),
+            .sampling = sampling_of(attributes_)};
+  }
+
+  [[nodiscard]] bool reads_group() const {
+    return (attributes_.read_format & PERF_FORMAT_GROUP) != 0;
+  }
+
+  long emulate(Event source) {
+    const bool wants_kernel = attributes_.exclude_kernel == 0;
+    attributes_.type = PERF_TYPE_SOFTWARE;
+    attributes_.config = PERF_COUNT_SW_DUMMY;
+    attributes_.exclude_kernel = attributes_.exclude_hv = 1;
+    const long result = open(describe(source));
+    if (!failed(result) && wants_kernel) remark(Remark::user_mode_only);
+    if (!failed(result) && source >= exact_count) remark(Remark::modelled);
+    return result;
+  }
+
+  long open_breakpoint() {
+    // The kernel would open it, and it would read 0.
+    if (!can_record() || !hears_in_time()) {
+      remark(Remark::breakpoint);
+      return -EOPNOTSUPP;
+    }
+    Opened event = describe(Opened::executions);
+    event.breakpoint = attributes_.bp_addr;
+    return open(event);
+  }
+
+  long open(Opened event) {
+    const bool redirects = (call_.arguments[4] & PERF_FLAG_FD_OUTPUT) != 0;
+    if (redirects && is_denied_a_ring(&event)) return -EOPNOTSUPP;
+    // Ids say whose each value of a group is. They also make a dummy's answer too long for the
+    // buffer of a reader that we do not see. Our reads take them out again.
+    if (event.emulated() || (reads_group() && !event.samples_group))
+      attributes_.read_format |= PERF_FORMAT_ID;
+    SystemCall changed = call_;
+    changed.arguments[0] = address_of(&attributes_);
+    const long descriptor = changed.make();
+    if (failed(descriptor)) return descriptor;
+
+    struct stat status {};
+    sys(SYS_fstat, descriptor, &status);
+    table->device = status.st_dev;
+    event.descriptor = static_cast<int>(descriptor);
+    event.id = id_of(event.descriptor);
+    if (redirects) event.sampling.output = id_of(call_.integer(3));
+    if (table->events.used == table->events.capacity) release_abandoned(books_);
+    Opened* added = add_event(books_, event, leader_, serial_, attributes_.disabled == 0);
+    if (added != nullptr) {
+      hold(books_, *added);
+      return descriptor;
+    }
+    sys(SYS_close, descriptor);
+    return event.emulated() || has_emulated_company() ? -EMFILE : call_.make();
+  }
+
+  const SystemCall& call_;
+  perf_event_attr& attributes_;
+  bool whole_cpu_;
+  Word serial_;
+  bool joins_;
+  Books books_;
+  const Opened* leader_;
+};
+
+}  // namespace
+
+long open_event(Thread& thread, const SystemCall& call) {
+  Attributes attributes;
+  if (!attributes.read(call.arguments[0])) return call.make();
+  const std::uint32_t size = attributes.fields.size;
+  const long result = Opening{thread, call, attributes.fields}.run();
+  // The kernel has put the size that it knows in our copy. Now let it tell the program.
+  return result == -E2BIG && attributes.fields.size != size ? call.make() : result;
+}
+
+}  // namespace perftally::translator::pmu

@@ -1,0 +1,13 @@
+// read(2) of an event.
+#pragma once
+
+#include "translator/tools/pmu/books.hpp"
+
+namespace perftally::translator::pmu {
+
+long read_event(Books& books, const Opened& event, int descriptor, Address buffer, Word size);
+/// readv, which reads the event once for each buffer.
+long read_event_into_each(Books& books, const Opened& event, int descriptor, Address buffers,
+                          Word count);
+
+}  // namespace perftally::translator::pmu

@@ -1,0 +1,191 @@
+// The core PMU's files exist only in this process, so that nothing has to be cleaned up. A file is
+// a memory file. A directory is an empty one of the real sysfs, to whose listing we add entries.
+
+#include "translator/tools/pmu/calls/sysfs.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include <cerrno>
+
+#include "translator/support/memory.hpp"
+
+namespace perftally::translator::pmu {
+namespace {
+
+struct Node {
+  char path[24];  ///< From the list of PMUs.
+  int parent;     ///< An index.
+  char text[16];  ///< Empty for a directory.
+};
+
+enum : int { no_node = -1, list_of_pmus, core_directory, format_directory };
+
+/// What Intel's and AMD's drivers have in common.
+constexpr Node nodes[] = {
+    {"", no_node, ""},
+    {"cpu", list_of_pmus, ""},
+    {"cpu/format", core_directory, ""},
+    {"cpu/type", core_directory, "4\n"},
+    {"cpu/rdpmc", core_directory, "1\n"},
+    {"cpu/perftally_emulated", core_directory, "1\n"},  // Our own `auto` engine looks for it.
+    {"cpu/format/event", format_directory, "config:0-7\n"},
+    {"cpu/format/umask", format_directory, "config:8-15\n"},
+    {"cpu/format/edge", format_directory, "config:18\n"},
+    {"cpu/format/inv", format_directory, "config:23\n"},
+    {"cpu/format/cmask", format_directory, "config:24-31\n"},
+};
+constexpr int node_count = sizeof nodes / sizeof *nodes;
+
+constexpr char real_list[] = "/sys/bus/event_source/devices";
+
+/// An open directory is marked with F_SETSIG, which means nothing for it and survives dup.
+constexpr int first_mark = 61;
+bool has_marked;
+
+/// What answers stat and its kin. The directories must differ, or `find` would see a loop.
+const char* stand_in(int node) {
+  if (node == list_of_pmus) return real_list;
+  if (node == core_directory) return "/sys/bus/event_source/drivers";
+  if (node == format_directory) return "/sys/bus/clocksource/drivers";
+  return "/sys/bus/event_source/devices/software/type";
+}
+
+int node_behind(int descriptor) {
+  if (!has_marked || descriptor < 0) return no_node;
+  const long node = sys(SYS_fcntl, descriptor, F_GETSIG) - first_mark;
+  return node >= list_of_pmus && node <= format_directory ? static_cast<int>(node) : no_node;
+}
+
+/// The entry of the directory `parent` with which `path` starts. Moves `path` past its name.
+int take_entry(int parent, const char*& path) {
+  for (int node = 0; node < node_count; ++node) {
+    const char* rest = after(path, base_name(nodes[node].path));
+    if (nodes[node].parent != parent || rest == nullptr || (*rest != 0 && *rest != '/')) continue;
+    path = rest;
+    return node;
+  }
+  return no_node;
+}
+
+int follow(int node, const char* path) {
+  while (node != no_node && *path != 0) {
+    if (*path == '/' || same(path, ".") || after(path, "./") != nullptr) {
+      ++path;
+    } else if (same(path, "..") || after(path, "../") != nullptr) {
+      node = nodes[node].parent;
+      path += 2;
+    } else {
+      node = take_entry(node, path);
+    }
+  }
+  return node;
+}
+
+constexpr int no_path = -1;
+
+/// Which argument is a path that the call only looks at. A directory comes before it, if it is 1.
+int path_looked_at(const SystemCall& call) {
+  constexpr int writes = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC;
+  switch (call.number) {
+    case SYS_open:
+      return (call.integer(1) & writes) == 0 ? 0 : no_path;
+    case SYS_openat:
+      return (call.integer(2) & writes) == 0 ? 1 : no_path;
+    case SYS_stat:
+    case SYS_lstat:
+    case SYS_access:
+    case SYS_readlink:
+    case SYS_getxattr:
+    case SYS_lgetxattr:
+    case SYS_listxattr:
+    case SYS_llistxattr:
+      return 0;
+    case SYS_newfstatat:
+    case SYS_statx:
+    case SYS_faccessat:
+    case SYS_faccessat2:
+    case SYS_readlinkat:
+      return 1;
+    default:
+      return no_path;
+  }
+}
+
+int node_named(const SystemCall& call, int argument) {
+  const char* path = readable_path(call.arguments[argument]);
+  if (path == nullptr || *path == 0) return no_node;
+  if (*path != '/') return argument == 0 ? no_node : follow(node_behind(call.integer(0)), path);
+  const char* rest = after(path, real_list);
+  return rest != nullptr && (*rest == 0 || *rest == '/') ? follow(list_of_pmus, rest) : no_node;
+}
+
+std::size_t length_of(const char* text) {
+  std::size_t length = 0;
+  while (opaque(text[length]) != 0) ++length;  // Else the compiler would call strlen.
+  return length;
+}
+
+long open_node(int node, int flags) {
+  const char* text = nodes[node].text;
+  if (*text == 0) {
+    const long directory = sys(SYS_open, stand_in(node), flags & ~O_PATH);
+    if (!failed(directory)) sys(SYS_fcntl, directory, F_SETSIG, first_mark + node);
+    has_marked = true;
+    return directory;
+  }
+  if ((flags & O_DIRECTORY) != 0) return -ENOTDIR;
+  const long file = sys(SYS_memfd_create, "sysfs", (flags & O_CLOEXEC) != 0 ? MFD_CLOEXEC : 0);
+  if (!failed(file)) sys(SYS_pwrite64, file, text, length_of(text), 0);
+  return file;
+}
+
+/// getdents64 at the start of a directory: our entries, and then the real ones.
+long list(int directory, const SystemCall& call) {
+  constexpr std::size_t entry_size = 48;
+  Address to = call.arguments[1];
+  std::size_t room = static_cast<unsigned>(call.arguments[2]);
+  for (int node = 0; node < node_count; ++node) {
+    if (nodes[node].parent != directory) continue;
+    if (room < entry_size) return -EINVAL;
+    if (!writable(to, entry_size)) return -EFAULT;
+    dirent64 entry{.d_ino = static_cast<ino64_t>(node),
+                   .d_reclen = entry_size,
+                   .d_type = static_cast<unsigned char>(*nodes[node].text == 0 ? DT_DIR : DT_REG)};
+    TextWriter{entry.d_name} << base_name(nodes[node].path);
+    __builtin_memcpy(pointer<void>(to), &entry, entry_size);
+    to += entry_size;
+    room -= entry_size;
+  }
+  const long real = sys(SYS_getdents64, call.arguments[0], to, room);
+  return failed(real) ? real : real + static_cast<long>(to - call.arguments[1]);
+}
+
+bool on_getdents(const SystemCall& call, long& result) {
+  const int node = node_behind(call.integer(0));
+  if (node == no_node || sys(SYS_lseek, call.arguments[0], 0, SEEK_CUR) != 0) return false;
+  // A core PMU that is there but does not work is listed already.
+  if (node == list_of_pmus && sys(SYS_faccessat, call.arguments[0], "cpu", F_OK) == 0) return false;
+  result = list(node, call);
+  return true;
+}
+
+}  // namespace
+
+bool make_call_on_sysfs(const SystemCall& call, long& result) {
+  if (call.number == SYS_getdents64) return on_getdents(call, result);
+  const int argument = path_looked_at(call);
+  const int node = argument == no_path ? no_node : node_named(call, argument);
+  if (node == no_node) return false;
+  if (call.number == SYS_open || call.number == SYS_openat) {
+    result = open_node(node, call.integer(argument + 1));
+    return true;
+  }
+  SystemCall redirected = call;
+  redirected.arguments[argument] = address_of(stand_in(node));
+  result = redirected.make();
+  return true;
+}
+
+}  // namespace perftally::translator::pmu

@@ -1,0 +1,63 @@
+#include "translator/tools/pmu/sampling/breakpoints.hpp"
+
+#include "translator/tools/pmu/books.hpp"
+#include "translator/tools/pmu/sampling/overflow.hpp"
+
+namespace perftally::translator::pmu {
+namespace {
+
+/// They stay until the room is needed: one that no event has only costs time.
+Pool<Address, decltype(Table::events)::capacity> addresses;
+
+bool is_wanted(Address pc) {
+  for (const Opened& event : table->events) {
+    if (event.id != 0 && event.source == Opened::executions && event.breakpoint == pc) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+bool has_breakpoint(Address pc) {
+  for (const Address address : addresses) {
+    if (address == pc) return true;
+  }
+  return false;
+}
+
+void write_breakpoint(FragmentWriter& code, Address pc) {
+  constexpr Word passes = offsetof(Thread, pmu) + offsetof(Task, passes_breakpoint);
+  code.spill(rcx, r11);
+  code.load(rcx, passes, false);
+  const Address stops = code.skip(0xe3);  // jrcxz
+  const Address goes_on = code.skip(0xeb);
+  code.land(stops);
+  code.exit(Exit::breakpoint, pc, 0xe9);
+  code.land(goes_on);
+  code.store_dword(passes, 0);
+  code.unspill(rcx, r11);
+}
+
+void on_breakpoint(Thread& thread) {
+  thread.pmu.passes_breakpoint = 1;
+  Books books{thread};
+  for (Counter& counter : table->counters) {
+    const Opened& event = event_of(counter);
+    if (counter.serial != thread.ledger_serial || event.source != Opened::executions ||
+        event.breakpoint != thread.pc || !is_counting(counter))
+      continue;
+    ++counter.count;
+    if (event.samples && --counter.until_overflow <= 0) overflow(books, counter);
+  }
+}
+
+bool add_breakpoint(const Locked& /*lock*/, Address pc) {
+  if (has_breakpoint(pc)) return false;
+  Address* slot =
+      addresses.used < addresses.capacity ? &addresses[addresses.used++] : addresses.begin();
+  while (*slot != 0 && is_wanted(*slot)) ++slot;
+  *slot = pc;
+  return true;
+}
+
+}  // namespace perftally::translator::pmu

@@ -1,0 +1,89 @@
+#include "translator/tools/pmu/sampling/countdown.hpp"
+
+#include "translator/tools/pmu/calls/calls.hpp"
+#include "translator/tools/pmu/sampling/breakpoints.hpp"
+#include "translator/tools/pmu/sampling/overflow.hpp"
+#include "translator/tools/pmu/sampling/ring.hpp"
+
+namespace perftally::translator::pmu {
+namespace {
+
+/// Nothing tells a thread that it has moved to another CPU, or that another process has enabled its
+/// event. So it looks, after this many events at most.
+constexpr std::int64_t longest_countdown = 1 << 18;
+
+void follow_cpu(Word serial, unsigned cpu) {
+  for (Counter& counter : table->counters) {
+    if (counter.serial != serial || event_of(counter).cpu < 0) continue;
+    const bool elsewhere = static_cast<unsigned>(event_of(counter).cpu) != cpu;
+    if (counter.on_other_cpu != elsewhere) ++table->changes;
+    counter.on_other_cpu = elsewhere;
+  }
+}
+
+/// Returns how many events the thread may now have before it must look again.
+std::int64_t take_due_samples(Books& books) {
+  const Word serial = books.caller().ledger_serial;
+  const auto is_watched = [serial](const Counter& counter) {
+    return counter.serial == serial && !counter.ended && event_of(counter).needs_countdown();
+  };
+  // A leader on one CPU stops its whole group, so all of the thread's counters are settled.
+  books.settle([serial](const Counter& counter) { return counter.serial == serial; });
+  unsigned cpu = 0;
+  sys(SYS_getcpu, &cpu, 0, 0);
+  follow_cpu(serial, cpu);
+
+  std::int64_t next = INT64_MAX;
+  for (Counter& counter : table->counters) {
+    if (!is_watched(counter)) continue;
+    if (next > longest_countdown) next = longest_countdown;
+    if (!event_of(counter).samples || event_of(counter).source == Opened::executions) continue;
+    while (counter.until_overflow <= 0) overflow(books, counter);
+    if (is_counting(counter) && counter.until_overflow < next) next = counter.until_overflow;
+  }
+  return next;
+}
+
+}  // namespace
+
+// No instruction here changes a flag.
+void write_countdown(FragmentWriter& code, Address pc, const Weight& weight) {
+  constexpr Word countdown = offsetof(Thread, pmu) + offsetof(Task, countdown);
+  constexpr Word recheck = offsetof(Thread, pmu) + offsetof(Task, recheck);
+  // One countdown serves all sampled events. Where it runs out early, no sample is due yet.
+  Word most = 0;
+  for (std::size_t event = 0; event < exact_count; ++event) {
+    if ((process.sampled_events >> event & 1) != 0 && weight.of[event] > most)
+      most = weight.of[event];
+  }
+  code.spill(rcx, r11);
+  code.load(rcx, countdown);
+  code.swap_bytes(rcx);
+  code.bytes(0x0f, 0xb6, 0xc9);  // movzx ecx, cl
+  code.load(r11, recheck);
+  code.add(rcx, r11);
+  const Address goes_on = code.skip(0xe3);  // jrcxz
+  code.exit(Exit::countdown, pc, 0xe9);
+  code.land(goes_on);
+  code.load(rcx, countdown);
+  code.offset(rcx, rcx, -most);
+  code.store(countdown, rcx);
+  code.unspill(rcx, r11);
+  if (has_breakpoint(pc)) write_breakpoint(code, pc);
+}
+
+void on_countdown(Thread& thread) {
+  // The code above takes any bit in the top byte for a sign.
+  constexpr std::int64_t largest = (std::int64_t{1} << 56) - 1;
+  catch_up(thread);
+  {
+    Books books{thread};
+    thread.pmu.recheck = 0;
+    copy_kernels_records(books);
+    const std::int64_t next = take_due_samples(books);
+    thread.pmu.countdown = next > largest ? largest : next - 1;
+  }
+  catch_up(thread);
+}
+
+}  // namespace perftally::translator::pmu

@@ -1,0 +1,198 @@
+#include "translator/tools/pmu/sampling/ring.hpp"
+
+#include <sys/mman.h>
+
+#include <ctime>
+
+namespace perftally::translator::pmu {
+namespace {
+
+Pool<Ring, 1024> rings;
+std::atomic<bool> any_tracks;
+
+perf_event_mmap_page& control_of(Address mapping) {
+  return *pointer<perf_event_mmap_page>(mapping);
+}
+
+Word head_of(Address mapping) {
+  return __atomic_load_n(&control_of(mapping).data_head, __ATOMIC_ACQUIRE);
+}
+
+/// Records and rings are made of whole words, so no word crosses the end of a ring.
+Word& word_at(Address mapping, Word data_size, Word position) {
+  return *pointer<Word>(mapping + page_size + position % data_size);
+}
+
+/// An event of the kernel's that takes one sample when we say so.
+class Trigger {
+ public:
+  Trigger(perf_event_attr attributes, int cpu) {
+    attributes.type = PERF_TYPE_SOFTWARE;
+    attributes.size = sizeof attributes;
+    attributes.config = PERF_COUNT_SW_PAGE_FAULTS;
+    attributes.sample_period = 1;
+    attributes.exclude_kernel = attributes.exclude_hv = 1;
+    event_.reset(sys(SYS_perf_event_open, &attributes, 0, cpu, -1, PERF_FLAG_FD_CLOEXEC));
+  }
+
+  [[nodiscard]] int descriptor() const { return event_.get(); }
+
+  static void fire() {
+    alignas(page_size) static volatile char page[page_size];
+    sys(SYS_madvise, page, page_size, MADV_DONTNEED);
+    page[0] = 1;
+  }
+
+ private:
+  File event_;
+};
+
+/// Has the kernel wake whoever polls the ring of the event. False if that failed.
+bool wake_pollers(const Ring& ring, const Opened& event, int descriptor) {
+  perf_event_attr attributes{};
+  attributes.wakeup_events = 1;
+  attributes.use_clockid = event.sampling.has_clock;
+  attributes.clockid = event.sampling.clock;
+  const Trigger trigger{attributes, event.cpu};
+  const Word before = head_of(ring.kernels);
+  if (sys(SYS_ioctl, trigger.descriptor(), PERF_EVENT_IOC_SET_OUTPUT, descriptor) != 0)
+    return false;
+  Trigger::fire();
+  return head_of(ring.kernels) != before;
+}
+
+/// All but the samples, which are those of wake_pollers().
+void copy_records(Ring& ring) {
+  static Word record[65536 / sizeof(Word)];
+  const Word head = head_of(ring.kernels);
+  if (head - ring.copied > ring.data_size) ring.copied = head;  // It has overwritten them.
+  while (ring.copied != head) {
+    perf_event_header header{};
+    __builtin_memcpy(&header, &word_at(ring.kernels, ring.data_size, ring.copied), sizeof header);
+    if (header.size < sizeof header || header.size > head - ring.copied) header.size = 0;
+    for (Word at = 0; at < header.size; at += sizeof(Word))
+      record[at / sizeof(Word)] = word_at(ring.kernels, ring.data_size, ring.copied + at);
+    // Without room it stays in the kernel's ring, which counts what is lost behind it.
+    const bool wanted = header.size != 0 && header.type != PERF_RECORD_SAMPLE;
+    if (wanted && !ring.put({address_of(record), header.size})) break;
+    ring.copied = header.size != 0 ? ring.copied + header.size : head;
+  }
+  if (ring.frees_kernels)
+    __atomic_store_n(&control_of(ring.kernels).data_tail, ring.copied, __ATOMIC_RELEASE);
+}
+
+Word offset_of_perf_clock() {
+  perf_event_attr attributes{};
+  attributes.sample_type = PERF_SAMPLE_TIME;
+  const Trigger trigger{attributes, -1};
+  const long start =
+      sys(SYS_mmap, 0, 2 * page_size, PROT_READ, MAP_SHARED, trigger.descriptor(), 0);
+  if (failed(start)) return 0;
+  const auto mapping = static_cast<Address>(start);
+  // The first call and the first look take page faults of their own.
+  for (int round = 0; round < 2; ++round) Trigger::fire();
+  const Word now = time_on(CLOCK_MONOTONIC_RAW);
+  const Word head = head_of(mapping);
+  const Word offset = head != 0 ? word_at(mapping, page_size, head - sizeof(Word)) - now : 0;
+  sys(SYS_munmap, mapping, 2 * page_size);
+  return offset;
+}
+
+}  // namespace
+
+bool Ring::put(Record record) {
+  perf_event_mmap_page& control = control_of(ours);
+  const Word head = control.data_head;
+  const Word used = overwrites ? 0 : head - __atomic_load_n(&control.data_tail, __ATOMIC_ACQUIRE);
+  if (paused || record.size == 0 || used >= data_size || record.size >= data_size - used)
+    return false;
+  for (Word at = 0; at < record.size; at += sizeof(Word))
+    word_at(ours, data_size, head + at) = *pointer<Word>(record.start + at);
+  __atomic_store_n(&control.data_head, head + record.size, __ATOMIC_RELEASE);
+  return true;
+}
+
+void Ring::wake_if_due(const Opened& event, int descriptor) {
+  const std::uint32_t every = event.sampling.wakeup_events;
+  if (every != 0 && ++samples_since_wakeup >= every) {
+    samples_since_wakeup = 0;
+    owes_wakeup = true;
+  }
+  if (head_of(ours) - head_at_wakeup > watermark) {
+    head_at_wakeup += watermark;
+    owes_wakeup = true;
+  }
+  if (!owes_wakeup || descriptor < 0) return;
+  owes_wakeup = !wake_pollers(*this, event, descriptor);
+  copy_records(*this);
+}
+
+bool is_denied_a_ring(const Opened* event) {
+  if (event == nullptr || !event->has_false_records) return false;
+  remark(Remark::false_records);
+  return true;
+}
+
+Opened* ring_owner(const Books& books, Opened& event) {
+  return event.sampling.output != 0 ? event_with(books, event.sampling.output) : &event;
+}
+
+Ring* ring_of(const Books& /*books*/, const Opened* event) {
+  for (Ring& ring : rings) {
+    if (event != nullptr && ring.id == event->id) return &ring;
+  }
+  return nullptr;
+}
+
+bool add_ring(const Books& /*books*/, Opened& event, Address ours, Address kernels, Word size,
+              bool overwrites) {
+  Ring* ring = take_slot(rings, &Ring::id);
+  if (ring == nullptr) return false;
+  const Word data_size = page_ceiling(size) - page_size;
+  const Word asked = event.sampling.wakeup_bytes;
+  *ring = {.id = event.id,
+           .ours = ours,
+           .kernels = kernels,
+           .data_size = data_size,
+           .watermark = asked == 0          ? data_size / 2
+                        : asked < data_size ? asked
+                                            : data_size,
+           .overwrites = overwrites,
+           .frees_kernels = !overwrites};
+  control_of(ours).data_head = control_of(ours).data_tail = 0;
+  event.sampling.has_ring = true;
+  if (event.tracks) any_tracks = true;
+  return true;
+}
+
+void remove_ring(const Books& books, Word id) {
+  if (Opened* event = event_with(books, id)) event->sampling.has_ring = false;
+  for (Ring& ring : rings) {
+    if (ring.id == id) free_slot(rings, &Ring::id, ring);
+  }
+}
+
+void forget_all_rings() {
+  for (Ring& ring : rings) ring.id = 0;
+  rings.used = 0;
+  any_tracks = false;
+}
+
+bool expects_kernels_records() { return any_tracks; }
+
+void expect_kernels_records() { any_tracks = true; }
+
+void copy_kernels_records(const Books& /*books*/) {
+  for (Ring& ring : rings) {
+    if (ring.id != 0) copy_records(ring);
+  }
+}
+
+Word perf_time() {
+  // Both clocks follow the TSC, with no corrections.
+  static Word offset;
+  if (offset == 0) offset = offset_of_perf_clock();
+  return time_on(CLOCK_MONOTONIC_RAW) + offset;
+}
+
+}  // namespace perftally::translator::pmu

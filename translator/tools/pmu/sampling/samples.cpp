@@ -1,0 +1,204 @@
+#include "translator/tools/pmu/sampling/samples.hpp"
+
+#include <asm/perf_regs.h>
+
+#include "translator/support/memory.hpp"
+#include "translator/tools/pmu/calls/reading.hpp"
+#include "translator/tools/pmu/sampling/ring.hpp"
+
+namespace perftally::translator::pmu {
+namespace {
+
+constexpr Word unsupported_fields = PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_AUX |
+                                    PERF_SAMPLE_CGROUP | PERF_SAMPLE_CODE_PAGE_SIZE |
+                                    -Word{PERF_SAMPLE_WEIGHT_STRUCT << 1};
+constexpr std::uint16_t default_max_stack = 127;
+
+/// A record's size has 16 bits. This lies outside the small stack, under the process's lock.
+Word words[65528 / sizeof(Word)];
+
+class RecordWriter {
+ public:
+  RecordWriter(Books& books, const Opened& event)
+      : books_{books}, thread_{books.caller()}, event_{event}, sampling_{event.sampling} {}
+
+  Record sample(Word period, int descriptor) {
+    put_if(PERF_SAMPLE_IDENTIFIER, event_.id);
+    put_if(PERF_SAMPLE_IP, thread_.pc);
+    put_thread_and_time();
+    put_if(PERF_SAMPLE_ADDR, 0);
+    put_ids_and_cpu();
+    put_if(PERF_SAMPLE_PERIOD, period);
+    if (has(PERF_SAMPLE_READ) && !put_counts(descriptor)) return {};
+    if (has(PERF_SAMPLE_CALLCHAIN)) put_call_chain();
+    put_if(PERF_SAMPLE_RAW, sizeof(std::uint32_t));  // Its size, and four bytes of zeros.
+    if (has(PERF_SAMPLE_REGS_USER)) put_registers(sampling_.user_registers);
+    if (has(PERF_SAMPLE_STACK_USER)) put_stack();
+    put_if(PERF_SAMPLE_WEIGHT_TYPE, 0);
+    put_if(PERF_SAMPLE_DATA_SRC, no_data_source);
+    put_if(PERF_SAMPLE_TRANSACTION, 0);
+    if (has(PERF_SAMPLE_REGS_INTR)) put_registers(sampling_.interrupt_registers);
+    put_if(PERF_SAMPLE_PHYS_ADDR, 0);
+    put_if(PERF_SAMPLE_DATA_PAGE_SIZE, 0);
+    return finish(PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
+  }
+
+  Record loss(Word records) {
+    put(event_.id);
+    put(records);
+    if (sampling_.sample_id_all) {
+      put_thread_and_time();
+      put_ids_and_cpu();
+      put_if(PERF_SAMPLE_IDENTIFIER, event_.id);
+    }
+    return finish(PERF_RECORD_LOST, 0);
+  }
+
+ private:
+  static constexpr std::size_t capacity = sizeof words / sizeof *words;
+  /// For the fields behind those whose size varies.
+  static constexpr std::size_t reserved = 64;
+  static constexpr Word no_data_source = PERF_MEM_S(OP, NA) | PERF_MEM_S(LVL, NA) |
+                                         PERF_MEM_S(SNOOP, NA) | PERF_MEM_S(LOCK, NA) |
+                                         PERF_MEM_S(TLB, NA) | PERF_MEM_S(LVLNUM, NA);
+
+  [[nodiscard]] bool has(Word field) const { return (sampling_.fields & field) != 0; }
+  [[nodiscard]] std::size_t room() const {
+    return size_ + reserved < capacity ? capacity - reserved - size_ : 0;
+  }
+  void put(Word value) {
+    if (size_ < capacity) words[size_++] = value;
+  }
+  void put_if(Word field, Word value) {
+    if (has(field)) put(value);
+  }
+
+  void put_thread_and_time() {
+    if (has(PERF_SAMPLE_TID))
+      put(static_cast<Word>(sys(SYS_getpid)) | static_cast<Word>(thread_.tid) << 32);
+    if (has(PERF_SAMPLE_TIME)) put(sampling_.has_clock ? time_on(sampling_.clock) : perf_time());
+  }
+
+  void put_ids_and_cpu() {
+    put_if(PERF_SAMPLE_ID, event_.id);
+    put_if(PERF_SAMPLE_STREAM_ID, event_.id);
+    if (!has(PERF_SAMPLE_CPU)) return;
+    auto cpu = static_cast<unsigned>(event_.cpu);
+    if (event_.cpu < 0) sys(SYS_getcpu, &cpu, 0, 0);
+    put(cpu);
+  }
+
+  bool put_counts(int descriptor) {
+    const long bytes =
+        read_event(books_, event_, descriptor, address_of(words + size_), room() * sizeof(Word));
+    if (bytes > 0) size_ += static_cast<std::size_t>(bytes) / sizeof(Word);
+    return bytes > 0;
+  }
+
+  void put_call_chain() {
+    const std::size_t count_at = size_;
+    put(0);
+    if (!sampling_.wants_user_chain) return;
+    put(PERF_CONTEXT_USER);
+    put(thread_.pc);
+    Address frame = thread_.registers[rbp];
+    for (unsigned depth = 1; depth < sampling_.max_stack && room() > 0; ++depth) {
+      if (!readable(frame, 2 * sizeof(Word))) break;
+      put(pointer<Word>(frame)[1]);
+      frame = pointer<Word>(frame)[0];
+    }
+    words[count_at] = size_ - count_at - 1;
+  }
+
+  /// By the kernel's numbers.
+  [[nodiscard]] Word register_at(unsigned number) const {
+    constexpr Register low[] = {rax, rbx, rcx, rdx, rsi, rdi, rbp, rsp};
+    constexpr Word user_code_segment = 0x33;
+    constexpr Word user_data_segment = 0x2b;
+    if (number <= PERF_REG_X86_SP) return thread_.registers[low[number]];
+    if (number == PERF_REG_X86_IP) return thread_.pc;
+    if (number == PERF_REG_X86_FLAGS) return thread_.flags;
+    if (number == PERF_REG_X86_CS) return user_code_segment;
+    if (number == PERF_REG_X86_SS) return user_data_segment;
+    const bool is_high = number >= PERF_REG_X86_R8 && number <= PERF_REG_X86_R15;
+    return is_high ? thread_.registers[r8 + number - PERF_REG_X86_R8] : 0;
+  }
+
+  void put_registers(Word mask) {
+    put(PERF_SAMPLE_REGS_ABI_64);
+    for (; mask != 0; mask &= mask - 1)
+      put(register_at(static_cast<unsigned>(__builtin_ctzll(mask))));
+  }
+
+  void put_stack() {
+    const std::size_t wanted = sampling_.stack_bytes / sizeof(Word);
+    const std::size_t bytes = (wanted < room() ? wanted : room()) * sizeof(Word);
+    put(bytes);
+    if (bytes == 0) return;
+    const Address top = thread_.registers[rsp];
+    Address end = top;
+    while (end < top + bytes && readable(end, 1)) end = page_floor(end) + page_size;
+    const std::size_t filled = end - top < bytes ? end - top : bytes;
+    __builtin_memset(words + size_, 0, bytes);
+    __builtin_memcpy(words + size_, pointer<void>(top), filled);
+    size_ += bytes / sizeof(Word);
+    put(filled);
+  }
+
+  Record finish(std::uint32_t type, std::uint16_t misc) const {
+    const perf_event_header header{type, misc, static_cast<std::uint16_t>(size_ * sizeof(Word))};
+    __builtin_memcpy(words, &header, sizeof header);
+    return {address_of(words), header.size};
+  }
+
+  Books& books_;
+  const Thread& thread_;
+  const Opened& event_;
+  const Sampling& sampling_;
+  std::size_t size_ = 1;  ///< In words. The first is the header.
+};
+
+}  // namespace
+
+bool can_sample(const perf_event_attr& attributes) {
+  const bool reads_inherited =
+      attributes.inherit != 0 && (attributes.sample_type & PERF_SAMPLE_READ) != 0;
+  return (attributes.sample_type & unsupported_fields) == 0 && !reads_inherited &&
+         attributes.precise_ip == 0 && attributes.sigtrap == 0 && attributes.write_backward == 0;
+}
+
+Sampling sampling_of(const perf_event_attr& attributes) {
+  const bool by_bytes = attributes.watermark != 0;
+  return {.rate = attributes.sample_period,
+          .fields = attributes.sample_type,
+          .user_registers = attributes.sample_regs_user,
+          .interrupt_registers = attributes.sample_regs_intr,
+          .stack_bytes = attributes.sample_stack_user,
+          .wakeup_events = by_bytes ? 0 : attributes.wakeup_events,
+          .wakeup_bytes = by_bytes ? attributes.wakeup_watermark : 0,
+          .clock = attributes.clockid,
+          .max_stack =
+              attributes.sample_max_stack != 0 ? attributes.sample_max_stack : default_max_stack,
+          .by_frequency = attributes.freq != 0,
+          .has_clock = attributes.use_clockid != 0,
+          .sample_id_all = attributes.sample_id_all != 0,
+          .wants_user_chain = attributes.exclude_callchain_user == 0};
+}
+
+void record_sample(Books& books, const Counter& counter, int descriptor) {
+  Opened& event = event_of(counter);
+  Opened* owner = ring_owner(books, event);
+  if (owner == nullptr || !owner->sampling.has_ring) return;
+  Ring* ring = ring_of(books, owner);
+  Word& unreported = owner->sampling.unreported_losses;
+  if (ring != nullptr && unreported != 0 && ring->put(RecordWriter{books, event}.loss(unreported)))
+    unreported = 0;
+  const bool written = ring != nullptr && unreported == 0 &&
+                       ring->put(RecordWriter{books, event}.sample(counter.period, descriptor));
+  if (written) return ring->wake_if_due(event, descriptor);
+  ++unreported;
+  ++event.sampling.losses;
+  if (ring == nullptr) remark_once(Remark::sampled_elsewhere, event.sampling.lost_elsewhere);
+}
+
+}  // namespace perftally::translator::pmu

@@ -1,0 +1,177 @@
+// The few x86-64 instructions that the translator writes itself. Only `increment` changes a flag.
+#pragma once
+
+#include "translator/core/thread.hpp"
+
+namespace perftally::translator {
+
+constexpr bool fits_32_bits(Word value) {
+  return static_cast<std::int64_t>(value) == static_cast<std::int32_t>(value);
+}
+
+/// Where the jump whose offset lies at `site` goes.
+inline Address jump_target(Address site) {
+  std::int32_t offset = 0;
+  __builtin_memcpy(&offset, pointer<void>(site), sizeof offset);
+  return site + sizeof offset + static_cast<Address>(offset);
+}
+
+/// One store, which a thread that is running the jump sees whole.
+inline void aim_jump(Address site, Address target) {
+  const auto offset = static_cast<std::uint32_t>(target - site - 4);
+  asm volatile("movl %1, (%0)" : : "r"(site), "r"(offset) : "memory");
+}
+
+class Assembler {
+ public:
+  explicit Assembler(Address start) : at_{pointer<std::uint8_t>(start)} {}
+
+  [[nodiscard]] Address here() const { return address_of(at_); }
+
+  template <class... Bytes>
+  void bytes(Bytes... values) {
+    ((*at_++ = static_cast<std::uint8_t>(values)), ...);
+  }
+
+  /// Up to 16 bytes. Reads that many, and may leave them after its own.
+  void copy(const std::uint8_t* from, std::size_t size) {
+    __builtin_memcpy(at_, from, 16);
+    at_ += size;
+  }
+
+  void dword(Word value) { append(static_cast<std::uint32_t>(value)); }
+
+  /// `opcode reg, gs:[offset]`
+  void on_thread(std::uint8_t opcode, unsigned reg, Word offset, bool wide = true) {
+    bytes(0x65, (wide ? 0x48 : 0x40) | (reg >> 3) << 2, opcode, (reg & 7) << 3 | 4, 0x25);
+    dword(offset);
+  }
+  void load(Register to, Word offset, bool wide = true) { on_thread(0x8b, to, offset, wide); }
+  void store(Word offset, Register from) { on_thread(0x89, from, offset); }
+  /// On Intel, `inc` on memory is one more micro-op.
+  void increment(Word offset) {
+    on_thread(0x83, 0, offset);
+    bytes(1);
+  }
+
+  void store_dword(Word offset, std::uint32_t value) {
+    bytes(0x65, 0xc7, 0x04, 0x25);
+    dword(offset);
+    dword(value);
+  }
+
+  /// `opcode reg, gs:[by + offset]`
+  void on_thread_by(std::uint8_t opcode, unsigned reg, Register by, Word offset) {
+    bytes(0x65);
+    at_base(opcode, reg, by, offset, true);
+  }
+
+  // `mov gs:[r10d + offset], ...`. See logs.hpp.
+  void log(Word offset, Register from, bool wide = true) { at_cursor(0x89, from, offset, wide); }
+  void log_byte(Word offset, unsigned value) {
+    at_cursor(0xc6, 0, offset, false);
+    bytes(value);
+  }
+  void log_dword(Word offset, Word value) {
+    at_cursor(0xc7, 0, offset, false);
+    dword(value);
+  }
+  /// Eight bytes, of which the upper four repeat the sign.
+  void log_signed(Word offset, std::uint32_t value) {
+    at_cursor(0xc7, 0, offset, true);
+    dword(value);
+  }
+  /// `setcc`
+  void log_condition(Word offset, unsigned condition) {
+    bytes(0x65, 0x67, 0x41, 0x0f, 0x90 | condition);
+    operand(0, r10, offset);
+  }
+
+  void swap_bytes(Register name) { bytes(0x48 | name >> 3, 0x0f, 0xc8 | (name & 7)); }
+
+  /// `lea to, [from + by]`
+  void offset(Register to, Register from, Word by) { at_base(0x8d, to, from, by, true); }
+
+  /// The same in 32 bits, which clears the upper half of `to`.
+  void offset_32(Register to, Register from, Word by) { at_base(0x8d, to, from, by, false); }
+
+  /// Zero-extends the 1, 2 or 4 bytes at `[base + offset]`.
+  void load_unsigned(Register to, Register base, Word offset, unsigned width) {
+    if (width == 4) return at_base(0x8b, to, base, offset, false);
+    bytes(0x40 | (to >> 3) << 2 | base >> 3, 0x0f, width == 1 ? 0xb6 : 0xb7);  // movzx
+    operand(to, base, offset);
+  }
+
+  void move(Register to, Word value) {
+    bytes(0x48 | to >> 3, 0xb8 | (to & 7));
+    append(value);
+  }
+
+  /// `lea to, [to + other]`, where `to` is not rbp, rsp, r12 or r13.
+  void add(Register to, Register other) {
+    bytes(0x48 | (to >> 3) * 5 | (other >> 3) << 1, 0x8d, (to & 7) << 3 | 4,
+          (other & 7) << 3 | (to & 7));
+  }
+
+  /// A jump that can be aimed while it runs: its offset, whose place is returned, does not cross
+  /// a cache line. Prefixes pad it, since a nop would keep it from fusing with a compare.
+  template <class... Bytes>
+  Address patchable(Bytes... opcode) {
+    while ((here() + sizeof...(opcode)) % 64 > 60) bytes(0x2e);
+    bytes(opcode...);
+    dword(0);
+    return here() - 4;
+  }
+
+  /// A jump of two bytes, over whatever is written until land() is given its result.
+  Address skip(std::uint8_t opcode) {
+    bytes(opcode, 0);
+    return here();
+  }
+  void land(Address skipped) const {
+    *pointer<std::uint8_t>(skipped - 1) = static_cast<std::uint8_t>(here() - skipped);
+  }
+
+  void jump_near(Address target) {
+    bytes(0xe9);
+    dword(target - here() - 4);
+  }
+
+  void jump_anywhere(Address target) {
+    bytes(0xff, 0x25);
+    const Address padding = -(here() + 4) % sizeof target;  // The program may check alignment.
+    dword(padding);
+    at_ += padding;
+    append(target);
+  }
+
+ private:
+  void at_cursor(std::uint8_t opcode, unsigned reg, Word offset, bool wide) {
+    bytes(0x65, 0x67);
+    at_base(opcode, reg, r10, offset, wide);
+  }
+
+  void at_base(std::uint8_t opcode, unsigned reg, Register base, Word offset, bool wide) {
+    const unsigned rex = (wide ? 8U : 0U) | (reg >> 3) << 2 | unsigned{base} >> 3;
+    if (rex != 0) bytes(0x40 | rex);
+    bytes(opcode);
+    operand(reg, base, offset);
+  }
+
+  void operand(unsigned reg, Register base, Word offset) {
+    const bool is_short = offset + 128 < 256;
+    bytes((is_short ? 0x40U : 0x80U) | (reg & 7) << 3 | (base & 7U));
+    if ((base & 7) == rsp) bytes(0x24);
+    is_short ? bytes(offset) : dword(offset);
+  }
+
+  template <class T>
+  void append(T value) {
+    __builtin_memcpy(at_, &value, sizeof value);
+    at_ += sizeof value;
+  }
+
+  std::uint8_t* at_;
+};
+
+}  // namespace perftally::translator

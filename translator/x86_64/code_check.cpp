@@ -1,0 +1,47 @@
+// A comparison would change the flags, which may be live. So the check subtracts the expected value
+// from each 32 bits of code with `lea`, and adds the differences up in 64 bits. They are unsigned
+// and cannot overflow the sum, which is therefore zero only if every byte is the same.
+
+#include "translator/x86_64/code_check.hpp"
+
+#include <utility>
+
+#include "translator/core/trace.hpp"
+
+namespace perftally::translator {
+namespace {
+
+/// Writes code that leaves 0 in `to` if the `width` bytes at [r11 + offset] are as in `bytes`.
+void write_difference(Assembler& code, Register to, const std::uint8_t* bytes, unsigned offset,
+                      unsigned width) {
+  Word expected = 0;
+  for (unsigned index = width; index-- > 0;) expected = expected << 8 | bytes[offset + index];
+  code.load_unsigned(to, r11, offset, width);
+  code.offset_32(to, to, -expected);
+}
+
+}  // namespace
+
+void write_code_check(FragmentWriter& code, const Instruction* first, const Instruction* end) {
+  std::uint8_t bytes[Trace::most_block_bytes + sizeof first->bytes];
+  const unsigned size = copy_bytes(first, end, bytes);
+
+  code.move(r11, first->pc);
+  bool uses_rax = false;
+  // No byte beyond the block is read, since it may be data. The program may check alignment.
+  for (unsigned offset = 0, width = 0; offset < size; offset += width) {
+    width = 4;
+    while ((first->pc + offset) % width != 0 || offset + width > size) width /= 2;
+    const Register difference = offset == 0 ? rcx : offset + width == size ? r11 : rax;
+    if (difference == rax && !std::exchange(uses_rax, true)) code.spill(rax);
+    write_difference(code, difference, bytes, offset, width);
+    if (difference != rcx) code.add(rcx, difference);
+    if (offset % 32 >= 28) code.mark();  // A Step spans at most 255 bytes.
+  }
+  if (uses_rax) code.unspill(rax);
+  const Address unchanged = code.skip(0xe3);  // jrcxz
+  code.exit(Exit::stale, first->pc, 0xe9);
+  code.land(unchanged);
+}
+
+}  // namespace perftally::translator

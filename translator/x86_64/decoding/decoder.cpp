@@ -1,0 +1,123 @@
+// Zydis takes some 300 ns for an instruction, and a compiler runs a million different ones. But
+// they come in a few thousand shapes, so a trie over their leading bytes remembers its answers.
+
+#include "translator/x86_64/decoding/decoder.hpp"
+
+#include "translator/support/memory.hpp"
+#include "translator/x86_64/decoding/classifier.hpp"
+
+namespace perftally::translator {
+namespace {
+
+/// For each next byte: 0, another node, or `leaf` plus the index of a shape.
+struct Node {
+  std::uint16_t next[256];
+};
+constexpr std::uint16_t leaf = 0x8000;
+
+Arena<Node, 2048> nodes;
+Arena<Shape, leaf> shapes;
+
+/// The one way in which a byte after ModRM changes the length: a SIB with no base register.
+std::uint8_t length_from_sib(const Instruction& instruction, const Shape& shape) {
+  const std::uint8_t* modrm = instruction.bytes + shape.modrm;
+  return shape.modrm != 0 && (modrm[0] & 0xc7) == 0x04 && (modrm[1] & 7) == 5 ? 4 : 0;
+}
+
+bool recall(Instruction& instruction) {
+  std::uint16_t at = 0;
+  for (const std::uint8_t byte : instruction.bytes) {
+    at = nodes[at].next[byte];
+    if (at == 0) return false;
+    if (at < leaf) continue;
+    instruction.shape = shapes[at - leaf];
+    instruction.shape.length += length_from_sib(instruction, instruction.shape);
+    return instruction.shape.length <= Instruction::longest;
+  }
+  return false;
+}
+
+void remember(const Instruction& instruction, const ZydisDecodedInstruction& decoded) {
+  Shape shape = instruction.shape;
+  // 3DNow! has its opcode last. Moves to control registers have a ModRM that never brings a SIB.
+  const bool ignores_mod = shape.modrm != 0 && (instruction.bytes[shape.modrm] & 0xc7) == 0x04 &&
+                           (decoded.attributes & ZYDIS_ATTRIB_HAS_SIB) == 0;
+  if (decoded.encoding == ZYDIS_INSTRUCTION_ENCODING_3DNOW || ignores_mod) return;
+  // A displacement of 0 does not tell how EVEX would scale another.
+  const bool hides_scale = decoded.raw.disp.size == 8 && decoded.raw.disp.value == 0;
+  if (decoded.encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX && hides_scale) return;
+  if (nodes.room() < Instruction::longest || shapes.room() == 0) return;
+
+  const unsigned last = shape.modrm != 0
+                            ? shape.modrm
+                            : shape.length - shape.immediate_size - decoded.raw.disp.size / 8U - 1;
+  shape.length -= length_from_sib(instruction, shape);
+  std::uint16_t at = 0;
+  for (unsigned offset = 0; offset < last; ++offset) {
+    std::uint16_t& next = nodes[at].next[instruction.bytes[offset]];
+    if (next == 0) next = static_cast<std::uint16_t>(nodes.add({}));
+    at = next;
+  }
+  nodes[at].next[instruction.bytes[last]] = static_cast<std::uint16_t>(leaf + shapes.add(shape));
+}
+
+/// New instructions come behind an escape byte, so there a CPU may know more than Zydis does.
+Kind kind_of_undecodable(const Instruction& instruction) {
+  for (const std::uint8_t byte : instruction.bytes) {
+    const bool prefix = (byte & 0xf0) == 0x40 || (byte & 0xe7) == 0x26 || (byte & 0xfc) == 0x64 ||
+                        byte == 0xf2 || byte == 0xf3;
+    if (prefix) continue;
+    const bool escape =
+        byte == 0x0f || byte == 0x62 || byte == 0xc4 || byte == 0xc5 || byte == 0xd5;
+    return escape ? Kind::odd : Kind::invalid;
+  }
+  return Kind::invalid;
+}
+
+void decode_afresh(Instruction& instruction, std::size_t available) {
+  static Decoded decoded;
+  const ZyanStatus status = run_zydis(instruction.bytes, available, decoded);
+  if (ZYAN_SUCCESS(status)) {
+    instruction.shape = classify(decoded);
+    remember(instruction, decoded.instruction);
+    return;
+  }
+  const bool cut_short = status == ZYDIS_STATUS_NO_MORE_DATA;
+  instruction.shape = {.kind = cut_short ? Kind::cut_short : kind_of_undecodable(instruction),
+                       .length = 1,
+                       .overwrites = no_register};
+}
+
+bool is_request(const Instruction& instruction) {
+  constexpr Word request_nop = 0x796c7470'801f0f;  // PERFTALLY_REQUEST_NOP
+  Word bytes = 0;
+  __builtin_memcpy(&bytes, instruction.bytes, sizeof bytes);
+  return bytes << 8 == request_nop << 8;
+}
+
+}  // namespace
+
+bool start_decoder(int zydis) {
+  if (!load_zydis(zydis)) return false;
+  nodes.allocate();
+  shapes.allocate();
+  nodes.truncate(0);  // The child of a fork may find that this was begun, and start again.
+  nodes.add({});
+  return true;
+}
+
+void decode(const Locked& /*lock*/, Instruction& instruction, std::size_t available) {
+  if (!recall(instruction) || instruction.shape.length > available) {
+    decode_afresh(instruction, available);
+  }
+  const std::uint8_t* opcode = instruction.bytes + instruction.shape.prefixes;
+  if (instruction.shape.kind == Kind::trap && opcode[0] == 0xcd && opcode[1] == 0x80) {
+    instruction.shape.kind = Kind::legacy_call;
+  }
+  if (instruction.shape.length == 7 && is_request(instruction)) {
+    instruction.shape.kind = Kind::request;
+    instruction.shape.events = 0;
+  }
+}
+
+}  // namespace perftally::translator

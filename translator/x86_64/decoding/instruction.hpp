@@ -1,0 +1,140 @@
+// What the translator knows about one of the program's instructions.
+#pragma once
+
+#include "translator/core/thread.hpp"
+
+namespace perftally::translator {
+
+/// One bit for each Event.
+using Events = std::uint8_t;
+constexpr Events bit(Event event) { return static_cast<Events>(1 << event); }
+
+enum class Kind : std::uint8_t {
+  plain,
+  breakpoint,  ///< int3, which may be a debugger's.
+  trap,        ///< Plain, but what follows it may well be data.
+  conditional,
+  loop,  ///< loop and jrcxz, which have only 8 bits of reach.
+  jump,
+  call,
+  indirect_jump,
+  indirect_call,
+  ret,
+  system_call,
+  legacy_call,   ///< int 0x80
+  read_counter,  ///< rdpmc, under `run`.
+  request,
+  transaction,  ///< xbegin
+  read_gs,
+  write_gs,
+  invalid,  ///< No CPU runs it.
+  odd,      ///< A CPU may run it, but we cannot follow.
+  cut_short,
+};
+
+constexpr bool is_indirect(Kind kind) { return kind >= Kind::indirect_jump && kind <= Kind::ret; }
+
+/// What holds the X and B bits that extend a memory operand's registers.
+enum class Extension : std::uint8_t { none, rex, vex };
+
+inline constexpr std::uint8_t ds_prefix = 0x3e;
+inline constexpr std::uint8_t fs_prefix = 0x64;
+inline constexpr std::uint8_t gs_prefix = 0x65;
+inline constexpr std::uint8_t operand_size_prefix = 0x66;
+inline constexpr std::uint8_t address_size_prefix = 0x67;
+
+/// An operand in memory that is read or written.
+struct Access {
+  // What `base` is if not a Register.
+  static constexpr std::uint8_t by_modrm = no_register + 1;
+  static constexpr std::uint8_t by_vector = no_register + 2;
+  static constexpr std::uint8_t absolute = no_register + 3;
+
+  std::uint16_t size;  ///< In bytes, of one element. 0 if there is no such operand.
+  std::uint8_t base;
+  Preface::Segment segment : 2;
+  bool only_stores : 1;
+};
+
+/// All that follows from the bytes up to ModRM, and so holds for many instructions.
+struct Shape {
+  Kind kind;
+  std::uint8_t length;
+  std::uint8_t prefixes;        ///< How many, REX included.
+  std::uint8_t modrm;           ///< Its offset, or 0.
+  std::uint8_t immediate_size;  ///< Of the immediates or the branch offset, which come last.
+  Events events;                ///< None for what the translator itself counts.
+  std::uint16_t registers;      ///< Those that it uses, the address in its ModRM aside.
+  Register overwrites;          ///< A register whose old value does not matter.
+  Extension extension;
+  std::uint8_t displacement_shift;  ///< EVEX scales one of 8 bits.
+  bool overwrites_flags : 1;        ///< All those of the status flags, without reading them.
+  bool reads_flags : 1;
+  bool may_fault : 1;  ///< Known only where it overwrites something.
+  bool rip_relative : 1;
+  bool uses_gs : 1;
+  bool repeats : 1;
+  bool loads_gs : 1;     ///< With a selector.
+  bool loads_flags : 1;  ///< popf
+  Access accesses[2];
+};
+
+struct Instruction {
+  static constexpr std::size_t longest = 15;
+
+  Address pc;
+  std::uint8_t bytes[16];
+  Shape shape;
+  bool starts_block;
+  bool followed;  ///< A jump or call whose target comes next, in the same block.
+
+  [[nodiscard]] Address next() const { return pc + shape.length; }
+
+  [[nodiscard]] std::int64_t signed_at(unsigned offset, unsigned size) const {
+    if (size == 1) return static_cast<std::int8_t>(bytes[offset]);
+    std::int32_t value = 0;
+    __builtin_memcpy(&value, bytes + offset, sizeof value);
+    return value;
+  }
+
+  /// Of a direct branch.
+  [[nodiscard]] Address target() const {
+    return next() + static_cast<Address>(
+                        signed_at(shape.length - shape.immediate_size, shape.immediate_size));
+  }
+
+  /// Of a conditional jump, as `jcc` and `setcc` encode it.
+  [[nodiscard]] unsigned condition() const {
+    return bytes[shape.length - shape.immediate_size - 1] & 15U;
+  }
+
+  /// Of a RIP-relative operand.
+  [[nodiscard]] Address operand_address() const {
+    return next() + static_cast<Address>(signed_at(shape.modrm + 1U, 4));
+  }
+
+  [[nodiscard]] bool has_prefix(std::uint8_t prefix) const {
+    for (unsigned offset = 0; offset < shape.prefixes; ++offset) {
+      if (bytes[offset] == prefix) return true;
+    }
+    return false;
+  }
+
+  /// The offset of the byte that `shape.extension` names.
+  [[nodiscard]] unsigned extension_offset() const {
+    return shape.extension == Extension::rex ? shape.prefixes - 1U : shape.prefixes + 1U;
+  }
+
+  [[nodiscard]] bool has_rex_w() const {
+    return shape.extension == Extension::rex && (bytes[extension_offset()] & 8) != 0;
+  }
+
+  /// X and B, as REX has them.
+  [[nodiscard]] std::uint8_t extension_bits() const {
+    if (shape.extension == Extension::none) return 0;
+    const unsigned byte = bytes[extension_offset()];
+    return static_cast<std::uint8_t>((shape.extension == Extension::rex ? byte : ~byte >> 5) & 3);
+  }
+};
+
+}  // namespace perftally::translator

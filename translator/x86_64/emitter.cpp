@@ -1,0 +1,364 @@
+// Instructions are copied as they are. Only control transfers and some operands are rewritten,
+// and each block gains one increment. The program's stack holds its own return addresses.
+
+#include "translator/x86_64/emitter.hpp"
+
+#include <optional>
+
+#include "translator/core/stale_code.hpp"
+#include "translator/linux/signals/rseq.hpp"
+#include "translator/tools/counting/accounts.hpp"
+#include "translator/tools/counting/hand_offs.hpp"
+#include "translator/tools/functions/description_writer.hpp"
+#include "translator/tools/models/probes.hpp"
+#include "translator/tools/only_in/only_in.hpp"
+#include "translator/tools/pmu/sampling/countdown.hpp"
+#include "translator/x86_64/code_check.hpp"
+#include "translator/x86_64/operands.hpp"
+#include "translator/x86_64/returns.hpp"
+#include "translator/x86_64/segments.hpp"
+
+namespace perftally::translator {
+namespace {
+
+constexpr std::uint8_t jmp = 0xe9;
+
+Weight weight_of(const Instruction* first, const Instruction* end) {
+  Weight weight{};
+  for (; first != end; ++first) weight.add(first->shape.events);
+  return weight;
+}
+
+void write_entry(FragmentWriter& code, Address pc) {
+  code.assume_spilled(rcx, r11);
+  code.mark(Step::goes_to_r11);
+  BranchTable::write_test(code, pc);
+  code.arrive(pc);
+}
+
+class Emitter {
+ public:
+  Emitter(const Locked& lock, const Trace& trace)
+      : lock_{lock}, cache_{code_cache(lock)}, code_{cache_}, trace_{trace} {}
+
+  BlockIndex run(bool with_entry) {
+    const Instruction* const first = trace_.instructions;
+    const Instruction* const end = first + trace_.size;
+    const BlockIndex first_block = cache_.block_count();
+    const Address entry = code_.here();
+    if (with_entry) {
+      write_entry(code_, first->pc);
+      code_.unspill(rcx, r11);
+    } else {
+      code_.arrive(first->pc);
+    }
+    for (const Instruction* start = first; start != end;) {
+      const Instruction* next = start + 1;
+      while (next != end && !next->starts_block) ++next;
+      if (start != first && !falls_through_) code_.arrive(start->pc);
+      write_block(start, next);
+      start = next;
+    }
+    if (rseq_) rseq_->close(code_.last_completion());
+    if (falls_through_) code_.exit(Exit::branch, end[-1].next(), jmp);
+    code_.finish();
+    note_sources(first, end);
+    if (with_entry) cache_.add_entry(first_block, entry);
+    return first_block;
+  }
+
+ private:
+  void note_sources(const Instruction* first, const Instruction* end) {
+    // As they were decoded, since memory may have changed by now.
+    static std::uint8_t bytes[Trace::most_instructions * sizeof first->bytes];
+    for (const Instruction* last = first; last != end; ++last) {
+      if (!last->followed && last + 1 != end) continue;
+      const Word hash =
+          trace_.checked ? 0 : hash_of_code(bytes, copy_bytes(first, last + 1, bytes));
+      cache_.add_source({first->pc, last->next()}, hash);
+      first = last + 1;
+    }
+  }
+
+  /// The instruction before which the block is cheapest to count; null if that is where rcx is
+  /// spilled anyway.
+  const Instruction* place_for_counter(const Instruction* first, const Instruction* end) const {
+    if (process.only_in) return nullptr;
+    for (const Instruction* instruction = first; instruction != end; ++instruction) {
+      if (frees_flags(instruction->shape)) return instruction;
+    }
+    if (probes_) return first;  // r11 is free there.
+    if (trace_.checked || is_indirect(end[-1].shape.kind)) return nullptr;
+    for (const Instruction* instruction = first; instruction != end; ++instruction) {
+      if (frees_register(instruction->shape)) return instruction;
+    }
+    return first;
+  }
+
+  void write_block(const Instruction* first, const Instruction* end) {
+    const BlockIndex block = cache_.add_block(first->pc, code_.here());
+    set_weight(lock_, block, weight_of(first, end));
+    if (process.address_map != nullptr) add_block_description(lock_, block, first, end);
+    counter_ = THREAD_COUNTERS + sizeof(Word) * block;
+    counted_ = false;
+    // The translator looks at its number first, and may come back to just after this.
+    if (first->shape.kind == Kind::legacy_call) code_.exit(Exit::legacy_call, first->pc, jmp);
+    if (first->shape.kind == Kind::read_counter) code_.exit(Exit::read_counter, first->pc, jmp);
+    if (first->shape.loads_gs) write_gs_exit(code_, *first);
+    if (first->shape.loads_flags) write_trap_flag_check(first, end);
+    if (trace_.section != nullptr && !rseq_) rseq_.emplace(code_, *trace_.section);
+    if (process.sampled_events != 0) pmu::write_countdown(code_, first->pc, weight_of(first, end));
+    if (process.models != 0) probes_.emplace(lock_, code_, first, end);
+    const Instruction* const place = place_for_counter(first, end);
+    if (trace_.checked) {
+      code_.spill(rcx, r11);
+      write_code_check(code_, first, end);
+      if (place == nullptr && !process.only_in) count_through(rcx);
+      code_.unspill(rcx, r11);
+    }
+    // Only now is it known that the block will overwrite the flags, and nothing is counted yet.
+    if (probes_) probes_->write_room_check();
+    if (process.only_in) count_on_either_side(first->pc);
+    if (is_spin_wait(first, end)) code_.store_dword(offsetof(Thread, shows_hand_off), gives_work);
+    for (const Instruction* instruction = first; instruction != end; ++instruction) {
+      if (instruction == place) count_before(instruction->shape);
+      if (probes_) probes_->before(*instruction);
+      if (process.address_map != nullptr) say_which_block(instruction->shape, block);
+      write_instruction(*instruction);
+      if (probes_) probes_->after(*instruction);
+      if (process.code_log != nullptr) log_copy_of(*instruction);
+    }
+  }
+
+  /// The trap flag would single-step our code too, so a `popf` that sets it has to run natively.
+  void write_trap_flag_check(const Instruction* first, const Instruction* end) {
+    code_.spill(rcx, r11);
+    if (trace_.checked) write_code_check(code_, first, end);
+    code_.mark();
+    code_.bytes(0x0f, 0xb7, 0x0c, 0x24);  // movzx ecx, word [rsp]
+    code_.bytes(0x0f, 0xb6, 0xcd);        // movzx ecx, ch
+    // Shifts out all but the lowest bit, and changes no flag.
+    for (int twice = 0; twice < 2; ++twice)
+      code_.bytes(0x8d, 0x0c, 0xcd, 0, 0, 0, 0);  // lea ecx, [8 * rcx]
+    code_.bytes(0x8d, 0x0c, 0x09);                // lea ecx, [rcx + rcx]
+    code_.bytes(0x0f, 0xb6, 0xc9);                // movzx ecx, cl
+    const Address clear = code_.skip(0xe3);       // jrcxz
+    code_.exit(Exit::sets_trap_flag, first->pc, jmp);
+    code_.land(clear);
+    code_.unspill(rcx, r11);
+  }
+
+  /// Whatever we have written since the last instruction counts as part of this one.
+  void log_copy_of(const Instruction& instruction) {
+    if (pid_ == 0) pid_ = static_cast<int>(sys(SYS_getpid));
+    process.code_log->add({.copy = logged_up_to_,
+                           .original = instruction.pc,
+                           .pid = pid_,
+                           .size = static_cast<std::uint16_t>(code_.here() - logged_up_to_)});
+    logged_up_to_ = code_.here();
+  }
+
+  /// The translator may have to count this instruction, or take it back, and so to know its place.
+  void say_which_block(const Shape& shape, BlockIndex block) {
+    if (is_indirect(shape.kind) || shape.kind == Kind::system_call)
+      code_.store_dword(offsetof(Thread, last_block), block);
+  }
+
+  void count_before(const Shape& shape) {
+    if (frees_flags(shape)) {
+      code_.increment(counter_);
+      code_.mark(Step::counts);
+      counted_ = true;
+    } else if (frees_register(shape) && !probes_) {
+      count_through(shape.overwrites);
+    } else {
+      code_.spill(r11);
+      count_through(r11);
+      code_.unspill(r11);
+    }
+  }
+
+  void count_through(Register name) {
+    code_.load(name, counter_);
+    code_.offset(name, name, 1);
+    code_.store(counter_, name);
+    code_.mark(Step::counts);
+    counted_ = true;
+  }
+
+  /// Inside the function of --only-in or outside it.
+  void count_on_either_side(Address pc) {
+    code_.spill(rcx, r11);
+    if (is_entry(lock_, pc)) write_entry_check(code_, pc);
+    code_.load(r11, offsetof(Thread, outside));
+    code_.on_thread_by(0x8b, rcx, r11, counter_);
+    code_.offset(rcx, rcx, 1);
+    code_.on_thread_by(0x89, rcx, r11, counter_);
+    code_.mark(Step::counts);
+    code_.unspill(rcx, r11);
+    counted_ = true;
+  }
+
+  void write_instruction(const Instruction& instruction) {
+    const Shape& shape = instruction.shape;
+    falls_through_ = true;
+    if (is_paired_call(shape)) {
+      return shape.kind == Kind::call ? write_paired_call(instruction)
+                                      : write_paired_indirect_call(instruction);
+    }
+    switch (shape.kind) {
+      case Kind::plain:
+      case Kind::breakpoint:
+      case Kind::trap:
+      case Kind::legacy_call:
+      case Kind::read_counter:
+        if (shape.loads_gs) return write_rest_of_gs_load(code_, instruction);
+        if (shape.rip_relative || shape.uses_gs) return write_relocated(code_, instruction);
+        code_.copy(instruction.bytes, shape.length);
+        return code_.complete(instruction, probes_ ? probes_->effect_of(instruction) : Step::none);
+      case Kind::conditional:
+        code_.exit(Exit::branch, instruction.target(), 0x0f, 0x80 | instruction.condition());
+        return code_.complete(instruction);
+      case Kind::loop:
+        return write_loop(instruction);
+      case Kind::read_gs:
+      case Kind::write_gs:
+        return write_gs_base(instruction);
+      default:
+        falls_through_ = false;
+        return write_transfer(instruction);
+    }
+  }
+
+  void write_transfer(const Instruction& instruction) {
+    switch (instruction.shape.kind) {
+      case Kind::call:
+        push_return_address(code_, instruction);
+        return write_jump(instruction);
+      case Kind::transaction:
+        // A transaction may always abort, and would, at its first counter or exit.
+        code_.bytes(0xb8);  // mov eax, 0
+        code_.dword(0);
+        [[fallthrough]];
+      case Kind::jump:
+        return write_jump(instruction);
+      case Kind::system_call:
+        return code_.exit(Exit::system_call, instruction.next(), jmp);
+      case Kind::request:
+        return code_.exit(Exit::request, instruction.next(), jmp);
+      case Kind::invalid:
+        return code_.bytes(0x0f, 0x0b);  // ud2
+      default:
+        return write_indirect(instruction);
+    }
+  }
+
+  void write_jump(const Instruction& branch) {
+    code_.arrive(branch.target(), branch.shape.events);
+    if (!branch.followed) code_.exit(Exit::branch, branch.target(), jmp);
+  }
+
+  void write_loop(const Instruction& branch) {
+    code_.copy(branch.bytes, branch.shape.length - 1U);
+    code_.bytes(2);
+    code_.complete(branch);
+    const Address not_taken = code_.skip(0xeb);
+    code_.arrive(branch.target());
+    if (probes_) probes_->write_direction(branch, true);
+    code_.exit(Exit::branch, branch.target(), jmp);
+    code_.land(not_taken);
+    code_.arrive(branch.next());
+    if (probes_) probes_->write_direction(branch, false);
+  }
+
+  void write_gs_base(const Instruction& instruction) {
+    const Shape& shape = instruction.shape;
+    const auto name = static_cast<Register>((instruction.bytes[shape.modrm] & 7) |
+                                            (instruction.extension_bits() & 1) << 3);
+    const bool wide = instruction.has_rex_w();
+    if (shape.kind == Kind::write_gs) {
+      code_.on_thread(0x89, name, THREAD_PROGRAM_GS, wide);
+      if (!wide) code_.store_dword(THREAD_PROGRAM_GS + 4, 0);
+    } else {
+      code_.load(name, THREAD_PROGRAM_GS, wide);
+    }
+    code_.complete(instruction);
+  }
+
+  void write_paired_call(const Instruction& call) {
+    // This one only finds out where it is, and never returns.
+    if (call.target() == call.next()) {
+      push_return_address(code_, call);
+      return code_.complete(call);
+    }
+    const Address landing = write_call(code_, call);
+    write_jump(call);
+    write_return_point(code_, call, landing);
+  }
+
+  void write_paired_indirect_call(const Instruction& call) {
+    code_.spill(rcx, r11);
+    write_target_load(code_, call);
+    if (probes_) probes_->write_target(call);
+    if (!counted_) count_through(rcx);
+    const Address landing = write_call(code_, call);
+    code_.complete(call, Step::goes_to_r11);
+    cache_.branch_table().write_jump(code_);
+    write_return_point(code_, call, landing);
+  }
+
+  void write_indirect(const Instruction& branch) {
+    const Shape& shape = branch.shape;
+    code_.spill(rcx, r11);
+    if (shape.kind != Kind::ret) {
+      write_target_load(code_, branch);
+      if (probes_) probes_->write_target(branch);
+      if (shape.kind == Kind::indirect_call) push_return_address(code_, branch);
+    } else if (shape.immediate_size == 0) {
+      code_.bytes(0x41, 0x5b);  // pop r11
+    } else {
+      code_.bytes(0x4c, 0x8b, 0x1c, 0x24);  // mov r11, [rsp]
+      code_.bytes(0x48, 0x8d, 0xa4, 0x24);  // lea rsp, [rsp + 8 + released]
+      code_.dword(8U + branch.bytes[shape.length - 2] + 256U * branch.bytes[shape.length - 1]);
+    }
+    code_.complete(branch, Step::goes_to_r11);
+    if (!counted_) count_through(rcx);
+    if (process.only_in) write_exit_check(code_);
+    if (probes_) probes_->write_late_room_check();
+    const bool paired =
+        process.pairs_returns && shape.kind == Kind::ret && shape.immediate_size == 0;
+    paired ? write_return(code_) : cache_.branch_table().write_jump(code_);
+  }
+
+  const Locked& lock_;
+  CodeCache& cache_;
+  FragmentWriter code_;
+  const Trace& trace_;
+  std::optional<Probes> probes_;  ///< The block's, while models are on.
+  std::optional<RseqPrologue> rseq_;
+  Address logged_up_to_ = code_.here();
+  int pid_ = 0;
+  Word counter_ = 0;
+  bool counted_ = false;
+  bool falls_through_ = false;
+};
+
+}  // namespace
+
+BlockIndex emit(const Locked& lock, const Trace& trace, bool with_entry) {
+  return Emitter{lock, trace}.run(with_entry);
+}
+
+void emit_entry(const Locked& lock, BlockIndex block) {
+  CodeCache& cache = code_cache(lock);
+  const Address pc = cache.block(block).pc;
+  FragmentWriter code{cache};
+  const Address entry = code.here();
+  write_entry(code, pc);
+  code.unspill(rcx, r11);
+  code.exit(Exit::branch, pc, jmp);
+  code.finish();
+  cache.add_entry(block, entry);
+}
+
+}  // namespace perftally::translator

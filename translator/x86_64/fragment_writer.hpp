@@ -1,0 +1,106 @@
+// An Assembler that also records the Steps by which a signal finds the program's state.
+#pragma once
+
+#include "translator/core/code_cache.hpp"
+
+namespace perftally::translator {
+
+class FragmentWriter : public Assembler {
+ public:
+  explicit FragmentWriter(CodeCache& cache)
+      : Assembler{cache.begin_fragment()}, cache_{cache}, step_start_{here()} {
+    if (logs_) assume_spilled(r11);
+  }
+
+  /// Ends a stretch in which the program has not moved.
+  void mark(Step::Effect effect = Step::none) { end_step(0, 0, effect); }
+
+  /// Ends a stretch that completes an instruction.
+  void complete(const Instruction& instruction, Step::Effect effect = Step::none) {
+    end_step(instruction.shape.events, instruction.shape.length, effect);
+    last_completion_ = here();
+  }
+  [[nodiscard]] Address last_completion() const { return last_completion_; }
+
+  /// Ends a stretch that leaves the program at `pc`, having completed `events`.
+  void arrive(Address pc, Events events = 0) {
+    end_step(events, 0, Step::goes_to);
+    Step halves[2];
+    __builtin_memcpy(halves, &pc, sizeof pc);
+    for (const Step half : halves) cache_.add_step(half);
+  }
+
+  /// Ends a stretch, and starts one that runs before `instruction` has completed.
+  void take_back(const Instruction& instruction) {
+    end_step(instruction.shape.events, 0, Step::takes_back);
+    arrive(instruction.pc);
+  }
+
+  [[nodiscard]] CodeCache& cache() const { return cache_; }
+  [[nodiscard]] std::uint8_t spilled() const { return spilled_; }
+  void assume_only(unsigned spilled) { spilled_ = static_cast<std::uint8_t>(spilled); }
+
+  template <class... Registers>
+  void spill(Registers... names) {
+    ((stays_spilled(names) ? void() : store(THREAD_REGISTERS + sizeof(Word) * names, names)), ...);
+    mark();
+    assume_spilled(names...);
+  }
+
+  template <class... Registers>
+  void assume_spilled(Registers... names) {
+    ((spilled_ |= Step::bit_of(names)), ...);
+  }
+
+  template <class... Registers>
+  void unspill(Registers... names) {
+    ((stays_spilled(names) ? void() : load(names, THREAD_REGISTERS + sizeof(Word) * names)), ...);
+    mark();
+    ((stays_spilled(names) ? void() : assume_restored(names)), ...);
+  }
+
+  /// Ends a stretch that gives the program r10 or r11 back, or takes it away again. See logs.hpp.
+  void mark_lent(Register name, bool lent) {
+    mark();
+    if (name == r10) {
+      has_cursors_ = !lent;
+    } else {
+      lent ? assume_restored(name) : assume_spilled(name);
+    }
+  }
+
+  template <class... Bytes>
+  void exit(Exit::Reason reason, Address target, Bytes... opcode) {
+    cache_.add_exit(reason, target, patchable(opcode...));
+  }
+
+  void finish() {
+    mark();
+    cache_.end_fragment(here());
+  }
+
+ private:
+  [[nodiscard]] bool stays_spilled(Register name) const { return logs_ && name == r11; }
+  void assume_restored(Register name) {
+    spilled_ &= static_cast<std::uint8_t>(~Step::bit_of(name));
+  }
+
+  void end_step(Events events, unsigned advance, Step::Effect effect) {
+    cache_.add_step({.size = static_cast<std::uint8_t>(here() - step_start_),
+                     .spilled = spilled_,
+                     .completes = static_cast<Events>(events & ((1U << exact_count) - 1)),
+                     .has_cursors = has_cursors_,
+                     .advance = static_cast<std::uint8_t>(advance & 15),
+                     .effect = static_cast<std::uint8_t>(effect & 15)});
+    step_start_ = here();
+  }
+
+  CodeCache& cache_;
+  Address step_start_;
+  Address last_completion_ = 0;
+  std::uint8_t spilled_ = 0;
+  const bool logs_ = process.models != 0;
+  bool has_cursors_ = logs_;
+};
+
+}  // namespace perftally::translator

@@ -1,0 +1,23 @@
+// Turns the context of a signal into the one that the program would have had natively.
+#pragma once
+
+#include <ucontext.h>
+
+#include "translator/core/thread.hpp"
+
+namespace perftally::translator {
+
+Word& register_in(ucontext_t& context, Register name);
+inline Word& pc_in(ucontext_t& context) {
+  return reinterpret_cast<Word&>(context.uc_mcontext.gregs[REG_RIP]);
+}
+inline Word& flags_in(ucontext_t& context) {
+  return reinterpret_cast<Word&>(context.uc_mcontext.gregs[REG_EFL]);
+}
+inline SignalSet& mask_in(ucontext_t& context) { return context.uc_sigmask.__val[0]; }
+
+/// Also corrects the thread's counts to what has completed. False, with nothing changed, if the
+/// signal interrupted the translator itself.
+bool recover(Thread& thread, ucontext_t& context);
+
+}  // namespace perftally::translator

@@ -1,0 +1,66 @@
+// The ways between the program and the translator, which switch.S implements.
+#pragma once
+
+#include <ucontext.h>
+
+#include "translator/core/thread.hpp"
+
+#pragma GCC visibility push(hidden)
+namespace perftally::translator {
+
+/// The program's state on its own stack, as `attach` leaves it and as leave() takes it.
+struct StackedState {
+  Word registers[16];
+  Word flags;
+  Address pc;
+};
+
+extern "C" {
+
+// Code that is jumped to, with the program's registers.
+extern const char enter[];        ///< To dispatch(). Thread::exit says why.
+extern const char enter_stale[];  ///< Likewise, with rcx and r11 spilled.
+extern const char enter_miss[];   ///< Likewise, for an indirect branch to r11.
+extern const char resume_by_table[];
+extern const char resume_logging[];  ///< Likewise, to code that fills the logs.
+extern const char gate[];  ///< Makes the program's system call, and continues at Thread::pc.
+extern const char gate_return[];
+extern const char after_sigreturn[];
+extern const char trampolines[];   ///< Signal handlers. Each calls on_signal().
+extern const char signal_entry[];  ///< What a trampoline calls.
+extern const char restorer[];
+/// Called in place of rt_sigaction's `syscall`, with its registers, by a native thread.
+extern const char native_sigaction_entry[];
+
+/// Between these, the program's whole state is in its Thread, and rsp is the program's.
+extern const char resuming_begin[];
+extern const char resuming_end[];
+
+/// Lets deferred signals in, and jumps to Thread::destination.
+[[noreturn]] void resume();
+/// Goes on natively, for good. `state` lies below the red zone, and holds in place of rsp the
+/// signals to unblock.
+[[noreturn]] void leave(StackedState* state, Thread* thread);
+[[noreturn]] void return_from_signal(Address stack);
+/// Frees the Thread and ends the calling thread, without touching a stack in between.
+[[noreturn]] void end_thread(Word status);
+/// For a thread that is not on that stack already.
+void call_on_own_stack(Thread* thread, void (*function)(Thread*));
+/// Makes the clone or fork call that is in `parent`. The child goes to begin_child().
+long spawn(const Thread* parent, Thread* child);
+
+// What switch.S calls.
+[[noreturn]] void start_program(Word* stack);
+void attach_thread(StackedState* state);
+void dispatch(Thread* caller);
+void begin_child(Thread* child);
+/// Returns the handler to run natively, or 0 to return from the signal.
+Address on_signal(int signal, siginfo_t* info, ucontext_t* context, Address trampoline_end);
+}
+
+inline bool is_resuming(Address at) {
+  return at >= address_of(resuming_begin) && at < address_of(resuming_end);
+}
+
+}  // namespace perftally::translator
+#pragma GCC visibility pop
