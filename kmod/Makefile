@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT OR GPL-2.0
-# make [example|clean] [KDIR=the kernel's headers]. See docs/module.md.
+# make [example|clean] [KDIR=the kernel's headers]. See docs/reference/module.md.
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
 .PHONY: modules example clean

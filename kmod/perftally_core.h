@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
-/* Per-core tracking, for other kernel modules. See docs/module.md.
+/* Per-core tracking, for other kernel modules. See docs/reference/module.md.
  *
  * Each call acts on the core that makes it, so the caller must stay there from one to the next.
  * Counts include user and kernel mode, whatever runs. No call sleeps, and all work with interrupts

@@ -172,7 +172,8 @@ PERFTALLY_API int perftally_regions_metric(const perftally_regions* regions, siz
                                            perftally_metric* exclusive);
 
 /* Per-core tracking. Each call acts on the core that makes it, so pin the thread first. A count is
- * of all that runs there, in user and kernel mode. `error` may be NULL. See docs/tracking.md. */
+ * of all that runs there, in user and kernel mode. `error` may be NULL.
+ * See docs/reference/tracking.md. */
 enum perftally_core_event {
   PERFTALLY_CORE_INSTRUCTIONS,
   PERFTALLY_CORE_CLOCK, /* cycles */

@@ -1,4 +1,4 @@
-// What a file can make the reader hold. docs/perf-data.md states the same.
+// What a file can make the reader hold. docs/reference/perf-data.md states the same.
 #pragma once
 
 #include <cstddef>

@@ -33,7 +33,7 @@ TEST_F(DebianPackage, HasWhatItNeedsAndCountsOutsideTheCheckout) {
       R"sh(! dpkg -c ./*.deb | grep -vE '^(-rw-r--r--|[-d]rwxr-xr-x|lrwxrwxrwx) root/root ')sh");
   expect_passes(R"sh(! grep -rlF -e "$BUILD/lib" -e "$BUILD/bin" root)sh");
   expect_passes(R"sh(cd root/usr/share
-      test -s doc/perftally/copyright -a -s doc/perftally/docs/stat.md
+      test -s doc/perftally/copyright -a -s doc/perftally/docs/reference/stat.md
       ls man/man1/perftally{,-stat}.1.gz bash-completion/completions/perftally \
         zsh/vendor-completions/_perftally fish/vendor_completions.d/perftally.fish)sh");
   expect_passes(R"sh(export PKG_CONFIG_PATH=$PWD/root/usr/lib/pkgconfig

@@ -1,4 +1,4 @@
-/* The interface of libpfc, on perftally's direct engine. docs/libpfc.md lists the differences.
+/* The interface of libpfc, on the direct engine. docs/reference/libpfc.md lists the differences.
  *
  *   PFC_CFG configs[7] = {2, 2, 2, pfcParseCfg("mem_uops_retired.all_loads")};
  *   PFC_CNT counts[7] = {0};

@@ -1,4 +1,4 @@
-// The most that is read of the files that give names. docs/limits.md states them.
+// The most that is read of the files that give names. docs/reference/limits.md states them.
 #pragma once
 
 #include <cstdint>

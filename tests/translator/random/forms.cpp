@@ -1,4 +1,4 @@
-// Instructions that do not branch, each with its traits by the rules in docs/soft.md.
+// Instructions that do not branch, each with its traits by the rules in docs/reference/soft.md.
 
 #include <asm/hwcap2.h>
 #include <asm/prctl.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
-// Books each CPU's counters to whoever ran there. docs/bpf.md explains the design.
+// Books each CPU's counters to whoever ran there. docs/internals/bpf.md explains the design.
 #include <linux/bpf.h>
 #include <linux/errno.h>
 
