@@ -1,0 +1,40 @@
+// Adds up the measurements of one event: over threads, CPUs, intervals, runs or files.
+#pragma once
+
+#include "base/count.hpp"
+
+namespace perftally {
+
+/// The sum has the weakest status of the parts that have a value, and the flags of all parts.
+class MeasurementSum {
+ public:
+  /// An unavailable part means that work went uncounted. Leave out a part in which nothing ran.
+  void add(const Measurement& part);
+  void add_flags(Flags flags) { flags_ |= flags; }
+
+  /// Flagged partial if some parts are unavailable. Unavailable if all of them are, with the first
+  /// one's reason, or if the value overflows. The other numbers stop at the 64-bit maximum.
+  [[nodiscard]] Measurement total() const { return divided_by(1); }
+  /// Like total(), but each number is the rounded mean of the parts that have a value.
+  [[nodiscard]] Measurement mean() const { return divided_by(counted_parts_); }
+
+  /// How many parts have a value.
+  [[nodiscard]] std::size_t counted_parts() const { return counted_parts_; }
+  /// The first unavailable part, for callers that cannot use a partial sum.
+  [[nodiscard]] const std::optional<Measurement>& first_missing() const { return first_missing_; }
+  /// Whether the total value needs more than 64 bits.
+  [[nodiscard]] bool overflowed() const;
+
+ private:
+  __extension__ using Wide = unsigned __int128;
+
+  [[nodiscard]] Measurement divided_by(std::size_t divisor) const;
+
+  std::array<Wide, measured_numbers.size()> sums_{};  ///< In the order of measured_numbers.
+  Status status_ = Status::exact;
+  Flags flags_;
+  std::size_t counted_parts_ = 0;
+  std::optional<Measurement> first_missing_;
+};
+
+}  // namespace perftally
