@@ -2,6 +2,7 @@ add_subdirectory(base)
 add_subdirectory(os)
 add_subdirectory(events)
 add_subdirectory(metrics)
+perftally_layer(tables SOURCES text/tables/*.cpp USES perftally_metrics)
 add_subdirectory(engines)
 add_subdirectory(counting)
 add_subdirectory(capi)
@@ -18,7 +19,7 @@ add_subdirectory(profile)
 # All that only the tool uses.
 perftally_layer(tool
   SOURCES
-    text/*.cpp text/*/*.cpp launch/*.cpp results/*.cpp results/*/*.cpp
+    text/*.cpp text/html/*.cpp launch/*.cpp results/*.cpp results/*/*.cpp
     engines/*/task/*.cpp engines/soft/functions/*.cpp measure/*.cpp measure/*/*.cpp
     cli/*.cpp commands/*/*.cpp commands/*/*/*.cpp
   EXCEPT cli/main.cpp

@@ -1,4 +1,4 @@
-// Reads JSON that a user brings, and so may hold anything.
+// Parses untrusted JSON files, and reports where in the file a value is wrong.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,7 @@
 
 namespace perftally {
 
-/// Says where a document is wrong, and how.
+/// Thrown when a value is not what the reader expects. The message has the path to the value.
 struct WrongJson : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
@@ -34,15 +34,15 @@ class JsonNode {
   JsonNode operator[](std::string_view key) const;
 
   [[nodiscard]] bool boolean() const;
-  /// Never through a double, which would round it.
+  /// An unsigned integer of at most `most`, read exactly: a double would round large counts.
   [[nodiscard]] std::uint64_t whole(
       std::uint64_t most = std::numeric_limits<std::uint64_t>::max()) const;
   [[nodiscard]] double number() const;
-  /// Lives as long as the document.
+  /// A string value. The view is valid as long as the document is.
   [[nodiscard]] std::string_view view() const;
   [[nodiscard]] std::string text() const { return std::string{view()}; }
 
-  /// A string of ASCII letters, digits, `-` and `_`, in lower case and without blanks around it.
+  /// A string of ASCII letters, digits, `-` and `_`. Returns it trimmed and in lower case.
   [[nodiscard]] std::string keyword() const;
 
   [[nodiscard]] std::optional<std::string> maybe_text() const {
@@ -52,11 +52,11 @@ class JsonNode {
     return *this ? std::optional{whole()} : std::nullopt;
   }
 
-  /// Null has no items and no members.
+  /// Visit the items of a list or the members of an object. Null counts as empty.
   void each_item(const std::function<void(const JsonNode&)>& visit) const;
   void each_member(const std::function<void(std::string_view, const JsonNode&)>& visit) const;
 
-  /// What `read` makes of each item.
+  /// Converts each item of a list with `read`.
   template <class Read>
   [[nodiscard]] auto list(const Read& read) const {
     std::vector<std::invoke_result_t<Read, const JsonNode&>> items;
@@ -65,7 +65,7 @@ class JsonNode {
     return items;
   }
 
-  /// Unless it `holds`, throws ".counts[2].value should be `what`, and is ...".
+  /// If `holds` is false, throws an error such as ".counts[2].value should be `what`, and is ...".
   void expect(bool holds, std::string_view what) const;
 
  private:
@@ -81,7 +81,7 @@ class JsonNode {
   std::string missing_;  ///< For a missing key, the path to it from the value `at_`.
 };
 
-/// A parsed text. Its values are packed end to end, in about as many bytes as the text has.
+/// A parsed JSON text. The values are packed into one buffer of about the size of the text.
 class JsonDocument {
  public:
   static constexpr std::size_t most_bytes = std::size_t{1} << 30;

@@ -45,4 +45,10 @@ Error system_error(int errno_value, std::string_view action, std::string fix) {
           .fix = std::move(fix)};
 }
 
+std::pair<std::string, std::string> split_reason(const std::string& reason) {
+  constexpr std::string_view mark = "; fix: ";
+  const std::size_t at = reason.find(mark);
+  return {reason.substr(0, at), at == std::string::npos ? "" : reason.substr(at + mark.size())};
+}
+
 }  // namespace perftally

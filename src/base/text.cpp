@@ -48,20 +48,20 @@ bool equal_ignoring_case(std::string_view a, std::string_view b) {
 }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
-  std::vector<std::string_view> pieces;
+  std::vector<std::string_view> parts;
   for (;;) {
     const std::size_t end = text.find(separator);
-    pieces.push_back(text.substr(0, end));
-    if (end == std::string_view::npos) return pieces;
+    parts.push_back(text.substr(0, end));
+    if (end == std::string_view::npos) return parts;
     text.remove_prefix(end + 1);
   }
 }
 
-std::string join(std::span<const std::string> pieces, std::string_view separator) {
+std::string join(std::span<const std::string> parts, std::string_view separator) {
   std::string joined;
-  for (const std::string& piece : pieces) {
-    if (&piece != pieces.data()) joined += separator;
-    joined += piece;
+  for (const std::string& part : parts) {
+    if (&part != parts.data()) joined += separator;
+    joined += part;
   }
   return joined;
 }
@@ -121,7 +121,7 @@ std::string as_utf8(std::string_view bytes) {
   return text;
 }
 
-/// Terminals obey C1 codes too, as bare bytes or in UTF-8.
+/// Includes the C1 control codes, which terminals obey both as bare bytes and in UTF-8.
 static bool is_control(std::string_view character) {
   if (character.size() > 1 && character[0] != '\xc2') return false;
   const auto code = static_cast<unsigned char>(character.back());
@@ -141,5 +141,7 @@ std::string printable(std::string_view text) {
   }
   return shown;
 }
+
+std::string for_terminal(std::string_view bytes) { return printable(as_utf8(bytes)); }
 
 }  // namespace perftally

@@ -9,8 +9,8 @@
 #include "cli/completion.hpp"
 #include "cli/console.hpp"
 #include "cli/manual.hpp"
-#include "counting/count_table.hpp"
 #include "events/names/suggest.hpp"
+#include "text/tables/table.hpp"
 
 namespace perftally::tool {
 namespace {
@@ -19,13 +19,14 @@ constexpr int first_long_code = 256;
 
 std::string help_text(const Syntax& syntax) {
   std::string out = fmt::format("Usage: perftally {} [FLAGS]{}\n{}\n\n", syntax.command,
-                                syntax.operands, counting::wrap(syntax.summary, 0));
+                                syntax.operands, wrap(syntax.summary, 0));
+  const TextTable table{{{.width = 30}}};
   for (const CliFlag& flag : syntax.flags) {
     if (flag.help == nullptr) continue;
     const std::string forms =
         fmt::format("{}--{} {}", flag.letter != 0 ? fmt::format("-{}, ", flag.letter) : "    ",
                     flag.name, flag.value != nullptr ? flag.value : "");
-    out += fmt::format("  {:<30}{}\n", forms, counting::wrap(flag.help, 32));
+    out += labelled(table.padded({forms}), flag.help);
   }
   return out;
 }

@@ -12,7 +12,7 @@
 #include <cerrno>
 #include <thread>
 
-#include "engines/soft/escapes.hpp"
+#include "launch/untranslatable.hpp"
 #include "measure/resource_usage.hpp"
 
 namespace perftally::tool {
@@ -204,7 +204,7 @@ std::optional<Error> Child::launch_failure() const {
   if (recv(channel_.get(), &verdict, sizeof verdict, MSG_DONTWAIT | MSG_PEEK) != sizeof verdict)
     return std::nullopt;
   if (verdict.kind == translator::Verdict::untranslatable)
-    return soft::refusal(verdict, under_run_);
+    return untranslatable_error(verdict, under_run_);
   const int cause = verdict.error;
   const char* fix = "check that it is a program, and that you may execute it";
   if (cause == ENOENT) {

@@ -10,9 +10,9 @@
 #include "base/text.hpp"
 #include "launch/child.hpp"
 #include "launch/orphans.hpp"
-#include "launch/process_entry.hpp"
 #include "os/files/file_tree.hpp"
 #include "os/kernel.hpp"
+#include "os/process_info.hpp"
 
 // A process group of its own would keep a hook from the terminal, where `sudo` asks for a password.
 // So its processes are found by their descent, or once orphaned by a variable that they inherit.
@@ -22,7 +22,7 @@ namespace {
 /// The same for all of this process's hooks, and different for any other's.
 std::string hook_marker() {
   return fmt::format("PERFTALLY_HOOK_{}={}", getpid(),
-                     ProcessEntry::of(getpid()).value_or(ProcessEntry{}).start_time);
+                     os::process_status(getpid()).value_or(os::ProcessStatus{}).start_time);
 }
 
 bool has_variable(pid_t id, std::string_view variable) {
@@ -68,7 +68,7 @@ void Hooks::find_children(pid_t shell) {
   if (shell != 0) parents.push_back(shell);
   for (const std::string& name : os::FileTree{}.list("/proc")) {
     const auto id = static_cast<pid_t>(parse_signed(name).value_or(0));
-    const auto process = id != 0 && id != shell ? ProcessEntry::of(id) : std::nullopt;
+    const auto process = id != 0 && id != shell ? os::process_status(id) : std::nullopt;
     if (!process) continue;
     if (process->session == getsid(0) && has_variable(id, marker)) {
       children_[id] = process->start_time;
@@ -87,7 +87,7 @@ void Hooks::find_children(pid_t shell) {
 
 void Hooks::signal_children(int signal) {
   std::erase_if(children_, [&](const auto& child) {
-    const auto now = ProcessEntry::of(child.first);
+    const auto now = os::process_status(child.first);
     return !now || now->state == 'Z' || now->start_time != child.second ||
            kill(child.first, signal) != 0;
   });

@@ -14,7 +14,6 @@
 #include <thread>
 
 #include "base/text.hpp"
-#include "launch/process_entry.hpp"
 #include "measure/resource_usage.hpp"
 #include "os/process_info.hpp"
 
@@ -45,7 +44,7 @@ std::chrono::nanoseconds cpu_time_of(pid_t process) {
 }
 
 /// The kernel is tearing it down, or it has yet to act on a signal to end.
-bool is_dying(pid_t process, const ProcessEntry& entry) {
+bool is_dying(pid_t process, const os::ProcessStatus& entry) {
   const auto is_pending = [&](const char* label) {
     const auto signals = parse_unsigned(os::status_field({}, std::to_string(process), label), 16);
     constexpr std::uint64_t fatal =
@@ -99,7 +98,7 @@ struct Patience {
   std::chrono::nanoseconds at_most;
 };
 
-Patience patience_with(pid_t orphan, const ProcessEntry& entry, bool awaits_readers) {
+Patience patience_with(pid_t orphan, const os::ProcessStatus& entry, bool awaits_readers) {
   if (is_dying(orphan, entry)) return {1s, 1s, 1s};
   if (awaits_readers && (is_at_end_of_input(orphan) || is_python_helper(orphan)))
     return {2s, 1s, 10s};
@@ -151,7 +150,7 @@ std::optional<std::string> Orphans::survivor(bool awaits_readers) {
   for (auto orphans = other_children(); !orphans.empty(); orphans = other_children()) {
     const auto waited = std::chrono::steady_clock::now() - start;
     for (const pid_t orphan : orphans) {
-      const ProcessEntry entry = ProcessEntry::of(orphan).value_or(ProcessEntry{});
+      const os::ProcessStatus entry = os::process_status(orphan).value_or(os::ProcessStatus{});
       const auto cpu_time = cpu_time_of(orphan);
       if (!seen.contains(orphan))
         seen[orphan] = {cpu_time, patience_with(orphan, entry, awaits_readers)};

@@ -1,4 +1,4 @@
-// Where a thread may run. Thread 0 is the caller.
+// Gets and sets the CPU affinity of threads. Thread 0 means the calling thread.
 #pragma once
 
 #include <sys/types.h>
@@ -9,7 +9,7 @@ namespace perftally::os {
 
 /// Empty on failure.
 CpuList affinity_of(pid_t thread);
-/// 0, or minus errno.
+/// Returns 0, or minus errno.
 int set_affinity_of(pid_t thread, const CpuList& cpus);
 
 }  // namespace perftally::os

@@ -1,4 +1,4 @@
-// Notices every selected cgroup that is made, even one that is removed again at once.
+// Notices the creation of each selected cgroup, even if the cgroup is removed again at once.
 #pragma once
 
 #include <map>
@@ -10,16 +10,16 @@
 
 namespace perftally::os {
 
-/// inotify watches single directories, so a thread adds a watch for each new one.
+/// inotify is not recursive, so a background thread adds a watch for each new directory.
 class CgroupBirths {
  public:
   explicit CgroupBirths(CgroupSelection selection);
 
   struct News {
-    std::vector<Cgroup> made;      ///< The id is 0 if it was gone before we looked.
-    std::optional<Error> failure;  ///< Why others may have been missed.
+    std::vector<Cgroup> made;      ///< The id is 0 if the cgroup is already gone.
+    std::optional<Error> failure;  ///< Set if some new cgroups may have been missed.
   };
-  /// Since the last call.
+  /// What has happened since the last call.
   News take();
 
  private:

@@ -1,4 +1,4 @@
-// The cgroups that --for-each-cgroup selects, in the hierarchy that perf_event goes by.
+// Finds the cgroups that --for-each-cgroup selects, in the hierarchy that perf_event uses.
 #pragma once
 
 #include <cstdint>
@@ -14,13 +14,14 @@
 namespace perftally::os {
 
 struct Cgroup {
-  /// Its path below the root, such as "system.slice/cron.service", in any bytes. The root is "/".
+  /// The path below the root, such as "system.slice/cron.service"; may be any bytes. The root is
+  /// "/".
   std::string name;
-  /// The kernel's. A cgroup that is removed and made again has a new one.
+  /// The kernel's cgroup id. A cgroup that is removed and created again gets a new id.
   std::uint64_t id = 0;
 };
 
-/// The name of the cgroup in the directory `entry` of `parent`.
+/// The name of the cgroup whose directory is `entry` inside the cgroup `parent`.
 std::string child_of(std::string_view parent, std::string_view entry);
 
 class CgroupSelection {
@@ -30,11 +31,12 @@ class CgroupSelection {
   /// Patterns are not anchored, and may be basic or extended. An empty item is the root.
   static Result<CgroupSelection> parse(std::string_view list, const FileTree& files);
 
-  /// Those that exist now, each once, in the list's order and then by name.
+  /// The selected cgroups that exist now, each once, in the list's order and then by name.
   [[nodiscard]] std::vector<Cgroup> find() const;
   /// The items of the list that match nothing now.
   [[nodiscard]] std::vector<std::string> unmatched() const;
-  /// Whether this very one is still there. Unlike find(), it needs no free descriptor.
+  /// Whether the cgroup still exists with the same id. Unlike find(), this needs no free
+  /// descriptor.
   [[nodiscard]] bool exists(const Cgroup& cgroup) const;
 
   [[nodiscard]] bool selects(std::string_view name) const;
@@ -43,7 +45,7 @@ class CgroupSelection {
   /// False if it is certain that nothing nested in that cgroup is selected.
   [[nodiscard]] bool may_select_below(std::string_view name) const;
 
-  // These are for any cgroup of the hierarchy.
+  // These work for any cgroup of the hierarchy, selected or not.
   [[nodiscard]] std::string directory_of(std::string_view name) const;
   [[nodiscard]] std::optional<std::uint64_t> id_of(std::string_view name) const;
   [[nodiscard]] std::vector<std::string> children_of(std::string_view name) const;

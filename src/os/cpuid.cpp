@@ -87,10 +87,9 @@ CpuidLeaf DumpedCpu::cpuid(std::uint32_t leaf, std::uint32_t subleaf) const {
 }
 
 Result<std::vector<DumpedCpu>> parse_cpuid_dump(std::string_view text, std::string_view origin) {
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   std::vector<DumpedCpu> cpus;
   std::size_t line_number = 0;
-  for (const std::string_view line : split(text, '\n')) {
+  for (const std::string_view line : split(without_byte_order_mark(text), '\n')) {
     ++line_number;
     const auto words = words_of(line);
     if (words.empty() || words[0].starts_with('#')) continue;

@@ -19,10 +19,10 @@ struct CpuidLeaf {
   std::uint32_t edx = 0;
 };
 
-/// Asks the CPU that we run on. All zero on other architectures. In a VM every call traps.
+/// Executes CPUID. Gives zeros on other architectures. Slow in a VM, where every call traps.
 CpuidLeaf cpuid(std::uint32_t leaf, std::uint32_t subleaf = 0);
 
-/// What one logical CPU answered.
+/// The CPUID leaves of one logical CPU, by leaf and subleaf.
 struct DumpedCpu {
   int number = 0;
   std::map<std::pair<std::uint32_t, std::uint32_t>, CpuidLeaf> leaves;
@@ -31,10 +31,10 @@ struct DumpedCpu {
   [[nodiscard]] CpuidLeaf cpuid(std::uint32_t leaf, std::uint32_t subleaf = 0) const;
 };
 
-/// The output of `cpuid -r`: at least one CPU, in ascending order, each with leaves 0 and 1.
-/// `origin` names the text in errors.
+/// Parses the output of `cpuid -r`, which must have at least one CPU, in ascending order, each with
+/// leaves 0 and 1. `origin` names the text in errors.
 Result<std::vector<DumpedCpu>> parse_cpuid_dump(std::string_view text, std::string_view origin);
-/// The same from a file.
+/// Reads and parses a file with such a dump.
 Result<std::vector<DumpedCpu>> read_cpuid_dump(const std::string& path);
 
 }  // namespace perftally::os

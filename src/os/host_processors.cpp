@@ -4,13 +4,14 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
 
 #include "os/affinity.hpp"
 #include "os/processors.hpp"
-#include "os/rdpmc_probe.hpp"
+#include "os/signals_blocked.hpp"
 
 namespace perftally::os {
 namespace {
@@ -24,6 +25,23 @@ int status_of_transfer(ssize_t bytes) {
 int if_still_a_device(int descriptor) {
   struct stat status {};
   return fstat(descriptor, &status) == 0 && S_ISCHR(status.st_mode) ? descriptor : -1;
+}
+
+/// The body of a child process, in which a fault does no harm. It starts with every signal blocked,
+/// and has its own copy of the signal handlers.
+int try_rdpmc(void* /*unused*/) {
+  struct sigaction leave {};
+  leave.sa_handler = [](int) { _exit(1); };
+  sigset_t faults{};
+  for (const int fault : {SIGSEGV, SIGILL}) {
+    sigaction(fault, &leave, nullptr);
+    sigaddset(&faults, fault);
+  }
+  pthread_sigmask(SIG_UNBLOCK, &faults, nullptr);
+#ifdef __x86_64__
+  rdpmc(0);
+#endif
+  return 0;
 }
 
 class HostProcessors final : public Processors {
@@ -49,7 +67,16 @@ class HostProcessors final : public Processors {
     return os::cpuid(leaf, subleaf);
   }
 
-  bool rdpmc_faults() override { return os::rdpmc_faults(); }
+  bool rdpmc_faults() override {
+    std::vector<char> stack(std::size_t{64} << 10);  // Room for a signal frame.
+    const SignalsBlocked blocked;
+    // This child shares our memory, and sends the program no SIGCHLD when it ends.
+    const pid_t child =
+        clone(try_rdpmc, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK, nullptr);
+    int status = 0;
+    return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, __WALL)) == child && status != 0;
+  }
+
   std::uint64_t rdpmc(std::uint32_t operand) override { return os::rdpmc(operand); }
   void run_known_loop(void (*loop)()) override { loop(); }
 

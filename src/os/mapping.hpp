@@ -1,4 +1,4 @@
-// Owned memory mappings.
+// Memory mappings that are unmapped when their owner is destroyed.
 #pragma once
 
 #include <sys/types.h>
@@ -15,9 +15,9 @@ namespace perftally::os {
 
 class Mapping {
  public:
-  /// Zeroed memory of this process's own, which costs nothing until it is touched.
+  /// Private zeroed memory, which costs nothing until it is touched.
   static Result<Mapping> anonymous(std::size_t size);
-  /// The start of a file, writable and shared with whoever else maps it.
+  /// Maps the first `size` bytes of a file, writable and shared with other processes.
   static Result<Mapping> shared(int fd, std::size_t size);
 
   Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
@@ -46,7 +46,7 @@ class WipedOnFork {
   [[nodiscard]] T* as() const {
     return reinterpret_cast<T*>(mapping_.bytes().data() + marker_size);
   }
-  /// False before Linux 4.14: there forked() still answers, but the memory keeps its contents.
+  /// False before Linux 4.14, where the memory keeps its contents. forked() works there too.
   [[nodiscard]] bool really_wiped() const { return process_ == 0; }
   /// Whether this is a child of the process that allocated the memory.
   [[nodiscard]] bool forked() const {

@@ -9,14 +9,10 @@
 #include "base/text.hpp"
 
 namespace perftally::os {
+namespace {
 
-std::optional<ThreadStatus> thread_status(const FileTree& files, pid_t thread) {
-  // The rest changes all the time, and so would the count of a program that looked at it.
-  constexpr std::size_t up_to_parent = 96;
-  const auto text = files.read_start(fmt::format("/proc/{0}/task/{0}/stat", thread), up_to_parent);
-  if (!text) return std::nullopt;
-  const std::string_view line = *text;
-  // "TID (NAME) STATE PPID ...", and the name may hold parentheses and spaces.
+/// Parses "TID (NAME) STATE PPID ...", where the name may hold parentheses and spaces.
+std::optional<ThreadStatus> parse_stat(std::string_view line) {
   const std::size_t open = line.find('(');
   const std::size_t close = line.rfind(')');
   if (close == std::string::npos || open > close || line.size() <= close + 4) return std::nullopt;
@@ -24,7 +20,29 @@ std::optional<ThreadStatus> thread_status(const FileTree& files, pid_t thread) {
   const std::string_view parent = line.substr(close + 4, line.find(' ', close + 4) - close - 4);
   return ThreadStatus{.name = std::string{line.substr(open + 1, close - open - 1)},
                       .parent = static_cast<pid_t>(parse_signed(trim(parent)).value_or(0)),
+                      .state = state,
                       .ended = state == 'Z' || state == 'X'};
+}
+
+}  // namespace
+
+std::optional<ThreadStatus> thread_status(const FileTree& files, pid_t thread) {
+  // The later fields keep changing, so parsing them would make the caller's own counts vary.
+  constexpr std::size_t up_to_parent = 96;
+  const auto line = files.read_start(fmt::format("/proc/{0}/task/{0}/stat", thread), up_to_parent);
+  return line ? parse_stat(*line) : std::nullopt;
+}
+
+std::optional<ProcessStatus> process_status(pid_t process) {
+  const std::string line = FileTree{}.read(fmt::format("/proc/{}/stat", process)).value_or("");
+  const auto start = parse_stat(line);
+  enum Field : std::size_t { session = 3, flags = 6, start_time = 19 };  // Counted after the name.
+  const auto fields = split(trim(std::string_view{line}.substr(line.rfind(')') + 1)), ' ');
+  if (!start || fields.size() <= start_time) return std::nullopt;
+  constexpr std::int64_t pf_exiting = 4;
+  return ProcessStatus{*start, static_cast<pid_t>(parse_signed(fields[session]).value_or(0)),
+                       (parse_signed(fields[flags]).value_or(0) & pf_exiting) != 0,
+                       std::string{fields[start_time]}};
 }
 
 std::string status_field(const FileTree& files, std::string_view process, std::string_view label) {

@@ -1,4 +1,4 @@
-// What /proc says about processes and threads.
+// Reads facts about processes, threads and CPUs from /proc and /sys.
 #pragma once
 
 #include <sys/types.h>
@@ -19,15 +19,23 @@ constexpr std::string_view deleted_mark = " (deleted)";
 struct ThreadStatus {
   std::string name;
   pid_t parent = 0;  ///< The parent of its process.
+  char state = 0;    ///< The letter that `ps` shows.
   bool ended = false;
 };
 
-/// Empty when there is no such thread.
-std::optional<ThreadStatus> thread_status(const FileTree& files, pid_t thread);
+struct ProcessStatus : ThreadStatus {
+  pid_t session = 0;
+  bool exiting = false;
+  std::string start_time;  ///< Distinguishes the process from a later one with the same id.
+};
 
-/// What follows `label`, such as "Tgid:", in the status file of a directory of /proc. Else empty.
+/// These read the `stat` file, and give nothing if there is no such thread or process.
+std::optional<ThreadStatus> thread_status(const FileTree& files, pid_t thread);
+std::optional<ProcessStatus> process_status(pid_t process);
+
+/// The value after `label`, such as "Tgid:", in /proc/`process`/status. Empty if there is none.
 std::string status_field(const FileTree& files, std::string_view process, std::string_view label);
-/// Empty when there is no such thread.
+/// The process that `thread` belongs to, if the thread exists.
 std::optional<pid_t> process_of(const FileTree& files, pid_t thread);
 
 /// The threads of a process, ascending. Empty when there is no such process.

@@ -1,4 +1,4 @@
-// One object for the whole process, behind a lock that a forked child finds unlocked.
+// Process-wide singletons, guarded by a lock that is safe across fork.
 #pragma once
 
 #include <pthread.h>
@@ -7,7 +7,7 @@
 
 namespace perftally::os {
 
-/// All objects share one recursive lock, so fork has no order of locks to get wrong.
+/// All singletons share one recursive lock, so that the fork handlers need no lock order.
 class ProcessWideLock {
  public:
   ProcessWideLock() { lock(); }
@@ -16,7 +16,7 @@ class ProcessWideLock {
   ~ProcessWideLock() { unlock(); }
 
  private:
-  // A recursive_mutex would not do: its owner has another thread id in the child.
+  // std::recursive_mutex would fail after fork, because the owner's thread id changes.
   static void lock() {
     if (depth_++ == 0) mutex_.lock();
   }
@@ -26,11 +26,12 @@ class ProcessWideLock {
 
   static constinit inline std::mutex mutex_;
   static constinit inline thread_local int depth_ = 0;
-  /// Registered at start-up: at first use, a fork could catch another thread half way.
+  /// Registered at start-up, because registering at first use could race with a fork.
   static inline const int fork_handlers_ = pthread_atfork(lock, unlock, unlock);
 };
 
-/// Holds the lock while it lives. The object is never destroyed, so it may be used during exit.
+/// Gives access to the one T of the process, and holds the lock meanwhile. The T is never
+/// destroyed, so it may be used during exit.
 template <class T>
 class ProcessWide {
  public:

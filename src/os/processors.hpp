@@ -1,5 +1,5 @@
-// The doorway to the CPUs themselves: their registers, and which of them a thread runs on.
-// Tests pass a model, so that the real logic runs against it.
+// The interface to the CPUs themselves: MSRs, CPUID, rdpmc and thread affinity. Tests pass a model,
+// so that the real logic runs against it.
 #pragma once
 
 #include <sys/types.h>
@@ -13,7 +13,7 @@
 
 namespace perftally::os {
 
-/// The instruction itself, which raises SIGSEGV unless it is allowed.
+/// Executes rdpmc, which raises SIGSEGV unless the kernel has allowed it in user space.
 inline std::uint64_t rdpmc([[maybe_unused]] std::uint32_t operand) {
 #ifdef __x86_64__
   std::uint32_t low = 0;
@@ -30,14 +30,14 @@ class Processors {
  public:
   virtual ~Processors() = default;
 
-  /// A descriptor for reading and writing, which the caller closes.
+  /// Opens a device for reading and writing. The caller closes the descriptor.
   virtual int open_device(const std::string& path) = 0;
   virtual int ioctl(int device, unsigned long request, void* argument) = 0;
   virtual int read_msr(int device, std::uint32_t address, std::uint64_t& value) = 0;
   virtual int write_msr(int device, std::uint32_t address, std::uint64_t value) = 0;
-  /// Of the CPU that the caller is on.
+  /// Executes CPUID on the caller's current CPU.
   virtual CpuidLeaf cpuid(std::uint32_t leaf, std::uint32_t subleaf) = 0;
-  /// Whether reading that CPU's first counter would end this process.
+  /// Whether rdpmc of the first counter would raise a signal on the caller's current CPU.
   virtual bool rdpmc_faults() = 0;
   virtual std::uint64_t rdpmc(std::uint32_t operand) = 0;
   /// Runs `loop`, which is a known amount of work. A model counts that work instead.
@@ -47,13 +47,13 @@ class Processors {
   virtual int current() = 0;
   virtual CpuList affinity(pid_t thread) = 0;
   virtual int set_affinity(pid_t thread, const CpuList& cpus) = 0;
-  /// How often the calling thread has left its CPU.
+  /// The number of context switches of the calling thread so far.
   virtual std::uint64_t context_switches() = 0;
 
-  /// /sys, /proc and /run.
+  /// The tree that holds /sys, /proc and /run.
   virtual const FileTree& files() = 0;
 
-  /// Alone in its object file, so that a test program can link a model in its place.
+  /// The real CPUs. Defined in an object file of its own, so that a test can link a model instead.
   static Processors& host();
 };
 

@@ -1,16 +1,19 @@
-// Keeps the program's signals from a thread or a child that is started meanwhile.
+// Blocks the calling thread's signals for the length of a scope.
 #pragma once
 
 #include <csignal>
+#include <initializer_list>
 
 namespace perftally::os {
 
 class SignalsBlocked {
  public:
-  SignalsBlocked() {
-    sigset_t all{};
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before_);
+  /// Blocks all signals but the `exceptions`, which stay as they are.
+  explicit SignalsBlocked(std::initializer_list<int> exceptions = {}) {
+    sigset_t blocked{};
+    sigfillset(&blocked);
+    for (const int signal : exceptions) sigdelset(&blocked, signal);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before_);
   }
   SignalsBlocked(const SignalsBlocked&) = delete;
   SignalsBlocked& operator=(const SignalsBlocked&) = delete;

@@ -7,25 +7,28 @@
 
 namespace perftally::os {
 
-Result<void> Worker::start(std::function<void()> body) {
-  body_ = std::move(body);
-  stop_ = Descriptor{eventfd(0, EFD_CLOEXEC)};
-  if (!stop_) return system_error(errno, "cannot start a thread", "raise `ulimit -n`");
+Result<pthread_t> start_thread(void* (*body)(void*), void* argument) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   sigset_t all;
   sigfillset(&all);
   pthread_attr_setsigmask_np(&attributes, &all);
-  pthread_attr_setstacksize(&attributes, 8 << 20);  // Else it would follow `ulimit -s`.
-  const auto run = [](void* self) -> void* {
-    static_cast<Worker*>(self)->body_();
-    return nullptr;
-  };
+  pthread_attr_setstacksize(&attributes, 8 << 20);  // The default follows `ulimit -s`.
   pthread_t thread{};
-  const int failure = pthread_create(&thread, &attributes, run, this);
+  const int failure = pthread_create(&thread, &attributes, body, argument);
   pthread_attr_destroy(&attributes);
   if (failure != 0) return system_error(failure, "cannot start a thread", "raise `ulimit -u`");
-  thread_ = thread;
+  return thread;
+}
+
+Result<void> Worker::start(std::function<void()> body) {
+  body_ = std::move(body);
+  stop_ = Descriptor{eventfd(0, EFD_CLOEXEC)};
+  if (!stop_) return system_error(errno, "cannot start a thread", "raise `ulimit -n`");
+  const auto thread = start_thread(
+      [](void* self) -> void* { return static_cast<Worker*>(self)->body_(), nullptr; }, this);
+  PERFTALLY_TRY(thread);
+  thread_ = *thread;
   return {};
 }
 

@@ -1,4 +1,4 @@
-// A thread that waits for descriptors, and takes none of the process's signals.
+// Starts our background threads, which must never receive the program's signals.
 #pragma once
 
 #include <poll.h>
@@ -13,6 +13,10 @@
 
 namespace perftally::os {
 
+/// Starts a joinable thread that has all signals blocked.
+Result<pthread_t> start_thread(void* (*body)(void*), void* argument);
+
+/// A background thread that waits for file descriptors until the Worker is destroyed.
 class Worker {
  public:
   Worker() = default;
@@ -22,8 +26,15 @@ class Worker {
   ~Worker();
 
   Result<void> start(std::function<void()> body);
-  /// For the body: waits until one of them is ready. False when it is time to return.
+  /// For the body: waits until a descriptor is ready. Returns false when the thread must stop.
   bool wait(std::vector<pollfd>& watched) const;
+  /// For a body that does its own waiting: becomes readable when the thread must stop.
+  [[nodiscard]] int stop_descriptor() const { return stop_.get(); }
+  /// For a forked child, which lacks the thread and may have reused the descriptor's number.
+  void abandon() {
+    thread_.reset();
+    stop_.release();
+  }
 
  private:
   std::function<void()> body_;

@@ -4,18 +4,12 @@
 #include <string>
 #include <vector>
 
+#include "base/result.hpp"
 #include "results/run_result.hpp"
 
 namespace perftally::tool {
 
 enum class Verdict { ok, no, skip };
-
-/// The cause and the fix of a reason in the form of Error::message().
-inline std::pair<std::string, std::string> split_reason(const std::string& reason) {
-  constexpr std::string_view mark = "; fix: ";
-  const std::size_t at = reason.find(mark);
-  return {reason.substr(0, at), at == std::string::npos ? "" : reason.substr(at + mark.size())};
-}
 
 struct Finding {
   std::string name;

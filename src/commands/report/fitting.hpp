@@ -1,18 +1,11 @@
-// Makes names fit the columns of a terminal. All texts here are UTF-8.
+// Forwards to text/fitting.hpp until its users have switched.
 #pragma once
 
-#include <string>
-#include <string_view>
+#include "text/fitting.hpp"
+#include "text/tables/table.hpp"
 
 namespace perftally::tool {
-
-std::size_t columns_of(std::string_view text);
-
-/// With "…" for its middle, if it is wider than `width`.
-std::string cut_to_fit(std::string_view text, std::size_t width);
-
-/// For C++, Rust and Go. Gives up template arguments and parameters first, from the innermost out;
-/// then directories and namespaces. The type that a method belongs to goes last.
-std::string symbol_to_fit(std::string_view name, std::size_t width);
-
+using perftally::cut_to_fit;
+using perftally::symbol_to_fit;
+inline std::size_t columns_of(std::string_view text) { return display_width(text); }
 }  // namespace perftally::tool

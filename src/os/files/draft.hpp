@@ -18,7 +18,7 @@ class Draft {
   Draft& operator=(Draft&&) = delete;
   ~Draft();
 
-  // These two return 0 or errno.
+  // create and commit return 0 or errno.
   int create(mode_t mode);
   /// Replaces any file at the destination in one step. The descriptor stays open.
   int commit();
@@ -27,13 +27,13 @@ class Draft {
   [[nodiscard]] const std::string& destination() const { return destination_; }
 
  private:
-  /// Calls `make` with hidden names beside the destination, until it succeeds with a free one.
+  /// Tries `make` on hidden file names in the destination's directory, until a name is free.
   template <class Make>
   int take_hidden_name(Make make);
   [[nodiscard]] bool link_as(const std::string& name) const;
 
   std::string destination_;
-  std::string hidden_name_;  ///< Empty while it has none.
+  std::string hidden_name_;  ///< Empty while the file has no name.
   Descriptor file_;
 };
 

@@ -83,6 +83,10 @@ Result<std::string> read_file(const std::string& path, std::size_t limit) {
   }
 }
 
+std::string_view without_byte_order_mark(std::string_view text) {
+  return text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0);
+}
+
 Result<std::string> read_text(const std::string& path, std::size_t limit) {
   auto text = read_file(path, limit);
   PERFTALLY_TRY(text);
@@ -90,10 +94,9 @@ Result<std::string> read_text(const std::string& path, std::size_t limit) {
     return Error{Errc::invalid_argument, fmt::format("{} is not in UTF-8", path),
                  "if it is UTF-16, convert it: iconv -f UTF-16 -t UTF-8"};
   }
-  if (text->starts_with("\xef\xbb\xbf")) text->erase(0, 3);
   char* kept = text->data();
   char previous = 0;
-  for (const char c : *text) {
+  for (const char c : without_byte_order_mark(*text)) {
     if (c != '\n' || previous != '\r') *kept++ = c == '\r' ? '\n' : c;
     previous = c;
   }

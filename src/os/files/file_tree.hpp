@@ -1,4 +1,4 @@
-// Read access to /sys and /proc, or to a copy of them under another root.
+// Reads files: /sys and /proc (or a copy of them under another root), and users' text files.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@
 
 namespace perftally::os {
 
-/// Paths are absolute, as on the machine that the tree describes.
+/// The root of a file system. Paths given to it are absolute, as on the machine it describes.
 class FileTree {
  public:
   FileTree() = default;
@@ -19,14 +19,14 @@ class FileTree {
 
   /// The file's text without the white space around it.
   [[nodiscard]] std::optional<std::string> read(std::string_view path) const;
-  /// What one read of at most `size` bytes gives.
+  /// The result of a single read of at most `size` bytes.
   [[nodiscard]] std::optional<std::string> read_start(std::string_view path,
                                                       std::size_t size) const;
   [[nodiscard]] std::optional<std::int64_t> read_integer(std::string_view path) const;
   /// The names in a directory, sorted. Empty when it cannot be read.
   [[nodiscard]] std::vector<std::string> list(std::string_view path) const;
   [[nodiscard]] bool exists(std::string_view path) const;
-  /// Where `path` really is.
+  /// `path` with this tree's root in front.
   [[nodiscard]] std::string locate(std::string_view path) const {
     return root_ + std::string{path};
   }
@@ -35,11 +35,14 @@ class FileTree {
   std::string root_;
 };
 
-/// The whole of a file or pipe. More than `limit` bytes is an error that names the limit.
+/// Reads all of a file or pipe. More than `limit` bytes is an error that names the limit.
 Result<std::string> read_file(const std::string& path, std::size_t limit = std::size_t{64} << 20);
 
-/// The same for a text in UTF-8 that a user brings: without a byte-order mark, and with "\n" at
-/// the ends of its lines.
+/// Reads a user's UTF-8 text file. Drops a byte-order mark, turns CR LF and CR into "\n", and
+/// refuses UTF-16. Every reader of users' text files goes through this function.
 Result<std::string> read_text(const std::string& path, std::size_t limit);
+
+/// For code that looks at only the start of a file. read_text does this itself.
+std::string_view without_byte_order_mark(std::string_view text);
 
 }  // namespace perftally::os

@@ -1,7 +1,7 @@
-// Marks a saved result that a run is about to replace, in case that run never gets so far.
+// Marks a saved result as outdated when a run sets out to replace it, in case that run fails.
 //
-// The file stays, since it may be someone's baseline. The mark is its modification time, which
-// every file system has, and which any later write clears.
+// The file stays, since it may be someone's baseline. The mark is a special modification time,
+// because every file system has those and any later write clears the mark.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// Writing files so that a failure is noticed, and loses nothing.
+// Writes output files so that every failure is reported and the old contents survive it.
 #pragma once
 
 #include <optional>
@@ -10,10 +10,10 @@
 
 namespace perftally::os {
 
-/// A device or a pipe; or /dev/stdout and its kin, even when they lead to a regular file.
+/// True for a device or a pipe, and for names like /dev/stdout even if they lead to a regular file.
 bool is_stream(const std::string& path);
 
-/// Where a path leads, even through a link to a file that is not there yet.
+/// Resolves symbolic links, including a link to a file that does not exist yet.
 std::string destination_of(const std::string& link);
 
 Error cannot_write(int errno_value, std::string_view name);
@@ -21,21 +21,21 @@ Error cannot_write(int errno_value, std::string_view name);
 /// Sets errno on failure.
 Descriptor open_to_append(const std::string& path);
 
-/// `name` is for the error.
+/// `name` names the file in the error message.
 Result<void> write_all(int fd, std::string_view text, std::string_view name);
 
-/// Finds out now whether replace_file could work later. Leaves nothing behind.
+/// Checks in advance whether replace_file could work. Leaves nothing behind.
 Result<void> check_replaceable(const std::string& path);
 
 /// Afterwards the file holds all of `text`, or what it held before.
 /// A stream cannot be replaced, so it is simply written to.
 Result<void> replace_file(const std::string& path, std::string_view text);
 
-/// Renames an earlier run's file to PATH.stale, and returns that name. Nobody then takes it for
-/// this run's, however this run ends. replace_file removes it once the new file is in place.
+/// Renames an earlier run's file to PATH.stale and returns that name, so that nobody mistakes the
+/// file for this run's output. replace_file removes it once the new file is in place.
 std::optional<std::string> set_aside(const std::string& path);
 
-/// Whether two paths lead to one regular file, or would once it is made.
+/// Whether two paths lead to the same regular file, or would once the file is created.
 bool same_file(const std::string& a, const std::string& b);
 
 }  // namespace perftally::os

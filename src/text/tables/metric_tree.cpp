@@ -1,4 +1,4 @@
-#include "counting/metric_tree.hpp"
+#include "text/tables/metric_tree.hpp"
 
 #include <fmt/core.h>
 
@@ -7,9 +7,10 @@
 #include <map>
 
 #include "base/text.hpp"
-#include "counting/count_table.hpp"
+#include "text/tables/count_table.hpp"
+#include "text/tables/table.hpp"
 
-namespace perftally::counting {
+namespace perftally {
 namespace {
 
 using metrics::Metric;
@@ -17,23 +18,14 @@ using Block = std::vector<const Metric*>;
 
 constexpr std::size_t widest_name = 44;
 
-std::size_t columns(std::string_view text) {
-  return static_cast<std::size_t>(
-      std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; }));
-}
-
-std::string padded(std::string text, std::size_t width) {
-  return text.append(width - std::min(width, columns(text)), ' ');
-}
-
 bool is_child(const Metric& node, const Metric& of) {
   return node.definition->parent == of.name && node.definition->level > of.definition->level;
 }
 
-/// Each name, after the branches that lead to it.
+/// Each metric's name, preceded by the lines that draw the tree.
 std::vector<std::string> labels_of(const Block& block) {
   std::vector<std::string> labels;
-  std::vector<std::string> trunks;  // What each one's children start with.
+  std::vector<std::string> trunks;  // The prefix for the children of each metric.
   for (auto node = block.begin(); node != block.end(); ++node) {
     const auto parent = std::find_if(block.begin(), node,
                                      [&](const Metric* one) { return is_child(**node, *one); });
@@ -56,22 +48,22 @@ std::string figure_of(const Metric& metric) {
   const double size = std::abs(*metric.value);
   const bool percent = metric.definition->percent;
   const int decimals = percent ? 1 : (size > 0 && size < 0.1 ? 4 : 2);
-  const bool estimated = metric.status == Status::scaled || metric.status == Status::modelled;
-  return fmt::format(
-      "{}{}{}{}", estimated ? "~" : "", *metric.value <= -0.5 * std::pow(10, -decimals) ? "-" : "",
-      size < 1e18 ? group_digits(size, decimals) : fmt::format("{:.3g}", size), percent ? "%" : "");
+  return fmt::format("{}{}{}{}", estimate_mark(metric.status),
+                     *metric.value <= -0.5 * std::pow(10, -decimals) ? "-" : "",
+                     size < 1e18 ? group_digits(size, decimals) : fmt::format("{:.3g}", size),
+                     percent ? "%" : "");
 }
 
-/// Ten columns for the whole, in eighths of one.
+/// A bar in which 100% takes ten columns, drawn to an eighth of a column.
 std::string bar_of(double percent) {
   constexpr const char* parts[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
   const long eighths = std::lround(std::clamp(percent, 0.0, 100.0) * 0.8);
   std::string bar;
   for (long full = 0; full < eighths / 8; ++full) bar += "█";
-  return padded(bar + parts[eighths % 8], 10);
+  return fmt::format("{:<10}", bar + parts[eighths % 8]);
 }
 
-std::string remarks_on(const Metric& metric, const Block& block, Flags of_all) {
+std::string remarks_on(const Metric& metric, const Block& block, Flags common) {
   std::vector<std::string> remarks;
   const metrics::Definition& definition = *metric.definition;
   if (!definition.caption.empty()) remarks.push_back(definition.caption);
@@ -83,12 +75,12 @@ std::string remarks_on(const Metric& metric, const Block& block, Flags of_all) {
   } else if (metric.above_threshold == true) {
     remarks.emplace_back("high");
   }
-  const std::string flags = join(names_of(Flags{metric.flags.bits() & ~of_all.bits()}), ", ");
+  const std::string flags = join(names_of(Flags{metric.flags.bits() & ~common.bits()}), ", ");
   if (!flags.empty()) remarks.push_back('(' + flags + ')');
   return join(remarks, " ");
 }
 
-/// The flags of all that have a value, if there are several.
+/// The flags common to all metrics that have a value. Empty unless several have one.
 Flags shared_flags(const Block& block) {
   std::uint32_t bits = ~0U;
   int known = 0;
@@ -100,46 +92,40 @@ Flags shared_flags(const Block& block) {
   return known > 1 ? Flags{bits} : Flags{};
 }
 
-bool fits_beside(std::string_view line, std::string_view remarks) {
-  const std::size_t room = screen_width - std::min(screen_width, columns(line));
+/// Whether `remarks` fit the screen, if need be wrapped, when they begin at column `start`.
+bool fits_beside(std::size_t start, std::string_view remarks) {
+  const std::size_t room = screen_width - std::min(screen_width, start);
   const auto fits = [&](std::string_view text) { return text.size() <= room; };
-  return fits(remarks) || (room >= 30 && std::ranges::all_of(split(remarks, ' '), fits));
+  return fits(remarks) ||
+         (room >= narrowest_wrap && std::ranges::all_of(split(remarks, ' '), fits));
 }
 
 std::string block_text(const Block& block, std::string_view indent) {
   const metrics::Definition& first = *block.front()->definition;
   const bool is_tree = first.level > 0;
-  const Flags of_all = is_tree ? shared_flags(block) : Flags{};
-  std::vector<std::string> title = names_of(of_all);
+  const Flags common = is_tree ? shared_flags(block) : Flags{};
+  std::vector<std::string> title = names_of(common);
   if (!first.modes.empty()) title.insert(title.begin(), ':' + first.modes);
   if (!first.pmu.empty()) title.insert(title.begin(), printable(first.pmu));
   if (is_tree) title.insert(title.begin(), "top-down");
   std::string out = title.empty() ? "\n" : fmt::format("\n{}{}\n", indent, join(title, " · "));
 
   const std::vector<std::string> labels = labels_of(block);
-  std::size_t name_width = 0;
-  std::size_t figure_width = 0;
-  for (std::size_t index = 0; index < block.size(); ++index) {
-    name_width = std::min(widest_name, std::max(name_width, columns(labels[index])));
-    figure_width = std::max(figure_width, figure_of(*block[index]).size());
-  }
+  TextTable table{{{.gap = indent.size()}, {Align::right}, {}}};
+  for (std::size_t index = 0; index < block.size(); ++index)
+    table.add({labels[index], figure_of(*block[index]), ""});
+  table.columns[0].width = std::min(table.columns[0].width, widest_name);
+
   for (std::size_t index = 0; index < block.size(); ++index) {
     const Metric& metric = *block[index];
-    const bool is_long = columns(labels[index]) > name_width;
-    if (is_long) out += fmt::format("{}{}\n", indent, labels[index]);
-    std::string line =
-        fmt::format("{}{}  {:>{}}  ", indent, padded(is_long ? "" : labels[index], name_width),
-                    figure_of(metric), figure_width);
-    std::string remarks = metric.value ? remarks_on(metric, block, of_all) : metric.reason;
-    if (metric.value && is_tree) line += bar_of(*metric.value) + ' ';
+    const std::string bar = metric.value && is_tree ? bar_of(*metric.value) + ' ' : "";
+    const std::string row = table.padded(table.rows[index]) + bar;
+    std::string remarks = metric.value ? remarks_on(metric, block, common) : metric.reason;
     if (!metric.value && index > 0 && block[index - 1]->reason == metric.reason)
       remarks = "likewise";
-    if (!fits_beside(line, remarks)) {
-      out += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
-      line = std::string(indent.size() + 6, ' ');
-    }
-    line += wrap(printable(remarks), columns(line));
-    out += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
+    out += fits_beside(table.width() + display_width(bar), remarks)
+               ? labelled(row, remarks)
+               : labelled(row, "") + labelled(std::string(indent.size() + 6, ' '), remarks);
   }
   return out;
 }
@@ -149,18 +135,19 @@ std::string block_text(const Block& block, std::string_view indent) {
 std::string format_metrics(std::span<const Metric> metrics, std::string_view indent,
                            bool with_ratios) {
   std::map<std::pair<bool, std::size_t>, Block> blocks;
-  std::vector<std::pair<std::string_view, std::string_view>> kinds;
+  std::vector<std::pair<std::string_view, std::string_view>> core_types;
   for (const Metric& metric : metrics) {
     if (!with_ratios && !metric.has_own_line()) continue;
-    const std::pair<std::string_view, std::string_view> kind{metric.definition->pmu,
-                                                             metric.definition->modes};
-    const auto place = static_cast<std::size_t>(std::ranges::find(kinds, kind) - kinds.begin());
-    if (place == kinds.size()) kinds.push_back(kind);
-    blocks[{metric.definition->level > 0, place}].push_back(&metric);
+    const std::pair<std::string_view, std::string_view> core_type{metric.definition->pmu,
+                                                                  metric.definition->modes};
+    const auto order =
+        static_cast<std::size_t>(std::ranges::find(core_types, core_type) - core_types.begin());
+    if (order == core_types.size()) core_types.push_back(core_type);
+    blocks[{metric.definition->level > 0, order}].push_back(&metric);
   }
   std::string out;
   for (const auto& [key, block] : blocks) out += block_text(block, indent);
   return out;
 }
 
-}  // namespace perftally::counting
+}  // namespace perftally

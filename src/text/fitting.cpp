@@ -1,19 +1,12 @@
-#include "commands/report/fitting.hpp"
+#include "text/fitting.hpp"
 
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "profile/symbols/demangle.hpp"
+#include "text/tables/table.hpp"
 
-namespace perftally::tool {
+namespace perftally {
 namespace {
-
-/// Characters from U+3000 to U+DFFF, and past U+FFFF, are nearly all wide.
-std::size_t columns_from(char first_byte) {
-  const auto byte = static_cast<unsigned char>(first_byte);
-  if ((byte & 0xc0) == 0x80) return 0;
-  return (byte >= 0xe3 && byte <= 0xed) || byte >= 0xf0 ? 2 : 1;
-}
 
 /// Whether the bracket after `before` is a part of a name, as in "operator<<" and "operator->".
 bool names_operator(std::string_view before) {
@@ -34,8 +27,9 @@ int nesting_step(std::string_view name, std::size_t at) {
   return before.ends_with('-') ? 0 : -1;
 }
 
-/// Other brackets hold a part of the name: Go's receiver in "pkg.(*Reader).Next", Rust's type in
-/// "<T as U>::f" and "m::<impl T>::f", and remarks such as "(inlined)".
+/// Whether the bracket at `at` opens parameters or template arguments. Other brackets are part of
+/// the name: Go's receiver in "pkg.(*Reader).Next", Rust's type in "<T as U>::f" and "m::<impl
+/// T>::f", and remarks such as "(inlined)".
 bool opens_arguments(std::string_view name, std::size_t at) {
   const std::string_view before = name.substr(0, at);
   if (before.ends_with("::")) return name[at] == '<' && !name.substr(at).starts_with("<impl ");
@@ -43,7 +37,7 @@ bool opens_arguments(std::string_view name, std::size_t at) {
   return !before.empty() && std::string_view{" .<(&*"}.find(before.back()) == name.npos;
 }
 
-/// With "…" for what lies within more than `kept` pairs of brackets around arguments.
+/// Replaces arguments that are nested more than `kept` brackets deep with "…".
 std::string collapsed(std::string_view name, int kept) {
   std::string out;
   int depth = 0;
@@ -60,7 +54,7 @@ std::string collapsed(std::string_view name, int kept) {
   return out;
 }
 
-// Each of these takes the first part of its kind out of the name. False if there is none.
+// Each drop_ function removes the first such part from the name, and returns false if it has none.
 
 bool drop_arguments(std::string& name) {
   for (const std::string_view mark : {"::<…>", "<…>", "[…]"}) {
@@ -72,7 +66,7 @@ bool drop_arguments(std::string& name) {
   return false;
 }
 
-/// Of a Go package, or of the script that generated code came from.
+/// Drops the directories of a Go package, or of the script that generated code came from.
 bool drop_directories(std::string& name) {
   const std::size_t first = name.find('/');
   if (first == name.npos || names_operator(std::string_view{name}.substr(0, first))) return false;
@@ -97,7 +91,7 @@ bool drop_scope_in_brackets(std::string& name) {
   return false;
 }
 
-/// A namespace, a class, or the package before a Go receiver.
+/// Drops a namespace, a class, or the package before a Go receiver.
 bool drop_outer_scope(std::string& name) {
   int depth = 0;
   for (std::size_t at = 0; at < name.size(); ++at) {
@@ -113,50 +107,46 @@ bool drop_outer_scope(std::string& name) {
 
 }  // namespace
 
-std::size_t columns_of(std::string_view text) {
-  std::size_t columns = 0;
-  for (const char byte : text) columns += columns_from(byte);
-  return columns;
-}
-
 std::string cut_to_fit(std::string_view text, std::size_t width) {
-  std::size_t rest = columns_of(text);
+  std::size_t rest = display_width(text);
   if (rest <= width) return std::string{text};
-  // The end says more: a function after its namespaces, a line after its file.
+  // Keep more of the end, where the function follows its namespaces and the line its file.
   std::string out;
   const auto take_character = [&] {
     const std::string_view character =
         text.substr(0, std::max<std::size_t>(character_length(text), 1));
     text.remove_prefix(character.size());
-    rest -= columns_of(character);
+    rest -= display_width(character);
     return character;
   };
-  while (columns_of(out) + columns_from(text.front()) <= width / 3) out += take_character();
+  while (display_width(out) + display_width(text.substr(0, 1)) <= width / 3)
+    out += take_character();
   out += "…";
-  for (const std::size_t used = columns_of(out); !text.empty() && used + rest > width;)
+  for (const std::size_t used = display_width(out); !text.empty() && used + rest > width;)
     take_character();
   return out += text;
 }
 
 std::string symbol_to_fit(std::string_view name, std::size_t width) {
-  if (columns_of(name) <= width) return std::string{name};
-  // Code that is one of several functions must not seem to be the last of them.
-  constexpr std::string_view separator = profile::or_separator;
+  if (display_width(name) <= width) return std::string{name};
+  // Shorten each candidate separately, or only the last one would be left.
+  constexpr std::string_view separator = or_separator;
   if (const std::size_t at = name.find(separator);
       at != name.npos && width > 2 * separator.size()) {
     const std::string first = symbol_to_fit(name.substr(0, at), (width - separator.size()) / 2);
-    const std::size_t rest = width - separator.size() - columns_of(first);
+    const std::size_t rest = width - separator.size() - display_width(first);
     return first + std::string{separator} + symbol_to_fit(name.substr(at + separator.size()), rest);
   }
   std::string shorter{name};
-  for (int kept = 2; kept >= 0 && columns_of(shorter) > width; --kept)
+  for (int kept = 2; kept >= 0 && display_width(shorter) > width; --kept)
     shorter = collapsed(name, kept);
-  shorter = cut_to_fit(shorter, std::max<std::size_t>(width, 1000));  // The rest is quadratic.
+  // The steps below take quadratic time.
+  shorter = cut_to_fit(shorter, std::max<std::size_t>(width, 1000));
   for (const auto drop :
        {drop_directories, drop_arguments, drop_scope_in_brackets, drop_outer_scope}) {
-    while (columns_of(shorter) > width && drop(shorter)) continue;
+    while (display_width(shorter) > width && drop(shorter)) continue;
   }
   return cut_to_fit(shorter, width);
 }
 
-}  // namespace perftally::tool
+}  // namespace perftally
