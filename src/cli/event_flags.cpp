@@ -54,7 +54,7 @@ Result<events::Machine> EventFlags::machine() const {
 
 CliFlag engine_flag(Engine& engine, const char* help) {
   return {0, "engine", "NAME", help, [&engine](const std::string& name) -> Result<void> {
-            const auto parsed = counting::parse_engine(name);
+            const auto parsed = parse_engine(name);
             PERFTALLY_TRY(parsed);
             engine = *parsed;
             return {};

@@ -1,5 +1,5 @@
 perftally_layer(counting SOURCES *.cpp *.S */*.cpp
-  USES perftally_perf perftally_direct perftally_soft perftally_tables Threads::Threads)
+  USES perftally_assign perftally_perf perftally_direct perftally_soft perftally_tables Threads::Threads)
 set_source_files_properties(bare_edges.cpp PROPERTIES COMPILE_OPTIONS -O2)
 set_source_files_properties(counts.cpp PROPERTIES
   COMPILE_DEFINITIONS PERFTALLY_VERSION="${PROJECT_VERSION}")

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "engines/assign/survey.hpp"
 #include "engines/perf_event/layout.hpp"
 #include "events/planning/plan.hpp"
 #include "metrics/metric.hpp"
@@ -23,15 +24,6 @@ Result<events::Plan> plan_events(std::string_view list, const events::Machine& m
 /// The metrics of the events as they were opened, which may be in user mode only.
 metrics::MetricSet metrics_of(const perf_event::Layout& layout,
                               const metrics::Selection& selection = {});
-
-Result<Engine> parse_engine(std::string_view name);
-
-/// Whether a hardware event opens on this thread, or would but for a passing shortage, and passes
-/// the self-check.
-bool hardware_opens(os::Kernel& kernel);
-
-/// A PMU may be missing, denied, or one that a hypervisor only pretends to have. Empty if it works.
-std::string why_no_usable_pmu(const events::Machine& machine, os::Kernel& kernel);
 
 /// Whether the plan has an event that soft can count, on a machine with no usable PMU.
 bool needs_soft(const events::Plan& plan, const events::Machine& machine, os::Kernel& kernel);

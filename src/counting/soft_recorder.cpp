@@ -74,7 +74,7 @@ Result<std::unique_ptr<Recorder>> SoftRecorder::open(const events::Plan& plan,
   auto kernel_reader =
       open_reader(soft::plan_for_kernel(plan, machine), by_system_call, kernel, machine);
   PERFTALLY_TRY(kernel_reader);
-  if (!soft::counts_any(plan)) {
+  if (!soft::counts_any(plan.events)) {
     return calibrated(std::move(*kernel_reader), by_system_call, empty_body);
   }
 
@@ -87,7 +87,7 @@ Result<std::unique_ptr<Recorder>> SoftRecorder::open(const events::Plan& plan,
     return plain;
   }
 
-  (*reader)->set_models(soft::models_of(plan));
+  (*reader)->set_models(soft::models_of(plan.events));
   const auto interpreter = std::make_shared<SoftInterpreter>();
   std::ranges::transform(plan.events, std::back_inserter(interpreter->indices), soft::tally_index);
   std::unique_ptr<SoftRecorder> recorder{

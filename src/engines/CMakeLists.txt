@@ -3,3 +3,4 @@ perftally_layer(perf_event SOURCES perf_event/*.cpp perf_event/cpus/*.cpp USES p
 add_subdirectory(perf)
 add_subdirectory(soft)
 add_subdirectory(direct)
+perftally_layer(assign SOURCES assign/*.cpp USES perftally_perf_event perftally_soft)

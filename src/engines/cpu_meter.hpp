@@ -6,10 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "engines/perf_event/layout.hpp"
-#include "events/planning/plan.hpp"
+#include "engines/counted_event.hpp"
 #include "os/cgroups.hpp"
-#include "os/kernel.hpp"
+#include "os/cpu_list.hpp"
 
 namespace perftally {
 
@@ -60,8 +59,8 @@ class CpuMeter {
   CpuMeter& operator=(const CpuMeter&) = delete;
   virtual ~CpuMeter() = default;
 
-  /// Only its `events` mean anything: each one's label, and whether it is unavailable everywhere.
-  [[nodiscard]] virtual const perf_event::Layout& layout() const = 0;
+  /// An event is unavailable here only if no CPU can count it.
+  [[nodiscard]] virtual const std::vector<CountedEvent>& events() const = 0;
   /// What was counted since the last read. It also takes up new CPUs and cgroups.
   virtual Sweep read() = 0;
 };

@@ -67,7 +67,7 @@ Result<EngineChoice> choose_without_hardware(const MeasureOptions& options,
   if (!ledger) return EngineChoice{.note = ledger.error().message()};
   return EngineChoice{std::move(*ledger),
                       fmt::format("the soft engine counted user mode, since {}",
-                                  counting::why_no_usable_pmu(machine, os::Kernel::host()))};
+                                  why_no_usable_pmu(machine, os::Kernel::host()))};
 }
 
 }  // namespace

@@ -120,7 +120,7 @@ Result<Measurer> Measurer::prepare(MeasureOptions options) {
   options.needs_soft = options.engine == Engine::automatic && !options.metered() &&
                        counting::needs_soft(planned->plan, machine, os::Kernel::host());
   if (options.by_function_if_soft && (options.engine == Engine::soft || options.needs_soft))
-    options.by_function = soft::counts_any(planned->plan);
+    options.by_function = soft::counts_any(planned->plan.events);
   std::optional<Control> control;
   if (!options.control.empty()) {
     auto opened = Control::open(options.control);

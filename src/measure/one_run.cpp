@@ -62,10 +62,11 @@ Run count(const RunContext& context, const perf_event::Target& target, const Wat
   result.total.counts = session.counts(session.origin(), gauge.last());
   auto threads = sectioner.split_total(result, gauge.last());
   if (watching.ending && watching.counted_throughout && !options.attaches() && options.inherit) {
-    apply_resource_usage(result, layout, options.command.front(), watching.ending->usage);
+    apply_resource_usage(result, layout.counted_events(), options.command.front(),
+                         watching.ending->usage);
   }
   sectioner.complete(result, std::move(threads));
-  record_findings(result, layout);
+  record_findings(result, layout.counted_events());
   return run;
 }
 
@@ -158,7 +159,7 @@ Result<Run> run_once(const RunContext& context) {
   controls.only_in = options.only_in;
   if (choice->ledger) {
     controls.geometry = soft::describe(options.geometry.value_or(translator::usual_geometry),
-                                       soft::models_of(context.plan));
+                                       soft::models_of(context.plan.events));
   }
   const Program program{
       .words = options.command,

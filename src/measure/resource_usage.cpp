@@ -17,7 +17,7 @@ std::uint64_t cpu_time_ns(const rusage& usage) {
   return to_ns(usage.ru_utime) + to_ns(usage.ru_stime);
 }
 
-std::optional<std::uint64_t> from_usage(const perf_event::OpenEvent& open, const rusage& usage) {
+std::optional<std::uint64_t> from_usage(const CountedEvent& open, const rusage& usage) {
   if (open.event.modifiers.names_a_level() && !open.label->kernel_mode_denied) return std::nullopt;
   const std::string& name = open.event.canonical;
   if (name == "task-clock" || name == "cpu-clock") return cpu_time_ns(usage);
@@ -30,7 +30,7 @@ std::optional<std::uint64_t> from_usage(const perf_event::OpenEvent& open, const
   return std::nullopt;
 }
 
-Count without_counter(const perf_event::OpenEvent& open, std::uint64_t value, std::uint64_t time_ns,
+Count without_counter(const CountedEvent& open, std::uint64_t value, std::uint64_t time_ns,
                       Flags flags) {
   EventLabel label{open.event.name, open.event.canonical, open.event.unit, open.event.scale,
                    Engine::rusage};
@@ -83,13 +83,13 @@ rusage combine_usage(rusage one, const rusage& other, int sign) {
   return one;
 }
 
-void apply_resource_usage(RunResult& result, const perf_event::Layout& layout,
+void apply_resource_usage(RunResult& result, const std::vector<CountedEvent>& events,
                           const std::string& program, const rusage& usage) {
   const std::string withdrawn = check_for_lost_work(result, program, usage);
   std::vector<std::string> replaced;
   std::string reason;
-  for (std::size_t index = 0; index < layout.events.size(); ++index) {
-    const perf_event::OpenEvent& open = layout.events[index];
+  for (std::size_t index = 0; index < events.size(); ++index) {
+    const CountedEvent& open = events[index];
     const bool has_no_counter = open.event.encodings.empty();
     const auto value = from_usage(open, usage);
     if (!value || (!has_no_counter && !open.denied && withdrawn.empty())) continue;
@@ -106,10 +106,10 @@ void apply_resource_usage(RunResult& result, const perf_event::Layout& layout,
                   join(replaced, ", "), reason));
 }
 
-void apply_elapsed_time(std::span<Count> counts, const perf_event::Layout& layout,
+void apply_elapsed_time(std::span<Count> counts, const std::vector<CountedEvent>& events,
                         std::uint64_t elapsed_ns) {
   for (std::size_t index = 0; index < counts.size(); ++index) {
-    const perf_event::OpenEvent& open = layout.events[index];
+    const CountedEvent& open = events[index];
     if (open.event.canonical == "duration_time")
       counts[index] = without_counter(open, elapsed_ns, elapsed_ns, {});
   }

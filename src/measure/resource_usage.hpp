@@ -3,7 +3,7 @@
 
 #include <sys/resource.h>
 
-#include "engines/perf_event/layout.hpp"
+#include "engines/counted_event.hpp"
 #include "results/run_result.hpp"
 
 namespace perftally::tool {
@@ -16,11 +16,11 @@ rusage combine_usage(rusage one, const rusage& other, int sign);
 /// - denied counts that `usage` has are taken from there. Those include the exec itself and the
 ///   exit, so they are flagged `perturbed`;
 /// - user_time and system_time get their values.
-void apply_resource_usage(RunResult& result, const perf_event::Layout& layout,
+void apply_resource_usage(RunResult& result, const std::vector<CountedEvent>& events,
                           const std::string& program, const rusage& usage);
 
 /// Gives duration_time its value.
-void apply_elapsed_time(std::span<Count> counts, const perf_event::Layout& layout,
+void apply_elapsed_time(std::span<Count> counts, const std::vector<CountedEvent>& events,
                         std::uint64_t elapsed_ns);
 
 }  // namespace perftally::tool

@@ -10,10 +10,11 @@
 namespace perftally::tool {
 namespace {
 
-bool counts_user_space_only(std::span<const Count> counts, const perf_event::Layout& layout) {
+bool counts_user_space_only(std::span<const Count> counts,
+                            const std::vector<CountedEvent>& events) {
   bool any = false;
   for (std::size_t index = 0; index < counts.size(); ++index) {
-    const events::Event& event = layout.events[index].event;
+    const events::Event& event = events[index].event;
     if (!counts[index].value() || counts[index].engine() == Engine::rusage ||
         event.canonical.ends_with("-clock"))
       continue;
@@ -87,8 +88,8 @@ bool record_ending(Run& run, const WatchResult& watching, const Watched& watched
   return true;
 }
 
-void record_findings(RunResult& result, const perf_event::Layout& layout) {
-  result.user_space_only = counts_user_space_only(result.total.counts, layout);
+void record_findings(RunResult& result, const std::vector<CountedEvent>& events) {
+  result.user_space_only = counts_user_space_only(result.total.counts, events);
   for (const metrics::Metric& metric : result.total.metrics) {
     if (metric.requested && !metric.value && !metric.has_own_line())
       result.note(fmt::format("{} is unavailable: {}", metric.name, metric.reason));

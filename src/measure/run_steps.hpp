@@ -1,7 +1,7 @@
 // The steps that a run takes whichever way it is counted.
 #pragma once
 
-#include "engines/perf_event/layout.hpp"
+#include "engines/counted_event.hpp"
 #include "launch/watch.hpp"
 #include "measure/one_run.hpp"
 
@@ -22,6 +22,6 @@ bool hand_on(std::span<const Section> interval, const RunContext& context, RunRe
 /// Enters how the command ended. False if it could not be launched.
 bool record_ending(Run& run, const WatchResult& watching, const Watched& watched);
 /// Enters what follows from the finished total.
-void record_findings(RunResult& result, const perf_event::Layout& layout);
+void record_findings(RunResult& result, const std::vector<CountedEvent>& events);
 
 }  // namespace perftally::tool

@@ -69,7 +69,7 @@ Sectioner::Sectioner(const perf::Session& session, perf::ThreadSplitter* splitte
 }
 
 Section Sectioner::section(std::vector<Count> counts, std::uint64_t elapsed_ns) const {
-  apply_elapsed_time(counts, *session_.layout(), elapsed_ns);
+  apply_elapsed_time(counts, session_.layout()->counted_events(), elapsed_ns);
   if (second_ != nullptr && second_->slows_command()) flag_translators_work(counts);
   auto derived = metrics_.evaluate(counts, elapsed_ns);
   return {.counts = std::move(counts), .metrics = std::move(derived)};

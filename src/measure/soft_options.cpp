@@ -11,13 +11,13 @@ namespace perftally::tool {
 
 Result<void> fit_to_soft_options(events::Plan& plan, const MeasureOptions& options) {
   for (events::Event& event : plan.events) event.by_default = options.default_events;
-  if (options.splits_code() && !soft::counts_any(plan)) {
+  if (options.splits_code() && !soft::counts_any(plan.events)) {
     return Error{Errc::invalid_argument,
                  options.by_function ? "--by function splits none of these events"
                                      : "--only-in counts none of these events",
                  "add instructions, branches, conditional-branches, loads, stores or atomics"};
   }
-  if (options.geometry && soft::models_of(plan) == 0) {
+  if (options.geometry && soft::models_of(plan.events) == 0) {
     return Error{Errc::invalid_argument, "--geometry bears on none of these events",
                  "add -e l1d-misses,llc-misses,dtlb-misses,branch-misses"};
   }

@@ -259,17 +259,14 @@ Result<std::string> whole_list(const Request& request, const Selection& selectio
   return names.empty() ? std::string{request.fallback} : join(names, ",");
 }
 
-Result<MeasurementPlan> plan_for(const Request& request, Selection selection,
-                                 const events::Machine& machine, const events::Catalog& catalog) {
+Result<ResolvedEvents> resolve_in(const Request& request, Selection selection,
+                                  const events::Catalog& catalog) {
   auto list = whole_list(request, selection, catalog);
   PERFTALLY_TRY(list);
   Result<std::vector<events::Event>> events = std::vector<events::Event>{};
   if (!list->empty() || request.metrics.empty()) events = catalog.resolve(*list);
   PERFTALLY_TRY(events);
-  // The ratios are tied in the table's order, whichever were asked for.
-  const MetricSet set{*events, {.program = selection.program}};
-  return MeasurementPlan{std::move(*list), std::move(selection),
-                         plan_groups(std::move(*events), machine, set.affinities(), set.wishes())};
+  return ResolvedEvents{std::move(*list), std::move(selection), std::move(*events)};
 }
 
 }  // namespace
@@ -305,17 +302,32 @@ std::vector<std::string> group_names(const Library& library) {
   return names;
 }
 
-Result<MeasurementPlan> plan_measurement(const Request& request, const events::Machine& machine) {
+Result<ResolvedEvents> resolve(const Request& request, const events::Machine& machine) {
   if (request.metrics.empty() || std::ranges::all_of(split(request.metrics, ','), is_ratio)) {
     const auto catalog = events::Catalog::open(machine, {.event_dir = request.event_dir});
     PERFTALLY_TRY(catalog);
-    return plan_for(request, {.ratios = request.metrics}, machine, *catalog);
+    return resolve_in(request, {.ratios = request.metrics}, *catalog);
   }
   const auto library = Library::open(machine, request.event_dir);
   PERFTALLY_TRY(library);
   auto selection = select(request.metrics, *library, request.setting);
   PERFTALLY_TRY(selection);
-  return plan_for(request, std::move(*selection), machine, library->catalog());
+  return resolve_in(request, std::move(*selection), library->catalog());
+}
+
+events::Plan plan_for_metrics(std::vector<events::Event> events, const events::Machine& machine,
+                              const Selection& selection) {
+  // Ratios are grouped in the table's order, whichever were asked for.
+  const MetricSet set{events, {.program = selection.program}};
+  return plan_groups(std::move(events), machine, set.affinities(), set.wishes());
+}
+
+Result<MeasurementPlan> plan_measurement(const Request& request, const events::Machine& machine) {
+  auto resolved = resolve(request, machine);
+  PERFTALLY_TRY(resolved);
+  auto plan = plan_for_metrics(std::move(resolved->events), machine, resolved->selection);
+  return MeasurementPlan{std::move(resolved->list), std::move(resolved->selection),
+                         std::move(plan)};
 }
 
 std::vector<SelectedMetric> describe(const Selection& selection, const events::Plan& plan) {

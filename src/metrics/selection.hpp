@@ -28,12 +28,26 @@ struct Request {
   std::string_view fallback = "task-clock";
 };
 
+struct ResolvedEvents {
+  std::string list;  ///< Those asked for, and after them the metrics' own.
+  Selection selection;
+  std::vector<events::Event> events;
+};
+
+/// Looks the names of events and metrics up.
+Result<ResolvedEvents> resolve(const Request& request, const events::Machine& machine);
+
+/// Groups events for perf_event, so that the inputs of each metric count at the same time.
+events::Plan plan_for_metrics(std::vector<events::Event> events, const events::Machine& machine,
+                              const Selection& selection = {});
+
 struct MeasurementPlan {
-  std::string events;  ///< The whole list: those asked for, and after them the metrics' own.
+  std::string events;  ///< As ResolvedEvents::list.
   Selection selection;
   events::Plan plan;  ///< `MetricSet{plan.events, selection}` evaluates its counts.
 };
 
+/// Both steps, for a caller that has no choice of engine.
 Result<MeasurementPlan> plan_measurement(const Request& request, const events::Machine& machine);
 
 struct SelectedMetric {

@@ -1,7 +1,7 @@
 // One event's count over several CPUs and cgroups.
 #pragma once
 
-#include "engines/perf_event/layout.hpp"
+#include "engines/counted_event.hpp"
 
 namespace perftally::tool {
 
@@ -22,7 +22,7 @@ struct Account {
 class CountSum {
  public:
   /// `event` must outlive the sum.
-  explicit CountSum(const perf_event::OpenEvent& event) : event_(&event) {}
+  explicit CountSum(const CountedEvent& event) : event_(&event) {}
 
   void add(const Account& part);
 
@@ -32,7 +32,7 @@ class CountSum {
   [[nodiscard]] Measurement measurement(bool idle_is_zero) const;
 
  private:
-  const perf_event::OpenEvent* event_;
+  const CountedEvent* event_;
   Measurement sum_{.status = Status::counted};
   std::size_t parts_ = 0;
   std::uint64_t guessed_ns_ = 0;  ///< Time that was estimated from less than one turn.

@@ -31,7 +31,7 @@ class RegionTableTest : public ::testing::Test {
 
   std::span<std::byte> bytes;
   RegionEvents events{std::make_shared<const perf_event::Layout>(
-      perf_event::Layout{.events = {{.label = testing::counted("cycles", 0).label()}}})};
+      perf_event::Layout{.events = {{{.label = testing::counted("cycles", 0).label()}}}})};
 };
 
 TEST_F(RegionTableTest, ScalesTheSumOfCallsSomeOfWhichHadNoCounter) {

@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "base/text.hpp"
+#include "engines/perf_event/layout.hpp"
 #include "measure/cpus/cpu_ledger.hpp"
 #include "measure/cpus/meter_choice.hpp"
 #include "measure/one_run.hpp"
@@ -36,7 +37,7 @@ class SystemWide : public ::testing::Test {
   /// What the fake meter gives: each of these once, and then `steady` for ever.
   std::deque<Sweep> sweeps;
   std::vector<Slice> steady;
-  perf_event::Layout layout;
+  std::vector<CountedEvent> events;
   static inline SystemWide* current = nullptr;
 
  protected:
@@ -54,16 +55,16 @@ class SystemWide : public ::testing::Test {
     add_event("cycles");
   }
 
-  perf_event::OpenEvent& add_event(const std::string& name) {
+  CountedEvent& add_event(const std::string& name) {
     const events::Event event{.name = name, .canonical = name};
-    layout.events.push_back({.label = perf_event::label_of(event, {}), .event = event});
-    return layout.events.back();
+    events.push_back({.label = perf_event::label_of(event, {}), .event = event});
+    return events.back();
   }
 
   tool::CpuLedger ledger(Grouping grouping, bool by_cgroup = false) {
     MeterTarget target;
     if (by_cgroup) target.cgroups = os::CgroupSelection::parse(".*", files).value();
-    return {layout, target, grouping, topology};
+    return {events, target, grouping, topology};
   }
 
   tool::CpuLedger ledger(Grouping grouping, const std::vector<Slice>& slices) {
@@ -86,7 +87,7 @@ class SystemWide : public ::testing::Test {
 
 class FakeMeter final : public CpuMeter {
  public:
-  [[nodiscard]] const perf_event::Layout& layout() const override { return test_.layout; }
+  [[nodiscard]] const std::vector<CountedEvent>& events() const override { return test_.events; }
   Sweep read() override {
     Sweep sweep{.slices = test_.steady};
     if (!test_.sweeps.empty()) {
@@ -162,7 +163,7 @@ TEST_F(SystemWide, ASumThatRestsOnLessThanOneTurnIsFlagged) {
 }
 
 TEST_F(SystemWide, AnEventThatThePmuMayLackIsZeroOnlyOnceItHasCountedSomewhere) {
-  layout.events[0].traits.doubts_zero = true;
+  events[0].traits.doubts_zero = true;
   auto run = ledger(Grouping::cpu, {{0, "", {whole(0)}}, {1, "", {whole(0)}}});
   EXPECT_EQ(total(run), "-");
   run.add({.slices = {{1, "", {whole(7)}}}}, 1000);
@@ -177,7 +178,7 @@ TEST_F(SystemWide, OneFaultyIntervalDoesNotVoidTheRun) {
 }
 
 TEST_F(SystemWide, AnEventHasRowsOnlyWhereItBelongs) {
-  perf_event::OpenEvent& on_big_cores = add_event("slots");
+  CountedEvent& on_big_cores = add_event("slots");
   on_big_cores.event.partial = true;
   on_big_cores.traits = {.flags = Flag::partial, .scalable = false};
   add_event("uncore_imc/reads/");

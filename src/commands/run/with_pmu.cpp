@@ -45,7 +45,7 @@ Result<PmuOutcome> run_with_pmu(const std::vector<std::string>& command) {
   if (command.empty()) {
     return Error{Errc::invalid_argument, "no command was given", "try `perftally run -- ./bench`"};
   }
-  if (counting::hardware_opens(os::Kernel::host())) return run_to_end(command, nullptr);
+  if (hardware_opens(os::Kernel::host())) return run_to_end(command, nullptr);
 
   PERFTALLY_TRY(check_software_events());
   auto file = soft::LedgerFile::create();

@@ -45,7 +45,7 @@ auto access_check(Audience audience, const Address& address, const ServeOutput& 
 
 Result<void> answer_scrapes(const Listener& listener, CpuMeter& meter, ProcessState& state,
                             const ServeOptions& options, const ServeOutput& output) {
-  auto totals = Totals::of(meter.layout(), options.totals);
+  auto totals = Totals::of(meter.events(), options.totals);
   PERFTALLY_TRY(totals);
   PERFTALLY_TRY(check_events(*totals, output));
   const auto read = [&] {

@@ -74,10 +74,10 @@ void Series::end_interval(std::uint64_t length_ns, bool is_last) {
   interval_is_idle_ = true;
 }
 
-Result<Totals> Totals::of(const perf_event::Layout& layout, const TotalsOptions& options) {
+Result<Totals> Totals::of(const std::vector<CountedEvent>& events, const TotalsOptions& options) {
   Totals totals{options};
-  for (std::size_t index = 0; index < layout.events.size(); ++index) {
-    const perf_event::OpenEvent& open = layout.events[index];
+  for (std::size_t index = 0; index < events.size(); ++index) {
+    const CountedEvent& open = events[index];
     const auto namesake = std::ranges::find_if(totals.events_, [&](const ExportedEvent& earlier) {
       return earlier.label->event == open.label->event;
     });
@@ -85,7 +85,7 @@ Result<Totals> Totals::of(const perf_event::Layout& layout, const TotalsOptions&
       totals.events_.push_back({.index = index, .label = open.label, .traits = open.traits});
       ExportedEvent& event = totals.events_.back();
       event.unproven = std::exchange(event.traits.doubts_zero, false);
-    } else if (!counts_the_same(layout.events[namesake->index].event, open.event)) {
+    } else if (!counts_the_same(events[namesake->index].event, open.event)) {
       return Error{Errc::invalid_argument,
                    fmt::format("two different events are both called '{}'", open.label->event),
                    "give each a name of its own, since the name tells their series apart"};

@@ -45,7 +45,7 @@ class Series {
 };
 
 struct ExportedEvent {
-  std::size_t index = 0;  ///< In the meter's layout.
+  std::size_t index = 0;  ///< In the meter's events.
   std::shared_ptr<const EventLabel> label;
   EventTraits traits;     ///< With the flags of all its estimates so far.
   bool unproven = false;  ///< The PMU may lack it, and it has not yet counted anywhere.
@@ -77,7 +77,7 @@ class Totals {
   using Places = std::map<std::string, std::map<int, PlaceTotals>>;
 
   /// Of events with one name, the first is exported. Fails if they are different events.
-  static Result<Totals> of(const perf_event::Layout& layout, const TotalsOptions& options);
+  static Result<Totals> of(const std::vector<CountedEvent>& events, const TotalsOptions& options);
 
   void add(const Sweep& sweep);
   /// Says that someone has been given the totals as they are now.

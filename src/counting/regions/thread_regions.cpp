@@ -16,8 +16,8 @@ std::shared_ptr<const perf_event::Layout> layout_of(const Result<std::unique_ptr
   if (opened) return (*opened)->interpreter()->decoder.layout;
   perf_event::Layout layout;
   for (const events::Event& event : plan.events) {
-    layout.events.push_back({.label = perf_event::label_of(event, event.modifiers),
-                             .traits = {.unavailable = opened.error().message()}});
+    layout.events.push_back({{.label = perf_event::label_of(event, event.modifiers),
+                              .traits = {.unavailable = opened.error().message()}}});
   }
   return std::make_shared<const perf_event::Layout>(std::move(layout));
 }

@@ -6,6 +6,7 @@
 
 #include "engines/bpf/cgroup_accounts.hpp"
 #include "engines/bpf/program.hpp"
+#include "os/kernel.hpp"
 #include "os/worker.hpp"
 
 namespace perftally::bpf {

@@ -76,8 +76,8 @@ class BpfMeter final : public CpuMeter {
     shared_.end_turn();
     PERFTALLY_TRY(follower);
     follower_ = std::move(*follower);
-    layout_ = follower_->layout();
-    for (perf_event::OpenEvent& event : layout_.events) {
+    events_ = follower_->layout().counted_events();
+    for (CountedEvent& event : events_) {
       EventLabel label = *event.label;
       label.engine = Engine::bpf;
       event.label = std::make_shared<const EventLabel>(std::move(label));
@@ -86,7 +86,7 @@ class BpfMeter final : public CpuMeter {
     return start_fresh_posts();
   }
 
-  [[nodiscard]] const perf_event::Layout& layout() const override { return layout_; }
+  [[nodiscard]] const std::vector<CountedEvent>& events() const override { return events_; }
 
   Sweep read() override {
     follower_->mark_ended();
@@ -136,7 +136,7 @@ class BpfMeter final : public CpuMeter {
     slice.cgroup = statement.cgroup;
     slice.last |= statement.last;
     for (std::size_t event = 0; event < slice.usages.size(); ++event) {
-      const perf_event::OpenEvent& open = layout().events[event];
+      const CountedEvent& open = events_[event];
       std::optional<Usage>& usage = slice.usages[event];
       if (!usage || usage->fault == Fault::not_opened || is_uncore(open.event)) continue;
       Usage booked = statement.account.of(whole.cpu, event);
@@ -188,7 +188,7 @@ class BpfMeter final : public CpuMeter {
   SharedCounters shared_;
   std::optional<perf_event::CpuFollower> follower_;
   std::unique_ptr<Bookkeeper> keeper_;
-  perf_event::Layout layout_;
+  std::vector<CountedEvent> events_;
   std::uint64_t since_ns_ = 0;
 };
 

@@ -47,7 +47,7 @@ OpenEvent describe(events::Event event, bool by_kernel) {
 
 }  // namespace
 
-Result<Session> Session::open(const events::Plan& plan, const events::Machine& host,
+Result<Session> Session::open(std::span<const events::Event> events, const events::Machine& host,
                               const std::string& event_dir, std::unique_ptr<Access> access) {
   const events::Machine core = machine_of(access->layout());
   const auto catalog = events::Catalog::open(core, {.event_dir = event_dir});
@@ -55,7 +55,7 @@ Result<Session> Session::open(const events::Plan& plan, const events::Machine& h
 
   Session session;
   session.access_ = std::move(access);
-  for (const events::Event& event : plan.events) {
+  for (const events::Event& event : events) {
     const bool ours = needs_counter(event, host, *catalog);
     session.events_.push_back(describe(ours ? resolve_again(event, *catalog) : event, !ours));
   }
@@ -67,8 +67,9 @@ Result<void> Session::claim() {
   std::vector<pmu_request> requests;
   std::vector<OpenEvent*> askers;
   for (OpenEvent& open : events_) {
-    if (open.by_kernel) continue;
-    if (const auto config = config_of(open.event, access_->layout())) {
+    if (open.by_kernel) {
+      open.unavailable = open.event.unavailable;
+    } else if (const auto config = config_of(open.event, access_->layout())) {
       requests.push_back({.config = *config, .shared = 1});
       askers.push_back(&open);
     } else {
@@ -92,6 +93,19 @@ Result<void> Session::claim() {
     askers[index]->unproven = !count || *count == PMU_UNPROVEN_COUNT;
   }
   return {};
+}
+
+std::vector<CountedEvent> Session::counted_events() const {
+  std::vector<CountedEvent> all;
+  all.reserve(events_.size());
+  for (const OpenEvent& open : events_) {
+    all.push_back(
+        {open.label,
+         {.unavailable = open.unavailable, .flags = open.flags, .doubts_zero = open.unproven},
+         open.event});
+    all.back().event.encodings.clear();  // Those are of the bare core, which metrics do not know.
+  }
+  return all;
 }
 
 events::Plan Session::plan_for_kernel(const events::Machine& host) const {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/count.hpp"
+#include "engines/counted_event.hpp"
 #include "engines/direct/access.hpp"
 #include "engines/direct/requests.hpp"
 #include "events/planning/plan.hpp"
@@ -32,11 +32,13 @@ struct OpenEvent {
 class Session {
  public:
   /// Fails where the engine cannot work at all. An event that cannot be counted, or for which no
-  /// counter is left, is unavailable: counters never take turns. `plan` was made for `host`.
-  static Result<Session> open(const events::Plan& plan, const events::Machine& host,
+  /// counter is left, is unavailable: counters never take turns. `events` were resolved for `host`.
+  static Result<Session> open(std::span<const events::Event> events, const events::Machine& host,
                               const std::string& event_dir, std::unique_ptr<Access> access);
 
   [[nodiscard]] const std::vector<OpenEvent>& events() const { return events_; }
+  /// The same in terms that all engines share.
+  [[nodiscard]] std::vector<CountedEvent> counted_events() const;
   /// The same events, of which only the kernel's are in a group.
   [[nodiscard]] events::Plan plan_for_kernel(const events::Machine& host) const;
 

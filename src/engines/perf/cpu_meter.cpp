@@ -18,7 +18,7 @@ class PerfMeter final : public CpuMeter {
         births_(std::move(births)),
         kernel_(kernel) {}
 
-  [[nodiscard]] const perf_event::Layout& layout() const override { return follower_.layout(); }
+  [[nodiscard]] const std::vector<CountedEvent>& events() const override { return events_; }
 
   Sweep read() override {
     follower_.mark_ended();
@@ -67,6 +67,7 @@ class PerfMeter final : public CpuMeter {
   }
 
   perf_event::CpuFollower follower_;
+  std::vector<CountedEvent> events_ = follower_.layout().counted_events();
   std::optional<os::CgroupSelection> cgroups_;
   std::unique_ptr<os::CgroupBirths> births_;
   std::vector<os::Cgroup> awaited_;  ///< Made too late for the last read to take them up.

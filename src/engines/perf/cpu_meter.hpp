@@ -2,6 +2,8 @@
 #pragma once
 
 #include "engines/cpu_meter.hpp"
+#include "events/planning/plan.hpp"
+#include "os/kernel.hpp"
 
 namespace perftally::perf {
 

@@ -8,8 +8,8 @@
 #include <optional>
 #include <vector>
 
+#include "engines/counted_event.hpp"
 #include "engines/perf_event/attributes.hpp"
-#include "engines/usage.hpp"
 #include "events/planning/core_encoding.hpp"
 #include "events/planning/plan.hpp"
 #include "events/shares.hpp"
@@ -35,11 +35,7 @@ inline bool has_topdown(const events::Group& group) {
          (group.members.front().encoding.config & 0xffff) == events::slots_config;
 }
 
-struct OpenEvent {
-  std::shared_ptr<const EventLabel> label;
-  EventTraits traits;
-  events::Event event;                ///< With the modifiers that it was opened with.
-  bool denied = false;                ///< It is unavailable for want of rights.
+struct OpenEvent : CountedEvent {
   std::vector<std::size_t> counters;  ///< In the order of their places.
   bool refused = false;               ///< The kernel turned down at least one of its counters.
 };
@@ -58,6 +54,10 @@ struct Layout {
   std::vector<CounterInfo> counters;
   /// On how many CPUs one counter can run at a time: more than one when it is inherited.
   std::size_t cpus_covered = 1;
+
+  [[nodiscard]] std::vector<CountedEvent> counted_events() const {
+    return {events.begin(), events.end()};
+  }
 
   /// An event's usage, given a function from a counter's index to its usage.
   template <class UsageOfCounter>

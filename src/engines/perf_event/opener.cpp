@@ -57,7 +57,7 @@ class Opener {
     if (!target_.tied_to.empty()) target_.cpus = target_.tied_to;
     for (const events::Event& event : plan.events) {
       events::Modifiers& modifiers =
-          open_.layout.events.emplace_back(OpenEvent{.event = event}).event.modifiers;
+          open_.layout.events.emplace_back(OpenEvent{{.event = event}}).event.modifiers;
       if (!modifiers.names_a_level() || std::ranges::none_of(event.encodings, is_clock)) continue;
       modifiers.user = modifiers.kernel = modifiers.hypervisor = false;
       note(fmt::format("{} counts user and kernel mode: the clock cannot tell them apart",

@@ -56,14 +56,14 @@ std::optional<translator::Event> tally_index(const events::Event& event) {
   return includes_only_user_mode(event.modifiers) ? by_name(event) : std::nullopt;
 }
 
-bool counts_any(const events::Plan& plan) {
-  return std::ranges::any_of(plan.events,
+bool counts_any(std::span<const events::Event> events) {
+  return std::ranges::any_of(events,
                              [](const auto& event) { return tally_index(event).has_value(); });
 }
 
-unsigned models_of(const events::Plan& plan) {
+unsigned models_of(std::span<const events::Event> events) {
   unsigned all = 0;
-  for (const events::Event& event : plan.events) {
+  for (const events::Event& event : events) {
     if (const auto index = tally_index(event)) all |= 1U << *index;
   }
   return all & translator::modelled_events;
@@ -104,6 +104,13 @@ events::Plan plan_for_kernel(const events::Plan& plan, const events::Machine& ma
 std::shared_ptr<const EventLabel> label_of(const events::Event& event) {
   return std::make_shared<const EventLabel>(EventLabel{
       .event = event.name, .counted_as = event.counted_as({.user = true}), .engine = Engine::soft});
+}
+
+CountedEvent counted(events::Event event) {
+  auto label = label_of(event);
+  event.encodings.clear();
+  event.modifiers = {.user = true};  // Metrics compare modes.
+  return {.label = std::move(label), .event = std::move(event)};
 }
 
 }  // namespace perftally::soft

@@ -3,8 +3,9 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 
-#include "base/count.hpp"
+#include "engines/counted_event.hpp"
 #include "events/planning/plan.hpp"
 #include "translator/abi/tally.hpp"
 
@@ -13,12 +14,12 @@ namespace perftally::soft {
 /// Where a Tally holds the event. Empty if the translator does not count it.
 std::optional<translator::Event> tally_index(const events::Event& event);
 /// Whether any of its events has such an index.
-bool counts_any(const events::Plan& plan);
+bool counts_any(std::span<const events::Event> events);
 
 /// Whether the translator would take it from a model. `name` is canonical, but may have modifiers.
 bool is_modelled(std::string_view name);
 /// A bit for each modelled translator::Event that is asked for.
-unsigned models_of(const events::Plan& plan);
+unsigned models_of(std::span<const events::Event> events);
 
 /// Whether perf counts it beside the translator: software events, tracepoints, times and the like.
 /// Such a count includes the translator's work, and is to be flagged `perturbed`.
@@ -33,6 +34,8 @@ events::Plan plan_for_kernel(const events::Plan& plan, const events::Machine& ma
 
 /// For an event that has a tally_index(): engine `soft`, counted as "instructions:u" or the like.
 std::shared_ptr<const EventLabel> label_of(const events::Event& event);
+/// The same event as the soft engine has opened it.
+CountedEvent counted(events::Event event);
 
 inline Status status_of(const EventLabel& label) {
   return is_modelled(label.counted_as) ? Status::modelled : Status::exact;

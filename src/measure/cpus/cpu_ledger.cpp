@@ -10,16 +10,15 @@ constexpr std::string_view root_cgroup = "/";
 
 }  // namespace
 
-CpuLedger::CpuLedger(const perf_event::Layout& layout, const MeterTarget& target, Grouping grouping,
-                     Topology& topology)
-    : layout_(&layout),
+CpuLedger::CpuLedger(const std::vector<CountedEvent>& events, const MeterTarget& target,
+                     Grouping grouping, Topology& topology)
+    : events_(&events),
       topology_(&topology),
       grouping_(grouping),
       by_cgroup_(target.cgroups.has_value()),
       whole_cpus_(!by_cgroup_ && target.processes.empty() && target.threads.empty()),
       folded_(no_sums()) {
-  for (const perf_event::OpenEvent& event : layout.events)
-    unproven_.push_back(event.traits.doubts_zero);
+  for (const CountedEvent& event : events) unproven_.push_back(event.traits.doubts_zero);
 }
 
 void CpuLedger::add(const Sweep& sweep, std::uint64_t length_ns) {
@@ -59,7 +58,7 @@ CpuLedger::Line& CpuLedger::enter(const Slice& slice) {
   Line& line = page->second.by_cpu[slice.cpu];
   line.place = topology_->place_of(slice.cpu, grouping_);
   line.ended = slice.last;
-  line.accounts.resize(layout_->events.size());
+  line.accounts.resize(events_->size());
   for (std::size_t event = 0; event < line.accounts.size(); ++event) {
     line.accounts[event].add(slice.usages[event]);
     if (line.accounts[event].usage.raw > 0) unproven_[event] = false;
@@ -102,9 +101,7 @@ bool CpuLedger::has_nested_cgroups() const {
   return std::ranges::any_of(pages_, [&](const auto& page) { return is_nested(page.first); });
 }
 
-CpuLedger::Sums CpuLedger::no_sums() const {
-  return Sums(layout_->events.begin(), layout_->events.end());
-}
+CpuLedger::Sums CpuLedger::no_sums() const { return Sums(events_->begin(), events_->end()); }
 
 void CpuLedger::add_line(Sums& sums, const Line& line) {
   for (std::size_t event = 0; event < sums.size(); ++event) sums[event].add(line.accounts[event]);
@@ -120,7 +117,7 @@ CpuLedger::Sums CpuLedger::total_sums() const {
 }
 
 Measurement CpuLedger::measure(std::size_t event, const CountSum& sum) const {
-  const EventTraits& traits = layout_->events[event].traits;
+  const EventTraits& traits = (*events_)[event].traits;
   if (!traits.unavailable.empty()) return unavailable(traits.unavailable);
   if (!counted_) return unavailable(counting_was_off);
   if (by_cgroup_ && pages_.empty() && sum.parts() == 0)
@@ -133,7 +130,7 @@ Measurement CpuLedger::measure(std::size_t event, const CountSum& sum) const {
 Section CpuLedger::section_of(const Sums& sums) const {
   Section section;
   for (std::size_t event = 0; event < sums.size(); ++event)
-    section.counts.emplace_back(layout_->events[event].label, measure(event, sums[event]));
+    section.counts.emplace_back((*events_)[event].label, measure(event, sums[event]));
   return section;
 }
 

@@ -12,8 +12,8 @@ namespace perftally::tool {
 /// Its sections have counts, and no metrics yet.
 class CpuLedger {
  public:
-  /// `layout` and `topology` must outlive it.
-  CpuLedger(const perf_event::Layout& layout, const MeterTarget& target, Grouping grouping,
+  /// `events` and `topology` must outlive it.
+  CpuLedger(const std::vector<CountedEvent>& events, const MeterTarget& target, Grouping grouping,
             Topology& topology);
 
   /// A sweep that covers `length_ns` for which counting was on.
@@ -56,7 +56,7 @@ class CpuLedger {
   [[nodiscard]] Measurement measure(std::size_t event, const CountSum& sum) const;
   [[nodiscard]] Section section_of(const Sums& sums) const;
 
-  const perf_event::Layout* layout_;
+  const std::vector<CountedEvent>* events_;
   Topology* topology_;
   Grouping grouping_;
   bool by_cgroup_;

@@ -24,11 +24,9 @@ constexpr std::size_t most_notes = 50;
 constexpr std::size_t most_notes_of_vanishing = 10;  // Apart, since they would crowd out failures.
 constexpr std::size_t most_vanished_cgroups = 256;
 
-metrics::MetricSet metrics_for(const perf_event::Layout& layout, const MeasureOptions& options) {
-  std::vector<events::Event> events;
-  events.reserve(layout.events.size());
-  for (const perf_event::OpenEvent& open : layout.events) events.push_back(open.event);
-  return metrics_with_either_clock(std::move(events), options.selection);
+metrics::MetricSet metrics_for(const std::vector<CountedEvent>& events,
+                               const MeasureOptions& options) {
+  return metrics_with_either_clock(as_opened(events), options.selection);
 }
 
 class MeterGauge final : public RunObserver {
@@ -39,7 +37,7 @@ class MeterGauge final : public RunObserver {
         context_(context),
         run_(run),
         topology_(context.machine.files),
-        interval_(meter.layout(), target, context.options.grouping, topology_),
+        interval_(meter.events(), target, context.options.grouping, topology_),
         whole_(interval_) {
     sweep();  // The topology is now known, should a CPU go offline.
   }
@@ -113,7 +111,7 @@ class MeterGauge final : public RunObserver {
   }
 
   void complete(Section& section, const CpuLedger& ledger) const {
-    apply_elapsed_time(section.counts, meter_.layout(), ledger.counting_ns());
+    apply_elapsed_time(section.counts, meter_.events(), ledger.counting_ns());
     section.derive_metrics(run_.metrics, ledger.counting_ns());
   }
 
@@ -133,11 +131,11 @@ class MeterGauge final : public RunObserver {
 
 /// Gives user_time and system_time their values. The other counts are kept from the check for a
 /// setuid program, at which only the perf engine stops counting.
-void add_cpu_times(std::vector<Count>& counts, const perf_event::Layout& layout,
+void add_cpu_times(std::vector<Count>& counts, const std::vector<CountedEvent>& events,
                    const rusage& usage) {
   RunResult times;
   for (const Count& count : counts) times.total.counts.emplace_back(count.label(), Measurement{});
-  apply_resource_usage(times, layout, "", usage);
+  apply_resource_usage(times, events, "", usage);
   for (std::size_t event = 0; event < counts.size(); ++event) {
     if (times.total.counts[event].value()) counts[event] = times.total.counts[event];
   }
@@ -185,20 +183,20 @@ Result<Run> run_metered(const RunContext& context, const Program& program) {
     PERFTALLY_TRY(check_matches(*cgroups, options, run.result));
   const auto meter = open_meter(options.engine, context.plan, *target, context.machine);
   PERFTALLY_TRY(meter);
-  const perf_event::Layout& layout = (*meter)->layout();
+  const std::vector<CountedEvent>& events = (*meter)->events();
   const auto is_unavailable = [](const auto& open) { return !open.traits.unavailable.empty(); };
-  if (!child && !options.timeout && std::ranges::all_of(layout.events, is_unavailable))
-    return nothing_to_count(layout.events.front().traits.unavailable, "");
+  if (!child && !options.timeout && std::ranges::all_of(events, is_unavailable))
+    return nothing_to_count(events.front().traits.unavailable, "");
 
-  run.metrics = metrics_for(layout, options);
+  run.metrics = metrics_for(events, options);
   MeterGauge gauge{**meter, *target, context, run};
   const Watched watched = what_to_watch(context, child);
   const WatchResult watching = watch(watched, gauge);
   if (!record_ending(run, watching, watched)) return run;
   gauge.finish();
   if (watching.ending && watching.counted_throughout && options.counts_command() && options.inherit)
-    add_cpu_times(run.result.total.counts, layout, watching.ending->usage);
-  record_findings(run.result, layout);
+    add_cpu_times(run.result.total.counts, events, watching.ending->usage);
+  record_findings(run.result, events);
   return run;
 }
 

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "base/text.hpp"
+#include "engines/perf_event/layout.hpp"
 #include "measure/cpus/meter_choice.hpp"
 
 namespace perftally::tool {
@@ -20,13 +21,12 @@ class FakeMeter : public CpuMeter {
   FakeMeter(const events::Plan& plan, const os::CpuList& cpus)
       : cpus_(cpus.empty() ? os::CpuList{0, 1} : cpus) {
     for (const events::Event& event : plan.events) {
-      layout_.events.push_back(
-          {.label = perf_event::label_of(event, event.modifiers), .event = event});
-      layout_.events.back().traits.unavailable = event.unavailable;
+      events_.push_back({.label = perf_event::label_of(event, event.modifiers), .event = event});
+      events_.back().traits.unavailable = event.unavailable;
     }
   }
 
-  [[nodiscard]] const perf_event::Layout& layout() const override { return layout_; }
+  [[nodiscard]] const std::vector<CountedEvent>& events() const override { return events_; }
 
   Sweep read() override {
     const std::uint64_t now = os::monotonic_ns();
@@ -35,7 +35,7 @@ class FakeMeter : public CpuMeter {
     const auto add = [&](std::string_view cgroup, std::uint64_t rate, bool last) {
       const Usage usage{.raw = rate * half, .enabled_ns = 2 * half, .running_ns = half};
       for (const int cpu : cpus_)
-        sweep.slices.push_back({cpu, std::string{cgroup}, {layout_.events.size(), usage}, last});
+        sweep.slices.push_back({cpu, std::string{cgroup}, {events_.size(), usage}, last});
     };
     std::uint64_t rate = 0;
     for (const std::string_view name : split(setting("FAKE_CGROUPS"), ','))
@@ -49,7 +49,7 @@ class FakeMeter : public CpuMeter {
 
  private:
   os::CpuList cpus_;
-  perf_event::Layout layout_;
+  std::vector<CountedEvent> events_;
   std::uint64_t churn_ = parse_unsigned(setting("FAKE_CHURN")).value_or(0);
   std::uint64_t jobs_ = 0;
   std::uint64_t read_ns_ = os::monotonic_ns();

@@ -26,8 +26,7 @@ using namespace std::chrono_literals;
 
 constexpr std::uint64_t second = 1'000'000'000;
 
-perf_event::OpenEvent event(const std::string& name, const std::string& unit = "",
-                            double scale = 1) {
+CountedEvent event(const std::string& name, const std::string& unit = "", double scale = 1) {
   const events::Event described{.name = name, .canonical = name, .unit = unit, .scale = scale};
   return {.label = perf_event::label_of(described, {}), .event = described};
 }
@@ -36,8 +35,8 @@ perf_event::OpenEvent event(const std::string& name, const std::string& unit = "
 class Exporter {
  public:
   explicit Exporter(const tool::TotalsOptions& options = {},
-                    const std::vector<perf_event::OpenEvent>& events = {event("e")})
-      : totals_(tool::Totals::of({.events = events}, options).value()) {}
+                    const std::vector<CountedEvent>& events = {event("e")})
+      : totals_(tool::Totals::of(events, options).value()) {}
 
   void sweep(std::vector<Slice> slices, std::uint64_t length_ns = second) {
     now_ns_ += length_ns;
@@ -139,7 +138,7 @@ TEST(Totals, WhatWasCountedLateOrNeverSaysSo) {
 }
 
 TEST(Totals, AnEventThatThePmuMayLackHasNoValueUntilItCounts) {
-  perf_event::OpenEvent doubtful = event("e");
+  CountedEvent doubtful = event("e");
   doubtful.traits.doubts_zero = true;
   Exporter exporter{{}, {doubtful}};
   exporter.interval({0, second, second});
@@ -257,7 +256,7 @@ TEST(PrometheusText, HasBaseUnitsFlagsAndReasonsAndEachEventOnce) {
             Not(HasSubstr("total{event=\"absent\"")), Not(HasSubstr("{event=\"elsewhere\",cpu"))));
 
   events.back().event.encodings.push_back({.config = 1});
-  EXPECT_THAT(tool::Totals::of({.events = events}, {}).error().cause, HasSubstr("both called"));
+  EXPECT_THAT(tool::Totals::of(events, {}).error().cause, HasSubstr("both called"));
 }
 
 // These only parse: nothing may listen beyond loopback.

@@ -366,7 +366,7 @@ direct::Session open_session(UsedMachine& machine, std::string_view list) {
   const events::Machine host = events::fixtures::icelake();
   const auto plan =
       events::plan_groups(events::Catalog::open(host, {}).value().resolve(list).value(), host);
-  return direct::Session::open(plan, host, "", machine.open()).value();
+  return direct::Session::open(plan.events, host, "", machine.open()).value();
 }
 
 TEST(Session, EncodesForTheCoreThatItCountsOn) {

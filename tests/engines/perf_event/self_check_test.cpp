@@ -73,7 +73,7 @@ TEST_F(Guest, WithAWorkingPmuCounts) {
   EXPECT_EQ(all[0].value(), 32'900);
   EXPECT_EQ(all[3].value(), 7);
   EXPECT_EQ(all[5].value(), 40'000);
-  EXPECT_EQ(counting::why_no_usable_pmu(machine, kernel), "");
+  EXPECT_EQ(why_no_usable_pmu(machine, kernel), "");
 }
 
 TEST_F(Guest, WhoseCountersCountNothingHasNoHardwareEvents) {
@@ -84,7 +84,7 @@ TEST_F(Guest, WhoseCountersCountNothingHasNoHardwareEvents) {
   EXPECT_EQ(all[1].value(), 3);
   EXPECT_THAT(all[2].reason(), HasSubstr("count nothing"));
   EXPECT_EQ(all[3].status(), Status::unavailable);
-  EXPECT_THAT(counting::why_no_usable_pmu(machine, kernel), HasSubstr("self-check"));
+  EXPECT_THAT(why_no_usable_pmu(machine, kernel), HasSubstr("self-check"));
 
   machine.origin = events::Origin::host;
   EXPECT_TRUE(counting::needs_soft(counting::plan_events("instructions", machine).value(), machine,
@@ -104,7 +104,7 @@ TEST_F(Guest, LosesOnlyTheEventsThatAreFiltered) {
   const auto all = counts("instructions,branches");
   EXPECT_EQ(all[0].status(), Status::counted);
   EXPECT_THAT(all[1].reason(), HasSubstr("counted 0 branches"));
-  EXPECT_EQ(counting::why_no_usable_pmu(machine, kernel), "");
+  EXPECT_EQ(why_no_usable_pmu(machine, kernel), "");
 }
 
 TEST_F(Guest, IsNotCondemnedByOneNoisyAttemptOrByABusyPmu) {
@@ -116,7 +116,7 @@ TEST_F(Guest, IsNotCondemnedByOneNoisyAttemptOrByABusyPmu) {
 
   counted[instructions] = 0;
   kernel.held = kernel.counters;
-  EXPECT_EQ(counting::why_no_usable_pmu(machine, kernel), "");
+  EXPECT_EQ(why_no_usable_pmu(machine, kernel), "");
 }
 
 TEST_F(Guest, BelievesAZeroOnlyOfAnEventThatHasCounted) {
@@ -220,7 +220,7 @@ TEST_F(Host, WithAMediatedPmuLeavesGuestsOut) {
   EXPECT_THAT(all[2].reason(), HasSubstr("mediated PMU"));
   EXPECT_EQ(all[3].counted_as(), "page-faults:u");
   EXPECT_THAT(session.notes(), Contains(HasSubstr("inside VMs")));
-  EXPECT_EQ(counting::why_no_usable_pmu(machine, kernel), "");
+  EXPECT_EQ(why_no_usable_pmu(machine, kernel), "");
 
   const auto on_cpu =
       perf_event::open_counters(counting::plan_events("cycles:u", machine).value(),

@@ -45,7 +45,7 @@ Result<std::unique_ptr<RegionReader>> RegionReader::open(const events::Plan& pla
   auto access = Access::open((*pin)->cpu(), processors);
   PERFTALLY_TRY(access);
   PERFTALLY_TRY((*access)->check_rdpmc());
-  auto session = Session::open(plan, host, event_dir, std::move(*access));
+  auto session = Session::open(plan.events, host, event_dir, std::move(*access));
   PERFTALLY_TRY(session);
   for (const unsigned counter : session->counters())
     PERFTALLY_TRY(session->access().check_rdpmc_of(counter));

@@ -147,7 +147,7 @@ Result<std::unique_ptr<SecondEngine>> open_direct_run(int cpu, const events::Pla
   PERFTALLY_TRY(access);
   auto pin = move_away_from(cpu, os::Processors::host());
   auto guard = std::make_unique<MsrGuard>(**access);
-  auto session = direct::Session::open(plan, machine, options.event_dir, std::move(*access));
+  auto session = direct::Session::open(plan.events, machine, options.event_dir, std::move(*access));
   PERFTALLY_TRY(session);
   return std::unique_ptr<SecondEngine>{
       std::make_unique<DirectRun>(std::move(pin), std::move(guard), std::move(*session), options)};

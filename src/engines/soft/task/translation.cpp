@@ -77,7 +77,7 @@ Translation::Translation(soft::LedgerFile file, const events::Plan& plan,
   ledger().large_program = large_program();
   ledger().names_wanted = options.per_thread;
   ledger().first_thread_only = !options.inherit;
-  ledger().models = soft::models_of(plan);
+  ledger().models = soft::models_of(plan.events);
   if (options.geometry) ledger().geometry = *options.geometry;
   ledger().only_in = !options.only_in.empty();
   if (ledger().only_in) finder_.emplace(file_, options.only_in);
