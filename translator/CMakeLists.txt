@@ -6,7 +6,7 @@ if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   return()
 endif()
 
-perftally_layer(launch SOURCES linux/exec/handover.cpp linux/exec/program_file.cpp)
+perftally_layer(launch SOURCES linux/exec/launcher.cpp linux/exec/program_file.cpp)
 target_include_directories(perftally_launch PUBLIC ${PROJECT_SOURCE_DIR})
 
 find_path(PERFTALLY_ZYDIS_HEADERS Zydis/Decoder.h)

@@ -7,8 +7,8 @@
 
 #include "base/text.hpp"
 #include "engines/perf_event/self_check.hpp"
+#include "engines/soft/binaries.hpp"
 #include "engines/soft/events.hpp"
-#include "engines/soft/support.hpp"
 #include "events/catalog.hpp"
 #include "events/names/portable.hpp"
 #include "os/descriptor.hpp"
@@ -17,7 +17,7 @@ namespace perftally::counting {
 events::Plan plan_resolved(std::vector<events::Event> events, const events::Machine& machine,
                            const metrics::Selection& selection) {
   const metrics::MetricSet set{events, {.program = selection.program}};
-  return events::plan_groups(std::move(events), machine, set.affinities(), set.wishes());
+  return events::plan_groups(std::move(events), machine, set.ratio_hints(), set.cpu_metric_hints());
 }
 
 Result<events::Plan> plan_events(std::string_view list, const events::Machine& machine,

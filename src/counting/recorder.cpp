@@ -27,7 +27,7 @@ events::Plan all_unavailable(std::vector<events::Event> events, const char* reas
   return events::plan_groups(std::move(events), machine);
 }
 
-perf_event::Target target_for(const Options& options) {
+perf_event::CounterTarget target_for(const Options& options) {
   if (options.scope == Scope::process) {
     return {.processes = {getpid()}, .inherit = perf_event::Inherit::threads};
   }

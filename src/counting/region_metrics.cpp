@@ -42,7 +42,7 @@ Result<void> add_metric(SortedList& sorted, std::string_view item) {
 }
 
 /// An item that is neither an event nor a metric stays among the events, and fails there.
-Result<SortedList> sort_out(std::string_view list, const metrics::Library& library) {
+Result<SortedList> sort_out(std::string_view list, const metrics::MetricLibrary& library) {
   const auto specs = events::parse_event_list(list);
   PERFTALLY_TRY(specs);
   SortedList sorted;
@@ -63,7 +63,7 @@ Result<SortedList> sort_out(std::string_view list, const metrics::Library& libra
 }
 
 /// The list of `request`, and after it the core events that its metrics add, in `modes`.
-Result<std::string> with_modes(const metrics::Request& request, const events::Plan& plan,
+Result<std::string> with_modes(const metrics::MeasurementRequest& request, const events::Plan& plan,
                                const events::Modifiers& modes) {
   std::vector<std::string> list;
   std::size_t asked = 0;
@@ -96,11 +96,11 @@ bool is_too_short(std::span<const Count> counts) {
 
 Result<metrics::MeasurementPlan> plan_list(std::string_view list, const events::Machine& machine,
                                            const std::string& event_dir) {
-  metrics::Request request{.events = std::string{list}, .event_dir = event_dir};
+  metrics::MeasurementRequest request{.events = std::string{list}, .event_dir = event_dir};
   auto planned = metrics::plan_measurement(request, machine);
   if (planned) return planned;
 
-  const auto library = metrics::Library::open(machine, event_dir);
+  const auto library = metrics::MetricLibrary::open(machine, event_dir);
   if (!library) return planned;
   const auto sorted = sort_out(list, *library);
   PERFTALLY_TRY(sorted);

@@ -12,7 +12,7 @@ namespace perftally::counting {
 /// A record is that of the kernel's counters, and then a RegionTally.
 struct SoftInterpreter final : Interpreter {
   std::vector<std::optional<translator::Event>> indices;  ///< For each event.
-  std::array<translator::Tally, 2> soft_biases{};         ///< By Framing.
+  std::array<translator::EventCounts, 2> soft_biases{};   ///< By Framing.
   std::size_t kernel_words = 0;
   Scope scope = Scope::thread;
 
@@ -180,13 +180,13 @@ bool SoftRecorder::call(std::uint64_t* record, detail::Trampoline body, void* ar
 }
 
 /// Every empty region reads the same, but for one that a signal handler adds to.
-translator::Tally SoftRecorder::find_bias(detail::Trampoline body) {
+translator::EventCounts SoftRecorder::find_bias(detail::Trampoline body) {
   constexpr int samples = 9;
   std::vector<std::uint64_t> record = new_record();
-  translator::Tally least{};
+  translator::EventCounts least{};
   for (int sample = 0; sample < samples; ++sample) {
     run_empty_region(record.data(), body);
-    const translator::Tally tally = meaning_.read(record.data()).tally;
+    const translator::EventCounts tally = meaning_.read(record.data()).tally;
     const std::uint64_t to_beat = least.of[translator::instructions];
     const std::uint64_t instructions = tally.of[translator::instructions];
     if (to_beat == 0 || (instructions != 0 && instructions < to_beat)) least = tally;

@@ -34,7 +34,7 @@ class SoftRecorder final : public Recorder {
   perftally_edge edge_around(const perftally_edge& inner) override;
   void prepare(std::uint64_t* record, bool stays_paused);
   void collect();
-  translator::Tally find_bias(detail::Trampoline body);
+  translator::EventCounts find_bias(detail::Trampoline body);
   void calibrate_all(Scope scope, detail::Trampoline empty_body);
 
   std::unique_ptr<soft::RegionReader> translator_;

@@ -26,9 +26,9 @@ namespace {
   char go = 0;
   if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) != 1) _exit(exit_own_failure);
 
-  const translator::Verdict verdict = program.exec(launch);
+  const translator::ExecCheck verdict = program.exec(launch);
   ::send(channel, &verdict, sizeof verdict, MSG_NOSIGNAL);
-  if (verdict.kind != translator::Verdict::fails) _exit(exit_own_failure);
+  if (verdict.kind != translator::ExecCheck::fails) _exit(exit_own_failure);
   _exit(verdict.error == ENOENT ? exit_not_found : exit_not_executable);
 }
 
@@ -200,10 +200,10 @@ Ending Child::wait(ProcessState& state) {
 }
 
 std::optional<Error> Child::launch_failure() const {
-  translator::Verdict verdict{};
+  translator::ExecCheck verdict{};
   if (recv(channel_.get(), &verdict, sizeof verdict, MSG_DONTWAIT | MSG_PEEK) != sizeof verdict)
     return std::nullopt;
-  if (verdict.kind == translator::Verdict::untranslatable)
+  if (verdict.kind == translator::ExecCheck::untranslatable)
     return untranslatable_error(verdict, under_run_);
   const int cause = verdict.error;
   const char* fix = "check that it is a program, and that you may execute it";

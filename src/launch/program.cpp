@@ -14,11 +14,11 @@
 namespace perftally::tool {
 namespace {
 
-using translator::Escape;
 using translator::Ledger;
+using translator::NativeReason;
 
-translator::Verdict failure(int error) {
-  return {.kind = translator::Verdict::fails, .error = error};
+translator::ExecCheck failure(int error) {
+  return {.kind = translator::ExecCheck::fails, .error = error};
 }
 
 std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
@@ -38,9 +38,9 @@ bool is_bare_script(const std::string& path) {
   return size >= 0 && text.find('\0') >= text.find('\n') && !text.starts_with(ELFMAG);
 }
 
-bool has_unknown_format(const translator::Verdict& verdict) {
-  return verdict.kind == translator::Verdict::untranslatable &&
-         verdict.why == Escape::unknown_format;
+bool has_unknown_format(const translator::ExecCheck& verdict) {
+  return verdict.kind == translator::ExecCheck::untranslatable &&
+         verdict.why == NativeReason::unknown_format;
 }
 
 struct LaunchState {
@@ -48,22 +48,23 @@ struct LaunchState {
   rusage& before_exec;
 };
 
-translator::Verdict exec_natively(const std::string& file, const std::vector<char*>& arguments) {
+translator::ExecCheck exec_natively(const std::string& file, const std::vector<char*>& arguments) {
   execv(file.c_str(), arguments.data());
   return failure(errno);
 }
 
-translator::Verdict exec_file(const LaunchState& launch, const std::string& file,
-                              const std::vector<char*>& arguments) {
+translator::ExecCheck exec_file(const LaunchState& launch, const std::string& file,
+                                const std::vector<char*>& arguments) {
   Ledger* ledger = launch.ledger;
   getrusage(RUSAGE_SELF, &launch.before_exec);
   if (ledger == nullptr) return exec_natively(file, arguments);
-  translator::Verdict verdict =
+  translator::ExecCheck verdict =
       translator::launch(*ledger, file.c_str(), arguments.data(), environ);
   if (!has_unknown_format(verdict)) return verdict;
 
   // Only exec can tell whether the file is malformed, or binfmt_misc claims it.
-  Ledger::Escapes& escapes = ledger->escapes[static_cast<std::size_t>(Escape::unknown_format)];
+  Ledger::Escapes& escapes =
+      ledger->escapes[static_cast<std::size_t>(NativeReason::unknown_format)];
   file.copy(escapes.program, sizeof escapes.program - 1);
   ++escapes.count;
   verdict = exec_natively(file, arguments);
@@ -72,10 +73,10 @@ translator::Verdict exec_file(const LaunchState& launch, const std::string& file
   return verdict;
 }
 
-translator::Verdict launch_file(const LaunchState& launch, const std::string& file,
-                                std::vector<char*> arguments) {
-  const translator::Verdict verdict = exec_file(launch, file, arguments);
-  if (verdict.kind != translator::Verdict::fails || verdict.error != ENOEXEC ||
+translator::ExecCheck launch_file(const LaunchState& launch, const std::string& file,
+                                  std::vector<char*> arguments) {
+  const translator::ExecCheck verdict = exec_file(launch, file, arguments);
+  if (verdict.kind != translator::ExecCheck::fails || verdict.error != ENOEXEC ||
       !is_bare_script(file)) {
     return verdict;
   }
@@ -84,14 +85,14 @@ translator::Verdict launch_file(const LaunchState& launch, const std::string& fi
   return exec_file(launch, arguments.front(), arguments);
 }
 
-translator::Verdict launch_from_path(const LaunchState& launch,
-                                     const std::vector<char*>& arguments) {
+translator::ExecCheck launch_from_path(const LaunchState& launch,
+                                       const std::vector<char*>& arguments) {
   constexpr std::array passed_over{EACCES, ENOENT, ENOTDIR, ESTALE, ENODEV, ETIMEDOUT};
-  translator::Verdict verdict = failure(ENOENT);
+  translator::ExecCheck verdict = failure(ENOENT);
   bool denied = false;
   for (const std::string& file : candidates_for(arguments.front(), search_path())) {
     verdict = launch_file(launch, file, arguments);
-    if (verdict.kind != translator::Verdict::fails ||
+    if (verdict.kind != translator::ExecCheck::fails ||
         std::ranges::count(passed_over, verdict.error) == 0)
       return verdict;
     denied = denied || verdict.error == EACCES;
@@ -101,7 +102,7 @@ translator::Verdict launch_from_path(const LaunchState& launch,
 
 }  // namespace
 
-translator::Verdict Program::exec(rusage& before_exec) const {
+translator::ExecCheck Program::exec(rusage& before_exec) const {
   const std::vector<char*> arguments = pointers_to(words);
   std::vector<char*> variables;
   if (environment != nullptr) {
@@ -112,8 +113,8 @@ translator::Verdict Program::exec(rusage& before_exec) const {
   return launch_from_path({ledger, before_exec}, arguments);
 }
 
-bool is_refused(const translator::Verdict& verdict) {
-  return verdict.kind == translator::Verdict::untranslatable && !has_unknown_format(verdict);
+bool is_refused(const translator::ExecCheck& verdict) {
+  return verdict.kind == translator::ExecCheck::untranslatable && !has_unknown_format(verdict);
 }
 
 }  // namespace perftally::tool

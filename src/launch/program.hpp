@@ -19,10 +19,10 @@ struct Program {
   /// As execvp, but gives no binary file to the shell. Returns only what stood in the way. It
   /// allocates, so the child must have been forked while no other thread ran. `before_exec` gets
   /// what the child has used by then.
-  [[nodiscard]] translator::Verdict exec(rusage& before_exec) const;
+  [[nodiscard]] translator::ExecCheck exec(rusage& before_exec) const;
 };
 
 /// Whether exec() would refuse to translate a file, of which this is inspect()'s verdict.
-bool is_refused(const translator::Verdict& verdict);
+bool is_refused(const translator::ExecCheck& verdict);
 
 }  // namespace perftally::tool

@@ -17,7 +17,7 @@ struct UntranslatableText {
   const char* fix_under_run = fix;  ///< `perftally run` has no other engine to suggest.
 };
 
-/// In the order of translator::Escape.
+/// In the order of translator::NativeReason.
 inline constexpr std::array<UntranslatableText, translator::escape_count> untranslatable_texts{{
     {"it is 32-bit, or for another architecture", "build it for x86-64"},
     {"it is setuid or setgid, or has file capabilities", "count a copy that has no privileges"},
@@ -41,7 +41,7 @@ inline constexpr std::array<UntranslatableText, translator::escape_count> untran
 }};
 
 /// The error for a command whose verdict is `untranslatable`.
-inline Error untranslatable_error(const translator::Verdict& verdict, bool under_run = false) {
+inline Error untranslatable_error(const translator::ExecCheck& verdict, bool under_run = false) {
   const UntranslatableText& text = untranslatable_texts.at(static_cast<std::size_t>(verdict.why));
   const std::string_view file{verdict.culprit, strnlen(verdict.culprit, sizeof verdict.culprit)};
   return {Errc::unsupported, fmt::format("the soft engine cannot count {}: {}", file, text.cause),

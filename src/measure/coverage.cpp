@@ -52,7 +52,7 @@ rusage Coverage::with_orphans(const rusage& usage) const {
   return orphans_ ? combine_usage(usage, orphans_->usage(), 1) : usage;
 }
 
-void Coverage::qualify(Section& section) const {
+void Coverage::qualify(ResultSection& section) const {
   if (left_running_) section.add_flag(Flag::partial);
   if (lost_exec()) section.add_flag(Flag::partial, Engine::perf);
   // Only the soft engine can leave the library's work out.
@@ -63,7 +63,7 @@ void Coverage::qualify(Section& section) const {
 
 void Coverage::qualify(RunResult& result) const {
   qualify(result.total);
-  for (Section& thread : result.threads) qualify(thread);
+  for (ResultSection& thread : result.threads) qualify(thread);
   if (left_running_) {
     result.note(
         fmt::format("{} {}; fix: have the command wait for it", *left_running_, left_running_note));

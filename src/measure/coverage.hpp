@@ -36,7 +36,7 @@ class Coverage {
   /// `usage` is the command's. Adds that of the descendants which it did not wait for.
   [[nodiscard]] rusage with_orphans(const rusage& usage) const;
   /// Flags the counts, by what is known so far.
-  void qualify(Section& section) const;
+  void qualify(ResultSection& section) const;
   /// Flags every part of a finished report, and notes why.
   void qualify(RunResult& result) const;
 

@@ -8,9 +8,9 @@
 #include "base/text.hpp"
 #include "counting/prepare.hpp"
 #include "engines/direct/task/direct_run.hpp"
-#include "engines/soft/escapes.hpp"
 #include "engines/soft/events.hpp"
 #include "engines/soft/image.hpp"
+#include "engines/soft/run_notes.hpp"
 #include "launch/path_search.hpp"
 #include "launch/program.hpp"
 
@@ -56,7 +56,8 @@ Result<EngineChoice> choose_without_hardware(const MeasureOptions& options,
                                              const events::Machine& machine) {
   if (options.attaches()) return EngineChoice{.note = cannot_attach(options, plan).message()};
 
-  const translator::Verdict verdict = translator::inspect(locate(options.command.front()).c_str());
+  const translator::ExecCheck verdict =
+      translator::inspect(locate(options.command.front()).c_str());
   if (is_refused(verdict)) {
     Error refusal = soft::refusal(verdict);
     // The command is worth running natively only if the kernel has something to count.

@@ -9,8 +9,8 @@
 #include "counting/prepare.hpp"
 #include "counting/region_metrics.hpp"
 #include "engines/direct/task/direct_run.hpp"
+#include "engines/soft/binaries.hpp"
 #include "engines/soft/events.hpp"
-#include "engines/soft/support.hpp"
 #include "launch/stdin_watch.hpp"
 #include "measure/option_checks.hpp"
 #include "measure/repeatable.hpp"
@@ -31,9 +31,9 @@ counting::RegionRequest region_request(const MeasureOptions& options, const even
 }
 
 /// A region has the tool's events, and perhaps the program's own after them.
-Section region_section(const Counts& counts, const Section& total,
-                       const metrics::MetricSet& metrics) {
-  Section section;
+ResultSection region_section(const Counts& counts, const ResultSection& total,
+                             const metrics::MetricSet& metrics) {
+  ResultSection section;
   for (const Count& ours : total.counts) {
     const bool left_out =
         !ours.value() && std::ranges::count(counts, ours.event(), &Count::event) == 0;
@@ -48,7 +48,7 @@ Section region_section(const Counts& counts, const Section& total,
   return section;
 }
 
-Counts all_unavailable(const Section& total, const char* reason) {
+Counts all_unavailable(const ResultSection& total, const char* reason) {
   std::vector<Count> counts;
   counts.reserve(total.counts.size());
   for (const Count& count : total.counts) counts.emplace_back(count.label(), unavailable(reason));
@@ -71,7 +71,7 @@ void add_regions(RunResult& result, const counting::RegionTable& table,
 
 /// Where the total is partial too, its own note says why.
 void note_partial_regions(RunResult& result) {
-  const auto is_partial = [](const Section& section) {
+  const auto is_partial = [](const ResultSection& section) {
     return std::ranges::any_of(section.counts,
                                [](const Count& count) { return count.flags().has(Flag::partial); });
   };
@@ -107,8 +107,8 @@ Result<Measurer> Measurer::prepare(MeasureOptions options) {
       {.events = options.events,
        .metrics = options.metrics,
        .event_dir = options.event_dir,
-       .setting = {.system_wide = options.system_wide() && options.cgroups.empty(),
-                   .cpus = options.cpus},
+       .formula_context = {.system_wide = options.system_wide() && options.cgroups.empty(),
+                           .cpus = options.cpus},
        .fallback = options.system_wide() ? "cpu-clock" : "task-clock"},
       machine);
   PERFTALLY_TRY(planned);

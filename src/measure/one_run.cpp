@@ -20,7 +20,7 @@
 namespace perftally::tool {
 namespace {
 
-perf_event::Target target_for(const RunContext& context, pid_t child, bool starts_on_exec) {
+perf_event::CounterTarget target_for(const RunContext& context, pid_t child, bool starts_on_exec) {
   using perf_event::Inherit;
   const MeasureOptions& options = context.options;
   const Inherit inherit = options.inherit ? Inherit::threads_and_processes : Inherit::nothing;
@@ -39,8 +39,8 @@ perf_event::Target target_for(const RunContext& context, pid_t child, bool start
           .report_exits = by_exits};
 }
 
-Run count(const RunContext& context, const perf_event::Target& target, const Watched& watched,
-          const Sources& counters) {
+Run count(const RunContext& context, const perf_event::CounterTarget& target,
+          const Watched& watched, const Sources& counters) {
   const MeasureOptions& options = context.options;
   const perf::Session& session = counters.session;
   const perf_event::Layout& layout = *session.layout();
@@ -71,7 +71,7 @@ Run count(const RunContext& context, const perf_event::Target& target, const Wat
 }
 
 /// Splits a launched command by thread, and counts it.
-Result<Run> count_by_thread(const RunContext& context, const perf_event::Target& target,
+Result<Run> count_by_thread(const RunContext& context, const perf_event::CounterTarget& target,
                             const Watched& watched, Sources counters) {
   os::Kernel& kernel = os::Kernel::host();
   const auto splitter =
@@ -94,7 +94,7 @@ Result<Run> launch_and_count(const RunContext& context, const Program& program,
 
   const Watched watched = what_to_watch(context, child);
   const bool held = child && child->stops_at_exec();
-  const perf_event::Target target =
+  const perf_event::CounterTarget target =
       target_for(context, child ? child->id() : 0, watched.counts_from_start && !held);
   const bool splits = options.per_thread && !options.attaches();
   auto session = perf::Session::open(splits && !target.report_exits

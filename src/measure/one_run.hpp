@@ -13,7 +13,7 @@
 namespace perftally::tool {
 
 /// Gets each interval as it ends: one section, or one for each thread. False if no one is reading.
-using IntervalSink = std::function<bool(std::span<const Section>)>;
+using IntervalSink = std::function<bool(std::span<const ResultSection>)>;
 
 struct RunContext {
   const MeasureOptions& options;

@@ -62,10 +62,11 @@ Error nothing_to_count(const std::string& reason, const std::string& advice) {
           std::move(fix)};
 }
 
-bool hand_on(std::span<const Section> interval, const RunContext& context, RunResult& result) {
-  std::vector<Section> sections{interval.begin(), interval.end()};
+bool hand_on(std::span<const ResultSection> interval, const RunContext& context,
+             RunResult& result) {
+  std::vector<ResultSection> sections{interval.begin(), interval.end()};
   if (context.coverage != nullptr) {
-    for (Section& section : sections) context.coverage->qualify(section);
+    for (ResultSection& section : sections) context.coverage->qualify(section);
   }
   const bool kept = context.options.saves;
   if (kept) std::ranges::copy(sections, std::back_inserter(result.intervals));

@@ -17,7 +17,7 @@ Watched what_to_watch(const RunContext& context, std::optional<Child>& child);
 Error nothing_to_count(const std::string& reason, const std::string& advice);
 
 /// Shows an interval, and keeps it if it is to be saved. False if no one wants more.
-bool hand_on(std::span<const Section> interval, const RunContext& context, RunResult& result);
+bool hand_on(std::span<const ResultSection> interval, const RunContext& context, RunResult& result);
 
 /// Enters how the command ended. False if it could not be launched.
 bool record_ending(Run& run, const WatchResult& watching, const Watched& watched);

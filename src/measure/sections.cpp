@@ -68,28 +68,28 @@ Sectioner::Sectioner(const perf::Session& session, perf::ThreadSplitter* splitte
   refresh_names();
 }
 
-Section Sectioner::section(std::vector<Count> counts, std::uint64_t elapsed_ns) const {
+ResultSection Sectioner::section(std::vector<Count> counts, std::uint64_t elapsed_ns) const {
   apply_elapsed_time(counts, session_.layout()->counted_events(), elapsed_ns);
   if (second_ != nullptr && second_->slows_command()) flag_translators_work(counts);
   auto derived = metrics_.evaluate(counts, elapsed_ns);
   return {.counts = std::move(counts), .metrics = std::move(derived)};
 }
 
-std::vector<Section> Sectioner::interval(const perf::Snapshot& begin, const perf::Snapshot& end,
-                                         std::uint64_t end_ns) {
+std::vector<ResultSection> Sectioner::interval(const perf::Snapshot& begin,
+                                               const perf::Snapshot& end, std::uint64_t end_ns) {
   const std::uint64_t length = end.after_ns - std::min(begin.after_ns, end.after_ns);
   std::vector<ThreadCounts> threads =
       splitter_ != nullptr ? splitter_->interval() : attached(begin, end);
   std::vector<Count> total = session_.counts(begin, end);
   add_remainder(threads, total);
   if (second_ != nullptr) second_->merge_interval(total, threads);
-  std::vector<Section> sections = by_thread(std::move(threads), length);
+  std::vector<ResultSection> sections = by_thread(std::move(threads), length);
   if (sections.empty()) {
     sections.push_back(section(std::move(total), length));
     // The last thread may have ended just before the interval began.
     if (splitter_ != nullptr) sections.back().thread = ThreadName{.name = unattributed};
   }
-  for (Section& one : sections) one.interval_end_ns = end_ns;
+  for (ResultSection& one : sections) one.interval_end_ns = end_ns;
   return sections;
 }
 
@@ -112,9 +112,9 @@ void Sectioner::complete(RunResult& result, std::vector<ThreadCounts> threads) c
   result.total = section(std::move(total), result.elapsed_ns);
 }
 
-std::vector<Section> Sectioner::by_thread(std::vector<ThreadCounts> threads,
-                                          std::uint64_t elapsed_ns) const {
-  std::vector<Section> sections;
+std::vector<ResultSection> Sectioner::by_thread(std::vector<ThreadCounts> threads,
+                                                std::uint64_t elapsed_ns) const {
+  std::vector<ResultSection> sections;
   for (ThreadCounts& thread : threads) {
     sections.push_back(section(std::move(thread.counts), elapsed_ns));
     sections.back().thread = {thread.thread, std::move(thread.name)};

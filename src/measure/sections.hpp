@@ -16,8 +16,8 @@ class Sectioner {
             const MeasureOptions& options);
 
   /// One section, or one for each thread.
-  std::vector<Section> interval(const perf::Snapshot& begin, const perf::Snapshot& end,
-                                std::uint64_t end_ns);
+  std::vector<ResultSection> interval(const perf::Snapshot& begin, const perf::Snapshot& end,
+                                      std::uint64_t end_ns);
   /// The kernel's counts by thread. Fills in those of the report's total that only threads have.
   std::vector<perf::ThreadCounts> split_total(RunResult& result, const perf::Snapshot& end);
   /// Adds the second engine's counts and the metrics, and fills in the report's threads.
@@ -26,9 +26,9 @@ class Sectioner {
   [[nodiscard]] const metrics::MetricSet& metrics() const { return metrics_; }
 
  private:
-  [[nodiscard]] Section section(std::vector<Count> counts, std::uint64_t elapsed_ns) const;
-  [[nodiscard]] std::vector<Section> by_thread(std::vector<perf::ThreadCounts> threads,
-                                               std::uint64_t elapsed_ns) const;
+  [[nodiscard]] ResultSection section(std::vector<Count> counts, std::uint64_t elapsed_ns) const;
+  [[nodiscard]] std::vector<ResultSection> by_thread(std::vector<perf::ThreadCounts> threads,
+                                                     std::uint64_t elapsed_ns) const;
   std::vector<perf::ThreadCounts> attached(const perf::Snapshot& begin, const perf::Snapshot& end);
   void refresh_names();
 

@@ -31,7 +31,8 @@ class SessionGauge final : public RunObserver {
         starts_on_exec_(starts_on_exec),
         on_interval_(std::move(on_interval)),
         previous_(session_.origin()),
-        reset_at_(session_.has_shares() ? os::monotonic_ns() + events::share_reset_ns : never) {}
+        reset_at_(session_.has_shares() ? os::monotonic_ns() + events::perf_metrics_read_period_ns
+                                        : never) {}
 
   void count_from_start() override {
     if (!starts_on_exec_) session_.enable();
@@ -57,7 +58,7 @@ class SessionGauge final : public RunObserver {
     if (second_ != nullptr && os::monotonic_ns() >= second_->read_by()) second_->read();
     if (reset_at_ != never && os::monotonic_ns() >= reset_at_) {
       session_.reset_shares();
-      reset_at_ = os::monotonic_ns() + events::share_reset_ns;
+      reset_at_ = os::monotonic_ns() + events::perf_metrics_read_period_ns;
     }
   }
 

@@ -115,10 +115,10 @@ bool suffice_for_a_metric(const Program& program, const Inputs& inputs) {
   });
 }
 
-std::vector<events::Affinity> wishes_of(const Program& program, BoundEvents events) {
-  std::vector<events::Affinity> wishes;
+std::vector<events::GroupingHint> wishes_of(const Program& program, BoundEvents events) {
+  std::vector<events::GroupingHint> wishes;
   const auto wish = [&](const auto& needs) {
-    events::Affinity together;
+    events::GroupingHint together;
     for (const std::size_t need : needs) {
       if (const auto event = events[need]) together.push_back(*event);
     }

@@ -24,10 +24,10 @@ bool seems_core(const EventName& name, const std::optional<events::Event>& event
 
 class Compiler {
  public:
-  Compiler(const Library& library, const Setting& setting)
+  Compiler(const MetricLibrary& library, const FormulaContext& formula_context)
       : library_(library),
         machine_(library.machine()),
-        setting_(setting),
+        formula_context_(formula_context),
         cores_(events::core_types(machine_)) {}
 
   Result<Program> run(std::span<const SharedDefinition> shown) && {
@@ -95,7 +95,7 @@ class Compiler {
   void check_share(std::size_t index) {
     const Need need = program_.needs[index];
     if (machine_.vendor != events::Vendor::intel || need.encodings.size() != 1) return;
-    const auto byte = events::share_byte(need.encodings.front());
+    const auto byte = events::perf_metrics_field(need.encodings.front());
     if (!byte) return;
     const auto sibling = [&](std::string_view name) {
       const EventName wanted{.pmu = machine_.hybrid() ? need.encodings.front().pmu : "",
@@ -110,8 +110,8 @@ class Compiler {
     auto set = std::ranges::find(program_.share_needs, slots, &ShareNeeds::slots);
     if (set == program_.share_needs.end()) {
       set = program_.share_needs.insert(set, {.slots = slots});
-      for (unsigned one = 0; one < events::level_1_shares; ++one)
-        set->shares[one] = sibling(events::share_names[one]);
+      for (unsigned one = 0; one < events::topdown_level_1_nodes; ++one)
+        set->shares[one] = sibling(events::perf_metrics_events[one]);
     }
     set->shares[*byte] = index;
   }
@@ -144,7 +144,7 @@ class Compiler {
     if (event) need.encodings = event->encodings;
     need.substituted = event && !event->substitution.empty();
     // Another engine may count an event of our own that the PMU cannot.
-    if (setting_.offline || events::find_builtin(machine_, name.name)) return need;
+    if (formula_context_.offline || events::find_builtin(machine_, name.name)) return need;
     need.obstacle = event ? event->unavailable : why_not_known(bare.spelled());
     return need;
   }
@@ -165,9 +165,9 @@ class Compiler {
   [[nodiscard]] std::optional<double> constant(const Input& input, const Definition& user) const {
     if (input.kind == Input::Kind::name) return std::nullopt;
     if (input.kind == Input::Kind::literal)
-      return literal(input.name, machine_, core_of(user), setting_);
-    const auto given = setting_.constants.find(lowercase(input.text()));
-    if (given != setting_.constants.end()) return given->second;
+      return literal(input.name, machine_, core_of(user), formula_context_);
+    const auto given = formula_context_.constants.find(lowercase(input.text()));
+    if (given != formula_context_.constants.end()) return given->second;
     if (input.kind == Input::Kind::cpu_id) return has_id(machine_, core_of(user), input.name);
     const std::size_t sources = look_up(input.name, user).encodings.size();
     if (input.kind == Input::Kind::has_event) return sources > 0;
@@ -205,7 +205,7 @@ class Compiler {
   [[nodiscard]] bool avoids_groups(const Definition& definition) const {
     const std::string& constraint = definition.constraint;
     if (constraint == "NO_GROUP_EVENTS_SMT")
-      return literal("smt_on", machine_, core_of(definition), setting_) != 0;
+      return literal("smt_on", machine_, core_of(definition), formula_context_) != 0;
     return constraint == "NO_GROUP_EVENTS" ||
            (machine_.nmi_watchdog &&
             (constraint == "NO_GROUP_EVENTS_NMI" || constraint == "NO_NMI_WATCHDOG"));
@@ -223,7 +223,8 @@ class Compiler {
       if (kind != Operand::Kind::unknown) continue;
       const std::string name = step.value.formula.inputs()[input].text();
       step.obstacle = fmt::format("needs {}, which is not known here", name);
-      if (setting_.offline) step.obstacle += fmt::format("; fix: --constant '{}=VALUE'", name);
+      if (formula_context_.offline)
+        step.obstacle += fmt::format("; fix: --constant '{}=VALUE'", name);
     }
   }
 
@@ -262,9 +263,9 @@ class Compiler {
     return step_by_definition_[definition.get()] = program_.steps.size() - 1;
   }
 
-  const Library& library_;
+  const MetricLibrary& library_;
   const events::Machine& machine_;
-  const Setting& setting_;
+  const FormulaContext& formula_context_;
   std::vector<events::CorePmu> cores_;
   Program program_;
   std::map<const Definition*, std::size_t> step_by_definition_;
@@ -286,9 +287,9 @@ bool Program::follows_modes(const Step& step) const {
                              [&](std::size_t need) { return needs[need].follows_modes(); });
 }
 
-Result<Program> compile(std::span<const SharedDefinition> shown, const Library& library,
-                        const Setting& setting) {
-  return Compiler{library, setting}.run(shown);
+Result<Program> compile(std::span<const SharedDefinition> shown, const MetricLibrary& library,
+                        const FormulaContext& formula_context) {
+  return Compiler{library, formula_context}.run(shown);
 }
 
 }  // namespace perftally::metrics

@@ -36,9 +36,10 @@ std::optional<double> count_groups(const Machine& machine, std::string_view kind
   return unless_zero(groups.size());
 }
 
-bool counts_whole_cores(const Machine& machine, const Setting& setting) {
-  return setting.system_wide && std::ranges::all_of(setting.cpus, [&](int cpu) {
-           return std::ranges::includes(setting.cpus, siblings(machine, cpu, "thread_siblings"));
+bool counts_whole_cores(const Machine& machine, const FormulaContext& formula_context) {
+  return formula_context.system_wide && std::ranges::all_of(formula_context.cpus, [&](int cpu) {
+           return std::ranges::includes(formula_context.cpus,
+                                        siblings(machine, cpu, "thread_siblings"));
          });
 }
 
@@ -85,13 +86,15 @@ void add_topology(Constants& constants, const std::vector<os::DumpedCpu>& cpus) 
 }  // namespace
 
 std::optional<double> literal(const std::string& name, const Machine& machine,
-                              const events::CorePmu& core, const Setting& setting) {
-  if (const auto given = setting.constants.find('#' + name); given != setting.constants.end())
+                              const events::CorePmu& core, const FormulaContext& formula_context) {
+  if (const auto given = formula_context.constants.find('#' + name);
+      given != formula_context.constants.end())
     return given->second;
   if (name == "smt_on") return machine.files.read_integer("/sys/devices/system/cpu/smt/active") > 0;
   if (name == "core_wide")
-    return literal("smt_on", machine, core, setting) == 0 || counts_whole_cores(machine, setting);
-  if (name == "target_cpu" && !setting.offline) return setting.system_wide;
+    return literal("smt_on", machine, core, formula_context) == 0 ||
+           counts_whole_cores(machine, formula_context);
+  if (name == "target_cpu" && !formula_context.offline) return formula_context.system_wide;
   if (name == "has_pmem") return machine.files.exists("/sys/firmware/acpi/tables/NFIT");
   if (name == "num_cpus") return unless_zero(cpu_list(machine, "present").size());
   if (name == "num_cpus_online") return unless_zero(cpu_list(machine, "online").size());

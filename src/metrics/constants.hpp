@@ -12,7 +12,7 @@ namespace perftally::metrics {
 /// By their text in lower case: "#smt_on", "source_count(unc_cha_clockticks)".
 using Constants = std::map<std::string, double>;
 
-struct Setting {
+struct FormulaContext {
   Constants constants;  ///< These are not looked up.
   bool system_wide = false;
   os::CpuList cpus;  ///< Those that are counted, if it is not all.
@@ -22,7 +22,7 @@ struct Setting {
 
 /// `name` is without its #. Empty if it is unknown, or if the machine does not say.
 std::optional<double> literal(const std::string& name, const events::Machine& machine,
-                              const events::CorePmu& core, const Setting& setting);
+                              const events::CorePmu& core, const FormulaContext& formula_context);
 
 /// What the output of `cpuid -r` says. Nothing, if it cannot be read.
 Constants constants_of_dump(const std::string& path);

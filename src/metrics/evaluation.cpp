@@ -73,7 +73,7 @@ class Evaluator {
 
  private:
   void check_shares(const ShareNeeds& needs) {
-    events::ShareCounts counts;
+    events::PerfMetricsCounts counts;
     const auto value_of = [&](std::optional<std::size_t> need) -> std::optional<std::uint64_t> {
       const auto event = need ? readings_.events[*need] : std::nullopt;
       if (!event) return std::nullopt;
@@ -118,7 +118,7 @@ class Evaluator {
   [[nodiscard]] bool nothing_retired(std::size_t retiring) const {
     return outcomes_[retiring].value == 0 &&
            std::ranges::none_of(program_.steps[retiring].needs, [&](std::size_t need) {
-             return program_.needs[need].name.key == events::share_names[0];
+             return program_.needs[need].name.key == events::perf_metrics_events[0];
            });
   }
 
@@ -133,7 +133,7 @@ class Evaluator {
       sum += outcomes_[step].value * node.scale;
       ++nodes;
     }
-    const bool is_whole = retiring.with_siblings && nodes >= events::level_1_shares;
+    const bool is_whole = retiring.with_siblings && nodes >= events::topdown_level_1_nodes;
     if (!is_whole || std::isnan(sum) || (sum >= 50 && sum <= 150)) return {};
     return fmt::format("level 1 adds up to {:.0f}% of the slots", sum);
   }

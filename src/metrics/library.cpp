@@ -9,7 +9,8 @@
 
 namespace perftally::metrics {
 
-Result<Library> Library::open(const events::Machine& machine, const std::string& event_dir) {
+Result<MetricLibrary> MetricLibrary::open(const events::Machine& machine,
+                                          const std::string& event_dir) {
   auto catalog = events::Catalog::open(machine, {.event_dir = event_dir});
   PERFTALLY_TRY(catalog);
   std::vector<Definition> tables;
@@ -24,7 +25,7 @@ Result<Library> Library::open(const events::Machine& machine, const std::string&
     });
   }
 
-  Library library{machine, std::move(*catalog)};
+  MetricLibrary library{machine, std::move(*catalog)};
   for (const events::CorePmu& core : events::core_types(machine)) {
     const std::string pmu = machine.hybrid() ? core.name : "";
     // The levels of one tree have to come from one source.
@@ -42,7 +43,7 @@ Result<Library> Library::open(const events::Machine& machine, const std::string&
   return library;
 }
 
-void Library::add(Definition definition, const std::string& pmu, bool is_listed) {
+void MetricLibrary::add(Definition definition, const std::string& pmu, bool is_listed) {
   SharedDefinition& entry = by_pmu_and_name_[{pmu, lowercase(definition.name)}];
   if (entry) return;
   definition.pmu = pmu;
@@ -50,7 +51,7 @@ void Library::add(Definition definition, const std::string& pmu, bool is_listed)
   if (is_listed) definitions_.push_back(entry);
 }
 
-SharedDefinition Library::find(const std::string& pmu, std::string_view name) const {
+SharedDefinition MetricLibrary::find(const std::string& pmu, std::string_view name) const {
   auto found = by_pmu_and_name_.find({pmu, lowercase(name)});
   if (found == by_pmu_and_name_.end()) found = by_pmu_and_name_.find({"", lowercase(name)});
   return found == by_pmu_and_name_.end() ? nullptr : found->second;

@@ -13,10 +13,11 @@ namespace perftally::metrics {
 
 using SharedDefinition = std::shared_ptr<const Definition>;
 
-class Library {
+class MetricLibrary {
  public:
   /// `machine` must outlive the library.
-  static Result<Library> open(const events::Machine& machine, const std::string& event_dir = {});
+  static Result<MetricLibrary> open(const events::Machine& machine,
+                                    const std::string& event_dir = {});
 
   [[nodiscard]] const events::Machine& machine() const { return *machine_; }
   [[nodiscard]] const events::Catalog& catalog() const { return catalog_; }
@@ -27,7 +28,7 @@ class Library {
   [[nodiscard]] SharedDefinition find(const std::string& pmu, std::string_view name) const;
 
  private:
-  Library(const events::Machine& machine, events::Catalog catalog)
+  MetricLibrary(const events::Machine& machine, events::Catalog catalog)
       : machine_(&machine), catalog_(std::move(catalog)) {}
   /// The first of a name stays.
   void add(Definition definition, const std::string& pmu, bool is_listed);

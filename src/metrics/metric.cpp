@@ -160,12 +160,12 @@ void MetricSet::request(std::string_view metric_names) {
   std::ranges::stable_sort(bindings_, std::greater{}, &Binding::requested);
 }
 
-std::vector<events::Affinity> MetricSet::affinities() const {
-  std::vector<events::Affinity> affinities;
+std::vector<events::GroupingHint> MetricSet::ratio_hints() const {
+  std::vector<events::GroupingHint> affinities;
   for (const Binding& binding : bindings_) {
     // A clock never has to take turns, and would have to in a group with hardware events.
     if (uses(*binding.formula, "task-clock")) continue;
-    events::Affinity together;
+    events::GroupingHint together;
     for (const auto& event : binding.events) {
       if (event) together.push_back(*event);
     }
@@ -174,8 +174,8 @@ std::vector<events::Affinity> MetricSet::affinities() const {
   return affinities;
 }
 
-std::vector<events::Affinity> MetricSet::wishes() const {
-  std::vector<events::Affinity> all;
+std::vector<events::GroupingHint> MetricSet::cpu_metric_hints() const {
+  std::vector<events::GroupingHint> all;
   for (const Inputs& inputs : program_inputs_)
     std::ranges::move(wishes_of(*program_, inputs.events), std::back_inserter(all));
   return all;

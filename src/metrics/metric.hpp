@@ -96,9 +96,9 @@ class MetricSet {
   void request(std::string_view metric_names);
 
   /// The inputs of each ratio, which should count together, for the planner.
-  [[nodiscard]] std::vector<events::Affinity> affinities() const;
+  [[nodiscard]] std::vector<events::GroupingHint> ratio_hints() const;
   /// The same for the CPU's metrics, of which not all can be granted. The most wanted come first.
-  [[nodiscard]] std::vector<events::Affinity> wishes() const;
+  [[nodiscard]] std::vector<events::GroupingHint> cpu_metric_hints() const;
   /// How many of the events the CPU's metrics use.
   [[nodiscard]] std::size_t events_used() const;
 

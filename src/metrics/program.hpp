@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "events/shares.hpp"
+#include "events/perf_metrics.hpp"
 #include "metrics/constants.hpp"
 #include "metrics/event_name.hpp"
 #include "metrics/library.hpp"
@@ -33,7 +33,7 @@ struct Need {
 /// The needs for Intel's slots and for the shares that must add up to them.
 struct ShareNeeds {
   std::size_t slots = 0;
-  std::array<std::optional<std::size_t>, events::share_names.size()> shares;
+  std::array<std::optional<std::size_t>, events::perf_metrics_events.size()> shares;
 };
 
 /// Where an input's value comes from.
@@ -75,8 +75,8 @@ constexpr std::size_t max_reference_depth = 64;
 
 /// Fails on a formula that cannot be read or that uses itself. One without a formula stands in for
 /// a metric that this CPU lacks.
-Result<Program> compile(std::span<const SharedDefinition> shown, const Library& library,
-                        const Setting& setting);
+Result<Program> compile(std::span<const SharedDefinition> shown, const MetricLibrary& library,
+                        const FormulaContext& formula_context);
 
 /// For each need, the index of its event.
 using BoundEvents = std::span<const std::optional<std::size_t>>;
@@ -88,7 +88,7 @@ std::string filter_of(const events::Event& event);
 std::vector<Inputs> bind_events(const Program& program, std::span<const events::Event> events);
 /// Whether some metric that depends on the modes has all its inputs.
 bool suffice_for_a_metric(const Program& program, const Inputs& inputs);
-std::vector<events::Affinity> wishes_of(const Program& program, BoundEvents events);
+std::vector<events::GroupingHint> wishes_of(const Program& program, BoundEvents events);
 
 struct Readings {
   BoundEvents events;

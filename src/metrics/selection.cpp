@@ -44,7 +44,7 @@ SharedDefinition stand_in(Definition definition) {
 
 class Chooser {
  public:
-  explicit Chooser(const Library& library) : library_(library) {}
+  explicit Chooser(const MetricLibrary& library) : library_(library) {}
 
   Result<void> add(std::string_view typed) {
     const std::string name = lowercase(typed);
@@ -155,7 +155,7 @@ class Chooser {
     return {};
   }
 
-  const Library& library_;
+  const MetricLibrary& library_;
   Definitions chosen_;
 };
 
@@ -241,7 +241,7 @@ class EventAdder {
   Demand of_cpu_;
 };
 
-Result<std::string> whole_list(const Request& request, const Selection& selection,
+Result<std::string> whole_list(const MeasurementRequest& request, const Selection& selection,
                                const events::Catalog& catalog) {
   if (request.metrics.empty()) return request.events;
   Result<std::vector<events::Event>> asked = std::vector<events::Event>{};
@@ -259,7 +259,7 @@ Result<std::string> whole_list(const Request& request, const Selection& selectio
   return names.empty() ? std::string{request.fallback} : join(names, ",");
 }
 
-Result<ResolvedEvents> resolve_in(const Request& request, Selection selection,
+Result<ResolvedEvents> resolve_in(const MeasurementRequest& request, Selection selection,
                                   const events::Catalog& catalog) {
   auto list = whole_list(request, selection, catalog);
   PERFTALLY_TRY(list);
@@ -271,7 +271,8 @@ Result<ResolvedEvents> resolve_in(const Request& request, Selection selection,
 
 }  // namespace
 
-Result<Selection> select(std::string_view names, const Library& library, const Setting& setting) {
+Result<Selection> select(std::string_view names, const MetricLibrary& library,
+                         const FormulaContext& formula_context) {
   Chooser chooser{library};
   std::vector<std::string> ratios;
   for (const std::string_view name : split(names, ',')) {
@@ -283,14 +284,14 @@ Result<Selection> select(std::string_view names, const Library& library, const S
   }
   Selection selection{.ratios = join(ratios, ",")};
   if (const Definitions shown = chooser.in_order(); !shown.empty()) {
-    auto program = compile(shown, library, setting);
+    auto program = compile(shown, library, formula_context);
     PERFTALLY_TRY(program);
     selection.program = std::make_shared<const Program>(std::move(*program));
   }
   return selection;
 }
 
-std::vector<std::string> group_names(const Library& library) {
+std::vector<std::string> group_names(const MetricLibrary& library) {
   std::set<std::string> groups{"TopdownL1"};
   for (const SharedDefinition& one : library.definitions()) {
     groups.insert(one->groups.begin(), one->groups.end());
@@ -302,15 +303,15 @@ std::vector<std::string> group_names(const Library& library) {
   return names;
 }
 
-Result<ResolvedEvents> resolve(const Request& request, const events::Machine& machine) {
+Result<ResolvedEvents> resolve(const MeasurementRequest& request, const events::Machine& machine) {
   if (request.metrics.empty() || std::ranges::all_of(split(request.metrics, ','), is_ratio)) {
     const auto catalog = events::Catalog::open(machine, {.event_dir = request.event_dir});
     PERFTALLY_TRY(catalog);
     return resolve_in(request, {.ratios = request.metrics}, *catalog);
   }
-  const auto library = Library::open(machine, request.event_dir);
+  const auto library = MetricLibrary::open(machine, request.event_dir);
   PERFTALLY_TRY(library);
-  auto selection = select(request.metrics, *library, request.setting);
+  auto selection = select(request.metrics, *library, request.formula_context);
   PERFTALLY_TRY(selection);
   return resolve_in(request, std::move(*selection), library->catalog());
 }
@@ -319,10 +320,11 @@ events::Plan plan_for_metrics(std::vector<events::Event> events, const events::M
                               const Selection& selection) {
   // Ratios are grouped in the table's order, whichever were asked for.
   const MetricSet set{events, {.program = selection.program}};
-  return plan_groups(std::move(events), machine, set.affinities(), set.wishes());
+  return plan_groups(std::move(events), machine, set.ratio_hints(), set.cpu_metric_hints());
 }
 
-Result<MeasurementPlan> plan_measurement(const Request& request, const events::Machine& machine) {
+Result<MeasurementPlan> plan_measurement(const MeasurementRequest& request,
+                                         const events::Machine& machine) {
   auto resolved = resolve(request, machine);
   PERFTALLY_TRY(resolved);
   auto plan = plan_for_metrics(std::move(resolved->events), machine, resolved->selection);

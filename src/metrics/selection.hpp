@@ -13,17 +13,17 @@ namespace perftally::metrics {
 /// `names` are those of ratios, metrics and groups, with commas between, in any letter case.
 /// `topdown` is levels 1 and 2, or as much of them as the CPU has. A metric that the machine cannot
 /// count is no error: it will be unavailable, with the reason. An unknown name is `unknown_event`.
-Result<Selection> select(std::string_view names, const Library& library,
-                         const Setting& setting = {});
+Result<Selection> select(std::string_view names, const MetricLibrary& library,
+                         const FormulaContext& formula_context = {});
 
 /// The groups that `select` knows.
-std::vector<std::string> group_names(const Library& library);
+std::vector<std::string> group_names(const MetricLibrary& library);
 
-struct Request {
+struct MeasurementRequest {
   std::string events;   ///< The list of -e, or empty.
   std::string metrics;  ///< The names of -M, or empty.
   std::string event_dir;
-  Setting setting;
+  FormulaContext formula_context;
   /// What to count if that leaves nothing, as when no metric can be counted here.
   std::string_view fallback = "task-clock";
 };
@@ -35,7 +35,7 @@ struct ResolvedEvents {
 };
 
 /// Looks the names of events and metrics up.
-Result<ResolvedEvents> resolve(const Request& request, const events::Machine& machine);
+Result<ResolvedEvents> resolve(const MeasurementRequest& request, const events::Machine& machine);
 
 /// Groups events for perf_event, so that the inputs of each metric count at the same time.
 events::Plan plan_for_metrics(std::vector<events::Event> events, const events::Machine& machine,
@@ -48,7 +48,8 @@ struct MeasurementPlan {
 };
 
 /// Both steps, for a caller that has no choice of engine.
-Result<MeasurementPlan> plan_measurement(const Request& request, const events::Machine& machine);
+Result<MeasurementPlan> plan_measurement(const MeasurementRequest& request,
+                                         const events::Machine& machine);
 
 struct SelectedMetric {
   SharedDefinition definition;

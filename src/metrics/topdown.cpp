@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 #include "events/machine/cpu_tables.hpp"
-#include "events/shares.hpp"
+#include "events/perf_metrics.hpp"
 
 namespace perftally::metrics {
 namespace {
@@ -24,7 +24,7 @@ struct Meaning {
 };
 
 /// Those with PERF_METRICS, and those where it has level 2.
-constexpr std::string_view p_cores = events::cores_with_shares;
+constexpr std::string_view p_cores = events::cores_with_perf_metrics;
 constexpr std::string_view level_2_cores = p_cores.substr(p_cores.find(' ') + 1);
 constexpr std::string_view neoverse_cores =
     "neoverse-n2 neoverse-n3 neoverse-v1 neoverse-v2 neoverse-v3";

@@ -5,7 +5,7 @@
 namespace perftally::tool {
 namespace {
 
-Place read_core(int cpu, const os::FileTree& files) {
+CpuPlace read_core(int cpu, const os::FileTree& files) {
   // The kernel gives -1, or no file, for a level that the machine does not have.
   const auto number = [&](const char* name, int otherwise) {
     const auto id =
@@ -20,7 +20,7 @@ Place read_core(int cpu, const os::FileTree& files) {
 
 }  // namespace
 
-std::string Place::name() const {
+std::string CpuPlace::name() const {
   switch (grouping) {
     case Grouping::socket:
       return fmt::format("S{}", socket);
@@ -34,7 +34,7 @@ std::string Place::name() const {
   return {};
 }
 
-Place Topology::place_of(int cpu, Grouping grouping) {
+CpuPlace Topology::place_of(int cpu, Grouping grouping) {
   if (grouping == Grouping::all) return {};
   if (grouping == Grouping::cpu) return {.grouping = grouping, .cpu = cpu};
   auto known = cores_.find(cpu);

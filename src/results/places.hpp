@@ -14,7 +14,7 @@ namespace perftally::tool {
 enum class Grouping : std::uint8_t { all, socket, core, cpu };
 
 /// A CPU, a core or a socket. The numbers that its grouping does not go by are 0.
-struct Place {
+struct CpuPlace {
   Grouping grouping = Grouping::all;
   int socket = 0;
   int die = 0;
@@ -23,7 +23,7 @@ struct Place {
 
   /// As perf writes it: "CPU3", "S0-D0-C1" or "S0". Empty for all CPUs.
   [[nodiscard]] std::string name() const;
-  friend auto operator<=>(const Place&, const Place&) = default;
+  friend auto operator<=>(const CpuPlace&, const CpuPlace&) = default;
 };
 
 class Topology {
@@ -31,11 +31,11 @@ class Topology {
   explicit Topology(os::FileTree files) : files_(std::move(files)) {}
 
   /// The first answer for a CPU is kept, since sysfs forgets one that goes offline.
-  Place place_of(int cpu, Grouping grouping);
+  CpuPlace place_of(int cpu, Grouping grouping);
 
  private:
   os::FileTree files_;
-  std::map<int, Place> cores_;
+  std::map<int, CpuPlace> cores_;
 };
 
 }  // namespace perftally::tool

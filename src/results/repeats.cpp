@@ -21,11 +21,11 @@ std::uint64_t mean_of(const Runs& runs, const Number& number_of) {
 }
 
 /// The same section of each run. Null for a run that lacked its cgroup, its CPU or its region.
-using OverRuns = std::vector<const Section*>;
+using OverRuns = std::vector<const ResultSection*>;
 
 Count average_count(const OverRuns& present, std::size_t event, Flags flags) {
   Measurement mean{.status = Status::exact, .flags = flags};
-  for (const Section* run : present) {
+  for (const ResultSection* run : present) {
     const Count& count = run->counts[event];
     if (count.status() == Status::unavailable) return count;
     mean.status = weakest(mean.status, count.status());
@@ -33,19 +33,19 @@ Count average_count(const OverRuns& present, std::size_t event, Flags flags) {
   }
   for (const auto field : measured_numbers) {
     mean.*field = mean_of(
-        present, [&](const Section* run) { return run->counts[event].measurement().*field; });
+        present, [&](const ResultSection* run) { return run->counts[event].measurement().*field; });
   }
   return {present.front()->counts[event].label(), mean};
 }
 
 /// A region has no elapsed time.
-Section average_section(const OverRuns& series, const metrics::MetricSet& metrics,
-                        std::optional<std::uint64_t> elapsed_ns) {
+ResultSection average_section(const OverRuns& series, const metrics::MetricSet& metrics,
+                              std::optional<std::uint64_t> elapsed_ns) {
   OverRuns present = series;
   const Flags flags = std::erase(present, nullptr) > 0 ? Flags{Flag::partial} : Flags{};
-  Section mean = *present.front();
+  ResultSection mean = *present.front();
   // A program may add events of its own to a region's, and not the same in each run.
-  for (const Section* run : present) {
+  for (const ResultSection* run : present) {
     mean.counts.erase(
         std::ranges::mismatch(mean.counts, run->counts, {}, &Count::event, &Count::event).in1,
         mean.counts.end());
@@ -53,7 +53,7 @@ Section average_section(const OverRuns& series, const metrics::MetricSet& metric
   for (std::size_t event = 0; event < mean.counts.size(); ++event) {
     mean.counts[event] = average_count(present, event, flags);
     auto& values = mean.runs.emplace_back();
-    for (const Section* run : series)
+    for (const ResultSection* run : series)
       values.push_back(run != nullptr ? run->counts[event].value() : std::nullopt);
   }
   if (elapsed_ns) {
@@ -67,9 +67,9 @@ Section average_section(const OverRuns& series, const metrics::MetricSet& metric
 /// In the order in which the places first appear.
 std::vector<OverRuns> series_by_place(std::span<const RunResult> runs) {
   std::vector<OverRuns> all;
-  std::map<std::pair<std::string, Place>, std::size_t> index;
+  std::map<std::pair<std::string, CpuPlace>, std::size_t> index;
   for (std::size_t run = 0; run < runs.size(); ++run) {
-    for (const Section& section : runs[run].places) {
+    for (const ResultSection& section : runs[run].places) {
       const auto [entry, is_new] = index.try_emplace({section.cgroup, section.place}, all.size());
       if (is_new) all.emplace_back(runs.size());
       all[entry->second][run] = &section;

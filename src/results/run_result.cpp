@@ -10,8 +10,8 @@
 
 namespace perftally::tool {
 
-void Section::derive_metrics(const metrics::MetricSet& set,
-                             std::optional<std::uint64_t> elapsed_ns) {
+void ResultSection::derive_metrics(const metrics::MetricSet& set,
+                                   std::optional<std::uint64_t> elapsed_ns) {
   metrics = set.evaluate(counts, elapsed_ns);
   if (!includes_idle_time) return;
   for (metrics::Metric& metric : metrics) {
@@ -23,7 +23,7 @@ void Section::derive_metrics(const metrics::MetricSet& set,
   }
 }
 
-void Section::add_flag(Flag flag, std::optional<Engine> engine) {
+void ResultSection::add_flag(Flag flag, std::optional<Engine> engine) {
   bool any = false;
   for (Count& count : counts) {
     if (!count.value() || (engine && count.engine() != engine)) continue;
@@ -37,7 +37,7 @@ void Section::add_flag(Flag flag, std::optional<Engine> engine) {
   }
 }
 
-std::optional<double> Section::spread(std::size_t count) const {
+std::optional<double> ResultSection::spread(std::size_t count) const {
   if (runs.empty() || !counts[count].value()) return std::nullopt;
   std::vector<std::uint64_t> values;
   for (const auto& value : runs[count]) {
@@ -47,7 +47,7 @@ std::optional<double> Section::spread(std::size_t count) const {
   return metrics::relative_standard_error(values);
 }
 
-const metrics::Metric* Section::metric_beside(std::size_t count) const {
+const metrics::Metric* ResultSection::metric_beside(std::size_t count) const {
   return metrics::first_beside(metrics, count);
 }
 

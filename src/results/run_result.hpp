@@ -27,7 +27,7 @@ struct ThreadName {
 };
 
 /// One count for each event, of the whole target or of a part of it.
-struct Section {
+struct ResultSection {
   std::optional<ThreadName> thread;
   std::optional<std::uint64_t> interval_end_ns;
   std::vector<Count> counts;
@@ -35,7 +35,7 @@ struct Section {
   /// Under -r: for each count, its value in each run.
   std::vector<std::vector<std::optional<std::uint64_t>>> runs;
 
-  Place place;
+  CpuPlace place;
   std::string cgroup;  ///< Empty unless it is one cgroup's. In any bytes.
   /// In a row by place or cgroup: for each count, on how many of the row's CPUs it is taken.
   std::vector<std::size_t> cpu_counts;
@@ -58,8 +58,8 @@ struct Section {
 struct RegionResult {
   std::string name;
   std::uint64_t calls = 0;
-  Section inclusive;
-  Section exclusive;
+  ResultSection inclusive;
+  ResultSection exclusive;
 };
 
 struct MachineSummary {
@@ -109,10 +109,10 @@ struct RunResult {
   bool user_space_only = false;
   bool translated = false;  ///< So `elapsed_ns` includes the translator's work.
 
-  Section total;
-  std::vector<Section> threads;
-  std::vector<Section> places;     ///< By cgroup, CPU, core or socket.
-  std::vector<Section> intervals;  ///< Kept only when they are to be saved.
+  ResultSection total;
+  std::vector<ResultSection> threads;
+  std::vector<ResultSection> places;     ///< By cgroup, CPU, core or socket.
+  std::vector<ResultSection> intervals;  ///< Kept only when they are to be saved.
   std::vector<RegionResult> regions;
   std::vector<FunctionCounts> functions;  ///< Under --by function, the costliest first.
   std::vector<OnlyInRun> only_in_runs;
@@ -120,7 +120,7 @@ struct RunResult {
 
   void note(std::string text);
   /// The whole run by thread or by place. Empty if it was not split.
-  [[nodiscard]] const std::vector<Section>& parts() const {
+  [[nodiscard]] const std::vector<ResultSection>& parts() const {
     return threads.empty() ? places : threads;
   }
 };

@@ -18,7 +18,7 @@ using ::testing::IsEmpty;
 using ::testing::Not;
 
 Plan plan(const Machine& machine, std::string_view list,
-          const std::vector<Affinity>& affinities = {}) {
+          const std::vector<GroupingHint>& affinities = {}) {
   return plan_groups(try_resolve(machine, list).value(), machine, affinities);
 }
 

@@ -26,7 +26,7 @@ using ::testing::HasSubstr;
 using ::testing::Not;
 using ::testing::StartsWith;
 using tool::Grouping;
-using tool::Section;
+using tool::ResultSection;
 
 Usage whole(std::uint64_t raw) { return {raw, 1000, 1000}; }
 constexpr Usage waiting{.enabled_ns = 1000};
@@ -104,9 +104,9 @@ class FakeMeter final : public CpuMeter {
 };
 
 /// One event in each section, as "PLACE CGROUP VALUE FLAGS".
-std::vector<std::string> brief(const std::vector<Section>& sections, std::size_t event = 0) {
+std::vector<std::string> brief(const std::vector<ResultSection>& sections, std::size_t event = 0) {
   std::vector<std::string> lines;
-  for (const Section& section : sections) {
+  for (const ResultSection& section : sections) {
     if (!section.has(event)) continue;
     const Count& count = section.counts[event];
     std::vector<std::string> words{section.place.name(), section.cgroup,
@@ -137,7 +137,7 @@ TEST_F(SystemWide, EachCpuIsScaledByItsOwnTimesSoThatEverySplitSumsToTheTotal) {
   EXPECT_THAT(brief(ledger(Grouping::socket, slices).rows()), ElementsAre("S0 633", "S1 443"));
   EXPECT_THAT(brief(ledger(Grouping::core, slices).rows()),
               ElementsAre("S0-D0-C0 433", "S0-D0-C1 200", "S1-D0-C0 243", "S1-D0-C1 200"));
-  const std::vector<Section> cpus = ledger(Grouping::cpu, slices).rows();
+  const std::vector<ResultSection> cpus = ledger(Grouping::cpu, slices).rows();
   EXPECT_EQ(brief(cpus).at(6), "CPU6 143");
   EXPECT_EQ(cpus.at(1).counts[0].status(), Status::counted);
 }
@@ -269,7 +269,7 @@ TEST_F(SystemWide, VanishedCgroupsAreFoldedIntoTheTotal) {
 
 TEST_F(SystemWide, FieldsComeInPerfsOrder) {
   const auto first_line = [&](Grouping grouping, bool as_json) {
-    std::vector<Section> rows = ledger(grouping, {{2, "a", {whole(5)}}}).rows();
+    std::vector<ResultSection> rows = ledger(grouping, {{2, "a", {whole(5)}}}).rows();
     rows[0].interval_end_ns = 1'500'000'000;
     const tool::CsvFormat format{.interval = true, .grouping = grouping, .cgroup = true};
     return as_json ? tool::json_lines(tool::rows_of(rows), {})

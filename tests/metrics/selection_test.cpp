@@ -29,8 +29,8 @@ std::string intel_tables() { return corpus() + "/events/intel-perfmon"; }
 std::uint64_t random_count(const std::string& key, unsigned seed) {
   if (key == "slots") {
     std::uint64_t sum = 0;
-    for (unsigned byte = 0; byte < events::level_1_shares; ++byte)
-      sum += random_count(std::string{events::share_names[byte]}, seed);
+    for (unsigned byte = 0; byte < events::topdown_level_1_nodes; ++byte)
+      sum += random_count(std::string{events::perf_metrics_events[byte]}, seed);
     return sum;
   }
   const std::map<std::string, std::uint64_t> offsets{
@@ -47,13 +47,14 @@ std::uint64_t random_count(const std::string& key, unsigned seed) {
       {"stall_slot_backend", 1'000'000}};
   std::mt19937_64 random{std::hash<std::string>{}(key) + seed};
   const std::uint64_t count = 1000 + random() % 9000;
-  const auto byte = std::ranges::find(events::share_names, key) - events::share_names.begin();
-  if (byte < std::ssize(events::share_names)) return count * (byte < 4 ? 100 : 10);
+  const auto byte =
+      std::ranges::find(events::perf_metrics_events, key) - events::perf_metrics_events.begin();
+  if (byte < std::ssize(events::perf_metrics_events)) return count * (byte < 4 ? 100 : 10);
   return count + (offsets.contains(key) ? offsets.at(key) : 0);
 }
 
 /// Has a count for any event, which depends on what it is and not on how it is spelled.
-std::map<std::string, Metric> evaluate(const Machine& machine, const Request& request,
+std::map<std::string, Metric> evaluate(const Machine& machine, const MeasurementRequest& request,
                                        unsigned seed = 0) {
   const MeasurementPlan planned = plan_measurement(request, machine).value();
   std::vector<Count> counts;
@@ -69,7 +70,7 @@ std::map<std::string, Metric> evaluate(const Machine& machine, const Request& re
 }
 
 /// The names in each group.
-std::vector<std::string> groups(const Machine& machine, const Request& request) {
+std::vector<std::string> groups(const Machine& machine, const MeasurementRequest& request) {
   const events::Plan plan = plan_measurement(request, machine).value().plan;
   std::vector<std::string> all;
   for (const events::Group& group : plan.groups) {
@@ -101,7 +102,8 @@ TEST(BuiltInTopDown, CanBeCountedOnEveryCpuThatHasItAndAddsUp) {
   int cpus = 0;
   for (const std::string& id : events::known_ids()) {
     const Machine machine = cpu(id);
-    if (machine.vendor == events::Vendor::arm || Library::open(machine)->definitions().empty())
+    if (machine.vendor == events::Vendor::arm ||
+        MetricLibrary::open(machine)->definitions().empty())
       continue;
     ++cpus;
     std::map<std::string, double> sums;
@@ -196,7 +198,7 @@ TEST(BuiltInTopDown, TakesTheWeakestStatusAndAllFlagsAndNeverAMissingCount) {
 
 class OwnTable : public ::testing::Test {
  protected:
-  Request request(const std::string& entries, const std::string& names = "m") {
+  MeasurementRequest request(const std::string& entries, const std::string& names = "m") {
     return {.metrics = names, .event_dir = directory.write("mine.json", '[' + entries + ']')};
   }
   static std::string entry(const std::string& name, const std::string& formula,
@@ -208,11 +210,12 @@ class OwnTable : public ::testing::Test {
 };
 
 TEST_F(OwnTable, BranchesThatConstantsRuleOutNeedNoEvents) {
-  Request asked = request(entry("m",
-                                "(r1 if #SMT_on else r2) + (no.such if has_event(no.such) else r3)"
-                                " + (r4 if strcmp_cpuid_str(GenuineIntel\\\\-6\\\\-5E) else r5)"));
+  MeasurementRequest asked =
+      request(entry("m",
+                    "(r1 if #SMT_on else r2) + (no.such if has_event(no.such) else r3)"
+                    " + (r4 if strcmp_cpuid_str(GenuineIntel\\\\-6\\\\-5E) else r5)"));
   EXPECT_EQ(plan_measurement(asked, machine)->events, "r2,r3,r4");
-  asked.setting.constants["#smt_on"] = 1;
+  asked.formula_context.constants["#smt_on"] = 1;
   EXPECT_EQ(plan_measurement(asked, machine)->events, "r1,r3,r4");
 }
 
@@ -254,7 +257,7 @@ TEST_F(OwnTable, CyclesLongChainsAndBadFormulasAreRefused) {
 
 TEST_F(OwnTable, AConstraintLeavesTheEventsUntied) {
   for (const bool tied : {true, false}) {
-    Request asked =
+    MeasurementRequest asked =
         request(entry("m", "r1 / r9", tied ? "" : R"(, "MetricConstraint": "NO_GROUP_EVENTS")"));
     asked.events = "r1,r2,r3,r4,r5,r6,r7,r9";
     const std::string first = groups(machine, asked).front();
@@ -280,7 +283,8 @@ struct Neoverse {
 void expect_the_vendors_figures(const Machine& machine, const std::string& tables,
                                 const Constants& constants = {}) {
   for (unsigned seed = 0; seed < 2; ++seed) {
-    const auto ours = evaluate(machine, {.metrics = "topdown", .setting = {constants}}, seed);
+    const auto ours =
+        evaluate(machine, {.metrics = "topdown", .formula_context = {constants}}, seed);
     std::vector<std::string> names;
     names.reserve(ours.size());
     for (const auto& [key, metric] : ours) names.push_back(metric.name);
@@ -343,16 +347,16 @@ TEST(Corpus, EveryFormulaOfLinuxsTablesParsesAndEveryMetricGetsAPlan) {
   const Neoverse n2{0x410fd490};
   machines.insert(machines.end(), {n1.machine, n2.machine});
 
-  const Setting setting{{{"#smt_on", 1},
-                         {"#num_packages", 1},
-                         {"#num_dies", 1},
-                         {"#num_cores", 4},
-                         {"#num_cpus_online", 8},
-                         {"#system_tsc_freq", 2e9}}};
+  const FormulaContext formula_context{{{"#smt_on", 1},
+                                        {"#num_packages", 1},
+                                        {"#num_dies", 1},
+                                        {"#num_cores", 4},
+                                        {"#num_cpus_online", 8},
+                                        {"#system_tsc_freq", 2e9}}};
   std::size_t planned = 0;
   for (const Machine& machine : machines) {
-    const Library library = Library::open(machine, linux_tables()).value();
-    const auto program = compile(library.definitions(), library, setting);
+    const MetricLibrary library = MetricLibrary::open(machine, linux_tables()).value();
+    const auto program = compile(library.definitions(), library, formula_context);
     ASSERT_TRUE(program) << machine.cpu << ": " << program.error().message();
     for (const std::size_t index : program->shown) {
       const Step& step = program->steps[index];

@@ -16,12 +16,14 @@ inline constexpr std::uint32_t chunks_per_claim = 4;
 inline constexpr std::uint32_t address_map_chunks = 2 * chunks_per_claim;
 
 /// A Module's index, and a position in it. It means the same in every process, and for ever.
-using Place = std::uint64_t;
+using CodeLocation = std::uint64_t;
 inline constexpr unsigned position_bits = 48;
-constexpr std::uint32_t module_at(Place place) {
+constexpr std::uint32_t module_at(CodeLocation place) {
   return static_cast<std::uint32_t>(place >> position_bits);
 }
-constexpr std::uint64_t position_at(Place place) { return place % (Place{1} << position_bits); }
+constexpr std::uint64_t position_at(CodeLocation place) {
+  return place % (CodeLocation{1} << position_bits);
+}
 
 /// What code was mapped from. Module 0 stands for all that could not be looked up.
 struct Module {
@@ -44,7 +46,7 @@ struct Module {
   std::uint32_t next;  ///< In its hash bucket.
 
   // The rest is 0 for a file or the vDSO, where a position is an offset. Otherwise the code may be
-  // generated, and a position is an address or stands for a Sighting.
+  // generated, and a position is an address or stands for a JitWindow.
   std::uint64_t bias;  ///< An address less this is an offset in `file`.
   std::uint32_t file;  ///< The Module of the file that the code lies in, if any.
   std::uint32_t generator;
@@ -52,18 +54,18 @@ struct Module {
 };
 
 /// A point in a process's life, in the terms of its perf map and its jitdump.
-struct Moment {
+struct JitTime {
   static constexpr std::uint64_t no_map = ~std::uint64_t{0};
 
   std::uint64_t time_ns;  ///< CLOCK_MONOTONIC. 0 without a jitdump.
   std::uint64_t map_size;
 
-  friend bool operator==(const Moment&, const Moment&) = default;
+  friend bool operator==(const JitTime&, const JitTime&) = default;
 };
 
 /// A process, from its fork or exec to its next exec, that may have generated code.
-struct Generator {
-  Moment fork;           ///< In the parent's terms.
+struct JitProcess {
+  JitTime fork;          ///< In the parent's terms.
   std::uint32_t parent;  ///< 0 unless that, or an ancestor, named its code.
   std::int32_t pid;
   std::uint32_t jitdumps[4];  ///< Where their paths start in AddressMap::text.
@@ -71,12 +73,12 @@ struct Generator {
 
 /// When code in a window of 64 KiB was translated. A runtime puts new functions at old addresses,
 /// so an address alone does not tell which ran.
-struct Sighting {
+struct JitWindow {
   static constexpr unsigned window_bits = 16;
-  /// Marks a position that holds a Sighting's index and an offset in its window.
+  /// Marks a position that holds a JitWindow's index and an offset in its window.
   static constexpr std::uint64_t flag = std::uint64_t{1} << (position_bits - 1);
 
-  Moment moment;
+  JitTime moment;
   std::uint64_t window;  ///< An address without its low bits.
 
   static constexpr std::uint64_t position(std::uint64_t index, std::uint64_t address) {
@@ -88,14 +90,14 @@ struct Sighting {
   [[nodiscard]] constexpr std::uint64_t address_at(std::uint64_t position) const {
     return window << window_bits | position % (1 << window_bits);
   }
-  friend bool operator==(const Sighting&, const Sighting&) = default;
+  friend bool operator==(const JitWindow&, const JitWindow&) = default;
 };
 
 /// Passes through one instruction that no block's counter has, or that one has too many; or its
 /// misses.
-struct Single {
+struct InstructionCounter {
   std::uint64_t passes;  ///< Wraps below zero. It first moves once the rest is written.
-  Place place;
+  CodeLocation place;
   std::uint32_t next;  ///< In its hash bucket.
   std::uint16_t events;
 };
@@ -118,17 +120,18 @@ struct AddressMap {
   std::atomic<std::uint32_t> last_sighting;
   std::atomic<std::uint32_t> module_buckets[1 << bucket_bits];
   Module modules[most_modules];
-  Generator generators[most_modules];
-  Sighting sightings[most_sightings];
-  Single singles[most_singles];
+  JitProcess generators[most_modules];
+  JitWindow sightings[most_sightings];
+  InstructionCounter singles[most_singles];
   char text[text_size];
 };
 
 /// A block description is a list of these: one for each instruction of a block, and then `end`.
-struct Mark {
+struct DescriptionWord {
   static constexpr std::uint16_t end = 0;
-  static constexpr std::uint16_t go_to = 1;  ///< The next four hold the next instruction's Place.
-  static constexpr std::size_t per_place = sizeof(Place) / sizeof end;
+  static constexpr std::uint16_t go_to =
+      1;  ///< The next four hold the next instruction's CodeLocation.
+  static constexpr std::size_t per_place = sizeof(CodeLocation) / sizeof end;
   /// No block description is longer: a block has at most 112 instructions, and each may be
   /// somewhere else.
   static constexpr std::uint32_t most_per_block = 128 * (2 + per_place);
@@ -143,12 +146,12 @@ struct Mark {
 /// description.
 template <class Visitor>
 const std::uint16_t* for_each_instruction(const std::uint16_t* mark, Visitor visit) {
-  for (Place place = 0; *mark != Mark::end; ++mark) {
-    if (*mark == Mark::go_to) {
+  for (CodeLocation place = 0; *mark != DescriptionWord::end; ++mark) {
+    if (*mark == DescriptionWord::go_to) {
       __builtin_memcpy(&place, mark + 1, sizeof place);
-      mark += Mark::per_place;
+      mark += DescriptionWord::per_place;
     } else {
-      visit(place, *mark >> 4 & Mark::all_events);
+      visit(place, *mark >> 4 & DescriptionWord::all_events);
       place += *mark & 15U;
     }
   }

@@ -7,29 +7,29 @@
 namespace perftally::translator {
 
 /// A hash set, to which only `stat` adds.
-struct PlaceSet {
+struct LocationSet {
   static constexpr unsigned slot_bits = 14;
   static constexpr std::uint32_t slots = 1 << slot_bits;
   static constexpr std::uint32_t most = slots / 2;
 
-  std::atomic<Place> places[slots];  ///< 0 is free.
+  std::atomic<CodeLocation> places[slots];  ///< 0 is free.
 
-  [[nodiscard]] bool contains(Place place) const {
+  [[nodiscard]] bool contains(CodeLocation place) const {
     return place != 0 && places[slot_of(place)] == place;
   }
-  void add(Place place) { places[slot_of(place)] = place; }
+  void add(CodeLocation place) { places[slot_of(place)] = place; }
 
  private:
-  [[nodiscard]] std::uint32_t slot_of(Place place) const {
+  [[nodiscard]] std::uint32_t slot_of(CodeLocation place) const {
     auto slot = static_cast<std::uint32_t>(place * 0x9e3779b97f4a7c15 >> (64 - slot_bits));
     for (std::uint32_t tries = 0; tries < slots; ++tries, slot = (slot + 1) % slots) {
-      if (const Place found = places[slot]; found == 0 || found == place) break;
+      if (const CodeLocation found = places[slot]; found == 0 || found == place) break;
     }
     return slot;
   }
 };
 
-struct Entries {
+struct SymbolQueries {
   /// The last two are answers.
   enum State : std::uint8_t { unasked, asked, answered, not_elf };
 
@@ -43,8 +43,8 @@ struct Entries {
   std::atomic<bool> ran_unsearched;    ///< Code whose file `stat` could not open.
   std::atomic<bool> reached_inlined;   ///< One of `inlined` has been translated.
   std::atomic<State> modules[AddressMap::most_modules];
-  PlaceSet starts;
-  PlaceSet inlined;  ///< Instructions of copies of the function in its callers.
+  LocationSet starts;
+  LocationSet inlined;  ///< Instructions of copies of the function in its callers.
 };
 
 }  // namespace perftally::translator

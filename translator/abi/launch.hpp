@@ -6,20 +6,20 @@
 namespace perftally::translator {
 
 /// What exec would make of a file.
-struct Verdict {
+struct ExecCheck {
   enum Kind : std::uint8_t { translatable, untranslatable, fails };
   Kind kind;
-  Escape why;         ///< If untranslatable.
+  NativeReason why;   ///< If untranslatable.
   int error;          ///< If it fails: the errno.
   char culprit[256];  ///< If untranslatable: the file itself, or the interpreter that it names.
 };
 
 /// Looks at `path`, and at its interpreters. Does not search PATH.
-Verdict inspect(const char* path);
+ExecCheck inspect(const char* path);
 
 /// As execve(2), but translated. Returns only if that cannot be. It takes no lock and does not
 /// call malloc, so a forked child may use it.
-Verdict launch(const Settings& settings, const char* path, const char* const* arguments,
-               const char* const* environment);
+ExecCheck launch(const Settings& settings, const char* path, const char* const* arguments,
+                 const char* const* environment);
 
 }  // namespace perftally::translator

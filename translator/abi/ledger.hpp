@@ -2,9 +2,9 @@
 // It belongs to `stat`, so counts outlive a crash or SIGKILL of the program.
 //
 // The file is a Ledger and then `chunks` chunks. A chunk is either a *counter page*, one thread's
-// uint64_t[slot_count], or a *table*, one address space's Weight[slot_count]. A counter page is
-// worth the sum of counter page[i] times table[i], but that its first slots each count one Event. A
-// weight is written before its counter first moves.
+// uint64_t[slot_count], or a *table*, one address space's BlockEvents[slot_count]. A counter page
+// is worth the sum of counter page[i] times table[i], but that its first slots each count one
+// Event. A weight is written before its counter first moves.
 //
 // Translated processes claim chunks and end counter pages. Only `stat` frees them: it adds up a
 // counter page that has ended or whose thread is gone, punches it out of the file, and does the
@@ -21,13 +21,13 @@
 namespace perftally::translator {
 
 /// Why some code ran natively, and so was not counted.
-enum class Escape : std::uint8_t {
+enum class NativeReason : std::uint8_t {
   not_64_bit,       ///< A program for another architecture, i386 and x32 included.
   privileged,       ///< setuid, setgid or file capabilities.
   unreadable,       ///< May be executed but not read.
   unknown_format,   ///< Neither ELF nor `#!`; binfmt_misc may know it.
   traced,           ///< Under a debugger or strace.
-  out_of_reach,     ///< The process could no longer open the files of its Link.
+  out_of_reach,     ///< The process could no longer open the files of its RuntimeFiles.
   odd_instruction,  ///< A far transfer, single-stepping, or an encoding that Zydis does not know.
   ledger_full,      ///< There was no free chunk for a thread.
   no_code,          ///< A jump to where we saw no code, and no fault that we could catch.
@@ -37,8 +37,8 @@ enum class Escape : std::uint8_t {
 };
 inline constexpr std::size_t escape_count = 12;
 
-/// How a process finds the translator again at each exec. See also kept_files.hpp.
-struct Link {
+/// How a process finds the translator again at each exec. See also sandbox_files.hpp.
+struct RuntimeFiles {
   struct File {
     char path[256];
     std::uint64_t device;  ///< With `inode`, guards against a path that has changed its meaning.
@@ -74,7 +74,7 @@ struct Chunk {
 /// Set by `stat` before the launch. A process in a sandbox can write to the ledger, so the others
 /// must not take orders from it: each exec hands on a private copy of these.
 struct Settings {
-  Link link;
+  RuntimeFiles link;
   std::uint32_t chunks;         ///< How many the file has room for.
   std::uint32_t large_program;  ///< How many blocks make one. See returns.hpp.
   bool repeatable;              ///< AT_RANDOM and getrandom give the same bytes in every run.
@@ -109,7 +109,7 @@ struct Ledger : Settings {
 
   // The first of these share a page with the above, which every process touches.
   Chunk chunk[most_chunks];
-  Entries entries;
+  SymbolQueries entries;
 
   /// Hashes of the latest files that were opened for writing. Others may be running their code.
   std::atomic<std::uint64_t> written_files[most_written_files];

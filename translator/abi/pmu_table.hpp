@@ -45,7 +45,7 @@ struct Sampling {
 
 /// An event of one thread of the command. The kernel's own are here too, as they may share a group
 /// with ours.
-struct Opened {
+struct OpenEvent {
   static constexpr std::uint8_t by_kernel = 0xff;
   static constexpr std::uint8_t executions = 0xfe;  ///< See breakpoints.hpp.
 
@@ -167,7 +167,7 @@ struct Table {
   std::atomic<std::uint64_t> births[most_births];                    ///< See births.hpp.
   std::atomic<std::uint64_t> native_programs[most_native_programs];  ///< Serials. See native.hpp.
 
-  Pool<Opened, 4096> events;
+  Pool<OpenEvent, 4096> events;
   Pool<Counter, 32768> counters;
   Pool<Hold, 16384> holds;
 };

@@ -1,12 +1,12 @@
 // How the library asks the translator to count the calling thread.
 #pragma once
 
-// A nop, with the address of a Request in rdi. A CPU ignores it; the translator serves it, changes
-// no register or flag, and does not count it.
+// A nop, with the address of a ClientRequest in rdi. A CPU ignores it; the translator serves it,
+// changes no register or flag, and does not count it.
 #define PERFTALLY_REQUEST_NOP .byte 0x0f, 0x1f, 0x80, 0x70, 0x74, 0x6c, 0x79
 
 // In a translator image that the library has mapped, `attach` lies this far after the ELF entry
-// point. Call it with a Request in rdi whose `decoder` is set. It changes no register but the
+// point. Call it with a ClientRequest in rdi whose `decoder` is set. It changes no register but the
 // flags. If `error` is then 0, it has returned with the thread translated.
 #define PERFTALLY_ATTACH_OFFSET 16
 
@@ -19,7 +19,7 @@ namespace perftally::translator {
 
 /// A program's library and the tool that launches it may be of different versions. So fields keep
 /// their places, new ones go at the end, and each side says how much it knows.
-struct Request {
+struct ClientRequest {
   enum Kind : std::uint32_t {
     read_thread,
     read_process,  ///< Only where `launched`. Threads that ended before the first are left out.
@@ -45,7 +45,7 @@ struct Request {
   std::uint32_t served;
   std::uint32_t launched;  ///< 1 if `stat` launched the process: all of it is always translated.
   std::uint32_t models;    ///< For a read: a bit for each modelled Event that is wanted.
-  std::uint32_t size = sizeof(Request);  ///< 0 for a request that ends before `served_size`.
+  std::uint32_t size = sizeof(ClientRequest);  ///< 0 for a request that ends before `served_size`.
 
   // The answers to a read. Only the differences between two reads mean anything, and only if the
   // thread was translated all the time between them.
@@ -58,7 +58,7 @@ struct Request {
   /// Of a process, starts at 0.
   std::uint64_t count_gaps;  ///< Goes up when some of the scope's work may have been missed.
 
-  std::uint32_t served_size;  ///< That of the translator's own Request.
+  std::uint32_t served_size;  ///< That of the translator's own ClientRequest.
   Pausing pausing;            ///< Of any kind of request. A read gives the same with or without it.
   std::uint32_t was_paused;   ///< 1 if the thread was paused when it made the request.
   std::int32_t descriptor = -1;  ///< Of `open_regions`, for the caller to close. Negative if none.
@@ -76,7 +76,7 @@ struct Request {
     return event < first_event_count ? first_events[event]
                                      : later_events[event - first_event_count];
   }
-  void set_counts(const Tally& tally) {
+  void set_counts(const EventCounts& tally) {
     __builtin_memcpy(first_events, tally.of, sizeof first_events);
     __builtin_memcpy(later_events, tally.of + first_event_count, sizeof later_events);
   }

@@ -6,7 +6,7 @@
 
 namespace perftally::translator {
 
-/// Indexes a Tally, and the first slots of a thread's counters.
+/// Indexes a EventCounts, and the first slots of a thread's counters.
 enum Event : std::uint8_t {
   instructions,
   branches,
@@ -30,7 +30,7 @@ inline constexpr unsigned tlb_events = 1 << dtlb_misses | 1 << dtlb_store_misses
 inline constexpr std::uint32_t slot_count = 640 << 10;
 
 /// The events in one pass through a block.
-struct alignas(8) Weight {
+struct alignas(8) BlockEvents {
   std::uint8_t of[exact_count];
 
   /// One instruction, with a bit for each of its events.
@@ -40,11 +40,11 @@ struct alignas(8) Weight {
   }
 };
 
-struct Tally {
+struct EventCounts {
   std::uint64_t of[event_count];
 
   /// Wraps on purpose: a counter that takes back part of a block is below zero.
-  void add(std::uint64_t passes, const Weight& weight) {
+  void add(std::uint64_t passes, const BlockEvents& weight) {
 #pragma GCC unroll 6  // Else it is a loop through memory, at a third of the speed.
     for (std::size_t event = 0; event < exact_count; ++event)
       of[event] += passes * weight.of[event];
@@ -55,7 +55,7 @@ struct Tally {
     for (; events != 0; events &= events - 1) of[__builtin_ctz(events)] += passes;
   }
 
-  void add(const Tally& other) {
+  void add(const EventCounts& other) {
     for (std::size_t event = 0; event < event_count; ++event) of[event] += other.of[event];
   }
 };

@@ -7,7 +7,7 @@
 #include "translator/core/debugger.hpp"
 #include "translator/core/pause.hpp"
 #include "translator/core/requests.hpp"
-#include "translator/linux/exec/kept_files.hpp"
+#include "translator/linux/exec/sandbox_files.hpp"
 #include "translator/linux/files.hpp"
 #include "translator/linux/memory_calls.hpp"
 #include "translator/linux/signals/rseq.hpp"
@@ -46,15 +46,15 @@ struct Arrival {
 };
 
 /// Why the thread cannot go on translated, if it cannot.
-using Obstacle = std::optional<Escape>;
+using Obstacle = std::optional<NativeReason>;
 
 Obstacle run_into_nothing(Thread& thread, Kind kind) {
   if (kind != Kind::cut_short || page_floor(thread.pc) == vsyscall_page) {
-    return Escape::odd_instruction;
+    return NativeReason::odd_instruction;
   }
   // There is no code there. The CPU will say so with the right signal, unless we are wrong.
   thread.destination = thread.pc;
-  thread.pending_escape = note_escape(Escape::no_code, process.executable);
+  thread.pending_escape = note_escape(NativeReason::no_code, process.executable);
   return {};
 }
 
@@ -91,7 +91,7 @@ Obstacle find_or_translate(Thread& thread, const Arrival& arrival) {
     if (trace.size == 0 && trace.section != nullptr) thread.pc = trace.section->abort;
     if (trace.size == 0) return run_into_nothing(thread, first);
     // A debugger knows its breakpoint by the address, and would not step back over a copy.
-    if (first == Kind::breakpoint && is_traced()) return Escape::traced;
+    if (first == Kind::breakpoint && is_traced()) return NativeReason::traced;
     block = emit(lock, trace, arrival.indirect);
   } else if (arrival.indirect && cache.block(block).entry == 0) {
     emit_entry(lock, block);
@@ -119,7 +119,7 @@ void continue_in_rseq_section(Thread& thread, const Exit& exit) {
   const CodeCache& cache = code_cache();
   const Address code = enter_rseq_section(thread, cache.address(exit.site + 4));
   if (code != 0) return go_to_code(thread, static_cast<std::uint32_t>(code - cache.address(0)));
-  escape(thread, Escape::odd_instruction);
+  escape(thread, NativeReason::odd_instruction);
 }
 
 bool is_canonical(Address address) { return (address + (Address{1} << 47)) >> 48 == 0; }
@@ -133,7 +133,7 @@ void leave_cache(Thread& thread) { thread.in_cache.store(false, std::memory_orde
   {
     const Locked lock;
     close_account(lock, thread);
-    if (all_threads_closed(lock)) close_kept_files(thread);
+    if (all_threads_closed(lock)) close_sandbox_files(thread);
     if (all_threads_closed(lock) || thread.shares_only_memory) unwrap_signal_actions(lock);
   }
   auto* state = pointer<StackedState>(thread.registers[rsp] - red_zone) - 1;
@@ -188,13 +188,13 @@ void dispatch(Thread* caller) {
                         .generation = code_cache().generation()};
   thread.pc = exit.target;
   if (exit.reason == Exit::legacy_call) {
-    if (!is_harmless_legacy_call(thread)) escape(thread, Escape::odd_instruction);
+    if (!is_harmless_legacy_call(thread)) escape(thread, NativeReason::odd_instruction);
     return go_to_code(thread, exit.site + 4);
   }
-  if (exit.reason == Exit::sets_trap_flag) escape(thread, Escape::odd_instruction);
+  if (exit.reason == Exit::sets_trap_flag) escape(thread, NativeReason::odd_instruction);
   if (exit.reason == Exit::loads_gs) {
     if (!load_gs(thread, code_cache().address(exit.site + 4)))
-      escape(thread, Escape::odd_instruction);
+      escape(thread, NativeReason::odd_instruction);
     return go_to_code(thread, exit.site + 4);
   }
   if (exit.reason == Exit::rseq_section) return continue_in_rseq_section(thread, exit);
@@ -229,16 +229,16 @@ void continue_natively(Thread& caller) {
   __builtin_unreachable();
 }
 
-void escape(Thread& thread, Escape why) {
+void escape(Thread& thread, NativeReason why) {
   ++escapes;
   char culprit[sizeof(Ledger::Escapes::program)];
-  TextWriter{culprit} << (why == Escape::traced ? "a child or thread of " : "")
+  TextWriter{culprit} << (why == NativeReason::traced ? "a child or thread of " : "")
                       << process.executable;
   note_escape(why, culprit);
   continue_natively(thread);
 }
 
-void stop_translating(Thread& thread, Escape why) {
+void stop_translating(Thread& thread, NativeReason why) {
   // The memory is its parent's, which may have no reason to stop.
   if (process.launched() && !thread.shares_only_memory) {
     const Locked lock;

@@ -14,9 +14,9 @@ void continue_translated(Thread& thread);
 /// Goes on at Thread::pc natively, for good.
 [[noreturn]] void continue_natively(Thread& caller);
 /// Likewise, and says that the count is not whole.
-[[noreturn]] void escape(Thread& thread, Escape why);
+[[noreturn]] void escape(Thread& thread, NativeReason why);
 /// Likewise for every thread of the process, and gives most of our memory back.
-[[noreturn]] void stop_translating(Thread& thread, Escape why);
+[[noreturn]] void stop_translating(Thread& thread, NativeReason why);
 
 /// How often a thread of this process has escaped.
 Word escapes_so_far();

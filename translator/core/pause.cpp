@@ -34,7 +34,7 @@ void hand_over(const Thread& from, Thread& to) {
   to.signal_stack_size = from.signal_stack_size;
   to.program_gs = from.program_gs;
   to.tid = from.tid;
-  to.kept_files = from.kept_files;
+  to.sandbox_files = from.sandbox_files;
   set_gs(to);
 }
 

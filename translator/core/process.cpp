@@ -67,7 +67,7 @@ bool Locked::first_in_process() const {
   return first;
 }
 
-void give_up(const char* reason, Escape why) {
+void give_up(const char* reason, NativeReason why) {
   if (process.start_natively != nullptr) process.start_natively(why);
   if (process.launched()) {
     TextWriter{process.ledger->failure} << reason;

@@ -38,9 +38,9 @@ struct Process {
   History history;
   bool limits_memory;  ///< See memory_limits.hpp.
   /// Set until a launched program is ready to run: how to exec it natively instead.
-  void (*start_natively)(Escape why);
+  void (*start_natively)(NativeReason why);
   /// Why nothing more is translated. Each thread goes native when it next needs a translation.
-  std::optional<Escape> stopped;
+  std::optional<NativeReason> stopped;
   /// How many other processes have shared this memory, as the child of a vfork does.
   std::atomic<Word> sharers;
   CodeLog* code_log;           ///< Null unless in a library.
@@ -71,10 +71,10 @@ class alignas(2) Locked {
 };
 
 /// The last resort. A program that has yet to start runs natively; any other is killed.
-[[noreturn]] void give_up(const char* reason, Escape why = Escape::no_decoder);
+[[noreturn]] void give_up(const char* reason, NativeReason why = NativeReason::no_decoder);
 [[noreturn]] inline void give_up_for_memory() {
   give_up("the translator is refused memory; raise ulimit -v and ulimit -d, in the command too",
-          Escape::no_memory);
+          NativeReason::no_memory);
 }
 
 }  // namespace perftally::translator

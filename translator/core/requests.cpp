@@ -10,7 +10,7 @@
 #include "translator/core/code_map.hpp"
 #include "translator/core/dispatch.hpp"
 #include "translator/core/pause.hpp"
-#include "translator/linux/exec/kept_files.hpp"
+#include "translator/linux/exec/sandbox_files.hpp"
 #include "translator/linux/lifecycle.hpp"
 #include "translator/linux/signals/signal_actions.hpp"
 #include "translator/linux/signals/signals.hpp"
@@ -28,13 +28,13 @@ void look_for_handlers(const Locked& lock) {
   if (wrap_signal_actions(lock)) ++late_handlers;
 }
 
-void read(Thread& thread, Request& request) {
+void read(Thread& thread, ClientRequest& request) {
   collect_hand_off(thread);
   thread.has_partners = *request.single_threaded == 0;
   const Locked lock;
   if (!process.launched() && thread.has_partners) look_for_handlers(lock);
   start_models(lock, request.models);
-  if (request.kind == Request::read_thread) {
+  if (request.kind == ClientRequest::read_thread) {
     request.set_counts(tally_of(lock, thread));
     request.threads_born = thread.threads_born;
     request.processes_born = thread.processes_born;
@@ -43,8 +43,8 @@ void read(Thread& thread, Request& request) {
         late_handlers + thread.processes_born + (thread.has_partners ? thread.hand_offs : 0);
   } else {
     request.set_counts(tally_of_process(lock));
-    request.threads_born = births(lock).threads;
-    request.processes_born = births(lock).processes;
+    request.threads_born = child_counts(lock).threads;
+    request.processes_born = child_counts(lock).processes;
     request.count_gaps = escapes_so_far();
   }
 }
@@ -69,7 +69,7 @@ int start_in_process(const Locked& lock, const char* decoder) {
   return 0;
 }
 
-Thread* prepare_thread(Request& request) {
+Thread* prepare_thread(ClientRequest& request) {
   // Before the lock is first taken, since another thread may fork at any moment.
   static std::atomic<bool> lock_survives_forks;
   if (!lock_survives_forks) Locked::clear_on_fork();
@@ -96,33 +96,34 @@ Thread* prepare_thread(Request& request) {
 }  // namespace
 
 void serve_request(Thread& caller) {
-  auto* const given = pointer<Request>(caller.registers[rdi]);
-  const std::size_t size =
-      std::clamp<std::size_t>(given->size, offsetof(Request, served_size), sizeof(Request));
-  Request request{};
+  auto* const given = pointer<ClientRequest>(caller.registers[rdi]);
+  const std::size_t size = std::clamp<std::size_t>(
+      given->size, offsetof(ClientRequest, served_size), sizeof(ClientRequest));
+  ClientRequest request{};
   __builtin_memcpy(&request, given, size);
   Thread& counted = counted_thread(caller);
   request.served = 1;
   request.served_size = sizeof request;
   request.launched = process.launched() ? 1 : 0;
   request.was_paused = &counted != &caller ? 1 : 0;
-  if (request.kind == Request::hold) {
+  if (request.kind == ClientRequest::hold) {
     ++counted.holds;
-  } else if (request.kind == Request::release) {
+  } else if (request.kind == ClientRequest::release) {
     --counted.holds;
-  } else if (request.kind == Request::open_regions) {
+  } else if (request.kind == ClientRequest::open_regions) {
     request.descriptor = static_cast<std::int32_t>(open_region_table(counted));
-  } else if (request.kind != Request::nothing) {
+  } else if (request.kind != ClientRequest::nothing) {
     read(counted, request);
   }
   __builtin_memcpy(given, &request, size);
   if (!process.launched() && counted.holds == 0) continue_natively(caller);
-  if (request.pausing == Request::unchanged) return continue_translated(caller);
-  continue_translated(request.pausing == Request::pause ? begin_pause(caller) : end_pause(caller));
+  if (request.pausing == ClientRequest::unchanged) return continue_translated(caller);
+  continue_translated(request.pausing == ClientRequest::pause ? begin_pause(caller)
+                                                              : end_pause(caller));
 }
 
 void attach_thread(StackedState* state) {
-  auto& request = *pointer<Request>(state->registers[rdi]);
+  auto& request = *pointer<ClientRequest>(state->registers[rdi]);
   const SignalSet mask = block_all_signals();
   Thread* thread = prepare_thread(request);
   if (thread == nullptr) {

@@ -83,16 +83,16 @@ struct Thread {
   bool shares_only_memory;             ///< A vfork child, or the like: a process of its own.
   std::atomic<Word> serial_that_left;  ///< Its parent in vfork has seen it exec or die.
   Word pid_namespace;                  ///< Threads that agree in this can use each other's `tid`.
-  int kept_files;                      ///< The first descriptor of kept_files.hpp, or 0.
+  int sandbox_files;                   ///< The first descriptor of sandbox_files.hpp, or 0.
   Word ledger_serial;
   char name[16];
   CounterPage counter_page;
-  bool closed;    ///< Its counts are final, though it may still be on its stack.
-  Tally singles;  ///< Events that were counted one by one.
-  Tally settled;  ///< Those of blocks that have left the code cache.
+  bool closed;          ///< Its counts are final, though it may still be on its stack.
+  EventCounts singles;  ///< Events that were counted one by one.
+  EventCounts settled;  ///< Those of blocks that have left the code cache.
   // Only when counting by function:
   std::uint32_t last_block;  ///< Written by a block that ends in an indirect branch or `syscall`.
-  Place system_call_place;   ///< Of the latest one.
+  CodeLocation system_call_place;  ///< Of the latest one.
   // Only under --only-in:
   Word outside;            ///< 0, or `to_outside`.
   Address call_stack;      ///< rsp as the function was entered; outside it, above every stack.

@@ -10,7 +10,7 @@ namespace perftally::translator {
 /// and has one counter.
 struct Trace {
   static constexpr std::uint32_t most_instructions = 192;
-  /// A block's Weight fits in bytes, and so do the offsets in its check.
+  /// A block's BlockEvents fits in bytes, and so do the offsets in its check.
   static constexpr unsigned most_block_bytes = 112;
 
   Instruction instructions[most_instructions];

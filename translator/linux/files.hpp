@@ -33,7 +33,7 @@ struct FileId {
   bool operator==(const FileId&) const = default;
 };
 
-inline FileId id_of(const Link::File& file) { return {file.device, file.inode}; }
+inline FileId id_of(const RuntimeFiles::File& file) { return {file.device, file.inode}; }
 
 /// Opens a file whose identity is `id`. Closing any descriptor of a file drops the process's POSIX
 /// locks on it. So if the program has it open under a number below `locks_below`, that is borrowed.

@@ -6,7 +6,7 @@
 
 #include "translator/core/dispatch.hpp"
 #include "translator/core/stale_code.hpp"
-#include "translator/linux/exec/kept_files.hpp"
+#include "translator/linux/exec/sandbox_files.hpp"
 #include "translator/linux/memory_limits.hpp"
 #include "translator/linux/randomness.hpp"
 #include "translator/linux/signals/signal_actions.hpp"
@@ -14,13 +14,13 @@
 #include "translator/tools/counting/ledger_writer.hpp"
 #include "translator/tools/functions/module_map.hpp"
 #include "translator/tools/only_in/only_in.hpp"
-#include "translator/tools/pmu/family.hpp"
+#include "translator/tools/pmu/lifecycle.hpp"
 #include "translator/x86_64/switch.hpp"
 
 namespace perftally::translator {
 namespace {
 
-Births all_births;
+ChildCounts all_births;
 
 /// No errno, and no process id.
 constexpr long no_room_for_child = -4095;
@@ -69,7 +69,7 @@ Thread* prepare_child(Thread& parent, Word flags) {
   child->pmu.files = parent.pmu.files;
   child->shares_only_memory = (flags & CLONE_THREAD) == 0 || parent.shares_only_memory;
   child->pid_namespace = parent.pid_namespace;
-  child->kept_files = parent.kept_files;
+  child->sandbox_files = parent.sandbox_files;
   if ((flags & CLONE_THREAD) == 0) ++process.sharers;
   if (process.only_in) inherit_side(parent, *child);
   if (process.launched()) open_counter_page(lock, *child);
@@ -138,7 +138,7 @@ void exit_with_other_threads(const Locked& lock, const SystemCall& call) {
 
 void on_clone(Thread& thread, const SystemCall& call) {
   const Word flags = clone_flags(call);
-  if ((flags & (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID)) != 0) keep_files(thread);
+  if ((flags & (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID)) != 0) open_sandbox_files(thread);
   if (process.limits_memory) make_room_for_child(thread);
   thread.birth = {.flags = flags, .seed = next_random(thread)};
   long result = -ENOMEM;
@@ -147,7 +147,7 @@ void on_clone(Thread& thread, const SystemCall& call) {
   if (process.emulates_pmu) pmu::after_clone(thread, result);
   if (result == no_room_for_child) {
     postpone_system_call(thread);
-    stop_translating(thread, Escape::no_memory);
+    stop_translating(thread, NativeReason::no_memory);
   }
   answer(thread, result);
 }
@@ -189,6 +189,6 @@ void on_exit(Thread& thread, const SystemCall& call) {
   end_thread(call.arguments[0]);
 }
 
-Births births(const Locked& /*lock*/) { return all_births; }
+ChildCounts child_counts(const Locked& /*lock*/) { return all_births; }
 
 }  // namespace perftally::translator

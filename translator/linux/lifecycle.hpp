@@ -10,11 +10,11 @@ void on_clone(Thread& thread, const SystemCall& call);
 /// exit and exit_group.
 [[noreturn]] void on_exit(Thread& thread, const SystemCall& call);
 
-struct Births {
+struct ChildCounts {
   Word threads;
   Word processes;
 };
 /// To any thread of this process.
-Births births(const Locked& lock);
+ChildCounts child_counts(const Locked& lock);
 
 }  // namespace perftally::translator

@@ -39,7 +39,7 @@ Word growth_of(const SystemCall& call) {
 
 [[noreturn]] void make_call_natively(Thread& thread) {
   postpone_system_call(thread);
-  stop_translating(thread, Escape::no_memory);
+  stop_translating(thread, NativeReason::no_memory);
 }
 
 /// Visits the program's mappings, and the few small ones of ours that cannot be told from them.
@@ -91,7 +91,7 @@ void note_memory_limit(Thread& thread) {
   process.limits_memory = memory_limit() != RLIM_INFINITY;
   if (!process.limits_memory || has_room_for(spare, data)) return;
   thread.in_cache = false;
-  stop_translating(thread, Escape::no_memory);
+  stop_translating(thread, NativeReason::no_memory);
 }
 
 void make_room_for_call(Thread& thread, const SystemCall& call) {

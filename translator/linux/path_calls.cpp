@@ -8,9 +8,9 @@
 
 #include "translator/core/code_files.hpp"
 #include "translator/core/stale_code.hpp"
-#include "translator/linux/exec/kept_files.hpp"
 #include "translator/linux/exec/own_executable.hpp"
 #include "translator/linux/exec/running_programs.hpp"
+#include "translator/linux/exec/sandbox_files.hpp"
 #include "translator/support/memory.hpp"
 
 namespace perftally::translator {
@@ -147,7 +147,7 @@ bool make_path_call(Thread& thread, const SystemCall& call, long& result) {
     // /proc/self/exe outlives the file's name.
     if (same(base_name(path), base_name(process.executable)) &&
         is_own_executable(FileId::at(use.directory, path))) {
-      keep_files(thread);
+      open_sandbox_files(thread);
     }
     return false;
   }

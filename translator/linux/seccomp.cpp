@@ -156,8 +156,8 @@ std::span<const sock_filter> filter_at(Address address) {
 
 [[noreturn]] void install_natively(Thread& thread, bool in_all_threads) {
   postpone_system_call(thread);
-  if (in_all_threads) stop_translating(thread, Escape::filtered);
-  escape(thread, Escape::filtered);
+  if (in_all_threads) stop_translating(thread, NativeReason::filtered);
+  escape(thread, NativeReason::filtered);
 }
 
 }  // namespace

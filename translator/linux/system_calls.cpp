@@ -12,7 +12,7 @@
 #include "translator/core/dispatch.hpp"
 #include "translator/core/pause.hpp"
 #include "translator/linux/exec/exec.hpp"
-#include "translator/linux/exec/kept_files.hpp"
+#include "translator/linux/exec/sandbox_files.hpp"
 #include "translator/linux/lifecycle.hpp"
 #include "translator/linux/memory_calls.hpp"
 #include "translator/linux/memory_limits.hpp"
@@ -85,7 +85,7 @@ void on_ptrace(Thread& thread, const SystemCall& call) {
   const Word request = call.arguments[0];
   if (request == PTRACE_TRACEME) {
     postpone_system_call(thread);
-    escape(thread, Escape::traced);
+    escape(thread, NativeReason::traced);
   }
   if ((request == PTRACE_ATTACH || request == PTRACE_SEIZE) && process.launched()) {
     process.ledger->tracing = true;
@@ -160,9 +160,9 @@ void make_system_call(Thread& thread) {
   const Word* arguments = call.arguments;
   long result = 0;
   if (process.emulates_pmu && pmu::make_call(thread, call, result)) return answer(thread, result);
-  if (thread.kept_files != 0 && make_call_around_kept_files(thread, call, result))
+  if (thread.sandbox_files != 0 && make_call_around_sandbox_files(thread, call, result))
     return answer(thread, result);
-  if (enters_sandbox(call)) keep_files(thread);
+  if (enters_sandbox(call)) open_sandbox_files(thread);
   if (process.limits_memory) make_room_for_call(thread, call);
   if (watch_for_hand_off(thread, call, result)) return answer(thread, result);
   switch (call.number) {

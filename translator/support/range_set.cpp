@@ -61,7 +61,7 @@ bool RangeSet::grow(unsigned doublings, Address place) {
 void RangeSet::assign(Range range, bool inside) {
   if (range.start >= range.end) return;
   if (size_ + 2 > capacity() && !grow(1, place_apart(2 * capacity() * sizeof(Address)))) {
-    process.stopped = Escape::no_memory;
+    process.stopped = NativeReason::no_memory;
     return;
   }
   Address* const items = grown_ != nullptr ? grown_ : first_;

@@ -23,8 +23,8 @@ namespace {
 
 constexpr std::uint8_t jmp = 0xe9;
 
-Weight weight_of(const Instruction* first, const Instruction* end) {
-  Weight weight{};
+BlockEvents weight_of(const Instruction* first, const Instruction* end) {
+  BlockEvents weight{};
   for (; first != end; ++first) weight.add(first->shape.events);
   return weight;
 }

@@ -45,7 +45,7 @@ std::uint64_t normalised(std::size_t slot, std::uint64_t config) {
 }  // namespace
 
 Result<CpuSlots> CpuSlots::open(int cpu, os::Processors& processors, os::Kernel& clock) {
-  auto access = direct::Access::open(cpu, processors);
+  auto access = direct::PmuAccess::open(cpu, processors);
   PERFTALLY_TRY(access);
   PERFTALLY_TRY((*access)->check_claims());
   return CpuSlots{std::move(*access), clock};

@@ -55,7 +55,7 @@ class CpuSlots {
     [[nodiscard]] bool waits() const { return event != 0 && !total; }
   };
 
-  CpuSlots(std::unique_ptr<direct::Access> access, os::Kernel& clock)
+  CpuSlots(std::unique_ptr<direct::PmuAccess> access, os::Kernel& clock)
       : access_(std::move(access)), clock_(&clock) {}
 
   [[nodiscard]] Result<std::uint64_t> event_for(std::size_t slot, std::uint64_t config) const;
@@ -66,7 +66,7 @@ class CpuSlots {
   Result<void> start_waiting(const PerSlot<direct::CounterSet>& allowed);
   [[nodiscard]] Error why_off(std::size_t slot, direct::CounterSet allowed) const;
 
-  std::unique_ptr<direct::Access> access_;
+  std::unique_ptr<direct::PmuAccess> access_;
   os::Kernel* clock_;
   PerSlot<Slot> slots_;
   std::uint64_t overwrites_ = 0;

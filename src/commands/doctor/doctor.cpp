@@ -103,7 +103,7 @@ Finding breakpoints() {
 Finding sampling_events(const Machine& machine) {
   constexpr const char* name = "sampling";
   const auto session =
-      sampling::Session::open({}, {.threads = {gettid()}}, os::Kernel::host(), machine);
+      sampling::SamplingSession::open({}, {.threads = {gettid()}}, os::Kernel::host(), machine);
   if (!session) return Finding::failure(name, session.error());
   const sampling::PlannedEvent& event = session->plan().events.front();
   const std::string_view mechanism = session->plan().mechanism(event);

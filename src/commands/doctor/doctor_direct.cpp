@@ -12,7 +12,7 @@
 namespace perftally::tool {
 namespace {
 
-using direct::Access;
+using direct::PmuAccess;
 using direct::Route;
 
 constexpr const char* counters_name = "direct: counters";
@@ -42,7 +42,7 @@ Finding judged(const char* name, const Result<void>& check, const char* on_succe
   return check ? Finding{name, Verdict::ok, on_success} : Finding::failure(name, check.error());
 }
 
-Finding registers(const Result<std::unique_ptr<Access>>& access) {
+Finding registers(const Result<std::unique_ptr<PmuAccess>>& access) {
   constexpr const char* name = "direct: registers";
   if (!access) return Finding::failure(name, access.error());
   const auto busy = (*access)->busy();  // A device may open, and yet its registers fault.
@@ -52,13 +52,13 @@ Finding registers(const Result<std::unique_ptr<Access>>& access) {
 }
 
 /// In these, `module` is null unless the way to the registers is our module.
-Finding msr_writes(const Access* module, const os::FileTree& files) {
+Finding msr_writes(const PmuAccess* module, const os::FileTree& files) {
   constexpr const char* name = "direct: msr writes";
   if (module != nullptr) return {name, Verdict::skip, "not needed with the module"};
   return judged(name, direct::check_msr_writes(files), "no lockdown; allow_writes is not off");
 }
 
-Finding watchdog(Access* module, const os::FileTree& files) {
+Finding watchdog(PmuAccess* module, const os::FileTree& files) {
   constexpr const char* name = "direct: watchdog";
   // On version 6 perf uses addresses that no reservation covers.
   if (module != nullptr && (module->layout().scheme != PMU_INTEL_V6 || !module->check_claims()))
@@ -68,7 +68,7 @@ Finding watchdog(Access* module, const os::FileTree& files) {
           direct::perf_has_the_counters(files).fix};
 }
 
-Finding rdpmc(const Result<std::unique_ptr<Access>>& access, const os::FileTree& files) {
+Finding rdpmc(const Result<std::unique_ptr<PmuAccess>>& access, const os::FileTree& files) {
   return judged("direct: rdpmc",
                 access ? (*access)->check_rdpmc() : direct::check_rdpmc_setting(files),
                 "allowed in every process");
@@ -88,14 +88,14 @@ std::vector<Finding> examine_direct_engine() {
   const os::FileTree& files = processors.files();
   std::vector<CoreType> types = core_types(processors);
   for (CoreType& type : types) {  // What the module says is what will be used.
-    if (const auto opened = Access::open(type.cpu, processors)) type.layout = (*opened)->layout();
+    if (const auto opened = PmuAccess::open(type.cpu, processors)) type.layout = (*opened)->layout();
   }
   const Finding found = counters(types);
   if (found.verdict != Verdict::ok)
     return {found, msr_writes(nullptr, files), watchdog(nullptr, files)};
 
-  const auto access = Access::open(types.front().cpu, processors);
-  Access* module = access && (*access)->route() == Route::module ? access->get() : nullptr;
+  const auto access = PmuAccess::open(types.front().cpu, processors);
+  PmuAccess* module = access && (*access)->route() == Route::module ? access->get() : nullptr;
   return {found, registers(access), rdpmc(access, files), msr_writes(module, files),
           watchdog(module, files)};
 }

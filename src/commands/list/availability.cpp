@@ -3,8 +3,8 @@
 #include <map>
 
 #include "engines/perf/session.hpp"
+#include "engines/soft/binaries.hpp"
 #include "engines/soft/events.hpp"
-#include "engines/soft/support.hpp"
 #include "results/finding.hpp"
 
 namespace perftally::tool {

@@ -27,11 +27,12 @@ int list_command(std::span<char*> arguments) {
   if (!machine) return fail(machine.error());
   const auto events = list_events(*machine, flags.event_dir, pattern);
   if (!events) return fail(events.error());
-  const metrics::Setting setting{.constants = metrics::constants_of_dump(flags.cpuid)};
-  auto metrics = list_metrics(*machine, flags.event_dir, setting, pattern);
+  const metrics::FormulaContext formula_context{.constants =
+                                                    metrics::constants_of_dump(flags.cpuid)};
+  auto metrics = list_metrics(*machine, flags.event_dir, formula_context, pattern);
   if (!metrics) {  // The tables' events are of use without their metrics.
     warn(metrics.error());
-    metrics = list_metrics(*machine, "", setting, pattern);
+    metrics = list_metrics(*machine, "", formula_context, pattern);
   }
   if (!metrics) return fail(metrics.error());
   if (json) return finish(as_json(*events, *metrics));

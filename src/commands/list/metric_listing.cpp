@@ -8,8 +8,9 @@
 namespace perftally::tool {
 
 Result<ListedMetrics> list_metrics(const events::Machine& machine, const std::string& event_dir,
-                                   const metrics::Setting& setting, std::string_view pattern) {
-  const auto library = metrics::Library::open(machine, event_dir);
+                                   const metrics::FormulaContext& formula_context,
+                                   std::string_view pattern) {
+  const auto library = metrics::MetricLibrary::open(machine, event_dir);
   PERFTALLY_TRY(library);
   const std::string part = lowercase(pattern);
   const bool wants_all = part == "metric" || part == "metrics";
@@ -30,13 +31,13 @@ Result<ListedMetrics> list_metrics(const events::Machine& machine, const std::st
         {std::make_shared<const metrics::Definition>(std::move(ratio)), std::move(events)});
   }
 
-  const auto members = metrics::select(pattern, *library, setting);
+  const auto members = metrics::select(pattern, *library, formula_context);
   const auto of_group = metrics::describe(members ? *members : metrics::Selection{});
   for (const metrics::SharedDefinition& definition : library->definitions()) {
     const auto own = &metrics::SelectedMetric::definition;
     if (!matches(definition->name) && std::ranges::count(of_group, definition, own) == 0) continue;
     // One at a time, so that a bad formula hides no other.
-    const auto selection = metrics::select(definition->name, *library, setting);
+    const auto selection = metrics::select(definition->name, *library, formula_context);
     if (!selection) listed.metrics.push_back({definition, {}, selection.error().cause});
     for (auto& metric : metrics::describe(selection ? *selection : metrics::Selection{})) {
       if (metric.definition == definition) listed.metrics.push_back(std::move(metric));

@@ -13,6 +13,7 @@ struct ListedMetrics {
 /// Those whose name has `pattern` in it, or that are in the group of that name. As in perf,
 /// "metric" is all of the metrics, and "metricgroup" all of the groups.
 Result<ListedMetrics> list_metrics(const events::Machine& machine, const std::string& event_dir,
-                                   const metrics::Setting& setting, std::string_view pattern);
+                                   const metrics::FormulaContext& formula_context,
+                                   std::string_view pattern);
 
 }  // namespace perftally::tool

@@ -23,7 +23,7 @@ struct SumDetails {
 /// The sums of the whole run, of a cgroup or of a region.
 struct Sums {
   std::vector<std::size_t> sources;  ///< Those that have this table, ascending.
-  Section section;
+  ResultSection section;
   std::vector<SumDetails> details;  ///< For each count.
 };
 
@@ -36,7 +36,7 @@ class Summer {
   /// What one source gave for each event.
   [[nodiscard]] Values values_of(std::size_t source) const;
 
-  /// As in Section.
+  /// As in ResultSection.
   bool includes_idle_time = false;
 
   /// Without metrics. `flags_of_all` are those that the choice of files gives every sum. `notes`

@@ -16,7 +16,7 @@ namespace perftally::tool {
 namespace {
 
 using metrics::Constants;
-using metrics::Library;
+using metrics::MetricLibrary;
 using metrics::Selection;
 
 /// How well a selection suits some counts.
@@ -155,7 +155,7 @@ std::vector<events::Event> events_of(std::span<const Count> counts,
 }
 
 Result<Selection> select_for(std::span<const Count> counts, std::string_view names,
-                             const Library& library, const Constants& defaults,
+                             const MetricLibrary& library, const Constants& defaults,
                              const Constants& given) {
   const auto events = events_of(counts, &library.catalog());
   Selection best;
@@ -163,10 +163,10 @@ Result<Selection> select_for(std::span<const Count> counts, std::string_view nam
   for (const Constants& guess : {Constants{}, Constants{{"#smt_on", 0}, {"#core_wide", 1}},
                                  Constants{{"#smt_on", 1}, {"#core_wide", 0}},
                                  Constants{{"#smt_on", 1}, {"#core_wide", 1}}}) {
-    metrics::Setting setting{.constants = given, .offline = true};
-    setting.constants.insert(guess.begin(), guess.end());
-    setting.constants.insert(defaults.begin(), defaults.end());
-    auto selection = metrics::select(names, library, setting);
+    metrics::FormulaContext formula_context{.constants = given, .offline = true};
+    formula_context.constants.insert(guess.begin(), guess.end());
+    formula_context.constants.insert(defaults.begin(), defaults.end());
+    auto selection = metrics::select(names, library, formula_context);
     PERFTALLY_TRY(selection);
     Fit fit{*selection, events, counts};
     if (best_fit && fit.rank() <= best_fit->rank()) continue;
@@ -188,7 +188,7 @@ Result<std::string> infer_cpu(std::span<const Count> all_counts) {
   std::vector<Candidate> all;
   for (const std::string& id : events::known_ids()) {
     const events::Machine machine = events::machine_of_id(id).value_or(events::Machine{});
-    const auto library = Library::open(machine);
+    const auto library = MetricLibrary::open(machine);
     if (machine.hybrid() != hybrid || !library || library->definitions().empty()) continue;
     const auto selection = select_for(counts, "topdown", *library);
     PERFTALLY_TRY(selection);
@@ -221,7 +221,7 @@ Selection topdown_for(std::span<const Count> all_counts, const std::string& id) 
     return events::find_builtin(*machine, event.canonical).has_value();
   };
   if (!machine || std::ranges::all_of(events_of(counts), is_generic)) return {};
-  const auto library = Library::open(*machine);
+  const auto library = MetricLibrary::open(*machine);
   if (!library) return {};
   const auto whole = select_for(counts, "topdown", *library);
   if (!whole) return {};

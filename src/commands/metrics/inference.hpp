@@ -20,7 +20,7 @@ std::vector<events::Event> events_on(std::string_view core_type, std::span<const
 /// Skylake's formulas use other events with SMT on, and for whole cores. So unless `given` has
 /// those constants, they take the values under which the counts are of most use.
 Result<metrics::Selection> select_for(std::span<const Count> counts, std::string_view names,
-                                      const metrics::Library& library,
+                                      const metrics::MetricLibrary& library,
                                       const metrics::Constants& defaults = {},
                                       const metrics::Constants& given = {});
 

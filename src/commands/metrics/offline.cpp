@@ -61,7 +61,7 @@ std::string describe(const events::Machine& machine) {
   return fmt::format("{} ({})", machine.cpu, join(cores, " and "));
 }
 
-std::string whole_tree(const metrics::Library& library) {
+std::string whole_tree(const metrics::MetricLibrary& library) {
   int deepest = 1;
   for (const auto& definition : library.definitions())
     deepest = std::max(deepest, definition->level);
@@ -168,7 +168,7 @@ Result<Evaluation> evaluate_file(const OfflineOptions& options) {
 
   const auto subject = find_subject(options, file->cpu_id, fullest);
   PERFTALLY_TRY(subject);
-  const auto library = metrics::Library::open(subject->machine, options.event_dir);
+  const auto library = metrics::MetricLibrary::open(subject->machine, options.event_dir);
   PERFTALLY_TRY(library);
   const bool asked = !options.metrics.empty();
   const auto selection = select_for(fullest, asked ? options.metrics : whole_tree(*library),

@@ -20,13 +20,13 @@ int plan_command(std::span<char*> arguments) {
 
   const auto machine = flags.machine();
   if (!machine) return fail(machine.error());
-  const auto planned =
-      metrics::plan_measurement({.events = flags.asked_or_default(),
-                                 .metrics = flags.metrics,
-                                 .event_dir = flags.event_dir,
-                                 .setting = {.constants = metrics::constants_of_dump(flags.cpuid)},
-                                 .fallback = ""},
-                                *machine);
+  const auto planned = metrics::plan_measurement(
+      {.events = flags.asked_or_default(),
+       .metrics = flags.metrics,
+       .event_dir = flags.event_dir,
+       .formula_context = {.constants = metrics::constants_of_dump(flags.cpuid)},
+       .fallback = ""},
+      *machine);
   if (!planned) return fail(planned.error());
   const auto selected = metrics::describe(planned->selection, planned->plan);
   return finish(json ? as_json(planned->plan, *machine, selected)

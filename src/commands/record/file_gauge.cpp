@@ -25,7 +25,8 @@ constexpr std::uint64_t patience_ns = 3'000'000'000;
 }  // namespace
 
 // The batch is filled once now, so that its page faults do not come while the command runs.
-FileGauge::FileGauge(sampling::Session& session, perfdata::Writer& writer, const Watched& watched)
+FileGauge::FileGauge(sampling::SamplingSession& session, perfdata::Writer& writer,
+                     const Watched& watched)
     : session_(session), writer_(writer), watched_(watched), batch_(usual_batch_bytes, '\0') {}
 
 Result<void> FileGauge::begin(const perfdata::Description& description, std::string_view records) {

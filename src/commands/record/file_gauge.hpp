@@ -11,7 +11,7 @@ namespace perftally::tool {
 
 class FileGauge final : public RunObserver {
  public:
-  FileGauge(sampling::Session& session, perfdata::Writer& writer, const Watched& watched);
+  FileGauge(sampling::SamplingSession& session, perfdata::Writer& writer, const Watched& watched);
 
   void count_from_start() override;
   void set_counting(bool on) override { session_.set_sampling(on && !failure_); }
@@ -42,7 +42,7 @@ class FileGauge final : public RunObserver {
   void wait_for_reader();
   void check(const Result<void>& step);
 
-  sampling::Session& session_;
+  sampling::SamplingSession& session_;
   perfdata::Writer& writer_;
   const Watched& watched_;
   sampling::Census census_;

@@ -17,7 +17,7 @@
 namespace perftally::tool {
 namespace {
 
-Result<void> check_run(const MeasureOptions& run, const events::Machine& machine) {
+Result<void> check_ledger(const MeasureOptions& run, const events::Machine& machine) {
   if (run.command.empty() && run.counts_command()) {
     return Error{
         Errc::invalid_argument, "there is nothing to sample",
@@ -136,8 +136,8 @@ RecordOutcome outcome_of(const WatchResult& result, const Watched& watched, cons
 
 Result<RecordOutcome> sample(const sampling::Request& request, const Watched& watched,
                              perfdata::Writer& writer, const events::Machine& machine) {
-  auto session =
-      sampling::Session::open(request, target_of(watched, machine), os::Kernel::host(), machine);
+  auto session = sampling::SamplingSession::open(request, target_of(watched, machine),
+                                                 os::Kernel::host(), machine);
   PERFTALLY_TRY(session);
   const sampling::Plan& plan = session->plan();
   RecordSummary report{.events = events_of(plan), .notes = plan.notes};
@@ -162,7 +162,7 @@ Result<RecordOutcome> sample(const sampling::Request& request, const Watched& wa
 Result<RecordOutcome> launch_and_sample(const RecordOptions& options) {
   const events::Machine machine = events::Machine::host();
   const MeasureOptions& run = options.run;
-  PERFTALLY_TRY(check_run(run, machine));
+  PERFTALLY_TRY(check_ledger(run, machine));
 
   std::optional<Control> control;
   if (!run.control.empty()) {

@@ -9,7 +9,7 @@
 #include <climits>
 #include <csignal>
 
-#include "engines/soft/escapes.hpp"
+#include "engines/soft/run_notes.hpp"
 
 namespace perftally::tool {
 namespace {
@@ -72,7 +72,7 @@ Result<void> PmuService::start() {
 void PmuService::answer() {
   const std::uint32_t question = table().question;
   if (question == table().answered) return;
-  const soft::Reading reading = reader_.read();
+  const soft::LedgerTotals reading = reader_.read();
   for (pmu::Counter& counter : table().counters) {
     if (!counter.asked) continue;
     const auto found = reading.threads.find(counter.serial);
@@ -98,13 +98,13 @@ std::vector<std::string> PmuService::remarks(bool losses) const {
 }
 
 std::vector<std::string> PmuService::notes() const {
-  std::vector<std::string> notes = soft::escape_notes(ledger());
+  std::vector<std::string> notes = soft::uncounted_code_notes(ledger());
   for (std::string& text : remarks(false)) notes.push_back(std::move(text));
   return notes;
 }
 
 std::vector<std::string> PmuService::warnings() const { return remarks(true); }
 
-Result<void> PmuService::check() const { return soft::check_run(reader_.damaged()); }
+Result<void> PmuService::check() const { return soft::check_ledger(reader_.damaged()); }
 
 }  // namespace perftally::tool

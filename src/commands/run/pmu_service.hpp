@@ -1,7 +1,7 @@
 // The tool's part in the emulated PMU: it adds up threads that their readers cannot see.
 #pragma once
 
-#include "engines/soft/ledger/reaper.hpp"
+#include "engines/soft/ledger/service.hpp"
 #include "translator/abi/pmu_table.hpp"
 
 namespace perftally::tool {
@@ -32,7 +32,7 @@ class PmuService {
   soft::LedgerFile file_;
   os::Mapping first_chunk_;
   soft::LedgerReader reader_;
-  soft::LedgerReaper reaper_;
+  soft::LedgerService reaper_;
 };
 
 }  // namespace perftally::tool

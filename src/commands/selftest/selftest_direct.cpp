@@ -17,8 +17,8 @@
 namespace perftally::tool {
 namespace {
 
-using direct::Access;
 using direct::CounterSet;
+using direct::PmuAccess;
 
 constexpr int attempts = 9;
 constexpr std::uint64_t nops = 100;
@@ -72,7 +72,7 @@ bool can_count_instructions(unsigned counter) { return counter <= PMU_FIXED; }
 /// The counters of one CPU that no one else uses. The calling thread is pinned there.
 class Bench {
  public:
-  Bench(Access& access, CounterSet busy)
+  Bench(PmuAccess& access, CounterSet busy)
       : access_(access), busy_(busy), free_(pmu_usable_counters(&access.layout()) & ~busy) {}
 
   Result<std::string> each_alone() {
@@ -200,7 +200,7 @@ class Bench {
     return wrong(name_of(counter) + " did not count through its wrap");
   }
 
-  Access& access_;
+  PmuAccess& access_;
   CounterSet busy_;
   CounterSet free_;
 };
@@ -220,7 +220,7 @@ Result<std::string> compare(const Result<std::map<std::uint32_t, std::uint64_t>>
 Result<std::vector<Finding>> try_counters_of(int cpu, os::Processors& processors) {
   const auto pin = direct::Pin::to(cpu, processors);
   PERFTALLY_TRY(pin);
-  const auto access = Access::open(cpu, processors);
+  const auto access = PmuAccess::open(cpu, processors);
   PERFTALLY_TRY(access);
   PERFTALLY_TRY((*access)->check_rdpmc());
   PERFTALLY_TRY((*access)->claim({}));  // Gives back what a killed program left.

@@ -127,7 +127,7 @@ void StatOutput::write(std::string_view text) {
                    : os::write_all(STDERR_FILENO, text, "the counts");
 }
 
-bool StatOutput::write_interval(std::span<const Section> sections) {
+bool StatOutput::write_interval(std::span<const ResultSection> sections) {
   write(for_people() ? interval_text(sections, format_.per) : lines(rows_of(sections)));
   return written_.has_value();
 }

@@ -28,7 +28,7 @@ class StatOutput {
   static Result<StatOutput> open(const OutputOptions& typed, const MeasureOptions& stat);
 
   /// False once writing has failed.
-  bool write_interval(std::span<const Section> sections);
+  bool write_interval(std::span<const ResultSection> sections);
   /// Saves the report even if showing it has failed.
   Result<void> write_report(const RunResult& result);
 

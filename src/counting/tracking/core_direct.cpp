@@ -10,7 +10,7 @@ namespace {
 
 class DirectCounter final : public CoreCounter {
  public:
-  DirectCounter(direct::Access& access, RunningTotal total, Flags flags)
+  DirectCounter(direct::PmuAccess& access, RunningTotal total, Flags flags)
       : access_(&access), total_(total), flags_(flags) {}
 
   Result<CoreValue> read() override {
@@ -25,14 +25,14 @@ class DirectCounter final : public CoreCounter {
   Result<void> stop() override { return access_->release(PMU_BIT(total_.counter())); }
 
  private:
-  direct::Access* access_;
+  direct::PmuAccess* access_;
   RunningTotal total_;
   Flags flags_;
 };
 
 class DirectSource final : public CoreSource {
  public:
-  DirectSource(std::unique_ptr<direct::Access> access, os::Kernel& clock)
+  DirectSource(std::unique_ptr<direct::PmuAccess> access, os::Kernel& clock)
       : access_(std::move(access)), clock_(&clock) {}
 
   Result<std::unique_ptr<CoreCounter>> start(const std::string& name) override {
@@ -60,7 +60,7 @@ class DirectSource final : public CoreSource {
   }
 
  private:
-  std::unique_ptr<direct::Access> access_;
+  std::unique_ptr<direct::PmuAccess> access_;
   os::Kernel* clock_;
 };
 
@@ -68,7 +68,7 @@ class DirectSource final : public CoreSource {
 
 Result<std::unique_ptr<CoreSource>> open_direct_core(int cpu, os::Processors& processors,
                                                      os::Kernel& clock) {
-  auto access = direct::Access::open(cpu, processors);
+  auto access = direct::PmuAccess::open(cpu, processors);
   PERFTALLY_TRY(access);
   PERFTALLY_TRY((*access)->check_claims());
   return {std::make_unique<DirectSource>(std::move(*access), clock)};

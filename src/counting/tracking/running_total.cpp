@@ -4,7 +4,7 @@
 
 namespace perftally::counting {
 
-Result<RunningTotal> RunningTotal::start(direct::Access& access, unsigned counter,
+Result<RunningTotal> RunningTotal::start(direct::PmuAccess& access, unsigned counter,
                                          os::Kernel& clock, std::uint64_t most_per_ns) {
   RunningTotal total{access, counter, clock, most_per_ns};
   total.before_last_ns_ = clock.now_ns();

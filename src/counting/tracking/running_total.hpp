@@ -11,7 +11,7 @@ class RunningTotal {
   /// From now. `access` holds the counter; it and `clock` must outlive the total.
   /// `most_per_ns` bounds the event's rate. Both doubts below rest on it, so that a counter that
   /// was set back raises one or the other.
-  static Result<RunningTotal> start(direct::Access& access, unsigned counter, os::Kernel& clock,
+  static Result<RunningTotal> start(direct::PmuAccess& access, unsigned counter, os::Kernel& clock,
                                     std::uint64_t most_per_ns);
 
   struct Look {
@@ -26,11 +26,11 @@ class RunningTotal {
   [[nodiscard]] std::uint64_t mask() const { return pmu_mask(&access_->layout(), counter_); }
 
  private:
-  RunningTotal(direct::Access& access, unsigned counter, os::Kernel& clock,
+  RunningTotal(direct::PmuAccess& access, unsigned counter, os::Kernel& clock,
                std::uint64_t most_per_ns)
       : access_(&access), clock_(&clock), counter_(counter), most_per_ns_(most_per_ns) {}
 
-  direct::Access* access_;
+  direct::PmuAccess* access_;
   os::Kernel* clock_;
   unsigned counter_;
   std::uint64_t most_per_ns_;

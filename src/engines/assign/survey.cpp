@@ -4,8 +4,8 @@
 
 #include "engines/perf_event/attributes.hpp"
 #include "engines/perf_event/self_check.hpp"
+#include "engines/soft/binaries.hpp"
 #include "engines/soft/events.hpp"
-#include "engines/soft/support.hpp"
 #include "events/names/portable.hpp"
 #include "os/descriptor.hpp"
 

@@ -12,7 +12,7 @@
 namespace perftally::bpf {
 namespace {
 
-using perf_event::Post;
+using perf_event::SiteCounters;
 
 bool is_uncore(const events::Encoding& encoding) {
   return encoding.kind == events::PmuKind::uncore;
@@ -117,7 +117,7 @@ class BpfMeter final : public CpuMeter {
   /// What read(2) says of each CPU: which events belong there, and whether they took turns.
   std::vector<Slice> read_whole_cpus() {
     std::vector<Slice> wholes;
-    for (Post& post : follower_->posts()) {
+    for (SiteCounters& post : follower_->posts()) {
       if (wholes.empty() || wholes.back().cpu != post.site.cpu) {
         wholes.push_back({.cpu = post.site.cpu, .last = post.ended});
       }
@@ -154,7 +154,7 @@ class BpfMeter final : public CpuMeter {
   }
 
   void renew(std::vector<std::string>& notes) {
-    for (const Post& post : follower_->posts()) {
+    for (const SiteCounters& post : follower_->posts()) {
       if (!post.ended) continue;
       if (post.site.uncore.empty()) keeper_->stop(post.site.cpu);
       shared_.forget(post.site.opened_on);
@@ -170,7 +170,7 @@ class BpfMeter final : public CpuMeter {
 
   Result<void> start_fresh_posts() {
     Result<void> outcome;
-    for (const Post& post : follower_->posts()) {
+    for (const SiteCounters& post : follower_->posts()) {
       if (!post.fresh || !post.counters || !post.site.uncore.empty()) continue;
       std::vector<int> counters;
       for (const perf_event::OpenEvent& event : post.counters->layout.events) {

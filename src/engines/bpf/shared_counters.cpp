@@ -7,8 +7,8 @@
 #include <tuple>
 
 #include "engines/perf_event/attributes.hpp"
+#include "engines/perf_event/schedulability.hpp"
 #include "engines/perf_event/self_check.hpp"
-#include "engines/perf_event/trial.hpp"
 
 namespace perftally::bpf {
 namespace {

@@ -32,7 +32,7 @@ Error no_route(int module, int msr, const std::string& msr_path) {
 
 }  // namespace
 
-Result<std::unique_ptr<Access>> Access::open(int cpu, os::Processors& processors) {
+Result<std::unique_ptr<PmuAccess>> PmuAccess::open(int cpu, os::Processors& processors) {
   const int module = processors.open_device(PERFTALLY_DEVICE);
   if (module >= 0) return open_through_module(os::Descriptor{module}, cpu, processors);
 
@@ -47,7 +47,7 @@ Result<std::unique_ptr<Access>> Access::open(int cpu, os::Processors& processors
   return open_through_msr(os::Descriptor{msr}, cpu, processors);
 }
 
-Result<void> Access::check_rdpmc_of(unsigned counter) {
+Result<void> PmuAccess::check_rdpmc_of(unsigned counter) {
   const auto pin = Pin::to(cpu_, *processors_);
   PERFTALLY_TRY(pin);
   const auto before = read(counter);
@@ -60,7 +60,7 @@ Result<void> Access::check_rdpmc_of(unsigned counter) {
                "use --engine perf"};
 }
 
-Error Access::refusal(const pmu_request& request) const {
+Error PmuAccess::refusal(const pmu_request& request) const {
   const bool in_guest = (layout_.traits & PMU_UNDER_HYPERVISOR) != 0;
   if (request.counter == PMU_NO_FREE_COUNTER)
     return no_free_counter(cpu_, layout_, processors_->files());

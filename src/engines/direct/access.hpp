@@ -18,13 +18,13 @@ enum class Route : std::uint8_t { module, msr };
 
 /// Whichever CPU the caller is on. Destroying it releases what it holds, but not in a forked child.
 /// Every error names its cause and its fix.
-class Access {
+class PmuAccess {
  public:
   /// Changes no register. `processors` must outlive it.
-  static Result<std::unique_ptr<Access>> open(int cpu, os::Processors& processors);
-  Access(const Access&) = delete;
-  Access& operator=(const Access&) = delete;
-  virtual ~Access() = default;
+  static Result<std::unique_ptr<PmuAccess>> open(int cpu, os::Processors& processors);
+  PmuAccess(const PmuAccess&) = delete;
+  PmuAccess& operator=(const PmuAccess&) = delete;
+  virtual ~PmuAccess() = default;
 
   [[nodiscard]] virtual Route route() const = 0;
   [[nodiscard]] int cpu() const { return cpu_; }
@@ -58,7 +58,7 @@ class Access {
   [[nodiscard]] Error refusal(const pmu_request& request) const;
 
  protected:
-  Access(int cpu, const pmu_layout& layout, os::Processors& processors)
+  PmuAccess(int cpu, const pmu_layout& layout, os::Processors& processors)
       : cpu_(cpu), layout_(layout), processors_(&processors) {}
 
  private:

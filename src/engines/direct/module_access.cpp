@@ -44,10 +44,10 @@ bool has_perf_event_mapped(const os::FileTree& files) {
   return !maps || maps->find("[perf_event]") != std::string::npos;
 }
 
-class ModuleAccess final : public Access {
+class ModuleAccess final : public PmuAccess {
  public:
   ModuleAccess(os::Descriptor device, int cpu, const pmu_layout& layout, os::Processors& processors)
-      : Access(cpu, layout, processors), device_(std::move(device)) {}
+      : PmuAccess(cpu, layout, processors), device_(std::move(device)) {}
 
   [[nodiscard]] Route route() const override { return Route::module; }
 
@@ -136,12 +136,12 @@ class ModuleAccess final : public Access {
 
 }  // namespace
 
-Result<std::unique_ptr<Access>> open_through_module(os::Descriptor device, int cpu,
-                                                    os::Processors& processors) {
+Result<std::unique_ptr<PmuAccess>> open_through_module(os::Descriptor device, int cpu,
+                                                       os::Processors& processors) {
   const auto description = describe(device.get(), cpu, processors);
   PERFTALLY_TRY(description);
   if (description->layout.scheme == PMU_NONE) return no_counters(description->layout);
-  return std::unique_ptr<Access>{
+  return std::unique_ptr<PmuAccess>{
       std::make_unique<ModuleAccess>(std::move(device), cpu, description->layout, processors)};
 }
 

@@ -62,10 +62,10 @@ struct MsrPort {
 class MsrAccess;
 using OpenAccesses = os::ProcessWide<std::set<MsrAccess*>>;
 
-class MsrAccess final : public Access {
+class MsrAccess final : public PmuAccess {
  public:
   MsrAccess(MsrPort port, Sibling sibling, int cpu, const pmu_layout& layout)
-      : Access(cpu, layout, *port.processors),
+      : PmuAccess(cpu, layout, *port.processors),
         port_(std::move(port)),
         sibling_(std::move(sibling)) {
     const OpenAccesses accesses;
@@ -218,13 +218,13 @@ std::string msr_device_of(int cpu) { return fmt::format("/dev/cpu/{}/msr", cpu);
 
 pmu_layout describe_here(os::Processors& processors) { return MsrPort{&processors}.describe(); }
 
-Result<std::unique_ptr<Access>> open_through_msr(os::Descriptor device, int cpu,
-                                                 os::Processors& processors) {
+Result<std::unique_ptr<PmuAccess>> open_through_msr(os::Descriptor device, int cpu,
+                                                    os::Processors& processors) {
   MsrPort port{&processors, std::move(device)};
   const pmu_layout layout = port.describe();
   auto sibling = Sibling::open(cpu, layout, processors);
   PERFTALLY_TRY(sibling);
-  std::unique_ptr<Access> access =
+  std::unique_ptr<PmuAccess> access =
       std::make_unique<MsrAccess>(std::move(port), std::move(*sibling), cpu, layout);
   // Only now, so that it runs after the handler that unlocks OpenAccesses.
   [[maybe_unused]] static const int once =

@@ -1,4 +1,4 @@
-// The two kinds of Access.
+// The two kinds of PmuAccess.
 #pragma once
 
 #include "engines/direct/access.hpp"
@@ -7,11 +7,11 @@
 namespace perftally::direct {
 
 /// `device` is our module's.
-Result<std::unique_ptr<Access>> open_through_module(os::Descriptor device, int cpu,
-                                                    os::Processors& processors);
+Result<std::unique_ptr<PmuAccess>> open_through_module(os::Descriptor device, int cpu,
+                                                       os::Processors& processors);
 /// `device` is /dev/cpu/N/msr. The calling thread must be on that CPU.
-Result<std::unique_ptr<Access>> open_through_msr(os::Descriptor device, int cpu,
-                                                 os::Processors& processors);
+Result<std::unique_ptr<PmuAccess>> open_through_msr(os::Descriptor device, int cpu,
+                                                    os::Processors& processors);
 
 std::string msr_device_of(int cpu);
 

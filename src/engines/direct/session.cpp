@@ -48,7 +48,7 @@ OpenEvent describe(events::Event event, bool by_kernel) {
 }  // namespace
 
 Result<Session> Session::open(std::span<const events::Event> events, const events::Machine& host,
-                              const std::string& event_dir, std::unique_ptr<Access> access) {
+                              const std::string& event_dir, std::unique_ptr<PmuAccess> access) {
   const events::Machine core = machine_of(access->layout());
   const auto catalog = events::Catalog::open(core, {.event_dir = event_dir});
   PERFTALLY_TRY(catalog);

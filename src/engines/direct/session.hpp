@@ -8,7 +8,7 @@
 
 #include "engines/counted_event.hpp"
 #include "engines/direct/access.hpp"
-#include "engines/direct/requests.hpp"
+#include "engines/direct/event_config.hpp"
 #include "events/planning/plan.hpp"
 
 namespace perftally::direct {
@@ -34,7 +34,7 @@ class Session {
   /// Fails where the engine cannot work at all. An event that cannot be counted, or for which no
   /// counter is left, is unavailable: counters never take turns. `events` were resolved for `host`.
   static Result<Session> open(std::span<const events::Event> events, const events::Machine& host,
-                              const std::string& event_dir, std::unique_ptr<Access> access);
+                              const std::string& event_dir, std::unique_ptr<PmuAccess> access);
 
   [[nodiscard]] const std::vector<OpenEvent>& events() const { return events_; }
   /// The same in terms that all engines share.
@@ -53,13 +53,13 @@ class Session {
   }
   /// A bit for each place whose counter someone else has reprogrammed, or leaks into.
   [[nodiscard]] std::uint64_t reprogrammed() const;
-  [[nodiscard]] Access& access() const { return *access_; }
+  [[nodiscard]] PmuAccess& access() const { return *access_; }
 
  private:
   Session() = default;
   Result<void> claim();
 
-  std::unique_ptr<Access> access_;
+  std::unique_ptr<PmuAccess> access_;
   std::vector<OpenEvent> events_;
   std::vector<unsigned> counters_;
 };

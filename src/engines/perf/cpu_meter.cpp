@@ -1,8 +1,8 @@
 #include "engines/perf/cpu_meter.hpp"
 
 #include "engines/perf_event/cpus/cpu_follower.hpp"
+#include "engines/perf_event/schedulability.hpp"
 #include "engines/perf_event/self_check.hpp"
-#include "engines/perf_event/trial.hpp"
 #include "os/cgroup_births.hpp"
 #include "os/process_info.hpp"
 
@@ -23,7 +23,7 @@ class PerfMeter final : public CpuMeter {
   Sweep read() override {
     follower_.mark_ended();
     Sweep sweep{.before_ns = kernel_.now_ns()};
-    for (perf_event::Post& post : follower_.posts()) {
+    for (perf_event::SiteCounters& post : follower_.posts()) {
       if (post.site.uncore.empty() || sweep.slices.empty() ||
           sweep.slices.back().cpu != post.site.cpu) {
         sweep.slices.push_back(
@@ -54,7 +54,7 @@ class PerfMeter final : public CpuMeter {
     if (news.made.empty()) return missed;
 
     std::set<std::uint64_t> followed;
-    for (const perf_event::Post& post : follower_.posts()) followed.insert(post.cgroup.id);
+    for (const perf_event::SiteCounters& post : follower_.posts()) followed.insert(post.cgroup.id);
     for (os::Cgroup& cgroup : news.made) {
       if (followed.contains(cgroup.id)) continue;
       if (cgroups_->exists(cgroup)) {

@@ -6,15 +6,15 @@
 
 #include "engines/perf/region/topdown.hpp"
 #include "engines/perf_event/metrics_overflow.hpp"
+#include "engines/perf_event/schedulability.hpp"
 #include "engines/perf_event/self_check.hpp"
-#include "engines/perf_event/trial.hpp"
-#include "events/shares.hpp"
+#include "events/perf_metrics.hpp"
 #include "os/process_info.hpp"
 
 namespace perftally::perf {
 namespace {
 
-Result<std::vector<pid_t>> list_threads(const perf_event::Target& target,
+Result<std::vector<pid_t>> list_threads(const perf_event::CounterTarget& target,
                                         const os::FileTree& files) {
   std::vector<pid_t> threads = target.threads;
   for (const pid_t process : target.processes) {
@@ -38,7 +38,7 @@ void admit_missed_threads(perf_event::OpenCounters& counters) {
 
 }  // namespace
 
-Result<Session> Session::open(events::Plan plan, const perf_event::Target& target,
+Result<Session> Session::open(events::Plan plan, const perf_event::CounterTarget& target,
                               os::Kernel& kernel, const events::Machine& machine) {
   perf_event::check_events(plan, kernel, machine);
   perf_event::split_until_schedulable(plan, kernel, machine);
@@ -129,7 +129,7 @@ void Session::reset_shares() const {
   std::optional<std::size_t> last_leader;
   for (std::size_t counter = 0; counter < descriptors_.size(); ++counter) {
     const perf_event::CounterInfo& info = layout_->counters[counter];
-    if (!events::metrics_byte(info.encoding) ||
+    if (!events::host_perf_metrics_field(info.encoding) ||
         std::exchange(last_leader, info.leader) == info.leader)
       continue;
     unused.resize(layout_->counters[info.leader].format.words);
@@ -139,7 +139,7 @@ void Session::reset_shares() const {
 
 bool Session::has_shares() const {
   return std::ranges::any_of(layout_->counters, [](const perf_event::CounterInfo& counter) {
-    return events::metrics_byte(counter.encoding).has_value();
+    return events::host_perf_metrics_field(counter.encoding).has_value();
   });
 }
 

@@ -19,7 +19,7 @@ struct Snapshot {
 class Session {
  public:
   /// `kernel` must outlive the session.
-  static Result<Session> open(events::Plan plan, const perf_event::Target& target,
+  static Result<Session> open(events::Plan plan, const perf_event::CounterTarget& target,
                               os::Kernel& kernel, const events::Machine& machine);
 
   void enable() { control(PERF_EVENT_IOC_ENABLE); }

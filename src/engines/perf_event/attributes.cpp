@@ -5,7 +5,7 @@
 namespace perftally::perf_event {
 
 perf_event_attr attributes_for(const events::Encoding& encoding, const events::Modifiers& modifiers,
-                               const Target& target, bool leads) {
+                               const CounterTarget& target, bool leads) {
   perf_event_attr attributes{};
   attributes.size = sizeof attributes;
   attributes.type = encoding.type;

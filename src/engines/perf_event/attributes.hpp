@@ -14,7 +14,7 @@ namespace perftally::perf_event {
 
 /// A leader starts disabled, so that its group starts as one.
 perf_event_attr attributes_for(const events::Encoding& encoding, const events::Modifiers& modifiers,
-                               const Target& target, bool leads);
+                               const CounterTarget& target, bool leads);
 
 /// Opens an event, for a cgroup if `cgroup` is given. While a VM has a mediated PMU, the host
 /// refuses events that would count guests too. This then sets `exclude_guest` and tries again.

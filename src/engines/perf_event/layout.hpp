@@ -10,9 +10,9 @@
 
 #include "engines/counted_event.hpp"
 #include "engines/perf_event/attributes.hpp"
+#include "events/perf_metrics.hpp"
 #include "events/planning/core_encoding.hpp"
 #include "events/planning/plan.hpp"
-#include "events/shares.hpp"
 
 namespace perftally::perf_event {
 
@@ -29,7 +29,7 @@ inline std::shared_ptr<const EventLabel> label_of(const events::Event& event,
 /// Whether slots leads some of Intel's top-down shares. Otherwise it is an ordinary counter.
 inline bool has_topdown(const events::Group& group) {
   const auto is_share = [](const auto& one) {
-    return events::metrics_byte(one.encoding).has_value();
+    return events::host_perf_metrics_field(one.encoding).has_value();
   };
   return std::ranges::any_of(group.members, is_share) &&
          (group.members.front().encoding.config & 0xffff) == events::slots_config;

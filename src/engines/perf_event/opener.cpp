@@ -46,7 +46,7 @@ bool reachable(const events::CorePmu& pmu, const os::CpuList& cpus) {
 
 class Opener {
  public:
-  Opener(const events::Plan& plan, Target target, os::Kernel& kernel,
+  Opener(const events::Plan& plan, CounterTarget target, os::Kernel& kernel,
          const events::Machine& machine, const GroupLender& lender)
       : plan_(plan),
         target_(std::move(target)),
@@ -298,7 +298,7 @@ class Opener {
   }
 
   const events::Plan& plan_;
-  Target target_;
+  CounterTarget target_;
   os::Kernel& kernel_;
   const events::Machine& machine_;
   const GroupLender& lender_;
@@ -311,7 +311,7 @@ class Opener {
 
 }  // namespace
 
-Result<OpenCounters> open_counters(const events::Plan& plan, const Target& target,
+Result<OpenCounters> open_counters(const events::Plan& plan, const CounterTarget& target,
                                    std::span<const pid_t> threads, os::Kernel& kernel,
                                    const events::Machine& machine, const GroupLender& lender) {
   Opener opener{plan, target, kernel, machine, lender};

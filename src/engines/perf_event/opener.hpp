@@ -25,7 +25,7 @@ using GroupLender =
 
 /// An event that is refused becomes unavailable, and a thread that has ended is passed over.
 /// Fails only when descriptors run out.
-Result<OpenCounters> open_counters(const events::Plan& plan, const Target& target,
+Result<OpenCounters> open_counters(const events::Plan& plan, const CounterTarget& target,
                                    std::span<const pid_t> threads, os::Kernel& kernel,
                                    const events::Machine& machine, const GroupLender& lender = {});
 

@@ -10,9 +10,9 @@
 #include "engines/perf_event/probe.hpp"
 #include "engines/perf_event/workloads.hpp"
 #include "events/names/portable.hpp"
+#include "events/perf_metrics.hpp"
 #include "events/planning/core_encoding.hpp"
 #include "events/planning/obstacles.hpp"
-#include "events/shares.hpp"
 #include "os/process_wide.hpp"
 
 namespace perftally::perf_event {
@@ -150,15 +150,15 @@ class Checker {
   /// By read(2), which is safe: rdpmc of a PERF_METRICS register that is not there would fault.
   void count_shares(const events::CorePmu& pmu) {
     std::vector<events::Encoding> group{events::raw_encoding(machine_, pmu, events::slots_config)};
-    for (unsigned byte = 0; byte < events::level_1_shares; ++byte)
-      group.push_back(events::raw_encoding(machine_, pmu, events::share_config(byte)));
+    for (unsigned byte = 0; byte < events::topdown_level_1_nodes; ++byte)
+      group.push_back(events::raw_encoding(machine_, pmu, events::perf_metrics_config(byte)));
     Probe probe{group, kernel_, true};
     std::string objection;
     for (int attempt = 0; attempt < check_attempts; ++attempt) {
       const auto counts = probe.count(run_known_loop);
       if (!counts || !std::ranges::all_of(*counts, [](auto count) { return count.has_value(); }))
         return;
-      events::ShareCounts shares{.slots = counts->front()};
+      events::PerfMetricsCounts shares{.slots = counts->front()};
       std::copy(counts->begin() + 1, counts->end(), shares.shares.begin());
       objection = shares.slots == 0U ? "the slots counter counts nothing" : shares.contradiction();
       if (objection.empty()) break;
@@ -180,7 +180,7 @@ class Checker {
 
   /// If the encoding fails, the event loses it.
   bool passes(events::Event& event, const events::Encoding& encoding, bool in_topdown_group) {
-    const bool is_share = in_topdown_group && events::share_byte(encoding);
+    const bool is_share = in_topdown_group && events::perf_metrics_field(encoding);
     std::string objection = objection_to(encoding);
     if (objection.empty() && is_share) objection = verdicts_.of_shares.value_or("");
     if (objection.empty()) {

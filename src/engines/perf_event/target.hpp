@@ -18,7 +18,7 @@ enum class Start { now, on_exec, on_request };
 /// In place of a thread: all that runs on a CPU.
 constexpr pid_t any_thread = -1;
 
-struct Target {
+struct CounterTarget {
   std::vector<pid_t> threads;    ///< 0 is the calling thread.
   std::vector<pid_t> processes;  ///< Each stands for all the threads that it has now.
   Inherit inherit = Inherit::nothing;

@@ -5,7 +5,7 @@ perftally_layer(soft SOURCES *.cpp ledger/*.cpp region/*.cpp region/*.S
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   # By its full name: the translator depends on the layout of this version's structures.
   find_library(PERFTALLY_ZYDIS libZydis.so.4.0 REQUIRED)
-  set_source_files_properties(support.cpp PROPERTIES
+  set_source_files_properties(binaries.cpp PROPERTIES
     COMPILE_DEFINITIONS PERFTALLY_ZYDIS="${PERFTALLY_ZYDIS}")
 endif()
 

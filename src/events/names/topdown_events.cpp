@@ -4,8 +4,8 @@
 
 #include "base/text.hpp"
 #include "events/machine/cpu_tables.hpp"
+#include "events/perf_metrics.hpp"
 #include "events/planning/core_encoding.hpp"
-#include "events/shares.hpp"
 
 namespace perftally::events {
 namespace {
@@ -22,10 +22,10 @@ constexpr TopdownEvent table[] = {
 
 /// Slots and the shares, whose names sysfs has only where they can be counted.
 std::optional<TopdownEvent> find_kernels_event(std::string_view name) {
-  if (equal_ignoring_case(name, "slots")) return {{cores_with_shares, "slots", slots_config}};
-  for (std::uint64_t byte = 0; byte < share_names.size(); ++byte) {
-    if (equal_ignoring_case(name, share_names[byte]))
-      return {{cores_with_shares, share_names[byte], share_config(byte)}};
+  if (equal_ignoring_case(name, "slots")) return {{cores_with_perf_metrics, "slots", slots_config}};
+  for (std::uint64_t byte = 0; byte < perf_metrics_events.size(); ++byte) {
+    if (equal_ignoring_case(name, perf_metrics_events[byte]))
+      return {{cores_with_perf_metrics, perf_metrics_events[byte], perf_metrics_config(byte)}};
   }
   return std::nullopt;
 }

@@ -39,8 +39,8 @@ class CorePlanner {
         pmu_(pmu),
         watchdog_(generic_encoding(machine, pmu, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES)) {}
 
-  void run(const std::vector<Bundle>& bundles, const std::vector<Affinity>& affinities,
-           const std::vector<Affinity>& wishes) {
+  void run(const std::vector<Bundle>& bundles, const std::vector<GroupingHint>& affinities,
+           const std::vector<GroupingHint>& wishes) {
     // Pinned events never leave their counters, so the rest must fit around them.
     for (const Bundle& bundle : bundles) {
       if (modifiers(bundle).pinned) add_pinned(bundle);
@@ -49,8 +49,8 @@ class CorePlanner {
       if (!modifiers(bundle).pinned) add_flexible(bundle);
     }
     unite_top_down();
-    for (const Affinity& wish : wishes) unite(wish);
-    for (const Affinity& affinity : affinities) {
+    for (const GroupingHint& wish : wishes) unite(wish);
+    for (const GroupingHint& affinity : affinities) {
       if (!unite(affinity)) note_apart(affinity);
     }
     for (Bundle& members : pack()) {
@@ -154,7 +154,7 @@ class CorePlanner {
   }
 
   /// Makes one bundle of those that hold any of the events, if it fits.
-  bool unite(const Affinity& events) {
+  bool unite(const GroupingHint& events) {
     const auto is_involved = [&](const Bundle& bundle) {
       return std::ranges::any_of(
           bundle, [&](const Member& member) { return std::ranges::count(events, member.event); });
@@ -188,7 +188,7 @@ class CorePlanner {
     }
   }
 
-  void note_apart(const Affinity& affinity) {
+  void note_apart(const GroupingHint& affinity) {
     std::vector<std::string> inputs;
     for (const std::size_t event : affinity) {
       if (event < plan_.events.size()) inputs.push_back(plan_.events[event].name);
@@ -259,8 +259,8 @@ class CorePlanner {
 }  // namespace
 
 void plan_core_pmu(Plan& plan, const Machine& machine, const CorePmu& pmu,
-                   const std::vector<Bundle>& bundles, const std::vector<Affinity>& affinities,
-                   const std::vector<Affinity>& wishes) {
+                   const std::vector<Bundle>& bundles, const std::vector<GroupingHint>& affinities,
+                   const std::vector<GroupingHint>& wishes) {
   CorePlanner{plan, machine, pmu}.run(bundles, affinities, wishes);
 }
 

@@ -12,7 +12,7 @@ using Bundle = std::vector<Member>;
 
 /// Adds the groups and notes for `bundles` to `plan`. Each is one event or one pair of braces.
 void plan_core_pmu(Plan& plan, const Machine& machine, const CorePmu& pmu,
-                   const std::vector<Bundle>& bundles, const std::vector<Affinity>& affinities,
-                   const std::vector<Affinity>& wishes);
+                   const std::vector<Bundle>& bundles, const std::vector<GroupingHint>& affinities,
+                   const std::vector<GroupingHint>& wishes);
 
 }  // namespace perftally::events

@@ -10,8 +10,8 @@
 #include "events/machine/architectural.hpp"
 #include "events/machine/cpu_tables.hpp"
 #include "events/names/terms.hpp"
+#include "events/perf_metrics.hpp"
 #include "events/planning/core_encoding.hpp"
-#include "events/shares.hpp"
 
 namespace perftally::events {
 namespace {
@@ -58,7 +58,7 @@ std::string check_counters(const Machine& machine, const CorePmu& pmu, const Enc
   const bool is_intel = machine.vendor == Vendor::intel;
   if (encoding.counters == 0) {
     if (!machine.under_hypervisor) return "this CPU has no counter for it";
-    if (!is_intel || (encoding.config != slots_config && !share_byte(encoding)))
+    if (!is_intel || (encoding.config != slots_config && !perf_metrics_field(encoding)))
       return "the hypervisor gives this VM no counter for it";
     return "the hypervisor does not give this VM the top-down slots counter (fixed counter 3); "
            "fix: use bare metal, or a VM with the whole PMU";
@@ -74,10 +74,12 @@ std::string check_counters(const Machine& machine, const CorePmu& pmu, const Enc
 
 /// Linux hides the shares that it cannot read, but still opens their codes.
 std::string check_share(const Machine& machine, const CorePmu& pmu, const Encoding& encoding) {
-  const auto byte = machine.vendor == Vendor::intel ? share_byte(encoding) : std::nullopt;
+  const auto byte = machine.vendor == Vendor::intel ? perf_metrics_field(encoding) : std::nullopt;
   if (!byte) return {};
   const std::vector<std::string> listed = Pmu{machine, pmu.name}.alias_names();
-  const auto lists = [&](unsigned one) { return std::ranges::count(listed, share_names[one]) > 0; };
+  const auto lists = [&](unsigned one) {
+    return std::ranges::count(listed, perf_metrics_events[one]) > 0;
+  };
   if (listed.empty() || lists(*byte)) return {};
   if (lists(0)) return "this CPU's PERF_METRICS register has level 1 only";
   if (kernel_predates_cpu(machine, pmu)) {

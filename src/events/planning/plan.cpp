@@ -98,7 +98,8 @@ void tidy(Plan& plan) {
 }  // namespace
 
 Plan plan_groups(std::vector<Event> events, const Machine& machine,
-                 const std::vector<Affinity>& affinities, const std::vector<Affinity>& wishes) {
+                 const std::vector<GroupingHint>& affinities,
+                 const std::vector<GroupingHint>& wishes) {
   Plan plan{.events = std::move(events)};
   for (const Event& event : plan.events) {
     if (!event.substitution.empty() && !event.encodings.empty())

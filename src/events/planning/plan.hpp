@@ -29,12 +29,12 @@ struct Plan {
 };
 
 /// Indices of events that should count at the same time: the inputs of one ratio.
-using Affinity = std::vector<std::size_t>;
+using GroupingHint = std::vector<std::size_t>;
 
 /// Packs events into groups that fit the machine's free counters. Earlier affinities win.
 /// `wishes` are affinities that come before those, and whose failure is not worth a note.
 Plan plan_groups(std::vector<Event> events, const Machine& machine,
-                 const std::vector<Affinity>& affinities = {},
-                 const std::vector<Affinity>& wishes = {});
+                 const std::vector<GroupingHint>& affinities = {},
+                 const std::vector<GroupingHint>& wishes = {});
 
 }  // namespace perftally::events

@@ -127,34 +127,34 @@ Measurement CpuLedger::measure(std::size_t event, const CountSum& sum) const {
   return unproven_[event] && measurement.running_ns > 0 ? unavailable(doubtful_zero) : measurement;
 }
 
-Section CpuLedger::section_of(const Sums& sums) const {
-  Section section;
+ResultSection CpuLedger::section_of(const Sums& sums) const {
+  ResultSection section;
   for (std::size_t event = 0; event < sums.size(); ++event)
     section.counts.emplace_back((*events_)[event].label, measure(event, sums[event]));
   return section;
 }
 
-Section CpuLedger::total() const {
-  Section section = section_of(total_sums());
+ResultSection CpuLedger::total() const {
+  ResultSection section = section_of(total_sums());
   section.includes_idle_time = whole_cpus_ || pages_.contains(root_cgroup);
   return section;
 }
 
-std::vector<Section> CpuLedger::rows() const {
+std::vector<ResultSection> CpuLedger::rows() const {
   std::map<std::size_t, const std::string*> in_order;
   for (const auto& [name, page] : pages_) in_order.emplace(page.order, &name);
   const Sums total = total_sums();
 
-  std::vector<Section> sections;
+  std::vector<ResultSection> sections;
   for (const auto& [order, name] : in_order) {
-    std::map<Place, Sums> sums;
-    std::map<Place, std::size_t> cpus;
+    std::map<CpuPlace, Sums> sums;
+    std::map<CpuPlace, std::size_t> cpus;
     for (const auto& [cpu, line] : pages_.at(*name).by_cpu) {
       if (cpus[line.place]++ == 0) sums.emplace(line.place, no_sums());
       add_line(sums.at(line.place), line);
     }
     for (const auto& [place, here] : sums) {
-      Section& section = sections.emplace_back(section_of(here));
+      ResultSection& section = sections.emplace_back(section_of(here));
       section.place = place;
       section.cgroup = *name;
       section.includes_idle_time = whole_cpus_ || *name == root_cgroup;

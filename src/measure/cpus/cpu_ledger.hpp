@@ -31,15 +31,15 @@ class CpuLedger {
   [[nodiscard]] bool splits() const { return by_cgroup_ || grouping_ != Grouping::all; }
 
   /// Work in nested cgroups is in it once.
-  [[nodiscard]] Section total() const;
+  [[nodiscard]] ResultSection total() const;
   /// By cgroup, and then by place.
-  [[nodiscard]] std::vector<Section> rows() const;
+  [[nodiscard]] std::vector<ResultSection> rows() const;
 
  private:
   using Sums = std::vector<CountSum>;
   /// One cgroup on one CPU.
   struct Line {
-    Place place;
+    CpuPlace place;
     std::vector<Account> accounts;
     bool ended = false;
   };
@@ -54,7 +54,7 @@ class CpuLedger {
   static void add_line(Sums& sums, const Line& line);
   [[nodiscard]] Sums total_sums() const;
   [[nodiscard]] Measurement measure(std::size_t event, const CountSum& sum) const;
-  [[nodiscard]] Section section_of(const Sums& sums) const;
+  [[nodiscard]] ResultSection section_of(const Sums& sums) const;
 
   const std::vector<CountedEvent>* events_;
   Topology* topology_;

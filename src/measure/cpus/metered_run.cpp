@@ -54,9 +54,9 @@ class MeterGauge final : public RunObserver {
   void read() override { sweep(); }
 
   bool end_interval(std::uint64_t zero_ns) override {
-    std::vector<Section> sections =
-        interval_.splits() ? interval_.rows() : std::vector<Section>{interval_.total()};
-    for (Section& section : sections) {
+    std::vector<ResultSection> sections =
+        interval_.splits() ? interval_.rows() : std::vector<ResultSection>{interval_.total()};
+    for (ResultSection& section : sections) {
       complete(section, interval_);
       section.interval_end_ns = swept_ns_ - std::min(zero_ns, swept_ns_);
     }
@@ -72,7 +72,7 @@ class MeterGauge final : public RunObserver {
     result.total = whole_.total();
     complete(result.total, whole_);
     if (whole_.splits()) result.places = whole_.rows();
-    for (Section& section : result.places) complete(section, whole_);
+    for (ResultSection& section : result.places) complete(section, whole_);
     if (context_.options.system_wide()) result.cpus = whole_.cpus();
     if (whole_.has_nested_cgroups())
       result.note("a nested cgroup's work is also in its parent's rows, and in the total once");
@@ -110,7 +110,7 @@ class MeterGauge final : public RunObserver {
     }
   }
 
-  void complete(Section& section, const CpuLedger& ledger) const {
+  void complete(ResultSection& section, const CpuLedger& ledger) const {
     apply_elapsed_time(section.counts, meter_.events(), ledger.counting_ns());
     section.derive_metrics(run_.metrics, ledger.counting_ns());
   }

@@ -60,7 +60,7 @@ std::vector<std::string> command_line(const os::FileTree& files) {
 
 }  // namespace
 
-perfdata::Description describe(const Session& session, const events::Machine& machine) {
+perfdata::Description describe(const SamplingSession& session, const events::Machine& machine) {
   const Plan& plan = session.plan();
   const os::FileTree& files = machine.files;
   utsname system{};

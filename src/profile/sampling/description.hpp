@@ -6,6 +6,6 @@
 
 namespace perftally::sampling {
 
-perfdata::Description describe(const Session& session, const events::Machine& machine);
+perfdata::Description describe(const SamplingSession& session, const events::Machine& machine);
 
 }  // namespace perftally::sampling

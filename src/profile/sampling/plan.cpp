@@ -10,8 +10,8 @@
 #include "engines/perf_event/metrics_overflow.hpp"
 #include "events/machine/pmu.hpp"
 #include "events/names/syntax.hpp"
+#include "events/perf_metrics.hpp"
 #include "events/planning/core_encoding.hpp"
-#include "events/shares.hpp"
 #include "os/process_info.hpp"
 #include "profile/sampling/choice.hpp"
 
@@ -91,7 +91,7 @@ class Planner {
   void warn_of_lost_overflows() {
     const auto uses_pebs = [&](const auto& event) { return plan_.mechanism(event) == "PEBS"; };
     const auto is_share = [](const auto& event) {
-      return events::metrics_byte(event.encoding).has_value();
+      return events::host_perf_metrics_field(event.encoding).has_value();
     };
     if (std::ranges::none_of(plan_.events, uses_pebs)) return;
     if (std::ranges::none_of(plan_.events, is_share)) return;

@@ -20,11 +20,11 @@ constexpr std::size_t stack_ring_bytes = std::size_t{4} << 20;
 
 }  // namespace
 
-Result<Session> Session::open(const Request& request, const Target& target, os::Kernel& kernel,
-                              const events::Machine& machine) {
+Result<SamplingSession> SamplingSession::open(const Request& request, const Target& target,
+                                              os::Kernel& kernel, const events::Machine& machine) {
   auto opened = open_events(request, target, kernel, machine);
   PERFTALLY_TRY(opened);
-  Session session{std::move(*opened), kernel};
+  SamplingSession session{std::move(*opened), kernel};
   PERFTALLY_TRY(session.map_rings());
   if (target.awaits_exec) session.translated_code_.offer_log();
   if (target.followed_throughout && !target.awaits_exec) {
@@ -33,7 +33,7 @@ Result<Session> Session::open(const Request& request, const Target& target, os::
   return session;
 }
 
-Result<void> Session::map_rings() {
+Result<void> SamplingSession::map_rings() {
   const Request& request = plan().request;
   const auto page = static_cast<std::size_t>(getpagesize());
   const std::size_t enough =
@@ -67,7 +67,7 @@ Result<void> Session::map_rings() {
 }
 
 /// One for each CPU, on the first event that is there.
-bool Session::map_rings_of(std::size_t pages) {
+bool SamplingSession::map_rings_of(std::size_t pages) {
   rings_.clear();
   std::map<int, int> owners;
   for (const OpenEvent& event : open_.events) owners.emplace(event.cpu, event.descriptor.get());
@@ -79,7 +79,7 @@ bool Session::map_rings_of(std::size_t pages) {
   return true;
 }
 
-std::vector<int> Session::descriptors() const {
+std::vector<int> SamplingSession::descriptors() const {
   // Not only the rings' owners: a descriptor stops waking us when its thread has ended.
   std::vector<int> all;
   std::set<int> sampled_cpus;
@@ -94,7 +94,7 @@ std::vector<int> Session::descriptors() const {
   return all;
 }
 
-void Session::control(Role role, unsigned long request, long flags) {
+void SamplingSession::control(Role role, unsigned long request, long flags) {
   for (const OpenEvent& event : open_.events) {
     const PlannedEvent& planned = plan().events[event.event];
     if (planned.leader == event.event && (planned.role == Role::tracks) == (role == Role::tracks)) {
@@ -103,15 +103,17 @@ void Session::control(Role role, unsigned long request, long flags) {
   }
 }
 
-void Session::set_sampling(bool on) {
+void SamplingSession::set_sampling(bool on) {
   const unsigned long request = on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
   if (!plan().target.followed_throughout) control(Role::tracks, request);
   control(Role::samples, request);
 }
 
-void Session::clear_totals() { control(Role::samples, PERF_EVENT_IOC_RESET, PERF_IOC_FLAG_GROUP); }
+void SamplingSession::clear_totals() {
+  control(Role::samples, PERF_EVENT_IOC_RESET, PERF_IOC_FLAG_GROUP);
+}
 
-void Session::drain(std::string& records) {
+void SamplingSession::drain(std::string& records) {
   const std::size_t before = records.size();
   for (perf_event::Ring& ring : rings_) ring.move_to(records);
   if (records.size() == before) return;
@@ -120,7 +122,7 @@ void Session::drain(std::string& records) {
   perfdata::put_end_of_round(records);
 }
 
-std::uint64_t Session::lost_in_rings() const {
+std::uint64_t SamplingSession::lost_in_rings() const {
   if (!plan().abilities.lost_counts) return 0;
   const bool by_group = (attributes_of(plan(), 0).read_format & PERF_FORMAT_GROUP) != 0;
   // A group has its size and two times first. Then each event has its value, its id and its loss.
@@ -135,12 +137,12 @@ std::uint64_t Session::lost_in_rings() const {
   return lost;
 }
 
-void Session::put_loss(std::string& records, std::uint64_t lost) const {
+void SamplingSession::put_loss(std::string& records, std::uint64_t lost) const {
   perfdata::RecordMaker maker{records, attributes_of(plan(), 0).sample_type};
   maker.add_lost(open_.events.front().id, lost);
 }
 
-void Session::abandon() {
+void SamplingSession::abandon() {
   for (perf_event::Ring& ring : rings_) ring.abandon();
   // The child may have closed a descriptor, and have another file under its number.
   for (OpenEvent& event : open_.events) {

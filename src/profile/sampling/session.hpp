@@ -10,12 +10,12 @@
 
 namespace perftally::sampling {
 
-class Session {
+class SamplingSession {
  public:
   /// Sampling starts off, or at the target's exec. A target that is to be followed throughout is
   /// followed from here on. `kernel` must outlive the session.
-  static Result<Session> open(const Request& request, const Target& target, os::Kernel& kernel,
-                              const events::Machine& machine);
+  static Result<SamplingSession> open(const Request& request, const Target& target,
+                                      os::Kernel& kernel, const events::Machine& machine);
 
   [[nodiscard]] const Plan& plan() const { return open_.plan; }
   [[nodiscard]] const std::vector<OpenEvent>& events() const { return open_.events; }
@@ -38,7 +38,7 @@ class Session {
   void abandon();
 
  private:
-  Session(OpenPlan open, os::Kernel& kernel) : open_(std::move(open)), kernel_(&kernel) {}
+  SamplingSession(OpenPlan open, os::Kernel& kernel) : open_(std::move(open)), kernel_(&kernel) {}
   Result<void> map_rings();
   bool map_rings_of(std::size_t pages);
   void control(Role role, unsigned long request, long flags = 0);

@@ -41,7 +41,7 @@ class Image {
 
   virtual std::optional<SymbolMatch> symbol(std::uint64_t /*position*/) { return {}; }
   /// Up to here, symbol() finds what it finds at `position`.
-  virtual std::uint64_t next_border(std::uint64_t position) { return position + 1; }
+  virtual std::uint64_t next_boundary(std::uint64_t position) { return position + 1; }
   /// The innermost first. Without `inlines` it is one frame, with the outermost function's line.
   virtual std::vector<SourceFrame> source(std::uint64_t /*position*/, bool /*inlines*/) {
     return {};
@@ -56,20 +56,20 @@ class Image {
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] bool kernel() const { return kernel_; }
-  [[nodiscard]] Problem problem() const { return problem_; }
+  [[nodiscard]] SymbolProblem problem() const { return problem_; }
 
  protected:
-  void set_problem(Problem problem) { problem_ = problem; }
+  void set_problem(SymbolProblem problem) { problem_ = problem; }
 
  private:
   std::string path_;
   std::string name_;
   bool kernel_;
-  Problem problem_ = Problem::none;
+  SymbolProblem problem_ = SymbolProblem::none;
 };
 
 /// An image, as one address space has it.
-struct Mapped {
+struct MappedImage {
   Image* image = nullptr;
   std::uint64_t bias = 0;  ///< An address less this is a position.
 };

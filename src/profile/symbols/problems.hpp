@@ -8,7 +8,7 @@
 
 namespace perftally::profile {
 
-enum class Problem {
+enum class SymbolProblem {
   none,
   missing,
   changed,
@@ -27,6 +27,6 @@ enum class Problem {
 };
 
 /// One warning for all the modules that have a problem. `paths` has the most sampled first.
-Error warning_for(Problem problem, std::span<const std::string> paths);
+Error warning_for(SymbolProblem problem, std::span<const std::string> paths);
 
 }  // namespace perftally::profile

@@ -7,12 +7,12 @@ namespace perftally::profile {
 AddressSpace& Processes::space_to_change(std::int32_t pid) {
   AddressSpace& held = processes_[pid].space;
   held.version = ++versions_;
-  if (!held.lineage) held.lineage = std::make_shared<Lineage>(Lineage{.pid = pid});
+  if (!held.lineage) held.lineage = std::make_shared<JitProcess>(JitProcess{.pid = pid});
   return held;
 }
 
 void Processes::map(std::int32_t pid, std::uint64_t start, std::uint64_t end,
-                    const Region& region) {
+                    const CodeMapping& region) {
   // Counting the first thread keeps the process when the others have ended.
   if (!threads_.contains(pid)) running_thread(pid, pid);
   space_to_change(pid).regions.assign(start, end, region);
@@ -58,9 +58,9 @@ void Processes::fork(const perfdata::Task& task) {
   thread.name = creator == threads_.end() ? nullptr : creator->second.name;
   if (task.pid == task.parent_pid) return;
   AddressSpace& child = processes_[task.pid].space = space(task.parent_pid);
-  const std::shared_ptr<Lineage> parent = std::exchange(child.lineage, nullptr);
-  Lineage& lineage = *space_to_change(task.pid).lineage;
-  if (!parent || parent->depth == Lineage::deepest) return;
+  const std::shared_ptr<JitProcess> parent = std::exchange(child.lineage, nullptr);
+  JitProcess& lineage = *space_to_change(task.pid).lineage;
+  if (!parent || parent->depth == JitProcess::deepest) return;
   lineage.parent = parent;
   lineage.depth = parent->depth + 1;
   lineage.fork = {.time_ns = task.time_ns, .least_map_size = parent->least_map_size};

@@ -15,13 +15,13 @@ namespace perftally::profile {
 struct AddressSpace {
   /// Two spaces with one version name each address alike. Version 0 has none.
   std::uint64_t version = 0;
-  RangeMap<Region> regions;
-  std::shared_ptr<Lineage> lineage;  ///< Null only if there are no regions.
+  RangeMap<CodeMapping> regions;
+  std::shared_ptr<JitProcess> lineage;  ///< Null only if there are no regions.
 };
 
 class Processes {
  public:
-  void map(std::int32_t pid, std::uint64_t start, std::uint64_t end, const Region& region);
+  void map(std::int32_t pid, std::uint64_t start, std::uint64_t end, const CodeMapping& region);
   void unmap(std::int32_t pid, std::uint64_t start, std::uint64_t end);
   void add_jitdump(std::int32_t pid, std::string_view path);
   void rename(const perfdata::ThreadName& name);

@@ -47,37 +47,37 @@ RecordedFiles::Opened RecordedFiles::open_vdso(const std::string& path,
     return {std::move(own)};
   if (auto copy = first_of_build(paths_in_cache(build_id, "vdso"), build_id))
     return {std::move(copy)};
-  return {nullptr, Problem::missing};
+  return {nullptr, SymbolProblem::missing};
 }
 
-Problem RecordedFiles::fault_of(const ElfFile& file, bool deleted,
-                                std::string_view build_id) const {
+SymbolProblem RecordedFiles::fault_of(const ElfFile& file, bool deleted,
+                                      std::string_view build_id) const {
   if (!build_id.empty())
-    return same_build(build_id, file.build_id()) ? Problem::none : Problem::changed;
-  if (deleted || !runs_on(recording_.arch, file.machine())) return Problem::changed;
-  if (!root_.empty()) return Problem::none;
-  if (!recorded_on_this_host(recording_)) return Problem::other_host;
-  return recorded_before(recording_, file.path()) ? Problem::newer : Problem::none;
+    return same_build(build_id, file.build_id()) ? SymbolProblem::none : SymbolProblem::changed;
+  if (deleted || !runs_on(recording_.arch, file.machine())) return SymbolProblem::changed;
+  if (!root_.empty()) return SymbolProblem::none;
+  if (!recorded_on_this_host(recording_)) return SymbolProblem::other_host;
+  return recorded_before(recording_, file.path()) ? SymbolProblem::newer : SymbolProblem::none;
 }
 
 RecordedFiles::Opened RecordedFiles::open(const std::string& path, std::string_view build_id,
                                           ElfFile::Access access) {
-  if (!elfutils().loaded) return {nullptr, Problem::no_elfutils};
+  if (!elfutils().loaded) return {nullptr, SymbolProblem::no_elfutils};
   if (build_id.empty()) build_id = build_id_in_header(path);
   if (path == vdso_path || path == vdso32_path) return open_vdso(path, build_id);
   const bool deleted = path.ends_with(os::deleted_mark);
   const std::string place = root_ + path_on_disk(path);
   auto file = ElfFile::open(place, access);
-  Problem fault = Problem::missing;
+  SymbolProblem fault = SymbolProblem::missing;
   if (file) {
     fault = fault_of(*file, deleted, build_id);
   } else if (::access(place.c_str(), F_OK) == 0) {
-    fault = Problem::unreadable;
+    fault = SymbolProblem::unreadable;
   }
-  if (fault == Problem::none) return {std::move(file)};
+  if (fault == SymbolProblem::none) return {std::move(file)};
   if (auto copy = first_of_build(paths_in_cache(build_id, "elf"), build_id))
     return {std::move(copy)};
-  return {nullptr, deleted ? Problem::deleted : fault};
+  return {nullptr, deleted ? SymbolProblem::deleted : fault};
 }
 
 }  // namespace perftally::profile

@@ -22,7 +22,7 @@ class RecordedFiles {
  public:
   struct Opened {
     std::unique_ptr<ElfFile> file;
-    Problem problem = Problem::none;  ///< Why there is no file.
+    SymbolProblem problem = SymbolProblem::none;  ///< Why there is no file.
   };
 
   /// `recording` must outlive it, and may still be filling in. `root` is what --symfs gave.
@@ -38,8 +38,8 @@ class RecordedFiles {
  private:
   std::string_view build_id_in_header(const std::string& path);
   [[nodiscard]] Opened open_vdso(const std::string& path, std::string_view build_id) const;
-  [[nodiscard]] Problem fault_of(const ElfFile& file, bool deleted,
-                                 std::string_view build_id) const;
+  [[nodiscard]] SymbolProblem fault_of(const ElfFile& file, bool deleted,
+                                       std::string_view build_id) const;
 
   const perfdata::Recording& recording_;
   std::string root_;

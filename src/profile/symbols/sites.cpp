@@ -10,9 +10,9 @@ namespace perftally::profile {
 namespace {
 
 /// Nearly every program passes through a stripped library. That matters only where time goes.
-bool is_common(Problem problem) {
-  return problem == Problem::stripped || problem == Problem::no_debug_file ||
-         problem == Problem::no_jit_map;
+bool is_common(SymbolProblem problem) {
+  return problem == SymbolProblem::stripped || problem == SymbolProblem::no_debug_file ||
+         problem == SymbolProblem::no_jit_map;
 }
 
 /// Says what could not be read of the few modules with the most samples.
@@ -41,13 +41,13 @@ Sites::Sites(const SymbolOptions& options, UserImages& images, KernelSpace& kern
       recent_(std::size_t{1} << slot_bits) {}
 
 Sites::Recent Sites::look_up(const AddressSpace& space, std::uint64_t address) {
-  const Region* region = space.regions.find(address);
+  const CodeMapping* region = space.regions.find(address);
   if (region == nullptr) return {space.version, address, &nowhere(), UINT64_MAX};
   const Located found = images_.locate(*region, *space.lineage, address, now_ns_);
   return {space.version, address, &place(found.mapped, address), found.until_ns};
 }
 
-Place& Sites::place(const Mapped& mapped, std::uint64_t address) {
+Place& Sites::place(const MappedImage& mapped, std::uint64_t address) {
   Contents& contents = contents_[mapped.image];
   if (contents.module == nullptr) contents.module = &module_of(*mapped.image);
   const std::uint64_t position = address - mapped.bias;
@@ -114,13 +114,14 @@ const Function* Sites::function(Contents& contents, std::string_view symbol, std
 
 std::vector<Error> Sites::warnings() const {
   std::uint64_t samples = 0;
-  std::map<Problem, std::map<std::string, std::uint64_t>> affected;
+  std::map<SymbolProblem, std::map<std::string, std::uint64_t>> affected;
   std::unordered_map<const Image*, std::uint64_t> by_image;
   for (const Place& place : places_) {
     samples += place.samples;
     by_image[place.image] += place.samples;
-    const Problem problem = place.image->problem();
-    if (problem == Problem::none || (problem == Problem::stripped && place.function->known))
+    const SymbolProblem problem = place.image->problem();
+    if (problem == SymbolProblem::none ||
+        (problem == SymbolProblem::stripped && place.function->known))
       continue;
     affected[problem][place.image->kernel() ? place.image->name() : place.image->path()] +=
         place.samples;

@@ -90,7 +90,7 @@ class Sites {
   }
 
   Recent look_up(const AddressSpace& space, std::uint64_t address);
-  Place& place(const Mapped& mapped, std::uint64_t address);
+  Place& place(const MappedImage& mapped, std::uint64_t address);
   void describe(Place& place, Contents& contents);
   NamedModule& module_of(const Image& image);
   const Function* function(Contents& contents, std::string_view symbol, std::uint64_t start);

@@ -57,7 +57,7 @@ std::span<const Symbol> SymbolTable::names_at(std::uint64_t start) const {
           std::ranges::upper_bound(sharing_, start, {}, &Symbol::start)};
 }
 
-std::uint64_t SymbolTable::next_border(std::uint64_t address) const {
+std::uint64_t SymbolTable::next_boundary(std::uint64_t address) const {
   const auto after = std::ranges::upper_bound(symbols_, address, {}, &Symbol::start);
   const Symbol* around = find(address);
   return std::min(after != symbols_.end() ? after->start : UINT64_MAX,

@@ -15,7 +15,7 @@ struct Symbol {
   const char* name = nullptr;
   Binding binding = Binding::global;
   bool sized = true;            ///< If not, it ends where the next begins.
-  bool chooses = false;         ///< An ifunc: this is the code that chooses the real function.
+  bool is_ifunc = false;        ///< An ifunc: this is the code that chooses the real function.
   std::uint16_t owner = 0;      ///< For whoever fills the table.
   std::uint32_t enclosing = 0;  ///< The table's own: how far back the symbol around this one is.
 };
@@ -28,7 +28,7 @@ class SymbolTable {
 
   [[nodiscard]] const Symbol* find(std::uint64_t address) const;
   /// The next address at which find() may give something else.
-  [[nodiscard]] std::uint64_t next_border(std::uint64_t address) const;
+  [[nodiscard]] std::uint64_t next_boundary(std::uint64_t address) const;
   /// All symbols with a size that start there, if there are several.
   [[nodiscard]] std::span<const Symbol> names_at(std::uint64_t start) const;
   /// One for each start.

@@ -15,7 +15,7 @@ bool is_anonymous(std::string_view path) {
          });
 }
 
-Region UserImages::region_of(const perfdata::Mapping& mapping) {
+CodeMapping UserImages::region_of(const perfdata::Mapping& mapping) {
   if (is_anonymous(mapping.path)) return {.pid = mapping.pid};
   const bool vdso = mapping.path == vdso_path;
   const std::string path{vdso && mapping.start <= UINT32_MAX ? vdso32_path : mapping.path};
@@ -30,14 +30,14 @@ Region UserImages::region_of(const perfdata::Mapping& mapping) {
           .pid = mapping.pid};
 }
 
-JitImage& UserImages::generated_by(const Lineage& process) {
+JitImage& UserImages::generated_by(const JitProcess& process) {
   std::unique_ptr<JitImage>& image = by_pid_[process.pid];
   if (!image) image = std::make_unique<JitImage>(files_.root(), process.pid);
   for (const std::string& path : process.jitdumps) image->add_jitdump(path, jitdumps_);
   return *image;
 }
 
-bool UserImages::names_its_code(const Lineage& process) const {
+bool UserImages::names_its_code(const JitProcess& process) const {
   if (!process.has_perf_map) {
     process.has_perf_map =
         static_cast<bool>(open_stored(files_.root() + JitImage::perf_map_path(process.pid)));
@@ -51,8 +51,8 @@ bool UserImages::has_runtimes_clock() const {
   return clock == CLOCK_MONOTONIC || clock == CLOCK_REALTIME;
 }
 
-Located UserImages::locate_generated(const Region& region, const Lineage& process,
-                                     std::uint64_t address, const Moment& moment) {
+Located UserImages::locate_generated(const CodeMapping& region, const JitProcess& process,
+                                     std::uint64_t address, const JitTime& moment) {
   Located found;
   const auto take = [&found](const Located& other) {
     const std::uint64_t until_ns = std::min(found.until_ns, other.until_ns);
@@ -65,11 +65,11 @@ Located UserImages::locate_generated(const Region& region, const Lineage& proces
     return found;
   }
   bool inherited = true;
-  for (const Lineage* child = &process; child->parent; child = child->parent.get()) {
+  for (const JitProcess* child = &process; child->parent; child = child->parent.get()) {
     inherited = inherited && child->pid != region.pid;
     if (!names_its_code(*child->parent)) continue;
     JitImage& parent = generated_by(*child->parent);
-    Moment fork = child->fork;
+    JitTime fork = child->fork;
     if (!moment.time_ns && !fork.map_size) fork.time_ns.reset();
     if (take(parent.locate_for_child(process.pid, address, moment)) ||
         (inherited && take(parent.locate_inherited(address, fork))))
@@ -78,15 +78,15 @@ Located UserImages::locate_generated(const Region& region, const Lineage& proces
   return found;
 }
 
-Located UserImages::locate(const Region& region, const Lineage& process, std::uint64_t address,
-                           std::uint64_t time_ns) {
-  const Mapped& file = region.file;
+Located UserImages::locate(const CodeMapping& region, const JitProcess& process,
+                           std::uint64_t address, std::uint64_t time_ns) {
+  const MappedImage& file = region.file;
   if (file.image != nullptr && file.image->symbol(address - file.bias)) return {file};
-  Moment moment;
+  JitTime moment;
   if (has_runtimes_clock() && time_ns != 0) moment.time_ns = time_ns;
   Located found = locate_generated(region, process, address, moment);
   if (!found.is_named())
-    found.mapped = file.image != nullptr ? file : Mapped{&generated_by(process)};
+    found.mapped = file.image != nullptr ? file : MappedImage{&generated_by(process)};
   return found;
 }
 

@@ -15,19 +15,19 @@ namespace perftally::profile {
 bool is_anonymous(std::string_view path);
 
 /// What a process has mapped somewhere.
-struct Region {
-  Mapped file;           ///< Without an image, it is generated code.
+struct CodeMapping {
+  MappedImage file;      ///< Without an image, it is generated code.
   std::int32_t pid = 0;  ///< Of the process that mapped it, which may be an ancestor.
 };
 
 /// Where to look for the names of a process's generated code. An exec starts it anew.
-struct Lineage {
+struct JitProcess {
   static constexpr int deepest = 32;  ///< Each look-up may ask all ancestors.
 
   std::int32_t pid = 0;
   std::vector<std::string> jitdumps;
-  std::shared_ptr<const Lineage> parent;
-  Moment fork;  ///< As the parent's files tell time.
+  std::shared_ptr<const JitProcess> parent;
+  JitTime fork;  ///< As the parent's files tell time.
   int depth = 0;
   mutable std::optional<bool> has_perf_map;  ///< Saves looking again.
   /// How far its perf map has got, going by the lines whose code has been seen to run.
@@ -40,21 +40,21 @@ class UserImages {
       : files_(recording, std::move(root)) {}
 
   RecordedFiles& files() { return files_; }
-  Region region_of(const perfdata::Mapping& mapping);
+  CodeMapping region_of(const perfdata::Mapping& mapping);
 
   /// A file's symbols come first. Where there are none, the process may have named the code.
   /// `time_ns` is on the recording's clock.
-  Located locate(const Region& region, const Lineage& process, std::uint64_t address,
+  Located locate(const CodeMapping& region, const JitProcess& process, std::uint64_t address,
                  std::uint64_t time_ns);
   /// Only in what the process, or the ancestors that it inherited the region from, have named.
   /// The result has no image if they did not.
-  Located locate_generated(const Region& region, const Lineage& process, std::uint64_t address,
-                           const Moment& moment);
+  Located locate_generated(const CodeMapping& region, const JitProcess& process,
+                           std::uint64_t address, const JitTime& moment);
   /// Generated code gets its image only now, or every short process would leave one behind.
-  JitImage& generated_by(const Lineage& process);
+  JitImage& generated_by(const JitProcess& process);
 
  private:
-  [[nodiscard]] bool names_its_code(const Lineage& process) const;
+  [[nodiscard]] bool names_its_code(const JitProcess& process) const;
   [[nodiscard]] bool has_runtimes_clock() const;
 
   RecordedFiles files_;

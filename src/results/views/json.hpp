@@ -73,8 +73,8 @@ inline void add_tree_position(Json& json, const metrics::Definition& metric) {
 }
 
 /// A section's rows and metrics, as a saved result has them.
-Json section_counts_json(const Section& section);
-Json section_metrics_json(const Section& section);
+Json section_counts_json(const ResultSection& section);
+Json section_metrics_json(const ResultSection& section);
 
 inline Json function_json(const FunctionCounts& function) {
   // All at once, since adding one key to an ordered object searches all the others.

@@ -17,8 +17,8 @@ const char* key_of(Grouping grouping) {
   return grouping == Grouping::core ? "core" : "socket";
 }
 
-void add_position(Json& json, const Section& section) {
-  if (const Place& place = section.place; place.grouping != Grouping::all) {
+void add_position(Json& json, const ResultSection& section) {
+  if (const CpuPlace& place = section.place; place.grouping != Grouping::all) {
     json[key_of(place.grouping)] =
         place.grouping == Grouping::cpu ? Json(place.cpu) : Json(place.name());
   }
@@ -54,7 +54,7 @@ Json count_json(const Row& row, std::optional<double> per) {
   return json;
 }
 
-Json counts_json(std::span<const Section> sections, std::optional<double> per = {}) {
+Json counts_json(std::span<const ResultSection> sections, std::optional<double> per = {}) {
   Json list = Json::array();
   for (const Row& row : rows_of(sections)) list.push_back(count_json(row, per));
   return list;
@@ -75,9 +75,9 @@ Json metric_json(const metrics::Metric& metric) {
   return json;
 }
 
-Json metrics_json(std::span<const Section> sections) {
+Json metrics_json(std::span<const ResultSection> sections) {
   Json list = Json::array();
-  for (const Section& section : sections) {
+  for (const ResultSection& section : sections) {
     for (const metrics::Metric& metric : section.metrics) {
       if (!metric.has_own_line() && !section.has(metric.beside)) continue;
       list.push_back(metric_json(metric));
@@ -112,7 +112,7 @@ Json line_position(const Row& row) {
   if (const auto end = row.section->interval_end_ns)
     json["interval"] = static_cast<double>(*end) / 1e9;
   if (row.section->thread) json["thread"] = row.thread();
-  if (const Place& place = row.section->place; place.grouping != Grouping::all) {
+  if (const CpuPlace& place = row.section->place; place.grouping != Grouping::all) {
     json[key_of(place.grouping)] =
         place.grouping == Grouping::cpu ? std::to_string(place.cpu) : place.name();
   }
@@ -176,9 +176,9 @@ Json line_json(const Row& row, std::optional<double> per) {
 
 }  // namespace
 
-Json section_counts_json(const Section& section) { return counts_json({&section, 1}); }
+Json section_counts_json(const ResultSection& section) { return counts_json({&section, 1}); }
 
-Json section_metrics_json(const Section& section) { return metrics_json({&section, 1}); }
+Json section_metrics_json(const ResultSection& section) { return metrics_json({&section, 1}); }
 
 std::string json_lines(std::span<const Row> rows, std::optional<double> per) {
   std::string out;
@@ -206,8 +206,8 @@ std::string as_json(const Evaluation& evaluation) {
 }
 
 std::string saved_result(const RunResult& result, const Origin& origin) {
-  const std::span<const Section> total{&result.total, 1};
-  const std::span<const Section> parts =
+  const std::span<const ResultSection> total{&result.total, 1};
+  const std::span<const ResultSection> parts =
       result.intervals.empty() ? result.parts() : result.intervals;
   Json json{{"format", saved_format},
             {"version", version()},

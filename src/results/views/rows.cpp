@@ -41,9 +41,9 @@ std::string Row::caption_of(const metrics::Metric& metric) const {
                      definition.pmu.empty() ? "" : " (" + definition.pmu + ')');
 }
 
-std::vector<Row> rows_of(std::span<const Section> sections) {
+std::vector<Row> rows_of(std::span<const ResultSection> sections) {
   std::vector<Row> rows;
-  for (const Section& section : sections) {
+  for (const ResultSection& section : sections) {
     for (std::size_t index = 0; index < section.counts.size(); ++index) {
       if (section.has(index)) rows.push_back({&section, index});
     }

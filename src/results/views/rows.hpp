@@ -10,7 +10,7 @@
 namespace perftally::tool {
 
 struct Row {
-  const Section* section = nullptr;
+  const ResultSection* section = nullptr;
   std::size_t index = 0;
   const RegionResult* region = nullptr;
 
@@ -28,7 +28,7 @@ struct Row {
   [[nodiscard]] std::string caption_of(const metrics::Metric& metric) const;
 };
 
-std::vector<Row> rows_of(std::span<const Section> sections);
+std::vector<Row> rows_of(std::span<const ResultSection> sections);
 /// As in perf, the total is left out when it has been given by thread, place or interval.
 std::vector<Row> final_rows_of(const RunResult& result, bool had_intervals);
 

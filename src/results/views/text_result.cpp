@@ -19,7 +19,7 @@ std::string id_list(std::string_view kind, std::span<const pid_t> ids) {
   return fmt::format("{} {}", kind, join(numbers, ", "));
 }
 
-std::string engines_of(const Section& section) {
+std::string engines_of(const ResultSection& section) {
   std::vector<std::string> names;
   for (const Count& count : section.counts) {
     const std::string name{to_string(count.engine())};
@@ -51,7 +51,7 @@ std::string headline(const RunResult& result) {
   return headline_of(parts);
 }
 
-bool is_idle_cgroup(const Section& section) {
+bool is_idle_cgroup(const ResultSection& section) {
   bool any = false;
   for (const Count& count : section.counts) {
     if (count.engine() == Engine::rusage) continue;  // The elapsed time.
@@ -62,7 +62,7 @@ bool is_idle_cgroup(const Section& section) {
 }
 
 /// What a section is of. Empty for a total.
-std::vector<std::string> title_of(const Section& section) {
+std::vector<std::string> title_of(const ResultSection& section) {
   std::vector<std::string> parts;
   if (const auto& thread = section.thread)
     parts.push_back(fmt::format("thread {} {}", thread->id, printable(thread->name)));
@@ -74,7 +74,7 @@ std::vector<std::string> title_of(const Section& section) {
   return parts;
 }
 
-std::string table_of(const Section& section, counting::TableOptions options) {
+std::string table_of(const ResultSection& section, counting::TableOptions options) {
   std::vector<Count> counts;
   std::vector<metrics::Metric> metrics;
   std::vector<std::string> spreads;
@@ -93,7 +93,7 @@ std::string table_of(const Section& section, counting::TableOptions options) {
 }
 
 /// Repeats no reason that the total has already given.
-bool has_new_reason(const Section& section, const Section& total) {
+bool has_new_reason(const ResultSection& section, const ResultSection& total) {
   for (std::size_t index = 0; index < section.counts.size(); ++index) {
     const Count& count = section.counts[index];
     if (count.value() || !section.has(index)) continue;
@@ -103,7 +103,7 @@ bool has_new_reason(const Section& section, const Section& total) {
 }
 
 /// False if the section's own lines would only repeat why the total has no value.
-bool has_new_metric(const Section& section, const Section& total) {
+bool has_new_metric(const ResultSection& section, const ResultSection& total) {
   return std::ranges::any_of(section.metrics, [&](const metrics::Metric& metric) {
     return metric.has_own_line() &&
            (metric.value ||
@@ -111,7 +111,7 @@ bool has_new_metric(const Section& section, const Section& total) {
   });
 }
 
-std::string region_text(const RegionResult& region, const Section& total) {
+std::string region_text(const RegionResult& region, const ResultSection& total) {
   std::vector<std::string> own;
   bool nests = false;
   for (std::size_t index = 0; index < region.exclusive.counts.size(); ++index) {
@@ -134,7 +134,7 @@ std::string region_text(const RegionResult& region, const Section& total) {
 
 std::string as_text(const RunResult& result) {
   std::string out = headline(result) + '\n' + table_of(result.total, {.per = result.per});
-  for (const Section& section : result.parts()) {
+  for (const ResultSection& section : result.parts()) {
     out += '\n' + broken_to_fit("  " + join(title_of(section), " · "));
     out += table_of(section, {.per = result.per,
                               .indent = "    ",
@@ -145,9 +145,9 @@ std::string as_text(const RunResult& result) {
   return result.notes.empty() ? out : out + '\n' + notes_text(result.notes);
 }
 
-std::string interval_text(std::span<const Section> sections, std::optional<double> per) {
+std::string interval_text(std::span<const ResultSection> sections, std::optional<double> per) {
   std::string out;
-  for (const Section& section : sections) {
+  for (const ResultSection& section : sections) {
     std::vector<std::string> title = title_of(section);
     const double seconds = static_cast<double>(section.interval_end_ns.value_or(0)) / 1e9;
     title.insert(title.begin(), fmt::format("{:.3f} s", seconds));

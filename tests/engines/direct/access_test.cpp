@@ -20,8 +20,8 @@
 namespace perftally::testing {
 namespace {
 
-using direct::Access;
 using direct::Pin;
+using direct::PmuAccess;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
@@ -39,7 +39,7 @@ class UsedMachine : public FakeProcessors {
   explicit UsedMachine(const std::string& preset = "skylake")
       : UsedMachine(preset_cpus(preset, 1).front()) {}
 
-  std::unique_ptr<Access> open() { return Access::open(1, *this).value(); }
+  std::unique_ptr<PmuAccess> open() { return PmuAccess::open(1, *this).value(); }
   ::testing::AssertionResult is_as_found() {
     if (model(0).writes != 0) return ::testing::AssertionFailure() << "CPU 0 was written to";
     return is_as(model(1), found);
@@ -54,7 +54,7 @@ class UsedMachine : public FakeProcessors {
   std::uint64_t writes_to_live = all_counters;
 };
 
-int claim_one(Access& access, pmu_request request) {
+int claim_one(PmuAccess& access, pmu_request request) {
   access.claim({&request, 1}).value();
   return request.counter;
 }
@@ -81,7 +81,7 @@ void expect_refusal(const Result<T>& result, Errc code, const char* cause, const
   EXPECT_THAT(result.error().fix, HasSubstr(fix));
 }
 
-Result<void> try_claim(Access& access) {
+Result<void> try_claim(PmuAccess& access) {
   pmu_request request = branches;
   return access.claim({&request, 1});
 }
@@ -118,10 +118,10 @@ TEST_P(MsrRoute, CountsOnTheCpuThatWasNamedAndRestoresIt) {
 TEST(MsrOwners, EachTypeOfCoreIsDescribedByItself) {
   FakeProcessors machine{
       std::vector{preset_cpus("lunarlake-p").front(), preset_cpus("lunarlake-e").front()}};
-  EXPECT_EQ(Access::open(1, machine).value()->layout().counters, 0x77'0000'00ff);
-  EXPECT_EQ(Access::open(0, machine).value()->layout().counters, 0xf'0000'03ff);
+  EXPECT_EQ(PmuAccess::open(1, machine).value()->layout().counters, 0x77'0000'00ff);
+  EXPECT_EQ(PmuAccess::open(0, machine).value()->layout().counters, 0xf'0000'03ff);
   machine.set_rdpmc(1);
-  expect_refusal(Access::open(1, machine).value()->check_rdpmc(), Errc::permission, "rdpmc",
+  expect_refusal(PmuAccess::open(1, machine).value()->check_rdpmc(), Errc::permission, "rdpmc",
                  "echo 2 > /sys/bus/event_source/devices/cpu_core/rdpmc");
 }
 
@@ -284,18 +284,18 @@ TEST(MsrOwners, WhatAFailureKeptFromBeingRestoredIsRestoredLater) {
 
 TEST(MsrRefusals, OfOpeningNameTheirFix) {
   UsedMachine machine;
-  EXPECT_THAT(failure(Access::open(7, machine)), HasSubstr("choose a CPU that is online"));
+  EXPECT_THAT(failure(PmuAccess::open(7, machine)), HasSubstr("choose a CPU that is online"));
   machine.open_errors["/dev/cpu/1/msr"] = EPERM;
-  expect_refusal(Access::open(1, machine), Errc::permission, "/dev/cpu/1/msr", "CAP_SYS_RAWIO");
+  expect_refusal(PmuAccess::open(1, machine), Errc::permission, "/dev/cpu/1/msr", "CAP_SYS_RAWIO");
   machine.open_errors = {{"/dev/perftally", EACCES}, {"/dev/cpu/1/msr", EACCES}};
-  expect_refusal(Access::open(1, machine), Errc::permission, "/dev/perftally", "root");
+  expect_refusal(PmuAccess::open(1, machine), Errc::permission, "/dev/perftally", "root");
   machine.open_errors.clear();
   machine.unload_msr_module();
-  expect_refusal(Access::open(1, machine), Errc::unsupported, "module", "modprobe msr");
+  expect_refusal(PmuAccess::open(1, machine), Errc::unsupported, "module", "modprobe msr");
   EXPECT_THAT(machine.affinity(0), ElementsAre(0, 1));
 
   FakeProcessors guest{"no-pmu"};
-  expect_refusal(Access::open(0, guest), Errc::unsupported, "no PMU", "virtual PMU");
+  expect_refusal(PmuAccess::open(0, guest), Errc::unsupported, "no PMU", "virtual PMU");
   EXPECT_EQ(guest.model(0).reads + guest.model(0).writes, 0);
 }
 
@@ -325,7 +325,7 @@ TEST(MsrRefusals, OfAGuestNameWhatItsHypervisorLacks) {
   expect_refusal(machine.open()->check_rdpmc(), Errc::unsupported, "faults", "virtual PMU");
 
   FakeProcessors old_amd{std::vector{as_a_guest("k10")}};
-  expect_refusal(Access::open(0, old_amd), Errc::unsupported, "no PMU", "perfctr_core");
+  expect_refusal(PmuAccess::open(0, old_amd), Errc::unsupported, "no PMU", "perfctr_core");
 }
 
 TEST(MsrRefusals, OfWritesNameTheirFix) {

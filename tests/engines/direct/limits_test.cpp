@@ -33,7 +33,7 @@ class Limited : public ::testing::Test {
     const auto plan =
         events::plan_groups(events::Catalog::open(host, {}).value().resolve(list).value(), host);
     return direct::Session::open(plan.events, host, "",
-                                 direct::Access::open(cpu, *machine_).value())
+                                 direct::PmuAccess::open(cpu, *machine_).value())
         .value();
   }
   std::string reason(std::string_view event) { return open(event).events().at(0).unavailable; }

@@ -35,10 +35,10 @@ class SessionTest : public ::testing::Test {
   void add_thread(pid_t thread) { tree.write(fmt::format("proc/7/task/{}/stat", thread), ""); }
 
   Result<Session> try_open(std::string_view list,
-                           const perf_event::Target& target = {.threads = {0}}) {
+                           const perf_event::CounterTarget& target = {.threads = {0}}) {
     return Session::open(counting::plan_events(list, machine).value(), target, kernel, machine);
   }
-  Session open(std::string_view list, const perf_event::Target& target = {.threads = {0}}) {
+  Session open(std::string_view list, const perf_event::CounterTarget& target = {.threads = {0}}) {
     return try_open(list, target).value();
   }
 

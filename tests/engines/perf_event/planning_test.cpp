@@ -17,7 +17,8 @@ std::string why_no_topdown(const Machine& machine) {
   return metrics::describe(planned.selection).at(0).unavailable;
 }
 
-std::vector<std::string> group_names(const Machine& machine, const metrics::Request& request) {
+std::vector<std::string> group_names(const Machine& machine,
+                                     const metrics::MeasurementRequest& request) {
   const Plan plan = metrics::plan_measurement(request, machine).value().plan;
   std::vector<std::string> groups;
   for (const Group& group : plan.groups) {
@@ -134,12 +135,12 @@ TEST(Guests, AreToldWhichPartOfTopdownTheyLack) {
 
 TEST(Guests, CountOneThreadInPlaceOfAnyThread) {
   const Machine machine = dumped(IntelCpu{.model = skylake_server}.dump());
-  const auto planned =
-      metrics::plan_measurement({.events = "INT_MISC.RECOVERY_CYCLES",
-                                 .metrics = "topdown",
-                                 .setting = {.constants = {{"#smt_on", 1}, {"#core_wide", 0}}}},
-                                machine)
-          .value();
+  const auto planned = metrics::plan_measurement(
+                           {.events = "INT_MISC.RECOVERY_CYCLES",
+                            .metrics = "topdown",
+                            .formula_context = {.constants = {{"#smt_on", 1}, {"#core_wide", 0}}}},
+                           machine)
+                           .value();
   // The same code without the flag must not take its place.
   EXPECT_THAT(planned.events, HasSubstr("INT_MISC.RECOVERY_CYCLES_ANY"));
   EXPECT_EQ(show(machine, "INT_MISC.RECOVERY_CYCLES_ANY"), "cpu:4:0x10d proxy");

@@ -50,7 +50,7 @@ class Guest : public ::testing::Test {
     sysfs.write("proc/sys/kernel/perf_event_paranoid", std::to_string(level));
   }
 
-  Session open(std::string_view list, const perf_event::Target& target = {.threads = {0}}) {
+  Session open(std::string_view list, const perf_event::CounterTarget& target = {.threads = {0}}) {
     return Session::open(counting::plan_events(list, machine).value(), target, kernel, machine)
         .value();
   }

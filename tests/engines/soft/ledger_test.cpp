@@ -24,8 +24,8 @@ class SoftLedger : public ::testing::Test {
   /// Chunk 0 is the table of the counter pages after it, each of which is worth 3 x 10 + 5 x 1.
   void add_counter_pages(std::initializer_list<Chunk::State> states) {
     constexpr std::uint32_t last_slot = translator::slot_count - 1;
-    put(0, translator::event_count, translator::Weight{{3}});
-    put(0, last_slot, translator::Weight{{5}});
+    put(0, translator::event_count, translator::BlockEvents{{3}});
+    put(0, last_slot, translator::BlockEvents{{5}});
     ledger.chunk[0].tag = Chunk::table;
     ledger.chunks_used = 1;
     for (const Chunk::State state : states) {
@@ -96,7 +96,7 @@ TEST_F(SoftLedger, NonsenseIsAnErrorAndNotACount) {
 }
 
 TEST(SoftMeter, AReadingThatStepsBackLosesNothing) {
-  Meter meter;
+  Accumulator meter;
   meter.set_counting(true);
   std::vector<std::uint64_t> intervals;
   for (const std::uint64_t reading : {100U, 95U, 130U}) {

@@ -210,7 +210,7 @@ TEST_P(Owners, AnUnprivilegedCallerIsRefusedUntilItsGroupIsLetIn) {
   const auto as_nobody = [] {
     return in_child([] {
       become_nobody();
-      const auto access = direct::Access::open(1, os::Processors::host());
+      const auto access = direct::PmuAccess::open(1, os::Processors::host());
       if (access) return claim(**access, {.config = branches});
       return access.error().fix.find("run as root") != std::string::npos ? EACCES : EINVAL;
     });

@@ -161,11 +161,11 @@ std::uint32_t Modelled::changed_register() const {
   return first != 0 ? first : pmu_model_difference(&model(1), &remembered_[1]);
 }
 
-std::unique_ptr<direct::Access> Modelled::open_access(int cpu) {
-  return direct::Access::open(cpu, os::Processors::host()).value();
+std::unique_ptr<direct::PmuAccess> Modelled::open_access(int cpu) {
+  return direct::PmuAccess::open(cpu, os::Processors::host()).value();
 }
 
-int Modelled::claim(direct::Access& access, pmu_request request) {
+int Modelled::claim(direct::PmuAccess& access, pmu_request request) {
   access.claim({&request, 1}).value();
   return request.counter;
 }

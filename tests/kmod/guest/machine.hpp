@@ -72,9 +72,9 @@ class Modelled : public InGuest {
   }
 
   /// The test itself runs on CPU 0, so by default the module has to reach across.
-  static std::unique_ptr<direct::Access> open_access(int cpu = 1);
+  static std::unique_ptr<direct::PmuAccess> open_access(int cpu = 1);
   /// The counter that the request gets, or its pmu_refusal. Throws if the claim fails.
-  static int claim(direct::Access& access, pmu_request request);
+  static int claim(direct::PmuAccess& access, pmu_request request);
 
  private:
   std::array<pmu_model_registers, MODEL_CPUS> remembered_{};

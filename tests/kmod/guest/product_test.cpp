@@ -193,7 +193,7 @@ class Msr : public InGuest {
   }
 
   static std::string error_of_claim() {
-    const auto access = direct::Access::open(1, os::Processors::host());
+    const auto access = direct::PmuAccess::open(1, os::Processors::host());
     if (!access) return message_of(access);
     EXPECT_EQ((*access)->route(), direct::Route::msr);
     pmu_request request{.config = instructions};

@@ -67,11 +67,11 @@ class Sampling : public ::testing::Test {
 
   /// The attributes of the first event, as the kernel got them.
   perf_event_attr open(const Request& request) {
-    session.emplace(Session::open(request, target, kernel, machine).value());
+    session.emplace(SamplingSession::open(request, target, kernel, machine).value());
     return kernel.events.at(session->events().front().descriptor.get()).attributes;
   }
   std::string failure(const Request& request) {
-    const auto opened = Session::open(request, target, kernel, machine);
+    const auto opened = SamplingSession::open(request, target, kernel, machine);
     return opened ? "it opened" : opened.error().message();
   }
   [[nodiscard]] const std::vector<std::string>& notes() const { return session->plan().notes; }
@@ -91,7 +91,7 @@ class Sampling : public ::testing::Test {
   events::Machine machine;
   SamplingKernel kernel;
   Target target{.threads = {42}};
-  std::optional<Session> session;
+  std::optional<SamplingSession> session;
 };
 
 TEST_F(Sampling, TakesTheBestPrecisionAndStepsDownWithANote) {

@@ -478,17 +478,18 @@ class Kernel : public ::testing::Test {
                   "ffffffff81100180 D data\nffffffffc0200010 t play\t[snd_pcm]\n"
                   "ffffffffc0300000 t bpf_prog_filter\t[bpf]\n");
   }
-  std::pair<std::string, Problem> at(std::uint64_t address, std::uint64_t text = kernel) {
+  std::pair<std::string, SymbolProblem> at(std::uint64_t address, std::uint64_t text = kernel) {
     KernelSpace space{recording, "", os::FileTree{machine.path()}};
     space.map(
         {.start = text, .length = 4096, .file_offset = text, .path = "[kernel.kallsyms]_text"});
     space.map({.start = 0xffffffffc0000000, .length = 4096, .path = "/lib/snd-pcm.ko.xz"});
-    const Mapped mapped = space.find(address);
+    const MappedImage mapped = space.find(address);
     const auto symbol = mapped.image->symbol(address - mapped.bias);
     return {mapped.image->name() + std::string{symbol ? symbol->name : ""},
             mapped.image->problem()};
   }
-  static std::pair<std::string, Problem> is(const char* name, Problem problem = Problem::none) {
+  static std::pair<std::string, SymbolProblem> is(const char* name,
+                                                  SymbolProblem problem = SymbolProblem::none) {
     return {name, problem};
   }
 
@@ -505,17 +506,18 @@ TEST_F(Kernel, IsFoundWhereverItWasLoaded) {
 
 TEST_F(Kernel, OfAnotherBuildGivesNoNames) {
   recording.build_ids.push_back({"/lib/snd-pcm.ko.xz", "else", true});
-  EXPECT_EQ(at(0xffffffffc0000010), is("[snd_pcm]", Problem::other_kernel));
+  EXPECT_EQ(at(0xffffffffc0000010), is("[snd_pcm]", SymbolProblem::other_kernel));
   recording.build_ids[0].bytes = "else";
-  EXPECT_EQ(at(kernel + 0x100), is("[kernel.kallsyms]", Problem::other_kernel));
+  EXPECT_EQ(at(kernel + 0x100), is("[kernel.kallsyms]", SymbolProblem::other_kernel));
   recording = {.kernel = "2.6.32"};
-  EXPECT_EQ(at(kernel + 0x100), is("[kernel.kallsyms]", Problem::other_kernel));
+  EXPECT_EQ(at(kernel + 0x100), is("[kernel.kallsyms]", SymbolProblem::other_kernel));
 }
 
 TEST_F(Kernel, ThatHidesItsAddressesIsReported) {
-  EXPECT_EQ(at(kernel + 0x100100, 0), is("[kernel.kallsyms]schedule", Problem::unplaced_kernel));
+  EXPECT_EQ(at(kernel + 0x100100, 0),
+            is("[kernel.kallsyms]schedule", SymbolProblem::unplaced_kernel));
   machine.write("proc/kallsyms", "0000000000000000 T _text\n0000000000000000 t schedule\n");
-  EXPECT_EQ(at(kernel + 0x100), is("[kernel.kallsyms]", Problem::hidden_kernel));
+  EXPECT_EQ(at(kernel + 0x100), is("[kernel.kallsyms]", SymbolProblem::hidden_kernel));
 }
 
 }  // namespace

@@ -4,12 +4,12 @@
 
 namespace perftally::translator {
 
-Verdict inspect(const char* /*path*/) {
-  return {.kind = Verdict::untranslatable, .why = Escape::not_64_bit};
+ExecCheck inspect(const char* /*path*/) {
+  return {.kind = ExecCheck::untranslatable, .why = NativeReason::not_64_bit};
 }
 
-Verdict launch(const Settings& /*settings*/, const char* path, const char* const* /*arguments*/,
-               const char* const* /*environment*/) {
+ExecCheck launch(const Settings& /*settings*/, const char* path, const char* const* /*arguments*/,
+                 const char* const* /*environment*/) {
   return inspect(path);
 }
 

@@ -7,12 +7,12 @@
 
 #include "translator/core/debugger.hpp"
 #include "translator/core/stale_code.hpp"
-#include "translator/linux/exec/handover.hpp"
-#include "translator/linux/exec/kept_files.hpp"
+#include "translator/linux/exec/launcher.hpp"
 #include "translator/linux/exec/own_executable.hpp"
+#include "translator/linux/exec/sandbox_files.hpp"
 #include "translator/support/memory.hpp"
 #include "translator/tools/counting/ledger_writer.hpp"
-#include "translator/tools/pmu/family.hpp"
+#include "translator/tools/pmu/lifecycle.hpp"
 #include "translator/tools/pmu/native.hpp"
 
 namespace perftally::translator {
@@ -52,7 +52,7 @@ bool is_readable_list(const char* const* list) {
   return true;
 }
 
-Verdict open_as_named(const Exec& exec, ProgramFile& file) {
+ExecCheck open_as_named(const Exec& exec, ProgramFile& file) {
   if (*exec.path != 0) return file.open(exec.directory, exec.path, exec.flags & ~AT_EMPTY_PATH);
   if (failed(sys(SYS_fcntl, exec.directory, F_GETFD))) return failure(-EBADF);
   // The descriptor itself may not be open for reading.
@@ -62,22 +62,23 @@ Verdict open_as_named(const Exec& exec, ProgramFile& file) {
   return file.open(AT_FDCWD, path, 0);
 }
 
-Verdict open_program(const Thread& thread, const Exec& exec, ProgramFile& file) {
-  const Verdict verdict = open_as_named(exec, file);
+ExecCheck open_program(const Thread& thread, const Exec& exec, ProgramFile& file) {
+  const ExecCheck verdict = open_as_named(exec, file);
   if (!file.program || !is_translator(FileId::of(file.program.get()))) return verdict;
   ExecutableLink link;
   const bool named = file.script_count == 0 && link.find(thread, exec.directory, exec.path);
   return file.open(AT_FDCWD, named ? link.path : path_of_own_executable(thread), 0);
 }
 
-Verdict exec_translated(Thread& thread, const Exec& exec) {
-  if (process.history.filter_bars_exec) return untranslatable(Escape::filtered, exec.path);
+ExecCheck exec_translated(Thread& thread, const Exec& exec) {
+  if (process.history.filter_bars_exec) return untranslatable(NativeReason::filtered, exec.path);
   ProgramFile file{process.history.locks_below};
-  const Verdict verdict = open_program(thread, exec, file);
-  if (verdict.kind != Verdict::translatable) return verdict;
-  if (process.ledger->tracing && is_traced()) return untranslatable(Escape::traced, exec.path);
+  const ExecCheck verdict = open_program(thread, exec, file);
+  if (verdict.kind != ExecCheck::translatable) return verdict;
+  if (process.ledger->tracing && is_traced())
+    return untranslatable(NativeReason::traced, exec.path);
 
-  char path[sizeof(Handover::path)];
+  char path[sizeof(LaunchMessage::path)];
   TextWriter writer{path};
   if (exec.uses_directory()) writer << "/dev/fd/" << exec.directory << (*exec.path != 0 ? "/" : "");
   writer << exec.path;
@@ -90,16 +91,16 @@ Verdict exec_translated(Thread& thread, const Exec& exec) {
   }
   LinkFiles files;
   if (process.ledger->closed || !open_link(thread, files)) {
-    return untranslatable(Escape::out_of_reach, path);
+    return untranslatable(NativeReason::out_of_reach, path);
   }
   look_for_stale_code_at_end(Locked{}, thread);
-  const Inheritance inheritance{
+  const ExecState inheritance{
       .deferred = thread.deferred,
       .ledger_serial = thread.ledger_serial,
       .random_state = thread.random_state,
       .old_counter_page = thread.counter_page,
       .in_foreign_namespace = process.in_foreign_namespace,
-      .keeps_files = thread.kept_files != 0,
+      .keeps_files = thread.sandbox_files != 0,
       .history = process.history,
       .inside_function = process.only_in && thread.outside == 0,
       .task = process.emulates_pmu ? pmu::task_for_exec(thread) : pmu::Task{}};
@@ -112,8 +113,8 @@ Verdict exec_translated(Thread& thread, const Exec& exec) {
 void on_exec(Thread& thread, const SystemCall& call) {
   const Exec exec{call};
   if (!process.launched() || !exec.can_succeed()) return pass_to_kernel(thread);
-  const Verdict verdict = exec_translated(thread, exec);
-  if (verdict.kind == Verdict::fails) return answer(thread, -verdict.error);
+  const ExecCheck verdict = exec_translated(thread, exec);
+  if (verdict.kind == ExecCheck::fails) return answer(thread, -verdict.error);
   if (is_translator(FileId::at(exec.directory, exec.path))) {
     thread.registers[exec.at ? rsi : rdi] = address_of(path_of_own_executable(thread));
   }

@@ -11,23 +11,23 @@
 #include "translator/core/code_map.hpp"
 #include "translator/core/dispatch.hpp"
 #include "translator/linux/exec/elf.hpp"
-#include "translator/linux/exec/handover.hpp"
-#include "translator/linux/exec/kept_files.hpp"
+#include "translator/linux/exec/launcher.hpp"
 #include "translator/linux/exec/own_executable.hpp"
 #include "translator/linux/exec/running_programs.hpp"
+#include "translator/linux/exec/sandbox_files.hpp"
 #include "translator/linux/files.hpp"
 #include "translator/linux/randomness.hpp"
 #include "translator/linux/signals/signal_actions.hpp"
 #include "translator/tools/counting/ledger_writer.hpp"
 #include "translator/tools/only_in/only_in.hpp"
-#include "translator/tools/pmu/family.hpp"
+#include "translator/tools/pmu/lifecycle.hpp"
 #include "translator/tools/pmu/native.hpp"
 #include "translator/x86_64/switch.hpp"
 
 namespace perftally::translator {
 namespace {
 
-Handover handover;  // AT_EXECFN points into it.
+LaunchMessage handover;  // AT_EXECFN points into it.
 const char* const* arguments;
 const char* const* environment;
 
@@ -79,7 +79,7 @@ class FirstStack {
 };
 
 /// Replaces the translator with the program, which has not run yet. Returns only if that fails.
-void exec_natively(Escape why) {
+void exec_natively(NativeReason why) {
   note_escape(why, handover.path);
   pmu::prepare_native_start(handover.inheritance.ledger_serial);
   end_counter_page(handover.inheritance.old_counter_page);
@@ -111,7 +111,7 @@ int receive_handover(const char* own_path) {
   return image;
 }
 
-void take(File& file, Handover::Descriptor handed) {
+void take(File& file, LaunchMessage::Descriptor handed) {
   handed.stays_open ? file.borrow(handed.number) : file.reset(handed.number);
 }
 
@@ -149,7 +149,7 @@ struct Loaded {
 void load(const Locked& lock, int file, Loaded& loaded) {
   if (!loaded.file.read(file) || !map_segments(loaded.file, file, loaded.bias)) {
     give_up("the program's segments cannot be mapped",
-            process.limits_memory ? Escape::no_memory : Escape::unknown_format);
+            process.limits_memory ? NativeReason::no_memory : NativeReason::unknown_format);
   }
   for (const Elf64_Phdr& segment : loaded.file) {
     if (segment.p_type != PT_LOAD) continue;
@@ -207,7 +207,7 @@ Thread& start_first_thread(const Locked& lock) {
   Thread* thread = take_thread(lock);
   if (thread == nullptr) give_up_for_memory();
   become(*thread);
-  const Inheritance& inheritance = handover.inheritance;
+  const ExecState& inheritance = handover.inheritance;
   thread->deferred = inheritance.deferred;
   thread->ledger_serial = inheritance.ledger_serial;
   thread->random_state = inheritance.random_state;

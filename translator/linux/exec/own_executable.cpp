@@ -1,6 +1,6 @@
 #include "translator/linux/exec/own_executable.hpp"
 
-#include "translator/linux/exec/kept_files.hpp"
+#include "translator/linux/exec/sandbox_files.hpp"
 #include "translator/support/line_reader.hpp"
 
 namespace perftally::translator {

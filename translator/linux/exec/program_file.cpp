@@ -13,7 +13,7 @@
 namespace perftally::translator {
 namespace {
 
-constexpr Verdict translatable{.kind = Verdict::translatable};
+constexpr ExecCheck translatable{.kind = ExecCheck::translatable};
 
 /// Returns the errno, negated, with which the kernel would refuse to run the file; or 0.
 long refusal_of(int directory, const char* path, int flags) {
@@ -62,7 +62,8 @@ bool parse(Shebang& script) {
 
 }  // namespace
 
-Verdict ProgramFile::open_executable(int directory, const char* path, int flags, File& file) const {
+ExecCheck ProgramFile::open_executable(int directory, const char* path, int flags,
+                                       File& file) const {
   struct stat status {};
   const long result = sys(SYS_newfstatat, directory, path, &status, flags);
   if (failed(result)) return failure(result);
@@ -74,13 +75,14 @@ Verdict ProgramFile::open_executable(int directory, const char* path, int flags,
     open_for_reading(file, directory, path, FileId::of(status), locks_below_);
   }
   if (file) return translatable;
-  return untranslatable(file.get() == -EACCES ? Escape::unreadable : Escape::out_of_reach, path);
+  return untranslatable(
+      file.get() == -EACCES ? NativeReason::unreadable : NativeReason::out_of_reach, path);
 }
 
-Verdict ProgramFile::open(int directory, const char* path, int flags) {
+ExecCheck ProgramFile::open(int directory, const char* path, int flags) {
   for (;;) {
-    const Verdict verdict = open_executable(directory, path, flags, program);
-    if (verdict.kind != Verdict::translatable) return verdict;
+    const ExecCheck verdict = open_executable(directory, path, flags, program);
+    if (verdict.kind != ExecCheck::translatable) return verdict;
     Shebang script{};
     sys(SYS_pread64, program.get(), script.line, sizeof script.line - 1, 0);
     if (after(script.line, "#!") == nullptr) return open_elf(path);
@@ -93,13 +95,13 @@ Verdict ProgramFile::open(int directory, const char* path, int flags) {
   }
 }
 
-Verdict ProgramFile::open_elf(const char* path) {
+ExecCheck ProgramFile::open_elf(const char* path) {
   // Only the kernel can say what becomes of a malformed file, or of one for binfmt_misc.
-  const auto unknown = [path] { return untranslatable(Escape::unknown_format, path); };
+  const auto unknown = [path] { return untranslatable(NativeReason::unknown_format, path); };
   ElfFile file{};
   if (!file.read(program.get()))
-    return file.is_32_bit_x86() ? untranslatable(Escape::not_64_bit, path) : unknown();
-  if (is_privileged(program.get())) return untranslatable(Escape::privileged, path);
+    return file.is_32_bit_x86() ? untranslatable(NativeReason::not_64_bit, path) : unknown();
+  if (is_privileged(program.get())) return untranslatable(NativeReason::privileged, path);
 
   if (const Elf64_Phdr* request = file.find(PT_INTERP)) {
     char name[path_size] = {};
@@ -109,14 +111,14 @@ Verdict ProgramFile::open_elf(const char* path) {
         name[size - 1] != 0) {
       return unknown();
     }
-    const Verdict verdict = open_executable(AT_FDCWD, name, 0, loader);
-    if (verdict.kind != Verdict::translatable) return verdict;
+    const ExecCheck verdict = open_executable(AT_FDCWD, name, 0, loader);
+    if (verdict.kind != ExecCheck::translatable) return verdict;
     if (!file.read(loader.get())) return unknown();
   }
   const bool fits = memory_limit() >= translator_footprint;
-  return fits ? translatable : untranslatable(Escape::no_memory, path);
+  return fits ? translatable : untranslatable(NativeReason::no_memory, path);
 }
 
-Verdict inspect(const char* path) { return ProgramFile{}.open(AT_FDCWD, path, 0); }
+ExecCheck inspect(const char* path) { return ProgramFile{}.open(AT_FDCWD, path, 0); }
 
 }  // namespace perftally::translator

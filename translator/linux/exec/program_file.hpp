@@ -22,7 +22,7 @@ class ProgramFile {
   explicit ProgramFile(int locks_below = 0) : locks_below_{locks_below} {}
 
   /// As execveat(2) takes them.
-  Verdict open(int directory, const char* path, int flags);
+  ExecCheck open(int directory, const char* path, int flags);
 
   File program;
   File loader;  ///< Its PT_INTERP, if it has one.
@@ -30,18 +30,18 @@ class ProgramFile {
   int script_count = 0;
 
  private:
-  Verdict open_executable(int directory, const char* path, int flags, File& file) const;
-  Verdict open_elf(const char* path);
+  ExecCheck open_executable(int directory, const char* path, int flags, File& file) const;
+  ExecCheck open_elf(const char* path);
 
   int locks_below_;
 };
 
-inline Verdict failure(long error) {
-  return {.kind = Verdict::fails, .error = static_cast<int>(-error)};
+inline ExecCheck failure(long error) {
+  return {.kind = ExecCheck::fails, .error = static_cast<int>(-error)};
 }
 
-inline Verdict untranslatable(Escape why, const char* culprit) {
-  Verdict verdict{.kind = Verdict::untranslatable, .why = why};
+inline ExecCheck untranslatable(NativeReason why, const char* culprit) {
+  ExecCheck verdict{.kind = ExecCheck::untranslatable, .why = why};
   TextWriter{verdict.culprit} << culprit;
   return verdict;
 }

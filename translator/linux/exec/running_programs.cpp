@@ -1,7 +1,7 @@
 #include "translator/linux/exec/running_programs.hpp"
 
-#include "translator/linux/exec/kept_files.hpp"
 #include "translator/linux/exec/own_executable.hpp"
+#include "translator/linux/exec/sandbox_files.hpp"
 
 namespace perftally::translator {
 namespace {

@@ -159,7 +159,7 @@ void return_from_handler(Thread& thread) {
   if ((flags_in(context) & trap_flag) != 0 ||
       (context.uc_mcontext.gregs[REG_CSGSFS] & 0xffff) != user_64_bit_code) {
     postpone_system_call(thread);
-    escape(thread, Escape::odd_instruction);
+    escape(thread, NativeReason::odd_instruction);
   }
   thread.pc = pc_in(context);
   thread.deferred = 0;  // The frame has the mask to go back to.

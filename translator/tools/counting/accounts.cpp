@@ -11,14 +11,14 @@
 namespace perftally::translator {
 namespace {
 
-Weight* weights;
+BlockEvents* weights;
 // Adding counters up takes time and touches their pages, so under `stat` it waits for a reader.
 bool threads_are_read;
 bool process_is_read;
-Tally of_ended_threads;
+EventCounts of_ended_threads;
 
-Tally tally_of_blocks(const Locked& lock, Thread& thread) {
-  Tally tally{};
+EventCounts tally_of_blocks(const Locked& lock, Thread& thread) {
+  EventCounts tally{};
   const BlockIndex end = code_cache(lock).block_count();
   const auto add = [&](const Word* counters) {
     for (BlockIndex block = event_count; block < end; ++block) {
@@ -61,16 +61,16 @@ void renew_counter_page(const Locked& lock, Thread& thread) {
 }  // namespace
 
 void start_accounts(const Locked& lock) {
-  weights = pointer<Weight>(reserve(slot_count * sizeof(Weight)));
+  weights = pointer<BlockEvents>(reserve(slot_count * sizeof(BlockEvents)));
   start_blocks(lock, event_count);
 }
 
-void set_weight(const Locked& lock, BlockIndex block, Weight weight) {
+void set_weight(const Locked& lock, BlockIndex block, BlockEvents weight) {
   weights[block] = weight;
   publish_weight(lock, block, weight);
 }
 
-const Weight& weight_of(BlockIndex block) { return weights[block]; }
+const BlockEvents& weight_of(BlockIndex block) { return weights[block]; }
 
 void count_system_call(Thread& thread, std::int64_t change) {
   count(thread, instructions, change);
@@ -97,9 +97,9 @@ void count_part_of_block(Thread& thread, BlockIndex next,
 
 void count_event(Thread& thread, Event event, std::int64_t change) { count(thread, event, change); }
 
-Tally tally_of(const Locked& lock, Thread& thread) {
+EventCounts tally_of(const Locked& lock, Thread& thread) {
   threads_are_read = true;
-  Tally tally = tally_of_blocks(lock, thread);
+  EventCounts tally = tally_of_blocks(lock, thread);
   tally.add(thread.singles);
   tally.add(thread.settled);
   return tally;
@@ -116,9 +116,9 @@ Word count_of(const Locked& lock, Thread& thread, Event event) {
   return sum;
 }
 
-Tally tally_of_process(const Locked& lock) {
+EventCounts tally_of_process(const Locked& lock) {
   process_is_read = true;
-  Tally tally = of_ended_threads;
+  EventCounts tally = of_ended_threads;
   for_each_thread(lock, [&](Thread& thread) {
     if (!thread.closed && !thread.shares_only_memory) tally.add(tally_of(lock, thread));
   });

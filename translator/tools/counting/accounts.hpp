@@ -6,8 +6,8 @@
 namespace perftally::translator {
 
 void start_accounts(const Locked& lock);
-void set_weight(const Locked& lock, BlockIndex block, Weight weight);
-const Weight& weight_of(BlockIndex block);
+void set_weight(const Locked& lock, BlockIndex block, BlockEvents weight);
+const BlockEvents& weight_of(BlockIndex block);
 
 // What the calling thread's counters for blocks miss, or have too much.
 
@@ -19,15 +19,15 @@ void take_back_branch(Thread& thread);
 /// of that block or, below zero, what it has not done of the one before.
 void count_part_of_block(Thread& thread, BlockIndex next,
                          const std::int64_t (&uncounted)[exact_count]);
-/// Under an AddressMap, each must also be counted at its Place.
+/// Under an AddressMap, each must also be counted at its CodeLocation.
 void count_event(Thread& thread, Event event, std::int64_t change);
 
 /// All that a thread has done since the library first asked.
-Tally tally_of(const Locked& lock, Thread& thread);
+EventCounts tally_of(const Locked& lock, Thread& thread);
 /// One event of that, in a fraction of the time.
 Word count_of(const Locked& lock, Thread& thread, Event event);
 /// The tally of all threads, those that have ended included.
-Tally tally_of_process(const Locked& lock);
+EventCounts tally_of_process(const Locked& lock);
 
 /// For the calling thread, which will run no more translated code.
 void close_account(const Locked& lock, Thread& thread);

@@ -55,7 +55,7 @@ std::uint32_t claim(Address place, Word size) {
     const std::uint32_t index = try_claim();
     if (index != no_chunk && map_chunks(index, place, size)) return index;
     if (index != no_chunk || waits == most_waits) {
-      note_escape(Escape::ledger_full, process.executable);
+      note_escape(NativeReason::ledger_full, process.executable);
       break;
     }
     wake_reader();
@@ -90,18 +90,18 @@ void map_ledger(int descriptor) {
   if (!map_chunks(0, address_of(process.address_map), size)) give_up_for_memory();
 }
 
-void start_table(const Locked& lock, const Weight* weights, std::uint32_t count) {
+void start_table(const Locked& lock, const BlockEvents* weights, std::uint32_t count) {
   if (!process.launched()) return;
   const Word size = claim_size() * Ledger::chunk_size;
   if (table_memory == 0) table_memory = reserve_apart(lock, size);
   table_chunk = claim(table_memory, size);
   if (table_chunk == no_chunk) return;
   ledger().chunk[table_chunk].users = 0;
-  __builtin_memcpy(pointer<void>(table_memory), weights, count * sizeof(Weight));
+  __builtin_memcpy(pointer<void>(table_memory), weights, count * sizeof(BlockEvents));
 }
 
-void publish_weight(const Locked& /*lock*/, std::uint32_t slot, Weight weight) {
-  if (table_chunk != no_chunk) pointer<Weight>(table_memory)[slot] = weight;
+void publish_weight(const Locked& /*lock*/, std::uint32_t slot, BlockEvents weight) {
+  if (table_chunk != no_chunk) pointer<BlockEvents>(table_memory)[slot] = weight;
 }
 
 BlockDescriptions* published_block_descriptions(const Locked& /*lock*/) {
@@ -127,7 +127,7 @@ void open_counter_page(const Locked& /*lock*/, Thread& thread) {
   }
   const Address outside = counters + Thread::to_outside;
   if (process.only_in && !map_chunks(index + 1, outside, Ledger::chunk_size)) {
-    note_escape(Escape::ledger_full, process.executable);
+    note_escape(NativeReason::ledger_full, process.executable);
     map_zeros(outside);
   }
   Chunk& table = ledger().chunk[table_chunk];
@@ -185,7 +185,7 @@ void name_other_threads(const Thread& caller) {
   });
 }
 
-std::atomic<std::int32_t>* note_escape(Escape why, const char* program) {
+std::atomic<std::int32_t>* note_escape(NativeReason why, const char* program) {
   if (!process.launched()) return nullptr;
   Ledger::Escapes& escapes = ledger().escapes[static_cast<std::size_t>(why)];
   if (escapes.count++ == 0) TextWriter{escapes.program} << program;

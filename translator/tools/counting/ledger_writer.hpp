@@ -9,8 +9,8 @@ namespace perftally::translator {
 void map_ledger(int descriptor);
 
 /// Gives this address space a fresh table, which starts with `count` weights.
-void start_table(const Locked& lock, const Weight* weights, std::uint32_t count);
-void publish_weight(const Locked& lock, std::uint32_t slot, Weight weight);
+void start_table(const Locked& lock, const BlockEvents* weights, std::uint32_t count);
+void publish_weight(const Locked& lock, std::uint32_t slot, BlockEvents weight);
 /// Those of the table, when counting by function. Null if there is no table.
 BlockDescriptions* published_block_descriptions(const Locked& lock);
 
@@ -29,7 +29,7 @@ void wake_reader();
 void name_other_threads(const Thread& caller);
 
 /// Returns the count that it has raised, if there is a ledger.
-std::atomic<std::int32_t>* note_escape(Escape why, const char* program);
+std::atomic<std::int32_t>* note_escape(NativeReason why, const char* program);
 /// For a thread that is still with us, though it had a Thread::pending_escape.
 void take_back_escape(Thread& thread);
 

@@ -56,12 +56,12 @@ std::uint32_t add_module(Module module, const char* path) {
   return index;
 }
 
-std::uint32_t add_generator(const Generator& generator) {
+std::uint32_t add_generator(const JitProcess& generator) {
   return append_item(process.address_map->generators, process.address_map->last_generator,
                      generator);
 }
 
-std::uint32_t add_sighting(const Sighting& sighting) {
+std::uint32_t add_sighting(const JitWindow& sighting) {
   return append_item(process.address_map->sightings, process.address_map->last_sighting, sighting);
 }
 

@@ -8,8 +8,8 @@ namespace perftally::translator {
 std::uint32_t add_text(const char* text);
 /// That of an equal module, if there is one. Its `path` and `next` are filled in here.
 std::uint32_t add_module(Module module, const char* path);
-std::uint32_t add_generator(const Generator& generator);
-std::uint32_t add_sighting(const Sighting& sighting);
+std::uint32_t add_generator(const JitProcess& generator);
+std::uint32_t add_sighting(const JitWindow& sighting);
 
 const char* path_of(std::uint32_t module);
 

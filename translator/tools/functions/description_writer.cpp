@@ -29,12 +29,12 @@ void publish(const Locked& lock, BlockIndex first, BlockIndex end) {
 }
 
 /// Two threads may add the same one at once, which does no harm.
-Single& single_at(Place place, std::uint16_t events) {
+InstructionCounter& single_at(CodeLocation place, std::uint16_t events) {
   AddressMap& address_map = *process.address_map;
   auto& bucket =
       address_map.buckets[(place + events) * 0x9e3779b97f4a7c15 >> (64 - AddressMap::bucket_bits)];
   for (std::uint32_t index = bucket; index != 0 && index < AddressMap::most_singles;) {
-    Single& single = address_map.singles[index];
+    InstructionCounter& single = address_map.singles[index];
     if (single.place == place && single.events == events) return single;
     index = single.next;
   }
@@ -45,7 +45,7 @@ Single& single_at(Place place, std::uint16_t events) {
     address_map.singles[events].events = events;
     return address_map.singles[events];
   }
-  Single& single = address_map.singles[index];
+  InstructionCounter& single = address_map.singles[index];
   single = {.place = place, .next = bucket, .events = events};
   for (std::uint32_t head = single.next; !bucket.compare_exchange_weak(head, index);)
     single.next = head;
@@ -63,47 +63,49 @@ void restart_block_descriptions(const Locked& lock, BlockIndex blocks) {
 }
 
 bool block_descriptions_have_room(const Locked& /*lock*/) {
-  constexpr std::uint32_t most_per_trace = Trace::most_instructions * (3 + Mark::per_place);
-  return BlockDescriptions::most_marks - marks_used > most_per_trace + Mark::most_per_block;
+  constexpr std::uint32_t most_per_trace =
+      Trace::most_instructions * (3 + DescriptionWord::per_place);
+  return BlockDescriptions::most_marks - marks_used >
+         most_per_trace + DescriptionWord::most_per_block;
 }
 
 void add_block_description(const Locked& lock, BlockIndex block, const Instruction* first,
                            const Instruction* end) {
   block_descriptions->first_mark[block] = marks_used;
-  for (Place expected = 0; first != end; ++first) {
-    const Place place = place_of(lock, first->pc);
+  for (CodeLocation expected = 0; first != end; ++first) {
+    const CodeLocation place = place_of(lock, first->pc);
     if (place != expected) {
-      add_mark(Mark::go_to);
+      add_mark(DescriptionWord::go_to);
       __builtin_memcpy(block_descriptions->marks + marks_used, &place, sizeof place);
-      marks_used += Mark::per_place;
+      marks_used += DescriptionWord::per_place;
     }
-    add_mark(Mark::of(first->shape.length, first->shape.events));
+    add_mark(DescriptionWord::of(first->shape.length, first->shape.events));
     expected = place + first->shape.length;
   }
-  add_mark(Mark::end);
+  add_mark(DescriptionWord::end);
   publish(lock, block, block + 1);
 }
 
-Place place_of_last_instruction(BlockIndex block) {
-  Place last = 0;
+CodeLocation place_of_last_instruction(BlockIndex block) {
+  CodeLocation last = 0;
   if (block < code_cache().block_count())
     for_each_instruction(block_description_of(block),
-                         [&last](Place place, unsigned) { last = place; });
+                         [&last](CodeLocation place, unsigned) { last = place; });
   return last;
 }
 
-void count_single(const Thread& thread, Place place, unsigned events, std::int64_t change) {
+void count_single(const Thread& thread, CodeLocation place, unsigned events, std::int64_t change) {
   if (thread.stands_in_for != nullptr) return;
   if (thread.outside != 0 || (process.settings.first_thread_only && thread.ledger_serial != 1))
     return;
-  Single& single = single_at(place, static_cast<std::uint16_t>(events));
+  InstructionCounter& single = single_at(place, static_cast<std::uint16_t>(events));
   __atomic_fetch_add(&single.passes, static_cast<Word>(change), __ATOMIC_RELEASE);
 }
 
 void count_singly(const Thread& thread, BlockIndex block, std::int64_t part) {
   const std::int64_t size = weight_of(block).of[instructions];
   std::int64_t index = 0;
-  for_each_instruction(block_description_of(block), [&](Place place, unsigned events) {
+  for_each_instruction(block_description_of(block), [&](CodeLocation place, unsigned events) {
     if (events == 0) return;
     if (index < part) count_single(thread, place, events, 1);
     if (index >= size + part) count_single(thread, place, events, -1);

@@ -15,8 +15,8 @@ void add_block_description(const Locked& lock, BlockIndex block, const Instructi
 
 // These take no lock. Those with a block are for a thread that is `in_cache`.
 
-Place place_of_last_instruction(BlockIndex block);
-void count_single(const Thread& thread, Place place, unsigned events, std::int64_t change);
+CodeLocation place_of_last_instruction(BlockIndex block);
+void count_single(const Thread& thread, CodeLocation place, unsigned events, std::int64_t change);
 /// Adds the first `part` instructions of a block, or if that is negative takes back the last ones.
 void count_singly(const Thread& thread, BlockIndex block, std::int64_t part);
 

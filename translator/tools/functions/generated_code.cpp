@@ -14,13 +14,13 @@ namespace {
 
 struct GeneratorState {
   std::uint32_t index;  ///< 0 until it is needed.
-  Generator origin;     ///< Only its `parent` and `fork` are set.
-  Generator child;      ///< Likewise, for the child of the fork that is being made.
+  JitProcess origin;    ///< Only its `parent` and `fork` are set.
+  JitProcess child;     ///< Likewise, for the child of the fork that is being made.
   bool has_jitdump;     ///< Its own, or one whose descriptor it may have inherited.
-  Moment moment;
+  JitTime moment;
   Word moment_block;  ///< The block that `moment` was taken for.
   struct {
-    Sighting sighting;
+    JitWindow sighting;
     std::uint32_t index;
   } recent[64];
 } generating;
@@ -30,8 +30,8 @@ std::int32_t visible_pid() {
 }
 
 /// The time is left out where nothing could use it, so that more moments are equal.
-Moment moment_now() {
-  Moment moment{.map_size = Moment::no_map};
+JitTime moment_now() {
+  JitTime moment{.map_size = JitTime::no_map};
   char path[32];
   TextWriter{path} << "/tmp/perf-" << long{visible_pid()} << ".map";
   if (struct stat status{}; sys(SYS_newfstatat, AT_FDCWD, path, &status, 0) == 0)
@@ -41,8 +41,8 @@ Moment moment_now() {
   return moment;
 }
 
-bool has_names_at(Moment moment) {
-  return moment.map_size != Moment::no_map || generating.has_jitdump ||
+bool has_names_at(JitTime moment) {
+  return moment.map_size != JitTime::no_map || generating.has_jitdump ||
          generating.origin.parent != 0;
 }
 
@@ -80,11 +80,11 @@ Word generated_position(const Locked& lock, Address pc) {
     generating.moment_block = block;
     generating.moment = moment_now();
   }
-  if (!has_names_at(generating.moment)) return pc % Sighting::flag;
-  const Sighting sighting{generating.moment, pc >> Sighting::window_bits};
+  if (!has_names_at(generating.moment)) return pc % JitWindow::flag;
+  const JitWindow sighting{generating.moment, pc >> JitWindow::window_bits};
   auto& recent = generating.recent[sighting.window % 64];
   if (recent.index == 0 || recent.sighting != sighting) recent = {sighting, add_sighting(sighting)};
-  return recent.index == 0 ? pc % Sighting::flag : Sighting::position(recent.index, pc);
+  return recent.index == 0 ? pc % JitWindow::flag : JitWindow::position(recent.index, pc);
 }
 
 RangeSet& inherited_code(const Locked& /*lock*/) {
@@ -93,7 +93,7 @@ RangeSet& inherited_code(const Locked& /*lock*/) {
 }
 
 void note_coming_fork(const Locked& lock) {
-  const Moment moment = moment_now();
+  const JitTime moment = moment_now();
   generating.child = {.fork = moment, .parent = has_names_at(moment) ? own_generator(lock) : 0};
 }
 

@@ -7,7 +7,7 @@
 
 namespace perftally::translator {
 
-/// This process's Generator, which is added at first use.
+/// This process's JitProcess, which is added at first use.
 std::uint32_t own_generator(const Locked& lock);
 /// A runtime maps its jitdump for profilers to find.
 void note_if_jitdump(const Locked& lock, const char* path);

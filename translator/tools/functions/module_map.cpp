@@ -74,22 +74,23 @@ void read_mappings(const Locked& lock, Address pc) {
 }
 
 /// `stat` may have been killed, and its command must not then hang.
-Entries::State answer_about(std::uint32_t module) {
+SymbolQueries::State answer_about(std::uint32_t module) {
   static int waits_left = 600;
   constexpr timespec wait{.tv_nsec = 100'000'000};
-  Entries& entries = process.ledger->entries;
-  std::atomic<Entries::State>& state = entries.modules[module];
-  while (state <= Entries::asked && !process.ledger->closed) {
+  SymbolQueries& entries = process.ledger->entries;
+  std::atomic<SymbolQueries::State>& state = entries.modules[module];
+  while (state <= SymbolQueries::asked && !process.ledger->closed) {
     if (waits_left == 0) {
-      if (process.only_in) note_escape(Escape::ledger_full, process.executable);
+      if (process.only_in) note_escape(NativeReason::ledger_full, process.executable);
       break;
     }
     const std::uint32_t seen = entries.answers;
-    if (auto unasked = Entries::unasked; state.compare_exchange_strong(unasked, Entries::asked)) {
+    if (auto unasked = SymbolQueries::unasked;
+        state.compare_exchange_strong(unasked, SymbolQueries::asked)) {
       ++entries.questions;
       wake_reader();
     }
-    if (state > Entries::asked) break;
+    if (state > SymbolQueries::asked) break;
     if (sys(SYS_futex, &entries.answers, FUTEX_WAIT, seen, &wait) == -ETIMEDOUT) --waits_left;
   }
   return state;
@@ -111,7 +112,7 @@ bool holds_generated_code(const Locked& lock, const Source& source, Address pc) 
     process.ledger->entries.ran_unsearched = true;
     return false;
   }
-  if (!source.is_file || answer_about(source.module) == Entries::not_elf) return true;
+  if (!source.is_file || answer_about(source.module) == SymbolQueries::not_elf) return true;
   return !process.only_in && is_second_view(source, pc) && names_its_code(lock);
 }
 
@@ -129,10 +130,10 @@ void find_module(const Locked& lock, Address pc) {
 
 }  // namespace
 
-Place place_of(const Locked& lock, Address pc) {
+CodeLocation place_of(const Locked& lock, Address pc) {
   if (!latest.range.contains(pc)) find_module(lock, pc);
   const Word position = latest.is_generated ? generated_position(lock, pc) : pc - latest.bias;
-  return Place{latest.module} << position_bits | position_at(position);
+  return CodeLocation{latest.module} << position_bits | position_at(position);
 }
 
 bool has_modules(const Locked& lock, Range range) {

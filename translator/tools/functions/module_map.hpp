@@ -7,7 +7,7 @@
 namespace perftally::translator {
 
 /// At a file's first use it waits for `stat` to open it, and under --only-in to search it.
-Place place_of(const Locked& lock, Address pc);
+CodeLocation place_of(const Locked& lock, Address pc);
 
 /// Whether anything is remembered of the range, so that its unmapping must be seen.
 bool has_modules(const Locked& lock, Range range);

@@ -114,8 +114,8 @@ class Hierarchy {
 
   const Sizes& sizes_;
   const Tlb dtlb_;
-  Table<Word> page_of_;     ///< For each first-level way, the entry that it is tied to.
-  Table<Word> tied_lines_;  ///< For each entry.
+  OffsetArray<Word> page_of_;     ///< For each first-level way, the entry that it is tied to.
+  OffsetArray<Word> tied_lines_;  ///< For each entry.
 };
 
 }  // namespace perftally::translator

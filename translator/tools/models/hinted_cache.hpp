@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "translator/abi/geometry.hpp"
-#include "translator/support/table.hpp"
+#include "translator/support/offset_array.hpp"
 
 namespace perftally::translator {
 
@@ -77,9 +77,9 @@ class HintedCache {
   /// Enough that busy lines seldom share one.
   static constexpr Word hint_count = 1 << 16;
 
-  Table<Word> tags_;
-  Table<Word> last_uses_;
-  Table<Way> hints_;
+  OffsetArray<Word> tags_;
+  OffsetArray<Word> last_uses_;
+  OffsetArray<Way> hints_;
   Sizes geometry_;
 };
 

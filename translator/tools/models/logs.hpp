@@ -18,7 +18,7 @@ namespace perftally::translator {
 struct Log {
   static constexpr Word size = 1 << 16;  ///< Smaller ones are slower: each turn has its price.
   static constexpr Word window = 4 * size;
-  /// When counting by function, the Place of a record's instruction lies this far after it.
+  /// When counting by function, the CodeLocation of a record's instruction lies this far after it.
   static constexpr Word to_place = window;
 
   static constexpr Word accesses =

@@ -25,7 +25,8 @@ class MissCounter {
  private:
   [[gnu::noinline]] void add_at_place(const void* record, bool missed) const {
     if (missed)
-      count_single(thread_, *pointer<Place>(address_of(record) + Log::to_place), 1 << Counted, 1);
+      count_single(thread_, *pointer<CodeLocation>(address_of(record) + Log::to_place),
+                   1 << Counted, 1);
   }
 
   Thread& thread_;

@@ -236,7 +236,7 @@ void Probes::write_address(const Instruction& instruction, const Access& access,
 /// In halves, which need no register.
 void Probes::write_place(const Instruction& instruction, Word offset) {
   if (process.address_map == nullptr) return;
-  const Place place = place_of(lock_, instruction.pc);
+  const CodeLocation place = place_of(lock_, instruction.pc);
   code_.log_dword(offset + Log::to_place, place);
   code_.log_dword(offset + Log::to_place + 4, place >> 32);
 }

@@ -65,8 +65,8 @@ void watch_unfinished_call(Thread& thread, Address stack, Address pc) {
 }  // namespace
 
 bool is_entry(const Locked& lock, Address pc) {
-  const Place place = place_of(lock, pc);
-  Entries& entries = process.ledger->entries;
+  const CodeLocation place = place_of(lock, pc);
+  SymbolQueries& entries = process.ledger->entries;
   if (entries.inlined.contains(place)) entries.reached_inlined = true;
   return entries.starts.contains(place);
 }

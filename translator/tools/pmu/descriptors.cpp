@@ -21,7 +21,7 @@ void add_hold(const Hold& wanted) {
   if (slot == nullptr) table->events[wanted.event].kept = true;
 }
 
-void release(Books& books, Hold& hold) {
+void release(LockedTable& books, Hold& hold) {
   const std::uint32_t index = hold.event;
   free_slot(table->holds, &Hold::files, hold);
   for (const Hold& other : table->holds) {
@@ -52,7 +52,7 @@ Word id_of(int descriptor) {
   return sys(SYS_ioctl, descriptor, PERF_EVENT_IOC_ID, &id) == 0 ? id : 0;
 }
 
-int descriptor_of(const Books& /*books*/, Opened& event) {
+int descriptor_of(const LockedTable& /*books*/, OpenEvent& event) {
   if (id_of(event.descriptor) == event.id) return event.descriptor;
   int found = -1;
   for_each_descriptor([&](int descriptor) {
@@ -61,7 +61,7 @@ int descriptor_of(const Books& /*books*/, Opened& event) {
   return found;
 }
 
-void hold(const Books& books, Opened& event) {
+void hold(const LockedTable& books, OpenEvent& event) {
   const Word files = books.caller().pmu.files;
   const std::uint32_t index = table->events.index_of(event);
   for (const Hold& other : table->holds) {
@@ -70,37 +70,37 @@ void hold(const Books& books, Opened& event) {
   add_hold({.files = files, .event = index, .pid = own_pid()});
 }
 
-Opened* use_event(const Books& books, Word id) {
-  Opened* event = event_with(books, id);
+OpenEvent* use_event(const LockedTable& books, Word id) {
+  OpenEvent* event = event_with(books, id);
   if (event != nullptr) hold(books, *event);
   return event;
 }
 
-bool is_misread_natively(const Books& books, int descriptor) {
-  const Opened* event = event_with(books, id_of(descriptor));
+bool is_misread_natively(const LockedTable& books, int descriptor) {
+  const OpenEvent* event = event_with(books, id_of(descriptor));
   return event != nullptr && needs_correction(*event);
 }
 
-void release_closed(Books& books) {
+void release_closed(LockedTable& books) {
   const Word files = books.caller().pmu.files;
   if (!holds_any(files)) return;
   bool open[decltype(table->events)::capacity] = {};
   const bool listed = for_each_descriptor([&](int descriptor) {
     const Word id = id_of(descriptor);
-    if (const Opened* event = id != 0 ? event_with(books, id) : nullptr)
+    if (const OpenEvent* event = id != 0 ? event_with(books, id) : nullptr)
       open[table->events.index_of(*event)] = true;
   });
   if (!listed) return;
   for (Hold& hold : table->holds) {
-    const Opened& event = table->events[hold.event];
+    const OpenEvent& event = table->events[hold.event];
     if (hold.files == files && !open[table->events.index_of(event)] && !is_mapped(books, event))
       release(books, hold);
   }
   release_abandoned(books);
 }
 
-void release_if_last(Books& books, Word id) {
-  const Opened* event = event_with(books, id);
+void release_if_last(LockedTable& books, Word id) {
+  const OpenEvent* event = event_with(books, id);
   if (event == nullptr || event->kept || is_mapped(books, *event)) return;
   if (event->copied) return release_closed(books);
   const std::uint32_t index = table->events.index_of(*event);
@@ -110,13 +110,13 @@ void release_if_last(Books& books, Word id) {
   release_abandoned(books);
 }
 
-void release_all(Books& books, Word files) {
+void release_all(LockedTable& books, Word files) {
   for (Hold& hold : table->holds) {
     if (hold.files == files) release(books, hold);
   }
 }
 
-void release_abandoned(Books& books) {
+void release_abandoned(LockedTable& books) {
   std::int32_t alive = own_pid();
   if (alive == 0) return;
   for (Hold& hold : table->holds) {
@@ -129,13 +129,13 @@ void release_abandoned(Books& books) {
   }
 }
 
-void copy_holds(const Books& books, Word files) {
+void copy_holds(const LockedTable& books, Word files) {
   for (const Hold& hold : table->holds) {
     if (hold.files == books.caller().pmu.files) add_hold({.files = files, .event = hold.event});
   }
 }
 
-void sign_holds(const Books& /*books*/, Word files, int pid) {
+void sign_holds(const LockedTable& /*books*/, Word files, int pid) {
   for (Hold& hold : table->holds) {
     if (hold.files == files) hold.pid = pid;
   }

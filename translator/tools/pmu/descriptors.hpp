@@ -4,7 +4,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 
-#include "translator/tools/pmu/books.hpp"
+#include "translator/tools/pmu/event_table.hpp"
 
 namespace perftally::translator::pmu {
 
@@ -13,7 +13,7 @@ namespace perftally::translator::pmu {
 Word id_of(int descriptor);
 
 /// One of the caller's descriptors for the event, or -1.
-int descriptor_of(const Books& books, Opened& event);
+int descriptor_of(const LockedTable& books, OpenEvent& event);
 
 /// False if they cannot be listed.
 template <class Visitor>
@@ -33,24 +33,24 @@ bool for_each_descriptor(Visitor visit) {
 }
 
 /// Notes that the caller has the event open.
-void hold(const Books& books, Opened& event);
+void hold(const LockedTable& books, OpenEvent& event);
 /// The event with this id, or null. The caller may have been sent it, and holds it from now on.
-Opened* use_event(const Books& books, Word id);
+OpenEvent* use_event(const LockedTable& books, Word id);
 
 /// Whether it is an event for which the kernel's own answer to a read would be wrong.
-bool is_misread_natively(const Books& books, int descriptor);
+bool is_misread_natively(const LockedTable& books, int descriptor);
 
 /// Lets go of the events of which the caller has neither a descriptor nor a page left.
-void release_closed(Books& books);
+void release_closed(LockedTable& books);
 /// The same after one descriptor was closed, but quick unless the event had several.
-void release_if_last(Books& books, Word id);
-void release_all(Books& books, Word files);
+void release_if_last(LockedTable& books, Word id);
+void release_all(LockedTable& books, Word files);
 /// Lets go for processes that were killed.
-void release_abandoned(Books& books);
+void release_abandoned(LockedTable& books);
 
 /// For a child that gets a copy of the caller's descriptors.
-void copy_holds(const Books& books, Word files);
+void copy_holds(const LockedTable& books, Word files);
 /// For that child, once it has a pid.
-void sign_holds(const Books& books, Word files, int pid);
+void sign_holds(const LockedTable& books, Word files, int pid);
 
 }  // namespace perftally::translator::pmu

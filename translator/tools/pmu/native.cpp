@@ -40,7 +40,7 @@ template <class Visitor>
 void for_each_emulated(Visitor visit) {
   for_each_descriptor([&](int descriptor) {
     const Word id = id_of(descriptor);
-    for (const Opened& event : table->events) {
+    for (const OpenEvent& event : table->events) {
       if (id != 0 && event.id == id && needs_correction(event))
         visit(descriptor, sys(SYS_fcntl, descriptor, F_GETFD) == FD_CLOEXEC);
     }
@@ -51,7 +51,7 @@ void for_each_emulated(Visitor visit) {
 
 void go_native(Thread& thread) {
   if (!in_use()) return;
-  Books books{thread};
+  LockedTable books{thread};
   mark_counters(thread.ledger_serial, true);
   for_each_emulated(withdraw);
   if (!thread.shares_only_memory) withdraw_pages(books);
@@ -62,7 +62,7 @@ void prepare_native_exec(Thread& thread) {
   thread.pmu.execs_natively = true;
   native_mark(thread.ledger_serial) = thread.ledger_serial;
   if (!in_use()) return;
-  const Books books{thread};
+  const LockedTable books{thread};
   mark_counters(thread.ledger_serial, true);
   for_each_emulated([&](int descriptor, bool closes_at_exec) {
     if (closes_at_exec) return;
@@ -77,7 +77,7 @@ void prepare_native_exec(Thread& thread) {
 void cancel_native_exec(Thread& thread) {
   thread.pmu.execs_natively = false;
   native_mark(thread.ledger_serial) = 0;
-  const Books books{thread};
+  const LockedTable books{thread};
   mark_counters(thread.ledger_serial, false);
   for (Withdrawn& one : withdrawn) {
     if (one.serial != thread.ledger_serial) continue;

@@ -59,7 +59,7 @@ perf_event_mmap_page copy_of_kernels(const Page& page) {
   return copy;
 }
 
-void write_page(const Books& books, const Page& page, const Counter& counter, bool is_new) {
+void write_page(const LockedTable& books, const Page& page, const Counter& counter, bool is_new) {
   auto& shown = *pointer<perf_event_mmap_page>(page.alias);
   // A page has no way to give an error, but no count is negative.
   const bool fails = page.withdrawn || has_missed_work(books, event_of(counter));
@@ -76,8 +76,8 @@ void write_page(const Books& books, const Page& page, const Counter& counter, bo
   __atomic_add_fetch(&shown.lock, 1, __ATOMIC_SEQ_CST);
 }
 
-const Counter* counter_of(const Books& books, const Page& page) {
-  const Opened* event = event_with(books, page.id);
+const Counter* counter_of(const LockedTable& books, const Page& page) {
+  const OpenEvent* event = event_with(books, page.id);
   return event != nullptr ? first_counter(books, *event) : nullptr;
 }
 
@@ -121,7 +121,7 @@ long map_copy(const SystemCall& call, Page& page) {
 }
 
 long add_page(Thread& thread, Page page) {
-  const Books books{thread};
+  const LockedTable books{thread};
   const Counter* counter = counter_of(books, page);
   const bool is_first = twin_of(page) == nullptr;
   Page* slot = counter != nullptr ? take_slot(pages, &Page::id) : nullptr;
@@ -137,7 +137,7 @@ long add_page(Thread& thread, Page page) {
   return static_cast<long>(page.shown);
 }
 
-void remove_page(const Books& books, Page& page) {
+void remove_page(const LockedTable& books, Page& page) {
   Ring* ring = ring_of(books, event_with(books, page.id));
   const Page* twin = twin_of(page);
   if (ring != nullptr && twin == nullptr) remove_ring(books, page.id);
@@ -155,7 +155,7 @@ bool lies_in(const Page& page, Address start, Word size) {
 }
 
 Word value_of_counter(Thread& thread, std::uint32_t number) {
-  Books books{thread};
+  LockedTable books{thread};
   const Page* page = page_with_counter(number);
   const Counter* counter = page != nullptr ? counter_of(books, *page) : nullptr;
   if (counter == nullptr) return 0;  // Another thread has just unmapped it.
@@ -184,7 +184,7 @@ void forget_pages(Thread& thread, Address start, Word size) {
   bool any = false;
   for (const Page& page : pages) any = any || lies_in(page, start, size);
   if (!any || start % page_size != 0) return;
-  Books books{thread};
+  LockedTable books{thread};
   for (Page& page : pages) {
     if (lies_in(page, start, size)) remove_page(books, page);
   }
@@ -196,19 +196,19 @@ void forget_all_pages() {
   pages.used = 0;
 }
 
-bool is_mapped(const Books& /*books*/, const Opened& event) {
+bool is_mapped(const LockedTable& /*books*/, const OpenEvent& event) {
   for (const Page& page : pages) {
     if (page.id == event.id) return true;
   }
   return false;
 }
 
-void withdraw_pages(Books& books) {
+void withdraw_pages(LockedTable& books) {
   for (Page& page : pages) page.withdrawn = true;
   update_pages(books);
 }
 
-void update_pages(Books& books) {
+void update_pages(LockedTable& books) {
   for (const Page& page : pages) {
     if (const Counter* counter = counter_of(books, page)) write_page(books, page, *counter, false);
   }

@@ -12,8 +12,8 @@ void read_counter(Thread& thread);
 
 namespace pmu {
 
-class Books;
-struct Opened;
+class LockedTable;
+struct OpenEvent;
 
 /// mmap of the emulated event with this id.
 long map_event(Thread& thread, const SystemCall& call, Word id);
@@ -22,11 +22,11 @@ void forget_pages(Thread& thread, Address start, Word size);
 /// In the child of a fork, which inherits none.
 void forget_all_pages();
 
-bool is_mapped(const Books& books, const Opened& event);
+bool is_mapped(const LockedTable& books, const OpenEvent& event);
 /// For a process that runs native code from now on, in which rdpmc would fault.
-void withdraw_pages(Books& books);
+void withdraw_pages(LockedTable& books);
 /// Rewrites this process's pages.
-void update_pages(Books& books);
+void update_pages(LockedTable& books);
 
 }  // namespace pmu
 }  // namespace perftally::translator

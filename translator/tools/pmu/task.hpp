@@ -6,7 +6,7 @@
 namespace perftally::translator::pmu {
 
 struct Task {
-  Tally before_exec;    ///< What it did in earlier programs.
+  EventCounts before_exec;  ///< What it did in earlier programs.
   std::uint64_t files;  ///< Names its table of descriptors: the serial of the first to use that.
   // See countdown.hpp.
   std::int64_t countdown;  ///< One less than the events until the next look at its counters.

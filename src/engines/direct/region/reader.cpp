@@ -28,7 +28,7 @@ static_assert(sizeof(Sequence::Read) == READ_SIZE && SEQUENCE_COUNTERS == PMU_MA
 
 #ifdef __x86_64__
 extern "C" const Stubs perftally_direct_stubs[SEQUENCE_COUNTERS + 1];
-#else  // Access::open() has refused.
+#else  // PmuAccess::open() has refused.
 constexpr Stubs perftally_direct_stubs[SEQUENCE_COUNTERS + 1]{};
 #endif
 
@@ -42,7 +42,7 @@ Result<std::unique_ptr<RegionReader>> RegionReader::open(const events::Plan& pla
                                                          os::Processors& processors) {
   auto pin = Pin::here(processors);
   PERFTALLY_TRY(pin);
-  auto access = Access::open((*pin)->cpu(), processors);
+  auto access = PmuAccess::open((*pin)->cpu(), processors);
   PERFTALLY_TRY(access);
   PERFTALLY_TRY((*access)->check_rdpmc());
   auto session = Session::open(plan.events, host, event_dir, std::move(*access));

@@ -135,7 +135,7 @@ int cpu_for_command(const events::Machine& machine) {
 }
 
 Result<void> check_direct_engine(const events::Machine& machine) {
-  const auto access = direct::Access::open(cpu_for_command(machine), os::Processors::host());
+  const auto access = direct::PmuAccess::open(cpu_for_command(machine), os::Processors::host());
   PERFTALLY_TRY(access);
   return (*access)->check_claims();
 }
@@ -143,7 +143,7 @@ Result<void> check_direct_engine(const events::Machine& machine) {
 Result<std::unique_ptr<SecondEngine>> open_direct_run(int cpu, const events::Plan& plan,
                                                       const events::Machine& machine,
                                                       const MeasureOptions& options) {
-  auto access = direct::Access::open(cpu, os::Processors::host());
+  auto access = direct::PmuAccess::open(cpu, os::Processors::host());
   PERFTALLY_TRY(access);
   auto pin = move_away_from(cpu, os::Processors::host());
   auto guard = std::make_unique<MsrGuard>(**access);

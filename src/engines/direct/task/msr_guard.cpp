@@ -12,7 +12,7 @@
 namespace perftally::tool {
 namespace {
 
-[[noreturn]] void outlive(pid_t tool, const direct::Access& access, os::Descriptor readiness) {
+[[noreturn]] void outlive(pid_t tool, const direct::PmuAccess& access, os::Descriptor readiness) {
   sigset_t all;
   sigfillset(&all);
   sigprocmask(SIG_BLOCK, &all, nullptr);
@@ -22,7 +22,7 @@ namespace {
   while (getppid() == tool) sigwaitinfo(&all, nullptr);
   // Any claim first restores the counters that no one holds. The tool's locks on them are gone by
   // now, unless a child that it had just forked still has their descriptors.
-  const auto own = direct::Access::open(access.cpu(), access.processors());
+  const auto own = direct::PmuAccess::open(access.cpu(), access.processors());
   bool restored = false;
   for (const useconds_t pause_us : {0U, 20'000U, 300'000U}) {
     usleep(pause_us);
@@ -33,7 +33,7 @@ namespace {
 
 }  // namespace
 
-MsrGuard::MsrGuard(const direct::Access& access) {
+MsrGuard::MsrGuard(const direct::PmuAccess& access) {
   int ends[2];
   if (access.route() != direct::Route::msr || pipe(ends) != 0) return;
   const os::Descriptor ours{ends[0]};

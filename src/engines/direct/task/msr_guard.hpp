@@ -12,7 +12,7 @@ class MsrGuard {
  public:
   /// Make it before `access` claims anything, while the tool has one thread. It does nothing for
   /// the module, or if there can be no more processes: the next claim on that CPU then cleans up.
-  explicit MsrGuard(const direct::Access& access);
+  explicit MsrGuard(const direct::PmuAccess& access);
   MsrGuard(const MsrGuard&) = delete;
   MsrGuard& operator=(const MsrGuard&) = delete;
   ~MsrGuard();

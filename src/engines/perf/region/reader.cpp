@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "engines/perf/region/topdown.hpp"
-#include "events/shares.hpp"
+#include "events/perf_metrics.hpp"
 
 namespace perftally::perf {
 namespace {
@@ -18,7 +18,7 @@ bool is_core_counter(const perf_event::CounterInfo& counter) {
 std::vector<bool> find_topdown(const perf_event::Layout& layout) {
   std::vector<bool> found;
   for (std::size_t index = 0; index < layout.counters.size(); ++index) {
-    if (!events::metrics_byte(layout.counters[index].encoding)) continue;
+    if (!events::host_perf_metrics_field(layout.counters[index].encoding)) continue;
     found.resize(layout.counters.size());
     found[index] = found[layout.counters[index].leader] = true;
   }
@@ -52,8 +52,8 @@ std::vector<std::size_t> counters_to_map(const perf_event::Layout& layout,
 
 /// A thread that moves to another type of core between the check of the page and the read could
 /// name a counter that does not exist there, and fault. So it must be confined to one type.
-void confine_user_reads(perf_event::Target& target, const events::Plan& plan, os::Kernel& kernel,
-                        const events::Machine& machine) {
+void confine_user_reads(perf_event::CounterTarget& target, const events::Plan& plan,
+                        os::Kernel& kernel, const events::Machine& machine) {
   if (!target.user_reads || !machine.hybrid()) return;
   const os::CpuList allowed = kernel.affinity();
   target.user_reads = std::ranges::any_of(machine.core_pmus, [&](const events::CorePmu& pmu) {
@@ -117,7 +117,7 @@ class StepList {
 }  // namespace
 
 Result<std::unique_ptr<RegionReader>> RegionReader::open(events::Plan plan,
-                                                         perf_event::Target target,
+                                                         perf_event::CounterTarget target,
                                                          os::Kernel& kernel,
                                                          const events::Machine& machine) {
   confine_user_reads(target, plan, kernel, machine);
@@ -130,7 +130,7 @@ Result<std::unique_ptr<RegionReader>> RegionReader::open(events::Plan plan,
 }
 
 Result<std::unique_ptr<RegionReader>> RegionReader::open_as_planned(
-    events::Plan plan, bool witnessed, const perf_event::Target& target, os::Kernel& kernel,
+    events::Plan plan, bool witnessed, const perf_event::CounterTarget& target, os::Kernel& kernel,
     const events::Machine& machine) {
   auto session = Session::open(std::move(plan), target, kernel, machine);
   PERFTALLY_TRY(session);
@@ -167,7 +167,7 @@ void RegionReader::hide_witness() {
   perf_event::Layout layout = *layout_;
   const auto is_unproven_share = [](const perf_event::OpenEvent& open) {
     return open.event.unproven && std::ranges::any_of(open.event.encodings, [](const auto& one) {
-             return events::metrics_byte(one).has_value();
+             return events::host_perf_metrics_field(one).has_value();
            });
   };
   const perf_event::OpenEvent& witness = layout.events.back();

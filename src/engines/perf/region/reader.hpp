@@ -16,7 +16,8 @@ namespace perftally::perf {
 class RegionReader {
  public:
   /// Reads in user space where `target` asks for that and the counters' pages allow it.
-  static Result<std::unique_ptr<RegionReader>> open(events::Plan plan, perf_event::Target target,
+  static Result<std::unique_ptr<RegionReader>> open(events::Plan plan,
+                                                    perf_event::CounterTarget target,
                                                     os::Kernel& kernel,
                                                     const events::Machine& machine);
   RegionReader(const RegionReader&) = delete;
@@ -87,10 +88,9 @@ class RegionReader {
     perf_event_mmap_page* address = nullptr;
   };
 
-  static Result<std::unique_ptr<RegionReader>> open_as_planned(events::Plan plan, bool witnessed,
-                                                               const perf_event::Target& target,
-                                                               os::Kernel& kernel,
-                                                               const events::Machine& machine);
+  static Result<std::unique_ptr<RegionReader>> open_as_planned(
+      events::Plan plan, bool witnessed, const perf_event::CounterTarget& target,
+      os::Kernel& kernel, const events::Machine& machine);
   RegionReader(Session session, os::WipedOnFork steps, os::Kernel& kernel);
   /// They follow word_wiped_on_fork(), on the next cache line.
   [[nodiscard]] Step* steps() const { return steps_.as<Step>() + 1; }

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "engines/perf/session.hpp"
-#include "events/shares.hpp"
+#include "events/perf_metrics.hpp"
 
 namespace perftally::perf {
 namespace {
@@ -15,7 +15,7 @@ __extension__ using Wide = unsigned __int128;
 constexpr std::uint64_t event_and_umask = 0xffff;
 constexpr std::uint64_t witness_code = 0x01a4;  // TOPDOWN.SLOTS_P, an architectural event.
 constexpr std::uint64_t whole = 255;
-constexpr unsigned first_level = events::level_1_shares;
+constexpr unsigned first_level = events::topdown_level_1_nodes;
 /// About what the edges cost, and what the rounding does between two resets.
 constexpr std::uint64_t negligible_slots = 512;
 
@@ -35,7 +35,7 @@ std::uint64_t less(std::uint64_t value, std::uint64_t part) {
 
 /// The slots that an event has had since the last reset.
 std::uint64_t weighted(const Registers& registers, const events::Encoding& encoding) {
-  const auto byte = events::metrics_byte(encoding);
+  const auto byte = events::host_perf_metrics_field(encoding);
   if (!byte) return registers.slots;
   return scaled(registers.slots, registers.metrics >> (8 * *byte) & 0xff, whole);
 }
@@ -58,7 +58,7 @@ std::uint64_t distance(std::uint64_t from, std::uint64_t to, const Sample& sampl
 
 void reject_impossible_shares(std::span<Count> counts, const perf_event::Layout& layout) {
   struct Shares {
-    events::ShareCounts counted;
+    events::PerfMetricsCounts counted;
     std::vector<std::size_t> events;
   };
   std::map<std::size_t, Shares> by_leader;
@@ -67,7 +67,7 @@ void reject_impossible_shares(std::span<Count> counts, const perf_event::Layout&
     // On a hybrid CPU, an event of that name may take in the E-cores' slots too.
     if (open.counters.empty() || open.event.encodings.size() != 1) continue;
     const perf_event::CounterInfo& counter = layout.counters[open.counters.front()];
-    const auto byte = events::metrics_byte(counter.encoding);
+    const auto byte = events::host_perf_metrics_field(counter.encoding);
     if (!byte && !has_code(counter.encoding, events::slots_config, event_and_umask)) continue;
     Shares& group = by_leader[counter.leader];
     (byte ? group.counted.shares[*byte] : group.counted.slots) = counts[event].value();
@@ -161,7 +161,8 @@ bool TopdownSpan::switched_often() const {
   const Sample& start = sample_at(record_, decoder_.places[leader_].start);
   const Sample& stop = sample_at(record_, decoder_.places[leader_].stop);
   // Without the mmap page the switches cannot be counted, and only a short region is safe.
-  if (start.index == 0 && stop.index == 0) return slots_.running_ns > 2 * events::share_reset_ns;
+  if (start.index == 0 && stop.index == 0)
+    return slots_.running_ns > 2 * events::perf_metrics_read_period_ns;
   return registers_held_ && stop.lock - start.lock > most_lock_steps;
 }
 
@@ -171,7 +172,8 @@ bool TopdownSpan::shares_add_up(std::uint64_t slots) const {
   std::array<bool, first_level> seen{};
   std::uint64_t sum = 0;
   for (std::size_t one = leader_; one < counters.size() && counters[one].leader == leader_; ++one) {
-    const unsigned byte = events::metrics_byte(counters[one].encoding).value_or(first_level);
+    const unsigned byte =
+        events::host_perf_metrics_field(counters[one].encoding).value_or(first_level);
     if (byte < first_level && !std::exchange(seen[byte], true)) sum += growth(one).raw;
   }
   const std::uint64_t slack = slots / 32 + first_level * negligible_slots;

@@ -10,7 +10,7 @@ namespace {
 
 class ThreadFollower final : public ThreadSplitter {
  public:
-  ThreadFollower(const events::Plan& plan, const perf_event::Target& command, Session first,
+  ThreadFollower(const events::Plan& plan, const perf_event::CounterTarget& command, Session first,
                  ThreadHistory history, os::Kernel& kernel, const events::Machine& machine)
       : plan_(plan),
         kernel_(kernel),
@@ -153,7 +153,7 @@ events::Plan plan_beside_follower(events::Plan plan, const events::Machine& mach
 }
 
 Result<std::unique_ptr<ThreadSplitter>> split_by_following(const events::Plan& plan,
-                                                           const perf_event::Target& command,
+                                                           const perf_event::CounterTarget& command,
                                                            os::Kernel& kernel,
                                                            const events::Machine& machine) {
   auto history = ThreadHistory::open(command.threads.front(), kernel, machine);

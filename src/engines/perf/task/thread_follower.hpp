@@ -15,7 +15,7 @@ events::Plan plan_beside_follower(events::Plan plan, const events::Machine& mach
 /// `command` is the target of the command's own session: a process that has not yet run.
 /// `plan` and `machine` must outlive the splitter.
 Result<std::unique_ptr<ThreadSplitter>> split_by_following(const events::Plan& plan,
-                                                           const perf_event::Target& command,
+                                                           const perf_event::CounterTarget& command,
                                                            os::Kernel& kernel,
                                                            const events::Machine& machine);
 

@@ -1,6 +1,6 @@
 #include "engines/perf_event/cpus/cpu_follower.hpp"
 #include "engines/perf_event/metrics_overflow.hpp"
-#include "events/shares.hpp"
+#include "events/perf_metrics.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -56,14 +56,14 @@ Error with_way_out(Error shortage, const MeterTarget& target) {
   return shortage;
 }
 
-std::string name_of(const Post& post) {
+std::string name_of(const SiteCounters& post) {
   if (post.cgroup.name.empty()) return fmt::format("CPU {}", post.site.cpu);
   return fmt::format("cgroup {}", printable(post.cgroup.name));
 }
 
 /// Takes new totals for the counters whose usage was impossible, so that a bad reading does not
 /// spoil the next interval too. A pinned group that lost its counters gets another try.
-void recover(Post& post, const std::vector<std::size_t>& spoiled, os::Kernel& kernel) {
+void recover(SiteCounters& post, const std::vector<std::size_t>& spoiled, os::Kernel& kernel) {
   const OpenCounters& counters = *post.counters;
   for (const std::size_t counter : spoiled) {
     if (post.totals[counter].fault != Fault::evicted) continue;
@@ -102,14 +102,14 @@ Result<void> CpuFollower::start() {
     return error.code == Errc::resources ? shortage() : error;
   };
   if (const auto watching = watch_new_cpus(); !watching) return explained(watching.error());
-  for (Post& post : posts_) {
+  for (SiteCounters& post : posts_) {
     if (!watches_.contains(post.site.cpu)) post.ended = true;
     if (const auto opened = open_post(post); !opened) return explained(opened.error());
   }
-  std::erase_if(posts_, [](const Post& post) { return post.ended; });
+  std::erase_if(posts_, [](const SiteCounters& post) { return post.ended; });
   describe_events();
   // Opening many takes a while, and the first interval should begin at one moment for all.
-  for (Post& post : posts_) {
+  for (SiteCounters& post : posts_) {
     note_refusals(post);
     post.read_ns = kernel_->now_ns();
     post.totals = read_totals(*post.counters, *kernel_);
@@ -144,8 +144,8 @@ void CpuFollower::add_new_posts() {
       target_.cgroups ? target_.cgroups->find() : std::vector<os::Cgroup>(1);
   std::map<std::string, std::size_t> rank;
   for (const os::Cgroup& cgroup : cgroups) rank.emplace(cgroup.name, rank.size());
-  std::vector<std::vector<Post>> old(cgroups.size());
-  for (Post& post : posts_) {
+  std::vector<std::vector<SiteCounters>> old(cgroups.size());
+  for (SiteCounters& post : posts_) {
     // find() misses some while descriptors are short. Only mark_ended() can tell that one is gone.
     const auto [place, missed] = rank.try_emplace(post.cgroup.name, rank.size());
     if (missed) {
@@ -157,20 +157,21 @@ void CpuFollower::add_new_posts() {
 
   posts_.clear();
   for (std::size_t index = 0; index < cgroups.size(); ++index) {
-    std::vector<Post>& posts = old[index];
+    std::vector<SiteCounters>& posts = old[index];
     const std::ptrdiff_t kept = std::ssize(posts);
     for (const Site& site : sites_) {
-      if (std::ranges::binary_search(posts.begin(), posts.begin() + kept, site, {}, &Post::site))
+      if (std::ranges::binary_search(posts.begin(), posts.begin() + kept, site, {},
+                                     &SiteCounters::site))
         continue;
       posts.push_back({.site = site, .cgroup = cgroups[index]});
     }
-    std::ranges::inplace_merge(posts, posts.begin() + kept, {}, &Post::site);
+    std::ranges::inplace_merge(posts, posts.begin() + kept, {}, &SiteCounters::site);
     std::ranges::move(posts, std::back_inserter(posts_));
   }
 }
 
 /// A post whose CPU or cgroup has gone meanwhile ends, which is no failure.
-Result<void> CpuFollower::open_post(Post& post) {
+Result<void> CpuFollower::open_post(SiteCounters& post) {
   if (post.ended) return {};
   os::Descriptor directory;
   if (target_.cgroups) {
@@ -210,7 +211,7 @@ Result<void> CpuFollower::open_post(Post& post) {
   return {};
 }
 
-void CpuFollower::open_late(Post& post) {
+void CpuFollower::open_late(SiteCounters& post) {
   if (const auto opened = open_post(post); !opened) {
     Error error = opened.error();
     if (error.code == Errc::resources) {
@@ -239,7 +240,7 @@ Error CpuFollower::explain_absence(const os::Cgroup& cgroup) const {
 
 Error CpuFollower::shortage() const {
   std::size_t needed = cpus_.size() * CpuWatch::descriptors;
-  for (const Post& post : posts_) {
+  for (const SiteCounters& post : posts_) {
     for (const events::Event& event : plan_.events) {
       needed += belongs(event, post.site, machine_) ? 1 : 0;
     }
@@ -249,7 +250,7 @@ Error CpuFollower::shortage() const {
 
 void CpuFollower::describe_events() {
   // Until a cgroup appears, the whole CPUs show what can be counted.
-  std::vector<Post> samples;
+  std::vector<SiteCounters> samples;
   for (const Site& site : posts_.empty() ? sites_ : std::vector<Site>{}) {
     auto counters = open_on_cpu(part_of(plan_, ""), site.cpu, {}, *kernel_, machine_);
     if (!counters) continue;
@@ -262,11 +263,11 @@ void CpuFollower::describe_events() {
 }
 
 /// As at a post where it counts, or else at one where it was refused.
-OpenEvent CpuFollower::describe(std::size_t index, const std::vector<Post>& posts) const {
+OpenEvent CpuFollower::describe(std::size_t index, const std::vector<SiteCounters>& posts) const {
   const events::Event& event = plan_.events[index];
   OpenEvent open;
   bool lacking = false;
-  for (const Post& post : posts) {
+  for (const SiteCounters& post : posts) {
     if (!belongs(event, post.site, machine_)) {
       lacking |= post.site.uncore.empty();
     } else if (post.counters && open.counters.empty()) {
@@ -291,7 +292,7 @@ OpenEvent CpuFollower::describe(std::size_t index, const std::vector<Post>& post
   return open;
 }
 
-void CpuFollower::note_refusals(const Post& post) {
+void CpuFollower::note_refusals(const SiteCounters& post) {
   for (const std::string& text : post.counters->notes) note(text);
   for (std::size_t event = 0; event < plan_.events.size(); ++event) {
     const OpenEvent& here = post.counters->layout.events[event];
@@ -316,7 +317,7 @@ void CpuFollower::mark_ended() {
   find_sites(cpus_of(watches_));
   const os::Cgroup* asked = nullptr;
   bool gone = false;
-  for (Post& post : posts_) {
+  for (SiteCounters& post : posts_) {
     if (target_.cgroups && (asked == nullptr || asked->id != post.cgroup.id)) {
       asked = &post.cgroup;
       gone = !target_.cgroups->exists(post.cgroup);
@@ -325,7 +326,7 @@ void CpuFollower::mark_ended() {
   }
 }
 
-void CpuFollower::collect(Post& post, Slice& slice) {
+void CpuFollower::collect(SiteCounters& post, Slice& slice) {
   const std::uint64_t since_ns = std::exchange(post.read_ns, kernel_->now_ns());
   std::vector<Reading> before;
   if (post.counters) before = std::exchange(post.totals, read_totals(*post.counters, *kernel_));
@@ -345,7 +346,7 @@ void CpuFollower::collect(Post& post, Slice& slice) {
       usage = usage_between(before[counter], post.totals[counter], elapsed_ns, traits);
       if (usage.fault != Fault::none) spoiled.push_back(counter);
       doubt_times(post, usage);
-      if (events::metrics_byte(post.counters->layout.counters[counter].encoding))
+      if (events::host_perf_metrics_field(post.counters->layout.counters[counter].encoding))
         doubt_share(post, usage);
     }
     slice.usages[event] = slice.usages[event].value_or(Usage{}) += usage;
@@ -353,7 +354,7 @@ void CpuFollower::collect(Post& post, Slice& slice) {
   if (!spoiled.empty()) recover(post, spoiled, *kernel_);
 }
 
-void CpuFollower::doubt_times(const Post& post, Usage& usage) {
+void CpuFollower::doubt_times(const SiteCounters& post, Usage& usage) {
   if (!post.wait_check || !post.wait_check->may_inflate(usage)) return;
   usage.flags |= Flag::disturbed;
   note(
@@ -363,10 +364,10 @@ void CpuFollower::doubt_times(const Post& post, Usage& usage) {
 }
 
 /// Linux rounds a share each time that it takes the event off the CPU, and only a read ends that.
-void CpuFollower::doubt_share(const Post& post, Usage& usage) {
+void CpuFollower::doubt_share(const SiteCounters& post, Usage& usage) {
   const bool by_cgroup = !post.cgroup.name.empty() && post.cgroup.name != "/";
   const bool stays_on_cpu = !by_cgroup && usage.running_ns == usage.enabled_ns;
-  if (stays_on_cpu || usage.running_ns <= 2 * events::share_reset_ns) return;
+  if (stays_on_cpu || usage.running_ns <= 2 * events::perf_metrics_read_period_ns) return;
   usage.flags |= Flag::disturbed;
   note(
       "disturbed: top-down shares drift when they are switched out often between two reads; fix: "
@@ -374,22 +375,24 @@ void CpuFollower::doubt_share(const Post& post, Usage& usage) {
 }
 
 void CpuFollower::renew() {
-  const auto has_ended = [](const Post& post) { return post.ended; };
+  const auto has_ended = [](const SiteCounters& post) { return post.ended; };
   std::erase_if(posts_, has_ended);
   if (const auto watching = watch_new_cpus(); !watching) {
     note(fmt::format("a CPU that came online is not counted: {}", watching.error().message()));
   }
   find_sites(cpus_of(watches_));
   // An uncore PMU's site may have just moved, and must not be counted at both.
-  std::erase_if(posts_,
-                [&](const Post& post) { return !std::ranges::binary_search(sites_, post.site); });
+  std::erase_if(posts_, [&](const SiteCounters& post) {
+    return !std::ranges::binary_search(sites_, post.site);
+  });
   add_new_posts();
-  for (Post& post : posts_) post.fresh = false;
-  if (std::ranges::all_of(posts_, [](const Post& post) { return post.counters.has_value(); }))
+  for (SiteCounters& post : posts_) post.fresh = false;
+  if (std::ranges::all_of(posts_,
+                          [](const SiteCounters& post) { return post.counters.has_value(); }))
     return;
 
   const auto spare = spare_descriptors();
-  for (Post& post : posts_) {
+  for (SiteCounters& post : posts_) {
     if (!post.counters) open_late(post);
   }
   std::erase_if(posts_, has_ended);
@@ -408,7 +411,7 @@ void CpuFollower::add_empty_slice(const Site& site, const std::string& cgroup,
 
 std::vector<Slice> CpuFollower::newcomers() const {
   std::vector<Slice> slices;
-  for (const Post& post : posts_) {
+  for (const SiteCounters& post : posts_) {
     if (post.fresh) add_empty_slice(post.site, post.cgroup.name, slices);
   }
   return slices;

@@ -16,7 +16,7 @@
 namespace perftally::perf_event {
 
 /// The counters at one site, for all that runs there or for one cgroup.
-struct Post {
+struct SiteCounters {
   Site site;
   os::Cgroup cgroup;  ///< Has no name unless the target has cgroups.
   /// Empty while they cannot be opened. Each renew() tries again.
@@ -39,12 +39,12 @@ class CpuFollower {
   /// As CpuMeter::layout.
   [[nodiscard]] const Layout& layout() const { return layout_; }
   /// By cgroup and then by site. A CPU's own post comes before those of uncore PMUs.
-  [[nodiscard]] std::span<Post> posts() { return posts_; }
+  [[nodiscard]] std::span<SiteCounters> posts() { return posts_; }
 
   /// Comes before reading, so that the read of a post that has ended has all that it counted.
   void mark_ended();
   /// Adds what a post counted since this was last called for it to the slice of its CPU.
-  void collect(Post& post, Slice& slice);
+  void collect(SiteCounters& post, Slice& slice);
   /// Closes the posts that have ended, and opens those of new CPUs and cgroups.
   void renew();
   /// The CPUs and cgroups that the last renew() took up, as in Sweep.
@@ -65,15 +65,15 @@ class CpuFollower {
   Result<void> watch_new_cpus();
   void find_sites(const os::CpuList& cpus);
   void add_new_posts();
-  Result<void> open_post(Post& post);
-  void open_late(Post& post);
+  Result<void> open_post(SiteCounters& post);
+  void open_late(SiteCounters& post);
   [[nodiscard]] Error explain_absence(const os::Cgroup& cgroup) const;
   [[nodiscard]] Error shortage() const;
   void describe_events();
-  [[nodiscard]] OpenEvent describe(std::size_t index, const std::vector<Post>& posts) const;
-  void note_refusals(const Post& post);
-  void doubt_times(const Post& post, Usage& usage);
-  void doubt_share(const Post& post, Usage& usage);
+  [[nodiscard]] OpenEvent describe(std::size_t index, const std::vector<SiteCounters>& posts) const;
+  void note_refusals(const SiteCounters& post);
+  void doubt_times(const SiteCounters& post, Usage& usage);
+  void doubt_share(const SiteCounters& post, Usage& usage);
   void add_empty_slice(const Site& site, const std::string& cgroup,
                        std::vector<Slice>& slices) const;
 
@@ -87,7 +87,7 @@ class CpuFollower {
   UncoreMasks masks_;
   os::CpuList cpus_;  ///< `sites_` is for these and for `masks_`.
   std::vector<Site> sites_;
-  std::vector<Post> posts_;
+  std::vector<SiteCounters> posts_;
   bool has_controller_ = false;  ///< A cgroup below the root has had perf_event, so all have it.
   std::vector<std::string> notes_;
   std::set<std::string> told_;

@@ -19,20 +19,20 @@
 namespace perftally::tool {
 namespace {
 
-using profile::Problem;
-using translator::Sighting;
+using profile::SymbolProblem;
+using translator::JitWindow;
 
 // A copy of a file outlives the file's being overwritten, as by `cp`.
 constexpr std::int64_t most_copied_file_bytes = 16 << 20;
 constexpr std::int64_t most_copied_bytes = 128 << 20;
 constexpr int most_held_descriptors = 256;
 
-profile::Moment moment_of(translator::Moment noted) {
-  profile::Moment moment;
+profile::JitTime moment_of(translator::JitTime noted) {
+  profile::JitTime moment;
   if (noted.time_ns != 0) moment.time_ns = noted.time_ns;
   // A map that is there but empty may have lines waiting in a buffer.
   if (noted.map_size != 0)
-    moment.map_size = noted.map_size == translator::Moment::no_map ? 0 : noted.map_size;
+    moment.map_size = noted.map_size == translator::JitTime::no_map ? 0 : noted.map_size;
   return moment;
 }
 
@@ -65,7 +65,7 @@ std::string path_from_outside(const std::string& path, const translator::Module:
 }
 
 /// Where the last answer for `place` stops holding, given the next border in its module.
-translator::Place place_until(translator::Place place, std::uint64_t border) {
+translator::CodeLocation place_until(translator::CodeLocation place, std::uint64_t border) {
   return place - translator::position_at(place) +
          std::min(border, translator::position_at(UINT64_MAX));
 }
@@ -77,20 +77,20 @@ class CodeModules::State {
   explicit State(const soft::LedgerFile& file) : file_(file) {}
 
   void answer_questions(const Inspector& inspect) {
-    using translator::Entries;
-    Entries& entries = file_.ledger().entries;
+    using translator::SymbolQueries;
+    SymbolQueries& entries = file_.ledger().entries;
     // The next question is nearly always about the next module.
     for (std::uint32_t tries = 0;
          answered_ != entries.questions && tries < translator::AddressMap::most_modules; ++tries) {
       // Each is asked about once. A process that scribbles on the ledger could ask for ever.
       if (answered_ > translator::AddressMap::most_modules) return;
       cursor_ = (cursor_ + 1) % translator::AddressMap::most_modules;
-      if (entries.modules[cursor_] != Entries::asked) continue;
+      if (entries.modules[cursor_] != SymbolQueries::asked) continue;
       profile::FileImage* image = module(cursor_).image.get();
       if (image != nullptr) inspect(cursor_, *image);
       if (image == nullptr) entries.ran_unsearched = true;
-      const bool not_elf = image != nullptr && image->problem() == Problem::unreadable;
-      entries.modules[cursor_] = not_elf ? Entries::not_elf : Entries::answered;
+      const bool not_elf = image != nullptr && image->problem() == SymbolProblem::unreadable;
+      entries.modules[cursor_] = not_elf ? SymbolQueries::not_elf : SymbolQueries::answered;
       ++answered_;
       ++entries.answers;
       syscall(SYS_futex, &entries.answers, FUTEX_WAKE, INT_MAX);
@@ -98,7 +98,7 @@ class CodeModules::State {
     }
   }
 
-  PlaceName name_of(translator::Place place) {
+  PlaceName name_of(translator::CodeLocation place) {
     Module& found = module(translator::module_at(place));
     const std::uint64_t position = translator::position_at(place);
     if (found.record.generator != 0) return name_generated(found, position, place + 1);
@@ -106,7 +106,7 @@ class CodeModules::State {
     if (image == nullptr) return {"", found.name, place_until(place, UINT64_MAX)};
     const auto symbol = image->symbol(position);
     return {symbol ? symbol->name : "", found.name,
-            place_until(place, image->next_border(position))};
+            place_until(place, image->next_boundary(position))};
   }
 
   std::string why_nameless(std::uint32_t index) {
@@ -124,9 +124,9 @@ class CodeModules::State {
     if (image == nullptr)
       return "no symbols for some code: its process could not read /proc/self/maps";
     if (const auto unread = image->unread()) return unread->message();
-    if (image->problem() == Problem::unreadable)
+    if (image->problem() == SymbolProblem::unreadable)
       return fmt::format("no symbols for {}: not a readable ELF file", found.path);
-    if (image->problem() == Problem::none) return "";
+    if (image->problem() == SymbolProblem::none) return "";
     return profile::warning_for(image->problem(), std::vector{image->path()}).message();
   }
 
@@ -196,15 +196,15 @@ class CodeModules::State {
     return stat(perf_map.c_str(), &status) == 0 && status.st_mtime < started_;
   }
 
-  std::shared_ptr<const profile::Lineage> lineage(std::uint32_t index, int depth = 0) {
-    std::shared_ptr<profile::Lineage>& known = lineages_[index];
+  std::shared_ptr<const profile::JitProcess> lineage(std::uint32_t index, int depth = 0) {
+    std::shared_ptr<profile::JitProcess>& known = lineages_[index];
     if (known) return known;
     soft::CodeGenerator generator = soft::read_generator(file_, index);
-    known = std::make_shared<profile::Lineage>(
-        profile::Lineage{.pid = generator.record.pid, .jitdumps = std::move(generator.jitdumps)});
+    known = std::make_shared<profile::JitProcess>(profile::JitProcess{
+        .pid = generator.record.pid, .jitdumps = std::move(generator.jitdumps)});
     if (is_left_over(profile::JitImage::perf_map_path(known->pid))) known->has_perf_map = false;
     const std::uint32_t parent = generator.record.parent;
-    if (parent != 0 && parent < index && depth < profile::Lineage::deepest) {
+    if (parent != 0 && parent < index && depth < profile::JitProcess::deepest) {
       known->parent = lineage(parent, depth + 1);
       known->fork = moment_of(generator.record.fork);
       known->fork.map_size = known->fork.map_size.value_or(0);
@@ -212,13 +212,13 @@ class CodeModules::State {
     return known;
   }
 
-  PlaceName name_generated(Module& home, std::uint64_t position, translator::Place until) {
+  PlaceName name_generated(Module& home, std::uint64_t position, translator::CodeLocation until) {
     std::uint64_t address = position;
-    profile::Moment moment;
-    if (position >= Sighting::flag) {
+    profile::JitTime moment;
+    if (position >= JitWindow::flag) {
       if (sightings_.empty()) sightings_ = soft::read_sightings(file_);
-      if (Sighting::index_at(position) >= sightings_.size()) return {"", home.name, until};
-      const Sighting& sighting = sightings_[Sighting::index_at(position)];
+      if (JitWindow::index_at(position) >= sightings_.size()) return {"", home.name, until};
+      const JitWindow& sighting = sightings_[JitWindow::index_at(position)];
       address = sighting.address_at(position);
       moment = moment_of(sighting.moment);
     }
@@ -228,8 +228,8 @@ class CodeModules::State {
             file != nullptr ? file->symbol(address - home.record.bias) : std::nullopt)
       return {symbol->name, home.name, until};
     const auto process = lineage(home.record.generator);
-    const profile::Region region{.pid = home.record.inherited ? 0 : process->pid};
-    const profile::Mapped found =
+    const profile::CodeMapping region{.pid = home.record.inherited ? 0 : process->pid};
+    const profile::MappedImage found =
         images_.locate_generated(region, *process, address, moment).mapped;
     const auto symbol =
         found.image != nullptr ? found.image->symbol(address - found.bias) : std::nullopt;
@@ -240,8 +240,8 @@ class CodeModules::State {
   perfdata::Recording here_;  ///< One that names no machine is of this one.
   profile::UserImages images_{here_, ""};
   std::unordered_map<std::uint32_t, Module> modules_;
-  std::unordered_map<std::uint32_t, std::shared_ptr<profile::Lineage>> lineages_;
-  std::vector<Sighting> sightings_;
+  std::unordered_map<std::uint32_t, std::shared_ptr<profile::JitProcess>> lineages_;
+  std::vector<JitWindow> sightings_;
   std::time_t started_ = std::time(nullptr);
   std::uint32_t answered_ = 0;
   std::uint32_t cursor_ = 0;
@@ -253,7 +253,7 @@ CodeModules::CodeModules(const soft::LedgerFile& file) : state_(std::make_unique
 CodeModules::~CodeModules() = default;
 
 void CodeModules::answer_questions(const Inspector& inspect) { state_->answer_questions(inspect); }
-PlaceName CodeModules::name_of(translator::Place place) { return state_->name_of(place); }
+PlaceName CodeModules::name_of(translator::CodeLocation place) { return state_->name_of(place); }
 std::string CodeModules::why_nameless(std::uint32_t module) { return state_->why_nameless(module); }
 
 }  // namespace perftally::tool

@@ -19,7 +19,7 @@ struct PlaceName {
   std::string_view symbol;  ///< Mangled. Empty if there is none.
   std::string_view module;  ///< A file's name without its directory, "[vdso]" or "[JIT]".
   /// The same holds for the places up to here.
-  translator::Place until = 0;
+  translator::CodeLocation until = 0;
 };
 
 /// For one thread at a time.
@@ -34,7 +34,7 @@ class CodeModules {
 
   // Once the command has ended:
 
-  PlaceName name_of(translator::Place place);
+  PlaceName name_of(translator::CodeLocation place);
   /// Why code in the module may lack names. Empty if we know no reason.
   std::string why_nameless(std::uint32_t module);
 

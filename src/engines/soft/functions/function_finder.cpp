@@ -11,7 +11,7 @@
 namespace perftally::tool {
 namespace {
 
-using translator::PlaceSet;
+using translator::LocationSet;
 
 /// A function's cold part is reached by a jump from within it. An ifunc's resolver runs at
 /// start-up.
@@ -20,8 +20,8 @@ bool is_never_an_entry(std::string_view symbol) {
          symbol.ends_with(".resolver");
 }
 
-translator::Place place_in(std::uint32_t module, std::uint64_t position) {
-  return translator::Place{module} << translator::position_bits | position;
+translator::CodeLocation place_in(std::uint32_t module, std::uint64_t position) {
+  return translator::CodeLocation{module} << translator::position_bits | position;
 }
 
 bool is_go_runtime(const profile::Definition& function) {
@@ -76,8 +76,8 @@ void FunctionFinder::search(std::uint32_t module, profile::FileImage& image) {
   std::vector<std::uint64_t> starts;
   bool has_ifunc = false;
   for (const profile::Definition& function : matches(functions, is_go)) {
-    has_ifunc = has_ifunc || function.chooses;
-    if (function.chooses || ++found_ > PlaceSet::most) continue;
+    has_ifunc = has_ifunc || function.is_ifunc;
+    if (function.is_ifunc || ++found_ > LocationSet::most) continue;
     starts.push_back(function.position);
     file_.ledger().entries.starts.add(place_in(module, function.position));
   }
@@ -93,7 +93,7 @@ void FunctionFinder::search(std::uint32_t module, profile::FileImage& image) {
   }
   // The system's libraries are stripped too, and seldom the ones that are meant.
   const bool is_library = image.name().find(".so") != std::string::npos;
-  if (image.problem() != profile::Problem::none && (stripped_.empty() || !is_library))
+  if (image.problem() != profile::SymbolProblem::none && (stripped_.empty() || !is_library))
     stripped_ = image.path();
 }
 
@@ -114,9 +114,9 @@ void FunctionFinder::watch_inlined_copies(std::uint32_t module, profile::FileIma
   const auto is_wanted = [&](std::string_view symbol) {
     return pattern_.match(symbol, false) >= least;
   };
-  translator::Entries& entries = file_.ledger().entries;
+  translator::SymbolQueries& entries = file_.ledger().entries;
   for (const std::uint64_t position : image.inlined_copies(starts, is_wanted)) {
-    if (++inlined_copies_ > PlaceSet::most) {
+    if (++inlined_copies_ > LocationSet::most) {
       entries.reached_inlined = true;  // With so many, one will be.
     } else {
       entries.inlined.add(place_in(module, position));
@@ -128,7 +128,7 @@ Result<void> FunctionFinder::check(int exit_status) const {
   const auto refuse = [this](std::string_view cause, std::string fix) {
     return Error{Errc::not_found, fmt::format("--only-in: '{}' {}", name_, cause), std::move(fix)};
   };
-  if (found_ > PlaceSet::most)
+  if (found_ > LocationSet::most)
     return refuse("names too many functions", "give the template's arguments too");
   if (is_shortened_ && meanings_.size() > 1) {
     std::set<std::string> names;
@@ -160,7 +160,7 @@ Result<void> FunctionFinder::check(int exit_status) const {
 }
 
 std::string FunctionFinder::loss() const {
-  const translator::Entries& entries = file_.ledger().entries;
+  const translator::SymbolQueries& entries = file_.ledger().entries;
   if (const std::scoped_lock lock{twins_mutex_}; !twins_.empty()) {
     return fmt::format(
         "'{}' shares its code with {}, and their calls are not counted apart; fix: build without "

@@ -10,20 +10,20 @@
 namespace perftally::tool {
 namespace {
 
-using translator::Tally;
+using translator::EventCounts;
 
 class FunctionSorter {
  public:
   explicit FunctionSorter(CodeModules& modules) : modules_(modules) {}
 
-  Tally& tally_at(translator::Place place) {
+  EventCounts& tally_at(translator::CodeLocation place) {
     if (place < from_ || place >= until_) find(place);
     return *current_;
   }
 
   [[nodiscard]] NamedTallies result() const {
-    std::map<std::pair<std::string, std::string>, Tally> merged;
-    Tally total{};
+    std::map<std::pair<std::string, std::string>, EventCounts> merged;
+    EventCounts total{};
     for (const auto& [module, functions] : tallies_) {
       for (const auto& [symbol, tally] : functions) {
         const std::string name = symbol.empty() ? "[unknown]" : profile::demangle(symbol);
@@ -38,7 +38,7 @@ class FunctionSorter {
   }
 
  private:
-  void find(translator::Place place) {
+  void find(translator::CodeLocation place) {
     const PlaceName name = modules_.name_of(place);
     current_ = &tallies_[{translator::module_at(place), name.module}][name.symbol];
     from_ = place;
@@ -60,12 +60,13 @@ class FunctionSorter {
 
   CodeModules& modules_;
   /// By the module's index and the name that it is shown under, and then by mangled name.
-  std::map<std::pair<std::uint32_t, std::string_view>, std::unordered_map<std::string_view, Tally>>
+  std::map<std::pair<std::uint32_t, std::string_view>,
+           std::unordered_map<std::string_view, EventCounts>>
       tallies_;
   // The last answer, and the places that it holds for.
-  Tally* current_ = nullptr;
-  translator::Place from_ = 0;
-  translator::Place until_ = 0;
+  EventCounts* current_ = nullptr;
+  translator::CodeLocation from_ = 0;
+  translator::CodeLocation until_ = 0;
 };
 
 }  // namespace
@@ -76,7 +77,7 @@ NamedTallies tally_functions(const soft::Passes& passes, const soft::BlockIndex&
   for (std::size_t block = 0; block < passes.size(); ++block) {
     if (passes[block] == 0) continue;
     translator::for_each_instruction(blocks.block_description(block),
-                                     [&](translator::Place place, unsigned events) {
+                                     [&](translator::CodeLocation place, unsigned events) {
                                        sorter.tally_at(place).add_to_each(passes[block], events);
                                      });
   }

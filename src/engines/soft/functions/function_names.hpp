@@ -9,7 +9,7 @@ namespace perftally::tool {
 struct FunctionTally {
   std::string name;
   std::string module;
-  translator::Tally tally{};  ///< May wrap below zero, as `passes` may.
+  translator::EventCounts tally{};  ///< May wrap below zero, as `passes` may.
 };
 
 struct NamedTallies {

@@ -42,9 +42,9 @@ bool add_passes(Passes& passes, BlockIndex& index, const LedgerFile& file, std::
   if (firsts.empty() || !std::ranges::is_sorted(firsts) ||
       firsts.back() >= BlockDescriptions::most_marks)
     return false;
-  const auto marks =
-      read_items<std::uint16_t>(file, table + 1, offsetof(BlockDescriptions, marks), firsts.front(),
-                                firsts.back() - firsts.front() + translator::Mark::most_per_block);
+  const auto marks = read_items<std::uint16_t>(
+      file, table + 1, offsetof(BlockDescriptions, marks), firsts.front(),
+      firsts.back() - firsts.front() + translator::DescriptionWord::most_per_block);
   if (marks.empty()) return false;
   for (std::size_t slot = begin; slot < end; ++slot) {
     const auto block_description = std::span{marks}.subspan(firsts[slot - begin] - firsts.front());
@@ -55,19 +55,19 @@ bool add_passes(Passes& passes, BlockIndex& index, const LedgerFile& file, std::
   return true;
 }
 
-bool add_singles(Passes& passes, translator::Tally& total, BlockIndex& index,
+bool add_singles(Passes& passes, translator::EventCounts& total, BlockIndex& index,
                  const LedgerFile& file) {
   const auto used =
       read_items<std::uint32_t>(file, address_map_chunk, offsetof(AddressMap, singles_used), 0, 1);
   if (used.empty()) return false;
-  const auto singles = read_items<translator::Single>(
+  const auto singles = read_items<translator::InstructionCounter>(
       file, address_map_chunk, offsetof(AddressMap, singles), 0,
       std::min<std::size_t>(std::size_t{used[0]} + AddressMap::placeless_singles,
                             AddressMap::most_singles));
-  for (const translator::Single& single : singles) {
+  for (const translator::InstructionCounter& single : singles) {
     if (single.passes == 0) continue;
     index.add(passes, single);
-    total.add_to_each(single.passes, single.events & translator::Mark::all_events);
+    total.add_to_each(single.passes, single.events & translator::DescriptionWord::all_events);
   }
   return !singles.empty();
 }
@@ -87,7 +87,7 @@ std::optional<CodeModule> read_module(const LedgerFile& file, std::uint32_t inde
 }
 
 CodeGenerator read_generator(const LedgerFile& file, std::uint32_t index) {
-  const auto generators = read_items<translator::Generator>(
+  const auto generators = read_items<translator::JitProcess>(
       file, address_map_chunk, offsetof(AddressMap, generators), index, 1);
   if (generators.empty()) return {};
   CodeGenerator generator{.record = generators[0]};
@@ -97,12 +97,13 @@ CodeGenerator read_generator(const LedgerFile& file, std::uint32_t index) {
   return generator;
 }
 
-std::vector<translator::Sighting> read_sightings(const LedgerFile& file) {
+std::vector<translator::JitWindow> read_sightings(const LedgerFile& file) {
   const auto last =
       read_items<std::uint32_t>(file, address_map_chunk, offsetof(AddressMap, last_sighting), 0, 1);
   if (last.empty()) return {};
-  return read_items<translator::Sighting>(file, address_map_chunk, offsetof(AddressMap, sightings),
-                                          0, std::min(last[0], AddressMap::most_sightings - 1) + 1);
+  return read_items<translator::JitWindow>(file, address_map_chunk, offsetof(AddressMap, sightings),
+                                           0,
+                                           std::min(last[0], AddressMap::most_sightings - 1) + 1);
 }
 
 }  // namespace perftally::soft

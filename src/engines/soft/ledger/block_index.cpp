@@ -9,28 +9,29 @@
 namespace perftally::soft {
 namespace {
 
-using translator::Mark;
+using translator::DescriptionWord;
 
 /// 0 if it does not end within `marks`.
 std::size_t block_description_size(std::span<const std::uint16_t> marks) {
   for (std::size_t at = 0; at < marks.size(); ++at) {
-    if (marks[at] == Mark::end) return at + 1;
-    if (marks[at] == Mark::go_to) at += Mark::per_place;
+    if (marks[at] == DescriptionWord::end) return at + 1;
+    if (marks[at] == DescriptionWord::go_to) at += DescriptionWord::per_place;
   }
   return 0;
 }
 
-translator::Weight weight_of_block_description(const std::uint16_t* block_description) {
-  translator::Weight weight{};
+translator::BlockEvents weight_of_block_description(const std::uint16_t* block_description) {
+  translator::BlockEvents weight{};
   translator::for_each_instruction(
-      block_description, [&weight](translator::Place, unsigned events) { weight.add(events); });
+      block_description,
+      [&weight](translator::CodeLocation, unsigned events) { weight.add(events); });
   return weight;
 }
 
 }  // namespace
 
 bool BlockIndex::add(Passes& to, std::uint64_t passes, std::span<const std::uint16_t> marks,
-                     const translator::Weight& weight) {
+                     const translator::BlockEvents& weight) {
   const std::size_t size = block_description_size(marks);
   if (size == 0 || !std::ranges::equal(weight_of_block_description(marks.data()).of, weight.of))
     return false;
@@ -38,10 +39,11 @@ bool BlockIndex::add(Passes& to, std::uint64_t passes, std::span<const std::uint
   return true;
 }
 
-void BlockIndex::add(Passes& to, const translator::Single& single) {
-  std::array<std::uint16_t, Mark::per_place + 3> marks{Mark::go_to};
+void BlockIndex::add(Passes& to, const translator::InstructionCounter& single) {
+  std::array<std::uint16_t, DescriptionWord::per_place + 3> marks{DescriptionWord::go_to};
   std::memcpy(&marks[1], &single.place, sizeof single.place);
-  marks[1 + Mark::per_place] = Mark::of(0, single.events & Mark::all_events);
+  marks[1 + DescriptionWord::per_place] =
+      DescriptionWord::of(0, single.events & DescriptionWord::all_events);
   passes_of(to, marks) += single.passes;
 }
 

@@ -18,9 +18,9 @@ class BlockIndex {
   /// `marks` starts with the block's block description. False if that is not there, or is not of
   /// `weight`.
   [[nodiscard]] bool add(Passes& to, std::uint64_t passes, std::span<const std::uint16_t> marks,
-                         const translator::Weight& weight);
+                         const translator::BlockEvents& weight);
   /// As a block of one instruction.
-  void add(Passes& to, const translator::Single& single);
+  void add(Passes& to, const translator::InstructionCounter& single);
 
   /// For translator::for_each_instruction.
   [[nodiscard]] const std::uint16_t* block_description(std::size_t number) const {

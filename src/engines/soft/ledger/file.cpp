@@ -11,15 +11,15 @@
 #include <cerrno>
 #include <filesystem>
 
+#include "engines/soft/binaries.hpp"
 #include "engines/soft/image.hpp"
-#include "engines/soft/support.hpp"
 #include "os/files/output_file.hpp"
 
 namespace perftally::soft {
 namespace {
 
 using translator::Ledger;
-using translator::Link;
+using translator::RuntimeFiles;
 
 constexpr unsigned memfd_flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
 constexpr unsigned memfd_executable = 0x10;  // MFD_EXEC, which kernels before 6.3 refuse.
@@ -60,7 +60,7 @@ Result<os::Descriptor> write_image() {
   return file;
 }
 
-Result<void> describe(Link::File& file, const std::string& path) {
+Result<void> describe(RuntimeFiles::File& file, const std::string& path) {
   struct stat status {};
   errno = ENAMETOOLONG;
   if (path.size() >= sizeof file.path || stat(path.c_str(), &status) != 0) {
@@ -73,7 +73,7 @@ Result<void> describe(Link::File& file, const std::string& path) {
   return {};
 }
 
-Result<void> describe(Link::File& file, int own_descriptor) {
+Result<void> describe(RuntimeFiles::File& file, int own_descriptor) {
   // Not getpid(): /proc may be that of another PID namespace.
   std::error_code failure;
   const std::string self = std::filesystem::read_symlink("/proc/self", failure);
@@ -81,18 +81,18 @@ Result<void> describe(Link::File& file, int own_descriptor) {
   return describe(file, fmt::format("/proc/{}/fd/{}", self, own_descriptor));
 }
 
-Result<void> fill(Link& link, int image_fd, int ledger_fd, const std::string& decoder) {
+Result<void> fill(RuntimeFiles& link, int image_fd, int ledger_fd, const std::string& decoder) {
   PERFTALLY_TRY(describe(link.image, image_fd));
   PERFTALLY_TRY(describe(link.ledger, ledger_fd));
   return describe(link.decoder, decoder);
 }
 
 /// Adds `size` bytes of a counter page, and takes their weights from as many bytes of a table.
-bool add_range(translator::Tally& tally, int fd, off_t counters_at, off_t weights_at, off_t size,
-               const LedgerFile::SlotVisitor& visit) {
-  static_assert(sizeof(translator::Weight) == sizeof(std::uint64_t));
+bool add_range(translator::EventCounts& tally, int fd, off_t counters_at, off_t weights_at,
+               off_t size, const LedgerFile::SlotVisitor& visit) {
+  static_assert(sizeof(translator::BlockEvents) == sizeof(std::uint64_t));
   std::array<std::uint64_t, 2048> counters;
-  std::array<translator::Weight, counters.size()> weights;
+  std::array<translator::BlockEvents, counters.size()> weights;
   for (off_t done = 0; done < size; done += off_t{sizeof counters}) {
     const off_t wanted = std::min(size - done, off_t{sizeof counters});
     const auto bytes = static_cast<std::size_t>(wanted);
@@ -154,12 +154,13 @@ bool LedgerFile::read(std::uint32_t chunk, std::size_t offset, std::span<std::by
          static_cast<ssize_t>(to.size());
 }
 
-std::optional<translator::Tally> LedgerFile::add_up(std::uint32_t counter_page, std::uint32_t table,
-                                                    const SlotVisitor& visit) const {
+std::optional<translator::EventCounts> LedgerFile::add_up(std::uint32_t counter_page,
+                                                          std::uint32_t table,
+                                                          const SlotVisitor& visit) const {
   const int fd = file_.get();
   const off_t end = offset_of(counter_page + 1);
   const off_t to_table = offset_of(table) - offset_of(counter_page);
-  translator::Tally tally{};
+  translator::EventCounts tally{};
   for (off_t hole = offset_of(counter_page); hole < end;) {
     const off_t data = lseek(fd, hole, SEEK_DATA);
     if (data >= end || (data < 0 && errno == ENXIO)) break;

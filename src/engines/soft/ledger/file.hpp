@@ -34,16 +34,16 @@ class LedgerFile {
   struct Slots {
     std::size_t first = 0;
     std::span<const std::uint64_t> counters;
-    std::span<const translator::Weight> weights;
+    std::span<const translator::BlockEvents> weights;
   };
   /// Returns false if it has failed.
   using SlotVisitor = std::function<bool(const Slots&)>;
 
   /// What a counter page is worth, or nothing if it cannot be read. Touches none of the file's
   /// holes. `visit` gets the very values that are added up.
-  [[nodiscard]] std::optional<translator::Tally> add_up(std::uint32_t counter_page,
-                                                        std::uint32_t table,
-                                                        const SlotVisitor& visit = {}) const;
+  [[nodiscard]] std::optional<translator::EventCounts> add_up(std::uint32_t counter_page,
+                                                              std::uint32_t table,
+                                                              const SlotVisitor& visit = {}) const;
   [[nodiscard]] bool read(std::uint32_t chunk, std::size_t offset, std::span<std::byte> to) const;
   /// Gives a chunk's memory back, after which it reads as zeros. False if that failed.
   [[nodiscard]] bool erase(std::uint32_t chunk) const;

@@ -47,7 +47,7 @@ std::uint64_t LedgerReader::rank_of(std::uint32_t counter_page) {
 }
 
 /// Returns the counter page's table.
-std::optional<std::uint32_t> LedgerReader::add_counter_page(Reading& reading,
+std::optional<std::uint32_t> LedgerReader::add_counter_page(LedgerTotals& reading,
                                                             std::uint32_t counter_page, bool live) {
   const Chunk* chunks = file_.ledger().chunk;
   const std::uint32_t table = chunks[counter_page].table_chunk;
@@ -107,9 +107,9 @@ void LedgerReader::reclaim(bool seek_killed) {
   }
 }
 
-Reading LedgerReader::read() {
+LedgerTotals LedgerReader::read() {
   const std::lock_guard lock{mutex_};
-  Reading reading = folded_;
+  LedgerTotals reading = folded_;
   for (std::uint32_t index = 0, used = chunks_used(); index < used; ++index) {
     const Chunk::State state = state_of(file_.ledger().chunk[index]);
     if (state == Chunk::live_counter_page || state == Chunk::ended_counter_page)

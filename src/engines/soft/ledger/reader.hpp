@@ -13,13 +13,13 @@ struct ThreadTally {
   pid_t id = 0;
   std::string name;
   bool live = false;
-  translator::Tally tally{};
+  translator::EventCounts tally{};
   std::uint64_t newest_counter_page = 0;  ///< The rank of the counter page that the name is from.
 };
 
 /// All that has been counted since the launch.
-struct Reading {
-  translator::Tally total{};
+struct LedgerTotals {
+  translator::EventCounts total{};
   std::map<std::uint64_t, ThreadTally> threads;  ///< By serial. Empty unless they were asked for.
   Passes passes;              ///< What `total` is made of, when counting by function.
   std::uint64_t outside = 0;  ///< Instructions outside the function of --only-in.
@@ -33,12 +33,12 @@ class LedgerReader {
   LedgerReader(const LedgerFile& file, Scope scope) : file_(file), scope_(scope) {}
 
   /// A running thread may be off by the block that it is in, so a later reading can be lower.
-  Reading read();
+  LedgerTotals read();
   /// A thread that was killed could not end its counter page. `seek_killed` finds those too.
   void reclaim(bool seek_killed);
   /// Whether the ledger made no sense, so that counts are wrong.
   [[nodiscard]] bool damaged() const { return damaged_; }
-  /// Lends out what the numbers in Reading::passes mean.
+  /// Lends out what the numbers in LedgerTotals::passes mean.
   void with_blocks(const std::function<void(const BlockIndex&)>& use) {
     const std::lock_guard lock{mutex_};
     use(blocks_);
@@ -46,7 +46,7 @@ class LedgerReader {
 
  private:
   [[nodiscard]] std::uint32_t chunks_used() const;
-  std::optional<std::uint32_t> add_counter_page(Reading& reading, std::uint32_t counter_page,
+  std::optional<std::uint32_t> add_counter_page(LedgerTotals& reading, std::uint32_t counter_page,
                                                 bool live);
   std::uint64_t rank_of(std::uint32_t counter_page);
   void fold(std::uint32_t counter_page);
@@ -55,7 +55,7 @@ class LedgerReader {
   const LedgerFile& file_;
   Scope scope_;
   std::mutex mutex_;
-  Reading folded_;  ///< The counter pages that have been freed.
+  LedgerTotals folded_;  ///< The counter pages that have been freed.
   BlockIndex blocks_;
   std::map<std::uint32_t, std::uint64_t> ranks_;
   std::uint64_t last_rank_ = 0;

@@ -6,7 +6,7 @@
 
 namespace perftally::soft {
 
-using Attach = void (*)(translator::Request*);
+using Attach = void (*)(translator::ClientRequest*);
 
 /// Maps image() on the first call, for good: threads may be running in it until the process ends.
 Result<Attach> load_translator();

@@ -20,29 +20,29 @@ inline bool others_may_count() { return thread_holds != 1; }
 class Pause {
  public:
   [[gnu::always_inline]] explicit Pause(bool wanted = true) {
-    request_.kind = translator::Request::nothing;
+    request_.kind = translator::ClientRequest::nothing;
     request_.served = 0;
     request_.was_paused = wanted ? 0 : 1;
-    if (wanted) send(translator::Request::pause);
+    if (wanted) send(translator::ClientRequest::pause);
   }
   Pause(const Pause&) = delete;
   Pause& operator=(const Pause&) = delete;
   [[gnu::always_inline]] ~Pause() {
-    if (request_.was_paused == 0) send(translator::Request::resume);
+    if (request_.was_paused == 0) send(translator::ClientRequest::resume);
   }
 
   /// False on a native thread.
   [[nodiscard]] bool took_effect() const { return request_.served != 0; }
 
  private:
-  [[gnu::always_inline]] void send(translator::Request::Pausing pausing) {
+  [[gnu::always_inline]] void send(translator::ClientRequest::Pausing pausing) {
     request_.pausing = pausing;
 #ifdef __x86_64__
     asm volatile(PERFTALLY_QUOTE_EXPANDED(PERFTALLY_REQUEST_NOP) : : "D"(&request_) : "memory");
 #endif
   }
 
-  translator::Request request_;
+  translator::ClientRequest request_;
 };
 
 }  // namespace perftally::soft

@@ -4,14 +4,14 @@
 
 #include <utility>
 
+#include "engines/soft/binaries.hpp"
 #include "engines/soft/region/cancellation.hpp"
 #include "engines/soft/region/code_log.hpp"
 #include "engines/soft/region/pause.hpp"
 #include "engines/soft/region/stub_layout.h"
-#include "engines/soft/support.hpp"
 
 extern "C" {
-void perftally_soft_send(perftally::translator::Request* request);
+void perftally_soft_send(perftally::translator::ClientRequest* request);
 void perftally_soft_start_stub();
 void perftally_soft_stop_stub();
 void perftally_soft_pausing_start_stub();
@@ -24,7 +24,7 @@ void libc_sigaction() __asm__("__sigaction");
 namespace perftally::soft {
 namespace {
 
-using translator::Request;
+using translator::ClientRequest;
 
 static_assert(offsetof(Requests, inner.stop_stub) == REQUESTS_INNER_STOP_STUB);
 static_assert(offsetof(Requests, inner.stop_argument) == REQUESTS_INNER_STOP_ARGUMENT);
@@ -34,18 +34,18 @@ static_assert(offsetof(Requests, at_start) == REQUESTS_AT_START);
 static_assert(offsetof(Requests, at_stop) == REQUESTS_AT_STOP);
 static_assert(offsetof(Requests, after_start) == REQUESTS_AFTER_START);
 static_assert(offsetof(Requests, before_stop) == REQUESTS_BEFORE_STOP);
-static_assert(offsetof(Request, served) == REQUEST_SERVED);
+static_assert(offsetof(ClientRequest, served) == REQUEST_SERVED);
 
 /// In `served`, which an edge sets to 0 and the translator to 1.
 constexpr std::uint32_t not_sent = 2;
 
-Request send(Request::Kind kind) {
-  Request request{.kind = kind};
+ClientRequest send(ClientRequest::Kind kind) {
+  ClientRequest request{.kind = kind};
   perftally_soft_send(&request);
   return request;
 }
 
-Request probe() { return send(Request::nothing); }
+ClientRequest probe() { return send(ClientRequest::nothing); }
 
 /// The calling thread's. Null before glibc 2.35.
 void* libc_rseq_area() {
@@ -66,14 +66,14 @@ __thread int thread_holds = 0;
 bool thread_is_translated() { return probe().served != 0; }
 
 os::Descriptor region_table_from_translator() {
-  const Request answer = send(Request::open_regions);
+  const ClientRequest answer = send(ClientRequest::open_regions);
   return os::Descriptor{answer.served != 0 ? answer.descriptor : -1};
 }
 
 Result<std::unique_ptr<RegionReader>> RegionReader::open(Scope scope) {
   std::unique_ptr<RegionReader> reader{new RegionReader};
   reader->set_scope(scope);
-  const Request answer = probe();
+  const ClientRequest answer = probe();
   if (answer.launched != 0 && answer.served_size < sizeof answer) {
     return Error{Errc::unsupported,
                  "the perftally that launched this program is older than its library",
@@ -98,7 +98,7 @@ Result<std::unique_ptr<RegionReader>> RegionReader::open(Scope scope) {
 int RegionReader::hold() {
   // A hold does not outlast a count gap.
   if (attach_ == nullptr || (held_ && thread_is_translated())) return 0;
-  Request request = send(Request::hold);
+  ClientRequest request = send(ClientRequest::hold);
   if (request.served == 0) {
     request.decoder = decoder_.c_str();
     request.single_threaded = &__libc_single_threaded;
@@ -115,7 +115,7 @@ int RegionReader::hold() {
 void RegionReader::release() {
   if (!std::exchange(held_, false)) return;
   --thread_holds;
-  send(Request::release);
+  send(ClientRequest::release);
 }
 
 perftally_edge RegionReader::edge_around(const perftally_edge& inner) {
@@ -128,15 +128,16 @@ perftally_edge RegionReader::edge_around(const perftally_edge& inner) {
 }
 
 void RegionReader::set_scope(Scope scope) {
-  at_start_.kind = scope == Scope::process ? Request::read_process : Request::read_thread;
+  at_start_.kind =
+      scope == Scope::process ? ClientRequest::read_process : ClientRequest::read_thread;
   at_stop_.kind = at_start_.kind;
   at_start_.single_threaded = at_stop_.single_threaded = &__libc_single_threaded;
 }
 
 void RegionReader::set_counted(bool between, bool afterwards) {
-  after_start_.pausing = between ? Request::resume : Request::pause;
-  at_start_.pausing = attach_ == nullptr ? Request::pause : after_start_.pausing;
-  at_stop_.pausing = afterwards ? Request::resume : Request::pause;
+  after_start_.pausing = between ? ClientRequest::resume : ClientRequest::pause;
+  at_start_.pausing = attach_ == nullptr ? ClientRequest::pause : after_start_.pausing;
+  at_stop_.pausing = afterwards ? ClientRequest::resume : ClientRequest::pause;
 }
 
 void RegionReader::forget_edges() { at_start_.served = at_stop_.served = not_sent; }
@@ -149,18 +150,19 @@ RegionTally RegionReader::result() const {
   if (at_start_.served == 0) {
     return {.count_gap = attach_ != nullptr ? CountGap::not_attached : CountGap::went_native};
   }
-  const bool whole_process = at_start_.kind == Request::read_process;
-  const auto moved = [&](std::uint64_t Request::*field) {
+  const bool whole_process = at_start_.kind == ClientRequest::read_process;
+  const auto moved = [&](std::uint64_t ClientRequest::*field) {
     return at_start_.*field != at_stop_.*field;
   };
   // Of a process, the threads that stayed translated still give a lower bound.
-  if (at_stop_.served == 0 || (moved(&Request::count_gaps) && !whole_process)) {
+  if (at_stop_.served == 0 || (moved(&ClientRequest::count_gaps) && !whole_process)) {
     return {.count_gap = CountGap::went_native};
   }
 
   // A thread that went native before the region may still be running.
-  const bool missed_in_process = moved(&Request::processes_born) || at_stop_.count_gaps != 0;
-  const bool missed_in_thread = moved(&Request::threads_born) || moved(&Request::work_elsewhere);
+  const bool missed_in_process = moved(&ClientRequest::processes_born) || at_stop_.count_gaps != 0;
+  const bool missed_in_thread =
+      moved(&ClientRequest::threads_born) || moved(&ClientRequest::work_elsewhere);
   RegionTally result{.partial = whole_process ? missed_in_process : missed_in_thread,
                      .models_missed_work = at_start_.launched == 0};
   for (std::size_t event = 0; event < translator::event_count; ++event) {

@@ -20,7 +20,7 @@ os::Descriptor region_table_from_translator();
 
 /// What the translator counted between the two edges.
 struct RegionTally {
-  translator::Tally tally{};
+  translator::EventCounts tally{};
   CountGap count_gap = CountGap::none;
   bool partial = false;
   bool models_missed_work = false;  ///< The thread ran natively before the region.
@@ -29,10 +29,10 @@ struct RegionTally {
 /// What the stubs are given.
 struct Requests {
   perftally_edge inner;
-  translator::Request* at_start;
-  translator::Request* at_stop;
-  translator::Request* after_start;
-  translator::Request* before_stop;
+  translator::ClientRequest* at_start;
+  translator::ClientRequest* at_stop;
+  translator::ClientRequest* after_start;
+  translator::ClientRequest* before_stop;
 };
 
 class RegionReader {
@@ -69,11 +69,11 @@ class RegionReader {
   Attach attach_ = nullptr;  ///< Null in a process that `stat` launched, which needs no holding.
   std::string decoder_;
   bool held_ = false;
-  translator::Request at_start_{};
-  translator::Request at_stop_{};
-  translator::Request after_start_{.kind = translator::Request::nothing};
-  translator::Request before_stop_{.kind = translator::Request::nothing,
-                                   .pausing = translator::Request::pause};
+  translator::ClientRequest at_start_{};
+  translator::ClientRequest at_stop_{};
+  translator::ClientRequest after_start_{.kind = translator::ClientRequest::nothing};
+  translator::ClientRequest before_stop_{.kind = translator::ClientRequest::nothing,
+                                         .pausing = translator::ClientRequest::pause};
   Requests requests_{{}, &at_start_, &at_stop_, &after_start_, &before_stop_};
 };
 

@@ -11,5 +11,5 @@
 #define REQUESTS_AFTER_START 48
 #define REQUESTS_BEFORE_STOP 56
 
-/* translator::Request */
+/* translator::ClientRequest */
 #define REQUEST_SERVED 24

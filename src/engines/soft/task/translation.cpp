@@ -7,9 +7,9 @@
 #include <map>
 
 #include "base/text.hpp"
-#include "engines/soft/escapes.hpp"
 #include "engines/soft/events.hpp"
 #include "engines/soft/functions/function_names.hpp"
+#include "engines/soft/run_notes.hpp"
 #include "results/function_sums.hpp"
 
 namespace perftally::tool {
@@ -46,11 +46,12 @@ bool has_something_to_show(const soft::ThreadTally& thread) {
 
 /// A tally for each row, after adding the rows that are missing. The kernel has one row for an id,
 /// so threads that had the same id, one after another, share it.
-std::vector<translator::Tally> match(const soft::Span& span, const std::vector<Count>& total,
-                                     std::vector<ThreadCounts>& rows) {
+std::vector<translator::EventCounts> match(const soft::PeriodCounts& span,
+                                           const std::vector<Count>& total,
+                                           std::vector<ThreadCounts>& rows) {
   std::map<pid_t, std::size_t> row_of;
   for (std::size_t row = 0; row < rows.size(); ++row) row_of[rows[row].thread] = row;
-  std::vector<translator::Tally> tallies(rows.size());
+  std::vector<translator::EventCounts> tallies(rows.size());
   for (const soft::ThreadTally& thread : span.threads) {
     if (thread.id == 0) continue;  // It has not run yet.
     if (const auto found = row_of.find(thread.id); found != row_of.end()) {
@@ -100,15 +101,15 @@ void Translation::set_counting(bool on) {
   meter_.set_counting(on);
 }
 
-void Translation::merge(const soft::Span& span, std::vector<Count>& total,
+void Translation::merge(const soft::PeriodCounts& span, std::vector<Count>& total,
                         std::vector<ThreadCounts>& threads) const {
   const Flags flags = notes().empty() ? Flags{} : Flag::partial;
-  const std::vector<translator::Tally> tallies = match(span, total, threads);
+  const std::vector<translator::EventCounts> tallies = match(span, total, threads);
   for (std::size_t event = 0; event < plan_.events.size(); ++event) {
     const auto index = soft::tally_index(plan_.events[event]);
     if (!index) continue;
     const auto label = soft::label_of(plan_.events[event]);
-    const auto count_of = [&](const translator::Tally& tally) {
+    const auto count_of = [&](const translator::EventCounts& tally) {
       if (span.counting_ns == 0) return Count{label, unavailable(never_on)};
       return Count{label, soft::measured(*label, tally.of[*index], span.counting_ns, flags)};
     };
@@ -124,7 +125,7 @@ Result<void> Translation::finish(RunResult& result) {
     PERFTALLY_TRY(finder_->check(result.exit_status));
     if (std::string note = finder_->note(); !note.empty()) result.note(std::move(note));
     if (ledger().entries.started_others) result.note(started_others_note);
-    const soft::Reading reading = reader_.read();
+    const soft::LedgerTotals reading = reader_.read();
     result.only_in_runs.push_back({.calls = ledger().entries.calls,
                                    .inside = reading.total.of[translator::instructions],
                                    .outside = reading.outside,
@@ -152,12 +153,12 @@ void Translation::add_functions(RunResult& result) {
 }
 
 std::vector<std::string> Translation::notes() const {
-  std::vector<std::string> notes = soft::escape_notes(ledger());
+  std::vector<std::string> notes = soft::uncounted_code_notes(ledger());
   if (std::string loss = finder_ ? finder_->loss() : ""; !loss.empty())
     notes.push_back(std::move(loss));
   return notes;
 }
 
-Result<void> Translation::check() const { return soft::check_run(reader_.damaged()); }
+Result<void> Translation::check() const { return soft::check_ledger(reader_.damaged()); }
 
 }  // namespace perftally::tool

@@ -5,8 +5,8 @@
 
 #include "engines/soft/functions/code_modules.hpp"
 #include "engines/soft/functions/function_finder.hpp"
-#include "engines/soft/ledger/meter.hpp"
-#include "engines/soft/ledger/reaper.hpp"
+#include "engines/soft/ledger/accumulator.hpp"
+#include "engines/soft/ledger/service.hpp"
 #include "measure/options.hpp"
 #include "measure/second_engine.hpp"
 #include "results/run_result.hpp"
@@ -46,15 +46,15 @@ class Translation final : public SecondEngine {
  private:
   /// Splits the report's total, as of the last reading.
   void add_functions(RunResult& result);
-  void merge(const soft::Span& span, std::vector<Count>& total,
+  void merge(const soft::PeriodCounts& span, std::vector<Count>& total,
              std::vector<perf::ThreadCounts>& threads) const;
 
   soft::LedgerFile file_;
   soft::LedgerReader reader_;
   CodeModules modules_{file_};            ///< The reaper's thread uses it until finish().
   std::optional<FunctionFinder> finder_;  ///< For --only-in. The reaper's thread uses it.
-  soft::LedgerReaper reaper_;
-  soft::Meter meter_;
+  soft::LedgerService reaper_;
+  soft::Accumulator meter_;
   const events::Plan& plan_;
   bool by_function_;
 };

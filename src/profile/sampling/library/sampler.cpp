@@ -70,7 +70,7 @@ class Sampler::State {
                                         : sampling::Target{.processes = {getpid()},
                                                            .left_out = *drainer,
                                                            .inherit = perf_event::Inherit::threads};
-    auto session = sampling::Session::open(request, target, os::Kernel::host(), machine_);
+    auto session = sampling::SamplingSession::open(request, target, os::Kernel::host(), machine_);
     PERFTALLY_TRY(session);
     session_.emplace(std::move(*session));
     description_ = std::make_shared<perfdata::Description>(describe(*session_, machine_));
@@ -155,7 +155,7 @@ class Sampler::State {
   os::WipedOnFork marker_;
   std::size_t memory_limit_;
   events::Machine machine_ = events::Machine::host();
-  std::optional<sampling::Session> session_;
+  std::optional<sampling::SamplingSession> session_;
   std::shared_ptr<const perfdata::Description> description_;
   std::string kernel_records_;
   std::uint64_t told_by_kernel_ = 0;

@@ -102,7 +102,7 @@ bool add_symbols(const ElfFile& file, std::string_view table, std::vector<Symbol
          .name = name,
          .binding = binding_of(entry),
          .sized = sized,
-         .chooses = GELF_ST_TYPE(entry.st_info) == STT_GNU_IFUNC});
+         .is_ifunc = GELF_ST_TYPE(entry.st_info) == STT_GNU_IFUNC});
   }
   return true;
 }

@@ -68,7 +68,7 @@ std::vector<Symbol> FileImage::read_symbols() {
     whole = add_mini_debug_symbols(symbols);
   }
   // Nobody can mend it that the kernel strips its vDSO.
-  if (!whole && path() != vdso_path) set_problem(Problem::stripped);
+  if (!whole && path() != vdso_path) set_problem(SymbolProblem::stripped);
   add_plt_symbols(*file_, symbols, plt_names_);
   return symbols;
 }
@@ -93,9 +93,9 @@ std::optional<SymbolMatch> FileImage::symbol(std::uint64_t position) {
   return SymbolMatch{name_of(*found), *address - found->start};
 }
 
-std::uint64_t FileImage::next_border(std::uint64_t position) {
+std::uint64_t FileImage::next_boundary(std::uint64_t position) {
   const auto address = address_of(position);
-  return end_of(position, address ? symbols_.next_border(*address) - *address : 1);
+  return end_of(position, address ? symbols_.next_boundary(*address) - *address : 1);
 }
 
 DebugInfo& FileImage::debug_info() {
@@ -108,9 +108,9 @@ std::vector<SourceFrame> FileImage::source(std::uint64_t position, bool inlines)
   if (!address) return {};
   std::vector<SourceFrame> frames = debug_info().frames(*address, inlines);
   if (frames.empty() && go_table_) frames = go_table_->frames(*address, inlines);
-  if (frames.empty() && problem() == Problem::none && !debug_file_ && !debug_link(*file_).empty() &&
-      debug_info().handle() == nullptr)
-    set_problem(Problem::no_debug_file);
+  if (frames.empty() && problem() == SymbolProblem::none && !debug_file_ &&
+      !debug_link(*file_).empty() && debug_info().handle() == nullptr)
+    set_problem(SymbolProblem::no_debug_file);
   return frames;
 }
 
@@ -137,7 +137,7 @@ std::vector<Definition> FileImage::definitions() {
   std::vector<Definition> found;
   for (const Symbol& symbol : load() ? read_symbols() : std::vector<Symbol>{}) {
     if (const auto position = file_->offset_of(symbol.start))
-      found.push_back({symbol.name, *position, symbol.chooses});
+      found.push_back({symbol.name, *position, symbol.is_ifunc});
   }
   return found;
 }

@@ -15,7 +15,7 @@ namespace perftally::profile {
 struct Definition {
   std::string_view name;  ///< Mangled.
   std::uint64_t position = 0;
-  bool chooses = false;  ///< As in Symbol.
+  bool is_ifunc = false;  ///< As in Symbol.
 };
 
 class FileImage final : public Image {
@@ -28,7 +28,7 @@ class FileImage final : public Image {
   void open(ElfFile::Access access = ElfFile::Access::mapped, const std::string& location = {});
 
   std::optional<SymbolMatch> symbol(std::uint64_t position) override;
-  std::uint64_t next_border(std::uint64_t position) override;
+  std::uint64_t next_boundary(std::uint64_t position) override;
   std::vector<SourceFrame> source(std::uint64_t position, bool inlines) override;
   const FrameRule* frame_rule(std::uint64_t position) override;
   std::string_view code(std::uint64_t position, std::uint64_t size) override;

@@ -22,7 +22,7 @@ bool is_wall_clock(std::uint64_t nanoseconds) { return nanoseconds >> 60 != 0; }
 
 JitImage::JitImage(std::string root, std::int32_t pid)
     : Image(perf_map_path(pid), fmt::format("[JIT] tid {}", pid)), root_(std::move(root)) {
-  if (!open_stored(root_ + path())) set_problem(Problem::no_jit_map);
+  if (!open_stored(root_ + path())) set_problem(SymbolProblem::no_jit_map);
 }
 
 std::string JitImage::perf_map_path(std::int32_t pid) {
@@ -32,7 +32,7 @@ std::string JitImage::perf_map_path(std::int32_t pid) {
 void JitImage::add_jitdump(const std::string& path, Jitdumps& files) {
   const auto [entry, is_new] = jitdumps_.try_emplace(path);
   if (!is_new) return;
-  set_problem(Problem::none);
+  set_problem(SymbolProblem::none);
   const os::Descriptor file = open_stored(root_ + path);
   if (!file) {
     unread_ = Error{Errc::not_found, "no symbols for generated code: cannot read " + path,
@@ -53,18 +53,18 @@ CodeHistory& JitImage::perf_map() {
   return perf_map_.emplace();
 }
 
-Mapped JitImage::mapped(std::string name, std::uint64_t start) {
+MappedImage JitImage::mapped(std::string name, std::uint64_t start) {
   const auto [entry, is_new] = numbers_.try_emplace(std::move(name), names_.size());
   if (is_new) names_.emplace_back(entry->first);
   return {this, start - (named_bit | entry->second << offset_bits)};
 }
 
-Mapped JitImage::mapped(const CodeHistory::Load* load) {
+MappedImage JitImage::mapped(const CodeHistory::Load* load) {
   const bool fits = load != nullptr && (load->end - load->start) >> offset_bits == 0;
-  return fits ? mapped(std::string{load->name}, load->start) : Mapped{};
+  return fits ? mapped(std::string{load->name}, load->start) : MappedImage{};
 }
 
-Mapped JitImage::at_any_time(CodeHistory& history, std::uint64_t address) {
+MappedImage JitImage::at_any_time(CodeHistory& history, std::uint64_t address) {
   constexpr std::size_t most = 64;
   const auto loads = history.all_at(address, most);
   if (loads.size() <= 1) return mapped(loads.empty() ? nullptr : loads.front());
@@ -76,7 +76,7 @@ Mapped JitImage::at_any_time(CodeHistory& history, std::uint64_t address) {
 }
 
 Located JitImage::in_jitdumps(std::optional<std::int32_t> child, std::uint64_t address,
-                              const Moment& moment) {
+                              const JitTime& moment) {
   Located found;
   for (auto& [path, dump] : jitdumps_) {
     if (dump == nullptr || (child && !dump->of_children.contains(*child))) continue;
@@ -96,15 +96,16 @@ Located JitImage::in_jitdumps(std::optional<std::int32_t> child, std::uint64_t a
   return found;
 }
 
-Located JitImage::locate(std::uint64_t address, const Moment& moment) {
+Located JitImage::locate(std::uint64_t address, const JitTime& moment) {
   const Located dumped = in_jitdumps({}, address, moment);
   if (dumped.is_named()) return dumped;
   CodeHistory& map = perf_map();
   // A map that ended within a line was buffered, so its size says nothing about the time.
   const bool timed = moment.map_size && (*moment.map_size == 0 || map.has_stamp(*moment.map_size));
-  const Mapped listed = timed ? mapped(map.around(address, *moment.map_size).last) : Mapped{};
+  const MappedImage listed =
+      timed ? mapped(map.around(address, *moment.map_size).last) : MappedImage{};
   if (listed.image != nullptr) return {listed, dumped.until_ns};
-  const Mapped any = at_any_time(map, address);
+  const MappedImage any = at_any_time(map, address);
   if (any.image == nullptr) return dumped;
   return {.mapped = any,
           .until_ns = dumped.until_ns,
@@ -113,7 +114,7 @@ Located JitImage::locate(std::uint64_t address, const Moment& moment) {
 }
 
 /// What the parent named after the fork is not the child's, so a name must be known to be older.
-Located JitImage::locate_inherited(std::uint64_t address, const Moment& fork) {
+Located JitImage::locate_inherited(std::uint64_t address, const JitTime& fork) {
   const Located dumped = in_jitdumps({}, address, fork);
   if (dumped.is_named() && !dumped.from_any_time) return {dumped.mapped};
   CodeHistory& map = perf_map();
@@ -121,7 +122,7 @@ Located JitImage::locate_inherited(std::uint64_t address, const Moment& fork) {
   return {fork.map_size || older == nullptr ? mapped(older) : at_any_time(map, address)};
 }
 
-Located JitImage::locate_for_child(std::int32_t pid, std::uint64_t address, const Moment& moment) {
+Located JitImage::locate_for_child(std::int32_t pid, std::uint64_t address, const JitTime& moment) {
   return in_jitdumps(pid, address, moment);
 }
 

@@ -9,7 +9,7 @@
 namespace perftally::profile {
 
 /// When code ran, as far as that is known.
-struct Moment {
+struct JitTime {
   std::optional<std::uint64_t> time_ns;   ///< Places it among the records of a jitdump.
   std::optional<std::uint64_t> map_size;  ///< Places it among the lines of a perf map.
   std::uint64_t least_map_size = 0;       ///< A lower bound, for where `map_size` is not known.
@@ -17,7 +17,7 @@ struct Moment {
 
 /// Where an address leads, and up to which time.
 struct Located {
-  Mapped mapped;  ///< Without an image if nothing names the address.
+  MappedImage mapped;  ///< Without an image if nothing names the address.
   std::uint64_t until_ns = UINT64_MAX;
   bool named_later = false;          ///< At that moment the address had no name yet.
   bool from_any_time = false;        ///< The name lists all that a jitdump has for the address.
@@ -37,11 +37,11 @@ class JitImage final : public Image {
   void add_jitdump(const std::string& path, Jitdumps& files);
 
   /// Where the moment does not tell which of several functions it was, the name lists them all.
-  Located locate(std::uint64_t address, const Moment& moment);
+  Located locate(std::uint64_t address, const JitTime& moment);
   /// What a child that was forked at that moment has there.
-  Located locate_inherited(std::uint64_t address, const Moment& fork);
+  Located locate_inherited(std::uint64_t address, const JitTime& fork);
   /// Among the functions that a child wrote into this process's jitdump.
-  Located locate_for_child(std::int32_t pid, std::uint64_t address, const Moment& moment);
+  Located locate_for_child(std::int32_t pid, std::uint64_t address, const JitTime& moment);
 
   std::optional<SymbolMatch> symbol(std::uint64_t position) override;
   const FrameRule* frame_rule(std::uint64_t position) override;
@@ -50,10 +50,10 @@ class JitImage final : public Image {
  private:
   CodeHistory& perf_map();
   Located in_jitdumps(std::optional<std::int32_t> child, std::uint64_t address,
-                      const Moment& moment);
-  Mapped mapped(const CodeHistory::Load* load);
-  Mapped mapped(std::string name, std::uint64_t start);
-  Mapped at_any_time(CodeHistory& history, std::uint64_t address);
+                      const JitTime& moment);
+  MappedImage mapped(const CodeHistory::Load* load);
+  MappedImage mapped(std::string name, std::uint64_t start);
+  MappedImage at_any_time(CodeHistory& history, std::uint64_t address);
 
   std::string root_;
   std::optional<CodeHistory> perf_map_;

@@ -71,7 +71,7 @@ class KernelSpace::Part final : public Image {
     const Kallsyms* table = space_.kallsyms();
     if (!std::exchange(placed_, true)) {
       if (table != nullptr) shift_ = space_.shift_of(*this, start_);
-      set_problem(table != nullptr && !shift_ ? Problem::other_kernel : space_.problem_);
+      set_problem(table != nullptr && !shift_ ? SymbolProblem::other_kernel : space_.problem_);
     }
     if (table == nullptr || !shift_) return {};
     const std::uint64_t address = start_ + position + *shift_;
@@ -96,7 +96,7 @@ KernelSpace::KernelSpace(const perfdata::Recording& recording, std::string kalls
 
 KernelSpace::~KernelSpace() = default;
 
-Mapped KernelSpace::part(std::string_view path, const std::string& name, std::uint64_t start) {
+MappedImage KernelSpace::part(std::string_view path, const std::string& name, std::uint64_t start) {
   std::unique_ptr<Part>& image = parts_[{name, start}];
   if (!image) image = std::make_unique<Part>(*this, path, name, start);
   return {image.get(), start};
@@ -126,8 +126,8 @@ void KernelSpace::map(const perfdata::Mapping& mapping) {
   }
 }
 
-Mapped KernelSpace::find(std::uint64_t address) {
-  if (const Mapped* module = modules_.find(address)) return *module;
+MappedImage KernelSpace::find(std::uint64_t address) {
+  if (const MappedImage* module = modules_.find(address)) return *module;
   // Of BPF programs that the recording does not name, kallsyms knows those that are still loaded.
   const Kallsyms* table = kallsyms();
   const bool same_boot = table != nullptr && table->landmark().value_or(0) == landmark_address_;
@@ -148,24 +148,24 @@ const Kallsyms* KernelSpace::kallsyms() {
   if (build_id_.empty()) build_id_ = recorded_build_id(recording_, core_name);
   const std::string own = machine_.locate("/proc/kallsyms");
   std::vector<std::string> paths{kallsyms_path_};
-  problem_ = Problem::hidden_kernel;
+  problem_ = SymbolProblem::hidden_kernel;
   if (kallsyms_path_.empty()) {
     paths = paths_in_cache(build_id_, "kallsyms");
     if (runs_here()) {
       paths.insert(paths.begin(), own);
     } else {
-      problem_ = Problem::other_kernel;
+      problem_ = SymbolProblem::other_kernel;
     }
   }
   for (const std::string& path : paths) {
     if (size_of(open_regular(path)) > most_kallsyms_bytes) {
-      problem_ = Problem::huge_kallsyms;
+      problem_ = SymbolProblem::huge_kallsyms;
       continue;
     }
     if (kallsyms_.emplace(path, landmark_address_ == 0 ? "" : landmark_).empty()) continue;
     live_ = path == own;
     const bool placed = landmark_address_ != 0 || !kallsyms_path_.empty();
-    problem_ = placed ? Problem::none : Problem::unplaced_kernel;
+    problem_ = placed ? SymbolProblem::none : SymbolProblem::unplaced_kernel;
     return &*kallsyms_;
   }
   kallsyms_.reset();

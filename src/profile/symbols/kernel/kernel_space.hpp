@@ -27,12 +27,12 @@ class KernelSpace {
   /// Changes with every mapping, and is never that of a process's space.
   [[nodiscard]] std::uint64_t version() const { return version_; }
   [[nodiscard]] bool holds(std::uint64_t address) const { return address >= lowest_; }
-  Mapped find(std::uint64_t address);
+  MappedImage find(std::uint64_t address);
 
  private:
   class Part;
 
-  Mapped part(std::string_view path, const std::string& name, std::uint64_t start);
+  MappedImage part(std::string_view path, const std::string& name, std::uint64_t start);
   const Kallsyms* kallsyms();
   [[nodiscard]] bool runs_here() const;
   /// What to add to a part's recorded addresses to get those of kallsyms(), if we can tell.
@@ -48,13 +48,13 @@ class KernelSpace {
   std::string build_id_;
   std::string landmark_;
   std::uint64_t landmark_address_ = 0;
-  RangeMap<Mapped> modules_;
+  RangeMap<MappedImage> modules_;
   std::map<std::pair<std::string, std::uint64_t>, std::unique_ptr<Part>> parts_;
   std::map<std::string, std::unique_ptr<Image>> generated_;  ///< By name.
 
   bool searched_ = false;
   bool live_ = false;
-  Problem problem_ = Problem::none;
+  SymbolProblem problem_ = SymbolProblem::none;
   std::optional<Kallsyms> kallsyms_;
 };
 

@@ -112,7 +112,7 @@ const CallEdges::Body& CallEdges::body_of(const Site& site) {
 
   Image& image = image_at(site);
   const std::uint64_t start = function_start(site);
-  const std::string_view bytes = code(image, start, image.next_border(start) - start);
+  const std::string_view bytes = code(image, start, image.next_boundary(start) - start);
   const auto position = [&](std::int64_t offset) {
     return start + static_cast<std::uint64_t>(offset);
   };

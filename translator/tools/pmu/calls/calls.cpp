@@ -32,8 +32,8 @@ std::atomic<std::uint32_t> changes_seen;
 bool on_read(Thread& thread, const SystemCall& call, long& result) {
   const Word id = id_of(call.integer(0));
   if (id == 0) return false;
-  Books books{thread};
-  const Opened* event = use_event(books, id);
+  LockedTable books{thread};
+  const OpenEvent* event = use_event(books, id);
   if (event == nullptr) return false;
   const auto read = call.number == SYS_read ? read_event : read_event_into_each;
   result = read(books, *event, call.integer(0), call.arguments[1], call.arguments[2]);
@@ -43,10 +43,10 @@ bool on_read(Thread& thread, const SystemCall& call, long& result) {
 bool on_prctl(Thread& thread, const SystemCall& call, long& result) {
   const bool enables = call.integer(0) == PR_TASK_PERF_EVENTS_ENABLE;
   if (!enables && call.integer(0) != PR_TASK_PERF_EVENTS_DISABLE) return false;
-  Books books{thread};
+  LockedTable books{thread};
   books.settle([](const Counter& counter) { return event_of(counter).emulated(); });
   result = call.make();
-  for (const Opened& event : table->events) {
+  for (const OpenEvent& event : table->events) {
     if (result == 0 && event.id != 0 && event.owner == thread.ledger_serial)
       set_enabled(books, event, enables);
   }
@@ -57,8 +57,8 @@ bool on_mmap(Thread& thread, const SystemCall& call, long& result) {
   const Word id = (call.integer(3) & MAP_ANONYMOUS) != 0 ? 0 : id_of(call.integer(4));
   if (id == 0) return false;
   {
-    const Books books{thread};
-    const Opened* event = use_event(books, id);
+    const LockedTable books{thread};
+    const OpenEvent* event = use_event(books, id);
     result = -EOPNOTSUPP;
     if (call.arguments[1] > page_size && is_denied_a_ring(event)) return true;
     if (event == nullptr || !event->emulated()) return false;
@@ -69,7 +69,7 @@ bool on_mmap(Thread& thread, const SystemCall& call, long& result) {
 
 bool make_and_release(Thread& thread, const SystemCall& call, long& result) {
   result = call.make();
-  Books books{thread};
+  LockedTable books{thread};
   release_closed(books);
   return true;
 }
@@ -77,16 +77,16 @@ bool make_and_release(Thread& thread, const SystemCall& call, long& result) {
 void note_copy(Thread& thread, int descriptor) {
   const Word id = id_of(descriptor);
   if (id == 0) return;
-  const Books books{thread};
-  if (Opened* event = event_with(books, id)) event->copied = true;
+  const LockedTable books{thread};
+  if (OpenEvent* event = event_with(books, id)) event->copied = true;
 }
 
 bool make_and_note_signalling(Thread& thread, const SystemCall& call, long& result) {
   const Word id = id_of(call.integer(0));
   if (id == 0) return false;
   result = call.make();
-  const Books books{thread};
-  if (Opened* event = use_event(books, id)) note_signalling(*event, call.integer(0));
+  const LockedTable books{thread};
+  if (OpenEvent* event = use_event(books, id)) note_signalling(*event, call.integer(0));
   return true;
 }
 
@@ -102,7 +102,7 @@ bool on_close(Thread& thread, const SystemCall& call, long& result) {
   const Word id = id_of(call.integer(0));
   if (id == 0) return false;
   result = call.make();
-  Books books{thread};
+  LockedTable books{thread};
   release_if_last(books, id);
   return true;
 }
@@ -110,8 +110,8 @@ bool on_close(Thread& thread, const SystemCall& call, long& result) {
 bool make_and_hold(Thread& thread, const SystemCall& call, long& result) {
   result = call.make();
   if (failed(result)) return true;
-  const Books books{thread};
-  if (Opened* event = use_event(books, id_of(static_cast<int>(result)))) event->copied = true;
+  const LockedTable books{thread};
+  if (OpenEvent* event = use_event(books, id_of(static_cast<int>(result)))) event->copied = true;
   return true;
 }
 
@@ -188,17 +188,17 @@ void catch_up(Thread& thread) {
   unsigned sampled = 0;
   bool new_breakpoint = false;
   {
-    Books books{thread};
+    LockedTable books{thread};
     changes_seen = table->changes.load();
     update_pages(books);
     for (const Counter& counter : table->counters) {
-      const Opened& event = event_of(counter);
+      const OpenEvent& event = event_of(counter);
       if (counter.serial == 0 || (!event.modelled() && !event.needs_countdown())) continue;
       Thread* counted = thread_with(books.lock(), counter.serial);
       if (counted == nullptr) continue;
       if (event.modelled()) models |= 1U << event.source;
       if (!event.needs_countdown()) continue;
-      const bool at_breakpoint = event.source == Opened::executions;
+      const bool at_breakpoint = event.source == OpenEvent::executions;
       if (at_breakpoint && add_breakpoint(books.lock(), event.breakpoint)) new_breakpoint = true;
       sampled |=
           1U << (event.samples && !at_breakpoint ? event.source : std::uint8_t{instructions});

@@ -16,18 +16,18 @@ namespace perftally::translator::pmu {
 namespace {
 
 /// The program's mapping of a ring's submission entries.
-struct Entries {
+struct SymbolQueries {
   Address start;  ///< 0 marks a free slot.
   Word size;
 };
-Pool<Entries, 4096> mappings;
+Pool<SymbolQueries, 4096> mappings;
 
 // Newer than our headers.
 constexpr unsigned setup_no_mmap = 1U << 14;
 constexpr std::uint8_t op_read_multishot = 49;
 constexpr std::uint8_t op_readv_fixed = 60;
 
-bool lists_event(const Books& books, Address list, Word count) {
+bool lists_event(const LockedTable& books, Address list, Word count) {
   if (!readable(list, count * sizeof(int))) return false;
   for (Word index = 0; index < count; ++index) {
     if (is_misread_natively(books, pointer<int>(list)[index])) return true;
@@ -53,22 +53,22 @@ bool on_mmap(const SystemCall& call, long& result) {
   if (mappings.used == mappings.capacity) return true;
   if (!make_memory_call(call, result)) result = call.make();
   const Locked lock;
-  Entries* slot = failed(result) ? nullptr : take_slot(mappings, &Entries::start);
+  SymbolQueries* slot = failed(result) ? nullptr : take_slot(mappings, &SymbolQueries::start);
   if (slot != nullptr) *slot = {static_cast<Address>(result), call.arguments[1]};
   return true;
 }
 
 void on_munmap(Address start, Word size) {
   const Locked lock;
-  for (Entries& entries : mappings) {
+  for (SymbolQueries& entries : mappings) {
     if (entries.start != 0 && entries.start - start < size)
-      free_slot(mappings, &Entries::start, entries);
+      free_slot(mappings, &SymbolQueries::start, entries);
   }
 }
 
 /// Makes an entry fail if it would read an emulated event or pass it on, and says whether it did.
 /// `known_other` is a descriptor that has been found to be no such event.
-bool spoil(const Books& books, io_uring_sqe& entry, int& known_other) {
+bool spoil(const LockedTable& books, io_uring_sqe& entry, int& known_other) {
   switch (entry.opcode) {
     case IORING_OP_READ:
     case IORING_OP_READV:
@@ -93,7 +93,7 @@ bool spoil(const Books& books, io_uring_sqe& entry, int& known_other) {
   return true;
 }
 
-void spoil_entries(const Books& books, const Entries& entries) {
+void spoil_entries(const LockedTable& books, const SymbolQueries& entries) {
   if (entries.start == 0 || !readable(entries.start, entries.size)) return;
   int known_other = -1;
   for (Word index = 0; index < entries.size / sizeof(io_uring_sqe); ++index) {
@@ -102,7 +102,7 @@ void spoil_entries(const Books& books, const Entries& entries) {
   }
 }
 
-bool registers_event(const Books& books, const SystemCall& call) {
+bool registers_event(const LockedTable& books, const SystemCall& call) {
   Address list = call.arguments[2];
   Word count = static_cast<unsigned>(call.arguments[3]);
   const int request = call.integer(1);
@@ -131,13 +131,13 @@ bool make_call_on_io_uring(Thread& thread, const SystemCall& call, long& result)
   if (call.number == SYS_munmap && mappings.used != 0)
     on_munmap(call.arguments[0], call.arguments[1]);
   if (call.number == SYS_io_uring_enter && in_use()) {
-    const Books books{thread};
-    for (const Entries& entries : mappings) spoil_entries(books, entries);
+    const LockedTable books{thread};
+    for (const SymbolQueries& entries : mappings) spoil_entries(books, entries);
   }
   if (call.number == SYS_io_uring_enter) return submit_on_wakeup(call, result);
   if (call.number != SYS_io_uring_register || !in_use()) return false;
   result = -EBADF;
-  return registers_event(Books{thread}, call);
+  return registers_event(LockedTable{thread}, call);
 }
 
 }  // namespace perftally::translator::pmu

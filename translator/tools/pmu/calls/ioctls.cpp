@@ -16,9 +16,9 @@ namespace perftally::translator::pmu {
 namespace {
 
 /// `event` is null if it is not in the table.
-long set_output(const Books& books, Opened* event, const SystemCall& call) {
+long set_output(const LockedTable& books, OpenEvent* event, const SystemCall& call) {
   const Word target_id = id_of(call.integer(2));
-  const Opened* target = event_with(books, target_id);
+  const OpenEvent* target = event_with(books, target_id);
   const bool to_ours = target != nullptr && target->emulated();
   const bool from_ours = event != nullptr && event->emulated();
   // Each side can write samples only to its own rings.
@@ -34,10 +34,10 @@ long set_output(const Books& books, Opened* event, const SystemCall& call) {
 }
 
 /// Only a breakpoint can be changed.
-long modify(Books& books, Opened& event, const SystemCall& call) {
+long modify(LockedTable& books, OpenEvent& event, const SystemCall& call) {
   if (!readable(call.arguments[2], PERF_ATTR_SIZE_VER0)) return -EFAULT;
   const auto& wanted = *pointer<perf_event_attr>(call.arguments[2]);
-  if (event.emulated() && event.source != Opened::executions)
+  if (event.emulated() && event.source != OpenEvent::executions)
     return is_hardware(wanted) ? -EOPNOTSUPP : -EINVAL;
   // We would have to take the counting over from the kernel, or hand it back.
   const bool on_execution =
@@ -50,7 +50,7 @@ long modify(Books& books, Opened& event, const SystemCall& call) {
   return 0;
 }
 
-void follow(const Books& books, Opened& named, std::uint32_t request, Word argument) {
+void follow(const LockedTable& books, OpenEvent& named, std::uint32_t request, Word argument) {
   if (request == PERF_EVENT_IOC_REFRESH) {
     named.sampling.limit += static_cast<std::int32_t>(argument);
     return set_enabled(books, named, true);
@@ -61,7 +61,7 @@ void follow(const Books& books, Opened& named, std::uint32_t request, Word argum
     return;
   }
   const bool whole_group = (argument & PERF_IOC_FLAG_GROUP) != 0;
-  for (const Opened& event : table->events) {
+  for (const OpenEvent& event : table->events) {
     if (event.id == 0 || (whole_group ? event.leader != named.leader : &event != &named)) continue;
     request == PERF_EVENT_IOC_RESET ? reset(books, event)
                                     : set_enabled(books, event, request == PERF_EVENT_IOC_ENABLE);
@@ -81,8 +81,8 @@ bool on_ioctl(Thread& thread, const SystemCall& call, long& result) {
   const auto request = static_cast<std::uint32_t>(call.arguments[1]);
   const Word id = is_followed(request) ? id_of(call.integer(0)) : 0;
   if (id == 0) return false;
-  Books books{thread};
-  Opened* named = use_event(books, id);
+  LockedTable books{thread};
+  OpenEvent* named = use_event(books, id);
   if (request == PERF_EVENT_IOC_SET_OUTPUT) {
     result = set_output(books, named, call);
     return true;

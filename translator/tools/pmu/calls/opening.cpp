@@ -7,10 +7,10 @@
 #include <ctime>
 
 #include "translator/support/memory.hpp"
-#include "translator/tools/pmu/births.hpp"
 #include "translator/tools/pmu/calls/encodings.hpp"
 #include "translator/tools/pmu/descriptors.hpp"
 #include "translator/tools/pmu/native.hpp"
+#include "translator/tools/pmu/pending_children.hpp"
 #include "translator/tools/pmu/sampling/ring.hpp"
 #include "translator/tools/pmu/sampling/samples.hpp"
 
@@ -96,8 +96,8 @@ bool is_execution_breakpoint(const perf_event_attr& attributes) {
          attributes.exclude_user == 0 && static_cast<std::int64_t>(attributes.bp_addr) > 0;
 }
 
-bool group_has(const Opened* leader, bool (*test)(const Opened&)) {
-  for (const Opened& event : table->events) {
+bool group_has(const OpenEvent* leader, bool (*test)(const OpenEvent&)) {
+  for (const OpenEvent& event : table->events) {
     if (event.id != 0 && &table->events[event.leader] == leader && test(event)) return true;
   }
   return false;
@@ -127,7 +127,7 @@ class Opening {
       return -EOPNOTSUPP;
     }
     if (serial_ == 0 || (joins_ && leader_ == nullptr)) return call_.make();
-    const Opened event = describe(Opened::by_kernel);
+    const OpenEvent event = describe(OpenEvent::by_kernel);
     if (event.samples_group && has_emulated_company()) {
       remark(Remark::sampling);
       return -EINVAL;
@@ -161,7 +161,7 @@ class Opening {
   [[nodiscard]] bool can_record() const {
     // An overflow of the kernel's may disable a leader, unseen.
     if ((leader_ != nullptr && leader_->samples && !leader_->emulated()) ||
-        group_has(leader_, [](const Opened& event) { return event.samples_group; }))
+        group_has(leader_, [](const OpenEvent& event) { return event.samples_group; }))
       return false;
     const bool samples = attributes_.sample_period != 0;
     if (!samples && !tracks(attributes_)) return attributes_.precise_ip == 0;
@@ -179,10 +179,10 @@ class Opening {
   }
 
   [[nodiscard]] bool has_emulated_company() const {
-    return group_has(leader_, [](const Opened& event) { return event.emulated(); });
+    return group_has(leader_, [](const OpenEvent& event) { return event.emulated(); });
   }
 
-  [[nodiscard]] Opened describe(std::uint8_t source) const {
+  [[nodiscard]] OpenEvent describe(std::uint8_t source) const {
     const bool samples = attributes_.sample_period != 0;
     const bool records_values = samples && (attributes_.sample_type & PERF_SAMPLE_READ) != 0;
     const bool reports_exits = attributes_.inherit != 0 && attributes_.inherit_stat != 0;
@@ -191,9 +191,9 @@ class Opening {
             .cpu = call_.integer(2),
             .source = source,
             .samples = samples,
-            .samples_group = records_values && reads_group() && source == Opened::by_kernel,
+            .samples_group = records_values && reads_group() && source == OpenEvent::by_kernel,
             .has_false_records =
-                source == Opened::by_kernel ? samples_addresses(attributes_) : reports_exits,
+                source == OpenEvent::by_kernel ? samples_addresses(attributes_) : reports_exits,
             .inherit = attributes_.inherit != 0,
             .inherit_thread = attributes_.inherit_thread != 0,
             .enable_on_exec = attributes_.enable_on_exec != 0,
@@ -223,12 +223,12 @@ class Opening {
       remark(Remark::breakpoint);
       return -EOPNOTSUPP;
     }
-    Opened event = describe(Opened::executions);
+    OpenEvent event = describe(OpenEvent::executions);
     event.breakpoint = attributes_.bp_addr;
     return open(event);
   }
 
-  long open(Opened event) {
+  long open(OpenEvent event) {
     const bool redirects = (call_.arguments[4] & PERF_FLAG_FD_OUTPUT) != 0;
     if (redirects && is_denied_a_ring(&event)) return -EOPNOTSUPP;
     // Ids say whose each value of a group is. They also make a dummy's answer too long for the
@@ -247,7 +247,7 @@ class Opening {
     event.id = id_of(event.descriptor);
     if (redirects) event.sampling.output = id_of(call_.integer(3));
     if (table->events.used == table->events.capacity) release_abandoned(books_);
-    Opened* added = add_event(books_, event, leader_, serial_, attributes_.disabled == 0);
+    OpenEvent* added = add_event(books_, event, leader_, serial_, attributes_.disabled == 0);
     if (added != nullptr) {
       hold(books_, *added);
       return descriptor;
@@ -261,8 +261,8 @@ class Opening {
   bool whole_cpu_;
   Word serial_;
   bool joins_;
-  Books books_;
-  const Opened* leader_;
+  LockedTable books_;
+  const OpenEvent* leader_;
 };
 
 }  // namespace

@@ -79,7 +79,7 @@ long send_in_envelopes(Thread& thread, int socket, Address original, int flags) 
   long error = 0;
   for_each_passed(message, [&](int& descriptor) {
     // The kernel refuses a message that has more.
-    if (used == most_passed || !is_misread_natively(Books{thread}, descriptor)) return;
+    if (used == most_passed || !is_misread_natively(LockedTable{thread}, descriptor)) return;
     const long envelope = put_in_envelope(descriptor);
     if (failed(envelope)) error = envelope;
     envelopes[used++].reset(envelope);
@@ -104,12 +104,12 @@ long send_each_in_envelopes(Thread& thread, const SystemCall& call, Word count) 
 
 }  // namespace
 
-bool passes_emulated_event(const Books& books, Address message) {
+bool passes_emulated_event(const LockedTable& books, Address message) {
   if (!readable(message, sizeof(msghdr))) return false;
   bool found = false;
   for_each_passed(*pointer<msghdr>(message), [&](int descriptor) {
     // Any event that is sent may outlive all that we see of it.
-    Opened* event = event_with(books, id_of(descriptor));
+    OpenEvent* event = event_with(books, id_of(descriptor));
     if (event != nullptr) event->kept = true;
     found = found || (event != nullptr && needs_correction(*event));
   });
@@ -122,7 +122,7 @@ bool on_send(Thread& thread, const SystemCall& call, long& result) {
   const Word count = asked < UIO_MAXIOV ? asked : UIO_MAXIOV;
   bool found = false;
   {
-    const Books books{thread};
+    const LockedTable books{thread};
     for (Word index = 0; index < count; ++index)
       found |= passes_emulated_event(books, call.arguments[1] + index * sizeof(mmsghdr));
   }
@@ -140,7 +140,7 @@ void open_envelope(int descriptor) {
   const File event{enclosure.descriptor()};
   const Word id = id_of(event.get());
   const bool closes_at_exec = sys(SYS_fcntl, descriptor, F_GETFD) == FD_CLOEXEC;
-  for (const Opened& known : table->events) {
+  for (const OpenEvent& known : table->events) {
     if (id != 0 && known.id == id)
       sys(SYS_dup3, event.get(), descriptor, closes_at_exec ? O_CLOEXEC : 0);
   }

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "translator/linux/system_calls.hpp"
-#include "translator/tools/pmu/books.hpp"
+#include "translator/tools/pmu/event_table.hpp"
 
 namespace perftally::translator::pmu {
 
@@ -15,7 +15,7 @@ namespace perftally::translator::pmu {
 bool on_send(Thread& thread, const SystemCall& call, long& result);
 
 /// Whether the msghdr at `message` holds an event that native code would misread.
-bool passes_emulated_event(const Books& books, Address message);
+bool passes_emulated_event(const LockedTable& books, Address message);
 
 /// No other socket has these permissions.
 inline constexpr mode_t envelope_permissions = S_ISVTX | S_IXOTH;

@@ -14,14 +14,14 @@ namespace {
 Word words[(16 << 10) / sizeof(Word)];
 
 /// Makes sure that the values which a read of `event` gives are whole and up to date.
-bool can_give_values(Books& books, const Opened& event, bool as_group) {
-  const auto is_read = [&](const Opened& one) {
+bool can_give_values(LockedTable& books, const OpenEvent& event, bool as_group) {
+  const auto is_read = [&](const OpenEvent& one) {
     return one.id != 0 && one.emulated() &&
            (as_group ? one.leader == event.leader : &one == &event);
   };
   if (!books.settle([&](const Counter& counter) { return is_read(event_of(counter)); }))
     return false;
-  for (Opened& one : table->events) {
+  for (OpenEvent& one : table->events) {
     if (!is_read(one) || !has_missed_work(books, one)) continue;
     remark_once(Remark::missed_work, one.failed_to_read);
     return false;
@@ -30,20 +30,21 @@ bool can_give_values(Books& books, const Opened& event, bool as_group) {
 }
 
 /// `entry` is an event's words in a read, which end with its lost samples if `format` has those.
-void correct(const Books& books, const Opened& event, Word format, Word* entry, std::size_t size) {
+void correct(const LockedTable& books, const OpenEvent& event, Word format, Word* entry,
+             std::size_t size) {
   entry[0] = value_of(books, event);
   if ((format & PERF_FORMAT_LOST) != 0) entry[size - 1] += event.sampling.losses;
 }
 
 /// Puts our values in, and takes out the ids unless they were asked for. Returns the new size.
-std::size_t correct_group(const Books& books, Word format, std::size_t size) {
+std::size_t correct_group(const LockedTable& books, Word format, std::size_t size) {
   const auto has = [format](Word flag) -> std::size_t { return (format & flag) != 0 ? 1 : 0; };
   const std::size_t header =
       1 + has(PERF_FORMAT_TOTAL_TIME_ENABLED) + has(PERF_FORMAT_TOTAL_TIME_RUNNING);
   const std::size_t entry = (size - header) / words[0];
   std::size_t to = header;
   for (std::size_t from = header; from + entry <= size; from += entry) {
-    const Opened* member = event_with(books, words[from + 1]);
+    const OpenEvent* member = event_with(books, words[from + 1]);
     if (member != nullptr && member->emulated())
       correct(books, *member, format, words + from, entry);
     for (std::size_t field = 0; field < entry; ++field) {
@@ -55,7 +56,8 @@ std::size_t correct_group(const Books& books, Word format, std::size_t size) {
 
 }  // namespace
 
-long read_event(Books& books, const Opened& event, int descriptor, Address buffer, Word size) {
+long read_event(LockedTable& books, const OpenEvent& event, int descriptor, Address buffer,
+                Word size) {
   const bool as_group = (event.read_format & PERF_FORMAT_GROUP) != 0 && !event.samples_group;
   if (!as_group && !event.emulated()) return sys(SYS_read, descriptor, buffer, size);
   const long got = sys(SYS_read, descriptor, words, sizeof words);
@@ -79,8 +81,8 @@ long read_event(Books& books, const Opened& event, int descriptor, Address buffe
   return static_cast<long>(bytes);
 }
 
-long read_event_into_each(Books& books, const Opened& event, int descriptor, Address buffers,
-                          Word count) {
+long read_event_into_each(LockedTable& books, const OpenEvent& event, int descriptor,
+                          Address buffers, Word count) {
   if (count > UIO_MAXIOV) return -EINVAL;
   if (count != 0 && !readable(buffers, count * sizeof(iovec))) return -EFAULT;
   long total = 0;

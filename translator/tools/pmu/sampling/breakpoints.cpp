@@ -1,6 +1,6 @@
 #include "translator/tools/pmu/sampling/breakpoints.hpp"
 
-#include "translator/tools/pmu/books.hpp"
+#include "translator/tools/pmu/event_table.hpp"
 #include "translator/tools/pmu/sampling/overflow.hpp"
 
 namespace perftally::translator::pmu {
@@ -10,8 +10,9 @@ namespace {
 Pool<Address, decltype(Table::events)::capacity> addresses;
 
 bool is_wanted(Address pc) {
-  for (const Opened& event : table->events) {
-    if (event.id != 0 && event.source == Opened::executions && event.breakpoint == pc) return true;
+  for (const OpenEvent& event : table->events) {
+    if (event.id != 0 && event.source == OpenEvent::executions && event.breakpoint == pc)
+      return true;
   }
   return false;
 }
@@ -40,10 +41,10 @@ void write_breakpoint(FragmentWriter& code, Address pc) {
 
 void on_breakpoint(Thread& thread) {
   thread.pmu.passes_breakpoint = 1;
-  Books books{thread};
+  LockedTable books{thread};
   for (Counter& counter : table->counters) {
-    const Opened& event = event_of(counter);
-    if (counter.serial != thread.ledger_serial || event.source != Opened::executions ||
+    const OpenEvent& event = event_of(counter);
+    if (counter.serial != thread.ledger_serial || event.source != OpenEvent::executions ||
         event.breakpoint != thread.pc || !is_counting(counter))
       continue;
     ++counter.count;

@@ -22,7 +22,7 @@ void follow_cpu(Word serial, unsigned cpu) {
 }
 
 /// Returns how many events the thread may now have before it must look again.
-std::int64_t take_due_samples(Books& books) {
+std::int64_t take_due_samples(LockedTable& books) {
   const Word serial = books.caller().ledger_serial;
   const auto is_watched = [serial](const Counter& counter) {
     return counter.serial == serial && !counter.ended && event_of(counter).needs_countdown();
@@ -37,7 +37,7 @@ std::int64_t take_due_samples(Books& books) {
   for (Counter& counter : table->counters) {
     if (!is_watched(counter)) continue;
     if (next > longest_countdown) next = longest_countdown;
-    if (!event_of(counter).samples || event_of(counter).source == Opened::executions) continue;
+    if (!event_of(counter).samples || event_of(counter).source == OpenEvent::executions) continue;
     while (counter.until_overflow <= 0) overflow(books, counter);
     if (is_counting(counter) && counter.until_overflow < next) next = counter.until_overflow;
   }
@@ -47,7 +47,7 @@ std::int64_t take_due_samples(Books& books) {
 }  // namespace
 
 // No instruction here changes a flag.
-void write_countdown(FragmentWriter& code, Address pc, const Weight& weight) {
+void write_countdown(FragmentWriter& code, Address pc, const BlockEvents& weight) {
   constexpr Word countdown = offsetof(Thread, pmu) + offsetof(Task, countdown);
   constexpr Word recheck = offsetof(Thread, pmu) + offsetof(Task, recheck);
   // One countdown serves all sampled events. Where it runs out early, no sample is due yet.
@@ -77,7 +77,7 @@ void on_countdown(Thread& thread) {
   constexpr std::int64_t largest = (std::int64_t{1} << 56) - 1;
   catch_up(thread);
   {
-    Books books{thread};
+    LockedTable books{thread};
     thread.pmu.recheck = 0;
     copy_kernels_records(books);
     const std::int64_t next = take_due_samples(books);

@@ -7,7 +7,7 @@
 namespace perftally::translator::pmu {
 
 /// At the top of the block at `pc`, if Process::sampled_events has any.
-void write_countdown(FragmentWriter& code, Address pc, const Weight& weight);
+void write_countdown(FragmentWriter& code, Address pc, const BlockEvents& weight);
 
 /// For a thread whose Task::countdown has run out, or that is to `recheck`. It takes the samples
 /// that are due, and starts the countdown again.

@@ -60,7 +60,7 @@ Word period_for_frequency(const Counter& counter, Word frequency) {
 
 }  // namespace
 
-void note_signalling(Opened& event, int descriptor) {
+void note_signalling(OpenEvent& event, int descriptor) {
   Signalling& to = event.signalling;
   f_owner_ex owner{};
   sys(SYS_fcntl, descriptor, F_GETOWN_EX, &owner);
@@ -72,8 +72,8 @@ void note_signalling(Opened& event, int descriptor) {
         .on = on};
 }
 
-void overflow(Books& books, Counter& counter) {
-  Opened& event = event_of(counter);
+void overflow(LockedTable& books, Counter& counter) {
+  OpenEvent& event = event_of(counter);
   Sampling& sampling = event.sampling;
   const Word next_period =
       sampling.by_frequency ? period_for_frequency(counter, sampling.rate) : sampling.rate;

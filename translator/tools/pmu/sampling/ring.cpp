@@ -48,7 +48,7 @@ class Trigger {
 };
 
 /// Has the kernel wake whoever polls the ring of the event. False if that failed.
-bool wake_pollers(const Ring& ring, const Opened& event, int descriptor) {
+bool wake_pollers(const Ring& ring, const OpenEvent& event, int descriptor) {
   perf_event_attr attributes{};
   attributes.wakeup_events = 1;
   attributes.use_clockid = event.sampling.has_clock;
@@ -112,7 +112,7 @@ bool Ring::put(Record record) {
   return true;
 }
 
-void Ring::wake_if_due(const Opened& event, int descriptor) {
+void Ring::wake_if_due(const OpenEvent& event, int descriptor) {
   const std::uint32_t every = event.sampling.wakeup_events;
   if (every != 0 && ++samples_since_wakeup >= every) {
     samples_since_wakeup = 0;
@@ -127,25 +127,25 @@ void Ring::wake_if_due(const Opened& event, int descriptor) {
   copy_records(*this);
 }
 
-bool is_denied_a_ring(const Opened* event) {
+bool is_denied_a_ring(const OpenEvent* event) {
   if (event == nullptr || !event->has_false_records) return false;
   remark(Remark::false_records);
   return true;
 }
 
-Opened* ring_owner(const Books& books, Opened& event) {
+OpenEvent* ring_owner(const LockedTable& books, OpenEvent& event) {
   return event.sampling.output != 0 ? event_with(books, event.sampling.output) : &event;
 }
 
-Ring* ring_of(const Books& /*books*/, const Opened* event) {
+Ring* ring_of(const LockedTable& /*books*/, const OpenEvent* event) {
   for (Ring& ring : rings) {
     if (event != nullptr && ring.id == event->id) return &ring;
   }
   return nullptr;
 }
 
-bool add_ring(const Books& /*books*/, Opened& event, Address ours, Address kernels, Word size,
-              bool overwrites) {
+bool add_ring(const LockedTable& /*books*/, OpenEvent& event, Address ours, Address kernels,
+              Word size, bool overwrites) {
   Ring* ring = take_slot(rings, &Ring::id);
   if (ring == nullptr) return false;
   const Word data_size = page_ceiling(size) - page_size;
@@ -165,8 +165,8 @@ bool add_ring(const Books& /*books*/, Opened& event, Address ours, Address kerne
   return true;
 }
 
-void remove_ring(const Books& books, Word id) {
-  if (Opened* event = event_with(books, id)) event->sampling.has_ring = false;
+void remove_ring(const LockedTable& books, Word id) {
+  if (OpenEvent* event = event_with(books, id)) event->sampling.has_ring = false;
   for (Ring& ring : rings) {
     if (ring.id == id) free_slot(rings, &Ring::id, ring);
   }
@@ -182,7 +182,7 @@ bool expects_kernels_records() { return any_tracks; }
 
 void expect_kernels_records() { any_tracks = true; }
 
-void copy_kernels_records(const Books& /*books*/) {
+void copy_kernels_records(const LockedTable& /*books*/) {
   for (Ring& ring : rings) {
     if (ring.id != 0) copy_records(ring);
   }

@@ -5,7 +5,7 @@
 
 #include <linux/perf_event.h>
 
-#include "translator/tools/pmu/books.hpp"
+#include "translator/tools/pmu/event_table.hpp"
 
 namespace perftally::translator::pmu {
 
@@ -32,27 +32,27 @@ struct Ring {
   /// False if it is lost.
   bool put(Record record);
   /// After a sample of `event`. `descriptor` is that event's, or negative.
-  void wake_if_due(const Opened& event, int descriptor);
+  void wake_if_due(const OpenEvent& event, int descriptor);
 };
 
 /// Whether the kernel's records of the event would be false, and if so tells the user. It may be
 /// null.
-bool is_denied_a_ring(const Opened* event);
+bool is_denied_a_ring(const OpenEvent* event);
 /// The event whose ring gets the records of this one. Null if that has been closed.
-Opened* ring_owner(const Books& books, Opened& event);
+OpenEvent* ring_owner(const LockedTable& books, OpenEvent& event);
 /// Null unless this process has mapped the event with data pages.
-Ring* ring_of(const Books& books, const Opened* event);
+Ring* ring_of(const LockedTable& books, const OpenEvent* event);
 /// The two mappings must last until remove_ring(). False if there is no room.
-bool add_ring(const Books& books, Opened& event, Address ours, Address kernels, Word size,
+bool add_ring(const LockedTable& books, OpenEvent& event, Address ours, Address kernels, Word size,
               bool overwrites);
-void remove_ring(const Books& books, Word id);
+void remove_ring(const LockedTable& books, Word id);
 /// In the child of a fork, which inherits none.
 void forget_all_rings();
 
 /// Whether the kernel may write to a ring of this process. Takes no lock.
 bool expects_kernels_records();
 void expect_kernels_records();
-void copy_kernels_records(const Books& books);
+void copy_kernels_records(const LockedTable& books);
 
 /// The time on the kernel's perf clock, which no system call gives.
 Word perf_time();

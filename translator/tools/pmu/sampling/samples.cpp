@@ -19,7 +19,7 @@ Word words[65528 / sizeof(Word)];
 
 class RecordWriter {
  public:
-  RecordWriter(Books& books, const Opened& event)
+  RecordWriter(LockedTable& books, const OpenEvent& event)
       : books_{books}, thread_{books.caller()}, event_{event}, sampling_{event.sampling} {}
 
   Record sample(Word period, int descriptor) {
@@ -151,9 +151,9 @@ class RecordWriter {
     return {address_of(words), header.size};
   }
 
-  Books& books_;
+  LockedTable& books_;
   const Thread& thread_;
-  const Opened& event_;
+  const OpenEvent& event_;
   const Sampling& sampling_;
   std::size_t size_ = 1;  ///< In words. The first is the header.
 };
@@ -185,9 +185,9 @@ Sampling sampling_of(const perf_event_attr& attributes) {
           .wants_user_chain = attributes.exclude_callchain_user == 0};
 }
 
-void record_sample(Books& books, const Counter& counter, int descriptor) {
-  Opened& event = event_of(counter);
-  Opened* owner = ring_owner(books, event);
+void record_sample(LockedTable& books, const Counter& counter, int descriptor) {
+  OpenEvent& event = event_of(counter);
+  OpenEvent* owner = ring_owner(books, event);
   if (owner == nullptr || !owner->sampling.has_ring) return;
   Ring* ring = ring_of(books, owner);
   Word& unreported = owner->sampling.unreported_losses;

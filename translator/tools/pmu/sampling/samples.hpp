@@ -3,7 +3,7 @@
 
 #include <linux/perf_event.h>
 
-#include "translator/tools/pmu/books.hpp"
+#include "translator/tools/pmu/event_table.hpp"
 
 namespace perftally::translator::pmu {
 
@@ -13,6 +13,6 @@ Sampling sampling_of(const perf_event_attr& attributes);
 
 /// Puts a sample of the calling thread into the event's ring, if it has one. `descriptor` is the
 /// event's, or negative.
-void record_sample(Books& books, const Counter& counter, int descriptor);
+void record_sample(LockedTable& books, const Counter& counter, int descriptor);
 
 }  // namespace perftally::translator::pmu

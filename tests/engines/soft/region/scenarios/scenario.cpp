@@ -57,9 +57,9 @@ void expect(bool holds, const char* what) {
 
 /// Asks as the library does.
 void expect_released() {
-  using translator::Request;
-  Request request{};
-  for (const Request::Kind kind : {Request::hold, Request::release}) {
+  using translator::ClientRequest;
+  ClientRequest request{};
+  for (const ClientRequest::Kind kind : {ClientRequest::hold, ClientRequest::release}) {
     request.kind = kind;
     asm volatile(EXPANDED(PERFTALLY_REQUEST_NOP) : : "D"(&request) : "memory");
   }

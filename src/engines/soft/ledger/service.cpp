@@ -1,4 +1,4 @@
-#include "engines/soft/ledger/reaper.hpp"
+#include "engines/soft/ledger/service.hpp"
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -8,12 +8,12 @@
 
 namespace perftally::soft {
 
-Result<void> LedgerReaper::start(std::function<void()> on_wake) {
+Result<void> LedgerService::start(std::function<void()> on_wake) {
   on_wake_ = std::move(on_wake);
   return worker_.emplace().start([this] { reap(); });
 }
 
-void LedgerReaper::reap() const {
+void LedgerService::reap() const {
   constexpr timespec patience{.tv_nsec = 100'000'000};
   translator::Ledger& ledger = file_.ledger();
   std::uint64_t last_search_ns = os::monotonic_ns();
@@ -31,7 +31,7 @@ void LedgerReaper::reap() const {
   }
 }
 
-void LedgerReaper::stop() {
+void LedgerService::stop() {
   translator::Ledger& ledger = file_.ledger();
   ledger.closed = true;
   if (!worker_) return;

@@ -1,4 +1,4 @@
-#include "engines/soft/escapes.hpp"
+#include "engines/soft/run_notes.hpp"
 
 #include <fmt/core.h>
 
@@ -19,7 +19,7 @@ struct Wording {
 
 constexpr const char* use_real_pmu = "run it on a machine with a PMU";
 
-/// In the order of translator::Escape.
+/// In the order of translator::NativeReason.
 constexpr std::array<Wording, translator::escape_count> wordings{{
     {"it is 32-bit, or for another architecture", "build it for x86-64"},
     {"it is setuid or setgid, or has file capabilities", "count a copy that has no privileges"},
@@ -44,7 +44,7 @@ constexpr std::array<Wording, translator::escape_count> wordings{{
 
 }  // namespace
 
-Error refusal(const translator::Verdict& verdict, bool under_run) {
+Error refusal(const translator::ExecCheck& verdict, bool under_run) {
   const Wording& wording = wordings.at(static_cast<std::size_t>(verdict.why));
   return {
       Errc::unsupported,
@@ -52,7 +52,7 @@ Error refusal(const translator::Verdict& verdict, bool under_run) {
       under_run ? wording.fix_under_run : fmt::format("{}, or use --engine perf", wording.fix)};
 }
 
-std::vector<std::string> escape_notes(const translator::Ledger& ledger) {
+std::vector<std::string> uncounted_code_notes(const translator::Ledger& ledger) {
   std::vector<std::string> notes;
   for (std::size_t kind = 0; kind < wordings.size(); ++kind) {
     const std::int32_t count = ledger.escapes[kind].count;
@@ -77,7 +77,7 @@ std::vector<std::string> escape_notes(const translator::Ledger& ledger) {
   return notes;
 }
 
-Result<void> check_run(bool damaged) {
+Result<void> check_ledger(bool damaged) {
   if (!damaged) return {};
   return Error{Errc::io, "the soft engine's counts were overwritten, or cannot be read",
                "look for stray writes in the command"};

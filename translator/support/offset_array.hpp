@@ -7,7 +7,7 @@ namespace perftally::translator {
 
 /// Pointers would take a register each. These share the block's, if their offsets are constants.
 template <class Item>
-struct Table {
+struct OffsetArray {
   Address block;
   Word offset;
 

@@ -21,18 +21,18 @@ inline void remark_once(Remark what, bool& done) {
 Word time_on(int clock);
 
 /// All that a thread of this process has done since its birth.
-Tally lifetime_tally(const Locked& lock, Thread& thread);
+EventCounts lifetime_tally(const Locked& lock, Thread& thread);
 /// The thread of this process that has this serial, if there is one.
 Thread* thread_with(const Locked& lock, Word serial);
 
 /// Holds the process's lock and the table's. The holder of that may be killed, so it is taken from
 /// one that is gone, or has not moved for two seconds.
-class Books {
+class LockedTable {
  public:
-  explicit Books(Thread& caller);
-  Books(const Books&) = delete;
-  Books& operator=(const Books&) = delete;
-  ~Books();
+  explicit LockedTable(Thread& caller);
+  LockedTable(const LockedTable&) = delete;
+  LockedTable& operator=(const LockedTable&) = delete;
+  ~LockedTable();
 
   [[nodiscard]] const Locked& lock() const { return lock_; }
   [[nodiscard]] Thread& caller() const { return caller_; }
@@ -53,41 +53,41 @@ class Books {
   Thread& caller_;
 };
 
-inline Opened& event_of(const Counter& counter) { return table->events[counter.event]; }
-inline bool is_counter_of(const Counter& counter, const Opened& event) {
+inline OpenEvent& event_of(const Counter& counter) { return table->events[counter.event]; }
+inline bool is_counter_of(const Counter& counter, const OpenEvent& event) {
   return counter.serial != 0 && &event_of(counter) == &event;
 }
 bool is_counting(const Counter& counter);
 
 /// Null if it is not in the table.
-Opened* event_with(const Books& books, Word id);
+OpenEvent* event_with(const LockedTable& books, Word id);
 /// As of the last settling.
-Word value_of(const Books& books, const Opened& event);
+Word value_of(const LockedTable& books, const OpenEvent& event);
 /// Its counter on the thread that it was opened for.
-Counter* first_counter(const Books& books, const Opened& event);
-bool settle_group(Books& books, const Opened& member);
+Counter* first_counter(const LockedTable& books, const OpenEvent& event);
+bool settle_group(LockedTable& books, const OpenEvent& member);
 /// Whether its value lacks work that ran natively.
-bool has_missed_work(const Books& books, const Opened& event);
+bool has_missed_work(const LockedTable& books, const OpenEvent& event);
 /// Whether the kernel's own answer to a read would be wrong.
-bool needs_correction(const Opened& event);
+bool needs_correction(const OpenEvent& event);
 
 /// `leader` may be null. Returns null if the table is full.
-Opened* add_event(Books& books, const Opened& event, const Opened* leader, Word serial,
-                  bool enabled);
-void remove_event(Books& books, Opened& event);
+OpenEvent* add_event(LockedTable& books, const OpenEvent& event, const OpenEvent* leader,
+                     Word serial, bool enabled);
+void remove_event(LockedTable& books, OpenEvent& event);
 
 // These apply to the children's copies too. The group must have been settled.
-void set_enabled(const Books& books, const Opened& event, bool enabled);
-void reset(const Books& books, const Opened& event);
+void set_enabled(const LockedTable& books, const OpenEvent& event, bool enabled);
+void reset(const LockedTable& books, const OpenEvent& event);
 /// For PERF_EVENT_IOC_PERIOD, which also starts the period afresh.
-void set_rate(const Books& books, Opened& event, Word rate);
+void set_rate(const LockedTable& books, OpenEvent& event, Word rate);
 
 /// Gives a child its copies of the caller's counters. False if there is no room for them.
-bool inherit_counters(Books& books, Word child, bool is_thread);
+bool inherit_counters(LockedTable& books, Word child, bool is_thread);
 /// For a settled counter whose thread has ended.
-void end_counter(const Books& books, Counter& counter);
+void end_counter(const LockedTable& books, Counter& counter);
 /// For remove_on_exec, which also breaks its group up.
-void remove_at_exec(const Books& books, Counter& counter);
+void remove_at_exec(const LockedTable& books, Counter& counter);
 
 template <class T, std::uint32_t Capacity>
 T* take_slot(Pool<T, Capacity>& pool, std::uint64_t T::*key) {

@@ -11,7 +11,7 @@
 namespace perftally::translator {
 
 /// What a thread keeps across an exec.
-struct Inheritance {
+struct ExecState {
   SignalSet deferred;
   Word ledger_serial;
   Word random_state;
@@ -23,7 +23,7 @@ struct Inheritance {
   pmu::Task task;
 };
 
-struct Handover {
+struct LaunchMessage {
   struct Descriptor {
     int number;
     bool stays_open;  ///< It is the program's own, and does not close at exec.
@@ -36,18 +36,18 @@ struct Handover {
   Descriptor loader;    ///< Negative for a static program.
   int added_arguments;  ///< Those in front of a script's path.
   Settings settings;
-  Inheritance inheritance;
+  ExecState inheritance;
   char name[16];
   char path[path_size + 32];  ///< For AT_EXECFN.
 };
 
 /// Makes the next exec close the descriptors that were opened for `handover`.
-void close_at_exec(const Handover& handover);
+void close_at_exec(const LaunchMessage& handover);
 
-/// The files of a Link.
+/// The files of a RuntimeFiles.
 struct LinkFiles {
   /// False if one cannot be opened, or is not what it was.
-  bool open(const Link& link, int locks_below = 0);
+  bool open(const RuntimeFiles& link, int locks_below = 0);
 
   File image;
   File ledger;
@@ -56,11 +56,11 @@ struct LinkFiles {
 };
 
 /// Leaves `file` closed if the path no longer leads to `wanted`.
-void open_for_writing(File& file, const Link::File& wanted);
+void open_for_writing(File& file, const RuntimeFiles::File& wanted);
 
 /// `path` is the name that the program was given. Returns only if it fails.
-Verdict hand_over(const Settings& settings, const LinkFiles& files, const ProgramFile& file,
-                  const char* path, const char* const* arguments, const char* const* environment,
-                  const Inheritance& inheritance, Scratch& scratch);
+ExecCheck hand_over(const Settings& settings, const LinkFiles& files, const ProgramFile& file,
+                    const char* path, const char* const* arguments, const char* const* environment,
+                    const ExecState& inheritance, Scratch& scratch);
 
 }  // namespace perftally::translator

@@ -1,4 +1,4 @@
-#include "translator/tools/pmu/books.hpp"
+#include "translator/tools/pmu/event_table.hpp"
 
 #include <linux/futex.h>
 #include <linux/perf_event.h>
@@ -137,7 +137,7 @@ bool copy_group(const Counter& leader, Word child) {
 }
 
 /// Frees the counters of threads that were killed, if the room is needed.
-void make_room(Books& books) {
+void make_room(LockedTable& books) {
   if (table->counters.used + table->events.used < table->counters.capacity) return;
   books.settle([](const Counter& counter) { return counter.inherited; });
 }
@@ -152,8 +152,8 @@ Word time_on(int clock) {
   return static_cast<Word>(now.tv_sec * 1'000'000'000 + now.tv_nsec);
 }
 
-Tally lifetime_tally(const Locked& lock, Thread& thread) {
-  Tally tally = tally_of(lock, thread);
+EventCounts lifetime_tally(const Locked& lock, Thread& thread) {
+  EventCounts tally = tally_of(lock, thread);
   tally.add(thread.pmu.before_exec);
   return tally;
 }
@@ -166,19 +166,19 @@ Thread* thread_with(const Locked& lock, Word serial) {
   return found;
 }
 
-Books::Books(Thread& caller) : caller_{caller} {
+LockedTable::LockedTable(Thread& caller) : caller_{caller} {
   lock_table(caller);
   ++table->pulse;
 }
 
-Books::~Books() {
+LockedTable::~LockedTable() {
   if ((table->lock.exchange(0) & has_waiters) != 0) sys(SYS_futex, &table->lock, FUTEX_WAKE, 1);
 }
 
-bool Books::settle_asked() {
+bool LockedTable::settle_asked() {
   Word known = 0;
   unsigned known_sources = 0;
-  Tally tally{};
+  EventCounts tally{};
   bool needs_tool = false;
   for (Counter& counter : table->counters) {
     if (!counter.asked) continue;
@@ -213,14 +213,14 @@ bool is_counting(const Counter& counter) {
   return counter.enabled && !counter.on_other_cpu && table->counters[counter.leader].enabled;
 }
 
-Opened* event_with(const Books& /*books*/, Word id) {
-  for (Opened& event : table->events) {
+OpenEvent* event_with(const LockedTable& /*books*/, Word id) {
+  for (OpenEvent& event : table->events) {
     if (event.id == id && id != 0) return &event;
   }
   return nullptr;
 }
 
-Word value_of(const Books& /*books*/, const Opened& event) {
+Word value_of(const LockedTable& /*books*/, const OpenEvent& event) {
   Word value = event.of_ended_children;
   for (const Counter& counter : table->counters) {
     if (is_counter_of(counter, event)) value += counter.count;
@@ -228,41 +228,41 @@ Word value_of(const Books& /*books*/, const Opened& event) {
   return value;
 }
 
-Counter* first_counter(const Books& /*books*/, const Opened& event) {
+Counter* first_counter(const LockedTable& /*books*/, const OpenEvent& event) {
   for (Counter& counter : table->counters) {
     if (is_counter_of(counter, event) && !counter.inherited) return &counter;
   }
   return nullptr;
 }
 
-bool has_missed_work(const Books& /*books*/, const Opened& event) {
+bool has_missed_work(const LockedTable& /*books*/, const OpenEvent& event) {
   for (const Counter& counter : table->counters) {
     if (is_counter_of(counter, event) && misses_work(counter)) return true;
   }
   return event.missed_work;
 }
 
-bool needs_correction(const Opened& event) {
+bool needs_correction(const OpenEvent& event) {
   if (event.emulated()) return true;
   if ((event.read_format & PERF_FORMAT_GROUP) == 0 || event.samples_group) return false;
-  for (const Opened& member : table->events) {
+  for (const OpenEvent& member : table->events) {
     if (member.id != 0 && member.leader == event.leader && member.emulated()) return true;
   }
   return (event.read_format & PERF_FORMAT_ID) == 0;  // We have asked for ids all the same.
 }
 
-bool settle_group(Books& books, const Opened& member) {
+bool settle_group(LockedTable& books, const OpenEvent& member) {
   return books.settle([&](const Counter& counter) {
     return event_of(counter).leader == member.leader && event_of(counter).emulated();
   });
 }
 
-Opened* add_event(Books& books, const Opened& event, const Opened* leader, Word serial,
-                  bool enabled) {
+OpenEvent* add_event(LockedTable& books, const OpenEvent& event, const OpenEvent* leader,
+                     Word serial, bool enabled) {
   make_room(books);
   const Counter* leading = leader != nullptr ? first_counter(books, *leader) : nullptr;
   Counter* counter = take_slot(table->counters, &Counter::serial);
-  Opened* added = counter != nullptr ? take_slot(table->events, &Opened::id) : nullptr;
+  OpenEvent* added = counter != nullptr ? take_slot(table->events, &OpenEvent::id) : nullptr;
   if (added == nullptr) return nullptr;
   *added = event;
   added->leader = table->events.index_of(leader != nullptr ? *leader : *added);
@@ -278,7 +278,7 @@ Opened* add_event(Books& books, const Opened& event, const Opened* leader, Word 
   return added;
 }
 
-void remove_event(Books& books, Opened& event) {
+void remove_event(LockedTable& books, OpenEvent& event) {
   const std::uint32_t index = table->events.index_of(event);
   books.settle([&](const Counter& counter) {
     return event_of(counter).leader == index && counter.event != index;
@@ -287,11 +287,11 @@ void remove_event(Books& books, Opened& event) {
     if (is_counter_of(counter, event)) remove_counter(counter);
   }
   detach(table->events, event);
-  free_slot(table->events, &Opened::id, event);
+  free_slot(table->events, &OpenEvent::id, event);
   ++table->changes;
 }
 
-void set_enabled(const Books& /*books*/, const Opened& event, bool enabled) {
+void set_enabled(const LockedTable& /*books*/, const OpenEvent& event, bool enabled) {
   if (!enabled) remember_missed_work();
   for (Counter& counter : table->counters) {
     if (is_counter_of(counter, event) && !counter.ended) counter.enabled = enabled;
@@ -300,20 +300,20 @@ void set_enabled(const Books& /*books*/, const Opened& event, bool enabled) {
 }
 
 // As in the kernel, what ended children have counted stays.
-void reset(const Books& /*books*/, const Opened& event) {
+void reset(const LockedTable& /*books*/, const OpenEvent& event) {
   for (Counter& counter : table->counters) {
     if (is_counter_of(counter, event)) counter.count = 0;
   }
   ++table->changes;
 }
 
-void set_rate(const Books& books, Opened& event, Word rate) {
+void set_rate(const LockedTable& books, OpenEvent& event, Word rate) {
   event.sampling.rate = rate;
   if (Counter* counter = first_counter(books, event)) start_period(*counter);
   ++table->changes;
 }
 
-bool inherit_counters(Books& books, Word child, bool is_thread) {
+bool inherit_counters(LockedTable& books, Word child, bool is_thread) {
   make_room(books);
   for (const Counter& counter : table->counters) {
     const bool leads = &table->counters[counter.leader] == &counter;
@@ -323,13 +323,13 @@ bool inherit_counters(Books& books, Word child, bool is_thread) {
   return true;
 }
 
-void remove_at_exec(const Books& books, Counter& counter) {
+void remove_at_exec(const LockedTable& books, Counter& counter) {
   detach(table->counters, counter);
   if (!counter.inherited) detach(table->events, event_of(counter));
   end_counter(books, counter);
 }
 
-void end_counter(const Books& /*books*/, Counter& counter) {
+void end_counter(const LockedTable& /*books*/, Counter& counter) {
   if (counter.native) remember_missed_work();
   counter.ended = true;
   counter.enabled = false;

@@ -1,4 +1,4 @@
-#include "engines/perf_event/trial.hpp"
+#include "engines/perf_event/schedulability.hpp"
 
 #include <fmt/core.h>
 

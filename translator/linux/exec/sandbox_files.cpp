@@ -1,4 +1,4 @@
-#include "translator/linux/exec/kept_files.hpp"
+#include "translator/linux/exec/sandbox_files.hpp"
 
 #include <dirent.h>
 #include <linux/sched.h>
@@ -13,28 +13,29 @@
 namespace perftally::translator {
 namespace {
 
-/// As offsets from Thread::kept_files.
+/// As offsets from Thread::sandbox_files.
 enum : int { image_at, ledger_at, decoder_at, program_at, regions_at, kept_count };
 
 constexpr int all_seals = F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE;
 
 bool is_kept(const Thread& thread, Word descriptor) {
-  return static_cast<unsigned>(descriptor) - static_cast<unsigned>(thread.kept_files) < kept_count;
+  return static_cast<unsigned>(descriptor) - static_cast<unsigned>(thread.sandbox_files) <
+         kept_count;
 }
 
 bool is_ledger(FileId id) { return id == id_of(process.settings.link.ledger); }
 
 /// A thread that runs natively, or has unshared its descriptors, may have lost them unseen.
-bool has_kept_files(const Thread& thread) {
-  return thread.kept_files != 0 && is_ledger(FileId::of(thread.kept_files + ledger_at));
+bool has_sandbox_files(const Thread& thread) {
+  return thread.sandbox_files != 0 && is_ledger(FileId::of(thread.sandbox_files + ledger_at));
 }
 
 /// A process that shares only our memory has descriptors of its own.
 void tell_threads(const Locked& lock, Thread& caller, int first) {
-  caller.kept_files = first;
+  caller.sandbox_files = first;
   if (caller.shares_only_memory) return;
   for_each_thread(lock, [first](Thread& thread) {
-    if (!thread.shares_only_memory) thread.kept_files = first;
+    if (!thread.shares_only_memory) thread.sandbox_files = first;
   });
 }
 
@@ -94,7 +95,7 @@ void close_from(int first) {
 /// For a program that wants one of their numbers.
 void move_away(Thread& thread) {
   const Locked lock;
-  const int old = thread.kept_files;
+  const int old = thread.sandbox_files;
   tell_threads(lock, thread, place({old, old + 1, old + 2, old + 3, old + 4}));
   close_from(old);
 }
@@ -102,7 +103,7 @@ void move_away(Thread& thread) {
 long close_range_around(const Thread& thread, SystemCall call) {
   const auto low = static_cast<unsigned>(call.arguments[0]);
   const auto high = static_cast<unsigned>(call.arguments[1]);
-  const auto first = static_cast<unsigned>(thread.kept_files);
+  const auto first = static_cast<unsigned>(thread.sandbox_files);
   const unsigned after = first + kept_count;
   long result = 0;
   if (low < first) result = sys(SYS_close_range, low, first - 1, call.arguments[2]);
@@ -111,13 +112,13 @@ long close_range_around(const Thread& thread, SystemCall call) {
 }
 
 /// Whether it is the fd or fdinfo directory, in /proc, of a process that keeps the same files.
-bool lists_kept_files(const Thread& thread, int directory) {
+bool lists_sandbox_files(const Thread& thread, int directory) {
   char path[32];
-  TextWriter{path} << "../fd/" << thread.kept_files + ledger_at;
+  TextWriter{path} << "../fd/" << thread.sandbox_files + ledger_at;
   return is_ledger(FileId::at(directory, path));
 }
 
-long list_without_kept_files(const Thread& thread, const SystemCall& call) {
+long list_without_sandbox_files(const Thread& thread, const SystemCall& call) {
   // The older call's entries have no d_type in front of the name.
   const std::size_t name_offset = offsetof(dirent64, d_name) - (call.number == SYS_getdents);
   char* const entries = pointer<char>(call.arguments[1]);
@@ -194,11 +195,11 @@ bool enters_sandbox(const SystemCall& call) {
   }
 }
 
-void keep_files(Thread& thread) {
+void open_sandbox_files(Thread& thread) {
   if (!may_keep()) return;
   const Locked lock;
   LinkFiles files;
-  if (has_kept_files(thread) || !files.open(process.settings.link, process.history.locks_below))
+  if (has_sandbox_files(thread) || !files.open(process.settings.link, process.history.locks_below))
     return;
   open_for_writing(files.regions, process.settings.link.regions);
   // Closing an O_PATH descriptor drops no lock.
@@ -216,16 +217,16 @@ void keep_handed_files(Thread& thread, LinkFiles& files, int program, const char
   keep(Locked{}, thread, files, file);
 }
 
-void close_kept_files(Thread& thread) {
-  if (has_kept_files(thread)) close_from(thread.kept_files);
-  thread.kept_files = 0;
+void close_sandbox_files(Thread& thread) {
+  if (has_sandbox_files(thread)) close_from(thread.sandbox_files);
+  thread.sandbox_files = 0;
 }
 
 bool open_link(const Thread& thread, LinkFiles& files) {
-  if (!has_kept_files(thread))
+  if (!has_sandbox_files(thread))
     return files.open(process.settings.link, process.history.locks_below);
   const auto duplicate = [&thread](File& file, int offset) {
-    file.reset(sys(SYS_fcntl, thread.kept_files + offset, F_DUPFD_CLOEXEC, 0));
+    file.reset(sys(SYS_fcntl, thread.sandbox_files + offset, F_DUPFD_CLOEXEC, 0));
     return static_cast<bool>(file);
   };
   return duplicate(files.image, image_at) && duplicate(files.ledger, ledger_at) &&
@@ -233,39 +234,39 @@ bool open_link(const Thread& thread, LinkFiles& files) {
 }
 
 long open_region_table(const Thread& thread) {
-  const int kept = thread.kept_files + regions_at;
-  if (!has_kept_files(thread) || FileId::of(kept) != id_of(process.settings.link.regions))
+  const int kept = thread.sandbox_files + regions_at;
+  if (!has_sandbox_files(thread) || FileId::of(kept) != id_of(process.settings.link.regions))
     return -ENOENT;
   return sys(SYS_fcntl, kept, F_DUPFD_CLOEXEC, 0);
 }
 
 int kept_program(const Thread& thread) {
-  return thread.kept_files != 0 ? thread.kept_files + program_at : -1;
+  return thread.sandbox_files != 0 ? thread.sandbox_files + program_at : -1;
 }
 
-bool make_call_around_kept_files(Thread& thread, const SystemCall& call, long& result) {
+bool make_call_around_sandbox_files(Thread& thread, const SystemCall& call, long& result) {
   if (is_kept(thread, call.arguments[0]) && takes_descriptor_first(call)) {
     result = -EBADF;
-    return has_kept_files(thread);
+    return has_sandbox_files(thread);
   }
   switch (call.number) {
     case SYS_dup2:
     case SYS_dup3:
-      if (is_kept(thread, call.arguments[1]) && has_kept_files(thread)) move_away(thread);
+      if (is_kept(thread, call.arguments[1]) && has_sandbox_files(thread)) move_away(thread);
       return false;
     case SYS_close_range:
       if (static_cast<unsigned>(call.arguments[0]) >=
-              static_cast<unsigned>(thread.kept_files + kept_count) ||
-          static_cast<unsigned>(call.arguments[1]) < static_cast<unsigned>(thread.kept_files) ||
-          !has_kept_files(thread)) {
+              static_cast<unsigned>(thread.sandbox_files + kept_count) ||
+          static_cast<unsigned>(call.arguments[1]) < static_cast<unsigned>(thread.sandbox_files) ||
+          !has_sandbox_files(thread)) {
         return false;
       }
       result = close_range_around(thread, call);
       return true;
     case SYS_getdents:
     case SYS_getdents64:
-      if (!lists_kept_files(thread, call.integer(0))) return false;
-      result = list_without_kept_files(thread, call);
+      if (!lists_sandbox_files(thread, call.integer(0))) return false;
+      result = list_without_sandbox_files(thread, call);
       return true;
     default:
       return false;

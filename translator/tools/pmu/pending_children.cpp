@@ -1,6 +1,6 @@
-#include "translator/tools/pmu/births.hpp"
+#include "translator/tools/pmu/pending_children.hpp"
 
-#include "translator/tools/pmu/books.hpp"
+#include "translator/tools/pmu/event_table.hpp"
 
 namespace perftally::translator::pmu {
 namespace {

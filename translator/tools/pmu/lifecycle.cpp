@@ -1,12 +1,12 @@
-#include "translator/tools/pmu/family.hpp"
+#include "translator/tools/pmu/lifecycle.hpp"
 
 #include <linux/sched.h>
 #include <sys/mman.h>
 
-#include "translator/tools/pmu/births.hpp"
 #include "translator/tools/pmu/calls/calls.hpp"
 #include "translator/tools/pmu/descriptors.hpp"
 #include "translator/tools/pmu/pages.hpp"
+#include "translator/tools/pmu/pending_children.hpp"
 #include "translator/tools/pmu/sampling/ring.hpp"
 
 namespace perftally::translator::pmu {
@@ -14,14 +14,14 @@ namespace {
 
 bool shares_files(const Thread& thread) { return (thread.birth.flags & CLONE_FILES) != 0; }
 
-void end_counters(Books& books, Word serial) {
+void end_counters(LockedTable& books, Word serial) {
   books.settle([serial](const Counter& counter) { return counter.serial == serial; });
   for (Counter& counter : table->counters) {
     if (counter.serial == serial) end_counter(books, counter);
   }
 }
 
-void apply_exec(Books& books, Word serial) {
+void apply_exec(LockedTable& books, Word serial) {
   books.settle([serial](const Counter& counter) { return counter.serial == serial; });
   for (Counter& counter : table->counters) {
     if (counter.serial != serial || counter.ended) continue;
@@ -51,7 +51,7 @@ void begin_program(Thread& thread, const Task& task) {
   lifetime_tally(Locked{}, thread);
   if (!in_use()) return;
   {
-    Books books{thread};
+    LockedTable books{thread};
     release_closed(books);
     apply_exec(books, thread.ledger_serial);
   }
@@ -66,7 +66,7 @@ bool prepare_birth(Thread& parent) {
   const Word child = parent.birth.ledger_serial = ++process.ledger->last_serial;
   announce_birth(child);
   if (!in_use()) return true;
-  Books books{parent};
+  LockedTable books{parent};
   if (!shares_files(parent)) copy_holds(books, child);
   return inherit_counters(books, child, (parent.birth.flags & CLONE_THREAD) != 0);
 }
@@ -77,7 +77,7 @@ void after_clone(Thread& parent, long result) {
   const bool has_id = !failed(result) && !process.in_foreign_namespace;
   has_id ? name_birth(child, static_cast<int>(result)) : forget_birth(child);
   if (!in_use()) return;
-  Books books{parent};
+  LockedTable books{parent};
   // The child could do this, but it might be stopped while it holds the lock.
   if (has_id && !shares_files(parent)) sign_holds(books, child, static_cast<int>(result));
   if (!failed(result)) return;
@@ -100,7 +100,7 @@ void complete_birth(Thread& child) {
 
 void end_task(Thread& thread, bool whole_process) {
   if (!in_use()) return;
-  Books books{thread};
+  LockedTable books{thread};
   bool files_stay = false;
   for_each_thread(books.lock(), [&](Thread& other) {
     if (other.closed) return;

@@ -10,13 +10,13 @@
 namespace perftally::soft {
 
 /// Why a command is refused, given an `untranslatable` verdict.
-Error refusal(const translator::Verdict& verdict, bool under_run = false);
+Error refusal(const translator::ExecCheck& verdict, bool under_run = false);
 
 /// One note for each way in which code has run natively, may have been stale, or was killed by us.
 /// Empty if all of it was counted.
-std::vector<std::string> escape_notes(const translator::Ledger& ledger);
+std::vector<std::string> uncounted_code_notes(const translator::Ledger& ledger);
 
 /// Fails if the ledger was found `damaged`.
-Result<void> check_run(bool damaged);
+Result<void> check_ledger(bool damaged);
 
 }  // namespace perftally::soft

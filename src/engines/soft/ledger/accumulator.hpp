@@ -9,33 +9,33 @@
 namespace perftally::soft {
 
 /// What was counted over a span of time.
-struct Span {
-  translator::Tally total{};
+struct PeriodCounts {
+  translator::EventCounts total{};
   std::vector<ThreadTally> threads;  ///< In the order of their births.
   std::uint64_t counting_ns = 0;
 };
 
-class Meter {
+class Accumulator {
  public:
   /// Takes in a reading, made at `now_ns`. What it adds is kept if counting is on.
-  void advance(const Reading& reading, std::uint64_t now_ns);
+  void advance(const LedgerTotals& reading, std::uint64_t now_ns);
   /// From the last reading on. Counting starts off.
   void set_counting(bool on) { counting_ = on; }
 
   /// Since the last call. A reading that steps back gives 0, and the next interval makes up for it.
-  Span interval();
-  [[nodiscard]] Span whole() const;
+  PeriodCounts interval();
+  [[nodiscard]] PeriodCounts whole() const;
   /// What the whole is made of, when counting by function.
   [[nodiscard]] const Passes& passes() const { return passes_; }
 
  private:
   struct Dial {
-    translator::Tally last{};
-    translator::Tally counted{};
-    translator::Tally reported{};
+    translator::EventCounts last{};
+    translator::EventCounts counted{};
+    translator::EventCounts reported{};
 
-    void advance(const translator::Tally& now, bool counting);
-    translator::Tally take_unreported();
+    void advance(const translator::EventCounts& now, bool counting);
+    translator::EventCounts take_unreported();
   };
   struct Thread {
     ThreadTally latest;

@@ -1,4 +1,4 @@
-#include "events/shares.hpp"
+#include "events/perf_metrics.hpp"
 
 #include <fmt/core.h>
 
@@ -22,18 +22,18 @@ bool are_all_alike(const std::vector<double>& shares) {
 
 }  // namespace
 
-std::optional<unsigned> share_byte(const Encoding& encoding) {
+std::optional<unsigned> perf_metrics_field(const Encoding& encoding) {
   const bool is_share = encoding.kind == PmuKind::core && !encoding.is_generic() &&
                         (encoding.config & 0xf8ff) == 0x8000;
   return is_share ? std::optional<unsigned>{encoding.config >> 8 & 7} : std::nullopt;
 }
 
-std::string ShareCounts::contradiction() const {
+std::string PerfMetricsCounts::contradiction() const {
   std::vector<double> level_1;
-  for (unsigned byte = 0; byte < level_1_shares; ++byte) {
+  for (unsigned byte = 0; byte < topdown_level_1_nodes; ++byte) {
     if (shares[byte]) level_1.push_back(static_cast<double>(*shares[byte]));
   }
-  const bool has_all = level_1.size() == level_1_shares;
+  const bool has_all = level_1.size() == topdown_level_1_nodes;
   const bool are_alike = level_1.size() > 1 && are_all_alike(level_1);
   if (!slots && has_all && are_alike)
     return fmt::format("the top-down shares are all the same{}", lacks_register);
@@ -47,12 +47,13 @@ std::string ShareCounts::contradiction() const {
     return fmt::format("the top-down shares add up to {:.0f}% of the slots{}", 100 * sum / whole,
                        are_alike && sum > whole ? lacks_register : "");
   }
-  for (unsigned byte = 0; byte < level_1_shares; ++byte) {
-    const auto& part = shares[byte + level_1_shares];
+  for (unsigned byte = 0; byte < topdown_level_1_nodes; ++byte) {
+    const auto& part = shares[byte + topdown_level_1_nodes];
     if (!part || !shares[byte] || (!slots && !has_all)) continue;
     if (static_cast<double>(*part) > static_cast<double>(*shares[byte]) + slack) {
       return fmt::format("{} is more than {}, of which it is a part",
-                         share_names[byte + level_1_shares], share_names[byte]);
+                         perf_metrics_events[byte + topdown_level_1_nodes],
+                         perf_metrics_events[byte]);
     }
   }
   return {};

@@ -1,4 +1,4 @@
-#include "engines/soft/ledger/meter.hpp"
+#include "engines/soft/ledger/accumulator.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -7,11 +7,11 @@ namespace perftally::soft {
 namespace {
 
 using translator::event_count;
-using translator::Tally;
+using translator::EventCounts;
 
 /// How far `later` is ahead. Tallies wrap, so one that is behind looks far ahead.
-Tally gain(const Tally& earlier, const Tally& later) {
-  Tally difference{};
+EventCounts gain(const EventCounts& earlier, const EventCounts& later) {
+  EventCounts difference{};
   for (std::size_t event = 0; event < event_count; ++event) {
     const std::uint64_t step = later.of[event] - earlier.of[event];
     if (static_cast<std::int64_t>(step) > 0) difference.of[event] = step;
@@ -21,19 +21,19 @@ Tally gain(const Tally& earlier, const Tally& later) {
 
 }  // namespace
 
-void Meter::Dial::advance(const Tally& now, bool counting) {
+void Accumulator::Dial::advance(const EventCounts& now, bool counting) {
   for (std::size_t event = 0; event < event_count && counting; ++event)
     counted.of[event] += now.of[event] - last.of[event];
   last = now;
 }
 
-Tally Meter::Dial::take_unreported() {
-  const Tally unreported = gain(reported, counted);
+EventCounts Accumulator::Dial::take_unreported() {
+  const EventCounts unreported = gain(reported, counted);
   reported.add(unreported);
   return unreported;
 }
 
-void Meter::advance(const Reading& reading, std::uint64_t now_ns) {
+void Accumulator::advance(const LedgerTotals& reading, std::uint64_t now_ns) {
   if (counting_) counting_ns_ += now_ns - last_ns_;
   last_ns_ = now_ns;
   total_.advance(reading.total, counting_);
@@ -50,16 +50,16 @@ void Meter::advance(const Reading& reading, std::uint64_t now_ns) {
   }
 }
 
-Span Meter::interval() {
-  Span span{.total = total_.take_unreported(),
-            .counting_ns = counting_ns_ - std::exchange(reported_ns_, counting_ns_)};
+PeriodCounts Accumulator::interval() {
+  PeriodCounts span{.total = total_.take_unreported(),
+                    .counting_ns = counting_ns_ - std::exchange(reported_ns_, counting_ns_)};
   for (auto& [serial, thread] : threads_)
     span.threads.emplace_back(thread.latest).tally = thread.dial.take_unreported();
   return span;
 }
 
-Span Meter::whole() const {
-  Span span{.total = gain({}, total_.counted), .counting_ns = counting_ns_};
+PeriodCounts Accumulator::whole() const {
+  PeriodCounts span{.total = gain({}, total_.counted), .counting_ns = counting_ns_};
   for (const auto& [serial, thread] : threads_)
     span.threads.emplace_back(thread.latest).tally = gain({}, thread.dial.counted);
   return span;

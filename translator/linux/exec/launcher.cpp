@@ -1,4 +1,4 @@
-#include "translator/linux/exec/handover.hpp"
+#include "translator/linux/exec/launcher.hpp"
 #include "translator/linux/files.hpp"
 
 #include <fcntl.h>
@@ -39,24 +39,25 @@ int added_arguments(const ProgramFile& file) {
   return count;
 }
 
-Handover::Descriptor describe(const File& file) {
+LaunchMessage::Descriptor describe(const File& file) {
   return {file.get(), file && sys(SYS_fcntl, file.get(), F_GETFD) == 0};
 }
 
 /// Sets the descriptor flags of those that would close at exec.
-void set_flags(const Handover& handover, int flags) {
-  for (const Handover::Descriptor file :
+void set_flags(const LaunchMessage& handover, int flags) {
+  for (const LaunchMessage::Descriptor file :
        {handover.ledger, handover.decoder, handover.regions, handover.program, handover.loader}) {
     if (file.number >= 0 && !file.stays_open) sys(SYS_fcntl, file.number, F_SETFD, flags);
   }
 }
 
 /// Gives the image, and after it a pipe that holds `handover`.
-bool prepare_descriptors(const File& image, const Handover& handover, File (&pair)[2]) {
+bool prepare_descriptors(const File& image, const LaunchMessage& handover, File (&pair)[2]) {
   int ends[2] = {-1, -1};
   sys(SYS_pipe2, ends, O_CLOEXEC | O_NONBLOCK);
   const File reading{ends[0]};
-  const auto size = static_cast<long>(offsetof(Handover, path) + __builtin_strlen(handover.path));
+  const auto size =
+      static_cast<long>(offsetof(LaunchMessage, path) + __builtin_strlen(handover.path));
   if (sys(SYS_write, File{ends[1]}.get(), &handover, size) != size) return false;
   // The kernel puts "/dev/fd/N" above the arguments, so N's digits would move them, and counts.
   constexpr int three_digits = 100;
@@ -66,8 +67,8 @@ bool prepare_descriptors(const File& image, const Handover& handover, File (&pai
 
 }  // namespace
 
-bool LinkFiles::open(const Link& link, int locks_below) {
-  const auto open_one = [locks_below](File& file, const Link::File& wanted) {
+bool LinkFiles::open(const RuntimeFiles& link, int locks_below) {
+  const auto open_one = [locks_below](File& file, const RuntimeFiles::File& wanted) {
     open_for_reading(file, AT_FDCWD, wanted.path, id_of(wanted), locks_below);
     return FileId::of(file.get()) == id_of(wanted);
   };
@@ -76,33 +77,33 @@ bool LinkFiles::open(const Link& link, int locks_below) {
   return static_cast<bool>(ledger);
 }
 
-void open_for_writing(File& file, const Link::File& wanted) {
+void open_for_writing(File& file, const RuntimeFiles::File& wanted) {
   file.reset(sys(SYS_openat, AT_FDCWD, wanted.path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
   if (FileId::of(file.get()) != id_of(wanted)) file.reset(-1);
 }
 
-void close_at_exec(const Handover& handover) { set_flags(handover, FD_CLOEXEC); }
+void close_at_exec(const LaunchMessage& handover) { set_flags(handover, FD_CLOEXEC); }
 
-Verdict hand_over(const Settings& settings, const LinkFiles& files, const ProgramFile& file,
-                  const char* path, const char* const* arguments, const char* const* environment,
-                  const Inheritance& inheritance, Scratch& scratch) {
+ExecCheck hand_over(const Settings& settings, const LinkFiles& files, const ProgramFile& file,
+                    const char* path, const char* const* arguments, const char* const* environment,
+                    const ExecState& inheritance, Scratch& scratch) {
   if (file.script_count != 0) {
     arguments = with_interpreters(file, path, arguments, scratch);
-    if (arguments == nullptr) return untranslatable(Escape::no_memory, path);
+    if (arguments == nullptr) return untranslatable(NativeReason::no_memory, path);
   }
-  Handover handover{.ledger = describe(files.ledger),
-                    .decoder = describe(files.decoder),
-                    .regions = describe(files.regions),
-                    .program = describe(file.program),
-                    .loader = describe(file.loader),
-                    .added_arguments = added_arguments(file),
-                    .settings = settings,
-                    .inheritance = inheritance};
+  LaunchMessage handover{.ledger = describe(files.ledger),
+                         .decoder = describe(files.decoder),
+                         .regions = describe(files.regions),
+                         .program = describe(file.program),
+                         .loader = describe(file.loader),
+                         .added_arguments = added_arguments(file),
+                         .settings = settings,
+                         .inheritance = inheritance};
   TextWriter{handover.name} << base_name(path);
   TextWriter{handover.path} << path;
   File pair[2];
   if (!prepare_descriptors(files.image, handover, pair))
-    return untranslatable(Escape::out_of_reach, path);
+    return untranslatable(NativeReason::out_of_reach, path);
 
   for (const File& kept : pair) sys(SYS_fcntl, kept.get(), F_SETFD, 0);
   set_flags(handover, 0);
@@ -110,16 +111,16 @@ Verdict hand_over(const Settings& settings, const LinkFiles& files, const Progra
   close_at_exec(handover);
   // Any other error is about the translator, and the program may well run.
   const bool is_programs = error == -E2BIG || error == -EFAULT || error == -EAGAIN;
-  return is_programs ? failure(error) : untranslatable(Escape::out_of_reach, path);
+  return is_programs ? failure(error) : untranslatable(NativeReason::out_of_reach, path);
 }
 
-Verdict launch(const Settings& settings, const char* path, const char* const* arguments,
-               const char* const* environment) {
+ExecCheck launch(const Settings& settings, const char* path, const char* const* arguments,
+                 const char* const* environment) {
   ProgramFile file;
-  const Verdict verdict = file.open(AT_FDCWD, path, 0);
-  if (verdict.kind != Verdict::translatable) return verdict;
+  const ExecCheck verdict = file.open(AT_FDCWD, path, 0);
+  if (verdict.kind != ExecCheck::translatable) return verdict;
   LinkFiles files;
-  if (!files.open(settings.link)) return untranslatable(Escape::out_of_reach, path);
+  if (!files.open(settings.link)) return untranslatable(NativeReason::out_of_reach, path);
   Scratch scratch{};
   return hand_over(settings, files, file, path, arguments, environment, {}, scratch);
 }

@@ -8,12 +8,12 @@
 
 namespace perftally::soft {
 
-class LedgerReaper {
+class LedgerService {
  public:
-  LedgerReaper(const LedgerFile& file, LedgerReader& reader) : file_(file), reader_(reader) {}
-  LedgerReaper(const LedgerReaper&) = delete;
-  LedgerReaper& operator=(const LedgerReaper&) = delete;
-  ~LedgerReaper() { stop(); }
+  LedgerService(const LedgerFile& file, LedgerReader& reader) : file_(file), reader_(reader) {}
+  LedgerService(const LedgerService&) = delete;
+  LedgerService& operator=(const LedgerService&) = delete;
+  ~LedgerService() { stop(); }
 
   /// The thread takes no signal. Do not fork while it runs. It also calls `on_wake`, if any.
   Result<void> start(std::function<void()> on_wake = {});

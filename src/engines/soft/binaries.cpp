@@ -1,4 +1,4 @@
-#include "engines/soft/support.hpp"
+#include "engines/soft/binaries.hpp"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -1,4 +1,4 @@
-#include "engines/direct/requests.hpp"
+#include "engines/direct/event_config.hpp"
 
 #include <linux/perf_event.h>
 
