@@ -9,8 +9,6 @@
 #include <climits>
 #include <csignal>
 
-#include "engines/soft/run_notes.hpp"
-
 namespace perftally::tool {
 namespace {
 
@@ -50,25 +48,17 @@ PmuService::PmuService(soft::LedgerFile file, os::Mapping first_chunk)
     : file_(std::move(file)),
       first_chunk_(std::move(first_chunk)),
       reader_(file_, soft::LedgerReader::Scope::each_thread),
-      reaper_(file_, reader_) {
+      service_(file_, reader_) {
   ledger().emulates_pmu = true;
   ledger().large_program = translator::Ledger::usual_large_program;
   table().tool = getpid();
-}
-
-Result<os::Mapping> PmuService::map_table(const soft::LedgerFile& file) {
-  return os::Mapping::shared(file.descriptor(), pmu::table_offset + sizeof(pmu::Table));
 }
 
 pmu::Table& PmuService::table() const {
   return *reinterpret_cast<pmu::Table*>(first_chunk_.bytes().data() + pmu::table_offset);
 }
 
-Result<void> PmuService::start() {
-  return reaper_.start([this] { answer(); });
-}
-
-/// The one who asks holds the table's lock.
+/// Fills in the counters that a process has marked as `asked`. That process holds the table's lock.
 void PmuService::answer() {
   const std::uint32_t question = table().question;
   if (question == table().answered) return;
@@ -76,8 +66,8 @@ void PmuService::answer() {
   for (pmu::Counter& counter : table().counters) {
     if (!counter.asked) continue;
     const auto found = reading.threads.find(counter.serial);
-    const soft::ThreadTally unborn;
-    const soft::ThreadTally& thread = found != reading.threads.end() ? found->second : unborn;
+    const soft::ThreadTally not_started;
+    const soft::ThreadTally& thread = found != reading.threads.end() ? found->second : not_started;
     const std::size_t source = table().events[counter.event].source;
     counter.answer = source < std::size(thread.tally.of) ? thread.tally.of[source] : 0;
     counter.gone = has_left(thread);
@@ -96,15 +86,5 @@ std::vector<std::string> PmuService::remarks(bool losses) const {
   }
   return texts;
 }
-
-std::vector<std::string> PmuService::notes() const {
-  std::vector<std::string> notes = soft::uncounted_code_notes(ledger());
-  for (std::string& text : remarks(false)) notes.push_back(std::move(text));
-  return notes;
-}
-
-std::vector<std::string> PmuService::warnings() const { return remarks(true); }
-
-Result<void> PmuService::check() const { return soft::check_ledger(reader_.damaged()); }
 
 }  // namespace perftally::tool

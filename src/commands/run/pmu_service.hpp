@@ -1,4 +1,5 @@
-// The tool's part in the emulated PMU: it adds up threads that their readers cannot see.
+// The tool's side of the emulated PMU. A translated process cannot read the counts of another
+// process, so it asks the tool, which can read the whole ledger.
 #pragma once
 
 #include "engines/soft/ledger/service.hpp"
@@ -8,31 +9,28 @@ namespace perftally::tool {
 
 class PmuService {
  public:
-  /// Turns the emulation on. `first_chunk` is the start of `file`, as map_table() gives it.
+  /// Turns the emulation on. `first_chunk` maps `file` up to the end of the pmu::Table.
   PmuService(soft::LedgerFile file, os::Mapping first_chunk);
 
-  static Result<os::Mapping> map_table(const soft::LedgerFile& file);
-
-  /// Do not fork after it.
-  Result<void> start();
+  /// Starts the thread that answers. Do not fork afterwards.
+  Result<void> start() {
+    return service_.start([this] { answer(); });
+  }
 
   [[nodiscard]] translator::Ledger& ledger() const { return file_.ledger(); }
-  /// Where the command got something other than it asked for.
-  [[nodiscard]] std::vector<std::string> notes() const;
-  /// Where it got no count, or lost samples. A program may not notice that itself.
-  [[nodiscard]] std::vector<std::string> warnings() const;
-  /// Fails if the translator has.
-  [[nodiscard]] Result<void> check() const;
+  /// Messages about events that were refused or changed. With `losses`, about events that gave no
+  /// count or lost samples instead, which a program may not notice itself.
+  [[nodiscard]] std::vector<std::string> remarks(bool losses) const;
+  [[nodiscard]] bool damaged() const { return reader_.damaged(); }
 
  private:
   [[nodiscard]] translator::pmu::Table& table() const;
-  [[nodiscard]] std::vector<std::string> remarks(bool losses) const;
   void answer();
 
   soft::LedgerFile file_;
   os::Mapping first_chunk_;
   soft::LedgerReader reader_;
-  soft::LedgerService reaper_;
+  soft::LedgerService service_;
 };
 
 }  // namespace perftally::tool

@@ -5,13 +5,8 @@ perftally_layer(soft SOURCES *.cpp ledger/*.cpp region/*.cpp region/*.S
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   # By its full name: the translator depends on the layout of this version's structures.
   find_library(PERFTALLY_ZYDIS libZydis.so.4.0 REQUIRED)
-  set_source_files_properties(binaries.cpp PROPERTIES
-    COMPILE_DEFINITIONS PERFTALLY_ZYDIS="${PERFTALLY_ZYDIS}")
-endif()
-
-if(TARGET perftally_translator)
   set(image ${PROJECT_BINARY_DIR}/translator/perftally_translator)
   add_dependencies(perftally_soft perftally_translator)
-  set_source_files_properties(image.cpp PROPERTIES
-    COMPILE_DEFINITIONS PERFTALLY_IMAGE="${image}" OBJECT_DEPENDS ${image})
+  set_source_files_properties(binaries.cpp PROPERTIES OBJECT_DEPENDS ${image}
+    COMPILE_DEFINITIONS "PERFTALLY_IMAGE=\"${image}\";PERFTALLY_ZYDIS=\"${PERFTALLY_ZYDIS}\"")
 endif()

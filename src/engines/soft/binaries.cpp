@@ -10,6 +10,17 @@ namespace perftally::soft {
 
 #if defined(__x86_64__)
 
+asm(".pushsection .rodata\n"
+    ".balign 16\n"
+    "perftally_image_begin: .incbin \"" PERFTALLY_IMAGE
+    "\"\n"
+    "perftally_image_end:\n"
+    ".popsection");
+extern "C" [[gnu::visibility("hidden")]] const std::byte perftally_image_begin[];
+extern "C" [[gnu::visibility("hidden")]] const std::byte perftally_image_end[];
+
+std::span<const std::byte> image() { return {perftally_image_begin, perftally_image_end}; }
+
 Result<std::string> decoder_path() {
   // Asking the dynamic loader means loading the library, which a launch should not pay for.
   if (access(PERFTALLY_ZYDIS, R_OK) == 0) return std::string{PERFTALLY_ZYDIS};
@@ -23,12 +34,14 @@ Result<std::string> decoder_path() {
     dlclose(library);
   }
   if (!path.empty()) return path;
-  dlerror();  // Or the program would find our error there.
+  dlerror();  // Clears the error, which the host program would otherwise find.
   return Error{Errc::unsupported, "the soft engine needs libZydis.so.4.0, which is not installed",
                "sudo apt-get install libzydis4.0"};
 }
 
 #else
+
+std::span<const std::byte> image() { return {}; }
 
 Result<std::string> decoder_path() {
   return Error{Errc::unsupported, "the soft engine is x86-64 only"};

@@ -15,7 +15,7 @@ using translator::PredictorGeometry;
 using Numbers = std::vector<std::uint64_t>;
 
 constexpr std::string_view size_suffixes = "KMG";
-/// Each thread has its own tables, with a word for each of these.
+/// Bounds the memory of a model: each thread has its own tables, with a word for each entry.
 constexpr std::uint64_t most_entries = 1 << 24;
 constexpr std::uint64_t smallest_page = 4096;
 
@@ -38,7 +38,7 @@ Error bad_geometry(std::string_view part, std::string_view cause, std::string fi
   return {Errc::invalid_argument, fmt::format("'{}' {}", part, cause), std::move(fix)};
 }
 
-/// Those after the `=`, over the first of `numbers`.
+/// Parses the numbers after the `=`. `numbers` holds the defaults for any that are omitted.
 Result<Numbers> parse_numbers(std::string_view part, Numbers numbers, std::string_view form) {
   const auto given = split(part.substr(part.find('=') + 1), ':');
   for (std::size_t index = 0; index < given.size(); ++index) {

@@ -1,22 +1,23 @@
-// Words for what the translator could not translate.
+// What the user is told after a translated run: which code was not counted, and why.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "base/result.hpp"
-#include "translator/abi/launch.hpp"
+#include "launch/untranslatable.hpp"
 
 namespace perftally::soft {
 
-/// Why a command is refused, given an `untranslatable` verdict.
-Error refusal(const translator::ExecCheck& verdict, bool under_run = false);
+inline Error refusal(const translator::ExecCheck& check) {
+  return tool::untranslatable_error(check);
+}
 
-/// One note for each way in which code has run natively, may have been stale, or was killed by us.
-/// Empty if all of it was counted.
+/// One note for each reason why code ran natively, may have been stale, or was killed by the
+/// translator. Empty if all code was counted.
 std::vector<std::string> uncounted_code_notes(const translator::Ledger& ledger);
 
-/// Fails if the ledger was found `damaged`.
+/// Turns LedgerReader::damaged() into an error.
 Result<void> check_ledger(bool damaged);
 
 }  // namespace perftally::soft

@@ -16,13 +16,13 @@
 #include "profile/symbols/elf/file_image.hpp"
 #include "profile/symbols/user_images.hpp"
 
-namespace perftally::tool {
+namespace perftally::soft {
 namespace {
 
 using profile::SymbolProblem;
 using translator::JitWindow;
 
-// A copy of a file outlives the file's being overwritten, as by `cp`.
+// Small files are copied into memory, so that their symbols survive being overwritten, as by `cp`.
 constexpr std::int64_t most_copied_file_bytes = 16 << 20;
 constexpr std::int64_t most_copied_bytes = 128 << 20;
 constexpr int most_held_descriptors = 256;
@@ -64,7 +64,7 @@ std::string path_from_outside(const std::string& path, const translator::Module:
   return path;
 }
 
-/// Where the last answer for `place` stops holding, given the next border in its module.
+/// The location at offset `border` of the module that holds `place`.
 translator::CodeLocation place_until(translator::CodeLocation place, std::uint64_t border) {
   return place - translator::position_at(place) +
          std::min(border, translator::position_at(UINT64_MAX));
@@ -74,7 +74,7 @@ translator::CodeLocation place_until(translator::CodeLocation place, std::uint64
 
 class CodeModules::State {
  public:
-  explicit State(const soft::LedgerFile& file) : file_(file) {}
+  explicit State(const LedgerFile& file) : file_(file) {}
 
   void answer_questions(const Inspector& inspect) {
     using translator::SymbolQueries;
@@ -82,7 +82,7 @@ class CodeModules::State {
     // The next question is nearly always about the next module.
     for (std::uint32_t tries = 0;
          answered_ != entries.questions && tries < translator::AddressMap::most_modules; ++tries) {
-      // Each is asked about once. A process that scribbles on the ledger could ask for ever.
+      // Each module is asked about once, unless a process corrupts the ledger.
       if (answered_ > translator::AddressMap::most_modules) return;
       cursor_ = (cursor_ + 1) % translator::AddressMap::most_modules;
       if (entries.modules[cursor_] != SymbolQueries::asked) continue;
@@ -133,8 +133,8 @@ class CodeModules::State {
  private:
   struct Module {
     translator::Module record{};
-    std::string path;      ///< As the command sees it.
-    std::string location;  ///< As we do.
+    std::string path;      ///< The path as the command sees it.
+    std::string location;  ///< The path as the tool sees it.
     std::string name = "[unknown]";
     std::unique_ptr<profile::FileImage> image;  ///< Only of a file or the vDSO.
     bool gone = false;
@@ -145,7 +145,7 @@ class CodeModules::State {
   Module& module(std::uint32_t index) {
     const auto [entry, is_new] = modules_.try_emplace(index);
     Module& added = entry->second;
-    const auto code = is_new ? soft::read_module(file_, index) : std::nullopt;
+    const auto code = is_new ? read_module(file_, index) : std::nullopt;
     if (!code) return added;
     added.record = code->record;
     added.path = profile::path_on_disk(code->path);
@@ -160,7 +160,7 @@ class CodeModules::State {
     return added;
   }
 
-  /// Names from a file that has been rebuilt since would be wrong ones.
+  /// A file that has been rebuilt since it was mapped would give wrong names.
   static bool is_unchanged(const Module& module) {
     if (!module.held) return has_stamp(module.location, module.record.stamp);
     struct stat status {};
@@ -190,7 +190,8 @@ class CodeModules::State {
     return module.gone ? nullptr : module.image.get();
   }
 
-  /// Pids repeat from run to run in a container, and so do addresses under --repeatable.
+  /// Whether a perf map is from an earlier run. Pids repeat in a container, and so do addresses
+  /// under --repeatable.
   [[nodiscard]] bool is_left_over(const std::string& perf_map) const {
     struct stat status {};
     return stat(perf_map.c_str(), &status) == 0 && status.st_mtime < started_;
@@ -199,7 +200,7 @@ class CodeModules::State {
   std::shared_ptr<const profile::JitProcess> lineage(std::uint32_t index, int depth = 0) {
     std::shared_ptr<profile::JitProcess>& known = lineages_[index];
     if (known) return known;
-    soft::CodeGenerator generator = soft::read_generator(file_, index);
+    CodeGenerator generator = read_generator(file_, index);
     known = std::make_shared<profile::JitProcess>(profile::JitProcess{
         .pid = generator.record.pid, .jitdumps = std::move(generator.jitdumps)});
     if (is_left_over(profile::JitImage::perf_map_path(known->pid))) known->has_perf_map = false;
@@ -216,7 +217,7 @@ class CodeModules::State {
     std::uint64_t address = position;
     profile::JitTime moment;
     if (position >= JitWindow::flag) {
-      if (sightings_.empty()) sightings_ = soft::read_sightings(file_);
+      if (sightings_.empty()) sightings_ = read_sightings(file_);
       if (JitWindow::index_at(position) >= sightings_.size()) return {"", home.name, until};
       const JitWindow& sighting = sightings_[JitWindow::index_at(position)];
       address = sighting.address_at(position);
@@ -236,8 +237,8 @@ class CodeModules::State {
     return symbol ? PlaceName{symbol->name, "[JIT]", until} : PlaceName{"", home.name, until};
   }
 
-  const soft::LedgerFile& file_;
-  perfdata::Recording here_;  ///< One that names no machine is of this one.
+  const LedgerFile& file_;
+  perfdata::Recording here_;  ///< An empty recording stands for this machine.
   profile::UserImages images_{here_, ""};
   std::unordered_map<std::uint32_t, Module> modules_;
   std::unordered_map<std::uint32_t, std::shared_ptr<profile::JitProcess>> lineages_;
@@ -249,11 +250,11 @@ class CodeModules::State {
   int held_descriptors_ = 0;
 };
 
-CodeModules::CodeModules(const soft::LedgerFile& file) : state_(std::make_unique<State>(file)) {}
+CodeModules::CodeModules(const LedgerFile& file) : state_(std::make_unique<State>(file)) {}
 CodeModules::~CodeModules() = default;
 
 void CodeModules::answer_questions(const Inspector& inspect) { state_->answer_questions(inspect); }
 PlaceName CodeModules::name_of(translator::CodeLocation place) { return state_->name_of(place); }
 std::string CodeModules::why_nameless(std::uint32_t module) { return state_->why_nameless(module); }
 
-}  // namespace perftally::tool
+}  // namespace perftally::soft

@@ -1,5 +1,5 @@
-// The files and the generated code that the translator has met, with their symbols. The translator
-// asks about each file before it runs any of it, so a file is opened while it is still there.
+// Finds the symbols of the files and JIT code that a translated program runs. The translator
+// reports each file before it runs any of it, so the tool can open the file before it is deleted.
 #pragma once
 
 #include <functional>
@@ -12,30 +12,31 @@ namespace perftally::profile {
 class FileImage;
 }
 
-namespace perftally::tool {
+namespace perftally::soft {
 
-/// The function at a place. The texts live as long as the CodeModules.
+/// The function at a code location. The strings live as long as the CodeModules.
 struct PlaceName {
   std::string_view symbol;  ///< Mangled. Empty if there is none.
   std::string_view module;  ///< A file's name without its directory, "[vdso]" or "[JIT]".
-  /// The same holds for the places up to here.
+  /// The answer is the same for all locations below this one.
   translator::CodeLocation until = 0;
 };
 
-/// For one thread at a time.
+/// Not thread-safe.
 class CodeModules {
  public:
-  explicit CodeModules(const soft::LedgerFile& file);
+  explicit CodeModules(const LedgerFile& file);
   ~CodeModules();
 
-  /// Is called with each file's index, before the program runs any of it.
+  /// Called with each file's module index, before the program runs any of the file.
   using Inspector = std::function<void(std::uint32_t, profile::FileImage&)>;
+  /// Opens the files that translated processes are waiting for, and lets those processes go on.
   void answer_questions(const Inspector& inspect);
 
   // Once the command has ended:
 
   PlaceName name_of(translator::CodeLocation place);
-  /// Why code in the module may lack names. Empty if we know no reason.
+  /// A note on why code in the module may lack names. Empty if no reason is known.
   std::string why_nameless(std::uint32_t module);
 
  private:
@@ -43,4 +44,4 @@ class CodeModules {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace perftally::tool
+}  // namespace perftally::soft

@@ -8,12 +8,12 @@
 #include "profile/symbols/demangle.hpp"
 #include "profile/symbols/elf/file_image.hpp"
 
-namespace perftally::tool {
+namespace perftally::soft {
 namespace {
 
 using translator::LocationSet;
 
-/// A function's cold part is reached by a jump from within it. An ifunc's resolver runs at
+/// A cold part is only entered by a jump from its own function, and an ifunc resolver only runs at
 /// start-up.
 bool is_never_an_entry(std::string_view symbol) {
   return symbol.ends_with(".cold") || symbol.find(".cold.") != std::string_view::npos ||
@@ -43,7 +43,7 @@ std::string never_called_note(std::string_view function) {
                      function);
 }
 
-/// A shortened name counts only while no function has been found that has it as its full name.
+/// The best matches in one file. A shortened match is ignored once a full match has been found.
 std::vector<profile::Definition> FunctionFinder::matches(
     const std::vector<profile::Definition>& functions, bool is_go) {
   using Match = FunctionPattern::Match;
@@ -56,8 +56,8 @@ std::vector<profile::Definition> FunctionFinder::matches(
       continue;
     }
     const std::string plain = profile::demangle(function.name);
-    if (has_last_name_of(plain, name_)) suggest(namesakes_, plain);
-    if (plain.find(name_) != std::string::npos) suggest(near_ones_, plain);
+    if (has_last_name_of(plain, name_)) suggest(same_last_name_, plain);
+    if (plain.find(name_) != std::string::npos) suggest(containing_name_, plain);
   }
   if (found.empty()) return {};
   const auto& [match, best] = *found.rbegin();
@@ -65,7 +65,7 @@ std::vector<profile::Definition> FunctionFinder::matches(
   is_shortened_ = is_shortened_ || match == Match::shortened;
   for (const profile::Definition& function : best) {
     const std::string plain = profile::demangle(function.name);
-    meanings_.try_emplace(without_arguments(plain), plain);
+    matched_.try_emplace(without_arguments(plain), plain);
   }
   return best;
 }
@@ -81,28 +81,29 @@ void FunctionFinder::search(std::uint32_t module, profile::FileImage& image) {
     starts.push_back(function.position);
     file_.ledger().entries.starts.add(place_in(module, function.position));
   }
-  // With target_clones, the functions to choose from have the name too.
+  // With target_clones, the clones match the name too, so `starts` is not empty.
   if (has_ifunc && starts.empty()) is_chosen_at_load_ = true;
   if (!starts.empty() && is_go) is_in_go_ = true;
   if (!starts.empty() && !image.name().starts_with("ld-")) found_outside_loader_ = true;
   if (!is_go && !name_.ends_with("@plt")) {
-    note_twins(image, starts);
+    note_folded_functions(image, starts);
     for (const std::uint64_t start : starts)
       has_debug_info_ = has_debug_info_ && !image.source(start, false).empty();
     watch_inlined_copies(module, image, starts);
   }
-  // The system's libraries are stripped too, and seldom the ones that are meant.
+  // Prefer to name the program: system libraries are stripped too, but seldom meant.
   const bool is_library = image.name().find(".so") != std::string::npos;
-  if (image.problem() != profile::SymbolProblem::none && (stripped_.empty() || !is_library))
-    stripped_ = image.path();
+  if (image.problem() != profile::SymbolProblem::none && (stripped_file_.empty() || !is_library))
+    stripped_file_ = image.path();
 }
 
-void FunctionFinder::note_twins(profile::FileImage& image, std::span<const std::uint64_t> starts) {
+void FunctionFinder::note_folded_functions(profile::FileImage& image,
+                                           std::span<const std::uint64_t> starts) {
   for (const std::uint64_t start : std::set(starts.begin(), starts.end())) {
     for (const std::string_view symbol : image.folded_at(start)) {
       if (pattern_.match(symbol, false) != FunctionPattern::Match::none) continue;
-      const std::scoped_lock lock{twins_mutex_};
-      twins_.push_back(profile::demangle_with_parameters(symbol));
+      const std::scoped_lock lock{folded_mutex_};
+      folded_.push_back(profile::demangle_with_parameters(symbol));
     }
   }
 }
@@ -117,7 +118,7 @@ void FunctionFinder::watch_inlined_copies(std::uint32_t module, profile::FileIma
   translator::SymbolQueries& entries = file_.ledger().entries;
   for (const std::uint64_t position : image.inlined_copies(starts, is_wanted)) {
     if (++inlined_copies_ > LocationSet::most) {
-      entries.reached_inlined = true;  // With so many, one will be.
+      entries.reached_inlined = true;  // With so many copies, assume that one runs.
     } else {
       entries.inlined.add(place_in(module, position));
     }
@@ -130,12 +131,12 @@ Result<void> FunctionFinder::check(int exit_status) const {
   };
   if (found_ > LocationSet::most)
     return refuse("names too many functions", "give the template's arguments too");
-  if (is_shortened_ && meanings_.size() > 1) {
+  if (is_shortened_ && matched_.size() > 1) {
     std::set<std::string> names;
-    for (const auto& [key, name] : meanings_) suggest(names, name);
+    for (const auto& [key, name] : matched_) suggest(names, name);
     return refuse("stands for several functions", did_you_mean(names));
   }
-  // The dynamic loader has a `strlen` of its own, for one, which nobody means.
+  // Ignore matches in the dynamic loader, which has its own `strlen` and the like.
   if (is_chosen_at_load_ && !(found_outside_loader_ && file_.ledger().entries.calls != 0)) {
     return refuse("stands for one of several functions, chosen at start-up",
                   fmt::format("write {}@plt, or the name that --by function shows", name_));
@@ -150,9 +151,9 @@ Result<void> FunctionFinder::check(int exit_status) const {
         "run perftally inside the sandbox");
   }
   std::string fix = "take a name from --by function; one that was inlined needs noinline";
-  if (!stripped_.empty()) fix += fmt::format(", and {} has no symbol table", stripped_);
-  if (!near_ones_.empty()) fix += "; or " + did_you_mean(near_ones_);
-  if (!namesakes_.empty()) fix = did_you_mean(namesakes_);
+  if (!stripped_file_.empty()) fix += fmt::format(", and {} has no symbol table", stripped_file_);
+  if (!containing_name_.empty()) fix += "; or " + did_you_mean(containing_name_);
+  if (!same_last_name_.empty()) fix = did_you_mean(same_last_name_);
   std::string cause = "is no function of the command or its libraries";
   if (exit_status != 0)
     cause += fmt::format(", as far as it got before it ended with status {}", exit_status);
@@ -161,12 +162,12 @@ Result<void> FunctionFinder::check(int exit_status) const {
 
 std::string FunctionFinder::loss() const {
   const translator::SymbolQueries& entries = file_.ledger().entries;
-  if (const std::scoped_lock lock{twins_mutex_}; !twins_.empty()) {
+  if (const std::scoped_lock lock{folded_mutex_}; !folded_.empty()) {
     return fmt::format(
         "'{}' shares its code with {}, and their calls are not counted apart; fix: build without "
         "identical code folding (--icf=none, -fno-ipa-icf), or with -g if that is only an alias or "
         "a wrapper",
-        name_, profile::any_of_names(twins_));
+        name_, profile::any_of_names(folded_));
   }
   if (entries.reached_inlined) {
     return fmt::format("an inlined copy of '{}' ran, and is not counted; fix: mark it noinline",
@@ -196,6 +197,21 @@ std::string FunctionFinder::loss() const {
          "counted; fix: use --by function alone";
 }
 
+std::vector<Note> FunctionFinder::notes() const {
+  std::vector<Note> notes;
+  if (is_chosen_at_load_) {
+    notes.emplace_back(
+        fmt::format("a library's '{0}', which is chosen at start-up, was not counted; fix: {0}@plt",
+                    name_),
+        NoteKind::uncounted_work);
+  } else if (file_.ledger().entries.calls == 0) {
+    notes.emplace_back(never_called_note(name_), NoteKind::never_called);
+  }
+  if (file_.ledger().entries.started_others)
+    notes.emplace_back(started_others_note, NoteKind::started_others);
+  return notes;
+}
+
 std::string FunctionFinder::note() const {
   if (is_chosen_at_load_) {
     return fmt::format(
@@ -204,4 +220,4 @@ std::string FunctionFinder::note() const {
   return file_.ledger().entries.calls != 0 ? "" : never_called_note(name_);
 }
 
-}  // namespace perftally::tool
+}  // namespace perftally::soft

@@ -1,4 +1,5 @@
-// Tells the translator where the function of --only-in starts, in each file that it asks about.
+// Finds the function that --only-in names, in each file that the program runs, and tells the
+// translator its addresses. Afterwards it explains any doubt about the counts.
 #pragma once
 
 #include <atomic>
@@ -6,6 +7,7 @@
 #include <mutex>
 #include <set>
 
+#include "base/note.hpp"
 #include "engines/soft/functions/function_match.hpp"
 #include "engines/soft/ledger/file.hpp"
 
@@ -14,7 +16,7 @@ class FileImage;
 struct Definition;
 }  // namespace perftally::profile
 
-namespace perftally::tool {
+namespace perftally::soft {
 
 // As they stand in a report's notes.
 std::string never_called_note(std::string_view function);
@@ -23,46 +25,47 @@ constexpr const char* started_others_note =
 
 class FunctionFinder {
  public:
-  FunctionFinder(const soft::LedgerFile& file, std::string name)
+  FunctionFinder(const LedgerFile& file, std::string name)
       : file_(file), name_(std::move(name)), pattern_(name_) {}
 
-  /// For one thread at a time.
+  /// Searches one file. Not thread-safe.
   void search(std::uint32_t module, profile::FileImage& image);
-  /// Why the counts may not be those of the function, all of it and only it. Usually empty. For any
-  /// thread.
+  /// Why the counts may miss some of the function's work, or include other work. Usually empty. Any
+  /// thread may call it.
   [[nodiscard]] std::string loss() const;
 
-  // Once nobody asks any more:
+  // Only after the last search():
 
-  /// Fails if the counts do not mean what was asked for.
+  /// Fails if the function was not found, or if its name is ambiguous.
   [[nodiscard]] Result<void> check(int exit_status) const;
-  /// Why the counts may be less than expected. Usually empty.
   [[nodiscard]] std::string note() const;
+  /// Notes on why the counts may differ from what the user expects. Usually empty.
+  [[nodiscard]] std::vector<Note> notes() const;
   [[nodiscard]] bool has_debug_info() const { return has_debug_info_; }
 
  private:
   std::vector<profile::Definition> matches(const std::vector<profile::Definition>& functions,
                                            bool is_go);
-  void note_twins(profile::FileImage& image, std::span<const std::uint64_t> starts);
+  void note_folded_functions(profile::FileImage& image, std::span<const std::uint64_t> starts);
   void watch_inlined_copies(std::uint32_t module, profile::FileImage& image,
                             std::span<const std::uint64_t> starts);
 
-  const soft::LedgerFile& file_;
+  const LedgerFile& file_;
   std::string name_;
   FunctionPattern pattern_;
   std::size_t found_ = 0;
   std::size_t inlined_copies_ = 0;
-  bool has_debug_info_ = true;  ///< For all that were found.
+  bool has_debug_info_ = true;  ///< True of every match so far.
   bool is_chosen_at_load_ = false;
   bool found_outside_loader_ = false;
   std::atomic<bool> is_in_go_ = false;
-  std::string stripped_;             ///< A file that has no symbol table.
-  std::set<std::string> namesakes_;  ///< Names that end as `name_` does.
-  std::set<std::string> near_ones_;  ///< Names that hold `name_`.
+  std::string stripped_file_;              ///< A file that has no symbol table.
+  std::set<std::string> same_last_name_;   ///< Suggestions, from other scopes.
+  std::set<std::string> containing_name_;  ///< Suggestions that contain `name_`.
   bool is_shortened_ = false;
-  std::map<std::string, std::string> meanings_;  ///< What was matched, by without_arguments().
-  mutable std::mutex twins_mutex_;
-  std::vector<std::string> twins_;  ///< Other functions whose calls run the same code.
+  std::map<std::string, std::string> matched_;  ///< The key is without_arguments().
+  mutable std::mutex folded_mutex_;
+  std::vector<std::string> folded_;  ///< Other functions that the linker merged with a match.
 };
 
-}  // namespace perftally::tool
+}  // namespace perftally::soft

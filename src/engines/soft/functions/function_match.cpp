@@ -5,7 +5,7 @@
 
 #include "profile/symbols/demangle.hpp"
 
-namespace perftally::tool {
+namespace perftally::soft {
 namespace {
 
 using Match = FunctionPattern::Match;
@@ -14,7 +14,7 @@ bool starts_with_tokens(TokenSpan tokens, std::initializer_list<std::string_view
   return tokens.size() >= start.size() && std::equal(start.begin(), start.end(), tokens.begin());
 }
 
-/// Compares a name with a symbol, of which it may leave parts out.
+/// Compares a name with a symbol. The name may omit parts of the symbol.
 class TokenMatcher {
  public:
   TokenMatcher(TokenSpan symbol, Match kind) : symbol_(symbol), kind_(kind) {}
@@ -44,7 +44,7 @@ class TokenMatcher {
     return name.empty();
   }
 
-  /// What no name needs to have.
+  /// The number of tokens at `at` that any name may omit, or 0.
   [[nodiscard]] std::size_t size_of_optional_part(std::size_t at) const {
     const TokenSpan rest = symbol_.subspan(at);
     if (starts_with_tokens(rest, {"(", "anonymous", "namespace", ")", "::"})) return 5;
@@ -62,7 +62,8 @@ class TokenMatcher {
     return starts_with_tokens(after, {"::"}) || starts_with_tokens(after, {"#"}) ? size : 0;
   }
 
-  /// What source code leaves out or puts elsewhere: default template arguments, and `const`.
+  /// The number of tokens at `at` that a shortened name may omit: default template arguments, and
+  /// `const`.
   [[nodiscard]] std::size_t size_of_implied_part(std::size_t at) const {
     const TokenSpan rest = symbol_.subspan(at);
     if (rest[0] == "const") return 1;
@@ -83,7 +84,8 @@ bool fits(TokenSpan symbol, TokenSpan name, Match kind) {
   return TokenMatcher{symbol, kind}.matches(name);
 }
 
-/// Source code has `const` before a type, and the demangler after it. Nor does that know `string`.
+/// Rewrites a name towards the demangler's spelling, which puts `const` after a type and expands
+/// `string`.
 Tokens as_demangled(TokenSpan name) {
   Tokens tokens;
   for (const std::string& token : name) {
@@ -101,7 +103,7 @@ Match match_cpp_or_rust(std::string_view mangled, TokenSpan name) {
   std::vector<Tokens> spellings{name_tokens(profile::demangle(mangled))};
   if (has_parameters) spellings.push_back(name_tokens(profile::demangle_with_parameters(mangled)));
   const std::vector<Tokens> methods = rust_method_spellings(spellings[0]);
-  // Both of Rust's manglings must give "Type::f" for a method that is no trait's.
+  // "Type::f" is the full name of an inherent method, in both of Rust's manglings.
   const std::size_t full = spellings.size() + (methods.size() == 2 ? 2 : 0);
   spellings.insert(spellings.end(), methods.begin(), methods.end());
   for (std::size_t index = 0; index < full; ++index) {
@@ -125,7 +127,7 @@ Match match_go(std::string_view mangled, std::string_view name) {
                                                                     : Match::none;
 }
 
-/// Such as `sum.constprop.0`. Not for Go, where dots part names.
+/// Matches a compiler's clone, such as `sum.constprop.0`. Not for Go, whose names contain dots.
 bool is_copy_of(std::string_view symbol, std::string_view name) {
   return symbol.starts_with(name) && symbol.substr(name.size()).starts_with('.');
 }
@@ -216,4 +218,4 @@ Match FunctionPattern::match(std::string_view mangled, bool in_go_program) const
   return best;
 }
 
-}  // namespace perftally::tool
+}  // namespace perftally::soft

@@ -1,4 +1,4 @@
-// Which functions a name that the user gives stands for.
+// Matches a function name that the user typed against the symbols of C, C++, Rust and Go programs.
 #pragma once
 
 #include <string>
@@ -7,21 +7,21 @@
 
 #include "engines/soft/functions/name_tokens.hpp"
 
-namespace perftally::tool {
+namespace perftally::soft {
 
-/// Whether `name` is `symbol`, but for any of its template arguments, tags and unnamed namespaces.
+/// Whether `name` equals `symbol`. It may omit template arguments, ABI tags and unnamed namespaces.
 bool is_called(std::string_view symbol, std::string_view name);
 
-/// Whether they end alike, but for their scopes and the parameters of `name`.
+/// Whether the two are equal once their scopes, and the parameters of `name`, are ignored.
 bool has_last_name_of(std::string_view symbol, std::string_view name);
 
-/// Equal for all instances of a template, and for all overloads.
+/// A key that is the same for all instances of a template, and for all overloads.
 std::string without_arguments(std::string_view symbol);
 
 class FunctionPattern {
  public:
-  /// A name is `shortened` if it leaves out what its source may, such as a namespace that it is in.
-  /// It can then fit functions that have nothing to do with each other.
+  /// A match is `shortened` if the name omits something that source code may omit, such as an
+  /// enclosing namespace. Such a name can match several unrelated functions.
   enum class Match { none, shortened, full };
 
   explicit FunctionPattern(std::string_view name);
@@ -34,7 +34,7 @@ class FunctionPattern {
   struct Name {
     std::string text;
     Tokens tokens;
-    std::string word;          ///< A part that the mangled form holds too.
+    std::string word;          ///< A word that also appears in the mangled form.
     bool is_absolute = false;  ///< It started with "::".
   };
   static Match match_one(const Name& name, std::string_view mangled, bool in_go_program);
@@ -42,4 +42,4 @@ class FunctionPattern {
   std::vector<Name> names_;  ///< Several for "a or b", as --by function shows folded functions.
 };
 
-}  // namespace perftally::tool
+}  // namespace perftally::soft

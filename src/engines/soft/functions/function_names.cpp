@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "profile/symbols/demangle.hpp"
 
-namespace perftally::tool {
+namespace perftally::soft {
 namespace {
 
 using translator::EventCounts;
@@ -63,7 +63,7 @@ class FunctionSorter {
   std::map<std::pair<std::uint32_t, std::string_view>,
            std::unordered_map<std::string_view, EventCounts>>
       tallies_;
-  // The last answer, and the places that it holds for.
+  // The last function found, and the range of locations that it covers.
   EventCounts* current_ = nullptr;
   translator::CodeLocation from_ = 0;
   translator::CodeLocation until_ = 0;
@@ -71,8 +71,7 @@ class FunctionSorter {
 
 }  // namespace
 
-NamedTallies tally_functions(const soft::Passes& passes, const soft::BlockIndex& blocks,
-                             CodeModules& modules) {
+NamedTallies tally_functions(const Passes& passes, const BlockIndex& blocks, CodeModules& modules) {
   FunctionSorter sorter{modules};
   for (std::size_t block = 0; block < passes.size(); ++block) {
     if (passes[block] == 0) continue;
@@ -84,4 +83,4 @@ NamedTallies tally_functions(const soft::Passes& passes, const soft::BlockIndex&
   return sorter.result();
 }
 
-}  // namespace perftally::tool
+}  // namespace perftally::soft

@@ -1,10 +1,10 @@
-// Shares the passes through blocks out among the functions that their instructions lie in.
+// Turns the execution counts of blocks into counts for each function, for `stat --by function`.
 #pragma once
 
 #include "engines/soft/functions/code_modules.hpp"
 #include "engines/soft/ledger/address_map_reader.hpp"
 
-namespace perftally::tool {
+namespace perftally::soft {
 
 struct FunctionTally {
   std::string name;
@@ -14,10 +14,9 @@ struct FunctionTally {
 
 struct NamedTallies {
   std::vector<FunctionTally> functions;  ///< One for each pair of name and module.
-  std::vector<std::string> notes;        ///< Why a good part of the work has no names.
+  std::vector<std::string> notes;        ///< Why over 1% of the instructions have no function name.
 };
 
-NamedTallies tally_functions(const soft::Passes& passes, const soft::BlockIndex& blocks,
-                             CodeModules& modules);
+NamedTallies tally_functions(const Passes& passes, const BlockIndex& blocks, CodeModules& modules);
 
-}  // namespace perftally::tool
+}  // namespace perftally::soft

@@ -5,7 +5,7 @@
 
 #include "base/text.hpp"
 
-namespace perftally::tool {
+namespace perftally::soft {
 namespace {
 
 bool is_word_byte(char byte) {
@@ -41,7 +41,7 @@ std::string take_operator(std::string_view& text) {
   return "";
 }
 
-/// The place of a word outside all brackets, or the size of `tokens`.
+/// The index of `word` outside all brackets, or the size of `tokens`.
 std::size_t find_outside_brackets(TokenSpan tokens, std::string_view word) {
   std::size_t at = 0;
   while (at < tokens.size() && tokens[at] != word)
@@ -141,4 +141,4 @@ std::vector<std::string> short_go_spellings(std::string_view name) {
   return spellings;
 }
 
-}  // namespace perftally::tool
+}  // namespace perftally::soft

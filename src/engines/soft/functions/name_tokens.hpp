@@ -1,4 +1,4 @@
-// Cuts the names of C++, Rust and Go functions into tokens, and spells them as their source may.
+// Splits C++, Rust and Go function names into tokens, and lists other ways to spell them.
 #pragma once
 
 #include <span>
@@ -6,25 +6,25 @@
 #include <string_view>
 #include <vector>
 
-namespace perftally::tool {
+namespace perftally::soft {
 
 using Tokens = std::vector<std::string>;
 using TokenSpan = std::span<const std::string>;
 
-/// Words, "::", "->", operators' names such as "operator<<", and single marks. What two spellings
-/// of a name may differ in is left out: spaces, a number's suffix, and the "::" in Rust's "f::<T>".
+/// A token is a word, "::", "->", an operator's name such as "operator<<", or one punctuation mark.
+/// Spaces, the suffix of a number and the "::" in Rust's "f::<T>" are dropped.
 Tokens name_tokens(std::string_view name);
 bool is_word(std::string_view token);
-/// How many tokens the brackets at the start hold, themselves included. 0 if they are not closed.
+/// The length of the bracketed group that starts `tokens`, brackets included. 0 if there is none.
 std::size_t size_of_brackets(TokenSpan tokens);
 
-/// For "<Type as Trait>::f", "m::<impl Trait for Type>::f" and their kin: "Type::f" first, and then
-/// the other ways to write it. Empty for any other name.
+/// The spellings of "<Type as Trait>::f", "m::<impl Trait for Type>::f" and the like, with
+/// "Type::f" first. Empty for any other name.
 std::vector<Tokens> rust_method_spellings(TokenSpan name);
 
-/// "a/b.(*T).F" is "a/b.T.F", and so is the method expression "(*a/b.T).F".
+/// Turns "a/b.(*T).F", and the method expression "(*a/b.T).F", into "a/b.T.F".
 std::string without_go_receiver_marks(std::string_view name);
-/// With the package's name for its path, and a method also with no package at all.
+/// Spells a Go name with its package's name in place of its path; a method also without either.
 std::vector<std::string> short_go_spellings(std::string_view name);
 
-}  // namespace perftally::tool
+}  // namespace perftally::soft

@@ -9,7 +9,7 @@ namespace {
 using translator::event_count;
 using translator::EventCounts;
 
-/// How far `later` is ahead. Tallies wrap, so one that is behind looks far ahead.
+/// `later` minus `earlier`, or 0 for an event whose count has stepped back.
 EventCounts gain(const EventCounts& earlier, const EventCounts& later) {
   EventCounts difference{};
   for (std::size_t event = 0; event < event_count; ++event) {
@@ -21,13 +21,13 @@ EventCounts gain(const EventCounts& earlier, const EventCounts& later) {
 
 }  // namespace
 
-void Accumulator::Dial::advance(const EventCounts& now, bool counting) {
+void Accumulator::Sum::advance(const EventCounts& now, bool counting) {
   for (std::size_t event = 0; event < event_count && counting; ++event)
     counted.of[event] += now.of[event] - last.of[event];
   last = now;
 }
 
-EventCounts Accumulator::Dial::take_unreported() {
+EventCounts Accumulator::Sum::take_unreported() {
   const EventCounts unreported = gain(reported, counted);
   reported.add(unreported);
   return unreported;
@@ -46,7 +46,7 @@ void Accumulator::advance(const LedgerTotals& reading, std::uint64_t now_ns) {
   for (const auto& [serial, latest] : reading.threads) {
     Thread& thread = threads_[serial];
     thread.latest = latest;
-    thread.dial.advance(latest.tally, counting_);
+    thread.sum.advance(latest.tally, counting_);
   }
 }
 
@@ -54,14 +54,14 @@ PeriodCounts Accumulator::interval() {
   PeriodCounts span{.total = total_.take_unreported(),
                     .counting_ns = counting_ns_ - std::exchange(reported_ns_, counting_ns_)};
   for (auto& [serial, thread] : threads_)
-    span.threads.emplace_back(thread.latest).tally = thread.dial.take_unreported();
+    span.threads.emplace_back(thread.latest).tally = thread.sum.take_unreported();
   return span;
 }
 
 PeriodCounts Accumulator::whole() const {
   PeriodCounts span{.total = gain({}, total_.counted), .counting_ns = counting_ns_};
   for (const auto& [serial, thread] : threads_)
-    span.threads.emplace_back(thread.latest).tally = gain({}, thread.dial.counted);
+    span.threads.emplace_back(thread.latest).tally = gain({}, thread.sum.counted);
   return span;
 }
 

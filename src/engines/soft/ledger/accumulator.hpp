@@ -1,5 +1,5 @@
-// The translator counts all the time. This keeps what it counted while counting was on, and cuts
-// that into intervals.
+// Gives the soft engine enable, disable and intervals. The translator itself never stops counting,
+// so this class keeps only the increases made while counting was on.
 #pragma once
 
 #include <vector>
@@ -8,28 +8,29 @@
 
 namespace perftally::soft {
 
-/// What was counted over a span of time.
+/// What was counted in one interval, or in the whole run.
 struct PeriodCounts {
   translator::EventCounts total{};
-  std::vector<ThreadTally> threads;  ///< In the order of their births.
+  std::vector<ThreadTally> threads;  ///< In the order in which they started.
   std::uint64_t counting_ns = 0;
 };
 
 class Accumulator {
  public:
-  /// Takes in a reading, made at `now_ns`. What it adds is kept if counting is on.
+  /// Takes totals read at `now_ns`. Keeps their increase since the last call if counting is on.
   void advance(const LedgerTotals& reading, std::uint64_t now_ns);
-  /// From the last reading on. Counting starts off.
+  /// Takes effect from the last advance(). Counting is off at first.
   void set_counting(bool on) { counting_ = on; }
 
-  /// Since the last call. A reading that steps back gives 0, and the next interval makes up for it.
+  /// The counts since the last call. If a total has stepped back, this interval gets 0 and the next
+  /// one is reduced by the difference.
   PeriodCounts interval();
   [[nodiscard]] PeriodCounts whole() const;
-  /// What the whole is made of, when counting by function.
+  /// How often each block ran while counting was on. Empty unless counting by function.
   [[nodiscard]] const Passes& passes() const { return passes_; }
 
  private:
-  struct Dial {
+  struct Sum {
     translator::EventCounts last{};
     translator::EventCounts counted{};
     translator::EventCounts reported{};
@@ -39,11 +40,11 @@ class Accumulator {
   };
   struct Thread {
     ThreadTally latest;
-    Dial dial;
+    Sum sum;
   };
 
   bool counting_ = false;
-  Dial total_;
+  Sum total_;
   Passes passes_;
   Passes last_passes_;
   std::map<std::uint64_t, Thread> threads_;

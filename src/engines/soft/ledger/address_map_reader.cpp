@@ -30,7 +30,7 @@ std::string read_address_map_text(const LedgerFile& file, std::uint32_t start) {
 }  // namespace
 
 bool add_passes(Passes& passes, BlockIndex& index, const LedgerFile& file, std::uint32_t table,
-                const LedgerFile::Slots& slots) {
+                const LedgerFile::CounterRun& slots) {
   std::size_t begin = 0;
   std::size_t end = slots.counters.size();
   while (begin < end && slots.counters[begin] == 0) ++begin;
@@ -78,7 +78,7 @@ std::optional<CodeModule> read_module(const LedgerFile& file, std::uint32_t inde
   if (modules.empty() || modules[0].path == 0) return std::nullopt;
   if (modules[0].stamp.size < 0) return std::nullopt;
   if (const std::uint32_t outer = modules[0].file; outer != 0) {
-    // A file lies in no other file. Callers would follow a chain of them by recursion.
+    // A file cannot lie inside another file. Callers would recurse along such a chain.
     const auto files = read_items<translator::Module>(file, address_map_chunk,
                                                       offsetof(AddressMap, modules), outer, 1);
     if (outer >= index || files.empty() || files[0].file != 0) return std::nullopt;

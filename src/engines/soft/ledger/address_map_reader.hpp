@@ -1,4 +1,5 @@
-// Reads what translator/abi/block_description.hpp adds to the ledger.
+// Reads the parts of the ledger that exist only when counting by function: the block descriptions
+// and the address map (see translator/abi/block_description.hpp).
 #pragma once
 
 #include "engines/soft/ledger/block_index.hpp"
@@ -16,18 +17,20 @@ struct CodeGenerator {
   translator::JitProcess record{};
 };
 
-// These two return false if the ledger makes no sense.
+// The next two return false if the ledger is corrupt.
 
+/// Adds a run of block counters to `passes`. `table` is the chunk that holds their weights.
 [[nodiscard]] bool add_passes(Passes& passes, BlockIndex& index, const LedgerFile& file,
-                              std::uint32_t table, const LedgerFile::Slots& slots);
-/// No counter page has these, so they are added to `total` too.
+                              std::uint32_t table, const LedgerFile::CounterRun& slots);
+/// Adds the events that were counted one by one. They are in no counter page, so they are also
+/// added to `total`.
 [[nodiscard]] bool add_singles(Passes& passes, translator::EventCounts& total, BlockIndex& index,
                                const LedgerFile& file);
 
-/// Nothing for one that the translator could not look up.
+/// Empty for a module that the translator could not identify.
 std::optional<CodeModule> read_module(const LedgerFile& file, std::uint32_t index);
 CodeGenerator read_generator(const LedgerFile& file, std::uint32_t index);
-/// By their indexes.
+/// In the order of their indexes.
 std::vector<translator::JitWindow> read_sightings(const LedgerFile& file);
 
 }  // namespace perftally::soft

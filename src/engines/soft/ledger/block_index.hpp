@@ -1,5 +1,5 @@
-// Numbers the block descriptions of blocks, so that one has the same number in every thread and
-// process.
+// Gives each distinct block description a number, so that a block has the same number in every
+// thread and process and its counts can be merged.
 #pragma once
 
 #include <cstdint>
@@ -15,29 +15,30 @@ using Passes = std::vector<std::uint64_t>;
 
 class BlockIndex {
  public:
-  /// `marks` starts with the block's block description. False if that is not there, or is not of
-  /// `weight`.
+  /// Adds `passes` to the block whose description is at the start of `marks`. False if the
+  /// description is incomplete, or does not agree with `weight`.
   [[nodiscard]] bool add(Passes& to, std::uint64_t passes, std::span<const std::uint16_t> marks,
                          const translator::BlockEvents& weight);
-  /// As a block of one instruction.
+  /// Adds an event that was counted on its own, as a block of one instruction.
   void add(Passes& to, const translator::InstructionCounter& single);
 
-  /// For translator::for_each_instruction.
+  /// The marks of a block, as translator::for_each_instruction takes them.
   [[nodiscard]] const std::uint16_t* block_description(std::size_t number) const {
     return &marks_[starts_[number]];
   }
 
  private:
   struct Slot {
-    std::uint32_t hash = 0;  ///< 0 if it is free.
+    std::uint32_t hash = 0;  ///< 0 marks a free slot.
     std::uint32_t number = 0;
   };
   std::uint64_t& passes_of(Passes& passes, std::span<const std::uint16_t> block_description);
   void grow();
 
   std::vector<std::uint16_t> marks_;
-  std::vector<std::size_t> starts_{0};  ///< In `marks_`, and then their end.
-  std::vector<Slot> slots_;             ///< Open addressing: a compiler has half a million blocks.
+  std::vector<std::size_t> starts_{0};  ///< Each block's start in `marks_`; last, the end.
+  /// A hash table with open addressing, for speed: a compiler has half a million blocks.
+  std::vector<Slot> slots_;
 };
 
 }  // namespace perftally::soft

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -12,7 +11,7 @@
 #include <filesystem>
 
 #include "engines/soft/binaries.hpp"
-#include "engines/soft/image.hpp"
+#include "os/files/offered_file.hpp"
 #include "os/files/output_file.hpp"
 
 namespace perftally::soft {
@@ -33,15 +32,6 @@ Error too_few_chunks(std::uint32_t needed) {
           fmt::format("the soft engine needs a file size limit of at least {} MiB",
                       Ledger::offset_of(needed) >> 20),
           "raise `ulimit -f`"};
-}
-
-/// `ulimit -f` applies to a memory file too, holes included.
-Result<std::uint32_t> chunks_allowed() {
-  rlimit limit{};
-  getrlimit(RLIMIT_FSIZE, &limit);
-  if (limit.rlim_cur < Ledger::offset_of(fewest_chunks)) return too_few_chunks(fewest_chunks);
-  return static_cast<std::uint32_t>(
-      std::min<std::uint64_t>(Ledger::most_chunks, limit.rlim_cur / Ledger::chunk_size - 1));
 }
 
 Result<os::Descriptor> write_image() {
@@ -81,22 +71,16 @@ Result<void> describe(RuntimeFiles::File& file, int own_descriptor) {
   return describe(file, fmt::format("/proc/{}/fd/{}", self, own_descriptor));
 }
 
-Result<void> fill(RuntimeFiles& link, int image_fd, int ledger_fd, const std::string& decoder) {
-  PERFTALLY_TRY(describe(link.image, image_fd));
-  PERFTALLY_TRY(describe(link.ledger, ledger_fd));
-  return describe(link.decoder, decoder);
-}
-
-/// Adds `size` bytes of a counter page, and takes their weights from as many bytes of a table.
+/// Adds `size` bytes of counters to `tally`, each multiplied by the weight at the same position.
 bool add_range(translator::EventCounts& tally, int fd, off_t counters_at, off_t weights_at,
-               off_t size, const LedgerFile::SlotVisitor& visit) {
+               off_t size, const LedgerFile::RunVisitor& visit) {
   static_assert(sizeof(translator::BlockEvents) == sizeof(std::uint64_t));
   std::array<std::uint64_t, 2048> counters;
   std::array<translator::BlockEvents, counters.size()> weights;
   for (off_t done = 0; done < size; done += off_t{sizeof counters}) {
     const off_t wanted = std::min(size - done, off_t{sizeof counters});
     const auto bytes = static_cast<std::size_t>(wanted);
-    // In this order, since a weight is written before its counter first moves.
+    // Counters first: the translator writes a weight before it first increments that counter.
     if (pread(fd, counters.data(), bytes, counters_at + done) != wanted ||
         pread(fd, weights.data(), bytes, weights_at + done) != wanted)
       return false;
@@ -117,23 +101,28 @@ bool add_range(translator::EventCounts& tally, int fd, off_t counters_at, off_t 
 Result<LedgerFile> LedgerFile::create() {
   const auto decoder = decoder_path();
   PERFTALLY_TRY(decoder);
-  const auto chunks = chunks_allowed();
-  PERFTALLY_TRY(chunks);
+  // `ulimit -f` applies to a memory file too, holes included.
+  const std::size_t limit = os::file_size_limit();
+  if (limit < Ledger::offset_of(fewest_chunks)) return too_few_chunks(fewest_chunks);
+  const auto chunks = static_cast<std::uint32_t>(
+      std::min<std::size_t>(Ledger::most_chunks, limit / Ledger::chunk_size - 1));
   auto image_file = write_image();
   PERFTALLY_TRY(image_file);
 
-  os::Descriptor file{memfd_create("perftally-ledger", memfd_flags)};
-  if (!file || ftruncate(file.get(), offset_of(*chunks)) != 0 ||
-      fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
-    return system_error(errno, "the soft engine cannot share memory for its counts");
-  }
-  auto header = os::Mapping::shared(file.get(), sizeof(Ledger));
+  auto file = os::create_memory_file("perftally-ledger", Ledger::offset_of(chunks));
+  PERFTALLY_TRY(file);
+  // Otherwise a program could seal the ledger against writing by the programs after it.
+  fcntl(file->get(), F_ADD_SEALS, F_SEAL_SEAL);
+  auto header = os::Mapping::shared(file->get(), sizeof(Ledger));
   PERFTALLY_TRY(header);
 
-  LedgerFile made{std::move(*image_file), std::move(file), std::move(*header), *chunks};
-  made.ledger().chunks = *chunks;
-  made.ledger().geometry = translator::usual_geometry;
-  PERFTALLY_TRY(fill(made.ledger().link, made.image_.get(), made.file_.get(), *decoder));
+  LedgerFile made{std::move(*image_file), std::move(*file), std::move(*header), chunks};
+  Ledger& ledger = made.ledger();
+  ledger.chunks = chunks;
+  ledger.geometry = translator::usual_geometry;
+  PERFTALLY_TRY(describe(ledger.link.image, made.image_.get()));
+  PERFTALLY_TRY(describe(ledger.link.ledger, made.file_.get()));
+  PERFTALLY_TRY(describe(ledger.link.decoder, *decoder));
   return made;
 }
 
@@ -156,7 +145,7 @@ bool LedgerFile::read(std::uint32_t chunk, std::size_t offset, std::span<std::by
 
 std::optional<translator::EventCounts> LedgerFile::add_up(std::uint32_t counter_page,
                                                           std::uint32_t table,
-                                                          const SlotVisitor& visit) const {
+                                                          const RunVisitor& visit) const {
   const int fd = file_.get();
   const off_t end = offset_of(counter_page + 1);
   const off_t to_table = offset_of(table) - offset_of(counter_page);

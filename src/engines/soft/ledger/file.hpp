@@ -1,4 +1,5 @@
-// The two memory files of one translated run: the translator's image, and the ledger.
+// Creates and reads the ledger: the shared memory file in which translated processes keep their
+// counts (see translator/abi/ledger.hpp). Also owns the memory file that the translator runs from.
 #pragma once
 
 #include <functional>
@@ -23,29 +24,29 @@ class LedgerFile {
   [[nodiscard]] std::uint32_t chunks() const { return chunks_; }
   [[nodiscard]] int descriptor() const { return file_.get(); }
 
-  /// Lets processes take the table of named regions into a sandbox. Before the launch.
+  /// Lets processes take the region table with them into a sandbox. Call before the launch.
   Result<void> share_regions(int table) const;
 
-  /// Has the translator say where counts arise. Before the launch.
+  /// Makes the translator record the address of each count. Call before the launch.
   Result<void> count_by_function();
   [[nodiscard]] bool by_function() const { return by_function_; }
 
-  /// A stretch of a counter page, and of its table.
-  struct Slots {
+  /// A run of block counters from a counter page, with the weight of each block.
+  struct CounterRun {
     std::size_t first = 0;
     std::span<const std::uint64_t> counters;
     std::span<const translator::BlockEvents> weights;
   };
-  /// Returns false if it has failed.
-  using SlotVisitor = std::function<bool(const Slots&)>;
+  /// Returns false on failure.
+  using RunVisitor = std::function<bool(const CounterRun&)>;
 
-  /// What a counter page is worth, or nothing if it cannot be read. Touches none of the file's
-  /// holes. `visit` gets the very values that are added up.
+  /// Sums counter times weight over a counter page. Empty if the page cannot be read. Skips the
+  /// file's holes, so it allocates no memory. `visit` sees exactly the values that are summed.
   [[nodiscard]] std::optional<translator::EventCounts> add_up(std::uint32_t counter_page,
                                                               std::uint32_t table,
-                                                              const SlotVisitor& visit = {}) const;
+                                                              const RunVisitor& visit = {}) const;
   [[nodiscard]] bool read(std::uint32_t chunk, std::size_t offset, std::span<std::byte> to) const;
-  /// Gives a chunk's memory back, after which it reads as zeros. False if that failed.
+  /// Frees a chunk's memory, after which the chunk reads as zeros. False on failure.
   [[nodiscard]] bool erase(std::uint32_t chunk) const;
 
  private:

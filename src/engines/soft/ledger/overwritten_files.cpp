@@ -18,7 +18,7 @@ bool is_overwritten(const std::string& path, const MappedFiles::Version& mapped)
   if (statx(AT_FDCWD, path.c_str(), AT_NO_AUTOMOUNT, wanted, &now) != 0 ||
       (now.stx_mask & wanted) != wanted)
     return false;
-  // A new file may have the inode number of one that was removed, but it was born later.
+  // A new file may reuse the inode number of a removed one, but has a later creation time.
   const bool is_same_file = now.stx_ino == mapped.inode &&
                             makedev(now.stx_dev_major, now.stx_dev_minor) == mapped.device &&
                             MappedFiles::nanoseconds(now.stx_btime) <= mapped.changed_ns;

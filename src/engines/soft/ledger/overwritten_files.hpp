@@ -1,4 +1,4 @@
-// Finds programs and libraries that were written over during a run, unseen by the translator.
+// Finds programs and libraries that were overwritten during a run without the translator noticing.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 
 namespace perftally::soft {
 
-/// The path of one of them, or empty.
+/// The path of the first such file, or "" if there is none.
 std::string find_overwritten(const translator::MappedFiles& files);
 
 }  // namespace perftally::soft

@@ -14,7 +14,7 @@ using translator::Chunk;
 
 Chunk::State state_of(const Chunk& chunk) { return Chunk::state_of(chunk.tag); }
 
-/// The thread's id here, or 0.
+/// The thread's id in the tool's PID namespace, or 0 if that is not known.
 pid_t our_id_of(const Chunk& counter_page) {
   return counter_page.foreign_tid ? 0 : std::max(0, counter_page.tid.load());
 }
@@ -39,14 +39,13 @@ std::uint32_t LedgerReader::chunks_used() const {
   return std::min(file_.ledger().chunks_used.load(), file_.chunks());
 }
 
-/// Orders counter pages by age, so that a thread gets its name from after its last exec.
-/// CounterPages that appear between two of our passes are in the order of their chunks: the lowest
-/// free one is taken.
+/// Orders counter pages by age, so that a thread gets the name it had after its last exec. Pages
+/// that appear between two scans are ranked by chunk, as the lowest free chunk is always taken.
 std::uint64_t LedgerReader::rank_of(std::uint32_t counter_page) {
   return ranks_.try_emplace(counter_page, ++last_rank_).first->second;
 }
 
-/// Returns the counter page's table.
+/// Returns the chunk that holds the page's weights, or nothing if the ledger is corrupt.
 std::optional<std::uint32_t> LedgerReader::add_counter_page(LedgerTotals& reading,
                                                             std::uint32_t counter_page, bool live) {
   const Chunk* chunks = file_.ledger().chunk;
@@ -54,9 +53,9 @@ std::optional<std::uint32_t> LedgerReader::add_counter_page(LedgerTotals& readin
   const bool has_table = table < file_.chunks() && state_of(chunks[table]) == Chunk::table;
   const std::uint64_t serial = chunks[counter_page].serial;
   const bool wanted = scope_ != Scope::first_thread || serial == 1;
-  LedgerFile::SlotVisitor split;
+  LedgerFile::RunVisitor split;
   if (wanted && file_.by_function()) {
-    split = [&](const LedgerFile::Slots& slots) {
+    split = [&](const LedgerFile::CounterRun& slots) {
       return add_passes(reading.passes, blocks_, file_, table, slots);
     };
   }
@@ -89,27 +88,27 @@ void LedgerReader::free_chunk(std::uint32_t index) {
   chunk.tag = Chunk::with(chunk.tag, Chunk::free);
 }
 
-void LedgerReader::fold(std::uint32_t counter_page) {
-  const auto table = add_counter_page(folded_, counter_page, false);
+void LedgerReader::collect(std::uint32_t counter_page) {
+  const auto table = add_counter_page(ended_, counter_page, false);
   free_chunk(counter_page);
   if (table && file_.ledger().chunk[*table].users.fetch_sub(1) == 1) free_chunk(*table);
 }
 
-void LedgerReader::reclaim(bool seek_killed) {
+void LedgerReader::reclaim(bool find_killed) {
   const std::lock_guard lock{mutex_};
   for (std::uint32_t index = 0, used = chunks_used(); index < used; ++index) {
     const Chunk& chunk = file_.ledger().chunk[index];
     const Chunk::State state = state_of(chunk);
     if (state == Chunk::live_counter_page && scope_ == Scope::each_thread) rank_of(index);
     if (state == Chunk::ended_counter_page ||
-        (state == Chunk::live_counter_page && seek_killed && thread_is_gone(chunk)))
-      fold(index);
+        (state == Chunk::live_counter_page && find_killed && thread_is_gone(chunk)))
+      collect(index);
   }
 }
 
 LedgerTotals LedgerReader::read() {
   const std::lock_guard lock{mutex_};
-  LedgerTotals reading = folded_;
+  LedgerTotals reading = ended_;
   for (std::uint32_t index = 0, used = chunks_used(); index < used; ++index) {
     const Chunk::State state = state_of(file_.ledger().chunk[index]);
     if (state == Chunk::live_counter_page || state == Chunk::ended_counter_page)

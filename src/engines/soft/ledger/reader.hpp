@@ -1,4 +1,4 @@
-// Adds up a ledger, and frees the counter pages of threads that have ended.
+// Sums the counts in a ledger, and frees the counter pages of threads that have ended.
 #pragma once
 
 #include <map>
@@ -14,14 +14,14 @@ struct ThreadTally {
   std::string name;
   bool live = false;
   translator::EventCounts tally{};
-  std::uint64_t newest_counter_page = 0;  ///< The rank of the counter page that the name is from.
+  std::uint64_t newest_counter_page = 0;  ///< rank_of() the page that `name` came from.
 };
 
 /// All that has been counted since the launch.
 struct LedgerTotals {
   translator::EventCounts total{};
-  std::map<std::uint64_t, ThreadTally> threads;  ///< By serial. Empty unless they were asked for.
-  Passes passes;              ///< What `total` is made of, when counting by function.
+  std::map<std::uint64_t, ThreadTally> threads;  ///< By serial. Only for Scope::each_thread.
+  Passes passes;              ///< How often each block ran. Only when counting by function.
   std::uint64_t outside = 0;  ///< Instructions outside the function of --only-in.
 };
 
@@ -32,13 +32,15 @@ class LedgerReader {
 
   LedgerReader(const LedgerFile& file, Scope scope) : file_(file), scope_(scope) {}
 
-  /// A running thread may be off by the block that it is in, so a later reading can be lower.
+  /// The count of a running thread may include the rest of its current block, so a later total can
+  /// be slightly lower.
   LedgerTotals read();
-  /// A thread that was killed could not end its counter page. `seek_killed` finds those too.
-  void reclaim(bool seek_killed);
-  /// Whether the ledger made no sense, so that counts are wrong.
+  /// Frees the counter pages of ended threads, and keeps their counts. A killed thread cannot mark
+  /// its page as ended; `find_killed` looks for such threads too.
+  void reclaim(bool find_killed);
+  /// Whether the ledger was found corrupt, so that the counts are wrong.
   [[nodiscard]] bool damaged() const { return damaged_; }
-  /// Lends out what the numbers in LedgerTotals::passes mean.
+  /// Calls `use`, under the lock, with the index that numbers the blocks of LedgerTotals::passes.
   void with_blocks(const std::function<void(const BlockIndex&)>& use) {
     const std::lock_guard lock{mutex_};
     use(blocks_);
@@ -49,13 +51,13 @@ class LedgerReader {
   std::optional<std::uint32_t> add_counter_page(LedgerTotals& reading, std::uint32_t counter_page,
                                                 bool live);
   std::uint64_t rank_of(std::uint32_t counter_page);
-  void fold(std::uint32_t counter_page);
+  void collect(std::uint32_t counter_page);
   void free_chunk(std::uint32_t index);
 
   const LedgerFile& file_;
   Scope scope_;
   std::mutex mutex_;
-  LedgerTotals folded_;  ///< The counter pages that have been freed.
+  LedgerTotals ended_;  ///< The sum of the counter pages that have been freed.
   BlockIndex blocks_;
   std::map<std::uint32_t, std::uint64_t> ranks_;
   std::uint64_t last_rank_ = 0;

@@ -10,24 +10,24 @@ namespace perftally::soft {
 
 Result<void> LedgerService::start(std::function<void()> on_wake) {
   on_wake_ = std::move(on_wake);
-  return worker_.emplace().start([this] { reap(); });
+  return worker_.emplace().start([this] { serve(); });
 }
 
-void LedgerService::reap() const {
-  constexpr timespec patience{.tv_nsec = 100'000'000};
+void LedgerService::serve() const {
+  constexpr timespec poll_interval{.tv_nsec = 100'000'000};
   translator::Ledger& ledger = file_.ledger();
   std::uint64_t last_search_ns = os::monotonic_ns();
   for (std::uint32_t seen = 0; !stopping_;) {
-    syscall(SYS_futex, &ledger.ended, FUTEX_WAIT, seen, &patience);
+    syscall(SYS_futex, &ledger.ended, FUTEX_WAIT, seen, &poll_interval);
     seen = ledger.ended;
     if (stopping_) break;
     if (on_wake_) on_wake_();
-    // Seeking killed threads takes a system call for each live one.
+    // Finding killed threads costs a system call for each live thread, so it is done seldom.
     const std::uint64_t now = os::monotonic_ns();
-    const bool seek_killed =
-        now - last_search_ns >= patience.tv_nsec || ledger.chunks_used >= file_.chunks();
-    if (seek_killed) last_search_ns = now;
-    reader_.reclaim(seek_killed);
+    const bool find_killed =
+        now - last_search_ns >= poll_interval.tv_nsec || ledger.chunks_used >= file_.chunks();
+    if (find_killed) last_search_ns = now;
+    reader_.reclaim(find_killed);
   }
 }
 

@@ -1,4 +1,5 @@
-// A thread that frees the ledger's chunks, so that memory does not grow with ended threads.
+// The tool's background thread during a translated run. It frees the counter pages of ended
+// threads, so that the ledger does not keep growing, and serves the translator's requests.
 #pragma once
 
 #include <optional>
@@ -15,13 +16,14 @@ class LedgerService {
   LedgerService& operator=(const LedgerService&) = delete;
   ~LedgerService() { stop(); }
 
-  /// The thread takes no signal. Do not fork while it runs. It also calls `on_wake`, if any.
+  /// The thread blocks all signals, and calls `on_wake` whenever a translated process wakes it. Do
+  /// not fork while it runs.
   Result<void> start(std::function<void()> on_wake = {});
   /// Ends the thread, and tells programs that outlive the command not to wait for it.
   void stop();
 
  private:
-  void reap() const;
+  void serve() const;
 
   const LedgerFile& file_;
   LedgerReader& reader_;
