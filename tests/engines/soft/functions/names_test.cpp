@@ -11,7 +11,7 @@
 namespace perftally::testing {
 namespace {
 
-using Match = tool::FunctionPattern::Match;
+using Match = soft::FunctionPattern::Match;
 
 struct Spelling {
   const char* symbol;
@@ -21,7 +21,7 @@ struct Spelling {
 
 void expect_matches(std::initializer_list<Spelling> spellings, bool is_go = false) {
   for (const auto& [symbol, name, match] : spellings)
-    EXPECT_EQ(tool::FunctionPattern{name}.match(symbol, is_go), match) << symbol << ' ' << name;
+    EXPECT_EQ(soft::FunctionPattern{name}.match(symbol, is_go), match) << symbol << ' ' << name;
 }
 
 TEST(SourceNames, OfCpp) {

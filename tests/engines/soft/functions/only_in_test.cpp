@@ -53,8 +53,8 @@ TEST(FunctionMatch, ANameMayLeaveOutArgumentsTagsAndUnnamedNamespaces) {
                  {"main.Sum[go.shape.[]int]", "main.Sum"},
                  {"fopen@@GLIBC_2.2.5", "fopen"},
                  {"fopen@plt", "fopen@plt"}}) {
-    EXPECT_TRUE(tool::is_called(symbol, name)) << symbol;
-    EXPECT_TRUE(tool::is_called(symbol, symbol)) << symbol;
+    EXPECT_TRUE(soft::is_called(symbol, name)) << symbol;
+    EXPECT_TRUE(soft::is_called(symbol, symbol)) << symbol;
   }
   for (const auto& [symbol, name] : NamePairs{{"Box<int>::put", "Box"},
                                               {"Box<int>::put", "Box<long>::put"},
@@ -64,15 +64,15 @@ TEST(FunctionMatch, ANameMayLeaveOutArgumentsTagsAndUnnamedNamespaces) {
                                               {"f()::{lambda()#1}::operator()", "f"},
                                               {"fopen@plt", "fopen"},
                                               {"a::f", "f"}})
-    EXPECT_FALSE(tool::is_called(symbol, name)) << symbol;
+    EXPECT_FALSE(soft::is_called(symbol, name)) << symbol;
 }
 
 TEST(FunctionMatch, ANamesakeHasAnotherScopeOrParameters) {
-  EXPECT_TRUE(tool::has_last_name_of("app::m::parse", "parse"));
-  EXPECT_TRUE(tool::has_last_name_of("main.parse", "parse"));
-  EXPECT_TRUE(tool::has_last_name_of("parse<std::string>", "parse(std::string)"));
-  EXPECT_FALSE(tool::has_last_name_of("gconv_parse", "parse"));
-  EXPECT_FALSE(tool::has_last_name_of("parse::step", "parse"));
+  EXPECT_TRUE(soft::has_last_name_of("app::m::parse", "parse"));
+  EXPECT_TRUE(soft::has_last_name_of("main.parse", "parse"));
+  EXPECT_TRUE(soft::has_last_name_of("parse<std::string>", "parse(std::string)"));
+  EXPECT_FALSE(soft::has_last_name_of("gconv_parse", "parse"));
+  EXPECT_FALSE(soft::has_last_name_of("parse::step", "parse"));
 }
 
 TEST_F(OnlyIn, CountsCalleesTailCallsAndRecursionOnce) {
