@@ -18,14 +18,20 @@ inline constexpr std::uint64_t context_user_deferred = -std::uint64_t{640};
 inline constexpr std::uint16_t misc_build_id_has_size = 1U << 15;
 inline constexpr std::uint16_t misc_dropped_by_filter = 1U << 15;
 
-constexpr bool is_of_kernel(std::uint16_t misc) {
+constexpr bool is_kernel_mode(std::uint16_t misc) {
   return (misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
 }
 
-constexpr bool is_of_guest(std::uint16_t misc) {
+constexpr bool is_guest_mode(std::uint16_t misc) {
   const unsigned mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
   return mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER;
 }
+
+/// A range of bytes in the file, as its header stores one.
+struct FileSection {
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+};
 
 /// Records that come from the recorder and not from the kernel.
 namespace tool_record {
@@ -46,14 +52,19 @@ inline constexpr std::uint32_t simpleperf_event_ids = 32774;
 
 /// The sections after the records that we have a use for.
 enum class Feature : std::uint64_t {
+  tracing_data = 1,
   build_ids = 2,
   host = 3,
   kernel = 4,
   version = 5,
   arch = 6,
+  cpu_counts = 7,
   cpu = 8,
+  cpuid = 9,
   command_line = 11,
   event_names = 12,
+  branch_stack = 15,
+  pmu_types = 16,
   groups = 17,
   directory = 24,
   compression = 27,

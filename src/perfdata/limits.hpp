@@ -19,13 +19,13 @@ inline constexpr std::size_t arguments = 65536;
 inline constexpr std::size_t name_size = 1024;
 
 /// Records that wait to be put in the order of time.
-inline constexpr std::size_t waiting_with_rounds = 256 * mebibyte;
-inline constexpr std::size_t waiting_without_rounds = 64 * mebibyte;
+inline constexpr std::size_t pending_with_rounds = 256 * mebibyte;
+inline constexpr std::size_t pending_without_rounds = 64 * mebibyte;
 
 /// What zstd's highest level needs: 128 MiB.
 inline constexpr int zstd_window_log = 27;
 /// Copies of an idle stack shrink a few thousand times.
 inline constexpr std::uint64_t expansion = 8192;
-inline constexpr std::uint64_t free_expansion = 16 * mebibyte;
+inline constexpr std::uint64_t expansion_allowance = 16 * mebibyte;
 
 }  // namespace perftally::perfdata::limits

@@ -29,7 +29,7 @@ struct ThreadName {
 };
 
 /// A thread that starts or ends.
-struct Task {
+struct TaskRecord {
   std::int32_t pid = -1;
   std::int32_t tid = -1;
   std::int32_t parent_pid = -1;
@@ -45,8 +45,8 @@ class Listener {
   virtual void on_sample(const Sample& /*sample*/) {}
   virtual void on_mapping(const Mapping& /*mapping*/) {}
   virtual void on_name(const ThreadName& /*name*/) {}
-  virtual void on_fork(const Task& /*task*/) {}
-  virtual void on_exit(const Task& /*task*/) {}
+  virtual void on_fork(const TaskRecord& /*task*/) {}
+  virtual void on_exit(const TaskRecord& /*task*/) {}
   /// True ends the reading early, as when the output has been closed.
   [[nodiscard]] virtual bool has_had_enough() const { return false; }
 };

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <ctime>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -36,6 +37,14 @@ struct Recording {
   std::vector<std::string> command_line;
   std::vector<BuildId> build_ids;
   std::optional<std::time_t> written;  ///< When its file last changed. A pipe has no such time.
+
+  /// Indexes into `events`, filled in by the reader. Not hashed: a file could make all ids collide.
+  std::map<std::uint64_t, std::size_t> event_by_id;
+
+  [[nodiscard]] std::optional<std::size_t> event_with(std::uint64_t id) const {
+    const auto found = event_by_id.find(id);
+    return found == event_by_id.end() ? std::nullopt : std::optional{found->second};
+  }
 
   /// The clock of the records' times, such as CLOCK_MONOTONIC. Empty for the kernel's own perf
   /// clock, which programs cannot read.

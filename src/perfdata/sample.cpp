@@ -3,22 +3,22 @@
 #include <algorithm>
 #include <array>
 
-#include "perfdata/fields.hpp"
+#include "perfdata/field_reader.hpp"
 #include "perfdata/layout.hpp"
 
 namespace perftally::perfdata {
 namespace {
 
 /// Walks the words of a sample. Past the end it gives zeros and empty spans, and remembers.
-class Words {
+class WordReader {
  public:
-  explicit Words(std::span<const std::uint64_t> body)
+  explicit WordReader(std::span<const std::uint64_t> body)
       : next_(body.data()), end_(body.data() + body.size()) {}
   /// Turns every word of a big-endian `body`. What is not a word is put right as it is taken.
-  static Words turning(std::span<std::uint64_t> body) {
-    turn(body);
-    Words words{body};
-    words.turned_ = body;
+  static WordReader byte_swapping(std::span<std::uint64_t> body) {
+    swap_bytes(body);
+    WordReader words{body};
+    words.swapped_ = body;
     return words;
   }
 
@@ -42,30 +42,30 @@ class Words {
     return 0;
   }
   /// Two numbers of 32 bits, with the first in the lower half.
-  std::uint64_t halves() { return turned_.empty() ? word() : std::rotl(word(), 32); }
+  std::uint64_t halves() { return swapped_.empty() ? word() : std::rotl(word(), 32); }
   std::span<const std::byte> bytes(std::uint64_t size) {
     const auto words = take(size / 8 + (size % 8 != 0 ? 1 : 0));
-    turn(if_turned(words));
+    swap_bytes(if_swapped(words));
     return std::as_bytes(words).first(std::min<std::uint64_t>(size, words.size_bytes()));
   }
   /// `words` to write to, if they were turned; otherwise none.
-  [[nodiscard]] std::span<std::uint64_t> if_turned(std::span<const std::uint64_t> words) const {
-    if (turned_.empty() || words.empty()) return {};
-    return turned_.subspan(static_cast<std::size_t>(words.data() - turned_.data()), words.size());
+  [[nodiscard]] std::span<std::uint64_t> if_swapped(std::span<const std::uint64_t> words) const {
+    if (swapped_.empty() || words.empty()) return {};
+    return swapped_.subspan(static_cast<std::size_t>(words.data() - swapped_.data()), words.size());
   }
 
  private:
-  static void turn(std::span<std::uint64_t> words) {
+  static void swap_bytes(std::span<std::uint64_t> words) {
     for (std::uint64_t& word : words) word = __builtin_bswap64(word);
   }
 
   const std::uint64_t* next_;
   const std::uint64_t* end_;
-  std::span<std::uint64_t> turned_;
+  std::span<std::uint64_t> swapped_;
   bool overrun_ = false;
 };
 
-GroupCounts take_counts(std::uint64_t format, Words& words) {
+GroupCounts take_counts(std::uint64_t format, WordReader& words) {
   GroupCounts counts;
   const bool group = (format & PERF_FORMAT_GROUP) != 0;
   const bool has_id = (format & PERF_FORMAT_ID) != 0;
@@ -90,40 +90,40 @@ GroupCounts take_counts(std::uint64_t format, Words& words) {
   return counts;
 }
 
-Registers take_registers(std::uint64_t mask, Words& words) {
+Registers take_registers(std::uint64_t mask, WordReader& words) {
   const std::uint64_t abi = words.word();
   if (abi == PERF_SAMPLE_REGS_ABI_NONE) return {};
   return {abi, mask, words.take(static_cast<std::uint64_t>(std::popcount(mask)))};
 }
 
-std::span<const Branch> take_branches(std::uint64_t branch_type, Words& words) {
+std::span<const Branch> take_branches(std::uint64_t branch_type, WordReader& words) {
   const std::uint64_t count = words.word();
   if (branch_type & branch_hardware_index) words.word();
   const auto entries = words.take(count, 3);
-  const std::span<std::uint64_t> turned = words.if_turned(entries);
-  for (std::size_t flags = 2; flags < turned.size(); flags += 3) {
+  const std::span<std::uint64_t> swapped = words.if_swapped(entries);
+  for (std::size_t flags = 2; flags < swapped.size(); flags += 3) {
     static constexpr std::array widths{1, 1, 1, 1, 16, 4, 2, 4, 3};
-    turned[flags] = mirror_bit_fields(turned[flags], widths);
+    swapped[flags] = mirror_bit_fields(swapped[flags], widths);
   }
   if (branch_type & branch_counters) words.take(count);
   return {reinterpret_cast<const Branch*>(entries.data()), entries.size() / 3};
 }
 
 /// The size is 32 bits wide, and the bytes follow it at once.
-std::span<const std::byte> take_raw(Words& words) {
-  const std::uint64_t size = Words{words}.halves() & UINT32_MAX;
+std::span<const std::byte> take_raw(WordReader& words) {
+  const std::uint64_t size = WordReader{words}.halves() & UINT32_MAX;
   const auto bytes = words.bytes(4 + size);
   return bytes.empty() ? bytes : bytes.subspan(4);
 }
 
-std::span<const std::byte> take_stack(Words& words) {
+std::span<const std::byte> take_stack(WordReader& words) {
   const std::uint64_t size = words.word();
   if (size == 0) return {};
   const auto stack = words.bytes(size);
   return stack.first(std::min<std::uint64_t>(words.word(), stack.size()));
 }
 
-void take_fixed_fields(const perf_event_attr& attributes, Words& words, Sample& sample) {
+void take_fixed_fields(const perf_event_attr& attributes, WordReader& words, Sample& sample) {
   const auto field = [&](std::uint64_t bit, std::uint64_t otherwise = 0) {
     return sample.has(bit) ? words.word() : otherwise;
   };
@@ -141,7 +141,7 @@ void take_fixed_fields(const perf_event_attr& attributes, Words& words, Sample& 
   sample.period = field(PERF_SAMPLE_PERIOD, fixed_period ? attributes.sample_period : 1);
 }
 
-Result<void> decode(const perf_event_attr& attributes, std::uint16_t misc, Words words,
+Result<void> decode(const perf_event_attr& attributes, std::uint16_t misc, WordReader words,
                     Sample& sample) {
   static_assert(std::endian::native == std::endian::little);
   using Bytes = std::span<const std::byte>;
@@ -180,12 +180,12 @@ Result<void> decode(const perf_event_attr& attributes, std::uint16_t misc, Words
 
 Result<void> decode_sample(const perf_event_attr& attributes, std::uint16_t misc,
                            std::span<const std::uint64_t> body, Sample& sample) {
-  return decode(attributes, misc, Words{body}, sample);
+  return decode(attributes, misc, WordReader{body}, sample);
 }
 
 Result<void> decode_big_endian_sample(const perf_event_attr& attributes, std::uint16_t misc,
                                       std::span<std::uint64_t> body, Sample& sample) {
-  return decode(attributes, misc, Words::turning(body), sample);
+  return decode(attributes, misc, WordReader::byte_swapping(body), sample);
 }
 
 }  // namespace perftally::perfdata

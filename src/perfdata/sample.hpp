@@ -27,6 +27,11 @@ struct Branch {
   std::uint64_t from = 0;
   std::uint64_t to = 0;
   std::uint64_t flags = 0;  ///< The bit fields of perf_branch_entry.
+
+  [[nodiscard]] bool has_prediction() const { return (flags & 3) != 0; }
+  [[nodiscard]] bool mispredicted() const { return (flags & 1) != 0; }
+  /// Cycles since the previous branch; 0 if the CPU does not count them.
+  [[nodiscard]] std::uint64_t cycles() const { return flags >> 4 & 0xffff; }
 };
 
 /// The running totals of a sample's event, or of its whole group.

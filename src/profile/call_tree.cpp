@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <tuple>
 
 namespace perftally::profile {
 namespace {
@@ -58,12 +57,12 @@ std::uint32_t CallTreeBuilder::child(std::uint32_t parent, std::uint32_t label) 
   return node;
 }
 
-void CallTreeBuilder::add(std::span<const Symbolizer::Call> stack, bool truncated,
+void CallTreeBuilder::add(std::span<const StackEntry> stack, bool truncated,
                           const std::string& command, std::uint64_t weight) {
   std::uint32_t node = child(none, label_of(command));
   if (truncated) node = child(node, label_of(Frame{&missing_callers()}));
   for (std::size_t call = stack.size(); call-- > 0;) {
-    const Site& site = *stack[call].site;
+    const CodeSite& site = *stack[call].site;
     const auto labels = site_labels_.ids(site, [&](std::vector<std::uint32_t>& ids) {
       for (std::size_t frame = site.frames.size(); frame-- > 0;)
         ids.push_back(label_of(site.frames[frame]));

@@ -10,10 +10,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "profile/pair_index.hpp"
-#include "profile/site_cache.hpp"
+#include "profile/accumulators.hpp"
 #include "profile/symbols/symbolizer.hpp"
-#include "profile/tally.hpp"
 
 namespace perftally::profile {
 
@@ -30,7 +28,7 @@ struct CallTree {
   struct Node {
     std::uint32_t label = 0;
     std::uint32_t depth = 0;  ///< 0 for a command.
-    Tally self;
+    SampleTotals self;
   };
 
   std::vector<Label> labels;
@@ -43,7 +41,7 @@ class CallTreeBuilder {
  public:
   /// `stack` has the sample's own site first. Equal commands have one address.
   /// A `truncated` one goes under the frame "[truncated]", which stands for its missing callers.
-  void add(std::span<const Symbolizer::Call> stack, bool truncated, const std::string& command,
+  void add(std::span<const StackEntry> stack, bool truncated, const std::string& command,
            std::uint64_t weight);
   CallTree finish() &&;
 
@@ -54,7 +52,7 @@ class CallTreeBuilder {
     std::uint32_t parent = none;
     std::uint32_t label = 0;
     std::uint32_t latest_child = none;  ///< Mostly the next one too, which spares a look-up.
-    Tally self;
+    SampleTotals self;
   };
 
   std::uint32_t label_of(const std::string& command);

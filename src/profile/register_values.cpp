@@ -1,7 +1,6 @@
 #include "profile/register_values.hpp"
 
 #include <algorithm>
-#include <tuple>
 
 namespace perftally::profile {
 namespace {
@@ -17,7 +16,7 @@ std::optional<std::uint64_t> value_in(const perfdata::Sample& sample, unsigned n
 void count(std::vector<CommonValue>& values, std::uint64_t value) {
   auto held = std::ranges::find(values, value, &CommonValue::value);
   if (held == values.end()) {
-    if (values.size() < RegisterValuesBuilder::most_values) {
+    if (values.size() < RegisterValuesBuilder::max_values) {
       held = values.insert(held, {value});
     } else {
       held = std::ranges::min_element(values, {}, &CommonValue::at_most);

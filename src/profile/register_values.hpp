@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "perfdata/sample.hpp"
-#include "profile/pair_index.hpp"
+#include "profile/accumulators.hpp"
 #include "profile/symbols/symbolizer.hpp"
 
 namespace perftally::profile {
@@ -37,7 +37,7 @@ class RegisterValuesBuilder {
  public:
   /// With more values than this in a function, the rarest makes room for a new one (Metwally's
   /// Space-Saving). One that has more than this fraction of the samples is never lost.
-  static constexpr std::size_t most_values = 256;
+  static constexpr std::size_t max_values = 256;
 
   explicit RegisterValuesBuilder(unsigned number) : number_(number) {}
 

@@ -8,7 +8,7 @@
 
 #include "perfdata/layout.hpp"
 #include "perfdata/reading/event_name.hpp"
-#include "perfdata/reading/time_order.hpp"
+#include "perfdata/reading/time_sorter.hpp"
 #include "perfdata/registers.hpp"
 #include "perfdata/transcript.hpp"
 #include "perfdata/varied_files.hpp"
@@ -39,7 +39,7 @@ std::string with_word(std::string file, std::size_t offset, std::uint64_t word) 
 }
 
 std::uint64_t word_at(const std::string& file, std::size_t offset) {
-  return Fields{file, ByteOrder::little}.skip(offset).u64();
+  return FieldReader{file, ByteOrder::little}.skip(offset).u64();
 }
 
 TEST(PerfData, EveryFormTellsTheSameStory) {
@@ -51,7 +51,7 @@ TEST(PerfData, EveryFormTellsTheSameStory) {
                      "map 5 0x10+0x20@7 /bin/app <abcd>", "map 5 0x40+0x8@0 [heap] <> data",
                      "map -1 0xe0+0x4@0 bpf_prog <> kernel generated", "sample 0 0x11",
                      "sample 1 0x12", "exit 5/6"}));
-    const Summary& sum = all.summary;
+    const ReadSummary& sum = all.summary;
     EXPECT_EQ((Numbers{sum.samples, sum.exact_samples, sum.lost, sum.throttles}),
               (Numbers{2, 1, 3, 1}));
     const Recording& about = all.recording;
@@ -277,7 +277,7 @@ TEST(PerfData, OnlySoMuchWaitsForItsTurn) {
     out.push_back(event);
     return Result<void>{};
   };
-  TimeOrder order{keep, 10'000};
+  TimeSorter order{keep, 10'000};
   const std::string body(100, 'x');
   for (std::uint64_t count = 0; count < 2000; ++count) {
     order.add({.body = body}, count ^ 15, 1 + (count ^ 15)).value();

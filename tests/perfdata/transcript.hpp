@@ -33,7 +33,7 @@ class Transcript : public perfdata::Listener {
   std::vector<std::string> lines;
   std::vector<std::uint64_t> times;  ///< Of the samples.
   perfdata::Recording recording;
-  perfdata::Summary summary;
+  perfdata::ReadSummary summary;
   std::string warnings;
   std::string error;
 
@@ -53,11 +53,11 @@ class Transcript : public perfdata::Listener {
     lines.push_back(
         fmt::format("{} {}/{} {}", name.by_exec ? "exec" : "name", name.pid, name.tid, name.name));
   }
-  void on_fork(const perfdata::Task& task) override {
+  void on_fork(const perfdata::TaskRecord& task) override {
     lines.push_back(fmt::format("{} {}/{} of {}", task.already_running ? "running" : "fork",
                                 task.pid, task.tid, task.parent_pid));
   }
-  void on_exit(const perfdata::Task& task) override {
+  void on_exit(const perfdata::TaskRecord& task) override {
     lines.push_back(fmt::format("exit {}/{}", task.pid, task.tid));
   }
 };

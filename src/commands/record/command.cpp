@@ -1,6 +1,5 @@
 #include "commands/record/record.hpp"
 
-#include <fmt/core.h>
 #include <linux/perf_event.h>
 #include <poll.h>
 
@@ -12,7 +11,6 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/event_flags.hpp"
-#include "commands/record/summary.hpp"
 #include "launch/child.hpp"
 #include "os/files/output_file.hpp"
 
@@ -48,7 +46,7 @@ Result<std::uint64_t> frequency(std::string_view text) {
 
 Result<std::uint64_t> registers(std::string_view text) { return sampling::parse_registers(text); }
 
-std::vector<CliFlag> sample_flags(sampling::Request& request) {
+std::vector<CliFlag> sample_flags(sampling::SamplingRequest& request) {
   using Number = std::uint64_t;
   return {
       {'c', "count", "N", "take a sample every N events; for a clock, nanoseconds",

@@ -11,7 +11,7 @@
 namespace perftally::tool {
 
 struct RecordOptions {
-  sampling::Request request;
+  sampling::SamplingRequest request;
   /// Whom to sample and when, in the terms of `stat`: the command, targets, delay, control,
   /// timeout.
   MeasureOptions run;
@@ -47,5 +47,7 @@ struct RecordOutcome {
 };
 
 RecordOutcome record(const RecordOptions& options);
+
+std::string summary(const RecordSummary& report, const std::string& path);
 
 }  // namespace perftally::tool

@@ -1,4 +1,4 @@
-#include "commands/record/summary.hpp"
+#include "commands/record/record.hpp"
 
 #include <fmt/core.h>
 

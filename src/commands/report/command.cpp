@@ -10,28 +10,30 @@
 #include "cli/stale_files.hpp"
 #include "commands/report/views.hpp"
 #include "os/files/output_file.hpp"
-#include "profile/aggregate.hpp"
+#include "profile/profile.hpp"
 
 namespace perftally::tool {
 namespace {
 
-using profile::Key;
+using profile::GroupKey;
 
 constexpr std::size_t rows_in_text = 25;
 constexpr std::size_t rows_in_html = 200;
 
-struct Options {
+struct ReportOptions {
   ProfileFlags source;
-  profile::Request request;
+  profile::AggregateOptions request;
   ProfileView view;
-  std::optional<profile::Keys> keys;
+  std::optional<profile::GroupKeys> keys;
   std::optional<std::size_t> limit;
   bool json = false;
   bool folded = false;
   std::string html;
+
+  [[nodiscard]] bool is_text() const { return html.empty() && !json && !folded; }
 };
 
-std::vector<CliFlag> flags_for(Options& options) {
+std::vector<CliFlag> flags_for(ReportOptions& options) {
   const auto by = [&](const std::string& list) -> Result<void> {
     auto keys = profile::parse_keys(list);
     PERFTALLY_TRY(keys);
@@ -40,7 +42,7 @@ std::vector<CliFlag> flags_for(Options& options) {
   const auto children = [&](bool wanted) {
     return [&options, wanted](const std::string&) {
       options.request.totals = wanted;
-      options.request.order = wanted ? profile::Order::by_total : profile::Order::by_self;
+      options.request.order = wanted ? profile::RowOrder::by_total : profile::RowOrder::by_self;
       return Result<void>{};
     };
   };
@@ -50,8 +52,8 @@ std::vector<CliFlag> flags_for(Options& options) {
     return options.limit = *rows == 0 ? SIZE_MAX : static_cast<std::size_t>(*rows), Result<void>{};
   };
   const auto percent_limit = [&](const std::string& text) -> Result<void> {
-    options.view.least_percent = parse_double(text).value_or(-1);
-    if (options.view.least_percent >= 0 && options.view.least_percent <= 100) return {};
+    options.view.min_percent = parse_double(text).value_or(-1);
+    if (options.view.min_percent >= 0 && options.view.min_percent <= 100) return {};
     return Error{Errc::invalid_argument, fmt::format("cannot use '{}'", text),
                  "give a number from 0 to 100"};
   };
@@ -88,12 +90,12 @@ bool is_recording(const std::string& path, const std::string& input) {
   return perfdata::Reader::open(path).has_value();
 }
 
-Result<void> check(const Options& options) {
+Result<void> check(const ReportOptions& options) {
   if (int{options.json} + int{options.folded} + int{!options.html.empty()} > 1) {
     return Error{Errc::invalid_argument, "--json, --folded and --html do not go together",
                  "choose one"};
   }
-  if (options.folded && (options.keys || options.limit || options.view.least_percent > 0 ||
+  if (options.folded && (options.keys || options.limit || options.view.min_percent > 0 ||
                          !options.request.values_of.empty())) {
     return Error{Errc::invalid_argument, "--folded prints every stack, and no table",
                  "drop --by, --values and the limits"};
@@ -107,29 +109,34 @@ Result<void> check(const Options& options) {
   return os::check_replaceable(options.html);
 }
 
-/// Fills in what follows from the form of the output.
-void complete(Options& options) {
-  profile::Request& request = options.request;
+/// What has to be added up for the chosen form of output.
+profile::AggregateOptions request_for(const ReportOptions& options) {
+  profile::AggregateOptions request = options.request;
   const bool page = !options.html.empty();
-  const bool text = !page && !options.json && !options.folded;
-  const bool only_values = text && !request.values_of.empty() && !options.keys;
+  const bool only_values = options.is_text() && !request.values_of.empty() && !options.keys;
   if (options.keys) request.groupings.push_back(*options.keys);
   if (page) {
-    for (const Key key : {Key::function, Key::module, Key::line, Key::thread}) {
-      if (options.keys != profile::Keys{key}) request.groupings.push_back({key});
+    for (const GroupKey key :
+         {GroupKey::function, GroupKey::module, GroupKey::line, GroupKey::thread}) {
+      if (options.keys != profile::GroupKeys{key}) request.groupings.push_back({key});
     }
   } else if (!options.keys && !options.folded && !only_values) {
-    request.groupings.push_back({Key::function});
+    request.groupings.push_back({GroupKey::function});
   }
   request.totals = request.totals && !request.groupings.empty();
   request.stacks = page || options.folded;
   request.hardware_details = !options.folded && !only_values;
   request.symbols = options.source.symbols;
+  return request;
+}
 
-  options.view.file = options.source.path() == "-" ? "standard input" : options.source.path();
-  options.view.order = request.order;
-  options.view.most_rows =
-      options.limit.value_or(text ? rows_in_text : (page ? rows_in_html : SIZE_MAX));
+ProfileView view_for(const ReportOptions& options) {
+  ProfileView view = options.view;
+  view.file = options.source.path() == "-" ? "standard input" : options.source.path();
+  view.order = options.request.order;
+  const std::size_t default_rows = options.is_text() ? rows_in_text : rows_in_html;
+  view.max_rows = options.limit.value_or(options.json ? SIZE_MAX : default_rows);
+  return view;
 }
 
 Result<void> print_folded(profile::Profile& profile) {
@@ -144,16 +151,17 @@ Result<void> print_folded(profile::Profile& profile) {
   return write_folded(event.stacks, print);
 }
 
-Result<void> show(profile::Profile& profile, const Options& options) {
+Result<void> show(profile::Profile& profile, const ReportOptions& options) {
   if (options.folded) return print_folded(profile);
-  if (options.json) return print(json(profile, options.view));
-  if (options.html.empty()) return print(text(profile, options.view));
-  const std::string page = html(profile, options.view);
+  const ProfileView view = view_for(options);
+  if (options.json) return print(json(profile, view));
+  if (options.is_text()) return print(text(profile, view));
+  const std::string page = html(profile, view);
   return options.html == "-" ? print(page) : os::replace_file(options.html, page);
 }
 
 Result<void> report(std::span<char*> arguments, std::optional<StaleFiles>& stale) {
-  Options options;
+  ReportOptions options;
   const auto operands = parse({.command = "report",
                                .summary = "Shows where the samples of a perf.data file fell.",
                                .flags = flags_for(options)},
@@ -163,13 +171,12 @@ Result<void> report(std::span<char*> arguments, std::optional<StaleFiles>& stale
     stale.emplace(std::vector{options.html}, std::vector<std::string>{});
   PERFTALLY_TRY(operands);
   PERFTALLY_TRY(check(options));
-  complete(options);
 
   auto reader = options.source.open();
   PERFTALLY_TRY(reader);
   ProgressLine progress{"Reading samples"};
   auto profile = profile::aggregate(
-      *reader, options.request,
+      *reader, request_for(options),
       [&](std::uint64_t done, std::uint64_t total) { progress.update(done, total); });
   progress.clear();
   PERFTALLY_TRY(profile);

@@ -10,19 +10,19 @@
 namespace perftally::tool {
 namespace {
 
-using profile::Key;
+using profile::GroupKey;
 using Kind = Grid::Kind;
 
-constexpr std::size_t most_inlined = 3;
-constexpr double least_inlined_percent = 0.5;
-constexpr std::size_t most_values = 5;
+constexpr std::size_t max_inlined = 3;
+constexpr double min_inlined_percent = 0.5;
+constexpr std::size_t max_values = 5;
 
 /// `share` gives the percentage that the rows are sorted by.
 template <class Row, class Share>
 std::span<const Row> within_limits(const std::vector<Row>& rows, const ProfileView& view,
                                    Share share) {
   std::size_t count = 0;
-  while (count < rows.size() && count < view.most_rows && share(rows[count]) >= view.least_percent)
+  while (count < rows.size() && count < view.max_rows && share(rows[count]) >= view.min_percent)
     ++count;
   return {rows.data(), count};
 }
@@ -39,59 +39,60 @@ std::string address_text(const profile::Function& function, std::uint64_t offset
 
 std::string id_text(std::int32_t id) { return id < 0 ? "-" : std::to_string(id); }
 
-Kind kind_of(Key key) {
-  if (key == Key::thread || key == Key::process || key == Key::cpu) return Kind::number;
-  return key == Key::function || key == Key::address ? Kind::symbol : Kind::text;
+Kind kind_of(GroupKey key) {
+  if (key == GroupKey::thread || key == GroupKey::process || key == GroupKey::cpu)
+    return Kind::number;
+  return key == GroupKey::function || key == GroupKey::address ? Kind::symbol : Kind::text;
 }
 
 /// The keys, and those that they imply.
-profile::Keys columns_for(profile::Keys keys) {
-  const auto add = [&](Key key) {
+profile::GroupKeys columns_for(profile::GroupKeys keys) {
+  const auto add = [&](GroupKey key) {
     if (!has(keys, key)) keys.push_back(key);
   };
-  if (has(keys, Key::thread) || has(keys, Key::process)) add(Key::command);
-  if (has(keys, Key::line) && !has(keys, Key::address)) add(Key::function);
-  if (!has(keys, Key::line) && (has(keys, Key::function) || has(keys, Key::address)))
-    add(Key::module);
+  if (has(keys, GroupKey::thread) || has(keys, GroupKey::process)) add(GroupKey::command);
+  if (has(keys, GroupKey::line) && !has(keys, GroupKey::address)) add(GroupKey::function);
+  if (!has(keys, GroupKey::line) && (has(keys, GroupKey::function) || has(keys, GroupKey::address)))
+    add(GroupKey::module);
   std::stable_partition(keys.begin(), keys.end(),
-                        [](Key key) { return kind_of(key) == Kind::number; });
+                        [](GroupKey key) { return kind_of(key) == Kind::number; });
   return keys;
 }
 
-std::string cell_text(const profile::Row& row, Key key) {
+std::string cell_text(const profile::ProfileRow& row, GroupKey key) {
   const profile::RowPlace& place = row.place;
   switch (key) {
-    case Key::function:
+    case GroupKey::function:
       return place.function->name + (place.inlined ? " (inlined)" : "");
-    case Key::module:
+    case GroupKey::module:
       return place.module->name;
-    case Key::line:
+    case GroupKey::line:
       if (place.file.empty()) return place.function->known ? "?" : "? in " + place.module->name;
       return fmt::format("{}:{}", place.file.substr(place.file.rfind('/') + 1), place.line);
-    case Key::file:
+    case GroupKey::file:
       return place.file.empty() ? "? in " + place.module->name : std::string{place.file};
-    case Key::address:
+    case GroupKey::address:
       return address_text(*place.function, place.offset);
-    case Key::thread:
+    case GroupKey::thread:
       return id_text(row.owner.tid);
-    case Key::process:
+    case GroupKey::process:
       return id_text(row.owner.pid);
-    case Key::command:
+    case GroupKey::command:
       return *row.owner.name;
-    case Key::cpu:
+    case GroupKey::cpu:
       return row.owner.cpu ? std::to_string(*row.owner.cpu) : "-";
   }
   return {};
 }
 
-void add_inlined(Grid& grid, const profile::Row& row, std::uint64_t whole) {
+void add_inlined(Grid& grid, const profile::ProfileRow& row, std::uint64_t whole) {
   const auto column = [&](std::string_view title) {
     return static_cast<std::size_t>(std::ranges::find(grid.columns, title, &Grid::Column::title) -
                                     grid.columns.begin());
   };
   for (const auto& [function, self] :
-       std::span{row.inlined}.first(std::min(row.inlined.size(), most_inlined))) {
-    if (percent_of(self.weight, whole) < least_inlined_percent) break;
+       std::span{row.inlined}.first(std::min(row.inlined.size(), max_inlined))) {
+    if (percent_of(self.weight, whole) < min_inlined_percent) break;
     std::vector<std::string> cells(grid.columns.size());
     cells[column("self")] = share(self.weight, whole);
     cells[column("samples")] = group_digits(self.samples);
@@ -100,23 +101,24 @@ void add_inlined(Grid& grid, const profile::Row& row, std::uint64_t whole) {
   }
 }
 
-Grid table_grid(const profile::Table& table, const profile::Tally& all, const ProfileView& view) {
+Grid table_grid(const profile::ProfileTable& table, const profile::SampleTotals& all,
+                const ProfileView& view) {
   std::vector<std::string> names;
-  for (const Key key : table.keys) names.emplace_back(name_of(key));
+  for (const GroupKey key : table.keys) names.emplace_back(name_of(key));
   Grid grid{.title = "By " + join(names, " and "), .columns = {{"self", Kind::share}}};
   if (table.has_totals) grid.columns.push_back({"total", Kind::share});
   grid.columns.push_back({"samples", Kind::number});
-  const profile::Keys keys = columns_for(table.keys);
-  for (const Key key : keys) grid.columns.push_back({std::string{name_of(key)}, kind_of(key)});
+  const profile::GroupKeys keys = columns_for(table.keys);
+  for (const GroupKey key : keys) grid.columns.push_back({std::string{name_of(key)}, kind_of(key)});
 
   const auto rows = shown_rows(table, all, view);
   grid.left_out = table.rows.size() - rows.size();
-  const bool by_self = view.order == profile::Order::by_self || !table.has_totals;
-  for (const profile::Row& row : rows) {
+  const bool by_self = view.order == profile::RowOrder::by_self || !table.has_totals;
+  for (const profile::ProfileRow& row : rows) {
     std::vector<std::string> cells{share(row.self.weight, all.weight)};
     if (table.has_totals) cells.push_back(share(row.total.weight, all.weight));
     cells.push_back(group_digits(row.self.samples));
-    for (const Key key : keys) cells.push_back(cell_text(row, key));
+    for (const GroupKey key : keys) cells.push_back(cell_text(row, key));
     grid.rows.push_back({std::move(cells), false, row.place.function});
     if (by_self) add_inlined(grid, row, all.weight);
   }
@@ -144,7 +146,7 @@ Grid values_grid(const profile::RegisterValues& values, const ProfileView& view)
                           function->module->name},
                          false,
                          function});
-    for (const auto& one : std::span{held}.first(std::min(held.size(), most_values))) {
+    for (const auto& one : std::span{held}.first(std::min(held.size(), max_values))) {
       const std::string mark = one.exact() ? "" : "≥";
       approximate = approximate || !one.exact();
       grid.rows.push_back({{mark + share(one.at_least, samples), mark + group_digits(one.at_least),
@@ -157,7 +159,7 @@ Grid values_grid(const profile::RegisterValues& values, const ProfileView& view)
     grid.notes.push_back(fmt::format(
         "counts with ≥ are approximate: their function has more than {0} different values, so "
         "they may be short by up to 1/{0} of its samples",
-        profile::RegisterValuesBuilder::most_values));
+        profile::RegisterValuesBuilder::max_values));
   }
   if (values.samples_without > 0) {
     grid.notes.push_back(fmt::format(
@@ -210,7 +212,7 @@ Grid branches_grid(const std::vector<profile::HotBranch>& branches, const Profil
   const std::uint64_t taken = all_taken(branches);
   for (const profile::HotBranch& branch : rows) {
     grid.rows.push_back({{share(branch.taken, taken), group_digits(branch.taken),
-                          share(branch.mispredicted, branch.judged),
+                          share(branch.mispredicted, branch.with_prediction),
                           address_text(*branch.from->function, branch.from->offset),
                           address_text(*branch.to->function, branch.to->offset)}});
   }
@@ -223,10 +225,11 @@ double percent_of(std::uint64_t part, std::uint64_t whole) {
   return whole == 0 ? 0 : 100 * static_cast<double>(part) / static_cast<double>(whole);
 }
 
-std::span<const profile::Row> shown_rows(const profile::Table& table, const profile::Tally& all,
-                                         const ProfileView& view) {
-  const bool by_total = view.order == profile::Order::by_total && table.has_totals;
-  return within_limits(table.rows, view, [&](const profile::Row& row) {
+std::span<const profile::ProfileRow> shown_rows(const profile::ProfileTable& table,
+                                                const profile::SampleTotals& all,
+                                                const ProfileView& view) {
+  const bool by_total = view.order == profile::RowOrder::by_total && table.has_totals;
+  return within_limits(table.rows, view, [&](const profile::ProfileRow& row) {
     return percent_of(by_total ? row.total.weight : row.self.weight, all.weight);
   });
 }

@@ -44,8 +44,9 @@ std::string command_text(const perfdata::Recording& recording);
 double percent_of(std::uint64_t part, std::uint64_t whole);
 
 /// The rows that pass the view's limits.
-std::span<const profile::Row> shown_rows(const profile::Table& table, const profile::Tally& all,
-                                         const ProfileView& view);
+std::span<const profile::ProfileRow> shown_rows(const profile::ProfileTable& table,
+                                                const profile::SampleTotals& all,
+                                                const ProfileView& view);
 std::span<const profile::FunctionValues> shown_rows(const profile::RegisterValues& values,
                                                     const ProfileView& view);
 std::span<const profile::HotBranch> shown_rows(const std::vector<profile::HotBranch>& branches,

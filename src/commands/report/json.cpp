@@ -7,7 +7,7 @@
 namespace perftally::tool {
 namespace {
 
-using profile::Key;
+using profile::GroupKey;
 
 /// Of an event's members.
 constexpr int depth = 3;
@@ -37,7 +37,7 @@ JsonList function_json(const profile::Function& function) {
       .text("module", known_name(*function.module));
 }
 
-std::string tally_json(const profile::Tally& tally, const profile::Tally& all) {
+std::string tally_json(const profile::SampleTotals& tally, const profile::SampleTotals& all) {
   const double percent = std::round(percent_of(tally.weight, all.weight) * 1e4) / 1e4;
   return JsonList::object()
       .number("percent", percent, all.weight > 0)
@@ -46,21 +46,22 @@ std::string tally_json(const profile::Tally& tally, const profile::Tally& all) {
       .json();
 }
 
-std::string row_json(const profile::Row& row, const profile::Table& table,
-                     const profile::Tally& all) {
-  const auto by = [&](Key key) { return has(table.keys, key); };
+std::string row_json(const profile::ProfileRow& row, const profile::ProfileTable& table,
+                     const profile::SampleTotals& all) {
+  const auto by = [&](GroupKey key) { return has(table.keys, key); };
   const auto& [place, owner] = std::tie(row.place, row.owner);
   JsonList json = JsonList::object();
   if (place.function != nullptr) json.text("function", known_name(*place.function));
   if (place.inlined) json.number("inlined", true);
-  if (by(Key::address)) json.text("offset", hex(place.offset));
+  if (by(GroupKey::address)) json.text("offset", hex(place.offset));
   if (place.module != nullptr) json.text("module", known_name(*place.module));
-  if (by(Key::line) || by(Key::file)) json.text("file", place.file);
-  if (by(Key::line)) json.number("line", place.line, !place.file.empty());
-  if (by(Key::thread) || by(Key::process)) json.number("pid", owner.pid, owner.pid >= 0);
-  if (by(Key::thread)) json.number("tid", owner.tid, owner.tid >= 0);
-  if (by(Key::thread) || by(Key::process) || by(Key::command)) json.text("command", *owner.name);
-  if (by(Key::cpu)) json.number("cpu", owner.cpu.value_or(0), owner.cpu.has_value());
+  if (by(GroupKey::line) || by(GroupKey::file)) json.text("file", place.file);
+  if (by(GroupKey::line)) json.number("line", place.line, !place.file.empty());
+  if (by(GroupKey::thread) || by(GroupKey::process)) json.number("pid", owner.pid, owner.pid >= 0);
+  if (by(GroupKey::thread)) json.number("tid", owner.tid, owner.tid >= 0);
+  if (by(GroupKey::thread) || by(GroupKey::process) || by(GroupKey::command))
+    json.text("command", *owner.name);
+  if (by(GroupKey::cpu)) json.number("cpu", owner.cpu.value_or(0), owner.cpu.has_value());
   json.raw("self", tally_json(row.self, all));
   json.raw("total", table.has_totals ? tally_json(row.total, all) : "null");
   if (row.inlined.empty()) return json.json();
@@ -111,25 +112,25 @@ std::string latency_json(const profile::SourceLatency& source) {
 }
 
 std::string branch_json(const profile::HotBranch& branch) {
-  const auto site_json = [](const profile::Site& site) {
+  const auto site_json = [](const profile::CodeSite& site) {
     return function_json(*site.function).text("offset", hex(site.offset)).json();
   };
   return JsonList::object()
       .raw("from", site_json(*branch.from))
       .raw("to", site_json(*branch.to))
       .number("taken", branch.taken)
-      .number("mispredicted", branch.mispredicted, branch.judged > 0)
+      .number("mispredicted", branch.mispredicted, branch.with_prediction > 0)
       .json();
 }
 
 std::string event_json(const profile::EventProfile& event, const ProfileView& view) {
-  const profile::Table& table = event.tables.front();
+  const profile::ProfileTable& table = event.tables.front();
   const auto rows = shown_rows(table, event.all, view);
   JsonList json = JsonList::object(depth - 1);
   json.text("event", event.name)
       .number("samples", event.all.samples)
       .number("weight", event.all.weight)
-      .raw("by", array_of(table.keys, -1, [](Key key) { return json_string(name_of(key)); }))
+      .raw("by", array_of(table.keys, -1, [](GroupKey key) { return json_string(name_of(key)); }))
       .raw("rows",
            array_of(rows, depth, [&](auto& row) { return row_json(row, table, event.all); }))
       .number("rows_left_out", table.rows.size() - rows.size());

@@ -12,9 +12,9 @@ namespace perftally::tool {
 
 struct ProfileView {
   std::string file;
-  std::size_t most_rows = SIZE_MAX;  ///< Of each table.
-  double least_percent = 0;
-  profile::Order order = profile::Order::by_self;
+  std::size_t max_rows = SIZE_MAX;  ///< Of each table.
+  double min_percent = 0;
+  profile::RowOrder order = profile::RowOrder::by_self;
   bool whole_names = false;  ///< In text, even if it is then wider than 80 columns.
 };
 

@@ -1,15 +1,17 @@
-#include "commands/script/views.hpp"
+#include "commands/script/sample_writer.hpp"
 
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <optional>
 
+#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/event_flags.hpp"
 #include "cli/profile_flags.hpp"
 #include "cli/progress.hpp"
+#include "text/words.hpp"
 
 namespace perftally::tool {
 namespace {
@@ -45,9 +47,9 @@ struct ScriptFlags : ProfileFlags {
   }
 };
 
-class Printer final : public profile::Symbolizer {
+class ScriptPrinter final : public profile::Symbolizer {
  public:
-  Printer(const perfdata::Recording& recording, const ScriptFlags& flags)
+  ScriptPrinter(const perfdata::Recording& recording, const ScriptFlags& flags)
       : Symbolizer(recording, flags.options(recording)),
         writer_(flags.json ? json_samples(recording, *this)
                            : text_samples(recording, *this, flags.stacks)) {}
@@ -79,6 +81,15 @@ class Printer final : public profile::Symbolizer {
   bool reader_left_ = false;
 };
 
+void warn_of_gaps(const perfdata::ReadSummary& summary) {
+  std::vector<std::string> gaps;
+  if (summary.lost > 0) gaps.push_back("lost " + plural(summary.lost, "record"));
+  if (summary.throttles > 0) gaps.push_back("was throttled " + plural(summary.throttles, "time"));
+  if (gaps.empty()) return;
+  warn(Error{Errc::resources, "the recording " + join(gaps, " and "),
+             "record with a lower frequency or a longer period"});
+}
+
 Result<void> script(std::span<char*> arguments) {
   ScriptFlags flags;
   const auto operands = parse(
@@ -100,7 +111,7 @@ Result<void> script(std::span<char*> arguments) {
   PERFTALLY_TRY(reader);
 
   std::signal(SIGPIPE, SIG_IGN);
-  Printer printer{reader->recording(), flags};
+  ScriptPrinter printer{reader->recording(), flags};
   ProgressLine progress{"Writing samples"};
   const bool watched = may_reach_terminal(STDOUT_FILENO);
   const auto summary = reader->read(printer, [&](std::uint64_t done, std::uint64_t total) {
@@ -114,7 +125,7 @@ Result<void> script(std::span<char*> arguments) {
   for (const Error& warning : printer.warnings()) warn(warning);
   PERFTALLY_TRY(summary);
   for (const Error& warning : summary->warnings) warn(warning);
-  if (const auto gaps = gaps_in(*summary)) warn(*gaps);
+  warn_of_gaps(*summary);
   return {};
 }
 

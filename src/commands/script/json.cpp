@@ -1,15 +1,13 @@
 #include "base/text.hpp"
-#include "commands/script/parts.hpp"
-#include "commands/script/views.hpp"
+#include "commands/script/sample_writer.hpp"
 #include "profile/symbols/data_source.hpp"
 #include "text/json_text.hpp"
 
 namespace perftally::tool {
 namespace {
 
-using perfdata::Sample;
+using profile::CodeSite;
 using profile::Frame;
-using profile::Site;
 
 void append_quoted_hex(std::string& out, std::uint64_t number) {
   append_hex(out += '"', number);
@@ -40,7 +38,7 @@ std::string line_json(const Frame& frame) {
   return R"(,"file":)" + json_string(frame.file) + R"(,"line":)" + std::to_string(frame.line);
 }
 
-std::string place_of(const Call& call, const Frame& frame) {
+std::string place_of(const StackEntry& call, const Frame& frame) {
   std::string text = R"(,"function":)" + name_of(*frame.function);
   if (frame.inlined) {
     text += R"(,"inlined":true)";
@@ -52,7 +50,7 @@ std::string place_of(const Call& call, const Frame& frame) {
 }
 
 /// The symbol table's function and the innermost line, as perf pairs them.
-std::string summary_of(const Site& site) {
+std::string summary_of(const CodeSite& site) {
   std::string text = place_of({&site}, site.frames.back()) + line_json(site.frames.front());
   if (site.frames.size() == 1) return text;
   text += R"(,"inlined":[)";
@@ -63,8 +61,8 @@ std::string summary_of(const Site& site) {
   return text;
 }
 
-std::vector<std::string> frames_json(const Call& call) {
-  const Site& site = *call.site;
+std::vector<std::string> frames_json(const StackEntry& call) {
+  const CodeSite& site = *call.site;
   std::vector<std::string> frames;
   frames.reserve(site.frames.size());
   for (const Frame& frame : site.frames)
@@ -93,12 +91,12 @@ class JsonSamples final : public SampleWriter {
   JsonSamples(const perfdata::Recording& recording, profile::Symbolizer& symbolizer)
       : symbolizer_(symbolizer), names_(recording, json_string) {}
 
-  void append(const Sample& sample, std::string& out) override {
+  void append(const perfdata::Sample& sample, std::string& out) override {
     append_identity(sample, out);
     const auto stack = symbolizer_.stack(sample);
     if (sample.has(PERF_SAMPLE_IP)) {
-      const Site& site = *stack[0].site;
-      out += spelled_once(summaries_, site.id, [&] { return summary_of(site); });
+      const CodeSite& site = *stack[0].site;
+      out += cached_text(summaries_, site.id, [&] { return summary_of(site); });
     }
     if (stack.size() > 1 || sample.has(PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
       append_stack(stack, out);
@@ -115,7 +113,7 @@ class JsonSamples final : public SampleWriter {
   }
 
  private:
-  void append_identity(const Sample& sample, std::string& out) {
+  void append_identity(const perfdata::Sample& sample, std::string& out) {
     const bool has_thread = sample.has(PERF_SAMPLE_TID);
     (out += R"({"event":)") += names_.event(sample.event);
     append_or_null(out += R"(,"pid":)", has_thread, sample.pid);
@@ -132,11 +130,11 @@ class JsonSamples final : public SampleWriter {
     out += sample.exact_ip() ? R"(,"exact_ip":true)" : R"(,"exact_ip":false)";
   }
 
-  void append_stack(std::span<const Call> stack, std::string& out) {
+  void append_stack(std::span<const StackEntry> stack, std::string& out) {
     out += R"(,"stack":[)";
-    for (const Call& call : stack) {
+    for (const StackEntry& call : stack) {
       for (const auto& frame :
-           spelled_once(frames_, id_of(call), [&] { return frames_json(call); })) {
+           cached_text(frames_, id_of(call), [&] { return frames_json(call); })) {
         append_quoted_hex(out += R"({"ip":)", call.address);
         out += frame;
       }
@@ -155,28 +153,27 @@ class JsonSamples final : public SampleWriter {
     close(out, '}');
   }
 
-  const std::string& function_at(const Sample& sample, std::uint64_t address) {
+  const std::string& function_at(const perfdata::Sample& sample, std::uint64_t address) {
     const profile::Function& function = *symbolizer_.site(sample, address).function;
-    return spelled_once(functions_, function.id, [&] { return name_of(function); });
+    return cached_text(functions_, function.id, [&] { return name_of(function); });
   }
 
-  void append_branches(const Sample& sample, std::string& out) {
+  void append_branches(const perfdata::Sample& sample, std::string& out) {
     out += R"(,"branches":[)";
     for (const perfdata::Branch& branch : sample.branches) {
       append_quoted_hex(out += R"({"from":)", branch.from);
       append_quoted_hex(out += R"(,"to":)", branch.to);
       (out += R"(,"from_function":)") += function_at(sample, branch.from);
       (out += R"(,"to_function":)") += function_at(sample, branch.to);
-      const BranchFlags flags{branch};
-      if (flags.judged)
-        out += flags.mispredicted ? R"(,"mispredicted":true)" : R"(,"mispredicted":false)";
-      if (flags.cycles != 0) append_number(out += R"(,"cycles":)", flags.cycles);
+      if (branch.has_prediction())
+        out += branch.mispredicted() ? R"(,"mispredicted":true)" : R"(,"mispredicted":false)";
+      if (branch.cycles() != 0) append_number(out += R"(,"cycles":)", branch.cycles());
       out += "},";
     }
     close(out, ']');
   }
 
-  void append_counts(const Sample& sample, std::string& out) {
+  void append_counts(const perfdata::Sample& sample, std::string& out) {
     const perfdata::GroupCounts& counts = sample.counts;
     out += R"(,"counts":[)";
     for (std::size_t index = 0; index < counts.size; ++index) {

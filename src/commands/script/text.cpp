@@ -1,17 +1,14 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "commands/script/parts.hpp"
-#include "commands/script/views.hpp"
+#include "commands/script/sample_writer.hpp"
 #include "profile/symbols/data_source.hpp"
-#include "text/words.hpp"
 
 namespace perftally::tool {
 namespace {
 
-using perfdata::Sample;
+using profile::CodeSite;
 using profile::Frame;
-using profile::Site;
 
 constexpr std::size_t address_width = 16;
 
@@ -21,15 +18,15 @@ std::string line_of(const Frame& frame) {
   return frame.file.empty() ? "" : ' ' + as_shown(frame.file) + ':' + std::to_string(frame.line);
 }
 
-std::string place_of(const Call& call) {
+std::string place_of(const StackEntry& call) {
   const profile::Function& function = *call.site->function;
   std::string text = ' ' + as_shown(function.name);
   if (function.known) append_hex(text += '+', offset_of(call));
   return text + " (" + as_shown(function.module->path) + ')';
 }
 
-std::vector<std::string> frames_of(const Call& call) {
-  const Site& site = *call.site;
+std::vector<std::string> frames_of(const StackEntry& call) {
+  const CodeSite& site = *call.site;
   std::vector<std::string> frames;
   frames.reserve(site.frames.size());
   for (const Frame& frame : site.frames) {
@@ -41,11 +38,11 @@ std::vector<std::string> frames_of(const Call& call) {
 }
 
 /// In a stack, perf prints the offset in a file and not the address, so that addr2line can use it.
-std::uint64_t shown_address(const Call& call) {
+std::uint64_t shown_address(const StackEntry& call) {
   const profile::Module& module = *call.site->function->module;
   const bool in_file =
       !module.kernel && module.name != "[unknown]" && !module.name.starts_with("[JIT]");
-  return in_file ? call.site->position + (call.returns ? 1 : 0) : call.address;
+  return in_file ? call.site->position + (call.is_return ? 1 : 0) : call.address;
 }
 
 /// Whether the user asked for registers. The recorder adds them by itself for unwinding.
@@ -80,7 +77,7 @@ class TextSamples final : public SampleWriter {
         names_(recording, as_shown),
         stacks_(stacks) {}
 
-  void append(const Sample& sample, std::string& out) override {
+  void append(const perfdata::Sample& sample, std::string& out) override {
     if (stacks_.value_or(sample.has(PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))) {
       append_paragraph(sample, out);
     } else {
@@ -90,21 +87,21 @@ class TextSamples final : public SampleWriter {
   }
 
  private:
-  void append_line(const Sample& sample, std::string& out) {
+  void append_line(const perfdata::Sample& sample, std::string& out) {
     constexpr std::size_t name_width = 16;
     append_identity(sample, name_width, out);
     if (sample.has(PERF_SAMPLE_IP)) {
-      const Site& site = symbolizer_.site(sample);
+      const CodeSite& site = symbolizer_.site(sample);
       append_number<16>(out += ' ', sample.ip, address_width);
-      out += spelled_once(places_, site.id,
-                          [&] { return place_of({&site}) + line_of(site.frames.front()); });
+      out += cached_text(places_, site.id,
+                         [&] { return place_of({&site}) + line_of(site.frames.front()); });
     }
     if (sample.exact_ip()) out += " exact";
     append_values(sample, out);
   }
 
   /// Stack collapsers know only the header and the frames, so other values go into a comment.
-  void append_paragraph(const Sample& sample, std::string& out) {
+  void append_paragraph(const perfdata::Sample& sample, std::string& out) {
     append_identity(sample, 0, out);
     append_stack(sample, out += '\n');
     const std::size_t comment = out.size();
@@ -118,7 +115,7 @@ class TextSamples final : public SampleWriter {
     }
   }
 
-  void append_identity(const Sample& sample, std::size_t name_width, std::string& out) {
+  void append_identity(const perfdata::Sample& sample, std::size_t name_width, std::string& out) {
     constexpr std::size_t id_width = 5;
     constexpr std::uint64_t second = 1'000'000'000;
     if (sample.has(PERF_SAMPLE_TID)) {
@@ -142,11 +139,10 @@ class TextSamples final : public SampleWriter {
     ((out += ' ') += names_.event(sample.event)) += ": ";
   }
 
-  void append_stack(const Sample& sample, std::string& out) {
+  void append_stack(const perfdata::Sample& sample, std::string& out) {
     if (!sample.has(PERF_SAMPLE_IP)) return;
-    for (const Call& call : symbolizer_.stack(sample)) {
-      for (const auto& frame :
-           spelled_once(frames_, id_of(call), [&] { return frames_of(call); })) {
+    for (const StackEntry& call : symbolizer_.stack(sample)) {
+      for (const auto& frame : cached_text(frames_, id_of(call), [&] { return frames_of(call); })) {
         append_number<16>(out += '\t', shown_address(call), address_width);
         out += frame;
       }
@@ -161,7 +157,7 @@ class TextSamples final : public SampleWriter {
   }
 
   /// Whether the sample has registers only so that its callers can be found.
-  bool registers_serve_unwinding(const Sample& sample) {
+  bool registers_serve_unwinding(const perfdata::Sample& sample) {
     constexpr std::uint64_t arm64_link_register = std::uint64_t{1} << 30;
     const bool unwinds =
         sample.has(PERF_SAMPLE_STACK_USER) ||
@@ -171,7 +167,7 @@ class TextSamples final : public SampleWriter {
     return !*names_registers_;
   }
 
-  void append_values(const Sample& sample, std::string& out) {
+  void append_values(const perfdata::Sample& sample, std::string& out) {
     if (!registers_serve_unwinding(sample)) {
       append_registers(" ", sample.user_registers(), out);
       if (&sample.user_registers() != &sample.at_sample)
@@ -189,16 +185,15 @@ class TextSamples final : public SampleWriter {
     if ((kinds & PERF_SAMPLE_BRANCH_CALL_STACK) == 0) append_branches(sample, out);
   }
 
-  static void append_branches(const Sample& sample, std::string& out) {
+  static void append_branches(const perfdata::Sample& sample, std::string& out) {
     for (const perfdata::Branch& branch : sample.branches) {
-      const BranchFlags flags{branch};
       append_hex(out += ' ', branch.from);
       append_hex(out += '/', branch.to);
-      out += flags.mispredicted ? "/M/" : flags.judged ? "/P/" : "/-/";
-      if (flags.cycles == 0) {
+      out += branch.mispredicted() ? "/M/" : branch.has_prediction() ? "/P/" : "/-/";
+      if (branch.cycles() == 0) {
         out += '-';
       } else {
-        append_number(out, flags.cycles);
+        append_number(out, branch.cycles());
       }
     }
   }
@@ -218,15 +213,6 @@ std::unique_ptr<SampleWriter> text_samples(const perfdata::Recording& recording,
                                            profile::Symbolizer& symbolizer,
                                            std::optional<bool> stacks) {
   return std::make_unique<TextSamples>(recording, symbolizer, stacks);
-}
-
-std::optional<Error> gaps_in(const perfdata::Summary& summary) {
-  std::vector<std::string> gaps;
-  if (summary.lost > 0) gaps.push_back("lost " + plural(summary.lost, "record"));
-  if (summary.throttles > 0) gaps.push_back("was throttled " + plural(summary.throttles, "time"));
-  if (gaps.empty()) return {};
-  return Error{Errc::resources, "the recording " + join(gaps, " and "),
-               "record with a lower frequency or a longer period"};
 }
 
 }  // namespace perftally::tool

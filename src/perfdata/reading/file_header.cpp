@@ -16,23 +16,19 @@ constexpr std::size_t pipe_header_size = 16;
 constexpr std::size_t featureless_header_size = 72;
 constexpr std::size_t section_size = 16;
 
-struct Section {
-  std::uint64_t offset = 0;
-  std::uint64_t size = 0;
+FileSection read_section(FieldReader& fields) { return {fields.u64(), fields.u64()}; }
 
-  static Section from(Fields& fields) { return {fields.u64(), fields.u64()}; }
-  [[nodiscard]] bool fits(const Input& input) const {
-    return offset <= *input.size() && size <= *input.size() - offset;
-  }
-};
+bool fits(FileSection section, const InputFile& input) {
+  return section.offset <= *input.size() && section.size <= *input.size() - section.offset;
+}
 
-Error ends_too_early(const Input& input) {
+Error ends_too_early(const InputFile& input) {
   return {Errc::invalid_argument,
           fmt::format("{} is cut off or damaged: it ends inside its header", input.name()),
           "copy it again from where it was recorded, or record again"};
 }
 
-Result<ByteOrder> recognise(const Input& input, std::string_view start) {
+Result<ByteOrder> recognise(const InputFile& input, std::string_view start) {
   if (start.empty()) {
     return Error{Errc::invalid_argument, input.name() + " is empty",
                  "see whether the recorder gave an error, and record again"};
@@ -52,92 +48,95 @@ Result<ByteOrder> recognise(const Input& input, std::string_view start) {
                       : "name a file that perftally record or perf record wrote"};
 }
 
-Result<void> read_events(Input& input, Section table, std::uint64_t entry_size,
-                         Inventory& inventory) {
+Result<void> read_events(InputFile& input, FileSection table, std::uint64_t entry_size,
+                         RecordingBuilder& builder) {
   if (entry_size < PERF_ATTR_SIZE_VER0 + section_size ||
       entry_size > limits::attribute_size + section_size || table.size % entry_size != 0) {
-    return damaged(input.place(16), fmt::format("{} bytes cannot be events of {} bytes each",
-                                                table.size, entry_size));
+    return damaged(input.position(16), fmt::format("{} bytes cannot be events of {} bytes each",
+                                                   table.size, entry_size));
   }
-  if (!table.fits(input)) return ends_too_early(input);
+  if (!fits(table, input)) return ends_too_early(input);
   std::uint64_t ids_size = 0;
   for (std::uint64_t at = table.offset; at < table.offset + table.size; at += entry_size) {
     const auto entry = input.read(at, entry_size);
     PERFTALLY_TRY(entry);
-    Fields fields{*entry, inventory.order()};
+    FieldReader fields{*entry, builder.order()};
     const std::string_view attributes = fields.take(entry_size - section_size);
-    const Section id_list = Section::from(fields);
-    if (fields.overrun() || (id_list.size != 0 && !id_list.fits(input))) {
+    const FileSection id_list = read_section(fields);
+    if (fields.overrun() || (id_list.size != 0 && !fits(id_list, input))) {
       return ends_too_early(input);
     }
     ids_size += id_list.size;
-    if (ids_size > limits::ids * 8) return beyond_limit(input.place(at), limits::ids, "event ids");
+    if (ids_size > limits::ids * 8)
+      return beyond_limit(input.position(at), limits::ids, "event ids");
     const auto ids = input.read(id_list.offset, id_list.size);
     PERFTALLY_TRY(ids);
-    PERFTALLY_TRY(inventory.add_event(attributes, *ids, input.place(at)));
+    PERFTALLY_TRY(builder.add_event(attributes, *ids, input.position(at)));
   }
   return {};
 }
 
 std::vector<Feature> features_in(std::string_view bitmap, ByteOrder order) {
-  Fields fields{bitmap, order};
+  FieldReader fields{bitmap, order};
   // The bitmap is made of longs. Every recorder sets some of the first 32 bits, so if a big-endian
   // one seems not to, its longs have 32 bits.
-  const bool narrow = order == ByteOrder::big && (Fields{fields}.u64() & UINT32_MAX) == 0;
+  const bool narrow = order == ByteOrder::big && (FieldReader{fields}.u64() & UINT32_MAX) == 0;
   std::vector<Feature> features;
   for (std::uint64_t base = 0; !fields.rest().empty(); base += narrow ? 32 : 64) {
-    for (std::uint64_t bits = narrow ? fields.u32() : fields.u64(); bits != 0; bits &= bits - 1) {
+    for (std::uint64_t bits = fields.word(narrow ? 4 : 8); bits != 0; bits &= bits - 1) {
       features.push_back(Feature{base + static_cast<unsigned>(std::countr_zero(bits))});
     }
   }
   return features;
 }
 
-Result<void> read_features(Input& input, const std::vector<Feature>& features, FileHeader& header) {
+Result<void> read_features(InputFile& input, const std::vector<Feature>& features,
+                           FileHeader& header) {
   const std::uint64_t table_at = *header.records.end;
   const auto table = input.read(table_at, features.size() * section_size);
   PERFTALLY_TRY(table);
-  Fields entries{*table, header.inventory.order()};
+  FieldReader entries{*table, header.builder.order()};
   for (const Feature feature : features) {
-    const Section section = Section::from(entries);
-    if (entries.overrun() || !section.fits(input)) {
-      header.missing = "it ends inside the names and build ids that follow its records";
+    const FileSection section = read_section(entries);
+    if (entries.overrun() || !fits(section, input)) {
+      header.truncation = "it ends inside the names and build ids that follow its records";
       continue;
     }
-    if (!Inventory::has_use_for(feature)) continue;
-    const Place place = input.place(section.offset);
+    if (!RecordingBuilder::is_read(feature)) continue;
+    const FilePosition position = input.position(section.offset);
     if (section.size > limits::feature_size) {
-      return beyond_limit(place, limits::feature_size, "bytes in a feature of its header");
+      return beyond_limit(position, limits::feature_size, "bytes in a feature of its header");
     }
     const auto content = input.read(section.offset, section.size);
     PERFTALLY_TRY(content);
-    PERFTALLY_TRY(header.inventory.add_feature(feature, *content, place));
+    PERFTALLY_TRY(header.builder.add_feature(feature, *content, position));
   }
   return {};
 }
 
 /// perf writes the size of the data last. If that is 0, the next word tells a file without records
 /// from an unfinished one: it is a feature's offset, or else a record's header, which is larger.
-Result<bool> is_finished(Input& input, Section data, ByteOrder order) {
+Result<bool> is_finished(InputFile& input, FileSection data, ByteOrder order) {
   if (data.size != 0) return true;
   const auto next = input.read(data.offset, 8);
   PERFTALLY_TRY(next);
-  const std::uint64_t word = Fields{*next, order}.u64();
+  const std::uint64_t word = FieldReader{*next, order}.u64();
   return word != 0 && word < std::uint64_t{1} << 32;
 }
 
-Result<void> read_sections(Input& input, std::size_t header_size, FileHeader& header) {
-  const ByteOrder order = header.inventory.order();
+Result<void> read_sections(InputFile& input, std::size_t header_size, FileHeader& header) {
+  const ByteOrder order = header.builder.order();
   const auto bytes = input.read(0, header_size);
   PERFTALLY_TRY(bytes);
   if (bytes->size() < header_size) return ends_too_early(input);
-  Fields fields{*bytes, order};
+  FieldReader fields{*bytes, order};
   const std::uint64_t entry_size = fields.skip(pipe_header_size).u64();
-  const Section events = Section::from(fields);
-  const Section data = Section::from(fields);
+  const FileSection events = read_section(fields);
+  const FileSection data = read_section(fields);
   const std::vector<Feature> features = features_in(fields.skip(section_size).rest(), order);
-  PERFTALLY_TRY(read_events(input, events, entry_size, header.inventory));
-  if (data.offset < header_size) return damaged(input.place(40), "the data lie inside the header");
+  PERFTALLY_TRY(read_events(input, events, entry_size, header.builder));
+  if (data.offset < header_size)
+    return damaged(input.position(40), "the data lie inside the header");
   if (data.offset > *input.size()) return ends_too_early(input);
 
   header.records = {.start = data.offset, .before_features = true};
@@ -146,15 +145,15 @@ Result<void> read_sections(Input& input, std::size_t header_size, FileHeader& he
   PERFTALLY_TRY(finished);
   constexpr std::string_view unfinished = "its recorder did not finish it";
   if (!*finished) {
-    header.missing = unfinished;
-  } else if (!data.fits(input)) {
-    header.missing =
+    header.truncation = unfinished;
+  } else if (!fits(data, input)) {
+    header.truncation =
         fmt::format("it has {} of its {} bytes of records",
                     group_digits(*input.size() - data.offset), group_digits(data.size));
   } else {
     header.records.end = data.offset + data.size;
     // perftally record takes the features out of the header while it appends.
-    if (features.empty() && header.records.end < input.size()) header.missing = unfinished;
+    if (features.empty() && header.records.end < input.size()) header.truncation = unfinished;
     return read_features(input, features, header);
   }
   return {};
@@ -162,16 +161,16 @@ Result<void> read_sections(Input& input, std::size_t header_size, FileHeader& he
 
 }  // namespace
 
-Result<FileHeader> read_file_header(Input& input) {
+Result<FileHeader> read_file_header(InputFile& input) {
   const auto start = input.read(0, pipe_header_size);
   PERFTALLY_TRY(start);
   const auto order = recognise(input, *start);
   PERFTALLY_TRY(order);
-  FileHeader header{.inventory = Inventory{*order}, .records = {.start = pipe_header_size}};
-  const std::uint64_t size = Fields{*start, *order}.skip(8).u64();
+  FileHeader header{.builder = RecordingBuilder{*order}, .records = {.start = pipe_header_size}};
+  const std::uint64_t size = FieldReader{*start, *order}.skip(8).u64();
   if (size == pipe_header_size) return header;
   if (size != featureless_header_size && (size < file_header_size || size > 4096)) {
-    return damaged(input.place(8), fmt::format("no header has {} bytes", size));
+    return damaged(input.position(8), fmt::format("no header has {} bytes", size));
   }
   // The names of the events and the architecture come after the records that need them.
   if (!input.size()) PERFTALLY_TRY(input.spool(*start));

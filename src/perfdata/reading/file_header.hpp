@@ -4,19 +4,19 @@
 #include <string>
 
 #include "base/result.hpp"
-#include "perfdata/reading/input.hpp"
-#include "perfdata/reading/inventory.hpp"
+#include "perfdata/reading/input_file.hpp"
 #include "perfdata/reading/record_stream.hpp"
+#include "perfdata/reading/recording_builder.hpp"
 
 namespace perftally::perfdata {
 
 struct FileHeader {
-  Inventory inventory;  ///< Empty in pipe mode, where records bring it.
-  Extent records;
+  RecordingBuilder builder;  ///< Empty in pipe mode, where records bring it.
+  RecordRange records;
   bool has_parts = false;  ///< More records are in files beside this one.
-  std::string missing;     ///< How it shows that the file is cut off; empty if it does not.
+  std::string truncation;  ///< How it shows that the file is cut off; empty if it does not.
 };
 
-Result<FileHeader> read_file_header(Input& input);
+Result<FileHeader> read_file_header(InputFile& input);
 
 }  // namespace perftally::perfdata

@@ -11,7 +11,7 @@
 #include "perfdata/limits.hpp"
 #include "perfdata/reading/dispatcher.hpp"
 #include "perfdata/reading/file_header.hpp"
-#include "perfdata/reading/time_order.hpp"
+#include "perfdata/reading/time_sorter.hpp"
 
 namespace perftally::perfdata {
 namespace {
@@ -22,25 +22,25 @@ bool has_type(const std::string& path, mode_t type) {
 }
 
 /// One file's records. Only `perf record --threads` writes several.
-struct Part {
+struct DataFile {
   RecordStream stream;
   std::uint64_t time = 0;  ///< Of the record that was read last.
   bool ended = false;
 };
 
 /// One reading, from the first record to the last.
-class Pass {
+class ReadPass {
  public:
-  Pass(std::deque<Input>& inputs, FileHeader& header, Listener& listener)
+  ReadPass(std::deque<InputFile>& inputs, FileHeader& header, Listener& listener)
       : header_(&header),
         listener_(&listener),
-        dispatcher_(header.inventory, listener),
+        dispatcher_(header.builder, listener),
         order_([this](const Record& record, std::size_t event) {
           return dispatcher_.deliver(record, event);
         }) {
-    for (Input& input : inputs) {
-      const Extent extent = parts_.empty() ? header.records : Extent{};
-      parts_.push_back({RecordStream{input, extent, header.inventory.order()}});
+    for (InputFile& input : inputs) {
+      const RecordRange extent = parts_.empty() ? header.records : RecordRange{};
+      parts_.push_back({RecordStream{input, extent, header.builder.order()}});
       total_ += input.size().value_or(0);
     }
   }
@@ -48,11 +48,11 @@ class Pass {
   Result<void> run(const Progress& progress) {
     Result<void> read;
     while (read && !listener_->has_had_enough()) {
-      Part& behind = *std::ranges::min_element(parts_, {}, [](const Part& part) {
+      DataFile& behind = *std::ranges::min_element(parts_, {}, [](const DataFile& part) {
         return std::pair{part.ended, part.time};
       });
       if (behind.ended) break;
-      read = take_turn(behind);
+      read = read_batch(behind);
       if (progress) progress(done(), total_);
     }
     // What came before any damage is still worth having.
@@ -61,8 +61,8 @@ class Pass {
     return read;
   }
 
-  [[nodiscard]] Summary summary(const std::string& name) const {
-    Summary summary = dispatcher_.summary();
+  [[nodiscard]] ReadSummary summary(const std::string& name) const {
+    ReadSummary summary = dispatcher_.summary();
     if (order_.late() != 0) {
       summary.warnings.push_back(
           {Errc::resources,
@@ -71,7 +71,7 @@ class Pass {
                        name, group_digits(order_.late())),
            "record with smaller buffers"});
     }
-    if (std::string cause = how_it_is_cut(name); !cause.empty()) {
+    if (std::string cause = truncation_cause(name); !cause.empty()) {
       summary.cut_off = true;
       summary.warnings.insert(summary.warnings.begin(),
                               {Errc::io, std::move(cause) + "; its whole records were read",
@@ -81,10 +81,10 @@ class Pass {
   }
 
  private:
-  Result<void> take_turn(Part& part) {
-    constexpr std::size_t turn_size = std::size_t{256} << 10;
+  Result<void> read_batch(DataFile& part) {
+    constexpr std::size_t batch_size = std::size_t{256} << 10;
     Record record;
-    for (std::size_t size = 0; size < turn_size && !listener_->has_had_enough();
+    for (std::size_t size = 0; size < batch_size && !listener_->has_had_enough();
          size += sizeof(perf_event_header) + record.body.size()) {
       const auto found = part.stream.next(record);
       PERFTALLY_TRY(found);
@@ -96,11 +96,11 @@ class Pass {
     return {};
   }
 
-  Result<void> from_kernel(const Record& record, Part& part) {
-    const auto admitted = dispatcher_.admit(record);
-    PERFTALLY_TRY(admitted);
-    if (!admitted->has_value()) return {};
-    const auto [event, time] = **admitted;
+  Result<void> from_kernel(const Record& record, DataFile& part) {
+    const auto classified = dispatcher_.classify(record);
+    PERFTALLY_TRY(classified);
+    if (!classified->has_value()) return {};
+    const auto [event, time] = **classified;
     if (time == 0 || time == UINT64_MAX) return dispatcher_.deliver(record, event);
     part.time = time;
     return order_.add(record, event, time);
@@ -109,25 +109,26 @@ class Pass {
   Result<void> from_recorder(const Record& record) {
     const bool ends_round = record.type == tool_record::finished_round;
     if (!ends_round && record.type != tool_record::finished_init) {
-      return header_->inventory.add_record(record);
+      return header_->builder.add_record(record);
     }
     if (parts_.size() > 1) return {};  // A round of one part says nothing about the others.
-    order_.set_room(limits::waiting_with_rounds);
+    order_.set_capacity(limits::pending_with_rounds);
     return ends_round ? order_.finish_round() : Result<void>{};
   }
 
   [[nodiscard]] std::uint64_t done() const {
     std::uint64_t bytes = 0;
-    for (const Part& part : parts_) bytes += part.stream.offset();
+    for (const DataFile& part : parts_) bytes += part.stream.offset();
     return total_ == 0 ? bytes : std::min(bytes, total_);
   }
 
-  [[nodiscard]] std::string how_it_is_cut(const std::string& name) const {
-    if (!header_->missing.empty()) return fmt::format("{} is cut off: {}", name, header_->missing);
-    for (const Part& part : parts_) {
-      if (const auto torn = part.stream.torn_record()) {
-        return fmt::format("{} is cut off inside the record at offset {}", *torn->file,
-                           torn->offset);
+  [[nodiscard]] std::string truncation_cause(const std::string& name) const {
+    if (!header_->truncation.empty())
+      return fmt::format("{} is cut off: {}", name, header_->truncation);
+    for (const DataFile& part : parts_) {
+      if (const auto partial = part.stream.partial_record()) {
+        return fmt::format("{} is cut off inside the record at offset {}", *partial->file,
+                           partial->offset);
       }
     }
     return {};
@@ -136,8 +137,8 @@ class Pass {
   FileHeader* header_;
   Listener* listener_;
   Dispatcher dispatcher_;
-  TimeOrder order_;
-  std::vector<Part> parts_;
+  TimeSorter order_;
+  std::vector<DataFile> parts_;
   std::uint64_t total_ = 0;
 };
 
@@ -146,17 +147,17 @@ class Pass {
 class Reader::State {
  public:
   /// `directory` is empty unless the input is its file "data".
-  static Result<Reader> open(Input input, const std::string& directory) {
+  static Result<Reader> open(InputFile input, const std::string& directory) {
     auto state = std::make_unique<State>();
     auto header = read_file_header(state->inputs.emplace_back(std::move(input)));
     PERFTALLY_TRY(header);
     state->header = std::move(*header);
-    state->header.inventory.set_written(state->inputs.front().written());
+    state->header.builder.set_written(state->inputs.front().written());
     if (state->header.has_parts) PERFTALLY_TRY(state->open_parts(directory));
     return Reader{std::move(state)};
   }
 
-  std::deque<Input> inputs;  ///< They stay where they are, as places point into them.
+  std::deque<InputFile> inputs;  ///< They stay where they are, as places point into them.
   FileHeader header;
   bool was_read = false;
 
@@ -166,9 +167,9 @@ class Reader::State {
       const std::string path = fmt::format("{}/data.{}", directory, inputs.size() - 1);
       if (!has_type(path, S_IFREG)) break;
       if (inputs.size() > limits::parts) {
-        return beyond_limit(inputs.front().place(0), limits::parts, "parts");
+        return beyond_limit(inputs.front().position(0), limits::parts, "parts");
       }
-      auto part = Input::open(path);
+      auto part = InputFile::open(path);
       PERFTALLY_TRY(part);
       inputs.push_back(std::move(*part));
     }
@@ -190,23 +191,23 @@ Result<Reader> Reader::open(const std::string& path) {
     return Error{Errc::invalid_argument, printable(path) + " is a directory, and not a recording",
                  "name a file that perftally record or perf record wrote"};
   }
-  auto input = Input::open(is_directory ? path + "/data" : path);
+  auto input = InputFile::open(is_directory ? path + "/data" : path);
   PERFTALLY_TRY(input);
   return State::open(std::move(*input), is_directory ? path : "");
 }
 
 Result<Reader> Reader::open(std::span<const std::byte> bytes) {
-  return State::open(Input{{reinterpret_cast<const char*>(bytes.data()), bytes.size()}}, "");
+  return State::open(InputFile{{reinterpret_cast<const char*>(bytes.data()), bytes.size()}}, "");
 }
 
-const Recording& Reader::recording() const { return state_->header.inventory.recording(); }
+const Recording& Reader::recording() const { return state_->header.builder.recording(); }
 
-Result<Summary> Reader::read(Listener& listener, const Progress& progress) {
+Result<ReadSummary> Reader::read(Listener& listener, const Progress& progress) {
   const std::string& name = state_->inputs.front().name();
   if (std::exchange(state_->was_read, true)) {
     return Error{Errc::invalid_argument, name + " has been read already", "open it again"};
   }
-  Pass pass{state_->inputs, state_->header, listener};
+  ReadPass pass{state_->inputs, state_->header, listener};
   PERFTALLY_TRY(pass.run(progress));
   return pass.summary(name);
 }

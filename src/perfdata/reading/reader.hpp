@@ -14,7 +14,7 @@
 
 namespace perftally::perfdata {
 
-struct Summary {
+struct ReadSummary {
   std::uint64_t samples = 0;  ///< Sample records.
   std::uint64_t exact_samples = 0;
   std::uint64_t lost = 0;  ///< Records and samples that the kernel or the hardware dropped.
@@ -42,7 +42,7 @@ class Reader {
   /// samples.
   [[nodiscard]] const Recording& recording() const;
   /// Once only.
-  Result<Summary> read(Listener& listener, const Progress& progress = {});
+  Result<ReadSummary> read(Listener& listener, const Progress& progress = {});
 
  private:
   class State;

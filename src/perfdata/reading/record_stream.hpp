@@ -8,14 +8,14 @@
 #include <string_view>
 
 #include "base/result.hpp"
-#include "perfdata/fields.hpp"
-#include "perfdata/reading/input.hpp"
-#include "perfdata/reading/unpacker.hpp"
+#include "perfdata/field_reader.hpp"
+#include "perfdata/reading/decompressor.hpp"
+#include "perfdata/reading/input_file.hpp"
 
 namespace perftally::perfdata {
 
 /// Where a file's records are.
-struct Extent {
+struct RecordRange {
   std::uint64_t start = 0;
   /// Empty when they go on for as long as the input does, which may end anywhere.
   std::optional<std::uint64_t> end;
@@ -23,24 +23,24 @@ struct Extent {
 };
 
 /// A buffer that bytes go into in any portions, and whole records come out of.
-class Splitter {
+class RecordBuffer {
  public:
-  enum class Found { record, too_little, nonsense };
+  enum class Found { record, incomplete, invalid };
 
-  explicit Splitter(ByteOrder order) : order_(order) {}
+  explicit RecordBuffer(ByteOrder order) : order_(order) {}
 
   /// Sets all of `record` but its place. Its body lasts until the next call of room().
   Found take(Record& record);
-  std::span<char> room();
+  std::span<char> free_space();
   void filled(std::size_t size) { end_ += size; }
   void clear() { begin_ = end_; }
 
-  [[nodiscard]] std::string_view held() const { return {bytes_.get() + begin_, end_ - begin_}; }
+  [[nodiscard]] std::string_view buffered() const { return {bytes_.get() + begin_, end_ - begin_}; }
   /// What is still to come of a payload that follows its record, and that nobody wants.
-  std::uint64_t unwanted = 0;
+  std::uint64_t bytes_to_skip = 0;
 
  private:
-  void drop_unwanted();
+  void skip_payload();
 
   ByteOrder order_;
   std::unique_ptr<char[]> bytes_;
@@ -51,34 +51,37 @@ class Splitter {
 class RecordStream {
  public:
   /// `input` must outlive the stream.
-  RecordStream(Input& input, Extent extent, ByteOrder order);
+  RecordStream(InputFile& input, RecordRange range, ByteOrder order)
+      : input_(&input), range_(range), order_(order) {}
 
   /// False at the end. The record lasts until the next call.
   Result<bool> next(Record& record);
   /// How far the input has been read.
   [[nodiscard]] std::uint64_t offset() const { return offset_; }
   /// After the end: where the record starts of which only a part was there.
-  [[nodiscard]] std::optional<Place> torn_record() const { return torn_; }
+  [[nodiscard]] std::optional<FilePosition> partial_record() const { return partial_; }
 
  private:
-  [[nodiscard]] Place here() const { return input_->place(offset_ - plain_.held().size()); }
-  Result<bool> next_unpacked(Record& record);
-  Result<void> start_unpacking(const Record& record, bool whole);
+  [[nodiscard]] FilePosition here() const {
+    return input_->position(offset_ - plain_.buffered().size());
+  }
+  Result<bool> next_decompressed(Record& record);
+  Result<void> start_decompressing(const Record& record, bool whole);
   Result<void> read_more();
-  Result<void> end_at_nonsense();
+  Result<void> end_at_invalid_header();
   Result<void> end_with_rest();
 
-  Input* input_;
-  Extent extent_;
+  InputFile* input_;
+  RecordRange range_;
   ByteOrder order_;
-  std::uint64_t offset_;
-  Splitter plain_;
-  Splitter unpacked_;
-  Unpacker unpacker_;
-  bool unpacking_ = false;
+  std::uint64_t offset_ = range_.start;
+  RecordBuffer plain_{order_};
+  RecordBuffer decompressed_{order_};
+  Decompressor decompressor_;
+  bool decompressing_ = false;
   bool ended_ = false;
-  Place last_;
-  std::optional<Place> torn_;
+  FilePosition last_;
+  std::optional<FilePosition> partial_;
 };
 
 }  // namespace perftally::perfdata

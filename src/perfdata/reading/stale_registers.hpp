@@ -16,15 +16,15 @@ class StaleRegisters {
  public:
   explicit StaleRegisters(const Recording& recording) : recording_(&recording) {}
 
-  void see(const Sample& sample) {
+  void observe(const Sample& sample) {
     if (sample.precise_event && sample.user_at_interrupt.mask != 0) compare(sample);
   }
   /// One for each event whose registers look stale.
   [[nodiscard]] std::vector<Error> warnings() const;
 
  private:
-  struct Tally {
-    std::uint64_t telling = 0;  ///< The registers that are compared.
+  struct RepeatCounts {
+    std::uint64_t compared_mask = 0;  ///< The registers that are compared.
     std::uint64_t pairs = 0;
     std::uint64_t repeats = 0;
     bool repeated_elsewhere = false;  ///< With another IP.
@@ -33,13 +33,13 @@ class StaleRegisters {
     std::size_t event = SIZE_MAX;
     std::int32_t tid = 0;
     std::uint64_t ip = 0;
-    std::uint64_t digest = 0;
+    std::uint64_t hash = 0;
   };
 
   void compare(const Sample& sample);
 
   const Recording* recording_;
-  std::vector<Tally> tallies_;
+  std::vector<RepeatCounts> by_event_;
   /// By event and thread. Those that share a slot only miss some comparisons.
   std::array<Previous, 1021> previous_{};
 };

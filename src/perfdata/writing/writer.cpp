@@ -12,7 +12,6 @@
 #include <cstdio>
 
 #include "os/files/output_file.hpp"
-#include "perfdata/layout.hpp"
 #include "perfdata/writing/writer_records.hpp"
 
 namespace perftally::perfdata {
@@ -38,7 +37,7 @@ Result<Writer> Writer::open(const std::string& path) {
   return writer;
 }
 
-Result<void> Writer::begin(const Description& description) {
+Result<void> Writer::begin(const FileDescription& description) {
   if (is_stream()) {
     const auto preamble = stream_preamble(description);
     PERFTALLY_TRY(preamble);
@@ -47,7 +46,7 @@ Result<void> Writer::begin(const Description& description) {
   std::string head(file_header_size, '\0');
   std::string attributes;
   for (const RecordedEvent& event : description.recording.events) {
-    put(attributes, event.attributes, Extent{head.size(), event.ids.size() * 8});
+    put(attributes, event.attributes, FileSection{head.size(), event.ids.size() * 8});
     for (const std::uint64_t id : event.ids) put(head, id);
   }
   attributes_ = {head.size(), attributes.size()};
@@ -65,9 +64,9 @@ Result<void> Writer::begin(const Description& description) {
 /// exchanged, where the file system can, and `old` is removed only for a file that may be moved.
 int Writer::move_earlier_to(const std::string& old) {
   const char* earlier = file_->destination().c_str();
-  displaced_ = os::Descriptor{::open(old.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC)};
+  replaced_old_ = os::Descriptor{::open(old.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC)};
   struct stat status {};
-  const bool replaces_file = fstat(displaced_.get(), &status) == 0 && S_ISREG(status.st_mode);
+  const bool replaces_file = fstat(replaced_old_.get(), &status) == 0 && S_ISREG(status.st_mode);
   if (replaces_file && renameat2(AT_FDCWD, earlier, AT_FDCWD, old.c_str(), RENAME_EXCHANGE) == 0) {
     unlink(earlier);
     return 0;
@@ -134,11 +133,11 @@ Result<void> Writer::finish(std::span<const BuildId> build_ids) {
   if (is_stream() || build_ids.empty()) return {};
   const std::string section = encode_build_ids(build_ids);
   PERFTALLY_TRY(write_header(false));
-  Extent& place = features_[build_id_section];
-  place = {end_ + feature_table().size(), section.size()};
+  FileSection& position = features_[Feature::build_ids];
+  position = {end_ + feature_table().size(), section.size()};
   auto written = write_at(end_, feature_table() + section);
   if (written) return write_header(true);
-  features_.erase(build_id_section);
+  features_.erase(Feature::build_ids);
   static_cast<void>(seal());
   return written;
 }
@@ -159,10 +158,10 @@ Result<void> Writer::write_at(std::uint64_t offset, std::string_view bytes) {
 Result<void> Writer::write_header(bool with_features) {
   std::array<std::uint64_t, 4> bits{};
   for (const auto& [section, extent] : features_)
-    bits[0] |= std::uint64_t{with_features} << section;
+    bits[0] |= std::uint64_t{with_features} << static_cast<unsigned>(section);
   std::string header = "PERFILE2";
-  put(header, file_header_size, std::uint64_t{sizeof(perf_event_attr) + sizeof(Extent)},
-      attributes_, Extent{start_, end_ - start_}, Extent{}, bits);
+  put(header, file_header_size, std::uint64_t{sizeof(perf_event_attr) + sizeof(FileSection)},
+      attributes_, FileSection{start_, end_ - start_}, FileSection{}, bits);
   return write_at(0, header);
 }
 

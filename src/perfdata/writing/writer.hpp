@@ -29,7 +29,7 @@ class Writer {
   void divert(std::function<Result<void>(std::string_view)> send) { send_ = std::move(send); }
 
   /// Once, before the rest.
-  Result<void> begin(const Description& description);
+  Result<void> begin(const FileDescription& description);
   /// Puts the file at its path, and keeps what was there as PATH.old.
   Result<void> publish();
   /// Takes whole records. On a full disk it keeps those that fit, and size() tells how many.
@@ -40,11 +40,6 @@ class Writer {
   [[nodiscard]] std::uint64_t size() const { return end_; }
 
  private:
-  struct Extent {
-    std::uint64_t offset = 0;
-    std::uint64_t size = 0;
-  };
-
   explicit Writer(std::string name) : name_(std::move(name)) {}
   [[nodiscard]] bool is_stream() const { return !file_; }
   [[nodiscard]] std::string feature_table() const;
@@ -60,12 +55,12 @@ class Writer {
   std::optional<os::Draft> file_;
   bool published_ = false;
   /// The earlier PATH.old. To free a gigabyte takes a second, in which the rings would overflow.
-  os::Descriptor displaced_;
+  os::Descriptor replaced_old_;
   std::string name_;
-  Extent attributes_;
+  FileSection attributes_;
   std::uint64_t start_ = 0;  ///< Of the records.
   std::uint64_t end_ = 0;
-  std::map<unsigned, Extent> features_;
+  std::map<Feature, FileSection> features_;
 };
 
 }  // namespace perftally::perfdata

@@ -3,27 +3,10 @@
 #include <algorithm>
 #include <array>
 
-#include "perfdata/layout.hpp"
 #include "perfdata/writing/writer_records.hpp"
 
 namespace perftally::perfdata {
 namespace {
-
-enum WrittenFeature : unsigned {
-  tracing_data = 1,
-  host_name = 3,
-  kernel_release = 4,
-  recorder_version = 5,
-  architecture = 6,
-  cpu_counts = 7,
-  cpu_name = 8,
-  cpu_id = 9,
-  command_line = 11,
-  event_list = 12,
-  branch_stack = 15,
-  pmu_types = 16,
-  group_list = 17,
-};
 
 constexpr std::size_t largest_body = 65'528 - sizeof(perf_event_header);
 
@@ -58,8 +41,8 @@ void add_groups(FeatureSections& sections, const Recording& recording) {
     ++number;
   }
   if (number == 0) return;
-  put(sections[group_list], number);
-  sections[group_list] += groups;
+  put(sections[Feature::groups], number);
+  sections[Feature::groups] += groups;
 }
 
 bool samples_branches(const RecordedEvent& event) {
@@ -69,20 +52,20 @@ bool samples_branches(const RecordedEvent& event) {
 
 }  // namespace
 
-FeatureSections feature_sections(const Description& description) {
+FeatureSections feature_sections(const FileDescription& description) {
   const Recording& recording = description.recording;
-  FeatureSections sections{{event_list, events_section(recording)}};
-  const auto add_text = [&](WrittenFeature section, const std::string& value) {
+  using enum Feature;
+  FeatureSections sections{{event_names, events_section(recording)}};
+  const auto add_text = [&](Feature section, const std::string& value) {
     if (!value.empty()) sections[section] = text(value);
   };
-  add_text(host_name, recording.host);
-  add_text(kernel_release, recording.kernel);
-  add_text(recorder_version, recording.recorder_version);
-  add_text(architecture, recording.arch);
-  add_text(cpu_name, recording.cpu);
-  add_text(cpu_id, description.cpuid);
+  add_text(host, recording.host);
+  add_text(kernel, recording.kernel);
+  add_text(version, recording.recorder_version);
+  add_text(arch, recording.arch);
+  add_text(cpu, recording.cpu);
+  add_text(cpuid, description.cpuid);
   put(sections[cpu_counts], description.possible_cpus, description.online_cpus);
-
   put(sections[command_line], count(recording.command_line.size()));
   for (const std::string& word : recording.command_line) sections[command_line] += text(word);
   put(sections[pmu_types], count(description.pmu_types.size()));
@@ -125,7 +108,7 @@ std::string name_records(const Recording& recording) {
   return out;
 }
 
-Result<std::string> stream_preamble(const Description& description) {
+Result<std::string> stream_preamble(const FileDescription& description) {
   std::string out = "PERFILE2";
   put(out, std::uint64_t{16});
   for (const RecordedEvent& event : description.recording.events) {
@@ -140,13 +123,13 @@ Result<std::string> stream_preamble(const Description& description) {
   }
   for (const auto& [section, contents] : feature_sections(description)) {
     std::string body;
-    if (section == tracing_data) {  // It follows its record, so it may have any size.
+    if (section == Feature::tracing_data) {  // It follows its record, so it may have any size.
       const std::string filled = padded(contents);
       put(body, count(filled.size()));
       put_record(out, tool_record::tracing_data, 0, body);
       out += filled;
     } else if (contents.size() + 8 <= largest_body) {
-      put(body, std::uint64_t{section});
+      put(body, section);
       put_record(out, tool_record::feature, 0, body + contents);
     }
   }

@@ -31,15 +31,15 @@ void put_record(std::string& out, std::uint32_t type, std::uint16_t misc, std::s
 
 void put_end_of_round(std::string& out) { put_record(out, tool_record::finished_round, 0, {}); }
 
-RecordMaker::RecordMaker(std::string& out, std::uint64_t sample_type)
+RecordSynthesizer::RecordSynthesizer(std::string& out, std::uint64_t sample_type)
     : out_(out),
       trailer_size_(8 * static_cast<std::size_t>(std::popcount(sample_type & trailer_fields))) {}
 
-void RecordMaker::finish(std::uint32_t type, unsigned misc, std::string body) {
+void RecordSynthesizer::finish(std::uint32_t type, unsigned misc, std::string body) {
   put_record(out_, type, static_cast<std::uint16_t>(misc), body.append(trailer_size_, '\0'));
 }
 
-void RecordMaker::add(const Mapping& mapping) {
+void RecordSynthesizer::add(const Mapping& mapping) {
   unsigned misc = mapping.kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
   if (!mapping.executable) misc |= PERF_RECORD_MISC_MMAP_DATA;
   if (!mapping.build_id.empty()) misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
@@ -54,7 +54,7 @@ void RecordMaker::add(const Mapping& mapping) {
   finish(PERF_RECORD_MMAP2, misc, body + padded(mapping.path.substr(0, PATH_MAX - 1)));
 }
 
-void RecordMaker::add(const ThreadName& name) {
+void RecordSynthesizer::add(const ThreadName& name) {
   constexpr std::size_t longest = 15;  // /proc has longer names for kernel threads; records do not.
   std::string body;
   put(body, name.pid, name.tid);
@@ -62,13 +62,13 @@ void RecordMaker::add(const ThreadName& name) {
          body + padded(name.name.substr(0, longest)));
 }
 
-void RecordMaker::add(const Task& started) {
+void RecordSynthesizer::add(const TaskRecord& started) {
   std::string body;
   put(body, started.pid, started.parent_pid, started.tid, started.parent_tid, std::uint64_t{0});
   finish(PERF_RECORD_FORK, started.already_running ? PERF_RECORD_MISC_FORK_EXEC : 0, body);
 }
 
-void RecordMaker::add_lost(std::uint64_t id, std::uint64_t records) {
+void RecordSynthesizer::add_lost(std::uint64_t id, std::uint64_t records) {
   std::string body;
   put(body, id, records);
   finish(PERF_RECORD_LOST, 0, body);

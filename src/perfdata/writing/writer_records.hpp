@@ -38,14 +38,14 @@ std::size_t walk_records(std::string_view bytes, const Visitor& visit) {
 void put_end_of_round(std::string& out);
 
 /// Appends records in the kernel's layout. Their time is 0, so readers take them as they come.
-class RecordMaker {
+class RecordSynthesizer {
  public:
   /// `sample_type` is that of the file's first event.
-  RecordMaker(std::string& out, std::uint64_t sample_type);
+  RecordSynthesizer(std::string& out, std::uint64_t sample_type);
 
   void add(const Mapping& mapping);
   void add(const ThreadName& name);
-  void add(const Task& started);
+  void add(const TaskRecord& started);
   void add_lost(std::uint64_t id, std::uint64_t records);
 
  private:

@@ -1,11 +1,11 @@
 perftally_layer(sampling SOURCES *.cpp
-  USES perftally_perf perftally_perfdata)
+  USES perftally_perf_event perftally_symbols)
 set_source_files_properties(description.cpp PROPERTIES
   COMPILE_DEFINITIONS PERFTALLY_VERSION="${PROJECT_VERSION}")
 
 perftally_layer(sampler_interface
   SOURCES library/*.cpp
-  USES perftally_sampling perftally_symbols Threads::Threads)
+  USES perftally_sampling Threads::Threads)
 
 # libperftally-sampler: the Sampler, with its own copy of what it uses of the layers below.
 add_library(perftally_sampler SHARED $<TARGET_OBJECTS:perftally_sampler_interface>)

@@ -16,7 +16,7 @@ bool is_tracepoint(const PlannedEvent& event) {
 }
 
 /// The fields that all events share, so that any record can be read before its event is known.
-std::uint64_t common_fields(const Plan& plan) {
+std::uint64_t common_fields(const SamplingPlan& plan) {
   std::uint64_t fields = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
   if (plan.events.size() > 1) fields |= PERF_SAMPLE_IDENTIFIER;
   if (plan.request.cpu || !plan.target.cpus.empty() ||
@@ -26,16 +26,16 @@ std::uint64_t common_fields(const Plan& plan) {
   return fields;
 }
 
-std::uint64_t read_format(const Plan& plan) {
+std::uint64_t read_format(const SamplingPlan& plan) {
   std::uint64_t format = PERF_FORMAT_ID;
-  if (plan.abilities.lost_counts) format |= PERF_FORMAT_LOST;
+  if (plan.features.lost_counts) format |= PERF_FORMAT_LOST;
   if (std::ranges::any_of(plan.events, &PlannedEvent::reads_group)) {
     format |= PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
   }
   return format;
 }
 
-void set_rate(perf_event_attr& attributes, const Plan& plan, const PlannedEvent& event) {
+void set_rate(perf_event_attr& attributes, const SamplingPlan& plan, const PlannedEvent& event) {
   attributes.freq = event.period == 0;
   attributes.sample_period = event.period == 0 ? plan.frequency : event.period;
   // With this field, a software event would ignore its period and sample every time.
@@ -63,7 +63,7 @@ void add_call_graph(perf_event_attr& attributes, const CallGraph& graph) {
 
 /// What names the caller of a function that has no frame, and so is missing from the kernel's
 /// chain.
-void add_leaf_caller(perf_event_attr& attributes, const Plan& plan) {
+void add_leaf_caller(perf_event_attr& attributes, const SamplingPlan& plan) {
   attributes.sample_regs_user |= plan.link_register;
   // perf takes user registers with a copy of the stack for a DWARF call graph. And with any
   // registers, a PEBS sample's copy would start from a stack pointer that is out of date.
@@ -75,8 +75,8 @@ void add_leaf_caller(perf_event_attr& attributes, const Plan& plan) {
   attributes.sample_stack_user = bytes;
 }
 
-void add_fields(perf_event_attr& attributes, const Plan& plan, const PlannedEvent& event) {
-  const Request& request = plan.request;
+void add_fields(perf_event_attr& attributes, const SamplingPlan& plan, const PlannedEvent& event) {
+  const SamplingRequest& request = plan.request;
   attributes.sample_regs_user = request.user_registers;
   attributes.sample_regs_intr = request.interrupt_registers;
   attributes.branch_sample_type = request.branches;
@@ -94,31 +94,32 @@ void add_fields(perf_event_attr& attributes, const Plan& plan, const PlannedEven
   add_if(attributes.branch_sample_type != 0, PERF_SAMPLE_BRANCH_STACK);
   add_if(request.address, PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC);
   add_if(request.latency,
-         plan.abilities.latency_parts ? PERF_SAMPLE_WEIGHT_STRUCT : PERF_SAMPLE_WEIGHT);
+         plan.features.weight_struct ? PERF_SAMPLE_WEIGHT_STRUCT : PERF_SAMPLE_WEIGHT);
   add_if(event.reads_group, PERF_SAMPLE_READ);
   add_if(is_tracepoint(event), PERF_SAMPLE_RAW);
 }
 
-void set_precision(perf_event_attr& attributes, const Plan& plan, const PlannedEvent& event) {
+void set_precision(perf_event_attr& attributes, const SamplingPlan& plan,
+                   const PlannedEvent& event) {
   attributes.precise_ip = static_cast<unsigned>(event.precision.level) & 3;
   if (plan.uses_ibs(event) && event.modifiers.names_a_level())
     attributes.config2 |= plan.ibs_filter;
   // In a guest, the CPU would write its PEBS records to addresses of the guest's.
-  if (plan.mechanism(event) == "PEBS" && !event.modifiers.guest) attributes.exclude_guest = true;
+  if (plan.uses_pebs(event) && !event.modifiers.guest) attributes.exclude_guest = true;
 }
 
-void add_tracking(perf_event_attr& attributes, const Plan& plan) {
+void add_tracking(perf_event_attr& attributes, const SamplingPlan& plan) {
   attributes.mmap = attributes.mmap2 = true;
   attributes.comm = attributes.comm_exec = attributes.task = true;
-  attributes.build_id = plan.abilities.build_ids;
+  attributes.build_id = plan.features.build_ids;
   attributes.mmap_data = plan.request.address || plan.request.call_graph.method == CallGraph::dwarf;
 }
 
 }  // namespace
 
-perf_event_attr attributes_of(const Plan& plan, std::size_t index) {
+perf_event_attr attributes_of(const SamplingPlan& plan, std::size_t index) {
   const PlannedEvent& event = plan.events[index];
-  const Target& target = plan.target;
+  const SamplingTarget& target = plan.target;
   const bool on_exec = event.role == Role::tracks ? target.awaits_exec : target.samples_from_exec;
   perf_event_attr attributes = perf_event::attributes_for(
       event.encoding, event.modifiers,

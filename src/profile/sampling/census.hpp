@@ -1,34 +1,15 @@
-// What a stream of records holds, counted as it goes by.
+// Old names, until commands/record has switched.
 #pragma once
 
-#include <cstdint>
-#include <set>
-#include <string>
-#include <string_view>
-#include <vector>
+#include "profile/sampling/description.hpp"
+#include "profile/sampling/record_counts.hpp"
 
-#include "perfdata/recording.hpp"
-
+namespace perftally::perfdata {
+using Description = FileDescription;
+}
 namespace perftally::sampling {
-
-class Census {
- public:
-  std::uint64_t samples = 0;
-  std::uint64_t exact_samples = 0;
-  std::uint64_t lost_in_rings = 0;
-  std::uint64_t lost_in_hardware = 0;
-  std::uint64_t throttles = 0;
-  std::vector<perfdata::BuildId> build_ids;  ///< Of the kernel, and of files mapped to execute.
-
-  void add(std::string_view records);
-  /// For records that were added, and then could not be written: their samples no longer count.
-  void take_back(std::string_view records);
-  [[nodiscard]] std::uint64_t lost() const { return lost_in_rings + lost_in_hardware; }
-
- private:
-  void add_mapping(unsigned misc, std::string_view body);
-
-  std::set<std::string, std::less<>> paths_;
-};
-
+using Census = RecordCounts;
+using Request = SamplingRequest;
+using Target = SamplingTarget;
+using Plan = SamplingPlan;
 }  // namespace perftally::sampling

@@ -50,12 +50,12 @@ void become_clock(Event& event) {
 }
 
 /// The first hardware event that leads becomes the clock, unless there is one. The rest go.
-void do_without_pmu(Choice& choice, const Request& request, const events::Machine& machine,
-                    std::string_view reason) {
+void do_without_pmu(ChosenEvents& choice, const SamplingRequest& request,
+                    const events::Machine& machine, std::string_view reason) {
   bool has_clock = std::ranges::any_of(choice.groups, [](const ChosenGroup& group) {
     return std::ranges::any_of(group.members.front().encodings, is_clock);
   });
-  std::vector<std::string> left_out;
+  std::vector<std::string> excluded;
   for (ChosenGroup& group : choice.groups) {
     if (Event& leader = group.members.front(); !has_clock && is_hardware(leader, machine)) {
       const bool has_period = request.period != 0 || leader.period;
@@ -66,13 +66,13 @@ void do_without_pmu(Choice& choice, const Request& request, const events::Machin
       has_clock = true;
     }
     std::erase_if(group.members, [&](const Event& event) {
-      if (is_hardware(event, machine)) left_out.push_back(event.name);
+      if (is_hardware(event, machine)) excluded.push_back(event.name);
       return is_hardware(event, machine);
     });
   }
   std::erase_if(choice.groups, [](const ChosenGroup& group) { return group.members.empty(); });
-  if (left_out.empty()) return;
-  choice.notes.push_back(fmt::format("{} cannot be sampled: {}", join(left_out, ", "), reason));
+  if (excluded.empty()) return;
+  choice.notes.push_back(fmt::format("{} cannot be sampled: {}", join(excluded, ", "), reason));
 }
 
 Result<void> check_samplable(const Event& event) {
@@ -93,15 +93,15 @@ bool is_clock(const events::Encoding& encoding) {
                                                  encoding.config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
-Result<Choice> choose_events(const Request& request, const events::Machine& machine,
-                             std::string_view no_pmu) {
+Result<ChosenEvents> choose_events(const SamplingRequest& request, const events::Machine& machine,
+                                   std::string_view no_pmu) {
   const std::string list = request.events.empty() ? "cycles" : request.events;
   const auto catalog = events::Catalog::open(machine, {request.event_dir});
   PERFTALLY_TRY(catalog);
   auto resolved = catalog->resolve(list);
   PERFTALLY_TRY(resolved);
 
-  Choice choice;
+  ChosenEvents choice;
   for (Event& event : *resolved) {
     const bool continues = event.group && !choice.groups.empty() &&
                            choice.groups.back().members[0].group == event.group;

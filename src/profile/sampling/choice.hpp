@@ -15,7 +15,7 @@ struct ChosenGroup {
   bool reads = false;  ///< `:S`: one member samples, and each sample has the counts of all.
 };
 
-struct Choice {
+struct ChosenEvents {
   std::vector<ChosenGroup> groups;
   std::vector<std::string> notes;
 };
@@ -23,7 +23,7 @@ struct Choice {
 bool is_clock(const events::Encoding& encoding);
 
 /// `no_pmu` is why hardware events cannot be sampled; empty if they can.
-Result<Choice> choose_events(const Request& request, const events::Machine& machine,
-                             std::string_view no_pmu);
+Result<ChosenEvents> choose_events(const SamplingRequest& request, const events::Machine& machine,
+                                   std::string_view no_pmu);
 
 }  // namespace perftally::sampling

@@ -3,11 +3,19 @@
 #include <fmt/core.h>
 #include <sys/utsname.h>
 
+#include <algorithm>
+#include <cinttypes>
+#include <cstdio>
+#include <filesystem>
 #include <map>
+#include <memory>
+#include <set>
 
 #include "base/text.hpp"
 #include "os/process_info.hpp"
 #include "perfdata/writing/writer_records.hpp"
+#include "profile/symbols/elf/build_id.hpp"
+#include "profile/symbols/kernel/kallsyms.hpp"
 
 namespace perftally::sampling {
 namespace {
@@ -15,7 +23,7 @@ namespace {
 using perfdata::put;
 
 /// The formats of the plan's tracepoints, in trace-cmd's layout 0.6. Empty if it has none.
-std::string tracing_data(const Plan& plan, const os::FileTree& files) {
+std::string tracing_data(const SamplingPlan& plan, const os::FileTree& files) {
   std::map<std::string, std::map<std::string, std::string>> systems;
   std::string root = "/sys/kernel/tracing/events/";
   if (!files.exists(root)) root = "/sys/kernel/debug/tracing/events/";
@@ -58,14 +66,103 @@ std::vector<std::string> command_line(const os::FileTree& files) {
   return words;
 }
 
+struct KernelSymbol {
+  std::string name;
+  std::uint64_t address = 0;
+};
+
+/// Stops there, near the top: the kernel takes a tenth of a second to print all its symbols.
+KernelSymbol start_of_kernel(const os::FileTree& files) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> symbols{
+      std::fopen(files.locate("/proc/kallsyms").c_str(), "re"), std::fclose};
+  char name[512];
+  std::uint64_t address = 0;
+  while (symbols &&
+         std::fscanf(symbols.get(), "%" SCNx64 " %*c %511s%*[^\n]", &address, name) == 2) {
+    if (const std::string_view found = name; found == "_text" || found == "_stext") {
+      return {name, address};
+    }
+  }
+  return {};
+}
+
+class ProcessDescriber {
+ public:
+  ProcessDescriber(std::string& out, const SamplingPlan& plan, const os::FileTree& files)
+      : maker_(out, attributes_of(plan, 0).sample_type),
+        files_(files),
+        with_data_(attributes_of(plan, plan.tracker).mmap_data) {}
+
+  void describe(pid_t process) {
+    std::vector<pid_t> threads = os::threads_of(files_, process);
+    // The others start from the first thread, whose number need not be the lowest.
+    std::stable_partition(threads.begin(), threads.end(),
+                          [&](pid_t thread) { return thread == process; });
+    std::string maps;
+    for (const pid_t thread : threads) {
+      const auto status = os::thread_status(files_, thread);
+      if (!status) continue;
+      const pid_t parent = thread == process ? status->parent : process;
+      maker_.add(perfdata::TaskRecord{process, thread, parent, parent, true});
+      maker_.add(perfdata::ThreadName{process, thread, status->name});
+      if (!maps.empty()) continue;  // A thread that has ended shows none, even the first.
+      maps = files_.read(fmt::format("/proc/{}/task/{}/maps", process, thread)).value_or("");
+    }
+    for (const std::string_view line : split(maps, '\n')) add_mapping(process, std::string{line});
+  }
+
+ private:
+  /// A way to open the file, which may be in a container, or deleted.
+  [[nodiscard]] std::string file_behind(const perfdata::Mapping& mapping) const {
+    const std::string process = files_.locate(fmt::format("/proc/{}", mapping.pid));
+    if (!mapping.path.ends_with(os::deleted_mark))
+      return fmt::format("{}/root{}", process, mapping.path);
+    std::error_code ignored;
+    if (std::filesystem::read_symlink(process + "/exe", ignored) == mapping.path)
+      return process + "/exe";
+    // Only root may follow these.
+    return fmt::format("{}/map_files/{:x}-{:x}", process, mapping.start,
+                       mapping.start + mapping.length);
+  }
+
+  void add_mapping(pid_t process, const std::string& line) {
+    perfdata::Mapping mapping{.pid = process};
+    std::uint64_t end = 0;
+    char rights[5] = {};
+    int file_at = 0;
+    int path_at = 0;
+    if (std::sscanf(line.c_str(), "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %n%*s %*s %n",
+                    &mapping.start, &end, rights, &mapping.file_offset, &file_at, &path_at) != 4) {
+      return;
+    }
+    mapping.length = end - mapping.start;
+    mapping.executable = rights[2] == 'x';
+    if (!mapping.executable && (!with_data_ || rights[0] != 'r')) return;
+    const std::string path = path_at == 0 ? "" : line.substr(static_cast<std::size_t>(path_at));
+    mapping.path = path.empty() ? "//anon" : std::string_view{path};
+    if (mapping.executable && path.starts_with('/')) {
+      const auto [known, is_new] =
+          build_ids_.try_emplace(line.substr(static_cast<std::size_t>(file_at)));
+      if (is_new) known->second = profile::build_id_of_file(file_behind(mapping));
+      mapping.build_id = known->second;
+    }
+    maker_.add(mapping);
+  }
+
+  perfdata::RecordSynthesizer maker_;
+  const os::FileTree& files_;
+  bool with_data_;
+  std::map<std::string, std::string> build_ids_;  ///< By device, inode and path.
+};
+
 }  // namespace
 
-perfdata::Description describe(const SamplingSession& session, const events::Machine& machine) {
-  const Plan& plan = session.plan();
+perfdata::FileDescription describe(const SamplingSession& session, const events::Machine& machine) {
+  const SamplingPlan& plan = session.plan();
   const os::FileTree& files = machine.files;
   utsname system{};
   uname(&system);
-  perfdata::Description description{
+  perfdata::FileDescription description{
       .recording = {.arch = machine.arch,
                     .host = system.nodename,
                     .kernel = system.release,
@@ -80,7 +177,7 @@ perfdata::Description describe(const SamplingSession& session, const events::Mac
   for (const PlannedEvent& event : plan.events) {
     recorded.push_back({event.name, attributes_of(plan, recorded.size()), {}, event.leader});
   }
-  for (const OpenEvent& event : session.events()) recorded[event.event].ids.push_back(event.id);
+  for (const OpenedEvent& event : session.events()) recorded[event.event].ids.push_back(event.id);
 
   if (const events::X86Id& id = machine.x86; !id.vendor.empty()) {
     description.cpuid = fmt::format("{},{},{},{}", id.vendor, id.family, id.model, id.stepping);
@@ -90,6 +187,62 @@ perfdata::Description describe(const SamplingSession& session, const events::Mac
     if (type) description.pmu_types[pmu] = static_cast<std::uint32_t>(*type);
   }
   return description;
+}
+
+bool samples_kernel(const SamplingPlan& plan) {
+  return std::ranges::any_of(plan.events, [](const PlannedEvent& event) {
+    return event.modifiers.kernel || !event.modifiers.names_a_level();
+  });
+}
+
+std::string kernel_records(const SamplingPlan& plan, const os::FileTree& files) {
+  const KernelSymbol start = samples_kernel(plan) ? start_of_kernel(files) : KernelSymbol{};
+  if (start.address == 0) return {};
+
+  std::string of_modules;
+  const std::uint64_t fields = attributes_of(plan, 0).sample_type;
+  std::uint64_t end = UINT64_MAX;
+  for (const auto& [name, size, address] : profile::loaded_modules(files)) {
+    if (address == 0) continue;
+    if (address > start.address) end = std::min(end, address);
+    perfdata::RecordSynthesizer{of_modules, fields}.add(
+        perfdata::Mapping{.start = address,
+                          .length = size,
+                          .path = fmt::format("[{}]", name),
+                          .build_id = profile::build_id_of_kernel(files, name),
+                          .kernel = true});
+  }
+  // Readers find where the kernel was loaded from the symbol in the name, and the offset.
+  std::string records;
+  perfdata::RecordSynthesizer{records, fields}.add(
+      perfdata::Mapping{.start = start.address,
+                        .length = end - start.address,
+                        .file_offset = start.address,
+                        .path = "[kernel.kallsyms]" + start.name,
+                        .build_id = profile::build_id_of_kernel(files),
+                        .kernel = true});
+  return records + of_modules;
+}
+
+std::string process_records(const SamplingPlan& plan, const os::FileTree& files) {
+  const SamplingTarget& target = plan.target;
+  if (target.awaits_exec) return {};
+  std::set<pid_t> processes;
+  for (const pid_t thread : target.processes)
+    processes.insert(os::process_of(files, thread).value_or(0));
+  for (const pid_t thread : target.threads)
+    processes.insert(os::process_of(files, thread).value_or(0));
+  if (!target.cpus.empty()) {
+    for (const std::string& name : files.list("/proc")) {
+      processes.insert(static_cast<pid_t>(parse_signed(name).value_or(0)));
+    }
+  }
+  processes.erase(0);
+
+  std::string records;
+  ProcessDescriber describer{records, plan, files};
+  for (const pid_t process : processes) describer.describe(process);
+  return records;
 }
 
 }  // namespace perftally::sampling

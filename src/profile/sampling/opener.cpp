@@ -1,4 +1,4 @@
-#include "profile/sampling/opener.hpp"
+#include "profile/sampling/session.hpp"
 
 #include <fmt/core.h>
 
@@ -11,35 +11,34 @@
 #include "engines/perf_event/self_check.hpp"
 #include "events/planning/core_encoding.hpp"
 #include "os/process_info.hpp"
-#include "profile/sampling/trial.hpp"
 
 namespace perftally::sampling {
 namespace {
 
-std::vector<pid_t> threads_in(const Target& target, const os::FileTree& files) {
+std::vector<pid_t> threads_in(const SamplingTarget& target, const os::FileTree& files) {
   if (!target.cpus.empty()) return {perf_event::any_thread};
   std::vector<pid_t> threads = target.threads;
   for (const pid_t process : target.processes) {
     std::ranges::copy(os::threads_of(files, process), std::back_inserter(threads));
   }
-  std::erase(threads, target.left_out);
+  std::erase(threads, target.excluded);
   std::ranges::sort(threads);
   threads.erase(std::unique(threads.begin(), threads.end()), threads.end());
   return threads;
 }
 
-bool is_absence(int errno_value) {
+bool means_absent(int errno_value) {
   return errno_value == ENOENT || errno_value == ENODEV || errno_value == ENXIO ||
          errno_value == EOPNOTSUPP;
 }
 
-class Opener {
+class EventOpener {
  public:
-  Opener(Plan plan, os::Kernel& kernel, const events::Machine& machine)
+  EventOpener(SamplingPlan plan, os::Kernel& kernel, const events::Machine& machine)
       : open_{std::move(plan)}, kernel_(kernel), machine_(machine) {}
 
-  Result<OpenPlan> run() {
-    if (machine_.under_hypervisor) PERFTALLY_TRY(try_out_pmu());
+  Result<OpenedPlan> run() {
+    if (machine_.under_hypervisor) PERFTALLY_TRY(probe_pmu());
     // A thread born while we attach may or may not have inherited the events, and nothing tells
     // which. Attaching to it could sample it twice, so start again until no thread is born.
     for (int attempts_left = 8;; --attempts_left) {
@@ -50,7 +49,7 @@ class Opener {
       plan().notes.emplace_back("threads kept starting while we attached, and some may be missed");
       break;
     }
-    if (settled_.size() < plan().events.size()) {
+    if (opened_once_.size() < plan().events.size()) {
       return Error{Errc::not_found, "the target ended before it could be sampled",
                    "check that it still runs, and that /proc is mounted"};
     }
@@ -62,23 +61,23 @@ class Opener {
   [[nodiscard]] bool pmu_cannot_sample() const { return pmu_cannot_sample_; }
 
  private:
-  Plan& plan() { return open_.plan; }
+  SamplingPlan& plan() { return open_.plan; }
 
   /// Does without precision that gives no samples. Fails if the PMU gives none at all.
-  Result<void> try_out_pmu() {
+  Result<void> probe_pmu() {
     for (std::size_t index = 0; index < plan().events.size(); ++index) {
       PlannedEvent& event = plan().events[index];
       if (event.role != Role::samples || event.encoding.kind != events::PmuKind::core) continue;
-      bool silent = gives_no_samples(plan(), index, kernel_);
+      bool silent = gives_no_samples(attributes_of(plan(), index), plan().ibs_filter, kernel_);
       if (silent && event.precision.level > 0) {
         constexpr const char* why = "the hypervisor offers precise samples, but delivers none";
-        if (event.precision.least > 0) {
+        if (event.precision.required > 0) {
           return Error{Errc::unsupported, fmt::format("cannot sample {}: {}", event.name, why),
                        "sample another event, or outside a virtual machine"};
         }
         event.precision = {};
         plan().notes.push_back(not_precise(event, why));
-        silent = gives_no_samples(plan(), index, kernel_);
+        silent = gives_no_samples(attributes_of(plan(), index), plan().ibs_filter, kernel_);
       }
       pmu_cannot_sample_ = silent;
       if (silent) return Error{Errc::unsupported, "the hypervisor delivers no samples", ""};
@@ -93,8 +92,9 @@ class Opener {
 
   Result<void> open_on(const std::vector<pid_t>& threads) {
     open_.events.clear();
-    needed_ = 0;
-    for (const PlannedEvent& event : plan().events) needed_ += event.cpus.size() * threads.size();
+    descriptors_needed_ = 0;
+    for (const PlannedEvent& event : plan().events)
+      descriptors_needed_ += event.cpus.size() * threads.size();
     for (const pid_t thread : threads) {
       for (std::size_t event = 0; event < plan().events.size(); ++event) {
         if (plan().events[event].leader != event) continue;
@@ -114,8 +114,8 @@ class Opener {
       if (fd == -ESRCH) break;
       if (fd < 0) return explain(event, -fd, thread, cpu);
       if (event == leader) leader_fd = fd;
-      if (std::ranges::count(settled_, event) == 0) settled_.push_back(event);
-      OpenEvent& opened = open_.events.emplace_back(OpenEvent{os::Descriptor{fd}, event, cpu});
+      if (std::ranges::count(opened_once_, event) == 0) opened_once_.push_back(event);
+      OpenedEvent& opened = open_.events.emplace_back(OpenedEvent{os::Descriptor{fd}, event, cpu});
       kernel_.ioctl(fd, PERF_EVENT_IOC_ID, reinterpret_cast<long>(&opened.id));
     }
     return {};
@@ -129,13 +129,14 @@ class Opener {
       if (fd >= 0) plan().events[event].excludes_guests = attributes.exclude_guest != 0;
       if (fd >= 0 || fd == -ESRCH || fd == -EMFILE || fd == -ENFILE) return fd;
       // The file has one set of attributes for all of an event's descriptors.
-      if (precision.level <= precision.least || std::ranges::count(settled_, event) > 0) return fd;
+      if (precision.level <= precision.required || std::ranges::count(opened_once_, event) > 0)
+        return fd;
     }
   }
 
   Error explain(std::size_t index, int errno_value, pid_t thread, int cpu) {
     if (errno_value == EMFILE || errno_value == ENFILE)
-      return perf_event::out_of_descriptors(needed_);
+      return perf_event::out_of_descriptors(descriptors_needed_);
     const PlannedEvent& event = plan().events[index];
     const perf_event_attr attributes = attributes_of(plan(), index);
     const auto opens = [&](perf_event_attr changed) {
@@ -162,10 +163,10 @@ class Opener {
     } else if (attributes.branch_sample_type != 0 && opens(no_branches)) {
       why = {Errc::unsupported, "its PMU has no branch stack of this kind",
              "sample a hardware event on a CPU with LBR, or do without branches"};
-    } else if (event.precision.least > 0 && is_absence(errno_value)) {
+    } else if (event.precision.required > 0 && means_absent(errno_value)) {
       why = {Errc::unsupported, "it needs PEBS, which this machine does not offer",
              "sample another event, or outside a virtual machine"};
-    } else if ((is_absence(errno_value) || errno_value == EINVAL) && opens(counting)) {
+    } else if ((means_absent(errno_value) || errno_value == EINVAL) && opens(counting)) {
       why = {Errc::unsupported, "its PMU counts it, but takes no such samples",
              "count it with `perftally stat`"};
     } else {
@@ -180,7 +181,7 @@ class Opener {
                                 .any_thread = events::counts_any_thread(machine_, event.encoding)},
                                kernel_, machine_);
     }
-    pmu_cannot_sample_ = is_absence(errno_value) && attributes.branch_sample_type == 0 &&
+    pmu_cannot_sample_ = means_absent(errno_value) && attributes.branch_sample_type == 0 &&
                          attributes.type == PERF_TYPE_HARDWARE &&
                          (attributes.config & PERF_HW_EVENT_MASK) == PERF_COUNT_HW_CPU_CYCLES;
     return {why.code, fmt::format("cannot sample {}: {}", event.name, why.cause), why.fix};
@@ -194,15 +195,15 @@ class Opener {
       plan().notes.push_back(fmt::format("{} has the period {}: IBS counts in sixteens", event.name,
                                          group_digits(period)));
     }
-    const bool is_precise = !plan().mechanism(event).empty();
-    if (precision.hoped == 0 || (is_precise && precision.level >= precision.hoped)) return;
+    const bool is_precise = plan().uses_pebs(event) || plan().uses_ibs(event);
+    if (precision.wanted == 0 || (is_precise && precision.level >= precision.wanted)) return;
     if (is_precise) {
       plan().notes.push_back(fmt::format("{} has precision {} of {}: the kernel refuses more",
-                                         event.name, precision.level, precision.hoped));
+                                         event.name, precision.level, precision.wanted));
       return;
     }
     const char* why = "there is no PEBS or IBS for it here";
-    if (precision.offered > 0) {
+    if (precision.supported > 0) {
       why = plan().vendor == events::Vendor::amd
                 ? "the kernel refuses IBS, which may need root, -a, and no :u or :k"
                 : "the kernel refuses PEBS for it";
@@ -210,23 +211,23 @@ class Opener {
     plan().notes.push_back(not_precise(event, why));
   }
 
-  OpenPlan open_;
+  OpenedPlan open_;
   os::Kernel& kernel_;
   const events::Machine& machine_;
-  std::vector<std::size_t> settled_;  ///< The events that have opened once.
-  std::size_t needed_ = 0;
+  std::vector<std::size_t> opened_once_;  ///< The events that have opened once.
+  std::size_t descriptors_needed_ = 0;
   bool pmu_cannot_sample_ = false;
 };
 
 }  // namespace
 
-Result<OpenPlan> open_events(const Request& request, const Target& target, os::Kernel& kernel,
-                             const events::Machine& machine) {
-  const Abilities abilities = Abilities::of(kernel);
+Result<OpenedPlan> open_events(const SamplingRequest& request, const SamplingTarget& target,
+                               os::Kernel& kernel, const events::Machine& machine) {
+  const KernelFeatures features = KernelFeatures::of(kernel);
   for (std::string_view no_pmu;; no_pmu = "this machine's PMU cannot sample") {
-    auto plan = make_plan(request, target, machine, abilities, no_pmu);
+    auto plan = make_plan(request, target, machine, features, no_pmu);
     PERFTALLY_TRY(plan);
-    Opener opener{std::move(*plan), kernel, machine};
+    EventOpener opener{std::move(*plan), kernel, machine};
     auto opened = opener.run();
     if (opened || !opener.pmu_cannot_sample()) return opened;
   }

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "engines/perf/region/topdown.hpp"
 #include "engines/perf_event/diagnosis.hpp"
 #include "engines/perf_event/metrics_overflow.hpp"
 #include "events/machine/pmu.hpp"
@@ -26,7 +25,7 @@ constexpr std::uint64_t default_frequency = 4000;
 constexpr std::uint64_t shortest_clock_period_ns = 10'000;
 constexpr std::uint64_t load_latency_event = 0x01cd;
 constexpr std::uint64_t auxiliary_event = 0x8203;
-constexpr int most_precise = 3;
+constexpr int max_precision = 3;
 
 bool is_raw(const Encoding& encoding) {
   return encoding.kind == PmuKind::core && encoding.type != PERF_TYPE_HARDWARE &&
@@ -66,11 +65,12 @@ std::string name_on(const events::Event& event, const std::string& pmu) {
   return fmt::format("{}/{}/{}", pmu, event.canonical, events::spell(event.modifiers));
 }
 
-class Planner {
+class SamplingPlanner {
  public:
-  Planner(Plan plan, const events::Machine& machine) : plan_(std::move(plan)), machine_(machine) {}
+  SamplingPlanner(SamplingPlan plan, const events::Machine& machine)
+      : plan_(std::move(plan)), machine_(machine) {}
 
-  Result<Plan> run(const std::vector<ChosenGroup>& groups) && {
+  Result<SamplingPlan> run(const std::vector<ChosenGroup>& groups) && {
     choose_inheritance(std::ranges::any_of(groups, &ChosenGroup::reads));
     choose_cpus();
     for (const ChosenGroup& group : groups) PERFTALLY_TRY(add(group));
@@ -89,7 +89,7 @@ class Planner {
   }
 
   void warn_of_lost_overflows() {
-    const auto uses_pebs = [&](const auto& event) { return plan_.mechanism(event) == "PEBS"; };
+    const auto uses_pebs = [&](const auto& event) { return plan_.uses_pebs(event); };
     const auto is_share = [](const auto& event) {
       return events::host_perf_metrics_field(event.encoding).has_value();
     };
@@ -112,11 +112,11 @@ class Planner {
   void choose_inheritance(bool reads_groups) {
     perf_event::Inherit& inherit = plan_.target.inherit;
     if (inherit != perf_event::Inherit::nothing && reads_groups &&
-        !plan_.abilities.inherited_counts) {
+        !plan_.features.inherited_counts) {
       inherit = perf_event::Inherit::nothing;
       note("threads and processes that start later are not sampled: with :S that needs Linux 6.12");
     }
-    if (inherit == perf_event::Inherit::threads && !plan_.abilities.threads_alone) {
+    if (inherit == perf_event::Inherit::threads && !plan_.features.inherit_thread) {
       inherit = perf_event::Inherit::threads_and_processes;
       note("child processes are sampled too: this kernel cannot leave them out");
     }
@@ -124,7 +124,7 @@ class Planner {
 
   /// An inherited event can have a ring only if it is tied to a CPU.
   void choose_cpus() {
-    const Target& target = plan_.target;
+    const SamplingTarget& target = plan_.target;
     if (!target.cpus.empty()) {
       cpus_ = target.cpus;
     } else if (target.threads.size() == 1 && target.inherit == perf_event::Inherit::nothing) {
@@ -206,7 +206,7 @@ class Planner {
   }
 
   void keep_to_allowed_modes(PlannedEvent& event) {
-    if (plan_.abilities.kernel_mode || !plan_.target.cpus.empty() ||
+    if (plan_.features.kernel_mode || !plan_.target.cpus.empty() ||
         event.modifiers.names_a_level() || needs_kernel_mode(event.encoding) ||
         event.encoding.kind == PmuKind::other) {
       return;
@@ -228,7 +228,7 @@ class Planner {
     return shortest_clock_period_ns;
   }
 
-  [[nodiscard]] int precision_on_offer(const Encoding& encoding) const {
+  [[nodiscard]] int supported_precision(const Encoding& encoding) const {
     if (encoding.kind != PmuKind::core) return 0;
     if (machine_.vendor == Vendor::amd) {
       const bool has_ibs = machine_.files.exists(fmt::format("{}/ibs_op", events::pmu_directory));
@@ -237,13 +237,14 @@ class Planner {
     if (machine_.vendor != Vendor::intel) return 0;
     const auto most = machine_.files.read_integer(
         fmt::format("{}/{}/caps/max_precise", events::pmu_directory, encoding.pmu));
-    return static_cast<int>(std::clamp<std::int64_t>(most.value_or(most_precise), 0, most_precise));
+    return static_cast<int>(
+        std::clamp<std::int64_t>(most.value_or(max_precision), 0, max_precision));
   }
 
   /// A precise sample's stack is copied at the later interrupt. Unwinding it from the sample's IP
   /// can give a wrong caller.
   void give_up_precision(PlannedEvent& event) {
-    if (event.precision.least > 0 || event.encoding.kind != PmuKind::core) return;
+    if (event.precision.required > 0 || event.encoding.kind != PmuKind::core) return;
     event.precision = {};
     if (event.modifiers.precise == 0 && !event.modifiers.max_precise) return;
     note(not_precise(event,
@@ -251,24 +252,25 @@ class Planner {
   }
 
   [[nodiscard]] Precision precision_of(const PlannedEvent& event) const {
-    const int offered = precision_on_offer(event.encoding);
-    const int least = is_intel(event.encoding, load_latency_event) ? 1 : 0;
-    if (const int asked = event.modifiers.precise) return {asked, least, asked, offered};
+    const int supported = supported_precision(event.encoding);
+    const int required = is_intel(event.encoding, load_latency_event) ? 1 : 0;
+    if (const int asked = event.modifiers.precise) return {asked, required, asked, supported};
     const bool by_default = plan_.request.precise && event.encoding.kind == PmuKind::core;
-    const bool wants_best = event.modifiers.max_precise || least > 0 || by_default;
-    if (!wants_best) return {.offered = offered};
-    return {std::max(offered, least), least, std::max(offered, 1), offered};
+    const bool wants_best = event.modifiers.max_precise || required > 0 || by_default;
+    if (!wants_best) return {.supported = supported};
+    return {std::max(supported, required), required, std::max(supported, 1), supported};
   }
 
   /// Level 3 needs one particular counter, on which several events would have to take turns.
   void share_precision() {
     const std::vector<PlannedEvent> all = plan_.events;
     for (PlannedEvent& event : plan_.events) {
-      const auto rivals = std::ranges::count_if(all, [&](const PlannedEvent& other) {
-        return other.precision.level == most_precise && other.encoding.pmu == event.encoding.pmu;
+      const auto competitors = std::ranges::count_if(all, [&](const PlannedEvent& other) {
+        return other.precision.level == max_precision && other.encoding.pmu == event.encoding.pmu;
       });
-      if (rivals > 1 && event.precision.level == most_precise && event.modifiers.precise == 0) {
-        event.precision.level = event.precision.hoped = most_precise - 1;
+      if (competitors > 1 && event.precision.level == max_precision &&
+          event.modifiers.precise == 0) {
+        event.precision.level = event.precision.wanted = max_precision - 1;
       }
     }
   }
@@ -282,13 +284,13 @@ class Planner {
       PlannedEvent& event = plan_.events[index];
       const bool by_choice = event.encoding.kind == PmuKind::core && event.modifiers.precise == 0;
       if (!uses_ibs(event) || !by_choice) continue;
-      const auto is_fellow = [&](const PlannedEvent& other) {
+      const auto is_in_group = [&](const PlannedEvent& other) {
         return other.leader == event.leader && other.encoding.kind == PmuKind::core;
       };
       std::string_view why;
       if (users > 1) why = "IBS serves one event at a time";
       if (plan_.request.branches != 0) why = "IBS has no branch stack";
-      if (std::ranges::count_if(plan_.events, is_fellow) > 1) why = "IBS cannot join a group";
+      if (std::ranges::count_if(plan_.events, is_in_group) > 1) why = "IBS cannot join a group";
       if (why.empty()) continue;
       event.precision = {};
       --users;
@@ -319,9 +321,9 @@ class Planner {
   /// JIT compilers stamp their jitdump files with CLOCK_MONOTONIC. But a PEBS record's time can
   /// only be converted to the perf clock, so any other clock costs an interrupt for each sample.
   void choose_clock() {
-    const Request& request = plan_.request;
+    const SamplingRequest& request = plan_.request;
     const auto can_be_batched = [&](const PlannedEvent& event) {
-      return plan_.mechanism(event) == "PEBS" && event.period != 0 && !event.reads_group &&
+      return plan_.uses_pebs(event) && event.period != 0 && !event.reads_group &&
              request.call_graph.method == CallGraph::none && request.branches == 0;
     };
     const bool large_pebs = std::ranges::any_of(plan_.events, can_be_batched);
@@ -341,12 +343,12 @@ class Planner {
                             .role = Role::tracks});
   }
 
-  Plan plan_;
+  SamplingPlan plan_;
   const events::Machine& machine_;
   os::CpuList cpus_;
 };
 
-Result<void> check(const Request& request, std::string_view no_pmu) {
+Result<void> check(const SamplingRequest& request, std::string_view no_pmu) {
   const bool lbr = request.call_graph.method == CallGraph::lbr;
   if (request.period != 0 && request.frequency != 0) {
     return Error{Errc::invalid_argument, "a period and a frequency exclude each other",
@@ -369,28 +371,28 @@ std::string not_precise(const PlannedEvent& event, std::string_view why) {
   return fmt::format("{} is not precise, so its samples may land late: {}", event.name, why);
 }
 
-bool Plan::uses_ibs(const PlannedEvent& event) const {
+bool SamplingPlan::uses_ibs(const PlannedEvent& event) const {
   return event.encoding.pmu.starts_with("ibs_") ||
-         (vendor == Vendor::amd && event.precision.level > 0 && event.precision.offered > 0);
+         (vendor == Vendor::amd && event.precision.level > 0 && event.precision.supported > 0);
 }
 
-std::string_view Plan::mechanism(const PlannedEvent& event) const {
-  if (uses_ibs(event)) return "IBS";
-  return event.precision.level > 0 && event.precision.offered > 0 ? "PEBS" : "";
+std::string_view SamplingPlan::mechanism(const PlannedEvent& event) const {
+  return uses_ibs(event) ? "IBS" : uses_pebs(event) ? "PEBS" : "";
 }
 
-Result<Plan> make_plan(const Request& request, const Target& target, const events::Machine& machine,
-                       const Abilities& abilities, std::string_view no_pmu) {
+Result<SamplingPlan> make_plan(const SamplingRequest& request, const SamplingTarget& target,
+                               const events::Machine& machine, const KernelFeatures& features,
+                               std::string_view no_pmu) {
   if (machine.core_pmus.empty()) no_pmu = machine.no_pmu_reason();
   PERFTALLY_TRY(check(request, no_pmu));
   auto choice = choose_events(request, machine, no_pmu);
   PERFTALLY_TRY(choice);
 
-  Plan plan{.request = request,
-            .target = target,
-            .abilities = abilities,
-            .vendor = machine.vendor,
-            .notes = std::move(choice->notes)};
+  SamplingPlan plan{.request = request,
+                    .target = target,
+                    .features = features,
+                    .vendor = machine.vendor,
+                    .notes = std::move(choice->notes)};
   if (machine.vendor == Vendor::amd) {
     plan.ibs_filter = events::Pmu{machine, "ibs_op"}.field("swfilt").value_or(events::Field{}).bits;
   }
@@ -399,7 +401,7 @@ Result<Plan> make_plan(const Request& request, const Target& target, const event
   const auto max_stack = machine.files.read_integer("/proc/sys/kernel/perf_event_max_stack");
   if (max_stack > 0 && max_stack <= UINT16_MAX)
     plan.max_stack = static_cast<std::uint16_t>(*max_stack);
-  return Planner{std::move(plan), machine}.run(choice->groups);
+  return SamplingPlanner{std::move(plan), machine}.run(choice->groups);
 }
 
 }  // namespace perftally::sampling

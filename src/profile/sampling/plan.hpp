@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "events/event.hpp"
-#include "profile/sampling/abilities.hpp"
+#include "profile/sampling/probes.hpp"
 #include "profile/sampling/request.hpp"
 
 namespace perftally::sampling {
@@ -20,10 +20,10 @@ enum class Role {
 
 /// Values of precise_ip.
 struct Precision {
-  int level = 0;    ///< To ask for. It steps down as the kernel refuses.
-  int least = 0;    ///< Below this the event would count nothing.
-  int hoped = 0;    ///< Getting less deserves a note.
-  int offered = 0;  ///< By the hardware. Arm and software PMUs take any level, and ignore it.
+  int level = 0;      ///< To ask for. It steps down as the kernel refuses.
+  int required = 0;   ///< Below this the event would count nothing.
+  int wanted = 0;     ///< Getting less deserves a note.
+  int supported = 0;  ///< By the hardware. Arm and software PMUs take any level, and ignore it.
 };
 
 /// One event on one PMU.
@@ -41,10 +41,10 @@ struct PlannedEvent {
   std::string canonical;
 };
 
-struct Plan {
-  Request request;
-  Target target;
-  Abilities abilities;
+struct SamplingPlan {
+  SamplingRequest request;
+  SamplingTarget target;
+  KernelFeatures features;
   events::Vendor vendor = events::Vendor::other;
   /// The bits of config2 that have the kernel filter IBS samples by mode. 0 where it cannot.
   std::uint64_t ibs_filter = 0;
@@ -62,6 +62,9 @@ struct Plan {
   std::vector<std::string> notes;
 
   [[nodiscard]] bool uses_ibs(const PlannedEvent& event) const;
+  [[nodiscard]] bool uses_pebs(const PlannedEvent& event) const {
+    return !uses_ibs(event) && event.precision.level > 0 && event.precision.supported > 0;
+  }
   /// "PEBS", "IBS", or "" for an event that samples by interrupt.
   [[nodiscard]] std::string_view mechanism(const PlannedEvent& event) const;
 };
@@ -70,10 +73,11 @@ struct Plan {
 std::string not_precise(const PlannedEvent& event, std::string_view why);
 
 /// `no_pmu` is why the machine's PMU is to be taken as absent; empty if it is not.
-Result<Plan> make_plan(const Request& request, const Target& target, const events::Machine& machine,
-                       const Abilities& abilities, std::string_view no_pmu = {});
+Result<SamplingPlan> make_plan(const SamplingRequest& request, const SamplingTarget& target,
+                               const events::Machine& machine, const KernelFeatures& features,
+                               std::string_view no_pmu = {});
 
 /// At the event's present precision.
-perf_event_attr attributes_of(const Plan& plan, std::size_t index);
+perf_event_attr attributes_of(const SamplingPlan& plan, std::size_t index);
 
 }  // namespace perftally::sampling

@@ -26,7 +26,7 @@ struct CallGraph {
   std::uint32_t stack_bytes = 8192;  ///< For dwarf.
 };
 
-struct Request {
+struct SamplingRequest {
   std::string events;  ///< Empty: cycles.
   std::string event_dir;
   std::uint64_t period = 0;
@@ -43,10 +43,10 @@ struct Request {
   std::optional<clockid_t> clock;  ///< Empty: CLOCK_MONOTONIC, unless that rules out large PEBS.
 };
 
-struct Target {
+struct SamplingTarget {
   std::vector<pid_t> threads;
   std::vector<pid_t> processes;  ///< Each stands for all the threads that it has now,
-  pid_t left_out = 0;            ///< but for this one.
+  pid_t excluded = 0;            ///< but for this one.
   os::CpuList cpus;              ///< Not empty: all that runs on these.
   perf_event::Inherit inherit = perf_event::Inherit::nothing;
   bool awaits_exec = false;

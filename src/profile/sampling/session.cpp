@@ -20,13 +20,14 @@ constexpr std::size_t stack_ring_bytes = std::size_t{4} << 20;
 
 }  // namespace
 
-Result<SamplingSession> SamplingSession::open(const Request& request, const Target& target,
-                                              os::Kernel& kernel, const events::Machine& machine) {
+Result<SamplingSession> SamplingSession::open(const SamplingRequest& request,
+                                              const SamplingTarget& target, os::Kernel& kernel,
+                                              const events::Machine& machine) {
   auto opened = open_events(request, target, kernel, machine);
   PERFTALLY_TRY(opened);
   SamplingSession session{std::move(*opened), kernel};
   PERFTALLY_TRY(session.map_rings());
-  if (target.awaits_exec) session.translated_code_.offer_log();
+  if (target.awaits_exec) session.code_cache_.offer_log();
   if (target.followed_throughout && !target.awaits_exec) {
     session.control(Role::tracks, PERF_EVENT_IOC_ENABLE);
   }
@@ -34,7 +35,7 @@ Result<SamplingSession> SamplingSession::open(const Request& request, const Targ
 }
 
 Result<void> SamplingSession::map_rings() {
-  const Request& request = plan().request;
+  const SamplingRequest& request = plan().request;
   const auto page = static_cast<std::size_t>(getpagesize());
   const std::size_t enough =
       request.ring_pages != 0 ? std::bit_ceil(request.ring_pages) : usual_ring_bytes / page;
@@ -54,7 +55,7 @@ Result<void> SamplingSession::map_rings() {
   }
 
   std::map<int, int> owners;
-  for (const OpenEvent& event : open_.events) {
+  for (const OpenedEvent& event : open_.events) {
     const int fd = event.descriptor.get();
     const auto [owner, is_first] = owners.emplace(event.cpu, fd);
     if (is_first || kernel_->ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, owner->second) == 0) continue;
@@ -70,7 +71,7 @@ Result<void> SamplingSession::map_rings() {
 bool SamplingSession::map_rings_of(std::size_t pages) {
   rings_.clear();
   std::map<int, int> owners;
-  for (const OpenEvent& event : open_.events) owners.emplace(event.cpu, event.descriptor.get());
+  for (const OpenedEvent& event : open_.events) owners.emplace(event.cpu, event.descriptor.get());
   for (const auto& [cpu, fd] : owners) {
     auto ring = perf_event::Ring::map(fd, pages, *kernel_);
     if (!ring || ring->data_pages() < pages) return false;
@@ -83,7 +84,7 @@ std::vector<int> SamplingSession::descriptors() const {
   // Not only the rings' owners: a descriptor stops waking us when its thread has ended.
   std::vector<int> all;
   std::set<int> sampled_cpus;
-  for (const OpenEvent& event : open_.events) {
+  for (const OpenedEvent& event : open_.events) {
     const Role role = plan().events[event.event].role;
     if (role == Role::samples) sampled_cpus.insert(event.cpu);
     // On a hybrid CPU, a ring may get nothing but the records of mappings and threads.
@@ -95,7 +96,7 @@ std::vector<int> SamplingSession::descriptors() const {
 }
 
 void SamplingSession::control(Role role, unsigned long request, long flags) {
-  for (const OpenEvent& event : open_.events) {
+  for (const OpenedEvent& event : open_.events) {
     const PlannedEvent& planned = plan().events[event.event];
     if (planned.leader == event.event && (planned.role == Role::tracks) == (role == Role::tracks)) {
       kernel_->ioctl(event.descriptor.get(), request, flags);
@@ -117,18 +118,17 @@ void SamplingSession::drain(std::string& records) {
   const std::size_t before = records.size();
   for (perf_event::Ring& ring : rings_) ring.move_to(records);
   if (records.size() == before) return;
-  translated_code_.correct(std::span{records}.subspan(before),
-                           attributes_of(plan(), 0).sample_type);
+  code_cache_.correct(std::span{records}.subspan(before), attributes_of(plan(), 0).sample_type);
   perfdata::put_end_of_round(records);
 }
 
 std::uint64_t SamplingSession::lost_in_rings() const {
-  if (!plan().abilities.lost_counts) return 0;
+  if (!plan().features.lost_counts) return 0;
   const bool by_group = (attributes_of(plan(), 0).read_format & PERF_FORMAT_GROUP) != 0;
   // A group has its size and two times first. Then each event has its value, its id and its loss.
   std::vector<std::uint64_t> words(3 + 3 * plan().events.size());
   std::uint64_t lost = 0;
-  for (const OpenEvent& event : open_.events) {
+  for (const OpenedEvent& event : open_.events) {
     if (by_group && plan().events[event.event].leader != event.event) continue;
     const long size = std::max(kernel_->read(event.descriptor.get(), words), 0L) / 8;
     for (long at = by_group ? 5 : 2; at < size; at += 3)
@@ -138,14 +138,14 @@ std::uint64_t SamplingSession::lost_in_rings() const {
 }
 
 void SamplingSession::put_loss(std::string& records, std::uint64_t lost) const {
-  perfdata::RecordMaker maker{records, attributes_of(plan(), 0).sample_type};
+  perfdata::RecordSynthesizer maker{records, attributes_of(plan(), 0).sample_type};
   maker.add_lost(open_.events.front().id, lost);
 }
 
 void SamplingSession::abandon() {
   for (perf_event::Ring& ring : rings_) ring.abandon();
   // The child may have closed a descriptor, and have another file under its number.
-  for (OpenEvent& event : open_.events) {
+  for (OpenedEvent& event : open_.events) {
     std::uint64_t id = 0;
     kernel_->ioctl(event.descriptor.get(), PERF_EVENT_IOC_ID, reinterpret_cast<long>(&id));
     if (id != event.id) event.descriptor.release();

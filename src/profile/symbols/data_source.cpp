@@ -14,20 +14,20 @@ constexpr std::string_view operations[] = {"", "load", "store", "prefetch", "exe
 constexpr std::string_view snoops[] = {"", "none", "hit", "miss", "hitm", "forward", "peer"};
 constexpr std::string_view tlbs[] = {"", "", "", "L1", "L2", "walker", "fault"};
 constexpr std::string_view blocks[] = {"", "data", "address"};
-constexpr std::string_view old_levels[] = {"",
-                                           "",
-                                           "",
-                                           "L1",
-                                           "LFB/MAB",
-                                           "L2",
-                                           "L3",
-                                           "local RAM",
-                                           "remote RAM (1 hop)",
-                                           "remote RAM (2 hops)",
-                                           "remote cache (1 hop)",
-                                           "remote cache (2 hops)",
-                                           "I/O",
-                                           "uncached"};
+constexpr std::array<std::string_view, 14> old_levels{"",
+                                                      "",
+                                                      "",
+                                                      "L1",
+                                                      "LFB/MAB",
+                                                      "L2",
+                                                      "L3",
+                                                      "local RAM",
+                                                      "remote RAM (1 hop)",
+                                                      "remote RAM (2 hops)",
+                                                      "remote cache (1 hop)",
+                                                      "remote cache (2 hops)",
+                                                      "I/O",
+                                                      "uncached"};
 
 // These two fields are numbers.
 constexpr std::array<std::string_view, 16> levels{

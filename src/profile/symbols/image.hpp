@@ -4,12 +4,11 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "profile/symbols/problems.hpp"
+#include "profile/symbols/symbol_problem.hpp"
 
 namespace perftally::profile {
 

@@ -5,14 +5,14 @@
 
 namespace perftally::profile {
 
-inline constexpr std::uint64_t most_unpacked_section_bytes = std::uint64_t{4} << 30;
-inline constexpr std::uint64_t most_mini_debug_bytes = std::uint64_t{256} << 20;
-inline constexpr std::uint64_t most_kallsyms_bytes = std::uint64_t{256} << 20;
-inline constexpr std::uint64_t most_perf_map_bytes = std::uint64_t{1} << 30;
-inline constexpr std::uint64_t most_jitdump_bytes = std::uint64_t{16} << 30;
+inline constexpr std::uint64_t max_section_bytes = std::uint64_t{4} << 30;
+inline constexpr std::uint64_t max_mini_debug_bytes = std::uint64_t{256} << 20;
+inline constexpr std::uint64_t max_kallsyms_bytes = std::uint64_t{256} << 20;
+inline constexpr std::uint64_t max_perf_map_bytes = std::uint64_t{1} << 30;
+inline constexpr std::uint64_t max_jitdump_bytes = std::uint64_t{16} << 30;
 /// In one perf map or jitdump.
-inline constexpr std::uint64_t most_generated_functions = 8'000'000;
+inline constexpr std::uint64_t max_jit_functions = 8'000'000;
 /// Of scopes in DWARF, and of inlined calls.
-inline constexpr int deepest_scope = 256;
+inline constexpr int max_scope_depth = 256;
 
 }  // namespace perftally::profile

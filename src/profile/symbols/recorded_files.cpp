@@ -1,10 +1,12 @@
 #include "profile/symbols/recorded_files.hpp"
 
 #include <sys/auxv.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
 
 #include "os/process_info.hpp"
 #include "profile/symbols/dwarf/debug_files.hpp"
-#include "profile/symbols/elf/file_search.hpp"
+#include "profile/symbols/elf/build_id.hpp"
 
 namespace perftally::profile {
 namespace {
@@ -16,6 +18,12 @@ std::unique_ptr<ElfFile> own_vdso() {
   return ElfFile::from_bytes({reinterpret_cast<const char*>(header), size});
 }
 
+utsname this_machine() {
+  utsname machine{};
+  uname(&machine);
+  return machine;
+}
+
 bool runs_on(std::string_view arch, unsigned machine) {
   if (arch == "x86_64" || arch == "i686") return machine == EM_X86_64 || machine == EM_386;
   if (arch == "aarch64" || arch.starts_with("arm"))
@@ -24,6 +32,12 @@ bool runs_on(std::string_view arch, unsigned machine) {
 }
 
 }  // namespace
+
+bool recorded_on_this_release(const perfdata::Recording& recording) {
+  const utsname machine = this_machine();
+  return (recording.kernel.empty() || recording.kernel == machine.release) &&
+         (recording.arch.empty() || recording.arch == machine.machine);
+}
 
 std::string path_on_disk(std::string_view path) {
   if (path.ends_with(os::deleted_mark)) path.remove_suffix(os::deleted_mark.size());
@@ -50,14 +64,19 @@ RecordedFiles::Opened RecordedFiles::open_vdso(const std::string& path,
   return {nullptr, SymbolProblem::missing};
 }
 
-SymbolProblem RecordedFiles::fault_of(const ElfFile& file, bool deleted,
-                                      std::string_view build_id) const {
+SymbolProblem RecordedFiles::mismatch_of(const ElfFile& file, bool deleted,
+                                         std::string_view build_id) const {
   if (!build_id.empty())
     return same_build(build_id, file.build_id()) ? SymbolProblem::none : SymbolProblem::changed;
   if (deleted || !runs_on(recording_.arch, file.machine())) return SymbolProblem::changed;
   if (!root_.empty()) return SymbolProblem::none;
-  if (!recorded_on_this_host(recording_)) return SymbolProblem::other_host;
-  return recorded_before(recording_, file.path()) ? SymbolProblem::newer : SymbolProblem::none;
+  const bool same_host = recording_.host.empty() ? recorded_on_this_release(recording_)
+                                                 : recording_.host == this_machine().nodename;
+  if (!same_host) return SymbolProblem::other_host;
+  struct stat status {};
+  const bool newer = recording_.written && stat(file.path().c_str(), &status) == 0 &&
+                     status.st_mtime > *recording_.written;
+  return newer ? SymbolProblem::newer : SymbolProblem::none;
 }
 
 RecordedFiles::Opened RecordedFiles::open(const std::string& path, std::string_view build_id,
@@ -70,7 +89,7 @@ RecordedFiles::Opened RecordedFiles::open(const std::string& path, std::string_v
   auto file = ElfFile::open(place, access);
   SymbolProblem fault = SymbolProblem::missing;
   if (file) {
-    fault = fault_of(*file, deleted, build_id);
+    fault = mismatch_of(*file, deleted, build_id);
   } else if (::access(place.c_str(), F_OK) == 0) {
     fault = SymbolProblem::unreadable;
   }

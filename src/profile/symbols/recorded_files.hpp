@@ -7,7 +7,7 @@
 
 #include "perfdata/recording.hpp"
 #include "profile/symbols/elf/elf_file.hpp"
-#include "profile/symbols/problems.hpp"
+#include "profile/symbols/symbol_problem.hpp"
 
 namespace perftally::profile {
 
@@ -17,6 +17,9 @@ constexpr std::string_view vdso_path = "[vdso]";
 
 /// Without the kernel's mark of a deleted file.
 std::string path_on_disk(std::string_view path);
+
+/// Whether uname gives the recorded kernel release and architecture, as far as those are known.
+bool recorded_on_this_release(const perfdata::Recording& recording);
 
 class RecordedFiles {
  public:
@@ -38,8 +41,8 @@ class RecordedFiles {
  private:
   std::string_view build_id_in_header(const std::string& path);
   [[nodiscard]] Opened open_vdso(const std::string& path, std::string_view build_id) const;
-  [[nodiscard]] SymbolProblem fault_of(const ElfFile& file, bool deleted,
-                                       std::string_view build_id) const;
+  [[nodiscard]] SymbolProblem mismatch_of(const ElfFile& file, bool deleted,
+                                          std::string_view build_id) const;
 
   const perfdata::Recording& recording_;
   std::string root_;

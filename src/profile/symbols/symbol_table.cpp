@@ -7,7 +7,7 @@
 namespace perftally::profile {
 namespace {
 
-auto merit(const Symbol& symbol) {
+auto preference(const Symbol& symbol) {
   const auto underscores = static_cast<std::ptrdiff_t>(std::strspn(symbol.name, "_"));
   return std::tuple{symbol.sized, symbol.binding, -underscores, std::strlen(symbol.name)};
 }
@@ -25,7 +25,7 @@ SymbolTable::SymbolTable(std::vector<Symbol> symbols) : symbols_(std::move(symbo
     Symbol best = symbols_[next];
     for (++next; next < symbols_.size() && symbols_[next].start == best.start; ++next) {
       // Without sizes, perf gives all the room to the last, which therefore wins.
-      if (!best.sized || merit(symbols_[next]) > merit(best)) best = symbols_[next];
+      if (!best.sized || preference(symbols_[next]) > preference(best)) best = symbols_[next];
     }
     if (next - first > 1) {
       std::ranges::copy_if(std::span{symbols_}.subspan(first, next - first),

@@ -1,6 +1,6 @@
 #include "profile/symbols/symbolizer.hpp"
 
-#include "profile/symbols/sites.hpp"
+#include "profile/symbols/site_table.hpp"
 #include "profile/symbols/unwinding/stack_walker.hpp"
 
 namespace perftally::profile {
@@ -19,21 +19,21 @@ class Symbolizer::State {
         sites(options, images, kernel),
         walker(recording, sites, kernel) {}
 
-  Place& leaf(const perfdata::Sample& sample, const AddressSpace& space) {
+  CachedSite& leaf(const perfdata::Sample& sample, const AddressSpace& space) {
     sites.set_time(sample.time_ns);
     // Skid can give a sample of the kernel an address of the process, so the address decides.
     const bool in_kernel = sample.mode() != PERF_RECORD_MISC_USER && kernel.holds(sample.ip);
-    Place& place = is_foreign(sample) ? sites.nowhere()
-                   : in_kernel        ? sites.in_kernel(sample.ip)
-                                      : sites.in_process(space, sample.ip);
-    ++place.samples;
-    return place;
+    CachedSite& site = is_foreign(sample) ? sites.unmapped()
+                       : in_kernel        ? sites.in_kernel(sample.ip)
+                                          : sites.in_process(space, sample.ip);
+    ++site.samples;
+    return site;
   }
 
   UserImages images;
   KernelSpace kernel;
-  Processes processes;
-  Sites sites;
+  ProcessTable processes;
+  SiteTable sites;
   StackWalker walker;
 };
 
@@ -48,28 +48,28 @@ void Symbolizer::on_mapping(const perfdata::Mapping& mapping) {
   if (mapping.kernel) {
     state_->kernel.map(mapping);
   } else if (mapping.executable) {
-    state_->processes.map(mapping.pid, mapping.start, end, state_->images.region_of(mapping));
+    state_->processes.map(mapping.pid, mapping.start, end, state_->images.mapping_of(mapping));
   } else {
     state_->processes.unmap(mapping.pid, mapping.start, end);
   }
 }
 
 void Symbolizer::on_name(const perfdata::ThreadName& name) { state_->processes.rename(name); }
-void Symbolizer::on_fork(const perfdata::Task& task) { state_->processes.fork(task); }
-void Symbolizer::on_exit(const perfdata::Task& task) { state_->processes.exit(task); }
+void Symbolizer::on_fork(const perfdata::TaskRecord& task) { state_->processes.fork(task); }
+void Symbolizer::on_exit(const perfdata::TaskRecord& task) { state_->processes.exit(task); }
 
-const Site& Symbolizer::site(const perfdata::Sample& sample) {
+const CodeSite& Symbolizer::site(const perfdata::Sample& sample) {
   return state_->leaf(sample, state_->processes.space(sample.pid));
 }
 
-const Site& Symbolizer::site(const perfdata::Sample& sample, std::uint64_t address) {
-  if (is_foreign(sample)) return state_->sites.nowhere();
+const CodeSite& Symbolizer::site(const perfdata::Sample& sample, std::uint64_t address) {
+  if (is_foreign(sample)) return state_->sites.unmapped();
   state_->sites.set_time(sample.time_ns);
   if (state_->kernel.holds(address)) return state_->sites.in_kernel(address);
   return state_->sites.in_process(state_->processes.space(sample.pid), address);
 }
 
-std::span<const Symbolizer::Call> Symbolizer::stack(const perfdata::Sample& sample) {
+std::span<const StackEntry> Symbolizer::stack(const perfdata::Sample& sample) {
   const AddressSpace& space = state_->processes.space(sample.pid);
   return state_->walker.walk(sample, space, state_->leaf(sample, space));
 }

@@ -38,13 +38,20 @@ struct Frame {
 };
 
 /// An address in a module, whichever process has mapped it.
-struct Site {
+struct CodeSite {
   std::uint32_t id = 0;
   const Function* function = nullptr;  ///< By the symbol table, so never an inlined one.
   std::uint64_t offset = 0;            ///< From the function; in an unknown one, from the module.
   std::uint64_t position = 0;          ///< In a file, the offset.
   /// The innermost inlined function first, and `function` last. Never empty.
   std::vector<Frame> frames;
+};
+
+/// One entry of a sample's call stack.
+struct StackEntry {
+  const CodeSite* site = nullptr;  ///< For a caller, the site of the call instruction.
+  std::uint64_t address = 0;       ///< As recorded: for a caller, the return address.
+  bool is_return = false;  ///< `address` is a return address, and `site` is one byte earlier.
 };
 
 struct SymbolOptions {
@@ -63,21 +70,16 @@ class Symbolizer : public perfdata::Listener {
 
   void on_mapping(const perfdata::Mapping& mapping) override;
   void on_name(const perfdata::ThreadName& name) override;
-  void on_fork(const perfdata::Task& task) override;
-  void on_exit(const perfdata::Task& task) override;
+  void on_fork(const perfdata::TaskRecord& task) override;
+  void on_exit(const perfdata::TaskRecord& task) override;
 
-  const Site& site(const perfdata::Sample& sample);
+  const CodeSite& site(const perfdata::Sample& sample);
   /// Another address of the sample's process, such as a branch's.
-  const Site& site(const perfdata::Sample& sample, std::uint64_t address);
+  const CodeSite& site(const perfdata::Sample& sample, std::uint64_t address);
 
-  struct Call {
-    const Site* site = nullptr;  ///< For a caller, that of the call itself.
-    std::uint64_t address = 0;   ///< As recorded: for a caller, the return address.
-    bool returns = false;        ///< It is one, so `site` is a byte before it.
-  };
   /// site(sample) and then its callers, from whatever the sample has: a call chain, a stack to
   /// unwind, or an LBR call stack. Valid until the next call.
-  std::span<const Call> stack(const perfdata::Sample& sample);
+  std::span<const StackEntry> stack(const perfdata::Sample& sample);
   /// Whether the last stack() lacks its outer callers, since the recording holds only so much.
   [[nodiscard]] bool stack_is_truncated() const;
 

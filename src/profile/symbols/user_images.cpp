@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "profile/symbols/elf/file_access.hpp"
 #include "profile/symbols/elf/file_image.hpp"
-#include "profile/symbols/elf/file_search.hpp"
 
 namespace perftally::profile {
 
@@ -15,7 +15,7 @@ bool is_anonymous(std::string_view path) {
          });
 }
 
-CodeMapping UserImages::region_of(const perfdata::Mapping& mapping) {
+CodeMapping UserImages::mapping_of(const perfdata::Mapping& mapping) {
   if (is_anonymous(mapping.path)) return {.pid = mapping.pid};
   const bool vdso = mapping.path == vdso_path;
   const std::string path{vdso && mapping.start <= UINT32_MAX ? vdso32_path : mapping.path};
@@ -37,37 +37,37 @@ JitImage& UserImages::generated_by(const JitProcess& process) {
   return *image;
 }
 
-bool UserImages::names_its_code(const JitProcess& process) const {
+bool UserImages::has_jit_files(const JitProcess& process) const {
   if (!process.has_perf_map) {
     process.has_perf_map =
-        static_cast<bool>(open_stored(files_.root() + JitImage::perf_map_path(process.pid)));
+        static_cast<bool>(open_on_disk(files_.root() + JitImage::perf_map_path(process.pid)));
   }
   return *process.has_perf_map || !process.jitdumps.empty();
 }
 
 /// The kernel's default clock for samples is one that no program can read.
-bool UserImages::has_runtimes_clock() const {
+bool UserImages::has_jit_clock() const {
   const auto clock = files_.recording().clock();
   return clock == CLOCK_MONOTONIC || clock == CLOCK_REALTIME;
 }
 
-Located UserImages::locate_generated(const CodeMapping& region, const JitProcess& process,
-                                     std::uint64_t address, const JitTime& moment) {
-  Located found;
-  const auto take = [&found](const Located& other) {
+JitLookup UserImages::locate_generated(const CodeMapping& region, const JitProcess& process,
+                                       std::uint64_t address, const JitTime& moment) {
+  JitLookup found;
+  const auto take = [&found](const JitLookup& other) {
     const std::uint64_t until_ns = std::min(found.until_ns, other.until_ns);
     if (other.is_named() || found.mapped.image == nullptr) found = other;
     found.until_ns = until_ns;
     return found.is_named();
   };
-  if (names_its_code(process) && take(generated_by(process).locate(address, moment))) {
-    process.least_map_size = std::max(process.least_map_size, found.least_map_size);
+  if (has_jit_files(process) && take(generated_by(process).locate(address, moment))) {
+    process.min_map_size = std::max(process.min_map_size, found.min_map_size);
     return found;
   }
   bool inherited = true;
   for (const JitProcess* child = &process; child->parent; child = child->parent.get()) {
     inherited = inherited && child->pid != region.pid;
-    if (!names_its_code(*child->parent)) continue;
+    if (!has_jit_files(*child->parent)) continue;
     JitImage& parent = generated_by(*child->parent);
     JitTime fork = child->fork;
     if (!moment.time_ns && !fork.map_size) fork.time_ns.reset();
@@ -78,13 +78,13 @@ Located UserImages::locate_generated(const CodeMapping& region, const JitProcess
   return found;
 }
 
-Located UserImages::locate(const CodeMapping& region, const JitProcess& process,
-                           std::uint64_t address, std::uint64_t time_ns) {
+JitLookup UserImages::locate(const CodeMapping& region, const JitProcess& process,
+                             std::uint64_t address, std::uint64_t time_ns) {
   const MappedImage& file = region.file;
   if (file.image != nullptr && file.image->symbol(address - file.bias)) return {file};
   JitTime moment;
-  if (has_runtimes_clock() && time_ns != 0) moment.time_ns = time_ns;
-  Located found = locate_generated(region, process, address, moment);
+  if (has_jit_clock() && time_ns != 0) moment.time_ns = time_ns;
+  JitLookup found = locate_generated(region, process, address, moment);
   if (!found.is_named())
     found.mapped = file.image != nullptr ? file : MappedImage{&generated_by(process)};
   return found;

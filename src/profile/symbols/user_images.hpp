@@ -31,7 +31,7 @@ struct JitProcess {
   int depth = 0;
   mutable std::optional<bool> has_perf_map;  ///< Saves looking again.
   /// How far its perf map has got, going by the lines whose code has been seen to run.
-  mutable std::uint64_t least_map_size = 0;
+  mutable std::uint64_t min_map_size = 0;
 };
 
 class UserImages {
@@ -40,27 +40,34 @@ class UserImages {
       : files_(recording, std::move(root)) {}
 
   RecordedFiles& files() { return files_; }
-  CodeMapping region_of(const perfdata::Mapping& mapping);
+  CodeMapping mapping_of(const perfdata::Mapping& mapping);
 
   /// A file's symbols come first. Where there are none, the process may have named the code.
   /// `time_ns` is on the recording's clock.
-  Located locate(const CodeMapping& region, const JitProcess& process, std::uint64_t address,
-                 std::uint64_t time_ns);
+  JitLookup locate(const CodeMapping& region, const JitProcess& process, std::uint64_t address,
+                   std::uint64_t time_ns);
   /// Only in what the process, or the ancestors that it inherited the region from, have named.
   /// The result has no image if they did not.
-  Located locate_generated(const CodeMapping& region, const JitProcess& process,
-                           std::uint64_t address, const JitTime& moment);
+  JitLookup locate_generated(const CodeMapping& region, const JitProcess& process,
+                             std::uint64_t address, const JitTime& moment);
   /// Generated code gets its image only now, or every short process would leave one behind.
   JitImage& generated_by(const JitProcess& process);
 
  private:
-  [[nodiscard]] bool names_its_code(const JitProcess& process) const;
-  [[nodiscard]] bool has_runtimes_clock() const;
+  [[nodiscard]] bool has_jit_files(const JitProcess& process) const;
+  [[nodiscard]] bool has_jit_clock() const;
 
   RecordedFiles files_;
   Jitdumps jitdumps_;
   std::map<std::pair<std::string, std::string>, std::unique_ptr<Image>> by_path_and_id_;
   std::map<std::int32_t, std::unique_ptr<JitImage>> by_pid_;
 };
+
+// Old names.
+using Region = CodeMapping;
+using Mapped = MappedImage;
+using Moment = JitTime;
+using Lineage = JitProcess;
+using Problem = SymbolProblem;
 
 }  // namespace perftally::profile

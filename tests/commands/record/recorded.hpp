@@ -20,7 +20,7 @@ struct Recorded : perfdata::Listener {
   };
 
   perfdata::Recording recording;
-  perfdata::Summary summary;
+  perfdata::ReadSummary summary;
   std::vector<Sample> samples;
   std::map<int, std::string> names;
   std::map<std::string, std::string> build_ids;  ///< By the paths of all mappings.

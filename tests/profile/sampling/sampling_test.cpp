@@ -9,8 +9,8 @@
 #include "events/fixtures.hpp"
 #include "perfdata/writing/writer.hpp"
 #include "perfdata/writing/writer_records.hpp"
-#include "profile/sampling/census.hpp"
 #include "profile/sampling/description.hpp"
+#include "profile/sampling/record_counts.hpp"
 #include "profile/sampling/sampling_kernel.hpp"
 
 namespace perftally::sampling {
@@ -66,11 +66,11 @@ class Sampling : public ::testing::Test {
   }
 
   /// The attributes of the first event, as the kernel got them.
-  perf_event_attr open(const Request& request) {
+  perf_event_attr open(const SamplingRequest& request) {
     session.emplace(SamplingSession::open(request, target, kernel, machine).value());
     return kernel.events.at(session->events().front().descriptor.get()).attributes;
   }
-  std::string failure(const Request& request) {
+  std::string failure(const SamplingRequest& request) {
     const auto opened = SamplingSession::open(request, target, kernel, machine);
     return opened ? "it opened" : opened.error().message();
   }
@@ -79,7 +79,7 @@ class Sampling : public ::testing::Test {
   /// "NAME@CPU" for each descriptor, with a plus before the members of a group.
   [[nodiscard]] std::string layout() const {
     std::vector<std::string> words;
-    for (const OpenEvent& event : session->events()) {
+    for (const OpenedEvent& event : session->events()) {
       words.push_back(fmt::format("{}{}@{}",
                                   kernel.events.at(event.descriptor.get()).leader >= 0 ? "+" : "",
                                   session->plan().events[event.event].name, event.cpu));
@@ -90,7 +90,7 @@ class Sampling : public ::testing::Test {
   Tree tree;
   events::Machine machine;
   SamplingKernel kernel;
-  Target target{.threads = {42}};
+  SamplingTarget target{.threads = {42}};
   std::optional<SamplingSession> session;
 };
 
@@ -358,7 +358,7 @@ class LargePebs : public Sampling {
     perf_event_attr event =
         open({.events = "cycles:u", .period = 1009, .user_registers = ax_and_ip});
     EXPECT_TRUE(SamplingKernel::allows_large_pebs(event));
-    perfdata::Description description = describe(*session, machine);
+    perfdata::FileDescription description = describe(*session, machine);
     if (!with_interrupt_registers) {  // As another recorder would ask.
       event.sample_type &= ~std::uint64_t{PERF_SAMPLE_REGS_INTR};
       event.sample_regs_intr = 0;
@@ -371,7 +371,7 @@ class LargePebs : public Sampling {
       kernel.deliver(pebs_batch(event, 1000 * (batch + 1), stale));
       std::string records;
       session->drain(records);
-      census.add(records);
+      counts.add(records);
       writer.append(records).value();
     }
     writer.finish(std::vector<perfdata::BuildId>{{"/app", "id"}}).value();
@@ -379,7 +379,7 @@ class LargePebs : public Sampling {
     return Recorded{tree / "perf.data"};
   }
 
-  Census census;
+  RecordCounts counts;
 };
 
 TEST_F(LargePebs, EachSampleHasItsOwnRegistersWhetherOrNotTheKernelsAreStale) {
@@ -393,7 +393,7 @@ TEST_F(LargePebs, EachSampleHasItsOwnRegistersWhetherOrNotTheKernelsAreStale) {
     EXPECT_THAT(file.summary.warnings, IsEmpty());
     EXPECT_EQ(file.recording.build_ids.at(0).bytes, "id");
   }
-  EXPECT_EQ(census.exact_samples, 2 * 40 * 29);
+  EXPECT_EQ(counts.exact_samples, 2 * 40 * 29);
 }
 
 TEST_F(LargePebs, WithoutInterruptRegistersOnlyStaleOnesGetAWarning) {
@@ -427,17 +427,17 @@ TEST_F(LargePebs, AFileThatCannotGrowKeepsItsWholeRecordsAndItsNames) {
   std::signal(SIGXFSZ, handler);
 }
 
-TEST(Census, CountsLossesAndThrottling) {
+TEST(RecordCounts, CountsLossesAndThrottling) {
   std::string records;
-  perfdata::RecordMaker{records, PERF_SAMPLE_TID}.add_lost(1, 20);
+  perfdata::RecordSynthesizer{records, PERF_SAMPLE_TID}.add_lost(1, 20);
   std::string three;
   put(three, std::uint64_t{3});
   perfdata::put_record(records, PERF_RECORD_LOST_SAMPLES, 0, three);
   perfdata::put_record(records, PERF_RECORD_THROTTLE, 0, std::string(24, '\0'));
-  Census census;
-  census.add(records);
-  EXPECT_EQ(census.lost(), 23);
-  EXPECT_EQ(census.throttles, 1);
+  RecordCounts counts;
+  counts.add(records);
+  EXPECT_EQ(counts.lost(), 23);
+  EXPECT_EQ(counts.throttles, 1);
 }
 
 }  // namespace

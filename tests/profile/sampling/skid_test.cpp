@@ -71,7 +71,7 @@ class Skid : public ::testing::Test {
   }
 
   /// As `record` asks for them on Ice Lake.
-  perf_event_attr attributes(const sampling::Request& request) {
+  perf_event_attr attributes(const sampling::SamplingRequest& request) {
     tree.add("cpu", "type", "4");
     namespace fixtures = events::fixtures;
     const auto machine = tree.x86(fixtures::intel_cpu(fixtures::signature(6, 0x6a), 8, 4));

@@ -14,7 +14,7 @@
 #include "profile/symbols/jit/code_history.hpp"
 #include "profile/symbols/kernel/kernel_space.hpp"
 #include "profile/symbols/limits.hpp"
-#include "profile/symbols/processes.hpp"
+#include "profile/symbols/process_table.hpp"
 #include "support/files.hpp"
 
 namespace perftally::profile {
@@ -135,7 +135,7 @@ class Symbols : public ::testing::Test {
   }
   /// "module:function+offset".
   std::string at(std::int32_t pid, std::uint64_t ip) {
-    const Site& site = symbolizer.site(sample(pid, ip));
+    const CodeSite& site = symbolizer.site(sample(pid, ip));
     const std::string function = site.function->known ? ':' + site.function->name : "";
     return site.function->module->name + function + '+' + std::to_string(site.offset);
   }
@@ -194,7 +194,7 @@ TEST_F(Symbols, ShortProcessesLeaveNothingBehind) {
   symbolizer.on_exit({1, 2});
   std::int32_t pid = 10;
   const auto memory_after_many = [&] {
-    for (std::size_t count = 0; count < 2 * Processes::exits_remembered; ++count, ++pid) {
+    for (std::size_t count = 0; count < 2 * ProcessTable::exits_remembered; ++count, ++pid) {
       fork(pid, 1);
       map(pid, 300, 100, "/cc");
       map(pid, 400, 100, "//anon");
@@ -308,9 +308,9 @@ TEST_F(Dumps, WithoutACommonClockAChildHasNoNamesFromItsParent) {
 }
 
 TEST_F(Symbols, FilesOfNamesBeyondTheirLimitsOrDamagedAreRefused) {
-  for (const auto& [path, limit] : {std::pair{"tmp/perf-7.map", most_perf_map_bytes},
-                                    {"jit-8.dump", most_jitdump_bytes},
-                                    {"kallsyms", most_kallsyms_bytes}}) {
+  for (const auto& [path, limit] : {std::pair{"tmp/perf-7.map", max_perf_map_bytes},
+                                    {"jit-8.dump", max_jitdump_bytes},
+                                    {"kallsyms", max_kallsyms_bytes}}) {
     root.write(path, "");
     ASSERT_EQ(truncate((root / path).c_str(), static_cast<off_t>(limit + 1)), 0);
   }

@@ -3,7 +3,6 @@
 #include "os/mapping.hpp"
 #include "perfdata/writing/writer_records.hpp"
 #include "profile/sampling/description.hpp"
-#include "profile/sampling/existing.hpp"
 #include "profile/sampling/library/drainer.hpp"
 #include "profile/sampling/library/samples.hpp"
 
@@ -20,14 +19,15 @@ Result<void> parse_into(Value& target, const std::string& text, const Parser& pa
   return {};
 }
 
-Result<sampling::Request> request_for(std::string_view events, const SamplerOptions& options) {
-  sampling::Request request{.events = std::string{events},
-                            .event_dir = options.event_dir,
-                            .period = options.period,
-                            .frequency = options.frequency,
-                            .precise = options.precise,
-                            .address = options.memory,
-                            .latency = options.memory};
+Result<sampling::SamplingRequest> request_for(std::string_view events,
+                                              const SamplerOptions& options) {
+  sampling::SamplingRequest request{.events = std::string{events},
+                                    .event_dir = options.event_dir,
+                                    .period = options.period,
+                                    .frequency = options.frequency,
+                                    .precise = options.precise,
+                                    .address = options.memory,
+                                    .latency = options.memory};
   const auto registers = [](std::string_view text) { return sampling::parse_registers(text); };
   PERFTALLY_TRY(parse_into(request.call_graph, options.call_graph, sampling::parse_call_graph));
   PERFTALLY_TRY(parse_into(request.user_registers, options.user_registers, registers));
@@ -38,9 +38,7 @@ Result<sampling::Request> request_for(std::string_view events, const SamplerOpti
   return request;
 }
 
-Error wrong_time(const char* cause, const char* fix) {
-  return {Errc::invalid_argument, cause, fix};
-}
+Error misuse(const char* cause, const char* fix) { return {Errc::invalid_argument, cause, fix}; }
 
 }  // namespace
 
@@ -62,18 +60,18 @@ class Sampler::State {
     [[maybe_unused]] const Collection* leaked = collection_.release();
   }
 
-  Result<void> open(const sampling::Request& request, Scope scope) {
+  Result<void> open(const sampling::SamplingRequest& request, Scope scope) {
     const auto drainer = drainer_.start();
     PERFTALLY_TRY(drainer);
-    const sampling::Target target = scope == Scope::thread
-                                        ? sampling::Target{.threads = {gettid()}}
-                                        : sampling::Target{.processes = {getpid()},
-                                                           .left_out = *drainer,
-                                                           .inherit = perf_event::Inherit::threads};
+    const sampling::SamplingTarget target =
+        scope == Scope::thread ? sampling::SamplingTarget{.threads = {gettid()}}
+                               : sampling::SamplingTarget{.processes = {getpid()},
+                                                          .excluded = *drainer,
+                                                          .inherit = perf_event::Inherit::threads};
     auto session = sampling::SamplingSession::open(request, target, os::Kernel::host(), machine_);
     PERFTALLY_TRY(session);
     session_.emplace(std::move(*session));
-    description_ = std::make_shared<perfdata::Description>(describe(*session_, machine_));
+    description_ = std::make_shared<perfdata::FileDescription>(describe(*session_, machine_));
     kernel_records_ = kernel_records(session_->plan(), machine_.files);
     return drainer_.watch(session_->descriptors());
   }
@@ -99,7 +97,7 @@ class Sampler::State {
 
   Result<Samples> stop() {
     PERFTALLY_TRY(check_process());
-    if (!collection_) return wrong_time("the sampler is not running", "call start() first");
+    if (!collection_) return misuse("the sampler is not running", "call start() first");
     session_->set_sampling(false);
     const std::scoped_lock lock{mutex_};
     const std::unique_ptr<Collection> collection = std::move(collection_);
@@ -107,12 +105,12 @@ class Sampler::State {
     keep_batch(*collection);
 
     // A loss that one region's end has told is told again by the kernel in the next region.
-    const std::uint64_t total = std::max(session_->lost_in_rings(), told_by_kernel_);
+    const std::uint64_t total = std::max(session_->lost_in_rings(), reported_lost_);
     const std::uint64_t lost = total - std::exchange(lost_before_, total) + collection->over_limit;
     if (lost > 0) session_->put_loss(collection->batch, lost);
     Samples::Contents& contents = collection->contents;
     contents.stream += collection->batch;
-    contents.census.add(std::string_view{contents.stream}.substr(contents.preamble_size));
+    contents.counts.add(std::string_view{contents.stream}.substr(contents.preamble_size));
     return Samples{std::make_shared<Samples::Contents>(std::move(contents))};
   }
 
@@ -127,7 +125,7 @@ class Sampler::State {
 
   [[nodiscard]] Result<void> check_process() const {
     if (!marker_.forked()) return {};
-    return wrong_time("this sampler belongs to the parent process", "open one in the child");
+    return misuse("this sampler belongs to the parent process", "open one in the child");
   }
 
   void drain() {
@@ -142,7 +140,7 @@ class Sampler::State {
     std::string& stream = collection.contents.stream;
     perfdata::walk_records(collection.batch, [&](const auto& header, std::string_view body) {
       if (header.type == PERF_RECORD_LOST) {
-        told_by_kernel_ += perf_event::field<std::uint64_t>(std::as_bytes(std::span{body}), 8);
+        reported_lost_ += perf_event::field<std::uint64_t>(std::as_bytes(std::span{body}), 8);
       } else if (header.type == PERF_RECORD_SAMPLE && stream.size() + header.size > memory_limit_) {
         ++collection.over_limit;
       } else {
@@ -156,9 +154,9 @@ class Sampler::State {
   std::size_t memory_limit_;
   events::Machine machine_ = events::Machine::host();
   std::optional<sampling::SamplingSession> session_;
-  std::shared_ptr<const perfdata::Description> description_;
+  std::shared_ptr<const perfdata::FileDescription> description_;
   std::string kernel_records_;
-  std::uint64_t told_by_kernel_ = 0;
+  std::uint64_t reported_lost_ = 0;
   std::uint64_t lost_before_ = 0;
 
   std::mutex mutex_;

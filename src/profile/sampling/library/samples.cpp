@@ -1,7 +1,5 @@
 #include "profile/sampling/library/samples.hpp"
 
-#include <algorithm>
-
 #include "perfdata/reading/reader.hpp"
 #include "perfdata/registers.hpp"
 #include "perfdata/writing/writer.hpp"
@@ -21,11 +19,11 @@ std::optional<std::uint64_t> unless_zero(std::uint64_t value) {
   return value == 0 ? std::nullopt : std::optional{value};
 }
 
-class Visit final : public profile::Symbolizer {
+class SampleVisitor final : public profile::Symbolizer {
  public:
   using Handler = std::function<void(const perfdata::Sample&, Symbolizer&)>;
 
-  Visit(const perfdata::Recording& recording, Handler handler)
+  SampleVisitor(const perfdata::Recording& recording, Handler handler)
       : Symbolizer(recording, {.inlines = false, .lines = false}), handler_(std::move(handler)) {}
   void on_sample(const perfdata::Sample& sample) override { handler_(sample, *this); }
 
@@ -68,20 +66,17 @@ std::optional<std::uint64_t> Sample::data_source() const {
 std::vector<Sample::Branch> Sample::branches() const {
   std::vector<Branch> all;
   for (const perfdata::Branch& branch : view_->sample.branches) {
-    all.push_back({branch.from, branch.to, (branch.flags & 1) != 0});
+    all.push_back({branch.from, branch.to, branch.mispredicted()});
   }
   return all;
 }
 
 std::vector<Sample::Total> Sample::totals() const {
   const perfdata::GroupCounts& counts = view_->sample.counts;
-  const std::vector<perfdata::RecordedEvent>& events = view_->recording.events;
   std::vector<Total> all;
   for (std::size_t member = 0; member < counts.size; ++member) {
-    const auto event = std::ranges::find_if(events, [&](const perfdata::RecordedEvent& one) {
-      return std::ranges::count(one.ids, counts[member].id) > 0;
-    });
-    if (event != events.end()) all.push_back({event->name, counts[member].value});
+    if (const auto event = view_->recording.event_with(counts[member].id))
+      all.push_back({view_->recording.events[*event].name, counts[member].value});
   }
   return all;
 }
@@ -104,19 +99,20 @@ std::vector<std::string_view> Sample::call_chain_functions() const {
   return names;
 }
 
-std::uint64_t Samples::size() const { return contents_->census.samples; }
-std::uint64_t Samples::lost() const { return contents_->census.lost(); }
-std::uint64_t Samples::throttles() const { return contents_->census.throttles; }
+std::uint64_t Samples::size() const { return contents_->counts.samples; }
+std::uint64_t Samples::lost() const { return contents_->counts.lost(); }
+std::uint64_t Samples::throttles() const { return contents_->counts.throttles; }
 
 Result<void> Samples::visit(const std::function<void(const Sample&)>& visitor) const {
   const SamplerCall call;
   auto reader = perfdata::Reader::open(std::as_bytes(std::span{contents_->stream}));
   PERFTALLY_TRY(reader);
   const perfdata::Recording& recording = reader->recording();
-  Visit listener{recording, [&](const perfdata::Sample& sample, profile::Symbolizer& symbolizer) {
-                   const Sample::View view{sample, recording, symbolizer};
-                   visitor(Sample{view});
-                 }};
+  SampleVisitor listener{recording,
+                         [&](const perfdata::Sample& sample, profile::Symbolizer& symbolizer) {
+                           const Sample::View view{sample, recording, symbolizer};
+                           visitor(Sample{view});
+                         }};
   PERFTALLY_TRY(reader->read(listener));
   return {};
 }
@@ -128,7 +124,7 @@ Result<void> Samples::save(const std::string& path) const {
   PERFTALLY_TRY(writer->begin(*contents_->description));
   PERFTALLY_TRY(
       writer->append(std::string_view{contents_->stream}.substr(contents_->preamble_size)));
-  PERFTALLY_TRY(writer->finish(contents_->census.build_ids));
+  PERFTALLY_TRY(writer->finish(contents_->counts.build_ids));
   return writer->publish();
 }
 

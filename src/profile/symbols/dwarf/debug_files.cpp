@@ -3,12 +3,37 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <cstdlib>
 #include <span>
 
-#include "profile/symbols/elf/file_search.hpp"
+#include "profile/symbols/elf/build_id.hpp"
+#include "profile/symbols/elf/file_access.hpp"
 
 namespace perftally::profile {
 namespace {
+
+/// Names of the form ".build-id/ab/cdef": for the whole id, and without zeros that may be padding.
+std::vector<std::string> build_id_names(std::string_view build_id) {
+  std::vector<std::string> names;
+  for (const std::size_t size : {build_id.size(), std::size_t{16}, std::size_t{8}}) {
+    if (size < 2 || size > build_id.size() || !only_zeros(build_id.substr(size))) continue;
+    std::string hex;
+    for (const char byte : build_id.substr(0, size))
+      hex += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+    names.push_back(".build-id/" + hex.insert(2, 1, '/'));
+  }
+  return names;
+}
+
+/// Where a separate debug file with this build id may be.
+std::vector<std::string> debug_paths_by_id(const std::string& root, std::string_view build_id) {
+  std::vector<std::string> paths = paths_in_cache(build_id, "debug");
+  for (const std::string& name : build_id_names(build_id)) {
+    if (!root.empty()) paths.push_back(fmt::format("{}/usr/lib/debug/{}.debug", root, name));
+    paths.push_back(fmt::format("/usr/lib/debug/{}.debug", name));
+  }
+  return paths;
+}
 
 /// The checksum of .gnu_debuglink.
 std::uint32_t crc32_of(const std::string& path) {
@@ -17,7 +42,7 @@ std::uint32_t crc32_of(const std::string& path) {
     std::uint32_t& entry = table[byte] = byte;
     for (int bit = 0; bit < 8; ++bit) entry = entry >> 1 ^ ((entry & 1) != 0 ? 0xedb88320 : 0);
   }
-  const os::Descriptor file = open_stored(path);
+  const os::Descriptor file = open_on_disk(path);
   std::uint32_t sum = ~0U;
   std::array<unsigned char, 16384> block{};
   for (ssize_t got = 0; (got = read(file.get(), block.data(), block.size())) > 0;) {
@@ -27,27 +52,37 @@ std::uint32_t crc32_of(const std::string& path) {
   return ~sum;
 }
 
-struct Supplement {
+struct SupplementLink {
   std::string_view path;
   std::string_view id;
 };
 
 /// DWARF 5's form of the link. The supplementary file has the section too, with the same id.
-Supplement debug_sup(const ElfFile& file) {
+SupplementLink debug_sup(const ElfFile& file) {
   const ElfFile::Section* section = file.debug_section("sup");
   const auto contents = section != nullptr ? file.unpacked(*section) : std::string_view{};
-  perfdata::Fields fields = file.fields(contents ? *contents : "");
+  perfdata::FieldReader fields = file.fields(contents ? *contents : "");
   const std::string_view path = fields.skip(3).text();  // After the version and a flag.
   return {path, fields.take(fields.u8())};
 }
 
-Supplement supplement_of(const ElfFile& file) {
-  perfdata::Fields link = file.fields(file.contents(".gnu_debugaltlink"));
+SupplementLink supplement_of(const ElfFile& file) {
+  perfdata::FieldReader link = file.fields(file.contents(".gnu_debugaltlink"));
   const std::string_view path = link.text();
-  return path.empty() ? debug_sup(file) : Supplement{path, link.rest()};
+  return path.empty() ? debug_sup(file) : SupplementLink{path, link.rest()};
 }
 
 }  // namespace
+
+std::vector<std::string> paths_in_cache(std::string_view build_id, std::string_view kind) {
+  const char* chosen = std::getenv("PERF_BUILDID_DIR");
+  const char* home = std::getenv("HOME");
+  if (chosen != nullptr ? *chosen == '\0' : home == nullptr) return {};
+  const std::string directory = chosen != nullptr ? chosen : std::string{home} + "/.debug";
+  std::vector<std::string> paths = build_id_names(build_id);
+  for (std::string& path : paths) path = fmt::format("{}/{}/{}", directory, path, kind);
+  return paths;
+}
 
 std::unique_ptr<ElfFile> first_of_build(const std::vector<std::string>& paths,
                                         std::string_view build_id) {
@@ -71,7 +106,10 @@ std::unique_ptr<ElfFile> find_debug_file(const ElfFile& file, const std::string&
   const std::string_view link = file.contents(".gnu_debuglink");
   if (link.size() <= 4) return nullptr;
   const std::uint32_t checksum = file.fields(link).skip(link.size() - 4).u32();
-  for (const std::string& place : debug_paths_by_link(root, path, debug_link(file))) {
+  const std::string directory = path.substr(0, path.rfind('/'));
+  for (const std::string& tried :
+       {directory, directory + "/.debug", "/usr/lib/debug" + directory}) {
+    const std::string place = fmt::format("{}{}/{}", root, tried, debug_link(file));
     auto found = place == file.path() ? nullptr : ElfFile::open(place);
     if (found && (id.empty() ? crc32_of(place) == checksum : id == found->build_id())) return found;
   }

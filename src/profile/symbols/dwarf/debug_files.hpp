@@ -9,6 +9,9 @@
 
 namespace perftally::profile {
 
+/// Where `perf record` and `perf archive` keep a copy. `kind` is elf, debug, vdso or kallsyms.
+std::vector<std::string> paths_in_cache(std::string_view build_id, std::string_view kind);
+/// Opens the first of `paths` that has this build id. Null if none has.
 std::unique_ptr<ElfFile> first_of_build(const std::vector<std::string>& paths,
                                         std::string_view build_id);
 

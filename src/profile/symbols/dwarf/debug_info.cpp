@@ -21,7 +21,7 @@ void for_each_child(Dwarf_Die& parent, Visit visit) {
 /// Functions may lie in namespaces and classes, and a lambda's in the function around it.
 template <class Visit>
 void for_each_function(Dwarf_Die& parent, const Visit& visit, int depth = 0) {
-  if (depth > deepest_scope) return;
+  if (depth > max_scope_depth) return;
   for_each_child(parent, [&](Dwarf_Die& child) {
     switch (elfutils().dwarf_tag(&child)) {
       case DW_TAG_subprogram:
@@ -45,7 +45,7 @@ void for_each_function(Dwarf_Die& parent, const Visit& visit, int depth = 0) {
 
 template <class Visit>
 void for_each_inlined_call(Dwarf_Die& scope, const Visit& visit, int depth = 0) {
-  if (depth > deepest_scope) return;
+  if (depth > max_scope_depth) return;
   for_each_child(scope, [&](Dwarf_Die& child) {
     const int tag = elfutils().dwarf_tag(&child);
     if (tag == DW_TAG_inlined_subroutine) visit(child);
@@ -64,7 +64,7 @@ std::string_view function_name(Dwarf_Die& entry) {
 
 /// Identifies the entry that all copies of a function, inlined or not, refer to.
 const void* origin_of(Dwarf_Die entry) {
-  for (int step = 0; step < deepest_scope; ++step) {
+  for (int step = 0; step < max_scope_depth; ++step) {
     const auto origin = entry_of(entry, DW_AT_abstract_origin);
     if (!origin) break;
     entry = *origin;
@@ -82,7 +82,7 @@ Error refused_by_libdw() {
 DebugInfo::DebugInfo(const ElfFile& file, const std::string& root, const std::string& program)
     : program_(program), split_(root, program) {
   auto sections = dwarf_sections(file);
-  if (!sections) note_unread("source lines", sections.error());
+  if (!sections) note_read_error("source lines", sections.error());
   if (!sections || sections->empty()) return;
   sections_ = std::move(*sections);
   if (reader_.emplace(file, sections_).handle() != nullptr) open_supplement(file, root);
@@ -93,7 +93,7 @@ void DebugInfo::open_supplement(const ElfFile& file, const std::string& root) {
   if (found && !*found) return;
   auto sections = found ? dwarf_sections(**found) : found.error();
   if (!sections) {
-    note_unread("inlined functions", sections.error());
+    note_read_error("inlined functions", sections.error());
     return;
   }
   supplement_file_ = std::move(*found);
@@ -103,10 +103,10 @@ void DebugInfo::open_supplement(const ElfFile& file, const std::string& root) {
     elfutils().dwarf_setalt(handle(), shared);
 }
 
-void DebugInfo::note_unread(std::string_view what, const Error& why) {
-  if (!unread_)
-    unread_ = {why.code, fmt::format("{} of {} are missing: {}", what, program_, why.cause),
-               why.fix};
+void DebugInfo::note_read_error(std::string_view what, const Error& why) {
+  if (!read_error_)
+    read_error_ = {why.code, fmt::format("{} of {} are missing: {}", what, program_, why.cause),
+                   why.fix};
 }
 
 void DebugInfo::add_spans(Dwarf_Die& entry, std::uint64_t split_base, std::vector<Span>& spans) {
@@ -136,9 +136,9 @@ void DebugInfo::index_units() {
     add_spans(entry, 0, unit_spans_);
   });
   if (!any && sections_.contains(".debug_info")) {
-    note_unread("source lines",
-                {Errc::unsupported, "its .debug_info is damaged, or newer than DWARF 5",
-                 refused_by_libdw().fix});
+    note_read_error("source lines",
+                    {Errc::unsupported, "its .debug_info is damaged, or newer than DWARF 5",
+                     refused_by_libdw().fix});
   }
   // Every unit that has a copy of an inline function claims the one that was kept: the first's.
   std::ranges::stable_sort(unit_spans_, {}, &Span::start);
@@ -158,7 +158,7 @@ DebugInfo::Unit& DebugInfo::unit_of(Dwarf_Die& entry) {
     unit.with_functions = unit.split.entry;
     if (has_attribute(entry, DW_AT_low_pc)) elfutils().dwarf_lowpc(&entry, &unit.split_base);
   } else {
-    note_unread("inlined functions", split.error());
+    note_read_error("inlined functions", split.error());
   }
   return unit;
 }
@@ -195,7 +195,7 @@ bool DebugInfo::add_inlined_calls(const Unit& unit, Dwarf_Die& scope, std::uint6
     if (found && call) calls.push_back(child);
     // A block may leave its addresses to its children.
     const bool enter = found || (!call && spans.empty());
-    if (enter && depth < deepest_scope)
+    if (enter && depth < max_scope_depth)
       found |= add_inlined_calls(unit, child, address, calls, depth + 1);
     return !found;
   });
@@ -217,7 +217,7 @@ SourceFrame DebugInfo::line_at(Unit& unit, std::uint64_t address) {
   const Elfutils& lib = elfutils();
   Dwarf_Lines* table = nullptr;
   if (std::size_t rows = 0; lib.dwarf_getsrclines(&unit.with_lines, &table, &rows) != 0) {
-    note_unread("source lines", refused_by_libdw());
+    note_read_error("source lines", refused_by_libdw());
     return {};
   }
   Dwarf_Line* row = lib.dwarf_getsrc_die(&unit.with_lines, address);

@@ -1,7 +1,6 @@
 // Source lines and inlined functions, from DWARF.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <unordered_map>
 #include <unordered_set>
@@ -21,7 +20,7 @@ class DebugInfo {
   /// Null if the file has no DWARF.
   [[nodiscard]] Dwarf* handle() const { return reader_ ? reader_->handle() : nullptr; }
   /// The first part that was needed and could not be read.
-  [[nodiscard]] const std::optional<Error>& unread() const { return unread_; }
+  [[nodiscard]] const std::optional<Error>& unread() const { return read_error_; }
 
   /// As Image::source.
   std::vector<SourceFrame> frames(std::uint64_t address, bool inlines);
@@ -59,7 +58,7 @@ class DebugInfo {
   static bool add_inlined_calls(const Unit& unit, Dwarf_Die& scope, std::uint64_t address,
                                 std::vector<Dwarf_Die>& calls, int depth);
   void open_supplement(const ElfFile& file, const std::string& root);
-  void note_unread(std::string_view what, const Error& why);
+  void note_read_error(std::string_view what, const Error& why);
   void index_units();
   Unit& unit_of(Dwarf_Die& entry);
   Unit* unit_at(std::uint64_t address);
@@ -73,7 +72,7 @@ class DebugInfo {
   std::optional<DwarfReader> supplement_;
   std::optional<DwarfReader> reader_;
   SplitDwarf split_;
-  std::optional<Error> unread_;
+  std::optional<Error> read_error_;
   bool indexed_ = false;
   std::vector<Span> unit_spans_;
   std::unordered_map<const Dwarf_CU*, Unit> units_;

@@ -67,15 +67,15 @@ void SplitDwarf::open_package() {
 /// A hash table of unit ids and row numbers, and then two tables with a row for each unit and a
 /// column for each section: the offsets and the sizes of the unit's parts.
 void SplitDwarf::read_index(std::string_view index, const DwarfSections& whole) {
-  perfdata::Fields header = package_->fields(index);
+  perfdata::FieldReader header = package_->fields(index);
   const bool dwarf_5 = header.u32() != 2;
   const std::uint64_t columns = header.u32();
   const std::uint64_t rows = header.u32();
   const std::uint64_t slots = header.u32();
   constexpr std::uint64_t most_columns = 16;
   if (columns > most_columns) return;
-  perfdata::Fields ids = package_->fields(header.take(slots * 8));
-  perfdata::Fields row_numbers = package_->fields(header.take(slots * 4));
+  perfdata::FieldReader ids = package_->fields(header.take(slots * 8));
+  perfdata::FieldReader row_numbers = package_->fields(header.take(slots * 4));
   const std::string_view headings = header.take(columns * 4);
   const std::string_view offsets = header.take(rows * columns * 4);
   const std::string_view sizes = header.take(rows * columns * 4);

@@ -1,11 +1,11 @@
 #include "profile/symbols/elf/elf_file.hpp"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
-#include <zstd.h>
 
 #include "base/text.hpp"
-#include "profile/symbols/elf/file_search.hpp"
+#include "perfdata/reading/decompressor.hpp"
+#include "profile/symbols/elf/build_id.hpp"
+#include "profile/symbols/elf/file_access.hpp"
 #include "profile/symbols/limits.hpp"
 
 namespace perftally::profile {
@@ -16,13 +16,6 @@ std::string_view bytes_of(const Elf_Data* data) {
   return {static_cast<const char*>(data->d_buf), data->d_size};
 }
 
-/// Null without libzstd, which is loaded at first use.
-auto zstd_decompress() {
-  static void* const library = dlopen("libzstd.so.1", RTLD_NOW | RTLD_LOCAL);
-  return reinterpret_cast<decltype(&ZSTD_decompress)>(
-      library == nullptr ? nullptr : dlsym(library, "ZSTD_decompress"));
-}
-
 std::string unpacks_to_over(std::uint64_t limit) {
   return fmt::format("unpacks to more than the limit of {}", byte_size(limit));
 }
@@ -30,7 +23,7 @@ std::string unpacks_to_over(std::uint64_t limit) {
 }  // namespace
 
 std::unique_ptr<ElfFile> ElfFile::open(const std::string& path, Access access) {
-  const os::Descriptor descriptor = open_stored(path);
+  const os::Descriptor descriptor = open_on_disk(path);
   if (!descriptor) return nullptr;
   auto file = std::make_unique<ElfFile>();
   file->path_ = path;
@@ -51,20 +44,28 @@ std::unique_ptr<ElfFile> ElfFile::from_bytes(std::string bytes) {
 ElfFile::~ElfFile() { elfutils().elf_end(elf_); }
 
 bool ElfFile::read_headers() {
-  const Elfutils& lib = elfutils();
-  if (lib.gelf_getehdr(elf_, &header_) == nullptr) return false;
+  if (elfutils().gelf_getehdr(elf_, &header_) == nullptr) return false;
   read_segments();
+  read_sections();
+  // The section comes first: a debug file's program headers may point at stripped contents.
+  build_id_ = build_id_in_notes(contents(".note.gnu.build-id"));
+  if (!build_id_.empty()) return true;
+  build_id_ = build_id_in_segments([this](std::uint64_t offset, std::size_t size) {
+    return std::string{fields(bytes()).skip(offset).rest().substr(0, size)};
+  });
+  return true;
+}
+
+void ElfFile::read_sections() {
+  const Elfutils& lib = elfutils();
   std::size_t names = 0;
-  if (lib.elf_getshdrstrndx(elf_, &names) != 0) return true;
+  if (lib.elf_getshdrstrndx(elf_, &names) != 0) return;
   sections_.emplace_back();
   for (Elf_Scn* next = nullptr; (next = lib.elf_nextscn(elf_, next)) != nullptr;) {
     Section& added = sections_.emplace_back(Section{.handle = next});
     if (lib.gelf_getshdr(next, &added.header) == nullptr) continue;
     if (const char* name = lib.elf_strptr(elf_, names, added.header.sh_name)) added.name = name;
   }
-  // The program headers of a debug file may point at what has been stripped from it.
-  if (const auto id = build_id_in(contents(".note.gnu.build-id")); !id.empty()) build_id_ = id;
-  return true;
 }
 
 void ElfFile::read_segments() {
@@ -75,12 +76,6 @@ void ElfFile::read_segments() {
     GElf_Phdr segment{};
     if (lib.gelf_getphdr(elf_, static_cast<int>(index), &segment) == nullptr) return;
     if (segment.p_type == PT_LOAD) loads_.push_back(segment);
-    if (segment.p_type != PT_NOTE || !build_id_.empty()) continue;
-    const bool wide = segment.p_align == 8;
-    const Elf_Data* notes =
-        lib.elf_getdata_rawchunk(elf_, static_cast<std::int64_t>(segment.p_offset),
-                                 segment.p_filesz, wide ? ELF_T_NHDR8 : ELF_T_NHDR);
-    build_id_ = build_id_in(bytes_of(notes), wide ? 8 : 4);
   }
 }
 
@@ -113,7 +108,7 @@ std::string_view ElfFile::bytes_at(std::uint64_t address) const {
   return {};
 }
 
-perfdata::Fields ElfFile::fields(std::string_view bytes) const {
+perfdata::FieldReader ElfFile::fields(std::string_view bytes) const {
   using perfdata::ByteOrder;
   return {bytes, header_.e_ident[EI_DATA] == ELFDATA2MSB ? ByteOrder::big : ByteOrder::little};
 }
@@ -152,15 +147,15 @@ Result<std::string_view> ElfFile::unpack(const Section& section) const {
   const bool old_form = section.name.starts_with(".zdebug_");
   GElf_Chdr header{.ch_type = ELFCOMPRESS_ZLIB};
   if (old_form) {  // "ZLIB", and the size.
-    header.ch_size = perfdata::Fields{contents(), perfdata::ByteOrder::big}.skip(4).u64();
+    header.ch_size = perfdata::FieldReader{contents(), perfdata::ByteOrder::big}.skip(4).u64();
   } else if ((section.header.sh_flags & SHF_COMPRESSED) == 0) {
     if (contents().size() == section.header.sh_size) return contents();
     return unreadable(section.name, "is cut off");
   } else if (lib.gelf_getchdr(section.handle, &header) == nullptr) {
     return unreadable(section.name, "is damaged");
   }
-  if (header.ch_size > most_unpacked_section_bytes)
-    return unreadable(section.name, unpacks_to_over(most_unpacked_section_bytes));
+  if (header.ch_size > max_section_bytes)
+    return unreadable(section.name, unpacks_to_over(max_section_bytes));
   constexpr std::uint32_t zstd = 2;  // ELFCOMPRESS_ZSTD, which older headers lack.
   if (header.ch_type == zstd) return unpack_zstd(section, header.ch_size);
   if (header.ch_type != ELFCOMPRESS_ZLIB)
@@ -171,19 +166,19 @@ Result<std::string_view> ElfFile::unpack(const Section& section) const {
 }
 
 Result<std::string_view> ElfFile::unpack_zstd(const Section& section, std::uint64_t size) const {
-  if (zstd_decompress() == nullptr) {
-    return Error{Errc::unsupported,
-                 fmt::format("{} is compressed with zstd, and libzstd is missing", path_),
-                 "install libzstd (Debian: libzstd1)"};
-  }
   const std::string_view packed =
       fields(bytes_of(elfutils().elf_getdata(section.handle, nullptr)))
           .skip(word_size() == 4 ? sizeof(Elf32_Chdr) : sizeof(Elf64_Chdr))
           .rest();
   // Not filled with zeros, so a size that is a lie costs no memory.
   char* room = zstd_buffers_.emplace_back(std::make_unique_for_overwrite<char[]>(size)).get();
-  if (zstd_decompress()(room, size, packed.data(), packed.size()) != size)
-    return unreadable(section.name, "is compressed with zstd, and damaged");
+  const auto written = perfdata::decompress_zstd(packed, {room, size});
+  if (!written) {
+    return Error{Errc::unsupported,
+                 fmt::format("{} is compressed with zstd, and libzstd is missing", path_),
+                 "install libzstd (Debian: libzstd1)"};
+  }
+  if (*written != size) return unreadable(section.name, "is compressed with zstd, and damaged");
   return std::string_view{room, size};
 }
 
@@ -193,7 +188,7 @@ Result<std::unique_ptr<ElfFile>> ElfFile::mini_debug_file() const {
   if (packed.empty()) return std::unique_ptr<ElfFile>{};
   if (elfutils().lzma_stream_buffer_decode == nullptr)
     return unreadable(name, "is compressed with xz, and libdw was built without liblzma");
-  constexpr std::size_t most = most_mini_debug_bytes;
+  constexpr std::size_t most = max_mini_debug_bytes;
   for (std::size_t room = packed.size() * 4; room < most;) {
     room = std::min(room * 2, most);
     std::string bytes(room, '\0');

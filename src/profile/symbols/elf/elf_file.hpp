@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "perfdata/fields.hpp"
+#include "perfdata/field_reader.hpp"
 #include "profile/symbols/elf/elfutils.hpp"
 
 namespace perftally::profile {
@@ -47,7 +47,7 @@ class ElfFile {
   /// What is loaded from a link-time address on, up to the end of its segment.
   [[nodiscard]] std::string_view bytes_at(std::uint64_t address) const;
   /// Reads in the file's byte order.
-  [[nodiscard]] perfdata::Fields fields(std::string_view bytes) const;
+  [[nodiscard]] perfdata::FieldReader fields(std::string_view bytes) const;
   [[nodiscard]] unsigned word_size() const {
     return header_.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
   }
@@ -68,6 +68,7 @@ class ElfFile {
  private:
   bool read_headers();
   void read_segments();
+  void read_sections();
   Result<std::string_view> unpack(const Section& section) const;
   Result<std::string_view> unpack_zstd(const Section& section, std::uint64_t size) const;
   [[nodiscard]] Error unreadable(std::string_view section, std::string_view why) const;
@@ -78,7 +79,7 @@ class ElfFile {
   GElf_Ehdr header_{};
   std::vector<GElf_Phdr> loads_;
   std::vector<Section> sections_;
-  std::string_view build_id_;
+  std::string build_id_;
   mutable std::map<const Section*, Result<std::string_view>> unpacked_;
   mutable std::vector<std::unique_ptr<char[]>> zstd_buffers_;
 };

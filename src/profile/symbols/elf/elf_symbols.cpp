@@ -1,7 +1,6 @@
 #include "profile/symbols/elf/elf_symbols.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <unordered_map>
 
 #include "profile/symbols/range_map.hpp"
@@ -52,11 +51,8 @@ std::unordered_map<std::uint64_t, const char*> got_slots(const ElfFile& file,
   return slots;
 }
 
-template <class Word>
-Word word_at(std::string_view code, std::size_t offset) {
-  Word word{};
-  if (offset + sizeof word <= code.size()) std::memcpy(&word, &code[offset], sizeof word);
-  return word;
+perfdata::FieldReader code_at(std::string_view code, std::size_t offset) {
+  return perfdata::FieldReader{code, perfdata::ByteOrder::little}.skip(offset);
 }
 
 // These give the slot that a stub at the start of `code` jumps through, or 0. Linkers order their
@@ -66,13 +62,13 @@ std::uint64_t x86_slot(std::string_view code, std::uint64_t address) {
   std::size_t at = code.starts_with("\xf3\x0f\x1e\xfa") ? 4 : 0;  // endbr64
   if (code.substr(at).starts_with('\xf2')) ++at;                  // bnd
   if (!code.substr(at).starts_with("\xff\x25")) return 0;         // jmp *offset(%rip)
-  return address + at + 6 + static_cast<std::uint64_t>(word_at<std::int32_t>(code, at + 2));
+  return address + at + 6 + static_cast<std::uint64_t>(code_at(code, at + 2).i32());
 }
 
 std::uint64_t arm64_slot(std::string_view code, std::uint64_t address) {
-  const std::size_t at = word_at<std::uint32_t>(code, 0) == 0xd503245f ? 4 : 0;  // bti c
-  const auto adrp = word_at<std::uint32_t>(code, at);                            // adrp x16, page
-  const auto load = word_at<std::uint32_t>(code, at + 4);  // ldr x17, [x16, offset]
+  const std::size_t at = code_at(code, 0).u32() == 0xd503245f ? 4 : 0;  // bti c
+  const auto adrp = code_at(code, at).u32();                            // adrp x16, page
+  const auto load = code_at(code, at + 4).u32();                        // ldr x17, [x16, offset]
   if ((adrp & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211) return 0;
   const std::uint64_t field = (adrp >> 3 & 0x1ffffc) | (adrp >> 29 & 3);
   const std::uint64_t pages = (field ^ 0x100000) - 0x100000;

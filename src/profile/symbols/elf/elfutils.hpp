@@ -43,9 +43,7 @@
   F(elf_compress_gnu)                   \
   F(elf_end)                            \
   F(elf_getdata)                        \
-  F(elf_getdata_rawchunk)               \
   F(elf_getphdrnum)                     \
-  F(elf_getscn)                         \
   F(elf_getshdrstrndx)                  \
   F(elf_memory)                         \
   F(elf_ndxscn)                         \

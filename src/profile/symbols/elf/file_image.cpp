@@ -46,7 +46,7 @@ bool FileImage::add_mini_debug_symbols(std::vector<Symbol>& symbols) {
     if (unpacked) {
       mini_debug_file_ = std::move(*unpacked);
     } else {
-      unread_symbols_ = unpacked.error();
+      symbols_error_ = unpacked.error();
     }
   }
   return mini_debug_file_ && add_symbols(*mini_debug_file_, ".symtab", symbols);
@@ -60,9 +60,9 @@ std::vector<Symbol> FileImage::read_symbols() {
     if (go_table_) {
       go_table_->add_symbols(symbols);
     } else if (GoTable::is_go(*file_)) {
-      unread_symbols_ = {Errc::unsupported,
-                         fmt::format("Go's table of functions in {} has an unknown layout", path()),
-                         "link it without -ldflags=-s"};
+      symbols_error_ = {Errc::unsupported,
+                        fmt::format("Go's table of functions in {} has an unknown layout", path()),
+                        "link it without -ldflags=-s"};
     }
     add_symbols(*file_, ".dynsym", symbols);
     whole = add_mini_debug_symbols(symbols);
@@ -130,7 +130,7 @@ std::string_view FileImage::code(std::uint64_t position, std::uint64_t size) {
 }
 
 std::optional<Error> FileImage::unread() const {
-  return unread_symbols_ || !debug_info_ ? unread_symbols_ : debug_info_->unread();
+  return symbols_error_ || !debug_info_ ? symbols_error_ : debug_info_->unread();
 }
 
 std::vector<Definition> FileImage::definitions() {
@@ -163,7 +163,7 @@ std::vector<std::uint64_t> FileImage::calls_from_inlined_heads(
     if (name_at(address).find(".part.") != std::string_view::npos) rests.insert(address);
   }
   std::vector<std::uint64_t> calls;
-  for (const auto& [rest, references] : references_to(*file_, rests)) {
+  for (const auto& [rest, references] : x86::references_to(*file_, rests)) {
     for (const std::uint64_t call : references.calls) {
       if (source_function(name_at(call)) != source_function(name_at(rest))) calls.push_back(call);
     }

@@ -62,10 +62,10 @@ class FileImage final : public Image {
   std::unique_ptr<ElfFile> debug_file_;
   std::unique_ptr<ElfFile> mini_debug_file_;
   std::optional<GoTable> go_table_;
-  std::optional<Error> unread_symbols_;
+  std::optional<Error> symbols_error_;
   std::deque<std::string> plt_names_;
   SymbolTable symbols_;
-  std::optional<Folding> folding_;
+  std::optional<FoldedFunctions> folding_;
   std::unordered_map<std::uint64_t, std::string> shared_names_;  ///< By address. See name_of().
   std::optional<DebugInfo> debug_info_;
   std::optional<FrameRules> rules_;

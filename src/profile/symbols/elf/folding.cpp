@@ -41,8 +41,8 @@ std::string source_function(std::string_view symbol) {
   return is_mangled(symbol) ? demangle_with_parameters(symbol) : std::string{stem_of(symbol)};
 }
 
-Folding::Folding(const ElfFile& file, const SymbolTable& symbols,
-                 std::function<DebugInfo&()> debug_info)
+FoldedFunctions::FoldedFunctions(const ElfFile& file, const SymbolTable& symbols,
+                                 std::function<DebugInfo&()> debug_info)
     : file_(file), symbols_(symbols), debug_info_(std::move(debug_info)) {
   const std::string_view tools = file.contents(".comment");
   folds_globals_ = holds(tools, "LLD") || holds(tools, "mold") || holds(tools, "Wild") ||
@@ -50,7 +50,7 @@ Folding::Folding(const ElfFile& file, const SymbolTable& symbols,
 }
 
 /// Leaves out the names whose form shows that they are aliases.
-std::vector<const Symbol*> Folding::candidates(std::span<const Symbol> names) const {
+std::vector<const Symbol*> FoldedFunctions::candidates(std::span<const Symbol> names) const {
   std::vector<const Symbol*> kept;
   std::set<std::string> seen;
   const auto extends_another = [names](const Symbol& symbol) {
@@ -72,7 +72,7 @@ std::vector<const Symbol*> Folding::candidates(std::span<const Symbol> names) co
   return kept;
 }
 
-std::vector<std::string_view> Folding::functions_at(std::uint64_t address) {
+std::vector<std::string_view> FoldedFunctions::functions_at(std::uint64_t address) {
   std::vector<const Symbol*> functions = candidates(symbols_.names_at(address));
   // GCC folds only functions of which one is static, apart from C++ members.
   const bool may_be_folded =
@@ -95,7 +95,7 @@ std::vector<std::string_view> Folding::functions_at(std::uint64_t address) {
 }
 
 /// Nothing unless the function is one x86 jump.
-std::optional<std::uint64_t> Folding::jump_target(const Symbol& function) const {
+std::optional<std::uint64_t> FoldedFunctions::jump_target(const Symbol& function) const {
   constexpr std::string_view endbr64 = "\xf3\x0f\x1e\xfa";
   const std::uint64_t size = function.end - function.start;
   if (!function.sized || size > endbr64.size() + 5) return {};
@@ -109,7 +109,7 @@ std::optional<std::uint64_t> Folding::jump_target(const Symbol& function) const 
 }
 
 /// The alternative is a function whose source only calls the target.
-bool Folding::was_folded_into(const Symbol& forwarder, const Symbol& target) {
+bool FoldedFunctions::was_folded_into(const Symbol& forwarder, const Symbol& target) {
   const bool is_thunk = std::string_view{forwarder.name}.starts_with("_ZT");
   if (is_thunk || !target.sized || source_function(forwarder.name) == source_function(target.name))
     return false;
@@ -125,16 +125,16 @@ bool Folding::was_folded_into(const Symbol& forwarder, const Symbol& target) {
   });
 }
 
-const References& Folding::references(const Symbol& function) {
+const x86::References& FoldedFunctions::references(const Symbol& function) {
   if (!references_) {
     std::unordered_set<std::uint64_t> functions;
     for (const auto& entry : *forwarders_) functions.insert(entry.first);
-    references_ = references_to(file_, functions);
+    references_ = x86::references_to(file_, functions);
   }
   return (*references_)[function.start];
 }
 
-void Folding::find_forwarders() {
+void FoldedFunctions::find_forwarders() {
   forwarders_.emplace();
   for (const Symbol& symbol : symbols_.all()) {
     const auto to = jump_target(symbol);
@@ -145,7 +145,7 @@ void Folding::find_forwarders() {
   }
 }
 
-std::vector<std::string_view> Folding::forwarding_pairs(std::uint64_t address) {
+std::vector<std::string_view> FoldedFunctions::forwarding_pairs(std::uint64_t address) {
   if (file_.machine() != EM_X86_64) return {};
   if (!forwarders_) find_forwarders();
   std::vector<std::string_view> names;

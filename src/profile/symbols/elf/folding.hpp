@@ -9,16 +9,17 @@
 #include <vector>
 
 #include "profile/symbols/dwarf/debug_info.hpp"
-#include "profile/symbols/elf/code_references.hpp"
+#include "profile/symbols/elf/x86_scan.hpp"
 #include "profile/symbols/symbol_table.hpp"
 
 namespace perftally::profile {
 
 /// Addresses are link-time ones, and names are mangled.
-class Folding {
+class FoldedFunctions {
  public:
   /// The arguments must outlive it. `debug_info` is called only where the symbols leave a doubt.
-  Folding(const ElfFile& file, const SymbolTable& symbols, std::function<DebugInfo&()> debug_info);
+  FoldedFunctions(const ElfFile& file, const SymbolTable& symbols,
+                  std::function<DebugInfo&()> debug_info);
 
   /// One symbol for each function of the source that starts at the address. Empty unless there are
   /// several. Where nothing tells an alias from a folded function, it is taken for folded.
@@ -31,7 +32,7 @@ class Folding {
   [[nodiscard]] std::vector<const Symbol*> candidates(std::span<const Symbol> names) const;
   [[nodiscard]] std::optional<std::uint64_t> jump_target(const Symbol& function) const;
   void find_forwarders();
-  const References& references(const Symbol& function);
+  const x86::References& references(const Symbol& function);
   bool was_folded_into(const Symbol& forwarder, const Symbol& target);
 
   const ElfFile& file_;
@@ -40,7 +41,7 @@ class Folding {
   bool folds_globals_ = false;  ///< A tool that made the file can give two globals one address.
   /// Functions that are only a jump, under their own address and that of their target.
   std::optional<std::multimap<std::uint64_t, std::pair<const Symbol*, const Symbol*>>> forwarders_;
-  std::optional<std::unordered_map<std::uint64_t, References>> references_;  ///< To both.
+  std::optional<std::unordered_map<std::uint64_t, x86::References>> references_;  ///< To both.
 };
 
 /// Equal for all symbols of one function of the source: a constructor's variants, the compiler's

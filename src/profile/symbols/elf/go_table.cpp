@@ -7,7 +7,7 @@
 namespace perftally::profile {
 namespace {
 
-std::uint32_t take_varint(perfdata::Fields& fields) {
+std::uint32_t take_varint(perfdata::FieldReader& fields) {
   std::uint32_t value = 0;
   for (unsigned shift = 0; shift < 32; shift += 7) {
     const std::uint32_t byte = fields.u8();
@@ -36,8 +36,7 @@ class Pointers {
   [[nodiscard]] std::uint64_t at(std::uint64_t address) const {
     const auto found = std::ranges::lower_bound(relocated_, Relocation{address, 0});
     if (found != relocated_.end() && found->first == address) return found->second;
-    perfdata::Fields fields = file_.fields(file_.bytes_at(address));
-    return file_.word_size() == 4 ? fields.u32() : fields.u64();
+    return file_.fields(file_.bytes_at(address)).word(file_.word_size());
   }
 
  private:
@@ -83,17 +82,13 @@ std::optional<GoTable> GoTable::find(const ElfFile& file) {
   return table;
 }
 
-perfdata::Fields GoTable::at(std::string_view part, std::uint64_t offset) const {
+perfdata::FieldReader GoTable::at(std::string_view part, std::uint64_t offset) const {
   return file_->fields(part).skip(offset);
-}
-
-std::uint64_t GoTable::word(perfdata::Fields& fields) const {
-  return file_->word_size() == 4 ? fields.u32() : fields.u64();
 }
 
 bool GoTable::read_header(std::uint64_t address) {
   const std::string_view whole = file_->bytes_at(address);
-  perfdata::Fields header = at(whole, 0);
+  perfdata::FieldReader header = at(whole, 0);
   layout_ = static_cast<Layout>(header.u32());
   if (layout_ != Layout::go_1_2 && layout_ != Layout::go_1_16 && layout_ != Layout::go_1_18 &&
       layout_ != Layout::go_1_20)
@@ -144,19 +139,19 @@ void GoTable::read_module_data(std::uint64_t header) {
 }
 
 /// Row `count_` has only the end of the last function.
-perfdata::Fields GoTable::index_row(std::uint64_t number) const {
+perfdata::FieldReader GoTable::index_row(std::uint64_t number) const {
   return at(index_, number * 2 * (has_offsets() ? 4 : file_->word_size()));
 }
 
 std::uint64_t GoTable::entry_of(std::uint64_t number) const {
-  perfdata::Fields row = index_row(number);
+  perfdata::FieldReader row = index_row(number);
   return has_offsets() ? text_ + row.u32() : word(row);
 }
 
 GoTable::Function GoTable::function(std::uint64_t number) const {
   const unsigned entry_size = has_offsets() ? 4 : file_->word_size();
-  perfdata::Fields row = index_row(number).skip(entry_size);
-  perfdata::Fields fields = at(functions_, has_offsets() ? row.u32() : word(row));
+  perfdata::FieldReader row = index_row(number).skip(entry_size);
+  perfdata::FieldReader fields = at(functions_, has_offsets() ? row.u32() : word(row));
   Function function{.entry = entry_of(number), .name = fields.skip(entry_size).u32()};
   function.files = fields.skip(12).u32();  // After args, deferreturn and pcsp.
   function.lines = fields.u32();
@@ -188,7 +183,7 @@ void GoTable::add_symbols(std::vector<Symbol>& symbols) const {
 /// `offset` is from the function's entry.
 std::optional<std::uint32_t> GoTable::value_at(std::uint32_t table, std::uint64_t offset) const {
   if (table == 0) return {};
-  perfdata::Fields pairs = at(values_, table);
+  perfdata::FieldReader pairs = at(values_, table);
   constexpr std::uint32_t none = UINT32_MAX;
   std::uint32_t value = none;
   for (std::uint64_t end = 0; end <= offset;) {
@@ -218,13 +213,13 @@ std::vector<SourceFrame> GoTable::frames(std::uint64_t address, bool inlines) co
   const Function outer = function(number);
   std::uint64_t offset = address - outer.entry;
   std::vector<SourceFrame> frames{line_at(outer, offset)};
-  while (outer.inline_tree && frames.size() <= deepest_scope) {
+  while (outer.inline_tree && frames.size() <= max_scope_depth) {
     const auto index = value_at(outer.inline_indexes, offset);
     if (!index) break;
     // The runtime's inlinedCall ends with the callee's name, an instruction whose line is that of
     // the call and, since Go 1.20, a line.
     const bool is_new = layout_ == Layout::go_1_20;
-    perfdata::Fields call =
+    perfdata::FieldReader call =
         at(function_data_, *outer.inline_tree + std::uint64_t{*index} * (is_new ? 16 : 20));
     frames.back().inlined_function = at(names_, call.skip(is_new ? 4 : 12).u32()).text();
     offset = call.u32();

@@ -46,9 +46,11 @@ class GoTable {
   bool read_header(std::uint64_t address);
   void read_module_data(std::uint64_t header);
   [[nodiscard]] bool has_offsets() const { return layout_ <= Layout::go_1_20; }
-  [[nodiscard]] perfdata::Fields at(std::string_view part, std::uint64_t offset) const;
-  std::uint64_t word(perfdata::Fields& fields) const;
-  [[nodiscard]] perfdata::Fields index_row(std::uint64_t number) const;
+  [[nodiscard]] perfdata::FieldReader at(std::string_view part, std::uint64_t offset) const;
+  std::uint64_t word(perfdata::FieldReader& fields) const {
+    return fields.word(file_->word_size());
+  }
+  [[nodiscard]] perfdata::FieldReader index_row(std::uint64_t number) const;
   [[nodiscard]] std::uint64_t entry_of(std::uint64_t number) const;
   [[nodiscard]] Function function(std::uint64_t number) const;
   [[nodiscard]] std::optional<std::uint32_t> value_at(std::uint32_t table,

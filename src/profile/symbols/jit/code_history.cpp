@@ -6,20 +6,21 @@
 
 namespace perftally::profile {
 
-std::uint32_t CodeHistory::piece_at(std::uint64_t address) const {
-  return static_cast<std::uint32_t>(std::ranges::upper_bound(borders_, address) - borders_.begin());
+std::uint32_t CodeHistory::interval_at(std::uint64_t address) const {
+  return static_cast<std::uint32_t>(std::ranges::upper_bound(boundaries_, address) -
+                                    boundaries_.begin());
 }
 
 void CodeHistory::index() {
   if (std::exchange(indexed_, true)) return;
   std::ranges::stable_sort(loads_, {}, &Load::stamp);
-  borders_.reserve(2 * loads_.size());
-  for (const Load& load : loads_) borders_.insert(borders_.end(), {load.start, load.end});
-  std::ranges::sort(borders_);
-  borders_.erase(std::unique(borders_.begin(), borders_.end()), borders_.end());
+  boundaries_.reserve(2 * loads_.size());
+  for (const Load& load : loads_) boundaries_.insert(boundaries_.end(), {load.start, load.end});
+  std::ranges::sort(boundaries_);
+  boundaries_.erase(std::unique(boundaries_.begin(), boundaries_.end()), boundaries_.end());
   for (std::uint32_t number = 0; number < loads_.size(); ++number) {
-    const std::uint32_t end = piece_at(loads_[number].end);
-    for (std::uint32_t start = piece_at(loads_[number].start); start < end;) {
+    const std::uint32_t end = interval_at(loads_[number].end);
+    for (std::uint32_t start = interval_at(loads_[number].start); start < end;) {
       const auto level = static_cast<std::size_t>(
           std::min(std::countr_zero(start), 31 - std::countl_zero(end - start)));
       if (level >= levels_.size()) levels_.resize(level + 1);
@@ -33,11 +34,11 @@ void CodeHistory::index() {
 /// `next` may be the load of that number itself.
 CodeHistory::Around CodeHistory::around_load(std::uint64_t address, std::size_t number) {
   Around found;
-  const std::uint32_t piece = piece_at(address);
+  const std::uint32_t interval = interval_at(address);
   for (std::size_t level = 0; level < levels_.size(); ++level) {
     const auto& blocks = levels_[level];
     if (blocks.empty()) continue;
-    const std::uint32_t start = piece >> level << level;
+    const std::uint32_t start = interval >> level << level;
     const auto later =
         std::ranges::lower_bound(blocks, std::pair{start, static_cast<std::uint32_t>(number)});
     if (later != blocks.end() && later->first == start &&

@@ -36,14 +36,14 @@ class CodeHistory {
  private:
   void index();
   /// 0 lies below the first border.
-  [[nodiscard]] std::uint32_t piece_at(std::uint64_t address) const;
+  [[nodiscard]] std::uint32_t interval_at(std::uint64_t address) const;
   Around around_load(std::uint64_t address, std::size_t number);
 
   std::forward_list<std::string> names_;
   std::vector<Load> loads_;
   bool indexed_ = false;
   /// Every start and end, sorted. The addresses between two neighbours are one piece.
-  std::vector<std::uint64_t> borders_;
+  std::vector<std::uint64_t> boundaries_;
   /// Each load's pieces are cut into aligned blocks whose sizes are powers of two, as in a segment
   /// tree. Level N has the first pieces of the blocks of 2^N with their loads' numbers, sorted. So
   /// a question takes one binary search a level, however often the address was reused.

@@ -6,8 +6,8 @@
 #include <unordered_map>
 
 #include "base/text.hpp"
-#include "perfdata/fields.hpp"
-#include "profile/symbols/elf/file_search.hpp"
+#include "perfdata/field_reader.hpp"
+#include "profile/symbols/elf/file_access.hpp"
 #include "profile/symbols/image.hpp"
 #include "profile/symbols/limits.hpp"
 #include "profile/symbols/range_map.hpp"
@@ -22,7 +22,7 @@ Error too_large(const std::string& path, const std::string& limit) {
 }
 
 Error too_many_functions(const std::string& path) {
-  return too_large(path, group_digits(most_generated_functions) + " functions");
+  return too_large(path, group_digits(max_jit_functions) + " functions");
 }
 
 Error damaged_jitdump(const std::string& path, std::uint64_t offset) {
@@ -44,12 +44,12 @@ class JitdumpReader {
 
   Result<Jitdump> read() {
     const std::uint64_t size = size_of(file_);
-    if (size > most_jitdump_bytes) return too_large(path_, byte_size(most_jitdump_bytes));
+    if (size > max_jitdump_bytes) return too_large(path_, byte_size(max_jitdump_bytes));
     if (size < header_size) return std::move(dump_);  // The runtime has not flushed it yet.
     const auto first = read_header();
     if (!first) return damaged_jitdump(path_, 0);
     for (std::uint64_t offset = *first; offset + prefix_size <= size;) {
-      perfdata::Fields prefix = fields_at(offset, prefix_size);
+      perfdata::FieldReader prefix = fields_at(offset, prefix_size);
       const std::uint32_t kind = prefix.u32();
       const std::uint64_t length = prefix.u32();
       const std::uint64_t stamp = prefix.u64();
@@ -57,7 +57,7 @@ class JitdumpReader {
       if (length == 0 || offset + length > size) break;
       if (length < prefix_size) return damaged_jitdump(path_, offset);
       if (kind == code_load || kind == code_move) {
-        if (++loads_ > most_generated_functions) return too_many_functions(path_);
+        if (++loads_ > max_jit_functions) return too_many_functions(path_);
         add(kind, stamp, fields_at(offset + prefix_size, length - prefix_size));
       }
       offset += length;
@@ -72,14 +72,11 @@ class JitdumpReader {
   static constexpr std::uint32_t code_move = 1;
 
   /// At most 64 KiB, which leaves out the code that follows a name. Valid until the next call.
-  perfdata::Fields fields_at(std::uint64_t offset, std::uint64_t size) {
+  perfdata::FieldReader fields_at(std::uint64_t offset, std::uint64_t size) {
     constexpr std::uint64_t most = 64 << 10;
     size = std::min(size, most);
     if (offset < buffer_offset_ || offset + size > buffer_offset_ + buffer_.size()) {
-      buffer_.resize(2 * most);
-      const ssize_t got =
-          pread(file_.get(), buffer_.data(), buffer_.size(), static_cast<off_t>(offset));
-      buffer_.resize(got > 0 ? static_cast<std::size_t>(got) : 0);
+      buffer_ = read_at(file_, offset, 2 * most);
       buffer_offset_ = offset;
     }
     return {std::string_view{buffer_}.substr(offset - buffer_offset_, size), order_};
@@ -89,7 +86,7 @@ class JitdumpReader {
   std::optional<std::uint64_t> read_header() {
     constexpr std::uint32_t magic = 0x4a695444;
     if (fields_at(0, 4).u32() != magic) order_ = perfdata::ByteOrder::big;
-    perfdata::Fields header = fields_at(0, header_size);
+    perfdata::FieldReader header = fields_at(0, header_size);
     if (header.u32() != magic) return {};
     const std::uint64_t size = header.skip(4).u32();  // After the version.
     pid_ = header.skip(8).i32();                      // After the machine and padding.
@@ -98,7 +95,7 @@ class JitdumpReader {
     return size < header_size ? std::nullopt : std::optional{size};
   }
 
-  void add(std::uint32_t kind, std::uint64_t stamp, perfdata::Fields body) {
+  void add(std::uint32_t kind, std::uint64_t stamp, perfdata::FieldReader body) {
     const std::int32_t pid = body.i32();
     body.skip(kind == code_move ? 20 : 12);  // The tid, the vma and a move's old address.
     const std::uint64_t start = body.u64();
@@ -128,15 +125,15 @@ class JitdumpReader {
 
 /// A line is "START SIZE name".
 Result<CodeHistory> read_perf_map(const os::Descriptor& file, const std::string& path) {
-  if (size_of(file) > most_perf_map_bytes) return too_large(path, byte_size(most_perf_map_bytes));
+  if (size_of(file) > max_perf_map_bytes) return too_large(path, byte_size(max_perf_map_bytes));
   CodeHistory history;
   read_lines(file, [&](std::string_view line, std::uint64_t end) {
     const auto start = take_hex(line);
     const auto size = take_hex(line);
-    if (start && size && !line.empty() && history.size() <= most_generated_functions)
+    if (start && size && !line.empty() && history.size() <= max_jit_functions)
       history.add({*start, end_of(*start, *size), end, history.keep(line)});
   });
-  if (history.size() > most_generated_functions) return too_many_functions(path);
+  if (history.size() > max_jit_functions) return too_many_functions(path);
   return history;
 }
 

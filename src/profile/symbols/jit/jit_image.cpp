@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "profile/symbols/demangle.hpp"
-#include "profile/symbols/elf/file_search.hpp"
+#include "profile/symbols/elf/file_access.hpp"
 #include "profile/symbols/unwinding/frame_rules.hpp"
 
 namespace perftally::profile {
@@ -22,7 +22,7 @@ bool is_wall_clock(std::uint64_t nanoseconds) { return nanoseconds >> 60 != 0; }
 
 JitImage::JitImage(std::string root, std::int32_t pid)
     : Image(perf_map_path(pid), fmt::format("[JIT] tid {}", pid)), root_(std::move(root)) {
-  if (!open_stored(root_ + path())) set_problem(SymbolProblem::no_jit_map);
+  if (!open_on_disk(root_ + path())) set_problem(SymbolProblem::no_jit_map);
 }
 
 std::string JitImage::perf_map_path(std::int32_t pid) {
@@ -33,23 +33,23 @@ void JitImage::add_jitdump(const std::string& path, Jitdumps& files) {
   const auto [entry, is_new] = jitdumps_.try_emplace(path);
   if (!is_new) return;
   set_problem(SymbolProblem::none);
-  const os::Descriptor file = open_stored(root_ + path);
+  const os::Descriptor file = open_on_disk(root_ + path);
   if (!file) {
-    unread_ = Error{Errc::not_found, "no symbols for generated code: cannot read " + path,
-                    "keep that file, or give --symfs a directory with a copy"};
+    read_error_ = Error{Errc::not_found, "no symbols for generated code: cannot read " + path,
+                        "keep that file, or give --symfs a directory with a copy"};
   } else if (Result<Jitdump>& dump = files.read(file, path)) {
     entry->second = &*dump;
   } else {
-    unread_ = dump.error();
+    read_error_ = dump.error();
   }
 }
 
 CodeHistory& JitImage::perf_map() {
   if (perf_map_) return *perf_map_;
-  const os::Descriptor file = open_stored(root_ + path());
+  const os::Descriptor file = open_on_disk(root_ + path());
   auto history = file ? read_perf_map(file, path()) : CodeHistory{};
   if (history) return perf_map_.emplace(std::move(*history));
-  unread_ = history.error();
+  read_error_ = history.error();
   return perf_map_.emplace();
 }
 
@@ -75,9 +75,9 @@ MappedImage JitImage::at_any_time(CodeHistory& history, std::uint64_t address) {
   return mapped(any_of_names(names), (address - start) >> offset_bits == 0 ? start : address);
 }
 
-Located JitImage::in_jitdumps(std::optional<std::int32_t> child, std::uint64_t address,
-                              const JitTime& moment) {
-  Located found;
+JitLookup JitImage::in_jitdumps(std::optional<std::int32_t> child, std::uint64_t address,
+                                const JitTime& moment) {
+  JitLookup found;
   for (auto& [path, dump] : jitdumps_) {
     if (dump == nullptr || (child && !dump->of_children.contains(*child))) continue;
     CodeHistory& history = child ? dump->of_children.at(*child) : dump->own;
@@ -96,8 +96,8 @@ Located JitImage::in_jitdumps(std::optional<std::int32_t> child, std::uint64_t a
   return found;
 }
 
-Located JitImage::locate(std::uint64_t address, const JitTime& moment) {
-  const Located dumped = in_jitdumps({}, address, moment);
+JitLookup JitImage::locate(std::uint64_t address, const JitTime& moment) {
+  const JitLookup dumped = in_jitdumps({}, address, moment);
   if (dumped.is_named()) return dumped;
   CodeHistory& map = perf_map();
   // A map that ended within a line was buffered, so its size says nothing about the time.
@@ -110,19 +110,20 @@ Located JitImage::locate(std::uint64_t address, const JitTime& moment) {
   return {.mapped = any,
           .until_ns = dumped.until_ns,
           .named_later = timed,
-          .least_map_size = map.around(address, 0).next->stamp};
+          .min_map_size = map.around(address, 0).next->stamp};
 }
 
 /// What the parent named after the fork is not the child's, so a name must be known to be older.
-Located JitImage::locate_inherited(std::uint64_t address, const JitTime& fork) {
-  const Located dumped = in_jitdumps({}, address, fork);
+JitLookup JitImage::locate_inherited(std::uint64_t address, const JitTime& fork) {
+  const JitLookup dumped = in_jitdumps({}, address, fork);
   if (dumped.is_named() && !dumped.from_any_time) return {dumped.mapped};
   CodeHistory& map = perf_map();
-  const auto* older = map.around(address, fork.map_size.value_or(fork.least_map_size)).last;
+  const auto* older = map.around(address, fork.map_size.value_or(fork.min_map_size)).last;
   return {fork.map_size || older == nullptr ? mapped(older) : at_any_time(map, address)};
 }
 
-Located JitImage::locate_for_child(std::int32_t pid, std::uint64_t address, const JitTime& moment) {
+JitLookup JitImage::locate_for_child(std::int32_t pid, std::uint64_t address,
+                                     const JitTime& moment) {
   return in_jitdumps(pid, address, moment);
 }
 

@@ -3,22 +3,34 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "profile/symbols/elf/file_search.hpp"
+#include "profile/symbols/elf/file_access.hpp"
 #include "profile/symbols/range_map.hpp"
 
 namespace perftally::profile {
 
-Kallsyms::Kallsyms(const std::string& path, std::string_view landmark) {
+std::vector<LoadedModule> loaded_modules(const os::FileTree& machine) {
+  std::vector<LoadedModule> modules;
+  const std::string list = machine.read("/proc/modules").value_or("");
+  for (const std::string_view line : split(list, '\n')) {
+    const auto words = split(line, ' ');  // NAME SIZE USERS USED_BY STATE ADDRESS
+    if (words.size() <= 5) continue;
+    modules.push_back({std::string{words[0]}, parse_unsigned(words[1]).value_or(0),
+                       parse_unsigned(words[5]).value_or(0)});
+  }
+  return modules;
+}
+
+Kallsyms::Kallsyms(const std::string& path, std::string_view anchor) {
   std::vector<Symbol> symbols;
   symbols.reserve(std::size_t{1} << 18);  // What stays untouched costs nothing, unlike a copy.
   read_lines(open_regular(path), [&](std::string_view line, std::uint64_t /*end*/) {
-    if (const auto symbol = parse(line, landmark)) symbols.push_back(*symbol);
+    if (const auto symbol = parse(line, anchor)) symbols.push_back(*symbol);
   });
   table_ = SymbolTable{std::move(symbols)};
 }
 
 /// "ADDRESS TYPE NAME", and for a module's symbol a tab and "[MODULE]".
-std::optional<Symbol> Kallsyms::parse(std::string_view line, std::string_view landmark) {
+std::optional<Symbol> Kallsyms::parse(std::string_view line, std::string_view anchor) {
   const std::size_t space = line.find(' ');
   if (space == std::string_view::npos || line.size() < space + 4) return {};
   const std::uint64_t address = parse_unsigned(line.substr(0, space), 16).value_or(0);
@@ -28,7 +40,7 @@ std::optional<Symbol> Kallsyms::parse(std::string_view line, std::string_view la
   const std::string_view name = trim(line.substr(0, tab));
   const std::string_view module = trim(line.substr(tab));
   if (address == 0 || name.starts_with('$')) return {};
-  if (name == landmark && module.empty()) landmark_ = address;
+  if (name == anchor && module.empty()) anchor_ = address;
   if (type != 't' && type != 'T' && type != 'w' && type != 'W') return {};
 
   auto owner = std::find(modules_.rbegin(), modules_.rend(), module);
@@ -39,25 +51,17 @@ std::optional<Symbol> Kallsyms::parse(std::string_view line, std::string_view la
   }
   // There are no sizes. This keeps the last function of a module from claiming all that follows.
   constexpr std::uint64_t longest_function = std::uint64_t{256} << 10;
+  auto* const kept_name = static_cast<char*>(names_.allocate(name.size() + 1, 1));
+  kept_name[name.copy(kept_name, name.size())] = '\0';
   using Binding = Symbol::Binding;
   return Symbol{.start = address,
                 .end = end_of(address, longest_function),
-                .name = keep(name),
+                .name = kept_name,
                 .binding = type == 'T'   ? Binding::global
                            : type == 't' ? Binding::local
                                          : Binding::weak,
                 .sized = false,
                 .owner = static_cast<std::uint16_t>(modules_.rend() - owner - 1)};
-}
-
-const char* Kallsyms::keep(std::string_view name) {
-  if (name_blocks_.empty() ||
-      name_blocks_.back().size() + name.size() >= name_blocks_.back().capacity())
-    name_blocks_.emplace_back().reserve(name.size() + (std::size_t{1} << 16));
-  std::string& block = name_blocks_.back();
-  const char* kept = block.data() + block.size();
-  block.append(name).push_back('\0');
-  return kept;
 }
 
 }  // namespace perftally::profile

@@ -1,24 +1,34 @@
 // The code symbols of a kernel and its modules, from text in the form of /proc/kallsyms.
 #pragma once
 
-#include <deque>
+#include <memory_resource>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "os/files/file_tree.hpp"
 #include "profile/symbols/symbol_table.hpp"
 
 namespace perftally::profile {
 
+struct LoadedModule {
+  std::string name;
+  std::uint64_t size = 0;
+  std::uint64_t address = 0;  ///< 0 if the kernel hides it.
+};
+
+/// The contents of /proc/modules.
+std::vector<LoadedModule> loaded_modules(const os::FileTree& machine);
+
 class Kallsyms {
  public:
   /// `landmark` names the symbol by which the recording gives the kernel's place.
-  Kallsyms(const std::string& path, std::string_view landmark);
+  Kallsyms(const std::string& path, std::string_view anchor);
 
   /// As when kernel.kptr_restrict has made every address 0.
   [[nodiscard]] bool empty() const { return table_.empty(); }
-  [[nodiscard]] std::optional<std::uint64_t> landmark() const { return landmark_; }
+  [[nodiscard]] std::optional<std::uint64_t> anchor() const { return anchor_; }
   [[nodiscard]] const Symbol* find(std::uint64_t address) const { return table_.find(address); }
   /// Such as "[ext4]" or "[bpf]"; empty for the kernel proper.
   [[nodiscard]] const std::string& module_of(const Symbol& symbol) const {
@@ -26,12 +36,11 @@ class Kallsyms {
   }
 
  private:
-  std::optional<Symbol> parse(std::string_view line, std::string_view landmark);
-  const char* keep(std::string_view name);
+  std::optional<Symbol> parse(std::string_view line, std::string_view anchor);
 
-  std::deque<std::string> name_blocks_;
+  std::pmr::monotonic_buffer_resource names_;
   std::vector<std::string> modules_{""};
-  std::optional<std::uint64_t> landmark_;
+  std::optional<std::uint64_t> anchor_;
   SymbolTable table_;
 };
 

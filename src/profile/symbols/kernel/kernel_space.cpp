@@ -4,9 +4,11 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
-#include "profile/symbols/elf/file_search.hpp"
+#include "profile/symbols/dwarf/debug_files.hpp"
+#include "profile/symbols/elf/build_id.hpp"
+#include "profile/symbols/elf/file_access.hpp"
 #include "profile/symbols/limits.hpp"
+#include "profile/symbols/recorded_files.hpp"
 
 namespace perftally::profile {
 namespace {
@@ -22,21 +24,17 @@ std::string module_name(std::string_view path) {
   return name;
 }
 
-/// Nothing if one of the two is unknown.
-std::optional<bool> has_build(const os::FileTree& machine, std::string_view notes_path,
-                              std::string_view recorded) {
-  const auto notes = os::read_file(machine.locate(notes_path));
-  const std::string_view running = notes ? build_id_in(*notes) : "";
+/// Whether the kernel or module that runs has the recorded build id. Empty if either is unknown.
+std::optional<bool> runs_build(const os::FileTree& machine, std::string_view module,
+                               std::string_view recorded) {
+  const std::string running = build_id_of_kernel(machine, module);
   if (recorded.empty() || running.empty()) return {};
   return same_build(recorded, running);
 }
 
-/// A line of /proc/modules is "NAME SIZE USERS USED_BY STATE ADDRESS".
-std::optional<std::uint64_t> load_address(const os::FileTree& machine, std::string_view module) {
-  const std::string list = machine.read("/proc/modules").value_or("");
-  for (const std::string_view line : split(list, '\n')) {
-    const auto fields = split(line, ' ');
-    if (fields.size() > 5 && fields[0] == module) return parse_unsigned(fields[5]);
+std::string_view recorded_build_id(const perfdata::Recording& recording, std::string_view path) {
+  for (const perfdata::BuildId& id : recording.build_ids) {
+    if (id.path == path && !only_zeros(id.bytes)) return id.bytes;
   }
   return {};
 }
@@ -117,8 +115,8 @@ void KernelSpace::map(const perfdata::Mapping& mapping) {
     modules_.assign(mapping.start, end, {image.get(), mapping.start});
   } else if (mapping.path.starts_with(core_name)) {
     // The name ends in that of a symbol, and the offset is that symbol's address.
-    landmark_ = mapping.path.substr(core_name.size());
-    landmark_address_ = mapping.file_offset;
+    anchor_ = mapping.path.substr(core_name.size());
+    anchor_address_ = mapping.file_offset;
     build_id_ = mapping.build_id;
   } else if (mapping.path.starts_with('/') || mapping.path.starts_with('[')) {
     modules_.assign(mapping.start, end,
@@ -130,7 +128,7 @@ MappedImage KernelSpace::find(std::uint64_t address) {
   if (const MappedImage* module = modules_.find(address)) return *module;
   // Of BPF programs that the recording does not name, kallsyms knows those that are still loaded.
   const Kallsyms* table = kallsyms();
-  const bool same_boot = table != nullptr && table->landmark().value_or(0) == landmark_address_;
+  const bool same_boot = table != nullptr && table->anchor().value_or(0) == anchor_address_;
   const Symbol* symbol = same_boot ? table->find(address) : nullptr;
   const std::string name{symbol != nullptr && symbol->owner != 0 ? table->module_of(*symbol)
                                                                  : core_name};
@@ -138,7 +136,7 @@ MappedImage KernelSpace::find(std::uint64_t address) {
 }
 
 bool KernelSpace::runs_here() const {
-  return has_build(machine_, "/sys/kernel/notes", build_id_)
+  return runs_build(machine_, "", build_id_)
       .value_or(recorded_on_this_release(recording_) &&
                 (!recording_.kernel.empty() || !recording_.host.empty()));
 }
@@ -158,13 +156,13 @@ const Kallsyms* KernelSpace::kallsyms() {
     }
   }
   for (const std::string& path : paths) {
-    if (size_of(open_regular(path)) > most_kallsyms_bytes) {
+    if (size_of(open_regular(path)) > max_kallsyms_bytes) {
       problem_ = SymbolProblem::huge_kallsyms;
       continue;
     }
-    if (kallsyms_.emplace(path, landmark_address_ == 0 ? "" : landmark_).empty()) continue;
+    if (kallsyms_.emplace(path, anchor_address_ == 0 ? "" : anchor_).empty()) continue;
     live_ = path == own;
-    const bool placed = landmark_address_ != 0 || !kallsyms_path_.empty();
+    const bool placed = anchor_address_ != 0 || !kallsyms_path_.empty();
     problem_ = placed ? SymbolProblem::none : SymbolProblem::unplaced_kernel;
     return &*kallsyms_;
   }
@@ -173,15 +171,14 @@ const Kallsyms* KernelSpace::kallsyms() {
 }
 
 std::optional<std::uint64_t> KernelSpace::shift_of(const Image& image, std::uint64_t start) const {
-  const std::uint64_t slide = kallsyms_->landmark().value_or(landmark_address_) - landmark_address_;
+  const std::uint64_t slide = kallsyms_->anchor().value_or(anchor_address_) - anchor_address_;
   if (image.name() == core_name) return slide;
   if (live_ && start != 0) {
-    const std::string module = image.name().substr(1, image.name().size() - 2);
-    if (const auto address = load_address(machine_, module)) {
-      const std::string notes = fmt::format("/sys/module/{}/notes/.note.gnu.build-id", module);
-      if (!has_build(machine_, notes, recorded_build_id(recording_, image.path())).value_or(true))
-        return {};
-      return *address - start;
+    for (const LoadedModule& module : loaded_modules(machine_)) {
+      if ('[' + module.name + ']' != image.name()) continue;
+      const std::string_view recorded = recorded_build_id(recording_, image.path());
+      if (!runs_build(machine_, module.name, recorded).value_or(true)) return {};
+      return module.address - start;
     }
   }
   // Modules lie elsewhere after each boot.

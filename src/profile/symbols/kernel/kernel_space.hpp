@@ -46,8 +46,8 @@ class KernelSpace {
   std::uint64_t version_ = 1ULL << 63;
   std::uint64_t lowest_ = 1ULL << 63;
   std::string build_id_;
-  std::string landmark_;
-  std::uint64_t landmark_address_ = 0;
+  std::string anchor_;
+  std::uint64_t anchor_address_ = 0;
   RangeMap<MappedImage> modules_;
   std::map<std::pair<std::string, std::uint64_t>, std::unique_ptr<Part>> parts_;
   std::map<std::string, std::unique_ptr<Image>> generated_;  ///< By name.

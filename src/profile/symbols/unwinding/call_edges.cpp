@@ -2,24 +2,24 @@
 
 #include <algorithm>
 
+#include "profile/symbols/elf/x86_scan.hpp"
 #include "profile/symbols/unwinding/frame_rules.hpp"
-#include "profile/symbols/unwinding/x86_calls.hpp"
 
 namespace perftally::profile {
 namespace {
 
 /// Sites makes every Site as a Place.
-Image& image_at(const Site& site) { return *static_cast<const Place&>(site).image; }
+Image& image_at(const CodeSite& site) { return *static_cast<const CachedSite&>(site).image; }
 
-std::uint64_t function_start(const Site& site) { return site.position - site.offset; }
+std::uint64_t function_start(const CodeSite& site) { return site.position - site.offset; }
 
-std::uint64_t pair_of_functions(const Site& caller, const Site& callee) {
+std::uint64_t pair_of_functions(const CodeSite& caller, const CodeSite& callee) {
   return std::uint64_t{caller.function->id} << 32 | callee.function->id;
 }
 
 /// The address of a position in the same mapping as `frame`.
-std::uint64_t address_beside(const Symbolizer::Call& frame, std::uint64_t position) {
-  return frame.address - (frame.returns ? 1 : 0) - frame.site->position + position;
+std::uint64_t address_beside(const StackEntry& frame, std::uint64_t position) {
+  return frame.address - (frame.is_return ? 1 : 0) - frame.site->position + position;
 }
 
 bool starts_function(Image& image, std::uint64_t position) {
@@ -29,29 +29,30 @@ bool starts_function(Image& image, std::uint64_t position) {
 
 }  // namespace
 
-void CallEdges::learn(const Call& caller, const Site& callee) {
-  if (caller.returns) learned_[pair_of_functions(*caller.site, callee)] = caller.site;
+void CallEdges::learn(const StackEntry& caller, const CodeSite& callee) {
+  if (caller.is_return) learned_[pair_of_functions(*caller.site, callee)] = caller.site;
 }
 
-std::optional<CallEdges::Call> CallEdges::call_of(const Site& callee, const Call& frame,
-                                                  const AddressSpace& space) {
+std::optional<StackEntry> CallEdges::call_of(const CodeSite& callee, const StackEntry& frame,
+                                             const AddressSpace& space) {
   if (const auto seen = learned_.find(pair_of_functions(*frame.site, callee));
       seen != learned_.end()) {
-    return Call{seen->second, address_beside(frame, seen->second->position) + 1, true};
+    return StackEntry{seen->second, address_beside(frame, seen->second->position) + 1, true};
   }
   if (!callee.function->known || &image_at(callee) != &image_at(*frame.site)) return {};
   const auto& calls = body_of(*frame.site).return_by_target;
   const auto found = calls.find(function_start(callee));
   if (found == calls.end()) return {};
   const std::uint64_t address = address_beside(frame, found->second);
-  return Call{&sites_.in_process(space, address - 1), address, true};
+  return StackEntry{&sites_.in_process(space, address - 1), address, true};
 }
 
-std::optional<CallEdges::Call> CallEdges::function_between(const Site& callee, const Call& frame,
-                                                           const AddressSpace& space) {
+std::optional<StackEntry> CallEdges::function_between(const CodeSite& callee,
+                                                      const StackEntry& frame,
+                                                      const AddressSpace& space) {
   const auto entry_at = [&](std::uint64_t position) {
     const std::uint64_t address = address_beside(frame, position);
-    return Call{&sites_.in_process(space, address), address};
+    return StackEntry{&sites_.in_process(space, address), address};
   };
   const auto [known, is_new] = between_.try_emplace(pair_of_functions(*frame.site, callee));
   if (is_new) {
@@ -65,31 +66,33 @@ std::optional<CallEdges::Call> CallEdges::function_between(const Site& callee, c
   return entry_at(*known->second);
 }
 
-std::optional<CallEdges::Call> CallEdges::target_of(const Call& caller, const AddressSpace& space) {
+std::optional<StackEntry> CallEdges::target_of(const StackEntry& caller,
+                                               const AddressSpace& space) {
   const CallInstruction call = instruction_of(caller);
   if (call.kind != CallInstruction::direct) return {};
   const std::uint64_t address = caller.address + static_cast<std::uint64_t>(call.displacement);
-  return Call{&sites_.in_process(space, address), address};
+  return StackEntry{&sites_.in_process(space, address), address};
 }
 
-bool CallEdges::may_be_return_address(const Call& caller) {
+bool CallEdges::may_be_return_address(const StackEntry& caller) {
   return instruction_of(caller).kind != CallInstruction::none;
 }
 
-bool CallEdges::may_continue_in(const Site& callee, const Call& entry, const AddressSpace& space) {
+bool CallEdges::may_continue_in(const CodeSite& callee, const StackEntry& entry,
+                                const AddressSpace& space) {
   if (entry.site->function == callee.function || !callee.function->known) return true;
   // A function that calls `callee` is more likely to have done so than to have jumped there.
   return body_of(*entry.site).may_jump_out && !call_of(callee, entry, space);
 }
 
 std::string_view CallEdges::code(Image& image, std::uint64_t start, std::uint64_t size) const {
-  const Architecture* architecture = Architecture::named(recording_.arch);
-  return architecture == Architecture::named("x86_64") ? image.code(start, size) : "";
+  const bool is_x86 = Architecture::named(recording_.arch) == Architecture::named("x86_64");
+  return is_x86 ? image.code(start, size) : "";
 }
 
-CallEdges::CallInstruction CallEdges::instruction_of(const Call& caller) {
-  if (!caller.returns) return {CallInstruction::other};
-  const Site& site = *caller.site;
+CallEdges::CallInstruction CallEdges::instruction_of(const StackEntry& caller) {
+  if (!caller.is_return) return {CallInstruction::other};
+  const CodeSite& site = *caller.site;
   if (site.id >= instructions_.size()) instructions_.resize(site.id + 1);
   CallInstruction& call = instructions_[site.id];
   if (call.kind != CallInstruction::unread) return call;
@@ -105,7 +108,7 @@ CallEdges::CallInstruction CallEdges::instruction_of(const Call& caller) {
   return call = {may_be_call ? CallInstruction::other : CallInstruction::none};
 }
 
-const CallEdges::Body& CallEdges::body_of(const Site& site) {
+const CallEdges::Body& CallEdges::body_of(const CodeSite& site) {
   const auto [entry, is_new] = bodies_.try_emplace(site.function->id);
   Body& body = entry->second;
   if (!is_new || !site.function->known) return body;

@@ -6,33 +6,32 @@
 #include <unordered_map>
 #include <vector>
 
-#include "profile/symbols/sites.hpp"
+#include "profile/symbols/site_table.hpp"
 
 namespace perftally::profile {
 
 /// Only x86-64 code is read. Elsewhere, all that it knows comes from learn().
 class CallEdges {
  public:
-  using Call = Symbolizer::Call;
-
-  CallEdges(const perfdata::Recording& recording, Sites& sites)
+  CallEdges(const perfdata::Recording& recording, SiteTable& sites)
       : recording_(recording), sites_(sites) {}
 
   /// Remembers an edge of a stack that is known to be right.
-  void learn(const Call& caller, const Site& callee);
+  void learn(const StackEntry& caller, const CodeSite& callee);
 
   /// A call of `callee`'s function, from the function that `frame` is in.
-  std::optional<Call> call_of(const Site& callee, const Call& frame, const AddressSpace& space);
+  std::optional<StackEntry> call_of(const CodeSite& callee, const StackEntry& frame,
+                                    const AddressSpace& space);
   /// The one function that `frame`'s calls and that calls `callee`'s, if there is exactly one.
-  std::optional<Call> function_between(const Site& callee, const Call& frame,
-                                       const AddressSpace& space);
+  std::optional<StackEntry> function_between(const CodeSite& callee, const StackEntry& frame,
+                                             const AddressSpace& space);
 
   /// The start of the function that was called, if `caller` returns to behind a direct call.
-  std::optional<Call> target_of(const Call& caller, const AddressSpace& space);
+  std::optional<StackEntry> target_of(const StackEntry& caller, const AddressSpace& space);
   /// False if the code shows that no call ends at `caller`'s address.
-  bool may_be_return_address(const Call& caller);
+  bool may_be_return_address(const StackEntry& caller);
   /// False if the code shows that a call of `entry` cannot be in `callee` without another call.
-  bool may_continue_in(const Site& callee, const Call& entry, const AddressSpace& space);
+  bool may_continue_in(const CodeSite& callee, const StackEntry& entry, const AddressSpace& space);
 
  private:
   /// What comes before a return address.
@@ -50,15 +49,15 @@ class CallEdges {
   };
 
   [[nodiscard]] std::string_view code(Image& image, std::uint64_t start, std::uint64_t size) const;
-  CallInstruction instruction_of(const Call& caller);
-  const Body& body_of(const Site& site);
+  CallInstruction instruction_of(const StackEntry& caller);
+  const Body& body_of(const CodeSite& site);
 
   const perfdata::Recording& recording_;
-  Sites& sites_;
+  SiteTable& sites_;
   std::vector<CallInstruction> instructions_;       ///< By site.
   std::unordered_map<std::uint32_t, Body> bodies_;  ///< By function.
   // These two are by pairs of functions.
-  std::unordered_map<std::uint64_t, const Site*> learned_;
+  std::unordered_map<std::uint64_t, const CodeSite*> learned_;
   std::unordered_map<std::uint64_t, std::optional<std::uint64_t>> between_;
 };
 

@@ -49,9 +49,9 @@ std::optional<std::uint64_t> combine(std::uint8_t code, std::uint64_t a, std::ui
 
 /// Runs as much of DWARF's stack machine as the CFI of stubs, signal frames and realigned stacks
 /// uses. libdw has one too, but only inside libdwfl.
-class Evaluator {
+class CfiEvaluator {
  public:
-  Evaluator(const FrameState& state, const StackCopy& stack) : state_(state), stack_(stack) {}
+  CfiEvaluator(const FrameState& state, const StackCopy& stack) : state_(state), stack_(stack) {}
 
   std::optional<std::uint64_t> run(const FrameRule::Expression& expression,
                                    std::optional<std::uint64_t> cfa) {
@@ -181,7 +181,7 @@ bool FrameRule::step(const Architecture& architecture, const StackCopy& stack,
                      FrameState& state) const {
   if (by_frame_pointer) return step_by_frame_pointer(architecture, stack, state);
   const FrameState callee = state;
-  Evaluator evaluator{callee, stack};
+  CfiEvaluator evaluator{callee, stack};
   const auto frame_address = evaluator.run(cfa, {});
   if (outermost || !frame_address) return false;
   state.set(architecture.stack_pointer, frame_address);

@@ -16,11 +16,11 @@ namespace perftally::profile {
 namespace {
 
 /// As many as a record's 64 KiB of stack can hold. Only bad CFI leads to more.
-constexpr std::size_t most_unwound_frames = 8192;
+constexpr std::size_t max_unwound_frames = 8192;
 /// How many calls a program may make between a precise sample and its interrupt.
-constexpr std::size_t most_skid_frames = 16;
+constexpr std::size_t max_skid_frames = 16;
 /// How many functions it may return from in that time, if it then makes other calls.
-constexpr std::size_t most_replaced_frames = 4;
+constexpr std::size_t max_replaced_frames = 4;
 /// DWARF's number for it, which is also that of rip.
 constexpr unsigned x86_return_address = 16;
 
@@ -59,8 +59,8 @@ const Architecture* StackWalker::architecture_of(const perfdata::Registers& regi
   return registers.abi == PERF_SAMPLE_REGS_ABI_64 ? Architecture::named(recording_.arch) : nullptr;
 }
 
-std::span<const Symbolizer::Call> StackWalker::walk(const perfdata::Sample& sample,
-                                                    const AddressSpace& space, Place& leaf) {
+std::span<const StackEntry> StackWalker::walk(const perfdata::Sample& sample,
+                                              const AddressSpace& space, CachedSite& leaf) {
   const Chains chains = chains_of(sample);
   truncation_ = reaches_frame_limit(sample, chains) ? Truncation::frame_limit : Truncation::none;
   add_frames(sample, space, leaf, chains);
@@ -95,7 +95,7 @@ std::optional<Error> StackWalker::truncation_warning() const {
   const auto cuts = std::span{walks_}.subspan(1);
   const std::uint64_t cut = std::reduce(cuts.begin(), cuts.end());
   const std::uint64_t all = walks_.front() + cut;
-  if (!is_weighty(cut, all)) return {};
+  if (!deserves_warning(cut, all)) return {};
   const Cause& commonest = causes[std::ranges::max_element(cuts) - cuts.begin()];
   return Error{Errc::resources,
                fmt::format("{} of {} call stacks are cut {}, so their outer callers are missing "
@@ -104,9 +104,9 @@ std::optional<Error> StackWalker::truncation_warning() const {
                commonest.fix};
 }
 
-void StackWalker::add_frames(const perfdata::Sample& sample, const AddressSpace& space, Place& leaf,
-                             const Chains& chains) {
-  const Symbolizer::Call sampled{&leaf, sample.ip};
+void StackWalker::add_frames(const perfdata::Sample& sample, const AddressSpace& space,
+                             CachedSite& leaf, const Chains& chains) {
+  const StackEntry sampled{&leaf, sample.ip};
   std::optional<std::uint64_t> user_ip;
   if (!chains.user.empty()) {
     user_ip = chains.user[0];
@@ -123,7 +123,7 @@ void StackWalker::add_frames(const perfdata::Sample& sample, const AddressSpace&
       calls_.front() = sampled;
     } else {
       if (calls_.size() > 1) edges_.learn(calls_[1], *calls_[0].site);
-      put_on_top(sampled, space);
+      splice_in_leaf(sampled, space);
     }
     if (user_ip) calls_.push_back({&sites_.in_process(space, *user_ip), *user_ip});
     add_user_callers(sample, space, chains.user);
@@ -131,8 +131,7 @@ void StackWalker::add_frames(const perfdata::Sample& sample, const AddressSpace&
   }
 
   const bool skidded = user_ip && *user_ip != sample.ip;
-  calls_.push_back(skidded ? Symbolizer::Call{&sites_.in_process(space, *user_ip), *user_ip}
-                           : sampled);
+  calls_.push_back(skidded ? StackEntry{&sites_.in_process(space, *user_ip), *user_ip} : sampled);
   add_user_callers(sample, space, chains.user);
   if (is_precise(sample)) {
     if (chains.user.empty()) {
@@ -141,7 +140,7 @@ void StackWalker::add_frames(const perfdata::Sample& sample, const AddressSpace&
       edges_.learn(calls_[1], *calls_[0].site);
     }
   }
-  put_on_top(sampled, space);
+  splice_in_leaf(sampled, space);
 }
 
 /// A return address may be the first of another line, or even of another function.
@@ -151,11 +150,11 @@ void StackWalker::add_return_to(std::uint64_t address, const AddressSpace& space
 
 void StackWalker::add_kernel_frames(std::span<const std::uint64_t> chain) {
   for (const std::uint64_t address : chain) {
-    const bool returns = !calls_.empty();
-    if (returns && address == 0) continue;
-    Place& place =
-        kernel_.holds(address) ? sites_.in_kernel(address - (returns ? 1 : 0)) : sites_.nowhere();
-    calls_.push_back({&place, address, returns});
+    const bool is_return = !calls_.empty();
+    if (is_return && address == 0) continue;
+    CachedSite& site = kernel_.holds(address) ? sites_.in_kernel(address - (is_return ? 1 : 0))
+                                              : sites_.unmapped();
+    calls_.push_back({&site, address, is_return});
   }
 }
 
@@ -175,7 +174,7 @@ void StackWalker::add_user_callers(const perfdata::Sample& sample, const Address
 /// The LBR forgets the outer calls when it overflows, and does not get them back as the inner ones
 /// return. So a stack of any length is whole only if it ends in the thread's first function.
 bool StackWalker::lbr_lacks_callers(const perfdata::Sample& sample, const AddressSpace& space) {
-  const Symbolizer::Call& last = calls_.back();
+  const StackEntry& last = calls_.back();
   if (last.site->function->module->kernel) return false;
   const FrameRule* rule = sites_.in_process(space, last.address).frame_rule();
   if (rule != nullptr && !rule->by_frame_pointer) return !rule->outermost;
@@ -188,7 +187,7 @@ void StackWalker::add_branch_callers(const perfdata::Sample& sample, const Addre
   // The latest call says which function the CPU was in when the records were read.
   const std::uint64_t entered = sample.branches.front().to;
   if (is_precise(sample) && entered != 0 && !calls_.front().site->function->module->kernel) {
-    const Symbolizer::Call entry{&sites_.in_process(space, entered), entered};
+    const StackEntry entry{&sites_.in_process(space, entered), entered};
     if (!edges_.may_continue_in(*calls_.back().site, entry, space)) calls_.back() = entry;
   }
   for (const perfdata::Branch& call : sample.branches) {
@@ -206,7 +205,7 @@ void StackWalker::add_frame_pointer_callers(const perfdata::Sample& sample,
   add_frameless_callers(sample, space, next);
   if (next != 0) {
     // With no copy of the stack, the call before the next return address can still name it.
-    const Site& callee = *calls_.back().site;
+    const CodeSite& callee = *calls_.back().site;
     const auto entry = edges_.target_of({&sites_.in_process(space, next - 1), next, true}, space);
     if (entry && entry->site->function != callee.function) {
       if (const auto call = edges_.call_of(callee, *entry, space)) calls_.push_back(*call);
@@ -244,7 +243,7 @@ void StackWalker::add_frameless_callers(const perfdata::Sample& sample, const Ad
 
   for (std::size_t room = stack.bytes.size(); room >= 8; room -= 8) {
     if (!step_out(*architecture, stack, state, space)) return;
-    const Symbolizer::Call& caller = calls_.back();
+    const StackEntry& caller = calls_.back();
     // Go's rules do not use rbp even where there is a frame, so they reach into the chain.
     if (caller.address == next_in_chain || !edges_.may_be_return_address(caller)) {
       return calls_.pop_back();
@@ -261,12 +260,12 @@ void StackWalker::unwind(const perfdata::Sample& sample, const AddressSpace& spa
   const auto top = state.at(architecture.stack_pointer);
   if (!top) return;
   const StackCopy stack{*top, sample.user_stack};
-  while (calls_.size() < most_unwound_frames && step_out(architecture, stack, state, space)) {
+  while (calls_.size() < max_unwound_frames && step_out(architecture, stack, state, space)) {
   }
   // A chain of frame pointers has no marked end, and some runtimes end a stack with address 0.
-  const Symbolizer::Call& last = calls_.back();
+  const StackEntry& last = calls_.back();
   const FrameRule* rule =
-      sites_.in_process(space, last.address - (last.returns ? 1 : 0)).frame_rule();
+      sites_.in_process(space, last.address - (last.is_return ? 1 : 0)).frame_rule();
   if (stack.was_too_short) {
     truncation_ = Truncation::end_of_copy;
   } else if (rule == nullptr) {
@@ -280,15 +279,15 @@ void StackWalker::unwind(const perfdata::Sample& sample, const AddressSpace& spa
 bool StackWalker::step_out(const Architecture& architecture, const StackCopy& stack,
                            FrameState& state, const AddressSpace& space) {
   const FrameRule* rule =
-      sites_.in_process(space, state.pc - (calls_.back().returns ? 1 : 0)).frame_rule();
+      sites_.in_process(space, state.pc - (calls_.back().is_return ? 1 : 0)).frame_rule();
   if (rule == nullptr || !rule->step(architecture, stack, state)) return false;
-  Place* place = &sites_.in_process(space, state.pc - 1);
+  CachedSite* site = &sites_.in_process(space, state.pc - 1);
   // No call led to a signal's handler, nor from the code that the signal interrupted.
-  const FrameRule* next = place->frame_rule();
+  const FrameRule* next = site->frame_rule();
   const bool called = !rule->signal_frame && (next == nullptr || !next->signal_frame);
-  if (!called) place = &sites_.in_process(space, state.pc);
-  if (!sites_.is_mapped(*place)) return false;
-  calls_.push_back({place, state.pc, called});
+  if (!called) site = &sites_.in_process(space, state.pc);
+  if (!sites_.is_mapped(*site)) return false;
+  calls_.push_back({site, state.pc, called});
   return true;
 }
 
@@ -298,7 +297,7 @@ void StackWalker::drop_impossible_callers(const AddressSpace& space) {
   for (std::size_t depth = 1; depth < calls_.size(); ++depth) {
     if (!edges_.may_be_return_address(calls_[depth])) return cut_for_skid(depth);
     const auto entry = edges_.target_of(calls_[depth], space);
-    if (!entry && has_rival_caller(depth, space)) return cut_for_skid(depth);
+    if (!entry && has_alternative_caller(depth, space)) return cut_for_skid(depth);
     if (!entry || edges_.may_continue_in(*calls_[depth - 1].site, *entry, space)) continue;
     if (depth > 1) return cut_for_skid(depth);
     calls_.front() = *entry;  // The innermost frame was this function's.
@@ -307,13 +306,13 @@ void StackWalker::drop_impossible_callers(const AddressSpace& space) {
 
 /// The code does not say where the indirect call at `depth` went. If a frame further out reaches
 /// the same callee by direct calls, the sample may have come that way, and the indirect call later.
-bool StackWalker::has_rival_caller(std::size_t depth, const AddressSpace& space) {
-  if (depth > most_replaced_frames || !calls_[depth].returns) return false;
-  const Site& callee = *calls_[depth - 1].site;
+bool StackWalker::has_alternative_caller(std::size_t depth, const AddressSpace& space) {
+  if (depth > max_replaced_frames || !calls_[depth].is_return) return false;
+  const CodeSite& callee = *calls_[depth - 1].site;
   if (edges_.call_of(callee, calls_[depth], space)) return false;
   const auto outer = std::span{calls_}.subspan(depth + 1);
-  return std::ranges::any_of(outer.first(std::min(outer.size(), most_replaced_frames)),
-                             [&](const Symbolizer::Call& frame) {
+  return std::ranges::any_of(outer.first(std::min(outer.size(), max_replaced_frames)),
+                             [&](const StackEntry& frame) {
                                return edges_.call_of(callee, frame, space) ||
                                       edges_.function_between(callee, frame, space);
                              });
@@ -326,8 +325,8 @@ void StackWalker::cut_for_skid(std::size_t frames) {
 
 /// Makes the stack of the interrupt into that of the sample. If no known call connects the two,
 /// the stack is cut down to the sample.
-void StackWalker::put_on_top(const Symbolizer::Call& leaf, const AddressSpace& space) {
-  const auto replace_up_to = [&](std::size_t depth, std::initializer_list<Symbolizer::Call> calls) {
+void StackWalker::splice_in_leaf(const StackEntry& leaf, const AddressSpace& space) {
+  const auto replace_up_to = [&](std::size_t depth, std::initializer_list<StackEntry> calls) {
     calls_.erase(calls_.begin(), calls_.begin() + static_cast<std::ptrdiff_t>(depth + 1));
     calls_.insert(calls_.begin(), calls);
   };
@@ -335,7 +334,7 @@ void StackWalker::put_on_top(const Symbolizer::Call& leaf, const AddressSpace& s
     calls_.front() = leaf;
     return;
   }
-  const std::size_t reach = std::min(calls_.size(), most_skid_frames);
+  const std::size_t reach = std::min(calls_.size(), max_skid_frames);
   for (std::size_t depth = 0; depth < reach; ++depth) {
     if (calls_[depth].site->function == leaf.site->function) return replace_up_to(depth, {leaf});
     if (const auto call = edges_.call_of(*leaf.site, calls_[depth], space))

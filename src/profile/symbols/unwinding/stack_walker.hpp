@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "profile/symbols/sites.hpp"
+#include "profile/symbols/site_table.hpp"
 #include "profile/symbols/unwinding/call_edges.hpp"
 #include "profile/symbols/unwinding/frame_rules.hpp"
 
@@ -14,12 +14,12 @@ namespace perftally::profile {
 
 class StackWalker {
  public:
-  StackWalker(const perfdata::Recording& recording, Sites& sites, const KernelSpace& kernel)
+  StackWalker(const perfdata::Recording& recording, SiteTable& sites, const KernelSpace& kernel)
       : recording_(recording), sites_(sites), kernel_(kernel), edges_(recording, sites) {}
 
   /// `leaf` is where the sample fell, and `space` its process's. Valid until the next call.
-  std::span<const Symbolizer::Call> walk(const perfdata::Sample& sample, const AddressSpace& space,
-                                         Place& leaf);
+  std::span<const StackEntry> walk(const perfdata::Sample& sample, const AddressSpace& space,
+                                   CachedSite& leaf);
 
   /// Whether the stack of the last walk went on beyond what was recorded of it.
   [[nodiscard]] bool was_truncated() const { return truncation_ != Truncation::none; }
@@ -38,7 +38,7 @@ class StackWalker {
   static Chains chains_of(const perfdata::Sample& sample);
   [[nodiscard]] bool reaches_frame_limit(const perfdata::Sample& sample,
                                          const Chains& chains) const;
-  void add_frames(const perfdata::Sample& sample, const AddressSpace& space, Place& leaf,
+  void add_frames(const perfdata::Sample& sample, const AddressSpace& space, CachedSite& leaf,
                   const Chains& chains);
   [[nodiscard]] bool has_call_stack_of_branches(const perfdata::Sample& sample) const;
   [[nodiscard]] const Architecture* architecture_of(const perfdata::Registers& registers) const;
@@ -59,15 +59,15 @@ class StackWalker {
   bool step_out(const Architecture& architecture, const StackCopy& stack, FrameState& state,
                 const AddressSpace& space);
   void drop_impossible_callers(const AddressSpace& space);
-  bool has_rival_caller(std::size_t depth, const AddressSpace& space);
+  bool has_alternative_caller(std::size_t depth, const AddressSpace& space);
   void cut_for_skid(std::size_t frames);
-  void put_on_top(const Symbolizer::Call& leaf, const AddressSpace& space);
+  void splice_in_leaf(const StackEntry& leaf, const AddressSpace& space);
 
   const perfdata::Recording& recording_;
-  Sites& sites_;
+  SiteTable& sites_;
   const KernelSpace& kernel_;
   CallEdges edges_;
-  std::vector<Symbolizer::Call> calls_;  ///< The innermost first.
+  std::vector<StackEntry> calls_;  ///< The innermost first.
   Truncation truncation_ = Truncation::none;
   std::array<std::uint64_t, 6> walks_{};  ///< By Truncation.
 };

@@ -1,0 +1,41 @@
+// Decompresses a recording's one zstd stream, which comes in chunks that may end anywhere.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "base/result.hpp"
+#include "perfdata/field_reader.hpp"
+
+struct ZSTD_DCtx_s;
+
+namespace perftally::perfdata {
+
+/// Decompresses whole frames. Returns ZSTD_decompress's result, or nothing if libzstd is missing.
+std::optional<std::size_t> decompress_zstd(std::string_view frames, std::span<char> into);
+
+class Decompressor {
+ public:
+  /// `chunk` must stay until unpack() has given 0. The first call loads libzstd.
+  Result<void> feed(std::string_view chunk, FilePosition position);
+  /// The number of bytes put `into`, which is 0 when the chunk is used up.
+  Result<std::size_t> decompress(std::span<char> into);
+  [[nodiscard]] FilePosition position() const { return place_; }
+
+ private:
+  struct Free {
+    void operator()(ZSTD_DCtx_s* context) const;
+  };
+
+  std::unique_ptr<ZSTD_DCtx_s, Free> context_;
+  std::string_view chunk_;
+  FilePosition place_;
+  bool output_was_full_ = false;
+  std::uint64_t compressed_ = 0;
+  std::uint64_t decompressed_ = 0;
+};
+
+}  // namespace perftally::perfdata

@@ -1,0 +1,35 @@
+// What a stream of records holds, counted as it goes by.
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "perfdata/listener.hpp"
+#include "perfdata/recording.hpp"
+
+namespace perftally::sampling {
+
+class RecordCounts {
+ public:
+  std::uint64_t samples = 0;
+  std::uint64_t exact_samples = 0;
+  std::uint64_t lost_in_rings = 0;
+  std::uint64_t lost_in_hardware = 0;
+  std::uint64_t throttles = 0;
+  std::vector<perfdata::BuildId> build_ids;  ///< Of the kernel, and of files mapped to execute.
+
+  void add(std::string_view records);
+  /// For records that were added, and then could not be written: their samples no longer count.
+  void take_back(std::string_view records);
+  [[nodiscard]] std::uint64_t lost() const { return lost_in_rings + lost_in_hardware; }
+
+ private:
+  void add_mapping(const perfdata::Mapping& mapping);
+
+  std::set<std::string, std::less<>> paths_;
+};
+
+}  // namespace perftally::sampling
