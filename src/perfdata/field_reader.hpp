@@ -1,4 +1,4 @@
-// Records as they lie in a file, and checked access to their fields in either byte order.
+// Defines a raw perf.data record, and a bounds-checked reader of fields in either byte order.
 #pragma once
 
 #include <cstdint>
@@ -11,10 +11,10 @@
 
 namespace perftally::perfdata {
 
-/// We run only on little-endian machines.
+/// perftally itself runs only on little-endian machines.
 enum class ByteOrder { little, big };
 
-/// For messages. What was compressed has the place of the record that it came out of.
+/// Where a record is, for error messages. A decompressed record has its compressed one's position.
 struct FilePosition {
   const std::string* file = nullptr;
   std::uint64_t offset = 0;
@@ -26,11 +26,11 @@ Error beyond_limit(FilePosition position, std::size_t limit, std::string_view of
 struct Record {
   std::uint32_t type = 0;
   std::uint16_t misc = 0;
-  std::string_view body;  ///< After the header.
+  std::string_view body;  ///< The bytes after the header.
   FilePosition position;
 };
 
-/// Past the end it gives zeros and empty texts, and remembers that it went there.
+/// Reads fields in sequence. Past the end it returns zeros and empty strings, and sets overrun().
 class FieldReader {
  public:
   FieldReader(std::string_view bytes, ByteOrder order) : rest_(bytes), order_(order) {}
@@ -57,13 +57,13 @@ class FieldReader {
   std::int32_t i32() { return static_cast<std::int32_t>(u32()); }
   std::uint64_t word(std::size_t size) { return size == 4 ? u32() : u64(); }
 
-  /// A text that a zero byte ends.
+  /// Reads a zero-terminated string.
   std::string_view text() {
     const std::string_view taken = take(rest_.find('\0'));
     take(1);
     return taken;
   }
-  /// A text after the size of the room that it has.
+  /// Reads a 32-bit size, and then a string that is padded with zeros to that size.
   std::string_view sized_string() {
     const std::string_view room = take(u32());
     return room.substr(0, room.find('\0'));
@@ -84,8 +84,8 @@ class FieldReader {
   bool overrun_ = false;
 };
 
-/// A big-endian compiler lays out bit fields from the top of their word. This moves those of the
-/// given widths to where ours would be; the fields after them are taken to be single bits.
+/// Converts a word of bit fields from a big-endian compiler's layout, which starts at the top bit,
+/// to ours. `widths` lists the first fields; all later fields are taken to be one bit wide.
 std::uint64_t mirror_bit_fields(std::uint64_t word, std::span<const int> widths);
 
 }  // namespace perftally::perfdata

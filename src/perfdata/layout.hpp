@@ -1,4 +1,4 @@
-// The numbers of perf.data that <linux/perf_event.h> lacks, or may be too old for.
+// Constants of the perf.data format that <linux/perf_event.h> lacks, at least in older versions.
 #pragma once
 
 #include <linux/perf_event.h>
@@ -33,7 +33,7 @@ struct FileSection {
   std::uint64_t size = 0;
 };
 
-/// Records that come from the recorder and not from the kernel.
+/// The types of records that the recording tool writes, as opposed to the kernel.
 namespace tool_record {
 inline constexpr std::uint32_t first = 64;
 inline constexpr std::uint32_t attributes = 64;
@@ -50,7 +50,7 @@ inline constexpr std::uint32_t first_of_simpleperf = 32768;
 inline constexpr std::uint32_t simpleperf_event_ids = 32774;
 }  // namespace tool_record
 
-/// The sections after the records that we have a use for.
+/// The optional sections that we read or write, by their bit numbers in the file's header.
 enum class Feature : std::uint64_t {
   tracing_data = 1,
   build_ids = 2,

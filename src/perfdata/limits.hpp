@@ -1,4 +1,4 @@
-// What a file can make the reader hold. docs/reference/perf-data.md states the same.
+// Limits on the memory that a file can make the reader use. docs/reference/perf-data.md lists them.
 #pragma once
 
 #include <cstddef>
@@ -14,17 +14,17 @@ inline constexpr std::size_t build_ids = std::size_t{1} << 18;
 inline constexpr std::size_t attribute_size = 4096;
 inline constexpr std::size_t feature_size = 32 * mebibyte;
 inline constexpr std::size_t parts = 4096;
-/// More than these are left out.
+/// Command-line arguments and event names are cut to these sizes.
 inline constexpr std::size_t arguments = 65536;
 inline constexpr std::size_t name_size = 1024;
 
-/// Records that wait to be put in the order of time.
+/// Bytes of records held for sorting by time, in files with and without end-of-round marks.
 inline constexpr std::size_t pending_with_rounds = 256 * mebibyte;
 inline constexpr std::size_t pending_without_rounds = 64 * mebibyte;
 
-/// What zstd's highest level needs: 128 MiB.
+/// The 128 MiB window that zstd's highest compression level needs.
 inline constexpr int zstd_window_log = 27;
-/// Copies of an idle stack shrink a few thousand times.
+/// The highest compression ratio. Copies of an idle stack really do shrink a few thousand times.
 inline constexpr std::uint64_t expansion = 8192;
 inline constexpr std::uint64_t expansion_allowance = 16 * mebibyte;
 

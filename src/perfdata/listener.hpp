@@ -1,4 +1,5 @@
-// What a recording tells, in the order of time. Views live only for the call that brings them.
+// The callbacks through which a Reader delivers a recording's records, in time order. The string
+// views and spans in an argument are valid only during that call.
 #pragma once
 
 #include <cstdint>
@@ -14,10 +15,10 @@ struct Mapping {
   std::uint64_t length = 0;
   std::uint64_t file_offset = 0;
   std::string_view path;
-  std::string_view build_id;  ///< Empty unless the record has one.
+  std::string_view build_id;  ///< Empty unless the record carries a build id.
   bool kernel = false;
   bool executable = true;
-  /// Code that the kernel made, such as a BPF program. `path` is its one function's name.
+  /// Code that the kernel generated, such as a BPF program. `path` is then the function's name.
   bool generated = false;
 };
 
@@ -28,13 +29,13 @@ struct ThreadName {
   bool by_exec = false;
 };
 
-/// A thread that starts or ends.
+/// A FORK or EXIT record: a thread starts or ends.
 struct TaskRecord {
   std::int32_t pid = -1;
   std::int32_t tid = -1;
   std::int32_t parent_pid = -1;
   std::int32_t parent_tid = -1;
-  bool already_running = false;  ///< The recorder made the record up; its mappings follow.
+  bool already_running = false;  ///< Synthesized by the recorder. The task's mappings follow.
   std::uint64_t time_ns = 0;
 };
 
@@ -47,7 +48,7 @@ class Listener {
   virtual void on_name(const ThreadName& /*name*/) {}
   virtual void on_fork(const TaskRecord& /*task*/) {}
   virtual void on_exit(const TaskRecord& /*task*/) {}
-  /// True ends the reading early, as when the output has been closed.
+  /// Return true to stop the reading early, for example when the output has been closed.
   [[nodiscard]] virtual bool has_had_enough() const { return false; }
 };
 

@@ -1,4 +1,4 @@
-// What a perf.data file says about itself: its events, and the machine that recorded them.
+// The metadata of a perf.data file: its events, and the machine that recorded them.
 #pragma once
 
 #include <linux/perf_event.h>
@@ -13,11 +13,11 @@
 namespace perftally::perfdata {
 
 struct RecordedEvent {
-  std::string name;  ///< Made up from the attributes where the file has none.
-  /// Cut or filled with zeros to the size that we were built with.
+  std::string name;  ///< Derived from the attributes if the file has no name for the event.
+  /// Truncated or zero-filled to the size of the struct that perftally was built with.
   perf_event_attr attributes{};
   std::vector<std::uint64_t> ids;  ///< One for each descriptor that the recorder opened.
-  std::size_t leader = 0;          ///< Its group's, as an index; its own if it is in none.
+  std::size_t leader = 0;  ///< The index of its group's leader, or its own index if ungrouped.
 };
 
 struct BuildId {
@@ -26,7 +26,7 @@ struct BuildId {
   bool kernel = false;
 };
 
-/// Texts are empty where the file does not say.
+/// A string is empty if the file does not have that information.
 struct Recording {
   std::vector<RecordedEvent> events;
   std::string arch;  ///< As uname gives it.
@@ -36,7 +36,7 @@ struct Recording {
   std::string recorder_version;
   std::vector<std::string> command_line;
   std::vector<BuildId> build_ids;
-  std::optional<std::time_t> written;  ///< When its file last changed. A pipe has no such time.
+  std::optional<std::time_t> written;  ///< The file's modification time. Empty for a pipe.
 
   /// Indexes into `events`, filled in by the reader. Not hashed: a file could make all ids collide.
   std::map<std::uint64_t, std::size_t> event_by_id;

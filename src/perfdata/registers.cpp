@@ -11,9 +11,9 @@
 namespace perftally::perfdata {
 namespace {
 
-/// An architecture's asm/perf_regs.h.
+/// The register numbers of one architecture, from its asm/perf_regs.h.
 struct Numbering {
-  std::string_view prefixes;  ///< Of what uname gives.
+  std::string_view prefixes;  ///< How the architecture's names from uname begin.
   std::string_view names;     ///< In the order of their numbers.
   std::string_view aliases;   ///< Each as alias=name.
   unsigned ip = 0;
@@ -82,7 +82,7 @@ constexpr std::string_view this_arch = "x86_64";
 
 const Numbering& numbering_of(std::string_view arch) {
   if (arch.empty()) arch = this_arch;
-  // Callers ask for each sample, so this allocates nothing.
+  // This runs for every sample, so it must not allocate.
   for (const Numbering& numbering : numberings) {
     for (std::string_view rest = numbering.prefixes; !rest.empty();) {
       const std::string_view prefix = rest.substr(0, rest.find(' '));

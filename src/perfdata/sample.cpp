@@ -9,12 +9,12 @@
 namespace perftally::perfdata {
 namespace {
 
-/// Walks the words of a sample. Past the end it gives zeros and empty spans, and remembers.
+/// Reads a sample word by word. Past the end it returns zeros and empty spans, and sets overrun().
 class WordReader {
  public:
   explicit WordReader(std::span<const std::uint64_t> body)
       : next_(body.data()), end_(body.data() + body.size()) {}
-  /// Turns every word of a big-endian `body`. What is not a word is put right as it is taken.
+  /// Byte-swaps all words of a big-endian `body`. Narrower fields are corrected as they are read.
   static WordReader byte_swapping(std::span<std::uint64_t> body) {
     swap_bytes(body);
     WordReader words{body};
@@ -41,14 +41,14 @@ class WordReader {
     overrun_ = true;
     return 0;
   }
-  /// Two numbers of 32 bits, with the first in the lower half.
+  /// Reads two 32-bit numbers, and returns the first in the lower half.
   std::uint64_t halves() { return swapped_.empty() ? word() : std::rotl(word(), 32); }
   std::span<const std::byte> bytes(std::uint64_t size) {
     const auto words = take(size / 8 + (size % 8 != 0 ? 1 : 0));
     swap_bytes(if_swapped(words));
     return std::as_bytes(words).first(std::min<std::uint64_t>(size, words.size_bytes()));
   }
-  /// `words` to write to, if they were turned; otherwise none.
+  /// A writable view of `words` if the sample was byte-swapped, and otherwise an empty span.
   [[nodiscard]] std::span<std::uint64_t> if_swapped(std::span<const std::uint64_t> words) const {
     if (swapped_.empty() || words.empty()) return {};
     return swapped_.subspan(static_cast<std::size_t>(words.data() - swapped_.data()), words.size());
@@ -81,7 +81,7 @@ GroupCounts take_counts(std::uint64_t format, WordReader& words) {
     counts.size = counts.words.size() / counts.stride;
     return counts;
   }
-  // A lone event has its times between its value and its id.
+  // Without PERF_FORMAT_GROUP, the times come between the value and the id.
   counts.id_at = has_id ? static_cast<std::size_t>(words.position() - first) : 0;
   words.take(extras);
   counts.words = {first, words.position()};
@@ -109,7 +109,7 @@ std::span<const Branch> take_branches(std::uint64_t branch_type, WordReader& wor
   return {reinterpret_cast<const Branch*>(entries.data()), entries.size() / 3};
 }
 
-/// The size is 32 bits wide, and the bytes follow it at once.
+/// The size is 32 bits wide, and the bytes follow it without padding.
 std::span<const std::byte> take_raw(WordReader& words) {
   const std::uint64_t size = WordReader{words}.halves() & UINT32_MAX;
   const auto bytes = words.bytes(4 + size);

@@ -1,4 +1,4 @@
-// One sample, decoded. Its spans point into the record, and live only as long as that does.
+// Decodes a PERF_RECORD_SAMPLE. A Sample's spans point into the record, and are valid while it is.
 #pragma once
 
 #include <linux/perf_event.h>
@@ -14,7 +14,7 @@ namespace perftally::perfdata {
 
 struct Registers {
   std::uint64_t abi = PERF_SAMPLE_REGS_ABI_NONE;
-  std::uint64_t mask = 0;  ///< By the kernel's register numbers; 0 when there are no values.
+  std::uint64_t mask = 0;  ///< A bit for each register number that has a value.
   std::span<const std::uint64_t> values;
 
   [[nodiscard]] std::optional<std::uint64_t> at(unsigned number) const {
@@ -46,7 +46,7 @@ struct GroupCounts {
   std::size_t size = 0;
   std::span<const std::uint64_t> words;
   std::size_t stride = 1;
-  std::size_t id_at = 0;  ///< 0 for nowhere.
+  std::size_t id_at = 0;  ///< The id's index within a member's words; 0 if there is no id.
 
   [[nodiscard]] Member operator[](std::size_t index) const {
     return {words[index * stride], id_at == 0 ? 0 : words[index * stride + id_at]};
@@ -55,7 +55,7 @@ struct GroupCounts {
 
 struct Sample {
   std::size_t event = 0;     ///< An index into Recording::events.
-  std::uint64_t fields = 0;  ///< The PERF_SAMPLE_* bits of those that it has. The rest are 0.
+  std::uint64_t fields = 0;  ///< The PERF_SAMPLE_* bits of the fields that were recorded.
   std::uint16_t misc = 0;
   bool precise_event = false;
 
@@ -64,16 +64,16 @@ struct Sample {
   std::int32_t tid = -1;
   std::uint64_t time_ns = 0;
   std::uint32_t cpu = 0;
-  std::uint64_t period = 1;  ///< The event's fixed period where the sample has none.
+  std::uint64_t period = 1;  ///< If the sample stores no period, the event's fixed period.
   std::uint64_t address = 0;
   std::uint64_t latency = 0;      ///< The weight, or the first part of a weight struct.
   std::uint64_t data_source = 0;  ///< A perf_mem_data_src.
   GroupCounts counts;
-  std::span<const std::uint64_t> call_chain;  ///< With the kernel's PERF_CONTEXT_* marks.
-  std::span<const Branch> branches;           ///< The latest first.
+  std::span<const std::uint64_t> call_chain;  ///< Includes the kernel's PERF_CONTEXT_* markers.
+  std::span<const Branch> branches;           ///< The most recent branch comes first.
   std::span<const std::byte> raw;
-  Registers user_at_interrupt;            ///< REGS_USER, which go with `user_stack`.
-  Registers at_sample;                    ///< REGS_INTR.
+  Registers user_at_interrupt;  ///< REGS_USER. They were taken together with `user_stack`.
+  Registers at_sample;          ///< REGS_INTR.
   std::span<const std::byte> user_stack;  ///< Only as much as the kernel filled in.
 
   [[nodiscard]] bool has(std::uint64_t field) const { return (fields & field) != 0; }
@@ -89,11 +89,11 @@ struct Sample {
   }
 };
 
-/// `body` is a PERF_RECORD_SAMPLE after its header, in this machine's byte order.
-/// Sets all of `sample` but its event.
+/// `body` is the record after its header, in this machine's byte order. Sets every field of
+/// `sample` except `event`.
 Result<void> decode_sample(const perf_event_attr& attributes, std::uint16_t misc,
                            std::span<const std::uint64_t> body, Sample& sample);
-/// The same for a big-endian `body`, which it rewrites.
+/// The same for a big-endian `body`, which is byte-swapped in place.
 Result<void> decode_big_endian_sample(const perf_event_attr& attributes, std::uint16_t misc,
                                       std::span<std::uint64_t> body, Sample& sample);
 

@@ -1,4 +1,4 @@
-// Numbers pairs of ids in the order in which they first come.
+// Small helpers for adding up samples, used by the builders of tables and call trees.
 #pragma once
 
 #include <bit>
@@ -12,7 +12,7 @@ namespace perftally::profile {
 
 struct SampleTotals {
   std::uint64_t samples = 0;
-  std::uint64_t weight = 0;  ///< The sum of their periods.
+  std::uint64_t weight = 0;  ///< The sum of the samples' periods.
 
   void add(std::uint64_t period) {
     ++samples;
@@ -20,10 +20,11 @@ struct SampleTotals {
   }
 };
 
-/// It is asked once for each frame of each sample, so it is one flat array and allocates no nodes.
+/// Gives each distinct pair of ids a number. It is called for every frame of every sample, so it is
+/// a flat hash table that allocates no nodes.
 class PairIndex {
  public:
-  /// A new pair gets the count of those before it.
+  /// Returns the pair's number. New pairs are numbered 0, 1, 2 and so on.
   std::uint32_t operator()(std::uint32_t first, std::uint32_t second) {
     if (size_ >= slots_.size() / 4 * 3) grow();
     Slot& slot = find(first, second);
@@ -64,8 +65,8 @@ class PairIndex {
 
 class SiteCache {
  public:
-  /// `append` adds a new site's ids, at least one, to the vector that it is given.
-  /// The answer is valid until the next call.
+  /// Returns the ids that a site counts towards, valid until the next call. For a new site,
+  /// `append` is called to push at least one id onto the vector that it is given.
   template <class Append>
   std::span<const std::uint32_t> ids(const CodeSite& site, Append append) {
     if (site.id >= runs_.size()) runs_.resize(site.id + 1);

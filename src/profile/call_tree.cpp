@@ -6,7 +6,7 @@
 namespace perftally::profile {
 namespace {
 
-/// Each label's place in the order of names.
+/// Each label's rank when the labels are sorted by name.
 std::vector<std::uint32_t> ranks_of(const std::vector<CallTree::Label>& labels) {
   std::vector<std::uint32_t> order(labels.size());
   std::iota(order.begin(), order.end(), 0);
@@ -75,13 +75,13 @@ void CallTreeBuilder::add(std::span<const StackEntry> stack, bool truncated,
 CallTree CallTreeBuilder::finish() && {
   children_ = {};
   const auto count = static_cast<std::uint32_t>(nodes_.size());
-  // A parent is older than its children, so one pass backwards sizes every subtree.
+  // A parent is created before its children, so one backward pass finds every subtree's size.
   std::vector<std::uint32_t> sizes(count, 1);
   for (std::uint32_t node = count; node-- > 0;) {
     if (nodes_[node].parent != none) sizes[nodes_[node].parent] += sizes[node];
   }
 
-  // The commands first, and then each family in order: a parent is placed before its children.
+  // Sort by parent and then by name. Commands come first, and a parent precedes its children.
   const std::vector<std::uint32_t> ranks = ranks_of(labels_);
   std::vector<std::uint32_t> order(count);
   std::iota(order.begin(), order.end(), 0);

@@ -1,4 +1,4 @@
-// The stacks of samples, merged from their outermost frames inwards.
+// Merges the call stacks of samples into a tree, for flame graphs and folded stacks.
 #pragma once
 
 #include <cstdint>
@@ -15,13 +15,13 @@
 
 namespace perftally::profile {
 
-/// For unknown code, its module's in brackets.
+/// The function's name or, for unknown code, the name of its module in brackets.
 std::string frame_name(const Function& function);
 
 struct CallTree {
   struct Label {
     std::string name;
-    const Function* function = nullptr;  ///< Null for a command, which each stack starts with.
+    const Function* function = nullptr;  ///< Null for a command, the root of each stack.
     bool inlined = false;
   };
 
@@ -32,15 +32,15 @@ struct CallTree {
   };
 
   std::vector<Label> labels;
-  /// Each is followed by its callees, in the order of their names. Stacks can be too deep to
-  /// recurse on.
+  /// In preorder, with siblings sorted by name. The tree is flat because stacks can be too deep for
+  /// recursion.
   std::vector<Node> nodes;
 };
 
 class CallTreeBuilder {
  public:
-  /// `stack` has the sample's own site first. Equal commands have one address.
-  /// A `truncated` one goes under the frame "[truncated]", which stands for its missing callers.
+  /// `stack` starts at the sample's own site. `command` must come from Symbolizer::thread_name. A
+  /// `truncated` stack is put under a frame "[truncated]", which stands for its missing callers.
   void add(std::span<const StackEntry> stack, bool truncated, const std::string& command,
            std::uint64_t weight);
   CallTree finish() &&;
@@ -51,7 +51,7 @@ class CallTreeBuilder {
   struct Node {
     std::uint32_t parent = none;
     std::uint32_t label = 0;
-    std::uint32_t latest_child = none;  ///< Mostly the next one too, which spares a look-up.
+    std::uint32_t latest_child = none;  ///< Usually the next one wanted, which saves a lookup.
     SampleTotals self;
   };
 
@@ -61,7 +61,7 @@ class CallTreeBuilder {
 
   std::vector<CallTree::Label> labels_;
   std::unordered_map<const std::string*, std::uint32_t> command_labels_;
-  /// By module, name and whether it is inlined: a stack is told by its names.
+  /// Keyed by module, name and inlining, so that functions with the same name share a label.
   std::map<std::tuple<std::uint32_t, std::string_view, bool>, std::uint32_t> frame_labels_;
   SiteCache site_labels_;
   PairIndex children_;

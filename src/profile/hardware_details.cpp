@@ -9,13 +9,13 @@
 namespace perftally::profile {
 namespace {
 
-/// The ten leading bits, so that a histogram's size is bounded.
+/// Keeps only the ten leading bits, so that the size of a histogram is bounded.
 std::uint64_t bucket_of(std::uint64_t latency) {
   const int dropped = std::max(64 - std::countl_zero(latency) - 10, 0);
   return latency >> dropped << dropped;
 }
 
-/// A line that another core had modified costs far more than its level suggests.
+/// Includes "hitm", since a line that another core modified costs far more than its level suggests.
 std::string words_for(std::uint64_t bits) {
   const DataSource source = decode_data_source(bits);
   std::string words = source.level;
@@ -52,7 +52,7 @@ std::uint64_t LatenciesBuilder::Histogram::percentile(std::uint64_t percent) con
 std::vector<SourceLatency> LatenciesBuilder::finish() const {
   std::vector<SourceLatency> rows;
   for (const auto& [source, histogram] : sources_) {
-    // perf asks for a source with DWARF call graphs too, whatever the event.
+    // With DWARF call graphs, perf records a data source even for events that have none.
     if (source.empty() && histogram.timed == 0) continue;
     rows.push_back({source.empty() ? "unknown" : source, histogram.samples});
     if (histogram.timed == 0) continue;
@@ -71,7 +71,7 @@ std::vector<SourceLatency> LatenciesBuilder::finish() const {
 
 void BranchesBuilder::add(const perfdata::Sample& sample, Symbolizer& symbols) {
   for (const perfdata::Branch& branch : sample.branches) {
-    if (branch.from == 0 && branch.to == 0) continue;  // The CPU had not filled its stack yet.
+    if (branch.from == 0 && branch.to == 0) continue;  // An entry that the CPU had not filled.
     const CodeSite& from = symbols.site(sample, branch.from);
     const CodeSite& to = symbols.site(sample, branch.to);
     const std::uint32_t index = branch_ids_(from.id, to.id);

@@ -1,4 +1,5 @@
-// How long memory accesses took, by where their data came from.
+// Adds up the details that hardware can attach to samples: the latencies of memory accesses by data
+// source, and the branches that appear most often in branch stacks.
 #pragma once
 
 #include <cstdint>
@@ -14,8 +15,7 @@
 
 namespace perftally::profile {
 
-/// In the CPU's unit, which is mostly cycles. Percentiles above 1,024 are rounded down by up to
-/// 0.2%.
+/// In the CPU's unit, usually cycles. Percentiles above 1,024 are rounded down by up to 0.2%.
 struct Latency {
   double sum = 0;
   double mean = 0;
@@ -34,7 +34,7 @@ struct SourceLatency {
 class LatenciesBuilder {
  public:
   void add(const perfdata::Sample& sample);
-  /// The source that cost the most time first.
+  /// Sorted by total latency, highest first.
   [[nodiscard]] std::vector<SourceLatency> finish() const;
 
  private:
@@ -56,14 +56,14 @@ struct HotBranch {
   const CodeSite* from = nullptr;
   const CodeSite* to = nullptr;
   std::uint64_t taken = 0;
-  std::uint64_t with_prediction = 0;  ///< How often the CPU said whether it had predicted it.
+  std::uint64_t with_prediction = 0;  ///< How often the CPU reported the prediction's outcome.
   std::uint64_t mispredicted = 0;
 };
 
 class BranchesBuilder {
  public:
   void add(const perfdata::Sample& sample, Symbolizer& symbols);
-  /// The commonest first.
+  /// Sorted by how often the branch was taken, most often first.
   std::vector<HotBranch> finish() &&;
 
  private:

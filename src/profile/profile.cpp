@@ -22,14 +22,14 @@ class GroupDeltas {
  public:
   explicit GroupDeltas(const perfdata::Recording& recording) : recording_(recording) {}
 
-  /// The sample's period; or, if it has counts, the gain of each that moved, as in perf.
-  /// Valid until the next call.
+  /// The weight of each event in this sample, valid until the next call. As in perf, that is the
+  /// increase of each count that changed, or the sample's period if it has no counts.
   std::span<const EventWeight> weights(const perfdata::Sample& sample);
 
  private:
   struct Counter {
     std::size_t event = 0;
-    /// An inherited counter has one id, and a total for each thread. Any other's is under 0.
+    /// By thread for an inherited counter, whose threads share one id. Otherwise under the key 0.
     std::unordered_map<std::int32_t, std::uint64_t> totals;
   };
 
@@ -53,7 +53,7 @@ std::span<const EventWeight> GroupDeltas::weights(const perfdata::Sample& sample
     has_own_count = has_own_count || counter->event == sample.event;
     const bool inherited = recording_.events[counter->event].attributes.inherit != 0;
     const std::uint64_t before = std::exchange(counter->totals[inherited ? sample.tid : 0], value);
-    // A total that fell has started again: the counter was reset, or a thread's id reused.
+    // A total that fell has restarted: the counter was reset, or a thread id was reused.
     const std::uint64_t gain = value >= before ? value - before : value;
     if (gain > 0) weights_.push_back({counter->event, gain});
   }
@@ -64,7 +64,7 @@ std::span<const EventWeight> GroupDeltas::weights(const perfdata::Sample& sample
 using perfdata::RecordedEvent;
 using perfdata::Recording;
 
-/// "cycles" also names "cycles:u" and "cpu_core/cycles/".
+/// Whether `wanted` abbreviates `name`, as "cycles" does "cycles:u" and "cpu_core/cycles/".
 bool is_short_for(std::string_view wanted, std::string_view name) {
   if (const auto slash = name.find('/'); slash != name.npos && !name.starts_with(wanted))
     name.remove_prefix(slash + 1);
@@ -178,7 +178,8 @@ class Aggregator : public Symbolizer {
   Result<Profile> finish();
 
  private:
-  /// Not before the first sample: a pipe names its events and its architecture as it goes.
+  /// Resolves the chosen events and register. This waits for a sample, as a pipe's events come
+  /// late.
   Result<void> choose();
   void add_details(EventBuilder& event, const perfdata::Sample& sample);
   EventProfile finish_event(std::size_t index);

@@ -1,4 +1,5 @@
-// What the samples of a recording add up to.
+// Reads a recording once, and adds up its samples into a Profile, which `report` then renders.
+// Memory use grows with the amount of sampled code, and not with the size of the file.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +17,7 @@ namespace perftally::profile {
 
 struct EventProfile {
   std::string name;
-  bool nanoseconds = false;  ///< Its weights are time.
+  bool nanoseconds = false;  ///< The event is a clock, so its weights are nanoseconds.
   SampleTotals all;
   std::vector<ProfileTable> tables;  ///< One for each grouping that was asked for.
   CallTree stacks;
@@ -29,19 +30,19 @@ struct Profile {
   const perfdata::Recording* recording = nullptr;
   perfdata::ReadSummary summary;
   std::optional<std::uint64_t> span_ns;  ///< From the first sample to the last.
-  std::vector<EventProfile> events;      ///< Those with samples, in the recording's order.
-  std::vector<Error> warnings;           ///< The summary's among them.
-  std::unique_ptr<Symbolizer> symbols;   ///< Owns the names that all the rest points to.
+  std::vector<EventProfile> events;     ///< The events that have samples, in the recording's order.
+  std::vector<Error> warnings;          ///< Includes the warnings of `summary`.
+  std::unique_ptr<Symbolizer> symbols;  ///< Owns the names that the other members point to.
 };
 
 struct AggregateOptions {
-  std::string event;  ///< Empty for all.
+  std::string event;  ///< The event to add up. Empty means all events.
   std::vector<GroupKeys> groupings;
   bool totals = true;
   RowOrder order = RowOrder::by_self;
   bool stacks = false;
-  bool hardware_details = true;  ///< Latencies and branches, where the samples have them.
-  std::string values_of;         ///< A register's name, or empty.
+  bool hardware_details = true;  ///< Add up latencies and branches, if the samples have them.
+  std::string values_of;         ///< The register whose values to count. Empty means none.
   SymbolOptions symbols;
 };
 

@@ -1,4 +1,4 @@
-// The commonest values of a register in each function.
+// Finds the most common values of a register in each function, for `report --values`.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@
 
 namespace perftally::profile {
 
-/// The true number of samples with the value lies between the bounds.
+/// The true number of samples with this value is between `at_least` and `at_most`.
 struct CommonValue {
   std::uint64_t value = 0;
   std::uint64_t at_least = 0;
@@ -35,8 +35,8 @@ struct RegisterValues {
 
 class RegisterValuesBuilder {
  public:
-  /// With more values than this in a function, the rarest makes room for a new one (Metwally's
-  /// Space-Saving). One that has more than this fraction of the samples is never lost.
+  /// Once a function has this many values, a new one replaces the rarest (Metwally's Space-Saving
+  /// algorithm). A value in more than 1/max_values of the samples is never lost.
   static constexpr std::size_t max_values = 256;
 
   explicit RegisterValuesBuilder(unsigned number) : number_(number) {}

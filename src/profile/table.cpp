@@ -15,7 +15,7 @@ struct KeyName {
   GroupKey key;
 };
 
-// Ours come first. perf's "pid" tells threads apart, in spite of its name.
+// Our names come first, and then perf's. perf's "pid" groups by thread, despite its name.
 constexpr KeyName words[] = {
     {"function", GroupKey::function}, {"module", GroupKey::module},   {"line", GroupKey::line},
     {"file", GroupKey::file},         {"address", GroupKey::address}, {"thread", GroupKey::thread},
@@ -86,7 +86,7 @@ std::uint32_t ProfileTableBuilder::place_id(const CodeSite& site, const Frame& f
   if (place.function != nullptr || nameless_file || has(keys_, GroupKey::module))
     place.module = site.function->module;
 
-  // A function's clones and inlined copies come from the same source, so there its name will do.
+  // A function's clones and inlined copies share their source, so group them by name.
   const bool by_name =
       place.function != nullptr && !place.file.empty() && !has(keys_, GroupKey::address);
   const std::string_view name = by_name ? place.function->name : std::string_view{};
@@ -113,7 +113,7 @@ std::span<const std::uint32_t> ProfileTableBuilder::places_of(const CodeSite& si
 }
 
 std::uint32_t ProfileTableBuilder::cell_of(std::uint32_t owner, std::uint32_t place) {
-  // Places are numbered as they come, and each is counted at once: alone they need no index.
+  // Without owners, a place's number is also its cell's, since both are numbered on first use.
   const std::uint32_t cell = by_owner_ ? cell_ids_(owner, place) : place;
   if (cell == cells_.size()) cells_.push_back({.owner = owner, .place = place});
   return cell;

@@ -1,4 +1,4 @@
-// Samples grouped by where they fell, and by whose they were.
+// Groups samples into the rows of a table: by code location, by thread or CPU, or by several keys.
 #pragma once
 
 #include <algorithm>
@@ -18,7 +18,7 @@ namespace perftally::profile {
 
 enum class GroupKey { function, module, line, file, address, thread, process, command, cpu };
 
-/// Samples that agree in all of these share a row. The order is that of the columns.
+/// Samples that are equal in all of these keys share a row. The order is that of the columns.
 using GroupKeys = std::vector<GroupKey>;
 
 inline bool has(const GroupKeys& keys, GroupKey key) {
@@ -27,10 +27,10 @@ inline bool has(const GroupKeys& keys, GroupKey key) {
 
 std::string_view name_of(GroupKey key);
 
-/// A comma-separated list of our words, or of those of `perf report --sort`.
+/// Parses a comma-separated list of our key names, or of those of `perf report --sort`.
 Result<GroupKeys> parse_keys(std::string_view list);
 
-/// As much of a place in the code as the keys tell apart.
+/// A row's location in the code. Only the fields that the keys need are set.
 struct RowPlace {
   const Module* module = nullptr;
   const Function* function = nullptr;
@@ -40,11 +40,11 @@ struct RowPlace {
   std::uint32_t line = 0;
 };
 
-/// Whose a sample is. Only the fields that the keys name hold for all of a row.
+/// The thread and CPU of a sample. In a row, only the fields that the keys name are meaningful.
 struct SampleOwner {
   std::int32_t pid = -1;
   std::int32_t tid = -1;
-  const std::string* name = nullptr;  ///< A thread's or a process's is the last that it had.
+  const std::string* name = nullptr;  ///< In a row, the thread's or process's last name.
   const std::string* process_name = nullptr;
   std::optional<std::uint32_t> cpu;
 };
@@ -58,9 +58,9 @@ struct ProfileRow {
   RowPlace place;
   SampleOwner owner;
   SampleTotals self;
-  SampleTotals total;  ///< Samples that have the place anywhere in their stack, each counted once.
-  /// By function: `self` split by the innermost inlined function, heaviest first. As in perf,
-  /// `self` goes to the function that the machine ran, so an inlined one's row has only a total.
+  SampleTotals total;  ///< The samples with this place anywhere in their stack, each counted once.
+  /// When grouping by function: `self` split by innermost inlined function, heaviest first. As in
+  /// perf, `self` goes to the real function, so the row of an inlined function has only a total.
   std::vector<InlinedPart> inlined;
 };
 
@@ -76,15 +76,15 @@ class ProfileTableBuilder {
  public:
   explicit ProfileTableBuilder(GroupKeys keys);
 
-  /// Whether add() looks at its `owner`.
+  /// Whether add() uses its `owner` argument.
   [[nodiscard]] bool needs_owner() const { return by_owner_; }
-  /// `stack` has the sample's own site first.
+  /// `stack` starts at the sample's own site.
   void add(std::span<const StackEntry> stack, const SampleOwner& owner, std::uint64_t weight);
   ProfileTable finish(bool with_callers, RowOrder order) &&;
 
  private:
   struct Cell {
-    std::uint64_t last_sample = 0;  ///< So that recursion counts once.
+    std::uint64_t last_sample = 0;  ///< Makes a recursive function count once per sample.
     SampleTotals total;
     SampleTotals self;
     std::uint32_t owner = 0;
@@ -93,7 +93,7 @@ class ProfileTableBuilder {
 
   std::uint32_t owner_id(const SampleOwner& owner);
   std::uint32_t place_id(const CodeSite& site, const Frame& frame);
-  /// The one that gets the site's own samples comes first.
+  /// The ids of a site's places, one for each frame. The first gets the site's `self` samples.
   std::span<const std::uint32_t> places_of(const CodeSite& site);
   std::uint32_t cell_of(std::uint32_t owner, std::uint32_t place);
 
@@ -115,7 +115,8 @@ class ProfileTableBuilder {
   PairIndex cell_ids_;
   std::vector<Cell> cells_;
   PairIndex part_ids_;
-  std::vector<std::pair<std::uint32_t, InlinedPart>> parts_;  ///< Each with its cell.
+  /// Each part with the index of its cell.
+  std::vector<std::pair<std::uint32_t, InlinedPart>> parts_;
 };
 
 }  // namespace perftally::profile

@@ -11,23 +11,23 @@
 
 namespace perftally::tool {
 
-std::optional<Backlog> Backlog::before(int output, std::string name) {
+std::optional<PipeBacklog> PipeBacklog::create(int output, std::string name) {
   os::Descriptor room{epoll_create1(EPOLL_CLOEXEC)};
   epoll_event wanted{.events = EPOLLOUT | EPOLLET};
   // epoll refuses regular files and /dev/null, which are always ready.
   if (epoll_ctl(room.get(), EPOLL_CTL_ADD, output, &wanted) != 0) return {};
-  return Backlog{output, std::move(name), std::move(room)};
+  return PipeBacklog{output, std::move(name), std::move(room)};
 }
 
-void Backlog::add(std::string_view bytes, bool are_records) {
+void PipeBacklog::add(std::string_view bytes, bool are_records) {
   if (bytes.empty()) return;
   batches_.push_back({std::string{bytes}, are_records});
   size_ += bytes.size();
 }
 
-/// O_NONBLOCK would affect every process that shares the pipe. So each write is only as large as
-/// poll() promises room for.
-Result<void> Backlog::send() {
+/// Setting O_NONBLOCK would affect every process that shares the pipe. Instead, each write is
+/// limited to PIPE_BUF, the size that poll() guarantees room for.
+Result<void> PipeBacklog::send() {
   epoll_event seen{};
   epoll_wait(room_.get(), &seen, 1, 0);
   for (pollfd room{.fd = output_, .events = POLLOUT}; size_ > 0 && poll(&room, 1, 0) > 0;) {
@@ -45,7 +45,7 @@ Result<void> Backlog::send() {
   return {};
 }
 
-std::string Backlog::unsent_records() const {
+std::string PipeBacklog::unsent_records() const {
   std::string records;
   for (const Batch& batch : batches_) {
     if (!batch.are_records) continue;

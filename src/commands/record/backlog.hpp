@@ -1,5 +1,5 @@
-// What waits to go into a pipe. Writing never blocks, so a reader that stalls cannot keep `record`
-// from signals, --control or --timeout.
+// Queues the bytes that `record` has yet to write to a pipe. Writing never blocks, so `record`
+// still reacts to signals, --control and --timeout when the pipe's reader stalls.
 #pragma once
 
 #include <deque>
@@ -11,21 +11,21 @@
 
 namespace perftally::tool {
 
-class Backlog {
+class PipeBacklog {
  public:
-  /// Empty if writing to `output` never waits for a reader. `name` is for errors.
-  static std::optional<Backlog> before(int output, std::string name);
+  /// Empty if `output` never blocks, as with a regular file. `name` is used in error messages.
+  static std::optional<PipeBacklog> create(int output, std::string name);
 
-  /// `bytes` are whole records, or else the header of the stream.
+  /// Queues `bytes`, which are either whole records or the header of the stream.
   void add(std::string_view bytes, bool are_records);
   /// Writes as much as the reader has room for.
   Result<void> send();
 
-  /// Readable when the reader has made room.
+  /// A descriptor to poll. It becomes readable when the pipe has room again.
   [[nodiscard]] int descriptor() const { return room_.get(); }
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::size_t size() const { return size_; }
-  /// The records that are not wholly written.
+  /// The records that have not been written, or only in part.
   [[nodiscard]] std::string unsent_records() const;
 
  private:
@@ -34,7 +34,7 @@ class Backlog {
     bool are_records = true;
   };
 
-  Backlog(int output, std::string name, os::Descriptor room)
+  PipeBacklog(int output, std::string name, os::Descriptor room)
       : output_(output), name_(std::move(name)), room_(std::move(room)) {}
 
   int output_;

@@ -22,7 +22,7 @@ using std::chrono::milliseconds;
 
 constexpr std::int64_t largest_number = std::numeric_limits<std::int32_t>::max();
 
-/// Stores what `parse` makes of the value, as a `Value`.
+/// A flag handler that parses the flag's value, and stores it in `target` as a `Value`.
 template <class Value, class Target, class Parser>
 CliFlag::Handler parsed(Target& target, Parser parse) {
   return [&target, parse](const std::string& text) -> Result<void> {
@@ -124,7 +124,7 @@ Syntax syntax_of(EventFlags& events, RecordOptions& options, bool& quiet) {
   return syntax;
 }
 
-/// As in perf, the flags for registers take a value only if it is attached.
+/// As in perf, the register flags take a value only if it is attached. A bare flag means "all".
 std::vector<char*> with_default_registers(std::span<char*> arguments) {
   static char all_user[] = "--user-regs=all";
   static char all_interrupt[] = "--intr-regs=all";
@@ -137,13 +137,13 @@ std::vector<char*> with_default_registers(std::span<char*> arguments) {
   return words;
 }
 
-/// Standard error may be a stalled pipe too. Returns false if it is, and we are not to wait for it.
+/// Standard error may be a stalled pipe too. Returns false if so, and we have been told to stop.
 bool prepare_to_print(bool told_to_stop) {
   constexpr int patience_ms = 1000;
   pollfd room{.fd = STDERR_FILENO, .events = POLLOUT};
   if (poll(&room, 1, patience_ms) != 0) return true;
   if (told_to_stop) return false;
-  sigset_t stops;  // The recording is complete, so these may now end us.
+  sigset_t stops;  // The recording is complete, so these signals may now end the process.
   sigemptyset(&stops);
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&stops, signal);
   sigprocmask(SIG_UNBLOCK, &stops, nullptr);
@@ -166,7 +166,7 @@ Result<int> record(std::span<char*> arguments) {
   const RecordOutcome outcome = record(options);
   const bool prints = prepare_to_print(outcome.told_to_stop);
   if (prints && outcome.report && !quiet) {
-    // The samples are safe, whether or not anyone reads this.
+    // The samples are already saved, so a failure to print the summary is ignored.
     static_cast<void>(
         os::write_all(STDERR_FILENO, summary(*outcome.report, options.output), "the summary"));
   }

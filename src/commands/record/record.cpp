@@ -5,19 +5,18 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "commands/record/file_gauge.hpp"
+#include "commands/record/sample_sink.hpp"
 #include "measure/cpus/meter_target.hpp"
 #include "measure/option_checks.hpp"
 #include "measure/run_steps.hpp"
 #include "os/process_info.hpp"
 #include "profile/sampling/choice.hpp"
 #include "profile/sampling/description.hpp"
-#include "profile/sampling/existing.hpp"
 
 namespace perftally::tool {
 namespace {
 
-Result<void> check_ledger(const MeasureOptions& run, const events::Machine& machine) {
+Result<void> check_targets(const MeasureOptions& run, const events::Machine& machine) {
   if (run.command.empty() && run.counts_command()) {
     return Error{
         Errc::invalid_argument, "there is nothing to sample",
@@ -32,7 +31,7 @@ Result<void> check_ledger(const MeasureOptions& run, const events::Machine& mach
   return {};
 }
 
-sampling::Target target_of(const Watched& watched, const events::Machine& machine) {
+sampling::SamplingTarget target_of(const Watched& watched, const events::Machine& machine) {
   const MeasureOptions& run = watched.options;
   if (run.system_wide()) {
     return {.cpus = run.cpus.empty() ? os::online_cpus(machine.files) : run.cpus,
@@ -55,7 +54,7 @@ sampling::Target target_of(const Watched& watched, const events::Machine& machin
           .followed_throughout = !watched.counts_from_start || watched.control != nullptr};
 }
 
-std::vector<RecordSummary::Event> events_of(const sampling::Plan& plan) {
+std::vector<RecordSummary::Event> events_of(const sampling::SamplingPlan& plan) {
   std::vector<RecordSummary::Event> all;
   for (std::size_t index = 0; index < plan.events.size(); ++index) {
     const sampling::PlannedEvent& event = plan.events[index];
@@ -70,36 +69,36 @@ std::vector<RecordSummary::Event> events_of(const sampling::Plan& plan) {
   return all;
 }
 
-void note_losses(const FileGauge& gauge, std::vector<std::string>& notes) {
-  const sampling::Census& census = gauge.census();
-  if (census.lost_in_rings > 0 && gauge.was_held_up()) {
+void note_losses(const SampleSink& sink, std::vector<std::string>& notes) {
+  const sampling::RecordCounts& counts = sink.counts();
+  if (counts.lost_in_rings > 0 && sink.was_held_up()) {
     notes.push_back(
         fmt::format("{} samples or other records were lost because the pipe's reader fell behind; "
                     "fix: record to a file, or sample less often",
-                    group_digits(census.lost_in_rings)));
-  } else if (census.lost_in_rings > 0) {
+                    group_digits(counts.lost_in_rings)));
+  } else if (counts.lost_in_rings > 0) {
     notes.push_back(
         fmt::format("the kernel lost {} samples or other records, as it does when a ring is full; "
                     "fix: raise -m, or sample less often",
-                    group_digits(census.lost_in_rings)));
+                    group_digits(counts.lost_in_rings)));
   }
-  if (census.lost_in_hardware > 0) {
+  if (counts.lost_in_hardware > 0) {
     notes.push_back(fmt::format("the CPU dropped {} samples; fix: sample fewer events at once",
-                                group_digits(census.lost_in_hardware)));
+                                group_digits(counts.lost_in_hardware)));
   }
-  if (census.throttles > 0) {
+  if (counts.throttles > 0) {
     notes.push_back(fmt::format(
         "the kernel throttled sampling {} times, and took no samples meanwhile; fix: sample less "
         "often, or raise kernel.perf_event_max_sample_rate",
-        group_digits(census.throttles)));
+        group_digits(counts.throttles)));
   }
 }
 
-RecordOutcome outcome_of(const WatchResult& result, const Watched& watched, const FileGauge& gauge,
+RecordOutcome outcome_of(const WatchResult& result, const Watched& watched, const SampleSink& sink,
                          RecordSummary report) {
-  // A command that only says for how long to sample has not failed when we end it.
+  // When the command only sets how long to sample, our ending it is not a failure.
   const bool sampled = watched.options.counts_command();
-  if (result.ending && (sampled || (!result.timed_out && !gauge.failure()))) {
+  if (result.ending && (sampled || (!result.timed_out && !sink.failure()))) {
     report.command_status = result.ending->status;
   }
   const int status = report.command_status.value_or(0);
@@ -107,16 +106,16 @@ RecordOutcome outcome_of(const WatchResult& result, const Watched& watched, cons
     return {.error = std::move(failure), .exit_status = status == 0 ? exit_own_failure : status};
   }
 
-  const sampling::Census& census = gauge.census();
+  const sampling::RecordCounts& counts = sink.counts();
   report.elapsed_ns = result.counting_ns;
-  report.samples = census.samples;
-  report.exact_samples = census.exact_samples;
-  report.lost = census.lost();
-  note_losses(gauge, report.notes);
+  report.samples = counts.samples;
+  report.exact_samples = counts.exact_samples;
+  report.lost = counts.lost();
+  note_losses(sink, report.notes);
   const auto is_precise = [](const RecordSummary::Event& event) {
     return !event.mechanism.empty();
   };
-  if (report.samples == 0 && !gauge.failure() && std::ranges::any_of(report.events, is_precise)) {
+  if (report.samples == 0 && !sink.failure() && std::ranges::any_of(report.events, is_precise)) {
     report.notes.emplace_back(
         "there are no samples: either too few events happened, or a hypervisor offers PEBS or IBS "
         "and does not deliver; fix: sample more often, or try --no-precise and no p");
@@ -128,18 +127,18 @@ RecordOutcome outcome_of(const WatchResult& result, const Watched& watched, cons
   }
   return {
       .report = std::move(report),
-      .error = gauge.failure(),
-      .exit_status = gauge.failure() ? exit_own_failure : status,
+      .error = sink.failure(),
+      .exit_status = sink.failure() ? exit_own_failure : status,
       .told_to_stop = result.timed_out || watched.state.interrupted_by() != 0,
       .stopped_from_keyboard = watched.state.had_keyboard_interrupt() && status == 128 + SIGINT};
 }
 
-Result<RecordOutcome> sample(const sampling::Request& request, const Watched& watched,
+Result<RecordOutcome> sample(const sampling::SamplingRequest& request, const Watched& watched,
                              perfdata::Writer& writer, const events::Machine& machine) {
   auto session = sampling::SamplingSession::open(request, target_of(watched, machine),
                                                  os::Kernel::host(), machine);
   PERFTALLY_TRY(session);
-  const sampling::Plan& plan = session->plan();
+  const sampling::SamplingPlan& plan = session->plan();
   RecordSummary report{.events = events_of(plan), .notes = plan.notes};
 
   const std::string kernel = kernel_records(plan, machine.files);
@@ -148,21 +147,21 @@ Result<RecordOutcome> sample(const sampling::Request& request, const Watched& wa
         "the kernel hides its addresses, so its functions will have no names; fix: run as root, "
         "or sudo sysctl kernel.kptr_restrict=0");
   }
-  FileGauge gauge{*session, writer, watched};
+  SampleSink sink{*session, writer, watched};
   const std::string existing = process_records(plan, machine.files);
   session->note_existing(existing);
-  PERFTALLY_TRY(gauge.begin(describe(*session, machine), kernel + existing));
+  PERFTALLY_TRY(sink.begin(describe(*session, machine), kernel + existing));
 
-  const WatchResult result = watch(watched, gauge);
-  gauge.finish();
-  report.bytes = gauge.size();
-  return outcome_of(result, watched, gauge, std::move(report));
+  const WatchResult result = watch(watched, sink);
+  sink.finish();
+  report.bytes = sink.size();
+  return outcome_of(result, watched, sink, std::move(report));
 }
 
 Result<RecordOutcome> launch_and_sample(const RecordOptions& options) {
   const events::Machine machine = events::Machine::host();
   const MeasureOptions& run = options.run;
-  PERFTALLY_TRY(check_ledger(run, machine));
+  PERFTALLY_TRY(check_targets(run, machine));
 
   std::optional<Control> control;
   if (!run.control.empty()) {
@@ -170,7 +169,7 @@ Result<RecordOutcome> launch_and_sample(const RecordOptions& options) {
     PERFTALLY_TRY(opened);
     control = std::move(*opened);
   }
-  // A FIFO waits for its reader, so open it while Ctrl-C still acts.
+  // Opening a FIFO blocks until it has a reader, so open it while Ctrl-C still works.
   auto writer = perfdata::Writer::open(options.output);
   PERFTALLY_TRY(writer);
   if (options.output == "-" || options.output == "/dev/stdout") {

@@ -1,4 +1,4 @@
-// `perftally record`: samples a command, running tasks or whole CPUs into a file.
+// Runs `perftally record`: samples a command, running tasks or whole CPUs into a perf.data file.
 #pragma once
 
 #include <optional>
@@ -12,8 +12,7 @@ namespace perftally::tool {
 
 struct RecordOptions {
   sampling::SamplingRequest request;
-  /// Whom to sample and when, in the terms of `stat`: the command, targets, delay, control,
-  /// timeout.
+  /// The command or targets to sample, and the delay, control channel and timeout.
   MeasureOptions run;
   std::string output = "perf.data";
 };
@@ -22,7 +21,7 @@ struct RecordSummary {
   struct Event {
     std::string name;
     std::uint64_t period = 0;
-    std::uint64_t frequency = 0;  ///< With neither, it is only counted.
+    std::uint64_t frequency = 0;  ///< If this and `period` are 0, the event is only counted.
     bool is_clock = false;
     std::string mechanism;  ///< "PEBS", "IBS" or "".
   };
@@ -37,7 +36,7 @@ struct RecordSummary {
   std::vector<std::string> notes;
 };
 
-/// There may be both a report and an error, as when the disk filled up.
+/// There can be both a summary and an error, as when the disk filled up.
 struct RecordOutcome {
   std::optional<RecordSummary> report;
   std::optional<Error> error;

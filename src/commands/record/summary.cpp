@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "results/views/text_result.hpp"
+#include "text/tables/table.hpp"
 #include "text/words.hpp"
 
 namespace perftally::tool {
@@ -21,7 +21,7 @@ std::string event_line(const RecordSummary::Event& event) {
   if (event.period != 0)
     how = "every " + group_digits(event.period) + (event.is_clock ? " ns" : "");
   if (!event.mechanism.empty()) how += ", with " + event.mechanism;
-  return broken_to_fit(fmt::format("  {}: {}", printable(as_utf8(event.name)), how));
+  return broken_to_fit(fmt::format("  {}: {}", for_terminal(event.name), how));
 }
 
 }  // namespace
@@ -32,7 +32,7 @@ std::string summary(const RecordSummary& report, const std::string& path) {
   parts.push_back(plural(report.samples, "sample"));
   if (report.exact_samples > 0) parts.push_back(group_digits(report.exact_samples) + " exact");
   if (report.lost > 0) parts.push_back(group_digits(report.lost) + " lost");
-  parts.push_back(size_text(report.bytes) + (path == "-" ? "" : " in " + printable(as_utf8(path))));
+  parts.push_back(size_text(report.bytes) + (path == "-" ? "" : " in " + for_terminal(path)));
 
   std::string out = headline_of(parts);
   for (const RecordSummary::Event& event : report.events) out += event_line(event);

@@ -78,11 +78,11 @@ std::vector<CliFlag> flags_for(ReportOptions& options) {
        {0, "stdio", nullptr, nullptr, [](const std::string&) { return Result<void>{}; }}});
 }
 
-/// `--html FILE` is easily taken for a switch and the input, so any recording counts.
+/// A user may mistake the FILE of `--html FILE` for the input, so no recording may be overwritten.
 bool is_recording(const std::string& path, const std::string& input) {
   if (os::same_file(input == "-" ? "/proc/self/fd/0" : input, path)) return true;
   if (os::is_stream(path)) return false;
-  // The parts that perf's --threads writes have no header.
+  // The data.N files that `perf record --threads` writes have no header to recognise them by.
   const std::string name = path.substr(path.rfind('/') + 1);
   if (name == "data" || name.starts_with("data.")) {
     if (access(path.c_str(), F_OK) == 0 && os::same_file(input + '/' + name, path)) return true;
@@ -181,7 +181,7 @@ Result<void> report(std::span<char*> arguments, std::optional<StaleFiles>& stale
   progress.clear();
   PERFTALLY_TRY(profile);
   PERFTALLY_TRY(show(*profile, options));
-  // Last, so that a long table does not push them off the screen.
+  // Warnings come last, so that a long table does not push them off the screen.
   static_cast<void>(os::write_all(STDERR_FILENO, warnings_text(profile->warnings), "the warnings"));
   return {};
 }
@@ -189,7 +189,7 @@ Result<void> report(std::span<char*> arguments, std::optional<StaleFiles>& stale
 }  // namespace
 
 int report_command(std::span<char*> arguments) {
-  std::optional<StaleFiles> stale;  // Its warning comes after the error.
+  std::optional<StaleFiles> stale;  // Its destructor warns, after any error has been printed.
   return status_of([&] { return report(arguments, stale); });
 }
 

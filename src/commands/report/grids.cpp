@@ -17,7 +17,7 @@ constexpr std::size_t max_inlined = 3;
 constexpr double min_inlined_percent = 0.5;
 constexpr std::size_t max_values = 5;
 
-/// `share` gives the percentage that the rows are sorted by.
+/// The leading rows that pass the view's limits. `share` returns a row's percentage.
 template <class Row, class Share>
 std::span<const Row> within_limits(const std::vector<Row>& rows, const ProfileView& view,
                                    Share share) {
@@ -32,7 +32,7 @@ std::string share(std::uint64_t part, std::uint64_t whole) {
 }
 
 std::string address_text(const profile::Function& function, std::uint64_t offset) {
-  // Where a module's base is not known, the offset is the address.
+  // If the module's base address is unknown, the offset is the address itself.
   if (!function.known && offset >> 63 != 0) return fmt::format("{:#x}", offset);
   return fmt::format("{}+{:#x}", function.known ? function.name : function.module->name, offset);
 }
@@ -45,7 +45,7 @@ Kind kind_of(GroupKey key) {
   return key == GroupKey::function || key == GroupKey::address ? Kind::symbol : Kind::text;
 }
 
-/// The keys, and those that they imply.
+/// The keys and the columns that they imply, with the numeric ones first.
 profile::GroupKeys columns_for(profile::GroupKeys keys) {
   const auto add = [&](GroupKey key) {
     if (!has(keys, key)) keys.push_back(key);
@@ -125,7 +125,7 @@ Grid table_grid(const profile::ProfileTable& table, const profile::SampleTotals&
   return grid;
 }
 
-/// Decimal too, where it looks like a number and not like an address.
+/// In hexadecimal, and also in decimal if the value is too small to be an address.
 std::string value_text(std::uint64_t value) {
   const auto number = static_cast<std::int64_t>(value);
   const bool plain = number >= INT32_MIN && number <= UINT32_MAX && value > 9;

@@ -1,4 +1,4 @@
-// A profile's tables as cells, which the text and the page lay out in their own ways.
+// Formats a profile's tables as grids of strings, which the text and HTML views then lay out.
 #pragma once
 
 #include <span>
@@ -20,13 +20,13 @@ struct Grid {
   };
 
   struct Row {
-    std::vector<std::string> cells;               ///< Any bytes.
-    bool detail = false;                          ///< A part of the last row that is none.
-    const profile::Function* function = nullptr;  ///< What its first symbol names.
+    std::vector<std::string> cells;  ///< Not yet escaped, and possibly not UTF-8.
+    bool detail = false;             ///< A sub-row of the nearest ordinary row above it.
+    const profile::Function* function = nullptr;  ///< The function in the first symbol column.
   };
 
   std::string title;
-  std::vector<Column> columns;  ///< The numbers first.
+  std::vector<Column> columns;  ///< Numeric columns come first.
   std::vector<Row> rows;
   std::size_t left_out = 0;
   std::vector<std::string> notes;
@@ -34,16 +34,16 @@ struct Grid {
 
 std::vector<Grid> grids_of(const profile::EventProfile& event, const ProfileView& view);
 
-/// What to say first about a recording, and about one of its events.
+/// The phrases of the headline for a recording, or for one event, such as "1,000 samples".
 std::vector<std::string> headline_parts(const profile::Profile& profile);
 std::vector<std::string> headline_parts(const profile::EventProfile& event);
-/// The recorder's, without the path to it.
+/// The recorder's command line, without the directory of its program.
 std::string command_text(const perfdata::Recording& recording);
 
-/// 0 if the whole is.
+/// Returns 0 if `whole` is 0.
 double percent_of(std::uint64_t part, std::uint64_t whole);
 
-/// The rows that pass the view's limits.
+/// The leading rows that pass --limit and --percent-limit.
 std::span<const profile::ProfileRow> shown_rows(const profile::ProfileTable& table,
                                                 const profile::SampleTotals& all,
                                                 const ProfileView& view);

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "base/text.hpp"
-#include "commands/report/fitting.hpp"
 #include "commands/report/grids.hpp"
 #include "commands/report/views.hpp"
+#include "text/fitting.hpp"
 #include "text/html/page.hpp"
 #include "text/json_text.hpp"
 #include "text/words.hpp"
@@ -24,7 +24,7 @@ constexpr Asset flame_js =
 #include "commands/report/flame.js.inc"
     ;
 
-constexpr std::size_t widest_symbol = 110;  // Pointing at one shows all of it.
+constexpr std::size_t widest_symbol = 110;  // The tooltip shows the whole name.
 
 std::string_view kind_of(const profile::CallTree::Label& label) {
   if (label.function == nullptr) return "command";
@@ -33,7 +33,7 @@ std::string_view kind_of(const profile::CallTree::Label& label) {
   return label.inlined ? "inlined" : "user";
 }
 
-/// What the class Stacks of flame.js takes.
+/// The JSON for the constructor of `Stacks` in flame.js.
 std::string flame_data(const profile::CallTree& tree) {
   std::map<std::string_view, std::size_t> module_ids;
   JsonList modules = JsonList::array();

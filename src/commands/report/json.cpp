@@ -9,12 +9,12 @@ namespace {
 
 using profile::GroupKey;
 
-/// Of an event's members.
+/// The indentation level of an event's members.
 constexpr int depth = 3;
 
 std::string hex(std::uint64_t number) { return fmt::format("{:#x}", number); }
 
-/// `write` gives the JSON of an item.
+/// A JSON array of `items`. `write` returns the JSON of one item.
 template <class Items, class Write>
 std::string array_of(const Items& items, int at_depth, Write write) {
   JsonList array = JsonList::array(at_depth);
@@ -22,7 +22,7 @@ std::string array_of(const Items& items, int at_depth, Write write) {
   return array.json();
 }
 
-// Unknown names are null.
+// These return an empty string for an unknown name, which is written as null.
 std::string_view known_name(const profile::Function& function) {
   return function.known ? function.name : std::string_view{};
 }

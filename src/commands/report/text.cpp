@@ -1,94 +1,76 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
 #include <vector>
 
 #include "base/text.hpp"
-#include "commands/report/fitting.hpp"
 #include "commands/report/grids.hpp"
 #include "commands/report/views.hpp"
-#include "counting/count_table.hpp"
+#include "text/fitting.hpp"
+#include "text/tables/table.hpp"
 #include "text/words.hpp"
 
 namespace perftally::tool {
 namespace {
 
-constexpr std::string_view gap = "  ";
-
-std::string shown(std::string_view text) { return printable(as_utf8(text)); }
-
-std::string labelled(std::string_view label, std::string_view text) {
-  return fmt::format("{}{}\n", label, counting::wrap(shown(text), label.size()));
-}
-
-/// The titles as a first row, and all cells as they are to be shown.
-std::vector<Grid::Row> lines_of(const Grid& grid) {
-  std::vector<Grid::Row> lines(1);
-  for (const Grid::Column& column : grid.columns) lines[0].cells.push_back(column.title);
-  lines.insert(lines.end(), grid.rows.begin(), grid.rows.end());
-  for (Grid::Row& line : lines) {
-    for (std::string& cell : line.cells) cell = shown(cell);
-  }
-  return lines;
-}
-
-/// Takes from the widest columns of text until they fit. Symbols get the most room.
-void narrow(std::vector<std::size_t>& widths, const std::vector<Grid::Column>& columns) {
+/// Narrows the widest text columns until the table fits the screen. Symbols get the most room.
+void narrow(TextTable& table, const std::vector<Grid::Column>& columns) {
   constexpr std::size_t narrowest = 4;
-  constexpr std::size_t usual_text = 19;  // As in libstdc++.so.6.0.30.
-  for (std::size_t& width : widths) width = std::min(width, screen_width);
-  for (std::size_t sum = std::accumulate(widths.begin(), widths.end(), widths.size() * gap.size());
-       sum > screen_width; --sum) {
+  constexpr std::size_t usual_text = 19;  // The length of "libstdc++.so.6.0.30".
+  for (TableColumn& column : table.columns) column.width = std::min(column.width, screen_width);
+  while (table.width() > screen_width) {
     std::size_t* widest = nullptr;
     std::size_t most = 0;
-    for (std::size_t index = 0; index < widths.size(); ++index) {
-      if (columns[index].numeric() || widths[index] <= narrowest) continue;
-      const bool long_text = columns[index].kind == Grid::Kind::text && widths[index] > usual_text;
-      const std::size_t excess = widths[index] * (long_text ? 2 : 1);
-      if (excess > most) most = excess, widest = &widths[index];
+    for (std::size_t index = 0; index < columns.size(); ++index) {
+      std::size_t& width = table.columns[index].width;
+      if (columns[index].numeric() || width <= narrowest) continue;
+      const bool long_text = columns[index].kind == Grid::Kind::text && width > usual_text;
+      const std::size_t excess = width * (long_text ? 2 : 1);
+      if (excess > most) most = excess, widest = &width;
     }
     if (widest == nullptr) return;
     --*widest;
   }
 }
 
-std::string grid_text(const Grid& grid, const ProfileView& view) {
-  const std::vector<Grid::Row> lines = lines_of(grid);
-  const auto indent_of = [&](const Grid::Row& line, std::size_t index) {
-    return line.detail && grid.columns[index].kind == Grid::Kind::symbol ? gap.size() : 0;
-  };
-  std::vector<std::size_t> widths(grid.columns.size());
-  for (const Grid::Row& line : lines) {
-    for (std::size_t index = 0; index < widths.size(); ++index)
-      widths[index] =
-          std::max(widths[index], indent_of(line, index) + columns_of(line.cells[index]));
+/// Fills in a table's rows from `grid`. Each cell is shortened to its width in `limits`, if given.
+TextTable table_of(const Grid& grid, std::span<const TableColumn> limits = {}) {
+  TextTable table{{limits.begin(), limits.end()}};
+  Grid::Row titles;
+  for (const Grid::Column& column : grid.columns) {
+    titles.cells.push_back(column.title);
+    if (limits.empty()) table.columns.push_back({column.numeric() ? Align::right : Align::left});
   }
-  if (!view.whole_names) narrow(widths, grid.columns);
-
-  std::string out;
-  for (const Grid::Row& line : lines) {
-    for (std::size_t index = 0; index < widths.size(); ++index) {
-      const Grid::Column& column = grid.columns[index];
-      const auto fit = column.kind == Grid::Kind::symbol ? symbol_to_fit : cut_to_fit;
-      const std::size_t indent = indent_of(line, index);
-      const std::string cell =
-          std::string(indent, ' ') + fit(line.cells[index], widths[index] - indent);
-      const std::string padding(widths[index] - columns_of(cell), ' ');
-      out += gap;
-      out += column.numeric() ? padding + cell : cell + padding;
+  const auto add = [&](const Grid::Row& row) {
+    TableRow cells;
+    for (std::size_t index = 0; index < row.cells.size(); ++index) {
+      const bool is_symbol = grid.columns[index].kind == Grid::Kind::symbol;
+      const std::string indent = row.detail && is_symbol ? "  " : "";
+      const std::size_t room = limits.empty() ? SIZE_MAX : limits[index].width - indent.size();
+      const auto fit = is_symbol ? symbol_to_fit : cut_to_fit;
+      cells.push_back(indent + fit(for_terminal(row.cells[index]), room));
     }
-    out.erase(out.find_last_not_of(' ') + 1);
-    out += '\n';
+    table.add(std::move(cells));
+  };
+  add(titles);
+  std::ranges::for_each(grid.rows, add);
+  return table;
+}
+
+std::string grid_text(const Grid& grid, const ProfileView& view) {
+  TextTable table = table_of(grid);
+  if (!view.whole_names && table.width() > screen_width) {
+    narrow(table, grid.columns);
+    table = table_of(grid, table.columns);
   }
+  std::string out = table.text();
   if (grid.left_out > 0) out += fmt::format("  … and {}\n", plural(grid.left_out, "more row"));
   if (!grid.notes.empty()) out += '\n';
-  for (const std::string& note : grid.notes) out += labelled("note: ", note);
-  return out;
+  return out + notes_text(grid.notes);
 }
 
 std::string headline(std::string_view subject, std::vector<std::string> parts) {
-  parts.insert(parts.begin(), cut_to_fit(shown(subject), screen_width));
+  parts.insert(parts.begin(), cut_to_fit(for_terminal(subject), screen_width));
   return headline_of(parts);
 }
 
@@ -97,7 +79,7 @@ std::string headline(std::string_view subject, std::vector<std::string> parts) {
 std::string text(const profile::Profile& profile, const ProfileView& view) {
   std::string out = headline(view.file, headline_parts(profile));
   if (!profile.recording->command_line.empty())
-    out += cut_to_fit(shown(command_text(*profile.recording)), screen_width) + '\n';
+    out += cut_to_fit(for_terminal(command_text(*profile.recording)), screen_width) + '\n';
   for (const profile::EventProfile& event : profile.events) {
     out += '\n' + headline(event.name, headline_parts(event));
     for (const Grid& grid : grids_of(event, view)) out += '\n' + grid_text(grid, view);
@@ -120,12 +102,12 @@ Result<void> write_folded(const profile::CallTree& tree,
   std::vector<std::string> names;
   names.reserve(tree.labels.size());
   for (const auto& label : tree.labels) {
-    names.push_back(printable(as_utf8(label.name)));
-    std::ranges::replace(names.back(), ';', ':');  // The format has no escapes.
+    names.push_back(for_terminal(label.name));
+    std::ranges::replace(names.back(), ';', ':');  // The format cannot escape its separator.
   }
 
   std::string stack;
-  std::vector<std::size_t> lengths{0};  // Of `stack`, above each depth.
+  std::vector<std::size_t> lengths{0};  // The length of `stack` before each depth.
   std::string chunk;
   for (const auto& node : tree.nodes) {
     lengths.resize(node.depth + 1);

@@ -1,4 +1,4 @@
-// A profile as text, JSON, folded stacks and a web page.
+// Renders a profile as text, as JSON, as folded stacks or as a web page.
 #pragma once
 
 #include <functional>
@@ -12,21 +12,21 @@ namespace perftally::tool {
 
 struct ProfileView {
   std::string file;
-  std::size_t max_rows = SIZE_MAX;  ///< Of each table.
+  std::size_t max_rows = SIZE_MAX;  ///< The limit for each table.
   double min_percent = 0;
   profile::RowOrder order = profile::RowOrder::by_self;
-  bool whole_names = false;  ///< In text, even if it is then wider than 80 columns.
+  bool whole_names = false;  ///< --wide: do not shorten names to fit text into 80 columns.
 };
 
 std::string text(const profile::Profile& profile, const ProfileView& view);
 std::string json(const profile::Profile& profile, const ProfileView& view);
 std::string html(const profile::Profile& profile, const ProfileView& view);
 
-/// Each with its fix, within 80 columns.
+/// Each warning followed by its fix, wrapped to 80 columns.
 std::string warnings_text(std::span<const Error> warnings);
 
-/// A line for each stack: its frames from the outside in, and its weight. It can be far larger
-/// than the tree, so it goes to `write` in pieces.
+/// Writes one line for each stack: its frames, outermost first, and then its weight. The output can
+/// be far larger than the tree, so it is passed to `write` in chunks.
 Result<void> write_folded(const profile::CallTree& tree,
                           const std::function<Result<void>(std::string_view)>& write);
 

@@ -24,7 +24,7 @@ CliFlag::Handler choose(std::optional<bool>& choice, bool value) {
 }
 
 bool may_have_stacks(const perfdata::Recording& recording) {
-  // A pipe has not named its events yet.
+  // The events of a pipe are not known yet, so assume that it has stacks.
   return recording.events.empty() ||
          std::ranges::any_of(recording.events, [](const perfdata::RecordedEvent& event) {
            return (event.attributes.sample_type &
@@ -71,7 +71,7 @@ class ScriptPrinter final : public profile::Symbolizer {
   }
 
   [[nodiscard]] const Result<void>& printed() const { return printed_; }
-  /// As `head` does when it has its lines.
+  /// Whether the output pipe was closed, as `head` does once it has enough lines.
   [[nodiscard]] bool reader_left() const { return reader_left_; }
 
  private:
@@ -115,7 +115,7 @@ Result<void> script(std::span<char*> arguments) {
   ProgressLine progress{"Writing samples"};
   const bool watched = may_reach_terminal(STDOUT_FILENO);
   const auto summary = reader->read(printer, [&](std::uint64_t done, std::uint64_t total) {
-    printer.flush();  // Whoever watches a live pipe should not wait for our buffer to fill.
+    printer.flush();  // A user watching a live recording should not wait for the buffer to fill.
     if (!watched) progress.update(done, total);
   });
   progress.clear();

@@ -23,7 +23,7 @@ void append_or_null(std::string& out, bool present, Number number) {
   }
 }
 
-/// Ends a list, each of whose items has a comma after it.
+/// Replaces the trailing comma of a list, if there is one, with the closing bracket.
 void close(std::string& out, char bracket) {
   if (out.back() == ',') out.pop_back();
   out += bracket;
@@ -49,7 +49,7 @@ std::string place_of(const StackEntry& call, const Frame& frame) {
   return text + R"(,"module":)" + (module == "[unknown]" ? "null" : json_string(module));
 }
 
-/// The symbol table's function and the innermost line, as perf pairs them.
+/// Like perf, pairs the function from the symbol table with the innermost inlined source line.
 std::string summary_of(const CodeSite& site) {
   std::string text = place_of({&site}, site.frames.back()) + line_json(site.frames.front());
   if (site.frames.size() == 1) return text;
@@ -103,7 +103,7 @@ class JsonSamples final : public SampleWriter {
     if (symbolizer_.stack_is_truncated()) out += R"(,"stack_truncated":true)";
     append_registers(R"(,"user_regs":{)", sample.user_registers(), out);
     append_registers(R"(,"intr_regs":{)", sample.at_sample, out);
-    // The kernel writes zeros for an event that has no such thing.
+    // The kernel writes 0 for a field that the event does not supply.
     if (sample.address != 0) append_quoted_hex(out += R"(,"address":)", sample.address);
     if (sample.latency != 0) append_number(out += R"(,"latency":)", sample.latency);
     if (sample.data_source != 0) out += names_.data_source(sample.data_source, data_source_json);
@@ -188,8 +188,8 @@ class JsonSamples final : public SampleWriter {
 
   profile::Symbolizer& symbolizer_;
   SampleNames names_;
-  std::vector<std::string> summaries_;            ///< By site.
-  std::vector<std::vector<std::string>> frames_;  ///< By call.
+  std::vector<std::string> summaries_;            ///< Indexed by site id.
+  std::vector<std::vector<std::string>> frames_;  ///< Indexed by id_of().
   std::vector<std::string> functions_;
 };
 

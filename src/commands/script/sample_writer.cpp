@@ -26,7 +26,7 @@ const std::string& SampleNames::thread(const std::string& name) {
 
 const std::string& SampleNames::data_source(std::uint64_t bits,
                                             std::string (*describe)(std::uint64_t)) {
-  constexpr std::size_t most = 4096;  // Hardware gives a few dozen.
+  constexpr std::size_t most = 4096;  // Real hardware produces a few dozen distinct values.
   if (data_sources_.size() > most) data_sources_.clear();
   const auto [entry, added] = data_sources_.try_emplace(bits);
   if (added) entry->second = describe(bits);

@@ -1,4 +1,5 @@
-// The samples of a recording, one by one, as text or as JSON Lines.
+// Prints the samples of a recording one by one, as text or as JSON Lines. The writers run millions
+// of times, so they format each name once and cache the text.
 #pragma once
 
 #include <bit>
@@ -17,21 +18,21 @@ namespace perftally::tool {
 class SampleWriter {
  public:
   virtual ~SampleWriter() = default;
-  /// Whole lines.
+  /// Appends the whole lines of one sample to `out`.
   virtual void append(const perfdata::Sample& sample, std::string& out) = 0;
 };
 
-// The arguments must outlive the writer.
+// The arguments of these two functions must outlive the writer.
 
 std::unique_ptr<SampleWriter> json_samples(const perfdata::Recording& recording,
                                            profile::Symbolizer& symbolizer);
-/// The layout of `perf script -F +pid --ns`: one line a sample, or a paragraph with its stack.
-/// Without a choice of `stacks`, those samples get one that were recorded with a call graph.
+/// Uses the layout of `perf script -F +pid --ns`: a line for each sample, or a paragraph with its
+/// stack. If `stacks` is empty, a sample's stack is shown if it was recorded with a call graph.
 std::unique_ptr<SampleWriter> text_samples(const perfdata::Recording& recording,
                                            profile::Symbolizer& symbolizer,
                                            std::optional<bool> stacks);
 
-/// Filled on the left up to `width`.
+/// Appends a number, padded on the left to `width`.
 template <int base = 10, class Number>
 void append_number(std::string& out, Number number, std::size_t width = 0, char filling = ' ') {
   char digits[24];
@@ -45,7 +46,7 @@ inline void append_hex(std::string& out, std::uint64_t number) {
   append_number<16>(out += "0x", number);
 }
 
-/// The entry for an id. `make` gives it the first time.
+/// Returns `texts[id]`, and calls `make` to fill it in on first use.
 template <class Text, class Make>
 const Text& cached_text(std::vector<Text>& texts, std::size_t id, Make make) {
   if (id >= texts.size()) texts.resize(id + 1);
@@ -59,12 +60,12 @@ inline std::size_t id_of(const StackEntry& call) {
   return std::size_t{call.site->id} * 2 + (call.is_return ? 1 : 0);
 }
 
-/// That of the address that we print, as perf has it.
+/// The offset of the printed address in its function. For a caller, that is the return address.
 inline std::uint64_t offset_of(const StackEntry& call) {
   return call.site->offset + (call.is_return ? 1 : 0);
 }
 
-/// The names in a recording, as one form of output spells them.
+/// Caches the names in a recording, escaped for one output format.
 class SampleNames {
  public:
   using Escape = std::string (*)(std::string_view);
@@ -73,11 +74,11 @@ class SampleNames {
       : recording_(recording), escape_(escape) {}
 
   const std::string& event(std::size_t index);
-  /// The event of one of the sample's counts.
+  /// The name of the event that `sample.counts[index]` belongs to.
   const std::string& member(const perfdata::Sample& sample, std::size_t index);
-  /// `name` is from Symbolizer::thread_name.
+  /// `name` must come from Symbolizer::thread_name, since its address is the cache key.
   const std::string& thread(const std::string& name);
-  /// What perf_mem_data_src says, as `describe` puts it.
+  /// The text that `describe` returns for these perf_mem_data_src bits.
   const std::string& data_source(std::uint64_t bits, std::string (*describe)(std::uint64_t));
 
   /// Calls `take` with each register's name and value.

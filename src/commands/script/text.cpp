@@ -12,17 +12,16 @@ using profile::Frame;
 
 constexpr std::size_t address_width = 16;
 
-std::string as_shown(std::string_view bytes) { return printable(as_utf8(bytes)); }
-
 std::string line_of(const Frame& frame) {
-  return frame.file.empty() ? "" : ' ' + as_shown(frame.file) + ':' + std::to_string(frame.line);
+  return frame.file.empty() ? ""
+                            : ' ' + for_terminal(frame.file) + ':' + std::to_string(frame.line);
 }
 
 std::string place_of(const StackEntry& call) {
   const profile::Function& function = *call.site->function;
-  std::string text = ' ' + as_shown(function.name);
+  std::string text = ' ' + for_terminal(function.name);
   if (function.known) append_hex(text += '+', offset_of(call));
-  return text + " (" + as_shown(function.module->path) + ')';
+  return text + " (" + for_terminal(function.module->path) + ')';
 }
 
 std::vector<std::string> frames_of(const StackEntry& call) {
@@ -31,7 +30,7 @@ std::vector<std::string> frames_of(const StackEntry& call) {
   frames.reserve(site.frames.size());
   for (const Frame& frame : site.frames) {
     frames.push_back(
-        (frame.inlined ? ' ' + as_shown(frame.function->name) + " (inlined)" : place_of(call)) +
+        (frame.inlined ? ' ' + for_terminal(frame.function->name) + " (inlined)" : place_of(call)) +
         line_of(frame) + '\n');
   }
   return frames;
@@ -45,7 +44,7 @@ std::uint64_t shown_address(const StackEntry& call) {
   return in_file ? call.site->position + (call.is_return ? 1 : 0) : call.address;
 }
 
-/// Whether the user asked for registers. The recorder adds them by itself for unwinding.
+/// Whether the user asked to record registers. The recorder also adds them itself, for unwinding.
 bool names_registers(const perfdata::Recording& recording) {
   return std::ranges::any_of(recording.command_line, [](const std::string& word) {
     return word.starts_with("--user-regs") || word.starts_with("--intr-regs") ||
@@ -74,7 +73,7 @@ class TextSamples final : public SampleWriter {
               std::optional<bool> stacks)
       : recording_(recording),
         symbolizer_(symbolizer),
-        names_(recording, as_shown),
+        names_(recording, for_terminal),
         stacks_(stacks) {}
 
   void append(const perfdata::Sample& sample, std::string& out) override {
@@ -100,7 +99,7 @@ class TextSamples final : public SampleWriter {
     append_values(sample, out);
   }
 
-  /// Stack collapsers know only the header and the frames, so other values go into a comment.
+  /// Stack collapsers parse only the header and the frames, so other values go into a comment line.
   void append_paragraph(const perfdata::Sample& sample, std::string& out) {
     append_identity(sample, 0, out);
     append_stack(sample, out += '\n');
@@ -156,7 +155,7 @@ class TextSamples final : public SampleWriter {
     });
   }
 
-  /// Whether the sample has registers only so that its callers can be found.
+  /// Whether the sample's registers were recorded only for unwinding, and so should be hidden.
   bool registers_serve_unwinding(const perfdata::Sample& sample) {
     constexpr std::uint64_t arm64_link_register = std::uint64_t{1} << 30;
     const bool unwinds =
@@ -202,9 +201,9 @@ class TextSamples final : public SampleWriter {
   profile::Symbolizer& symbolizer_;
   SampleNames names_;
   std::optional<bool> stacks_;
-  std::optional<bool> names_registers_;  ///< A pipe brings the command line after we start.
-  std::vector<std::string> places_;      ///< By site.
-  std::vector<std::vector<std::string>> frames_;  ///< By call.
+  std::optional<bool> names_registers_;  ///< Set late: a pipe's command line is not known at first.
+  std::vector<std::string> places_;      ///< Indexed by site id.
+  std::vector<std::vector<std::string>> frames_;  ///< Indexed by id_of().
 };
 
 }  // namespace

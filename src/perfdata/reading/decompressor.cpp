@@ -10,7 +10,7 @@
 namespace perftally::perfdata {
 namespace {
 
-/// Loaded when first needed, so that no other command pays for it at its start.
+/// libzstd is loaded on first use, so that it does not slow the start of other commands.
 struct Libzstd {
   void* handle = dlopen("libzstd.so.1", RTLD_NOW | RTLD_LOCAL);
   bool complete = handle != nullptr;
@@ -69,7 +69,7 @@ Result<void> Decompressor::feed(std::string_view chunk, FilePosition position) {
 
 Result<std::size_t> Decompressor::decompress(std::span<char> into) {
   ZSTD_outBuffer output{into.data(), into.size(), 0};
-  // zstd takes many calls in a row that have nothing to do for an error.
+  // Stop when there is nothing to do: zstd reports an error after many calls without progress.
   while (output.pos == 0 && (!chunk_.empty() || output_was_full_)) {
     ZSTD_inBuffer input{chunk_.data(), chunk_.size(), 0};
     const std::size_t status = zstd().decompressStream(context_.get(), &output, &input);

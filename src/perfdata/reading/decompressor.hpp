@@ -1,4 +1,5 @@
-// Decompresses a recording's one zstd stream, which comes in chunks that may end anywhere.
+// Decompresses zstd data. The compressed records of a recording form a single zstd stream, which is
+// split into chunks at arbitrary points.
 #pragma once
 
 #include <cstdint>
@@ -19,9 +20,9 @@ std::optional<std::size_t> decompress_zstd(std::string_view frames, std::span<ch
 
 class Decompressor {
  public:
-  /// `chunk` must stay until unpack() has given 0. The first call loads libzstd.
+  /// `chunk` must stay valid until decompress() returns 0. The first call loads libzstd.
   Result<void> feed(std::string_view chunk, FilePosition position);
-  /// The number of bytes put `into`, which is 0 when the chunk is used up.
+  /// Returns the number of bytes written to `into`, which is 0 once the chunk is used up.
   Result<std::size_t> decompress(std::span<char> into);
   [[nodiscard]] FilePosition position() const { return place_; }
 

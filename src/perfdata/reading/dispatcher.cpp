@@ -11,7 +11,7 @@
 namespace perftally::perfdata {
 namespace {
 
-/// How many words those of `fields` take that the event has.
+/// How many of these PERF_SAMPLE_* `fields` the event has. Each takes one word.
 std::size_t words_of(const perf_event_attr& attributes, std::uint64_t fields) {
   return static_cast<std::size_t>(std::popcount(fields & attributes.sample_type));
 }
@@ -20,7 +20,7 @@ bool has(const perf_event_attr& attributes, std::uint64_t field) {
   return (attributes.sample_type & field) != 0;
 }
 
-/// Samples must not be moved past mappings that have no time.
+/// Samples are sorted only if the other records have times too, or they could overtake mappings.
 bool is_timed(const perf_event_attr& attributes) {
   return attributes.sample_id_all && has(attributes, PERF_SAMPLE_TIME);
 }
@@ -29,7 +29,7 @@ std::uint64_t saturating_sum(std::uint64_t a, std::uint64_t b) {
   return a + std::min(b, UINT64_MAX - a);
 }
 
-/// Tells the listener nothing if `fields` run out.
+/// Decodes a record other than a sample. The listener is not called if the record is too short.
 void notify(Listener& listener, const Record& record, FieldReader& fields) {
   if (record.type == PERF_RECORD_COMM) {
     const ThreadName name{fields.i32(), fields.i32(), fields.text(),
@@ -80,13 +80,13 @@ Mapping decode_mapping(std::uint32_t type, std::uint16_t misc, FieldReader& fiel
   return mapping;
 }
 
-/// 0 if there is no such word: decoding then finds the record too short.
+/// Returns 0 if the record has no such word. Decoding reports the short record later.
 std::uint64_t Dispatcher::word_of(const Record& record, std::size_t index) const {
   if (index >= record.body.size() / 8) return 0;
   return FieldReader{{record.body.data() + index * 8, 8}, builder_->order()}.u64();
 }
 
-/// Records that the recorder made up have the id 0, and the layout of the first event.
+/// Synthesized records have the id 0, and the layout of the first event.
 std::optional<std::size_t> Dispatcher::event_with(std::uint64_t id) {
   if (id == last_id_) return last_event_;
   const auto event = id == 0 ? 0 : builder_->recording().event_with(id);
@@ -122,7 +122,7 @@ Result<std::optional<EventAndTime>> Dispatcher::classify_sample(const Record& re
   return std::optional{found};
 }
 
-/// These have their id and time at the end.
+/// Records other than samples have their id and time at the end.
 EventAndTime Dispatcher::classify_other(const Record& record) {
   const std::size_t events = builder_->recording().events.size();
   if (events == 0 || !attributes_of(0).sample_id_all) return {};
@@ -140,8 +140,8 @@ EventAndTime Dispatcher::classify_other(const Record& record) {
   return found;
 }
 
-/// Since 6.1, perf ends a recording with each descriptor's count of what did not fit its ring.
-/// Those records have no time, and say again what the LOST records have said.
+/// Since version 6.1, perf ends a recording with each descriptor's total of lost records. Those
+/// totals have no time, and repeat what the LOST records have already reported.
 Result<void> Dispatcher::count_loss(const Record& record) {
   FieldReader fields{record.body, builder_->order()};
   const std::uint64_t count = fields.skip(record.type == PERF_RECORD_LOST ? 8 : 0).u64();

@@ -1,4 +1,4 @@
-// Turns the kernel's records into calls of a Listener, and keeps the Summary's counts.
+// Decodes the kernel's records, passes them to a Listener, and counts them for the ReadSummary.
 #pragma once
 
 #include <cstdint>
@@ -14,10 +14,10 @@
 
 namespace perftally::perfdata {
 
-/// What must be known of a record before it is decoded.
+/// The fields of a record that are needed to sort it, before it is decoded.
 struct EventAndTime {
   std::size_t event = 0;
-  std::uint64_t time = 0;  ///< 0 when it has none, or the file's order is all there is to go by.
+  std::uint64_t time = 0;  ///< 0 if the record cannot be sorted by time.
 };
 
 /// Decodes the body of an MMAP or MMAP2 record. The path is empty if the body is too short.
@@ -28,7 +28,7 @@ class Dispatcher {
   Dispatcher(const RecordingBuilder& builder, Listener& listener)
       : builder_(&builder), listener_(&listener), stale_(builder.recording()) {}
 
-  /// Empty for a record that there is no more to do about.
+  /// Empty if the record needs no delivery: it is only counted, or of no interest.
   Result<std::optional<EventAndTime>> classify(const Record& record);
   Result<void> deliver(const Record& record, std::size_t event);
   [[nodiscard]] ReadSummary summary() const;

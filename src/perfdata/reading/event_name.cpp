@@ -10,7 +10,7 @@
 namespace perftally::perfdata {
 namespace {
 
-/// Empty when `words` has too few.
+/// One of the space-separated `words`, or an empty string if there are too few.
 std::string nth(std::string_view words, std::uint64_t index) {
   const auto all = split(words, ' ');
   return index < all.size() ? std::string{all[index]} : "";
@@ -25,7 +25,7 @@ std::string cache_name(std::uint64_t config) {
 }
 
 std::string generic_name(const perf_event_attr& attributes) {
-  const std::uint64_t config = attributes.config & UINT32_MAX;  // The rest picks a type of core.
+  const std::uint64_t config = attributes.config & UINT32_MAX;  // The upper half selects a PMU.
   switch (attributes.type) {
     case PERF_TYPE_HARDWARE:
       return nth(
@@ -68,7 +68,7 @@ std::string modifiers(const perf_event_attr& attributes) {
     unless(attributes.exclude_hv, 'h');
   }
   letters.append(attributes.precise_ip, 'p');
-  // perf leaves guests out of a bare name, and counts them once it has a modifier.
+  // By default perf excludes guests from an event without modifiers, but not from one with any.
   if (attributes.exclude_host || (attributes.exclude_guest != 0) != letters.empty()) {
     unless(attributes.exclude_host, 'H');
     unless(attributes.exclude_guest, 'G');

@@ -37,7 +37,7 @@ Result<ByteOrder> recognise(const InputFile& input, std::string_view start) {
   for (const std::string_view known : {"PERFILE2", "2ELIFREP", "PERFFILE"}) {
     if (!known.starts_with(magic)) continue;
     if (start.size() < pipe_header_size) return ends_too_early(input);
-    // The first version's magic is the same in both orders, but the header's size is not.
+    // Version 1 has the same magic in both byte orders, so the header's size field decides.
     const bool big = magic == "PERFFILE" ? start[8] == '\0' : magic == "2ELIFREP";
     return big ? ByteOrder::big : ByteOrder::little;
   }
@@ -78,8 +78,8 @@ Result<void> read_events(InputFile& input, FileSection table, std::uint64_t entr
 
 std::vector<Feature> features_in(std::string_view bitmap, ByteOrder order) {
   FieldReader fields{bitmap, order};
-  // The bitmap is made of longs. Every recorder sets some of the first 32 bits, so if a big-endian
-  // one seems not to, its longs have 32 bits.
+  // The bitmap is an array of longs. Every recorder sets some of the first 32 bits, so if they are
+  // all clear in a big-endian file, its longs must have 32 bits.
   const bool narrow = order == ByteOrder::big && (FieldReader{fields}.u64() & UINT32_MAX) == 0;
   std::vector<Feature> features;
   for (std::uint64_t base = 0; !fields.rest().empty(); base += narrow ? 32 : 64) {
@@ -114,8 +114,8 @@ Result<void> read_features(InputFile& input, const std::vector<Feature>& feature
   return {};
 }
 
-/// perf writes the size of the data last. If that is 0, the next word tells a file without records
-/// from an unfinished one: it is a feature's offset, or else a record's header, which is larger.
+/// perf writes the size of the data last, so a size of 0 means either no records or an unfinished
+/// file. The next word decides: a feature's offset is small, and a record's header is large.
 Result<bool> is_finished(InputFile& input, FileSection data, ByteOrder order) {
   if (data.size != 0) return true;
   const auto next = input.read(data.offset, 8);
@@ -152,7 +152,7 @@ Result<void> read_sections(InputFile& input, std::size_t header_size, FileHeader
                     group_digits(*input.size() - data.offset), group_digits(data.size));
   } else {
     header.records.end = data.offset + data.size;
-    // perftally record takes the features out of the header while it appends.
+    // `perftally record` clears the header's feature bits while it appends records.
     if (features.empty() && header.records.end < input.size()) header.truncation = unfinished;
     return read_features(input, features, header);
   }
@@ -172,7 +172,7 @@ Result<FileHeader> read_file_header(InputFile& input) {
   if (size != featureless_header_size && (size < file_header_size || size > 4096)) {
     return damaged(input.position(8), fmt::format("no header has {} bytes", size));
   }
-  // The names of the events and the architecture come after the records that need them.
+  // A piped file must be copied: its event names and architecture come after the records.
   if (!input.size()) PERFTALLY_TRY(input.spool(*start));
   PERFTALLY_TRY(read_sections(input, std::min(size, file_header_size), header));
   return header;

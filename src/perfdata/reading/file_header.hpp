@@ -1,4 +1,4 @@
-// Reads all of a file but its records: the header, the events, and the features after the data.
+// Reads everything in a perf.data file except its records: the header, events and features.
 #pragma once
 
 #include <string>
@@ -11,10 +11,10 @@
 namespace perftally::perfdata {
 
 struct FileHeader {
-  RecordingBuilder builder;  ///< Empty in pipe mode, where records bring it.
+  RecordingBuilder builder;  ///< Empty in pipe mode, where records describe the events.
   RecordRange records;
-  bool has_parts = false;  ///< More records are in files beside this one.
-  std::string truncation;  ///< How it shows that the file is cut off; empty if it does not.
+  bool has_parts = false;  ///< More records are in the files data.0, data.1 and so on.
+  std::string truncation;  ///< Why the file seems to be cut off; empty if it seems whole.
 };
 
 Result<FileHeader> read_file_header(InputFile& input);

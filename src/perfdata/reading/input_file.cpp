@@ -48,7 +48,7 @@ Result<std::size_t> InputFile::read_some(std::uint64_t offset, std::span<char> i
     if (count >= 0) return static_cast<std::size_t>(count);
     const int cause = errno;
     if (cause != EINTR && cause != EAGAIN) return system_error(cause, "cannot read " + name_);
-    // Whoever shares the pipe may have made it non-blocking.
+    // Another process that shares the pipe may have made it non-blocking.
     pollfd readable{.fd = file_.get(), .events = POLLIN};
     poll(&readable, 1, -1);
   }

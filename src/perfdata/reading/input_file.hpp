@@ -1,5 +1,5 @@
-// The bytes of a file, a pipe or memory. Files are read and not mapped: mapped pages would count
-// as our memory, and a file that shrank would end us with SIGBUS.
+// Reads bytes from a file, a pipe or memory. Files are not mapped, because mapped pages would count
+// towards our memory use, and a file that shrank would kill us with SIGBUS.
 #pragma once
 
 #include <cstdint>
@@ -22,20 +22,20 @@ class InputFile {
   explicit InputFile(std::string_view memory)
       : name_("the recording"), memory_(memory), size_(memory.size()) {}
 
-  /// Fit for a message.
+  /// The name to use in messages.
   [[nodiscard]] const std::string& name() const { return name_; }
-  /// Valid until the input is moved.
+  /// The result points into this object, so it is valid until the object is moved.
   [[nodiscard]] FilePosition position(std::uint64_t offset) const { return {&name_, offset}; }
   /// Empty for a pipe, which can be read only in order.
   [[nodiscard]] std::optional<std::uint64_t> size() const { return size_; }
-  /// Empty unless it was opened as a file.
+  /// The file's modification time. Empty for a pipe or memory.
   [[nodiscard]] std::optional<std::time_t> written() const { return written_; }
 
-  /// At least one byte, or none at the end.
+  /// Returns how many bytes were read: at least one, or 0 at the end of the input.
   Result<std::size_t> read_some(std::uint64_t offset, std::span<char> into);
-  /// Fewer than `size` bytes only at the end.
+  /// Returns fewer than `size` bytes only at the end of the input.
   Result<std::string> read(std::uint64_t offset, std::size_t size);
-  /// Turns a pipe into a temporary file. `start` is what has been read of it.
+  /// Copies a pipe to a temporary file, to allow seeking. `start` is the part already read.
   Result<void> spool(std::string_view start);
 
  private:

@@ -21,14 +21,14 @@ bool has_type(const std::string& path, mode_t type) {
   return stat(path.c_str(), &status) == 0 && (status.st_mode & S_IFMT) == type;
 }
 
-/// One file's records. Only `perf record --threads` writes several.
+/// The records of one file. Only `perf record --threads` writes several files.
 struct DataFile {
   RecordStream stream;
-  std::uint64_t time = 0;  ///< Of the record that was read last.
+  std::uint64_t time = 0;  ///< The time of the last record that was read.
   bool ended = false;
 };
 
-/// One reading, from the first record to the last.
+/// Reads all the records once, sorts them by time and delivers them.
 class ReadPass {
  public:
   ReadPass(std::deque<InputFile>& inputs, FileHeader& header, Listener& listener)
@@ -55,7 +55,7 @@ class ReadPass {
       read = read_batch(behind);
       if (progress) progress(done(), total_);
     }
-    // What came before any damage is still worth having.
+    // Deliver the records that came before any damage.
     PERFTALLY_TRY(order_.finish());
     if (progress && read && total_ != 0) progress(total_, total_);
     return read;
@@ -111,7 +111,7 @@ class ReadPass {
     if (!ends_round && record.type != tool_record::finished_init) {
       return header_->builder.add_record(record);
     }
-    if (parts_.size() > 1) return {};  // A round of one part says nothing about the others.
+    if (parts_.size() > 1) return {};  // One file's round says nothing about the other files.
     order_.set_capacity(limits::pending_with_rounds);
     return ends_round ? order_.finish_round() : Result<void>{};
   }
@@ -146,7 +146,7 @@ class ReadPass {
 
 class Reader::State {
  public:
-  /// `directory` is empty unless the input is its file "data".
+  /// `directory` is empty unless the recording is a directory, and `input` is its file "data".
   static Result<Reader> open(InputFile input, const std::string& directory) {
     auto state = std::make_unique<State>();
     auto header = read_file_header(state->inputs.emplace_back(std::move(input)));
@@ -157,7 +157,7 @@ class Reader::State {
     return Reader{std::move(state)};
   }
 
-  std::deque<InputFile> inputs;  ///< They stay where they are, as places point into them.
+  std::deque<InputFile> inputs;  ///< A deque, because each FilePosition points into an input.
   FileHeader header;
   bool was_read = false;
 

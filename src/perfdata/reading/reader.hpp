@@ -1,4 +1,4 @@
-// Reads perf.data, whoever wrote it, in memory that does not grow with the file.
+// Reads a perf.data file from perftally, perf or simpleperf. Memory use does not grow with it.
 #pragma once
 
 #include <cstdint>
@@ -15,16 +15,16 @@
 namespace perftally::perfdata {
 
 struct ReadSummary {
-  std::uint64_t samples = 0;  ///< Sample records.
+  std::uint64_t samples = 0;  ///< The number of sample records.
   std::uint64_t exact_samples = 0;
   std::uint64_t lost = 0;  ///< Records and samples that the kernel or the hardware dropped.
   std::uint64_t throttles = 0;
   bool cut_off = false;
-  /// What makes the samples less than they seem: a cut-off file, stale registers.
+  /// Reasons to distrust the samples, such as a cut-off file or stale registers.
   std::vector<Error> warnings;
 };
 
-/// Bytes of the input. `total` is 0 for a pipe.
+/// Called with the bytes read so far and the size of the input. `total` is 0 for a pipe.
 using Progress = std::function<void(std::uint64_t done, std::uint64_t total)>;
 
 class Reader {
@@ -38,10 +38,10 @@ class Reader {
   Reader& operator=(Reader&& other) noexcept;
   ~Reader();
 
-  /// It stays at one address. In pipe mode it fills in during read(), each event before its
-  /// samples.
+  /// The reference stays valid. In pipe mode the recording is filled in during read(), and each
+  /// event is added before its first sample is delivered.
   [[nodiscard]] const Recording& recording() const;
-  /// Once only.
+  /// Delivers all the records to `listener`. It can be called only once.
   Result<ReadSummary> read(Listener& listener, const Progress& progress = {});
 
  private:

@@ -14,7 +14,7 @@ constexpr std::size_t header_size = sizeof(perf_event_header);
 /// Twice the largest record, and small enough to stay in the CPU's cache.
 constexpr std::size_t buffer_size = std::size_t{128} << 10;
 
-/// There is room here for types that are yet to be invented.
+/// The range is generous, to allow for record types that later versions may add.
 bool is_plausible(std::uint32_t type) {
   return (type > 0 && type < 256) || type / 256 == tool_record::first_of_simpleperf / 256;
 }
@@ -23,7 +23,7 @@ bool is_compressed(std::uint32_t type) {
   return type == tool_record::compressed || type == tool_record::compressed2;
 }
 
-/// No recorder compresses these, and in a bomb they would cost memory or stack.
+/// No recorder compresses these types, and a crafted file could use them to exhaust memory.
 bool may_be_compressed(std::uint32_t type) {
   return !is_compressed(type) && type != tool_record::attributes && type != tool_record::feature &&
          type != tool_record::build_id;
@@ -51,7 +51,7 @@ RecordBuffer::Found RecordBuffer::take(Record& record) {
   record.type = fields.u32();
   record.misc = fields.u16();
   std::size_t size = fields.u16();
-  // simpleperf's own records have the upper half of their size in place of the flags.
+  // simpleperf's own records store the upper half of their size in the misc field.
   const std::size_t oversize = record.type >= tool_record::first_of_simpleperf && record.misc != 0
                                    ? (std::size_t{record.misc} << 16) + size - header_size
                                    : 0;
@@ -119,7 +119,7 @@ Result<bool> RecordStream::next_decompressed(Record& record) {
 
 Result<void> RecordStream::start_decompressing(const Record& record, bool whole) {
   FieldReader fields{record.body, order_};
-  // The second form is padded, so it says how much of it counts.
+  // COMPRESSED2 is padded, so it starts with the size of its payload.
   const std::uint64_t size =
       record.type == tool_record::compressed2 ? fields.u64() : record.body.size();
   if (whole && (fields.overrun() || size > fields.rest().size())) {
@@ -146,17 +146,17 @@ Result<void> RecordStream::read_more() {
   return *size == 0 ? end_with_rest() : Result<void>{};
 }
 
-/// Where the header gives no end, two things may follow the records that are no damage.
+/// If the header gives no end for the records, two kinds of bytes after them are not damage.
 Result<void> RecordStream::end_at_invalid_header() {
   const Error error = invalid(here(), plain_.buffered(), order_);
   if (range_.end) return error;
   partial_ = here();
   ended_ = true;
-  // One is the table of features, whose first word is an offset: perf writes it before the size.
+  // The first is the feature table, which starts with an offset. perf writes it before the size.
   constexpr std::uint64_t largest_table = 4096;
   const std::uint64_t word = FieldReader{plain_.buffered(), order_}.u64();
   if (range_.before_features && word > 100 && word <= partial_->offset + largest_table) return {};
-  // The other is zeros, which a file system may give after a crash for what it had not written.
+  // The second is zeros, which a file system may return for unwritten blocks after a crash.
   for (std::string_view rest = plain_.buffered(); !rest.empty(); offset_ += rest.size()) {
     if (rest.find_first_not_of('\0') != std::string_view::npos) return error;
     plain_.clear();
@@ -175,7 +175,7 @@ Result<void> RecordStream::end_with_rest() {
     return {};
   partial_ = plain_.bytes_to_skip != 0 ? last_ : here();
   if (at_promised_end) return damaged(*partial_, "a record reaches beyond the end of the data");
-  // The first blocks of a torn chunk are as good as any.
+  // The complete zstd blocks at the start of a cut-off record can still be decompressed.
   FieldReader rest{plain_.buffered(), order_};
   const Record partial{.type = rest.u32(), .body = rest.skip(4).rest(), .position = *partial_};
   return is_compressed(partial.type) ? start_decompressing(partial, false) : Result<void>{};

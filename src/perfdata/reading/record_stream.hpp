@@ -1,4 +1,4 @@
-// Splits the data of one file into records, and takes compressed ones out of their wrapping.
+// Splits the data section of one file into records, and decompresses compressed records.
 #pragma once
 
 #include <cstdint>
@@ -14,29 +14,29 @@
 
 namespace perftally::perfdata {
 
-/// Where a file's records are.
+/// The range of a file's bytes that holds its records.
 struct RecordRange {
   std::uint64_t start = 0;
-  /// Empty when they go on for as long as the input does, which may end anywhere.
+  /// Empty if the records continue to the end of the input, which may be inside a record.
   std::optional<std::uint64_t> end;
   bool before_features = false;
 };
 
-/// A buffer that bytes go into in any portions, and whole records come out of.
+/// Accepts bytes in portions of any size, and hands out whole records.
 class RecordBuffer {
  public:
   enum class Found { record, incomplete, invalid };
 
   explicit RecordBuffer(ByteOrder order) : order_(order) {}
 
-  /// Sets all of `record` but its place. Its body lasts until the next call of room().
+  /// Sets all of `record` except its position. The body is valid until free_space() is called.
   Found take(Record& record);
   std::span<char> free_space();
   void filled(std::size_t size) { end_ += size; }
   void clear() { begin_ = end_; }
 
   [[nodiscard]] std::string_view buffered() const { return {bytes_.get() + begin_, end_ - begin_}; }
-  /// What is still to come of a payload that follows its record, and that nobody wants.
+  /// The rest of a payload that follows its record, such as AUX trace data, which we ignore.
   std::uint64_t bytes_to_skip = 0;
 
  private:
@@ -54,11 +54,11 @@ class RecordStream {
   RecordStream(InputFile& input, RecordRange range, ByteOrder order)
       : input_(&input), range_(range), order_(order) {}
 
-  /// False at the end. The record lasts until the next call.
+  /// Returns false at the end. The record is valid until the next call.
   Result<bool> next(Record& record);
   /// How far the input has been read.
   [[nodiscard]] std::uint64_t offset() const { return offset_; }
-  /// After the end: where the record starts of which only a part was there.
+  /// If the input ended inside a record, the position of that record.
   [[nodiscard]] std::optional<FilePosition> partial_record() const { return partial_; }
 
  private:

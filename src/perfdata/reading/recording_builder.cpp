@@ -18,7 +18,7 @@ perf_event_attr decode_attributes(std::string_view bytes, ByteOrder order) {
   std::array<char, sizeof(perf_event_attr)> own{};
   bytes.copy(own.data(), own.size());
   if (order == ByteOrder::big) {
-    // The sizes of the fields up to aux_action. All that came later are whole words.
+    // The sizes of the fields up to aux_action. All later fields are 64 bits wide.
     constexpr std::array<std::size_t, 21> sizes{4, 4, 8, 8, 8, 8, 8, 4, 4, 8, 8,
                                                 8, 8, 4, 4, 8, 4, 2, 2, 4, 4};
     for (std::size_t at = 0, field = 0; at < own.size(); ++field) {
@@ -159,7 +159,7 @@ Result<void> RecordingBuilder::read_groups(FieldReader& fields, FilePosition pos
   return {};
 }
 
-/// Keys and values. The one that we want has a line "name,type,config" for each event.
+/// A list of keys and values. "event_type_info" has a line "name,type,config" for each event.
 void RecordingBuilder::read_simpleperf_facts(FieldReader& fields) {
   std::string_view lines;
   while (!fields.rest().empty()) {
@@ -198,7 +198,7 @@ bool RecordingBuilder::is_read(Feature feature) {
 
 Result<void> RecordingBuilder::add_feature(Feature feature, std::string_view content,
                                            FilePosition position) {
-  if (content.empty()) return {};  // The recorder could not find it out.
+  if (content.empty()) return {};  // The recorder had no value for this feature.
   FieldReader fields{content, order_};
   if (const auto text = text_of(feature)) recording_.*text = fields.sized_string();
   if (feature == Feature::build_ids) PERFTALLY_TRY(read_build_ids(fields, position));
@@ -225,7 +225,7 @@ Result<void> RecordingBuilder::add_record(const Record& record) {
     }
     case tool_record::feature: {
       const Feature feature{fields.u64()};
-      if (feature == Feature::simpleperf_facts) return {};  // It writes no pipes.
+      if (feature == Feature::simpleperf_facts) return {};  // simpleperf never writes pipe mode.
       return add_feature(feature, fields.rest(), record.position);
     }
     case tool_record::build_id:

@@ -1,4 +1,4 @@
-// Gathers a Recording, from a file's header and features or from the records of a pipe.
+// Builds a Recording from a file's header and features, or from the records of a pipe.
 #pragma once
 
 #include <cstdint>
@@ -20,11 +20,11 @@ class RecordingBuilder {
   [[nodiscard]] ByteOrder order() const { return order_; }
 
   void set_written(std::optional<std::time_t> time) { recording_.written = time; }
-  /// `attributes` may be of any version.
+  /// `attributes` are the bytes of a perf_event_attr of any version.
   Result<void> add_event(std::string_view attributes, std::string_view ids, FilePosition position);
   static bool is_read(Feature feature);
   Result<void> add_feature(Feature feature, std::string_view content, FilePosition position);
-  /// Takes what it can use of a record that a recorder made.
+  /// Takes the events, features or build ids from a record of the recording tool.
   Result<void> add_record(const Record& record);
 
  private:

@@ -11,7 +11,7 @@ namespace perftally::perfdata {
 namespace {
 
 std::uint64_t registers_to_compare(const perf_event_attr& attributes, std::string_view arch) {
-  // The kernel ignores the precision of these, and samples them at once.
+  // The kernel ignores precise_ip for these events, and takes their samples immediately.
   const bool in_software = attributes.type == PERF_TYPE_SOFTWARE ||
                            attributes.type == PERF_TYPE_TRACEPOINT ||
                            attributes.type == PERF_TYPE_BREAKPOINT;
@@ -20,7 +20,7 @@ std::uint64_t registers_to_compare(const perf_event_attr& attributes, std::strin
   return attributes.sample_regs_user & ~(ip < 64 ? std::uint64_t{1} << ip : 0);
 }
 
-/// The kernel has to see each sample at once to adjust its period or to read its stack.
+/// Samples are not batched if the kernel must adjust the period, or read the stack, after each.
 bool may_come_in_batches(const perf_event_attr& attributes) {
   return attributes.freq == 0 &&
          (attributes.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)) == 0;
@@ -44,7 +44,7 @@ void StaleRegisters::compare(const Sample& sample) {
     by_event_.push_back({.compared_mask = registers_to_compare(attributes, recording_->arch)});
   }
   RepeatCounts& counts = by_event_[sample.event];
-  // The user's registers do stand still while the kernel works for a thread.
+  // User registers really do stay the same while the thread is in the kernel.
   if (counts.compared_mask == 0 || sample.mode() == PERF_RECORD_MISC_KERNEL) return;
   const Previous now{sample.event, sample.tid, sample.ip,
                      hash_of(sample.user_at_interrupt, counts.compared_mask)};
@@ -65,7 +65,7 @@ std::vector<Error> StaleRegisters::warnings() const {
   for (std::size_t index = 0; index < by_event_.size(); ++index) {
     const RepeatCounts& counts = by_event_[index];
     const RecordedEvent& event = recording_->events[index];
-    // Without batches, a few repeats are more likely a thread that spins.
+    // If samples are not batched, a few repeats more likely come from a spinning thread.
     const bool mostly = counts.repeats * 2 >= counts.pairs;
     if (!counts.repeated_elsewhere || !(mostly || may_come_in_batches(event.attributes))) continue;
     all.push_back(

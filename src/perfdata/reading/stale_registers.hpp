@@ -1,5 +1,5 @@
-// Notices user registers that belong to the interrupt after a batch of precise samples, and not to
-// the samples. Linux puts the right IP among them, so only the others give it away.
+// Detects stale user registers. Linux can give all samples of a PEBS batch the registers of the
+// interrupt that ended the batch. It corrects only the IP, so the other registers repeat.
 #pragma once
 
 #include <array>
@@ -19,7 +19,7 @@ class StaleRegisters {
   void observe(const Sample& sample) {
     if (sample.precise_event && sample.user_at_interrupt.mask != 0) compare(sample);
   }
-  /// One for each event whose registers look stale.
+  /// One warning for each event whose registers look stale.
   [[nodiscard]] std::vector<Error> warnings() const;
 
  private:
@@ -27,7 +27,7 @@ class StaleRegisters {
     std::uint64_t compared_mask = 0;  ///< The registers that are compared.
     std::uint64_t pairs = 0;
     std::uint64_t repeats = 0;
-    bool repeated_elsewhere = false;  ///< With another IP.
+    bool repeated_elsewhere = false;  ///< The registers repeated while the IP changed.
   };
   struct Previous {
     std::size_t event = SIZE_MAX;
@@ -40,7 +40,7 @@ class StaleRegisters {
 
   const Recording* recording_;
   std::vector<RepeatCounts> by_event_;
-  /// By event and thread. Those that share a slot only miss some comparisons.
+  /// The last sample, hashed by event and thread. A collision only skips a comparison.
   std::array<Previous, 1021> previous_{};
 };
 

@@ -16,7 +16,7 @@ Result<void> TimeSorter::add(const Record& record, std::size_t event, std::uint6
   if (time < forced_up_to_) ++late_;
   latest_ = std::max(latest_, time);
   const std::size_t at = std::exchange(used_, used_ + words_for(record.body.size()));
-  // In small steps, since only the pages that are touched count as ours.
+  // Grow in small steps: resize() touches its pages, and only touched pages use memory.
   constexpr std::size_t step = 8192;
   if (used_ >= words_.size()) words_.resize((used_ / step + 1) * step);
   std::memcpy(&words_[at], record.body.data(), record.body.size());
@@ -42,7 +42,7 @@ Result<void> TimeSorter::release_oldest() {
   return {};
 }
 
-/// Merges neighbouring runs until one is left. There are about as many as CPUs, and often just one.
+/// Merges adjacent sorted runs until one is left. There is about one run for each CPU.
 void TimeSorter::sort_due() {
   const auto earlier = [](const Due& a, const Due& b) { return a.time < b.time; };
   while (!std::ranges::is_sorted(due_, earlier)) {
@@ -66,7 +66,7 @@ Result<void> TimeSorter::release(std::uint64_t up_to) {
   if (due_.empty()) return {};
   sort_due();
   for (std::size_t turn = 0; turn < due_.size(); ++turn) {
-    // With many CPUs, these are more streams than the hardware's prefetchers follow.
+    // With many CPUs, there are more streams than the hardware prefetchers can follow.
     if (turn + 16 < due_.size()) {
       __builtin_prefetch(&pending_[due_[turn + 16].index]);
       const Pending& soon = pending_[due_[turn + 8].index];

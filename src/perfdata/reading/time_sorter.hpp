@@ -1,5 +1,5 @@
-// Puts records in the order of time. Each CPU has its own ring, and a recorder copies one ring
-// after another, so a file is in order only piecewise.
+// Sorts records by time. Each CPU has its own ring buffer, and a recorder copies the rings one
+// after another. A pass over all the rings is a "round".
 #pragma once
 
 #include <cstdint>
@@ -14,27 +14,27 @@ namespace perftally::perfdata {
 
 class TimeSorter {
  public:
-  /// The record's body is aligned for words.
+  /// Receives the records in time order. Each record's body is aligned to 8 bytes.
   using Sink = std::function<Result<void>(const Record& record, std::size_t event)>;
 
   explicit TimeSorter(Sink sink, std::size_t capacity = limits::pending_without_rounds)
       : sink_(std::move(sink)), capacity_(capacity) {}
 
-  /// Keeps a copy. When the room is used up, the older half goes to the sink.
+  /// Stores a copy. When the capacity is used up, the older half is released to the sink.
   Result<void> add(const Record& record, std::size_t event, std::uint64_t time);
-  /// The recorder has been to every ring, so nothing can come that is older than the last round.
+  /// Releases the records up to the previous round's latest time, since none older can follow.
   Result<void> finish_round();
   Result<void> finish() { return release(UINT64_MAX); }
   void set_capacity(std::size_t bytes) { capacity_ = bytes; }
 
-  /// The records that came after younger ones had been let go for lack of room.
+  /// How many records arrived after newer ones had been released for lack of capacity.
   [[nodiscard]] std::uint64_t late() const { return late_; }
 
  private:
   struct Pending {
     std::uint64_t time;
     FilePosition position;
-    std::uint32_t at;  ///< In `words_`.
+    std::uint32_t at;  ///< The index of the body in `words_`.
     std::uint32_t event;
     std::uint32_t type;
     std::uint16_t misc;
@@ -57,7 +57,7 @@ class TimeSorter {
   std::size_t capacity_;
   std::vector<std::uint64_t> words_;
   std::size_t used_ = 0;
-  std::vector<Pending> pending_;  ///< In the order in which they came.
+  std::vector<Pending> pending_;  ///< In order of arrival.
   std::vector<Due> due_;
   std::vector<Due> merged_;
   std::uint64_t latest_ = 0;

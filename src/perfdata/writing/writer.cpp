@@ -1,5 +1,5 @@
-// The layout is: header, ids, attributes, features, records, table of features. Readers look for
-// the table where the records end, so each append moves it on and then updates the header.
+// The file's layout is: header, ids, attributes, features, records, feature table. Readers expect
+// the table right after the records, so each append rewrites it there and then updates the header.
 
 #include "perfdata/writing/writer.hpp"
 
@@ -31,7 +31,7 @@ Result<Writer> Writer::open(const std::string& path) {
   }
   PERFTALLY_TRY(os::check_replaceable(path));
   Writer writer{path};
-  // Only its owner may read it: samples hold addresses, registers and pieces of stacks.
+  // Only the owner may read the file: samples hold addresses, registers and parts of stacks.
   const int error = writer.file_.emplace(os::destination_of(path)).create(0600);
   if (error != 0) return os::cannot_write(error, path);
   return writer;
@@ -60,8 +60,8 @@ Result<void> Writer::begin(const FileDescription& description) {
   return append(name_records(description.recording));
 }
 
-/// ext4 starts to write out a file that is renamed over another, which takes long. So the two are
-/// exchanged, where the file system can, and `old` is removed only for a file that may be moved.
+/// Renaming a file over another makes ext4 flush it, which is slow. So exchange the two if
+/// possible, and then unlink. Unlinking first would lose `old` even if the rename then failed.
 int Writer::move_earlier_to(const std::string& old) {
   const char* earlier = file_->destination().c_str();
   replaced_old_ = os::Descriptor{::open(old.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC)};
@@ -115,10 +115,10 @@ void Writer::keep_what_fits(std::string_view records) {
   const auto length = static_cast<std::uint64_t>(status.st_size);
   const std::uint64_t room = length - std::min(length, end_ + feature_table().size());
   end_ += walk_records(records.substr(0, room), [](const auto&, std::string_view) {});
-  static_cast<void>(seal());  // The error that brought us here is the one to tell.
+  static_cast<void>(seal());  // Report the original error, and not a later one.
 }
 
-/// Makes the file end with the table, in room that it already has.
+/// Ends the file with the feature table, using space that is already allocated.
 Result<void> Writer::seal() {
   const std::string table = feature_table();
   PERFTALLY_TRY(write_header(false));

@@ -1,4 +1,4 @@
-// Writes perf.data so that the file is whole after every step, however the writer then ends.
+// Writes perf.data so that the file is valid after every step, even if the writer is then killed.
 #pragma once
 
 #include <cstdint>
@@ -18,32 +18,32 @@ namespace perftally::perfdata {
 
 class Writer {
  public:
-  /// "-" is standard output. That, a pipe and a device get perf's pipe mode.
-  /// A file that is already at `path` is left alone until publish().
+  /// "-" is standard output. Standard output, pipes and devices are streams, and get perf's pipe
+  /// mode. An existing file at `path` is left alone until publish().
   static Result<Writer> open(const std::string& path);
 
   /// The descriptor of a stream, or -1 for a file.
   [[nodiscard]] int stream() const { return stream_.get(); }
   [[nodiscard]] const std::string& name() const { return name_; }
-  /// Hands a stream's bytes to `send` from now on, and no longer writes them.
-  void divert(std::function<Result<void>(std::string_view)> send) { send_ = std::move(send); }
+  /// From now on, passes a stream's bytes to `send` in place of writing them.
+  void redirect(std::function<Result<void>(std::string_view)> send) { send_ = std::move(send); }
 
-  /// Once, before the rest.
+  /// Writes the header. Call it once, before any other step.
   Result<void> begin(const FileDescription& description);
-  /// Puts the file at its path, and keeps what was there as PATH.old.
+  /// Moves the new file to its path, and keeps the previous file as PATH.old.
   Result<void> publish();
-  /// Takes whole records. On a full disk it keeps those that fit, and size() tells how many.
+  /// Appends whole records. If the disk is full, the records that fit are kept; see size().
   Result<void> append(std::string_view records);
   Result<void> finish(std::span<const BuildId> build_ids);
 
-  /// The bytes up to the end of the last record.
+  /// The number of bytes up to the end of the last record.
   [[nodiscard]] std::uint64_t size() const { return end_; }
 
  private:
   explicit Writer(std::string name) : name_(std::move(name)) {}
   [[nodiscard]] bool is_stream() const { return !file_; }
   [[nodiscard]] std::string feature_table() const;
-  /// Gives 0 or errno.
+  /// Renames the previous file to `old`. Returns 0 or errno.
   int move_earlier_to(const std::string& old);
   Result<void> write_at(std::uint64_t offset, std::string_view bytes);
   Result<void> write_header(bool with_features);
@@ -54,11 +54,11 @@ class Writer {
   std::function<Result<void>(std::string_view)> send_;
   std::optional<os::Draft> file_;
   bool published_ = false;
-  /// The earlier PATH.old. To free a gigabyte takes a second, in which the rings would overflow.
+  /// Holds the replaced PATH.old open: freeing a large file takes so long that rings overflow.
   os::Descriptor replaced_old_;
   std::string name_;
   FileSection attributes_;
-  std::uint64_t start_ = 0;  ///< Of the records.
+  std::uint64_t start_ = 0;  ///< The offset of the first record.
   std::uint64_t end_ = 0;
   std::map<Feature, FileSection> features_;
 };

@@ -123,7 +123,7 @@ Result<std::string> stream_preamble(const FileDescription& description) {
   }
   for (const auto& [section, contents] : feature_sections(description)) {
     std::string body;
-    if (section == Feature::tracing_data) {  // It follows its record, so it may have any size.
+    if (section == Feature::tracing_data) {  // It follows its record, and so has no size limit.
       const std::string filled = padded(contents);
       put(body, count(filled.size()));
       put_record(out, tool_record::tracing_data, 0, body);

@@ -55,7 +55,7 @@ void RecordSynthesizer::add(const Mapping& mapping) {
 }
 
 void RecordSynthesizer::add(const ThreadName& name) {
-  constexpr std::size_t longest = 15;  // /proc has longer names for kernel threads; records do not.
+  constexpr std::size_t longest = 15;  // The limit in records. /proc may have longer names.
   std::string body;
   put(body, name.pid, name.tid);
   finish(PERF_RECORD_COMM, name.by_exec ? PERF_RECORD_MISC_COMM_EXEC : 0,

@@ -1,4 +1,4 @@
-// The records that a recorder makes up itself, and the bytes that perf.data is built from.
+// Encodes perf.data records, including those that the recorder synthesizes in place of the kernel.
 #pragma once
 
 #include <cstdint>
@@ -15,14 +15,13 @@ void put(std::string& out, const Values&... values) {
   (out.append(reinterpret_cast<const char*>(&values), sizeof values), ...);
 }
 
-/// `text` and at least one zero, filled up to a multiple of `unit`.
+/// `text` followed by at least one zero byte, padded with zeros to a multiple of `unit`.
 std::string padded(std::string_view text, std::size_t unit = 8);
 
-/// `body` is filled up to whole words, and must leave the record under 64 KiB.
+/// Appends a record. `body` is padded to 8 bytes, and the record must stay under 64 KiB.
 void put_record(std::string& out, std::uint32_t type, std::uint16_t misc, std::string_view body);
 
-/// Calls `visit(header, body)` for each whole record at the start of `bytes`, and returns their
-/// size.
+/// Calls `visit(header, body)` for each whole record in `bytes`. Returns their total size.
 template <class Visitor>
 std::size_t walk_records(std::string_view bytes, const Visitor& visit) {
   std::size_t at = 0;
@@ -34,10 +33,10 @@ std::size_t walk_records(std::string_view bytes, const Visitor& visit) {
   return at;
 }
 
-/// Lets a reader sort and pass on what came before the previous such mark.
+/// Marks the end of a pass over all the rings, which lets a reader release older records.
 void put_end_of_round(std::string& out);
 
-/// Appends records in the kernel's layout. Their time is 0, so readers take them as they come.
+/// Appends records in the kernel's layout. Their time is 0, so readers do not reorder them.
 class RecordSynthesizer {
  public:
   /// `sample_type` is that of the file's first event.

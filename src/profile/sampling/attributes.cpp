@@ -1,5 +1,6 @@
-// Large PEBS is the kernel's choice. It makes it for a fixed period, no wakeup_events, no clockid
-// and only fields that a PEBS record holds, so nothing else is set here unless it was asked for.
+// Builds the perf_event_attr of a planned event. The kernel batches samples (large PEBS) only with
+// a fixed period, no wakeup_events, no clockid, and only fields that a PEBS record holds. So
+// nothing else is set here unless the user asked for it.
 
 #include "engines/perf_event/attributes.hpp"
 
@@ -38,7 +39,7 @@ std::uint64_t read_format(const SamplingPlan& plan) {
 void set_rate(perf_event_attr& attributes, const SamplingPlan& plan, const PlannedEvent& event) {
   attributes.freq = event.period == 0;
   attributes.sample_period = event.period == 0 ? plan.frequency : event.period;
-  // With this field, a software event would ignore its period and sample every time.
+  // With PERF_SAMPLE_PERIOD, a software event ignores its fixed period and samples every time.
   if (event.period == 0 || (event.period == 1 && is_tracepoint(event))) {
     attributes.sample_type |= PERF_SAMPLE_PERIOD;
   }
@@ -61,15 +62,14 @@ void add_call_graph(perf_event_attr& attributes, const CallGraph& graph) {
   }
 }
 
-/// What names the caller of a function that has no frame, and so is missing from the kernel's
-/// chain.
+/// The kernel's call chain omits the caller of a frameless function. Records what can recover it.
 void add_leaf_caller(perf_event_attr& attributes, const SamplingPlan& plan) {
   attributes.sample_regs_user |= plan.link_register;
-  // perf takes user registers with a copy of the stack for a DWARF call graph. And with any
-  // registers, a PEBS sample's copy would start from a stack pointer that is out of date.
+  // With registers, perf would take the stack copy for a DWARF call graph, and a PEBS sample's copy
+  // would start from an outdated stack pointer.
   const bool has_registers = attributes.sample_regs_user != 0 || attributes.sample_regs_intr != 0;
   if (!plan.return_address_on_stack || has_registers) return;
-  // Room for the six registers that it may push, padding and the return address.
+  // Room for the six registers that a function may push, padding, and the return address.
   constexpr std::uint32_t bytes = 64;
   attributes.sample_type |= PERF_SAMPLE_STACK_USER;
   attributes.sample_stack_user = bytes;
@@ -104,7 +104,7 @@ void set_precision(perf_event_attr& attributes, const SamplingPlan& plan,
   attributes.precise_ip = static_cast<unsigned>(event.precision.level) & 3;
   if (plan.uses_ibs(event) && event.modifiers.names_a_level())
     attributes.config2 |= plan.ibs_filter;
-  // In a guest, the CPU would write its PEBS records to addresses of the guest's.
+  // While a guest runs, the CPU would write its PEBS records to guest addresses.
   if (plan.uses_pebs(event) && !event.modifiers.guest) attributes.exclude_guest = true;
 }
 
@@ -132,9 +132,9 @@ perf_event_attr attributes_of(const SamplingPlan& plan, std::size_t index) {
   if (event.excludes_guests) attributes.exclude_guest = true;
   attributes.use_clockid = plan.clock != perf_clock;
   if (attributes.use_clockid) attributes.clockid = plan.clock;
-  // It wakes us at half a ring either way, but now skips a test of wakeup_events in each sample.
+  // The kernel wakes us at half a ring either way, but this skips a test in each sample.
   attributes.watermark = true;
-  // Newer kernels take a call chain as a wish to see the kernel, unless told otherwise.
+  // Newer kernels treat a call chain as a request for kernel addresses unless this is set.
   attributes.exclude_callchain_kernel = attributes.exclude_kernel;
   if (index == plan.tracker) add_tracking(attributes, plan);
 
@@ -143,7 +143,7 @@ perf_event_attr attributes_of(const SamplingPlan& plan, std::size_t index) {
     set_precision(attributes, plan, event);
     add_fields(attributes, plan, event);
   } else {
-    // perf shows a counted member as a sample of its own, and wants these fields for that.
+    // perf shows each counted group member as a sample of its own, and needs these fields for it.
     attributes.sample_type |= PERF_SAMPLE_PERIOD;
     if (plan.request.call_graph.method != CallGraph::none && event.role == Role::counts) {
       attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;

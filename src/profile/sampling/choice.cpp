@@ -15,7 +15,7 @@ namespace {
 using events::Event;
 using events::PmuKind;
 
-/// Counting has no use for S, so the parser takes it and keeps nothing of it.
+/// The event parser accepts the modifier S but discards it, because counting does not need it.
 bool has_modifier_s(std::string_view letters) {
   events::Modifiers ignored;
   return letters.find('S') != std::string_view::npos &&
@@ -49,7 +49,7 @@ void become_clock(Event& event) {
       {.pmu = "software", .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK}};
 }
 
-/// The first hardware event that leads becomes the clock, unless there is one. The rest go.
+/// Replaces the first hardware leader with cpu-clock, unless a clock leads. Drops other hardware.
 void do_without_pmu(ChosenEvents& choice, const SamplingRequest& request,
                     const events::Machine& machine, std::string_view reason) {
   bool has_clock = std::ranges::any_of(choice.groups, [](const ChosenGroup& group) {

@@ -1,4 +1,4 @@
-// The events of a request as groups, with a stand-in for what the machine cannot sample.
+// Resolves a request's events into groups, and substitutes cpu-clock if there is no usable PMU.
 #pragma once
 
 #include <string>
@@ -9,7 +9,7 @@
 
 namespace perftally::sampling {
 
-/// One event outside braces, or those of one pair.
+/// The events inside one pair of braces, or a single event outside braces.
 struct ChosenGroup {
   std::vector<events::Event> members;
   bool reads = false;  ///< `:S`: one member samples, and each sample has the counts of all.
@@ -22,7 +22,7 @@ struct ChosenEvents {
 
 bool is_clock(const events::Encoding& encoding);
 
-/// `no_pmu` is why hardware events cannot be sampled; empty if they can.
+/// `no_pmu` is the reason why hardware events cannot be sampled, or empty if they can.
 Result<ChosenEvents> choose_events(const SamplingRequest& request, const events::Machine& machine,
                                    std::string_view no_pmu);
 

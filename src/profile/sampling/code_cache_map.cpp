@@ -66,7 +66,7 @@ bool CodeCacheMap::read(Log& log) {
     if (!read_at(log.file, log.start + static_cast<off_t>(offset), std::span{entries}))
       return false;
     for (const CodeLog::Entry& entry : entries) {
-      // Its writer may have been killed, so an unfinished entry is waited for only once.
+      // An entry's writer may have been killed, so wait for an unfinished entry only once.
       const bool finished = entry.lap == CodeLog::lap_of(log.next);
       log.was_stuck = !finished && !log.was_stuck;
       if (log.was_stuck) return true;
@@ -96,8 +96,8 @@ void CodeCacheMap::correct(std::span<char> records, std::uint64_t sample_type) {
     const Copies& copies = found->second;
     const std::uint64_t lowest = copies.begin()->first;
     const std::uint64_t extent = copies.rbegin()->second.end - lowest;
-    // The address is also in the call chain, the registers and the branches. Nothing of the
-    // program's points into the code cache, so any word that does is such a one.
+    // The address also appears in the call chain, the registers and the branches. The program has
+    // no pointers into the code cache, so every word that points there can be replaced.
     for (std::size_t at = 0; at + 8 <= body.size(); at += 8) {
       const auto word = field_of<std::uint64_t>(body, at);
       if (word - lowest >= extent) continue;

@@ -1,5 +1,5 @@
-// Gives samples that fell in a soft region the addresses of the program's own code, in place of
-// those of the translator's copy. See translator/abi/code_log.hpp.
+// In a region counted by the soft engine, samples fall in the translator's code cache. This class
+// maps them back to the program's own addresses, using the log in translator/abi/code_log.hpp.
 #pragma once
 
 #include <sys/types.h>
@@ -14,20 +14,20 @@ namespace perftally::sampling {
 
 class CodeCacheMap {
  public:
-  /// Offers a log to the programs that this process starts from now on.
+  /// Creates a log that programs started by this process from now on can write to.
   void offer_log();
-  /// Looks among these records for the logs of other processes.
+  /// Searches these mapping records for logs in other processes' memory.
   void find_logs(std::string_view records);
-  /// Corrects the samples in place. They have the fields of `sample_type` up to the thread's id.
+  /// Rewrites the samples' addresses in place. `sample_type` tells where their pid field is.
   void correct(std::span<char> records, std::uint64_t sample_type);
 
  private:
   struct Log {
-    os::Descriptor file;  ///< The one that we offer, or else a process's memory.
+    os::Descriptor file;  ///< The log that we created, or else a process's /proc/PID/mem.
     pid_t process = 0;
     off_t start = 0;
     std::uint64_t next = 0;
-    bool was_stuck = false;  ///< The entry at `next` was not finished at the last reading either.
+    bool was_stuck = false;  ///< The entry at `next` was unfinished when the log was last read.
   };
   struct Copy {
     std::uint64_t end;
@@ -35,7 +35,7 @@ class CodeCacheMap {
   };
   using Copies = std::map<std::uint64_t, Copy>;
 
-  /// False once its process has ended.
+  /// Reads the log's new entries. Returns false once its process has ended.
   bool read(Log& log);
 
   std::vector<Log> logs_;

@@ -62,7 +62,7 @@ std::vector<std::string> command_line(const os::FileTree& files) {
   const std::string text = files.read("/proc/self/cmdline").value_or("");
   std::vector<std::string> words;
   for (const std::string_view word : split(text, '\0')) words.emplace_back(word);
-  words.pop_back();  // The last word ends with a zero too.
+  words.pop_back();  // The last word's terminator leaves an empty string.
   return words;
 }
 
@@ -71,7 +71,7 @@ struct KernelSymbol {
   std::uint64_t address = 0;
 };
 
-/// Stops there, near the top: the kernel takes a tenth of a second to print all its symbols.
+/// Stops at _text, near the top: the kernel takes a tenth of a second to list all its symbols.
 KernelSymbol start_of_kernel(const os::FileTree& files) {
   const std::unique_ptr<FILE, int (*)(FILE*)> symbols{
       std::fopen(files.locate("/proc/kallsyms").c_str(), "re"), std::fclose};
@@ -95,7 +95,7 @@ class ProcessDescriber {
 
   void describe(pid_t process) {
     std::vector<pid_t> threads = os::threads_of(files_, process);
-    // The others start from the first thread, whose number need not be the lowest.
+    // The main thread must come first, and its id need not be the lowest.
     std::stable_partition(threads.begin(), threads.end(),
                           [&](pid_t thread) { return thread == process; });
     std::string maps;
@@ -105,14 +105,14 @@ class ProcessDescriber {
       const pid_t parent = thread == process ? status->parent : process;
       maker_.add(perfdata::TaskRecord{process, thread, parent, parent, true});
       maker_.add(perfdata::ThreadName{process, thread, status->name});
-      if (!maps.empty()) continue;  // A thread that has ended shows none, even the first.
+      if (!maps.empty()) continue;  // An ended thread has no maps, even if it is the main one.
       maps = files_.read(fmt::format("/proc/{}/task/{}/maps", process, thread)).value_or("");
     }
     for (const std::string_view line : split(maps, '\n')) add_mapping(process, std::string{line});
   }
 
  private:
-  /// A way to open the file, which may be in a container, or deleted.
+  /// A path through /proc that opens the mapped file, even if it is in a container or deleted.
   [[nodiscard]] std::string file_behind(const perfdata::Mapping& mapping) const {
     const std::string process = files_.locate(fmt::format("/proc/{}", mapping.pid));
     if (!mapping.path.ends_with(os::deleted_mark))
@@ -120,7 +120,7 @@ class ProcessDescriber {
     std::error_code ignored;
     if (std::filesystem::read_symlink(process + "/exe", ignored) == mapping.path)
       return process + "/exe";
-    // Only root may follow these.
+    // Only root may follow the links in map_files.
     return fmt::format("{}/map_files/{:x}-{:x}", process, mapping.start,
                        mapping.start + mapping.length);
   }
@@ -212,7 +212,8 @@ std::string kernel_records(const SamplingPlan& plan, const os::FileTree& files) 
                           .build_id = profile::build_id_of_kernel(files, name),
                           .kernel = true});
   }
-  // Readers find where the kernel was loaded from the symbol in the name, and the offset.
+  // Readers find the kernel's load address from the symbol in the name, whose address is the
+  // offset.
   std::string records;
   perfdata::RecordSynthesizer{records, fields}.add(
       perfdata::Mapping{.start = start.address,

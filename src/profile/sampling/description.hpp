@@ -1,4 +1,5 @@
-// What a file says about a session's events and about this machine.
+// Describes the state when sampling begins: the events and the machine for the file's header, and
+// synthesized records for the threads and mappings that already exist.
 #pragma once
 
 #include <string>
@@ -12,11 +13,11 @@ namespace perftally::sampling {
 
 perfdata::FileDescription describe(const SamplingSession& session, const events::Machine& machine);
 
-/// The kernel and its modules, if the plan samples them. Empty where their addresses are hidden.
+/// Mapping records for the kernel and its modules. Empty if they are not sampled, or are hidden.
 std::string kernel_records(const SamplingPlan& plan, const os::FileTree& files);
 bool samples_kernel(const SamplingPlan& plan);
 
-/// The target's processes as they are now; for whole CPUs, every process.
+/// Thread and mapping records for the target's processes, or for all processes when sampling CPUs.
 std::string process_records(const SamplingPlan& plan, const os::FileTree& files);
 
 }  // namespace perftally::sampling

@@ -39,8 +39,8 @@ class EventOpener {
 
   Result<OpenedPlan> run() {
     if (machine_.under_hypervisor) PERFTALLY_TRY(probe_pmu());
-    // A thread born while we attach may or may not have inherited the events, and nothing tells
-    // which. Attaching to it could sample it twice, so start again until no thread is born.
+    // We cannot tell whether a thread that started while we attached has inherited the events.
+    // Attaching to it could sample it twice, so start over until no new thread appears.
     for (int attempts_left = 8;; --attempts_left) {
       const std::vector<pid_t> threads = threads_in(plan().target, machine_.files);
       PERFTALLY_TRY(open_on(threads));
@@ -57,13 +57,13 @@ class EventOpener {
     return std::move(open_);
   }
 
-  /// Whether run() failed because a PMU that is there does not sample even cycles.
+  /// Whether run() failed because the machine has a PMU that cannot sample even cycles.
   [[nodiscard]] bool pmu_cannot_sample() const { return pmu_cannot_sample_; }
 
  private:
   SamplingPlan& plan() { return open_.plan; }
 
-  /// Does without precision that gives no samples. Fails if the PMU gives none at all.
+  /// Turns off precise sampling if it delivers no samples. Fails if the PMU delivers none at all.
   Result<void> probe_pmu() {
     for (std::size_t index = 0; index < plan().events.size(); ++index) {
       PlannedEvent& event = plan().events[index];
@@ -128,7 +128,7 @@ class EventOpener {
       const int fd = perf_event::open_event(kernel_, attributes, thread, cpu, leader);
       if (fd >= 0) plan().events[event].excludes_guests = attributes.exclude_guest != 0;
       if (fd >= 0 || fd == -ESRCH || fd == -EMFILE || fd == -ENFILE) return fd;
-      // The file has one set of attributes for all of an event's descriptors.
+      // Precision is fixed after the first success: an event has one set of attributes in the file.
       if (precision.level <= precision.required || std::ranges::count(opened_once_, event) > 0)
         return fd;
     }
@@ -214,7 +214,7 @@ class EventOpener {
   OpenedPlan open_;
   os::Kernel& kernel_;
   const events::Machine& machine_;
-  std::vector<std::size_t> opened_once_;  ///< The events that have opened once.
+  std::vector<std::size_t> opened_once_;  ///< The events that have been opened at least once.
   std::size_t descriptors_needed_ = 0;
   bool pmu_cannot_sample_ = false;
 };

@@ -32,13 +32,13 @@ bool is_raw(const Encoding& encoding) {
          encoding.type != PERF_TYPE_HW_CACHE;
 }
 
-/// The kernel hands these to IBS when they are precise.
+/// Whether the kernel redirects this event to IBS when it is precise.
 bool ibs_has(const Encoding& encoding) {
   if (is_raw(encoding)) return encoding.config == 0x76 || encoding.config == 0xc1;
   return encoding.type == PERF_TYPE_HARDWARE && encoding.config == PERF_COUNT_HW_CPU_CYCLES;
 }
 
-/// Left out of kernel mode, these would open and then never happen.
+/// These events happen only in kernel mode. Limited to user mode, they would open but never fire.
 bool needs_kernel_mode(const Encoding& encoding) {
   return encoding.kind == PmuKind::tracepoint ||
          (encoding.type == PERF_TYPE_SOFTWARE &&
@@ -47,7 +47,7 @@ bool needs_kernel_mode(const Encoding& encoding) {
            encoding.config == PERF_COUNT_SW_CGROUP_SWITCHES));
 }
 
-/// As perf adds a modifier to a name.
+/// Appends the modifier u to an event's name, the way perf does.
 std::string with_letter_u(const std::string& name) {
   const std::size_t mark = name.find_last_of(":/");
   events::Modifiers ignored;
@@ -56,7 +56,7 @@ std::string with_letter_u(const std::string& name) {
   return name + (has_letters || name.ends_with('/') ? "u" : ":u");
 }
 
-/// Tells apart the halves of an event on a hybrid CPU: "cpu_atom/cycles/u".
+/// On a hybrid CPU, adds the PMU to the event's name, as in "cpu_atom/cycles/u".
 std::string name_on(const events::Event& event, const std::string& pmu) {
   if (event.encodings.size() < 2) return event.name;
   if (event.name.starts_with("cpu/")) return pmu + event.name.substr(3);
@@ -103,7 +103,7 @@ class SamplingPlanner {
            (encoding.config & 0xffff) == event;
   }
 
-  /// The kernel lets these lead or join a sampling group, but they are no use to sample.
+  /// These events may lead or join a sampling group, but are not useful to sample themselves.
   [[nodiscard]] bool only_counts(const Encoding& encoding) const {
     return is_intel(encoding, auxiliary_event) || is_intel(encoding, events::slots_config) ||
            (is_raw(encoding) && (encoding.counters & events::metric_counters) != 0);
@@ -122,7 +122,7 @@ class SamplingPlanner {
     }
   }
 
-  /// An inherited event can have a ring only if it is tied to a CPU.
+  /// An inherited event can have a ring buffer only if it is bound to a CPU.
   void choose_cpus() {
     const SamplingTarget& target = plan_.target;
     if (!target.cpus.empty()) {
@@ -241,8 +241,8 @@ class SamplingPlanner {
         std::clamp<std::int64_t>(most.value_or(max_precision), 0, max_precision));
   }
 
-  /// A precise sample's stack is copied at the later interrupt. Unwinding it from the sample's IP
-  /// can give a wrong caller.
+  /// A precise sample's stack is copied later, at the interrupt, so unwinding it from the sample's
+  /// IP can give a wrong caller.
   void give_up_precision(PlannedEvent& event) {
     if (event.precision.required > 0 || event.encoding.kind != PmuKind::core) return;
     event.precision = {};
@@ -261,7 +261,7 @@ class SamplingPlanner {
     return {std::max(supported, required), required, std::max(supported, 1), supported};
   }
 
-  /// Level 3 needs one particular counter, on which several events would have to take turns.
+  /// Precision 3 needs one particular counter, so several such events would be multiplexed.
   void share_precision() {
     const std::vector<PlannedEvent> all = plan_.events;
     for (PlannedEvent& event : plan_.events) {
@@ -275,12 +275,12 @@ class SamplingPlanner {
     }
   }
 
-  /// IBS is a PMU of its own, with one counter and no branch stack. The kernel would take the
-  /// event, and then refuse the rest of its group, or have several events take turns.
+  /// IBS is a separate PMU with one counter and no branch stack. The kernel would accept the event,
+  /// but then refuse the rest of its group, or multiplex several events.
   void share_ibs() {
     const auto uses_ibs = [&](const PlannedEvent& event) { return plan_.uses_ibs(event); };
     auto users = std::ranges::count_if(plan_.events, uses_ibs);
-    for (std::size_t index = plan_.events.size(); index-- > 0;) {  // The first one keeps it.
+    for (std::size_t index = plan_.events.size(); index-- > 0;) {  // The first event keeps IBS.
       PlannedEvent& event = plan_.events[index];
       const bool by_choice = event.encoding.kind == PmuKind::core && event.modifiers.precise == 0;
       if (!uses_ibs(event) || !by_choice) continue;
@@ -298,7 +298,7 @@ class SamplingPlanner {
     }
   }
 
-  /// Sapphire Rapids gives a load's source only with another event earlier in the group.
+  /// Sapphire Rapids reports a load's data source only if mem-loads-aux is earlier in the group.
   void lead_with_auxiliary_event(std::vector<PlannedEvent>& members) const {
     const auto first = std::ranges::find_if(members, [&](const PlannedEvent& member) {
       return is_intel(member.encoding, load_latency_event) ||

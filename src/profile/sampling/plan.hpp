@@ -1,4 +1,5 @@
-// Decides which events to open for a request, and how. Pure: nothing here opens an event.
+// Decides which events to open for a sampling request, and with which attributes. Planning opens
+// nothing, so it can be tested without a PMU.
 #pragma once
 
 #include <linux/perf_event.h>
@@ -14,16 +15,16 @@ namespace perftally::sampling {
 
 enum class Role {
   samples,
-  counts,  ///< Beside a member of its group that samples.
-  tracks,  ///< A dummy, for the records of mappings and threads.
+  counts,  ///< Only read, with the samples of another member of its group.
+  tracks,  ///< A dummy event that only delivers the records of mappings and threads.
 };
 
 /// Values of precise_ip.
 struct Precision {
-  int level = 0;      ///< To ask for. It steps down as the kernel refuses.
-  int required = 0;   ///< Below this the event would count nothing.
-  int wanted = 0;     ///< Getting less deserves a note.
-  int supported = 0;  ///< By the hardware. Arm and software PMUs take any level, and ignore it.
+  int level = 0;      ///< The level to ask for. It is lowered each time the kernel refuses.
+  int required = 0;   ///< Below this level the event would count nothing.
+  int wanted = 0;     ///< If the final level is lower than this, the user gets a note.
+  int supported = 0;  ///< By the hardware. Arm and software PMUs accept any level, and ignore it.
 };
 
 /// One event on one PMU.
@@ -31,12 +32,12 @@ struct PlannedEvent {
   std::string name;
   events::Encoding encoding;
   events::Modifiers modifiers;
-  std::size_t leader = 0;  ///< An index into Plan::events. A group's members are adjacent.
-  os::CpuList cpus;        ///< Where it is opened; -1 is wherever its thread runs.
+  std::size_t leader = 0;  ///< An index into the plan's events. A group's members are adjacent.
+  os::CpuList cpus;        ///< The CPUs to open it on. -1 means wherever its thread runs.
   Role role = Role::samples;
   bool reads_group = false;
-  bool excludes_guests = false;  ///< Set when it opens, since some hosts insist.
-  std::uint64_t period = 0;      ///< 0: it samples at the plan's frequency.
+  bool excludes_guests = false;  ///< Set on opening, if the host accepts the event only so.
+  std::uint64_t period = 0;      ///< 0 means sampling at the plan's frequency.
   Precision precision;
   std::string canonical;
 };
@@ -46,19 +47,18 @@ struct SamplingPlan {
   SamplingTarget target;
   KernelFeatures features;
   events::Vendor vendor = events::Vendor::other;
-  /// The bits of config2 that have the kernel filter IBS samples by mode. 0 where it cannot.
+  /// The config2 bits that make the kernel filter IBS samples by mode. 0 if it cannot.
   std::uint64_t ibs_filter = 0;
-  /// Its bit, on arm64. A leaf function makes no frame there, and only this names its caller.
+  /// On arm64, the link register's mask bit. Only that register gives a leaf function's caller.
   std::uint64_t link_register = 0;
-  /// On x86-64 a leaf function makes no frame either, and the top of the stack names its caller.
+  /// On x86-64, a leaf function's caller is found at the top of the stack.
   bool return_address_on_stack = false;
-  /// The kernel's limit on the frames of a call chain, which tells readers what was cut. 0:
-  /// unknown.
+  /// The kernel's limit on call-chain frames, by which readers detect cut stacks. 0 if unknown.
   std::uint16_t max_stack = 0;
   std::uint64_t frequency = 0;
   clockid_t clock = perf_clock;  ///< Events that share a ring must share their clock too.
   std::vector<PlannedEvent> events;
-  std::size_t tracker = 0;  ///< The event that brings the records of mappings and threads.
+  std::size_t tracker = 0;  ///< The index of the event that delivers mapping and thread records.
   std::vector<std::string> notes;
 
   [[nodiscard]] bool uses_ibs(const PlannedEvent& event) const;
@@ -69,15 +69,15 @@ struct SamplingPlan {
   [[nodiscard]] std::string_view mechanism(const PlannedEvent& event) const;
 };
 
-/// The note for an event that samples by interrupt, though precision was wanted.
+/// The note for an event that should have been precise, but samples by interrupt.
 std::string not_precise(const PlannedEvent& event, std::string_view why);
 
-/// `no_pmu` is why the machine's PMU is to be taken as absent; empty if it is not.
+/// A non-empty `no_pmu` means to plan as if the machine had no PMU, and gives the reason.
 Result<SamplingPlan> make_plan(const SamplingRequest& request, const SamplingTarget& target,
                                const events::Machine& machine, const KernelFeatures& features,
                                std::string_view no_pmu = {});
 
-/// At the event's present precision.
+/// The attributes of `plan.events[index]`, at its current precision level.
 perf_event_attr attributes_of(const SamplingPlan& plan, std::size_t index);
 
 }  // namespace perftally::sampling

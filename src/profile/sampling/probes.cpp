@@ -10,7 +10,7 @@ namespace perftally::sampling {
 namespace {
 
 constexpr std::uint64_t trial_period = 1 << 14;
-/// Each takes a cycle at least, so this makes 64 periods or more.
+/// Each round takes at least a cycle, so the trial lasts at least 64 periods.
 constexpr std::uint64_t trial_rounds = 1 << 20;
 
 perf_event_attr trial_attributes(const perf_event_attr& planned, std::uint64_t ibs_filter) {
@@ -71,7 +71,7 @@ bool gives_no_samples(const perf_event_attr& planned, std::uint64_t ibs_filter,
   std::array<std::uint64_t, 3> words{};
   kernel.read(trial.get(), words);
   const auto [count, enabled_ns, running_ns] = words;
-  // It may have had no counter, or the thread may have been on another type of core.
+  // Inconclusive: the event had no counter, or the thread ran on another type of core.
   if (running_ns == 0 || running_ns < enabled_ns) return false;
   bool sampled = false;
   ring->drain([&](std::uint32_t type, auto /*body*/) { sampled |= type == PERF_RECORD_SAMPLE; });

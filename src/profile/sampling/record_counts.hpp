@@ -1,4 +1,4 @@
-// What a stream of records holds, counted as it goes by.
+// Counts the samples and losses in a stream of records as it is written, and collects build ids.
 #pragma once
 
 #include <cstdint>
@@ -19,10 +19,11 @@ class RecordCounts {
   std::uint64_t lost_in_rings = 0;
   std::uint64_t lost_in_hardware = 0;
   std::uint64_t throttles = 0;
-  std::vector<perfdata::BuildId> build_ids;  ///< Of the kernel, and of files mapped to execute.
+  /// Of the kernel, and of files with executable mappings.
+  std::vector<perfdata::BuildId> build_ids;
 
   void add(std::string_view records);
-  /// For records that were added, and then could not be written: their samples no longer count.
+  /// Subtracts the samples in records that were added, but then could not be written.
   void take_back(std::string_view records);
   [[nodiscard]] std::uint64_t lost() const { return lost_in_rings + lost_in_hardware; }
 

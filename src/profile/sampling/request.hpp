@@ -1,4 +1,4 @@
-// What is to be sampled, and whose work.
+// Says what to sample (SamplingRequest) and whom (SamplingTarget), and parses the flags for that.
 #pragma once
 
 #include <sys/types.h>
@@ -27,43 +27,44 @@ struct CallGraph {
 };
 
 struct SamplingRequest {
-  std::string events;  ///< Empty: cycles.
+  std::string events;  ///< Empty means cycles.
   std::string event_dir;
   std::uint64_t period = 0;
-  std::uint64_t frequency = 0;  ///< With neither, the events' kinds decide.
-  bool precise = true;          ///< Whether an event without `p` gets the best on offer.
+  std::uint64_t frequency = 0;  ///< If this and `period` are both 0, each event uses its default.
+  /// Whether events without the modifier `p` get the best precision available.
+  bool precise = true;
   CallGraph call_graph;
   std::uint64_t user_registers = 0;
   std::uint64_t interrupt_registers = 0;
-  bool address = false;  ///< And the data's source.
+  bool address = false;  ///< Record data addresses and data sources.
   bool latency = false;
   bool cpu = false;
   std::uint64_t branches = 0;      ///< PERF_SAMPLE_BRANCH_* bits.
-  std::size_t ring_pages = 0;      ///< 0: as suits the size of a sample.
+  std::size_t ring_pages = 0;      ///< 0 chooses a size that suits the samples.
   std::optional<clockid_t> clock;  ///< Empty: CLOCK_MONOTONIC, unless that rules out large PEBS.
 };
 
 struct SamplingTarget {
   std::vector<pid_t> threads;
-  std::vector<pid_t> processes;  ///< Each stands for all the threads that it has now,
-  pid_t excluded = 0;            ///< but for this one.
-  os::CpuList cpus;              ///< Not empty: all that runs on these.
+  std::vector<pid_t> processes;  ///< All the threads that these processes have now.
+  pid_t excluded = 0;            ///< A thread of `processes` to leave out.
+  os::CpuList cpus;              ///< If not empty, sample everything that runs on these CPUs.
   perf_event::Inherit inherit = perf_event::Inherit::nothing;
   bool awaits_exec = false;
   bool samples_from_exec = false;
-  /// Mappings and threads are to be followed even while sampling is off.
+  /// Record mappings and threads even while sampling is off.
   bool followed_throughout = false;
 };
 
-/// "fp", "dwarf", "dwarf,BYTES" or "lbr".
+/// Accepts "fp", "dwarf", "dwarf,BYTES" or "lbr".
 Result<CallGraph> parse_call_graph(std::string_view text);
-/// Names with commas between them, or "all". `arch` is as uname gives it; empty is this machine's.
+/// Accepts comma-separated names, or "all". `arch` is from uname; empty means this machine.
 Result<std::uint64_t> parse_registers(std::string_view text, std::string_view arch = {});
-/// perf's names, such as "any_call,u".
+/// Accepts perf's names, such as "any_call,u".
 Result<std::uint64_t> parse_branch_filter(std::string_view text);
-/// A number of pages, or a size such as "8M".
+/// Accepts a number of pages, or a size such as "8M".
 Result<std::size_t> parse_ring_pages(std::string_view text);
-/// perf's names, such as "mono" or "CLOCK_MONOTONIC_RAW"; a clock's number; or "perf".
+/// Accepts perf's names, such as "mono" or "CLOCK_MONOTONIC_RAW"; a clock's number; or "perf".
 Result<clockid_t> parse_clock(std::string_view text);
 
 }  // namespace perftally::sampling

@@ -13,9 +13,9 @@
 namespace perftally::sampling {
 namespace {
 
-/// What kernel.perf_event_mlock_kb allows any user for each CPU.
+/// The size that kernel.perf_event_mlock_kb allows every user for each CPU, by default.
 constexpr std::size_t usual_ring_bytes = std::size_t{512} << 10;
-/// Copies of the stack would fill that in 16 ms.
+/// Samples with copies of the stack would fill a ring of the usual size in 16 ms.
 constexpr std::size_t stack_ring_bytes = std::size_t{4} << 20;
 
 }  // namespace
@@ -42,7 +42,7 @@ Result<void> SamplingSession::map_rings() {
   const bool copies_stacks = request.call_graph.method == CallGraph::dwarf;
   std::size_t pages = request.ring_pages == 0 && copies_stacks ? stack_ring_bytes / page : enough;
 
-  // All shrink together, or the first CPUs would leave nothing for the last.
+  // All rings shrink together, or the first CPUs would leave no locked memory for the last.
   constexpr const char* fix = "raise `ulimit -l`, or stop other profilers";
   while (pages > 0 && !map_rings_of(pages)) pages /= 2;
   if (pages == 0) {
@@ -59,7 +59,7 @@ Result<void> SamplingSession::map_rings() {
     const int fd = event.descriptor.get();
     const auto [owner, is_first] = owners.emplace(event.cpu, fd);
     if (is_first || kernel_->ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, owner->second) == 0) continue;
-    // Older kernels keep a thread's hardware and software events apart.
+    // Older kernels do not let a thread's hardware and software events share a ring.
     auto ring = perf_event::Ring::map(fd, pages, *kernel_);
     PERFTALLY_TRY(ring);
     rings_.push_back(std::move(*ring));
@@ -67,7 +67,7 @@ Result<void> SamplingSession::map_rings() {
   return {};
 }
 
-/// One for each CPU, on the first event that is there.
+/// Maps one ring for each CPU, on that CPU's first event. False if locked memory is short.
 bool SamplingSession::map_rings_of(std::size_t pages) {
   rings_.clear();
   std::map<int, int> owners;
@@ -81,7 +81,7 @@ bool SamplingSession::map_rings_of(std::size_t pages) {
 }
 
 std::vector<int> SamplingSession::descriptors() const {
-  // Not only the rings' owners: a descriptor stops waking us when its thread has ended.
+  // Polling only the rings' owners is not enough: a descriptor falls silent when its thread ends.
   std::vector<int> all;
   std::set<int> sampled_cpus;
   for (const OpenedEvent& event : open_.events) {
@@ -125,7 +125,8 @@ void SamplingSession::drain(std::string& records) {
 std::uint64_t SamplingSession::lost_in_rings() const {
   if (!plan().features.lost_counts) return 0;
   const bool by_group = (attributes_of(plan(), 0).read_format & PERF_FORMAT_GROUP) != 0;
-  // A group has its size and two times first. Then each event has its value, its id and its loss.
+  // A group's data starts with its size and two times. Each event has a value, an id and its
+  // losses.
   std::vector<std::uint64_t> words(3 + 3 * plan().events.size());
   std::uint64_t lost = 0;
   for (const OpenedEvent& event : open_.events) {
@@ -144,7 +145,7 @@ void SamplingSession::put_loss(std::string& records, std::uint64_t lost) const {
 
 void SamplingSession::abandon() {
   for (perf_event::Ring& ring : rings_) ring.abandon();
-  // The child may have closed a descriptor, and have another file under its number.
+  // The child may have closed a descriptor and reused its number, so check the event's id.
   for (OpenedEvent& event : open_.events) {
     std::uint64_t id = 0;
     kernel_->ioctl(event.descriptor.get(), PERF_EVENT_IOC_ID, reinterpret_cast<long>(&id));

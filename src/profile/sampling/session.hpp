@@ -1,4 +1,5 @@
-// Open sampling events, and the ring buffers through which their records come.
+// Opens the sampling events on every thread and CPU, and drains their ring buffers. Both `record`
+// and the library's Sampler are built on SamplingSession.
 #pragma once
 
 #include <string>
@@ -14,13 +15,13 @@ namespace perftally::sampling {
 /// One event on one thread and CPU.
 struct OpenedEvent {
   os::Descriptor descriptor;
-  std::size_t event = 0;  ///< An index into Plan::events.
+  std::size_t event = 0;  ///< An index into the plan's events.
   int cpu = -1;
   std::uint64_t id = 0;
 };
 
 struct OpenedPlan {
-  SamplingPlan plan;                ///< As it was opened, with the notes on that.
+  SamplingPlan plan;  ///< With the precisions that the kernel accepted, and notes on those.
   std::vector<OpenedEvent> events;  ///< All disabled.
 };
 
@@ -29,29 +30,29 @@ Result<OpenedPlan> open_events(const SamplingRequest& request, const SamplingTar
 
 class SamplingSession {
  public:
-  /// Sampling starts off, or at the target's exec. A target that is to be followed throughout is
-  /// followed from here on. `kernel` must outlive the session.
+  /// Sampling is off until set_sampling() or the target's exec. With `followed_throughout`,
+  /// mappings and threads are recorded from now on. `kernel` must outlive the session.
   static Result<SamplingSession> open(const SamplingRequest& request, const SamplingTarget& target,
                                       os::Kernel& kernel, const events::Machine& machine);
 
   [[nodiscard]] const SamplingPlan& plan() const { return open_.plan; }
   [[nodiscard]] const std::vector<OpenedEvent>& events() const { return open_.events; }
-  /// One of these is readable when a ring is half full.
+  /// Descriptors to poll. One becomes readable when a ring is half full.
   [[nodiscard]] std::vector<int> descriptors() const;
 
   void set_sampling(bool on);
-  /// Readers take the counts that samples carry to begin at 0 in each recording.
+  /// Resets the counts that samples carry, since readers expect each recording to start at 0.
   void clear_totals();
-  /// For records of what was mapped before sampling began.
+  /// Searches the records of already existing mappings for the translator's code logs.
   void note_existing(std::string_view records) { code_cache_.find_logs(records); }
-  /// Appends the records that wait, as one round.
+  /// Appends the records in all the rings, and an end-of-round mark.
   void drain(std::string& records);
-  /// All the records that found a ring full. A ring tells of a loss only with its next record, so
-  /// at the end this may be more than it has told. Before Linux 6.0 it is always 0.
+  /// How many records were dropped because a ring was full. This can exceed the sum of the LOST
+  /// records, which the kernel writes only before a later record. Always 0 before Linux 6.0.
   [[nodiscard]] std::uint64_t lost_in_rings() const;
   void put_loss(std::string& records, std::uint64_t lost) const;
 
-  /// In a forked child, so that ending the session only closes descriptors.
+  /// Call this in a forked child, so that destroying the session only closes descriptors.
   void abandon();
 
  private:
@@ -65,7 +66,5 @@ class SamplingSession {
   std::vector<perf_event::Ring> rings_;
   CodeCacheMap code_cache_;
 };
-
-using Session = SamplingSession;  // Old name.
 
 }  // namespace perftally::sampling

@@ -9,7 +9,7 @@
 namespace perftally::profile {
 namespace {
 
-// In the fields that are sets of flags, bit 0 means "not available" and has no word.
+// These fields are sets of flags. Bit 0 means "not available", and has no word.
 constexpr std::string_view operations[] = {"", "load", "store", "prefetch", "exec"};
 constexpr std::string_view snoops[] = {"", "none", "hit", "miss", "hitm", "forward", "peer"};
 constexpr std::string_view tlbs[] = {"", "", "", "L1", "L2", "walker", "fault"};
@@ -29,7 +29,7 @@ constexpr std::array<std::string_view, 14> old_levels{"",
                                                       "I/O",
                                                       "uncached"};
 
-// These two fields are numbers.
+// These two fields are enumerations.
 constexpr std::array<std::string_view, 16> levels{
     "",     "L1",       "L2",  "L3",  "L4",        "L2 MHB",  "memory-side cache",
     "L0",   "uncached", "CXL", "I/O", "any cache", "LFB/MAB", "RAM",

@@ -1,4 +1,4 @@
-// Where a sampled load or store found its data, in perf's words.
+// Decodes where a sampled load or store found its data, into the words that perf uses.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +6,7 @@
 
 namespace perftally::profile {
 
-/// Each text is empty where the hardware does not say.
+/// A string is empty if the hardware does not report that field.
 struct DataSource {
   std::string operation;  ///< "load", "store", "prefetch" or "exec".
   std::string level;      ///< "L1 hit", "LFB/MAB hit", "remote RAM hit (same board)", "L1 miss".
@@ -15,14 +15,14 @@ struct DataSource {
   std::string blocked;    ///< "data" or "address": why a store was not forwarded to the load.
   bool locked = false;
 
-  /// As for an event that does not sample memory accesses.
+  /// True for an event that does not sample memory accesses.
   [[nodiscard]] bool says_nothing() const {
     return operation.empty() && level.empty() && snoop.empty() && tlb.empty() && blocked.empty() &&
            !locked;
   }
 };
 
-/// `bits` is a perf_mem_data_src. It builds strings: call it once for each distinct value.
+/// `bits` is a perf_mem_data_src. This allocates strings, so cache the result for each value.
 DataSource decode_data_source(std::uint64_t bits);
 
 }  // namespace perftally::profile

@@ -23,8 +23,8 @@ std::optional<std::string> taken(char* text) {
 }
 
 std::optional<std::string> cpp_name(std::string_view mangled, int options) {
-  // The demangler's own limit is 1,024 bytes, which real templates pass. Ours bounds its stack.
-  // The name comes first, so parameters that are cut off do no harm.
+  // Real templates exceed the demangler's own limit of 1,024 bytes. This limit bounds its stack
+  // use. The function's name comes first, so cutting off parameters does no harm.
   constexpr std::size_t longest = 4096;
   return taken(cplus_demangle_v3(std::string{mangled.substr(0, longest)}.c_str(),
                                  options | DMGL_NO_RECURSE_LIMIT));
@@ -32,7 +32,7 @@ std::optional<std::string> cpp_name(std::string_view mangled, int options) {
 
 /// Go writes "gopkg.in/yaml.v3" as "gopkg.in/yaml%2ev3", so that the first dot ends the package.
 std::string without_go_escapes(std::string_view symbol) {
-  // Names of generated code hold URLs, whose escapes stay.
+  // Names of JIT code can contain URLs, whose escapes must stay.
   if (symbol.substr(0, symbol.find('%')).find_first_of(": ") != std::string_view::npos)
     return std::string{symbol};
   std::string name;
@@ -50,7 +50,7 @@ std::string demangled(std::string_view symbol, int cpp_options) {
   const std::string_view mangled = symbol.substr(0, symbol.find('@'));
   // Rust first, since its legacy form is valid C++ too.
   auto name = taken(rust_demangle(std::string{mangled}.c_str(), DMGL_NO_OPTS));
-  // After a dot comes the compiler's mark of a copy, such as ".constprop.0".
+  // A dot starts the compiler's suffix for a clone, such as ".constprop.0".
   if (!name) name = cpp_name(mangled.substr(0, mangled.find('.')), cpp_options);
   if (!name) return std::string{symbol};
   return symbol.ends_with("@plt") ? *name + "@plt" : *name;

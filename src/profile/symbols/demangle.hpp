@@ -1,25 +1,26 @@
-// Symbols' names as people wrote them.
+// Turns mangled C++, Rust and Go symbols into the names used in source code.
 #pragma once
 
 #include <span>
 #include <string>
 #include <string_view>
 
+#include "text/fitting.hpp"
+
 namespace perftally::profile {
 
-/// C++ without return type and parameters, and Rust without hashes, as perf shows them. Go without
-/// the escapes in its package paths. Any other name stays as it is.
+/// As in perf, C++ names lose their return type and parameters, and Rust names lose their hashes.
+/// Go names lose the escapes in their package paths. Any other name is returned unchanged.
 std::string demangle(std::string_view symbol);
 
-/// The same, but a C++ function has its parameters.
+/// The same, but a C++ function keeps its parameters.
 std::string demangle_with_parameters(std::string_view symbol);
 
-/// Whether it has the form of a C++ or Rust symbol.
+/// Whether `symbol` has the form of a mangled C++ or Rust name.
 bool is_mangled(std::string_view symbol);
 
-/// What parts the names of code that belongs to one of several functions, we cannot tell which.
-inline constexpr std::string_view or_separator = " or ";
-/// "a or b or c", or "a or b or 5 others". Names that are equal count once.
+using perftally::or_separator;
+/// Joins candidate names as "a or b or c", or "a or b or 5 others". Duplicates count once.
 std::string any_of_names(std::span<const std::string> names);
 
 }  // namespace perftally::profile

@@ -1,4 +1,5 @@
-// The code behind a mapping: a file, a JIT compiler's output, or a part of the kernel.
+// Defines Image, the interface to the code behind a mapping: an ELF file, a JIT compiler's output,
+// or a part of the kernel. An image answers with symbols, source lines and unwinding rules.
 #pragma once
 
 #include <cstdint>
@@ -25,11 +26,11 @@ struct SourceFrame {
   std::uint32_t line = 0;
 };
 
-/// Takes a mangled name.
+/// Is called with a mangled name.
 using SymbolFilter = std::function<bool(std::string_view)>;
 
-/// An image reads nothing until it is asked, and its texts live as long as it does.
-/// A position is the same wherever the image is mapped: in a file, it is the offset.
+/// An image reads its files on demand, and the strings that it returns live as long as it does. A
+/// "position" identifies a byte wherever the image is mapped. In a file, it is the file offset.
 class Image {
  public:
   Image(std::string path, std::string name, bool kernel = false)
@@ -39,19 +40,20 @@ class Image {
   virtual ~Image() = default;
 
   virtual std::optional<SymbolMatch> symbol(std::uint64_t /*position*/) { return {}; }
-  /// Up to here, symbol() finds what it finds at `position`.
+  /// The next position at which symbol() may find a different symbol.
   virtual std::uint64_t next_boundary(std::uint64_t position) { return position + 1; }
-  /// The innermost first. Without `inlines` it is one frame, with the outermost function's line.
+  /// Inlined frames, innermost first. Without `inlines`, only the outermost function's frame.
   virtual std::vector<SourceFrame> source(std::uint64_t /*position*/, bool /*inlines*/) {
     return {};
   }
-  /// How to find the caller. Null where nobody can tell.
+  /// The rule for unwinding to the caller. Null if there is no way to unwind from here.
   virtual const FrameRule* frame_rule(std::uint64_t /*position*/) { return nullptr; }
-  /// The machine code there. Empty unless all `size` bytes can be read.
+  /// The machine code at `position`. Empty unless all `size` bytes can be read.
   virtual std::string_view code(std::uint64_t /*position*/, std::uint64_t /*size*/) { return {}; }
-  /// What was needed so far and could not be read, beyond problem().
-  [[nodiscard]] virtual std::optional<Error> unread() const { return {}; }
+  /// An error in reading symbols or debug information that problem() does not describe.
+  [[nodiscard]] virtual std::optional<Error> read_error() const { return {}; }
 
+  [[nodiscard]] std::optional<Error> unread() const { return read_error(); }
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] bool kernel() const { return kernel_; }
@@ -67,10 +69,10 @@ class Image {
   SymbolProblem problem_ = SymbolProblem::none;
 };
 
-/// An image, as one address space has it.
+/// An image, and where one address space has mapped it.
 struct MappedImage {
   Image* image = nullptr;
-  std::uint64_t bias = 0;  ///< An address less this is a position.
+  std::uint64_t bias = 0;  ///< Subtract this from an address to get a position.
 };
 
 inline std::string_view base_name(std::string_view path) {

@@ -1,4 +1,4 @@
-// The most that is read of the files that give names. docs/reference/limits.md states them.
+// Limits on the sizes of the files that symbols are read from. docs/reference/limits.md lists them.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,7 @@ inline constexpr std::uint64_t max_perf_map_bytes = std::uint64_t{1} << 30;
 inline constexpr std::uint64_t max_jitdump_bytes = std::uint64_t{16} << 30;
 /// In one perf map or jitdump.
 inline constexpr std::uint64_t max_jit_functions = 8'000'000;
-/// Of scopes in DWARF, and of inlined calls.
+/// The deepest nesting of DWARF scopes, and of inlined calls.
 inline constexpr int max_scope_depth = 256;
 
 }  // namespace perftally::profile

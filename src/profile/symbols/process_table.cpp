@@ -13,7 +13,7 @@ AddressSpace& ProcessTable::space_to_change(std::int32_t pid) {
 
 void ProcessTable::map(std::int32_t pid, std::uint64_t start, std::uint64_t end,
                        const CodeMapping& region) {
-  // Counting the first thread keeps the process when the others have ended.
+  // Count the main thread, so that the process stays when its other threads have ended.
   if (!threads_.contains(pid)) running_thread(pid, pid);
   space_to_change(pid).mappings.assign(start, end, region);
 }
@@ -25,7 +25,7 @@ void ProcessTable::unmap(std::int32_t pid, std::uint64_t start, std::uint64_t en
 void ProcessTable::add_jitdump(std::int32_t pid, std::string_view path) {
   if (!threads_.contains(pid)) running_thread(pid, pid);
   std::vector<std::string>& known = space_to_change(pid).lineage->jitdumps;
-  constexpr std::size_t most = 16;  // A process has one for each runtime in it.
+  constexpr std::size_t most = 16;  // A process has one jitdump for each runtime in it.
   if (known.size() < most && std::ranges::count(known, path) == 0) known.emplace_back(path);
 }
 
@@ -73,7 +73,7 @@ void ProcessTable::exit(const perfdata::TaskRecord& task) {
   const auto [tid, number] = exited_.front();
   exited_.pop_front();
   const auto oldest = threads_.find(tid);
-  if (oldest == threads_.end() || oldest->second.exit_number != number) return;  // Reused since.
+  if (oldest == threads_.end() || oldest->second.exit_number != number) return;  // Id reused.
   leave_process(oldest->second);
   threads_.erase(oldest);
 }

@@ -1,4 +1,4 @@
-// The threads and address spaces of a recording, as they are at one moment of it.
+// Tracks the threads and address spaces of a recording, as its records are replayed in time order.
 #pragma once
 
 #include <deque>
@@ -13,10 +13,10 @@
 namespace perftally::profile {
 
 struct AddressSpace {
-  /// Two spaces with one version name each address alike. Version 0 has none.
+  /// A cache key: spaces with equal versions resolve every address alike. 0 means empty.
   std::uint64_t version = 0;
   RangeMap<CodeMapping> mappings;
-  std::shared_ptr<JitProcess> lineage;  ///< Null only if there are no regions.
+  std::shared_ptr<JitProcess> lineage;  ///< Null only if there are no mappings.
 };
 
 class ProcessTable {
@@ -28,13 +28,13 @@ class ProcessTable {
   void fork(const perfdata::TaskRecord& task);
   void exit(const perfdata::TaskRecord& task);
 
-  /// Valid until the next change.
+  /// The reference is valid until the table is next changed.
   [[nodiscard]] const AddressSpace& space(std::int32_t pid) const;
   const std::string& thread_name(std::int32_t tid);
-  /// Null if no record has given one.
+  /// The thread's name, or null if no record has named it.
   [[nodiscard]] const std::string* known_name(std::int32_t tid) const;
 
-  /// The kernel samples a thread for a while after its exit record, so this many are remembered.
+  /// Samples can follow a thread's exit record, so this many ended threads are remembered.
   static constexpr std::size_t exits_remembered = 4096;
 
  private:
@@ -45,7 +45,7 @@ class ProcessTable {
   struct Thread {
     std::int32_t pid = -1;
     const std::string* name = nullptr;
-    std::uint64_t exit_number = 0;  ///< 0 while it runs.
+    std::uint64_t exit_number = 0;  ///< 0 while the thread is running.
   };
 
   Thread& running_thread(std::int32_t pid, std::int32_t tid);

@@ -1,4 +1,4 @@
-// Ranges of addresses, of which a later one replaces what it overlaps, as mmap does.
+// A map from address ranges to values. As with mmap, a new range replaces whatever it overlaps.
 #pragma once
 
 #include <cstdint>
@@ -12,9 +12,9 @@ constexpr std::uint64_t end_of(std::uint64_t start, std::uint64_t length) {
   return start + length < start ? UINT64_MAX : start + length;
 }
 
-/// A value must not depend on where its range starts, since ranges get cut.
-/// It is a treap whose copies share all nodes but those on the way to a change. So a fork costs
-/// next to nothing, however much the parent has mapped.
+/// A persistent treap: copies share all nodes except those on the path to a change, so a fork costs
+/// almost nothing however much the parent has mapped. Ranges can be split, so a value must not
+/// depend on where its range starts.
 template <class Value>
 class RangeMap {
  public:
@@ -47,7 +47,7 @@ class RangeMap {
     Tree higher;
   };
 
-  /// The salt differs from run to run, so that no file can choose addresses that make a list.
+  /// The salt varies between runs, so a crafted file cannot make the tree degenerate into a list.
   static std::uint64_t priority(const Node& node) {
     static const char salt = 0;
     std::uint64_t bits = node.start ^ reinterpret_cast<std::uintptr_t>(&salt);
@@ -75,7 +75,7 @@ class RangeMap {
     return whole;
   }
 
-  /// What lies below the address, and the rest. A range that holds the address is cut in two.
+  /// Splits a tree into the parts below and from `address`. A range that contains it is cut in two.
   static std::pair<Tree, Tree> split(Tree rest, std::uint64_t address) {
     Tree low;
     Tree high;

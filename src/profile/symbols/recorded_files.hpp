@@ -1,4 +1,5 @@
-// Opens the programs and libraries that a recording names, if they are the recorded builds.
+// Opens the programs and libraries that a recording names, and checks that they are the same
+// builds.
 #pragma once
 
 #include <memory>
@@ -11,11 +12,11 @@
 
 namespace perftally::profile {
 
-/// What we call a 32-bit process's vDSO, which is not the one that we have.
+/// Our name for the vDSO of a 32-bit process, which differs from this process's own vDSO.
 constexpr std::string_view vdso32_path = "[vdso32]";
 constexpr std::string_view vdso_path = "[vdso]";
 
-/// Without the kernel's mark of a deleted file.
+/// Removes the " (deleted)" that the kernel appends to the path of a deleted file.
 std::string path_on_disk(std::string_view path);
 
 /// Whether uname gives the recorded kernel release and architecture, as far as those are known.
@@ -25,17 +26,17 @@ class RecordedFiles {
  public:
   struct Opened {
     std::unique_ptr<ElfFile> file;
-    SymbolProblem problem = SymbolProblem::none;  ///< Why there is no file.
+    SymbolProblem problem = SymbolProblem::none;  ///< Why `file` is null.
   };
 
-  /// `recording` must outlive it, and may still be filling in. `root` is what --symfs gave.
+  /// `recording` must outlive this object, and may still be growing. `root` is from --symfs.
   RecordedFiles(const perfdata::Recording& recording, std::string root)
       : recording_(recording), root_(std::move(root)) {}
 
   [[nodiscard]] const perfdata::Recording& recording() const { return recording_; }
   [[nodiscard]] const std::string& root() const { return root_; }
 
-  /// `build_id` is that of the mapping's own record, if it has one.
+  /// `build_id` comes from the mapping's record. If empty, the file header's id is used.
   Opened open(const std::string& path, std::string_view build_id, ElfFile::Access access);
 
  private:
@@ -47,7 +48,7 @@ class RecordedFiles {
   const perfdata::Recording& recording_;
   std::string root_;
   std::size_t ids_indexed_ = 0;
-  std::unordered_map<std::string, std::string> ids_;  ///< By path.
+  std::unordered_map<std::string, std::string> ids_;  ///< The header's build ids, by path.
 };
 
 }  // namespace perftally::profile

@@ -9,24 +9,24 @@
 namespace perftally::profile {
 namespace {
 
-/// Nearly every program passes through a stripped library. That matters only where time goes.
+/// Nearly every program has these problems somewhere, so they matter only in hot modules.
 bool is_common(SymbolProblem problem) {
   return problem == SymbolProblem::stripped || problem == SymbolProblem::no_debug_file ||
          problem == SymbolProblem::no_jit_map;
 }
 
-/// Says what could not be read of the few modules with the most samples.
+/// Adds the read errors of the three modules with the most samples.
 void add_read_errors(const std::unordered_map<const Image*, std::uint64_t>& samples,
                      std::vector<Error>& warnings) {
   std::vector<std::pair<std::uint64_t, Error>> all;
   for (const auto& [image, count] : samples) {
-    if (auto unread = image->unread()) all.emplace_back(count, std::move(*unread));
+    if (auto error = image->read_error()) all.emplace_back(count, std::move(*error));
   }
   std::ranges::sort(all, [](const auto& a, const auto& b) {
     return std::tie(b.first, a.second.cause) < std::tie(a.first, b.second.cause);
   });
   const std::size_t shown = std::min<std::size_t>(all.size(), 3);
-  for (auto& [count, unread] : std::span{all}.first(shown)) warnings.push_back(std::move(unread));
+  for (auto& [count, error] : std::span{all}.first(shown)) warnings.push_back(std::move(error));
   if (all.size() > shown)
     warnings.back().cause += fmt::format(" (and the like for {} more)", all.size() - shown);
 }

@@ -1,4 +1,4 @@
-// Makes each Module, Function and Site once, and finds the site of an address quickly.
+// Creates each Module, Function and CodeSite once, and caches the lookup from address to site.
 #pragma once
 
 #include <deque>
@@ -12,7 +12,7 @@
 
 namespace perftally::profile {
 
-/// A Site, with what only we need of it.
+/// A CodeSite, plus the fields that only the symbolizer's internals use.
 struct CachedSite : CodeSite {
   Image* image = nullptr;
   std::uint64_t samples = 0;
@@ -24,8 +24,8 @@ struct CachedSite : CodeSite {
   }
 };
 
-/// Whether that many of the samples deserve a warning. In a short recording, a sample or two of the
-/// start-up are over 1% by chance.
+/// Whether a problem in `count` of the samples deserves a warning. Being over 1% is not enough,
+/// since in a short recording one or two samples of the start-up reach that by chance.
 inline bool deserves_warning(std::uint64_t count, std::uint64_t samples) {
   return count * 100 > samples && (count >= 10 || count * 2 >= samples);
 }
@@ -35,7 +35,7 @@ class SiteTable {
   SiteTable(const SymbolOptions& options, UserImages& images, KernelSpace& kernel)
       : inlines_(options.inlines), lines_(options.lines), images_(images), kernel_(kernel) {}
 
-  /// That of the sample at hand. Generated code changes over time.
+  /// Sets the current sample's time, which matters because JIT code changes.
   void set_time(std::uint64_t time_ns) { now_ns_ = time_ns; }
 
   CachedSite& in_process(const AddressSpace& space, std::uint64_t address) {
@@ -52,7 +52,7 @@ class SiteTable {
     return *slot.site;
   }
 
-  /// All unmapped addresses are one site: broken call chains would make millions.
+  /// All unmapped addresses share one site, or broken call chains would create millions.
   CachedSite& unmapped() { return site_at({&unmapped_, 0}, 0); }
   [[nodiscard]] bool is_mapped(const CachedSite& site) const { return site.image != &unmapped_; }
 
@@ -69,7 +69,7 @@ class SiteTable {
       return address == other_address && version == other_version && site != nullptr;
     }
   };
-  /// Overloads and static functions share their names, so where they start tells them apart.
+  /// Overloads and static functions can share a name, so the key includes the start position.
   template <class Name>
   using Functions = std::map<std::pair<std::uint64_t, Name>, const Function*>;
   static constexpr std::uint64_t start_of_inlined = UINT64_MAX;
@@ -81,10 +81,10 @@ class SiteTable {
   struct ImageSites {
     NamedModule* module = nullptr;
     std::unordered_map<std::uint64_t, CachedSite*> sites;
-    Functions<const char*> by_symbol;  ///< Saves demangling again.
+    Functions<const char*> by_symbol;  ///< Avoids demangling a symbol again.
   };
 
-  // The cache has a fixed size, so processes that come and go leave nothing behind.
+  // The cache has a fixed size, so short-lived processes do not make it grow.
   static constexpr unsigned slot_bits = 16;
   static std::size_t slot_of(std::uint64_t version, std::uint64_t address) {
     return (address + (version << 32)) * 0x9e3779b97f4a7c15 >> (64 - slot_bits);

@@ -1,4 +1,4 @@
-// Why a module's addresses have no names, or doubtful ones.
+// The reasons why a module's addresses may have no names, or doubtful names, and their warnings.
 #pragma once
 
 #include <span>
@@ -26,7 +26,7 @@ enum class SymbolProblem {
   unplaced_kernel,
 };
 
-/// One warning for all the modules that have a problem. `paths` has the most sampled first.
+/// One warning for all the modules that have `problem`. `paths` lists the most sampled first.
 Error warning_for(SymbolProblem problem, std::span<const std::string> paths);
 
 }  // namespace perftally::profile

@@ -19,12 +19,12 @@ SymbolTable::SymbolTable(std::vector<Symbol> symbols) : symbols_(std::move(symbo
     std::ranges::stable_sort(symbols_, {}, &Symbol::start);
 
   std::size_t kept = 0;
-  std::vector<std::size_t> open;  // The kept symbols that reach this far, the innermost last.
+  std::vector<std::size_t> open;  // The kept symbols that contain this address, innermost last.
   for (std::size_t next = 0; next < symbols_.size();) {
     const std::size_t first = next;
     Symbol best = symbols_[next];
     for (++next; next < symbols_.size() && symbols_[next].start == best.start; ++next) {
-      // Without sizes, perf gives all the room to the last, which therefore wins.
+      // Among symbols without sizes, perf picks the last.
       if (!best.sized || preference(symbols_[next]) > preference(best)) best = symbols_[next];
     }
     if (next - first > 1) {

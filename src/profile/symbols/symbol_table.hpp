@@ -1,4 +1,4 @@
-// Finds the symbol that holds an address.
+// A sorted table of code symbols, which finds the symbol that contains an address.
 #pragma once
 
 #include <cstdint>
@@ -11,33 +11,33 @@ struct Symbol {
   enum class Binding : std::uint8_t { weak, local, global };
 
   std::uint64_t start = 0;
-  std::uint64_t end = 0;  ///< Without a size: the most that it may reach.
+  std::uint64_t end = 0;  ///< For a symbol without a size, an upper bound.
   const char* name = nullptr;
   Binding binding = Binding::global;
-  bool sized = true;            ///< If not, it ends where the next begins.
-  bool is_ifunc = false;        ///< An ifunc: this is the code that chooses the real function.
-  std::uint16_t owner = 0;      ///< For whoever fills the table.
-  std::uint32_t enclosing = 0;  ///< The table's own: how far back the symbol around this one is.
+  bool sized = true;            ///< If false, the symbol ends where the next one begins.
+  bool is_ifunc = false;        ///< This is an ifunc's resolver, which picks the real function.
+  std::uint16_t owner = 0;      ///< Free for the caller's use. Kallsyms stores a module index.
+  std::uint32_t enclosing = 0;  ///< Set by the table: how far back the enclosing symbol is.
 };
 
 class SymbolTable {
  public:
   SymbolTable() = default;
-  /// Of several names for one address it keeps the one that perf would.
+  /// Where several symbols have the same address, keeps the one that perf would.
   explicit SymbolTable(std::vector<Symbol> symbols);
 
   [[nodiscard]] const Symbol* find(std::uint64_t address) const;
-  /// The next address at which find() may give something else.
+  /// The next address at which find() may return a different symbol.
   [[nodiscard]] std::uint64_t next_boundary(std::uint64_t address) const;
-  /// All symbols with a size that start there, if there are several.
+  /// All the sized symbols that begin at `start`. Empty if only one symbol begins there.
   [[nodiscard]] std::span<const Symbol> names_at(std::uint64_t start) const;
-  /// One for each start.
+  /// The kept symbols: one for each start address.
   [[nodiscard]] std::span<const Symbol> all() const { return symbols_; }
   [[nodiscard]] bool empty() const { return symbols_.empty(); }
 
  private:
   std::vector<Symbol> symbols_;
-  std::vector<Symbol> sharing_;  ///< For names_at().
+  std::vector<Symbol> sharing_;  ///< The symbols that share their start, for names_at().
 };
 
 }  // namespace perftally::profile

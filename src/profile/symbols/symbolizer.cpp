@@ -6,7 +6,7 @@
 namespace perftally::profile {
 namespace {
 
-/// A guest's or a hypervisor's addresses are in no space that we know.
+/// We have no address space for samples of a guest or a hypervisor.
 bool is_foreign(const perfdata::Sample& sample) { return sample.mode() > PERF_RECORD_MISC_USER; }
 
 }  // namespace
@@ -21,7 +21,7 @@ class Symbolizer::State {
 
   CachedSite& leaf(const perfdata::Sample& sample, const AddressSpace& space) {
     sites.set_time(sample.time_ns);
-    // Skid can give a sample of the kernel an address of the process, so the address decides.
+    // Skid can give a kernel-mode sample a user address, so check the address too.
     const bool in_kernel = sample.mode() != PERF_RECORD_MISC_USER && kernel.holds(sample.ip);
     CachedSite& site = is_foreign(sample) ? sites.unmapped()
                        : in_kernel        ? sites.in_kernel(sample.ip)

@@ -13,7 +13,8 @@
 
 namespace perftally::profile {
 
-// Each of these exists once, and lives as long as its Symbolizer. Ids count up from 0.
+// Each Module, Function and CodeSite exists once, and lives as long as its Symbolizer. The ids of
+// each type count up from 0, so they can index a vector.
 
 struct Module {
   std::uint32_t id = 0;
@@ -22,7 +23,7 @@ struct Module {
   bool kernel = false;
 };
 
-/// The addresses of a module that have no symbol share one function, named "[unknown]".
+/// All the addresses in a module that have no symbol share one Function, named "[unknown]".
 struct Function {
   std::uint32_t id = 0;
   std::string name;  ///< Demangled.
@@ -37,13 +38,13 @@ struct Frame {
   bool inlined = false;
 };
 
-/// An address in a module, whichever process has mapped it.
+/// One code location in a module. It is the same in every process that maps the module.
 struct CodeSite {
   std::uint32_t id = 0;
-  const Function* function = nullptr;  ///< By the symbol table, so never an inlined one.
-  std::uint64_t offset = 0;            ///< From the function; in an unknown one, from the module.
-  std::uint64_t position = 0;          ///< In a file, the offset.
-  /// The innermost inlined function first, and `function` last. Never empty.
+  const Function* function = nullptr;  ///< From the symbol table, so never an inlined function.
+  std::uint64_t offset = 0;    ///< From the function's start, or the module's if that is unknown.
+  std::uint64_t position = 0;  ///< The position in the module's Image: usually a file offset.
+  /// The innermost inlined function comes first, and `function` comes last. Never empty.
   std::vector<Frame> frames;
 };
 
@@ -58,13 +59,13 @@ struct SymbolOptions {
   bool inlines = true;
   bool lines = true;
   std::string root;      ///< Look for modules under this directory, as perf's --symfs does.
-  std::string kallsyms;  ///< Empty: this machine's, if its kernel is the recorded one.
+  std::string kallsyms;  ///< If empty, use /proc/kallsyms if the recorded kernel is running.
 };
 
-/// It follows the recording's mappings and threads. Derive from it to get the samples.
+/// Tracks the mappings and threads of a recording. Derive from it, and override on_sample().
 class Symbolizer : public perfdata::Listener {
  public:
-  /// `recording` must outlive it, and may still be filling in.
+  /// `recording` must outlive the symbolizer, and may still be growing.
   Symbolizer(const perfdata::Recording& recording, const SymbolOptions& options);
   ~Symbolizer() override;
 
@@ -74,20 +75,20 @@ class Symbolizer : public perfdata::Listener {
   void on_exit(const perfdata::TaskRecord& task) override;
 
   const CodeSite& site(const perfdata::Sample& sample);
-  /// Another address of the sample's process, such as a branch's.
+  /// The site of another address in the sample's process, such as a branch target.
   const CodeSite& site(const perfdata::Sample& sample, std::uint64_t address);
 
-  /// site(sample) and then its callers, from whatever the sample has: a call chain, a stack to
-  /// unwind, or an LBR call stack. Valid until the next call.
+  /// The sample's site and then its callers, from the sample's call chain, stack copy or LBR call
+  /// stack. The span is valid until the next call.
   std::span<const StackEntry> stack(const perfdata::Sample& sample);
-  /// Whether the last stack() lacks its outer callers, since the recording holds only so much.
+  /// Whether the last stack() lacks outer callers, because they were not recorded.
   [[nodiscard]] bool stack_is_truncated() const;
 
-  /// Lives as long as the Symbolizer, and equal names have one address.
+  /// The string lives as long as the symbolizer, and equal names have the same address.
   const std::string& thread_name(const perfdata::Sample& sample);
-  /// That of its first thread, or null if that is not known.
+  /// The name of the process's main thread, or null if it is unknown.
   [[nodiscard]] const std::string* process_name(const perfdata::Sample& sample) const;
-  /// Why sampled modules have no symbols, or stacks are cut, each with its fix.
+  /// Explains why sampled modules have no symbols, or why stacks are cut, with fixes.
   [[nodiscard]] std::vector<Error> warnings() const;
 
  private:

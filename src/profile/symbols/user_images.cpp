@@ -45,7 +45,7 @@ bool UserImages::has_jit_files(const JitProcess& process) const {
   return *process.has_perf_map || !process.jitdumps.empty();
 }
 
-/// The kernel's default clock for samples is one that no program can read.
+/// Whether the samples use a clock that JITs can read. The kernel's default clock is not one.
 bool UserImages::has_jit_clock() const {
   const auto clock = files_.recording().clock();
   return clock == CLOCK_MONOTONIC || clock == CLOCK_REALTIME;

@@ -1,4 +1,4 @@
-// The images behind the mappings of all processes, each made once.
+// Creates one Image for each file or JIT behind user-space mappings, and finds an address's image.
 #pragma once
 
 #include <map>
@@ -11,26 +11,26 @@
 
 namespace perftally::profile {
 
-/// Whether a mapping with this path is memory, and not a stored file.
+/// Whether a mapping with this path is anonymous memory, and not a file on disk.
 bool is_anonymous(std::string_view path);
 
-/// What a process has mapped somewhere.
+/// What one executable mapping of a process contains.
 struct CodeMapping {
-  MappedImage file;      ///< Without an image, it is generated code.
-  std::int32_t pid = 0;  ///< Of the process that mapped it, which may be an ancestor.
+  MappedImage file;      ///< Has no image for anonymous memory, which holds JIT code.
+  std::int32_t pid = 0;  ///< The process that created the mapping, which may be an ancestor.
 };
 
-/// Where to look for the names of a process's generated code. An exec starts it anew.
+/// A process's JIT files, and the ancestors it may have inherited code from. An exec resets it.
 struct JitProcess {
-  static constexpr int deepest = 32;  ///< Each look-up may ask all ancestors.
+  static constexpr int deepest = 32;  ///< Limited, since a lookup may search every ancestor.
 
   std::int32_t pid = 0;
   std::vector<std::string> jitdumps;
   std::shared_ptr<const JitProcess> parent;
-  JitTime fork;  ///< As the parent's files tell time.
+  JitTime fork;  ///< When the fork happened, in terms of the parent's files.
   int depth = 0;
-  mutable std::optional<bool> has_perf_map;  ///< Saves looking again.
-  /// How far its perf map has got, going by the lines whose code has been seen to run.
+  mutable std::optional<bool> has_perf_map;  ///< Caches the check for the file.
+  /// A lower bound on the perf map's current size, from the lines whose code was seen to run.
   mutable std::uint64_t min_map_size = 0;
 };
 
@@ -42,15 +42,15 @@ class UserImages {
   RecordedFiles& files() { return files_; }
   CodeMapping mapping_of(const perfdata::Mapping& mapping);
 
-  /// A file's symbols come first. Where there are none, the process may have named the code.
-  /// `time_ns` is on the recording's clock.
+  /// Looks in the mapped file's symbols first, and then in the process's JIT files. `time_ns` is on
+  /// the recording's clock.
   JitLookup locate(const CodeMapping& region, const JitProcess& process, std::uint64_t address,
                    std::uint64_t time_ns);
-  /// Only in what the process, or the ancestors that it inherited the region from, have named.
-  /// The result has no image if they did not.
+  /// Looks only in the JIT files of the process, and of ancestors that it inherited the mapping
+  /// from. The result has no image if none of them names the address.
   JitLookup locate_generated(const CodeMapping& region, const JitProcess& process,
                              std::uint64_t address, const JitTime& moment);
-  /// Generated code gets its image only now, or every short process would leave one behind.
+  /// The image is created on demand, or every short-lived process would leave one behind.
   JitImage& generated_by(const JitProcess& process);
 
  private:
@@ -62,12 +62,5 @@ class UserImages {
   std::map<std::pair<std::string, std::string>, std::unique_ptr<Image>> by_path_and_id_;
   std::map<std::int32_t, std::unique_ptr<JitImage>> by_pid_;
 };
-
-// Old names.
-using Region = CodeMapping;
-using Mapped = MappedImage;
-using Moment = JitTime;
-using Lineage = JitProcess;
-using Problem = SymbolProblem;
 
 }  // namespace perftally::profile

@@ -1,9 +1,12 @@
+#include <sys/epoll.h>
+
+#include <atomic>
 #include <mutex>
 
 #include "os/mapping.hpp"
+#include "os/worker.hpp"
 #include "perfdata/writing/writer_records.hpp"
 #include "profile/sampling/description.hpp"
-#include "profile/sampling/library/drainer.hpp"
 #include "profile/sampling/library/samples.hpp"
 
 namespace perftally {
@@ -40,6 +43,10 @@ Result<sampling::SamplingRequest> request_for(std::string_view events,
 
 Error misuse(const char* cause, const char* fix) { return {Errc::invalid_argument, cause, fix}; }
 
+Error cannot_start_thread() {
+  return system_error(errno, "cannot start the sampler's thread", "raise `ulimit -n`");
+}
+
 }  // namespace
 
 class Sampler::State {
@@ -51,29 +58,30 @@ class Sampler::State {
 
   ~State() {
     if (!marker_.forked()) {
-      if (session_) session_->set_sampling(false);  // A child may still hold the descriptors.
+      if (session_) session_->set_sampling(false);  // A forked child may keep the events open.
       return;
     }
     drainer_.abandon();
+    epoll_.release();  // The child may have reused its number. It closes at exec.
     if (session_) session_->abandon();
-    // The drainer may have been changing it at the fork.
+    // Leaked on purpose: the draining thread may have been changing it during the fork.
     [[maybe_unused]] const Collection* leaked = collection_.release();
   }
 
   Result<void> open(const sampling::SamplingRequest& request, Scope scope) {
-    const auto drainer = drainer_.start();
-    PERFTALLY_TRY(drainer);
+    PERFTALLY_TRY(start_drainer());  // Before the events open, or the thread would inherit them.
     const sampling::SamplingTarget target =
         scope == Scope::thread ? sampling::SamplingTarget{.threads = {gettid()}}
                                : sampling::SamplingTarget{.processes = {getpid()},
-                                                          .excluded = *drainer,
+                                                          .excluded = drainer_id_.load(),
                                                           .inherit = perf_event::Inherit::threads};
     auto session = sampling::SamplingSession::open(request, target, os::Kernel::host(), machine_);
     PERFTALLY_TRY(session);
     session_.emplace(std::move(*session));
     description_ = std::make_shared<perfdata::FileDescription>(describe(*session_, machine_));
     kernel_records_ = kernel_records(session_->plan(), machine_.files);
-    return drainer_.watch(session_->descriptors());
+    for (const int descriptor : session_->descriptors()) PERFTALLY_TRY(watch(descriptor));
+    return {};
   }
 
   Result<void> start() {
@@ -104,7 +112,7 @@ class Sampler::State {
     session_->drain(collection->batch);
     keep_batch(*collection);
 
-    // A loss that one region's end has told is told again by the kernel in the next region.
+    // A loss that was counted at one stop() is reported again by the kernel after the next start().
     const std::uint64_t total = std::max(session_->lost_in_rings(), reported_lost_);
     const std::uint64_t lost = total - std::exchange(lost_before_, total) + collection->over_limit;
     if (lost > 0) session_->put_loss(collection->batch, lost);
@@ -128,6 +136,29 @@ class Sampler::State {
     return misuse("this sampler belongs to the parent process", "open one in the child");
   }
 
+  /// Starts the thread that empties the ring buffers while the program's threads are sampled.
+  Result<void> start_drainer() {
+    epoll_ = os::Descriptor{epoll_create1(EPOLL_CLOEXEC)};
+    if (!epoll_) return cannot_start_thread();
+    PERFTALLY_TRY(drainer_.start([this] {
+      pthread_setname_np(pthread_self(), "perftally");
+      drainer_id_ = gettid();
+      drainer_id_.notify_one();
+      for (epoll_event ready{}; TEMP_FAILURE_RETRY(epoll_wait(epoll_.get(), &ready, 1, -1)) > 0 &&
+                                ready.data.fd != drainer_.stop_descriptor();)
+        drain();
+    }));
+    drainer_id_.wait(0);
+    return watch(drainer_.stop_descriptor());
+  }
+
+  /// Edge-triggered, because the descriptor of an ended thread stays ready for ever.
+  Result<void> watch(int descriptor) {
+    epoll_event wanted{.events = EPOLLIN | EPOLLET, .data = {.fd = descriptor}};
+    if (epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, descriptor, &wanted) == 0) return {};
+    return cannot_start_thread();
+  }
+
   void drain() {
     const std::scoped_lock lock{mutex_};
     if (!collection_) return;
@@ -135,7 +166,7 @@ class Sampler::State {
     keep_batch(*collection_);
   }
 
-  /// Past the limit it still keeps all but samples, which would be misread without the rest.
+  /// Past the memory limit, only samples are dropped. Other records are needed to interpret them.
   void keep_batch(Collection& collection) {
     std::string& stream = collection.contents.stream;
     perfdata::walk_records(collection.batch, [&](const auto& header, std::string_view body) {
@@ -160,8 +191,10 @@ class Sampler::State {
   std::uint64_t lost_before_ = 0;
 
   std::mutex mutex_;
-  std::unique_ptr<Collection> collection_;          ///< Null between regions.
-  sampling::Drainer drainer_{[this] { drain(); }};  ///< Last, so that it ends first.
+  std::unique_ptr<Collection> collection_;  ///< Null unless sampling is running.
+  os::Descriptor epoll_;
+  std::atomic<pid_t> drainer_id_ = 0;
+  os::Worker drainer_;  ///< Declared last, so that its thread ends before the rest is destroyed.
 };
 
 Result<Sampler> Sampler::open(std::string_view events, const SamplerOptions& options) {

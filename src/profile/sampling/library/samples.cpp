@@ -14,7 +14,7 @@ std::optional<std::uint64_t> register_in(const perfdata::Registers& registers,
   return number ? registers.at(*number) : std::nullopt;
 }
 
-/// The kernel writes 0 for what an event does not supply.
+/// The kernel writes 0 for a field that the event does not supply.
 std::optional<std::uint64_t> unless_zero(std::uint64_t value) {
   return value == 0 ? std::nullopt : std::optional{value};
 }

@@ -1,4 +1,4 @@
-// What the library's Samples hold.
+// The internals that the public classes Sampler and Samples share.
 #pragma once
 
 #include <pthread.h>

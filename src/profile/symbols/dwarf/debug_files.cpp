@@ -57,7 +57,7 @@ struct SupplementLink {
   std::string_view id;
 };
 
-/// DWARF 5's form of the link. The supplementary file has the section too, with the same id.
+/// Reads DWARF 5's form of the link. The supplementary file has this section too, with the same id.
 SupplementLink debug_sup(const ElfFile& file) {
   const ElfFile::Section* section = file.debug_section("sup");
   const auto contents = section != nullptr ? file.unpacked(*section) : std::string_view{};
@@ -102,7 +102,7 @@ std::unique_ptr<ElfFile> find_debug_file(const ElfFile& file, const std::string&
   const std::string_view id = file.build_id();
   if (auto found = first_of_build(debug_paths_by_id(root, id), id)) return found;
 
-  // A name, padding, and a checksum.
+  // The section holds a file name, padding, and a checksum.
   const std::string_view link = file.contents(".gnu_debuglink");
   if (link.size() <= 4) return nullptr;
   const std::uint32_t checksum = file.fields(link).skip(link.size() - 4).u32();

@@ -1,4 +1,4 @@
-// Finds the files that hold a module's debug information. `root` is what --symfs gave.
+// Finds the separate files that hold a module's debug information. `root` is the value of --symfs.
 #pragma once
 
 #include <memory>
@@ -17,11 +17,11 @@ std::unique_ptr<ElfFile> first_of_build(const std::vector<std::string>& paths,
 
 /// The name in .gnu_debuglink; empty if there is none.
 std::string_view debug_link(const ElfFile& file);
-/// What was stripped from `file`, whose recorded path is `path`. Null if it is nowhere.
+/// Finds the debug file for `file`, whose recorded path is `path`. Null if there is none.
 std::unique_ptr<ElfFile> find_debug_file(const ElfFile& file, const std::string& root,
                                          const std::string& path);
 
-/// The file into which dwz has moved what several debug files share. Null if `file` names none.
+/// Finds the file to which dwz moved DWARF that several files share. Null if `file` names none.
 Result<std::unique_ptr<ElfFile>> find_supplement(const ElfFile& file, const std::string& root);
 
 }  // namespace perftally::profile

@@ -18,7 +18,7 @@ void for_each_child(Dwarf_Die& parent, Visit visit) {
   while (visit(child) && elfutils().dwarf_siblingof(&child, &child) == 0) continue;
 }
 
-/// Functions may lie in namespaces and classes, and a lambda's in the function around it.
+/// Functions can be nested in namespaces and classes, and a lambda in its enclosing function.
 template <class Visit>
 void for_each_function(Dwarf_Die& parent, const Visit& visit, int depth = 0) {
   if (depth > max_scope_depth) return;
@@ -32,7 +32,7 @@ void for_each_function(Dwarf_Die& parent, const Visit& visit, int depth = 0) {
       case DW_TAG_class_type:
       case DW_TAG_structure_type:
       case DW_TAG_union_type:
-      case DW_TAG_enumeration_type:  // Rust's have methods.
+      case DW_TAG_enumeration_type:  // Rust's enums have methods.
       case DW_TAG_lexical_block:
         for_each_function(child, visit, depth + 1);
         break;
@@ -97,7 +97,7 @@ void DebugInfo::open_supplement(const ElfFile& file, const std::string& root) {
     return;
   }
   supplement_file_ = std::move(*found);
-  // One may hold only strings, which libdw does not take for DWARF.
+  // A supplement may hold only strings, and libdw rejects such a file unless it has this section.
   sections->try_emplace(".debug_line", "\0", 1);
   if (Dwarf* shared = supplement_.emplace(*supplement_file_, *sections).handle())
     elfutils().dwarf_setalt(handle(), shared);
@@ -110,7 +110,7 @@ void DebugInfo::note_read_error(std::string_view what, const Error& why) {
 }
 
 void DebugInfo::add_spans(Dwarf_Die& entry, std::uint64_t split_base, std::vector<Span>& spans) {
-  // libdw has not seen a split unit's skeleton, so it takes the base of a list of ranges for 0.
+  // libdw has not seen a split unit's skeleton, so it assumes a base address of 0 for range lists.
   const bool lacks_base = split_base != 0 && has_attribute(entry, DW_AT_ranges);
   Dwarf_Addr base = 0;
   Dwarf_Addr start = 0;
@@ -118,7 +118,7 @@ void DebugInfo::add_spans(Dwarf_Die& entry, std::uint64_t split_base, std::vecto
   for (std::ptrdiff_t next = 0;
        (next = elfutils().dwarf_ranges(&entry, next, &base, &start, &end)) > 0;) {
     const std::uint64_t shift = lacks_base && base == 0 ? split_base : 0;
-    // Linkers put the code that they dropped at 0.
+    // Linkers give the address 0 to code that they discarded.
     if (start + shift != 0 && start < end) spans.push_back({start + shift, end + shift, entry});
   }
 }
@@ -140,7 +140,7 @@ void DebugInfo::index_units() {
                     {Errc::unsupported, "its .debug_info is damaged, or newer than DWARF 5",
                      refused_by_libdw().fix});
   }
-  // Every unit that has a copy of an inline function claims the one that was kept: the first's.
+  // Every unit with a copy of an inline function claims the copy that was kept. Prefer the first.
   std::ranges::stable_sort(unit_spans_, {}, &Span::start);
   const auto covers = [](const Span& a, const Span& b) { return a.end >= b.end; };
   unit_spans_.erase(std::unique(unit_spans_.begin(), unit_spans_.end(), covers), unit_spans_.end());
@@ -179,7 +179,7 @@ DebugInfo::Span* DebugInfo::function_in(Unit& unit, std::uint64_t address) {
   return find(*unit.functions, address);
 }
 
-/// Adds the inlined calls under `scope` that hold the address, the outermost first.
+/// Adds the inlined calls under `scope` that contain the address, outermost first.
 bool DebugInfo::add_inlined_calls(const Unit& unit, Dwarf_Die& scope, std::uint64_t address,
                                   std::vector<Dwarf_Die>& calls, int depth) {
   bool found = false;
@@ -193,7 +193,7 @@ bool DebugInfo::add_inlined_calls(const Unit& unit, Dwarf_Die& scope, std::uint6
     found = std::ranges::any_of(
         spans, [&](const Span& span) { return span.start <= address && address < span.end; });
     if (found && call) calls.push_back(child);
-    // A block may leave its addresses to its children.
+    // A lexical block may have no address ranges even though its children do.
     const bool enter = found || (!call && spans.empty());
     if (enter && depth < max_scope_depth)
       found |= add_inlined_calls(unit, child, address, calls, depth + 1);
@@ -204,7 +204,7 @@ bool DebugInfo::add_inlined_calls(const Unit& unit, Dwarf_Die& scope, std::uint6
 
 std::string_view DebugInfo::full_path(const Unit& unit, const char* file) {
   if (file == nullptr) return {};
-  // libdw has put the unit's directory before some names already.
+  // libdw has already prefixed some names with the unit's directory.
   if (*file == '/' || unit.directory.empty() ||
       (unit.directory[0] != '/' && std::string_view{file}.starts_with(unit.directory)))
     return file;
@@ -277,7 +277,7 @@ bool DebugInfo::defines(std::string_view symbol) {
 
 std::vector<std::uint64_t> DebugInfo::inlined_copies(std::span<const std::uint64_t> entries,
                                                      const SymbolFilter& is_wanted) {
-  // GCC gives static C++ functions no symbol here, so those are known only by their addresses.
+  // GCC's DWARF has no linkage name for static C++ functions, so find those by their addresses.
   std::unordered_map<const void*, bool> wanted;
   for (const std::uint64_t address : entries) {
     Unit* unit = unit_at(address);

@@ -1,4 +1,4 @@
-// Source lines and inlined functions, from DWARF.
+// Looks up source lines and inlined functions in a file's DWARF debug information.
 #pragma once
 
 #include <memory>
@@ -11,33 +11,33 @@
 
 namespace perftally::profile {
 
-/// It reads only the compilation units that it is asked about. Addresses are link-time ones.
+/// Compilation units are parsed on demand. All addresses are link-time addresses.
 class DebugInfo {
  public:
-  /// `file` must outlive it. It is the module at the recorded path `program`, or its debug file.
+  /// `file` is the module at the recorded path `program`, or its debug file. It must outlive this.
   DebugInfo(const ElfFile& file, const std::string& root, const std::string& program);
 
   /// Null if the file has no DWARF.
   [[nodiscard]] Dwarf* handle() const { return reader_ ? reader_->handle() : nullptr; }
-  /// The first part that was needed and could not be read.
-  [[nodiscard]] const std::optional<Error>& unread() const { return read_error_; }
+  /// The first error in reading a part of the DWARF that was needed.
+  [[nodiscard]] const std::optional<Error>& read_error() const { return read_error_; }
 
-  /// As Image::source.
+  /// The source frames at an address. See Image::source.
   std::vector<SourceFrame> frames(std::uint64_t address, bool inlines);
   bool has_function_at(std::uint64_t address);
   bool is_assembly_at(std::uint64_t address);
 
-  // These two read all units.
+  // The next two functions are slow, since they read all compilation units.
 
-  /// Whether the source has a body for that symbol, which it does not for an alias.
+  /// Whether the source code has a body for this symbol. An alias has none.
   bool defines(std::string_view symbol);
-  /// Where each piece of code starts that was inlined from the functions at `entries`, or from
-  /// one whose symbol `is_wanted`. Copies inside those functions themselves are left out.
+  /// The start addresses of all code inlined from the functions at `entries`, or from functions
+  /// whose symbol `is_wanted` accepts. Copies inside those same functions are left out.
   std::vector<std::uint64_t> inlined_copies(std::span<const std::uint64_t> entries,
                                             const SymbolFilter& is_wanted);
 
  private:
-  /// Where the code of an entry lies.
+  /// One address range of a DWARF entry.
   struct Span {
     std::uint64_t start = 0;
     std::uint64_t end = 0;
@@ -45,9 +45,9 @@ class DebugInfo {
   };
   struct Unit {
     Dwarf_Die with_lines{};
-    Dwarf_Die with_functions{};  ///< Another entry only with -gsplit-dwarf.
+    Dwarf_Die with_functions{};  ///< Differs from `with_lines` only with -gsplit-dwarf.
     SplitUnit split;
-    std::uint64_t split_base = 0;  ///< What the ranges in `split` are relative to.
+    std::uint64_t split_base = 0;  ///< The base address of the ranges in `split`.
     std::string_view directory;
     std::optional<std::vector<Span>> functions;
   };

@@ -36,7 +36,7 @@ DwarfReader::~DwarfReader() {
   elfutils().elf_end(elf_);
 }
 
-/// Returns its number.
+/// Returns the new section's index.
 std::size_t DwarfReader::add_section(std::size_t name, std::uint32_t type,
                                      std::string_view contents) {
   const Elfutils& lib = elfutils();
@@ -55,15 +55,15 @@ std::optional<Dwarf_Die> entry_of(Dwarf_Die& entry, unsigned attribute) {
   const Elfutils& lib = elfutils();
   Dwarf_Attribute link;
   if (lib.dwarf_attr(&entry, attribute, &link) == nullptr) return {};
-  // libdw 0.188 takes DWARF 5's reference into the supplementary file for one into the same file.
-  // It knows the older form, which is alike where offsets have 32 bits.
+  // libdw 0.188 mistakes DWARF 5's reference into the supplementary file for one into the same
+  // file. It handles the older GNU form, which is encoded the same way with 32-bit offsets.
   if (link.form == DW_FORM_ref_sup4) link.form = DW_FORM_GNU_ref_alt;
   Dwarf_Die target;
   if (lib.dwarf_formref_die(&link, &target) == nullptr) return {};
   return target;
 }
 
-// dwarf_attr_integrate has that fault too, and for a unit it opens the file of its split half.
+// dwarf_attr_integrate is avoided: it has the same bug, and it opens a split unit's .dwo file.
 std::string_view text_of(Dwarf_Die& entry, unsigned attribute) {
   const Elfutils& lib = elfutils();
   constexpr int most_links = 16;

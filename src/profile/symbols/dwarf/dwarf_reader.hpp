@@ -1,5 +1,5 @@
-// Hands DWARF sections to libdw. Left to read a file by itself, the libdw of Debian 12 skips
-// sections that zstd compressed, knows no .dwp files, and opens whatever path a file names.
+// Passes DWARF sections to libdw from memory. When it reads a file itself, Debian 12's libdw skips
+// zstd-compressed sections, ignores .dwp files, and opens any path that the file names.
 #pragma once
 
 #include <map>
@@ -9,16 +9,16 @@
 
 namespace perftally::profile {
 
-/// Uncompressed contents, by names such as ".debug_info".
+/// The uncompressed contents of sections, by names such as ".debug_info".
 using DwarfSections = std::map<std::string, std::string_view>;
 
-/// Those that lines, inlined calls and unwinding need. `suffix` is ".dwo" in a split file, and is
-/// not part of the keys. They live as long as `file`.
+/// Reads the sections needed for lines, inlined calls and unwinding. They are valid while `file`
+/// is. `suffix` is ".dwo" for a split file, and is not included in the keys.
 Result<DwarfSections> dwarf_sections(const ElfFile& file, std::string_view suffix = "");
 
 class DwarfReader {
  public:
-  /// `origin` gives the machine and the byte order. It and the contents must outlive the reader.
+  /// `origin` supplies the machine and byte order. It and the sections must outlive the reader.
   DwarfReader(const ElfFile& origin, const DwarfSections& sections);
   DwarfReader(const DwarfReader&) = delete;
   DwarfReader& operator=(const DwarfReader&) = delete;
@@ -31,13 +31,13 @@ class DwarfReader {
   std::size_t add_section(std::size_t name, std::uint32_t type, std::string_view contents);
 
   std::string names_;
-  Elf* elf_;  ///< Exists only in memory, and points at the contents.
+  Elf* elf_;  ///< An in-memory ELF file whose sections point at the contents.
   Dwarf* dwarf_ = nullptr;
 };
 
 /// The entry that an attribute refers to.
 std::optional<Dwarf_Die> entry_of(Dwarf_Die& entry, unsigned attribute);
-/// Also from the entries that this one refers to. Empty if there is none.
+/// A string attribute, or "". Follows DW_AT_abstract_origin and DW_AT_specification to find it.
 std::string_view text_of(Dwarf_Die& entry, unsigned attribute);
 std::optional<Dwarf_Word> number_of(Dwarf_Die& entry, unsigned attribute);
 bool has_attribute(Dwarf_Die& entry, unsigned attribute);

@@ -18,7 +18,7 @@ std::uint64_t unit_id(Dwarf_Die& unit) {
   return id;
 }
 
-/// Addresses, and before DWARF 5 ranges, stay in the program. The skeleton says where.
+/// Addresses, and ranges before DWARF 5, stay in the program. The skeleton has their offsets.
 void add_shared_parts(DwarfSections& split, Dwarf_Die& skeleton, const DwarfSections& shared) {
   const auto add = [&](const char* name, std::uint64_t base) {
     const auto whole = shared.find(name);
@@ -41,7 +41,7 @@ std::optional<SplitUnit> unit_in(const ElfFile& file, DwarfSections sections, Dw
   return split;
 }
 
-/// What a column of a package's index stands for. Null for a section that we do not read.
+/// The section that a column of a package's index refers to. Null for one that we do not read.
 const char* section_in_column(std::uint32_t id, bool dwarf_5) {
   if (id == DW_SECT_INFO) return ".debug_info";
   if (id == DW_SECT_ABBREV) return ".debug_abbrev";
@@ -64,8 +64,8 @@ void SplitDwarf::open_package() {
   package_error_ = index ? whole.error() : index.error();
 }
 
-/// A hash table of unit ids and row numbers, and then two tables with a row for each unit and a
-/// column for each section: the offsets and the sizes of the unit's parts.
+/// The index is a hash table from unit ids to row numbers, followed by tables of offsets and of
+/// sizes. Those two have a row for each unit and a column for each section.
 void SplitDwarf::read_index(std::string_view index, const DwarfSections& whole) {
   perfdata::FieldReader header = package_->fields(index);
   const bool dwarf_5 = header.u32() != 2;
@@ -97,7 +97,7 @@ void SplitDwarf::read_index(std::string_view index, const DwarfSections& whole) 
   }
 }
 
-/// Where it was compiled, and beside the program in case the two were moved together.
+/// Tries the build directory, and the program's directory in case both files were moved together.
 std::vector<std::string> SplitDwarf::dwo_paths(Dwarf_Die& skeleton) const {
   const std::string_view name = dwo_name(skeleton);
   const std::string compiled = name.starts_with('/')

@@ -1,5 +1,6 @@
-// With -gsplit-dwarf a program keeps only its line tables and a skeleton of each unit. The rest is
-// in a .dwo file for each unit, or in one .dwp package (DWARF 5, sections 3.1.2 and 7.3.5).
+// Finds the debug information of programs built with -gsplit-dwarf. Such a program keeps only line
+// tables and a skeleton of each unit. The rest is in a .dwo file for each unit, or in one .dwp
+// package (DWARF 5, sections 3.1.2 and 7.3.5).
 #pragma once
 
 #include <memory>
@@ -19,12 +20,12 @@ struct SplitUnit {
 
 class SplitDwarf {
  public:
-  /// `program` is the recorded path, and `root` what --symfs gave.
+  /// `program` is the module's recorded path, and `root` is the value of --symfs.
   SplitDwarf(std::string root, std::string program)
       : root_(std::move(root)), program_(std::move(program)) {}
 
   static bool is_skeleton(Dwarf_Die& unit);
-  /// `shared` are the sections of the file that has the skeleton.
+  /// Finds the rest of a skeleton's unit. `shared` holds the sections of the skeleton's file.
   Result<SplitUnit> find(Dwarf_Die& skeleton, const DwarfSections& shared);
 
  private:

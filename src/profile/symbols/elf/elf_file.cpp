@@ -47,7 +47,7 @@ bool ElfFile::read_headers() {
   if (elfutils().gelf_getehdr(elf_, &header_) == nullptr) return false;
   read_segments();
   read_sections();
-  // The section comes first: a debug file's program headers may point at stripped contents.
+  // Try the section first: a debug file's program headers may point at stripped contents.
   build_id_ = build_id_in_notes(contents(".note.gnu.build-id"));
   if (!build_id_.empty()) return true;
   build_id_ = build_id_in_segments([this](std::uint64_t offset, std::size_t size) {
@@ -170,7 +170,7 @@ Result<std::string_view> ElfFile::unpack_zstd(const Section& section, std::uint6
       fields(bytes_of(elfutils().elf_getdata(section.handle, nullptr)))
           .skip(word_size() == 4 ? sizeof(Elf32_Chdr) : sizeof(Elf64_Chdr))
           .rest();
-  // Not filled with zeros, so a size that is a lie costs no memory.
+  // The buffer is not zeroed, so a false size in the header costs no memory.
   char* room = zstd_buffers_.emplace_back(std::make_unique_for_overwrite<char[]>(size)).get();
   const auto written = perfdata::decompress_zstd(packed, {room, size});
   if (!written) {

@@ -1,4 +1,4 @@
-// An ELF file, through libelf. It holds no descriptor, since a recording may name thousands.
+// Reads an ELF file through libelf. No descriptor stays open, as a recording may name thousands.
 #pragma once
 
 #include <cstdint>
@@ -22,10 +22,10 @@ class ElfFile {
     Elf_Scn* handle = nullptr;
   };
 
-  /// A mapped file changes if it is overwritten; a copy does not.
+  /// Mapped contents change if the file is overwritten. Copied contents do not.
   enum class Access { mapped, copied };
 
-  /// Null unless it is a regular file, and ELF. These need elfutils().loaded.
+  /// Null unless `path` is a regular ELF file. Both functions require `elfutils().loaded`.
   static std::unique_ptr<ElfFile> open(const std::string& path, Access access = Access::mapped);
   static std::unique_ptr<ElfFile> from_bytes(std::string bytes);
 
@@ -38,31 +38,30 @@ class ElfFile {
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] unsigned machine() const { return header_.e_machine; }
   [[nodiscard]] std::string_view build_id() const { return build_id_; }
-  /// The link-time address of the byte at an offset, if it is loaded.
+  /// The link-time address of the byte at a file offset. Empty if no segment loads that byte.
   [[nodiscard]] std::optional<std::uint64_t> address_of(std::uint64_t offset) const;
   [[nodiscard]] std::optional<std::uint64_t> offset_of(std::uint64_t address) const;
 
-  /// All of the file.
+  /// The contents of the whole file.
   [[nodiscard]] std::string_view bytes() const;
-  /// What is loaded from a link-time address on, up to the end of its segment.
+  /// The bytes from a link-time address to the end of its segment.
   [[nodiscard]] std::string_view bytes_at(std::uint64_t address) const;
-  /// Reads in the file's byte order.
+  /// A reader of `bytes` that uses this file's byte order.
   [[nodiscard]] perfdata::FieldReader fields(std::string_view bytes) const;
   [[nodiscard]] unsigned word_size() const {
     return header_.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
   }
 
-  /// By their numbers.
+  /// Indexed by section number.
   [[nodiscard]] const std::vector<Section>& sections() const { return sections_; }
-  /// Null also if it has no contents in this file.
+  /// Null if the section is missing, or has no contents in this file.
   [[nodiscard]] const Section* section(std::string_view name) const;
   [[nodiscard]] std::string_view contents(std::string_view section_name) const;
-  /// For "info", .debug_info or its old compressed form .zdebug_info.
+  /// Given "info", finds .debug_info or its old compressed form, .zdebug_info.
   [[nodiscard]] const Section* debug_section(const std::string& name) const;
-  /// The contents of a section that may be compressed.
+  /// The contents of a section, decompressed if necessary.
   [[nodiscard]] Result<std::string_view> unpacked(const Section& section) const;
-  /// The file that is compressed in .gnu_debugdata, with the symbols that were stripped. Null if
-  /// there is no such section.
+  /// The ELF file with stripped symbols that is embedded in .gnu_debugdata. Null if there is none.
   [[nodiscard]] Result<std::unique_ptr<ElfFile>> mini_debug_file() const;
 
  private:

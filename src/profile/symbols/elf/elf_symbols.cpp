@@ -21,7 +21,7 @@ Symbol::Binding binding_of(const GElf_Sym& entry) {
                                                    : Symbol::Binding::local;
 }
 
-/// The names of the functions whose addresses the loader writes, by where it writes them.
+/// Maps the address of each GOT slot to the name of the function that the loader stores there.
 std::unordered_map<std::uint64_t, const char*> got_slots(const ElfFile& file,
                                                          const std::vector<Symbol>& symbols) {
   const Elfutils& lib = elfutils();
@@ -41,7 +41,7 @@ std::unordered_map<std::uint64_t, const char*> got_slots(const ElfFile& file,
       if (number != 0 && lib.gelf_getsym(entries, number, &entry) != nullptr) {
         slots[relocation.r_offset] =
             lib.elf_strptr(file.handle(), dynamic->header.sh_link, entry.st_name);
-      } else if (name == ".rela.plt") {  // An ifunc of this file, known by its resolver.
+      } else if (name == ".rela.plt") {  // A local ifunc: use the name of its resolver.
         const auto resolver = std::ranges::find(
             symbols, static_cast<std::uint64_t>(relocation.r_addend), &Symbol::start);
         if (resolver != symbols.end()) slots[relocation.r_offset] = resolver->name;
@@ -55,8 +55,8 @@ perfdata::FieldReader code_at(std::string_view code, std::size_t offset) {
   return perfdata::FieldReader{code, perfdata::ByteOrder::little}.skip(offset);
 }
 
-// These give the slot that a stub at the start of `code` jumps through, or 0. Linkers order their
-// stubs differently, so counting them would not do.
+// These return the GOT slot that a PLT stub at the start of `code` jumps through, or 0. Linkers
+// order their stubs differently, so a stub's index does not identify its function.
 
 std::uint64_t x86_slot(std::string_view code, std::uint64_t address) {
   std::size_t at = code.starts_with("\xf3\x0f\x1e\xfa") ? 4 : 0;  // endbr64

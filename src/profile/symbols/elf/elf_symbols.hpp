@@ -1,4 +1,4 @@
-// The symbols of an ELF file's code.
+// Reads the function symbols of an ELF file, and makes up symbols for its PLT stubs.
 #pragma once
 
 #include <deque>
@@ -10,10 +10,10 @@
 
 namespace perftally::profile {
 
-/// Adds those of ".symtab" or ".dynsym". False if the file has no such table.
+/// Adds the code symbols of `table`, ".symtab" or ".dynsym". False if the file has no such table.
 bool add_symbols(const ElfFile& file, std::string_view table, std::vector<Symbol>& symbols);
 
-/// Adds one such as "memcpy@plt" for each stub that jumps to another module. `names` keeps them.
+/// Adds a symbol such as "memcpy@plt" for each PLT stub. `names` stores the symbols' strings.
 void add_plt_symbols(const ElfFile& file, std::vector<Symbol>& symbols,
                      std::deque<std::string>& names);
 

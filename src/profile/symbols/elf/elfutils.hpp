@@ -1,5 +1,5 @@
-// libdw and libelf, loaded when first needed: they would slow every start of the tool.
-// Nothing of libdwfl is used, and so nothing can ask a debuginfod server.
+// Loads libdw and libelf on first use, since linking them would slow every start of the tool.
+// libdwfl is not used, so nothing can contact a debuginfod server.
 #pragma once
 
 #include <dwarf.h>

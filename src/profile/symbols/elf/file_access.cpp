@@ -12,7 +12,7 @@ namespace perftally::profile {
 os::Descriptor open_regular(const std::string& path) {
   struct stat status {};
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
-  // The flags and the second look are for a file that was swapped meanwhile.
+  // The flags and the fstat() guard against the file being replaced after the stat().
   os::Descriptor file{open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)};
   if (!file || fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
   return file;

@@ -22,7 +22,7 @@ void FileImage::open(ElfFile::Access access, const std::string& location) {
   set_problem(opened.problem);
 }
 
-/// False if there is no file.
+/// Reads the symbols on first use. Returns false if the file could not be opened.
 bool FileImage::load() {
   if (std::exchange(loaded_, true)) return file_ != nullptr;
   open();
@@ -67,13 +67,13 @@ std::vector<Symbol> FileImage::read_symbols() {
     add_symbols(*file_, ".dynsym", symbols);
     whole = add_mini_debug_symbols(symbols);
   }
-  // Nobody can mend it that the kernel strips its vDSO.
+  // The kernel always strips its vDSO, so a warning would not help the user.
   if (!whole && path() != vdso_path) set_problem(SymbolProblem::stripped);
   add_plt_symbols(*file_, symbols, plt_names_);
   return symbols;
 }
 
-/// Code that several functions share has the names of all.
+/// Code that several folded functions share is given all of their names.
 std::string_view FileImage::name_of(const Symbol& symbol) {
   if (symbols_.names_at(symbol.start).empty()) return symbol.name;
   const auto [entry, is_new] = shared_names_.try_emplace(symbol.start);
@@ -129,8 +129,8 @@ std::string_view FileImage::code(std::uint64_t position, std::uint64_t size) {
   return address ? file_->fields(file_->bytes_at(*address)).take(size) : std::string_view{};
 }
 
-std::optional<Error> FileImage::unread() const {
-  return symbols_error_ || !debug_info_ ? symbols_error_ : debug_info_->unread();
+std::optional<Error> FileImage::read_error() const {
+  return symbols_error_ || !debug_info_ ? symbols_error_ : debug_info_->read_error();
 }
 
 std::vector<Definition> FileImage::definitions() {
@@ -150,8 +150,8 @@ std::vector<std::string_view> FileImage::folded_at(std::uint64_t position) {
   return names;
 }
 
-/// GCC splits a function into a head, which it inlines, and the rest, NAME.part.N. So a call to the
-/// rest from another function shows an inlined head even without DWARF.
+/// GCC can split a function into a head, which it inlines, and the rest, NAME.part.N. So a call to
+/// NAME.part.N from another function reveals an inlined head, even without DWARF.
 std::vector<std::uint64_t> FileImage::calls_from_inlined_heads(
     std::span<const std::uint64_t> addresses) {
   const auto name_at = [this](std::uint64_t address) -> std::string_view {
@@ -173,7 +173,7 @@ std::vector<std::uint64_t> FileImage::calls_from_inlined_heads(
 
 std::vector<std::uint64_t> FileImage::inlined_copies(std::span<const std::uint64_t> entries,
                                                      const SymbolFilter& is_wanted) {
-  // Unpacking the debug files of the system's libraries would slow every run.
+  // Decompressing the debug files of system libraries would slow every run.
   if (!load() ||
       (entries.empty() && debug_file_ && debug_file_->path().starts_with("/usr/lib/debug")))
     return {};
@@ -184,7 +184,7 @@ std::vector<std::uint64_t> FileImage::inlined_copies(std::span<const std::uint64
   std::ranges::copy(calls_from_inlined_heads(addresses), std::back_inserter(copies));
   std::vector<std::uint64_t> positions;
   for (const std::uint64_t address : copies) {
-    // The linker moves the copies in functions that it dropped to where no code is.
+    // Copies inside functions that the linker discarded have addresses where there is no code.
     const auto position =
         symbols_.find(address) != nullptr ? file_->offset_of(address) : std::nullopt;
     if (position) positions.push_back(*position);

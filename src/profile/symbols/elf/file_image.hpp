@@ -1,4 +1,4 @@
-// A program, a library or the vDSO.
+// The Image of an ELF file: a program, a shared library or the vDSO.
 #pragma once
 
 #include <deque>
@@ -20,11 +20,11 @@ struct Definition {
 
 class FileImage final : public Image {
  public:
-  /// `build_id` is that of the mapping's own record, if it has one. `files` must outlive the image.
+  /// `build_id` comes from the mapping's record, and may be empty. `files` must outlive the image.
   FileImage(RecordedFiles& files, const std::string& path, std::string build_id = {});
 
-  /// Opens the file now and not at first use, so that it may be deleted. `location` is where
-  /// to find it, if its own path leads elsewhere, as that of a file in a sandbox does.
+  /// Opens the file now and not on first use, so that it can then be deleted. Give `location` if
+  /// the image's own path does not lead to the file, as for a file in a sandbox.
   void open(ElfFile::Access access = ElfFile::Access::mapped, const std::string& location = {});
 
   std::optional<SymbolMatch> symbol(std::uint64_t position) override;
@@ -32,15 +32,15 @@ class FileImage final : public Image {
   std::vector<SourceFrame> source(std::uint64_t position, bool inlines) override;
   const FrameRule* frame_rule(std::uint64_t position) override;
   std::string_view code(std::uint64_t position, std::uint64_t size) override;
-  [[nodiscard]] std::optional<Error> unread() const override;
+  [[nodiscard]] std::optional<Error> read_error() const override;
 
-  /// Where each function starts, under all of its names.
+  /// The start of every function, once for each of its names.
   std::vector<Definition> definitions();
-  /// The functions that were folded into one with the function at `position`, and that one. Empty
-  /// if none were.
+  /// The names of all functions folded together with the one at `position`, including itself. Empty
+  /// if there are none.
   std::vector<std::string_view> folded_at(std::uint64_t position);
-  /// Instructions outside the functions at `entries` that show, if they run, that an inlined copy
-  /// has. `is_wanted` adds functions that have no entry in this file.
+  /// The positions of instructions that run only when an inlined copy of the functions at `entries`
+  /// runs. `is_wanted` selects more functions, which have no entry in this file.
   std::vector<std::uint64_t> inlined_copies(std::span<const std::uint64_t> entries,
                                             const SymbolFilter& is_wanted);
 

@@ -13,7 +13,7 @@ bool holds(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
-/// Without a version, or the compiler's mark of a copy.
+/// Removes a symbol version, or the compiler's suffix for a clone.
 std::string_view without_suffix(std::string_view symbol) {
   return symbol.substr(0, symbol.find_first_of(".@"));
 }
@@ -23,13 +23,13 @@ std::string_view stem_of(std::string_view symbol) {
   return symbol.substr(std::min(symbol.find_first_not_of('_'), symbol.size()));
 }
 
-/// C keeps such names for its library, which uses them for aliases: __libc_malloc, _IO_puts.
+/// C reserves such names for its library, which uses them as aliases: __libc_malloc, _IO_puts.
 bool is_reserved(std::string_view name) {
   return name.size() > 1 && name[0] == '_' &&
          (name[1] == '_' || std::isupper(static_cast<unsigned char>(name[1])) != 0);
 }
 
-/// Libraries give a function further names by weak symbols, and by those of old versions.
+/// Libraries define aliases as weak symbols, and as symbols of old versions.
 bool is_usually_alias(const Symbol& symbol) {
   return !is_mangled(symbol.name) && (symbol.binding == Symbol::Binding::weak ||
                                       (holds(symbol.name, "@") && !holds(symbol.name, "@@")));
@@ -60,7 +60,7 @@ std::vector<const Symbol*> FoldedFunctions::candidates(std::span<const Symbol> n
       return own != shorter && holds(own, shorter);
     });
   };
-  // Strong names first, so that one of those stands for its function.
+  // Strong symbols go first, so that a function is represented by one of them.
   for (const bool weak : {false, true}) {
     for (const Symbol& symbol : names) {
       if (is_usually_alias(symbol) != weak) continue;
@@ -74,17 +74,17 @@ std::vector<const Symbol*> FoldedFunctions::candidates(std::span<const Symbol> n
 
 std::vector<std::string_view> FoldedFunctions::functions_at(std::uint64_t address) {
   std::vector<const Symbol*> functions = candidates(symbols_.names_at(address));
-  // GCC folds only functions of which one is static, apart from C++ members.
+  // GCC folds two functions only if one of them is static, or they are C++ members.
   const bool may_be_folded =
       folds_globals_ || std::ranges::any_of(functions, [](const Symbol* one) {
         return one->binding == Symbol::Binding::local;
       });
   if (functions.size() < 2) return {};
   std::erase_if(functions, [&](const Symbol* symbol) {
-    if (is_mangled(symbol->name)) return false;  // Such a symbol spells out its own function.
+    if (is_mangled(symbol->name)) return false;  // A mangled name identifies its function.
     if (!may_be_folded) return true;
     if (!debug_info_().has_function_at(address)) return is_usually_alias(*symbol);
-    // An assembler describes each name of a function as a function.
+    // An assembler emits DWARF for each alias as if it were a separate function.
     if (!folds_globals_ && debug_info_().is_assembly_at(address)) return true;
     return !debug_info_().defines(without_suffix(symbol->name));
   });
@@ -94,7 +94,7 @@ std::vector<std::string_view> FoldedFunctions::functions_at(std::uint64_t addres
   return names;
 }
 
-/// Nothing unless the function is one x86 jump.
+/// Empty unless the whole function is a single x86 jump.
 std::optional<std::uint64_t> FoldedFunctions::jump_target(const Symbol& function) const {
   constexpr std::string_view endbr64 = "\xf3\x0f\x1e\xfa";
   const std::uint64_t size = function.end - function.start;
@@ -108,16 +108,16 @@ std::optional<std::uint64_t> FoldedFunctions::jump_target(const Symbol& function
   return {};
 }
 
-/// The alternative is a function whose source only calls the target.
+/// Tells a folded function from one whose source code merely calls the target.
 bool FoldedFunctions::was_folded_into(const Symbol& forwarder, const Symbol& target) {
   const bool is_thunk = std::string_view{forwarder.name}.starts_with("_ZT");
   if (is_thunk || !target.sized || source_function(forwarder.name) == source_function(target.name))
     return false;
-  // Compilers describe no code for a function that they have folded. GCC does keep its name.
+  // DWARF has no address range for a folded function, although GCC keeps its name there.
   DebugInfo& dwarf = debug_info_();
   if (dwarf.has_function_at(forwarder.start)) return false;
   if (dwarf.has_function_at(target.start) && dwarf.defines(forwarder.name)) return true;
-  // Otherwise the sign is that nothing uses the forwarder, while others call the target.
+  // Otherwise, assume folding if nothing refers to the forwarder while other code calls the target.
   if (references(forwarder).has_others || !references(forwarder).calls.empty()) return false;
   return std::ranges::any_of(references(target).calls, [&](std::uint64_t call) {
     const Symbol* caller = symbols_.find(call);

@@ -1,6 +1,6 @@
-// Finds functions that share their code because it was identical: a linker's --icf, GCC's
-// -fipa-icf and LLVM's mergefunc keep one copy. In a symbol table they look like aliases, which are
-// several names for one function of the source.
+// Finds identical functions that were folded into one copy by a linker's --icf, GCC's -fipa-icf or
+// LLVM's mergefunc. In a symbol table these look like aliases, which are merely several names for
+// one function in the source code.
 #pragma once
 
 #include <functional>
@@ -14,18 +14,18 @@
 
 namespace perftally::profile {
 
-/// Addresses are link-time ones, and names are mangled.
+/// All addresses are link-time addresses, and all names are mangled.
 class FoldedFunctions {
  public:
-  /// The arguments must outlive it. `debug_info` is called only where the symbols leave a doubt.
+  /// The arguments must outlive this object. `debug_info` is called only if symbols are ambiguous.
   FoldedFunctions(const ElfFile& file, const SymbolTable& symbols,
                   std::function<DebugInfo&()> debug_info);
 
-  /// One symbol for each function of the source that starts at the address. Empty unless there are
-  /// several. Where nothing tells an alias from a folded function, it is taken for folded.
+  /// One symbol for each source function that starts at `address`, or none if there is only one. A
+  /// symbol that could be either an alias or a folded function is treated as folded.
   std::vector<std::string_view> functions_at(std::uint64_t address);
-  /// A compiler keeps a folded function that others may refer to as a jump to its twin, and calls
-  /// the twin in its place. This gives both of each such pair that has one at the address.
+  /// A compiler may keep a folded function as a "forwarder", a single jump to the copy that it
+  /// kept. Returns the forwarder and the target of each such pair that has a member at `address`.
   std::vector<std::string_view> forwarding_pairs(std::uint64_t address);
 
  private:
@@ -38,14 +38,14 @@ class FoldedFunctions {
   const ElfFile& file_;
   const SymbolTable& symbols_;
   std::function<DebugInfo&()> debug_info_;
-  bool folds_globals_ = false;  ///< A tool that made the file can give two globals one address.
-  /// Functions that are only a jump, under their own address and that of their target.
+  bool folds_globals_ = false;  ///< The file's linker or compiler can fold global functions.
+  /// Each (forwarder, target) pair, stored under the addresses of both.
   std::optional<std::multimap<std::uint64_t, std::pair<const Symbol*, const Symbol*>>> forwarders_;
-  std::optional<std::unordered_map<std::uint64_t, x86::References>> references_;  ///< To both.
+  std::optional<std::unordered_map<std::uint64_t, x86::References>> references_;
 };
 
-/// Equal for all symbols of one function of the source: a constructor's variants, the compiler's
-/// copies and pieces, and versions.
+/// A key that is equal for all symbols of one source function: a constructor's variants, the
+/// compiler's clones and parts, and symbol versions.
 std::string source_function(std::string_view symbol);
 
 }  // namespace perftally::profile

@@ -17,7 +17,7 @@ std::uint32_t take_varint(perfdata::FieldReader& fields) {
   return value;
 }
 
-/// The pointers in a file's data. Some linkers leave their values only in the relocations.
+/// Reads pointers in a file's data. Some linkers store their values only in relocations.
 class Pointers {
  public:
   explicit Pointers(const ElfFile& file) : file_(file) {
@@ -45,7 +45,7 @@ class Pointers {
   std::vector<Relocation> relocated_;
 };
 
-/// The first address in these sections, at the alignment of a word, for which `test` holds.
+/// The first word-aligned address in these sections for which `test` is true.
 template <class Test>
 std::optional<std::uint64_t> search_sections(const ElfFile& file,
                                              std::initializer_list<const char*> names, Test test) {
@@ -113,8 +113,8 @@ bool GoTable::read_header(std::uint64_t address) {
   return !index_row(count_).overrun() && entry_of(0) < entry_of(count_);
 }
 
-/// The runtime's moduledata starts with a pointer to the table. It has the start of the code,
-/// which the table itself may lack, and that of the functions' other data.
+/// The runtime's moduledata starts with a pointer to the table. It holds the start of the code,
+/// which the table itself may lack, and the address of the functions' auxiliary data.
 void GoTable::read_module_data(std::uint64_t header) {
   const Pointers pointers{*file_};
   const auto field = [&](std::uint64_t module, std::uint64_t number) {
@@ -130,7 +130,7 @@ void GoTable::read_module_data(std::uint64_t header) {
   constexpr std::uint64_t text = 22;
   text_ = field(*module, text);
   const std::uint64_t gofunc = layout_ == Layout::go_1_18 ? 38 : 40;
-  // A release that moves the field must not lead us to garbage. These come before it.
+  // Check the fields before gofunc, in case a Go release has moved it.
   const std::uint64_t types = field(*module, gofunc - 3);
   const std::uint64_t types_end = field(*module, gofunc - 2);
   const std::uint64_t read_only_data = field(*module, gofunc - 1);
@@ -159,7 +159,7 @@ GoTable::Function GoTable::function(std::uint64_t number) const {
   if (layout_ != Layout::go_1_2) function.unit = fields.u32();
   if (function_data_.empty()) return function;
 
-  // After the start line, since Go 1.20, and three bytes of flags.
+  // Skip the start line (since Go 1.20) and three bytes of flags.
   const std::uint64_t data = fields.skip(layout_ == Layout::go_1_20 ? 7 : 3).u8();
   constexpr std::uint64_t index_table = 2;  // PCDATA_InlTreeIndex
   constexpr std::uint64_t tree_data = 3;    // FUNCDATA_InlTree
@@ -179,8 +179,8 @@ void GoTable::add_symbols(std::vector<Symbol>& symbols) const {
   }
 }
 
-/// A table is a list of pairs: how the value changes, and for how many instructions it then holds.
-/// `offset` is from the function's entry.
+/// Looks up `offset`, which is relative to the function's entry, in a pc-value table. The table
+/// lists pairs: a change of the value, and the number of instructions that the value holds for.
 std::optional<std::uint32_t> GoTable::value_at(std::uint32_t table, std::uint64_t offset) const {
   if (table == 0) return {};
   perfdata::FieldReader pairs = at(values_, table);
@@ -216,8 +216,8 @@ std::vector<SourceFrame> GoTable::frames(std::uint64_t address, bool inlines) co
   while (outer.inline_tree && frames.size() <= max_scope_depth) {
     const auto index = value_at(outer.inline_indexes, offset);
     if (!index) break;
-    // The runtime's inlinedCall ends with the callee's name, an instruction whose line is that of
-    // the call and, since Go 1.20, a line.
+    // The runtime's inlinedCall ends with the callee's name, the offset of an instruction that has
+    // the call's line, and (since Go 1.20) a line number.
     const bool is_new = layout_ == Layout::go_1_20;
     perfdata::FieldReader call =
         at(function_data_, *outer.inline_tree + std::uint64_t{*index} * (is_new ? 16 : 20));

@@ -1,5 +1,5 @@
-// The table by which Go's runtime names addresses in its own tracebacks, the pclntab. Stripping
-// cannot remove it. Its layout is in Go's runtime/symtab.go and runtime/runtime2.go.
+// Reads Go's pclntab, the table of function names and lines that its runtime uses for tracebacks.
+// Stripping cannot remove it. Its layout is in Go's runtime/symtab.go and runtime/runtime2.go.
 #pragma once
 
 #include <optional>
@@ -11,19 +11,19 @@
 
 namespace perftally::profile {
 
-/// Addresses are link-time ones.
+/// All addresses are link-time addresses.
 class GoTable {
  public:
   static bool is_go(const ElfFile& file);
-  /// Nothing if the file has none that we know. `file` must outlive it.
+  /// Empty if the file has no table in a known layout. `file` must outlive the table.
   static std::optional<GoTable> find(const ElfFile& file);
 
   void add_symbols(std::vector<Symbol>& symbols) const;
-  /// As Image::source.
+  /// The source frames at an address. See Image::source.
   [[nodiscard]] std::vector<SourceFrame> frames(std::uint64_t address, bool inlines) const;
 
  private:
-  /// Named for the release that brought it in. The values are the tables' first words.
+  /// Each layout is named for the Go release that introduced it. The value is its magic number.
   enum class Layout : std::uint32_t {
     go_1_2 = 0xfffffffb,
     go_1_16 = 0xfffffffa,
@@ -61,11 +61,11 @@ class GoTable {
   Layout layout_ = Layout::go_1_20;
   unsigned instruction_size_ = 1;
   std::uint64_t count_ = 0;
-  std::uint64_t text_ = 0;  ///< What entries are relative to, since Go 1.18.
-  std::string_view index_;  ///< For each function, its entry and where it is in `functions_`.
+  std::uint64_t text_ = 0;  ///< The base address of function entries, since Go 1.18.
+  std::string_view index_;  ///< For each function, its entry and its offset in `functions_`.
   std::string_view functions_;
   std::string_view names_;
-  std::string_view units_;  ///< For each file of each unit, where it is in `files_`.
+  std::string_view units_;  ///< For each source file of each unit, its offset in `files_`.
   std::string_view files_;
   std::string_view values_;
   std::string_view function_data_;  ///< Holds the trees of inlined calls. Empty if not found.

@@ -42,13 +42,13 @@ std::size_t indirect_length(std::string_view code, std::size_t at, unsigned kind
 using ReferenceMap = std::unordered_map<std::uint64_t, References>;
 using Targets = std::unordered_set<std::uint64_t>;
 
-/// Looks at each four bytes that follow a byte after which an address can stand.
+/// Tests the four bytes after each opcode or ModRM byte that can be followed by an address.
 void search_code(std::string_view code, std::uint64_t start, const Targets& targets,
                  ReferenceMap& found) {
   for (std::size_t at = 0; at + 5 <= code.size(); ++at) {
     const unsigned byte = byte_at(code, at);
     const bool is_call = byte == call_rel32 || byte == jmp_rel32;
-    const bool is_relative = is_call || (byte & 0xc7) == 0x05;  // Or a ModRM byte that means rip.
+    const bool is_relative = is_call || (byte & 0xc7) == 0x05;  // Or a rip-relative ModRM byte.
     const bool is_immediate = (byte & 0xf8) == 0xb8;            // mov reg, imm32
     if (!is_relative && !is_immediate) continue;
     const DirectBranch operand = branch_with<std::int32_t>(code, at + 1);

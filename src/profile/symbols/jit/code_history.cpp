@@ -31,7 +31,7 @@ void CodeHistory::index() {
   for (auto& blocks : levels_) std::ranges::sort(blocks);
 }
 
-/// `next` may be the load of that number itself.
+/// `last` is the latest load before `number`. `next` is the first from `number` on.
 CodeHistory::Around CodeHistory::around_load(std::uint64_t address, std::size_t number) {
   Around found;
   const std::uint32_t interval = interval_at(address);

@@ -71,7 +71,7 @@ class JitdumpReader {
   static constexpr std::uint32_t code_load = 0;
   static constexpr std::uint32_t code_move = 1;
 
-  /// At most 64 KiB, which leaves out the code that follows a name. Valid until the next call.
+  /// Reads at most 64 KiB, which skips most of the code after a name. Valid until the next call.
   perfdata::FieldReader fields_at(std::uint64_t offset, std::uint64_t size) {
     constexpr std::uint64_t most = 64 << 10;
     size = std::min(size, most);
@@ -82,7 +82,7 @@ class JitdumpReader {
     return {std::string_view{buffer_}.substr(offset - buffer_offset_, size), order_};
   }
 
-  /// Gives the offset of the first record.
+  /// Returns the offset of the first record, or nothing if the header is invalid.
   std::optional<std::uint64_t> read_header() {
     constexpr std::uint32_t magic = 0x4a695444;
     if (fields_at(0, 4).u32() != magic) order_ = perfdata::ByteOrder::big;

@@ -1,5 +1,5 @@
-// Reads the two kinds of file in which runtimes name their code. The kernel's sources describe
-// them, in tools/perf/Documentation: jit-interface.txt and jitdump-specification.txt.
+// Reads perf maps and jitdumps, the files in which JIT compilers name their code. Linux describes
+// them in tools/perf/Documentation: jit-interface.txt and jitdump-specification.txt.
 #pragma once
 
 #include <map>
@@ -12,28 +12,28 @@
 
 namespace perftally::profile {
 
-/// A stamp is the size that the file had once the line was written. `path` is for messages.
+/// Each load's stamp is the file offset of the end of its line. `path` is used in messages.
 Result<CodeHistory> read_perf_map(const os::Descriptor& file, const std::string& path);
 
 struct Jitdump {
   CodeHistory own;
-  /// By pid. A forked child may go on writing to its parent's file.
+  /// By pid. A forked child may keep writing to its parent's file.
   std::map<std::int32_t, CodeHistory> of_children;
   /// False if the stamps are the CPU's time-stamp counter, and not nanoseconds.
   bool has_times = true;
 };
 
-/// Whether it is named as runtimes name them: jit-PID.dump.
+/// Whether the file's name has the form jit-PID.dump.
 bool is_jitdump_path(std::string_view path);
 
-/// Reads each file once, however many processes have mapped it and by whatever paths.
+/// Caches jitdumps, so that each is read once however many processes and paths refer to it.
 class Jitdumps {
  public:
-  /// A file that is cut off gives its whole records.
+  /// If the file is cut off, its complete records are still returned.
   Result<Jitdump>& read(const os::Descriptor& file, const std::string& path);
 
  private:
-  /// Device and inode, then size and time, since the inode of a deleted file is used again.
+  /// Device, inode, size and time. The last two matter because a deleted file's inode is reused.
   using Identity = std::tuple<std::uint64_t, std::uint64_t, std::int64_t, std::int64_t>;
   std::map<Identity, Result<Jitdump>> by_file_;
 };

@@ -11,11 +11,11 @@
 namespace perftally::profile {
 namespace {
 
-// A named position has this bit, its name's number, and 32 bits of offset into the function.
+// The position of named code has this bit, the name's number, and a 32-bit offset in the function.
 constexpr std::uint64_t named_bit = std::uint64_t{1} << 63;
 constexpr unsigned offset_bits = 32;
 
-/// Runtimes stamp their records with CLOCK_MONOTONIC, but the format does not say so.
+/// Runtimes usually stamp their records with CLOCK_MONOTONIC, but the format does not require it.
 bool is_wall_clock(std::uint64_t nanoseconds) { return nanoseconds >> 60 != 0; }
 
 }  // namespace
@@ -100,7 +100,7 @@ JitLookup JitImage::locate(std::uint64_t address, const JitTime& moment) {
   const JitLookup dumped = in_jitdumps({}, address, moment);
   if (dumped.is_named()) return dumped;
   CodeHistory& map = perf_map();
-  // A map that ended within a line was buffered, so its size says nothing about the time.
+  // If the map's size fell inside a line, the map was buffered and its size does not tell the time.
   const bool timed = moment.map_size && (*moment.map_size == 0 || map.has_stamp(*moment.map_size));
   const MappedImage listed =
       timed ? mapped(map.around(address, *moment.map_size).last) : MappedImage{};
@@ -113,7 +113,7 @@ JitLookup JitImage::locate(std::uint64_t address, const JitTime& moment) {
           .min_map_size = map.around(address, 0).next->stamp};
 }
 
-/// What the parent named after the fork is not the child's, so a name must be known to be older.
+/// Code that the parent compiled after the fork is not in the child, so use only older names.
 JitLookup JitImage::locate_inherited(std::uint64_t address, const JitTime& fork) {
   const JitLookup dumped = in_jitdumps({}, address, fork);
   if (dumped.is_named() && !dumped.from_any_time) return {dumped.mapped};

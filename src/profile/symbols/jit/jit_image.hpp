@@ -1,4 +1,4 @@
-// The code that one process generated, named by its jitdumps and its /tmp/perf-PID.map.
+// The Image of one process's JIT-compiled code, named by its jitdumps and /tmp/perf-PID.map.
 #pragma once
 
 #include <map>
@@ -8,26 +8,26 @@
 
 namespace perftally::profile {
 
-/// When code ran, as far as that is known.
+/// When JIT code ran, in the terms by which each kind of file can be searched.
 struct JitTime {
-  std::optional<std::uint64_t> time_ns;   ///< Places it among the records of a jitdump.
-  std::optional<std::uint64_t> map_size;  ///< Places it among the lines of a perf map.
+  std::optional<std::uint64_t> time_ns;   ///< Compared with the times in a jitdump.
+  std::optional<std::uint64_t> map_size;  ///< The size that the perf map had at that time.
   std::uint64_t min_map_size = 0;         ///< A lower bound, for where `map_size` is not known.
 };
 
-/// Where an address leads, and up to which time.
+/// The result of looking up an address. It is valid until the time `until_ns`.
 struct JitLookup {
-  MappedImage mapped;  ///< Without an image if nothing names the address.
+  MappedImage mapped;  ///< Has no image if no file names the address.
   std::uint64_t until_ns = UINT64_MAX;
-  bool named_later = false;        ///< At that moment the address had no name yet.
-  bool from_any_time = false;      ///< The name lists all that a jitdump has for the address.
-  std::uint64_t min_map_size = 0;  ///< Up to the perf map's first line for the address.
+  bool named_later = false;        ///< The address got this name only after the given time.
+  bool from_any_time = false;      ///< The time was unusable, so the name lists all candidates.
+  std::uint64_t min_map_size = 0;  ///< The end of the perf map's first line for the address.
 
   [[nodiscard]] bool is_named() const { return mapped.image != nullptr && !named_later; }
 };
 
-/// An address may hold one function after another, so each function gets positions of its own when
-/// it is first located. The position of code with no name is its address.
+/// An address may hold different functions over time, so each function is given its own range of
+/// positions on its first lookup. For unnamed code, the position is the address.
 class JitImage final : public Image {
  public:
   JitImage(std::string root, std::int32_t pid);
@@ -36,16 +36,16 @@ class JitImage final : public Image {
   /// `files` must outlive this image.
   void add_jitdump(const std::string& path, Jitdumps& files);
 
-  /// Where the moment does not tell which of several functions it was, the name lists them all.
+  /// If the time does not decide between several functions, the name lists them all.
   JitLookup locate(std::uint64_t address, const JitTime& moment);
-  /// What a child that was forked at that moment has there.
+  /// Looks up the code that a child inherited when it was forked at the time `fork`.
   JitLookup locate_inherited(std::uint64_t address, const JitTime& fork);
-  /// Among the functions that a child wrote into this process's jitdump.
+  /// Looks among the functions that the child `pid` wrote to this process's jitdump.
   JitLookup locate_for_child(std::int32_t pid, std::uint64_t address, const JitTime& moment);
 
   std::optional<SymbolMatch> symbol(std::uint64_t position) override;
   const FrameRule* frame_rule(std::uint64_t position) override;
-  [[nodiscard]] std::optional<Error> unread() const override { return read_error_; }
+  [[nodiscard]] std::optional<Error> read_error() const override { return read_error_; }
 
  private:
   CodeHistory& perf_map();
@@ -57,10 +57,10 @@ class JitImage final : public Image {
 
   std::string root_;
   std::optional<CodeHistory> perf_map_;
-  std::map<std::string, Jitdump*> jitdumps_;  ///< Null for one that cannot be read.
+  std::map<std::string, Jitdump*> jitdumps_;  ///< Null for a file that cannot be read.
   std::optional<Error> read_error_;
   std::map<std::string, std::uint64_t> numbers_;
-  std::vector<std::string_view> names_;  ///< By number.
+  std::vector<std::string_view> names_;  ///< Indexed by the values of `numbers_`.
 };
 
 }  // namespace perftally::profile

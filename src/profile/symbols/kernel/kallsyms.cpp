@@ -22,14 +22,14 @@ std::vector<LoadedModule> loaded_modules(const os::FileTree& machine) {
 
 Kallsyms::Kallsyms(const std::string& path, std::string_view anchor) {
   std::vector<Symbol> symbols;
-  symbols.reserve(std::size_t{1} << 18);  // What stays untouched costs nothing, unlike a copy.
+  symbols.reserve(std::size_t{1} << 18);  // Untouched pages cost nothing, but regrowing does.
   read_lines(open_regular(path), [&](std::string_view line, std::uint64_t /*end*/) {
     if (const auto symbol = parse(line, anchor)) symbols.push_back(*symbol);
   });
   table_ = SymbolTable{std::move(symbols)};
 }
 
-/// "ADDRESS TYPE NAME", and for a module's symbol a tab and "[MODULE]".
+/// A line is "ADDRESS TYPE NAME", followed by a tab and "[MODULE]" for a module's symbol.
 std::optional<Symbol> Kallsyms::parse(std::string_view line, std::string_view anchor) {
   const std::size_t space = line.find(' ');
   if (space == std::string_view::npos || line.size() < space + 4) return {};
@@ -49,7 +49,7 @@ std::optional<Symbol> Kallsyms::parse(std::string_view line, std::string_view an
     modules_.emplace_back(module);
     owner = modules_.rbegin();
   }
-  // There are no sizes. This keeps the last function of a module from claiming all that follows.
+  // kallsyms has no sizes. This limit keeps a module's last function from covering all later code.
   constexpr std::uint64_t longest_function = std::uint64_t{256} << 10;
   auto* const kept_name = static_cast<char*>(names_.allocate(name.size() + 1, 1));
   kept_name[name.copy(kept_name, name.size())] = '\0';

@@ -1,4 +1,4 @@
-// The code symbols of a kernel and its modules, from text in the form of /proc/kallsyms.
+// Reads the kernel's code symbols from /proc/kallsyms or a copy of it, and its list of modules.
 #pragma once
 
 #include <memory_resource>
@@ -23,10 +23,10 @@ std::vector<LoadedModule> loaded_modules(const os::FileTree& machine);
 
 class Kallsyms {
  public:
-  /// `landmark` names the symbol by which the recording gives the kernel's place.
+  /// `anchor` is the symbol whose address the recording stores, usually _text.
   Kallsyms(const std::string& path, std::string_view anchor);
 
-  /// As when kernel.kptr_restrict has made every address 0.
+  /// True if there are no symbols, as when kernel.kptr_restrict has made every address 0.
   [[nodiscard]] bool empty() const { return table_.empty(); }
   [[nodiscard]] std::optional<std::uint64_t> anchor() const { return anchor_; }
   [[nodiscard]] const Symbol* find(std::uint64_t address) const { return table_.find(address); }

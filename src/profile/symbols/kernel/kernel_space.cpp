@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::string_view core_name = "[kernel.kallsyms]";
 
-/// "/lib/modules/6.1/snd-pcm.ko.xz" is "[snd_pcm]".
+/// Turns "/lib/modules/6.1/snd-pcm.ko.xz" into "[snd_pcm]".
 std::string module_name(std::string_view path) {
   if (path.starts_with('[')) return std::string{path};
   const std::string_view file = base_name(path);
@@ -59,7 +59,7 @@ class GeneratedFunction final : public Image {
 
 }  // namespace
 
-/// The kernel proper, whose positions are addresses, or a module.
+/// The image of a module, or of the kernel proper, whose positions are its addresses.
 class KernelSpace::Part final : public Image {
  public:
   Part(KernelSpace& space, std::string_view path, const std::string& name, std::uint64_t start)
@@ -114,7 +114,7 @@ void KernelSpace::map(const perfdata::Mapping& mapping) {
     if (!image) image = std::make_unique<GeneratedFunction>(mapping.path);
     modules_.assign(mapping.start, end, {image.get(), mapping.start});
   } else if (mapping.path.starts_with(core_name)) {
-    // The name ends in that of a symbol, and the offset is that symbol's address.
+    // The path ends with the anchor symbol's name, and the offset is that symbol's address.
     anchor_ = mapping.path.substr(core_name.size());
     anchor_address_ = mapping.file_offset;
     build_id_ = mapping.build_id;
@@ -126,7 +126,7 @@ void KernelSpace::map(const perfdata::Mapping& mapping) {
 
 MappedImage KernelSpace::find(std::uint64_t address) {
   if (const MappedImage* module = modules_.find(address)) return *module;
-  // Of BPF programs that the recording does not name, kallsyms knows those that are still loaded.
+  // kallsyms also lists BPF programs that the recording does not name, if they are still loaded.
   const Kallsyms* table = kallsyms();
   const bool same_boot = table != nullptr && table->anchor().value_or(0) == anchor_address_;
   const Symbol* symbol = same_boot ? table->find(address) : nullptr;
@@ -181,7 +181,7 @@ std::optional<std::uint64_t> KernelSpace::shift_of(const Image& image, std::uint
       return module.address - start;
     }
   }
-  // Modules lie elsewhere after each boot.
+  // Modules move with each boot, so their addresses hold only if the kernel has not moved.
   return slide == 0 ? std::optional<std::uint64_t>{0} : std::nullopt;
 }
 

@@ -1,4 +1,5 @@
-// The recorded kernel and its modules: where they lay, and which kallsyms tells of them.
+// Maps kernel addresses in a recording to images of the kernel and its modules, and finds the
+// kallsyms file that matches the recorded kernel.
 #pragma once
 
 #include <map>
@@ -16,7 +17,7 @@ namespace perftally::profile {
 
 class KernelSpace {
  public:
-  /// With no `kallsyms_path`, it takes that of `machine` if that runs the recorded kernel.
+  /// If `kallsyms_path` is empty, uses `machine`'s kallsyms if it runs the recorded kernel.
   KernelSpace(const perfdata::Recording& recording, std::string kallsyms_path,
               os::FileTree machine = {});
   KernelSpace(const KernelSpace&) = delete;
@@ -24,7 +25,7 @@ class KernelSpace {
   ~KernelSpace();
 
   void map(const perfdata::Mapping& mapping);
-  /// Changes with every mapping, and is never that of a process's space.
+  /// A cache key that changes with every mapping, and never equals an AddressSpace's version.
   [[nodiscard]] std::uint64_t version() const { return version_; }
   [[nodiscard]] bool holds(std::uint64_t address) const { return address >= lowest_; }
   MappedImage find(std::uint64_t address);
@@ -35,7 +36,7 @@ class KernelSpace {
   MappedImage part(std::string_view path, const std::string& name, std::uint64_t start);
   const Kallsyms* kallsyms();
   [[nodiscard]] bool runs_here() const;
-  /// What to add to a part's recorded addresses to get those of kallsyms(), if we can tell.
+  /// The amount to add to an image's recorded addresses to get those in kallsyms(), if known.
   [[nodiscard]] std::optional<std::uint64_t> shift_of(const Image& image,
                                                       std::uint64_t start) const;
 

@@ -8,7 +8,7 @@
 namespace perftally::profile {
 namespace {
 
-/// Sites makes every Site as a Place.
+/// The cast is safe, because SiteTable creates every CodeSite as a CachedSite.
 Image& image_at(const CodeSite& site) { return *static_cast<const CachedSite&>(site).image; }
 
 std::uint64_t function_start(const CodeSite& site) { return site.position - site.offset; }
@@ -81,7 +81,7 @@ bool CallEdges::may_be_return_address(const StackEntry& caller) {
 bool CallEdges::may_continue_in(const CodeSite& callee, const StackEntry& entry,
                                 const AddressSpace& space) {
   if (entry.site->function == callee.function || !callee.function->known) return true;
-  // A function that calls `callee` is more likely to have done so than to have jumped there.
+  // If the function has a call to `callee`, it more likely called it than jumped there.
   return body_of(*entry.site).may_jump_out && !call_of(callee, entry, space);
 }
 
@@ -123,7 +123,7 @@ const CallEdges::Body& CallEdges::body_of(const CodeSite& site) {
     if (starts_function(image, position(call.target)))
       body.return_by_target.emplace(position(call.target), position(call.end));
   }
-  // That is a tail call, or a jump to the function's cold part.
+  // A jump leaves the function if it is a tail call, or goes to the function's cold part.
   const auto leaves = [&](const x86::DirectBranch& jump) {
     const auto symbol = jump.target != 0 ? image.symbol(position(jump.target)) : std::nullopt;
     return symbol && (symbol->offset == 0 || symbol->name.find(".cold") != std::string_view::npos);

@@ -1,5 +1,5 @@
-// Which functions call which, from their machine code and from stacks seen earlier. The stack
-// walker uses it to fill a gap in a stack, and to reject a frame that cannot be the caller.
+// Works out which functions call which, from their machine code and from stacks seen earlier. The
+// stack walker uses this to fill gaps in a stack, and to reject frames that cannot be callers.
 #pragma once
 
 #include <optional>
@@ -10,31 +10,31 @@
 
 namespace perftally::profile {
 
-/// Only x86-64 code is read. Elsewhere, all that it knows comes from learn().
+/// Only x86-64 code is scanned. On other architectures, all edges come from learn().
 class CallEdges {
  public:
   CallEdges(const perfdata::Recording& recording, SiteTable& sites)
       : recording_(recording), sites_(sites) {}
 
-  /// Remembers an edge of a stack that is known to be right.
+  /// Remembers a call from a stack that is known to be right.
   void learn(const StackEntry& caller, const CodeSite& callee);
 
-  /// A call of `callee`'s function, from the function that `frame` is in.
+  /// Finds a call from `frame`'s function to `callee`'s function.
   std::optional<StackEntry> call_of(const CodeSite& callee, const StackEntry& frame,
                                     const AddressSpace& space);
-  /// The one function that `frame`'s calls and that calls `callee`'s, if there is exactly one.
+  /// Finds the function F, if it is unique, where `frame`'s function calls F and F calls `callee`.
   std::optional<StackEntry> function_between(const CodeSite& callee, const StackEntry& frame,
                                              const AddressSpace& space);
 
-  /// The start of the function that was called, if `caller` returns to behind a direct call.
+  /// If `caller`'s return address follows a direct call, the entry of the function called.
   std::optional<StackEntry> target_of(const StackEntry& caller, const AddressSpace& space);
-  /// False if the code shows that no call ends at `caller`'s address.
+  /// False if the code shows that no call instruction ends at `caller`'s address.
   bool may_be_return_address(const StackEntry& caller);
-  /// False if the code shows that a call of `entry` cannot be in `callee` without another call.
+  /// False if the code shows that control cannot pass from `entry` to `callee` without a call.
   bool may_continue_in(const CodeSite& callee, const StackEntry& entry, const AddressSpace& space);
 
  private:
-  /// What comes before a return address.
+  /// The instruction before a return address.
   struct CallInstruction {
     enum Kind : std::uint8_t { unread, none, direct, other };
 
@@ -42,7 +42,7 @@ class CallEdges {
     std::int32_t displacement = 0;
   };
 
-  /// The direct calls of a function. Positions are those of its image.
+  /// The direct calls in one function, as positions in its image.
   struct Body {
     std::unordered_map<std::uint64_t, std::uint64_t> return_by_target;
     bool may_jump_out = true;
@@ -54,9 +54,9 @@ class CallEdges {
 
   const perfdata::Recording& recording_;
   SiteTable& sites_;
-  std::vector<CallInstruction> instructions_;       ///< By site.
-  std::unordered_map<std::uint32_t, Body> bodies_;  ///< By function.
-  // These two are by pairs of functions.
+  std::vector<CallInstruction> instructions_;       ///< Indexed by site id.
+  std::unordered_map<std::uint32_t, Body> bodies_;  ///< By function id.
+  // These two caches are keyed by a pair of function ids: the caller and the callee.
   std::unordered_map<std::uint64_t, const CodeSite*> learned_;
   std::unordered_map<std::uint64_t, std::optional<std::uint64_t>> between_;
 };

@@ -11,7 +11,7 @@
 namespace perftally::profile {
 namespace {
 
-// ax, dx, cx, bx, si, di, bp, sp, r8 to r15, and ip.
+// The kernel's numbers in DWARF's order: ax, dx, cx, bx, si, di, bp, sp, r8 to r15, and ip.
 constexpr std::uint8_t x86_numbers[] = {0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8};
 constexpr std::uint8_t arm64_numbers[] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10,
                                           11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
@@ -47,8 +47,8 @@ std::optional<std::uint64_t> combine(std::uint8_t code, std::uint64_t a, std::ui
   // clang-format on
 }
 
-/// Runs as much of DWARF's stack machine as the CFI of stubs, signal frames and realigned stacks
-/// uses. libdw has one too, but only inside libdwfl.
+/// Evaluates the DWARF operations that the CFI of stubs, signal frames and realigned stacks uses.
+/// libdw has such an evaluator too, but only inside libdwfl.
 class CfiEvaluator {
  public:
   CfiEvaluator(const FrameState& state, const StackCopy& stack) : state_(state), stack_(stack) {}
@@ -105,7 +105,7 @@ FrameRule::Expression expression_of(std::span<const Dwarf_Op> operations) {
   return expression;
 }
 
-/// libdw tells where a register's value is.
+/// Turns libdw's description of where a register is saved into an expression for its value.
 FrameRule::Expression value_at(std::span<const Dwarf_Op> location) {
   const Dwarf_Op& last = location.back();
   if (last.atom == DW_OP_regx) return {{DW_OP_bregx, last.number, 0}};
@@ -129,7 +129,7 @@ std::optional<FrameRule> rule_of(Dwarf_Frame* frame) {
     if (lib.dwarf_frame_register(frame, static_cast<int>(number), room.data(), &operations,
                                  &count) != 0)
       return {};
-    // An undefined register keeps its value too: libdw 0.188 takes rbx for undefined by default.
+    // An undefined register keeps its value, since libdw 0.188 treats rbx as undefined by default.
     if (count > 0) rule.saved.push_back({number, value_at({operations, count})});
     if (count == 0 && operations != nullptr && number == rule.return_register)
       rule.outermost = true;
@@ -194,7 +194,7 @@ bool FrameRule::step(const Architecture& architecture, const StackCopy& stack,
   const auto return_address = state.at(return_register);
   if (!return_address) return false;
   state.pc = *return_address & architecture.address_mask;
-  // Rules that lead nowhere would repeat one frame for ever.
+  // The step must make progress, or a bad rule would repeat one frame for ever.
   return signal_frame || frame_address > callee.at(architecture.stack_pointer) ||
          (frame_address == callee.at(architecture.stack_pointer) && state.pc != callee.pc);
 }

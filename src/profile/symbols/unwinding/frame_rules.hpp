@@ -1,4 +1,5 @@
-// How to get from a frame to its caller's: libdw reads the CFI, and we keep and apply the rules.
+// Unwinds one stack frame. libdw parses the call frame information (CFI); this file caches the
+// resulting rules, and applies them to a sample's registers and copy of the stack.
 #pragma once
 
 #include <array>
@@ -17,7 +18,7 @@ namespace perftally::profile {
 
 class ElfFile;
 
-/// The registers of one frame, by DWARF's numbers.
+/// The registers of one frame, indexed by their DWARF numbers.
 struct FrameState {
   static constexpr unsigned size = 32;
 
@@ -39,7 +40,7 @@ struct FrameState {
 struct StackCopy {
   std::uint64_t start = 0;
   std::span<const std::byte> bytes;
-  mutable bool was_too_short = false;  ///< A word beyond its end has been asked for.
+  mutable bool was_too_short = false;  ///< Set when a word beyond the end is asked for.
 
   [[nodiscard]] std::optional<std::uint64_t> word_at(std::uint64_t address) const;
 };
@@ -48,11 +49,11 @@ struct Architecture {
   unsigned stack_pointer = 0;
   unsigned frame_pointer = 0;
   std::optional<unsigned> link_register;
-  std::uint64_t address_mask = ~0ULL;  ///< The other bits of a return address are a signature.
+  std::uint64_t address_mask = ~0ULL;  ///< Removes the pointer authentication bits on arm64.
   unsigned kernel_pc = 0;
-  std::span<const std::uint8_t> kernel_numbers;  ///< Those of a sample, by DWARF's.
+  std::span<const std::uint8_t> kernel_numbers;  ///< Maps DWARF numbers to the kernel's.
 
-  /// Null for one that we cannot unwind. `arch` is as uname gives it; empty is this machine's.
+  /// Null if we cannot unwind that architecture. `arch` is from uname; empty means this machine.
   static const Architecture* named(std::string_view arch);
 };
 
@@ -73,23 +74,23 @@ struct FrameRule {
     std::strong_ordering operator<=>(const Saved&) const = default;
   };
 
-  bool by_frame_pointer = false;  ///< For code without CFI. Nothing else is set then.
-  bool signal_frame = false;      ///< The "caller" was interrupted, and made no call.
+  bool by_frame_pointer = false;  ///< For code without CFI. The other fields are then unused.
+  bool signal_frame = false;      ///< The next frame was interrupted by a signal, and made no call.
   bool outermost = false;
   unsigned return_register = 0;
   Expression cfa;
   std::vector<Saved> saved;
 
   std::strong_ordering operator<=>(const FrameRule&) const = default;
-  /// The return address has not been saved, as in a leaf function on arm64.
+  /// Whether the return address is still in a register, as in a leaf function on arm64.
   [[nodiscard]] bool returns_by_register() const;
-  /// Makes `state` the caller's. False if there is none, or the copy does not reach it.
+  /// Changes `state` to the caller's. False if there is no caller, or the copy is too short.
   bool step(const Architecture& architecture, const StackCopy& stack, FrameState& state) const;
 };
 
 const FrameRule& frame_pointer_rule();
 
-/// The rules of one file. Its functions take link-time addresses, and give null for none.
+/// The rules of one ELF file. Lookups take link-time addresses, and return null if no rule applies.
 class FrameRules {
  public:
   explicit FrameRules(const ElfFile& file);
@@ -104,7 +105,7 @@ class FrameRules {
   const FrameRule* find(Dwarf_CFI_s* table, std::uint64_t address);
 
   Dwarf_CFI_s* eh_frame_;
-  std::set<FrameRule> rules_;  ///< A million addresses have a few thousand between them.
+  std::set<FrameRule> rules_;  ///< Shared: a million addresses have only a few thousand rules.
 };
 
 }  // namespace perftally::profile

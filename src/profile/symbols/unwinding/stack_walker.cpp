@@ -1,6 +1,6 @@
-// PEBS and IBS note a sample's IP when the event happens, but the kernel reads the stack at the
-// interrupt, by when the program may have made calls or returned from some. So the walker first
-// builds the stack of the interrupt, and then finds where in it the sample's IP belongs.
+// PEBS and IBS capture a sample's IP when the event happens, but the kernel reads the stack later,
+// at the interrupt. The program may have called or returned in between ("skid"). So the walker
+// first builds the interrupt's stack, and then finds where in it the sample's IP belongs.
 
 #include "profile/symbols/unwinding/stack_walker.hpp"
 
@@ -15,13 +15,13 @@
 namespace perftally::profile {
 namespace {
 
-/// As many as a record's 64 KiB of stack can hold. Only bad CFI leads to more.
+/// The most frames that a record's 64 KiB of stack can hold. Only bad CFI leads to more.
 constexpr std::size_t max_unwound_frames = 8192;
 /// How many calls a program may make between a precise sample and its interrupt.
 constexpr std::size_t max_skid_frames = 16;
-/// How many functions it may return from in that time, if it then makes other calls.
+/// How many functions a program may return from during the skid, before making other calls.
 constexpr std::size_t max_replaced_frames = 4;
-/// DWARF's number for it, which is also that of rip.
+/// The DWARF register number of the return address, which is also that of rip.
 constexpr unsigned x86_return_address = 16;
 
 bool is_precise(const perfdata::Sample& sample) {
@@ -68,7 +68,7 @@ std::span<const StackEntry> StackWalker::walk(const perfdata::Sample& sample,
   return calls_;
 }
 
-/// The kernel does not say that it stopped, so a stack of exactly that depth is taken as cut too.
+/// The kernel does not mark a cut chain, so any chain of exactly the limit's depth counts as cut.
 bool StackWalker::reaches_frame_limit(const perfdata::Sample& sample, const Chains& chains) const {
   const std::size_t recorded = sample.event < recording_.events.size()
                                    ? recording_.events[sample.event].attributes.sample_max_stack
@@ -82,7 +82,7 @@ std::optional<Error> StackWalker::truncation_warning() const {
     const char* where;
     const char* fix;
   };
-  // By Truncation, after `none`.
+  // Indexed by Truncation, starting after `none`.
   constexpr Cause causes[] = {
       {"at the kernel's limit on frames", "raise kernel.perf_event_max_stack, and record again"},
       {"at the end of the copy of the stack",
@@ -117,7 +117,7 @@ void StackWalker::add_frames(const perfdata::Sample& sample, const AddressSpace&
   calls_.clear();
   if (leaf.image->kernel()) {
     add_kernel_frames(chains.kernel);
-    // A tracepoint's chain starts from another address too, but at the same moment.
+    // A tracepoint's chain also starts at a different address, but that is not skid.
     if (calls_.empty() || !is_precise(sample)) {
       calls_.resize(std::max<std::size_t>(calls_.size(), 1));
       calls_.front() = sampled;
@@ -143,7 +143,7 @@ void StackWalker::add_frames(const perfdata::Sample& sample, const AddressSpace&
   splice_in_leaf(sampled, space);
 }
 
-/// A return address may be the first of another line, or even of another function.
+/// Looks up `address - 1`, since a return address can belong to the next line or function.
 void StackWalker::add_return_to(std::uint64_t address, const AddressSpace& space) {
   calls_.push_back({&sites_.in_process(space, address - 1), address, true});
 }
@@ -171,14 +171,14 @@ void StackWalker::add_user_callers(const perfdata::Sample& sample, const Address
   }
 }
 
-/// The LBR forgets the outer calls when it overflows, and does not get them back as the inner ones
-/// return. So a stack of any length is whole only if it ends in the thread's first function.
+/// The LBR drops the outer calls when it overflows, and does not get them back as the inner calls
+/// return. So a stack is complete only if it ends in the thread's first function.
 bool StackWalker::lbr_lacks_callers(const perfdata::Sample& sample, const AddressSpace& space) {
   const StackEntry& last = calls_.back();
   if (last.site->function->module->kernel) return false;
   const FrameRule* rule = sites_.in_process(space, last.address).frame_rule();
   if (rule != nullptr && !rule->by_frame_pointer) return !rule->outermost;
-  // With no CFI to tell, we go by the depths that CPUs have.
+  // Without CFI, assume an overflow if the stack is as deep as a typical LBR.
   return sample.branches.size() == 16 || sample.branches.size() >= 32;
 }
 
@@ -204,7 +204,7 @@ void StackWalker::add_frame_pointer_callers(const perfdata::Sample& sample,
   add_link_register(sample, space, next);
   add_frameless_callers(sample, space, next);
   if (next != 0) {
-    // With no copy of the stack, the call before the next return address can still name it.
+    // Without a stack copy, the call before the next return address can reveal the skipped caller.
     const CodeSite& callee = *calls_.back().site;
     const auto entry = edges_.target_of({&sites_.in_process(space, next - 1), next, true}, space);
     if (entry && entry->site->function != callee.function) {
@@ -228,8 +228,8 @@ void StackWalker::add_link_register(const perfdata::Sample& sample, const Addres
   if (rule != nullptr && rule->returns_by_register()) add_return_to(address, space);
 }
 
-/// Unwinds the few words from the top of the stack that `record -g` copies on x86-64. That ends at
-/// the first function with a frame, whose rule needs rbp.
+/// Unwinds the few words of stack that `record -g` copies on x86-64. This stops at the first
+/// function that has a frame, because its rule needs rbp, which the sample lacks.
 void StackWalker::add_frameless_callers(const perfdata::Sample& sample, const AddressSpace& space,
                                         std::uint64_t next_in_chain) {
   if (sample.user_stack.empty()) return;
@@ -239,12 +239,12 @@ void StackWalker::add_frameless_callers(const perfdata::Sample& sample, const Ad
   const StackCopy stack{std::uint64_t{1} << 62, sample.user_stack};
   FrameState state{.pc = calls_.back().address};
   state.set(architecture->stack_pointer, stack.start);
-  state.set(x86_return_address, state.pc);  // The rule for the PLT reads it.
+  state.set(x86_return_address, state.pc);  // The PLT's rule reads this register.
 
   for (std::size_t room = stack.bytes.size(); room >= 8; room -= 8) {
     if (!step_out(*architecture, stack, state, space)) return;
     const StackEntry& caller = calls_.back();
-    // Go's rules do not use rbp even where there is a frame, so they reach into the chain.
+    // Go's rules never use rbp, so they can reach a caller that the chain already has.
     if (caller.address == next_in_chain || !edges_.may_be_return_address(caller)) {
       return calls_.pop_back();
     }
@@ -275,14 +275,14 @@ void StackWalker::unwind(const perfdata::Sample& sample, const AddressSpace& spa
   }
 }
 
-/// Adds the caller of the outermost frame so far, and makes `state` that caller's.
+/// Appends the caller of the outermost frame so far, and changes `state` to that caller's.
 bool StackWalker::step_out(const Architecture& architecture, const StackCopy& stack,
                            FrameState& state, const AddressSpace& space) {
   const FrameRule* rule =
       sites_.in_process(space, state.pc - (calls_.back().is_return ? 1 : 0)).frame_rule();
   if (rule == nullptr || !rule->step(architecture, stack, state)) return false;
   CachedSite* site = &sites_.in_process(space, state.pc - 1);
-  // No call led to a signal's handler, nor from the code that the signal interrupted.
+  // A signal handler was not called, and the code that the signal interrupted made no call.
   const FrameRule* next = site->frame_rule();
   const bool called = !rule->signal_frame && (next == nullptr || !next->signal_frame);
   if (!called) site = &sites_.in_process(space, state.pc);
@@ -291,8 +291,8 @@ bool StackWalker::step_out(const Architecture& architecture, const StackCopy& st
   return true;
 }
 
-/// A precise sample has no IP of the interrupt to unwind from, so its registers and its copy of the
-/// stack may not belong together. Each return address must follow a call that leads to the frame.
+/// A precise sample lacks the interrupt's IP, so its registers and its stack copy may not match.
+/// Cuts the stack at the first return address that does not follow a call to the frame inside it.
 void StackWalker::drop_impossible_callers(const AddressSpace& space) {
   for (std::size_t depth = 1; depth < calls_.size(); ++depth) {
     if (!edges_.may_be_return_address(calls_[depth])) return cut_for_skid(depth);
@@ -300,12 +300,12 @@ void StackWalker::drop_impossible_callers(const AddressSpace& space) {
     if (!entry && has_alternative_caller(depth, space)) return cut_for_skid(depth);
     if (!entry || edges_.may_continue_in(*calls_[depth - 1].site, *entry, space)) continue;
     if (depth > 1) return cut_for_skid(depth);
-    calls_.front() = *entry;  // The innermost frame was this function's.
+    calls_.front() = *entry;  // The innermost frame really belonged to the called function.
   }
 }
 
-/// The code does not say where the indirect call at `depth` went. If a frame further out reaches
-/// the same callee by direct calls, the sample may have come that way, and the indirect call later.
+/// The target of the indirect call at `depth` is unknown. If an outer frame reaches the same callee
+/// by direct calls, the sample may have been taken on that path, before the indirect call.
 bool StackWalker::has_alternative_caller(std::size_t depth, const AddressSpace& space) {
   if (depth > max_replaced_frames || !calls_[depth].is_return) return false;
   const CodeSite& callee = *calls_[depth - 1].site;
@@ -323,8 +323,8 @@ void StackWalker::cut_for_skid(std::size_t frames) {
   truncation_ = Truncation::skid;
 }
 
-/// Makes the stack of the interrupt into that of the sample. If no known call connects the two,
-/// the stack is cut down to the sample.
+/// Turns the interrupt's stack into the sample's stack. If no known call connects the two, only the
+/// sample's own frame is kept.
 void StackWalker::splice_in_leaf(const StackEntry& leaf, const AddressSpace& space) {
   const auto replace_up_to = [&](std::size_t depth, std::initializer_list<StackEntry> calls) {
     calls_.erase(calls_.begin(), calls_.begin() + static_cast<std::ptrdiff_t>(depth + 1));

@@ -1,4 +1,4 @@
-// The calls that led to a sample, from its call chain, its copy of the stack, or its LBR.
+// Reconstructs a sample's call stack from its call chain, its copy of the stack, or its LBR.
 #pragma once
 
 #include <array>
@@ -17,19 +17,19 @@ class StackWalker {
   StackWalker(const perfdata::Recording& recording, SiteTable& sites, const KernelSpace& kernel)
       : recording_(recording), sites_(sites), kernel_(kernel), edges_(recording, sites) {}
 
-  /// `leaf` is where the sample fell, and `space` its process's. Valid until the next call.
+  /// `leaf` is the sample's own site, and `space` is its process's. Valid until the next call.
   std::span<const StackEntry> walk(const perfdata::Sample& sample, const AddressSpace& space,
                                    CachedSite& leaf);
 
-  /// Whether the stack of the last walk went on beyond what was recorded of it.
+  /// Whether the last walk's stack had outer callers that could not be recovered.
   [[nodiscard]] bool was_truncated() const { return truncation_ != Truncation::none; }
-  /// Says how many stacks did, unless they are few.
+  /// A warning of how many stacks were truncated, unless they are few.
   [[nodiscard]] std::optional<Error> truncation_warning() const;
 
  private:
   enum class Truncation : std::uint8_t { none, frame_limit, end_of_copy, end_of_lbr, skid, lost };
 
-  /// The entries of a call chain between its marks. Each starts with the interrupted address.
+  /// The kernel and user parts of a call chain. Each starts with the interrupted address.
   struct Chains {
     std::span<const std::uint64_t> kernel;
     std::span<const std::uint64_t> user;
@@ -67,9 +67,9 @@ class StackWalker {
   SiteTable& sites_;
   const KernelSpace& kernel_;
   CallEdges edges_;
-  std::vector<StackEntry> calls_;  ///< The innermost first.
+  std::vector<StackEntry> calls_;  ///< The stack being built, innermost first.
   Truncation truncation_ = Truncation::none;
-  std::array<std::uint64_t, 6> walks_{};  ///< By Truncation.
+  std::array<std::uint64_t, 6> walks_{};  ///< The number of walks with each kind of Truncation.
 };
 
 }  // namespace perftally::profile

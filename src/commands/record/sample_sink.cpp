@@ -1,4 +1,4 @@
-#include "commands/record/file_gauge.hpp"
+#include "commands/record/sample_sink.hpp"
 
 #include <fmt/core.h>
 #include <poll.h>
@@ -11,28 +11,29 @@
 namespace perftally::tool {
 namespace {
 
-// A SIGKILL costs what is still in the rings, but each waking may take the command's CPU. A ring
-// that is half full also wakes us, so at high rates these timers add nothing.
+// How often to drain the rings. A SIGKILL loses what is still in them, but each wake-up may preempt
+// the command. A half-full ring wakes us too, so at high rates these timers add nothing.
 constexpr std::uint64_t first_pause_ns = 250'000'000;
 constexpr std::uint64_t pause_ns = 1'000'000'000;
 
 constexpr std::size_t usual_batch_bytes = std::size_t{320} << 10;
-/// Beyond this the records stay in the rings, and the kernel counts those that do not fit.
-constexpr std::size_t most_backlog_bytes = std::size_t{64} << 20;
-/// Once we are told to stop, a reader that takes nothing for this long is given up.
+/// Above this backlog, records stay in the rings, and the kernel counts those that it drops.
+constexpr std::size_t max_backlog_bytes = std::size_t{64} << 20;
+/// After we are told to stop, give up on a reader that has read nothing for this long.
 constexpr std::uint64_t patience_ns = 3'000'000'000;
 
 }  // namespace
 
-// The batch is filled once now, so that its page faults do not come while the command runs.
-FileGauge::FileGauge(sampling::SamplingSession& session, perfdata::Writer& writer,
-                     const Watched& watched)
+// The buffer is filled once now, so that its page faults do not happen while the command runs.
+SampleSink::SampleSink(sampling::SamplingSession& session, perfdata::Writer& writer,
+                       const Watched& watched)
     : session_(session), writer_(writer), watched_(watched), batch_(usual_batch_bytes, '\0') {}
 
-Result<void> FileGauge::begin(const perfdata::Description& description, std::string_view records) {
-  backlog_ = Backlog::before(writer_.stream(), writer_.name());
+Result<void> SampleSink::begin(const perfdata::FileDescription& description,
+                               std::string_view records) {
+  backlog_ = PipeBacklog::create(writer_.stream(), writer_.name());
   if (backlog_) {
-    writer_.divert([this](std::string_view bytes) {
+    writer_.redirect([this](std::string_view bytes) {
       const bool is_header = writer_.size() == 0;
       backlog_->add(bytes, !is_header);
       return Result<void>{};
@@ -44,66 +45,68 @@ Result<void> FileGauge::begin(const perfdata::Description& description, std::str
   return {};
 }
 
-std::vector<int> FileGauge::descriptors() const {
+std::vector<int> SampleSink::descriptors() const {
   std::vector<int> all = session_.descriptors();
   if (backlog_) all.push_back(backlog_->descriptor());
   return all;
 }
 
-std::uint64_t FileGauge::size() const { return writer_.size() - (backlog_ ? backlog_->size() : 0); }
+std::uint64_t SampleSink::size() const {
+  return writer_.size() - (backlog_ ? backlog_->size() : 0);
+}
 
-void FileGauge::count_from_start() {
+void SampleSink::count_from_start() {
   if (!session_.plan().target.samples_from_exec) set_counting(true);
 }
 
-void FileGauge::keep_up() {
+void SampleSink::keep_up() {
   const std::uint64_t now = os::monotonic_ns();
   if (due_ == 0) {
     first_pause_ends_ = now + first_pause_ns;
     if (const auto timeout = watched_.options.timeout)
       timeout_at_ = now + static_cast<std::uint64_t>(std::chrono::nanoseconds{*timeout}.count());
-    // An earlier file makes way only for a recording that has really begun.
+    // Replace an earlier file only once the recording has really begun.
     const Child* child = watched_.child;
     if (child != nullptr) child->await_exec(watched_.state);
     if (child == nullptr || !child->launch_failure()) check(writer_.publish());
   }
   due_ = now < first_pause_ends_ ? first_pause_ends_ : now + pause_ns;
   if (backlog_) check(backlog_->send());
-  const bool full = backlog_ && backlog_->size() >= most_backlog_bytes && !failure_;
+  const bool full = backlog_ && backlog_->size() >= max_backlog_bytes && !failure_;
   held_up_ |= full;
   if (!full) drain();
 }
 
-void FileGauge::drain() {
+void SampleSink::drain() {
   batch_.clear();
   session_.drain(batch_);
   write(batch_);
 }
 
-void FileGauge::write(std::string_view records) {
+void SampleSink::write(std::string_view records) {
   if (failure_) return;
   const std::uint64_t before = writer_.size();
   if (!records.empty()) check(writer_.append(records));
-  census_.add(records.substr(0, writer_.size() - before));
+  counts_.add(records.substr(0, writer_.size() - before));
   if (backlog_) check(backlog_->send());
 }
 
-void FileGauge::finish() {
+void SampleSink::finish() {
   session_.set_sampling(false);  // This also empties the CPUs' PEBS buffers.
   drain();
-  if (const std::uint64_t lost = session_.lost_in_rings(); lost > census_.lost_in_rings) {
+  if (const std::uint64_t lost = session_.lost_in_rings(); lost > counts_.lost_in_rings) {
     batch_.clear();
-    session_.put_loss(batch_, lost - census_.lost_in_rings);
+    session_.put_loss(batch_, lost - counts_.lost_in_rings);
     write(batch_);
   }
-  if (!failure_) check(writer_.finish(census_.build_ids));
+  if (!failure_) check(writer_.finish(counts_.build_ids));
   if (!backlog_) return;
   wait_for_reader();
-  census_.take_back(backlog_->unsent_records());
+  counts_.take_back(backlog_->unsent_records());
 }
 
-/// For as long as it takes, unless a signal or --timeout has told us to stop.
-void FileGauge::wait_for_reader() {
+/// Waits until the backlog is written, or until the reader stalls after a signal or --timeout.
+void SampleSink::wait_for_reader() {
   std::array<pollfd, 2> sources{{{.fd = backlog_->descriptor(), .events = POLLIN},
                                  {.fd = watched_.state.signals(), .events = POLLIN}}};
   for (std::uint64_t progress_at = os::monotonic_ns(); backlog_->size() > 0 && !failure_;) {
@@ -124,7 +127,7 @@ void FileGauge::wait_for_reader() {
   }
 }
 
-void FileGauge::check(const Result<void>& step) {
+void SampleSink::check(const Result<void>& step) {
   if (step || failure_) return;
   failure_ = step.error();
   session_.set_sampling(false);

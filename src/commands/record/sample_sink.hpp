@@ -1,17 +1,17 @@
-// Moves a session's records into a file while a run is watched.
+// Moves records from the ring buffers to the output file or pipe, while `watch` runs the command.
 #pragma once
 
 #include "commands/record/backlog.hpp"
 #include "launch/watch.hpp"
 #include "perfdata/writing/writer.hpp"
-#include "profile/sampling/census.hpp"
+#include "profile/sampling/record_counts.hpp"
 #include "profile/sampling/session.hpp"
 
 namespace perftally::tool {
 
-class FileGauge final : public RunObserver {
+class SampleSink final : public RunObserver {
  public:
-  FileGauge(sampling::SamplingSession& session, perfdata::Writer& writer, const Watched& watched);
+  SampleSink(sampling::SamplingSession& session, perfdata::Writer& writer, const Watched& watched);
 
   void count_from_start() override;
   void set_counting(bool on) override { session_.set_sampling(on && !failure_); }
@@ -22,18 +22,18 @@ class FileGauge final : public RunObserver {
   bool end_interval(std::uint64_t /*zero_ns*/) override { return true; }
   [[nodiscard]] bool gave_up() const override { return failure_.has_value(); }
 
-  /// Writes the header, and the `records` of what was there before sampling.
-  Result<void> begin(const perfdata::Description& description, std::string_view records);
+  /// Writes the header, and the `records` of the threads and mappings that already exist.
+  Result<void> begin(const perfdata::FileDescription& description, std::string_view records);
   void finish();
 
-  /// The bytes that were written.
+  /// The number of bytes written.
   [[nodiscard]] std::uint64_t size() const;
   /// Whether a slow reader ever kept the rings from being emptied.
   [[nodiscard]] bool was_held_up() const { return held_up_; }
 
-  /// Of what is in the file.
-  [[nodiscard]] const sampling::Census& census() const { return census_; }
-  /// Once writing has failed, sampling is off and the command runs on.
+  /// Counts only the records that reached the output.
+  [[nodiscard]] const sampling::RecordCounts& counts() const { return counts_; }
+  /// The first write error. After one, sampling is off but the command keeps running.
   [[nodiscard]] const std::optional<Error>& failure() const { return failure_; }
 
  private:
@@ -45,9 +45,9 @@ class FileGauge final : public RunObserver {
   sampling::SamplingSession& session_;
   perfdata::Writer& writer_;
   const Watched& watched_;
-  sampling::Census census_;
+  sampling::RecordCounts counts_;
   std::string batch_;
-  std::optional<Backlog> backlog_;  ///< Only before a pipe or a socket.
+  std::optional<PipeBacklog> backlog_;  ///< Only if the output is a pipe or a socket.
   bool held_up_ = false;
   std::optional<Error> failure_;
   std::uint64_t due_ = 0;  ///< 0 until the first drain.

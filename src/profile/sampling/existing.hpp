@@ -1,2 +1,0 @@
-// Merged into description.hpp.
-#pragma once
