@@ -61,7 +61,7 @@ const char* end_of(const char* value) {
   }
 }
 
-/// Packs what nlohmann's parser finds. Its own tree would take up to 20 times the text.
+/// Packs the values as nlohmann's SAX parser reports them. Its own tree can take 20 times the text.
 class Packer final : public nlohmann::json::json_sax_t {
  public:
   Packer(std::string_view text, std::vector<char>& packed) : text_(text), packed_(packed) {}

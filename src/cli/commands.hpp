@@ -1,4 +1,5 @@
-// The tool's commands. Each gets its own name and its arguments, and returns the exit status.
+// The entry points of the tool's commands. `arguments` starts with the command's own name, and the
+// result is the exit status.
 #pragma once
 
 #include <span>

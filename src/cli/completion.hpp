@@ -1,4 +1,5 @@
-// What the shells' scripts in packaging/completion/ offer, worked out from a command's flag table.
+// Works out shell completions from a command's flag table, for the scripts in
+// packaging/completion/.
 #pragma once
 
 #include <span>

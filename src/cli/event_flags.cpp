@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "base/text.hpp"
-#include "counting/prepare.hpp"
+#include "engines/assign/assign.hpp"
 #include "engines/soft/geometry.hpp"
 #include "metrics/selection.hpp"
 #include "os/process_info.hpp"
@@ -53,23 +53,14 @@ Result<events::Machine> EventFlags::machine() const {
 }
 
 CliFlag engine_flag(Engine& engine, const char* help) {
-  return {0, "engine", "NAME", help, [&engine](const std::string& name) -> Result<void> {
-            const auto parsed = parse_engine(name);
-            PERFTALLY_TRY(parsed);
-            engine = *parsed;
-            return {};
-          }};
+  return {0, "engine", "NAME", help, store_parsed(engine, parse_engine)};
 }
 
 CliFlag geometry_flag(std::optional<translator::Geometry>& geometry) {
   return {0, "geometry", "LIST", "shape the miss models, as in l1d=48K:12:64,llc=2M",
-          [&geometry](const std::string& text) -> Result<void> {
-            const auto parsed =
-                soft::parse_geometry(text, geometry.value_or(translator::usual_geometry));
-            PERFTALLY_TRY(parsed);
-            geometry = *parsed;
-            return {};
-          }};
+          store_parsed(geometry, [&geometry](const std::string& text) {
+            return soft::parse_geometry(text, geometry.value_or(translator::usual_geometry));
+          })};
 }
 
 CliFlag only_in_flag(std::string& function) {
@@ -105,11 +96,11 @@ CliFlag::Handler thread_list(std::vector<pid_t>& threads) {
     constexpr std::string_view separators = ", \n";  // pgrep and pidof use white space.
     text = trim(text);
     do {
-      const std::string_view piece = text.substr(0, text.find_first_of(separators));
-      const auto id = whole_number(piece, 1, std::numeric_limits<pid_t>::max());
+      const std::string_view word = text.substr(0, text.find_first_of(separators));
+      const auto id = whole_number(word, 1, std::numeric_limits<pid_t>::max());
       PERFTALLY_TRY(id);
       threads.push_back(static_cast<pid_t>(*id));
-      text.remove_prefix(std::min(text.find_first_not_of(separators, piece.size()), text.size()));
+      text.remove_prefix(std::min(text.find_first_not_of(separators, word.size()), text.size()));
     } while (!text.empty());
     return {};
   };

@@ -1,4 +1,4 @@
-// The flags that choose events, a machine and an engine, which several commands share.
+// Flags that several commands share: which events to count, on which machine and with which engine.
 #pragma once
 
 #include "base/count.hpp"
@@ -19,22 +19,22 @@ struct EventFlags {
   CliFlag event_dir_flag();
   CliFlag cpuid_flag();
 
-  /// The events of -e; with neither that nor -M, the default ones, which begin with `clock`.
+  /// The events of -e. If neither -e nor -M was given, the default events, starting with `clock`.
   [[nodiscard]] std::string asked_or_default(std::string_view clock = "task-clock") const;
-  /// The same and those that -M needs, for counting whole CPUs.
+  /// asked_or_default() plus the events that the metrics of -M need when counting whole CPUs.
   [[nodiscard]] Result<std::string> event_list(std::string_view clock = "task-clock") const;
-  /// The machine of --cpuid, or else this one.
+  /// The machine that --cpuid describes, or else the host.
   [[nodiscard]] Result<events::Machine> machine() const;
 };
 
-/// It takes any engine's name; `help` says which of them the command can use.
+/// Accepts any engine's name; `help` says which engines the command can use.
 CliFlag engine_flag(Engine& engine, const char* help = "how to count: auto, perf, soft or direct");
 CliFlag geometry_flag(std::optional<translator::Geometry>& geometry);
 CliFlag only_in_flag(std::string& function);
-/// -C and --for-each-cgroup. run::meter_target checks them against the machine.
+/// -C and --for-each-cgroup. Their values are checked against the machine later.
 CliFlag cpus_flag(os::CpuList& cpus);
 CliFlag cgroups_flag(std::string& list);
-/// For -t and -p. As in perf, any thread of a process may name it.
+/// For -t and -p. As in perf, -p accepts the id of any thread of the process.
 CliFlag::Handler thread_list(std::vector<pid_t>& threads);
 CliFlag::Handler process_list(std::vector<pid_t>& processes);
 CliFlag json_flag(bool& json);

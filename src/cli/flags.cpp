@@ -59,7 +59,7 @@ struct GetoptTables {
   }
 };
 
-/// `code` is getopt_long's answer for the argument `word`.
+/// Handles one flag. `code` is what getopt_long returned for the argument `word`.
 Result<void> apply(const Syntax& syntax, int code, std::string_view word) {
   const bool is_long = word.starts_with("--");
   const std::string spelled =
@@ -69,7 +69,7 @@ Result<void> apply(const Syntax& syntax, int code, std::string_view word) {
   const int wanted = code == ':' ? optopt : code;
   const CliFlag& flag = is_long ? syntax.flags[static_cast<std::size_t>(wanted - first_long_code)]
                                 : *std::ranges::find(syntax.flags, wanted, &CliFlag::letter);
-  // An abbreviation that works today would break when a flag is added.
+  // Refuse abbreviations, since adding a flag later could make one ambiguous.
   if (is_long && spelled.substr(2) != flag.name) return unknown_flag(syntax, spelled);
   if (flag.value != nullptr && (code == ':' || *optarg == '\0')) {
     return Error{Errc::invalid_argument, fmt::format("{} needs a value", spelled),
@@ -81,7 +81,7 @@ Result<void> apply(const Syntax& syntax, int code, std::string_view word) {
                handled.error().fix};
 }
 
-/// What the shells and the build ask of a command in place of running it.
+/// Answers --complete, which the shells pass, and --manual, which the build passes.
 std::optional<std::string> describe_syntax(const Syntax& syntax, std::span<char*> arguments) {
   const std::string_view first = arguments.size() > 1 ? arguments[1] : "";
   if (first == "--complete") return complete_words(syntax, arguments.subspan(2));

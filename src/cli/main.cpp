@@ -1,12 +1,14 @@
+// The entry point of the tool: picks the command, and reports running out of memory.
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include <exception>
 #include <perftally/perftally.hpp>
+#include <system_error>
 #include <vector>
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
-#include "cli/out_of_memory.hpp"
 #include "events/names/suggest.hpp"
 #include "launch/child.hpp"
 
@@ -17,7 +19,7 @@ struct Command {
   std::string_view name;
   std::string_view summary;
   int (*run)(std::span<char*>);
-  int failure = exit_failure;  ///< Its status when we fail, and not a program that it runs.
+  int failure = exit_failure;  ///< The exit status if perftally itself fails.
 };
 
 constexpr Command commands[] = {
@@ -33,7 +35,7 @@ constexpr Command commands[] = {
     {"merge", "sum saved results, and show their spread over ranks", merge_command},
     {"list", "list the events that can be asked for", list_command},
     {"plan", "show how events would be encoded and grouped", plan_command},
-    {"doctor", "say what works here, and how to mend the rest", doctor_command},
+    {"doctor", "say what works here, and how to fix the rest", doctor_command},
     {"selftest", "check this machine's counters against known answers", selftest_command},
 };
 
@@ -46,11 +48,50 @@ std::string help_text() {
          "\nTry `perftally stat -- ls`, `perftally COMMAND --help` or `perftally --version`.\n";
 }
 
-/// Were a standard descriptor closed, the next file that we opened would take its place.
-/// The stand-in closes at exec, so a command finds it as closed as we did.
+/// If a standard descriptor were closed, the next file that we open would take its number. The
+/// placeholder is close-on-exec, so a launched command still finds the descriptor closed.
 void hold_standard_descriptors() {
   for (int fd = 0; fd <= 2; ++fd) {
     if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDWR | O_CLOEXEC);
+  }
+}
+
+/// If the current exception means that memory or threads ran out, reports it without allocating and
+/// returns true.
+bool report_shortage() {
+  std::string_view message;
+  try {
+    if (std::current_exception()) throw;
+  } catch (const std::bad_alloc&) {
+    message =
+        "perftally: out of memory\n"
+        "  fix: raise the limit (ulimit -v, or the container's), or give a smaller input\n";
+  } catch (const std::system_error& error) {
+    // std::thread throws this when there is no room for a stack.
+    if (error.code() != std::errc::resource_unavailable_try_again) return false;
+    message =
+        "perftally: out of memory or of processes, so a thread could not start\n"
+        "  fix: raise the limit (ulimit -v, ulimit -u, or the container's)\n";
+  } catch (...) {
+    return false;
+  }
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, message.data(), message.size());
+  return !message.empty();
+}
+
+/// Runs the command, and turns running out of memory on any thread into an ordinary failure.
+int run_within_memory(const Command& command, std::span<char*> arguments) {
+  // An exception on another thread, or in a destructor, never reaches the catch below.
+  static const int status = command.failure;
+  static const std::terminate_handler usual = std::set_terminate([] {
+    if (report_shortage()) _exit(status);
+    usual();
+  });
+  try {
+    return command.run(arguments);
+  } catch (const std::exception&) {
+    if (!report_shortage()) throw;
+    return status;
   }
 }
 
@@ -63,8 +104,7 @@ int dispatch(std::span<char*> arguments) {
 
   std::vector<std::string> names;
   for (const Command& command : commands) {
-    if (command.name == name)
-      return run_within_memory([&] { return command.run(arguments.subspan(1)); }, command.failure);
+    if (command.name == name) return run_within_memory(command, arguments.subspan(1));
     names.emplace_back(command.name);
   }
   constexpr const char* otherwise = "see `perftally --help`, or try `perftally stat -- ls`";

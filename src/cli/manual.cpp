@@ -5,30 +5,20 @@
 namespace perftally::tool {
 namespace {
 
-/// `text` as roff that shows it, with `code` in bold. Roff would make a hyphen of -, and curl '.
+/// Escapes `text` for roff, and sets `code` in bold. Roff would alter a bare - or '.
 std::string as_roff(std::string_view text) {
+  constexpr std::string_view special = "\\-'\n";
+  constexpr const char* escapes[] = {"\\e", "\\-", "\\(aq", " "};
   std::string out = text.starts_with('.') ? "\\&" : "";
   bool in_code = false;
   for (const char letter : text) {
-    switch (letter) {
-      case '\\':
-        out += "\\e";
-        break;
-      case '-':
-        out += "\\-";
-        break;
-      case '\'':
-        out += "\\(aq";
-        break;
-      case '\n':
-        out += ' ';
-        break;
-      case '`':
-        in_code = !in_code;
-        out += in_code ? "\\fB" : "\\fR";
-        break;
-      default:
-        out += letter;
+    if (letter == '`') {
+      in_code = !in_code;
+      out += in_code ? "\\fB" : "\\fR";
+    } else if (const std::size_t at = special.find(letter); at != std::string_view::npos) {
+      out += escapes[at];
+    } else {
+      out += letter;
     }
   }
   return out;

@@ -1,4 +1,4 @@
-// A command's manual page, made from its flag table.
+// Generates a command's manual page from its flag table.
 #pragma once
 
 #include <string>

@@ -55,9 +55,8 @@ Result<perfdata::Reader> ProfileFlags::open() const {
 }
 
 int status_of(const std::function<Result<void>()>& command) {
-  std::signal(SIGXFSZ, SIG_IGN);  // So that a limit on files gives an error, and leaves no draft.
-  const Result<void> done = command();
-  return done ? 0 : fail(done.error());
+  std::signal(SIGXFSZ, SIG_IGN);  // Exceeding `ulimit -f` must be an error, not a kill.
+  return exit_status_of(command());
 }
 
 }  // namespace perftally::tool

@@ -1,4 +1,4 @@
-// The flags that choose a recording and how its addresses get names, for `report` and `script`.
+// The flags that `report` and `script` share: the input file, and where to find symbols.
 #pragma once
 
 #include <functional>
@@ -13,7 +13,7 @@ struct ProfileFlags {
   std::string input;
   profile::SymbolOptions symbols;
 
-  /// `own` between -i and the flags for symbols.
+  /// All of a command's flags: -i, then the command's `own`, then the flags for symbols.
   std::vector<CliFlag> around(const std::vector<CliFlag>& own);
 
   /// The file of -i; else "-" if standard input is a pipe; else perf.data.

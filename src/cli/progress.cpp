@@ -53,7 +53,7 @@ void ProgressLine::clear() {
 }
 
 void ProgressLine::write(const std::string& line) {
-  // Spaces rub out the last line on any terminal, where an escape sequence might not.
+  // Spaces erase the previous line on any terminal; an escape sequence might not.
   const std::string text = fmt::format("\r{:<{}}\r", line, std::max(columns_, line.size()));
   columns_ = line.size();
   on_terminal_ = os::write_all(fd_, text, "the progress").has_value();

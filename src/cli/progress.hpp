@@ -1,4 +1,4 @@
-// A line that shows how far long work has come, and then goes away.
+// A progress bar for the terminal, which erases itself when the work is done.
 #pragma once
 
 #include <unistd.h>
@@ -9,8 +9,8 @@
 
 namespace perftally::tool {
 
-/// Silent unless `fd` is a terminal that we are in the foreground of, and the work outlasts
-/// `patience`.
+/// Shows nothing unless `fd` is a terminal, we are in its foreground, and the work has taken longer
+/// than `patience`.
 class ProgressLine {
  public:
   using Clock = std::chrono::steady_clock;
@@ -23,7 +23,7 @@ class ProgressLine {
 
   /// Cheap enough to call often. With a `total` of 0, `done` is shown as bytes.
   void update(std::uint64_t done, std::uint64_t total);
-  /// Makes room for other output.
+  /// Erases the line, so that other output can be written.
   void clear();
 
  private:
@@ -37,8 +37,8 @@ class ProgressLine {
   std::size_t columns_ = 0;
 };
 
-/// Whether what goes to `fd` may appear on a terminal, as through a pager. A progress line would
-/// then write over it.
+/// Whether output to `fd` may end up on a terminal, for example through a pager. A progress line
+/// would then overwrite that output.
 bool may_reach_terminal(int fd);
 
 }  // namespace perftally::tool

@@ -20,7 +20,7 @@ bool is_program(const std::string& path) {
   return start.starts_with("#!") || start == "\177ELF";
 }
 
-/// `text` may be a path, a flag with a value, or a shell's script.
+/// Whether `text` names `file`. `text` may be a path, a flag with a value, or a shell script.
 bool mentions(std::string text, const std::string& file) {
   const auto is_file = [&](std::string_view path) {
     std::error_code missing;

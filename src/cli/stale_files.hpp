@@ -1,4 +1,5 @@
-// Keeps the files of an earlier run from passing for this run's, however this run ends.
+// Makes sure that an earlier run's output files are not mistaken for this run's, even if this run
+// fails or is killed.
 #pragma once
 
 #include <span>
@@ -7,20 +8,20 @@
 
 namespace perftally::tool {
 
-/// Whether an output must stay as it is until it is written: it is our standard input, one of
-/// `inputs` or a word in one of them, or a program, as in `stat -o ./app`.
+/// Whether the existing file `output` must not be renamed: because it is our standard input, is
+/// named in `inputs`, or is a program (as after the slip `stat -o ./app`).
 bool is_needed(const std::string& output, std::span<const std::string> inputs);
 
-/// Make it as soon as the flags are read, even if they were wrong.
+/// Construct this as soon as the flags are parsed, even if they were wrong.
 class StaleFiles {
  public:
-  /// Renames each output that is not needed to PATH.stale, which os::replace_file removes. `saved`
-  /// is the file of --save: that keeps its name, and is marked as outdated.
+  /// Renames each output to PATH.stale, unless is_needed(). os::replace_file later removes that
+  /// file. `saved`, the file of --save, keeps its name and is marked as outdated instead.
   StaleFiles(std::vector<std::string> outputs, const std::vector<std::string>& inputs,
              const std::string& saved = "");
   StaleFiles(const StaleFiles&) = delete;
   StaleFiles& operator=(const StaleFiles&) = delete;
-  /// Says where those files are that nothing has replaced.
+  /// Warns about each renamed file that this run has not replaced.
   ~StaleFiles();
 
  private:

@@ -8,19 +8,19 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <thread>
 
 #include "launch/untranslatable.hpp"
-#include "measure/resource_usage.hpp"
 
 namespace perftally::tool {
 namespace {
 
-[[noreturn]] void become(const Program& program, int input, int channel, rusage& launch,
-                         const ProcessState& state) {
-  prctl(PR_SET_PDEATHSIG, SIGTERM);  // For when the tool is killed, and can forward nothing.
+[[noreturn]] void exec_when_released(const Program& program, int input, int channel, rusage& launch,
+                                     const ProcessState& state) {
+  prctl(PR_SET_PDEATHSIG, SIGTERM);  // If the tool is killed, it cannot forward a signal.
   if (input >= 0) dup2(input, STDIN_FILENO);
   state.restore();
   char go = 0;
@@ -32,7 +32,7 @@ namespace {
   _exit(verdict.error == ENOENT ? exit_not_found : exit_not_executable);
 }
 
-/// In memory that a forked child shares with us. Null on failure.
+/// Allocates a rusage in memory that is shared with forked children. Null on failure.
 std::shared_ptr<rusage> shared_usage() {
   void* memory =
       mmap(nullptr, sizeof(rusage), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -40,15 +40,15 @@ std::shared_ptr<rusage> shared_usage() {
   return {static_cast<rusage*>(memory), [](rusage* usage) { munmap(usage, sizeof *usage); }};
 }
 
-/// What waitid has to say of the child at once. `si_pid` is 0 if nothing.
-siginfo_t news_of(pid_t child, int options) {
+/// Calls waitid without blocking. `si_pid` is 0 if the child's state has not changed.
+siginfo_t poll_state(pid_t child, int options) {
   siginfo_t info{};
   waitid(P_PID, static_cast<id_t>(child), &info, options | WNOHANG);
   return info;
 }
 
 /// Lets a traced child act on a signal as it would if it were not traced.
-void pass_on(pid_t child, int stop) {
+void forward_traced_signal(pid_t child, int stop) {
   const long signal = stop & 0xff;
   if (stop >> 8 != PTRACE_EVENT_STOP) {
     ptrace(PTRACE_CONT, child, nullptr, signal);
@@ -64,6 +64,21 @@ void await_signal(const ProcessState& state) {
 
 }  // namespace
 
+rusage add_usage(rusage one, const rusage& other, int sign) {
+  const auto microseconds = [](const timeval& time) {
+    return time.tv_sec * 1'000'000 + time.tv_usec;
+  };
+  for (const auto time : {&rusage::ru_utime, &rusage::ru_stime}) {
+    const long us = std::max(microseconds(one.*time) + sign * microseconds(other.*time), 0L);
+    one.*time = {.tv_sec = us / 1'000'000, .tv_usec = us % 1'000'000};
+  }
+  one.ru_minflt += sign * other.ru_minflt;
+  one.ru_majflt += sign * other.ru_majflt;
+  one.ru_nvcsw += sign * other.ru_nvcsw;
+  one.ru_nivcsw += sign * other.ru_nivcsw;
+  return one;
+}
+
 Result<Child> Child::fork(const Program& program, int input, const ProcessState& state) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
@@ -77,7 +92,7 @@ Result<Child> Child::fork(const Program& program, int input, const ProcessState&
   if (id < 0) return system_error(errno, "cannot start the command", "raise `ulimit -u`");
   if (id == 0) {
     ours.reset();
-    become(program, input, theirs.get(), *launch, state);
+    exec_when_released(program, input, theirs.get(), *launch, state);
   }
   theirs.reset();  // The witness must not inherit it.
   return Child{id, std::move(ours), std::move(launch), program};
@@ -120,19 +135,19 @@ void Child::run_to_exec(ProcessState& state) {
   ::send(channel_.get(), "", 1, MSG_NOSIGNAL);
   for (;;) {
     forward_interruptions(state);
-    const siginfo_t news = news_of(id_, WEXITED | WNOWAIT);
-    if (news.si_pid == 0) {
+    const siginfo_t change = poll_state(id_, WEXITED | WNOWAIT);
+    if (change.si_pid == 0) {
       await_signal(state);
-    } else if (news.si_code != CLD_TRAPPED) {
+    } else if (change.si_code != CLD_TRAPPED) {
       return;
-    } else if (news.si_status >> 8 == PTRACE_EVENT_EXEC) {
+    } else if (change.si_status >> 8 == PTRACE_EVENT_EXEC) {
       break;
     } else {
-      news_of(id_, WSTOPPED);
-      pass_on(id_, news.si_status);
+      poll_state(id_, WSTOPPED);
+      forward_traced_signal(id_, change.si_status);
     }
   }
-  // The stop is reported before the child leaves its CPU. Any request waits until it has.
+  // The stop is reported before the child has left its CPU. Any ptrace request waits for that.
   unsigned long unused = 0;
   ptrace(PTRACE_GETEVENTMSG, id_, nullptr, &unused);
 }
@@ -155,10 +170,10 @@ void Child::await_exec(const ProcessState& state) const {
 void Child::send(int signal) const {
   if (ending_) return;
   kill(id_, signal);
-  kill(id_, SIGCONT);  // A stopped command would not act on it.
+  kill(id_, SIGCONT);  // A stopped command would not handle the signal.
 }
 
-bool Child::has_had(const Interruption& interruption) const {
+bool Child::also_received(const Interruption& interruption) const {
   bool sent_to_group = witness_->saw(interruption.signal) || interruption.sent_to_all;
   if (!sent_to_group) {
     // `timeout` signals us and then the group, and systemd each process in turn.
@@ -171,14 +186,14 @@ bool Child::has_had(const Interruption& interruption) const {
 
 void Child::forward_interruptions(ProcessState& state) const {
   while (const auto interruption = state.next_interruption()) {
-    if (!has_had(*interruption)) send(interruption->signal);
+    if (!also_received(*interruption)) send(interruption->signal);
   }
 }
 
 bool Child::has_ended() const {
   if (ending_) return true;
-  const siginfo_t news = news_of(id_, WEXITED | WNOWAIT);
-  return news.si_pid != 0 && news.si_code != CLD_TRAPPED;
+  const siginfo_t change = poll_state(id_, WEXITED | WNOWAIT);
+  return change.si_pid != 0 && change.si_code != CLD_TRAPPED;
 }
 
 const std::optional<Ending>& Child::poll() {
@@ -186,7 +201,7 @@ const std::optional<Ending>& Child::poll() {
   rusage usage{};
   if (!ending_ && wait4(id_, &status, WNOHANG, &usage) == id_) {
     ending_ = {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
-               combine_usage(usage, *launch_, -1)};
+               add_usage(usage, *launch_, -1)};
   }
   return ending_;
 }

@@ -20,7 +20,7 @@ Result<os::Descriptor> open_fifo(const std::string& path) {
   if (stat(path.c_str(), &status) == 0 && !S_ISFIFO(status.st_mode)) {
     return Error{Errc::invalid_argument, fmt::format("--control: {} is not a FIFO", path), fix};
   }
-  // Holding both ends, we neither wait for a writer nor see the end of file when one leaves.
+  // With O_RDWR, open does not wait for a writer, and reads see no end of file when one leaves.
   os::Descriptor fifo{::open(path.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC)};
   if (const int cause = errno; !fifo) {
     return system_error(cause, fmt::format("--control: cannot open {}", path), fix);
@@ -30,7 +30,7 @@ Result<os::Descriptor> open_fifo(const std::string& path) {
 
 Result<os::Descriptor> duplicate(std::string_view number) {
   const auto fd = parse_unsigned(number, 10);
-  // Ours are all close-on-exec, so one that is cannot have been passed to us.
+  // All our own descriptors are close-on-exec, and an inherited descriptor never is.
   if (fd && *fd <= INT_MAX && fcntl(static_cast<int>(*fd), F_GETFD) == 0) {
     return os::Descriptor{fcntl(static_cast<int>(*fd), F_DUPFD_CLOEXEC, 3)};
   }

@@ -1,4 +1,4 @@
-// perf's --control protocol, by which a program or a script turns counting on and off.
+// Implements perf's --control protocol, by which a program or a script turns counting on and off.
 #pragma once
 
 #include <functional>
@@ -13,14 +13,14 @@ namespace perftally::tool {
 
 class Control {
  public:
-  /// "fifo:CTL[,ACK]" or "fd:CTL[,ACK]".
+  /// `specification` is "fifo:CTL[,ACK]" or "fd:CTL[,ACK]".
   static Result<Control> open(std::string_view specification);
 
-  /// To poll. Negative once the other end is closed for good.
+  /// The descriptor to poll for commands. Negative once the other end has closed.
   [[nodiscard]] int descriptor() const { return commands_.get(); }
-  /// Carries out the commands that have arrived, and answers each. Does not wait.
+  /// Carries out and acknowledges the commands that have arrived. Does not block.
   void obey(const std::function<void(bool on)>& set_counting);
-  /// The first command that meant nothing to us.
+  /// The first unknown command, if there was one.
   [[nodiscard]] const std::optional<std::string>& ignored() const { return ignored_; }
 
  private:

@@ -19,7 +19,7 @@ using Variables = std::map<std::string, std::string>;
 constexpr const char* standard_path =
     "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin";
 constexpr std::array hash_seeds{"PERL_HASH_SEED", "PERL_PERTURB_KEYS", "PYTHONHASHSEED"};
-/// Without these, another program would be counted than the one that the caller runs.
+/// Without these, the command might load other libraries than it does for the caller.
 constexpr std::array always_passed{"LD_LIBRARY_PATH", "LD_PRELOAD"};
 
 Variables our_variables() {
@@ -32,7 +32,7 @@ Variables our_variables() {
   return all;
 }
 
-/// The standard path, after the directory where ours finds the program if that is another.
+/// The standard PATH. If our own PATH finds `program` elsewhere, that directory is put in front.
 std::string path_for(const std::string& program) {
   const auto directory_in = [&](const std::string& path) {
     std::error_code missing;

@@ -1,5 +1,6 @@
-// An environment that does not depend on the calling shell. Padding ours would not do: the dynamic
-// loader and most run-times walk through every variable, so their number and text count too.
+// Builds an environment for the command that does not depend on the calling shell, so that counts
+// are repeatable. Padding the caller's environment to a fixed size would not be enough: the dynamic
+// loader and most runtimes scan every variable, so their number and text affect the counts too.
 #pragma once
 
 #include <span>
@@ -10,10 +11,10 @@ namespace perftally::tool {
 
 struct FixedEnvironment {
   std::vector<std::string> variables;  ///< NAME=VALUE, sorted.
-  // Only names from here on, since the values may be secrets.
+  // The lists below hold only names, since the values may be secrets.
   std::vector<std::string> set;      ///< Given a value of our choice.
   std::vector<std::string> passed;   ///< Given the caller's value.
-  std::vector<std::string> dropped;  ///< The caller has them, and the command gets another or none.
+  std::vector<std::string> dropped;  ///< The caller's value was removed or replaced.
   bool fixes_hash_seeds = true;      ///< False when the caller passed on a seed.
 };
 

@@ -10,16 +10,15 @@
 #include "base/text.hpp"
 #include "launch/child.hpp"
 #include "launch/orphans.hpp"
-#include "os/files/file_tree.hpp"
 #include "os/kernel.hpp"
 #include "os/process_info.hpp"
 
-// A process group of its own would keep a hook from the terminal, where `sudo` asks for a password.
-// So its processes are found by their descent, or once orphaned by a variable that they inherit.
+// A hook stays in our process group, or it could not read the terminal when `sudo` asks for a
+// password. So we find its processes by ancestry, and orphans by a variable that they inherit.
 namespace perftally::tool {
 namespace {
 
-/// The same for all of this process's hooks, and different for any other's.
+/// An environment variable that marks this process's hooks, and no other process's.
 std::string hook_marker() {
   return fmt::format("PERFTALLY_HOOK_{}={}", getpid(),
                      os::process_status(getpid()).value_or(os::ProcessStatus{}).start_time);
@@ -48,7 +47,7 @@ Result<void> Hooks::run(std::string_view flag, const std::string& script, Proces
     poll(&signals, 1, -1);
     while (const auto interruption = state.next_interruption()) {
       find_children(shell->id());
-      if (shell->has_had(*interruption)) continue;
+      if (shell->also_received(*interruption)) continue;
       shell->send(interruption->signal);
       signal_children(interruption->signal);
     }
@@ -56,11 +55,11 @@ Result<void> Hooks::run(std::string_view flag, const std::string& script, Proces
   const int status = shell->wait(state).status;
   if (status == 0 || state.interrupted_by() != 0) return {};
   return Error{Errc::io, fmt::format("{} '{}' exited with {}", flag, script, status),
-               "mend it, or end it with `|| true` if it may fail"};
+               "fix the script, or end it with `|| true` if it may fail"};
 }
 
-/// `shell` is the hook that still runs, or 0. Orphans that began a session of their own meant to
-/// stay, as daemons do.
+/// `shell` is the hook that is still running, or 0. Orphans that started their own session are
+/// daemons, and are left alone.
 void Hooks::find_children(pid_t shell) {
   const std::string marker = hook_marker();
   std::multimap<pid_t, std::pair<pid_t, std::string>> by_parent;
@@ -96,10 +95,10 @@ void Hooks::signal_children(int signal) {
 void Hooks::end_children() {
   find_children(0);
   signal_children(SIGTERM);
-  const std::uint64_t patience = os::monotonic_ns() + 2'000'000'000;
-  while (!children_.empty() && os::monotonic_ns() < patience) {
+  const std::uint64_t deadline = os::monotonic_ns() + 2'000'000'000;
+  while (!children_.empty() && os::monotonic_ns() < deadline) {
     std::this_thread::sleep_for(std::chrono::milliseconds{10});
-    signal_children(SIGCONT);  // A stopped one would not act on it.
+    signal_children(SIGCONT);  // A stopped process would not handle SIGTERM.
   }
   find_children(0);
   signal_children(SIGKILL);

@@ -1,4 +1,4 @@
-// Runs --prepare and --cleanup, and ends what they started when the tool is told to stop.
+// Runs the scripts of --prepare and --cleanup, and ends their processes if the tool is interrupted.
 #pragma once
 
 #include <map>
@@ -10,16 +10,16 @@ namespace perftally::tool {
 
 class Hooks {
  public:
-  /// Runs `script`, if there is one, in /bin/sh. `flag` is for the error.
+  /// Runs `script` in /bin/sh, unless it is empty. `flag` names the hook in an error.
   Result<void> run(std::string_view flag, const std::string& script, ProcessState& state);
-  /// Sends SIGTERM to all that hooks have left running, and SIGKILL 2 s later.
+  /// Sends SIGTERM to every process that a hook left running, and SIGKILL 2 s later.
   void end_children();
 
  private:
   void find_children(pid_t shell);
   void signal_children(int signal);
 
-  /// With each one's start time, which tells it from a later process of the same ID.
+  /// The hooks' processes, with their start times to guard against reuse of a process id.
   std::map<pid_t, std::string> children_;
 };
 

@@ -14,7 +14,6 @@
 #include <thread>
 
 #include "base/text.hpp"
-#include "measure/resource_usage.hpp"
 #include "os/process_info.hpp"
 
 namespace perftally::tool {
@@ -43,15 +42,15 @@ std::chrono::nanoseconds cpu_time_of(pid_t process) {
   return std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
 }
 
-/// The kernel is tearing it down, or it has yet to act on a signal to end.
-bool is_dying(pid_t process, const os::ProcessStatus& entry) {
+/// Whether the process is exiting, or has a fatal signal pending.
+bool is_dying(pid_t process, const os::ProcessStatus& status) {
   const auto is_pending = [&](const char* label) {
     const auto signals = parse_unsigned(os::status_field({}, std::to_string(process), label), 16);
     constexpr std::uint64_t fatal =
         (1U << SIGHUP | 1U << SIGINT | 1U << SIGKILL | 1U << SIGTERM) >> 1;
     return (signals.value_or(0) & fatal) != 0;
   };
-  return entry.exiting || is_pending("ShdPnd:") || is_pending("SigPnd:");
+  return status.exiting || is_pending("ShdPnd:") || is_pending("SigPnd:");
 }
 
 /// The pipes that a process may read, by name, each with a path that opens it.
@@ -70,8 +69,8 @@ std::map<std::string, std::string> pipes_read_by(pid_t process) {
   return pipes;
 }
 
-/// It reads a pipe that the command made, and whose last writer has gone, as in `exec > >(tee
-/// log)`.
+/// Whether the process reads a pipe that the command made and that has no writer left, as after
+/// `exec > >(tee log)`.
 bool is_at_end_of_input(pid_t process) {
   const auto inherited = pipes_read_by(getpid());
   return std::ranges::any_of(pipes_read_by(process), [&](const auto& pipe) {
@@ -91,15 +90,15 @@ bool is_python_helper(pid_t process) {
          words.find(".forkserver import main") != words.npos;
 }
 
-/// How far an orphan may go after the command, before it is taken to go on.
-struct Patience {
+/// How long an orphan may run after the command has ended before it counts as a survivor.
+struct GracePeriod {
   std::chrono::nanoseconds cpu_time;
   std::chrono::nanoseconds if_asleep;
   std::chrono::nanoseconds at_most;
 };
 
-Patience patience_with(pid_t orphan, const os::ProcessStatus& entry, bool awaits_readers) {
-  if (is_dying(orphan, entry)) return {1s, 1s, 1s};
+GracePeriod grace_period_of(pid_t orphan, const os::ProcessStatus& status, bool awaits_readers) {
+  if (is_dying(orphan, status)) return {1s, 1s, 1s};
   if (awaits_readers && (is_at_end_of_input(orphan) || is_python_helper(orphan)))
     return {2s, 1s, 10s};
   return {2ms, 20ms, 1s};
@@ -135,34 +134,35 @@ void Orphans::reap() {
 
 void Orphans::reap(pid_t orphan) {
   rusage used{};
-  if (wait4(orphan, nullptr, WNOHANG, &used) == orphan) usage_ = combine_usage(usage_, used, 1);
+  if (wait4(orphan, nullptr, WNOHANG, &used) == orphan) usage_ = add_usage(usage_, used, 1);
 }
 
-// A process that has just closed the pipe which the command read is about to exit. It is told from
-// one that goes on by CPU time, so that a busy machine gives the same answer.
+// An orphan that has just closed the pipe which the command read is usually about to exit. CPU
+// time, not elapsed time, separates it from a survivor, so that a busy machine gives the same
+// answer.
 std::optional<std::string> Orphans::survivor(bool awaits_readers) {
   struct FirstSight {
     std::chrono::nanoseconds cpu_time;
-    Patience patience;
+    GracePeriod grace;
   };
   std::map<pid_t, FirstSight> seen;
   const auto start = std::chrono::steady_clock::now();
   for (auto orphans = other_children(); !orphans.empty(); orphans = other_children()) {
     const auto waited = std::chrono::steady_clock::now() - start;
     for (const pid_t orphan : orphans) {
-      const os::ProcessStatus entry = os::process_status(orphan).value_or(os::ProcessStatus{});
+      const os::ProcessStatus status = os::process_status(orphan).value_or(os::ProcessStatus{});
       const auto cpu_time = cpu_time_of(orphan);
       if (!seen.contains(orphan))
-        seen[orphan] = {cpu_time, patience_with(orphan, entry, awaits_readers)};
+        seen[orphan] = {cpu_time, grace_period_of(orphan, status, awaits_readers)};
       FirstSight& first = seen[orphan];
       const auto is_over = [&] {
-        const Patience& patience = first.patience;
-        return cpu_time - first.cpu_time > patience.cpu_time ||
-               waited > (entry.state == 'S' ? patience.if_asleep : patience.at_most);
+        const GracePeriod& grace = first.grace;
+        return cpu_time - first.cpu_time > grace.cpu_time ||
+               waited > (status.state == 'S' ? grace.if_asleep : grace.at_most);
       };
-      // At first sight, one that was just forked may not yet have closed its pipe's other end.
-      if (is_over()) first.patience = patience_with(orphan, entry, awaits_readers);
-      if (is_over()) return entry.name;
+      // Check again: a newly forked process may have held its pipe's write end when first seen.
+      if (is_over()) first.grace = grace_period_of(orphan, status, awaits_readers);
+      if (is_over()) return status.name;
       reap(orphan);
     }
     std::this_thread::sleep_for(200us);

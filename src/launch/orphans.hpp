@@ -1,4 +1,4 @@
-// Adopts the command's descendants whose parent has ended, to learn whether any outlives it.
+// Adopts the command's orphaned descendants (as a subreaper), to learn if any outlives the command.
 #pragma once
 
 #include <set>
@@ -7,24 +7,25 @@
 
 namespace perftally::tool {
 
-/// Reaps the ended children that earlier runs left us: `kill -0` takes a zombie for alive.
-/// Returns those that still run.
+/// Reaps ended children from earlier runs, since `kill -0` takes a zombie for a live process.
+/// Returns the children that are still running.
 std::set<pid_t> reap_children_besides(const Child& running);
 
 class Orphans {
  public:
-  /// Make it before the command is released.
+  /// Construct this before the command is released.
   explicit Orphans(const Child& command);
   Orphans(const Orphans&) = delete;
   Orphans& operator=(const Orphans&) = delete;
   ~Orphans();
 
-  /// Reaps those that have ended, as init would.
+  /// Reaps the orphans that have ended, as init would.
   void reap();
-  /// Once the command has ended: the name of one that goes on. It waits for those that only exit.
-  /// With `awaits_readers`, it also gives those whose input has just ended the time to finish.
+  /// After the command has ended: the name of an orphan that keeps running, if there is one. Waits
+  /// for orphans that are about to exit. With `awaits_readers`, also gives orphans whose input pipe
+  /// has just closed time to finish.
   std::optional<std::string> survivor(bool awaits_readers);
-  /// Of those that were reaped. The command's own usage lacks it.
+  /// The resources that the reaped orphans used, which the command's own usage does not include.
   [[nodiscard]] const rusage& usage() const { return usage_; }
 
  private:

@@ -13,7 +13,7 @@
 namespace perftally::tool {
 namespace {
 
-/// The names of one launcher's variables; empty for what it does not tell.
+/// The names of one launcher's variables. A name is empty if the launcher has no such variable.
 struct Launcher {
   std::string_view rank;
   std::string_view ranks;
@@ -60,7 +60,7 @@ std::optional<std::uint64_t> slurm_tasks(std::uint64_t rank) {
 
 Rank rank_from(const Launcher& launcher, std::uint64_t number) {
   Rank rank{number, number_in(launcher.ranks), number_in(launcher.local)};
-  // srun also speaks PMI and PMIx, and tells the rest in variables of its own.
+  // srun also sets PMI's and PMIx's rank, but gives the job's size in Slurm's own variables.
   const bool by_srun =
       launcher.rank == slurm.rank ||
       (launcher.rank == pmix_rank && variable("PMIX_NAMESPACE").starts_with("slurm."));

@@ -1,4 +1,4 @@
-// What mpirun, srun and their kin tell the processes that they start.
+// Reads this process's rank in a parallel job from the variables that mpirun, srun and others set.
 #pragma once
 
 #include <cstdint>
@@ -12,13 +12,13 @@ namespace perftally::tool {
 
 struct Rank {
   std::uint64_t number = 0;
-  std::optional<std::uint64_t> ranks;  ///< How many the job has.
-  std::optional<std::uint64_t> local;  ///< Its number among those on this host.
+  std::optional<std::uint64_t> ranks;  ///< The number of ranks in the job.
+  std::optional<std::uint64_t> local;  ///< The rank's number among the ranks on this host.
 
   [[nodiscard]] bool is_alone() const { return ranks == 1U; }
 };
 
-/// The process that saved a result.
+/// Identifies the process that saved a result.
 struct Origin {
   std::optional<std::uint64_t> rank;
   std::optional<std::uint64_t> ranks;
@@ -26,7 +26,7 @@ struct Origin {
   std::optional<std::uint64_t> pid;
 };
 
-/// Ours, from the environment. The error says why there is none.
+/// This process's rank. The error says why there is none.
 Result<Rank> launcher_rank();
 Origin own_origin();
 

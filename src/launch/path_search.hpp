@@ -1,4 +1,4 @@
-// Which file a command's first word names.
+// Searches PATH for the file that a command's first word names.
 #pragma once
 
 #include <string>
@@ -6,16 +6,17 @@
 
 namespace perftally::tool {
 
-/// Our own PATH, or what execvp takes when there is none.
+/// This process's PATH, or execvp's default if PATH is unset.
 std::string search_path();
 
 /// The files that execvp would try, in its order.
 std::vector<std::string> candidates_for(const std::string& program, const std::string& path);
 
-/// The first of them that may be executed, else `program` itself.
+/// The first candidate that is executable, or else `program` itself.
 std::string locate(const std::string& program, const std::string& path = search_path());
 
-/// Whether its exec may give a process other rights. The kernel then takes its perf events away.
+/// Whether executing `program` may change a process's credentials, as setuid does. The kernel then
+/// detaches the process's perf events.
 bool may_be_privileged(const std::string& program);
 
 }  // namespace perftally::tool

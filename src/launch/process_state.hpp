@@ -1,4 +1,5 @@
-// What the tool changes about its own process in order to watch a command, and must not pass on.
+// Sets up the tool's own signals and limits for watching a command, and remembers the original
+// settings so that the command can inherit those.
 #pragma once
 
 #include <sys/resource.h>
@@ -15,25 +16,25 @@ namespace perftally::tool {
 
 struct Interruption {
   int signal = 0;
-  /// It came from the terminal, which has sent it to the command as well.
+  /// The signal came from the terminal, which has sent it to the command as well.
   bool sent_to_all = false;
 };
 
-/// Lasts for the rest of the process: a late Ctrl-C must not cut a saved file short.
+/// The changes last until the tool exits, so that a late Ctrl-C cannot cut a saved file short.
 class ProcessState {
  public:
-  /// Turns signals into a descriptor to poll, and raises the limit on descriptors.
+  /// Blocks signals and delivers them through a signalfd, and raises the limit on open files.
   static Result<ProcessState> take_over();
 
-  /// In a forked child, before exec.
+  /// Restores the original settings. Call this in a forked child, before exec.
   void restore() const;
 
-  /// Opens a file to read. A FIFO waits for its writer, so signals act as usual meanwhile.
+  /// Opens a file to read. Opening a FIFO blocks, so signals are unblocked meanwhile.
   [[nodiscard]] os::Descriptor open_input(const std::string& path) const;
 
   /// Readable when a signal has come, SIGCHLD included.
   [[nodiscard]] int signals() const { return signals_.get(); }
-  /// The next request to stop that has come, if any.
+  /// The next pending signal that asks the tool to stop, if any.
   std::optional<Interruption> next_interruption();
   /// Forgets a second copy of a signal that next_interruption() has just given.
   static void discard(int signal);
@@ -41,7 +42,7 @@ class ProcessState {
   [[nodiscard]] int interrupted_by() const { return interrupted_by_; }
 
   [[nodiscard]] bool had_keyboard_interrupt() const { return keyboard_interrupt_; }
-  /// A shell leaves its loop or script at Ctrl-C only if the program died of it.
+  /// Dies of SIGINT. A shell stops its loop or script at Ctrl-C only if the program died that way.
   static void die_of_interrupt();
 
  private:

@@ -15,8 +15,8 @@
 namespace perftally::tool {
 namespace {
 
-/// `pkill -f perftally` and `pidof` must not find the witness, or their signal would look like one
-/// to the group. So it becomes another program, unless the command is over before that pays.
+/// The body of the witness. `pkill -f perftally` and `pidof` must not find it, or their signal
+/// would look like a signal to the group. So it executes cat, unless the command ends within 20 ms.
 [[noreturn]] void stand_by(int lifeline) {
   constexpr int short_command_ms = 20;
   prctl(PR_SET_NAME, "signal-witness");
@@ -64,7 +64,7 @@ bool SignalWitness::saw(int signal) {
   // The kernel signals a group's newest process first, so the witness has it before we do.
   if (const std::uint64_t pending = pending_signals(id_); pending != 0) {
     seen_ |= pending;
-    dismiss(id_);  // Nothing else clears what is pending there.
+    dismiss(id_);  // Only a new witness has no pending signals.
     start();
   }
   const std::uint64_t bit = std::uint64_t{1} << (signal - 1);

@@ -1,7 +1,7 @@
-// Tells a signal that was sent to our whole process group from one that was sent to us alone.
+// Finds out whether a signal was sent to our whole process group, or to the tool alone.
 //
-// The kernel does not say which it was. So an idle process of ours stays in the group with all
-// signals blocked: one that is pending there has reached the command too.
+// The kernel does not say which. So we keep an idle process, the witness, in the group with all
+// signals blocked. A signal that is pending in the witness has reached the command too.
 #pragma once
 
 #include <sys/types.h>
@@ -14,7 +14,7 @@ namespace perftally::tool {
 
 class SignalWitness {
  public:
-  /// If the process cannot be started, no signal is ever seen.
+  /// Starts the witness. If that fails, saw() always returns false.
   SignalWitness() { start(); }
   SignalWitness(const SignalWitness&) = delete;
   SignalWitness& operator=(const SignalWitness&) = delete;

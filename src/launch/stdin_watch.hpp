@@ -1,4 +1,4 @@
-// Tells whether a run has used up some of our standard input, which the next run would then lack.
+// Detects whether a run has consumed standard input, which the next run would then lack.
 #pragma once
 
 #include <sys/types.h>
@@ -9,21 +9,21 @@ namespace perftally::tool {
 
 class StdinWatch {
  public:
-  /// Looks at standard input, and takes nothing from it.
+  /// Records the state of standard input without reading from it.
   StdinWatch();
 
   [[nodiscard]] bool consumed() const;
-  /// A file may be read with no sign of it: mapped, or opened again as /dev/stdin.
+  /// Also true for any file with data left, since mapping or reopening a file leaves no trace.
   [[nodiscard]] bool had_input() const { return file_has_data_ || consumed(); }
 
  private:
-  enum class Kind { harmless, file, stream };
+  enum class Kind { other, file, stream };
 
-  Kind kind_ = Kind::harmless;
+  Kind kind_ = Kind::other;
   off_t offset_ = 0;
   bool file_has_data_ = false;
   int bytes_waiting_ = 0;
-  os::Descriptor reads_;  ///< Has something to read once a pipe has been read from.
+  os::Descriptor reads_;  ///< An inotify descriptor, readable once the pipe has been read.
 };
 
 }  // namespace perftally::tool

@@ -1,4 +1,5 @@
-// The kinds of file behind a command's output. Programs buffer, colour or skip output by the kind.
+// Records what kind of file a command's standard output and error are. That affects counts, since
+// programs buffer, colour or skip their output depending on the kind.
 #pragma once
 
 #include <string>
@@ -9,11 +10,11 @@ namespace perftally::tool {
 /// `pipe` also stands for sockets and other devices.
 enum class StreamKind { pipe, file, terminal, null };
 
-/// As in the `controls` of a saved result.
+/// The kind's name in the `controls` of a saved result.
 std::string_view name_of(StreamKind kind);
-/// `pipe` for a name that is not known.
+/// The inverse of name_of. Gives `pipe` for an unknown name.
 StreamKind stream_kind_named(std::string_view name);
-/// "a pipe", "/dev/null".
+/// The kind in a sentence, such as "a pipe" or "/dev/null".
 std::string_view phrase_for(StreamKind kind);
 
 struct OutputStreams {
@@ -21,7 +22,7 @@ struct OutputStreams {
   StreamKind errors = StreamKind::pipe;
   std::string terminal_size;  ///< As in "80x24", if either is a terminal.
 
-  /// Those that a command would inherit now.
+  /// The streams that a command launched now would inherit.
   static OutputStreams of_this_process();
 };
 

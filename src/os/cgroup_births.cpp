@@ -66,7 +66,7 @@ void CgroupBirths::read_events() {
   }
 }
 
-/// A directory is listed after its watch is added, so that no child falls between the two.
+/// Each directory is watched before it is listed, so that a child created meanwhile is not missed.
 void CgroupBirths::watch_tree(const std::string& top, bool is_new) {
   for (std::vector<std::string> waiting{top}; !waiting.empty();) {
     const std::string name = std::move(waiting.back());

@@ -20,7 +20,7 @@ constexpr std::string_view root_name = "/";
 struct Hierarchy {
   std::string directory;
   bool unified = false;
-  bool whole = false;  ///< What is mounted is its root, and not a cgroup below that.
+  bool whole = false;  ///< The mount shows the hierarchy's root, and not just a subtree.
 };
 
 /// mountinfo writes a space, tab, newline or backslash as a backslash and three octal digits.
@@ -50,7 +50,7 @@ std::optional<Hierarchy> hierarchy_in(std::string_view line, const FileTree& fil
 
 Result<Hierarchy> find_hierarchy(const FileTree& files) {
   const std::string mounts = files.read("/proc/self/mountinfo").value_or("");
-  // A controller that version 1 has taken is missing from version 2.
+  // Prefer version 1: if it has the perf_event controller, version 2 does not.
   const auto rank = [](const Hierarchy& one) { return std::pair{!one.unified, one.whole}; };
   std::optional<Hierarchy> best;
   for (const std::string_view line : split(mounts, '\n')) {
@@ -62,7 +62,7 @@ Result<Hierarchy> find_hierarchy(const FileTree& files) {
                "sudo mount -t cgroup2 none /sys/fs/cgroup"};
 }
 
-/// `path` as Cgroup::name spells it. Empty if it would lead out of the hierarchy.
+/// Normalises `path` to the form of Cgroup::name. Empty if it would lead out of the hierarchy.
 std::string name_of(std::string_view path) {
   std::vector<std::string> steps;
   for (const std::string_view step : split(path, '/')) {
@@ -126,7 +126,7 @@ std::optional<Directory> look_at(const std::string& path) {
   return Directory{.id = status.st_ino, .is_leaf = status.st_nlink == 2};
 }
 
-/// None if the directory has vanished.
+/// Appends the names of a cgroup's children. Adds none if the directory has vanished.
 void add_children(const std::string& path, std::string_view parent,
                   std::vector<std::string>& names) {
   const std::unique_ptr<DIR, int (*)(DIR*)> stream{opendir(path.c_str()), closedir};
@@ -159,7 +159,7 @@ struct CgroupSelection::State {
     return {{name, directory->id}};
   }
 
-  /// Every cgroup, by name; or none, if no item needs them.
+  /// Every cgroup, sorted by name. Empty if the list has no pattern, since names need no search.
   [[nodiscard]] std::vector<Cgroup> candidates() const {
     if (std::ranges::all_of(items, [](const Item& one) { return one.patterns.empty(); })) return {};
     std::vector<Cgroup> all;

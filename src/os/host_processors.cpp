@@ -9,7 +9,6 @@
 
 #include <cerrno>
 
-#include "os/affinity.hpp"
 #include "os/processors.hpp"
 #include "os/signals_blocked.hpp"
 

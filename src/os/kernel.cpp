@@ -9,8 +9,6 @@
 #include <cerrno>
 #include <ctime>
 
-#include "os/affinity.hpp"
-
 namespace perftally::os {
 namespace {
 
@@ -23,7 +21,7 @@ std::size_t mapping_size(std::size_t data_pages) {
   return (1 + data_pages) * static_cast<std::size_t>(getpagesize());
 }
 
-/// Takes a copy of the attributes: the kernel writes to them when it dislikes their size.
+/// Takes the attributes by value, since the kernel overwrites their size field if it rejects it.
 int open_event(perf_event_attr attributes, int target, int cpu, int leader, unsigned long flags) {
   return or_minus_errno(static_cast<int>(syscall(SYS_perf_event_open, &attributes, target, cpu,
                                                  leader, flags | PERF_FLAG_FD_CLOEXEC)));

@@ -1,4 +1,4 @@
-// Writes JSON directly, since a profile can have too many rows to build a document of first.
+// Writes JSON text directly, since a profile can have too many rows to build a document first.
 #pragma once
 
 #include <fmt/core.h>
@@ -11,7 +11,7 @@
 
 namespace perftally::tool {
 
-/// Any bytes as a JSON string. It has no "<", so it is also safe in a <script> element.
+/// Quotes any bytes as a JSON string. "<" is escaped, so the result is safe in a <script> element.
 inline std::string json_string(std::string_view bytes) {
   std::string out = "\"";
   for (const char c : as_utf8(bytes)) {
@@ -26,7 +26,8 @@ inline std::string json_string(std::string_view bytes) {
   return out += '"';
 }
 
-/// An object or an array, on one line or with a line for each member.
+/// Builds an object or an array. With a `depth` of 0 or more, each member gets its own line,
+/// indented for that depth. Otherwise everything is on one line.
 class JsonList {
  public:
   static JsonList object(int depth = -1) { return {"{}", depth}; }
@@ -42,7 +43,7 @@ class JsonList {
     members_ += json;
     return *this;
   }
-  /// Null if it is empty.
+  /// Adds a string, or null if `value` is empty.
   JsonList& text(std::string_view key, std::string_view value) {
     return raw(key, value.empty() ? "null" : json_string(value));
   }

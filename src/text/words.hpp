@@ -1,4 +1,4 @@
-// What the text renderers share.
+// Formats durations, plurals, headlines and long lines for the text views.
 #pragma once
 
 #include <cstdint>
@@ -14,10 +14,10 @@ std::string duration(std::uint64_t nanoseconds);
 /// "1 run", "1,000 runs".
 std::string plural(std::uint64_t number, std::string_view noun);
 
-/// Breaks a line that may have no spaces, after a slash if it can, and ends it.
+/// Breaks a line that may have no spaces, such as a path, after a slash if it can. Adds a newline.
 std::string broken_to_fit(std::string_view line);
 
-/// `parts` with dots between them, on as many lines as it takes. There is at least one.
+/// Joins `parts` with " · ", on as many lines as it takes. `parts` must not be empty.
 std::string headline_of(std::span<const std::string> parts);
 
 }  // namespace perftally::tool

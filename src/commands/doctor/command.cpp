@@ -3,7 +3,6 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/event_flags.hpp"
-#include "results/views/machine_views.hpp"
 
 namespace perftally::tool {
 
@@ -19,7 +18,7 @@ int doctor_command(std::span<char*> arguments) {
   if (!*operands) return 0;
 
   const Findings findings = examine_machine();
-  return finish(json ? as_json(findings) : as_text(findings));
+  return finish(json ? findings_json(findings) : findings_text(findings));
 }
 
 }  // namespace perftally::tool

@@ -6,10 +6,9 @@
 #include <perftally/counters.hpp>
 
 #include "base/text.hpp"
-#include "commands/doctor/doctor_direct.hpp"
 #include "commands/selftest/selftest.hpp"
 #include "engines/bpf/meter.hpp"
-#include "engines/soft/image.hpp"
+#include "engines/soft/binaries.hpp"
 #include "engines/soft/ledger/file.hpp"
 #include "events/catalog.hpp"
 #include "profile/sampling/session.hpp"
@@ -23,8 +22,8 @@ Finding try_event(std::string name, std::string_view event, std::string on_succe
   auto counters = Counters::open(event, {.engine = Engine::perf});
   if (!counters) return Finding::failure(std::move(name), counters.error());
   const Count count = counters->measure([] {}).at(0);
-  if (!count.value()) return Finding::from_reason(std::move(name), Verdict::no, count.reason());
-  return {std::move(name), Verdict::ok, std::move(on_success)};
+  if (!count.value()) return Finding::from_reason(std::move(name), CheckStatus::no, count.reason());
+  return {std::move(name), CheckStatus::ok, std::move(on_success)};
 }
 
 Finding hardware_counters(const Machine& machine) {
@@ -36,7 +35,7 @@ Finding hardware_counters(const Machine& machine) {
                                std::popcount(pmu.counters & ~events::general_counters)));
   }
   Finding finding = try_event("hardware counters", "instructions:u", join(pmus, "; "));
-  if (finding.verdict == Verdict::no && machine.core_pmus.empty() && machine.under_hypervisor) {
+  if (finding.status == CheckStatus::no && machine.core_pmus.empty() && machine.under_hypervisor) {
     finding.fix = "enable the hypervisor's virtual PMU";
     if (!soft::image().empty()) finding.fix += ", or use `perftally run`";
   }
@@ -45,19 +44,19 @@ Finding hardware_counters(const Machine& machine) {
 
 Finding instruction_translator() {
   constexpr const char* name = "instruction translator";
-  if (soft::image().empty()) return {name, Verdict::skip, "x86-64 only"};
-  // A launch needs more of the machine than a region does.
+  if (soft::image().empty()) return {name, CheckStatus::skip, "x86-64 only"};
+  // Launching a command also needs a ledger file, which the region below does not.
   if (const auto files = soft::LedgerFile::create(); !files)
     return Finding::failure(name, files.error());
   Finding finding = try_translator(name);
-  if (finding.verdict == Verdict::ok) finding.detail = "known loop counted exactly";
+  if (finding.status == CheckStatus::ok) finding.detail = "known loop counted exactly";
   return finding;
 }
 
 const char* flags_that_work(const Finding& hardware, const Finding& translator) {
-  if (hardware.verdict == Verdict::ok) return "-e instructions,cycles";
-  return translator.verdict == Verdict::ok ? "--engine soft -e instructions"
-                                           : "-e task-clock,page-faults";
+  if (hardware.status == CheckStatus::ok) return "-e instructions,cycles";
+  return translator.status == CheckStatus::ok ? "--engine soft -e instructions"
+                                              : "-e task-clock,page-faults";
 }
 
 Finding user_space_reads(const Machine& machine) {
@@ -66,11 +65,11 @@ Finding user_space_reads(const Machine& machine) {
         Counters::open("instructions:u", {.engine = Engine::perf, .reads = reads});
     return counters && counters->reads_in_user_space();
   };
-  Finding finding{.name = "user-space reads", .verdict = Verdict::no};
+  Finding finding{.name = "user-space reads", .status = CheckStatus::no};
   const std::string setting =
       fmt::format("{}/{}/rdpmc", events::pmu_directory, machine.hybrid() ? "cpu_core" : "cpu");
   if (uses_them(Reads::user_space)) {
-    finding.verdict = Verdict::ok;
+    finding.status = CheckStatus::ok;
     if (!uses_them(Reads::automatic)) finding.detail = "allowed, but read(2) is cheaper here";
   } else if (machine.files.read_integer("/proc/sys/kernel/perf_user_access") == 0) {
     finding.detail = "perf_user_access is 0, so regions use read(2)";
@@ -90,8 +89,9 @@ Finding user_space_reads(const Machine& machine) {
 }
 
 Finding watchdog(const Machine& machine) {
-  if (!machine.nmi_watchdog) return {"all counters free", Verdict::ok, "the NMI watchdog is off"};
-  return {"all counters free", Verdict::no, "the NMI watchdog holds one",
+  if (!machine.nmi_watchdog)
+    return {"all counters free", CheckStatus::ok, "the NMI watchdog is off"};
+  return {"all counters free", CheckStatus::no, "the NMI watchdog holds one",
           "sudo sysctl kernel.nmi_watchdog=0"};
 }
 
@@ -107,7 +107,7 @@ Finding sampling_events(const Machine& machine) {
   if (!session) return Finding::failure(name, session.error());
   const sampling::PlannedEvent& event = session->plan().events.front();
   const std::string_view mechanism = session->plan().mechanism(event);
-  return {name, Verdict::ok,
+  return {name, CheckStatus::ok,
           mechanism.empty() ? event.canonical + ", by interrupt: no PEBS or IBS"
                             : fmt::format("{}, precise with {}", event.canonical, mechanism)};
 }
@@ -116,8 +116,9 @@ Finding vendor_names(const Machine& machine) {
   const auto catalog = events::Catalog::open(machine);
   const auto names =
       catalog ? std::ranges::count(catalog->list(), "libpfm", &events::Listing::source) : 0;
-  if (names > 0) return {"vendor event names", Verdict::ok, fmt::format("{} from libpfm4", names)};
-  return {"vendor event names", Verdict::no, "libpfm4 is missing, or does not know this CPU",
+  if (names > 0)
+    return {"vendor event names", CheckStatus::ok, fmt::format("{} from libpfm4", names)};
+  return {"vendor event names", CheckStatus::no, "libpfm4 is missing, or does not know this CPU",
           "install libpfm4, or give tables with --event-dir"};
 }
 
@@ -126,7 +127,7 @@ Finding bpf_counters() {
   if (const auto support = bpf::check_support(); !support) {
     return Finding::failure(name, support.error());
   }
-  return {name, Verdict::ok, "the rights, libbpf and the kernel's BTF are there"};
+  return {name, CheckStatus::ok, "the rights, libbpf and the kernel's BTF are there"};
 }
 
 }  // namespace
@@ -137,8 +138,8 @@ Findings examine_machine() {
   const Finding hardware = hardware_counters(machine);
   const Finding translator = instruction_translator();
   const auto given = [](const Finding& needed, const char* name, const auto& check) -> Finding {
-    if (needed.verdict == Verdict::ok) return check();
-    return {name, Verdict::skip, "needs " + needed.name};
+    if (needed.status == CheckStatus::ok) return check();
+    return {name, CheckStatus::skip, "needs " + needed.name};
   };
 
   Findings findings{.machine = MachineSummary::of_host(machine)};

@@ -1,11 +1,13 @@
-// What works on this machine, what blocks the rest, and the smallest fix.
+// `perftally doctor`: finds out what works on this machine, and how to fix what does not.
 #pragma once
 
-#include "results/finding.hpp"
+#include "commands/selftest/findings.hpp"
 
 namespace perftally::tool {
 
-/// Decides by really opening counters on itself. Changes nothing.
+/// Runs every check by opening real counters on this process. Changes nothing on the machine.
 Findings examine_machine();
+/// The part about the direct engine. It claims no counter and writes no register.
+std::vector<Finding> examine_direct_engine();
 
 }  // namespace perftally::tool

@@ -1,4 +1,4 @@
-#include "commands/doctor/doctor_direct.hpp"
+#include "commands/doctor/doctor.hpp"
 
 #include <fmt/core.h>
 
@@ -35,11 +35,11 @@ Finding counters(const std::vector<CoreType>& types) {
     texts.push_back((types.size() > 1 ? fmt::format("CPU {}: ", type.cpu) : "") +
                     counters_text(type.layout));
   }
-  return {counters_name, Verdict::ok, join(texts, "; ")};
+  return {counters_name, CheckStatus::ok, join(texts, "; ")};
 }
 
 Finding judged(const char* name, const Result<void>& check, const char* on_success) {
-  return check ? Finding{name, Verdict::ok, on_success} : Finding::failure(name, check.error());
+  return check ? Finding{name, CheckStatus::ok, on_success} : Finding::failure(name, check.error());
 }
 
 Finding registers(const Result<std::unique_ptr<PmuAccess>>& access) {
@@ -51,20 +51,20 @@ Finding registers(const Result<std::unique_ptr<PmuAccess>>& access) {
                                                     : "through the kernel's msr module");
 }
 
-/// In these, `module` is null unless the way to the registers is our module.
+/// In the next two checks, `module` is null unless perftally's kernel module is in use.
 Finding msr_writes(const PmuAccess* module, const os::FileTree& files) {
   constexpr const char* name = "direct: msr writes";
-  if (module != nullptr) return {name, Verdict::skip, "not needed with the module"};
+  if (module != nullptr) return {name, CheckStatus::skip, "not needed with the module"};
   return judged(name, direct::check_msr_writes(files), "no lockdown; allow_writes is not off");
 }
 
 Finding watchdog(PmuAccess* module, const os::FileTree& files) {
   constexpr const char* name = "direct: watchdog";
-  // On version 6 perf uses addresses that no reservation covers.
+  // On Intel's PMU version 6, perf uses MSR addresses that the kernel's reservations do not cover.
   if (module != nullptr && (module->layout().scheme != PMU_INTEL_V6 || !module->check_claims()))
     return judged(name, module->check_claims(), "perf has reserved nothing");
-  if (!direct::watchdog_is_on(files)) return {name, Verdict::ok, "off"};
-  return {name, Verdict::no, "the NMI watchdog holds a counter",
+  if (!direct::watchdog_is_on(files)) return {name, CheckStatus::ok, "off"};
+  return {name, CheckStatus::no, "the NMI watchdog holds a counter",
           direct::perf_has_the_counters(files).fix};
 }
 
@@ -77,21 +77,19 @@ Finding rdpmc(const Result<std::unique_ptr<PmuAccess>>& access, const os::FileTr
 }  // namespace
 
 std::vector<Finding> examine_direct_engine() {
-#ifdef __x86_64__
-  constexpr bool has_engine = true;
-#else
-  constexpr bool has_engine = false;
+#ifndef __x86_64__
+  return {{counters_name, CheckStatus::skip, "x86-64 only"}};
 #endif
-  if (!has_engine) return {{counters_name, Verdict::skip, "x86-64 only"}};
 
   os::Processors& processors = os::Processors::host();
   const os::FileTree& files = processors.files();
   std::vector<CoreType> types = core_types(processors);
-  for (CoreType& type : types) {  // What the module says is what will be used.
-    if (const auto opened = PmuAccess::open(type.cpu, processors)) type.layout = (*opened)->layout();
+  for (CoreType& type : types) {  // The layout that the kernel module reports takes precedence.
+    if (const auto opened = PmuAccess::open(type.cpu, processors))
+      type.layout = (*opened)->layout();
   }
   const Finding found = counters(types);
-  if (found.verdict != Verdict::ok)
+  if (found.status != CheckStatus::ok)
     return {found, msr_writes(nullptr, files), watchdog(nullptr, files)};
 
   const auto access = PmuAccess::open(types.front().cpu, processors);

@@ -3,8 +3,7 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/event_flags.hpp"
-#include "commands/list/availability.hpp"
-#include "results/views/machine_views.hpp"
+#include "commands/list/list.hpp"
 
 namespace perftally::tool {
 
@@ -30,13 +29,13 @@ int list_command(std::span<char*> arguments) {
   const metrics::FormulaContext formula_context{.constants =
                                                     metrics::constants_of_dump(flags.cpuid)};
   auto metrics = list_metrics(*machine, flags.event_dir, formula_context, pattern);
-  if (!metrics) {  // The tables' events are of use without their metrics.
+  if (!metrics) {  // The tables' events are useful even if their metrics are broken.
     warn(metrics.error());
     metrics = list_metrics(*machine, "", formula_context, pattern);
   }
   if (!metrics) return fail(metrics.error());
-  if (json) return finish(as_json(*events, *metrics));
-  const std::string text = as_text(*events, *metrics);
+  if (json) return finish(listing_json(*events, *metrics));
+  const std::string text = listing_text(*events, *metrics);
   return finish(text.empty() ? fmt::format("No event matches '{}'.\n", pattern) : text);
 }
 

@@ -5,7 +5,6 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/event_flags.hpp"
-#include "results/views/machine_views.hpp"
 
 namespace perftally::tool {
 
@@ -27,11 +26,12 @@ int selftest_command(std::span<char*> arguments) {
   }
 
   const Findings findings = run_selftest(engine);
-  if (const int status = finish(json ? as_json(findings) : as_text(findings))) return status;
-  const auto with = [&](Verdict verdict) {
-    return std::ranges::count(findings.checks, verdict, &Finding::verdict);
+  if (const int failed = finish(json ? findings_json(findings) : findings_text(findings)))
+    return failed;
+  const auto with = [&](CheckStatus status) {
+    return std::ranges::count(findings.checks, status, &Finding::status);
   };
-  return with(Verdict::no) > 0 || with(Verdict::ok) == 0 ? 1 : 0;
+  return with(CheckStatus::no) > 0 || with(CheckStatus::ok) == 0 ? 1 : 0;
 }
 
 }  // namespace perftally::tool

@@ -1,4 +1,4 @@
-// The types of core that the tool may run on, as the direct engine sees them.
+// Finds the core types (such as P-cores and E-cores) that the tool may run on.
 #pragma once
 
 #include <vector>
@@ -9,11 +9,11 @@
 namespace perftally::tool {
 
 struct CoreType {
-  int cpu = 0;          ///< The first of them.
-  pmu_layout layout{};  ///< By CPUID alone.
+  int cpu = 0;          ///< The first CPU of this type.
+  pmu_layout layout{};  ///< Its counters, according to CPUID.
 };
 
-/// Never empty: where the thread cannot be pinned, it has the CPU that it is on.
+/// Never empty: if the thread cannot be pinned, the result describes the current CPU.
 std::vector<CoreType> core_types(os::Processors& processors);
 
 }  // namespace perftally::tool

@@ -6,9 +6,9 @@
 #include <perftally/counters.hpp>
 
 #include "base/text.hpp"
-#include "commands/selftest/selftest_direct.hpp"
-#include "counting/prepare.hpp"
+#include "engines/assign/survey.hpp"
 #include "engines/perf_event/self_check.hpp"
+#include "metrics/selection.hpp"
 #include "os/mapping.hpp"
 
 namespace perftally::tool {
@@ -32,14 +32,14 @@ template <std::uint64_t Rounds>
 }
 
 /// Which engines a test is for.
-enum class For { any, perf, soft };
+enum class TestedEngine { any, perf, soft };
 
 struct KnownAnswer {
   std::string name;
   std::string event;
   std::uint64_t expected = 0;
   Counts (*run)(Counters&) = nullptr;
-  For engines = For::any;
+  TestedEngine engines = TestedEngine::any;
   /// Real PMUs count an instruction and a branch more for each interrupt.
   std::uint64_t tolerance = 0;
   Reads reads = Reads::user_space;
@@ -89,37 +89,41 @@ Finding judge(const KnownAnswer& test, Engine engine) {
   auto counters = Counters::open(test.event, {.engine = engine, .reads = test.reads});
   if (!counters) return Finding::failure(test.name, counters.error());
 
-  // Noise only ever adds, so the least of a few runs is the one to judge. Soft has no noise.
+  // Noise only adds to a count, so judge the smallest of several runs. The soft engine has no
+  // noise, so there any wrong count fails the test.
   const bool soft = engine == Engine::soft;
   const std::uint64_t most = test.expected + (soft ? 0 : test.tolerance);
-  std::optional<std::uint64_t> judged;
+  std::optional<std::uint64_t> reading;
   std::string reason = "every attempt was disturbed; fix: choose an idle CPU with taskset";
   for (int attempt = 0; attempt < 9; ++attempt) {
     const Count count = test.run(*counters).at(0);
     if (engine == Engine::direct && count.flags().has(Flag::disturbed)) continue;
     if (const auto value = count.value();
-        value && (!judged || (soft ? *value != test.expected : *value < *judged)))
-      judged = value;
+        value && (!reading || (soft ? *value != test.expected : *value < *reading)))
+      reading = value;
     reason = count.reason();
   }
-  const bool may_lack_it =
+  const bool may_be_missing =
       !soft && engine != Engine::direct && !reason.starts_with(perf_event::failed_self_check);
-  if (!judged)
-    return Finding::from_reason(test.name, may_lack_it ? Verdict::skip : Verdict::no, reason);
+  if (!reading)
+    return Finding::from_reason(test.name, may_be_missing ? CheckStatus::skip : CheckStatus::no,
+                                reason);
   const std::string read =
-      fmt::format("{}read {}", soft ? "the soft engine " : "", group_digits(*judged));
-  if (*judged >= test.expected && *judged <= most) return {test.name, Verdict::ok, read};
-  return {test.name, Verdict::no, fmt::format("{}, not {}", read, group_digits(test.expected)),
+      fmt::format("{}read {}", soft ? "the soft engine " : "", group_digits(*reading));
+  if (*reading >= test.expected && *reading <= most) return {test.name, CheckStatus::ok, read};
+  return {test.name, CheckStatus::no, fmt::format("{}, not {}", read, group_digits(test.expected)),
           fmt::format("do not rely on this event here{}",
                       soft ? "" : "; a hypervisor may be filtering it")};
 }
 
 /// The engine that would count instructions.
 Engine engine_for_instructions(Engine wanted, const events::Machine& machine) {
-  const auto plan = counting::plan_events("instructions:u", machine);
-  if (!plan) return wanted;
-  const auto chosen = counting::choose_engine(wanted, *plan, machine, os::Kernel::host());
-  return chosen ? *chosen : wanted;
+  const auto resolved = metrics::resolve({.events = "instructions:u"}, machine);
+  if (!resolved) return wanted;
+  const EngineDemand demand{.subject = Subject::region, .engine = wanted};
+  const auto assigned = assign(resolved->events, demand,
+                               survey(resolved->events, demand, machine, os::Kernel::host()));
+  return assigned ? assigned->engine() : wanted;
 }
 
 std::vector<Finding> try_direct_engine() {
@@ -150,27 +154,31 @@ Findings run_selftest(Engine engine) {
   const std::string breakpoint =
       fmt::format("mem:{:#x}/8:w:u", reinterpret_cast<std::uintptr_t>(&watched));
   const KnownAnswer tests[] = {
-      {"empty region: page faults", "page-faults:u", 0, do_nothing, For::perf},
-      {"1,000 fresh pages", "page-faults:u", 1000, touch_1000_pages, For::perf},
-      {"1,000 watched stores", breakpoint, 1000, store_1000_times, For::perf},
+      {"empty region: page faults", "page-faults:u", 0, do_nothing, TestedEngine::perf},
+      {"1,000 fresh pages", "page-faults:u", 1000, touch_1000_pages, TestedEngine::perf},
+      {"1,000 watched stores", breakpoint, 1000, store_1000_times, TestedEngine::perf},
       {"empty region: instructions", "instructions:u", 0, do_nothing},
       {"1,000 nops", "instructions:u", 1000, run_1000_nops},
-      {"1,000 nops, by read(2)", "instructions:u", 1000, run_1000_nops, For::perf, 0,
+      {"1,000 nops, by read(2)", "instructions:u", 1000, run_1000_nops, TestedEngine::perf, 0,
        Reads::system_call},
       {"a loop's instructions", "instructions:u", 2 * long_loop + 2, run_known_loop<long_loop>,
-       For::any, 2},
-      {"a loop's branches", "branches:u", long_loop, run_known_loop<long_loop>, For::any, 2},
+       TestedEngine::any, 2},
+      {"a loop's branches", "branches:u", long_loop, run_known_loop<long_loop>, TestedEngine::any,
+       2},
       {"a loop's conditional branches", "conditional-branches:u", long_loop,
-       run_known_loop<long_loop>, For::soft},
-      {"1,000 locked adds: loads", "loads:u", 1000, add_1000_times_atomically, For::soft},
-      {"1,000 locked adds: stores", "stores:u", 1000, add_1000_times_atomically, For::soft},
-      {"1,000 locked adds: atomics", "atomics:u", 1000, add_1000_times_atomically, For::soft},
+       run_known_loop<long_loop>, TestedEngine::soft},
+      {"1,000 locked adds: loads", "loads:u", 1000, add_1000_times_atomically, TestedEngine::soft},
+      {"1,000 locked adds: stores", "stores:u", 1000, add_1000_times_atomically,
+       TestedEngine::soft},
+      {"1,000 locked adds: atomics", "atomics:u", 1000, add_1000_times_atomically,
+       TestedEngine::soft},
   };
   const Engine chosen = engine_for_instructions(engine, machine);
   for (const KnownAnswer& test : tests) {
-    if (test.engines == For::perf && engine == Engine::soft) continue;
-    if (test.engines == For::soft && chosen != Engine::soft) continue;
-    findings.checks.push_back(judge(test, test.engines == For::perf ? Engine::perf : chosen));
+    if (test.engines == TestedEngine::perf && engine == Engine::soft) continue;
+    if (test.engines == TestedEngine::soft && chosen != Engine::soft) continue;
+    findings.checks.push_back(
+        judge(test, test.engines == TestedEngine::perf ? Engine::perf : chosen));
   }
   return findings;
 }

@@ -1,14 +1,21 @@
-// Programs whose counts are known, run against this machine's counters.
+// `perftally selftest`: checks this machine's counters by running code whose counts are known.
 #pragma once
 
-#include "results/finding.hpp"
+#include "commands/selftest/findings.hpp"
 
 namespace perftally::tool {
 
-/// A test whose event this machine lacks is skipped. On the direct engine it fails.
+/// A test whose event this machine lacks is skipped, except on the direct engine, where it fails.
 Findings run_selftest(Engine engine);
 
-/// Has the soft engine count one known loop.
+/// Counts one known loop with the soft engine. `name` names the finding.
 Finding try_translator(std::string name);
+
+/// Direct engine: checks that the bias equals an empty region's raw count, and that a region which
+/// sleeps is flagged as disturbed.
+std::vector<Finding> try_direct_regions();
+/// Direct engine, on each core type: checks each counter, all counters at once, a counter's
+/// wrap-around, and that the registers are restored afterwards.
+std::vector<Finding> try_direct_counters();
 
 }  // namespace perftally::tool

@@ -1,4 +1,4 @@
-#include "commands/selftest/selftest_direct.hpp"
+#include "commands/selftest/selftest.hpp"
 
 #include <fmt/core.h>
 
@@ -34,12 +34,12 @@ Error wrong(std::string cause) {
   return {Errc::io, std::move(cause), "do not rely on the direct engine here; use --engine perf"};
 }
 
-Finding conclude(std::string name, const Result<std::string>& outcome) {
-  if (outcome) return {std::move(name), Verdict::ok, *outcome};
+Finding finding_of(std::string name, const Result<std::string>& outcome) {
+  if (outcome) return {std::move(name), CheckStatus::ok, *outcome};
   return Finding::failure(std::move(name), outcome.error());
 }
 
-/// Two readings of a counter by rdpmc.
+/// Reads a counter with rdpmc before and after a run of nops.
 std::pair<std::uint64_t, std::uint64_t> around_nops([[maybe_unused]] unsigned counter) {
   std::uint64_t words[4]{};
 #ifdef __x86_64__
@@ -69,10 +69,10 @@ std::string name_of(unsigned counter) {
 /// The other fixed counters count cycles or slots, for which there is no known answer.
 bool can_count_instructions(unsigned counter) { return counter <= PMU_FIXED; }
 
-/// The counters of one CPU that no one else uses. The calling thread is pinned there.
-class Bench {
+/// Tests the counters of one CPU that nobody else is using. The calling thread is pinned there.
+class CounterTests {
  public:
-  Bench(PmuAccess& access, CounterSet busy)
+  CounterTests(PmuAccess& access, CounterSet busy)
       : access_(access), busy_(busy), free_(pmu_usable_counters(&access.layout()) & ~busy) {}
 
   Result<std::string> each_alone() {
@@ -91,13 +91,13 @@ class Bench {
     std::size_t wrapped = 0;
     for (const unsigned counter : members_of(free_)) {
       if (!can_count_instructions(counter)) continue;
-      PERFTALLY_TRY(holding(PMU_BIT(counter), [&] { return try_wrap(counter); }));
+      PERFTALLY_TRY(while_claimed(PMU_BIT(counter), [&] { return try_wrap(counter); }));
       ++wrapped;
     }
     return fmt::format("{} lost nothing", wrapped);
   }
 
-  /// By address. Those that change with someone else's counting are left out.
+  /// A snapshot of the PMU's registers, by address, without the bits that others' counting changes.
   [[nodiscard]] Result<std::map<std::uint32_t, std::uint64_t>> registers() const {
     const pmu_layout& layout = access_.layout();
     const pmu_globals globals = pmu_global_addresses(&layout);
@@ -119,7 +119,7 @@ class Bench {
 
  private:
   template <class Test>
-  Result<void> holding(CounterSet counters, const Test& test) {
+  Result<void> while_claimed(CounterSet counters, const Test& test) {
     Result<void> outcome = claim(counters);
     if (outcome) outcome = test();
     const Result<void> released = access_.release(counters);
@@ -146,7 +146,7 @@ class Bench {
   }
 
   Result<void> try_together(CounterSet counters) {
-    return holding(counters, [&]() -> Result<void> {
+    return while_claimed(counters, [&]() -> Result<void> {
       for (const unsigned counter : members_of(counters)) {
         PERFTALLY_TRY(try_both_reads(counter));
         if (can_count_instructions(counter)) PERFTALLY_TRY(try_known_answer(counter));
@@ -159,7 +159,7 @@ class Bench {
     return pmu_extend(from, to, pmu_mask(&access_.layout(), counter)) - from;
   }
 
-  /// It must rise and not fall, and its register must lie between two readings by rdpmc.
+  /// Checks that the counter rises, and that a read of its MSR lies between two reads by rdpmc.
   Result<void> try_both_reads(unsigned counter) {
     for (int attempt = 0; attempt < attempts; ++attempt) {
       const std::uint64_t first = around_nops(counter).first;
@@ -173,7 +173,7 @@ class Bench {
     return wrong(name_of(counter) + " does not count");
   }
 
-  /// An interrupt or a preemption only ever adds, so the least is the one to judge.
+  /// Interrupts and preemption only add to a count, so judge the smallest of several runs.
   Result<void> try_known_answer(unsigned counter) {
     std::uint64_t least = ~std::uint64_t{0};
     for (int attempt = 0; attempt < attempts; ++attempt) {
@@ -185,7 +185,7 @@ class Bench {
         fmt::format("{} read {}, not {}", name_of(counter), group_digits(least), known_answer));
   }
 
-  /// Sets the counter ever further below its top, until the wrap falls among the nops.
+  /// Starts the counter just below its maximum, adjusting the margin until it wraps among the nops.
   Result<void> try_wrap(unsigned counter) {
     const std::uint64_t top = pmu_mask(&access_.layout(), counter);
     std::uint64_t margin = nops / 2;
@@ -194,7 +194,8 @@ class Bench {
       const auto [before, after] = around_nops(counter);
       const std::uint64_t count = rise(counter, before, after);
       if (after < before && is_known_answer(count)) return {};
-      // What the return from the write took, as the next one should. A write may have 32 bits.
+      // Allow as many instructions as the return from this write took. A write may have only 32
+      // bits.
       margin = rise(counter, top - margin, before) % PMU_FIRST_COUNT + nops / 2;
     }
     return wrong(name_of(counter) + " did not count through its wrap");
@@ -205,8 +206,8 @@ class Bench {
   CounterSet free_;
 };
 
-Result<std::string> compare(const Result<std::map<std::uint32_t, std::uint64_t>>& before,
-                            const Result<std::map<std::uint32_t, std::uint64_t>>& after) {
+Result<std::string> check_restored(const Result<std::map<std::uint32_t, std::uint64_t>>& before,
+                                   const Result<std::map<std::uint32_t, std::uint64_t>>& after) {
   PERFTALLY_TRY(before);
   PERFTALLY_TRY(after);
   for (const auto& [address, value] : *before) {
@@ -223,22 +224,24 @@ Result<std::vector<Finding>> try_counters_of(int cpu, os::Processors& processors
   const auto access = PmuAccess::open(cpu, processors);
   PERFTALLY_TRY(access);
   PERFTALLY_TRY((*access)->check_rdpmc());
-  PERFTALLY_TRY((*access)->claim({}));  // Gives back what a killed program left.
+  PERFTALLY_TRY((*access)->claim({}));  // Frees counters that a killed program left claimed.
   const auto busy = (*access)->busy();
   PERFTALLY_TRY(busy);
   if ((pmu_usable_counters(&(*access)->layout()) & ~*busy) == 0)
     return (*access)->refusal({.counter = PMU_NO_FREE_COUNTER});
 
-  Bench bench{**access, *busy};
+  CounterTests tests{**access, *busy};
   const auto name = [&](const char* what) { return fmt::format("CPU {}: {}", cpu, what); };
-  const auto before = bench.registers();
-  return std::vector{conclude(name("each counter"), bench.each_alone()),
-                     conclude(name("all counters at once"), bench.all_at_once()),
-                     conclude(name("a wrap"), bench.across_a_wrap()),
-                     conclude(name("registers restored"), compare(before, bench.registers()))};
+  const auto before = tests.registers();
+  return std::vector{
+      finding_of(name("each counter"), tests.each_alone()),
+      finding_of(name("all counters at once"), tests.all_at_once()),
+      finding_of(name("a wrap"), tests.across_a_wrap()),
+      finding_of(name("registers restored"), check_restored(before, tests.registers()))};
 }
 
-/// A count under the bias reads 0, so an empty region that reads 0 does not prove the bias.
+/// Compares the raw count with the bias. The corrected count would read 0 with too large a bias
+/// too.
 Result<std::string> try_bias(Counters& counters) {
   std::optional<Count> least;
   for (int attempt = 0; attempt < attempts; ++attempt) {
@@ -265,7 +268,7 @@ Result<std::string> try_sleep(Counters& counters) {
 std::vector<Finding> try_direct_regions() {
   auto counters = Counters::open("instructions:u,cycles:u,branches:u", {.engine = Engine::direct});
   if (!counters) return {Finding::failure("the bias", counters.error())};
-  return {conclude("the bias", try_bias(*counters)), conclude("a sleep", try_sleep(*counters))};
+  return {finding_of("the bias", try_bias(*counters)), finding_of("a sleep", try_sleep(*counters))};
 }
 
 std::vector<Finding> try_direct_counters() {

@@ -1,4 +1,4 @@
-// Where the exporter listens.
+// Parses the address of --listen, and opens the listening socket.
 #pragma once
 
 #include <cstdint>
@@ -21,13 +21,13 @@ struct Address {
 
   [[nodiscard]] std::string text() const;
   [[nodiscard]] bool is_loopback() const;
-  /// What to tell the user, if other machines could reach it.
+  /// A warning for the user, if other machines could reach this address.
   [[nodiscard]] std::optional<std::string> warning() const;
 };
 
 struct Listener {
   os::Descriptor socket;  ///< Listening, and non-blocking.
-  Address address;        ///< With the port that it got.
+  Address address;        ///< Has the actual port, even if port 0 was asked for.
 };
 
 Result<Listener> listen_on(const Address& address);

@@ -1,5 +1,5 @@
-// Who may read the exporter's counts. They show what other users' programs do, so by default a
-// local user must have the right to count whole CPUs.
+// Decides which clients may read the exporter's counts. The counts reveal what other users'
+// programs do, so by default a local client needs the right to count whole CPUs.
 #pragma once
 
 #include <set>
@@ -12,14 +12,14 @@
 namespace perftally::tool {
 
 struct Audience {
-  std::set<uid_t> users;  ///< Besides those who may count, and the `prometheus` account.
+  std::set<uid_t> users;  ///< Admitted as well as users with that right and the `prometheus` user.
   bool everyone = false;
   bool other_machines = false;
 
   /// Adds the users of a list of names and numeric ids, separated by commas, or "all".
   Result<void> allow(std::string_view list);
 
-  /// The error is for the client to read. `files` has /proc.
+  /// Fails if `peer` may not read the counts; the error is sent to it. `files` must hold /proc.
   [[nodiscard]] Result<void> admit(const Peer& peer, const os::FileTree& files) const;
 };
 

@@ -1,4 +1,4 @@
-// Keeps an HTTP server's clients within limits, which libevent 2.1 has no setting for.
+// Limits an HTTP server's connections and unsent bytes; libevent 2.1 has no setting for either.
 #pragma once
 
 #include <cstddef>
@@ -13,8 +13,8 @@ struct evhttp_connection;
 
 namespace perftally::tool {
 
-/// At a limit, the client that has gone longest without a request is dropped. Refusing the newest
-/// would let stalled clients lock the others out. It must outlive its `evhttp`.
+/// At a limit, drops the client that has gone longest without a request. Refusing the newest would
+/// let stalled clients lock the others out. This object must outlive the `evhttp` that it watches.
 class Connections {
  public:
   Connections(event_base* base, std::size_t most_connections, std::size_t most_unsent_bytes);
@@ -23,13 +23,13 @@ class Connections {
   ~Connections();
 
   void watch(evhttp* http);
-  /// Call before an answer of `size` bytes is sent.
+  /// Drops stalled clients if need be. Call this before sending an answer of `size` bytes.
   void make_room(evhttp_connection* connection, std::size_t size);
 
  private:
   struct Client {
     evhttp_connection* connection = nullptr;
-    std::size_t answer_size = 0;  ///< Its last answer, which is held whole until all is sent.
+    std::size_t answer_size = 0;  ///< Of the last answer, which stays in memory until all is sent.
   };
 
   bufferevent* accept();
@@ -38,8 +38,9 @@ class Connections {
   event_base* base_;
   std::size_t most_connections_;
   std::size_t most_unsent_bytes_;
-  std::list<Client> clients_;  ///< The stalest first.
-  /// libevent asks us for a connection's buffers before it makes the connection.
+  std::list<Client> clients_;  ///< Ordered by last request, oldest first.
+  /// libevent asks for a new connection's buffers before it creates the connection. The buffers
+  /// wait here until the `adoption_` event adds the connection to `clients_`.
   bufferevent* newcomer_ = nullptr;
   std::unique_ptr<event, void (*)(event*)> adoption_;
 };

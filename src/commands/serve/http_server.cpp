@@ -24,7 +24,7 @@ constexpr int forbidden = 403;
 constexpr int method_not_allowed = 405;
 
 struct Server {
-  const Site& site;
+  const HttpSite& site;
   event_base* base;
   Connections connections;
 };
@@ -59,7 +59,8 @@ void reply(Server& server, evhttp_request* request, int status, const char* cont
     }
   }
   evhttp_send_reply(request, status, nullptr, nullptr);
-  // Until it is sent. libevent would drop a client that has only finished talking, as nc does.
+  // Stop reading until the reply is sent, or libevent would drop a client that half-closes, like
+  // nc.
   bufferevent_disable(evhttp_connection_get_bufferevent(connection), EV_READ);
 }
 
@@ -86,7 +87,7 @@ void answer(evhttp_request* request, void* context) {
   reply(server, request, HTTP_NOTFOUND, "text/plain", "There is no such page.\n");
 }
 
-/// Without a free descriptor, the waiting client would keep the loop spinning.
+/// Called when accept fails. With no free descriptor, retrying at once would spin the loop.
 void pause_accepting(evconnlistener* listener, void*) {
   const timeval pause = to_timeval(std::chrono::milliseconds{100});
   const auto resume = [](int, short, void* paused) {
@@ -123,7 +124,7 @@ void check_alarm(int, short, void* context) {
 
 }  // namespace
 
-Result<void> serve_http(const os::Descriptor& socket, const Site& site) {
+Result<void> serve_http(const os::Descriptor& socket, const HttpSite& site) {
   const Error no_resources{Errc::resources, "cannot start the HTTP server", "raise `ulimit -n`"};
   const Owned<event_base> base{event_base_new(), event_base_free};
   if (!base) return no_resources;

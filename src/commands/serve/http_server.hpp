@@ -1,4 +1,4 @@
-// A read-only HTTP server on one thread, in which no client can make another wait.
+// A single-threaded, read-only HTTP server in which a slow client cannot delay the others.
 #pragma once
 
 #include <chrono>
@@ -18,26 +18,27 @@ struct HttpResource {
 };
 
 struct HttpLimits {
-  std::chrono::milliseconds silence{30'000};  ///< After so long without progress, a client goes.
+  std::chrono::milliseconds silence{30'000};  ///< A client that is idle this long is dropped.
   std::size_t connections = 256;
-  std::size_t unsent_bytes = std::size_t{32} << 20;  ///< Of all answers that wait to be read.
+  std::size_t unsent_bytes = std::size_t{32} << 20;  ///< Summed over all clients.
 };
 
-struct Site {
+struct HttpSite {
   std::vector<HttpResource> pages;
   HttpLimits limits;
-  /// Is given the client's socket before each answer. An error is sent in the answer's place.
+  /// Called with the client's socket before each answer. An error refuses the request with a 403.
   std::function<Result<void>(int connection)> admit;
 
   std::chrono::milliseconds tick{1000};
   std::function<void()> on_tick;
 
-  /// `should_stop` is asked whenever this descriptor is readable.
+  /// `should_stop` is called whenever this descriptor is readable.
   int alarm = -1;
   std::function<bool()> should_stop;
 };
 
-/// Answers GET and HEAD on a listening socket until it should stop. SIGPIPE must not be fatal.
-Result<void> serve_http(const os::Descriptor& socket, const Site& site);
+/// Answers GET and HEAD requests on a listening socket until `site.should_stop` returns true. The
+/// caller must block or ignore SIGPIPE.
+Result<void> serve_http(const os::Descriptor& socket, const HttpSite& site);
 
 }  // namespace perftally::tool

@@ -67,7 +67,7 @@ bool is_own_address(const Endpoint& endpoint) {
   return false;
 }
 
-/// What sock_diag knows of the socket that is connected from `source` to `destination`.
+/// Asks the kernel's sock_diag about the socket that is connected from `source` to `destination`.
 std::optional<inet_diag_msg> look_up_socket(const Endpoint& source, const Endpoint& destination) {
   const std::uint8_t family = source.is_ipv4() ? AF_INET : AF_INET6;
   struct {
@@ -105,7 +105,7 @@ std::optional<SocketOwner> unless_closed(SocketOwner owner) {
   return owner.inode != 0 ? std::optional{owner} : std::nullopt;
 }
 
-/// As /proc/net/tcp and tcp6 write it.
+/// Formats an endpoint as /proc/net/tcp and tcp6 do.
 std::string in_table_form(const Endpoint& endpoint, int family) {
   std::string text;
   for (const std::uint32_t word : endpoint.words_in(family)) text += fmt::format("{:08X}", word);

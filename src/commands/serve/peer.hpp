@@ -1,4 +1,4 @@
-// Who is at the other end of a TCP connection.
+// Finds out which local user, if any, is at the other end of a TCP connection.
 #pragma once
 
 #include <sys/types.h>
@@ -22,7 +22,7 @@ struct Peer {
 
 Peer identify_peer(int connection);
 
-/// Finds the owner in /proc/net, which takes longer. For kernels that lack sock_diag.
+/// Finds the owner in /proc/net/tcp: a slower fallback for kernels that lack sock_diag.
 std::optional<SocketOwner> owner_in_socket_tables(int connection);
 
 }  // namespace perftally::tool

@@ -39,7 +39,7 @@ constexpr Family lost{"perftally_lost_endings_total",
 
 constexpr std::uint64_t billion = 1'000'000'000;
 
-/// An event's family, and what turns its count into that family's unit.
+/// The metric family of an event, and the factor that converts its count to the family's unit.
 struct Unit {
   const Family* family = &plain;
   double factor = 1;
@@ -102,26 +102,25 @@ void append_heading(std::string& out, const Family& family) {
   out += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", family.name, family.help, family.type);
 }
 
-/// The families that have a series for each place. Every label is escaped once, however many
-/// lines have it.
-class PlaceWriter {
+/// Writes the families that have a series for each target. Each label is escaped only once.
+class TargetWriter {
  public:
-  PlaceWriter(const Totals& totals, std::string& out) : out_(out) {
+  TargetWriter(const Totals& totals, std::string& out) : out_(out) {
     for (const ExportedEvent& event : totals.events())
       events_.push_back(
           {label("event", event.label->event), unit_of(*event.label), event.unproven});
     std::size_t label_bytes = 0;
-    for (const auto& [cgroup, cpus] : totals.places()) {
+    for (const auto& [cgroup, cpus] : totals.targets()) {
       const std::string in_cgroup = cgroup.empty() ? "" : ',' + label("cgroup", cgroup);
-      for (const auto& [cpu, place] : cpus) {
+      for (const auto& [cpu, target] : cpus) {
         const std::string on_cpu =
             cpu == Totals::all_cpus ? "" : ",cpu=\"" + std::to_string(cpu) + '"';
-        places_.push_back({on_cpu + in_cgroup + "} ", &place});
-        label_bytes += places_.back().labels.size();
+        targets_.push_back({on_cpu + in_cgroup + "} ", &target});
+        label_bytes += targets_.back().labels.size();
       }
     }
     constexpr std::size_t rest_of_line = 80;
-    out_.reserve(out_.size() + 4 * events_.size() * (label_bytes + rest_of_line * places_.size()));
+    out_.reserve(out_.size() + 4 * events_.size() * (label_bytes + rest_of_line * targets_.size()));
   }
 
   void write_values(const Family& family) {
@@ -140,9 +139,9 @@ class PlaceWriter {
 
   void write_partial() {
     append_heading(out_, partial);
-    for (const Place& place : places_) {
-      if (!place.place->is_partial) continue;
-      const std::string_view labels = place.labels;
+    for (const Target& target : targets_) {
+      if (!target.totals->is_partial) continue;
+      const std::string_view labels = target.labels;
       out_ +=
           fmt::format("{}{{{}1\n", partial.name, labels.substr(labels.starts_with(',') ? 1 : 0));
     }
@@ -154,9 +153,9 @@ class PlaceWriter {
     Unit unit;
     bool unproven;
   };
-  struct Place {
+  struct Target {
     std::string labels;
-    const PlaceTotals* place;
+    const TargetTotals* totals;
   };
   struct Sample {
     Total count;
@@ -168,12 +167,12 @@ class PlaceWriter {
     bool has_heading = false;
     for (std::size_t column = 0; column < events_.size(); ++column) {
       const std::string start = fmt::format("{}{{{}", family.name, events_[column].labels);
-      for (const Place& place : places_) {
-        const Series& series = place.place->series[column];
+      for (const Target& target : targets_) {
+        const Series& series = target.totals->series[column];
         const auto sample = series.exists ? sample_of(events_[column], series) : std::nullopt;
         if (!sample) continue;
         if (!std::exchange(has_heading, true)) append_heading(out_, family);
-        out_.append(start).append(place.labels);
+        out_.append(start).append(target.labels);
         append_total(out_, sample->count, sample->factor);
         out_ += '\n';
       }
@@ -182,7 +181,7 @@ class PlaceWriter {
 
   std::string& out_;
   std::vector<Event> events_;
-  std::vector<Place> places_;
+  std::vector<Target> targets_;
 };
 
 void append_events(std::string& out, const std::vector<ExportedEvent>& events) {
@@ -224,14 +223,14 @@ std::string prometheus(const Totals& totals) {
   std::string out;
   append_events(out, totals.events());
   append_heading(out, lost);
-  out += fmt::format("{} {}\n", lost.name, totals.lost_places());
+  out += fmt::format("{} {}\n", lost.name, totals.lost_targets());
 
-  PlaceWriter places{totals, out};
-  for (const Family* family : {&plain, &seconds, &joules, &bytes}) places.write_values(*family);
-  places.write_all(raw, &Series::raw, 1);
-  places.write_all(enabled, &Series::enabled_ns, 1e-9);
-  places.write_all(running, &Series::running_ns, 1e-9);
-  places.write_partial();
+  TargetWriter targets{totals, out};
+  for (const Family* family : {&plain, &seconds, &joules, &bytes}) targets.write_values(*family);
+  targets.write_all(raw, &Series::raw, 1);
+  targets.write_all(enabled, &Series::enabled_ns, 1e-9);
+  targets.write_all(running, &Series::running_ns, 1e-9);
+  targets.write_partial();
   return out;
 }
 

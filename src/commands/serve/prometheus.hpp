@@ -1,4 +1,4 @@
-// Totals in Prometheus's text format, version 0.0.4.
+// Writes the exporter's totals in Prometheus's text format, version 0.0.4.
 #pragma once
 
 #include <string>

@@ -2,28 +2,43 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
+#include "cli/console.hpp"
 #include "commands/serve/http_server.hpp"
-#include "counting/prepare.hpp"
+#include "commands/serve/prometheus.hpp"
+#include "engines/assign/assign.hpp"
 #include "launch/process_state.hpp"
 #include "measure/cpus/meter_choice.hpp"
 #include "measure/cpus/meter_target.hpp"
+#include "metrics/selection.hpp"
+#include "os/files/output_file.hpp"
 
 namespace perftally::tool {
 namespace {
+
+/// Four hardware events, which most CPUs can count at once.
+constexpr const char* default_events =
+    "cpu-clock,context-switches,cycles,instructions,branch-misses,llc-misses";
 
 constexpr const char* front_page =
     "<!DOCTYPE html>\n<title>perftally</title>\n<h1>perftally</h1>\n"
     "<p>This machine's event counts, for Prometheus: <a href=\"metrics\">metrics</a>\n";
 
-/// With nothing to count, an exporter would only look healthy.
-Result<void> check_events(const Totals& totals, const ServeOutput& output) {
+void log_note(const std::string& note) {
+  // A log that cannot be written is no reason to stop counting.
+  static_cast<void>(
+      os::write_all(STDERR_FILENO, fmt::format("perftally: {}\n", printable(note)), "the log"));
+}
+
+/// Fails if no event can be counted, since such an exporter would wrongly look healthy.
+Result<void> check_events(const Totals& totals) {
   bool counts = false;
   for (const ExportedEvent& event : totals.events()) {
     const std::string& reason = event.traits.unavailable;
     if (reason.empty()) {
       counts = true;
     } else {
-      output.on_note(fmt::format("{} is unavailable: {}", event.label->event, reason));
+      log_note(fmt::format("{} is unavailable: {}", event.label->event, reason));
     }
   }
   if (counts) return {};
@@ -32,39 +47,39 @@ Result<void> check_events(const Totals& totals, const ServeOutput& output) {
 }
 
 /// Prometheus shows only the status of a refusal, so the reason goes to the log too, once.
-auto access_check(Audience audience, const Address& address, const ServeOutput& output) {
+auto access_check(Audience audience, const Address& address) {
   constexpr std::size_t most_logged = 100;
   audience.other_machines = !address.is_loopback();
-  return [audience, &output, logged = std::set<std::string>{}](int connection) mutable {
+  return [audience, logged = std::set<std::string>{}](int connection) mutable {
     Result<void> admitted = audience.admit(identify_peer(connection), {});
     if (!admitted && logged.size() < most_logged && logged.insert(admitted.error().cause).second)
-      output.on_note("refused a request: " + admitted.error().message());
+      log_note("refused a request: " + admitted.error().message());
     return admitted;
   };
 }
 
 Result<void> answer_scrapes(const Listener& listener, CpuMeter& meter, ProcessState& state,
-                            const ServeOptions& options, const ServeOutput& output) {
+                            const ServeOptions& options) {
   auto totals = Totals::of(meter.events(), options.totals);
   PERFTALLY_TRY(totals);
-  PERFTALLY_TRY(check_events(*totals, output));
+  PERFTALLY_TRY(check_events(*totals));
   const auto read = [&] {
     const Sweep sweep = meter.read();
-    for (const std::string& note : sweep.notes) output.on_note(note);
+    for (const std::string& note : sweep.notes) log_note(note);
     totals->add(sweep);
   };
   const auto scrape = [&] {
     read();
     totals->mark_scraped();
-    return output.render(*totals);
+    return prometheus(*totals);
   };
   read();
-  PERFTALLY_TRY(output.on_ready(listener.address));
+  PERFTALLY_TRY(print(fmt::format("Serving http://{}/metrics\n", listener.address.text())));
   return serve_http(
       listener.socket,
       {.pages = {{"/metrics", "text/plain; version=0.0.4; charset=utf-8", scrape},
                  {"/", "text/html; charset=utf-8", [] { return std::string{front_page}; }}},
-       .admit = access_check(options.audience, listener.address, output),
+       .admit = access_check(options.audience, listener.address),
        .tick = options.refresh,
        .on_tick = read,
        .alarm = state.signals(),
@@ -73,10 +88,18 @@ Result<void> answer_scrapes(const Listener& listener, CpuMeter& meter, ProcessSt
 
 }  // namespace
 
-Result<void> serve(const ServeOptions& options, const ServeOutput& output) {
+Result<void> serve(const ServeOptions& options) {
+  EventFlags asked = options.events;
+  if (asked.events.empty() && asked.metrics.empty()) asked.events = default_events;
+  const auto list = asked.event_list();
+  PERFTALLY_TRY(list);
   const events::Machine machine = events::Machine::host();
-  const auto plan = counting::plan_events(options.events, machine, options.event_dir);
-  PERFTALLY_TRY(plan);
+  const auto resolved = metrics::resolve({.events = *list, .event_dir = asked.event_dir}, machine);
+  PERFTALLY_TRY(resolved);
+  const auto assigned =
+      assign(resolved->events, {.subject = Subject::cpus, .engine = options.engine});
+  PERFTALLY_TRY(assigned);
+  const events::Plan plan = metrics::plan_for_metrics(assigned->shares.front().events, machine);
   const auto target = meter_target(options.cpus, options.cgroups, machine.files);
   PERFTALLY_TRY(target);
   auto state = ProcessState::take_over();
@@ -84,14 +107,14 @@ Result<void> serve(const ServeOptions& options, const ServeOutput& output) {
 
   const auto listener = listen_on(options.address);
   PERFTALLY_TRY(listener);
-  if (const auto warning = listener->address.warning()) output.on_note("warning: " + *warning);
-  const auto meter = open_meter(options.engine, *plan, *target, machine);
+  if (const auto warning = listener->address.warning()) log_note("warning: " + *warning);
+  const auto meter = open_meter(assigned->engine(), plan, *target, machine);
   PERFTALLY_TRY(meter);
   if (target->cgroups) {
     for (const std::string& item : target->cgroups->unmatched())
-      output.on_note(fmt::format("no cgroup matches '{}' yet", item));
+      log_note(fmt::format("no cgroup matches '{}' yet", item));
   }
-  return answer_scrapes(*listener, **meter, *state, options, output);
+  return answer_scrapes(*listener, **meter, *state, options);
 }
 
 }  // namespace perftally::tool

@@ -1,8 +1,7 @@
-// `perftally serve`: counts all the time, and gives the totals to whoever asks over HTTP.
+// `perftally serve`: counts continuously, and exports the totals over HTTP for Prometheus.
 #pragma once
 
-#include <functional>
-
+#include "cli/event_flags.hpp"
 #include "commands/serve/address.hpp"
 #include "commands/serve/audience.hpp"
 #include "commands/serve/totals.hpp"
@@ -10,26 +9,18 @@
 namespace perftally::tool {
 
 struct ServeOptions {
-  std::string events;
-  std::string event_dir;
+  EventFlags events;
   Engine engine = Engine::automatic;
   os::CpuList cpus;
   std::string cgroups;  ///< The list of --for-each-cgroup.
   Address address;
   Audience audience;
   TotalsOptions totals;
-  /// Between scrapes the meter is read this often, which is when it takes up new cgroups.
+  /// The counters are read this often between scrapes. Each read also finds new cgroups.
   std::chrono::milliseconds refresh{5000};
 };
 
-struct ServeOutput {
-  std::function<Result<void>(const Address&)> on_ready;
-  std::function<void(const std::string&)> on_note;
-  /// The text of /metrics.
-  std::function<std::string(const Totals&)> render;
-};
-
-/// Returns when a signal asks it to stop.
-Result<void> serve(const ServeOptions& options, const ServeOutput& output);
+/// Serves until a signal asks the tool to stop.
+Result<void> serve(const ServeOptions& options);
 
 }  // namespace perftally::tool

@@ -21,7 +21,7 @@ bool counts_the_same(const events::Event& a, const events::Event& b) {
          std::ranges::equal(a.encodings, b.encodings, {}, selector, selector);
 }
 
-/// Whether a usage without an estimate is sound, and just had no counter, or one too briefly.
+/// Whether a reading that gave no estimate is valid, and merely had a counter too briefly or never.
 bool is_only_starved(const Usage& usage, const EventTraits& traits) {
   if (checked(usage, usage.enabled_ns, traits).fault != Fault::none) return false;
   return usage.running_ns == 0 ||
@@ -32,7 +32,7 @@ bool is_only_starved(const Usage& usage, const EventTraits& traits) {
 
 bool Series::value_is_current() const {
   const std::uint64_t allowed = has_estimate_ ? longest_lag_ns : 0;
-  return owed_ns_ <= allowed && faulty_ns_ <= allowed;
+  return unestimated_ns_ <= allowed && faulty_ns_ <= allowed;
 }
 
 Result<Flags> Series::add(const Usage& usage, const EventTraits& traits) {
@@ -47,7 +47,7 @@ Result<Flags> Series::add(const Usage& usage, const EventTraits& traits) {
     has_estimate_ = true;
   } else if (is_only_starved(usage, traits)) {
     value += usage.raw;
-    if (traits.scalable) owed_ns_ += usage.enabled_ns - usage.running_ns;
+    if (traits.scalable) unestimated_ns_ += usage.enabled_ns - usage.running_ns;
   } else {
     interval_is_faulty_ = true;
     return Error{Errc::io, std::move(estimate.reason)};
@@ -59,14 +59,14 @@ Result<Flags> Series::add(const Usage& usage, const EventTraits& traits) {
 }
 
 void Series::end_interval(std::uint64_t length_ns, bool is_last) {
-  const auto pay_at = [&](Total count, Total time_ns) {
-    if (owed_ns_ == 0) return;
-    value += (count * std::exchange(owed_ns_, 0) + time_ns / 2) / time_ns;
+  const auto estimate_at_rate = [&](Total count, Total time_ns) {
+    if (unestimated_ns_ == 0) return;
+    value += (count * std::exchange(unestimated_ns_, 0) + time_ns / 2) / time_ns;
   };
   if (interval_running_ns_ > 0) {
-    pay_at(interval_raw_, interval_running_ns_);
+    estimate_at_rate(interval_raw_, interval_running_ns_);
   } else if (has_estimate_ && (interval_is_idle_ || is_last)) {
-    pay_at(raw, running_ns);
+    estimate_at_rate(raw, running_ns);
   }
   faulty_ns_ = interval_is_faulty_ ? faulty_ns_ + std::max<std::uint64_t>(length_ns, 1) : 0;
   interval_raw_ = interval_running_ns_ = 0;
@@ -94,25 +94,25 @@ Result<Totals> Totals::of(const std::vector<CountedEvent>& events, const TotalsO
   return totals;
 }
 
-PlaceTotals& Totals::mark_seen(const Slice& slice, std::map<int, PlaceTotals>& cpus) {
-  PlaceTotals& place = cpus[options_.sum_cpus ? all_cpus : slice.cpu];
-  place.series.resize(events_.size());
-  place.seen_ns = now_ns_;
-  place.scraped = false;
-  if (!slice.last) place.live_sweep = sweeps_;
-  return place;
+TargetTotals& Totals::mark_seen(const Slice& slice, std::map<int, TargetTotals>& cpus) {
+  TargetTotals& target = cpus[options_.sum_cpus ? all_cpus : slice.cpu];
+  target.series.resize(events_.size());
+  target.seen_ns = now_ns_;
+  target.scraped = false;
+  if (!slice.last) target.live_sweep = sweeps_;
+  return target;
 }
 
-void Totals::add(const Slice& slice, PlaceTotals& place) {
+void Totals::add(const Slice& slice, TargetTotals& target) {
   for (std::size_t column = 0; column < events_.size(); ++column) {
     ExportedEvent& event = events_[column];
     const std::optional<Usage>& usage = slice.usages[event.index];
     if (!usage || !event.traits.unavailable.empty()) continue;
-    if (const auto flags = place.series[column].add(*usage, event.traits)) {
+    if (const auto flags = target.series[column].add(*usage, event.traits)) {
       event.traits.flags |= *flags;
       event.unproven &= usage->raw == 0;
     } else {
-      place.is_partial = true;
+      target.is_partial = true;
       ++event.dropped_readings;
       event.why_dropped = flags.error().cause;
     }
@@ -122,32 +122,32 @@ void Totals::add(const Slice& slice, PlaceTotals& place) {
 void Totals::add(const Sweep& sweep) {
   const std::uint64_t length_ns = sweeps_++ == 0 ? 0 : sweep.after_ns - now_ns_;
   now_ns_ = sweep.after_ns;
-  auto cgroup = places_.end();
+  auto cgroup = targets_.end();
   for (const Slice& slice : sweep.slices) {
-    if (cgroup == places_.end() || cgroup->first != slice.cgroup)
-      cgroup = places_.try_emplace(slice.cgroup).first;
+    if (cgroup == targets_.end() || cgroup->first != slice.cgroup)
+      cgroup = targets_.try_emplace(slice.cgroup).first;
     add(slice, mark_seen(slice, cgroup->second));
   }
   for (const Slice& slice : sweep.newcomers)
-    mark_seen(slice, places_[slice.cgroup]).is_partial = true;
-  for (auto& [name, cpus] : places_) {
-    for (auto& [cpu, place] : cpus) {
-      if (place.seen_ns != now_ns_) continue;
-      for (Series& series : place.series)
-        series.end_interval(length_ns, place.live_sweep != sweeps_);
+    mark_seen(slice, targets_[slice.cgroup]).is_partial = true;
+  for (auto& [name, cpus] : targets_) {
+    for (auto& [cpu, target] : cpus) {
+      if (target.seen_ns != now_ns_) continue;
+      for (Series& series : target.series)
+        series.end_interval(length_ns, target.live_sweep != sweeps_);
     }
   }
-  drop_ended_places();
+  drop_ended_targets();
 }
 
-void Totals::drop_ended_places() {
+void Totals::drop_ended_targets() {
   struct Ended {
-    std::map<int, PlaceTotals>* cpus;
-    std::map<int, PlaceTotals>::iterator entry;
+    std::map<int, TargetTotals>* cpus;
+    std::map<int, TargetTotals>::iterator entry;
   };
   std::vector<Ended> ended;
   std::size_t room = options_.most_ended;
-  for (auto& [name, cpus] : places_) {
+  for (auto& [name, cpus] : targets_) {
     for (auto entry = cpus.begin(); entry != cpus.end(); ++entry) {
       if (entry->second.live_sweep == sweeps_) {
         ++room;
@@ -156,25 +156,25 @@ void Totals::drop_ended_places() {
       }
     }
   }
-  // Those that someone has seen go first, and then the oldest.
+  // Drop scraped targets before unscraped ones, and older before newer.
   std::ranges::stable_sort(ended, {}, [](const Ended& one) {
     return std::pair{!one.entry->second.scraped, one.entry->second.seen_ns};
   });
   std::size_t left = ended.size();
   for (const Ended& one : ended) {
-    const PlaceTotals& place = one.entry->second;
-    const bool has_lingered = std::chrono::nanoseconds(now_ns_ - place.seen_ns) >= options_.linger;
-    if (left <= room && !(place.scraped && has_lingered)) break;
-    if (!place.scraped) ++lost_places_;
+    const TargetTotals& target = one.entry->second;
+    const bool has_lingered = std::chrono::nanoseconds(now_ns_ - target.seen_ns) >= options_.linger;
+    if (left <= room && !(target.scraped && has_lingered)) break;
+    if (!target.scraped) ++lost_targets_;
     one.cpus->erase(one.entry);
     --left;
   }
-  std::erase_if(places_, [](const auto& cgroup) { return cgroup.second.empty(); });
+  std::erase_if(targets_, [](const auto& cgroup) { return cgroup.second.empty(); });
 }
 
 void Totals::mark_scraped() {
-  for (auto& [name, cpus] : places_) {
-    for (auto& [cpu, place] : cpus) place.scraped = true;
+  for (auto& [name, cpus] : targets_) {
+    for (auto& [cpu, target] : cpus) target.scraped = true;
   }
 }
 

@@ -1,4 +1,5 @@
-// Adds a meter's sweeps up to totals that never go down.
+// Accumulates periodic readings of the counters into totals that never decrease, as Prometheus
+// requires. A "target" is a cgroup or the whole machine, on one CPU or on all CPUs.
 #pragma once
 
 #include <chrono>
@@ -13,31 +14,32 @@ namespace perftally::tool {
 /// The cycles of 256 CPUs fill 64 bits within a year.
 __extension__ using Total = unsigned __int128;
 
-/// One event in one place.
+/// The totals of one event on one target.
 class Series {
  public:
   Total value = 0;  ///< The sum of the intervals' estimates, each scaled by its own times.
   Total raw = 0;
   Total enabled_ns = 0;
   Total running_ns = 0;
-  bool exists = false;  ///< Whether the event belongs in this place.
+  bool exists = false;  ///< Whether the event is counted on this target.
 
-  /// False while `value` would pass for a count of nothing: the event has yet to get a counter,
-  /// or has lacked one, or sound readings, for over a second.
+  /// False if `value` would wrongly suggest that nothing happened: the event has never had a
+  /// counter, or has had no counter or no valid reading for over a second.
   [[nodiscard]] bool value_is_current() const;
 
-  /// Adds one CPU's part of an interval. Gives the flags of its estimate, or why it was dropped.
+  /// Adds one CPU's reading for an interval. Returns the estimate's flags, or why it was dropped.
   Result<Flags> add(const Usage& usage, const EventTraits& traits);
-  /// `is_last`: the place has ended.
+  /// Closes an interval after its readings are added. `is_last` means that the target has ended.
   void end_interval(std::uint64_t length_ns, bool is_last);
 
  private:
-  /// Time without a counter. It is estimated at the rate of the next interval that has one, or at
-  /// the mean so far when the place stops running, since there may then be no such interval.
-  std::uint64_t owed_ns_ = 0;
-  std::uint64_t faulty_ns_ = 0;  ///< How long every interval has had a fault.
+  /// Enabled time for which the event had no counter, and which `value` does not cover yet. It is
+  /// estimated at the rate of the next interval that has a counter; or at the mean rate so far if
+  /// the target stops running, since there may then be no such interval.
+  std::uint64_t unestimated_ns_ = 0;
+  std::uint64_t faulty_ns_ = 0;  ///< How long readings have been invalid without a break.
   bool has_estimate_ = false;
-  // Of the interval that is being added.
+  // These describe the interval that is being added.
   std::uint64_t interval_raw_ = 0;
   std::uint64_t interval_running_ns_ = 0;
   bool interval_is_faulty_ = false;
@@ -45,28 +47,28 @@ class Series {
 };
 
 struct ExportedEvent {
-  std::size_t index = 0;  ///< In the meter's events.
+  std::size_t index = 0;  ///< The event's position in CpuMeter::events().
   std::shared_ptr<const EventLabel> label;
   EventTraits traits;     ///< With the flags of all its estimates so far.
-  bool unproven = false;  ///< The PMU may lack it, and it has not yet counted anywhere.
+  bool unproven = false;  ///< The PMU may lack the event, and its count has been 0 so far.
   std::uint64_t dropped_readings = 0;
-  std::string why_dropped;  ///< Of the last one.
+  std::string why_dropped;  ///< Why the last such reading was dropped.
 };
 
-/// One cgroup, or the whole machine, on one CPU or on all.
-struct PlaceTotals {
+/// The totals of one target.
+struct TargetTotals {
   std::vector<Series> series;    ///< One for each exported event.
-  std::uint64_t seen_ns = 0;     ///< The end of the last interval that had it.
-  std::uint64_t live_sweep = 0;  ///< The last sweep after which it went on.
-  bool scraped = false;          ///< Since it last changed.
-  bool is_partial = false;       ///< It was there for a time in which nothing counted it.
+  std::uint64_t seen_ns = 0;     ///< The end of the last interval with a reading.
+  std::uint64_t live_sweep = 0;  ///< The last sweep that found the target still alive.
+  bool scraped = false;          ///< Whether its latest totals have been scraped.
+  bool is_partial = false;       ///< The target existed for a time without being counted.
 };
 
 struct TotalsOptions {
   bool sum_cpus = false;
-  /// How long a place that has ended stays, so that every scraper gets its final counts.
+  /// How long an ended target is still exported, so that every scraper gets its final counts.
   std::chrono::seconds linger{30};
-  /// How many ended places may stay, beyond one for each live place.
+  /// At most this many ended targets are kept, plus one for each live target.
   std::size_t most_ended = 1024;
 };
 
@@ -74,33 +76,33 @@ class Totals {
  public:
   static constexpr int all_cpus = -1;
   /// By cgroup, which is empty for the whole machine, and then by CPU.
-  using Places = std::map<std::string, std::map<int, PlaceTotals>>;
+  using Targets = std::map<std::string, std::map<int, TargetTotals>>;
 
-  /// Of events with one name, the first is exported. Fails if they are different events.
+  /// If several events share a name, exports the first; or fails if they are different events.
   static Result<Totals> of(const std::vector<CountedEvent>& events, const TotalsOptions& options);
 
   void add(const Sweep& sweep);
-  /// Says that someone has been given the totals as they are now.
+  /// Records that a client has received the current totals.
   void mark_scraped();
 
   [[nodiscard]] const std::vector<ExportedEvent>& events() const { return events_; }
-  [[nodiscard]] const Places& places() const { return places_; }
-  /// How many ended places had to go before anyone was given their final counts.
-  [[nodiscard]] std::uint64_t lost_places() const { return lost_places_; }
+  [[nodiscard]] const Targets& targets() const { return targets_; }
+  /// How many ended targets were dropped before any client had received their final counts.
+  [[nodiscard]] std::uint64_t lost_targets() const { return lost_targets_; }
 
  private:
   explicit Totals(const TotalsOptions& options) : options_(options) {}
 
-  void add(const Slice& slice, PlaceTotals& place);
-  PlaceTotals& mark_seen(const Slice& slice, std::map<int, PlaceTotals>& cpus);
-  void drop_ended_places();
+  void add(const Slice& slice, TargetTotals& target);
+  TargetTotals& mark_seen(const Slice& slice, std::map<int, TargetTotals>& cpus);
+  void drop_ended_targets();
 
   TotalsOptions options_;
   std::vector<ExportedEvent> events_;
-  Places places_;
+  Targets targets_;
   std::uint64_t sweeps_ = 0;
   std::uint64_t now_ns_ = 0;
-  std::uint64_t lost_places_ = 0;
+  std::uint64_t lost_targets_ = 0;
 };
 
 }  // namespace perftally::tool

@@ -9,7 +9,7 @@
 namespace perftally::os {
 namespace {
 
-/// With its final slash. Empty for the working directory.
+/// The directory of `path` with its final slash. Empty for the working directory.
 std::string directory_part(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
 std::string path_in_proc(const Descriptor& file) {
@@ -38,7 +38,7 @@ int Draft::take_hidden_name(Make make) {
 int Draft::create(mode_t mode) {
   const std::string directory = directory_part(destination_) + '.';
   file_ = Descriptor{open(directory.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode)};
-  // Only root can give it a name without /proc.
+  // Naming an O_TMPFILE file later needs /proc, unless we are root.
   if (file_ && access(path_in_proc(file_).c_str(), F_OK) == 0) return 0;
   file_.reset();
   return take_hidden_name([&](const std::string& name) {

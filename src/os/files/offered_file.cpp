@@ -52,7 +52,7 @@ Descriptor open_from_ancestor(Descriptor (*open_of)(pid_t ancestor)) {
   const FileTree files;
   for (pid_t ancestor = getppid(); ancestor > 0;) {
     const auto status = thread_status(files, ancestor);
-    // Where /proc is missing or hides it, this ancestor may still be the tool.
+    // An ancestor that /proc does not show may still be the tool.
     if (!status) return open_of(ancestor);
     if (status->name == offering_name) {
       if (auto file = open_of(ancestor)) return file;

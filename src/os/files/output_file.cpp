@@ -31,7 +31,7 @@ std::optional<int> own_descriptor(std::string_view path) {
 
 std::string stale_name(const fs::path& destination) { return destination.string() + ".stale"; }
 
-/// Creates a draft that may replace its destination, with the mode of the file that it succeeds.
+/// Checks that the destination may be replaced, and creates the draft with the old file's mode.
 /// Returns 0 or errno.
 int create_successor(Draft& draft) {
   const fs::path destination = draft.destination();
@@ -76,7 +76,7 @@ bool is_stream(const std::string& path) {
 }
 
 Descriptor open_to_append(const std::string& path) {
-  // Opened anew it would have its own position, and the next writer would overwrite us.
+  // Duplicate our own descriptor: a reopened file has its own offset, and writes would overlap.
   if (const auto fd = own_descriptor(path)) return Descriptor{fcntl(*fd, F_DUPFD_CLOEXEC, 3)};
   return Descriptor{open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)};
 }
@@ -84,8 +84,8 @@ Descriptor open_to_append(const std::string& path) {
 Result<void> write_all(int fd, std::string_view text, std::string_view name) {
   while (!text.empty()) {
     const ssize_t written = TEMP_FAILURE_RETRY(write(fd, text.data(), text.size()));
-    if (written < 0 &&
-        errno == EAGAIN) {  // The command shares our stderr, and may have changed it.
+    // The command shares our stderr, and may have made it non-blocking.
+    if (written < 0 && errno == EAGAIN) {
       pollfd writable{.fd = fd, .events = POLLOUT};
       poll(&writable, 1, -1);
       continue;

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/text.hpp"
 
 namespace perftally::tool {
@@ -35,7 +33,7 @@ std::string base64_of_sha256(std::string_view hex) {
 
 struct Elements {
   std::string html;
-  std::string sources;  ///< What the policy needs to allow them, and nothing else.
+  std::string sources;  ///< Their hashes, by which the Content-Security-Policy allows them.
 };
 
 Elements elements(std::string_view tag, const std::vector<Asset>& assets) {
@@ -51,7 +49,7 @@ Elements elements(std::string_view tag, const std::vector<Asset>& assets) {
 
 std::string html_text(std::string_view text) {
   std::string escaped;
-  for (const char c : printable(as_utf8(text))) {
+  for (const char c : for_terminal(text)) {
     if (std::string_view{"&<>\"'"}.find(c) == std::string_view::npos) {
       escaped += c;
     } else {

@@ -1,4 +1,5 @@
-// The shell of a self-contained HTML page, which may load nothing and run only our own scripts.
+// Builds a self-contained HTML page. Its Content-Security-Policy lets it load nothing, and run only
+// our own scripts.
 #pragma once
 
 #include <initializer_list>
@@ -9,13 +10,13 @@
 
 namespace perftally::tool {
 
-/// A source file of a page, as perftally_embed gives it.
+/// A style sheet, script or template that CMake's perftally_embed has compiled in.
 struct Asset {
   std::string_view text;
   std::string_view sha256;  ///< In hexadecimal.
 };
 
-/// Any bytes, as the text of an element or of a quoted attribute.
+/// Escapes any bytes for use as the text of an element or of a quoted attribute.
 std::string html_text(std::string_view text);
 
 /// `pattern` with each {{name}} replaced. The values are HTML, and are not searched again.

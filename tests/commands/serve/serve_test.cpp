@@ -64,7 +64,7 @@ class Exporter {
     return found;
   }
 
-  [[nodiscard]] std::size_t cgroups() const { return totals_.places().size(); }
+  [[nodiscard]] std::size_t cgroups() const { return totals_.targets().size(); }
 
  private:
   tool::Totals totals_;
@@ -326,7 +326,7 @@ class Http : public ::testing::Test {
  private:
   tool::Listener listener_ = tool::listen_on({.port = 0}).value();
   os::Descriptor alarm_{eventfd(0, 0)};
-  tool::Site site_;
+  tool::HttpSite site_;
   std::thread thread_;
 };
 

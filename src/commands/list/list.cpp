@@ -1,11 +1,9 @@
-#include "commands/list/availability.hpp"
+#include "commands/list/list.hpp"
 
 #include <map>
 
+#include "engines/assign/survey.hpp"
 #include "engines/perf/session.hpp"
-#include "engines/soft/binaries.hpp"
-#include "engines/soft/events.hpp"
-#include "results/finding.hpp"
 
 namespace perftally::tool {
 namespace {
@@ -28,18 +26,25 @@ Obstacle obstacle_to(const std::string& name, const events::Catalog& catalog,
   return {split_reason(open.traits.unavailable).first, open.denied};
 }
 
-/// There are thousands of these, and closing a tracepoint takes tens of milliseconds.
+/// These sources have thousands of events, and closing a tracepoint takes tens of milliseconds.
 bool comes_in_bulk(const events::Listing& listing) {
   return listing.source == "tracepoint" || listing.source == "table" || listing.source == "libpfm";
+}
+
+/// Whether `--engine soft` would give this event to the soft engine.
+bool soft_counts(const events::Listing& listing, const events::Machine& machine) {
+  const bool is_builtin = listing.source == "portable" || listing.source == "cache";
+  if (machine.origin != events::Origin::host || !is_builtin) return false;
+  const std::vector<events::Event> event{{.canonical = listing.name}};
+  constexpr EngineDemand demand{.engine = Engine::soft};
+  const auto assigned = assign(event, demand, survey(event, demand, machine, os::Kernel::host()));
+  return assigned && !assigned->shares.front().events.empty();
 }
 
 void name_engines(ListedEvent& event, const events::Machine& machine) {
   if (event.unavailable.empty() && event.listing.source != "tool")
     event.engines.push_back(Engine::perf);
-  const bool is_builtin = event.listing.source == "portable" || event.listing.source == "cache";
-  if (machine.origin != events::Origin::host || !is_builtin ||
-      !soft::tally_index({.canonical = event.listing.name}) || !soft::decoder_path())
-    return;
+  if (!soft_counts(event.listing, machine)) return;
   event.engines.push_back(Engine::soft);
   event.unavailable.clear();
 }
@@ -51,11 +56,11 @@ Result<std::vector<ListedEvent>> list_events(const events::Machine& machine,
                                              std::string_view pattern) {
   const auto catalog = events::Catalog::open(machine, {.event_dir = event_dir});
   PERFTALLY_TRY(catalog);
-  std::map<std::string, std::string> of_whole_source{{"tool", ""}};
+  std::map<std::string, std::string> reason_by_source{{"tool", ""}};
   std::vector<ListedEvent> listed;
   for (events::Listing& listing : catalog->list(pattern)) {
-    const auto known = of_whole_source.find(listing.source);
-    if (known != of_whole_source.end()) {
+    const auto known = reason_by_source.find(listing.source);
+    if (known != reason_by_source.end()) {
       listed.push_back({std::move(listing), known->second});
       continue;
     }
@@ -63,7 +68,7 @@ Result<std::vector<ListedEvent>> list_events(const events::Machine& machine,
     if (comes_in_bulk(listing)) {
       const bool general =
           obstacle.denied || (listing.source != "tracepoint" && machine.core_pmus.empty());
-      of_whole_source[listing.source] = general ? obstacle.reason : "";
+      reason_by_source[listing.source] = general ? obstacle.reason : "";
     }
     listed.push_back({std::move(listing), obstacle.reason});
   }

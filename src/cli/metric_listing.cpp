@@ -1,4 +1,4 @@
-#include "commands/list/metric_listing.hpp"
+#include "cli/metric_listing.hpp"
 
 #include <algorithm>
 
@@ -36,7 +36,7 @@ Result<ListedMetrics> list_metrics(const events::Machine& machine, const std::st
   for (const metrics::SharedDefinition& definition : library->definitions()) {
     const auto own = &metrics::SelectedMetric::definition;
     if (!matches(definition->name) && std::ranges::count(of_group, definition, own) == 0) continue;
-    // One at a time, so that a bad formula hides no other.
+    // Select one metric at a time, so that a bad formula does not hide the others.
     const auto selection = metrics::select(definition->name, *library, formula_context);
     if (!selection) listed.metrics.push_back({definition, {}, selection.error().cause});
     for (auto& metric : metrics::describe(selection ? *selection : metrics::Selection{})) {

@@ -1,4 +1,4 @@
-// The metrics that `perftally list` shows.
+// Finds the metrics that match a pattern, for `perftally list` and for shell completion.
 #pragma once
 
 #include "metrics/selection.hpp"
@@ -6,12 +6,12 @@
 namespace perftally::tool {
 
 struct ListedMetrics {
-  std::vector<metrics::SelectedMetric> metrics;  ///< The ratios, and then the CPU's.
+  std::vector<metrics::SelectedMetric> metrics;  ///< The built-in ratios, then the CPU's own.
   std::vector<std::string> groups;
 };
 
-/// Those whose name has `pattern` in it, or that are in the group of that name. As in perf,
-/// "metric" is all of the metrics, and "metricgroup" all of the groups.
+/// The metrics whose name contains `pattern`, or that are in a group of that name. As in perf,
+/// "metric" matches all metrics, and "metricgroup" all groups.
 Result<ListedMetrics> list_metrics(const events::Machine& machine, const std::string& event_dir,
                                    const metrics::FormulaContext& formula_context,
                                    std::string_view pattern);
