@@ -19,7 +19,7 @@ add_subdirectory(profile)
 # All that only the tool uses.
 perftally_layer(tool
   SOURCES
-    text/*.cpp text/html/*.cpp launch/*.cpp results/*.cpp results/*/*.cpp
+    text/*.cpp text/html/*.cpp launch/*.cpp launch/*/*.cpp results/*.cpp results/*/*.cpp
     engines/*/task/*.cpp engines/soft/functions/*.cpp measure/*.cpp measure/*/*.cpp
     cli/*.cpp commands/*/*.cpp commands/*/*/*.cpp
   EXCEPT cli/main.cpp

@@ -46,7 +46,7 @@ bool ready(int fd, short event) {
 
 }  // namespace
 
-Result<Control> Control::open(std::string_view specification) {
+Result<ControlChannel> ControlChannel::open(std::string_view specification) {
   const bool fifos = specification.starts_with("fifo:");
   const auto ends = split(specification.substr(specification.find(':') + 1), ',');
   if ((!fifos && !specification.starts_with("fd:")) || ends.size() > 2 || ends.front().empty() ||
@@ -54,7 +54,7 @@ Result<Control> Control::open(std::string_view specification) {
     return Error{Errc::invalid_argument, fmt::format("--control: cannot use '{}'", specification),
                  "write fifo:CTL[,ACK] or fd:CTL[,ACK], with two different ends"};
   }
-  Control control;
+  ControlChannel control;
   for (std::size_t end = 0; end < ends.size(); ++end) {
     auto opened = fifos ? open_fifo(std::string{ends[end]}) : duplicate(ends[end]);
     PERFTALLY_TRY(opened);
@@ -63,7 +63,7 @@ Result<Control> Control::open(std::string_view specification) {
   return control;
 }
 
-void Control::obey(const std::function<void(bool on)>& set_counting) {
+void ControlChannel::obey(const std::function<void(bool on)>& set_counting) {
   if (!commands_ || !ready(commands_.get(), POLLIN)) return;
   receive();
   while (const auto command = next()) {
@@ -76,7 +76,7 @@ void Control::obey(const std::function<void(bool on)>& set_counting) {
   }
 }
 
-void Control::receive() {
+void ControlChannel::receive() {
   // Writes of up to this size arrive whole, so a command needs no line end.
   std::array<char, PIPE_BUF> block;
   const ssize_t size = read(commands_.get(), block.data(), block.size());
@@ -85,7 +85,7 @@ void Control::receive() {
   if (size != std::ssize(block)) received_ += '\n';
 }
 
-std::optional<std::string> Control::next() {
+std::optional<std::string> ControlChannel::next() {
   for (;;) {
     const std::size_t end = received_.find_first_of(std::string_view{"\n\0", 2});
     if (end == std::string::npos) return std::nullopt;
@@ -95,7 +95,7 @@ std::optional<std::string> Control::next() {
   }
 }
 
-void Control::acknowledge() {
+void ControlChannel::acknowledge() {
   // With its NUL, as perf sends it: programs written for perf read five bytes.
   constexpr char ack[] = "ack\n";
   if (acknowledgements_ && ready(acknowledgements_.get(), POLLOUT)) {

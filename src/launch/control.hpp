@@ -11,10 +11,10 @@
 
 namespace perftally::tool {
 
-class Control {
+class ControlChannel {
  public:
   /// `specification` is "fifo:CTL[,ACK]" or "fd:CTL[,ACK]".
-  static Result<Control> open(std::string_view specification);
+  static Result<ControlChannel> open(std::string_view specification);
 
   /// The descriptor to poll for commands. Negative once the other end has closed.
   [[nodiscard]] int descriptor() const { return commands_.get(); }

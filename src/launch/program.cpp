@@ -7,7 +7,7 @@
 #include <array>
 #include <cerrno>
 
-#include "launch/path_search.hpp"
+#include "launch/environment/path_search.hpp"
 #include "measure/repeatable.hpp"
 #include "os/descriptor.hpp"
 

@@ -14,7 +14,7 @@ struct Watched {
   const MeasureOptions& options;
   ProcessState& state;
   Child* child = nullptr;
-  Control* control = nullptr;
+  ControlChannel* control = nullptr;
   bool counts_from_start = true;
   bool delay_applies = true;  ///< False when --control has already spoken.
   Coverage* coverage = nullptr;

@@ -11,7 +11,7 @@
 #include "engines/soft/events.hpp"
 #include "engines/soft/image.hpp"
 #include "engines/soft/run_notes.hpp"
-#include "launch/path_search.hpp"
+#include "launch/environment/path_search.hpp"
 #include "launch/program.hpp"
 
 namespace perftally::tool {

@@ -11,7 +11,7 @@
 #include "engines/direct/task/direct_run.hpp"
 #include "engines/soft/binaries.hpp"
 #include "engines/soft/events.hpp"
-#include "launch/stdin_watch.hpp"
+#include "launch/environment/stdin_watch.hpp"
 #include "measure/option_checks.hpp"
 #include "measure/repeatable.hpp"
 #include "measure/soft_options.hpp"
@@ -121,9 +121,9 @@ Result<Measurer> Measurer::prepare(MeasureOptions options) {
                        counting::needs_soft(planned->plan, machine, os::Kernel::host());
   if (options.by_function_if_soft && (options.engine == Engine::soft || options.needs_soft))
     options.by_function = soft::counts_any(planned->plan.events);
-  std::optional<Control> control;
+  std::optional<ControlChannel> control;
   if (!options.control.empty()) {
-    auto opened = Control::open(options.control);
+    auto opened = ControlChannel::open(options.control);
     PERFTALLY_TRY(opened);
     control = std::move(*opened);
   }
@@ -132,7 +132,7 @@ Result<Measurer> Measurer::prepare(MeasureOptions options) {
 }
 
 Measurer::Measurer(MeasureOptions options, events::Machine machine, events::Plan plan,
-                   std::optional<Control> control)
+                   std::optional<ControlChannel> control)
     : options_(std::move(options)),
       machine_(std::move(machine)),
       plan_(std::move(plan)),

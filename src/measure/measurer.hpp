@@ -26,7 +26,7 @@ class Measurer {
 
  private:
   Measurer(MeasureOptions options, events::Machine machine, events::Plan plan,
-           std::optional<Control> control);
+           std::optional<ControlChannel> control);
   Result<void> run_all(const RunContext& context, MeasureOutcome& outcome);
   Result<Run> count_once(RunContext context);
   RunResult summarise();
@@ -34,7 +34,7 @@ class Measurer {
   MeasureOptions options_;
   events::Machine machine_;
   events::Plan plan_;
-  std::optional<Control> control_;
+  std::optional<ControlChannel> control_;
   std::vector<RunResult> runs_;
   metrics::MetricSet metrics_;
   Hooks hooks_;

@@ -20,7 +20,7 @@ struct RunContext {
   const events::Machine& machine;
   const events::Plan& plan;
   ProcessState& state;
-  Control* control = nullptr;
+  ControlChannel* control = nullptr;
   const IntervalSink& on_interval;
   Coverage* coverage = nullptr;  ///< Null unless `stat` counts tasks.
 };

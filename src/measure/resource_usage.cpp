@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "launch/path_search.hpp"
+#include "launch/environment/path_search.hpp"
 #include "measure/exec_watch.hpp"
 
 namespace perftally::tool {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "launch/fixed_environment.hpp"
-#include "launch/streams.hpp"
+#include "launch/environment/fixed_environment.hpp"
+#include "launch/environment/streams.hpp"
 #include "metrics/metric.hpp"
 #include "results/function_counts.hpp"
 #include "results/only_in_run.hpp"

@@ -156,8 +156,9 @@ std::vector<SavedRow> read_rows(const JsonNode& rows, const MergeContext& merge)
   });
 }
 
-Origin read_origin(const JsonNode& node) {
-  Origin origin{.host = node["host"].maybe_text().value_or(""), .pid = node["pid"].maybe_whole()};
+ResultOrigin read_origin(const JsonNode& node) {
+  ResultOrigin origin{.host = node["host"].maybe_text().value_or(""),
+                      .pid = node["pid"].maybe_whole()};
   if (!node["rank"]) return origin;
   origin.rank = node["rank"].whole(largest_int);
   if (const JsonNode ranks = node["ranks"]) {

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "launch/parallel_job.hpp"
+#include "launch/environment/parallel_job.hpp"
 #include "os/cpu_list.hpp"
 #include "results/run_result.hpp"
 
@@ -51,7 +51,7 @@ struct SavedRegion {
 /// One run of `stat`.
 struct Source {
   std::string file;
-  Origin origin;
+  ResultOrigin origin;
   std::vector<std::string> command;
   MachineSummary machine;
   os::CpuList cpus;  ///< Those that it counted whole.

@@ -163,9 +163,9 @@ Result<RecordOutcome> launch_and_sample(const RecordOptions& options) {
   const MeasureOptions& run = options.run;
   PERFTALLY_TRY(check_targets(run, machine));
 
-  std::optional<Control> control;
+  std::optional<ControlChannel> control;
   if (!run.control.empty()) {
-    auto opened = Control::open(run.control);
+    auto opened = ControlChannel::open(run.control);
     PERFTALLY_TRY(opened);
     control = std::move(*opened);
   }

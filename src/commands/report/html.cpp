@@ -113,7 +113,7 @@ std::string html(const profile::Profile& profile, const ProfileView& view) {
   body += "<div class=\"tabs\">\n";
   for (const profile::EventProfile& event : profile.events) body += event_html(event, view);
   body += "</div>\n";
-  return html(Page{view.file, std::move(body), {flame_css}, {flame_js}});
+  return html(HtmlPage{view.file, std::move(body), {flame_css}, {flame_js}});
 }
 
 }  // namespace perftally::tool

@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "base/text.hpp"
-#include "launch/parallel_job.hpp"
+#include "launch/environment/parallel_job.hpp"
 #include "os/files/output_file.hpp"
 
 namespace perftally::tool {
@@ -54,7 +54,7 @@ Result<std::string> expand_name(std::string_view flag, std::string_view name) {
     }
     replace_all(expanded, rank_field, std::to_string(rank->number));
   }
-  const Origin origin = own_origin();
+  const ResultOrigin origin = own_origin();
   replace_all(expanded, pid_field, std::to_string(origin.pid.value_or(0)));
   replace_all(expanded, host_field, as_file_name(origin.host));
   return expanded;

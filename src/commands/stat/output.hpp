@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/stale_files.hpp"
-#include "launch/parallel_job.hpp"
+#include "launch/environment/parallel_job.hpp"
 #include "measure/options.hpp"
 #include "os/descriptor.hpp"
 #include "results/views/csv_result.hpp"
@@ -38,7 +38,7 @@ class StatOutput {
   void write(std::string_view text);
 
   OutputOptions options_;
-  Origin origin_;  ///< Empty unless the saved result is one of a job's.
+  ResultOrigin origin_;  ///< Empty unless the saved result is one of a job's.
   CsvFormat format_;
   os::Descriptor file_;
   bool to_truncate_ = false;

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "base/text.hpp"
-#include "launch/parallel_job.hpp"
+#include "launch/environment/parallel_job.hpp"
 #include "results/run_result.hpp"
 
 namespace perftally::tool {
@@ -82,7 +82,7 @@ inline Json function_json(const FunctionCounts& function) {
   return {{"name", function.name}, {"module", function.module}, {"counts", std::move(counts)}};
 }
 
-inline void add_origin(Json& json, const Origin& origin) {
+inline void add_origin(Json& json, const ResultOrigin& origin) {
   if (origin.rank) json["rank"] = *origin.rank;
   if (origin.ranks) json["ranks"] = *origin.ranks;
   if (!origin.host.empty()) json["host"] = origin.host;

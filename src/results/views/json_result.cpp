@@ -205,7 +205,7 @@ std::string as_json(const Evaluation& evaluation) {
   return dump(all);
 }
 
-std::string saved_result(const RunResult& result, const Origin& origin) {
+std::string saved_result(const RunResult& result, const ResultOrigin& origin) {
   const std::span<const ResultSection> total{&result.total, 1};
   const std::span<const ResultSection> parts =
       result.intervals.empty() ? result.parts() : result.intervals;

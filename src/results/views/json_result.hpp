@@ -2,7 +2,7 @@
 #pragma once
 
 #include "commands/metrics/offline.hpp"
-#include "launch/parallel_job.hpp"
+#include "launch/environment/parallel_job.hpp"
 #include "results/views/rows.hpp"
 
 namespace perftally::tool {
@@ -11,7 +11,7 @@ namespace perftally::tool {
 std::string json_lines(std::span<const Row> rows, std::optional<double> per);
 
 /// --save: the saved result, format 1.
-std::string saved_result(const RunResult& result, const Origin& origin = {});
+std::string saved_result(const RunResult& result, const ResultOrigin& origin = {});
 
 /// What `perftally metrics` found, with rows as in a saved result.
 std::string as_json(const Evaluation& evaluation);

@@ -78,7 +78,7 @@ std::string html_tab(std::string_view title, std::string_view content) {
   return fmt::format("<section>\n<h2>{}</h2>\n{}</section>\n", html_text(title), content);
 }
 
-std::string html(Page page) {
+std::string html(HtmlPage page) {
   page.styles.insert(page.styles.begin(), page_css);
   page.scripts.insert(page.scripts.begin(), page_js);
   const Elements styles = elements("style", page.styles);

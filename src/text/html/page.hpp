@@ -26,13 +26,13 @@ std::string filled(std::string_view pattern,
 /// A <section> that page.js makes a tab of, when it lies in an element of class "tabs".
 std::string html_tab(std::string_view title, std::string_view content);
 
-struct Page {
+struct HtmlPage {
   std::string title;  ///< Text.
   std::string body;   ///< HTML. The policy forbids style attributes and event handlers in it.
   std::vector<Asset> styles;   ///< After page.css.
   std::vector<Asset> scripts;  ///< After page.js.
 };
 
-std::string html(Page page);
+std::string html(HtmlPage page);
 
 }  // namespace perftally::tool

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/result.hpp"
-#include "launch/streams.hpp"
+#include "launch/environment/streams.hpp"
 #include "os/descriptor.hpp"
 
 namespace perftally::tool {

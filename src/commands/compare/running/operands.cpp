@@ -8,7 +8,7 @@
 #include <filesystem>
 
 #include "base/text.hpp"
-#include "launch/path_search.hpp"
+#include "launch/environment/path_search.hpp"
 #include "os/descriptor.hpp"
 
 namespace perftally::tool {

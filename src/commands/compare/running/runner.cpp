@@ -6,7 +6,7 @@
 #include <cerrno>
 
 #include "base/text.hpp"
-#include "launch/stdin_watch.hpp"
+#include "launch/environment/stdin_watch.hpp"
 #include "measure/measurer.hpp"
 
 namespace perftally::tool {

@@ -93,7 +93,7 @@ std::string html(const Comparison& comparison, std::size_t functions) {
   }
   for (const std::string& note : comparison.notes)
     body += fmt::format("<p class=\"faint\">Note: {}</p>\n", html_text(note));
-  return html(Page{.title = "perftally compare", .body = body, .styles = {compare_css}});
+  return html(HtmlPage{.title = "perftally compare", .body = body, .styles = {compare_css}});
 }
 
 }  // namespace perftally::tool

@@ -8,7 +8,7 @@
 #include "engines/direct/pin.hpp"
 #include "engines/direct/task/direct_meter.hpp"
 #include "engines/direct/task/msr_guard.hpp"
-#include "launch/path_search.hpp"
+#include "launch/environment/path_search.hpp"
 #include "os/process_info.hpp"
 
 namespace perftally::tool {

@@ -19,7 +19,7 @@ struct Rank {
 };
 
 /// Identifies the process that saved a result.
-struct Origin {
+struct ResultOrigin {
   std::optional<std::uint64_t> rank;
   std::optional<std::uint64_t> ranks;
   std::string host;
@@ -28,7 +28,7 @@ struct Origin {
 
 /// This process's rank. The error says why there is none.
 Result<Rank> launcher_rank();
-Origin own_origin();
+ResultOrigin own_origin();
 
 /// Whether an MPI library may need this variable to find the other ranks.
 bool is_launcher_variable(std::string_view name);

@@ -1,4 +1,4 @@
-#include "launch/path_search.hpp"
+#include "launch/environment/path_search.hpp"
 
 #include <sys/stat.h>
 #include <sys/xattr.h>

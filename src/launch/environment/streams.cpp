@@ -1,4 +1,4 @@
-#include "launch/streams.hpp"
+#include "launch/environment/streams.hpp"
 
 #include <fmt/core.h>
 #include <sys/ioctl.h>

@@ -1,4 +1,4 @@
-#include "launch/stdin_watch.hpp"
+#include "launch/environment/stdin_watch.hpp"
 
 #include <poll.h>
 #include <sys/inotify.h>

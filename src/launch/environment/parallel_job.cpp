@@ -1,4 +1,4 @@
-#include "launch/parallel_job.hpp"
+#include "launch/environment/parallel_job.hpp"
 
 #include <fmt/core.h>
 #include <sys/utsname.h>
@@ -87,10 +87,10 @@ Result<Rank> launcher_rank() {
       "put the launcher first, as in `mpirun perftally stat ...`; or use {host} and {pid}"};
 }
 
-Origin own_origin() {
+ResultOrigin own_origin() {
   utsname system{};
   uname(&system);
-  Origin origin{.host = system.nodename, .pid = getpid()};
+  ResultOrigin origin{.host = system.nodename, .pid = getpid()};
   if (const auto rank = launcher_rank()) {
     origin.rank = rank->number;
     origin.ranks = rank->ranks;

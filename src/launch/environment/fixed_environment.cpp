@@ -1,4 +1,4 @@
-#include "launch/fixed_environment.hpp"
+#include "launch/environment/fixed_environment.hpp"
 
 #include <pwd.h>
 #include <unistd.h>
@@ -8,8 +8,8 @@
 #include <filesystem>
 #include <map>
 
-#include "launch/parallel_job.hpp"
-#include "launch/path_search.hpp"
+#include "launch/environment/parallel_job.hpp"
+#include "launch/environment/path_search.hpp"
 
 namespace perftally::tool {
 namespace {
