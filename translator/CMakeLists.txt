@@ -6,7 +6,8 @@ if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   return()
 endif()
 
-perftally_layer(launch SOURCES linux/exec/launcher.cpp linux/exec/program_file.cpp)
+file(GLOB raw_calls CONFIGURE_DEPENDS x86_64/linux/raw_*.cpp)
+perftally_layer(launch SOURCES linux/exec/launcher.cpp linux/exec/program_file.cpp ${raw_calls})
 target_include_directories(perftally_launch PUBLIC ${PROJECT_SOURCE_DIR})
 
 find_path(PERFTALLY_ZYDIS_HEADERS Zydis/Decoder.h)

@@ -3,27 +3,27 @@
 #include <sys/mman.h>
 
 #include "translator/core/dead_threads.hpp"
+#include "translator/core/hooks.hpp"
+#include "translator/core/stale_code.hpp"
 #include "translator/core/trace.hpp"
 #include "translator/x86_64/returns.hpp"
-#include "translator/x86_64/switch.hpp"
 
 namespace perftally::translator {
 namespace {
 
 constinit CodeCache the_cache;
 
-// The first stubs belong to no exit. They lead on to the translator, which may be out of reach.
-constexpr std::uint32_t to_enter = 0;
-constexpr std::uint32_t to_enter_stale = 2;
-constexpr std::uint32_t to_enter_miss = 4;
-/// Each has a twin this much further on, for code that fills the logs.
-constexpr std::uint32_t to_logging = 6;
-constexpr std::uint32_t first_exit = 2 * to_logging;
-
 }  // namespace
 
 CodeCache& code_cache(const Locked& /*lock*/) { return the_cache; }
 const CodeCache& code_cache() { return the_cache; }
+
+void flush_code_cache(const Locked& lock) {
+  look_for_stale_code(lock);
+  the_cache.evacuate(lock);
+  hooks::on_flush(lock);
+  the_cache.clear(lock);
+}
 
 void CodeCache::allocate(const Locked& lock) {
   blocks_.allocate();
@@ -35,32 +35,9 @@ void CodeCache::allocate(const Locked& lock) {
   start_ = try_reserve(code_size + stubs_size + literals_size, PROT_READ | PROT_WRITE | PROT_EXEC);
   if (start_ == 0) give_up_for_memory();
   use_huge_pages_once_large(start_, code_size + stubs_size);
-  write_way_in(to_enter, enter);
-  write_way_in(to_enter_stale, enter_stale);
-  write_way_in(to_enter_miss, enter_miss);
-  branch_table_.allocate(way_in(to_enter_miss));
+  stubs_.write_gateways(start_ + code_size);
+  branch_table_.allocate(stubs_.gateway(ExitStubs::table_miss));
   clear(lock);
-}
-
-void CodeCache::write_way_in(std::uint32_t stub, const char* target) {
-  Assembler{stub_of(stub)}.jump_anywhere(address_of(target));
-  Assembler twin{stub_of(stub + to_logging)};
-  twin.store(THREAD_CURSORS, r10);
-  twin.load(r10, THREAD_REGISTERS + sizeof(Word) * r10);
-  if (stub == to_enter) twin.load(r11, THREAD_REGISTERS + sizeof(Word) * r11);
-  twin.jump_near(stub_of(stub));
-}
-
-Address CodeCache::way_in(std::uint32_t stub) const {
-  return stub_of(process.models != 0 ? stub + to_logging : stub);
-}
-
-void CodeCache::aim(Thread& thread, Address code) const {
-  // Models may be turned on at this very moment, but not while there is real code to go to.
-  const bool misses = !contains(code);
-  thread.entry = misses ? stub_of(to_enter_miss) : code;
-  thread.destination =
-      address_of(!misses && process.models != 0 ? resume_logging : resume_by_table);
 }
 
 const Fragment& CodeCache::fragment_at(Address address) const {
@@ -149,10 +126,8 @@ void CodeCache::link(std::uint32_t exit, BlockIndex target) {
 
 void CodeCache::unlink(std::uint32_t exit) {
   Exit& from = exits_[exit];
-  Assembler stub{stub_of(exit)};
-  stub.store_dword(THREAD_EXIT, exit);
-  stub.jump_near(way_in(from.reason >= Exit::stale ? to_enter_stale : to_enter));
-  aim_jump(address(from.site), stub_of(exit));
+  const auto gateway = from.reason >= Exit::stale ? ExitStubs::spilled : ExitStubs::plain;
+  aim_jump(address(from.site), stubs_.write(exit, gateway));
   from.linked = false;  // Last, in case the caller is killed.
 }
 
@@ -193,7 +168,7 @@ void CodeCache::evacuate(const Locked& lock) {
   std::atomic_thread_fence(std::memory_order_seq_cst);
   for_each_thread(lock, [&alone](const Thread& thread) { alone = alone && !thread.in_cache; });
   if (alone) return;
-  for (std::uint32_t exit = first_exit; exit < exits_.size(); ++exit) {
+  for (std::uint32_t exit = ExitStubs::first_exit; exit < exits_.size(); ++exit) {
     if (exits_[exit].linked) unlink(exit);
   }
   for_each_thread(lock, [](const Thread& thread) {
@@ -227,7 +202,7 @@ void CodeCache::clear(const Locked& lock) {
   end_of_code_ = start_ + first_code;
   end_of_literals_ = start_ + code_size + stubs_size;
   blocks_.truncate(event_count);  // Those counters are for single events.
-  exits_.truncate(first_exit);
+  exits_.truncate(ExitStubs::first_exit);
   fragments_.truncate(0);
   steps_.truncate(0);
   sources_.truncate(1);
@@ -235,7 +210,7 @@ void CodeCache::clear(const Locked& lock) {
   if (sys(SYS_madvise, buckets_, sizeof(Buckets), MADV_DONTNEED) != 0) {
     __builtin_memset(buckets_, 0, sizeof(Buckets));
   }
-  branch_table_.aim_misses(way_in(to_enter_miss));
+  branch_table_.aim_misses(stubs_.gateway(ExitStubs::table_miss));
   write_default_landing(*this);
   forget_landings(lock);
 }

@@ -1,10 +1,9 @@
 // Holds translated code, links it, and drops it. All threads share it.
 #pragma once
 
-#include "translator/core/step.hpp"
-#include "translator/support/memory.hpp"
-#include "translator/support/range_set.hpp"
 #include "translator/x86_64/branch_table.hpp"
+#include "translator/x86_64/exit_stubs.hpp"
+#include "translator/x86_64/recovery_step.hpp"
 
 namespace perftally::translator {
 
@@ -27,16 +26,20 @@ struct Exit {
     legacy_call,
     read_counter,
     request,
-    loads_gs,
+    loads_thread_register,
     full_log,
     rseq_section,
-    // These are taken with rcx and r11 spilled.
+    table_miss,  ///< No Exit has this reason: an indirect branch did not find its target.
+    // These are taken with the back end's scratch registers spilled.
     stale,
-    enters_function,
     sets_trap_flag,
-    countdown,
-    breakpoint,
+    first_for_tools,
   };
+
+  static consteval Reason tool_reason(unsigned index) {
+    if (first_for_tools + index > 15) __builtin_trap();  // `reason` has four bits.
+    return static_cast<Reason>(first_for_tools + index);
+  }
 
   static constexpr std::uint32_t index_mask = (1 << 27) - 1;
 
@@ -72,13 +75,13 @@ class CodeCache {
   [[nodiscard]] Address address(std::uint32_t offset) const { return start_ + offset; }
   [[nodiscard]] Address first_fragment() const { return address(first_code); }
   [[nodiscard]] const Fragment& fragment_at(Address address) const;
-  [[nodiscard]] const Step* steps(const Fragment& fragment) const {
+  [[nodiscard]] const RecoveryStep* steps(const Fragment& fragment) const {
     return &steps_[fragment.first_step];
   }
   [[nodiscard]] const Exit& exit(std::uint32_t index) const { return exits_[index]; }
   [[nodiscard]] const BranchTable& branch_table() const { return branch_table_; }
   /// Makes resume() go to an entry of the BranchTable, or with models on to any code.
-  void aim(Thread& thread, Address code) const;
+  void aim(Thread& thread, Address code) const { stubs_.aim(thread, contains(code) ? code : 0); }
   /// Goes up when the cache is emptied, which voids every index.
   [[nodiscard]] Word generation() const { return generation_; }
 
@@ -91,7 +94,7 @@ class CodeCache {
   Address begin_fragment();
   BlockIndex add_block(Address pc, Address code);
   void add_exit(Exit::Reason reason, Address target, Address site);
-  void add_step(Step step) { steps_.add(step); }
+  void add_step(RecoveryStep step) { steps_.add(step); }
   /// Notes that the fragment was made from these bytes.
   void add_source(Range source, Word hash);
   /// Where `value` can be read, within reach of the code.
@@ -130,17 +133,13 @@ class CodeCache {
   static constexpr std::uint32_t most_fragments = slot_count / 2;
   static constexpr std::uint32_t first_code = 64;
   static constexpr std::size_t code_size = 32 << 20;
-  static constexpr std::size_t stub_size = 17;
-  static constexpr std::size_t stubs_size = page_ceiling(most_exits * stub_size);
+  static constexpr std::size_t stubs_size = page_ceiling(most_exits * ExitStubs::stub_size);
   static constexpr std::size_t literals_size = slot_count * sizeof(Word);
   static constexpr std::size_t block_buckets = 1 << 18;
   static constexpr std::size_t source_buckets = 1 << 13;
 
   [[nodiscard]] std::uint32_t offset_of(Address address) const {
     return static_cast<std::uint32_t>(address - start_);
-  }
-  [[nodiscard]] Address stub_of(std::uint32_t exit) const {
-    return start_ + code_size + exit * stub_size;
   }
   /// Neighbours share a cache line, and a small program touches few pages.
   [[nodiscard]] BlockIndex& bucket_of(Address pc) const {
@@ -163,8 +162,6 @@ class CodeCache {
       }
     }
   }
-  void write_way_in(std::uint32_t stub, const char* target);
-  [[nodiscard]] Address way_in(std::uint32_t stub) const;
   void forget_landings(const Locked& lock) const;
   void unlink(std::uint32_t exit);
   void drop_fragment(std::uint32_t index);
@@ -176,10 +173,11 @@ class CodeCache {
   Word generation_ = 0;
   std::uint32_t first_new_exit_ = 0;
   BranchTable branch_table_;
+  ExitStubs stubs_;
   Arena<Block, slot_count> blocks_;
   Arena<Exit, most_exits> exits_;
   Arena<Fragment, most_fragments> fragments_;
-  Arena<Step, slot_count * 8> steps_;
+  Arena<RecoveryStep, slot_count * 8> steps_;
   Arena<Source, slot_count> sources_;
   struct Buckets {
     BlockIndex blocks[block_buckets];
@@ -190,5 +188,8 @@ class CodeCache {
 CodeCache& code_cache(const Locked& lock);
 /// For a thread that is `in_cache`.
 const CodeCache& code_cache();
+
+/// Waits until no thread is in the code cache, and then discards all translations.
+void flush_code_cache(const Locked& lock);
 
 }  // namespace perftally::translator

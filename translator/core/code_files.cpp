@@ -3,9 +3,9 @@
 #include <elf.h>
 #include <sys/mman.h>
 
+#include "translator/core/code_cache.hpp"
 #include "translator/core/code_map.hpp"
 #include "translator/core/stale_code.hpp"
-#include "translator/tools/counting/accounts.hpp"
 
 namespace perftally::translator {
 namespace {

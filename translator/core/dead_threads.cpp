@@ -4,8 +4,8 @@
 
 #include <cerrno>
 
+#include "translator/core/code_cache.hpp"
 #include "translator/core/code_map.hpp"
-#include "translator/tools/counting/accounts.hpp"
 
 namespace perftally::translator {
 namespace {

@@ -18,6 +18,12 @@ void continue_translated(Thread& thread);
 /// Likewise for every thread of the process, and gives most of our memory back.
 [[noreturn]] void stop_translating(Thread& thread, NativeReason why);
 
+/// Records in the ledger that `program` runs natively. Returns the count that it has raised, or
+/// null if there is no ledger.
+std::atomic<std::int32_t>* note_escape(NativeReason why, const char* program);
+/// Undoes Thread::pending_escape, for a thread that turns out to be still translated.
+void take_back_escape(Thread& thread);
+
 /// How often a thread of this process has escaped.
 Word escapes_so_far();
 

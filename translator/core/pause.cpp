@@ -2,9 +2,9 @@
 
 #include <cerrno>
 
+#include "translator/core/hooks.hpp"
 #include "translator/linux/signals/signals.hpp"
-#include "translator/support/memory.hpp"
-#include "translator/tools/counting/ledger_writer.hpp"
+#include "translator/x86_64/segments.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -19,30 +19,22 @@ Thread* make_stand_in(Thread& thread) {
   const Locked lock;
   Thread* stand_in = take_thread(lock);
   if (stand_in == nullptr) return nullptr;
-  // Its last user's counters lay in the ledger, where another thread may have them now.
-  if (process.launched()) count_privately(*stand_in);
+  hooks::on_stand_in(lock, *stand_in);
   stand_in->closed = true;
   stand_in->stands_in_for = &thread;
   return stand_in;
 }
 
 void hand_over(const Thread& from, Thread& to) {
-  __builtin_memcpy(to.registers, from.registers, sizeof to.registers);
-  to.pc = from.pc;
-  to.flags = from.flags;
-  to.signal_stack = from.signal_stack;
-  to.signal_stack_size = from.signal_stack_size;
-  to.program_gs = from.program_gs;
+  copy_program_state(from, to);
   to.tid = from.tid;
-  to.sandbox_files = from.sandbox_files;
-  set_gs(to);
+  set_thread_register(to);
 }
 
 }  // namespace
 
 Thread& begin_pause(Thread& thread) {
-  // The emulated PMU is there to count all that runs, as a real one would.
-  if (thread.stands_in_for != nullptr || process.emulates_pmu) return thread;
+  if (thread.stands_in_for != nullptr || process.needs.forbids_pauses) return thread;
   if (!has_stand_in(thread)) thread.stand_in = make_stand_in(thread);
   if (thread.stand_in == nullptr) return thread;
   hand_over(thread, *thread.stand_in);

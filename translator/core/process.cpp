@@ -33,7 +33,7 @@ Locked::Locked() {
   for (int spin = 0; spin < 100; ++spin) {
     Word expected = unlocked;
     if (the_lock.state.compare_exchange_weak(expected, self)) return;
-    __builtin_ia32_pause();
+    relax_cpu();
   }
   for (;;) {
     Word seen = the_lock.state;
@@ -65,6 +65,19 @@ bool Locked::first_in_process() const {
   const bool first = !the_lock.taken_before;
   the_lock.taken_before = true;
   return first;
+}
+
+void map_ledger(int descriptor) {
+  pad_image();
+  process.ledger = pointer<Ledger>(map_file_apart(descriptor, sizeof(Ledger)));
+  if (process.ledger == nullptr) give_up_for_memory();
+}
+
+void stop_for_memory() { process.stopped = NativeReason::no_memory; }
+
+void give_up_for_memory() {
+  give_up("the translator is refused memory; raise ulimit -v and ulimit -d, in the command too",
+          NativeReason::no_memory);
 }
 
 void give_up(const char* reason, NativeReason why) {

@@ -6,7 +6,7 @@
 
 #include "translator/abi/code_log.hpp"
 #include "translator/abi/ledger.hpp"
-#include "translator/support/system.hpp"
+#include "translator/support/memory.hpp"
 #include "translator/support/text.hpp"
 
 namespace perftally::translator {
@@ -19,21 +19,27 @@ struct History {
   bool filter_bars_keeping;
 };
 
+/// What the enabled tools ask of the rest of the translator. Set in hooks::on_process_start().
+struct ToolNeeds {
+  Word thread_memory;             ///< Bytes to reserve for each thread, after its logs.
+  bool splits_traces;             ///< See hooks::must_start_trace().
+  bool intercepts_counter_reads;  ///< See hooks::emulates_counter().
+  bool reads_clock;               ///< A seccomp filter must not kill for clock_gettime.
+  bool forbids_pauses;            ///< See pause.hpp.
+  bool forbids_sandbox_files;     ///< See sandbox_files.hpp.
+};
+
 struct Process {
-  Ledger* ledger;           ///< Null where the library, not `stat`, brought the translator in.
-  AddressMap* address_map;  ///< Null unless `stat` counts by function.
+  Ledger* ledger;  ///< Null where the library, not `stat`, brought the translator in.
   bool has_fsgsbase;
   bool in_foreign_namespace;
   /// Not every thread is translated, so a signal handler cannot trust gs.
   bool has_native_threads;
   /// The program handles faults, and so may see the registers of an instruction that has one.
   bool handles_faults;
-  bool pairs_returns;       ///< See returns.hpp.
-  bool emulates_pmu;        ///< Under `run`. See pmu/table.hpp.
-  bool only_in;             ///< See only_in.hpp.
-  unsigned models;          ///< A bit for each modelled Event that is on.
-  unsigned sampled_events;  ///< Likewise, for those that blocks count down. See pmu/countdown.hpp.
-  Geometry geometry;
+  bool pairs_returns;  ///< See returns.hpp.
+  bool fills_logs;     ///< Translated code logs accesses and branches. See logs.hpp.
+  ToolNeeds needs;
   Settings settings;
   History history;
   bool limits_memory;  ///< See memory_limits.hpp.
@@ -48,7 +54,6 @@ struct Process {
   char executable[path_size];  ///< What /proc/self/exe would say.
 
   [[nodiscard]] bool launched() const { return ledger != nullptr; }
-  [[nodiscard]] bool models_any(unsigned events) const { return (models & events) != 0; }
 };
 /// Hidden, or clang would reach it through a table that needs relocating.
 [[gnu::visibility("hidden")]] extern Process process;
@@ -72,9 +77,7 @@ class alignas(2) Locked {
 
 /// The last resort. A program that has yet to start runs natively; any other is killed.
 [[noreturn]] void give_up(const char* reason, NativeReason why = NativeReason::no_decoder);
-[[noreturn]] inline void give_up_for_memory() {
-  give_up("the translator is refused memory; raise ulimit -v and ulimit -d, in the command too",
-          NativeReason::no_memory);
-}
+/// Maps the ledger of a launched process, which keeps no descriptor for it.
+void map_ledger(int descriptor);
 
 }  // namespace perftally::translator

@@ -1,6 +1,5 @@
 #include "translator/core/requests.hpp"
 
-#include <asm/prctl.h>
 #include <fcntl.h>
 
 #include <algorithm>
@@ -9,15 +8,13 @@
 #include "translator/abi/request.hpp"
 #include "translator/core/code_map.hpp"
 #include "translator/core/dispatch.hpp"
+#include "translator/core/hooks.hpp"
 #include "translator/core/pause.hpp"
 #include "translator/linux/exec/sandbox_files.hpp"
 #include "translator/linux/lifecycle.hpp"
 #include "translator/linux/signals/signal_actions.hpp"
 #include "translator/linux/signals/signals.hpp"
-#include "translator/tools/counting/accounts.hpp"
-#include "translator/tools/counting/hand_offs.hpp"
-#include "translator/tools/models/models.hpp"
-#include "translator/x86_64/switch.hpp"
+#include "translator/x86_64/segments.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -29,24 +26,19 @@ void look_for_handlers(const Locked& lock) {
 }
 
 void read(Thread& thread, ClientRequest& request) {
-  collect_hand_off(thread);
-  thread.has_partners = *request.single_threaded == 0;
   const Locked lock;
-  if (!process.launched() && thread.has_partners) look_for_handlers(lock);
-  start_models(lock, request.models);
+  if (!process.launched() && *request.single_threaded == 0) look_for_handlers(lock);
   if (request.kind == ClientRequest::read_thread) {
-    request.set_counts(tally_of(lock, thread));
     request.threads_born = thread.threads_born;
     request.processes_born = thread.processes_born;
     request.count_gaps = thread.serial;
-    request.work_elsewhere =
-        late_handlers + thread.processes_born + (thread.has_partners ? thread.hand_offs : 0);
+    request.work_elsewhere = late_handlers + thread.processes_born;
   } else {
-    request.set_counts(tally_of_process(lock));
     request.threads_born = child_counts(lock).threads;
     request.processes_born = child_counts(lock).processes;
     request.count_gaps = escapes_so_far();
   }
+  hooks::on_read_request(lock, thread, request);
 }
 
 /// Returns an errno, or 0.
@@ -57,7 +49,6 @@ int start_in_process(const Locked& lock, const char* decoder) {
     if (!zydis) return -zydis.get();
     process.has_native_threads = true;
     process.handles_faults = true;
-    process.geometry = usual_geometry;
     if (!start_translator(lock, zydis.get())) return ELIBBAD;
     started = true;
   }
@@ -82,7 +73,7 @@ Thread* prepare_thread(ClientRequest& request) {
     if (request.error == 0) request.error = ENOMEM;
     return nullptr;
   }
-  sys(SYS_arch_prctl, ARCH_GET_GS, &thread->program_gs);
+  save_thread_register(*thread);
   become(*thread);  // Under the lock, so that start_models() finds its id.
   code_map(lock).forget_all();
   process.code_log = request.code_log;
@@ -96,7 +87,7 @@ Thread* prepare_thread(ClientRequest& request) {
 }  // namespace
 
 void serve_request(Thread& caller) {
-  auto* const given = pointer<ClientRequest>(caller.registers[rdi]);
+  auto* const given = pointer<ClientRequest>(caller.context.first_argument());
   const std::size_t size = std::clamp<std::size_t>(
       given->size, offsetof(ClientRequest, served_size), sizeof(ClientRequest));
   ClientRequest request{};
@@ -123,7 +114,8 @@ void serve_request(Thread& caller) {
 }
 
 void attach_thread(StackedState* state) {
-  auto& request = *pointer<ClientRequest>(state->registers[rdi]);
+  const Context context = state->context();
+  auto& request = *pointer<ClientRequest>(context.first_argument());
   const SignalSet mask = block_all_signals();
   Thread* thread = prepare_thread(request);
   if (thread == nullptr) {
@@ -131,10 +123,7 @@ void attach_thread(StackedState* state) {
     return;
   }
   request.served = 1;
-  __builtin_memcpy(thread->registers, state->registers, sizeof thread->registers);
-  thread->registers[rsp] = address_of(state + 1);
-  thread->flags = state->flags;
-  thread->pc = state->pc;
+  thread->context = context;
   thread->deferred = ~mask;
   thread->holds = 1;
   thread->rseq.area = static_cast<RseqArea*>(request.rseq_area);

@@ -1,11 +1,13 @@
 #include "translator/core/thread.hpp"
 
-#include <asm/prctl.h>
 #include <sys/mman.h>
 
-#include "translator/support/memory.hpp"
-#include "translator/tools/models/models.hpp"
+#include "translator/core/hooks.hpp"
+#include "translator/core/pause.hpp"
+#include "translator/linux/signals/rseq.hpp"
+#include "translator/x86_64/instrumentation/logs.hpp"
 #include "translator/x86_64/returns.hpp"
+#include "translator/x86_64/segments.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -17,8 +19,8 @@ std::atomic<Thread*> newest;
 Word last_serial;
 
 Thread* make_thread(const Locked& lock) {
-  const Word above = Log::end + (process.only_in ? Ledger::chunk_size : 0);
-  const Address start = try_reserve_apart(lock, stack_size + above);
+  const Address start =
+      try_reserve_apart(lock, stack_size + Log::end + process.needs.thread_memory);
   if (start == 0) return nullptr;
   sys(SYS_mprotect, start, page_size, PROT_NONE);
   auto* thread = pointer<Thread>(start + stack_size);
@@ -39,40 +41,36 @@ Thread* take_thread(const Locked& lock) {
   thread->self = thread;
   clear_returns(code_cache(lock), *thread);
   thread->cursors = Cursors::empty;
-  if (process.only_in) thread->go_outside();
   thread->serial = ++last_serial;
-  if (process.models != 0 && !give_core(lock, *thread, static_cast<int>(sys(SYS_gettid))))
-    return nullptr;
+  if (hooks::on_thread_allocated(lock, *thread)) return nullptr;
   thread->in_use = 1;
   return thread;
 }
 
 void become(Thread& thread) {
-  set_gs(thread);
+  set_thread_register(thread);
   thread.tid = static_cast<int>(sys(SYS_gettid));
 }
 
-void set_gs(Thread& thread) {
-  if (process.has_fsgsbase) {
-    asm volatile("wrgsbase %0" : : "r"(&thread) : "memory");
-  } else {
-    sys(SYS_arch_prctl, ARCH_SET_GS, &thread);
-  }
+void copy_program_state(const Thread& from, Thread& to) {
+  to.context = from.context;
+  to.cpu = from.cpu;
+  to.signal_stack = from.signal_stack;
+  to.signal_stack_size = from.signal_stack_size;
+  to.sandbox_files = from.sandbox_files;
+}
+
+void close_thread(const Locked& lock, Thread& thread) {
+  hooks::on_thread_end(lock, thread);
+  unregister_own_rseq_area(thread);
+  thread.closed = true;
+  free_stand_in(lock, thread);
 }
 
 Thread* calling_thread() {
-  Thread* base = nullptr;
-  if (!process.has_native_threads) {
-    asm volatile("mov %%gs:%c1, %0" : "=r"(base) : "i"(THREAD_SELF));
-    return base;
-  }
-  // A seccomp filter may be the very reason that the thread is native.
-  if (process.has_fsgsbase) {
-    asm volatile("rdgsbase %0" : "=r"(base));
-  } else {
-    sys(SYS_arch_prctl, ARCH_GET_GS, &base);
-  }
-  if (base == nullptr) return nullptr;
+  const bool is_translated = !process.has_native_threads;
+  Thread* base = read_thread_register(is_translated);
+  if (is_translated || base == nullptr) return base;
   Thread* thread = newest;
   while (thread != nullptr && thread != base) thread = thread->next;
   return thread;

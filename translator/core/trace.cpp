@@ -2,12 +2,11 @@
 
 #include "translator/core/code_cache.hpp"
 #include "translator/core/code_map.hpp"
+#include "translator/core/hooks.hpp"
 #include "translator/linux/memory_calls.hpp"
 #include "translator/linux/signals/rseq.hpp"
-#include "translator/support/memory.hpp"
-#include "translator/tools/only_in/only_in.hpp"
-#include "translator/tools/pmu/sampling/breakpoints.hpp"
 #include "translator/x86_64/decoding/decoder.hpp"
+#include "translator/x86_64/decoding/patterns.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -16,35 +15,6 @@ namespace {
 constexpr unsigned most_guesses = 16;
 constexpr unsigned most_follows = 2;
 constexpr Address function_alignment = 16;
-
-/// Whether it is a `mov`, `lea` or `xchg` that may point rsp anywhere.
-bool may_switch_stacks(const Instruction& instruction) {
-  const Shape& shape = instruction.shape;
-  const std::uint8_t opcode = instruction.bytes[shape.prefixes];
-  if (shape.modrm == 0) return opcode == 0xb8 + rsp || opcode == 0x90 + rsp;
-  const std::uint8_t modrm = instruction.bytes[shape.modrm];
-  const bool to_reg = opcode == 0x8b || opcode == 0x8d || opcode == 0x87;
-  const bool to_rm = opcode == 0x89 || opcode == 0xc7 || opcode == 0x87;
-  // r12 has the same low bits, and mistaking it for rsp costs only time.
-  return (to_reg && (modrm >> 3 & 7) == rsp) || (to_rm && (modrm & 0xc7) == 0xc0 + rsp);
-}
-
-/// Whether a store could reach the instructions after it. One to a stack elsewhere does not.
-bool may_write_code(const Instruction& instruction, bool stack_is_elsewhere) {
-  const Shape& shape = instruction.shape;
-  if ((shape.events & bit(stores)) == 0) return false;
-  if (!stack_is_elsewhere) return true;
-  const std::uint8_t opcode = instruction.bytes[shape.prefixes];
-  if (shape.modrm == 0) return (opcode & 0xf8) != 0x50 && (opcode & 0xfd) != 0x68;  // push
-  const std::uint8_t* modrm = instruction.bytes + shape.modrm;
-  return (modrm[0] & 7) != rsp || modrm[1] != 0x24 || instruction.extension_bits() != 0;
-}
-
-/// The translator has to look at the thread when it gets to one of these.
-bool must_come_first(const Shape& shape) {
-  return shape.kind == Kind::legacy_call || shape.kind == Kind::read_counter ||
-         shape.kind == Kind::breakpoint || shape.loads_gs || shape.loads_flags;
-}
 
 class Tracer {
  public:
@@ -62,10 +32,10 @@ class Tracer {
     while (trace_.size < Trace::most_instructions && rseq_section_at(pc_) == nullptr) {
       Instruction& instruction = trace_.instructions[trace_.size];
       fetch(instruction);
-      if (instruction.shape.kind >= Kind::odd) break;
+      if (instruction.shape.kind >= InstructionKind::odd) break;
       if (trace_.size != 0 && must_come_first(instruction.shape)) break;
-      if (trace_.size != 0 && process.sampled_events != 0 && pmu::has_breakpoint(pc_)) break;
-      if (trace_.size != 0 && process.only_in && is_entry(lock_, pc_)) break;
+      if (trace_.size != 0 && process.needs.splits_traces && hooks::must_start_trace(lock_, pc_))
+        break;
       instruction.starts_block = block_bytes_ == 0;
       instruction.followed = false;
       ++trace_.size;
@@ -84,15 +54,17 @@ class Tracer {
     for (; pc_ < end && trace_.size < Trace::most_instructions; ++trace_.size) {
       Instruction& instruction = trace_.instructions[trace_.size];
       fetch(instruction);
-      const Kind kind = instruction.shape.kind;
-      if (kind != Kind::plain && kind != Kind::conditional && kind != Kind::jump) break;
+      const InstructionKind kind = instruction.shape.kind;
+      if (kind != InstructionKind::plain && kind != InstructionKind::conditional &&
+          kind != InstructionKind::jump)
+        break;
       instruction.starts_block = true;
       instruction.followed = false;
       pc_ = instruction.next();
     }
     if (pc_ == end) return;
     trace_.size = 0;
-    trace_.instructions[0].shape.kind = Kind::odd;
+    trace_.instructions[0].shape.kind = InstructionKind::odd;
   }
 
   /// A mapping may reach past the end of its file, or be gone where we see no system calls.
@@ -120,13 +92,13 @@ class Tracer {
   /// Works on a copy of the bytes, since another thread may be changing them.
   void fetch(Instruction& instruction) {
     instruction.pc = pc_;
-    instruction.shape.kind = Kind::cut_short;
+    instruction.shape.kind = InstructionKind::cut_short;
     if (!can_fetch(pc_)) return;
     const std::size_t in_page = page_floor(pc_) + page_size - pc_;
     if (in_page < sizeof instruction.bytes) {
       __builtin_memcpy(instruction.bytes, pointer<void>(pc_), in_page);
       decode(lock_, instruction, in_page);
-      if (instruction.shape.kind != Kind::cut_short || !can_fetch(pc_ + in_page)) return;
+      if (instruction.shape.kind != InstructionKind::cut_short || !can_fetch(pc_ + in_page)) return;
     }
     __builtin_memcpy(instruction.bytes, pointer<void>(pc_), sizeof instruction.bytes);
     decode(lock_, instruction, Instruction::longest);
@@ -139,21 +111,20 @@ class Tracer {
     block_bytes_ += shape.length;
     cheap_to_count_ = cheap_to_count_ || frees_flags(shape);
     const bool full = block_bytes_ + Instruction::longest > Trace::most_block_bytes;
-    // What follows a paired call is where its return lands.
-    switch (is_paired_call(shape) ? Kind::conditional : shape.kind) {
-      case Kind::plain:
-      case Kind::read_gs:
-      case Kind::write_gs:
-        if (area_.changeable && may_switch_stacks(instruction)) stack_is_elsewhere_ = false;
-        if (full || (area_.changeable && may_write_code(instruction, stack_is_elsewhere_)))
-          end_block();
-        return true;
-      case Kind::conditional:
-      case Kind::loop:
+    if (is_straight_line(shape.kind)) {
+      if (area_.changeable && may_switch_stacks(instruction)) stack_is_elsewhere_ = false;
+      if (full || (area_.changeable && may_write_code(instruction, stack_is_elsewhere_)))
+        end_block();
+      return true;
+    }
+    // A paired call returns to the block that follows it in the trace.
+    switch (is_paired_call(shape) ? InstructionKind::conditional : shape.kind) {
+      case InstructionKind::conditional:
+      case InstructionKind::loop:
         end_block();
         return ++guesses_ <= most_guesses;
-      case Kind::jump:
-      case Kind::call:
+      case InstructionKind::jump:
+      case InstructionKind::call:
         if (full || !worth_following(instruction)) return false;
         instruction.followed = true;
         ++follows_;
@@ -204,16 +175,7 @@ class Tracer {
   unsigned follows_ = 0;
 };
 
-/// What an instruction overwrites is dead only if it completes.
-bool fault_would_show(const Shape& shape) { return shape.may_fault && process.handles_faults; }
-
 }  // namespace
-
-bool frees_flags(const Shape& shape) { return shape.overwrites_flags && !fault_would_show(shape); }
-
-bool frees_register(const Shape& shape) {
-  return shape.overwrites != no_register && !fault_would_show(shape);
-}
 
 const Trace& trace_from(const Locked& lock, Address pc, Address stack) {
   static Trace trace;

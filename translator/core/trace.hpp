@@ -19,13 +19,9 @@ struct Trace {
   const RseqDescriptor* section;  ///< If the trace is such a critical section. See rseq.hpp.
 };
 
-/// Whether a block can be counted just before this instruction, with one `add`.
-bool frees_flags(const Shape& shape);
-/// Likewise, through a register that need not be saved.
-bool frees_register(const Shape& shape);
-
 inline bool is_paired_call(const Shape& shape) {
-  return process.pairs_returns && (shape.kind == Kind::call || shape.kind == Kind::indirect_call);
+  return process.pairs_returns &&
+         (shape.kind == InstructionKind::call || shape.kind == InstructionKind::indirect_call);
 }
 
 /// Puts the instructions' bytes in a row, and returns how many those are. May write 16 more.

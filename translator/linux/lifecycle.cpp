@@ -5,16 +5,12 @@
 #include <cerrno>
 
 #include "translator/core/dispatch.hpp"
+#include "translator/core/hooks.hpp"
 #include "translator/core/stale_code.hpp"
 #include "translator/linux/exec/sandbox_files.hpp"
 #include "translator/linux/memory_limits.hpp"
 #include "translator/linux/randomness.hpp"
 #include "translator/linux/signals/signal_actions.hpp"
-#include "translator/tools/counting/accounts.hpp"
-#include "translator/tools/counting/ledger_writer.hpp"
-#include "translator/tools/functions/module_map.hpp"
-#include "translator/tools/only_in/only_in.hpp"
-#include "translator/tools/pmu/lifecycle.hpp"
 #include "translator/x86_64/switch.hpp"
 
 namespace perftally::translator {
@@ -40,13 +36,12 @@ void note_birth(const Locked& /*lock*/, Thread& parent, Word flags) {
   const bool is_thread = (flags & CLONE_THREAD) != 0;
   ++(is_thread ? parent.threads_born : parent.processes_born);
   ++(is_thread ? all_births.threads : all_births.processes);
-  if (process.only_in && !is_thread) note_child_process(parent);
 }
 
 /// The child has a copy of everything, which the lock keeps whole.
 long fork(Thread& thread, Word flags) {
   const Locked lock;
-  prepare_modules_for_fork(lock);
+  hooks::before_fork(lock);
   const long result = spawn(&thread, &thread);
   if (!failed(result)) note_birth(lock, thread, flags);
   return result;
@@ -57,22 +52,14 @@ Thread* prepare_child(Thread& parent, Word flags) {
   Thread* child = take_thread(lock);
   if (child == nullptr) return nullptr;
   if (!process.launched() && (flags & CLONE_SIGHAND) != 0) share_signal_actions(lock);
-  __builtin_memcpy(child->registers, parent.registers, sizeof child->registers);
-  child->pc = parent.pc;
-  child->flags = parent.flags;
+  copy_program_state(parent, *child);
   child->deferred = parent.deferred.load();
-  child->signal_stack = parent.signal_stack;
-  child->signal_stack_size = parent.signal_stack_size;
-  child->program_gs = parent.program_gs;
   child->birth = parent.birth;
   child->ledger_serial = parent.birth.ledger_serial;
-  child->pmu.files = parent.pmu.files;
   child->shares_only_memory = (flags & CLONE_THREAD) == 0 || parent.shares_only_memory;
   child->pid_namespace = parent.pid_namespace;
-  child->sandbox_files = parent.sandbox_files;
   if ((flags & CLONE_THREAD) == 0) ++process.sharers;
-  if (process.only_in) inherit_side(parent, *child);
-  if (process.launched()) open_counter_page(lock, *child);
+  hooks::on_child_prepared(lock, parent, *child);
   return child;
 }
 
@@ -103,7 +90,7 @@ long start_in_same_memory(Thread& parent, Word flags) {
   if (!gone && (flags & CLONE_THREAD) != 0 && child->serial == serial)
     child->tid = static_cast<int>(result);
   if (gone && child->serial == serial) {
-    end_counter_page(child->counter_page);
+    hooks::on_thread_lost(lock, *child, /*is_alive=*/false);
     child->in_use = 0;
   }
   return result;
@@ -117,9 +104,8 @@ void begin_forked(Thread& thread) {
   });
   thread.shares_only_memory = false;
   process.history.locks_below = 0;
-  fork_modules(lock);
   note_inherited_code(lock);
-  if (process.launched()) fork_accounts(lock, thread);
+  hooks::after_fork_in_child(lock, thread);
 }
 
 /// `stat` cannot tell when a thread of another PID namespace has died, and would keep its counter
@@ -130,7 +116,8 @@ void exit_with_other_threads(const Locked& lock, const SystemCall& call) {
   for_each_thread(lock, [&](const Thread& other) { has_guest |= other.shares_only_memory; });
   if (has_guest || all_threads_closed(lock)) return;
   code_cache(lock).evacuate(lock);
-  for_each_thread(lock, [&lock](Thread& other) { abandon_counter_page(lock, other); });
+  for_each_thread(
+      lock, [&lock](Thread& other) { hooks::on_thread_lost(lock, other, /*is_alive=*/true); });
   static_cast<void>(call.make());
 }
 
@@ -142,9 +129,9 @@ void on_clone(Thread& thread, const SystemCall& call) {
   if (process.limits_memory) make_room_for_child(thread);
   thread.birth = {.flags = flags, .seed = next_random(thread)};
   long result = -ENOMEM;
-  if (!process.emulates_pmu || pmu::prepare_birth(thread))
+  if (!hooks::before_clone(thread))
     result = (flags & CLONE_VM) != 0 ? start_in_same_memory(thread, flags) : fork(thread, flags);
-  if (process.emulates_pmu) pmu::after_clone(thread, result);
+  hooks::after_clone(thread, result);
   if (result == no_room_for_child) {
     postpone_system_call(thread);
     stop_translating(thread, NativeReason::no_memory);
@@ -163,22 +150,17 @@ void begin_child(Thread* child) {
     thread.pid_namespace = thread.serial;
   }
   if ((flags & CLONE_VM) == 0) begin_forked(thread);
-  if (process.launched()) {
-    const Locked lock;
-    sign_counter_page(thread);
-    if ((flags & CLONE_CLEAR_SIGHAND) != 0) catch_fatal_faults(lock);
-  }
-  if (process.emulates_pmu) pmu::complete_birth(thread);
+  if (process.launched() && (flags & CLONE_CLEAR_SIGHAND) != 0) catch_fatal_faults(Locked{});
+  hooks::on_thread_start(thread);
   answer(thread, 0);
   if (!process.launched()) continue_natively(thread);
 }
 
 void on_exit(Thread& thread, const SystemCall& call) {
-  if (call.number == SYS_exit_group) name_other_threads(thread);
-  if (process.emulates_pmu) pmu::end_task(thread, call.number == SYS_exit_group);
+  hooks::before_exit(thread, call.number == SYS_exit_group);
   {
     const Locked lock;
-    close_account(lock, thread);
+    close_thread(lock, thread);
     const bool is_last = call.number == SYS_exit_group || all_threads_closed(lock);
     if (is_last) look_for_stale_code_at_end(lock, thread);
     if (call.number == SYS_exit_group && process.in_foreign_namespace && process.launched())

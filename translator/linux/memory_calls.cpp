@@ -15,9 +15,8 @@
 #include "translator/core/code_cache.hpp"
 #include "translator/core/code_files.hpp"
 #include "translator/core/code_map.hpp"
+#include "translator/core/hooks.hpp"
 #include "translator/core/stale_code.hpp"
-#include "translator/tools/counting/accounts.hpp"
-#include "translator/tools/functions/module_map.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -27,7 +26,7 @@ Range pages(long start, Word size) { return pages(static_cast<Address>(start), s
 
 bool is_tracked(const Locked& lock, Range range) {
   return code_map(lock).has_code(range) || code_map(lock).has_shared(range) ||
-         code_map(lock).has_watched(range) || has_modules(lock, range);
+         code_map(lock).has_watched(range) || hooks::tracks_memory(lock, range);
 }
 
 void drop_translations(const Locked& lock, Range range) {
@@ -43,7 +42,7 @@ void discard_code(const Locked& lock, Range range) {
 
 void replace(const Locked& lock, Range range, int protection, bool shared) {
   drop_translations(lock, range);
-  forget_modules(lock, range);
+  hooks::on_unmap(lock, range);
   code_map(lock).note_mapping(range, protection, shared);
 }
 
@@ -107,8 +106,8 @@ bool map(const SystemCall& call, long& result) {
   replace(lock, pages(result, call.arguments[1]), protection, shared);
   if (watched) watch_file(lock, file, pages(result, call.arguments[1]));
   if (executable) {
-    note_module(lock, pages(result, call.arguments[1]),
-                (flags & MAP_ANONYMOUS) != 0 ? -1 : call.integer(4), call.arguments[5]);
+    hooks::on_map_code(lock, pages(result, call.arguments[1]),
+                       (flags & MAP_ANONYMOUS) != 0 ? -1 : call.integer(4), call.arguments[5]);
   }
   return true;
 }
@@ -241,7 +240,7 @@ bool detach_segment(const SystemCall& call, long& result) {
   if (!area.executable) return false;
   discard_code(lock, area.range);
   result = call.make();
-  forget_modules(lock, area.range);
+  hooks::on_unmap(lock, area.range);
   code_map(lock).note_protection(area.range, PROT_NONE);
   return true;
 }

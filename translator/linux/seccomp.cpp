@@ -174,7 +174,7 @@ void check_filter(Thread& thread, const SystemCall& call) {
   const std::span<const sock_filter> filter = filter_at(call.arguments[2]);
   if (filter.empty()) return;
   if (reads_instruction_pointer(filter) || !allows(filter, to_run) ||
-      (process.address_map != nullptr && !allows(filter, to_count_by_function))) {
+      (process.needs.reads_clock && !allows(filter, to_count_by_function))) {
     install_natively(thread, (flags & SECCOMP_FILTER_FLAG_TSYNC) != 0);
   }
   if (!allows(filter, to_exec)) process.history.filter_bars_exec = true;

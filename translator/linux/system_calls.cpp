@@ -10,6 +10,7 @@
 
 #include "translator/core/code_files.hpp"
 #include "translator/core/dispatch.hpp"
+#include "translator/core/hooks.hpp"
 #include "translator/core/pause.hpp"
 #include "translator/linux/exec/exec.hpp"
 #include "translator/linux/exec/sandbox_files.hpp"
@@ -22,10 +23,6 @@
 #include "translator/linux/signals/rseq.hpp"
 #include "translator/linux/signals/signal_actions.hpp"
 #include "translator/linux/signals/signals.hpp"
-#include "translator/tools/counting/accounts.hpp"
-#include "translator/tools/counting/hand_offs.hpp"
-#include "translator/tools/counting/ledger_writer.hpp"
-#include "translator/tools/pmu/calls/calls.hpp"
 #include "translator/x86_64/segments.hpp"
 #include "translator/x86_64/switch.hpp"
 
@@ -43,7 +40,7 @@ void on_arch_prctl(Thread& thread, const SystemCall& call) {
       return answer(thread, 0);
     case ARCH_GET_GS:
       if (!writable(argument, sizeof(Address))) return answer(thread, -EFAULT);
-      *pointer<Address>(argument) = thread.program_gs;
+      *pointer<Address>(argument) = thread.cpu.program_gs;
       return answer(thread, 0);
     case enable_shadow_stack:  // Our returns are jumps.
       return answer(thread, -EOPNOTSUPP);
@@ -58,10 +55,7 @@ void on_prctl(Thread& thread, const SystemCall& call) {
   if (call.integer(0) == PR_SET_SECCOMP) check_filter(thread, call);
   if (call.integer(0) != PR_SET_NAME) return pass_to_kernel(thread);
   const long result = call.make();
-  {
-    const Locked lock;
-    sign_counter_page(thread);
-  }
+  hooks::on_thread_renamed(thread);
   answer(thread, result);
 }
 
@@ -154,17 +148,16 @@ void on_call_without_signals(Thread& thread, const SystemCall& call) {
 }  // namespace
 
 void make_system_call(Thread& thread) {
-  count_system_call(thread, 1);
+  hooks::count_system_call(thread, 1);
   if (process.launched()) notice_other_writers(thread, /*was_in_kernel=*/false);
   const SystemCall call{thread};
   const Word* arguments = call.arguments;
   long result = 0;
-  if (process.emulates_pmu && pmu::make_call(thread, call, result)) return answer(thread, result);
+  if (hooks::before_system_call(thread, call, result)) return answer(thread, result);
   if (thread.sandbox_files != 0 && make_call_around_sandbox_files(thread, call, result))
     return answer(thread, result);
   if (enters_sandbox(call)) open_sandbox_files(thread);
   if (process.limits_memory) make_room_for_call(thread, call);
-  if (watch_for_hand_off(thread, call, result)) return answer(thread, result);
   switch (call.number) {
     case SYS_rt_sigreturn:
     case SYS_execve:
@@ -221,7 +214,7 @@ bool is_harmless_legacy_call(const Thread& thread) {
   // In i386's numbering: exit, read, write, open, close, time, getpid, writev, exit_group.
   constexpr std::uint8_t harmless[] = {1, 3, 4, 5, 6, 13, 20, 146, 252};
   for (const std::uint8_t number : harmless) {
-    if (static_cast<std::uint32_t>(thread.registers[rax]) == number) return true;
+    if (static_cast<std::uint32_t>(thread.context.registers[rax]) == number) return true;
   }
   return false;
 }
@@ -229,15 +222,13 @@ bool is_harmless_legacy_call(const Thread& thread) {
 void pass_to_kernel(Thread& thread) { thread.destination = address_of(gate); }
 
 void answer(Thread& thread, long result) {
-  thread.registers[rax] = static_cast<Word>(result);
-  thread.registers[rcx] = thread.pc;
-  thread.registers[r11] = thread.flags;
+  thread.context.set_system_call_result(result);
   continue_translated(thread);
 }
 
 void postpone_system_call(Thread& thread) {
-  count_system_call(thread, -1);
-  thread.pc -= syscall_length;
+  hooks::count_system_call(thread, -1);
+  thread.context.pc -= syscall_length;
 }
 
 }  // namespace perftally::translator

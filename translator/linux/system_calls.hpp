@@ -19,13 +19,11 @@ void answer(Thread& thread, long result);
 void postpone_system_call(Thread& thread);
 
 struct SystemCall {
-  explicit SystemCall(const Thread& thread)
-      : number{static_cast<int>(thread.registers[rax])}, arguments{thread.registers[rdi],
-                                                                   thread.registers[rsi],
-                                                                   thread.registers[rdx],
-                                                                   thread.registers[r10],
-                                                                   thread.registers[r8],
-                                                                   thread.registers[r9]} {}
+  explicit SystemCall(const Thread& thread) : number{thread.context.system_call_number()} {
+#pragma GCC unroll 6
+    for (int index = 0; index < 6; ++index)
+      arguments[index] = thread.context.system_call_argument(index);
+  }
 
   /// From the translator's stack, so it must not wait for a signal.
   [[nodiscard]] long make() const {

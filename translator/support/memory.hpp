@@ -10,6 +10,12 @@ namespace perftally::translator {
 
 class Locked;
 
+// core/process.cpp defines these two, for when the kernel refuses memory.
+/// Runs a program that has not started yet natively, and kills any other.
+[[noreturn]] void give_up_for_memory();
+/// Makes each thread go native when it next needs a translation.
+void stop_for_memory();
+
 /// Zeroed memory that costs nothing until it is touched. 0 if there is none. `place` and `flags`
 /// are mmap's.
 Address map_anonymous(std::size_t size, int protection, Address place = 0, int flags = 0);

@@ -9,6 +9,12 @@ constexpr bool fits_32_bits(Word value) {
   return static_cast<std::int64_t>(value) == static_cast<std::int32_t>(value);
 }
 
+/// The offset from the Thread at which translated code spills a register.
+constexpr Word spill_slot(Register name) { return THREAD_REGISTERS + sizeof(Word) * name; }
+
+/// The size of the patchable operand of a jump.
+inline constexpr std::uint32_t jump_operand_size = 4;
+
 /// Where the jump whose offset lies at `site` goes.
 inline Address jump_target(Address site) {
   std::int32_t offset = 0;
@@ -88,6 +94,12 @@ class Assembler {
   }
 
   void swap_bytes(Register name) { bytes(0x48 | name >> 3, 0x0f, 0xc8 | (name & 7)); }
+
+  /// Shifts rcx right by 56 bits, without changing a flag.
+  void keep_top_byte_of_rcx() {
+    swap_bytes(rcx);
+    bytes(0x0f, 0xb6, 0xc9);  // movzx ecx, cl
+  }
 
   /// `lea to, [from + by]`
   void offset(Register to, Register from, Word by) { at_base(0x8d, to, from, by, true); }

@@ -36,12 +36,10 @@ void write_code_check(FragmentWriter& code, const Instruction* first, const Inst
     if (difference == rax && !std::exchange(uses_rax, true)) code.spill(rax);
     write_difference(code, difference, bytes, offset, width);
     if (difference != rcx) code.add(rcx, difference);
-    if (offset % 32 >= 28) code.mark();  // A Step spans at most 255 bytes.
+    if (offset % 32 >= 28) code.mark();  // A RecoveryStep spans at most 255 bytes.
   }
   if (uses_rax) code.unspill(rax);
-  const Address unchanged = code.skip(0xe3);  // jrcxz
-  code.exit(Exit::stale, first->pc, 0xe9);
-  code.land(unchanged);
+  code.exit_unless_rcx_is_zero(Exit::stale, first->pc);
 }
 
 }  // namespace perftally::translator

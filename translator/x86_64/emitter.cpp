@@ -5,15 +5,12 @@
 
 #include <optional>
 
+#include "translator/core/hooks.hpp"
 #include "translator/core/stale_code.hpp"
 #include "translator/linux/signals/rseq.hpp"
-#include "translator/tools/counting/accounts.hpp"
-#include "translator/tools/counting/hand_offs.hpp"
-#include "translator/tools/functions/description_writer.hpp"
-#include "translator/tools/models/probes.hpp"
-#include "translator/tools/only_in/only_in.hpp"
-#include "translator/tools/pmu/sampling/countdown.hpp"
 #include "translator/x86_64/code_check.hpp"
+#include "translator/x86_64/decoding/patterns.hpp"
+#include "translator/x86_64/instrumentation/block_writer.hpp"
 #include "translator/x86_64/operands.hpp"
 #include "translator/x86_64/returns.hpp"
 #include "translator/x86_64/segments.hpp"
@@ -23,15 +20,9 @@ namespace {
 
 constexpr std::uint8_t jmp = 0xe9;
 
-BlockEvents weight_of(const Instruction* first, const Instruction* end) {
-  BlockEvents weight{};
-  for (; first != end; ++first) weight.add(first->shape.events);
-  return weight;
-}
-
 void write_entry(FragmentWriter& code, Address pc) {
   code.assume_spilled(rcx, r11);
-  code.mark(Step::goes_to_r11);
+  code.mark(RecoveryStep::goes_to_r11);
   BranchTable::write_test(code, pc);
   code.arrive(pc);
 }
@@ -83,7 +74,7 @@ class Emitter {
   /// The instruction before which the block is cheapest to count; null if that is where rcx is
   /// spilled anyway.
   const Instruction* place_for_counter(const Instruction* first, const Instruction* end) const {
-    if (process.only_in) return nullptr;
+    if (!block_->needs_increment) return nullptr;
     for (const Instruction* instruction = first; instruction != end; ++instruction) {
       if (frees_flags(instruction->shape)) return instruction;
     }
@@ -96,34 +87,31 @@ class Emitter {
   }
 
   void write_block(const Instruction* first, const Instruction* end) {
-    const BlockIndex block = cache_.add_block(first->pc, code_.here());
-    set_weight(lock_, block, weight_of(first, end));
-    if (process.address_map != nullptr) add_block_description(lock_, block, first, end);
-    counter_ = THREAD_COUNTERS + sizeof(Word) * block;
-    counted_ = false;
+    BlockWriter& block = block_.emplace(lock_, code_, std::span{first, end});
     // The translator looks at its number first, and may come back to just after this.
-    if (first->shape.kind == Kind::legacy_call) code_.exit(Exit::legacy_call, first->pc, jmp);
-    if (first->shape.kind == Kind::read_counter) code_.exit(Exit::read_counter, first->pc, jmp);
+    if (first->shape.kind == InstructionKind::legacy_call)
+      code_.exit(Exit::legacy_call, first->pc, jmp);
+    if (first->shape.kind == InstructionKind::read_counter)
+      code_.exit(Exit::read_counter, first->pc, jmp);
     if (first->shape.loads_gs) write_gs_exit(code_, *first);
     if (first->shape.loads_flags) write_trap_flag_check(first, end);
     if (trace_.section != nullptr && !rseq_) rseq_.emplace(code_, *trace_.section);
-    if (process.sampled_events != 0) pmu::write_countdown(code_, first->pc, weight_of(first, end));
-    if (process.models != 0) probes_.emplace(lock_, code_, first, end);
+    hooks::on_block(block);
+    if (process.fills_logs) probes_.emplace(lock_, code_, block.logs, first, end);
     const Instruction* const place = place_for_counter(first, end);
     if (trace_.checked) {
       code_.spill(rcx, r11);
       write_code_check(code_, first, end);
-      if (place == nullptr && !process.only_in) count_through(rcx);
+      if (place == nullptr && block.needs_increment) count_through(rcx);
       code_.unspill(rcx, r11);
     }
     // Only now is it known that the block will overwrite the flags, and nothing is counted yet.
     if (probes_) probes_->write_room_check();
-    if (process.only_in) count_on_either_side(first->pc);
-    if (is_spin_wait(first, end)) code_.store_dword(offsetof(Thread, shows_hand_off), gives_work);
+    hooks::on_block_entry(block);
     for (const Instruction* instruction = first; instruction != end; ++instruction) {
       if (instruction == place) count_before(instruction->shape);
       if (probes_) probes_->before(*instruction);
-      if (process.address_map != nullptr) say_which_block(instruction->shape, block);
+      if (block.wants_instructions) hooks::before_instruction(block, *instruction);
       write_instruction(*instruction);
       if (probes_) probes_->after(*instruction);
       if (process.code_log != nullptr) log_copy_of(*instruction);
@@ -142,9 +130,7 @@ class Emitter {
       code_.bytes(0x8d, 0x0c, 0xcd, 0, 0, 0, 0);  // lea ecx, [8 * rcx]
     code_.bytes(0x8d, 0x0c, 0x09);                // lea ecx, [rcx + rcx]
     code_.bytes(0x0f, 0xb6, 0xc9);                // movzx ecx, cl
-    const Address clear = code_.skip(0xe3);       // jrcxz
-    code_.exit(Exit::sets_trap_flag, first->pc, jmp);
-    code_.land(clear);
+    code_.exit_unless_rcx_is_zero(Exit::sets_trap_flag, first->pc);
     code_.unspill(rcx, r11);
   }
 
@@ -158,17 +144,11 @@ class Emitter {
     logged_up_to_ = code_.here();
   }
 
-  /// The translator may have to count this instruction, or take it back, and so to know its place.
-  void say_which_block(const Shape& shape, BlockIndex block) {
-    if (is_indirect(shape.kind) || shape.kind == Kind::system_call)
-      code_.store_dword(offsetof(Thread, last_block), block);
-  }
-
   void count_before(const Shape& shape) {
     if (frees_flags(shape)) {
-      code_.increment(counter_);
-      code_.mark(Step::counts);
-      counted_ = true;
+      code_.increment(counter_of(block_->index));
+      code_.mark(RecoveryStep::counts);
+      block_->needs_increment = false;
     } else if (frees_register(shape) && !probes_) {
       count_through(shape.overwrites);
     } else {
@@ -179,50 +159,38 @@ class Emitter {
   }
 
   void count_through(Register name) {
-    code_.load(name, counter_);
+    code_.load(name, counter_of(block_->index));
     code_.offset(name, name, 1);
-    code_.store(counter_, name);
-    code_.mark(Step::counts);
-    counted_ = true;
-  }
-
-  /// Inside the function of --only-in or outside it.
-  void count_on_either_side(Address pc) {
-    code_.spill(rcx, r11);
-    if (is_entry(lock_, pc)) write_entry_check(code_, pc);
-    code_.load(r11, offsetof(Thread, outside));
-    code_.on_thread_by(0x8b, rcx, r11, counter_);
-    code_.offset(rcx, rcx, 1);
-    code_.on_thread_by(0x89, rcx, r11, counter_);
-    code_.mark(Step::counts);
-    code_.unspill(rcx, r11);
-    counted_ = true;
+    code_.store(counter_of(block_->index), name);
+    code_.mark(RecoveryStep::counts);
+    block_->needs_increment = false;
   }
 
   void write_instruction(const Instruction& instruction) {
     const Shape& shape = instruction.shape;
     falls_through_ = true;
     if (is_paired_call(shape)) {
-      return shape.kind == Kind::call ? write_paired_call(instruction)
-                                      : write_paired_indirect_call(instruction);
+      return shape.kind == InstructionKind::call ? write_paired_call(instruction)
+                                                 : write_paired_indirect_call(instruction);
     }
     switch (shape.kind) {
-      case Kind::plain:
-      case Kind::breakpoint:
-      case Kind::trap:
-      case Kind::legacy_call:
-      case Kind::read_counter:
+      case InstructionKind::plain:
+      case InstructionKind::breakpoint:
+      case InstructionKind::trap:
+      case InstructionKind::legacy_call:
+      case InstructionKind::read_counter:
         if (shape.loads_gs) return write_rest_of_gs_load(code_, instruction);
         if (shape.rip_relative || shape.uses_gs) return write_relocated(code_, instruction);
         code_.copy(instruction.bytes, shape.length);
-        return code_.complete(instruction, probes_ ? probes_->effect_of(instruction) : Step::none);
-      case Kind::conditional:
+        return code_.complete(instruction,
+                              probes_ ? probes_->effect_of(instruction) : RecoveryStep::none);
+      case InstructionKind::conditional:
         code_.exit(Exit::branch, instruction.target(), 0x0f, 0x80 | instruction.condition());
         return code_.complete(instruction);
-      case Kind::loop:
+      case InstructionKind::loop:
         return write_loop(instruction);
-      case Kind::read_gs:
-      case Kind::write_gs:
+      case InstructionKind::read_gs:
+      case InstructionKind::write_gs:
         return write_gs_base(instruction);
       default:
         falls_through_ = false;
@@ -232,21 +200,21 @@ class Emitter {
 
   void write_transfer(const Instruction& instruction) {
     switch (instruction.shape.kind) {
-      case Kind::call:
+      case InstructionKind::call:
         push_return_address(code_, instruction);
         return write_jump(instruction);
-      case Kind::transaction:
+      case InstructionKind::transaction:
         // A transaction may always abort, and would, at its first counter or exit.
         code_.bytes(0xb8);  // mov eax, 0
         code_.dword(0);
         [[fallthrough]];
-      case Kind::jump:
+      case InstructionKind::jump:
         return write_jump(instruction);
-      case Kind::system_call:
+      case InstructionKind::system_call:
         return code_.exit(Exit::system_call, instruction.next(), jmp);
-      case Kind::request:
+      case InstructionKind::request:
         return code_.exit(Exit::request, instruction.next(), jmp);
-      case Kind::invalid:
+      case InstructionKind::invalid:
         return code_.bytes(0x0f, 0x0b);  // ud2
       default:
         return write_indirect(instruction);
@@ -276,7 +244,7 @@ class Emitter {
     const auto name = static_cast<Register>((instruction.bytes[shape.modrm] & 7) |
                                             (instruction.extension_bits() & 1) << 3);
     const bool wide = instruction.has_rex_w();
-    if (shape.kind == Kind::write_gs) {
+    if (shape.kind == InstructionKind::write_gs) {
       code_.on_thread(0x89, name, THREAD_PROGRAM_GS, wide);
       if (!wide) code_.store_dword(THREAD_PROGRAM_GS + 4, 0);
     } else {
@@ -300,9 +268,9 @@ class Emitter {
     code_.spill(rcx, r11);
     write_target_load(code_, call);
     if (probes_) probes_->write_target(call);
-    if (!counted_) count_through(rcx);
+    if (block_->needs_increment) count_through(rcx);
     const Address landing = write_call(code_, call);
-    code_.complete(call, Step::goes_to_r11);
+    code_.complete(call, RecoveryStep::goes_to_r11);
     cache_.branch_table().write_jump(code_);
     write_return_point(code_, call, landing);
   }
@@ -310,10 +278,10 @@ class Emitter {
   void write_indirect(const Instruction& branch) {
     const Shape& shape = branch.shape;
     code_.spill(rcx, r11);
-    if (shape.kind != Kind::ret) {
+    if (shape.kind != InstructionKind::ret) {
       write_target_load(code_, branch);
       if (probes_) probes_->write_target(branch);
-      if (shape.kind == Kind::indirect_call) push_return_address(code_, branch);
+      if (shape.kind == InstructionKind::indirect_call) push_return_address(code_, branch);
     } else if (shape.immediate_size == 0) {
       code_.bytes(0x41, 0x5b);  // pop r11
     } else {
@@ -321,12 +289,12 @@ class Emitter {
       code_.bytes(0x48, 0x8d, 0xa4, 0x24);  // lea rsp, [rsp + 8 + released]
       code_.dword(8U + branch.bytes[shape.length - 2] + 256U * branch.bytes[shape.length - 1]);
     }
-    code_.complete(branch, Step::goes_to_r11);
-    if (!counted_) count_through(rcx);
-    if (process.only_in) write_exit_check(code_);
+    code_.complete(branch, RecoveryStep::goes_to_r11);
+    if (block_->needs_increment) count_through(rcx);
+    hooks::after_indirect_branch(*block_);
     if (probes_) probes_->write_late_room_check();
     const bool paired =
-        process.pairs_returns && shape.kind == Kind::ret && shape.immediate_size == 0;
+        process.pairs_returns && shape.kind == InstructionKind::ret && shape.immediate_size == 0;
     paired ? write_return(code_) : cache_.branch_table().write_jump(code_);
   }
 
@@ -334,12 +302,11 @@ class Emitter {
   CodeCache& cache_;
   FragmentWriter code_;
   const Trace& trace_;
-  std::optional<Probes> probes_;  ///< The block's, while models are on.
+  std::optional<BlockWriter> block_;  ///< The block that is being written.
+  std::optional<Probes> probes_;      ///< The block's, while models are on.
   std::optional<RseqPrologue> rseq_;
   Address logged_up_to_ = code_.here();
   int pid_ = 0;
-  Word counter_ = 0;
-  bool counted_ = false;
   bool falls_through_ = false;
 };
 

@@ -13,10 +13,10 @@ class FragmentWriter : public Assembler {
   }
 
   /// Ends a stretch in which the program has not moved.
-  void mark(Step::Effect effect = Step::none) { end_step(0, 0, effect); }
+  void mark(RecoveryStep::Effect effect = RecoveryStep::none) { end_step(0, 0, effect); }
 
   /// Ends a stretch that completes an instruction.
-  void complete(const Instruction& instruction, Step::Effect effect = Step::none) {
+  void complete(const Instruction& instruction, RecoveryStep::Effect effect = RecoveryStep::none) {
     end_step(instruction.shape.events, instruction.shape.length, effect);
     last_completion_ = here();
   }
@@ -24,15 +24,15 @@ class FragmentWriter : public Assembler {
 
   /// Ends a stretch that leaves the program at `pc`, having completed `events`.
   void arrive(Address pc, Events events = 0) {
-    end_step(events, 0, Step::goes_to);
-    Step halves[2];
+    end_step(events, 0, RecoveryStep::goes_to);
+    RecoveryStep halves[2];
     __builtin_memcpy(halves, &pc, sizeof pc);
-    for (const Step half : halves) cache_.add_step(half);
+    for (const RecoveryStep half : halves) cache_.add_step(half);
   }
 
   /// Ends a stretch, and starts one that runs before `instruction` has completed.
   void take_back(const Instruction& instruction) {
-    end_step(instruction.shape.events, 0, Step::takes_back);
+    end_step(instruction.shape.events, 0, RecoveryStep::takes_back);
     arrive(instruction.pc);
   }
 
@@ -42,19 +42,19 @@ class FragmentWriter : public Assembler {
 
   template <class... Registers>
   void spill(Registers... names) {
-    ((stays_spilled(names) ? void() : store(THREAD_REGISTERS + sizeof(Word) * names, names)), ...);
+    ((stays_spilled(names) ? void() : store(spill_slot(names), names)), ...);
     mark();
     assume_spilled(names...);
   }
 
   template <class... Registers>
   void assume_spilled(Registers... names) {
-    ((spilled_ |= Step::bit_of(names)), ...);
+    ((spilled_ |= RecoveryStep::bit_of(names)), ...);
   }
 
   template <class... Registers>
   void unspill(Registers... names) {
-    ((stays_spilled(names) ? void() : load(names, THREAD_REGISTERS + sizeof(Word) * names)), ...);
+    ((stays_spilled(names) ? void() : load(names, spill_slot(names))), ...);
     mark();
     ((stays_spilled(names) ? void() : assume_restored(names)), ...);
   }
@@ -74,6 +74,19 @@ class FragmentWriter : public Assembler {
     cache_.add_exit(reason, target, patchable(opcode...));
   }
 
+  void exit_unless_rcx_is_zero(Exit::Reason reason, Address target) {
+    const Address is_zero = skip(0xe3);  // jrcxz
+    exit(reason, target, 0xe9);
+    land(is_zero);
+  }
+
+  /// Sends an indirect branch, whose target is in r11, through the dispatcher.
+  void dispatch_unless_rcx_is_zero() {
+    const Address is_zero = skip(0xe3);  // jrcxz
+    jump_near(cache_.branch_table().miss());
+    land(is_zero);
+  }
+
   void finish() {
     mark();
     cache_.end_fragment(here());
@@ -82,10 +95,10 @@ class FragmentWriter : public Assembler {
  private:
   [[nodiscard]] bool stays_spilled(Register name) const { return logs_ && name == r11; }
   void assume_restored(Register name) {
-    spilled_ &= static_cast<std::uint8_t>(~Step::bit_of(name));
+    spilled_ &= static_cast<std::uint8_t>(~RecoveryStep::bit_of(name));
   }
 
-  void end_step(Events events, unsigned advance, Step::Effect effect) {
+  void end_step(Events events, unsigned advance, RecoveryStep::Effect effect) {
     cache_.add_step({.size = static_cast<std::uint8_t>(here() - step_start_),
                      .spilled = spilled_,
                      .completes = static_cast<Events>(events & ((1U << exact_count) - 1)),
@@ -99,7 +112,7 @@ class FragmentWriter : public Assembler {
   Address step_start_;
   Address last_completion_ = 0;
   std::uint8_t spilled_ = 0;
-  const bool logs_ = process.models != 0;
+  const bool logs_ = process.fills_logs;
   bool has_cursors_ = logs_;
 };
 

@@ -1,14 +1,22 @@
 #include "translator/x86_64/recovery.hpp"
 
+#include "translator/core/dispatch.hpp"
+#include "translator/core/hooks.hpp"
 #include "translator/linux/signals/rseq.hpp"
 #include "translator/linux/system_calls.hpp"
-#include "translator/tools/counting/accounts.hpp"
-#include "translator/tools/counting/ledger_writer.hpp"
-#include "translator/tools/models/models.hpp"
+#include "translator/x86_64/instrumentation/logs.hpp"
 #include "translator/x86_64/switch.hpp"
 
 namespace perftally::translator {
 namespace {
+
+/// For a `rep` that a signal has cut short: ends its records in the log where rsi and rdi are.
+void end_runs(Thread& thread, unsigned runs, ucontext_t& context) {
+  for (; runs > 0; --runs, thread.cursors += AccessHeader::run_size) {
+    Word* const run = pointer<Word>(address_of(&thread) + Cursors::accesses(thread.cursors));
+    run[2] = register_in(context, AccessHeader::in(*run).by_rdi ? rdi : rsi);
+  }
+}
 
 /// Replays the fragment's Steps up to the interrupted instruction.
 void recover_from_cache(Thread& thread, ucontext_t& context) {
@@ -16,21 +24,20 @@ void recover_from_cache(Thread& thread, ucontext_t& context) {
   const Fragment& fragment = cache.fragment_at(pc_in(context));
   Address left = pc_in(context) - cache.address(fragment.code);
   Address pc = 0;
-  BlockIndex next_to_count = fragment.first_block;
-  std::int64_t uncounted[exact_count] = {};
+  Progress progress{.first_block = fragment.first_block, .next_block = fragment.first_block};
 
-  const Step* step = cache.steps(fragment);
+  const RecoveryStep* step = cache.steps(fragment);
   for (; left >= step->size; ++step) {
     left -= step->size;
     pc += step->advance;
     for (unsigned event = 0; event < exact_count; ++event) {
       const int completed = step->completes >> event & 1;
-      uncounted[event] += step->effect == Step::takes_back ? -completed : completed;
-      if (step->effect == Step::counts) uncounted[event] -= weight_of(next_to_count).of[event];
+      progress.completed[event] +=
+          step->effect == RecoveryStep::takes_back ? -completed : completed;
     }
-    if (step->effect == Step::counts) ++next_to_count;
-    if (step->effect == Step::goes_to_r11) pc = register_in(context, r11);
-    if (step->effect == Step::goes_to) {
+    if (step->effect == RecoveryStep::counts) ++progress.next_block;
+    if (step->effect == RecoveryStep::goes_to_r11) pc = register_in(context, r11);
+    if (step->effect == RecoveryStep::goes_to) {
       __builtin_memcpy(&pc, step + 1, sizeof pc);
       step += 2;
     }
@@ -39,40 +46,38 @@ void recover_from_cache(Thread& thread, ucontext_t& context) {
   pc_in(context) = pc;
   if (step->has_cursors) {
     thread.cursors = Cursors::upright(register_in(context, r10));
-    register_in(context, r10) = thread.registers[r10];
-    if (step->effect >= Step::in_one_run) {
-      end_runs(thread, step->effect == Step::in_one_run ? 1 : 2, register_in(context, rsi),
-               register_in(context, rdi));
-    }
+    register_in(context, r10) = thread.context.registers[r10];
+    if (step->effect >= RecoveryStep::in_one_run)
+      end_runs(thread, step->effect == RecoveryStep::in_one_run ? 1 : 2, context);
   }
-  if ((step->spilled & Step::extra_word) != 0) register_in(context, rsp) += sizeof(Word);
-  const unsigned registers = step->spilled & ~unsigned{Step::extra_word};
+  if ((step->spilled & RecoveryStep::extra_word) != 0) register_in(context, rsp) += sizeof(Word);
+  const unsigned registers = step->spilled & ~unsigned{RecoveryStep::extra_word};
   for (unsigned index = 0; index < 8; ++index) {
-    const Register name = Step::register_at(index);
-    if ((registers >> index & 1) != 0) register_in(context, name) = thread.registers[name];
+    const Register name = RecoveryStep::register_at(index);
+    if ((registers >> index & 1) != 0) register_in(context, name) = thread.context.registers[name];
   }
-  count_part_of_block(thread, next_to_count, uncounted);
+  hooks::count_partial_block(thread, progress);
 }
 
 void recover_from_resuming(Thread& thread, ucontext_t& context) {
   if (thread.destination == address_of(gate)) postpone_system_call(thread);
   for (unsigned name = rax; name <= r15; ++name) {
-    register_in(context, static_cast<Register>(name)) = thread.registers[name];
+    register_in(context, static_cast<Register>(name)) = thread.context.registers[name];
   }
   constexpr Word restored = status_flags | direction_flag;
-  flags_in(context) = (flags_in(context) & ~restored) | (thread.flags & restored);
-  pc_in(context) = thread.pc;
+  flags_in(context) = (flags_in(context) & ~restored) | (thread.context.flags & restored);
+  pc_in(context) = thread.context.pc;
 }
 
 void recover_from_gate(Thread& thread, ucontext_t& context) {
   // `syscall` leaves its return address in rcx, so that tells a restart from a first try.
   const bool entered = register_in(context, rcx) == address_of(gate_return);
-  if (entered) register_in(context, rcx) = thread.pc;
+  if (entered) register_in(context, rcx) = thread.context.pc;
   if (pc_in(context) == address_of(gate)) {
-    if (!entered) count_system_call(thread, -1);
-    thread.pc -= syscall_length;
+    if (!entered) hooks::count_system_call(thread, -1);
+    thread.context.pc -= syscall_length;
   }
-  pc_in(context) = thread.pc;
+  pc_in(context) = thread.context.pc;
 }
 
 }  // namespace
@@ -96,8 +101,9 @@ bool recover(Thread& thread, ucontext_t& context) {
   } else if (at == address_of(gate) || at == address_of(gate_return)) {
     recover_from_gate(thread, context);
   } else if (at == address_of(after_sigreturn)) {
-    pc_in(context) = thread.pc;
-  } else if (at != thread.pc || at != thread.destination) {  // Else a jump to where no code is.
+    pc_in(context) = thread.context.pc;
+  } else if (at != thread.context.pc ||
+             at != thread.destination) {  // Else a jump to where no code is.
     return false;
   }
   take_back_escape(thread);

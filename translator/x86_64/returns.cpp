@@ -15,7 +15,7 @@ void mend_stack(Assembler& code) {
 void write_default_landing(CodeCache& cache) {
   FragmentWriter code{cache};
   code.assume_spilled(rcx, r11);
-  code.mark(Step::goes_to_r11);
+  code.mark(RecoveryStep::goes_to_r11);
   mend_stack(code);
   cache.branch_table().write_jump(code);
   code.finish();
@@ -26,7 +26,7 @@ Address write_call(FragmentWriter& code, const Instruction& call) {
   code.bytes(0xe8);
   code.dword(0);
   const Address site = code.here() - 4;
-  code.complete(call, Step::goes_to_r11);
+  code.complete(call, RecoveryStep::goes_to_r11);
 
   code.assume_spilled(rcx, r11);
   mend_stack(code);
@@ -36,7 +36,7 @@ Address write_call(FragmentWriter& code, const Instruction& call) {
   code.take_back(call);
 
   aim_jump(site, code.here());
-  code.assume_only(spilled | Step::extra_word);
+  code.assume_only(spilled | RecoveryStep::extra_word);
   code.on_thread(0x8f, 0, THREAD_RETURNS + sizeof(Address) * (call.next() & 0xff), false);  // pop
   code.mark();
   code.assume_only(spilled);
@@ -56,7 +56,7 @@ void write_return(FragmentWriter& code) {
   code.bytes(0x65, 0xff, 0x34, 0xcd);  // push gs:[returns + 8 * rcx]
   code.dword(THREAD_RETURNS);
   code.mark();
-  code.assume_only(code.spilled() | Step::extra_word);
+  code.assume_only(code.spilled() | RecoveryStep::extra_word);
   code.bytes(0xc3);
 }
 

@@ -34,10 +34,11 @@ Address operand_address(const Thread& thread, const Instruction& instruction) {
   if (base == rsp) {
     const unsigned sib = instruction.bytes[next++];
     const unsigned index = (sib >> 3 & 7) | (extension & 2) << 2;
-    if (index != rsp) address = thread.registers[index] << (sib >> 6);
+    if (index != rsp) address = thread.context.registers[index] << (sib >> 6);
     base = sib & 7;
   }
-  if (base != rbp || modrm >> 6 != 0) address += thread.registers[base | (extension & 1) << 3];
+  if (base != rbp || modrm >> 6 != 0)
+    address += thread.context.registers[base | (extension & 1) << 3];
   if (next == shape.length) return address;
   return address + static_cast<Address>(instruction.signed_at(next, shape.length - next));
 }
@@ -47,7 +48,7 @@ std::optional<Selector> selector_of(const Thread& thread, const Instruction& ins
   const unsigned modrm = instruction.bytes[instruction.shape.modrm];
   if (!is_pop(instruction) && modrm >> 6 == 3) {
     const unsigned name = (modrm & 7) | (instruction.extension_bits() & 1U) << 3;
-    return static_cast<Selector>(thread.registers[name]);
+    return static_cast<Selector>(thread.context.registers[name]);
   }
   // Intel and AMD disagree about a 64-bit `lgs`.
   if (instruction.has_prefix(fs_prefix) || instruction.has_prefix(gs_prefix) ||
@@ -56,7 +57,7 @@ std::optional<Selector> selector_of(const Thread& thread, const Instruction& ins
     return std::nullopt;
   }
   Address address =
-      is_pop(instruction) ? thread.registers[rsp] : operand_address(thread, instruction);
+      is_pop(instruction) ? thread.context.stack_pointer() : operand_address(thread, instruction);
   if (is_lgs(instruction)) address += is_16_bit(instruction) ? 2 : 4;
   if (!readable(address, sizeof(Selector))) return std::nullopt;
   return *pointer<Selector>(address);
@@ -74,7 +75,7 @@ bool can_be_loaded(Selector selector) {
 
 /// A copy of the instruction follows the exit, for load_gs(). The code jumps over it.
 void write_gs_exit(FragmentWriter& code, const Instruction& instruction) {
-  code.exit(Exit::loads_gs, instruction.pc, 0xe9);
+  code.exit(Exit::loads_thread_register, instruction.pc, 0xe9);
   const Address over = code.skip(0xeb);
   for (std::size_t offset = 0; offset < sizeof instruction; ++offset)
     code.bytes(pointer<std::uint8_t>(address_of(&instruction))[offset]);
@@ -96,7 +97,40 @@ void write_rest_of_gs_load(FragmentWriter& code, Instruction instruction) {
   code.complete(instruction);
 }
 
-bool load_gs(Thread& thread, Address after_exit) {
+void set_thread_register(Thread& thread) {
+  if (process.has_fsgsbase) {
+    asm volatile("wrgsbase %0" : : "r"(&thread) : "memory");
+  } else {
+    sys(SYS_arch_prctl, ARCH_SET_GS, &thread);
+  }
+}
+
+Thread* read_thread_register(bool is_translated) {
+  Thread* base = nullptr;
+  if (is_translated) {
+    asm volatile("mov %%gs:%c1, %0" : "=r"(base) : "i"(THREAD_SELF));
+  } else if (process.has_fsgsbase) {
+    // A seccomp filter that forbids arch_prctl may be the very reason that the thread is native.
+    asm volatile("rdgsbase %0" : "=r"(base));
+  } else {
+    sys(SYS_arch_prctl, ARCH_GET_GS, &base);
+  }
+  return base;
+}
+
+void save_thread_register(Thread& thread) {
+  sys(SYS_arch_prctl, ARCH_GET_GS, &thread.cpu.program_gs);
+}
+
+Address segment_base(const Thread& thread, Segment segment) {
+  if (segment != Segment::fs) return segment == Segment::gs ? thread.cpu.program_gs : 0;
+  Address base = 0;
+  if (process.has_fsgsbase) asm volatile("rdfsbase %0" : "=r"(base));
+  if (base == 0) sys(SYS_arch_prctl, ARCH_GET_FS, &base);
+  return base;
+}
+
+bool load_thread_register(Thread& thread, Address after_exit) {
   Instruction instruction{};
   __builtin_memcpy(&instruction, pointer<void>(after_exit + short_jump_length), sizeof instruction);
   // Code that has changed will fail its block's check, which comes next.
@@ -113,13 +147,13 @@ bool load_gs(Thread& thread, Address after_exit) {
   if (!selector || !process.has_fsgsbase || !can_be_loaded(*selector)) return false;
   hold_signals(thread);
   asm volatile("wrgsbase %0; mov %k1, %%gs; rdgsbase %0; wrgsbase %2"
-               : "+&r"(thread.program_gs)
+               : "+&r"(thread.cpu.program_gs)
                : "r"(unsigned{*selector}), "r"(&thread));
   return true;
 }
 
 void set_program_gs(Thread& thread, Address base) {
-  thread.program_gs = base;
+  thread.cpu.program_gs = base;
   sys(SYS_arch_prctl, ARCH_SET_GS, &thread);
 }
 

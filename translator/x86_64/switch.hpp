@@ -13,6 +13,24 @@ struct StackedState {
   Word registers[16];
   Word flags;
   Address pc;
+
+  /// The state of the caller of `attach`, once that has returned.
+  [[nodiscard]] Context context() const {
+    Context context{.pc = pc, .flags = flags};
+    __builtin_memcpy(context.registers, registers, sizeof registers);
+    context.stack_pointer() = address_of(this + 1);
+    return context;
+  }
+
+  /// Writes the thread's state below the red zone of the program's stack, for leave().
+  static StackedState* push(const Thread& thread) {
+    auto* state = pointer<StackedState>(thread.context.stack_pointer() - red_zone) - 1;
+    __builtin_memcpy(state->registers, thread.context.registers, sizeof state->registers);
+    state->registers[rsp] = thread.deferred;  // leave() finds the signals to unblock here.
+    state->flags = thread.context.flags;
+    state->pc = thread.context.pc;
+    return state;
+  }
 };
 
 extern "C" {

@@ -6,14 +6,13 @@
 #include <cerrno>
 
 #include "translator/core/debugger.hpp"
+#include "translator/core/dispatch.hpp"
+#include "translator/core/hooks.hpp"
 #include "translator/core/stale_code.hpp"
 #include "translator/linux/exec/launcher.hpp"
 #include "translator/linux/exec/own_executable.hpp"
 #include "translator/linux/exec/sandbox_files.hpp"
 #include "translator/support/memory.hpp"
-#include "translator/tools/counting/ledger_writer.hpp"
-#include "translator/tools/pmu/lifecycle.hpp"
-#include "translator/tools/pmu/native.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -94,16 +93,13 @@ ExecCheck exec_translated(Thread& thread, const Exec& exec) {
     return untranslatable(NativeReason::out_of_reach, path);
   }
   look_for_stale_code_at_end(Locked{}, thread);
-  const ExecState inheritance{
-      .deferred = thread.deferred,
-      .ledger_serial = thread.ledger_serial,
-      .random_state = thread.random_state,
-      .old_counter_page = thread.counter_page,
-      .in_foreign_namespace = process.in_foreign_namespace,
-      .keeps_files = thread.sandbox_files != 0,
-      .history = process.history,
-      .inside_function = process.only_in && thread.outside == 0,
-      .task = process.emulates_pmu ? pmu::task_for_exec(thread) : pmu::Task{}};
+  ExecState inheritance{.deferred = thread.deferred,
+                        .ledger_serial = thread.ledger_serial,
+                        .random_state = thread.random_state,
+                        .in_foreign_namespace = process.in_foreign_namespace,
+                        .keeps_files = thread.sandbox_files != 0,
+                        .history = process.history};
+  hooks::before_exec(thread, inheritance.tools);
   return hand_over(process.settings, files, file, path, exec.arguments, exec.environment,
                    inheritance, thread.scratch);
 }
@@ -116,9 +112,10 @@ void on_exec(Thread& thread, const SystemCall& call) {
   const ExecCheck verdict = exec_translated(thread, exec);
   if (verdict.kind == ExecCheck::fails) return answer(thread, -verdict.error);
   if (is_translator(FileId::at(exec.directory, exec.path))) {
-    thread.registers[exec.at ? rsi : rdi] = address_of(path_of_own_executable(thread));
+    thread.context.system_call_argument(exec.at ? 1 : 0) =
+        address_of(path_of_own_executable(thread));
   }
-  if (process.emulates_pmu) pmu::prepare_native_exec(thread);
+  hooks::before_native_exec(thread);
   thread.pending_escape = note_escape(verdict.why, verdict.culprit);
   pass_to_kernel(thread);
 }

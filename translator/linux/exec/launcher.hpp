@@ -15,12 +15,10 @@ struct ExecState {
   SignalSet deferred;
   Word ledger_serial;
   Word random_state;
-  CounterPage old_counter_page;
   bool in_foreign_namespace;
   bool keeps_files;
   History history;
-  bool inside_function;  ///< That of --only-in.
-  pmu::Task task;
+  ExecData tools;
 };
 
 struct LaunchMessage {

@@ -10,6 +10,7 @@
 #include "translator/core/code_files.hpp"
 #include "translator/core/code_map.hpp"
 #include "translator/core/dispatch.hpp"
+#include "translator/core/hooks.hpp"
 #include "translator/linux/exec/elf.hpp"
 #include "translator/linux/exec/launcher.hpp"
 #include "translator/linux/exec/own_executable.hpp"
@@ -18,10 +19,6 @@
 #include "translator/linux/files.hpp"
 #include "translator/linux/randomness.hpp"
 #include "translator/linux/signals/signal_actions.hpp"
-#include "translator/tools/counting/ledger_writer.hpp"
-#include "translator/tools/only_in/only_in.hpp"
-#include "translator/tools/pmu/lifecycle.hpp"
-#include "translator/tools/pmu/native.hpp"
 #include "translator/x86_64/switch.hpp"
 
 namespace perftally::translator {
@@ -81,8 +78,7 @@ class FirstStack {
 /// Replaces the translator with the program, which has not run yet. Returns only if that fails.
 void exec_natively(NativeReason why) {
   note_escape(why, handover.path);
-  pmu::prepare_native_start(handover.inheritance.ledger_serial);
-  end_counter_page(handover.inheritance.old_counter_page);
+  hooks::on_start_failed(handover.inheritance.ledger_serial, handover.inheritance.tools);
   close_at_exec(handover);
   sys(SYS_rt_sigprocmask, SIG_UNBLOCK, &handover.inheritance.deferred, 0, sizeof(SignalSet));
   // The path may have lost its meaning, as /proc/self/exe has.
@@ -106,7 +102,7 @@ int receive_handover(const char* own_path) {
   process.limits_memory = memory_limit() != RLIM_INFINITY;
   map_ledger(handover.ledger.number);
   process.start_natively = exec_natively;
-  if (process.settings.emulates_pmu) pmu::map_table(handover.ledger.number);
+  hooks::on_process_start(handover.ledger.number);
   sys(SYS_prctl, PR_SET_NAME, handover.name);
   return image;
 }
@@ -211,11 +207,7 @@ Thread& start_first_thread(const Locked& lock) {
   thread->deferred = inheritance.deferred;
   thread->ledger_serial = inheritance.ledger_serial;
   thread->random_state = inheritance.random_state;
-  if (inheritance.inside_function) stay_inside(*thread);
-  // Others may look for the thread by its counter page, so it is never without one.
-  open_counter_page(lock, *thread);
-  end_counter_page(inheritance.old_counter_page);
-  sign_counter_page(*thread);
+  hooks::on_first_thread(lock, *thread, inheritance.tools);
   return *thread;
 }
 
@@ -235,14 +227,14 @@ void start_program(Word* first_stack) {
       give_up("this build of Zydis cannot be loaded; install Debian's libzydis4.0");
     }
     thread = &start_first_thread(lock);
-    thread->pc = entry;
+    thread->context.pc = entry;
     catch_fatal_faults(lock);
   }
   process.start_natively = nullptr;
   close_handed_files(*thread, image);
-  if (process.emulates_pmu) pmu::begin_program(*thread, handover.inheritance.task);
+  hooks::on_program_start(*thread, handover.inheritance.tools);
   if (process.settings.repeatable) fill_randomly(*thread, stack[AT_RANDOM], 16);
-  thread->registers[rsp] = address_of(first_stack);
+  thread->context.stack_pointer() = address_of(first_stack);
   continue_translated(*thread);
   resume();
 }

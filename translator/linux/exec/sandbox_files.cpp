@@ -76,7 +76,8 @@ bool replace_with_sealed_copy(File& file) {
 
 /// Under `run` the ledger holds the emulated PMU's table, which other processes have to trust.
 bool may_keep() {
-  return process.launched() && !process.emulates_pmu && !process.history.filter_bars_keeping;
+  return process.launched() && !process.needs.forbids_sandbox_files &&
+         !process.history.filter_bars_keeping;
 }
 
 void keep(const Locked& lock, Thread& thread, LinkFiles& files, const File& program) {

@@ -59,7 +59,8 @@ bool follows_store(const Locked& lock, Address end) {
       continue;
     decode(lock, before, length);
     const Shape& shape = before.shape;
-    if (shape.kind == Kind::plain && shape.length == length && (shape.events & bit(stores)) != 0)
+    if (shape.kind == InstructionKind::plain && shape.length == length &&
+        (shape.events & bit(stores)) != 0)
       return true;
   }
   return false;
@@ -149,14 +150,13 @@ Address enter_rseq_section(Thread& thread, Address header_address) {
   const auto& header = *pointer<Header>(header_address);
   RseqArea* const area = area_of(counted_thread(thread), header.signature);
   if (area == nullptr) {
-    thread.pc = header.abort;
+    thread.context.pc = header.abort;
     return 0;
   }
   RseqState& state = thread.rseq;
   state.area = area;
-  __builtin_memcpy(state.registers, thread.registers, sizeof state.registers);
-  state.flags = thread.flags;
-  state.abort = header.abort;
+  state.at_abort = thread.context;
+  state.at_abort.pc = header.abort;
   const Address abort_stub = header_address + sizeof header;
   state.descriptor = {
       .start = abort_stub + abort_stub_size, .length = header.length, .abort = abort_stub};
@@ -171,11 +171,7 @@ void leave_rseq_section(Thread& thread) {
   state.descriptor.abort = 0;
 }
 
-void abort_rseq_section(Thread& thread) {
-  __builtin_memcpy(thread.registers, thread.rseq.registers, sizeof thread.registers);
-  thread.flags = thread.rseq.flags;
-  thread.pc = thread.rseq.abort;
-}
+void abort_rseq_section(Thread& thread) { thread.context = thread.rseq.at_abort; }
 
 bool is_aborting(const Thread& thread, Address pc) {
   const Address stub = thread.rseq.descriptor.abort;

@@ -1,7 +1,7 @@
 // A thread's part in restartable sequences. See rseq.hpp.
 #pragma once
 
-#include "translator/support/system.hpp"
+#include "translator/x86_64/context.hpp"
 
 namespace perftally::translator {
 
@@ -28,9 +28,7 @@ struct RseqState {
   std::uint32_t own_signature;
 
   // Where the program goes on after an abort.
-  Word registers[16];
-  Word flags;
-  Address abort;
+  Context at_abort;
 };
 
 }  // namespace perftally::translator

@@ -2,8 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "translator/core/hooks.hpp"
 #include "translator/support/memory.hpp"
-#include "translator/tools/counting/accounts.hpp"
 #include "translator/x86_64/assembler.hpp"
 #include "translator/x86_64/switch.hpp"
 
@@ -72,10 +72,10 @@ void hook_sigaction(const Locked& /*lock*/, Address sigaction) {
 }
 
 bool step_over_sigaction_hook(Thread& thread) {
-  if (hook_stub == 0 || thread.pc != hook_stub) return false;
-  count_event(thread, branches, -1);
-  thread.registers[rax] = SYS_rt_sigaction;
-  thread.pc = hooked_site + mov_length;
+  if (hook_stub == 0 || thread.context.pc != hook_stub) return false;
+  hooks::uncount_patched_jump(thread);
+  thread.context.registers[rax] = SYS_rt_sigaction;
+  thread.context.pc = hooked_site + mov_length;
   return true;
 }
 

@@ -2,9 +2,9 @@
 
 #include <cerrno>
 
+#include "translator/core/code_cache.hpp"
 #include "translator/linux/signals/sigaction_hook.hpp"
 #include "translator/linux/signals/signals.hpp"
-#include "translator/tools/counting/accounts.hpp"
 #include "translator/x86_64/switch.hpp"
 
 namespace perftally::translator {

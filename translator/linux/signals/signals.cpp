@@ -2,12 +2,12 @@
 
 #include "translator/core/code_files.hpp"
 #include "translator/core/dispatch.hpp"
+#include "translator/core/hooks.hpp"
 #include "translator/core/pause.hpp"
 #include "translator/linux/signals/signal_actions.hpp"
 #include "translator/linux/system_calls.hpp"
 #include "translator/support/memory.hpp"
-#include "translator/tools/models/models.hpp"
-#include "translator/tools/only_in/only_in.hpp"
+#include "translator/x86_64/instrumentation/logs.hpp"
 #include "translator/x86_64/recovery.hpp"
 #include "translator/x86_64/switch.hpp"
 
@@ -87,15 +87,15 @@ void correct_addresses(int signal, siginfo_t& info, Address seen, Address real) 
 /// The state in which the kernel would have started the handler.
 void prepare_handler(Thread& thread, Address handler, siginfo_t& info, ucontext_t& context) {
   for (unsigned name = rax; name <= r15; ++name) {
-    thread.registers[name] = register_in(context, static_cast<Register>(name));
+    thread.context.registers[name] = register_in(context, static_cast<Register>(name));
   }
-  thread.registers[rax] = 0;
-  thread.registers[rdi] = static_cast<Word>(info.si_signo);
-  thread.registers[rsi] = address_of(&info);
-  thread.registers[rdx] = address_of(&context);
-  thread.registers[rsp] = address_of(&context) - sizeof(Address);
-  thread.flags = flags_in(context) & ~(direction_flag | trap_flag);
-  thread.pc = handler;
+  thread.context.registers[rax] = 0;
+  thread.context.registers[rdi] = static_cast<Word>(info.si_signo);
+  thread.context.registers[rsi] = address_of(&info);
+  thread.context.registers[rdx] = address_of(&context);
+  thread.context.stack_pointer() = address_of(&context) - sizeof(Address);
+  thread.context.flags = flags_in(context) & ~(direction_flag | trap_flag);
+  thread.context.pc = handler;
   thread.signal_stack = address_of(context.uc_stack.ss_sp);
   thread.signal_stack_size = context.uc_stack.ss_size;
 }
@@ -127,9 +127,7 @@ Address on_signal(int signal, siginfo_t* info, ucontext_t* context, Address tram
     if (was_paused || is_resuming(interrupted)) settle_deferred(*thread, signal, *context);
     correct_addresses(signal, *info, interrupted, pc_in(*context));
     restore_order(*thread, *info);
-    if (handler.function == 0) run_models_before_death(*thread);
-    // It may have come between a return and the check that follows that.
-    if (process.only_in) leave_function(*thread, register_in(*context, rsp), pc_in(*context));
+    hooks::on_signal(*thread, register_in(*context, rsp), pc_in(*context), handler.function == 0);
   }
   if (handler.function == 0) return die(signal, *info, trampoline);
   if ((handler.flags & SA_RESETHAND) != 0)
@@ -151,7 +149,7 @@ SignalSet block_all_signals() {
 void hold_signals(Thread& thread) { thread.deferred |= ~block_all_signals(); }
 
 void return_from_handler(Thread& thread) {
-  const Address frame = thread.registers[rsp];
+  const Address frame = thread.context.stack_pointer();
   // The kernel will kill the program.
   if (!readable(frame, offsetof(ucontext_t, uc_sigmask))) return pass_to_kernel(thread);
   auto& context = *pointer<ucontext_t>(frame);
@@ -161,7 +159,7 @@ void return_from_handler(Thread& thread) {
     postpone_system_call(thread);
     escape(thread, NativeReason::odd_instruction);
   }
-  thread.pc = pc_in(context);
+  thread.context.pc = pc_in(context);
   thread.deferred = 0;  // The frame has the mask to go back to.
   pc_in(context) = address_of(after_sigreturn);
   return_from_signal(frame);

@@ -6,8 +6,8 @@
 
 #include <ctime>
 
+#include "translator/core/dispatch.hpp"
 #include "translator/support/line_reader.hpp"
-#include "translator/support/memory.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -19,22 +19,11 @@ std::uint32_t table_chunk = no_chunk;
 
 Ledger& ledger() { return *process.ledger; }
 
-std::uint32_t claim_size() { return process.address_map != nullptr ? chunks_per_claim : 1; }
-
-/// mremap with an old size of 0 makes another view of a shared mapping, which may be longer.
-bool map_chunks(std::uint32_t index, Address place, Word size) {
-  const Word offset = Ledger::offset_of(index);
-  const long view = sys(SYS_mremap, process.ledger, 0, offset + size, MREMAP_MAYMOVE);
-  if (failed(view)) return false;
-  const long moved = sys(SYS_mremap, static_cast<Address>(view) + offset, size, size,
-                         MREMAP_MAYMOVE | MREMAP_FIXED, place);
-  sys(SYS_munmap, view, failed(moved) ? offset + size : offset);
-  return !failed(moved);
-}
+std::uint32_t claim_size() { return process.settings.by_function ? chunks_per_claim : 1; }
 
 std::uint32_t try_claim() {
   const std::uint32_t step = claim_size();
-  const std::uint32_t first = process.address_map != nullptr ? address_map_chunks : 0;
+  const std::uint32_t first = process.settings.by_function ? address_map_chunks : 0;
   for (std::uint32_t index = first; index + step <= process.settings.chunks; index += step) {
     Word tag = ledger().chunk[index].tag;
     if (Chunk::state_of(tag) != Chunk::free) continue;
@@ -76,18 +65,15 @@ Word advance(Chunk& chunk, Chunk::State state) {
 
 }  // namespace
 
-void map_ledger(int descriptor) {
-  pad_image();
-  const Address start = map_file_apart(descriptor, sizeof(Ledger));
-  if (start == 0) give_up_for_memory();
-  process.ledger = pointer<Ledger>(start);
-  process.only_in = process.settings.only_in;
-  process.models = process.settings.models;
-  process.geometry = process.settings.geometry;
-  if (!process.settings.by_function) return;
-  constexpr Word size = page_ceiling(sizeof(AddressMap));
-  process.address_map = pointer<AddressMap>(reserve_apart(Locked{}, size));
-  if (!map_chunks(0, address_of(process.address_map), size)) give_up_for_memory();
+/// mremap with an old size of 0 makes another view of a shared mapping, which may be longer.
+bool map_chunks(std::uint32_t index, Address place, Word size) {
+  const Word offset = Ledger::offset_of(index);
+  const long view = sys(SYS_mremap, process.ledger, 0, offset + size, MREMAP_MAYMOVE);
+  if (failed(view)) return false;
+  const long moved = sys(SYS_mremap, static_cast<Address>(view) + offset, size, size,
+                         MREMAP_MAYMOVE | MREMAP_FIXED, place);
+  sys(SYS_munmap, view, failed(moved) ? offset + size : offset);
+  return !failed(moved);
 }
 
 void start_table(const Locked& lock, const BlockEvents* weights, std::uint32_t count) {
@@ -112,7 +98,7 @@ BlockDescriptions* published_block_descriptions(const Locked& /*lock*/) {
 void count_privately(Thread& thread) {
   const Address counters = address_of(thread.counters());
   map_zeros(counters);
-  if (process.only_in) map_zeros(counters + Thread::to_outside);
+  if (process.settings.only_in) map_zeros(counters + to_outside);
 }
 
 void open_counter_page(const Locked& /*lock*/, Thread& thread) {
@@ -122,11 +108,11 @@ void open_counter_page(const Locked& /*lock*/, Thread& thread) {
   if (index == no_chunk) {
     // The table could now be freed while this thread lives, and be given to someone else.
     table_chunk = no_chunk;
-    thread.counter_page = {};
+    counter_page_of(thread) = {};
     return count_privately(thread);
   }
-  const Address outside = counters + Thread::to_outside;
-  if (process.only_in && !map_chunks(index + 1, outside, Ledger::chunk_size)) {
+  const Address outside = counters + to_outside;
+  if (process.settings.only_in && !map_chunks(index + 1, outside, Ledger::chunk_size)) {
     note_escape(NativeReason::ledger_full, process.executable);
     map_zeros(outside);
   }
@@ -138,16 +124,16 @@ void open_counter_page(const Locked& /*lock*/, Thread& thread) {
   counter_page.serial = thread.ledger_serial;
   counter_page.tid = thread.tid;
   counter_page.foreign_tid = process.in_foreign_namespace;
-  __builtin_memcpy(counter_page.name, thread.name, sizeof counter_page.name);
-  thread.counter_page = {
+  __builtin_memcpy(counter_page.name, data_of(thread).name, sizeof counter_page.name);
+  counter_page_of(thread) = {
       .open = true, .chunk = index, .tag = advance(counter_page, Chunk::live_counter_page)};
 }
 
 void sign_counter_page(Thread& thread) {
-  if (!thread.counter_page.open) return;
-  sys(SYS_prctl, PR_GET_NAME, thread.name);
-  Chunk& counter_page = ledger().chunk[thread.counter_page.chunk];
-  __builtin_memcpy(counter_page.name, thread.name, sizeof counter_page.name);
+  if (!counter_page_of(thread).open) return;
+  sys(SYS_prctl, PR_GET_NAME, data_of(thread).name);
+  Chunk& counter_page = ledger().chunk[counter_page_of(thread).chunk];
+  __builtin_memcpy(counter_page.name, data_of(thread).name, sizeof counter_page.name);
   counter_page.foreign_tid = process.in_foreign_namespace;
   counter_page.tid = thread.tid;
 }
@@ -160,13 +146,6 @@ void end_counter_page(CounterPage counter_page) {
   if (++ledger().ended % Ledger::ended_per_wake == 0) wake_reader();
 }
 
-void abandon_counter_page(const Locked& /*lock*/, Thread& thread) {
-  if (!thread.counter_page.open) return;
-  count_privately(thread);
-  end_counter_page(thread.counter_page);
-  thread.counter_page = {};
-}
-
 void wake_reader() {
   ++ledger().ended;
   sys(SYS_futex, &ledger().ended, FUTEX_WAKE, 1);
@@ -174,28 +153,15 @@ void wake_reader() {
 
 void name_other_threads(const Thread& caller) {
   if (!process.launched() || !process.settings.names_wanted) return;
-  for_each_thread(Locked{}, [&caller](const Thread& thread) {
-    if (&thread == &caller || !thread.counter_page.open) return;
+  for_each_thread(Locked{}, [&caller](Thread& thread) {
+    if (&thread == &caller || !counter_page_of(thread).open) return;
     char path[64];
     TextWriter{path} << "/proc/self/task/" << thread.tid << "/comm";
     for_each_line(path, [&thread](const char* name) {
-      TextWriter{ledger().chunk[thread.counter_page.chunk].name} << name;
+      TextWriter{ledger().chunk[counter_page_of(thread).chunk].name} << name;
       return false;
     });
   });
-}
-
-std::atomic<std::int32_t>* note_escape(NativeReason why, const char* program) {
-  if (!process.launched()) return nullptr;
-  Ledger::Escapes& escapes = ledger().escapes[static_cast<std::size_t>(why)];
-  if (escapes.count++ == 0) TextWriter{escapes.program} << program;
-  return &escapes.count;
-}
-
-void take_back_escape(Thread& thread) {
-  if (thread.pending_escape == nullptr) return;
-  --*thread.pending_escape;
-  thread.pending_escape = nullptr;
 }
 
 }  // namespace perftally::translator

@@ -1,12 +1,16 @@
 // A translated process's side of the ledger. It keeps no descriptor.
 #pragma once
 
-#include "translator/core/thread.hpp"
+#include "translator/tools/tool_data.hpp"
+#include "translator/x86_64/instrumentation/logs.hpp"
 
 namespace perftally::translator {
 
-/// Sets process.ledger, and what of `process` follows from it.
-void map_ledger(int descriptor);
+/// Under --only-in, the counters for work outside the function lie this far after the others.
+inline constexpr Word to_outside = Log::end - THREAD_COUNTERS;
+
+/// Maps `size` bytes of the ledger at `place`, starting with the chunk `index`.
+bool map_chunks(std::uint32_t index, Address place, Word size);
 
 /// Gives this address space a fresh table, which starts with `count` weights.
 void start_table(const Locked& lock, const BlockEvents* weights, std::uint32_t count);
@@ -22,15 +26,8 @@ void open_counter_page(const Locked& lock, Thread& thread);
 /// For the calling thread: says who it is.
 void sign_counter_page(Thread& thread);
 void end_counter_page(CounterPage counter_page);
-/// Ends the counter page of another thread, whose counters then lie in private memory.
-void abandon_counter_page(const Locked& lock, Thread& thread);
 void wake_reader();
 /// For a process about to exit, whose other threads will get no chance to.
 void name_other_threads(const Thread& caller);
-
-/// Returns the count that it has raised, if there is a ledger.
-std::atomic<std::int32_t>* note_escape(NativeReason why, const char* program);
-/// For a thread that is still with us, though it had a Thread::pending_escape.
-void take_back_escape(Thread& thread);
 
 }  // namespace perftally::translator

@@ -17,28 +17,25 @@ std::uint32_t append_item(Item (&items)[Capacity], std::atomic<std::uint32_t>& l
 std::atomic<std::uint32_t>& bucket_of(const Module& module, const char* path) {
   Word hash = module.bias + module.generator;
   for (; *path != 0; ++path) hash = hash * 31 + static_cast<unsigned char>(*path);
-  return process.address_map
-      ->module_buckets[hash * 0x9e3779b97f4a7c15 >> (64 - AddressMap::bucket_bits)];
+  return address_map->module_buckets[hash * 0x9e3779b97f4a7c15 >> (64 - AddressMap::bucket_bits)];
 }
 
 }  // namespace
 
 std::uint32_t add_text(const char* text) {
-  AddressMap& address_map = *process.address_map;
-  if (address_map.last_text >= AddressMap::text_size) return 0;
+  if (address_map->last_text >= AddressMap::text_size) return 0;
   const auto size = static_cast<std::uint32_t>(__builtin_strlen(text) + 1);
-  const Word start = Word{address_map.last_text.fetch_add(size)} + 1;
+  const Word start = Word{address_map->last_text.fetch_add(size)} + 1;
   if (start + size > AddressMap::text_size) return 0;
-  __builtin_memcpy(address_map.text + start, text, size);
+  __builtin_memcpy(address_map->text + start, text, size);
   return static_cast<std::uint32_t>(start);
 }
 
 /// Two processes may add the same module at once, which does no harm.
 std::uint32_t add_module(Module module, const char* path) {
-  AddressMap& address_map = *process.address_map;
   std::atomic<std::uint32_t>& bucket = bucket_of(module, path);
   for (std::uint32_t index = bucket; index != 0 && index < AddressMap::most_modules;) {
-    const Module& other = address_map.modules[index];
+    const Module& other = address_map->modules[index];
     if (other.stamp == module.stamp && other.generator == module.generator &&
         other.file == module.file && other.bias == module.bias &&
         other.inherited == module.inherited && same(path_of(index), path))
@@ -47,27 +44,25 @@ std::uint32_t add_module(Module module, const char* path) {
   }
   module.path = add_text(path);
   const std::uint32_t index =
-      module.path == 0 ? 0 : append_item(address_map.modules, address_map.last_module, module);
+      module.path == 0 ? 0 : append_item(address_map->modules, address_map->last_module, module);
   if (index == 0) return 0;
   std::uint32_t head = bucket;
   do {
-    address_map.modules[index].next = head;
+    address_map->modules[index].next = head;
   } while (!bucket.compare_exchange_weak(head, index));
   return index;
 }
 
 std::uint32_t add_generator(const JitProcess& generator) {
-  return append_item(process.address_map->generators, process.address_map->last_generator,
-                     generator);
+  return append_item(address_map->generators, address_map->last_generator, generator);
 }
 
 std::uint32_t add_sighting(const JitWindow& sighting) {
-  return append_item(process.address_map->sightings, process.address_map->last_sighting, sighting);
+  return append_item(address_map->sightings, address_map->last_sighting, sighting);
 }
 
 const char* path_of(std::uint32_t module) {
-  return process.address_map->text +
-         process.address_map->modules[module].path % AddressMap::text_size;
+  return address_map->text + address_map->modules[module].path % AddressMap::text_size;
 }
 
 }  // namespace perftally::translator

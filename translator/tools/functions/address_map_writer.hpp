@@ -5,6 +5,9 @@
 
 namespace perftally::translator {
 
+/// Shared with `stat` and the command's other processes. Null unless counting by function.
+inline AddressMap* address_map;
+
 std::uint32_t add_text(const char* text);
 /// That of an equal module, if there is one. Its `path` and `next` are filled in here.
 std::uint32_t add_module(Module module, const char* path);

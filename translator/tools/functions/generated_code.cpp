@@ -5,9 +5,9 @@
 
 #include <ctime>
 
-#include "translator/core/code_cache.hpp"
 #include "translator/support/line_reader.hpp"
 #include "translator/tools/functions/address_map_writer.hpp"
+#include "translator/tools/functions/functions.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -65,9 +65,9 @@ std::uint32_t own_generator(const Locked& /*lock*/) {
 void note_if_jitdump(const Locked& lock, const char* path) {
   if (!is_jitdump(path) || own_generator(lock) == 0) return;
   generating.has_jitdump = true;
-  for (std::uint32_t& slot : process.address_map->generators[generating.index].jitdumps) {
+  for (std::uint32_t& slot : address_map->generators[generating.index].jitdumps) {
     if (slot == 0) slot = add_text(path);
-    if (same(process.address_map->text + slot % AddressMap::text_size, path)) return;
+    if (same(address_map->text + slot % AddressMap::text_size, path)) return;
   }
 }
 
@@ -92,7 +92,8 @@ RangeSet& inherited_code(const Locked& /*lock*/) {
   return ranges;
 }
 
-void note_coming_fork(const Locked& lock) {
+/// The time must be taken before the parent can go on generating code.
+void FunctionsTool::before_fork(const Locked& lock) {
   const JitTime moment = moment_now();
   generating.child = {.fork = moment, .parent = has_names_at(moment) ? own_generator(lock) : 0};
 }

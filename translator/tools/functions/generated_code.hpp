@@ -19,8 +19,7 @@ Word generated_position(const Locked& lock, Address pc);
 
 /// What was executable at the fork, if an ancestor names its code, less what was unmapped since.
 RangeSet& inherited_code(const Locked& lock);
-/// The moment must be taken before the parent can go on generating code.
-void note_coming_fork(const Locked& lock);
+/// For the child of a fork.
 void become_own_generator(const Locked& lock);
 
 }  // namespace perftally::translator

@@ -1,4 +1,4 @@
-#include "translator/tools/functions/module_map.hpp"
+// Finds out which file, if any, each part of the program's code was mapped from.
 
 #include <fcntl.h>
 #include <linux/futex.h>
@@ -7,10 +7,12 @@
 #include <cerrno>
 #include <ctime>
 
+#include "translator/core/dispatch.hpp"
 #include "translator/support/line_reader.hpp"
 #include "translator/support/range_table.hpp"
 #include "translator/tools/counting/ledger_writer.hpp"
 #include "translator/tools/functions/address_map_writer.hpp"
+#include "translator/tools/functions/functions.hpp"
 #include "translator/tools/functions/generated_code.hpp"
 
 namespace perftally::translator {
@@ -25,7 +27,7 @@ struct Source {
 
 constinit RangeTable<Source> sources;
 
-/// The last answer of place_of().
+/// The last answer of location_of().
 struct {
   Range range;
   std::uint32_t module;
@@ -81,7 +83,7 @@ SymbolQueries::State answer_about(std::uint32_t module) {
   std::atomic<SymbolQueries::State>& state = entries.modules[module];
   while (state <= SymbolQueries::asked && !process.ledger->closed) {
     if (waits_left == 0) {
-      if (process.only_in) note_escape(NativeReason::ledger_full, process.executable);
+      if (process.settings.only_in) note_escape(NativeReason::ledger_full, process.executable);
       break;
     }
     const std::uint32_t seen = entries.answers;
@@ -113,7 +115,7 @@ bool holds_generated_code(const Locked& lock, const Source& source, Address pc) 
     return false;
   }
   if (!source.is_file || answer_about(source.module) == SymbolQueries::not_elf) return true;
-  return !process.only_in && is_second_view(source, pc) && names_its_code(lock);
+  return !process.settings.only_in && is_second_view(source, pc) && names_its_code(lock);
 }
 
 void find_module(const Locked& lock, Address pc) {
@@ -130,24 +132,26 @@ void find_module(const Locked& lock, Address pc) {
 
 }  // namespace
 
-CodeLocation place_of(const Locked& lock, Address pc) {
+CodeLocation location_of(const Locked& lock, Address pc) {
   if (!latest.range.contains(pc)) find_module(lock, pc);
   const Word position = latest.is_generated ? generated_position(lock, pc) : pc - latest.bias;
   return CodeLocation{latest.module} << position_bits | position_at(position);
 }
 
-bool has_modules(const Locked& lock, Range range) {
+void forget_last_location() { latest = {}; }
+
+bool FunctionsTool::tracks_memory(const Locked& lock, Range range) {
   return sources.overlaps(range) || inherited_code(lock).overlaps(range);
 }
 
-void forget_modules(const Locked& lock, Range range) {
+void FunctionsTool::on_unmap(const Locked& lock, Range range) {
   latest = {};
   sources.remove(range);
   inherited_code(lock).remove(range);
 }
 
-void note_module(const Locked& lock, Range range, int descriptor, Word offset) {
-  if (process.address_map == nullptr) return;
+/// Saves a read of /proc/self/maps, which takes time in proportion to the number of mappings.
+void FunctionsTool::on_map_code(const Locked& lock, Range range, int descriptor, Word offset) {
   char path[path_size] = {};
   if (descriptor != -1) {
     char link[48];
@@ -155,15 +159,6 @@ void note_module(const Locked& lock, Range range, int descriptor, Word offset) {
     if (sys(SYS_readlinkat, AT_FDCWD, link, path, sizeof path - 1) <= 0) return;
   }
   sources.assign(lock, range, source_of(lock, range, path, offset));
-}
-
-void prepare_modules_for_fork(const Locked& lock) {
-  if (process.address_map != nullptr) note_coming_fork(lock);
-}
-
-void fork_modules(const Locked& lock) {
-  latest = {};
-  if (process.address_map != nullptr) become_own_generator(lock);
 }
 
 }  // namespace perftally::translator

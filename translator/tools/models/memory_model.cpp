@@ -1,12 +1,11 @@
 #include "translator/tools/models/memory_model.hpp"
 
-#include <asm/prctl.h>
-
 #include <span>
 #include <utility>
 
 #include "translator/tools/models/hierarchy.hpp"
 #include "translator/tools/models/miss_counter.hpp"
+#include "translator/x86_64/segments.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -54,8 +53,8 @@ class AccessPlayer {
     while ((record = play_hits(all, record)) != end) {
       if (is_in_user_space(*record)) [[likely]] {
         use(all, record, all.l1d.line_of(without_mark(record)));
-      } else if (*record >> 16 == Preface::stamp >> 16) {
-        record = play_prefaced(record);
+      } else if (*record >> 16 == AccessHeader::stamp >> 16) {
+        record = play_with_header(record);
       }
       ++record;
     }
@@ -63,8 +62,8 @@ class AccessPlayer {
   }
 
  private:
-  /// Nearly all the time goes here, so it has one test. No Preface passes that, nor does the end,
-  /// since no address of the kernel's is ever played.
+  /// Nearly all the time goes here, so it has one test. No AccessHeader passes that, nor does the
+  /// end, since no address of the kernel's is ever played.
   [[gnu::always_inline]] static const Word* play_hits(const Caches& all, const Word* record) {
     const auto& l1d = all.l1d;
     for (Word now = all.clock;; record += 4, now += 4 * Caches::tick) {
@@ -120,42 +119,41 @@ class AccessPlayer {
     }
   }
 
-  Address base_of(Preface::Segment segment) {
-    if (segment != Preface::fs) return segment == Preface::gs ? thread_.program_gs : 0;
-    if (fs_ == 0 && process.has_fsgsbase) asm volatile("rdfsbase %0" : "=r"(fs_));
-    if (fs_ == 0) sys(SYS_arch_prctl, ARCH_GET_FS, &fs_);
-    return fs_;
+  Address base_of(Segment segment) {
+    Address& base = segment_bases_[static_cast<int>(segment)];
+    if (base == 0 && segment != Segment::flat) base = segment_base(thread_, segment);
+    return base;
   }
 
   /// Returns the last word that belongs to it.
-  [[gnu::noinline]] const Word* play_prefaced(const Word* record) {
-    const Preface preface = Preface::in(*record++);
-    const Address base = base_of(preface.segment);
+  [[gnu::noinline]] const Word* play_with_header(const Word* record) {
+    const AccessHeader header = AccessHeader::in(*record++);
+    const Address base = base_of(header.segment);
     const Address first = base + address_in(*record);
-    if (preface.form == Preface::single) {
+    if (header.form == AccessHeader::single) {
       touch(record, first, first);
       return record;
     }
-    if (preface.form == Preface::run) {
+    if (header.form == AccessHeader::run) {
       const Address end = base + address_in(record[1]);
       if (end > first) touch(record, first, end - 1);
-      if (end < first) touch(record, first, end + preface.count);
+      if (end < first) touch(record, first, end + header.count);
       return record + 1;
     }
-    for (unsigned lane = 0; lane < preface.count; ++lane) {
+    for (unsigned lane = 0; lane < header.count; ++lane) {
       const auto* narrow = reinterpret_cast<const std::int32_t*>(record + 1);
-      const Word index = preface.wide_indices ? record[1 + lane] : static_cast<Word>(narrow[lane]);
-      const Address address = first + (index << preface.scale_bits);
+      const Word index = header.wide_indices ? record[1 + lane] : static_cast<Word>(narrow[lane]);
+      const Address address = first + (index << header.scale_bits);
       touch(record, address, address);
     }
-    return record + Preface::words_per_vector;
+    return record + AccessHeader::words_per_vector;
   }
 
   Thread& thread_;
   const Sizes sizes_;
   const Address memory_;
-  const unsigned events_ = process.models;
-  Address fs_ = 0;
+  const unsigned events_ = active_models;
+  Address segment_bases_[3] = {};
   /// The first level's, which the last has yet to see.
   struct Miss {
     const Word* record;
@@ -184,10 +182,10 @@ void start_tlb(const Geometry& geometry, Address caches) {
 }
 
 void play_accesses(Thread& thread, Address caches, const Word* first, Word* end) {
-  const Geometry& geometry = process.geometry;
+  const Geometry& geometry = model_geometry;
   const bool is_usual = geometry.l1d == usual_geometry.l1d && geometry.llc == usual_geometry.llc &&
                         geometry.dtlb == usual_geometry.dtlb;
-  *end = Preface::stamp;
+  *end = AccessHeader::stamp;
   is_usual ? AccessPlayer{thread, UsualSizes{}, caches}.play(first, end)
            : AccessPlayer{thread, geometry, caches}.play(first, end);
 }

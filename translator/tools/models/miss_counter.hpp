@@ -1,9 +1,10 @@
 // Gathers the misses of one pass over a log.
 #pragma once
 
-#include "translator/tools/counting/accounts.hpp"
-#include "translator/tools/functions/description_writer.hpp"
-#include "translator/tools/models/logs.hpp"
+#include "translator/tools/counting/counting.hpp"
+#include "translator/tools/functions/functions.hpp"
+#include "translator/tools/models/models.hpp"
+#include "translator/x86_64/instrumentation/logs.hpp"
 
 namespace perftally::translator {
 
@@ -25,12 +26,11 @@ class MissCounter {
  private:
   [[gnu::noinline]] void add_at_place(const void* record, bool missed) const {
     if (missed)
-      count_single(thread_, *pointer<CodeLocation>(address_of(record) + Log::to_place),
-                   1 << Counted, 1);
+      count_at(thread_, *pointer<CodeLocation>(address_of(record) + Log::to_tag), 1 << Counted, 1);
   }
 
   Thread& thread_;
-  const bool by_function_ = process.address_map != nullptr && process.models_any(1 << Counted);
+  const bool by_function_ = FunctionsTool::enabled() && models_any(1 << Counted);
   std::int64_t sum_ = 0;
 };
 

@@ -6,18 +6,20 @@
 #include <new>
 #include <utility>
 
+#include "translator/abi/request.hpp"
 #include "translator/linux/signals/signals.hpp"
-#include "translator/tools/counting/accounts.hpp"
+#include "translator/tools/counting/counting.hpp"
 #include "translator/tools/models/memory_model.hpp"
 #include "translator/tools/models/predictor.hpp"
+#include "translator/x86_64/instrumentation/block_writer.hpp"
 #include "translator/x86_64/switch.hpp"
 
 namespace perftally::translator {
 
 /// What one thread would have to itself. Its tables start on the next page.
-struct Core {
+struct ModelledCore {
   Predictor predictor;
-  Core* next;
+  ModelledCore* next;
   const Thread* user;
   Word user_serial;
   int tid;
@@ -28,31 +30,34 @@ struct Core {
 
 namespace {
 
-Core* newest_core;
+ModelledCore* newest_core;
 
 std::size_t size_of_tables(const Geometry& geometry) {
   return memory_for_caches(geometry) + Predictor::memory_for(geometry.branch);
 }
 
-Core* build_core(Address place, const Geometry& geometry, Core* next) {
+ModelledCore* build_core(Address place, const Geometry& geometry, ModelledCore* next) {
   prepare_caches(geometry, place + page_size);
   const Address tables = place + page_size + memory_for_caches(geometry);
-  return new (pointer<void>(place)) Core{.predictor = {geometry.branch, tables}, .next = next};
+  return new (pointer<void>(place))
+      ModelledCore{.predictor = {geometry.branch, tables}, .next = next};
 }
 
-/// In a library, a thread is translated only in its regions, and keeps its Core between them.
-bool is_abandoned(const Core& core) {
+/// In a library, a thread is translated only in its regions, and keeps its ModelledCore between
+/// them.
+bool is_abandoned(const ModelledCore& core) {
   if (process.launched()) return core.user->in_use == 0 || core.user->serial != core.user_serial;
   return sys(SYS_tgkill, sys(SYS_getpid), core.tid, 0) == -ESRCH;
 }
 
-Core* find_core(const Locked& lock, int tid) {
-  const Geometry& geometry = process.geometry;
+ModelledCore* find_core(const Locked& lock, int tid) {
+  const Geometry& geometry = model_geometry;
   const std::size_t size = size_of_tables(geometry);
-  for (Core* core = newest_core; core != nullptr && !process.launched(); core = core->next) {
+  for (ModelledCore* core = newest_core; core != nullptr && !process.launched();
+       core = core->next) {
     if (core->tid == tid) return core;
   }
-  for (Core* core = newest_core; core != nullptr; core = core->next) {
+  for (ModelledCore* core = newest_core; core != nullptr; core = core->next) {
     if (!is_abandoned(*core)) continue;
     // mlockall makes this fail.
     if (sys(SYS_madvise, core->caches(), size, MADV_DONTNEED) != 0)
@@ -63,60 +68,83 @@ Core* find_core(const Locked& lock, int tid) {
   return memory == 0 ? nullptr : newest_core = build_core(memory, geometry, newest_core);
 }
 
-}  // namespace
-
-void start_models(const Locked& lock, unsigned tally_bits) {
-  const unsigned missing = tally_bits & modelled_events & ~process.models;
-  if (missing == 0) return;
-  // No thread may be in the cache while its registers change their meaning.
-  code_cache(lock).evacuate(lock);
-  for_each_thread(lock, [&lock](Thread& thread) {
-    if (thread.core == nullptr && !give_core(lock, thread, thread.tid)) give_up_for_memory();
-  });
-  process.models |= missing;
-  flush_code_cache(lock);
-}
-
+/// Every Thread needs a core while models are on. False if there is no memory.
 bool give_core(const Locked& lock, Thread& thread, int tid) {
-  Core* const found = find_core(lock, tid);
-  if (found == nullptr) return false;
-  Core& core = *found;
-  core.user = &thread;
-  core.user_serial = thread.serial;
-  core.tid = tid;
-  thread.core = &core;
+  ModelledCore* const core = find_core(lock, tid);
+  if (core == nullptr) return false;
+  core->user = &thread;
+  core->user_serial = thread.serial;
+  core->tid = tid;
+  data_of(thread).core = core;
   return true;
 }
 
-void run_models_before_death(Thread& thread) {
-  if (thread.cursors == Cursors::empty) return;
-  block_all_signals();
-  call_on_own_stack(&thread, [](Thread* self) { run_models(*self); });
-}
-
-void end_runs(Thread& thread, unsigned runs, Address source, Address destination) {
-  for (; runs > 0; --runs, thread.cursors += Preface::run_size) {
-    Word* const run = pointer<Word>(address_of(&thread) + Cursors::accesses(thread.cursors));
-    run[2] = Preface::in(*run).by_rdi ? destination : source;
-  }
-}
-
+/// Replays and empties the calling thread's logs. Takes no lock.
 void run_models(Thread& thread) {
   const Word cursors = thread.cursors;
   if (cursors == Cursors::empty) return;
   thread.cursors = Cursors::empty;
   if (thread.stands_in_for != nullptr) return;
-  const Address gs = address_of(&thread);
+  const Address base = address_of(&thread);
+  ModelledCore& core = *data_of(thread).core;
   if (Cursors::accesses(cursors) != Log::accesses) {
-    if (process.models_any(tlb_events) && !std::exchange(thread.core->has_tlb, true))
-      start_tlb(process.geometry, thread.core->caches());
-    play_accesses(thread, thread.core->caches(), pointer<Word>(gs + Log::accesses),
-                  pointer<Word>(gs + Cursors::accesses(cursors)));
+    if (models_any(tlb_events) && !std::exchange(core.has_tlb, true))
+      start_tlb(model_geometry, core.caches());
+    play_accesses(thread, core.caches(), pointer<Word>(base + Log::accesses),
+                  pointer<Word>(base + Cursors::accesses(cursors)));
   }
   if (Cursors::branches(cursors) != Log::branches) {
-    thread.core->predictor.play(thread, pointer<BranchRecord>(gs + Log::branches),
-                                pointer<BranchRecord>(gs + Cursors::branches(cursors)));
+    core.predictor.play(thread, pointer<BranchRecord>(base + Log::branches),
+                        pointer<BranchRecord>(base + Cursors::branches(cursors)));
   }
+}
+
+}  // namespace
+
+void start_models(const Locked& lock, unsigned events) {
+  const unsigned missing = events & modelled_events & ~active_models;
+  if (missing == 0) return;
+  // No thread may be in the cache while the logs take over its registers.
+  code_cache(lock).evacuate(lock);
+  for_each_thread(lock, [&lock](Thread& thread) {
+    if (data_of(thread).core == nullptr && !give_core(lock, thread, thread.tid))
+      give_up_for_memory();
+  });
+  active_models |= missing;
+  process.fills_logs = true;
+  flush_code_cache(lock);
+}
+
+void ModelsTool::on_process_start(int /*ledger_descriptor*/) {
+  active_models = process.settings.models;
+  model_geometry = process.settings.geometry;
+  process.fills_logs = active_models != 0;
+}
+
+void ModelsTool::on_block(BlockWriter& block) {
+  if (active_models == 0) return;
+  block.logs.accesses = models_any(1 << l1d_misses | 1 << llc_misses | tlb_events);
+  block.logs.marks_stores = models_any(tlb_events);
+  block.logs.branches = models_any(1 << branch_misses);
+  block.logs.line_size = 1U << model_geometry.l1d.line_bits;
+  block.logs.branch_sites = model_geometry.branch.entries;
+}
+
+void ModelsTool::on_dispatch(Thread& thread, Exit::Reason /*reason*/) { run_models(thread); }
+
+void ModelsTool::on_read_request(const Locked& lock, Thread& /*thread*/, ClientRequest& request) {
+  start_models(lock, request.models);
+}
+
+void ModelsTool::on_signal(Thread& thread, Address /*stack*/, Address /*pc*/, bool is_fatal) {
+  if (!is_fatal || thread.cursors == Cursors::empty) return;
+  block_all_signals();
+  // The handler's stack may be too small for the models.
+  call_on_own_stack(&thread, [](Thread* self) { run_models(*self); });
+}
+
+bool ModelsTool::on_thread_allocated(const Locked& lock, Thread& thread) {
+  return active_models != 0 && !give_core(lock, thread, static_cast<int>(sys(SYS_gettid)));
 }
 
 }  // namespace perftally::translator

@@ -1,23 +1,29 @@
-// Runs a thread's logs through its own caches, TLB and branch predictor, and counts the misses.
+// The miss models. This tool has translated code log its memory accesses and branches, and replays
+// each thread's logs through that thread's own caches, TLB and branch predictor.
 #pragma once
 
-#include "translator/core/thread.hpp"
+#include "translator/core/hooks.hpp"
 
 namespace perftally::translator {
 
-/// Turns on the models of the Events in `tally_bits`, for good. The calling thread must not be
+/// A bit for each modelled Event that is on.
+inline unsigned active_models;
+inline constinit Geometry model_geometry = usual_geometry;
+inline bool models_any(unsigned events) { return (active_models & events) != 0; }
+
+struct ModelsTool {
+  static constexpr bool enabled() { return true; }  // The program may ask for a model at any time.
+
+  static void on_process_start(int ledger_descriptor);
+  static void on_block(BlockWriter& block);
+  static void on_dispatch(Thread& thread, Exit::Reason reason);
+  static void on_read_request(const Locked& lock, Thread& thread, ClientRequest& request);
+  static void on_signal(Thread& thread, Address stack, Address pc, bool is_fatal);
+  static bool on_thread_allocated(const Locked& lock, Thread& thread);
+};
+
+/// Turns on the models of `events`, a bit for each Event, for good. The calling thread must not be
 /// `in_cache`.
-void start_models(const Locked& lock, unsigned tally_bits);
-
-/// Every Thread needs one while models are on. In a library it is the one that `tid` had before.
-/// False if there is no memory.
-bool give_core(const Locked& lock, Thread& thread, int tid);
-
-/// Empties the calling thread's logs. Takes no lock.
-void run_models(Thread& thread);
-/// Likewise for a signal handler, whose stack may be too small. Blocks all signals.
-void run_models_before_death(Thread& thread);
-/// For a `rep` that a signal has cut short: logs its `runs` up to where rsi and rdi have got.
-void end_runs(Thread& thread, unsigned runs, Address source, Address destination);
+void start_models(const Locked& lock, unsigned events);
 
 }  // namespace perftally::translator

@@ -42,7 +42,8 @@ bool Predictor::learn_target(const BranchRecord& record) {
   std::uint32_t& guess = targets_[record.site ^ last_target_];
   const bool foreseen = guess == target;
   guess = target;
-  last_target_ = history_mask_ != 0 ? site_of(target) : 0;
+  last_target_ =
+      history_mask_ != 0 ? BranchRecord::site_of(target, model_geometry.branch.entries) : 0;
   return foreseen;
 }
 

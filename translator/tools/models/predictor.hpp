@@ -2,6 +2,7 @@
 #pragma once
 
 #include "translator/core/thread.hpp"
+#include "translator/x86_64/instrumentation/logs.hpp"
 
 namespace perftally::translator {
 
@@ -12,12 +13,6 @@ class Predictor {
   }
   /// `memory` holds zeros.
   Predictor(const PredictorGeometry& geometry, Address memory);
-
-  /// For BranchRecord::site.
-  static std::uint32_t site_of(Address address) {
-    return static_cast<std::uint32_t>(address * 0x9e3779b97f4a7c15 >> 40) &
-           (process.geometry.branch.entries - 1);
-  }
 
   /// For the calling thread, which has written the log. Overwrites the record at `end`.
   void play(Thread& thread, const BranchRecord* record, BranchRecord* end);

@@ -1,20 +1,35 @@
 #include "translator/tools/only_in/only_in.hpp"
 
-#include <asm/prctl.h>
+#include <linux/sched.h>
 
-#include "translator/support/memory.hpp"
-#include "translator/tools/counting/hand_offs.hpp"
 #include "translator/tools/counting/ledger_writer.hpp"
-#include "translator/tools/functions/module_map.hpp"
+#include "translator/tools/functions/functions.hpp"
+#include "translator/tools/hand_offs/hand_offs.hpp"
+#include "translator/x86_64/instrumentation/block_writer.hpp"
+#include "translator/x86_64/segments.hpp"
 
 namespace perftally::translator {
 namespace {
 
 bool has_child_outside;
 
+SymbolQueries& results() { return process.ledger->entries; }
+
+void go_outside(Thread& thread) {
+  data_of(thread).outside = to_outside;
+  data_of(thread).call_stack = Address{1} << 55;
+}
+
+/// Puts a new thread inside for good: its `call_stack` stays above every stack.
+void start_inside(Thread& thread, Word origin) {
+  data_of(thread).outside = 0;
+  data_of(thread).started_inside = origin;
+  results().started_others = true;
+}
+
 /// The serial of the thread whose call of the function this one works for.
 Word origin_of(const Thread& thread) {
-  return thread.started_inside != 0 ? thread.started_inside : thread.serial;
+  return data_of(thread).started_inside != 0 ? data_of(thread).started_inside : thread.serial;
 }
 
 /// Takes no lock, since a signal handler may ask.
@@ -44,7 +59,7 @@ bool has_switched_stacks(const Thread& thread, Address call_stack, Address stack
 /// known, every indirect branch comes here. It was suspended if it returns after all or the thread
 /// moves to another stack, and unwound if its return address is overwritten first.
 void watch_unfinished_call(Thread& thread, Address stack, Address pc) {
-  auto& call = thread.unfinished_call;
+  auto& call = data_of(thread).unfinished_call;
   if (call.stack == 0) return;
   constexpr Word branches_per_look = 64;
   const bool returns = stack == call.stack + sizeof(Address) && pc == call.return_address;
@@ -56,119 +71,134 @@ void watch_unfinished_call(Thread& thread, Address stack, Address pc) {
     if (!returns &&
         ((branch & (branch - 1)) != 0 || !has_switched_stacks(thread, call.stack, stack)))
       return;
-    process.ledger->entries.was_suspended = true;
+    results().was_suspended = true;
   }
   call = {};
-  thread.go_outside();
+  go_outside(thread);
+}
+
+/// After a branch to `pc`. Returns whether that took the thread from inside to outside.
+bool leave_function(Thread& thread, Address stack, Address pc) {
+  ToolData& data = data_of(thread);
+  if (data.outside != 0) {
+    watch_unfinished_call(thread, stack, pc);
+    return false;
+  }
+  const bool was_on_it = on_signal_stack(thread, data.call_stack);
+  const bool is_on_it = on_signal_stack(thread, stack);
+  // A handler's stack may lie anywhere, and the handler is part of what it interrupted.
+  if (was_on_it == is_on_it ? stack <= data.call_stack : is_on_it) return false;
+  collect_spins(thread);
+  if (stack != data.call_stack + sizeof(Address) && !results().was_suspended) {
+    if (has_switched_stacks(thread, data.call_stack, stack)) {
+      results().was_suspended = true;
+    } else {
+      data.unfinished_call = {data.call_stack, data.return_address};
+    }
+  }
+  go_outside(thread);
+  if (data.unfinished_call.stack != 0) data.call_stack = 0;
+  return true;
 }
 
 }  // namespace
 
-bool is_entry(const Locked& lock, Address pc) {
-  const CodeLocation place = place_of(lock, pc);
-  SymbolQueries& entries = process.ledger->entries;
-  if (entries.inlined.contains(place)) entries.reached_inlined = true;
-  return entries.starts.contains(place);
+void OnlyInTool::on_process_start(int /*ledger_descriptor*/) {
+  process.needs.splits_traces = true;
+  process.needs.thread_memory += Ledger::chunk_size;  // For the counters at `to_outside`.
 }
 
-void write_entry_check(FragmentWriter& code, Address pc) {
-  code.load(rcx, offsetof(Thread, outside));
-  const Address inside = code.skip(0xe3);  // jrcxz
-  code.exit(Exit::enters_function, pc, 0xe9);
-  code.land(inside);
+void OnlyInTool::on_first_thread(const Locked& /*lock*/, Thread& thread,
+                                 const ExecData& inherited) {
+  if (data_in(inherited).inside_function) start_inside(thread, thread.serial);
 }
 
-void write_exit_check(FragmentWriter& code) {
-  code.load(rcx, offsetof(Thread, call_stack));
-  code.bytes(0x48, 0xf7, 0xd1);            // not rcx
-  code.bytes(0x48, 0x8d, 0x0c, 0x0c);      // lea rcx, [rsp + rcx]: below zero unless rsp is above
-  code.bytes(0x48, 0xf7, 0xd1);            // not rcx
-  code.bytes(0x48, 0x0f, 0xc9);            // bswap rcx
-  code.bytes(0x0f, 0xb6, 0xc9);            // movzx ecx, cl
-  const Address within = code.skip(0xe3);  // jrcxz
-  code.jump_near(code.cache().branch_table().miss());
-  code.land(within);
+void OnlyInTool::before_exec(Thread& thread, ExecData& inherited) {
+  data_in(inherited).inside_function = data_of(thread).outside == 0;
 }
 
-void enter_function(Thread& thread) {
-  collect_hand_off(thread);
-  thread.outside = 0;
-  thread.call_stack = thread.registers[rsp];
-  thread.return_address = *pointer<Address>(thread.call_stack);
-  if (thread.call_stack == thread.unfinished_call.stack) thread.unfinished_call = {};
-  if (thread.stands_in_for != nullptr) return;
-  ++process.ledger->entries.calls;
+bool OnlyInTool::must_start_trace(const Locked& lock, Address pc) {
+  const CodeLocation location = location_of(lock, pc);
+  if (results().inlined.contains(location)) results().reached_inlined = true;
+  return results().starts.contains(location);
 }
 
-bool leave_function(Thread& thread, Address stack, Address pc) {
-  if (thread.outside != 0) {
-    watch_unfinished_call(thread, stack, pc);
-    return false;
-  }
-  const bool was_on_it = on_signal_stack(thread, thread.call_stack);
-  const bool is_on_it = on_signal_stack(thread, stack);
-  // A handler's stack may lie anywhere, and the handler is part of what it interrupted.
-  if (was_on_it == is_on_it ? stack <= thread.call_stack : is_on_it) return false;
-  collect_hand_off(thread);
-  if (stack != thread.call_stack + sizeof(Address) && !process.ledger->entries.was_suspended) {
-    if (has_switched_stacks(thread, thread.call_stack, stack)) {
-      process.ledger->entries.was_suspended = true;
-    } else {
-      thread.unfinished_call = {thread.call_stack, thread.return_address};
-    }
-  }
-  thread.go_outside();
-  if (thread.unfinished_call.stack != 0) thread.call_stack = 0;
-  return true;
+void OnlyInTool::on_block(BlockWriter& block) { block.needs_increment = false; }
+
+void OnlyInTool::on_block_entry(BlockWriter& block) {
+  const bool is_entry = must_start_trace(block.lock, block.pc());
+  block.increment_with_bias(tool_data_offset + offsetof(ToolData, outside),
+                            is_entry ? std::optional{function_entry_exit} : std::nullopt);
 }
 
-void note_thread_exit(const Thread& thread) {
-  if (thread.outside != 0 || thread.started_inside != 0) return;
-  // A thread's own stack ends just below its thread pointer. A call above that was a coroutine's.
-  Address thread_pointer = 0;
-  sys(SYS_arch_prctl, ARCH_GET_FS, &thread_pointer);
-  if (thread.registers[rsp] < thread_pointer && thread_pointer < thread.call_stack)
-    process.ledger->entries.was_suspended = true;
+void OnlyInTool::after_indirect_branch(BlockWriter& block) {
+  block.dispatch_if_stack_above(tool_data_offset + offsetof(ToolData, call_stack));
 }
 
-void inherit_side(Thread& parent, Thread& child) {
-  collect_hand_off(parent);
-  if (parent.outside != 0) {
-    process.ledger->entries.started_outside = true;
+bool OnlyInTool::on_indirect_branch(Thread& thread) {
+  return leave_function(thread, thread.context.stack_pointer(), thread.context.pc);
+}
+
+/// The signal may have come between a return and the check that follows it.
+void OnlyInTool::on_signal(Thread& thread, Address stack, Address pc, bool /*is_fatal*/) {
+  leave_function(thread, stack, pc);
+}
+
+void OnlyInTool::on_tool_exit(Thread& thread, Exit::Reason reason) {
+  if (reason != function_entry_exit) return;
+  collect_spins(thread);
+  ToolData& data = data_of(thread);
+  data.outside = 0;
+  data.call_stack = thread.context.stack_pointer();
+  data.return_address = thread.context.return_address();
+  if (data.call_stack == data.unfinished_call.stack) data.unfinished_call = {};
+  if (thread.stands_in_for == nullptr) ++results().calls;
+}
+
+bool OnlyInTool::on_thread_allocated(const Locked& /*lock*/, Thread& thread) {
+  go_outside(thread);
+  return false;
+}
+
+void OnlyInTool::on_child_prepared(const Locked& /*lock*/, Thread& parent, Thread& child) {
+  collect_spins(parent);
+  if (data_of(parent).outside == 0) return start_inside(child, origin_of(parent));
+  results().started_outside = true;
+}
+
+void OnlyInTool::after_clone(Thread& parent, long result) {
+  if (failed(result) || (parent.birth.flags & CLONE_THREAD) != 0 || data_of(parent).outside == 0)
     return;
-  }
-  stay_inside(child);
-  child.started_inside = origin_of(parent);
+  has_child_outside = true;
+  results().started_outside = true;
 }
 
-void stay_inside(Thread& thread) {
-  thread.outside = 0;  // Its `call_stack` stays above every stack.
-  thread.started_inside = thread.serial;
-  if (process.ledger->only_in) process.ledger->entries.started_others = true;
+/// A thread's own stack ends just below its thread pointer. If it exits with an open call above
+/// that, the call was a coroutine's.
+void OnlyInTool::before_exit(Thread& thread, bool whole_process) {
+  const ToolData& data = data_of(thread);
+  if (whole_process || data.outside != 0 || data.started_inside != 0) return;
+  const Address top = thread_pointer(thread);
+  if (thread.context.stack_pointer() < top && top < data.call_stack) results().was_suspended = true;
 }
 
 bool was_started_inside(int tid) {
-  return any_thread(
-      [tid](const Thread& other) { return other.tid == tid && other.started_inside != 0; });
+  return any_thread([tid](const Thread& other) {
+    return other.tid == tid && data_of(other).started_inside != 0;
+  });
 }
 
 void note_hand_off(const Thread& thread) {
   const bool crosses = any_thread([&thread](const Thread& other) {
     if (other.in_use == 0 || other.closed || other.shares_only_memory) return false;
-    if (thread.outside != 0) return other.started_inside != 0;
-    return other.started_inside == 0 && other.serial != origin_of(thread);
+    if (data_of(thread).outside != 0) return data_of(other).started_inside != 0;
+    return data_of(other).started_inside == 0 && other.serial != origin_of(thread);
   });
-  if (crosses) process.ledger->entries.handed_off = true;
+  if (crosses) results().handed_off = true;
 }
 
 void note_message_to_process(const Thread& thread) {
-  if (thread.outside == 0 && has_child_outside) process.ledger->entries.handed_off = true;
-}
-
-void note_child_process(const Thread& parent) {
-  if (parent.outside == 0) return;
-  has_child_outside = true;
-  process.ledger->entries.started_outside = true;
+  if (data_of(thread).outside == 0 && has_child_outside) results().handed_off = true;
 }
 
 }  // namespace perftally::translator

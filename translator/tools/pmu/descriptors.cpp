@@ -62,7 +62,7 @@ int descriptor_of(const LockedTable& /*books*/, OpenEvent& event) {
 }
 
 void hold(const LockedTable& books, OpenEvent& event) {
-  const Word files = books.caller().pmu.files;
+  const Word files = task_of(books.caller()).files;
   const std::uint32_t index = table->events.index_of(event);
   for (const Hold& other : table->holds) {
     if (other.files == files && other.event == index) return;
@@ -82,7 +82,7 @@ bool is_misread_natively(const LockedTable& books, int descriptor) {
 }
 
 void release_closed(LockedTable& books) {
-  const Word files = books.caller().pmu.files;
+  const Word files = task_of(books.caller()).files;
   if (!holds_any(files)) return;
   bool open[decltype(table->events)::capacity] = {};
   const bool listed = for_each_descriptor([&](int descriptor) {
@@ -105,7 +105,7 @@ void release_if_last(LockedTable& books, Word id) {
   if (event->copied) return release_closed(books);
   const std::uint32_t index = table->events.index_of(*event);
   for (Hold& hold : table->holds) {
-    if (hold.files == books.caller().pmu.files && hold.event == index) release(books, hold);
+    if (hold.files == task_of(books.caller()).files && hold.event == index) release(books, hold);
   }
   release_abandoned(books);
 }
@@ -131,7 +131,8 @@ void release_abandoned(LockedTable& books) {
 
 void copy_holds(const LockedTable& books, Word files) {
   for (const Hold& hold : table->holds) {
-    if (hold.files == books.caller().pmu.files) add_hold({.files = files, .event = hold.event});
+    if (hold.files == task_of(books.caller()).files)
+      add_hold({.files = files, .event = hold.event});
   }
 }
 

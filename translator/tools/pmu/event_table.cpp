@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <ctime>
 
-#include "translator/tools/counting/accounts.hpp"
+#include "translator/tools/counting/counting.hpp"
 #include "translator/tools/counting/ledger_writer.hpp"
 
 namespace perftally::translator::pmu {
@@ -54,7 +54,8 @@ bool ask_tool() {
 
 /// One event of lifetime_tally(), in a fraction of its time.
 Word lifetime_count(const Locked& lock, Thread& thread, std::size_t source) {
-  return thread.pmu.before_exec.of[source] + count_of(lock, thread, static_cast<Event>(source));
+  return task_of(thread).before_exec.of[source] +
+         count_of(lock, thread, static_cast<Event>(source));
 }
 
 void advance(Counter& counter, Word total) {
@@ -154,7 +155,7 @@ Word time_on(int clock) {
 
 EventCounts lifetime_tally(const Locked& lock, Thread& thread) {
   EventCounts tally = tally_of(lock, thread);
-  tally.add(thread.pmu.before_exec);
+  tally.add(task_of(thread).before_exec);
   return tally;
 }
 

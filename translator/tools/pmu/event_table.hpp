@@ -3,6 +3,7 @@
 
 #include "translator/abi/pmu_table.hpp"
 #include "translator/core/thread.hpp"
+#include "translator/tools/tool_data.hpp"
 
 namespace perftally::translator::pmu {
 

@@ -41,12 +41,11 @@ void map_table(int ledger) {
       sys(SYS_mmap, 0, sizeof(Table), PROT_READ | PROT_WRITE, MAP_SHARED, ledger, table_offset);
   if (failed(start)) give_up_for_memory();
   table = pointer<Table>(static_cast<Address>(start));
-  process.emulates_pmu = true;
 }
 
 void begin_program(Thread& thread, const Task& task) {
-  thread.pmu = task;
-  if (task.files == 0) thread.pmu.files = thread.ledger_serial;
+  task_of(thread) = task;
+  if (task.files == 0) task_of(thread).files = thread.ledger_serial;
   // Threads keep their totals only from the first time that one is read.
   lifetime_tally(Locked{}, thread);
   if (!in_use()) return;
@@ -59,7 +58,7 @@ void begin_program(Thread& thread, const Task& task) {
 }
 
 Task task_for_exec(Thread& thread) {
-  return {.before_exec = lifetime_tally(Locked{}, thread), .files = thread.pmu.files};
+  return {.before_exec = lifetime_tally(Locked{}, thread), .files = task_of(thread).files};
 }
 
 bool prepare_birth(Thread& parent) {
@@ -89,13 +88,13 @@ void after_clone(Thread& parent, long result) {
 
 void complete_birth(Thread& child) {
   forget_birth(child.ledger_serial);
-  child.pmu.before_exec = {};
-  child.pmu.recheck = 1;
+  task_of(child).before_exec = {};
+  task_of(child).recheck = 1;
   if ((child.birth.flags & CLONE_VM) == 0) {
     forget_all_pages();
     forget_all_rings();
   }
-  if (!shares_files(child)) child.pmu.files = child.ledger_serial;
+  if (!shares_files(child)) task_of(child).files = child.ledger_serial;
 }
 
 void end_task(Thread& thread, bool whole_process) {
@@ -107,11 +106,11 @@ void end_task(Thread& thread, bool whole_process) {
     const bool sibling = !thread.shares_only_memory && !other.shares_only_memory;
     if (&other == &thread || (whole_process && sibling)) {
       end_counters(books, other.ledger_serial);
-    } else if (other.pmu.files == thread.pmu.files) {
+    } else if (task_of(other).files == task_of(thread).files) {
       files_stay = true;
     }
   });
-  if (!files_stay) release_all(books, thread.pmu.files);
+  if (!files_stay) release_all(books, task_of(thread).files);
 }
 
 }  // namespace perftally::translator::pmu

@@ -1,7 +1,7 @@
 // What births, execs and exits do to the emulated PMU.
 #pragma once
 
-#include "translator/core/thread.hpp"
+#include "translator/tools/tool_data.hpp"
 
 namespace perftally::translator::pmu {
 

@@ -59,7 +59,7 @@ void go_native(Thread& thread) {
 }
 
 void prepare_native_exec(Thread& thread) {
-  thread.pmu.execs_natively = true;
+  task_of(thread).execs_natively = true;
   native_mark(thread.ledger_serial) = thread.ledger_serial;
   if (!in_use()) return;
   const LockedTable books{thread};
@@ -75,7 +75,7 @@ void prepare_native_exec(Thread& thread) {
 }
 
 void cancel_native_exec(Thread& thread) {
-  thread.pmu.execs_natively = false;
+  task_of(thread).execs_natively = false;
   native_mark(thread.ledger_serial) = 0;
   const LockedTable books{thread};
   mark_counters(thread.ledger_serial, false);

@@ -10,8 +10,9 @@
 #include <cerrno>
 
 #include "translator/core/dispatch.hpp"
+#include "translator/core/hooks.hpp"
 #include "translator/linux/memory_calls.hpp"
-#include "translator/tools/counting/accounts.hpp"
+#include "translator/tools/counting/counting.hpp"
 #include "translator/tools/pmu/descriptors.hpp"
 #include "translator/tools/pmu/sampling/ring.hpp"
 
@@ -217,18 +218,19 @@ void update_pages(LockedTable& books) {
 }  // namespace pmu
 
 bool is_emulated_counter(const Thread& thread) {
-  return pmu::page_with_counter(static_cast<std::uint32_t>(thread.registers[rcx])) != nullptr;
+  return pmu::page_with_counter(static_cast<std::uint32_t>(thread.context.registers[rcx])) !=
+         nullptr;
 }
 
 void read_counter(Thread& thread) {
-  count_system_call(thread, 1);
+  hooks::count_system_call(thread, 1);
   const Word value =
-      pmu::value_of_counter(thread, static_cast<std::uint32_t>(thread.registers[rcx]));
-  thread.registers[rax] = value & 0xffffffff;
-  thread.registers[rdx] = value >> 32;
+      pmu::value_of_counter(thread, static_cast<std::uint32_t>(thread.context.registers[rcx]));
+  thread.context.registers[rax] = value & 0xffffffff;
+  thread.context.registers[rdx] = value >> 32;
   // It is 0f 33, and no prefix is 0f.
-  while (*pointer<std::uint8_t>(thread.pc) != 0x0f) ++thread.pc;
-  thread.pc += 2;
+  while (*pointer<std::uint8_t>(thread.context.pc) != 0x0f) ++thread.context.pc;
+  thread.context.pc += 2;
   continue_translated(thread);
 }
 

@@ -32,54 +32,56 @@ bool has_operand_size_prefix(const ZydisDecodedInstruction& instruction) {
   return false;
 }
 
-Kind kind_of_branch(const ZydisDecodedInstruction& instruction) {
+InstructionKind kind_of_branch(const ZydisDecodedInstruction& instruction) {
   // Intel ignores a 16-bit operand size here, and AMD does not.
   if (instruction.meta.branch_type == ZYDIS_BRANCH_TYPE_FAR ||
       has_operand_size_prefix(instruction)) {
-    return Kind::odd;
+    return InstructionKind::odd;
   }
   const bool indirect = has(instruction, ZYDIS_ATTRIB_HAS_MODRM);
   switch (instruction.mnemonic) {
     case ZYDIS_MNEMONIC_JMP:
-      return indirect ? Kind::indirect_jump : Kind::jump;
+      return indirect ? InstructionKind::indirect_jump : InstructionKind::jump;
     case ZYDIS_MNEMONIC_CALL:
-      return indirect ? Kind::indirect_call : Kind::call;
+      return indirect ? InstructionKind::indirect_call : InstructionKind::call;
     case ZYDIS_MNEMONIC_RET:
-      return Kind::ret;
+      return InstructionKind::ret;
     default:
-      return instruction.opcode >= 0xe0 ? Kind::loop : Kind::conditional;
+      return instruction.opcode >= 0xe0 ? InstructionKind::loop : InstructionKind::conditional;
   }
 }
 
-Kind kind_of(const ZydisDecodedInstruction& instruction) {
+InstructionKind kind_of(const ZydisDecodedInstruction& instruction) {
   switch (instruction.mnemonic) {
     case ZYDIS_MNEMONIC_SYSCALL:
-      return Kind::system_call;
+      return InstructionKind::system_call;
     case ZYDIS_MNEMONIC_RDPMC:
-      return process.emulates_pmu ? Kind::read_counter : Kind::plain;
+      return process.needs.intercepts_counter_reads ? InstructionKind::read_counter
+                                                    : InstructionKind::plain;
     case ZYDIS_MNEMONIC_XBEGIN:
-      return instruction.raw.imm[0].size == 32 ? Kind::transaction : Kind::odd;
+      return instruction.raw.imm[0].size == 32 ? InstructionKind::transaction
+                                               : InstructionKind::odd;
     case ZYDIS_MNEMONIC_RDGSBASE:
-      return Kind::read_gs;
+      return InstructionKind::read_gs;
     case ZYDIS_MNEMONIC_WRGSBASE:
-      return Kind::write_gs;
+      return InstructionKind::write_gs;
     case ZYDIS_MNEMONIC_IRET:
     case ZYDIS_MNEMONIC_IRETD:
     case ZYDIS_MNEMONIC_IRETQ:
     case ZYDIS_MNEMONIC_SYSENTER:
-      return Kind::odd;
+      return InstructionKind::odd;
     case ZYDIS_MNEMONIC_INT3:
-      return Kind::breakpoint;
+      return InstructionKind::breakpoint;
     case ZYDIS_MNEMONIC_UD2:
     case ZYDIS_MNEMONIC_HLT:
     case ZYDIS_MNEMONIC_INT:
-      return Kind::trap;
+      return InstructionKind::trap;
     default:
       // Knights Corner's branches, which have VEX, fault on every other CPU.
       return instruction.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE &&
                      instruction.encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY
                  ? kind_of_branch(instruction)
-                 : Kind::plain;
+                 : InstructionKind::plain;
   }
 }
 
@@ -97,12 +99,13 @@ bool only_moves_a_line(ZydisMnemonic mnemonic) {
          mnemonic == ZYDIS_MNEMONIC_CLWB || mnemonic == ZYDIS_MNEMONIC_CLDEMOTE;
 }
 
-Events events_of(const Decoded& decoded, Kind kind) {
-  if (kind == Kind::system_call) return 0;
+Events events_of(const Decoded& decoded, InstructionKind kind) {
+  if (kind == InstructionKind::system_call) return 0;
   const ZydisDecodedInstruction& instruction = decoded.instruction;
   Events events = bit(instructions);
-  if (kind >= Kind::conditional && kind <= Kind::ret) events |= bit(branches);
-  if (kind == Kind::conditional || kind == Kind::loop) events |= bit(conditional_branches);
+  if (kind >= InstructionKind::conditional && kind <= InstructionKind::ret) events |= bit(branches);
+  if (kind == InstructionKind::conditional || kind == InstructionKind::loop)
+    events |= bit(conditional_branches);
   if (has(instruction, ZYDIS_ATTRIB_HAS_LOCK)) events |= bit(atomics);
   for (unsigned index = 0; index < instruction.operand_count; ++index) {
     const ZydisDecodedOperand& operand = decoded.operands[index];
@@ -180,11 +183,11 @@ void note_operand(const ZydisDecodedInstruction& instruction, const ZydisDecoded
   const bool by_modrm = operand.encoding == ZYDIS_OPERAND_ENCODING_MODRM_RM;
   if (!by_modrm) use(operand.mem.base);
   if (operand.mem.base == ZYDIS_REGISTER_RIP) shape.rip_relative = true;
-  if (operand.mem.base == ZYDIS_REGISTER_EIP) shape.kind = Kind::odd;
+  if (operand.mem.base == ZYDIS_REGISTER_EIP) shape.kind = InstructionKind::odd;
   if (operand.mem.segment == ZYDIS_REGISTER_GS && accesses_memory(instruction, operand)) {
     shape.uses_gs = true;
     // `lea` cannot work these addresses out.
-    if (!by_modrm || operand.mem.type == ZYDIS_MEMOP_TYPE_VSIB) shape.kind = Kind::odd;
+    if (!by_modrm || operand.mem.type == ZYDIS_MEMOP_TYPE_VSIB) shape.kind = InstructionKind::odd;
   }
   if (by_modrm && instruction.raw.disp.size == 8 && instruction.raw.disp.value != 0) {
     const auto scale = static_cast<Word>(operand.mem.disp.value / instruction.raw.disp.value);
@@ -194,15 +197,15 @@ void note_operand(const ZydisDecodedInstruction& instruction, const ZydisDecoded
 
 Access access_of(const ZydisDecodedOperand& operand) {
   const Register base = general_register(operand.mem.base);
-  const ZydisRegister segment = operand.mem.segment;
+  Segment segment = Segment::flat;
+  if (operand.mem.segment == ZYDIS_REGISTER_FS) segment = Segment::fs;
+  if (operand.mem.segment == ZYDIS_REGISTER_GS) segment = Segment::gs;
   return {.size = static_cast<std::uint16_t>(operand.size >= 8 ? operand.size / 8 : 1),
           .base = operand.mem.type == ZYDIS_MEMOP_TYPE_VSIB             ? Access::by_vector
                   : operand.encoding == ZYDIS_OPERAND_ENCODING_MODRM_RM ? Access::by_modrm
                   : base == no_register                                 ? Access::absolute
                                                                         : std::uint8_t{base},
-          .segment = segment == ZYDIS_REGISTER_FS   ? Preface::fs
-                     : segment == ZYDIS_REGISTER_GS ? Preface::gs
-                                                    : Preface::flat,
+          .segment = segment,
           .only_stores = (operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ) == 0};
 }
 
@@ -252,8 +255,8 @@ Shape classify(const Decoded& decoded) {
   for (unsigned index = 0; index < instruction.operand_count; ++index) {
     note_operand(instruction, decoded.operands[index], shape);
   }
-  shape.loads_gs =
-      shape.loads_gs && shape.kind == Kind::plain && instruction.mnemonic != ZYDIS_MNEMONIC_SWAPGS;
+  shape.loads_gs = shape.loads_gs && shape.kind == InstructionKind::plain &&
+                   instruction.mnemonic != ZYDIS_MNEMONIC_SWAPGS;
   return shape;
 }
 

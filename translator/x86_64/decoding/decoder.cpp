@@ -62,16 +62,16 @@ void remember(const Instruction& instruction, const ZydisDecodedInstruction& dec
 }
 
 /// New instructions come behind an escape byte, so there a CPU may know more than Zydis does.
-Kind kind_of_undecodable(const Instruction& instruction) {
+InstructionKind kind_of_undecodable(const Instruction& instruction) {
   for (const std::uint8_t byte : instruction.bytes) {
     const bool prefix = (byte & 0xf0) == 0x40 || (byte & 0xe7) == 0x26 || (byte & 0xfc) == 0x64 ||
                         byte == 0xf2 || byte == 0xf3;
     if (prefix) continue;
     const bool escape =
         byte == 0x0f || byte == 0x62 || byte == 0xc4 || byte == 0xc5 || byte == 0xd5;
-    return escape ? Kind::odd : Kind::invalid;
+    return escape ? InstructionKind::odd : InstructionKind::invalid;
   }
-  return Kind::invalid;
+  return InstructionKind::invalid;
 }
 
 void decode_afresh(Instruction& instruction, std::size_t available) {
@@ -83,9 +83,10 @@ void decode_afresh(Instruction& instruction, std::size_t available) {
     return;
   }
   const bool cut_short = status == ZYDIS_STATUS_NO_MORE_DATA;
-  instruction.shape = {.kind = cut_short ? Kind::cut_short : kind_of_undecodable(instruction),
-                       .length = 1,
-                       .overwrites = no_register};
+  instruction.shape = {
+      .kind = cut_short ? InstructionKind::cut_short : kind_of_undecodable(instruction),
+      .length = 1,
+      .overwrites = no_register};
 }
 
 bool is_request(const Instruction& instruction) {
@@ -111,11 +112,11 @@ void decode(const Locked& /*lock*/, Instruction& instruction, std::size_t availa
     decode_afresh(instruction, available);
   }
   const std::uint8_t* opcode = instruction.bytes + instruction.shape.prefixes;
-  if (instruction.shape.kind == Kind::trap && opcode[0] == 0xcd && opcode[1] == 0x80) {
-    instruction.shape.kind = Kind::legacy_call;
+  if (instruction.shape.kind == InstructionKind::trap && opcode[0] == 0xcd && opcode[1] == 0x80) {
+    instruction.shape.kind = InstructionKind::legacy_call;
   }
   if (instruction.shape.length == 7 && is_request(instruction)) {
-    instruction.shape.kind = Kind::request;
+    instruction.shape.kind = InstructionKind::request;
     instruction.shape.events = 0;
   }
 }

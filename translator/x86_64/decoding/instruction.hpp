@@ -9,7 +9,7 @@ namespace perftally::translator {
 using Events = std::uint8_t;
 constexpr Events bit(Event event) { return static_cast<Events>(1 << event); }
 
-enum class Kind : std::uint8_t {
+enum class InstructionKind : std::uint8_t {
   plain,
   breakpoint,  ///< int3, which may be a debugger's.
   trap,        ///< Plain, but what follows it may well be data.
@@ -32,7 +32,15 @@ enum class Kind : std::uint8_t {
   cut_short,
 };
 
-constexpr bool is_indirect(Kind kind) { return kind >= Kind::indirect_jump && kind <= Kind::ret; }
+constexpr bool is_indirect(InstructionKind kind) {
+  return kind >= InstructionKind::indirect_jump && kind <= InstructionKind::ret;
+}
+
+/// Whether the instruction is no branch, and a block can go on after it.
+constexpr bool is_straight_line(InstructionKind kind) {
+  using enum InstructionKind;
+  return kind == plain || kind == read_gs || kind == write_gs;
+}
 
 /// What holds the X and B bits that extend a memory operand's registers.
 enum class Extension : std::uint8_t { none, rex, vex };
@@ -52,13 +60,13 @@ struct Access {
 
   std::uint16_t size;  ///< In bytes, of one element. 0 if there is no such operand.
   std::uint8_t base;
-  Preface::Segment segment : 2;
+  Segment segment : 2;
   bool only_stores : 1;
 };
 
 /// All that follows from the bytes up to ModRM, and so holds for many instructions.
 struct Shape {
-  Kind kind;
+  InstructionKind kind;
   std::uint8_t length;
   std::uint8_t prefixes;        ///< How many, REX included.
   std::uint8_t modrm;           ///< Its offset, or 0.

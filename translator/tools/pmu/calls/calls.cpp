@@ -8,7 +8,7 @@
 
 #include <cerrno>
 
-#include "translator/tools/counting/accounts.hpp"
+#include "translator/tools/counting/counting.hpp"
 #include "translator/tools/models/models.hpp"
 #include "translator/tools/pmu/calls/io_uring.hpp"
 #include "translator/tools/pmu/calls/ioctls.hpp"
@@ -163,12 +163,13 @@ bool make_call_on_events(Thread& thread, const SystemCall& call, long& result) {
 
 bool make_call(Thread& thread, const SystemCall& call, long& result) {
   // A signal may have come before the exec was made.
-  if (thread.pmu.execs_natively) cancel_native_exec(thread);
-  if (process.sampled_events != 0) {
+  if (task_of(thread).execs_natively) cancel_native_exec(thread);
+  if (sampled_events != 0) {
     // No block has counted the call itself.
-    if (--thread.pmu.countdown < 0 || thread.pmu.recheck != 0) on_countdown(thread);
+    if (--task_of(thread).countdown < 0 || task_of(thread).recheck != 0) on_countdown(thread);
     // The call may make the kernel write a record, or move the thread to another CPU.
-    if (expects_kernels_records() || call.number == SYS_sched_setaffinity) thread.pmu.recheck = 1;
+    if (expects_kernels_records() || call.number == SYS_sched_setaffinity)
+      task_of(thread).recheck = 1;
   }
   bool made = false;
   if (call.number == SYS_perf_event_open) {
@@ -202,13 +203,13 @@ void catch_up(Thread& thread) {
       if (at_breakpoint && add_breakpoint(books.lock(), event.breakpoint)) new_breakpoint = true;
       sampled |=
           1U << (event.samples && !at_breakpoint ? event.source : std::uint8_t{instructions});
-      counted->pmu.recheck = 1;
+      task_of(*counted).recheck = 1;
     }
   }
   const Locked lock;
   start_models(lock, models);
-  if (!new_breakpoint && (sampled & ~process.sampled_events) == 0) return;
-  process.sampled_events |= sampled;
+  if (!new_breakpoint && (sampled & ~sampled_events) == 0) return;
+  sampled_events |= sampled;
   flush_code_cache(lock);
 }
 

@@ -26,26 +26,13 @@ bool has_breakpoint(Address pc) {
   return false;
 }
 
-void write_breakpoint(FragmentWriter& code, Address pc) {
-  constexpr Word passes = offsetof(Thread, pmu) + offsetof(Task, passes_breakpoint);
-  code.spill(rcx, r11);
-  code.load(rcx, passes, false);
-  const Address stops = code.skip(0xe3);  // jrcxz
-  const Address goes_on = code.skip(0xeb);
-  code.land(stops);
-  code.exit(Exit::breakpoint, pc, 0xe9);
-  code.land(goes_on);
-  code.store_dword(passes, 0);
-  code.unspill(rcx, r11);
-}
-
 void on_breakpoint(Thread& thread) {
-  thread.pmu.passes_breakpoint = 1;
+  task_of(thread).passes_breakpoint = 1;
   LockedTable books{thread};
   for (Counter& counter : table->counters) {
     const OpenEvent& event = event_of(counter);
     if (counter.serial != thread.ledger_serial || event.source != OpenEvent::executions ||
-        event.breakpoint != thread.pc || !is_counting(counter))
+        event.breakpoint != thread.context.pc || !is_counting(counter))
       continue;
     ++counter.count;
     if (event.samples && --counter.until_overflow <= 0) overflow(books, counter);

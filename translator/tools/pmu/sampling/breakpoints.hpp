@@ -2,14 +2,12 @@
 // event is the kernel's own, but a block at its address enters the translator, which counts it.
 #pragma once
 
-#include "translator/x86_64/fragment_writer.hpp"
+#include "translator/tools/tool_data.hpp"
 
 namespace perftally::translator::pmu {
 
 /// Whether an instruction there must start a block of its own. Needs the process's lock.
 bool has_breakpoint(Address pc);
-/// At the top of such a block.
-void write_breakpoint(FragmentWriter& code, Address pc);
 /// Counts the execution of Thread::pc, which the thread then passes.
 void on_breakpoint(Thread& thread);
 

@@ -46,30 +46,17 @@ std::int64_t take_due_samples(LockedTable& books) {
 
 }  // namespace
 
-// No instruction here changes a flag.
-void write_countdown(FragmentWriter& code, Address pc, const BlockEvents& weight) {
-  constexpr Word countdown = offsetof(Thread, pmu) + offsetof(Task, countdown);
-  constexpr Word recheck = offsetof(Thread, pmu) + offsetof(Task, recheck);
+void write_countdown(BlockWriter& block) {
+  const BlockEvents weight = block.events();
   // One countdown serves all sampled events. Where it runs out early, no sample is due yet.
   Word most = 0;
   for (std::size_t event = 0; event < exact_count; ++event) {
-    if ((process.sampled_events >> event & 1) != 0 && weight.of[event] > most)
-      most = weight.of[event];
+    if ((sampled_events >> event & 1) != 0 && weight.of[event] > most) most = weight.of[event];
   }
-  code.spill(rcx, r11);
-  code.load(rcx, countdown);
-  code.swap_bytes(rcx);
-  code.bytes(0x0f, 0xb6, 0xc9);  // movzx ecx, cl
-  code.load(r11, recheck);
-  code.add(rcx, r11);
-  const Address goes_on = code.skip(0xe3);  // jrcxz
-  code.exit(Exit::countdown, pc, 0xe9);
-  code.land(goes_on);
-  code.load(rcx, countdown);
-  code.offset(rcx, rcx, -most);
-  code.store(countdown, rcx);
-  code.unspill(rcx, r11);
-  if (has_breakpoint(pc)) write_breakpoint(code, pc);
+  block.count_down(task_offset + offsetof(Task, countdown), task_offset + offsetof(Task, recheck),
+                   most, countdown_exit);
+  if (has_breakpoint(block.pc()))
+    block.exit_unless_permitted(task_offset + offsetof(Task, passes_breakpoint), breakpoint_exit);
 }
 
 void on_countdown(Thread& thread) {
@@ -78,10 +65,10 @@ void on_countdown(Thread& thread) {
   catch_up(thread);
   {
     LockedTable books{thread};
-    thread.pmu.recheck = 0;
+    task_of(thread).recheck = 0;
     copy_kernels_records(books);
     const std::int64_t next = take_due_samples(books);
-    thread.pmu.countdown = next > largest ? largest : next - 1;
+    task_of(thread).countdown = next > largest ? largest : next - 1;
   }
   catch_up(thread);
 }

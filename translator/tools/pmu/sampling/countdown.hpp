@@ -2,12 +2,15 @@
 // that only once their process has an event that samples, or that counts on one CPU.
 #pragma once
 
-#include "translator/x86_64/fragment_writer.hpp"
+#include "translator/x86_64/instrumentation/block_writer.hpp"
 
 namespace perftally::translator::pmu {
 
-/// At the top of the block at `pc`, if Process::sampled_events has any.
-void write_countdown(FragmentWriter& code, Address pc, const BlockEvents& weight);
+/// A bit for each Event that blocks count down.
+inline unsigned sampled_events;
+
+/// At the top of a block, if `sampled_events` has any.
+void write_countdown(BlockWriter& block);
 
 /// For a thread whose Task::countdown has run out, or that is to `recheck`. It takes the samples
 /// that are due, and starts the countdown again.

@@ -24,7 +24,7 @@ class RecordWriter {
 
   Record sample(Word period, int descriptor) {
     put_if(PERF_SAMPLE_IDENTIFIER, event_.id);
-    put_if(PERF_SAMPLE_IP, thread_.pc);
+    put_if(PERF_SAMPLE_IP, thread_.context.pc);
     put_thread_and_time();
     put_if(PERF_SAMPLE_ADDR, 0);
     put_ids_and_cpu();
@@ -100,8 +100,8 @@ class RecordWriter {
     put(0);
     if (!sampling_.wants_user_chain) return;
     put(PERF_CONTEXT_USER);
-    put(thread_.pc);
-    Address frame = thread_.registers[rbp];
+    put(thread_.context.pc);
+    Address frame = thread_.context.registers[rbp];
     for (unsigned depth = 1; depth < sampling_.max_stack && room() > 0; ++depth) {
       if (!readable(frame, 2 * sizeof(Word))) break;
       put(pointer<Word>(frame)[1]);
@@ -115,13 +115,13 @@ class RecordWriter {
     constexpr Register low[] = {rax, rbx, rcx, rdx, rsi, rdi, rbp, rsp};
     constexpr Word user_code_segment = 0x33;
     constexpr Word user_data_segment = 0x2b;
-    if (number <= PERF_REG_X86_SP) return thread_.registers[low[number]];
-    if (number == PERF_REG_X86_IP) return thread_.pc;
-    if (number == PERF_REG_X86_FLAGS) return thread_.flags;
+    if (number <= PERF_REG_X86_SP) return thread_.context.registers[low[number]];
+    if (number == PERF_REG_X86_IP) return thread_.context.pc;
+    if (number == PERF_REG_X86_FLAGS) return thread_.context.flags;
     if (number == PERF_REG_X86_CS) return user_code_segment;
     if (number == PERF_REG_X86_SS) return user_data_segment;
     const bool is_high = number >= PERF_REG_X86_R8 && number <= PERF_REG_X86_R15;
-    return is_high ? thread_.registers[r8 + number - PERF_REG_X86_R8] : 0;
+    return is_high ? thread_.context.registers[r8 + number - PERF_REG_X86_R8] : 0;
   }
 
   void put_registers(Word mask) {
@@ -135,7 +135,7 @@ class RecordWriter {
     const std::size_t bytes = (wanted < room() ? wanted : room()) * sizeof(Word);
     put(bytes);
     if (bytes == 0) return;
-    const Address top = thread_.registers[rsp];
+    const Address top = thread_.context.stack_pointer();
     Address end = top;
     while (end < top + bytes && readable(end, 1)) end = page_floor(end) + page_size;
     const std::size_t filled = end - top < bytes ? end - top : bytes;

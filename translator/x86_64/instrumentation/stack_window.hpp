@@ -8,24 +8,27 @@ namespace perftally::translator {
 
 class StackWindow {
  public:
+  explicit StackWindow(unsigned line_size) : line_size_{line_size} {}
   /// For each instruction of the block in turn. True if it accesses only the stack, and close to
   /// where the last one did for which this was false.
   bool covers(const Instruction& instruction) {
     const Shape& shape = instruction.shape;
     const Access& access = shape.accesses[0];
     const bool is_word = access.size != 0 && access.size <= sizeof(Word) &&
-                         shape.accesses[1].size == 0 && access.segment == Preface::flat;
+                         shape.accesses[1].size == 0 && access.segment == Segment::flat;
     const std::uint8_t opcode = instruction.bytes[shape.prefixes];
     const bool names_rsp = (opcode & 7) == rsp && (instruction.extension_bits() & 1) == 0;
     const bool pushes_or_pops = (opcode & 0xf0) == 0x50 && !names_rsp;
     if (is_word && access.base == rsp && access.size == sizeof(Word) &&
-        (pushes_or_pops || shape.kind == Kind::call || shape.kind == Kind::ret)) {
+        (pushes_or_pops || shape.kind == InstructionKind::call ||
+         shape.kind == InstructionKind::ret)) {
       pointer_ += access.only_stores ? -8 : 8;
       return is_near(access.only_stores ? pointer_ : pointer_ - 8);
     }
     const bool covered =
         is_word && is_off_rsp(instruction) && is_near(pointer_ + displacement(instruction));
-    if ((shape.registers & set_with(rsp)) != 0) *this = {};  // It may have moved.
+    if ((shape.registers & set_with(rsp)) != 0)
+      *this = StackWindow{line_size_};  // It may have moved.
     return covered;
   }
 
@@ -44,12 +47,13 @@ class StackWindow {
   }
 
   bool is_near(std::int64_t offset) {
-    const std::int64_t reach = std::int64_t{1} << (process.geometry.l1d.line_bits);
+    const std::int64_t reach = line_size_;
     if (offset > logged_ - reach && offset < logged_ + reach) return true;
     logged_ = offset;
     return false;
   }
 
+  unsigned line_size_;
   // From where rsp was.
   std::int64_t pointer_ = 0;
   std::int64_t logged_ = std::int64_t{1} << 40;

@@ -1,12 +1,11 @@
-#include "translator/tools/models/probes.hpp"
+#include "translator/x86_64/instrumentation/probes.hpp"
 
 #include <initializer_list>
 #include <utility>
 
-#include "translator/tools/functions/module_map.hpp"
-#include "translator/tools/models/addresses.hpp"
-#include "translator/tools/models/predictor.hpp"
-#include "translator/tools/models/stack_window.hpp"
+#include "translator/x86_64/decoding/patterns.hpp"
+#include "translator/x86_64/instrumentation/addresses.hpp"
+#include "translator/x86_64/instrumentation/stack_window.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -14,38 +13,40 @@ namespace {
 constexpr RegisterSet ours = set_with(r10, r11);
 
 /// Returns are taken to be foreseen, as a CPU's stack of them all but ensures.
-bool is_predicted(Kind kind) {
-  return kind == Kind::conditional || kind == Kind::loop || kind == Kind::indirect_jump ||
-         kind == Kind::indirect_call;
+bool is_predicted(InstructionKind kind) {
+  return kind == InstructionKind::conditional || kind == InstructionKind::loop ||
+         kind == InstructionKind::indirect_jump || kind == InstructionKind::indirect_call;
 }
 
-Preface preface_of(const Instruction& instruction, const Access& access) {
-  Preface preface{.segment = adds_fs_itself(instruction, access) ? Preface::flat : access.segment};
-  if (instruction.shape.repeats || access.size > 1U << process.geometry.l1d.line_bits) {
-    preface.form = Preface::run;
-    preface.by_rdi = access.base == rdi;
-    preface.count = static_cast<std::uint8_t>(access.size);
+AccessHeader header_of(const Instruction& instruction, const Access& access, unsigned line_size) {
+  AccessHeader header{.segment =
+                          adds_fs_itself(instruction, access) ? Segment::flat : access.segment};
+  if (instruction.shape.repeats || access.size > line_size) {
+    header.form = AccessHeader::run;
+    header.by_rdi = access.base == rdi;
+    header.count = static_cast<std::uint8_t>(access.size);
   }
-  if (access.base != Access::by_vector) return preface;
+  if (access.base != Access::by_vector) return header;
   const VectorIndex index = vector_index(instruction);
-  preface.form = Preface::lanes;
-  preface.scale_bits = index.scale_bits & 3U;
-  preface.wide_indices = index.wide;
-  preface.count = index.lanes;
-  return preface;
+  header.form = AccessHeader::lanes;
+  header.scale_bits = index.scale_bits & 3U;
+  header.wide_indices = index.wide;
+  header.count = index.lanes;
+  return header;
 }
 
 }  // namespace
 
-Probes::Probes(const Locked& lock, FragmentWriter& code, const Instruction* first,
-               const Instruction* end)
+Probes::Probes(const Locked& lock, FragmentWriter& code, const LogOptions& options,
+               const Instruction* first, const Instruction* end)
     : lock_{lock},
       code_{code},
+      options_{options},
       first_{first},
       end_{end},
-      logs_branch_{process.models_any(1 << branch_misses) && is_predicted(end[-1].shape.kind)} {
-  if (!process.models_any(1 << l1d_misses | 1 << llc_misses | tlb_events)) return;
-  StackWindow stack;
+      logs_branch_{options.branches && is_predicted(end[-1].shape.kind)} {
+  if (!options.accesses) return;
+  StackWindow stack{options.line_size};
   for (const Instruction* instruction = first; instruction != end; ++instruction) {
     if (stack.covers(*instruction) || instruction->shape.accesses[0].size == 0) continue;
     logs_[instruction - first] = true;
@@ -87,8 +88,9 @@ void Probes::write_room_check() {
     return code_.exit(Exit::full_log, first_->pc, 0x0f, 0x82);  // jc
   }
   code_.spill(rcx);
-  const Address room = write_jump_if_room();
-  code_.load(rcx, THREAD_REGISTERS + sizeof(Word) * rcx);
+  write_fullness_test();
+  const Address room = code_.skip(0xe3);  // jrcxz
+  code_.load(rcx, spill_slot(rcx));
   code_.exit(Exit::full_log, first_->pc, 0xe9);
   code_.land(room);
   code_.unspill(rcx);
@@ -96,13 +98,12 @@ void Probes::write_room_check() {
 
 void Probes::write_late_room_check() {
   if (!logs_anything() || !checks_late()) return;
-  const Address room = write_jump_if_room();
-  code_.jump_near(code_.cache().branch_table().miss());
-  code_.land(room);
+  write_fullness_test();
+  code_.dispatch_unless_rcx_is_zero();
 }
 
-/// Changes rcx, and no flag.
-Address Probes::write_jump_if_room() {
+/// Makes rcx zero if the log has room. Changes no flag.
+void Probes::write_fullness_test() {
   if (last_access_ != nullptr) {
     code_.offset(rcx, r10, -Log::accesses);
   } else {
@@ -112,7 +113,6 @@ Address Probes::write_jump_if_room() {
   }
   code_.bytes(0x0f, 0xc9);        // bswap ecx
   code_.bytes(0x0f, 0xb6, 0xcd);  // movzx ecx, ch: the third byte of what has been written
-  return code_.skip(0xe3);        // jrcxz
 }
 
 void Probes::lend(RegisterSet wanted) {
@@ -120,7 +120,7 @@ void Probes::lend(RegisterSet wanted) {
     if ((wanted & ~lent_ & set_with(name)) == 0) continue;
     if (name == r10 && !cursors_saved_) code_.store(THREAD_CURSORS, r10);
     cursors_saved_ = cursors_saved_ || name == r10;
-    code_.load(name, THREAD_REGISTERS + sizeof(Word) * name);
+    code_.load(name, spill_slot(name));
     code_.mark_lent(name, true);
     lent_ |= set_with(name);
   }
@@ -130,7 +130,7 @@ void Probes::lend(RegisterSet wanted) {
 void Probes::reclaim(RegisterSet wanted) {
   for (const Register name : {r10, r11}) {
     if ((wanted & lent_ & set_with(name)) == 0) continue;
-    if ((changed_ & set_with(name)) != 0) code_.store(THREAD_REGISTERS + sizeof(Word) * name, name);
+    if ((changed_ & set_with(name)) != 0) code_.store(spill_slot(name), name);
     if (name == r10) code_.load(r10, THREAD_CURSORS);
     code_.mark_lent(name, false);
     lent_ &= ~set_with(name);
@@ -152,18 +152,19 @@ void Probes::before(const Instruction& instruction) {
     }
   }
   const RegisterSet used = (shape.registers | address_registers(instruction)) & ours;
-  if ((shape.events & bit(branches)) == 0 && shape.kind != Kind::transaction &&
-      shape.kind != Kind::system_call && shape.kind != Kind::request) {
+  if ((shape.events & bit(branches)) == 0 && shape.kind != InstructionKind::transaction &&
+      shape.kind != InstructionKind::system_call && shape.kind != InstructionKind::request) {
     lend(used);
     changed_ |= shape.registers & ours;
     return;
   }
   if (instruction.followed) return;
   reclaim(ours);
-  if (logs_branch_ && shape.kind == Kind::conditional) {
+  if (logs_branch_ && shape.kind == InstructionKind::conditional) {
     write_branch(instruction, [&](Word at) { code_.log_condition(at, instruction.condition()); });
   }
-  if (shape.kind != Kind::indirect_jump && shape.kind != Kind::indirect_call) return;
+  if (shape.kind != InstructionKind::indirect_jump && shape.kind != InstructionKind::indirect_call)
+    return;
   lend(used);
   reclaim(set_with(r11));
 }
@@ -176,7 +177,7 @@ void Probes::after(const Instruction& instruction) {
       const Access& access = instruction.shape.accesses[index];
       if (access.size == 0) continue;
       write_address(instruction, access, end - sizeof(Word), 0);
-      end -= Preface::run_size;
+      end -= AccessHeader::run_size;
     }
     move_cursor();
     code_.mark(effect_of(instruction));
@@ -185,31 +186,31 @@ void Probes::after(const Instruction& instruction) {
 }
 
 void Probes::write_access(const Instruction& instruction, const Access& access) {
-  const Preface preface = preface_of(instruction, access);
-  write_record(instruction, access, preface, 0);
+  const AccessHeader header = header_of(instruction, access, options_.line_size);
+  write_record(instruction, access, header, 0);
   // A scalar is taken to lie in one line. A vector is often not aligned, so both its ends count.
-  if (preface.form == Preface::single && access.size > sizeof(Word))
-    write_record(instruction, access, preface, access.size - 1U);
-  if (preface.form == Preface::lanes) {
+  if (header.form == AccessHeader::single && access.size > sizeof(Word))
+    write_record(instruction, access, header, access.size - 1U);
+  if (header.form == AccessHeader::lanes) {
     write_index_store(code_, instruction, written_);
-    written_ += Preface::words_per_vector * sizeof(Word);
-  } else if (preface.form == Preface::run) {
+    written_ += AccessHeader::words_per_vector * sizeof(Word);
+  } else if (header.form == AccessHeader::run) {
     if (!instruction.shape.repeats) write_address(instruction, access, written_, access.size);
     written_ += sizeof(Word);
   }
 }
 
 void Probes::write_record(const Instruction& instruction, const Access& access,
-                          const Preface& preface, Word further) {
-  const bool prefaced = preface.form != Preface::single || preface.segment != Preface::flat;
-  const Word record = prefaced ? written_ + sizeof(Word) : written_;
+                          const AccessHeader& header, Word further) {
+  const bool has_header = header.form != AccessHeader::single || header.segment != Segment::flat;
+  const Word record = has_header ? written_ + sizeof(Word) : written_;
   write_address(instruction, access, record, further);
-  if (access.only_stores && process.models_any(tlb_events))
+  if (access.only_stores && options_.marks_stores)
     code_.log_byte(record + offsetof(AccessRecord, mark), AccessRecord::only_stores);
-  write_place(instruction, record);
-  if (prefaced) {
-    auto word = static_cast<std::uint32_t>(Preface::stamp);
-    __builtin_memcpy(&word, &preface, sizeof preface);
+  write_tag(instruction, record);
+  if (has_header) {
+    auto word = static_cast<std::uint32_t>(AccessHeader::stamp);
+    __builtin_memcpy(&word, &header, sizeof header);
     code_.log_signed(written_, word);
   }
   written_ = record + sizeof(Word);
@@ -234,11 +235,11 @@ void Probes::write_address(const Instruction& instruction, const Access& access,
 }
 
 /// In halves, which need no register.
-void Probes::write_place(const Instruction& instruction, Word offset) {
-  if (process.address_map == nullptr) return;
-  const CodeLocation place = place_of(lock_, instruction.pc);
-  code_.log_dword(offset + Log::to_place, place);
-  code_.log_dword(offset + Log::to_place + 4, place >> 32);
+void Probes::write_tag(const Instruction& instruction, Word offset) {
+  if (options_.tag_of == nullptr) return;
+  const Word tag = options_.tag_of(lock_, instruction.pc);
+  code_.log_dword(offset + Log::to_tag, tag);
+  code_.log_dword(offset + Log::to_tag + 4, tag >> 32);
 }
 
 void Probes::move_cursor() {
@@ -248,17 +249,18 @@ void Probes::move_cursor() {
   cursors_saved_ = false;
 }
 
-Step::Effect Probes::effect_of(const Instruction& instruction) const {
-  if (!instruction.shape.repeats || !logs_accesses(instruction)) return Step::none;
-  return instruction.shape.accesses[1].size != 0 ? Step::in_two_runs : Step::in_one_run;
+RecoveryStep::Effect Probes::effect_of(const Instruction& instruction) const {
+  if (!instruction.shape.repeats || !logs_accesses(instruction)) return RecoveryStep::none;
+  return instruction.shape.accesses[1].size != 0 ? RecoveryStep::in_two_runs
+                                                 : RecoveryStep::in_one_run;
 }
 
 template <class Writer>
 void Probes::write_branch(const Instruction& branch, Writer write_outcome) {
   code_.swap_bytes(r10);
-  code_.log_signed(0, Predictor::site_of(branch.pc));
+  code_.log_signed(0, BranchRecord::site_of(branch.pc, options_.branch_sites));
   write_outcome(offsetof(BranchRecord, outcome));
-  write_place(branch, 0);
+  write_tag(branch, 0);
   code_.offset(r10, r10, sizeof(BranchRecord));
   code_.swap_bytes(r10);
   cursors_saved_ = false;

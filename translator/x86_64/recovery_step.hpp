@@ -6,8 +6,8 @@
 namespace perftally::translator {
 
 /// Describes a stretch of translated code. Anywhere within it, the program is where it was at the
-/// start of the stretch; the rest of the Step says what has happened once it is left.
-struct Step {
+/// start of the stretch; the rest of the RecoveryStep says what has happened once it is left.
+struct RecoveryStep {
   enum Effect : std::uint8_t {
     none,
     takes_back,   ///< `completes` is what has not been done after all.
@@ -38,6 +38,6 @@ struct Step {
     return index == rsp ? r11 : static_cast<Register>(index);
   }
 };
-static_assert(sizeof(Step) * 2 == sizeof(Address));
+static_assert(sizeof(RecoveryStep) * 2 == sizeof(Address));
 
 }  // namespace perftally::translator

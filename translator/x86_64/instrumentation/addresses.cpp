@@ -1,4 +1,4 @@
-#include "translator/tools/models/addresses.hpp"
+#include "translator/x86_64/instrumentation/addresses.hpp"
 
 #include "translator/x86_64/operands.hpp"
 
@@ -54,7 +54,7 @@ Register register_holding(const Instruction& instruction, const Access& access) 
 
 bool adds_fs_itself(const Instruction& instruction, const Access& access) {
   const std::uint8_t* modrm = instruction.bytes + instruction.shape.modrm;
-  return access.segment == Preface::fs && access.base == Access::by_modrm && process.has_fsgsbase &&
+  return access.segment == Segment::fs && access.base == Access::by_modrm && process.has_fsgsbase &&
          (modrm[0] & 0xc7) == 0x04 && modrm[1] == 0x25 && instruction.extension_bits() == 0 &&
          !instruction.has_prefix(address_size_prefix);
 }

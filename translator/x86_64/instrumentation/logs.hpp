@@ -8,7 +8,7 @@
 #pragma once
 
 #include "translator/abi/tally.hpp"
-#include "translator/support/system.hpp"
+#include "translator/x86_64/context.hpp"
 #include "translator/x86_64/thread_layout.h"
 
 namespace perftally::translator {
@@ -19,7 +19,7 @@ struct Log {
   static constexpr Word size = 1 << 16;  ///< Smaller ones are slower: each turn has its price.
   static constexpr Word window = 4 * size;
   /// When counting by function, the CodeLocation of a record's instruction lies this far after it.
-  static constexpr Word to_place = window;
+  static constexpr Word to_tag = window;
 
   static constexpr Word accesses =
       (THREAD_COUNTERS + slot_count * sizeof(Word) + window - 1) / window * window;
@@ -51,23 +51,22 @@ struct AccessRecord {
 };
 
 /// In the log of accesses: the next record needs more than it can hold.
-struct Preface {
+struct AccessHeader {
   enum Form : std::uint8_t {
     single,
     run,    ///< Another word follows it: where the instruction's pointer has got to.
     lanes,  ///< `words_per_vector` follow it, which hold the indices.
   };
-  enum Segment : std::uint8_t { flat, fs, gs };
   static constexpr unsigned words_per_vector = 8;
   /// Above it in its word. No program has such an address, even by mistake.
   static constexpr Word stamp = 0xffff'ffff'a5c3'0000;
 
   static constexpr Word run_size = 3 * sizeof(Word);
 
-  static Preface in(Word word) {
-    Preface preface{};
-    __builtin_memcpy(&preface, &word, sizeof preface);
-    return preface;
+  static AccessHeader in(Word word) {
+    AccessHeader header{};
+    __builtin_memcpy(&header, &word, sizeof header);
+    return header;
   }
 
   Form form : 2;
@@ -81,6 +80,11 @@ struct Preface {
 /// In the log of branches.
 struct BranchRecord {
   static constexpr std::uint8_t indirect = 0x80;
+
+  /// Hashes an address to one of `sites` values, a power of two.
+  static std::uint32_t site_of(Address address, std::uint32_t sites) {
+    return static_cast<std::uint32_t>(address * 0x9e3779b97f4a7c15 >> 40) & (sites - 1);
+  }
 
   std::uint32_t site;
   std::uint8_t target[3];  ///< The low bytes, if `indirect`.

@@ -3,15 +3,27 @@
 
 #include "translator/core/trace.hpp"
 #include "translator/x86_64/fragment_writer.hpp"
+#include "translator/x86_64/instrumentation/logs.hpp"
 
 namespace perftally::translator {
+
+/// What a block writes to the logs.
+struct LogOptions {
+  bool accesses;
+  bool marks_stores;  ///< Sets AccessRecord::only_stores.
+  bool branches;
+  unsigned line_size;          ///< A longer access is logged as a run of lines.
+  std::uint32_t branch_sites;  ///< For BranchRecord::site_of().
+  /// Gives the word to store Log::to_tag after each record of the instruction at `pc`. May be null.
+  Word (*tag_of)(const Locked& lock, Address pc);
+};
 
 /// Only while models are on. A block moves the cursor once, after its last record, so one that a
 /// signal cuts short may log nothing.
 class Probes {
  public:
-  Probes(const Locked& lock, FragmentWriter& code, const Instruction* first,
-         const Instruction* end);
+  Probes(const Locked& lock, FragmentWriter& code, const LogOptions& options,
+         const Instruction* first, const Instruction* end);
 
   /// At the top: leaves for the translator if a log is full.
   void write_room_check();
@@ -19,8 +31,8 @@ class Probes {
   void before(const Instruction& instruction);
   void after(const Instruction& instruction);
 
-  /// For the Step that holds the instruction itself.
-  [[nodiscard]] Step::Effect effect_of(const Instruction& instruction) const;
+  /// For the RecoveryStep that holds the instruction itself.
+  [[nodiscard]] RecoveryStep::Effect effect_of(const Instruction& instruction) const;
 
   /// For an indirect branch, once its target is in r11.
   void write_target(const Instruction& branch);
@@ -34,23 +46,24 @@ class Probes {
   [[nodiscard]] bool logs_anything() const { return last_access_ != nullptr || logs_branch_; }
   [[nodiscard]] bool flags_are_dead() const;
   [[nodiscard]] bool checks_late() const;
-  Address write_jump_if_room();
+  void write_fullness_test();
 
   void lend(RegisterSet wanted);
   void reclaim(RegisterSet wanted);
 
   void write_access(const Instruction& instruction, const Access& access);
-  void write_record(const Instruction& instruction, const Access& access, const Preface& preface,
-                    Word further);
+  void write_record(const Instruction& instruction, const Access& access,
+                    const AccessHeader& header, Word further);
   void write_address(const Instruction& instruction, const Access& access, Word offset,
                      Word further);
-  void write_place(const Instruction& instruction, Word offset);
+  void write_tag(const Instruction& instruction, Word offset);
   void move_cursor();
   template <class Writer>
   void write_branch(const Instruction& branch, Writer write_outcome);
 
   const Locked& lock_;
   FragmentWriter& code_;
+  const LogOptions& options_;
   const Instruction* first_;
   const Instruction* end_;
   const Instruction* last_access_ = nullptr;

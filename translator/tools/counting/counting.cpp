@@ -1,0 +1,191 @@
+#include "translator/tools/counting/counting.hpp"
+
+#include "translator/abi/request.hpp"
+#include "translator/core/dead_threads.hpp"
+#include "translator/core/pause.hpp"
+#include "translator/tools/counting/ledger_writer.hpp"
+#include "translator/x86_64/instrumentation/block_writer.hpp"
+
+namespace perftally::translator {
+namespace {
+
+BlockEvents* weights;
+// Adding counters up takes time and touches their pages, so under `stat` it waits for a reader.
+bool threads_are_read;
+bool process_is_read;
+EventCounts of_ended_threads;
+
+EventCounts tally_of_blocks(const Locked& lock, Thread& thread) {
+  EventCounts tally{};
+  const BlockIndex end = code_cache(lock).block_count();
+  const auto add = [&](const Word* counters) {
+    for (BlockIndex block = event_count; block < end; ++block) {
+      if (counters[block] != 0) tally.add(counters[block], weights[block]);
+    }
+  };
+  add(thread.counters());
+  if (process.settings.only_in) add(pointer<Word>(address_of(thread.counters()) + to_outside));
+  return tally;
+}
+
+/// The counts of all threads, including those that have ended.
+EventCounts tally_of_process(const Locked& lock) {
+  process_is_read = true;
+  EventCounts tally = of_ended_threads;
+  for_each_thread(lock, [&](Thread& thread) {
+    if (!thread.closed && !thread.shares_only_memory) tally.add(tally_of(lock, thread));
+  });
+  return tally;
+}
+
+void renew_counter_page(const Locked& lock, Thread& thread) {
+  if (thread.in_use != 0 && has_died(thread)) {
+    end_counter_page(counter_page_of(thread));
+    thread.in_use = 0;
+  }
+  const bool counting = thread.in_use != 0 && !thread.closed;
+  // With no ledger, a Thread keeps its counters when it is used again.
+  if (!counting && process.launched()) return;
+  if (counting && threads_are_read) data_of(thread).flushed.add(tally_of_blocks(lock, thread));
+  const CounterPage old = counter_page_of(thread);
+  open_counter_page(lock, thread);
+  end_counter_page(old);
+}
+
+}  // namespace
+
+const BlockEvents& events_of(BlockIndex block) { return weights[block]; }
+
+std::int64_t uncounted(const Progress& progress, Event event) {
+  std::int64_t count = progress.completed[event];
+  for (BlockIndex block = progress.first_block; block < progress.next_block; ++block)
+    count -= weights[block].of[event];
+  return count;
+}
+
+void count_event(Thread& thread, Event event, std::int64_t change) {
+  // A signal may come at any moment, and another thread may swap the counter page.
+  if (!process.settings.by_function) add_uninterrupted(thread.counters()[event], change);
+  add_uninterrupted(data_of(thread).corrections.of[event], change);
+}
+
+EventCounts tally_of(const Locked& lock, Thread& thread) {
+  threads_are_read = true;
+  EventCounts tally = tally_of_blocks(lock, thread);
+  tally.add(data_of(thread).corrections);
+  tally.add(data_of(thread).flushed);
+  return tally;
+}
+
+Word count_of(const Locked& lock, Thread& thread, Event event) {
+  if (process.settings.only_in) return tally_of(lock, thread).of[event];
+  threads_are_read = true;
+  Word sum = data_of(thread).flushed.of[event] + data_of(thread).corrections.of[event];
+  const Word* passes = thread.counters();
+  const BlockIndex end = event < exact_count ? code_cache(lock).block_count() : 0;
+  for (BlockIndex block = event_count; block < end; ++block)
+    sum += passes[block] * weights[block].of[event];
+  return sum;
+}
+
+void CountingTool::on_cache_created(const Locked& lock) {
+  weights = pointer<BlockEvents>(reserve(slot_count * sizeof(BlockEvents)));
+  start_table(lock, weights, event_count);
+}
+
+void CountingTool::on_flush(const Locked& lock) {
+  start_table(lock, weights, event_count);
+  // `stat` frees a table that only dead threads use, so the caller's counter page comes first.
+  Thread* caller = thread_with_stack(address_of(__builtin_frame_address(0)));
+  if (caller != nullptr) {
+    caller = &counted_thread(*caller);
+    renew_counter_page(lock, *caller);
+  }
+  for (Thread* thread = first_thread(); thread != nullptr; thread = thread->next) {
+    if (thread != caller) renew_counter_page(lock, *thread);
+  }
+}
+
+void CountingTool::on_block(BlockWriter& block) {
+  weights[block.index] = block.events();
+  publish_weight(block.lock, block.index, weights[block.index]);
+  block.needs_increment = true;
+}
+
+void CountingTool::on_read_request(const Locked& lock, Thread& thread, ClientRequest& request) {
+  const bool of_thread = request.kind == ClientRequest::read_thread;
+  request.set_counts(of_thread ? tally_of(lock, thread) : tally_of_process(lock));
+}
+
+void CountingTool::count_system_call(Thread& thread, std::int64_t change) {
+  count_event(thread, instructions, change);
+}
+
+void CountingTool::uncount_faulting_branch(Thread& thread) {
+  count_event(thread, instructions, -1);
+  count_event(thread, branches, -1);
+}
+
+/// The jump replaced one instruction, so only the branch is too many.
+void CountingTool::uncount_patched_jump(Thread& thread) { count_event(thread, branches, -1); }
+
+void CountingTool::count_partial_block(Thread& thread, const Progress& progress) {
+  for (std::uint8_t event = 0; event < exact_count; ++event)
+    count_event(thread, Event{event}, uncounted(progress, Event{event}));
+}
+
+void CountingTool::on_first_thread(const Locked& lock, Thread& thread, const ExecData& inherited) {
+  // Others may look for the thread by its counter page, so it is never without one.
+  open_counter_page(lock, thread);
+  end_counter_page(data_in(inherited).counter_page);
+  sign_counter_page(thread);
+}
+
+void CountingTool::on_start_failed(Word /*ledger_serial*/, const ExecData& inherited) {
+  end_counter_page(data_in(inherited).counter_page);
+}
+
+void CountingTool::before_exec(Thread& thread, ExecData& inherited) {
+  data_in(inherited).counter_page = counter_page_of(thread);
+}
+
+void CountingTool::on_stand_in(const Locked& /*lock*/, Thread& stand_in) {
+  // This Thread's last user counted in a chunk of the ledger that another thread may have now.
+  if (process.launched()) count_privately(stand_in);
+}
+
+void CountingTool::on_child_prepared(const Locked& lock, Thread& /*parent*/, Thread& child) {
+  if (process.launched()) open_counter_page(lock, child);
+}
+
+void CountingTool::after_fork_in_child(const Locked& lock, Thread& thread) {
+  if (!process.launched()) return;
+  of_ended_threads = data_of(thread).corrections = data_of(thread).flushed = {};
+  thread.ledger_serial = thread.birth.ledger_serial;
+  start_table(lock, weights, code_cache(lock).block_count());
+  open_counter_page(lock, thread);
+}
+
+void CountingTool::on_thread_start(Thread& thread) {
+  if (!process.launched()) return;
+  const Locked lock;
+  sign_counter_page(thread);
+}
+
+void CountingTool::before_exit(Thread& thread, bool whole_process) {
+  if (whole_process) name_other_threads(thread);
+}
+
+void CountingTool::on_thread_end(const Locked& lock, Thread& thread) {
+  if (process_is_read && !thread.shares_only_memory) of_ended_threads.add(tally_of(lock, thread));
+  sign_counter_page(thread);
+  on_thread_lost(lock, thread, /*is_alive=*/false);
+}
+
+void CountingTool::on_thread_lost(const Locked& /*lock*/, Thread& thread, bool is_alive) {
+  if (is_alive && counter_page_of(thread).open) count_privately(thread);
+  end_counter_page(counter_page_of(thread));
+  counter_page_of(thread) = {};
+}
+
+}  // namespace perftally::translator

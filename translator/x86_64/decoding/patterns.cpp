@@ -1,0 +1,69 @@
+#include "translator/x86_64/decoding/patterns.hpp"
+
+namespace perftally::translator {
+namespace {
+
+bool is_pause(const Instruction& instruction) {
+  return instruction.bytes[0] == 0xf3 && instruction.bytes[1] == 0x90;
+}
+
+bool only_compares(const Instruction& instruction) {
+  const std::uint8_t opcode = instruction.bytes[instruction.shape.prefixes];
+  const unsigned extension = instruction.bytes[instruction.shape.modrm] >> 3 & 7U;
+  return (opcode >= 0x38 && opcode <= 0x3d) || (opcode | 1) == 0x85 || (opcode | 1) == 0xa9 ||
+         ((opcode & 0xfc) == 0x80 && extension == 7) || ((opcode | 1) == 0xf7 && extension == 0);
+}
+
+/// A `mov` from memory, to a register that is no part of the address.
+bool only_reloads(const Instruction& instruction) {
+  const Shape& shape = instruction.shape;
+  const std::uint8_t* opcode = instruction.bytes + shape.prefixes;
+  const bool moves = (*opcode | 1) == 0x8b || (*opcode == 0x0f && (opcode[1] & 0xf6) == 0xb6);
+  if (!moves || (shape.events & bit(loads)) == 0) return false;
+  if (shape.rip_relative) return true;
+  const unsigned rex = shape.extension == Extension::rex ? opcode[-1] : 0U;
+  const unsigned modrm = instruction.bytes[shape.modrm];
+  const unsigned sib = instruction.bytes[shape.modrm + 1];
+  const unsigned to = (modrm >> 3 & 7) | (rex & 4) << 1;
+  const bool has_sib = (modrm & 7) == rsp;
+  return to != (((has_sib ? sib : modrm) & 7) | (rex & 1) << 3) &&
+         (!has_sib || to != ((sib >> 3 & 7) | (rex & 2) << 2));
+}
+
+}  // namespace
+
+bool may_switch_stacks(const Instruction& instruction) {
+  const Shape& shape = instruction.shape;
+  const std::uint8_t opcode = instruction.bytes[shape.prefixes];
+  if (shape.modrm == 0) return opcode == 0xb8 + rsp || opcode == 0x90 + rsp;
+  const std::uint8_t modrm = instruction.bytes[shape.modrm];
+  const bool to_reg = opcode == 0x8b || opcode == 0x8d || opcode == 0x87;
+  const bool to_rm = opcode == 0x89 || opcode == 0xc7 || opcode == 0x87;
+  // r12 has the same low bits, and mistaking it for rsp costs only time.
+  return (to_reg && (modrm >> 3 & 7) == rsp) || (to_rm && (modrm & 0xc7) == 0xc0 + rsp);
+}
+
+bool may_write_code(const Instruction& instruction, bool stack_is_elsewhere) {
+  const Shape& shape = instruction.shape;
+  if ((shape.events & bit(stores)) == 0) return false;
+  if (!stack_is_elsewhere) return true;
+  const std::uint8_t opcode = instruction.bytes[shape.prefixes];
+  if (shape.modrm == 0) return (opcode & 0xf8) != 0x50 && (opcode & 0xfd) != 0x68;  // push
+  const std::uint8_t* modrm = instruction.bytes + shape.modrm;
+  return (modrm[0] & 7) != rsp || modrm[1] != 0x24 || instruction.extension_bits() != 0;
+}
+
+bool is_spin_wait(std::span<const Instruction> block) {
+  const Instruction& last = block.back();
+  bool polls = last.shape.kind == InstructionKind::conditional && last.target() == block.front().pc;
+  unsigned reads = 0;
+  for (const Instruction& instruction : block) {
+    if (is_pause(instruction)) return true;
+    if (!polls || &instruction == &last) continue;
+    reads += instruction.shape.events >> loads & 1U;
+    polls = only_compares(instruction) || only_reloads(instruction);
+  }
+  return polls && reads == 1;
+}
+
+}  // namespace perftally::translator

@@ -1,0 +1,39 @@
+// Questions about the program's instructions whose answers depend on x86 encodings.
+#pragma once
+
+#include <span>
+
+#include "translator/x86_64/decoding/instruction.hpp"
+
+namespace perftally::translator {
+
+/// Whether a fault handler could see the flags or register that the instruction would overwrite.
+inline bool fault_would_show(const Shape& shape) {
+  return shape.may_fault && process.handles_faults;
+}
+/// Whether the flags are dead just before the instruction, so that an `add` can count its block.
+inline bool frees_flags(const Shape& shape) {
+  return shape.overwrites_flags && !fault_would_show(shape);
+}
+/// Whether the register Shape::overwrites is dead just before the instruction.
+inline bool frees_register(const Shape& shape) {
+  return shape.overwrites != no_register && !fault_would_show(shape);
+}
+
+/// Whether the instruction must start a trace, because the translator inspects the thread there.
+inline bool must_come_first(const Shape& shape) {
+  using enum InstructionKind;
+  return shape.kind == legacy_call || shape.kind == read_counter || shape.kind == breakpoint ||
+         shape.loads_gs || shape.loads_flags;
+}
+
+/// Whether the instruction is a `mov`, `lea` or `xchg` that may point the stack anywhere.
+bool may_switch_stacks(const Instruction& instruction);
+/// Whether it is a store that could hit nearby code. A store to a stack elsewhere cannot.
+bool may_write_code(const Instruction& instruction, bool stack_is_elsewhere);
+/// Whether the block has a `pause`, or is a loop that only another thread's store can end.
+bool is_spin_wait(std::span<const Instruction> block);
+/// Whether the program has a plain return instruction at `pc`, which must be readable.
+inline bool is_return_at(Address pc) { return *pointer<std::uint8_t>(pc) == 0xc3; }
+
+}  // namespace perftally::translator
