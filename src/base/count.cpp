@@ -57,6 +57,12 @@ std::string_view to_string(Flag flag) {
   return "unknown";
 }
 
+Count with_flags(const Count& count, Flags added) {
+  Measurement measurement = count.measurement();
+  measurement.flags |= added;
+  return {count.label(), std::move(measurement)};
+}
+
 std::vector<std::string> names_of(Flags flags) {
   std::vector<std::string> names;
   for (const Flag flag : all_flags) {

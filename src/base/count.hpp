@@ -1,4 +1,4 @@
-// Count, with the helpers that only our own code needs.
+// The public Count and Measurement types, plus helpers that only perftally's own code uses.
 #pragma once
 
 #include <perftally/count.hpp>
@@ -10,7 +10,7 @@
 
 namespace perftally {
 
-/// The numbers of a Measurement, for arithmetic on all of them.
+/// The numeric members of a Measurement, for loops that treat them all alike.
 inline constexpr std::array measured_numbers{&Measurement::value, &Measurement::raw,
                                              &Measurement::bias, &Measurement::enabled_ns,
                                              &Measurement::running_ns};
@@ -19,8 +19,11 @@ inline Status weakest(Status a, Status b) { return std::max(a, b); }
 
 inline Measurement unavailable(std::string reason) { return {.reason = std::move(reason)}; }
 
+/// A copy of `count` that also has the flags `added`.
+Count with_flags(const Count& count, Flags added);
+
 std::vector<std::string> names_of(Flags flags);
-/// In any letter case. Empty for another word.
+/// The flag with that name, in any letter case. No flag if the name is unknown.
 Flags flag_named(std::string_view word);
 
 }  // namespace perftally

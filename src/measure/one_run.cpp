@@ -45,7 +45,8 @@ Run count(const RunContext& context, const perf_event::CounterTarget& target,
   const perf::Session& session = counters.session;
   const perf_event::Layout& layout = *session.layout();
   Sectioner sectioner{session, counters.splitter, counters.second, options};
-  Run run{.result = {.notes = session.notes()}, .metrics = sectioner.metrics()};
+  Run run{.result = {.notes = {session.notes().begin(), session.notes().end()}},
+          .metrics = sectioner.metrics()};
   RunResult& result = run.result;
 
   SessionGauge gauge{counters, target.start == perf_event::Start::on_exec,

@@ -94,8 +94,10 @@ std::vector<ResultSection> Sectioner::interval(const perf::Snapshot& begin,
 }
 
 std::vector<ThreadCounts> Sectioner::split_total(RunResult& result, const perf::Snapshot& end) {
-  std::vector<ThreadCounts> threads = splitter_ != nullptr ? splitter_->totals(end, result.notes)
-                                                           : attached(session_.origin(), end);
+  std::vector<std::string> notes;
+  std::vector<ThreadCounts> threads =
+      splitter_ != nullptr ? splitter_->totals(end, notes) : attached(session_.origin(), end);
+  for (std::string& note : notes) result.note(std::move(note));
   std::vector<Count>& total = result.total.counts;
   const std::vector<Count> counted_whole = total;
   for (std::size_t event = 0; event < total.size() && splitter_ != nullptr; ++event) {

@@ -22,7 +22,7 @@ void settle_event(std::vector<FunctionCounts>& functions, const Count& total) {
   }
 }
 
-/// The functions hold sums over the runs. Those that lose most by rounding down are rounded up.
+/// Turns sums over the runs into means. The functions with the largest remainders are rounded up.
 void divide_event(std::vector<FunctionCounts>& functions, const Count& mean, std::size_t runs) {
   std::vector<std::pair<std::uint64_t, std::uint64_t*>> remainders;
   std::uint64_t missing = mean.measurement().value;
@@ -38,6 +38,28 @@ void divide_event(std::vector<FunctionCounts>& functions, const Count& mean, std
 }
 
 }  // namespace
+
+void FunctionSums::add(FunctionCounts function) {
+  auto& sums = counts_[{std::move(function.name), std::move(function.module)}];
+  // No check for overflow: if one of these overflows, so does the total, and it is unavailable.
+  for (const auto& [event, value] : function.counts) sums[event] += value;
+}
+
+std::vector<FunctionCounts> FunctionSums::take() && {
+  std::vector<FunctionCounts> functions;
+  while (!counts_.empty()) {
+    auto entry = counts_.extract(counts_.begin());
+    auto& [name, module] = entry.key();
+    functions.push_back({std::move(name), std::move(module), std::move(entry.mapped())});
+  }
+  return functions;
+}
+
+void sort_functions(std::vector<FunctionCounts>& functions, const std::string& event) {
+  std::ranges::stable_sort(functions, std::greater{}, [&](const FunctionCounts& function) {
+    return function.count_of(event);
+  });
+}
 
 std::vector<Count> split_by_function(const RunResult& result) {
   std::vector<Count> split;
@@ -57,21 +79,15 @@ void settle_functions(RunResult& result) {
   std::erase_if(functions, [](const FunctionCounts& function) {
     return std::ranges::all_of(function.counts, [](const auto& one) { return one.second == 0; });
   });
-  const std::string first{totals.front().event()};
-  std::ranges::stable_sort(functions, std::greater{}, [&first](const FunctionCounts& function) {
-    return function.counts.at(first);
-  });
+  sort_functions(functions, totals.front().event());
 }
 
 void average_functions(RunResult& mean, std::span<const RunResult> runs) {
-  std::map<std::pair<std::string, std::string>, std::map<std::string, std::uint64_t>> sums;
+  FunctionSums sums;
   for (const RunResult& run : runs) {
-    for (const FunctionCounts& function : run.functions) {
-      auto& sum = sums[{function.name, function.module}];
-      for (const auto& [event, value] : function.counts) sum[event] += value;
-    }
+    for (const FunctionCounts& function : run.functions) sums.add(function);
   }
-  for (auto& [key, sum] : sums) mean.functions.push_back({key.first, key.second, std::move(sum)});
+  mean.functions = std::move(sums).take();
   for (const Count& total : split_by_function(mean))
     divide_event(mean.functions, total, runs.size());
   settle_functions(mean);

@@ -1,4 +1,4 @@
-// Where on the machine a row was counted.
+// Identifies the CPU, core or socket that a section of system-wide counts belongs to.
 #pragma once
 
 #include <compare>
@@ -10,10 +10,10 @@
 
 namespace perftally::tool {
 
-/// Which CPUs share a row.
+/// Which CPUs are added up into one section.
 enum class Grouping : std::uint8_t { all, socket, core, cpu };
 
-/// A CPU, a core or a socket. The numbers that its grouping does not go by are 0.
+/// A CPU, a core or a socket. The numbers that do not apply to the grouping are 0.
 struct CpuPlace {
   Grouping grouping = Grouping::all;
   int socket = 0;
@@ -21,16 +21,17 @@ struct CpuPlace {
   int core = 0;
   int cpu = 0;
 
-  /// As perf writes it: "CPU3", "S0-D0-C1" or "S0". Empty for all CPUs.
+  /// As perf writes it: "CPU3", "S0-D0-C1" or "S0". Empty for Grouping::all.
   [[nodiscard]] std::string name() const;
   friend auto operator<=>(const CpuPlace&, const CpuPlace&) = default;
 };
 
+/// Looks up each CPU's core and socket in sysfs.
 class Topology {
  public:
   explicit Topology(os::FileTree files) : files_(std::move(files)) {}
 
-  /// The first answer for a CPU is kept, since sysfs forgets one that goes offline.
+  /// The answer is cached, because sysfs drops the topology of a CPU that goes offline.
   CpuPlace place_of(int cpu, Grouping grouping);
 
  private:

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/measurement_sum.hpp"
 #include "counting/region_metrics.hpp"
 #include "metrics/statistics.hpp"
 #include "results/function_sums.hpp"
@@ -12,39 +13,28 @@
 namespace perftally::tool {
 namespace {
 
-template <class Runs, class Number>
-std::uint64_t mean_of(const Runs& runs, const Number& number_of) {
-  std::vector<std::uint64_t> numbers;
-  numbers.reserve(runs.size());
-  for (const auto& run : runs) numbers.push_back(number_of(run));
-  return metrics::rounded_mean(numbers);
-}
-
-/// The same section of each run. Null for a run that lacked its cgroup, its CPU or its region.
+/// The same section in each run. Null for a run that lacked the section's cgroup, CPU or region.
 using OverRuns = std::vector<const ResultSection*>;
 
 Count average_count(const OverRuns& present, std::size_t event, Flags flags) {
-  Measurement mean{.status = Status::exact, .flags = flags};
+  MeasurementSum sum;
+  sum.add_flags(flags);
   for (const ResultSection* run : present) {
     const Count& count = run->counts[event];
-    if (count.status() == Status::unavailable) return count;
-    mean.status = weakest(mean.status, count.status());
-    mean.flags |= count.flags();
+    if (!count.value()) return count;  // The mean of the other runs could be biased.
+    sum.add(count.measurement());
   }
-  for (const auto field : measured_numbers) {
-    mean.*field = mean_of(
-        present, [&](const ResultSection* run) { return run->counts[event].measurement().*field; });
-  }
-  return {present.front()->counts[event].label(), mean};
+  return {present.front()->counts[event].label(), sum.mean()};
 }
 
-/// A region has no elapsed time.
+/// `elapsed_ns` is empty for a region's section.
 ResultSection average_section(const OverRuns& series, const metrics::MetricSet& metrics,
                               std::optional<std::uint64_t> elapsed_ns) {
   OverRuns present = series;
   const Flags flags = std::erase(present, nullptr) > 0 ? Flags{Flag::partial} : Flags{};
   ResultSection mean = *present.front();
-  // A program may add events of its own to a region's, and not the same in each run.
+  // A program may add its own events to a region, and different ones in each run. Keep only the
+  // leading events that all runs share.
   for (const ResultSection* run : present) {
     mean.counts.erase(
         std::ranges::mismatch(mean.counts, run->counts, {}, &Count::event, &Count::event).in1,
@@ -64,7 +54,7 @@ ResultSection average_section(const OverRuns& series, const metrics::MetricSet& 
   return mean;
 }
 
-/// In the order in which the places first appear.
+/// The sections of each cgroup and place, in the order in which they first appear.
 std::vector<OverRuns> series_by_place(std::span<const RunResult> runs) {
   std::vector<OverRuns> all;
   std::map<std::pair<std::string, CpuPlace>, std::size_t> index;
@@ -78,7 +68,7 @@ std::vector<OverRuns> series_by_place(std::span<const RunResult> runs) {
   return all;
 }
 
-/// In the order in which the regions first appear.
+/// Keeps the regions in the order in which they first appear.
 void average_regions(RunResult& mean, std::span<const RunResult> runs,
                      const metrics::MetricSet& metrics) {
   struct Series {
@@ -104,21 +94,26 @@ void average_regions(RunResult& mean, std::span<const RunResult> runs,
                             average_section(series.inclusive, metrics, std::nullopt),
                             average_section(series.exclusive, metrics, std::nullopt)});
     if (series.calls.size() < runs.size())
-      mean.note("a region that only some runs entered has the mean of those, and is partial");
+      mean.note(Note{"a region that only some runs entered has the mean of those, and is partial",
+                     NoteKind::uncounted_work});
   }
 }
 
 }  // namespace
 
 RunResult average(std::span<const RunResult> runs, const metrics::MetricSet& metrics) {
+  std::vector<std::uint64_t> elapsed;
+  OverRuns totals;
+  for (const RunResult& run : runs) {
+    elapsed.push_back(run.elapsed_ns);
+    totals.push_back(&run.total);
+  }
   RunResult result{.cpus = runs.front().cpus,
-                   .elapsed_ns = mean_of(runs, [](const RunResult& run) { return run.elapsed_ns; }),
+                   .elapsed_ns = metrics::rounded_mean(elapsed),
                    .runs = runs.size(),
                    .controls = runs.front().controls,
                    .user_space_only = runs.front().user_space_only,
                    .translated = std::ranges::any_of(runs, &RunResult::translated)};
-  OverRuns totals;
-  for (const RunResult& run : runs) totals.push_back(&run.total);
   result.total = average_section(totals, metrics, result.elapsed_ns);
   for (const OverRuns& series : series_by_place(runs))
     result.places.push_back(average_section(series, metrics, result.elapsed_ns));
@@ -126,7 +121,7 @@ RunResult average(std::span<const RunResult> runs, const metrics::MetricSet& met
   average_functions(result, runs);
 
   for (const RunResult& run : runs) {
-    for (const std::string& note : run.notes) result.note(note);
+    for (const Note& note : run.notes) result.note(note);
     std::ranges::copy(run.only_in_runs, std::back_inserter(result.only_in_runs));
     if (!run.controls.cut_short.empty()) result.controls.cut_short = run.controls.cut_short;
   }

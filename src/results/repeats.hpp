@@ -1,4 +1,4 @@
-// One report from those of several runs.
+// Averages the results of repeated runs (-r) into one.
 #pragma once
 
 #include <span>
@@ -7,7 +7,7 @@
 
 namespace perftally::tool {
 
-/// Each count is the rounded mean, with the weakest status and all the flags of its runs.
+/// Each count is the rounded mean over the runs, or unavailable if any run lacks its value.
 /// The exit status is that of the first run that failed.
 RunResult average(std::span<const RunResult> runs, const metrics::MetricSet& metrics);
 

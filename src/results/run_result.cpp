@@ -16,7 +16,7 @@ void ResultSection::derive_metrics(const metrics::MetricSet& set,
   if (!includes_idle_time) return;
   for (metrics::Metric& metric : metrics) {
     if (metric.definition->name != "cpus-utilized") continue;
-    // The figure is perf's, but to call these CPUs busy would be wrong.
+    // The value is the same as perf's, but it includes idle time, so "busy" would be wrong.
     auto busy_or_idle = std::make_shared<metrics::Definition>(*metric.definition);
     busy_or_idle->caption = "CPUs, busy or idle";
     metric.definition = std::move(busy_or_idle);
@@ -27,14 +27,17 @@ void ResultSection::add_flag(Flag flag, std::optional<Engine> engine) {
   bool any = false;
   for (Count& count : counts) {
     if (!count.value() || (engine && count.engine() != engine)) continue;
-    Measurement measurement = count.measurement();
-    measurement.flags |= flag;
-    count = {count.label(), std::move(measurement)};
+    count = with_flags(count, flag);
     any = true;
   }
   for (metrics::Metric& metric : metrics) {
     if (any && metric.value) metric.flags |= flag;
   }
+}
+
+std::optional<std::size_t> ResultSection::aggregated_cpus(std::size_t count) const {
+  if (place.grouping != Grouping::core && place.grouping != Grouping::socket) return std::nullopt;
+  return cpu_counts[count];
 }
 
 std::optional<double> ResultSection::spread(std::size_t count) const {
@@ -49,6 +52,11 @@ std::optional<double> ResultSection::spread(std::size_t count) const {
 
 const metrics::Metric* ResultSection::metric_beside(std::size_t count) const {
   return metrics::first_beside(metrics, count);
+}
+
+std::uint64_t FunctionCounts::count_of(const std::string& event) const {
+  const auto found = counts.find(event);
+  return found != counts.end() ? found->second : 0;
 }
 
 MachineSummary MachineSummary::of_host(const events::Machine& machine) {
@@ -84,8 +92,8 @@ std::vector<std::pair<std::string, std::string>> Controls::words() const {
   return all;
 }
 
-void RunResult::note(std::string text) {
-  if (std::ranges::count(notes, text) == 0) notes.push_back(std::move(text));
+void RunResult::note(Note added) {
+  if (std::ranges::count(notes, added) == 0) notes.push_back(std::move(added));
 }
 
 }  // namespace perftally::tool

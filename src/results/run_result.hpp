@@ -1,17 +1,17 @@
-// The result of `perftally stat`, which every renderer starts from.
+// The result of measuring a command, processes or CPUs. Every output format starts from it.
 #pragma once
 
 #include <sys/types.h>
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/note.hpp"
 #include "launch/environment/fixed_environment.hpp"
 #include "launch/environment/streams.hpp"
 #include "metrics/metric.hpp"
-#include "results/function_counts.hpp"
-#include "results/only_in_run.hpp"
 #include "results/places.hpp"
 
 namespace perftally::tool {
@@ -21,105 +21,136 @@ constexpr std::string_view left_running_note =
     "still ran when the command ended, and the rest of its work is not counted";
 constexpr const char* timeout_note = "--timeout ended the command";
 
+/// One event's value in each run or file. An element is empty where the event was not counted.
+using OptionalValues = std::vector<std::optional<std::uint64_t>>;
+
 struct ThreadName {
   pid_t id = 0;
   std::string name;
 };
 
-/// One count for each event, of the whole target or of a part of it.
+/// One count for each event, and the metrics derived from them. A section covers the whole run, or
+/// one thread, interval, cgroup, region or group of CPUs.
 struct ResultSection {
   std::optional<ThreadName> thread;
   std::optional<std::uint64_t> interval_end_ns;
   std::vector<Count> counts;
   std::vector<metrics::Metric> metrics;
-  /// Under -r: for each count, its value in each run.
-  std::vector<std::vector<std::optional<std::uint64_t>>> runs;
+  std::vector<OptionalValues> runs;  ///< With -r: for each count, its value in each run.
 
   CpuPlace place;
-  std::string cgroup;  ///< Empty unless it is one cgroup's. In any bytes.
-  /// In a row by place or cgroup: for each count, on how many of the row's CPUs it is taken.
+  std::string cgroup;  ///< Empty unless the section covers one cgroup. Need not be UTF-8.
+  /// In a section by place or cgroup: for each count, the number of CPUs that it was taken on.
   std::vector<std::size_t> cpu_counts;
-  bool includes_idle_time = false;  ///< Its clocks run whether or not the CPUs have work.
+  bool includes_idle_time = false;  ///< The clock events run even while the CPUs are idle.
+  bool counting_off = false;        ///< Counting was off throughout, so no work was missed.
 
   void derive_metrics(const metrics::MetricSet& set, std::optional<std::uint64_t> elapsed_ns);
-  /// To the counts that have a value, or to those of one engine; and then to the metrics.
+  /// Flags the counts that have a value (only those of `engine`, if given), and the metrics.
   void add_flag(Flag flag, std::optional<Engine> engine = {});
-  /// False for a count that belongs to other CPUs, as an uncore PMU's does. It is not shown.
+
+  // Below, `count` is an index into `counts`.
+
+  /// False if the event is counted only on other CPUs, as an uncore event is. Views omit it.
   [[nodiscard]] bool has(std::size_t count) const {
     return cpu_counts.empty() || cpu_counts[count] > 0;
   }
-
-  /// The standard error of a count's mean in percent, if it was repeated.
+  /// On how many CPUs of the section's core or socket it was taken. Empty in other sections.
+  [[nodiscard]] std::optional<std::size_t> aggregated_cpus(std::size_t count) const;
+  /// With -r: the standard error of the count's mean, in percent.
   [[nodiscard]] std::optional<double> spread(std::size_t count) const;
-  /// The first metric with a value that belongs beside a count, or null.
+  /// The first metric that has a value and is shown on the count's line, or null.
   [[nodiscard]] const metrics::Metric* metric_beside(std::size_t count) const;
 };
 
+/// The counts of a region that the program marked and named.
 struct RegionResult {
   std::string name;
   std::uint64_t calls = 0;
   ResultSection inclusive;
-  ResultSection exclusive;
+  ResultSection exclusive;  ///< Without the regions nested in this one.
+};
+
+/// One function's own counts, without its callees. A result has one for each name and module.
+struct FunctionCounts {
+  std::string name;
+  std::string module;                           ///< The file's name, without its directory.
+  std::map<std::string, std::uint64_t> counts;  ///< By the event's name as the user wrote it.
+
+  /// 0 if the function has no count of the event.
+  [[nodiscard]] std::uint64_t count_of(const std::string& event) const;
+};
+
+/// How one run's work was divided between the function of --only-in and the rest of the program.
+/// With it, `compare` can tell a function that does less from one whose work has moved elsewhere.
+struct OnlyInRun {
+  std::uint64_t calls = 0;    ///< Without recursive calls.
+  std::uint64_t inside = 0;   ///< Instructions in the function and its callees.
+  std::uint64_t outside = 0;  ///< All other instructions.
+  bool other_tasks = false;   ///< A thread or process was started outside the function.
+  bool debug_info = false;    ///< The function has some, so inlined copies would have been seen.
 };
 
 struct MachineSummary {
   std::string arch;
   std::string cpu;
   std::string kernel;
-  std::string id;  ///< As events::id_of gives it.
+  std::string id;  ///< From events::id_of().
 
   static MachineSummary of_host(const events::Machine& machine);
 };
 
-/// The sources of noise that the command ran under.
+/// The conditions of the run that affect its counts, and which of them perftally held fixed.
 struct Controls {
+  /// A source of noise that --repeatable could not remove.
   struct Failure {
     std::string control;
     std::string reason;
   };
   bool aslr = true;
-  std::optional<int> pinned_cpu;  ///< Under the direct engine.
-  // Results that differ in these four do not mean the same.
+  std::optional<int> pinned_cpu;  ///< Set by the direct engine.
+  // Results that differ in any of the next four cannot be compared.
   std::string only_in;
-  std::string geometry;    ///< Of the miss models that were on.
-  std::string limited_by;  ///< The flags that left a part of the run out.
+  std::string geometry;    ///< The sizes of the cache and predictor models that were used.
+  std::string limited_by;  ///< The flags, such as -D, that left a part of the run uncounted.
   std::optional<bool> had_input;
-  std::optional<OutputStreams> output;  ///< Only if a command was counted.
-  std::string cut_short;                ///< What told the command to end early, if anything did.
-  // The rest is for --repeatable.
+  std::optional<OutputStreams> output;  ///< Set only if a command was counted.
+  std::string cut_short;                ///< What ended the command early, if anything did.
+  // The rest is set by --repeatable.
   std::optional<FixedEnvironment> environment;
   bool random_bytes_fixed = false;
   std::vector<Failure> failures;
 
-  /// Those that are words, by their keys in a saved result and in its order.
+  /// The controls that are saved as strings: their JSON keys and values, in the saved order.
   [[nodiscard]] std::vector<std::pair<std::string, std::string>> words() const;
 };
 
 struct RunResult {
   std::vector<std::string> command;
-  std::vector<pid_t> processes;   ///< Those of -p.
-  std::vector<pid_t> thread_ids;  ///< Those of -t.
-  os::CpuList cpus;               ///< Those that were counted, in the system-wide modes.
+  std::vector<pid_t> processes;   ///< From -p.
+  std::vector<pid_t> thread_ids;  ///< From -t.
+  os::CpuList cpus;               ///< The CPUs that were counted, in the system-wide modes.
   int exit_status = 0;
   std::uint64_t elapsed_ns = 0;  ///< The time for which counting was on.
   std::size_t runs = 1;
-  std::optional<double> per;
+  std::optional<double> per;  ///< From --per: the number of elements to divide each count by.
   MachineSummary machine;
   Controls controls;
   bool user_space_only = false;
-  bool translated = false;  ///< So `elapsed_ns` includes the translator's work.
+  bool translated = false;  ///< The soft engine ran it, so `elapsed_ns` includes translation.
 
   ResultSection total;
   std::vector<ResultSection> threads;
   std::vector<ResultSection> places;     ///< By cgroup, CPU, core or socket.
   std::vector<ResultSection> intervals;  ///< Kept only when they are to be saved.
   std::vector<RegionResult> regions;
-  std::vector<FunctionCounts> functions;  ///< Under --by function, the costliest first.
+  std::vector<FunctionCounts> functions;  ///< With --by function. The costliest comes first.
   std::vector<OnlyInRun> only_in_runs;
-  std::vector<std::string> notes;
+  std::vector<Note> notes;
 
-  void note(std::string text);
-  /// The whole run by thread or by place. Empty if it was not split.
+  /// Adds the note, unless the result already has it.
+  void note(Note added);
+  /// The whole run split by thread or by place. Empty if it was not split.
   [[nodiscard]] const std::vector<ResultSection>& parts() const {
     return threads.empty() ? places : threads;
   }

@@ -8,6 +8,7 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "os/files/file_tree.hpp"
+#include "results/note_kinds.hpp"
 
 namespace perftally::tool {
 namespace {
@@ -22,7 +23,7 @@ constexpr const char* save_again =
 
 std::vector<std::string> texts(const JsonNode& node) { return node.list(&JsonNode::text); }
 
-/// Tables pad every row to the longest, and event names are searched in many ways.
+/// Names are limited in length: tables pad every row to the longest, and events are searched often.
 std::string read_name(const JsonNode& node) {
   if (node.view().size() > longest_name)
     node.expect(false, fmt::format("within the limit of {} bytes", group_digits(longest_name)));
@@ -45,7 +46,7 @@ Status read_status(const JsonNode& node) {
   return status;
 }
 
-/// Takes the flags that it knows out of `names`.
+/// Returns the known flags in `names`, and leaves only the unknown names there.
 Flags take_flags(std::vector<std::string>& names) {
   Flags flags;
   for (const std::string& name : names) flags |= flag_named(name);
@@ -95,7 +96,7 @@ std::optional<std::string> read_place(const JsonNode& node) {
   return node.is_number() ? std::to_string(node.whole()) : node.maybe_text();
 }
 
-/// Indices into the `sources` of a merged result. Null stands for all of them.
+/// Reads indices of a merged result's source runs. A missing list stands for all of them.
 std::vector<std::size_t> read_indices(const JsonNode& node, std::size_t sources) {
   std::vector<std::size_t> indices =
       node.list([&](const JsonNode& index) -> std::size_t { return index.whole(sources - 1); });
@@ -119,7 +120,7 @@ void read_merged_values(SavedRow& row, const JsonNode& node, std::size_t sources
   node["value"].expect(sum == row.count.measurement().value, "the sum of `values`");
 }
 
-/// What the rows of a merged result share. All is 0 for any other.
+/// What reading the rows of a merged result needs to know. Both are 0 for a file of `stat`.
 struct MergeContext {
   std::size_t sources = 0;
   std::uint64_t missing_ranks = 0;
@@ -129,14 +130,12 @@ struct MergeContext {
 void flag_missing_ranks(SavedRow& row, const JsonNode& node) {
   row.lacks_only_ranks = !row.count.flags().has(Flag::partial) ||
                          (node["lacks_only_ranks"] && node["lacks_only_ranks"].boolean());
-  Measurement measurement = row.count.measurement();
-  measurement.flags |= Flag::partial;
-  row.count = {row.count.label(), std::move(measurement)};
+  row.count = with_flags(row.count, Flag::partial);
 }
 
 std::vector<SavedRow> read_rows(const JsonNode& rows, const MergeContext& merge) {
   return rows.list([&](const JsonNode& node) {
-    // A later version may have more flags, but "partial." is a damaged one.
+    // An unknown flag may be a later version's. One that is no keyword, like "partial.", is damage.
     std::vector<std::string> flags = node["flags"].list(&JsonNode::keyword);
     auto label = std::make_shared<const EventLabel>(read_label(node));
     SavedRow row{.count = {std::move(label), read_measurement(node, take_flags(flags))},
@@ -148,7 +147,8 @@ std::vector<SavedRow> read_rows(const JsonNode& rows, const MergeContext& merge)
                               .cpu = node["cpu"].maybe_whole(),
                               .core = read_place(node["core"]),
                               .socket = read_place(node["socket"])},
-                 .runs = node["runs"].list(&JsonNode::maybe_whole)};
+                 .runs = node["runs"].list(&JsonNode::maybe_whole),
+                 .counting_off = node["counting_off"] && node["counting_off"].boolean()};
     if (row.engines.empty() && node["engine"]) row.engines.push_back(node["engine"].keyword());
     if (merge.sources > 0) read_merged_values(row, node, merge.sources);
     if (merge.missing_ranks > 0) flag_missing_ranks(row, node);
@@ -168,8 +168,8 @@ ResultOrigin read_origin(const JsonNode& node) {
   return origin;
 }
 
-/// What `node` leaves out is as in `source`.
-Source read_source(const JsonNode& node, Source source) {
+/// `source` supplies the command and the machine if `node` has none.
+SourceRun read_source(const JsonNode& node, SourceRun source) {
   source.origin = read_origin(node);
   if (node["command"]) source.command = texts(node["command"]);
   if (const JsonNode machine = node["machine"]) {
@@ -223,15 +223,27 @@ void read_counts(SavedResult& result, const JsonNode& root) {
   });
 }
 
+std::vector<Note> read_notes(const JsonNode& root) {
+  std::vector<Note> notes =
+      root["notes"].list([](const JsonNode& node) { return Note{node.text()}; });
+  const std::vector<std::string> kinds = root["note_kinds"].list(&JsonNode::keyword);
+  root["note_kinds"].expect(!root["note_kinds"] || kinds.size() == notes.size(),
+                            "one kind for each of `notes`");
+  for (std::size_t index = 0; index < kinds.size(); ++index)
+    notes[index].kind = note_kind_named(kinds[index]);
+  return notes;
+}
+
 std::vector<SourceNote> read_source_notes(const JsonNode& root, std::size_t sources) {
-  // A note of all sources lists none, so a small file could stand for very many.
+  // A note that all sources had lists no indices, so a small file could expand to a huge one.
   constexpr std::size_t most_of_all = 1000;
   std::size_t of_all = 0;
   return root["source_notes"].list([&](const JsonNode& note) {
     if (!note["sources"] && ++of_all > most_of_all)
       note["sources"].expect(false,
                              fmt::format("a list, beyond the limit of {} notes", most_of_all));
-    return SourceNote{note["text"].text(), read_indices(note["sources"], sources)};
+    const NoteKind kind = note_kind_named(note["kind"] ? note["kind"].keyword() : "");
+    return SourceNote{{note["text"].text(), kind}, read_indices(note["sources"], sources)};
   });
 }
 
@@ -241,14 +253,14 @@ SavedResult read_result(const JsonNode& root, const std::string& path) {
       .translated =
           std::ranges::count(root["elapsed_flags"].list(&JsonNode::keyword), "perturbed") > 0,
       .attached = root["pids"] || root["tids"],
-      .notes = texts(root["notes"])};
+      .notes = read_notes(root)};
   root["controls"].each_member([&](std::string_view key, const JsonNode& value) {
     if (value.is(JsonKind::string)) result.controls[std::string{key}] = value.text();
   });
   if (const JsonNode environment = root["environment"])
     result.passed_variables = texts(environment["passed"]);
   result.merged = root["merged"].list([&](const JsonNode& node) {
-    Source source = result.source;
+    SourceRun source = result.source;
     source.file = node["file"].text();
     return read_source(node, std::move(source));
   });
@@ -256,6 +268,7 @@ SavedResult read_result(const JsonNode& root, const std::string& path) {
   read_counts(result, root);
   result.functions = root["functions"].list(read_function);
   result.only_in_runs = root["only_in_runs"].list(read_only_in_run);
+  if (!root["note_kinds"]) upgrade_untyped_notes(result);
   return result;
 }
 

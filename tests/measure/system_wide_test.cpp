@@ -6,14 +6,13 @@
 #include <deque>
 
 #include "base/text.hpp"
+#include "commands/stat/views/views.hpp"
 #include "engines/perf_event/layout.hpp"
 #include "measure/cpus/cpu_ledger.hpp"
 #include "measure/cpus/meter_choice.hpp"
 #include "measure/one_run.hpp"
 #include "results/repeats.hpp"
-#include "results/views/csv_result.hpp"
-#include "results/views/json_result.hpp"
-#include "results/views/text_result.hpp"
+#include "results/saved_result.hpp"
 #include "support/files.hpp"
 #include "support/saved.hpp"
 
@@ -343,7 +342,7 @@ TEST_F(SystemWide, VanishingCgroupsDoNotCrowdOutOtherNotes) {
   sweeps = {{}, {.notes = {"no file descriptor is left"}}};
   for (int job = 0; job < 60; ++job)
     sweeps.front().slices.push_back({0, fmt::format("job{}", job), {whole(1)}, true});
-  EXPECT_THAT(count({.cgroups = ".*"}).value().result.notes,
+  EXPECT_THAT(texts_of(count({.cgroups = ".*"}).value().result.notes),
               ::testing::IsSupersetOf({"cgroup job0 vanished, so its rows end there",
                                        "50 more cgroups vanished", "no file descriptor is left"}));
 }
@@ -355,7 +354,7 @@ TEST_F(SystemWide, ARunSaysWhatItCouldNotFind) {
               AllOf(HasSubstr("no CPU 8"), HasSubstr("choose from 0-5")));
   EXPECT_THAT(count({.cgroups = "x,y"}).error().message(), HasSubstr("matches 'x', 'y'"));
   const tool::RunResult waited = count({.engine = Engine::bpf, .cgroups = "x"}).value().result;
-  EXPECT_THAT(waited.notes, ElementsAre("no cgroup matched 'x' at the start"));
+  EXPECT_THAT(texts_of(waited.notes), ElementsAre("no cgroup matched 'x' at the start"));
   EXPECT_THAT(waited.total.counts[0].reason(), HasSubstr("no cgroup matched"));
 }
 

@@ -1,9 +1,8 @@
 #include <nlohmann/json.hpp>
 
+#include "commands/stat/views/views.hpp"
 #include "events/fixtures.hpp"
-#include "results/views/csv_result.hpp"
-#include "results/views/json_result.hpp"
-#include "results/views/text_result.hpp"
+#include "results/saved_result.hpp"
 #include "support/counts.hpp"
 
 namespace perftally::tool {

@@ -1,4 +1,4 @@
-#include "commands/compare/compare.hpp"
+// The command line of `perftally compare`: its flags, its output and its exit status.
 
 #include <fmt/core.h>
 
@@ -25,12 +25,7 @@ struct CompareOutput {
 };
 
 CliFlag::Handler at_least(std::int64_t least, std::size_t& target) {
-  return [&target, least](const std::string& text) -> Result<void> {
-    const auto number = whole_number(text, least, 1'000'000);
-    PERFTALLY_TRY(number);
-    target = static_cast<std::size_t>(*number);
-    return {};
-  };
+  return store_number(target, least, 1'000'000);
 }
 
 CliFlag::Handler one_more(std::vector<std::string>& values) {
@@ -45,11 +40,8 @@ CliFlag::Handler add_limit(CompareOptions& options) {
       return Error{Errc::invalid_argument, limit->quantity.name() + " has two limits",
                    "keep one of them"};
     }
-    if (limit->quantity.event == wall_time) {
-      if (limit->quantity.region)
-        return Error{Errc::invalid_argument, "only the whole program is timed", "drop the region"};
-      options.time = true;
-    }
+    if (limit->quantity.event == wall_time && limit->quantity.region)
+      return Error{Errc::invalid_argument, "only the whole program is timed", "drop the region"};
     options.limits.push_back(std::move(*limit));
     return {};
   };
@@ -102,13 +94,13 @@ Result<void> check_output(const CompareOutput& output, const CompareOptions& opt
 }
 
 Result<void> write_comparison(const Comparison& comparison, const CompareOutput& output) {
-  // First, since a reader that closes the pipe ends us.
+  // Write the page before printing: if the reader closes the pipe, SIGPIPE ends this process.
   const Result<void> page = output.html.empty()
                                 ? Result<void>{}
                                 : os::replace_file(output.html, html(comparison, output.functions));
   if (output.json || output.markdown) {
     PERFTALLY_TRY(print(output.json ? json(comparison) : markdown(comparison, output.functions)));
-    // That goes to a file, and the job's log should still say why it failed.
+    // These formats are usually redirected to a file, but a CI log should still say what failed.
     if (comparison.gate > Gate::passed)
       PERFTALLY_TRY(os::write_all(STDERR_FILENO, gate_text(comparison), "the verdict"));
   } else {
@@ -118,32 +110,33 @@ Result<void> write_comparison(const Comparison& comparison, const CompareOutput&
   return {};
 }
 
-Result<int> compare_sides(std::span<char*> arguments, std::optional<StaleFiles>& stale) {
+/// Returns false if there is nothing more to do, as after --help.
+Result<bool> parse_arguments(std::span<char*> arguments, CompareOptions& options,
+                             CompareOutput& output) {
   EventFlags events;
-  CompareOptions options;
-  CompareOutput output;
-  auto operands = parse({.command = "compare",
-                         .operands = " BASELINE CANDIDATE...",
-                         .summary = "Says how the counts changed, and in which functions. Each "
-                                    "side is a command in one quoted string, or a file that "
-                                    "`stat --save` wrote. Commands run as under --repeatable.",
-                         .flags = compare_flags(events, options, output),
-                         .most_operands = arguments.size(),
-                         .operands_seen = &options.operands},
-                        arguments);
-  if (operands && !*operands) return 0;
-  // In `--html base.json new.json`, the page's name was forgotten.
-  if (!output.html.ends_with(".json"))
-    stale.emplace(std::vector{output.html}, files_named(options));
+  const auto operands =
+      parse({.command = "compare",
+             .operands = " BASELINE CANDIDATE...",
+             .summary = "Says how the counts changed, and in which functions. Each "
+                        "side is a command in one quoted string, or a file that "
+                        "`stat --save` wrote. Commands run as under --repeatable.",
+             .flags = compare_flags(events, options, output),
+             .most_operands = arguments.size(),
+             .operands_seen = &options.operands},
+            arguments);
   PERFTALLY_TRY(operands);
   options.events = events.events;
   options.event_dir = events.event_dir;
+  return operands->has_value();
+}
+
+Result<int> compare_sides(const CompareOptions& options, const CompareOutput& output) {
   PERFTALLY_TRY(check_output(output, options));
 
-  // The native runs start a line of their own, so that its estimate is of their pace.
+  // The native runs get a new progress line, because they go at a different pace.
   std::optional<ProgressLine> progress;
   const auto comparison = compare(options, [&](std::size_t done, std::size_t planned) {
-    if (done == 0) progress.emplace(progress && options.time ? "Timing" : "Counting");
+    if (done == 0) progress.emplace(progress && options.times_runs() ? "Timing" : "Counting");
     if (!options.show_output) progress->update(done, planned);
   });
   progress.reset();
@@ -156,9 +149,16 @@ Result<int> compare_sides(std::span<char*> arguments, std::optional<StaleFiles>&
 }  // namespace
 
 int compare_command(std::span<char*> arguments) {
-  std::optional<StaleFiles> stale;  // Its warning comes after the error.
-  const Result<int> status = compare_sides(arguments, stale);
-  return status ? *status : fail(status.error());
+  CompareOptions options;
+  CompareOutput output;
+  const Result<bool> parsed = parse_arguments(arguments, options, output);
+  if (parsed && !*parsed) return 0;
+  std::optional<StaleFiles> stale;  // Warns when it is destroyed, so after any error.
+  // In `--html base.json new.json` the user forgot the page's name: base.json is not our output.
+  if (!output.html.ends_with(".json"))
+    stale.emplace(std::vector{output.html}, files_named(options));
+  if (!parsed) return fail(parsed.error());
+  return exit_status_of(compare_sides(options, output));
 }
 
 }  // namespace perftally::tool

@@ -1,13 +1,12 @@
-#include "commands/compare/compare.hpp"
+#include "commands/compare/comparison.hpp"
 
 #include <fmt/core.h>
 
 #include <unordered_set>
 
 #include "base/text.hpp"
+#include "commands/compare/judging/checks.hpp"
 #include "commands/compare/judging/judgement.hpp"
-#include "commands/compare/judging/refusals.hpp"
-#include "commands/compare/judging/warnings.hpp"
 #include "commands/compare/running/operands.hpp"
 #include "os/files/output_file.hpp"
 
@@ -18,7 +17,7 @@ Result<void> check_request(std::span<const Side> sides, const CompareOptions& op
   const bool has_command = !std::ranges::all_of(sides, &Side::saved);
   if (has_command && lists_event(options.events, std::string{wall_time}))
     return Error{Errc::invalid_argument, "wall-time is no event for -e", "use --time instead"};
-  if (options.time && std::ranges::any_of(sides, &Side::saved)) {
+  if (options.times_runs() && std::ranges::any_of(sides, &Side::saved)) {
     return Error{Errc::invalid_argument, "--time cannot time a saved result",
                  "compare the commands themselves"};
   }
@@ -34,14 +33,16 @@ Result<void> check_request(std::span<const Side> sides, const CompareOptions& op
   return {};
 }
 
-Result<void> check_not_empty(const Contrast& contrast, std::span<const Side> sides) {
-  const auto is_judged = [](const Change& one) { return one.direction != Direction::unavailable; };
-  if (std::ranges::any_of(contrast.changes, is_judged)) return {};
+Result<void> check_not_empty(const CandidateResult& result, std::span<const Side> sides) {
+  const auto is_judged = [](const CountChange& one) {
+    return one.direction != Direction::unavailable;
+  };
+  if (std::ranges::any_of(result.changes, is_judged)) return {};
   Error error{Errc::unsupported,
               fmt::format("no event was counted for both {} and {}", sides.front().name(),
-                          sides[contrast.side].name()),
+                          sides[result.side].name()),
               "count both with the same -e; `perftally doctor` says what works here"};
-  for (const RunSeries& series : sides[contrast.side].series) {
+  for (const RunSeries& series : sides[result.side].series) {
     if (!series.values.empty()) continue;
     error.cause += fmt::format(": {}: {}", series.quantity.name(), series.reason);
     break;
@@ -49,7 +50,8 @@ Result<void> check_not_empty(const Contrast& contrast, std::span<const Side> sid
   return error;
 }
 
-/// What the whole program lacks is not said again for each region.
+/// If the whole program lacks the event too, all its regions get the same note, which is shown
+/// once.
 std::string note_on_gap(const Side& side, const RunSeries& gap) {
   const RunSeries* whole = side.find({.event = gap.quantity.event});
   const RunSeries& cause = whole != nullptr && whole->values.empty() ? *whole : gap;
@@ -57,7 +59,7 @@ std::string note_on_gap(const Side& side, const RunSeries& gap) {
                      cause.reason);
 }
 
-/// Empty if the side does not say.
+/// The sources of noise that --repeatable removed. Empty if the side does not record them.
 std::string what_was_fixed(const Side& side) {
   if (!side.controls.contains("random")) return "";
   std::vector<std::string> fixed{"the environment"};
@@ -98,27 +100,26 @@ std::vector<std::string> notes_of(const Comparison& comparison) {
     add(join(std::vector<std::string>{events.begin(), events.end()}, ", ") +
         ": from native runs, without the translator");
   }
-  for (const Contrast& contrast : comparison.contrasts) {
-    for (const Change& change : contrast.changes) {
+  for (const CandidateResult& result : comparison.candidates) {
+    for (const CountChange& change : result.changes) {
       const std::string& event = change.quantity().event;
       if (change.has(Flag::perturbed)) add(event + " includes perftally's work");
       if (change.has(Flag::proxy)) add(event + " is a proxy: the CPU has only an event near it");
       if (change.has(Flag::disturbed)) add(event + " was disturbed, and may include other work");
       if (change.direction != Direction::unavailable) continue;
       const bool in_baseline = change.baseline.values.empty();
-      add(note_on_gap(comparison.sides[in_baseline ? 0 : contrast.side],
+      add(note_on_gap(comparison.sides[in_baseline ? 0 : result.side],
                       in_baseline ? change.baseline : change.candidate));
     }
-    if (contrast.function_event.empty() && comparison.gate == Gate::exceeded)
+    if (result.function_event.empty() && comparison.gate == Gate::exceeded)
       add("to see which functions moved, count with --engine soft, and save with --by function");
   }
   for (const Side& side : comparison.sides) {
-    for (const std::string& note : side.notes) {
-      // The first note has said what was fixed, and what every comparison drops is no news.
-      const bool said = note.starts_with("--repeatable fixed") ||
-                        note.starts_with("--repeatable did not") ||
-                        (side.native_runs > 0 && note.starts_with("--repeatable: random"));
-      if (!said) add(note);
+    for (const auto& [text, kind] : side.notes) {
+      // notes_on_fixing() has already said what --repeatable did.
+      const bool said = kind == NoteKind::repeatable_setup ||
+                        (kind == NoteKind::random_not_fixed && side.native_runs > 0);
+      if (!said) add(text);
     }
   }
   return notes;
@@ -126,8 +127,8 @@ std::vector<std::string> notes_of(const Comparison& comparison) {
 
 Gate worst_gate(const Comparison& comparison) {
   Gate worst = Gate::none;
-  for (const Contrast& contrast : comparison.contrasts) {
-    for (const Change& change : contrast.changes) worst = std::max(worst, change.gate);
+  for (const CandidateResult& result : comparison.candidates) {
+    for (const CountChange& change : result.changes) worst = std::max(worst, change.gate);
   }
   return worst;
 }
@@ -139,29 +140,30 @@ Result<Comparison> run_and_judge(std::vector<Side> sides, const CompareOptions& 
 
   Comparison comparison{.sides = std::move(sides)};
   for (std::size_t side = 1; side < comparison.sides.size(); ++side) {
-    Contrast contrast = contrast_of(comparison.sides, side, options);
-    PERFTALLY_TRY(check_not_empty(contrast, comparison.sides));
-    comparison.contrasts.push_back(std::move(contrast));
+    CandidateResult result = judge_candidate(comparison.sides, side, options);
+    PERFTALLY_TRY(check_not_empty(result, comparison.sides));
+    comparison.candidates.push_back(std::move(result));
   }
   comparison.gate = worst_gate(comparison);
   return comparison;
 }
 
-/// The program's instruction count is exactly the baseline's, which chance does not bring about.
-bool reproduces_baseline(const Contrast& contrast) {
-  return std::ranges::any_of(contrast.changes, [](const Change& change) {
+/// Whether the instruction count is exactly the baseline's. That does not happen by chance, so the
+/// command then ran under the same conditions as the baseline.
+bool reproduces_baseline(const CandidateResult& result) {
+  return std::ranges::any_of(result.changes, [](const CountChange& change) {
     return change.quantity().event.starts_with("instr") && !change.quantity().region &&
            change.direction == Direction::same;
   });
 }
 
-/// Makes a limit inconclusive if it fared otherwise with `errors` behind standard error.
+/// Makes a limit inconclusive if its verdict differs in `other`, where standard error was `errors`.
 void doubt_disagreements(Comparison& with_pipe, const Comparison& other, StreamKind errors) {
-  for (std::size_t index = 0; index < other.contrasts.size(); ++index) {
-    const std::vector<Change>& others = other.contrasts[index].changes;
-    for (Change& change : with_pipe.contrasts[index].changes) {
+  for (std::size_t index = 0; index < other.candidates.size(); ++index) {
+    const std::vector<CountChange>& others = other.candidates[index].changes;
+    for (CountChange& change : with_pipe.candidates[index].changes) {
       if (!change.limit || change.gate == Gate::inconclusive) continue;
-      const auto same = std::ranges::find(others, change.quantity(), &Change::quantity);
+      const auto same = std::ranges::find(others, change.quantity(), &CountChange::quantity);
       if (same != others.end() && same->gate == change.gate) continue;
       change.gate = Gate::inconclusive;
       change.doubt =
@@ -175,13 +177,13 @@ void doubt_disagreements(Comparison& with_pipe, const Comparison& other, StreamK
   with_pipe.gate = worst_gate(with_pipe);
 }
 
-/// An older baseline does not say where its standard error went, and Node, for one, does 6% more
-/// work for a pipe than for a file. So a verdict must hold for each kind that it could have been.
+/// An old baseline does not record where its standard error went. That matters: Node does 6% more
+/// work for a pipe than for a file. So a verdict must hold for a pipe, a file and a terminal.
 Result<Comparison> judge_with_any_errors(const std::vector<Side>& sides,
                                          const CompareOptions& options,
                                          const RunProgress& on_progress) {
   const auto shows_kind = [](const Comparison& comparison) {
-    return std::ranges::all_of(comparison.contrasts, reproduces_baseline);
+    return std::ranges::all_of(comparison.candidates, reproduces_baseline);
   };
   auto with_pipe = run_and_judge(sides, options, StreamKind::pipe, on_progress);
   if (!with_pipe || options.limits.empty() || with_pipe->gate == Gate::inconclusive ||
@@ -203,7 +205,7 @@ Result<Comparison> compare(const CompareOptions& options, const RunProgress& on_
   PERFTALLY_TRY(check_request(*sides, options));
   even_out_paths(*sides);
   const bool errors_unknown =
-      sides->front().predates_output_control() && !std::ranges::all_of(*sides, &Side::saved);
+      sides->front().is_old_file() && !std::ranges::all_of(*sides, &Side::saved);
   auto comparison = errors_unknown
                         ? judge_with_any_errors(*sides, options, on_progress)
                         : run_and_judge(std::move(*sides), options, StreamKind::pipe, on_progress);

@@ -1,4 +1,4 @@
-// One event's counts by function, summed over a side's runs.
+// One event's count in each function, summed over the runs of a side.
 #pragma once
 
 #include <algorithm>
@@ -15,7 +15,7 @@ struct FunctionTotal {
         sum{its_sum},
         hash{31 * std::hash<std::string>{}(name) + std::hash<std::string>{}(module)} {}
 
-  /// The hash comes first, so that sorting seldom looks at the strings.
+  /// The sort key. The hash comes first, so that sorting seldom has to compare the strings.
   [[nodiscard]] auto key() const { return std::tie(hash, name, module); }
 
   std::string name;
@@ -27,7 +27,7 @@ struct FunctionTotal {
 /// A sorted vector: a hash table of a large program's functions would miss the cache at each step.
 using FunctionTotals = std::vector<FunctionTotal>;
 
-/// Sorts by key, and leaves one total for each function.
+/// Sorts by key, and adds up the entries that belong to the same function.
 inline void add_up(FunctionTotals& totals) {
   std::ranges::sort(totals, {}, &FunctionTotal::key);
   auto end = totals.begin();

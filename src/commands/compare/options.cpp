@@ -9,7 +9,8 @@
 namespace perftally::tool {
 namespace {
 
-/// The slash after the region's name, which is none of those in "cpu/event=0xc0/u" or "mem:64/8".
+/// Finds the slash that ends the region's name, or npos. It skips the slashes that belong to an
+/// event, as in "cpu/event=0xc0/u" and "mem:64/8".
 std::size_t end_of_region(std::string_view name) {
   const auto slash_before = [&](std::size_t end) { return name.substr(0, end).rfind('/'); };
   const std::size_t last = name.rfind('/');
@@ -58,7 +59,7 @@ std::vector<std::string> listed_events(std::string_view list) {
       names.emplace_back();
     }
   }
-  // What starts with a colon is a group's modifiers.
+  // An item that starts with a colon holds the modifiers of a group.
   std::erase_if(names, [](const std::string& name) { return name.empty() || name[0] == ':'; });
   return names;
 }

@@ -1,4 +1,4 @@
-// What `perftally compare` is asked to do.
+// The options of `perftally compare`, and the parsing of their values.
 #pragma once
 
 #include <optional>
@@ -14,7 +14,7 @@ namespace perftally::tool {
 /// The name of the row that --time adds.
 inline constexpr std::string_view wall_time = "wall-time";
 
-/// An event, of the whole program or of a named region.
+/// Something that is compared: one event, in the whole program or in one named region.
 struct Quantity {
   std::optional<std::string> region;
   std::string event;
@@ -30,28 +30,30 @@ struct QuantityHash {
   }
 };
 
+/// From --fail-above: by how many percent a quantity may rise.
 struct Limit {
   Quantity quantity;
   double percent = 0;
 };
 
-/// Of "[REGION/]EVENT=PERCENT". Both names may hold slashes.
+/// Parses "[REGION/]EVENT=PERCENT". Both names may contain slashes.
 Result<Limit> parse_limit(std::string_view text);
 
-/// The names in a list such as that of -e. They need not mean anything on this machine.
+/// Splits an event list, as given to -e, into names. This machine need not know the events.
 std::vector<std::string> listed_events(std::string_view list);
-/// Whether it has the event, spelled just so.
+/// Whether the list has the event, in exactly this spelling.
 bool lists_event(std::string_view list, const std::string& event);
 
 struct CompareOptions {
-  std::vector<std::string> operands;  ///< The baseline first.
-  std::string events;                 ///< Empty: those of the saved results, or the usual ones.
+  std::vector<std::string> operands;  ///< The baseline comes first.
+  std::string events;                 ///< If empty: a saved result's events, or the default ones.
   std::string event_dir;
   Engine engine = Engine::automatic;
-  std::string only_in;  ///< Without these two, commands take those of the first saved result.
+  // If the next two are not given, commands take them from the first saved result.
+  std::string only_in;
   std::optional<translator::Geometry> geometry;
   std::vector<Limit> limits;
-  bool time = false;
+  bool time = false;  ///< --time was given. Use times_runs().
 
   std::size_t warmups = 1;
   std::size_t runs = 0;  ///< 0: as many as the noise calls for, up to `most_runs`.
@@ -60,12 +62,17 @@ struct CompareOptions {
   std::string input;
   std::vector<std::string> variables;
   bool show_output = false;
-  // Each has none, one for all commands, or one for each.
+  // Each of these lists is empty, or has one entry for all commands, or one for each command.
   std::vector<std::string> directories;
   std::vector<std::string> prepare;
   std::vector<std::string> cleanup;
 
+  /// Null if the quantity has no limit.
   [[nodiscard]] const Limit* limit_on(const Quantity& quantity) const;
+  /// A limit on the wall time implies --time.
+  [[nodiscard]] bool times_runs() const {
+    return time || limit_on({.event = std::string{wall_time}}) != nullptr;
+  }
 };
 
 }  // namespace perftally::tool

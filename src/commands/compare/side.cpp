@@ -15,6 +15,7 @@ RunSeries empty_series(Quantity quantity, const Count& count) {
           .engine = std::string{to_string(count.engine())}};
 }
 
+/// The series loses all its values. It keeps the first reason.
 void give_up(RunSeries& series, std::string reason) {
   if (series.status != Status::unavailable) series.reason = std::move(reason);
   series.status = Status::unavailable;
@@ -28,7 +29,7 @@ void extend(RunSeries& series, const Count& count) {
   if (series.status != Status::unavailable) series.values.push_back(*count.value());
 }
 
-/// An event that was asked for twice is entered once in each run.
+/// Adds a run's value to its series. Of an event that was asked for twice, only the first is kept.
 void enter_count(Side& side, const Quantity& quantity, const Count& count, bool native) {
   const auto [entry, is_new] = side.index.try_emplace(quantity, side.series.size());
   if (is_new) side.series.push_back(empty_series(quantity, count));
@@ -37,7 +38,7 @@ void enter_count(Side& side, const Quantity& quantity, const Count& count, bool 
   if (series.values.size() <= (native ? side.native_runs : side.runs)) extend(series, count);
 }
 
-/// The whole program's counts, and then each region's.
+/// Visits the whole program's counts, and then each region's.
 template <class Visit>
 void for_each_count(const RunResult& result, const Visit& visit) {
   for (const Count& count : result.total.counts) visit(Quantity{.event = count.event()}, count);
@@ -61,12 +62,13 @@ void enter_run(Side& side, const RunResult& result, bool native) {
       give_up(series, "only some runs entered the region");
   }
   if (native && side.native_events.empty()) return;
-  for (const std::string& note : result.notes) {
+  for (const Note& note : result.notes) {
     if (std::ranges::count(side.notes, note) == 0) side.notes.push_back(note);
   }
 }
 
-/// Less the hash that ThinLTO and -funique-internal-linkage-names add: it depends on the directory.
+/// Removes the hash that ThinLTO and -funique-internal-linkage-names append to a function's name.
+/// The hash depends on the build directory, so it would differ between the sides.
 std::string lasting_name(const std::string& name) {
   return name.substr(0, std::min(name.find(".llvm."), name.find(".__uniq.")));
 }
@@ -75,7 +77,7 @@ void enter_functions(Side& side, std::span<const FunctionCounts> functions) {
   side.profiled_runs += functions.empty() ? 0 : 1;
   for (const FunctionCounts& function : functions) {
     for (const auto& [event, count] : function.counts) {
-      side.functions[event].emplace_back(std::string{lasting_name(function.name)}, function.module,
+      side.functions[event].emplace_back(lasting_name(function.name), function.module,
                                          static_cast<double>(count));
     }
   }
@@ -95,12 +97,6 @@ RunSeries saved_series(std::optional<std::string> region, const SavedRow& row) {
   return series;
 }
 
-bool has_note(const SavedResult& result, std::string_view words) {
-  const auto says = [&](const std::string& note) { return note.find(words) != note.npos; };
-  return std::ranges::any_of(result.notes, says) ||
-         std::ranges::any_of(result.source_notes, says, &SourceNote::text);
-}
-
 void load_series(Side& side, const SavedResult& result) {
   const auto add = [&](RunSeries series) {
     if (side.index.try_emplace(series.quantity, side.series.size()).second)
@@ -116,20 +112,10 @@ void load_series(Side& side, const SavedResult& result) {
     for (const SavedRow& row : region.counts) {
       RunSeries series = saved_series(region.name, row);
       const RunSeries* whole = side.find({.event = row.count.event()});
-      series.hides_noise = row.runs.empty() && whole != nullptr && !all_equal(whole->values);
+      series.only_mean_saved = row.runs.empty() && whole != nullptr && !all_equal(whole->values);
       add(std::move(series));
     }
   }
-}
-
-/// Older files say only in a note what newer ones have as a flag or a control.
-void heed_notes(Side& side, const SavedResult& result) {
-  const bool left_running = has_note(result, left_running_note);
-  const bool lost_regions = has_note(result, "some named regions are missing");
-  for (RunSeries& series : side.series) {
-    if (left_running || (lost_regions && series.quantity.region)) series.flags |= Flag::partial;
-  }
-  if (has_note(result, timeout_note)) side.controls["cut_short"] = "--timeout";
 }
 
 }  // namespace
@@ -137,9 +123,9 @@ void heed_notes(Side& side, const SavedResult& result) {
 Result<Side> Side::load(const std::string& path) {
   const auto result = read_saved_result(path);
   PERFTALLY_TRY(result);
-  const auto is_failure = [](const Source& source) { return source.exit_status != 0; };
+  const auto is_failure = [](const SourceRun& source) { return source.exit_status != 0; };
   const auto failed = std::ranges::find_if(result->merged, is_failure);
-  if (const Source& source = failed != result->merged.end() ? *failed : result->source;
+  if (const SourceRun& source = failed != result->merged.end() ? *failed : result->source;
       is_failure(source)) {
     return Error{Errc::invalid_argument,
                  fmt::format("the command of {} exited with {}, so its counts say nothing", path,
@@ -164,7 +150,6 @@ Result<Side> Side::load(const std::string& path) {
             .only_in_runs = result->only_in_runs,
             .notes = result->notes};
   load_series(side, *result);
-  heed_notes(side, *result);
   enter_functions(side, result->functions);
   return side;
 }
@@ -212,14 +197,18 @@ const RunSeries* Side::find(const Quantity& quantity) const {
   return found != index.end() ? &series[found->second] : nullptr;
 }
 
+const Note* Side::find_note(NoteKind kind) const {
+  const auto found = std::ranges::find(notes, kind, &Note::kind);
+  return found != notes.end() ? &*found : nullptr;
+}
+
 std::uint64_t Side::region_calls_in(const RunSeries& total) const {
   if (total.native) return native_region_calls;
-  return translated && !predates_output_control() ? 0 : region_calls;
+  return translated && !is_old_file() ? 0 : region_calls;
 }
 
 OutputStreams Side::streams() const {
-  return {predates_output_control() ? StreamKind::null
-                                    : stream_kind_named(control_of(controls, "output")),
+  return {is_old_file() ? StreamKind::null : stream_kind_named(control_of(controls, "output")),
           stream_kind_named(control_of(controls, "errors")), control_of(controls, "terminal_size")};
 }
 

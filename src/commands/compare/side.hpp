@@ -1,4 +1,7 @@
-// One of the things that are compared, and all that was counted of it.
+// A side of a comparison is the baseline or a candidate: either a command or a saved result.
+//
+// A command runs in up to two phases. The main runs use the chosen engine. Native runs, without
+// the translator, follow for --time and for kernel events, which would include its work.
 #pragma once
 
 #include <map>
@@ -11,30 +14,30 @@
 
 namespace perftally::tool {
 
-/// One quantity's value in each run.
+/// One quantity's value in each run of a side.
 struct RunSeries {
   Quantity quantity;
   EventLabel label;
   std::string engine;
-  Status status = Status::exact;  ///< The weakest of the runs.
+  Status status = Status::exact;  ///< The weakest status of any run.
   Flags flags;
-  std::vector<std::uint64_t> values;  ///< Empty if any run had none.
-  std::string reason;                 ///< Why it is empty.
-  bool hides_noise = false;           ///< Its one value is a mean of runs that differed.
-  bool native = false;                ///< It is from the native runs that follow the counted ones.
+  std::vector<std::uint64_t> values;  ///< Empty if any run had no value.
+  std::string reason;                 ///< Why `values` is empty.
+  bool only_mean_saved = false;       ///< The single value is the mean of runs that differed.
+  bool native = false;                ///< The values come from the native runs.
 
-  /// Whether a single value may be taken at its word.
+  /// Whether another run should give the same value, so that a single value is enough.
   [[nodiscard]] bool is_deterministic() const {
-    return (status == Status::exact || status == Status::modelled) && !hides_noise;
+    return (status == Status::exact || status == Status::modelled) && !only_mean_saved;
   }
 };
 
 struct Side {
-  std::string operand;
+  std::string operand;  ///< As given on the command line.
   bool saved = false;
-  bool outdated = false;  ///< A later run failed to replace its file.
+  bool outdated = false;  ///< A later run failed to replace the saved file.
   std::vector<std::string> command;
-  std::string directory;  ///< Empty: our own.
+  std::string directory;  ///< From --cwd. Empty for the current directory.
   std::string prepare;
   std::string cleanup;
 
@@ -42,43 +45,44 @@ struct Side {
   SavedControls controls;
   std::optional<std::vector<std::string>> passed_variables;
   bool repeatable = true;
-  bool translated = false;
-  bool whole_cpus = false;
-  bool attached = false;           ///< It counted processes that already ran.
-  std::size_t merged = 1;          ///< How many results it is the sum of.
-  std::uint64_t region_calls = 0;  ///< Of all named regions, in one run.
+  bool translated = false;         ///< The soft engine ran the main runs.
+  bool whole_cpus = false;         ///< It counted system-wide.
+  bool attached = false;           ///< It counted processes that were already running.
+  std::size_t merged = 1;          ///< How many results `merge` added up to make it.
+  std::uint64_t region_calls = 0;  ///< Calls of all named regions in one main run.
   std::uint64_t native_region_calls = 0;
   std::size_t runs = 0;
   std::size_t native_runs = 0;
-  std::size_t timed_runs = 0;  ///< The native ones, under --time.
-  /// The kernel's events. Beside the translator they would count its work too.
-  std::set<std::string> native_events;
-  /// Each quantity's value in the very first run, be that a warm-up.
+  std::size_t timed_runs = 0;           ///< The native runs, if --time was given.
+  std::set<std::string> native_events;  ///< The events that are taken from the native runs.
+  /// Each quantity's value in the very first run, even if that was a warm-up.
   std::unordered_map<Quantity, std::uint64_t, QuantityHash> first_run;
   std::vector<RunSeries> series;
   std::unordered_map<Quantity, std::size_t, QuantityHash> index;  ///< Into `series`.
-  /// By event, summed over `profiled_runs`.
-  std::map<std::string, FunctionTotals> functions;
-  std::size_t profiled_runs = 0;
+  std::map<std::string, FunctionTotals> functions;  ///< By event, summed over `profiled_runs`.
+  std::size_t profiled_runs = 0;                    ///< The runs that had counts by function.
   std::vector<OnlyInRun> only_in_runs;
-  std::vector<std::string> notes;
+  std::vector<Note> notes;
 
   static Result<Side> load(const std::string& path);
-  /// Finds the `native_events`, which add_run() then leaves to add_native_run().
+  /// Sets `native_events` from a main run. add_run() then skips those events.
   void set_native_events(const RunResult& result);
   void set_first_run(const RunResult& result, bool native);
   void add_run(const RunResult& result);
   void add_native_run(const RunResult& result, bool timed);
 
   [[nodiscard]] const RunSeries* find(const Quantity& quantity) const;
-  /// Saved by a version that did not record where the output went. Its docs advised /dev/null.
-  [[nodiscard]] bool predates_output_control() const {
-    return saved && !controls.contains("output");
-  }
-  /// How many calls of named regions add the library's work to this total.
+  /// The first note of that kind, or null.
+  [[nodiscard]] const Note* find_note(NoteKind kind) const;
+  /// Whether it was saved by a version that did not yet record where the command's output went.
+  /// That version's docs advised /dev/null.
+  [[nodiscard]] bool is_old_file() const { return saved && !controls.contains("output"); }
+  /// How many calls of named regions added the library's own work to `total`.
   [[nodiscard]] std::uint64_t region_calls_in(const RunSeries& total) const;
+  /// Where the command's standard output and standard error went.
   [[nodiscard]] OutputStreams streams() const;
-  /// Whether a value or two say too little: it is a counter's, or the warm-up gave another.
+  /// Whether more runs might give other values: `own` is not deterministic, or its warm-up
+  /// differed.
   [[nodiscard]] bool may_vary(const RunSeries& own) const;
   /// "./app", or "./app in old".
   [[nodiscard]] std::string name() const;

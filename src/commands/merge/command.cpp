@@ -1,4 +1,4 @@
-#include "commands/merge/merge.hpp"
+// The command line of `perftally merge`.
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 #include "cli/console.hpp"
 #include "cli/event_flags.hpp"
 #include "cli/stale_files.hpp"
-#include "commands/merge/views.hpp"
+#include "commands/merge/merge.hpp"
 #include "os/files/output_file.hpp"
 
 namespace perftally::tool {
@@ -46,7 +46,7 @@ Result<void> merge(std::span<char*> arguments, std::optional<StaleFiles>& stale)
   PERFTALLY_TRY(check(**files, save));
   const auto merged = tool::merge(**files);
   PERFTALLY_TRY(merged);
-  // First, since a reader that closes the pipe ends us.
+  // Save before printing: if the reader closes the pipe, SIGPIPE ends this process.
   if (!save.empty()) PERFTALLY_TRY(os::replace_file(save, saved_result(*merged)));
   return print(json ? saved_result(*merged) : as_text(*merged));
 }
@@ -55,8 +55,7 @@ Result<void> merge(std::span<char*> arguments, std::optional<StaleFiles>& stale)
 
 int merge_command(std::span<char*> arguments) {
   std::optional<StaleFiles> stale;
-  const Result<void> merged = merge(arguments, stale);
-  return merged ? 0 : fail(merged.error());
+  return exit_status_of(merge(arguments, stale));
 }
 
 }  // namespace perftally::tool

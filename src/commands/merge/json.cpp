@@ -1,14 +1,17 @@
+// Writes a merged result as a saved result.
+
 #include <perftally/perftally.hpp>
 
-#include "commands/merge/views.hpp"
+#include "commands/merge/merge.hpp"
+#include "results/note_kinds.hpp"
 #include "results/views/json.hpp"
 
 namespace perftally::tool {
 namespace {
 
-Json spread_json(const Spread& spread, const Merged& merged) {
-  const Source& least = merged.sources[spread.least.source];
-  const Source& most = merged.sources[spread.most.source];
+Json spread_json(const Spread& spread, const MergedResult& merged) {
+  const SourceRun& least = merged.sources[spread.least.source];
+  const SourceRun& most = merged.sources[spread.most.source];
   return row_object({{"min", spread.least.value},
                      {"min_rank", or_null(least.job_rank())},
                      {"min_file", least.file},
@@ -20,8 +23,8 @@ Json spread_json(const Spread& spread, const Merged& merged) {
                      {"imbalance_percent", or_null(spread.imbalance)}});
 }
 
-Json sums_json(const Sums& sums, const Merged& merged) {
-  Json rows = section_counts_json(sums.section);
+Json sums_json(const SummedSection& sums, const MergedResult& merged) {
+  Json rows = counts_json({&sums.section, 1});
   for (std::size_t index = 0; index < rows.size(); ++index) {
     Json& row = rows[index];
     const SumDetails& details = sums.details[index];
@@ -43,8 +46,8 @@ Json sums_json(const Sums& sums, const Merged& merged) {
   return rows;
 }
 
-/// The command and the machine only where they are not those of `first`.
-Json source_json(const Source& source, const Source& first) {
+/// Writes the command and the machine only if they differ from those of `first`.
+Json source_json(const SourceRun& source, const SourceRun& first) {
   Json json{{"file", source.file}};
   add_origin(json, source.origin);
   json["exit_status"] = source.exit_status;
@@ -56,10 +59,10 @@ Json source_json(const Source& source, const Source& first) {
   return json;
 }
 
-/// As in the results of `stat`, cgroups take the place of the whole, which moves to `total`.
-void add_counts(Json& json, const Merged& merged) {
+/// As in the results of `stat`: if there are cgroups, `counts` has their rows and `total` the sum.
+void add_counts(Json& json, const MergedResult& merged) {
   Json total{{"counts", sums_json(merged.total, merged)},
-             {"metrics", section_metrics_json(merged.total.section)}};
+             {"metrics", metrics_json({&merged.total.section, 1})}};
   if (merged.cgroups.empty()) return json.update(total);
   json["counts"] = Json::array();
   json["metrics"] = Json::array();
@@ -71,15 +74,15 @@ void add_counts(Json& json, const Merged& merged) {
       }
     };
     append("counts", sums_json(cgroup.second, merged));
-    append("metrics", section_metrics_json(cgroup.second.section));
+    append("metrics", metrics_json({&cgroup.second.section, 1}));
   }
   json["total"] = std::move(total);
 }
 
 }  // namespace
 
-std::string saved_result(const Merged& merged) {
-  const Source& first = merged.sources.front();
+std::string saved_result(const MergedResult& merged) {
+  const SourceRun& first = merged.sources.front();
   Json json{{"format", saved_format},
             {"version", version()},
             {"command", first.command},
@@ -94,11 +97,12 @@ std::string saved_result(const Merged& merged) {
   if (merged.ranks) json["ranks"] = *merged.ranks;
   json["missing_ranks"] = merged.missing_ranks;
   add_counts(json, merged);
-  json["notes"] = merged.notes;
-  for (const Source& source : merged.sources) json["merged"].push_back(source_json(source, first));
-  for (const SourceNote& note : merged.source_notes) {
-    Json one{{"text", note.text}};
-    if (note.sources.size() < merged.sources.size()) one["sources"] = note.sources;
+  add_notes(json, merged.notes);
+  for (const SourceRun& source : merged.sources)
+    json["merged"].push_back(source_json(source, first));
+  for (const auto& [note, sources] : merged.source_notes) {
+    Json one{{"text", note.text}, {"kind", name_of(note.kind)}};
+    if (sources.size() < merged.sources.size()) one["sources"] = sources;
     json["source_notes"].push_back(std::move(one));
   }
   std::string text = dump(json);
@@ -108,7 +112,7 @@ std::string saved_result(const Merged& merged) {
                 {"calls", region.calls},
                 {"counts", sums_json(region.inclusive, merged)},
                 {"exclusive", sums_json(region.exclusive, merged)},
-                {"metrics", section_metrics_json(region.inclusive.section)}};
+                {"metrics", metrics_json({&region.inclusive.section, 1})}};
   });
   append_list(text, "functions", merged.functions, function_json);
   return text;

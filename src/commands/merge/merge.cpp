@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "commands/merge/function_merger.hpp"
-#include "commands/merge/merge_checks.hpp"
+#include "commands/merge/checks.hpp"
 #include "commands/merge/sum_metrics.hpp"
 #include "os/files/outdated.hpp"
+#include "results/function_sums.hpp"
 #include "results/same_meaning.hpp"
 
 namespace perftally::tool {
@@ -22,28 +22,18 @@ Rows all_of(const std::vector<SavedRow>& rows) {
   return all;
 }
 
-/// The entry of `list` with this name, which is added if it is new.
-template <class Entry>
-Entry& entry_for(std::vector<Entry>& list, std::map<std::string, std::size_t>& index,
-                 const std::string& name) {
-  const auto [found, is_new] = index.try_emplace(name, list.size());
-  if (is_new) list.push_back({name});
-  return list[found->second];
-}
-
-/// Each once, and not so many that they hide the counts.
-void add_notes(std::vector<std::string>& notes, std::span<const std::string> more,
-               std::string_view kind) {
+/// Appends `more` without duplicates, and not so many that they would bury the counts.
+void add_some_notes(std::vector<Note>& notes, std::span<const Note> more, std::string_view what) {
   constexpr std::size_t most = 12;
   std::set<std::string_view> seen;
-  for (const std::string& note : more) {
-    if (seen.insert(note).second && seen.size() <= most) notes.push_back(note);
+  for (const Note& note : more) {
+    if (seen.insert(note.text).second && seen.size() <= most) notes.push_back(note);
   }
   if (seen.size() > most)
-    notes.push_back(fmt::format("{} more {} are not shown", seen.size() - most, kind));
+    notes.emplace_back(fmt::format("{} more {} are not shown", seen.size() - most, what));
 }
 
-/// "l1d=32K:8,dtlb=64:4" with those models of `more` that it lacks.
+/// Extends `geometry`, such as "l1d=32K:8,dtlb=64:4", with the models that only `more` has.
 std::string with_other_models(std::string geometry, std::string_view more) {
   for (const std::string_view part : split(more, ',')) {
     const std::string model = ',' + std::string{part.substr(0, part.find('=') + 1)};
@@ -53,7 +43,7 @@ std::string with_other_models(std::string geometry, std::string_view more) {
   return geometry;
 }
 
-/// Those that both share, and what either says that bears on the sum.
+/// Keeps the controls on which both agree, and those of either one that affect the sum's meaning.
 SavedControls merged_controls(const SavedControls& ours, const SavedControls& theirs) {
   SavedControls both;
   std::ranges::set_intersection(ours, theirs, std::inserter(both, both.end()));
@@ -79,17 +69,54 @@ void add_only_in_runs(std::vector<OnlyInRun>& sums, const std::vector<OnlyInRun>
   }
 }
 
+/// Makes the functions add up to `totals`. What the files without --by function counted becomes one
+/// more function. Events without a total are dropped.
+std::vector<FunctionCounts> complete_functions(std::vector<FunctionCounts> functions,
+                                               std::span<const Count> totals) {
+  decltype(FunctionCounts::counts) sums;
+  for (const FunctionCounts& function : functions) {
+    for (const auto& [event, value] : function.counts) sums[event] += value;
+  }
+  decltype(sums) zeros;
+  std::string first_event;
+  FunctionCounts rest{.name = "[not counted by function]"};
+  for (const Count& total : totals) {
+    const auto sum = sums.find(total.event());
+    const auto whole = total.value();
+    if (sum == sums.end() || !whole || !zeros.emplace(total.event(), 0).second) continue;
+    if (zeros.size() == 1) first_event = total.event();
+    if (*whole > sum->second) rest.counts[total.event()] = *whole - sum->second;
+  }
+  if (zeros.empty()) return {};
+  if (!rest.counts.empty()) {  // An earlier merge may have left such a function too.
+    FunctionSums with_rest;
+    for (FunctionCounts& function : functions) with_rest.add(std::move(function));
+    with_rest.add(std::move(rest));
+    functions = std::move(with_rest).take();
+  }
+
+  // As in the results of `stat`, every function gets every event, unless that would be too many.
+  constexpr std::size_t most_filled = 64;
+  for (FunctionCounts& function : functions) {
+    std::erase_if(function.counts, [&](const auto& count) { return !zeros.contains(count.first); });
+    if (zeros.size() <= most_filled) function.counts.insert(zeros.begin(), zeros.end());
+    function.counts.try_emplace(first_event, 0);
+  }
+  sort_functions(functions, first_event);
+  return functions;
+}
+
 class Merger {
  public:
   Result<void> add(SavedResult result);
-  Result<Merged> finish() &&;
+  Result<MergedResult> finish() &&;
 
  private:
   struct Region {
     std::string name;
     std::uint64_t calls = 0;
-    Summer inclusive;
-    Summer exclusive;
+    SectionSummer inclusive;
+    SectionSummer exclusive;
   };
 
   Result<void> add_regions(const SavedResult& result, std::size_t first);
@@ -97,11 +124,11 @@ class Merger {
   void finish_sums();
   void show_source_notes();
 
-  Merged merged_;
-  Summer total_;
-  std::map<std::string, Summer> cgroups_;
+  MergedResult merged_;
+  SectionSummer total_;
+  std::map<std::string, SectionSummer> cgroups_;
   std::vector<Region> regions_;
-  FunctionMerger functions_;
+  FunctionSums functions_;
   std::map<std::string, std::size_t> region_index_;
   std::map<std::string, std::size_t> note_index_;
 };
@@ -119,7 +146,7 @@ Result<void> Merger::add(SavedResult result) {
   for (const auto& [name, rows] : by_cgroup) cgroups_[name].add(rows, first);
 
   PERFTALLY_TRY(add_regions(result, first));
-  functions_.add(std::move(result.functions));
+  for (FunctionCounts& function : result.functions) functions_.add(std::move(function));
   if (first == 0) merged_.only_in_runs.assign(result.only_in_runs.size(), {.debug_info = true});
   add_only_in_runs(merged_.only_in_runs, result.only_in_runs);
 
@@ -133,18 +160,19 @@ Result<void> Merger::add(SavedResult result) {
   merged_.controls =
       first == 0 ? result.controls : merged_controls(merged_.controls, result.controls);
   if (result.merged.empty()) merged_.sources.push_back(std::move(result.source));
-  for (Source& source : result.merged) merged_.sources.push_back(std::move(source));
+  for (SourceRun& source : result.merged) merged_.sources.push_back(std::move(source));
   return {};
 }
 
 Result<void> Merger::add_regions(const SavedResult& result, std::size_t first) {
   std::map<std::string, std::size_t> uses;
   for (const SavedRegion& saved : result.regions) {
-    // Names that differ only in bytes that are not UTF-8 are saved alike.
+    // Saving replaces bytes that are not UTF-8, so two regions of one file may have the same name.
     std::string name = saved.name;
     for (std::size_t earlier = 0; (earlier = uses[name]++) > 0;)
       name += earlier == 1 ? "'" : fmt::format("'{}", earlier);
-    Region& region = entry_for(regions_, region_index_, name);
+    const auto [entry, is_new] = region_index_.try_emplace(name, regions_.size());
+    Region& region = is_new ? regions_.emplace_back(Region{name}) : regions_[entry->second];
     if (__builtin_add_overflow(region.calls, saved.calls, &region.calls)) {
       return Error{Errc::invalid_argument,
                    fmt::format("with {}, the calls of region {} do not fit in 64 bits",
@@ -158,84 +186,91 @@ Result<void> Merger::add_regions(const SavedResult& result, std::size_t first) {
 }
 
 void Merger::add_source_notes(const SavedResult& result, std::size_t first) {
-  const auto add = [&](const std::string& text, std::size_t source) {
-    auto& sources = entry_for(merged_.source_notes, note_index_, text).sources;
+  const auto add = [&](const Note& note, std::size_t source) {
+    const auto [entry, is_new] = note_index_.try_emplace(note.text, merged_.source_notes.size());
+    if (is_new) merged_.source_notes.push_back({note});
+    auto& sources = merged_.source_notes[entry->second].sources;
     if (sources.empty() || sources.back() < source) sources.push_back(source);
   };
-  // An earlier merge's own notes may no longer hold. Those that do are made again.
+  // An earlier merge's own notes may no longer hold. This merge recreates those that do.
   if (result.merged.empty()) {
-    for (const std::string& text : result.notes) add(text, first);
+    for (const Note& note : result.notes) add(note, first);
   }
-  for (const SourceNote& note : result.source_notes) {
-    for (const std::size_t source : note.sources) add(note.text, first + source);
+  for (const auto& [note, sources] : result.source_notes) {
+    for (const std::size_t source : sources) add(note, first + source);
   }
 }
 
 void Merger::finish_sums() {
-  const std::span<const Source> sources = merged_.sources;
+  const std::span<const SourceRun> sources = merged_.sources;
   const std::uint64_t longest = merged_.elapsed.most.value;
-  // Of the cgroups, only the root has the idle tasks.
-  if (const auto root = cgroups_.find("/"); root != cgroups_.end())
-    root->second.includes_idle_time = total_.includes_idle_time = true;
-  if (cgroups_.empty() && !sources.front().cpus.empty()) total_.includes_idle_time = true;
-
-  std::vector<std::string> notes;
+  std::vector<Note> notes;
   Flags flags = merged_.missing_ranks > 0 ? Flag::partial : Flags{};
   if (auto note = note_on_double_counting(sources, total_)) {
     flags |= Flag::disturbed;
-    notes.push_back(std::move(*note));
+    notes.emplace_back(std::move(*note));
   }
   SumMetrics metrics{sources};
-  const auto finish_table = [&](Summer& summer, std::optional<std::uint64_t> elapsed_ns) {
-    Sums sums = std::move(summer).finish(sources, flags, notes);
+  const auto finish_section = [&](SectionSummer& summer, std::optional<std::uint64_t> elapsed_ns,
+                                  bool has_idle_time = false) {
+    SummedSection sums = std::move(summer).finish(sources, flags, notes);
+    sums.section.includes_idle_time = has_idle_time;
     metrics.derive(sums, elapsed_ns);
     return sums;
   };
-  merged_.total = finish_table(total_, longest);
-  for (auto& [name, summer] : cgroups_) merged_.cgroups[name] = finish_table(summer, longest);
+  // The idle tasks are counted with whole CPUs, and in the root cgroup.
+  const bool has_idle_time =
+      cgroups_.empty() ? !sources.front().cpus.empty() : cgroups_.contains("/");
+  merged_.total = finish_section(total_, longest, has_idle_time);
+  for (auto& [name, summer] : cgroups_)
+    merged_.cgroups[name] = finish_section(summer, longest, name == "/");
   merged_.regions.reserve(regions_.size());
   for (Region& region : regions_) {
-    merged_.regions.push_back({region.name, region.calls, finish_table(region.inclusive, {}),
-                               finish_table(region.exclusive, {})});
+    merged_.regions.push_back({region.name, region.calls, finish_section(region.inclusive, {}),
+                               finish_section(region.exclusive, {})});
   }
-  merged_.functions = std::move(functions_).finish(merged_.total.section.counts);
-  add_notes(merged_.notes, notes, "notes on the sums");
+  merged_.functions =
+      complete_functions(std::move(functions_).take(), merged_.total.section.counts);
+  add_some_notes(merged_.notes, notes, "notes on the sums");
 }
 
 void Merger::show_source_notes() {
-  std::vector<std::string> notes;
-  for (const auto& [text, which] : merged_.source_notes) {
-    const bool of_all = which.size() == merged_.sources.size();
-    notes.push_back(of_all ? text : name_sources(which, merged_.sources) + ": " + text);
+  std::vector<Note> notes;
+  for (const auto& [note, which] : merged_.source_notes) {
+    Note& shown = notes.emplace_back(note);
+    if (which.size() == merged_.sources.size()) continue;
+    shown.text = name_sources(which, merged_.sources) + ": " + note.text;
+    // Work that one source missed is missing from the sum. Other facts need not hold for the sum.
+    if (note.kind != NoteKind::uncounted_work) shown.kind = NoteKind::general;
   }
-  add_notes(merged_.notes, notes, "of the files' own notes");
+  add_some_notes(merged_.notes, notes, "of the files' own notes");
 }
 
-Result<Merged> Merger::finish() && {
+Result<MergedResult> Merger::finish() && {
   PERFTALLY_TRY(check_ranks(merged_));
-  Values elapsed;
+  OptionalValues elapsed;
   std::vector<std::size_t> all;
-  for (const Source& source : merged_.sources) {
+  for (const SourceRun& source : merged_.sources) {
     all.push_back(all.size());
     elapsed.emplace_back(source.elapsed_ns);
     if (merged_.exit_status == 0) merged_.exit_status = source.exit_status;
   }
   merged_.elapsed = spread_of(elapsed, all, merged_.sources).value_or(Spread{});
   finish_sums();
-  for (std::string& note : notes_on_sources(merged_)) merged_.notes.push_back(std::move(note));
+  for (std::string& note : notes_on_sources(merged_)) merged_.notes.emplace_back(std::move(note));
   show_source_notes();
   return std::move(merged_);
 }
 
 }  // namespace
 
-Result<Merged> merge(std::span<const std::string> paths) {
+Result<MergedResult> merge(std::span<const std::string> paths) {
   PERFTALLY_TRY(check_each_file_once(paths));
   Merger merger;
   for (const std::string& path : paths) {
     auto result = read_saved_result(path);
     PERFTALLY_TRY(result);
-    // A rank that crashed leaves the file of the job before.
+    // A rank that crashed leaves the previous job's file in place.
     if (os::is_outdated(path)) return outdated_result(path);
     PERFTALLY_TRY(merger.add(std::move(*result)));
   }

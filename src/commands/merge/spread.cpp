@@ -16,8 +16,8 @@ std::string some_of(std::span<const std::string> names, std::size_t most) {
 
 }  // namespace
 
-std::optional<Spread> spread_of(const Values& values, std::span<const std::size_t> which,
-                                std::span<const Source> sources) {
+std::optional<Spread> spread_of(const OptionalValues& values, std::span<const std::size_t> which,
+                                std::span<const SourceRun> sources) {
   std::vector<Spread::Extreme> all;
   for (std::size_t index = 0; index < values.size(); ++index) {
     if (const auto value = values[index]) all.push_back({*value, which[index]});
@@ -28,7 +28,7 @@ std::optional<Spread> spread_of(const Values& values, std::span<const std::size_
   Spread spread{.least = *std::ranges::min_element(all, {}, &Spread::Extreme::value),
                 .most = *std::ranges::max_element(all, {}, &Spread::Extreme::value)};
 
-  // From the least, so that a double keeps small differences between large counts.
+  // Subtract the minimum first, so that a double keeps small differences between large counts.
   const auto excess = [&](const auto& one) {
     return static_cast<double>(one.value - spread.least.value);
   };
@@ -52,7 +52,7 @@ std::string name_ranks(std::span<const RankRange> ranges) {
   return (one ? "rank " : "ranks ") + some_of(names, 8);
 }
 
-std::string name_sources(std::span<const std::size_t> which, std::span<const Source> sources) {
+std::string name_sources(std::span<const std::size_t> which, std::span<const SourceRun> sources) {
   std::vector<std::uint64_t> ranks;
   std::vector<std::string> files;
   for (const std::size_t index : which) {

@@ -1,4 +1,4 @@
-// How a count varies over the ranks of a job, and how to name them.
+// How a count varies over the ranks of a job, and how messages name a set of ranks.
 #pragma once
 
 #include <span>
@@ -7,31 +7,33 @@
 
 namespace perftally::tool {
 
-/// Over the sources that have a value. They are the whole job, so the deviation divides by N.
+/// Statistics over the source runs that have a value. These are the whole job and not a sample of
+/// it, so the standard deviation divides by N.
 struct Spread {
   struct Extreme {
     std::uint64_t value = 0;
-    std::size_t source = 0;
+    std::size_t source = 0;  ///< The index of the source run that has the value.
   };
   Extreme least;
   Extreme most;
   double mean = 0;
   double deviation = 0;
-  std::optional<double> imbalance;  ///< By how many percent the most exceeds the mean.
+  std::optional<double> imbalance;  ///< By how many percent `most` exceeds the mean.
 };
 
-/// `values[i]` is that of `sources[which[i]]`. Of equal values, the lowest rank's is named.
-std::optional<Spread> spread_of(const Values& values, std::span<const std::size_t> which,
-                                std::span<const Source> sources);
+/// `values[i]` belongs to `sources[which[i]]`. If several ranks share an extreme value, the lowest
+/// rank is reported.
+std::optional<Spread> spread_of(const OptionalValues& values, std::span<const std::size_t> which,
+                                std::span<const SourceRun> sources);
 
 struct RankRange {
   std::uint64_t first = 0;
   std::uint64_t last = 0;
 };
 
-/// "rank 3", or "ranks 0-3, 8". A long list is cut.
+/// "rank 3", or "ranks 0-3, 8". A long list is shortened.
 std::string name_ranks(std::span<const RankRange> ranges);
-/// The same; or their files, unless all have ranks.
-std::string name_sources(std::span<const std::size_t> which, std::span<const Source> sources);
+/// Names the sources at the indices `which`: by rank if all of them have one, and else by file.
+std::string name_sources(std::span<const std::size_t> which, std::span<const SourceRun> sources);
 
 }  // namespace perftally::tool

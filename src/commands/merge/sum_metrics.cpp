@@ -3,30 +3,13 @@
 #include <algorithm>
 
 #include "commands/metrics/inference.hpp"
-#include "events/names/syntax.hpp"
-#include "measure/cpus/meter_metrics.hpp"
 
 namespace perftally::tool {
 namespace {
 
-/// As much of the event as metrics go by. This machine need not know it.
-events::Event event_of(const Count& count) {
-  const std::string& name = count.counted_as();
-  const std::size_t colon = name.rfind(':');
-  events::Event event{.canonical = name.substr(0, colon)};
-  if (const std::size_t slash = name.rfind('/');
-      slash != std::string::npos && colon == std::string::npos) {
-    event.canonical = name.substr(0, slash + 1);
-    static_cast<void>(add_modifiers(event.modifiers, name.substr(slash + 1), name));
-  }
-  if (colon != std::string::npos && !add_modifiers(event.modifiers, name.substr(colon + 1), name))
-    event.canonical = name;
-  return event;
-}
-
 /// For each metric, whether its inputs all come from the same sources. Four ranks' instructions
 /// over two ranks' cycles would be no IPC at all.
-std::vector<bool> have_same_sources(const Sums& sums, const metrics::MetricSet& set,
+std::vector<bool> have_same_sources(const SummedSection& sums, const metrics::MetricSet& set,
                                     std::optional<std::uint64_t> elapsed_ns) {
   const std::vector<Count>& counts = sums.section.counts;
   std::map<std::vector<bool>, std::vector<std::size_t>> by_sources;
@@ -51,8 +34,8 @@ std::vector<bool> have_same_sources(const Sums& sums, const metrics::MetricSet& 
 
 }  // namespace
 
-const metrics::MetricSet& SumMetrics::set_for(const Sums& sums) {
-  // The CPU's formulas are of use only if all the sources have the same one.
+const metrics::MetricSet& SumMetrics::set_for(const SummedSection& sums) {
+  // A CPU model's own formulas apply only if all the sources ran on that model.
   std::string id = sums.sources.empty() ? "" : sources_[sums.sources.front()].machine.id;
   for (const std::size_t source : sums.sources) {
     if (sources_[source].machine.id != id) id.clear();
@@ -62,13 +45,11 @@ const metrics::MetricSet& SumMetrics::set_for(const Sums& sums) {
   for (const Count& count : counts)
     key += (count.value() > 0U ? "\n+" : count.value() ? "\n0" : "\n-") + count.counted_as();
   const auto [entry, is_new] = sets_.try_emplace(std::move(key));
-  if (!is_new) return entry->second;
-  std::vector<events::Event> events(counts.size());
-  std::ranges::transform(counts, events.begin(), event_of);
-  return entry->second = metrics_with_either_clock(std::move(events), topdown_for(counts, id));
+  if (is_new) entry->second = metrics::MetricSet{events_of(counts), topdown_for(counts, id)};
+  return entry->second;
 }
 
-void SumMetrics::derive(Sums& sums, std::optional<std::uint64_t> elapsed_ns) {
+void SumMetrics::derive(SummedSection& sums, std::optional<std::uint64_t> elapsed_ns) {
   const metrics::MetricSet& set = set_for(sums);
   sums.section.derive_metrics(set, elapsed_ns);
   const std::vector<bool> holds = have_same_sources(sums, set, elapsed_ns);

@@ -1,71 +1,71 @@
-// Adds up saved rows, and keeps what each source gave.
+// Adds up the rows of saved results event by event, and records what each source run contributed.
 #pragma once
 
 #include <map>
 #include <set>
 #include <span>
 
+#include "base/measurement_sum.hpp"
 #include "commands/merge/spread.hpp"
 
 namespace perftally::tool {
 
-/// What a Count does not say of a sum.
+/// The facts about one event's sum that a Count cannot hold.
 struct SumDetails {
   std::set<std::string> engines;
-  std::set<std::string> other_flags;
-  Values values;  ///< For each of the table's sources.
+  std::set<std::string> other_flags;  ///< The flags that this version does not know.
+  OptionalValues values;              ///< One for each of SummedSection::sources.
   std::optional<Spread> spread;
-  std::string partial_reason;     ///< That of the first row without a value.
-  bool lacks_only_ranks = false;  ///< As in SavedRow.
-  Values runs;  ///< Under -r: the sum of the first runs, that of the second, and so on.
+  std::string partial_reason;     ///< The reason given by the first row without a value.
+  bool lacks_only_ranks = false;  ///< The sum is partial only because some ranks have no file.
+  OptionalValues runs;  ///< With -r: the sum of all first runs, of all second runs, and so on.
 };
 
-/// The sums of the whole run, of a cgroup or of a region.
-struct Sums {
-  std::vector<std::size_t> sources;  ///< Those that have this table, ascending.
+/// The sums for the whole run, for one cgroup or for one region.
+struct SummedSection {
+  std::vector<std::size_t> sources;  ///< Indices of the source runs that have it, ascending.
   ResultSection section;
-  std::vector<SumDetails> details;  ///< For each count.
+  std::vector<SumDetails> details;  ///< One for each count in `section`.
 };
 
-class Summer {
+/// Builds a SummedSection, one file at a time.
+class SectionSummer {
  public:
-  /// The rows of one file, whose sources start at `first`. Those that differ only in their
-  /// position are parts of one count.
+  /// Adds the rows of one file, whose first source run has the index `first`. Rows that differ only
+  /// in their position (CPU, interval and so on) are parts of the same count.
   void add(std::span<const SavedRow* const> rows, std::size_t first);
 
-  /// What one source gave for each event.
-  [[nodiscard]] Values values_of(std::size_t source) const;
+  /// What one source run contributed to each event.
+  [[nodiscard]] OptionalValues values_of(std::size_t source) const;
 
-  /// As in ResultSection.
-  bool includes_idle_time = false;
-
-  /// Without metrics. `flags_of_all` are those that the choice of files gives every sum. `notes`
-  /// gains what the user should know of the sums.
-  Sums finish(std::span<const Source> sources, Flags flags_of_all,
-              std::vector<std::string>& notes) &&;
+  /// Returns the sums, without metrics. Every sum also gets `flags_of_all`. Remarks on the sums are
+  /// appended to `notes`.
+  SummedSection finish(std::span<const SourceRun> sources, Flags flags_of_all,
+                       std::vector<Note>& notes) &&;
 
  private:
-  struct Sum {
+  struct EventSum {
     std::shared_ptr<const EventLabel> label;
     std::optional<std::size_t> labelled_by;  ///< The first source that has a value.
-    Measurement total{.status = Status::exact};
+    MeasurementSum total;
     SumDetails details;
-    std::string fault;  ///< Why there can be no sum, though there are values.
-    /// The first source that counted something else under this name, and what.
-    std::optional<std::pair<std::size_t, std::shared_ptr<const EventLabel>>> odd;
-    Values runs;
-    std::uint64_t in_every_run = 0;  ///< From the sources that ran once.
-    bool lacks_runs = false;
+    bool only_counting_off = true;  ///< Rows lacked a value only where counting was off.
+    std::string fault;              ///< Why the values cannot be added up.
+    /// The first source that counted a different event or unit under this name, and its label.
+    std::optional<std::pair<std::size_t, std::shared_ptr<const EventLabel>>> mismatch;
+    OptionalValues runs;             ///< From the sources that were saved with -r.
+    std::uint64_t in_every_run = 0;  ///< From the sources that ran only once.
+    bool lacks_runs = false;         ///< One of those is not exact, so its noise is unknown.
   };
 
-  Sum& sum_for(const Count& count, std::size_t occurrence);
-  void add_row(Sum& sum, const SavedRow& row, std::size_t first);
-  static void add_runs(Sum& sum, const SavedRow& row);
-  Count finish_count(Sum& sum, std::span<const Source> sources, std::vector<std::string>& notes);
+  void add_row(EventSum& sum, const SavedRow& row, std::size_t first);
+  static void add_runs(EventSum& sum, const SavedRow& row);
+  Measurement finish_sum(EventSum& sum, std::span<const SourceRun> sources,
+                         std::vector<Note>& notes);
 
   std::vector<std::size_t> sources_;
-  std::vector<Sum> sums_;
-  /// An event may be asked for twice, as in two groups.
+  std::vector<EventSum> sums_;
+  /// Into `sums_`, by name and occurrence: an event may be asked for twice, as in two groups.
   std::map<std::pair<std::string, std::size_t>, std::size_t> index_;
 };
 

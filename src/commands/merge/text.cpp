@@ -1,3 +1,5 @@
+// The default output of `merge`: each sum, and its spread over the ranks or files.
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -5,17 +7,17 @@
 #include <cmath>
 
 #include "base/text.hpp"
-#include "commands/merge/views.hpp"
-#include "counting/count_table.hpp"
-#include "counting/metric_tree.hpp"
-#include "results/views/function_views.hpp"
-#include "results/views/text_result.hpp"
+#include "commands/merge/merge.hpp"
+#include "results/views/function_text.hpp"
+#include "text/tables/count_table.hpp"
+#include "text/tables/metric_tree.hpp"
+#include "text/tables/table.hpp"
 #include "text/words.hpp"
 
 namespace perftally::tool {
 namespace {
 
-/// In at most seven columns: "999,999", "12.35", "1.235 M".
+/// Writes a number in at most seven columns: "999,999", "12.35", "1.235 M".
 std::string figure(double number) {
   if (number == std::floor(number) && number < 999'999.5) return group_digits(number, 0);
   if (number < 0.001 || number > 1e20) return fmt::format("{:.1e}", number);
@@ -32,29 +34,22 @@ std::string figure(double number) {
   return group_digits(number, decimals) + suffix;
 }
 
-/// The table of `stat --by function`, which needs every function to have the events that it shows.
-std::string merged_functions_text(const Merged& merged) {
+std::string merged_functions_text(const MergedResult& merged) {
   if (merged.functions.empty()) return "";
   constexpr std::size_t most_columns = 8;
-  RunResult result;
+  std::vector<Count> totals;
   for (const Count& count : merged.total.section.counts) {
-    if (result.total.counts.size() == most_columns) break;
-    if (!count.value() || !merged.functions.front().counts.contains(count.event())) continue;
-    // The table shows the soft engine's events, and a sum may be over other engines too.
-    result.total.counts.emplace_back(std::make_shared<const EventLabel>(EventLabel{
-                                         .event = count.event(), .engine = Engine::soft}),
-                                     count.measurement());
+    if (totals.size() < most_columns && count.value() &&
+        merged.functions.front().counts.contains(count.event()) &&
+        std::ranges::count(totals, count.event(), &Count::event) == 0)
+      totals.push_back(count);
   }
-  result.functions = merged.functions;
-  for (FunctionCounts& function : result.functions) {
-    for (const Count& count : result.total.counts) function.counts.try_emplace(count.event(), 0);
-  }
-  return functions_text(result);
+  return functions_text(merged.functions, totals);
 }
 
-class Writer {
+class MergeTextWriter {
  public:
-  explicit Writer(const Merged& merged)
+  explicit MergeTextWriter(const MergedResult& merged)
       : merged_(merged), by_rank_(std::ranges::all_of(merged.sources, [](const auto& one) {
           return one.job_rank().has_value();
         })) {}
@@ -62,28 +57,27 @@ class Writer {
   std::string text();
 
  private:
-  using Cells = std::array<std::string, 8>;
-
   [[nodiscard]] const char* noun() const { return by_rank_ ? "rank" : "file"; }
   [[nodiscard]] std::string headline() const;
-  [[nodiscard]] std::string title(std::string name, const Sums& sums) const;
+  [[nodiscard]] std::string title(std::string name, const SummedSection& sums) const;
   std::string source(std::size_t index);
-  Cells cells(std::string name, const Spread& spread, double scale, bool estimated);
-  std::string spread_table(const Sums& sums, std::string_view indent);
-  std::string tables(const Sums& sums, std::string_view indent, const Sums* exclusive = nullptr);
+  TableRow cells(std::string name, const Spread& spread, double scale, Status status);
+  std::string spread_table(const SummedSection& sums, std::string_view indent);
+  std::string tables(const SummedSection& sums, std::string_view indent,
+                     const SummedSection* exclusive = nullptr);
 
-  const Merged& merged_;
+  const MergedResult& merged_;
   bool by_rank_;
-  std::set<std::size_t> files_shown_;
+  std::set<std::size_t> files_shown_;  ///< The sources that the tables refer to as "#N".
 };
 
-std::string Writer::headline() const {
+std::string MergeTextWriter::headline() const {
   std::string sources = plural(merged_.sources.size(), noun());
   if (by_rank_ && merged_.ranks && merged_.missing_ranks > 0)
     sources = fmt::format("{} of {}", group_digits(merged_.sources.size()),
                           plural(*merged_.ranks, "rank"));
   std::set<std::string> hosts;
-  for (const Source& one : merged_.sources) hosts.insert(one.origin.host);
+  for (const SourceRun& one : merged_.sources) hosts.insert(one.origin.host);
   if (!hosts.contains("")) sources += " on " + plural(hosts.size(), "host");
   const char* caveat = merged_.translated ? " (perturbed)" : "";
   return headline_of(std::array{"sum of " + sources,
@@ -91,7 +85,7 @@ std::string Writer::headline() const {
                                 fmt::format("exit {}", merged_.exit_status)});
 }
 
-std::string Writer::title(std::string name, const Sums& sums) const {
+std::string MergeTextWriter::title(std::string name, const SummedSection& sums) const {
   if (sums.sources.size() < merged_.sources.size()) {
     name += fmt::format(" · in {} of {}", group_digits(sums.sources.size()),
                         plural(merged_.sources.size(), noun()));
@@ -99,15 +93,16 @@ std::string Writer::title(std::string name, const Sums& sums) const {
   return '\n' + broken_to_fit("  " + printable(name));
 }
 
-std::string Writer::source(std::size_t index) {
+std::string MergeTextWriter::source(std::size_t index) {
   if (by_rank_) return std::to_string(merged_.sources[index].job_rank().value_or(0));
   files_shown_.insert(index);
   return fmt::format("#{}", index + 1);
 }
 
-Writer::Cells Writer::cells(std::string name, const Spread& spread, double scale, bool estimated) {
+TableRow MergeTextWriter::cells(std::string name, const Spread& spread, double scale,
+                                Status status) {
   const auto shown = [&](auto value) {
-    return (estimated ? "~" : "") + figure(static_cast<double>(value) * scale);
+    return estimate_mark(status) + figure(static_cast<double>(value) * scale);
   };
   return {std::move(name),
           shown(spread.least.value),
@@ -119,41 +114,36 @@ Writer::Cells Writer::cells(std::string name, const Spread& spread, double scale
           spread.imbalance ? fmt::format("{:.1f}%", *spread.imbalance) : "-"};
 }
 
-std::string Writer::spread_table(const Sums& sums, std::string_view indent) {
+std::string MergeTextWriter::spread_table(const SummedSection& sums, std::string_view indent) {
   if (sums.sources.size() == 1) return "";
-  std::vector<Cells> rows{{"", "least", noun(), "mean", "most", noun(), "std dev", "imbalance"}};
+  TextTable table{.columns = std::vector<TableColumn>(8, {.align = Align::right})};
+  table.columns.front() = {.gap = indent.size()};
+  table.add({"", "least", noun(), "mean", "most", noun(), "std dev", "imbalance"});
   for (std::size_t index = 0; index < sums.details.size(); ++index) {
     const Count& count = sums.section.counts[index];
     const auto& spread = sums.details[index].spread;
     if (!spread) continue;
     const std::string unit = count.unit().empty() ? "" : " (" + count.unit() + ")";
-    rows.push_back(cells(printable(count.event() + unit), *spread, count.scale(),
-                         count.status() == Status::scaled || count.status() == Status::modelled));
+    table.add(cells(printable(count.event() + unit), *spread, count.scale(), count.status()));
   }
   if (&sums == &merged_.total)
-    rows.push_back(cells("elapsed (msec)", merged_.elapsed, 1e-6, false));
-  if (rows.size() == 1) return "";
+    table.add(cells("elapsed (msec)", merged_.elapsed, 1e-6, Status::counted));
+  if (table.rows.size() == 1) return "";
 
-  std::array<std::size_t, std::tuple_size_v<Cells>> widths{};
-  for (const Cells& row : rows) {
-    std::ranges::transform(widths, row, widths.begin(), [](auto width, const auto& cell) {
-      return std::max(width, cell.size());
-    });
+  // A name that does not fit goes on lines of its own, above its figures.
+  const std::size_t room = table.columns.front().width =
+      std::min(table.columns.front().width, table.room_for(0));
+  std::string out = "\n";
+  for (TableRow& row : table.rows) {
+    if (display_width(row.front()) > room)
+      out += broken_to_fit(std::string{indent} + std::exchange(row.front(), ""));
+    out += table.line(row);
   }
-  std::string table = "\n";
-  for (const Cells& row : rows) {
-    std::string figures;
-    for (std::size_t column = 1; column < row.size(); ++column)
-      figures += fmt::format("  {:>{}}", row[column], widths[column]);
-    const std::size_t room = screen_width - std::min(screen_width, figures.size());
-    std::string name = std::string{indent} + row[0];
-    if (name.size() > room) table += broken_to_fit(std::exchange(name, ""));
-    table += fmt::format("{:<{}}{}\n", name, std::min(room, indent.size() + widths[0]), figures);
-  }
-  return table;
+  return out;
 }
 
-std::string Writer::tables(const Sums& sums, std::string_view indent, const Sums* exclusive) {
+std::string MergeTextWriter::tables(const SummedSection& sums, std::string_view indent,
+                                    const SummedSection* exclusive) {
   const std::vector<Count>& counts = sums.section.counts;
   std::vector<std::string> extra;
   for (std::size_t index = 0; index < counts.size(); ++index) {
@@ -163,16 +153,16 @@ std::string Writer::tables(const Sums& sums, std::string_view indent, const Sums
       const Count& own = exclusive->section.counts[index];
       if (own.event() == counts[index].event() && own.value() &&
           own.value() != counts[index].value())
-        words.insert(words.begin(), counting::format_value(own) + " self");
+        words.insert(words.begin(), format_value(own) + " self");
     }
     extra.push_back(printable(join(words, "; ")));
   }
-  return counting::format_counts(counts, sums.section.metrics,
-                                 {.extra = extra, .indent = indent, .breaks_rows = true}) +
-         spread_table(sums, indent) + counting::format_metrics(sums.section.metrics, indent);
+  return format_counts(counts, sums.section.metrics,
+                       {.extra = extra, .indent = indent, .breaks_rows = true}) +
+         spread_table(sums, indent) + format_metrics(sums.section.metrics, indent);
 }
 
-std::string Writer::text() {
+std::string MergeTextWriter::text() {
   std::string out = headline() + '\n' + tables(merged_.total, "  ");
   for (const auto& [name, sums] : merged_.cgroups)
     out += title("cgroup " + name, sums) + tables(sums, "    ");
@@ -186,11 +176,11 @@ std::string Writer::text() {
   for (const std::size_t index : files_shown_)
     out += broken_to_fit(
         fmt::format("  #{} is {}", index + 1, printable(merged_.sources[index].file)));
-  return merged_.notes.empty() ? out : out + '\n' + notes_text(merged_.notes);
+  return merged_.notes.empty() ? out : out + '\n' + notes_text(texts_of(merged_.notes));
 }
 
 }  // namespace
 
-std::string as_text(const Merged& merged) { return Writer{merged}.text(); }
+std::string as_text(const MergedResult& merged) { return MergeTextWriter{merged}.text(); }
 
 }  // namespace perftally::tool

@@ -7,7 +7,6 @@
 #include "cli/console.hpp"
 #include "cli/event_flags.hpp"
 #include "commands/metrics/text.hpp"
-#include "results/views/json_result.hpp"
 
 namespace perftally::tool {
 namespace {

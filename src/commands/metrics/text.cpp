@@ -4,7 +4,8 @@
 
 #include "base/text.hpp"
 #include "counting/metric_tree.hpp"
-#include "results/views/text_result.hpp"
+#include "results/views/json.hpp"
+#include "text/tables/table.hpp"
 #include "text/words.hpp"
 
 namespace perftally::tool {
@@ -22,6 +23,21 @@ std::string title_of(const PartName& name) {
   return join(parts, " · ");
 }
 
+Json part_json(const EvaluatedPart& part) {
+  Json list = Json::array();
+  for (const metrics::Metric& metric : part.metrics) {
+    Json row = metric_json(metric);
+    if (part.name.run) row["run"] = *part.name.run;
+    if (part.name.interval_end_ns) row["interval_end_ns"] = *part.name.interval_end_ns;
+    for (const auto& [key, value] : part.name.labels) {
+      const auto number = key == "cpu" || key == "tid" ? parse_unsigned(value) : std::nullopt;
+      row[key] = number ? Json(*number) : Json(as_utf8(value));
+    }
+    list.push_back(std::move(row));
+  }
+  return list;
+}
+
 }  // namespace
 
 std::string as_text(const Evaluation& evaluation) {
@@ -36,6 +52,19 @@ std::string as_text(const Evaluation& evaluation) {
   if (evaluation.total) add("total", *evaluation.total);
   if (!evaluation.notes.empty()) paragraphs.push_back(notes_text(evaluation.notes));
   return join(paragraphs, "\n");
+}
+
+std::string as_json(const Evaluation& evaluation) {
+  Json all = Json::object();
+  if (!evaluation.cpu.empty())
+    all["machine"] = {{"cpu", evaluation.cpu}, {"id", evaluation.cpu_id}};
+  all["metrics"] = Json::array();
+  for (const EvaluatedPart& part : evaluation.parts) {
+    for (Json& row : part_json(part)) all["metrics"].push_back(std::move(row));
+  }
+  if (evaluation.total) all["total"]["metrics"] = part_json(*evaluation.total);
+  all["notes"] = evaluation.notes;
+  return dump(all);
 }
 
 }  // namespace perftally::tool

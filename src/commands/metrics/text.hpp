@@ -8,5 +8,6 @@
 namespace perftally::tool {
 
 std::string as_text(const Evaluation& evaluation);
+std::string as_json(const Evaluation& evaluation);
 
 }  // namespace perftally::tool

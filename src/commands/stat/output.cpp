@@ -6,9 +6,8 @@
 #include "cli/console.hpp"
 #include "commands/stat/file_names.hpp"
 #include "os/files/output_file.hpp"
-#include "results/views/function_views.hpp"
-#include "results/views/json_result.hpp"
-#include "results/views/text_result.hpp"
+#include "results/saved_result.hpp"
+#include "text/tables/table.hpp"
 
 namespace perftally::tool {
 namespace {
@@ -114,7 +113,7 @@ Result<StatOutput> StatOutput::open(const OutputOptions& typed, const MeasureOpt
   return output;
 }
 
-std::string StatOutput::lines(std::span<const Row> rows) const {
+std::string StatOutput::lines(std::span<const CountRow> rows) const {
   return options_.json ? json_lines(rows, format_.per) : csv(rows, format_);
 }
 
@@ -136,7 +135,8 @@ Result<void> StatOutput::write_report(const RunResult& result) {
   write(for_people() ? as_text(result) : lines(final_rows_of(result, format_.interval)));
   // Notes would break the parser of a stream that they shared with the counts.
   if (!for_people() && file_ && !os::is_stream(options_.path)) {
-    static_cast<void>(os::write_all(STDERR_FILENO, notes_text(result.notes), "the notes"));
+    static_cast<void>(
+        os::write_all(STDERR_FILENO, notes_text(texts_of(result.notes)), "the notes"));
   }
   if (!options_.save.empty())
     PERFTALLY_TRY(os::replace_file(options_.save, saved_result(result, origin_)));

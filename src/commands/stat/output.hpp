@@ -2,10 +2,10 @@
 #pragma once
 
 #include "cli/stale_files.hpp"
+#include "commands/stat/views/views.hpp"
 #include "launch/environment/parallel_job.hpp"
 #include "measure/options.hpp"
 #include "os/descriptor.hpp"
-#include "results/views/csv_result.hpp"
 
 namespace perftally::tool {
 
@@ -34,7 +34,7 @@ class StatOutput {
 
  private:
   [[nodiscard]] bool for_people() const { return !options_.json && options_.separator.empty(); }
-  [[nodiscard]] std::string lines(std::span<const Row> rows) const;
+  [[nodiscard]] std::string lines(std::span<const CountRow> rows) const;
   void write(std::string_view text);
 
   OutputOptions options_;

@@ -1,24 +1,23 @@
+#include "results/views/function_text.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "commands/report/fitting.hpp"
-#include "results/function_sums.hpp"
-#include "results/views/function_views.hpp"
+#include "text/fitting.hpp"
+#include "text/tables/table.hpp"
 #include "text/words.hpp"
 
 namespace perftally::tool {
 namespace {
 
 constexpr std::size_t functions_shown = 20;
-constexpr std::size_t least_for_function = 26;
+// Widths, in terminal columns.
+constexpr std::size_t wanted_for_name = 26;
+constexpr std::size_t least_for_name = 12;
 constexpr std::size_t most_for_module = 20;
 constexpr std::size_t share_width = 8;
-
-std::size_t column_width(const Count& total) {
-  return 2 + std::max(group_digits(total.measurement().value).size(), total.event().size());
-}
 
 std::vector<FunctionCounts> rows_to_show(std::span<const FunctionCounts> functions) {
   const std::size_t shown =
@@ -36,48 +35,45 @@ std::vector<FunctionCounts> rows_to_show(std::span<const FunctionCounts> functio
 
 }  // namespace
 
-std::string functions_text(const RunResult& result) {
-  if (result.functions.empty()) return "";
-  const std::vector<FunctionCounts> rows = rows_to_show(result.functions);
+std::string functions_text(std::span<const FunctionCounts> functions,
+                           std::span<const Count> totals) {
+  if (functions.empty() || totals.empty()) return "";
+  const std::vector<FunctionCounts> rows = rows_to_show(functions);
   std::size_t module_width = std::string_view{"module"}.size();
   std::size_t name_width = std::string_view{"function"}.size();
   for (const FunctionCounts& row : rows) {
-    module_width = std::max(module_width, std::min(columns_of(row.module), most_for_module));
-    name_width = std::max(name_width, columns_of(row.name));
+    module_width = std::max(module_width, std::min(display_width(row.module), most_for_module));
+    name_width = std::max(name_width, display_width(row.name));
   }
 
-  // As many events as leave room for the names.
-  std::vector<Count> totals;
-  std::size_t used = share_width + 2 + 2 + module_width;
-  for (const Count& total : split_by_function(result)) {
-    const std::size_t needed = column_width(total) + std::min(name_width, least_for_function);
-    if (!totals.empty() && used + needed > screen_width) break;
-    used += column_width(total);
-    totals.push_back(total);
+  // Show as many events as leave room for the names.
+  TextTable table{.columns = {{Align::right, 0, share_width}}};
+  TableRow head{"self"};
+  for (const Count& total : totals) {
+    const std::size_t width =
+        std::max(group_digits(total.measurement().value).size(), total.event().size());
+    const std::size_t names = 2 + std::min(name_width, wanted_for_name) + 2 + module_width;
+    if (head.size() > 1 && table.width() + 2 + width + names > screen_width) break;
+    table.columns.push_back({.align = Align::right, .width = width});
+    head.push_back(total.event());
   }
-  name_width = std::min(name_width, screen_width - std::min(used, screen_width - 12));
+  const std::span<const Count> shown = totals.first(head.size() - 1);
+  table.columns.insert(table.columns.end(), {TableColumn{}, TableColumn{.width = module_width}});
+  name_width = std::min(name_width, std::max(least_for_name, table.room_for(head.size())));
 
-  const auto names = [&](std::string_view name, std::string_view module) {
-    std::string text = symbol_to_fit(name, name_width);
-    if (!module.empty()) {
-      text.append(2 + name_width - std::min(name_width, columns_of(text)), ' ');
-      text += cut_to_fit(module, module_width);
-    }
-    return "  " + text + '\n';
+  const auto add = [&](TableRow row, std::string_view name, std::string_view module) {
+    row.insert(row.end(), {symbol_to_fit(name, name_width), cut_to_fit(module, module_width)});
+    table.add(std::move(row));
   };
-  std::string out = fmt::format("\n{:>{}}", "self", share_width);
-  for (const Count& total : totals)
-    out += fmt::format("{:>{}}", total.event(), column_width(total));
-  out += names("function", "module");
-  const auto whole = static_cast<double>(std::max<std::uint64_t>(1, totals[0].measurement().value));
-  for (const FunctionCounts& row : rows) {
-    const auto first = static_cast<double>(row.counts.at(totals[0].event()));
-    out += fmt::format("{:>{}.1f}%", 100 * first / whole, share_width - 1);
-    for (const Count& total : totals)
-      out += fmt::format("{:>{}}", group_digits(row.counts.at(total.event())), column_width(total));
-    out += names(row.name, row.module);
+  add(std::move(head), "function", "module");
+  const auto whole = static_cast<double>(std::max<std::uint64_t>(1, shown[0].measurement().value));
+  for (const FunctionCounts& function : rows) {
+    const auto own = static_cast<double>(function.count_of(shown[0].event()));
+    TableRow row{fmt::format("{:.1f}%", 100 * own / whole)};
+    for (const Count& total : shown) row.push_back(group_digits(function.count_of(total.event())));
+    add(std::move(row), function.name, function.module);
   }
-  return out;
+  return '\n' + table.text();
 }
 
 }  // namespace perftally::tool

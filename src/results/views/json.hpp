@@ -1,12 +1,10 @@
-// What the JSON renderers share.
+// Writes the parts of a result as JSON, for the commands that print or save results.
 #pragma once
 
 #include <nlohmann/json.hpp>
-#include <optional>
 
 #include "base/text.hpp"
-#include "launch/environment/parallel_job.hpp"
-#include "results/run_result.hpp"
+#include "results/saved_result.hpp"
 
 namespace perftally::tool {
 
@@ -17,8 +15,8 @@ inline std::string dump(const Json& json, int indent = 2) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
-/// Adds a key to an object that `dump` has written, unless there are no `items`. As a tree, a long
-/// list would take several times the memory of its text.
+/// Appends a list to the text of an object from dump(), unless `items` is empty. It converts one
+/// item at a time, because a long list as a Json tree takes several times the memory of its text.
 template <class Items, class ToJson>
 void append_list(std::string& object, std::string_view key, const Items& items,
                  const ToJson& to_json) {
@@ -35,58 +33,31 @@ void append_list(std::string& object, std::string_view key, const Items& items,
   object += "  ]\n}\n";
 }
 
-inline Json only_in_run_json(const OnlyInRun& run) {
-  return {{"calls", run.calls},
-          {"inside", run.inside},
-          {"outside", run.outside},
-          {"other_tasks", run.other_tasks},
-          {"debug_info", run.debug_info}};
-}
-
-/// For rows, of which there are many. An ordered object copies all its values whenever it grows,
-/// and a braced list makes an array of each pair first.
-inline Json row_object(std::initializer_list<std::pair<const char*, Json>> members) {
-  constexpr std::size_t room_for_more = 8;
-  Json json = Json::object();
-  auto& object = json.get_ref<Json::object_t&>();
-  object.reserve(members.size() + room_for_more);
-  for (const auto& [key, value] : members) object.emplace_back(key, value);
-  return json;
-}
+/// Builds an object faster than Json's braces do, for the many rows of a result. Braces first make
+/// an array of each pair, and an ordered object copies all its values whenever it grows.
+Json row_object(std::initializer_list<std::pair<const char*, Json>> members);
 
 template <class T>
 Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json(nullptr);
 }
 
-inline Json machine_json(const MachineSummary& machine) {
-  Json json{{"arch", machine.arch}, {"cpu", machine.cpu}, {"kernel", machine.kernel}};
-  if (!machine.id.empty()) json["id"] = machine.id;
-  return json;
-}
+// These give the parts of a saved result. `per` is RunResult::per.
+Json count_json(const ResultSection& section, std::size_t index, std::optional<double> per);
+Json counts_json(std::span<const ResultSection> sections, std::optional<double> per = {});
+Json metric_json(const metrics::Metric& metric);
+Json metrics_json(std::span<const ResultSection> sections);
+Json machine_json(const MachineSummary& machine);
+Json function_json(const FunctionCounts& function);
+Json only_in_run_json(const OnlyInRun& run);
 
-inline void add_tree_position(Json& json, const metrics::Definition& metric) {
-  if (!metric.pmu.empty()) json["pmu"] = metric.pmu;
-  if (!metric.modes.empty()) json["modes"] = metric.modes;
-  if (metric.level > 0) json["level"] = metric.level;
-  if (!metric.parent.empty()) json["parent"] = metric.parent;
-}
+/// "cpu", "core" or "socket": the key for a place, in perf's JSON and in ours.
+const char* key_of(Grouping grouping);
 
-/// A section's rows and metrics, as a saved result has them.
-Json section_counts_json(const ResultSection& section);
-Json section_metrics_json(const ResultSection& section);
-
-inline Json function_json(const FunctionCounts& function) {
-  // All at once, since adding one key to an ordered object searches all the others.
-  Json::object_t counts(function.counts.begin(), function.counts.end());
-  return {{"name", function.name}, {"module", function.module}, {"counts", std::move(counts)}};
-}
-
-inline void add_origin(Json& json, const ResultOrigin& origin) {
-  if (origin.rank) json["rank"] = *origin.rank;
-  if (origin.ranks) json["ranks"] = *origin.ranks;
-  if (!origin.host.empty()) json["host"] = origin.host;
-  if (origin.pid) json["pid"] = *origin.pid;
-}
+// These add keys to an object.
+void add_position(Json& json, const ResultSection& section);
+void add_tree_position(Json& json, const metrics::Definition& metric);
+void add_origin(Json& json, const ResultOrigin& origin);
+void add_notes(Json& json, std::span<const Note> notes);
 
 }  // namespace perftally::tool

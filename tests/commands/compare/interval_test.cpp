@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include <boost/math/distributions/students_t.hpp>
 #include <cmath>
 #include <random>
 
@@ -16,6 +17,14 @@ TEST(Interval, StudentsTIsThatOfTheTables) {
   EXPECT_NEAR(student_t(1), 12.706, 0.001);
   EXPECT_NEAR(student_t(9), 2.262, 0.001);
   EXPECT_NEAR(student_t(1000), 1.962, 0.001);
+}
+
+TEST(Interval, StudentsTIsBoostsForAnyDegreesOfFreedom) {
+  // Welch's test gives fractions, and --max-runs allows a million runs a side.
+  for (double degrees = 1; degrees < 2e6; degrees *= 1.07) {
+    const double expected = quantile(boost::math::students_t{degrees}, 0.975);
+    EXPECT_NEAR(student_t(degrees), expected, 1e-7 * expected) << degrees;
+  }
 }
 
 TEST(Interval, EqualRunsGiveAPoint) {

@@ -194,6 +194,24 @@ TEST_F(Compare, ALimitIsRefusedOnWhatIsNotTheProgramsAlone) {
   }
 }
 
+TEST_F(Compare, TheKindOfANoteDecidesAndNotItsText) {
+  const std::string gated = "--fail-above instructions=1 a b";
+  const auto save_b = [&](const char* text, const char* kind, const json& row = json::object()) {
+    save("b", {1000}, row, {{"notes", {text}}, {"note_kinds", {kind}}});
+  };
+  save("a", {1000});
+  save_b("--timeout ended the command", "general");
+  compare(gated);
+  save_b("any words", "never_called");
+  expect_refusal(gated, "was never called");
+  ASSERT_EQ(sh("perftally merge --save sum b && mv sum b").status, 0);
+  expect_refusal(gated, "was never called");
+  save_b("some cause; fix: some fix", "uncounted_work", {{"flags", {"partial"}}});
+  expect_refusal(gated, "some cause");
+  save_b("any words", "repeatable_setup");
+  EXPECT_THAT(compare("a b").out, Not(HasSubstr("any words")));
+}
+
 TEST_F(Compare, AnOlderTotalThatIncludesOurRegionsLetsNothingPass) {
   const json regions = json::parse(R"([{"name": "r", "calls": 1, "counts":
       [{"event": "instructions", "value": 5, "status": "exact", "engine": "soft"}]}])");

@@ -5,16 +5,12 @@
 #include <cmath>
 
 #include "base/text.hpp"
-#include "commands/compare/judging/moved_work.hpp"
-#include "commands/compare/judging/overhead.hpp"
-#include "engines/soft/functions/function_finder.hpp"
 
 namespace perftally::tool {
 namespace {
 
-using Doubt = std::optional<Error>;
-
-/// A cold start is expected to take longer and to miss more. It should do the same work.
+/// Whether the event measures work. A cold start may take longer and miss more, but it should do
+/// the same work as later runs.
 bool counts_work(const RunSeries& series) {
   return series.status == Status::exact || series.quantity.event.starts_with("instr");
 }
@@ -27,11 +23,11 @@ std::optional<std::uint64_t> first_value(const Side& side, const Quantity& quant
   return series->values.front();
 }
 
-/// The later runs may have skipped the very work that grew. So the first ones must pass as well,
-/// and the candidate must not have found the cache that the baseline filled.
-Doubt on_cache(const Quantity& quantity, double limit, const Side& baseline,
-               const Side& candidate) {
-  Doubt cold = unlike_first_run(candidate, quantity, limit);
+/// If the first run filled a cache, later runs may skip the very work that grew. So the first runs
+/// must pass the limit too, and the candidate must not have found a cache that the baseline filled.
+std::optional<Error> on_cache(const Quantity& quantity, double limit, const Side& baseline,
+                              const Side& candidate) {
+  std::optional<Error> cold = unlike_first_run(candidate, quantity, limit);
   if (!cold) return unlike_first_run(baseline, quantity, limit);
   const auto before = first_value(baseline, quantity);
   const auto after = first_value(candidate, quantity);
@@ -39,23 +35,27 @@ Doubt on_cache(const Quantity& quantity, double limit, const Side& baseline,
   return passes ? std::nullopt : cold;
 }
 
-Doubt on_caches(const Change& change, const Side& baseline, const Side& candidate) {
+std::optional<Error> on_caches(const CountChange& change, const Side& baseline,
+                               const Side& candidate) {
   if (change.gate != Gate::passed) return std::nullopt;
   const double limit = change.limit.value_or(0);
-  if (Doubt own = on_cache(change.quantity(), limit, baseline, candidate)) return own;
-  // A time does not show a cache, and native runs come when it is already full.
+  if (std::optional<Error> own = on_cache(change.quantity(), limit, baseline, candidate))
+    return own;
+  // A time does not reveal a cache, and the native runs start when it is already full. So also
+  // look at an event that measures work.
   const auto work = std::ranges::find_if(candidate.series, counts_work);
   if (counts_work(change.candidate) || work == candidate.series.end()) return std::nullopt;
   return on_cache(work->quantity, limit, baseline, candidate);
 }
 
-/// Output to /dev/null can only spare work.
-Doubt on_unknown_output(const Change& change, const Side& baseline, const Side& candidate) {
+/// An old file's output probably went to /dev/null, which can only lower its counts. That matters
+/// if the verdict rests on the old file's counts being low.
+std::optional<Error> on_unknown_output(const CountChange& change, const Side& baseline,
+                                       const Side& candidate) {
   const bool exceeded = change.gate == Gate::exceeded;
   const Side& lesser = exceeded ? baseline : candidate;
   const Side& greater = exceeded ? candidate : baseline;
-  if (!lesser.predates_output_control() || greater.streams().output == StreamKind::null)
-    return std::nullopt;
+  if (!lesser.is_old_file() || greater.streams().output == StreamKind::null) return std::nullopt;
   return Error{
       Errc::invalid_argument,
       fmt::format("the output of {} went to {}, and of the older {} probably to /dev/null, "
@@ -64,11 +64,12 @@ Doubt on_unknown_output(const Change& change, const Side& baseline, const Side& 
       fmt::format("save {} again, with the same redirections", lesser.name())};
 }
 
-Doubt on_started_threads(const Change& change, const Side& baseline, const Side& candidate) {
+/// Old files did not count the threads and programs that the function of --only-in started.
+std::optional<Error> on_started_threads(const CountChange& change, const Side& baseline,
+                                        const Side& candidate) {
   const Side& lesser = change.gate == Gate::exceeded ? baseline : candidate;
   const Side& greater = change.gate == Gate::exceeded ? candidate : baseline;
-  if (!lesser.predates_output_control() ||
-      std::ranges::count(greater.notes, started_others_note) == 0)
+  if (!lesser.is_old_file() || greater.find_note(NoteKind::started_others) == nullptr)
     return std::nullopt;
   return Error{
       Errc::invalid_argument,
@@ -80,7 +81,8 @@ Doubt on_started_threads(const Change& change, const Side& baseline, const Side&
 
 }  // namespace
 
-Doubt unlike_first_run(const Side& side, const Quantity& quantity, std::optional<double> limit) {
+std::optional<Error> unlike_first_run(const Side& side, const Quantity& quantity,
+                                      std::optional<double> limit) {
   const RunSeries* series = side.find(quantity);
   const auto once = side.first_run.find(quantity);
   if (series == nullptr || series->values.empty() || once == side.first_run.end() ||
@@ -92,7 +94,7 @@ Doubt unlike_first_run(const Side& side, const Quantity& quantity, std::optional
   bool far = counts_work(*series) ? more - less > more / 10 : more - less > 1000 && more / 4 > less;
   if (limit && counts_work(*series) && all_equal(series->values))
     far = far || change_of({&less, 1}, {&more, 1}) > std::abs(*limit);
-  // A program with several possible counts is noisy, and the interval shows that.
+  // If the later runs vary as much, this is ordinary noise, which the interval already shows.
   const auto later = std::span{series->values}.subspan(series->values.front() == first ? 1 : 0);
   if (!far || later.empty()) return std::nullopt;
   const auto [low, high] = std::ranges::minmax(later);
@@ -104,11 +106,12 @@ Doubt unlike_first_run(const Side& side, const Quantity& quantity, std::optional
                "give each run the same start, with --prepare or --cleanup"};
 }
 
-Doubt doubt_on(const Change& change, const Side& baseline, const Side& candidate) {
+std::optional<Error> doubt_on(const CountChange& change, const Side& baseline,
+                              const Side& candidate) {
   if (change.gate == Gate::inconclusive) return std::nullopt;
   for (const auto find_doubt :
        {on_caches, on_unknown_output, on_started_threads, doubt_on_overhead, doubt_on_moved_work}) {
-    if (Doubt doubt = find_doubt(change, baseline, candidate)) return doubt;
+    if (std::optional<Error> doubt = find_doubt(change, baseline, candidate)) return doubt;
   }
   return std::nullopt;
 }

@@ -1,14 +1,16 @@
-#include "commands/compare/judging/function_changes.hpp"
+// Matches the functions of two sides by name and module.
 
 #include <cmath>
 #include <unordered_set>
+
+#include "commands/compare/judging/judgement.hpp"
 
 #include "commands/compare/judging/renamed_modules.hpp"
 
 namespace perftally::tool {
 namespace {
 
-/// The modules that `own` has and `other` lacks.
+/// The modules that `own` has and `other` lacks, with their functions.
 FunctionsByModule modules_only_in(const FunctionTotals& own, const FunctionTotals& other) {
   std::unordered_set<std::string_view> shared;
   for (const FunctionTotal& function : other) shared.insert(function.module);
@@ -19,22 +21,30 @@ FunctionsByModule modules_only_in(const FunctionTotals& own, const FunctionTotal
   return modules;
 }
 
+/// A copy of `before` in which each module has the name that it has in `after`. Empty if no module
+/// was renamed.
+FunctionTotals with_new_module_names(const FunctionTotals& before, const FunctionTotals& after) {
+  const auto new_names =
+      renamed_modules(modules_only_in(before, after), modules_only_in(after, before));
+  if (new_names.empty()) return {};
+  FunctionTotals renamed = before;
+  for (FunctionTotal& function : renamed) {
+    if (const auto now = new_names.find(function.module); now != new_names.end())
+      function = {std::move(function.name), std::string{now->second}, function.sum};
+  }
+  add_up(renamed);
+  return renamed;
+}
+
 }  // namespace
 
 std::vector<FunctionChange> function_changes(const Side& baseline, const Side& candidate,
                                              const std::string& event) {
-  FunctionTotals before = baseline.functions.at(event);
   const FunctionTotals& after = candidate.functions.at(event);
-  const auto renamed = renamed_modules(modules_only_in(baseline.functions.at(event), after),
-                                       modules_only_in(after, before));
-  if (!renamed.empty()) {
-    for (FunctionTotal& function : before) {
-      if (const auto now = renamed.find(function.module); now != renamed.end())
-        function = {std::move(function.name), std::string{now->second}, function.sum};
-    }
-    add_up(before);
-  }
+  const FunctionTotals renamed = with_new_module_names(baseline.functions.at(event), after);
+  const FunctionTotals& before = renamed.empty() ? baseline.functions.at(event) : renamed;
 
+  // Both lists are sorted by key, so one pass over both finds the pairs.
   std::vector<FunctionChange> moved;
   auto old = before.cbegin();
   auto now = after.cbegin();

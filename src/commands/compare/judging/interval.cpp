@@ -10,7 +10,7 @@ namespace {
 
 constexpr double endless = std::numeric_limits<double>::infinity();
 
-/// Of the logarithm of the ratio of the means, by the delta method.
+/// The uncertainty of log(candidate's mean / baseline's mean), by the delta method.
 struct Uncertainty {
   double variance = 0;
   double degrees_of_freedom = 0;
@@ -20,11 +20,11 @@ struct Uncertainty {
   }
 };
 
-double number_of(Runs runs) { return static_cast<double>(runs.size()); }
+double number_of(RunValues runs) { return static_cast<double>(runs.size()); }
 
 double deviation(std::uint64_t value, double mean) { return static_cast<double>(value) / mean - 1; }
 
-Uncertainty uncertainty_of(Runs runs) {
+Uncertainty uncertainty_of(RunValues runs) {
   const double mean = arithmetic_mean(runs);
   const double n = number_of(runs);
   double squares = 0;
@@ -32,7 +32,7 @@ Uncertainty uncertainty_of(Runs runs) {
   return {squares / (n - 1) / n, n - 1};
 }
 
-Uncertainty paired(Runs baseline, Runs candidate) {
+Uncertainty paired(RunValues baseline, RunValues candidate) {
   const double before = arithmetic_mean(baseline);
   const double after = arithmetic_mean(candidate);
   const double n = number_of(baseline);
@@ -42,7 +42,7 @@ Uncertainty paired(Runs baseline, Runs candidate) {
   return {squares / (n - 1) / n, n - 1};
 }
 
-Uncertainty welch(Runs baseline, Runs candidate) {
+Uncertainty welch(RunValues baseline, RunValues candidate) {
   const Uncertainty a = uncertainty_of(baseline);
   const Uncertainty b = uncertainty_of(candidate);
   const double sum = a.variance + b.variance;
@@ -51,12 +51,12 @@ Uncertainty welch(Runs baseline, Runs candidate) {
                     std::pow(b.variance / sum, 2) / b.degrees_of_freedom)};
 }
 
-Uncertainty against_one_run(Runs many) {
+Uncertainty against_one_run(RunValues many) {
   const Uncertainty own = uncertainty_of(many);
   return {own.variance * (1 + number_of(many)), own.degrees_of_freedom};
 }
 
-Uncertainty uncertainty_of(Runs baseline, Runs candidate, Pairing pairing) {
+Uncertainty uncertainty_of(RunValues baseline, RunValues candidate, Pairing pairing) {
   if (baseline.size() == 1) return against_one_run(candidate);
   if (candidate.size() == 1) return against_one_run(baseline);
   return pairing == Pairing::by_round && baseline.size() == candidate.size()
@@ -64,42 +64,70 @@ Uncertainty uncertainty_of(Runs baseline, Runs candidate, Pairing pairing) {
              : welch(baseline, candidate);
 }
 
-bool never_zero(Runs runs) { return std::ranges::count(runs, 0U) == 0; }
+bool never_zero(RunValues runs) { return std::ranges::count(runs, 0U) == 0; }
+
+/// The hypergeometric function 2F1(a, 1; c; x). Its series converges quickly for x <= 1/2.
+double hypergeometric(double a, double c, double x) {
+  double sum = 1;
+  double term = 1;
+  for (int n = 0; term > 1e-17 * sum; ++n) sum += term *= x * (a + n) / (c + n);
+  return sum;
+}
 
 }  // namespace
 
-double arithmetic_mean(Runs runs) {
-  // From the first, so that equal runs give just their value however large it is.
+// Boost.Math has this quantile, and the tests compare with it. But Boost 1.74 sets up its tables
+// and <iostream> before main(), which would add 7% to the instructions of every start of the tool.
+double student_t(double degrees_of_freedom) {
+  const double n = degrees_of_freedom;
+  const double peak = 1 / (std::sqrt(n) * std::beta(0.5, n / 2));
+  // Newton's method on the upper tail, which is convex: from below, it rises steadily to the root.
+  double t = 1.95;
+  for (double step = t; step > 1e-9 * t; t += step) {
+    const double density = peak * std::exp(-(n + 1) / 2 * std::log1p(t * t / n));
+    const double x = t * t / (n + t * t);
+    // The incomplete beta function as a series (DLMF 8.17.8), from whichever end is nearer.
+    const double tail = x <= 0.5 ? 0.5 - t * density * hypergeometric((n + 1) / 2, 1.5, x)
+                                 : t * density / n * hypergeometric((n + 1) / 2, n / 2 + 1, 1 - x);
+    step = (tail - 0.025) / density;
+  }
+  return t;
+}
+
+double arithmetic_mean(RunValues runs) {
+  // Sum the differences from the first run, so that equal runs give exactly their value.
   const auto first = static_cast<double>(runs.front());
   double excess = 0;
   for (const std::uint64_t value : runs) excess += static_cast<double>(value) - first;
   return first + excess / number_of(runs);
 }
 
-bool all_equal(Runs runs) {
+bool all_equal(RunValues runs) {
   return std::ranges::adjacent_find(runs, std::not_equal_to{}) == runs.end();
 }
 
-double change_of(Runs baseline, Runs candidate) {
+double change_of(RunValues baseline, RunValues candidate) {
   const double before = arithmetic_mean(baseline);
   const double after = arithmetic_mean(candidate);
   if (before == 0) return after == 0 ? 0 : endless;
   return 100 * (after - before) / before;
 }
 
-std::optional<Interval> interval_of(Runs baseline, Runs candidate, Pairing pairing) {
+std::optional<ConfidenceInterval> interval_of(RunValues baseline, RunValues candidate,
+                                              Pairing pairing) {
   if (baseline.size() == 1 && candidate.size() == 1) return std::nullopt;
   const double change = change_of(baseline, candidate);
-  // No ratio says how sure a change from or to nothing is.
-  if (change == endless) return Interval{never_zero(candidate) ? endless : 0, endless};
-  if (arithmetic_mean(candidate) == 0) return Interval{change, never_zero(baseline) ? change : 0};
+  // A change from or to 0 has no ratio. It counts as certain only if every run shows it.
+  if (change == endless) return ConfidenceInterval{never_zero(candidate) ? endless : 0, endless};
+  if (arithmetic_mean(candidate) == 0)
+    return ConfidenceInterval{change, never_zero(baseline) ? change : 0};
 
   const double margin = uncertainty_of(baseline, candidate, pairing).margin();
-  return Interval{change + (100 + change) * std::expm1(-margin),
-                  change + (100 + change) * std::expm1(margin)};
+  return ConfidenceInterval{change + (100 + change) * std::expm1(-margin),
+                            change + (100 + change) * std::expm1(margin)};
 }
 
-std::size_t rounds_for(Runs baseline, Runs candidate, Pairing pairing, double margin,
+std::size_t rounds_for(RunValues baseline, RunValues candidate, Pairing pairing, double margin,
                        std::size_t most) {
   const std::size_t made = std::max(baseline.size(), candidate.size());
   if (made < 2 || arithmetic_mean(baseline) == 0 || arithmetic_mean(candidate) == 0) return made;

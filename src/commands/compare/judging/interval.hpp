@@ -1,4 +1,4 @@
-// The change between two sets of runs, how sure it is, and how many runs to make.
+// Statistics for two sets of runs: the change, its confidence interval, and how many runs to make.
 #pragma once
 
 #include <cstdint>
@@ -7,39 +7,40 @@
 
 namespace perftally::tool {
 
-using Runs = std::span<const std::uint64_t>;
+using RunValues = std::span<const std::uint64_t>;
 
-/// In percent of the baseline. A rise from 0 is infinite.
-struct Interval {
+/// The bounds of a change, in percent of the baseline. A rise from 0 is infinite.
+struct ConfidenceInterval {
   double low = 0;
   double high = 0;
 };
 
 enum class Pairing {
   independent,
-  by_round,  ///< Runs of the same index were made together, so drift that they share cancels.
+  by_round,  ///< Runs with the same index were made back to back, so shared drift cancels.
 };
 
-double arithmetic_mean(Runs runs);
-bool all_equal(Runs runs);
+double arithmetic_mean(RunValues runs);
+bool all_equal(RunValues runs);
 
-/// Of the means, in percent. Neither side may be empty, here or below.
-double change_of(Runs baseline, Runs candidate);
+/// The change of the mean, in percent. Here and below, neither side may be empty.
+double change_of(RunValues baseline, RunValues candidate);
 
-/// The 95% confidence interval of that change. A side with one run is taken to be as noisy as the
-/// other; so there is none if both have one.
-std::optional<Interval> interval_of(Runs baseline, Runs candidate, Pairing pairing);
+/// The 95% confidence interval of that change. A side with a single run is assumed to be as noisy
+/// as the other side. If both have a single run, there is no interval.
+std::optional<ConfidenceInterval> interval_of(RunValues baseline, RunValues candidate,
+                                              Pairing pairing);
 
-/// The rounds from which rounds_for() judges the noise.
+/// How many rounds to make before calling rounds_for(). A round is one run of each command.
 constexpr std::size_t pilot_rounds = 10;
 
-/// How many rounds in all bring the interval within `margin` percent on each side, given the first
-/// ones; at most `most`. Ask once: to look again after each round would stop at a lucky moment, and
-/// the interval would miss the truth more often than it says.
-std::size_t rounds_for(Runs baseline, Runs candidate, Pairing pairing, double margin,
+/// Estimates from the pilot rounds how many rounds in all, up to `most`, will narrow the interval
+/// to `margin` percent on each side. Call it only once. Checking again after each round would stop
+/// at a lucky moment, and the interval would miss the true value more than 5% of the time.
+std::size_t rounds_for(RunValues baseline, RunValues candidate, Pairing pairing, double margin,
                        std::size_t most);
 
-/// The 97.5th percentile of Student's t.
+/// The 97.5th percentile of Student's t distribution, for at least 1 degree of freedom.
 double student_t(double degrees_of_freedom);
 
 }  // namespace perftally::tool

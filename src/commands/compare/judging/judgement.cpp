@@ -3,7 +3,6 @@
 #include <unordered_set>
 
 #include "commands/compare/judging/doubts.hpp"
-#include "commands/compare/judging/function_changes.hpp"
 
 namespace perftally::tool {
 namespace {
@@ -13,14 +12,14 @@ RunSeries series_or_gap(const Side& side, const Quantity& quantity) {
   return {.quantity = quantity, .status = Status::unavailable, .reason = "it was not counted"};
 }
 
-Direction direction_of(const std::optional<Interval>& interval) {
+Direction direction_of(const std::optional<ConfidenceInterval>& interval) {
   if (!interval) return Direction::unclear;
   if (interval->low > 0) return Direction::more;
   if (interval->high < 0) return Direction::fewer;
   return interval->low == interval->high ? Direction::same : Direction::unclear;
 }
 
-Gate gate_of(const std::optional<Interval>& interval, double limit) {
+Gate gate_of(const std::optional<ConfidenceInterval>& interval, double limit) {
   if (interval && interval->low > limit) return Gate::exceeded;
   return interval && interval->high <= limit ? Gate::passed : Gate::inconclusive;
 }
@@ -31,7 +30,7 @@ std::vector<Quantity> quantities_of(const Side& baseline, const Side& candidate,
   const std::unordered_set<std::string> asked{listed.begin(), listed.end()};
   std::vector<Quantity> all;
   for (const Side* side : {&baseline, &candidate}) {
-    // -e chooses among the events of saved results.
+    // For a saved result, -e selects which of its events to show.
     const auto is_wanted = [&](const Side& of, const Quantity& quantity) {
       return !of.saved || asked.empty() || asked.contains(quantity.event) ||
              options.limit_on(quantity) != nullptr;
@@ -43,7 +42,7 @@ std::vector<Quantity> quantities_of(const Side& baseline, const Side& candidate,
       if (!has_row && is_wanted(*side, quantity)) all.push_back(quantity);
     }
   }
-  // What was asked for has a row, though neither file holds it.
+  // An event of -e gets a row even if neither file has it.
   std::unordered_set<std::string> added;
   for (const std::string& event : listed) {
     const Quantity whole{.event = event};
@@ -61,11 +60,11 @@ Pairing pairing_of(const Side& baseline, const Side& candidate) {
   return baseline.saved || candidate.saved ? Pairing::independent : Pairing::by_round;
 }
 
-Change change_in(const Quantity& quantity, const Side& baseline, const Side& candidate,
-                 const Limit* limit) {
-  Change change{series_or_gap(baseline, quantity), series_or_gap(candidate, quantity)};
-  const Runs before = change.baseline.values;
-  const Runs after = change.candidate.values;
+CountChange change_in(const Quantity& quantity, const Side& baseline, const Side& candidate,
+                      const Limit* limit) {
+  CountChange change{series_or_gap(baseline, quantity), series_or_gap(candidate, quantity)};
+  const RunValues before = change.baseline.values;
+  const RunValues after = change.candidate.values;
   if (before.empty() || after.empty()) return change;
 
   change.percent = change_of(before, after);
@@ -84,29 +83,29 @@ Change change_in(const Quantity& quantity, const Side& baseline, const Side& can
   return change;
 }
 
-Contrast contrast_of(std::span<const Side> sides, std::size_t candidate,
-                     const CompareOptions& options) {
+CandidateResult judge_candidate(std::span<const Side> sides, std::size_t candidate,
+                                const CompareOptions& options) {
   const Side& before = sides.front();
   const Side& after = sides[candidate];
-  Contrast contrast{.side = candidate};
+  CandidateResult result{.side = candidate};
   for (const Quantity& quantity : quantities_of(before, after, options)) {
-    Change change = change_in(quantity, before, after, options.limit_on(quantity));
+    CountChange change = change_in(quantity, before, after, options.limit_on(quantity));
     const bool neither_has_it = change.baseline.values.empty() && change.candidate.values.empty();
-    if (!neither_has_it || !options.events.empty()) contrast.changes.push_back(std::move(change));
+    if (!neither_has_it || !options.events.empty()) result.changes.push_back(std::move(change));
   }
 
-  // The event of the worst gate, or else the first.
-  const Change* leading = nullptr;
-  for (const Change& change : contrast.changes) {
+  // List the functions for the event with the worst verdict, or else for the first event.
+  const CountChange* leading = nullptr;
+  for (const CountChange& change : result.changes) {
     const std::string& event = change.quantity().event;
     if (!before.functions.contains(event) || !after.functions.contains(event)) continue;
     if (leading == nullptr || change.gate > leading->gate) leading = &change;
   }
   if (leading != nullptr) {
-    contrast.function_event = leading->quantity().event;
-    contrast.functions = function_changes(before, after, contrast.function_event);
+    result.function_event = leading->quantity().event;
+    result.functions = function_changes(before, after, result.function_event);
   }
-  return contrast;
+  return result;
 }
 
 }  // namespace perftally::tool

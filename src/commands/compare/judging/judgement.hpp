@@ -1,4 +1,4 @@
-// From the sides' counts to changes, verdicts and gates.
+// Turns the counts of two sides into changes, and judges each change against its limit.
 #pragma once
 
 #include "commands/compare/comparison.hpp"
@@ -7,11 +7,17 @@ namespace perftally::tool {
 
 Pairing pairing_of(const Side& baseline, const Side& candidate);
 
-/// `limit` is null if there is none.
-Change change_in(const Quantity& quantity, const Side& baseline, const Side& candidate,
-                 const Limit* limit);
+/// `limit` is null if the quantity has none.
+CountChange change_in(const Quantity& quantity, const Side& baseline, const Side& candidate,
+                      const Limit* limit);
 
-Contrast contrast_of(std::span<const Side> sides, std::size_t candidate,
-                     const CompareOptions& options);
+/// The functions whose count of `event` changed, the largest change first. Both sides must have
+/// counts of that event by function.
+std::vector<FunctionChange> function_changes(const Side& baseline, const Side& candidate,
+                                             const std::string& event);
+
+/// Compares `sides[candidate]` with the baseline, which is the first side.
+CandidateResult judge_candidate(std::span<const Side> sides, std::size_t candidate,
+                                const CompareOptions& options);
 
 }  // namespace perftally::tool

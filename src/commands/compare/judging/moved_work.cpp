@@ -1,6 +1,10 @@
-#include "commands/compare/judging/moved_work.hpp"
+// Inlining without debug information, merged functions and a queue that another thread polls all
+// move work into or out of the function of --only-in. One run shows no sign of that, but two do:
+// the number of calls changes, and so do the instructions outside the function.
 
 #include <fmt/core.h>
+
+#include "commands/compare/judging/doubts.hpp"
 
 namespace perftally::tool {
 namespace {
@@ -23,8 +27,8 @@ WorkSplit split_of(const Side& side) {
   return {sum.calls / runs, sum.inside / runs, sum.outside / runs};
 }
 
-/// A thread that polls runs as many instructions with work as without, so taking work over need not
-/// raise its count. That count depends on timing, though, and so varies between runs.
+/// A polling thread runs as many instructions with work as without, so it can take over work
+/// without a rise in its count. But its count depends on timing, so it varies between runs.
 bool may_have_poller(const Side& side, double noise) {
   const auto& runs = side.only_in_runs;
   if (std::ranges::none_of(runs, &OnlyInRun::other_tasks)) return false;
@@ -69,13 +73,14 @@ std::optional<Error> on_work_moved_out(const Side& baseline, const Side& candida
                    : "name a function that does the work, on whichever thread"};
 }
 
-/// Calls that the baseline had inlined, or those of a function that is now merged with this one.
+/// Why a limit that was exceeded might pass without work that moved in: calls that the baseline had
+/// inlined, or calls of another function that the compiler has now merged with this one.
 std::optional<Error> on_calls_moved_in(const Side& baseline, const Side& candidate, double limit) {
   const WorkSplit before = split_of(baseline);
   const WorkSplit after = split_of(candidate);
   const double excess = after.inside - before.inside * (1 + limit / 100);
   const double fall = before.outside - after.outside;
-  // Inlined or not, the same calls differ a little in their cost.
+  // Half of the excess is enough, since an inlined call costs less than a real one.
   if (after.calls <= before.calls || excess <= 0 || fall < excess / 2) return std::nullopt;
   return Error{Errc::invalid_argument,
                fmt::format("'{}' has more calls, but {:.0f} fewer instructions ran outside it, so "
@@ -87,7 +92,7 @@ std::optional<Error> on_calls_moved_in(const Side& baseline, const Side& candida
 
 }  // namespace
 
-std::optional<Error> doubt_on_moved_work(const Change& change, const Side& baseline,
+std::optional<Error> doubt_on_moved_work(const CountChange& change, const Side& baseline,
                                          const Side& candidate) {
   if (change.quantity().region || change.quantity().event == wall_time ||
       !baseline.controls.contains("only_in"))

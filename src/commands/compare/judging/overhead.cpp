@@ -1,8 +1,10 @@
-#include "commands/compare/judging/overhead.hpp"
+// Bounds perftally's own share of a total, to tell whether that share could decide a limit.
 
 #include <fmt/core.h>
 
 #include <limits>
+
+#include "commands/compare/judging/doubts.hpp"
 
 #include "counting/regions/table.hpp"
 
@@ -11,12 +13,12 @@ namespace {
 
 /// Generous upper bounds on what we add to an event's total.
 struct OverheadBounds {
-  double launch = 0;      ///< The exec and the exit, in a count from rusage.
-  double first_call = 0;  ///< Of a named region, in a thread or process.
-  double call = 0;
+  double launch = 0;      ///< For the exec and the exit, which counts from rusage include.
+  double first_call = 0;  ///< For the first call of a named region in a thread or process.
+  double call = 0;        ///< For every call of a named region.
 
   [[nodiscard]] double of_calls(std::uint64_t calls) const {
-    // Any call may have been a first one.
+    // The number of threads is unknown, so assume that many calls were the first in theirs.
     constexpr std::uint64_t most_first_calls = 256;
     return call * static_cast<double>(calls) +
            first_call * static_cast<double>(std::min(calls, most_first_calls));
@@ -34,13 +36,13 @@ OverheadBounds bounds_for(const RunSeries& series) {
   return {.launch = 5e6, .first_call = 1e7, .call = 1e5};  // Nanoseconds, or a hardware event.
 }
 
-/// What a call of a region costs depends on these.
+/// The cost of a region's call depends on perftally's version and on the events that are counted.
 std::pair<bool, std::set<std::string>> region_setup(const Side& side) {
   std::set<std::string> events;
   for (const RunSeries& series : side.series) {
     if (series.quantity.region) events.insert(series.quantity.event);
   }
-  return {side.predates_output_control(), events};
+  return {side.is_old_file(), events};
 }
 
 double percent_of(double difference, double base) {
@@ -51,7 +53,8 @@ double percent_of(double difference, double base) {
 }  // namespace
 
 bool has_bounded_overhead(const Side& side, const RunSeries& total) {
-  // A program that runs natively may still translate its regions, and lost calls are not numbered.
+  // There is no bound if a native program translates its regions, or if the number of calls is
+  // unknown because regions were lost.
   const auto is_unbounded = [](const RunSeries& series) {
     return (series.engine == "soft" && !series.values.empty()) ||
            series.quantity.region == counting::RegionTable::lost_name;
@@ -60,7 +63,7 @@ bool has_bounded_overhead(const Side& side, const RunSeries& total) {
   return total.engine == "rusage" || side.region_calls_in(total) > 0;
 }
 
-std::optional<Error> doubt_on_overhead(const Change& change, const Side& baseline,
+std::optional<Error> doubt_on_overhead(const CountChange& change, const Side& baseline,
                                        const Side& candidate) {
   if (change.quantity().region || !change.interval) return std::nullopt;
   const std::uint64_t calls_before = baseline.region_calls_in(change.baseline);
@@ -68,7 +71,7 @@ std::optional<Error> doubt_on_overhead(const Change& change, const Side& baselin
   const bool has_launch = change.baseline.engine == "rusage" && change.has(Flag::perturbed);
   if (!has_launch && calls_before == 0 && calls_after == 0) return std::nullopt;
 
-  // Overhead that both sides have dilutes a change. What only one side has shifts it.
+  // Overhead on both sides makes a change look smaller. Overhead on only one side shifts it.
   const OverheadBounds bounds = bounds_for(change.baseline);
   const bool alike = region_setup(baseline) == region_setup(candidate);
   const double shared_calls = alike ? bounds.of_calls(std::min(calls_before, calls_after)) : 0;

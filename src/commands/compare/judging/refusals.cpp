@@ -1,11 +1,10 @@
-#include "commands/compare/judging/refusals.hpp"
+// The checks that make `compare` refuse a comparison or a limit.
 
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "commands/compare/judging/overhead.hpp"
-#include "engines/soft/functions/function_finder.hpp"
-#include "results/finding.hpp"
+#include "commands/compare/judging/checks.hpp"
+#include "commands/compare/judging/doubts.hpp"
 #include "results/same_meaning.hpp"
 
 namespace perftally::tool {
@@ -30,19 +29,12 @@ Error absent_from(const Side& side, const Quantity& quantity) {
                           : "name one of its regions: " + join(regions, ", ")};
 }
 
-/// The note that says which work was missed, as a cause and a fix.
-std::pair<std::string, std::string> why_partial(const Side& side) {
-  const auto note = std::ranges::find_if(side.notes, [](const std::string& text) {
-    return text.find("not counted") != text.npos && text.find("kernel mode") == text.npos;
-  });
-  auto [cause, fix] = split_reason(note != side.notes.end() ? ": " + *note : "");
-  return {cause, fix.empty() ? "see the notes of `perftally stat` on that command" : fix};
-}
-
 Result<void> check_flags(const Side& side, const RunSeries& series, const std::string& subject) {
   if (series.flags.has(Flag::partial)) {
-    const auto [cause, fix] = why_partial(side);
-    return Error{Errc::unsupported, subject + ": some of the work was not counted" + cause, fix};
+    const Note* why = side.find_note(NoteKind::uncounted_work);
+    const auto [cause, fix] = split_reason(why != nullptr ? ": " + why->text : "");
+    return Error{Errc::unsupported, subject + ": some of the work was not counted" + cause,
+                 fix.empty() ? "see the notes of `perftally stat` on that command" : fix};
   }
   if (series.flags.has(Flag::disturbed)) {
     return Error{Errc::unsupported, subject + ": it was disturbed, and may include other work",
@@ -61,7 +53,8 @@ Result<void> check_flags(const Side& side, const RunSeries& series, const std::s
 }
 
 Result<void> check_gated(const Side& side, const Quantity& quantity) {
-  if (side.native_events.contains(quantity.event) && side.native_runs == 0) return {};  // Not yet.
+  // The native runs come later, and are checked then.
+  if (side.native_events.contains(quantity.event) && side.native_runs == 0) return {};
   const RunSeries* series = side.find(quantity);
   if (series == nullptr) return absent_from(side, quantity);
   const std::string subject = fmt::format("cannot judge {} of {}", quantity.name(), side.name());
@@ -70,9 +63,9 @@ Result<void> check_gated(const Side& side, const Quantity& quantity) {
     return Error{Errc::unsupported, fmt::format("{}, which is unavailable: {}", subject, cause),
                  fix.empty() ? "put the limit on an event that can be counted" : std::move(fix)};
   }
-  // Its 0 would pass any limit, though the work may only have been inlined.
+  // A count of 0 would pass any limit, although the function may merely have been inlined.
   const std::string function = control_of(side.controls, "only_in");
-  if (!quantity.region && std::ranges::count(side.notes, never_called_note(function)) > 0)
+  if (!quantity.region && side.find_note(NoteKind::never_called) != nullptr)
     return Error{Errc::not_found, fmt::format("{}: '{}' was never called", subject, function),
                  "mark it noinline, or give --only-in its caller"};
   return check_flags(side, *series, subject);
@@ -124,7 +117,7 @@ Result<void> check_alike(const Side& baseline, const Side& candidate,
       "count both with the same --engine"};
 }
 
-/// A side that had no work to do would pass any limit.
+/// Without its input, a side has no work to do and would pass any limit.
 Result<void> check_same_input(const Side& one, const Side& other) {
   for (const auto& [fed, starved] : {std::pair{&one, &other}, {&other, &one}}) {
     if (control_of(fed->controls, "input") != "given" ||

@@ -4,8 +4,9 @@
 #include <deque>
 #include <unordered_set>
 
-// To try every pair of modules would take quadratic time. So copies of one list of functions are
-// paired at once, and each other module is tried only with those that share its rarer functions.
+// Trying every pair of modules would take quadratic time. So modules with identical lists of
+// functions are paired first. Each other module is tried only with those that share a rare
+// function.
 namespace perftally::tool {
 namespace {
 
@@ -13,7 +14,7 @@ using FunctionNames = std::vector<std::string_view>;
 using NewNames = std::unordered_map<std::string_view, std::string_view>;
 using ModulesByFunction = std::unordered_map<std::string_view, std::vector<std::string_view>>;
 
-/// Takes the pairs that it finds out of `gone` and `came`, whose lists are sorted.
+/// Removes the pairs that it finds from `gone` and `came`. Their lists of functions must be sorted.
 NewNames pair_identical(FunctionsByModule& gone, FunctionsByModule& came) {
   std::map<FunctionNames, std::deque<std::string_view>> by_functions;
   for (const auto& [module, functions] : came) by_functions[functions].push_back(module);
@@ -31,7 +32,7 @@ NewNames pair_identical(FunctionsByModule& gone, FunctionsByModule& came) {
   return renamed;
 }
 
-/// The few modules that have most of these functions. One such as `_init` tells nothing.
+/// The few modules that have the most of these functions. Common ones like `_init` are ignored.
 std::vector<std::string_view> likely_matches(const FunctionNames& functions,
                                              const ModulesByFunction& holders) {
   constexpr std::size_t few = 16;

@@ -1,4 +1,4 @@
-#include "commands/compare/judging/warnings.hpp"
+// The warnings that `compare` prints with its result.
 
 #include <fmt/core.h>
 
@@ -7,36 +7,34 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "commands/compare/judging/checks.hpp"
 #include "commands/compare/judging/doubts.hpp"
-#include "commands/compare/judging/refusals.hpp"
 
 namespace perftally::tool {
 namespace {
-
-using Warning = std::optional<Error>;
 
 Error caution(std::string cause, std::string fix) {
   return {Errc::invalid_argument, std::move(cause), std::move(fix)};
 }
 
-Warning on_first_run(const Side& side) {
+std::optional<Error> on_first_run(const Side& side) {
   for (const RunSeries& series : side.series) {
-    if (Warning cold = unlike_first_run(side, series.quantity)) return cold;
+    if (std::optional<Error> cold = unlike_first_run(side, series.quantity)) return cold;
   }
   return std::nullopt;
 }
 
-Warning on_null_output(const Side& baseline, const Side& candidate) {
+std::optional<Error> on_null_output(const Side& baseline, const Side& candidate) {
   const Side& saved = baseline.saved ? baseline : candidate;
-  const bool both_older = baseline.predates_output_control() && candidate.predates_output_control();
+  const bool both_older = baseline.is_old_file() && candidate.is_old_file();
   if (!saved.saved || both_older || saved.streams().output != StreamKind::null) return std::nullopt;
   return caution(
       fmt::format("the output of {} {} to /dev/null, where programs such as grep skip work",
-                  saved.name(), saved.predates_output_control() ? "is taken to have gone" : "went"),
+                  saved.name(), saved.is_old_file() ? "is taken to have gone" : "went"),
       "save it again with its output in a file, as in `>log 2>&1`");
 }
 
-Warning on_controls(const Side& side) {
+std::optional<Error> on_controls(const Side& side) {
   if (side.repeatable || !side.saved) return std::nullopt;
   return caution(side.name() +
                      " was saved without --repeatable, so its counts depend on the "
@@ -44,7 +42,7 @@ Warning on_controls(const Side& side) {
                  "save it with `perftally stat --repeatable`");
 }
 
-Warning on_machines(const Side& baseline, const Side& candidate) {
+std::optional<Error> on_machines(const Side& baseline, const Side& candidate) {
   const auto cpu_of = [](const Side& side) {
     return fmt::format("{} {}", side.machine.arch, side.machine.cpu);
   };
@@ -62,7 +60,7 @@ Warning on_machines(const Side& baseline, const Side& candidate) {
                  "count both on one machine");
 }
 
-Warning on_variables(const Side& baseline, const Side& candidate) {
+std::optional<Error> on_variables(const Side& baseline, const Side& candidate) {
   const auto& before = baseline.passed_variables;
   const auto& after = candidate.passed_variables;
   if (!before || !after || *before == *after) return std::nullopt;
@@ -72,8 +70,8 @@ Warning on_variables(const Side& baseline, const Side& candidate) {
                  "give both the same --env");
 }
 
-/// The directory, and the files that the command names, as the kernel would give them.
-/// Empty for a word that is none.
+/// The canonical paths of the side's directory and of each word of its command. A word that names
+/// no file gives an empty string.
 std::vector<std::string> real_paths(const Side& side) {
   std::error_code missing;
   const auto directory =
@@ -86,7 +84,7 @@ std::vector<std::string> real_paths(const Side& side) {
   return paths;
 }
 
-Warning on_paths(const Side& baseline, const Side& candidate) {
+std::optional<Error> on_paths(const Side& baseline, const Side& candidate) {
   const bool saved = baseline.saved || candidate.saved;
   const auto before = saved ? baseline.command : real_paths(baseline);
   const auto after = saved ? candidate.command : real_paths(candidate);
@@ -102,17 +100,17 @@ Warning on_paths(const Side& baseline, const Side& candidate) {
   return std::nullopt;
 }
 
-Warning on_time(const Contrast& contrast, const Side& candidate) {
-  const auto time = std::ranges::find(contrast.changes, Quantity{.event = std::string{wall_time}},
-                                      &Change::quantity);
-  auto work = std::ranges::find_if(contrast.changes, [](const Change& change) {
+std::optional<Error> on_time(const CandidateResult& result, const Side& candidate) {
+  const auto time = std::ranges::find(result.changes, Quantity{.event = std::string{wall_time}},
+                                      &CountChange::quantity);
+  auto work = std::ranges::find_if(result.changes, [](const CountChange& change) {
     return change.quantity().event.starts_with("instructions") && !change.quantity().region;
   });
-  if (work == contrast.changes.end()) work = contrast.changes.begin();
-  if (time == contrast.changes.end() || !time->interval || !work->interval) return std::nullopt;
+  if (work == result.changes.end()) work = result.changes.begin();
+  if (time == result.changes.end() || !time->interval || !work->interval) return std::nullopt;
 
-  // Time need not move as far as the work. It should not move the other way, or much farther.
-  constexpr double slack = 5;
+  // Time may change less than the work does, but not in the other direction or much more.
+  constexpr double slack = 5;  // Both are in percent.
   constexpr double trifle = 1;
   const bool opposite = (time->interval->low > 0 && work->interval->high < -trifle) ||
                         (time->interval->high < 0 && work->interval->low > trifle);
@@ -126,11 +124,11 @@ Warning on_time(const Contrast& contrast, const Side& candidate) {
       "look for cache misses, false sharing, locks or I/O");
 }
 
-Warning on_change(const Change& change) {
+std::optional<Error> on_change(const CountChange& change) {
   if (change.direction == Direction::unavailable) return std::nullopt;
   if (change.has(Flag::partial))
     return caution("some of the work was not counted", "see the notes of `perftally stat`");
-  if (change.baseline.hides_noise || change.candidate.hides_noise) {
+  if (change.baseline.only_mean_saved || change.candidate.only_mean_saved) {
     return caution("an older version saved only the mean of each region's runs",
                    "save it again, or compare the commands");
   }
@@ -156,7 +154,7 @@ Warning on_change(const Change& change) {
 std::vector<Error> warnings_on(const Comparison& comparison) {
   std::vector<Error> warnings;
   std::set<std::string> causes;
-  const auto add = [&](Warning warning) {
+  const auto add = [&](std::optional<Error> warning) {
     if (warning && causes.insert(warning->cause).second) warnings.push_back(std::move(*warning));
   };
   for (const Side& side : comparison.sides) {
@@ -164,15 +162,15 @@ std::vector<Error> warnings_on(const Comparison& comparison) {
     add(on_controls(side));
     if (side.outdated) add(outdated_result(side.name()));
   }
-  for (const Contrast& contrast : comparison.contrasts) {
-    const Side& candidate = comparison.sides[contrast.side];
-    add(on_time(contrast, candidate));
+  for (const CandidateResult& result : comparison.candidates) {
+    const Side& candidate = comparison.sides[result.side];
+    add(on_time(result, candidate));
     add(on_machines(comparison.sides.front(), candidate));
     for (Error& mismatch : mismatches(comparison.sides.front(), candidate)) add(mismatch);
     add(on_variables(comparison.sides.front(), candidate));
     add(on_null_output(comparison.sides.front(), candidate));
     add(on_paths(comparison.sides.front(), candidate));
-    for (const Change& change : contrast.changes) add(on_change(change));
+    for (const CountChange& change : result.changes) add(on_change(change));
   }
   return warnings;
 }

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -13,15 +12,14 @@
 
 #include "base/text.hpp"
 #include "os/files/output_file.hpp"
-#include "os/signals_blocked.hpp"
 
 namespace perftally::tool {
 namespace {
 
-/// The most that Linux gives anyone by default. A writer then seldom has to wait for us.
+/// The largest pipe that Linux allows by default. With it, a writer seldom has to wait for us.
 constexpr int pipe_capacity = 1 << 20;
 
-/// Of "80x24".
+/// Parses a size such as "80x24".
 winsize window_of(std::string_view size) {
   const auto number = [](std::string_view text) {
     return static_cast<unsigned short>(parse_unsigned(text, 10).value_or(0));
@@ -37,7 +35,8 @@ bool HiddenOutput::open_sink(Sink& sink, const std::string& terminal_size) {
   if (sink.kind == StreamKind::null) {
     sink.writer = os::Descriptor{::open("/dev/null", O_WRONLY | O_CLOEXEC)};
   } else if (sink.kind == StreamKind::file) {
-    // `cat` copies by other means within one file system, and the baseline's file was likely here.
+    // Prefer this directory's file system, where the baseline's output probably went: `cat` uses
+    // different system calls to copy within one file system.
     sink.writer = os::Descriptor{::open(".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600)};
     if (!sink.writer) sink.writer = os::Descriptor{memfd_create("output", MFD_CLOEXEC)};
   } else if (sink.kind == StreamKind::terminal) {
@@ -70,21 +69,8 @@ Result<std::unique_ptr<HiddenOutput>> HiddenOutput::open(const OutputStreams& ki
   }
   hidden->buffer_.resize(pipe_capacity);
   if (shown) hidden->shown_on_ = os::Descriptor{fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 3)};
-  hidden->stop_ = os::Descriptor{eventfd(0, EFD_CLOEXEC)};
-  if (!hidden->stop_) return system_error(errno, "cannot read the output", "raise `ulimit -n`");
-  try {
-    const os::SignalsBlocked blocked;
-    hidden->reader_ = std::thread{&HiddenOutput::take_until_stopped, hidden.get()};
-  } catch (const std::system_error& error) {
-    return system_error(error.code().value(), "cannot read the output", "raise `ulimit -u`");
-  }
+  PERFTALLY_TRY(hidden->reader_.start([self = hidden.get()] { self->take_until_stopped(); }));
   return hidden;
-}
-
-HiddenOutput::~HiddenOutput() {
-  if (!reader_.joinable()) return;
-  eventfd_write(stop_.get(), 1);
-  reader_.join();
 }
 
 void HiddenOutput::reset() {
@@ -97,7 +83,7 @@ void HiddenOutput::reset() {
   }
 }
 
-/// Reads on, and frees the blocks that have been read. The file keeps its size.
+/// Reads the next bytes, and frees the disk blocks that were read before. The file keeps its size.
 ssize_t HiddenOutput::read_file(Sink& sink) {
   struct stat status {};
   fstat(sink.writer.get(), &status);
@@ -109,7 +95,7 @@ ssize_t HiddenOutput::read_file(Sink& sink) {
   return size;
 }
 
-/// One read of each stream. Returns how many bytes that gave.
+/// Reads once from each stream. Returns the number of bytes read.
 std::size_t HiddenOutput::take() {
   const std::scoped_lock lock{mutex_};
   std::size_t total = 0;
@@ -132,7 +118,7 @@ void HiddenOutput::take_until_stopped() {
   const sched_param no_priority{};
   sched_setscheduler(0, SCHED_BATCH, &no_priority);  // Our waking must not preempt the command.
   const bool has_file = std::ranges::count(sinks_, StreamKind::file, &Sink::kind) > 0;
-  std::array<pollfd, 3> sources{{{.fd = stop_.get(), .events = POLLIN},
+  std::array<pollfd, 3> sources{{{.fd = reader_.stop_descriptor(), .events = POLLIN},
                                  {.fd = sinks_[0].reader.get(), .events = POLLIN},
                                  {.fd = sinks_[1].reader.get(), .events = POLLIN}}};
   constexpr std::size_t trickle = 1024;

@@ -1,35 +1,32 @@
-// Takes the commands' output, and throws it away without their being able to tell.
+// Discards the output of the compared commands in a way that they cannot detect.
 //
-// /dev/null will not do: grep, for one, sees that nobody reads, and stops at its first match.
+// /dev/null will not do: grep, for example, recognises it and stops at the first match.
 #pragma once
 
 #include <array>
 #include <memory>
 #include <mutex>
-#include <thread>
 #include <vector>
 
 #include "base/result.hpp"
 #include "launch/environment/streams.hpp"
-#include "os/descriptor.hpp"
+#include "os/worker.hpp"
 
 namespace perftally::tool {
 
 class HiddenOutput {
  public:
-  /// If `shown`, what arrives is copied to our standard error.
+  /// Opens a pipe, file or terminal for each stream, and starts a thread that drains them. If
+  /// `shown`, the thread copies what it reads to our standard error.
   static Result<std::unique_ptr<HiddenOutput>> open(const OutputStreams& kinds, bool shown);
-  HiddenOutput() = default;
-  HiddenOutput(const HiddenOutput&) = delete;
-  HiddenOutput& operator=(const HiddenOutput&) = delete;
-  ~HiddenOutput();
 
+  /// The descriptors to give the command.
   [[nodiscard]] int output() const { return sinks_[0].writer.get(); }
   [[nodiscard]] int errors() const { return sinks_[1].writer.get(); }
 
-  /// Gives the next run the streams as the first found them.
+  /// Puts the streams back into their initial state for the next run.
   void reset();
-  /// Takes what a run that has ended wrote last. Returns the end of its standard error.
+  /// Drains the rest of a finished run's output. Returns the last bytes of its standard error.
   std::string finish_run();
 
   static constexpr std::size_t tail_size = 300;
@@ -38,9 +35,9 @@ class HiddenOutput {
   struct Sink {
     StreamKind kind = StreamKind::null;
     os::Descriptor writer;
-    os::Descriptor reader;  ///< Of a pipe or a terminal.
-    off_t taken = 0;        ///< Of a file.
-    std::string tail;
+    os::Descriptor reader;  ///< Only for a pipe or a terminal.
+    off_t taken = 0;        ///< Only for a file: the offset up to which it has been read.
+    std::string tail;       ///< The last `tail_size` bytes.
   };
 
   static bool open_sink(Sink& sink, const std::string& terminal_size);
@@ -50,10 +47,9 @@ class HiddenOutput {
 
   std::array<Sink, 2> sinks_;
   os::Descriptor shown_on_;
-  os::Descriptor stop_;
   std::vector<char> buffer_;
   std::mutex mutex_;
-  std::thread reader_;
+  os::Worker reader_;  ///< Last, so that the thread ends before the other members are destroyed.
 };
 
 }  // namespace perftally::tool

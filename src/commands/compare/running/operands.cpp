@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "launch/environment/path_search.hpp"
 #include "os/descriptor.hpp"
+#include "os/files/file_tree.hpp"
 
 namespace perftally::tool {
 namespace {
@@ -20,17 +21,18 @@ Error bad_command(std::string_view text, std::string_view fault, std::string fix
 
 bool is_one_of(char c, std::string_view set) { return set.find(c) != set.npos; }
 
-/// Some file systems and archives make every file executable.
+/// The executable bit does not tell a program from a result: some file systems set it on every
+/// file.
 bool starts_like_json(const std::string& path) {
   const os::Descriptor file{open(path.c_str(), O_RDONLY | O_CLOEXEC)};
   std::array<char, 256> bytes{};
   if (read(file.get(), bytes.data(), bytes.size() - 1) <= 0) return false;
-  std::string_view text = bytes.data();
-  if (text.starts_with("\xff\xfe{")) return true;  // UTF-16, which the reader explains.
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  const std::string_view text = os::without_byte_order_mark(bytes.data());
+  if (text.starts_with("\xff\xfe{")) return true;  // UTF-16: loading will give a clear error.
   return trim(text).starts_with('{') && trim(trim(text).substr(1)).starts_with('"');
 }
 
+/// Gives each command its value of a flag that was given once for all, or once for each.
 Result<void> share_out(std::string_view flag, std::span<const std::string> values,
                        std::span<Side* const> commands, std::string Side::*field) {
   if (values.empty()) return {};
@@ -45,15 +47,8 @@ Result<void> share_out(std::string_view flag, std::span<const std::string> value
   return {};
 }
 
-Result<Side> side_of(const std::string& operand) {
-  if (names_saved_result(operand)) return Side::load(operand);
-  auto words = split_command(operand);
-  PERFTALLY_TRY(words);
-  return Side{.operand = operand, .command = std::move(*words)};
-}
-
-}  // namespace
-
+/// Quotes and backslashes work as in the shell. Nothing is expanded, and shell operators are
+/// refused.
 Result<std::vector<std::string>> split_command(std::string_view text) {
   std::vector<std::string> words;
   bool in_word = false;
@@ -103,6 +98,15 @@ bool names_saved_result(const std::string& operand) {
   if (status.st_size == 0 && access(locate(operand).c_str(), X_OK) != 0) return true;
   return operand.ends_with(".json") || starts_like_json(operand);
 }
+
+Result<Side> side_of(const std::string& operand) {
+  if (names_saved_result(operand)) return Side::load(operand);
+  auto words = split_command(operand);
+  PERFTALLY_TRY(words);
+  return Side{.operand = operand, .command = std::move(*words)};
+}
+
+}  // namespace
 
 Result<std::vector<Side>> sides_of(const CompareOptions& options) {
   std::vector<std::string> operands = options.operands;

@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <set>
 
+#include "commands/compare/judging/checks.hpp"
 #include "commands/compare/judging/interval.hpp"
 #include "commands/compare/judging/judgement.hpp"
-#include "commands/compare/judging/refusals.hpp"
 #include "commands/compare/running/runner.hpp"
 #include "engines/soft/geometry.hpp"
 
@@ -14,10 +14,11 @@ namespace perftally::tool {
 namespace {
 
 constexpr const char* usual_events = "instructions,cycles,branches,loads,stores";
-/// Equal counts prove less of a counter than of the translator: few page faults agree by chance.
+/// How many equal rounds show that a count repeats. A counter needs more than the translator does,
+/// since small counts such as page faults often agree by chance.
 constexpr std::size_t rounds_if_exact = 2;
 constexpr std::size_t rounds_if_equal = 5;
-constexpr double usual_margin = 0.5;
+constexpr double usual_margin = 0.5;  ///< In percent: the precision to aim for without a limit.
 
 const Side* first_saved(std::span<const Side> sides) {
   const auto found = std::ranges::find(sides, true, &Side::saved);
@@ -44,56 +45,59 @@ std::string events_to_count(const CompareOptions& options, const Side* saved) {
   return list;
 }
 
-/// What the flags leave open is as it was for `saved`.
-Result<void> follow(const Side& saved, MeasureOptions& stat) {
-  // Whether this runner has a PMU must not decide whether the result can be matched.
-  if (stat.engine == Engine::automatic && stat.only_in.empty() && !stat.geometry)
-    stat.engine = saved.translated ? Engine::soft : Engine::perf;
-  // The dynamic loader alone does more work for each variable.
-  stat.repeatable = saved.repeatable || !stat.variables.empty();
-  // It shows in /proc/self/maps, which Rust's programs and many of GNU's read as they start.
-  stat.by_function_if_soft = !saved.functions.empty();
-  if (stat.only_in.empty()) stat.only_in = control_of(saved.controls, "only_in");
-  const bool has_model = std::ranges::any_of(saved.series, [&](const RunSeries& series) {
-    return series.status == Status::modelled && lists_event(stat.events, series.quantity.event);
-  });
-  if (stat.geometry || !has_model || control_of(saved.controls, "geometry").empty()) return {};
-  const auto geometry =
-      soft::parse_geometry(control_of(saved.controls, "geometry"), translator::usual_geometry);
-  PERFTALLY_TRY(geometry);
-  stat.geometry = *geometry;
-  return {};
-}
-
-/// It must mean the same from each side's directory.
+/// Makes a path absolute, since each side may run in a different directory.
 std::string from_anywhere(const std::string& path) {
   std::error_code ignored;
   return path.empty() ? path : std::filesystem::absolute(path, ignored).string();
 }
 
-Result<MeasureOptions> counting_options(const CompareOptions& options, const Side* saved) {
-  MeasureOptions stat{.events = events_to_count(options, saved),
-                      .event_dir = from_anywhere(options.event_dir),
-                      .engine = options.engine,
-                      .repeatable = true,
-                      .by_function_if_soft = true,
-                      .only_in = options.only_in,
-                      .geometry = options.geometry,
-                      .variables = options.variables,
-                      .input = from_anywhere(options.input)};
-  if (saved != nullptr) PERFTALLY_TRY(follow(*saved, stat));
-  return stat;
+/// The sizes for the cache and predictor models: those of --geometry, or else those of `saved`.
+Result<std::optional<translator::Geometry>> geometry_for(const CompareOptions& options,
+                                                         const std::string& events,
+                                                         const Side& saved) {
+  const std::string sizes = control_of(saved.controls, "geometry");
+  const bool has_model = std::ranges::any_of(saved.series, [&](const RunSeries& series) {
+    return series.status == Status::modelled && lists_event(events, series.quantity.event);
+  });
+  if (options.geometry || !has_model || sizes.empty()) return options.geometry;
+  const auto geometry = soft::parse_geometry(sizes, translator::usual_geometry);
+  PERFTALLY_TRY(geometry);
+  return std::optional{*geometry};
 }
 
-/// The counted runs; or the native ones, for the time and for the kernel's events.
-class Phase {
+/// The options of the main runs. Whatever the flags leave open is taken from `saved`, if not null.
+Result<MeasureOptions> counting_options(const CompareOptions& options, const Side* saved) {
+  const std::string events = events_to_count(options, saved);
+  const auto geometry = saved != nullptr ? geometry_for(options, events, *saved) : options.geometry;
+  PERFTALLY_TRY(geometry);
+  // Use the saved result's engine, whether or not this machine has a PMU.
+  const bool follows_engine = saved != nullptr && options.engine == Engine::automatic &&
+                              options.only_in.empty() && !options.geometry;
+  return MeasureOptions{
+      .events = events,
+      .event_dir = from_anywhere(options.event_dir),
+      .engine = follows_engine ? (saved->translated ? Engine::soft : Engine::perf) : options.engine,
+      // The environment must match: even the dynamic loader does more work for each variable.
+      .repeatable = saved == nullptr || saved->repeatable || !options.variables.empty(),
+      // This must match too. It changes /proc/self/maps, which Rust and many GNU programs read.
+      .by_function_if_soft = saved == nullptr || !saved->functions.empty(),
+      .only_in = saved != nullptr && options.only_in.empty()
+                     ? control_of(saved->controls, "only_in")
+                     : options.only_in,
+      .geometry = *geometry,
+      .variables = options.variables,
+      .input = from_anywhere(options.input)};
+}
+
+/// Makes either the main runs or the native runs of all commands.
+class RunPhase {
  public:
-  Phase(std::span<Side> sides, const CompareOptions& options, bool native, MeasureOptions stat,
-        SideRunner& runner, const RunProgress& on_progress)
+  RunPhase(std::span<Side> sides, const CompareOptions& options, bool native,
+           MeasureOptions counting, SideRunner& runner, const RunProgress& on_progress)
       : sides_(sides),
         options_(options),
         native_(native),
-        stat_(std::move(stat)),
+        counting_(std::move(counting)),
         runner_(runner),
         on_progress_(on_progress) {
     for (Side& side : sides) {
@@ -113,7 +117,7 @@ class Phase {
   }
 
  private:
-  /// With limits, only they decide how long it takes.
+  /// Whether the series' noise affects the number of rounds. If there are limits, only theirs does.
   [[nodiscard]] bool matters(const RunSeries& series) const {
     if (series.values.empty() || series.native != native_) return false;
     return series.quantity.event == wall_time || options_.limits.empty() ||
@@ -127,11 +131,11 @@ class Phase {
     });
   }
 
-  /// Few changes are stopped, so it costs little to be surer of those.
+  /// Few changes fail a limit, so it costs little to confirm those with more rounds.
   [[nodiscard]] bool would_not_pass() const {
     return std::ranges::any_of(sides_.subspan(1), [&](const Side& side) {
       return std::ranges::any_of(options_.limits, [&](const Limit& limit) {
-        const Change change = change_in(limit.quantity, sides_.front(), side, &limit);
+        const CountChange change = change_in(limit.quantity, sides_.front(), side, &limit);
         return change.candidate.native == native_ && change.gate > Gate::passed;
       });
     });
@@ -149,7 +153,7 @@ class Phase {
   [[nodiscard]] std::size_t rounds_needed() const {
     std::size_t rounds = 0;
     for (const Side& side : sides_.subspan(1)) {
-      if (side.saved && sides_.front().saved) continue;  // No run makes those surer.
+      if (side.saved && sides_.front().saved) continue;  // More runs add nothing to those.
       for (const RunSeries& after : side.series) {
         const RunSeries* before = sides_.front().find(after.quantity);
         if (!matters(after) || before == nullptr || before->values.empty()) continue;
@@ -169,25 +173,25 @@ class Phase {
     for (; round_ < all; ++round_) {
       for (std::size_t turn = 0; turn < width; ++turn) {
         on_progress_(round_ * width + turn, all * width);
-        // Each goes first as often as the others.
+        // Rotate the order, so that each command goes first equally often.
         PERFTALLY_TRY(run_side(*commands_[(round_ + turn) % width]));
       }
-      // What will be refused is better refused now.
+      // Refuse a bad comparison after the first round, and not after the last.
       if (round_ == options_.warmups) PERFTALLY_TRY(check_comparable(sides_, options_));
     }
     return {};
   }
 
   Result<void> run_side(Side& side) {
-    const auto result = runner_.run(side, stat_);
+    const auto result = runner_.run(side, counting_);
     PERFTALLY_TRY(result);
     if (round_ == 0) {
-      // A saved result cannot be run again, and is only like a command that is counted as it was.
+      // A saved result has no native runs, so a command that is compared with one has none either.
       if (!native_ && commands_.size() == sides_.size()) side.set_native_events(*result);
       side.set_first_run(*result, native_);
     }
     if (round_ >= options_.warmups)
-      native_ ? side.add_native_run(*result, options_.time) : side.add_run(*result);
+      native_ ? side.add_native_run(*result, options_.times_runs()) : side.add_run(*result);
     return {};
   }
 
@@ -195,7 +199,7 @@ class Phase {
   std::vector<Side*> commands_;
   const CompareOptions& options_;
   bool native_;
-  MeasureOptions stat_;
+  MeasureOptions counting_;
   SideRunner& runner_;
   const RunProgress& on_progress_;
   std::size_t round_ = 0;  ///< Warm-ups included.
@@ -208,25 +212,25 @@ Result<void> run_rounds(std::span<Side> sides, const CompareOptions& options,
   if (std::ranges::all_of(sides, &Side::saved)) return {};
   const Side* saved = first_saved(sides);
   OutputStreams streams = saved != nullptr ? saved->streams() : OutputStreams{};
-  if (saved != nullptr && saved->predates_output_control()) streams.errors = assumed_errors;
-  // Node, for one, takes /dev/null for a file.
+  if (saved != nullptr && saved->is_old_file()) streams.errors = assumed_errors;
+  // /dev/null cannot be read back for --show-output. A file is nearest: Node treats both alike.
   if (options.show_output && streams.errors == StreamKind::null) streams.errors = StreamKind::file;
   auto runner = SideRunner::create(streams, options.show_output);
   PERFTALLY_TRY(runner);
   const auto counting = counting_options(options, saved);
   PERFTALLY_TRY(counting);
-  PERFTALLY_TRY(Phase(sides, options, false, *counting, *runner, on_progress).run());
+  PERFTALLY_TRY(RunPhase(sides, options, false, *counting, *runner, on_progress).run());
 
   const bool counts_natively =
       std::ranges::any_of(sides, [](const Side& side) { return !side.native_events.empty(); });
-  if (!options.time && !counts_natively) return {};
+  if (!options.times_runs() && !counts_natively) return {};
   const MeasureOptions native{.events = counts_natively ? counting->events : "task-clock",
                               .event_dir = counting->event_dir,
                               .engine = Engine::perf,
                               .repeatable = true,
                               .variables = counting->variables,
                               .input = counting->input};
-  return Phase(sides, options, true, native, *runner, on_progress).run();
+  return RunPhase(sides, options, true, native, *runner, on_progress).run();
 }
 
 }  // namespace perftally::tool

@@ -1,4 +1,4 @@
-// Warms the commands up, and runs them in turn until their counts are sure enough.
+// Runs the commands in rounds, each once in every round, until their counts are precise enough.
 #pragma once
 
 #include <functional>
@@ -7,11 +7,12 @@
 
 namespace perftally::tool {
 
-/// The runs that were made and that are planned. The plan grows if the counts are noisy.
+/// Is told how many runs are done and planned. The plan grows if the counts are noisy.
 using RunProgress = std::function<void(std::size_t done, std::size_t planned)>;
 
-/// Fills in the sides that are commands. `assumed_errors` is where their standard error goes if a
-/// saved result does not say where its own went.
+/// Fills in the counts of the sides that are commands. Their standard error goes to the same kind
+/// of file as a saved result's did, or to `assumed_errors` if the saved result does not record
+/// that.
 Result<void> run_rounds(std::span<Side> sides, const CompareOptions& options,
                         StreamKind assumed_errors, const RunProgress& on_progress);
 

@@ -12,16 +12,16 @@
 namespace perftally::tool {
 namespace {
 
-/// While it lives, a standard descriptor leads elsewhere.
-class Diversion {
+/// Redirects a standard descriptor until it is destroyed.
+class Redirection {
  public:
-  Diversion(int standard, int to)
+  Redirection(int standard, int to)
       : standard_(standard), kept_(to != standard ? fcntl(standard, F_DUPFD_CLOEXEC, 3) : -1) {
     if (kept_) dup2(to, standard);
   }
-  Diversion(const Diversion&) = delete;
-  Diversion& operator=(const Diversion&) = delete;
-  ~Diversion() {
+  Redirection(const Redirection&) = delete;
+  Redirection& operator=(const Redirection&) = delete;
+  ~Redirection() {
     if (kept_) dup2(kept_.get(), standard_);
   }
 
@@ -30,26 +30,26 @@ class Diversion {
   os::Descriptor kept_;
 };
 
-Result<MeasureOutcome> stat_once(MeasureOptions options, ProcessState& state) {
+Result<MeasureOutcome> measure_once(MeasureOptions options, ProcessState& state) {
   auto stat = Measurer::prepare(std::move(options));
   PERFTALLY_TRY(stat);
   return stat->run([](auto) { return true; }, state);
 }
 
-Result<MeasureOutcome> stat_in(const std::string& directory, MeasureOptions options,
-                               ProcessState& state) {
-  if (directory.empty()) return stat_once(std::move(options), state);
+Result<MeasureOutcome> measure_in(const std::string& directory, MeasureOptions options,
+                                  ProcessState& state) {
+  if (directory.empty()) return measure_once(std::move(options), state);
   const os::Descriptor home{open(".", O_PATH | O_CLOEXEC)};
   if (!home || chdir(directory.c_str()) != 0) {
     const int cause = errno;
     return system_error(cause, "--cwd: cannot enter " + directory, "name a directory that exists");
   }
-  auto outcome = stat_once(std::move(options), state);
+  auto outcome = measure_once(std::move(options), state);
   if (fchdir(home.get()) != 0) return system_error(errno, "cannot return from " + directory);
   return outcome;
 }
 
-/// `errors` is the end of what a run wrote to standard error.
+/// Quotes `errors`, the end of what a run wrote to standard error, for an error message.
 std::string last_words(std::string_view errors) {
   if (trim(errors).empty()) return "";
   std::vector<std::string> lines;
@@ -61,14 +61,15 @@ std::string last_words(std::string_view errors) {
 }  // namespace
 
 Result<SideRunner> SideRunner::create(const OutputStreams& streams, bool show_output) {
-  auto state = ProcessState::take_over();  // First: glibc changes a signal's action for a thread.
+  // This must precede HiddenOutput: starting a thread makes glibc change a signal's action.
+  auto state = ProcessState::take_over();
   PERFTALLY_TRY(state);
   auto hidden = HiddenOutput::open(streams, show_output);
   PERFTALLY_TRY(hidden);
   SideRunner runner{std::move(*state)};
   runner.hidden_ = std::move(*hidden);
-  runner.nothing_ = os::Descriptor{open("/dev/null", O_RDONLY | O_CLOEXEC)};
-  if (!runner.nothing_) return system_error(errno, "cannot open /dev/null");
+  runner.dev_null_ = os::Descriptor{open("/dev/null", O_RDONLY | O_CLOEXEC)};
+  if (!runner.dev_null_) return system_error(errno, "cannot open /dev/null");
   return runner;
 }
 
@@ -76,7 +77,8 @@ SideRunner::~SideRunner() {
   if (hidden_) state_.restore();
 }
 
-Result<RunResult> SideRunner::run(const Side& side, MeasureOptions options) {
+Result<RunResult> SideRunner::run(const Side& side, const MeasureOptions& counting) {
+  MeasureOptions options = counting;
   options.command = side.command;
   options.prepare = side.prepare;
   options.cleanup = side.cleanup;
@@ -85,16 +87,16 @@ Result<RunResult> SideRunner::run(const Side& side, MeasureOptions options) {
   if (options.input.empty()) input.emplace();
 
   auto outcome = [&] {
-    const Diversion in{STDIN_FILENO, isatty(STDIN_FILENO) != 0 ? nothing_.get() : STDIN_FILENO};
-    const Diversion out{STDOUT_FILENO, hidden_->output()};
-    const Diversion err{STDERR_FILENO, hidden_->errors()};
-    return stat_in(side.directory, std::move(options), state_);
+    const Redirection in{STDIN_FILENO, isatty(STDIN_FILENO) != 0 ? dev_null_.get() : STDIN_FILENO};
+    const Redirection out{STDOUT_FILENO, hidden_->output()};
+    const Redirection err{STDERR_FILENO, hidden_->errors()};
+    return measure_in(side.directory, std::move(options), state_);
   }();
   const std::string errors = hidden_->finish_run();
 
   PERFTALLY_TRY(outcome);
   if (outcome->interrupted_by == SIGINT) ProcessState::die_of_interrupt();
-  if (outcome->interrupted_by != 0) {  // A command may take that for a reason to end well.
+  if (outcome->interrupted_by != 0) {  // The command may still have exited with 0.
     return Error{Errc::io, fmt::format("signal {} cut a run short", outcome->interrupted_by),
                  "run the comparison again"};
   }

@@ -1,4 +1,4 @@
-// Runs one side once, in its directory and with its output kept out of ours.
+// Makes a single run of a side's command, in the side's directory and with its output hidden.
 #pragma once
 
 #include "commands/compare/running/hidden_output.hpp"
@@ -8,7 +8,8 @@
 
 namespace perftally::tool {
 
-/// Holds signals back while it lives, so that one between two runs also ends what hooks started.
+/// Blocks signals for its whole lifetime. A signal that arrives between two runs is then handled
+/// like any other, and also ends the processes that --prepare and --cleanup started.
 class SideRunner {
  public:
   static Result<SideRunner> create(const OutputStreams& streams, bool show_output);
@@ -16,14 +17,14 @@ class SideRunner {
   SideRunner& operator=(SideRunner&&) = delete;
   ~SideRunner();
 
-  /// `options` says what to count, and `side` of what. A command that fails is an error.
-  Result<RunResult> run(const Side& side, MeasureOptions options);
+  /// `counting` says what to count, and `side` what to run. It is an error if the command fails.
+  Result<RunResult> run(const Side& side, const MeasureOptions& counting);
 
  private:
   explicit SideRunner(ProcessState state) : state_(std::move(state)) {}
 
   ProcessState state_;
-  os::Descriptor nothing_;
+  os::Descriptor dev_null_;
   std::unique_ptr<HiddenOutput> hidden_;
 };
 

@@ -1,3 +1,5 @@
+// `compare --json`.
+
 #include <cmath>
 
 #include "commands/compare/views/phrases.hpp"
@@ -54,7 +56,7 @@ std::string series_json(const RunSeries& series) {
       .json();
 }
 
-std::string change_json(const Change& change) {
+std::string change_json(const CountChange& change) {
   const auto& region = change.quantity().region;
   const auto& interval = change.interval;
   return JsonList::object(4)
@@ -86,12 +88,12 @@ std::string moved_function_json(const FunctionChange& function) {
       .json();
 }
 
-std::string contrast_json(const Contrast& contrast) {
+std::string candidate_json(const CandidateResult& result) {
   return JsonList::object(2)
-      .number("side", contrast.side)
-      .raw("changes", json_array(contrast.changes, change_json, 3))
-      .text("function_event", contrast.function_event)
-      .raw("functions", json_array(contrast.functions, moved_function_json, 3))
+      .number("side", result.side)
+      .raw("changes", json_array(result.changes, change_json, 3))
+      .text("function_event", result.function_event)
+      .raw("functions", json_array(result.functions, moved_function_json, 3))
       .json();
 }
 
@@ -105,7 +107,7 @@ std::string json(const Comparison& comparison) {
   return JsonList::object(0)
              .text("gate", word_for(comparison.gate))
              .raw("sides", json_array(comparison.sides, side_json, 1))
-             .raw("comparisons", json_array(comparison.contrasts, contrast_json, 1))
+             .raw("comparisons", json_array(comparison.candidates, candidate_json, 1))
              .raw("warnings", json_array(comparison.warnings, warning_json, 1))
              .raw("notes", json_array(comparison.notes, json_string, 1))
              .json() +

@@ -1,16 +1,18 @@
+// `compare --markdown`: a comment for a pull request.
+
 #include <fmt/core.h>
 
 #include "base/text.hpp"
 #include "commands/compare/views/phrases.hpp"
 #include "commands/compare/views/views.hpp"
-#include "commands/report/fitting.hpp"
+#include "text/fitting.hpp"
 
 namespace perftally::tool {
 namespace {
 
-/// Only in a code span is text safe from GitHub's and GitLab's mentions, references and emoji.
+/// Outside a code span, GitHub and GitLab would turn users' text into mentions, links and emoji.
 std::string code_span(std::string_view bytes) {
-  const std::string text = printable(as_utf8(bytes));
+  const std::string text = for_terminal(bytes);
   std::string fence = "`";
   while (text.find(fence) != std::string::npos) fence += '`';
   const bool padded = fence.size() > 1 || text.empty();
@@ -33,7 +35,8 @@ std::size_t quoted_command_size(std::string_view text) {
   return after.find_first_not_of(" ,:;.") == after.npos ? close + 1 : 0;
 }
 
-/// Our own sentences, which may quote a user's words.
+/// Escapes one of our sentences, which may quote users' text: each unusual word becomes a code
+/// span.
 std::string prose(std::string_view bytes) {
   std::string out;
   while (!bytes.empty()) {
@@ -52,7 +55,7 @@ std::string prose(std::string_view bytes) {
   return out;
 }
 
-/// A bar ends a cell even in a code span.
+/// Escapes each "|", which would end a cell even inside a code span.
 std::string markdown_row(const std::vector<std::string>& cells) {
   std::string line = "|";
   for (const std::string& cell : cells) {
@@ -77,14 +80,14 @@ std::string markdown_row(std::string name, const std::vector<std::string>& figur
 
 constexpr const char* markdown_rule = "|:--|--:|--:|--:|--:|:--|\n";
 
-std::string changes_markdown(const Contrast& contrast) {
+std::string changes_markdown(const CandidateResult& result) {
   std::string out =
       markdown_row({"Event", "Baseline", "Candidate", "Change", "95% interval", "Verdict"}) +
       markdown_rule;
   std::string gates;
-  for (const Change& change : contrast.changes) {
+  for (const CountChange& change : result.changes) {
     const std::string name = code_span(change.quantity().name());
-    out += markdown_row(name, figures_of(change), prose(verdict_of(change)));
+    out += markdown_row(name, cells_of(change), prose(verdict_of(change)));
     if (change.gate != Gate::none)
       gates += fmt::format("- **{}**: {}: {}\n", word_for(change.gate), name,
                            prose(gate_reason(change)));
@@ -92,16 +95,16 @@ std::string changes_markdown(const Contrast& contrast) {
   return gates.empty() ? out : gates + '\n' + out;
 }
 
-std::string functions_markdown(const Contrast& contrast, std::size_t most) {
-  const auto shown = first_functions(contrast, most);
+std::string functions_markdown(const CandidateResult& result, std::size_t most) {
+  const auto shown = top_functions(result, most);
   if (shown.empty()) return "";
   std::string out = fmt::format("\nThe functions whose {} moved most ({} of {}):\n\n",
-                                code_span(contrast.function_event), shown.size(),
-                                group_digits(contrast.functions.size()));
+                                code_span(result.function_event), shown.size(),
+                                group_digits(result.functions.size()));
   out += markdown_row({"Function", "Baseline", "Candidate", "Moved", "Change", "Module"}) +
          markdown_rule;
   for (const FunctionChange& function : shown) {
-    out += markdown_row(code_span(symbol_to_fit(as_utf8(function.name), 100)), figures_of(function),
+    out += markdown_row(code_span(symbol_to_fit(as_utf8(function.name), 100)), cells_of(function),
                         code_span(function.module));
   }
   return out;
@@ -115,11 +118,11 @@ std::string markdown(const Comparison& comparison, std::size_t functions) {
   std::string out =
       fmt::format("### perftally compare{}{}\n\n{}\n", comparison.gate == Gate::none ? "" : ": ",
                   word_for(comparison.gate), join(parts, " · "));
-  for (const Contrast& contrast : comparison.contrasts) {
+  for (const CandidateResult& result : comparison.candidates) {
     out += fmt::format("\n{} against the baseline {}\n\n",
-                       code_span(comparison.sides[contrast.side].name()),
+                       code_span(comparison.sides[result.side].name()),
                        code_span(comparison.sides.front().name()));
-    out += changes_markdown(contrast) + functions_markdown(contrast, functions);
+    out += changes_markdown(result) + functions_markdown(result, functions);
   }
   for (const Error& warning : comparison.warnings)
     out += fmt::format("\n> **Warning:** {}\n", prose(warning.message()));

@@ -5,12 +5,13 @@
 #include <cmath>
 
 #include "base/text.hpp"
+#include "text/tables/count_table.hpp"
 #include "text/words.hpp"
 
 namespace perftally::tool {
 namespace {
 
-/// Four digits at most, past those that are shown whole.
+/// Numbers below 100,000 are written in full, and larger ones with four digits and an SI prefix.
 std::string short_number(double value) {
   if (value < 100'000)
     return group_digits(value, value < 100 && value != std::round(value) ? 1 : 0);
@@ -28,7 +29,7 @@ int decimals_for(double percent) {
   return size >= 0.01 || size == 0 ? 2 : static_cast<int>(std::ceil(-std::log10(size)));
 }
 
-/// At least `decimals`, and enough that rounding leaves `percent` on its side of the limit.
+/// Raises `decimals` until rounding leaves `percent` on its own side of the limit.
 int decimals_beside(std::optional<double> limit, double percent, int decimals) {
   const auto crosses = [&] {
     const double scale = std::pow(10, decimals);
@@ -38,14 +39,14 @@ int decimals_beside(std::optional<double> limit, double percent, int decimals) {
   return decimals;
 }
 
-std::string change_text(const Change& change) {
+std::string change_text(const CountChange& change) {
   if (change.percent == 0 || std::isinf(change.percent)) return percent_text(change.percent);
   return fmt::format("{:+.{}f}%", change.percent,
                      decimals_beside(change.limit, change.percent, decimals_for(change.percent)));
 }
 
-std::string bounds_text(const Change& change) {
-  const Interval interval = change.interval.value_or(Interval{});
+std::string bounds_text(const CountChange& change) {
+  const ConfidenceInterval interval = change.interval.value_or(ConfidenceInterval{});
   int decimals = decimals_for(std::max(std::abs(interval.low), std::abs(interval.high)));
   for (const double bound : {interval.low, interval.high})
     decimals = decimals_beside(change.limit, bound, decimals);
@@ -74,7 +75,7 @@ std::string_view word_for(Direction direction) {
   return words.at(static_cast<std::size_t>(direction));
 }
 
-std::string verdict_of(const Change& change) {
+std::string verdict_of(const CountChange& change) {
   const bool fewer = change.direction == Direction::fewer;
   if (!fewer && change.direction != Direction::more) return std::string{word_for(change.direction)};
   const std::string& event = change.quantity().event;
@@ -88,8 +89,7 @@ std::string value_text(const RunSeries& series, double value) {
   value *= series.label.scale;
   if (unit == "ns" || unit == "msec")
     return duration(static_cast<std::uint64_t>(std::min(unit == "ns" ? value : value * 1e6, 1e19)));
-  const bool estimated = series.status == Status::scaled || series.status == Status::modelled;
-  return (estimated ? "~" : "") + short_number(value) + (unit.empty() ? "" : ' ' + unit);
+  return estimate_mark(series.status) + short_number(value) + (unit.empty() ? "" : ' ' + unit);
 }
 
 std::string mean_text(const RunSeries& series) {
@@ -101,7 +101,7 @@ std::string percent_text(double percent) {
   return percent == 0 ? "0%" : fmt::format("{:+.{}f}%", percent, decimals_for(percent));
 }
 
-std::vector<std::string> figures_of(const Change& change) {
+std::vector<std::string> cells_of(const CountChange& change) {
   std::vector<std::string> figures{mean_text(change.baseline), mean_text(change.candidate), "-",
                                    "-"};
   if (change.direction == Direction::unavailable) return figures;
@@ -114,7 +114,7 @@ std::vector<std::string> figures_of(const Change& change) {
   return figures;
 }
 
-std::vector<std::string> figures_of(const FunctionChange& change) {
+std::vector<std::string> cells_of(const FunctionChange& change) {
   const double difference = change.difference();
   std::string percent = change.candidate ? "new" : "gone";
   if (change.baseline && change.candidate)
@@ -124,7 +124,7 @@ std::vector<std::string> figures_of(const FunctionChange& change) {
           (difference < 0 ? "-" : "+") + short_number(std::abs(difference)), percent};
 }
 
-std::string gate_reason(const Change& change) {
+std::string gate_reason(const CountChange& change) {
   const std::string limit = fmt::format("the limit of {:+}%", change.limit.value_or(0));
   if (change.doubt)
     return fmt::format("{} cannot be judged, since {}", limit, change.doubt->message());
@@ -157,8 +157,8 @@ std::vector<std::string> headline_parts(const Comparison& comparison) {
   return parts;
 }
 
-std::span<const FunctionChange> first_functions(const Contrast& contrast, std::size_t most) {
-  return std::span{contrast.functions}.first(std::min(most, contrast.functions.size()));
+std::span<const FunctionChange> top_functions(const CandidateResult& result, std::size_t most) {
+  return std::span{result.functions}.first(std::min(most, result.functions.size()));
 }
 
 }  // namespace perftally::tool

@@ -55,10 +55,11 @@ std::string upright(std::string_view kind, double x) {
 
 }  // namespace
 
-std::string interval_plot(const Change& change) {
+std::string interval_plot(const CountChange& change) {
   if (change.direction == Direction::unavailable) return "";
-  const auto interval = change.interval.value_or(Interval{change.percent, change.percent});
-  double reach = 1;  // So that a trifle looks like one.
+  const auto interval =
+      change.interval.value_or(ConfidenceInterval{change.percent, change.percent});
+  double reach = 1;  // At least 1% each way, so that a tiny change looks tiny.
   for (const double mark : {interval.low, interval.high, change.limit.value_or(0)}) {
     if (std::isfinite(mark)) reach = std::max(reach, std::abs(mark));
   }
@@ -80,7 +81,7 @@ std::string difference_plot(double difference, double farthest) {
                 upright("zero", x(0)) + svg_line("bar " + kind, x(0), y, x(difference), y));
 }
 
-std::string runs_plot(const Change& change) {
+std::string runs_plot(const CountChange& change) {
   constexpr int width = 440;
   constexpr int height = 170;
   const auto [low_a, high_a] = std::ranges::minmax(change.baseline.values);

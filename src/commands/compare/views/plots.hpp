@@ -1,4 +1,4 @@
-// A comparison's plots, as inline SVG that compare.css colours.
+// The plots on the HTML page of `compare`. They are inline SVG, coloured by compare.css.
 #pragma once
 
 #include <string>
@@ -7,13 +7,13 @@
 
 namespace perftally::tool {
 
-/// The change and its interval, against 0 and the limit. Each has a scale of its own.
-std::string interval_plot(const Change& change);
+/// Plots the change and its interval, with marks for 0 and the limit. Each plot has its own scale.
+std::string interval_plot(const CountChange& change);
 
-/// A bar from the middle, which reaches the edge at `farthest`.
+/// A bar that starts in the middle. It reaches the edge if `difference` is as large as `farthest`.
 std::string difference_plot(double difference, double farthest);
 
-/// Each side's value, run by run.
-std::string runs_plot(const Change& change);
+/// Plots both sides' values, run by run.
+std::string runs_plot(const CountChange& change);
 
 }  // namespace perftally::tool

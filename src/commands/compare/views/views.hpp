@@ -1,4 +1,4 @@
-// A comparison for a terminal, a program, a pull request and a browser.
+// The output formats of `perftally compare`.
 #pragma once
 
 #include <string>
@@ -7,13 +7,13 @@
 
 namespace perftally::tool {
 
-/// `functions` is how many of those that moved to list.
+/// `functions` is the most changed functions to list.
 std::string text(const Comparison& comparison, std::size_t functions);
 std::string markdown(const Comparison& comparison, std::size_t functions);
 std::string html(const Comparison& comparison, std::size_t functions);
 std::string json(const Comparison& comparison);
 
-/// The text's lines about the limits.
+/// Only the lines of text() that give the verdicts on the limits.
 std::string gate_text(const Comparison& comparison);
 
 }  // namespace perftally::tool

@@ -1,17 +1,18 @@
-#include "results/views/text_result.hpp"
+// The default output of `stat`: tables for people to read.
 
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "counting/count_table.hpp"
-#include "counting/metric_tree.hpp"
-#include "results/views/function_views.hpp"
+#include "commands/stat/views/views.hpp"
+#include "results/function_sums.hpp"
+#include "results/views/function_text.hpp"
+#include "text/tables/count_table.hpp"
+#include "text/tables/metric_tree.hpp"
+#include "text/tables/table.hpp"
 #include "text/words.hpp"
 
 namespace perftally::tool {
 namespace {
-
-using counting::format_counts;
 
 std::string id_list(std::string_view kind, std::span<const pid_t> ids) {
   std::vector<std::string> numbers;
@@ -61,7 +62,7 @@ bool is_idle_cgroup(const ResultSection& section) {
   return any && !section.cgroup.empty();
 }
 
-/// What a section is of. Empty for a total.
+/// Names the thread, place or cgroup that a section covers. Empty for a total.
 std::vector<std::string> title_of(const ResultSection& section) {
   std::vector<std::string> parts;
   if (const auto& thread = section.thread)
@@ -69,12 +70,12 @@ std::vector<std::string> title_of(const ResultSection& section) {
   if (section.place.grouping != Grouping::all) parts.push_back(section.place.name());
   if (section.place.grouping == Grouping::core || section.place.grouping == Grouping::socket)
     parts.push_back(plural(std::ranges::max(section.cpu_counts), "CPU"));
-  if (!section.cgroup.empty()) parts.push_back("cgroup " + printable(as_utf8(section.cgroup)));
+  if (!section.cgroup.empty()) parts.push_back("cgroup " + for_terminal(section.cgroup));
   if (is_idle_cgroup(section)) parts.emplace_back("did not run");
   return parts;
 }
 
-std::string table_of(const ResultSection& section, counting::TableOptions options) {
+std::string table_of(const ResultSection& section, CountTableOptions options) {
   std::vector<Count> counts;
   std::vector<metrics::Metric> metrics;
   std::vector<std::string> spreads;
@@ -88,11 +89,10 @@ std::string table_of(const ResultSection& section, counting::TableOptions option
     spreads.push_back(spread ? fmt::format("+-{:.2f}%", *spread) : "");
   }
   options.extra = spreads;
-  return format_counts(counts, metrics, options) +
-         counting::format_metrics(section.metrics, options.indent);
+  return format_counts(counts, metrics, options) + format_metrics(section.metrics, options.indent);
 }
 
-/// Repeats no reason that the total has already given.
+/// Whether some count is unavailable for a reason that the total's table does not already give.
 bool has_new_reason(const ResultSection& section, const ResultSection& total) {
   for (std::size_t index = 0; index < section.counts.size(); ++index) {
     const Count& count = section.counts[index];
@@ -102,7 +102,7 @@ bool has_new_reason(const ResultSection& section, const ResultSection& total) {
   return false;
 }
 
-/// False if the section's own lines would only repeat why the total has no value.
+/// False if the section's metric lines would only repeat why the total's metrics have no value.
 bool has_new_metric(const ResultSection& section, const ResultSection& total) {
   return std::ranges::any_of(section.metrics, [&](const metrics::Metric& metric) {
     return metric.has_own_line() &&
@@ -116,7 +116,7 @@ std::string region_text(const RegionResult& region, const ResultSection& total) 
   bool nests = false;
   for (std::size_t index = 0; index < region.exclusive.counts.size(); ++index) {
     const Count& count = region.exclusive.counts[index];
-    own.push_back(count.value() ? counting::format_value(count) + " self" : "");
+    own.push_back(count.value() ? format_value(count) + " self" : "");
     nests = nests || count.value() != region.inclusive.counts[index].value();
   }
   if (!nests) own.clear();
@@ -125,9 +125,8 @@ std::string region_text(const RegionResult& region, const ResultSection& total) 
                                    {.extra = own,
                                     .indent = "    ",
                                     .with_reasons = has_new_reason(region.inclusive, total)})) +
-         (has_new_metric(region.inclusive, total)
-              ? counting::format_metrics(region.inclusive.metrics, "    ")
-              : "");
+         (has_new_metric(region.inclusive, total) ? format_metrics(region.inclusive.metrics, "    ")
+                                                  : "");
 }
 
 }  // namespace
@@ -141,8 +140,8 @@ std::string as_text(const RunResult& result) {
                               .with_reasons = has_new_reason(section, result.total)});
   }
   for (const RegionResult& region : result.regions) out += region_text(region, result.total);
-  out += functions_text(result);
-  return result.notes.empty() ? out : out + '\n' + notes_text(result.notes);
+  out += functions_text(result.functions, split_by_function(result));
+  return result.notes.empty() ? out : out + '\n' + notes_text(texts_of(result.notes));
 }
 
 std::string interval_text(std::span<const ResultSection> sections, std::optional<double> per) {
@@ -154,13 +153,6 @@ std::string interval_text(std::span<const ResultSection> sections, std::optional
     out += broken_to_fit(join(title, " · ")) + table_of(section, {.per = per});
   }
   return out + '\n';
-}
-
-std::string notes_text(std::span<const std::string> notes) {
-  std::string out;
-  for (const std::string& note : notes)
-    out += "note: " + counting::wrap(printable(as_utf8(note)), 6) + '\n';
-  return out;
 }
 
 }  // namespace perftally::tool

@@ -1,4 +1,4 @@
-#include "commands/merge/merge_checks.hpp"
+#include "commands/merge/checks.hpp"
 
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -16,9 +16,9 @@ constexpr const char* one_job =
     "merge the files of one job, each once; an earlier job or merge "
     "may have left its files under the same pattern";
 
-/// The sources by what `key_of` gives for each one's index.
+/// Groups the indices of the sources by `key_of(index)`.
 template <class KeyOf>
-auto group_by(std::span<const Source> sources, const KeyOf& key_of) {
+auto group_by(std::span<const SourceRun> sources, const KeyOf& key_of) {
   std::map<decltype(key_of(std::size_t{})), Indices> groups;
   for (std::size_t index = 0; index < sources.size(); ++index)
     groups[key_of(index)].push_back(index);
@@ -27,7 +27,7 @@ auto group_by(std::span<const Source> sources, const KeyOf& key_of) {
 
 /// "A (rank 0); B (ranks 1-3)".
 std::string list_groups(const std::map<std::string, Indices>& groups,
-                        std::span<const Source> sources) {
+                        std::span<const SourceRun> sources) {
   constexpr std::size_t most = 3;
   std::vector<std::string> items;
   for (const auto& [key, which] : groups) {
@@ -38,14 +38,15 @@ std::string list_groups(const std::map<std::string, Indices>& groups,
   return join(items, "; ");
 }
 
-std::string command_of(const Source& source) {
+std::string command_of(const SourceRun& source) {
   return source.command.empty() ? "none" : '`' + join(source.command, " ") + '`';
 }
 
-std::optional<std::string> note_on_copies(std::span<const Source> sources, const Summer& total) {
+std::optional<std::string> note_on_copies(std::span<const SourceRun> sources,
+                                          const SectionSummer& total) {
   const auto groups = group_by(sources, [&](std::size_t index) {
-    const Source& source = sources[index];
-    Values numbers = total.values_of(index);
+    const SourceRun& source = sources[index];
+    OptionalValues numbers = total.values_of(index);
     numbers.insert(numbers.end(), {source.elapsed_ns, source.origin.rank, source.origin.pid});
     return std::pair{source.origin.host, numbers};
   });
@@ -57,7 +58,7 @@ std::optional<std::string> note_on_copies(std::span<const Source> sources, const
   return std::nullopt;
 }
 
-std::optional<std::string> note_on_shared_cpus(std::span<const Source> sources) {
+std::optional<std::string> note_on_shared_cpus(std::span<const SourceRun> sources) {
   std::map<std::pair<std::string_view, int>, std::size_t> counted_by;
   for (std::size_t index = 0; index < sources.size(); ++index) {
     if (!sources[index].job_rank()) continue;
@@ -73,8 +74,9 @@ std::optional<std::string> note_on_shared_cpus(std::span<const Source> sources) 
   return std::nullopt;
 }
 
-void note_missing_ranks(Merged& merged, const std::map<std::uint64_t, const Source*>& by_rank) {
-  // Where the launcher did not tell the size, only the gaps show.
+void note_missing_ranks(MergedResult& merged,
+                        const std::map<std::uint64_t, const SourceRun*>& by_rank) {
+  // If the launcher did not give the job's size, only ranks below the highest can be missed.
   const std::uint64_t ranks = merged.ranks.value_or(by_rank.rbegin()->first + 1);
   std::vector<RankRange> gaps;
   std::uint64_t next = 0;
@@ -85,8 +87,9 @@ void note_missing_ranks(Merged& merged, const std::map<std::uint64_t, const Sour
   for (const auto& [rank, source] : by_rank) reach(rank);
   reach(ranks);
   if (gaps.empty()) return;
-  merged.notes.push_back(
-      fmt::format("the sums are not the whole job's: no file was given for {}", name_ranks(gaps)));
+  merged.notes.emplace_back(
+      fmt::format("the sums are not the whole job's: no file was given for {}", name_ranks(gaps)),
+      NoteKind::uncounted_work);
 }
 
 }  // namespace
@@ -107,10 +110,10 @@ Result<void> check_each_file_once(std::span<const std::string> paths) {
   return {};
 }
 
-Result<void> check_ranks(Merged& merged) {
-  std::map<std::uint64_t, const Source*> by_rank;
-  const Source* sized = nullptr;
-  for (const Source& source : merged.sources) {
+Result<void> check_ranks(MergedResult& merged) {
+  std::map<std::uint64_t, const SourceRun*> by_rank;
+  const SourceRun* sized = nullptr;
+  for (const SourceRun& source : merged.sources) {
     const auto rank = source.job_rank();
     if (!rank) continue;
     if (const auto [first, is_new] = by_rank.try_emplace(*rank, &source); !is_new) {
@@ -133,7 +136,7 @@ Result<void> check_ranks(Merged& merged) {
   return {};
 }
 
-std::vector<std::string> notes_on_sources(const Merged& merged) {
+std::vector<std::string> notes_on_sources(const MergedResult& merged) {
   const std::span sources{merged.sources};
   std::vector<std::string> notes;
   auto statuses = group_by(
@@ -148,14 +151,14 @@ std::vector<std::string> notes_on_sources(const Merged& merged) {
       notes.push_back(fmt::format("the {} differ: {}", what, list_groups(groups, sources)));
   };
   note_difference("commands", command_of);
-  note_difference("CPUs", [](const Source& source) {
+  note_difference("CPUs", [](const SourceRun& source) {
     return fmt::format("{} {}", source.machine.arch, source.machine.cpu);
   });
   return notes;
 }
 
-std::optional<std::string> note_on_double_counting(std::span<const Source> sources,
-                                                   const Summer& total) {
+std::optional<std::string> note_on_double_counting(std::span<const SourceRun> sources,
+                                                   const SectionSummer& total) {
   auto note = note_on_copies(sources, total);
   return note ? note : note_on_shared_cpus(sources);
 }

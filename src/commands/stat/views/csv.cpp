@@ -1,13 +1,14 @@
-#include "results/views/csv_result.hpp"
+// `stat -x`: perf's fields, quoted as RFC 4180 asks.
 
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "commands/stat/views/views.hpp"
 
 namespace perftally::tool {
 namespace {
 
-/// A spreadsheet would run text that starts like a formula.
+/// Puts an apostrophe before text that a spreadsheet would run as a formula.
 std::string as_csv_text(std::string field) {
   if (!field.empty() &&
       std::string_view{"=+-@\t\r"}.find(field.front()) != std::string_view::npos) {
@@ -31,8 +32,8 @@ std::string value_of(const Count& count) {
                             : fmt::format("{:.6f}", count.per(1).value_or(0));
 }
 
-/// perf has no field for these, so they follow the metric's unit, where it has free text. Scripts
-/// split these lines without minding quotes, so they keep clear of the usual separators.
+/// The status and flags in brackets. perf has no field for them, so they follow the metric's unit,
+/// which is free text. They contain no usual separator, as scripts split lines without unquoting.
 std::string qualifiers_of(const Count& count, const metrics::Metric* metric) {
   std::vector<std::string> words = names_of(count.flags());
   if (count.status() == Status::unavailable || count.status() == Status::modelled) {
@@ -46,7 +47,7 @@ std::string qualifiers_of(const Count& count, const metrics::Metric* metric) {
   return words.empty() ? "" : '[' + join(words, " ") + ']';
 }
 
-std::vector<std::string> position_fields(const Row& row, const CsvFormat& format) {
+std::vector<std::string> position_fields(const CountRow& row, const CsvFormat& format) {
   std::vector<std::string> fields;
   if (const auto end = row.section->interval_end_ns; format.interval) {
     fields.push_back(end ? fmt::format("{}.{:09}", *end / 1'000'000'000, *end % 1'000'000'000)
@@ -55,16 +56,16 @@ std::vector<std::string> position_fields(const Row& row, const CsvFormat& format
   if (format.thread) fields.push_back(as_csv_text(row.thread()));
   if (format.grouping != Grouping::all) fields.push_back(row.section->place.name());
   if (format.grouping == Grouping::core || format.grouping == Grouping::socket)
-    fields.push_back(std::to_string(row.cpu_count().value_or(0)));
+    fields.push_back(std::to_string(row.section->aggregated_cpus(row.index).value_or(0)));
   return fields;
 }
 
-/// As in perf, the fields of a count are empty.
-std::vector<std::string> metric_fields(const Row& row, const metrics::Metric& metric,
+/// The line of a metric that belongs to no count. As in perf, the count's fields are empty.
+std::vector<std::string> metric_fields(const CountRow& row, const metrics::Metric& metric,
                                        const CsvFormat& format) {
   std::vector<std::string> fields = position_fields(row, format);
   fields.resize(fields.size() + 3);
-  if (format.cgroup) fields.push_back(as_csv_text(printable(as_utf8(row.section->cgroup))));
+  if (format.cgroup) fields.push_back(as_csv_text(for_terminal(row.section->cgroup)));
   fields.resize(fields.size() + (format.spread ? 3 : 2));
   fields.push_back(metric.value ? fmt::format("{:.3f}", *metric.value) : "");
   std::vector<std::string> words = names_of(metric.flags);
@@ -76,12 +77,12 @@ std::vector<std::string> metric_fields(const Row& row, const metrics::Metric& me
   return fields;
 }
 
-std::vector<std::string> fields_of(const Row& row, const CsvFormat& format) {
+std::vector<std::string> fields_of(const CountRow& row, const CsvFormat& format) {
   const Count& count = row.count();
   std::vector<std::string> fields = position_fields(row, format);
   fields.insert(fields.end(),
                 {value_of(count), as_csv_text(count.unit()), as_csv_text(row.name())});
-  if (format.cgroup) fields.push_back(as_csv_text(printable(as_utf8(row.section->cgroup))));
+  if (format.cgroup) fields.push_back(as_csv_text(for_terminal(row.section->cgroup)));
   if (const auto spread = row.section->spread(row.index); format.spread) {
     fields.push_back(spread ? fmt::format("{:.2f}%", *spread) : "");
   }
@@ -101,13 +102,13 @@ std::vector<std::string> fields_of(const Row& row, const CsvFormat& format) {
 
 }  // namespace
 
-std::string csv(std::span<const Row> rows, const CsvFormat& format) {
+std::string csv(std::span<const CountRow> rows, const CsvFormat& format) {
   std::string out;
   const auto add = [&](std::vector<std::string> fields) {
     for (std::string& field : fields) field = quoted(field, format.separator);
     out += join(fields, format.separator) + '\n';
   };
-  for (const Row& row : rows) {
+  for (const CountRow& row : rows) {
     add(fields_of(row, format));
     if (!row.ends_section()) continue;
     for (const metrics::Metric& metric : row.section->metrics) {

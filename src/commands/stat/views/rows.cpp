@@ -1,24 +1,18 @@
-#include "results/views/rows.hpp"
-
 #include <fmt/core.h>
+
+#include "commands/stat/views/views.hpp"
 
 namespace perftally::tool {
 
-std::string Row::name() const {
+std::string CountRow::name() const {
   return region != nullptr ? fmt::format("{}/{}", region->name, count().event()) : count().event();
 }
 
-std::string Row::thread() const {
+std::string CountRow::thread() const {
   return section->thread ? fmt::format("{}-{}", section->thread->name, section->thread->id) : "";
 }
 
-std::optional<std::size_t> Row::cpu_count() const {
-  const Grouping grouping = section->place.grouping;
-  if (grouping != Grouping::core && grouping != Grouping::socket) return std::nullopt;
-  return section->cpu_counts[index];
-}
-
-double Row::percent_running() const {
+double CountRow::percent_running() const {
   const Count& counted = count();
   if (!counted.value()) return 0;
   if (counted.running_ns() >= counted.enabled_ns()) return 100;
@@ -27,22 +21,22 @@ double Row::percent_running() const {
                              static_cast<double>(counted.enabled_ns()));
 }
 
-bool Row::ends_section() const {
+bool CountRow::ends_section() const {
   for (std::size_t later = index + 1; later < section->counts.size(); ++later) {
     if (section->has(later)) return false;
   }
   return true;
 }
 
-std::string Row::caption_of(const metrics::Metric& metric) const {
+std::string CountRow::caption_of(const metrics::Metric& metric) const {
   const metrics::Definition& definition = *metric.definition;
   return fmt::format("{}{}{}{}{}", definition.unit, definition.unit.empty() ? "" : "  ",
                      region != nullptr ? region->name + '/' : "", metric.name,
                      definition.pmu.empty() ? "" : " (" + definition.pmu + ')');
 }
 
-std::vector<Row> rows_of(std::span<const ResultSection> sections) {
-  std::vector<Row> rows;
+std::vector<CountRow> rows_of(std::span<const ResultSection> sections) {
+  std::vector<CountRow> rows;
   for (const ResultSection& section : sections) {
     for (std::size_t index = 0; index < section.counts.size(); ++index) {
       if (section.has(index)) rows.push_back({&section, index});
@@ -51,8 +45,8 @@ std::vector<Row> rows_of(std::span<const ResultSection> sections) {
   return rows;
 }
 
-std::vector<Row> final_rows_of(const RunResult& result, bool had_intervals) {
-  std::vector<Row> rows;
+std::vector<CountRow> final_rows_of(const RunResult& result, bool had_intervals) {
+  std::vector<CountRow> rows;
   if (!had_intervals)
     rows = result.parts().empty() ? rows_of({&result.total, 1}) : rows_of(result.parts());
   for (const RegionResult& region : result.regions) {
