@@ -49,7 +49,7 @@ class Listener {
   virtual void on_fork(const TaskRecord& /*task*/) {}
   virtual void on_exit(const TaskRecord& /*task*/) {}
   /// Return true to stop the reading early, for example when the output has been closed.
-  [[nodiscard]] virtual bool has_had_enough() const { return false; }
+  [[nodiscard]] virtual bool should_stop() const { return false; }
 };
 
 }  // namespace perftally::perfdata

@@ -45,8 +45,8 @@ struct GroupCounts {
   std::optional<std::uint64_t> running_ns;
   std::size_t size = 0;
   std::span<const std::uint64_t> words;
-  std::size_t stride = 1;
-  std::size_t id_at = 0;  ///< The id's index within a member's words; 0 if there is no id.
+  std::size_t stride = 1;  ///< The number of words for each member.
+  std::size_t id_at = 0;   ///< The id's index within a member's words; 0 if there is no id.
 
   [[nodiscard]] Member operator[](std::size_t index) const {
     return {words[index * stride], id_at == 0 ? 0 : words[index * stride + id_at]};
@@ -57,7 +57,7 @@ struct Sample {
   std::size_t event = 0;     ///< An index into Recording::events.
   std::uint64_t fields = 0;  ///< The PERF_SAMPLE_* bits of the fields that were recorded.
   std::uint16_t misc = 0;
-  bool precise_event = false;
+  bool precise_event = false;  ///< The event has precise_ip set.
 
   std::uint64_t ip = 0;
   std::int32_t pid = -1;

@@ -63,6 +63,7 @@ class PairIndex {
   std::uint32_t size_ = 0;
 };
 
+/// Caches the table rows or tree labels of each site, so that its frames are examined only once.
 class SiteCache {
  public:
   /// Returns the ids that a site counts towards, valid until the next call. For a new site,

@@ -174,7 +174,7 @@ class Aggregator : public Symbolizer {
         deltas_(recording) {}
 
   void on_sample(const perfdata::Sample& sample) override;
-  [[nodiscard]] bool has_had_enough() const override { return failure_.has_value(); }
+  [[nodiscard]] bool should_stop() const override { return failure_.has_value(); }
   Result<Profile> finish();
 
  private:

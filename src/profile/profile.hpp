@@ -36,11 +36,11 @@ struct Profile {
 };
 
 struct AggregateOptions {
-  std::string event;  ///< The event to add up. Empty means all events.
-  std::vector<GroupKeys> groupings;
-  bool totals = true;
+  std::string event;                 ///< The event to add up. Empty means all events.
+  std::vector<GroupKeys> groupings;  ///< The keys of each table to build.
+  bool totals = true;                ///< Also count each sample towards its callers' rows.
   RowOrder order = RowOrder::by_self;
-  bool stacks = false;
+  bool stacks = false;           ///< Build the call tree.
   bool hardware_details = true;  ///< Add up latencies and branches, if the samples have them.
   std::string values_of;         ///< The register whose values to count. Empty means none.
   SymbolOptions symbols;

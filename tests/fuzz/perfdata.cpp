@@ -30,7 +30,7 @@ class Toucher : public Listener {
   void on_mapping(const Mapping& mapping) override { touch(mapping.path, mapping.build_id); }
   void on_name(const ThreadName& name) override { touch(name.name); }
   /// Millions of records may fit in a few compressed bytes, and would teach the fuzzer nothing.
-  [[nodiscard]] bool has_had_enough() const override { return ++asked_ > 20'000; }
+  [[nodiscard]] bool should_stop() const override { return ++asked_ > 20'000; }
 
   template <class... Ranges>
   void touch(const Ranges&... ranges) {

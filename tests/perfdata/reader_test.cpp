@@ -7,7 +7,7 @@
 #include <random>
 
 #include "perfdata/layout.hpp"
-#include "perfdata/reading/event_name.hpp"
+#include "perfdata/reading/recording_builder.hpp"
 #include "perfdata/reading/time_sorter.hpp"
 #include "perfdata/registers.hpp"
 #include "perfdata/transcript.hpp"
@@ -194,7 +194,7 @@ std::pair<Numbers, Numbers> both_sides(std::uint64_t field, const FakeSample& in
 struct Calling : Listener {
   explicit Calling(std::function<void(const Sample&)> function) : call(std::move(function)) {}
   void on_sample(const Sample& sample) override { call(sample); }
-  [[nodiscard]] bool has_had_enough() const override { return enough; }
+  [[nodiscard]] bool should_stop() const override { return enough; }
 
   std::function<void(const Sample&)> call;
   bool enough = false;

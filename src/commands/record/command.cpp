@@ -7,7 +7,6 @@
 #include <csignal>
 #include <limits>
 
-#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/event_flags.hpp"

@@ -58,7 +58,7 @@ std::vector<RecordSummary::Event> events_of(const sampling::SamplingPlan& plan) 
   std::vector<RecordSummary::Event> all;
   for (std::size_t index = 0; index < plan.events.size(); ++index) {
     const sampling::PlannedEvent& event = plan.events[index];
-    if (event.role == sampling::Role::tracks) continue;
+    if (event.role == sampling::EventRole::tracks) continue;
     const perf_event_attr attributes = attributes_of(plan, index);
     all.push_back({.name = event.name,
                    .period = attributes.freq ? 0 : attributes.sample_period,

@@ -60,7 +60,7 @@ class ScriptPrinter final : public profile::Symbolizer {
     if (waiting_.size() >= pipe_capacity) flush();
   }
 
-  [[nodiscard]] bool has_had_enough() const override { return !printed_; }
+  [[nodiscard]] bool should_stop() const override { return !printed_; }
 
   void flush() {
     if (printed_) {
@@ -77,7 +77,7 @@ class ScriptPrinter final : public profile::Symbolizer {
  private:
   std::unique_ptr<SampleWriter> writer_;
   std::string waiting_;
-  Result<void> printed_;
+  Result<void> printed_;  ///< Keeps the first write error.
   bool reader_left_ = false;
 };
 

@@ -1,4 +1,3 @@
-#include "base/text.hpp"
 #include "commands/script/sample_writer.hpp"
 #include "profile/symbols/data_source.hpp"
 #include "text/json_text.hpp"

@@ -13,7 +13,9 @@ namespace {
 
 /// How many of these PERF_SAMPLE_* `fields` the event has. Each takes one word.
 std::size_t words_of(const perf_event_attr& attributes, std::uint64_t fields) {
-  return static_cast<std::size_t>(std::popcount(fields & attributes.sample_type));
+  std::size_t count = 0;  // Baseline x86-64 has no popcnt, so std::popcount would be a call.
+  for (fields &= attributes.sample_type; fields != 0; fields &= fields - 1) ++count;
+  return count;
 }
 
 bool has(const perf_event_attr& attributes, std::uint64_t field) {
@@ -212,7 +214,7 @@ Result<void> Dispatcher::deliver_sample(const Record& record, std::size_t event)
 }
 
 Result<void> Dispatcher::deliver(const Record& record, std::size_t event) {
-  if (listener_->has_had_enough()) return {};
+  if (listener_->should_stop()) return {};
   if (record.type == PERF_RECORD_SAMPLE) return deliver_sample(record, event);
   FieldReader fields{record.body, builder_->order()};
   notify(*listener_, record, fields);

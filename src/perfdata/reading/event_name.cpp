@@ -1,4 +1,6 @@
-#include "perfdata/reading/event_name.hpp"
+// Derives event names from attributes, for files that store no names (if perf was killed, say).
+
+#include "perfdata/reading/recording_builder.hpp"
 
 #include <fmt/core.h>
 

@@ -35,40 +35,40 @@ class ReadPass {
       : header_(&header),
         listener_(&listener),
         dispatcher_(header.builder, listener),
-        order_([this](const Record& record, std::size_t event) {
+        sorter_([this](const Record& record, std::size_t event) {
           return dispatcher_.deliver(record, event);
         }) {
     for (InputFile& input : inputs) {
-      const RecordRange extent = parts_.empty() ? header.records : RecordRange{};
-      parts_.push_back({RecordStream{input, extent, header.builder.order()}});
+      const RecordRange extent = files_.empty() ? header.records : RecordRange{};
+      files_.push_back({RecordStream{input, extent, header.builder.order()}});
       total_ += input.size().value_or(0);
     }
   }
 
   Result<void> run(const Progress& progress) {
     Result<void> read;
-    while (read && !listener_->has_had_enough()) {
-      DataFile& behind = *std::ranges::min_element(parts_, {}, [](const DataFile& part) {
-        return std::pair{part.ended, part.time};
+    while (read && !listener_->should_stop()) {
+      DataFile& behind = *std::ranges::min_element(files_, {}, [](const DataFile& file) {
+        return std::pair{file.ended, file.time};
       });
       if (behind.ended) break;
       read = read_batch(behind);
       if (progress) progress(done(), total_);
     }
     // Deliver the records that came before any damage.
-    PERFTALLY_TRY(order_.finish());
+    PERFTALLY_TRY(sorter_.finish());
     if (progress && read && total_ != 0) progress(total_, total_);
     return read;
   }
 
   [[nodiscard]] ReadSummary summary(const std::string& name) const {
     ReadSummary summary = dispatcher_.summary();
-    if (order_.late() != 0) {
+    if (sorter_.late() != 0) {
       summary.warnings.push_back(
           {Errc::resources,
            fmt::format("{} is too far out of order to be sorted: {} of its records came late, so "
                        "some samples may have the wrong function",
-                       name, group_digits(order_.late())),
+                       name, group_digits(sorter_.late())),
            "record with smaller buffers"});
     }
     if (std::string cause = truncation_cause(name); !cause.empty()) {
@@ -81,29 +81,29 @@ class ReadPass {
   }
 
  private:
-  Result<void> read_batch(DataFile& part) {
+  Result<void> read_batch(DataFile& file) {
     constexpr std::size_t batch_size = std::size_t{256} << 10;
     Record record;
-    for (std::size_t size = 0; size < batch_size && !listener_->has_had_enough();
+    for (std::size_t size = 0; size < batch_size && !listener_->should_stop();
          size += sizeof(perf_event_header) + record.body.size()) {
-      const auto found = part.stream.next(record);
+      const auto found = file.stream.next(record);
       PERFTALLY_TRY(found);
-      part.ended = !*found;
-      if (part.ended) break;
-      PERFTALLY_TRY(record.type < tool_record::first ? from_kernel(record, part)
+      file.ended = !*found;
+      if (file.ended) break;
+      PERFTALLY_TRY(record.type < tool_record::first ? from_kernel(record, file)
                                                      : from_recorder(record));
     }
     return {};
   }
 
-  Result<void> from_kernel(const Record& record, DataFile& part) {
+  Result<void> from_kernel(const Record& record, DataFile& file) {
     const auto classified = dispatcher_.classify(record);
     PERFTALLY_TRY(classified);
     if (!classified->has_value()) return {};
     const auto [event, time] = **classified;
     if (time == 0 || time == UINT64_MAX) return dispatcher_.deliver(record, event);
-    part.time = time;
-    return order_.add(record, event, time);
+    file.time = time;
+    return sorter_.add(record, event, time);
   }
 
   Result<void> from_recorder(const Record& record) {
@@ -111,22 +111,22 @@ class ReadPass {
     if (!ends_round && record.type != tool_record::finished_init) {
       return header_->builder.add_record(record);
     }
-    if (parts_.size() > 1) return {};  // One file's round says nothing about the other files.
-    order_.set_capacity(limits::pending_with_rounds);
-    return ends_round ? order_.finish_round() : Result<void>{};
+    if (files_.size() > 1) return {};  // One file's round says nothing about the other files.
+    sorter_.set_capacity(limits::pending_with_rounds);
+    return ends_round ? sorter_.finish_round() : Result<void>{};
   }
 
   [[nodiscard]] std::uint64_t done() const {
     std::uint64_t bytes = 0;
-    for (const DataFile& part : parts_) bytes += part.stream.offset();
+    for (const DataFile& file : files_) bytes += file.stream.offset();
     return total_ == 0 ? bytes : std::min(bytes, total_);
   }
 
   [[nodiscard]] std::string truncation_cause(const std::string& name) const {
     if (!header_->truncation.empty())
       return fmt::format("{} is cut off: {}", name, header_->truncation);
-    for (const DataFile& part : parts_) {
-      if (const auto partial = part.stream.partial_record()) {
+    for (const DataFile& file : files_) {
+      if (const auto partial = file.stream.partial_record()) {
         return fmt::format("{} is cut off inside the record at offset {}", *partial->file,
                            partial->offset);
       }
@@ -137,8 +137,8 @@ class ReadPass {
   FileHeader* header_;
   Listener* listener_;
   Dispatcher dispatcher_;
-  TimeSorter order_;
-  std::vector<DataFile> parts_;
+  TimeSorter sorter_;
+  std::vector<DataFile> files_;
   std::uint64_t total_ = 0;
 };
 
@@ -169,9 +169,9 @@ class Reader::State {
       if (inputs.size() > limits::parts) {
         return beyond_limit(inputs.front().position(0), limits::parts, "parts");
       }
-      auto part = InputFile::open(path);
-      PERFTALLY_TRY(part);
-      inputs.push_back(std::move(*part));
+      auto file = InputFile::open(path);
+      PERFTALLY_TRY(file);
+      inputs.push_back(std::move(*file));
     }
     if (inputs.size() > 1) return {};
     return Error{Errc::invalid_argument,

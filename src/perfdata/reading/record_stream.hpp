@@ -19,7 +19,7 @@ struct RecordRange {
   std::uint64_t start = 0;
   /// Empty if the records continue to the end of the input, which may be inside a record.
   std::optional<std::uint64_t> end;
-  bool before_features = false;
+  bool before_features = false;  ///< A feature table may follow the records.
 };
 
 /// Accepts bytes in portions of any size, and hands out whole records.

@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "perfdata/limits.hpp"
-#include "perfdata/reading/event_name.hpp"
 
 namespace perftally::perfdata {
 namespace {

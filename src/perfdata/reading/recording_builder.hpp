@@ -1,8 +1,11 @@
 // Builds a Recording from a file's header and features, or from the records of a pipe.
 #pragma once
 
+#include <linux/perf_event.h>
+
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "base/result.hpp"
@@ -11,6 +14,11 @@
 #include "perfdata/recording.hpp"
 
 namespace perftally::perfdata {
+
+/// A name for an event that the file does not name, as perf would print it: "cycles:ppH".
+std::string name_from_attributes(const perf_event_attr& attributes);
+/// Whether the event has a well-known name such as "cycles", and not just a type and a number.
+bool has_generic_name(const perf_event_attr& attributes);
 
 class RecordingBuilder {
  public:

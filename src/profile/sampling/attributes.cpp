@@ -120,7 +120,8 @@ void add_tracking(perf_event_attr& attributes, const SamplingPlan& plan) {
 perf_event_attr attributes_of(const SamplingPlan& plan, std::size_t index) {
   const PlannedEvent& event = plan.events[index];
   const SamplingTarget& target = plan.target;
-  const bool on_exec = event.role == Role::tracks ? target.awaits_exec : target.samples_from_exec;
+  const bool on_exec =
+      event.role == EventRole::tracks ? target.awaits_exec : target.samples_from_exec;
   perf_event_attr attributes = perf_event::attributes_for(
       event.encoding, event.modifiers,
       {.inherit = target.inherit,
@@ -138,14 +139,14 @@ perf_event_attr attributes_of(const SamplingPlan& plan, std::size_t index) {
   attributes.exclude_callchain_kernel = attributes.exclude_kernel;
   if (index == plan.tracker) add_tracking(attributes, plan);
 
-  if (event.role == Role::samples) {
+  if (event.role == EventRole::samples) {
     set_rate(attributes, plan, event);
     set_precision(attributes, plan, event);
     add_fields(attributes, plan, event);
   } else {
     // perf shows each counted group member as a sample of its own, and needs these fields for it.
     attributes.sample_type |= PERF_SAMPLE_PERIOD;
-    if (plan.request.call_graph.method != CallGraph::none && event.role == Role::counts) {
+    if (plan.request.call_graph.method != CallGraph::none && event.role == EventRole::counts) {
       attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
     }
   }

@@ -4,9 +4,7 @@
 
 #include <string>
 
-#include "os/files/file_tree.hpp"
 #include "perfdata/writing/writer_header.hpp"
-#include "profile/sampling/plan.hpp"
 #include "profile/sampling/session.hpp"
 
 namespace perftally::sampling {

@@ -67,7 +67,8 @@ class EventOpener {
   Result<void> probe_pmu() {
     for (std::size_t index = 0; index < plan().events.size(); ++index) {
       PlannedEvent& event = plan().events[index];
-      if (event.role != Role::samples || event.encoding.kind != events::PmuKind::core) continue;
+      if (event.role != EventRole::samples || event.encoding.kind != events::PmuKind::core)
+        continue;
       bool silent = gives_no_samples(attributes_of(plan(), index), plan().ibs_filter, kernel_);
       if (silent && event.precision.level > 0) {
         constexpr const char* why = "the hypervisor offers precise samples, but delivers none";

@@ -187,7 +187,7 @@ class SamplingPlanner {
                                             .canonical = event.canonical});
       keep_to_allowed_modes(member);
       if ((group.reads && has_sampler) || (group.members.size() > 1 && only_counts(*encoding))) {
-        member.role = Role::counts;
+        member.role = EventRole::counts;
         continue;
       }
       has_sampler = true;
@@ -312,7 +312,7 @@ class SamplingPlanner {
     PlannedEvent leader{.name = first->encoding.pmu + "/mem-loads-aux/",
                         .encoding = first->encoding,
                         .modifiers = first->modifiers,
-                        .role = Role::counts};
+                        .role = EventRole::counts};
     leader.encoding.config = auxiliary_event;
     leader.encoding.config1 = 0;
     members.insert(first, std::move(leader));
@@ -340,7 +340,7 @@ class SamplingPlanner {
                             .modifiers = {.user = true},
                             .leader = plan_.tracker,
                             .cpus = cpus_,
-                            .role = Role::tracks});
+                            .role = EventRole::tracks});
   }
 
   SamplingPlan plan_;

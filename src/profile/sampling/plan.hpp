@@ -13,7 +13,7 @@
 
 namespace perftally::sampling {
 
-enum class Role {
+enum class EventRole {
   samples,
   counts,  ///< Only read, with the samples of another member of its group.
   tracks,  ///< A dummy event that only delivers the records of mappings and threads.
@@ -34,12 +34,12 @@ struct PlannedEvent {
   events::Modifiers modifiers;
   std::size_t leader = 0;  ///< An index into the plan's events. A group's members are adjacent.
   os::CpuList cpus;        ///< The CPUs to open it on. -1 means wherever its thread runs.
-  Role role = Role::samples;
-  bool reads_group = false;
-  bool excludes_guests = false;  ///< Set on opening, if the host accepts the event only so.
+  EventRole role = EventRole::samples;
+  bool reads_group = false;      ///< Its samples carry the counts of the whole group.
+  bool excludes_guests = false;  ///< Set on opening, if the kernel requires exclude_guest.
   std::uint64_t period = 0;      ///< 0 means sampling at the plan's frequency.
   Precision precision;
-  std::string canonical;
+  std::string canonical;  ///< The name without modifiers, such as "sched:sched_switch".
 };
 
 struct SamplingPlan {

@@ -50,8 +50,8 @@ struct SamplingTarget {
   pid_t excluded = 0;            ///< A thread of `processes` to leave out.
   os::CpuList cpus;              ///< If not empty, sample everything that runs on these CPUs.
   perf_event::Inherit inherit = perf_event::Inherit::nothing;
-  bool awaits_exec = false;
-  bool samples_from_exec = false;
+  bool awaits_exec = false;        ///< The target is a child that has not called exec yet.
+  bool samples_from_exec = false;  ///< Sampling starts by itself at that exec.
   /// Record mappings and threads even while sampling is off.
   bool followed_throughout = false;
 };

@@ -29,7 +29,7 @@ Result<SamplingSession> SamplingSession::open(const SamplingRequest& request,
   PERFTALLY_TRY(session.map_rings());
   if (target.awaits_exec) session.code_cache_.offer_log();
   if (target.followed_throughout && !target.awaits_exec) {
-    session.control(Role::tracks, PERF_EVENT_IOC_ENABLE);
+    session.control(EventRole::tracks, PERF_EVENT_IOC_ENABLE);
   }
   return session;
 }
@@ -85,20 +85,22 @@ std::vector<int> SamplingSession::descriptors() const {
   std::vector<int> all;
   std::set<int> sampled_cpus;
   for (const OpenedEvent& event : open_.events) {
-    const Role role = plan().events[event.event].role;
-    if (role == Role::samples) sampled_cpus.insert(event.cpu);
+    const EventRole role = plan().events[event.event].role;
+    if (role == EventRole::samples) sampled_cpus.insert(event.cpu);
     // On a hybrid CPU, a ring may get nothing but the records of mappings and threads.
-    if (role == Role::samples || (role == Role::tracks && !sampled_cpus.contains(event.cpu))) {
+    if (role == EventRole::samples ||
+        (role == EventRole::tracks && !sampled_cpus.contains(event.cpu))) {
       all.push_back(event.descriptor.get());
     }
   }
   return all;
 }
 
-void SamplingSession::control(Role role, unsigned long request, long flags) {
+void SamplingSession::control(EventRole role, unsigned long request, long flags) {
   for (const OpenedEvent& event : open_.events) {
     const PlannedEvent& planned = plan().events[event.event];
-    if (planned.leader == event.event && (planned.role == Role::tracks) == (role == Role::tracks)) {
+    if (planned.leader == event.event &&
+        (planned.role == EventRole::tracks) == (role == EventRole::tracks)) {
       kernel_->ioctl(event.descriptor.get(), request, flags);
     }
   }
@@ -106,12 +108,12 @@ void SamplingSession::control(Role role, unsigned long request, long flags) {
 
 void SamplingSession::set_sampling(bool on) {
   const unsigned long request = on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
-  if (!plan().target.followed_throughout) control(Role::tracks, request);
-  control(Role::samples, request);
+  if (!plan().target.followed_throughout) control(EventRole::tracks, request);
+  control(EventRole::samples, request);
 }
 
 void SamplingSession::clear_totals() {
-  control(Role::samples, PERF_EVENT_IOC_RESET, PERF_IOC_FLAG_GROUP);
+  control(EventRole::samples, PERF_EVENT_IOC_RESET, PERF_IOC_FLAG_GROUP);
 }
 
 void SamplingSession::drain(std::string& records) {

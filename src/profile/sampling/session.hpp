@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "engines/perf_event/ring.hpp"
-#include "os/descriptor.hpp"
 #include "profile/sampling/code_cache_map.hpp"
 #include "profile/sampling/plan.hpp"
 
@@ -21,7 +20,7 @@ struct OpenedEvent {
 };
 
 struct OpenedPlan {
-  SamplingPlan plan;  ///< With the precisions that the kernel accepted, and notes on those.
+  SamplingPlan plan;                ///< With the precisions that the kernel accepted.
   std::vector<OpenedEvent> events;  ///< All disabled.
 };
 
@@ -50,6 +49,7 @@ class SamplingSession {
   /// How many records were dropped because a ring was full. This can exceed the sum of the LOST
   /// records, which the kernel writes only before a later record. Always 0 before Linux 6.0.
   [[nodiscard]] std::uint64_t lost_in_rings() const;
+  /// Appends a LOST record.
   void put_loss(std::string& records, std::uint64_t lost) const;
 
   /// Call this in a forked child, so that destroying the session only closes descriptors.
@@ -59,7 +59,7 @@ class SamplingSession {
   SamplingSession(OpenedPlan open, os::Kernel& kernel) : open_(std::move(open)), kernel_(&kernel) {}
   Result<void> map_rings();
   bool map_rings_of(std::size_t pages);
-  void control(Role role, unsigned long request, long flags = 0);
+  void control(EventRole role, unsigned long request, long flags = 0);
 
   OpenedPlan open_;
   os::Kernel* kernel_;

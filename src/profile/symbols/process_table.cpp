@@ -7,15 +7,15 @@ namespace perftally::profile {
 AddressSpace& ProcessTable::space_to_change(std::int32_t pid) {
   AddressSpace& held = processes_[pid].space;
   held.version = ++versions_;
-  if (!held.lineage) held.lineage = std::make_shared<JitProcess>(JitProcess{.pid = pid});
+  if (!held.jit) held.jit = std::make_shared<JitProcess>(JitProcess{.pid = pid});
   return held;
 }
 
 void ProcessTable::map(std::int32_t pid, std::uint64_t start, std::uint64_t end,
-                       const CodeMapping& region) {
+                       const CodeMapping& mapping) {
   // Count the main thread, so that the process stays when its other threads have ended.
   if (!threads_.contains(pid)) running_thread(pid, pid);
-  space_to_change(pid).mappings.assign(start, end, region);
+  space_to_change(pid).mappings.assign(start, end, mapping);
 }
 
 void ProcessTable::unmap(std::int32_t pid, std::uint64_t start, std::uint64_t end) {
@@ -24,7 +24,7 @@ void ProcessTable::unmap(std::int32_t pid, std::uint64_t start, std::uint64_t en
 
 void ProcessTable::add_jitdump(std::int32_t pid, std::string_view path) {
   if (!threads_.contains(pid)) running_thread(pid, pid);
-  std::vector<std::string>& known = space_to_change(pid).lineage->jitdumps;
+  std::vector<std::string>& known = space_to_change(pid).jit->jitdumps;
   constexpr std::size_t most = 16;  // A process has one jitdump for each runtime in it.
   if (known.size() < most && std::ranges::count(known, path) == 0) known.emplace_back(path);
 }
@@ -58,12 +58,12 @@ void ProcessTable::fork(const perfdata::TaskRecord& task) {
   thread.name = creator == threads_.end() ? nullptr : creator->second.name;
   if (task.pid == task.parent_pid) return;
   AddressSpace& child = processes_[task.pid].space = space(task.parent_pid);
-  const std::shared_ptr<JitProcess> parent = std::exchange(child.lineage, nullptr);
-  JitProcess& lineage = *space_to_change(task.pid).lineage;
+  const std::shared_ptr<JitProcess> parent = std::exchange(child.jit, nullptr);
+  JitProcess& jit = *space_to_change(task.pid).jit;
   if (!parent || parent->depth == JitProcess::deepest) return;
-  lineage.parent = parent;
-  lineage.depth = parent->depth + 1;
-  lineage.fork = {.time_ns = task.time_ns, .min_map_size = parent->min_map_size};
+  jit.parent = parent;
+  jit.depth = parent->depth + 1;
+  jit.fork = {.time_ns = task.time_ns, .min_map_size = parent->min_map_size};
 }
 
 void ProcessTable::exit(const perfdata::TaskRecord& task) {

@@ -16,12 +16,12 @@ struct AddressSpace {
   /// A cache key: spaces with equal versions resolve every address alike. 0 means empty.
   std::uint64_t version = 0;
   RangeMap<CodeMapping> mappings;
-  std::shared_ptr<JitProcess> lineage;  ///< Null only if there are no mappings.
+  std::shared_ptr<JitProcess> jit;  ///< Null only if there are no mappings.
 };
 
 class ProcessTable {
  public:
-  void map(std::int32_t pid, std::uint64_t start, std::uint64_t end, const CodeMapping& region);
+  void map(std::int32_t pid, std::uint64_t start, std::uint64_t end, const CodeMapping& mapping);
   void unmap(std::int32_t pid, std::uint64_t start, std::uint64_t end);
   void add_jitdump(std::int32_t pid, std::string_view path);
   void rename(const perfdata::ThreadName& name);

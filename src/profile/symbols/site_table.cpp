@@ -34,9 +34,9 @@ void add_read_errors(const std::unordered_map<const Image*, std::uint64_t>& samp
 }  // namespace
 
 SiteTable::CacheSlot SiteTable::look_up(const AddressSpace& space, std::uint64_t address) {
-  const CodeMapping* region = space.mappings.find(address);
-  if (region == nullptr) return {space.version, address, &unmapped(), UINT64_MAX};
-  const JitLookup found = images_.locate(*region, *space.lineage, address, now_ns_);
+  const CodeMapping* mapping = space.mappings.find(address);
+  if (mapping == nullptr) return {space.version, address, &unmapped(), UINT64_MAX};
+  const JitLookup found = images_.locate(*mapping, *space.jit, address, now_ns_);
   return {space.version, address, &site_at(found.mapped, address), found.until_ns};
 }
 

@@ -51,8 +51,8 @@ bool UserImages::has_jit_clock() const {
   return clock == CLOCK_MONOTONIC || clock == CLOCK_REALTIME;
 }
 
-JitLookup UserImages::locate_generated(const CodeMapping& region, const JitProcess& process,
-                                       std::uint64_t address, const JitTime& moment) {
+JitLookup UserImages::locate_generated(const CodeMapping& mapping, const JitProcess& process,
+                                       std::uint64_t address, const JitTime& when) {
   JitLookup found;
   const auto take = [&found](const JitLookup& other) {
     const std::uint64_t until_ns = std::min(found.until_ns, other.until_ns);
@@ -60,31 +60,31 @@ JitLookup UserImages::locate_generated(const CodeMapping& region, const JitProce
     found.until_ns = until_ns;
     return found.is_named();
   };
-  if (has_jit_files(process) && take(generated_by(process).locate(address, moment))) {
+  if (has_jit_files(process) && take(generated_by(process).locate(address, when))) {
     process.min_map_size = std::max(process.min_map_size, found.min_map_size);
     return found;
   }
   bool inherited = true;
   for (const JitProcess* child = &process; child->parent; child = child->parent.get()) {
-    inherited = inherited && child->pid != region.pid;
+    inherited = inherited && child->pid != mapping.pid;
     if (!has_jit_files(*child->parent)) continue;
     JitImage& parent = generated_by(*child->parent);
     JitTime fork = child->fork;
-    if (!moment.time_ns && !fork.map_size) fork.time_ns.reset();
-    if (take(parent.locate_for_child(process.pid, address, moment)) ||
+    if (!when.time_ns && !fork.map_size) fork.time_ns.reset();
+    if (take(parent.locate_for_child(process.pid, address, when)) ||
         (inherited && take(parent.locate_inherited(address, fork))))
       break;
   }
   return found;
 }
 
-JitLookup UserImages::locate(const CodeMapping& region, const JitProcess& process,
+JitLookup UserImages::locate(const CodeMapping& mapping, const JitProcess& process,
                              std::uint64_t address, std::uint64_t time_ns) {
-  const MappedImage& file = region.file;
+  const MappedImage& file = mapping.file;
   if (file.image != nullptr && file.image->symbol(address - file.bias)) return {file};
-  JitTime moment;
-  if (has_jit_clock() && time_ns != 0) moment.time_ns = time_ns;
-  JitLookup found = locate_generated(region, process, address, moment);
+  JitTime when;
+  if (has_jit_clock() && time_ns != 0) when.time_ns = time_ns;
+  JitLookup found = locate_generated(mapping, process, address, when);
   if (!found.is_named())
     found.mapped = file.image != nullptr ? file : MappedImage{&generated_by(process)};
   return found;

@@ -44,12 +44,12 @@ class UserImages {
 
   /// Looks in the mapped file's symbols first, and then in the process's JIT files. `time_ns` is on
   /// the recording's clock.
-  JitLookup locate(const CodeMapping& region, const JitProcess& process, std::uint64_t address,
+  JitLookup locate(const CodeMapping& mapping, const JitProcess& process, std::uint64_t address,
                    std::uint64_t time_ns);
   /// Looks only in the JIT files of the process, and of ancestors that it inherited the mapping
   /// from. The result has no image if none of them names the address.
-  JitLookup locate_generated(const CodeMapping& region, const JitProcess& process,
-                             std::uint64_t address, const JitTime& moment);
+  JitLookup locate_generated(const CodeMapping& mapping, const JitProcess& process,
+                             std::uint64_t address, const JitTime& when);
   /// The image is created on demand, or every short-lived process would leave one behind.
   JitImage& generated_by(const JitProcess& process);
 

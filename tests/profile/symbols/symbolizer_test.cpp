@@ -11,6 +11,8 @@
 
 #include "profile/symbols/data_source.hpp"
 #include "profile/symbols/demangle.hpp"
+#include "profile/symbols/elf/build_id.hpp"
+#include "profile/symbols/elf/elf_file.hpp"
 #include "profile/symbols/jit/code_history.hpp"
 #include "profile/symbols/kernel/kernel_space.hpp"
 #include "profile/symbols/limits.hpp"
@@ -23,6 +25,43 @@ namespace {
 using ::testing::AllOf;
 using ::testing::HasSubstr;
 using testing::TempDir;
+
+TEST(BuildId, TheSegmentsOfAProgramGiveTheIdOfItsSection) {
+  const auto program = ElfFile::open(BUSY);
+  ASSERT_NE(program, nullptr);
+  const std::string id{program->contents(".note.gnu.build-id").substr(16)};
+  EXPECT_GE(id.size(), 8U);
+  EXPECT_EQ(program->build_id(), id);
+  EXPECT_EQ(build_id_of_file(BUSY), id);
+  EXPECT_EQ(build_id_of_file("/dev/zero"), "");
+}
+
+TEST(BuildId, IsFoundInABigEndian32BitFileUnlessThatIsCutOff) {
+  Elf32_Ehdr header{.e_ident = {0x7f, 'E', 'L', 'F', ELFCLASS32, ELFDATA2MSB, EV_CURRENT},
+                    .e_version = htobe32(EV_CURRENT),
+                    .e_phoff = htobe32(sizeof header),
+                    .e_phentsize = htobe16(sizeof(Elf32_Phdr)),
+                    .e_phnum = htobe16(1)};
+  const auto bytes_of = [](const auto& value) {
+    return std::string{reinterpret_cast<const char*>(&value), sizeof value};
+  };
+  // Another note comes first, whose name and value both need padding.
+  const std::string notes = bytes_of(Elf32_Nhdr{htobe32(3), htobe32(1), htobe32(NT_GNU_BUILD_ID)}) +
+                            std::string{"Go\0\0x\0\0\0", 8} +
+                            bytes_of(Elf32_Nhdr{htobe32(4), htobe32(4), htobe32(NT_GNU_BUILD_ID)}) +
+                            std::string{"GNU\0this", 8};
+  const Elf32_Phdr segment{.p_type = htobe32(PT_NOTE),
+                           .p_offset = htobe32(sizeof header + sizeof segment),
+                           .p_filesz = htobe32(static_cast<std::uint32_t>(notes.size())),
+                           .p_align = htobe32(4)};
+  const std::string file = bytes_of(header) + bytes_of(segment) + notes;
+  EXPECT_EQ(ElfFile::from_bytes(file)->build_id(), "this");
+  const TempDir directory;
+  for (std::size_t size = 0; size <= file.size(); ++size) {
+    directory.write("file", file.substr(0, size));
+    EXPECT_EQ(build_id_of_file(directory.path() + "/file"), size == file.size() ? "this" : "");
+  }
+}
 
 TEST(RangeMap, AgreesWithAnArrayWhateverHappensToItsCopies) {
   std::mt19937 random{1};

@@ -2,12 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <array>
 #include <cstdlib>
-#include <span>
 
 #include "profile/symbols/elf/build_id.hpp"
-#include "profile/symbols/elf/file_access.hpp"
 
 namespace perftally::profile {
 namespace {
@@ -35,21 +32,9 @@ std::vector<std::string> debug_paths_by_id(const std::string& root, std::string_
   return paths;
 }
 
-/// The checksum of .gnu_debuglink.
-std::uint32_t crc32_of(const std::string& path) {
-  std::array<std::uint32_t, 256> table{};
-  for (std::uint32_t byte = 0; byte < table.size(); ++byte) {
-    std::uint32_t& entry = table[byte] = byte;
-    for (int bit = 0; bit < 8; ++bit) entry = entry >> 1 ^ ((entry & 1) != 0 ? 0xedb88320 : 0);
-  }
-  const os::Descriptor file = open_on_disk(path);
-  std::uint32_t sum = ~0U;
-  std::array<unsigned char, 16384> block{};
-  for (ssize_t got = 0; (got = read(file.get(), block.data(), block.size())) > 0;) {
-    for (const unsigned char byte : std::span{block}.first(static_cast<std::size_t>(got)))
-      sum = table[(sum ^ byte) & 0xff] ^ sum >> 8;
-  }
-  return ~sum;
+/// The checksum that .gnu_debuglink stores.
+std::uint64_t crc32_of(std::string_view bytes) {
+  return elfutils().crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
 
 struct SupplementLink {
@@ -111,7 +96,8 @@ std::unique_ptr<ElfFile> find_debug_file(const ElfFile& file, const std::string&
        {directory, directory + "/.debug", "/usr/lib/debug" + directory}) {
     const std::string place = fmt::format("{}{}/{}", root, tried, debug_link(file));
     auto found = place == file.path() ? nullptr : ElfFile::open(place);
-    if (found && (id.empty() ? crc32_of(place) == checksum : id == found->build_id())) return found;
+    if (found && (id.empty() ? crc32_of(found->bytes()) == checksum : id == found->build_id()))
+      return found;
   }
   return nullptr;
 }

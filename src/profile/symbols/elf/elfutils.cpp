@@ -6,7 +6,7 @@ namespace perftally::profile {
 namespace {
 
 Elfutils bind_functions() {
-  // dlsym also searches the libraries that this one needs.
+  // dlsym also searches the libraries that libdw depends on: libelf, zlib and liblzma.
   void* handle = dlopen("libdw.so.1", RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) return {};
   Elfutils library;

@@ -6,8 +6,10 @@
 #include <elfutils/libdw.h>
 #include <gelf.h>
 #include <lzma.h>
+#include <zlib.h>
 
 #define PERFTALLY_ELFUTILS_FUNCTIONS(F) \
+  F(crc32_z)                            \
   F(dwarf_attr)                         \
   F(dwarf_begin_elf)                    \
   F(dwarf_cfi_addrframe)                \
@@ -65,6 +67,7 @@
 
 namespace perftally::profile {
 
+/// Pointers to the functions listed above, under their own names. Usable only if `loaded`.
 struct Elfutils {
 #define PERFTALLY_DECLARE(name) decltype(&::name) name = nullptr;  // NOLINT(*-macro-parentheses)
   PERFTALLY_ELFUTILS_FUNCTIONS(PERFTALLY_DECLARE)

@@ -76,16 +76,16 @@ MappedImage JitImage::at_any_time(CodeHistory& history, std::uint64_t address) {
 }
 
 JitLookup JitImage::in_jitdumps(std::optional<std::int32_t> child, std::uint64_t address,
-                                const JitTime& moment) {
+                                const JitTime& when) {
   JitLookup found;
   for (auto& [path, dump] : jitdumps_) {
     if (dump == nullptr || (child && !dump->of_children.contains(*child))) continue;
     CodeHistory& history = child ? dump->of_children.at(*child) : dump->own;
-    const auto [last, next] = history.around(address, moment.time_ns.value_or(0));
+    const auto [last, next] = history.around(address, when.time_ns.value_or(0));
     const CodeHistory::Load* any = last != nullptr ? last : next;
     if (any == nullptr) continue;
-    if (!moment.time_ns || !dump->has_times ||
-        is_wall_clock(any->stamp) != is_wall_clock(*moment.time_ns))
+    if (!when.time_ns || !dump->has_times ||
+        is_wall_clock(any->stamp) != is_wall_clock(*when.time_ns))
       return {.mapped = at_any_time(history, address), .from_any_time = true};
     if (next != nullptr) found.until_ns = std::min(found.until_ns, next->stamp);
     if (last != nullptr || found.mapped.image == nullptr) {
@@ -96,14 +96,14 @@ JitLookup JitImage::in_jitdumps(std::optional<std::int32_t> child, std::uint64_t
   return found;
 }
 
-JitLookup JitImage::locate(std::uint64_t address, const JitTime& moment) {
-  const JitLookup dumped = in_jitdumps({}, address, moment);
+JitLookup JitImage::locate(std::uint64_t address, const JitTime& when) {
+  const JitLookup dumped = in_jitdumps({}, address, when);
   if (dumped.is_named()) return dumped;
   CodeHistory& map = perf_map();
   // If the map's size fell inside a line, the map was buffered and its size does not tell the time.
-  const bool timed = moment.map_size && (*moment.map_size == 0 || map.has_stamp(*moment.map_size));
+  const bool timed = when.map_size && (*when.map_size == 0 || map.has_stamp(*when.map_size));
   const MappedImage listed =
-      timed ? mapped(map.around(address, *moment.map_size).last) : MappedImage{};
+      timed ? mapped(map.around(address, *when.map_size).last) : MappedImage{};
   if (listed.image != nullptr) return {listed, dumped.until_ns};
   const MappedImage any = at_any_time(map, address);
   if (any.image == nullptr) return dumped;
@@ -122,9 +122,8 @@ JitLookup JitImage::locate_inherited(std::uint64_t address, const JitTime& fork)
   return {fork.map_size || older == nullptr ? mapped(older) : at_any_time(map, address)};
 }
 
-JitLookup JitImage::locate_for_child(std::int32_t pid, std::uint64_t address,
-                                     const JitTime& moment) {
-  return in_jitdumps(pid, address, moment);
+JitLookup JitImage::locate_for_child(std::int32_t pid, std::uint64_t address, const JitTime& when) {
+  return in_jitdumps(pid, address, when);
 }
 
 std::optional<SymbolMatch> JitImage::symbol(std::uint64_t position) {

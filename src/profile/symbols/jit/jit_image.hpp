@@ -37,11 +37,11 @@ class JitImage final : public Image {
   void add_jitdump(const std::string& path, Jitdumps& files);
 
   /// If the time does not decide between several functions, the name lists them all.
-  JitLookup locate(std::uint64_t address, const JitTime& moment);
+  JitLookup locate(std::uint64_t address, const JitTime& when);
   /// Looks up the code that a child inherited when it was forked at the time `fork`.
   JitLookup locate_inherited(std::uint64_t address, const JitTime& fork);
   /// Looks among the functions that the child `pid` wrote to this process's jitdump.
-  JitLookup locate_for_child(std::int32_t pid, std::uint64_t address, const JitTime& moment);
+  JitLookup locate_for_child(std::int32_t pid, std::uint64_t address, const JitTime& when);
 
   std::optional<SymbolMatch> symbol(std::uint64_t position) override;
   const FrameRule* frame_rule(std::uint64_t position) override;
@@ -50,7 +50,7 @@ class JitImage final : public Image {
  private:
   CodeHistory& perf_map();
   JitLookup in_jitdumps(std::optional<std::int32_t> child, std::uint64_t address,
-                        const JitTime& moment);
+                        const JitTime& when);
   MappedImage mapped(const CodeHistory::Load* load);
   MappedImage mapped(std::string name, std::uint64_t start);
   MappedImage at_any_time(CodeHistory& history, std::uint64_t address);

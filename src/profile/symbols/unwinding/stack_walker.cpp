@@ -63,9 +63,9 @@ std::span<const StackEntry> StackWalker::walk(const perfdata::Sample& sample,
                                               const AddressSpace& space, CachedSite& leaf) {
   const Chains chains = chains_of(sample);
   truncation_ = reaches_frame_limit(sample, chains) ? Truncation::frame_limit : Truncation::none;
-  add_frames(sample, space, leaf, chains);
+  build_stack(sample, space, leaf, chains);
   ++walks_[static_cast<std::size_t>(truncation_)];
-  return calls_;
+  return stack_;
 }
 
 /// The kernel does not mark a cut chain, so any chain of exactly the limit's depth counts as cut.
@@ -104,8 +104,8 @@ std::optional<Error> StackWalker::truncation_warning() const {
                commonest.fix};
 }
 
-void StackWalker::add_frames(const perfdata::Sample& sample, const AddressSpace& space,
-                             CachedSite& leaf, const Chains& chains) {
+void StackWalker::build_stack(const perfdata::Sample& sample, const AddressSpace& space,
+                              CachedSite& leaf, const Chains& chains) {
   const StackEntry sampled{&leaf, sample.ip};
   std::optional<std::uint64_t> user_ip;
   if (!chains.user.empty()) {
@@ -114,30 +114,30 @@ void StackWalker::add_frames(const perfdata::Sample& sample, const AddressSpace&
     user_ip = sample.user_at_interrupt.at(perfdata::ip_register(recording_.arch));
   }
 
-  calls_.clear();
+  stack_.clear();
   if (leaf.image->kernel()) {
     add_kernel_frames(chains.kernel);
     // A tracepoint's chain also starts at a different address, but that is not skid.
-    if (calls_.empty() || !is_precise(sample)) {
-      calls_.resize(std::max<std::size_t>(calls_.size(), 1));
-      calls_.front() = sampled;
+    if (stack_.empty() || !is_precise(sample)) {
+      stack_.resize(std::max<std::size_t>(stack_.size(), 1));
+      stack_.front() = sampled;
     } else {
-      if (calls_.size() > 1) edges_.learn(calls_[1], *calls_[0].site);
+      if (stack_.size() > 1) edges_.learn(stack_[1], *stack_[0].site);
       splice_in_leaf(sampled, space);
     }
-    if (user_ip) calls_.push_back({&sites_.in_process(space, *user_ip), *user_ip});
+    if (user_ip) stack_.push_back({&sites_.in_process(space, *user_ip), *user_ip});
     add_user_callers(sample, space, chains.user);
     return;
   }
 
   const bool skidded = user_ip && *user_ip != sample.ip;
-  calls_.push_back(skidded ? StackEntry{&sites_.in_process(space, *user_ip), *user_ip} : sampled);
+  stack_.push_back(skidded ? StackEntry{&sites_.in_process(space, *user_ip), *user_ip} : sampled);
   add_user_callers(sample, space, chains.user);
   if (is_precise(sample)) {
     if (chains.user.empty()) {
       drop_impossible_callers(space);
-    } else if (calls_.size() > 1) {
-      edges_.learn(calls_[1], *calls_[0].site);
+    } else if (stack_.size() > 1) {
+      edges_.learn(stack_[1], *stack_[0].site);
     }
   }
   splice_in_leaf(sampled, space);
@@ -145,16 +145,16 @@ void StackWalker::add_frames(const perfdata::Sample& sample, const AddressSpace&
 
 /// Looks up `address - 1`, since a return address can belong to the next line or function.
 void StackWalker::add_return_to(std::uint64_t address, const AddressSpace& space) {
-  calls_.push_back({&sites_.in_process(space, address - 1), address, true});
+  stack_.push_back({&sites_.in_process(space, address - 1), address, true});
 }
 
 void StackWalker::add_kernel_frames(std::span<const std::uint64_t> chain) {
   for (const std::uint64_t address : chain) {
-    const bool is_return = !calls_.empty();
+    const bool is_return = !stack_.empty();
     if (is_return && address == 0) continue;
     CachedSite& site = kernel_.holds(address) ? sites_.in_kernel(address - (is_return ? 1 : 0))
                                               : sites_.unmapped();
-    calls_.push_back({&site, address, is_return});
+    stack_.push_back({&site, address, is_return});
   }
 }
 
@@ -174,7 +174,7 @@ void StackWalker::add_user_callers(const perfdata::Sample& sample, const Address
 /// The LBR drops the outer calls when it overflows, and does not get them back as the inner calls
 /// return. So a stack is complete only if it ends in the thread's first function.
 bool StackWalker::lbr_lacks_callers(const perfdata::Sample& sample, const AddressSpace& space) {
-  const StackEntry& last = calls_.back();
+  const StackEntry& last = stack_.back();
   if (last.site->function->module->kernel) return false;
   const FrameRule* rule = sites_.in_process(space, last.address).frame_rule();
   if (rule != nullptr && !rule->by_frame_pointer) return !rule->outermost;
@@ -186,12 +186,12 @@ void StackWalker::add_branch_callers(const perfdata::Sample& sample, const Addre
   if (sample.branches.empty()) return;
   // The latest call says which function the CPU was in when the records were read.
   const std::uint64_t entered = sample.branches.front().to;
-  if (is_precise(sample) && entered != 0 && !calls_.front().site->function->module->kernel) {
+  if (is_precise(sample) && entered != 0 && !stack_.front().site->function->module->kernel) {
     const StackEntry entry{&sites_.in_process(space, entered), entered};
-    if (!edges_.may_continue_in(*calls_.back().site, entry, space)) calls_.back() = entry;
+    if (!edges_.may_continue_in(*stack_.back().site, entry, space)) stack_.back() = entry;
   }
   for (const perfdata::Branch& call : sample.branches) {
-    if (call.from != 0) calls_.push_back({&sites_.in_process(space, call.from), call.from});
+    if (call.from != 0) stack_.push_back({&sites_.in_process(space, call.from), call.from});
   }
 }
 
@@ -205,10 +205,10 @@ void StackWalker::add_frame_pointer_callers(const perfdata::Sample& sample,
   add_frameless_callers(sample, space, next);
   if (next != 0) {
     // Without a stack copy, the call before the next return address can reveal the skipped caller.
-    const CodeSite& callee = *calls_.back().site;
+    const CodeSite& callee = *stack_.back().site;
     const auto entry = edges_.target_of({&sites_.in_process(space, next - 1), next, true}, space);
     if (entry && entry->site->function != callee.function) {
-      if (const auto call = edges_.call_of(callee, *entry, space)) calls_.push_back(*call);
+      if (const auto call = edges_.call_of(callee, *entry, space)) stack_.push_back(*call);
     }
   }
   for (const std::uint64_t address : chain.subspan(1)) {
@@ -224,7 +224,7 @@ void StackWalker::add_link_register(const perfdata::Sample& sample, const Addres
       sample.user_at_interrupt.at(architecture->kernel_numbers[*architecture->link_register]);
   const std::uint64_t address = link.value_or(0) & architecture->address_mask;
   if (address == 0 || address == next_in_chain) return;
-  const FrameRule* rule = sites_.in_process(space, calls_.back().address).frame_rule();
+  const FrameRule* rule = sites_.in_process(space, stack_.back().address).frame_rule();
   if (rule != nullptr && rule->returns_by_register()) add_return_to(address, space);
 }
 
@@ -237,16 +237,16 @@ void StackWalker::add_frameless_callers(const perfdata::Sample& sample, const Ad
   if (architecture == nullptr || architecture->link_register) return;
   // The sample has no registers. Any stack pointer will do, since the rules are relative to it.
   const StackCopy stack{std::uint64_t{1} << 62, sample.user_stack};
-  FrameState state{.pc = calls_.back().address};
+  FrameState state{.pc = stack_.back().address};
   state.set(architecture->stack_pointer, stack.start);
   state.set(x86_return_address, state.pc);  // The PLT's rule reads this register.
 
   for (std::size_t room = stack.bytes.size(); room >= 8; room -= 8) {
     if (!step_out(*architecture, stack, state, space)) return;
-    const StackEntry& caller = calls_.back();
+    const StackEntry& caller = stack_.back();
     // Go's rules never use rbp, so they can reach a caller that the chain already has.
     if (caller.address == next_in_chain || !edges_.may_be_return_address(caller)) {
-      return calls_.pop_back();
+      return stack_.pop_back();
     }
   }
 }
@@ -254,16 +254,16 @@ void StackWalker::add_frameless_callers(const perfdata::Sample& sample, const Ad
 void StackWalker::unwind(const perfdata::Sample& sample, const AddressSpace& space,
                          const Architecture& architecture) {
   const perfdata::Registers& registers = sample.user_at_interrupt;
-  FrameState state{.pc = calls_.back().address};
+  FrameState state{.pc = stack_.back().address};
   for (unsigned number = 0; number < architecture.kernel_numbers.size(); ++number)
     state.set(number, registers.at(architecture.kernel_numbers[number]));
   const auto top = state.at(architecture.stack_pointer);
   if (!top) return;
   const StackCopy stack{*top, sample.user_stack};
-  while (calls_.size() < max_unwound_frames && step_out(architecture, stack, state, space)) {
+  while (stack_.size() < max_unwound_frames && step_out(architecture, stack, state, space)) {
   }
   // A chain of frame pointers has no marked end, and some runtimes end a stack with address 0.
-  const StackEntry& last = calls_.back();
+  const StackEntry& last = stack_.back();
   const FrameRule* rule =
       sites_.in_process(space, last.address - (last.is_return ? 1 : 0)).frame_rule();
   if (stack.was_too_short) {
@@ -279,7 +279,7 @@ void StackWalker::unwind(const perfdata::Sample& sample, const AddressSpace& spa
 bool StackWalker::step_out(const Architecture& architecture, const StackCopy& stack,
                            FrameState& state, const AddressSpace& space) {
   const FrameRule* rule =
-      sites_.in_process(space, state.pc - (calls_.back().is_return ? 1 : 0)).frame_rule();
+      sites_.in_process(space, state.pc - (stack_.back().is_return ? 1 : 0)).frame_rule();
   if (rule == nullptr || !rule->step(architecture, stack, state)) return false;
   CachedSite* site = &sites_.in_process(space, state.pc - 1);
   // A signal handler was not called, and the code that the signal interrupted made no call.
@@ -287,30 +287,30 @@ bool StackWalker::step_out(const Architecture& architecture, const StackCopy& st
   const bool called = !rule->signal_frame && (next == nullptr || !next->signal_frame);
   if (!called) site = &sites_.in_process(space, state.pc);
   if (!sites_.is_mapped(*site)) return false;
-  calls_.push_back({site, state.pc, called});
+  stack_.push_back({site, state.pc, called});
   return true;
 }
 
 /// A precise sample lacks the interrupt's IP, so its registers and its stack copy may not match.
 /// Cuts the stack at the first return address that does not follow a call to the frame inside it.
 void StackWalker::drop_impossible_callers(const AddressSpace& space) {
-  for (std::size_t depth = 1; depth < calls_.size(); ++depth) {
-    if (!edges_.may_be_return_address(calls_[depth])) return cut_for_skid(depth);
-    const auto entry = edges_.target_of(calls_[depth], space);
+  for (std::size_t depth = 1; depth < stack_.size(); ++depth) {
+    if (!edges_.may_be_return_address(stack_[depth])) return cut_for_skid(depth);
+    const auto entry = edges_.target_of(stack_[depth], space);
     if (!entry && has_alternative_caller(depth, space)) return cut_for_skid(depth);
-    if (!entry || edges_.may_continue_in(*calls_[depth - 1].site, *entry, space)) continue;
+    if (!entry || edges_.may_continue_in(*stack_[depth - 1].site, *entry, space)) continue;
     if (depth > 1) return cut_for_skid(depth);
-    calls_.front() = *entry;  // The innermost frame really belonged to the called function.
+    stack_.front() = *entry;  // The innermost frame really belonged to the called function.
   }
 }
 
 /// The target of the indirect call at `depth` is unknown. If an outer frame reaches the same callee
 /// by direct calls, the sample may have been taken on that path, before the indirect call.
 bool StackWalker::has_alternative_caller(std::size_t depth, const AddressSpace& space) {
-  if (depth > max_replaced_frames || !calls_[depth].is_return) return false;
-  const CodeSite& callee = *calls_[depth - 1].site;
-  if (edges_.call_of(callee, calls_[depth], space)) return false;
-  const auto outer = std::span{calls_}.subspan(depth + 1);
+  if (depth > max_replaced_frames || !stack_[depth].is_return) return false;
+  const CodeSite& callee = *stack_[depth - 1].site;
+  if (edges_.call_of(callee, stack_[depth], space)) return false;
+  const auto outer = std::span{stack_}.subspan(depth + 1);
   return std::ranges::any_of(outer.first(std::min(outer.size(), max_replaced_frames)),
                              [&](const StackEntry& frame) {
                                return edges_.call_of(callee, frame, space) ||
@@ -319,7 +319,7 @@ bool StackWalker::has_alternative_caller(std::size_t depth, const AddressSpace& 
 }
 
 void StackWalker::cut_for_skid(std::size_t frames) {
-  calls_.resize(frames);
+  stack_.resize(frames);
   truncation_ = Truncation::skid;
 }
 
@@ -327,26 +327,26 @@ void StackWalker::cut_for_skid(std::size_t frames) {
 /// sample's own frame is kept.
 void StackWalker::splice_in_leaf(const StackEntry& leaf, const AddressSpace& space) {
   const auto replace_up_to = [&](std::size_t depth, std::initializer_list<StackEntry> calls) {
-    calls_.erase(calls_.begin(), calls_.begin() + static_cast<std::ptrdiff_t>(depth + 1));
-    calls_.insert(calls_.begin(), calls);
+    stack_.erase(stack_.begin(), stack_.begin() + static_cast<std::ptrdiff_t>(depth + 1));
+    stack_.insert(stack_.begin(), calls);
   };
-  if (calls_.front().site->function == leaf.site->function) {
-    calls_.front() = leaf;
+  if (stack_.front().site->function == leaf.site->function) {
+    stack_.front() = leaf;
     return;
   }
-  const std::size_t reach = std::min(calls_.size(), max_skid_frames);
+  const std::size_t reach = std::min(stack_.size(), max_skid_frames);
   for (std::size_t depth = 0; depth < reach; ++depth) {
-    if (calls_[depth].site->function == leaf.site->function) return replace_up_to(depth, {leaf});
-    if (const auto call = edges_.call_of(*leaf.site, calls_[depth], space))
+    if (stack_[depth].site->function == leaf.site->function) return replace_up_to(depth, {leaf});
+    if (const auto call = edges_.call_of(*leaf.site, stack_[depth], space))
       return replace_up_to(depth, {leaf, *call});
   }
   for (std::size_t depth = 0; depth < reach; ++depth) {
-    const auto middle = edges_.function_between(*leaf.site, calls_[depth], space);
+    const auto middle = edges_.function_between(*leaf.site, stack_[depth], space);
     const auto inner = middle ? edges_.call_of(*leaf.site, *middle, space) : std::nullopt;
-    const auto outer = inner ? edges_.call_of(*middle->site, calls_[depth], space) : std::nullopt;
+    const auto outer = inner ? edges_.call_of(*middle->site, stack_[depth], space) : std::nullopt;
     if (outer) return replace_up_to(depth, {leaf, *inner, *outer});
   }
-  calls_.front() = leaf;
+  stack_.front() = leaf;
   cut_for_skid(1);
 }
 

@@ -38,8 +38,8 @@ class StackWalker {
   static Chains chains_of(const perfdata::Sample& sample);
   [[nodiscard]] bool reaches_frame_limit(const perfdata::Sample& sample,
                                          const Chains& chains) const;
-  void add_frames(const perfdata::Sample& sample, const AddressSpace& space, CachedSite& leaf,
-                  const Chains& chains);
+  void build_stack(const perfdata::Sample& sample, const AddressSpace& space, CachedSite& leaf,
+                   const Chains& chains);
   [[nodiscard]] bool has_call_stack_of_branches(const perfdata::Sample& sample) const;
   [[nodiscard]] const Architecture* architecture_of(const perfdata::Registers& registers) const;
   void add_return_to(std::uint64_t address, const AddressSpace& space);
@@ -67,7 +67,7 @@ class StackWalker {
   SiteTable& sites_;
   const KernelSpace& kernel_;
   CallEdges edges_;
-  std::vector<StackEntry> calls_;  ///< The stack being built, innermost first.
+  std::vector<StackEntry> stack_;  ///< The stack being built, innermost first.
   Truncation truncation_ = Truncation::none;
   std::array<std::uint64_t, 6> walks_{};  ///< The number of walks with each kind of Truncation.
 };
