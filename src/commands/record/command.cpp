@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <csignal>
-#include <limits>
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
@@ -17,28 +16,10 @@ namespace perftally::tool {
 namespace {
 
 using sampling::CallGraph;
-using std::chrono::milliseconds;
-
-constexpr std::int64_t largest_number = std::numeric_limits<std::int32_t>::max();
-
-/// A flag handler that parses the flag's value, and stores it in `target` as a `Value`.
-template <class Value, class Target, class Parser>
-CliFlag::Handler parsed(Target& target, Parser parse) {
-  return [&target, parse](const std::string& text) -> Result<void> {
-    const auto value = parse(text);
-    PERFTALLY_TRY(value);
-    target = static_cast<Value>(*value);
-    return {};
-  };
-}
-
-auto between(std::int64_t least, std::int64_t most = largest_number) {
-  return [=](std::string_view text) { return whole_number(text, least, most); };
-}
 
 Result<std::uint64_t> frequency(std::string_view text) {
   if (text == "max") return sampling::highest_frequency;
-  const auto number = whole_number(text, 1, largest_number);
+  const auto number = whole_number(text, 1, INT32_MAX);
   PERFTALLY_TRY(number);
   return static_cast<std::uint64_t>(*number);
 }
@@ -46,12 +27,11 @@ Result<std::uint64_t> frequency(std::string_view text) {
 Result<std::uint64_t> registers(std::string_view text) { return sampling::parse_registers(text); }
 
 std::vector<CliFlag> sample_flags(sampling::SamplingRequest& request) {
-  using Number = std::uint64_t;
   return {
       {'c', "count", "N", "take a sample every N events; for a clock, nanoseconds",
-       parsed<Number>(request.period, between(1, std::numeric_limits<std::int64_t>::max()))},
+       store_number(request.period, 1, INT64_MAX)},
       {'F', "freq", "HZ", "take about so many a second, or `max` (default: 4000)",
-       parsed<Number>(request.frequency, frequency)},
+       store_parsed(request.frequency, frequency)},
       {0, "no-precise", nullptr, "use PEBS or IBS only for events with p or P",
        set(request.precise, false)},
       {'g', "callers", nullptr, "record call graphs, by frame pointers",
@@ -61,11 +41,11 @@ std::vector<CliFlag> sample_flags(sampling::SamplingRequest& request) {
          return Result<void>{};
        }},
       {0, "call-graph", "HOW", "by fp, lbr, or dwarf[,BYTES] of copied stack",
-       parsed<CallGraph>(request.call_graph, sampling::parse_call_graph)},
+       store_parsed(request.call_graph, sampling::parse_call_graph)},
       {0, "user-regs", "[=LIST]", "record user-mode registers, such as ip,ax (default: all)",
-       parsed<Number>(request.user_registers, registers)},
+       store_parsed(request.user_registers, registers)},
       {'I', "intr-regs", "[=LIST]", "the same, in whichever mode the CPU was",
-       parsed<Number>(request.interrupt_registers, registers)},
+       store_parsed(request.interrupt_registers, registers)},
       {'d', "data", nullptr, "record data addresses, and where the data came from",
        set(request.address)},
       {'W', "weight", nullptr, "record latencies", set(request.latency)},
@@ -75,12 +55,12 @@ std::vector<CliFlag> sample_flags(sampling::SamplingRequest& request) {
          return Result<void>{};
        }},
       {'j', "branch-filter", "KINDS", "only these, such as any_call,u",
-       parsed<Number>(request.branches, sampling::parse_branch_filter)},
+       store_parsed(request.branches, sampling::parse_branch_filter)},
       {0, "sample-cpu", nullptr, "record each sample's CPU", set(request.cpu)},
       {'k', "clockid", "CLOCK", "the clock of the samples' times (default: monotonic)",
-       parsed<clockid_t>(request.clock, sampling::parse_clock)},
+       store_parsed(request.clock, sampling::parse_clock)},
       {'m', "mmap-pages", "SIZE", "each ring buffer's pages, or its size, such as 8M",
-       parsed<std::size_t>(request.ring_pages, sampling::parse_ring_pages)},
+       store_parsed(request.ring_pages, sampling::parse_ring_pages)},
   };
 }
 
@@ -96,11 +76,11 @@ std::vector<CliFlag> run_flags(MeasureOptions& run) {
       {'a', "all-cpus", nullptr, "sample all that runs on every CPU", set(run.all_cpus)},
       cpus,
       {'D', "delay", "MS", "start sampling after this long; -1 waits for --control",
-       parsed<milliseconds>(run.delay, between(-1))},
+       store_number(run.delay, -1, INT32_MAX)},
       {0, "control", "fifo:CTL[,ACK]", "obey `enable` and `disable`; also fd:CTL[,ACK]",
        store(run.control)},
       {0, "timeout", "MS", "stop sampling after this long, and end the command",
-       parsed<milliseconds>(run.timeout, between(1))},
+       store_number(run.timeout, 1, INT32_MAX)},
   };
 }
 
@@ -177,8 +157,7 @@ Result<int> record(std::span<char*> arguments) {
 }  // namespace
 
 int record_command(std::span<char*> arguments) {
-  const Result<int> status = record(arguments);
-  return status ? *status : fail(status.error(), exit_own_failure);
+  return exit_status_of(record(arguments), exit_own_failure);
 }
 
 }  // namespace perftally::tool

@@ -34,11 +34,7 @@ struct ReportOptions {
 };
 
 std::vector<CliFlag> flags_for(ReportOptions& options) {
-  const auto by = [&](const std::string& list) -> Result<void> {
-    auto keys = profile::parse_keys(list);
-    PERFTALLY_TRY(keys);
-    return options.keys = *keys, Result<void>{};
-  };
+  const auto by = store_parsed(options.keys, profile::parse_keys);
   const auto children = [&](bool wanted) {
     return [&options, wanted](const std::string&) {
       options.request.totals = wanted;
@@ -46,11 +42,7 @@ std::vector<CliFlag> flags_for(ReportOptions& options) {
       return Result<void>{};
     };
   };
-  const auto limit = [&](const std::string& text) -> Result<void> {
-    const auto rows = whole_number(text, 0, INT32_MAX);
-    PERFTALLY_TRY(rows);
-    return options.limit = *rows == 0 ? SIZE_MAX : static_cast<std::size_t>(*rows), Result<void>{};
-  };
+  const auto limit = store_number(options.limit, 0, INT32_MAX);
   const auto percent_limit = [&](const std::string& text) -> Result<void> {
     options.view.min_percent = parse_double(text).value_or(-1);
     if (options.view.min_percent >= 0 && options.view.min_percent <= 100) return {};
@@ -135,7 +127,8 @@ ProfileView view_for(const ReportOptions& options) {
   view.file = options.source.path() == "-" ? "standard input" : options.source.path();
   view.order = options.request.order;
   const std::size_t default_rows = options.is_text() ? rows_in_text : rows_in_html;
-  view.max_rows = options.limit.value_or(options.json ? SIZE_MAX : default_rows);
+  const std::size_t limit = options.limit.value_or(options.json ? 0 : default_rows);
+  if (limit != 0) view.max_rows = limit;
   return view;
 }
 

@@ -65,7 +65,8 @@ TEST_F(DebugForms, CompressedOrSeparate) {
   expect_as_plain(
       "gcc", {"cc $LAYERS -o app -Wl,--compress-debug-sections=zstd", "cc $LAYERS -o app -gz=zlib",
               "cc $LAYERS -o app -gz=zlib-gnu", "cc $LAYERS -o app -gdwarf-2",
-              "cc $LAYERS -o app -gdwarf64", "cc $LAYERS -o app;" + separate});
+              "cc $LAYERS -o app -gdwarf64", "cc $LAYERS -o app;" + separate,
+              "cc $LAYERS -o app -Wl,--build-id=none;" + separate});
 }
 
 const std::string split_off = "cc -gsplit-dwarf -c $LAYERS -o app.o; cc app.o -o app;";
