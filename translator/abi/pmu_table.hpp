@@ -1,16 +1,16 @@
-// The emulated PMU of `perftally run`: one table for all the command's processes, at the end of
-// the ledger's first chunk.
+// The state of the emulated PMU of `perftally run`. All the command's processes share one table,
+// which lies at the end of the ledger's first chunk.
 //
-// An emulated event is a dummy software event of the kernel's. So its descriptor, its id, its
-// times, its group and every check of its arguments are the kernel's own. The table follows what
-// is enabled where, and supplies the one thing that a dummy lacks: its value.
+// For each emulated event we open a dummy software event in the kernel. So the kernel supplies the
+// descriptor, the id, the times and the group, and checks all arguments. The table tracks which
+// events are enabled on which threads, and supplies the one thing that a dummy lacks: its count.
 #pragma once
 
 #include "translator/abi/ledger.hpp"
 
 namespace perftally::translator::pmu {
 
-/// Who gets a signal at an overflow. That outlasts the descriptors if a mapping does.
+/// Who gets a signal at an overflow. Kept here because a mapping can outlive all descriptors.
 struct Signalling {
   std::int32_t owner_type;  ///< As in f_owner_ex.
   std::int32_t owner;       ///< 0 for nobody.
@@ -35,25 +35,25 @@ struct Sampling {
   bool sample_id_all;
   bool wants_user_chain;
 
-  bool has_ring;         ///< In some process.
-  bool lost_elsewhere;   ///< It has overflowed in another one.
+  bool has_ring;         ///< Some process has mapped a ring buffer.
+  bool lost_elsewhere;   ///< It has overflowed in a process that has no such mapping.
   std::int32_t limit;    ///< The overflows that REFRESH still allows. 0 is any number.
   std::uint64_t output;  ///< The id of the event whose ring it writes to, unless that is its own.
   std::uint64_t losses;
-  std::uint64_t unreported_losses;  ///< Of all that write to its ring.
+  std::uint64_t unreported_losses;  ///< Summed over all events that write to its ring.
 };
 
-/// An event of one thread of the command. The kernel's own are here too, as they may share a group
-/// with ours.
+/// The result of one perf_event_open. Events that the kernel counts are listed too, because they
+/// may share a group with emulated ones.
 struct OpenEvent {
   static constexpr std::uint8_t by_kernel = 0xff;
-  static constexpr std::uint8_t executions = 0xfe;  ///< See breakpoints.hpp.
+  static constexpr std::uint8_t executions = 0xfe;  ///< An execution breakpoint.
 
   std::uint64_t id;     ///< The kernel's. 0 marks a free slot.
   std::uint64_t owner;  ///< The serial of the thread that opened it.
-  std::uint64_t of_ended_children;
+  std::uint64_t count_of_ended_children;
   std::uint64_t breakpoint;   ///< The address, for `executions`.
-  std::uint32_t leader;       ///< An index. Its own, unless it is in another's group.
+  std::uint32_t leader;       ///< The index of its group's leader, which may be itself.
   std::uint32_t read_format;  ///< As the program asked for it.
   std::int32_t cpu;           ///< -1 for any.
   std::int32_t descriptor;    ///< A guess at its number. See descriptor_of().
@@ -67,8 +67,8 @@ struct OpenEvent {
   bool enable_on_exec;
   bool remove_on_exec;
   bool tracks;       ///< The kernel writes records of mappings or tasks for it.
-  bool kept;         ///< We cannot tell who holds it, so it is never freed.
-  bool copied;       ///< One table of descriptors may have several for it.
+  bool pinned;       ///< We cannot tell who has it open, so it is never freed.
+  bool copied;       ///< One descriptor table may have several descriptors for it.
   bool missed_work;  ///< It was enabled on a thread that ran natively.
   bool failed_to_read;
   Sampling sampling;
@@ -81,12 +81,12 @@ struct OpenEvent {
   }
 };
 
-/// An event on one thread: the one that it was opened for, or one that has inherited it.
+/// An event's count on one thread: the thread that it was opened for, or a child that inherited it.
 struct Counter {
   std::uint64_t serial;  ///< Of the thread. 0 marks a free slot.
   std::uint64_t count;
-  std::uint64_t mark;    ///< The thread's own total, up to which `count` is settled.
-  std::uint64_t answer;  ///< That total now, from the tool.
+  std::uint64_t last_total;  ///< The thread's total when `count` was last updated.
+  std::uint64_t answer;      ///< The thread's total now, as the tool reports it.
   // Only if it samples:
   std::uint64_t period;
   std::int64_t until_overflow;
@@ -98,20 +98,20 @@ struct Counter {
   bool enabled : 1;
   bool enable_on_exec : 1;
   bool ended : 1;
-  bool on_other_cpu : 1;  ///< Than the event's, when the thread last looked.
+  bool on_other_cpu : 1;  ///< The thread was last seen on another CPU than the event's.
   bool native;            ///< The thread has left the translator.
   bool asked;             ///< The tool is to fill in `answer` and `gone`.
   bool gone;
 };
 
-/// A table of descriptors has the event open. It lives until the last of these goes.
-struct Hold {
+/// Says that a descriptor table has an event open. The event is freed with its last reference.
+struct EventReference {
   std::uint64_t files;  ///< See Task::files. 0 marks a free slot.
   std::uint32_t event;
   std::int32_t pid;  ///< 0 if it is not known.
 };
 
-/// What the tool tells the user afterwards.
+/// Things that the tool tells the user after the run.
 enum class Remark : std::uint8_t {
   user_mode_only,
   modelled,
@@ -132,6 +132,7 @@ enum class Remark : std::uint8_t {
 };
 inline constexpr std::size_t remark_count = 14;
 
+/// A fixed array of slots. Indexes are clamped, because any process can overwrite the table.
 template <class T, std::uint32_t Capacity>
 struct Pool {
   static constexpr std::uint32_t capacity = Capacity;
@@ -146,30 +147,30 @@ struct Pool {
 };
 
 struct Table {
-  static constexpr std::size_t most_births = 1024;
+  static constexpr std::size_t most_pending_children = 1024;
   static constexpr std::size_t most_native_programs = 4096;
 
-  std::int32_t tool;  ///< Its pid.
+  std::int32_t tool;  ///< The pid of `perftally run`.
 
-  std::atomic<std::uint32_t> lock;   ///< Over the pools. See books.hpp.
-  std::atomic<std::uint32_t> pulse;  ///< Goes up while the lock's holders live.
+  std::atomic<std::uint32_t> lock;       ///< Guards the pools. See LockedTable.
+  std::atomic<std::uint32_t> heartbeat;  ///< Goes up while the lock's holder is active.
   /// Goes up when a process may have to rewrite a page, or to start a model.
   std::atomic<std::uint32_t> changes;
   std::atomic<std::uint64_t> device;  ///< Of the descriptors of events.
 
-  // Only the tool can add up a thread of another process, or one that was killed.
+  // A process increments `question` to have the tool fill in the counters that are `asked`.
   std::atomic<std::uint32_t> question;
   std::atomic<std::uint32_t> answered;  ///< A futex.
 
   std::atomic<std::uint32_t> remarks[remark_count];
 
-  // These two are indexed by serial, modulo their size.
-  std::atomic<std::uint64_t> births[most_births];                    ///< See births.hpp.
-  std::atomic<std::uint64_t> native_programs[most_native_programs];  ///< Serials. See native.hpp.
+  // Both are indexed by serial, modulo their size. See lifecycle.cpp and native.cpp in tools/pmu.
+  std::atomic<std::uint64_t> pending_children[most_pending_children];
+  std::atomic<std::uint64_t> native_programs[most_native_programs];  ///< Serials.
 
   Pool<OpenEvent, 4096> events;
   Pool<Counter, 32768> counters;
-  Pool<Hold, 16384> holds;
+  Pool<EventReference, 16384> references;
 };
 
 inline constexpr std::uint64_t table_offset = (Ledger::chunk_size - sizeof(Table)) / 65536 * 65536;

@@ -9,7 +9,7 @@
 
 namespace perftally::translator {
 
-/// A filter that makes no sense allows the call, since the kernel will not install it.
+/// A malformed filter gives "allow", since the kernel will refuse to install it.
 std::uint32_t run_filter(std::span<const sock_filter> filter, const seccomp_data& input);
 
 }  // namespace perftally::translator

@@ -1,4 +1,4 @@
-// Telling files apart, and opening them without disturbing the program.
+// Identifies files, opens them without disturbing the program, and reads resource limits.
 #pragma once
 
 #include <fcntl.h>
@@ -35,8 +35,8 @@ struct FileId {
 
 inline FileId id_of(const RuntimeFiles::File& file) { return {file.device, file.inode}; }
 
-/// Opens a file whose identity is `id`. Closing any descriptor of a file drops the process's POSIX
-/// locks on it. So if the program has it open under a number below `locks_below`, that is borrowed.
+/// Opens the file `id`. Closing any descriptor of a file drops the process's POSIX locks on it. So
+/// if the program has the file open under a number below `locks_below`, we borrow that descriptor.
 inline void open_for_reading(File& file, int directory, const char* path, FileId id,
                              int locks_below) {
   for (int descriptor = 0; descriptor < locks_below; ++descriptor) {

@@ -16,9 +16,9 @@
 namespace perftally::translator {
 namespace {
 
-ChildCounts all_births;
+ChildCounts children;
 
-/// No errno, and no process id.
+/// A result that is neither an errno nor a process id.
 constexpr long no_room_for_child = -4095;
 
 Word clone_flags(const SystemCall& call) {
@@ -32,18 +32,18 @@ Word clone_flags(const SystemCall& call) {
   }
 }
 
-void note_birth(const Locked& /*lock*/, Thread& parent, Word flags) {
+void count_child(const Locked& /*lock*/, Thread& parent, Word flags) {
   const bool is_thread = (flags & CLONE_THREAD) != 0;
   ++(is_thread ? parent.threads_born : parent.processes_born);
-  ++(is_thread ? all_births.threads : all_births.processes);
+  ++(is_thread ? children.threads : children.processes);
 }
 
-/// The child has a copy of everything, which the lock keeps whole.
+/// Forks under the lock, so that the child's copy of our data is consistent.
 long fork(Thread& thread, Word flags) {
   const Locked lock;
   hooks::before_fork(lock);
   const long result = spawn(&thread, &thread);
-  if (!failed(result)) note_birth(lock, thread, flags);
+  if (!failed(result)) count_child(lock, thread, flags);
   return result;
 }
 
@@ -63,14 +63,12 @@ Thread* prepare_child(Thread& parent, Word flags) {
   return child;
 }
 
-/// The wait in vfork ends for a fatal signal. One that has no handler needs no holding back.
+/// A fatal signal must be able to end the wait in vfork, so unblock those that have no handler.
 void let_default_signals_in(const Thread& thread) {
   SignalSet unhandled = 0;
   for (SignalSet left = thread.deferred; left != 0; left &= left - 1) {
     const int signal = __builtin_ctzll(left) + 1;
-    SignalAction action{};
-    sys(SYS_rt_sigaction, signal, 0, &action, sizeof(SignalSet));
-    if (action.handler == 0) unhandled |= set_of(signal);
+    if (action_of(signal).handler == 0) unhandled |= set_of(signal);
   }
   if (unhandled != 0) sys(SYS_rt_sigprocmask, SIG_UNBLOCK, &unhandled, 0, sizeof unhandled);
 }
@@ -85,8 +83,8 @@ long start_in_same_memory(Thread& parent, Word flags) {
   const bool gone = failed(result) || (flags & CLONE_VFORK) != 0;
   if (gone) child->serial_that_left = serial;
   const Locked lock;
-  if (!failed(result)) note_birth(lock, parent, flags);
-  // The parent may wait for the thread, by its id, before that has run.
+  if (!failed(result)) count_child(lock, parent, flags);
+  // The parent may wait for the thread by its id before the thread has run.
   if (!gone && (flags & CLONE_THREAD) != 0 && child->serial == serial)
     child->tid = static_cast<int>(result);
   if (gone && child->serial == serial) {
@@ -112,9 +110,10 @@ void begin_forked(Thread& thread) {
 /// page for ever. So the others are stopped here, and their counter pages ended, before the process
 /// exits.
 void exit_with_other_threads(const Locked& lock, const SystemCall& call) {
-  bool has_guest = false;
-  for_each_thread(lock, [&](const Thread& other) { has_guest |= other.shares_only_memory; });
-  if (has_guest || all_threads_closed(lock)) return;
+  bool shared_with_process = false;
+  for_each_thread(lock,
+                  [&](const Thread& other) { shared_with_process |= other.shares_only_memory; });
+  if (shared_with_process || all_threads_closed(lock)) return;
   code_cache(lock).evacuate(lock);
   for_each_thread(
       lock, [&lock](Thread& other) { hooks::on_thread_lost(lock, other, /*is_alive=*/true); });
@@ -144,7 +143,7 @@ void begin_child(Thread* child) {
   const Word flags = thread.birth.flags;
   become(thread);
   thread.random_state = thread.birth.seed;
-  // From another PID namespace, the parent cannot be seen.
+  // getppid() gives 0 if the parent is in another PID namespace.
   if ((flags & CLONE_THREAD) == 0 && sys(SYS_getppid) == 0) {
     process.in_foreign_namespace = true;
     thread.pid_namespace = thread.serial;
@@ -171,6 +170,6 @@ void on_exit(Thread& thread, const SystemCall& call) {
   end_thread(call.arguments[0]);
 }
 
-ChildCounts child_counts(const Locked& /*lock*/) { return all_births; }
+ChildCounts child_counts(const Locked& /*lock*/) { return children; }
 
 }  // namespace perftally::translator

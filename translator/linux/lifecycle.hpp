@@ -1,4 +1,4 @@
-// The births and deaths of threads and processes. Signals are held throughout.
+// The system calls that start and end threads and processes. Call these with signals held.
 #pragma once
 
 #include "translator/linux/system_calls.hpp"
@@ -14,7 +14,7 @@ struct ChildCounts {
   Word threads;
   Word processes;
 };
-/// To any thread of this process.
+/// How many children the threads of this process have started.
 ChildCounts child_counts(const Locked& lock);
 
 }  // namespace perftally::translator

@@ -1,4 +1,4 @@
-// Each call is made under the lock, so that no thread translates what is on its way out.
+// Each call is made under the lock, so that no thread translates code that is being removed.
 
 #include "translator/linux/memory_calls.hpp"
 
@@ -33,7 +33,7 @@ void drop_translations(const Locked& lock, Range range) {
   if (code_map(lock).has_code(range)) code_cache(lock).drop(lock, range);
 }
 
-/// Before a call that may take code away, or change it. Afterwards the old bytes are gone.
+/// Call it before code is removed or changed, while the old bytes can still be checked.
 void discard_code(const Locked& lock, Range range) {
   if (!code_map(lock).has_code(range)) return;
   look_for_stale_code(lock, range);
@@ -48,7 +48,8 @@ void replace(const Locked& lock, Range range, int protection, bool shared) {
 
 std::atomic<bool> uses_keys;
 
-/// A protection key would keep us from reading the code, and PROT_EXEC alone brings one.
+/// Keeps code readable for us. A protection key could prevent that, and PROT_EXEC alone implies
+/// one.
 SystemCall with_readable_code(SystemCall call) {
   if ((call.arguments[2] & PROT_EXEC) == 0) return call;
   call.arguments[2] |= PROT_READ;
@@ -59,7 +60,7 @@ SystemCall with_readable_code(SystemCall call) {
   return call;
 }
 
-/// The program may want the addresses of the branch table, which lies low for speed.
+/// Moves the branch table, which lies at a low address for speed, if the program wants `range`.
 void vacate(Range range) {
   if (!range.overlaps(code_cache().branch_table().memory())) return;
   const Locked lock;
@@ -77,7 +78,7 @@ void note_shared_file(int descriptor) {
   }
 }
 
-bool map(const SystemCall& call, long& result) {
+CallResult map(const SystemCall& call) {
   const int protection = call.integer(2);
   const int flags = call.integer(3);
   const int file = call.integer(4);
@@ -91,17 +92,17 @@ bool map(const SystemCall& call, long& result) {
   if (!is_private) note_shared_memory();
   const bool watched = from_file && is_private && executable && can_watch(file, flags);
   const bool shared = !is_private || (from_file && !watched);
-  if (!executable && !shared && (flags & MAP_FIXED) == 0) return false;
+  if (!executable && !shared && (flags & MAP_FIXED) == 0) return {};
   // Populating may wait for a disk, or for another thread, so a fresh mapping is made unlocked.
   const bool replaces = (flags & MAP_FIXED) != 0;
-  if (!replaces) result = with_readable_code(call).make();
+  long result = replaces ? 0 : with_readable_code(call).make();
   const Locked lock;
   if (replaces) {
-    if (!executable && !shared && !is_tracked(lock, wanted)) return false;
+    if (!executable && !shared && !is_tracked(lock, wanted)) return {};
     discard_code(lock, wanted);
     result = with_readable_code(call).make();
   }
-  if (failed(result)) return true;
+  if (failed(result)) return result;
   if (!is_private) code_map(lock).expect_shared_mappings();
   replace(lock, pages(result, call.arguments[1]), protection, shared);
   if (watched) watch_file(lock, file, pages(result, call.arguments[1]));
@@ -109,55 +110,55 @@ bool map(const SystemCall& call, long& result) {
     hooks::on_map_code(lock, pages(result, call.arguments[1]),
                        (flags & MAP_ANONYMOUS) != 0 ? -1 : call.integer(4), call.arguments[5]);
   }
-  return true;
+  return result;
 }
 
-bool unmap(const SystemCall& call, long& result) {
+CallResult unmap(const SystemCall& call) {
   const Range range = pages(call.arguments[0], call.arguments[1]);
   vacate(range);
   const Locked lock;
-  if (!is_tracked(lock, range)) return false;
+  if (!is_tracked(lock, range)) return {};
   discard_code(lock, range);
-  result = call.make();
+  const long result = call.make();
   if (result == 0) replace(lock, range, PROT_NONE, false);
-  return true;
+  return result;
 }
 
-bool protect(const SystemCall& call, long& result) {
+CallResult protect(const SystemCall& call) {
   const Range range = pages(call.arguments[0], call.arguments[1]);
   const int protection = call.integer(2);
   vacate(range);
   const Locked lock;
   CodeMap& map = code_map(lock);
-  if ((protection & PROT_EXEC) == 0 && !map.has_code(range)) return false;
+  if ((protection & PROT_EXEC) == 0 && !map.has_code(range)) return {};
   if ((protection & PROT_EXEC) == 0 || (protection & PROT_WRITE) != 0) discard_code(lock, range);
-  result = with_readable_code(call).make();
+  const long result = with_readable_code(call).make();
   // A call that fails may have changed some of the range. The kernel will tell us, when needed.
   if (result != 0) discard_code(lock, range);
   map.note_protection(range, result == 0 ? protection : PROT_NONE);
-  return true;
+  return result;
 }
 
-bool remap(const SystemCall& call, long& result) {
+CallResult remap(const SystemCall& call) {
   const Range old = pages(call.arguments[0], call.arguments[1]);
   const Range first_page = pages(call.arguments[0], 1);
   const bool is_fixed = (call.integer(3) & MREMAP_FIXED) != 0;
   const Range wanted = pages(call.arguments[4], call.arguments[2]);
   if (is_fixed) vacate(wanted);
   const Locked lock;
-  if (!is_tracked(lock, old) && !is_tracked(lock, first_page) && !is_fixed) return false;
+  if (!is_tracked(lock, old) && !is_tracked(lock, first_page) && !is_fixed) return {};
   discard_code(lock, old);
   if (is_fixed) discard_code(lock, wanted);
   const bool shared =
       code_map(lock).has_shared(first_page) || code_map(lock).has_watched(first_page);
-  result = call.make();
-  if (failed(result)) return true;
+  const long result = call.make();
+  if (failed(result)) return result;
   replace(lock, old, PROT_NONE, shared && (call.integer(3) & MREMAP_DONTUNMAP) != 0);
   replace(lock, pages(result, call.arguments[2]), PROT_NONE, shared);
-  return true;
+  return result;
 }
 
-/// What a chunk of advice does to the contents of pages.
+/// When an madvise call loses the contents of pages.
 enum class Loss : std::uint8_t { none, at_once, later, in_child };
 
 Loss loss_by(int advice) {
@@ -168,7 +169,7 @@ Loss loss_by(int advice) {
     case dont_need_locked:
       return Loss::at_once;
     case MADV_FREE:
-    case install_guard:  // Only checked code is looked at again to see that its pages are there.
+    case install_guard:  // As for shared memory, the code must then be checked each time it runs.
       return Loss::later;
     case MADV_DONTFORK:
     case MADV_WIPEONFORK:
@@ -179,9 +180,9 @@ Loss loss_by(int advice) {
 }
 
 /// madvise and process_madvise. If the latter is for another process, only time is lost.
-bool advise(const SystemCall& call, std::span<const iovec> parts, int advice, long& result) {
+CallResult advise(const SystemCall& call, std::span<const iovec> parts, int advice) {
   const Loss loss = loss_by(advice);
-  if (loss == Loss::none) return false;
+  if (loss == Loss::none) return {};
   const auto range_of = [](const iovec& part) {
     return pages(address_of(part.iov_base), part.iov_len);
   };
@@ -194,55 +195,54 @@ bool advise(const SystemCall& call, std::span<const iovec> parts, int advice, lo
     discard_code(lock, range_of(part));
     if (loss != Loss::at_once) code_map(lock).note_shared(range_of(part));
   }
-  if (matters) result = call.make();
-  return matters;
+  return matters ? CallResult{call.make()} : std::nullopt;
 }
 
-bool advise_one(const SystemCall& call, long& result) {
+CallResult advise_one(const SystemCall& call) {
   const iovec part{pointer<void>(call.arguments[0]), call.arguments[1]};
-  return advise(call, {&part, 1}, call.integer(2), result);
+  return advise(call, {&part, 1}, call.integer(2));
 }
 
-bool advise_many(const SystemCall& call, long& result) {
+CallResult advise_many(const SystemCall& call) {
   const Word count = call.arguments[2];
-  return count <= UIO_MAXIOV && readable(call.arguments[1], count * sizeof(iovec)) &&
-         advise(call, {pointer<iovec>(call.arguments[1]), count}, call.integer(3), result);
+  if (count > UIO_MAXIOV || !readable(call.arguments[1], count * sizeof(iovec))) return {};
+  return advise(call, {pointer<iovec>(call.arguments[1]), count}, call.integer(3));
 }
 
 /// The top of the heap may have been made executable.
-bool move_break(const SystemCall& call, long& result) {
+CallResult move_break(const SystemCall& call) {
   const Address wanted = page_ceiling(call.arguments[0]);
   const Range lost{wanted, wanted != 0 ? page_ceiling(static_cast<Address>(sys(SYS_brk, 0))) : 0};
   const Locked lock;
-  if (!code_map(lock).has_code(lost)) return false;
+  if (!code_map(lock).has_code(lost)) return {};
   discard_code(lock, lost);
-  result = call.make();
+  const long result = call.make();
   if (static_cast<Address>(result) == call.arguments[0]) replace(lock, lost, PROT_NONE, false);
-  return true;
+  return result;
 }
 
-bool attach_segment(const SystemCall& call, long& result) {
+CallResult attach_segment(const SystemCall& call) {
   note_shared_memory();
   shmid_ds segment{};
   sys(SYS_shmctl, call.integer(0), IPC_STAT, &segment);
   if (call.arguments[1] != 0) vacate(pages(call.arguments[1], segment.shm_segsz));
   const Locked lock;
-  result = call.make();
+  const long result = call.make();
   if (!failed(result)) replace(lock, pages(result, segment.shm_segsz), PROT_NONE, true);
-  return true;
+  return result;
 }
 
-/// The call gives no size. Forgetting too much code costs only time, and what stays marked as
-/// shared is only checked more.
-bool detach_segment(const SystemCall& call, long& result) {
+/// shmdt gives no size. Dropping too much code only costs time, as does leaving memory marked
+/// shared.
+CallResult detach_segment(const SystemCall& call) {
   const Locked lock;
   const CodeArea area = code_map(lock).known_area(call.arguments[0]);
-  if (!area.executable) return false;
+  if (!area.executable) return {};
   discard_code(lock, area.range);
-  result = call.make();
+  const long result = call.make();
   hooks::on_unmap(lock, area.range);
   code_map(lock).note_protection(area.range, PROT_NONE);
-  return true;
+  return result;
 }
 
 bool is_in_proc(int descriptor) {
@@ -251,20 +251,20 @@ bool is_in_proc(int descriptor) {
 }
 
 /// Some JITs write their read-only code through /proc/self/mem, where an offset is an address.
-bool write_through_proc(const SystemCall& call, long& result) {
+CallResult write_through_proc(const SystemCall& call) {
   const int file = call.integer(0);
   const bool has_offset =
       call.number != SYS_write && call.number != SYS_writev && call.arguments[3] != ~Word{0};
-  // We may not have seen the file being opened, but can afford this look.
+  // We may have missed the opening of the file, and this test is cheap.
   const bool aims_at_code =
       has_offset && code_map(Locked{}).has_code({call.arguments[3], call.arguments[3] + 1});
-  if ((!aims_at_code && !may_write_through_proc()) || !is_in_proc(file)) return false;
+  if ((!aims_at_code && !may_write_through_proc()) || !is_in_proc(file)) return {};
   const Address start =
       has_offset ? call.arguments[3] : static_cast<Address>(sys(SYS_lseek, file, 0, SEEK_CUR));
   const Locked lock;
-  result = call.make();
+  const long result = call.make();
   if (result > 0) drop_translations(lock, {start, start + static_cast<Address>(result)});
-  return true;
+  return result;
 }
 
 std::atomic<bool> uses_userfaultfd;
@@ -273,45 +273,46 @@ std::atomic<bool> uses_userfaultfd;
 
 bool fills_pages_itself() { return uses_userfaultfd; }
 
-bool make_memory_call(const SystemCall& call, long& result) {
+CallResult make_memory_call(const SystemCall& call) {
   switch (call.number) {
     case SYS_mmap:
-      return map(call, result);
+      return map(call);
     case SYS_munmap:
-      return unmap(call, result);
-    case SYS_pkey_alloc:
-      result = call.make();
-      if (result > 0) uses_keys = true;
-      return true;
+      return unmap(call);
+    case SYS_pkey_alloc: {
+      const long key = call.make();
+      if (key > 0) uses_keys = true;
+      return key;
+    }
     case SYS_mprotect:
     case SYS_pkey_mprotect:
-      return protect(call, result);
+      return protect(call);
     case SYS_mremap:
-      return remap(call, result);
+      return remap(call);
     case SYS_madvise:
-      return advise_one(call, result);
+      return advise_one(call);
     case SYS_process_madvise:
-      return advise_many(call, result);
+      return advise_many(call);
     case SYS_brk:
-      return move_break(call, result);
+      return move_break(call);
     case SYS_shmat:
-      return attach_segment(call, result);
+      return attach_segment(call);
     case SYS_shmdt:
-      return detach_segment(call, result);
+      return detach_segment(call);
     case SYS_write:
     case SYS_writev:
     case SYS_pwrite64:
     case SYS_pwritev:
     case SYS_pwritev2:
-      return write_through_proc(call, result);
+      return write_through_proc(call);
     case SYS_io_uring_setup:
       if (process.launched()) note_io_uring();
-      return false;
+      return {};
     case SYS_ioctl:
       if (static_cast<std::uint32_t>(call.arguments[1]) == UFFDIO_REGISTER) uses_userfaultfd = true;
-      return false;
+      return {};
     default:
-      return false;
+      return {};
   }
 }
 

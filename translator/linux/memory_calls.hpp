@@ -1,15 +1,15 @@
-// The system calls that change what is code.
+// Watches the system calls that map, unmap or change code, and drops outdated translations.
 #pragma once
 
 #include "translator/linux/system_calls.hpp"
 
 namespace perftally::translator {
 
-/// False if the call is another, or touches nothing that we track.
-bool make_memory_call(const SystemCall& call, long& result);
+/// Returns nothing for other calls, and for those that touch no memory that we track.
+CallResult make_memory_call(const SystemCall& call);
 
-/// With userfaultfd, reading a page of code may wait for another thread of the program. That thread
-/// may need the lock, so such a page has to be touched before the lock is taken.
+/// Whether the program uses userfaultfd. Reading a page of code may then wait for another thread,
+/// which may need the lock. So such a page has to be touched before the lock is taken.
 bool fills_pages_itself();
 
 }  // namespace perftally::translator

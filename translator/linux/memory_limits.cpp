@@ -100,7 +100,7 @@ void make_room_for_call(Thread& thread, const SystemCall& call) {
   const bool writes = call.number != SYS_mmap || (call.arguments[2] & PROT_WRITE) != 0;
   const int protection = writes ? data : PROT_NONE;
   if (has_room_for(size + spare, protection)) return;
-  // One that is far too large fails natively as well.
+  // A request that is far too large fails natively as well, so going native would not help.
   if (size <= translator_footprint || has_room_for(size - translator_footprint, protection))
     make_call_natively(thread);
 }

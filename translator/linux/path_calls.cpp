@@ -1,4 +1,4 @@
-#include "translator/linux/path_calls.hpp"
+// The system calls that take a path.
 
 #include <linux/openat2.h>
 #include <sys/inotify.h>
@@ -9,8 +9,8 @@
 #include "translator/core/code_files.hpp"
 #include "translator/core/stale_code.hpp"
 #include "translator/linux/exec/own_executable.hpp"
-#include "translator/linux/exec/running_programs.hpp"
 #include "translator/linux/exec/sandbox_files.hpp"
+#include "translator/linux/system_calls.hpp"
 #include "translator/support/memory.hpp"
 
 namespace perftally::translator {
@@ -37,7 +37,7 @@ PathUse::Kind kind_of_open(Word flags, bool follows = true) {
 PathUse::Kind kind_of_openat2(Address how_address) {
   if (!readable(how_address, sizeof(open_how))) return PathUse::none;
   const open_how how = *pointer<open_how>(how_address);
-  // Each of the others forbids a link such as /proc/self/exe.
+  // Every other `resolve` flag forbids a link such as /proc/self/exe.
   return kind_of_open(how.flags, (how.resolve & ~Word{RESOLVE_CACHED}) == 0);
 }
 
@@ -115,7 +115,7 @@ long read_link(SystemCall call, int index, const char* text) {
   return static_cast<long>(size);
 }
 
-/// Before the file is opened for writing. True if it is a running program, which cannot be.
+/// Call it before a file is opened for writing. True for a running program, which gives ETXTBSY.
 bool is_busy(const Thread& thread, int directory, const char* path, bool follows) {
   struct stat status {};
   if (sys(SYS_newfstatat, directory, path, &status, follows ? 0 : AT_SYMLINK_NOFOLLOW) != 0 ||
@@ -137,35 +137,32 @@ void excuse_new_times(const SystemCall& call) {
 
 }  // namespace
 
-bool make_path_call(Thread& thread, const SystemCall& call, long& result) {
+CallResult make_path_call(Thread& thread, const SystemCall& call) {
   const PathUse use = path_use(call);
-  if (use.kind == PathUse::none || !process.launched()) return false;
+  if (use.kind == PathUse::none || !process.launched()) return {};
   if (call.number == SYS_utimensat) excuse_new_times(call);
   const char* path = readable_path(call.arguments[use.index]);
-  if (path == nullptr || (*path == 0 && use.kind != PathUse::reads_link)) return false;
+  if (path == nullptr || (*path == 0 && use.kind != PathUse::reads_link)) return {};
   if (use.kind == PathUse::removes) {
     // /proc/self/exe outlives the file's name.
     if (same(base_name(path), base_name(process.executable)) &&
         is_own_executable(FileId::at(use.directory, path))) {
       open_sandbox_files(thread);
     }
-    return false;
+    return {};
   }
 
   ExecutableLink link;
   const bool follows = use.kind != PathUse::writes_no_link;
   const bool is_exe = follows && link.find(thread, use.directory, path);
   if (use.kind >= PathUse::writes &&
-      is_busy(thread, use.directory, is_exe ? link.path : path, follows)) {
-    result = -ETXTBSY;
-    return true;
-  }
-  if (!is_exe) return false;
+      is_busy(thread, use.directory, is_exe ? link.path : path, follows))
+    return -ETXTBSY;
+  if (!is_exe) return {};
   SystemCall redirected = call;
   redirected.arguments[use.index] = address_of(link.path);
-  result =
-      use.kind == PathUse::reads_link ? read_link(call, use.index, link.text) : redirected.make();
-  return true;
+  return use.kind == PathUse::reads_link ? read_link(call, use.index, link.text)
+                                         : redirected.make();
 }
 
 }  // namespace perftally::translator

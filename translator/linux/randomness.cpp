@@ -31,14 +31,14 @@ void fill_randomly(Thread& thread, Address buffer, std::size_t size) {
   }
 }
 
-bool make_random_call(Thread& thread, const SystemCall& call, long& result) {
-  if (!process.launched() || !process.settings.repeatable) return false;
+CallResult make_random_call(Thread& thread, const SystemCall& call) {
+  if (!process.launched() || !process.settings.repeatable) return {};
   const bool reads = call.number == SYS_read || call.number == SYS_pread64;
-  if (call.number != SYS_getrandom && !(reads && is_random_device(call.integer(0)))) return false;
+  if (call.number != SYS_getrandom && !(reads && is_random_device(call.integer(0)))) return {};
   // The kernel checks the arguments, and says how much of the buffer is ours to write.
-  result = call.make();
+  const long result = call.make();
   if (result > 0) fill_randomly(thread, call.arguments[reads ? 1 : 0], static_cast<Word>(result));
-  return true;
+  return result;
 }
 
 }  // namespace perftally::translator

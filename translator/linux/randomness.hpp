@@ -1,5 +1,6 @@
-// Under --repeatable, the kernel's random bytes are the same in every run. Each thread has its own
-// stream, so that they do not depend on scheduling, and two processes do not get the same ones.
+// Replaces the kernel's random bytes under --repeatable, so that they are the same in every run.
+// Each thread has its own stream: the bytes do not depend on scheduling, and differ between
+// processes.
 #pragma once
 
 #include "translator/linux/system_calls.hpp"
@@ -9,7 +10,7 @@ namespace perftally::translator {
 Word next_random(Thread& thread);
 void fill_randomly(Thread& thread, Address buffer, std::size_t size);
 
-/// False unless the call asks for random bytes that must repeat.
-bool make_random_call(Thread& thread, const SystemCall& call, long& result);
+/// Handles getrandom, and reads of /dev/random and /dev/urandom.
+CallResult make_random_call(Thread& thread, const SystemCall& call);
 
 }  // namespace perftally::translator

@@ -1,18 +1,21 @@
-#include "translator/linux/seccomp.hpp"
+// A seccomp filter judges the translator's system calls as well as the program's. So we try each
+// filter on our own calls before it is installed, and the program goes native if the filter would
+// break them. We never change a filter: nothing that it forbids becomes possible.
 
-#include <asm/prctl.h>
 #include <fcntl.h>
-#include <linux/audit.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <ctime>
 
 #include "translator/core/dispatch.hpp"
 #include "translator/linux/classic_bpf.hpp"
+#include "translator/linux/system_calls.hpp"
 #include "translator/support/memory.hpp"
+#include "translator/x86_64/linux/kernel_abi.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -37,7 +40,7 @@ constexpr int data = PROT_READ | PROT_WRITE;
 constexpr int anonymous = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 
 constexpr OwnCall to_run[] = {
-    {SYS_arch_prctl, must_succeed, {ARCH_SET_GS}},
+    {set_thread_base_call, must_succeed, {set_thread_base_request}},
     {SYS_futex, must_succeed, {0, FUTEX_WAIT_PRIVATE}},
     {SYS_futex, must_succeed, {0, FUTEX_WAKE}},
     {SYS_getpid, must_succeed},
@@ -89,7 +92,7 @@ constexpr OwnCall to_run[] = {
 constexpr OwnCall to_count_by_function[] = {{SYS_clock_gettime, may_fail, {CLOCK_MONOTONIC}}};
 
 constexpr OwnCall to_exec[] = {
-    {SYS_execve, must_succeed},  // Else our execveat would get round the filter.
+    {SYS_execve, must_succeed},  // Otherwise our execveat would bypass the filter.
     {SYS_execveat, must_succeed, {file, 0, 0, 0}},
     {SYS_close, must_succeed, {file}},
     {SYS_fcntl, must_succeed, {file, F_DUPFD_CLOEXEC}},
@@ -113,7 +116,7 @@ constexpr OwnCall to_exec[] = {
     {SYS_prctl, may_fail, {PR_SET_NAME}},
 };
 
-constexpr OwnCall to_keep_files[] = {
+constexpr OwnCall to_open_sandbox_files[] = {
     {SYS_getresgid, may_fail},
     {SYS_getresuid, may_fail},
     {SYS_memfd_create, may_fail},
@@ -128,7 +131,7 @@ bool tolerates(const OwnCall& call, std::uint32_t action) {
 
 bool allows(std::span<const sock_filter> filter, std::span<const OwnCall> calls) {
   for (const OwnCall& call : calls) {
-    seccomp_data input{.nr = call.number, .arch = AUDIT_ARCH_X86_64};
+    seccomp_data input{.nr = call.number, .arch = audit_architecture};
     for (int index = 0; index < 4; ++index)
       input.args[index] = static_cast<Word>(call.arguments[index]);
     if (!tolerates(call, run_filter(filter, input) & SECCOMP_RET_ACTION_FULL)) return false;
@@ -136,14 +139,12 @@ bool allows(std::span<const sock_filter> filter, std::span<const OwnCall> calls)
   return true;
 }
 
-/// It would see our address, not the program's.
+/// Such a filter would see the address of our system call instruction, not the program's.
 bool reads_instruction_pointer(std::span<const sock_filter> filter) {
-  for (const sock_filter& step : filter) {
-    if (step.code == (BPF_LD | BPF_W | BPF_ABS) &&
-        step.k - offsetof(seccomp_data, instruction_pointer) < sizeof(Word))
-      return true;
-  }
-  return false;
+  return std::ranges::any_of(filter, [](const sock_filter& step) {
+    return step.code == (BPF_LD | BPF_W | BPF_ABS) &&
+           step.k - offsetof(seccomp_data, instruction_pointer) < sizeof(Word);
+  });
 }
 
 /// Empty if the kernel will refuse it.
@@ -178,7 +179,7 @@ void check_filter(Thread& thread, const SystemCall& call) {
     install_natively(thread, (flags & SECCOMP_FILTER_FLAG_TSYNC) != 0);
   }
   if (!allows(filter, to_exec)) process.history.filter_bars_exec = true;
-  if (!allows(filter, to_keep_files)) process.history.filter_bars_keeping = true;
+  if (!allows(filter, to_open_sandbox_files)) process.history.filter_bars_keeping = true;
 }
 
 }  // namespace perftally::translator

@@ -1,6 +1,5 @@
 #include "translator/linux/system_calls.hpp"
 
-#include <asm/prctl.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -12,45 +11,22 @@
 #include "translator/core/dispatch.hpp"
 #include "translator/core/hooks.hpp"
 #include "translator/core/pause.hpp"
-#include "translator/linux/exec/exec.hpp"
 #include "translator/linux/exec/sandbox_files.hpp"
 #include "translator/linux/lifecycle.hpp"
 #include "translator/linux/memory_calls.hpp"
 #include "translator/linux/memory_limits.hpp"
-#include "translator/linux/path_calls.hpp"
 #include "translator/linux/randomness.hpp"
-#include "translator/linux/seccomp.hpp"
 #include "translator/linux/signals/rseq.hpp"
 #include "translator/linux/signals/signal_actions.hpp"
 #include "translator/linux/signals/signals.hpp"
-#include "translator/x86_64/segments.hpp"
+#include "translator/x86_64/linux/kernel_abi.hpp"
 #include "translator/x86_64/switch.hpp"
 
 namespace perftally::translator {
 namespace {
 
-void on_arch_prctl(Thread& thread, const SystemCall& call) {
-  constexpr int enable_shadow_stack = 0x5001;
-  constexpr Address end_of_user_space = 0x7ffffffff000;
-  const Address argument = call.arguments[1];
-  switch (call.integer(0)) {
-    case ARCH_SET_GS:
-      if (argument >= end_of_user_space) return answer(thread, -EPERM);
-      set_program_gs(thread, argument);
-      return answer(thread, 0);
-    case ARCH_GET_GS:
-      if (!writable(argument, sizeof(Address))) return answer(thread, -EFAULT);
-      *pointer<Address>(argument) = thread.cpu.program_gs;
-      return answer(thread, 0);
-    case enable_shadow_stack:  // Our returns are jumps.
-      return answer(thread, -EOPNOTSUPP);
-    default:
-      return pass_to_kernel(thread);
-  }
-}
-
 void on_prctl(Thread& thread, const SystemCall& call) {
-  // It would go by the address of our system calls, not the program's.
+  // The kernel would test the address of our system call instruction, not the program's.
   if (call.integer(0) == PR_SET_SYSCALL_USER_DISPATCH) return answer(thread, -EINVAL);
   if (call.integer(0) == PR_SET_SECCOMP) check_filter(thread, call);
   if (call.integer(0) != PR_SET_NAME) return pass_to_kernel(thread);
@@ -59,8 +35,8 @@ void on_prctl(Thread& thread, const SystemCall& call) {
   answer(thread, result);
 }
 
-/// A thread of another process in our memory must not be stopped while it has the lock: the caller
-/// would need that to let it go on. LeakSanitizer stops threads so.
+/// Stops a thread that shares our memory, as LeakSanitizer does. The target must not be stopped
+/// while it has the lock, because the caller needs the lock to resume it.
 void stop_thread(Thread& thread, const SystemCall& call, int target) {
   long result = 0;
   bool is_ours = false;
@@ -110,7 +86,7 @@ void on_limit(Thread& thread, const SystemCall& call) {
 }
 
 void on_rseq(Thread& thread, const SystemCall& call) {
-  // Without it, allocators keep caches by thread, whose counts do not depend on the scheduler.
+  // Without rseq, allocators keep a cache for each thread, so counts do not depend on scheduling.
   if (process.launched()) return answer(thread, -ENOSYS);
   unregister_own_rseq_area(thread);
   const long result = call.make();
@@ -119,7 +95,7 @@ void on_rseq(Thread& thread, const SystemCall& call) {
   answer(thread, result);
 }
 
-/// The calls after which a deferred signal would be lost, or go to another handler.
+/// Handles the calls after which a deferred signal would be lost, or would reach another handler.
 void on_call_without_signals(Thread& thread, const SystemCall& call) {
   hold_signals(thread);
   if (thread.stands_in_for != nullptr) {
@@ -154,8 +130,10 @@ void make_system_call(Thread& thread) {
   const Word* arguments = call.arguments;
   long result = 0;
   if (hooks::before_system_call(thread, call, result)) return answer(thread, result);
-  if (thread.sandbox_files != 0 && make_call_around_sandbox_files(thread, call, result))
-    return answer(thread, result);
+  if (thread.sandbox_files != 0) {
+    if (const CallResult made = make_call_around_sandbox_files(thread, call))
+      return answer(thread, *made);
+  }
   if (enters_sandbox(call)) open_sandbox_files(thread);
   if (process.limits_memory) make_room_for_call(thread, call);
   switch (call.number) {
@@ -175,8 +153,6 @@ void make_system_call(Thread& thread) {
     case SYS_rt_sigprocmask:
       if (thread.stands_in_for == nullptr) return pass_to_kernel(thread);
       return change_mask_in_pause(thread, call);
-    case SYS_arch_prctl:
-      return on_arch_prctl(thread, call);
     case SYS_prctl:
       return on_prctl(thread, call);
     case SYS_ptrace:
@@ -201,22 +177,12 @@ void make_system_call(Thread& thread) {
     case SYS_rseq:
       return on_rseq(thread, call);
     default:
-      const bool made = make_memory_call(call, result) || make_path_call(thread, call, result) ||
-                        make_random_call(thread, call, result);
-      return made ? answer(thread, result) : pass_to_kernel(thread);
+      CallResult made = make_memory_call(call);
+      if (!made) made = make_path_call(thread, call);
+      if (!made) made = make_random_call(thread, call);
+      if (!made) made = make_architecture_call(thread, call);
+      return made ? answer(thread, *made) : pass_to_kernel(thread);
   }
-}
-
-bool is_harmless_legacy_call(const Thread& thread) {
-  for (const Thread* other = first_thread(); other != nullptr; other = other->next) {
-    if (other != &thread && other->in_use != 0) return false;
-  }
-  // In i386's numbering: exit, read, write, open, close, time, getpid, writev, exit_group.
-  constexpr std::uint8_t harmless[] = {1, 3, 4, 5, 6, 13, 20, 146, 252};
-  for (const std::uint8_t number : harmless) {
-    if (static_cast<std::uint32_t>(thread.context.registers[rax]) == number) return true;
-  }
-  return false;
 }
 
 void pass_to_kernel(Thread& thread) { thread.destination = address_of(gate); }

@@ -7,7 +7,7 @@
 
 namespace perftally::translator {
 
-/// Passes the start of each line to `visit`, until that returns false.
+/// Calls `visit` with each line, cut to `Longest` bytes, until it returns false.
 template <std::size_t Longest = 64, class Visitor>
 void for_each_line(const char* path, Visitor visit, int directory = AT_FDCWD) {
   const File file{sys(SYS_openat, directory, path, O_RDONLY | O_CLOEXEC)};

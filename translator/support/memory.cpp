@@ -2,10 +2,10 @@
 
 #include <sys/mman.h>
 
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 
-#include "translator/core/process.hpp"
 #include "translator/support/text.hpp"
 
 // The linker defines these.
@@ -20,8 +20,8 @@ bool page_readable(Address page) {
   return page != 0 && sys(SYS_rt_sigprocmask, -1, page, 0, sizeof(Word)) != -EFAULT;
 }
 
-/// Counts depend on the program's addresses, and the kernel maps the program below our image. So a
-/// change to this, or to the size of anything that we do not map apart, outdates users' baselines.
+/// The kernel maps the program below our image, and counts depend on the program's addresses. So a
+/// change to this size, or to that of any mapping that is not "apart", outdates users' baselines.
 constexpr Word room_for_image = 0x20b000;
 
 Address top_of_program_memory;  ///< 0 in a library.
@@ -61,7 +61,7 @@ Address reserve(std::size_t size) {
 }
 
 Address place_apart(std::size_t size) {
-  // Few programs map as much, and sanitizers still take it for the program's memory.
+  // Further than most programs' mappings reach, yet within what sanitizers treat as program memory.
   constexpr Word distance = Word{256} << 30;
   reserved_apart += page_ceiling(size);
   const Address top = top_of_program_memory;

@@ -1,4 +1,4 @@
-// The translator's own memory, and safe looks at the program's.
+// Allocates the translator's own memory, and checks that the program's is safe to access.
 #pragma once
 
 #include <span>
@@ -19,35 +19,36 @@ void stop_for_memory();
 /// Zeroed memory that costs nothing until it is touched. 0 if there is none. `place` and `flags`
 /// are mmap's.
 Address map_anonymous(std::size_t size, int protection, Address place = 0, int flags = 0);
-/// Likewise, for memory that stays the translator's.
+/// map_anonymous() for memory that stays the translator's. Adds it to reserved_memory().
 Address try_reserve(std::size_t size, int protection, Address place = 0, int flags = 0);
-/// Notes that memory which was mapped in another way is the translator's too.
+/// Adds memory that was mapped in another way to reserved_memory().
 void list_as_reserved(Range range);
-/// What those two have listed, as far as a short list can hold it.
+/// The translator's own mappings, as many as fit in a short list.
 std::span<const Range> reserved_memory();
-/// Likewise, readable and writable, but gives up on the process if there is none.
+/// Readable and writable memory from try_reserve(). Gives up on the process if there is none.
 Address reserve(std::size_t size);
-/// These two are for memory whose size depends on the flags of `stat`. It goes where it moves none
-/// of the program's addresses, since counts depend on those.
+/// The "apart" functions are for memory whose size depends on the flags of `stat`. They map it far
+/// from the program's memory, so that it moves none of the program's addresses and so changes no
+/// count.
 Address try_reserve_apart(const Locked& lock, std::size_t size);
 Address reserve_apart(const Locked& lock, std::size_t size);
-/// The hint to give mmap for such memory, under the lock. 0 in a library.
+/// The address hint to give mmap for such memory. Needs the lock. 0 in a library.
 Address place_apart(std::size_t size);
-/// Maps a shared file there, while there is one thread. 0 if it fails.
+/// Maps a shared file at such an address. Only while there is one thread. 0 if it fails.
 Address map_file_apart(int descriptor, std::size_t size);
 /// The translator's code and static data.
 Range own_image();
-/// Makes the translator take the same room in every build. Before anything else is mapped.
+/// Pads the image to the same size in every build. Call it before anything else is mapped.
 void pad_image();
-/// Whether the process could map so much more.
+/// Whether the process could map `size` more bytes.
 bool has_room_for(std::size_t size, int protection);
 /// Unmaps all but the first page.
 void shrink(Address start, std::size_t size);
-/// For memory that fills from its start: small programs stay on small pages.
+/// For memory that is filled from its start. The first part keeps small pages, for small programs.
 void use_huge_pages_once_large(Address start, std::size_t size);
 
 bool readable(Address start, std::size_t size);
-/// May overwrite the range, which is 8 bytes at least.
+/// Tests by writing, so it may overwrite the range. `size` must be at least 8.
 bool writable(Address start, std::size_t size);
 /// The program's string, or null if it is unreadable or longer than a path may be.
 const char* readable_path(Address start);

@@ -1,11 +1,11 @@
-// An array at an offset in a block of memory.
+// An array that is addressed as a base plus an offset, to save registers in hot loops.
 #pragma once
 
 #include "translator/support/system.hpp"
 
 namespace perftally::translator {
 
-/// Pointers would take a register each. These share the block's, if their offsets are constants.
+/// A pointer to each array would take a register. Arrays with constant offsets share one `block`.
 template <class Item>
 struct OffsetArray {
   Address block;

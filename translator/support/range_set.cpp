@@ -2,9 +2,9 @@
 
 #include <sys/mman.h>
 
+#include <atomic>
 #include <utility>
 
-#include "translator/core/process.hpp"
 #include "translator/support/memory.hpp"
 
 namespace perftally::translator {
@@ -29,16 +29,7 @@ bool RangeSet::holds(Address address, Range& around) const {
 }
 
 std::size_t RangeSet::rank(Address address) const {
-  std::size_t low = 0;
-  for (std::size_t high = size_; low < high;) {
-    const std::size_t middle = (low + high) / 2;
-    if (boundary(middle) <= address) {
-      low = middle + 1;
-    } else {
-      high = middle;
-    }
-  }
-  return low;
+  return first_index_where(size_, [&](std::size_t index) { return boundary(index) > address; });
 }
 
 void RangeSet::reserve() {
@@ -60,10 +51,8 @@ bool RangeSet::grow(unsigned doublings, Address place) {
 
 void RangeSet::assign(Range range, bool inside) {
   if (range.start >= range.end) return;
-  if (size_ + 2 > capacity() && !grow(1, place_apart(2 * capacity() * sizeof(Address)))) {
-    process.stopped = NativeReason::no_memory;
-    return;
-  }
+  if (size_ + 2 > capacity() && !grow(1, place_apart(2 * capacity() * sizeof(Address))))
+    return stop_for_memory();
   Address* const items = grown_ != nullptr ? grown_ : first_;
   const std::size_t below = range.start == 0 ? 0 : rank(range.start - 1);
   const std::size_t above = rank(range.end);
@@ -74,7 +63,7 @@ void RangeSet::assign(Range range, bool inside) {
   const std::size_t room = capacity() - size_;
   for (; gap_ > above; --gap_) items[gap_ - 1 + room] = items[gap_ - 1];
   for (; gap_ < below; ++gap_) items[gap_] = items[gap_ + room];
-  gap_ = below;  // It now takes in the boundaries within the range.
+  gap_ = below;  // The gap now swallows the boundaries within the range.
   if (opens) items[gap_++] = range.start;
   if (closes) items[gap_++] = range.end;
   size_ = gap_ + size_ - above;

@@ -1,4 +1,4 @@
-// A set of addresses.
+// A set of addresses, stored as the sorted boundaries of its ranges in a gap buffer.
 #pragma once
 
 #include "translator/support/system.hpp"
@@ -13,10 +13,21 @@ struct Range {
   [[nodiscard]] bool overlaps(Range other) const { return start < other.end && other.start < end; }
 };
 
+/// Binary search: the first index below `size` for which `test` is true, or else `size`.
+template <class Test>
+std::size_t first_index_where(std::size_t size, Test test) {
+  std::size_t low = 0;
+  for (std::size_t high = size; low < high;) {
+    const std::size_t middle = (low + high) / 2;
+    test(middle) ? high = middle : low = middle + 1;
+  }
+  return low;
+}
+
 class RangeSet {
  public:
-  /// Takes room for as many ranges as a process can map, unless it has that already. That room lies
-  /// among the program's memory, so when it is taken is part of the layout: see room_for_image.
+  /// Allocates room for as many ranges as a process can map. The room lies among the program's
+  /// memory, so moving this call moves the program's addresses: see room_for_image.
   void reserve();
   void add(Range range);
   void remove(Range range);
@@ -24,11 +35,11 @@ class RangeSet {
     size_ = gap_ = 0;
     torn_ = false;
   }
-  /// Whether a change was left half done.
+  /// Whether a thread was killed in the middle of a change.
   [[nodiscard]] bool is_torn() const { return torn_; }
 
   [[nodiscard]] bool overlaps(Range range) const;
-  /// Whether it holds `address`. Narrows `around` to where the answer is the same.
+  /// Whether the set holds `address`. Narrows `around` to the addresses with the same answer.
   bool holds(Address address, Range& around) const;
 
  private:
@@ -48,8 +59,8 @@ class RangeSet {
   Address* grown_ = nullptr;
   unsigned doublings_ = 0;
   std::size_t size_ = 0;
-  /// The free room lies before this boundary, where the last change was. A program maps one range
-  /// next to the other, so few boundaries have to move.
+  /// The gap lies before this boundary, where the last change was. Programs map one range next to
+  /// another, so few boundaries have to move.
   std::size_t gap_ = 0;
   bool torn_ = false;
 };

@@ -6,9 +6,9 @@
 
 namespace perftally::translator {
 
-/// It is a gap buffer: the free room lies where the last change was. A program maps one range next
-/// to the other, upwards or downwards, so few entries move. A value must not depend on where its
-/// range starts, since ranges get cut.
+/// A gap buffer: the free slots lie where the last change was. Programs map one range next to
+/// another, so few entries move. Ranges get cut, so a value must not depend on where its range
+/// starts.
 template <class Value>
 class RangeTable {
  public:
@@ -32,7 +32,7 @@ class RangeTable {
     if (range.start < range.end && overlaps(range)) open_gap(range);
   }
 
-  /// When it is full, it forgets all.
+  /// A full table is emptied first, so use it only as a cache.
   void assign(const Locked& lock, Range range, Value value) {
     if (entries_ == nullptr)
       entries_ = pointer<Entry>(reserve_apart(lock, capacity * sizeof(Entry)));
@@ -49,16 +49,7 @@ class RangeTable {
   }
 
   [[nodiscard]] std::size_t first_ending_after(Address address) const {
-    std::size_t low = 0;
-    for (std::size_t high = size(); low < high;) {
-      const std::size_t middle = (low + high) / 2;
-      if (at(middle).range.end <= address) {
-        low = middle + 1;
-      } else {
-        high = middle;
-      }
-    }
-    return low;
+    return first_index_where(size(), [&](auto index) { return at(index).range.end > address; });
   }
 
   /// Cuts the range out, and leaves the gap in its place.
@@ -78,8 +69,8 @@ class RangeTable {
   }
 
   Entry* entries_ = nullptr;
-  std::size_t below_ = 0;  ///< At the start of the array.
-  std::size_t above_ = 0;  ///< At its end.
+  std::size_t below_ = 0;  ///< The number of entries before the gap.
+  std::size_t above_ = 0;  ///< The number after the gap.
 };
 
 }  // namespace perftally::translator

@@ -1,4 +1,4 @@
-// The kernel, without libc: the program owns that, and its errno.
+// System calls and file descriptors without libc, since libc and its errno belong to the program.
 #pragma once
 
 #include <sys/syscall.h>
@@ -24,20 +24,11 @@ Address address_of(T* object) {
   return reinterpret_cast<Address>(object);
 }
 
-inline long raw_system_call(Word number, Word a = 0, Word b = 0, Word c = 0, Word d = 0, Word e = 0,
-                            Word f = 0) {
-  register Word r10 asm("r10") = d;
-  register Word r8 asm("r8") = e;
-  register Word r9 asm("r9") = f;
-  long result = 0;
-  asm volatile("syscall"
-               : "=a"(result)
-               : "a"(number), "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
-               : "rcx", "r11", "memory");
-  return result;
-}
+/// The back end defines it. Hidden, so that a call needs no relocation.
+[[gnu::visibility("hidden")]] long raw_system_call(Word number, Word a = 0, Word b = 0, Word c = 0,
+                                                   Word d = 0, Word e = 0, Word f = 0);
 
-/// Returns the result, or an errno negated.
+/// Makes a system call. Returns its result, or a negated errno.
 template <class... Arguments>
 long sys(long number, Arguments... arguments) {
   return raw_system_call(static_cast<Word>(number), (Word)(arguments)...);
@@ -45,7 +36,8 @@ long sys(long number, Arguments... arguments) {
 
 constexpr bool failed(long result) { return result < 0 && result > -4096; }
 
-/// Closes its descriptor. A negative one is the errno of the call that should have made it.
+/// Owns a file descriptor. A negative value is the negated errno of the call that failed to open
+/// it.
 class File {
  public:
   File() = default;
@@ -77,8 +69,8 @@ class File {
   bool borrowed_ = false;
 };
 
-/// Hides from the compiler how a value came about. In a tight loop it would else make a constant
-/// anew each time, or keep every intermediate in case a rare path can use it.
+/// An optimisation barrier: the compiler forgets how the value was computed. In a tight loop it
+/// would otherwise rebuild a constant each time, or keep intermediates alive for a rare path.
 template <class T>
 [[gnu::always_inline]] inline T opaque(T value) {
   asm volatile("" : "+r"(value));

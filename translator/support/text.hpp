@@ -1,4 +1,4 @@
-// Paths and other C strings.
+// Helpers for paths and other C strings, which need no libc.
 #pragma once
 
 #include <cstddef>
@@ -8,7 +8,7 @@ namespace perftally::translator {
 
 inline constexpr std::size_t path_size = 4096;
 
-/// What follows `prefix` in `text`; null if it does not start so, or is null.
+/// The rest of `text` after `prefix`. Null if `text` is null, or does not start with `prefix`.
 inline const char* after(const char* text, const char* prefix) {
   if (text == nullptr) return nullptr;
   for (; *prefix != 0; ++prefix, ++text) {

@@ -1,9 +1,7 @@
-// Maps ELF files, as the kernel would.
+// Reads the headers of an ELF file and maps its segments, as the kernel would at exec.
 #pragma once
 
-#include <elf.h>
-
-#include "translator/support/system.hpp"
+#include "translator/x86_64/linux/kernel_abi.hpp"
 
 namespace perftally::translator {
 
@@ -13,7 +11,7 @@ struct ElfFile {
   Elf64_Ehdr header;
   Elf64_Phdr segments[most_segments];
 
-  /// False unless it is an x86-64 executable or shared object.
+  /// False unless it is an executable or shared object for this architecture.
   bool read(int descriptor) {
     if (sys(SYS_pread64, descriptor, &header, sizeof header, 0) != sizeof header) return false;
     const auto size = static_cast<long>(header.e_phnum * sizeof(Elf64_Phdr));
@@ -28,12 +26,12 @@ struct ElfFile {
     return start[0] == ELFMAG0 && start[1] == ELFMAG1 && start[2] == ELFMAG2 && start[3] == ELFMAG3;
   }
   [[nodiscard]] bool is_foreign() const {
-    return header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_X86_64;
+    return header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != elf_machine;
   }
 
-  [[nodiscard]] bool is_32_bit_x86() const {
+  [[nodiscard]] bool is_32_bit() const {
     return has_magic() && header.e_ident[EI_CLASS] == ELFCLASS32 &&
-           (header.e_machine == EM_386 || header.e_machine == EM_X86_64);
+           (header.e_machine == compat_elf_machine || header.e_machine == elf_machine);
   }
 
   [[nodiscard]] const Elf64_Phdr* begin() const { return segments; }
@@ -48,7 +46,7 @@ struct ElfFile {
 
 int protection_of(const Elf64_Phdr& segment);
 
-/// Maps every segment, and gives the distance from the file's addresses to the real ones.
+/// Maps every segment. Sets `bias` to what must be added to the file's addresses.
 bool map_segments(const ElfFile& file, int descriptor, Address& bias);
 
 }  // namespace perftally::translator

@@ -1,4 +1,4 @@
-#include "translator/linux/exec/exec.hpp"
+// Keeps a process translated across an exec.
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -12,12 +12,13 @@
 #include "translator/linux/exec/launcher.hpp"
 #include "translator/linux/exec/own_executable.hpp"
 #include "translator/linux/exec/sandbox_files.hpp"
+#include "translator/linux/system_calls.hpp"
 #include "translator/support/memory.hpp"
 
 namespace perftally::translator {
 namespace {
 
-/// execve, as execveat has it.
+/// The arguments of execve or execveat, in the form of execveat.
 struct Exec {
   explicit Exec(const SystemCall& call)
       : at{call.number == SYS_execveat},
@@ -27,7 +28,7 @@ struct Exec {
         environment{pointer<const char* const>(call.arguments[at ? 3 : 2])},
         flags{at ? call.integer(4) : 0} {}
 
-  /// Else the kernel will refuse it, or has only been asked whether it would.
+  /// If false, the kernel will refuse the call, or is only being asked whether it would.
   [[nodiscard]] bool can_succeed() const {
     return path != nullptr && (flags & ~(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW)) == 0 &&
            (*path != 0 || (flags & AT_EMPTY_PATH) != 0);
@@ -88,20 +89,20 @@ ExecCheck exec_translated(Thread& thread, const Exec& exec) {
       return failure(-ENOENT);
     }
   }
-  LinkFiles files;
-  if (process.ledger->closed || !open_link(thread, files)) {
+  OpenRuntimeFiles files;
+  if (process.ledger->closed || !open_runtime_files(thread, files)) {
     return untranslatable(NativeReason::out_of_reach, path);
   }
   look_for_stale_code_at_end(Locked{}, thread);
-  ExecState inheritance{.deferred = thread.deferred,
-                        .ledger_serial = thread.ledger_serial,
-                        .random_state = thread.random_state,
-                        .in_foreign_namespace = process.in_foreign_namespace,
-                        .keeps_files = thread.sandbox_files != 0,
-                        .history = process.history};
-  hooks::before_exec(thread, inheritance.tools);
-  return hand_over(process.settings, files, file, path, exec.arguments, exec.environment,
-                   inheritance, thread.scratch);
+  ExecState exec_state{.deferred = thread.deferred,
+                       .ledger_serial = thread.ledger_serial,
+                       .random_state = thread.random_state,
+                       .in_foreign_namespace = process.in_foreign_namespace,
+                       .keeps_files = thread.sandbox_files != 0,
+                       .history = process.history};
+  hooks::before_exec(thread, exec_state.tools);
+  return exec_translator(process.settings, files, file, path, exec.arguments, exec.environment,
+                         exec_state, thread.scratch);
 }
 
 }  // namespace

@@ -9,7 +9,7 @@
 namespace perftally::translator {
 namespace {
 
-/// Each script's interpreter comes before it, and the first script replaces argument 0.
+/// The argument list for a script: the interpreters first, then the script in place of argument 0.
 const char* const* with_interpreters(const ProgramFile& file, const char* path,
                                      const char* const* arguments, Scratch& scratch) {
   std::size_t count = 0;
@@ -44,22 +44,23 @@ LaunchMessage::Descriptor describe(const File& file) {
 }
 
 /// Sets the descriptor flags of those that would close at exec.
-void set_flags(const LaunchMessage& handover, int flags) {
+void set_flags(const LaunchMessage& message, int flags) {
   for (const LaunchMessage::Descriptor file :
-       {handover.ledger, handover.decoder, handover.regions, handover.program, handover.loader}) {
+       {message.ledger, message.decoder, message.regions, message.program, message.loader}) {
     if (file.number >= 0 && !file.stays_open) sys(SYS_fcntl, file.number, F_SETFD, flags);
   }
 }
 
-/// Gives the image, and after it a pipe that holds `handover`.
-bool prepare_descriptors(const File& image, const LaunchMessage& handover, File (&pair)[2]) {
+/// Sets `pair` to two consecutive descriptors: the image, and a pipe that holds `message`.
+bool prepare_descriptors(const File& image, const LaunchMessage& message, File (&pair)[2]) {
   int ends[2] = {-1, -1};
   sys(SYS_pipe2, ends, O_CLOEXEC | O_NONBLOCK);
   const File reading{ends[0]};
   const auto size =
-      static_cast<long>(offsetof(LaunchMessage, path) + __builtin_strlen(handover.path));
-  if (sys(SYS_write, File{ends[1]}.get(), &handover, size) != size) return false;
-  // The kernel puts "/dev/fd/N" above the arguments, so N's digits would move them, and counts.
+      static_cast<long>(offsetof(LaunchMessage, path) + __builtin_strlen(message.path));
+  if (sys(SYS_write, File{ends[1]}.get(), &message, size) != size) return false;
+  // The kernel puts "/dev/fd/N" on the stack, so the length of N would move the stack and change
+  // counts.
   constexpr int three_digits = 100;
   const int sources[] = {image.get(), reading.get()};
   return duplicate_in_a_row(sources, three_digits, pair) || duplicate_in_a_row(sources, 0, pair);
@@ -67,7 +68,7 @@ bool prepare_descriptors(const File& image, const LaunchMessage& handover, File 
 
 }  // namespace
 
-bool LinkFiles::open(const RuntimeFiles& link, int locks_below) {
+bool OpenRuntimeFiles::open(const RuntimeFiles& link, int locks_below) {
   const auto open_one = [locks_below](File& file, const RuntimeFiles::File& wanted) {
     open_for_reading(file, AT_FDCWD, wanted.path, id_of(wanted), locks_below);
     return FileId::of(file.get()) == id_of(wanted);
@@ -82,33 +83,34 @@ void open_for_writing(File& file, const RuntimeFiles::File& wanted) {
   if (FileId::of(file.get()) != id_of(wanted)) file.reset(-1);
 }
 
-void close_at_exec(const LaunchMessage& handover) { set_flags(handover, FD_CLOEXEC); }
+void close_at_exec(const LaunchMessage& message) { set_flags(message, FD_CLOEXEC); }
 
-ExecCheck hand_over(const Settings& settings, const LinkFiles& files, const ProgramFile& file,
-                    const char* path, const char* const* arguments, const char* const* environment,
-                    const ExecState& inheritance, Scratch& scratch) {
+ExecCheck exec_translator(const Settings& settings, const OpenRuntimeFiles& files,
+                          const ProgramFile& file, const char* path, const char* const* arguments,
+                          const char* const* environment, const ExecState& exec_state,
+                          Scratch& scratch) {
   if (file.script_count != 0) {
     arguments = with_interpreters(file, path, arguments, scratch);
     if (arguments == nullptr) return untranslatable(NativeReason::no_memory, path);
   }
-  LaunchMessage handover{.ledger = describe(files.ledger),
-                         .decoder = describe(files.decoder),
-                         .regions = describe(files.regions),
-                         .program = describe(file.program),
-                         .loader = describe(file.loader),
-                         .added_arguments = added_arguments(file),
-                         .settings = settings,
-                         .inheritance = inheritance};
-  TextWriter{handover.name} << base_name(path);
-  TextWriter{handover.path} << path;
+  LaunchMessage message{.ledger = describe(files.ledger),
+                        .decoder = describe(files.decoder),
+                        .regions = describe(files.regions),
+                        .program = describe(file.program),
+                        .loader = describe(file.loader),
+                        .added_arguments = added_arguments(file),
+                        .settings = settings,
+                        .exec_state = exec_state};
+  TextWriter{message.name} << base_name(path);
+  TextWriter{message.path} << path;
   File pair[2];
-  if (!prepare_descriptors(files.image, handover, pair))
+  if (!prepare_descriptors(files.image, message, pair))
     return untranslatable(NativeReason::out_of_reach, path);
 
   for (const File& kept : pair) sys(SYS_fcntl, kept.get(), F_SETFD, 0);
-  set_flags(handover, 0);
+  set_flags(message, 0);
   const long error = sys(SYS_execveat, pair[0].get(), "", arguments, environment, AT_EMPTY_PATH);
-  close_at_exec(handover);
+  close_at_exec(message);
   // Any other error is about the translator, and the program may well run.
   const bool is_programs = error == -E2BIG || error == -EFAULT || error == -EAGAIN;
   return is_programs ? failure(error) : untranslatable(NativeReason::out_of_reach, path);
@@ -119,10 +121,10 @@ ExecCheck launch(const Settings& settings, const char* path, const char* const* 
   ProgramFile file;
   const ExecCheck verdict = file.open(AT_FDCWD, path, 0);
   if (verdict.kind != ExecCheck::translatable) return verdict;
-  LinkFiles files;
+  OpenRuntimeFiles files;
   if (!files.open(settings.link)) return untranslatable(NativeReason::out_of_reach, path);
   Scratch scratch{};
-  return hand_over(settings, files, file, path, arguments, environment, {}, scratch);
+  return exec_translator(settings, files, file, path, arguments, environment, {}, scratch);
 }
 
 }  // namespace perftally::translator

@@ -1,8 +1,9 @@
-// Replaces the process with a fresh translator, and tells that what to load.
+// Execs a fresh translator, and tells it which program to load. Both the tool and a translated
+// process that calls exec use this.
 //
-// The arguments and the environment are the program's own, since /proc shows them. So the news
-// goes through a pipe. The new translator finds the descriptor that it was run from in AT_EXECFN,
-// and the pipe has the next number.
+// The arguments and the environment must be the program's own, since /proc shows them. So the
+// LaunchMessage goes through a pipe. The new translator finds the descriptor that it was run from
+// in AT_EXECFN, and the pipe has the next number.
 #pragma once
 
 #include "translator/core/thread.hpp"
@@ -24,27 +25,27 @@ struct ExecState {
 struct LaunchMessage {
   struct Descriptor {
     int number;
-    bool stays_open;  ///< It is the program's own, and does not close at exec.
+    bool stays_open;  ///< The program's own descriptor, which must survive the exec.
   };
 
   Descriptor ledger;
   Descriptor decoder;
-  Descriptor regions;  ///< Negative unless the files are kept.
+  Descriptor regions;  ///< Negative unless the process has sandbox files.
   Descriptor program;
   Descriptor loader;    ///< Negative for a static program.
-  int added_arguments;  ///< Those in front of a script's path.
+  int added_arguments;  ///< The interpreters and their arguments, before a script's path.
   Settings settings;
-  ExecState inheritance;
+  ExecState exec_state;
   char name[16];
   char path[path_size + 32];  ///< For AT_EXECFN.
 };
 
-/// Makes the next exec close the descriptors that were opened for `handover`.
-void close_at_exec(const LaunchMessage& handover);
+/// Makes the next exec close the descriptors that were opened for `message`.
+void close_at_exec(const LaunchMessage& message);
 
-/// The files of a RuntimeFiles.
-struct LinkFiles {
-  /// False if one cannot be opened, or is not what it was.
+/// The files that a translator needs in order to start, opened.
+struct OpenRuntimeFiles {
+  /// False if one cannot be opened, or has been replaced by another file.
   bool open(const RuntimeFiles& link, int locks_below = 0);
 
   File image;
@@ -57,8 +58,9 @@ struct LinkFiles {
 void open_for_writing(File& file, const RuntimeFiles::File& wanted);
 
 /// `path` is the name that the program was given. Returns only if it fails.
-ExecCheck hand_over(const Settings& settings, const LinkFiles& files, const ProgramFile& file,
-                    const char* path, const char* const* arguments, const char* const* environment,
-                    const ExecState& inheritance, Scratch& scratch);
+ExecCheck exec_translator(const Settings& settings, const OpenRuntimeFiles& files,
+                          const ProgramFile& file, const char* path, const char* const* arguments,
+                          const char* const* environment, const ExecState& exec_state,
+                          Scratch& scratch);
 
 }  // namespace perftally::translator

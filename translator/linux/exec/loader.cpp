@@ -1,6 +1,5 @@
-// Where a launched translator starts: it loads the program as the kernel would have.
+// The entry point of a translator that was exec'd. It loads the program as the kernel would have.
 
-#include <asm/hwcap2.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -14,7 +13,6 @@
 #include "translator/linux/exec/elf.hpp"
 #include "translator/linux/exec/launcher.hpp"
 #include "translator/linux/exec/own_executable.hpp"
-#include "translator/linux/exec/running_programs.hpp"
 #include "translator/linux/exec/sandbox_files.hpp"
 #include "translator/linux/files.hpp"
 #include "translator/linux/randomness.hpp"
@@ -24,7 +22,7 @@
 namespace perftally::translator {
 namespace {
 
-LaunchMessage handover;  // AT_EXECFN points into it.
+LaunchMessage message;  // AT_EXECFN points into it.
 const char* const* arguments;
 const char* const* environment;
 
@@ -77,33 +75,33 @@ class FirstStack {
 
 /// Replaces the translator with the program, which has not run yet. Returns only if that fails.
 void exec_natively(NativeReason why) {
-  note_escape(why, handover.path);
-  hooks::on_start_failed(handover.inheritance.ledger_serial, handover.inheritance.tools);
-  close_at_exec(handover);
-  sys(SYS_rt_sigprocmask, SIG_UNBLOCK, &handover.inheritance.deferred, 0, sizeof(SignalSet));
+  note_escape(why, message.path);
+  hooks::on_start_failed(message.exec_state.ledger_serial, message.exec_state.tools);
+  close_at_exec(message);
+  sys(SYS_rt_sigprocmask, SIG_UNBLOCK, &message.exec_state.deferred, 0, sizeof(SignalSet));
   // The path may have lost its meaning, as /proc/self/exe has.
-  const int program = handover.program.number;
-  if (handover.added_arguments != 0 || FileId::at(AT_FDCWD, handover.path) == FileId::of(program))
-    sys(SYS_execve, handover.path, arguments + handover.added_arguments, environment);
+  const int program = message.program.number;
+  if (message.added_arguments != 0 || FileId::at(AT_FDCWD, message.path) == FileId::of(program))
+    sys(SYS_execve, message.path, arguments + message.added_arguments, environment);
   sys(SYS_execveat, program, "", arguments, environment, AT_EMPTY_PATH);
 }
 
 /// Returns the descriptor that the translator was run from.
-int receive_handover(const char* own_path) {
+int receive_launch_message(const char* own_path) {
   const char* number = after(own_path, "/dev/fd/");
   const int image = number != nullptr ? static_cast<int>(take_number(number, 10)) : -2;
-  if (sys(SYS_read, File{image + 1}.get(), &handover, sizeof handover) <= 0) {
+  if (sys(SYS_read, File{image + 1}.get(), &message, sizeof message) <= 0) {
     give_up("the translator is not a command; use perftally stat --engine soft");
   }
   sys(SYS_fcntl, image, F_SETFD, FD_CLOEXEC);
-  process.settings = handover.settings;
-  process.history = handover.inheritance.history;
-  process.in_foreign_namespace = handover.inheritance.in_foreign_namespace;
+  process.settings = message.settings;
+  process.history = message.exec_state.history;
+  process.in_foreign_namespace = message.exec_state.in_foreign_namespace;
   process.limits_memory = memory_limit() != RLIM_INFINITY;
-  map_ledger(handover.ledger.number);
+  map_ledger(message.ledger.number);
   process.start_natively = exec_natively;
-  hooks::on_process_start(handover.ledger.number);
-  sys(SYS_prctl, PR_SET_NAME, handover.name);
+  hooks::on_process_start(message.ledger.number);
+  sys(SYS_prctl, PR_SET_NAME, message.name);
   return image;
 }
 
@@ -111,22 +109,22 @@ void take(File& file, LaunchMessage::Descriptor handed) {
   handed.stays_open ? file.borrow(handed.number) : file.reset(handed.number);
 }
 
-/// Once the program is sure to run translated.
-void close_handed_files(Thread& thread, int image) {
-  LinkFiles files;
+/// Call it only once the program is sure to run translated.
+void close_launch_files(Thread& thread, int image) {
+  OpenRuntimeFiles files;
   File program;
   File loader;
   files.image.reset(image);
-  take(files.ledger, handover.ledger);
-  take(files.decoder, handover.decoder);
-  take(files.regions, handover.regions);
-  take(program, handover.program);
-  take(loader, handover.loader);
+  take(files.ledger, message.ledger);
+  take(files.decoder, message.decoder);
+  take(files.regions, message.regions);
+  take(program, message.program);
+  take(loader, message.loader);
   struct stat status {};
   sys(SYS_fstat, program.get(), &status);
   // A program that has no name, such as a memory file, cannot be found again for /proc/self/exe.
-  if (handover.inheritance.keeps_files || status.st_nlink == 0) {
-    keep_handed_files(thread, files, program.get(), handover.path);
+  if (message.exec_state.keeps_files || status.st_nlink == 0) {
+    adopt_sandbox_files(thread, files, program.get(), message.path);
   } else {
     mark_as_running(files.ledger.get(), FileId::of(status));
   }
@@ -161,7 +159,7 @@ void load(const Locked& lock, int file, Loaded& loaded) {
   }
 }
 
-/// Spares every program a look at /proc, which it may not have.
+/// Registers the vDSO as code. Otherwise we would have to read /proc, which may be missing.
 void note_vdso(const Locked& lock, Address start) {
   if (start == 0) return;
   const auto& header = *pointer<Elf64_Ehdr>(start);
@@ -176,11 +174,11 @@ void note_vdso(const Locked& lock, Address start) {
 Address load_program(const Locked& lock, FirstStack& stack) {
   static Loaded program;
   static Loaded loader;
-  const int file = handover.program.number;
+  const int file = message.program.number;
   load(lock, file, program);
-  note_own_executable(file, handover.path,
+  note_own_executable(file, message.path,
                       {page_floor(program.code.start), page_ceiling(program.code.end)});
-  if (handover.loader.number >= 0) load(lock, handover.loader.number, loader);
+  if (message.loader.number >= 0) load(lock, message.loader.number, loader);
 
   note_vdso(lock, stack[AT_SYSINFO_EHDR]);
 
@@ -194,20 +192,20 @@ Address load_program(const Locked& lock, FirstStack& stack) {
   stack[AT_PHNUM] = program.file.header.e_phnum;
   stack[AT_ENTRY] = program.entry();
   stack[AT_BASE] = loader.bias;
-  stack[AT_EXECFN] = address_of(handover.path);
+  stack[AT_EXECFN] = address_of(message.path);
   stack.show_in_proc(program.code, program.data, end_of_strings);
-  return handover.loader.number >= 0 ? loader.entry() : program.entry();
+  return message.loader.number >= 0 ? loader.entry() : program.entry();
 }
 
 Thread& start_first_thread(const Locked& lock) {
   Thread* thread = take_thread(lock);
   if (thread == nullptr) give_up_for_memory();
   become(*thread);
-  const ExecState& inheritance = handover.inheritance;
-  thread->deferred = inheritance.deferred;
-  thread->ledger_serial = inheritance.ledger_serial;
-  thread->random_state = inheritance.random_state;
-  hooks::on_first_thread(lock, *thread, inheritance.tools);
+  const ExecState& exec_state = message.exec_state;
+  thread->deferred = exec_state.deferred;
+  thread->ledger_serial = exec_state.ledger_serial;
+  thread->random_state = exec_state.random_state;
+  hooks::on_first_thread(lock, *thread, exec_state.tools);
   return *thread;
 }
 
@@ -217,13 +215,13 @@ void start_program(Word* first_stack) {
   FirstStack stack{first_stack};
   arguments = pointer<const char*>(address_of(first_stack + 1));
   environment = arguments + first_stack[0] + 1;
-  const int image = receive_handover(pointer<char>(stack[AT_EXECFN]));
-  process.has_fsgsbase = (stack[AT_HWCAP2] & HWCAP2_FSGSBASE) != 0;
+  const int image = receive_launch_message(pointer<char>(stack[AT_EXECFN]));
+  note_cpu_features(stack[AT_HWCAP2]);
   Thread* thread = nullptr;
   {
     const Locked lock;
     const Address entry = load_program(lock, stack);
-    if (!start_translator(lock, handover.decoder.number)) {
+    if (!start_translator(lock, message.decoder.number)) {
       give_up("this build of Zydis cannot be loaded; install Debian's libzydis4.0");
     }
     thread = &start_first_thread(lock);
@@ -231,8 +229,8 @@ void start_program(Word* first_stack) {
     catch_fatal_faults(lock);
   }
   process.start_natively = nullptr;
-  close_handed_files(*thread, image);
-  hooks::on_program_start(*thread, handover.inheritance.tools);
+  close_launch_files(*thread, image);
+  hooks::on_program_start(*thread, message.exec_state.tools);
   if (process.settings.repeatable) fill_randomly(*thread, stack[AT_RANDOM], 16);
   thread->context.stack_pointer() = address_of(first_stack);
   continue_translated(*thread);

@@ -7,7 +7,7 @@ namespace perftally::translator {
 namespace {
 
 FileId own_file;
-/// Outlives the file's name. Anyone may read this link, but only a privileged process follow it.
+/// Works even after the file is deleted. Anyone may read this link; following it needs privileges.
 char path_by_mapping[64];
 char path_by_descriptor[64];
 
@@ -82,6 +82,11 @@ bool find_by_mapping(ExecutableLink& found, int directory, const char* link) {
   return true;
 }
 
+flock lock_for(FileId program, short type) {
+  constexpr Word most_offsets = Word{1} << 62;
+  return {.l_type = type, .l_start = static_cast<off_t>(program.hash() % most_offsets), .l_len = 1};
+}
+
 }  // namespace
 
 void note_own_executable(int descriptor, const char* path, Range mapping) {
@@ -99,9 +104,9 @@ bool is_own_executable(FileId file) { return file == own_file; }
 
 const char* path_of_own_executable(const Thread& thread) {
   if (FileId::at(AT_FDCWD, process.executable) == own_file) return process.executable;
-  if (FileId::of(kept_program(thread)) != own_file) return path_by_mapping;
+  if (FileId::of(sandbox_program_file(thread)) != own_file) return path_by_mapping;
   char path[sizeof path_by_descriptor] = {};
-  TextWriter{path} << "/proc/thread-self/fd/" << kept_program(thread);
+  TextWriter{path} << "/proc/thread-self/fd/" << sandbox_program_file(thread);
   __builtin_memcpy(path_by_descriptor, path, sizeof path);  // Another thread may be reading it.
   return path_by_descriptor;
 }
@@ -115,6 +120,20 @@ bool ExecutableLink::find(const Thread& thread, int directory, const char* link)
   if (!read_link(AT_FDCWD, path_by_mapping, text)) TextWriter{text} << process.executable;
   TextWriter{path} << path_of_own_executable(thread);
   return true;
+}
+
+void mark_as_running(int ledger, FileId program) {
+  const flock lock = lock_for(program, F_RDLCK);
+  sys(SYS_fcntl, ledger, F_OFD_SETLK, &lock);
+}
+
+bool is_running(const Thread& caller, const struct stat& file) {
+  if (is_own_executable(FileId::of(file))) return true;
+  if ((file.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)) == 0 || file.st_size == 0) return false;
+  OpenRuntimeFiles files;
+  flock lock = lock_for(FileId::of(file), F_WRLCK);
+  return open_runtime_files(caller, files) &&
+         sys(SYS_fcntl, files.ledger.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
 }  // namespace perftally::translator

@@ -1,4 +1,5 @@
-// /proc/PID/exe, which to the kernel is the translator.
+// Hides that the kernel takes the translator for the running program: emulates /proc/PID/exe, and
+// ETXTBSY for writes to a running program.
 #pragma once
 
 #include "translator/core/thread.hpp"
@@ -23,5 +24,14 @@ struct ExecutableLink {
   char text[path_size];  ///< What readlink gives.
   char path[path_size];  ///< What to open instead. Relative to the same directory.
 };
+
+// To mark its program as running, each exec locks one byte of the ledger, chosen by the program's
+// inode. The lock belongs to the open file description that the ledger is mapped from. So forked
+// children inherit it, and it ends when the last of them execs or dies.
+
+/// `ledger` was opened for this exec alone, and is about to be closed.
+void mark_as_running(int ledger, FileId program);
+/// Whether any translated process is running the file.
+bool is_running(const Thread& caller, const struct stat& file);
 
 }  // namespace perftally::translator

@@ -100,7 +100,7 @@ ExecCheck ProgramFile::open_elf(const char* path) {
   const auto unknown = [path] { return untranslatable(NativeReason::unknown_format, path); };
   ElfFile file{};
   if (!file.read(program.get()))
-    return file.is_32_bit_x86() ? untranslatable(NativeReason::not_64_bit, path) : unknown();
+    return file.is_32_bit() ? untranslatable(NativeReason::not_64_bit, path) : unknown();
   if (is_privileged(program.get())) return untranslatable(NativeReason::privileged, path);
 
   if (const Elf64_Phdr* request = file.find(PT_INTERP)) {

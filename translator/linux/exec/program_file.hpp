@@ -18,10 +18,10 @@ class ProgramFile {
  public:
   static constexpr int most_scripts = 5;
 
-  /// See open_for_reading().
+  /// For `locks_below`, see open_for_reading().
   explicit ProgramFile(int locks_below = 0) : locks_below_{locks_below} {}
 
-  /// As execveat(2) takes them.
+  /// Opens the program and its interpreters. The arguments are those of execveat(2).
   ExecCheck open(int directory, const char* path, int flags);
 
   File program;

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "translator/linux/exec/own_executable.hpp"
@@ -14,13 +15,13 @@ namespace perftally::translator {
 namespace {
 
 /// As offsets from Thread::sandbox_files.
-enum : int { image_at, ledger_at, decoder_at, program_at, regions_at, kept_count };
+enum : int { image_at, ledger_at, decoder_at, program_at, regions_at, file_count };
 
 constexpr int all_seals = F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE;
 
-bool is_kept(const Thread& thread, Word descriptor) {
+bool is_sandbox_file(const Thread& thread, Word descriptor) {
   return static_cast<unsigned>(descriptor) - static_cast<unsigned>(thread.sandbox_files) <
-         kept_count;
+         file_count;
 }
 
 bool is_ledger(FileId id) { return id == id_of(process.settings.link.ledger); }
@@ -31,7 +32,7 @@ bool has_sandbox_files(const Thread& thread) {
 }
 
 /// A process that shares only our memory has descriptors of its own.
-void tell_threads(const Locked& lock, Thread& caller, int first) {
+void set_for_all_threads(const Locked& lock, Thread& caller, int first) {
   caller.sandbox_files = first;
   if (caller.shares_only_memory) return;
   for_each_thread(lock, [first](Thread& thread) {
@@ -41,15 +42,15 @@ void tell_threads(const Locked& lock, Thread& caller, int first) {
 
 /// Returns the first of the new descriptors, or 0. Where it can, it puts them just beyond the
 /// soft limit, where the program can have none of its own.
-int place(const int (&sources)[kept_count]) {
+int place(const int (&sources)[file_count]) {
   constexpr Word room = 16;
   constexpr Word highest = 4096;  // Each fork copies the table up to its last entry.
   const rlimit limit = limit_on(RLIMIT_NOFILE);
   const rlimit raised{limit.rlim_cur + room, limit.rlim_max};
   const bool beyond =
       limit.rlim_cur <= highest && sys(SYS_prlimit64, 0, RLIMIT_NOFILE, &raised, 0) == 0;
-  const Word end = beyond ? raised.rlim_cur : limit.rlim_cur < highest ? limit.rlim_cur : highest;
-  File copies[kept_count];
+  const Word end = beyond ? raised.rlim_cur : std::min(limit.rlim_cur, highest);
+  File copies[file_count];
   const bool placed =
       end > room + 2 && duplicate_in_a_row(sources, static_cast<long>(end - room), copies);
   if (beyond) sys(SYS_prlimit64, 0, RLIMIT_NOFILE, &limit, 0);
@@ -75,37 +76,38 @@ bool replace_with_sealed_copy(File& file) {
 }
 
 /// Under `run` the ledger holds the emulated PMU's table, which other processes have to trust.
-bool may_keep() {
+bool may_hold_files() {
   return process.launched() && !process.needs.forbids_sandbox_files &&
          !process.history.filter_bars_keeping;
 }
 
-void keep(const Locked& lock, Thread& thread, LinkFiles& files, const File& program) {
+void install(const Locked& lock, Thread& thread, OpenRuntimeFiles& files, const File& program) {
   if (!replace_with_sealed_copy(files.decoder)) return;
   // The image holds the place of a file that is missing.
   const auto or_image = [&files](const File& file) { return (file ? file : files.image).get(); };
-  tell_threads(lock, thread,
-               place({files.image.get(), files.ledger.get(), files.decoder.get(), or_image(program),
-                      or_image(files.regions)}));
+  set_for_all_threads(lock, thread,
+                      place({files.image.get(), files.ledger.get(), files.decoder.get(),
+                             or_image(program), or_image(files.regions)}));
 }
 
 void close_from(int first) {
-  for (int offset = 0; offset < kept_count; ++offset) sys(SYS_close, first + offset);
+  for (int offset = 0; offset < file_count; ++offset) sys(SYS_close, first + offset);
 }
 
-/// For a program that wants one of their numbers.
+/// Renumbers the sandbox files, because the program wants one of their numbers.
 void move_away(Thread& thread) {
   const Locked lock;
   const int old = thread.sandbox_files;
-  tell_threads(lock, thread, place({old, old + 1, old + 2, old + 3, old + 4}));
+  set_for_all_threads(lock, thread, place({old, old + 1, old + 2, old + 3, old + 4}));
   close_from(old);
 }
 
-long close_range_around(const Thread& thread, SystemCall call) {
+CallResult close_range_around(const Thread& thread, const SystemCall& call) {
   const auto low = static_cast<unsigned>(call.arguments[0]);
   const auto high = static_cast<unsigned>(call.arguments[1]);
   const auto first = static_cast<unsigned>(thread.sandbox_files);
-  const unsigned after = first + kept_count;
+  const unsigned after = first + file_count;
+  if (low >= after || high < first || !has_sandbox_files(thread)) return {};
   long result = 0;
   if (low < first) result = sys(SYS_close_range, low, first - 1, call.arguments[2]);
   if (result == 0 && high >= after) result = sys(SYS_close_range, after, high, call.arguments[2]);
@@ -130,7 +132,7 @@ long list_without_sandbox_files(const Thread& thread, const SystemCall& call) {
     for (long at = 0, length = 0; at < size; at += length) {
       length = pointer<dirent64>(address_of(entries + at))->d_reclen;
       const char* name = entries + at + name_offset;
-      if (is_kept(thread, take_number(name, 10))) continue;
+      if (is_sandbox_file(thread, take_number(name, 10))) continue;
       __builtin_memmove(entries + shown, entries + at, static_cast<std::size_t>(length));
       shown += length;
     }
@@ -138,19 +140,16 @@ long list_without_sandbox_files(const Thread& thread, const SystemCall& call) {
   }
 }
 
-/// Those with which programs look for open descriptors, or use one that they take to be theirs.
+/// The calls with which programs probe for open descriptors, or use one that they think is theirs.
 bool takes_descriptor_first(const SystemCall& call) {
   constexpr int calls[] = {SYS_close, SYS_dup,     SYS_dup2,      SYS_dup3,       SYS_fcntl,
                            SYS_fstat, SYS_fstatfs, SYS_statx,     SYS_newfstatat, SYS_ioctl,
                            SYS_lseek, SYS_read,    SYS_pread64,   SYS_write,      SYS_pwrite64,
                            SYS_flock, SYS_fchmod,  SYS_ftruncate, SYS_getsockopt, SYS_getsockname};
-  for (const int number : calls) {
-    if (call.number == number) return true;
-  }
-  return false;
+  return std::ranges::count(calls, call.number) != 0;
 }
 
-/// Shells, make and posix_spawn set the ids that they have already.
+/// Shells, make and posix_spawn set the ids that they already have, which is no change.
 bool changes_ids(const SystemCall& call, int get_ids) {
   const bool sets_three = call.number == SYS_setresuid || call.number == SYS_setresgid;
   const bool sets_two = call.number == SYS_setreuid || call.number == SYS_setregid;
@@ -171,12 +170,12 @@ bool enters_sandbox(const SystemCall& call) {
     case SYS_setfsuid:
     case SYS_setreuid:
     case SYS_setresuid:
-      return may_keep() && changes_ids(call, SYS_getresuid);
+      return may_hold_files() && changes_ids(call, SYS_getresuid);
     case SYS_setgid:
     case SYS_setfsgid:
     case SYS_setregid:
     case SYS_setresgid:
-      return may_keep() && changes_ids(call, SYS_getresgid);
+      return may_hold_files() && changes_ids(call, SYS_getresgid);
     case SYS_prctl:
       return call.integer(0) == PR_CAPBSET_DROP || call.integer(0) == PR_SET_SECUREBITS ||
              call.integer(0) == PR_CAP_AMBIENT;
@@ -197,25 +196,25 @@ bool enters_sandbox(const SystemCall& call) {
 }
 
 void open_sandbox_files(Thread& thread) {
-  if (!may_keep()) return;
+  if (!may_hold_files()) return;
   const Locked lock;
-  LinkFiles files;
+  OpenRuntimeFiles files;
   if (has_sandbox_files(thread) || !files.open(process.settings.link, process.history.locks_below))
     return;
   open_for_writing(files.regions, process.settings.link.regions);
   // Closing an O_PATH descriptor drops no lock.
-  keep(lock, thread, files,
-       File{sys(SYS_openat, AT_FDCWD, path_of_own_executable(thread), O_PATH | O_CLOEXEC)});
+  install(lock, thread, files,
+          File{sys(SYS_openat, AT_FDCWD, path_of_own_executable(thread), O_PATH | O_CLOEXEC)});
 }
 
-void keep_handed_files(Thread& thread, LinkFiles& files, int program, const char* path) {
-  if (!may_keep()) return;
+void adopt_sandbox_files(Thread& thread, OpenRuntimeFiles& files, int program, const char* path) {
+  if (!may_hold_files()) return;
   char link[64];
   TextWriter{link} << "/proc/self/fd/" << program;
   File file{sys(SYS_openat, AT_FDCWD, link, O_PATH | O_CLOEXEC)};
   if (!file) file.reset(sys(SYS_openat, AT_FDCWD, path, O_PATH | O_CLOEXEC));
   if (!files.regions) open_for_writing(files.regions, process.settings.link.regions);
-  keep(Locked{}, thread, files, file);
+  install(Locked{}, thread, files, file);
 }
 
 void close_sandbox_files(Thread& thread) {
@@ -223,7 +222,7 @@ void close_sandbox_files(Thread& thread) {
   thread.sandbox_files = 0;
 }
 
-bool open_link(const Thread& thread, LinkFiles& files) {
+bool open_runtime_files(const Thread& thread, OpenRuntimeFiles& files) {
   if (!has_sandbox_files(thread))
     return files.open(process.settings.link, process.history.locks_below);
   const auto duplicate = [&thread](File& file, int offset) {
@@ -241,36 +240,27 @@ long open_region_table(const Thread& thread) {
   return sys(SYS_fcntl, kept, F_DUPFD_CLOEXEC, 0);
 }
 
-int kept_program(const Thread& thread) {
+int sandbox_program_file(const Thread& thread) {
   return thread.sandbox_files != 0 ? thread.sandbox_files + program_at : -1;
 }
 
-bool make_call_around_sandbox_files(Thread& thread, const SystemCall& call, long& result) {
-  if (is_kept(thread, call.arguments[0]) && takes_descriptor_first(call)) {
-    result = -EBADF;
-    return has_sandbox_files(thread);
-  }
+CallResult make_call_around_sandbox_files(Thread& thread, const SystemCall& call) {
+  if (is_sandbox_file(thread, call.arguments[0]) && takes_descriptor_first(call))
+    return has_sandbox_files(thread) ? CallResult{-EBADF} : std::nullopt;
   switch (call.number) {
     case SYS_dup2:
     case SYS_dup3:
-      if (is_kept(thread, call.arguments[1]) && has_sandbox_files(thread)) move_away(thread);
-      return false;
+      if (is_sandbox_file(thread, call.arguments[1]) && has_sandbox_files(thread))
+        move_away(thread);
+      return {};
     case SYS_close_range:
-      if (static_cast<unsigned>(call.arguments[0]) >=
-              static_cast<unsigned>(thread.sandbox_files + kept_count) ||
-          static_cast<unsigned>(call.arguments[1]) < static_cast<unsigned>(thread.sandbox_files) ||
-          !has_sandbox_files(thread)) {
-        return false;
-      }
-      result = close_range_around(thread, call);
-      return true;
+      return close_range_around(thread, call);
     case SYS_getdents:
     case SYS_getdents64:
-      if (!lists_sandbox_files(thread, call.integer(0))) return false;
-      result = list_without_sandbox_files(thread, call);
-      return true;
+      if (!lists_sandbox_files(thread, call.integer(0))) return {};
+      return list_without_sandbox_files(thread, call);
     default:
-      return false;
+      return {};
   }
 }
 

@@ -1,11 +1,10 @@
 // Lets a process that enters a sandbox go on being counted after an exec.
 //
-// An exec needs the translator, the ledger and Zydis, and as a rule opens them by their
-// RuntimeFiles. That fails after a change of user, root directory or namespace. So just before such
-// a call, the process opens them and keeps the descriptors, with one each for its own program and
-// the table of named regions. They get high numbers and are hidden from the program. None leads to
-// a file outside the sandbox: Zydis is copied to a sealed memory file, and the program is what
-// /proc/self/exe gives anyway.
+// An exec needs the translator, the ledger and Zydis, and normally opens them by path. That fails
+// after a change of user, root directory or namespace. So just before such a change, the process
+// opens these "sandbox files", along with its own program and the region table. Their descriptors
+// get high numbers, and are hidden from the program. None gives access to a file outside the
+// sandbox: Zydis is copied to a sealed memory file, and /proc/self/exe gives the program anyway.
 #pragma once
 
 #include "translator/linux/exec/launcher.hpp"
@@ -13,24 +12,23 @@
 
 namespace perftally::translator {
 
-/// Whether the RuntimeFiles may be out of reach after this call.
+/// Whether the paths of our files may stop working after this call.
 bool enters_sandbox(const SystemCall& call);
 
 /// Does nothing if the thread has them already.
 void open_sandbox_files(Thread& thread);
-/// Likewise, after an exec. `program` is open, and was named by `path`.
-void keep_handed_files(Thread& thread, LinkFiles& files, int program, const char* path);
+/// The same after an exec, from the files that the launcher passed. `program` was opened as `path`.
+void adopt_sandbox_files(Thread& thread, OpenRuntimeFiles& files, int program, const char* path);
 void close_sandbox_files(Thread& thread);
 
-/// From the kept descriptors if there are any, else by path.
-bool open_link(const Thread& thread, LinkFiles& files);
-/// A new descriptor of RuntimeFiles::regions, if that is among the kept files. Else an errno,
-/// negated.
+/// Duplicates the sandbox files if there are any, and otherwise opens the files by path.
+bool open_runtime_files(const Thread& thread, OpenRuntimeFiles& files);
+/// A new descriptor of the region table, if that is among the sandbox files. Else a negated errno.
 long open_region_table(const Thread& thread);
 /// An O_PATH descriptor that should be the program's file, or -1.
-int kept_program(const Thread& thread);
+int sandbox_program_file(const Thread& thread);
 
-/// For a thread that keeps files. False unless the call would show one of them, or close it.
-bool make_call_around_sandbox_files(Thread& thread, const SystemCall& call, long& result);
+/// For a thread that has sandbox files. Handles the calls that would reveal or close them.
+CallResult make_call_around_sandbox_files(Thread& thread, const SystemCall& call);
 
 }  // namespace perftally::translator

@@ -1,12 +1,10 @@
 // Keeps the critical sections of restartable sequences (rseq) atomic.
 //
-// The kernel aborts a section if it preempts a thread within the section's addresses, and the
-// translated copy lies elsewhere. So a section becomes one fragment, which gives the kernel a
-// descriptor of its own. The kernel does not say where it struck. An abort therefore restores the
-// registers that the section began with, as if it had come before the first instruction.
+// The kernel aborts a section if it preempts a thread within the section's addresses, but the
+// translated copy lies elsewhere. So a section becomes one fragment, with a descriptor of its own
+// for the kernel. The kernel does not say which instruction it interrupted. So an abort restores
+// the registers from the start of the section, as if it had come before the first instruction.
 #pragma once
-
-#include <ucontext.h>
 
 #include "translator/x86_64/fragment_writer.hpp"
 
@@ -16,6 +14,22 @@ namespace perftally::translator {
 void look_for_rseq_section(const Locked& lock, const Instruction& instruction);
 /// The program's descriptor of the section that holds `pc`, or null.
 const RseqDescriptor* rseq_section_at(Address pc);
+
+// The back end defines the next two functions, and RseqPrologue.
+
+/// The address that the instruction loads as a constant, or 0.
+Address address_loaded_by(const Instruction& instruction);
+/// Whether the code around something that looks like a descriptor shows that it really is one.
+bool describes_section(const Locked& lock, const RseqDescriptor& found);
+
+/// Lies in the fragment, just before the stub that the kernel aborts to.
+struct [[gnu::packed]] RseqHeader {
+  static constexpr Word abort_stub_size = 40;
+
+  Address abort;  ///< The program's handler.
+  std::uint32_t length;
+  std::uint32_t signature;
+};
 
 /// Writes what comes before a section's first block.
 class RseqPrologue {
@@ -30,10 +44,11 @@ class RseqPrologue {
 
 // For the calling thread.
 
-/// Returns where the section's copy goes on. If it cannot be protected, takes the program to its
-/// abort handler and returns 0. `header` follows the jump of the prologue's exit.
+/// Returns the address at which the translated section continues. If the section cannot be
+/// protected, sends the program to its abort handler and returns 0. `header` is that of the
+/// prologue.
 Address enter_rseq_section(Thread& thread, Address header);
-/// Whenever it leaves the code cache, since the kernel must not read a descriptor of old code.
+/// Call it on every exit from the code cache: the kernel must not read a descriptor of old code.
 void leave_rseq_section(Thread& thread);
 /// Takes the program to the abort handler of the section that it last entered.
 void abort_rseq_section(Thread& thread);

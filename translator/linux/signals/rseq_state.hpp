@@ -1,4 +1,4 @@
-// A thread's part in restartable sequences. See rseq.hpp.
+// The state that each thread keeps for restartable sequences (rseq). See rseq.hpp.
 #pragma once
 
 #include "translator/x86_64/context.hpp"
@@ -24,7 +24,7 @@ struct alignas(32) RseqArea {
 struct RseqState {
   RseqDescriptor descriptor;  ///< Of the translated section. `abort` is 0 outside one.
   RseqArea own_area;          ///< For a thread that has registered none.
-  RseqArea* area;             ///< The one that is registered, if that is known.
+  RseqArea* area;             ///< The registered area, or null if it is not known.
   std::uint32_t own_signature;
 
   // Where the program goes on after an abort.

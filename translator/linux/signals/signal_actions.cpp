@@ -3,7 +3,6 @@
 #include <cerrno>
 
 #include "translator/core/code_cache.hpp"
-#include "translator/linux/signals/sigaction_hook.hpp"
 #include "translator/linux/signals/signals.hpp"
 #include "translator/x86_64/switch.hpp"
 
@@ -13,7 +12,7 @@ namespace {
 constexpr int last_signal = 64;
 constexpr Address ignore = 1;
 constexpr Word has_restorer = 0x04000000;
-/// Those that we may change. The kernel keeps the others as the program gave them.
+/// The flags that we may change. The kernel gets the others as the program gave them.
 constexpr Word own_flags = SA_SIGINFO | SA_RESETHAND | SA_ONSTACK | has_restorer;
 
 std::atomic<SignalSet> ever_wrapped;
@@ -23,14 +22,8 @@ long set_action(int signal, const SignalAction* wanted, SignalAction* old) {
   return sys(SYS_rt_sigaction, signal, wanted, old, sizeof(SignalSet));
 }
 
-SignalAction action_of(int signal) {
-  SignalAction action{};
-  set_action(signal, nullptr, &action);
-  return action;
-}
-
-/// Sets the action to `change(action)`. The kernel cannot compare and swap, so where this displaces
-/// what another thread has just set, that is changed in turn and put back.
+/// Sets the action to `change(action)`. The kernel has no compare-and-swap for this. So if we
+/// overwrite what another thread has just set, we apply `change` to that action and set it again.
 template <class Change>
 void update_action(int signal, SignalAction seen, Change change) {
   for (SignalAction wanted = change(seen); wanted != seen;) {
@@ -83,7 +76,7 @@ bool is_bare_handler(const SignalAction& action) {
   return action.handler > ignore && trampoline_at(action.handler) == nullptr;
 }
 
-/// Code that was translated until now took no care of what a fault's handler would see.
+/// Existing translations do not keep registers exact at a fault, so they must be made again.
 void expect_faults() {
   const Locked lock;
   if (process.handles_faults) return;
@@ -92,6 +85,12 @@ void expect_faults() {
 }
 
 }  // namespace
+
+SignalAction action_of(int signal) {
+  SignalAction action{};
+  set_action(signal, nullptr, &action);
+  return action;
+}
 
 long change_signal_action(int signal, Address wanted, Address old, Word set_size) {
   if (set_size != sizeof(SignalSet)) return -EINVAL;

@@ -1,8 +1,8 @@
 // Puts the translator in front of the program's signal handlers.
 //
-// The kernel holds the program's own mask and flags, so it builds the frame that the program
-// expects. Only the handler is swapped, for a trampoline that stands for it. That needs no table
-// of our own to keep in step with threads, vfork and exec.
+// The kernel gets the program's own mask and flags, so it builds the frame that the program
+// expects. Only the handler is replaced ("wrapped"), by a trampoline that records the real handler.
+// So we need no table of our own, which would have to follow threads, vfork and exec.
 #pragma once
 
 #include "translator/core/thread.hpp"
@@ -23,21 +23,30 @@ struct SignalAction {
 /// rt_sigaction. In a library it takes no lock, and native threads call it too.
 extern "C" [[gnu::visibility("hidden")]] long change_signal_action(int signal, Address wanted,
                                                                    Address old, Word set_size);
-/// If the handler is still the trampoline `from`, goes back to the default action: behind the
-/// trampoline `to`, unless that is 0.
+/// Restores the default action, if the handler is still the trampoline `from`. Unless `to` is 0,
+/// that trampoline wraps the default action.
 void reset_signal_action(int signal, Address from, Address to);
-/// Whether the signal came to this trampoline only because we had displaced a newer action.
+/// Whether the signal reached this trampoline only because we had overwritten a newer action.
 bool is_outdated(int signal, Address trampoline);
 
-/// So that a crash still gets its last block counted exactly.
+/// Wraps the default actions of faults, so that the last block before a crash is counted exactly.
 void catch_fatal_faults(const Locked& lock);
 
-/// For a library, once the process has a second thread. From then on handlers stay wrapped: putting
-/// one back could undo, for a moment, what that thread has just set.
+/// Call it in a library, once the process has a second thread. Handlers then stay wrapped for good,
+/// because unwrapping one could briefly undo what the other thread has just set.
 void share_signal_actions(const Locked& lock);
-/// Whether there was any to wrap.
+/// Returns whether any handler needed wrapping.
 bool wrap_signal_actions(const Locked& lock);
 void unwrap_signal_actions(const Locked& lock);
+
+/// Makes native threads call change_signal_action() too: while a library region is open, every
+/// handler must be wrapped. `sigaction` is libc's function. Does nothing if it cannot be patched.
+void hook_sigaction(const Locked& lock, Address sigaction);
+/// If a translated thread has just taken the patched jump, undoes the jump and returns true.
+bool step_over_sigaction_hook(Thread& thread);
+
+/// The action as the kernel has it.
+SignalAction action_of(int signal);
 
 constexpr SignalSet fault_signals =
     set_of(SIGSEGV) | set_of(SIGBUS) | set_of(SIGFPE) | set_of(SIGILL) | set_of(SIGTRAP);

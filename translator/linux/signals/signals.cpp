@@ -5,9 +5,8 @@
 #include "translator/core/hooks.hpp"
 #include "translator/core/pause.hpp"
 #include "translator/linux/signals/signal_actions.hpp"
-#include "translator/linux/system_calls.hpp"
-#include "translator/support/memory.hpp"
 #include "translator/x86_64/instrumentation/logs.hpp"
+#include "translator/x86_64/linux/kernel_abi.hpp"
 #include "translator/x86_64/recovery.hpp"
 #include "translator/x86_64/switch.hpp"
 
@@ -50,8 +49,8 @@ void defer(Thread& thread, int signal, siginfo_t& info, ucontext_t& context) {
   queue_again(signal, info);
 }
 
-/// A real-time signal that is queued again goes behind others of its number. So each of those
-/// hands over the contents of the one before it.
+/// Keeps real-time signals in order. A deferred one is queued behind others of its number, so each
+/// of those is delivered with the siginfo of the one before it.
 void restore_order(Thread& thread, siginfo_t& info) {
   if (thread.overtaken.si_signo != info.si_signo) return;
   const siginfo_t arrived = info;
@@ -63,16 +62,16 @@ void restore_order(Thread& thread, siginfo_t& info) {
   }
 }
 
-/// Signals that we had blocked must not be so in the frame, nor in the handler unless it says so.
-void settle_deferred(Thread& thread, int signal, ucontext_t& context) {
+/// Signals that only we had blocked must appear unblocked in the frame. In the handler they stay
+/// blocked only if its action says so.
+void hide_deferred_signals(Thread& thread, int signal, ucontext_t& context) {
   if (thread.deferred == 0) return;
-  SignalAction action{};
-  sys(SYS_rt_sigaction, signal, 0, &action, sizeof(SignalSet));
+  const SignalAction action = action_of(signal);
   mask_in(context) &= ~thread.deferred;
   thread.deferred &= ~(action.mask | ((action.flags & SA_NODEFER) != 0 ? 0 : set_of(signal)));
 }
 
-/// Its default action follows the return from our handler.
+/// Lets the signal's default action happen as soon as our handler returns.
 Address die(int signal, const siginfo_t& info, Address trampoline) {
   reset_signal_action(signal, trampoline, 0);
   queue_again(signal, info);
@@ -82,22 +81,6 @@ Address die(int signal, const siginfo_t& info, Address trampoline) {
 void correct_addresses(int signal, siginfo_t& info, Address seen, Address real) {
   if (is_synchronous(signal, info) && address_of(info.si_addr) == seen)
     info.si_addr = pointer<void>(real);
-}
-
-/// The state in which the kernel would have started the handler.
-void prepare_handler(Thread& thread, Address handler, siginfo_t& info, ucontext_t& context) {
-  for (unsigned name = rax; name <= r15; ++name) {
-    thread.context.registers[name] = register_in(context, static_cast<Register>(name));
-  }
-  thread.context.registers[rax] = 0;
-  thread.context.registers[rdi] = static_cast<Word>(info.si_signo);
-  thread.context.registers[rsi] = address_of(&info);
-  thread.context.registers[rdx] = address_of(&context);
-  thread.context.stack_pointer() = address_of(&context) - sizeof(Address);
-  thread.context.flags = flags_in(context) & ~(direction_flag | trap_flag);
-  thread.context.pc = handler;
-  thread.signal_stack = address_of(context.uc_stack.ss_sp);
-  thread.signal_stack_size = context.uc_stack.ss_size;
 }
 
 }  // namespace
@@ -124,10 +107,10 @@ Address on_signal(int signal, siginfo_t* info, ucontext_t* context, Address tram
       thread->in_cache = false;
       thread = &end_pause(*thread);
     }
-    if (was_paused || is_resuming(interrupted)) settle_deferred(*thread, signal, *context);
+    if (was_paused || is_resuming(interrupted)) hide_deferred_signals(*thread, signal, *context);
     correct_addresses(signal, *info, interrupted, pc_in(*context));
     restore_order(*thread, *info);
-    hooks::on_signal(*thread, register_in(*context, rsp), pc_in(*context), handler.function == 0);
+    hooks::on_signal(*thread, stack_pointer_in(*context), pc_in(*context), handler.function == 0);
   }
   if (handler.function == 0) return die(signal, *info, trampoline);
   if ((handler.flags & SA_RESETHAND) != 0)
@@ -147,22 +130,5 @@ SignalSet block_all_signals() {
 }
 
 void hold_signals(Thread& thread) { thread.deferred |= ~block_all_signals(); }
-
-void return_from_handler(Thread& thread) {
-  const Address frame = thread.context.stack_pointer();
-  // The kernel will kill the program.
-  if (!readable(frame, offsetof(ucontext_t, uc_sigmask))) return pass_to_kernel(thread);
-  auto& context = *pointer<ucontext_t>(frame);
-  constexpr Word user_64_bit_code = 0x33;
-  if ((flags_in(context) & trap_flag) != 0 ||
-      (context.uc_mcontext.gregs[REG_CSGSFS] & 0xffff) != user_64_bit_code) {
-    postpone_system_call(thread);
-    escape(thread, NativeReason::odd_instruction);
-  }
-  thread.context.pc = pc_in(context);
-  thread.deferred = 0;  // The frame has the mask to go back to.
-  pc_in(context) = address_of(after_sigreturn);
-  return_from_signal(frame);
-}
 
 }  // namespace perftally::translator

@@ -15,130 +15,125 @@ std::int32_t own_pid() {
   return process.in_foreign_namespace ? 0 : static_cast<std::int32_t>(sys(SYS_getpid));
 }
 
-void add_hold(const Hold& wanted) {
-  Hold* slot = take_slot(table->holds, &Hold::files);
+void store_reference(const EventReference& wanted) {
+  EventReference* slot = take_slot(table->references, &EventReference::files);
   if (slot != nullptr) *slot = wanted;
-  if (slot == nullptr) table->events[wanted.event].kept = true;
+  if (slot == nullptr) table->events[wanted.event].pinned = true;
 }
 
-void release(LockedTable& books, Hold& hold) {
-  const std::uint32_t index = hold.event;
-  free_slot(table->holds, &Hold::files, hold);
-  for (const Hold& other : table->holds) {
+void release(LockedTable& locked, EventReference& reference) {
+  const std::uint32_t index = reference.event;
+  free_slot(table->references, &EventReference::files, reference);
+  for (const EventReference& other : table->references) {
     if (other.files != 0 && other.event == index) return;
   }
-  if (!table->events[index].kept) remove_event(books, table->events[index]);
-}
-
-bool holds_any(Word files) {
-  for (const Hold& hold : table->holds) {
-    if (hold.files == files) return true;
-  }
-  return false;
+  if (!table->events[index].pinned) remove_event(locked, table->events[index]);
 }
 
 }  // namespace
 
-Word id_of(int descriptor) {
+Word event_id_of(int descriptor) {
   struct stat status {};
   if (sys(SYS_fstat, descriptor, &status) != 0) return 0;
   if (is_envelope(status)) {
     open_envelope(descriptor);
     sys(SYS_fstat, descriptor, &status);
   }
-  // No driver's file should get an ioctl that is not its own.
+  // Check the device first: another driver might misunderstand the ioctl.
   if (status.st_dev != table->device) return 0;
   Word id = 0;
   return sys(SYS_ioctl, descriptor, PERF_EVENT_IOC_ID, &id) == 0 ? id : 0;
 }
 
-int descriptor_of(const LockedTable& /*books*/, OpenEvent& event) {
-  if (id_of(event.descriptor) == event.id) return event.descriptor;
+int descriptor_of(const LockedTable& /*locked*/, OpenEvent& event) {
+  if (event_id_of(event.descriptor) == event.id) return event.descriptor;
   int found = -1;
   for_each_descriptor([&](int descriptor) {
-    if (id_of(descriptor) == event.id) found = event.descriptor = descriptor;
+    if (event_id_of(descriptor) == event.id) found = event.descriptor = descriptor;
   });
   return found;
 }
 
-void hold(const LockedTable& books, OpenEvent& event) {
-  const Word files = task_of(books.caller()).files;
+void add_reference(const LockedTable& locked, OpenEvent& event) {
+  const Word files = task_of(locked.caller()).files;
   const std::uint32_t index = table->events.index_of(event);
-  for (const Hold& other : table->holds) {
+  for (const EventReference& other : table->references) {
     if (other.files == files && other.event == index) return;
   }
-  add_hold({.files = files, .event = index, .pid = own_pid()});
+  store_reference({.files = files, .event = index, .pid = own_pid()});
 }
 
-OpenEvent* use_event(const LockedTable& books, Word id) {
-  OpenEvent* event = event_with(books, id);
-  if (event != nullptr) hold(books, *event);
+OpenEvent* use_event(const LockedTable& locked, Word id) {
+  OpenEvent* event = event_with(locked, id);
+  if (event != nullptr) add_reference(locked, *event);
   return event;
 }
 
-bool is_misread_natively(const LockedTable& books, int descriptor) {
-  const OpenEvent* event = event_with(books, id_of(descriptor));
+bool is_misread_natively(const LockedTable& locked, int descriptor) {
+  const OpenEvent* event = event_with(locked, event_id_of(descriptor));
   return event != nullptr && needs_correction(*event);
 }
 
-void release_closed(LockedTable& books) {
-  const Word files = task_of(books.caller()).files;
-  if (!holds_any(files)) return;
+void release_closed(LockedTable& locked) {
+  const Word files = task_of(locked.caller()).files;
+  if (find_slot(table->references, &EventReference::files, files) == nullptr) return;
   bool open[decltype(table->events)::capacity] = {};
   const bool listed = for_each_descriptor([&](int descriptor) {
-    const Word id = id_of(descriptor);
-    if (const OpenEvent* event = id != 0 ? event_with(books, id) : nullptr)
+    const Word id = event_id_of(descriptor);
+    if (const OpenEvent* event = id != 0 ? event_with(locked, id) : nullptr)
       open[table->events.index_of(*event)] = true;
   });
   if (!listed) return;
-  for (Hold& hold : table->holds) {
-    const OpenEvent& event = table->events[hold.event];
-    if (hold.files == files && !open[table->events.index_of(event)] && !is_mapped(books, event))
-      release(books, hold);
+  for (EventReference& reference : table->references) {
+    const OpenEvent& event = table->events[reference.event];
+    if (reference.files == files && !open[table->events.index_of(event)] &&
+        !is_mapped(locked, event))
+      release(locked, reference);
   }
-  release_abandoned(books);
+  release_abandoned(locked);
 }
 
-void release_if_last(LockedTable& books, Word id) {
-  const OpenEvent* event = event_with(books, id);
-  if (event == nullptr || event->kept || is_mapped(books, *event)) return;
-  if (event->copied) return release_closed(books);
+void release_if_last(LockedTable& locked, Word id) {
+  const OpenEvent* event = event_with(locked, id);
+  if (event == nullptr || event->pinned || is_mapped(locked, *event)) return;
+  if (event->copied) return release_closed(locked);
   const std::uint32_t index = table->events.index_of(*event);
-  for (Hold& hold : table->holds) {
-    if (hold.files == task_of(books.caller()).files && hold.event == index) release(books, hold);
+  for (EventReference& reference : table->references) {
+    if (reference.files == task_of(locked.caller()).files && reference.event == index)
+      release(locked, reference);
   }
-  release_abandoned(books);
+  release_abandoned(locked);
 }
 
-void release_all(LockedTable& books, Word files) {
-  for (Hold& hold : table->holds) {
-    if (hold.files == files) release(books, hold);
+void release_all(LockedTable& locked, Word files) {
+  for (EventReference& reference : table->references) {
+    if (reference.files == files) release(locked, reference);
   }
 }
 
-void release_abandoned(LockedTable& books) {
+void release_abandoned(LockedTable& locked) {
   std::int32_t alive = own_pid();
   if (alive == 0) return;
-  for (Hold& hold : table->holds) {
-    if (hold.files == 0 || hold.pid <= 0 || hold.pid == alive) continue;
-    if (sys(SYS_kill, hold.pid, 0) == -ESRCH) {
-      release(books, hold);
+  for (EventReference& reference : table->references) {
+    if (reference.files == 0 || reference.pid <= 0 || reference.pid == alive) continue;
+    if (sys(SYS_kill, reference.pid, 0) == -ESRCH) {
+      release(locked, reference);
     } else {
-      alive = hold.pid;
+      alive = reference.pid;
     }
   }
 }
 
-void copy_holds(const LockedTable& books, Word files) {
-  for (const Hold& hold : table->holds) {
-    if (hold.files == task_of(books.caller()).files)
-      add_hold({.files = files, .event = hold.event});
+void copy_references(const LockedTable& locked, Word files) {
+  for (const EventReference& reference : table->references) {
+    if (reference.files == task_of(locked.caller()).files)
+      store_reference({.files = files, .event = reference.event});
   }
 }
 
-void sign_holds(const LockedTable& /*books*/, Word files, int pid) {
-  for (Hold& hold : table->holds) {
-    if (hold.files == files) hold.pid = pid;
+void set_pid_of_references(const LockedTable& /*locked*/, Word files, int pid) {
+  for (EventReference& reference : table->references) {
+    if (reference.files == files) reference.pid = pid;
   }
 }
 

@@ -1,4 +1,5 @@
-// Which descriptors are events, and when the last one of an event is closed.
+// Tracks which file descriptors are perf events, and frees an event when its last one is closed. A
+// `files` value identifies a descriptor table: see Task::files.
 #pragma once
 
 #include <dirent.h>
@@ -8,14 +9,14 @@
 
 namespace perftally::translator::pmu {
 
-/// The id of the event, or 0 if it is no event. Asks the kernel, so any copy of it is known.
-/// An envelope (see passing.hpp) becomes its event here.
-Word id_of(int descriptor);
+/// The kernel's id of the event, or 0 if the descriptor is no event. Works for any duplicate. If
+/// the descriptor is an envelope (see calls/passing.hpp), it is first replaced by the event inside.
+Word event_id_of(int descriptor);
 
 /// One of the caller's descriptors for the event, or -1.
-int descriptor_of(const LockedTable& books, OpenEvent& event);
+int descriptor_of(const LockedTable& locked, OpenEvent& event);
 
-/// False if they cannot be listed.
+/// Calls `visit` with each of the calling thread's descriptors. False if they cannot be listed.
 template <class Visitor>
 bool for_each_descriptor(Visitor visit) {
   const File directory{sys(SYS_open, "/proc/thread-self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
@@ -32,25 +33,25 @@ bool for_each_descriptor(Visitor visit) {
   return size == 0;
 }
 
-/// Notes that the caller has the event open.
-void hold(const LockedTable& books, OpenEvent& event);
-/// The event with this id, or null. The caller may have been sent it, and holds it from now on.
-OpenEvent* use_event(const LockedTable& books, Word id);
+/// Records that the caller's descriptor table has the event open.
+void add_reference(const LockedTable& locked, OpenEvent& event);
+/// The event with this id, or null. Adds a reference, as the caller may have received it by socket.
+OpenEvent* use_event(const LockedTable& locked, Word id);
 
 /// Whether it is an event for which the kernel's own answer to a read would be wrong.
-bool is_misread_natively(const LockedTable& books, int descriptor);
+bool is_misread_natively(const LockedTable& locked, int descriptor);
 
-/// Lets go of the events of which the caller has neither a descriptor nor a page left.
-void release_closed(LockedTable& books);
-/// The same after one descriptor was closed, but quick unless the event had several.
-void release_if_last(LockedTable& books, Word id);
-void release_all(LockedTable& books, Word files);
-/// Lets go for processes that were killed.
-void release_abandoned(LockedTable& books);
+/// Drops the references to events that the caller no longer has open or mapped.
+void release_closed(LockedTable& locked);
+/// The same for one event whose descriptor was just closed. Fast unless it was ever duplicated.
+void release_if_last(LockedTable& locked, Word id);
+void release_all(LockedTable& locked, Word files);
+/// Drops the references of processes that were killed.
+void release_abandoned(LockedTable& locked);
 
 /// For a child that gets a copy of the caller's descriptors.
-void copy_holds(const LockedTable& books, Word files);
-/// For that child, once it has a pid.
-void sign_holds(const LockedTable& books, Word files, int pid);
+void copy_references(const LockedTable& locked, Word files);
+/// Tells those copies the child's pid, once it is known.
+void set_pid_of_references(const LockedTable& locked, Word files, int pid);
 
 }  // namespace perftally::translator::pmu

@@ -12,12 +12,12 @@
 namespace perftally::translator::pmu {
 namespace {
 
-// The lock holds a tid, and these.
+// The lock's value is its holder's thread id, with these flags.
 constexpr std::uint32_t has_waiters = 1U << 31;
 constexpr std::uint32_t foreign_holder = 1U << 30;
 
 constexpr timespec nap{.tv_nsec = 10'000'000};
-constexpr int naps_until_taken = 200;
+constexpr int naps_until_takeover = 200;
 
 bool is_gone(std::uint32_t id) {
   return !process.in_foreign_namespace && (id & foreign_holder) == 0 &&
@@ -30,22 +30,22 @@ void lock_table(const Thread& caller) {
   std::uint32_t holder = 0;
   if (table->lock.compare_exchange_strong(holder, own)) return;
   for (int naps = 0;; holder = table->lock) {
-    if (holder == 0 || naps >= naps_until_taken || (naps != 0 && is_gone(holder))) {
+    if (holder == 0 || naps >= naps_until_takeover || (naps != 0 && is_gone(holder))) {
       if (table->lock.compare_exchange_strong(holder, own | has_waiters)) return;
     } else if (table->lock.compare_exchange_strong(holder, holder | has_waiters)) {
-      const std::uint32_t pulse = table->pulse;
+      const std::uint32_t heartbeat = table->heartbeat;
       if (sys(SYS_futex, &table->lock, FUTEX_WAIT, holder | has_waiters, &nap) == -ETIMEDOUT)
         ++naps;
-      if (table->pulse != pulse) naps = 0;
+      if (table->heartbeat != heartbeat) naps = 0;
     }
   }
 }
 
-/// False if the tool has ended.
+/// Has the tool fill in the counters that are `asked`. False if the tool has ended.
 bool ask_tool() {
   const std::uint32_t question = ++table->question;
   wake_reader();
-  for (std::uint32_t seen = 0; (seen = table->answered) != question; ++table->pulse) {
+  for (std::uint32_t seen = 0; (seen = table->answered) != question; ++table->heartbeat) {
     if (process.ledger->closed || is_gone(static_cast<std::uint32_t>(table->tool))) return false;
     sys(SYS_futex, &table->answered, FUTEX_WAIT, seen, &nap);
   }
@@ -59,13 +59,13 @@ Word lifetime_count(const Locked& lock, Thread& thread, std::size_t source) {
 }
 
 void advance(Counter& counter, Word total) {
-  // A running thread is seen a block ahead at times, and a count must not go back.
-  if (static_cast<std::int64_t>(total - counter.mark) < 0) return;
+  // A running thread's total may include the rest of its block, and a count must never decrease.
+  if (static_cast<std::int64_t>(total - counter.last_total) < 0) return;
   if (is_counting(counter)) {
-    counter.count += total - counter.mark;
-    counter.until_overflow -= static_cast<std::int64_t>(total - counter.mark);
+    counter.count += total - counter.last_total;
+    counter.until_overflow -= static_cast<std::int64_t>(total - counter.last_total);
   }
-  counter.mark = total;
+  counter.last_total = total;
 }
 
 void start_period(Counter& counter) {
@@ -77,20 +77,20 @@ void start_period(Counter& counter) {
 }
 
 bool misses_work(const Counter& counter) {
-  // We do not see a native exec through, so what waits for one is taken to be enabled.
+  // We cannot follow a native exec, so an event with enable_on_exec counts as enabled.
   const auto is_on = [](const Counter& one) { return one.enabled || one.enable_on_exec; };
   return counter.native && !counter.ended && is_on(counter) &&
          is_on(table->counters[counter.leader]);
 }
 
-/// Before a change that may stop counters, after which misses_work() would no longer tell.
+/// Call before stopping counters: misses_work() is false for a stopped one.
 void remember_missed_work() {
   for (const Counter& counter : table->counters) {
     if (counter.serial != 0 && misses_work(counter)) event_of(counter).missed_work = true;
   }
 }
 
-/// Takes an event or a counter out of its group. Those that it led go on alone.
+/// Takes an event or a counter out of its group. If it was the leader, the others become leaders.
 template <class T, std::uint32_t Capacity>
 void detach(Pool<T, Capacity>& pool, T& member) {
   const std::uint32_t index = member.leader = pool.index_of(member);
@@ -138,9 +138,9 @@ bool copy_group(const Counter& leader, Word child) {
 }
 
 /// Frees the counters of threads that were killed, if the room is needed.
-void make_room(LockedTable& books) {
+void make_room(LockedTable& locked) {
   if (table->counters.used + table->events.used < table->counters.capacity) return;
-  books.settle([](const Counter& counter) { return counter.inherited; });
+  locked.update([](const Counter& counter) { return counter.inherited; });
 }
 
 }  // namespace
@@ -169,14 +169,14 @@ Thread* thread_with(const Locked& lock, Word serial) {
 
 LockedTable::LockedTable(Thread& caller) : caller_{caller} {
   lock_table(caller);
-  ++table->pulse;
+  ++table->heartbeat;
 }
 
 LockedTable::~LockedTable() {
   if ((table->lock.exchange(0) & has_waiters) != 0) sys(SYS_futex, &table->lock, FUTEX_WAKE, 1);
 }
 
-bool LockedTable::settle_asked() {
+bool LockedTable::update_asked() {
   Word known = 0;
   unsigned known_sources = 0;
   EventCounts tally{};
@@ -214,33 +214,29 @@ bool is_counting(const Counter& counter) {
   return counter.enabled && !counter.on_other_cpu && table->counters[counter.leader].enabled;
 }
 
-OpenEvent* event_with(const LockedTable& /*books*/, Word id) {
-  for (OpenEvent& event : table->events) {
-    if (event.id == id && id != 0) return &event;
-  }
-  return nullptr;
+OpenEvent* event_with(const LockedTable& /*locked*/, Word id) {
+  return id != 0 ? find_slot(table->events, &OpenEvent::id, id) : nullptr;
 }
 
-Word value_of(const LockedTable& /*books*/, const OpenEvent& event) {
-  Word value = event.of_ended_children;
+Word value_of(const LockedTable& /*locked*/, const OpenEvent& event) {
+  Word value = event.count_of_ended_children;
   for (const Counter& counter : table->counters) {
     if (is_counter_of(counter, event)) value += counter.count;
   }
   return value;
 }
 
-Counter* first_counter(const LockedTable& /*books*/, const OpenEvent& event) {
+Counter* first_counter(const LockedTable& /*locked*/, const OpenEvent& event) {
   for (Counter& counter : table->counters) {
     if (is_counter_of(counter, event) && !counter.inherited) return &counter;
   }
   return nullptr;
 }
 
-bool has_missed_work(const LockedTable& /*books*/, const OpenEvent& event) {
-  for (const Counter& counter : table->counters) {
-    if (is_counter_of(counter, event) && misses_work(counter)) return true;
-  }
-  return event.missed_work;
+bool has_missed_work(const LockedTable& /*locked*/, const OpenEvent& event) {
+  return event.missed_work || std::ranges::any_of(table->counters, [&](const Counter& counter) {
+           return is_counter_of(counter, event) && misses_work(counter);
+         });
 }
 
 bool needs_correction(const OpenEvent& event) {
@@ -249,19 +245,19 @@ bool needs_correction(const OpenEvent& event) {
   for (const OpenEvent& member : table->events) {
     if (member.id != 0 && member.leader == event.leader && member.emulated()) return true;
   }
-  return (event.read_format & PERF_FORMAT_ID) == 0;  // We have asked for ids all the same.
+  return (event.read_format & PERF_FORMAT_ID) == 0;  // We always ask the kernel for ids.
 }
 
-bool settle_group(LockedTable& books, const OpenEvent& member) {
-  return books.settle([&](const Counter& counter) {
+bool update_group(LockedTable& locked, const OpenEvent& member) {
+  return locked.update([&](const Counter& counter) {
     return event_of(counter).leader == member.leader && event_of(counter).emulated();
   });
 }
 
-OpenEvent* add_event(LockedTable& books, const OpenEvent& event, const OpenEvent* leader,
+OpenEvent* add_event(LockedTable& locked, const OpenEvent& event, const OpenEvent* leader,
                      Word serial, bool enabled) {
-  make_room(books);
-  const Counter* leading = leader != nullptr ? first_counter(books, *leader) : nullptr;
+  make_room(locked);
+  const Counter* leading = leader != nullptr ? first_counter(locked, *leader) : nullptr;
   Counter* counter = take_slot(table->counters, &Counter::serial);
   OpenEvent* added = counter != nullptr ? take_slot(table->events, &OpenEvent::id) : nullptr;
   if (added == nullptr) return nullptr;
@@ -273,15 +269,15 @@ OpenEvent* add_event(LockedTable& books, const OpenEvent& event, const OpenEvent
               .enable_on_exec = event.enable_on_exec,
               .on_other_cpu = event.cpu >= 0};
   start_period(*counter);
-  if (event.emulated()) books.settle([&](const Counter& other) { return &other == counter; });
+  if (event.emulated()) locked.update([&](const Counter& other) { return &other == counter; });
   counter->enabled = enabled && !counter->ended;
   ++table->changes;
   return added;
 }
 
-void remove_event(LockedTable& books, OpenEvent& event) {
+void remove_event(LockedTable& locked, OpenEvent& event) {
   const std::uint32_t index = table->events.index_of(event);
-  books.settle([&](const Counter& counter) {
+  locked.update([&](const Counter& counter) {
     return event_of(counter).leader == index && counter.event != index;
   });
   for (Counter& counter : table->counters) {
@@ -292,7 +288,7 @@ void remove_event(LockedTable& books, OpenEvent& event) {
   ++table->changes;
 }
 
-void set_enabled(const LockedTable& /*books*/, const OpenEvent& event, bool enabled) {
+void set_enabled(const LockedTable& /*locked*/, const OpenEvent& event, bool enabled) {
   if (!enabled) remember_missed_work();
   for (Counter& counter : table->counters) {
     if (is_counter_of(counter, event) && !counter.ended) counter.enabled = enabled;
@@ -301,41 +297,41 @@ void set_enabled(const LockedTable& /*books*/, const OpenEvent& event, bool enab
 }
 
 // As in the kernel, what ended children have counted stays.
-void reset(const LockedTable& /*books*/, const OpenEvent& event) {
+void reset(const LockedTable& /*locked*/, const OpenEvent& event) {
   for (Counter& counter : table->counters) {
     if (is_counter_of(counter, event)) counter.count = 0;
   }
   ++table->changes;
 }
 
-void set_rate(const LockedTable& books, OpenEvent& event, Word rate) {
+void set_rate(const LockedTable& locked, OpenEvent& event, Word rate) {
   event.sampling.rate = rate;
-  if (Counter* counter = first_counter(books, event)) start_period(*counter);
+  if (Counter* counter = first_counter(locked, event)) start_period(*counter);
   ++table->changes;
 }
 
-bool inherit_counters(LockedTable& books, Word child, bool is_thread) {
-  make_room(books);
+bool inherit_counters(LockedTable& locked, Word child, bool is_thread) {
+  make_room(locked);
   for (const Counter& counter : table->counters) {
     const bool leads = &table->counters[counter.leader] == &counter;
-    if (counter.serial != books.caller().ledger_serial || !leads) continue;
+    if (counter.serial != locked.caller().ledger_serial || !leads) continue;
     if (is_inherited(counter, is_thread) && !copy_group(counter, child)) return false;
   }
   return true;
 }
 
-void remove_at_exec(const LockedTable& books, Counter& counter) {
+void remove_at_exec(const LockedTable& locked, Counter& counter) {
   detach(table->counters, counter);
   if (!counter.inherited) detach(table->events, event_of(counter));
-  end_counter(books, counter);
+  end_counter(locked, counter);
 }
 
-void end_counter(const LockedTable& /*books*/, Counter& counter) {
+void end_counter(const LockedTable& /*locked*/, Counter& counter) {
   if (counter.native) remember_missed_work();
   counter.ended = true;
   counter.enabled = false;
   if (counter.inherited) {
-    event_of(counter).of_ended_children += counter.count;
+    event_of(counter).count_of_ended_children += counter.count;
     remove_counter(counter);
   } else {
     ++table->changes;

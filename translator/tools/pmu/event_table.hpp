@@ -1,5 +1,8 @@
-// The rules by which events count: the kernel's, for groups, inheritance and descriptors.
+// Locks and updates the emulated PMU's table (see abi/pmu_table.hpp). It follows the kernel's rules
+// for enabling, grouping and inheriting events.
 #pragma once
+
+#include <algorithm>
 
 #include "translator/abi/pmu_table.hpp"
 #include "translator/core/thread.hpp"
@@ -12,6 +15,7 @@ namespace perftally::translator::pmu {
 /// Whether any process has an event open. Takes no lock.
 inline bool in_use() { return __atomic_load_n(&table->events.used, __ATOMIC_RELAXED) != 0; }
 
+/// Counts something for the tool to tell the user after the run.
 inline void remark(Remark what) { ++table->remarks[static_cast<std::size_t>(what)]; }
 inline void remark_once(Remark what, bool& done) {
   if (!done) remark(what);
@@ -21,13 +25,17 @@ inline void remark_once(Remark what, bool& done) {
 /// In nanoseconds.
 Word time_on(int clock);
 
-/// All that a thread of this process has done since its birth.
+/// All that a thread of this process has counted since it started, across execs.
 EventCounts lifetime_tally(const Locked& lock, Thread& thread);
 /// The thread of this process that has this serial, if there is one.
 Thread* thread_with(const Locked& lock, Word serial);
+/// The serial of the thread with this id, in any process of the command. 0 if it is not translated.
+Word serial_of(Thread& caller, int tid);
+/// Whether the thread with this serial has exec'd a program that runs natively.
+bool runs_native_program(Word serial);
 
-/// Holds the process's lock and the table's. The holder of that may be killed, so it is taken from
-/// one that is gone, or has not moved for two seconds.
+/// Holds the process's lock and the table's lock. Another process may be killed while it holds the
+/// table's, so that lock is taken over if its holder has died, or has been idle for two seconds.
 class LockedTable {
  public:
   explicit LockedTable(Thread& caller);
@@ -38,17 +46,17 @@ class LockedTable {
   [[nodiscard]] const Locked& lock() const { return lock_; }
   [[nodiscard]] Thread& caller() const { return caller_; }
 
-  /// Brings the chosen counters up to date. It must come before any change to whether they count.
-  /// False if some are of other processes and the tool has ended, so that they stay as they were.
+  /// Brings the chosen counters up to date. Call it before starting or stopping them. False if some
+  /// belong to other processes and the tool has ended; those keep their old values.
   template <class Choice>
-  bool settle(Choice chosen) {
+  bool update(Choice chosen) {
     for (Counter& counter : table->counters)
       counter.asked = counter.serial != 0 && !counter.ended && chosen(counter);
-    return settle_asked();
+    return update_asked();
   }
 
  private:
-  bool settle_asked();
+  bool update_asked();
 
   Locked lock_;
   Thread& caller_;
@@ -61,40 +69,46 @@ inline bool is_counter_of(const Counter& counter, const OpenEvent& event) {
 bool is_counting(const Counter& counter);
 
 /// Null if it is not in the table.
-OpenEvent* event_with(const LockedTable& books, Word id);
-/// As of the last settling.
-Word value_of(const LockedTable& books, const OpenEvent& event);
-/// Its counter on the thread that it was opened for.
-Counter* first_counter(const LockedTable& books, const OpenEvent& event);
-bool settle_group(LockedTable& books, const OpenEvent& member);
-/// Whether its value lacks work that ran natively.
-bool has_missed_work(const LockedTable& books, const OpenEvent& event);
+OpenEvent* event_with(const LockedTable& locked, Word id);
+/// The event's count, children included, as of the last update.
+Word value_of(const LockedTable& locked, const OpenEvent& event);
+/// The event's counter on the thread that it was opened for.
+Counter* first_counter(const LockedTable& locked, const OpenEvent& event);
+bool update_group(LockedTable& locked, const OpenEvent& member);
+/// Whether the event's count lacks work that ran natively.
+bool has_missed_work(const LockedTable& locked, const OpenEvent& event);
 /// Whether the kernel's own answer to a read would be wrong.
 bool needs_correction(const OpenEvent& event);
 
 /// `leader` may be null. Returns null if the table is full.
-OpenEvent* add_event(LockedTable& books, const OpenEvent& event, const OpenEvent* leader,
+OpenEvent* add_event(LockedTable& locked, const OpenEvent& event, const OpenEvent* leader,
                      Word serial, bool enabled);
-void remove_event(LockedTable& books, OpenEvent& event);
+void remove_event(LockedTable& locked, OpenEvent& event);
 
-// These apply to the children's copies too. The group must have been settled.
-void set_enabled(const LockedTable& books, const OpenEvent& event, bool enabled);
-void reset(const LockedTable& books, const OpenEvent& event);
+// These also apply to the counters that children have inherited. Update the group first.
+void set_enabled(const LockedTable& locked, const OpenEvent& event, bool enabled);
+void reset(const LockedTable& locked, const OpenEvent& event);
 /// For PERF_EVENT_IOC_PERIOD, which also starts the period afresh.
-void set_rate(const LockedTable& books, OpenEvent& event, Word rate);
+void set_rate(const LockedTable& locked, OpenEvent& event, Word rate);
 
 /// Gives a child its copies of the caller's counters. False if there is no room for them.
-bool inherit_counters(LockedTable& books, Word child, bool is_thread);
-/// For a settled counter whose thread has ended.
-void end_counter(const LockedTable& books, Counter& counter);
+bool inherit_counters(LockedTable& locked, Word child, bool is_thread);
+/// For an up-to-date counter whose thread has ended.
+void end_counter(const LockedTable& locked, Counter& counter);
 /// For remove_on_exec, which also breaks its group up.
-void remove_at_exec(const LockedTable& books, Counter& counter);
+void remove_at_exec(const LockedTable& locked, Counter& counter);
 
+/// The first slot whose member `key` equals `value`, or null.
+template <class T, std::uint32_t Capacity>
+T* find_slot(Pool<T, Capacity>& pool, std::uint64_t T::*key, std::uint64_t value) {
+  T* slot = std::ranges::find(pool, value, key);
+  return slot != pool.end() ? slot : nullptr;
+}
+
+/// A slot is free while its `key` is 0. Null if the pool is full.
 template <class T, std::uint32_t Capacity>
 T* take_slot(Pool<T, Capacity>& pool, std::uint64_t T::*key) {
-  for (T& slot : pool) {
-    if (slot.*key == 0) return &slot;
-  }
+  if (T* slot = find_slot(pool, key, 0)) return slot;
   return pool.used < Capacity ? &pool.slots[pool.used++] : nullptr;
 }
 

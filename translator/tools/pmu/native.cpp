@@ -1,9 +1,12 @@
-#include "translator/tools/pmu/native.hpp"
+// What the emulated PMU does when a thread leaves the translator. Native code is not counted, and
+// would read the dummy's 0 from an emulated event. Both become errors: reading an event that has
+// missed work fails, and the native code's descriptors of emulated events are withdrawn.
 
 #include <fcntl.h>
 
 #include "translator/tools/pmu/descriptors.hpp"
 #include "translator/tools/pmu/pages.hpp"
+#include "translator/tools/pmu/pmu_tool.hpp"
 
 namespace perftally::translator::pmu {
 namespace {
@@ -27,7 +30,7 @@ void mark_counters(Word serial, bool native) {
   ++table->changes;
 }
 
-/// Puts a descriptor in its place on which every use gives EBADF. Its number stays taken.
+/// Replaces the descriptor with one on which every use gives EBADF, so its number stays taken.
 void withdraw(int descriptor, bool closes_at_exec) {
   const File placeholder{sys(SYS_open, "/", O_PATH | O_CLOEXEC)};
   if (failed(sys(SYS_dup3, placeholder.get(), descriptor, closes_at_exec ? O_CLOEXEC : 0)))
@@ -35,34 +38,33 @@ void withdraw(int descriptor, bool closes_at_exec) {
   remark(Remark::withdrawn);
 }
 
-/// Calls `visit` with each descriptor that only we can read right, and whether exec closes it.
+/// Calls `visit` with each descriptor that native code would misread, and its close-on-exec flag.
 template <class Visitor>
 void for_each_emulated(Visitor visit) {
   for_each_descriptor([&](int descriptor) {
-    const Word id = id_of(descriptor);
-    for (const OpenEvent& event : table->events) {
-      if (id != 0 && event.id == id && needs_correction(event))
-        visit(descriptor, sys(SYS_fcntl, descriptor, F_GETFD) == FD_CLOEXEC);
-    }
+    const Word id = event_id_of(descriptor);
+    const OpenEvent* event = id != 0 ? find_slot(table->events, &OpenEvent::id, id) : nullptr;
+    if (event != nullptr && needs_correction(*event))
+      visit(descriptor, sys(SYS_fcntl, descriptor, F_GETFD) == FD_CLOEXEC);
   });
 }
 
 }  // namespace
 
-void go_native(Thread& thread) {
+void PmuTool::before_native(Thread& thread) {
   if (!in_use()) return;
-  LockedTable books{thread};
+  LockedTable locked{thread};
   mark_counters(thread.ledger_serial, true);
   for_each_emulated(withdraw);
-  if (!thread.shares_only_memory) withdraw_pages(books);
-  release_closed(books);
+  if (!thread.shares_only_memory) withdraw_pages(locked);
+  release_closed(locked);
 }
 
-void prepare_native_exec(Thread& thread) {
+void PmuTool::before_native_exec(Thread& thread) {
   task_of(thread).execs_natively = true;
   native_mark(thread.ledger_serial) = thread.ledger_serial;
   if (!in_use()) return;
-  const LockedTable books{thread};
+  const LockedTable locked{thread};
   mark_counters(thread.ledger_serial, true);
   for_each_emulated([&](int descriptor, bool closes_at_exec) {
     if (closes_at_exec) return;
@@ -74,10 +76,11 @@ void prepare_native_exec(Thread& thread) {
   });
 }
 
-void cancel_native_exec(Thread& thread) {
-  task_of(thread).execs_natively = false;
+// Undoes before_native_exec(), if the exec has failed or a signal came first.
+void PmuTool::after_system_call(Thread& thread) {
+  if (!std::exchange(task_of(thread).execs_natively, false)) return;
   native_mark(thread.ledger_serial) = 0;
-  const LockedTable books{thread};
+  const LockedTable locked{thread};
   mark_counters(thread.ledger_serial, false);
   for (Withdrawn& one : withdrawn) {
     if (one.serial != thread.ledger_serial) continue;
@@ -88,7 +91,7 @@ void cancel_native_exec(Thread& thread) {
   }
 }
 
-void prepare_native_start(Word serial) {
+void PmuTool::on_start_failed(Word serial, const ExecData& /*inherited*/) {
   if (table == nullptr || serial == 0) return;
   mark_counters(serial, true);
   for_each_emulated(withdraw);

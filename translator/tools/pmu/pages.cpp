@@ -1,6 +1,6 @@
-// The kernel rewrites a dummy's page at each switch, so the program gets a copy that we write. Its
-// counter holds the whole count, and its lock moves only when an event changes: a read is never
-// retried by chance, and so always takes the same instructions.
+// The kernel rewrites a dummy's page at each context switch, so the program maps a copy that we
+// write. The emulated counter holds the whole count, and the page's sequence lock changes only when
+// an event does. So the program never retries a read, and always runs the same instructions.
 
 #include "translator/tools/pmu/pages.hpp"
 
@@ -10,46 +10,44 @@
 #include <cerrno>
 
 #include "translator/core/dispatch.hpp"
-#include "translator/core/hooks.hpp"
 #include "translator/linux/memory_calls.hpp"
-#include "translator/tools/counting/counting.hpp"
 #include "translator/tools/pmu/descriptors.hpp"
+#include "translator/tools/pmu/pmu_tool.hpp"
 #include "translator/tools/pmu/sampling/ring.hpp"
+#include "translator/x86_64/linux/kernel_abi.hpp"
 
-namespace perftally::translator {
-namespace pmu {
+namespace perftally::translator::pmu {
 namespace {
 
 constexpr unsigned counter_width = 48;
 constexpr Word counter_mask = (Word{1} << counter_width) - 1;
-/// Intel's fixed counter of instructions, which some programs read without a look at the page.
-constexpr std::uint32_t fixed_instructions = 1 << 30;
 
-/// Its index is the number of its counter.
-struct Page {
+/// One mmap of an emulated event. Its index in `pages` is the counter number that rdpmc takes.
+struct MappedPage {
   Word id;  ///< Of the event. 0 marks a free slot.
   bool counts_instructions;
   bool is_writable;
   bool withdrawn;
-  Address shown;    ///< Where the program has it.
-  Address alias;    ///< Where we write it, and the ring after it.
-  Address kernels;  ///< The dummy's own mapping, which keeps the event alive.
+  Address program_view;  ///< The address that mmap returned to the program.
+  Address own_view;      ///< Our writable mapping of the same memory.
+  Address kernel_view;   ///< The dummy's own mapping, which keeps the event alive.
   Word size;
 };
 
-Pool<Page, 1024> pages;
+Pool<MappedPage, 1024> pages;
 
-const Page* page_with_counter(std::uint32_t number) {
+const MappedPage* page_with_counter(std::uint32_t number) {
   if (number < pages.capacity) return pages[number].id != 0 ? &pages[number] : nullptr;
-  for (const Page& page : pages) {
-    if (number == fixed_instructions && page.id != 0 && page.counts_instructions) return &page;
+  for (const MappedPage& page : pages) {
+    if (number == fixed_instruction_counter && page.id != 0 && page.counts_instructions)
+      return &page;
   }
   return nullptr;
 }
 
-/// The part that describes the counter and its clock.
-perf_event_mmap_page copy_of_kernels(const Page& page) {
-  const auto& source = *pointer<perf_event_mmap_page>(page.kernels);
+/// A consistent copy of the kernel's page, which has the event's times and the clock's scale.
+perf_event_mmap_page copy_of_kernel_page(const MappedPage& page) {
+  const auto& source = *pointer<perf_event_mmap_page>(page.kernel_view);
   perf_event_mmap_page copy;
   do {
     const std::uint32_t lock = __atomic_load_n(&source.lock, __ATOMIC_ACQUIRE);
@@ -60,107 +58,106 @@ perf_event_mmap_page copy_of_kernels(const Page& page) {
   return copy;
 }
 
-void write_page(const LockedTable& books, const Page& page, const Counter& counter, bool is_new) {
-  auto& shown = *pointer<perf_event_mmap_page>(page.alias);
-  // A page has no way to give an error, but no count is negative.
-  const bool fails = page.withdrawn || has_missed_work(books, event_of(counter));
+void write_page(const LockedTable& locked, const MappedPage& page, const Counter& counter,
+                bool is_new) {
+  auto& program_view = *pointer<perf_event_mmap_page>(page.own_view);
+  // The page cannot report an error, so it shows -1, which no real count is.
+  const bool fails = page.withdrawn || has_missed_work(locked, event_of(counter));
   const std::uint32_t index = is_counting(counter) && !fails ? pages.index_of(page) + 1 : 0;
   const auto offset = fails ? -1 : static_cast<std::int64_t>(index != 0 ? 0 : counter.count);
-  if (!is_new && shown.index == index && shown.offset == offset) return;
-  perf_event_mmap_page next = copy_of_kernels(page);
-  next.lock = __atomic_add_fetch(&shown.lock, 1, __ATOMIC_SEQ_CST);
+  if (!is_new && program_view.index == index && program_view.offset == offset) return;
+  perf_event_mmap_page next = copy_of_kernel_page(page);
+  next.lock = __atomic_add_fetch(&program_view.lock, 1, __ATOMIC_SEQ_CST);
   next.index = index;
   next.offset = offset;
   next.cap_user_rdpmc = !fails;
   next.pmc_width = counter_width;
-  __builtin_memcpy(&shown, &next, is_new ? sizeof next : offsetof(perf_event_mmap_page, data_head));
-  __atomic_add_fetch(&shown.lock, 1, __ATOMIC_SEQ_CST);
+  __builtin_memcpy(&program_view, &next,
+                   is_new ? sizeof next : offsetof(perf_event_mmap_page, data_head));
+  __atomic_add_fetch(&program_view.lock, 1, __ATOMIC_SEQ_CST);
 }
 
-const Counter* counter_of(const LockedTable& books, const Page& page) {
-  const OpenEvent* event = event_with(books, page.id);
-  return event != nullptr ? first_counter(books, *event) : nullptr;
+const Counter* counter_of(const LockedTable& locked, const MappedPage& page) {
+  const OpenEvent* event = event_with(locked, page.id);
+  return event != nullptr ? first_counter(locked, *event) : nullptr;
 }
 
-void unmap_own_views(const Page& page) {
-  if (page.alias != 0) sys(SYS_munmap, page.alias, page.size);
-  sys(SYS_munmap, page.kernels, page.size);
+void unmap_own_views(const MappedPage& page) {
+  if (page.own_view != 0) sys(SYS_munmap, page.own_view, page.size);
+  sys(SYS_munmap, page.kernel_view, page.size);
 }
 
 /// Another mapping of the same event in this process, if there is one.
-const Page* twin_of(const Page& page) {
-  for (const Page& other : pages) {
+const MappedPage* other_mapping_of(const MappedPage& page) {
+  for (const MappedPage& other : pages) {
     if (other.id == page.id && &other != &page) return &other;
   }
   return nullptr;
 }
 
-/// Sets `shown` and `alias`, or returns an errno negated.
-long map_copy(const SystemCall& call, Page& page) {
+/// Sets `program_view` and `own_view`, or returns an errno negated.
+long map_copy(const SystemCall& call, MappedPage& page) {
   SystemCall anonymous = call;
   anonymous.arguments[2] = PROT_READ | PROT_WRITE;
   anonymous.arguments[3] |= MAP_ANONYMOUS;
   anonymous.arguments[4] = ~Word{0};
-  long shown = 0;
-  make_memory_call(anonymous, shown);
-  if (failed(shown)) return shown;
+  const long program_view = make_memory_call(anonymous).value_or(-EINVAL);
+  if (failed(program_view)) return program_view;
   {
     const Locked lock;
-    if (const Page* twin = twin_of(page))
-      sys(SYS_mremap, twin->alias, 0, page.size, MREMAP_MAYMOVE | MREMAP_FIXED, shown);
+    if (const MappedPage* other_mapping = other_mapping_of(page))
+      sys(SYS_mremap, other_mapping->own_view, 0, page.size, MREMAP_MAYMOVE | MREMAP_FIXED,
+          program_view);
   }
-  sys(SYS_madvise, shown, page.size, MADV_DONTFORK);
-  const long alias = sys(SYS_mremap, shown, 0, page.size, MREMAP_MAYMOVE);
-  if (failed(alias)) {
-    sys(SYS_munmap, shown, page.size);
-    return alias;
+  sys(SYS_madvise, program_view, page.size, MADV_DONTFORK);
+  const long own_view = sys(SYS_mremap, program_view, 0, page.size, MREMAP_MAYMOVE);
+  if (failed(own_view)) {
+    sys(SYS_munmap, program_view, page.size);
+    return own_view;
   }
-  sys(SYS_mprotect, shown, page.size, call.arguments[2]);
-  page.shown = static_cast<Address>(shown);
-  page.alias = static_cast<Address>(alias);
+  sys(SYS_mprotect, program_view, page.size, call.arguments[2]);
+  page.program_view = static_cast<Address>(program_view);
+  page.own_view = static_cast<Address>(own_view);
   return 0;
 }
 
-long add_page(Thread& thread, Page page) {
-  const LockedTable books{thread};
-  const Counter* counter = counter_of(books, page);
-  const bool is_first = twin_of(page) == nullptr;
-  Page* slot = counter != nullptr ? take_slot(pages, &Page::id) : nullptr;
+long add_page(Thread& thread, MappedPage page) {
+  const LockedTable locked{thread};
+  const Counter* counter = counter_of(locked, page);
+  const bool is_first = other_mapping_of(page) == nullptr;
+  MappedPage* slot = counter != nullptr ? take_slot(pages, &MappedPage::id) : nullptr;
   if (slot == nullptr) {
-    sys(SYS_munmap, page.shown, page.size);
+    sys(SYS_munmap, page.program_view, page.size);
     return -ENOMEM;
   }
   page.counts_instructions = event_of(*counter).source == instructions;
   *slot = page;
-  write_page(books, *slot, *counter, is_first);
+  write_page(locked, *slot, *counter, is_first);
   if (is_first && page.size > page_size)
-    add_ring(books, event_of(*counter), page.alias, page.kernels, page.size, !page.is_writable);
-  return static_cast<long>(page.shown);
+    add_ring(locked, event_of(*counter), page.own_view, page.kernel_view, page.size,
+             !page.is_writable);
+  return static_cast<long>(page.program_view);
 }
 
-void remove_page(const LockedTable& books, Page& page) {
-  Ring* ring = ring_of(books, event_with(books, page.id));
-  const Page* twin = twin_of(page);
-  if (ring != nullptr && twin == nullptr) remove_ring(books, page.id);
-  if (ring != nullptr && twin != nullptr) {
-    ring->ours = twin->alias;
-    ring->kernels = twin->kernels;
-    ring->frees_kernels = twin->is_writable;
+void remove_page(const LockedTable& locked, MappedPage& page) {
+  Ring* ring = ring_of(locked, event_with(locked, page.id));
+  const MappedPage* other_mapping = other_mapping_of(page);
+  if (ring != nullptr && other_mapping == nullptr) remove_ring(locked, page.id);
+  if (ring != nullptr && other_mapping != nullptr) {
+    ring->own_view = other_mapping->own_view;
+    ring->kernel_view = other_mapping->kernel_view;
+    ring->can_write_kernel_view = other_mapping->is_writable;
   }
   unmap_own_views(page);
-  free_slot(pages, &Page::id, page);
-}
-
-bool lies_in(const Page& page, Address start, Word size) {
-  return page.id != 0 && page.shown >= start && page.shown - start < size;
+  free_slot(pages, &MappedPage::id, page);
 }
 
 Word value_of_counter(Thread& thread, std::uint32_t number) {
-  LockedTable books{thread};
-  const Page* page = page_with_counter(number);
-  const Counter* counter = page != nullptr ? counter_of(books, *page) : nullptr;
+  LockedTable locked{thread};
+  const MappedPage* page = page_with_counter(number);
+  const Counter* counter = page != nullptr ? counter_of(locked, *page) : nullptr;
   if (counter == nullptr) return 0;  // Another thread has just unmapped it.
-  books.settle([counter](const Counter& other) { return &other == counter; });
+  locked.update([counter](const Counter& other) { return &other == counter; });
   return counter->count & counter_mask;
 }
 
@@ -168,13 +165,13 @@ Word value_of_counter(Thread& thread, std::uint32_t number) {
 
 long map_event(Thread& thread, const SystemCall& call, Word id) {
   const Word size = call.arguments[1];
-  const long kernels = sys(SYS_mmap, 0, size, call.arguments[2] | PROT_READ,
-                           call.arguments[3] & MAP_TYPE, call.arguments[4], call.arguments[5]);
-  if (failed(kernels)) return kernels;
-  Page page{.id = id,
-            .is_writable = (call.integer(2) & PROT_WRITE) != 0,
-            .kernels = static_cast<Address>(kernels),
-            .size = size};
+  const long kernel_view = sys(SYS_mmap, 0, size, call.arguments[2] | PROT_READ,
+                               call.arguments[3] & MAP_TYPE, call.arguments[4], call.arguments[5]);
+  if (failed(kernel_view)) return kernel_view;
+  MappedPage page{.id = id,
+                  .is_writable = (call.integer(2) & PROT_WRITE) != 0,
+                  .kernel_view = static_cast<Address>(kernel_view),
+                  .size = size};
   long result = map_copy(call, page);
   if (result == 0) result = add_page(thread, page);
   if (failed(result)) unmap_own_views(page);
@@ -182,56 +179,46 @@ long map_event(Thread& thread, const SystemCall& call, Word id) {
 }
 
 void forget_pages(Thread& thread, Address start, Word size) {
-  bool any = false;
-  for (const Page& page : pages) any = any || lies_in(page, start, size);
-  if (!any || start % page_size != 0) return;
-  LockedTable books{thread};
-  for (Page& page : pages) {
-    if (lies_in(page, start, size)) remove_page(books, page);
+  const auto is_unmapped = [=](const MappedPage& page) {
+    return page.id != 0 && page.program_view >= start && page.program_view - start < size;
+  };
+  if (start % page_size != 0 || std::ranges::none_of(pages, is_unmapped)) return;
+  LockedTable locked{thread};
+  for (MappedPage& page : pages) {
+    if (is_unmapped(page)) remove_page(locked, page);
   }
-  release_closed(books);
+  release_closed(locked);
 }
 
 void forget_all_pages() {
-  for (Page& page : pages) page.id = 0;
+  for (MappedPage& page : pages) page.id = 0;
   pages.used = 0;
 }
 
-bool is_mapped(const LockedTable& /*books*/, const OpenEvent& event) {
-  for (const Page& page : pages) {
-    if (page.id == event.id) return true;
-  }
-  return false;
+bool is_mapped(const LockedTable& /*locked*/, const OpenEvent& event) {
+  return find_slot(pages, &MappedPage::id, event.id) != nullptr;
 }
 
-void withdraw_pages(LockedTable& books) {
-  for (Page& page : pages) page.withdrawn = true;
-  update_pages(books);
+void withdraw_pages(LockedTable& locked) {
+  for (MappedPage& page : pages) page.withdrawn = true;
+  update_pages(locked);
 }
 
-void update_pages(LockedTable& books) {
-  for (const Page& page : pages) {
-    if (const Counter* counter = counter_of(books, page)) write_page(books, page, *counter, false);
+void update_pages(LockedTable& locked) {
+  for (const MappedPage& page : pages) {
+    if (const Counter* counter = counter_of(locked, page))
+      write_page(locked, page, *counter, false);
   }
 }
 
-}  // namespace pmu
-
-bool is_emulated_counter(const Thread& thread) {
-  return pmu::page_with_counter(static_cast<std::uint32_t>(thread.context.registers[rcx])) !=
-         nullptr;
+bool PmuTool::emulates_counter(const Thread& thread) {
+  return page_with_counter(counter_to_read(thread.context)) != nullptr;
 }
 
-void read_counter(Thread& thread) {
-  hooks::count_system_call(thread, 1);
-  const Word value =
-      pmu::value_of_counter(thread, static_cast<std::uint32_t>(thread.context.registers[rcx]));
-  thread.context.registers[rax] = value & 0xffffffff;
-  thread.context.registers[rdx] = value >> 32;
-  // It is 0f 33, and no prefix is 0f.
-  while (*pointer<std::uint8_t>(thread.context.pc) != 0x0f) ++thread.context.pc;
-  thread.context.pc += 2;
+void PmuTool::on_counter_read(Thread& thread) {
+  hooks::count_system_call(thread, 1);  // Like a system call, the rdpmc belongs to no block.
+  finish_counter_read(thread.context, value_of_counter(thread, counter_to_read(thread.context)));
   continue_translated(thread);
 }
 
-}  // namespace perftally::translator
+}  // namespace perftally::translator::pmu

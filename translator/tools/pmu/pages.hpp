@@ -1,32 +1,22 @@
-// The mmap page of an emulated event, and rdpmc.
+// The mmap page of an emulated event, through which a program reads its count with rdpmc.
 #pragma once
 
 #include "translator/linux/system_calls.hpp"
+#include "translator/tools/pmu/event_table.hpp"
 
-namespace perftally::translator {
-
-/// Whether the rdpmc at Thread::pc is ours to answer. Takes no lock.
-bool is_emulated_counter(const Thread& thread);
-/// Counts and answers it, and says where the thread goes on.
-void read_counter(Thread& thread);
-
-namespace pmu {
-
-class LockedTable;
-struct OpenEvent;
+namespace perftally::translator::pmu {
 
 /// mmap of the emulated event with this id.
 long map_event(Thread& thread, const SystemCall& call, Word id);
 /// Before a munmap.
 void forget_pages(Thread& thread, Address start, Word size);
-/// In the child of a fork, which inherits none.
+/// For the child of a fork, which inherits no page.
 void forget_all_pages();
 
-bool is_mapped(const LockedTable& books, const OpenEvent& event);
-/// For a process that runs native code from now on, in which rdpmc would fault.
-void withdraw_pages(LockedTable& books);
+bool is_mapped(const LockedTable& locked, const OpenEvent& event);
+/// Turns rdpmc off in the pages of a process that is going native, where it would fault.
+void withdraw_pages(LockedTable& locked);
 /// Rewrites this process's pages.
-void update_pages(LockedTable& books);
+void update_pages(LockedTable& locked);
 
-}  // namespace pmu
-}  // namespace perftally::translator
+}  // namespace perftally::translator::pmu

@@ -1,4 +1,4 @@
-// What the emulated PMU keeps for a thread, across its execs too.
+// The state that the emulated PMU keeps for each thread. It survives an exec.
 #pragma once
 
 #include "translator/abi/tally.hpp"
@@ -6,13 +6,14 @@
 namespace perftally::translator::pmu {
 
 struct Task {
-  EventCounts before_exec;  ///< What it did in earlier programs.
-  std::uint64_t files;  ///< Names its table of descriptors: the serial of the first to use that.
-  // See countdown.hpp.
-  std::int64_t countdown;  ///< One less than the events until the next look at its counters.
-  std::uint64_t recheck;   ///< 1 makes it look before its next block. Other threads set it too.
-  std::uint32_t passes_breakpoint;  ///< It has been counted at the one that it stands at.
-  bool execs_natively;              ///< See prepare_native_exec().
+  EventCounts before_exec;  ///< The thread's counts in the programs that it ran earlier.
+  /// Identifies its descriptor table: the serial of the table's first thread.
+  std::uint64_t files;
+  // See sampling/sampling.hpp.
+  std::int64_t countdown;  ///< The events left until the next check for samples, minus one.
+  std::uint64_t recheck;   ///< 1 forces a check before the next block. Other threads set it too.
+  std::uint32_t passes_breakpoint;  ///< The breakpoint at its pc has been counted already.
+  bool execs_natively;              ///< It is about to exec a program that cannot be translated.
 };
 
 }  // namespace perftally::translator::pmu

@@ -8,199 +8,185 @@
 
 #include <cerrno>
 
-#include "translator/tools/counting/counting.hpp"
 #include "translator/tools/models/models.hpp"
-#include "translator/tools/pmu/calls/io_uring.hpp"
-#include "translator/tools/pmu/calls/ioctls.hpp"
-#include "translator/tools/pmu/calls/opening.hpp"
 #include "translator/tools/pmu/calls/passing.hpp"
-#include "translator/tools/pmu/calls/reading.hpp"
-#include "translator/tools/pmu/calls/sysfs.hpp"
 #include "translator/tools/pmu/descriptors.hpp"
-#include "translator/tools/pmu/native.hpp"
 #include "translator/tools/pmu/pages.hpp"
-#include "translator/tools/pmu/sampling/breakpoints.hpp"
-#include "translator/tools/pmu/sampling/countdown.hpp"
-#include "translator/tools/pmu/sampling/overflow.hpp"
+#include "translator/tools/pmu/pmu_tool.hpp"
 #include "translator/tools/pmu/sampling/ring.hpp"
+#include "translator/tools/pmu/sampling/sampling.hpp"
 
 namespace perftally::translator::pmu {
 namespace {
 
 std::atomic<std::uint32_t> changes_seen;
 
-bool on_read(Thread& thread, const SystemCall& call, long& result) {
-  const Word id = id_of(call.integer(0));
-  if (id == 0) return false;
-  LockedTable books{thread};
-  const OpenEvent* event = use_event(books, id);
-  if (event == nullptr) return false;
+CallResult on_read(Thread& thread, const SystemCall& call) {
+  const Word id = event_id_of(call.integer(0));
+  if (id == 0) return {};
+  LockedTable locked{thread};
+  const OpenEvent* event = use_event(locked, id);
+  if (event == nullptr) return {};
   const auto read = call.number == SYS_read ? read_event : read_event_into_each;
-  result = read(books, *event, call.integer(0), call.arguments[1], call.arguments[2]);
-  return true;
+  return read(locked, *event, call.integer(0), call.arguments[1], call.arguments[2]);
 }
 
-bool on_prctl(Thread& thread, const SystemCall& call, long& result) {
+CallResult on_prctl(Thread& thread, const SystemCall& call) {
   const bool enables = call.integer(0) == PR_TASK_PERF_EVENTS_ENABLE;
-  if (!enables && call.integer(0) != PR_TASK_PERF_EVENTS_DISABLE) return false;
-  LockedTable books{thread};
-  books.settle([](const Counter& counter) { return event_of(counter).emulated(); });
-  result = call.make();
+  if (!enables && call.integer(0) != PR_TASK_PERF_EVENTS_DISABLE) return {};
+  LockedTable locked{thread};
+  locked.update([](const Counter& counter) { return event_of(counter).emulated(); });
+  const long result = call.make();
   for (const OpenEvent& event : table->events) {
     if (result == 0 && event.id != 0 && event.owner == thread.ledger_serial)
-      set_enabled(books, event, enables);
+      set_enabled(locked, event, enables);
   }
-  return true;
+  return result;
 }
 
-bool on_mmap(Thread& thread, const SystemCall& call, long& result) {
-  const Word id = (call.integer(3) & MAP_ANONYMOUS) != 0 ? 0 : id_of(call.integer(4));
-  if (id == 0) return false;
+CallResult on_mmap(Thread& thread, const SystemCall& call) {
+  const Word id = (call.integer(3) & MAP_ANONYMOUS) != 0 ? 0 : event_id_of(call.integer(4));
+  if (id == 0) return {};
   {
-    const LockedTable books{thread};
-    const OpenEvent* event = use_event(books, id);
-    result = -EOPNOTSUPP;
-    if (call.arguments[1] > page_size && is_denied_a_ring(event)) return true;
-    if (event == nullptr || !event->emulated()) return false;
+    const LockedTable locked{thread};
+    const OpenEvent* event = use_event(locked, id);
+    if (call.arguments[1] > page_size && is_denied_a_ring(event)) return -EOPNOTSUPP;
+    if (event == nullptr || !event->emulated()) return {};
   }
-  result = map_event(thread, call, id);
-  return true;
+  return map_event(thread, call, id);
 }
 
-bool make_and_release(Thread& thread, const SystemCall& call, long& result) {
-  result = call.make();
-  LockedTable books{thread};
-  release_closed(books);
-  return true;
+CallResult make_and_release(Thread& thread, const SystemCall& call) {
+  const long result = call.make();
+  LockedTable locked{thread};
+  release_closed(locked);
+  return result;
 }
 
 void note_copy(Thread& thread, int descriptor) {
-  const Word id = id_of(descriptor);
+  const Word id = event_id_of(descriptor);
   if (id == 0) return;
-  const LockedTable books{thread};
-  if (OpenEvent* event = event_with(books, id)) event->copied = true;
+  const LockedTable locked{thread};
+  if (OpenEvent* event = event_with(locked, id)) event->copied = true;
 }
 
-bool make_and_note_signalling(Thread& thread, const SystemCall& call, long& result) {
-  const Word id = id_of(call.integer(0));
-  if (id == 0) return false;
-  result = call.make();
-  const LockedTable books{thread};
-  if (OpenEvent* event = use_event(books, id)) note_signalling(*event, call.integer(0));
-  return true;
+CallResult make_and_note_signalling(Thread& thread, const SystemCall& call) {
+  const Word id = event_id_of(call.integer(0));
+  if (id == 0) return {};
+  const long result = call.make();
+  const LockedTable locked{thread};
+  if (OpenEvent* event = use_event(locked, id)) note_signalling(*event, call.integer(0));
+  return result;
 }
 
-bool on_fcntl(Thread& thread, const SystemCall& call, long& result) {
+CallResult on_fcntl(Thread& thread, const SystemCall& call) {
   const int command = call.integer(1);
   if (command == F_DUPFD || command == F_DUPFD_CLOEXEC) note_copy(thread, call.integer(0));
-  return (command == F_SETFL || command == F_SETSIG || command == F_SETOWN ||
-          command == F_SETOWN_EX) &&
-         make_and_note_signalling(thread, call, result);
+  if (command != F_SETFL && command != F_SETSIG && command != F_SETOWN && command != F_SETOWN_EX)
+    return {};
+  return make_and_note_signalling(thread, call);
 }
 
-bool on_close(Thread& thread, const SystemCall& call, long& result) {
-  const Word id = id_of(call.integer(0));
-  if (id == 0) return false;
-  result = call.make();
-  LockedTable books{thread};
-  release_if_last(books, id);
-  return true;
+CallResult on_close(Thread& thread, const SystemCall& call) {
+  const Word id = event_id_of(call.integer(0));
+  if (id == 0) return {};
+  const long result = call.make();
+  LockedTable locked{thread};
+  release_if_last(locked, id);
+  return result;
 }
 
-bool make_and_hold(Thread& thread, const SystemCall& call, long& result) {
-  result = call.make();
-  if (failed(result)) return true;
-  const LockedTable books{thread};
-  if (OpenEvent* event = use_event(books, id_of(static_cast<int>(result)))) event->copied = true;
-  return true;
+CallResult make_and_add_reference(Thread& thread, const SystemCall& call) {
+  const long result = call.make();
+  if (failed(result)) return result;
+  const LockedTable locked{thread};
+  if (OpenEvent* event = use_event(locked, event_id_of(static_cast<int>(result))))
+    event->copied = true;
+  return result;
 }
 
-bool make_call_on_events(Thread& thread, const SystemCall& call, long& result) {
+CallResult make_call_on_events(Thread& thread, const SystemCall& call) {
   switch (call.number) {
     case SYS_read:
     case SYS_readv:
-      return on_read(thread, call, result);
+      return on_read(thread, call);
     case SYS_preadv2:  // At any other offset, the kernel refuses.
-      return call.arguments[3] == ~Word{0} && (call.integer(5) & ~RWF_HIPRI) == 0 &&
-             on_read(thread, call, result);
+      if (call.arguments[3] != ~Word{0} || (call.integer(5) & ~RWF_HIPRI) != 0) return {};
+      return on_read(thread, call);
     case SYS_ioctl:
-      return call.integer(1) == FIOASYNC ? make_and_note_signalling(thread, call, result)
-                                         : on_ioctl(thread, call, result);
+      return call.integer(1) == FIOASYNC ? make_and_note_signalling(thread, call)
+                                         : on_ioctl(thread, call);
     case SYS_prctl:
-      return on_prctl(thread, call, result);
+      return on_prctl(thread, call);
     case SYS_mmap:
-      return on_mmap(thread, call, result);
+      return on_mmap(thread, call);
     case SYS_munmap:
       forget_pages(thread, call.arguments[0], call.arguments[1]);
-      return false;
+      return {};
     case SYS_fcntl:
-      return on_fcntl(thread, call, result);
+      return on_fcntl(thread, call);
     case SYS_sendmsg:
     case SYS_sendmmsg:
-      return on_send(thread, call, result);
+      return on_send(thread, call);
     case SYS_epoll_ctl:
-      id_of(call.integer(2));  // It must watch the event, and not an envelope.
-      return false;
+      event_id_of(call.integer(2));  // Opens an envelope: epoll must watch the event itself.
+      return {};
     case SYS_pidfd_getfd:
-      return make_and_hold(thread, call, result);
+      return make_and_add_reference(thread, call);
     case SYS_close:
-      return on_close(thread, call, result);
+      return on_close(thread, call);
     case SYS_dup:
       note_copy(thread, call.integer(0));
-      return false;
+      return {};
     case SYS_dup2:
     case SYS_dup3:
       note_copy(thread, call.integer(0));
-      return id_of(call.integer(1)) != 0 && make_and_release(thread, call, result);
+      return event_id_of(call.integer(1)) != 0 ? make_and_release(thread, call) : std::nullopt;
     case SYS_close_range:
-      return make_and_release(thread, call, result);
+      return make_and_release(thread, call);
     default:
-      return false;
+      return {};
   }
 }
 
 }  // namespace
 
-bool make_call(Thread& thread, const SystemCall& call, long& result) {
-  // A signal may have come before the exec was made.
-  if (task_of(thread).execs_natively) cancel_native_exec(thread);
+bool PmuTool::before_system_call(Thread& thread, const SystemCall& call, long& result) {
+  after_system_call(thread);  // A signal may have come before a native exec was made.
   if (sampled_events != 0) {
-    // No block has counted the call itself.
+    // The system call instruction belongs to no block, so it is counted down here.
     if (--task_of(thread).countdown < 0 || task_of(thread).recheck != 0) on_countdown(thread);
     // The call may make the kernel write a record, or move the thread to another CPU.
-    if (expects_kernels_records() || call.number == SYS_sched_setaffinity)
+    if (expects_kernel_records() || call.number == SYS_sched_setaffinity)
       task_of(thread).recheck = 1;
   }
-  bool made = false;
-  if (call.number == SYS_perf_event_open) {
-    result = open_event(thread, call);
-    made = true;
-  } else {
-    made = make_call_on_sysfs(call, result) || make_call_on_io_uring(thread, call, result) ||
-           (in_use() && make_call_on_events(thread, call, result));
-  }
-  catch_up(thread);
-  return made;
+  CallResult made =
+      call.number == SYS_perf_event_open ? open_event(thread, call) : make_call_on_sysfs(call);
+  if (!made) made = make_call_on_io_uring(thread, call);
+  if (!made && in_use()) made = make_call_on_events(thread, call);
+  apply_table_changes(thread);
+  if (made) result = *made;
+  return made.has_value();
 }
 
-void catch_up(Thread& thread) {
+void apply_table_changes(Thread& thread) {
   if (changes_seen == table->changes) return;
   unsigned models = 0;
   unsigned sampled = 0;
   bool new_breakpoint = false;
   {
-    LockedTable books{thread};
+    LockedTable locked{thread};
     changes_seen = table->changes.load();
-    update_pages(books);
+    update_pages(locked);
     for (const Counter& counter : table->counters) {
       const OpenEvent& event = event_of(counter);
       if (counter.serial == 0 || (!event.modelled() && !event.needs_countdown())) continue;
-      Thread* counted = thread_with(books.lock(), counter.serial);
+      Thread* counted = thread_with(locked.lock(), counter.serial);
       if (counted == nullptr) continue;
       if (event.modelled()) models |= 1U << event.source;
       if (!event.needs_countdown()) continue;
       const bool at_breakpoint = event.source == OpenEvent::executions;
-      if (at_breakpoint && add_breakpoint(books.lock(), event.breakpoint)) new_breakpoint = true;
+      if (at_breakpoint && add_breakpoint(locked.lock(), event.breakpoint)) new_breakpoint = true;
       sampled |=
           1U << (event.samples && !at_breakpoint ? event.source : std::uint8_t{instructions});
       task_of(*counted).recheck = 1;

@@ -1,14 +1,34 @@
-// The system calls that the emulated PMU must see.
+// The system calls that the emulated PMU intercepts. Each group of calls has its own source file.
 #pragma once
 
+#include <linux/perf_event.h>
+
 #include "translator/linux/system_calls.hpp"
+#include "translator/tools/pmu/event_table.hpp"
 
 namespace perftally::translator::pmu {
 
-/// False if the call is none of ours, and has not been made.
-bool make_call(Thread& thread, const SystemCall& call, long& result);
+/// Updates this process's mmap pages, models and sampling after any process has changed the table.
+void apply_table_changes(Thread& thread);
 
-/// Brings the process's pages and models into line with the table, which others may have changed.
-void catch_up(Thread& thread);
+/// The translator's event that stands for a hardware event, if there is one.
+std::optional<Event> source_of(const perf_event_attr& attributes);
+/// Whether only a core PMU could count the event.
+bool is_hardware(const perf_event_attr& attributes);
+/// Whether it is a generic event that no CPU has, for which a PMU's driver gives EINVAL.
+bool is_invalid(const perf_event_attr& attributes);
+bool is_cycles(const perf_event_attr& attributes);
+
+/// perf_event_open. Emulates a hardware event, and passes any other to the kernel.
+long open_event(Thread& thread, const SystemCall& call);
+/// read(2) of an event, with our values in place of the dummy's.
+long read_event(LockedTable& locked, const OpenEvent& event, int descriptor, Address buffer,
+                Word size);
+/// readv, which reads the event once for each buffer.
+long read_event_into_each(LockedTable& locked, const OpenEvent& event, int descriptor,
+                          Address buffers, Word count);
+CallResult on_ioctl(Thread& thread, const SystemCall& call);
+CallResult make_call_on_io_uring(Thread& thread, const SystemCall& call);
+CallResult make_call_on_sysfs(const SystemCall& call);
 
 }  // namespace perftally::translator::pmu

@@ -1,17 +1,15 @@
-#include "translator/tools/pmu/calls/encodings.hpp"
+// Maps the hardware events of perf_event_open to the events that the translator counts.
 
-#include <cpuid.h>
+#include "translator/tools/pmu/calls/calls.hpp"
+#include "translator/x86_64/linux/kernel_abi.hpp"
 
 namespace perftally::translator::pmu {
 namespace {
-
-enum class Vendor : std::uint8_t { any, intel, amd, other };
 
 struct Encoding {
   std::uint32_t type;
   std::uint64_t config;
   Event source;
-  Vendor vendor = Vendor::any;
 };
 
 constexpr std::uint64_t accesses(std::uint64_t cache, std::uint64_t operation) {
@@ -37,7 +35,7 @@ constexpr Encoding encodings[] = {
     {PERF_TYPE_HW_CACHE, reads(PERF_COUNT_HW_CACHE_BPU), branches},
     {PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES, branch_misses},
     {PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES, llc_misses},
-    // The model's last level is asked for just what its first one misses.
+    // In the model, every L1 miss is a reference to the last-level cache.
     {PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES, l1d_misses},
     {PERF_TYPE_HW_CACHE, reads(PERF_COUNT_HW_CACHE_LL), l1d_misses},
     {PERF_TYPE_HW_CACHE, misses(PERF_COUNT_HW_CACHE_L1D), l1d_misses},
@@ -46,29 +44,9 @@ constexpr Encoding encodings[] = {
     {PERF_TYPE_HW_CACHE, writes(PERF_COUNT_HW_CACHE_DTLB) | PERF_COUNT_HW_CACHE_RESULT_MISS << 16,
      dtlb_store_misses},
     {PERF_TYPE_HW_CACHE, misses(PERF_COUNT_HW_CACHE_BPU), branch_misses},
-    // Only the codes that mean the same on each of a vendor's cores.
-    {PERF_TYPE_RAW, 0xc0, instructions, Vendor::intel},
-    {PERF_TYPE_RAW, 0xc4, branches, Vendor::intel},
-    {PERF_TYPE_RAW, 0xc5, branch_misses, Vendor::intel},
-    {PERF_TYPE_RAW, 0xc0, instructions, Vendor::amd},
-    {PERF_TYPE_RAW, 0xc2, branches, Vendor::amd},
-    {PERF_TYPE_RAW, 0xc3, branch_misses, Vendor::amd},
 };
 
-/// CPUID is slow in a VM.
-Vendor own_vendor() {
-  static Vendor known = Vendor::any;
-  if (known != Vendor::any) return known;
-  unsigned name = 0;
-  __get_cpuid_max(0, &name);
-  if (name == signature_INTEL_ebx) return known = Vendor::intel;
-  return known = name == signature_AMD_ebx ? Vendor::amd : Vendor::other;
-}
-
 std::uint64_t config_of(const perf_event_attr& attributes) {
-  // The kernel sets these bits of an event select itself: user, kernel, interrupt and enable.
-  constexpr std::uint64_t kernels_bits = 0x53'0000;
-  if (attributes.type == PERF_TYPE_RAW) return attributes.config & ~kernels_bits;
   // A generic event may name its PMU.
   const bool names_core = attributes.config >> PERF_PMU_TYPE_SHIFT == PERF_TYPE_RAW;
   return names_core ? attributes.config & PERF_HW_EVENT_MASK : attributes.config;
@@ -92,17 +70,16 @@ bool is_invalid(const perf_event_attr& attributes) {
 
 bool is_cycles(const perf_event_attr& attributes) {
   const std::uint64_t config = config_of(attributes);
-  if (attributes.type == PERF_TYPE_RAW)
-    return config == (own_vendor() == Vendor::amd ? 0x76 : 0x3c);
+  if (attributes.type == PERF_TYPE_RAW) return is_raw_cycles(attributes.config);
   return attributes.type == PERF_TYPE_HARDWARE &&
          (config == PERF_COUNT_HW_CPU_CYCLES || config >= PERF_COUNT_HW_BUS_CYCLES) &&
          config <= PERF_COUNT_HW_REF_CPU_CYCLES;
 }
 
 std::optional<Event> source_of(const perf_event_attr& attributes) {
+  if (attributes.type == PERF_TYPE_RAW) return source_of_raw_event(attributes.config);
   for (const Encoding& encoding : encodings) {
-    if (encoding.type == attributes.type && encoding.config == config_of(attributes) &&
-        (encoding.vendor == Vendor::any || encoding.vendor == own_vendor()))
+    if (encoding.type == attributes.type && encoding.config == config_of(attributes))
       return encoding.source;
   }
   return std::nullopt;

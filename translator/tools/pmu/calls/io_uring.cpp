@@ -1,74 +1,126 @@
-#include "translator/tools/pmu/calls/io_uring.hpp"
+// io_uring can read a descriptor, or pass it on, without a system call that we could answer. For an
+// emulated event it would read the dummy's 0, so such requests are made to fail.
 
 #include <linux/io_uring.h>
 #include <sys/mman.h>
 
 #include <cerrno>
+#include <climits>
 
 #include "translator/core/code_files.hpp"
 #include "translator/linux/memory_calls.hpp"
 #include "translator/support/memory.hpp"
+#include "translator/tools/pmu/calls/calls.hpp"
 #include "translator/tools/pmu/calls/passing.hpp"
-#include "translator/tools/pmu/calls/sqpoll.hpp"
 #include "translator/tools/pmu/descriptors.hpp"
 
 namespace perftally::translator::pmu {
 namespace {
 
 /// The program's mapping of a ring's submission entries.
-struct SymbolQueries {
+struct SubmissionArray {
   Address start;  ///< 0 marks a free slot.
   Word size;
 };
-Pool<SymbolQueries, 4096> mappings;
+Pool<SubmissionArray, 4096> mappings;
 
 // Newer than our headers.
 constexpr unsigned setup_no_mmap = 1U << 14;
 constexpr std::uint8_t op_read_multishot = 49;
 constexpr std::uint8_t op_readv_fixed = 60;
 
-bool lists_event(const LockedTable& books, Address list, Word count) {
+bool lists_event(const LockedTable& locked, Address list, Word count) {
   if (!readable(list, count * sizeof(int))) return false;
   for (Word index = 0; index < count; ++index) {
-    if (is_misread_natively(books, pointer<int>(list)[index])) return true;
+    if (is_misread_natively(locked, pointer<int>(list)[index])) return true;
   }
   return false;
 }
 
-bool on_setup(const SystemCall& call, long& result) {
-  if (!readable(call.arguments[1], sizeof(io_uring_params))) return false;
-  // We find a ring's entries by its mmap. Linux before 6.5 gives this answer too.
-  result = -EINVAL;
-  if ((pointer<io_uring_params>(call.arguments[1])->flags & setup_no_mmap) != 0) return true;
-  if (!set_up_without_sqpoll(call, result)) return false;
-  note_io_uring();
-  return true;
+/// Sets IORING_SQ_NEED_WAKEUP, which stays set as there is no polling thread to clear it.
+long ask_for_wakeups(int ring, const io_uring_params& layout) {
+  const Word size = layout.sq_off.flags + sizeof(unsigned);
+  const long start =
+      sys(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQ_RING);
+  if (failed(start)) return start;
+  *pointer<unsigned>(static_cast<Address>(start) + layout.sq_off.flags) |= IORING_SQ_NEED_WAKEUP;
+  return sys(SYS_munmap, start, size);
 }
 
-bool on_mmap(const SystemCall& call, long& result) {
-  if (call.arguments[5] != IORING_OFF_SQES || (call.integer(3) & MAP_ANONYMOUS) != 0) return false;
+/// With IORING_SETUP_SQPOLL a kernel thread takes the entries, and we would never see them. So the
+/// program gets an ordinary ring that always reports that thread as asleep. The program then calls
+/// io_uring_enter to wake it, and submit_on_wakeup() submits the entries.
+CallResult set_up_without_sqpoll(const SystemCall& call) {
+  auto& programs = *pointer<io_uring_params>(call.arguments[1]);
+  const io_uring_params asked = programs;
+  // A ring with IOPOLL needs the thread for its completions, and cannot read an event.
+  if ((asked.flags & (IORING_SETUP_SQPOLL | IORING_SETUP_IOPOLL)) != IORING_SETUP_SQPOLL) return {};
+  constexpr unsigned about_the_thread =
+      IORING_SETUP_SQPOLL | IORING_SETUP_SQ_AFF | IORING_SETUP_SINGLE_ISSUER;
+  io_uring_params layout{};
+  long result = 0;
+  // The thread goes on after a bad entry. SUBMIT_ALL does that, from Linux 5.18 on.
+  for (const unsigned extra : {IORING_SETUP_SUBMIT_ALL, 0U}) {
+    layout = asked;
+    layout.flags = (asked.flags & ~about_the_thread) | extra;
+    result = sys(SYS_io_uring_setup, call.arguments[0], &layout);
+    if (result != -EINVAL) break;
+  }
+  if (failed(result)) return result;
+  File ring{result};
+  result =
+      writable(call.arguments[1], sizeof layout) ? ask_for_wakeups(ring.get(), layout) : -EFAULT;
+  if (failed(result)) return result;
+  layout.flags = asked.flags;
+  programs = layout;
+  return ring.release();
+}
+
+CallResult submit_on_wakeup(const SystemCall& call) {
+  const auto count = static_cast<unsigned>(call.arguments[1]);
+  const auto flags = static_cast<unsigned>(call.arguments[3]);
+  const bool waits = (flags & IORING_ENTER_GETEVENTS) != 0;
+  // A call that waits is the kernel's to make, and submits as many entries as it names.
+  if ((flags & IORING_ENTER_SQ_WAKEUP) == 0 || (waits && count != 0)) return {};
+  const long result = sys(SYS_io_uring_enter, call.arguments[0], INT_MAX, 0,
+                          flags & IORING_ENTER_REGISTERED_RING, 0, 0);
+  if (waits) return {};
+  return failed(result) ? result : count;
+}
+
+CallResult on_setup(const SystemCall& call) {
+  if (!readable(call.arguments[1], sizeof(io_uring_params))) return {};
+  // We find a ring's entries through its mmap. Linux before 6.5 refuses this flag too.
+  if ((pointer<io_uring_params>(call.arguments[1])->flags & setup_no_mmap) != 0) return -EINVAL;
+  const CallResult result = set_up_without_sqpoll(call);
+  if (result) note_io_uring();
+  return result;
+}
+
+CallResult on_mmap(const SystemCall& call) {
+  if (call.arguments[5] != IORING_OFF_SQES || (call.integer(3) & MAP_ANONYMOUS) != 0) return {};
   // Any file may be mapped at this offset, but only a ring knows of this call.
-  if (sys(SYS_io_uring_enter, call.arguments[4], 0, 0, 0, 0, 0) == -EOPNOTSUPP) return false;
-  result = -ENOMEM;
-  if (mappings.used == mappings.capacity) return true;
-  if (!make_memory_call(call, result)) result = call.make();
+  if (sys(SYS_io_uring_enter, call.arguments[4], 0, 0, 0, 0, 0) == -EOPNOTSUPP) return {};
+  if (mappings.used == mappings.capacity) return -ENOMEM;
+  const CallResult made = make_memory_call(call);
+  const long result = made ? *made : call.make();
   const Locked lock;
-  SymbolQueries* slot = failed(result) ? nullptr : take_slot(mappings, &SymbolQueries::start);
+  SubmissionArray* slot = failed(result) ? nullptr : take_slot(mappings, &SubmissionArray::start);
   if (slot != nullptr) *slot = {static_cast<Address>(result), call.arguments[1]};
-  return true;
+  return result;
 }
 
 void on_munmap(Address start, Word size) {
   const Locked lock;
-  for (SymbolQueries& entries : mappings) {
+  for (SubmissionArray& entries : mappings) {
     if (entries.start != 0 && entries.start - start < size)
-      free_slot(mappings, &SymbolQueries::start, entries);
+      free_slot(mappings, &SubmissionArray::start, entries);
   }
 }
 
 /// Makes an entry fail if it would read an emulated event or pass it on, and says whether it did.
 /// `known_other` is a descriptor that has been found to be no such event.
-bool spoil(const LockedTable& books, io_uring_sqe& entry, int& known_other) {
+bool invalidate(const LockedTable& locked, io_uring_sqe& entry, int& known_other) {
   switch (entry.opcode) {
     case IORING_OP_READ:
     case IORING_OP_READV:
@@ -76,14 +128,14 @@ bool spoil(const LockedTable& books, io_uring_sqe& entry, int& known_other) {
     case op_read_multishot:
     case op_readv_fixed:
       if ((entry.flags & IOSQE_FIXED_FILE) != 0 || entry.fd == known_other) return false;
-      if (is_misread_natively(books, entry.fd)) break;
+      if (is_misread_natively(locked, entry.fd)) break;
       known_other = entry.fd;
       return false;
     case IORING_OP_SENDMSG:
-      if (entry.fd >= 0 && passes_emulated_event(books, entry.addr)) break;
+      if (entry.fd >= 0 && passes_emulated_event(locked, entry.addr)) break;
       return false;
     case IORING_OP_FILES_UPDATE:
-      if (!lists_event(books, entry.addr, entry.len)) return false;
+      if (!lists_event(locked, entry.addr, entry.len)) return false;
       entry.addr = 0;
       break;
     default:
@@ -93,16 +145,16 @@ bool spoil(const LockedTable& books, io_uring_sqe& entry, int& known_other) {
   return true;
 }
 
-void spoil_entries(const LockedTable& books, const SymbolQueries& entries) {
+void invalidate_entries(const LockedTable& locked, const SubmissionArray& entries) {
   if (entries.start == 0 || !readable(entries.start, entries.size)) return;
   int known_other = -1;
   for (Word index = 0; index < entries.size / sizeof(io_uring_sqe); ++index) {
-    if (spoil(books, pointer<io_uring_sqe>(entries.start)[index], known_other))
+    if (invalidate(locked, pointer<io_uring_sqe>(entries.start)[index], known_other))
       remark(Remark::withdrawn);
   }
 }
 
-bool registers_event(const LockedTable& books, const SystemCall& call) {
+bool registers_event(const LockedTable& locked, const SystemCall& call) {
   Address list = call.arguments[2];
   Word count = static_cast<unsigned>(call.arguments[3]);
   const int request = call.integer(1);
@@ -118,26 +170,25 @@ bool registers_event(const LockedTable& books, const SystemCall& call) {
   } else if (request != IORING_REGISTER_FILES) {
     return false;
   }
-  if (!lists_event(books, list, count)) return false;
+  if (!lists_event(locked, list, count)) return false;
   remark(Remark::withdrawn);
   return true;
 }
 
 }  // namespace
 
-bool make_call_on_io_uring(Thread& thread, const SystemCall& call, long& result) {
-  if (call.number == SYS_io_uring_setup) return on_setup(call, result);
-  if (call.number == SYS_mmap) return on_mmap(call, result);
+CallResult make_call_on_io_uring(Thread& thread, const SystemCall& call) {
+  if (call.number == SYS_io_uring_setup) return on_setup(call);
+  if (call.number == SYS_mmap) return on_mmap(call);
   if (call.number == SYS_munmap && mappings.used != 0)
     on_munmap(call.arguments[0], call.arguments[1]);
   if (call.number == SYS_io_uring_enter && in_use()) {
-    const LockedTable books{thread};
-    for (const SymbolQueries& entries : mappings) spoil_entries(books, entries);
+    const LockedTable locked{thread};
+    for (const SubmissionArray& entries : mappings) invalidate_entries(locked, entries);
   }
-  if (call.number == SYS_io_uring_enter) return submit_on_wakeup(call, result);
-  if (call.number != SYS_io_uring_register || !in_use()) return false;
-  result = -EBADF;
-  return registers_event(LockedTable{thread}, call);
+  if (call.number == SYS_io_uring_enter) return submit_on_wakeup(call);
+  if (call.number != SYS_io_uring_register || !in_use()) return {};
+  return registers_event(LockedTable{thread}, call) ? CallResult{-EBADF} : std::nullopt;
 }
 
 }  // namespace perftally::translator::pmu

@@ -1,23 +1,21 @@
-#include "translator/tools/pmu/calls/opening.hpp"
+// perf_event_open: decides which events are emulated, and which go to the kernel unchanged.
+
+#include "translator/tools/pmu/calls/calls.hpp"
 
 #include <linux/hw_breakpoint.h>
 #include <sys/stat.h>
 
 #include <cerrno>
-#include <ctime>
 
 #include "translator/support/memory.hpp"
-#include "translator/tools/pmu/calls/encodings.hpp"
 #include "translator/tools/pmu/descriptors.hpp"
-#include "translator/tools/pmu/native.hpp"
-#include "translator/tools/pmu/pending_children.hpp"
 #include "translator/tools/pmu/sampling/ring.hpp"
-#include "translator/tools/pmu/sampling/samples.hpp"
+#include "translator/tools/pmu/sampling/sampling.hpp"
 
 namespace perftally::translator::pmu {
 namespace {
 
-/// A copy of the program's. Its headers may be newer than ours.
+/// A copy of the program's perf_event_attr, which may be newer and larger than ours.
 union Attributes {
   perf_event_attr fields;
   char bytes[page_size];
@@ -34,42 +32,6 @@ union Attributes {
     return true;
   }
 };
-
-Word serial_in_ledger(int tid) {
-  Word newest = 0;  // An id may have been used before, by a thread that was killed.
-  const std::uint32_t used = process.ledger->chunks_used;
-  for (std::uint32_t index = 0; index < used && index < Ledger::most_chunks; ++index) {
-    const Chunk& chunk = process.ledger->chunk[index];
-    if (Chunk::state_of(chunk.tag) == Chunk::live_counter_page && chunk.tid == tid &&
-        !chunk.foreign_tid && chunk.serial > newest)
-      newest = chunk.serial;
-  }
-  return newest;
-}
-
-/// 0 if it is no translated thread of the command.
-Word serial_of(Thread& caller, int tid) {
-  if (tid == 0 || tid == caller.tid) return caller.ledger_serial;
-  if (tid < 0) return 0;
-  constexpr timespec nap{.tv_nsec = 1'000'000};
-  // A thread moves to another counter page at an exec, and one pass may miss both.
-  for (int naps = 0, quiet_passes = 0; naps < 2000 && quiet_passes < 2;) {
-    const bool quiet = !has_unnamed_birth();
-    Word serial = 0;
-    if (!process.in_foreign_namespace) {
-      const Word newborn = serial_of_newborn(tid);
-      const Word known = serial_in_ledger(tid);
-      serial = newborn > known ? newborn : known;
-    }
-    for_each_thread(Locked{}, [&](const Thread& thread) {
-      if (thread.tid == tid && !thread.closed) serial = thread.ledger_serial;
-    });
-    if (serial != 0) return runs_native_program(serial) ? 0 : serial;
-    ++(quiet ? quiet_passes : naps);
-    if (!quiet) sys(SYS_nanosleep, &nap, 0);
-  }
-  return 0;
-}
 
 /// Whether the kernel would write records of mappings or tasks for it.
 bool tracks(const perf_event_attr& attributes) {
@@ -97,22 +59,21 @@ bool is_execution_breakpoint(const perf_event_attr& attributes) {
 }
 
 bool group_has(const OpenEvent* leader, bool (*test)(const OpenEvent&)) {
-  for (const OpenEvent& event : table->events) {
-    if (event.id != 0 && &table->events[event.leader] == leader && test(event)) return true;
-  }
-  return false;
+  return std::ranges::any_of(table->events, [=](const OpenEvent& event) {
+    return event.id != 0 && &table->events[event.leader] == leader && test(event);
+  });
 }
 
-class Opening {
+class EventOpener {
  public:
-  Opening(Thread& thread, const SystemCall& call, perf_event_attr& attributes)
+  EventOpener(Thread& thread, const SystemCall& call, perf_event_attr& attributes)
       : call_{call},
         attributes_{attributes},
         whole_cpu_{call.integer(1) == -1 || (call.arguments[4] & PERF_FLAG_PID_CGROUP) != 0},
         serial_{whole_cpu_ ? 0 : serial_of(thread, call.integer(1))},
         joins_{call.integer(3) != -1 && (call.arguments[4] & PERF_FLAG_FD_NO_GROUP) == 0},
-        books_{thread},
-        leader_{joins_ ? use_event(books_, id_of(call.integer(3))) : nullptr} {}
+        locked_{thread},
+        leader_{joins_ ? use_event(locked_, event_id_of(call.integer(3))) : nullptr} {}
 
   long run() {
     if (is_invalid(attributes_)) return -EINVAL;
@@ -128,7 +89,7 @@ class Opening {
     }
     if (serial_ == 0 || (joins_ && leader_ == nullptr)) return call_.make();
     const OpenEvent event = describe(OpenEvent::by_kernel);
-    if (event.samples_group && has_emulated_company()) {
+    if (event.samples_group && group_has_emulated_event()) {
       remark(Remark::sampling);
       return -EINVAL;
     }
@@ -136,8 +97,9 @@ class Opening {
   }
 
  private:
-  /// A profiler that samples a clock may fall back on a timer's signals, whose addresses are right.
-  /// Other events may be wanted only for their own signals, so they open and are denied a ring.
+  /// Whether to refuse the event because its samples would hold addresses of translated code. A
+  /// profiler that is refused a clock event may fall back on timer signals, whose addresses are
+  /// right. Other events may be wanted only for their signals, so they open, but get no ring.
   [[nodiscard]] bool needs_false_records_at_once() const {
     if (!samples_addresses(attributes_) || (serial_ == 0 && !whole_cpu_)) return false;
     return whole_cpu_ || is_software(attributes_, PERF_COUNT_SW_CPU_CLOCK) ||
@@ -151,34 +113,35 @@ class Opening {
     if (attributes_.exclude_user != 0 || attributes_.exclude_host != 0) return Remark::no_user_mode;
     if (whole_cpu_) return Remark::on_cpu;
     if (serial_ == 0) return Remark::outsider;
-    // Of a descriptor that is no event, the kernel will say so.
-    if (joins_ && leader_ == nullptr && id_of(call_.integer(3)) != 0) return Remark::outsider;
-    if (call_.integer(2) != -1 && !hears_in_time()) return Remark::on_cpu;
-    if (*source_of(attributes_) >= exact_count && !hears_in_time()) return Remark::model_elsewhere;
+    // If the group descriptor is no event at all, the kernel reports that.
+    if (joins_ && leader_ == nullptr && event_id_of(call_.integer(3)) != 0) return Remark::outsider;
+    if (call_.integer(2) != -1 && !is_noticed_in_time()) return Remark::on_cpu;
+    if (*source_of(attributes_) >= exact_count && !is_noticed_in_time())
+      return Remark::model_elsewhere;
     return std::nullopt;
   }
 
   [[nodiscard]] bool can_record() const {
-    // An overflow of the kernel's may disable a leader, unseen.
+    // At an overflow the kernel may disable a leader without our knowing.
     if ((leader_ != nullptr && leader_->samples && !leader_->emulated()) ||
         group_has(leader_, [](const OpenEvent& event) { return event.samples_group; }))
       return false;
     const bool samples = attributes_.sample_period != 0;
     if (!samples && !tracks(attributes_)) return attributes_.precise_ip == 0;
-    // The models run behind the program, and another process has no view of our ring.
+    // The models lag behind the program, and another process cannot write to our ring.
     if (samples && source_of(attributes_).value_or(instructions) >= exact_count) return false;
     return can_sample(attributes_) &&
-           (serial_ == 0 || thread_with(books_.lock(), serial_) != nullptr);
+           (serial_ == 0 || thread_with(locked_.lock(), serial_) != nullptr);
   }
 
-  /// Another process hears of an event only as it enters a system call, and would read 0 till then.
-  [[nodiscard]] bool hears_in_time() const {
-    if (thread_with(books_.lock(), serial_) != nullptr) return true;
+  /// Another process notices a new event only at its next system call, and counts 0 until then.
+  [[nodiscard]] bool is_noticed_in_time() const {
+    if (thread_with(locked_.lock(), serial_) != nullptr) return true;
     if (attributes_.disabled != 0 && attributes_.enable_on_exec != 0) return true;
     return leader_ != nullptr && leader_->enable_on_exec;
   }
 
-  [[nodiscard]] bool has_emulated_company() const {
+  [[nodiscard]] bool group_has_emulated_event() const {
     return group_has(leader_, [](const OpenEvent& event) { return event.emulated(); });
   }
 
@@ -186,7 +149,7 @@ class Opening {
     const bool samples = attributes_.sample_period != 0;
     const bool records_values = samples && (attributes_.sample_type & PERF_SAMPLE_READ) != 0;
     const bool reports_exits = attributes_.inherit != 0 && attributes_.inherit_stat != 0;
-    return {.owner = books_.caller().ledger_serial,
+    return {.owner = locked_.caller().ledger_serial,
             .read_format = static_cast<std::uint32_t>(attributes_.read_format),
             .cpu = call_.integer(2),
             .source = source,
@@ -218,8 +181,8 @@ class Opening {
   }
 
   long open_breakpoint() {
-    // The kernel would open it, and it would read 0.
-    if (!can_record() || !hears_in_time()) {
+    // The kernel would accept this breakpoint, but it would always read 0.
+    if (!can_record() || !is_noticed_in_time()) {
       remark(Remark::breakpoint);
       return -EOPNOTSUPP;
     }
@@ -231,8 +194,8 @@ class Opening {
   long open(OpenEvent event) {
     const bool redirects = (call_.arguments[4] & PERF_FLAG_FD_OUTPUT) != 0;
     if (redirects && is_denied_a_ring(&event)) return -EOPNOTSUPP;
-    // Ids say whose each value of a group is. They also make a dummy's answer too long for the
-    // buffer of a reader that we do not see. Our reads take them out again.
+    // Ids identify the values of a group. They also make the dummy's answer too long for the buffer
+    // of a native reader, whose read then fails. read_event() removes them again.
     if (event.emulated() || (reads_group() && !event.samples_group))
       attributes_.read_format |= PERF_FORMAT_ID;
     SystemCall changed = call_;
@@ -244,16 +207,16 @@ class Opening {
     sys(SYS_fstat, descriptor, &status);
     table->device = status.st_dev;
     event.descriptor = static_cast<int>(descriptor);
-    event.id = id_of(event.descriptor);
-    if (redirects) event.sampling.output = id_of(call_.integer(3));
-    if (table->events.used == table->events.capacity) release_abandoned(books_);
-    OpenEvent* added = add_event(books_, event, leader_, serial_, attributes_.disabled == 0);
+    event.id = event_id_of(event.descriptor);
+    if (redirects) event.sampling.output = event_id_of(call_.integer(3));
+    if (table->events.used == table->events.capacity) release_abandoned(locked_);
+    OpenEvent* added = add_event(locked_, event, leader_, serial_, attributes_.disabled == 0);
     if (added != nullptr) {
-      hold(books_, *added);
+      add_reference(locked_, *added);
       return descriptor;
     }
     sys(SYS_close, descriptor);
-    return event.emulated() || has_emulated_company() ? -EMFILE : call_.make();
+    return event.emulated() || group_has_emulated_event() ? -EMFILE : call_.make();
   }
 
   const SystemCall& call_;
@@ -261,7 +224,7 @@ class Opening {
   bool whole_cpu_;
   Word serial_;
   bool joins_;
-  LockedTable books_;
+  LockedTable locked_;
   const OpenEvent* leader_;
 };
 
@@ -271,7 +234,7 @@ long open_event(Thread& thread, const SystemCall& call) {
   Attributes attributes;
   if (!attributes.read(call.arguments[0])) return call.make();
   const std::uint32_t size = attributes.fields.size;
-  const long result = Opening{thread, call, attributes.fields}.run();
+  const long result = EventOpener{thread, call, attributes.fields}.run();
   // The kernel has put the size that it knows in our copy. Now let it tell the program.
   return result == -E2BIG && attributes.fields.size != size ? call.make() : result;
 }

@@ -15,12 +15,12 @@ namespace {
 constexpr std::size_t most_passed = 253;
 
 /// A message with no data and one descriptor.
-class Enclosure {
+class DescriptorMessage {
  public:
-  explicit Enclosure(int descriptor) : descriptor_{descriptor} {}
-  Enclosure(const Enclosure&) = delete;
-  Enclosure& operator=(const Enclosure&) = delete;
-  ~Enclosure() = default;
+  explicit DescriptorMessage(int descriptor) : descriptor_{descriptor} {}
+  DescriptorMessage(const DescriptorMessage&) = delete;
+  DescriptorMessage& operator=(const DescriptorMessage&) = delete;
+  ~DescriptorMessage() = default;
 
   msghdr* message() { return &message_; }
   [[nodiscard]] int descriptor() const { return descriptor_; }
@@ -41,8 +41,8 @@ long put_in_envelope(int event) {
   if (failed(result)) return result;
   const File sender{ends[0]};
   File envelope{ends[1]};
-  Enclosure enclosure{event};
-  result = sys(SYS_sendmsg, sender.get(), enclosure.message(), 0);
+  DescriptorMessage letter{event};
+  result = sys(SYS_sendmsg, sender.get(), letter.message(), 0);
   if (!failed(result)) result = sys(SYS_fchmod, envelope.get(), envelope_permissions);
   return failed(result) ? result : envelope.release();
 }
@@ -104,46 +104,42 @@ long send_each_in_envelopes(Thread& thread, const SystemCall& call, Word count) 
 
 }  // namespace
 
-bool passes_emulated_event(const LockedTable& books, Address message) {
+bool passes_emulated_event(const LockedTable& locked, Address message) {
   if (!readable(message, sizeof(msghdr))) return false;
   bool found = false;
   for_each_passed(*pointer<msghdr>(message), [&](int descriptor) {
-    // Any event that is sent may outlive all that we see of it.
-    OpenEvent* event = event_with(books, id_of(descriptor));
-    if (event != nullptr) event->kept = true;
+    // We cannot tell when the receiver closes it.
+    OpenEvent* event = event_with(locked, event_id_of(descriptor));
+    if (event != nullptr) event->pinned = true;
     found = found || (event != nullptr && needs_correction(*event));
   });
   return found;
 }
 
-bool on_send(Thread& thread, const SystemCall& call, long& result) {
+CallResult on_send(Thread& thread, const SystemCall& call) {
   const bool is_single = call.number == SYS_sendmsg;
   const Word asked = is_single ? 1 : static_cast<unsigned>(call.arguments[2]);
-  const Word count = asked < UIO_MAXIOV ? asked : UIO_MAXIOV;
+  const Word count = std::min<Word>(asked, UIO_MAXIOV);
   bool found = false;
   {
-    const LockedTable books{thread};
+    const LockedTable locked{thread};
     for (Word index = 0; index < count; ++index)
-      found |= passes_emulated_event(books, call.arguments[1] + index * sizeof(mmsghdr));
+      found |= passes_emulated_event(locked, call.arguments[1] + index * sizeof(mmsghdr));
   }
-  if (!found) return false;
-  result = is_single
-               ? send_in_envelopes(thread, call.integer(0), call.arguments[1], call.integer(2))
-               : send_each_in_envelopes(thread, call, count);
-  return true;
+  if (!found) return {};
+  return is_single ? send_in_envelopes(thread, call.integer(0), call.arguments[1], call.integer(2))
+                   : send_each_in_envelopes(thread, call, count);
 }
 
 void open_envelope(int descriptor) {
   // The message stays, for other copies of the envelope.
-  Enclosure enclosure{-1};
-  sys(SYS_recvmsg, descriptor, enclosure.message(), MSG_PEEK | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-  const File event{enclosure.descriptor()};
-  const Word id = id_of(event.get());
+  DescriptorMessage letter{-1};
+  sys(SYS_recvmsg, descriptor, letter.message(), MSG_PEEK | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+  const File event{letter.descriptor()};
+  const Word id = event_id_of(event.get());
   const bool closes_at_exec = sys(SYS_fcntl, descriptor, F_GETFD) == FD_CLOEXEC;
-  for (const OpenEvent& known : table->events) {
-    if (id != 0 && known.id == id)
-      sys(SYS_dup3, event.get(), descriptor, closes_at_exec ? O_CLOEXEC : 0);
-  }
+  if (id != 0 && find_slot(table->events, &OpenEvent::id, id) != nullptr)
+    sys(SYS_dup3, event.get(), descriptor, closes_at_exec ? O_CLOEXEC : 0);
 }
 
 }  // namespace perftally::translator::pmu

@@ -1,7 +1,7 @@
-// Passing events over Unix sockets. The receiver may be outside the command, and would read a
-// dummy's 0. So it is sent an envelope in the event's place: a socket whose one, empty message
-// holds the event. Native code reads end-of-file from that, as from an event that cannot count.
-// Translated code gets the event, at its first use of the descriptor.
+// Handles emulated events that are sent over Unix sockets. The receiver may be outside the command,
+// and would read the dummy's 0. So it is sent an "envelope" instead: a socket that holds one empty
+// message, with the event attached. Native code reads end-of-file from the envelope, as from an
+// event that cannot count. Translated code gets the event when it first uses the descriptor.
 #pragma once
 
 #include <sys/stat.h>
@@ -11,18 +11,18 @@
 
 namespace perftally::translator::pmu {
 
-/// For sendmsg and sendmmsg. False if the call has not been made.
-bool on_send(Thread& thread, const SystemCall& call, long& result);
+/// sendmsg and sendmmsg.
+CallResult on_send(Thread& thread, const SystemCall& call);
 
 /// Whether the msghdr at `message` holds an event that native code would misread.
-bool passes_emulated_event(const LockedTable& books, Address message);
+bool passes_emulated_event(const LockedTable& locked, Address message);
 
-/// No other socket has these permissions.
+/// The mark of an envelope: no other socket has these permissions.
 inline constexpr mode_t envelope_permissions = S_ISVTX | S_IXOTH;
 inline bool is_envelope(const struct stat& status) {
   return status.st_mode == (S_IFSOCK | envelope_permissions);
 }
-/// Puts the event in its envelope's place, unless it is another command's. Takes no lock.
+/// Replaces an envelope with its event, unless that belongs to another command. Takes no lock.
 void open_envelope(int descriptor);
 
 }  // namespace perftally::translator::pmu

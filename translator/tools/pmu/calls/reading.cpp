@@ -1,4 +1,4 @@
-#include "translator/tools/pmu/calls/reading.hpp"
+#include "translator/tools/pmu/calls/calls.hpp"
 
 #include <linux/perf_event.h>
 #include <sys/uio.h>
@@ -10,43 +10,43 @@
 namespace perftally::translator::pmu {
 namespace {
 
-/// The kernel lets no group grow beyond this. Under the process's lock.
+/// The buffer for a read, used under the process's lock. The kernel limits a group to this size.
 Word words[(16 << 10) / sizeof(Word)];
 
 /// Makes sure that the values which a read of `event` gives are whole and up to date.
-bool can_give_values(LockedTable& books, const OpenEvent& event, bool as_group) {
+bool can_give_values(LockedTable& locked, const OpenEvent& event, bool as_group) {
   const auto is_read = [&](const OpenEvent& one) {
     return one.id != 0 && one.emulated() &&
            (as_group ? one.leader == event.leader : &one == &event);
   };
-  if (!books.settle([&](const Counter& counter) { return is_read(event_of(counter)); }))
+  if (!locked.update([&](const Counter& counter) { return is_read(event_of(counter)); }))
     return false;
   for (OpenEvent& one : table->events) {
-    if (!is_read(one) || !has_missed_work(books, one)) continue;
+    if (!is_read(one) || !has_missed_work(locked, one)) continue;
     remark_once(Remark::missed_work, one.failed_to_read);
     return false;
   }
   return true;
 }
 
-/// `entry` is an event's words in a read, which end with its lost samples if `format` has those.
-void correct(const LockedTable& books, const OpenEvent& event, Word format, Word* entry,
+/// `entry` is one event's part of a read: its value first, and its lost samples last if requested.
+void correct(const LockedTable& locked, const OpenEvent& event, Word format, Word* entry,
              std::size_t size) {
-  entry[0] = value_of(books, event);
+  entry[0] = value_of(locked, event);
   if ((format & PERF_FORMAT_LOST) != 0) entry[size - 1] += event.sampling.losses;
 }
 
 /// Puts our values in, and takes out the ids unless they were asked for. Returns the new size.
-std::size_t correct_group(const LockedTable& books, Word format, std::size_t size) {
+std::size_t correct_group(const LockedTable& locked, Word format, std::size_t size) {
   const auto has = [format](Word flag) -> std::size_t { return (format & flag) != 0 ? 1 : 0; };
   const std::size_t header =
       1 + has(PERF_FORMAT_TOTAL_TIME_ENABLED) + has(PERF_FORMAT_TOTAL_TIME_RUNNING);
   const std::size_t entry = (size - header) / words[0];
   std::size_t to = header;
   for (std::size_t from = header; from + entry <= size; from += entry) {
-    const OpenEvent* member = event_with(books, words[from + 1]);
+    const OpenEvent* member = event_with(locked, words[from + 1]);
     if (member != nullptr && member->emulated())
-      correct(books, *member, format, words + from, entry);
+      correct(locked, *member, format, words + from, entry);
     for (std::size_t field = 0; field < entry; ++field) {
       if (field != 1 || has(PERF_FORMAT_ID) != 0) words[to++] = words[from + field];
     }
@@ -56,23 +56,23 @@ std::size_t correct_group(const LockedTable& books, Word format, std::size_t siz
 
 }  // namespace
 
-long read_event(LockedTable& books, const OpenEvent& event, int descriptor, Address buffer,
+long read_event(LockedTable& locked, const OpenEvent& event, int descriptor, Address buffer,
                 Word size) {
   const bool as_group = (event.read_format & PERF_FORMAT_GROUP) != 0 && !event.samples_group;
   if (!as_group && !event.emulated()) return sys(SYS_read, descriptor, buffer, size);
   const long got = sys(SYS_read, descriptor, words, sizeof words);
   if (got <= 0) return got;
   std::size_t count = static_cast<std::size_t>(got) / sizeof(Word);
-  if (!can_give_values(books, event, as_group)) return -EIO;
+  if (!can_give_values(locked, event, as_group)) return -EIO;
   if (as_group) {
-    count = correct_group(books, event.read_format, count);
+    count = correct_group(locked, event.read_format, count);
   } else {
     // Only the number of lost samples can follow the id.
     if ((event.read_format & PERF_FORMAT_ID) == 0) {
       --count;
       if ((event.read_format & PERF_FORMAT_LOST) != 0) words[count - 1] = words[count];
     }
-    correct(books, event, event.read_format, words, count);
+    correct(locked, event, event.read_format, words, count);
   }
   const std::size_t bytes = count * sizeof(Word);
   if (size < bytes) return -ENOSPC;
@@ -81,7 +81,7 @@ long read_event(LockedTable& books, const OpenEvent& event, int descriptor, Addr
   return static_cast<long>(bytes);
 }
 
-long read_event_into_each(LockedTable& books, const OpenEvent& event, int descriptor,
+long read_event_into_each(LockedTable& locked, const OpenEvent& event, int descriptor,
                           Address buffers, Word count) {
   if (count > UIO_MAXIOV) return -EINVAL;
   if (count != 0 && !readable(buffers, count * sizeof(iovec))) return -EFAULT;
@@ -89,7 +89,7 @@ long read_event_into_each(LockedTable& books, const OpenEvent& event, int descri
   for (Word index = 0; index < count; ++index) {
     const iovec part = pointer<iovec>(buffers)[index];
     if (part.iov_len == 0) continue;
-    const long got = read_event(books, event, descriptor, address_of(part.iov_base), part.iov_len);
+    const long got = read_event(locked, event, descriptor, address_of(part.iov_base), part.iov_len);
     if (got < 0) return total != 0 ? total : got;
     total += got;
     if (static_cast<std::size_t>(got) != part.iov_len) break;

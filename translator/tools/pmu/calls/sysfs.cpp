@@ -1,7 +1,8 @@
-// The core PMU's files exist only in this process, so that nothing has to be cleaned up. A file is
-// a memory file. A directory is an empty one of the real sysfs, to whose listing we add entries.
+// Shows a core PMU in sysfs, where some programs look before they open an event. The files exist
+// only in this process, so nothing has to be cleaned up: a file is a memory file, and a directory
+// is an empty one of the real sysfs, to whose listing we add entries.
 
-#include "translator/tools/pmu/calls/sysfs.hpp"
+#include "translator/tools/pmu/calls/calls.hpp"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -44,8 +45,8 @@ constexpr char real_list[] = "/sys/bus/event_source/devices";
 constexpr int first_mark = 61;
 bool has_marked;
 
-/// What answers stat and its kin. The directories must differ, or `find` would see a loop.
-const char* stand_in(int node) {
+/// The real path that stat and the like get instead. Two equal directories would look like a loop.
+const char* substitute_path(int node) {
   if (node == list_of_pmus) return real_list;
   if (node == core_directory) return "/sys/bus/event_source/drivers";
   if (node == format_directory) return "/sys/bus/clocksource/drivers";
@@ -85,7 +86,7 @@ int follow(int node, const char* path) {
 
 constexpr int no_path = -1;
 
-/// Which argument is a path that the call only looks at. A directory comes before it, if it is 1.
+/// The index of the argument that is a path which the call only reads. If 1, argument 0 is a dirfd.
 int path_looked_at(const SystemCall& call) {
   constexpr int writes = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC;
   switch (call.number) {
@@ -121,23 +122,17 @@ int node_named(const SystemCall& call, int argument) {
   return rest != nullptr && (*rest == 0 || *rest == '/') ? follow(list_of_pmus, rest) : no_node;
 }
 
-std::size_t length_of(const char* text) {
-  std::size_t length = 0;
-  while (opaque(text[length]) != 0) ++length;  // Else the compiler would call strlen.
-  return length;
-}
-
 long open_node(int node, int flags) {
   const char* text = nodes[node].text;
   if (*text == 0) {
-    const long directory = sys(SYS_open, stand_in(node), flags & ~O_PATH);
+    const long directory = sys(SYS_open, substitute_path(node), flags & ~O_PATH);
     if (!failed(directory)) sys(SYS_fcntl, directory, F_SETSIG, first_mark + node);
     has_marked = true;
     return directory;
   }
   if ((flags & O_DIRECTORY) != 0) return -ENOTDIR;
   const long file = sys(SYS_memfd_create, "sysfs", (flags & O_CLOEXEC) != 0 ? MFD_CLOEXEC : 0);
-  if (!failed(file)) sys(SYS_pwrite64, file, text, length_of(text), 0);
+  if (!failed(file)) sys(SYS_pwrite64, file, text, __builtin_strlen(text), 0);
   return file;
 }
 
@@ -162,30 +157,26 @@ long list(int directory, const SystemCall& call) {
   return failed(real) ? real : real + static_cast<long>(to - call.arguments[1]);
 }
 
-bool on_getdents(const SystemCall& call, long& result) {
+CallResult on_getdents(const SystemCall& call) {
   const int node = node_behind(call.integer(0));
-  if (node == no_node || sys(SYS_lseek, call.arguments[0], 0, SEEK_CUR) != 0) return false;
+  if (node == no_node || sys(SYS_lseek, call.arguments[0], 0, SEEK_CUR) != 0) return {};
   // A core PMU that is there but does not work is listed already.
-  if (node == list_of_pmus && sys(SYS_faccessat, call.arguments[0], "cpu", F_OK) == 0) return false;
-  result = list(node, call);
-  return true;
+  if (node == list_of_pmus && sys(SYS_faccessat, call.arguments[0], "cpu", F_OK) == 0) return {};
+  return list(node, call);
 }
 
 }  // namespace
 
-bool make_call_on_sysfs(const SystemCall& call, long& result) {
-  if (call.number == SYS_getdents64) return on_getdents(call, result);
+CallResult make_call_on_sysfs(const SystemCall& call) {
+  if (call.number == SYS_getdents64) return on_getdents(call);
   const int argument = path_looked_at(call);
   const int node = argument == no_path ? no_node : node_named(call, argument);
-  if (node == no_node) return false;
-  if (call.number == SYS_open || call.number == SYS_openat) {
-    result = open_node(node, call.integer(argument + 1));
-    return true;
-  }
+  if (node == no_node) return {};
+  if (call.number == SYS_open || call.number == SYS_openat)
+    return open_node(node, call.integer(argument + 1));
   SystemCall redirected = call;
-  redirected.arguments[argument] = address_of(stand_in(node));
-  result = redirected.make();
-  return true;
+  redirected.arguments[argument] = address_of(substitute_path(node));
+  return redirected.make();
 }
 
 }  // namespace perftally::translator::pmu

@@ -1,41 +1,31 @@
-#include "translator/tools/pmu/sampling/breakpoints.hpp"
-
-#include "translator/tools/pmu/event_table.hpp"
-#include "translator/tools/pmu/sampling/overflow.hpp"
+#include "translator/tools/pmu/sampling/sampling.hpp"
 
 namespace perftally::translator::pmu {
 namespace {
 
-/// They stay until the room is needed: one that no event has only costs time.
+/// An address stays listed until its slot is needed: a stale breakpoint only costs time.
 Pool<Address, decltype(Table::events)::capacity> addresses;
 
 bool is_wanted(Address pc) {
-  for (const OpenEvent& event : table->events) {
-    if (event.id != 0 && event.source == OpenEvent::executions && event.breakpoint == pc)
-      return true;
-  }
-  return false;
+  return std::ranges::any_of(table->events, [pc](const OpenEvent& event) {
+    return event.id != 0 && event.source == OpenEvent::executions && event.breakpoint == pc;
+  });
 }
 
 }  // namespace
 
-bool has_breakpoint(Address pc) {
-  for (const Address address : addresses) {
-    if (address == pc) return true;
-  }
-  return false;
-}
+bool has_breakpoint(Address pc) { return std::ranges::count(addresses, pc) != 0; }
 
 void on_breakpoint(Thread& thread) {
   task_of(thread).passes_breakpoint = 1;
-  LockedTable books{thread};
+  LockedTable locked{thread};
   for (Counter& counter : table->counters) {
     const OpenEvent& event = event_of(counter);
     if (counter.serial != thread.ledger_serial || event.source != OpenEvent::executions ||
         event.breakpoint != thread.context.pc || !is_counting(counter))
       continue;
     ++counter.count;
-    if (event.samples && --counter.until_overflow <= 0) overflow(books, counter);
+    if (event.samples && --counter.until_overflow <= 0) overflow(locked, counter);
   }
 }
 

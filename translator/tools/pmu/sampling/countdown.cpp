@@ -1,15 +1,13 @@
-#include "translator/tools/pmu/sampling/countdown.hpp"
+#include "translator/tools/pmu/sampling/sampling.hpp"
 
 #include "translator/tools/pmu/calls/calls.hpp"
-#include "translator/tools/pmu/sampling/breakpoints.hpp"
-#include "translator/tools/pmu/sampling/overflow.hpp"
 #include "translator/tools/pmu/sampling/ring.hpp"
 
 namespace perftally::translator::pmu {
 namespace {
 
 /// Nothing tells a thread that it has moved to another CPU, or that another process has enabled its
-/// event. So it looks, after this many events at most.
+/// event. So it checks after at most this many events.
 constexpr std::int64_t longest_countdown = 1 << 18;
 
 void follow_cpu(Word serial, unsigned cpu) {
@@ -21,14 +19,14 @@ void follow_cpu(Word serial, unsigned cpu) {
   }
 }
 
-/// Returns how many events the thread may now have before it must look again.
-std::int64_t take_due_samples(LockedTable& books) {
-  const Word serial = books.caller().ledger_serial;
+/// Returns the number of events until the thread must check again.
+std::int64_t take_due_samples(LockedTable& locked) {
+  const Word serial = locked.caller().ledger_serial;
   const auto is_watched = [serial](const Counter& counter) {
     return counter.serial == serial && !counter.ended && event_of(counter).needs_countdown();
   };
-  // A leader on one CPU stops its whole group, so all of the thread's counters are settled.
-  books.settle([serial](const Counter& counter) { return counter.serial == serial; });
+  // A leader that is bound to a CPU stops its whole group, so update all the thread's counters.
+  locked.update([serial](const Counter& counter) { return counter.serial == serial; });
   unsigned cpu = 0;
   sys(SYS_getcpu, &cpu, 0, 0);
   follow_cpu(serial, cpu);
@@ -38,7 +36,7 @@ std::int64_t take_due_samples(LockedTable& books) {
     if (!is_watched(counter)) continue;
     if (next > longest_countdown) next = longest_countdown;
     if (!event_of(counter).samples || event_of(counter).source == OpenEvent::executions) continue;
-    while (counter.until_overflow <= 0) overflow(books, counter);
+    while (counter.until_overflow <= 0) overflow(locked, counter);
     if (is_counting(counter) && counter.until_overflow < next) next = counter.until_overflow;
   }
   return next;
@@ -60,17 +58,17 @@ void write_countdown(BlockWriter& block) {
 }
 
 void on_countdown(Thread& thread) {
-  // The code above takes any bit in the top byte for a sign.
+  // The emitted code takes any bit in the top byte to mean that the countdown has run out.
   constexpr std::int64_t largest = (std::int64_t{1} << 56) - 1;
-  catch_up(thread);
+  apply_table_changes(thread);
   {
-    LockedTable books{thread};
+    LockedTable locked{thread};
     task_of(thread).recheck = 0;
-    copy_kernels_records(books);
-    const std::int64_t next = take_due_samples(books);
+    copy_kernel_records(locked);
+    const std::int64_t next = take_due_samples(locked);
     task_of(thread).countdown = next > largest ? largest : next - 1;
   }
-  catch_up(thread);
+  apply_table_changes(thread);
 }
 
 }  // namespace perftally::translator::pmu

@@ -1,4 +1,4 @@
-#include "translator/tools/pmu/sampling/overflow.hpp"
+#include "translator/tools/pmu/sampling/sampling.hpp"
 
 #include <fcntl.h>
 #include <linux/perf_event.h>
@@ -9,12 +9,11 @@
 #include "translator/linux/signals/signal_actions.hpp"
 #include "translator/tools/pmu/descriptors.hpp"
 #include "translator/tools/pmu/sampling/ring.hpp"
-#include "translator/tools/pmu/sampling/samples.hpp"
 
 namespace perftally::translator::pmu {
 namespace {
 
-/// To kill(2), -1 is not group 1 but every process. So that group is reached only from within.
+/// kill(-1) would signal every process, not group 1. So only a member of that group can signal it.
 void signal_group(int group, int signal) {
   if (group > 1) sys(SYS_kill, -group, signal);
   if (group == 1 && sys(SYS_getpgid, 0) == 1) sys(SYS_kill, 0, signal);
@@ -72,21 +71,21 @@ void note_signalling(OpenEvent& event, int descriptor) {
         .on = on};
 }
 
-void overflow(LockedTable& books, Counter& counter) {
+void overflow(LockedTable& locked, Counter& counter) {
   OpenEvent& event = event_of(counter);
   Sampling& sampling = event.sampling;
   const Word next_period =
       sampling.by_frequency ? period_for_frequency(counter, sampling.rate) : sampling.rate;
-  const int descriptor = descriptor_of(books, event);
-  record_sample(books, counter, descriptor);
+  const int descriptor = descriptor_of(locked, event);
+  record_sample(locked, counter, descriptor);
 
   counter.period = next_period;
   counter.until_overflow += static_cast<std::int64_t>(next_period);
   const bool reached_limit = sampling.limit == 1;
   if (sampling.limit != 0) --sampling.limit;
   if (reached_limit) {
-    settle_group(books, event);
-    set_enabled(books, event, false);
+    update_group(locked, event);
+    set_enabled(locked, event, false);
     sys(SYS_ioctl, descriptor, PERF_EVENT_IOC_DISABLE, 0);
     if (counter.until_overflow <= 0)
       counter.until_overflow = static_cast<std::int64_t>(next_period);

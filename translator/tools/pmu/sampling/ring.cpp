@@ -23,7 +23,7 @@ Word& word_at(Address mapping, Word data_size, Word position) {
   return *pointer<Word>(mapping + page_size + position % data_size);
 }
 
-/// An event of the kernel's that takes one sample when we say so.
+/// A page-fault event that makes the kernel write one sample whenever fire() is called.
 class Trigger {
  public:
   Trigger(perf_event_attr attributes, int cpu) {
@@ -54,31 +54,32 @@ bool wake_pollers(const Ring& ring, const OpenEvent& event, int descriptor) {
   attributes.use_clockid = event.sampling.has_clock;
   attributes.clockid = event.sampling.clock;
   const Trigger trigger{attributes, event.cpu};
-  const Word before = head_of(ring.kernels);
+  const Word before = head_of(ring.kernel_view);
   if (sys(SYS_ioctl, trigger.descriptor(), PERF_EVENT_IOC_SET_OUTPUT, descriptor) != 0)
     return false;
   Trigger::fire();
-  return head_of(ring.kernels) != before;
+  return head_of(ring.kernel_view) != before;
 }
 
-/// All but the samples, which are those of wake_pollers().
+/// Copies the kernel's records to our ring, except the samples, which wake_pollers() has caused.
 void copy_records(Ring& ring) {
   static Word record[65536 / sizeof(Word)];
-  const Word head = head_of(ring.kernels);
+  const Word head = head_of(ring.kernel_view);
   if (head - ring.copied > ring.data_size) ring.copied = head;  // It has overwritten them.
   while (ring.copied != head) {
     perf_event_header header{};
-    __builtin_memcpy(&header, &word_at(ring.kernels, ring.data_size, ring.copied), sizeof header);
+    __builtin_memcpy(&header, &word_at(ring.kernel_view, ring.data_size, ring.copied),
+                     sizeof header);
     if (header.size < sizeof header || header.size > head - ring.copied) header.size = 0;
     for (Word at = 0; at < header.size; at += sizeof(Word))
-      record[at / sizeof(Word)] = word_at(ring.kernels, ring.data_size, ring.copied + at);
-    // Without room it stays in the kernel's ring, which counts what is lost behind it.
+      record[at / sizeof(Word)] = word_at(ring.kernel_view, ring.data_size, ring.copied + at);
+    // If our ring is full, the record stays in the kernel's, which counts any that are lost.
     const bool wanted = header.size != 0 && header.type != PERF_RECORD_SAMPLE;
     if (wanted && !ring.put({address_of(record), header.size})) break;
     ring.copied = header.size != 0 ? ring.copied + header.size : head;
   }
-  if (ring.frees_kernels)
-    __atomic_store_n(&control_of(ring.kernels).data_tail, ring.copied, __ATOMIC_RELEASE);
+  if (ring.can_write_kernel_view)
+    __atomic_store_n(&control_of(ring.kernel_view).data_tail, ring.copied, __ATOMIC_RELEASE);
 }
 
 Word offset_of_perf_clock() {
@@ -89,7 +90,7 @@ Word offset_of_perf_clock() {
       sys(SYS_mmap, 0, 2 * page_size, PROT_READ, MAP_SHARED, trigger.descriptor(), 0);
   if (failed(start)) return 0;
   const auto mapping = static_cast<Address>(start);
-  // The first call and the first look take page faults of their own.
+  // Twice, since the first call and the first read cause page faults of their own.
   for (int round = 0; round < 2; ++round) Trigger::fire();
   const Word now = time_on(CLOCK_MONOTONIC_RAW);
   const Word head = head_of(mapping);
@@ -101,13 +102,13 @@ Word offset_of_perf_clock() {
 }  // namespace
 
 bool Ring::put(Record record) {
-  perf_event_mmap_page& control = control_of(ours);
+  perf_event_mmap_page& control = control_of(own_view);
   const Word head = control.data_head;
   const Word used = overwrites ? 0 : head - __atomic_load_n(&control.data_tail, __ATOMIC_ACQUIRE);
   if (paused || record.size == 0 || used >= data_size || record.size >= data_size - used)
     return false;
   for (Word at = 0; at < record.size; at += sizeof(Word))
-    word_at(ours, data_size, head + at) = *pointer<Word>(record.start + at);
+    word_at(own_view, data_size, head + at) = *pointer<Word>(record.start + at);
   __atomic_store_n(&control.data_head, head + record.size, __ATOMIC_RELEASE);
   return true;
 }
@@ -118,7 +119,7 @@ void Ring::wake_if_due(const OpenEvent& event, int descriptor) {
     samples_since_wakeup = 0;
     owes_wakeup = true;
   }
-  if (head_of(ours) - head_at_wakeup > watermark) {
+  if (head_of(own_view) - head_at_wakeup > watermark) {
     head_at_wakeup += watermark;
     owes_wakeup = true;
   }
@@ -133,43 +134,36 @@ bool is_denied_a_ring(const OpenEvent* event) {
   return true;
 }
 
-OpenEvent* ring_owner(const LockedTable& books, OpenEvent& event) {
-  return event.sampling.output != 0 ? event_with(books, event.sampling.output) : &event;
+OpenEvent* ring_owner(const LockedTable& locked, OpenEvent& event) {
+  return event.sampling.output != 0 ? event_with(locked, event.sampling.output) : &event;
 }
 
-Ring* ring_of(const LockedTable& /*books*/, const OpenEvent* event) {
-  for (Ring& ring : rings) {
-    if (event != nullptr && ring.id == event->id) return &ring;
-  }
-  return nullptr;
+Ring* ring_of(const LockedTable& /*locked*/, const OpenEvent* event) {
+  return event != nullptr ? find_slot(rings, &Ring::id, event->id) : nullptr;
 }
 
-bool add_ring(const LockedTable& /*books*/, OpenEvent& event, Address ours, Address kernels,
-              Word size, bool overwrites) {
+bool add_ring(const LockedTable& /*locked*/, OpenEvent& event, Address own_view,
+              Address kernel_view, Word size, bool overwrites) {
   Ring* ring = take_slot(rings, &Ring::id);
   if (ring == nullptr) return false;
   const Word data_size = page_ceiling(size) - page_size;
   const Word asked = event.sampling.wakeup_bytes;
   *ring = {.id = event.id,
-           .ours = ours,
-           .kernels = kernels,
+           .own_view = own_view,
+           .kernel_view = kernel_view,
            .data_size = data_size,
-           .watermark = asked == 0          ? data_size / 2
-                        : asked < data_size ? asked
-                                            : data_size,
+           .watermark = asked == 0 ? data_size / 2 : std::min(asked, data_size),
            .overwrites = overwrites,
-           .frees_kernels = !overwrites};
-  control_of(ours).data_head = control_of(ours).data_tail = 0;
+           .can_write_kernel_view = !overwrites};
+  control_of(own_view).data_head = control_of(own_view).data_tail = 0;
   event.sampling.has_ring = true;
   if (event.tracks) any_tracks = true;
   return true;
 }
 
-void remove_ring(const LockedTable& books, Word id) {
-  if (OpenEvent* event = event_with(books, id)) event->sampling.has_ring = false;
-  for (Ring& ring : rings) {
-    if (ring.id == id) free_slot(rings, &Ring::id, ring);
-  }
+void remove_ring(const LockedTable& locked, Word id) {
+  if (OpenEvent* event = event_with(locked, id)) event->sampling.has_ring = false;
+  if (Ring* ring = find_slot(rings, &Ring::id, id)) free_slot(rings, &Ring::id, *ring);
 }
 
 void forget_all_rings() {
@@ -178,11 +172,11 @@ void forget_all_rings() {
   any_tracks = false;
 }
 
-bool expects_kernels_records() { return any_tracks; }
+bool expects_kernel_records() { return any_tracks; }
 
-void expect_kernels_records() { any_tracks = true; }
+void expect_kernel_records() { any_tracks = true; }
 
-void copy_kernels_records(const LockedTable& /*books*/) {
+void copy_kernel_records(const LockedTable& /*locked*/) {
   for (Ring& ring : rings) {
     if (ring.id != 0) copy_records(ring);
   }

@@ -1,6 +1,6 @@
-// The ring buffer of an emulated event. Only the kernel can write to its own, so the program maps
-// one of ours. The kernel's is behind it, for the records of mappings and tasks, and to wake
-// poll().
+// The ring buffer of an emulated event. Only the kernel can write to a real ring, so the program
+// maps one of ours. We also map the dummy event's real ring, to copy the kernel's records of
+// mappings and tasks from it, and to make the kernel wake poll().
 #pragma once
 
 #include <linux/perf_event.h>
@@ -16,43 +16,42 @@ struct Record {
 
 /// All uses are under the process's lock.
 struct Ring {
-  Word id;          ///< Of the event that was mapped. 0 marks a free slot.
-  Address ours;     ///< A writable view of the program's mapping, control page first.
-  Address kernels;  ///< Likewise, of the kernel's.
+  Word id;              ///< Of the event that was mapped. 0 marks a free slot.
+  Address own_view;     ///< A writable view of the program's mapping, control page first.
+  Address kernel_view;  ///< The dummy event's real ring.
   Word data_size;
   Word watermark;
-  bool overwrites;     ///< The program cannot write data_tail, so the ring is never full.
-  bool frees_kernels;  ///< We can write data_tail in `kernels`.
+  bool overwrites;  ///< The program cannot write data_tail, so the ring is never full.
+  bool can_write_kernel_view;
   bool paused;
   bool owes_wakeup;
   std::uint32_t samples_since_wakeup;
   Word head_at_wakeup;
   Word copied;  ///< Our position in the kernel's ring.
 
-  /// False if it is lost.
+  /// False if the record is lost, because the ring is full or paused.
   bool put(Record record);
-  /// After a sample of `event`. `descriptor` is that event's, or negative.
+  /// Wakes poll() if this sample of `event` is due to. `descriptor` is the event's, or negative.
   void wake_if_due(const OpenEvent& event, int descriptor);
 };
 
-/// Whether the kernel's records of the event would be false, and if so tells the user. It may be
-/// null.
+/// True if the kernel's records of `event` would be false; the user is then told. It may be null.
 bool is_denied_a_ring(const OpenEvent* event);
 /// The event whose ring gets the records of this one. Null if that has been closed.
-OpenEvent* ring_owner(const LockedTable& books, OpenEvent& event);
+OpenEvent* ring_owner(const LockedTable& locked, OpenEvent& event);
 /// Null unless this process has mapped the event with data pages.
-Ring* ring_of(const LockedTable& books, const OpenEvent* event);
+Ring* ring_of(const LockedTable& locked, const OpenEvent* event);
 /// The two mappings must last until remove_ring(). False if there is no room.
-bool add_ring(const LockedTable& books, OpenEvent& event, Address ours, Address kernels, Word size,
-              bool overwrites);
-void remove_ring(const LockedTable& books, Word id);
-/// In the child of a fork, which inherits none.
+bool add_ring(const LockedTable& locked, OpenEvent& event, Address own_view, Address kernel_view,
+              Word size, bool overwrites);
+void remove_ring(const LockedTable& locked, Word id);
+/// For the child of a fork, which inherits no ring.
 void forget_all_rings();
 
 /// Whether the kernel may write to a ring of this process. Takes no lock.
-bool expects_kernels_records();
-void expect_kernels_records();
-void copy_kernels_records(const LockedTable& books);
+bool expects_kernel_records();
+void expect_kernel_records();
+void copy_kernel_records(const LockedTable& locked);
 
 /// The time on the kernel's perf clock, which no system call gives.
 Word perf_time();

@@ -1,10 +1,9 @@
-#include "translator/tools/pmu/sampling/samples.hpp"
-
-#include <asm/perf_regs.h>
+#include "translator/tools/pmu/sampling/sampling.hpp"
 
 #include "translator/support/memory.hpp"
-#include "translator/tools/pmu/calls/reading.hpp"
+#include "translator/tools/pmu/calls/calls.hpp"
 #include "translator/tools/pmu/sampling/ring.hpp"
+#include "translator/x86_64/linux/kernel_abi.hpp"
 
 namespace perftally::translator::pmu {
 namespace {
@@ -14,13 +13,13 @@ constexpr Word unsupported_fields = PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_AUX |
                                     -Word{PERF_SAMPLE_WEIGHT_STRUCT << 1};
 constexpr std::uint16_t default_max_stack = 127;
 
-/// A record's size has 16 bits. This lies outside the small stack, under the process's lock.
+/// The record being built, under the process's lock. Its size has 16 bits: too much for our stack.
 Word words[65528 / sizeof(Word)];
 
 class RecordWriter {
  public:
-  RecordWriter(LockedTable& books, const OpenEvent& event)
-      : books_{books}, thread_{books.caller()}, event_{event}, sampling_{event.sampling} {}
+  RecordWriter(LockedTable& locked, const OpenEvent& event)
+      : locked_{locked}, thread_{locked.caller()}, event_{event}, sampling_{event.sampling} {}
 
   Record sample(Word period, int descriptor) {
     put_if(PERF_SAMPLE_IDENTIFIER, event_.id);
@@ -56,7 +55,7 @@ class RecordWriter {
 
  private:
   static constexpr std::size_t capacity = sizeof words / sizeof *words;
-  /// For the fields behind those whose size varies.
+  /// Words kept free for the fields that follow those of variable size.
   static constexpr std::size_t reserved = 64;
   static constexpr Word no_data_source = PERF_MEM_S(OP, NA) | PERF_MEM_S(LVL, NA) |
                                          PERF_MEM_S(SNOOP, NA) | PERF_MEM_S(LOCK, NA) |
@@ -90,7 +89,7 @@ class RecordWriter {
 
   bool put_counts(int descriptor) {
     const long bytes =
-        read_event(books_, event_, descriptor, address_of(words + size_), room() * sizeof(Word));
+        read_event(locked_, event_, descriptor, address_of(words + size_), room() * sizeof(Word));
     if (bytes > 0) size_ += static_cast<std::size_t>(bytes) / sizeof(Word);
     return bytes > 0;
   }
@@ -101,7 +100,7 @@ class RecordWriter {
     if (!sampling_.wants_user_chain) return;
     put(PERF_CONTEXT_USER);
     put(thread_.context.pc);
-    Address frame = thread_.context.registers[rbp];
+    Address frame = thread_.context.frame_pointer();
     for (unsigned depth = 1; depth < sampling_.max_stack && room() > 0; ++depth) {
       if (!readable(frame, 2 * sizeof(Word))) break;
       put(pointer<Word>(frame)[1]);
@@ -110,24 +109,10 @@ class RecordWriter {
     words[count_at] = size_ - count_at - 1;
   }
 
-  /// By the kernel's numbers.
-  [[nodiscard]] Word register_at(unsigned number) const {
-    constexpr Register low[] = {rax, rbx, rcx, rdx, rsi, rdi, rbp, rsp};
-    constexpr Word user_code_segment = 0x33;
-    constexpr Word user_data_segment = 0x2b;
-    if (number <= PERF_REG_X86_SP) return thread_.context.registers[low[number]];
-    if (number == PERF_REG_X86_IP) return thread_.context.pc;
-    if (number == PERF_REG_X86_FLAGS) return thread_.context.flags;
-    if (number == PERF_REG_X86_CS) return user_code_segment;
-    if (number == PERF_REG_X86_SS) return user_data_segment;
-    const bool is_high = number >= PERF_REG_X86_R8 && number <= PERF_REG_X86_R15;
-    return is_high ? thread_.context.registers[r8 + number - PERF_REG_X86_R8] : 0;
-  }
-
   void put_registers(Word mask) {
     put(PERF_SAMPLE_REGS_ABI_64);
     for (; mask != 0; mask &= mask - 1)
-      put(register_at(static_cast<unsigned>(__builtin_ctzll(mask))));
+      put(sampled_register(thread_.context, static_cast<unsigned>(__builtin_ctzll(mask))));
   }
 
   void put_stack() {
@@ -151,7 +136,7 @@ class RecordWriter {
     return {address_of(words), header.size};
   }
 
-  LockedTable& books_;
+  LockedTable& locked_;
   const Thread& thread_;
   const OpenEvent& event_;
   const Sampling& sampling_;
@@ -185,16 +170,16 @@ Sampling sampling_of(const perf_event_attr& attributes) {
           .wants_user_chain = attributes.exclude_callchain_user == 0};
 }
 
-void record_sample(LockedTable& books, const Counter& counter, int descriptor) {
+void record_sample(LockedTable& locked, const Counter& counter, int descriptor) {
   OpenEvent& event = event_of(counter);
-  OpenEvent* owner = ring_owner(books, event);
+  OpenEvent* owner = ring_owner(locked, event);
   if (owner == nullptr || !owner->sampling.has_ring) return;
-  Ring* ring = ring_of(books, owner);
+  Ring* ring = ring_of(locked, owner);
   Word& unreported = owner->sampling.unreported_losses;
-  if (ring != nullptr && unreported != 0 && ring->put(RecordWriter{books, event}.loss(unreported)))
+  if (ring != nullptr && unreported != 0 && ring->put(RecordWriter{locked, event}.loss(unreported)))
     unreported = 0;
   const bool written = ring != nullptr && unreported == 0 &&
-                       ring->put(RecordWriter{books, event}.sample(counter.period, descriptor));
+                       ring->put(RecordWriter{locked, event}.sample(counter.period, descriptor));
   if (written) return ring->wake_if_due(event, descriptor);
   ++unreported;
   ++event.sampling.losses;

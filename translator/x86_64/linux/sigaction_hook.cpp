@@ -1,8 +1,11 @@
-#include "translator/linux/signals/sigaction_hook.hpp"
+// Patches glibc, so that the translator sees the sigaction calls of threads that run natively. All
+// of glibc's ways to change an action end in one `mov $13, %eax; syscall`. That `mov` is replaced
+// by a jump to a stub, which calls change_signal_action().
 
 #include <sys/mman.h>
 
 #include "translator/core/hooks.hpp"
+#include "translator/linux/signals/signal_actions.hpp"
 #include "translator/support/memory.hpp"
 #include "translator/x86_64/assembler.hpp"
 #include "translator/x86_64/switch.hpp"
@@ -15,7 +18,7 @@ constexpr Address mov_length = 5;
 Address hooked_site;
 std::atomic<Address> hook_stub;
 
-/// 0 if there is none.
+/// The address of the `mov` near libc's `sigaction`, or 0 if there is none.
 Address find_site(Address sigaction) {
   constexpr std::uint8_t pattern[] = {0xb8, SYS_rt_sigaction, 0, 0, 0, 0x0f, 0x05};
   constexpr Address reach = 1024;
@@ -52,7 +55,7 @@ Address write_stub(Address site) {
 
 void hook_sigaction(const Locked& /*lock*/, Address sigaction) {
   const Address site = find_site(sigaction);
-  // Other threads may be running it, so it must change by one store within one cache line.
+  // Other threads may be running the `mov`, so it must change by one store within one cache line.
   constexpr Address line = 64;
   if (site == 0 || site % line + mov_length > line) return;
   const Address stub = write_stub(site);

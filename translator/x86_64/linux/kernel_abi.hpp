@@ -1,0 +1,48 @@
+// The parts of Linux's interface that differ between architectures, for linux/ and tools/pmu/.
+#pragma once
+
+#include <asm/hwcap2.h>
+#include <asm/prctl.h>
+#include <elf.h>
+#include <linux/audit.h>
+
+#include "translator/linux/system_calls.hpp"
+
+namespace perftally::translator {
+
+inline constexpr unsigned elf_machine = EM_X86_64;
+inline constexpr unsigned compat_elf_machine = EM_386;
+inline constexpr unsigned audit_architecture = AUDIT_ARCH_X86_64;
+// The system call with which a thread points its base register at its Thread.
+inline constexpr int set_thread_base_call = SYS_arch_prctl;
+inline constexpr int set_thread_base_request = ARCH_SET_GS;
+
+/// Takes AT_HWCAP2 from the auxiliary vector.
+inline void note_cpu_features(Word bits) { process.has_fsgsbase = (bits & HWCAP2_FSGSBASE) != 0; }
+
+/// Handles the system calls that only this architecture has.
+CallResult make_architecture_call(Thread& thread, const SystemCall& call);
+
+Address stack_pointer_in(ucontext_t& frame);
+/// Gives the thread the registers with which the kernel would have started the signal handler.
+void prepare_handler(Thread& thread, Address handler, siginfo_t& info, ucontext_t& frame);
+/// rt_sigreturn, with signals held.
+void return_from_handler(Thread& thread);
+
+// For the emulated PMU.
+
+/// Intel's fixed counter of instructions, which some programs read without looking at the page.
+inline constexpr std::uint32_t fixed_instruction_counter = 1 << 30;
+/// The number of the counter that the rdpmc at the pc asks for.
+inline std::uint32_t counter_to_read(const Context& context) {
+  return static_cast<std::uint32_t>(context.registers[rcx]);
+}
+/// Completes that rdpmc with `value`, and moves the pc past it.
+void finish_counter_read(Context& context, Word value);
+/// A register, by its number in perf's samples.
+Word sampled_register(const Context& context, unsigned number);
+// These two take the config of a PERF_TYPE_RAW event, which depends on the CPU's vendor.
+std::optional<Event> source_of_raw_event(Word config);
+bool is_raw_cycles(Word config);
+
+}  // namespace perftally::translator
