@@ -1,8 +1,9 @@
 // Intel's architectural events, in the order of their bits in CPUID leaves 0xA and 0x23. Rows are
-// ArchitecturalEvent (src/events/machine/architectural.cpp). Sources: arch/x86/events/intel/core.c for the
-// first seven, and intel/perfmon for the codes of the others.
-// Older cores may have an event of their own under one of the later codes, whatever CPUID says.
-// Such a row names the cores on which CPUID speaks for it.
+// ArchitecturalEvent (src/events/machine/cpu_tables.cpp). Sources: arch/x86/events/intel/core.c for
+// the first seven, and intel/perfmon for the codes of the others.
+//
+// Older cores may use one of the later codes for a different event. Such a row lists the cores on
+// which the code is the architectural event.
 // clang-format off
 {.code = 0x003c, .generic = PERF_COUNT_HW_CPU_CYCLES},
 {.code = 0x00c0, .generic = PERF_COUNT_HW_INSTRUCTIONS},

@@ -1,6 +1,6 @@
-// Events that only some of the general counters can count: elsewhere their counts are wrong.
-// Rows are counter_rule (kmod/pmu/events.c). The first row that matches wins. An event may be
-// narrowed to unit masks, as in "a3/08-0f", and a row to `counter_masks`.
+// Events that count correctly on only some of the general counters. Rows are counter_rule
+// (kmod/pmu/events.c), and the first row that matches wins. An event may be limited to some unit
+// masks, as in "a3/08-0f", and a row to some `counter_masks`.
 // clang-format off
 
 // Sources: the Counter and CounterHTOff fields of intel/perfmon, and the constraints in Linux's

@@ -1,8 +1,9 @@
-// What the portable names are on AMD. Rows are Mapping (src/events/machine/cpu_tables.hpp).
-// The first row that matches wins.
-// No AMD core has an event for retired loads or stores: 0x29 counts them as dispatched, and those
-// before family 15h count only all data accesses together. An L3 is counted by a PMU of its own
-// that cannot follow a task, so fills from memory, or else L2 misses, stand in for its misses.
+// The events for the portable names on AMD. Rows are PortableMapping
+// (src/events/machine/cpu_tables.hpp), and the first row that matches wins.
+//
+// No AMD core has an event for retired loads or stores: 0x29 counts dispatched ones, and cores
+// before family 15h count only all data accesses together. The L3 has its own PMU, which cannot
+// follow a task, so fills from memory, or else L2 misses, are the proxy for L3 misses.
 // clang-format off
 {.name = "instructions", .cores = "amd",
  .vendor_name = "ex_ret_instr", .config = 0x00c0, .source = pmu_events, .generic = true},

@@ -1,7 +1,8 @@
-// What the portable names are on Arm PMUv3. Rows are Mapping (src/events/machine/cpu_tables.hpp).
-// The first row that matches wins.
-// A row matches only if sysfs lists its event, or the one in `needs`: an event that a PMU lacks
-// opens all the same and reads 0, and sysfs knows nothing of those from 0x40 on.
+// The events for the portable names on Arm PMUv3. Rows are PortableMapping
+// (src/events/machine/cpu_tables.hpp), and the first row that matches wins.
+//
+// A PMU accepts an event that it lacks, and reads 0. So a row matches only if sysfs lists its
+// event. sysfs never lists the events from 0x40 on, so those rows name a related event in `needs`.
 // clang-format off
 {.name = "instructions", .cores = "arm",
  .vendor_name = "INST_RETIRED", .config = 0x0008, .source = pmu_events, .generic = true},

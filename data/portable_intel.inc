@@ -1,6 +1,6 @@
-// What the portable names are on Intel. Rows are Mapping (src/events/machine/cpu_tables.hpp).
-// The first row that matches wins.
-// Loads, stores and atomics are proxies where the event counts micro-operations.
+// The events for the portable names on Intel. Rows are PortableMapping
+// (src/events/machine/cpu_tables.hpp), and the first row that matches wins. Loads, stores and
+// atomics are proxies where the event counts micro-operations.
 // clang-format off
 {.name = "instructions", .cores = "westmere",
  .vendor_name = "INST_RETIRED.ANY", .config = 0x00c0, .source = perfmon, .generic = true},

@@ -1,8 +1,9 @@
-// The built-in top-down metrics, as shares from 0 to 1, in the order in which they are shown. Rows
-// are TopdownRow (src/metrics/topdown.cpp). One without a level is a term that others share.
-// Sources: the TMA metrics of intel/perfmon; AMD's pipeline utilisation and Arm's top-down method
-// as Linux's pmu-events state them. Those have none for Cougar and Coyote Cove, which take Lion
-// Cove's, or for Darkmont and Arctic Wolf, whose shares are of the sum of the four.
+// The built-in top-down metrics, as fractions from 0 to 1, in the order in which they are shown.
+// Rows are TopdownRow (src/metrics/topdown.cpp). A row without a level is a helper term.
+//
+// Sources: the TMA metrics of intel/perfmon, and AMD's and Arm's metrics in Linux's pmu-events.
+// Those have nothing for Cougar Cove and Coyote Cove, which use Lion Cove's formulas here, nor for
+// Darkmont and Arctic Wolf, where each level 1 node is divided by the sum of the four.
 // clang-format off
 
 // Skylake has four slots a cycle, which the threads of a core share.
@@ -25,7 +26,7 @@
  .formula = "UOPS_RETIRED.RETIRE_SLOTS / (4 * core_cycles)",
  .threshold = "tma_retiring > 0.7"},
 
-// PERF_METRICS rounds each share to a 255th, so they are taken of their sum and not of slots.
+// PERF_METRICS rounds each field to 1/255, so these divide by the fields' sum and not by slots.
 {.cores = p_cores, .name = "all_slots",
  .formula = R"(topdown\-fe\-bound + topdown\-bad\-spec + topdown\-be\-bound + topdown\-retiring)"},
 {.cores = "icelake goldencove redwoodcove", .name = "tma_frontend_bound", .level = 1,

@@ -1,6 +1,6 @@
-// The events of topdown.inc that the kernel does not name, in perf's raw layout. Rows are
-// TopdownEvent (src/events/names/topdown_events.cpp). Sources: intel/perfmon; for AMD and Arm, the numbers
-// in Linux's pmu-events.
+// The events of topdown.inc that the kernel does not name, as raw codes. Rows are TopdownEvent
+// (src/events/names/builtin.cpp). Sources: intel/perfmon, and for AMD and Arm, Linux's
+// pmu-events.
 // clang-format off
 {.cores = "skylake", .name = "CPU_CLK_UNHALTED.THREAD", .config = 0x3c},
 {.cores = "skylake", .name = "CPU_CLK_UNHALTED.THREAD_ANY", .config = 0x20003c},

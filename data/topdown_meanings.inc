@@ -1,5 +1,5 @@
-// What the built-in top-down metrics mean, in the order of the pipeline. Each row has names, and
-// the words for all of them.
+// Descriptions of the built-in top-down metrics, in pipeline order. Each row has the names of one
+// node on different CPUs, and its description.
 // clang-format off
 {"tma_frontend_bound frontend_bound", "Slots for which the front end delivered nothing"},
 {"tma_bad_speculation bad_speculation", "Slots lost to work that was thrown away, and to recovering"},

@@ -25,7 +25,7 @@ static int describe(const struct pmu_cpu* cpu, struct perftally_holding* holding
   if (description->unused != 0) return -EINVAL;
   description->layout = cpu->layout;
   description->rdpmc_faults = !perftally_rdpmc(pmu_rdpmc_operand(0), &count);
-  /* The kernel tells only those who try. */
+  /* The only way to learn this is to try to reserve the counters. */
   description->perf_in_use = !perftally_reserve(&cpu->layout);
   if (!description->perf_in_use) perftally_unreserve();
   return pmu_find_busy(cpu, &description->busy) == PMU_OK ? 0 : -EIO;
@@ -65,7 +65,7 @@ static int write_register(const struct pmu_cpu* cpu, struct perftally_holding* h
   const int counter = pmu_counter_at(&cpu->layout, reg->address);
 
   if (counter < 0 || cpu->bank->slots[counter].shared) return -EPERM;
-  /* One that someone else has reprogrammed is theirs now. */
+  /* If someone else has reprogrammed the counter, it is theirs now. */
   if (pmu_intact(cpu, perftally_held(holding) & PMU_BIT(counter)) == 0) return -EPERM;
   if (reg->value > pmu_mask(&cpu->layout, counter)) return -EINVAL;
   return cpu->port.write(cpu->port.context, reg->address, reg->value) ? 0 : -EIO;
@@ -104,12 +104,12 @@ int perftally_run(unsigned command, union perftally_argument* argument,
   struct call call = call_for(command);
 
   if (argument->cpu >= nr_cpu_ids) return -ENXIO;
-  /* Here, since the other CPU may be running another process. */
+  /* Check this on the calling CPU: the target CPU may be running another process. */
   if (command == PERFTALLY_DESCRIBE)
     argument->description.rdpmc_allowed = perftally_rdpmc_allowed();
   call.argument = argument;
   call.holdings = holdings;
-  call.result = -ENXIO; /* Stays if the CPU is offline. */
+  call.result = -ENXIO; /* Left unchanged if the CPU is offline. */
   smp_call_function_single((int)argument->cpu, run_here, &call, true);
   return call.result;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
-/* The commands of device.h, as they run on the CPU that they name. */
+/* Runs the ioctl commands of device.h on the CPU that their argument names. */
 #ifndef PERFTALLY_COMMANDS_H
 #define PERFTALLY_COMMANDS_H
 
@@ -7,7 +7,7 @@
 #include "holding.h"
 
 union perftally_argument {
-  uint32_t cpu; /* Each of the others begins with it. */
+  uint32_t cpu; /* Every other member starts with this field. */
   struct perftally_description description;
   struct perftally_claim claim;
   struct perftally_counter_set set;
@@ -16,7 +16,8 @@ union perftally_argument {
 
 bool perftally_is_command(unsigned command);
 
-/* The argument may hold anything. `holdings` has one for each CPU. Returns 0 or minus errno. */
+/* `argument` comes from user space, and is validated here. `holdings` has an entry for each CPU.
+ * Returns 0 or minus errno. */
 int perftally_run(unsigned command, union perftally_argument* argument,
                   struct perftally_holding __percpu* holdings);
 

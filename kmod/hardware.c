@@ -20,7 +20,7 @@
 #define write_msr_safely wrmsrq_safe
 #endif
 
-/* The kernel's own helper has moved between headers. */
+/* Not the kernel's helper, whose header differs between versions. */
 static struct pmu_cpuid port_cpuid(void* context __always_unused, uint32_t leaf, uint32_t subleaf) {
   struct pmu_cpuid answer;
 
@@ -56,10 +56,10 @@ int perftally_sibling(void) {
   return -1;
 }
 
-/* The register itself: newer kernels export their copy of it to KVM alone. */
+/* Reads CR4 directly, since newer kernels export their cached copy only to KVM. */
 bool perftally_rdpmc_allowed(void) { return (native_read_cr4() & X86_CR4_PCE) != 0; }
 
-/* A hypervisor may offer the registers but not the instruction, so a fault must be no oops. */
+/* A hypervisor may emulate the MSRs but not rdpmc, so a fault must not cause an oops. */
 bool perftally_rdpmc(uint32_t operand, uint64_t* count) {
   uint32_t low = 0, high = 0, done = 0;
 

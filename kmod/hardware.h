@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
-/* All that the module asks of the CPU. Each call is about the CPU that makes it. */
+/* The module's only access to the hardware, which tests replace with a model. Each function acts
+ * on the calling CPU. */
 #ifndef PERFTALLY_HARDWARE_H
 #define PERFTALLY_HARDWARE_H
 
@@ -13,7 +14,7 @@ int perftally_sibling(void);
 
 /* Whether the current process may run rdpmc. */
 bool perftally_rdpmc_allowed(void);
-/* False if it faults. Much quicker than reading the counter's register. */
+/* Returns false if rdpmc faults. Much faster than reading the counter's MSR. */
 bool perftally_rdpmc(uint32_t operand, uint64_t* count);
 
 #endif

@@ -30,7 +30,7 @@ static void unreserve_if_idle(struct cpu_state* state) {
   state->reserved = false;
 }
 
-/* Restores the counters that have no holder, including any that refused before. */
+/* Restores the counters that have no holder, including any whose restore failed earlier. */
 static int restore_unheld(struct cpu_state* state) {
   uint64_t unheld = 0;
   enum pmu_status status;
@@ -69,8 +69,9 @@ void perftally_evict(void) {
   unreserve_if_idle(state);
 }
 
-/* Its registers cannot be read from here with interrupts off, but while we hold a counter perf has
- * none. If both threads claim at once they may clash, and pmu_intact() then says so. */
+/* The other thread's registers cannot be read with interrupts off. Our own records are enough,
+ * since perf has no counter while we hold one. If both threads claim at once they may conflict,
+ * which pmu_intact() then reports. */
 static void look_at_sibling(struct pmu_cpu* cpu) {
   const int sibling = (cpu->layout.traits & PMU_SIBLING_LEAKS) != 0 ? perftally_sibling() : -1;
 

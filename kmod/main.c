@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
-/* Loading, unloading, and CPUs that come and go. */
+/* Handles loading and unloading the module, CPU hotplug, suspend and reboot. */
 #include <linux/cpuhotplug.h>
 #include <linux/module.h>
 #include <linux/reboot.h>
@@ -18,7 +18,7 @@ static void retire_here(void* unused __always_unused) {
   perftally_cpu_down();
 }
 
-/* Both run on the CPU in question, also for those that are online when we load and unload. */
+/* The hotplug callbacks run on the CPU concerned, and on every online CPU at load and unload. */
 static int come_online(unsigned cpu __always_unused) {
   local_irq_disable();
   perftally_cpu_up();
@@ -38,8 +38,8 @@ static void evict_here(void* unused __always_unused) {
   perftally_evict();
 }
 
-/* Sleep clears the registers. Waking evicts too, since a counter can be claimed between the warning
- * and the sleep. */
+/* Suspend clears the registers. Evict on resume too, since a counter can be claimed between the
+ * notification and the suspend. */
 static int evict_everywhere(struct notifier_block* block __always_unused,
                             unsigned long occasion __always_unused, void* data __always_unused) {
   on_each_cpu(evict_here, NULL, true);
@@ -47,7 +47,7 @@ static int evict_everywhere(struct notifier_block* block __always_unused,
 }
 static struct notifier_block on_sleep = {.notifier_call = evict_everywhere};
 
-/* The next kernel would take running counters for the firmware's, so none may start again. */
+/* After a kexec, Linux would take running counters for the firmware's. So stop them for good. */
 static int retire_everywhere(struct notifier_block* block __always_unused,
                              unsigned long occasion __always_unused, void* data __always_unused) {
   on_each_cpu(retire_here, NULL, true);
@@ -55,8 +55,8 @@ static int retire_everywhere(struct notifier_block* block __always_unused,
 }
 static struct notifier_block on_reboot = {.notifier_call = retire_everywhere};
 
-/* Some hypervisors name counters in CPUID and have none, so start two and give them back. One may
- * be filtered. Returns what is wrong, or null. */
+/* Some hypervisors report counters in CPUID that do not work. Try two events, since one may be
+ * filtered. Returns the problem, or null. */
 static const char* try_counters(const struct pmu_cpu* cpu) {
   struct pmu_request requests[2] = {{.within = PMU_ALL_GENERAL}, {.within = 0}};
   struct perftally_holding holding = {0};
@@ -74,7 +74,7 @@ static const char* try_counters(const struct pmu_cpu* cpu) {
   if (result == -EIO) return "their registers fault";
   if (requests[0].counter == PMU_DOES_NOT_COUNT && requests[1].counter == PMU_DOES_NOT_COUNT)
     return "they do not count";
-  return NULL; /* If perf has them, each later claim makes the same test. */
+  return NULL; /* If perf has the counters, later claims make the same test. */
 }
 
 static int check_counters(void) {
@@ -112,7 +112,7 @@ static void __exit unload(void) {
   unregister_reboot_notifier(&on_reboot);
   unregister_pm_notifier(&on_sleep);
   misc_deregister(&perftally_device);
-  cpuhp_remove_state(hotplug_state); /* Restores what another module has left tracked. */
+  cpuhp_remove_state(hotplug_state); /* Also stops what other modules left tracked. */
   perftally_tracking_exit();
 }
 

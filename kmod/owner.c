@@ -43,7 +43,7 @@ static long handle_ioctl(struct file* file, unsigned command, unsigned long addr
   if (size > sizeof(argument) || !perftally_is_command(command)) return -ENOTTY;
   if (!is_calling(owner)) return -EPERM;
   if (copy_from_user(&argument, user, size) != 0) return -EFAULT;
-  /* A claim whose answer cannot be delivered had better not be made. */
+  /* Check that the result can be copied back before claiming anything. */
   if (command == PERFTALLY_CLAIM && copy_to_user(user, &argument, size) != 0) return -EFAULT;
   result = perftally_run(command, &argument, owner->holdings);
   if (result == 0 && answers && copy_to_user(user, &argument, size) != 0) return -EFAULT;
@@ -57,15 +57,15 @@ static void let_go_of_everything(const struct owner* owner) {
     union perftally_argument argument = {.set = {.cpu = cpu, .counters = U64_MAX}};
 
     if (READ_ONCE(per_cpu_ptr(owner->holdings, cpu)->counters) == 0) continue;
-    /* A CPU that is offline has let go already. */
+    /* An offline CPU has already released its counters. */
     if (perftally_run(PERFTALLY_RELEASE, &argument, owner->holdings) == -EIO) {
       pr_warn_ratelimited("cannot restore a counter of CPU %u yet\n", cpu);
     }
   }
 }
 
-/* Comes at each close and when a process dies. The release comes only with the last descriptor,
- * which a forked child may keep for ever. */
+/* Runs at each close, and when a process dies. The release callback is too late: it waits for
+ * the last descriptor, which a forked child may keep open. */
 static int flush_device(struct file* file, fl_owner_t files __always_unused) {
   if (is_calling(file->private_data)) let_go_of_everything(file->private_data);
   return 0;

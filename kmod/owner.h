@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
-/* /dev/perftally. Each open of it is an owner. */
+/* The character device /dev/perftally. device.h describes its interface. */
 #ifndef PERFTALLY_OWNER_H
 #define PERFTALLY_OWNER_H
 

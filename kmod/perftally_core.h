@@ -28,20 +28,21 @@ enum perftally_core_event {
 
 /* Flags of a value, as in perftally.h. */
 enum {
-  PERFTALLY_PROXY = 1, /* The core has only an event near the one that was asked for. */
-  /* The counter was lost or overwritten since the start, or in a guest has never moved. */
+  PERFTALLY_PROXY = 1, /* The core's event only approximates the requested one. */
+  /* The counter was lost or overwritten since the start, or, in a VM, has never counted. */
   PERFTALLY_DISTURBED = 4
 };
 
-/* Counted in pairs. A second init clears nothing; the last deinit stops all tracking. */
+/* Calls nest. A second init resets nothing, and the last deinit stops all tracking. */
 int perftally_core_init(void);
 int perftally_core_deinit(void);
 
-/* Counted in pairs too. The last stop leaves the counter as it was found. */
+/* These nest too. The last stop restores the counter. */
 int perftally_core_start_tracking(enum perftally_core_event event);
 int perftally_core_stop_tracking(enum perftally_core_event event);
 
-/* The count since the first start. With null `flags` it reads no register but the counter. */
+/* The count since the first start. With null `flags`, it skips the checks and reads only the
+ * counter. */
 int perftally_core_get_value(enum perftally_core_event event, u64* value, unsigned* flags);
 
 #endif

@@ -11,8 +11,8 @@ static unsigned users;
 /* The counters that are reserved, at the addresses that were used. */
 static struct pmu_layout reserved;
 
-/* The kernel knows Intel's counters only by their oldest addresses. It grants any other address
- * to everyone, and records nothing. */
+/* The kernel tracks Intel's counters only by their legacy MSR addresses. A reservation of any
+ * other address always succeeds, and has no effect. */
 static struct pmu_layout as_the_kernel_knows(struct pmu_layout layout) {
   if (layout.vendor == PMU_INTEL) {
     layout.scheme = PMU_INTEL_V2;

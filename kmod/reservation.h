@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
-/* Keeps perf and the NMI watchdog off the counters, and us off theirs.
+/* Reserves the counters through the kernel's own mechanism, so that we never use them at the
+ * same time as perf or the NMI watchdog.
  *
- * The kernel has one reservation for all CPUs, and perf takes every counter or none. So do we.
- * These may be called with interrupts off. */
+ * The reservation covers all CPUs. Like perf, we reserve every counter or none. These functions
+ * may be called with interrupts off. */
 #ifndef PERFTALLY_RESERVATION_H
 #define PERFTALLY_RESERVATION_H
 
 #include "pmu/layout.h"
 
-/* False if someone else has it. Each success needs a perftally_unreserve(). */
+/* False if someone else has reserved them. Each success needs one perftally_unreserve(). */
 bool perftally_reserve(const struct pmu_layout* layout);
 void perftally_unreserve(void);
 

@@ -18,15 +18,15 @@ struct tracked {
   struct perftally_holding holding;
   uint64_t config;
   uint64_t value;
-  uint64_t followed; /* The counter at the last look, as pmu_extend() has it. */
+  uint64_t followed; /* The last reading, widened by pmu_extend(). */
   uint64_t looked_ns;
   unsigned counter;
   unsigned starts;
   unsigned flags;
-  bool by_register; /* rdpmc gives something else than the counter has. */
+  bool by_register; /* Read the MSR, because rdpmc disagrees with it. */
 };
 
-/* Like the holdings, it is touched only on its CPU, with interrupts off. */
+/* Accessed only on its own CPU with interrupts off, so it needs no lock. */
 struct core {
   unsigned inits;
   struct tracked events[PMU_TRACKED_EVENTS];
@@ -45,7 +45,8 @@ static bool read_count(const struct pmu_cpu* cpu, const struct tracked* tracked,
          read_register(cpu, tracked->counter, count);
 }
 
-/* The first reading also checks rdpmc against the register, since a hypervisor emulates each. */
+/* The first reading also checks rdpmc against the MSR, since a hypervisor emulates them
+ * separately. */
 static bool take_first_look(const struct pmu_cpu* cpu, struct tracked* tracked) {
   const uint64_t mask = pmu_mask(&cpu->layout, tracked->counter);
   uint64_t before = 0, after = 0;
@@ -61,8 +62,8 @@ static bool take_first_look(const struct pmu_cpu* cpu, struct tracked* tracked) 
   return true;
 }
 
-/* No wrap may go unseen, however seldom the value is asked for. At 2^25 events a millisecond a
- * counter goes a quarter of the way round in this time: 35 minutes with 48 bits. */
+/* Schedules a reading, so that no wrap-around is missed however seldom the value is asked for.
+ * At 2^25 events a millisecond, the delay is a quarter of a wrap: 35 minutes for 48 bits. */
 static void plan_next_look(const struct pmu_layout* layout) {
   const uint64_t mask = pmu_mask(layout, 0) & pmu_mask(layout, layout->fixed_width ? PMU_FIXED : 0);
 
@@ -87,7 +88,7 @@ static int take_counter(const struct pmu_cpu* cpu, struct tracked* tracked) {
   return result;
 }
 
-/* Adds what has happened since the last look. */
+/* Reads the counter, and adds the difference to the total. */
 static int look(const struct pmu_cpu* cpu, struct tracked* tracked) {
   const uint64_t mask = pmu_mask(&cpu->layout, tracked->counter), before = tracked->followed;
   const uint64_t now_ns = perftally_now_ns(), elapsed_ns = now_ns - tracked->looked_ns;
@@ -103,7 +104,7 @@ static int look(const struct pmu_cpu* cpu, struct tracked* tracked) {
   tracked->followed = pmu_extend(before, count, mask);
   rise = tracked->followed - before;
   if (rise > mask / 2 || !pmu_is_plausible(rise, elapsed_ns, PMU_TRACKED_MOST_PER_NS)) {
-    tracked->flags |= PERFTALLY_DISTURBED; /* Someone set it back, or forward. */
+    tracked->flags |= PERFTALLY_DISTURBED; /* Someone wrote to the counter. */
   } else {
     tracked->value += rise;
   }
@@ -157,7 +158,7 @@ static int deinit(struct core* core) {
 
   if (core->inits == 0) return -ENXIO;
   if (--core->inits != 0) return 0;
-  /* Each retries what those before could not restore, so the last answer stands. */
+  /* Each release retries the earlier failed restores, so the last result covers them all. */
   for (unsigned event = 0; event < PMU_TRACKED_EVENTS; ++event)
     result = forget(&core->events[event]);
   return result;

@@ -6,7 +6,7 @@
 #include "placement.h"
 #include "registers.h"
 
-/* Event 0xFFF: lends an odd counter to the even one before it. */
+/* AMD's Merge event, 0xFFF: joins an odd counter to the even one before it. */
 #define AMD_MERGE_SELECT ((uint64_t)0xf000000ff | PMU_ENABLE)
 #define ALL_BITS (~(uint64_t)0)
 
@@ -31,7 +31,7 @@ static enum pmu_status put(const struct pmu_cpu* cpu, uint32_t address, uint64_t
   return cpu->port.write(cpu->port.context, address, value) ? PMU_OK : PMU_WRITE_FAILED;
 }
 
-/* Gives the bits of `mask` the values that they have in `bits`. Writes only to change something. */
+/* Sets the bits of `mask` to their values in `bits`. Skips the write if nothing would change. */
 static enum pmu_status change(const struct pmu_cpu* cpu, uint32_t address, uint64_t mask,
                               uint64_t bits) {
   uint64_t old = 0;
@@ -45,7 +45,7 @@ static uint64_t in_fixed_field(unsigned counter, uint64_t bits) {
   return bits << 4 * (counter - PMU_FIXED);
 }
 
-/* The part of its select register that is this counter's. */
+/* The bits of the select register that belong to this counter. */
 static uint64_t own_bits(unsigned counter) {
   return counter < PMU_FIXED ? ALL_BITS : in_fixed_field(counter, FIXED_FIELD);
 }
@@ -98,12 +98,12 @@ static enum pmu_status remember(const struct pmu_cpu* cpu, unsigned counter, str
   slot.was_enabled_globally = (control & PMU_BIT(counter)) != 0;
   slot.had_overflowed = (status & PMU_BIT(counter)) != 0;
   cpu->bank->slots[counter] = slot;
-  __atomic_signal_fence(__ATOMIC_SEQ_CST); /* Whole before it is held: we may be killed between. */
+  __atomic_signal_fence(__ATOMIC_SEQ_CST); /* Fill the slot first, in case we are killed here. */
   cpu->bank->held |= PMU_BIT(counter);
   return PMU_OK;
 }
 
-/* The counter must be stopped, so that it never runs with a select that its slot does not have. */
+/* The counter must be stopped, so that it never runs with a select that differs from its slot's. */
 static enum pmu_status program(const struct pmu_cpu* cpu, unsigned counter, uint64_t select,
                                uint64_t first_count) {
   uint64_t kept = 0;
@@ -125,8 +125,8 @@ static enum pmu_status stop(const struct pmu_cpu* cpu, unsigned counter) {
 
 static enum pmu_status start(const struct pmu_cpu* cpu, unsigned counter, uint64_t config,
                              uint64_t first_count) {
-  /* The reset is to run these events. Intel allows them in turn on one counter, which spares other
-   * owners' counters. Source: intel_pmu_nhm_workaround() in Linux. */
+  /* The workaround is to run these events. Intel allows running them in turn on one counter,
+   * which leaves other owners' counters alone. Source: intel_pmu_nhm_workaround() in Linux. */
   static const uint64_t resetting[] = {0x4300b5, 0x4300d2, 0x4300b1, 0x4300b1};
   const bool resets = counter < PMU_FIXED && (cpu->layout.traits & PMU_STARTS_UNRELIABLY) != 0;
 
@@ -137,7 +137,7 @@ static enum pmu_status start(const struct pmu_cpu* cpu, unsigned counter, uint64
   return program(cpu, counter, select_for(counter, config), first_count);
 }
 
-/* In both modes, since the loop may run in either. */
+/* Counts user and kernel mode, since the loop may run in either. */
 static enum pmu_status count_known_loop(const struct pmu_cpu* cpu, unsigned counter,
                                         uint64_t config, uint64_t* count) {
   TRY(start(cpu, counter, config | PMU_USER | PMU_KERNEL, 0));
@@ -148,8 +148,8 @@ static enum pmu_status count_known_loop(const struct pmu_cpu* cpu, unsigned coun
 
 enum verdict { WORKS, UNPROVEN, FAILS };
 
-/* A hypervisor may accept an event that it filters, or name a counter that it cannot back. Where
- * the event need not occur in the loop, instructions show whether the counter works at all. */
+/* A hypervisor may filter an event, or report a counter that does not work. If the event need
+ * not occur in the loop, count instructions instead to test the counter. */
 static enum pmu_status try_counter(const struct pmu_cpu* cpu, unsigned counter, uint64_t config,
                                    enum verdict* verdict) {
   const struct pmu_layout* layout = &cpu->layout;
@@ -170,8 +170,8 @@ static enum pmu_status try_counter(const struct pmu_cpu* cpu, unsigned counter, 
   return PMU_OK;
 }
 
-/* Starts the counter that the request was placed on, unless it is running already. If that fails
- * its trial, the answer becomes PMU_DOES_NOT_COUNT. */
+/* Starts the counter chosen for the request, unless it is shared and already running. If it
+ * fails the known loop, the request's result becomes PMU_DOES_NOT_COUNT. */
 static enum pmu_status take(const struct pmu_cpu* cpu, struct pmu_request* request) {
   const unsigned counter = (unsigned)request->counter;
   const struct pmu_slot slot = {.config = request->config,
@@ -247,7 +247,7 @@ static enum pmu_status restore(const struct pmu_cpu* cpu, unsigned counter) {
   TRY(set_select(cpu, counter, slot->old_select));
   if (!slot->was_enabled_globally) TRY(set_global_bit(cpu, counter, false));
   TRY(set_count(cpu, counter, slot->old_count));
-  /* perf would take a wrap of ours for an overflow of its own. */
+  /* perf would mistake our counter's overflow bit for its own. */
   TRY(get(cpu, globals.status, &status));
   if (slot->had_overflowed || (status & PMU_BIT(counter)) == 0) return PMU_OK;
   return put(cpu, globals.clear, PMU_BIT(counter));
@@ -295,7 +295,7 @@ uint64_t pmu_intact(const struct pmu_cpu* cpu, uint64_t counters) {
   intact &= ~cpu->sibling.leaking;
   for (uint64_t left = intact; left != 0; left &= left - 1) {
     const unsigned counter = (unsigned)__builtin_ctzll(left);
-    /* This follows every region, so the fixed counters' register is read only once. */
+    /* This runs after every region, so read the fixed counters' shared register only once. */
     if (address != pmu_select_address(&cpu->layout, counter)) {
       address = pmu_select_address(&cpu->layout, counter);
       if (get(cpu, address, &select) != PMU_OK) select = 0;

@@ -127,7 +127,7 @@ static uint64_t general_counters_for(const struct pmu_layout* layout, uint64_t c
 }
 
 static uint64_t intel_counters_for(const struct pmu_layout* layout, uint64_t config) {
-  /* All that a fixed counter can be told is whom to count. */
+  /* A fixed counter has no settings but these three. */
   const uint64_t what = config & ~(PMU_USER | PMU_KERNEL | PMU_ANY_THREAD);
   uint64_t counters = general_counters_for(layout, config);
 
@@ -152,7 +152,7 @@ uint64_t pmu_counters_for(const struct pmu_layout* layout, uint64_t config) {
   return all & general_counters_for(layout, config);
 }
 
-/* It can count more than 15 in a cycle, which is all that one counter takes. */
+/* This event can occur more than 15 times in a cycle, which is the limit of one counter. */
 bool pmu_takes_pair(const struct pmu_layout* layout, uint64_t config) {
   return layout->vendor == PMU_AMD && layout->family >= 0x17 &&
          event_number(layout->vendor, config) == AMD_FLOPS;

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
-/* What the tables in data/ say of a CPU's events. A `config` is in the layout of the event-select
- * register, without the enable bit. On Intel, event 0 with unit mask n means fixed counter n - 1.
- */
+/* Looks up a CPU's events and counter constraints in the tables of data/.
+ *
+ * A `config` has the layout of the event-select register, without the enable bit. On Intel,
+ * event 0 with unit mask n means fixed counter n - 1. */
 #ifndef PERFTALLY_PMU_EVENTS_H
 #define PERFTALLY_PMU_EVENTS_H
 
@@ -18,19 +19,19 @@ struct pmu_core_names {
 };
 struct pmu_core_names pmu_name_core(const struct pmu_layout* layout);
 
-/* The name of its microarchitecture in the tables of rules. */
+/* The CPU's microarchitecture as data/counter_rules.inc names it. */
 const char* pmu_core_in_rules(const struct pmu_layout* layout);
 
-/* False if this CPU has no event for the portable `name`, such as "loads". The config has no
- * privilege level yet. `proxy` says that the event is only near what the name means. */
+/* Finds the event for a portable `name`, such as "loads". False if this CPU has none. `config`
+ * gets no privilege bits. `proxy` is set if the event only approximates the name's meaning. */
 bool pmu_portable_event(const struct pmu_layout* layout, const char* name, uint64_t* config,
                         bool* proxy);
 
-/* The general counters that data/counter_rules.inc leaves to `config`, if the CPU has them. */
+/* The general counters that data/counter_rules.inc allows for `config`. The CPU may have fewer. */
 uint64_t pmu_placement_rule(enum pmu_vendor vendor, const char* microarchitecture, uint64_t config);
 /* The counters that can count `config`. None if it sets a bit outside the layout's select_bits. */
 uint64_t pmu_counters_for(const struct pmu_layout* layout, uint64_t config);
-/* Whether it needs an even counter and the odd one after it. */
+/* Whether the event needs an even counter and the odd one after it. */
 bool pmu_takes_pair(const struct pmu_layout* layout, uint64_t config);
 
 #ifdef __cplusplus

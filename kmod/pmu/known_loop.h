@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
-/* The work that a counter must count before it is trusted. */
+/* A loop with known counts, on which each counter is tested before it is used. */
 #ifndef PERFTALLY_PMU_KNOWN_LOOP_H
 #define PERFTALLY_PMU_KNOWN_LOOP_H
 
@@ -7,7 +7,7 @@
 
 enum { PMU_LOOP_TURNS = 1000, PMU_LOOP_INSTRUCTIONS = 4 * PMU_LOOP_TURNS };
 
-/* Each turn has a load, a store and a branch. The first load misses every cache. */
+/* Each iteration has a load, a store and a branch. The first load misses every cache. */
 static inline void pmu_run_known_loop(void) {
 #ifdef __x86_64__
   uint32_t turns = PMU_LOOP_TURNS, cell = 0, copy = 0;

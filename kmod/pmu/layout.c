@@ -7,8 +7,8 @@
 #define EXTENDED 0x80000000U
 #define PERF_CAPABILITIES 0x345
 
-/* Event, unit mask, user, kernel, edge, invert and counter mask. Never the interrupt bit: no
- * handler of ours would answer. */
+/* Event, unit mask, user, kernel, edge, invert and counter mask. The interrupt bit is excluded,
+ * since we have no interrupt handler. */
 #define COMMON_SELECT_BITS ((uint64_t)0xff87ffff)
 #define INTEL_EQUAL PMU_BIT(36)
 #define INTEL_UNIT_MASK_2 ((uint64_t)0xff << 40)
@@ -17,7 +17,7 @@
 static bool has(uint64_t value, unsigned position) { return (value >> position & 1) != 0; }
 static uint64_t lowest(unsigned count) { return count < 32 ? PMU_BIT(count) - 1 : PMU_ALL_GENERAL; }
 
-/* Leaves beyond the highest read 0; Intel's would repeat it. */
+/* A leaf beyond the highest reads 0 here, whereas an Intel CPU would repeat its highest leaf. */
 static struct pmu_cpuid leaf(const struct pmu_port* port, uint32_t number, uint32_t subleaf) {
   const struct pmu_cpuid none = {0, 0, 0, 0};
   if (number > port->cpuid(port->context, number & EXTENDED, 0).eax) return none;
@@ -38,7 +38,7 @@ static void identify(const struct pmu_port* port, struct pmu_layout* layout) {
   if (has(version.ecx, 31)) layout->traits |= PMU_UNDER_HYPERVISOR;
 }
 
-/* Leaf 0x23 answers for this core, where leaf 0xA has only what all types of core have. */
+/* Leaf 0x23 describes this core, whereas leaf 0xA has only what all types of core share. */
 static void describe_own_counters(const struct pmu_port* port, struct pmu_layout* layout) {
   const struct pmu_cpuid features = leaf(port, 0x23, 0);
   const struct pmu_cpuid own = leaf(port, 0x23, 1);
@@ -84,7 +84,7 @@ static void describe_intel(const struct pmu_port* port, struct pmu_layout* layou
   layout->absent_events = (uint32_t)(pmu.ebx | ~lowest(pmu.eax >> 24));
   layout->core_type = leaf(port, 0x1a, 0).eax;
   if (has(leaf(port, 7, 0).edx, 15)) layout->traits |= PMU_HYBRID;
-  if (layout->version == 1) layout->counters = general; /* For perf: it has no global control. */
+  if (layout->version == 1) layout->counters = general; /* Only perf can use version 1. */
   if (layout->version < 2 || general == 0 || layout->general_width < 32) return;
 
   if (layout->version >= 5) {
@@ -95,7 +95,7 @@ static void describe_intel(const struct pmu_port* port, struct pmu_layout* layou
   }
   layout->counters = general | (fixed & 0xffff) << PMU_FIXED;
   layout->select_bits = COMMON_SELECT_BITS;
-  /* A guest's other thread is not its own, and hypervisors drop the bit or fault on it. */
+  /* Not in a VM: the other thread belongs to the host, and hypervisors drop or reject the bit. */
   if (layout->version >= 3 && !has(pmu.edx, 15) && (layout->traits & PMU_UNDER_HYPERVISOR) == 0)
     layout->select_bits |= PMU_ANY_THREAD;
   find_errata(port, layout);
@@ -103,7 +103,7 @@ static void describe_intel(const struct pmu_port* port, struct pmu_layout* layou
   if (layout->fixed_width < 32) layout->counters &= PMU_ALL_GENERAL;
 
   layout->scheme = layout->version >= 6 ? PMU_INTEL_V6 : PMU_INTEL_V2;
-  /* Beyond eight, the older addresses run into other registers. */
+  /* The legacy MSR addresses have room for only eight general counters. */
   if (layout->scheme == PMU_INTEL_V2) layout->counters &= lowest(8) | ~PMU_ALL_GENERAL;
   if (layout->scheme == PMU_INTEL_V6 || has_full_width_writes(port)) {
     layout->traits |= PMU_FULL_WIDTH_WRITES;
@@ -120,7 +120,7 @@ static void describe_amd(const struct pmu_port* port, struct pmu_layout* layout)
     layout->counters = lowest(6);
     layout->scheme = PMU_AMD_CORE;
   } else if ((layout->traits & PMU_UNDER_HYPERVISOR) == 0) {
-    /* No bit stands for these four, so a guest cannot tell them from no PMU. */
+    /* No CPUID bit reports these four, so in a VM they may not exist. */
     layout->counters = lowest(4);
     layout->scheme = PMU_AMD_LEGACY;
   }
@@ -134,8 +134,8 @@ static bool starts_with(const char* text, const char* start) {
   return *start == 0;
 }
 
-/* How the names of QEMU's CPU models begin. Real CPUs have "Intel(R)", "Opteron(tm)" or a number.
- */
+/* Recognises the names of QEMU's CPU models. Real CPUs have "Intel(R)", "Opteron(tm)" or a
+ * number. */
 static bool has_made_up_name(const struct pmu_port* port) {
   static const char* const starts[] = {
       "Intel Atom ",  "Intel Core ",  "Intel Xeon ",   "Westmere ",    "AMD EPYC-",
@@ -148,8 +148,9 @@ static bool has_made_up_name(const struct pmu_port* port) {
   return false;
 }
 
-/* A hypervisor describes the host's PMU, whatever model it shows. Ice Lake added an eighth
- * architectural event and a fourth fixed counter, and Zen 4 added PerfMonV2. */
+/* Whether the PMU is newer than the reported model. A hypervisor describes the host's PMU,
+ * whatever model it reports. Ice Lake added an eighth architectural event and a fourth fixed
+ * counter, and Zen 4 added PerfMonV2. */
 static bool has_newer_pmu(const struct pmu_port* port, const struct pmu_layout* layout) {
   const char* core = pmu_name_core(layout).microarchitecture;
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
-/* Which counters one CPU has, by its CPUID. The types of core in a hybrid CPU differ. */
+/* Describes the counters of one CPU, from its CPUID. On a hybrid CPU they differ between cores. */
 #ifndef PERFTALLY_PMU_LAYOUT_H
 #define PERFTALLY_PMU_LAYOUT_H
 
@@ -9,8 +9,8 @@
 extern "C" {
 #endif
 
-/* General counter i has the number i, and fixed counter i the number PMU_FIXED + i. A set of
- * counters has those bits, as Intel's global control register does. */
+/* General counter i has the number i, and fixed counter i has the number PMU_FIXED + i. A set of
+ * counters is a mask of those bit numbers, as in Intel's global control register. */
 enum { PMU_FIXED = 32, PMU_COUNTERS = 48 };
 #define PMU_BIT(number) ((uint64_t)1 << (number))
 #define PMU_ALL_GENERAL ((uint64_t)0xffffffff)
@@ -37,18 +37,18 @@ enum pmu_trait {
   PMU_UNDER_HYPERVISOR = 1,
   PMU_HYBRID = 2,
   PMU_FULL_WIDTH_WRITES = 4, /* Otherwise a general counter takes 32 bits and extends the sign. */
-  PMU_OWN_COUNTERS = 8, /* CPUID tells of this core, and not only of what all types of core have. */
+  PMU_OWN_COUNTERS = 8,      /* CPUID describes this core, not just what all types share. */
   /* Errata. A hypervisor's own PMU driver works around them for its guests. */
   PMU_STARTS_UNRELIABLY = 16, /* A general counter needs a reset first: AAK100, AAP53, BD53. */
   PMU_SIBLING_LEAKS = 32,     /* Events D0 to D3 corrupt the other thread's: BJ122, BV98, HSD29. */
   PMU_TSX_TAKES_COUNTER_3 = 64, /* A transaction overwrites it. */
-  PMU_MODEL_MASKED = 128        /* A guest's CPUID names a model that need not be the host's. */
+  PMU_MODEL_MASKED = 128        /* A VM's CPUID may not name the host's model. */
 };
 
 /* Part of the module's interface, so it has no padding and no pointers. */
 struct pmu_layout {
   uint64_t counters;
-  uint64_t select_bits; /* Those that a request may set. */
+  uint64_t select_bits; /* The event-select bits that a request may set. */
   uint32_t vendor;      /* pmu_vendor */
   uint32_t scheme;      /* pmu_scheme */
   uint32_t traits;      /* pmu_trait */
@@ -68,30 +68,30 @@ static inline bool pmu_is_atom(const struct pmu_layout* layout) {
   return layout->core_type >> 24 == 0x20;
 }
 
-/* The counters that can be relied on. */
+/* The counters that no erratum makes unreliable. */
 static inline uint64_t pmu_usable_counters(const struct pmu_layout* layout) {
   return layout->counters & ~((layout->traits & PMU_TSX_TAKES_COUNTER_3) != 0 ? PMU_BIT(3) : 0);
 }
 
-/* The bits that a counter has. */
+/* A mask as wide as the counter. */
 static inline uint64_t pmu_mask(const struct pmu_layout* layout, unsigned counter) {
   const uint32_t width = counter < PMU_FIXED ? layout->general_width : layout->fixed_width;
   return width < 64 ? PMU_BIT(width) - 1 : ~(uint64_t)0;
 }
 
-/* What to write to a counter to give it `count`, as far as it can take that. */
+/* `count`, cut to the bits that a write to this counter accepts. */
 static inline uint64_t pmu_writable(const struct pmu_layout* layout, unsigned counter,
                                     uint64_t count) {
   const bool takes_all = counter >= PMU_FIXED || (layout->traits & PMU_FULL_WIDTH_WRITES) != 0;
   return count & (takes_all ? pmu_mask(layout, counter) : 0xffffffff);
 }
 
-/* A 64-bit total that follows a counter across its wraps, given the total at the last look. */
+/* Widens a reading to 64 bits across wrap-arounds, given the previous widened `total`. */
 static inline uint64_t pmu_extend(uint64_t total, uint64_t count, uint64_t mask) {
   return total + ((count - total) & mask);
 }
 
-/* Whether three readings of a counter can have been taken in that order. */
+/* Whether three readings of a counter are in order, allowing for a wrap-around. */
 static inline bool pmu_lies_between(uint64_t first, uint64_t second, uint64_t third,
                                     uint64_t mask) {
   return ((second - first) & mask) <= ((third - first) & mask);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
-/* The lists in the rows of data/. Spaces separate their items, and null is the empty list. */
+/* Searches the space-separated lists in the tables of data/. A null pointer is an empty list. */
 #ifndef PERFTALLY_PMU_LISTS_H
 #define PERFTALLY_PMU_LISTS_H
 

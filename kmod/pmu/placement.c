@@ -13,7 +13,8 @@ struct matching {
   uint64_t idle;
 };
 
-/* A fixed counter is of no use to anyone else. Low general ones are on every type of core. */
+/* Prefer a fixed counter, which no other event can use, and then a low general one, which every
+ * type of core has. */
 static unsigned most_wanted(uint64_t counters) {
   const uint64_t fixed = counters & ~PMU_ALL_GENERAL;
   return (unsigned)__builtin_ctzll(fixed != 0 ? fixed : counters);
@@ -40,7 +41,7 @@ static bool seat(struct matching* matching, int request, uint64_t* tried) {
   return false;
 }
 
-/* Seats all the `chosen` requests afresh. Pairs go first, since others can fill the gaps. */
+/* Places all the `chosen` requests anew. Pairs go first, since the others can fill the gaps. */
 static bool seat_all(struct matching* matching, uint64_t idle, uint64_t chosen, uint64_t pairs) {
   matching->idle = idle;
   for (unsigned counter = 0; counter < PMU_COUNTERS; ++counter) matching->holder[counter] = NOBODY;
@@ -65,7 +66,7 @@ static bool seat_all(struct matching* matching, uint64_t idle, uint64_t chosen, 
 }
 
 static uint64_t allowed_for(const struct pmu_layout* layout, const struct pmu_request* request) {
-  /* With neither mode a fixed counter is off, and anyone would take it for free. */
+  /* With neither mode a fixed counter is disabled, and others would think that it is free. */
   if ((request->config & (PMU_USER | PMU_KERNEL)) == 0) return 0;
   return pmu_counters_for(layout, request->config) &
          (request->within != 0 ? request->within : ~(uint64_t)0);
@@ -79,7 +80,7 @@ static int already_counting(const struct pmu_bank* bank, uint64_t candidates, ui
   return NOBODY;
 }
 
-/* The first request that is the same as this one in all respects, if it is shared. */
+/* For a shared request: the index of the first identical one. */
 static unsigned first_twin(const struct pmu_request* requests, unsigned index) {
   const struct pmu_request* request = &requests[index];
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
-/* How the register logic reaches one CPU. The module and user space each supply their own. */
+/* The callbacks through which the code in this folder accesses one CPU. The module and user
+ * space each supply their own. */
 #ifndef PERFTALLY_PMU_PORT_H
 #define PERFTALLY_PMU_PORT_H
 
@@ -20,7 +21,7 @@ struct pmu_port {
   /* False when the access faults or is denied. */
   bool (*read)(void* context, uint32_t address, uint64_t* value);
   bool (*write)(void* context, uint32_t address, uint64_t value);
-  /* Runs pmu_run_known_loop() on that CPU. Null: counters are given out untried. */
+  /* Runs pmu_run_known_loop() on that CPU. If null, counters are not tested. */
   void (*run_known_loop)(void* context);
   void* context;
 };

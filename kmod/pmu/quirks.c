@@ -37,7 +37,7 @@ static const struct known_event {
                     {"loads", 1},
                     {"stores", 1}};
 
-/* Like KVM, this goes by the event and the unit mask alone. */
+/* Like KVM, this compares only the event and the unit mask. */
 bool pmu_is_absent(const struct pmu_layout* layout, uint64_t config) {
   if (layout->vendor != PMU_INTEL) return false;
   for (unsigned bit = 0; bit < PMU_COUNT_OF(architectural_events); ++bit) {

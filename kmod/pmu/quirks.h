@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
-/* What keeps an event from counting rightly although a counter accepts it. */
+/* Finds the cases in which a counter accepts an event but would not count it correctly. */
 #ifndef PERFTALLY_PMU_QUIRKS_H
 #define PERFTALLY_PMU_QUIRKS_H
 
@@ -9,27 +9,26 @@
 extern "C" {
 #endif
 
-/* Whether it is one of Intel's architectural events, and CPUID says that it is absent. */
+/* Whether the event is one of Intel's architectural events that CPUID reports as absent. */
 bool pmu_is_absent(const struct pmu_layout* layout, uint64_t config);
-/* Whether what it counts depends on a further register, which we neither own nor set. */
+/* Whether the event also depends on an extra MSR, which we do not manage. */
 bool pmu_needs_extra_register(const struct pmu_layout* layout, uint64_t config);
 
-/* For PMU_SIBLING_LEAKS: what the core's other thread has on the counters that the erratum affects.
- * All zeros where there is no such erratum or thread. */
+/* For PMU_SIBLING_LEAKS: the other hardware thread's use of the affected counters, as sets of
+ * counters. All zeros without the erratum or without SMT. */
 struct pmu_sibling {
   uint64_t running;
   uint64_t leaking; /* Their events may be added to our counter of the same number. */
 };
 enum { PMU_LEAKY_COUNTERS = 4 };
-/* Whether this select has an event that leaks, or is perf's, which may switch to one at any time.
- */
+/* Whether this select value has a leaking event, or belongs to perf, which may switch to one. */
 bool pmu_may_leak(uint64_t select);
 /* Adds one of the sibling's counters, given its select register. */
 void pmu_note_sibling(struct pmu_sibling* sibling, unsigned counter, uint64_t select);
 /* The counters on which `config` would be corrupted by the sibling, or corrupt it. */
 uint64_t pmu_clashing_counters(const struct pmu_sibling* sibling, uint64_t config);
 
-/* The least that `config` counts in pmu_run_known_loop(), in both modes. 0 if it need not count. */
+/* The minimum count of `config` in pmu_run_known_loop(). 0 if the event need not occur there. */
 uint64_t pmu_known_minimum(const struct pmu_layout* layout, uint64_t config);
 
 #ifdef __cplusplus

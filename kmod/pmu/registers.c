@@ -5,7 +5,7 @@
 #define INTEL_FULL_WIDTH_COUNT 0x4c1
 #define INTEL_FIXED_CONTROL 0x38d
 
-/* Those of counter 0, and the step to the next. */
+/* The addresses of counter 0, and the stride to the next counter. */
 struct addresses {
   uint32_t count, select, fixed_count, step;
   struct pmu_globals globals;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0 */
-/* Where each scheme keeps its registers. An address of 0 means that it has no such register. */
+/* The MSR addresses of each pmu_scheme. An address of 0 means that there is no such register. */
 #ifndef PERFTALLY_PMU_REGISTERS_H
 #define PERFTALLY_PMU_REGISTERS_H
 
@@ -10,7 +10,7 @@ extern "C" {
 #endif
 
 uint32_t pmu_count_address(const struct pmu_layout* layout, unsigned counter);
-/* All fixed counters share one register, with four bits each. */
+/* The event-select register. All fixed counters share one, with four bits each. */
 uint32_t pmu_select_address(const struct pmu_layout* layout, unsigned counter);
 
 struct pmu_globals {
@@ -18,7 +18,7 @@ struct pmu_globals {
 };
 struct pmu_globals pmu_global_addresses(const struct pmu_layout* layout);
 
-/* The counter whose count is at `address`, or -1. */
+/* The counter whose count register is at `address`, or -1. */
 int pmu_counter_at(const struct pmu_layout* layout, uint32_t address);
 /* Whether `address` is a count, a select, the global control or the global status of this CPU. */
 bool pmu_is_counter_register(const struct pmu_layout* layout, uint32_t address);

@@ -16,7 +16,7 @@
 namespace perftally::counting {
 events::Plan plan_resolved(std::vector<events::Event> events, const events::Machine& machine,
                            const metrics::Selection& selection) {
-  const metrics::MetricSet set{events, {.program = selection.program}};
+  const metrics::MetricSet set{events, {.compiled = selection.compiled}};
   return events::plan_groups(std::move(events), machine, set.ratio_hints(), set.cpu_metric_hints());
 }
 

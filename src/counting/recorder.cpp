@@ -191,7 +191,7 @@ void Recorder::describe_events(std::shared_ptr<const perf_event::Layout> layout)
 }
 
 void Recorder::select_metrics(const metrics::Selection& selection) {
-  if (selection.ratios.empty() && !selection.program) return;
+  if (selection.ratios.empty() && !selection.compiled) return;
   interpreter_->metrics = metrics_of(*interpreter_->decoder.layout, selection);
   interpreter_->has_selection = true;
 }

@@ -7,16 +7,15 @@
 
 #include "base/text.hpp"
 #include "events/names/names.hpp"
-#include "events/names/slashed.hpp"
 #include "events/names/syntax.hpp"
 #include "events/names/tracepoints.hpp"
-#include "events/planning/obstacles.hpp"
+#include "events/planning/uncountable.hpp"
 #include "events/tables/tables.hpp"
 
 namespace perftally::events {
 namespace {
 
-/// Sets what is decided alike for every source of names.
+/// Fills in the fields that do not depend on where the name was found.
 void finish(Event& event, const EventSpec& spec, const Machine& machine) {
   if (event.name.empty()) event.name = spec.text;
   event.spelling = spec.text;
@@ -25,12 +24,15 @@ void finish(Event& event, const EventSpec& spec, const Machine& machine) {
 
   drop_uncountable(event, machine);
   if (event.encodings.empty()) {
-    if (event.unavailable.empty()) event.unavailable = machine.no_pmu_reason();
+    if (!event.unavailable.empty()) return;
+    event.unavailable = machine.no_pmu_reason();
+    event.missing_pmu = MissingPmu::core;
     return;
   }
   event.unavailable.clear();
-  event.partial = event.encodings.front().kind == PmuKind::core &&
-                  event.encodings.size() < machine.core_pmus.size();
+  event.missing_pmu = MissingPmu::none;
+  event.partial =
+      event.encodings.front().is_core() && event.encodings.size() < machine.core_pmus.size();
 }
 
 }  // namespace
@@ -45,10 +47,6 @@ Result<Catalog> Catalog::open(const Machine& machine, const CatalogOptions& opti
   return catalog;
 }
 
-Result<std::vector<Event>> Catalog::resolve(std::string_view list) const {
-  return resolve(list, true);
-}
-
 std::optional<Event> Catalog::find(std::string_view name) const {
   auto events = resolve(name, false);
   if (!events || events->size() != 1) return std::nullopt;
@@ -58,7 +56,7 @@ std::optional<Event> Catalog::find(std::string_view name) const {
 Result<std::vector<Event>> Catalog::resolve(std::string_view list, bool suggests) const {
   const auto specs = parse_event_list(list);
   PERFTALLY_TRY(specs);
-  const Sources sources{*machine_, tables_.get(), suggests};
+  const NameSources sources{*machine_, tables_.get(), suggests};
   std::vector<Event> events;
   for (const EventSpec& spec : *specs) {
     auto found = spec.terms ? resolve_slashed(sources, spec) : resolve_name(sources, spec.head);
@@ -81,7 +79,7 @@ std::vector<Listing> Catalog::list(std::string_view pattern) const {
   std::erase_if(all, [&](const Listing& listing) {
     std::string name = lowercase(listing.name);
     if (name.find(part) == std::string::npos && !matches_glob(part, name)) return true;
-    // An earlier source hides a later one's spelling of the same name.
+    // A name may be listed with ':' and with '.'. Keep only the first spelling.
     std::ranges::replace(name, ':', '.');
     return !seen.insert(std::move(name)).second;
   });

@@ -1,4 +1,5 @@
-// Every event name that a machine answers to.
+// The entry point for event names: turns the text of -e into Events for one machine, and lists the
+// names that the machine knows.
 #pragma once
 
 #include <memory>
@@ -13,15 +14,15 @@
 namespace perftally::events {
 
 struct CatalogOptions {
-  /// Intel's perfmon tables or Linux's pmu-events tables. Empty: none.
+  /// The directory of Intel's perfmon tables or Linux's pmu-events tables. May be empty.
   std::string event_dir;
 };
 
 /// One line of `perftally list`.
 struct Listing {
   std::string name;
-  /// "portable", "hardware", "cache", "software", "tool", "sysfs", "table", "topdown",
-  /// "libpfm" or "tracepoint".
+  /// Where the name comes from: "portable", "hardware", "cache", "software", "tool", "sysfs",
+  /// "table", "topdown", "libpfm" or "tracepoint".
   std::string source;
   std::string description;
 };
@@ -34,14 +35,17 @@ class Catalog {
   /// Fails when the event tables cannot be loaded. `machine` must outlive the catalog.
   static Result<Catalog> open(const Machine& machine, const CatalogOptions& options = {});
 
-  /// The events of a list in perf's syntax, in its order. A malformed or unknown name is an error;
-  /// a known one that this machine lacks comes back with `unavailable` set.
-  [[nodiscard]] Result<std::vector<Event>> resolve(std::string_view list) const;
+  /// Resolves a list in perf's syntax, keeping its order. A malformed or unknown name is an error.
+  /// A known event that this machine cannot count is returned with `unavailable` set.
+  [[nodiscard]] Result<std::vector<Event>> resolve(std::string_view list) const {
+    return resolve(list, true);
+  }
 
-  /// The one event of that name, if there is one. Much faster than `resolve` when there is none.
+  /// Resolves a single name. For an unknown name this is much faster than resolve(), which searches
+  /// for suggestions.
   [[nodiscard]] std::optional<Event> find(std::string_view name) const;
 
-  /// The names that contain `pattern` or match it as a glob, in any letter case. Each resolves.
+  /// The names that contain `pattern` or match it as a glob, ignoring case.
   [[nodiscard]] std::vector<Listing> list(std::string_view pattern = {}) const;
 
   /// Whether `event_dir` was given.
@@ -52,7 +56,7 @@ class Catalog {
   [[nodiscard]] Result<std::vector<Event>> resolve(std::string_view list, bool suggests) const;
 
   const Machine* machine_;
-  std::shared_ptr<const EventTables> tables_;  ///< Null when none were asked for.
+  std::shared_ptr<const EventTables> tables_;  ///< Null without `event_dir`.
 };
 
 }  // namespace perftally::events

@@ -1,4 +1,4 @@
-// An event, resolved for one machine.
+// Event: what an event's name means on one machine, in the terms that perf_event_open needs.
 #pragma once
 
 #include <cstdint>
@@ -10,9 +10,9 @@
 
 namespace perftally::events {
 
-/// What follows the colon in "cycles:up".
+/// perf's event modifiers: the letters after the colon in "cycles:up".
 struct Modifiers {
-  // Naming none of the three privilege levels asks for all of them.
+  // If none of the three privilege levels is set, all of them are counted.
   bool user = false;         ///< u
   bool kernel = false;       ///< k
   bool hypervisor = false;   ///< h
@@ -28,9 +28,10 @@ struct Modifiers {
   friend bool operator==(const Modifiers&, const Modifiers&) = default;
 };
 
+/// The kind of PMU (performance monitoring unit) that counts an event.
 enum class PmuKind {
-  core,      ///< The CPU's own counters, of which there are few.
-  software,  ///< The kernel's counters, which never run out.
+  core,      ///< The CPU's hardware counters, of which there are few.
+  software,  ///< Counted by the kernel, without a limit on their number.
   tracepoint,
   breakpoint,
   other,   ///< Any other PMU that can follow a task, such as msr.
@@ -46,39 +47,48 @@ struct Encoding {
   std::uint64_t config1 = 0;  ///< For a breakpoint, its address.
   std::uint64_t config2 = 0;  ///< For a breakpoint, its length.
   std::uint32_t breakpoint_type = 0;
-  CounterSet counters = 0;  ///< For a core event, where it may be placed.
-  bool takes_pair = false;  ///< It needs an even counter and the odd one after it.
+  CounterSet counters = 0;  ///< For a core event, the hardware counters that can count it.
+  bool takes_pair = false;  ///< AMD: needs an even counter and the odd one after it.
 
-  /// Its type is PERF_TYPE_HARDWARE or PERF_TYPE_HW_CACHE, so the kernel chooses the code.
+  [[nodiscard]] bool is_core() const { return kind == PmuKind::core; }
+  /// Whether the type is PERF_TYPE_HARDWARE or PERF_TYPE_HW_CACHE, for which the kernel chooses the
+  /// CPU's event code.
   [[nodiscard]] bool is_generic() const { return type == 0 || type == 3; }
 };
 
+/// Which PMU the machine lacks, if that is why an event is unavailable.
+enum class MissingPmu : std::uint8_t {
+  none,
+  core,   ///< The machine exposes no hardware counters at all, as in most VMs.
+  named,  ///< The PMU that the event's name or table asks for, such as an uncore PMU.
+};
+
 struct Event {
-  std::string name;  ///< As it was asked for, or its `name=` term: the key for look-ups.
-  /// Its usual spelling without modifiers: "cycles" for "CPU-Cycles:u". Metrics match on this.
+  std::string name;  ///< As the user wrote it, or the value of its `name=` term.
+  /// The usual name without modifiers: "cycles" for "CPU-Cycles:u". Metrics match on this.
   std::string canonical;
   Modifiers modifiers;
   std::string unit;
-  double scale = 1;
-  bool proxy = false;
-  /// One for each PMU that counts it: on a hybrid CPU, one for each type of core.
+  double scale = 1;    ///< Converts a raw count into `unit`.
+  bool proxy = false;  ///< The encodings only approximate what the name means.
+  /// One for each PMU that counts the event. A hybrid CPU has a PMU for each type of core.
   std::vector<Encoding> encodings;
-  /// A type of core lacks the event, so work done there goes uncounted.
+  /// Some type of core lacks the event, so work on those cores is not counted.
   bool partial = false;
-  /// Why there are no encodings.
-  std::string unavailable;
+  std::string unavailable;  ///< If `encodings` is empty: the reason, for the user.
+  MissingPmu missing_pmu = MissingPmu::none;
   /// Events written in one pair of braces share this number.
   std::optional<std::size_t> group;
-  std::optional<std::uint64_t> period;  ///< Its `period=` term, which matters only to sampling.
-  bool implicit = false;                ///< Nobody asked for it: the planner added it as a leader.
-  bool by_default = false;              ///< It is only one of the tool's default events.
-  std::string spelling;  ///< Its item in the list, by which another machine can resolve it.
-  /// What is counted in its place and why, if that is due to this machine and not to its CPU.
+  std::optional<std::uint64_t> period;  ///< The `period=` term. Only sampling uses it.
+  bool implicit = false;                ///< The planner added it as a group leader.
+  bool by_default = false;              ///< One of the default events, not the user's choice.
+  std::string spelling;  ///< Its text in the event list, for resolving it again on another Machine.
+  /// Set if this machine (a VM, say) makes us count a proxy: says which one, and why.
   std::string substitution;
-  /// The PMU may not really have it, and it counted nothing in the self-check.
+  /// The event counted nothing in the self-check, so the PMU may not implement it.
   bool unproven = false;
 
-  /// The name of what runs under `actual` modifiers: "cycles:u" when the kernel was left out.
+  /// The name with the modifiers really in effect: "cycles:u" if kernel mode was denied.
   [[nodiscard]] std::string counted_as(const Modifiers& actual) const;
 };
 

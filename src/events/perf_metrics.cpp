@@ -12,7 +12,7 @@ namespace {
 /// Without the register, Linux reads the slots counter for every share.
 constexpr std::string_view lacks_register = ", as in a VM without the PERF_METRICS register";
 
-/// About what a region's edges cost.
+/// The absolute tolerance: about the slots that it takes to begin and end a region.
 constexpr double few_slots = 2048;
 
 bool are_all_alike(const std::vector<double>& shares) {
@@ -23,8 +23,8 @@ bool are_all_alike(const std::vector<double>& shares) {
 }  // namespace
 
 std::optional<unsigned> perf_metrics_field(const Encoding& encoding) {
-  const bool is_share = encoding.kind == PmuKind::core && !encoding.is_generic() &&
-                        (encoding.config & 0xf8ff) == 0x8000;
+  const bool is_share =
+      encoding.is_core() && !encoding.is_generic() && (encoding.config & 0xf8ff) == 0x8000;
   return is_share ? std::optional<unsigned>{encoding.config >> 8 & 7} : std::nullopt;
 }
 
@@ -38,7 +38,7 @@ std::string PerfMetricsCounts::contradiction() const {
   if (!slots && has_all && are_alike)
     return fmt::format("the top-down shares are all the same{}", lacks_register);
 
-  // Each byte is rounded to a 255th, and the kernel adds up many such readings.
+  // Each field is rounded to 1/255, and the kernel adds up many such readings.
   const double sum = std::accumulate(level_1.begin(), level_1.end(), 0.0);
   const double whole = slots ? static_cast<double>(*slots) : sum;
   const double slack = whole * (scaled ? 0.25 : 0.05) + few_slots;

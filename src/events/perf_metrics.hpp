@@ -1,4 +1,5 @@
-// Intel's top-down shares: the eight bytes of PERF_METRICS, which divide the slots among them.
+// Intel's PERF_METRICS register, which holds the first two levels of the top-down analysis. Each of
+// its eight one-byte fields is a share of the pipeline slots, and Linux offers each as an event.
 #pragma once
 
 #include <array>
@@ -10,21 +11,21 @@
 
 namespace perftally::events {
 
-/// The microarchitectures that have the register. All but the first have level 2 in it.
+/// The microarchitectures that have the register. All but the first also have the level 2 fields.
 constexpr std::string_view cores_with_perf_metrics =
     "icelake goldencove redwoodcove lioncove cougarcove coyotecove";
 
-/// In the order of the bytes. The first four make up the whole; each later one is a part of the
-/// one four places before it.
+/// The event of each field. The first four are level 1 and add up to all slots. Field i + 4 is a
+/// part of field i.
 constexpr std::array<std::string_view, 8> perf_metrics_events{
     "topdown-retiring",  "topdown-bad-spec",      "topdown-fe-bound",  "topdown-be-bound",
     "topdown-heavy-ops", "topdown-br-mispredict", "topdown-fetch-lat", "topdown-mem-bound"};
 constexpr unsigned topdown_level_1_nodes = 4;
 
 constexpr std::uint64_t perf_metrics_config(std::uint64_t byte) { return 0x8000 | byte << 8; }
-/// Which byte an encoding for an Intel core is, if any.
+/// The field that an encoding for an Intel core PMU reads, if any.
 std::optional<unsigned> perf_metrics_field(const Encoding& encoding);
-/// The same for an event that is counted here: only x86 has shares.
+/// Like perf_metrics_field(), but always empty on Arm, where the same codes mean other events.
 inline std::optional<unsigned> host_perf_metrics_field([[maybe_unused]] const Encoding& encoding) {
 #ifdef __x86_64__
   return perf_metrics_field(encoding);
@@ -33,17 +34,17 @@ inline std::optional<unsigned> host_perf_metrics_field([[maybe_unused]] const En
 #endif
 }
 
-/// How often top-down shares must be read. It holds few context switches, and few phases of a
-/// program.
+/// How often the fields must be read. Linux rounds them at each context switch, and only a read
+/// resets the error.
 constexpr std::uint64_t perf_metrics_read_period_ns = 10'000'000;
 
-/// What was counted of one group's slots and shares.
+/// The counts of one group's slots event and PERF_METRICS events.
 struct PerfMetricsCounts {
   std::optional<std::uint64_t> slots;
   std::array<std::optional<std::uint64_t>, perf_metrics_events.size()> shares;
-  bool scaled = false;  ///< Some are estimates, perhaps from different groups.
+  bool scaled = false;  ///< Some counts are multiplexing estimates, so more error is allowed.
 
-  /// Why these cannot all be right. Empty if they can.
+  /// Explains why the counts are inconsistent with each other. Empty if they are consistent.
   [[nodiscard]] std::string contradiction() const;
 };
 

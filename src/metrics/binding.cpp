@@ -1,9 +1,10 @@
-// Finds the events that a program needs in a list, and says which should count together.
+// Matches the input events of compiled metrics with a list of events, and says which of those
+// should share a group.
 #include <algorithm>
 #include <tuple>
 
-#include "metrics/program.hpp"
-#include "metrics/topdown.hpp"
+#include "metrics/compiled_metrics.hpp"
+#include "metrics/library.hpp"
 
 namespace perftally::metrics {
 namespace {
@@ -11,21 +12,22 @@ namespace {
 using events::Encoding;
 using events::Event;
 
-bool same_encodings(const Need& need, const Event& event) {
+bool same_encodings(const InputEvent& input, const Event& event) {
   const auto selector = [](const Encoding& one) {
     return std::tie(one.pmu, one.type, one.config, one.config1, one.config2);
   };
-  return !need.encodings.empty() && need.substituted == !event.substitution.empty() &&
-         std::ranges::equal(need.encodings, event.encodings, {}, selector, selector);
+  return !input.encodings.empty() && input.substituted == !event.substitution.empty() &&
+         std::ranges::equal(input.encodings, event.encodings, {}, selector, selector);
 }
 
 std::string_view without_prefix(std::string_view pmu) {
   return pmu.substr(pmu.starts_with("uncore_") ? 7 : 0);
 }
 
-/// A name with no PMU is the sum over all that have it, so it is not one core's or one box's.
-bool same_pmu(const Need& need, const EventName& found) {
-  const EventName& wanted = need.name;
+/// A name without a PMU means the sum over all PMUs that have the event, so it does not match a
+/// name for one type of core or one uncore instance.
+bool same_pmu(const InputEvent& input, const EventName& found) {
+  const EventName& wanted = input.name;
   if (without_prefix(wanted.pmu) == without_prefix(found.pmu)) return true;
   const auto is_whole = [](const EventName& name) {
     if (name.names_core_pmu()) return !name.names_core_type();
@@ -33,40 +35,41 @@ bool same_pmu(const Need& need, const EventName& found) {
   };
   if (!is_whole(found)) return false;
   if (wanted.names_core_pmu() && wanted.pmu != "cpu")
-    return need.unambiguous && (found.pmu.empty() || found.pmu == "cpu");
+    return input.unambiguous && (found.pmu.empty() || found.pmu == "cpu");
   return is_whole(wanted) && (wanted.pmu.empty() || found.pmu.empty() ||
                               (wanted.names_core_pmu() && found.names_core_pmu()));
 }
 
-/// For each need, the events that count the same thing, in whatever modes.
-std::vector<std::vector<std::size_t>> candidates_of(const Program& program,
+/// For each input, the indices of the events that count the same thing in any modes.
+std::vector<std::vector<std::size_t>> candidates_of(const CompiledMetrics& compiled,
                                                     std::span<const Event> events) {
-  std::vector<std::vector<std::size_t>> candidates(program.needs.size());
+  std::vector<std::vector<std::size_t>> candidates(compiled.inputs.size());
   for (std::size_t event = 0; event < events.size(); ++event) {
     const EventName name = EventName::parse(events[event].canonical);
     for (std::size_t index = 0; index < candidates.size(); ++index) {
-      const Need& need = program.needs[index];
-      if ((need.name.key == name.key && same_pmu(need, name)) ||
-          same_encodings(need, events[event]))
+      const InputEvent& input = compiled.inputs[index];
+      if ((input.name.key == name.key && same_pmu(input, name)) ||
+          same_encodings(input, events[event]))
         candidates[index].push_back(event);
     }
   }
   return candidates;
 }
 
-Inputs bind_under(std::string filter, const Program& program, std::span<const Event> events,
-                  const std::vector<std::vector<std::size_t>>& candidates) {
-  Inputs inputs{.filter = std::move(filter)};
+EventBinding bind_under(std::string filter, const CompiledMetrics& compiled,
+                        std::span<const Event> events,
+                        const std::vector<std::vector<std::size_t>>& candidates) {
+  EventBinding binding{.filter = std::move(filter)};
   for (std::size_t index = 0; index < candidates.size(); ++index) {
-    const Need& need = program.needs[index];
-    const std::string wanted = need.name.filter(inputs.filter);
+    const InputEvent& input = compiled.inputs[index];
+    const std::string wanted = input.name.filter(binding.filter);
     const auto found = std::ranges::find_if(candidates[index], [&](std::size_t event) {
-      return !need.has_modes || filter_of(events[event]) == wanted;
+      return !input.has_modes || filter_of(events[event]) == wanted;
     });
-    inputs.events.push_back(found == candidates[index].end() ? std::nullopt
-                                                             : std::optional{*found});
+    binding.events.push_back(found == candidates[index].end() ? std::nullopt
+                                                              : std::optional{*found});
   }
-  return inputs;
+  return binding;
 }
 
 }  // namespace
@@ -77,72 +80,76 @@ std::string filter_of(const Event& event) {
          (modifiers.non_idle ? "I" : "");
 }
 
-std::vector<Inputs> bind_events(const Program& program, std::span<const Event> events) {
-  const auto candidates = candidates_of(program, events);
+std::vector<EventBinding> bind_events(const CompiledMetrics& compiled,
+                                      std::span<const Event> events) {
+  const auto candidates = candidates_of(compiled, events);
   std::vector<std::string> filters{"", "u", "k"};
   for (const Event& event : events) {
     if (std::ranges::count(filters, filter_of(event)) == 0) filters.push_back(filter_of(event));
   }
-  std::vector<Inputs> all;
+  std::vector<EventBinding> all;
   all.reserve(filters.size());
   for (std::string& filter : filters)
-    all.push_back(bind_under(std::move(filter), program, events, candidates));
-  const auto fullest = std::ranges::min_element(all, {}, [](const Inputs& inputs) {
-    return std::count(inputs.events.begin(), inputs.events.end(), std::nullopt);
+    all.push_back(bind_under(std::move(filter), compiled, events, candidates));
+  const auto fullest = std::ranges::min_element(all, {}, [](const EventBinding& binding) {
+    return std::count(binding.events.begin(), binding.events.end(), std::nullopt);
   });
   std::rotate(all.begin(), fullest, fullest + 1);
 
-  // A formula may itself name cycles:k, which is then no reason for a set of kernel-mode metrics.
-  std::vector<Inputs> distinct;
+  // Keep a binding only if it finds a new event. A formula may name cycles:k itself, which is no
+  // reason to report all metrics for kernel mode.
+  std::vector<EventBinding> distinct;
   std::set<std::size_t> taken;
-  for (Inputs& inputs : all) {
+  for (EventBinding& binding : all) {
     const std::size_t before = taken.size();
-    for (const auto& event : inputs.events) {
+    for (const auto& event : binding.events) {
       if (event) taken.insert(*event);
     }
-    if (distinct.empty() || taken.size() > before) distinct.push_back(std::move(inputs));
+    if (distinct.empty() || taken.size() > before) distinct.push_back(std::move(binding));
   }
   return distinct;
 }
 
-bool suffice_for_a_metric(const Program& program, const Inputs& inputs) {
-  const auto is_met = [&](std::size_t need) {
-    return inputs.events[need] || is_correction(program.needs[need].name.key);
+bool suffice_for_a_metric(const CompiledMetrics& compiled, const EventBinding& binding) {
+  const auto is_met = [&](std::size_t input) {
+    return binding.events[input] || is_correction(compiled.inputs[input].name.key);
   };
-  return std::ranges::any_of(program.shown, [&](std::size_t index) {
-    const Step& step = program.steps[index];
-    return program.follows_modes(step) && std::ranges::all_of(step.needs, is_met);
+  return std::ranges::any_of(compiled.shown, [&](std::size_t index) {
+    const CompiledMetric& metric = compiled.metrics[index];
+    return compiled.follows_modes(metric) && std::ranges::all_of(metric.inputs, is_met);
   });
 }
 
-std::vector<events::GroupingHint> wishes_of(const Program& program, BoundEvents events) {
-  std::vector<events::GroupingHint> wishes;
-  const auto wish = [&](const auto& needs) {
+std::vector<events::GroupingHint> grouping_hints(const CompiledMetrics& compiled,
+                                                 BoundEvents events) {
+  std::vector<events::GroupingHint> hints;
+  const auto add_hint = [&](const auto& inputs) {
     events::GroupingHint together;
-    for (const std::size_t need : needs) {
-      if (const auto event = events[need]) together.push_back(*event);
+    for (const std::size_t input : inputs) {
+      if (const auto event = events[input]) together.push_back(*event);
     }
-    if (together.size() > 1) wishes.push_back(std::move(together));
+    if (together.size() > 1) hints.push_back(std::move(together));
   };
-  for (const std::size_t index : program.shown) {
-    const Step& step = program.steps[index];
-    if (step.definition->level <= 1 && !step.avoids_groups) wish(step.needs);
+  for (const std::size_t index : compiled.shown) {
+    const CompiledMetric& metric = compiled.metrics[index];
+    if (metric.definition->level <= 1 && !metric.avoids_groups) add_hint(metric.inputs);
   }
-  // Not all that share a divisor fit into its group. Each keeps at least its own events together.
-  for (const Step& step : program.steps) {
+  // The metrics that divide by slots or cycles cannot all share a group with it. Keep at least each
+  // metric's other events together.
+  for (const CompiledMetric& metric : compiled.metrics) {
     std::vector<std::size_t> own;
-    for (const auto& [kind, need] : step.value.operands) {
-      if (kind != Operand::Kind::need) continue;
-      const std::string& key = program.needs[need].name.key;
-      if (key != "slots" && key != "cycles") own.push_back(need);
+    for (const auto& [kind, input] : metric.value.operands) {
+      if (kind != Operand::Kind::event) continue;
+      const std::string& key = compiled.inputs[input].name.key;
+      if (key != "slots" && key != "cycles") own.push_back(input);
     }
-    if (!step.avoids_groups) wish(own);
+    if (!metric.avoids_groups) add_hint(own);
   }
-  for (const std::size_t index : program.shown) {
-    const Step& step = program.steps[index];
-    if (step.definition->level > 1 && !step.avoids_groups) wish(step.needs);
+  for (const std::size_t index : compiled.shown) {
+    const CompiledMetric& metric = compiled.metrics[index];
+    if (metric.definition->level > 1 && !metric.avoids_groups) add_hint(metric.inputs);
   }
-  return wishes;
+  return hints;
 }
 
 }  // namespace perftally::metrics

@@ -1,3 +1,4 @@
+// Compiles the selected metrics for one machine: folds constants and looks up each name.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,17 +8,15 @@
 #include "events/machine/cpu_ids.hpp"
 #include "events/machine/cpu_tables.hpp"
 #include "events/names/builtin.hpp"
-#include "events/planning/obstacles.hpp"
-#include "metrics/program.hpp"
+#include "events/planning/uncountable.hpp"
+#include "metrics/compiled_metrics.hpp"
 
 namespace perftally::metrics {
 namespace {
 
-bool is_core(const events::Encoding& encoding) { return encoding.kind == events::PmuKind::core; }
-
-/// For an event that has no encoding here. The tables say so if it is that of an absent uncore PMU.
+/// Guesses whether an event without encodings is a core event.
 bool seems_core(const EventName& name, const std::optional<events::Event>& event) {
-  if (event && event->unavailable.starts_with("this machine has no ")) return false;
+  if (event && event->missing_pmu == events::MissingPmu::named) return false;
   return (name.pmu.empty() || name.names_core_pmu()) && !name.key.starts_with("unc_") &&
          name.key != "tsc" && name.key != "user_time" && name.key != "system_time";
 }
@@ -30,24 +29,25 @@ class Compiler {
         formula_context_(formula_context),
         cores_(events::core_types(machine_)) {}
 
-  Result<Program> run(std::span<const SharedDefinition> shown) && {
+  Result<CompiledMetrics> run(std::span<const SharedDefinition> shown) && {
     for (const SharedDefinition& definition : shown) {
-      const auto step = step_for(definition);
-      PERFTALLY_TRY(step);
-      program_.shown.push_back(*step);
-      program_.steps[*step].with_siblings = has_siblings(*definition, shown);
+      const auto metric = index_of_metric(definition);
+      PERFTALLY_TRY(metric);
+      compiled_.shown.push_back(*metric);
+      compiled_.metrics[*metric].with_siblings = has_siblings(*definition, shown);
     }
-    // A threshold may use its own metric, and others that use that one.
-    for (const std::size_t index : program_.shown) {
-      const Definition& definition = *program_.steps[index].definition;
+    // Thresholds come second, since one may refer to its own metric, or to metrics that use it.
+    for (const std::size_t index : compiled_.shown) {
+      const Definition& definition = *compiled_.metrics[index].definition;
       if (definition.threshold.empty() || definition.formula.empty()) continue;
       auto threshold = expression(definition.threshold, definition);
       PERFTALLY_TRY(threshold);
-      program_.steps[index].threshold = std::move(*threshold);
+      compiled_.metrics[index].threshold = std::move(*threshold);
     }
-    // By index, since the needs grow.
-    for (std::size_t need = 0, used = program_.needs.size(); need < used; ++need) check_share(need);
-    return std::move(program_);
+    // By index, since the loop appends to `inputs`.
+    for (std::size_t needed = 0, used = compiled_.inputs.size(); needed < used; ++needed)
+      add_cross_checks(needed);
+    return std::move(compiled_);
   }
 
  private:
@@ -91,74 +91,77 @@ class Compiler {
     return "not built in for this CPU; fix: give its tables with --event-dir";
   }
 
-  /// If a need is a top-down share, adds those by which it can be checked.
-  void check_share(std::size_t index) {
-    const Need need = program_.needs[index];
-    if (machine_.vendor != events::Vendor::intel || need.encodings.size() != 1) return;
-    const auto byte = events::perf_metrics_field(need.encodings.front());
+  /// If this input is a PERF_METRICS event, adds `slots` and the level 1 events to check it
+  /// against.
+  void add_cross_checks(std::size_t index) {
+    const InputEvent needed = compiled_.inputs[index];
+    if (machine_.vendor != events::Vendor::intel || needed.encodings.size() != 1) return;
+    const auto byte = events::perf_metrics_field(needed.encodings.front());
     if (!byte) return;
     const auto sibling = [&](std::string_view name) {
-      const EventName wanted{.pmu = machine_.hybrid() ? need.encodings.front().pmu : "",
+      const EventName wanted{.pmu = machine_.hybrid() ? needed.encodings.front().pmu : "",
                              .name = std::string{name},
-                             .modifiers = need.name.modifiers};
-      const std::size_t known = program_.needs.size();
-      const std::size_t found = need_for(wanted.spelled(), {});
-      if (found == known) program_.needs.back().only_checks = true;
+                             .modifiers = needed.name.modifiers};
+      const std::size_t known = compiled_.inputs.size();
+      const std::size_t found = index_of_event(wanted.spelled(), {});
+      if (found == known) compiled_.inputs.back().only_for_checks = true;
       return found;
     };
     const std::size_t slots = sibling("slots");
-    auto set = std::ranges::find(program_.share_needs, slots, &ShareNeeds::slots);
-    if (set == program_.share_needs.end()) {
-      set = program_.share_needs.insert(set, {.slots = slots});
+    auto set = std::ranges::find(compiled_.perf_metrics_inputs, slots, &PerfMetricsInputs::slots);
+    if (set == compiled_.perf_metrics_inputs.end()) {
+      set = compiled_.perf_metrics_inputs.insert(set, {.slots = slots});
       for (unsigned one = 0; one < events::topdown_level_1_nodes; ++one)
         set->shares[one] = sibling(events::perf_metrics_events[one]);
     }
     set->shares[*byte] = index;
   }
 
-  /// Only E-cores have CPU_CLK_UNHALTED.CORE, but as `cycles` it is the sum over both types.
+  /// Whether the event's generic alias exists on several types of core. For example, only E-cores
+  /// have CPU_CLK_UNHALTED.CORE, but its alias `cycles` is the sum over all types.
   [[nodiscard]] bool has_shared_alias(const EventName& name) const {
     if (!machine_.hybrid()) return false;
     const auto alias = library_.catalog().find(name.key.substr(0, name.key.find(',')));
     return alias && alias->encodings.size() > 1;
   }
 
-  /// A metric of one type of core means that core's events.
-  [[nodiscard]] Need look_up(std::string_view text, const Definition& user) const {
-    Need need{.name = EventName::parse(text)};
-    EventName& name = need.name;
+  /// `user` is the metric whose formula has the name. If it is for one type of core, so is the
+  /// event.
+  [[nodiscard]] InputEvent look_up(std::string_view text, const Definition& user) const {
+    InputEvent needed{.name = EventName::parse(text)};
+    EventName& name = needed.name;
     EventName bare = name;
     if (bare.names_core_pmu() && !bare.name.empty()) bare.pmu.clear();
     auto event = library_.catalog().find(bare.spelled());
     const bool known = event && !event->encodings.empty();
-    need.has_modes = known ? is_core(event->encodings.front()) : seems_core(name, event);
-    if (need.has_modes && !machine_.hybrid()) {
+    needed.has_modes = known ? event->encodings.front().is_core() : seems_core(name, event);
+    if (needed.has_modes && !machine_.hybrid()) {
       name.pmu = name.terms.empty() ? "" : "cpu";
-    } else if (need.has_modes && !name.names_core_type() && !user.pmu.empty()) {
+    } else if (needed.has_modes && !name.names_core_type() && !user.pmu.empty()) {
       name.pmu = user.pmu;
     }
-    need.unambiguous =
-        !need.has_modes || !known || (event->encodings.size() == 1 && !has_shared_alias(name));
+    needed.unambiguous =
+        !needed.has_modes || !known || (event->encodings.size() == 1 && !has_shared_alias(name));
     if (name.pmu != bare.pmu) event = library_.catalog().find(name.spelled());
 
-    if (event) need.encodings = event->encodings;
-    need.substituted = event && !event->substitution.empty();
-    // Another engine may count an event of our own that the PMU cannot.
-    if (formula_context_.offline || events::find_builtin(machine_, name.name)) return need;
-    need.obstacle = event ? event->unavailable : why_not_known(bare.spelled());
-    return need;
+    if (event) needed.encodings = event->encodings;
+    needed.substituted = event && !event->substitution.empty();
+    // A built-in event is not marked unavailable, since the soft engine may count it.
+    if (formula_context_.offline || events::find_builtin(machine_, name.name)) return needed;
+    needed.unavailable = event ? event->unavailable : why_not_known(bare.spelled());
+    return needed;
   }
 
-  std::size_t need_for(const std::string& text, const Definition& user) {
-    const auto [entry, is_new] = need_by_text_.try_emplace({user.pmu, text});
+  std::size_t index_of_event(const std::string& text, const Definition& user) {
+    const auto [entry, is_new] = event_by_text_.try_emplace({user.pmu, text});
     if (!is_new) return entry->second;
-    Need need = look_up(text, user);
-    const auto same = std::ranges::find_if(program_.needs, [&](const Need& other) {
-      return other.name.key == need.name.key && other.name.pmu == need.name.pmu &&
-             other.name.filter() == need.name.filter();
+    InputEvent needed = look_up(text, user);
+    const auto same = std::ranges::find_if(compiled_.inputs, [&](const InputEvent& other) {
+      return other.name.key == needed.name.key && other.name.pmu == needed.name.pmu &&
+             other.name.filter() == needed.name.filter();
     });
-    entry->second = static_cast<std::size_t>(same - program_.needs.begin());
-    if (same == program_.needs.end()) program_.needs.push_back(std::move(need));
+    entry->second = static_cast<std::size_t>(same - compiled_.inputs.begin());
+    if (same == compiled_.inputs.end()) compiled_.inputs.push_back(std::move(needed));
     return entry->second;
   }
 
@@ -177,14 +180,14 @@ class Compiler {
   Result<Operand> operand(const Input& input, const Definition& user) {
     if (input.kind != Input::Kind::name) return Operand{};
     if (input.name == "duration_time") return Operand{Operand::Kind::elapsed};
-    const SharedDefinition metric = library_.find(user.pmu, input.name);
+    const SharedDefinition used = library_.find(user.pmu, input.name);
     // A table may give a metric the name of its event.
-    const bool is_event =
-        metric.get() == &user && !open_.empty() && library_.catalog().find(input.name).has_value();
-    if (!metric || is_event) return Operand{Operand::Kind::need, need_for(input.name, user)};
-    const auto step = step_for(metric);
-    PERFTALLY_TRY(step);
-    return Operand{Operand::Kind::step, *step};
+    const bool is_event = used.get() == &user && !in_progress_.empty() &&
+                          library_.catalog().find(input.name).has_value();
+    if (!used || is_event) return Operand{Operand::Kind::event, index_of_event(input.name, user)};
+    const auto index = index_of_metric(used);
+    PERFTALLY_TRY(index);
+    return Operand{Operand::Kind::metric, *index};
   }
 
   Result<Expression> expression(const std::string& text, const Definition& user) {
@@ -211,84 +214,86 @@ class Compiler {
             (constraint == "NO_GROUP_EVENTS_NMI" || constraint == "NO_NMI_WATCHDOG"));
   }
 
-  void gather_inputs(Step& step) const {
-    for (std::size_t input = 0; input < step.value.operands.size(); ++input) {
-      const auto [kind, index] = step.value.operands[input];
-      if (kind == Operand::Kind::need) step.needs.insert(index);
-      if (kind == Operand::Kind::step) {
-        const Step& used = program_.steps[index];
-        step.needs.insert(used.needs.begin(), used.needs.end());
-        if (step.obstacle.empty()) step.obstacle = used.obstacle;
+  void gather_inputs(CompiledMetric& metric) const {
+    for (std::size_t input = 0; input < metric.value.operands.size(); ++input) {
+      const auto [kind, index] = metric.value.operands[input];
+      if (kind == Operand::Kind::event) metric.inputs.insert(index);
+      if (kind == Operand::Kind::metric) {
+        const CompiledMetric& used = compiled_.metrics[index];
+        metric.inputs.insert(used.inputs.begin(), used.inputs.end());
+        if (metric.unavailable.empty()) metric.unavailable = used.unavailable;
       }
       if (kind != Operand::Kind::unknown) continue;
-      const std::string name = step.value.formula.inputs()[input].text();
-      step.obstacle = fmt::format("needs {}, which is not known here", name);
+      const std::string name = metric.value.formula.inputs()[input].text();
+      metric.unavailable = fmt::format("needs {}, which is not known here", name);
       if (formula_context_.offline)
-        step.obstacle += fmt::format("; fix: --constant '{}=VALUE'", name);
+        metric.unavailable += fmt::format("; fix: --constant '{}=VALUE'", name);
     }
   }
 
   [[nodiscard]] Result<void> check_nesting(const Definition& definition) const {
-    if (std::ranges::count(open_, &definition) > 0) {
+    if (std::ranges::count(in_progress_, &definition) > 0) {
       std::vector<std::string> names;
-      for (auto one = std::ranges::find(open_, &definition); one != open_.end(); ++one)
+      for (auto one = std::ranges::find(in_progress_, &definition); one != in_progress_.end();
+           ++one)
         names.push_back((*one)->name);
       names.push_back(definition.name);
       return events::malformed("a metric is defined by itself: " + printable(join(names, " uses ")),
                                "mend the table, so that one of them is made of events");
     }
-    if (open_.size() < max_reference_depth) return {};
-    return events::malformed(
-        fmt::format("the metrics that {} uses nest too deeply", printable(open_.front()->name)),
-        fmt::format("chain at most {} metrics", max_reference_depth));
+    if (in_progress_.size() < max_reference_depth) return {};
+    return events::malformed(fmt::format("the metrics that {} uses nest too deeply",
+                                         printable(in_progress_.front()->name)),
+                             fmt::format("chain at most {} metrics", max_reference_depth));
   }
 
-  Result<std::size_t> step_for(const SharedDefinition& definition) {
-    if (const auto done = step_by_definition_.find(definition.get());
-        done != step_by_definition_.end())
+  Result<std::size_t> index_of_metric(const SharedDefinition& definition) {
+    if (const auto done = metric_by_definition_.find(definition.get());
+        done != metric_by_definition_.end())
       return done->second;
-    Step step{.definition = definition, .avoids_groups = avoids_groups(*definition)};
+    CompiledMetric metric{.definition = definition, .avoids_groups = avoids_groups(*definition)};
     if (definition->formula.empty()) {
-      step.obstacle = why_no_formula();
+      metric.unavailable = why_no_formula();
     } else {
       PERFTALLY_TRY(check_nesting(*definition));
-      open_.push_back(definition.get());
+      in_progress_.push_back(definition.get());
       auto value = expression(definition->formula, *definition);
-      open_.pop_back();
+      in_progress_.pop_back();
       PERFTALLY_TRY(value);
-      step.value = std::move(*value);
-      gather_inputs(step);
+      metric.value = std::move(*value);
+      gather_inputs(metric);
     }
-    program_.steps.push_back(std::move(step));
-    return step_by_definition_[definition.get()] = program_.steps.size() - 1;
+    compiled_.metrics.push_back(std::move(metric));
+    return metric_by_definition_[definition.get()] = compiled_.metrics.size() - 1;
   }
 
   const MetricLibrary& library_;
   const events::Machine& machine_;
   const FormulaContext& formula_context_;
   std::vector<events::CorePmu> cores_;
-  Program program_;
-  std::map<const Definition*, std::size_t> step_by_definition_;
-  std::map<std::pair<std::string, std::string>, std::size_t> need_by_text_;
-  std::vector<const Definition*> open_;  ///< Those that are being compiled, outermost first.
+  CompiledMetrics compiled_;
+  std::map<const Definition*, std::size_t> metric_by_definition_;
+  std::map<std::pair<std::string, std::string>, std::size_t> event_by_text_;
+  std::vector<const Definition*> in_progress_;  ///< The metrics being compiled, outermost first.
 };
 
 }  // namespace
 
-std::string Program::obstacle_to(const Step& step) const {
-  for (const std::size_t need : step.needs) {
-    if (!needs[need].obstacle.empty()) return needs[need].obstacle;
+std::string CompiledMetrics::why_unavailable(const CompiledMetric& metric) const {
+  for (const std::size_t needed : metric.inputs) {
+    if (!inputs[needed].unavailable.empty()) return inputs[needed].unavailable;
   }
-  return step.obstacle;
+  return metric.unavailable;
 }
 
-bool Program::follows_modes(const Step& step) const {
-  return std::ranges::any_of(step.needs,
-                             [&](std::size_t need) { return needs[need].follows_modes(); });
+bool CompiledMetrics::follows_modes(const CompiledMetric& metric) const {
+  return std::ranges::any_of(metric.inputs,
+                             [&](std::size_t needed) { return inputs[needed].follows_modes(); });
 }
 
-Result<Program> compile(std::span<const SharedDefinition> shown, const MetricLibrary& library,
-                        const FormulaContext& formula_context) {
+Result<CompiledMetrics> compile(std::span<const SharedDefinition> shown,
+                                const MetricLibrary& library,
+                                const FormulaContext& formula_context) {
   return Compiler{library, formula_context}.run(shown);
 }
 

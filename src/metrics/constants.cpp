@@ -43,7 +43,7 @@ bool counts_whole_cores(const Machine& machine, const FormulaContext& formula_co
          });
 }
 
-/// From the crystal's frequency, or else from the base frequency in megahertz.
+/// From the crystal clock (CPUID leaf 0x15), or else from the base frequency (leaf 0x16).
 std::optional<double> tsc_frequency(const AskCpu& ask) {
   const std::uint32_t highest = ask(0).eax;
   const os::CpuidLeaf ratio = highest >= 0x15 ? ask(0x15) : os::CpuidLeaf{};
@@ -52,7 +52,7 @@ std::optional<double> tsc_frequency(const AskCpu& ask) {
   return unless_zero(highest >= 0x16 ? (ask(0x16).eax & 0xffff) * 1'000'000ULL : 0);
 }
 
-/// Older CPUs, and virtual ones, have it only in their name: "... @ 2.40GHz".
+/// Older and virtual CPUs give the frequency only in their name: "... @ 2.40GHz".
 std::optional<double> frequency_in_name(std::string_view name) {
   const std::size_t at = name.rfind("@ ");
   if (at == std::string_view::npos || !name.ends_with("GHz")) return std::nullopt;
@@ -61,14 +61,13 @@ std::optional<double> frequency_in_name(std::string_view name) {
 }
 
 std::optional<double> arm_slots(const Machine& machine, const events::CorePmu& core) {
-  const auto text =
-      machine.files.read(fmt::format("{}/{}/caps/slots", events::pmu_directory, core.name));
+  const auto text = machine.read_pmu_file(core.name, "caps/slots");
   if (const auto slots = unless_zero(parse_unsigned(text.value_or("")).value_or(0))) return slots;
   const events::ArmCpu* known = events::find_arm_cpu(core.midr);
   return unless_zero(known != nullptr ? known->slots : 0);
 }
 
-/// Each part of an APIC id above some bit names a core, or a package.
+/// Leaf 0xB says how many low bits of the APIC id to drop to get the core's id and the package's.
 void add_topology(Constants& constants, const std::vector<os::DumpedCpu>& cpus) {
   std::set<std::uint32_t> cores;
   std::set<std::uint32_t> packages;

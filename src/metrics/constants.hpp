@@ -1,4 +1,5 @@
-// What formulas ask about the machine and about the measurement, such as #smt_on.
+// The values of the #constants in metric formulas, such as #smt_on, which describe the machine and
+// the measurement.
 #pragma once
 
 #include <map>
@@ -9,22 +10,23 @@
 
 namespace perftally::metrics {
 
-/// By their text in lower case: "#smt_on", "source_count(unc_cha_clockticks)".
+/// Keyed by their text in lower case: "#smt_on", "source_count(unc_cha_clockticks)".
 using Constants = std::map<std::string, double>;
 
+/// What the constants depend on, apart from the machine.
 struct FormulaContext {
-  Constants constants;  ///< These are not looked up.
+  Constants constants;  ///< Values that override the machine's.
   bool system_wide = false;
-  os::CpuList cpus;  ///< Those that are counted, if it is not all.
-  /// The counts exist already, so it does not matter what the machine could count.
+  os::CpuList cpus;  ///< The CPUs that are counted. Empty: all.
+  /// The counts come from a file, so it does not matter what the machine can count.
   bool offline = false;
 };
 
-/// `name` is without its #. Empty if it is unknown, or if the machine does not say.
+/// The value of #`name`. Empty if the name is unknown, or the machine does not tell.
 std::optional<double> literal(const std::string& name, const events::Machine& machine,
                               const events::CorePmu& core, const FormulaContext& formula_context);
 
-/// What the output of `cpuid -r` says. Nothing, if it cannot be read.
+/// The constants that a dump of `cpuid -r` determines. Empty if the file cannot be read.
 Constants constants_of_dump(const std::string& path);
 
 }  // namespace perftally::metrics

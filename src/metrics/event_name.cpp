@@ -19,7 +19,7 @@ constexpr std::string_view aliases[] = {
 #include "data/event_aliases.inc"
 };
 
-/// What libpfm and Intel's metrics put after a colon, before a number. The longer come first.
+/// The qualifiers that libpfm and Intel write after a colon, and their terms. Longer ones first.
 constexpr std::pair<std::string_view, const char*> qualifiers[] = {{"ocr_msr_val", "offcore_rsp"},
                                                                    {"eq", "eq"},
                                                                    {"c", "cmask"},
@@ -28,7 +28,7 @@ constexpr std::pair<std::string_view, const char*> qualifiers[] = {{"ocr_msr_val
                                                                    {"t", "any"},
                                                                    {"u", "umask"}};
 
-/// False if `part` is no qualifier or modifier, and so belongs to the name.
+/// Adds a qualifier or modifier to `event`. False if `part` is neither, and so is part of the name.
 bool add_suffix(EventName& event, std::string_view part) {
   const std::string lowered = lowercase(part);
   if (lowered == "perf_metrics" || lowered == "percore") return true;
@@ -101,7 +101,7 @@ std::string key_of(const EventName& event) {
     const auto number = parse_unsigned(value.value_or("1"));
     parts.push_back(key + '=' + (number ? std::to_string(*number) : value.value_or("")));
   }
-  // perf's R asks for an event's latency, and not for its count.
+  // perf's modifier R selects an event's retire latency instead of its count.
   if (event.modifiers.find('R') != npos) parts.emplace_back("latency");
   std::ranges::sort(parts);
   parts.insert(parts.begin(), std::move(name));
@@ -120,7 +120,7 @@ EventName EventName::parse(std::string_view text) {
   }
   if (!read_slashed(event, text)) read_name(event, text);
   event.key = key_of(event);
-  // Only Intel's tables know these by their longer names.
+  // Use the kernel's names for these, since Intel's longer ones resolve only with its tables.
   if (event.key == "slots" || event.key.starts_with("topdown-"))
     event.name = event.key.substr(0, event.key.find(','));
   return event;

@@ -1,5 +1,5 @@
-// An event's name taken apart, so that the ways of perf, Intel and libpfm to write it compare
-// equal.
+// Normalises event names, so that perf's, Intel's and libpfm's spellings of one event compare
+// equal. Metrics use this to match the names in formulas with the names of counts.
 #pragma once
 
 #include <string>
@@ -15,19 +15,20 @@ struct EventName {
   std::string name;  ///< As it was written. Empty for a raw encoding.
   std::vector<events::Term> terms;
   std::string modifiers;
-  /// The name and the terms, the same in every spelling. For a generic event, its usual name.
+  /// The name and terms in a canonical form, for comparing. Aliases become the usual name.
   std::string key;
 
-  /// Makes something of any text. It need not be an event that this machine knows.
+  /// Never fails, and does not check that the event exists.
   static EventName parse(std::string_view text);
 
-  /// For Catalog::resolve.
+  /// The name in perf's syntax, for Catalog::resolve().
   [[nodiscard]] std::string spelled() const;
-  /// Its modes, and then G, H and I. Where it names none of a kind, those of `otherwise`.
+  /// The modifiers among "ukh" and among "GHI". If it has none from one of those two sets, the
+  /// letters of that set are taken from `otherwise`.
   [[nodiscard]] std::string filter(std::string_view otherwise = {}) const;
   /// Whether `pmu` is a core PMU's name.
   [[nodiscard]] bool names_core_pmu() const;
-  /// Whether it is that of one type of core in Intel's hybrid CPUs.
+  /// Whether `pmu` is the PMU of one type of core in an Intel hybrid CPU.
   [[nodiscard]] bool names_core_type() const { return pmu.starts_with("cpu_"); }
 };
 

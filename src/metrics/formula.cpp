@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 namespace perftally::metrics {
 namespace {
@@ -13,18 +12,10 @@ double truth(bool holds) { return holds ? 1 : 0; }
 }  // namespace
 
 std::string Input::text() const {
-  switch (kind) {
-    case Kind::literal:
-      return '#' + name;
-    case Kind::has_event:
-      return "has_event(" + name + ')';
-    case Kind::source_count:
-      return "source_count(" + name + ')';
-    case Kind::cpu_id:
-      return "strcmp_cpuid_str(" + name + ')';
-    default:
-      return name;
-  }
+  if (kind == Kind::literal) return '#' + name;
+  if (kind == Kind::has_event) return "has_event(" + name + ')';
+  if (kind == Kind::source_count) return "source_count(" + name + ')';
+  return kind == Kind::cpu_id ? "strcmp_cpuid_str(" + name + ')' : name;
 }
 
 std::size_t Formula::operand_count(Operation operation) {
@@ -39,7 +30,7 @@ double Formula::apply(Operation operation, std::span<const double> operands) {
   const double b = operands[1];
   if (operation == Operation::choose)
     return std::isnan(b) ? unknown_value : (b != 0 ? a : operands[2]);
-  // One side may settle these two.
+  // One known operand can decide `&` and `|`, even if the other is unknown.
   if (operation == Operation::both && (a == 0 || b == 0)) return 0;
   if (operation == Operation::either && (is_true(a) || is_true(b))) return 1;
   if (std::isnan(a) || std::isnan(b)) return unknown_value;

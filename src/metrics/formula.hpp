@@ -1,4 +1,5 @@
-// perf's formula language, as in `d_ratio(cpu@X\,cmask\=1@, cycles) if #smt_on else 0`.
+// Parses and evaluates perf's language for metric formulas, as in `d_ratio(cpu@X\,cmask\=1@,
+// cycles) if #smt_on else 0`.
 #pragma once
 
 #include <cstdint>
@@ -16,10 +17,10 @@ namespace perftally::metrics {
 
 inline constexpr double unknown_value = std::numeric_limits<double>::quiet_NaN();
 
-/// What a formula takes from outside.
+/// A name or query in a formula, whose value the caller supplies.
 struct Input {
   enum class Kind : std::uint8_t {
-    name,          ///< An event or another metric. Escapes are undone, and each @ is a slash.
+    name,          ///< An event or a metric, unescaped, with each @ turned into a slash.
     literal,       ///< #NAME, in lower case and without the #.
     has_event,     ///< has_event(NAME)
     source_count,  ///< source_count(NAME)
@@ -28,7 +29,7 @@ struct Input {
   Kind kind = Kind::name;
   std::string name;
 
-  /// As a formula has it, less the escapes.
+  /// As it is written in a formula, but without escapes.
   [[nodiscard]] std::string text() const;
   friend bool operator==(const Input&, const Input&) = default;
 };
@@ -37,7 +38,7 @@ class Formula {
  public:
   static constexpr std::size_t max_length = 64 << 10;
   static constexpr std::size_t max_inputs = 1024;
-  /// Of parentheses, calls, signs and `else` within one another.
+  /// The limit on the nesting of parentheses, calls, signs and `else`.
   static constexpr int max_depth = 128;
 
   static Result<Formula> parse(std::string_view text);
@@ -45,17 +46,18 @@ class Formula {
   /// Each input once, in the order of first use.
   [[nodiscard]] const std::vector<Input>& inputs() const { return inputs_; }
 
-  /// With the inputs that `constant` knows filled in, and without the branches that they rule out.
+  /// A copy with constants folded: the inputs for which `constant` gives a value are replaced, and
+  /// dead branches are removed.
   [[nodiscard]] Formula folded(
       const std::function<std::optional<double>(const Input&)>& constant) const;
 
-  /// `values` go with inputs(); NaN is an unknown one. Empty when the result depends on an unknown
-  /// value or on a division by zero, or is not finite.
+  /// `values` has one value for each of inputs(), or NaN if that is unknown. The result is empty if
+  /// it depends on an unknown value or a division by zero, or is not finite.
   [[nodiscard]] std::optional<double> evaluate(std::span<const double> values) const;
 
  private:
   class Parser;
-  // In the order of their number of operands: none, one, two, three.
+  // Ordered by the number of operands, which operand_count() relies on.
   enum class Operation : std::uint8_t {
     number,
     input,
@@ -87,7 +89,7 @@ class Formula {
   static double apply(Operation operation, std::span<const double> operands);
   std::size_t index_of(const Input& input);
 
-  /// Flat, so that no length of formula can overflow the stack.
+  /// Postfix code and not a tree, so that a long formula cannot overflow the stack.
   std::vector<Instruction> postfix_;
   std::vector<Input> inputs_;
 };

@@ -1,3 +1,4 @@
+// A recursive-descent parser for metric formulas.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -46,7 +47,7 @@ std::string unescaped(std::string_view name) {
 
 }  // namespace
 
-/// Each rule returns false at a fault, and leaves `rest_` there.
+/// On a syntax error, each rule returns false and leaves `rest_` at the error.
 class Formula::Parser {
  public:
   explicit Parser(std::string_view text) : text_(text), rest_(text) {
@@ -156,7 +157,7 @@ class Formula::Parser {
 
   bool query(Input::Kind kind) { return expect('(') && input(kind) && expect(')'); }
 
-  /// A name may start with a digit too. As in perf, the longer reading wins.
+  /// A name may start with a digit too. As in perf, the longer token wins.
   bool number(std::string_view word) {
     if (word.empty() || !is_one_of(word.front(), "0123456789.")) return false;
     double value = 0;

@@ -4,8 +4,6 @@
 
 #include "base/text.hpp"
 #include "events/machine/cpu_ids.hpp"
-#include "metrics/table_metrics.hpp"
-#include "metrics/topdown.hpp"
 
 namespace perftally::metrics {
 
@@ -19,7 +17,7 @@ Result<MetricLibrary> MetricLibrary::open(const events::Machine& machine,
     PERFTALLY_TRY(entries);
     tables = table_definitions(*entries);
     std::erase_if(tables, [](const Definition& one) { return one.name.empty(); });
-    // Linux's are in alphabetical order.
+    // Linux's tables are alphabetical, so put the top two levels in pipeline order.
     std::ranges::stable_sort(tables, {}, [](const Definition& one) {
       return one.level == 1 || one.level == 2 ? topdown_rank(one.name) : SIZE_MAX;
     });
@@ -28,16 +26,16 @@ Result<MetricLibrary> MetricLibrary::open(const events::Machine& machine,
   MetricLibrary library{machine, std::move(*catalog)};
   for (const events::CorePmu& core : events::core_types(machine)) {
     const std::string pmu = machine.hybrid() ? core.name : "";
-    // The levels of one tree have to come from one source.
+    // Do not mix built-in levels with a tree from the tables.
     const bool tables_have_tree = std::ranges::any_of(tables, [&](const Definition& one) {
-      return one.level == 1 && events::serves(one.pmu, core);
+      return one.level == 1 && events::applies_to(one.pmu, core);
     });
     for (Definition& one : topdown_definitions(tables_have_tree ? "" : core.microarchitecture)) {
       const bool is_listed = one.level > 0;
       library.add(std::move(one), pmu, is_listed);
     }
     for (const Definition& one : tables) {
-      if (events::serves(one.pmu, core)) library.add(one, one.pmu.empty() ? "" : pmu, true);
+      if (events::applies_to(one.pmu, core)) library.add(one, one.pmu.empty() ? "" : pmu, true);
     }
   }
   return library;

@@ -1,12 +1,14 @@
-// Every metric of one CPU: the built-in top-down ones, and those of --event-dir.
+// All the CPU-specific metrics of one machine: the built-in top-down metrics, and the metrics in
+// the tables of --event-dir.
 #pragma once
 
 #include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "events/catalog.hpp"
+#include "events/tables/tables.hpp"
 #include "metrics/metric.hpp"
 
 namespace perftally::metrics {
@@ -21,16 +23,16 @@ class MetricLibrary {
 
   [[nodiscard]] const events::Machine& machine() const { return *machine_; }
   [[nodiscard]] const events::Catalog& catalog() const { return catalog_; }
-  /// Those that can be asked for. On a hybrid CPU a name may be there for each type of core.
+  /// The metrics that -M can select. A hybrid CPU may have one of a name for each type of core.
   [[nodiscard]] const std::vector<SharedDefinition>& definitions() const { return definitions_; }
 
-  /// The metric that a formula for `pmu` means by `name`, or null.
+  /// The metric that `name` refers to in a formula for `pmu`, or null.
   [[nodiscard]] SharedDefinition find(const std::string& pmu, std::string_view name) const;
 
  private:
   MetricLibrary(const events::Machine& machine, events::Catalog catalog)
       : machine_(&machine), catalog_(std::move(catalog)) {}
-  /// The first of a name stays.
+  /// Does nothing if the PMU already has a metric of that name.
   void add(Definition definition, const std::string& pmu, bool is_listed);
 
   const events::Machine* machine_;
@@ -38,5 +40,21 @@ class MetricLibrary {
   std::vector<SharedDefinition> definitions_;
   std::map<std::pair<std::string, std::string>, SharedDefinition> by_pmu_and_name_;
 };
+
+/// Converts table entries, in perf's format or in Intel's, to definitions in perf's language.
+std::vector<Definition> table_definitions(std::span<const events::MetricEntry> entries);
+
+/// The built-in metrics of one microarchitecture. Those of level 0 are helper terms for the others.
+std::vector<Definition> topdown_definitions(std::string_view microarchitecture);
+
+/// The first built-in metric of that name, on any microarchitecture.
+std::optional<Definition> any_topdown_definition(std::string_view name);
+
+/// A sort key that puts siblings in pipeline order, and unknown names last.
+std::size_t topdown_rank(std::string_view name);
+
+/// Whether an event is only a small correction to levels 1 and 2, which can do without it. `key` is
+/// an EventName::key.
+bool is_correction(std::string_view key);
 
 }  // namespace perftally::metrics

@@ -7,7 +7,7 @@
 
 #include "base/text.hpp"
 #include "events/names/suggest.hpp"
-#include "metrics/program.hpp"
+#include "metrics/compiled_metrics.hpp"
 #include "os/process_wide.hpp"
 
 namespace perftally::metrics {
@@ -17,18 +17,19 @@ using events::Event;
 
 constexpr std::string_view elapsed_input = "duration_time";
 
-/// Every start of the tool binds the table, and most lists of events need few of its formulas.
+/// Formulas are parsed on first use: every start of the tool goes through the table, and most event
+/// lists need few of them.
 struct LazyFormula {
   std::string first_input;
   std::optional<Formula> formula;
 };
 
-struct Ratios {
+struct RatioTable {
   std::vector<Definition> definitions;
   std::vector<LazyFormula> formulas;
 };
 
-/// In the table, a space follows the first name.
+/// Relies on data/metrics.inc having a space after the first name of each formula.
 std::string first_name_in(std::string_view formula) {
   while (formula.front() < 'A') formula.remove_prefix(1);
   std::string name{formula.substr(0, formula.find(' '))};
@@ -36,18 +37,18 @@ std::string first_name_in(std::string_view formula) {
   return name;
 }
 
-Ratios& ratios() {
-  struct Row {
+RatioTable& ratio_table() {
+  struct RatioRow {
     std::string_view name, formula, caption, perf_caption;
     bool percent = false;
   };
-  static constexpr Row rows[] = {
+  static constexpr RatioRow rows[] = {
 #include "data/metrics.inc"
   };
-  const os::ProcessWide<Ratios> all;
+  const os::ProcessWide<RatioTable> all;
   if (!all->definitions.empty()) return *all;
   all->definitions.reserve(std::size(rows));
-  for (const Row& row : rows) {
+  for (const RatioRow& row : rows) {
     all->definitions.push_back({.name = std::string{row.name},
                                 .formula = std::string{row.formula},
                                 .caption = std::string{row.caption},
@@ -60,13 +61,13 @@ Ratios& ratios() {
 }
 
 LazyFormula& entry_of(const Definition& definition) {
-  Ratios& all = ratios();
+  RatioTable& all = ratio_table();
   return all.formulas[static_cast<std::size_t>(&definition - all.definitions.data())];
 }
 
 const Formula& formula_of(const Definition& definition) {
   LazyFormula& entry = entry_of(definition);
-  const os::ProcessWide<Ratios> lock;
+  const os::ProcessWide<RatioTable> lock;
   if (!entry.formula) entry.formula = Formula::parse(definition.formula).value();
   return *entry.formula;
 }
@@ -79,14 +80,14 @@ bool uses(const Formula& formula, std::string_view name) {
 bool comparable(const Event& a, const Event& b) {
   const auto core_type = [](const Event& event) {
     const auto& all = event.encodings;
-    return all.size() == 1 && all[0].kind == events::PmuKind::core ? all[0].pmu : "";
+    return all.size() == 1 && all[0].is_core() ? all[0].pmu : "";
   };
   const bool same_cores =
       core_type(a).empty() || core_type(b).empty() || core_type(a) == core_type(b);
   return modes_of(a) == modes_of(b) && same_cores;
 }
 
-/// The input `name` for a metric of `first`, from its own braces if it is there.
+/// Finds the event `name` to combine with `first`, preferring one from the same pair of braces.
 std::optional<std::size_t> find_input(std::span<const Event> events, const Event& first,
                                       std::string_view name) {
   std::optional<std::size_t> found;
@@ -107,6 +108,24 @@ void label_with_modes(Metric& metric, const std::string& filter, bool renames) {
   metric.definition = std::move(definition);
 }
 
+/// The bias is only a median, and a region's edges overlap with its body in the pipeline. The error
+/// that remains must be small compared with the region.
+constexpr std::uint64_t least_multiple_of_bias = 10;
+
+/// Judges by the largest count that is not a time: that is `slots`, or the nearest that the CPU
+/// has.
+bool is_too_short(std::span<const Count> counts) {
+  std::uint64_t counted = 0;
+  std::uint64_t bias = 0;
+  for (const Count& count : counts) {
+    const auto raw = count.raw();
+    if (!raw || !count.unit().empty() || count.engine() == Engine::soft) continue;
+    counted = std::max(counted, *raw - std::min(*raw, count.bias()));
+    bias = std::max(bias, count.bias());
+  }
+  return counted / least_multiple_of_bias < bias;
+}
+
 }  // namespace
 
 std::string modes_of(const Event& event) {
@@ -115,7 +134,14 @@ std::string modes_of(const Event& event) {
                      modifiers.hypervisor ? "h" : "");
 }
 
-std::span<const Definition> definitions() { return ratios().definitions; }
+std::span<const Definition> definitions() { return ratio_table().definitions; }
+
+const Definition* find_ratio(std::string_view name) {
+  for (const Definition& ratio : definitions()) {
+    if (equal_ignoring_case(ratio.name, trim(name))) return &ratio;
+  }
+  return nullptr;
+}
 
 const Metric* first_beside(std::span<const Metric> metrics, std::size_t count) {
   const auto found = std::ranges::find_if(
@@ -124,7 +150,7 @@ const Metric* first_beside(std::span<const Metric> metrics, std::size_t count) {
 }
 
 MetricSet::MetricSet(std::span<const Event> events, const Selection& selection)
-    : program_(selection.program) {
+    : compiled_(selection.compiled) {
   for (const Definition& definition : definitions()) {
     const std::string& first_input = entry_of(definition).first_input;
     std::vector<std::string> modes_seen;
@@ -134,74 +160,72 @@ MetricSet::MetricSet(std::span<const Event> events, const Selection& selection)
       if (std::ranges::count(modes_seen, modes) > 0) continue;
 
       const Formula& formula = formula_of(definition);
-      Binding binding{.name = definition.name, .definition = &definition, .formula = &formula};
-      if (!modes_seen.empty()) binding.name += ":" + (modes.empty() ? "ukh" : modes);
+      BoundRatio ratio{.name = definition.name, .definition = &definition, .formula = &formula};
+      if (!modes_seen.empty()) ratio.name += ":" + (modes.empty() ? "ukh" : modes);
       for (const Input& input : formula.inputs()) {
-        binding.events.push_back(find_input(events, first, input.name));
+        ratio.events.push_back(find_input(events, first, input.name));
       }
-      bindings_.push_back(std::move(binding));
+      ratios_.push_back(std::move(ratio));
       modes_seen.push_back(modes);
     }
   }
   if (!selection.ratios.empty()) request(selection.ratios);
-  if (!program_) return;
-  for (Inputs& inputs : bind_events(*program_, events)) {
-    if (program_inputs_.empty() || suffice_for_a_metric(*program_, inputs))
-      program_inputs_.push_back(std::move(inputs));
+  if (!compiled_) return;
+  for (EventBinding& binding : bind_events(*compiled_, events)) {
+    if (event_bindings_.empty() || suffice_for_a_metric(*compiled_, binding))
+      event_bindings_.push_back(std::move(binding));
   }
 }
 
 void MetricSet::request(std::string_view metric_names) {
   for (const std::string_view name : split(metric_names, ',')) {
-    for (Binding& binding : bindings_) {
-      if (equal_ignoring_case(binding.definition->name, trim(name))) binding.requested = true;
-    }
+    for (BoundRatio& ratio : ratios_) ratio.requested |= ratio.definition == find_ratio(name);
   }
-  std::ranges::stable_sort(bindings_, std::greater{}, &Binding::requested);
+  std::ranges::stable_sort(ratios_, std::greater{}, &BoundRatio::requested);
 }
 
 std::vector<events::GroupingHint> MetricSet::ratio_hints() const {
-  std::vector<events::GroupingHint> affinities;
-  for (const Binding& binding : bindings_) {
-    // A clock never has to take turns, and would have to in a group with hardware events.
-    if (uses(*binding.formula, "task-clock")) continue;
+  std::vector<events::GroupingHint> hints;
+  for (const BoundRatio& ratio : ratios_) {
+    // task-clock is never multiplexed on its own, but would be in a group with hardware events.
+    if (uses(*ratio.formula, "task-clock")) continue;
     events::GroupingHint together;
-    for (const auto& event : binding.events) {
+    for (const auto& event : ratio.events) {
       if (event) together.push_back(*event);
     }
-    if (together.size() == binding.events.size()) affinities.push_back(std::move(together));
+    if (together.size() == ratio.events.size()) hints.push_back(std::move(together));
   }
-  return affinities;
+  return hints;
 }
 
 std::vector<events::GroupingHint> MetricSet::cpu_metric_hints() const {
   std::vector<events::GroupingHint> all;
-  for (const Inputs& inputs : program_inputs_)
-    std::ranges::move(wishes_of(*program_, inputs.events), std::back_inserter(all));
+  for (const EventBinding& binding : event_bindings_)
+    std::ranges::move(grouping_hints(*compiled_, binding.events), std::back_inserter(all));
   return all;
 }
 
 std::size_t MetricSet::events_used() const {
   std::size_t used = 0;
-  for (const Inputs& inputs : program_inputs_) {
-    for (std::size_t need = 0; need < inputs.events.size(); ++need)
-      used += inputs.events[need] && !program_->needs[need].only_checks ? 1 : 0;
+  for (const EventBinding& binding : event_bindings_) {
+    for (std::size_t input = 0; input < binding.events.size(); ++input)
+      used += binding.events[input] && !compiled_->inputs[input].only_for_checks ? 1 : 0;
   }
   return used;
 }
 
-Metric MetricSet::evaluate(const Binding& binding, std::span<const Count> counts,
+Metric MetricSet::evaluate(const BoundRatio& ratio, std::span<const Count> counts,
                            double elapsed_ns) {
-  Metric metric{.name = binding.name,
-                .definition = {std::shared_ptr<void>{}, binding.definition},  // Never freed.
-                .beside = binding.events.front().value_or(0),
-                .requested = binding.requested};
+  Metric metric{.name = ratio.name,
+                .definition = {std::shared_ptr<void>{}, ratio.definition},  // Never freed.
+                .beside = ratio.events.front().value_or(0),
+                .requested = ratio.requested};
   Status status = Status::exact;
   std::vector<double> values;
   std::vector<std::string> missing;
-  for (std::size_t input = 0; input < binding.events.size(); ++input) {
-    const std::string& name = binding.formula->inputs()[input].name;
-    const auto& event = binding.events[input];
+  for (std::size_t input = 0; input < ratio.events.size(); ++input) {
+    const std::string& name = ratio.formula->inputs()[input].name;
+    const auto& event = ratio.events[input];
     if (name == elapsed_input) {
       values.push_back(elapsed_ns);
     } else if (const auto value = event ? counts[*event].value() : std::nullopt) {
@@ -213,12 +237,12 @@ Metric MetricSet::evaluate(const Binding& binding, std::span<const Count> counts
     }
   }
 
-  const auto value = missing.empty() ? binding.formula->evaluate(values) : std::nullopt;
+  const auto value = missing.empty() ? ratio.formula->evaluate(values) : std::nullopt;
   if (!missing.empty()) {
     metric.reason = "needs " + join(missing, " and ");
   } else if (!value) {
     metric.reason = "its divisor is 0";
-  } else if (*value < 0 || (binding.definition->percent && *value > 100)) {
+  } else if (*value < 0 || (ratio.definition->percent && *value > 100)) {
     metric.reason = "unreliable: a part was counted as more than its whole";
   } else {
     metric.value = value;
@@ -230,31 +254,53 @@ Metric MetricSet::evaluate(const Binding& binding, std::span<const Count> counts
 std::vector<Metric> MetricSet::evaluate(std::span<const Count> counts,
                                         std::optional<std::uint64_t> elapsed_ns) const {
   std::vector<Metric> metrics;
-  for (const Binding& binding : bindings_) {
-    if (elapsed_ns || !uses(*binding.formula, elapsed_input)) {
-      metrics.push_back(evaluate(binding, counts, static_cast<double>(elapsed_ns.value_or(0))));
+  for (const BoundRatio& ratio : ratios_) {
+    if (elapsed_ns || !uses(*ratio.formula, elapsed_input)) {
+      metrics.push_back(evaluate(ratio, counts, static_cast<double>(elapsed_ns.value_or(0))));
     }
   }
-  for (const Inputs& inputs : program_inputs_) {
+  for (const EventBinding& binding : event_bindings_) {
     const auto first = static_cast<std::ptrdiff_t>(metrics.size());
-    const bool is_further = &inputs != &program_inputs_.front();
-    run_program(*program_, {inputs.events, counts, elapsed_ns, is_further}, metrics);
-    if (program_inputs_.size() == 1) break;
+    const bool is_further = &binding != &event_bindings_.front();
+    evaluate_metrics(*compiled_, {binding.events, counts, elapsed_ns, is_further}, metrics);
+    if (event_bindings_.size() == 1) break;
     for (Metric& metric : std::span{metrics.begin() + first, metrics.end()})
-      label_with_modes(metric, inputs.filter, is_further);
+      label_with_modes(metric, binding.filter, is_further);
   }
   return metrics;
 }
 
+std::vector<Metric> MetricSet::evaluate_region(std::span<const Count> counts,
+                                               std::optional<std::uint64_t> elapsed_ns) const {
+  std::vector<Metric> all = evaluate(counts, elapsed_ns);
+  if (!is_too_short(counts)) return all;
+  for (Metric& metric : all) {
+    if (metric.definition->level == 0) continue;
+    metric = {.name = metric.name,
+              .definition = metric.definition,
+              .beside = metric.beside,
+              .reason = fmt::format("too short for top-down: less than {} times what its edges "
+                                    "cost; fix: put a loop inside the region",
+                                    least_multiple_of_bias),
+              .requested = metric.requested};
+  }
+  return all;
+}
+
+void use_either_clock(std::span<Event> events) {
+  if (std::ranges::count(events, "task-clock", &Event::canonical) > 0) return;
+  for (Event& event : events) {
+    if (event.canonical == "cpu-clock") event.canonical = "task-clock";
+  }
+}
+
 Result<std::vector<std::string>> events_for(std::string_view metric_names) {
-  const std::span<const Definition> table = definitions();
   std::vector<std::string> needed;
   for (const std::string_view name : split(metric_names, ',')) {
-    const auto definition = std::ranges::find_if(
-        table, [&](const Definition& one) { return equal_ignoring_case(one.name, trim(name)); });
-    if (definition == table.end()) {
+    const Definition* definition = find_ratio(name);
+    if (definition == nullptr) {
       std::vector<std::string> known;
-      for (const Definition& one : table) known.emplace_back(one.name);
+      for (const Definition& one : definitions()) known.emplace_back(one.name);
       return Error{.code = Errc::invalid_argument,
                    .cause = fmt::format("unknown metric '{}'", trim(name)),
                    .fix = events::suggest(trim(name), known, "choose from " + join(known, ", "))};

@@ -1,4 +1,5 @@
-// Figures derived from counts, such as instructions per cycle.
+// Metrics: figures computed from counts, such as instructions per cycle. MetricSet finds the
+// metrics that a list of events allows, and evaluates them.
 #pragma once
 
 #include <memory>
@@ -13,35 +14,39 @@
 
 namespace perftally::metrics {
 
-/// Either a ratio, which every machine has and which is shown beside its first input, or a metric
-/// of one CPU, which has to be asked for and has a line of its own.
+/// There are two kinds of metric. A ratio, such as IPC, exists on every machine and is printed
+/// beside the count of its first input. A CPU-specific metric, such as a top-down node, must be
+/// selected with -M and is printed on its own line.
 struct Definition {
   std::string name;
   std::string formula;
-  std::string caption;       ///< Follows a ratio in text: "2.41 per cycle".
-  std::string perf_caption;  ///< The same in perf's words, for -x and -j.
-  bool percent = false;      ///< A share of a whole. A ratio is then at most 100.
+  std::string caption;       ///< Printed after a ratio: "per cycle" in "2.41 per cycle".
+  std::string perf_caption;  ///< perf's wording of the caption, for -x and -j.
+  bool percent = false;      ///< A percentage. A ratio above 100 is then rejected.
 
-  // The rest is for the metrics of a CPU.
-  double scale = 1;  ///< Times the formula, it gives the value in `unit`.
+  // The remaining fields are for CPU-specific metrics.
+  double scale = 1;  ///< Converts the formula's value into `unit`.
   std::string unit;
-  std::string threshold;  ///< A formula that is true when the figure deserves a look.
+  std::string threshold;  ///< A formula that is true when the value needs attention.
   std::string description;
   std::vector<std::string> groups;
   std::string constraint;  ///< perf's MetricConstraint.
   std::string pmu;         ///< On a hybrid CPU, the type of core that it is for.
-  int level = 0;           ///< In the top-down tree, from 1. Otherwise 0.
-  std::string parent;      ///< In that tree, below level 1.
-  /// Where it is given for several sets of modes: this one's, as modifiers.
+  int level = 0;           ///< Its depth in the top-down tree, from 1. 0 outside the tree.
+  std::string parent;      ///< Its parent in the tree. Empty at level 1.
+  /// Set if the metric is reported for several sets of modes: this one's modifiers, such as "u".
   std::string modes;
 };
 
-/// The ratios.
+/// The definitions of the ratios.
 std::span<const Definition> definitions();
+/// The ratio of that name in any letter case, or null.
+const Definition* find_ratio(std::string_view name);
 
-/// The modes that an event counts in, as modifiers; empty for all of them.
+/// An event's modes (privilege levels) as modifiers, such as "uk". Empty if it counts all.
 std::string modes_of(const events::Event& event);
 
+/// The result of evaluating one metric.
 struct Metric {
   static constexpr std::size_t no_count = SIZE_MAX;
 
@@ -49,77 +54,89 @@ struct Metric {
   std::shared_ptr<const Definition> definition;
   std::size_t beside = 0;  ///< The index of the count that it is shown with, or `no_count`.
   std::optional<double> value;
-  Status status = Status::unavailable;  ///< The weakest of its inputs'.
-  Flags flags;                          ///< All of its inputs'.
-  std::string reason;
-  bool requested = false;  ///< It was asked for by name.
+  Status status = Status::unavailable;  ///< The weakest status among its inputs.
+  Flags flags;                          ///< The union of its inputs' flags.
+  std::string reason;                   ///< Why there is no value.
+  bool requested = false;               ///< It was selected by name.
 
-  std::optional<bool> above_threshold;  ///< Empty without a threshold, or without its inputs.
-  bool bottleneck = false;              ///< It is on the way from level 1 to the bottleneck.
-  /// Correcting events that were not counted. It is then the plain share, and a `proxy`.
+  /// Empty if there is no threshold, or its inputs are missing.
+  std::optional<bool> above_threshold;
+  bool bottleneck = false;  ///< It is the top-down bottleneck, or an ancestor of it.
+  /// Events that the formula uses only as small corrections and that were not counted. They were
+  /// taken as 0, and the metric is flagged as a proxy.
   std::vector<std::string> uncorrected;
-  bool contradicted = false;  ///< It has no value because its counts cannot all be right.
+  bool contradicted = false;     ///< It has no value because its counts are inconsistent.
+  bool divides_by_zero = false;  ///< A CPU-specific metric that has all its inputs, but no value.
 
   [[nodiscard]] bool has_own_line() const { return beside == no_count; }
-  /// The flags that it has from its other inputs.
+  /// The metric's flags, without those that `count` has too.
   [[nodiscard]] Flags flags_beyond(const Count& count) const {
     return Flags{flags.bits() & ~count.flags().bits()};
   }
 };
 
-/// The first metric with a value that belongs beside a count, or null.
+/// The first metric that has a value and is printed beside the count with this index, or null.
 const Metric* first_beside(std::span<const Metric> metrics, std::size_t count);
 
-struct Program;
+struct CompiledMetrics;
 
-/// What -M asked for, compiled for one machine. `select` in selection.hpp makes one.
+/// What -M selected, compiled for one machine by select() in selection.hpp.
 struct Selection {
-  std::string ratios;                      ///< Their names, with commas between.
-  std::shared_ptr<const Program> program;  ///< The CPU's metrics. Null when there are none.
+  std::string ratios;  ///< The names of the selected ratios, comma-separated.
+  std::shared_ptr<const CompiledMetrics> compiled;  ///< The CPU-specific metrics, or null.
 };
 
-/// The events that a program's inputs stand for in one set of modes.
-struct Inputs {
-  std::string filter;  ///< The modes of those that name none, as modifiers.
-  std::vector<std::optional<std::size_t>> events;  ///< For each that the program needs.
+/// Which events supply the inputs of the compiled metrics, for one set of modes.
+struct EventBinding {
+  std::string filter;  ///< The modifiers assumed for inputs that name none.
+  std::vector<std::optional<std::size_t>> events;  ///< For each input, its index in the events.
 };
 
-/// The metrics of one list of events: each ratio whose first input is in the list, and after them
-/// the CPU's metrics that were selected, each parent before its children. Those are given for each
-/// set of modes that was counted. As with ratios, the later ones have their modes in their names.
+/// The metrics for one list of events. First come the ratios whose first input is in the list, then
+/// the selected CPU-specific metrics, parents before children. A metric is repeated for each set of
+/// modes that was counted, and the repeats have their modes in their names, as in "ipc:k".
 class MetricSet {
  public:
   MetricSet() = default;
   explicit MetricSet(std::span<const events::Event> events, const Selection& selection = {});
 
-  /// Marks the ratios of a comma-separated list, and puts them first.
+  /// Marks the ratios in a comma-separated list as requested, and moves them to the front.
   void request(std::string_view metric_names);
 
-  /// The inputs of each ratio, which should count together, for the planner.
+  /// For plan_groups(): the inputs of each ratio, which should share a group.
   [[nodiscard]] std::vector<events::GroupingHint> ratio_hints() const;
-  /// The same for the CPU's metrics, of which not all can be granted. The most wanted come first.
+  /// The same for CPU-specific metrics, most important first. Usually not all of them fit.
   [[nodiscard]] std::vector<events::GroupingHint> cpu_metric_hints() const;
-  /// How many of the events the CPU's metrics use.
+  /// How many of the events the CPU-specific metrics use.
   [[nodiscard]] std::size_t events_used() const;
 
-  /// `counts` go with the events. Without `elapsed_ns`, ratios that need it are left out.
+  /// `counts` has one count for each event. Without `elapsed_ns`, the ratios that need it are
+  /// omitted.
   [[nodiscard]] std::vector<Metric> evaluate(std::span<const Count> counts,
                                              std::optional<std::uint64_t> elapsed_ns = {}) const;
 
+  /// Like evaluate(), for the counts of a region. Top-down metrics are unavailable if the region is
+  /// not much longer than the overhead of starting and stopping its counters.
+  [[nodiscard]] std::vector<Metric> evaluate_region(
+      std::span<const Count> counts, std::optional<std::uint64_t> elapsed_ns = {}) const;
+
  private:
-  struct Binding {
+  struct BoundRatio {
     std::string name;
     const Definition* definition = nullptr;
     const Formula* formula = nullptr;
     std::vector<std::optional<std::size_t>> events;  ///< For each of the formula's inputs.
     bool requested = false;
   };
-  static Metric evaluate(const Binding& binding, std::span<const Count> counts, double elapsed_ns);
+  static Metric evaluate(const BoundRatio& ratio, std::span<const Count> counts, double elapsed_ns);
 
-  std::vector<Binding> bindings_;
-  std::shared_ptr<const Program> program_;
-  std::vector<Inputs> program_inputs_;
+  std::vector<BoundRatio> ratios_;
+  std::shared_ptr<const CompiledMetrics> compiled_;
+  std::vector<EventBinding> event_bindings_;
 };
+
+/// If there is no task-clock, gives cpu-clock that name, so that the ratios use it as perf's do.
+void use_either_clock(std::span<events::Event> events);
 
 /// The events that a comma-separated list of ratios needs, each once.
 Result<std::vector<std::string>> events_for(std::string_view metric_names);

@@ -8,21 +8,14 @@
 
 #include "base/text.hpp"
 #include "events/names/suggest.hpp"
-#include "metrics/program.hpp"
-#include "metrics/topdown.hpp"
+#include "metrics/compiled_metrics.hpp"
 
 namespace perftally::metrics {
 namespace {
 
 using Definitions = std::vector<SharedDefinition>;
 
-bool is_ratio(std::string_view name) {
-  return std::ranges::any_of(definitions(), [&](const Definition& one) {
-    return equal_ignoring_case(one.name, trim(name));
-  });
-}
-
-/// Intel's names start with "tma_" and the others' do not. Either spelling finds both.
+/// Intel's names start with "tma_" and other vendors' do not. Both spellings match both.
 std::string_view stem(std::string_view name) {
   return name.substr(name.starts_with("tma_") ? 4 : 0);
 }
@@ -36,15 +29,15 @@ int level_named(std::string_view name) {
   return known ? name.back() - '0' : 0;
 }
 
-/// Without its formula: a metric that other CPUs have, and that will be unavailable.
-SharedDefinition stand_in(Definition definition) {
+/// For a metric that only other CPUs have. Without a formula it evaluates as unavailable.
+SharedDefinition without_formula(Definition definition) {
   definition.formula.clear();
   return std::make_shared<const Definition>(std::move(definition));
 }
 
-class Chooser {
+class MetricChooser {
  public:
-  explicit Chooser(const MetricLibrary& library) : library_(library) {}
+  explicit MetricChooser(const MetricLibrary& library) : library_(library) {}
 
   Result<void> add(std::string_view typed) {
     const std::string name = lowercase(typed);
@@ -55,7 +48,7 @@ class Chooser {
       return {};
     if (auto elsewhere = any_topdown_definition(
             name.ends_with("_group") ? name.substr(0, name.size() - 6) : name)) {
-      chosen_.push_back(stand_in(std::move(*elsewhere)));
+      chosen_.push_back(without_formula(std::move(*elsewhere)));
       return {};
     }
     std::vector<std::string> known = group_names(library_);
@@ -122,7 +115,7 @@ class Chooser {
     });
   }
 
-  /// "PARENT_group" is the parent's children. It is shown with them.
+  /// "PARENT_group" selects the parent and its children.
   bool add_children(std::string_view name) {
     if (!name.ends_with("_group")) return false;
     name.remove_suffix(6);
@@ -132,12 +125,12 @@ class Chooser {
     return add_all(is_child) && add_node(name);
   }
 
-  /// A level is shown with those above it.
-  Result<void> add_levels(int level, bool insists) {
+  /// Selects the levels from 1 to `level`.
+  Result<void> add_levels(int level, bool must_exist) {
     int deepest = 0;
     for (const SharedDefinition& one : library_.definitions())
       deepest = std::max(deepest, one->level);
-    if (insists && deepest > 0 && deepest < level && !library_.machine().core_pmus.empty()) {
+    if (must_exist && deepest > 0 && deepest < level && !library_.machine().core_pmus.empty()) {
       const bool tables_may_help =
           library_.machine().vendor != events::Vendor::amd && !library_.catalog().has_tables();
       return events::malformed(
@@ -150,7 +143,7 @@ class Chooser {
     for (const char* name : {"frontend_bound", "bad_speculation", "backend_bound", "retiring"}) {
       const bool is_intel = library_.machine().vendor == events::Vendor::intel;
       if (auto node = any_topdown_definition(fmt::format("{}{}", is_intel ? "tma_" : "", name)))
-        chosen_.push_back(stand_in(std::move(*node)));
+        chosen_.push_back(without_formula(std::move(*node)));
     }
     return {};
   }
@@ -159,25 +152,27 @@ class Chooser {
   Definitions chosen_;
 };
 
-/// The events that a selection still needs beside those asked for, in the modes of those.
+/// Finds the events that the metrics need and that -e does not list. They get the same modes as the
+/// inputs that -e does list.
 class EventAdder {
  public:
   explicit EventAdder(std::span<const events::Event> asked) : asked_(asked) {}
 
-  void add_for(const Program& program) {
-    std::set<std::size_t> needs;
-    for (const std::size_t index : program.shown) {
-      const Step& step = program.steps[index];
-      if (program.obstacle_to(step).empty()) needs.insert(step.needs.begin(), step.needs.end());
+  void add_for(const CompiledMetrics& compiled) {
+    std::set<std::size_t> indices;
+    for (const std::size_t index : compiled.shown) {
+      const CompiledMetric& metric = compiled.metrics[index];
+      if (compiled.why_unavailable(metric).empty())
+        indices.insert(metric.inputs.begin(), metric.inputs.end());
     }
-    for (const std::size_t index : needs)
-      of_cpu_.wanted.push_back({program.needs[index].name, program.needs[index].has_modes});
-    for (const Inputs& inputs : bind_events(program, asked_)) {
-      for (const std::size_t index : needs) {
-        const Need& need = program.needs[index];
-        if (!inputs.events[index]) continue;
-        of_cpu_.found.insert(key_of(in_modes({need.name, need.has_modes}, inputs.filter)));
-        if (need.follows_modes()) of_cpu_.add_modes(inputs.filter);
+    for (const std::size_t index : indices)
+      of_cpu_.wanted.push_back({compiled.inputs[index].name, compiled.inputs[index].has_modes});
+    for (const EventBinding& binding : bind_events(compiled, asked_)) {
+      for (const std::size_t index : indices) {
+        const InputEvent& input = compiled.inputs[index];
+        if (!binding.events[index]) continue;
+        of_cpu_.found.insert(key_of(in_modes({input.name, input.has_modes}, binding.filter)));
+        if (input.follows_modes()) of_cpu_.add_modes(binding.filter);
       }
     }
   }
@@ -215,10 +210,10 @@ class EventAdder {
     EventName name;
     bool follows_modes = false;
   };
-  struct Demand {
+  struct NeededEvents {
     std::vector<Wanted> wanted;
-    std::set<std::string> found;     ///< The keys of those that were asked for,
-    std::vector<std::string> modes;  ///< and their modes.
+    std::set<std::string> found;     ///< The keys of the wanted events that -e lists.
+    std::vector<std::string> modes;  ///< The modes of those events.
 
     void add_modes(const std::string& more) {
       if (std::ranges::count(modes, more) == 0) modes.push_back(more);
@@ -237,8 +232,8 @@ class EventAdder {
   }
 
   std::span<const events::Event> asked_;
-  Demand of_ratios_;
-  Demand of_cpu_;
+  NeededEvents of_ratios_;
+  NeededEvents of_cpu_;
 };
 
 Result<std::string> whole_list(const MeasurementRequest& request, const Selection& selection,
@@ -253,7 +248,7 @@ Result<std::string> whole_list(const MeasurementRequest& request, const Selectio
     PERFTALLY_TRY(needed);
     for (const std::string& name : *needed) adder.add_for_ratio(name);
   }
-  if (selection.program) adder.add_for(*selection.program);
+  if (selection.compiled) adder.add_for(*selection.compiled);
   std::vector<std::string> names = adder.names();
   if (!request.events.empty()) names.insert(names.begin(), request.events);
   return names.empty() ? std::string{request.fallback} : join(names, ",");
@@ -273,10 +268,10 @@ Result<ResolvedEvents> resolve_in(const MeasurementRequest& request, Selection s
 
 Result<Selection> select(std::string_view names, const MetricLibrary& library,
                          const FormulaContext& formula_context) {
-  Chooser chooser{library};
+  MetricChooser chooser{library};
   std::vector<std::string> ratios;
   for (const std::string_view name : split(names, ',')) {
-    if (is_ratio(name)) {
+    if (find_ratio(name) != nullptr) {
       ratios.emplace_back(trim(name));
     } else {
       PERFTALLY_TRY(chooser.add(trim(name)));
@@ -284,9 +279,9 @@ Result<Selection> select(std::string_view names, const MetricLibrary& library,
   }
   Selection selection{.ratios = join(ratios, ",")};
   if (const Definitions shown = chooser.in_order(); !shown.empty()) {
-    auto program = compile(shown, library, formula_context);
-    PERFTALLY_TRY(program);
-    selection.program = std::make_shared<const Program>(std::move(*program));
+    auto compiled = compile(shown, library, formula_context);
+    PERFTALLY_TRY(compiled);
+    selection.compiled = std::make_shared<const CompiledMetrics>(std::move(*compiled));
   }
   return selection;
 }
@@ -304,7 +299,7 @@ std::vector<std::string> group_names(const MetricLibrary& library) {
 }
 
 Result<ResolvedEvents> resolve(const MeasurementRequest& request, const events::Machine& machine) {
-  if (request.metrics.empty() || std::ranges::all_of(split(request.metrics, ','), is_ratio)) {
+  if (request.metrics.empty() || std::ranges::all_of(split(request.metrics, ','), find_ratio)) {
     const auto catalog = events::Catalog::open(machine, {.event_dir = request.event_dir});
     PERFTALLY_TRY(catalog);
     return resolve_in(request, {.ratios = request.metrics}, *catalog);
@@ -319,7 +314,7 @@ Result<ResolvedEvents> resolve(const MeasurementRequest& request, const events::
 events::Plan plan_for_metrics(std::vector<events::Event> events, const events::Machine& machine,
                               const Selection& selection) {
   // Ratios are grouped in the table's order, whichever were asked for.
-  const MetricSet set{events, {.program = selection.program}};
+  const MetricSet set{events, {.compiled = selection.compiled}};
   return plan_groups(std::move(events), machine, set.ratio_hints(), set.cpu_metric_hints());
 }
 
@@ -334,18 +329,19 @@ Result<MeasurementPlan> plan_measurement(const MeasurementRequest& request,
 
 std::vector<SelectedMetric> describe(const Selection& selection, const events::Plan& plan) {
   std::vector<SelectedMetric> all;
-  if (!selection.program) return all;
-  const Program& program = *selection.program;
-  const std::vector<Inputs> bound = bind_events(program, plan.events);
-  for (const std::size_t index : program.shown) {
-    const Step& step = program.steps[index];
-    all.push_back({.definition = step.definition, .unavailable = program.obstacle_to(step)});
-    for (const std::size_t need : step.needs)
-      all.back().events.push_back(program.needs[need].name.spelled());
+  if (!selection.compiled) return all;
+  const CompiledMetrics& compiled = *selection.compiled;
+  const std::vector<EventBinding> bound = bind_events(compiled, plan.events);
+  for (const std::size_t index : compiled.shown) {
+    const CompiledMetric& metric = compiled.metrics[index];
+    all.push_back(
+        {.definition = metric.definition, .unavailable = compiled.why_unavailable(metric)});
+    for (const std::size_t input : metric.inputs)
+      all.back().events.push_back(compiled.inputs[input].name.spelled());
     const auto is_input = [&](const events::Member& member) {
-      return std::ranges::any_of(bound, [&](const Inputs& inputs) {
-        return std::ranges::any_of(step.needs,
-                                   [&](auto need) { return inputs.events[need] == member.event; });
+      return std::ranges::any_of(bound, [&](const EventBinding& binding) {
+        return std::ranges::any_of(
+            metric.inputs, [&](auto input) { return binding.events[input] == member.event; });
       });
     };
     for (std::size_t group = 0; group < plan.groups.size(); ++group) {

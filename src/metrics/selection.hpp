@@ -1,4 +1,4 @@
-// From the names of -M to metrics, to their events, and to a plan.
+// Turns the names given to -M into metrics, and adds the events that those need to the list of -e.
 #pragma once
 
 #include <string>
@@ -10,13 +10,14 @@
 
 namespace perftally::metrics {
 
-/// `names` are those of ratios, metrics and groups, with commas between, in any letter case.
-/// `topdown` is levels 1 and 2, or as much of them as the CPU has. A metric that the machine cannot
-/// count is no error: it will be unavailable, with the reason. An unknown name is `unknown_event`.
+/// `names` is a comma-separated list of ratios, metrics and metric groups, in any letter case.
+/// `topdown` selects levels 1 and 2, as far as the CPU has them. An unknown name fails with
+/// Errc::unknown_event. A metric that the machine cannot count is not an error: it evaluates as
+/// unavailable, with the reason.
 Result<Selection> select(std::string_view names, const MetricLibrary& library,
                          const FormulaContext& formula_context = {});
 
-/// The groups that `select` knows.
+/// The names of the metric groups that select() accepts.
 std::vector<std::string> group_names(const MetricLibrary& library);
 
 struct MeasurementRequest {
@@ -24,17 +25,17 @@ struct MeasurementRequest {
   std::string metrics;  ///< The names of -M, or empty.
   std::string event_dir;
   FormulaContext formula_context;
-  /// What to count if that leaves nothing, as when no metric can be counted here.
+  /// What to count if the list would be empty, as when no metric can be counted here.
   std::string_view fallback = "task-clock";
 };
 
 struct ResolvedEvents {
-  std::string list;  ///< Those asked for, and after them the metrics' own.
+  std::string list;  ///< The requested events, followed by those added for metrics.
   Selection selection;
   std::vector<events::Event> events;
 };
 
-/// Looks the names of events and metrics up.
+/// Looks up the names of events and metrics.
 Result<ResolvedEvents> resolve(const MeasurementRequest& request, const events::Machine& machine);
 
 /// Groups events for perf_event, so that the inputs of each metric count at the same time.
@@ -47,18 +48,18 @@ struct MeasurementPlan {
   events::Plan plan;  ///< `MetricSet{plan.events, selection}` evaluates its counts.
 };
 
-/// Both steps, for a caller that has no choice of engine.
+/// resolve() and then plan_for_metrics(), for a caller that has no choice of engine.
 Result<MeasurementPlan> plan_measurement(const MeasurementRequest& request,
                                          const events::Machine& machine);
 
 struct SelectedMetric {
   SharedDefinition definition;
-  std::vector<std::string> events;  ///< What it needs.
+  std::vector<std::string> events;  ///< The events that it needs.
   std::string unavailable;          ///< Why the machine cannot count them.
-  std::vector<std::size_t> groups;  ///< Those of the plan that count them.
+  std::vector<std::size_t> groups;  ///< The indices of the plan's groups that count them.
 };
 
-/// The CPU's metrics in a selection, in the order in which they are evaluated.
+/// Describes a selection's CPU-specific metrics, for `list` and `plan`, in the order of evaluation.
 std::vector<SelectedMetric> describe(const Selection& selection, const events::Plan& plan = {});
 
 }  // namespace perftally::metrics

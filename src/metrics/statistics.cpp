@@ -1,6 +1,5 @@
 #include "metrics/statistics.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <numeric>
 
@@ -20,7 +19,8 @@ std::uint64_t rounded_mean(std::span<const std::uint64_t> samples) {
   return static_cast<std::uint64_t>((sum_of(samples) + samples.size() / 2) / samples.size());
 }
 
-// Bit by bit, with no branch on the data: this runs in programs whose totals should repeat.
+// Finds the median bit by bit, with no branch on the data. This runs inside measured programs,
+// whose instruction counts should be the same in every run.
 std::uint64_t median(std::span<const std::uint64_t> samples) {
   if (samples.empty()) return 0;
   std::uint64_t found = 0;

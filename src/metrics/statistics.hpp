@@ -1,4 +1,4 @@
-// Summaries of repeated measurements.
+// The mean, median and standard error of repeated measurements. Each is 0 for no samples.
 #pragma once
 
 #include <cstdint>
@@ -7,11 +7,10 @@
 
 namespace perftally::metrics {
 
-/// Each gives 0 for no samples.
 std::uint64_t rounded_mean(std::span<const std::uint64_t> samples);
-/// The lower one, when there are two in the middle.
+/// With an even number of samples, the lower of the middle two.
 std::uint64_t median(std::span<const std::uint64_t> samples);
-/// The standard error of the mean over the mean, in percent: what perf prints after "+-".
+/// The standard error of the mean as a percentage of the mean: what perf prints after "+-".
 double relative_standard_error(std::span<const std::uint64_t> samples);
 
 }  // namespace perftally::metrics

@@ -1,5 +1,4 @@
-#include "metrics/table_metrics.hpp"
-
+// Converts the metrics of --event-dir to Definitions.
 #include <algorithm>
 #include <functional>
 #include <map>
@@ -7,12 +6,13 @@
 
 #include "base/text.hpp"
 #include "events/tables/table_entry.hpp"
+#include "metrics/library.hpp"
 
 namespace perftally::metrics {
 namespace {
 
 using events::field_of;
-using events::Record;
+using events::TableEntry;
 
 /// Intel's constants in perf's language.
 constexpr std::pair<std::string_view, std::string_view> intel_constants[] = {
@@ -40,7 +40,7 @@ std::string escaped(std::string_view name) {
   return text;
 }
 
-/// `formula` with each word replaced by its meaning.
+/// `formula` with each word replaced by `meaning(word)`.
 std::string translated(std::string_view formula,
                        const std::function<std::string(const std::string&)>& meaning) {
   std::string text;
@@ -55,7 +55,7 @@ std::string translated(std::string_view formula,
   return text;
 }
 
-std::string intel_term(const Record& entry, const std::string& word) {
+std::string intel_term(const TableEntry& entry, const std::string& word) {
   if (const auto event = field_of(entry, "Events." + word); !event.empty()) return escaped(event);
   const std::string_view constant = field_of(entry, "Constants." + word);
   for (const auto& [intel, perf] : intel_constants) {
@@ -65,13 +65,13 @@ std::string intel_term(const Record& entry, const std::string& word) {
   return parse_double(constant) ? std::string{constant} : '#' + escaped(constant);
 }
 
-/// As perf names it.
-std::string intel_name(const Record& entry, std::string_view field) {
+/// The name that perf gives to Intel's metric.
+std::string intel_name(const TableEntry& entry, std::string_view field) {
   const std::string name = lowercase(field_of(entry, field));
   return field_of(entry, "Category") == "TMA" && !name.empty() ? "tma_" + name : name;
 }
 
-Definition common_fields(const Record& entry) {
+Definition common_fields(const TableEntry& entry) {
   Definition definition{.description = std::string{field_of(entry, "BriefDescription")},
                         .constraint = std::string{field_of(entry, "MetricConstraint")}};
   for (const std::string_view group : split(field_of(entry, "MetricGroup"), ';')) {
@@ -85,8 +85,9 @@ void set_unit(Definition& definition, std::string_view unit) {
   definition.unit = definition.percent ? "%" : unit;
 }
 
-/// Its thresholds refer to metrics by their LegacyName, which `names` translates.
-Definition from_intel(const Record& entry, const std::map<std::string_view, std::string>& names) {
+/// Intel's thresholds refer to metrics by LegacyName. `names` maps those to our names.
+Definition from_intel(const TableEntry& entry,
+                      const std::map<std::string_view, std::string>& names) {
   Definition definition = common_fields(entry);
   definition.name = intel_name(entry, "MetricName");
   definition.parent = intel_name(entry, "ParentCategory");
@@ -97,7 +98,7 @@ Definition from_intel(const Record& entry, const std::map<std::string_view, std:
     return name != names.end() ? escaped(name->second) : word;
   });
   set_unit(definition, field_of(entry, "UnitOfMeasure"));
-  // Every metric has a level, also those that are not in the tree.
+  // Intel gives a level even to metrics outside the top-down tree.
   const bool is_root = definition.percent && std::ranges::count(definition.groups, "TmaL1") > 0;
   const std::uint64_t level = parse_unsigned(field_of(entry, "Level")).value_or(0);
   if ((is_root || !definition.parent.empty()) && level < 10)
@@ -105,8 +106,9 @@ Definition from_intel(const Record& entry, const std::map<std::string_view, std:
   return definition;
 }
 
-/// The tree is in the groups: "TopdownL2" or "PipelineL2", and "PARENT_group".
-Definition from_perf(const Record& entry, const std::set<std::string_view>& names) {
+/// perf encodes the tree in MetricGroup: the level as "TopdownL2" or "PipelineL2", and the parent
+/// as "PARENT_group".
+Definition from_perf(const TableEntry& entry, const std::set<std::string_view>& names) {
   Definition definition = common_fields(entry);
   definition.name = field_of(entry, "MetricName");
   definition.formula = field_of(entry, "MetricExpr");

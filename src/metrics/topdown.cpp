@@ -1,10 +1,10 @@
-#include "metrics/topdown.hpp"
-
+// The built-in top-down metrics, from data/topdown.inc.
 #include <algorithm>
 
 #include "base/text.hpp"
 #include "events/machine/cpu_tables.hpp"
 #include "events/perf_metrics.hpp"
+#include "metrics/library.hpp"
 
 namespace perftally::metrics {
 namespace {
@@ -23,7 +23,7 @@ struct Meaning {
   std::string_view text;
 };
 
-/// Those with PERF_METRICS, and those where it has level 2.
+/// The cores that have PERF_METRICS, and those whose register also has level 2.
 constexpr std::string_view p_cores = events::cores_with_perf_metrics;
 constexpr std::string_view level_2_cores = p_cores.substr(p_cores.find(' ') + 1);
 constexpr std::string_view neoverse_cores =

@@ -6,7 +6,6 @@
 #include <map>
 
 #include "base/measurement_sum.hpp"
-#include "counting/region_metrics.hpp"
 #include "metrics/statistics.hpp"
 #include "results/function_sums.hpp"
 
@@ -49,7 +48,7 @@ ResultSection average_section(const OverRuns& series, const metrics::MetricSet& 
   if (elapsed_ns) {
     mean.derive_metrics(metrics, elapsed_ns);
   } else {
-    mean.metrics = counting::evaluate(metrics, mean.counts);
+    mean.metrics = metrics.evaluate_region(mean.counts);
   }
   return mean;
 }

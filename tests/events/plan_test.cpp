@@ -28,7 +28,7 @@ std::string layout(const Plan& planned) {
   for (const Group& group : planned.groups) {
     std::string text = group.pmu + '{';
     for (std::size_t i = 0; i < group.members.size(); ++i) {
-      if (i > 0) text += group.members[i].bundle == group.members[i - 1].bundle ? ',' : ' ';
+      if (i > 0) text += group.members[i].subgroup == group.members[i - 1].subgroup ? ',' : ' ';
       text += planned.events.at(group.members[i].event).name;
     }
     groups.push_back(text + '}');

@@ -212,7 +212,7 @@ void expect_rows_as_published(const Machine& machine, const CorePmu& pmu,
                               const VendorTable& table) {
   for (const PortableName& known : portable_names()) {
     const auto rows = find_mappings(known.name, machine.vendor, pmu.microarchitecture);
-    if (rows.empty() || rows[0]->source == Source::libpfm) continue;
+    if (rows.empty() || rows[0]->source == EventPublisher::libpfm) continue;
     SCOPED_TRACE(fmt::format("{} on {}, {}", known.name, machine.cpu, pmu.name));
     const Encoding encoding = encoding_on(machine, pmu.name, known.name).value();
     EXPECT_EQ(encoding.config, table.config(rows[0]->vendor_name));
@@ -258,7 +258,7 @@ TEST(Portable, AmdBeforeZen2AgreesWithLibpfm) {
     for (const PortableName& known : portable_names()) {
       const auto rows =
           find_mappings(known.name, Vendor::amd, machine.core_pmus[0].microarchitecture);
-      if (!rows.empty() && rows[0]->source == Source::libpfm) {
+      if (!rows.empty() && rows[0]->source == EventPublisher::libpfm) {
         expect_same(known.name, rows[0]->vendor_name);
       }
     }
@@ -313,7 +313,7 @@ TEST(Corpus, ArmRowsAgreeWithTheCommonTables) {
   SKIP_WITHOUT_CORPUS();
   const VendorTable table{"linux-pmu-events/arch/arm64"};
   for (const PortableName& known : portable_names()) {
-    for (const Mapping* row : find_mappings(known.name, Vendor::arm, "neoverse-n1")) {
+    for (const PortableMapping* row : find_mappings(known.name, Vendor::arm, "neoverse-n1")) {
       EXPECT_EQ(row->config, table.config(row->vendor_name)) << row->vendor_name;
     }
   }

@@ -1,7 +1,6 @@
 // Reads the input as JSON, and as the output of `perf stat`.
 #include "base/json.hpp"
-#include "commands/metrics/counted_parts.hpp"
-#include "commands/metrics/perf_stat/perf_output.hpp"
+#include "commands/metrics/counts_file.hpp"
 #include "fuzz/target.hpp"
 
 namespace perftally::fuzz {
@@ -31,11 +30,11 @@ bool try_input(std::string_view input) {
   auto file = tool::read_perf_output(input);
   if (!file) return false;
   tool::add_total(*file);
-  for (const tool::CountedPart& part : file->parts) {
-    for (const Count& count : part.counts)
+  for (const tool::CountsSection& section : file->sections) {
+    for (const Count& count : section.counts)
       require(count.value() || !count.reason().empty(), "a count has a value or a reason");
   }
-  return !file->parts.empty();
+  return !file->sections.empty();
 }
 
 std::vector<std::string> seeds() {

@@ -4,10 +4,10 @@
 
 #include "events/fixtures.hpp"
 #include "events/machine/cpu_ids.hpp"
-#include "events/names/topdown_events.hpp"
+#include "events/names/builtin.hpp"
 #include "events/tables/tables.hpp"
+#include "metrics/compiled_metrics.hpp"
 #include "metrics/event_name.hpp"
-#include "metrics/program.hpp"
 #include "support/counts.hpp"
 
 namespace perftally::metrics {
@@ -359,17 +359,17 @@ TEST(Corpus, EveryFormulaOfLinuxsTablesParsesAndEveryMetricGetsAPlan) {
     const auto program = compile(library.definitions(), library, formula_context);
     ASSERT_TRUE(program) << machine.cpu << ": " << program.error().message();
     for (const std::size_t index : program->shown) {
-      const Step& step = program->steps[index];
+      const CompiledMetric& step = program->metrics[index];
       std::vector<std::string> names;
-      for (const std::size_t need : step.needs) {
+      for (const std::size_t need : step.inputs) {
         // A dump has no PMU but the core's, and some of the corpus's tables lack the uncore's
         // files.
-        const Need& event = program->needs[need];
-        EXPECT_TRUE(event.obstacle.empty() || !event.has_modes)
-            << machine.cpu << ": " << step.definition->name << ": " << event.obstacle;
+        const InputEvent& event = program->inputs[need];
+        EXPECT_TRUE(event.unavailable.empty() || !event.has_modes)
+            << machine.cpu << ": " << step.definition->name << ": " << event.unavailable;
         names.push_back(event.name.spelled());
       }
-      if (names.empty() || !program->obstacle_to(step).empty()) continue;
+      if (names.empty() || !program->why_unavailable(step).empty()) continue;
       const auto events = library.catalog().resolve(join(names, ","));
       ASSERT_TRUE(events) << events.error().message();
       EXPECT_FALSE(plan_groups(*events, machine).groups.empty()) << step.definition->name;

@@ -15,7 +15,7 @@
 #include "capi/libpfc/event_string.hpp"
 #include "capi/libpfc/platform_registers.hpp"
 #include "counting/regions/per_process.hpp"
-#include "engines/direct/routes.hpp"
+#include "engines/direct/access.hpp"
 #include "os/process_wide.hpp"
 
 using namespace perftally;

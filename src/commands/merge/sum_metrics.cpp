@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "commands/metrics/inference.hpp"
+#include "metrics/inference.hpp"
 
 namespace perftally::tool {
 namespace {
@@ -45,7 +45,9 @@ const metrics::MetricSet& SumMetrics::set_for(const SummedSection& sums) {
   for (const Count& count : counts)
     key += (count.value() > 0U ? "\n+" : count.value() ? "\n0" : "\n-") + count.counted_as();
   const auto [entry, is_new] = sets_.try_emplace(std::move(key));
-  if (is_new) entry->second = metrics::MetricSet{events_of(counts), topdown_for(counts, id)};
+  if (is_new)
+    entry->second =
+        metrics::MetricSet{metrics::events_of(counts), metrics::topdown_for(counts, id)};
   return entry->second;
 }
 

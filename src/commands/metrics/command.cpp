@@ -1,3 +1,4 @@
+// The flags of `perftally metrics`.
 #include <fmt/core.h>
 
 #include <cmath>
@@ -6,7 +7,7 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/event_flags.hpp"
-#include "commands/metrics/text.hpp"
+#include "commands/metrics/offline.hpp"
 
 namespace perftally::tool {
 namespace {
@@ -65,9 +66,6 @@ Result<void> evaluate(std::span<char*> arguments) {
 
 }  // namespace
 
-int metrics_command(std::span<char*> arguments) {
-  const Result<void> done = evaluate(arguments);
-  return done ? 0 : fail(done.error());
-}
+int metrics_command(std::span<char*> arguments) { return exit_status_of(evaluate(arguments)); }
 
 }  // namespace perftally::tool

@@ -2,11 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/text.hpp"
-#include "commands/metrics/counted_parts.hpp"
-#include "commands/metrics/perf_stat/perf_output.hpp"
 #include "commands/metrics/perf_stat/perf_rows.hpp"
 #include "os/files/file_tree.hpp"
 #include "os/files/outdated.hpp"
@@ -17,8 +13,8 @@ namespace {
 
 constexpr std::size_t largest_counts_file = std::size_t{1} << 30;
 
-PartName name_of(const SavedPosition& position) {
-  PartName name{.interval_end_ns = position.interval_end_ns};
+SectionKey name_of(const SavedPosition& position) {
+  SectionKey name{.interval_end_ns = position.interval_end_ns};
   if (position.cpu) name.labels.emplace_back("cpu", std::to_string(*position.cpu));
   if (position.core) name.labels.emplace_back("core", *position.core);
   if (position.socket) name.labels.emplace_back("socket", *position.socket);
@@ -28,18 +24,19 @@ PartName name_of(const SavedPosition& position) {
 }
 
 CountsFile of_saved(const SavedResult& saved) {
-  Parts parts;
-  for (const SavedRow& row : saved.total) parts[{}].counts.push_back(row.count);
-  for (const SavedRow& row : saved.parts) parts[name_of(row.position)].counts.push_back(row.count);
-  set_durations(parts.all, {{0, saved.source.elapsed_ns}});
+  SectionList sections;
+  for (const SavedRow& row : saved.total) sections[{}].counts.push_back(row.count);
+  for (const SavedRow& row : saved.parts)
+    sections[name_of(row.position)].counts.push_back(row.count);
+  set_durations(sections.all, {{0, saved.source.elapsed_ns}});
   for (const SavedRegion& region : saved.regions) {
     for (const SavedRow& row : region.counts)
-      parts[{.labels = {{"region", region.name}}}].counts.push_back(row.count);
+      sections[{.labels = {{"region", region.name}}}].counts.push_back(row.count);
   }
-  return {.parts = std::move(parts.all), .cpu_id = saved.source.machine.id};
+  return {.sections = std::move(sections.all), .cpu_id = saved.source.machine.id};
 }
 
-/// Some locales group digits by no-break spaces, and text from a web page is padded with them.
+/// Replaces no-break spaces, which some locales use to group digits and web pages use to pad.
 std::string_view with_plain_spaces(std::string& text) {
   constexpr std::string_view no_break = "\u00a0";
   std::size_t kept = text.find(no_break);
@@ -53,9 +50,10 @@ std::string_view with_plain_spaces(std::string& text) {
   return text;
 }
 
-/// Perhaps a damaged one. The output of the counted command may come before perf's, and be JSON.
+/// Also true for a damaged saved result. Not every JSON object is one: the counted command's own
+/// output may be JSON, and come before perf's.
 bool is_saved_result(std::string_view text) {
-  const auto has = [&](std::string_view part) { return text.find(part) != text.npos; };
+  const auto has = [&](std::string_view piece) { return text.find(piece) != text.npos; };
   const bool is_object = trim(text).starts_with('{') && trim(text).ends_with('}');
   return (is_object || (has("\"format\"") && has("\"elapsed_ns\""))) && !has_json_rows(text);
 }
@@ -81,7 +79,7 @@ Result<CountsFile> read_counts_file(const std::string& path) {
   } else {
     return Error{read.error().code, path + ' ' + read.error().cause, read.error().fix};
   }
-  if (file.parts.empty()) {
+  if (file.sections.empty()) {
     return Error{Errc::invalid_argument,
                  fmt::format("{} holds no counts{}", path,
                              file.notes.empty() ? "" : ": " + file.notes.front()),

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "base/text.hpp"
-#include "commands/metrics/inference.hpp"
 #include "events/machine/cpu_ids.hpp"
+#include "metrics/inference.hpp"
 
 namespace perftally::tool {
 namespace {
@@ -16,13 +16,13 @@ namespace {
 using metrics::Metric;
 
 /// The CPU that the counts are from.
-struct Subject {
+struct CountedMachine {
   events::Machine machine;
   metrics::Constants constants;
-  std::string note;  ///< How it was chosen, if nobody said.
+  std::string note;  ///< How the CPU was chosen, if neither the user nor the file named it.
 };
 
-/// Offline it does not matter whether it exposed a PMU.
+/// Gives the machine its model's usual PMUs. For a file, it does not matter whether it exposes any.
 events::Machine with_pmu(events::Machine machine) {
   auto described = events::machine_of_id(events::id_of(machine));
   if (!described || (machine.origin == events::Origin::dump && !machine.core_pmus.empty()))
@@ -31,25 +31,25 @@ events::Machine with_pmu(events::Machine machine) {
   return std::move(*described);
 }
 
-Result<Subject> find_subject(const OfflineOptions& options, const std::string& saved_id,
-                             std::span<const Count> counts) {
+Result<CountedMachine> find_machine(const OfflineOptions& options, const std::string& saved_id,
+                                    std::span<const Count> counts) {
   if (auto machine = events::machine_of_id(options.cpuid.empty() ? saved_id : options.cpuid))
-    return Subject{std::move(*machine)};
+    return CountedMachine{std::move(*machine)};
   if (!options.cpuid.empty()) {
     auto machine = events::Machine::from_cpuid_dump(options.cpuid);
     PERFTALLY_TRY(machine);
-    return Subject{with_pmu(std::move(*machine)), metrics::constants_of_dump(options.cpuid)};
+    return CountedMachine{with_pmu(std::move(*machine)), metrics::constants_of_dump(options.cpuid)};
   }
   // Ratios are the same everywhere.
   const bool only_ratios = !options.metrics.empty() && metrics::events_for(options.metrics);
-  const auto id = only_ratios ? std::string{} : infer_cpu(counts);
+  const auto id = only_ratios ? std::string{} : metrics::infer_cpu(counts);
   PERFTALLY_TRY(id);
   if (auto machine = events::machine_of_id(*id)) {
-    return Subject{.machine = std::move(*machine),
-                   .note = "the CPU was told from the events; --cpuid names another"};
+    return CountedMachine{.machine = std::move(*machine),
+                          .note = "the CPU was told from the events; --cpuid names another"};
   }
-  return Subject{.machine = with_pmu(events::Machine::host()),
-                 .note = "the CPU was taken to be this machine's; --cpuid names another"};
+  return CountedMachine{.machine = with_pmu(events::Machine::host()),
+                        .note = "the CPU was taken to be this machine's; --cpuid names another"};
 }
 
 std::string describe(const events::Machine& machine) {
@@ -68,20 +68,20 @@ std::string whole_tree(const metrics::MetricLibrary& library) {
   return fmt::format("TopdownL{}", deepest);
 }
 
-class PartEvaluator {
+class SectionEvaluator {
  public:
-  PartEvaluator(const metrics::Selection& selection, const events::Catalog& catalog, bool asked)
+  SectionEvaluator(const metrics::Selection& selection, const events::Catalog& catalog, bool asked)
       : selection_(selection), catalog_(catalog), asked_(asked) {}
 
-  EvaluatedPart operator()(const CountedPart& part) {
-    // Most parts have the events of the one before.
+  MetricsSection operator()(const CountsSection& section) {
+    // Most sections have the same events as the previous one, and can reuse its MetricSet.
     const auto shape = [](const Count& count) {
       return std::pair{std::string_view{count.counted_as()}, count.value().has_value()};
     };
-    if (!std::ranges::equal(part.counts, bound_to_, {}, shape, shape)) bind(part.counts);
-    std::vector<Metric> all = set_.evaluate(part.counts, part.elapsed_ns);
+    if (!std::ranges::equal(section.counts, bound_to_, {}, shape, shape)) bind(section.counts);
+    std::vector<Metric> all = set_.evaluate(section.counts, section.elapsed_ns);
     for (const auto& [core_type, ratios] : by_core_type_) {
-      for (Metric& ratio : ratios.evaluate(part.counts)) {
+      for (Metric& ratio : ratios.evaluate(section.counts)) {
         auto definition = std::make_shared<metrics::Definition>(*ratio.definition);
         definition->pmu = core_type;
         ratio.definition = std::move(definition);
@@ -92,31 +92,30 @@ class PartEvaluator {
       return asked_ ? !one.requested : !one.value && !one.contradicted;
     });
     add_unbound_ratios(all);
-    return {part.name, std::move(all)};
+    return {section.name, std::move(all)};
   }
 
  private:
-  /// perf scales each type of core's count up to the whole time, so they cannot be added.
+  /// On a hybrid CPU, each type of core gets its own ratios. perf scales each type's count up to
+  /// the whole time, so those counts cannot be added.
   void bind(std::span<const Count> counts) {
     bound_to_ = counts;
-    set_ = metrics::MetricSet{events_of(counts, &catalog_), selection_};
+    set_ = metrics::MetricSet{metrics::events_of(counts, &catalog_), selection_};
     by_core_type_.clear();
-    for (const std::string& core_type : core_types_in(counts)) {
-      by_core_type_.emplace_back(core_type, metrics::MetricSet{events_on(core_type, counts),
-                                                               {.ratios = selection_.ratios}});
+    for (const std::string& core_type : metrics::core_types_in(counts)) {
+      by_core_type_.emplace_back(
+          core_type,
+          metrics::MetricSet{metrics::events_on(core_type, counts), {.ratios = selection_.ratios}});
     }
   }
 
-  /// A set leaves out a ratio whose first input it lacks.
+  /// A MetricSet omits a ratio whose first input is missing. If it was requested, list it with a
+  /// reason.
   void add_unbound_ratios(std::vector<Metric>& all) const {
     for (const std::string_view name : split(selection_.ratios, ',')) {
-      const auto is_it = [&](const metrics::Definition& one) {
-        return equal_ignoring_case(one.name, name);
-      };
-      const auto ratio = std::ranges::find_if(metrics::definitions(), is_it);
-      if (ratio == metrics::definitions().end() ||
-          std::ranges::any_of(all, [&](const Metric& one) { return is_it(*one.definition); }))
-        continue;
+      const metrics::Definition* ratio = metrics::find_ratio(name);
+      const auto is_it = [&](const Metric& one) { return one.definition->name == ratio->name; };
+      if (ratio == nullptr || std::ranges::any_of(all, is_it)) continue;
       std::vector<std::string> inputs;
       const auto formula = metrics::Formula::parse(ratio->formula);
       for (const metrics::Input& input : formula->inputs()) inputs.push_back(input.name);
@@ -134,20 +133,20 @@ class PartEvaluator {
   std::vector<std::pair<std::string, metrics::MetricSet>> by_core_type_;
 };
 
-/// Names the CPU only if its formulas were used, and says what they lacked.
-void add_remarks(Evaluation& evaluation, const Subject& subject) {
+/// Names the CPU if its formulas were used, and notes the corrections that they lacked.
+void add_remarks(FileMetrics& evaluation, const CountedMachine& counted) {
   std::set<std::string> uncorrected;
   bool needs_cpu = false;
-  for (const EvaluatedPart& part : evaluation.parts) {
-    for (const Metric& metric : part.metrics) {
+  for (const MetricsSection& section : evaluation.sections) {
+    for (const Metric& metric : section.metrics) {
       uncorrected.insert(metric.uncorrected.begin(), metric.uncorrected.end());
       needs_cpu = needs_cpu || metric.has_own_line();
     }
   }
   if (!needs_cpu) return;
-  evaluation.cpu = describe(subject.machine);
-  evaluation.cpu_id = events::id_of(subject.machine);
-  if (!subject.note.empty()) evaluation.notes.push_back(subject.note);
+  evaluation.cpu = describe(counted.machine);
+  evaluation.cpu_id = events::id_of(counted.machine);
+  if (!counted.note.empty()) evaluation.notes.push_back(counted.note);
   if (uncorrected.empty()) return;
   evaluation.notes.push_back(
       fmt::format("the file has no {}, so the shares marked proxy lack that small correction",
@@ -156,40 +155,43 @@ void add_remarks(Evaluation& evaluation, const Subject& subject) {
 
 }  // namespace
 
-Result<Evaluation> evaluate_file(const OfflineOptions& options) {
+Result<FileMetrics> evaluate_file(const OfflineOptions& options) {
   const auto file = read_counts_file(options.file);
   PERFTALLY_TRY(file);
-  const auto known = [](const CountedPart& part) {
-    return std::ranges::count_if(part.counts,
+  const auto known = [](const CountsSection& section) {
+    return std::ranges::count_if(section.counts,
                                  [](const Count& one) { return one.value().has_value(); });
   };
   const std::vector<Count>& fullest =
-      (file->total ? *file->total : *std::ranges::max_element(file->parts, {}, known)).counts;
+      (file->total ? *file->total : *std::ranges::max_element(file->sections, {}, known)).counts;
 
-  const auto subject = find_subject(options, file->cpu_id, fullest);
-  PERFTALLY_TRY(subject);
-  const auto library = metrics::MetricLibrary::open(subject->machine, options.event_dir);
+  const auto counted = find_machine(options, file->cpu_id, fullest);
+  PERFTALLY_TRY(counted);
+  const auto library = metrics::MetricLibrary::open(counted->machine, options.event_dir);
   PERFTALLY_TRY(library);
   const bool asked = !options.metrics.empty();
-  const auto selection = select_for(fullest, asked ? options.metrics : whole_tree(*library),
-                                    *library, subject->constants, options.constants);
+  const auto selection =
+      metrics::select_for(fullest, asked ? options.metrics : whole_tree(*library), *library,
+                          counted->constants, options.constants);
   PERFTALLY_TRY(selection);
 
-  Evaluation evaluation{.notes = file->notes, .notes_on_file = file->notes.size()};
-  PartEvaluator evaluate{*selection, library->catalog(), asked};
-  for (const CountedPart& part : file->parts) evaluation.parts.push_back(evaluate(part));
+  FileMetrics evaluation{.notes = file->notes, .notes_on_file = file->notes.size()};
+  SectionEvaluator evaluate{*selection, library->catalog(), asked};
+  for (const CountsSection& section : file->sections)
+    evaluation.sections.push_back(evaluate(section));
   if (file->total) evaluation.total = evaluate(*file->total);
-  std::erase_if(evaluation.parts, [](const EvaluatedPart& part) { return part.metrics.empty(); });
-  if (evaluation.parts.empty() && evaluation.total && !evaluation.total->metrics.empty())
-    evaluation.parts.push_back(*std::exchange(evaluation.total, {}));
-  if (evaluation.parts.empty()) {
+  std::erase_if(evaluation.sections,
+                [](const MetricsSection& section) { return section.metrics.empty(); });
+  if (evaluation.sections.empty() && evaluation.total && !evaluation.total->metrics.empty())
+    evaluation.sections.push_back(*std::exchange(evaluation.total, {}));
+  if (evaluation.sections.empty()) {
     return Error{
         Errc::invalid_argument,
         fmt::format("the counts in {} suffice for no ratio or top-down metric{}{}", options.file,
                     file->notes.empty() ? "" : "; ", join(file->notes, "; ")),
         "name a metric with -M to see what it needs"};
   }
-  add_remarks(evaluation, *subject);
+  add_remarks(evaluation, *counted);
   return evaluation;
 }
 

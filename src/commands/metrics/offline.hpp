@@ -1,5 +1,7 @@
-// `perftally metrics`, less its flags and its output.
+// The logic of `perftally metrics`: evaluates metrics on the counts in a file.
 #pragma once
+
+#include <string>
 
 #include "commands/metrics/counts_file.hpp"
 #include "metrics/constants.hpp"
@@ -9,26 +11,30 @@ namespace perftally::tool {
 
 struct OfflineOptions {
   std::string file;
-  std::string metrics;  ///< Empty: the ratios and the top-down metrics that the counts suffice for.
-  std::string cpuid;    ///< A dump or an id. Empty: what the file says, or suggests.
+  std::string metrics;  ///< Empty: every ratio and top-down metric that the counts allow.
+  std::string cpuid;    ///< A CPUID dump's path, or a CPU id. Empty: inferred from the file.
   std::string event_dir;
   metrics::Constants constants;
 };
 
-struct EvaluatedPart {
-  PartName name;
+struct MetricsSection {
+  SectionKey name;
   std::vector<metrics::Metric> metrics;
 };
 
-struct Evaluation {
-  std::string cpu;  ///< Whose formulas were used. Empty if only ratios were.
+struct FileMetrics {
+  std::string cpu;  ///< The CPU whose formulas were used. Empty if there are only ratios.
   std::string cpu_id;
-  std::vector<EvaluatedPart> parts;
-  std::optional<EvaluatedPart> total;
+  std::vector<MetricsSection> sections;
+  std::optional<MetricsSection> total;
   std::vector<std::string> notes;
-  std::size_t notes_on_file = 0;  ///< The first so many say what is wrong with the file.
+  std::size_t notes_on_file = 0;  ///< This many notes, at the front, are about flaws in the file.
 };
 
-Result<Evaluation> evaluate_file(const OfflineOptions& options);
+Result<FileMetrics> evaluate_file(const OfflineOptions& options);
+
+std::string as_text(const FileMetrics& evaluation);
+/// Its rows of metrics are like those of a saved result.
+std::string as_json(const FileMetrics& evaluation);
 
 }  // namespace perftally::tool

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "engines/direct/access.hpp"
 #include "engines/direct/pin.hpp"
-#include "engines/direct/routes.hpp"
 
 namespace perftally::tool {
 

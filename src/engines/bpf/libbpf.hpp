@@ -1,4 +1,5 @@
-// libbpf, loaded when first needed: with libelf and zlib it would slow every start of the tool.
+// Loads libbpf with dlopen when it is first needed. Linking it, with libelf and zlib, would slow
+// every start of the tool.
 #pragma once
 
 #include <bpf/bpf.h>

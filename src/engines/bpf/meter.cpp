@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "engines/bpf/bookkeeper.hpp"
+#include "engines/bpf/collector.hpp"
 #include "engines/bpf/shared_counters.hpp"
 #include "engines/perf_event/cpus/cpu_follower.hpp"
 #include "os/process_info.hpp"
@@ -64,8 +64,11 @@ std::size_t cpu_limit(const os::FileTree& files) {
 
 class BpfMeter final : public CpuMeter {
  public:
-  BpfMeter(std::unique_ptr<Bookkeeper> keeper, bool whole_cpus, os::Kernel& kernel)
-      : kernel_(kernel), whole_cpus_(whole_cpus), shared_(kernel), keeper_(std::move(keeper)) {}
+  BpfMeter(std::unique_ptr<Collector> collector, bool whole_cpus, os::Kernel& kernel)
+      : kernel_(kernel),
+        whole_cpus_(whole_cpus),
+        shared_(kernel),
+        collector_(std::move(collector)) {}
 
   Result<void> open(const events::Plan& plan, const os::CpuList& cpus,
                     const events::Machine& machine) {
@@ -73,7 +76,7 @@ class BpfMeter final : public CpuMeter {
     auto follower = perf_event::CpuFollower::open(
         shared_.fit(plan, cpus.empty() ? os::online_cpus(machine.files) : cpus, machine),
         {.cpus = cpus}, kernel_, machine, lender);
-    shared_.end_turn();
+    shared_.end_opening();
     PERFTALLY_TRY(follower);
     follower_ = std::move(*follower);
     events_ = follower_->layout().counted_events();
@@ -83,7 +86,7 @@ class BpfMeter final : public CpuMeter {
       event.label = std::make_shared<const EventLabel>(std::move(label));
     }
     since_ns_ = kernel_.now_ns();
-    return start_fresh_posts();
+    return start_new_cpus();
   }
 
   [[nodiscard]] const std::vector<CountedEvent>& events() const override { return events_; }
@@ -91,22 +94,24 @@ class BpfMeter final : public CpuMeter {
   Sweep read() override {
     follower_->mark_ended();
     Sweep sweep{.before_ns = kernel_.now_ns()};
-    Books books = keeper_->close_books();
+    Collection collection = collector_->take();
     const std::vector<Slice> wholes = read_whole_cpus();
-    sweep.after_ns = books.collected_ns;
+    sweep.after_ns = collection.collected_ns;
     const std::uint64_t elapsed_ns = sweep.after_ns - std::exchange(since_ns_, sweep.before_ns);
-    for (const Statement& statement : books.statements) {
+    for (const SubjectUsage& subject : collection.subjects) {
       for (const Slice& whole : wholes) {
-        sweep.slices.push_back(share_of(whole, statement, books, elapsed_ns));
+        sweep.slices.push_back(slice_of(whole, subject, collection, elapsed_ns));
       }
     }
-    sweep.notes = std::move(books.notes);
-    renew(sweep.notes);
-    // A new cgroup has missed nothing, but any subject may have run on a new CPU.
+    renew();
+    for (const std::string& text : collection.notes) follower_->note(text);
+    sweep.notes = follower_->take_notes();
+    // A new cgroup is counted from its creation. But on a new CPU, any subject may already have
+    // run.
     for (Slice slice : follower_->newcomers()) {
-      for (const Statement& statement : books.statements) {
-        slice.cgroup = statement.cgroup;
-        slice.last = statement.last;
+      for (const SubjectUsage& subject : collection.subjects) {
+        slice.cgroup = subject.cgroup;
+        slice.last = subject.last;
         sweep.newcomers.push_back(slice);
       }
     }
@@ -114,70 +119,70 @@ class BpfMeter final : public CpuMeter {
   }
 
  private:
-  /// What read(2) says of each CPU: which events belong there, and whether they took turns.
+  /// Reads each CPU's totals with read(2). They tell which events exist there, and whether those
+  /// were multiplexed.
   std::vector<Slice> read_whole_cpus() {
     std::vector<Slice> wholes;
-    for (SiteCounters& post : follower_->posts()) {
-      if (wholes.empty() || wholes.back().cpu != post.site.cpu) {
-        wholes.push_back({.cpu = post.site.cpu, .last = post.ended});
+    for (SiteCounters& entry : follower_->site_counters()) {
+      if (wholes.empty() || wholes.back().cpu != entry.site.cpu) {
+        wholes.push_back({.cpu = entry.site.cpu, .last = entry.ended});
       }
-      follower_->collect(post, wholes.back());
+      follower_->collect(entry, wholes.back());
     }
     return wholes;
   }
 
-  [[nodiscard]] Slice share_of(const Slice& whole, const Statement& statement, const Books& books,
-                               std::uint64_t elapsed_ns) const {
-    const bool collected = books.collected.contains(whole.cpu);
-    // read(2) also has what a CPU did before it went offline, and always has the times.
-    if (whole_cpus_ && (!collected || whole.last || !keeper_->has_times())) return whole;
+  [[nodiscard]] Slice slice_of(const Slice& whole, const SubjectUsage& subject,
+                               const Collection& collection, std::uint64_t elapsed_ns) const {
+    const bool collected = collection.collected.contains(whole.cpu);
+    // Prefer read(2) if the BPF program has no times, or missed the end of a CPU that went offline.
+    if (whole_cpus_ && (!collected || whole.last || !collector_->has_times())) return whole;
 
     Slice slice = whole;
-    slice.cgroup = statement.cgroup;
-    slice.last |= statement.last;
+    slice.cgroup = subject.cgroup;
+    slice.last |= subject.last;
     for (std::size_t event = 0; event < slice.usages.size(); ++event) {
       const CountedEvent& open = events_[event];
       std::optional<Usage>& usage = slice.usages[event];
       if (!usage || usage->fault == Fault::not_opened || is_uncore(open.event)) continue;
-      Usage booked = statement.account.of(whole.cpu, event);
-      if (!keeper_->has_times() && booked.enabled_ns > 0) {
-        booked.fault = std::max(booked.fault, usage->fault);
-        if (usage->running_ns < usage->enabled_ns) booked.fault = Fault::no_times;
+      Usage charged = subject.usage.of(whole.cpu, event);
+      if (!collector_->has_times() && charged.enabled_ns > 0) {
+        charged.fault = std::max(charged.fault, usage->fault);
+        if (usage->running_ns < usage->enabled_ns) charged.fault = Fault::no_times;
       }
-      if (books.incomplete.contains(whole.cpu) || (!collected && !whole.last)) {
-        booked.fault = Fault::dropped;
+      if (collection.incomplete.contains(whole.cpu) || (!collected && !whole.last)) {
+        charged.fault = Fault::dropped;
       }
-      if (books.misbooked.contains(whole.cpu)) booked.flags |= Flag::disturbed;
-      usage = checked(booked, elapsed_ns, open.traits);
+      if (collection.misattributed.contains(whole.cpu)) charged.flags |= Flag::disturbed;
+      usage = checked(charged, elapsed_ns, open.traits);
     }
     return slice;
   }
 
-  void renew(std::vector<std::string>& notes) {
-    for (const SiteCounters& post : follower_->posts()) {
-      if (!post.ended) continue;
-      if (post.site.uncore.empty()) keeper_->stop(post.site.cpu);
-      shared_.forget(post.site.opened_on);
+  void renew() {
+    for (const SiteCounters& entry : follower_->site_counters()) {
+      if (!entry.ended) continue;
+      if (entry.site.uncore.empty()) collector_->stop(entry.site.cpu);
+      shared_.forget(entry.site.opened_on);
     }
     follower_->renew();
-    shared_.end_turn();
-    if (const auto started = start_fresh_posts(); !started) {
-      notes.push_back("a CPU that came online is not counted: " + started.error().message());
+    shared_.end_opening();
+    if (const auto started = start_new_cpus(); !started) {
+      follower_->note("a CPU that came online is not counted: " + started.error().message());
     }
-    std::ranges::move(follower_->take_notes(), std::back_inserter(notes));
-    std::ranges::move(shared_.take_notes(), std::back_inserter(notes));
+    for (const std::string& text : shared_.take_notes()) follower_->note(text);
   }
 
-  Result<void> start_fresh_posts() {
+  Result<void> start_new_cpus() {
     Result<void> outcome;
-    for (const SiteCounters& post : follower_->posts()) {
-      if (!post.fresh || !post.counters || !post.site.uncore.empty()) continue;
+    for (const SiteCounters& entry : follower_->site_counters()) {
+      if (!entry.fresh || !entry.counters || !entry.site.uncore.empty()) continue;
       std::vector<int> counters;
-      for (const perf_event::OpenEvent& event : post.counters->layout.events) {
+      for (const perf_event::OpenEvent& event : entry.counters->layout.events) {
         counters.push_back(
-            event.counters.empty() ? -1 : post.counters->descriptors[event.counters[0]].get());
+            event.counters.empty() ? -1 : entry.counters->descriptors[event.counters[0]].get());
       }
-      Result<void> started = keeper_->start(post.site.cpu, counters);
+      Result<void> started = collector_->start(entry.site.cpu, counters);
       if (!started && started.error().code != Errc::not_found) outcome = std::move(started);
     }
     return outcome;
@@ -187,7 +192,7 @@ class BpfMeter final : public CpuMeter {
   bool whole_cpus_;
   SharedCounters shared_;
   std::optional<perf_event::CpuFollower> follower_;
-  std::unique_ptr<Bookkeeper> keeper_;
+  std::unique_ptr<Collector> collector_;
   std::vector<CountedEvent> events_;
   std::uint64_t since_ns_ = 0;
 };
@@ -203,10 +208,10 @@ Result<std::unique_ptr<CpuMeter>> open_cpu_meter(const events::Plan& plan,
     return error;
   }
   PERFTALLY_TRY(check_target(target, machine.files));
-  auto keeper = Bookkeeper::open(target, plan.events.size(), cpu_limit(machine.files), kernel);
-  PERFTALLY_TRY(keeper);
+  auto collector = Collector::open(target, plan.events.size(), cpu_limit(machine.files), kernel);
+  PERFTALLY_TRY(collector);
   const bool whole_cpus = counts_whole_cpus(target);
-  auto meter = std::make_unique<BpfMeter>(std::move(*keeper), whole_cpus, kernel);
+  auto meter = std::make_unique<BpfMeter>(std::move(*collector), whole_cpus, kernel);
   PERFTALLY_TRY(
       meter->open(whole_cpus ? plan : without_uncore(plan, target.cgroups ? "cgroup" : "task"),
                   target.cpus, machine));

@@ -1,4 +1,6 @@
-// The bpf engine: one set of counters on each CPU, which a BPF program attributes at each switch.
+// The bpf engine. It keeps one set of counters on each CPU, however many cgroups or tasks are
+// measured. At each context switch, a BPF program charges the counts since the last switch to the
+// cgroup or task that ran.
 #pragma once
 
 #include "engines/cpu_meter.hpp"
@@ -7,11 +9,11 @@
 
 namespace perftally::bpf {
 
-/// Fails, naming what is missing, without the rights or the kernel's support. It loads no program
-/// and makes no map.
+/// Fails with the cause if a capability or a kernel feature is missing. Loads nothing into the
+/// kernel.
 Result<void> check_support();
 
-/// `kernel` and `machine` must outlive it.
+/// `kernel` and `machine` must outlive the meter.
 Result<std::unique_ptr<CpuMeter>> open_cpu_meter(const events::Plan& plan,
                                                  const MeterTarget& target, os::Kernel& kernel,
                                                  const events::Machine& machine);

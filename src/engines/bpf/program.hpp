@@ -1,4 +1,5 @@
-// The BPF program of kernel/program.c, loaded and attached. Only descriptors keep it there.
+// Loads, attaches and drives the BPF program in kernel/program.c. Nothing is pinned, so the kernel
+// unloads the program when this process exits.
 #pragma once
 
 #include <functional>
@@ -17,37 +18,38 @@ namespace perftally::bpf {
 
 struct Libbpf;
 
-class Program {
+class BpfProgram {
  public:
-  using OnBooking = std::function<void(const tally_key&, std::span<const tally_entry>)>;
+  using OnCharge = std::function<void(const tally_key&, std::span<const tally_entry>)>;
   using OnNotice = std::function<void(const tally_notice&, std::string_view name)>;
 
-  /// `cpus` is one more than the highest CPU that the machine can have.
-  static Result<std::unique_ptr<Program>> load(const MeterTarget& target, std::size_t events,
-                                               std::size_t cpus);
-  Program(const Program&) = delete;
-  Program& operator=(const Program&) = delete;
-  ~Program();
+  /// `cpus` is one more than the highest possible CPU number.
+  static Result<std::unique_ptr<BpfProgram>> load(const MeterTarget& target, std::size_t events,
+                                                  std::size_t cpus);
+  BpfProgram(const BpfProgram&) = delete;
+  BpfProgram& operator=(const BpfProgram&) = delete;
+  ~BpfProgram();
 
-  /// If not, bookings claim that their counters ran throughout, and the caller must check that.
+  /// Whether the kernel gives the program enabled and running times. If not, its charges claim that
+  /// the counters ran all the time, and the caller must verify that.
   [[nodiscard]] bool has_times() const { return settings_.has_times != 0; }
 
-  /// Starts booking on a CPU. `counters` has a descriptor for each event, or -1.
+  /// Starts counting on a CPU. `counters` has a descriptor for each event, or -1.
   Result<void> start(int cpu, std::span<const int> counters);
   void stop(int cpu);
 
-  /// Books a CPU's running slice. Gives bits of tally_outcome; fails if the CPU is offline.
+  /// Charges a CPU's current time slice. Returns tally_outcome bits. Fails if the CPU is offline.
   Result<unsigned> collect(int cpu);
-  /// Hands over what was booked, and forgets it. Each CPU must have been collected or stopped.
-  Result<void> drain(const OnBooking& on_booking);
+  /// Passes each charge to `on_charge`, and deletes it. First collect() or stop() every CPU.
+  Result<void> drain(const OnCharge& on_charge);
 
   /// Readable while there are notices.
   [[nodiscard]] int notices_fd() const { return map_fd("notices"); }
-  /// False if some were lost since the last call.
+  /// False if notices were lost since the last call.
   bool take_notices(const OnNotice& on_notice);
 
  private:
-  Program(const Libbpf& libbpf, const tally_settings& settings, std::size_t cpus);
+  BpfProgram(const Libbpf& libbpf, const tally_settings& settings, std::size_t cpus);
   Result<void> load_object();
   void size_maps();
   Result<void> attach();
@@ -66,9 +68,9 @@ class Program {
   ring_buffer* ring_ = nullptr;
   const OnNotice* on_notice_ = nullptr;
   int collector_ = -1;
-  unsigned table_ = 0;  ///< Where the CPUs book until they are collected.
+  unsigned table_ = 0;  ///< The table that the CPUs write to until they are collected.
   std::uint64_t lost_notices_ = 0;
-  std::vector<tally_key> keys_;  ///< With `entries_`, room for a batch of bookings.
+  std::vector<tally_key> keys_;  ///< With `entries_`, a buffer for one batch of charges.
   std::vector<tally_entry> entries_;
 };
 

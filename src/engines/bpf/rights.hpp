@@ -1,4 +1,4 @@
-// The capabilities that the bpf engine needs, as /proc shows them.
+// Reads from /proc whether a process has the capabilities that the bpf engine needs.
 #pragma once
 
 #include <sys/types.h>
@@ -13,12 +13,12 @@ namespace perftally::bpf {
 struct Rights {
   bool bpf = false;      ///< CAP_BPF or CAP_SYS_ADMIN.
   bool perfmon = false;  ///< CAP_PERFMON or CAP_SYS_ADMIN.
-  /// The process is in a user namespace, so whatever it holds there is worth nothing here.
+  /// The process is in a user namespace, where capabilities do not grant BPF or perf access.
   bool confined = false;
-  std::optional<uid_t> user;  ///< Its effective one.
+  std::optional<uid_t> user;  ///< The effective user id.
 
-  /// `process` is a directory of /proc, such as "self". One that cannot be read has none.
-  /// `set` labels a set of capabilities in its status file.
+  /// `process` is a directory in /proc, such as "self". If that is unreadable, the result has no
+  /// rights. `set` is the label of a capability set in the status file.
   static Rights of(std::string_view process, const os::FileTree& files,
                    std::string_view set = "CapEff:");
 };

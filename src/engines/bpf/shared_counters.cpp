@@ -22,11 +22,9 @@ std::string key_of(std::span<const perf_event_attr> members, int cpu) {
   return prefix_of(cpu).append(reinterpret_cast<const char*>(members.data()), members.size_bytes());
 }
 
-bool is_core(const Member& member) { return member.encoding.kind == events::PmuKind::core; }
-
 /// Sorts the members, so that the order in which users name their events does not matter.
 Group in_common_order(Group group, const events::Plan& plan) {
-  if (!std::ranges::all_of(group.members, is_core)) return group;
+  if (!std::ranges::all_of(group.members, &Member::is_core)) return group;
   constexpr std::uint64_t intel_slots = 0x400, intel_loads_auxiliary = 0x8203;
   const Member& first = group.members.front();
   const events::Modifiers& leading = plan.events[first.event].modifiers;
@@ -53,7 +51,7 @@ std::vector<perf_event_attr> attributes_of(const Group& group, const events::Pla
   return members;
 }
 
-/// A group whose CPU has been offline stands still for good, and its holder may not know yet.
+/// Once its CPU has been offline a group never counts again, and its holder may not know that yet.
 bool is_counting(const GroupDescriptors& group, os::Kernel& kernel) {
   const auto leader = std::ranges::find_if(group, [](const auto& one) { return bool{one}; });
   if (leader == group.end()) return false;
@@ -73,7 +71,7 @@ events::Plan SharedCounters::fit(events::Plan plan, const os::CpuList& cpus,
     const events::CorePmu* pmu = machine.core_pmu(group.pmu);
     const os::CpuList cores =
         pmu == nullptr || pmu->cpus.empty() ? cpus : os::intersect(cpus, pmu->cpus);
-    // A trial would push the very same group of another process off the counters for a moment.
+    // If another process has this group, it is schedulable. Testing it would briefly evict theirs.
     const bool proven = pmu != nullptr && !cores.empty() &&
                         borrow(attributes_of(in_common_order(group, plan), plan), cores.front());
     plan.groups = {group};
@@ -86,24 +84,25 @@ events::Plan SharedCounters::fit(events::Plan plan, const os::CpuList& cpus,
 
 bool SharedCounters::borrow(std::span<const perf_event_attr> members, int cpu) {
   const std::string key = key_of(members, cpu);
-  GroupDescriptors group = exchange_.borrow(key, [&](const GroupDescriptors& offered) {
+  GroupDescriptors group = sharing_.borrow(key, [&](const GroupDescriptors& offered) {
     return offered.size() == members.size() && is_counting(offered, kernel_);
   });
   if (group.empty()) return false;
-  exchange_.offer(key, std::move(group));
+  sharing_.offer(key, std::move(group));
   return true;
 }
 
 GroupDescriptors SharedCounters::lend(std::span<const perf_event_attr> members, int cpu) {
   const std::string key = key_of(members, cpu);
-  if (GroupDescriptors held = exchange_.copy_of(key); is_counting(held, kernel_)) return held;
-  if (!borrow(members, cpu)) exchange_.offer(key, open(members, cpu));
-  GroupDescriptors copy = exchange_.copy_of(key);
-  if (copy.empty()) exchange_.offer(key, {});
+  if (GroupDescriptors held = sharing_.copy_of(key); is_counting(held, kernel_)) return held;
+  if (!borrow(members, cpu)) sharing_.offer(key, open(members, cpu));
+  GroupDescriptors copy = sharing_.copy_of(key);
+  if (copy.empty()) sharing_.offer(key, {});
   return copy;
 }
 
-/// Gives nothing where the caller has something to explain, and so must open the group itself.
+/// Empty if descriptors run out, or if a member opens only outside the group. The caller then opens
+/// the group itself, and reports the problem.
 GroupDescriptors SharedCounters::open(std::span<const perf_event_attr> members, int cpu) {
   GroupDescriptors group;
   int leader = -1;
@@ -125,6 +124,6 @@ GroupDescriptors SharedCounters::open(std::span<const perf_event_attr> members, 
   return group;
 }
 
-void SharedCounters::forget(int cpu) { exchange_.withdraw(prefix_of(cpu)); }
+void SharedCounters::forget(int cpu) { sharing_.withdraw(prefix_of(cpu)); }
 
 }  // namespace perftally::bpf

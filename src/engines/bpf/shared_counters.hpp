@@ -1,9 +1,10 @@
-// Groups of counters on single CPUs, borrowed from other perftally processes where they have them.
+// Provides the bpf engine's per-CPU groups of counters. If another perftally process already has
+// the same group open, that group is borrowed.
 #pragma once
 
 #include <span>
 
-#include "engines/bpf/exchange.hpp"
+#include "engines/bpf/descriptor_sharing.hpp"
 #include "events/planning/plan.hpp"
 #include "os/kernel.hpp"
 
@@ -13,23 +14,24 @@ class SharedCounters {
  public:
   explicit SharedCounters(os::Kernel& kernel) : kernel_(kernel) {}
 
-  /// Splits the groups that would never run on `cpus`, and orders members as other processes do.
+  /// Splits the groups that could never be scheduled on `cpus`, and sorts each group's members so
+  /// that processes with the same events get identical groups.
   events::Plan fit(events::Plan plan, const os::CpuList& cpus, const events::Machine& machine);
-  /// A perf::GroupLender. It opens the group itself if nobody has it.
+  /// A perf_event::GroupLender. Opens the group if no other process has it.
   GroupDescriptors lend(std::span<const perf_event_attr> members, int cpu);
-  /// Lets other processes open counters again, after fit() or lend().
-  void end_turn() { exchange_.end_turn(); }
-  /// The CPU has been offline, so its counters are of no more use.
+  /// Call it after fit() or lend(), to let other processes open counters again.
+  void end_opening() { sharing_.end_opening(); }
+  /// Drops the groups of a CPU that has been offline, since those never count again.
   void forget(int cpu);
 
-  std::vector<std::string> take_notes() { return exchange_.take_notes(); }
+  std::set<std::string> take_notes() { return sharing_.take_notes(); }
 
  private:
   bool borrow(std::span<const perf_event_attr> members, int cpu);
   GroupDescriptors open(std::span<const perf_event_attr> members, int cpu);
 
   os::Kernel& kernel_;
-  Exchange exchange_;
+  DescriptorSharing sharing_;
 };
 
 }  // namespace perftally::bpf

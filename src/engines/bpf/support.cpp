@@ -1,5 +1,6 @@
-// What the bpf engine needs, judged without loading a program or making a map.
+// Checks the capabilities and kernel features that the bpf engine needs, without loading anything.
 #include <fmt/core.h>
+#include <linux/capability.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 #include "engines/bpf/rights.hpp"
 #include "engines/perf_event/attributes.hpp"
 #include "os/descriptor.hpp"
+#include "os/process_info.hpp"
 
 namespace perftally::bpf {
 namespace {
@@ -29,7 +31,8 @@ Result<void> check_capabilities(const os::FileTree& files) {
                "run as root, or with both CAP_BPF and CAP_PERFMON"};
 }
 
-/// The kernel answers an unknown command with EINVAL, so any other answer is not from bpf(2).
+/// bpf(2) answers an unknown command with EINVAL, so any other error means that it is blocked or
+/// absent.
 Result<void> check_system_call(const os::FileTree& files) {
   if (syscall(SYS_bpf, -1, nullptr, 0) >= 0 || errno == EINVAL) return {};
   const int refusal = errno;
@@ -46,7 +49,7 @@ Result<void> check_perf_events(os::Kernel& kernel, const os::FileTree& files) {
     return Error{Errc::permission, "a seccomp filter blocks perf_event_open",
                  "allow that call in the container's or service's profile"};
   }
-  // Only some distributions' kernels have a level that CAP_PERFMON does not pass.
+  // Only some distributions add a level 3 or 4, at which CAP_PERFMON may not be enough.
   const auto level = files.read_integer("/proc/sys/kernel/perf_event_paranoid").value_or(0);
   if (level < 3) return {};
   const os::Descriptor opened{kernel.perf_event_open(perf_event::dummy_event(), 0, -1, -1)};
@@ -77,6 +80,26 @@ Result<void> check_support() {
   PERFTALLY_TRY(check_kernel(files));
   PERFTALLY_TRY(Libbpf::load());
   return {};
+}
+
+Rights Rights::of(std::string_view process, const os::FileTree& files, std::string_view set) {
+  // The order matters: a process can gain capabilities by entering a user namespace or running a
+  // setuid program, so the namespace and the user are read afterwards.
+  const std::uint64_t held = parse_unsigned(os::status_field(files, process, set), 16).value_or(0);
+  // Only the initial user namespace maps every user id, unless root made one like it.
+  const auto map = files.read(fmt::format("/proc/{}/uid_map", process));
+  if (map && !map->ends_with(" 4294967295")) return {.confined = true};
+  if (held == 0 || (!map && files.exists("/proc/self/uid_map"))) return {};
+
+  const auto has = [&](int capability) {
+    return ((held >> capability | held >> CAP_SYS_ADMIN) & 1) != 0;
+  };
+  Rights rights{.bpf = has(CAP_BPF), .perfmon = has(CAP_PERFMON)};
+  const std::string line = os::status_field(files, process, "Uid:");
+  const auto ids = split(line, '\t');
+  if (const auto effective = ids.size() > 1 ? parse_unsigned(ids[1], 10) : std::nullopt)
+    rights.user = static_cast<uid_t>(*effective);
+  return rights;
 }
 
 }  // namespace perftally::bpf

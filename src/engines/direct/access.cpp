@@ -6,8 +6,8 @@
 
 #include "engines/direct/diagnosis.hpp"
 #include "engines/direct/pin.hpp"
-#include "engines/direct/routes.hpp"
 #include "kmod/device.h"
+#include "kmod/pmu/registers.h"
 
 namespace perftally::direct {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 bool is_absent(int status) { return status == -ENOENT || status == -ENODEV || status == -ENXIO; }
 bool is_denied(int status) { return status == -EACCES || status == -EPERM; }
 
-/// The arguments are what opening the two devices gave.
+/// `module` and `msr` are the results of opening the two devices: minus errno.
 Error no_route(int module, int msr, const std::string& msr_path) {
   if (is_denied(module)) {
     return system_error(-module, "cannot open " PERFTALLY_DEVICE,
@@ -36,7 +36,7 @@ Result<std::unique_ptr<PmuAccess>> PmuAccess::open(int cpu, os::Processors& proc
   const int module = processors.open_device(PERFTALLY_DEVICE);
   if (module >= 0) return open_through_module(os::Descriptor{module}, cpu, processors);
 
-  const auto pin = Pin::to(cpu, processors);  // CPUID answers for the core that asks.
+  const auto pin = Pin::to(cpu, processors);  // CPUID describes the core that runs it.
   PERFTALLY_TRY(pin);
   if (const pmu_layout layout = describe_here(processors); layout.scheme == PMU_NONE) {
     return no_counters(layout);
@@ -45,6 +45,12 @@ Result<std::unique_ptr<PmuAccess>> PmuAccess::open(int cpu, os::Processors& proc
   const int msr = processors.open_device(path);
   if (msr < 0) return no_route(module, msr, path);
   return open_through_msr(os::Descriptor{msr}, cpu, processors);
+}
+
+Result<std::uint64_t> PmuAccess::read(unsigned counter) {
+  const auto count = read_register(pmu_count_address(&layout_, counter));
+  PERFTALLY_TRY(count);
+  return *count & pmu_mask(&layout_, counter);
 }
 
 Result<void> PmuAccess::check_rdpmc_of(unsigned counter) {
@@ -64,7 +70,12 @@ Error PmuAccess::refusal(const pmu_request& request) const {
   const bool in_guest = (layout_.traits & PMU_UNDER_HYPERVISOR) != 0;
   if (request.counter == PMU_NO_FREE_COUNTER)
     return no_free_counter(cpu_, layout_, processors_->files());
-  if (request.counter == PMU_DOES_NOT_COUNT) return failed_trial(in_guest);
+  if (request.counter == PMU_DOES_NOT_COUNT) {
+    return {Errc::unsupported,
+            fmt::format("its counter did not count a known loop{}",
+                        in_guest ? ": the hypervisor filters the event, or lacks the counter" : ""),
+            "use --engine soft"};
+  }
   if ((request.config & ~layout_.select_bits) == PMU_ANY_THREAD && layout_.vendor == PMU_INTEL) {
     return {Errc::unsupported,
             fmt::format("{} has no AnyThread bit (0x200000)", in_guest ? "a VM" : "this CPU"),

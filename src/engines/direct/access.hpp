@@ -1,4 +1,5 @@
-// One owner's way to the counters of one CPU: through our module, or else through the kernel's msr.
+// Claims, reads and releases the hardware counters of one CPU without perf_event. There are two
+// implementations: perftally's kernel module, and else the kernel's /dev/cpu/N/msr.
 #pragma once
 
 #include <memory>
@@ -7,20 +8,21 @@
 
 #include "base/result.hpp"
 #include "kmod/pmu/bank.h"
+#include "os/descriptor.hpp"
 #include "os/processors.hpp"
 
 namespace perftally::direct {
 
-/// Counters by the numbers of kmod/pmu/layout.h.
+/// A bit set of counters, numbered as in kmod/pmu/layout.h.
 using CounterSet = std::uint64_t;
 
 enum class Route : std::uint8_t { module, msr };
 
-/// Whichever CPU the caller is on. Destroying it releases what it holds, but not in a forked child.
-/// Every error names its cause and its fix.
+/// Can be used from any CPU. The destructor releases the claimed counters, except in a forked
+/// child.
 class PmuAccess {
  public:
-  /// Changes no register. `processors` must outlive it.
+  /// Changes no register. `processors` must outlive the result.
   static Result<std::unique_ptr<PmuAccess>> open(int cpu, os::Processors& processors);
   PmuAccess(const PmuAccess&) = delete;
   PmuAccess& operator=(const PmuAccess&) = delete;
@@ -33,25 +35,27 @@ class PmuAccess {
 
   /// Fails if rdpmc would raise SIGSEGV in this process.
   [[nodiscard]] virtual Result<void> check_rdpmc() = 0;
-  /// Fails if rdpmc disagrees with the register of a counter that we hold, as it may where a
-  /// hypervisor emulates it. check_rdpmc() must have passed.
+  /// Fails if rdpmc and the register of a claimed counter disagree, as they may if a hypervisor
+  /// emulates rdpmc. check_rdpmc() must have passed.
   [[nodiscard]] Result<void> check_rdpmc_of(unsigned counter);
-  /// Fails if it is plain without a write that claim() would: lockdown, say, or the watchdog.
+  /// Fails if claim() is sure to fail, as under lockdown or with the NMI watchdog on. Writes
+  /// nothing.
   [[nodiscard]] virtual Result<void> check_claims() = 0;
   /// The counters that are running, whoever started them.
   [[nodiscard]] virtual Result<CounterSet> busy() = 0;
 
-  /// As pmu_claim(), for at most PMU_MAX_REQUESTS. A counter that comes back twice is held once.
+  /// Like pmu_claim(), for at most PMU_MAX_REQUESTS. A counter that is given out twice needs only
+  /// one release.
   virtual Result<void> claim(std::span<pmu_request> requests) = 0;
   virtual Result<void> release(CounterSet counters) = 0;
-  /// Those of `counters` that we hold, and that pmu_intact() passes. Allocates nothing.
+  /// Those of `counters` that we hold and that nobody has reprogrammed. Does not allocate.
   [[nodiscard]] virtual CounterSet intact(CounterSet counters) = 0;
 
-  /// By a system call, so it needs no rdpmc.
-  virtual Result<std::uint64_t> read(unsigned counter) = 0;
-  /// Only one for which pmu_is_counter_register().
+  /// Reads a counter with a system call, so rdpmc need not be allowed.
+  Result<std::uint64_t> read(unsigned counter);
+  /// `address` must satisfy pmu_is_counter_register().
   virtual Result<std::uint64_t> read_register(std::uint32_t address) = 0;
-  /// Only for a counter that we hold unshared.
+  /// The counter must be ours, and not shared.
   virtual Result<void> write(unsigned counter, std::uint64_t count) = 0;
 
   /// Why claim() gave `request` no counter.
@@ -66,5 +70,17 @@ class PmuAccess {
   pmu_layout layout_;
   os::Processors* processors_;
 };
+
+/// The two implementations that open() chooses between. Here `device` is /dev/perftally.
+Result<std::unique_ptr<PmuAccess>> open_through_module(os::Descriptor device, int cpu,
+                                                       os::Processors& processors);
+/// `device` is /dev/cpu/N/msr. The calling thread must be on that CPU.
+Result<std::unique_ptr<PmuAccess>> open_through_msr(os::Descriptor device, int cpu,
+                                                    os::Processors& processors);
+
+std::string msr_device_of(int cpu);
+
+/// Describes the PMU of the calling CPU, from CPUID alone.
+pmu_layout describe_here(os::Processors& processors);
 
 }  // namespace perftally::direct

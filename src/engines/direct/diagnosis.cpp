@@ -9,7 +9,7 @@ namespace {
 
 constexpr const char* watchdog_fix = "sudo sysctl kernel.nmi_watchdog=0";
 
-/// One setting covers every type of core.
+/// The path of the `rdpmc` file. On a hybrid CPU, cpu_core's applies to all cores.
 std::string rdpmc_setting(const os::FileTree& files) {
   const bool hybrid = files.exists(fmt::format("{}/cpu_core", events::pmu_directory));
   return fmt::format("{}/{}/rdpmc", events::pmu_directory, hybrid ? "cpu_core" : "cpu");
@@ -63,7 +63,7 @@ Error no_counters(const pmu_layout& layout) {
           "use --engine perf"};
 }
 
-Error counters_forget() {
+Error registers_ignore_writes() {
   return {Errc::unsupported,
           "the counters' registers forget what is written, so a hypervisor exposes no PMU",
           "enable the hypervisor's virtual PMU, or use --engine soft"};
@@ -96,13 +96,6 @@ Error perf_has_the_counters(const os::FileTree& files) {
   }
   return {Errc::resources, "perf_event has reserved the counters",
           "end the programs that have hardware events open, or use --engine perf"};
-}
-
-Error failed_trial(bool in_guest) {
-  return {Errc::unsupported,
-          fmt::format("its counter did not count a known loop{}",
-                      in_guest ? ": the hypervisor filters the event, or lacks the counter" : ""),
-          "use --engine soft"};
 }
 
 Error needs_extra_register() {

@@ -1,4 +1,4 @@
-// What keeps the direct engine from counting, and the smallest fix.
+// The direct engine's checks of kernel settings, and its error messages, each with a fix.
 #pragma once
 
 #include "base/result.hpp"
@@ -9,7 +9,7 @@ namespace perftally::direct {
 
 // These read /sys and /proc, and change nothing.
 
-/// Only root can read it.
+/// The value of sysfs's `rdpmc` file, which only root can read.
 std::optional<std::int64_t> read_rdpmc_setting(const os::FileTree& files);
 /// Fails unless rdpmc is allowed in every process, at all times.
 Result<void> check_rdpmc_setting(const os::FileTree& files);
@@ -19,7 +19,7 @@ bool watchdog_is_on(const os::FileTree& files);
 
 /// For a CPU on which pmu_describe() failed.
 Error no_counters(const pmu_layout& layout);
-Error counters_forget();
+Error registers_ignore_writes();
 Error register_faulted(int cpu);
 Error locked_down();
 Error rdpmc_is_off(const os::FileTree& files);
@@ -27,7 +27,6 @@ Error rdpmc_faults();
 /// The module could not reserve the counters.
 Error perf_has_the_counters(const os::FileTree& files);
 Error no_free_counter(int cpu, const pmu_layout& layout, const os::FileTree& files);
-Error failed_trial(bool in_guest);
 Error needs_extra_register();
 
 }  // namespace perftally::direct

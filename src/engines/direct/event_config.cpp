@@ -10,7 +10,7 @@
 namespace perftally::direct {
 namespace {
 
-/// What Linux programs for its generic names that are not also portable ones.
+/// The codes that Linux uses for cache-references and cache-misses, which are not portable names.
 /// Source: the perfmon_event_map tables in arch/x86/events/{intel,amd}/core.c.
 std::optional<std::uint64_t> generic_config(const events::Encoding& encoding,
                                             const pmu_layout& layout) {
@@ -62,7 +62,7 @@ Result<std::uint64_t> config_of(const events::Event& event, const pmu_layout& la
     return Error{Errc::unsupported, "only the kernel knows which event this name stands for",
                  "use a portable name or the vendor's, or --engine perf"};
   }
-  // As the kernel does with a raw event, we take these bits from the modifiers alone.
+  // Like the kernel, ignore these bits in a raw code, and take the modes from the modifiers.
   const bool both = !modifiers.names_a_level();
   return (*config & ~(PMU_USER | PMU_KERNEL | PMU_ENABLE | PMU_INTERRUPT)) |
          (both || modifiers.user ? PMU_USER : 0) | (both || modifiers.kernel ? PMU_KERNEL : 0);

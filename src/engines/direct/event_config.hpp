@@ -1,4 +1,4 @@
-// From resolved events to what the register logic is asked for.
+// Turns resolved events into event-select register values for the direct engine.
 #pragma once
 
 #include "base/result.hpp"
@@ -7,10 +7,10 @@
 
 namespace perftally::direct {
 
-/// The machine of one core, on which every hardware event resolves to a raw encoding.
+/// A Machine for this core without a kernel, on which every hardware event resolves to a raw code.
 events::Machine machine_of(const pmu_layout& layout);
 
-/// The config of an event that was resolved for machine_of(layout), with its privilege levels.
+/// The register value, with its user and kernel bits, of an event resolved for machine_of(layout).
 Result<std::uint64_t> config_of(const events::Event& event, const pmu_layout& layout);
 
 }  // namespace perftally::direct

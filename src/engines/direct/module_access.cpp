@@ -1,12 +1,13 @@
-// The register logic runs in our module, which also cleans up after us.
+// PmuAccess through perftally's kernel module. The module programs the registers, and restores them
+// even if this process is killed.
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cerrno>
 
+#include "engines/direct/access.hpp"
 #include "engines/direct/diagnosis.hpp"
-#include "engines/direct/routes.hpp"
 #include "kmod/device.h"
 #include "kmod/pmu/registers.h"
 
@@ -18,7 +19,7 @@ Error failure(int status, int cpu, const os::FileTree& files) {
     case EBUSY:
       return perf_has_the_counters(files);
     case ENODEV:
-      return counters_forget();
+      return registers_ignore_writes();
     case ENXIO:
       return {Errc::not_found, fmt::format("CPU {} is not online", cpu), "choose another"};
     case ENOTTY:
@@ -38,7 +39,7 @@ Result<perftally_description> describe(int device, int cpu, os::Processors& proc
   return description;
 }
 
-/// True also if there is no telling.
+/// Also true if /proc cannot be read.
 bool has_perf_event_mapped(const os::FileTree& files) {
   const auto maps = files.read("/proc/self/maps");
   return !maps || maps->find("[perf_event]") != std::string::npos;
@@ -55,11 +56,11 @@ class ModuleAccess final : public PmuAccess {
     const auto now = describe(device_.get(), cpu(), processors());
     PERFTALLY_TRY(now);
     if (now->rdpmc_faults != 0) return rdpmc_faults();
-    // At setting 1 it is allowed too, but only for as long as a perf event stays mapped.
+    // At setting 1, rdpmc is allowed only while a perf event is mapped, which is not enough.
     const os::FileTree& files = processors().files();
     const auto setting = read_rdpmc_setting(files);
     if (now->rdpmc_allowed == 0 || setting.value_or(2) != 2) return rdpmc_is_off(files);
-    // Before version 6, such an event keeps us from claiming counters anyway.
+    // Before Intel's PMU version 6, a mapped perf event would make the claim fail anyway.
     if (setting || layout().scheme != PMU_INTEL_V6 || !has_perf_event_mapped(files)) return {};
     return Error{Errc::permission,
                  "rdpmc may be allowed only for as long as this process has a perf event mapped",
@@ -97,12 +98,6 @@ class ModuleAccess final : public PmuAccess {
   CounterSet intact(CounterSet counters) override {
     perftally_counter_set set{.counters = counters};
     return status_of(PERFTALLY_CHECK, set) == 0 ? set.counters : 0;
-  }
-
-  Result<std::uint64_t> read(unsigned counter) override {
-    const auto count = read_register(pmu_count_address(&layout(), counter));
-    PERFTALLY_TRY(count);
-    return *count & pmu_mask(&layout(), counter);
   }
 
   Result<std::uint64_t> read_register(std::uint32_t address) override {

@@ -1,4 +1,4 @@
-// The register logic runs in this process, on /dev/cpu/N/msr.
+// PmuAccess through /dev/cpu/N/msr. The register logic of kmod/pmu/ runs in this process.
 
 #include <fmt/core.h>
 #include <pthread.h>
@@ -7,9 +7,9 @@
 #include <cerrno>
 #include <set>
 
+#include "engines/direct/access.hpp"
 #include "engines/direct/diagnosis.hpp"
 #include "engines/direct/pin.hpp"
-#include "engines/direct/routes.hpp"
 #include "engines/direct/shared_bank.hpp"
 #include "engines/direct/sibling.hpp"
 #include "kmod/pmu/known_loop.h"
@@ -29,7 +29,7 @@ struct MsrPort {
     return status == 0;
   }
 
-  /// With no device it only has CPUID.
+  /// Without a device, the port can only run CPUID.
   pmu_port port() {
     pmu_port port{.context = this};
     port.cpuid = [](void* self, std::uint32_t leaf, std::uint32_t subleaf) {
@@ -64,7 +64,7 @@ using OpenAccesses = os::ProcessWide<std::set<MsrAccess*>>;
 
 class MsrAccess final : public PmuAccess {
  public:
-  MsrAccess(MsrPort port, Sibling sibling, int cpu, const pmu_layout& layout)
+  MsrAccess(MsrPort port, SiblingThread sibling, int cpu, const pmu_layout& layout)
       : PmuAccess(cpu, layout, *port.processors),
         port_(std::move(port)),
         sibling_(std::move(sibling)) {
@@ -72,7 +72,7 @@ class MsrAccess final : public PmuAccess {
     accesses->insert(this);
   }
 
-  /// In a forked child, whose share in the locks would keep a dead parent's counters held.
+  /// For a forked child. Its copies of the file locks would keep a dead parent's counters held.
   static void forget_banks() {
     const OpenAccesses accesses;
     for (MsrAccess* access : *accesses) access->bank_ = {};
@@ -85,7 +85,7 @@ class MsrAccess final : public PmuAccess {
   }
 
   void release_all() {
-    if (getpid() == process_ && has_claimed_) let_go_of(~CounterSet{0});
+    if (getpid() == process_ && has_claimed_) release_counters(~CounterSet{0});
   }
 
   [[nodiscard]] Route route() const override { return Route::msr; }
@@ -108,11 +108,11 @@ class MsrAccess final : public PmuAccess {
 
   Result<void> claim(std::span<pmu_request> requests) override {
     PERFTALLY_TRY(check_process());
-    const auto pin = Pin::to(cpu(), processors());  // For the counters' trials.
+    const auto pin = Pin::to(cpu(), processors());  // Each counter is tested on a known loop.
     PERFTALLY_TRY(pin);
     bank_.share(cpu(), processors().files());
     has_claimed_ = true;
-    const SharedBank::Turn turn{bank_};
+    const SharedBank::Lock lock{bank_};
     const pmu_cpu own = view();
     own.bank->held &= layout().counters;
     pmu_release(&own, bank_.abandoned());
@@ -129,21 +129,13 @@ class MsrAccess final : public PmuAccess {
 
   Result<void> release(CounterSet counters) override {
     PERFTALLY_TRY(check_process());
-    return result_of(let_go_of(counters));
+    return result_of(release_counters(counters));
   }
 
   CounterSet intact(CounterSet counters) override {
     const pmu_cpu own = view();
     const CounterSet ours = counters & bank_.ours();
     return pmu_intact(&own, ours) & ~sibling_.used_since(ours);
-  }
-
-  Result<std::uint64_t> read(unsigned counter) override {
-    const std::uint32_t address = pmu_count_address(&layout(), counter);
-    if (address == 0) return not_ours(counter);
-    const auto count = read_register(address);
-    PERFTALLY_TRY(count);
-    return *count & pmu_mask(&layout(), counter);
   }
 
   Result<std::uint64_t> read_register(std::uint32_t address) override {
@@ -167,12 +159,14 @@ class MsrAccess final : public PmuAccess {
 
  private:
   pmu_cpu view() {
-    return {
-        .port = port_.port(), .layout = layout(), .bank = bank_.get(), .sibling = sibling_.look()};
+    return {.port = port_.port(),
+            .layout = layout(),
+            .bank = bank_.get(),
+            .sibling = sibling_.read_state()};
   }
 
-  pmu_status let_go_of(CounterSet counters) {
-    const SharedBank::Turn turn{bank_};
+  pmu_status release_counters(CounterSet counters) {
+    const SharedBank::Lock lock{bank_};
     const pmu_cpu own = view();
     bank_.hold_only(bank_.ours() & ~counters);
     return pmu_release(&own, bank_.abandoned());
@@ -189,24 +183,24 @@ class MsrAccess final : public PmuAccess {
 
   [[nodiscard]] Result<void> result_of(pmu_status status) const {
     if (status == PMU_OK) return {};
-    if (status == PMU_NOT_KEPT) return counters_forget();
+    if (status == PMU_NOT_KEPT) return registers_ignore_writes();
     if (port_.last_failure == EIO) return register_faulted(cpu());
     if (port_.last_failure == EPERM) {
       PERFTALLY_TRY(check_msr_writes(processors().files()));
-      return locked_down();  // Which shows only where securityfs is mounted.
+      return locked_down();  // Without securityfs, lockdown cannot be seen directly.
     }
     return system_error(port_.last_failure, "cannot use " + msr_device_of(cpu()),
                         "check that the CPU is online");
   }
 
   MsrPort port_;
-  Sibling sibling_;
+  SiblingThread sibling_;
   SharedBank bank_;
   pid_t process_ = getpid();
   bool has_claimed_ = false;
 };
 
-/// For what a program never closes, such as the named regions of its main thread.
+/// Releases what a program never closes, such as the named regions of its main thread.
 [[gnu::destructor]] void release_at_exit() {
   const OpenAccesses accesses;
   for (MsrAccess* access : *accesses) access->release_all();
@@ -222,11 +216,11 @@ Result<std::unique_ptr<PmuAccess>> open_through_msr(os::Descriptor device, int c
                                                     os::Processors& processors) {
   MsrPort port{&processors, std::move(device)};
   const pmu_layout layout = port.describe();
-  auto sibling = Sibling::open(cpu, layout, processors);
+  auto sibling = SiblingThread::open(cpu, layout, processors);
   PERFTALLY_TRY(sibling);
   std::unique_ptr<PmuAccess> access =
       std::make_unique<MsrAccess>(std::move(port), std::move(*sibling), cpu, layout);
-  // Only now, so that it runs after the handler that unlocks OpenAccesses.
+  // Registered only now, so that it runs after the fork handler that unlocks OpenAccesses.
   [[maybe_unused]] static const int once =
       pthread_atfork(nullptr, nullptr, MsrAccess::forget_banks);
   return access;

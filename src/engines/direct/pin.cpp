@@ -43,7 +43,7 @@ Pin::Pin(int cpu, os::CpuList before, os::Processors& processors)
       processors_(&processors) {}
 
 Pin::~Pin() {
-  // The ID of a thread that has ended may by now be a stranger's.
+  // If the thread has exited, its id may now belong to another process.
   if (getpid() != process_ || tgkill(process_, thread_, 0) != 0) return;
   if (holds()) processors_->set_affinity(thread_ == gettid() ? 0 : thread_, before_);
 }

@@ -1,4 +1,5 @@
-// Keeps a thread on one CPU, since the counters are the CPU's and not the thread's.
+// Pins a thread to one CPU. The direct engine's counters belong to a CPU, and do not follow a
+// thread that migrates.
 #pragma once
 
 #include <memory>
@@ -8,20 +9,19 @@
 
 namespace perftally::direct {
 
-/// Destroying it lets the thread run where it could before, unless someone has moved it since.
+/// The destructor restores the thread's affinity, unless something else has changed it meanwhile.
 class Pin {
  public:
   /// Pins the calling thread.
   static Result<std::unique_ptr<Pin>> to(int cpu, os::Processors& processors);
-  /// Pins it where it is. While that pin lasts, the thread gets the same one again.
+  /// Pins the calling thread to its current CPU. While that Pin lives, further calls share it.
   static Result<std::shared_ptr<Pin>> here(os::Processors& processors);
   Pin(const Pin&) = delete;
   Pin& operator=(const Pin&) = delete;
   ~Pin();
 
   [[nodiscard]] int cpu() const { return only_.front(); }
-  /// Brings the calling thread back after someone has moved it. False if it may no longer run
-  /// there.
+  /// Pins the calling thread again after its affinity was changed. False if it may not run there.
   [[nodiscard]] bool renew() const { return processors_->set_affinity(0, only_) == 0; }
 
  private:

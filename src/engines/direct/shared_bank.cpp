@@ -9,7 +9,7 @@
 namespace perftally::direct {
 namespace {
 
-constexpr unsigned turn_byte = PMU_COUNTERS;
+constexpr unsigned bank_lock_byte = PMU_COUNTERS;
 
 struct flock on_byte(short type, unsigned byte) {
   return {.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
@@ -17,17 +17,19 @@ struct flock on_byte(short type, unsigned byte) {
 
 }  // namespace
 
-SharedBank::Turn::Turn(const SharedBank& bank) : bank_(bank) { bank_.lock(F_WRLCK, turn_byte); }
-SharedBank::Turn::~Turn() { bank_.lock(F_UNLCK, turn_byte); }
+SharedBank::Lock::Lock(const SharedBank& bank) : bank_(bank) {
+  bank_.lock(F_WRLCK, bank_lock_byte);
+}
+SharedBank::Lock::~Lock() { bank_.lock(F_UNLCK, bank_lock_byte); }
 
 void SharedBank::share(int cpu, const os::FileTree& files) {
   if (mapping_ || private_.held != 0) return;
   const std::string directory = files.locate("/run/perftally");
   mkdir(directory.c_str(), 0700);
-  // The number in the name is that of pmu_bank's layout.
+  // The 1 is the version of pmu_bank's layout.
   const std::string path = fmt::format("{}/cpu{}.bank1", directory, cpu);
   os::Descriptor file{open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600)};
-  // Not sparse: on a full disk a store to it would raise SIGBUS.
+  // Allocate the file: on a full disk, a store to a sparse mapping would raise SIGBUS.
   if (!file || fallocate(file.get(), 0, 0, sizeof(pmu_bank)) != 0) return;
   auto mapping = os::Mapping::shared(file.get(), sizeof(pmu_bank));
   if (!mapping) return;
@@ -58,7 +60,7 @@ CounterSet SharedBank::abandoned() {
   return counters;
 }
 
-// These locks belong to the descriptor, so two owners in one process are told apart too.
+// OFD locks belong to the descriptor, so they also separate two users in one process.
 void SharedBank::lock(short type, unsigned byte) const {
   struct flock request = on_byte(type, byte);
   while (file_ && fcntl(file_.get(), F_OFD_SETLKW, &request) != 0 && errno == EINTR) continue;

@@ -1,8 +1,9 @@
-// One CPU's pmu_bank, in a file under /run that all of its owners on the msr route share.
+// Coordinates the processes that program one CPU's counters through /dev/cpu/N/msr. They share that
+// CPU's pmu_bank, the record of claimed counters and their old values, in a file under /run.
 //
-// The msr device keeps no owners apart and cleans up after none. So each holder of a counter keeps
-// a read lock on that counter's byte of the file. The kernel drops the locks of one who dies, and
-// the next owner finds the counter abandoned, with all that it takes to restore it.
+// The msr device neither keeps its users apart nor cleans up after them. So whoever holds a counter
+// keeps a read lock on that counter's byte of the file. If a process dies, the kernel drops its
+// locks, and the next process finds the counter abandoned and restores it.
 #pragma once
 
 #include <optional>
@@ -15,27 +16,27 @@ namespace perftally::direct {
 
 class SharedBank {
  public:
-  /// Keeps other owners from changing the bank and the registers while it lives.
-  class Turn {
+  /// While it lives, nobody else changes the bank or the registers.
+  class Lock {
    public:
-    explicit Turn(const SharedBank& bank);
-    Turn(const Turn&) = delete;
-    Turn& operator=(const Turn&) = delete;
-    ~Turn();
+    explicit Lock(const SharedBank& bank);
+    Lock(const Lock&) = delete;
+    Lock& operator=(const Lock&) = delete;
+    ~Lock();
 
    private:
     const SharedBank& bank_;
   };
 
-  /// Until this has succeeded the bank is private, which serves where /run cannot be written.
+  /// Maps the shared file. If /run is not writable, the bank stays private to this object.
   void share(int cpu, const os::FileTree& files);
 
   [[nodiscard]] pmu_bank* get();
-  /// What this owner holds.
+  /// The counters that this object holds.
   [[nodiscard]] CounterSet ours() const { return ours_; }
-  /// Only during a Turn.
+  /// Sets ours() to `counters`. Needs a Lock.
   void hold_only(CounterSet counters);
-  /// What the bank has as held, though no owner holds it. Only during a Turn.
+  /// The counters that the bank lists as claimed, but that nobody holds any more. Needs a Lock.
   [[nodiscard]] CounterSet abandoned();
 
  private:

@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
-#include "engines/direct/routes.hpp"
 #include "kmod/pmu/registers.h"
 
 namespace perftally::direct {
 
-Result<Sibling> Sibling::open(int cpu, const pmu_layout& layout, os::Processors& processors) {
-  Sibling sibling{layout, processors};
+Result<SiblingThread> SiblingThread::open(int cpu, const pmu_layout& layout,
+                                          os::Processors& processors) {
+  SiblingThread sibling{layout, processors};
   if ((layout.traits & PMU_SIBLING_LEAKS) == 0) return sibling;
   const auto list = processors.files().read(
       fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu));
@@ -23,30 +23,30 @@ Result<Sibling> Sibling::open(int cpu, const pmu_layout& layout, os::Processors&
   return sibling;
 }
 
-std::uint64_t Sibling::read(std::uint32_t address) const {
-  std::uint64_t value = 0;  // Stays so if the sibling has gone offline.
+std::uint64_t SiblingThread::read(std::uint32_t address) const {
+  std::uint64_t value = 0;  // Stays 0 if the sibling is offline.
   processors_->read_msr(device_.get(), address, value);
   return value;
 }
 
-Sibling::Registers Sibling::registers_of(unsigned counter) const {
+SiblingThread::Registers SiblingThread::registers_of(unsigned counter) const {
   return {read(pmu_select_address(&layout_, counter)), read(pmu_count_address(&layout_, counter))};
 }
 
-pmu_sibling Sibling::look() const {
+pmu_sibling SiblingThread::read_state() const {
   pmu_sibling found{};
   for (unsigned counter = 0; device_ && counter < PMU_LEAKY_COUNTERS; ++counter)
     pmu_note_sibling(&found, counter, read(pmu_select_address(&layout_, counter)));
   return found;
 }
 
-void Sibling::watch(CounterSet counters) {
+void SiblingThread::watch(CounterSet counters) {
   for (unsigned counter = 0; device_ && counter < PMU_LEAKY_COUNTERS; ++counter) {
     if ((counters & PMU_BIT(counter)) != 0) watched_[counter] = registers_of(counter);
   }
 }
 
-CounterSet Sibling::used_since(CounterSet counters) const {
+CounterSet SiblingThread::used_since(CounterSet counters) const {
   CounterSet used = 0;
   for (unsigned counter = 0; device_ && counter < PMU_LEAKY_COUNTERS; ++counter) {
     if ((counters & PMU_BIT(counter)) == 0) continue;

@@ -1,4 +1,5 @@
-// The core's other thread, as the msr route sees it, on CPUs where that can corrupt our counters.
+// Watches the core's other hardware thread through /dev/cpu/N/msr. On Sandy Bridge to Haswell,
+// events D0 to D3 on one thread leak into the other thread's counter of the same number.
 #pragma once
 
 #include <array>
@@ -8,18 +9,18 @@
 
 namespace perftally::direct {
 
-class Sibling {
+class SiblingThread {
  public:
-  /// Where there is no such erratum or thread, the result finds nothing.
-  static Result<Sibling> open(int cpu, const pmu_layout& layout, os::Processors& processors);
+  /// On a CPU without the erratum or without SMT, the result reports no activity.
+  static Result<SiblingThread> open(int cpu, const pmu_layout& layout, os::Processors& processors);
 
-  /// What it is counting now.
-  [[nodiscard]] pmu_sibling look() const;
+  /// What the other thread is counting now.
+  [[nodiscard]] pmu_sibling read_state() const;
 
-  /// Notes the registers of its counters with these numbers.
+  /// Records the other thread's registers for these counters.
   void watch(CounterSet counters);
-  /// Those of `counters` on which it may have run a leaking event since watch(). perf moves events
-  /// on and off at any time, but leaves a counter's select and count behind.
+  /// Those of `counters` on which the other thread may have run a leaking event since watch(). perf
+  /// schedules events in and out at any time, but leaves their traces in the registers.
   [[nodiscard]] CounterSet used_since(CounterSet counters) const;
 
  private:
@@ -30,7 +31,7 @@ class Sibling {
     bool operator==(const Registers&) const = default;
   };
 
-  Sibling(const pmu_layout& layout, os::Processors& processors)
+  SiblingThread(const pmu_layout& layout, os::Processors& processors)
       : layout_(layout), processors_(&processors) {}
   [[nodiscard]] std::uint64_t read(std::uint32_t address) const;
   [[nodiscard]] Registers registers_of(unsigned counter) const;

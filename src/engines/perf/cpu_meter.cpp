@@ -23,7 +23,7 @@ class PerfMeter final : public CpuMeter {
   Sweep read() override {
     follower_.mark_ended();
     Sweep sweep{.before_ns = kernel_.now_ns()};
-    for (perf_event::SiteCounters& post : follower_.posts()) {
+    for (perf_event::SiteCounters& post : follower_.site_counters()) {
       if (post.site.uncore.empty() || sweep.slices.empty() ||
           sweep.slices.back().cpu != post.site.cpu) {
         sweep.slices.push_back(
@@ -54,7 +54,8 @@ class PerfMeter final : public CpuMeter {
     if (news.made.empty()) return missed;
 
     std::set<std::uint64_t> followed;
-    for (const perf_event::SiteCounters& post : follower_.posts()) followed.insert(post.cgroup.id);
+    for (const perf_event::SiteCounters& post : follower_.site_counters())
+      followed.insert(post.cgroup.id);
     for (os::Cgroup& cgroup : news.made) {
       if (followed.contains(cgroup.id)) continue;
       if (cgroups_->exists(cgroup)) {

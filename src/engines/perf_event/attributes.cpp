@@ -24,13 +24,13 @@ perf_event_attr attributes_for(const events::Encoding& encoding, const events::M
   attributes.exclude_host = modifiers.guest && !modifiers.host;
   attributes.exclude_guest = modifiers.host && !modifiers.guest;
   attributes.exclude_idle = modifiers.non_idle;
-  // Precision is for samples: x86 refuses it on an event that only counts.
+  // precise_ip stays 0: x86 refuses it on an event that does not sample.
 
   attributes.inherit = target.inherit != Inherit::nothing;
   attributes.inherit_thread = target.inherit == Inherit::threads;
   attributes.inherit_stat = target.report_exits;
-  // They must not come before the hardware: see enable_hardware_first().
-  attributes.disabled = target.cgroup && encoding.kind != events::PmuKind::core;
+  // A cgroup's software events must be enabled last: see enable_hardware_first().
+  attributes.disabled = target.cgroup && !encoding.is_core();
   if (leads) {
     attributes.disabled = true;
     attributes.enable_on_exec = target.start == Start::on_exec;
@@ -51,7 +51,7 @@ int open_event(os::Kernel& kernel, perf_event_attr& attributes, pid_t thread, in
   attributes.exclude_guest = true;
   const int retried = open();
   attributes.exclude_guest = retried >= 0;
-  // A PMU that has no such filter finds it invalid, which says less than the first answer.
+  // A PMU without a guest filter answers EINVAL, which says less than the first error.
   return retried == -EINVAL ? fd : retried;
 }
 

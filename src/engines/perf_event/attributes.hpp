@@ -1,4 +1,7 @@
-// Builds perf_event_attr, and decodes what read(2) returns for it.
+// Builds perf_event_attr, calls perf_event_open, and decodes what read(2) returns.
+//
+// This folder is not an engine. It is the layer over the perf_event_open system call that the perf
+// and bpf engines and the profiler share, and it includes none of them.
 #pragma once
 
 #include <linux/perf_event.h>
@@ -12,19 +15,20 @@
 
 namespace perftally::perf_event {
 
-/// A leader starts disabled, so that its group starts as one.
+/// A group leader starts disabled, so that the whole group can be enabled at once.
 perf_event_attr attributes_for(const events::Encoding& encoding, const events::Modifiers& modifiers,
                                const CounterTarget& target, bool leads);
 
-/// Opens an event, for a cgroup if `cgroup` is given. While a VM has a mediated PMU, the host
-/// refuses events that would count guests too. This then sets `exclude_guest` and tries again.
+/// perf_event_open, for `cgroup` if given. Returns a descriptor or minus errno. While a VM has a
+/// mediated PMU, the host refuses events that would count guests, so this retries with
+/// `exclude_guest` set in `attributes`.
 int open_event(os::Kernel& kernel, perf_event_attr& attributes, pid_t thread, int cpu, int leader,
                std::optional<int> cgroup = {});
 
-/// An event that counts nothing, for the sake of its records.
+/// An event that counts nothing. It is opened for its records, or to test permissions.
 perf_event_attr dummy_event();
 
-/// Where a counter's value lies in the result of read(2), and how many words that is.
+/// The layout of read(2)'s result: its size in 64-bit words, and the index of one counter's value.
 struct ReadFormat {
   std::size_t value_at = 0;
   std::size_t words = 3;
@@ -34,9 +38,9 @@ struct ReadFormat {
   }
 
   [[nodiscard]] bool reads_group() const { return value_at > 0; }
-  /// False for the members of a group that come along when its leader is read.
+  /// False for a group member whose value is part of the leader's read.
   [[nodiscard]] bool comes_first() const { return value_at <= 3; }
-  /// `returned` is what the system call gave: a size, or minus errno.
+  /// `returned` is the result of read(2): a size, or minus errno.
   [[nodiscard]] Reading decode(long returned, const std::uint64_t* buffer) const;
 };
 

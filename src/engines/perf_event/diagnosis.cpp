@@ -23,32 +23,32 @@ Error diagnose_barrier(int errno_value, const events::Machine& machine) {
           "allow that call in the container's or service's seccomp profile"};
 }
 
-Error diagnose_denial(const Refusal& refusal, const events::Machine& machine) {
+Error diagnose_denial(const OpenFailure& failure, const events::Machine& machine) {
   const std::int64_t level = paranoid_level(machine).value_or(-1);
-  if (level > 0 && refusal.whole_cpu) {
+  if (level > 0 && failure.whole_cpu) {
     return {Errc::permission,
             fmt::format("denied: perf_event_paranoid is {}, which forbids counting a CPU", level),
             fmt::format(
                 "run as root{}, or sudo sysctl kernel.perf_event_paranoid=0",
                 level > 2 ? " (at this level CAP_PERFMON is not enough)" : " or with CAP_PERFMON")};
   }
-  if (machine.emulated_pmu && refusal.kind == PmuKind::core && refusal.counts_kernel) {
+  if (machine.emulated_pmu && failure.kind == PmuKind::core && failure.counts_kernel) {
     return {Errc::unsupported, fmt::format("unsupported: {}", no_emulated_kernel_mode),
             "count user mode with :u"};
   }
   if (level > 2) {
-    // Debian's and Ubuntu's addition, which CAP_PERFMON does not pass.
+    // Debian and Ubuntu add this level. CAP_PERFMON does not override it.
     return {Errc::permission,
             fmt::format("denied: perf_event_paranoid is {}, which allows no counting", level),
             "sudo sysctl kernel.perf_event_paranoid=2"};
   }
-  if (level == 2 && refusal.counts_kernel) {
+  if (level == 2 && failure.counts_kernel) {
     return {Errc::permission, "denied: perf_event_paranoid is 2, which forbids kernel counting",
             fmt::format("{}sudo sysctl kernel.perf_event_paranoid=1",
-                        refusal.useful_in_user_mode ? "count user mode with :u, or " : "")};
+                        failure.useful_in_user_mode ? "count user mode with :u, or " : "")};
   }
-  if (level > 0 && refusal.any_thread) return any_thread_denial(machine);
-  if (refusal.another_process) {
+  if (level > 0 && failure.any_thread) return any_thread_denial(machine);
+  if (failure.another_process) {
     return {Errc::permission, "denied: the target is another user's, or may not be traced",
             "run as its user, or with CAP_PERFMON"};
   }
@@ -56,12 +56,12 @@ Error diagnose_denial(const Refusal& refusal, const events::Machine& machine) {
           "run with CAP_PERFMON"};
 }
 
-Error diagnose_absence(const Refusal& refusal, const events::Machine& machine) {
-  if (refusal.kind != PmuKind::core) return {Errc::unsupported, "unsupported by this kernel"};
+Error diagnose_absence(const OpenFailure& failure, const events::Machine& machine) {
+  if (failure.kind != PmuKind::core) return {Errc::unsupported, "unsupported by this kernel"};
   if (machine.core_pmus.empty()) {
     return {Errc::unsupported, "unsupported: this machine exposes no PMU"};
   }
-  if (refusal.errno_value == EOPNOTSUPP && refusal.only_guests) {
+  if (failure.errno_value == EOPNOTSUPP && failure.only_guests) {
     return {Errc::unsupported,
             "unsupported: the host cannot count inside guests, as when a VM has a mediated PMU",
             "count from inside the VM"};
@@ -69,8 +69,8 @@ Error diagnose_absence(const Refusal& refusal, const events::Machine& machine) {
   return {Errc::unsupported, "unsupported on this CPU"};
 }
 
-Error diagnose_invalid(const Refusal& refusal) {
-  switch (refusal.kind) {
+Error diagnose_invalid(const OpenFailure& failure) {
+  switch (failure.kind) {
     case PmuKind::breakpoint:
       return {Errc::unsupported, "unsupported: the CPU cannot watch this address in this way",
               "align the address to the length; on x86 use w or rw, not r"};
@@ -84,27 +84,27 @@ Error diagnose_invalid(const Refusal& refusal) {
 
 }  // namespace
 
-Error diagnose(const Refusal& refusal, os::Kernel& kernel, const events::Machine& machine) {
+Error diagnose(const OpenFailure& failure, os::Kernel& kernel, const events::Machine& machine) {
   if (const int barrier = kernel.perf_event_open_barrier()) {
     return diagnose_barrier(barrier, machine);
   }
-  switch (refusal.errno_value) {
+  switch (failure.errno_value) {
     case EACCES:
     case EPERM:
-      return diagnose_denial(refusal, machine);
+      return diagnose_denial(failure, machine);
     case ENOENT:
     case ENODEV:
     case ENXIO:
     case EOPNOTSUPP:
-      return diagnose_absence(refusal, machine);
+      return diagnose_absence(failure, machine);
     case EINVAL:
-      return diagnose_invalid(refusal);
+      return diagnose_invalid(failure);
     case ENOSPC:
       return {Errc::resources, "no debug register or counter is free", "ask for fewer events"};
     case EBUSY:
       return {Errc::resources, "another program holds the PMU for itself", "stop that program"};
     default:
-      return system_error(refusal.errno_value, "perf_event_open failed");
+      return system_error(failure.errno_value, "perf_event_open failed");
   }
 }
 

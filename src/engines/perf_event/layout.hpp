@@ -1,4 +1,5 @@
-// Which kernel counters stand for which event. Holds no descriptor, so results can outlive those.
+// Maps events to the perf_event counters that were opened for them. It holds no descriptors, so it
+// can outlive the counters.
 #pragma once
 
 #include <sys/types.h>
@@ -26,7 +27,7 @@ inline std::shared_ptr<const EventLabel> label_of(const events::Event& event,
                  .kernel_mode_denied = actual.names_a_level() && !event.modifiers.names_a_level()});
 }
 
-/// Whether slots leads some of Intel's top-down shares. Otherwise it is an ordinary counter.
+/// Whether the group is `slots` leading PERF_METRICS events. Alone, `slots` is an ordinary event.
 inline bool has_topdown(const events::Group& group) {
   const auto is_share = [](const auto& one) {
     return events::host_perf_metrics_field(one.encoding).has_value();
@@ -44,7 +45,7 @@ struct OpenEvent : CountedEvent {
 struct CounterInfo {
   events::Encoding encoding;
   pid_t thread = 0;
-  std::size_t place = 0;   ///< Numbers the CPU that it is tied to, or else its type of core.
+  std::size_t place = 0;   ///< The CPU that it is tied to, or else the index of its core PMU.
   std::size_t leader = 0;  ///< The counters of a group are adjacent, the leader first.
   ReadFormat format;
 };
@@ -52,7 +53,7 @@ struct CounterInfo {
 struct Layout {
   std::vector<OpenEvent> events;
   std::vector<CounterInfo> counters;
-  /// On how many CPUs one counter can run at a time: more than one when it is inherited.
+  /// On how many CPUs one counter can run at once. An inherited counter can run on several.
   std::size_t cpus_covered = 1;
 
   [[nodiscard]] std::vector<CountedEvent> counted_events() const {

@@ -13,16 +13,16 @@
 namespace perftally::perf_event {
 namespace {
 
-/// Commit a5f5e1238f4f came with 6.15. It did not apply to 5.15, 6.6 or 6.14, and 6.12.122 lacks
-/// it.
-bool is_mended(std::string_view release) {
+/// The fix is commit a5f5e1238f4f, in 6.15. It did not apply to 5.15, 6.6 or 6.14, and 6.12.122
+/// lacks it.
+bool has_fix(std::string_view release) {
   const auto numbers = split(release.substr(0, release.find_first_not_of("0123456789.")), '.');
   if (numbers.size() < 2) return false;
   const auto number = [&](std::size_t at) { return parse_unsigned(numbers[at], 10).value_or(0); };
   return std::pair{number(0), number(1)} >= std::pair<std::uint64_t, std::uint64_t>{6, 15};
 }
 
-/// A line of /proc/PID/maps. A counter maps one page, and a ring more.
+/// `line` is from /proc/PID/maps. A plain counter maps one page, and a ring buffer more.
 bool is_ring(std::string_view line) {
   if (!line.ends_with("anon_inode:[perf_event]")) return false;
   const auto ends = split(line.substr(0, line.find(' ')), '-');
@@ -37,7 +37,7 @@ std::optional<std::string> metrics_overflow_warning(const events::Machine& machi
   const bool has_metrics = std::ranges::any_of(machine.core_pmus, [](const events::CorePmu& pmu) {
     return !pmu.atom && (pmu.counters & events::slots_counter) != 0;
   });
-  if (machine.vendor != events::Vendor::intel || !has_metrics || is_mended(release)) {
+  if (machine.vendor != events::Vendor::intel || !has_metrics || has_fix(release)) {
     return std::nullopt;
   }
   return "beside precise (PEBS) sampling, Linux before 6.15 can lose an overflow of the top-down "

@@ -1,4 +1,5 @@
-// The warning that Linux can lose an overflow of Intel's PERF_METRICS beside PEBS sampling.
+// Warns of a bug in Linux before 6.15: while PEBS sampling runs on the same CPU, an overflow of
+// Intel's PERF_METRICS register can be lost, which corrupts the top-down metrics.
 #pragma once
 
 #include <optional>
@@ -9,18 +10,18 @@
 
 namespace perftally::perf_event {
 
-/// For whoever has top-down counts and precise sampling on one CPU. Empty where that is safe.
-/// `release` is as `uname -r` prints it.
+/// The warning's text, or empty if the CPU or the kernel is not affected. `release` is as `uname
+/// -r` prints it.
 std::optional<std::string> metrics_overflow_warning(const events::Machine& machine,
                                                     std::string_view release);
 /// The same for the machine's own kernel.
 std::optional<std::string> metrics_overflow_warning(const events::Machine& machine);
 
-/// Whether this process or one above it has a ring for samples. The kernel does not tell whether
-/// they are precise, but they are by default where PEBS exists.
+/// Whether this process or an ancestor has a sampling ring buffer mapped. The kernel does not show
+/// whether it uses PEBS, but samplers do by default.
 bool runs_under_a_sampler(const os::FileTree& files);
 
-/// Adds the warning to the notes of a plan that has top-down events, under a sampler.
+/// Adds the warning to `plan.notes` if the plan has top-down events and we run under a sampler.
 void warn_of_lost_overflows(events::Plan& plan, const events::Machine& machine);
 
 }  // namespace perftally::perf_event

@@ -20,7 +20,7 @@ bool is_software(const Encoding& encoding, std::initializer_list<std::uint64_t> 
          std::ranges::find(configs, encoding.config) != configs.end();
 }
 
-/// With kernel mode left out these would open, and then read 0.
+/// Without kernel mode these events would open, and then read 0.
 bool happens_only_in_kernel(const Encoding& encoding) {
   return encoding.kind == PmuKind::tracepoint ||
          is_software(encoding, {PERF_COUNT_SW_CONTEXT_SWITCHES, PERF_COUNT_SW_CPU_MIGRATIONS,
@@ -35,7 +35,7 @@ bool would_read_zero(const events::Event& event) {
          std::ranges::any_of(event.encodings, scheduler_event);
 }
 
-/// These count both modes, whatever they are told.
+/// The clocks count both modes, whatever their exclude bits say.
 bool is_clock(const Encoding& encoding) {
   return is_software(encoding, {PERF_COUNT_SW_TASK_CLOCK, PERF_COUNT_SW_CPU_CLOCK});
 }
@@ -123,7 +123,7 @@ class Opener {
     return lacking;
   }
 
-  /// Returns the members that the kernel takes alone, but not in this group.
+  /// Returns the members that the kernel accepts alone but not in this group.
   std::vector<Member> open_group(const std::vector<Member>& members) {
     const std::size_t leader = open_.descriptors.size();
     std::vector<Member> left_over;
@@ -152,7 +152,7 @@ class Opener {
     }
   }
 
-  /// Opens one counter, stepping down to what this user and this kernel are allowed.
+  /// Opens one counter, falling back to what this user and this kernel allow.
   int open_member(const Member& member, int leader) {
     const int fd = open_in_allowed_modes(member, leader);
     if (fd != -EACCES || !counts_any_thread(machine_, member.encoding)) return fd;
@@ -169,13 +169,13 @@ class Opener {
 
   int open_in_allowed_modes(const Member& member, int leader) {
     events::Modifiers& modifiers = open_.layout.events[member.event].event.modifiers;
-    // It would open, and count user mode under a label that promises more.
-    const bool lacks_kernel_mode = machine_.emulated_pmu && member.encoding.kind == PmuKind::core;
+    // The emulated PMU would accept kernel mode, and then count user mode only.
+    const bool lacks_kernel_mode = machine_.emulated_pmu && member.is_core();
     const bool wants_kernel_mode = modifiers.kernel || !modifiers.names_a_level();
     const int fd = lacks_kernel_mode && wants_kernel_mode && thread_ != any_thread
                        ? -EACCES
                        : attempt(member.encoding, modifiers, leader);
-    if (thread_ == any_thread) return fd;  // Whoever may count a CPU may count the kernel.
+    if (thread_ == any_thread) return fd;  // Permission to count a CPU includes kernel mode.
     if (fd != -EACCES || modifiers.names_a_level() || happens_only_in_kernel(member.encoding)) {
       return fd;
     }
@@ -188,7 +188,7 @@ class Opener {
                ? fmt::format("kernel mode is not counted: {}", no_emulated_kernel_mode)
                : user_only_note(machine_));
     }
-    // A PMU that cannot leave the kernel out was still stopped by the denial.
+    // If the PMU cannot exclude the kernel, the real problem is the first denial.
     return retried == -EINVAL && member.encoding.kind == PmuKind::other ? fd : retried;
   }
 
@@ -255,10 +255,10 @@ class Opener {
     return "unsupported on the cores that the target may run on";
   }
 
-  /// Whether the event has a counter on each type of core that the target could come to.
+  /// Whether the event has a counter on each type of core that the target can run on.
   [[nodiscard]] bool follows_everywhere(const OpenEvent& open) const {
     const auto& counters = open_.layout.counters;
-    if (counters[open.counters.front()].encoding.kind != PmuKind::core) return true;
+    if (!counters[open.counters.front()].encoding.is_core()) return true;
     return !machine_.hybrid() || std::ranges::all_of(machine_.core_pmus, [&](const auto& pmu) {
       return !reachable(pmu, target_.tied_to) ||
              std::ranges::any_of(open.counters, [&](std::size_t counter) {

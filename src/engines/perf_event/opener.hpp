@@ -1,4 +1,5 @@
-// Opens a plan's groups on a list of threads, keeping whatever the kernel allows.
+// Opens the groups of a Plan with perf_event_open. Where the kernel refuses something, this falls
+// back to what it allows, such as user mode only, and adds a note.
 #pragma once
 
 #include <functional>
@@ -17,14 +18,14 @@ struct OpenCounters {
   std::vector<std::string> notes;
 };
 
-/// Offers a group that already counts on `cpu`, in place of a new one with these attributes: one
-/// descriptor for each member, in order, and an empty one for a member that the group lacks. The
-/// group must have no other members. Gives nothing if there is no such group.
+/// Supplies a group that is already counting on `cpu`, instead of a new one with these attributes.
+/// It returns a descriptor for each member, in order, which is empty for a member that the group
+/// lacks. The group must have no other members. If there is no such group, it returns none.
 using GroupLender =
     std::function<std::vector<os::Descriptor>(std::span<const perf_event_attr> members, int cpu)>;
 
-/// An event that is refused becomes unavailable, and a thread that has ended is passed over.
-/// Fails only when descriptors run out.
+/// A refused event is marked unavailable, and a thread that has exited is skipped. Fails only if
+/// the process runs out of descriptors.
 Result<OpenCounters> open_counters(const events::Plan& plan, const CounterTarget& target,
                                    std::span<const pid_t> threads, os::Kernel& kernel,
                                    const events::Machine& machine, const GroupLender& lender = {});

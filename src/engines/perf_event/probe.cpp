@@ -1,6 +1,9 @@
 #include "engines/perf_event/probe.hpp"
 
+#include <atomic>
+
 #include "engines/perf_event/attributes.hpp"
+#include "os/mapping.hpp"
 
 namespace perftally::perf_event {
 
@@ -31,7 +34,7 @@ std::optional<Probe::Counts> Probe::count(void (*work)()) {
     const ReadFormat format = ReadFormat::in_group(position++, open_);
     const Reading begin = format.decode(first_read, before.data());
     const Reading end = format.decode(second_read, after.data());
-    // With a coarse clock the times may not have moved, so ask only that none was missed.
+    // With a coarse clock the times may not advance, so check only that no time was missed.
     const bool ran_throughout = end.running_ns > 0 && end.enabled_ns - end.running_ns ==
                                                           begin.enabled_ns - begin.running_ns;
     if (begin.fault != Fault::none || end.fault != Fault::none || !ran_throughout)
@@ -49,6 +52,36 @@ void on_core_of(const events::CorePmu& pmu, os::Kernel& kernel, const events::Ma
   if (cores.empty() || !kernel.set_affinity(cores)) return;
   action();
   kernel.set_affinity(allowed);
+}
+
+void run_known_loop() {
+  std::uint64_t rounds = known_loop_branches;
+  std::uint64_t sum = 0;
+#ifdef __x86_64__
+  asm volatile("1: .rept 62; add %1, %0; .endr; dec %1; jnz 1b" : "+r"(sum), "+r"(rounds) : : "cc");
+#else
+  asm volatile("1: .rept 62; add %0, %0, %1; .endr; subs %1, %1, 1; b.ne 1b"
+               : "+r"(sum), "+r"(rounds)
+               :
+               : "cc");
+#endif
+}
+
+void run_mixed_work() {
+  // A fresh page is in no TLB.
+  const auto page = os::Mapping::anonymous(4096);
+  if (!page) return;
+  auto* const words = reinterpret_cast<std::uint64_t*>(page->bytes().data());
+  std::uint64_t random = 1;
+  for (std::size_t round = 0; round < 64; ++round) {
+    std::uint64_t& word = words[8 * round];  // Each round has a cache line of its own.
+    random = random * 6364136223846793005 + 1442695040888963407 +
+             std::atomic_ref{word}.load(std::memory_order_relaxed);
+    if (random >> 63 != 0) std::atomic_ref{word}.fetch_add(1);
+#ifdef __x86_64__
+    asm volatile("movq $0, %0; clflush %0; mfence; cmpq $0, %0" : "+m"(word) : : "cc");
+#endif
+  }
 }
 
 }  // namespace perftally::perf_event

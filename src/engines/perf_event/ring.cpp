@@ -1,7 +1,6 @@
 #include "engines/perf_event/ring.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 namespace perftally::perf_event {
 
@@ -25,26 +24,15 @@ Ring::~Ring() {
   if (page_ != nullptr) kernel_->unmap(page_, data_pages_);
 }
 
-void Ring::copy_out(std::uint64_t position, std::span<std::byte> to) const {
-  const auto* data = reinterpret_cast<const std::byte*>(page_) + page_->data_offset;
-  const std::size_t from = position % page_->data_size;
-  const std::size_t before_end = std::min<std::size_t>(to.size(), page_->data_size - from);
-  std::copy_n(data + from, before_end, to.data());
-  std::copy_n(data, to.size() - before_end, to.data() + before_end);
-}
-
 void Ring::drain(const Visitor& visit) {
-  const std::uint64_t head = __atomic_load_n(&page_->data_head, __ATOMIC_ACQUIRE);
-  std::vector<std::byte> body;
-  perf_event_header header{};
-  for (std::uint64_t tail = page_->data_tail; tail < head; tail += header.size) {
-    copy_out(tail, std::as_writable_bytes(std::span{&header, 1}));
-    if (header.size < sizeof header || header.size > head - tail) break;
-    body.resize(header.size - sizeof header);
-    copy_out(tail + sizeof header, body);
-    visit(header.type, body);
+  std::string records;
+  move_to(records);
+  for (auto rest = std::as_bytes(std::span{records}); !rest.empty();) {
+    const auto header = field<perf_event_header>(rest, 0);
+    if (header.size < sizeof header || header.size > rest.size()) break;
+    visit(header.type, rest.subspan(sizeof header, header.size - sizeof header));
+    rest = rest.subspan(header.size);
   }
-  __atomic_store_n(&page_->data_tail, head, __ATOMIC_RELEASE);
 }
 
 void Ring::move_to(std::string& records) {

@@ -1,4 +1,4 @@
-// The ring buffer through which the kernel sends an event's records.
+// The ring buffer through which the kernel delivers a perf event's records.
 #pragma once
 
 #include <cstring>
@@ -24,10 +24,10 @@ T field(std::span<const std::byte> body, std::size_t offset) {
 
 class Ring {
  public:
-  /// `body` is the record after its header, whole even where it wraps around the ring's end.
+  /// `body` is the record without its header, in one piece even if it wrapped around.
   using Visitor = std::function<void(std::uint32_t type, std::span<const std::byte> body)>;
 
-  /// Takes a smaller ring than `data_pages`, a power of two, when locked memory is short.
+  /// `data_pages` is a power of two. If locked memory is short, this maps a smaller ring.
   static Result<Ring> map(int event, std::size_t data_pages, os::Kernel& kernel);
 
   Ring(Ring&& other) noexcept;
@@ -35,16 +35,16 @@ class Ring {
   ~Ring();
 
   [[nodiscard]] std::size_t data_pages() const { return data_pages_; }
+  /// Visits and consumes all pending records.
   void drain(const Visitor& visit);
-  /// Appends all the records that wait, headers included.
+  /// Appends all pending records to `records`, headers included, and consumes them.
   void move_to(std::string& records);
-  /// In a forked child, which has no such mapping and may have something else at its address.
+  /// Skips the munmap. For a forked child, which does not inherit the mapping.
   void abandon() { page_ = nullptr; }
 
  private:
   Ring(perf_event_mmap_page* page, std::size_t data_pages, os::Kernel& kernel)
       : page_(page), data_pages_(data_pages), kernel_(&kernel) {}
-  void copy_out(std::uint64_t position, std::span<std::byte> to) const;
 
   perf_event_mmap_page* page_;
   std::size_t data_pages_;

@@ -17,23 +17,21 @@ namespace {
 using events::Group;
 using events::Member;
 
-bool is_core(const Member& member) { return member.encoding.kind == events::PmuKind::core; }
-
-/// Runs the group on `cpu`, or else on the calling thread. It is pinned, which puts it before every
-/// event that it would only take turns with, so the answer does not depend on whose turn it is.
+/// Runs the group on `cpu`, or else on the calling thread. It is pinned, so that it is scheduled at
+/// once if it fits, ahead of multiplexed events.
 bool runs_here(const Group& group, os::Kernel& kernel, const events::Machine& machine,
                int cpu = -1) {
   const events::Modifiers modifiers{.user = true, .pinned = true};
   const auto open = [&](const Member& member, int leader) {
     perf_event_attr attributes = attributes_for(member.encoding, modifiers, {}, leader < 0);
-    // It needs a privilege, and takes the same counter without.
+    // AnyThread needs a privilege, and does not affect the choice of counter.
     if (counts_any_thread(machine, member.encoding)) attributes.config &= ~events::any_thread_bit;
     return os::Descriptor{open_event(kernel, attributes, cpu < 0 ? 0 : any_thread, cpu, leader)};
   };
 
   std::vector<os::Descriptor> opened;
   for (const Member& member : group.members) {
-    if (!is_core(member)) continue;
+    if (!member.is_core()) continue;
     if (os::Descriptor counter = open(member, opened.empty() ? -1 : opened.front().get())) {
       opened.push_back(std::move(counter));
     } else if (!opened.empty() && open(member, -1)) {
@@ -51,7 +49,7 @@ bool runs_here(const Group& group, os::Kernel& kernel, const events::Machine& ma
 
 bool runs(const Group& group, os::Kernel& kernel, const events::Machine& machine,
           const os::CpuList& cpus) {
-  if (std::ranges::count_if(group.members, is_core) < 2) return true;
+  if (std::ranges::count_if(group.members, &Member::is_core) < 2) return true;
   const events::CorePmu* pmu = machine.core_pmu(group.pmu);
   if (!cpus.empty()) {
     const os::CpuList cores =
@@ -59,18 +57,18 @@ bool runs(const Group& group, os::Kernel& kernel, const events::Machine& machine
     return cores.empty() || runs_here(group, kernel, machine, cores.front());
   }
   if (pmu == nullptr) return runs_here(group, kernel, machine);
-  bool ran = true;  // If we cannot get there to try.
+  bool ran = true;  // Assumed if the thread may not run on such a core.
   on_core_of(*pmu, kernel, machine, [&] { ran = runs_here(group, kernel, machine); });
   return ran;
 }
 
-/// The boundary between bundles that is nearest the middle, or else the middle.
+/// The boundary between subgroups that is nearest the middle, or else the middle.
 std::ptrdiff_t place_to_split(const Group& group) {
   const auto members = group.members.begin();
   const std::ptrdiff_t size = std::ssize(group.members);
   std::ptrdiff_t best = 0;
   for (std::ptrdiff_t at = 1; at < size; ++at) {
-    const bool boundary = members[at].bundle != members[at - 1].bundle;
+    const bool boundary = members[at].subgroup != members[at - 1].subgroup;
     if (boundary && std::abs(2 * at - size) < std::abs(2 * best - size)) best = at;
   }
   return best > 0 ? best : size / 2;

@@ -1,4 +1,4 @@
-// Tries a plan's groups on the real PMU, and splits those that would never be scheduled.
+// Tests a plan's groups on the real PMU, and splits those that the kernel would never schedule.
 #pragma once
 
 #include "events/machine/machine.hpp"
@@ -7,9 +7,9 @@
 
 namespace perftally::perf_event {
 
-/// The kernel accepts any group that fits an empty PMU. With a counter held by the NMI watchdog
-/// or a pinned event, such a group opens and then never runs. Groups that will count whole
-/// `cpus` are tried on one of those, and others on the calling thread.
+/// The kernel accepts any group that would fit an empty PMU. If the NMI watchdog or a pinned event
+/// holds a counter, such a group may open and then never run. The test runs on one of `cpus`, or on
+/// the calling thread if that is empty.
 void split_until_schedulable(events::Plan& plan, os::Kernel& kernel, const events::Machine& machine,
                              const os::CpuList& cpus = {});
 

@@ -1,7 +1,7 @@
-// Checks that the PMU counts rightly, before anything that it says is believed.
+// Checks that the PMU counts correctly, by counting a loop whose counts are known.
 //
-// In a VM a counter can open, run and count nothing: the hypervisor filters events, or emulates
-// the registers only. Each check is made once in a process, and takes some tens of microseconds.
+// In a VM a counter can open, run and still count nothing, because the hypervisor filters events or
+// only emulates the registers. Each check runs once in a process, and takes tens of microseconds.
 #pragma once
 
 #include <string>
@@ -14,12 +14,12 @@ namespace perftally::perf_event {
 /// How the reason of an event that failed begins.
 constexpr std::string_view failed_self_check = "failed the self-check";
 
-/// Why a core event counts wrongly here, by the known loop. Empty if nothing is known against it.
+/// Why a core event failed the check. Empty if it did not.
 std::string why_miscounted(const events::Encoding& encoding, os::Kernel& kernel,
                            const events::Machine& machine);
 
-/// Makes the events that fail a check unavailable, and takes them out of their groups. Marks as
-/// `unproven` those that the PMU may lack and that no check has seen counting.
+/// Marks the events that fail as unavailable, and removes them from their groups. Sets `unproven`
+/// on an event that the PMU may lack and that has not been seen to count.
 void check_events(events::Plan& plan, os::Kernel& kernel, const events::Machine& machine);
 
 }  // namespace perftally::perf_event

@@ -1,4 +1,4 @@
-// Whom a session counts, and from when.
+// Which threads a set of perf_event counters counts, on which CPUs, and from when.
 #pragma once
 
 #include <sys/types.h>
@@ -10,28 +10,29 @@
 
 namespace perftally::perf_event {
 
-/// Which of the tasks that a counted thread creates are counted with it.
+/// Which of the tasks that a counted thread creates are counted too.
 enum class Inherit { nothing, threads, threads_and_processes };
 
 enum class Start { now, on_exec, on_request };
 
-/// In place of a thread: all that runs on a CPU.
+/// As a thread id: everything that runs on a CPU.
 constexpr pid_t any_thread = -1;
 
 struct CounterTarget {
   std::vector<pid_t> threads;    ///< 0 is the calling thread.
-  std::vector<pid_t> processes;  ///< Each stands for all the threads that it has now.
+  std::vector<pid_t> processes;  ///< Each means all the threads that it has now.
   Inherit inherit = Inherit::nothing;
   Start start = Start::now;
-  /// Where the target can run; empty is anywhere. Core PMUs of other CPUs are left out.
+  /// The CPUs that the target can run on, or empty for all. Core PMUs of other CPUs are skipped.
   os::CpuList cpus;
-  /// Not empty: a counter for each of these CPUs, which counts only while the target is on it.
+  /// If not empty, each of these CPUs gets its own counter, which counts only there.
   os::CpuList tied_to;
-  std::optional<int> cgroup;  ///< Narrows any_thread to the cgroup whose directory this is.
-  bool user_reads = false;    ///< Ask for the right to read the counters from user space.
-  bool report_exits = false;  ///< Have inherited counters report each thread's counts at its exit.
+  std::optional<int> cgroup;  ///< A cgroup's open directory. Restricts `any_thread` to it.
+  bool user_reads = false;    ///< Request user-space reads of the counters (rdpmc).
+  bool report_exits = false;  ///< Inherited counters report each thread's counts when it exits.
 
-  /// The kernel may refuse to read an inherited group as one while a child forks or exits.
+  /// Whether one read(2) returns a whole group. The kernel may refuse that for inherited counters
+  /// while a child forks or exits.
   [[nodiscard]] bool reads_groups() const { return inherit == Inherit::nothing; }
 };
 

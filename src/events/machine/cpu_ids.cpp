@@ -78,14 +78,13 @@ std::optional<Machine> machine_of_id(std::string_view id) {
 std::vector<std::string> known_ids() {
   std::vector<std::string> ids;
   for (const X86Cpu& cpu : x86_cpus()) {
-    // An earlier row may take the first models of a range.
+    // Use the first model of the range that no earlier row matches.
     const std::string_view models = cpu.models.substr(0, cpu.models.find(' '));
     for (unsigned model = 0; model <= 0xff; ++model) {
-      const X86Id id{.family = cpu.family, .model = model, .stepping = cpu.first_stepping};
+      X86Id id{.family = cpu.family, .model = model, .stepping = cpu.first_stepping};
       if (!lists_number(models, model) || find_x86_cpu(cpu.vendor, id) != &cpu) continue;
-      ids.push_back(fmt::format("{}-{}-{:X}-{:X}",
-                                cpu.vendor == Vendor::intel ? "GenuineIntel" : "AuthenticAMD",
-                                id.family, id.model, id.stepping));
+      id.vendor = cpu.vendor == Vendor::intel ? "GenuineIntel" : "AuthenticAMD";
+      ids.push_back(id_of({.vendor = cpu.vendor, .x86 = id}));
       break;
     }
   }

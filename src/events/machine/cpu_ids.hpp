@@ -1,4 +1,5 @@
-// CPUs by the ids that perf's tables give them: "GenuineIntel-6-8F-8", or a MIDR as "0x410fd493".
+// Converts between Machines and the CPU ids of perf's tables: "GenuineIntel-6-8F-8" on x86, or a
+// MIDR such as "0x410fd493" on Arm.
 #pragma once
 
 #include <optional>
@@ -13,17 +14,17 @@ namespace perftally::events {
 /// Empty for an Arm machine with no PMU.
 std::string id_of(const Machine& machine);
 
-/// Good for naming events. Its counters are a guess, so it is no basis for a plan.
+/// The result can resolve event names. Its counters are a guess, so do not plan groups with it.
 std::optional<Machine> machine_of_id(std::string_view id);
 
-/// One id for each kind of CPU in data/.
+/// One id for each CPU model in data/.
 std::vector<std::string> known_ids();
 
-/// As perf's strcmp_cpuid_str: on x86 a regular expression; on Arm this part, from this revision
-/// on.
+/// perf's strcmp_cpuid_str(). On x86, `pattern` is a regular expression. On Arm it is a MIDR, and
+/// matches that part at that revision or a later one.
 bool has_id(const Machine& machine, const CorePmu& pmu, const std::string& pattern);
 
-/// The core PMUs. A machine that exposes none has a stand-in, which says what its cores are.
+/// The machine's core PMUs. If it exposes none, a placeholder that names the microarchitecture.
 std::vector<CorePmu> core_types(const Machine& machine);
 
 }  // namespace perftally::events

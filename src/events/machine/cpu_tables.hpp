@@ -1,4 +1,4 @@
-// The tables in data/: what we know of each CPU. All of it is constant data.
+// Look-ups in the constant tables of data/: CPU models, their counters, and their event codes.
 #pragma once
 
 #include <cstdint>
@@ -7,12 +7,12 @@
 #include <string_view>
 #include <vector>
 
-#include "events/machine/machine.hpp"
+#include "events/event.hpp"
 
 namespace perftally::events {
 
-// In a row, `cores` lists microarchitectures, or a vendor for all of its cores. `models` lists
-// hexadecimal numbers and ranges. Spaces separate the items of each.
+// In the rows below, `cores` is a space-separated list of microarchitectures, or a vendor's name
+// for all of its cores. `models` is a space-separated list of hexadecimal numbers and ranges.
 
 struct CoreNames {
   std::string_view microarchitecture;
@@ -34,28 +34,22 @@ struct ArmCpu {
   unsigned part = 0;
   std::string_view name;
   CoreNames core;
-  unsigned slots = 0;  ///< Operations a cycle, as PMMIR_EL1 gives them.
-};
-
-struct HybridCounters {
-  std::string_view cores;
-  CounterSet general = 0;
-  CounterSet fixed = 0;
+  unsigned slots = 0;  ///< Pipeline slots per cycle, as in PMMIR_EL1.
 };
 
 /// Who publishes an event: intel/perfmon, Linux's pmu-events or libpfm4.
-enum class Source { perfmon, pmu_events, libpfm };
+enum class EventPublisher { perfmon, pmu_events, libpfm };
 
-/// A portable name on some cores.
-struct Mapping {
+/// The event that a portable name, such as "loads", stands for on some cores.
+struct PortableMapping {
   std::string_view name;
   std::string_view cores;
-  std::string_view vendor_name;  ///< In `source`. " + " joins unit masks of one event.
+  std::string_view vendor_name;  ///< The publisher's name for it. " + " joins unit masks.
   std::uint64_t config = 0;
-  Source source = Source::perfmon;
-  bool generic = false;  ///< The kernel's generic event of this name has the same meaning.
-  bool proxy = false;
-  std::string_view needs;
+  EventPublisher source = EventPublisher::perfmon;
+  bool generic = false;    ///< The kernel's generic event of this name has the same meaning.
+  bool proxy = false;      ///< The event only approximates the portable name's meaning.
+  std::string_view needs;  ///< Arm: use the row only if sysfs lists this event.
 };
 
 std::span<const X86Cpu> x86_cpus();
@@ -63,13 +57,20 @@ std::span<const ArmCpu> arm_cpus();
 const X86Cpu* find_x86_cpu(Vendor vendor, const X86Id& id);
 const ArmCpu* find_arm_cpu(std::uint64_t midr);
 std::optional<CounterSet> hybrid_counters(std::string_view microarchitecture);
-/// The candidates for a portable name, best first.
-std::vector<const Mapping*> find_mappings(std::string_view name, Vendor vendor,
-                                          std::string_view microarchitecture);
+/// The rows that apply to a portable name on this core, best first.
+std::vector<const PortableMapping*> find_mappings(std::string_view name, Vendor vendor,
+                                                  std::string_view microarchitecture);
+
+/// The CPUID bits of the first seven of Intel's architectural events, which all models have had.
+constexpr std::uint32_t original_architectural_events = 0x7f;
+
+/// If the encoding is one of Intel's architectural events, whose codes are the same on every model:
+/// the CPUID bit that reports whether the CPU has it.
+std::optional<unsigned> architectural_bit(const CorePmu& pmu, const Encoding& encoding);
 
 /// Whether `word` is one of the space-separated `words`.
 bool lists_word(std::string_view words, std::string_view word);
-/// Whether a list such as "03 10-1f" has `number`.
+/// Whether a list such as "03 10-1f" includes `number`.
 bool lists_number(std::string_view numbers, unsigned number);
 
 }  // namespace perftally::events

@@ -1,4 +1,4 @@
-// Fills in a Machine whose `files` and `origin` are set.
+// Fills in a Machine from CPUID or from sysfs. The caller has set its `files` and `origin`.
 #pragma once
 
 #include <span>
@@ -8,7 +8,7 @@
 
 namespace perftally::events {
 
-/// With no `dump`, asks the CPU that we run on.
+/// If `dump` is empty, this runs CPUID on the calling CPU.
 void describe_x86(Machine& machine, std::span<const os::DumpedCpu> dump);
 void describe_arm(Machine& machine);
 

@@ -1,6 +1,5 @@
+// Describes an arm64 machine from its sysfs and /proc/cpuinfo.
 #include <fmt/core.h>
-
-#include <algorithm>
 
 #include "base/text.hpp"
 #include "events/machine/cpu_tables.hpp"
@@ -10,7 +9,8 @@
 namespace perftally::events {
 namespace {
 
-/// Only the kernel can read PMCR_EL0.N. Nearly every core has six and the cycle counter.
+/// Only the kernel can read the number of counters (PMCR_EL0.N). Nearly every core has six, plus
+/// the cycle counter.
 constexpr CounterSet usual_counters = 0x3f | fixed_counter(0);
 
 std::uint64_t midr_in_cpuinfo(std::string_view cpuinfo, int cpu) {
@@ -77,7 +77,7 @@ void describe_arm(Machine& machine) {
     machine.core_pmus.push_back(std::move(*pmu));
   }
   machine.cpu = names.empty() ? name_of(read_midr(machine.files, 0)) : join(names, " + ");
-  // A lone PMU also serves CPUs that come online later.
+  // If there is one PMU, it also covers the CPUs that come online later.
   if (machine.core_pmus.size() == 1) machine.core_pmus.front().cpus.clear();
 }
 

@@ -1,3 +1,4 @@
+// Describes an x86 machine from CPUID and from the PMUs that its kernel lists in sysfs.
 #include <fmt/core.h>
 #include <linux/perf_event.h>
 
@@ -5,7 +6,6 @@
 #include <array>
 
 #include "base/text.hpp"
-#include "events/machine/architectural.hpp"
 #include "events/machine/cpu_tables.hpp"
 #include "events/machine/describe.hpp"
 #include "kmod/pmu/layout.h"
@@ -18,10 +18,11 @@ constexpr std::array<std::string_view, 3> hybrid_pmus = {"cpu_core", "cpu_atom",
 
 constexpr bool bit(std::uint32_t value, unsigned position) { return (value >> position & 1) != 0; }
 
-/// CPUID of one CPU, dumped or live. Leaves beyond the highest read 0; Intel's would repeat it.
-class Cpu {
+/// The CPUID of one CPU, dumped or live. A leaf beyond the highest reads 0, whereas an Intel CPU
+/// would repeat its highest leaf.
+class Cpuid {
  public:
-  explicit Cpu(const os::DumpedCpu* dumped)
+  explicit Cpuid(const os::DumpedCpu* dumped)
       : dumped_(dumped), first_(ask(0, 0)), highest_extended_(ask(extended, 0).eax) {}
 
   [[nodiscard]] os::CpuidLeaf leaf(std::uint32_t number, std::uint32_t subleaf = 0) const {
@@ -49,7 +50,7 @@ std::string as_text(std::initializer_list<std::uint32_t> registers) {
   return printable(text);
 }
 
-std::string brand_of(const Cpu& cpu) {
+std::string brand_of(const Cpuid& cpu) {
   std::string brand;
   for (std::uint32_t number = extended + 2; number <= extended + 4; ++number) {
     const auto part = cpu.leaf(number);
@@ -61,7 +62,7 @@ std::string brand_of(const Cpu& cpu) {
   return std::string{trim(brand)};
 }
 
-void identify(Machine& machine, const Cpu& cpu) {
+void identify(Machine& machine, const Cpuid& cpu) {
   const auto vendor = cpu.leaf(0);
   const auto version = cpu.leaf(1);
   X86Id& id = machine.x86;
@@ -82,13 +83,13 @@ void identify(Machine& machine, const Cpu& cpu) {
   }
 }
 
-bool is_hybrid(const Cpu& cpu) { return bit(cpu.leaf(7).edx, 15); }
-bool is_atom(const Cpu& cpu) { return cpu.leaf(0x1a).eax >> 24 == 0x20; }
+bool is_hybrid(const Cpuid& cpu) { return bit(cpu.leaf(7).edx, 15); }
+bool is_atom(const Cpuid& cpu) { return cpu.leaf(0x1a).eax >> 24 == 0x20; }
 
-/// Unless `is_own`, it has only the counters that every type of core has.
-pmu_layout layout_of(const Cpu& cpu, bool is_own) {
+/// Without `is_own`, the result has only the counters that all types of core have.
+pmu_layout layout_of(const Cpuid& cpu, bool is_own) {
   struct Asked {
-    const Cpu& cpu;
+    const Cpuid& cpu;
     bool is_own;
   } asked{cpu, is_own};
   pmu_port port{.context = &asked};
@@ -108,12 +109,12 @@ CounterSet counters_of(const Machine& machine, const CorePmu& pmu, const pmu_lay
     if (const auto known = hybrid_counters(pmu.microarchitecture)) return *known;
   }
   if ((layout.counters & general_counters) != 0) return layout.counters;
-  // The kernel drives a PMU that CPUID does not describe. None has fewer counters than these.
+  // The kernel has a PMU that CPUID does not describe. Assume the fewest counters of any CPU.
   return machine.vendor == Vendor::amd ? 0xf : 0x3;
 }
 
-/// Leaf 0xA has what all types of core have in common, and leaf 0x23 what this one has.
-void describe_architectural_events(CorePmu& pmu, const Cpu& cpu, bool is_own) {
+/// Leaf 0xA reports the events common to all types of core, and leaf 0x23 those of this core.
+void describe_architectural_events(CorePmu& pmu, const Cpuid& cpu, bool is_own) {
   const os::CpuidLeaf common = cpu.leaf(0xa);
   if ((common.eax & 0xff) == 0) return;
   const std::uint32_t described = (1U << std::min(common.eax >> 24, 31U)) - 1;
@@ -129,17 +130,17 @@ void describe_architectural_events(CorePmu& pmu, const Cpu& cpu, bool is_own) {
   }
 }
 
-/// A kernel that does not know a hybrid CPU gives it one PMU. A hypervisor may hide that it is one,
-/// and still moves the guest between the types of core.
-bool mixes_core_types(const Machine& machine, const CorePmu& pmu, const Cpu& cpu,
+/// A kernel that is older than a hybrid CPU gives it one PMU. A hypervisor may hide the hybrid bit,
+/// and still move the guest between types of core.
+bool mixes_core_types(const Machine& machine, const CorePmu& pmu, const Cpuid& cpu,
                       const X86Cpu* known) {
   if (machine.vendor != Vendor::intel || machine.emulated_pmu || pmu.name != "cpu") return false;
   const bool is_hybrid_model = known != nullptr && !known->atom.microarchitecture.empty();
   return (machine.under_hypervisor && is_hybrid_model) || is_hybrid(cpu);
 }
 
-/// `cpu` is one of the PMU's own cores if `is_own`. Otherwise it may be of any type.
-void describe_core(const Machine& machine, CorePmu& pmu, const Cpu& cpu, bool is_own) {
+/// `is_own` says that `cpu` is one of this PMU's cores. Otherwise it may be of any type.
+void describe_core(const Machine& machine, CorePmu& pmu, const Cpuid& cpu, bool is_own) {
   const X86Cpu* known = find_x86_cpu(machine.vendor, machine.x86);
   pmu.mixes_core_types = mixes_core_types(machine, pmu, cpu, known);
   if (pmu.mixes_core_types) {
@@ -188,12 +189,12 @@ std::vector<CorePmu> hybrid_pmus_in(const Machine& machine, std::span<const os::
   constexpr std::uint32_t crestmont = 0x2000'0002;
   const X86Cpu* known = find_x86_cpu(machine.vendor, machine.x86);
   const bool three_types = known != nullptr && !known->low_power.microarchitecture.empty();
-  // The kernel hands out the types of all but the first at boot; these are usual ones.
+  // The kernel assigns the type numbers of the E-core PMUs at boot. 10 and 11 are typical.
   std::vector<CorePmu> pmus = {{.name = std::string{hybrid_pmus[0]}, .type = PERF_TYPE_RAW},
                                {.name = std::string{hybrid_pmus[1]}, .type = 10},
                                {.name = std::string{hybrid_pmus[2]}, .type = 11}};
   for (const os::DumpedCpu& dumped : dump) {
-    const Cpu cpu{&dumped};
+    const Cpuid cpu{&dumped};
     const bool low_power = three_types && cpu.leaf(0x1a).eax == crestmont;
     pmus[low_power ? 2 : (is_atom(cpu) ? 1 : 0)].cpus.push_back(dumped.number);
   }
@@ -201,7 +202,7 @@ std::vector<CorePmu> hybrid_pmus_in(const Machine& machine, std::span<const os::
   return pmus;
 }
 
-std::vector<CorePmu> pmus_in_cpuid(const Machine& machine, const Cpu& cpu,
+std::vector<CorePmu> pmus_in_cpuid(const Machine& machine, const Cpuid& cpu,
                                    std::span<const os::DumpedCpu> dump) {
   if (layout_of(cpu, false).counters == 0) return {};
   if (is_hybrid(cpu)) return hybrid_pmus_in(machine, dump);
@@ -211,7 +212,7 @@ std::vector<CorePmu> pmus_in_cpuid(const Machine& machine, const Cpu& cpu,
 }  // namespace
 
 void describe_x86(Machine& machine, std::span<const os::DumpedCpu> dump) {
-  const Cpu first{dump.empty() ? nullptr : &dump.front()};
+  const Cpuid first{dump.empty() ? nullptr : &dump.front()};
   identify(machine, first);
   machine.core_pmus = pmus_in_sysfs(machine);
   machine.emulated_pmu =
@@ -227,7 +228,7 @@ void describe_x86(Machine& machine, std::span<const os::DumpedCpu> dump) {
       return std::ranges::binary_search(pmu.cpus, dumped.number);
     });
     if (own != dump.end()) {
-      describe_core(machine, pmu, Cpu{&*own}, true);
+      describe_core(machine, pmu, Cpuid{&*own}, true);
     } else {
       describe_core(machine, pmu, first, pmu.cpus.empty());
     }

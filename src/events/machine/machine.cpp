@@ -1,5 +1,7 @@
 #include "events/machine/machine.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "events/machine/describe.hpp"
@@ -8,15 +10,8 @@
 namespace perftally::events {
 namespace {
 
-/// Nothing can lie below a device, so a dump's machine never sees the files of the host.
+/// A root with no files below it, so that a dump's machine never sees the host's /sys.
 constexpr const char* no_files = "/dev/null";
-
-Machine with_files(os::FileTree files, Origin origin) {
-  Machine machine;
-  machine.files = std::move(files);
-  machine.origin = origin;
-  return machine;
-}
 
 void read_watchdog(Machine& machine) {
   machine.nmi_watchdog =
@@ -38,12 +33,17 @@ const CorePmu* Machine::core_pmu(std::string_view name) const {
   return found == core_pmus.end() ? nullptr : &*found;
 }
 
+std::optional<std::string> Machine::read_pmu_file(std::string_view pmu,
+                                                  std::string_view file) const {
+  return files.read(fmt::format("{}/{}/{}", pmu_directory, pmu, file));
+}
+
 std::string_view Machine::no_pmu_reason() const {
   return under_hypervisor ? "this VM exposes no PMU" : "this machine exposes no PMU";
 }
 
 Machine Machine::host() {
-  Machine machine = with_files({}, Origin::host);
+  Machine machine{.origin = Origin::host};
 #if defined(__x86_64__)
   describe_x86(machine, {});
 #else
@@ -53,18 +53,20 @@ Machine Machine::host() {
   return machine;
 }
 
-Machine Machine::without_kernel() { return with_files(os::FileTree{no_files}, Origin::dump); }
+Machine Machine::without_kernel() {
+  return {.files = os::FileTree{no_files}, .origin = Origin::dump};
+}
 
 Result<Machine> Machine::from_cpuid_dump(const std::string& path) {
   return describe_dumped(path, without_kernel());
 }
 
 Result<Machine> Machine::from_cpuid_dump(const std::string& path, const std::string& root) {
-  return describe_dumped(path, with_files(os::FileTree{root}, Origin::snapshot));
+  return describe_dumped(path, {.files = os::FileTree{root}, .origin = Origin::snapshot});
 }
 
 Machine Machine::from_arm_tree(const std::string& root) {
-  Machine machine = with_files(os::FileTree{root}, Origin::snapshot);
+  Machine machine{.files = os::FileTree{root}, .origin = Origin::snapshot};
   describe_arm(machine);
   read_watchdog(machine);
   return machine;

@@ -1,4 +1,5 @@
-// A description of a machine: enough to name, encode and plan events for it.
+// Machine: what we need to know about a CPU and its kernel to name, encode and plan events. It
+// describes the host, or another machine from a dump of its CPUID or a copy of its /sys.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +13,7 @@
 
 namespace perftally::events {
 
-/// Hardware counters by number: bit i is general counter i, bit 32+i is fixed counter i.
+/// A set of hardware counters. Bit i is general counter i, and bit 32+i is fixed counter i.
 using CounterSet = std::uint64_t;
 
 constexpr CounterSet general_counters = 0xffff'ffff;
@@ -20,7 +21,7 @@ constexpr CounterSet fixed_counter(unsigned number) { return CounterSet{1} << (3
 
 enum class Vendor { other, intel, amd, arm };
 
-/// What CPUID says that an x86 CPU is.
+/// The identity of an x86 CPU, from CPUID.
 struct X86Id {
   std::string vendor;  ///< Such as "GenuineIntel".
   unsigned family = 0;
@@ -28,11 +29,11 @@ struct X86Id {
   unsigned stepping = 0;
 };
 
-/// Where a description came from.
+/// Where a Machine's description came from.
 enum class Origin {
   host,
-  snapshot,  ///< A copy of /sys and /proc. Its events resolve as they would on that machine.
-  dump,      ///< CPUID alone. With no kernel to map them, portable names are raw encodings.
+  snapshot,  ///< A copy of /sys and /proc. Events resolve as they would on that machine.
+  dump,      ///< CPUID only. There is no kernel, so portable names resolve to raw encodings.
 };
 
 /// The PMU of one type of core. A hybrid CPU has several.
@@ -42,47 +43,51 @@ struct CorePmu {
   os::CpuList cpus;               ///< Empty: every CPU.
   std::string microarchitecture;  ///< Empty when the tables in data/ do not know it.
   CounterSet counters = 0;
-  /// The config1 bits that ask for reads from user space. Only Arm needs asking.
+  /// The config1 bits that request user-space reads of a counter. Only Arm has them.
   std::uint64_t user_read_request = 0;
   bool atom = false;       ///< An Intel E-core.
   std::uint64_t midr = 0;  ///< On Arm, the cores' MIDR_EL1.
-  std::string libpfm_pmu;  ///< libpfm4's name for it. Empty when we know of none.
-  /// Intel's architectural events by their bits in CPUID: those that it confirms, and those that it
-  /// marks as absent.
+  std::string libpfm_pmu;  ///< libpfm4's name for this PMU, or empty.
+  /// Intel's architectural events that CPUID reports as present and as absent, by their CPUID bits.
   std::uint32_t present_events = 0;
   std::uint32_t absent_events = 0;
-  /// The CPU is a hybrid, but the kernel shows this one PMU for all its cores.
+  /// The CPU has several types of core, but the kernel shows one PMU for all of them.
   bool mixes_core_types = false;
-  /// A guest's CPUID names a model that need not be the host's, so that model's codes are no use.
+  /// The hypervisor may be reporting another model than the host's, so model-specific event codes
+  /// cannot be trusted.
   bool model_masked = false;
 
+  /// Whether only the events that have the same code on every model are safe to count.
   [[nodiscard]] bool only_architectural() const { return mixes_core_types || model_masked; }
 };
 
 struct Machine {
   std::string arch;  ///< "x86_64" or "aarch64".
-  std::string cpu;   ///< The name that people know it by.
+  std::string cpu;   ///< The CPU's marketing name.
   bool under_hypervisor = false;
-  bool emulated_pmu = false;       ///< Its PMU is that of `perftally run`.
-  bool nmi_watchdog = false;       ///< The watchdog is on, so it holds a counter.
+  bool emulated_pmu = false;       ///< The PMU is emulated by `perftally run`.
+  bool nmi_watchdog = false;       ///< The NMI watchdog is on, and occupies a counter.
   std::vector<CorePmu> core_pmus;  ///< Empty on a machine with no PMU.
-  os::FileTree files;              ///< Its /sys and /proc.
+  os::FileTree files;              ///< The machine's /sys and /proc.
   Origin origin = Origin::snapshot;
   Vendor vendor = Vendor::other;
   X86Id x86;
 
   [[nodiscard]] bool hybrid() const { return core_pmus.size() > 1; }
   [[nodiscard]] const CorePmu* core_pmu(std::string_view name) const;
+  /// The text of a file in a PMU's sysfs directory, such as "cpumask".
+  [[nodiscard]] std::optional<std::string> read_pmu_file(std::string_view pmu,
+                                                         std::string_view file) const;
   /// Why a machine with no core PMU cannot count hardware events, in a few words.
   [[nodiscard]] std::string_view no_pmu_reason() const;
 
-  /// The machine that we run on. Cheap: every run of the tool pays for it.
+  /// The machine that we run on. Must stay cheap: every start of the tool calls it.
   static Machine host();
-  /// To be filled in by one who knows only the CPU.
+  /// An empty description with no /sys or /proc. The caller fills in the CPU.
   static Machine without_kernel();
-  /// The x86 machine of a dump in the layout of `cpuid -r`.
+  /// An x86 machine, from a file with the output of `cpuid -r`.
   static Result<Machine> from_cpuid_dump(const std::string& path);
-  /// The same, with the PMUs of the copy of /sys and /proc under `root`.
+  /// The same, with the PMUs that a copy of /sys and /proc under `root` describes.
   static Result<Machine> from_cpuid_dump(const std::string& path, const std::string& root);
   /// The arm64 machine whose /sys and /proc were copied to `root`.
   static Machine from_arm_tree(const std::string& root);
@@ -90,7 +95,7 @@ struct Machine {
 
 /// Where sysfs keeps a directory for each PMU.
 constexpr std::string_view pmu_directory = "/sys/bus/event_source/devices";
-/// A file that this directory has only under `perftally run`.
+/// A file below `pmu_directory` that exists only under `perftally run`.
 inline constexpr const char* emulated_pmu_mark = "cpu/perftally_emulated";
 
 }  // namespace perftally::events

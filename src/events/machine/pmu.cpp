@@ -22,7 +22,7 @@ constexpr DefaultFile default_files[] = {
 #include "data/x86_sysfs.inc"
 };
 
-/// The files that a core PMU would have, if the machine has no sysfs to ask.
+/// For a machine without sysfs: the files that Linux would create for a core PMU.
 std::vector<DefaultFile> defaults_for(const Machine& machine, std::string_view pmu) {
   std::vector<DefaultFile> files;
   const CorePmu* core = machine.core_pmu(pmu);
@@ -39,7 +39,7 @@ std::vector<DefaultFile> defaults_for(const Machine& machine, std::string_view p
   return files;
 }
 
-/// Whether `pmu` is `name`, give or take "uncore_" before it and a number after it.
+/// Whether `pmu` is `name`, with an optional "uncore_" prefix and an optional "_N" suffix.
 bool is_instance_of(std::string_view pmu, std::string_view name) {
   if (pmu.starts_with("uncore_") && !name.starts_with("uncore_")) pmu.remove_prefix(7);
   if (!pmu.starts_with(name)) return false;
@@ -47,24 +47,20 @@ bool is_instance_of(std::string_view pmu, std::string_view name) {
   return pmu.empty() || (pmu.front() == '_' && parse_unsigned(pmu.substr(1), 10));
 }
 
-bool describes_an_event(std::string_view file) {
+bool is_event_attribute(std::string_view file) {
   return file.ends_with(".scale") || file.ends_with(".unit") || file.ends_with(".per-pkg") ||
          file.ends_with(".snapshot");
 }
 
 }  // namespace
 
-std::optional<Field> parse_field(std::string_view format) {
+std::optional<FormatField> parse_field(std::string_view format) {
   const auto halves = split(format, ':');
   if (halves.size() != 2) return std::nullopt;
-  Field field;
-  if (halves[0] == "config1") {
-    field.word = &Encoding::config1;
-  } else if (halves[0] == "config2") {
-    field.word = &Encoding::config2;
-  } else if (halves[0] != "config") {
-    return std::nullopt;
-  }
+  FormatField field;
+  if (halves[0] == "config1") field.word = &Encoding::config1;
+  if (halves[0] == "config2") field.word = &Encoding::config2;
+  if (field.word == &Encoding::config && halves[0] != "config") return std::nullopt;
   for (const std::string_view range : split(halves[1], ',')) {
     const auto ends = split(range, '-');
     const auto low = parse_unsigned(ends.front(), 10);
@@ -78,7 +74,7 @@ std::optional<Field> parse_field(std::string_view format) {
 std::vector<Pmu> Pmu::all(const Machine& machine) {
   std::vector<Pmu> pmus = matching(machine, "cpu");
   for (std::string& name : machine.files.list(pmu_directory)) {
-    // A type of core that is all offline keeps its directory.
+    // A core PMU keeps its directory even while all of its CPUs are offline.
     const bool is_core = machine.core_pmu(name) != nullptr || name.starts_with("cpu_");
     if (!is_core) pmus.emplace_back(machine, std::move(name));
   }
@@ -108,7 +104,7 @@ Encoding Pmu::blank() const {
   if (name_ == "software") {
     return {.pmu = name_, .kind = PmuKind::software, .type = PERF_TYPE_SOFTWARE};
   }
-  // No PMU has this type, so the kernel refuses one whose own we cannot read.
+  // If the type cannot be read, use one that no PMU has, so that the kernel refuses the event.
   const auto type = machine_->files.read_integer(path("type")).value_or(INT32_MAX);
   Encoding encoding{.pmu = name_, .kind = PmuKind::other, .type = static_cast<std::uint32_t>(type)};
   if (type == PERF_TYPE_TRACEPOINT) encoding.kind = PmuKind::tracepoint;
@@ -119,28 +115,28 @@ Encoding Pmu::blank() const {
 
 std::vector<std::string> Pmu::field_names() const { return names_in("format"); }
 
-std::optional<Field> Pmu::field(std::string_view name) const {
+std::optional<FormatField> Pmu::field(std::string_view name) const {
   const auto file = find_file("format", name);
   return file ? parse_field(file->text) : std::nullopt;
 }
 
 std::vector<std::string> Pmu::alias_names() const {
   std::vector<std::string> names = names_in("events");
-  std::erase_if(names, describes_an_event);
+  std::erase_if(names, is_event_attribute);
   return names;
 }
 
-std::optional<Alias> Pmu::alias(std::string_view name) const {
+std::optional<SysfsEvent> Pmu::alias(std::string_view name) const {
   auto file = find_file("events", name);
-  if (!file || describes_an_event(file->name)) return std::nullopt;
-  const auto beside = [&](std::string_view ending) {
-    return machine_->files.read(path(fmt::format("events/{}.{}", file->name, ending))).value_or("");
+  if (!file || is_event_attribute(file->name)) return std::nullopt;
+  const auto beside = [&](const char* ending) {
+    return machine_->read_pmu_file(name_, "events/" + file->name + ending).value_or("");
   };
-  const double scale = parse_double(beside("scale")).value_or(1);
-  return Alias{.name = file->name,
-               .terms = std::move(file->text),
-               .unit = beside("unit"),
-               .scale = std::isfinite(scale) && scale > 0 ? scale : 1};
+  const double scale = parse_double(beside(".scale")).value_or(1);
+  return SysfsEvent{.name = file->name,
+                    .terms = std::move(file->text),
+                    .unit = beside(".unit"),
+                    .scale = std::isfinite(scale) && scale > 0 ? scale : 1};
 }
 
 std::string Pmu::path(std::string_view below) const {

@@ -1,4 +1,4 @@
-// A PMU as sysfs describes it: its type, its fields and its named events.
+// Reads a PMU's directory in sysfs: its type number, its config fields and its named events.
 #pragma once
 
 #include <cstdint>
@@ -12,40 +12,41 @@
 
 namespace perftally::events {
 
-/// Where a term's value goes. Its bits fill those of `bits` from the lowest up.
-struct Field {
+/// The bits of perf_event_attr that a term such as "umask" sets. The term's value fills the set
+/// bits of `bits`, lowest first.
+struct FormatField {
   std::uint64_t Encoding::*word = &Encoding::config;
   std::uint64_t bits = 0;
 };
 
-/// A line of a format file, such as "config:0-7,32-35".
-std::optional<Field> parse_field(std::string_view format);
+/// Parses a file of the PMU's format/ directory, such as "config:0-7,32-35".
+std::optional<FormatField> parse_field(std::string_view format);
 
-/// An event that the PMU names.
-struct Alias {
+/// A file of the PMU's events/ directory, which perf calls an alias.
+struct SysfsEvent {
   std::string name;
   std::string terms;
   std::string unit;
   double scale = 1;
 };
 
-/// Reads only the files that a question needs. Names match in any letter case.
+/// Reads files on demand, and caches nothing. Names match in any letter case.
 class Pmu {
  public:
   /// Every PMU of the machine.
   static std::vector<Pmu> all(const Machine& machine);
-  /// Those that `name` means: "cpu" is every core PMU, and "imc" is each uncore_imc_N.
+  /// The PMUs that `name` selects: "cpu" is every core PMU, and "imc" is every uncore_imc_N.
   static std::vector<Pmu> matching(const Machine& machine, std::string_view name);
 
   Pmu(const Machine& machine, std::string name) : machine_(&machine), name_(std::move(name)) {}
 
   [[nodiscard]] const std::string& name() const { return name_; }
-  /// The PMU's encoding with every config word 0.
+  /// An encoding for this PMU with all config words 0.
   [[nodiscard]] Encoding blank() const;
   [[nodiscard]] std::vector<std::string> field_names() const;
-  [[nodiscard]] std::optional<Field> field(std::string_view name) const;
+  [[nodiscard]] std::optional<FormatField> field(std::string_view name) const;
   [[nodiscard]] std::vector<std::string> alias_names() const;
-  [[nodiscard]] std::optional<Alias> alias(std::string_view name) const;
+  [[nodiscard]] std::optional<SysfsEvent> alias(std::string_view name) const;
 
  private:
   struct File {

@@ -1,5 +1,4 @@
-#include "events/names/breakpoint.hpp"
-
+// Parses hardware breakpoints, such as mem:0x404028/8:w.
 #include <fmt/core.h>
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
@@ -7,7 +6,7 @@
 #include <bit>
 
 #include "base/text.hpp"
-#include "events/names/syntax.hpp"
+#include "events/names/names.hpp"
 
 namespace perftally::events {
 namespace {
@@ -17,19 +16,14 @@ Error bad_breakpoint(std::string_view text, std::string_view why) {
                    "write mem:ADDRESS[/LENGTH][:r|w|rw|x], as in mem:0x404028/8:w");
 }
 
-/// Nothing if `letters` are modifiers instead.
+/// Parses "r", "w", "rw" or "x". Empty for other letters, which may be modifiers.
 std::optional<std::uint32_t> parse_access(std::string_view letters) {
   std::uint32_t access = 0;
   for (const char letter : lowercase(letters)) {
-    if (letter == 'r') {
-      access |= HW_BREAKPOINT_R;
-    } else if (letter == 'w') {
-      access |= HW_BREAKPOINT_W;
-    } else if (letter == 'x') {
-      access |= HW_BREAKPOINT_X;
-    } else {
-      return std::nullopt;
-    }
+    static_assert(HW_BREAKPOINT_R == 1 && HW_BREAKPOINT_W == 2 && HW_BREAKPOINT_X == 4);
+    const std::size_t bit = std::string_view{"rwx"}.find(letter);
+    if (bit == std::string_view::npos) return std::nullopt;
+    access |= 1U << bit;
   }
   return access == 0 ? std::nullopt : std::optional{access};
 }
@@ -42,8 +36,6 @@ std::string spell_access(std::uint32_t access) {
 
 }  // namespace
 
-bool is_breakpoint(std::string_view text) { return equal_ignoring_case(text.substr(0, 4), "mem:"); }
-
 Result<Event> parse_breakpoint(const Machine& machine, std::string_view text) {
   const auto parts = split(text, ':');
   const auto place = split(parts[1], '/');
@@ -55,7 +47,7 @@ Result<Event> parse_breakpoint(const Machine& machine, std::string_view text) {
   if ((access & HW_BREAKPOINT_X) != 0 && access != HW_BREAKPOINT_X) {
     return bad_breakpoint(text, "x cannot be combined with r or w");
   }
-  // x86 takes an instruction breakpoint only with the length of a word.
+  // x86 accepts an instruction breakpoint only with a length of 8.
   const std::uint64_t usual = access == HW_BREAKPOINT_X && machine.arch == "x86_64" ? 8 : 4;
   const auto length = place.size() > 1 ? parse_unsigned(place[1]) : usual;
   if (!length || !std::has_single_bit(*length) || *length > HW_BREAKPOINT_LEN_8) {

@@ -3,9 +3,12 @@
 #include <fmt/core.h>
 #include <linux/perf_event.h>
 
+#include <algorithm>
+
 #include "base/text.hpp"
-#include "events/names/cache_events.hpp"
+#include "events/machine/cpu_tables.hpp"
 #include "events/names/portable.hpp"
+#include "events/perf_metrics.hpp"
 #include "events/planning/core_encoding.hpp"
 
 namespace perftally::events {
@@ -47,7 +50,7 @@ constexpr KernelEvent software_events[] = {
     {"bpf-output", "", PERF_COUNT_SW_BPF_OUTPUT, "Output of BPF programs"},
 };
 
-/// No counter stands behind these. The tool fills them in.
+/// These are not counters: `perftally stat` measures them itself.
 constexpr KernelEvent tool_events[] = {
     {"duration_time", "", 0, "Elapsed time"},
     {"user_time", "", 0, "The command's time in user mode"},
@@ -74,21 +77,33 @@ Event software_event(const KernelEvent& known) {
   return event;
 }
 
-Event generic_event(const Machine& machine, std::string_view name, std::uint32_t type,
-                    std::uint64_t config) {
-  Event event{.canonical = std::string{name}};
-  for (const CorePmu& pmu : machine.core_pmus) {
-    event.encodings.push_back(generic_encoding(machine, pmu, type, config));
-  }
-  return event;
-}
-
 Event raw_event(const Machine& machine, std::uint64_t config) {
   Event event{.canonical = fmt::format("r{:x}", config)};
   for (const CorePmu& pmu : machine.core_pmus) {
     event.encodings.push_back(raw_encoding(machine, pmu, config));
   }
   return event;
+}
+
+struct TopdownEvent {
+  std::string_view cores;
+  std::string_view name;
+  std::uint64_t config = 0;
+};
+
+constexpr TopdownEvent table[] = {
+#include "data/topdown_events.inc"
+};
+
+/// Finds `slots` or a PERF_METRICS event. sysfs lists these only where they can be counted, but we
+/// want to explain why they cannot.
+std::optional<TopdownEvent> find_perf_metrics_event(std::string_view name) {
+  if (equal_ignoring_case(name, "slots")) return {{cores_with_perf_metrics, "slots", slots_config}};
+  for (std::uint64_t byte = 0; byte < perf_metrics_events.size(); ++byte) {
+    if (equal_ignoring_case(name, perf_metrics_events[byte]))
+      return {{cores_with_perf_metrics, perf_metrics_events[byte], perf_metrics_config(byte)}};
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -106,9 +121,7 @@ std::optional<Event> find_builtin(const Machine& machine, std::string_view name)
   if (const auto* known = find_in(hardware_events, lowered)) {
     return generic_event(machine, known->name, PERF_TYPE_HARDWARE, known->config);
   }
-  if (const auto cache = find_cache_event(lowered)) {
-    return generic_event(machine, cache->name, PERF_TYPE_HW_CACHE, cache->config);
-  }
+  if (auto cache = find_cache_event(machine, lowered)) return cache;
   if (lowered.front() == 'r') {
     if (const auto config = parse_unsigned(name.substr(1), 16)) return raw_event(machine, *config);
   }
@@ -122,9 +135,36 @@ std::vector<Listing> list_builtin() {
   };
   for (const PortableName& known : portable_names()) add(known.name, "portable", known.meaning);
   for (const KernelEvent& known : hardware_events) add(known.name, "hardware", known.description);
-  for (const CacheEvent& known : cache_events()) add(known.name, "cache", known.description);
+  for (Listing& cache : list_cache_events()) all.push_back(std::move(cache));
   for (const KernelEvent& known : software_events) add(known.name, "software", known.description);
   for (const KernelEvent& known : tool_events) add(known.name, "tool", known.description);
+  return all;
+}
+
+std::optional<Event> find_topdown_event(const Machine& machine, std::string_view name) {
+  const auto built_in = find_perf_metrics_event(name);
+  const auto rows = built_in ? std::span{&*built_in, 1} : std::span<const TopdownEvent>{table};
+  Event event;
+  for (const CorePmu& pmu : machine.core_pmus) {
+    for (const TopdownEvent& row : rows) {
+      if (!equal_ignoring_case(row.name, name) || !lists_word(row.cores, pmu.microarchitecture))
+        continue;
+      event.canonical = row.name;
+      event.encodings.push_back(raw_encoding(machine, pmu, row.config));
+    }
+  }
+  return event.encodings.empty() ? std::nullopt : std::optional{std::move(event)};
+}
+
+std::vector<Listing> list_topdown_events(const Machine& machine) {
+  std::vector<Listing> all;
+  for (const TopdownEvent& row : table) {
+    const auto has_it = [&](const CorePmu& pmu) {
+      return lists_word(row.cores, pmu.microarchitecture);
+    };
+    if (std::ranges::any_of(machine.core_pmus, has_it))
+      all.push_back({std::string{row.name}, "topdown"});
+  }
   return all;
 }
 

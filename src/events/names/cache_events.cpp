@@ -1,21 +1,24 @@
-#include "events/names/cache_events.hpp"
-
+// perf's generic cache events. A name combines a cache, an operation and a result, as in
+// "LLC-load-misses".
 #include <fmt/core.h>
+#include <linux/perf_event.h>
 
 #include <array>
 
 #include "base/text.hpp"
+#include "events/names/builtin.hpp"
+#include "events/planning/core_encoding.hpp"
 
 namespace perftally::events {
 namespace {
 
-// Each table is in the order of the kernel's numbers.
+// The rows of both tables are in the order of the kernel's ids.
 
 struct Cache {
   std::string_view name;
   std::string_view spellings;
   std::string_view description;
-  unsigned operations = 0;  ///< A bit for each one that makes sense.
+  unsigned operations = 0;  ///< Bit i: the cache has operations[i].
 };
 
 constexpr std::array<Cache, 7> caches = {{
@@ -53,24 +56,21 @@ bool consume(std::string_view& text, std::string_view spellings) {
   return false;
 }
 
-std::optional<CacheEvent> combine(std::size_t cache_id, std::size_t operation_id, bool misses) {
-  const Cache& cache = caches[cache_id];
-  const Operation& operation = operations[operation_id];
-  if ((cache.operations >> operation_id & 1) == 0) return std::nullopt;
-  return CacheEvent{
-      .name = misses ? fmt::format("{}-{}-misses", cache.name, operation.one)
-                     : fmt::format("{}-{}", cache.name, operation.many),
-      .config = cache_id | operation_id << 8 | (misses ? 1U << 16 : 0),
-      .description = fmt::format("The kernel's choice of event for {} that {} {}", operation.many,
-                                 misses ? "miss" : "access", cache.description)};
+bool has_operation(std::size_t cache, std::size_t operation) {
+  return (caches[cache].operations >> operation & 1) != 0;
+}
+
+std::string cache_event_name(const Cache& cache, const Operation& operation, bool misses) {
+  return misses ? fmt::format("{}-{}-misses", cache.name, operation.one)
+                : fmt::format("{}-{}", cache.name, operation.many);
 }
 
 }  // namespace
 
-std::optional<CacheEvent> find_cache_event(std::string_view name) {
+std::optional<Event> find_cache_event(const Machine& machine, std::string_view name) {
   std::size_t cache = 0;
   while (cache < caches.size() && !consume(name, caches[cache].spellings)) ++cache;
-  // perf takes a bare "branch" or "l1d", but that is more often a slip than a request for loads.
+  // perf accepts a bare "branch" or "l1d" as loads, but that is more often a typing error.
   if (cache == caches.size() || name.empty()) return std::nullopt;
 
   std::size_t operation = 0;
@@ -79,16 +79,22 @@ std::optional<CacheEvent> find_cache_event(std::string_view name) {
   }
   const bool misses = consume(name, "misses miss");
   if (!misses) consume(name, "refs reference ops access");
-  if (!name.empty()) return std::nullopt;
-  return combine(cache, operation == operations.size() ? 0 : operation, misses);
+  if (operation == operations.size()) operation = 0;
+  if (!name.empty() || !has_operation(cache, operation)) return std::nullopt;
+  return generic_event(machine, cache_event_name(caches[cache], operations[operation], misses),
+                       PERF_TYPE_HW_CACHE, cache | operation << 8 | (misses ? 1U << 16 : 0));
 }
 
-std::vector<CacheEvent> cache_events() {
-  std::vector<CacheEvent> all;
+std::vector<Listing> list_cache_events() {
+  std::vector<Listing> all;
   for (std::size_t cache = 0; cache < caches.size(); ++cache) {
     for (std::size_t operation = 0; operation < operations.size(); ++operation) {
+      if (!has_operation(cache, operation)) continue;
       for (const bool misses : {false, true}) {
-        if (auto event = combine(cache, operation, misses)) all.push_back(std::move(*event));
+        all.push_back({cache_event_name(caches[cache], operations[operation], misses), "cache",
+                       fmt::format("The kernel's choice of event for {} that {} {}",
+                                   operations[operation].many, misses ? "miss" : "access",
+                                   caches[cache].description)});
       }
     }
   }

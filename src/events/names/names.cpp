@@ -6,14 +6,12 @@
 #include <iterator>
 
 #include "base/text.hpp"
-#include "events/names/breakpoint.hpp"
 #include "events/names/builtin.hpp"
 #include "events/names/suggest.hpp"
 #include "events/names/terms.hpp"
-#include "events/names/topdown_events.hpp"
 #include "events/names/tracepoints.hpp"
-#include "events/planning/obstacles.hpp"
-#include "events/tables/libpfm.hpp"
+#include "events/planning/uncountable.hpp"
+#include "events/tables/libpfm_library.hpp"
 #include "events/tables/tables.hpp"
 
 namespace perftally::events {
@@ -22,7 +20,8 @@ namespace {
 using Events = std::vector<Event>;
 using Parts = std::span<const std::string_view>;
 
-// Each from_* function gives no events when its source does not know the name.
+// Each from_* function returns no events if its source does not know the name. `parts` is `text`
+// split at its colons.
 
 Result<Events> with_modifiers(Event event, Parts letters, std::string_view text) {
   for (const std::string_view part : letters) {
@@ -31,12 +30,12 @@ Result<Events> with_modifiers(Event event, Parts letters, std::string_view text)
   return Events{std::move(event)};
 }
 
-/// The text up to the end of one of its own parts.
+/// The prefix of `text` that ends with `part`, which is a view into `text`.
 std::string_view through(std::string_view text, std::string_view part) {
   return text.substr(0, static_cast<std::size_t>(part.end() - text.begin()));
 }
 
-/// The qualifiers of vendors' names: "c=2" as libpfm writes it, or "c2" as Intel's metrics do.
+/// Parses a qualifier of a vendor's event: "c=2" as libpfm writes it, or "c2" as Intel does.
 std::optional<Term> parse_qualifier(std::string_view part) {
   constexpr std::pair<std::string_view, const char*> qualifiers[] = {
       {"c", "cmask"}, {"e", "edge"}, {"i", "inv"}, {"t", "any"}, {"eq", "eq"}};
@@ -51,7 +50,13 @@ std::optional<Term> parse_qualifier(std::string_view part) {
   return std::nullopt;
 }
 
-Result<Events> qualify(const Machine& machine, Event event, Parts parts, std::string_view text) {
+bool is_modifier_or_qualifier(std::string_view part) {
+  Modifiers ignored;
+  return add_modifiers(ignored, part, part) || parse_qualifier(part);
+}
+
+Result<Events> with_qualifiers(const Machine& machine, Event event, Parts parts,
+                               std::string_view text) {
   std::vector<Term> terms;
   std::vector<std::string_view> letters;
   for (const std::string_view part : parts) {
@@ -62,21 +67,17 @@ Result<Events> qualify(const Machine& machine, Event event, Parts parts, std::st
       letters.push_back(part);
     }
   }
-  for (Encoding& encoding : event.encodings) {
-    auto changed = apply_terms(machine, Pmu{machine, encoding.pmu}, encoding, terms);
-    PERFTALLY_TRY(changed);
-    encoding = std::move(*changed);
-  }
+  PERFTALLY_TRY(apply_terms(machine, event, terms));
   return with_modifiers(std::move(event), letters, text);
 }
 
-/// An Arm PMU opens any number and reads 0 for those that it lacks. Sysfs lists the common ones
-/// that it has.
+/// An Arm PMU accepts any event number, and reads 0 for one that it lacks. So drop the common
+/// (architectural) events that sysfs does not list.
 Event only_implemented(const Machine& machine, Event event) {
   if (machine.vendor != Vendor::arm) return event;
   const auto is_missing = [&](const Encoding& encoding) {
     const bool is_common = (encoding.config & ~std::uint64_t{0x403f}) == 0;
-    return encoding.kind == PmuKind::core && is_common && !is_listed_in_sysfs(machine, encoding);
+    return encoding.is_core() && is_common && !is_listed_in_sysfs(machine, encoding);
   };
   if (std::erase_if(event.encodings, is_missing) > 0 && event.encodings.empty()) {
     event.unavailable = "this CPU has no such event";
@@ -84,26 +85,23 @@ Event only_implemented(const Machine& machine, Event event) {
   return event;
 }
 
-Result<Events> from_tables(const Sources& sources, Parts parts, std::string_view text) {
+Result<Events> from_tables(const NameSources& sources, Parts parts, std::string_view text) {
   if (sources.tables == nullptr) return Events{};
   for (std::size_t count = parts.size(); count > 0; --count) {
     auto event = sources.tables->find(sources.machine, through(text, parts[count - 1]));
     if (!event) continue;
-    return qualify(sources.machine, only_implemented(sources.machine, std::move(*event)),
-                   parts.subspan(count), text);
+    return with_qualifiers(sources.machine, only_implemented(sources.machine, std::move(*event)),
+                           parts.subspan(count), text);
   }
   return Events{};
 }
 
 Result<Events> from_topdown_events(const Machine& machine, Parts parts, std::string_view text) {
   auto event = find_topdown_event(machine, parts.front());
-  // libpfm writes a unit mask after a colon, and has more qualifiers.
-  Modifiers ignored;
-  const auto is_modifier = [&](std::string_view part) {
-    return add_modifiers(ignored, part, text) || parse_qualifier(part);
-  };
-  if (!event || !std::ranges::all_of(parts.subspan(1), is_modifier)) return Events{};
-  return qualify(machine, only_implemented(machine, std::move(*event)), parts.subspan(1), text);
+  // Leave the name to libpfm if a part is a unit mask, or a qualifier that only libpfm knows.
+  if (!event || !std::ranges::all_of(parts.subspan(1), is_modifier_or_qualifier)) return Events{};
+  return with_qualifiers(machine, only_implemented(machine, std::move(*event)), parts.subspan(1),
+                         text);
 }
 
 Result<Events> from_sysfs(const Machine& machine, Parts parts, std::string_view text) {
@@ -116,7 +114,7 @@ Result<Events> from_sysfs(const Machine& machine, Parts parts, std::string_view 
     if (!event) {
       event = std::move(*own);
     } else if (own->encodings.front().kind == event->encodings.front().kind) {
-      // A shared cache's PMU may reuse a core event's name, and must not be added to it.
+      // Only PMUs of one kind are summed: a shared cache's PMU may reuse a core event's name.
       event->encodings.push_back(own->encodings.front());
     }
   }
@@ -162,15 +160,12 @@ std::vector<Listing> list_sysfs(const Machine& machine) {
 
 /// `text` without the parts at its end that look like modifiers.
 std::string_view stem_of(std::string_view text, Parts parts) {
-  Modifiers ignored;
-  while (parts.size() > 1 &&
-         (add_modifiers(ignored, parts.back(), text) || parse_qualifier(parts.back()))) {
+  while (parts.size() > 1 && is_modifier_or_qualifier(parts.back()))
     parts = parts.first(parts.size() - 1);
-  }
   return through(text, parts.back());
 }
 
-Error unknown_name(const Sources& sources, Parts parts, std::string_view text) {
+Error unknown_name(const NameSources& sources, Parts parts, std::string_view text) {
   if (!sources.suggests) return {Errc::unknown_event, fmt::format("unknown event {}", quote(text))};
   std::vector<std::string> known;
   for (const Listing& listing : list_names(sources)) {
@@ -201,9 +196,9 @@ Error unknown_name(const Sources& sources, Parts parts, std::string_view text) {
 
 }  // namespace
 
-Result<Events> resolve_name(const Sources& sources, std::string_view text) {
+Result<Events> resolve_name(const NameSources& sources, std::string_view text) {
   const Machine& machine = sources.machine;
-  if (is_breakpoint(text)) {
+  if (equal_ignoring_case(text.substr(0, 4), "mem:")) {
     auto event = parse_breakpoint(machine, text);
     PERFTALLY_TRY(event);
     return Events{std::move(*event)};
@@ -211,7 +206,7 @@ Result<Events> resolve_name(const Sources& sources, std::string_view text) {
   const std::vector<std::string_view> parts = split(text, ':');
   if (auto event = find_builtin(machine, trim(parts.front()))) {
     auto modified = with_modifiers(std::move(*event), Parts{parts}.subspan(1), text);
-    // Some vendors' events share a generic name, and take qualifiers that it does not.
+    // A vendor's event may have the same name and accept more qualifiers, so keep looking.
     if (modified || text.find('=') == std::string_view::npos) return modified;
   }
   if (auto found = from_tables(sources, parts, text); !found || !found->empty()) return found;
@@ -232,7 +227,7 @@ Result<Events> resolve_name(const Sources& sources, std::string_view text) {
   return error;
 }
 
-std::vector<Listing> list_names(const Sources& sources) {
+std::vector<Listing> list_names(const NameSources& sources) {
   std::vector<Listing> all = list_builtin();
   const auto append = [&](std::vector<Listing> more) {
     std::ranges::move(more, std::back_inserter(all));

@@ -6,7 +6,7 @@
 #include "base/text.hpp"
 #include "events/machine/cpu_tables.hpp"
 #include "events/planning/core_encoding.hpp"
-#include "events/planning/obstacles.hpp"
+#include "events/planning/uncountable.hpp"
 
 namespace perftally::events {
 namespace {
@@ -38,9 +38,9 @@ constexpr PortableName names[] = {
     {.name = "dtlb-misses", .meaning = "Page walks completed for loads that missed every TLB"},
 };
 
-bool is_implemented(const Machine& machine, const CorePmu& pmu, const Mapping& mapping) {
+bool is_implemented(const Machine& machine, const CorePmu& pmu, const PortableMapping& mapping) {
   if (machine.vendor != Vendor::arm) return true;
-  // The kernel checks a generic event itself.
+  // The kernel itself refuses a generic event that the PMU lacks.
   if (mapping.generic && !machine.hybrid()) return true;
   const std::string_view witness = mapping.needs.empty() ? mapping.vendor_name : mapping.needs;
   return machine.files.exists(
@@ -57,14 +57,15 @@ void add_encoding(Event& event, const Machine& machine, const CorePmu& pmu,
   const auto add_generic = [&] {
     event.encodings.push_back(generic_encoding(machine, pmu, PERF_TYPE_HARDWARE, *name.generic));
   };
-  for (const Mapping* mapping : find_mappings(name.name, machine.vendor, pmu.microarchitecture)) {
+  for (const PortableMapping* mapping :
+       find_mappings(name.name, machine.vendor, pmu.microarchitecture)) {
     if (!is_implemented(machine, pmu, *mapping)) continue;
     if (mapping->generic && leaves_mapping_to_kernel(machine)) return add_generic();
     event.encodings.push_back(raw_encoding(machine, pmu, mapping->config));
     event.proxy |= mapping->proxy;
     return;
   }
-  // The kernel may know a CPU that we do not.
+  // Our tables do not know this CPU, but the kernel may.
   if (name.generic && pmu.microarchitecture.empty() && machine.vendor != Vendor::arm) add_generic();
 }
 

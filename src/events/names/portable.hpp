@@ -1,4 +1,5 @@
-// Our portable names: one meaning each, mapped for each CPU in data/.
+// Portable event names, such as "loads". Each has one meaning on every CPU, and the tables in data/
+// give its event code for each microarchitecture.
 #pragma once
 
 #include <optional>
@@ -13,13 +14,13 @@ namespace perftally::events {
 struct PortableName {
   std::string_view name;
   std::string_view alias;
-  std::optional<std::uint64_t> generic;  ///< The PERF_TYPE_HARDWARE event of the same name.
+  std::optional<std::uint64_t> generic;  ///< The PERF_TYPE_HARDWARE id of the same name.
   std::string_view meaning;
 };
 
 std::span<const PortableName> portable_names();
 
-/// `name` is in lower case.
+/// `name` must be in lower case.
 std::optional<Event> find_portable(const Machine& machine, std::string_view name);
 
 }  // namespace perftally::events

@@ -1,10 +1,8 @@
-#include "events/names/slashed.hpp"
-
+// Resolves events that have terms between slashes, such as cpu/event=0x3c/.
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/text.hpp"
+#include "events/names/names.hpp"
 #include "events/names/suggest.hpp"
 #include "events/names/terms.hpp"
 
@@ -13,7 +11,7 @@ namespace {
 
 using Events = std::vector<Event>;
 
-/// An event's terms, with those that no PMU interprets set apart.
+/// An event's terms, with name= and period= separated from those that the PMU interprets.
 struct SortedTerms {
   std::string name;
   std::optional<std::uint64_t> period;
@@ -40,16 +38,16 @@ Result<SortedTerms> sort_terms(const EventSpec& spec) {
 }
 
 std::string spell(std::string_view head, const std::vector<Term>& terms) {
-  std::vector<std::string> pieces;
-  pieces.reserve(terms.size());
+  std::vector<std::string> spelled;
+  spelled.reserve(terms.size());
   for (const Term& term : terms) {
-    pieces.push_back(term.value ? fmt::format("{}={}", term.key, *term.value) : term.key);
+    spelled.push_back(term.value ? fmt::format("{}={}", term.key, *term.value) : term.key);
   }
-  return lowercase(fmt::format("{}/{}/", head, join(pieces, ",")));
+  return lowercase(fmt::format("{}/{}/", head, join(spelled, ",")));
 }
 
-/// The event that a bare word between a PMU's slashes names, on that PMU alone.
-Result<Event> named_on(const Sources& sources, const Pmu& pmu, const std::string& name,
+/// Resolves a name between slashes, such as the "loads" of cpu_core/loads/, for that PMU only.
+Result<Event> named_on(const NameSources& sources, const Pmu& pmu, const std::string& name,
                        std::span<const Term> fields) {
   if (const auto alias = pmu.alias(name)) return encode_alias(sources.machine, pmu, *alias, fields);
   auto found = resolve_name(sources, name);
@@ -69,7 +67,8 @@ Result<Event> named_on(const Sources& sources, const Pmu& pmu, const std::string
   return event;
 }
 
-Result<Event> encode_on(const Sources& sources, const Pmu& pmu, const std::vector<Term>& terms) {
+Result<Event> encode_on(const NameSources& sources, const Pmu& pmu,
+                        const std::vector<Term>& terms) {
   std::vector<Term> fields;
   std::vector<std::string> names;
   for (const Term& term : terms) {
@@ -88,17 +87,13 @@ Result<Event> encode_on(const Sources& sources, const Pmu& pmu, const std::vecto
     return malformed(fmt::format("{} and {} are two events", quote(names[0]), quote(names[1])),
                      "give each its own pair of slashes");
   }
-  for (Encoding& encoding : event->encodings) {
-    auto changed = apply_terms(sources.machine, pmu, encoding, fields);
-    PERFTALLY_TRY(changed);
-    encoding = std::move(*changed);
-  }
+  PERFTALLY_TRY(apply_terms(sources.machine, *event, fields));
   return event;
 }
 
-Result<Events> resolve_on(const Sources& sources, const std::vector<Pmu>& pmus,
+Result<Events> resolve_on(const NameSources& sources, const std::vector<Pmu>& pmus,
                           const EventSpec& spec, const std::vector<Term>& terms) {
-  // Each of AMD's two IBS PMUs is an event in itself.
+  // AMD's two IBS PMUs need no terms: each PMU is one event.
   if (terms.empty() && !pmus.front().name().starts_with("ibs_")) {
     return malformed(fmt::format("{} names no event", quote(spec.text)),
                      fmt::format("write it as in {}/config=1/", spec.head));
@@ -131,7 +126,7 @@ Error unknown_pmu(const Machine& machine, const EventSpec& spec, const Error& as
           .fix = suggest(spec.head, known, as_event.fix)};
 }
 
-Result<Events> resolve_terms(const Sources& sources, const EventSpec& spec,
+Result<Events> resolve_terms(const NameSources& sources, const EventSpec& spec,
                              const std::vector<Term>& terms) {
   const Machine& machine = sources.machine;
   const std::vector<Pmu> pmus = Pmu::matching(machine, spec.head);
@@ -140,6 +135,7 @@ Result<Events> resolve_terms(const Sources& sources, const EventSpec& spec,
     Event absent{.canonical = spell(spec.head, terms)};
     if (!machine.core_pmus.empty()) {
       absent.unavailable = fmt::format("this machine has no {} PMU", lowercase(spec.head));
+      absent.missing_pmu = MissingPmu::named;
     }
     return Events{std::move(absent)};
   }
@@ -151,18 +147,14 @@ Result<Events> resolve_terms(const Sources& sources, const EventSpec& spec,
   if (!events || terms.empty()) return events;
   for (Event& event : *events) {
     event.canonical = spell(event.canonical, terms);
-    for (Encoding& encoding : event.encodings) {
-      auto changed = apply_terms(machine, Pmu{machine, encoding.pmu}, encoding, terms);
-      PERFTALLY_TRY(changed);
-      encoding = std::move(*changed);
-    }
+    PERFTALLY_TRY(apply_terms(machine, event, terms));
   }
   return events;
 }
 
 }  // namespace
 
-Result<Events> resolve_slashed(const Sources& sources, const EventSpec& spec) {
+Result<Events> resolve_slashed(const NameSources& sources, const EventSpec& spec) {
   const auto terms = sort_terms(spec);
   PERFTALLY_TRY(terms);
   auto events = resolve_terms(sources, spec, terms->for_pmu);

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t most_suggestions = 3;
 
-/// People mix up separators more than anything else, so those cost nothing.
+/// Separators are the commonest mistake, so all of them compare equal.
 std::string normalise(std::string_view name) {
   std::string plain = lowercase(name);
   std::ranges::replace_if(
@@ -21,7 +21,7 @@ std::string normalise(std::string_view name) {
   return plain;
 }
 
-/// Insertions, deletions, substitutions and swaps of neighbours.
+/// The Damerau-Levenshtein distance: insertions, deletions, changes and swaps of neighbours.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> older(b.size() + 1);
   std::vector<std::size_t> last(b.size() + 1);
@@ -42,8 +42,9 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return last.back();
 }
 
-/// Lower is nearer. A name that merely contains the wrong one ranks after every misspelling.
-std::optional<std::size_t> remoteness(std::string_view wrong, std::string_view candidate) {
+/// Lower is a better suggestion. A candidate that merely contains `wrong` ranks after every
+/// misspelling. Empty for an unrelated name.
+std::optional<std::size_t> dissimilarity(std::string_view wrong, std::string_view candidate) {
   const std::size_t tolerance = std::clamp<std::size_t>(wrong.size() / 3, 1, 4);
   const std::size_t gap =
       std::max(wrong.size(), candidate.size()) - std::min(wrong.size(), candidate.size());
@@ -66,7 +67,7 @@ std::string suggest(std::string_view wrong, std::span<const std::string> candida
   const std::string plain = normalise(wrong);
   std::vector<std::tuple<std::size_t, std::size_t, std::string_view>> near;
   for (const std::string& candidate : candidates) {
-    if (const auto score = remoteness(plain, normalise(candidate))) {
+    if (const auto score = dissimilarity(plain, normalise(candidate))) {
       near.emplace_back(*score, candidate.size(), candidate);
     }
   }

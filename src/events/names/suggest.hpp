@@ -1,4 +1,4 @@
-// Finds the names that a wrong one was probably meant to be.
+// Suggests corrections for a misspelled name.
 #pragma once
 
 #include <span>
@@ -7,11 +7,11 @@
 
 namespace perftally::events {
 
-/// "did you mean a, b or c?", or `otherwise` when no candidate is near.
+/// Returns "did you mean a, b or c?", or `otherwise` if no candidate is similar.
 std::string suggest(std::string_view wrong, std::span<const std::string> candidates,
                     std::string_view otherwise);
 
-/// Whether at most `edits` letters were added, dropped, changed or swapped.
+/// Whether the two differ by at most `edits` insertions, deletions, changes or swaps of letters.
 bool is_misspelling(std::string_view wrong, std::string_view right, std::size_t edits);
 
 }  // namespace perftally::events

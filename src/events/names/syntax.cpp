@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.hpp"
 
@@ -21,7 +22,7 @@ std::size_t find_unquoted(std::string_view text, char wanted, std::size_t from) 
   return npos;
 }
 
-/// Where the name at the start of `text` ends. The slash in "mem:0x1000/8" belongs to it.
+/// Where the name at the start of `text` ends. The slash of "mem:0x1000/8" is part of the name.
 std::size_t end_of_head(std::string_view text) {
   constexpr std::string_view stops = ",{}/";
   std::size_t end = text.find_first_of(stops);
@@ -150,6 +151,23 @@ Result<Term> parse_term(std::string_view text) {
   return term;
 }
 
+struct ModifierLetter {
+  std::string_view letters;  ///< perf's letter, and the other case if that is unused.
+  bool Modifiers::*member;
+};
+
+constexpr std::array<ModifierLetter, 9> modifier_letters = {{{"uU", &Modifiers::user},
+                                                             {"kK", &Modifiers::kernel},
+                                                             {"h", &Modifiers::hypervisor},
+                                                             {"Gg", &Modifiers::guest},
+                                                             {"H", &Modifiers::host},
+                                                             {"Ii", &Modifiers::non_idle},
+                                                             {"Dd", &Modifiers::pinned},
+                                                             {"eE", &Modifiers::exclusive},
+                                                             {"P", &Modifiers::max_precise}}};
+
+constexpr int most_precise = 3;
+
 }  // namespace
 
 Result<std::vector<EventSpec>> parse_event_list(std::string_view list) {
@@ -181,6 +199,50 @@ std::string quote(std::string_view text) {
 
 Error malformed(std::string cause, std::string fix) {
   return {.code = Errc::invalid_argument, .cause = std::move(cause), .fix = std::move(fix)};
+}
+
+Result<void> add_modifiers(Modifiers& modifiers, std::string_view letters, std::string_view event) {
+  constexpr std::string_view known =
+      "the modifiers are u, k, h, G, H, I, D, e, S, W, P, and p to ppp";
+  if (letters.empty()) {
+    return malformed(fmt::format("no modifier follows the colon in {}", quote(event)),
+                     std::string{known});
+  }
+  for (const char letter : letters) {
+    const auto* flag = std::ranges::find_if(modifier_letters, [&](const ModifierLetter& candidate) {
+      return candidate.letters.find(letter) != std::string_view::npos;
+    });
+    if (flag != modifier_letters.end()) {
+      modifiers.*flag->member = true;
+    } else if (letter == 'p' && modifiers.precise < most_precise) {
+      ++modifiers.precise;
+    } else if (letter != 'W' && letter != 'S') {
+      // Two letters are accepted and ignored. W allows a group to be split, which we always do if
+      // needed. S matters only to sampling.
+      return malformed(fmt::format("bad modifier {} in {}", quote(letters), quote(event)),
+                       std::string{known});
+    }
+  }
+  return {};
+}
+
+void add_modifiers(Modifiers& modifiers, const Modifiers& more) {
+  for (const ModifierLetter& flag : modifier_letters) modifiers.*flag.member |= more.*flag.member;
+  modifiers.precise = std::max(modifiers.precise, more.precise);
+}
+
+std::string spell(const Modifiers& modifiers) {
+  std::string letters;
+  for (const ModifierLetter& flag : modifier_letters) {
+    if (modifiers.*flag.member) letters += flag.letters.front();
+  }
+  return letters.append(static_cast<std::size_t>(modifiers.precise), 'p');
+}
+
+std::string Event::counted_as(const Modifiers& actual) const {
+  const std::string letters = spell(actual);
+  if (letters.empty() || canonical.ends_with('/')) return canonical + letters;
+  return canonical + ':' + letters;
 }
 
 }  // namespace perftally::events

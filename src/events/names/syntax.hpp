@@ -1,4 +1,4 @@
-// perf's event syntax. Nothing here knows what a name means.
+// Parses perf's syntax for event lists, terms and modifiers, without looking up any name.
 #pragma once
 
 #include <optional>
@@ -11,22 +11,22 @@
 
 namespace perftally::events {
 
-/// "umask=0x1", or a bare "edge".
+/// A setting between slashes: "umask=0x1", or a bare "edge".
 struct Term {
   std::string key;
   std::optional<std::string> value;
 };
 
-/// One item of a list: `head`, or `head/terms/`.
+/// One item of an event list: `head`, or `head/terms/`.
 struct EventSpec {
   std::string text;
-  std::string head;  ///< With its colons, whose meaning depends on what the name turns out to be.
+  std::string head;  ///< Colons included: they may introduce modifiers, or be part of a name.
   std::optional<std::vector<Term>> terms;
-  Modifiers modifiers;  ///< Those after the closing slash and after the closing brace.
+  Modifiers modifiers;  ///< The modifiers after the closing slash and the closing brace.
   std::optional<std::size_t> group;
 };
 
-// Groups do not nest, so these are all the limits that there are.
+// Limits on an event list. Groups do not nest, so the depth needs no limit.
 constexpr std::size_t max_events = 4096;
 constexpr std::size_t max_event_length = 1024;
 constexpr std::size_t max_list_length = std::size_t{1} << 20;
@@ -34,13 +34,15 @@ constexpr std::size_t max_list_length = std::size_t{1} << 20;
 Result<std::vector<EventSpec>> parse_event_list(std::string_view list);
 Result<std::vector<Term>> parse_terms(std::string_view text);
 
-/// Adds letters such as "upp" to `modifiers`. `event` is for the error.
+/// Adds letters such as "upp" to `modifiers`. `event` is quoted in the error message.
 Result<void> add_modifiers(Modifiers& modifiers, std::string_view letters, std::string_view event);
 void add_modifiers(Modifiers& modifiers, const Modifiers& more);
+/// The modifiers as letters.
 std::string spell(const Modifiers& modifiers);
 
-/// `text` in quotes, safe and short enough for a message.
+/// `text` in quotes for a message: shortened, and with control characters escaped.
 std::string quote(std::string_view text);
+/// An Errc::invalid_argument error.
 Error malformed(std::string cause, std::string fix);
 
 }  // namespace perftally::events

@@ -1,4 +1,4 @@
-// Turns terms such as "event=0x3c,edge" into the bits of an encoding.
+// Turns terms such as "event=0x3c,edge" into the config bits of an encoding.
 #pragma once
 
 #include <span>
@@ -8,15 +8,15 @@
 
 namespace perftally::events {
 
-/// Whether `term` is a field of the PMU or one of the config words.
+/// Whether `term` names one of the PMU's format fields, or a whole config word.
 bool sets_bits(const Pmu& pmu, const Term& term);
 
-/// `base` with `terms` applied: config words first, then the fields within them.
-Result<Encoding> apply_terms(const Machine& machine, const Pmu& pmu, Encoding base,
-                             std::span<const Term> terms);
+/// Applies `terms` to each of the event's encodings: whole config words first, then fields.
+Result<void> apply_terms(const Machine& machine, Event& event, std::span<const Term> terms);
 
-/// A sysfs event. `given` are the user's terms, which must fill in its "field=?" parameters.
-Result<Event> encode_alias(const Machine& machine, const Pmu& pmu, const Alias& alias,
+/// Encodes an event that sysfs names. The user's terms in `given` must supply a value for each of
+/// its "field=?" parameters.
+Result<Event> encode_alias(const Machine& machine, const Pmu& pmu, const SysfsEvent& alias,
                            std::span<const Term> given = {});
 
 }  // namespace perftally::events

@@ -1,4 +1,4 @@
-// The kernel's tracepoints, as tracefs lists them.
+// Finds the kernel's tracepoints in tracefs.
 #pragma once
 
 #include <string>
@@ -12,10 +12,10 @@ namespace perftally::events {
 
 class Tracepoints {
  public:
-  /// Fails, with the fix, when tracefs is not mounted or not readable.
+  /// Fails if tracefs is not mounted or not readable.
   static Result<Tracepoints> open(const Machine& machine);
 
-  /// "system:name" for each tracepoint that two globs match.
+  /// "system:name" of each tracepoint whose system and name match these globs.
   [[nodiscard]] std::vector<std::string> names(std::string_view system = "*",
                                                std::string_view name = "*") const;
   /// `name` is one of names().
@@ -29,7 +29,7 @@ class Tracepoints {
 };
 
 bool is_glob(std::string_view pattern);
-/// In any letter case.
+/// Ignores letter case.
 bool matches_glob(std::string_view pattern, std::string_view text);
 
 }  // namespace perftally::events

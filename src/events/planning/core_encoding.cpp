@@ -21,7 +21,7 @@ unsigned amd_event_number(std::uint64_t config) {
   return static_cast<unsigned>((config & 0xff) | (config >> 24 & 0xf00));
 }
 
-/// Event 0 is no event: its unit mask names a fixed counter or a top-down metric.
+/// Event code 0 is a pseudo event: its unit mask selects a fixed counter or a PERF_METRICS field.
 CounterSet pseudo_event_counters(const CorePmu& pmu, unsigned umask) {
   if (umask >= 0x80 && umask < 0x88) {
     return (pmu.counters & slots_counter) != 0 ? CounterSet{1} << (48 + umask - 0x80) : 0;
@@ -48,7 +48,7 @@ CounterSet counters_for(Vendor vendor, const CorePmu& pmu, std::uint64_t config)
   return pmu.counters & general_counters;
 }
 
-/// A raw event that is placed like the one that the kernel will choose.
+/// For a generic event: a raw event that can use the same counters as the kernel's choice.
 std::uint64_t placed_like(Vendor vendor, std::uint32_t type, std::uint64_t config) {
   const auto is = [&](perf_hw_id id) { return type == PERF_TYPE_HARDWARE && config == id; };
   if (vendor == Vendor::amd) return is(PERF_COUNT_HW_CPU_CYCLES) ? amd_cycles : amd_instructions;
@@ -63,8 +63,8 @@ std::uint64_t placed_like(Vendor vendor, std::uint32_t type, std::uint64_t confi
 }  // namespace
 
 bool counts_any_thread(const Machine& machine, const Encoding& encoding) {
-  return machine.vendor == Vendor::intel && encoding.kind == PmuKind::core &&
-         !encoding.is_generic() && (encoding.config & any_thread_bit) != 0;
+  return machine.vendor == Vendor::intel && encoding.is_core() && !encoding.is_generic() &&
+         (encoding.config & any_thread_bit) != 0;
 }
 
 Encoding raw_encoding(const Machine& machine, const CorePmu& pmu, std::uint64_t config) {
@@ -79,13 +79,21 @@ Encoding raw_encoding(const Machine& machine, const CorePmu& pmu, std::uint64_t 
 
 Encoding generic_encoding(const Machine& machine, const CorePmu& pmu, std::uint32_t type,
                           std::uint64_t config) {
-  // Without a PMU's type in the high half, the kernel binds the event to the P-cores.
+  // Unless the config's high half names a PMU, the kernel uses the P-cores' PMU.
   const bool names_pmu = machine.hybrid() || (machine.vendor == Vendor::intel && pmu.name != "cpu");
   return {.pmu = pmu.name,
           .kind = PmuKind::core,
           .type = type,
           .config = names_pmu ? config | std::uint64_t{pmu.type} << PERF_PMU_TYPE_SHIFT : config,
           .counters = counters_for(machine.vendor, pmu, placed_like(machine.vendor, type, config))};
+}
+
+Event generic_event(const Machine& machine, std::string_view name, std::uint32_t type,
+                    std::uint64_t config) {
+  Event event{.canonical = std::string{name}};
+  for (const CorePmu& pmu : machine.core_pmus)
+    event.encodings.push_back(generic_encoding(machine, pmu, type, config));
+  return event;
 }
 
 }  // namespace perftally::events

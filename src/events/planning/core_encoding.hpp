@@ -1,17 +1,16 @@
-// Encodings for a core PMU, with the counters that the kernel may place them on.
+// Builds Encodings for a core PMU, including which hardware counters can count each event.
 #pragma once
 
 #include <cstdint>
 
 #include "events/event.hpp"
-#include "events/machine/machine.hpp"
 
 namespace perftally::events {
 
-/// Intel's top-down slots, which must lead a group with any of the metric events.
+/// Intel's `slots` event. It must lead every group that has a PERF_METRICS event.
 constexpr std::uint64_t slots_config = 0x0400;
 constexpr CounterSet slots_counter = fixed_counter(3);
-/// Each metric event has a byte of one register. As Linux does, we treat those as counters.
+/// Pseudo counters for the eight fields of PERF_METRICS, numbered as in Linux.
 constexpr CounterSet metric_counters = CounterSet{0xff} << 48;
 
 /// Intel's AnyThread: count what both threads of the core do.
@@ -19,14 +18,18 @@ constexpr std::uint64_t any_thread_bit = 1 << 21;
 
 bool counts_any_thread(const Machine& machine, const Encoding& encoding);
 
-/// `config` is in the layout of the PMU's event-select register.
+/// `config` has the bit layout of the PMU's event-select register.
 Encoding raw_encoding(const Machine& machine, const CorePmu& pmu, std::uint64_t config);
 
-/// An event of PERF_TYPE_HARDWARE or PERF_TYPE_HW_CACHE, which the kernel maps.
+/// `type` is PERF_TYPE_HARDWARE or PERF_TYPE_HW_CACHE, for which the kernel chooses the code.
 Encoding generic_encoding(const Machine& machine, const CorePmu& pmu, std::uint32_t type,
                           std::uint64_t config);
 
-/// An x86 event number in the layout of the register: AMD keeps its high bits apart.
+/// An event with such an encoding for each of the machine's core PMUs.
+Event generic_event(const Machine& machine, std::string_view name, std::uint32_t type,
+                    std::uint64_t config);
+
+/// An x86 event number as bits of the event-select register. AMD puts bits 8-11 at 32-35.
 constexpr std::uint64_t x86_event_bits(std::uint64_t event) {
   return (event & 0xff) | (event & 0xf00) << 24;
 }

@@ -1,18 +1,24 @@
-// Packs the events of one core PMU into groups.
+// The part of plan_groups() that packs the events of one core PMU onto its counters.
 #pragma once
 
 #include <vector>
+
+#include <span>
 
 #include "events/planning/plan.hpp"
 
 namespace perftally::events {
 
-/// Members that are to stay together.
-using Bundle = std::vector<Member>;
+using Members = std::vector<Member>;
 
-/// Adds the groups and notes for `bundles` to `plan`. Each is one event or one pair of braces.
+/// Adds groups and notes to `plan`. Each of `subgroups` is one event, or the events in one pair of
+/// braces, and is kept together if it fits.
 void plan_core_pmu(Plan& plan, const Machine& machine, const CorePmu& pmu,
-                   const std::vector<Bundle>& bundles, const std::vector<GroupingHint>& affinities,
-                   const std::vector<GroupingHint>& wishes);
+                   const std::vector<Members>& subgroups,
+                   const std::vector<GroupingHint>& required_hints,
+                   const std::vector<GroupingHint>& optional_hints);
+
+/// Whether each core event can have a suitable counter at the same time. Other kinds need none.
+bool can_place(std::span<const Encoding* const> encodings, Vendor vendor);
 
 }  // namespace perftally::events

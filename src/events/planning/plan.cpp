@@ -15,42 +15,43 @@ namespace {
 /// The kernel refuses a group whose read(2) would pass 16 KiB.
 constexpr std::size_t largest_software_group = 512;
 
-/// The indices of one event outside braces, or of all the events in one pair.
+/// The indices of the events in one pair of braces, or of one event outside braces.
 using EventIndices = std::vector<std::size_t>;
 
-std::vector<EventIndices> requests_in(const std::vector<Event>& events) {
-  std::vector<EventIndices> requests;
+std::vector<EventIndices> written_groups(const std::vector<Event>& events) {
+  std::vector<EventIndices> all;
   for (std::size_t i = 0; i < events.size(); ++i) {
     const bool continues = i > 0 && events[i].group && events[i].group == events[i - 1].group;
-    if (!continues) requests.emplace_back();
-    requests.back().push_back(i);
+    if (!continues) all.emplace_back();
+    all.back().push_back(i);
   }
-  return requests;
+  return all;
 }
 
-/// Pinning and exclusion belong to a whole group, whichever member was given them.
-void share_scheduling(std::vector<Event>& events, const EventIndices& request) {
+/// :D and :e apply to a whole group, whichever member has the modifier.
+void propagate_scheduling(std::vector<Event>& events, const EventIndices& indices) {
   for (bool Modifiers::*flag : {&Modifiers::pinned, &Modifiers::exclusive}) {
     const bool any =
-        std::ranges::any_of(request, [&](std::size_t i) { return events[i].modifiers.*flag; });
-    for (const std::size_t i : request) events[i].modifiers.*flag = any;
+        std::ranges::any_of(indices, [&](std::size_t i) { return events[i].modifiers.*flag; });
+    for (const std::size_t i : indices) events[i].modifiers.*flag = any;
   }
 }
 
-/// Cuts a request into what the kernel accepts as groups, each named after its hardware PMU.
-std::vector<Group> divide(const Plan& plan, const EventIndices& request, const Machine& machine) {
-  std::map<std::string, Bundle> by_pmu;  // Events that fit into any group are under "".
-  for (const std::size_t i : request) {
+/// Splits the events by hardware PMU, since a perf_event group cannot span two of those.
+std::vector<Group> divide(const Plan& plan, const EventIndices& indices, const Machine& machine) {
+  std::map<std::string, Members> by_pmu;  // "" holds the events that can join any group.
+  for (const std::size_t i : indices) {
     for (const Encoding& encoding : plan.events[i].encodings) {
-      const bool is_hardware = encoding.kind == PmuKind::core || encoding.kind == PmuKind::uncore;
-      by_pmu[is_hardware ? encoding.pmu : ""].push_back({i, encoding, request.front()});
+      const bool is_hardware = encoding.is_core() || encoding.kind == PmuKind::uncore;
+      by_pmu[is_hardware ? encoding.pmu : ""].push_back({i, encoding, indices.front()});
     }
   }
-  // On a hybrid CPU they stay out: in one core PMU's group they would miss the other's time.
+  // Software events join the core group, except on a hybrid CPU. There they would stop counting
+  // whenever the task ran on the other type of core.
   if (machine.core_pmus.size() == 1 && by_pmu.contains("")) {
     if (const auto core = by_pmu.find(machine.core_pmus.front().name); core != by_pmu.end()) {
-      const Bundle riders = std::move(by_pmu.extract("").mapped());
-      core->second.insert(core->second.end(), riders.begin(), riders.end());
+      const Members software = std::move(by_pmu.extract("").mapped());
+      core->second.insert(core->second.end(), software.begin(), software.end());
       std::ranges::stable_sort(core->second, {}, &Member::event);
     }
   }
@@ -62,9 +63,9 @@ std::vector<Group> divide(const Plan& plan, const EventIndices& request, const M
   return parts;
 }
 
-void note_if_torn(Plan& plan, const EventIndices& request, const std::vector<Group>& parts) {
+void note_if_split(Plan& plan, const EventIndices& indices, const std::vector<Group>& parts) {
   std::vector<std::string> names;
-  for (const std::size_t i : request) {
+  for (const std::size_t i : indices) {
     if (!plan.events[i].encodings.empty()) names.push_back(plan.events[i].name);
   }
   const auto is_whole = [&](const Group& part) { return part.members.size() >= names.size(); };
@@ -86,11 +87,11 @@ void add_software(std::vector<Group>& groups, Member member) {
   groups.back().members.push_back(std::move(member));
 }
 
-void tidy(Plan& plan) {
+void sort_groups_and_notes(Plan& plan) {
   std::ranges::stable_sort(plan.groups, {}, [](const Group& group) {
     return std::ranges::min(group.members, {}, &Member::event).event;
   });
-  // Each type of core may have had the same thing to say.
+  // Each core PMU may have added the same note.
   std::set<std::string> seen;
   std::erase_if(plan.notes, [&](const std::string& note) { return !seen.insert(note).second; });
 }
@@ -98,22 +99,22 @@ void tidy(Plan& plan) {
 }  // namespace
 
 Plan plan_groups(std::vector<Event> events, const Machine& machine,
-                 const std::vector<GroupingHint>& affinities,
-                 const std::vector<GroupingHint>& wishes) {
+                 const std::vector<GroupingHint>& required_hints,
+                 const std::vector<GroupingHint>& optional_hints) {
   Plan plan{.events = std::move(events)};
   for (const Event& event : plan.events) {
     if (!event.substitution.empty() && !event.encodings.empty())
       plan.notes.push_back(fmt::format("{} is a proxy: {}", event.name, event.substitution));
   }
-  std::map<std::string, std::vector<Bundle>> core_bundles;
+  std::map<std::string, std::vector<Members>> core_subgroups;
   std::vector<Group> software;
-  for (const EventIndices& request : requests_in(plan.events)) {
-    share_scheduling(plan.events, request);
-    std::vector<Group> parts = divide(plan, request, machine);
-    note_if_torn(plan, request, parts);
+  for (const EventIndices& indices : written_groups(plan.events)) {
+    propagate_scheduling(plan.events, indices);
+    std::vector<Group> parts = divide(plan, indices, machine);
+    note_if_split(plan, indices, parts);
     for (Group& part : parts) {
       if (machine.core_pmu(part.pmu) != nullptr) {
-        core_bundles[part.pmu].push_back(std::move(part.members));
+        core_subgroups[part.pmu].push_back(std::move(part.members));
       } else if (joins_software_group(plan, part.members.front())) {
         add_software(software, std::move(part.members.front()));
       } else {
@@ -122,10 +123,10 @@ Plan plan_groups(std::vector<Event> events, const Machine& machine,
     }
   }
   for (const CorePmu& pmu : machine.core_pmus) {
-    plan_core_pmu(plan, machine, pmu, core_bundles[pmu.name], affinities, wishes);
+    plan_core_pmu(plan, machine, pmu, core_subgroups[pmu.name], required_hints, optional_hints);
   }
   plan.groups.insert(plan.groups.end(), software.begin(), software.end());
-  tidy(plan);
+  sort_groups_and_notes(plan);
   return plan;
 }
 

@@ -1,5 +1,4 @@
-#include "events/tables/libpfm.hpp"
-
+// Resolves vendors' event names through libpfm4.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -18,55 +17,55 @@ const Result<Libpfm>& library_for(const Machine& machine) {
 }
 
 /// One of libpfm's PMUs, and the core PMU that it describes.
-struct Target {
+struct LibpfmPmu {
   std::string name;
-  const CorePmu* core = nullptr;  ///< Null where the machine hides its PMU.
+  const CorePmu* core = nullptr;  ///< Null if the machine exposes no PMU.
 };
 
-std::vector<Target> targets_for(const Machine& machine, const Libpfm& library) {
-  std::vector<Target> targets;
+std::vector<LibpfmPmu> libpfm_pmus(const Machine& machine, const Libpfm& library) {
+  std::vector<LibpfmPmu> pmus;
   if (machine.origin == Origin::host && !machine.hybrid()) {
     const CorePmu* core = machine.core_pmus.empty() ? nullptr : &machine.core_pmus.front();
-    for (std::string& name : library.detected_pmus()) targets.push_back({std::move(name), core});
+    for (std::string& name : library.detected_pmus()) pmus.push_back({std::move(name), core});
   } else {
     for (const CorePmu& core : machine.core_pmus) {
-      if (!core.libpfm_pmu.empty()) targets.push_back({core.libpfm_pmu, &core});
+      if (!core.libpfm_pmu.empty()) pmus.push_back({core.libpfm_pmu, &core});
     }
   }
   if (machine.vendor == Vendor::intel) {
-    for (const CorePmu& core : machine.core_pmus) targets.push_back({"ix86arch", &core});
+    for (const CorePmu& core : machine.core_pmus) pmus.push_back({"ix86arch", &core});
   }
-  return targets;
+  return pmus;
 }
 
-/// A name as libpfm takes it, and perf's modifiers that were mixed into it.
-struct Request {
+/// An event name in libpfm's syntax, with perf's modifiers taken out.
+struct LibpfmName {
   std::string pmu;
   std::string event;
   Modifiers modifiers;
 };
 
-Result<Request> parse_request(std::string_view text) {
-  Request request;
+Result<LibpfmName> parse_libpfm_name(std::string_view text) {
+  LibpfmName wanted;
   std::string_view rest = text;
   if (const std::size_t end = text.find("::"); end != std::string_view::npos) {
-    request.pmu = lowercase(text.substr(0, end));
+    wanted.pmu = lowercase(text.substr(0, end));
     rest.remove_prefix(end + 2);
   }
   const auto parts = split(rest, ':');
-  request.event = parts.front();
+  wanted.event = parts.front();
   for (const std::string_view part : std::span{parts}.subspan(1)) {
-    // e and i are libpfm's edge and invert here.
+    // Here e and i are libpfm's edge and invert, and not perf's modifiers.
     if (part.find_first_not_of("uUkKhpPGHD") == std::string_view::npos) {
-      PERFTALLY_TRY(add_modifiers(request.modifiers, part, text));
+      PERFTALLY_TRY(add_modifiers(wanted.modifiers, part, text));
     } else {
-      request.event += fmt::format(":{}", part);
+      wanted.event += fmt::format(":{}", part);
     }
   }
-  return request;
+  return wanted;
 }
 
-/// libpfm's own "u=1" and "k=0" come back as exclusions.
+/// libpfm returns its own qualifiers "u=1" and "k=0" as exclude bits.
 void add_levels(Modifiers& modifiers, const Libpfm::Encoded& encoded) {
   if (encoded.exclude_user == encoded.exclude_kernel) return;
   (encoded.exclude_user ? modifiers.kernel : modifiers.user) = true;
@@ -79,21 +78,23 @@ void add_core_encoding(Event& event, const Machine& machine, const CorePmu& core
   event.encodings.back().config1 = encoded.config1;
 }
 
-/// An event of one of the host's other PMUs, such as RAPL or an uncore box.
+/// Finds an event of a host PMU that is not a core's, such as RAPL or an uncore PMU.
 std::optional<Event> find_outside_cores(const Machine& machine, const Libpfm& library,
-                                        const Request& request, Event event) {
+                                        const LibpfmName& wanted, Event event) {
   const auto encoded =
-      library.encode(request.pmu.empty() ? request.event : request.pmu + "::" + request.event);
-  // Its "perf" PMUs only repeat names that we have already tried.
+      library.encode(wanted.pmu.empty() ? wanted.event : wanted.pmu + "::" + wanted.event);
+  // libpfm's "perf" PMUs only repeat names that we have already tried.
   if (!encoded || encoded->is_core || encoded->pmu.starts_with("perf")) return std::nullopt;
   for (const Pmu& pmu : Pmu::all(machine)) {
     Encoding encoding = pmu.blank();
-    if (encoding.type != encoded->type || encoding.kind == PmuKind::core) continue;
+    if (encoding.type != encoded->type || encoding.is_core()) continue;
     encoding.config = encoded->config;
     encoding.config1 = encoded->config1;
     event.encodings.push_back(std::move(encoding));
   }
-  if (event.encodings.empty()) event.unavailable = "this machine has no PMU for " + encoded->pmu;
+  if (!event.encodings.empty()) return event;
+  event.unavailable = "this machine has no PMU for " + encoded->pmu;
+  event.missing_pmu = MissingPmu::named;
   return event;
 }
 
@@ -102,37 +103,37 @@ std::optional<Event> find_outside_cores(const Machine& machine, const Libpfm& li
 Result<std::optional<Event>> find_in_libpfm(const Machine& machine, std::string_view text) {
   const std::optional<Event> nothing;
   const Result<Libpfm>& library = library_for(machine);
-  const auto request = parse_request(text);
-  if (!library || !request) return nothing;
+  const auto wanted = parse_libpfm_name(text);
+  if (!library || !wanted) return nothing;
 
-  Event event{.canonical = request->event, .modifiers = request->modifiers};
+  Event event{.canonical = wanted->event, .modifiers = wanted->modifiers};
   bool is_known = false;
-  std::optional<Error> refusal;
-  for (const Target& target : targets_for(machine, *library)) {
-    if (!request->pmu.empty() && request->pmu != target.name) continue;
-    const auto encoded = library->encode(target.name + "::" + request->event);
+  std::optional<Error> rejection;
+  for (const LibpfmPmu& pmu : libpfm_pmus(machine, *library)) {
+    if (!wanted->pmu.empty() && wanted->pmu != pmu.name) continue;
+    const auto encoded = library->encode(pmu.name + "::" + wanted->event);
     if (!encoded) {
-      if (encoded.error().code != Errc::not_found && !refusal) refusal = encoded.error();
+      if (encoded.error().code != Errc::not_found && !rejection) rejection = encoded.error();
       continue;
     }
     is_known = true;
     add_levels(event.modifiers, *encoded);
-    if (target.core != nullptr) add_core_encoding(event, machine, *target.core, *encoded);
+    if (pmu.core != nullptr) add_core_encoding(event, machine, *pmu.core, *encoded);
   }
   if (is_known) return std::optional{std::move(event)};
-  if (refusal) return *refusal;
+  if (rejection) return *rejection;
   if (machine.origin != Origin::host) return nothing;
-  return find_outside_cores(machine, *library, *request, std::move(event));
+  return find_outside_cores(machine, *library, *wanted, std::move(event));
 }
 
 std::vector<Listing> list_libpfm(const Machine& machine) {
   std::vector<Listing> all;
   const Result<Libpfm>& library = library_for(machine);
   if (!library) return all;
-  for (const Target& target : targets_for(machine, *library)) {
-    for (Listing& listing : library->events_of(target.name)) {
-      // Some unit masks are no event without another mask or a value.
-      if (library->encode(target.name + "::" + listing.name)) all.push_back(std::move(listing));
+  for (const LibpfmPmu& pmu : libpfm_pmus(machine, *library)) {
+    for (Listing& listing : library->events_of(pmu.name)) {
+      // Some unit masks are valid only with another mask or a value.
+      if (library->encode(pmu.name + "::" + listing.name)) all.push_back(std::move(listing));
     }
   }
   return all;

@@ -5,7 +5,6 @@
 #include <perfmon/pfmlib_perf_event.h>
 
 #include <array>
-#include <optional>
 
 #include "os/process_wide.hpp"
 
@@ -28,13 +27,13 @@ constexpr const char* library_file = "libpfm.so.4";
 /// The library that we load may know more PMUs than the header that we were built with.
 constexpr int most_pmus = 4096;
 
-/// Its lock also covers every call, as libpfm makes no promise about threads.
+/// The ProcessWide lock of this type also guards every call, since libpfm is not thread-safe.
 struct LoadedLibpfm {
   std::optional<Result<Libpfm>> for_host;
   std::optional<Result<Libpfm>> for_any_cpu;
 };
 
-/// Takes the message too, which the program's own next dlerror() would otherwise get.
+/// Also clears dlerror(), so that the host program does not see our message.
 Error load_failure(std::string cause) {
   dlerror();  // NOLINT(concurrency-mt-unsafe): glibc keeps it for each thread.
   return {.code = Errc::unsupported, .cause = std::move(cause)};
@@ -53,8 +52,8 @@ Info sized() {
   return info;
 }
 
-/// libpfm encodes for other CPUs only if a variable is set when it starts. A copy in a namespace of
-/// its own has its own libc, whose environment we can replace without touching the process's.
+/// libpfm encodes for other CPUs only if an environment variable is set when it starts. dlmopen
+/// gives it a private libc, whose environment we can replace without changing the process's.
 void* load_for_any_cpu() {
   static std::array<const char*, 2> environment = {"LIBPFM_ENCODE_INACTIVE=1", nullptr};
   void* handle = dlmopen(LM_ID_NEWLM, library_file, RTLD_NOW);
@@ -94,7 +93,7 @@ Result<Libpfm> Libpfm::initialise(void* handle) {
   if (!usable) return load_failure("vendors' names need libpfm.so.4, which does not start here");
   for (int id = 0; id < most_pmus; ++id) {
     auto info = sized<pfm_pmu_info_t>();
-    // The number may lie outside the enumeration as our header has it.
+    // The id may be outside our header's enum, so pass it as an int.
     const auto get_info = reinterpret_cast<pfm_err_t (*)(int, pfm_pmu_info_t*)>(
         reinterpret_cast<void*>(call->get_pmu_info));
     if (get_info(id, &info) == PFM_SUCCESS) call->pmus.push_back(info);

@@ -1,8 +1,10 @@
-// The calls into libpfm.so.4. Safe to use from several threads.
+// Vendors' event names from libpfm4. The library is loaded with dlopen on first use, since that
+// takes milliseconds. Safe to use from several threads.
 #pragma once
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,9 +16,9 @@ namespace perftally::events {
 
 class Libpfm {
  public:
-  /// Knows the CPU that we run on.
+  /// An instance that knows the events of the CPU that we run on.
   static const Result<Libpfm>& for_host();
-  /// Knows every CPU of our architecture, given names of the form "pmu::EVENT".
+  /// An instance that knows every CPU of this architecture. Names must be written "pmu::EVENT".
   static const Result<Libpfm>& for_any_cpu();
 
   struct Encoded {
@@ -31,9 +33,9 @@ class Libpfm {
 
   /// Fails with Errc::not_found when no event has the name.
   [[nodiscard]] Result<Encoded> encode(const std::string& name) const;
-  /// The events of a PMU, once for each unit mask.
+  /// The events of a PMU, with one listing for each unit mask.
   [[nodiscard]] std::vector<Listing> events_of(std::string_view pmu) const;
-  /// The core PMUs that it found on the CPU that we run on, without the architectural subset.
+  /// The core PMUs that libpfm detected here, except for its architectural subset "ix86arch".
   [[nodiscard]] std::vector<std::string> detected_pmus() const;
 
  private:
@@ -43,5 +45,12 @@ class Libpfm {
 
   std::shared_ptr<Functions> call_;
 };
+
+/// Empty if libpfm does not know the event. An error if it knows the event but rejects a unit mask
+/// or qualifier.
+Result<std::optional<Event>> find_in_libpfm(const Machine& machine, std::string_view text);
+std::vector<Listing> list_libpfm(const Machine& machine);
+/// Why libpfm could not be loaded. Empty if it was.
+std::string_view libpfm_failure(const Machine& machine);
 
 }  // namespace perftally::events

@@ -1,5 +1,4 @@
-#include "events/tables/table_checks.hpp"
-
+// Finds the fields of a table entry that would be misread, or left out of the event's encoding.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,7 +6,6 @@
 
 #include "base/text.hpp"
 #include "events/names/syntax.hpp"
-#include "events/names/terms.hpp"
 #include "events/tables/table_entry.hpp"
 
 namespace perftally::events {
@@ -15,8 +13,8 @@ namespace {
 
 constexpr std::uint64_t any_value = UINT64_MAX;
 
-/// The largest value of a field in each kind of PMU. 0 where it has no such field. An uncore PMU's
-/// own formats in sysfs narrow these further.
+/// The largest value of a field for each kind of PMU, or 0 if that kind has no such field. For an
+/// uncore PMU, its format files in sysfs set tighter limits.
 struct FieldRange {
   std::string_view key;
   std::uint64_t intel = 0;
@@ -47,7 +45,7 @@ constexpr FieldRange field_ranges[] = {
     {.key = "RdWrMask", .uncore = any_value},
 };
 
-Error bad_field(const Record& entry, std::string_view key, std::string fix) {
+Error bad_field(const TableEntry& entry, std::string_view key, std::string fix) {
   const std::string_view name =
       field_of(entry, entry.contains("EventName") ? "EventName" : "MetricName");
   return malformed(
@@ -65,8 +63,9 @@ bool is_field_number(std::string_view text, std::uint64_t largest) {
          });
 }
 
-/// Linux's tables leave out a code of 0, which on a core means a fixed counter or a top-down share.
-bool lacks_code(const Record& entry) {
+/// Linux's tables omit an EventCode of 0. That is valid only if the unit mask selects a fixed
+/// counter or a PERF_METRICS field.
+bool lacks_code(const TableEntry& entry) {
   const auto has = [&](const char* key) { return !field_of(entry, key).empty(); };
   if (has("EventCode") || has("ConfigCode") || !is_core_entry(entry)) return false;
   const std::uint64_t umask = number_in(entry, "UMask");
@@ -75,10 +74,10 @@ bool lacks_code(const Record& entry) {
 
 }  // namespace
 
-Result<void> check_event_entry(const Record& entry) {
+Result<void> check_event_entry(const TableEntry& entry) {
   const bool is_core = is_core_entry(entry);
   for (const auto& [key, intel, amd, arm, uncore] : field_ranges) {
-    // A field that this kind of PMU lacks spoils only its own event.
+    // If this kind of PMU lacks the field, why_not_encodable() refuses just this event.
     const std::uint64_t largest = is_core ? std::max({intel, amd, arm}) : uncore;
     if (!is_field_number(field_of(entry, key), largest != 0 ? largest : any_value))
       return bad_field(entry, key, "give a number that fits the field, in decimal or after 0x");
@@ -93,19 +92,19 @@ Result<void> check_event_entry(const Record& entry) {
   return check_scale_unit(entry);
 }
 
-Result<void> check_scale_unit(const Record& entry) {
+Result<void> check_scale_unit(const TableEntry& entry) {
   if (field_of(entry, "ScaleUnit").empty()) return {};
   const auto [scale, unit] = scale_unit_of(entry);
-  // In "0,5x", "1,000 per k" and "0x10" the number goes on where the unit should begin.
+  // Reject "0,5x", "1,000 per k" and "0x10", where part of the number was taken for the unit.
   const std::size_t start = unit.find_first_not_of(",.'_\xc2\xa0\xe2\x80\xaf");
-  const bool goes_on = start != unit.npos && unit[start] >= '0' && unit[start] <= '9';
-  if (std::isfinite(scale) && scale > 0 && !goes_on) return {};
+  const bool number_continues = start != unit.npos && unit[start] >= '0' && unit[start] <= '9';
+  if (std::isfinite(scale) && scale > 0 && !number_continues) return {};
   return bad_field(entry, "ScaleUnit",
                    "give a factor above 0, with a decimal point and no groups, and then the unit, "
                    "as in 0.5MiB");
 }
 
-std::string obstacle_to_entry(const Machine& machine, const Record& entry) {
+std::string why_not_encodable(const Machine& machine, const TableEntry& entry) {
   if (const std::string_view key = field_of(entry, unknown_key_field); !key.empty()) {
     return fmt::format(
         "its table gives it the unknown key {}; fix: remove the key if it is no part of the "

@@ -11,14 +11,14 @@
 namespace perftally::events {
 namespace {
 
-/// A field of the tables, its term in sysfs, and its place in an x86 core's select register.
-struct Setting {
+/// A key of the tables, its term in sysfs, and its position in an x86 event-select register.
+struct TableField {
   std::string_view field;
   std::string_view term;
   int shift = -1;
 };
 
-constexpr Setting settings[] = {
+constexpr TableField table_fields[] = {
     {.field = "UMask", .shift = 8},
     {.field = "UMaskExt", .shift = 40},
     {.field = "EdgeDetect", .term = "edge", .shift = 18},
@@ -36,19 +36,19 @@ constexpr Setting settings[] = {
     {.field = "RdWrMask", .term = "rdwrmask"},
 };
 
-/// Units whose PMU is not simply their name in lower case.
+/// The Units whose PMU is not named after them.
 constexpr std::pair<std::string_view, std::string_view> unit_pmus[] = {
     {"cbo", "cbox"},     {"sbo", "sbox"},     {"qpi ll", "qpi"},
     {"upi ll", "upi"},   {"imph-u", "arb"},   {"ncu", "clock"},
     {"l3pmc", "amd_l3"}, {"dfpmc", "amd_df"}, {"umcpmc", "amd_umc"},
 };
 
-bool is_fixed(const Record& entry) {
+bool is_fixed(const TableEntry& entry) {
   return lowercase(field_of(entry, "Counter")).starts_with("fixed");
 }
 
-/// Linux knows the first three fixed counters by other codes than the tables give, if any.
-std::optional<std::uint64_t> fixed_counter_code(const Record& entry) {
+/// Linux selects the first three fixed counters by other codes than those in the tables.
+std::optional<std::uint64_t> fixed_counter_code(const TableEntry& entry) {
   if (number_in(entry, "EventCode") != 0 || number_in(entry, "ConfigCode") != 0)
     return std::nullopt;
   const std::string name = lowercase(field_of(entry, "EventName"));
@@ -58,22 +58,22 @@ std::optional<std::uint64_t> fixed_counter_code(const Record& entry) {
   return std::nullopt;
 }
 
-std::uint64_t x86_config(const Machine& machine, const Record& entry) {
+std::uint64_t x86_config(const Machine& machine, const TableEntry& entry) {
   const auto fixed = machine.vendor == Vendor::intel ? fixed_counter_code(entry) : std::nullopt;
   std::uint64_t config = fixed.value_or(x86_event_bits(number_in(entry, "EventCode")));
-  for (const Setting& setting : settings) {
-    if (setting.shift < 0 || (fixed && setting.field == "UMask")) continue;
-    const std::uint64_t value = number_in(entry, setting.field);
-    config |= (value & 0xff) << setting.shift;
+  for (const TableField& known : table_fields) {
+    if (known.shift < 0 || (fixed && known.field == "UMask")) continue;
+    const std::uint64_t value = number_in(entry, known.field);
+    config |= (value & 0xff) << known.shift;
     // Linux's tables fold UMaskExt into the second byte of UMask.
-    if (setting.field == "UMask") config |= (value >> 8 & 0xff) << 40;
+    if (known.field == "UMask") config |= (value >> 8 & 0xff) << 40;
   }
   return config | number_in(entry, "ConfigCode");
 }
 
-/// The general counters that the entry names. Empty if it names none.
-CounterSet listed_counters(const CorePmu& pmu, const Record& entry) {
-  // With hyper-threading off, older cores have eight counters where the tables count on four.
+/// The general counters that the entry lists, if any.
+CounterSet listed_counters(const CorePmu& pmu, const TableEntry& entry) {
+  // With hyper-threading off, older cores have eight counters instead of four.
   const bool has_eight = (pmu.counters & 0xf0) != 0;
   std::string_view list = has_eight ? field_of(entry, "CounterHTOff") : "";
   if (list.empty()) list = field_of(entry, "Counter");
@@ -85,18 +85,18 @@ CounterSet listed_counters(const CorePmu& pmu, const Record& entry) {
   return counters;
 }
 
-std::vector<Term> uncore_terms(const Record& entry) {
+std::vector<Term> uncore_terms(const TableEntry& entry) {
   std::vector<Term> terms;
   const auto add = [&](std::string_view key, std::uint64_t value) {
     if (value != 0) terms.push_back({std::string{key}, std::to_string(value)});
   };
   if (is_fixed(entry)) return {{"event", "0xff"}};
   add("event", number_in(entry, "EventCode") | number_in(entry, "ExtSel") << 8);
-  // Beside a port mask, UMaskExt only repeats it.
+  // If there is a port mask, UMaskExt only repeats it.
   const bool has_ports = number_in(entry, "PortMask") != 0 || number_in(entry, "FCMask") != 0;
   add("umask", number_in(entry, "UMask") | (has_ports ? 0 : number_in(entry, "UMaskExt") << 8));
-  for (const Setting& setting : settings) {
-    if (!setting.term.empty()) add(setting.term, number_in(entry, setting.field));
+  for (const TableField& known : table_fields) {
+    if (!known.term.empty()) add(known.term, number_in(entry, known.field));
   }
   const std::string_view filter = field_of(entry, "Filter");
   if (equal_ignoring_case(filter, "Filter1"))
@@ -107,7 +107,7 @@ std::vector<Term> uncore_terms(const Record& entry) {
   return terms;
 }
 
-std::string pmu_of_unit(const Record& entry) {
+std::string pmu_of_unit(const TableEntry& entry) {
   std::string unit = lowercase(field_of(entry, "Unit"));
   for (const auto& [known, pmu] : unit_pmus) {
     if (unit == known) return std::string{pmu};
@@ -117,18 +117,18 @@ std::string pmu_of_unit(const Record& entry) {
 
 }  // namespace
 
-std::string_view field_of(const Record& entry, std::string_view key) {
+std::string_view field_of(const TableEntry& entry, std::string_view key) {
   const auto found = entry.find(key);
   return found == entry.end() ? std::string_view{} : found->second;
 }
 
-std::uint64_t number_in(const Record& entry, std::string_view key) {
+std::uint64_t number_in(const TableEntry& entry, std::string_view key) {
   const std::string_view text = field_of(entry, key);
   return parse_unsigned(trim(text.substr(0, text.find(',')))).value_or(0);
 }
 
-ScaleUnit scale_unit_of(const Record& entry) {
-  // The number ends where the unit begins.
+ScaleUnit scale_unit_of(const TableEntry& entry) {
+  // Take the longest prefix that is a number.
   const std::string_view text = field_of(entry, "ScaleUnit");
   for (std::size_t end = std::min<std::size_t>(text.size(), 64); end > 0; --end) {
     if (const auto scale = parse_double(text.substr(0, end)))
@@ -137,12 +137,12 @@ ScaleUnit scale_unit_of(const Record& entry) {
   return {.scale = text.empty() ? 1.0 : 0.0};
 }
 
-bool is_core_entry(const Record& entry) {
+bool is_core_entry(const TableEntry& entry) {
   const std::string_view unit = field_of(entry, "Unit");
   return unit.empty() || unit == "cpu" || unit.starts_with("cpu_");
 }
 
-Encoding encode_core_entry(const Machine& machine, const CorePmu& pmu, const Record& entry) {
+Encoding encode_core_entry(const Machine& machine, const CorePmu& pmu, const TableEntry& entry) {
   if (machine.vendor == Vendor::arm)
     return raw_encoding(machine, pmu,
                         number_in(entry, "EventCode") | number_in(entry, "ConfigCode"));
@@ -155,19 +155,19 @@ Encoding encode_core_entry(const Machine& machine, const CorePmu& pmu, const Rec
   return encoding;
 }
 
-Event encode_uncore_entry(const Machine& machine, const Record& entry) {
+Event encode_uncore_entry(const Machine& machine, const TableEntry& entry) {
   const std::string unit = pmu_of_unit(entry);
   if (equal_ignoring_case(field_of(entry, "CounterType"), "FREERUN")) {
     return {.unavailable = "Intel's tables give no code for a free-running counter"};
   }
   Event event;
-  const std::vector<Term> terms = uncore_terms(entry);
-  for (const Pmu& pmu : Pmu::matching(machine, unit)) {
-    auto encoding = apply_terms(machine, pmu, pmu.blank(), terms);
-    if (!encoding) return {.unavailable = encoding.error().cause};
-    event.encodings.push_back(std::move(*encoding));
+  for (const Pmu& pmu : Pmu::matching(machine, unit)) event.encodings.push_back(pmu.blank());
+  if (const auto applied = apply_terms(machine, event, uncore_terms(entry)); !applied)
+    return {.unavailable = applied.error().cause};
+  if (event.encodings.empty()) {
+    event.unavailable = fmt::format("this machine has no {} PMU", unit);
+    event.missing_pmu = MissingPmu::named;
   }
-  if (event.encodings.empty()) event.unavailable = fmt::format("this machine has no {} PMU", unit);
   ScaleUnit scaled = scale_unit_of(entry);
   event.scale = scaled.scale;
   event.unit = std::move(scaled.unit);

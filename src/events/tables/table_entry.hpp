@@ -1,31 +1,55 @@
-// What the fields of an entry in an event table mean.
+// The entries of Intel's and Linux's JSON event tables: reads them from a file, checks their
+// fields, and encodes their events.
 #pragma once
 
+#include <map>
+#include <string>
 #include <string_view>
+#include <vector>
 
+#include "base/result.hpp"
 #include "events/event.hpp"
-#include "events/tables/table_records.hpp"
 
 namespace perftally::events {
 
-/// Empty when the entry lacks the field.
-std::string_view field_of(const Record& entry, std::string_view key);
+/// One event or metric: its scalar fields as text, under the vendors' spelling of each key. Intel's
+/// lists of aliases are flattened into keys such as "Events.a", and the formula of an Intel
+/// threshold is stored under "Threshold".
+using TableEntry = std::map<std::string, std::string, std::less<>>;
 
-/// 0 when the entry lacks the field. Of alternatives, the kernel wants the first, and moves the
-/// event itself.
-std::uint64_t number_in(const Record& entry, std::string_view key);
+/// If an entry has an unknown key with a non-zero number, this field holds that key in quotes.
+constexpr std::string_view unknown_key_field = "?";
+
+/// Reads a file with a top-level array (Linux), or an array under "Events" or "Metrics" (Intel).
+Result<std::vector<TableEntry>> read_entries(const std::string& path);
+
+/// Empty when the entry lacks the field.
+std::string_view field_of(const TableEntry& entry, std::string_view key);
+
+/// 0 if the entry lacks the field. Of alternatives such as "0xB7, 0xBB" this gives the first: the
+/// kernel switches to the other by itself.
+std::uint64_t number_in(const TableEntry& entry, std::string_view key);
 
 struct ScaleUnit {
   double scale = 1;
   std::string unit;
 };
 
-/// The field of that name, such as "6.103515625e-5MiB". The scale is 0 if it has no number.
-ScaleUnit scale_unit_of(const Record& entry);
+/// Parses the ScaleUnit field, such as "6.103515625e-5MiB". The scale is 0 if the number is
+/// missing.
+ScaleUnit scale_unit_of(const TableEntry& entry);
 
-bool is_core_entry(const Record& entry);
-Encoding encode_core_entry(const Machine& machine, const CorePmu& pmu, const Record& entry);
-/// One encoding for each instance of the entry's unit, or else the reason.
-Event encode_uncore_entry(const Machine& machine, const Record& entry);
+bool is_core_entry(const TableEntry& entry);
+Encoding encode_core_entry(const Machine& machine, const CorePmu& pmu, const TableEntry& entry);
+/// An event with one encoding for each PMU of the entry's Unit, or with `unavailable` set.
+Event encode_uncore_entry(const Machine& machine, const TableEntry& entry);
+
+/// These two fail if a field is malformed, whichever machine the entry is used on.
+Result<void> check_event_entry(const TableEntry& entry);
+Result<void> check_scale_unit(const TableEntry& entry);
+
+/// Why an entry that passed check_event_entry() cannot be encoded for this machine. Empty if it
+/// can.
+std::string why_not_encodable(const Machine& machine, const TableEntry& entry);
 
 }  // namespace perftally::events

@@ -28,7 +28,7 @@ struct MapRow {
   std::string role;  ///< Intel's name for a type of core.
 };
 
-/// Counted repeats and back-references can take regcomp and regexec exponential time.
+/// Rejects counted repeats and back-references, which can make matching take exponential time.
 bool is_cpu_pattern(const std::string& pattern) {
   if (pattern.size() > longest_cpu_pattern || pattern.find_first_of("{\\") != pattern.npos)
     return false;
@@ -59,7 +59,7 @@ Result<std::vector<MapRow>> read_mapfile(const std::string& path) {
           fmt::format("{}, line {}: {} has too few columns", path, line_number, quote(trim(line))),
           "each line needs a CPU id, a version, a path and a type, separated by commas");
     }
-    // A row that never matched would let a later, more general one take its CPUs.
+    // Skipping a bad row would let a later, more general row match its CPUs.
     if (!is_cpu_pattern(cells[0])) {
       return malformed(
           fmt::format("{}, line {}: {} is no CPU id", path, line_number, quote(cells[0])),
@@ -93,7 +93,7 @@ std::vector<std::string> json_files_in(const std::string& directory) {
   return paths;
 }
 
-/// Without a map file, only the name of one of Intel's files says which cores it is for.
+/// Without mapfile.csv, only the name of an Intel file tells which type of core it is for.
 std::string pmu_by_file_name(const Machine& machine, std::string_view path) {
   auto words = split(path.substr(path.rfind('/') + 1), '_');
   std::erase(words, "metrics");
@@ -103,7 +103,7 @@ std::string pmu_by_file_name(const Machine& machine, std::string_view path) {
     if (pmu.microarchitecture == words[1]) return pmu.name;
   }
   if (words[1].ends_with("cove")) return "cpu_core";
-  // Of two types of E-core, the other one.
+  // If cpu_atom is Skymont, then the Crestmont cores are the low-power ones.
   const CorePmu* atom = machine.core_pmu("cpu_atom");
   const bool is_taken = atom != nullptr && atom->microarchitecture == "skymont";
   return is_taken && words[1] == "crestmont" ? "cpu_lowpower" : "cpu_atom";
@@ -119,7 +119,7 @@ void add_files(TableFiles& found, const Machine& machine, const std::string& pat
   for (const std::string& file : files) {
     const std::string_view name = std::string_view{file}.substr(file.rfind('/') + 1);
     const auto has = [&](std::string_view part) { return name.find(part) != name.npos; };
-    // These hold neither: the bits of off-core responses, descriptions of groups, and timings.
+    // These files have neither events nor metrics.
     if (has("_matrix") || has("metricgroups") || has("retire_latency")) continue;
     (has("metric") ? found.metrics : found.events)
         .push_back({file, pmu.empty() ? pmu_by_file_name(machine, file) : pmu});
@@ -135,7 +135,7 @@ Result<void> add_row(TableFiles& found, const Machine& machine, const std::strin
                      const MapRow& row, const std::string& pmu) {
   const std::string path = root + (row.path.starts_with('/') ? "" : "/") + row.path;
   if (disk().exists(path)) {
-    // Intel's metrics in perf's format lie beside its own, and the map file leaves them out.
+    // Intel also ships its metrics in perf's format, in a directory that mapfile.csv omits.
     if (row.kind == "metrics")
       add_files(found, machine, path.substr(0, path.rfind('/')) + "/perf", pmu);
     add_files(found, machine, path, pmu);
@@ -153,7 +153,7 @@ Result<void> add_x86_rows(TableFiles& found, const Machine& machine, const std::
     if (!lists_word("core hybridcore uncore metrics", row.kind)) continue;
     if (!matches_x86(row.cpu, machine.x86)) continue;
     PERFTALLY_TRY(add_row(found, machine, root, row, pmu_by_role(row.role)));
-    // Intel has a row for each file. Linux has one for each CPU, and later ones catch the rest.
+    // Intel has a row for each file. Linux has one row for a CPU, and later rows are fallbacks.
     if (!is_json(row.path)) break;
   }
   return {};
@@ -197,7 +197,7 @@ Result<TableFiles> find_in_model(const Machine& machine, const std::string& path
                  .cause = fmt::format("{} holds no event tables for {}", path, machine.arch),
                  .fix = "give a copy of intel/perfmon or of Linux's tools/perf/pmu-events"};
   }
-  // Arm's models lie one or two levels below the files that they refer to.
+  // An Arm model's directory is one or two levels below the ArchStdEvent files.
   std::string above = is_json(path) ? path.substr(0, path.rfind('/') + 1) + "." : path;
   for (int level = 0; level < 2 && found.standard.empty(); ++level) {
     above += "/..";

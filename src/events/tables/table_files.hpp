@@ -1,4 +1,5 @@
-// Finds a machine's files among Intel's perfmon tables or Linux's pmu-events tables.
+// Finds the JSON files for a machine's CPU in a copy of Intel's perfmon tables or of Linux's
+// pmu-events tables.
 #pragma once
 
 #include <string>
@@ -11,17 +12,17 @@ namespace perftally::events {
 
 struct TableFile {
   std::string path;
-  /// The core PMU or the type of core ("cpu_atom") that its events are for. Empty: all.
+  /// The core PMU that the file is for, such as "cpu_atom". Empty if it is for all.
   std::string pmu;
 };
 
 struct TableFiles {
   std::vector<TableFile> events;
-  std::vector<TableFile> metrics;  ///< Files of metrics alone. Those of events may have some too.
-  std::vector<std::string> standard;  ///< Where ArchStdEvent looks.
+  std::vector<TableFile> metrics;     ///< Files with only metrics. Event files may have some too.
+  std::vector<std::string> standard;  ///< Arm: the files that ArchStdEvent fields refer to.
 };
 
-/// `path` is the root of either layout, any directory on the way to a model's, or one file.
+/// `path` may be the root of either set of tables, a directory within it, or a single file.
 Result<TableFiles> find_table_files(const Machine& machine, const std::string& path);
 
 /// Whether `pattern`, a POSIX regular expression, matches the id with or without its stepping.

@@ -6,8 +6,6 @@
 
 #include "base/text.hpp"
 #include "events/names/syntax.hpp"
-#include "events/tables/table_checks.hpp"
-#include "events/tables/table_entry.hpp"
 #include "events/tables/table_files.hpp"
 
 namespace perftally::events {
@@ -15,7 +13,7 @@ namespace {
 
 constexpr std::size_t most_table_metrics = 10'000;
 
-using Standards = std::map<std::string, Record>;
+using Standards = std::map<std::string, TableEntry>;
 
 std::string key_of(std::string_view name) {
   std::string key = lowercase(name);
@@ -26,9 +24,9 @@ std::string key_of(std::string_view name) {
 Result<Standards> read_standards(const std::vector<std::string>& paths) {
   Standards standards;
   for (const std::string& path : paths) {
-    auto records = read_records(path);
+    auto records = read_entries(path);
     PERFTALLY_TRY(records);
-    for (Record& record : *records) {
+    for (TableEntry& record : *records) {
       const char* name = record.contains("EventName") ? "EventName" : "MetricName";
       std::string key = key_of(field_of(record, name));
       standards.emplace(std::move(key), std::move(record));
@@ -37,8 +35,8 @@ Result<Standards> read_standards(const std::vector<std::string>& paths) {
   return standards;
 }
 
-/// Fills in what the entry leaves to its ArchStdEvent, and checks an event's fields.
-Result<void> complete(Record& record, const Standards& standards) {
+/// Adds the fields that the entry inherits from its ArchStdEvent, and checks an event's fields.
+Result<void> complete(TableEntry& record, const Standards& standards) {
   if (const std::string_view name = field_of(record, "ArchStdEvent"); !name.empty()) {
     const auto standard = standards.find(key_of(name));
     if (standard == standards.end()) {
@@ -59,13 +57,13 @@ Result<void> in_file(const TableFile& file, const Result<void>& done) {
   return malformed(fmt::format("{}: {}", file.path, done.error().cause), done.error().fix);
 }
 
-bool defines_metric(const Record& record) {
+bool defines_metric(const TableEntry& record) {
   return record.contains("MetricExpr") || record.contains("Formula");
 }
 
 }  // namespace
 
-bool serves(std::string_view wanted, const CorePmu& pmu) {
+bool applies_to(std::string_view wanted, const CorePmu& pmu) {
   if (wanted.empty() || wanted == "cpu" || wanted == pmu.name) return true;
   // A hybrid model with only one type of core enabled has a plain "cpu".
   return pmu.name == "cpu" && wanted == (pmu.atom ? "cpu_atom" : "cpu_core");
@@ -80,9 +78,9 @@ Result<std::vector<MetricEntry>> read_metric_entries(const Machine& machine,
   files->metrics.insert(files->metrics.end(), files->events.begin(), files->events.end());
   std::vector<MetricEntry> entries;
   for (const TableFile& file : files->metrics) {
-    auto records = read_records(file.path);
+    auto records = read_entries(file.path);
     PERFTALLY_TRY(records);
-    for (Record& record : *records) {
+    for (TableEntry& record : *records) {
       PERFTALLY_TRY(in_file(file, complete(record, *standards)));
       if (!defines_metric(record)) continue;
       PERFTALLY_TRY(in_file(file, check_scale_unit(record)));
@@ -108,9 +106,9 @@ Result<EventTables> EventTables::load(const Machine& machine, const std::string&
   EventTables tables;
   bool has_metrics = !files->metrics.empty();
   for (const TableFile& file : files->events) {
-    auto records = read_records(file.path);
+    auto records = read_entries(file.path);
     PERFTALLY_TRY(records);
-    for (Record& record : *records) {
+    for (TableEntry& record : *records) {
       PERFTALLY_TRY(in_file(file, complete(record, *standards)));
       const std::string key = key_of(field_of(record, "EventName"));
       has_metrics = has_metrics || defines_metric(record);
@@ -128,15 +126,15 @@ Result<EventTables> EventTables::load(const Machine& machine, const std::string&
   return tables;
 }
 
-/// The first file that has the event for this PMU decides.
+/// Uses the first file that defines the event for this PMU.
 void EventTables::add_encoding(Event& event, const Machine& machine, const CorePmu& pmu,
                                std::span<const Entry> entries) {
   const Entry* chosen = nullptr;
   for (const Entry& entry : entries) {
-    if (!serves(entry.pmu, pmu)) continue;
+    if (!applies_to(entry.pmu, pmu)) continue;
     if (chosen != nullptr && (entry.file != chosen->file || entry.pmu != chosen->pmu)) continue;
-    if (std::string obstacle = obstacle_to_entry(machine, entry.fields); !obstacle.empty())
-      event.unavailable = std::move(obstacle);
+    if (std::string reason = why_not_encodable(machine, entry.fields); !reason.empty())
+      event.unavailable = std::move(reason);
     const Encoding encoding = encode_core_entry(machine, pmu, entry.fields);
     if (chosen == nullptr) {
       chosen = &entry;
@@ -152,11 +150,11 @@ std::optional<Event> EventTables::find(const Machine& machine, std::string_view 
   const auto found = entries_.find(key_of(name));
   if (found == entries_.end()) return std::nullopt;
   const std::vector<Entry>& entries = found->second;
-  const Record& first = entries.front().fields;
+  const TableEntry& first = entries.front().fields;
 
   const std::string canonical{field_of(first, "EventName")};
   if (!is_core_entry(first) || machine.core_pmus.empty()) {
-    Event event{.unavailable = obstacle_to_entry(machine, first)};
+    Event event{.unavailable = why_not_encodable(machine, first)};
     if (event.unavailable.empty() && !is_core_entry(first))
       event = encode_uncore_entry(machine, first);
     event.canonical = canonical;
@@ -175,7 +173,7 @@ std::optional<Event> EventTables::find(const Machine& machine, std::string_view 
 std::vector<Listing> EventTables::list() const {
   std::vector<Listing> all;
   for (const auto& [key, entries] : entries_) {
-    const Record& fields = entries.front().fields;
+    const TableEntry& fields = entries.front().fields;
     std::string_view description = field_of(fields, "BriefDescription");
     if (description.empty()) description = field_of(fields, "PublicDescription");
     all.push_back({printable(field_of(fields, "EventName")), "table", printable(description)});

@@ -1,4 +1,4 @@
-// The events of a machine's JSON tables.
+// The events and metrics that --event-dir adds, from Intel's or Linux's JSON tables.
 #pragma once
 
 #include <map>
@@ -9,22 +9,22 @@
 #include <vector>
 
 #include "events/catalog.hpp"
-#include "events/tables/table_records.hpp"
+#include "events/tables/table_entry.hpp"
 
 namespace perftally::events {
 
 /// An entry that defines a metric, in perf's format or in Intel's.
 struct MetricEntry {
-  Record fields;
+  TableEntry fields;
   std::string pmu;  ///< As in TableFile.
 };
 
-/// Those of the tables at `path`, which only -M has a use for.
+/// Reads the metric definitions at `path`. Only -M needs them, so EventTables skips them.
 Result<std::vector<MetricEntry>> read_metric_entries(const Machine& machine,
                                                      const std::string& path);
 
-/// Whether an entry for the PMU `wanted` is one for `pmu`.
-bool serves(std::string_view wanted, const CorePmu& pmu);
+/// Whether an entry that names the PMU `wanted` applies to `pmu`.
+bool applies_to(std::string_view wanted, const CorePmu& pmu);
 
 class EventTables {
  public:
@@ -36,7 +36,7 @@ class EventTables {
 
  private:
   struct Entry {
-    Record fields;
+    TableEntry fields;
     std::string pmu;  ///< As in TableFile.
     std::size_t file = 0;
   };
@@ -44,7 +44,7 @@ class EventTables {
   static void add_encoding(Event& event, const Machine& machine, const CorePmu& pmu,
                            std::span<const Entry> entries);
 
-  /// A hybrid CPU has an entry for each type of core.
+  /// By lower-case name. On a hybrid CPU, a name has an entry for each type of core.
   std::map<std::string, std::vector<Entry>> entries_;
 };
 

@@ -394,7 +394,8 @@ Result<SamplingPlan> make_plan(const SamplingRequest& request, const SamplingTar
                     .vendor = machine.vendor,
                     .notes = std::move(choice->notes)};
   if (machine.vendor == Vendor::amd) {
-    plan.ibs_filter = events::Pmu{machine, "ibs_op"}.field("swfilt").value_or(events::Field{}).bits;
+    plan.ibs_filter =
+        events::Pmu{machine, "ibs_op"}.field("swfilt").value_or(events::FormatField{}).bits;
   }
   if (machine.arch == "aarch64") plan.link_register = std::uint64_t{1} << 30;
   plan.return_address_on_stack = machine.arch == "x86_64";

@@ -8,7 +8,7 @@
 #include "counting/tracking/core_tracker.hpp"
 #include "engines/direct/support/cores.hpp"
 #include "engines/direct/support/fake_processors.hpp"
-#include "engines/perf_event/workloads.hpp"
+#include "engines/perf_event/probe.hpp"
 #include "events/fixtures.hpp"
 #include "support/fake_kernel.hpp"
 

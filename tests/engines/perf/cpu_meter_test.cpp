@@ -516,7 +516,7 @@ TEST_F(CpuMeterTest, ABorrowedGroupCountsFromWhenItWasBorrowed) {
       perf_event::CpuFollower::open(counting::plan_events("{instructions,cycles}", machine).value(),
                                     {}, kernel, machine, lend)
           .value();
-  perf_event::SiteCounters& post = follower.posts().front();
+  perf_event::SiteCounters& post = follower.site_counters().front();
   ASSERT_EQ(post.counters->layout.counters.size(), 2);
   EXPECT_EQ(post.totals[0].value, 500);
   EXPECT_EQ(post.counters->layout.counters[1].leader, 1);

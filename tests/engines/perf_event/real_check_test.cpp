@@ -4,7 +4,6 @@
 
 #include "engines/perf_event/probe.hpp"
 #include "engines/perf_event/self_check.hpp"
-#include "engines/perf_event/workloads.hpp"
 #include "events/fixtures.hpp"
 #include "support/shell.hpp"
 

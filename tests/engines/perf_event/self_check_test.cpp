@@ -8,7 +8,7 @@
 #include "counting/regions/table.hpp"
 #include "engines/perf/session.hpp"
 #include "engines/perf_event/machines.hpp"
-#include "engines/perf_event/workloads.hpp"
+#include "engines/perf_event/probe.hpp"
 #include "metrics/selection.hpp"
 #include "support/fake_kernel.hpp"
 

@@ -1,11 +1,11 @@
-#include "commands/metrics/perf_stat/perf_counts.hpp"
-
+// Turns a value that perf wrote in some unit, such as msec or Joules, back into a raw count.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "base/text.hpp"
+#include "commands/metrics/perf_stat/perf_rows.hpp"
 #include "commands/metrics/perf_stat/written_number.hpp"
 #include "events/names/syntax.hpp"
 
@@ -14,7 +14,7 @@ namespace {
 
 struct WrittenUnit {
   std::string_view name;
-  double counts;  ///< In one of it. 0 where that depends on the event.
+  double counts;  ///< Raw counts per unit. 0 if that depends on the event.
 };
 
 constexpr double counts_per_msec = 1e6;
@@ -29,13 +29,13 @@ const WrittenUnit* find_unit(std::string_view word) {
   return found != std::end(written_units) ? found : nullptr;
 }
 
-/// A clock counts the time for which it ran, so the running time tells how to read its value.
+/// A clock's count is about its running time, which therefore tells the unit of its value.
 bool fits_running_time(const PerfRow& row, double nanoseconds) {
   return is_clock(row.event) && row.running_ns > nanoseconds / 10 &&
          row.running_ns < nanoseconds * 10;
 }
 
-/// perf before 4.19 wrote its clocks in ms with no unit. Without one they can also be raw.
+/// A clock without a unit is either raw or, from perf before 4.19, in milliseconds.
 double counts_per_unit_of_clock(const PerfRow& row, const WrittenNumber& number) {
   if (fits_running_time(row, number.value())) return 1;
   const bool is_msec = fits_running_time(row, number.value() * counts_per_msec) ||
@@ -45,7 +45,7 @@ double counts_per_unit_of_clock(const PerfRow& row, const WrittenNumber& number)
   return is_msec ? counts_per_msec : 1;
 }
 
-/// 0 if it is not known.
+/// 0 if the unit's size is unknown.
 double counts_per_unit(const PerfRow& row, const WrittenNumber& number) {
   if (row.unit.empty()) return is_clock(row.event) ? counts_per_unit_of_clock(row, number) : 1;
   const WrittenUnit* unit = find_unit(row.unit);
@@ -54,7 +54,7 @@ double counts_per_unit(const PerfRow& row, const WrittenNumber& number) {
   return unit->counts;
 }
 
-/// Whether "1,234" or "1.234" has three decimals. Empty if nothing tells.
+/// Whether "1,234" or "1.234" has three decimals. Empty if there is no way to tell.
 std::optional<bool> has_decimals(const PerfRow& row, const WrittenNumber& number, double counts) {
   if (fits_running_time(row, number.value() * counts)) return false;
   if (fits_running_time(row, number.with_decimals().value() * counts)) return true;
@@ -62,7 +62,8 @@ std::optional<bool> has_decimals(const PerfRow& row, const WrittenNumber& number
   return counts == 1 ? std::optional{false} : std::nullopt;
 }
 
-/// A spreadsheet's "4.00E+09". From five digits on, the error is too small to show in a metric.
+/// Such as a spreadsheet's "4.00E+09". With five digits or more, the error would not show in a
+/// metric.
 bool is_coarsely_rounded(const WrittenNumber& number) {
   return number.exponent > 0 && number.digits.size() < 5 && number.value() > 0;
 }
@@ -78,13 +79,13 @@ void add_qualifiers(const PerfRow& row, Measurement& measurement) {
   }
 }
 
-ReadCount unreadable(const PerfRow& row, std::string_view why) {
+ParsedCount unreadable(const PerfRow& row, std::string_view why) {
   std::string reason = fmt::format("{} {}", events::quote(trim(row.value + ' ' + row.unit)), why);
   return {unavailable(reason),
           fmt::format("is not a count of {}: {}", events::quote(row.event), reason)};
 }
 
-ReadCount read_number(const PerfRow& row, WrittenNumber number) {
+ParsedCount read_number(const PerfRow& row, WrittenNumber number) {
   const double counts = counts_per_unit(row, number);
   if (counts == 0) return unreadable(row, "is in a unit that does not tell the raw count");
   if (number.unclear_mark != 0) {
@@ -103,7 +104,7 @@ ReadCount read_number(const PerfRow& row, WrittenNumber number) {
   }
   if (!value) return unreadable(row, "does not fit in 64 bits");
 
-  ReadCount read{{.status = Status::counted, .value = *value, .raw = *value}};
+  ParsedCount read{{.status = Status::counted, .value = *value, .raw = *value}};
   if (is_coarsely_rounded(number)) {
     read.remark = fmt::format("has the rounded value {}, so its metrics are estimates",
                               events::quote(row.value));
@@ -125,11 +126,11 @@ bool is_clock(std::string_view event) {
 
 bool is_known_unit(std::string_view word) { return find_unit(word) != nullptr; }
 
-ReadCount read_count(const PerfRow& row) {
+ParsedCount read_count(const PerfRow& row) {
   if (auto number = WrittenNumber::parse(row.value)) return read_number(row, std::move(*number));
   if (is_value(row.value))
     return {unavailable(row.value.ends_with("supported>") ? "not supported" : "not counted")};
-  // We leave the value out, and say so.
+  // perftally writes an empty value and the status "unavailable".
   if (std::ranges::count(row.qualifiers, to_string(Status::unavailable)) > 0)
     return {unavailable("not counted")};
   return unreadable(row, "is not a number");

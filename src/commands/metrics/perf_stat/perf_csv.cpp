@@ -7,7 +7,6 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "commands/metrics/perf_stat/perf_counts.hpp"
 #include "commands/metrics/perf_stat/perf_rows.hpp"
 #include "commands/metrics/perf_stat/written_number.hpp"
 
@@ -16,7 +15,7 @@ namespace {
 
 using Fields = std::span<const std::string>;
 
-/// We quote a field that has the separator in it. perf does not.
+/// perftally quotes a field that contains the separator. perf does not.
 std::vector<std::string> split_fields(std::string_view text, std::string_view separator) {
   // perf pads the time of an interval.
   text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
@@ -42,7 +41,7 @@ std::vector<std::string> split_fields(std::string_view text, std::string_view se
   return fields;
 }
 
-/// Ours may begin with the name of a region, and so with anything.
+/// perftally writes REGION/EVENT, and a region's name may start with any character.
 bool is_event_field(std::string_view field) {
   return starts_with_letter(field) || field.find('/') != field.npos;
 }
@@ -51,7 +50,7 @@ bool is_event_field(std::string_view field) {
 Fields read_csv_event(Fields fields, std::string_view separator, PerfRow& row) {
   row.event = fields.front();
   std::size_t next = 1;
-  // Terms are cut apart at an unquoted comma, and modifiers at a colon.
+  // Rejoin an event that was split at a comma between its terms, or at the colon of its modifiers.
   for (; next < fields.size() && starts_with_letter(fields[next]); ++next) {
     if (std::ranges::count(row.event, '/') != 1 && separator != ":") break;
     row.event += std::string{separator} + fields[next];
@@ -59,12 +58,13 @@ Fields read_csv_event(Fields fields, std::string_view separator, PerfRow& row) {
   return fields.subspan(next);
 }
 
-/// The fields between the event and its times.
+/// Reads the fields between the event and its running time.
 bool read_cgroup(Fields fields, PerfRow& row) {
   const auto is_empty = [](const std::string& field) { return field.empty(); };
   while (!fields.empty() && is_empty(fields.back())) fields = fields.first(fields.size() - 1);
   if (fields.empty()) return true;
-  // Drops the spread, which a decimal comma cuts in two, and a spreadsheet may save as a fraction.
+  // Drop the spread of -r. A decimal comma splits it in two, and a spreadsheet may save it as a
+  // fraction.
   if (const std::string& last = fields.back(); last.ends_with('%')) {
     const bool is_cut = fields.size() > 1 && is_digits(last.substr(0, last.size() - 1)) &&
                         is_digits(fields[fields.size() - 2]);
@@ -72,7 +72,8 @@ bool read_cgroup(Fields fields, PerfRow& row) {
   } else if (parse_decimal(last).value_or(1) < 1) {
     fields = fields.first(fields.size() - 1);
   }
-  if (fields.size() == 1 && !is_empty(fields[0])) row.part.labels.emplace_back("cgroup", fields[0]);
+  if (fields.size() == 1 && !is_empty(fields[0]))
+    row.section.labels.emplace_back("cgroup", fields[0]);
   return fields.size() <= 1;
 }
 
@@ -119,20 +120,20 @@ std::optional<PerfRow> row_with_value_at(Fields fields, std::size_t at, const Cs
   if (has_unit) row.unit = next;
   if (!has_unit && layout.has_running_times) return std::nullopt;
 
-  auto part = read_prefix(fields.first(at), layout.has_intervals);
-  // With -x, a decimal comma cuts a value in two. perf writes two decimals, and once wrote six.
-  if (!part && layout.separator == "," && is_digits(fields[at - 1]) && is_digits(row.value) &&
+  auto section = read_prefix(fields.first(at), layout.has_intervals);
+  // Under `-x,` a decimal comma splits the value in two. perf writes two decimals, formerly six.
+  if (!section && layout.separator == "," && is_digits(fields[at - 1]) && is_digits(row.value) &&
       (row.value.size() == 2 || row.value.size() == 6)) {
-    part = read_prefix(fields.first(at - 1), layout.has_intervals);
+    section = read_prefix(fields.first(at - 1), layout.has_intervals);
     row.value = fields[at - 1] + '.' + row.value;
   }
-  if (!part) return std::nullopt;
-  row.part = std::move(*part);
+  if (!section) return std::nullopt;
+  row.section = std::move(*section);
   if (!read_from_event(fields.subspan(at + (has_unit ? 2 : 1)), layout, row)) return std::nullopt;
   return row;
 }
 
-/// The signs that follow a number, up to four of them.
+/// Adds candidate separators: each run of up to four punctuation characters after a digit.
 void add_separators(std::string_view line, std::set<std::string_view>& separators) {
   const auto is_sign = [&](std::size_t at) {
     return !starts_with_letter(line.substr(at)) && !is_digits(line.substr(at, 1));
@@ -144,7 +145,7 @@ void add_separators(std::string_view line, std::set<std::string_view>& separator
   }
 }
 
-/// The last lines with a digit and the first, since the command's own output may be long.
+/// The first and the last lines that have a digit. The counted command's output may be long.
 std::vector<std::string_view> sample_lines(std::string_view text) {
   constexpr std::size_t each_end = 40;
   std::vector<std::string_view> lines;
@@ -165,7 +166,8 @@ std::vector<std::string_view> sample_lines(std::string_view text) {
 std::optional<PerfRow> csv_row(std::string_view line, const CsvLayout& layout) {
   const std::vector<std::string> fields = split_fields(line, layout.separator);
   const std::size_t places = std::min<std::size_t>(fields.size() - 1, 8);
-  // A damaged value or an unknown unit is reported with its event, but only if nothing fits better.
+  // Prefer a reading with a valid value and a known unit. Otherwise accept a bad one, so that it is
+  // reported with its event.
   for (const int oddities : {0, 1, 2}) {
     for (std::size_t at = 0; at < places; ++at) {
       const bool odd_value =
@@ -204,7 +206,7 @@ std::optional<CsvLayout> find_csv_layout(std::string_view text) {
       CsvLayout layout{std::string{separator}, has_running_times};
       const auto rows = std::ranges::count_if(sample, [&](std::string_view line) {
         const auto row = csv_row(line, layout);
-        if (row && row->part.interval_end_ns) layout.has_intervals = true;
+        if (row && row->section.interval_end_ns) layout.has_intervals = true;
         return row && (row->value.empty() || is_value(row->value));
       });
       if (rows <= most) continue;
@@ -212,7 +214,7 @@ std::optional<CsvLayout> find_csv_layout(std::string_view text) {
       best = std::move(layout);
     }
     if (best) break;
-    // The short layouts are so loose that they must fit better than the table for people does.
+    // The old layouts match almost anything, so they must beat perf's plain text format.
     most = std::ranges::count_if(sample, [](auto line) { return text_row(line).has_value(); });
   }
   return best;

@@ -1,4 +1,4 @@
-// The objects of -j, which perf does not always write as valid JSON.
+// Parses the objects of `perf stat -j`, which are not always valid JSON.
 #include <fmt/core.h>
 
 #include "base/json.hpp"
@@ -21,9 +21,9 @@ std::string_view after_blanks(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(" \t\n"), text.size()));
 }
 
-/// Versions of perf leave out a comma or the last brace, add a comma before that brace, and write
-/// numbers with a decimal comma or as nan and inf.
-std::string mended(std::string_view record) {
+/// Repairs what various versions of perf get wrong: a missing comma or closing brace, a trailing
+/// comma, a decimal comma, and nan or inf as a number.
+std::string repaired(std::string_view record) {
   std::string text;
   int lists = 0;
   while (!record.empty()) {
@@ -55,7 +55,7 @@ std::string text_of(const JsonNode& node) {
 }
 
 PerfRow row_of_object(const JsonNode& json) {
-  // Our own rows say what really ran, and have the raw count of a value in a unit.
+  // perftally's rows name the event that really ran, and have the raw count too.
   const bool is_ours = static_cast<bool>(json["counted_as"]);
   PerfRow row{.event = std::string{trim(json[is_ours ? "counted_as" : "event"].view())},
               .value = text_of(json["counter-value"]),
@@ -71,13 +71,13 @@ PerfRow row_of_object(const JsonNode& json) {
   if (json["pcnt-running"]) row.percent_running = parse_decimal(text_of(json["pcnt-running"]));
   if (json["status"]) row.qualifiers.push_back(json["status"].keyword());
   if (const JsonNode end = json["interval"]) {
-    row.part.interval_end_ns = nanoseconds(text_of(end));
-    end.expect(row.part.interval_end_ns.has_value(), "a time");
+    row.section.interval_end_ns = nanoseconds(text_of(end));
+    end.expect(row.section.interval_end_ns.has_value(), "a time");
   }
   for (const char* key :
        {"cpu", "core", "cache", "cluster", "die", "socket", "node", "thread", "cgroup", "region"}) {
     if (std::string name = text_of(json[key]); !name.empty())
-      row.part.labels.emplace_back(key, std::move(name));
+      row.section.labels.emplace_back(key, std::move(name));
   }
   return row;
 }
@@ -112,7 +112,7 @@ std::string_view take_json_record(std::string_view& text) {
 
 std::optional<PerfRow> json_row(std::string_view record) {
   if (!has_json_rows(record)) return std::nullopt;
-  const auto document = JsonDocument::parse(mended(record));
+  const auto document = JsonDocument::parse(repaired(record));
   if (!document) return std::nullopt;
   try {
     return row_of_object(document->root());

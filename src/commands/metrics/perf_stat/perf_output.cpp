@@ -1,15 +1,13 @@
-#include "commands/metrics/perf_stat/perf_output.hpp"
-
+// Reads a whole file of `perf stat` output, which may hold several runs and the command's own
+// output.
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 #include <span>
 #include <utility>
 
 #include "base/text.hpp"
-#include "commands/metrics/counted_parts.hpp"
-#include "commands/metrics/perf_stat/perf_counts.hpp"
+#include "commands/metrics/perf_stat/perf_rows.hpp"
 #include "commands/metrics/perf_stat/written_number.hpp"
 #include "events/names/syntax.hpp"
 #include "results/saved_result.hpp"
@@ -32,20 +30,21 @@ std::optional<std::uint64_t> elapsed_in(std::string_view line) {
   return nanoseconds(trim(line).substr(0, trim(line).find_first_of(" \t")));
 }
 
-/// Two counters of one event that both ran throughout the same run cannot be far apart.
+/// Two unscaled counts of one event in the same run cannot differ by much.
 bool are_from_different_runs(const Count& a, const Count& b) {
   if (weakest(a.status(), b.status()) > Status::counted) return false;
   const auto [less, more] = std::minmax(a.measurement().value, b.measurement().value);
   return more - less > 10 + more / 20;
 }
 
-/// For a file that does not mark its runs. perf repeats an event in each group that needs it.
+/// For a file without marks between its runs. A repeated event is either from another run, which is
+/// an error, or from another group of the same run.
 Result<void> check_repeats(CountsFile& file) {
   const std::string advice = fmt::format("put a line '{}' between the runs", start_mark);
   const Count* repeated = nullptr;
-  for (const CountedPart& part : file.parts) {
+  for (const CountsSection& section : file.sections) {
     std::map<std::string_view, const Count*> seen;
-    for (const Count& count : part.counts) {
+    for (const Count& count : section.counts) {
       const auto [first, is_new] = seen.try_emplace(count.counted_as(), &count);
       if (is_new) continue;
       if (repeated == nullptr) repeated = &count;
@@ -64,7 +63,7 @@ Result<void> check_repeats(CountsFile& file) {
   return {};
 }
 
-/// What is said of the first of some lines, and how many more there are.
+/// Remarks about lines. Only the first is kept, with the number of the others.
 class LineRemarks {
  public:
   void add(std::size_t line, std::string_view remark) {
@@ -97,11 +96,11 @@ class PerfReader {
       read_line(line.substr(0, line.find_last_not_of('\n') + 1));
       line_number_ += static_cast<std::size_t>(std::ranges::count(line, '\n'));
     }
-    set_durations(parts_.all, elapsed_);
-    if (!parts_.all.empty() && parts_.all.back().name.run == 1U) {
-      for (CountedPart& part : parts_.all) part.name.run.reset();
+    set_durations(sections_.all, elapsed_);
+    if (!sections_.all.empty() && sections_.all.back().name.run == 1U) {
+      for (CountsSection& section : sections_.all) section.name.run.reset();
     }
-    CountsFile file{.parts = std::move(parts_.all), .has_unread_lines = !unread_.empty()};
+    CountsFile file{.sections = std::move(sections_.all), .has_unread_lines = !unread_.empty()};
     for (const LineRemarks* remarks : {&damaged_, &unread_, &estimated_})
       remarks->add_to(file.notes);
     if (!marks_runs_) PERFTALLY_TRY(check_repeats(file));
@@ -120,7 +119,7 @@ class PerfReader {
     return row;
   }
 
-  /// Of a line that gave no row. perf's comments and further metrics have lines of their own.
+  /// For a line that did not parse. Comments and further metrics are not expected to.
   [[nodiscard]] bool should_be_a_row(std::string_view line) const {
     if (is_json_) return line.find("\"event\"") != line.npos || has_json_rows(line);
     if (trim(line).empty() || unquoted_start(line).starts_with('#')) return false;
@@ -128,14 +127,14 @@ class PerfReader {
     return csv_ ? resembles_csv_row(line, *csv_) : resembles_text_row(line);
   }
 
-  /// After how many rows the same events come again, in a file without intervals. 0 if they do not.
-  /// One event that comes again says nothing: perf repeats it in each group that needs it.
+  /// The number of rows after which the whole sequence of events repeats, or 0. A single repeated
+  /// event proves nothing, since perf repeats an event in each group that needs it.
   [[nodiscard]] std::size_t period_of_rows() const {
     std::vector<std::size_t> rows;
     for (std::string_view rest = text_; !rest.empty();) {
       const auto row = row_of(take_record(rest));
-      if (row && row->part.interval_end_ns) return 0;
-      if (row) rows.push_back(std::hash<std::string>{}(key_of(row->part) + '\n' + row->event));
+      if (row && row->section.interval_end_ns) return 0;
+      if (row) rows.push_back(std::hash<std::string>{}(key_of(row->section) + '\n' + row->event));
     }
     for (std::size_t period = 1; period < rows.size(); ++period) {
       if (rows.size() % period == 0 &&
@@ -146,20 +145,22 @@ class PerfReader {
     return 0;
   }
 
-  /// Nothing stands between the runs of `2>>`, or of our --append with -x or -j.
+  /// Whether `row` starts a new run in a file without marks, as `2>>` or --append with -x or -j
+  /// writes it.
   bool follows_unmarked_end(const PerfRow& row) {
-    if (const auto end = row.part.interval_end_ns) return *end < std::exchange(last_end_ns_, *end);
+    if (const auto end = row.section.interval_end_ns)
+      return *end < std::exchange(last_end_ns_, *end);
     return rows_per_run_ != 0 && rows_++ % rows_per_run_ == 0;
   }
 
-  /// Our CSV has a region's counts as REGION/EVENT, after those of the whole run.
+  /// perftally's CSV lists a region's counts as REGION/EVENT, after those of the whole run.
   void split_off_region(PerfRow& row) const {
     for (std::size_t slash = row.event.find('/'); slash != std::string_view::npos;
          slash = row.event.find('/', slash + 1)) {
       if (!labels_.contains({row.event.substr(slash + 1), false}) &&
           !labels_.contains({row.event.substr(slash + 1), true}))
         continue;
-      row.part.labels.emplace_back("region", row.event.substr(0, slash));
+      row.section.labels.emplace_back("region", row.event.substr(0, slash));
       row.event.erase(0, slash + 1);
       return;
     }
@@ -175,7 +176,7 @@ class PerfReader {
                EventLabel{.event = row.event, .counted_as = std::move(counted_as)});
   }
 
-  /// Follows the headings and footers. False for what stands outside perf's table.
+  /// Tracks headings and footers. False for a line outside perf's table.
   bool follow_structure(std::string_view line) {
     const bool is_heading = line.find(text_heading) != std::string_view::npos;
     const bool is_columns = line.starts_with('#') && trim(line).ends_with(" events") &&
@@ -199,9 +200,9 @@ class PerfReader {
     if (auto row = row_of(line)) return add_row(*row);
     if (above != nullptr && !is_json_ && !csv_ && line.size() <= longest_perf_line &&
         continues_text_row(line)) {
-      // perf writes the share after a count's last metric, even if that has a line of its own.
+      // perf writes the percentage after a count's last metric, even if that is on a later line.
       Measurement measurement = above->measurement();
-      if (share_in_text(line).value_or(100) < 100)
+      if (percent_running_in(line).value_or(100) < 100)
         measurement.status = weakest(measurement.status, Status::scaled);
       *above = {above->label(), std::move(measurement)};
       count_above_ = above;
@@ -213,13 +214,14 @@ class PerfReader {
   void add_row(PerfRow& row) {
     if (follows_unmarked_end(row) && run_has_rows_) ++run_;
     run_has_rows_ = true;
-    row.part.run = run_;
+    row.section.run = run_;
     if (csv_) split_off_region(row);
     auto [measurement, remark] = read_count(row);
-    Count& count = parts_[row.part].counts.emplace_back(label_of(row), std::move(measurement));
+    Count& count =
+        sections_[row.section].counts.emplace_back(label_of(row), std::move(measurement));
     count_above_ = &count;
     if (!remark.empty()) (count.value() ? estimated_ : damaged_).add(line_number_, remark);
-    if (count.value() && row.event.starts_with("duration_time") && !row.part.interval_end_ns)
+    if (count.value() && row.event.starts_with("duration_time") && !row.section.interval_end_ns)
       elapsed_.emplace(run_, count.measurement().value);
   }
 
@@ -230,8 +232,8 @@ class PerfReader {
   std::optional<CsvLayout> csv_;
   std::size_t rows_per_run_ = 0;
 
-  Parts parts_;
-  /// By event, and whether it is of user mode only.
+  SectionList sections_;
+  /// Keyed by the event, and by whether it counts user mode only.
   std::map<std::pair<std::string, bool>, std::shared_ptr<const EventLabel>> labels_;
   Count* count_above_ = nullptr;
   std::size_t line_number_ = 1;

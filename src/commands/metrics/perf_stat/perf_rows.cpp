@@ -11,7 +11,7 @@ bool is_place(std::string_view name) {
 }
 
 const char* kind_of_place(std::string_view name) {
-  const auto has = [&](std::string_view part) { return name.find(part) != name.npos; };
+  const auto has = [&](std::string_view piece) { return name.find(piece) != name.npos; };
   if (name.starts_with('N')) return "node";
   if (has("-L")) return "cache";
   if (has("-CLS")) return "cluster";
@@ -37,31 +37,31 @@ std::string with_words_joined(std::string_view line) {
   return text;
 }
 
-std::optional<PartName> read_prefix(std::span<const std::string> fields, bool has_intervals) {
-  PartName part;
-  if (fields.empty()) return part;
+std::optional<SectionKey> read_prefix(std::span<const std::string> fields, bool has_intervals) {
+  SectionKey section;
+  if (fields.empty()) return section;
   const std::string& first = fields.front();
-  if (has_intervals || !is_digits(first)) part.interval_end_ns = nanoseconds(first);
-  if (part.interval_end_ns || equal_ignoring_case(first, "summary") || first.empty())
+  if (has_intervals || !is_digits(first)) section.interval_end_ns = nanoseconds(first);
+  if (section.interval_end_ns || equal_ignoring_case(first, "summary") || first.empty())
     fields = fields.subspan(1);
-  if (fields.empty()) return part;
+  if (fields.empty()) return section;
 
   const std::string& name = fields.front();
   // Under -A, an event with the term `percore` has its core, but no number of CPUs.
   const bool is_percore = fields.size() == 1 && name.find("-C") != name.npos;
   if (is_place(name) && (is_percore || (fields.size() == 2 && WrittenNumber::parse(fields[1])))) {
-    part.labels.emplace_back(kind_of_place(name), name);
+    section.labels.emplace_back(kind_of_place(name), name);
   } else if (fields.size() == 1 && lowercase(name).starts_with("cpu") &&
              is_digits(name.substr(3))) {
-    part.labels.emplace_back("cpu", name.substr(3));
+    section.labels.emplace_back("cpu", name.substr(3));
   } else {
     // "NAME-TID", where the name may have the separator in it.
     const std::string thread = join(fields, " ");
     const std::size_t dash = thread.rfind('-');
     if (dash == thread.npos || !is_digits(thread.substr(dash + 1))) return std::nullopt;
-    part.labels.emplace_back("thread", thread);
+    section.labels.emplace_back("thread", thread);
   }
-  return part;
+  return section;
 }
 
 std::string_view take_line(std::string_view& text) {

@@ -1,4 +1,4 @@
-// The lines of `perf stat`'s output, and of ours under -x and -j.
+// Parses single lines of `perf stat`'s output, and of ours under -x and -j, into PerfRows.
 #pragma once
 
 #include <span>
@@ -8,35 +8,36 @@
 
 namespace perftally::tool {
 
-/// A longer line of text or CSV is no count.
+/// A line of text or CSV that is longer than this is not parsed.
 constexpr std::size_t longest_perf_line = 64 << 10;
 
-/// One count as it was written.
+/// One count, with its value still as text.
 struct PerfRow {
-  PartName part;
+  SectionKey section;
   std::string event;
   std::string value;  ///< A number in any locale, "<not counted>", empty, or damaged.
   std::string unit;
   std::optional<double> running_ns;
   /// Empty in the CSV of perf before 4.1, which does not say.
   std::optional<double> percent_running = 100;
-  char decimal_mark = 0;     ///< If the rest of the line shows it.
-  bool may_be_mean = false;  ///< So a fraction is no damage.
-  /// What only we write: a status, flags, and "user-only".
+  char decimal_mark = 0;     ///< '.' or ',' if another field of the line shows it.
+  bool may_be_mean = false;  ///< The value may be a mean, so a fraction is valid.
+  /// Words that only perftally writes: a status, flags and "user-only".
   std::vector<std::string> qualifiers;
 };
 
-// What the layouts share, in perf_rows.cpp.
+// Shared by all formats, in perf_rows.cpp.
 
-/// A number, or "<not counted>" and its like.
+/// Whether `text` is a number, or a placeholder such as "<not counted>".
 bool is_value(std::string_view text);
 bool starts_with_letter(std::string_view text);
-/// `line` with no space left in "<not counted>" or "raw 0x1a8", so that spaces can separate fields.
+/// Removes the space within "<not counted>" and "raw 0x1a8", so that the line can be split at
+/// spaces.
 std::string with_words_joined(std::string_view line);
-/// What comes before the value: a time; then a CPU, a thread, or a place and its number of CPUs.
-/// With `has_intervals`, a time need not have decimals.
-std::optional<PartName> read_prefix(std::span<const std::string> fields,
-                                    bool has_intervals = false);
+/// Parses the fields before the value: an optional time, and then optionally a CPU, a thread, or a
+/// core or socket with its number of CPUs. With `has_intervals`, a time needs no decimals.
+std::optional<SectionKey> read_prefix(std::span<const std::string> fields,
+                                      bool has_intervals = false);
 /// Removes the first line from `text`, and returns it with its line end.
 std::string_view take_line(std::string_view& text);
 
@@ -44,10 +45,10 @@ std::string_view take_line(std::string_view& text);
 
 std::optional<PerfRow> text_row(std::string_view line);
 /// The percentage in "(50.00%)", "[50.00%]" or "(scaled from 50.00%)" at the end of a line.
-std::optional<double> share_in_text(std::string_view line);
-/// Whether the line only has one more metric of the count above it.
+std::optional<double> percent_running_in(std::string_view line);
+/// Whether the line holds only a further metric of the count above it.
 bool continues_text_row(std::string_view line);
-/// Whether a line that is no count should have been one.
+/// For a line that did not parse: whether it looks like a damaged count.
 bool resembles_text_row(std::string_view line);
 
 // CSV, in perf_csv.cpp.
@@ -58,7 +59,7 @@ struct CsvLayout {
   bool has_intervals = false;
 };
 
-/// That which makes counts of most of the lines. Empty if none does of any.
+/// The layout under which the most lines parse. Empty if none does.
 std::optional<CsvLayout> find_csv_layout(std::string_view text);
 std::optional<PerfRow> csv_row(std::string_view line, const CsvLayout& layout);
 bool resembles_csv_row(std::string_view line, const CsvLayout& layout);
@@ -66,8 +67,21 @@ bool resembles_csv_row(std::string_view line, const CsvLayout& layout);
 // JSON, in perf_json.cpp.
 
 bool has_json_rows(std::string_view text);
-/// Like `take_line`, but an object comes by itself and whole, however `jq` has laid it out.
+/// Like take_line(), but takes one whole object, even if `jq` has spread it over several lines.
 std::string_view take_json_record(std::string_view& text);
 std::optional<PerfRow> json_row(std::string_view record);
+
+// From a row to a raw count, in perf_counts.cpp.
+
+struct ParsedCount {
+  Measurement measurement;
+  std::string remark;  ///< A warning about how the value was read, or empty.
+};
+
+ParsedCount read_count(const PerfRow& row);
+
+/// Whether the event is task-clock or cpu-clock, with any modifiers.
+bool is_clock(std::string_view event);
+bool is_known_unit(std::string_view word);
 
 }  // namespace perftally::tool

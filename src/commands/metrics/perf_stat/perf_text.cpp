@@ -1,18 +1,19 @@
-// perf's table for people: PREFIX VALUE [UNIT] EVENT [CGROUP] [# METRIC] [( +- SPREAD )] [(SHARE)]
+// Parses the lines of perf's plain text format:
+//
+// PREFIX VALUE [UNIT] EVENT [CGROUP] [# METRIC] [( +- SPREAD )] [(PERCENT RUNNING)]
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "commands/metrics/perf_stat/perf_counts.hpp"
 #include "commands/metrics/perf_stat/perf_rows.hpp"
 #include "commands/metrics/perf_stat/written_number.hpp"
 
 namespace perftally::tool {
 namespace {
 
-/// The words before the metric, the spread and the share.
+/// The words before the metric, the spread and the percentage.
 std::vector<std::string> leading_words(std::string_view line) {
   line = trim(line);
-  if (share_in_text(line)) line = line.substr(0, line.find_last_of("(["));
+  if (percent_running_in(line)) line = line.substr(0, line.find_last_of("(["));
   std::string text = with_words_joined(line.substr(0, std::min(line.find(" #"), line.find(" ("))));
   std::ranges::replace(text, '\t', ' ');
 
@@ -53,13 +54,13 @@ bool read_text_event(std::span<const std::string> words, PerfRow& row) {
     row.event += ' ' + words.front();
     words = words.subspan(1);
   }
-  if (words.size() == 1) row.part.labels.emplace_back("cgroup", words.front());
+  if (words.size() == 1) row.section.labels.emplace_back("cgroup", words.front());
   return words.size() <= 1;
 }
 
 }  // namespace
 
-std::optional<double> share_in_text(std::string_view line) {
+std::optional<double> percent_running_in(std::string_view line) {
   line = trim(line);
   const std::size_t open = line.find_last_of("([");
   if (open == line.npos || !(line.ends_with("%)") || line.ends_with("%]"))) return std::nullopt;
@@ -75,14 +76,15 @@ std::optional<PerfRow> text_row(std::string_view line) {
   for (std::size_t value = std::min<std::size_t>(words.size(), 8); value-- > 0;) {
     const auto rest = words.subspan(value + 1);
     if (!is_value(words[value]) || rest.empty() || !starts_with_letter(rest.front())) continue;
-    // Only the time of an interval has nine decimals. A CPU's name follows it, and no count.
+    // A number with nine decimals is an interval's time, and the word after it is a CPU, not an
+    // event.
     if (WrittenNumber::parse(words[value]).value_or(WrittenNumber{}).exponent == -9) break;
-    auto part = read_prefix(words.first(value));
-    if (!part) return std::nullopt;
-    PerfRow row{.part = std::move(*part),
+    auto section = read_prefix(words.first(value));
+    if (!section) return std::nullopt;
+    PerfRow row{.section = std::move(*section),
                 .value = words[value],
-                .percent_running = share_in_text(line).value_or(100)};
-    if (line.find(" (msec)") != line.npos) row.unit = "msec";  // As perf 4 has it.
+                .percent_running = percent_running_in(line).value_or(100)};
+    if (line.find(" (msec)") != line.npos) row.unit = "msec";  // As perf 4 writes it.
     return read_text_event(rest, row) ? std::optional{std::move(row)} : std::nullopt;
   }
   return std::nullopt;

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::string_view all_digits = "0123456789";
 
-/// Those of glibc's locales. The lone \xa0 is the no-break space of Latin-1.
+/// The thousands separators of glibc's locales. The lone \xa0 is Latin-1's no-break space.
 constexpr std::string_view group_marks[] = {",",      ".",      "'",      " ",     "\xa0",
                                             "\u2009", "\u202f", "\u2019", "\u066c"};
 
@@ -21,7 +21,7 @@ bool is_decimal_mark(std::string_view mark) {
   return mark == "." || mark == "," || mark == "\u066b";
 }
 
-/// Some digits, and what stands before them.
+/// A run of digits, and the characters before it.
 struct DigitRun {
   std::string_view mark;
   std::string_view digits;
@@ -111,7 +111,7 @@ std::optional<double> parse_decimal(std::string_view text) {
 std::optional<std::uint64_t> nanoseconds(std::string_view seconds) {
   const auto number = WrittenNumber::parse(seconds);
   if (!number) return std::nullopt;
-  // A German spreadsheet takes perf's point for a group's, and saves "1.000.103.288".
+  // A German spreadsheet takes perf's decimal point for a separator, and saves "1.000.103.288".
   if (std::ranges::count(seconds, '.') >= 3) return number->whole();
   const double value = number->with_decimals().value();
   if (value >= 1e10) return std::nullopt;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
-// The check that the BPF program makes on each pair of readings. Plain C, so that tests run it too.
+// Subtracts two readings of a counter, and checks that the difference is possible. This is plain C,
+// so that both the BPF program and the tests can run it.
 #pragma once
 
 #include <linux/types.h>
@@ -11,7 +12,7 @@ struct tally_totals {
   __u64 running_ns;
 };
 
-/// Bits, so that a booking can gather those of many slices.
+/// Bit flags, so that one charge can collect the faults of many time slices.
 enum tally_fault {
   TALLY_UNREAD = 1,
   TALLY_EVICTED = 2,
@@ -21,14 +22,14 @@ enum tally_fault {
 };
 
 enum {
-  /// The times of an event that is off the PMU are extrapolated, and the next reading may correct
-  /// them backwards. Unsigned, such a step would be 10^19 ns.
+  /// The kernel extrapolates the times of an event that is not on a counter, and the next reading
+  /// may correct them backwards. As an unsigned difference, such a step would be 10^19 ns.
   TALLY_JITTER_NS = 10000,
   /// The events' clock may tick in jiffies.
   TALLY_TICK_NS = 10000000,
 };
 
-/// Returns 0 and sets `delta`, or else the fault.
+/// Sets `delta` and returns 0, or returns a tally_fault.
 static inline __attribute__((always_inline)) __u32 tally_delta(const struct tally_totals* before,
                                                                const struct tally_totals* after,
                                                                __u64 elapsed_ns,

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
-// What the BPF program and user space both know.
+// The types that the BPF program and user space share.
+//
+// A "subject" is what counts are attributed to: a cgroup's id, or else TALLY_TARGET. A "charge" is
+// the sum of the counts of one subject on one CPU since the last collection.
 #pragma once
 
 #include "engines/bpf/kernel/delta.h"
@@ -9,7 +12,7 @@ enum {
   TALLY_NAME_SIZE = 256,
 };
 
-/// What is told apart. A subject is a cgroup's id, or else TALLY_TARGET.
+/// What the subjects are.
 enum tally_mode { TALLY_WHOLE_CPUS, TALLY_CGROUPS, TALLY_TASKS };
 enum { TALLY_NOBODY = 0, TALLY_TARGET = 1 };
 
@@ -17,41 +20,41 @@ enum { TALLY_NOBODY = 0, TALLY_TARGET = 1 };
 struct tally_settings {
   __u32 mode;
   __u32 events;
-  __u32 crowded_at;  ///< With this many bookings in a table, user space is asked to empty it.
+  __u32 crowded_at;  ///< At this many charges in a table, user space is asked to collect.
   __u32 has_times;   ///< Whether the kernel offers bpf_perf_event_read_value.
   __u32 inherit;
   __u32 from_exec;
 };
 
-/// One event's part of a booking; in `tally_cpu`, its last reading.
+/// One event's sum in a charge. After a `tally_cpu`, the event's last reading instead.
 struct tally_entry {
   struct tally_totals totals;
   __u64 faults;
 };
 
-/// A booking's key. Its value is an entry for each event.
+/// The key of a charge. The value is a tally_entry for each event.
 struct tally_key {
   __u64 subject;
   __u64 cpu;
 };
 
-/// An entry for each event follows it.
+/// The state of one CPU. A tally_entry for each event follows it.
 struct tally_cpu {
-  __u64 subject;  ///< Whose slice is running.
+  __u64 subject;  ///< The subject that is running.
   __u64 since_ns;
   __u32 started;
-  __u32 table;  ///< Which of the two it books into. User space empties the other.
+  __u32 table;  ///< Which of the two tables it writes. User space empties the other.
   __u32 busy;
-  __u16 outcome;  ///< What has gone wrong since the last collection, as tally_outcome.
+  __u16 outcome;  ///< tally_outcome bits since the last collection.
   __u16 asked_to_empty;
 };
 
 /// What a collection returns, as bits.
 enum tally_outcome {
-  TALLY_BUSY = 1,  ///< It interrupted another part of the program, and did nothing.
+  TALLY_BUSY = 1,  ///< The call interrupted the program on that CPU, and did nothing.
   TALLY_LOST_SLICES = 2,
-  TALLY_LOST_TASKS = 4,  ///< A new task could not be followed. It stays set.
-  TALLY_MISBOOKED = 8,   ///< A task was booked to a cgroup that it had left.
+  TALLY_LOST_TASKS = 4,     ///< A new task could not be tracked. Never cleared.
+  TALLY_MISATTRIBUTED = 8,  ///< A task was charged to a cgroup that it had left.
 };
 
 enum tally_notice_kind {
@@ -61,7 +64,7 @@ enum tally_notice_kind {
   TALLY_CGROUP_RELEASED,  ///< The last of its exiting tasks has gone too.
 };
 
-/// A record in the ring. For a cgroup that was made, its name follows.
+/// A record in the ring buffer. After TALLY_CGROUP_MADE, the cgroup's name follows.
 struct tally_notice {
   __u64 kind;
   __u64 cgroup;
@@ -70,8 +73,8 @@ struct tally_notice {
 
 /// The program's variables.
 struct tally_globals {
-  __u64 bookings[2];  ///< In each table.
-  __u64 moved_ns;     ///< When a task last changed cgroups without an interrupt.
+  __u64 charges[2];  ///< The number of charges in each table.
+  __u64 moved_ns;    ///< When a task last changed cgroups without an interrupt.
   __u64 lost_notices;
   __u64 lost_tasks;
 };

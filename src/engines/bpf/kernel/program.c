@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
-// Books each CPU's counters to whoever ran there. docs/internals/bpf.md explains the design.
+// The bpf engine's kernel side. Whenever a CPU switches from one subject to another, it reads the
+// counters and charges the difference to the subject that ran. interface.h defines those terms.
 #include <linux/bpf.h>
 #include <linux/errno.h>
 
@@ -27,10 +28,10 @@ MAP(PERF_EVENT_ARRAY, 4, 4, 1) counters SEC(".maps");  // By CPU, then by event.
 MAP(ARRAY, 4, 8, 1) cpus SEC(".maps");
 MAP(HASH, sizeof(struct tally_key), 8, 1) table_0 SEC(".maps");
 MAP(HASH, sizeof(struct tally_key), 8, 1) table_1 SEC(".maps");
-MAP(ARRAY, 4, 8, 1) empty_booking SEC(".maps");
+MAP(ARRAY, 4, 8, 1) empty_charge SEC(".maps");
 MAP(RINGBUF, 0, 0, 1) notices SEC(".maps");
 MAP(HASH, sizeof(struct tally_wanted), 1, 1) wanted SEC(".maps");
-MAP(HASH, 8, 1, 1) members SEC(".maps");  // By the task's address, which exec leaves alone.
+MAP(HASH, 8, 1, 1) members SEC(".maps");  // Keyed by task address, which exec does not change.
 
 enum membership { COUNTED, AWAITS_EXEC };
 
@@ -65,42 +66,42 @@ static __always_inline __u32 read_counter(__u32 index, __u64 now_ns, struct tall
   return failure == -EBUSY ? TALLY_EVICTED : TALLY_UNREAD;
 }
 
-static __always_inline struct tally_entry* find_booking(struct tally_cpu* state, __u32 cpu) {
+static __always_inline struct tally_entry* find_charge(struct tally_cpu* state, __u32 cpu) {
   const struct tally_key key = {.subject = state->subject, .cpu = cpu};
   const __u32 table = state->table & 1;
-  struct tally_entry* booking =
+  struct tally_entry* charge =
       table ? bpf_map_lookup_elem(&table_1, &key) : bpf_map_lookup_elem(&table_0, &key);
-  if (booking) return booking;
+  if (charge) return charge;
 
   const __u32 first = 0;
-  const void* empty = bpf_map_lookup_elem(&empty_booking, &first);
+  const void* empty = bpf_map_lookup_elem(&empty_charge, &first);
   if (!empty) return NULL;
   void* map = table ? (void*)&table_1 : (void*)&table_0;
   bpf_map_update_elem(map, &key, empty, BPF_NOEXIST);
-  __sync_fetch_and_add(&globals.bookings[table], 1);
-  if (globals.bookings[table] >= settings.crowded_at && !state->asked_to_empty) {
+  __sync_fetch_and_add(&globals.charges[table], 1);
+  if (globals.charges[table] >= settings.crowded_at && !state->asked_to_empty) {
     state->asked_to_empty = 1;
     ask_for_collection();
   }
   return bpf_map_lookup_elem(map, &key);
 }
 
-/// Whether the running task was moved without an interrupt, and has run on for its old cgroup.
-static __always_inline int is_misbooked(const struct tally_cpu* state) {
+/// Whether the running task changed cgroups unnoticed, and was still charged to its old one.
+static __always_inline int is_misattributed(const struct tally_cpu* state) {
   return settings.mode == TALLY_CGROUPS && globals.moved_ns > state->since_ns &&
          state->subject != subject_of(bpf_get_current_task_btf());
 }
 
-/// Ends the running slice, and begins one of `next`.
-static __always_inline void turn_over(struct tally_cpu* state, __u32 cpu, __u64 next) {
-  struct tally_entry* booking = NULL;
+/// Charges the current time slice to its subject, and starts a slice for `next`.
+static __always_inline void switch_subject(struct tally_cpu* state, __u32 cpu, __u64 next) {
+  struct tally_entry* charge = NULL;
   if (state->subject != TALLY_NOBODY) {
-    booking = find_booking(state, cpu);
-    if (!booking) state->outcome |= TALLY_LOST_SLICES;
+    charge = find_charge(state, cpu);
+    if (!charge) state->outcome |= TALLY_LOST_SLICES;
   }
   const __u64 now_ns = bpf_ktime_get_ns();
   const __u64 since_ns = state->since_ns;
-  if (is_misbooked(state) && booking) state->outcome |= TALLY_MISBOOKED;
+  if (is_misattributed(state) && charge) state->outcome |= TALLY_MISATTRIBUTED;
   state->subject = next;
   state->since_ns = now_ns;
 
@@ -109,11 +110,11 @@ static __always_inline void turn_over(struct tally_cpu* state, __u32 cpu, __u64 
   for (__u32 event = 0; event < events; ++event, ++last) {
     struct tally_totals now, delta = {};
     const __u32 unread = read_counter(cpu * events + event, now_ns, &now);
-    if (booking) {
-      struct tally_entry* sum = &booking[event];
+    if (charge) {
+      struct tally_entry* sum = &charge[event];
       __u64 faults = unread | last->faults;
       if (!faults) faults = tally_delta(&last->totals, &now, now_ns - since_ns, &delta);
-      // A hypervisor or an NMI may have taken the CPU away since we looked at the clock.
+      // A hypervisor or an NMI may have paused this CPU since we read the clock.
       if (faults == TALLY_ENABLED_EXCEEDS_ELAPSED) {
         faults = tally_delta(&last->totals, &now, bpf_ktime_get_ns() - since_ns, &delta);
       }
@@ -138,24 +139,24 @@ static __always_inline void begin_slice(__u64 subject, int even_if_same) {
   }
   state->busy = 1;
   barrier();
-  turn_over(state, cpu, subject);
+  switch_subject(state, cpu, subject);
   barrier();
   state->busy = 0;
 }
 
 static __always_inline void run_for(__u64 subject) { begin_slice(subject, 0); }
 
-/// User space runs it on each CPU. It books the running slice, and moves on to another table.
+/// User space runs this on each CPU. It charges the current time slice, and switches tables.
 SEC("raw_tp")
 int tally_collect(const __u64* arguments) {
   __u32 cpu = bpf_get_smp_processor_id();
   struct tally_cpu* state = bpf_map_lookup_elem(&cpus, &cpu);
   if (!state || state->busy) return TALLY_BUSY;
-  turn_over(state, cpu, subject_of(bpf_get_current_task_btf()));
+  switch_subject(state, cpu, subject_of(bpf_get_current_task_btf()));
   state->started = 1;
   const __u32 table = arguments[0] & 1;
   state->table = table;
-  globals.bookings[table ^ 1] = 0;
+  globals.charges[table ^ 1] = 0;
   const int outcome = state->outcome | (globals.lost_tasks ? TALLY_LOST_TASKS : 0);
   state->outcome = state->asked_to_empty = 0;
   return outcome;
@@ -169,15 +170,15 @@ int tally_switch(void* const* arguments) {
 
 // Cgroups
 
-/// A CPU takes the steps of going offline itself, and cannot be collected after them.
+/// Runs at each step of a CPU going offline, since the CPU cannot be collected afterwards.
 SEC("tp_btf/cpuhp_enter")
 int tally_hotplug(void* const* arguments __attribute__((unused))) {
   begin_slice(subject_of(bpf_get_current_task_btf()), 1);
   return 0;
 }
 
-/// When a running task changes cgroups, the perf_event controller interrupts its CPU and waits for
-/// that. This runs at the end of such interrupts.
+/// When a running task changes cgroups, the perf_event controller interrupts the task's CPU and
+/// waits for the interrupt to finish. This runs at the end of such interrupts.
 static __always_inline int after_interrupt(void) {
   __u32 cpu = bpf_get_smp_processor_id();
   const struct tally_cpu* state = bpf_map_lookup_elem(&cpus, &cpu);
@@ -194,8 +195,8 @@ int tally_x86_broadcast(void) { return after_interrupt(); }
 SEC("raw_tp/ipi_exit")
 int tally_arm_ipi(void) { return after_interrupt(); }
 
-/// The kernel hands that controller down from the root only once the root's controllers have
-/// changed, as systemd does at boot.
+/// Whether a move causes that interrupt. The kernel enables perf_event below the root only after
+/// the root's controllers have been changed once, as systemd does at boot.
 static __always_inline int moves_interrupt(const struct cgroup_root* root) {
   if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, perf_event_cgrp_id)) return 0;
   const __u64 controller = bpf_core_enum_value(enum cgroup_subsys_id, perf_event_cgrp_id);
@@ -209,7 +210,7 @@ int tally_move(void* const* arguments) {
   struct task_struct* current = bpf_get_current_task_btf();
   run_for(subject_of(current));
   if (destination->root->hierarchy_id != 0 || moves_interrupt(destination->root)) return 0;
-  // Another CPU may be running what was moved, and need not switch for a long time.
+  // The moved task may be running on another CPU, which need not switch for a long time.
   if (moved != current || moved->signal->nr_threads > 1) {
     globals.moved_ns = bpf_ktime_get_ns();
     ask_for_collection();
@@ -217,7 +218,7 @@ int tally_move(void* const* arguments) {
   return 0;
 }
 
-static __always_inline int tell_of(struct cgroup* cgroup, enum tally_notice_kind kind) {
+static __always_inline int notify_of_cgroup(struct cgroup* cgroup, enum tally_notice_kind kind) {
   if (cgroup->root->hierarchy_id != 0) return 0;  // A hierarchy of version 1.
   struct {
     struct tally_notice notice;
@@ -234,21 +235,27 @@ static __always_inline int tell_of(struct cgroup* cgroup, enum tally_notice_kind
 }
 
 SEC("tp_btf/cgroup_mkdir")
-int tally_mkdir(void* const* arguments) { return tell_of(arguments[0], TALLY_CGROUP_MADE); }
+int tally_mkdir(void* const* arguments) {
+  return notify_of_cgroup(arguments[0], TALLY_CGROUP_MADE);
+}
 
 SEC("tp_btf/cgroup_rmdir")
-int tally_rmdir(void* const* arguments) { return tell_of(arguments[0], TALLY_CGROUP_REMOVED); }
+int tally_rmdir(void* const* arguments) {
+  return notify_of_cgroup(arguments[0], TALLY_CGROUP_REMOVED);
+}
 
 SEC("tp_btf/cgroup_release")
-int tally_release(void* const* arguments) { return tell_of(arguments[0], TALLY_CGROUP_RELEASED); }
+int tally_release(void* const* arguments) {
+  return notify_of_cgroup(arguments[0], TALLY_CGROUP_RELEASED);
+}
 
 // Tasks
 
-static __always_inline void admit(struct task_struct* task, __u8 membership) {
+static __always_inline void add_member(struct task_struct* task, __u8 membership) {
   if (bpf_map_update_elem(&members, &task, &membership, BPF_ANY)) globals.lost_tasks = 1;
 }
 
-/// Whether user space named the task, by its id in the PID namespace of that level.
+/// Whether user space asked for the task, by its id in the PID namespace of depth `level`.
 static __always_inline int is_wanted(struct task_struct* task, __u64 level, __u32 is_process) {
   const char* numbers = (const char*)&BPF_CORE_READ(task, thread_pid)->numbers;
   const struct upid* own = (const void*)(numbers + level * bpf_core_type_size(struct upid));
@@ -256,14 +263,14 @@ static __always_inline int is_wanted(struct task_struct* task, __u64 level, __u3
   return bpf_map_lookup_elem(&wanted, &key) != NULL;
 }
 
-/// User space runs it over the tasks that it can see.
+/// User space runs this on every task that it can see, to find the target's.
 SEC("iter/task")
 int tally_find(struct bpf_iter__task* context) {
   struct task_struct* task = context->task;
   if (!task || (task->flags & PF_EXITING)) return 0;
   const __u64 level = bpf_get_current_task_btf()->thread_pid->level;
   if (is_wanted(task, level, 0) || is_wanted(task->group_leader, level, 1)) {
-    admit(task, settings.from_exec ? AWAITS_EXEC : COUNTED);
+    add_member(task, settings.from_exec ? AWAITS_EXEC : COUNTED);
   }
   return 0;
 }
@@ -272,9 +279,10 @@ SEC("tp_btf/task_newtask")
 int tally_fork(void* const* arguments) {
   struct task_struct* child = arguments[0];
   if (settings.inherit && subject_of(bpf_get_current_task_btf()) == TALLY_TARGET) {
-    admit(child, COUNTED);
+    add_member(child, COUNTED);
   } else if (bpf_map_lookup_elem(&members, &child)) {
-    bpf_map_delete_elem(&members, &child);  // It has the address of one that ended as it was found.
+    // A stale entry of a task that exited during tally_find.
+    bpf_map_delete_elem(&members, &child);
   }
   return 0;
 }

@@ -91,7 +91,7 @@ std::optional<events::Plan> with_witness(const events::Plan& plan) {
   events::Plan result = plan;
   auto& members = result.groups[static_cast<std::size_t>(found - plan.groups.begin())].members;
   members.push_back(
-      {.event = plan.events.size(), .encoding = encoding, .bundle = members.back().bundle});
+      {.event = plan.events.size(), .encoding = encoding, .subgroup = members.back().subgroup});
   result.events.push_back({.name = "topdown.slots_p",
                            .modifiers = plan.events[slots.event].modifiers,
                            .encodings = {encoding},

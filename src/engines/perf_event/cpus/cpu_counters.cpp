@@ -21,7 +21,8 @@ Result<os::Descriptor> open_dummy(int cpu, std::optional<int> cgroup, int leader
   return open_software_event(dummy, cpu, cgroup, leader, kernel, machine);
 }
 
-/// Generous, since it is to catch a lost wrap or a stray bit and never a real count.
+/// The most that an event can count in a nanosecond, or 0 if unknown. The limits are generous: they
+/// should catch a lost wrap-around or a stray bit, and never a real count.
 std::uint64_t limit_per_ns(const events::Encoding& encoding) {
   constexpr std::uint64_t cycles_per_ns = 8;
   switch (encoding.kind) {
@@ -37,8 +38,8 @@ std::uint64_t limit_per_ns(const events::Encoding& encoding) {
   }
 }
 
-/// For a group that the kernel has taken apart. Each member now leads a group of one, but may
-/// return as many bytes as before.
+/// Reads a member of a group that the kernel has dissolved. Each member is now a group of one,
+/// though read(2) may return as many bytes as before.
 Reading read_former_member(int fd, std::span<std::uint64_t> buffer, os::Kernel& kernel) {
   const ReadFormat alone = ReadFormat::in_group(0, 1);
   const auto size = static_cast<long>(alone.words * sizeof buffer[0]);
@@ -47,15 +48,15 @@ Reading read_former_member(int fd, std::span<std::uint64_t> buffer, os::Kernel& 
   return alone.decode(std::min(returned, size), buffer.data());
 }
 
-/// Whether that group needs a counter of the CPU, and so may have to take turns.
+/// Whether the group with this leader needs a hardware counter, and so may be multiplexed.
 bool is_on_core(const Layout& layout, std::size_t leader) {
   return std::ranges::any_of(layout.counters, [&](const CounterInfo& counter) {
-    return counter.leader == leader && counter.encoding.kind == PmuKind::core;
+    return counter.leader == leader && counter.encoding.is_core();
   });
 }
 
-/// Before Linux 6.2, those that were enabled last get false waits: see cpu_wait_check.hpp. Software
-/// events never really wait, so their times can be put right.
+/// Before Linux 6.2, a cgroup's events that were enabled last get too low a running time: see
+/// cpu_wait_check.hpp. Let that hit the software events, whose times we can correct.
 void enable_hardware_first(const OpenCounters& open, os::Kernel& kernel) {
   for (const bool hardware : {true, false}) {
     for (std::size_t counter = 0; counter < open.descriptors.size(); ++counter) {
@@ -70,7 +71,7 @@ bool never_waits(PmuKind kind) {
   return kind == PmuKind::software || kind == PmuKind::tracepoint || kind == PmuKind::breakpoint;
 }
 
-void put_software_times_right(std::vector<Reading>& totals, const Layout& layout) {
+void correct_software_times(std::vector<Reading>& totals, const Layout& layout) {
   for (std::size_t index = 0; index < totals.size(); ++index) {
     const CounterInfo& counter = layout.counters[index];
     Reading& total = totals[index];
@@ -134,26 +135,27 @@ std::vector<Reading> read_totals(const OpenCounters& counters, os::Kernel& kerne
       continue;
     }
     Reading& reading = totals.emplace_back(read_former_member(fd, buffer, kernel));
-    // Earlier readings had the leader's times.
+    // Keep the leader's times, which the earlier readings had.
     reading.enabled_ns = totals[counter.leader].enabled_ns;
     reading.running_ns = totals[counter.leader].running_ns;
   }
-  put_software_times_right(totals, counters.layout);
+  correct_software_times(totals, counters.layout);
   return totals;
 }
 
-Result<CpuWatch> CpuWatch::open(int cpu, os::Kernel& kernel, const events::Machine& machine) {
+Result<HotplugWatch> HotplugWatch::open(int cpu, os::Kernel& kernel,
+                                        const events::Machine& machine) {
   auto leader = open_dummy(cpu, {}, -1, kernel, machine);
   PERFTALLY_TRY(leader);
   auto sibling = open_dummy(cpu, {}, leader->get(), kernel, machine);
   PERFTALLY_TRY(sibling);
-  CpuWatch watch;
+  HotplugWatch watch;
   watch.leader_ = std::move(*leader);
   watch.sibling_ = std::move(*sibling);
   return watch;
 }
 
-bool CpuWatch::has_been_offline(os::Kernel& kernel) const {
+bool HotplugWatch::has_been_offline(os::Kernel& kernel) const {
   std::array<std::uint64_t, 3 + descriptors> group{};
   return kernel.read(leader_.get(), group) > 0 && group[0] != descriptors;
 }

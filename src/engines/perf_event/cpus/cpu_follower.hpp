@@ -1,4 +1,5 @@
-// Keeps a plan's counters open on the wanted CPUs and cgroups, while those come and go.
+// Keeps a plan's counters open on the wanted CPUs and cgroups, while CPUs go on and offline and
+// cgroups are created and removed.
 #pragma once
 
 #include <map>
@@ -15,46 +16,46 @@
 
 namespace perftally::perf_event {
 
-/// The counters at one site, for all that runs there or for one cgroup.
+/// The counters at one site, for everything that runs there or for one cgroup.
 struct SiteCounters {
-  Site site;
+  CounterSite site;
   os::Cgroup cgroup;  ///< Has no name unless the target has cgroups.
-  /// Empty while they cannot be opened. Each renew() tries again.
+  /// Empty if they could not be opened. Each renew() tries again.
   std::optional<OpenCounters> counters;
-  std::optional<FalseWaitCheck> wait_check;
+  std::optional<CgroupTimeCheck> wait_check;
   std::vector<Reading> totals;  ///< At the last read, which began at `read_ns`.
   std::uint64_t read_ns = 0;
-  bool ended = false;  ///< Its CPU has been offline, its cgroup is gone, or its PMU's mask moved.
-  bool fresh = true;   ///< The last open() or renew() opened it.
+  bool ended = false;  ///< Its CPU has been offline, its cgroup is gone, or its uncore mask moved.
+  bool fresh = true;   ///< Opened by the latest open() or renew().
 };
 
-/// A meter's read is mark_ended(), then reading the posts, then renew().
+/// To read, a meter calls mark_ended(), then collect() for each of site_counters(), then renew().
 class CpuFollower {
  public:
-  /// Goes by the target's `cpus` and `cgroups`. It takes the plan's groups as they are: see
-  /// trial.hpp. Fails for want of rights or of descriptors, and if a named CPU is not online.
+  /// Uses only the target's `cpus` and `cgroups`. The plan's groups must already be schedulable:
+  /// see schedulability.hpp. Fails without permission or descriptors, or if a named CPU is offline.
   static Result<CpuFollower> open(events::Plan plan, const MeterTarget& target, os::Kernel& kernel,
                                   const events::Machine& machine, GroupLender lender = {});
 
   /// As CpuMeter::layout.
   [[nodiscard]] const Layout& layout() const { return layout_; }
-  /// By cgroup and then by site. A CPU's own post comes before those of uncore PMUs.
-  [[nodiscard]] std::span<SiteCounters> posts() { return posts_; }
+  /// Sorted by cgroup and then by site. A CPU's own counters come before its uncore ones.
+  [[nodiscard]] std::span<SiteCounters> site_counters() { return entries_; }
 
-  /// Comes before reading, so that the read of a post that has ended has all that it counted.
+  /// Sets `ended`. Call it before reading, so that the last read of such counters is complete.
   void mark_ended();
-  /// Adds what a post counted since this was last called for it to the slice of its CPU.
-  void collect(SiteCounters& post, Slice& slice);
-  /// Closes the posts that have ended, and opens those of new CPUs and cgroups.
+  /// Adds what `entry` has counted since its last collect() to `slice`.
+  void collect(SiteCounters& entry, Slice& slice);
+  /// Closes the counters that have ended, and opens those of new CPUs and cgroups.
   void renew();
-  /// The CPUs and cgroups that the last renew() took up, as in Sweep.
+  /// The CPUs and cgroups that the last renew() added, as in Sweep::newcomers.
   [[nodiscard]] std::vector<Slice> newcomers() const;
-  /// Likewise, for a cgroup that came and went with no post.
+  /// The same for a cgroup that was created and removed between two reads.
   [[nodiscard]] std::vector<Slice> missed(const std::string& cgroup) const;
 
-  /// Each text is kept once.
+  /// Adds a note, unless the same text was added before.
   void note(std::string text);
-  /// Those that it has not given before.
+  /// The notes added since the last call.
   std::vector<std::string> take_notes() { return std::exchange(notes_, {}); }
 
  private:
@@ -64,31 +65,32 @@ class CpuFollower {
   Result<void> start();
   Result<void> watch_new_cpus();
   void find_sites(const os::CpuList& cpus);
-  void add_new_posts();
-  Result<void> open_post(SiteCounters& post);
-  void open_late(SiteCounters& post);
+  void add_new_entries();
+  Result<void> open_entry(SiteCounters& entry);
+  void open_late(SiteCounters& entry);
   [[nodiscard]] Error explain_absence(const os::Cgroup& cgroup) const;
-  [[nodiscard]] Error shortage() const;
+  [[nodiscard]] Error descriptor_shortage() const;
   void describe_events();
-  [[nodiscard]] OpenEvent describe(std::size_t index, const std::vector<SiteCounters>& posts) const;
-  void note_refusals(const SiteCounters& post);
-  void doubt_times(const SiteCounters& post, Usage& usage);
-  void doubt_share(const SiteCounters& post, Usage& usage);
-  void add_empty_slice(const Site& site, const std::string& cgroup,
+  [[nodiscard]] OpenEvent describe(std::size_t index,
+                                   const std::vector<SiteCounters>& entries) const;
+  void note_refusals(const SiteCounters& entry);
+  void flag_wrong_times(const SiteCounters& entry, Usage& usage);
+  void flag_perf_metrics_drift(const SiteCounters& entry, Usage& usage);
+  void add_empty_slice(const CounterSite& site, const std::string& cgroup,
                        std::vector<Slice>& slices) const;
 
   events::Plan plan_;
   MeterTarget target_;
   os::Kernel* kernel_;
-  events::Machine machine_;  ///< A copy, since its PMUs gain the CPUs that come online.
+  events::Machine machine_;  ///< A copy, since its PMUs' CPU lists are updated on hotplug.
   GroupLender lender_;
   Layout layout_;
-  std::map<int, CpuWatch> watches_;
+  std::map<int, HotplugWatch> watches_;
   UncoreMasks masks_;
-  os::CpuList cpus_;  ///< `sites_` is for these and for `masks_`.
-  std::vector<Site> sites_;
-  std::vector<SiteCounters> posts_;
-  bool has_controller_ = false;  ///< A cgroup below the root has had perf_event, so all have it.
+  os::CpuList cpus_;  ///< `sites_` was computed from these and from `masks_`.
+  std::vector<CounterSite> sites_;
+  std::vector<SiteCounters> entries_;
+  bool has_controller_ = false;  ///< We have seen the perf_event controller enabled below the root.
   std::vector<std::string> notes_;
   std::set<std::string> told_;
 };

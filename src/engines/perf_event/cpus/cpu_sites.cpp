@@ -13,7 +13,7 @@ std::string uncore_of(const events::Group& group) {
   return leader.kind == events::PmuKind::uncore ? leader.pmu : "";
 }
 
-/// Those of `others` for which a file in the CPU's sysfs directory says the same as for `cpu`.
+/// The CPUs among `others` whose sysfs `file` has the same content as that of `cpu`.
 os::CpuList sharing(int cpu, os::CpuList others, const char* file, const os::FileTree& files) {
   const auto id = [&](int one) {
     return files.read(fmt::format("/sys/devices/system/cpu/cpu{}/{}", one, file));
@@ -23,8 +23,9 @@ os::CpuList sharing(int cpu, os::CpuList others, const char* file, const os::Fil
   return others;
 }
 
-/// sysfs does not say what a PMU spans, so take the nearest CPU of its mask in the same package.
-std::optional<int> stand_in(int cpu, const os::CpuList& mask, const os::FileTree& files) {
+/// sysfs does not say which CPUs an uncore PMU covers, so take the CPU of its mask that is closest
+/// in the topology, within the same package.
+std::optional<int> nearest_in_mask(int cpu, const os::CpuList& mask, const os::FileTree& files) {
   os::CpuList near = sharing(cpu, mask, "topology/physical_package_id", files);
   for (const char* level :
        {"topology/die_id", "cache/index3/id", "topology/cluster_id", "topology/core_id"}) {
@@ -34,15 +35,15 @@ std::optional<int> stand_in(int cpu, const os::CpuList& mask, const os::FileTree
   return near.empty() ? std::nullopt : std::optional{near.front()};
 }
 
-/// For each CPU of the mask that stands for some of `cpus`: itself if it is one, else the first.
-std::map<int, int> reporters(const os::CpuList& cpus, const os::CpuList& mask,
-                             const os::FileTree& files) {
+/// Maps each needed CPU of the mask to the one of `cpus` under which its counts are reported.
+std::map<int, int> reporting_cpus(const os::CpuList& cpus, const os::CpuList& mask,
+                                  const os::FileTree& files) {
   std::map<int, int> found;
   for (const int cpu : os::intersect(cpus, mask)) found[cpu] = cpu;
   for (const int cpu : cpus) {
     if (found.size() == mask.size()) break;
     if (found.contains(cpu)) continue;
-    if (const auto other = stand_in(cpu, mask, files)) found.emplace(*other, cpu);
+    if (const auto other = nearest_in_mask(cpu, mask, files)) found.emplace(*other, cpu);
   }
   return found;
 }
@@ -58,12 +59,12 @@ void read_uncore_masks(const events::Plan& plan, const os::FileTree& files, Unco
   }
 }
 
-std::vector<Site> sites_for(const os::CpuList& cpus, const UncoreMasks& masks,
-                            const os::FileTree& files) {
-  std::vector<Site> sites;
+std::vector<CounterSite> sites_for(const os::CpuList& cpus, const UncoreMasks& masks,
+                                   const os::FileTree& files) {
+  std::vector<CounterSite> sites;
   for (const int cpu : cpus) sites.push_back({.cpu = cpu, .opened_on = cpu});
   for (const auto& [pmu, mask] : masks) {
-    for (const auto& [opened_on, cpu] : reporters(cpus, mask, files)) {
+    for (const auto& [opened_on, cpu] : reporting_cpus(cpus, mask, files)) {
       sites.push_back({cpu, pmu, opened_on});
     }
   }
@@ -71,7 +72,7 @@ std::vector<Site> sites_for(const os::CpuList& cpus, const UncoreMasks& masks,
   return sites;
 }
 
-bool belongs(const events::Event& event, const Site& site, const events::Machine& machine) {
+bool belongs(const events::Event& event, const CounterSite& site, const events::Machine& machine) {
   const auto covers = [&](const events::CorePmu& pmu) {
     return pmu.cpus.empty() || std::ranges::binary_search(pmu.cpus, site.cpu);
   };
@@ -79,7 +80,8 @@ bool belongs(const events::Event& event, const Site& site, const events::Machine
     if (encoding.kind == events::PmuKind::uncore) return encoding.pmu == site.uncore;
     if (!site.uncore.empty()) return false;
     const events::CorePmu* pmu = machine.core_pmu(encoding.pmu);
-    // On a type of core that was offline when the plan was made, it is missing, not out of place.
+    // If no known PMU covers this CPU, its type of core was offline at planning time. The event
+    // then belongs here, and is reported as missing.
     return pmu == nullptr || covers(*pmu) || std::ranges::none_of(machine.core_pmus, covers);
   });
 }

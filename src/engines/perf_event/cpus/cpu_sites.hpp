@@ -1,4 +1,5 @@
-// Where a plan's groups are opened, to count a set of CPUs.
+// Decides on which CPUs a plan's groups must be opened to count a set of CPUs. Core and software
+// events are opened on every CPU, but an uncore PMU on only one CPU of each package.
 #pragma once
 
 #include <compare>
@@ -10,29 +11,29 @@
 
 namespace perftally::perf_event {
 
-/// A CPU's own groups, or those of one uncore PMU in one package.
-struct Site {
+/// One place to open groups: a CPU itself, or one uncore PMU in one package.
+struct CounterSite {
   int cpu = 0;         ///< The CPU that the counts are reported for.
-  std::string uncore;  ///< The PMU's name. Empty for the CPU's own groups.
-  int opened_on = 0;   ///< For an uncore PMU, the CPU of its mask that stands for `cpu`.
+  std::string uncore;  ///< The uncore PMU's name. Empty for the CPU's own groups.
+  int opened_on = 0;   ///< The CPU to open on: `cpu`, or a CPU of the uncore PMU's cpumask.
 
-  friend auto operator<=>(const Site&, const Site&) = default;
+  friend auto operator<=>(const CounterSite&, const CounterSite&) = default;
 };
 
-/// The CPUs through which each uncore PMU is read. A mask moves when its CPU goes offline.
+/// The `cpumask` of each uncore PMU. The kernel moves it if one of its CPUs goes offline.
 using UncoreMasks = std::map<std::string, os::CpuList>;
 
-/// Brings `masks` up to date for the plan's PMUs. One that cannot be read stays as it was.
+/// Rereads the masks of the plan's uncore PMUs. A mask that cannot be read is left unchanged.
 void read_uncore_masks(const events::Plan& plan, const os::FileTree& files, UncoreMasks& masks);
 
-/// In order. An uncore PMU has a site for each package, or part of one, that has any of `cpus`.
-std::vector<Site> sites_for(const os::CpuList& cpus, const UncoreMasks& masks,
-                            const os::FileTree& files);
+/// Sorted. An uncore PMU gets a site for each package or die that contains any of `cpus`.
+std::vector<CounterSite> sites_for(const os::CpuList& cpus, const UncoreMasks& masks,
+                                   const os::FileTree& files);
 
-/// Whether a PMU of this site has the event.
-bool belongs(const events::Event& event, const Site& site, const events::Machine& machine);
+/// Whether the event can be counted at this site.
+bool belongs(const events::Event& event, const CounterSite& site, const events::Machine& machine);
 
-/// The plan with only the groups of sites that have this `uncore`.
+/// The plan with only the groups of this uncore PMU, or only the CPU's own if `uncore` is empty.
 events::Plan part_of(const events::Plan& plan, const std::string& uncore);
 
 }  // namespace perftally::perf_event

@@ -8,20 +8,18 @@
 
 namespace perftally::perf_event {
 
-bool FalseWaitCheck::is_needed(const Layout& layout, const os::Cgroup& cgroup,
-                               const os::FileTree& files) {
+bool CgroupTimeCheck::is_needed(const Layout& layout, const os::Cgroup& cgroup,
+                                const os::FileTree& files) {
   constexpr std::uint64_t machines_root = 1;  // No CPU ever leaves it.
-  const auto is_hardware = [](const CounterInfo& counter) {
-    return counter.encoding.kind == events::PmuKind::core;
-  };
+  const auto is_hardware = [](const CounterInfo& counter) { return counter.encoding.is_core(); };
   if (cgroup.id == machines_root || std::ranges::none_of(layout.counters, is_hardware))
     return false;
   const auto release = files.read("/proc/sys/kernel/osrelease");
   return release && strverscmp(release->c_str(), "6.2") < 0;
 }
 
-Result<FalseWaitCheck> FalseWaitCheck::open(int cpu, int cgroup, os::Kernel& kernel,
-                                            const events::Machine& machine) {
+Result<CgroupTimeCheck> CgroupTimeCheck::open(int cpu, int cgroup, os::Kernel& kernel,
+                                              const events::Machine& machine) {
   const perf_event_attr switches{
       .type = PERF_TYPE_SOFTWARE,
       .size = sizeof switches,
@@ -29,13 +27,13 @@ Result<FalseWaitCheck> FalseWaitCheck::open(int cpu, int cgroup, os::Kernel& ker
       .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING};
   auto opened = open_software_event(switches, cpu, cgroup, -1, kernel, machine);
   PERFTALLY_TRY(opened);
-  FalseWaitCheck check;
+  CgroupTimeCheck check;
   check.switches_ = std::move(*opened);
   return check;
 }
 
-void FalseWaitCheck::read(os::Kernel& kernel) {
-  // In a VM, where each access to a counter traps. On bare metal it is about 1 us.
+void CgroupTimeCheck::read(os::Kernel& kernel) {
+  // The worst case is a VM, where each counter access traps. On bare metal it is about 1 us.
   constexpr std::uint64_t most_ns_per_switch = 100'000;
   std::array<std::uint64_t, 3> words{};
   if (kernel.read(switches_.get(), words) != sizeof words) {
@@ -48,7 +46,7 @@ void FalseWaitCheck::read(os::Kernel& kernel) {
   most_false_ns_ = software_went_first ? 0 : (total_.value - before.value) * most_ns_per_switch;
 }
 
-bool FalseWaitCheck::may_inflate(const Usage& usage) const {
+bool CgroupTimeCheck::may_inflate(const Usage& usage) const {
   return std::min(usage.enabled_ns - usage.running_ns, most_false_ns_) > usage.enabled_ns / 1000;
 }
 

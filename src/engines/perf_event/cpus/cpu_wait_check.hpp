@@ -1,12 +1,13 @@
-// Detects a fault in the times of a cgroup's hardware events, before Linux 6.2.
+// Detects a bug of Linux before 6.2 that inflates the scaled counts of a cgroup's hardware events.
 //
 // Those kernels keep a CPU's hardware and software events in two lists. When the CPU leaves a
-// cgroup they stop one list and then the other, and book the microsecond between as time in which
-// the first list waited for a counter. Scaling by that time gives too high a count. The software
-// list goes first, where the wait does no harm, unless another program had it in use before us.
+// cgroup, they stop one list and then the other. The microsecond in between is recorded as time in
+// which the first list was enabled but not running, as if it had been multiplexed. Normally the
+// software list is first, which is harmless. It is second if another program was using it before
+// us.
 //
-// So we keep a software event of our own. If it shows no such wait although the cgroup's tasks were
-// switched out, the hardware events went first.
+// So we open one software event. If that shows no such gap although the cgroup's tasks were
+// switched out, the hardware events have the gap instead.
 #pragma once
 
 #include "engines/perf_event/opener.hpp"
@@ -14,17 +15,17 @@
 
 namespace perftally::perf_event {
 
-class FalseWaitCheck {
+class CgroupTimeCheck {
  public:
-  /// Whether this kernel has the fault, and these counters of `cgroup` could suffer from it.
+  /// Whether this kernel has the bug, and these counters of `cgroup` could be affected.
   static bool is_needed(const Layout& layout, const os::Cgroup& cgroup, const os::FileTree& files);
   /// Call it once the hardware events are enabled. `cgroup` is its open directory.
-  static Result<FalseWaitCheck> open(int cpu, int cgroup, os::Kernel& kernel,
-                                     const events::Machine& machine);
+  static Result<CgroupTimeCheck> open(int cpu, int cgroup, os::Kernel& kernel,
+                                      const events::Machine& machine);
 
   /// Ends an interval.
   void read(os::Kernel& kernel);
-  /// Whether false waits may have raised the estimate of that interval's `usage` by over 0.1%.
+  /// Whether the bug may have raised that interval's scaled `usage` by more than 0.1%.
   [[nodiscard]] bool may_inflate(const Usage& usage) const;
 
  private:

@@ -2,7 +2,7 @@
 
 #include "engines/perf/topdown/fixture.hpp"
 #include "engines/perf_event/machines.hpp"
-#include "engines/perf_event/workloads.hpp"
+#include "engines/perf_event/probe.hpp"
 
 namespace perftally::counting {
 namespace {

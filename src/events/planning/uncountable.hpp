@@ -1,4 +1,5 @@
-// Finds the encodings that the kernel would accept, and that would then count 0 or something else.
+// Finds the encodings that the kernel would accept although they would count 0, or count a
+// different event, on this machine.
 #pragma once
 
 #include <string>
@@ -8,11 +9,11 @@
 
 namespace perftally::events {
 
-/// Why nothing but architectural events can be counted where `CorePmu::only_architectural`.
+/// The explanation for the user when CorePmu::only_architectural() is true.
 std::string why_only_architectural(const Machine& machine);
 
-/// Removes the core encodings that this machine cannot count rightly. If none is left, the event's
-/// `unavailable` says why. An event for both threads of a core may become a proxy instead.
+/// Removes such encodings from `event`. If none is left, `event.unavailable` gives the reason. In a
+/// VM, an AnyThread event is kept as a proxy that counts one thread.
 void drop_uncountable(Event& event, const Machine& machine);
 
 /// Whether sysfs lists a named event with this code.

@@ -1,13 +1,10 @@
-#include "events/planning/obstacles.hpp"
+#include "events/planning/uncountable.hpp"
 
 #include <fmt/core.h>
 #include <linux/perf_event.h>
 
 #include <algorithm>
-#include <bit>
 
-#include "base/text.hpp"
-#include "events/machine/architectural.hpp"
 #include "events/machine/cpu_tables.hpp"
 #include "events/names/terms.hpp"
 #include "events/perf_metrics.hpp"
@@ -18,11 +15,14 @@ namespace {
 
 constexpr std::string_view newer_kernel = "fix: use a newer kernel";
 
-/// Linux then drives it as a generic one: no extra registers, no PERF_METRICS, no placement rules.
+/// Linux then uses its generic driver, which has no extra registers, PERF_METRICS or counter
+/// constraints.
 bool kernel_predates_cpu(const Machine& machine, const CorePmu& pmu) {
-  const auto name = machine.files.read(fmt::format("{}/{}/caps/pmu_name", pmu_directory, pmu.name));
+  const auto name = machine.read_pmu_file(pmu.name, "caps/pmu_name");
   return name && name->starts_with("generic_arch");
 }
+
+// Each check_* function returns why the encoding cannot be counted, or an empty string.
 
 std::string check_architectural(const Machine& machine, const CorePmu& pmu,
                                 const Encoding& encoding) {
@@ -47,11 +47,11 @@ bool means_the_same_on_all_models(const Machine& machine, const CorePmu& pmu,
                       static_cast<unsigned>(encoding.config));
 }
 
-/// The kernel takes the codes of its generic and sysfs names from the model that it is shown.
+/// The kernel chooses the codes of generic and sysfs events by the model that CPUID reports.
 std::string check_model(const Machine& machine, const CorePmu& pmu, const Encoding& encoding) {
   if (!pmu.model_masked || means_the_same_on_all_models(machine, pmu, encoding)) return {};
-  const bool is_kernels = encoding.is_generic() || is_listed_in_sysfs(machine, encoding);
-  return is_kernels ? why_only_architectural(machine) : "";
+  const bool has_kernels_code = encoding.is_generic() || is_listed_in_sysfs(machine, encoding);
+  return has_kernels_code ? why_only_architectural(machine) : "";
 }
 
 std::string check_counters(const Machine& machine, const CorePmu& pmu, const Encoding& encoding) {
@@ -72,8 +72,9 @@ std::string check_counters(const Machine& machine, const CorePmu& pmu, const Enc
       newer_kernel);
 }
 
-/// Linux hides the shares that it cannot read, but still opens their codes.
-std::string check_share(const Machine& machine, const CorePmu& pmu, const Encoding& encoding) {
+/// sysfs omits the PERF_METRICS events that Linux cannot read, but their raw codes still open.
+std::string check_perf_metrics(const Machine& machine, const CorePmu& pmu,
+                               const Encoding& encoding) {
   const auto byte = machine.vendor == Vendor::intel ? perf_metrics_field(encoding) : std::nullopt;
   if (!byte) return {};
   const std::vector<std::string> listed = Pmu{machine, pmu.name}.alias_names();
@@ -90,14 +91,14 @@ std::string check_share(const Machine& machine, const CorePmu& pmu, const Encodi
                                   : "the kernel does not offer this CPU's PERF_METRICS register";
 }
 
-/// Bits that need no look at sysfs: every kernel takes them, or sets them by itself.
+/// The config bits that every kernel accepts or sets itself, so that sysfs need not be read.
 std::uint64_t usual_config_bits(const Machine& machine) {
   constexpr std::uint64_t event_select = 0xffd7'ffff;  // All but pin control and AnyThread.
   if (machine.vendor == Vendor::arm) return 0xffff;
   return machine.vendor == Vendor::amd ? event_select | x86_event_bits(0xf00) : event_select;
 }
 
-/// Linux masks a raw code with the fields in format/, and does not complain of other bits.
+/// Linux silently clears the bits of a raw code that no file in format/ describes.
 std::string check_format(const Machine& machine, const CorePmu& core, const Encoding& encoding) {
   Encoding unusual = encoding;
   unusual.config &= ~usual_config_bits(machine);
@@ -122,7 +123,7 @@ std::string check_format(const Machine& machine, const CorePmu& core, const Enco
   return {};
 }
 
-/// Linux 6.1 gives every Zen the stall events of Zen 1. Later ones map no back-end stalls.
+/// Linux 6.1 uses Zen 1's stall events on every Zen. Later kernels list no back-end stalls there.
 std::string check_zen_stalls(const Machine& machine, const CorePmu& pmu, const Encoding& encoding) {
   const bool is_stalls = encoding.type == PERF_TYPE_HARDWARE &&
                          (encoding.config == PERF_COUNT_HW_STALLED_CYCLES_FRONTEND ||
@@ -134,15 +135,15 @@ std::string check_zen_stalls(const Machine& machine, const CorePmu& pmu, const E
                      newer_kernel);
 }
 
-std::string obstacle_to(const Machine& machine, const CorePmu& pmu, const Encoding& encoding) {
-  for (const auto check : {check_architectural, check_model, check_counters, check_share,
+std::string why_uncountable(const Machine& machine, const CorePmu& pmu, const Encoding& encoding) {
+  for (const auto check : {check_architectural, check_model, check_counters, check_perf_metrics,
                            check_format, check_zen_stalls}) {
-    if (std::string obstacle = check(machine, pmu, encoding); !obstacle.empty()) return obstacle;
+    if (std::string reason = check(machine, pmu, encoding); !reason.empty()) return reason;
   }
   return {};
 }
 
-/// KVM refuses the write of an event select with this bit, so the counter stays at 0.
+/// KVM rejects an event select with the AnyThread bit, and the counter then stays at 0.
 void replace_any_thread(Event& event, Encoding& encoding, const Machine& machine) {
   if (!counts_any_thread(machine, encoding) || !machine.under_hypervisor) return;
   encoding.config &= ~any_thread_bit;
@@ -164,26 +165,26 @@ std::string why_only_architectural(const Machine& machine) {
 }
 
 void drop_uncountable(Event& event, const Machine& machine) {
-  std::string obstacle;
+  std::string reason;
   std::vector<Encoding> kept;
   for (Encoding& encoding : event.encodings) {
     if (const CorePmu* pmu = machine.core_pmu(encoding.pmu)) {
       replace_any_thread(event, encoding, machine);
-      if (std::string found = obstacle_to(machine, *pmu, encoding); !found.empty()) {
-        obstacle = std::move(found);
+      if (std::string found = why_uncountable(machine, *pmu, encoding); !found.empty()) {
+        reason = std::move(found);
         continue;
       }
     }
     kept.push_back(std::move(encoding));
   }
   event.encodings = std::move(kept);
-  if (event.encodings.empty() && !obstacle.empty()) event.unavailable = std::move(obstacle);
+  if (event.encodings.empty() && !reason.empty()) event.unavailable = std::move(reason);
 }
 
 bool is_listed_in_sysfs(const Machine& machine, const Encoding& encoding) {
   const Pmu pmu{machine, encoding.pmu};
   return std::ranges::any_of(pmu.alias_names(), [&](const std::string& name) {
-    const auto listed = encode_alias(machine, pmu, pmu.alias(name).value_or(Alias{}));
+    const auto listed = encode_alias(machine, pmu, pmu.alias(name).value_or(SysfsEvent{}));
     return listed && listed->encodings.front().config == encoding.config;
   });
 }

@@ -1,4 +1,4 @@
-#include "commands/metrics/inference.hpp"
+#include "metrics/inference.hpp"
 
 #include <fmt/core.h>
 
@@ -10,16 +10,12 @@
 #include "events/machine/cpu_ids.hpp"
 #include "events/names/builtin.hpp"
 #include "metrics/event_name.hpp"
-#include "metrics/topdown.hpp"
+#include "metrics/library.hpp"
 
-namespace perftally::tool {
+namespace perftally::metrics {
 namespace {
 
-using metrics::Constants;
-using metrics::MetricLibrary;
-using metrics::Selection;
-
-/// How well a selection suits some counts.
+/// How many of a selection's metrics can be computed from some counts, and their values.
 struct Fit {
   std::vector<double> values;  ///< Ascending.
   std::vector<std::string> names;
@@ -28,9 +24,9 @@ struct Fit {
 
   Fit(const Selection& selection, std::span<const events::Event> events,
       std::span<const Count> counts) {
-    const metrics::MetricSet set{events, selection};
+    const MetricSet set{events, selection};
     events_used = set.events_used();
-    for (const metrics::Metric& metric : set.evaluate(counts, 1)) {
+    for (const Metric& metric : set.evaluate(counts, 1)) {
       if (!metric.has_own_line() || (!metric.value && !metric.contradicted)) continue;
       values.push_back(metric.value.value_or(0));
       names.push_back(metric.definition->name);
@@ -46,12 +42,13 @@ struct Fit {
   }
 };
 
-bool is_raw(const metrics::EventName& name) {
+bool is_raw(const EventName& name) {
   return name.name.empty() || (name.key.starts_with('r') && parse_unsigned(name.key.substr(1), 16));
 }
 
-/// Its key does not say all that its name does: which types of core have it, for one.
-bool is_alias(const metrics::EventName& name) {
+/// Whether `key` is another name than `name`. The key then does not tell which types of core have
+/// the event.
+bool is_alias(const EventName& name) {
   return name.terms.empty() && !equal_ignoring_case(name.key, name.name);
 }
 
@@ -65,10 +62,10 @@ std::set<std::string> topdown_event_names() {
   }
   std::set<std::string> names;
   for (const std::string& core : cores) {
-    for (const metrics::Definition& metric : metrics::topdown_definitions(core)) {
-      const metrics::Formula formula = metrics::Formula::parse(metric.formula).value();
-      for (const metrics::Input& input : formula.inputs()) {
-        const std::string key = metrics::EventName::parse(input.name).key;
+    for (const Definition& metric : topdown_definitions(core)) {
+      const Formula formula = Formula::parse(metric.formula).value();
+      for (const Input& input : formula.inputs()) {
+        const std::string key = EventName::parse(input.name).key;
         names.insert(key.substr(0, key.find(',')));
       }
     }
@@ -76,8 +73,8 @@ std::set<std::string> topdown_event_names() {
   return names;
 }
 
-/// Every CPU's formulas are tried on the counts in turn, so a long list is first cut down to those
-/// that any could use, and one for each PMU.
+/// Every CPU's formulas are tried in turn, which is slow for a long list. So keep only the counts
+/// that some formula could use, and one count of each core PMU.
 std::vector<Count> topdown_candidates(std::span<const Count> counts) {
   constexpr std::size_t short_list = 200;
   if (counts.size() <= short_list) return {counts.begin(), counts.end()};
@@ -85,7 +82,7 @@ std::vector<Count> topdown_candidates(std::span<const Count> counts) {
   std::set<std::string> pmus;
   std::vector<Count> kept;
   for (const Count& count : counts) {
-    const metrics::EventName name = metrics::EventName::parse(count.counted_as());
+    const EventName name = EventName::parse(count.counted_as());
     if ((name.names_core_pmu() && pmus.insert(name.pmu).second) || is_raw(name) ||
         wanted.contains(name.key.substr(0, name.key.find(','))))
       kept.push_back(count);
@@ -100,7 +97,7 @@ std::vector<std::string> core_types_in(std::span<const Count> counts) {
   std::vector<std::string> pmus;
   bool hybrid = false;
   for (const Count& count : counts) {
-    const metrics::EventName name = metrics::EventName::parse(count.counted_as());
+    const EventName name = EventName::parse(count.counted_as());
     if (!name.names_core_pmu() || name.pmu == "cpu") continue;
     if (pmus.size() < most_types && std::ranges::count(pmus, name.pmu) == 0)
       pmus.push_back(name.pmu);
@@ -112,7 +109,7 @@ std::vector<std::string> core_types_in(std::span<const Count> counts) {
 std::vector<events::Event> events_on(std::string_view core_type, std::span<const Count> counts) {
   std::vector<events::Event> events = events_of(counts);
   for (events::Event& event : events) {
-    const metrics::EventName name = metrics::EventName::parse(event.canonical);
+    const EventName name = EventName::parse(event.canonical);
     event.canonical = name.pmu == core_type ? name.key : "";
   }
   return events;
@@ -122,7 +119,7 @@ std::vector<events::Event> events_of(std::span<const Count> counts,
                                      const events::Catalog* catalog) {
   const bool hybrid = !core_types_in(counts).empty();
   const bool has_guests = std::ranges::any_of(counts, [](const Count& count) {
-    return metrics::EventName::parse(count.counted_as()).filter().find('G') != std::string::npos;
+    return EventName::parse(count.counted_as()).filter().find('G') != std::string::npos;
   });
   std::set<std::string_view> counted;
   for (const Count& count : counts) {
@@ -131,9 +128,9 @@ std::vector<events::Event> events_of(std::span<const Count> counts,
   std::vector<events::Event> events;
   events.reserve(counts.size());
   for (const Count& count : counts) {
-    metrics::EventName name = metrics::EventName::parse(count.counted_as());
+    EventName name = EventName::parse(count.counted_as());
     std::string modes = name.filter();
-    if (!has_guests) std::erase(modes, 'H');  // perf may add it unasked, and to some events only.
+    if (!has_guests) std::erase(modes, 'H');  // perf may add :H by itself, to some events only.
     std::erase_if(name.modifiers, [](char letter) { return letter != 'R'; });
     // Ratios know events by their generic names.
     const bool is_plain = name.terms.empty() && name.modifiers.empty() &&
@@ -142,15 +139,11 @@ std::vector<events::Event> events_of(std::span<const Count> counts,
     if (!modes.empty()) static_cast<void>(add_modifiers(event.modifiers, modes, modes));
     if (catalog != nullptr && (is_raw(name) || (hybrid && is_alias(name))))
       event.encodings = catalog->find(name.spelled()).value_or(events::Event{}).encodings;
-    // It gives way to the same event in another group, which may have been counted.
-    const bool gives_way = !count.value() && counted.contains(count.counted_as());
-    events.push_back(gives_way ? events::Event{} : std::move(event));
+    // Hide an uncounted event if another group did count the same event.
+    const bool is_hidden = !count.value() && counted.contains(count.counted_as());
+    events.push_back(is_hidden ? events::Event{} : std::move(event));
   }
-  // As in perf, cpu-clock stands in for task-clock.
-  const auto clock = std::ranges::find(events, "cpu-clock", &events::Event::canonical);
-  if (clock != events.end() &&
-      std::ranges::count(events, "task-clock", &events::Event::canonical) == 0)
-    clock->canonical = "task-clock";
+  use_either_clock(events);
   return events;
 }
 
@@ -163,10 +156,10 @@ Result<Selection> select_for(std::span<const Count> counts, std::string_view nam
   for (const Constants& guess : {Constants{}, Constants{{"#smt_on", 0}, {"#core_wide", 1}},
                                  Constants{{"#smt_on", 1}, {"#core_wide", 0}},
                                  Constants{{"#smt_on", 1}, {"#core_wide", 1}}}) {
-    metrics::FormulaContext formula_context{.constants = given, .offline = true};
+    FormulaContext formula_context{.constants = given, .offline = true};
     formula_context.constants.insert(guess.begin(), guess.end());
     formula_context.constants.insert(defaults.begin(), defaults.end());
-    auto selection = metrics::select(names, library, formula_context);
+    auto selection = select(names, library, formula_context);
     PERFTALLY_TRY(selection);
     Fit fit{*selection, events, counts};
     if (best_fit && fit.rank() <= best_fit->rank()) continue;
@@ -183,7 +176,7 @@ Result<std::string> infer_cpu(std::span<const Count> all_counts) {
   };
   const std::vector<Count> counts = topdown_candidates(all_counts);
   const bool hybrid = std::ranges::any_of(counts, [](const Count& count) {
-    return metrics::EventName::parse(count.counted_as()).names_core_type();
+    return EventName::parse(count.counted_as()).names_core_type();
   });
   std::vector<Candidate> all;
   for (const std::string& id : events::known_ids()) {
@@ -216,7 +209,7 @@ Result<std::string> infer_cpu(std::span<const Count> all_counts) {
 Selection topdown_for(std::span<const Count> all_counts, const std::string& id) {
   const std::vector<Count> counts = topdown_candidates(all_counts);
   const auto machine = events::machine_of_id(id);
-  // Every formula needs some event of the vendor's, and most results have none.
+  // A shortcut: every formula needs a vendor-specific event, and most results have none.
   const auto is_generic = [&](const events::Event& event) {
     return events::find_builtin(*machine, event.canonical).has_value();
   };
@@ -230,4 +223,4 @@ Selection topdown_for(std::span<const Count> all_counts, const std::string& id) 
   return fit.names.empty() || !part ? Selection{} : *part;
 }
 
-}  // namespace perftally::tool
+}  // namespace perftally::metrics

@@ -1,4 +1,4 @@
-#include "engines/bpf/local_socket.hpp"
+#include "engines/bpf/unix_socket.hpp"
 
 #include <poll.h>
 #include <sys/un.h>
@@ -18,7 +18,7 @@ struct alignas(cmsghdr) Control {
   std::array<char, CMSG_SPACE(most_descriptors * sizeof(int))> bytes{};
 };
 
-/// Makes a socket, and binds or connects it. Sets errno if it gives none.
+/// Creates a socket, and calls `action` (bind or connect) on it. Sets errno on failure.
 os::Descriptor socket_at(const std::string& name, int (*action)(int, const sockaddr*, socklen_t)) {
   sockaddr_un address{.sun_family = AF_UNIX};
   const std::size_t length = name.copy(address.sun_path + 1, sizeof address.sun_path - 1);
@@ -34,33 +34,33 @@ os::Descriptor socket_at(const std::string& name, int (*action)(int, const socka
 
 }  // namespace
 
-Result<LocalSocket> LocalSocket::listen(const std::string& name) {
+Result<UnixSocket> UnixSocket::listen(const std::string& name) {
   os::Descriptor socket = socket_at(name, ::bind);
-  if (socket && ::listen(socket.get(), SOMAXCONN) == 0) return LocalSocket{std::move(socket)};
+  if (socket && ::listen(socket.get(), SOMAXCONN) == 0) return UnixSocket{std::move(socket)};
   const bool taken = errno == EADDRINUSE;
   Error error = system_error(errno, "cannot listen on a unix socket");
   error.code = taken ? Errc::resources : Errc::io;
   return error;
 }
 
-std::optional<LocalSocket> LocalSocket::connect(const std::string& name) {
+std::optional<UnixSocket> UnixSocket::connect(const std::string& name) {
   os::Descriptor socket = socket_at(name, ::connect);
-  return socket ? std::optional{LocalSocket{std::move(socket)}} : std::nullopt;
+  return socket ? std::optional{UnixSocket{std::move(socket)}} : std::nullopt;
 }
 
-std::optional<LocalSocket> LocalSocket::accept() const {
+std::optional<UnixSocket> UnixSocket::accept() const {
   os::Descriptor socket{accept4(fd(), nullptr, nullptr, socket_flags)};
-  return socket ? std::optional{LocalSocket{std::move(socket)}} : std::nullopt;
+  return socket ? std::optional{UnixSocket{std::move(socket)}} : std::nullopt;
 }
 
-std::optional<ucred> LocalSocket::peer() const {
+std::optional<ucred> UnixSocket::peer() const {
   ucred credentials{};
   socklen_t size = sizeof credentials;
   if (getsockopt(fd(), SOL_SOCKET, SO_PEERCRED, &credentials, &size) != 0) return std::nullopt;
   return credentials;
 }
 
-bool LocalSocket::send(std::string bytes, std::span<const int> descriptors) const {
+bool UnixSocket::send(std::string bytes, std::span<const int> descriptors) const {
   if (descriptors.size() > most_descriptors) return false;
   iovec data{bytes.data(), bytes.size()};
   msghdr header{.msg_iov = &data, .msg_iovlen = 1};
@@ -77,11 +77,11 @@ bool LocalSocket::send(std::string bytes, std::span<const int> descriptors) cons
   return sendmsg(fd(), &header, MSG_NOSIGNAL) == std::ssize(bytes);
 }
 
-std::optional<Message> LocalSocket::receive(int patience_ms) const {
+std::optional<SocketMessage> UnixSocket::receive(int timeout_ms) const {
   pollfd watched{.fd = fd(), .events = POLLIN};
-  while (poll(&watched, 1, patience_ms) < 0 && errno == EINTR) patience_ms /= 2;
+  while (poll(&watched, 1, timeout_ms) < 0 && errno == EINTR) timeout_ms /= 2;
 
-  Message message{.bytes = std::string(most_bytes, '\0')};
+  SocketMessage message{.bytes = std::string(most_bytes, '\0')};
   iovec data{message.bytes.data(), message.bytes.size()};
   Control control;
   msghdr header{.msg_iov = &data,

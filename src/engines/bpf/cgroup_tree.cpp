@@ -1,8 +1,7 @@
-#include "engines/bpf/cgroup_accounts.hpp"
+#include "engines/bpf/cgroup_tree.hpp"
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -15,7 +14,7 @@ namespace perftally::bpf {
 namespace {
 
 constexpr std::string_view root_name = "/";
-constexpr std::uint64_t top_id = 1;  // The root of a cgroup namespace has another.
+constexpr std::uint64_t top_id = 1;  // The real root. A cgroup namespace's root has another id.
 
 os::Descriptor open_directory(int parent, const char* name) {
   const int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -24,25 +23,23 @@ os::Descriptor open_directory(int parent, const char* name) {
 
 }  // namespace
 
-CgroupAccounts::CgroupAccounts(os::CgroupSelection selection) : selection_(std::move(selection)) {
-  scan();
-}
+CgroupTree::CgroupTree(os::CgroupSelection selection) : selection_(std::move(selection)) { scan(); }
 
-/// A cgroup whose parent is unknown lies outside what is mounted here.
-void CgroupAccounts::add(std::uint64_t id, std::uint64_t parent, std::string_view step) {
+/// Ignores a cgroup whose parent is unknown: that lies outside the mounted part of the hierarchy.
+void CgroupTree::add(std::uint64_t id, std::uint64_t parent, std::string_view leaf_name) {
   const auto above = nodes_.find(parent);
   if (nodes_.contains(id) || (parent != 0 && above == nodes_.end())) return;
-  Node node{.parent = parent, .name = std::string{step}};
+  Node node{.parent = parent, .name = std::string{leaf_name}};
   if (parent != 0 && above->second.parent != 0) node.name.insert(0, above->second.name + '/');
   node.selected = selection_.selects(node.name);
   if (node.selected) {
-    ++rows_[node.name].living;
+    ++selected_[node.name].living;
     order_.clear();
   }
   nodes_.emplace(id, std::move(node));
 }
 
-void CgroupAccounts::scan() {
+void CgroupTree::scan() {
   const std::string root = selection_.directory_of(root_name);
   struct stat status {};
   if (stat(root.c_str(), &status) != 0) return;
@@ -59,8 +56,8 @@ void CgroupAccounts::scan() {
   }
 }
 
-void CgroupAccounts::scan_below(std::uint64_t id, os::Descriptor directory,
-                                std::set<std::uint64_t>& seen) {
+void CgroupTree::scan_below(std::uint64_t id, os::Descriptor directory,
+                            std::set<std::uint64_t>& seen) {
   if (directory.get() == -ENOENT) return;
   seen.insert(id);
   const std::unique_ptr<DIR, int (*)(DIR*)> stream{directory ? fdopendir(directory.get()) : nullptr,
@@ -68,22 +65,22 @@ void CgroupAccounts::scan_below(std::uint64_t id, os::Descriptor directory,
   if (!stream) {
     if (!unreadable_.insert(id).second) return;
     const std::string action = "cannot see into cgroup " + printable(nodes_.at(id).name);
-    notes_.push_back(system_error(directory ? errno : -directory.get(), action).message());
+    notes_.insert(system_error(directory ? errno : -directory.get(), action).message());
     return;
   }
   directory.release();
   unreadable_.erase(id);
   while (const dirent* entry = readdir(stream.get())) {
-    const std::string_view step = entry->d_name;
-    if (entry->d_type != DT_DIR || step == "." || step == "..") continue;
-    add(entry->d_ino, id, step);
+    const std::string_view leaf_name = entry->d_name;
+    if (entry->d_type != DT_DIR || leaf_name == "." || leaf_name == "..") continue;
+    add(entry->d_ino, id, leaf_name);
     scan_below(entry->d_ino, open_directory(dirfd(stream.get()), entry->d_name), seen);
   }
 }
 
-void CgroupAccounts::take_notice(const tally_notice& notice, std::string_view name) {
+void CgroupTree::take_notice(const tally_notice& notice, std::string_view name) {
   if (notice.kind == TALLY_CGROUP_MADE) {
-    // A name that fills the notice may have been cut short.
+    // A name that fills the notice may have been truncated.
     if (name.size() + 1 >= TALLY_NAME_SIZE) scan();
     add(notice.cgroup, notice.parent, name);
   } else if (notice.kind != TALLY_COLLECT_NOW) {
@@ -91,69 +88,69 @@ void CgroupAccounts::take_notice(const tally_notice& notice, std::string_view na
   }
 }
 
-void CgroupAccounts::notices_were_lost() {
+void CgroupTree::notices_were_lost() {
   scan();
   doubtful_rounds_ = 2;
 }
 
-void CgroupAccounts::begin_round() { due_ = std::exchange(endings_, {}); }
+void CgroupTree::begin_round() { due_ = std::exchange(endings_, {}); }
 
-void CgroupAccounts::book(std::uint64_t cgroup, int cpu, std::span<const Usage> usages) {
-  if (nodes_.contains(cgroup)) return credit(cgroup, cpu, usages);
+void CgroupTree::charge(std::uint64_t cgroup, int cpu, std::span<const Usage> usages) {
+  if (nodes_.contains(cgroup)) return charge_ancestors(cgroup, cpu, usages);
   const std::vector<Usage> dropped(usages.size(), {.fault = Fault::dropped});
-  // Wherever it lies, it lies in the hierarchy's root, if that is what is mounted here.
-  credit(top_id, cpu, usages);
-  for (const std::uint64_t id : unreadable_) credit(id, cpu, dropped, top_id);
+  // An unknown cgroup is at least below the real root, and may be below any unreadable cgroup.
+  charge_ancestors(top_id, cpu, usages);
+  for (const std::uint64_t id : unreadable_) charge_ancestors(id, cpu, dropped, top_id);
   if (doubtful_rounds_ == 0) return;
-  for (auto& [name, row] : rows_) {
-    if (name != root_name || !nodes_.contains(top_id)) row.account.add(cpu, dropped);
+  for (auto& [name, row] : selected_) {
+    if (name != root_name || !nodes_.contains(top_id)) row.usage.add(cpu, dropped);
   }
 }
 
-void CgroupAccounts::credit(std::uint64_t id, int cpu, std::span<const Usage> usages,
-                            std::uint64_t below) {
+void CgroupTree::charge_ancestors(std::uint64_t id, int cpu, std::span<const Usage> usages,
+                                  std::uint64_t below) {
   for (auto node = nodes_.find(id); node != nodes_.end() && node->first != below;
        node = nodes_.find(node->second.parent)) {
-    const auto row = node->second.selected ? rows_.find(node->second.name) : rows_.end();
-    if (row != rows_.end()) row->second.account.add(cpu, usages);
+    const auto row = node->second.selected ? selected_.find(node->second.name) : selected_.end();
+    if (row != selected_.end()) row->second.usage.add(cpu, usages);
   }
 }
 
-void CgroupAccounts::end_round() {
+void CgroupTree::end_round() {
   doubtful_rounds_ = std::max(doubtful_rounds_ - 1, 0);
   for (const tally_notice& notice : std::exchange(due_, {})) {
     const auto found = nodes_.find(notice.cgroup);
     if (found == nodes_.end()) continue;
     Node& node = found->second;
-    if (!std::exchange(node.removed, true) && node.selected) --rows_.at(node.name).living;
+    if (!std::exchange(node.removed, true) && node.selected) --selected_.at(node.name).living;
     unreadable_.erase(notice.cgroup);
     if (notice.kind == TALLY_CGROUP_RELEASED) nodes_.erase(found);
   }
 }
 
-void CgroupAccounts::put_in_order() {
+void CgroupTree::put_in_order() {
   std::set<std::string> placed;
   for (os::Cgroup& cgroup : selection_.find()) {
-    if (!rows_.contains(cgroup.name)) continue;
+    if (!selected_.contains(cgroup.name)) continue;
     placed.insert(cgroup.name);
     order_.push_back(std::move(cgroup.name));
   }
-  for (const auto& [name, row] : rows_) {
+  for (const auto& [name, row] : selected_) {
     if (!placed.contains(name)) order_.push_back(name);
   }
 }
 
-std::vector<Statement> CgroupAccounts::settle() {
-  if (order_.empty() && !rows_.empty()) put_in_order();
-  std::vector<Statement> statements;
-  statements.reserve(order_.size());
+std::vector<SubjectUsage> CgroupTree::take_usage() {
+  if (order_.empty() && !selected_.empty()) put_in_order();
+  std::vector<SubjectUsage> subjects;
+  subjects.reserve(order_.size());
   for (const std::string& name : order_) {
-    Row& row = rows_.at(name);
-    statements.push_back({name, std::exchange(row.account, {}), row.living == 0});
-    if (row.living == 0) rows_.erase(name);
+    Selected& row = selected_.at(name);
+    subjects.push_back({name, std::exchange(row.usage, {}), row.living == 0});
+    if (row.living == 0) selected_.erase(name);
   }
-  std::erase_if(order_, [&](const std::string& name) { return !rows_.contains(name); });
-  return statements;
+  std::erase_if(order_, [&](const std::string& name) { return !selected_.contains(name); });
+  return subjects;
 }
 
 }  // namespace perftally::bpf

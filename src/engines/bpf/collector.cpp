@@ -1,4 +1,4 @@
-#include "engines/bpf/bookkeeper.hpp"
+#include "engines/bpf/collector.hpp"
 
 #include <algorithm>
 #include <array>
@@ -28,22 +28,19 @@ Usage usage_in(const tally_entry& entry, std::uint64_t elapsed_ns) {
 
 }  // namespace
 
-Bookkeeper::Bookkeeper(std::unique_ptr<Program> program, os::Kernel& kernel)
-    : program_(std::move(program)), kernel_(kernel) {}
-
-Result<std::unique_ptr<Bookkeeper>> Bookkeeper::open(const MeterTarget& target, std::size_t events,
-                                                     std::size_t cpus, os::Kernel& kernel) {
-  auto program = Program::load(target, events, cpus);
+Result<std::unique_ptr<Collector>> Collector::open(const MeterTarget& target, std::size_t events,
+                                                   std::size_t cpus, os::Kernel& kernel) {
+  auto program = BpfProgram::load(target, events, cpus);
   PERFTALLY_TRY(program);
-  std::unique_ptr<Bookkeeper> keeper{new Bookkeeper{std::move(*program), kernel}};
+  std::unique_ptr<Collector> collector{new Collector{std::move(*program), kernel}};
   if (target.cgroups) {
-    keeper->cgroups_.emplace(*target.cgroups);
-    PERFTALLY_TRY(keeper->worker_.start([self = keeper.get()] { self->watch(); }));
+    collector->cgroups_.emplace(*target.cgroups);
+    PERFTALLY_TRY(collector->worker_.start([self = collector.get()] { self->watch(); }));
   }
-  return keeper;
+  return collector;
 }
 
-Result<void> Bookkeeper::start(int cpu, std::span<const int> counters) {
+Result<void> Collector::start(int cpu, std::span<const int> counters) {
   const std::scoped_lock guard{mutex_};
   const std::uint64_t now_ns = kernel_.now_ns();
   Result<void> started = program_->start(cpu, counters);
@@ -55,24 +52,25 @@ Result<void> Bookkeeper::start(int cpu, std::span<const int> counters) {
   return started;
 }
 
-void Bookkeeper::stop(int cpu) {
+void Collector::stop(int cpu) {
   const std::scoped_lock guard{mutex_};
   program_->stop(cpu);
   since_ns_.erase(cpu);
 }
 
-/// Keeps the ring, the tables and the tree of cgroups small, however seldom the meter is read.
-void Bookkeeper::watch() {
+/// The worker thread. It keeps the ring, the tables and the cgroup tree from overflowing, however
+/// seldom the meter is read.
+void Collector::watch() {
   constexpr std::size_t most_endings = 1000;
   std::vector<pollfd> watched{{.fd = program_->notices_fd(), .events = POLLIN}};
   while (worker_.wait(watched)) {
     const std::scoped_lock guard{mutex_};
-    if ((take_notices() || cgroups_->endings() > most_endings) && gather()) gather();
+    if ((take_notices() || cgroups_->endings() > most_endings) && collect()) collect();
   }
 }
 
-/// Whether the program asks for a collection.
-bool Bookkeeper::take_notices() {
+/// Applies the notices in the ring. True if a collection is needed.
+bool Collector::take_notices() {
   if (!cgroups_) return false;
   bool asked = false;
   const bool whole = program_->take_notices([&](const tally_notice& notice, std::string_view name) {
@@ -81,12 +79,14 @@ bool Bookkeeper::take_notices() {
   });
   if (whole) return asked;
   cgroups_->notices_were_lost();
-  note("cgroups came and went faster than they could be followed, so some may be missing");
+  pending_.notes.insert(
+      "cgroups came and went faster than they could be followed, so some may be missing");
   return true;
 }
 
-/// Whether the program asked for another collection meanwhile.
-bool Bookkeeper::gather() {
+/// Collects every CPU and empties the table. True if the program asked for another collection
+/// meanwhile.
+bool Collector::collect() {
   if (cgroups_) cgroups_->begin_round();
   const std::uint64_t begin_ns = kernel_.now_ns();
   const std::map<int, std::uint64_t> earlier = std::exchange(since_ns_, {});
@@ -94,21 +94,22 @@ bool Bookkeeper::gather() {
     const Result<unsigned> outcome = program_->collect(cpu);
     if (outcome) {
       since_ns_[cpu] = begin_ns;
-      if ((*outcome & (TALLY_LOST_SLICES | TALLY_LOST_TASKS)) != 0) incomplete_.insert(cpu);
-      if ((*outcome & TALLY_MISBOOKED) != 0) {
-        misbooked_.insert(cpu);
-        note(
+      if ((*outcome & (TALLY_LOST_SLICES | TALLY_LOST_TASKS)) != 0) pending_.incomplete.insert(cpu);
+      if ((*outcome & TALLY_MISATTRIBUTED) != 0) {
+        pending_.misattributed.insert(cpu);
+        pending_.notes.insert(
             "disturbed: a running task was booked late to its new cgroup; fix: "
             "echo +cpu > /sys/fs/cgroup/cgroup.subtree_control");
       }
-      if ((*outcome & TALLY_LOST_TASKS) != 0) note("the target has too many tasks to follow");
+      if ((*outcome & TALLY_LOST_TASKS) != 0)
+        pending_.notes.insert("the target has too many tasks to follow");
       continue;
     }
     program_->stop(cpu);
-    if (outcome.error().code != Errc::not_found) note(outcome.error().message());
+    if (outcome.error().code != Errc::not_found) pending_.notes.insert(outcome.error().message());
   }
-  const std::uint64_t end_ns = collected_ns_ = kernel_.now_ns();
-  const bool asked = take_notices();  // It must know each cgroup that has bookings.
+  const std::uint64_t end_ns = pending_.collected_ns = kernel_.now_ns();
+  const bool asked = take_notices();  // The tree must know each cgroup that has charges.
 
   std::vector<Usage> usages;
   const auto drained = program_->drain([&](const tally_key& key, auto entries) {
@@ -116,37 +117,30 @@ bool Bookkeeper::gather() {
     if (since == earlier.end()) return;
     usages.clear();
     for (const tally_entry& one : entries) usages.push_back(usage_in(one, end_ns - since->second));
-    cgroups_ ? cgroups_->book(key.subject, since->first, usages)
+    cgroups_ ? cgroups_->charge(key.subject, since->first, usages)
              : target_.add(since->first, usages);
   });
   if (!drained) {
-    note(drained.error().message());
-    for (const auto& [cpu, since_ns] : earlier) incomplete_.insert(cpu);
+    pending_.notes.insert(drained.error().message());
+    for (const auto& [cpu, since_ns] : earlier) pending_.incomplete.insert(cpu);
   }
   if (cgroups_) cgroups_->end_round();
   return asked;
 }
 
-Books Bookkeeper::close_books() {
+Collection Collector::take() {
   const std::scoped_lock guard{mutex_};
   take_notices();
-  if (gather()) gather();
-  Books books{.incomplete = std::exchange(incomplete_, {}),
-              .misbooked = std::exchange(misbooked_, {}),
-              .collected_ns = collected_ns_};
-  for (const auto& [cpu, since_ns] : since_ns_) books.collected.insert(cpu);
+  if (collect()) collect();
+  Collection collection = std::exchange(pending_, {});
+  for (const auto& [cpu, since_ns] : since_ns_) collection.collected.insert(cpu);
   if (cgroups_) {
-    books.statements = cgroups_->settle();
-    for (std::string& text : cgroups_->take_notes()) note(std::move(text));
+    collection.subjects = cgroups_->take_usage();
+    collection.notes.merge(cgroups_->take_notes());
   } else {
-    books.statements.push_back({.account = std::exchange(target_, {})});
+    collection.subjects.push_back({.usage = std::exchange(target_, {})});
   }
-  books.notes = std::exchange(notes_, {});
-  return books;
-}
-
-void Bookkeeper::note(std::string text) {
-  if (told_.insert(text).second) notes_.push_back(std::move(text));
+  return collection;
 }
 
 }  // namespace perftally::bpf
