@@ -1,5 +1,5 @@
-# perftally_launch is what the tool links. perftally_translator is the freestanding executable
-# that engines/soft embeds.
+# perftally_launch is the part that the tool links, to start a program under the translator.
+# perftally_translator is the freestanding executable that engines/soft embeds.
 if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   perftally_layer(launch SOURCES linux/exec/elsewhere.cpp)
   target_include_directories(perftally_launch PUBLIC ${PROJECT_SOURCE_DIR})
@@ -25,8 +25,8 @@ set_target_properties(perftally_translator PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/image.ld)
 
-# It shares a process with a program that owns libc, fs and the vector registers. So these come
-# last, and override whatever the rest of the build uses.
+# The translator shares a process with a program that owns libc, fs and the vector registers. So
+# these flags come last, and override whatever the rest of the build uses.
 set(freestanding -O2 -fPIE -fvisibility=hidden -mno-sse -mno-mmx -fno-exceptions -fno-rtti
   -fno-stack-protector -fcf-protection=none -fno-sanitize=all
   -fno-profile-arcs -fno-asynchronous-unwind-tables -fno-strict-aliasing -U_FORTIFY_SOURCE
@@ -38,5 +38,5 @@ endif()
 target_compile_options(perftally_translator
   PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${perftally_warnings};${freestanding}>")
 target_link_options(perftally_translator PRIVATE -nostdlib -static-pie -fno-sanitize=all
-  LINKER:-z,noseparate-code,-z,norelro ${CMAKE_CURRENT_SOURCE_DIR}/image.ld)
+  LINKER:-z,noseparate-code,-z,norelro -T ${CMAKE_CURRENT_SOURCE_DIR}/image.ld)
 set_target_properties(perftally_translator PROPERTIES UNITY_BUILD OFF)

@@ -214,7 +214,7 @@ TEST_F(Translated, ThreadsInAnotherPidNamespaceGiveTheirRoomBack) {
       #include <unistd.h>
       int main(void) { pthread_t id; pthread_create(&id, 0, (void* (*)(void*))pause, 0); })");
   prepare("cc -w main.c -o main");
-  // 128 MiB has room for 24 sheets and tables.
+  // 128 MiB has room for 24 counter pages and tables.
   const Ran ran = translated("unshare -Urpf sh -c 'for run in $(seq 20); do ./main; done'",
                              "prlimit --fsize=134217728");
   EXPECT_EQ(ran.status, 0) << ran;
@@ -280,7 +280,7 @@ TEST_F(Language, RustPanics) {
   expect_same("./panics", 300'000, 101);
 }
 
-/// Above what each takes to start, and enough below its total to leave room for other versions.
+/// A lower bound on instructions: more than start-up takes, and low enough for other versions.
 const std::map<std::string, std::int64_t> workload_floors{
     {"true", 70'000},       {"gzip", 28'000'000},    {"xz", 27'000'000},
     {"zstd", 60'000'000},   {"python", 180'000'000}, {"perl", 125'000'000},

@@ -9,7 +9,7 @@
 namespace perftally::testing {
 namespace {
 
-/// The plainest cache that evicts the line which was used longest ago.
+/// A straightforward LRU cache, as a reference.
 struct PlainCache {
   std::size_t sets;
   std::size_t ways;
@@ -27,7 +27,8 @@ struct PlainCache {
 
 class Models : public Translated {
  protected:
-  /// Of a program of `code` alone. rbx points into 64 MiB of zeros, aligned to 16 MiB.
+  /// The counts of a program that consists of `code`. rbx points into 64 MiB of zeros, aligned to
+  /// 16 MiB.
   std::int64_t misses(const std::string& event, const std::string& code,
                       const std::string& flags = "") {
     assemble("mov $area, %ebx\n" + code + R"(
@@ -59,7 +60,8 @@ class Models : public Translated {
                        items, stride, laps);
   }
 
-  /// What fits misses once. A set with one line too many evicts each just before it is needed.
+  /// Data that fits misses once. A set with one line too many evicts each line just before it is
+  /// needed.
   void expect_capacity(const std::string& event, int sets, int ways, int stride,
                        const std::string& flags = "") {
     const int fits = sets * ways;
@@ -81,7 +83,8 @@ class Models : public Translated {
     EXPECT_EQ(misses("l1d-misses", again), offsets.size()) << code;
   }
 
-  /// Of 100,000 rounds of `body`, after the 10,000 in which the predictor learns. ecx counts down.
+  /// The branch misses in 100,000 rounds of `body`, after 10,000 to train the predictor. ecx counts
+  /// down.
   std::int64_t steady_branch_misses(const std::string& body, const std::string& flags = "") {
     const auto after = [&](int rounds) {
       return misses(
@@ -106,7 +109,7 @@ TEST_F(Models, AnotherGeometry) {
   EXPECT_EQ(load()["controls"]["geometry"], "dtlb=8:4:2M");
 }
 
-/// The TLB is told late of the hits on its pages, which shows only where few pages compete.
+/// TLB updates for first-level hits are deferred. A mistake there shows only if few pages compete.
 TEST_F(Models, RandomAccessesMissAsInThePlainestCaches) {
   for (unsigned seed = 0; seed < 6; ++seed) {
     std::mt19937 random{seed};
@@ -216,7 +219,7 @@ TEST_F(Models, PatternsAreLearntAndChanceIsNot) {
   EXPECT_EQ(steady_branch_misses("mov %ecx, %eax; " + two_targets), 0);
   EXPECT_NEAR(steady_branch_misses(next_random + "mov %r8d, %eax; shr $31, %eax; " + two_targets),
               50'000, 1'000);
-  // The way out of a loop is foreseen only if the history reaches back to the way in.
+  // A loop's exit is predicted only if the history reaches back to the loop's start.
   EXPECT_EQ(steady_branch_misses("mov %ecx, %edx; mov $8, %ecx; 1: loop 1b; mov %edx, %ecx"), 0);
   EXPECT_EQ(steady_branch_misses("mov $40, %edx; 1: dec %edx; jnz 1b"), 100'000);
 }

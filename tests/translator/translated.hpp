@@ -8,7 +8,7 @@
 
 namespace perftally::testing {
 
-/// The path of one of those built from programs/.
+/// The path of a program that is built from programs/.
 inline std::string program(const std::string& name) { return PROGRAMS "/" + name; }
 
 class Translated : public Tool {
@@ -23,11 +23,13 @@ class Translated : public Tool {
                more_flags + " -- " + command);
   }
 
-  /// These add code to every block, and must change neither what it does nor what it counts.
+  /// The modelled events. They add code to every block, which must not change its behaviour or
+  /// counts.
   static constexpr const char* all_models = "-e l1d-misses,llc-misses,dtlb-misses,branch-misses";
   std::string more_flags = "$PERFTALLY_STAT_FLAGS";
 
-  /// For `env_options`: calls and returns are translated in another way in a large program.
+  /// For `env_options`: makes the translator pair calls with returns, as it does in a large
+  /// program.
   static constexpr const char* both_sizes[] = {"", "PERFTALLY_LARGE_PROGRAM=0"};
 
   /// The counts of the last translated run. They must be exact and whole.
@@ -56,7 +58,8 @@ class Translated : public Tool {
     return expected;
   }
 
-  /// And that it counts at least `floor` instructions, which one that went native early does not.
+  /// Also expects at least `floor` instructions, which a run that went native early would not
+  /// reach.
   void expect_same(const std::string& command, std::int64_t floor, int status = 0) {
     expect_same_output(command, status);
     EXPECT_GE(counted().of[0], floor) << command;
@@ -71,7 +74,7 @@ class Translated : public Tool {
     ASSERT_EQ(ran.status, 0) << ran;
   }
 
-  /// Makes ./tiny of these instructions.
+  /// Assembles these instructions into the program ./tiny.
   void assemble(const std::string& instructions) {
     directory.write("tiny.s", ".globl _start; _start: " + instructions + '\n');
     prepare("as tiny.s -o tiny.o; ld tiny.o -o tiny");

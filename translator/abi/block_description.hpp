@@ -1,9 +1,9 @@
-// What the ledger also holds under `stat --by function`: where in the program each count arose.
-// The translator knows no symbols. It lists each block's instructions, and `stat` shares the
-// block's passes out among the functions that those lie in.
+// The part of the ledger that says where in the program each count arose, for `stat --by function`.
+// The translator knows no symbols. It lists the instructions of each block, and `stat` divides the
+// block's count among the functions that contain them.
 //
-// Chunks are then claimed `chunks_per_claim` at a time. The first two groups are the AddressMap,
-// and a table's group goes on with its BlockDescriptions.
+// In this mode, chunks are claimed in groups of `chunks_per_claim`. The first two groups hold the
+// AddressMap. In a table's group, the BlockDescriptions follow the table itself.
 #pragma once
 
 #include <atomic>
@@ -15,19 +15,20 @@ namespace perftally::translator {
 inline constexpr std::uint32_t chunks_per_claim = 4;
 inline constexpr std::uint32_t address_map_chunks = 2 * chunks_per_claim;
 
-/// A Module's index, and a position in it. It means the same in every process, and for ever.
+/// A Module's index, and a position in that module. Unlike an address, it has the same meaning in
+/// every process and at all times.
 using CodeLocation = std::uint64_t;
 inline constexpr unsigned position_bits = 48;
-constexpr std::uint32_t module_at(CodeLocation place) {
-  return static_cast<std::uint32_t>(place >> position_bits);
+constexpr std::uint32_t module_at(CodeLocation location) {
+  return static_cast<std::uint32_t>(location >> position_bits);
 }
-constexpr std::uint64_t position_at(CodeLocation place) {
-  return place % (CodeLocation{1} << position_bits);
+constexpr std::uint64_t position_at(CodeLocation location) {
+  return location % (CodeLocation{1} << position_bits);
 }
 
-/// What code was mapped from. Module 0 stands for all that could not be looked up.
+/// A file or memory region that holds code. Module 0 stands for all code of unknown origin.
 struct Module {
-  /// Tells a file from one that has since taken its name. All is 0 if there is no such file.
+  /// Tells a file from a later one with the same path. All zeros if there is no such file.
   struct Stamp {
     std::uint64_t inode;
     std::int64_t size;
@@ -42,18 +43,18 @@ struct Module {
   };
 
   Stamp stamp;
-  std::uint32_t path;  ///< Where it starts in AddressMap::text. As /proc/PID/maps has it.
-  std::uint32_t next;  ///< In its hash bucket.
+  std::uint32_t path;  ///< The offset in AddressMap::text of the path that /proc/PID/maps shows.
+  std::uint32_t next;  ///< The next module in the hash bucket.
 
-  // The rest is 0 for a file or the vDSO, where a position is an offset. Otherwise the code may be
-  // generated, and a position is an address or stands for a JitWindow.
-  std::uint64_t bias;  ///< An address less this is an offset in `file`.
+  // The remaining fields are 0 for a file or the vDSO, where a position is a file offset. Other
+  // code may be generated. Its positions are addresses, or refer to a JitWindow.
+  std::uint64_t bias;  ///< Subtracted from an address, gives the offset in `file`.
   std::uint32_t file;  ///< The Module of the file that the code lies in, if any.
   std::uint32_t generator;
   bool inherited;  ///< The memory was executable when the process was forked.
 };
 
-/// A point in a process's life, in the terms of its perf map and its jitdump.
+/// A point in time, in terms that can be matched with a process's perf map and jitdump.
 struct JitTime {
   static constexpr std::uint64_t no_map = ~std::uint64_t{0};
 
@@ -63,19 +64,19 @@ struct JitTime {
   friend bool operator==(const JitTime&, const JitTime&) = default;
 };
 
-/// A process, from its fork or exec to its next exec, that may have generated code.
+/// A process that may have generated code, from its fork or exec until its next exec.
 struct JitProcess {
-  JitTime fork;          ///< In the parent's terms.
-  std::uint32_t parent;  ///< 0 unless that, or an ancestor, named its code.
+  JitTime fork;          ///< When it was forked, in the parent's perf map and jitdump.
+  std::uint32_t parent;  ///< 0 unless the parent or an earlier ancestor had names for its code.
   std::int32_t pid;
   std::uint32_t jitdumps[4];  ///< Where their paths start in AddressMap::text.
 };
 
-/// When code in a window of 64 KiB was translated. A runtime puts new functions at old addresses,
-/// so an address alone does not tell which ran.
+/// Records when code in a 64 KiB window was translated. A JIT compiler reuses addresses, so an
+/// address alone does not identify a function.
 struct JitWindow {
   static constexpr unsigned window_bits = 16;
-  /// Marks a position that holds a JitWindow's index and an offset in its window.
+  /// Set in a position that consists of a JitWindow's index and an offset in that window.
   static constexpr std::uint64_t flag = std::uint64_t{1} << (position_bits - 1);
 
   JitTime moment;
@@ -93,27 +94,28 @@ struct JitWindow {
   friend bool operator==(const JitWindow&, const JitWindow&) = default;
 };
 
-/// Passes through one instruction that no block's counter has, or that one has too many; or its
-/// misses.
+/// Counts at a single instruction: a correction to the count of its block, or its modelled misses.
 struct InstructionCounter {
-  std::uint64_t passes;  ///< Wraps below zero. It first moves once the rest is written.
+  std::uint64_t passes;  ///< May wrap below zero. Stays 0 until the other fields are written.
   CodeLocation place;
-  std::uint32_t next;  ///< In its hash bucket.
+  std::uint32_t next;  ///< The next counter in the hash bucket.
   std::uint16_t events;
 };
 
-/// Shared by all processes, which only add to it. Index 0 of each array is never given out.
+/// The modules and instruction counters of a whole command. All of its processes share this, and
+/// only append to it. Index 0 of each array means "none".
 struct AddressMap {
   static constexpr std::uint32_t most_modules = 1 << 16;
   static constexpr std::uint32_t most_sightings = 700'000;
   static constexpr std::uint32_t most_singles = 1 << 19;
-  /// The first ones, by their events. They take the rest once all others are used.
+  /// The first counters have no location, and are indexed by their events. They take all counts for
+  /// which there is no other room.
   static constexpr std::uint32_t placeless_singles = 1 << event_count;
   static constexpr std::uint32_t text_size = 4 << 20;
   static constexpr unsigned bucket_bits = 16;
 
   std::atomic<std::uint32_t> last_module;
-  std::atomic<std::uint32_t> singles_used;  ///< Besides the placeless ones.
+  std::atomic<std::uint32_t> singles_used;  ///< Not including the overflow counters.
   std::atomic<std::uint32_t> last_text;
   std::atomic<std::uint32_t> buckets[1 << bucket_bits];
   std::atomic<std::uint32_t> last_generator;
@@ -126,14 +128,13 @@ struct AddressMap {
   char text[text_size];
 };
 
-/// A block description is a list of these: one for each instruction of a block, and then `end`.
+/// A block description is a list of 16-bit words: one for each instruction, and then `end`.
 struct DescriptionWord {
   static constexpr std::uint16_t end = 0;
   static constexpr std::uint16_t go_to =
-      1;  ///< The next four hold the next instruction's CodeLocation.
+      1;  ///< Followed by four words: the next instruction's location.
   static constexpr std::size_t per_place = sizeof(CodeLocation) / sizeof end;
-  /// No block description is longer: a block has at most 112 instructions, and each may be
-  /// somewhere else.
+  /// The longest description. A block has at most 112 instructions, and each may need a `go_to`.
   static constexpr std::uint32_t most_per_block = 128 * (2 + per_place);
 
   static constexpr std::uint16_t of(unsigned length, unsigned events) {
@@ -142,23 +143,23 @@ struct DescriptionWord {
   static constexpr unsigned all_events = (1 << event_count) - 1;
 };
 
-/// Passes each instruction's place and events to `visit`. Returns what follows the block
-/// description.
+/// Calls `visit` with the location and the events of each instruction of one block description.
+/// Returns the address after the description.
 template <class Visitor>
-const std::uint16_t* for_each_instruction(const std::uint16_t* mark, Visitor visit) {
-  for (CodeLocation place = 0; *mark != DescriptionWord::end; ++mark) {
-    if (*mark == DescriptionWord::go_to) {
-      __builtin_memcpy(&place, mark + 1, sizeof place);
-      mark += DescriptionWord::per_place;
+const std::uint16_t* for_each_instruction(const std::uint16_t* word, Visitor visit) {
+  for (CodeLocation location = 0; *word != DescriptionWord::end; ++word) {
+    if (*word == DescriptionWord::go_to) {
+      __builtin_memcpy(&location, word + 1, sizeof location);
+      word += DescriptionWord::per_place;
     } else {
-      visit(place, *mark >> 4 & DescriptionWord::all_events);
-      place += *mark & 15U;
+      visit(location, *word >> 4 & DescriptionWord::all_events);
+      location += *word & 15U;
     }
   }
-  return mark + 1;
+  return word + 1;
 }
 
-/// Like a weight, a block's block description is written before its counter first moves.
+/// The descriptions of all blocks of one table. Each is written before its block first runs.
 struct BlockDescriptions {
   static constexpr std::uint32_t most_marks = 10 * slot_count;
 

@@ -1,9 +1,9 @@
-// Says which instruction each stretch of translated code is a copy of, so that a sample taken in a
-// library region can be given its true address. Written only where the library brought the
-// translator in.
+// The code log maps translated code back to the program's instructions, so that a sample taken in a
+// library region can be given its true address. Only the library's translator writes it.
 //
-// `record` offers its command a memory file for it, which outlives the command. Any other process
-// has an anonymous shared mapping. That is executable, so that the kernel tells a sampler of it.
+// `record` passes its command a memory file for the log, which outlives the command. Without that,
+// the log is an anonymous shared mapping, made executable so that the kernel reports it to
+// samplers.
 #pragma once
 
 #include <atomic>
@@ -11,7 +11,7 @@
 
 namespace perftally::translator {
 
-/// A ring, which several processes may write.
+/// A ring buffer, to which several processes may write.
 struct CodeLog {
   static constexpr const char* file_name = "perftally-code-log";
   static constexpr std::uint64_t capacity = 1 << 19;
@@ -20,8 +20,8 @@ struct CodeLog {
     std::uint64_t copy;
     std::uint64_t original;
     std::int32_t pid;
-    std::uint16_t size;  ///< Of the copy.
-    std::uint16_t lap;   ///< Written last.
+    std::uint16_t size;  ///< The size of the copy, in bytes.
+    std::uint16_t lap;   ///< Written last, so that a reader can tell a complete entry.
   };
   static constexpr std::uint16_t lap_of(std::uint64_t index) {
     return static_cast<std::uint16_t>(index / capacity + 1);

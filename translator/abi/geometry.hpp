@@ -1,4 +1,4 @@
-// The shape of the caches and the branch predictor that are modelled.
+// The sizes of the modelled caches and branch predictor.
 #pragma once
 
 #include <cstdint>
@@ -15,12 +15,12 @@ struct CacheGeometry {
   friend bool operator==(const CacheGeometry&, const CacheGeometry&) = default;
 };
 
-/// The most that the first level, or the TLB, can have.
+/// The most lines that the first-level cache or the TLB can have.
 inline constexpr std::uint32_t most_hinted_lines = 1 << 14;
 
 struct PredictorGeometry {
   std::uint32_t entries;  ///< A power of two.
-  std::uint32_t history;  ///< In branches. No more than an index has bits.
+  std::uint32_t history;  ///< How many branches it remembers. At most log2(entries).
 };
 
 struct Geometry {
@@ -30,7 +30,7 @@ struct Geometry {
   PredictorGeometry branch;
 };
 
-/// Fixed, so that results from different machines can be compared.
+/// The default. It does not depend on the host, so that machines can be compared.
 inline constexpr Geometry usual_geometry{.l1d = {.sets = 64, .ways = 8, .line_bits = 6},
                                          .llc = {.sets = 8192, .ways = 16, .line_bits = 6},
                                          .dtlb = {.sets = 128, .ways = 12, .line_bits = 12},

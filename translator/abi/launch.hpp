@@ -5,7 +5,7 @@
 
 namespace perftally::translator {
 
-/// What exec would make of a file.
+/// Whether a file can be executed, and whether it can be translated.
 struct ExecCheck {
   enum Kind : std::uint8_t { translatable, untranslatable, fails };
   Kind kind;
@@ -14,11 +14,11 @@ struct ExecCheck {
   char culprit[256];  ///< If untranslatable: the file itself, or the interpreter that it names.
 };
 
-/// Looks at `path`, and at its interpreters. Does not search PATH.
+/// Checks the file at `path` and its interpreters. Does not search PATH.
 ExecCheck inspect(const char* path);
 
-/// As execve(2), but translated. Returns only if that cannot be. It takes no lock and does not
-/// call malloc, so a forked child may use it.
+/// Like execve(2), but the program runs translated. Returns only on failure. It takes no lock and
+/// does not call malloc, so a forked child may use it.
 ExecCheck launch(const Settings& settings, const char* path, const char* const* arguments,
                  const char* const* environment);
 

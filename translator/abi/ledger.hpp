@@ -1,14 +1,15 @@
-// The ledger: one sparse memory file, in which translated processes count and `stat` reads.
-// It belongs to `stat`, so counts outlive a crash or SIGKILL of the program.
+// The ledger is a sparse memory file in which translated processes count, and which `stat` reads.
+// `stat` owns it, so the counts survive a crash or SIGKILL of the program.
 //
-// The file is a Ledger and then `chunks` chunks. A chunk is either a *counter page*, one thread's
-// uint64_t[slot_count], or a *table*, one address space's BlockEvents[slot_count]. A counter page
-// is worth the sum of counter page[i] times table[i], but that its first slots each count one
-// Event. A weight is written before its counter first moves.
+// The file holds a Ledger, followed by Settings::chunks chunks. A chunk is one of two things. A
+// *counter page* is one thread's uint64_t[slot_count], with a counter for each block. A *table* is
+// one address space's BlockEvents[slot_count], and each entry is written before its block first
+// runs. A thread's counts are the sum of counter[i] * table[i]. The exception is the first
+// `event_count` counters, each of which counts one Event directly.
 //
-// Translated processes claim chunks and end counter pages. Only `stat` frees them: it adds up a
-// counter page that has ended or whose thread is gone, punches it out of the file, and does the
-// same to the table once its last counter page has gone.
+// Translated processes claim chunks, and mark counter pages as ended. Only `stat` frees chunks. It
+// adds up a counter page that has ended or whose thread has died, and punches it out of the file.
+// It frees a table together with the last counter page that uses it.
 #pragma once
 
 #include <atomic>
@@ -27,25 +28,26 @@ enum class NativeReason : std::uint8_t {
   unreadable,       ///< May be executed but not read.
   unknown_format,   ///< Neither ELF nor `#!`; binfmt_misc may know it.
   traced,           ///< Under a debugger or strace.
-  out_of_reach,     ///< The process could no longer open the files of its RuntimeFiles.
+  out_of_reach,     ///< The process could no longer open the RuntimeFiles.
   odd_instruction,  ///< A far transfer, single-stepping, or an encoding that Zydis does not know.
   ledger_full,      ///< There was no free chunk for a thread.
-  no_code,          ///< A jump to where we saw no code, and no fault that we could catch.
+  no_code,          ///< A jump to where we saw no code, which did not fault.
   no_memory,        ///< The translator was refused memory, or the right to generate code.
   no_decoder,       ///< Zydis cannot be loaded.
   filtered,         ///< A seccomp filter forbids calls that the translator makes.
 };
 inline constexpr std::size_t escape_count = 12;
 
-/// How a process finds the translator again at each exec. See also sandbox_files.hpp.
+/// The files that a process opens at each exec, to start the next translator. See also
+/// sandbox_files.hpp.
 struct RuntimeFiles {
   struct File {
     char path[256];
-    std::uint64_t device;  ///< With `inode`, guards against a path that has changed its meaning.
+    std::uint64_t device;  ///< With `inode`, detects that the path now names another file.
     std::uint64_t inode;
   };
   File image;    ///< /proc/PID/fd/N of a memory file in `stat`, which holds the translator.
-  File ledger;   ///< Likewise.
+  File ledger;   ///< The ledger, by the same kind of path.
   File decoder;  ///< Zydis's shared library.
   File regions;  ///< The tool's table of named regions, if it has one. For a sandboxed library.
 };
@@ -53,38 +55,40 @@ struct RuntimeFiles {
 struct Chunk {
   enum State : std::uint8_t { free, claimed, table, live_counter_page, ended_counter_page };
 
-  /// The State in the low byte. The rest goes up with each claim, so a late change misses.
+  /// The State in the low byte, and above it the number of claims. A compare-and-swap with an old
+  /// tag therefore cannot change a chunk that has been reused.
   std::atomic<std::uint64_t> tag;
-  /// Of a table: how many counter pages use it. Once that has dropped to zero it stays there.
+  /// For a table: how many counter pages use it. It never rises again after dropping to zero.
   std::atomic<std::uint32_t> users;
 
-  // The rest describes a counter page. It is written while `claimed`, but for `tid` and `name`.
+  // The other fields are for a counter page. Only `tid` and `name` change once it is live.
   std::uint32_t table_chunk;
-  /// Tells threads apart, counting from 1. One thread has a new counter page after each exec and
-  /// each time that the code cache is emptied.
+  /// Identifies the thread, counting from 1. A thread gets a new counter page, with the same
+  /// serial, at each exec and each flush of the code cache.
   std::uint64_t serial;
   std::atomic<std::int32_t> tid;  ///< 0 until the thread runs.
-  bool foreign_tid;               ///< From another PID namespace: says nothing about who lives.
+  bool foreign_tid;  ///< `tid` is from another PID namespace, so `stat` cannot look it up.
   char name[16];
 
   static State state_of(std::uint64_t tag) { return static_cast<State>(tag & 0xff); }
   static std::uint64_t with(std::uint64_t tag, State state) { return (tag & ~0xffULL) | state; }
 };
 
-/// Set by `stat` before the launch. A process in a sandbox can write to the ledger, so the others
-/// must not take orders from it: each exec hands on a private copy of these.
+/// The options of a run, set by `stat` before the launch. A sandboxed process can write to the
+/// ledger, so no process reads them from there: each exec passes on a private copy.
 struct Settings {
   RuntimeFiles link;
-  std::uint32_t chunks;         ///< How many the file has room for.
-  std::uint32_t large_program;  ///< How many blocks make one. See returns.hpp.
-  bool repeatable;              ///< AT_RANDOM and getrandom give the same bytes in every run.
-  bool names_wanted;            ///< A process that exits looks up the names of its other threads.
-  bool by_function;             ///< See block description.hpp.
-  bool first_thread_only;       ///< Others leave the AddressMap's singles alone.
-  bool only_in;                 ///< See entries.hpp. Needs `by_function`.
-  std::uint32_t models;         ///< A bit for each modelled Event that is asked for.
+  std::uint32_t chunks;  ///< How many chunks the file has room for.
+  /// The number of blocks at which a process starts to pair calls with returns. See returns.hpp.
+  std::uint32_t large_program;
+  bool repeatable;         ///< AT_RANDOM and getrandom give the same bytes in every run.
+  bool names_wanted;       ///< A process that exits looks up the names of its other threads.
+  bool by_function;        ///< See block_description.hpp.
+  bool first_thread_only;  ///< Other threads do not add to the instruction counters.
+  bool only_in;            ///< See entries.hpp. Needs `by_function`.
+  std::uint32_t models;    ///< A bit for each modelled Event that is asked for.
   Geometry geometry;
-  bool emulates_pmu;  ///< For `run`. See pmu/table.hpp.
+  bool emulates_pmu;  ///< For `run`. See pmu_table.hpp.
 };
 
 struct Ledger : Settings {
@@ -98,33 +102,35 @@ struct Ledger : Settings {
 
   static constexpr std::uint64_t offset_of(std::uint32_t index) { return (index + 1) * chunk_size; }
 
-  std::atomic<bool> closed;   ///< Set by `stat` when it stops reading: nobody waits for a chunk.
+  std::atomic<bool> closed;   ///< `stat` has stopped reading, so nobody must wait for it.
   std::atomic<bool> tracing;  ///< A translated process has attached with ptrace.
   std::atomic<std::uint32_t> chunks_used;  ///< No chunk from here on has ever been claimed.
   std::atomic<std::uint64_t> last_serial;
-  /// Goes up when a counter page ends. A futex, woken each `ended_per_wake` and when no chunk is
-  /// free.
+  /// A futex that goes up when a counter page ends. `stat` is woken every `ended_per_wake` times,
+  /// and whenever no chunk is free.
   std::atomic<std::uint32_t> ended;
-  std::atomic<std::uint32_t> files_written;  ///< Ever. See `written_files`.
+  /// How many entries were ever added to `written_files`.
+  std::atomic<std::uint32_t> files_written;
 
-  // The first of these share a page with the above, which every process touches.
+  // The first few share a page with the fields above, which every process touches anyway.
   Chunk chunk[most_chunks];
   SymbolQueries entries;
 
-  /// Hashes of the latest files that were opened for writing. Others may be running their code.
+  /// A ring of hashes of the files last opened for writing. Other processes may be running code
+  /// from those files.
   std::atomic<std::uint64_t> written_files[most_written_files];
 
   struct Escapes {
     /// Goes up just before a native exec, and down again if that fails.
     std::atomic<std::int32_t> count;
-    char program[256];  ///< One of them. Like all here it may be torn, and lack its terminator.
+    char program[256];  ///< An example. Like any text here, it may be torn or unterminated.
   };
   Escapes escapes[escape_count];
 
-  /// A program that may have run code which had since changed. Else empty. See stale_code.hpp.
+  /// Names a program that may have run outdated code, or is empty. See stale_code.hpp.
   char stale_code[256];
 
-  /// Why the translator itself gave up, just before it killed its process. Else empty.
+  /// Why the translator gave up and killed its process, or empty.
   char failure[256];
 
   MappedFiles mapped_files;

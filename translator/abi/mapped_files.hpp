@@ -1,6 +1,6 @@
-// The programs and libraries whose code has run unchecked, as a list in the ledger. The tool looks
-// at their modification times, which show a write even if the process that ran the old code was
-// killed, or the old bytes have been put back. See also stale_code.hpp.
+// The ledger's list of programs and libraries whose code ran without checks for changes. `stat`
+// compares their modification times afterwards. That reveals a write even if the process that ran
+// the old code was killed, or the old bytes were restored. See also stale_code.hpp.
 #pragma once
 
 #include <algorithm>
@@ -12,14 +12,14 @@ namespace perftally::translator {
 struct MappedFiles {
   static constexpr std::uint32_t capacity = 1024;
 
-  /// As it was when it was mapped.
+  /// One file, as it was when it was mapped.
   struct Version {
-    std::atomic<std::uint64_t> inode;  ///< Written last, after the path too.
+    std::atomic<std::uint64_t> inode;  ///< Written last, so that 0 marks an incomplete entry.
     std::uint64_t device;
     std::uint64_t modified_ns;
     std::uint64_t changed_ns;
-    std::uint32_t path;  ///< Where it starts in `text`.
-    /// The command itself has opened it for writing or set its times, and we have seen to that.
+    std::uint32_t path;  ///< The offset of the path in `text`.
+    /// The command itself changed the file or its times, and the translator has handled that.
     std::atomic<bool> is_excused;
   };
 

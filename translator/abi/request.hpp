@@ -1,13 +1,13 @@
-// How the library asks the translator to count the calling thread.
+// Client requests: how the library asks the translator to count, read or pause the calling thread.
 #pragma once
 
-// A nop, with the address of a ClientRequest in rdi. A CPU ignores it; the translator serves it,
-// changes no register or flag, and does not count it.
+// A request is this nop, with the address of a ClientRequest in rdi. A CPU ignores it. The
+// translator serves it, changes no register or flag, and does not count it.
 #define PERFTALLY_REQUEST_NOP .byte 0x0f, 0x1f, 0x80, 0x70, 0x74, 0x6c, 0x79
 
-// In a translator image that the library has mapped, `attach` lies this far after the ELF entry
-// point. Call it with a ClientRequest in rdi whose `decoder` is set. It changes no register but the
-// flags. If `error` is then 0, it has returned with the thread translated.
+// The library starts translation by calling `attach`, which lies this far after the entry point of
+// the image that it has mapped. rdi points to a ClientRequest whose `decoder` is set. The call
+// changes no register but the flags. If it leaves `error` 0, the thread is now translated.
 #define PERFTALLY_ATTACH_OFFSET 16
 
 #ifndef __ASSEMBLER__
@@ -17,20 +17,20 @@
 
 namespace perftally::translator {
 
-/// A program's library and the tool that launches it may be of different versions. So fields keep
-/// their places, new ones go at the end, and each side says how much it knows.
+/// A program's library and the perftally that launches it may be of different versions. So fields
+/// never move, new fields go at the end, and each side states the size that it knows.
 struct ClientRequest {
   enum Kind : std::uint32_t {
     read_thread,
-    read_process,  ///< Only where `launched`. Threads that ended before the first are left out.
-    hold,          ///< In a thread that is translated already, takes the place of `attach`.
+    read_process,  ///< Only if `launched`. Leaves out threads that ended before the first one.
+    hold,          ///< Used instead of `attach` by a thread that is already translated.
     release,       ///< Undoes an `attach` or `hold`. After the last, the thread runs natively.
     nothing,       ///< For a request that only pauses or resumes.
     open_regions,  ///< Gives the region table of `stat` to a process that is in a sandbox.
   };
-  /// What a paused thread runs is in no count: not in a read, and not in the totals of `stat`.
-  /// Signals wait until it resumes. A fault, a new thread or process, an exec and the last
-  /// `release` all end the pause.
+  /// The work of a paused thread is not counted, neither in reads nor in the totals of `stat`.
+  /// Signals wait until the thread resumes. A fault, a new thread or process, an exec and the last
+  /// `release` also end the pause.
   enum Pausing : std::uint32_t { unchanged, pause, resume };
 
   static constexpr std::size_t first_event_count = 10;
@@ -50,23 +50,24 @@ struct ClientRequest {
   // The answers to a read. Only the differences between two reads mean anything, and only if the
   // thread was translated all the time between them.
   std::uint64_t first_events[first_event_count];
-  std::uint64_t threads_born;    ///< To this thread; for read_process, to any.
-  std::uint64_t processes_born;  ///< Likewise.
-  /// Of a thread, goes up when its work may have gone on elsewhere: in another thread or process
-  /// (see hand_offs.hpp), or in a signal handler that we had not wrapped.
+  std::uint64_t threads_born;    ///< Started by this thread, or for read_process by any thread.
+  std::uint64_t processes_born;  ///< The same for child processes.
+  /// For read_thread. Goes up when the thread's work may have continued in another thread or
+  /// process (see hand_offs.hpp), or in a signal handler that the translator had not wrapped.
   std::uint64_t work_elsewhere;
-  /// Of a process, starts at 0.
-  std::uint64_t count_gaps;  ///< Goes up when some of the scope's work may have been missed.
+  /// Changes when some work may have been missed. For read_process it starts at 0.
+  std::uint64_t count_gaps;  ///<
 
-  std::uint32_t served_size;  ///< That of the translator's own ClientRequest.
-  Pausing pausing;            ///< Of any kind of request. A read gives the same with or without it.
-  std::uint32_t was_paused;   ///< 1 if the thread was paused when it made the request.
-  std::int32_t descriptor = -1;  ///< Of `open_regions`, for the caller to close. Negative if none.
+  std::uint32_t served_size;  ///< The size of the translator's own ClientRequest.
+  Pausing pausing;  ///< Works with any kind of request, and does not affect a read's answer.
+  std::uint32_t was_paused;  ///< 1 if the thread was paused when it made the request.
+  /// From `open_regions`, for the caller to close. Negative if none.
+  std::int32_t descriptor = -1;
 
   // For `attach`, which the library's own translator serves.
   std::int32_t error;          ///< An errno.
-  const void* libc_sigaction;  ///< That function, as libc itself defines it.
-  void* rseq_area;             ///< The one that libc has registered, or null.
+  const void* libc_sigaction;  ///< libc's own sigaction, not an interposed one.
+  void* rseq_area;             ///< The rseq area that libc has registered, or null.
   CodeLog* code_log;           ///< May be null.
 
   // More answers to a read.

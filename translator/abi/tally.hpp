@@ -1,4 +1,4 @@
-// What the translator counts.
+// The events that the translator counts, and sums of them.
 #pragma once
 
 #include <cstddef>
@@ -21,19 +21,19 @@ enum Event : std::uint8_t {
   dtlb_store_misses,
 };
 inline constexpr std::size_t event_count = 11;
-/// The first ones follow from an instruction's form. The rest come from models.
+/// The first events are exact: they follow from the instruction itself. The others are modelled.
 inline constexpr std::size_t exact_count = 6;
 inline constexpr unsigned modelled_events = (1 << event_count) - (1 << exact_count);
 inline constexpr unsigned tlb_events = 1 << dtlb_misses | 1 << dtlb_store_misses;
 
-/// A thread has one counter for each block of code, and this many at most.
+/// The most blocks that the code cache can hold. A thread has one counter for each.
 inline constexpr std::uint32_t slot_count = 640 << 10;
 
-/// The events in one pass through a block.
+/// The events of one execution of a block.
 struct alignas(8) BlockEvents {
   std::uint8_t of[exact_count];
 
-  /// One instruction, with a bit for each of its events.
+  /// Adds one instruction. `events` has a bit for each of its events.
   void add(unsigned events) {
     for (std::size_t event = 0; event < exact_count; ++event)
       of[event] = static_cast<std::uint8_t>(of[event] + (events >> event & 1));
@@ -43,14 +43,13 @@ struct alignas(8) BlockEvents {
 struct EventCounts {
   std::uint64_t of[event_count];
 
-  /// Wraps on purpose: a counter that takes back part of a block is below zero.
-  void add(std::uint64_t passes, const BlockEvents& weight) {
-#pragma GCC unroll 6  // Else it is a loop through memory, at a third of the speed.
-    for (std::size_t event = 0; event < exact_count; ++event)
-      of[event] += passes * weight.of[event];
+  /// Adds `passes` executions of a block. A negative correction wraps, on purpose.
+  void add(std::uint64_t passes, const BlockEvents& block) {
+#pragma GCC unroll 6  // Otherwise the sums stay in memory, at a third of the speed.
+    for (std::size_t event = 0; event < exact_count; ++event) of[event] += passes * block.of[event];
   }
 
-  /// With a bit for each Event.
+  /// Adds `passes` to each Event that has a bit in `events`.
   void add_to_each(std::uint64_t passes, unsigned events) {
     for (; events != 0; events &= events - 1) of[__builtin_ctz(events)] += passes;
   }

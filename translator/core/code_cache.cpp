@@ -116,7 +116,7 @@ void CodeCache::add_entry(BlockIndex index, Address entry) {
 
 void CodeCache::link(std::uint32_t exit, BlockIndex target) {
   Exit& from = exits_[exit];
-  if (from.linked) return;  // By another thread that took it at the same time.
+  if (from.linked) return;  // Another thread took the same exit and linked it first.
   Block& to = blocks_[target];
   from.linked = true;
   from.next_link = to.first_link & Exit::index_mask;
@@ -132,7 +132,7 @@ void CodeCache::unlink(std::uint32_t exit) {
 }
 
 void CodeCache::drop(const Locked& lock, Range source) {
-  if (process.pairs_returns) forget_landings(lock);
+  if (process.pairs_returns) clear_return_caches(lock);
   remove_sources_if(source, [this](const Source& overlapping) {
     drop_fragment(overlapping.fragment);
     return true;
@@ -193,26 +193,26 @@ void CodeCache::release(const Locked& lock) {
   sources_.shrink();
 }
 
-void CodeCache::forget_landings(const Locked& lock) const {
-  for_each_thread(lock, [this](Thread& thread) { clear_returns(*this, thread); });
+void CodeCache::clear_return_caches(const Locked& lock) const {
+  for_each_thread(lock, [this](Thread& thread) { clear_return_cache(*this, thread); });
 }
 
 void CodeCache::clear(const Locked& lock) {
   ++generation_;
   end_of_code_ = start_ + first_code;
   end_of_literals_ = start_ + code_size + stubs_size;
-  blocks_.truncate(event_count);  // Those counters are for single events.
+  blocks_.truncate(event_count);  // The first counters each count one Event directly.
   exits_.truncate(ExitStubs::first_exit);
   fragments_.truncate(0);
   steps_.truncate(0);
   sources_.truncate(1);
-  // mlockall makes this fail.
+  // madvise fails if the program has called mlockall.
   if (sys(SYS_madvise, buckets_, sizeof(Buckets), MADV_DONTNEED) != 0) {
     __builtin_memset(buckets_, 0, sizeof(Buckets));
   }
   branch_table_.aim_misses(stubs_.gateway(ExitStubs::table_miss));
-  write_default_landing(*this);
-  forget_landings(lock);
+  write_default_return_pad(*this);
+  clear_return_caches(lock);
 }
 
 }  // namespace perftally::translator

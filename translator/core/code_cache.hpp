@@ -1,4 +1,5 @@
-// Holds translated code, links it, and drops it. All threads share it.
+// The code cache holds all translated code, links its blocks to each other, and discards them. All
+// threads of a process share it.
 #pragma once
 
 #include "translator/x86_64/branch_table.hpp"
@@ -7,15 +8,15 @@
 
 namespace perftally::translator {
 
-/// A block's index is also that of its counter. 0 means none.
+/// Indexes both the blocks and each thread's counters. 0 means none.
 using BlockIndex = std::uint32_t;
 
 struct Block {
   Address pc;
   std::uint32_t code;        ///< This and `entry` are offsets in the cache.
-  std::uint32_t entry;       ///< For indirect branches; 0 until one comes.
-  BlockIndex next;           ///< In its hash bucket.
-  std::uint32_t first_link;  ///< Of the exits that jump straight here.
+  std::uint32_t entry;       ///< Where indirect branches arrive. 0 until the first one does.
+  BlockIndex next;           ///< The next block in the hash bucket.
+  std::uint32_t first_link;  ///< The head of the list of exits that are linked to this block.
 };
 
 /// A jump out of a block. Until it is linked, it leads to a stub that enters the translator.
@@ -44,13 +45,13 @@ struct Exit {
   static constexpr std::uint32_t index_mask = (1 << 27) - 1;
 
   Address target;
-  std::uint32_t site;  ///< Where the jump's offset lies.
+  std::uint32_t site;  ///< The offset in the cache of the jump's operand.
   Reason reason : 4;
   bool linked : 1;
   std::uint32_t next_link : 27;
 };
 
-/// The translation of one Trace: the unit that is dropped.
+/// The translation of one Trace. Code is discarded in whole fragments.
 struct Fragment {
   std::uint32_t code;
   std::uint32_t first_step;
@@ -59,18 +60,18 @@ struct Fragment {
 
 class CodeCache {
  public:
-  /// Contiguous bytes of the program that a fragment was made from.
+  /// A contiguous range of the program's bytes from which a fragment was translated.
   struct Source {
     Address start;
-    Word hash;  ///< See stale_code.hpp. 0 if the fragment checks itself, or once this is dropped.
+    Word hash;  ///< See stale_code.hpp. 0 if the fragment checks itself, or has been dropped.
     std::uint32_t size : 12;
     std::uint32_t fragment : 20;
-    std::uint32_t next;  ///< In its bucket.
+    std::uint32_t next;  ///< The next source in the hash bucket.
   };
 
   void allocate(const Locked& lock);
 
-  // For any thread that is `in_cache`, without the lock.
+  // A thread that is `in_cache` may call these without the lock.
   [[nodiscard]] bool contains(Address address) const { return address - start_ < code_size; }
   [[nodiscard]] Address address(std::uint32_t offset) const { return start_ + offset; }
   [[nodiscard]] Address first_fragment() const { return address(first_code); }
@@ -80,16 +81,16 @@ class CodeCache {
   }
   [[nodiscard]] const Exit& exit(std::uint32_t index) const { return exits_[index]; }
   [[nodiscard]] const BranchTable& branch_table() const { return branch_table_; }
-  /// Makes resume() go to an entry of the BranchTable, or with models on to any code.
+  /// Makes resume() go to an entry of the BranchTable or, while the logs are on, to any code.
   void aim(Thread& thread, Address code) const { stubs_.aim(thread, contains(code) ? code : 0); }
-  /// Goes up when the cache is emptied, which voids every index.
+  /// Goes up at each flush, which invalidates all indices of blocks and exits.
   [[nodiscard]] Word generation() const { return generation_; }
 
   [[nodiscard]] BlockIndex find(Address pc) const;
   [[nodiscard]] const Block& block(BlockIndex index) const { return blocks_[index]; }
   [[nodiscard]] BlockIndex block_count() const { return blocks_.size(); }
 
-  // Making a fragment, between begin_fragment() and end_fragment().
+  // These build a fragment, from begin_fragment() to end_fragment().
   [[nodiscard]] bool has_room() const;
   Address begin_fragment();
   BlockIndex add_block(Address pc, Address code);
@@ -97,7 +98,7 @@ class CodeCache {
   void add_step(RecoveryStep step) { steps_.add(step); }
   /// Notes that the fragment was made from these bytes.
   void add_source(Range source, Word hash);
-  /// Where `value` can be read, within reach of the code.
+  /// Stores a constant within reach of the code, and returns its address.
   Address add_literal(Word value);
   void end_fragment(Address end);
 
@@ -116,16 +117,17 @@ class CodeCache {
     });
   }
 
-  /// A thread that is in a dropped fragment runs on to its next taken branch.
+  /// Discards the translations of a range. A thread that is in one runs on to its next taken
+  /// branch.
   void drop(const Locked& lock, Range source);
   void drop_fragment_of(std::uint32_t exit);
 
   /// Unlinks everything, and waits until no thread is in the cache.
   void evacuate(const Locked& lock);
   void clear(const Locked& lock);
-  /// Returns the table's old memory, which is free once the cache has been flushed.
+  /// Returns the table's old memory, which may be unmapped after a flush.
   Range move_branch_table(const Locked& lock);
-  /// Empties the cache for good, and unmaps what an empty one does not need. Only once.
+  /// Empties the cache for good, and unmaps most of its memory. May be called only once.
   void release(const Locked& lock);
 
  private:
@@ -141,11 +143,11 @@ class CodeCache {
   [[nodiscard]] std::uint32_t offset_of(Address address) const {
     return static_cast<std::uint32_t>(address - start_);
   }
-  /// Neighbours share a cache line, and a small program touches few pages.
+  /// Neighbouring blocks share a cache line, so a small program touches few pages.
   [[nodiscard]] BlockIndex& bucket_of(Address pc) const {
     return buckets_->blocks[pc / 16 % block_buckets];
   }
-  /// Asks about each source that overlaps `range`.
+  /// Calls `should_remove` for each source that overlaps `range`.
   template <class Predicate>
   void remove_sources_if(Range range, Predicate should_remove) {
     const Address first = range.start / page_size - 1;
@@ -162,12 +164,12 @@ class CodeCache {
       }
     }
   }
-  void forget_landings(const Locked& lock) const;
+  void clear_return_caches(const Locked& lock) const;
   void unlink(std::uint32_t exit);
   void drop_fragment(std::uint32_t index);
   void drop_block(BlockIndex index);
 
-  Address start_ = 0;  ///< Of the code, which the stubs and then the literals follow.
+  Address start_ = 0;  ///< The code starts here. The stubs follow it, and then the literals.
   Address end_of_code_ = 0;
   Address end_of_literals_ = 0;
   Word generation_ = 0;
@@ -181,12 +183,12 @@ class CodeCache {
   Arena<Source, slot_count> sources_;
   struct Buckets {
     BlockIndex blocks[block_buckets];
-    std::uint32_t sources[source_buckets];  ///< By the page of their start.
+    std::uint32_t sources[source_buckets];  ///< Hashed by the page in which a source starts.
   }* buckets_ = nullptr;
 };
 
 CodeCache& code_cache(const Locked& lock);
-/// For a thread that is `in_cache`.
+/// Read-only access without the lock, for a thread that is `in_cache`.
 const CodeCache& code_cache();
 
 /// Waits until no thread is in the code cache, and then discards all translations.

@@ -11,7 +11,7 @@ namespace perftally::translator {
 namespace {
 
 struct Watched {
-  FileId file;
+  Word file_hash;
   Range mapping;
 };
 
@@ -19,12 +19,12 @@ constexpr std::size_t most_watched = 4096;
 Watched watched[most_watched];
 std::size_t watched_count;
 
-/// The latest files that had a writer. A shared mapping outlives its descriptor.
+/// The files that were last opened for writing. A writable mapping outlives its descriptor.
 constexpr std::size_t most_written = 64;
 FileId written[most_written];
 std::size_t written_count;
 
-/// How many of Ledger::files_written have been looked at.
+/// How many entries of Ledger::written_files this process has handled.
 std::atomic<std::uint32_t> writers_seen;
 
 std::atomic<bool> writes_through_proc;
@@ -67,18 +67,19 @@ bool is_program_or_library(int descriptor) {
   return same(start, ELFMAG) || after(start, "MZ") != nullptr;
 }
 
-/// A mistake costs only time.
+/// Whether the file may be /proc/PID/mem. A false match costs only time.
 bool may_be_proc_mem(const struct stat& file) {
   constexpr blksize_t block_size_in_proc = 1024;
   return file.st_mode == (S_IFREG | S_IRUSR | S_IWUSR) && file.st_size == 0 &&
          file.st_blksize == block_size_in_proc;
 }
 
-/// `is_late`: the file may have changed already, and its old code have run since.
+/// Adds checks to the code of the file with this hash. `is_late` means that the file may have
+/// changed already, and that its old code may have run since.
 void stop_watching(const Locked& lock, Word hash, bool is_late) {
   for (std::size_t index = 0; index < watched_count; ++index) {
     const Range mapping = watched[index].mapping;
-    if (watched[index].file.hash() != hash || !code_map(lock).has_watched(mapping)) continue;
+    if (watched[index].file_hash != hash || !code_map(lock).has_watched(mapping)) continue;
     if (is_late) look_for_stale_code(lock, mapping);
     code_cache(lock).drop(lock, mapping);
     code_map(lock).note_shared(mapping);
@@ -91,7 +92,8 @@ void check_everything(const Locked& lock, bool is_late) {
   code_cache(lock).drop(lock, {0, Address{1} << 63});
 }
 
-/// The entry is written before the count shows it, and again in case a rival took the same place.
+/// Writes the entry before the count makes it visible, and again afterwards in case another process
+/// used the same slot.
 void tell_other_processes(Word hash) {
   Ledger& ledger = *process.ledger;
   ledger.written_files[ledger.files_written % Ledger::most_written_files] = hash;
@@ -125,7 +127,7 @@ void watch_file(const Locked& lock, int descriptor, Range mapping) {
     if (!map.has_watched(watched[index].mapping)) watched[index] = watched[--watched_count];
   }
   if (watched_count == most_watched || was_written(file)) return map.note_shared(mapping);
-  watched[watched_count++] = {file, mapping};
+  watched[watched_count++] = {file.hash(), mapping};
   map.note_watched(mapping);
   list_mapped_file(descriptor, status);
 }
@@ -166,7 +168,7 @@ void notice_other_writers(const Thread& thread, bool was_in_kernel) {
   const Locked lock;
   bool has_run = !was_in_kernel;
   for_each_thread(lock, [&](const Thread& other) { has_run |= &other != &thread; });
-  // A write that the program cannot have known of might as well have come only now.
+  // If the program cannot have known of the write, it is as if the write happened only now.
   const bool is_late = has_run && may_know_sooner;
   const std::uint32_t end = ledger.files_written;
   const std::uint32_t first = writers_seen.exchange(end);

@@ -1,9 +1,9 @@
-// Code that is mapped from a file changes when the file does, even in a private mapping.
+// Notices writes to files that are mapped as code. Such code changes with its file, even in a
+// private mapping.
 //
-// So its blocks check their bytes, as writable code does. That would slow every program, so
-// programs and libraries are *watched* instead: they are checked only from the moment that a
-// translated process has a way to write to their file, whichever call it then uses. For writers
-// that are not translated, see stale_code.hpp.
+// Making every block check its bytes, as writable code does, would slow every program. So programs
+// and libraries are *watched* instead: their blocks get checks only once a translated process can
+// write to the file. For writers that are not translated, see stale_code.hpp.
 #pragma once
 
 #include "translator/core/thread.hpp"
@@ -14,7 +14,7 @@ namespace perftally::translator {
 
 /// Whether a file that is about to be mapped as code, with mmap's `flags`, can be watched.
 bool can_watch(int descriptor, int flags);
-/// For a mapping that has just been noted in the CodeMap.
+/// Starts to watch a mapping that has just been added to the CodeMap.
 void watch_file(const Locked& lock, int descriptor, Range mapping);
 
 /// The program asks for a descriptor with this number, which may be far above its others.
@@ -25,13 +25,13 @@ void note_writer(const struct stat& file);
 void note_patching_of_others();
 /// Before and after each system call, which is how a program usually learns of another's write.
 void notice_other_writers(const Thread& thread, bool was_in_kernel);
-/// These two are ways to learn of it sooner than we do.
+/// Shared memory and signals may tell the program of such a write before the translator notices.
 void note_shared_memory();
 void note_signal_handler_runs();
-/// Whether it may have opened /proc/PID/mem for writing.
+/// Whether the process may have opened /proc/PID/mem for writing.
 bool may_write_through_proc();
 
-/// An io_uring can discard pages, and write through /proc, with no call that says where.
+/// An io_uring can discard pages or write through /proc, and no system call shows where.
 void note_io_uring();
 
 }  // namespace perftally::translator

@@ -1,4 +1,5 @@
-// Which of the program's memory is code, and whether that can change without a system call.
+// Tracks which of the program's memory is code, and whether that code can change without a system
+// call.
 #pragma once
 
 #include "translator/core/process.hpp"
@@ -9,7 +10,7 @@ namespace perftally::translator {
 struct CodeArea {
   Range range;
   bool executable;
-  bool changeable;  ///< Writable, or open to change by some way that we would not see.
+  bool changeable;  ///< Writable, or able to change in some other way that we would not see.
 };
 
 class CodeMap {
@@ -17,9 +18,9 @@ class CodeMap {
   /// Which code counts as changeable, whatever its mapping.
   enum class Checked : std::uint8_t { none, all_but_watched, all };
 
-  /// As far as we have been told.
+  /// The area around `address`, according to the system calls seen so far.
   [[nodiscard]] CodeArea known_area(Address address) const;
-  /// Asks the kernel, unless it is known to be executable.
+  /// The same, but asks the kernel unless the address is known to be executable.
   CodeArea area(Address address);
 
   [[nodiscard]] bool has_code(Range range) const { return executable_.overlaps(range); }
@@ -34,9 +35,9 @@ class CodeMap {
   void expect_shared_mappings() { shared_.reserve(); }
   void note_shared(Range range);
   void note_watched(Range range) { watched_.add(range); }
-  /// Returns whether there may be translations that now lack their checks.
+  /// Treats more code as changeable. Returns whether existing translations may now lack checks.
   bool check_more(Checked checked);
-  /// After a thread was killed while it held the lock.
+  /// Restores a consistent state after a thread was killed while it held the lock.
   void repair();
   void forget(Range range) { note_mapping(range, 0, false); }
   void forget_all();
@@ -49,7 +50,7 @@ class CodeMap {
   RangeSet shared_;
   RangeSet watched_;
   Checked checked_ = Checked::none;
-  bool has_had_unwatched_code_ = false;  ///< That was not changeable.
+  bool has_had_unwatched_code_ = false;  ///< Some code was translated without checks or a watch.
 };
 
 CodeMap& code_map(const Locked& lock);

@@ -10,7 +10,8 @@
 namespace perftally::translator {
 namespace {
 
-/// kill(2) still finds a zombie. A priority-inheriting futex that names it as its owner does not.
+/// kill(2) cannot tell a zombie from a live thread, but locking a priority-inheriting futex that
+/// the thread owns can.
 bool has_exited(int tid) {
   int futex = tid;
   return tid != 0 && sys(SYS_futex, &futex, FUTEX_TRYLOCK_PI_PRIVATE, 0, 0) == -ESRCH;

@@ -1,17 +1,17 @@
-// A process that shares our memory, as the child of a vfork does, can be killed on its own. It may
-// then hold the lock, or be in the code cache, and nobody must wait for it.
+// Recovers from the death of a process that shares our memory, such as a vfork child. That process
+// can be killed while it holds the lock or is in the code cache, and nobody must then wait for it.
 #pragma once
 
 #include "translator/core/thread.hpp"
 
 namespace perftally::translator {
 
-/// Whether `thread` belongs to another process than the caller, and is gone.
+/// Whether `thread` belongs to a different process than the caller, and has died.
 bool has_died(const Thread& thread);
-/// Likewise for the thread whose translator stack holds `address`.
+/// has_died() for the thread whose translator stack contains `address`.
 bool owner_of_stack_has_died(Address address);
 
-/// Throws away all that the lock's last holder may have left half changed.
+/// Discards everything that the lock's dead holder may have left half changed.
 void repair_after_death(const Locked& lock);
 
 }  // namespace perftally::translator

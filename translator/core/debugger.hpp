@@ -1,4 +1,4 @@
-// Whether a debugger or the like has the calling thread.
+// Finds out whether a debugger or another tracer is attached to the calling thread.
 #pragma once
 
 #include "translator/support/line_reader.hpp"

@@ -8,7 +8,6 @@
 #include "translator/core/debugger.hpp"
 #include "translator/core/hooks.hpp"
 #include "translator/core/pause.hpp"
-#include "translator/core/requests.hpp"
 #include "translator/linux/exec/sandbox_files.hpp"
 #include "translator/linux/files.hpp"
 #include "translator/linux/memory_calls.hpp"
@@ -33,7 +32,7 @@ struct Arrival {
   bool indirect;
   bool stale;
   std::uint32_t exit;
-  Word generation;  ///< Of the cache in which `exit` has its meaning.
+  Word generation;  ///< The cache generation to which `exit` belongs.
 };
 
 /// Why the thread cannot go on translated, if it cannot.
@@ -43,7 +42,7 @@ Obstacle run_into_nothing(Thread& thread, InstructionKind kind) {
   if (kind != InstructionKind::cut_short || page_floor(thread.context.pc) == vsyscall_page) {
     return NativeReason::odd_instruction;
   }
-  // There is no code there. The CPU will say so with the right signal, unless we are wrong.
+  // There seems to be no code there. Jump there natively, so that the CPU raises the right signal.
   thread.destination = thread.context.pc;
   thread.pending_escape = note_escape(NativeReason::no_code, process.executable);
   return {};
@@ -58,7 +57,7 @@ void go_to_code(Thread& thread, Address code) {
   if (process.fills_logs) code_cache().aim(thread, code);
 }
 
-/// Sets Thread::destination.
+/// Finds or translates the block at the thread's pc, and sets Thread::destination.
 Obstacle find_or_translate(Thread& thread, const Arrival& arrival) {
   if (fills_pages_itself()) readable(thread.context.pc, Instruction::longest);
   const Locked lock;
@@ -78,7 +77,7 @@ Obstacle find_or_translate(Thread& thread, const Arrival& arrival) {
     // The kernel may have dropped the descriptor by now, so natively too the section must restart.
     if (trace.size == 0 && trace.section != nullptr) thread.context.pc = trace.section->abort;
     if (trace.size == 0) return run_into_nothing(thread, first);
-    // A debugger knows its breakpoint by the address, and would not step back over a copy.
+    // A debugger recognises its breakpoint by the address, and would not recognise a copy.
     if (first == InstructionKind::breakpoint && is_traced()) return NativeReason::traced;
     block = emit(lock, trace, arrival.indirect);
   } else if (arrival.indirect && cache.block(block).entry == 0) {
@@ -94,7 +93,7 @@ Obstacle find_or_translate(Thread& thread, const Arrival& arrival) {
 
 void continue_at_block(Thread& thread, const Arrival& arrival) {
   if (step_over_sigaction_hook(thread)) return continue_translated(thread);
-  // A section that the thread has left half way, for whatever reason, cannot be taken up again.
+  // An rseq section that the thread has left half way, for whatever reason, must be aborted.
   const RseqDescriptor* section = rseq_section_at(thread.context.pc);
   if (section != nullptr && section->start != thread.context.pc) {
     thread.context.pc = section->abort;
@@ -196,7 +195,7 @@ void dispatch(Thread* caller) {
 }
 
 void continue_translated(Thread& thread) {
-  // Whoever empties the cache clears the table first, and looks at this flag after.
+  // A flush clears the branch table first and reads this flag afterwards, so the order matters.
   thread.in_cache = true;
   code_cache().aim(thread, code_cache().branch_table().chain_of(thread.context.pc));
 }
@@ -204,7 +203,7 @@ void continue_translated(Thread& thread) {
 void continue_natively(Thread& caller) {
   hold_signals(caller);
   leave_cache(caller);
-  // We may be on the stack of a stand-in, which another thread can take once the account is closed.
+  // We may be on a stand-in's stack, which another thread can take once this thread is closed.
   call_on_own_stack(&end_pause(caller), close_and_leave);
   __builtin_unreachable();
 }
@@ -219,7 +218,7 @@ void escape(Thread& thread, NativeReason why) {
 }
 
 void stop_translating(Thread& thread, NativeReason why) {
-  // The memory is its parent's, which may have no reason to stop.
+  // A vfork child must not free its parent's code cache.
   if (process.launched() && !thread.shares_only_memory) {
     const Locked lock;
     if (!std::exchange(process.stopped, why)) code_cache(lock).release(lock);

@@ -1,21 +1,26 @@
-// Decides where a thread goes on after it has entered the translator.
+// The dispatcher decides where a thread continues after it has left translated code. It translates
+// more code when needed, and falls back to native execution when it cannot.
 #pragma once
 
 #include "translator/core/thread.hpp"
 
 namespace perftally::translator {
 
-/// Sets up what every mode needs. False if `zydis` cannot be used.
+/// Sets up the decoder and the code cache. False if the file `zydis` cannot be used.
 bool start_translator(const Locked& lock, int zydis);
 
-/// Makes resume() go on at Thread::pc. Takes no lock, so a signal handler may call it.
+/// Serves the client request that the thread has just made, and says where the thread goes on.
+void serve_request(Thread& caller);
+
+/// Makes resume() continue, translated, at the thread's pc. Takes no lock, so a signal handler may
+/// call it.
 void continue_translated(Thread& thread);
 
-/// Goes on at Thread::pc natively, for good.
+/// Continues natively at the thread's pc, and never comes back.
 [[noreturn]] void continue_natively(Thread& caller);
-/// Likewise, and says that the count is not whole.
+/// Continues natively, and reports that the count is incomplete.
 [[noreturn]] void escape(Thread& thread, NativeReason why);
-/// Likewise for every thread of the process, and gives most of our memory back.
+/// Makes every thread of the process fall back to native code, and frees most of our memory.
 [[noreturn]] void stop_translating(Thread& thread, NativeReason why);
 
 /// Records in the ledger that `program` runs natively. Returns the count that it has raised, or
@@ -24,7 +29,7 @@ std::atomic<std::int32_t>* note_escape(NativeReason why, const char* program);
 /// Undoes Thread::pending_escape, for a thread that turns out to be still translated.
 void take_back_escape(Thread& thread);
 
-/// How often a thread of this process has escaped.
+/// How many threads of this process have fallen back to native code.
 Word escapes_so_far();
 
 }  // namespace perftally::translator

@@ -25,7 +25,7 @@ Thread* make_stand_in(Thread& thread) {
   return stand_in;
 }
 
-void hand_over(const Thread& from, Thread& to) {
+void switch_thread(const Thread& from, Thread& to) {
   copy_program_state(from, to);
   to.tid = from.tid;
   set_thread_register(to);
@@ -37,14 +37,14 @@ Thread& begin_pause(Thread& thread) {
   if (thread.stands_in_for != nullptr || process.needs.forbids_pauses) return thread;
   if (!has_stand_in(thread)) thread.stand_in = make_stand_in(thread);
   if (thread.stand_in == nullptr) return thread;
-  hand_over(thread, *thread.stand_in);
+  switch_thread(thread, *thread.stand_in);
   return *thread.stand_in;
 }
 
 Thread& end_pause(Thread& thread) {
   Thread& counted = counted_thread(thread);
   if (&counted == &thread) return thread;
-  hand_over(thread, counted);
+  switch_thread(thread, counted);
   counted.deferred |= thread.deferred.exchange(0);
   return counted;
 }
@@ -65,7 +65,7 @@ void change_mask_in_pause(Thread& stand_in, const SystemCall& call) {
     const SignalSet set = *pointer<SignalSet>(given);
     after = how == SIG_SETMASK ? set : how == SIG_BLOCK ? before | set : before & ~set;
   }
-  stand_in.deferred = ~after;  // A waiting signal that this lets in is deferred again.
+  stand_in.deferred = ~after;  // A pending signal that this unblocks will be deferred again.
   if (old != 0 && !writable(old, size)) return answer(stand_in, -EFAULT);
   if (old != 0) *pointer<SignalSet>(old) = before;
   answer(stand_in, 0);

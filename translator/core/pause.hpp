@@ -1,16 +1,16 @@
-// Leaves the library's own work out of a thread's counts.
+// Pauses a thread's counting, to leave the library's own work out of the counts.
 //
-// Translated code finds its counters through gs. So a paused thread runs as a *stand-in*: a second
-// Thread, whose counters nobody reads. Signals wait until the pause ends, because their handlers
-// are the program's work.
+// Translated code finds its counters through the Thread. So a paused thread runs as a *stand-in*: a
+// second Thread, whose counters nobody reads. Signals wait until the pause ends, because their
+// handlers are the program's work.
 #pragma once
 
 #include "translator/linux/system_calls.hpp"
 
 namespace perftally::translator {
 
-// Each takes the calling thread, which is not in the code cache, and returns the Thread that it has
-// become. Neither does anything if the thread is in that state already.
+// These two take the calling thread, which must not be in the code cache, and return the Thread
+// that it runs as afterwards. They do nothing if the thread is already in the wanted state.
 
 [[nodiscard]] Thread& begin_pause(Thread& thread);
 [[nodiscard]] Thread& end_pause(Thread& thread);
@@ -20,11 +20,11 @@ inline Thread& counted_thread(Thread& thread) {
   return thread.stands_in_for != nullptr ? *thread.stands_in_for : thread;
 }
 
-/// rt_sigprocmask for a stand-in. The signals that wait for the pause to end are blocked, but a
-/// caller that saved them with its mask would later block them for good.
+/// Emulates rt_sigprocmask for a stand-in. It hides the signals that are blocked only until the
+/// pause ends; a caller that saved them with its mask would later block them for good.
 void change_mask_in_pause(Thread& stand_in, const SystemCall& call);
 
-/// For a thread that will run no more translated code.
+/// Frees the stand-in of a thread that will run no more translated code.
 void free_stand_in(const Locked& lock, Thread& thread);
 
 }  // namespace perftally::translator

@@ -11,8 +11,8 @@
 namespace perftally::translator {
 namespace {
 
-// The lock holds the address of its holder's Locked, and so tells whose stack that is on. The bits
-// above the address tell apart processes that had the same stack, one after another.
+// The lock word holds the address of its holder's Locked object, which identifies the holder by its
+// stack. The bits above the address distinguish processes that used that stack one after another.
 constexpr Word unlocked = 0;
 constexpr Word contended = 1;
 constexpr unsigned address_bits = 48;
@@ -44,7 +44,7 @@ Locked::Locked() {
       if (abandoned) repair_after_death(*this);
       return;
     }
-    // A holder that is killed wakes nobody.
+    // Wait with a time-out, because a holder that is killed wakes nobody.
     constexpr timespec patience{.tv_nsec = 20'000'000};
     if (the_lock.state.compare_exchange_strong(seen, seen | contended))
       sys(SYS_futex, &the_lock.state, FUTEX_WAIT_PRIVATE, seen | contended, &patience);
@@ -91,7 +91,7 @@ void give_up(const char* reason, NativeReason why) {
   }
   // A seccomp filter can make getpid fail, and to kill(2), -1 means every process.
   if (const long self = sys(SYS_getpid); self > 0) sys(SYS_kill, self, SIGKILL);
-  for (;;) sys(SYS_exit_group, 128 + SIGKILL);  // The first process of a namespace gets here.
+  for (;;) sys(SYS_exit_group, 128 + SIGKILL);  // The init process of a namespace survives SIGKILL.
 }
 
 }  // namespace perftally::translator

@@ -1,4 +1,4 @@
-// What all the threads of one address space share.
+// The state that all threads of one address space share, and the lock that guards it.
 #pragma once
 
 #include <atomic>
@@ -13,8 +13,8 @@ namespace perftally::translator {
 
 /// What the program has done that still matters after an exec.
 struct History {
-  int locks_below;          ///< Above every descriptor through which it has taken a POSIX lock.
-  int high_descriptors[8];  ///< The latest of those whose numbers it has chosen, as with dup2.
+  int locks_below;          ///< Exceeds every descriptor through which it has taken a POSIX lock.
+  int high_descriptors[8];  ///< The descriptors whose numbers it last chose, as with dup2.
   bool filter_bars_exec;    ///< See seccomp.hpp.
   bool filter_bars_keeping;
 };
@@ -30,12 +30,12 @@ struct ToolNeeds {
 };
 
 struct Process {
-  Ledger* ledger;  ///< Null where the library, not `stat`, brought the translator in.
+  Ledger* ledger;  ///< Null if the library started the translator, rather than `stat`.
   bool has_fsgsbase;
   bool in_foreign_namespace;
-  /// Not every thread is translated, so a signal handler cannot trust gs.
+  /// Some threads run natively, so a signal handler cannot trust the thread register.
   bool has_native_threads;
-  /// The program handles faults, and so may see the registers of an instruction that has one.
+  /// The program has a fault handler, which can see the registers of a faulting instruction.
   bool handles_faults;
   bool pairs_returns;  ///< See returns.hpp.
   bool fills_logs;     ///< Translated code logs accesses and branches. See logs.hpp.
@@ -43,9 +43,9 @@ struct Process {
   Settings settings;
   History history;
   bool limits_memory;  ///< See memory_limits.hpp.
-  /// Set until a launched program is ready to run: how to exec it natively instead.
+  /// Execs the program natively instead. Set only while a launched program is being loaded.
   void (*start_natively)(NativeReason why);
-  /// Why nothing more is translated. Each thread goes native when it next needs a translation.
+  /// If set, nothing more is translated: each thread goes native when it needs a translation.
   std::optional<NativeReason> stopped;
   /// How many other processes have shared this memory, as the child of a vfork does.
   std::atomic<Word> sharers;
@@ -58,8 +58,9 @@ struct Process {
 /// Hidden, or clang would reach it through a table that needs relocating.
 [[gnu::visibility("hidden")]] extern Process process;
 
-/// Holds the one lock, over the code cache and the list of threads. The program never runs under
-/// it, nor does a signal handler take it. If its holder is killed, see dead_threads.hpp.
+/// Holds the translator's only lock, which guards the code cache and the list of threads. A
+/// function that takes a `const Locked&` needs the lock. The program never runs under it, and no
+/// signal handler takes it. If its holder is killed, see dead_threads.hpp.
 class alignas(2) Locked {
  public:
   Locked();
@@ -67,15 +68,15 @@ class alignas(2) Locked {
   Locked& operator=(const Locked&) = delete;
   ~Locked();
 
-  /// For the child of a fork made under the lock.
+  /// Frees the lock in the child of a fork that was made under it.
   static void reset();
-  /// For a process that may fork natively at any moment: children find the lock free.
+  /// Makes every future child find the lock free, for a process that may fork natively at any time.
   static void clear_on_fork();
-  /// True once at first, and once in each child after clear_on_fork().
+  /// True at the first call in a process, including each child forked after clear_on_fork().
   [[nodiscard]] bool first_in_process() const;
 };
 
-/// The last resort. A program that has yet to start runs natively; any other is killed.
+/// The last resort. Runs a program that has not started yet natively, and kills any other.
 [[noreturn]] void give_up(const char* reason, NativeReason why = NativeReason::no_decoder);
 /// Maps the ledger of a launched process, which keeps no descriptor for it.
 void map_ledger(int descriptor);

@@ -1,4 +1,4 @@
-#include "translator/core/requests.hpp"
+// Serves the library's client requests, and attaches its threads. See abi/request.hpp.
 
 #include <fcntl.h>
 
@@ -53,7 +53,7 @@ int start_in_process(const Locked& lock, const char* decoder) {
     started = true;
   }
   if (lock.first_in_process()) {
-    // We may be in the child of a native fork, made while another thread was half way through.
+    // This may be the child of a native fork, made while another thread was changing the cache.
     for_each_thread(lock, [](Thread& thread) { thread.in_use = 0; });
     flush_code_cache(lock);
   }
@@ -74,7 +74,7 @@ Thread* prepare_thread(ClientRequest& request) {
     return nullptr;
   }
   save_thread_register(*thread);
-  become(*thread);  // Under the lock, so that start_models() finds its id.
+  become(*thread);  // Under the lock, so that tools always find its `tid` set.
   code_map(lock).forget_all();
   process.code_log = request.code_log;
   process.libc_sigaction = address_of(request.libc_sigaction);

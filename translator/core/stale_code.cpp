@@ -7,7 +7,7 @@
 namespace perftally::translator {
 namespace {
 
-/// Compares sources with memory, which is gone where a file has been cut short.
+/// Compares sources with memory. That memory is unreadable if its file has been truncated.
 class SourceChecker {
  public:
   void operator()(const CodeCache::Source& source) {
@@ -31,8 +31,8 @@ class SourceChecker {
   Address readable_pages_[remembered_pages] = {};
 };
 
-/// The pages that the process does not share with a file. A write through ptrace or /proc makes
-/// one.
+/// Finds the pages that the process no longer shares with a file. A write through ptrace or /proc
+/// makes such a page.
 class PrivatePages {
  public:
   /// True also if the kernel does not say.
@@ -46,7 +46,7 @@ class PrivatePages {
  private:
   static constexpr unsigned group_size = 64;
   struct Group {
-    Word end;  ///< Its number plus one, so that 0 is none.
+    Word end;  ///< The group's number plus one, so that 0 means none.
     Word private_pages;
   };
 
@@ -109,8 +109,8 @@ void look_for_stale_code(const Locked& lock) {
   SourceChecker check;
   for (const CodeCache::Source& source : sources.subspan(inherited)) check(source);
   if (inherited == 0) return;
-  // To read all of its parent's code would make a fork an eighth slower. The parent and the tool
-  // look at the files, which leaves the pages that have been patched.
+  // Hashing all of the parent's code would make a fork an eighth slower. The parent and `stat`
+  // check the files, so only patched pages are left to check here.
   PrivatePages pages;
   for (const CodeCache::Source& source : sources.first(inherited)) {
     if (pages.may_hold(source.start) || pages.may_hold(source.start + source.size - 1))
@@ -123,7 +123,7 @@ void note_inherited_code(const Locked& lock) {
 }
 
 void look_for_stale_code_at_end(const Locked& lock, const Thread& thread) {
-  // The child of a vfork leaves that to its parent, whose translations these are.
+  // A vfork child leaves the check to its parent, which owns the translations.
   if (process.launched() && !thread.shares_only_memory) look_for_stale_code(lock);
 }
 

@@ -1,9 +1,9 @@
-// Finds out afterwards that code without a check has changed behind our back: its file was written
-// from outside the command or by an io_uring, or an outside process patched it.
+// Detects, after the fact, that code without checks has changed. That happens if its file is
+// written from outside the command or by an io_uring, or if an outside process patches it.
 //
-// The code cache keeps a hash of the bytes that each such translation was made from. Those are
-// hashed again just before the translation is discarded. If they differ, the old code may have run
-// in place of the new, and the run's counts are flagged.
+// The code cache keeps a hash of the source bytes of each such translation, and hashes them again
+// just before it discards the translation. If they differ, the old code may have run in place of
+// the new, and the run's counts are flagged.
 #pragma once
 
 #include <sys/stat.h>
@@ -16,16 +16,17 @@ namespace perftally::translator {
 /// Never 0. Reads no byte beyond `size`.
 Word hash_of_code(const std::uint8_t* bytes, std::size_t size);
 
-/// While the range is still mapped as it was.
+/// Checks the code in a range, which must still be mapped as it was.
 void look_for_stale_code(const Locked& lock, Range range);
-/// In the whole address space.
+/// Checks all code.
 void look_for_stale_code(const Locked& lock);
-/// For the child of a fork.
+/// In the child of a fork: notes which translations are the parent's, so that they are cheaper to
+/// check.
 void note_inherited_code(const Locked& lock);
-/// Before the thread's process exits or execs.
+/// Checks all code before the thread's process exits or execs.
 void look_for_stale_code_at_end(const Locked& lock, const Thread& thread);
 
-/// For the tool to look at. See mapped_files.hpp.
+/// Adds the file to the list that `stat` checks. See mapped_files.hpp.
 void list_mapped_file(int descriptor, const struct stat& file);
 /// Before the process changes the file's modification time in a way that leaves no stale code.
 void excuse_mapped_file(const struct stat& file);

@@ -39,7 +39,7 @@ Thread* take_thread(const Locked& lock) {
   if (thread->scratch.start != 0) sys(SYS_munmap, thread->scratch.start, thread->scratch.size);
   __builtin_memset(static_cast<void*>(thread), 0, offsetof(Thread, next));
   thread->self = thread;
-  clear_returns(code_cache(lock), *thread);
+  clear_return_cache(code_cache(lock), *thread);
   thread->cursors = Cursors::empty;
   thread->serial = ++last_serial;
   if (hooks::on_thread_allocated(lock, *thread)) return nullptr;

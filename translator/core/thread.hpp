@@ -1,5 +1,5 @@
-// One translated thread. Its stack for the translator lies below it, and its counters and logs
-// above.
+// The translator's state for one thread. In memory, the thread's translator stack lies below the
+// Thread, and its counters and logs lie above.
 #pragma once
 
 #include <atomic>
@@ -30,10 +30,11 @@ struct Thread {
   /// The program's registers while the translator runs. Translated code also spills here.
   Context context;
   Address destination;  ///< Where resume() jumps.
-  Address entry;        ///< Where resume_by_table goes on to.
-  std::uint32_t exit;   ///< How translated code was left.
+  Address entry;        ///< Where resume_by_table jumps in turn.
+  std::uint32_t exit;   ///< The index of the Exit that was taken, or an EXIT_ value.
   std::atomic<std::uint32_t> in_use;
-  std::atomic<SignalSet> deferred;  ///< Blocked by us, not by the program, until resume().
+  /// Signals that the translator, not the program, has blocked until resume().
+  std::atomic<SignalSet> deferred;
   SignalSet old_mask;
   Address signal_stack;  ///< The program's alternate stack, as last seen.
   Word signal_stack_size;
@@ -41,19 +42,20 @@ struct Thread {
   CpuState cpu;
   Word cursors;  ///< See logs.hpp.
 
-  /// May be in the code cache, which therefore cannot be emptied.
+  /// The thread may be in the code cache, which therefore cannot be flushed.
   std::atomic<bool> in_cache;
-  bool signal_waiting;  ///< One of `deferred` has really arrived.
+  bool signal_waiting;  ///< One of the `deferred` signals is pending.
   /// A real-time signal that was deferred, and must still come before the others of its number.
   siginfo_t overtaken;
-  std::atomic<std::int32_t>* pending_escape;  ///< Noted before what may never come back.
+  /// Set by report_native() before a step that, if it succeeds, never returns to the translator.
+  std::atomic<std::int32_t>* pending_escape;
   Scratch scratch;
 
-  Word serial;  ///< Tells it from earlier threads that had this memory.
+  Word serial;  ///< Distinguishes the thread from earlier users of this Thread.
   int tid;
-  bool shares_only_memory;             ///< A vfork child, or the like: a process of its own.
-  std::atomic<Word> serial_that_left;  ///< Its parent in vfork has seen it exec or die.
-  Word pid_namespace;                  ///< Threads that agree in this can use each other's `tid`.
+  bool shares_only_memory;             ///< It is a process of its own, such as a vfork child.
+  std::atomic<Word> serial_that_left;  ///< Set to `serial` once a vfork child has execed or died.
+  Word pid_namespace;                  ///< Threads with equal values can use each other's `tid`.
   int sandbox_files;                   ///< The first descriptor of sandbox_files.hpp, or 0.
   Word ledger_serial;
   bool closed;         ///< Its counts are final, though it may still be on its stack.
@@ -81,7 +83,7 @@ struct Thread {
   Word* counters() { return pointer<Word>(address_of(this) + THREAD_COUNTERS); }
 };
 
-static_assert(offsetof(Thread, context.registers) == THREAD_REGISTERS &&
+static_assert(offsetof(Thread, context) == THREAD_REGISTERS &&
               offsetof(Thread, context.pc) == THREAD_PC &&
               offsetof(Thread, context.flags) == THREAD_FLAGS &&
               offsetof(Thread, destination) == THREAD_DESTINATION &&
@@ -95,18 +97,17 @@ static_assert(offsetof(Thread, context.registers) == THREAD_REGISTERS &&
               offsetof(Thread, cursors) == THREAD_CURSORS &&
               offsetof(Thread, returns) == THREAD_RETURNS && sizeof(Thread) <= THREAD_COUNTERS);
 
-/// A cleared Thread, or null if there is no memory. Those that have ended are used again, and
-/// none is ever unmapped.
+/// Returns a cleared Thread, or null if there is no memory. Threads are reused, and never unmapped.
 Thread* take_thread(const Locked& lock);
-/// Makes `thread` the calling one.
+/// Makes the calling thread run as `thread`.
 void become(Thread& thread);
 /// Copies what a child or a stand-in takes over: the registers, the signal stack and kept files.
 void copy_program_state(const Thread& from, Thread& to);
-/// For the calling thread, which will run no more translated code.
+/// Marks the calling thread as closed: it will run no more translated code.
 void close_thread(const Locked& lock, Thread& thread);
-/// Null if the calling thread runs natively.
+/// The Thread of the caller, or null if the caller runs natively.
 Thread* calling_thread();
-/// The one on whose translator stack `address` lies, or null.
+/// The Thread whose translator stack contains `address`, or null.
 Thread* thread_with_stack(Address address);
 /// The head of the list of all Threads, in use or not.
 Thread* first_thread();

@@ -67,7 +67,7 @@ class Tracer {
     trace_.instructions[0].shape.kind = InstructionKind::odd;
   }
 
-  /// A mapping may reach past the end of its file, or be gone where we see no system calls.
+  /// A mapping may extend past the end of its file, or have been removed by a native thread.
   bool page_is_there(Address address) {
     if (page_floor(address) == last_page_) return true;
     if (trace_.size != 0 && fills_pages_itself()) return false;
@@ -141,16 +141,17 @@ class Tracer {
     follows_ = 0;
   }
 
-  /// A copy of the target's first block saves a counter, but costs room. That pays in code which
-  /// is likely to run, and for a function: each call through a PLT then has an indirect jump of
-  /// its own, with one target.
+  /// Whether to continue the block at the branch's target. Copying the target's code saves a
+  /// counter but takes room. That pays in code that is likely to run, and for calls: each call
+  /// through a PLT then gets its own indirect jump, which has only one target.
   [[nodiscard]] bool worth_following(const Instruction& branch) const {
     const Address target = branch.target();
     if (trace_.checked || follows_ == most_follows || !area_.range.contains(target)) return false;
     return !cheap_to_count_ || guesses_ < 2 || target % function_alignment == 0;
   }
 
-  /// Else the loop would run in a copy of its head, and jump back here from that.
+  /// Starts a block at each loop head. Otherwise the head would be translated a second time, and
+  /// the loop would jump between the two copies.
   void split_at_loop_heads() {
     for (std::uint32_t last = 0; last < trace_.size; ++last) {
       const Instruction& branch = trace_.instructions[last];

@@ -1,22 +1,23 @@
-// Chooses the instructions that are translated together.
+// Chooses traces: the runs of instructions that are translated together.
 #pragma once
 
 #include "translator/x86_64/decoding/instruction.hpp"
 
 namespace perftally::translator {
 
-/// The program's code from one address on, past conditional branches that are not taken, so that
-/// the compiler's layout survives. It is made of blocks, each of which is entered only at its top,
-/// and has one counter.
+/// The program's code from one address on. A trace continues past conditional branches on their
+/// fall-through side, which preserves the compiler's layout. It consists of blocks, each of which
+/// is entered only at its top and has one counter.
 struct Trace {
   static constexpr std::uint32_t most_instructions = 192;
-  /// A block's BlockEvents fits in bytes, and so do the offsets in its check.
+  /// Small enough that a block's event counts, and the offsets in its code check, each fit in a
+  /// byte.
   static constexpr unsigned most_block_bytes = 112;
 
   Instruction instructions[most_instructions];
   std::uint32_t size;
   bool checked;  ///< Its bytes may change unseen, so each block checks them before it runs.
-  const RseqDescriptor* section;  ///< If the trace is such a critical section. See rseq.hpp.
+  const RseqDescriptor* section;  ///< Set if the trace is an rseq critical section. See rseq.hpp.
 };
 
 inline bool is_paired_call(const Shape& shape) {
@@ -24,7 +25,7 @@ inline bool is_paired_call(const Shape& shape) {
          (shape.kind == InstructionKind::call || shape.kind == InstructionKind::indirect_call);
 }
 
-/// Puts the instructions' bytes in a row, and returns how many those are. May write 16 more.
+/// Concatenates the instructions' bytes, and returns their size. May write 16 bytes beyond that.
 inline unsigned copy_bytes(const Instruction* first, const Instruction* end, std::uint8_t* to) {
   unsigned size = 0;
   for (; first != end; size += first->shape.length, ++first)
@@ -32,7 +33,8 @@ inline unsigned copy_bytes(const Instruction* first, const Instruction* end, std
   return size;
 }
 
-/// Empty if the first instruction cannot be translated. Its `kind` then says why.
+/// The trace that starts at `pc`, valid until the next call. If the first instruction cannot be
+/// translated, the trace is empty and that instruction's `kind` says why.
 const Trace& trace_from(const Locked& lock, Address pc, Address stack);
 
 }  // namespace perftally::translator

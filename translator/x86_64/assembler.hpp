@@ -1,4 +1,5 @@
-// The few x86-64 instructions that the translator writes itself. Only `increment` changes a flag.
+// Encodes the few x86-64 instructions that the translator emits itself. Only increment() changes
+// the flags. An `offset` without a base register is relative to gs, that is, to the Thread.
 #pragma once
 
 #include "translator/core/thread.hpp"
@@ -15,14 +16,14 @@ constexpr Word spill_slot(Register name) { return THREAD_REGISTERS + sizeof(Word
 /// The size of the patchable operand of a jump.
 inline constexpr std::uint32_t jump_operand_size = 4;
 
-/// Where the jump whose offset lies at `site` goes.
+/// The target of the jump whose operand lies at `site`.
 inline Address jump_target(Address site) {
   std::int32_t offset = 0;
   __builtin_memcpy(&offset, pointer<void>(site), sizeof offset);
   return site + sizeof offset + static_cast<Address>(offset);
 }
 
-/// One store, which a thread that is running the jump sees whole.
+/// Retargets a jump with a single store, so that other threads can run it meanwhile.
 inline void aim_jump(Address site, Address target) {
   const auto offset = static_cast<std::uint32_t>(target - site - 4);
   asm volatile("movl %1, (%0)" : : "r"(site), "r"(offset) : "memory");
@@ -39,7 +40,7 @@ class Assembler {
     ((*at_++ = static_cast<std::uint8_t>(values)), ...);
   }
 
-  /// Up to 16 bytes. Reads that many, and may leave them after its own.
+  /// Copies up to 16 bytes. For speed, it always reads and writes 16.
   void copy(const std::uint8_t* from, std::size_t size) {
     __builtin_memcpy(at_, from, 16);
     at_ += size;
@@ -72,7 +73,7 @@ class Assembler {
     at_base(opcode, reg, by, offset, true);
   }
 
-  // `mov gs:[r10d + offset], ...`. See logs.hpp.
+  // These store to a log: `mov gs:[r10d + offset], ...`. See logs.hpp.
   void log(Word offset, Register from, bool wide = true) { at_cursor(0x89, from, offset, wide); }
   void log_byte(Word offset, unsigned value) {
     at_cursor(0xc6, 0, offset, false);
@@ -82,7 +83,7 @@ class Assembler {
     at_cursor(0xc7, 0, offset, false);
     dword(value);
   }
-  /// Eight bytes, of which the upper four repeat the sign.
+  /// Stores `value` sign-extended to eight bytes.
   void log_signed(Word offset, std::uint32_t value) {
     at_cursor(0xc7, 0, offset, true);
     dword(value);
@@ -125,8 +126,9 @@ class Assembler {
           (other & 7) << 3 | (to & 7));
   }
 
-  /// A jump that can be aimed while it runs: its offset, whose place is returned, does not cross
-  /// a cache line. Prefixes pad it, since a nop would keep it from fusing with a compare.
+  /// Emits a jump that can be retargeted while it runs, and returns the address of its operand. The
+  /// operand must not cross a cache line. Prefixes do the padding, since a nop would stop the jump
+  /// from fusing with a compare.
   template <class... Bytes>
   Address patchable(Bytes... opcode) {
     while ((here() + sizeof...(opcode)) % 64 > 60) bytes(0x2e);
@@ -135,7 +137,7 @@ class Assembler {
     return here() - 4;
   }
 
-  /// A jump of two bytes, over whatever is written until land() is given its result.
+  /// Emits a short forward jump. Pass the result to land() where the jump should arrive.
   Address skip(std::uint8_t opcode) {
     bytes(opcode, 0);
     return here();
@@ -151,7 +153,8 @@ class Assembler {
 
   void jump_anywhere(Address target) {
     bytes(0xff, 0x25);
-    const Address padding = -(here() + 4) % sizeof target;  // The program may check alignment.
+    // The program may have turned alignment checks on.
+    const Address padding = -(here() + 4) % sizeof target;
     dword(padding);
     at_ += padding;
     append(target);

@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::uint8_t short_test = 0x49;  // The first byte of `lea rcx, [r11 + offset]`.
 
-/// The offset of the jump that a failed test takes.
+/// The operand of the jump that an entry takes if it does not match.
 Address link_of(Address entry) {
   const auto* byte = pointer<std::uint8_t>(entry);
   byte += *byte == short_test ? 9 : 16;
@@ -20,8 +20,8 @@ Address link_of(Address entry) {
 }  // namespace
 
 void BranchTable::allocate(Address miss) {
-  // Below 2 GB a jump can name the table with no register. Programs want round addresses, and
-  // AddressSanitizer all above 0x7fff8000.
+  // Below 2 GB, a jump can address the table without a register. This address is unlikely to be
+  // wanted: programs pick round ones, and AddressSanitizer takes everything above 0x7fff8000.
   constexpr Address unwanted = 0x7fe51000;
   const long start = sys(SYS_mmap, unwanted, size * sizeof(Address), PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT | MAP_POPULATE, -1, 0);
@@ -74,9 +74,9 @@ void BranchTable::write_difference(Assembler& code, Address pc) {
 
 void BranchTable::write_test(Assembler& code, Address pc) {
   write_difference(code, pc);
-  const Address meant = code.skip(0xe3);  // jrcxz
+  const Address matches = code.skip(0xe3);  // jrcxz
   code.patchable(0xe9);
-  code.land(meant);
+  code.land(matches);
 }
 
 void BranchTable::insert(Address pc, Address entry) {

@@ -1,9 +1,10 @@
-// How an indirect branch finds the translation of its target, without a flag or a lock.
+// The branch table takes an indirect branch to the translation of its target. It needs no lock and
+// changes no flag.
 //
-// The branch spills rcx and r11, puts its target in r11, and jumps through a table indexed by the
-// low 16 bits. That leads to a chain of *entries*. Each compares r11 with its own address, and
-// either unspills the two and falls into its block, or jumps to the next. The last goes to
-// enter_miss.
+// The branch spills rcx and r11, puts its target in r11, and jumps through a table that is indexed
+// by the target's low 16 bits. Each slot leads to a chain of *entries*. An entry compares r11 with
+// the address of its block. On a match it restores the two registers and falls into the block, and
+// otherwise it jumps to the next entry. The chain ends at enter_miss.
 #pragma once
 
 #include <utility>
@@ -15,12 +16,12 @@ namespace perftally::translator {
 
 class BranchTable {
  public:
-  /// `miss` is within reach of all entries.
+  /// Every chain ends at `miss`, which must be within a near jump of all entries.
   void allocate(Address miss);
   /// Starts an empty table wherever there is room, and returns the memory of the old one.
   Range move();
   void clear();
-  /// For an empty table.
+  /// Changes the end of the chains. The table must be empty.
   void aim_misses(Address miss) {
     if (std::exchange(miss_, miss) != miss) clear();
   }
@@ -31,14 +32,14 @@ class BranchTable {
 
   [[nodiscard]] Range memory() const { return {address_of(chains_), address_of(chains_ + size)}; }
 
-  /// Takes a branch to r11 through the translator.
+  /// Jumping here sends a branch to r11 through the dispatcher.
   [[nodiscard]] Address miss() const { return miss_; }
 
-  /// The jump through the table.
+  /// Emits the jump through the table.
   void write_jump(Assembler& code) const;
-  /// Makes rcx zero if r11 is `pc`.
+  /// Emits code that makes rcx zero if r11 equals `pc`.
   static void write_difference(Assembler& code, Address pc);
-  /// The test that starts an entry.
+  /// Emits the comparison with which an entry starts.
   static void write_test(Assembler& code, Address pc);
 
   void insert(Address pc, Address entry);

@@ -1,5 +1,5 @@
-// Instructions are copied as they are. Only control transfers and some operands are rewritten,
-// and each block gains one increment. The program's stack holds its own return addresses.
+// Most instructions are copied unchanged. Only control transfers and some operands are rewritten,
+// and tools add their code through hooks. The program's stack holds its own return addresses.
 
 #include "translator/x86_64/emitter.hpp"
 
@@ -60,7 +60,7 @@ class Emitter {
 
  private:
   void note_sources(const Instruction* first, const Instruction* end) {
-    // As they were decoded, since memory may have changed by now.
+    // Hash the bytes as they were decoded, since memory may have changed by now.
     static std::uint8_t bytes[Trace::most_instructions * sizeof first->bytes];
     for (const Instruction* last = first; last != end; ++last) {
       if (!last->followed && last + 1 != end) continue;
@@ -71,9 +71,9 @@ class Emitter {
     }
   }
 
-  /// The instruction before which the block is cheapest to count; null if that is where rcx is
-  /// spilled anyway.
-  const Instruction* place_for_counter(const Instruction* first, const Instruction* end) const {
+  /// The instruction before which the block's increment is cheapest. Null if there is none to emit,
+  /// or if it can go where rcx is spilled anyway.
+  const Instruction* increment_position(const Instruction* first, const Instruction* end) const {
     if (!block_->needs_increment) return nullptr;
     for (const Instruction* instruction = first; instruction != end; ++instruction) {
       if (frees_flags(instruction->shape)) return instruction;
@@ -88,7 +88,7 @@ class Emitter {
 
   void write_block(const Instruction* first, const Instruction* end) {
     BlockWriter& block = block_.emplace(lock_, code_, std::span{first, end});
-    // The translator looks at its number first, and may come back to just after this.
+    // The dispatcher inspects the thread first, and may resume it just after the exit.
     if (first->shape.kind == InstructionKind::legacy_call)
       code_.exit(Exit::legacy_call, first->pc, jmp);
     if (first->shape.kind == InstructionKind::read_counter)
@@ -98,14 +98,14 @@ class Emitter {
     if (trace_.section != nullptr && !rseq_) rseq_.emplace(code_, *trace_.section);
     hooks::on_block(block);
     if (process.fills_logs) probes_.emplace(lock_, code_, block.logs, first, end);
-    const Instruction* const place = place_for_counter(first, end);
+    const Instruction* const place = increment_position(first, end);
     if (trace_.checked) {
       code_.spill(rcx, r11);
       write_code_check(code_, first, end);
       if (place == nullptr && block.needs_increment) count_through(rcx);
       code_.unspill(rcx, r11);
     }
-    // Only now is it known that the block will overwrite the flags, and nothing is counted yet.
+    // Only after the code check is it certain that the block will overwrite the flags.
     if (probes_) probes_->write_room_check();
     hooks::on_block_entry(block);
     for (const Instruction* instruction = first; instruction != end; ++instruction) {
@@ -134,7 +134,7 @@ class Emitter {
     code_.unspill(rcx, r11);
   }
 
-  /// Whatever we have written since the last instruction counts as part of this one.
+  /// Adds to the code log. All code emitted since the last instruction is attributed to this one.
   void log_copy_of(const Instruction& instruction) {
     if (pid_ == 0) pid_ = static_cast<int>(sys(SYS_getpid));
     process.code_log->add({.copy = logged_up_to_,
@@ -204,7 +204,8 @@ class Emitter {
         push_return_address(code_, instruction);
         return write_jump(instruction);
       case InstructionKind::transaction:
-        // A transaction may always abort, and would, at its first counter or exit.
+        // Abort at once. That is always allowed, and the first counter or exit would cause it
+        // anyway.
         code_.bytes(0xb8);  // mov eax, 0
         code_.dword(0);
         [[fallthrough]];
@@ -254,14 +255,14 @@ class Emitter {
   }
 
   void write_paired_call(const Instruction& call) {
-    // This one only finds out where it is, and never returns.
+    // A call to the next instruction only reads the program counter, and never returns.
     if (call.target() == call.next()) {
       push_return_address(code_, call);
       return code_.complete(call);
     }
-    const Address landing = write_call(code_, call);
+    const Address pad = write_call(code_, call);
     write_jump(call);
-    write_return_point(code_, call, landing);
+    write_return_point(code_, call, pad);
   }
 
   void write_paired_indirect_call(const Instruction& call) {
@@ -269,10 +270,10 @@ class Emitter {
     write_target_load(code_, call);
     if (probes_) probes_->write_target(call);
     if (block_->needs_increment) count_through(rcx);
-    const Address landing = write_call(code_, call);
+    const Address pad = write_call(code_, call);
     code_.complete(call, RecoveryStep::goes_to_r11);
     cache_.branch_table().write_jump(code_);
-    write_return_point(code_, call, landing);
+    write_return_point(code_, call, pad);
   }
 
   void write_indirect(const Instruction& branch) {
@@ -303,7 +304,7 @@ class Emitter {
   FragmentWriter code_;
   const Trace& trace_;
   std::optional<BlockWriter> block_;  ///< The block that is being written.
-  std::optional<Probes> probes_;      ///< The block's, while models are on.
+  std::optional<Probes> probes_;      ///< The block's, while the logs are on.
   std::optional<RseqPrologue> rseq_;
   Address logged_up_to_ = code_.here();
   int pid_ = 0;

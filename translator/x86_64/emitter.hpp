@@ -1,4 +1,4 @@
-// Writes the translation of a Trace.
+// Emits the translation of a Trace into the code cache.
 #pragma once
 
 #include "translator/core/code_cache.hpp"
@@ -6,7 +6,7 @@
 
 namespace perftally::translator {
 
-/// Returns its first block. `with_entry` makes that the target of an indirect branch as well.
+/// Returns the trace's first block. `with_entry` also lets indirect branches reach that block.
 BlockIndex emit(const Locked& lock, const Trace& trace, bool with_entry);
 
 /// Lets indirect branches reach a block that was translated for a direct one.

@@ -1,4 +1,5 @@
-// An Assembler that also records the Steps by which a signal finds the program's state.
+// An Assembler for one fragment of the code cache. It also records the RecoverySteps from which a
+// signal handler reconstructs the program's state. Each step covers the code since the last one.
 #pragma once
 
 #include "translator/core/code_cache.hpp"
@@ -12,17 +13,17 @@ class FragmentWriter : public Assembler {
     if (logs_) assume_spilled(r11);
   }
 
-  /// Ends a stretch in which the program has not moved.
+  /// Ends a step in which the program has not advanced.
   void mark(RecoveryStep::Effect effect = RecoveryStep::none) { end_step(0, 0, effect); }
 
-  /// Ends a stretch that completes an instruction.
+  /// Ends a step that completes an instruction.
   void complete(const Instruction& instruction, RecoveryStep::Effect effect = RecoveryStep::none) {
     end_step(instruction.shape.events, instruction.shape.length, effect);
     last_completion_ = here();
   }
   [[nodiscard]] Address last_completion() const { return last_completion_; }
 
-  /// Ends a stretch that leaves the program at `pc`, having completed `events`.
+  /// Ends a step that completes `events` and leaves the program at `pc`.
   void arrive(Address pc, Events events = 0) {
     end_step(events, 0, RecoveryStep::goes_to);
     RecoveryStep halves[2];
@@ -30,7 +31,7 @@ class FragmentWriter : public Assembler {
     for (const RecoveryStep half : halves) cache_.add_step(half);
   }
 
-  /// Ends a stretch, and starts one that runs before `instruction` has completed.
+  /// Ends a step. The code that follows runs before `instruction` has completed.
   void take_back(const Instruction& instruction) {
     end_step(instruction.shape.events, 0, RecoveryStep::takes_back);
     arrive(instruction.pc);
@@ -59,7 +60,7 @@ class FragmentWriter : public Assembler {
     ((stays_spilled(names) ? void() : assume_restored(names)), ...);
   }
 
-  /// Ends a stretch that gives the program r10 or r11 back, or takes it away again. See logs.hpp.
+  /// Ends a step that gives r10 or r11 back to the program, or takes it away again. See logs.hpp.
   void mark_lent(Register name, bool lent) {
     mark();
     if (name == r10) {

@@ -26,7 +26,7 @@ void write_with_operand(Assembler& code, std::uint8_t opcode, Register to,
     code.dword(static_cast<Word>(instruction.signed_at(end - 1, 1)) << shape.displacement_shift);
 }
 
-/// Works out the operand's address, with the program's gs.
+/// Computes the operand's address, including the program's gs base.
 void write_address(Assembler& code, Register to, Register helper, const Instruction& instruction) {
   write_operand_address(code, to, instruction);
   if (!instruction.shape.uses_gs) return;
@@ -34,7 +34,7 @@ void write_address(Assembler& code, Register to, Register helper, const Instruct
   code.add(to, helper);
 }
 
-/// The instruction up to its ModRM, whose memory operand becomes `rm`.
+/// Emits the instruction up to its ModRM byte, with the memory operand replaced by `rm`.
 void write_head(Assembler& code, Instruction instruction, unsigned rm) {
   const Shape& shape = instruction.shape;
   for (unsigned offset = 0; shape.uses_gs && offset < shape.prefixes; ++offset) {
@@ -54,7 +54,8 @@ void write_immediate(Assembler& code, const Instruction& instruction) {
   write_part(code, instruction, shape.length - shape.immediate_size, shape.length);
 }
 
-/// One that ModRM can name with no further byte. No instruction uses more than four of the six.
+/// Picks a free register that ModRM can name without another byte. There are six such registers,
+/// and no instruction uses more than four.
 Register take_unused(unsigned& used) {
   used |= 1U << rsp | 1U << rbp;
   const auto name = static_cast<Register>(__builtin_ctz(~used));

@@ -1,15 +1,15 @@
-// Keeps memory operands right in an instruction's new place: those relative to rip, and to gs,
-// which is ours.
+// Rewrites the memory operands that would be wrong in a copied instruction: those relative to rip,
+// and those relative to gs, which the translator has taken over.
 #pragma once
 
 #include "translator/x86_64/fragment_writer.hpp"
 
 namespace perftally::translator {
 
-/// Writes an instruction that has such an operand, and completes it.
+/// Emits an instruction that has such an operand, and marks it as completed.
 void write_relocated(FragmentWriter& code, const Instruction& instruction);
 
-/// Of the operand in its ModRM, without a segment's base.
+/// Loads the address of the ModRM operand into `to`, without any segment base.
 void write_operand_address(Assembler& code, Register to, const Instruction& instruction);
 
 /// Loads the target of an indirect jump or call into r11. May use rcx.

@@ -1,4 +1,4 @@
-// Turns the context of a signal into the one that the program would have had natively.
+// Turns the context in a signal frame into the one that the program would have had natively.
 #pragma once
 
 #include <ucontext.h>
@@ -16,8 +16,8 @@ inline Word& flags_in(ucontext_t& context) {
 }
 inline SignalSet& mask_in(ucontext_t& context) { return context.uc_sigmask.__val[0]; }
 
-/// Also corrects the thread's counts to what has completed. False, with nothing changed, if the
-/// signal interrupted the translator itself.
+/// Rewrites `context`, and corrects the thread's counts to the instructions that have completed.
+/// Returns false, and changes nothing, if the signal interrupted the translator itself.
 bool recover(Thread& thread, ucontext_t& context);
 
 }  // namespace perftally::translator

@@ -1,36 +1,38 @@
-// How to get from an address in the code cache back to the program's state.
+// The records that map an address in the code cache back to the program's state.
 #pragma once
 
 #include "translator/x86_64/decoding/instruction.hpp"
 
 namespace perftally::translator {
 
-/// Describes a stretch of translated code. Anywhere within it, the program is where it was at the
-/// start of the stretch; the rest of the RecoveryStep says what has happened once it is left.
+/// Describes a short run of translated code. Anywhere within the run, the program is in the state
+/// that it had at its start. `completes`, `advance` and `effect` say what has happened by its end.
 struct RecoveryStep {
   enum Effect : std::uint8_t {
     none,
-    takes_back,   ///< `completes` is what has not been done after all.
+    takes_back,   ///< The events in `completes` have not happened after all.
     counts,       ///< The next block's counter has gone up.
     goes_to,      ///< The program is at the address that fills the next two Steps.
     goes_to_r11,  ///< The program is at the address in r11.
-    // These two are of the stretch itself: a `rep` has so many unfinished runs at the log's cursor.
+    // These two apply within the step: a `rep` has one or two unfinished records at the log's
+    // cursor.
     in_one_run,
     in_two_runs,
   };
 
   std::uint8_t size;
-  std::uint8_t spilled;  ///< Within it, the registers whose true values are in the Thread.
+  std::uint8_t spilled;  ///< The registers whose true values are in the Thread during the step.
   Events completes : exact_count;
-  bool has_cursors : 1;  ///< In r10, which is spilled. See logs.hpp.
+  bool has_cursors : 1;  ///< r10 is spilled, and holds the log cursors. See logs.hpp.
   std::uint8_t : 0;
   std::uint8_t advance : 4;
   std::uint8_t effect : 4;
 
-  /// In `spilled`: we have put a word on the stack.
+  /// A bit of `spilled`: the translated code has pushed an extra word on the stack.
   static constexpr std::uint8_t extra_word = 1 << rbp;
 
-  /// Only r11 and the low registers are ever spilled, and never rsp or rbp.
+  /// Only r11 and the low eight registers are ever spilled. rsp and rbp never are, so their bits
+  /// are free for r11 and `extra_word`.
   static constexpr std::uint8_t bit_of(Register name) {
     return static_cast<std::uint8_t>(1U << (name == r11 ? rsp : name));
   }

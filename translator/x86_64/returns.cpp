@@ -3,20 +3,21 @@
 namespace perftally::translator {
 namespace {
 
-constexpr Address mending_size = 5;
+constexpr Address restore_size = 5;
 
-/// Our `ret` went through the slot, and a program may come across what was left in it.
-void mend_stack(Assembler& code) {
+/// Our `ret` left a pad's address below the stack pointer. Put the program's return address back
+/// there, since a program may read uninitialised stack.
+void restore_stack_slot(Assembler& code) {
   code.bytes(0x4c, 0x89, 0x5c, 0x24, 0xf8);  // mov [rsp - 8], r11
 }
 
 }  // namespace
 
-void write_default_landing(CodeCache& cache) {
+void write_default_return_pad(CodeCache& cache) {
   FragmentWriter code{cache};
   code.assume_spilled(rcx, r11);
   code.mark(RecoveryStep::goes_to_r11);
-  mend_stack(code);
+  restore_stack_slot(code);
   cache.branch_table().write_jump(code);
   code.finish();
 }
@@ -29,10 +30,10 @@ Address write_call(FragmentWriter& code, const Instruction& call) {
   code.complete(call, RecoveryStep::goes_to_r11);
 
   code.assume_spilled(rcx, r11);
-  mend_stack(code);
+  restore_stack_slot(code);
   BranchTable::write_difference(code, call.next());
-  const Address meant = code.skip(0xe3);  // jrcxz
-  code.jump_near(code.cache().first_fragment() + mending_size);
+  const Address matches = code.skip(0xe3);  // jrcxz
+  code.jump_near(code.cache().first_fragment() + restore_size);
   code.take_back(call);
 
   aim_jump(site, code.here());
@@ -41,12 +42,12 @@ Address write_call(FragmentWriter& code, const Instruction& call) {
   code.mark();
   code.assume_only(spilled);
   push_return_address(code, call);
-  return meant;
+  return matches;
 }
 
-void write_return_point(FragmentWriter& code, const Instruction& call, Address landing) {
+void write_return_point(FragmentWriter& code, const Instruction& call, Address pad) {
   code.arrive(call.next());
-  code.land(landing);
+  code.land(pad);
   code.assume_spilled(rcx, r11);
   code.unspill(rcx, r11);
 }
@@ -60,7 +61,7 @@ void write_return(FragmentWriter& code) {
   code.bytes(0xc3);
 }
 
-/// In one store: two halves could not be forwarded to the load that returns.
+/// Uses a single store, because two halves could not be forwarded to the load of the return.
 void push_return_address(FragmentWriter& code, const Instruction& call) {
   if (fits_32_bits(call.next())) {
     code.bytes(0x68);
@@ -71,9 +72,9 @@ void push_return_address(FragmentWriter& code, const Instruction& call) {
   }
 }
 
-void clear_returns(const CodeCache& cache, Thread& thread) {
-  for (Address& landing : thread.returns) {
-    __atomic_store_n(&landing, cache.first_fragment(), __ATOMIC_RELAXED);
+void clear_return_cache(const CodeCache& cache, Thread& thread) {
+  for (Address& pad : thread.returns) {
+    __atomic_store_n(&pad, cache.first_fragment(), __ATOMIC_RELAXED);
   }
 }
 

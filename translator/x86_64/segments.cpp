@@ -22,7 +22,7 @@ bool is_16_bit(const Instruction& instruction) {
   return instruction.has_prefix(operand_size_prefix) && !instruction.has_rex_w();
 }
 
-/// Of the memory operand in its ModRM.
+/// The address of the instruction's ModRM operand.
 Address operand_address(const Thread& thread, const Instruction& instruction) {
   const Shape& shape = instruction.shape;
   if (shape.rip_relative) return instruction.operand_address();
@@ -43,7 +43,7 @@ Address operand_address(const Thread& thread, const Instruction& instruction) {
   return address + static_cast<Address>(instruction.signed_at(next, shape.length - next));
 }
 
-/// Empty if reading it would fault, or for a form that we do not work out.
+/// The selector that the instruction loads. Empty if reading it would fault, or for rare forms.
 std::optional<Selector> selector_of(const Thread& thread, const Instruction& instruction) {
   const unsigned modrm = instruction.bytes[instruction.shape.modrm];
   if (!is_pop(instruction) && modrm >> 6 == 3) {
@@ -73,7 +73,7 @@ bool can_be_loaded(Selector selector) {
 
 }  // namespace
 
-/// A copy of the instruction follows the exit, for load_gs(). The code jumps over it.
+/// The decoded instruction is stored after the exit, for load_thread_register(). A jump skips it.
 void write_gs_exit(FragmentWriter& code, const Instruction& instruction) {
   code.exit(Exit::loads_thread_register, instruction.pc, 0xe9);
   const Address over = code.skip(0xeb);

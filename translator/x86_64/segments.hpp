@@ -1,14 +1,16 @@
-// `mov gs`, `pop gs` and `lgs`. They would replace gs's base, which is ours. So the translator
-// loads the selector, keeps the base that comes with it as the program's, and puts its own back.
+// Manages gs. The translator points it at the Thread, and emulates the program's own use of it.
+//
+// `mov gs`, `pop gs` and `lgs` would replace the base. So the translator loads the selector itself,
+// saves the resulting base as the program's, and restores its own.
 #pragma once
 
 #include "translator/x86_64/fragment_writer.hpp"
 
 namespace perftally::translator {
 
-/// Enters the translator, which calls load_gs() and comes back to just after the exit.
+/// Emits an exit that calls load_thread_register(), after which the thread resumes in the fragment.
 void write_gs_exit(FragmentWriter& code, const Instruction& instruction);
-/// Does what else the instruction does, and completes it.
+/// Emits the instruction's other effects, and marks it as completed.
 void write_rest_of_gs_load(FragmentWriter& code, Instruction instruction);
 
 /// Emulates the load. `after_exit` is in the code cache. False if it has to run natively.
@@ -26,7 +28,7 @@ Address segment_base(const Thread& thread, Segment segment);
 /// The address of the calling thread's thread-local storage.
 inline Address thread_pointer(const Thread& thread) { return segment_base(thread, Segment::fs); }
 
-/// As arch_prctl(ARCH_SET_GS) does, which also clears the selector.
+/// Emulates arch_prctl(ARCH_SET_GS), which also clears the selector.
 void set_program_gs(Thread& thread, Address base);
 
 }  // namespace perftally::translator

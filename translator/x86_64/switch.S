@@ -1,5 +1,5 @@
-// Every way between the program and the translator. switch.hpp says what each is for.
-// Nothing here writes to the program's stack while it is translated, or touches a vector register.
+// The context switches between the program and the translator. switch.hpp describes each one.
+// Nothing here writes to the stack of a translated thread, or touches a vector register.
 
 #include <asm/prctl.h>
 #include <asm/unistd.h>
@@ -42,14 +42,14 @@
   mov 8 * \number(%rsp), \register
 .endm
 
-// The translator's own accesses are not aligned, and HotSpot sets the flag to tell CPUs apart.
+// The translator makes unaligned accesses, and HotSpot sets the flag to identify the CPU.
 .macro stop_alignment_checks
   pushf
   andl $~ALIGNMENT_CHECK, (%rsp)
   popf
 .endm
 
-// With the set in rsi, and the place for the old mask in rdx.
+// Expects the set in rsi, and the address for the old mask in rdx.
 .macro change_mask how
   mov $\how, %edi
   mov $8, %r10d
@@ -94,7 +94,8 @@ label enter
   mov %eax, %ebx
   mov %gs:THREAD_SELF, %rbp
 
-  // Once rsp has left the alternate stack, the kernel would put a signal over the frames there.
+  // If the program is on its alternate stack, block signals. Once rsp has left that stack, the
+  // kernel would write a new frame over the frames there.
   mov %rsp, %rax
   sub THREAD_SIGNAL_STACK(%rbp), %rax
   cmp THREAD_SIGNAL_STACK_SIZE(%rbp), %rax

@@ -1,4 +1,4 @@
-// The ways between the program and the translator, which switch.S implements.
+// The context switches between the program and the translator, which switch.S implements.
 #pragma once
 
 #include <ucontext.h>
@@ -8,7 +8,7 @@
 #pragma GCC visibility push(hidden)
 namespace perftally::translator {
 
-/// The program's state on its own stack, as `attach` leaves it and as leave() takes it.
+/// The program's registers on its own stack, as `attach` pushes them and leave() pops them.
 struct StackedState {
   Word registers[16];
   Word flags;
@@ -35,12 +35,12 @@ struct StackedState {
 
 extern "C" {
 
-// Code that is jumped to, with the program's registers.
-extern const char enter[];        ///< To dispatch(). Thread::exit says why.
-extern const char enter_stale[];  ///< Likewise, with rcx and r11 spilled.
-extern const char enter_miss[];   ///< Likewise, for an indirect branch to r11.
+// Labels that are jumped to with the program's registers.
+extern const char enter[];        ///< Calls dispatch(). Thread::exit says why.
+extern const char enter_stale[];  ///< The same, with rcx and r11 already spilled.
+extern const char enter_miss[];   ///< The same, for an indirect branch to r11.
 extern const char resume_by_table[];
-extern const char resume_logging[];  ///< Likewise, to code that fills the logs.
+extern const char resume_logging[];  ///< resume_by_table, for code that fills the logs.
 extern const char gate[];  ///< Makes the program's system call, and continues at Thread::pc.
 extern const char gate_return[];
 extern const char after_sigreturn[];
@@ -54,20 +54,19 @@ extern const char native_sigaction_entry[];
 extern const char resuming_begin[];
 extern const char resuming_end[];
 
-/// Lets deferred signals in, and jumps to Thread::destination.
+/// Restores the program's registers, unblocks deferred signals, and jumps to Thread::destination.
 [[noreturn]] void resume();
-/// Goes on natively, for good. `state` lies below the red zone, and holds in place of rsp the
-/// signals to unblock.
+/// Continues natively, for good. `state` is from StackedState::push().
 [[noreturn]] void leave(StackedState* state, Thread* thread);
 [[noreturn]] void return_from_signal(Address stack);
 /// Frees the Thread and ends the calling thread, without touching a stack in between.
 [[noreturn]] void end_thread(Word status);
-/// For a thread that is not on that stack already.
+/// Calls `function` on the thread's translator stack. The caller must not be on that stack.
 void call_on_own_stack(Thread* thread, void (*function)(Thread*));
-/// Makes the clone or fork call that is in `parent`. The child goes to begin_child().
+/// Makes the clone or fork call that is in the parent's registers. The child calls begin_child().
 long spawn(const Thread* parent, Thread* child);
 
-// What switch.S calls.
+// The C++ functions that switch.S calls.
 [[noreturn]] void start_program(Word* stack);
 void attach_thread(StackedState* state);
 void dispatch(Thread* caller);

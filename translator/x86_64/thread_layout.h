@@ -1,4 +1,4 @@
-// Where assembly finds things, as offsets from gs. thread.hpp checks them.
+// The offsets of the Thread's fields, for assembly and emitted code. thread.hpp checks them.
 #pragma once
 
 #define THREAD_REGISTERS 0

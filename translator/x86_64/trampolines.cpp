@@ -34,11 +34,11 @@ bool add_table(unsigned table) {
   const Word size = code_size_of(table) + count_in(table) * sizeof(Trampoline);
   const Address start = try_reserve(size, PROT_READ | PROT_WRITE);
   if (start == 0) return false;
-  const Address way_on = start + count_in(table) * TRAMPOLINE_SIZE;
+  const Address common_jump = start + count_in(table) * TRAMPOLINE_SIZE;
   Assembler code{start};
-  while (code.here() != way_on) {
+  while (code.here() != common_jump) {
     code.bytes(0xe8);  // call
-    code.dword(way_on - code.here() - 4);
+    code.dword(common_jump - code.here() - 4);
   }
   code.jump_anywhere(address_of(signal_entry));
   Address none = 0;

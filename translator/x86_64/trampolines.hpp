@@ -1,6 +1,6 @@
-// Trampolines: the handlers that the kernel is given in place of the program's. Each calls
-// on_signal(), which finds the program's handler by the trampoline's address. None is ever freed,
-// since native code may have saved it. Nothing here takes a lock.
+// Trampolines are the signal handlers that the kernel is given in place of the program's. Each
+// calls on_signal(), which finds the program's handler from the trampoline's address. They are
+// never freed, since native code may have saved such an address. Nothing here takes a lock.
 #pragma once
 
 #include <atomic>
@@ -9,11 +9,11 @@
 
 namespace perftally::translator {
 
-/// What a trampoline stands for.
+/// The program's handler that a trampoline stands for.
 struct Handler {
   Address function;  ///< 0 for the default action.
   Word flags;
-  Address after_reset;  ///< The trampoline that SA_RESETHAND leaves, if one is needed.
+  Address after_reset;  ///< The trampoline to install when SA_RESETHAND fires, or 0.
 
   bool operator==(const Handler&) const = default;
 };
@@ -22,8 +22,9 @@ struct Trampoline {
   enum State : std::uint8_t {
     free,
     being_written,
-    shared,  ///< For any action with this Handler.
-    // These are for one attempt to replace an action that another thread may be changing too.
+    shared,  ///< Used by every action with this Handler.
+    // These states belong to one attempt to replace an action that another thread may also be
+    // changing.
     on_trial,
     confirmed,
     outdated,  ///< It displaced a newer action, which has been put back since.
@@ -33,12 +34,13 @@ struct Trampoline {
   Handler handler;
 };
 
-/// The address of one in that state, which is `shared` or `on_trial`. 0 if there is no memory.
+/// Returns a trampoline's address, or 0 if there is no memory. `state` is `shared` or `on_trial`.
 Address trampoline_for(const Handler& handler, Trampoline::State state = Trampoline::shared);
-/// Null if there is none.
+/// The trampoline at `address`, or null.
 Trampoline* trampoline_at(Address address);
 
-/// The program's handler if `pc` is a trampoline, which native code may have been shown.
+/// If `pc` is a trampoline, returns the program's handler, and otherwise `pc`. Native code may have
+/// read a trampoline's address with sigaction, and translated code may then call it.
 Address unwrapped(Address pc);
 
 }  // namespace perftally::translator

@@ -17,16 +17,16 @@ using Classifier = std::function<std::optional<Traits>(std::string_view code)>;
 inline constexpr std::string_view declarations_marker = "Declared instructions:";
 
 struct Declaration {
-  std::int32_t offset;  ///< Of the instruction, from the marker.
+  std::int32_t offset;  ///< The instruction's offset from the marker.
   std::uint16_t length;
   std::uint16_t traits;
 };
 
-/// Goes by what an executable file declares. It knows an instruction by its bytes, so the program
-/// may copy and overwrite its code.
+/// Uses the declarations in an executable file. It recognises an instruction by its bytes, so the
+/// program may copy and overwrite its code.
 Classifier declared_in(std::string_view executable);
 
-/// Goes by Zydis's description of the operands.
+/// Uses Zydis's description of the operands.
 std::optional<Traits> decoded(std::string_view code);
 
 }  // namespace perftally::testing

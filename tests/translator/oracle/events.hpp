@@ -1,4 +1,4 @@
-// The six events, kept apart from the translator's own idea of them.
+// The six exact events, defined independently of the translator.
 #pragma once
 
 #include <array>

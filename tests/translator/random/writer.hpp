@@ -34,7 +34,7 @@ struct Module {
 struct Function {
   const Module* module;
   std::string label;
-  int popped_bytes;  ///< By its `ret`.
+  int popped_bytes;  ///< The immediate of its `ret`.
 };
 
 /// An argument of a system call.
@@ -98,7 +98,7 @@ class Writer {
   static constexpr int random_bytes = 512;
 
   const Module* home = nullptr;    ///< The module that the kernel loads.
-  const Module* module = nullptr;  ///< The one being written.
+  const Module* module = nullptr;  ///< The module that is being written.
   std::vector<Function> callable;
   bool alternate_stack = false;
   int loop_counters = 0;

@@ -9,33 +9,33 @@
 namespace perftally::translator {
 namespace {
 
-BlockEvents* weights;
-// Adding counters up takes time and touches their pages, so under `stat` it waits for a reader.
+BlockEvents* block_events;
+// Adding up counters takes time and touches their pages, so it starts only with the first read.
 bool threads_are_read;
 bool process_is_read;
 EventCounts of_ended_threads;
 
 EventCounts tally_of_blocks(const Locked& lock, Thread& thread) {
-  EventCounts tally{};
+  EventCounts counts{};
   const BlockIndex end = code_cache(lock).block_count();
   const auto add = [&](const Word* counters) {
     for (BlockIndex block = event_count; block < end; ++block) {
-      if (counters[block] != 0) tally.add(counters[block], weights[block]);
+      if (counters[block] != 0) counts.add(counters[block], block_events[block]);
     }
   };
   add(thread.counters());
   if (process.settings.only_in) add(pointer<Word>(address_of(thread.counters()) + to_outside));
-  return tally;
+  return counts;
 }
 
 /// The counts of all threads, including those that have ended.
 EventCounts tally_of_process(const Locked& lock) {
   process_is_read = true;
-  EventCounts tally = of_ended_threads;
+  EventCounts counts = of_ended_threads;
   for_each_thread(lock, [&](Thread& thread) {
-    if (!thread.closed && !thread.shares_only_memory) tally.add(tally_of(lock, thread));
+    if (!thread.closed && !thread.shares_only_memory) counts.add(tally_of(lock, thread));
   });
-  return tally;
+  return counts;
 }
 
 void renew_counter_page(const Locked& lock, Thread& thread) {
@@ -54,12 +54,12 @@ void renew_counter_page(const Locked& lock, Thread& thread) {
 
 }  // namespace
 
-const BlockEvents& events_of(BlockIndex block) { return weights[block]; }
+const BlockEvents& events_of(BlockIndex block) { return block_events[block]; }
 
 std::int64_t uncounted(const Progress& progress, Event event) {
   std::int64_t count = progress.completed[event];
   for (BlockIndex block = progress.first_block; block < progress.next_block; ++block)
-    count -= weights[block].of[event];
+    count -= block_events[block].of[event];
   return count;
 }
 
@@ -71,10 +71,10 @@ void count_event(Thread& thread, Event event, std::int64_t change) {
 
 EventCounts tally_of(const Locked& lock, Thread& thread) {
   threads_are_read = true;
-  EventCounts tally = tally_of_blocks(lock, thread);
-  tally.add(data_of(thread).corrections);
-  tally.add(data_of(thread).flushed);
-  return tally;
+  EventCounts counts = tally_of_blocks(lock, thread);
+  counts.add(data_of(thread).corrections);
+  counts.add(data_of(thread).flushed);
+  return counts;
 }
 
 Word count_of(const Locked& lock, Thread& thread, Event event) {
@@ -84,17 +84,17 @@ Word count_of(const Locked& lock, Thread& thread, Event event) {
   const Word* passes = thread.counters();
   const BlockIndex end = event < exact_count ? code_cache(lock).block_count() : 0;
   for (BlockIndex block = event_count; block < end; ++block)
-    sum += passes[block] * weights[block].of[event];
+    sum += passes[block] * block_events[block].of[event];
   return sum;
 }
 
 void CountingTool::on_cache_created(const Locked& lock) {
-  weights = pointer<BlockEvents>(reserve(slot_count * sizeof(BlockEvents)));
-  start_table(lock, weights, event_count);
+  block_events = pointer<BlockEvents>(reserve(slot_count * sizeof(BlockEvents)));
+  start_table(lock, block_events, event_count);
 }
 
 void CountingTool::on_flush(const Locked& lock) {
-  start_table(lock, weights, event_count);
+  start_table(lock, block_events, event_count);
   // `stat` frees a table that only dead threads use, so the caller's counter page comes first.
   Thread* caller = thread_with_stack(address_of(__builtin_frame_address(0)));
   if (caller != nullptr) {
@@ -107,8 +107,8 @@ void CountingTool::on_flush(const Locked& lock) {
 }
 
 void CountingTool::on_block(BlockWriter& block) {
-  weights[block.index] = block.events();
-  publish_weight(block.lock, block.index, weights[block.index]);
+  block_events[block.index] = block.events();
+  publish_events(block.lock, block.index, block_events[block.index]);
   block.needs_increment = true;
 }
 
@@ -162,7 +162,7 @@ void CountingTool::after_fork_in_child(const Locked& lock, Thread& thread) {
   if (!process.launched()) return;
   of_ended_threads = data_of(thread).corrections = data_of(thread).flushed = {};
   thread.ledger_serial = thread.birth.ledger_serial;
-  start_table(lock, weights, code_cache(lock).block_count());
+  start_table(lock, block_events, code_cache(lock).block_count());
   open_counter_page(lock, thread);
 }
 

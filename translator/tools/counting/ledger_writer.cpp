@@ -76,18 +76,18 @@ bool map_chunks(std::uint32_t index, Address place, Word size) {
   return !failed(moved);
 }
 
-void start_table(const Locked& lock, const BlockEvents* weights, std::uint32_t count) {
+void start_table(const Locked& lock, const BlockEvents* block_events, std::uint32_t count) {
   if (!process.launched()) return;
   const Word size = claim_size() * Ledger::chunk_size;
   if (table_memory == 0) table_memory = reserve_apart(lock, size);
   table_chunk = claim(table_memory, size);
   if (table_chunk == no_chunk) return;
   ledger().chunk[table_chunk].users = 0;
-  __builtin_memcpy(pointer<void>(table_memory), weights, count * sizeof(BlockEvents));
+  __builtin_memcpy(pointer<void>(table_memory), block_events, count * sizeof(BlockEvents));
 }
 
-void publish_weight(const Locked& /*lock*/, std::uint32_t slot, BlockEvents weight) {
-  if (table_chunk != no_chunk) pointer<BlockEvents>(table_memory)[slot] = weight;
+void publish_events(const Locked& /*lock*/, std::uint32_t slot, BlockEvents events) {
+  if (table_chunk != no_chunk) pointer<BlockEvents>(table_memory)[slot] = events;
 }
 
 BlockDescriptions* published_block_descriptions(const Locked& /*lock*/) {

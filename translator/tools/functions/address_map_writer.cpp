@@ -53,12 +53,12 @@ std::uint32_t add_module(Module module, const char* path) {
   return index;
 }
 
-std::uint32_t add_generator(const JitProcess& generator) {
+std::uint32_t add_jit_process(const JitProcess& generator) {
   return append_item(address_map->generators, address_map->last_generator, generator);
 }
 
-std::uint32_t add_sighting(const JitWindow& sighting) {
-  return append_item(address_map->sightings, address_map->last_sighting, sighting);
+std::uint32_t add_jit_window(const JitWindow& window) {
+  return append_item(address_map->sightings, address_map->last_sighting, window);
 }
 
 const char* path_of(std::uint32_t module) {

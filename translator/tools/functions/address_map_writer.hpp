@@ -1,4 +1,4 @@
-// Adds to the AddressMap. Each of these returns an index, or 0 if the AddressMap has no more room.
+// Appends to the AddressMap. Each add_ function returns the new index, or 0 if there is no room.
 #pragma once
 
 #include "translator/abi/block_description.hpp"
@@ -9,10 +9,10 @@ namespace perftally::translator {
 inline AddressMap* address_map;
 
 std::uint32_t add_text(const char* text);
-/// That of an equal module, if there is one. Its `path` and `next` are filled in here.
+/// Returns an equal module if there is one already. Fills in `path` and `next`.
 std::uint32_t add_module(Module module, const char* path);
-std::uint32_t add_generator(const JitProcess& generator);
-std::uint32_t add_sighting(const JitWindow& sighting);
+std::uint32_t add_jit_process(const JitProcess& generator);
+std::uint32_t add_jit_window(const JitWindow& window);
 
 const char* path_of(std::uint32_t module);
 

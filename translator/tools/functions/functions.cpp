@@ -10,11 +10,11 @@
 namespace perftally::translator {
 namespace {
 
-/// The child of a fork cannot copy its parent's chunk of the ledger, which may have been freed.
+/// A private copy, for the child of a fork: its parent's chunk of the ledger may have been freed.
 BlockDescriptions* block_descriptions;
-std::uint32_t marks_used;
+std::uint32_t words_used;
 
-void add_mark(std::uint16_t mark) { block_descriptions->marks[marks_used++] = mark; }
+void add_word(std::uint16_t word) { block_descriptions->marks[words_used++] = word; }
 
 const std::uint16_t* block_description_of(BlockIndex block) {
   return block_descriptions->marks + block_descriptions->first_mark[block];
@@ -23,21 +23,22 @@ const std::uint16_t* block_description_of(BlockIndex block) {
 void publish(const Locked& lock, BlockIndex first, BlockIndex end) {
   BlockDescriptions* shared = published_block_descriptions(lock);
   if (shared == nullptr) return;
-  const std::uint32_t mark = block_descriptions->first_mark[first];
-  __builtin_memcpy(shared->marks + mark, block_descriptions->marks + mark,
-                   (marks_used - mark) * sizeof *shared->marks);
+  const std::uint32_t word = block_descriptions->first_mark[first];
+  __builtin_memcpy(shared->marks + word, block_descriptions->marks + word,
+                   (words_used - word) * sizeof *shared->marks);
   __builtin_memcpy(shared->first_mark + first, block_descriptions->first_mark + first,
                    (end - first) * sizeof *shared->first_mark);
 }
 
-/// Two threads may add the same one at once, which does no harm.
-InstructionCounter& single_at(CodeLocation place, std::uint16_t events) {
+/// Finds or adds an instruction's counter. Two threads may add the same one, which does no harm.
+InstructionCounter& counter_at(CodeLocation location, std::uint16_t events) {
   auto& bucket =
-      address_map->buckets[(place + events) * 0x9e3779b97f4a7c15 >> (64 - AddressMap::bucket_bits)];
+      address_map
+          ->buckets[(location + events) * 0x9e3779b97f4a7c15 >> (64 - AddressMap::bucket_bits)];
   for (std::uint32_t index = bucket; index != 0 && index < AddressMap::most_singles;) {
-    InstructionCounter& single = address_map->singles[index];
-    if (single.place == place && single.events == events) return single;
-    index = single.next;
+    InstructionCounter& counter = address_map->singles[index];
+    if (counter.place == location && counter.events == events) return counter;
+    index = counter.next;
   }
   const std::uint32_t index = address_map->singles_used < AddressMap::most_singles
                                   ? AddressMap::placeless_singles + address_map->singles_used++
@@ -46,11 +47,11 @@ InstructionCounter& single_at(CodeLocation place, std::uint16_t events) {
     address_map->singles[events].events = events;
     return address_map->singles[events];
   }
-  InstructionCounter& single = address_map->singles[index];
-  single = {.place = place, .next = bucket, .events = events};
-  for (std::uint32_t head = single.next; !bucket.compare_exchange_weak(head, index);)
-    single.next = head;
-  return single;
+  InstructionCounter& counter = address_map->singles[index];
+  counter = {.place = location, .next = bucket, .events = events};
+  for (std::uint32_t head = counter.next; !bucket.compare_exchange_weak(head, index);)
+    counter.next = head;
+  return counter;
 }
 
 /// Only for a thread that is `in_cache`.
@@ -78,37 +79,37 @@ void FunctionsTool::on_cache_created(const Locked& lock) {
 }
 
 void FunctionsTool::on_flush(const Locked& lock) {
-  marks_used = 1;  // Slots without a block have the empty description at index 0.
+  words_used = 1;  // Slots without a block have the empty description at index 0.
   publish(lock, 0, event_count);
 }
 
 void FunctionsTool::after_fork_in_child(const Locked& lock, Thread& /*thread*/) {
   forget_last_location();
-  become_own_generator(lock);
+  start_jit_process(lock);
   publish(lock, 0, code_cache(lock).block_count());
 }
 
 bool FunctionsTool::needs_flush(const Locked& /*lock*/) {
   constexpr std::uint32_t most_per_trace =
       Trace::most_instructions * (3 + DescriptionWord::per_place);
-  return BlockDescriptions::most_marks - marks_used <=
+  return BlockDescriptions::most_marks - words_used <=
          most_per_trace + DescriptionWord::most_per_block;
 }
 
 void FunctionsTool::on_block(BlockWriter& block) {
-  block_descriptions->first_mark[block.index] = marks_used;
+  block_descriptions->first_mark[block.index] = words_used;
   CodeLocation expected = 0;
   for (const Instruction& instruction : block.instructions) {
-    const CodeLocation place = location_of(block.lock, instruction.pc);
-    if (place != expected) {
-      add_mark(DescriptionWord::go_to);
-      __builtin_memcpy(block_descriptions->marks + marks_used, &place, sizeof place);
-      marks_used += DescriptionWord::per_place;
+    const CodeLocation location = location_of(block.lock, instruction.pc);
+    if (location != expected) {
+      add_word(DescriptionWord::go_to);
+      __builtin_memcpy(block_descriptions->marks + words_used, &location, sizeof location);
+      words_used += DescriptionWord::per_place;
     }
-    add_mark(DescriptionWord::of(instruction.shape.length, instruction.shape.events));
-    expected = place + instruction.shape.length;
+    add_word(DescriptionWord::of(instruction.shape.length, instruction.shape.events));
+    expected = location + instruction.shape.length;
   }
-  add_mark(DescriptionWord::end);
+  add_word(DescriptionWord::end);
   publish(block.lock, block.index, block.index + 1);
   block.wants_instructions = true;
   block.logs.tag_of = [](const Locked& lock, Address pc) { return location_of(lock, pc); };
@@ -134,13 +135,13 @@ void FunctionsTool::uncount_faulting_branch(Thread& thread) {
   count_at(thread, location_of_last_instruction(thread), bit(instructions) | bit(branches), -1);
 }
 
-void count_at(const Thread& thread, CodeLocation place, unsigned events, std::int64_t change) {
+void count_at(const Thread& thread, CodeLocation location, unsigned events, std::int64_t change) {
   if (thread.stands_in_for != nullptr) return;
   if (data_of(thread).outside != 0 ||
       (process.settings.first_thread_only && thread.ledger_serial != 1))
     return;
-  InstructionCounter& single = single_at(place, static_cast<std::uint16_t>(events));
-  __atomic_fetch_add(&single.passes, static_cast<Word>(change), __ATOMIC_RELEASE);
+  InstructionCounter& counter = counter_at(location, static_cast<std::uint16_t>(events));
+  __atomic_fetch_add(&counter.passes, static_cast<Word>(change), __ATOMIC_RELEASE);
 }
 
 /// Counts the first instructions of a block whose counter has not gone up yet, or uncounts the
@@ -151,10 +152,10 @@ void FunctionsTool::count_partial_block(Thread& thread, const Progress& progress
   const BlockIndex block = part > 0 ? progress.next_block : progress.next_block - 1;
   const std::int64_t size = events_of(block).of[instructions];
   std::int64_t index = 0;
-  for_each_instruction(block_description_of(block), [&](CodeLocation place, unsigned events) {
+  for_each_instruction(block_description_of(block), [&](CodeLocation location, unsigned events) {
     if (events == 0) return;
-    if (index < part) count_at(thread, place, events, 1);
-    if (index >= size + part) count_at(thread, place, events, -1);
+    if (index < part) count_at(thread, location, events, 1);
+    if (index >= size + part) count_at(thread, location, events, -1);
     ++index;
   });
 }

@@ -1,5 +1,5 @@
-// What `stat --by function` needs to name generated code: which process made it, where that
-// process lists its functions, and when the code ran. Call these only with an AddressMap.
+// Records what `stat --by function` needs to name generated code: which process generated it, where
+// that process lists its functions, and when the code was translated.
 #pragma once
 
 #include "translator/core/process.hpp"
@@ -7,19 +7,20 @@
 
 namespace perftally::translator {
 
-/// This process's JitProcess, which is added at first use.
-std::uint32_t own_generator(const Locked& lock);
-/// A runtime maps its jitdump for profilers to find.
+/// The index of this process's JitProcess, which is added at the first call.
+std::uint32_t own_jit_process(const Locked& lock);
+/// Records `path` if it is a jitdump. A runtime maps its jitdump so that profilers can find it.
 void note_if_jitdump(const Locked& lock, const char* path);
-/// Whether it has a jitdump or a perf map by now, or an ancestor had one at the fork.
+/// Whether the process has a jitdump or a perf map by now, or an ancestor had one at the fork.
 bool names_its_code(const Locked& lock);
 
-/// The position of an instruction that is being translated. It tells the address and the moment.
+/// The position of a generated instruction that is being translated. It encodes address and time.
 Word generated_position(const Locked& lock, Address pc);
 
-/// What was executable at the fork, if an ancestor names its code, less what was unmapped since.
+/// The code that this process inherited from an ancestor with a perf map or jitdump, and still
+/// maps.
 RangeSet& inherited_code(const Locked& lock);
 /// For the child of a fork.
-void become_own_generator(const Locked& lock);
+void start_jit_process(const Locked& lock);
 
 }  // namespace perftally::translator

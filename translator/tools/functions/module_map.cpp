@@ -19,15 +19,16 @@ namespace perftally::translator {
 namespace {
 
 /// What a range is mapped from.
-struct Source {
-  std::uint32_t module;  ///< A file's or the vDSO's. For other memory it has only the path.
+struct MappingOrigin {
+  /// The module of a file or the vDSO. For other memory it holds only the path.
+  std::uint32_t module;
   bool is_file;
-  Word bias;  ///< An address less this is an offset in the file.
+  Word bias;  ///< Subtracted from an address, gives the offset in the file.
 };
 
-constinit RangeTable<Source> sources;
+constinit RangeTable<MappingOrigin> origins;
 
-/// The last answer of location_of().
+/// Caches the last answer of location_of().
 struct {
   Range range;
   std::uint32_t module;
@@ -35,7 +36,7 @@ struct {
   Word bias;
 } latest;
 
-Source source_of(const Locked& lock, Range range, const char* path, Word offset) {
+MappingOrigin origin_of_mapping(const Locked& lock, Range range, const char* path, Word offset) {
   note_if_jitdump(lock, path);
   struct stat status {};
   if (*path == '/' && sys(SYS_newfstatat, AT_FDCWD, path, &status, 0) == 0 &&
@@ -50,9 +51,9 @@ const char* next_field(const char* text) {
   return text;
 }
 
-/// Remembers the mapping that holds `pc`, and what is likely to be asked for next: other executable
-/// mappings, and the rest of a reservation that is made executable chunk by chunk. It reads twice
-/// as far as it must, so that many questions in a row take linear time.
+/// Records the mapping that contains `pc`, and those likely to be needed next: other executable
+/// mappings, and the rest of a reservation that is made executable piece by piece. It reads twice
+/// as many lines as it must, so that a series of calls takes linear time.
 void read_mappings(const Locked& lock, Address pc) {
   long lines_left = 1;
   Address found_end = 0;
@@ -66,16 +67,16 @@ void read_mappings(const Locked& lock, Address pc) {
     const char* path = next_field(next_field(next_field(line)));
     if (range.contains(pc) && *path == 0) found_end = range.end;
     const bool is_reserve = *path == 0 && range.start == found_end;
-    if (range.contains(pc) || ((executable || is_reserve) && !sources.overlaps(range)))
-      sources.assign(lock, range, source_of(lock, range, path, offset));
+    if (range.contains(pc) || ((executable || is_reserve) && !origins.overlaps(range)))
+      origins.assign(lock, range, origin_of_mapping(lock, range, path, offset));
     lines_left += range.start <= pc ? 1 : -1;
     return lines_left > 0;
   });
-  if (sources.find(pc) == nullptr)
-    sources.assign(lock, {page_floor(pc), page_floor(pc) + page_size}, {0, true, page_floor(pc)});
+  if (origins.find(pc) == nullptr)
+    origins.assign(lock, {page_floor(pc), page_floor(pc) + page_size}, {0, true, page_floor(pc)});
 }
 
-/// `stat` may have been killed, and its command must not then hang.
+/// Asks `stat` about a module, and waits. It gives up after a minute, in case `stat` was killed.
 SymbolQueries::State answer_about(std::uint32_t module) {
   static int waits_left = 600;
   constexpr timespec wait{.tv_nsec = 100'000'000};
@@ -99,35 +100,35 @@ SymbolQueries::State answer_about(std::uint32_t module) {
 }
 
 /// Node maps a part of its own program again, and lists the functions there as generated.
-bool is_second_view(const Source& source, Address pc) {
+bool is_second_view(const MappingOrigin& origin, Address pc) {
   static Address first_views[64];
-  Address& first = first_views[source.module % 64];
-  const auto* other = sources.find(first);
-  if (other != nullptr && other->value.module == source.module)
-    return other->value.bias != source.bias;
+  Address& first = first_views[origin.module % 64];
+  const auto* other = origins.find(first);
+  if (other != nullptr && other->value.module == origin.module)
+    return other->value.bias != origin.bias;
   first = pc;
   return false;
 }
 
-bool holds_generated_code(const Locked& lock, const Source& source, Address pc) {
-  if (source.module == 0) {
+bool holds_generated_code(const Locked& lock, const MappingOrigin& origin, Address pc) {
+  if (origin.module == 0) {
     process.ledger->entries.ran_unsearched = true;
     return false;
   }
-  if (!source.is_file || answer_about(source.module) == SymbolQueries::not_elf) return true;
-  return !process.settings.only_in && is_second_view(source, pc) && names_its_code(lock);
+  if (!origin.is_file || answer_about(origin.module) == SymbolQueries::not_elf) return true;
+  return !process.settings.only_in && is_second_view(origin, pc) && names_its_code(lock);
 }
 
 void find_module(const Locked& lock, Address pc) {
-  if (sources.find(pc) == nullptr) read_mappings(lock, pc);
-  const auto [range, source] = *sources.find(pc);
-  latest = {range, source.module, holds_generated_code(lock, source, pc), source.bias};
+  if (origins.find(pc) == nullptr) read_mappings(lock, pc);
+  const auto [range, origin] = *origins.find(pc);
+  latest = {range, origin.module, holds_generated_code(lock, origin, pc), origin.bias};
   if (!latest.is_generated) return;
-  const Module module{.bias = source.is_file ? source.bias : 0,
-                      .file = source.is_file ? source.module : 0,
-                      .generator = own_generator(lock),
+  const Module module{.bias = origin.is_file ? origin.bias : 0,
+                      .file = origin.is_file ? origin.module : 0,
+                      .generator = own_jit_process(lock),
                       .inherited = inherited_code(lock).holds(pc, latest.range)};
-  latest.module = module.generator == 0 ? 0 : add_module(module, path_of(source.module));
+  latest.module = module.generator == 0 ? 0 : add_module(module, path_of(origin.module));
 }
 
 }  // namespace
@@ -141,12 +142,12 @@ CodeLocation location_of(const Locked& lock, Address pc) {
 void forget_last_location() { latest = {}; }
 
 bool FunctionsTool::tracks_memory(const Locked& lock, Range range) {
-  return sources.overlaps(range) || inherited_code(lock).overlaps(range);
+  return origins.overlaps(range) || inherited_code(lock).overlaps(range);
 }
 
 void FunctionsTool::on_unmap(const Locked& lock, Range range) {
   latest = {};
-  sources.remove(range);
+  origins.remove(range);
   inherited_code(lock).remove(range);
 }
 
@@ -158,7 +159,7 @@ void FunctionsTool::on_map_code(const Locked& lock, Range range, int descriptor,
     TextWriter{link} << "/proc/thread-self/fd/" << long{descriptor};
     if (sys(SYS_readlinkat, AT_FDCWD, link, path, sizeof path - 1) <= 0) return;
   }
-  sources.assign(lock, range, source_of(lock, range, path, offset));
+  origins.assign(lock, range, origin_of_mapping(lock, range, path, offset));
 }
 
 }  // namespace perftally::translator

@@ -39,10 +39,12 @@ bool leads_to_another_task(int descriptor) {
   return domain == AF_UNIX;
 }
 
-/// What glibc, musl, Rust and Go keep in a mutex that has waiters. Also a finished pthread_once.
+/// The value that glibc, musl, Rust and Go store in a mutex with waiters. A finished pthread_once
+/// has it too.
 constexpr int contended = 2;
 
-/// Another thread may have taken the mutex again. glibc's then shows by ignoring the call's result.
+/// Whether a futex wake is only a mutex being unlocked. Another thread may have locked the mutex
+/// again already. glibc's unlock can still be recognised, because it returns right after the call.
 bool unlocks_mutex(const Thread& thread, const SystemCall& call, int word) {
   const bool returns = readable(thread.context.pc, 1) && is_return_at(thread.context.pc);
   return call.integer(2) == 1 && (word == 0 || (returns && word > 0 && word <= contended));

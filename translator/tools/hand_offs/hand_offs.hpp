@@ -1,8 +1,9 @@
-// Notices when a thread may be handing work to another, or waiting for such work.
+// The tool that notices when a thread may be handing work to another thread, or waiting for such
+// work. A library region and --only-in count only one side of that exchange, so their counts are
+// then partial.
 //
-// A library region and --only-in count one side of that exchange, so their counts are then partial.
-// The signs are waking or waiting on a futex that is no plain mutex, yielding, sleeping, spinning,
-// signalling a thread, and writing to a pipe, an eventfd or a Unix socket.
+// The signs are: waking or waiting on a futex that is not a plain mutex, yielding, sleeping,
+// spinning, signalling a thread, and writing to a pipe, an eventfd or a Unix socket.
 #pragma once
 
 #include "translator/core/hooks.hpp"

@@ -1,8 +1,8 @@
-// The first-level cache, the last-level one behind it, and the TLB.
+// Models the memory hierarchy: a first-level cache, a last-level cache and a TLB.
 //
-// A hit that a first-level hint leads to need not look at the TLB, because such a line is *tied* to
-// its page's entry there. The entry learns when its lines were last used only once that matters:
-// when one of them leaves, or when it seems to be the oldest of its set.
+// For speed, a first-level hit does not update the TLB. Instead each first-level line is *tied* to
+// the TLB entry of its page. The entry's time of last use is brought up to date from its lines only
+// when that matters: when one of them is evicted, or when the entry is about to be.
 #pragma once
 
 #include "translator/tools/models/hinted_cache.hpp"
@@ -33,18 +33,19 @@ class Hierarchy {
         page_of_{memory, sizeof clock},
         tied_lines_{memory, (geometry.l1d.lines() + 2) * sizeof(Word)} {}
 
-  /// Makes empty caches of zeros.
+  /// Turns zeroed memory into empty caches.
   void number_ways() const {
     l1d.number_ways();
     dtlb_.number_ways();
   }
 
-  /// For a TLB that comes late, and so has no line tied to it.
+  /// Forces the next use of each line down the slow path, which ties it. Needed when the TLB model
+  /// is turned on later than the cache's.
   void forget_hints() const {
     for (Word way = 0; way <= l1d.last_way(); ++way) l1d.hint(l1d.line_in(way)) = 0;
   }
 
-  /// Uses the line if that is all there is to do.
+  /// The fast path. If the line's hint is right, records the use and returns true.
   [[nodiscard]] bool hits_by_hint(Word line) const {
     const Word way = l1d.hint(line);
     if (l1d.line_in(way) != line) return false;
@@ -52,7 +53,7 @@ class Hierarchy {
     return true;
   }
 
-  /// False if the first level misses. Leaves the last level to the caller.
+  /// The slow path. False if the first level misses; the caller then looks in the last level.
   template <class Callback>
   [[nodiscard]] bool use(Word line, bool with_tlb, Callback on_tlb_miss) const {
     const Word now = clock += tick;
@@ -60,11 +61,11 @@ class Hierarchy {
     if (!with_tlb) return l1d.put(way, line, now);
     untie(way);
     const bool had_line = l1d.put(way, line, now);
-    // With large pages, a program has data in page 0.
+    // Add 1 because an empty entry looks like page 0, which large pages make a real page.
     const Word page = (opaque(line) >> (sizes_.dtlb.line_bits - sizes_.l1d.line_bits)) + 1;
     Word entry = opaque(Word{dtlb_.hint(page)});
     if (dtlb_.line_in(entry) == page) [[likely]] {
-      dtlb_.note_use(entry, now);  // So that it seldom seems the oldest while it has lines.
+      dtlb_.note_use(entry, now);  // So that an entry with tied lines is seldom evicted.
     } else {
       entry = search_entry(sizes_, address_of(&clock), page);
       if (!dtlb_.put(entry, page, now)) on_tlb_miss();
@@ -97,7 +98,8 @@ class Hierarchy {
     page_of_[way] = 0;
   }
 
-  /// Static, so that the caller's members can stay in registers, or be constants.
+  /// Finds the page's TLB entry, or the entry to evict. It is static so that the caller's members
+  /// can stay in registers or be constants.
   [[gnu::noinline, gnu::flatten]] static Word search_entry(const Sizes& sizes, Address memory,
                                                            Word page) {
     const Hierarchy all{sizes, memory};
@@ -115,7 +117,7 @@ class Hierarchy {
   const Sizes& sizes_;
   const Tlb dtlb_;
   OffsetArray<Word> page_of_;     ///< For each first-level way, the entry that it is tied to.
-  OffsetArray<Word> tied_lines_;  ///< For each entry.
+  OffsetArray<Word> tied_lines_;  ///< For each TLB entry, how many lines are tied to it.
 };
 
 }  // namespace perftally::translator

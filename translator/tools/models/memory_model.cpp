@@ -1,4 +1,4 @@
-#include "translator/tools/models/memory_model.hpp"
+// Replays a log of memory accesses through the modelled caches and TLB, and counts the misses.
 
 #include <span>
 #include <utility>
@@ -10,11 +10,12 @@
 namespace perftally::translator {
 namespace {
 
-/// An offset from fs is often below zero.
+/// Sign-extends the address, because an offset from a segment base is often negative.
 Address address_in(Word record) {
   return static_cast<Address>(static_cast<std::int64_t>(record << 8) >> 8);
 }
-/// A load that starts a byte early needs no mask, only a shift that the caller can add to.
+/// Drops the mark by loading from one byte earlier. That needs only a shift, which the compiler
+/// merges with the caller's.
 Address without_mark(const Word* record) {
   Word shifted = 0;
   __builtin_memcpy(&shifted, pointer<void>(address_of(record) - 1), sizeof shifted);
@@ -33,7 +34,7 @@ struct Fixed {
   static constexpr Word lines() { return Cache.lines(); }
 };
 
-/// As constants, which halves the work.
+/// The default geometry as compile-time constants, which halves the work.
 struct UsualSizes {
   Fixed<usual_geometry.l1d> l1d;
   Fixed<usual_geometry.llc> llc;
@@ -41,30 +42,31 @@ struct UsualSizes {
 };
 
 template <class Sizes>
-class AccessPlayer {
+class AccessReplay {
   using Caches = Hierarchy<Sizes>;
 
  public:
-  AccessPlayer(Thread& thread, const Sizes& sizes, Address memory)
+  AccessReplay(Thread& thread, const Sizes& sizes, Address memory)
       : thread_{thread}, sizes_{sizes}, memory_{memory} {}
 
-  [[gnu::noinline, gnu::flatten]] void play(const Word* record, const Word* end) {
+  [[gnu::noinline, gnu::flatten]] void replay(const Word* record, const Word* end) {
     const Caches all{sizes_, memory_};
-    while ((record = play_hits(all, record)) != end) {
+    while ((record = replay_hits(all, record)) != end) {
       if (is_in_user_space(*record)) [[likely]] {
         use(all, record, all.l1d.line_of(without_mark(record)));
       } else if (*record >> 16 == AccessHeader::stamp >> 16) {
-        record = play_with_header(record);
+        record = replay_with_header(record);
       }
       ++record;
     }
-    play_last_level();
+    replay_last_level();
   }
 
  private:
-  /// Nearly all the time goes here, so it has one test. No AccessHeader passes that, nor does the
-  /// end, since no address of the kernel's is ever played.
-  [[gnu::always_inline]] static const Word* play_hits(const Caches& all, const Word* record) {
+  /// Replays hits, and returns the first record that is not one. Nearly all the time is spent here,
+  /// so there is only one test. An AccessHeader and the end marker fail it too, because they look
+  /// like kernel addresses, which are never in the cache.
+  [[gnu::always_inline]] static const Word* replay_hits(const Caches& all, const Word* record) {
     const auto& l1d = all.l1d;
     for (Word now = all.clock;; record += 4, now += 4 * Caches::tick) {
 #pragma GCC unroll 4
@@ -89,11 +91,12 @@ class AccessPlayer {
     waiting_[waiting_count_].record = record;
     waiting_[waiting_count_].line = line << sizes_.l1d.line_bits;
     if (++waiting_count_ == std::size(waiting_)) [[unlikely]]
-      play_last_level();
+      replay_last_level();
   }
 
-  /// Its tags are seldom in the real cache, so they are fetched for many misses at once.
-  [[gnu::noinline, gnu::flatten]] void play_last_level() {
+  /// Replays the waiting first-level misses in the last level. The model's tags are seldom in the
+  /// real CPU's cache, so they are prefetched for many misses at once.
+  [[gnu::noinline, gnu::flatten]] void replay_last_level() {
     const Caches all{sizes_, memory_};
     const std::span misses{waiting_, std::exchange(waiting_count_, 0)};
     for (const Miss& miss : misses) l1d_misses_.add(miss.record);
@@ -108,7 +111,7 @@ class AccessPlayer {
       llc_misses_.add(miss.record, !all.llc.take_from_older(miss.line, miss.displaced));
   }
 
-  /// From the line of `first` to that of `last`, up or down.
+  /// Uses every line from that of `first` to that of `last`, upwards or downwards.
   [[gnu::noinline, gnu::flatten]] void touch(const Word* record, Address first, Address last) {
     if (((first | last) >> 55) != 0) return;  // It will fault.
     const Caches all{sizes_, memory_};
@@ -125,8 +128,8 @@ class AccessPlayer {
     return base;
   }
 
-  /// Returns the last word that belongs to it.
-  [[gnu::noinline]] const Word* play_with_header(const Word* record) {
+  /// Replays a record that has an AccessHeader. Returns its last word.
+  [[gnu::noinline]] const Word* replay_with_header(const Word* record) {
     const AccessHeader header = AccessHeader::in(*record++);
     const Address base = base_of(header.segment);
     const Address first = base + address_in(*record);
@@ -154,7 +157,7 @@ class AccessPlayer {
   const Address memory_;
   const unsigned events_ = active_models;
   Address segment_bases_[3] = {};
-  /// The first level's, which the last has yet to see.
+  /// First-level misses that have not been replayed in the last level yet.
   struct Miss {
     const Word* record;
     Address line;
@@ -181,13 +184,13 @@ void start_tlb(const Geometry& geometry, Address caches) {
   Hierarchy{geometry, caches}.forget_hints();
 }
 
-void play_accesses(Thread& thread, Address caches, const Word* first, Word* end) {
+void replay_accesses(Thread& thread, Address caches, const Word* first, Word* end) {
   const Geometry& geometry = model_geometry;
   const bool is_usual = geometry.l1d == usual_geometry.l1d && geometry.llc == usual_geometry.llc &&
                         geometry.dtlb == usual_geometry.dtlb;
   *end = AccessHeader::stamp;
-  is_usual ? AccessPlayer{thread, UsualSizes{}, caches}.play(first, end)
-           : AccessPlayer{thread, geometry, caches}.play(first, end);
+  is_usual ? AccessReplay{thread, UsualSizes{}, caches}.replay(first, end)
+           : AccessReplay{thread, geometry, caches}.replay(first, end);
 }
 
 }  // namespace perftally::translator

@@ -1,4 +1,4 @@
-// Gathers the misses of one pass over a log.
+// Adds up the misses of one replay of a log, and counts them at the end.
 #pragma once
 
 #include "translator/tools/counting/counting.hpp"
@@ -20,11 +20,11 @@ class MissCounter {
   void add(const void* record, bool missed = true) {
     sum_ += static_cast<int>(missed);
     if (by_function_) [[unlikely]]
-      add_at_place(record, missed);
+      add_at_location(record, missed);
   }
 
  private:
-  [[gnu::noinline]] void add_at_place(const void* record, bool missed) const {
+  [[gnu::noinline]] void add_at_location(const void* record, bool missed) const {
     if (missed)
       count_at(thread_, *pointer<CodeLocation>(address_of(record) + Log::to_tag), 1 << Counted, 1);
   }

@@ -9,14 +9,13 @@
 #include "translator/abi/request.hpp"
 #include "translator/linux/signals/signals.hpp"
 #include "translator/tools/counting/counting.hpp"
-#include "translator/tools/models/memory_model.hpp"
 #include "translator/tools/models/predictor.hpp"
 #include "translator/x86_64/instrumentation/block_writer.hpp"
 #include "translator/x86_64/switch.hpp"
 
 namespace perftally::translator {
 
-/// What one thread would have to itself. Its tables start on the next page.
+/// One thread's modelled caches and predictor. Their tables start on the next page.
 struct ModelledCore {
   Predictor predictor;
   ModelledCore* next;
@@ -59,7 +58,7 @@ ModelledCore* find_core(const Locked& lock, int tid) {
   }
   for (ModelledCore* core = newest_core; core != nullptr; core = core->next) {
     if (!is_abandoned(*core)) continue;
-    // mlockall makes this fail.
+    // madvise fails if the program has called mlockall.
     if (sys(SYS_madvise, core->caches(), size, MADV_DONTNEED) != 0)
       __builtin_memset(pointer<void>(core->caches()), 0, size);
     return build_core(address_of(core), geometry, core->next);
@@ -90,12 +89,12 @@ void run_models(Thread& thread) {
   if (Cursors::accesses(cursors) != Log::accesses) {
     if (models_any(tlb_events) && !std::exchange(core.has_tlb, true))
       start_tlb(model_geometry, core.caches());
-    play_accesses(thread, core.caches(), pointer<Word>(base + Log::accesses),
-                  pointer<Word>(base + Cursors::accesses(cursors)));
+    replay_accesses(thread, core.caches(), pointer<Word>(base + Log::accesses),
+                    pointer<Word>(base + Cursors::accesses(cursors)));
   }
   if (Cursors::branches(cursors) != Log::branches) {
-    core.predictor.play(thread, pointer<BranchRecord>(base + Log::branches),
-                        pointer<BranchRecord>(base + Cursors::branches(cursors)));
+    core.predictor.replay(thread, pointer<BranchRecord>(base + Log::branches),
+                          pointer<BranchRecord>(base + Cursors::branches(cursors)));
   }
 }
 

@@ -26,4 +26,16 @@ struct ModelsTool {
 /// `in_cache`.
 void start_models(const Locked& lock, unsigned events);
 
+// The cache and TLB models, in memory_model.cpp.
+
+/// The bytes that the two caches and the TLB need.
+std::size_t memory_for_caches(const Geometry& geometry);
+/// Turns that many zeroed bytes into empty caches.
+void prepare_caches(const Geometry& geometry, Address caches);
+/// Must be called before the TLB is first used.
+void start_tlb(const Geometry& geometry, Address caches);
+
+/// Replays the calling thread's log. Overwrites the word at `end`.
+void replay_accesses(Thread& thread, Address caches, const Word* first, Word* end);
+
 }  // namespace perftally::translator

@@ -1,5 +1,5 @@
-// A set-associative cache that keeps each set in the order of use, and evicts the last.
-// It takes less of the real cache than a HintedCache, which is what counts for a large one.
+// Models a set-associative cache with LRU eviction, by keeping each set in order of use. It needs
+// less memory than a HintedCache, which makes it faster for a large cache.
 #pragma once
 
 #include <bit>
@@ -13,7 +13,8 @@ namespace perftally::translator {
 template <class Sizes>
 class OrderedCache {
  public:
-  /// So that 16 ways fit one real line. It holds all of a 47-bit address if a way is over 32 KiB.
+  /// 32 bits, so that 16 ways fit in one real cache line. That is enough for a 47-bit address if a
+  /// way is larger than 32 KiB.
   using Tag = std::uint32_t;
 
   static constexpr std::size_t memory_for(const Sizes& geometry) {
@@ -24,9 +25,9 @@ class OrderedCache {
   OrderedCache(const Sizes& geometry, Address memory)
       : older_{pointer<Tag>(memory)}, newest_{older_ + geometry.lines()}, geometry_{geometry} {}
 
-  // To use a line takes two steps. The first can be taken for many lines before the second.
+  // Using a line takes two steps. The first can be done for many lines before any second step.
 
-  /// False if it was the newest of its set already, and no second step is needed.
+  /// Step one. False if the line was already the newest of its set, and needs no second step.
   bool make_newest(Address address, Tag& displaced) const {
     displaced = std::exchange(newest_[set_of(address)], tag_of(address));
     return displaced != tag_of(address);
@@ -34,7 +35,7 @@ class OrderedCache {
 
   void prefetch(Address address) const { __builtin_prefetch(older_of(address)); }
 
-  /// False for a miss. The search moves each line that it passes down by one.
+  /// Step two. False for a miss. The search moves each line that it passes down by one.
   [[nodiscard]] bool take_from_older(Address address, Tag displaced) const {
     Tag* const ways = older_of(address);
     const Tag tag = tag_of(address);
@@ -58,7 +59,7 @@ class OrderedCache {
   }
 
   Tag* older_;
-  Tag* newest_;  ///< Of each set. Most hits are there, so they lie together.
+  Tag* newest_;  ///< The newest tag of each set. Most hits are here, so they are stored together.
   Sizes geometry_;
 };
 

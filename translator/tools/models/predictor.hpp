@@ -1,4 +1,5 @@
-// A branch predictor: gshare for directions, and a table of last targets for indirect branches.
+// Models a branch predictor: gshare for directions, and a table of last targets for indirect
+// branches.
 #pragma once
 
 #include "translator/core/thread.hpp"
@@ -11,14 +12,14 @@ class Predictor {
   static std::size_t memory_for(const PredictorGeometry& geometry) {
     return geometry.entries * (sizeof *targets_ + sizeof *counters_);
   }
-  /// `memory` holds zeros.
+  /// `memory` must be zeroed.
   Predictor(const PredictorGeometry& geometry, Address memory);
 
-  /// For the calling thread, which has written the log. Overwrites the record at `end`.
-  void play(Thread& thread, const BranchRecord* record, BranchRecord* end);
+  /// Replays the calling thread's log. Overwrites the record at `end`.
+  void replay(Thread& thread, const BranchRecord* record, BranchRecord* end);
 
  private:
-  /// Learns it, and returns whether it was foreseen.
+  /// Records the target, and returns whether it was predicted.
   bool learn_target(const BranchRecord& record);
 
   std::uint32_t* targets_;

@@ -45,8 +45,8 @@ bool on_signal_stack(const Thread& thread, Address stack) {
   return stack - thread.signal_stack <= thread.signal_stack_size;
 }
 
-/// Whether a guard page or a gap lies between a call's frame and `stack`. Unwinding stays on one
-/// stack, so the call was suspended, and any thread may resume it.
+/// Whether a guard page or a gap lies between a call's frame and `stack`. Unwinding never leaves
+/// its stack, so in that case the call was suspended, and any thread may resume it.
 bool has_switched_stacks(const Thread& thread, Address call_stack, Address stack) {
   if (page_floor(stack) == page_floor(call_stack) || on_signal_stack(thread, stack) ||
       on_signal_stack(thread, call_stack))
@@ -55,9 +55,10 @@ bool has_switched_stacks(const Thread& thread, Address call_stack, Address stack
   return !readable(low, (stack < call_stack ? call_stack : stack) - low);
 }
 
-/// A call that did not return was either unwound, or suspended as a coroutine's is. Until that is
-/// known, every indirect branch comes here. It was suspended if it returns after all or the thread
-/// moves to another stack, and unwound if its return address is overwritten first.
+/// Finds out whether a call that did not return was unwound, or suspended like a coroutine. Until
+/// that is known, every indirect branch comes here. The call was suspended if it returns after all,
+/// or if the thread moves to another stack. It was unwound if its return address is overwritten
+/// first.
 void watch_unfinished_call(Thread& thread, Address stack, Address pc) {
   auto& call = data_of(thread).unfinished_call;
   if (call.stack == 0) return;

@@ -1,7 +1,9 @@
-#include "translator/x86_64/decoding/classifier.hpp"
+// The rules for which events an instruction counts as, and for the rest of its Shape.
 
 #include <initializer_list>
 #include <utility>
+
+#include "translator/x86_64/decoding/zydis.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -117,7 +119,8 @@ Events events_of(const Decoded& decoded, InstructionKind kind) {
   return events;
 }
 
-/// Named one by one, since a flag that the manual calls undefined is often left as it was.
+/// Lists the instructions that overwrite all status flags. Zydis's data will not do, because a flag
+/// that the manual calls undefined is often left unchanged.
 void note_flags(ZydisMnemonic mnemonic, Shape& shape) {
   switch (mnemonic) {
     case ZYDIS_MNEMONIC_COMISD:
@@ -209,7 +212,7 @@ Access access_of(const ZydisDecodedOperand& operand) {
           .only_stores = (operand.actions & ZYDIS_OPERAND_ACTION_MASK_READ) == 0};
 }
 
-/// A load comes before the store that takes its value.
+/// Records the memory operands. A load is listed before a store.
 void note_accesses(const Decoded& decoded, Shape& shape) {
   const ZydisDecodedInstruction& instruction = decoded.instruction;
   if ((shape.events & (bit(loads) | bit(stores))) == 0) return;

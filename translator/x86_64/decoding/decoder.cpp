@@ -4,12 +4,12 @@
 #include "translator/x86_64/decoding/decoder.hpp"
 
 #include "translator/support/memory.hpp"
-#include "translator/x86_64/decoding/classifier.hpp"
+#include "translator/x86_64/decoding/zydis.hpp"
 
 namespace perftally::translator {
 namespace {
 
-/// For each next byte: 0, another node, or `leaf` plus the index of a shape.
+/// A trie node. For each possible next byte: 0, a node's index, or `leaf` plus a shape's index.
 struct Node {
   std::uint16_t next[256];
 };
@@ -18,7 +18,8 @@ constexpr std::uint16_t leaf = 0x8000;
 Arena<Node, 2048> nodes;
 Arena<Shape, leaf> shapes;
 
-/// The one way in which a byte after ModRM changes the length: a SIB with no base register.
+/// The extra length of a SIB byte with no base register. Nothing else after ModRM affects the
+/// length.
 std::uint8_t length_from_sib(const Instruction& instruction, const Shape& shape) {
   const std::uint8_t* modrm = instruction.bytes + shape.modrm;
   return shape.modrm != 0 && (modrm[0] & 0xc7) == 0x04 && (modrm[1] & 7) == 5 ? 4 : 0;
@@ -61,7 +62,7 @@ void remember(const Instruction& instruction, const ZydisDecodedInstruction& dec
   nodes[at].next[instruction.bytes[last]] = static_cast<std::uint16_t>(leaf + shapes.add(shape));
 }
 
-/// New instructions come behind an escape byte, so there a CPU may know more than Zydis does.
+/// New instructions start with an escape byte, so the CPU may know one that Zydis does not.
 InstructionKind kind_of_undecodable(const Instruction& instruction) {
   for (const std::uint8_t byte : instruction.bytes) {
     const bool prefix = (byte & 0xf0) == 0x40 || (byte & 0xe7) == 0x26 || (byte & 0xfc) == 0x64 ||

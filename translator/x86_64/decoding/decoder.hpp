@@ -1,14 +1,14 @@
-// Bytes to Shapes.
+// Decodes the program's instructions, and caches the results.
 #pragma once
 
 #include "translator/x86_64/decoding/instruction.hpp"
 
 namespace perftally::translator {
 
-/// False if `zydis` is not a library that we can use.
+/// Loads Zydis from an open file. False if that is not a library that we can use.
 bool start_decoder(int zydis);
 
-/// Sets `shape` from `bytes`, of which `available` are real.
+/// Sets the instruction's `shape` from its `bytes`, of which the first `available` are valid.
 void decode(const Locked& lock, Instruction& instruction, std::size_t available);
 
 }  // namespace perftally::translator

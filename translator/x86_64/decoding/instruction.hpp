@@ -1,4 +1,4 @@
-// What the translator knows about one of the program's instructions.
+// A decoded instruction of the program.
 #pragma once
 
 #include "translator/core/thread.hpp"
@@ -12,7 +12,7 @@ constexpr Events bit(Event event) { return static_cast<Events>(1 << event); }
 enum class InstructionKind : std::uint8_t {
   plain,
   breakpoint,  ///< int3, which may be a debugger's.
-  trap,        ///< Plain, but what follows it may well be data.
+  trap,        ///< Like `plain`, but the bytes after it may well be data.
   conditional,
   loop,  ///< loop and jrcxz, which have only 8 bits of reach.
   jump,
@@ -27,8 +27,8 @@ enum class InstructionKind : std::uint8_t {
   transaction,  ///< xbegin
   read_gs,
   write_gs,
-  invalid,  ///< No CPU runs it.
-  odd,      ///< A CPU may run it, but we cannot follow.
+  invalid,  ///< Faults on every CPU.
+  odd,      ///< A CPU may run it, but we cannot translate it.
   cut_short,
 };
 
@@ -42,7 +42,7 @@ constexpr bool is_straight_line(InstructionKind kind) {
   return kind == plain || kind == read_gs || kind == write_gs;
 }
 
-/// What holds the X and B bits that extend a memory operand's registers.
+/// The prefix that holds the X and B bits, which extend a memory operand's register numbers.
 enum class Extension : std::uint8_t { none, rex, vex };
 
 inline constexpr std::uint8_t ds_prefix = 0x3e;
@@ -53,36 +53,37 @@ inline constexpr std::uint8_t address_size_prefix = 0x67;
 
 /// An operand in memory that is read or written.
 struct Access {
-  // What `base` is if not a Register.
+  // The values of `base` that are not a Register.
   static constexpr std::uint8_t by_modrm = no_register + 1;
   static constexpr std::uint8_t by_vector = no_register + 2;
   static constexpr std::uint8_t absolute = no_register + 3;
 
-  std::uint16_t size;  ///< In bytes, of one element. 0 if there is no such operand.
+  std::uint16_t size;  ///< The bytes in one element. 0 if there is no such operand.
   std::uint8_t base;
   Segment segment : 2;
   bool only_stores : 1;
 };
 
-/// All that follows from the bytes up to ModRM, and so holds for many instructions.
+/// The properties that depend only on an instruction's bytes up to ModRM. Many instructions share a
+/// Shape, which is why the decoder can cache them.
 struct Shape {
   InstructionKind kind;
   std::uint8_t length;
-  std::uint8_t prefixes;        ///< How many, REX included.
-  std::uint8_t modrm;           ///< Its offset, or 0.
-  std::uint8_t immediate_size;  ///< Of the immediates or the branch offset, which come last.
-  Events events;                ///< None for what the translator itself counts.
-  std::uint16_t registers;      ///< Those that it uses, the address in its ModRM aside.
+  std::uint8_t prefixes;        ///< The number of prefixes, including REX.
+  std::uint8_t modrm;           ///< The offset of the ModRM byte, or 0.
+  std::uint8_t immediate_size;  ///< The size of the immediates or branch offset at the end.
+  Events events;                ///< Empty for a system call, which the translator counts itself.
+  std::uint16_t registers;      ///< A bit for each register used, except in the ModRM address.
   Register overwrites;          ///< A register whose old value does not matter.
   Extension extension;
-  std::uint8_t displacement_shift;  ///< EVEX scales one of 8 bits.
-  bool overwrites_flags : 1;        ///< All those of the status flags, without reading them.
+  std::uint8_t displacement_shift;  ///< EVEX shifts an 8-bit displacement left by this.
+  bool overwrites_flags : 1;        ///< Writes all status flags, and reads none.
   bool reads_flags : 1;
-  bool may_fault : 1;  ///< Known only where it overwrites something.
+  bool may_fault : 1;  ///< Valid only if the instruction overwrites a register or the flags.
   bool rip_relative : 1;
   bool uses_gs : 1;
   bool repeats : 1;
-  bool loads_gs : 1;     ///< With a selector.
+  bool loads_gs : 1;     ///< Loads a segment selector into gs.
   bool loads_flags : 1;  ///< popf
   Access accesses[2];
 };
@@ -105,18 +106,18 @@ struct Instruction {
     return value;
   }
 
-  /// Of a direct branch.
+  /// The target of a direct branch.
   [[nodiscard]] Address target() const {
     return next() + static_cast<Address>(
                         signed_at(shape.length - shape.immediate_size, shape.immediate_size));
   }
 
-  /// Of a conditional jump, as `jcc` and `setcc` encode it.
+  /// The condition code of a conditional jump, as `jcc` and `setcc` encode it.
   [[nodiscard]] unsigned condition() const {
     return bytes[shape.length - shape.immediate_size - 1] & 15U;
   }
 
-  /// Of a RIP-relative operand.
+  /// The address of a RIP-relative operand.
   [[nodiscard]] Address operand_address() const {
     return next() + static_cast<Address>(signed_at(shape.modrm + 1U, 4));
   }
@@ -137,7 +138,7 @@ struct Instruction {
     return shape.extension == Extension::rex && (bytes[extension_offset()] & 8) != 0;
   }
 
-  /// X and B, as REX has them.
+  /// The X and B bits, in their positions in a REX prefix.
   [[nodiscard]] std::uint8_t extension_bits() const {
     if (shape.extension == Extension::none) return 0;
     const unsigned byte = bytes[extension_offset()];

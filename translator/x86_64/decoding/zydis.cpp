@@ -25,7 +25,8 @@ class Library {
     return relocate(DT_RELA, DT_RELASZ) && relocate(DT_JMPREL, DT_PLTRELSZ) && value(DT_RELR) == 0;
   }
 
-  /// Linkers put the names right after the symbols, which spares us their hash tables.
+  /// Searches linearly. Linkers put the string table right after the symbols, so it marks their
+  /// end.
   [[nodiscard]] Address find(const char* name) const {
     for (const auto* symbol = table<Elf64_Sym>(DT_SYMTAB);
          address_of(symbol + 1) <= address_of(table<char>(DT_STRTAB)); ++symbol) {
@@ -84,8 +85,8 @@ class Library {
   Address bias_;
 };
 
-/// Zydis is ordinary compiled code: it uses vector registers, and reads a stack canary through
-/// fs, which is null until the program's libc has started.
+/// Makes it safe to call Zydis while this object exists. Zydis is ordinary compiled code: it uses
+/// vector registers, and reads a stack canary through fs, which is null until libc has started.
 class OrdinaryCode {
  public:
   OrdinaryCode() {
@@ -121,7 +122,7 @@ class OrdinaryCode {
   }
 
   static constexpr unsigned sse_and_avx = 0xe6;
-  // Callers hold the lock, so one of each will do.
+  // These can be static because callers hold the lock.
   alignas(64) static inline char vectors_[page_size];
   static inline Word thread_block_[8];
   Address program_fs_ = 0;

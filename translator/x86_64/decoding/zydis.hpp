@@ -1,9 +1,10 @@
-// A private copy of Zydis. The program may be static, or have no libc yet, so we link it ourselves.
+// Loads and calls a private copy of Zydis, the decoding library. The program may be static or have
+// no libc yet, so the translator does the dynamic linking itself.
 #pragma once
 
 #include <Zydis/Decoder.h>
 
-#include "translator/support/system.hpp"
+#include "translator/x86_64/decoding/instruction.hpp"
 
 namespace perftally::translator {
 
@@ -12,10 +13,13 @@ struct Decoded {
   ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 };
 
-/// False if the file is not a Zydis 4 that needs no more of libc than we have.
+/// False unless the file is Zydis 4, and needs only the few libc functions that we provide.
 bool load_zydis(int descriptor);
 
-/// Leaves the program's vector registers and fs as they were.
+/// Decodes one instruction. Preserves the program's vector registers and fs.
 ZyanStatus run_zydis(const std::uint8_t* bytes, std::size_t size, Decoded& decoded);
+
+/// Turns Zydis's description into a Shape. classifier.cpp defines it.
+Shape classify(const Decoded& decoded);
 
 }  // namespace perftally::translator

@@ -37,7 +37,7 @@ RegisterSet address_registers(const Instruction& instruction) {
   if (shape.modrm == 0 || modrm[0] >= 0xc0 || shape.rip_relative) return used;
   const unsigned extension = instruction.extension_bits();
   if ((modrm[0] & 7) != rsp) return used | 1U << ((modrm[0] & 7U) | (extension & 1) << 3);
-  // It does no harm that some of these stand for no register, or for a vector.
+  // Some of these encodings mean "no register", or a vector. An extra register is harmless.
   return used | 1U << ((modrm[1] & 7U) | (extension & 1) << 3) |
          1U << ((modrm[1] >> 3 & 7U) | (extension & 2) << 2);
 }
@@ -91,7 +91,7 @@ VectorIndex vector_index(const Instruction& instruction) {
           .lanes = static_cast<std::uint8_t>((wide || wide_elements ? 2 : 4) << length_bits)};
 }
 
-/// In the instruction's own encoding and length, which the CPU must have anyway.
+/// Uses the instruction's own encoding and vector length, which the CPU must therefore support.
 void write_index_store(Assembler& code, const Instruction& instruction, Word offset) {
   const VectorIndex index = vector_index(instruction);
   const unsigned extensions = (~index.name & 8) << 4 | 0x40;

@@ -1,4 +1,4 @@
-// Works out where an instruction is about to access memory, for the miss models.
+// Emits code that computes the addresses that an instruction is about to access.
 #pragma once
 
 #include "translator/x86_64/assembler.hpp"
@@ -6,17 +6,19 @@
 
 namespace perftally::translator {
 
-/// Those that its addresses are made of.
+/// The registers from which the instruction computes its addresses.
 RegisterSet address_registers(const Instruction& instruction);
 
-/// Puts it in r11. Leaves out a vector of indices and, but for the case below, a segment's base.
+/// Puts the address in r11. It excludes vector indices and, unless adds_fs_itself(), a segment
+/// base.
 void write_access_address(Assembler& code, const Instruction& instruction, const Access& access);
-/// If the address is all in one register; else no_register.
+/// The register that holds the whole address, or no_register.
 Register register_holding(const Instruction& instruction, const Access& access);
-/// For a fixed offset from fs. The stack protector reads one in many a function.
+/// Whether the emitted code adds the fs base. It does so for a constant offset, which is common
+/// because the stack protector reads one.
 bool adds_fs_itself(const Instruction& instruction, const Access& access);
 
-/// Of a gather or scatter.
+/// The vector of indices of a gather or scatter.
 struct VectorIndex {
   unsigned name;
   unsigned length_bits;  ///< 0 for xmm, 1 for ymm, 2 for zmm.
@@ -25,7 +27,7 @@ struct VectorIndex {
   std::uint8_t lanes;
 };
 VectorIndex vector_index(const Instruction& instruction);
-/// Stores that vector in the log.
+/// Emits a store of that vector to the log.
 void write_index_store(Assembler& code, const Instruction& instruction, Word offset);
 
 }  // namespace perftally::translator

@@ -1,10 +1,10 @@
-// What translated code writes down for the miss models: one log of accesses and one of branches
-// for each thread. The models run over them when one is full. That keeps them out of the code
-// cache, where they would need the flags and many registers at every access.
+// The format of each thread's two logs, one of memory accesses and one of branches. Translated code
+// appends to them, and a tool replays them when one is full. That keeps the tool's work out of the
+// code cache, where it would need the flags and many registers at every access.
 //
-// While models are on, r10 and r11 are spilled throughout the code cache, but for the instructions
-// that use them. r11 is then for scratch, and r10 holds both logs' cursors: one in memory would
-// make each block wait for the one before.
+// While the logs are on, r10 and r11 stay spilled throughout the code cache, except around the
+// instructions that use them. r11 is a scratch register. r10 holds the cursors of both logs, since
+// a cursor in memory would make each block wait for the previous one.
 #pragma once
 
 #include "translator/abi/tally.hpp"
@@ -13,12 +13,12 @@
 
 namespace perftally::translator {
 
-/// These are offsets from gs. A log has an aligned window of its own, so that one bit of its
-/// cursor says "full". A block looks at that once, and may write on past it.
+/// Where the logs lie, as offsets from the Thread. Each has an aligned window, so that a single bit
+/// of its cursor means "full". A block tests that bit once, and may then write past the end.
 struct Log {
-  static constexpr Word size = 1 << 16;  ///< Smaller ones are slower: each turn has its price.
+  static constexpr Word size = 1 << 16;  ///< Smaller logs are slower: each replay has a fixed cost.
   static constexpr Word window = 4 * size;
-  /// When counting by function, the CodeLocation of a record's instruction lies this far after it.
+  /// A record's tag, if any, lies this far after the record. See LogOptions::tag_of.
   static constexpr Word to_tag = window;
 
   static constexpr Word accesses =
@@ -27,7 +27,8 @@ struct Log {
   static constexpr Word end = accesses + 4 * window;
 };
 
-/// The low half is that of the accesses. `bswap`, which changes no flag, makes it the branches'.
+/// Both cursors in one word. The low half is the access cursor. `bswap`, which changes no flag,
+/// brings the branch cursor there instead.
 struct Cursors {
   static constexpr Word empty = __builtin_bswap64(Log::branches) | Log::accesses;
 
@@ -36,29 +37,29 @@ struct Cursors {
   static bool are_full(Word cursors) {
     return (accesses(cursors) | branches(cursors)) % Log::window >= Log::size;
   }
-  /// For a signal, which may find them turned round.
+  /// Undoes the swap, if a signal interrupted the code while the cursors were swapped.
   static Word upright(Word cursors) {
     return accesses(cursors) < Log::branches ? cursors : __builtin_bswap64(cursors);
   }
 };
 
-/// In the log of accesses: an address. Its top byte may have given way to a mark.
+/// A record in the log of accesses: an address, whose top byte may be replaced by a mark.
 struct AccessRecord {
-  static constexpr std::uint8_t only_stores = 1;  ///< Marked only while the TLB is modelled.
+  static constexpr std::uint8_t only_stores = 1;  ///< Set only with LogOptions::marks_stores.
 
   std::uint8_t address[7];
   std::uint8_t mark;
 };
 
-/// In the log of accesses: the next record needs more than it can hold.
+/// Precedes a record in the log of accesses that is more than a plain address.
 struct AccessHeader {
   enum Form : std::uint8_t {
     single,
-    run,    ///< Another word follows it: where the instruction's pointer has got to.
-    lanes,  ///< `words_per_vector` follow it, which hold the indices.
+    run,    ///< The record is followed by a word with the address at which the run ended.
+    lanes,  ///< The record is followed by `words_per_vector` words of indices.
   };
   static constexpr unsigned words_per_vector = 8;
-  /// Above it in its word. No program has such an address, even by mistake.
+  /// Fills the rest of the header's word. No program uses such an address, even by mistake.
   static constexpr Word stamp = 0xffff'ffff'a5c3'0000;
 
   static constexpr Word run_size = 3 * sizeof(Word);
@@ -73,11 +74,11 @@ struct AccessHeader {
   Segment segment : 2;
   std::uint8_t scale_bits : 2;
   bool wide_indices : 1;
-  bool by_rdi : 1;     ///< Of a `rep`. Else it is by rsi.
-  std::uint8_t count;  ///< Of lanes, or of bytes in each step of a run.
+  bool by_rdi : 1;     ///< For a `rep`: the pointer is rdi, not rsi.
+  std::uint8_t count;  ///< The number of lanes, or the bytes in each step of a run.
 };
 
-/// In the log of branches.
+/// A record in the log of branches.
 struct BranchRecord {
   static constexpr std::uint8_t indirect = 0x80;
 

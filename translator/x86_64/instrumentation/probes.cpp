@@ -12,7 +12,7 @@ namespace {
 
 constexpr RegisterSet ours = set_with(r10, r11);
 
-/// Returns are taken to be foreseen, as a CPU's stack of them all but ensures.
+/// Returns are not logged: a CPU's return stack predicts nearly all of them.
 bool is_predicted(InstructionKind kind) {
   return kind == InstructionKind::conditional || kind == InstructionKind::loop ||
          kind == InstructionKind::indirect_jump || kind == InstructionKind::indirect_call;
@@ -62,7 +62,7 @@ bool Probes::flags_are_dead() const {
   for (const Instruction* instruction = first_; instruction != end_; ++instruction) {
     const Shape& shape = instruction->shape;
     if (frees_flags(shape)) return true;
-    // A handler would see them, and we know only of some instructions that they cannot fault.
+    // A fault handler would see the flags, and only some instructions are known not to fault.
     if (shape.reads_flags || (process.handles_faults && !frees_register(shape))) break;
   }
   return false;
@@ -73,8 +73,8 @@ bool Probes::checks_late() const {
   return is_indirect(last.kind) && !is_paired_call(last) && !flags_are_dead();
 }
 
-/// A block with both kinds of record looks only at the log of accesses. Both are emptied together,
-/// so the other overruns by no more than that one holds.
+/// A block that writes to both logs checks only the log of accesses. The two are emptied together,
+/// so the log of branches can overrun by at most the size of the other.
 void Probes::write_room_check() {
   static_assert(Log::size == 1 << 16 && Log::window > 3 * Log::size);
   if (!logs_anything() || checks_late()) return;
@@ -216,7 +216,7 @@ void Probes::write_record(const Instruction& instruction, const Access& access,
   written_ = record + sizeof(Word);
 }
 
-/// With `further`, r11 must still be as it was left without.
+/// Logs the address plus `further`. If that is not 0, r11 must hold the address already.
 void Probes::write_address(const Instruction& instruction, const Access& access, Word offset,
                            Word further) {
   Register holder = register_holding(instruction, access);
@@ -234,7 +234,7 @@ void Probes::write_address(const Instruction& instruction, const Access& access,
   code_.log(offset, holder);
 }
 
-/// In halves, which need no register.
+/// Stores the tag in two halves, which needs no register.
 void Probes::write_tag(const Instruction& instruction, Word offset) {
   if (options_.tag_of == nullptr) return;
   const Word tag = options_.tag_of(lock_, instruction.pc);

@@ -1,4 +1,4 @@
-// Writes the code by which a block fills the logs of logs.hpp.
+// Emits the code with which a block fills the logs of logs.hpp.
 #pragma once
 
 #include "translator/core/trace.hpp"
@@ -18,27 +18,27 @@ struct LogOptions {
   Word (*tag_of)(const Locked& lock, Address pc);
 };
 
-/// Only while models are on. A block moves the cursor once, after its last record, so one that a
-/// signal cuts short may log nothing.
+/// The logging code of one block. A block advances the cursor once, after its last record, so a
+/// block that a signal interrupts may log nothing.
 class Probes {
  public:
   Probes(const Locked& lock, FragmentWriter& code, const LogOptions& options,
          const Instruction* first, const Instruction* end);
 
-  /// At the top: leaves for the translator if a log is full.
+  /// At the top of the block: exits to the dispatcher if a log is full.
   void write_room_check();
   /// Around each of the block's instructions.
   void before(const Instruction& instruction);
   void after(const Instruction& instruction);
 
-  /// For the RecoveryStep that holds the instruction itself.
+  /// The effect of the RecoveryStep that contains the instruction itself.
   [[nodiscard]] RecoveryStep::Effect effect_of(const Instruction& instruction) const;
 
-  /// For an indirect branch, once its target is in r11.
+  /// Logs an indirect branch, once its target is in r11.
   void write_target(const Instruction& branch);
-  /// Takes such a branch through the translator if a log is full. Needs rcx spilled.
+  /// Sends an indirect branch through the dispatcher if a log is full. rcx must be spilled.
   void write_late_room_check();
-  /// On each way out of a `loop`, which has no `setcc`.
+  /// Logs the outcome of a `loop` on each of its paths, since no `setcc` can test its condition.
   void write_direction(const Instruction& branch, bool taken);
 
  private:
@@ -70,8 +70,8 @@ class Probes {
   bool logs_[Trace::most_block_bytes] = {};  ///< Whether each instruction logs its accesses.
   bool logs_branch_;
   Word written_ = 0;            ///< Bytes past the cursor.
-  RegisterSet lent_ = 0;        ///< Those of r10 and r11 that the program has back.
-  RegisterSet changed_ = 0;     ///< Those that it may have changed since.
+  RegisterSet lent_ = 0;        ///< Which of r10 and r11 hold the program's values at present.
+  RegisterSet changed_ = 0;     ///< Which of those the program may have changed.
   bool cursors_saved_ = false;  ///< Thread::cursors is up to date.
 };
 

@@ -1,5 +1,6 @@
-// Tells which of a block's accesses to the stack the models can do without. Those are nearly half
-// of all accesses, and they come in clusters: one stands for those within a line's length.
+// Decides which of a block's stack accesses need not be logged. They are nearly half of all
+// accesses, and they come in clusters, so one logged access stands for all within a cache line's
+// distance.
 #pragma once
 
 #include "translator/x86_64/decoding/instruction.hpp"
@@ -9,8 +10,8 @@ namespace perftally::translator {
 class StackWindow {
  public:
   explicit StackWindow(unsigned line_size) : line_size_{line_size} {}
-  /// For each instruction of the block in turn. True if it accesses only the stack, and close to
-  /// where the last one did for which this was false.
+  /// Call it for each instruction of the block in order. True if the instruction accesses only the
+  /// stack, close to the last access that was logged.
   bool covers(const Instruction& instruction) {
     const Shape& shape = instruction.shape;
     const Access& access = shape.accesses[0];
@@ -28,7 +29,7 @@ class StackWindow {
     const bool covered =
         is_word && is_off_rsp(instruction) && is_near(pointer_ + displacement(instruction));
     if ((shape.registers & set_with(rsp)) != 0)
-      *this = StackWindow{line_size_};  // It may have moved.
+      *this = StackWindow{line_size_};  // The stack pointer may have moved.
     return covered;
   }
 
@@ -54,7 +55,7 @@ class StackWindow {
   }
 
   unsigned line_size_;
-  // From where rsp was.
+  // These are relative to the stack pointer at the start of the window.
   std::int64_t pointer_ = 0;
   std::int64_t logged_ = std::int64_t{1} << 40;
 };
