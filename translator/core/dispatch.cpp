@@ -12,7 +12,6 @@
 #include "translator/linux/files.hpp"
 #include "translator/linux/memory_calls.hpp"
 #include "translator/linux/signals/rseq.hpp"
-#include "translator/linux/signals/sigaction_hook.hpp"
 #include "translator/linux/signals/signal_actions.hpp"
 #include "translator/linux/signals/signals.hpp"
 #include "translator/linux/system_calls.hpp"
@@ -25,7 +24,7 @@
 namespace perftally::translator {
 namespace {
 
-std::atomic<Word> escapes;
+std::atomic<Word> native_fallbacks;
 
 /// How the thread came to need the block at its pc.
 struct Arrival {
@@ -44,7 +43,7 @@ Obstacle run_into_nothing(Thread& thread, InstructionKind kind) {
   }
   // There seems to be no code there. Jump there natively, so that the CPU raises the right signal.
   thread.destination = thread.context.pc;
-  thread.pending_escape = note_escape(NativeReason::no_code, process.executable);
+  thread.pending_native_report = report_native(NativeReason::no_code, process.executable);
   return {};
 }
 
@@ -99,7 +98,8 @@ void continue_at_block(Thread& thread, const Arrival& arrival) {
     thread.context.pc = section->abort;
     return continue_translated(thread);
   }
-  if (const Obstacle obstacle = find_or_translate(thread, arrival)) escape(thread, *obstacle);
+  if (const Obstacle obstacle = find_or_translate(thread, arrival))
+    fall_back_to_native(thread, *obstacle);
 }
 
 void leave_cache(Thread& thread) { thread.in_cache.store(false, std::memory_order_release); }
@@ -130,7 +130,7 @@ bool resume_after_exit(Thread& thread, const Exit& exit) {
   } else if (exit.reason != Exit::read_counter || hooks::emulates_counter(thread)) {
     return false;
   }
-  if (next == 0) escape(thread, NativeReason::odd_instruction);
+  if (next == 0) fall_back_to_native(thread, NativeReason::odd_instruction);
   go_to_code(thread, next);
   return true;
 }
@@ -185,7 +185,7 @@ void dispatch(Thread* caller) {
   if (thread.exit == EXIT_RSEQ_ABORT) {
     abort_rseq_section(thread);
   } else if (thread.exit == EXIT_CONTINUE) {
-    take_back_escape(thread);
+    retract_native_report(thread);
     if (process.launched()) notice_other_writers(thread, /*was_in_kernel=*/true);
     hooks::after_system_call(thread);
   } else {
@@ -208,12 +208,12 @@ void continue_natively(Thread& caller) {
   __builtin_unreachable();
 }
 
-void escape(Thread& thread, NativeReason why) {
-  ++escapes;
+void fall_back_to_native(Thread& thread, NativeReason why) {
+  ++native_fallbacks;
   char culprit[sizeof(Ledger::Escapes::program)];
   TextWriter{culprit} << (why == NativeReason::traced ? "a child or thread of " : "")
                       << process.executable;
-  note_escape(why, culprit);
+  report_native(why, culprit);
   continue_natively(thread);
 }
 
@@ -223,21 +223,21 @@ void stop_translating(Thread& thread, NativeReason why) {
     const Locked lock;
     if (!std::exchange(process.stopped, why)) code_cache(lock).release(lock);
   }
-  escape(thread, why);
+  fall_back_to_native(thread, why);
 }
 
-std::atomic<std::int32_t>* note_escape(NativeReason why, const char* program) {
+std::atomic<std::int32_t>* report_native(NativeReason why, const char* program) {
   if (!process.launched()) return nullptr;
   Ledger::Escapes& noted = process.ledger->escapes[static_cast<std::size_t>(why)];
   if (noted.count++ == 0) TextWriter{noted.program} << program;
   return &noted.count;
 }
 
-void take_back_escape(Thread& thread) {
-  if (thread.pending_escape != nullptr) --*thread.pending_escape;
-  thread.pending_escape = nullptr;
+void retract_native_report(Thread& thread) {
+  if (thread.pending_native_report != nullptr) --*thread.pending_native_report;
+  thread.pending_native_report = nullptr;
 }
 
-Word escapes_so_far() { return escapes; }
+Word native_fallback_count() { return native_fallbacks; }
 
 }  // namespace perftally::translator

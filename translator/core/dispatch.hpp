@@ -19,17 +19,17 @@ void continue_translated(Thread& thread);
 /// Continues natively at the thread's pc, and never comes back.
 [[noreturn]] void continue_natively(Thread& caller);
 /// Continues natively, and reports that the count is incomplete.
-[[noreturn]] void escape(Thread& thread, NativeReason why);
+[[noreturn]] void fall_back_to_native(Thread& thread, NativeReason why);
 /// Makes every thread of the process fall back to native code, and frees most of our memory.
 [[noreturn]] void stop_translating(Thread& thread, NativeReason why);
 
 /// Records in the ledger that `program` runs natively. Returns the count that it has raised, or
 /// null if there is no ledger.
-std::atomic<std::int32_t>* note_escape(NativeReason why, const char* program);
-/// Undoes Thread::pending_escape, for a thread that turns out to be still translated.
-void take_back_escape(Thread& thread);
+std::atomic<std::int32_t>* report_native(NativeReason why, const char* program);
+/// Undoes Thread::pending_native_report, for a thread that turns out to be still translated.
+void retract_native_report(Thread& thread);
 
 /// How many threads of this process have fallen back to native code.
-Word escapes_so_far();
+Word native_fallback_count();
 
 }  // namespace perftally::translator

@@ -17,7 +17,7 @@ bool has_stand_in(const Thread& thread) {
 
 Thread* make_stand_in(Thread& thread) {
   const Locked lock;
-  Thread* stand_in = take_thread(lock);
+  Thread* stand_in = allocate_thread(lock);
   if (stand_in == nullptr) return nullptr;
   hooks::on_stand_in(lock, *stand_in);
   stand_in->closed = true;

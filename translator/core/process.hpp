@@ -12,11 +12,11 @@
 namespace perftally::translator {
 
 /// What the program has done that still matters after an exec.
-struct History {
-  int locks_below;          ///< Exceeds every descriptor through which it has taken a POSIX lock.
-  int high_descriptors[8];  ///< The descriptors whose numbers it last chose, as with dup2.
-  bool filter_bars_exec;    ///< See seccomp.hpp.
-  bool filter_bars_keeping;
+struct ProgramHistory {
+  int locks_below;           ///< Exceeds every descriptor through which it has taken a POSIX lock.
+  int high_descriptors[8];   ///< The descriptors whose numbers it last chose, as with dup2.
+  bool filter_forbids_exec;  ///< See seccomp.hpp.
+  bool filter_forbids_sandbox_files;
 };
 
 /// What the enabled tools ask of the rest of the translator. Set in hooks::on_process_start().
@@ -41,7 +41,7 @@ struct Process {
   bool fills_logs;     ///< Translated code logs accesses and branches. See logs.hpp.
   ToolNeeds needs;
   Settings settings;
-  History history;
+  ProgramHistory history;
   bool limits_memory;  ///< See memory_limits.hpp.
   /// Execs the program natively instead. Set only while a launched program is being loaded.
   void (*start_natively)(NativeReason why);
@@ -50,7 +50,7 @@ struct Process {
   /// How many other processes have shared this memory, as the child of a vfork does.
   std::atomic<Word> sharers;
   CodeLog* code_log;           ///< Null unless in a library.
-  Address libc_sigaction;      ///< In a library. See sigaction_hook.hpp.
+  Address libc_sigaction;      ///< In a library. See sigaction_hook.cpp.
   char executable[path_size];  ///< What /proc/self/exe would say.
 
   [[nodiscard]] bool launched() const { return ledger != nullptr; }

@@ -29,14 +29,14 @@ void read(Thread& thread, ClientRequest& request) {
   const Locked lock;
   if (!process.launched() && *request.single_threaded == 0) look_for_handlers(lock);
   if (request.kind == ClientRequest::read_thread) {
-    request.threads_born = thread.threads_born;
-    request.processes_born = thread.processes_born;
+    request.threads_born = thread.threads_started;
+    request.processes_born = thread.processes_started;
     request.count_gaps = thread.serial;
-    request.work_elsewhere = late_handlers + thread.processes_born;
+    request.work_elsewhere = late_handlers + thread.processes_started;
   } else {
     request.threads_born = child_counts(lock).threads;
     request.processes_born = child_counts(lock).processes;
-    request.count_gaps = escapes_so_far();
+    request.count_gaps = native_fallback_count();
   }
   hooks::on_read_request(lock, thread, request);
 }
@@ -68,13 +68,13 @@ Thread* prepare_thread(ClientRequest& request) {
   const Locked lock;
   request.error = start_in_process(lock, request.decoder);
   const bool first = all_threads_closed(lock);
-  Thread* thread = request.error == 0 ? take_thread(lock) : nullptr;
+  Thread* thread = request.error == 0 ? allocate_thread(lock) : nullptr;
   if (thread == nullptr) {
     if (request.error == 0) request.error = ENOMEM;
     return nullptr;
   }
   save_thread_register(*thread);
-  become(*thread);  // Under the lock, so that tools always find its `tid` set.
+  make_current(*thread);  // Under the lock, so that tools always find its `tid` set.
   code_map(lock).forget_all();
   process.code_log = request.code_log;
   process.libc_sigaction = address_of(request.libc_sigaction);

@@ -31,7 +31,7 @@ Thread* make_thread(const Locked& lock) {
 
 }  // namespace
 
-Thread* take_thread(const Locked& lock) {
+Thread* allocate_thread(const Locked& lock) {
   Thread* thread = newest;
   while (thread != nullptr && thread->in_use != 0) thread = thread->next;
   if (thread == nullptr) thread = make_thread(lock);
@@ -47,7 +47,7 @@ Thread* take_thread(const Locked& lock) {
   return thread;
 }
 
-void become(Thread& thread) {
+void make_current(Thread& thread) {
   set_thread_register(thread);
   thread.tid = static_cast<int>(sys(SYS_gettid));
 }

@@ -21,7 +21,7 @@ struct ExecData {
 };
 
 /// Memory for a script's arguments. A vfork child that execs leaves it behind in its parent.
-struct Scratch {
+struct ExecScratch {
   Address start;
   std::size_t size;
 };
@@ -48,8 +48,8 @@ struct Thread {
   /// A real-time signal that was deferred, and must still come before the others of its number.
   siginfo_t overtaken;
   /// Set by report_native() before a step that, if it succeeds, never returns to the translator.
-  std::atomic<std::int32_t>* pending_escape;
-  Scratch scratch;
+  std::atomic<std::int32_t>* pending_native_report;
+  ExecScratch scratch;
 
   Word serial;  ///< Distinguishes the thread from earlier users of this Thread.
   int tid;
@@ -67,9 +67,9 @@ struct Thread {
     Word flags;
     Word seed;
     Word ledger_serial;  ///< 0 unless the parent has chosen it.
-  } birth;
-  Word threads_born;
-  Word processes_born;
+  } clone_call;
+  Word threads_started;
+  Word processes_started;
   std::uint32_t holds;     ///< The library's open regions.
   Thread* stand_in;        ///< See pause.hpp.
   Thread* stands_in_for;   ///< Null unless this is a stand-in.
@@ -98,9 +98,9 @@ static_assert(offsetof(Thread, context) == THREAD_REGISTERS &&
               offsetof(Thread, returns) == THREAD_RETURNS && sizeof(Thread) <= THREAD_COUNTERS);
 
 /// Returns a cleared Thread, or null if there is no memory. Threads are reused, and never unmapped.
-Thread* take_thread(const Locked& lock);
+Thread* allocate_thread(const Locked& lock);
 /// Makes the calling thread run as `thread`.
-void become(Thread& thread);
+void make_current(Thread& thread);
 /// Copies what a child or a stand-in takes over: the registers, the signal stack and kept files.
 void copy_program_state(const Thread& from, Thread& to);
 /// Marks the calling thread as closed: it will run no more translated code.

@@ -34,7 +34,7 @@ Word clone_flags(const SystemCall& call) {
 
 void count_child(const Locked& /*lock*/, Thread& parent, Word flags) {
   const bool is_thread = (flags & CLONE_THREAD) != 0;
-  ++(is_thread ? parent.threads_born : parent.processes_born);
+  ++(is_thread ? parent.threads_started : parent.processes_started);
   ++(is_thread ? children.threads : children.processes);
 }
 
@@ -49,13 +49,13 @@ long fork(Thread& thread, Word flags) {
 
 Thread* prepare_child(Thread& parent, Word flags) {
   const Locked lock;
-  Thread* child = take_thread(lock);
+  Thread* child = allocate_thread(lock);
   if (child == nullptr) return nullptr;
   if (!process.launched() && (flags & CLONE_SIGHAND) != 0) share_signal_actions(lock);
   copy_program_state(parent, *child);
   child->deferred = parent.deferred.load();
-  child->birth = parent.birth;
-  child->ledger_serial = parent.birth.ledger_serial;
+  child->clone_call = parent.clone_call;
+  child->ledger_serial = parent.clone_call.ledger_serial;
   child->shares_only_memory = (flags & CLONE_THREAD) == 0 || parent.shares_only_memory;
   child->pid_namespace = parent.pid_namespace;
   if ((flags & CLONE_THREAD) == 0) ++process.sharers;
@@ -126,7 +126,7 @@ void on_clone(Thread& thread, const SystemCall& call) {
   const Word flags = clone_flags(call);
   if ((flags & (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID)) != 0) open_sandbox_files(thread);
   if (process.limits_memory) make_room_for_child(thread);
-  thread.birth = {.flags = flags, .seed = next_random(thread)};
+  thread.clone_call = {.flags = flags, .seed = next_random(thread)};
   long result = -ENOMEM;
   if (!hooks::before_clone(thread))
     result = (flags & CLONE_VM) != 0 ? start_in_same_memory(thread, flags) : fork(thread, flags);
@@ -140,9 +140,9 @@ void on_clone(Thread& thread, const SystemCall& call) {
 
 void begin_child(Thread* child) {
   Thread& thread = *child;
-  const Word flags = thread.birth.flags;
-  become(thread);
-  thread.random_state = thread.birth.seed;
+  const Word flags = thread.clone_call.flags;
+  make_current(thread);
+  thread.random_state = thread.clone_call.seed;
   // getppid() gives 0 if the parent is in another PID namespace.
   if ((flags & CLONE_THREAD) == 0 && sys(SYS_getppid) == 0) {
     process.in_foreign_namespace = true;

@@ -158,7 +158,7 @@ std::span<const sock_filter> filter_at(Address address) {
 [[noreturn]] void install_natively(Thread& thread, bool in_all_threads) {
   postpone_system_call(thread);
   if (in_all_threads) stop_translating(thread, NativeReason::filtered);
-  escape(thread, NativeReason::filtered);
+  fall_back_to_native(thread, NativeReason::filtered);
 }
 
 }  // namespace
@@ -178,8 +178,8 @@ void check_filter(Thread& thread, const SystemCall& call) {
       (process.needs.reads_clock && !allows(filter, to_count_by_function))) {
     install_natively(thread, (flags & SECCOMP_FILTER_FLAG_TSYNC) != 0);
   }
-  if (!allows(filter, to_exec)) process.history.filter_bars_exec = true;
-  if (!allows(filter, to_open_sandbox_files)) process.history.filter_bars_keeping = true;
+  if (!allows(filter, to_exec)) process.history.filter_forbids_exec = true;
+  if (!allows(filter, to_open_sandbox_files)) process.history.filter_forbids_sandbox_files = true;
 }
 
 }  // namespace perftally::translator

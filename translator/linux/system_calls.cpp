@@ -55,7 +55,7 @@ void on_ptrace(Thread& thread, const SystemCall& call) {
   const Word request = call.arguments[0];
   if (request == PTRACE_TRACEME) {
     postpone_system_call(thread);
-    escape(thread, NativeReason::traced);
+    fall_back_to_native(thread, NativeReason::traced);
   }
   if ((request == PTRACE_ATTACH || request == PTRACE_SEIZE) && process.launched()) {
     process.ledger->tracing = true;

@@ -106,7 +106,7 @@ bool recover(Thread& thread, ucontext_t& context) {
              at != thread.destination) {  // Else a jump to where no code is.
     return false;
   }
-  take_back_escape(thread);
+  retract_native_report(thread);
   return true;
 }
 

@@ -71,7 +71,7 @@ ExecCheck open_program(const Thread& thread, const Exec& exec, ProgramFile& file
 }
 
 ExecCheck exec_translated(Thread& thread, const Exec& exec) {
-  if (process.history.filter_bars_exec) return untranslatable(NativeReason::filtered, exec.path);
+  if (process.history.filter_forbids_exec) return untranslatable(NativeReason::filtered, exec.path);
   ProgramFile file{process.history.locks_below};
   const ExecCheck verdict = open_program(thread, exec, file);
   if (verdict.kind != ExecCheck::translatable) return verdict;
@@ -117,7 +117,7 @@ void on_exec(Thread& thread, const SystemCall& call) {
         address_of(path_of_own_executable(thread));
   }
   hooks::before_native_exec(thread);
-  thread.pending_escape = note_escape(verdict.why, verdict.culprit);
+  thread.pending_native_report = report_native(verdict.why, verdict.culprit);
   pass_to_kernel(thread);
 }
 

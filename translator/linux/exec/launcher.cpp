@@ -11,7 +11,7 @@ namespace {
 
 /// The argument list for a script: the interpreters first, then the script in place of argument 0.
 const char* const* with_interpreters(const ProgramFile& file, const char* path,
-                                     const char* const* arguments, Scratch& scratch) {
+                                     const char* const* arguments, ExecScratch& scratch) {
   std::size_t count = 0;
   while (arguments != nullptr && arguments[count] != nullptr) ++count;
   if (scratch.start != 0) sys(SYS_munmap, scratch.start, scratch.size);
@@ -88,7 +88,7 @@ void close_at_exec(const LaunchMessage& message) { set_flags(message, FD_CLOEXEC
 ExecCheck exec_translator(const Settings& settings, const OpenRuntimeFiles& files,
                           const ProgramFile& file, const char* path, const char* const* arguments,
                           const char* const* environment, const ExecState& exec_state,
-                          Scratch& scratch) {
+                          ExecScratch& scratch) {
   if (file.script_count != 0) {
     arguments = with_interpreters(file, path, arguments, scratch);
     if (arguments == nullptr) return untranslatable(NativeReason::no_memory, path);
@@ -123,7 +123,7 @@ ExecCheck launch(const Settings& settings, const char* path, const char* const* 
   if (verdict.kind != ExecCheck::translatable) return verdict;
   OpenRuntimeFiles files;
   if (!files.open(settings.link)) return untranslatable(NativeReason::out_of_reach, path);
-  Scratch scratch{};
+  ExecScratch scratch{};
   return exec_translator(settings, files, file, path, arguments, environment, {}, scratch);
 }
 

@@ -18,7 +18,7 @@ struct ExecState {
   Word random_state;
   bool in_foreign_namespace;
   bool keeps_files;
-  History history;
+  ProgramHistory history;
   ExecData tools;
 };
 
@@ -61,6 +61,6 @@ void open_for_writing(File& file, const RuntimeFiles::File& wanted);
 ExecCheck exec_translator(const Settings& settings, const OpenRuntimeFiles& files,
                           const ProgramFile& file, const char* path, const char* const* arguments,
                           const char* const* environment, const ExecState& exec_state,
-                          Scratch& scratch);
+                          ExecScratch& scratch);
 
 }  // namespace perftally::translator

@@ -75,7 +75,7 @@ class FirstStack {
 
 /// Replaces the translator with the program, which has not run yet. Returns only if that fails.
 void exec_natively(NativeReason why) {
-  note_escape(why, message.path);
+  report_native(why, message.path);
   hooks::on_start_failed(message.exec_state.ledger_serial, message.exec_state.tools);
   close_at_exec(message);
   sys(SYS_rt_sigprocmask, SIG_UNBLOCK, &message.exec_state.deferred, 0, sizeof(SignalSet));
@@ -198,9 +198,9 @@ Address load_program(const Locked& lock, FirstStack& stack) {
 }
 
 Thread& start_first_thread(const Locked& lock) {
-  Thread* thread = take_thread(lock);
+  Thread* thread = allocate_thread(lock);
   if (thread == nullptr) give_up_for_memory();
-  become(*thread);
+  make_current(*thread);
   const ExecState& exec_state = message.exec_state;
   thread->deferred = exec_state.deferred;
   thread->ledger_serial = exec_state.ledger_serial;

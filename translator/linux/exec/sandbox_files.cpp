@@ -78,7 +78,7 @@ bool replace_with_sealed_copy(File& file) {
 /// Under `run` the ledger holds the emulated PMU's table, which other processes have to trust.
 bool may_hold_files() {
   return process.launched() && !process.needs.forbids_sandbox_files &&
-         !process.history.filter_bars_keeping;
+         !process.history.filter_forbids_sandbox_files;
 }
 
 void install(const Locked& lock, Thread& thread, OpenRuntimeFiles& files, const File& program) {

@@ -15,7 +15,7 @@ bool threads_are_read;
 bool process_is_read;
 EventCounts of_ended_threads;
 
-EventCounts tally_of_blocks(const Locked& lock, Thread& thread) {
+EventCounts counts_of_blocks(const Locked& lock, Thread& thread) {
   EventCounts counts{};
   const BlockIndex end = code_cache(lock).block_count();
   const auto add = [&](const Word* counters) {
@@ -29,11 +29,11 @@ EventCounts tally_of_blocks(const Locked& lock, Thread& thread) {
 }
 
 /// The counts of all threads, including those that have ended.
-EventCounts tally_of_process(const Locked& lock) {
+EventCounts counts_of_process(const Locked& lock) {
   process_is_read = true;
   EventCounts counts = of_ended_threads;
   for_each_thread(lock, [&](Thread& thread) {
-    if (!thread.closed && !thread.shares_only_memory) counts.add(tally_of(lock, thread));
+    if (!thread.closed && !thread.shares_only_memory) counts.add(counts_of(lock, thread));
   });
   return counts;
 }
@@ -46,7 +46,7 @@ void renew_counter_page(const Locked& lock, Thread& thread) {
   const bool counting = thread.in_use != 0 && !thread.closed;
   // With no ledger, a Thread keeps its counters when it is used again.
   if (!counting && process.launched()) return;
-  if (counting && threads_are_read) data_of(thread).flushed.add(tally_of_blocks(lock, thread));
+  if (counting && threads_are_read) data_of(thread).flushed.add(counts_of_blocks(lock, thread));
   const CounterPage old = counter_page_of(thread);
   open_counter_page(lock, thread);
   end_counter_page(old);
@@ -69,16 +69,16 @@ void count_event(Thread& thread, Event event, std::int64_t change) {
   add_uninterrupted(data_of(thread).corrections.of[event], change);
 }
 
-EventCounts tally_of(const Locked& lock, Thread& thread) {
+EventCounts counts_of(const Locked& lock, Thread& thread) {
   threads_are_read = true;
-  EventCounts counts = tally_of_blocks(lock, thread);
+  EventCounts counts = counts_of_blocks(lock, thread);
   counts.add(data_of(thread).corrections);
   counts.add(data_of(thread).flushed);
   return counts;
 }
 
 Word count_of(const Locked& lock, Thread& thread, Event event) {
-  if (process.settings.only_in) return tally_of(lock, thread).of[event];
+  if (process.settings.only_in) return counts_of(lock, thread).of[event];
   threads_are_read = true;
   Word sum = data_of(thread).flushed.of[event] + data_of(thread).corrections.of[event];
   const Word* passes = thread.counters();
@@ -114,7 +114,7 @@ void CountingTool::on_block(BlockWriter& block) {
 
 void CountingTool::on_read_request(const Locked& lock, Thread& thread, ClientRequest& request) {
   const bool of_thread = request.kind == ClientRequest::read_thread;
-  request.set_counts(of_thread ? tally_of(lock, thread) : tally_of_process(lock));
+  request.set_counts(of_thread ? counts_of(lock, thread) : counts_of_process(lock));
 }
 
 void CountingTool::count_system_call(Thread& thread, std::int64_t change) {
@@ -161,7 +161,7 @@ void CountingTool::on_child_prepared(const Locked& lock, Thread& /*parent*/, Thr
 void CountingTool::after_fork_in_child(const Locked& lock, Thread& thread) {
   if (!process.launched()) return;
   of_ended_threads = data_of(thread).corrections = data_of(thread).flushed = {};
-  thread.ledger_serial = thread.birth.ledger_serial;
+  thread.ledger_serial = thread.clone_call.ledger_serial;
   start_table(lock, block_events, code_cache(lock).block_count());
   open_counter_page(lock, thread);
 }
@@ -177,7 +177,7 @@ void CountingTool::before_exit(Thread& thread, bool whole_process) {
 }
 
 void CountingTool::on_thread_end(const Locked& lock, Thread& thread) {
-  if (process_is_read && !thread.shares_only_memory) of_ended_threads.add(tally_of(lock, thread));
+  if (process_is_read && !thread.shares_only_memory) of_ended_threads.add(counts_of(lock, thread));
   sign_counter_page(thread);
   on_thread_lost(lock, thread, /*is_alive=*/false);
 }

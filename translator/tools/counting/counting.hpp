@@ -44,8 +44,8 @@ std::int64_t uncounted(const Progress& progress, Event event);
 void count_event(Thread& thread, Event event, std::int64_t change);
 
 /// A thread's counts. They are complete from the first time that any thread's are read.
-EventCounts tally_of(const Locked& lock, Thread& thread);
-/// One event of tally_of(), in a fraction of the time.
+EventCounts counts_of(const Locked& lock, Thread& thread);
+/// One event of counts_of(), in a fraction of the time.
 Word count_of(const Locked& lock, Thread& thread, Event event);
 
 }  // namespace perftally::translator

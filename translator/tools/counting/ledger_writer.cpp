@@ -44,7 +44,7 @@ std::uint32_t claim(Address place, Word size) {
     const std::uint32_t index = try_claim();
     if (index != no_chunk && map_chunks(index, place, size)) return index;
     if (index != no_chunk || waits == most_waits) {
-      note_escape(NativeReason::ledger_full, process.executable);
+      report_native(NativeReason::ledger_full, process.executable);
       break;
     }
     wake_reader();
@@ -113,7 +113,7 @@ void open_counter_page(const Locked& /*lock*/, Thread& thread) {
   }
   const Address outside = counters + to_outside;
   if (process.settings.only_in && !map_chunks(index + 1, outside, Ledger::chunk_size)) {
-    note_escape(NativeReason::ledger_full, process.executable);
+    report_native(NativeReason::ledger_full, process.executable);
     map_zeros(outside);
   }
   Chunk& table = ledger().chunk[table_chunk];

@@ -84,7 +84,7 @@ SymbolQueries::State answer_about(std::uint32_t module) {
   std::atomic<SymbolQueries::State>& state = entries.modules[module];
   while (state <= SymbolQueries::asked && !process.ledger->closed) {
     if (waits_left == 0) {
-      if (process.settings.only_in) note_escape(NativeReason::ledger_full, process.executable);
+      if (process.settings.only_in) report_native(NativeReason::ledger_full, process.executable);
       break;
     }
     const std::uint32_t seen = entries.answers;

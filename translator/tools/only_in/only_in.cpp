@@ -168,7 +168,8 @@ void OnlyInTool::on_child_prepared(const Locked& /*lock*/, Thread& parent, Threa
 }
 
 void OnlyInTool::after_clone(Thread& parent, long result) {
-  if (failed(result) || (parent.birth.flags & CLONE_THREAD) != 0 || data_of(parent).outside == 0)
+  if (failed(result) || (parent.clone_call.flags & CLONE_THREAD) != 0 ||
+      data_of(parent).outside == 0)
     return;
   has_child_outside = true;
   results().started_outside = true;

@@ -154,7 +154,7 @@ Word time_on(int clock) {
 }
 
 EventCounts lifetime_tally(const Locked& lock, Thread& thread) {
-  EventCounts tally = tally_of(lock, thread);
+  EventCounts tally = counts_of(lock, thread);
   tally.add(task_of(thread).before_exec);
   return tally;
 }

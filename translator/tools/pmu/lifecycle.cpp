@@ -61,7 +61,7 @@ Word serial_in_ledger(int tid) {
   return newest;
 }
 
-bool shares_files(const Thread& thread) { return (thread.birth.flags & CLONE_FILES) != 0; }
+bool shares_files(const Thread& thread) { return (thread.clone_call.flags & CLONE_FILES) != 0; }
 
 void end_counters(LockedTable& locked, Word serial) {
   locked.update([serial](const Counter& counter) { return counter.serial == serial; });
@@ -140,16 +140,16 @@ void PmuTool::before_exec(Thread& thread, ExecData& inherited) {
 
 // The parent sets up the child's counters, as it may open or close events before the child runs.
 bool PmuTool::before_clone(Thread& parent) {
-  const Word child = parent.birth.ledger_serial = ++process.ledger->last_serial;
+  const Word child = parent.clone_call.ledger_serial = ++process.ledger->last_serial;
   entry_of(child) = child << tid_bits;
   if (!in_use()) return false;
   LockedTable locked{parent};
   if (!shares_files(parent)) copy_references(locked, child);
-  return !inherit_counters(locked, child, (parent.birth.flags & CLONE_THREAD) != 0);
+  return !inherit_counters(locked, child, (parent.clone_call.flags & CLONE_THREAD) != 0);
 }
 
 void PmuTool::after_clone(Thread& parent, long result) {
-  const Word child = parent.birth.ledger_serial;
+  const Word child = parent.clone_call.ledger_serial;
   // An id from another PID namespace would mean nothing to others.
   const bool has_id = !failed(result) && !process.in_foreign_namespace;
   has_id ? set_pending_child_id(child, static_cast<int>(result)) : remove_pending_child(child);
@@ -169,7 +169,7 @@ void PmuTool::on_thread_start(Thread& child) {
   remove_pending_child(child.ledger_serial);
   task_of(child).before_exec = {};
   task_of(child).recheck = 1;
-  if ((child.birth.flags & CLONE_VM) == 0) {
+  if ((child.clone_call.flags & CLONE_VM) == 0) {
     forget_all_pages();
     forget_all_rings();
   }

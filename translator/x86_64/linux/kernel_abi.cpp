@@ -84,7 +84,7 @@ void return_from_handler(Thread& thread) {
   if ((flags_in(context) & trap_flag) != 0 ||
       (context.uc_mcontext.gregs[REG_CSGSFS] & 0xffff) != user_code_segment) {
     postpone_system_call(thread);
-    escape(thread, NativeReason::odd_instruction);
+    fall_back_to_native(thread, NativeReason::odd_instruction);
   }
   thread.context.pc = pc_in(context);
   thread.deferred = 0;  // The frame has the mask to go back to.

@@ -1,2 +1,0 @@
-#pragma once
-#include "translator/linux/signals/signal_actions.hpp"
