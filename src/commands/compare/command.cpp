@@ -37,11 +37,10 @@ CliFlag::Handler add_limit(CompareOptions& options) {
     auto limit = parse_limit(text);
     PERFTALLY_TRY(limit);
     if (options.limit_on(limit->quantity) != nullptr) {
-      return Error{Errc::invalid_argument, limit->quantity.name() + " has two limits",
-                   "keep one of them"};
+      return objection(limit->quantity.name() + " has two limits", "keep one of them");
     }
     if (limit->quantity.event == wall_time && limit->quantity.region)
-      return Error{Errc::invalid_argument, "only the whole program is timed", "drop the region"};
+      return objection("only the whole program is timed", "drop the region");
     options.limits.push_back(std::move(*limit));
     return {};
   };
@@ -83,12 +82,12 @@ std::vector<CliFlag> compare_flags(EventFlags& events, CompareOptions& options,
 
 Result<void> check_output(const CompareOutput& output, const CompareOptions& options) {
   if (output.json && output.markdown)
-    return Error{Errc::invalid_argument, "--json and --markdown exclude each other", "keep one"};
+    return objection("--json and --markdown exclude each other", "keep one");
   if (output.html.empty()) return {};
   for (const std::string& input : files_named(options)) {
     if (input.empty() || !os::same_file(input, output.html)) continue;
-    return Error{Errc::invalid_argument, fmt::format("--html would overwrite {}", input),
-                 "name another file, as in --html compare.html"};
+    return objection(fmt::format("--html would overwrite {}", input),
+                     "name another file, as in --html compare.html");
   }
   return os::check_replaceable(output.html);
 }

@@ -16,19 +16,17 @@ namespace {
 Result<void> check_request(std::span<const Side> sides, const CompareOptions& options) {
   const bool has_command = !std::ranges::all_of(sides, &Side::saved);
   if (has_command && lists_event(options.events, std::string{wall_time}))
-    return Error{Errc::invalid_argument, "wall-time is no event for -e", "use --time instead"};
+    return objection("wall-time is no event for -e", "use --time instead");
   if (options.times_runs() && std::ranges::any_of(sides, &Side::saved)) {
-    return Error{Errc::invalid_argument, "--time cannot time a saved result",
-                 "compare the commands themselves"};
+    return objection("--time cannot time a saved result", "compare the commands themselves");
   }
   if ((!options.only_in.empty() || options.geometry) && !has_command) {
-    return Error{Errc::invalid_argument, "--only-in and --geometry cannot change a saved result",
-                 "give them to `stat --save`, or compare the commands themselves"};
+    return objection("--only-in and --geometry cannot change a saved result",
+                     "give them to `stat --save`, or compare the commands themselves");
   }
   if (!options.input.empty() && options.input != "/dev/null" && os::is_stream(options.input)) {
-    return Error{Errc::invalid_argument,
-                 fmt::format("--input: the first run would drain {}", options.input),
-                 "save its contents in a file, and name that"};
+    return objection(fmt::format("--input: the first run would drain {}", options.input),
+                     "save its contents in a file, and name that");
   }
   return {};
 }
@@ -166,12 +164,11 @@ void doubt_disagreements(Comparison& with_pipe, const Comparison& other, StreamK
       const auto same = std::ranges::find(others, change.quantity(), &CountChange::quantity);
       if (same != others.end() && same->gate == change.gate) continue;
       change.gate = Gate::inconclusive;
-      change.doubt =
-          Error{Errc::invalid_argument,
-                fmt::format("the verdict depends on whether standard error is a pipe or {}, and "
-                            "the older {} does not say which it had",
-                            phrase_for(errors), with_pipe.sides.front().name()),
-                "save it again"};
+      change.doubt = objection(
+          fmt::format("the verdict depends on whether standard error is a pipe or {}, and "
+                      "the older {} does not say which it had",
+                      phrase_for(errors), with_pipe.sides.front().name()),
+          "save it again");
     }
   }
   with_pipe.gate = worst_gate(with_pipe);

@@ -25,8 +25,9 @@ std::size_t end_of_region(std::string_view name) {
 }  // namespace
 
 Result<Limit> parse_limit(std::string_view text) {
-  const Error wrong{Errc::invalid_argument, fmt::format("cannot use '{}'", text),
-                    "write [REGION/]EVENT=PERCENT, as in instructions=1 or parse/loads=0.5"};
+  const Error wrong =
+      objection(fmt::format("cannot use '{}'", text),
+                "write [REGION/]EVENT=PERCENT, as in instructions=1 or parse/loads=0.5");
   const std::size_t equals = text.rfind('=');
   if (equals == text.npos) return wrong;
   std::string_view number = trim(text.substr(equals + 1));
@@ -44,7 +45,7 @@ Result<Limit> parse_limit(std::string_view text) {
   limit.quantity.event = trim(name);
   if (limit.quantity.event.empty()) return wrong;
   if (name.find(',') < name.find('/'))
-    return Error{wrong.code, wrong.cause, "give each event a --fail-above of its own"};
+    return objection(wrong.cause, "give each event a --fail-above of its own");
   return limit;
 }
 

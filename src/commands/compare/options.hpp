@@ -14,6 +14,11 @@ namespace perftally::tool {
 /// The name of the row that --time adds.
 inline constexpr std::string_view wall_time = "wall-time";
 
+/// Something wrong with what `compare` was given. It serves as an error, a warning or a doubt.
+inline Error objection(std::string cause, std::string fix) {
+  return {Errc::invalid_argument, std::move(cause), std::move(fix)};
+}
+
 /// Something that is compared: one event, in the whole program or in one named region.
 struct Quantity {
   std::optional<std::string> region;

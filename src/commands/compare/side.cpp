@@ -127,10 +127,9 @@ Result<Side> Side::load(const std::string& path) {
   const auto failed = std::ranges::find_if(result->merged, is_failure);
   if (const SourceRun& source = failed != result->merged.end() ? *failed : result->source;
       is_failure(source)) {
-    return Error{Errc::invalid_argument,
-                 fmt::format("the command of {} exited with {}, so its counts say nothing", path,
-                             source.exit_status),
-                 "mend the command, and save it again"};
+    return objection(fmt::format("the command of {} exited with {}, so its counts say nothing",
+                                 path, source.exit_status),
+                     "mend the command, and save it again");
   }
 
   Side side{.operand = path,

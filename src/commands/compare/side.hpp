@@ -4,11 +4,11 @@
 // the translator, follow for --time and for kernel events, which would include its work.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <unordered_map>
 
-#include "commands/compare/function_totals.hpp"
 #include "commands/compare/options.hpp"
 #include "results/saved_result.hpp"
 
@@ -31,6 +31,40 @@ struct RunSeries {
     return (status == Status::exact || status == Status::modelled) && !only_mean_saved;
   }
 };
+
+/// One event's count in one function, summed over the runs of a side.
+struct FunctionTotal {
+  FunctionTotal(std::string its_name, std::string its_module, double its_sum)
+      : name{std::move(its_name)},
+        module{std::move(its_module)},
+        sum{its_sum},
+        hash{31 * std::hash<std::string>{}(name) + std::hash<std::string>{}(module)} {}
+
+  /// The sort key. The hash comes first, so that sorting seldom has to compare the strings.
+  [[nodiscard]] auto key() const { return std::tie(hash, name, module); }
+
+  std::string name;
+  std::string module;
+  double sum;
+  std::size_t hash;
+};
+
+/// A sorted vector: a hash table of a large program's functions would miss the cache at each step.
+using FunctionTotals = std::vector<FunctionTotal>;
+
+/// Sorts by key, and adds up the entries that belong to the same function.
+inline void add_up(FunctionTotals& totals) {
+  std::ranges::sort(totals, {}, &FunctionTotal::key);
+  auto end = totals.begin();
+  for (FunctionTotal& total : totals) {
+    if (end != totals.begin() && end[-1].key() == total.key()) {
+      end[-1].sum += total.sum;
+    } else {
+      std::swap(*end++, total);
+    }
+  }
+  totals.erase(end, totals.end());
+}
 
 struct Side {
   std::string operand;  ///< As given on the command line.

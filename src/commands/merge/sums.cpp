@@ -65,11 +65,14 @@ void SectionSummer::add_row(EventSum& sum, const SavedRow& row, std::size_t firs
   sum.details.values.resize(sources_.size());
 
   std::optional<std::size_t> giver;  // The first source for which the row has a value.
+  std::uint64_t row_sum = 0;
+  bool row_fits = true;
   for (std::size_t index = 0; index < values.size(); ++index) {
     const auto value = values[index];
     if (!value) continue;
     const std::size_t source = first + (merged ? row.sources[index] : 0);
     giver = giver.value_or(source);
+    row_fits &= add_to(row_sum, *value);
     const auto slot = std::ranges::lower_bound(sources_, source) - sources_.begin();
     auto& own = sum.details.values[static_cast<std::size_t>(slot)];
     own = own.value_or(0);
@@ -86,7 +89,10 @@ void SectionSummer::add_row(EventSum& sum, const SavedRow& row, std::size_t firs
   if (!sum.mismatch && !same_quantity(*sum.label, *count.label()))
     sum.mismatch = {*giver, count.label()};
   sum.details.engines.insert(row.engines.begin(), row.engines.end());
-  if (!count.value()) sum.fault = count.reason();  // An earlier merge could not add the values.
+  if (!count.value()) {  // An earlier merge found an overflow, or else a mismatch.
+    sum.fault = count.reason();
+    sum.mismatched_earlier |= row_fits;
+  }
   add_runs(sum, row);
   sum.total.add(part);
 }
@@ -132,8 +138,9 @@ Measurement SectionSummer::finish_sum(EventSum& sum, std::span<const SourceRun> 
                             describe(*sum.label), name_sources({&*sum.labelled_by, 1}, sources),
                             describe(*label), name_sources({&source, 1}, sources));
   }
+  if (!sum.mismatch && !sum.mismatched_earlier)
+    sum.details.spread = spread_of(sum.details.values, sources_, sources);
   if (!sum.fault.empty()) return without_value(sum.fault);
-  sum.details.spread = spread_of(sum.details.values, sources_, sources);
   if (sum.total.overflowed()) return without_value(total.reason + "; fix: merge fewer files");
 
   std::vector<std::size_t> lacking;

@@ -53,9 +53,10 @@ class SectionSummer {
     std::string fault;              ///< Why the values cannot be added up.
     /// The first source that counted a different event or unit under this name, and its label.
     std::optional<std::pair<std::size_t, std::shared_ptr<const EventLabel>>> mismatch;
-    OptionalValues runs;             ///< From the sources that were saved with -r.
-    std::uint64_t in_every_run = 0;  ///< From the sources that ran only once.
-    bool lacks_runs = false;         ///< One of those is not exact, so its noise is unknown.
+    bool mismatched_earlier = false;  ///< In a merged file that is now merged again.
+    OptionalValues runs;              ///< From the sources that were saved with -r.
+    std::uint64_t in_every_run = 0;   ///< From the sources that ran only once.
+    bool lacks_runs = false;          ///< One of those is not exact, so its noise is unknown.
   };
 
   void add_row(EventSum& sum, const SavedRow& row, std::size_t first);

@@ -48,35 +48,26 @@ std::optional<Error> on_caches(const CountChange& change, const Side& baseline,
   return on_cache(work->quantity, limit, baseline, candidate);
 }
 
-/// An old file's output probably went to /dev/null, which can only lower its counts. That matters
-/// if the verdict rests on the old file's counts being low.
-std::optional<Error> on_unknown_output(const CountChange& change, const Side& baseline,
-                                       const Side& candidate) {
-  const bool exceeded = change.gate == Gate::exceeded;
-  const Side& lesser = exceeded ? baseline : candidate;
-  const Side& greater = exceeded ? candidate : baseline;
-  if (!lesser.is_old_file() || greater.streams().output == StreamKind::null) return std::nullopt;
-  return Error{
-      Errc::invalid_argument,
-      fmt::format("the output of {} went to {}, and of the older {} probably to /dev/null, "
-                  "where programs may skip work",
-                  greater.name(), phrase_for(greater.streams().output), lesser.name()),
-      fmt::format("save {} again, with the same redirections", lesser.name())};
-}
-
-/// Old files did not count the threads and programs that the function of --only-in started.
-std::optional<Error> on_started_threads(const CountChange& change, const Side& baseline,
-                                        const Side& candidate) {
+/// An old file's counts may be too low, for two reasons. That matters if the verdict rests on its
+/// counts being the lower ones.
+std::optional<Error> on_old_file(const CountChange& change, const Side& baseline,
+                                 const Side& candidate) {
   const Side& lesser = change.gate == Gate::exceeded ? baseline : candidate;
   const Side& greater = change.gate == Gate::exceeded ? candidate : baseline;
-  if (!lesser.is_old_file() || greater.find_note(NoteKind::started_others) == nullptr)
-    return std::nullopt;
-  return Error{
-      Errc::invalid_argument,
+  if (!lesser.is_old_file()) return std::nullopt;
+  if (greater.streams().output != StreamKind::null) {
+    return objection(
+        fmt::format("the output of {} went to {}, and of the older {} probably to /dev/null, "
+                    "where programs may skip work",
+                    greater.name(), phrase_for(greater.streams().output), lesser.name()),
+        fmt::format("save {} again, with the same redirections", lesser.name()));
+  }
+  if (greater.find_note(NoteKind::started_others) == nullptr) return std::nullopt;
+  return objection(
       fmt::format(
           "the older {} leaves out any threads and programs that the function of --only-in started",
           lesser.name()),
-      fmt::format("save {} again", lesser.name())};
+      fmt::format("save {} again", lesser.name()));
 }
 
 }  // namespace
@@ -99,18 +90,17 @@ std::optional<Error> unlike_first_run(const Side& side, const Quantity& quantity
   if (!far || later.empty()) return std::nullopt;
   const auto [low, high] = std::ranges::minmax(later);
   if (first >= low - std::min(low, high - low) && first <= high + (high - low)) return std::nullopt;
-  return Error{Errc::invalid_argument,
-               fmt::format("the first run of {} counted {} {}, and the last {}: it may have left a "
-                           "cache behind, or used up its input",
-                           side.name(), group_digits(first), quantity.name(), group_digits(last)),
-               "give each run the same start, with --prepare or --cleanup"};
+  return objection(
+      fmt::format("the first run of {} counted {} {}, and the last {}: it may have left a "
+                  "cache behind, or used up its input",
+                  side.name(), group_digits(first), quantity.name(), group_digits(last)),
+      "give each run the same start, with --prepare or --cleanup");
 }
 
 std::optional<Error> doubt_on(const CountChange& change, const Side& baseline,
                               const Side& candidate) {
   if (change.gate == Gate::inconclusive) return std::nullopt;
-  for (const auto find_doubt :
-       {on_caches, on_unknown_output, on_started_threads, doubt_on_overhead, doubt_on_moved_work}) {
+  for (const auto find_doubt : {on_caches, on_old_file, doubt_on_overhead, doubt_on_moved_work}) {
     if (std::optional<Error> doubt = find_doubt(change, baseline, candidate)) return doubt;
   }
   return std::nullopt;

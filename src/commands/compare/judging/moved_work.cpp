@@ -48,29 +48,29 @@ std::optional<Error> on_work_moved_out(const Side& baseline, const Side& candida
 
   const std::string function = control_of(candidate.controls, "only_in");
   if (after.outside - before.outside > room) {
-    return Error{Errc::invalid_argument,
-                 fmt::format("'{}' has fewer {}, but {:.0f} more instructions ran outside it, so "
-                             "its work may only have moved",
-                             function, fewer_calls ? "calls" : "instructions",
-                             after.outside - before.outside),
-                 "mark it noinline, or put the limit on its caller or on the whole program"};
+    return objection(
+        fmt::format("'{}' has fewer {}, but {:.0f} more instructions ran outside it, so "
+                    "its work may only have moved",
+                    function, fewer_calls ? "calls" : "instructions",
+                    after.outside - before.outside),
+        "mark it noinline, or put the limit on its caller or on the whole program");
   }
   if (fewer_calls && !std::ranges::all_of(candidate.only_in_runs, &OnlyInRun::debug_info) &&
       (before.calls - after.calls) * after.inside > room * after.calls) {
-    return Error{Errc::invalid_argument,
-                 fmt::format("calls of '{}' fell from {:.0f} to {:.0f}, and the rest may have been "
-                             "inlined",
-                             function, before.calls, after.calls),
-                 "build with -g, which shows inlined copies"};
+    return objection(
+        fmt::format("calls of '{}' fell from {:.0f} to {:.0f}, and the rest may have been "
+                    "inlined",
+                    function, before.calls, after.calls),
+        "build with -g, which shows inlined copies");
   }
   if (after.outside <= room || !may_have_poller(candidate, notable)) return std::nullopt;
-  return Error{Errc::invalid_argument,
-               fmt::format("'{}' does less, but a thread or process that polls for work may have "
-                           "taken that over",
-                           function),
-               candidate.only_in_runs.size() == 1
-                   ? "make more runs: save with `stat -r 3`, or compare the commands"
-                   : "name a function that does the work, on whichever thread"};
+  return objection(
+      fmt::format("'{}' does less, but a thread or process that polls for work may have "
+                  "taken that over",
+                  function),
+      candidate.only_in_runs.size() == 1
+          ? "make more runs: save with `stat -r 3`, or compare the commands"
+          : "name a function that does the work, on whichever thread");
 }
 
 /// Why a limit that was exceeded might pass without work that moved in: calls that the baseline had
@@ -82,12 +82,12 @@ std::optional<Error> on_calls_moved_in(const Side& baseline, const Side& candida
   const double fall = before.outside - after.outside;
   // Half of the excess is enough, since an inlined call costs less than a real one.
   if (after.calls <= before.calls || excess <= 0 || fall < excess / 2) return std::nullopt;
-  return Error{Errc::invalid_argument,
-               fmt::format("'{}' has more calls, but {:.0f} fewer instructions ran outside it, so "
-                           "work may only have moved into it",
-                           control_of(candidate.controls, "only_in"), fall),
-               "mark it noinline and keep the compiler from merging it with an equal function, or "
-               "put the limit on its caller"};
+  return objection(
+      fmt::format("'{}' has more calls, but {:.0f} fewer instructions ran outside it, so "
+                  "work may only have moved into it",
+                  control_of(candidate.controls, "only_in"), fall),
+      "mark it noinline and keep the compiler from merging it with an equal function, or "
+      "put the limit on its caller");
 }
 
 }  // namespace
@@ -106,11 +106,11 @@ std::optional<Error> doubt_on_moved_work(const CountChange& change, const Side& 
                : on_calls_moved_in(baseline, candidate, limit);
   }
   if (change.percent >= -notable_percent || change.gate != Gate::passed) return std::nullopt;
-  return Error{Errc::invalid_argument,
-               fmt::format("the count fell, and the older {} cannot show whether work only moved "
-                           "out of the function",
-                           older.name()),
-               fmt::format("save {} again", older.name())};
+  return objection(
+      fmt::format("the count fell, and the older {} cannot show whether work only moved "
+                  "out of the function",
+                  older.name()),
+      fmt::format("save {} again", older.name()));
 }
 
 }  // namespace perftally::tool

@@ -88,16 +88,14 @@ std::optional<Error> doubt_on_overhead(const CountChange& change, const Side& ba
     if (base == 0 || percent_of(rise, base - (rise < 0 ? shared : 0)) > limit) return std::nullopt;
   }
   if (calls_before == 0 && calls_after == 0) {
-    return Error{Errc::invalid_argument,
-                 "the counts include the launch, which may dilute the change enough to decide",
-                 "allow perf_event_open, or give the program more work"};
+    return objection("the counts include the launch, which may dilute the change enough to decide",
+                     "allow perf_event_open, or give the program more work");
   }
-  return Error{
-      Errc::invalid_argument,
+  return objection(
       fmt::format("{} includes the work of counting named regions, which may be enough "
                   "to decide",
                   (calls_before != 0 ? baseline : candidate).name()),
-      "put the limit on a region; for instructions, save both with this version and --engine soft"};
+      "put the limit on a region; for instructions, save both with this version and --engine soft");
 }
 
 }  // namespace perftally::tool

@@ -78,10 +78,10 @@ Result<void> check_alike(const Side& baseline, const Side& candidate,
     if (before == nullptr || before->values.empty() || after.values.empty()) continue;
     const auto differs = [&](std::string_view how, std::string_view a, std::string_view b,
                              const char* fix) {
-      return Error{Errc::invalid_argument,
-                   fmt::format("{} was counted {}: {} for {}, and {} for {}", after.quantity.name(),
-                               how, a, baseline.name(), b, candidate.name()),
-                   fix};
+      return objection(
+          fmt::format("{} was counted {}: {} for {}, and {} for {}", after.quantity.name(), how, a,
+                      baseline.name(), b, candidate.name()),
+          fix);
     };
     if (before->engine != after.engine) {
       return differs("by different engines", before->engine, after.engine,
@@ -110,11 +110,10 @@ Result<void> check_alike(const Side& baseline, const Side& candidate,
   if (baseline.translated == candidate.translated) return {};
   // The kernel's events would have the translator's work in them on one side only.
   const bool first = baseline.translated;
-  return Error{
-      Errc::invalid_argument,
+  return objection(
       fmt::format("they ran on different engines: {} under soft, and {} natively",
                   (first ? baseline : candidate).name(), (first ? candidate : baseline).name()),
-      "count both with the same --engine"};
+      "count both with the same --engine");
 }
 
 /// Without its input, a side has no work to do and would pass any limit.
@@ -123,9 +122,9 @@ Result<void> check_same_input(const Side& one, const Side& other) {
     if (control_of(fed->controls, "input") != "given" ||
         control_of(starved->controls, "input") != "none")
       continue;
-    return Error{Errc::invalid_argument,
-                 fmt::format("{} had a standard input, and {} none", fed->name(), starved->name()),
-                 "give both the same, with --input FILE"};
+    return objection(
+        fmt::format("{} had a standard input, and {} none", fed->name(), starved->name()),
+        "give both the same, with --input FILE");
   }
   return {};
 }
@@ -151,12 +150,11 @@ std::optional<Error> stream_mismatch(const Side& baseline, const Side& candidate
   if (!baseline.controls.contains(stream) || !candidate.controls.contains(stream) ||
       destination(baseline, stream) == destination(candidate, stream))
     return std::nullopt;
-  return Error{
-      Errc::invalid_argument,
+  return objection(
       fmt::format("the {} of {} went to {}, and of {} to {}, which changes what programs do",
                   stream, baseline.name(), destination(baseline, stream), candidate.name(),
                   destination(candidate, stream)),
-      "save both with the same redirections, such as `>log 2>&1`"};
+      "save both with the same redirections, such as `>log 2>&1`");
 }
 
 }  // namespace
@@ -167,22 +165,20 @@ std::vector<Error> mismatches(const Side& baseline, const Side& candidate) {
     found.push_back(outdated_result(candidate.name()));
   if (extent_counted(baseline) != extent_counted(candidate)) {
     found.push_back(
-        {Errc::invalid_argument,
-         fmt::format("{} is {}, and {} is {}", baseline.name(), extent_counted(baseline),
-                     candidate.name(), extent_counted(candidate)),
-         "count both in the same way"});
+        objection(fmt::format("{} is {}, and {} is {}", baseline.name(), extent_counted(baseline),
+                              candidate.name(), extent_counted(candidate)),
+                  "count both in the same way"));
   }
   for (const auto& [side, other] : {std::pair{&baseline, &candidate}, {&candidate, &baseline}}) {
     if (const std::string cause = control_of(side->controls, "cut_short"); !cause.empty()) {
-      found.push_back({Errc::invalid_argument,
-                       fmt::format("{} cut the command of {} short", cause, side->name()),
-                       "let it run to its end, and save it again"});
+      found.push_back(objection(fmt::format("{} cut the command of {} short", cause, side->name()),
+                                "let it run to its end, and save it again"));
     }
     if (side->repeatable && !other->repeatable) {
-      found.push_back({Errc::invalid_argument,
-                       fmt::format("{} had the fixed environment of --repeatable, and {} did not",
-                                   side->name(), other->name()),
-                       "save with `perftally stat --repeatable`"});
+      found.push_back(
+          objection(fmt::format("{} had the fixed environment of --repeatable, and {} did not",
+                                side->name(), other->name()),
+                    "save with `perftally stat --repeatable`"));
     }
   }
   if (auto mismatch = stream_mismatch(baseline, candidate, "output")) {

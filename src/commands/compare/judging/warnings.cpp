@@ -13,10 +13,6 @@
 namespace perftally::tool {
 namespace {
 
-Error caution(std::string cause, std::string fix) {
-  return {Errc::invalid_argument, std::move(cause), std::move(fix)};
-}
-
 std::optional<Error> on_first_run(const Side& side) {
   for (const RunSeries& series : side.series) {
     if (std::optional<Error> cold = unlike_first_run(side, series.quantity)) return cold;
@@ -28,7 +24,7 @@ std::optional<Error> on_null_output(const Side& baseline, const Side& candidate)
   const Side& saved = baseline.saved ? baseline : candidate;
   const bool both_older = baseline.is_old_file() && candidate.is_old_file();
   if (!saved.saved || both_older || saved.streams().output != StreamKind::null) return std::nullopt;
-  return caution(
+  return objection(
       fmt::format("the output of {} {} to /dev/null, where programs such as grep skip work",
                   saved.name(), saved.is_old_file() ? "is taken to have gone" : "went"),
       "save it again with its output in a file, as in `>log 2>&1`");
@@ -36,10 +32,10 @@ std::optional<Error> on_null_output(const Side& baseline, const Side& candidate)
 
 std::optional<Error> on_controls(const Side& side) {
   if (side.repeatable || !side.saved) return std::nullopt;
-  return caution(side.name() +
-                     " was saved without --repeatable, so its counts depend on the "
-                     "environment and on chance",
-                 "save it with `perftally stat --repeatable`");
+  return objection(side.name() +
+                       " was saved without --repeatable, so its counts depend on the "
+                       "environment and on chance",
+                   "save it with `perftally stat --repeatable`");
 }
 
 std::optional<Error> on_machines(const Side& baseline, const Side& candidate) {
@@ -54,10 +50,11 @@ std::optional<Error> on_machines(const Side& baseline, const Side& candidate) {
     after = candidate.machine.id;
   }
   if (before == after) return std::nullopt;
-  return caution(fmt::format("the CPUs differ, and libraries choose their code by the CPU: {} for "
-                             "{}, and {} for {}",
-                             before, baseline.name(), after, candidate.name()),
-                 "count both on one machine");
+  return objection(
+      fmt::format("the CPUs differ, and libraries choose their code by the CPU: {} for "
+                  "{}, and {} for {}",
+                  before, baseline.name(), after, candidate.name()),
+      "count both on one machine");
 }
 
 std::optional<Error> on_variables(const Side& baseline, const Side& candidate) {
@@ -65,9 +62,9 @@ std::optional<Error> on_variables(const Side& baseline, const Side& candidate) {
   const auto& after = candidate.passed_variables;
   if (!before || !after || *before == *after) return std::nullopt;
   const auto list = [](const auto& names) { return names.empty() ? "none" : join(names, ", "); };
-  return caution(fmt::format("the variables that were passed on differ: {} for {}, and {} for {}",
-                             list(*before), baseline.name(), list(*after), candidate.name()),
-                 "give both the same --env");
+  return objection(fmt::format("the variables that were passed on differ: {} for {}, and {} for {}",
+                               list(*before), baseline.name(), list(*after), candidate.name()),
+                   "give both the same --env");
 }
 
 /// The canonical paths of the side's directory and of each word of its command. A word that names
@@ -92,10 +89,11 @@ std::optional<Error> on_paths(const Side& baseline, const Side& candidate) {
     if (before[at].size() == after[at].size() || before[at].find('/') == std::string::npos ||
         after[at].find('/') == std::string::npos)
       continue;
-    return caution(fmt::format("the paths {} and {} differ in length, which moves the counts of a "
-                               "program that looks at them",
-                               before[at], after[at]),
-                   "give them names of one length, such as base and head");
+    return objection(
+        fmt::format("the paths {} and {} differ in length, which moves the counts of a "
+                    "program that looks at them",
+                    before[at], after[at]),
+        "give them names of one length, such as base and head");
   }
   return std::nullopt;
 }
@@ -117,7 +115,7 @@ std::optional<Error> on_time(const CandidateResult& result, const Side& candidat
   const bool farther = time->interval->low > 2 * std::max(work->interval->high, 0.0) + slack ||
                        time->interval->high < 2 * std::min(work->interval->low, 0.0) - slack;
   if (!opposite && !farther) return std::nullopt;
-  return caution(
+  return objection(
       fmt::format("time and {0} disagree for {1}: {2:+.1f}% time, but {3:+.1f}% {0}. "
                   "Counts do not see stalls, contention or waiting",
                   work->quantity().event, candidate.name(), time->percent, work->percent),
@@ -127,26 +125,26 @@ std::optional<Error> on_time(const CandidateResult& result, const Side& candidat
 std::optional<Error> on_change(const CountChange& change) {
   if (change.direction == Direction::unavailable) return std::nullopt;
   if (change.has(Flag::partial))
-    return caution("some of the work was not counted", "see the notes of `perftally stat`");
+    return objection("some of the work was not counted", "see the notes of `perftally stat`");
   if (change.baseline.only_mean_saved || change.candidate.only_mean_saved) {
-    return caution("an older version saved only the mean of each region's runs",
-                   "save it again, or compare the commands");
+    return objection("an older version saved only the mean of each region's runs",
+                     "save it again, or compare the commands");
   }
   if (change.interval) {
     const bool has_lone_value =
         std::min(change.baseline.values.size(), change.candidate.values.size()) == 1;
     const bool all_lone = change.baseline.values.size() + change.candidate.values.size() == 2;
     if (change.limit && all_lone) {
-      return caution(
+      return objection(
           "one value a side is taken as exact, though threads or clocks make counts vary",
           "make more runs: save with `stat -r 3`, or compare the commands");
     }
     if (change.exact || !has_lone_value) return std::nullopt;
-    return caution("a side with one value is taken to be as noisy as the other",
-                   "save it with `stat -r 10`, or compare the commands");
+    return objection("a side with one value is taken to be as noisy as the other",
+                     "save it with `stat -r 10`, or compare the commands");
   }
-  return caution("one value a side does not show how noisy a count is",
-                 "make more runs: save with `stat -r 10`, or compare the commands");
+  return objection("one value a side does not show how noisy a count is",
+                   "make more runs: save with `stat -r 10`, or compare the commands");
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ namespace perftally::tool {
 namespace {
 
 Error bad_command(std::string_view text, std::string_view fault, std::string fix) {
-  return {Errc::invalid_argument, fmt::format("the command '{}' {}", text, fault), std::move(fix)};
+  return objection(fmt::format("the command '{}' {}", text, fault), std::move(fix));
 }
 
 bool is_one_of(char c, std::string_view set) { return set.find(c) != set.npos; }
@@ -37,10 +37,9 @@ Result<void> share_out(std::string_view flag, std::span<const std::string> value
                        std::span<Side* const> commands, std::string Side::*field) {
   if (values.empty()) return {};
   if (commands.empty() || (values.size() != 1 && values.size() != commands.size())) {
-    return Error{Errc::invalid_argument,
-                 fmt::format("there are {} of {} for {} command{}", values.size(), flag,
-                             commands.size(), commands.size() == 1 ? "" : "s"),
-                 "give one for all commands, or one for each, in their order"};
+    return objection(fmt::format("there are {} of {} for {} command{}", values.size(), flag,
+                                 commands.size(), commands.size() == 1 ? "" : "s"),
+                     "give one for all commands, or one for each, in their order");
   }
   for (std::size_t index = 0; index < commands.size(); ++index)
     commands[index]->*field = values[index % values.size()];
@@ -113,8 +112,9 @@ Result<std::vector<Side>> sides_of(const CompareOptions& options) {
   if (operands.size() == 1 && options.directories.size() > 1)
     operands.resize(options.directories.size(), options.operands.front());
   if (operands.size() < 2) {
-    return Error{Errc::invalid_argument, "it takes two to compare",
-                 "name a baseline and a candidate, as in `perftally compare './old x' './new x'`"};
+    return objection(
+        "it takes two to compare",
+        "name a baseline and a candidate, as in `perftally compare './old x' './new x'`");
   }
   std::vector<Side> sides;
   for (const std::string& operand : operands) {

@@ -111,9 +111,9 @@ Result<RunResult> SideRunner::run(const Side& side, const MeasureOptions& counti
                  "see its output with --show-output; it gets only the variables of --env"};
   }
   if (input && input->consumed()) {
-    return Error{Errc::invalid_argument,
-                 side.name() + " read from standard input, so the next run would find it drained",
-                 "give the input with --input FILE, which is opened again for each run"};
+    return objection(
+        side.name() + " read from standard input, so the next run would find it drained",
+        "give the input with --input FILE, which is opened again for each run");
   }
   if (input) outcome->result->controls.had_input = input->had_input();
   return std::move(*outcome->result);

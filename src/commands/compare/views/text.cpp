@@ -43,7 +43,6 @@ std::string changes_text(const CandidateResult& result) {
   // If the table is too wide, first drop the event's name from the verdict, and then cut the names.
   const TextTable full = table_of(rows);
   const bool terse = full.columns.front().width > room_for_names(full);
-
   for (TableRow& row : rows) {
     if (terse && row.size() > 1) row.back() = row.back().substr(0, row.back().find(' '));
   }
