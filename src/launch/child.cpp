@@ -107,19 +107,8 @@ Child::Child(pid_t id, os::Descriptor channel, std::shared_ptr<rusage> launch,
       program_(program.words.front()),
       under_run_(program.ledger != nullptr && program.ledger->emulates_pmu) {}
 
-Child::Child(Child&& other) noexcept
-    : id_(std::exchange(other.id_, 0)),
-      channel_(std::move(other.channel_)),
-      launch_(std::move(other.launch_)),
-      witness_(std::move(other.witness_)),
-      program_(std::move(other.program_)),
-      under_run_(other.under_run_),
-      ending_(other.ending_),
-      traced_(other.traced_),
-      released_(other.released_) {}
-
 Child::~Child() {
-  if (id_ == 0 || ending_) return;
+  if (witness_ == nullptr || ending_) return;  // A moved-from Child has no witness.
   kill(id_, SIGKILL);
   TEMP_FAILURE_RETRY(waitpid(id_, nullptr, 0));
 }

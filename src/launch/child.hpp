@@ -8,7 +8,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "launch/process_state.hpp"
 #include "launch/program.hpp"
@@ -33,7 +32,7 @@ class Child {
   /// Forks the child, which waits. `input` becomes its standard input, unless it is negative.
   static Result<Child> fork(const Program& program, int input, const ProcessState& state);
 
-  Child(Child&& other) noexcept;
+  Child(Child&& other) noexcept = default;
   Child& operator=(Child&&) = delete;
   /// Kills the child if it has not ended.
   ~Child();

@@ -6,7 +6,6 @@
 #include <cpuid.h>
 #endif
 
-#include <algorithm>
 #include <array>
 #include <optional>
 

@@ -1,1 +1,1 @@
-perftally_test(base_test LABEL unit USES rapidcheck)
+perftally_test(base_test LABEL unit)

@@ -5,7 +5,7 @@
 #include <bit>
 
 #include "base/text.hpp"
-#include "commands/selftest/core_types.hpp"
+#include "commands/selftest/selftest.hpp"
 #include "engines/direct/access.hpp"
 #include "engines/direct/diagnosis.hpp"
 

@@ -12,9 +12,9 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <span>
 #include <sstream>
 
-#include "base/text.hpp"
 #include "os/descriptor.hpp"
 #include "os/files/file_tree.hpp"
 

@@ -1,13 +1,12 @@
-#include "commands/serve/prometheus.hpp"
-
+// Writes the exporter's totals in Prometheus's text format.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
-#include "base/count.hpp"
 #include "base/text.hpp"
+#include "commands/serve/totals.hpp"
 
 namespace perftally::tool {
 namespace {

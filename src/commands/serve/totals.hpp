@@ -105,4 +105,7 @@ class Totals {
   std::uint64_t lost_targets_ = 0;
 };
 
+/// The totals in Prometheus's text format, version 0.0.4.
+std::string prometheus(const Totals& totals);
+
 }  // namespace perftally::tool

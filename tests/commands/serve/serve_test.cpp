@@ -11,7 +11,7 @@
 
 #include "commands/serve/address.hpp"
 #include "commands/serve/http_server.hpp"
-#include "commands/serve/prometheus.hpp"
+#include "commands/serve/totals.hpp"
 #include "support/shell.hpp"
 
 namespace perftally::testing {

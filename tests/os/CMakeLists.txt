@@ -1,0 +1,1 @@
+perftally_test(os_test LABEL unit USES rapidcheck)

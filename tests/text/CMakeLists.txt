@@ -1,0 +1,1 @@
+perftally_test(table_test LABEL unit USES perftally_tables)
