@@ -85,6 +85,16 @@ Counts add_1000_times_atomically(Counters& counters) {
   });
 }
 
+/// Whether the perf engine has withdrawn `event` because the PMU miscounted a known loop.
+bool fails_self_check(const std::string& event) {
+  const events::Machine machine = events::Machine::host();
+  const auto resolved = metrics::resolve({.events = event}, machine);
+  return resolved &&
+         std::ranges::any_of(resolved->events.front().encodings, [&](const auto& encoding) {
+           return !perf_event::why_miscounted(encoding, os::Kernel::host(), machine).empty();
+         });
+}
+
 Finding judge(const KnownAnswer& test, Engine engine) {
   auto counters = Counters::open(test.event, {.engine = engine, .reads = test.reads});
   if (!counters) return Finding::failure(test.name, counters.error());
@@ -103,11 +113,11 @@ Finding judge(const KnownAnswer& test, Engine engine) {
       reading = value;
     reason = count.reason();
   }
-  const bool may_be_missing =
-      !soft && engine != Engine::direct && !reason.starts_with(perf_event::failed_self_check);
-  if (!reading)
-    return Finding::from_reason(test.name, may_be_missing ? CheckStatus::skip : CheckStatus::no,
+  if (!reading) {
+    const bool is_missing = !soft && engine != Engine::direct && !fails_self_check(test.event);
+    return Finding::from_reason(test.name, is_missing ? CheckStatus::skip : CheckStatus::no,
                                 reason);
+  }
   const std::string read =
       fmt::format("{}read {}", soft ? "the soft engine " : "", group_digits(*reading));
   if (*reading >= test.expected && *reading <= most) return {test.name, CheckStatus::ok, read};

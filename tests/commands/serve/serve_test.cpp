@@ -12,6 +12,7 @@
 #include "commands/serve/address.hpp"
 #include "commands/serve/http_server.hpp"
 #include "commands/serve/totals.hpp"
+#include "engines/perf_event/layout.hpp"
 #include "support/shell.hpp"
 
 namespace perftally::testing {
