@@ -79,7 +79,7 @@ class Checker {
 
  private:
   [[nodiscard]] std::string failure(std::string_view finding) const {
-    return fmt::format("{}: {}{}", failed_self_check, finding,
+    return fmt::format("failed the self-check: {}{}", finding,
                        machine_.under_hypervisor
                            ? "; fix: have the hypervisor pass the PMU through, or use bare metal"
                            : "");

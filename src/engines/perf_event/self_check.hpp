@@ -11,9 +11,6 @@
 
 namespace perftally::perf_event {
 
-/// How the reason of an event that failed begins.
-constexpr std::string_view failed_self_check = "failed the self-check";
-
 /// Why a core event failed the check. Empty if it did not.
 std::string why_miscounted(const events::Encoding& encoding, os::Kernel& kernel,
                            const events::Machine& machine);
