@@ -41,7 +41,7 @@ struct BenchmarkTotals {
       reason = other.reason;
     }
 
-    /// What a reader must know about the number; often nothing.
+    /// The status and flags that qualify the number, as words. Often empty.
     [[nodiscard]] std::string caveats() const {
       if (status == Status::unavailable)
         return " unavailable (" + reason.substr(0, reason.find("; fix: ")) + ')';
@@ -90,7 +90,7 @@ struct BenchmarkTotals {
       remarks.append(remarks.empty() ? "" : "; ").append(text);
     };
     if (translated) {
-      state.counters["translated"] = 1;  // Unlike the label, a later SetLabel leaves it.
+      state.counters["translated"] = 1;  // Unlike the label, this survives SetLabel.
       remark("times perturbed by translation");
     }
     for (const auto& [name, event] : events) {
@@ -105,9 +105,9 @@ struct BenchmarkTotals {
   }
 };
 
-/// Sums a run over its threads. Google Benchmark's own sum would take a count that one thread
-/// lacks as 0. It runs one benchmark at a time, and all threads meet at both ends of the loop, so
-/// each has joined before any leaves.
+/// Sums a run over its threads. Google Benchmark's own sum would treat a count that one thread
+/// lacks as 0. One global object is enough: benchmarks run one at a time, and all threads wait for
+/// each other at both ends of the loop, so each calls join() before any calls leave().
 class BenchmarkThreads {
  public:
   void join() {
@@ -151,7 +151,8 @@ struct TimerAccess {
 template struct TimerAccess<&benchmark::State::timer_>;
 }  // namespace
 
-/// Changes at each ResumeTiming(). The timer begins with two bools and the time of its last start.
+/// Returns a value that changes at each ResumeTiming(). It relies on the layout of ThreadTimer,
+/// which begins with two bools and then the time of its last start.
 inline std::uint64_t last_timer_start(const benchmark::State& state) {
   std::uint64_t bits = 0;
   std::memcpy(&bits, reinterpret_cast<const char*>(timer_of(state)) + sizeof(double), sizeof bits);
@@ -160,9 +161,9 @@ inline std::uint64_t last_timer_start(const benchmark::State& state) {
 
 }  // namespace detail
 
-/// Stands in for a benchmark::State, and counts while that one's timer runs. When it is destroyed,
-/// each event becomes a user counter: for an iteration, and for an item and a byte if those were
-/// set. An unavailable event has no counter, and the label says why.
+/// Wraps a benchmark::State, and counts while that state's timer runs. The destructor adds a user
+/// counter for each event: per iteration, and per item and per byte if those were set. An
+/// unavailable event gets no counter, and the label says why.
 class CountedState {
  public:
   class Iterator;
@@ -207,7 +208,8 @@ class CountedState {
     return true;
   }
 
-  /// These stop and start the counters too. A pause of the plain state makes them unavailable.
+  /// These also stop and start the counters. Pausing the wrapped state makes the counts
+  /// unavailable.
   [[gnu::always_inline]] void PauseTiming() {
     PERFTALLY_STOP_EDGE();
     after_pause_edge();
@@ -218,10 +220,10 @@ class CountedState {
     start_counting();
   }
 
-  /// Our remarks follow it.
+  /// perftally's own remarks are appended to the label.
   void SetLabel(std::string label) { totals_.label = std::move(label); }
 
-  // The rest is the plain state's.
+  // The rest forwards to the wrapped state.
   void SkipWithError(const std::string& message) { state_.SkipWithError(message.c_str()); }
   void SetIterationTime(double seconds) { state_.SetIterationTime(seconds); }
   void SetItemsProcessed(std::int64_t items) { state_.SetItemsProcessed(items); }
@@ -245,7 +247,7 @@ class CountedState {
     open_.emplace(std::move(*opened));
   }
 
-  // The edges are used bare, so that no test of ours lies between them.
+  // These use the edges directly, so that none of our own checks lies between them.
   [[gnu::always_inline]] void start_counting() { PERFTALLY_START_EDGE(before_start_edge()); }
 
   [[gnu::always_inline]] bool finish() {
@@ -289,7 +291,7 @@ class CountedState {
   bool counted_a_pause_ = false;
 };
 
-/// Like Google Benchmark's own, it costs an iteration one decrement and one branch.
+/// Like Google Benchmark's own iterator, it adds one decrement and one branch to an iteration.
 class CountedState::Iterator {
  public:
   Iterator(CountedState* state, benchmark::IterationCount left) : state_(state), left_(left) {}
@@ -308,7 +310,7 @@ class CountedState::Iterator {
 };
 
 [[gnu::always_inline]] inline CountedState::Iterator CountedState::begin() {
-  // One batch of all the iterations. After a skip it starts nothing, and finish() ends the run.
+  // Run all iterations as one batch. A skipped benchmark starts none, and finish() ends the run.
   const benchmark::IterationCount all = detail::is_skipped(state_) ? 0 : max_iterations;
   if (all != 0) state_.KeepRunningBatch(all);
   start_counting();

@@ -16,26 +16,28 @@ namespace perftally {
 enum class Engine {
   automatic,  ///< The best one for the events and the machine.
   perf,       ///< The kernel's perf_event interface.
-  rusage,     ///< Cannot be asked for: what `stat` falls back on where perf_event is denied.
+  rusage,     ///< Not selectable: `stat` falls back on it where perf_event is denied.
   soft,       ///< Binary translation on x86-64: exact counts with no PMU.
   direct,     ///< Programs Intel's or AMD's counters itself, and reads them with bare rdpmc.
   bpf,        ///< For the tool only: counters of whole CPUs, attributed at context switches.
 };
 
-/// Strongest first.
+/// How a count was obtained, from the most reliable to the least.
 enum class Status {
   exact,        ///< Counted instruction by instruction in software.
   counted,      ///< A hardware or kernel counter that ran the whole time.
-  scaled,       ///< It shared a counter; the value is an estimate.
+  scaled,       ///< It was multiplexed with other events, so the value is an estimate.
   modelled,     ///< From a cache or predictor model.
   unavailable,  ///< There is no value; the reason says why.
 };
 
+/// A qualification of a count. Any number of them can apply.
 enum class Flag : std::uint32_t {
-  proxy = 1,      ///< This CPU only has an event near the one that was asked for.
+  proxy = 1,      ///< This CPU lacks the event, so a similar one was counted.
   perturbed = 2,  ///< Includes work of perftally's own.
-  disturbed = 4,  ///< Preempted or overwritten, or read so that the bias may be too small.
-  partial = 8,    ///< Some of the work was not counted.
+  /// Preemption, another user of the counter or an unusual read may have added to it.
+  disturbed = 4,
+  partial = 8,  ///< Some of the work was not counted.
 };
 
 class Flags {
@@ -58,17 +60,17 @@ PERFTALLY_API std::string_view to_string(Engine engine);
 PERFTALLY_API std::string_view to_string(Status status);
 PERFTALLY_API std::string_view to_string(Flag flag);
 
-/// What stays the same in every count of one open event.
+/// Describes one open event. All counts of that event share it.
 struct EventLabel {
   std::string event;       ///< The name as it was asked for.
   std::string counted_as;  ///< What ran, such as "instructions:u" for "instructions".
   std::string unit;
   double scale = 1;
   Engine engine = Engine::perf;
-  bool kernel_mode_denied = false;  ///< So it is counted in user mode, though more was asked for.
+  bool kernel_mode_denied = false;  ///< Only user mode is counted, though more was asked for.
 };
 
-/// What an engine found for one event over one span of time.
+/// The numbers of a Count. Its accessors below say what they mean.
 struct Measurement {
   Status status = Status::unavailable;
   Flags flags;
@@ -85,18 +87,18 @@ class PERFTALLY_API Count {
   Count(std::shared_ptr<const EventLabel> label, Measurement measurement)
       : label_(std::move(label)), measurement_(std::move(measurement)) {}
 
-  /// The count, less the bias and scaled if need be. Empty when the status is `unavailable`.
+  /// The count without the bias, scaled if it was multiplexed. Empty if it is `unavailable`.
   [[nodiscard]] std::optional<std::uint64_t> value() const { return known(measurement_.value); }
   /// The count before bias removal and multiplex scaling.
   [[nodiscard]] std::optional<std::uint64_t> raw() const { return known(measurement_.raw); }
   /// What the edges of the region themselves added to raw().
   [[nodiscard]] std::uint64_t bias() const { return measurement_.bias; }
-  /// value() x scale(), which is in unit(), for each of `elements`.
+  /// value() x scale() / `elements`, in unit().
   [[nodiscard]] std::optional<double> per(double elements) const;
 
   [[nodiscard]] Status status() const { return measurement_.status; }
   [[nodiscard]] Flags flags() const { return measurement_.flags; }
-  /// Why the count is unavailable, and what would mend that.
+  /// Why the count is unavailable, and how to fix that.
   [[nodiscard]] const std::string& reason() const { return measurement_.reason; }
   [[nodiscard]] std::uint64_t enabled_ns() const { return measurement_.enabled_ns; }
   [[nodiscard]] std::uint64_t running_ns() const { return measurement_.running_ns; }

@@ -1,4 +1,4 @@
-// Counts a few lines of a program.
+// Counters: counts the events of a few lines of the calling program.
 #pragma once
 
 #include <perftally/edge.h>
@@ -14,11 +14,13 @@
 
 namespace perftally {
 
+/// Whose work is counted.
 enum class Scope {
   thread,   ///< The thread that opens the counters. No other may start or stop them.
-  process,  ///< All threads, those that already run and those to come. Not child processes.
+  process,  ///< All threads, present and future, but no child processes.
 };
 
+/// How the perf engine reads hardware counters.
 enum class Reads {
   automatic,    ///< Whichever of the two is cheaper here.
   user_space,   ///< With rdpmc or mrs whenever the kernel allows it, else with read(2).
@@ -33,7 +35,7 @@ struct Options {
   std::string event_dir{};  ///< Intel's or Linux's JSON event tables.
 };
 
-/// Makes the compiler compute `value`, and then forget what it knows of it.
+/// Keeps the compiler from optimising `value` away, or from assuming anything about it afterwards.
 template <class T>
 [[gnu::always_inline]] inline void keep(T&& value) noexcept {
   using Plain = std::remove_reference_t<T>;
@@ -69,7 +71,7 @@ template <class Body>
 }
 
 namespace {
-/// One to each file, or the linker would pick a copy that was compiled with other flags.
+/// Each file gets its own, or the linker could pick a copy that was compiled with other flags.
 struct EmptyBody {
   void operator()() const {}
 };
@@ -77,15 +79,16 @@ struct EmptyBody {
 
 }  // namespace detail
 
-/// Open counters. One region at a time; for regions inside regions see Region.
+/// A set of open counters. It measures one region of code at a time; for nested regions see Region.
 class PERFTALLY_API Counters {
  public:
   /// `events` is a list in perf's syntax. A malformed or unknown name is an error. An event that
-  /// this machine cannot count opens, and its counts are unavailable with the reason.
-  /// The list may also name metrics and their groups, such as "topdown": see Counts::metric.
+  /// this machine cannot count is not an error: its counts are unavailable, with the reason. The
+  /// list may also name metrics and their groups, such as "topdown": see Counts::metric.
   [[gnu::always_inline]] static Result<Counters> open(std::string_view events,
                                                       const Options& options = {}) {
-    // Compiled here, the empty body has the prologue that the caller's flags give every body.
+    // The empty body is compiled in the caller's file, so that it has the same prologue as real
+    // ones.
     constexpr detail::Trampoline empty_body = &detail::call_body<detail::EmptyBody>;
     return detail::optimising ? open(events, options, empty_body)
                               : open_unoptimised(events, options, empty_body);
@@ -93,7 +96,7 @@ class PERFTALLY_API Counters {
   [[gnu::always_inline]] static Result<Counters> open(std::string_view events, Scope scope) {
     return open(events, Options{.scope = scope});
   }
-  /// For wrappers: `empty_body` is what measure() calls to find its bias.
+  /// For wrappers in other languages. The bias of measure() is calibrated by calling `empty_body`.
   static Result<Counters> open(std::string_view events, const Options& options,
                                detail::Trampoline empty_body);
 
@@ -128,16 +131,17 @@ class PERFTALLY_API Counters {
 
   /// Whether hardware counters are being read without a system call.
   [[nodiscard]] bool reads_in_user_space() const;
-  /// What is worth telling the user once, such as that kernel mode is not counted.
+  /// Remarks to show the user once, such as that kernel mode is not counted.
   [[nodiscard]] std::vector<std::string> notes() const;
 
-  /// False on a thread that they do not belong to, and in a forked child.
+  /// False on a thread that does not own the counters, and in a forked child.
   [[nodiscard]] bool usable_here() const;
 
-  /// For wrappers: the halves of start() and stop() that lie outside the region.
+  /// For wrappers that run the edges themselves: the parts of start() and stop() outside the
+  /// region.
   const perftally_edge* before_start_edge();
   Counts after_stop_edge();
-  /// Where a few instructions that are not the user's lay between the edges.
+  /// Like after_stop_edge(), if a few instructions that are not the user's lay between the edges.
   Counts after_unoptimised_stop_edge();
 
  private:

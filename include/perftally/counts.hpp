@@ -1,4 +1,4 @@
-// The counts of one region, one for each event.
+// The result of measuring a region: a count for each event, and the metrics derived from them.
 #pragma once
 
 #include <perftally/export.h>
@@ -18,8 +18,8 @@ namespace perftally {
 
 namespace detail {
 
-/// The part of what stands behind a Counts that its handles need. A shared_ptr would add a fifth
-/// to the cost of a region.
+/// The reference count of the data behind a Counts. A shared_ptr would add a fifth to the cost of a
+/// region.
 struct Shared {
   mutable std::atomic<std::size_t> holders{1};
 };
@@ -30,13 +30,14 @@ PERFTALLY_API void destroy(const Shared* shared) noexcept;
 
 class Figures;
 
-/// Cheap to copy, safe to share between threads, and valid after its Counters is gone.
+/// The counts of one region. Cheap to copy, safe to share between threads, and valid after its
+/// Counters is gone.
 class PERFTALLY_API Counts {
  public:
   class Iterator;
 
   Counts() = default;
-  /// Takes over one of the holds on `shared`.
+  /// Takes over one reference to `shared`.
   explicit Counts(const detail::Shared* shared) noexcept : shared_(shared) {}
   Counts(const Counts& other) noexcept : shared_(other.shared_) {
     if (shared_ != nullptr) shared_->holders.fetch_add(1, std::memory_order_relaxed);
@@ -52,8 +53,8 @@ class PERFTALLY_API Counts {
     }
   }
 
-  /// The count of an event by the name it was asked for, in any letter case.
-  /// For a name that was not asked for, an unavailable count that says so.
+  /// The count of an event, by the name that was given to open(), in any letter case. For any other
+  /// name, returns an unavailable count that says so.
   Count operator[](std::string_view event) const;
   /// The counts in the order of the list that was given to open().
   [[nodiscard]] Count at(std::size_t index) const;
@@ -62,12 +63,12 @@ class PERFTALLY_API Counts {
   [[nodiscard]] Iterator end() const;
 
   /// A metric that was asked for, or a ratio of the events, such as "ipc". Letter case and Intel's
-  /// prefix "tma_" do not matter. For any other name, an unavailable metric that says so.
+  /// prefix "tma_" do not matter. For any other name, returns an unavailable metric that says so.
   [[nodiscard]] Metric metric(std::string_view name) const;
-  /// The metrics that were asked for. In the top-down tree, each comes before its parts.
+  /// The metrics that were asked for. In the top-down tree, a parent comes before its children.
   [[nodiscard]] std::vector<Metric> metrics() const;
 
-  /// The same counts, for each of `elements`.
+  /// The same counts, divided by the number of elements that the region worked on.
   [[nodiscard]] Figures per(double elements) const;
 
  private:
@@ -101,7 +102,7 @@ class Counts::Iterator {
   std::size_t index_ = 0;
 };
 
-/// A count for each element of the work.
+/// A count divided by a number of elements, such as instructions per key.
 class Figure {
  public:
   Figure(Count count, double elements) : count_(std::move(count)), elements_(elements) {}
@@ -115,6 +116,7 @@ class Figure {
   double elements_;
 };
 
+/// The result of Counts::per().
 class Figures {
  public:
   Figures(Counts counts, double elements) : counts_(std::move(counts)), elements_(elements) {}
@@ -132,8 +134,8 @@ inline Counts::Iterator Counts::begin() const { return {this, 0}; }
 inline Counts::Iterator Counts::end() const { return {this, size()}; }
 inline Figures Counts::per(double elements) const { return {*this, elements}; }
 
-/// A table for people: one line for each event, with ratios and whatever qualifies the number.
-/// Then the metrics that were asked for, top-down as a tree that marks the bottleneck.
+/// Prints a table with one line for each event, including its ratios and flags. The metrics that
+/// were asked for follow, with top-down as a tree that marks the bottleneck.
 inline std::ostream& operator<<(std::ostream& out, const Counts& counts) {
   return counts.print(out, std::nullopt);
 }

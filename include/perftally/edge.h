@@ -1,17 +1,19 @@
-/* The two edges of a region. An implementation detail of perftally.h and perftally.hpp.
+/* The edges of a region: the code that starts and stops it. An implementation detail of perftally.h
+ * and perftally.hpp.
  *
- * Each edge is fixed assembly, so its cost is the same at every call site and can be subtracted.
- * The stop edge takes no operand, since the compiler would load one inside the region: it finds
- * the thread's innermost open region through thread-local storage.
+ * Each edge is fixed assembly, so its cost (the bias) is the same at every call site and can be
+ * subtracted. An edge only calls a stub, which is a function of the engine that reads the counters.
+ * The stop edge takes no operand, since the compiler would load one inside the region. It finds the
+ * thread's innermost open region through thread-local storage.
  *
- * A stub gets its argument in the first argument register. It may change the flags and the integer
- * registers that a call may change, and no others. */
+ * A stub gets its argument in the first argument register. It may change only the flags and the
+ * caller-saved integer registers. */
 #ifndef PERFTALLY_EDGE_H
 #define PERFTALLY_EDGE_H
 
 #include <perftally/export.h>
 
-/* For the calls between two edges: binding one lazily would count as the program's work. */
+/* For functions that are called near an edge. Lazy binding would count as the program's work. */
 #if __has_attribute(noplt)
 #define PERFTALLY_EDGE_API PERFTALLY_API __attribute__((noplt))
 #else
@@ -41,9 +43,9 @@ PERFTALLY_API extern __thread const struct perftally_edge* perftally_open_edge
 
 #define PERFTALLY_EDGE_CLOBBERS "rax", "rcx", "rdx", "rsi", "r8", "r9", "r10", "r11", "cc", "memory"
 
-/* The compiler does not see this call, so the function must not be using the red zone. It is not:
- * every edge has a real call beside it. Stepping over the zone instead would break the unwind
- * tables for a profiler's signal. {AT&T|Intel} is for -masm. */
+/* The compiler does not see this call, so the function must not be using the red zone. That holds
+ * because every edge has an ordinary call beside it. Stepping over the red zone instead would make
+ * the unwind tables wrong for a profiler's signal. {AT&T|Intel} supports both settings of -masm. */
 #define PERFTALLY_EDGE_CALL(stub, argument)                                        \
   "{movq " #stub "(%%rdi), %%rax|mov rax, [rdi + " #stub "]}\n\t"                  \
   "{movq " #argument "(%%rdi), %%rdi|mov rdi, [rdi + " #argument "]}\n\t"          \
@@ -112,7 +114,7 @@ PERFTALLY_API extern __thread const struct perftally_edge* perftally_open_edge
 #error "perftally runs on x86-64 and arm64"
 #endif
 
-/* Not do-while, which clang turns into jumps when it does not optimise. */
+/* A statement expression, because unoptimised clang turns do-while into jumps. */
 #define PERFTALLY_START_EDGE(edge)                                                 \
   __extension__({                                                                  \
     const struct perftally_edge* perftally_edge_ = (edge);                         \

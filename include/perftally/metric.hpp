@@ -1,4 +1,4 @@
-// A figure that is derived from counts, such as a share of top-down or instructions per cycle.
+// Metric: a figure that is derived from counts, such as instructions per cycle or a top-down share.
 #pragma once
 
 #include <perftally/export.h>
@@ -25,22 +25,23 @@ class PERFTALLY_API Metric {
   [[nodiscard]] std::optional<double> value() const;
   [[nodiscard]] const std::string& unit() const;
 
-  /// The weakest status of its counts, and all of their flags.
+  /// The least reliable status among the counts that it is derived from, and all of their flags.
   [[nodiscard]] Status status() const;
   [[nodiscard]] Flags flags() const;
-  /// Why it is unavailable, and what would mend that.
+  /// Why it is unavailable, and how to fix that.
   [[nodiscard]] const std::string& reason() const;
 
-  /// In the top-down tree, from 1. Otherwise 0.
+  /// Its level in the top-down tree, from 1. Any other metric has 0.
   [[nodiscard]] int level() const;
-  /// The name of the metric that it is a part of, below level 1.
+  /// The name of its parent in the top-down tree. Empty at level 1.
   [[nodiscard]] const std::string& parent() const;
-  /// It lies on the way from level 1 down to what held the CPU up most.
+  /// Whether it is the main bottleneck in the top-down tree, or an ancestor of that.
   [[nodiscard]] bool is_bottleneck() const;
   /// On a hybrid CPU, the type of core that it is for: "cpu_core" or "cpu_atom".
   [[nodiscard]] const std::string& core_type() const;
 
  private:
+  friend struct detail::MetricData;
   std::shared_ptr<const detail::MetricData> data_;
 };
 

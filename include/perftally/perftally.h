@@ -78,13 +78,13 @@ typedef struct perftally_options {
   const char* event_dir; /* Intel's or Linux's JSON event tables, or NULL */
 } perftally_options;
 
-/* Its strings are never NULL. They last until the next region of its counters ends, or those are
- * closed. */
+/* One event's count. The strings are never NULL. They are valid until the next region of the same
+ * counters ends, or until the counters are closed. */
 typedef struct perftally_count {
   size_t size;
   int32_t status; /* perftally_status. When it is unavailable, `value` and `raw` mean nothing. */
   uint32_t flags; /* perftally_flag */
-  uint64_t value; /* Times `scale`, it is in `unit`. */
+  uint64_t value; /* Multiplied by `scale`, it is in `unit`. */
   uint64_t raw;   /* Before bias removal and multiplex scaling. */
   uint64_t bias;
   uint64_t enabled_ns;
@@ -97,14 +97,14 @@ typedef struct perftally_count {
   const char* reason;
 } perftally_count;
 
-/* A figure that is derived from counts. Its strings last as those of a count do. */
+/* A figure that is derived from counts. Its strings are valid for as long as those of a count. */
 typedef struct perftally_metric {
   size_t size;
   int32_t status;        /* perftally_status. When it is unavailable, `value` is NaN. */
   uint32_t flags;        /* perftally_flag */
   double value;          /* In `unit`: 41.5 for a top-down share of 41.5%. */
-  int32_t level;         /* In the top-down tree, from 1. Otherwise 0. */
-  int32_t is_bottleneck; /* It lies on the way from level 1 to what held the CPU up most. */
+  int32_t level;         /* Its level in the top-down tree, from 1. Otherwise 0. */
+  int32_t is_bottleneck; /* It is the main top-down bottleneck, or an ancestor of that. */
   const char* name;
   const char* unit;
   const char* parent;
@@ -116,29 +116,29 @@ typedef struct perftally_counters perftally_counters;
 
 PERFTALLY_API const char* perftally_version(void);
 
-/* NULL on failure. `options` and `error` may be NULL. An event that this machine cannot count
- * opens, and its counts are unavailable with the reason. `events` may also name metrics and their
- * groups, such as "topdown". */
+/* Returns NULL on failure. `options` and `error` may be NULL. An event that this machine cannot
+ * count is not an error: its counts are unavailable, with the reason. `events` may also name
+ * metrics and their groups, such as "topdown". */
 PERFTALLY_API perftally_counters* perftally_open(const char* events,
                                                  const perftally_options* options,
                                                  perftally_error* error);
 PERFTALLY_API void perftally_close(perftally_counters* counters);
 PERFTALLY_API int perftally_reads_in_user_space(const perftally_counters* counters);
-/* What is worth telling the user once. NULL after the last. */
+/* Remarks to show the user once. Returns NULL after the last one. */
 PERFTALLY_API const char* perftally_note(const perftally_counters* counters, size_t index);
 
-/* Counts one call of `body`, all but its final return instruction. */
+/* Counts one call of `body`, except for its final return instruction. */
 PERFTALLY_API void perftally_measure(perftally_counters* counters, void (*body)(void*),
                                      void* argument);
 
-/* The counts of the last region: how many, by position, and by the name that was asked for. */
+/* The counts of the last region: their number, one by its position, and one by its event's name. */
 PERFTALLY_API size_t perftally_size(const perftally_counters* counters);
 PERFTALLY_API int perftally_get(perftally_counters* counters, size_t index, perftally_count* count);
 PERFTALLY_API int perftally_find(perftally_counters* counters, const char* event,
                                  perftally_count* count);
 
-/* The metrics of the last region: those that were asked for, by position until it gives
- * PERFTALLY_NOT_FOUND; and by name, which also finds the events' ratios, such as "ipc". */
+/* The metrics of the last region. The first function gives those that were asked for, and returns
+ * PERFTALLY_NOT_FOUND after the last. The second also finds ratios of the events, such as "ipc". */
 PERFTALLY_API int perftally_get_metric(perftally_counters* counters, size_t index,
                                        perftally_metric* metric);
 PERFTALLY_API int perftally_find_metric(perftally_counters* counters, const char* name,
@@ -157,7 +157,7 @@ typedef struct perftally_region {
 
 PERFTALLY_API int perftally_regions_configure(const char* events, const perftally_options* options,
                                               perftally_error* error);
-/* A copy of the totals so far. Its strings last until it is freed. */
+/* Returns a copy of the totals so far. Its strings are valid until it is freed. */
 PERFTALLY_API perftally_regions* perftally_regions_read(void);
 PERFTALLY_API void perftally_regions_free(perftally_regions* regions);
 PERFTALLY_API size_t perftally_regions_size(const perftally_regions* regions);
@@ -183,8 +183,9 @@ enum perftally_core_event {
   PERFTALLY_CORE_TLB_MISSES    /* dtlb-misses */
 };
 
-/* `engine` is a perftally_engine: perf, direct, or auto, which is the core's present one or else
- * perf. Each init needs a deinit. The last one stops all tracking and restores the counters. */
+/* `engine` is a perftally_engine: perf, direct or auto. Auto means the engine that already tracks
+ * the core, or else perf. Each init needs a deinit, and the last deinit stops all tracking and
+ * restores the counters. */
 PERFTALLY_API int perftally_core_init(int engine, perftally_error* error);
 PERFTALLY_API int perftally_core_deinit(perftally_error* error);
 /* `event` is a perftally_core_event. Each start needs a stop. */
@@ -194,7 +195,7 @@ PERFTALLY_API int perftally_core_stop_tracking(int event, perftally_error* error
 PERFTALLY_API int perftally_core_get_value(int event, uint64_t* value, uint32_t* flags,
                                            perftally_error* error);
 
-/* The halves of the calls below that lie outside the region. Not for direct use. */
+/* The parts of the macros below that run outside the region. Not for direct use. */
 PERFTALLY_EDGE_API const struct perftally_edge* perftally_before_start_edge(
     perftally_counters* counters);
 PERFTALLY_EDGE_API void perftally_after_stop_edge(perftally_counters* counters);
@@ -209,7 +210,7 @@ PERFTALLY_API void perftally_region_begin(const char* name);
 PERFTALLY_API void perftally_region_end(void);
 
 /* In C and C++ those four are macros, so that neither a call nor its argument lies inside the
- * region. The functions are for other languages; there the call counts as the caller's. */
+ * region. The functions are for other languages, where the call counts as part of the region. */
 #define PERFTALLY_AFTER_STOP_EDGE(statement) \
   __extension__({                            \
     PERFTALLY_STOP_EDGE();                   \

@@ -17,7 +17,7 @@
 
 namespace perftally {
 
-/// Of the library that is running, such as "0.1.0".
+/// The version of the library that is running, such as "0.1.0".
 PERFTALLY_API std::string_view version();
 
 }  // namespace perftally

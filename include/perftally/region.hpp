@@ -14,7 +14,7 @@ namespace perftally {
 
 namespace detail {
 
-/// Which call a Region stands for. The library fills it in, outside any region.
+/// Identifies one call of a named region. The library fills it in.
 struct RegionCall {
   void* thread;
   std::uint64_t serial;
@@ -26,15 +26,15 @@ PERFTALLY_EDGE_API const perftally_edge* leave_region(const RegionCall& call);
 }  // namespace detail
 
 /// Counts what its thread does during its lifetime, under a name. Regions nest, and the work of
-/// entering and leaving one is counted in none of them. Those that overlap without nesting, or end
-/// on another thread, are flagged `partial` and `disturbed`.
+/// entering and leaving one is counted in none of them. A region that overlaps another without
+/// nesting, or that ends on another thread, is flagged `partial` and `disturbed`.
 class Region {
  public:
   [[gnu::always_inline]] explicit Region(std::string_view name) {
     PERFTALLY_STOP_EDGE();
     PERFTALLY_START_EDGE(detail::enter_region(name, call_, detail::optimising));
   }
-  /// Finds the name's length outside the enclosing region.
+  /// With this overload, the enclosing region does not count the call of strlen.
   [[gnu::always_inline]] explicit Region(const char* name) {
     PERFTALLY_STOP_EDGE();
     PERFTALLY_START_EDGE(detail::enter_region(name, call_, detail::optimising));
@@ -58,14 +58,16 @@ struct RegionCounts {
   Counts exclusive;  ///< Without the regions inside it.
 };
 
-/// Chooses the events and metrics of named regions, before the first region or not at all: the
-/// default is "instructions,cycles,task-clock,page-faults". Under `perftally stat`, the tool's
-/// events replace the default and are added to a choice. `options.scope` must be the thread.
+/// Chooses the events and metrics of named regions. Call it at most once, before the first region.
+/// The default is "instructions,cycles,task-clock,page-faults". Under `perftally stat`, the tool's
+/// events replace the default, or are added to the events chosen here. `options.scope` must be
+/// Scope::thread.
 PERFTALLY_API Result<void> configure_regions(std::string_view events, const Options& options = {});
 
-/// This process's regions so far, in the order of first use, those of ended threads included.
-/// A region that is still open has the flag `partial`. If some names found no room, all have it,
-/// and the last is named "(lost regions)" and is unavailable.
+/// The totals of this process's regions so far, including those of threads that have ended, in the
+/// order of first use. A region that is still open is flagged `partial`. If the table had no room
+/// for some names, all regions are `partial`, and an unavailable last one is named "(lost
+/// regions)".
 PERFTALLY_API std::vector<RegionCounts> regions();
 
 }  // namespace perftally

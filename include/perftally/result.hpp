@@ -45,7 +45,7 @@ namespace detail {
 [[noreturn]] PERFTALLY_API void throw_error(const Error& error);
 }  // namespace detail
 
-/// A T or an Error. `*`, `->` and error() require that the matching side is there.
+/// Holds a T or an Error. `*` and `->` require a T, and error() requires an Error.
 template <class T>
 class [[nodiscard]] Result {
  public:

@@ -1,4 +1,4 @@
-// Samples a few lines of a program: where they ran, and with which values. In libperftally-sampler.
+// Sampler: takes samples of a few lines of the calling program. Link with libperftally-sampler.
 #pragma once
 
 #include <perftally/export.h>
@@ -17,24 +17,25 @@
 namespace perftally {
 
 // NOLINTBEGIN(readability-redundant-member-init): so that -Wextra lets users leave them out.
-/// The texts are those of `perftally record`'s flags. Empty asks for nothing.
+/// The strings take the same values as the flags of `perftally record`. Empty turns a feature off.
 struct SamplerOptions {
   Scope scope = Scope::thread;
   std::uint64_t period = 0;           ///< Events between two samples; nanoseconds for a clock.
-  std::uint64_t frequency = 0;        ///< Or samples a second. With neither it is 4,000.
+  std::uint64_t frequency = 0;        ///< Samples per second. If both are 0, it is 4,000.
   std::string call_graph{};           ///< "fp", "dwarf", "dwarf,BYTES" or "lbr".
   std::string user_registers{};       ///< Such as "ip,ax", or "all".
-  std::string interrupt_registers{};  ///< The same, in whichever mode the CPU was.
+  std::string interrupt_registers{};  ///< The same, in the mode that the CPU was in.
   std::string branches{};             ///< A filter, such as "any" or "any_call,u".
   bool memory = false;                ///< The data address, its latency and its source.
   bool precise = true;                ///< Use PEBS or IBS even for an event that has no `p`.
-  std::size_t ring_pages = 0;         ///< Of each ring buffer; 0 chooses.
+  std::size_t ring_pages = 0;         ///< The size of each ring buffer. 0 is automatic.
   std::size_t memory_limit = std::size_t{256} << 20;  ///< Samples past so many bytes are lost.
   std::string event_dir{};                            ///< Intel's or Linux's JSON event tables.
 };
 // NOLINTEND(readability-redundant-member-init)
 
-/// One sample. It and the views that it gives live only for the call that brings it.
+/// One sample. It is valid only during the call of the visitor, and so are the views that it
+/// returns.
 class PERFTALLY_API Sample {
  public:
   struct Branch {
@@ -54,7 +55,7 @@ class PERFTALLY_API Sample {
 
   [[nodiscard]] std::string_view event() const;
   [[nodiscard]] std::uint64_t ip() const;
-  /// Whether the hardware vouches that ip() is the instruction that caused the event.
+  /// Whether the hardware guarantees that ip() is the instruction that caused the event.
   [[nodiscard]] bool exact() const;
   [[nodiscard]] bool in_kernel() const;
   [[nodiscard]] int thread() const;
@@ -72,7 +73,7 @@ class PERFTALLY_API Sample {
   [[nodiscard]] std::optional<std::uint64_t> latency() const;
   /// A perf_mem_data_src of <linux/perf_event.h>.
   [[nodiscard]] std::optional<std::uint64_t> data_source() const;
-  /// The latest first.
+  /// The last branches, with the most recent first.
   [[nodiscard]] std::vector<Branch> branches() const;
   [[nodiscard]] std::vector<Total> totals() const;
 
@@ -95,14 +96,14 @@ class PERFTALLY_API Sample {
 class PERFTALLY_API Samples {
  public:
   [[nodiscard]] std::uint64_t size() const;
-  /// Those that the kernel dropped, and those past the memory limit.
+  /// The samples that the kernel dropped, plus those past the memory limit.
   [[nodiscard]] std::uint64_t lost() const;
   /// How often the kernel paused an event that interrupted too often.
   [[nodiscard]] std::uint64_t throttles() const;
 
-  /// In the order of time.
+  /// Calls `visitor` for each sample, in time order.
   Result<void> visit(const std::function<void(const Sample&)>& visitor) const;
-  /// As perf.data. A file that is there already is kept as PATH.old.
+  /// Writes a perf.data file. An existing file is kept as PATH.old.
   Result<void> save(const std::string& path) const;
 
   struct Contents;
@@ -112,11 +113,11 @@ class PERFTALLY_API Samples {
   std::shared_ptr<const Contents> contents_;
 };
 
-/// Open sampling events, and a thread of its own that empties their ring buffers.
-/// One region at a time. In a forked child its calls fail, and leave the parent's sampling alone.
+/// A set of open sampling events, with a background thread that empties their ring buffers. It
+/// samples one region at a time. In a forked child its calls fail, and do not affect the parent.
 class PERFTALLY_API Sampler {
  public:
-  /// `events` is a list in perf's syntax. Empty is cycles; with no PMU, cpu-clock stands in.
+  /// `events` is a list in perf's syntax. The default is cycles, or cpu-clock if there is no PMU.
   static Result<Sampler> open(std::string_view events = {}, const SamplerOptions& options = {});
 
   Sampler(Sampler&& other) noexcept;
@@ -136,7 +137,7 @@ class PERFTALLY_API Sampler {
     return stop();
   }
 
-  /// What is worth telling the user once, such as that the samples are not precise.
+  /// Remarks to show the user once, such as that the samples are not precise.
   [[nodiscard]] std::vector<std::string> notes() const;
 
  private:

@@ -20,7 +20,7 @@ static_assert(same(Flag::proxy, PERFTALLY_PROXY) && same(Flag::partial, PERFTALL
 static_assert(same(Scope::process, PERFTALLY_SCOPE_PROCESS));
 static_assert(same(Reads::system_call, PERFTALLY_READS_SYSTEM_CALL));
 
-/// By perftally_engine.
+/// Indexed by perftally_engine.
 constexpr std::array engines{Engine::automatic, Engine::perf, Engine::soft, Engine::direct};
 
 void copy_text(std::string_view text, std::span<char> to) {

@@ -1,4 +1,4 @@
-// Between the C structures and their C++ counterparts.
+// Converts between the structures of the C interface and their C++ counterparts.
 #pragma once
 
 #include <perftally/perftally.h>
@@ -14,11 +14,12 @@ Result<Options> to_options(const perftally_options* options);
 /// Fills `out` if it is not null, and returns the error's code.
 int report(const Error& error, perftally_error* out);
 
-/// The strings in `out` point into the metric, or into the count's label and any reason it has.
+/// The strings in `out` point into the count or the metric, which must outlive them.
 int describe(const Count& count, perftally_count* out);
 int describe(const Metric& metric, perftally_metric* out);
 
-/// Fills as much of a size-prefixed structure as the caller has.
+/// Copies as many bytes of `whole` as `out->size` allows. The caller may have an older, shorter
+/// structure.
 template <class Structure>
 int fill(Structure* out, Structure whole) {
   if (out == nullptr || out->size <= sizeof out->size) return PERFTALLY_INVALID_ARGUMENT;

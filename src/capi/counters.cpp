@@ -13,7 +13,7 @@ using counting::library_call;
 
 namespace {
 
-/// The counts of the last region, and whatever strings of theirs have been handed out.
+/// The counts of the last region. It also keeps alive the strings that C callers have been given.
 class LastCounts {
  public:
   void set(Counts counts) {
@@ -23,7 +23,7 @@ class LastCounts {
   [[nodiscard]] const Counts& get() const { return counts_; }
 
   int hand_out(Count count, perftally_count* out) {
-    // The counts keep the labels of their events alive, but a reason belongs to its Count.
+    // `counts_` keeps the labels alive, but a reason lives only as long as its Count.
     if (count.reason().empty()) return capi::describe(count, out);
     const auto known = std::ranges::find_if(handed_out_, [&](const Count& other) {
       return other.event() == count.event() && other.reason() == count.reason();
@@ -61,56 +61,56 @@ class LastCounts {
   std::list<Count> handed_out_;
 };
 
-/// The results of the threads that the counters have refused, which leave the owner's alone.
-/// Lock-free, since a forked child is among those.
-class Refusals {
+/// A separate LastCounts for each thread that used the counters without owning them, so that such a
+/// thread cannot overwrite the owner's. Lock-free, because a forked child is such a thread.
+class NonOwnerCounts {
  public:
-  Refusals() = default;
-  Refusals(const Refusals&) = delete;
-  Refusals& operator=(const Refusals&) = delete;
-  ~Refusals() {
-    for (Refusal* one = newest_; one != nullptr;) delete std::exchange(one, one->older);
+  NonOwnerCounts() = default;
+  NonOwnerCounts(const NonOwnerCounts&) = delete;
+  NonOwnerCounts& operator=(const NonOwnerCounts&) = delete;
+  ~NonOwnerCounts() {
+    for (ThreadCounts* one = newest_; one != nullptr;) delete std::exchange(one, one->older);
   }
 
-  /// Those of the calling thread, or null.
+  /// The calling thread's results, or null.
   [[nodiscard]] LastCounts* find() const {
-    Refusal* one = newest_;
+    ThreadCounts* one = newest_;
     while (one != nullptr && one->thread != counting::thread_serial) one = one->older;
     return one != nullptr ? &one->counts : nullptr;
   }
 
   LastCounts& find_or_add() {
     if (LastCounts* known = find()) return *known;
-    auto* added = new Refusal{counting::assign_thread_serial(), newest_};
+    auto* added = new ThreadCounts{counting::assign_thread_serial(), newest_};
     while (!newest_.compare_exchange_weak(added->older, added)) continue;
     return added->counts;
   }
 
  private:
-  struct Refusal {
+  struct ThreadCounts {
     std::uint64_t thread;
-    Refusal* older;
+    ThreadCounts* older;
     LastCounts counts;
   };
-  std::atomic<Refusal*> newest_{nullptr};
+  std::atomic<ThreadCounts*> newest_{nullptr};
 };
 
 }  // namespace
 
 struct perftally_counters {
   Counters counters;
-  LastCounts owners;
-  Refusals refusals;
+  LastCounts owner_counts;
+  NonOwnerCounts non_owners;
   std::size_t events = 0;
   std::vector<std::string> notes = counters.notes();
 
   void finish(Counts counts) {
-    (counters.usable_here() ? owners : refusals.find_or_add()).set(std::move(counts));
+    (counters.usable_here() ? owner_counts : non_owners.find_or_add()).set(std::move(counts));
   }
 
   LastCounts& last() {
-    LastCounts* refused = counters.usable_here() ? nullptr : refusals.find();
-    return refused != nullptr ? *refused : owners;
+    LastCounts* refused = counters.usable_here() ? nullptr : non_owners.find();
+    return refused != nullptr ? *refused : owner_counts;
   }
 };
 
@@ -126,7 +126,7 @@ perftally_counters* perftally_open(const char* events, const perftally_options* 
 
     auto* handle = new perftally_counters{.counters = std::move(*opened)};
     handle->finish(handle->counters.after_stop_edge());  // Names the events, with no values yet.
-    handle->events = handle->owners.get().size();
+    handle->events = handle->owner_counts.get().size();
     return handle;
   });
 }
@@ -152,7 +152,7 @@ void perftally_after_stop_edge(perftally_counters* counters) {
       [&] { counters->finish(counters->counters.after_stop_edge()); });
 }
 
-// The parentheses keep the macros of the same names away.
+// The parentheses stop the macros of the same names from expanding.
 void(perftally_start)(perftally_counters* counters) { perftally_start(counters); }
 void(perftally_stop)(perftally_counters* counters) { perftally_stop(counters); }
 
@@ -162,7 +162,7 @@ void perftally_measure(perftally_counters* counters, void (*body)(void*), void* 
     return counting::call_out_of_line(
         [&] { counters->finish(counters->counters.measure(body, argument)); });
   }
-  // The body must stay open to asynchronous cancellation, which could not unwind measure().
+  // The body must stay asynchronously cancellable, and such a cancellation cannot unwind measure().
   counting::restore_cancellation(type);
   perftally_call_between_edges(counters->counters.before_start_edge(), body, argument);
   counting::with_cancellation_deferred(

@@ -11,7 +11,7 @@ using counting::library_call;
 namespace {
 
 template <class CountOrMetric>
-struct BothWays {
+struct InclusiveAndExclusive {
   std::vector<CountOrMetric> inclusive;
   std::vector<CountOrMetric> exclusive;
 
@@ -30,8 +30,8 @@ struct perftally_regions {
   struct Totals {
     std::string name;
     std::uint64_t calls = 0;
-    BothWays<Count> counts;
-    BothWays<Metric> metrics;
+    InclusiveAndExclusive<Count> counts;
+    InclusiveAndExclusive<Metric> metrics;
   };
   std::vector<Totals> all;
 };
@@ -54,7 +54,7 @@ const perftally_edge* perftally_leave_region() {
   return counting::leave_unowned_region(__builtin_dwarf_cfa());
 }
 
-// The parentheses keep the macros of the same names away.
+// The parentheses stop the macros of the same names from expanding.
 void(perftally_region_begin)(const char* name) {
   PERFTALLY_AFTER_STOP_EDGE(
       PERFTALLY_START_EDGE(counting::enter_unowned_region(name, __builtin_dwarf_cfa())));

@@ -1,5 +1,5 @@
-// Compiled with optimisation in every build: without it the compiler puts a store between the
-// edges, and the bias would take an instruction from every region.
+// An empty region, for calibration. This file is optimised in every build. Otherwise the compiler
+// would put a store between the edges, and the bias would be one instruction too large.
 
 #include "counting/edge_stack.hpp"
 

@@ -1,4 +1,4 @@
-// What stands behind a Counts.
+// The implementation behind the public Counts handle.
 #pragma once
 
 #include <perftally/counts.hpp>
@@ -9,12 +9,14 @@
 
 namespace perftally::detail {
 
+/// Either the record of a region, which is decoded on demand, or a finished list of counts.
 class CountSource : public Shared {
  public:
   virtual ~CountSource() = default;
   [[nodiscard]] virtual std::size_t size() const = 0;
   [[nodiscard]] virtual const EventLabel& label(std::size_t index) const = 0;
   [[nodiscard]] virtual Count at(std::size_t index) const = 0;
+  /// The metrics of `all`, which are this object's counts.
   [[nodiscard]] virtual std::vector<metrics::Metric> derive(std::span<const Count> /*all*/) const {
     return {};
   }
@@ -25,10 +27,10 @@ class CountSource : public Shared {
 
 namespace perftally::counting {
 
-/// `metrics` are those of the same events, if any, and must outlive the result.
+/// `metrics`, if given, must be bound to the same events and must outlive the result.
 Counts to_counts(std::vector<Count> counts, const metrics::MetricSet* metrics = nullptr);
 
-/// False for what Counts::metric() gives for a name that it does not have.
+/// False for the placeholder that Counts::metric() returns for an unknown name.
 bool is_known(const Metric& metric);
 
 }  // namespace perftally::counting

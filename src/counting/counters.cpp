@@ -4,51 +4,63 @@
 
 #include "counting/count_source.hpp"
 #include "counting/library_call.hpp"
-#include "counting/recorder.hpp"
-#include "counting/region_metrics.hpp"
+#include "counting/region_meter.hpp"
 
 namespace perftally {
 namespace {
 
-using counting::Framing;
-using counting::Interpreter;
+/// What all results of one Counters share. They keep it alive.
+struct ResultContext {
+  counting::RecordInterpreter interpreter;
+  metrics::MetricSet metrics;
+  bool metrics_requested = false;  ///< The list named some metrics.
+};
 
-/// One region's record as the stubs wrote it. It is decoded only when someone looks.
+/// One region's record as the engines wrote it. It is decoded only when someone looks.
 struct RecordedCounts final : detail::CountSource {
-  RecordedCounts(std::shared_ptr<const Interpreter> shared, std::vector<std::uint64_t> words)
-      : interpreter(std::move(shared)), record(std::move(words)) {}
+  RecordedCounts(std::shared_ptr<const ResultContext> shared, std::vector<std::uint64_t> words)
+      : context(std::move(shared)), record(std::move(words)) {}
 
-  [[nodiscard]] const perf_event::Layout& layout() const { return *interpreter->decoder.layout; }
-  [[nodiscard]] std::size_t size() const override { return layout().events.size(); }
+  [[nodiscard]] std::size_t size() const override { return context->interpreter.events.size(); }
   [[nodiscard]] const EventLabel& label(std::size_t index) const override {
-    return *layout().events[index].label;
+    return *context->interpreter.events[index].label;
+  }
+  [[nodiscard]] RecordView view() const {
+    return {record.data(), context->interpreter.clock, style, as_calibrated};
   }
 
   [[nodiscard]] Count at(std::size_t index) const override {
-    const perf_event::OpenEvent& event = layout().events[index];
+    const CountedEvent& event = context->interpreter.events[index];
     if (refusal != nullptr) return {event.label, unavailable(refusal)};
-    counting::Tally tally = interpreter->tally(index, record.data(), framing, on_time);
-    if (unoptimised) tally.flags |= counting::unoptimised_edges;
-    return {event.label, counting::conclude(tally, event.traits, *event.label)};
+    RegionUsage usage = context->interpreter.usage(index, view());
+    if (unoptimised) usage.flags |= counting::unoptimised_edges;
+    return {event.label, counting::conclude(usage, event.traits, *event.label)};
   }
 
   [[nodiscard]] std::vector<metrics::Metric> derive(std::span<const Count> all) const override {
-    return interpreter->derive(all, refusal == nullptr ? record.data() : nullptr);
+    // The elapsed time includes the edges, so it is used only if metrics were asked for by name.
+    if (!context->metrics_requested) return context->metrics.evaluate(all);
+    return context->metrics.evaluate_region(all, refusal == nullptr ? view().elapsed_ns : 0);
   }
 
-  std::shared_ptr<const Interpreter> interpreter;
+  std::shared_ptr<const ResultContext> context;
   std::vector<std::uint64_t> record;
-  Framing framing = Framing::bare;
-  bool on_time = true;
+  RegionStyle style = RegionStyle::start_stop;
+  bool as_calibrated = true;
   bool unoptimised = false;
-  const char* refusal = nullptr;
+  const char* refusal = nullptr;  ///< Why nothing was counted. The record is then empty.
 };
 
 }  // namespace
 
 class Counters::State {
  public:
-  explicit State(std::unique_ptr<counting::Recorder> recorder) : recorder_(std::move(recorder)) {
+  State(std::unique_ptr<counting::RegionMeter> meter, const metrics::Selection& selection)
+      : meter_(std::move(meter)),
+        context_(std::make_shared<const ResultContext>(
+            ResultContext{meter_->interpreter(),
+                          metrics::MetricSet{as_opened(meter_->interpreter().events), selection},
+                          !selection.ratios.empty() || selection.compiled})) {
     for (std::size_t index = 0; index < slots_.size(); ++index) {
       renew(slots_[index]);
       slots_[index].next = &slots_[(index + 1) % slots_.size()];
@@ -59,21 +71,22 @@ class Counters::State {
   State& operator=(const State&) = delete;
   ~State() {
     const counting::LibraryCall call;
-    recorder_.reset();
+    meter_.reset();
     slots_ = {};
+    context_.reset();
   }
 
   const perftally_edge* begin() {
-    if (!recorder_->can_begin_quickly() || !is_free(*next_)) [[unlikely]]
+    if (!meter_->can_begin_quickly() || !is_free(*next_)) [[unlikely]]
       return begin_slowly();
-    return recorder_->begin_quickly(take_next());
+    return meter_->begin_quickly(take_next());
   }
 
   Counts end() {
-    if (!recorder_->can_end_quickly()) [[unlikely]]
+    if (!meter_->can_end_quickly()) [[unlikely]]
       return end_slowly();
-    recorder_->end_quickly();
-    return hand_out(Framing::bare, true);
+    meter_->end_quickly();
+    return hand_out(RegionStyle::start_stop, true);
   }
 
   Counts end_unoptimised() {
@@ -83,33 +96,36 @@ class Counters::State {
     return counts;
   }
 
-  /// The bias fits only a caller that was compiled as the one who opened the counters was.
+  /// The bias fits only if this caller and the one that opened the counters are both optimised, or
+  /// both not.
   Counts measure(detail::Trampoline function, void* argument, bool optimised) {
-    const bool regular = optimised == opened_optimised_;
-    if (!recorder_->can_begin_quickly() || !is_free(*next_)) [[unlikely]]
-      return measure_slowly(function, argument, regular);
+    const bool as_calibrated = optimised == opened_optimised_;
+    if (!meter_->can_begin_quickly() || !is_free(*next_)) [[unlikely]]
+      return measure_slowly(function, argument, as_calibrated);
     std::uint64_t* const record = take_next();
-    Counts counts = hand_out(Framing::call, regular);  // Now, so the body cannot take the slot.
-    return recorder_->call_quickly(record, function, argument) ? std::move(counts) : spoiled();
+    Counts counts =
+        hand_out(RegionStyle::measure, as_calibrated);  // Early, so the body cannot reuse it.
+    return meter_->call_quickly(record, function, argument) ? std::move(counts)
+                                                            : refuse_after_body();
   }
 
-  [[nodiscard]] const counting::Recorder& recorder() const { return *recorder_; }
+  [[nodiscard]] const counting::RegionMeter& meter() const { return *meter_; }
   void set_opened_unoptimised() { opened_optimised_ = false; }
 
  private:
-  /// A result is used again once the caller has dropped it, so that a loop allocates nothing.
-  struct Slot {
+  /// A ring of results. Each is reused once the caller has dropped it, so a loop allocates nothing.
+  struct ResultSlot {
     Counts hold;
     RecordedCounts* result = nullptr;
-    Slot* next = nullptr;
+    ResultSlot* next = nullptr;
   };
 
-  static bool is_free(const Slot& slot) {
+  static bool is_free(const ResultSlot& slot) {
     return slot.result->holders.load(std::memory_order_acquire) == 1;
   }
 
-  void renew(Slot& slot) const {
-    slot.result = new RecordedCounts{recorder_->interpreter(), recorder_->new_record()};
+  void renew(ResultSlot& slot) const {
+    slot.result = new RecordedCounts{context_, meter_->new_record()};
     slot.hold = Counts{slot.result};
   }
 
@@ -119,10 +135,10 @@ class Counters::State {
     return open_->record.data();
   }
 
-  Counts hand_out(Framing framing, bool on_time) {
+  Counts hand_out(RegionStyle style, bool as_calibrated) {
     RecordedCounts* const result = std::exchange(open_, nullptr);
-    result->framing = framing;
-    result->on_time = on_time;
+    result->style = style;
+    result->as_calibrated = as_calibrated;
     result->unoptimised = false;
     result->holders.store(2, std::memory_order_relaxed);  // The slot was its only holder.
     return Counts{result};
@@ -130,65 +146,68 @@ class Counters::State {
 
   [[gnu::noinline]] const perftally_edge* begin_slowly() {
     return counting::library_call([&]() -> const perftally_edge* {
-      if (recorder_->refusal() != nullptr) return &counting::idle_edge;
+      if (meter_->refusal() != nullptr) return &counting::idle_edge;
       if (!is_free(*next_)) renew(*next_);
-      return recorder_->begin(take_next());
+      return meter_->begin(take_next());
     });
   }
 
   [[gnu::noinline]] Counts end_slowly() {
     const counting::LibraryCall call{soft::others_may_count()};
-    if (const char* refusal = recorder_->refusal()) return refuse(refusal);
-    const bool on_time = open_ != nullptr && recorder_->end();
-    if (open_ != nullptr && !on_time) counting::note_intrusion();  // For the one that overlaps.
-    recorder_->rest();  // Even with no region open: a longjmp may have left measure().
+    if (const char* refusal = meter_->refusal()) return refuse(refusal);
+    const bool as_calibrated = open_ != nullptr && meter_->end();
+    if (open_ != nullptr && !as_calibrated)
+      counting::perturb_open_regions();  // Flags the overlapping region.
+    meter_->release_thread();  // Even with no region open: a longjmp may have left measure().
     if (open_ == nullptr) return refuse("no region was open; call start() before stop()");
-    return hand_out(Framing::bare, on_time);
+    return hand_out(RegionStyle::start_stop, as_calibrated);
   }
 
   [[gnu::noinline]] Counts measure_slowly(detail::Trampoline function, void* argument,
-                                          bool regular) {
-    if (const char* refusal = recorder_->refusal()) return function(argument), refuse(refusal);
+                                          bool as_calibrated) {
+    if (const char* refusal = meter_->refusal()) return function(argument), refuse(refusal);
     if (!is_free(*next_)) renew(*next_);
     std::uint64_t* const record = take_next();
-    Counts counts = hand_out(Framing::call, regular);
-    return recorder_->call(record, function, argument) && !recorder_->forked() ? std::move(counts)
-                                                                               : spoiled();
+    Counts counts = hand_out(RegionStyle::measure, as_calibrated);
+    return meter_->call(record, function, argument) && !meter_->forked() ? std::move(counts)
+                                                                         : refuse_after_body();
   }
 
-  /// The body forked, or began another region.
-  [[gnu::noinline]] Counts spoiled() const {
-    const char* refusal = recorder_->refusal();
+  /// The result for a body that forked, or that used these counters itself.
+  [[gnu::noinline]] Counts refuse_after_body() const {
+    const char* refusal = meter_->refusal();
     return refuse(refusal
                       ? refusal
                       : "the body used these counters itself; open a second set, or use Region");
   }
 
   [[nodiscard]] Counts refuse(const char* reason) const {
-    auto* result = new RecordedCounts{recorder_->interpreter(), {}};
+    auto* result = new RecordedCounts{context_, {}};
     result->refusal = reason;
     return Counts{result};
   }
 
-  std::array<Slot, 8> slots_;
-  Slot* next_ = slots_.data();
-  RecordedCounts* open_ = nullptr;  ///< That of the bare region that has been started.
+  std::array<ResultSlot, 8> slots_;
+  ResultSlot* next_ = slots_.data();
+  RecordedCounts* open_ = nullptr;  ///< The result of the region that start() has begun.
   bool opened_optimised_ = true;
-  std::unique_ptr<counting::Recorder> recorder_;
+  std::unique_ptr<counting::RegionMeter> meter_;
+  std::shared_ptr<const ResultContext> context_;
 };
 
 Result<Counters> Counters::open(std::string_view events, const Options& options,
                                 detail::Trampoline empty_body) {
   const counting::LibraryCall call;
   const events::Machine machine = events::Machine::host();
-  const auto planned = counting::plan_list(events, machine, options.event_dir);
-  PERFTALLY_TRY(planned);
-  auto recorder = counting::Recorder::open(planned->plan, options,
-                                           empty_body ? empty_body : perftally_do_nothing,
-                                           os::Kernel::host(), machine);
-  PERFTALLY_TRY(recorder);
-  (*recorder)->select_metrics(planned->selection);
-  return Counters{std::make_unique<State>(std::move(*recorder))};
+  os::Kernel& kernel = os::Kernel::host();
+  const auto resolved = counting::resolve_list(events, machine, options.event_dir);
+  PERFTALLY_TRY(resolved);
+  const auto plan = counting::plan_region(*resolved, options.engine, machine, kernel);
+  PERFTALLY_TRY(plan);
+  auto meter = counting::RegionMeter::open(
+      *plan, options, empty_body ? empty_body : perftally_do_nothing, kernel, machine);
+  PERFTALLY_TRY(meter);
+  return Counters{std::make_unique<State>(std::move(*meter), resolved->selection)};
 }
 
 Result<Counters> Counters::open_unoptimised(std::string_view events, const Options& options,
@@ -223,14 +242,14 @@ Counts Counters::measure_unoptimised(detail::Trampoline function, void* argument
   return state_ ? state_->measure(function, argument, false) : (function(argument), Counts{});
 }
 
-bool Counters::usable_here() const { return state_ && state_->recorder().refusal() == nullptr; }
+bool Counters::usable_here() const { return state_ && state_->meter().refusal() == nullptr; }
 
 bool Counters::reads_in_user_space() const {
-  return state_ && state_->recorder().reads_in_user_space();
+  return state_ && state_->meter().reads_in_user_space();
 }
 
 std::vector<std::string> Counters::notes() const {
-  return state_ ? state_->recorder().notes() : std::vector<std::string>{};
+  return state_ ? state_->meter().notes() : std::vector<std::string>{};
 }
 
 }  // namespace perftally

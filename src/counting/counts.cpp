@@ -5,9 +5,8 @@
 
 #include "base/text.hpp"
 #include "counting/count_source.hpp"
-#include "counting/count_table.hpp"
-#include "counting/metric_tree.hpp"
-#include "counting/region_metrics.hpp"
+#include "text/tables/count_table.hpp"
+#include "text/tables/metric_tree.hpp"
 
 namespace perftally {
 namespace {
@@ -22,7 +21,7 @@ class ListedCounts final : public detail::CountSource {
   }
   [[nodiscard]] Count at(std::size_t index) const override { return counts_[index]; }
   [[nodiscard]] std::vector<metrics::Metric> derive(std::span<const Count> all) const override {
-    return metrics_ != nullptr ? counting::evaluate(*metrics_, all) : CountSource::derive(all);
+    return metrics_ != nullptr ? metrics_->evaluate_region(all) : CountSource::derive(all);
   }
 
  private:
@@ -76,8 +75,7 @@ std::ostream& Counts::print(std::ostream& out, std::optional<double> elements) c
   const std::vector<Count> all(begin(), end());
   if (all.empty()) return out;
   const auto derived = source().derive(all);
-  return out << counting::format_counts(all, derived, {.per = elements})
-             << counting::format_metrics(derived, "  ");
+  return out << format_counts(all, derived, {.per = elements}) << format_metrics(derived, "  ");
 }
 
 std::string_view version() { return PERFTALLY_VERSION; }

@@ -1,8 +1,6 @@
 #include "counting/edge_stack.hpp"
 
-#include <atomic>
-
-// The same function, as the type that stubs have.
+// perftally_do_nothing, declared with the type of a stub.
 extern "C" void perftally_idle_stub() asm("perftally_do_nothing");
 
 namespace perftally::counting {
@@ -14,15 +12,15 @@ constexpr std::uint64_t unassigned = 1;
 __thread std::uint64_t thread_serial = unassigned;
 __thread std::uint64_t quick_serial = unassigned;
 
-__thread std::uint64_t intrusions = 0;
-std::atomic<std::uint64_t> process_intrusions{0};
-std::atomic<int> process_watchers{0};
+__thread std::uint64_t perturbations = 0;
+std::atomic<std::uint64_t> process_perturbations{0};
+std::atomic<int> process_scope_meters{0};
 
-void note_intrusion() {
-  ++intrusions;
-  if (process_watchers.load(std::memory_order_relaxed) != 0) ++process_intrusions;
+void perturb_open_regions() {
+  ++perturbations;
+  if (process_scope_meters.load(std::memory_order_relaxed) != 0) ++process_perturbations;
   for (StackedEdge* edge = top_edge(); edge != nullptr; edge = edge->below) {
-    if (edge->reader != nullptr) edge->reader->mark_perturbed();
+    if (edge->writer != nullptr) edge->writer->mark_perturbed();
   }
 }
 

@@ -1,4 +1,4 @@
-// Each thread's stack of open regions, whose top the stop edge finds in perftally_open_edge.
+// Each thread's stack of open regions. The stop edge finds the top of it in perftally_open_edge.
 #pragma once
 
 #include <perftally/edge.h>
@@ -6,7 +6,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "engines/perf/region/reader.hpp"
+#include "engines/region_record.hpp"
 
 extern "C" {
 void perftally_do_nothing(void* ignored);
@@ -17,32 +17,32 @@ namespace perftally::counting {
 
 struct StackedEdge : perftally_edge {
   StackedEdge* below = nullptr;
-  perf::RegionReader* reader = nullptr;  ///< Null when the edge does nothing.
+  RecordWriter* writer = nullptr;  ///< Null if the edge does nothing.
 };
 
 /// The bottom of every thread's stack. Both of its edges do nothing.
 extern StackedEdge idle_edge;
 
-/// Unlike a pthread_t or a thread ID, this is never given to another thread once it has been
-/// assigned. It is never 0.
+/// A number that identifies the thread. Unlike a pthread_t or a thread ID, it is never reused. It
+/// is unique only after assign_thread_serial(), and is never 0.
 extern __thread std::uint64_t thread_serial __attribute__((tls_model("initial-exec")));
 std::uint64_t assign_thread_serial();
 
-/// The thread's serial, for as long as it may take a Recorder's quick paths.
+/// Equal to thread_serial for as long as the thread may take RegionMeter's quick paths.
 extern __thread std::uint64_t quick_serial __attribute__((tls_model("initial-exec")));
-/// For a thread that may run translated from now on, which only the slow paths look for.
+/// Call this on a thread that may run translated from now on. Only the slow paths check for that.
 void close_quick_paths();
 
-/// How often note_intrusion() has been called on this thread.
-extern __thread std::uint64_t intrusions __attribute__((tls_model("initial-exec")));
-/// The same for all threads, but counted only while there are counters of the whole process.
-extern std::atomic<std::uint64_t> process_intrusions;
-extern std::atomic<int> process_watchers;
-/// Says that all that is open on the stack is about to count work of ours: a named region is being
-/// entered or left, or a region of the soft engine begins.
-void note_intrusion();
+/// How often this thread has called perturb_open_regions().
+extern __thread std::uint64_t perturbations __attribute__((tls_model("initial-exec")));
+/// The same for all threads together. It is counted only while process_scope_meters is not 0.
+extern std::atomic<std::uint64_t> process_perturbations;
+extern std::atomic<int> process_scope_meters;
+/// Flags this thread's open regions as `perturbed`, because they are about to count work of the
+/// library, such as entering a named region.
+void perturb_open_regions();
 
-/// Starts `edge`, and at once stops the top of the stack.
+/// Runs the start edge of `edge`, and immediately the stop edge of the top of the stack.
 void run_bare_edges(const perftally_edge* edge);
 
 inline StackedEdge* top_edge() {
@@ -54,7 +54,7 @@ inline void push_edge(StackedEdge& edge) {
   perftally_open_edge = &edge;
 }
 
-/// Takes an edge out of the calling thread's stack, wherever in it that is.
+/// Removes an edge from the calling thread's stack, even if it is not the top.
 inline void remove_edge(StackedEdge& edge) {
   StackedEdge* above = top_edge();
   if (above == &edge) {

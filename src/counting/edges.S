@@ -1,4 +1,5 @@
-// The assembly that every engine shares: the frame of measure(), and a function that does nothing.
+// The assembly that all engines share: the call that measure() makes between the edges, and a
+// function that does nothing.
 
 #include "base/function.inc"
 

@@ -1,4 +1,5 @@
-// What keeps a call of the library from changing the program that makes it.
+// Guards for the library's entry points, so that a call leaves the program's errno, cancellation
+// state and counts as they were.
 #pragma once
 
 #include <pthread.h>
@@ -11,9 +12,9 @@
 
 namespace perftally::counting {
 
-/// While it lives, the thread cannot be cancelled, and the soft engine does not count it. It then
-/// restores errno. Without it, a read or close of ours would be a cancellation point, and
-/// unwinding from one inside a destructor would abort the process.
+/// For its lifetime the thread cannot be cancelled, and the soft engine does not count it. The
+/// destructor restores errno. Otherwise our own read and close calls would be cancellation points,
+/// and unwinding from one inside a destructor would abort the process.
 class LibraryCall {
  public:
   [[gnu::always_inline]] explicit LibraryCall(bool pause = true) : pause_(pause) {
@@ -35,7 +36,7 @@ class LibraryCall {
   int cancel_state_ = 0;
 };
 
-/// Returns PTHREAD_CANCEL_ASYNCHRONOUS if that was the thread's type.
+/// Turns asynchronous cancellation off. Returns the thread's previous cancellation type.
 [[gnu::always_inline]] inline int defer_cancellation() {
   int type = PTHREAD_CANCEL_DEFERRED;
   if (__libc_single_threaded == 0) pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &type);
@@ -51,8 +52,8 @@ template <class Work>
   return work();
 }
 
-/// Calls `work` with asynchronous cancellation held back. Unwinding from an arbitrary instruction
-/// aborts in any function that has a destructor to run, so the caller must have none.
+/// Calls `work` with asynchronous cancellation turned off. Unwinding from an arbitrary instruction
+/// aborts in a function that has a destructor to run, so the caller must have no such objects.
 template <class Work>
 [[gnu::always_inline]] inline auto with_cancellation_deferred(const Work& work) {
   const int type = defer_cancellation();
@@ -66,7 +67,7 @@ template <class Work>
   }
 }
 
-/// The whole of a function of the C interface.
+/// Runs `work` with both guards. Wrap the whole body of a C entry point in this.
 template <class Work>
 [[gnu::always_inline]] inline auto library_call(const Work& work) {
   return with_cancellation_deferred([&] {

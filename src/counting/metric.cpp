@@ -1,4 +1,4 @@
-// The public view of a metric, and the look-up of one in a Counts.
+// Implements the public Metric, and the look-up of metrics in a Counts.
 
 #include <fmt/core.h>
 
@@ -12,17 +12,18 @@ namespace perftally {
 struct detail::MetricData {
   metrics::Metric derived;
   std::string unit;
+  bool known = true;
+
+  static const MetricData& of(const Metric& metric) { return *metric.data_; }
 };
 
 namespace {
 
-constexpr std::string_view not_opened = "is not among the metrics that were opened";
-
-Metric published(metrics::Metric metric) {
+Metric published(metrics::Metric metric, bool known = true) {
   const metrics::Definition& definition = *metric.definition;
   std::string unit = definition.unit.empty() && definition.percent ? "%" : definition.unit;
   return Metric{std::make_shared<const detail::MetricData>(
-      detail::MetricData{std::move(metric), std::move(unit)})};
+      detail::MetricData{std::move(metric), std::move(unit), known})};
 }
 
 /// Intel's names start with "tma_" and the others' do not. Either spelling finds both.
@@ -44,7 +45,7 @@ const std::string& Metric::parent() const { return data_->derived.definition->pa
 bool Metric::is_bottleneck() const { return data_->derived.bottleneck; }
 const std::string& Metric::core_type() const { return data_->derived.definition->pmu; }
 
-bool counting::is_known(const Metric& metric) { return !metric.reason().ends_with(not_opened); }
+bool counting::is_known(const Metric& metric) { return detail::MetricData::of(metric).known; }
 
 std::vector<metrics::Metric> detail::CountSource::derive_all() const {
   std::vector<Count> all;
@@ -71,7 +72,8 @@ Metric Counts::metric(std::string_view name) const {
   if (!all.empty()) return published(std::move(known != all.end() ? *known : all.front()));
   return published({.name = std::string{name},
                     .definition = std::make_shared<const metrics::Definition>(),
-                    .reason = fmt::format("'{}' {}", name, not_opened)});
+                    .reason = fmt::format("'{}' is not among the metrics that were opened", name)},
+                   false);
 }
 
 }  // namespace perftally

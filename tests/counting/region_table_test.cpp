@@ -18,20 +18,19 @@ class RegionTableTest : public ::testing::Test {
     return RegionTable::create(std::move(memory), {"cycles", "tables"}).value();
   }
 
-  bool call(RegionTable& table, const std::string& name, const Tally& tally,
+  bool call(RegionTable& table, const std::string& name, const RegionUsage& usage,
             std::uint64_t owner = 1) {
     RegionTable::Owner process{.number = owner};
     const auto entry = table.find_or_add(process, name, events);
     if (!entry) return table.count_lost_call(), false;
     RegionTable::count_entering(*entry);
-    RegionTable::add_counts(*entry, {&tally, 1}, {&tally, 1});
+    RegionTable::add_counts(*entry, {&usage, 1}, {&usage, 1});
     RegionTable::count_leaving(*entry);
     return true;
   }
 
   std::span<std::byte> bytes;
-  RegionEvents events{std::make_shared<const perf_event::Layout>(
-      perf_event::Layout{.events = {{{.label = testing::counted("cycles", 0).label()}}}})};
+  RegionEvents events{{CountedEvent{.label = testing::counted("cycles", 0).label()}}};
 };
 
 TEST_F(RegionTableTest, ScalesTheSumOfCallsSomeOfWhichHadNoCounter) {

@@ -41,21 +41,21 @@ typedef int64_t PFC_CNT;
 #define PFC_ERR_AFFINITY_FAILED (-6)
 #define PFC_ERR_READING_MASKS (-7)
 
-/* 0 or an error. Unless it gave 0, PFCSTART and PFCEND may raise SIGSEGV. */
+/* Returns 0 or an error. Unless it has returned 0, PFCSTART and PFCEND may raise SIGSEGV. */
 int pfcInit(void);
-/* Gives back the counters of every CPU as they were found. */
+/* Restores the counters of every CPU to the state in which they were found. */
 void pfcFini(void);
-/* 0 or PFC_ERR_AFFINITY_FAILED. */
+/* Returns 0 or PFC_ERR_AFFINITY_FAILED. */
 int pfcPinThread(int core);
 
-/* Programs `n` slots from slot `k`, and gives 0 or an error. Slots 0 to 2 take 2 for user mode, 3
+/* Programs `n` slots from slot `k`, and returns 0 or an error. Slots 0 to 2 take 2 for user mode, 3
  * for both modes, or 0. The others take an event-select value, or 0. */
 int pfcWrCfgs(int k, int n, const PFC_CFG* cfg);
-/* These four give the number of bytes, or -1 and errno. */
+/* These four return the number of bytes, or -1 with errno set. */
 int pfcRdCfgs(int k, int n, PFC_CFG* cfg);
 int pfcWrCnts(int k, int n, const PFC_CNT* cnt);
 int pfcRdCnts(int k, int n, PFC_CNT* cnt);
-/* Only a few thermal, frequency and platform registers, through the kernel's msr module. */
+/* Reads only a few thermal, frequency and platform registers, through the kernel's msr module. */
 int pfcRdMSR(uint64_t address, uint64_t* value);
 
 /* The event-select value of "[*]event.umask[>=N|<N][:modes]", or 0 on any error. */
@@ -63,19 +63,19 @@ PFC_CFG pfcParseCfg(const char* text);
 /* Prints the names that pfcParseCfg knows. */
 void pfcDumpEvts(void);
 
-/* Takes the cost of `pairs` empty PFCSTART and PFCEND pairs from each of the 7 counts. Call it on
- * the CPU that counted, before pfcFini. */
+/* Subtracts the cost of `pairs` empty PFCSTART and PFCEND pairs from each of the 7 counts. Call it
+ * on the CPU that counted, before pfcFini. */
 void pfcRemoveBias(PFC_CNT* counts, int64_t pairs);
-/* For the calling thread's last error it has the cause and the fix. The text is never freed. */
+/* The text of the calling thread's last error includes the cause and the fix. It is never freed. */
 const char* pfcErrorString(int code);
 
-/* Beyond libpfc. */
+/* Extensions that libpfc does not have. */
 
 #define PERFTALLY_PFC_PREEMPTED 1
-#define PERFTALLY_PFC_MIGRATED 2     /* Or it is on a CPU where no slot counts. */
+#define PERFTALLY_PFC_MIGRATED 2     /* Or no slot counts on the thread's CPU. */
 #define PERFTALLY_PFC_REPROGRAMMED 4 /* Someone else changed or cleared a slot's counter. */
 #define PERFTALLY_PFC_UNPROVEN 8     /* A slot has never counted: a hypervisor may filter it. */
-/* Which of those befell the calling thread since it last called this or pfcWrCfgs. */
+/* Which of those have happened to the calling thread since it last called this or pfcWrCfgs. */
 unsigned perftally_pfc_disturbances(void);
 
 struct perftally_error; /* In <perftally/perftally.h>. */
@@ -95,10 +95,9 @@ extern struct perftally_pfc_table perftally_pfc_slots;
 }
 #endif
 
-/* Between a slot's two readings lie four instructions for each slot, two fences and two
- * addresses: 32. Both macros clobber the same registers, so that the compiler has nothing to move
- * aside between them. Unoptimised, clang would add a jump for a `do ... while (0)`. {AT&T|Intel} is
- * for -masm. */
+/* The bias is 32 instructions: four for each slot, two fences and two address loads. Both macros
+ * clobber the same registers, so that the compiler has nothing to spill between them. They avoid
+ * `do ... while (0)`, for which unoptimised clang adds a jump. {AT&T|Intel} is for -masm. */
 /* clang-format off */
 #define PERFTALLY_PFC_EACH(step) step(0) step(1) step(2) step(3) step(4) step(5) step(6)
 #define PERFTALLY_PFC_FIND_TABLE                                                   \
@@ -136,8 +135,8 @@ extern struct perftally_pfc_table perftally_pfc_slots;
                          : "rax", "rcx", "rdx", "rsi", "rdi", "cc", "memory");     \
   })
 
-/* Adds them, so that pairs accumulate, and masks a wrap. The readings go to the stack first: the
- * compiler would load the array's address inside the region. */
+/* Adds the counters to the array, so that pairs accumulate, and masks any wrap. The readings go to
+ * the stack first, or the compiler would load the array's address inside the region. */
 #define PFCEND(counts)                                                             \
   __extension__({                                                                  \
     uint64_t perftally_pfc_saved_[7];                                              \

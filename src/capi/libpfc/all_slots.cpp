@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-// The operands lie in one cache line, which a region then misses at most once.
+// The operands fit in one cache line, so a region has at most one miss on them.
 alignas(64) perftally_pfc_table perftally_pfc_slots;
 static_assert(offsetof(perftally_pfc_table, masks) == 32, "as the macros have it");
 
@@ -21,7 +21,7 @@ Result<void> AllSlots::with_callers(const std::function<Result<void>(CpuSlots&)>
   return action(cpus_.at(cpu));
 }
 
-Result<PerSlot<std::optional<Error>>> AllSlots::configure(const PerSlot<Wish>& wishes) {
+Result<PerSlot<std::optional<Error>>> AllSlots::configure(const PerSlot<SlotChange>& changes) {
   PerSlot<std::optional<Error>> reasons;
   PERFTALLY_TRY(with_callers([&](CpuSlots& slots) {
     PerSlot<std::optional<unsigned>> tied;
@@ -29,10 +29,10 @@ Result<PerSlot<std::optional<Error>>> AllSlots::configure(const PerSlot<Wish>& w
       for (const auto& [cpu, other] : cpus_) {
         if (&other != &slots && other.counter(slot)) tied[slot] = other.counter(slot);
       }
-      const Wish& wish = wishes[slot];
-      if (!wish) continue;
-      const auto configured = slots.configure(slot, *wish ? **wish : 0);
-      if (!*wish || !configured) reasons[slot] = *wish ? configured.error() : wish->error();
+      const SlotChange& change = changes[slot];
+      if (!change) continue;
+      const auto configured = slots.configure(slot, *change ? **change : 0);
+      if (!*change || !configured) reasons[slot] = *change ? configured.error() : change->error();
     }
     const auto unplaced = slots.place(tied);
     for (std::size_t slot = 0; slot < slot_count; ++slot) {
@@ -78,7 +78,7 @@ bool AllSlots::has_unproven_on(int cpu) {
   return found != cpus_.end() && found->second.has_unproven();
 }
 
-// Other threads may be in a region, so each entry is stored once and whole.
+// Other threads may be in a region, so each entry is written with one atomic store.
 void AllSlots::publish() {
   for (std::size_t slot = 0; slot < slot_count; ++slot) {
     std::uint32_t operand = pmu_rdpmc_operand(0);

@@ -1,4 +1,5 @@
-// The slots of every CPU, and the one table through which the macros read them.
+// Keeps libpfc's slots for every CPU, and the one table through which PFCSTART and PFCEND read
+// them.
 #pragma once
 
 #include <functional>
@@ -12,27 +13,28 @@ namespace perftally::libpfc {
 /// Calls act on the CPU that the caller is on. Safe to use from several threads at once.
 class AllSlots {
  public:
-  /// Calls `action` under the lock, having opened the CPU if need be.
+  /// Calls `action` with the slots of the caller's CPU, under the lock. Opens them if need be.
   Result<void> with_callers(const std::function<Result<void>(CpuSlots&)>& action);
 
-  /// What pfcWrCfgs asks of a slot: nothing, a PFC_CFG, or one that is already known to be wrong.
-  using Wish = std::optional<Result<std::uint64_t>>;
-  /// Fails if nothing could be tried. Otherwise it gives the reason of each slot that is left off.
-  Result<PerSlot<std::optional<Error>>> configure(const PerSlot<Wish>& wishes);
+  /// What pfcWrCfgs asks of a slot: no change, a PFC_CFG, or the error that its PFC_CFG has.
+  using SlotChange = std::optional<Result<std::uint64_t>>;
+  /// Returns the reason for each slot that is left off. Fails if the CPU cannot be opened.
+  Result<PerSlot<std::optional<Error>>> configure(const PerSlot<SlotChange>& changes);
   void close();
 
-  /// The bits of each slot's counter, or 0 where it has none on the caller's CPU.
+  /// The mask of each slot's counter width, or 0 for a slot with no counter on the caller's CPU.
   PerSlot<std::uint64_t> callers_masks();
-  /// As CpuSlots::overwrites(). Empty where this process has no slot counting.
+  /// See CpuSlots::overwrites(). Empty if this process has no slot counting on that CPU.
   std::optional<std::uint64_t> overwrites_on(int cpu);
   bool has_unproven_on(int cpu);
 
  private:
+  /// Updates the table that the macros read.
   void publish();
 
   std::mutex lock_;
   std::map<int, CpuSlots> cpus_;
-  /// Until then the table is empty, or in a forked child the parent's.
+  /// While this is false the table is empty or, in a forked child, still the parent's.
   bool has_published_ = false;
 };
 

@@ -1,4 +1,4 @@
-// libpfc's functions.
+// The functions of libpfc.h.
 
 #include <fmt/core.h>
 #include <perftally/compat/libpfc.h>
@@ -31,18 +31,18 @@ AllSlots& all_slots() {
   return slots.get([] { return AllSlots{}; });
 }
 
-/// A PFC_CFG has no room to say whose event it is, so we remember what pfcParseCfg gave out.
+/// A PFC_CFG does not say which CPU's event it is, so we remember what pfcParseCfg returned.
 using ParsedEvents = os::ProcessWide<std::map<PFC_CFG, ParsedEvent>>;
-/// The strings that it did not understand in full, by the whole value that it gave for them.
+/// The strings that pfcParseCfg understood only in part, by the value that it returned for them.
 using MisreadStrings = os::ProcessWide<std::map<PFC_CFG, std::string>>;
 
-/// Where the thread stood when it last asked for disturbances.
-struct Mark {
+/// The thread's state at its last call of perftally_pfc_disturbances.
+struct LastCheck {
   std::optional<int> cpu;
   std::uint64_t switches = 0;
   std::uint64_t overwrites = 0;
 };
-thread_local Mark mark;
+thread_local LastCheck last_check;
 
 pmu_layout callers_core() { return direct::describe_here(os::Processors::host()); }
 
@@ -51,7 +51,7 @@ Error not_initialised() {
           "call pfcInit first"};
 }
 
-/// How many of the `n` slots from `k` there are.
+/// Checks the arguments, and returns how many of the `n` slots from `k` exist.
 Result<std::size_t> slots_within(int k, int n, const void* array) {
   if (!initialised) return not_initialised();
   if (k < 0 || n < 0 || (array == nullptr && n > 0)) {
@@ -61,7 +61,7 @@ Result<std::size_t> slots_within(int k, int n, const void* array) {
   return static_cast<std::size_t>(std::clamp(static_cast<int>(slot_count) - k, 0, n));
 }
 
-/// Returns as pread and pwrite do. `step` takes the slots, a slot, and its element of the array.
+/// Calls `step` for each slot with its element of `array`. Returns the bytes, or -1 with errno.
 template <class Element, class Step>
 int transfer_slots(int k, int n, Element* array, const Step& step) {
   const auto count = slots_within(k, n, array);
@@ -80,7 +80,7 @@ int transfer(int k, int n, Element* array, const Step& step) {
   return call_with_errno([&] { return transfer_slots(k, n, array, step); });
 }
 
-Result<std::uint64_t> vetted(PFC_CFG config, const pmu_layout& core) {
+Result<std::uint64_t> checked_config(PFC_CFG config, const pmu_layout& core) {
   if (const MisreadStrings misread; misread->contains(config)) {
     return Error{Errc::invalid_argument,
                  fmt::format("only part of '{}' was understood", printable(misread->at(config))),
@@ -144,13 +144,13 @@ int pfcWrCfgs(int k, int n, const PFC_CFG* cfg) {
   return counting::library_call([&]() -> int {
     const auto count = slots_within(k, n, cfg);
     if (!count) return fail(PFC_ERR_PWRITE_FAILED, count.error());
-    PerSlot<AllSlots::Wish> wishes;
+    PerSlot<AllSlots::SlotChange> changes;
     const pmu_layout core = callers_core();
     for (std::size_t index = 0; index < *count; ++index) {
       const std::size_t slot = static_cast<std::size_t>(k) + index;
-      wishes[slot] = slot < fixed_slots ? cfg[index] : vetted(cfg[index], core);
+      changes[slot] = slot < fixed_slots ? cfg[index] : checked_config(cfg[index], core);
     }
-    const auto reasons = all_slots().configure(wishes);
+    const auto reasons = all_slots().configure(changes);
     if (!reasons) return fail(PFC_ERR_PWRITE_FAILED, reasons.error());
     perftally_pfc_disturbances();
 
@@ -229,15 +229,16 @@ unsigned perftally_pfc_disturbances() {
   return counting::library_call([&]() -> unsigned {
     os::Processors& processors = os::Processors::host();
     const int cpu = processors.current();
-    unsigned found = processors.context_switches() != mark.switches ? PERFTALLY_PFC_PREEMPTED : 0;
+    unsigned found =
+        processors.context_switches() != last_check.switches ? PERFTALLY_PFC_PREEMPTED : 0;
     const auto overwrites = all_slots().overwrites_on(cpu);
-    if (!overwrites || mark.cpu.value_or(cpu) != cpu) {
+    if (!overwrites || last_check.cpu.value_or(cpu) != cpu) {
       found |= PERFTALLY_PFC_MIGRATED;
-    } else if (*overwrites != mark.overwrites) {
+    } else if (*overwrites != last_check.overwrites) {
       found |= PERFTALLY_PFC_REPROGRAMMED;
     }
     if (all_slots().has_unproven_on(cpu)) found |= PERFTALLY_PFC_UNPROVEN;
-    mark = {cpu, processors.context_switches(), overwrites.value_or(0)};
+    last_check = {cpu, processors.context_switches(), overwrites.value_or(0)};
     return found;
   });
 }

@@ -19,24 +19,24 @@ constexpr std::uint64_t fixed_kernel = 1, fixed_user = 2, fixed_any_thread = 4;
 /// Pin control and interrupt. They do not change what is counted.
 constexpr std::uint64_t signal_bits = PMU_BIT(19) | PMU_BIT(20);
 
-/// Who goes without when counters run short: first the reference cycles, last a chosen event.
+/// The slots by priority when counters run short: chosen events first, reference cycles last.
 constexpr PerSlot<std::size_t> by_priority{3, 4, 5, 6, 0, 1, 2};
 
-/// Where libpfc has the slot. AMD has no fixed counters, but two more general ones.
+/// The counter that libpfc uses for the slot. AMD has no fixed counters, but two more general ones.
 CounterSet home_of(std::size_t slot, const pmu_layout& layout) {
   if (slot >= fixed_slots) return PMU_BIT(slot - fixed_slots);
   if (layout.vendor == PMU_INTEL) return PMU_BIT(PMU_FIXED + slot);
   return PMU_BIT(slot_count - fixed_slots + slot);
 }
 
-/// A thread that strays to another type of core must not name a counter that is missing there.
+/// The counters that all types of core have. rdpmc of any other would fault if the thread migrated.
 CounterSet on_every_core(const pmu_layout& layout) {
   constexpr CounterSet libpfcs = 0xf | CounterSet{0x7} << PMU_FIXED;
   return pmu_usable_counters(&layout) &
          ((layout.traits & PMU_HYBRID) != 0 ? libpfcs : ~CounterSet{0});
 }
 
-/// Without the bits that are not kept, and 0 if it is off.
+/// `config` without the bits that we ignore, or 0 if it turns the slot off.
 std::uint64_t normalised(std::size_t slot, std::uint64_t config) {
   if (slot >= fixed_slots) return (config & PMU_ENABLE) != 0 ? config & ~signal_bits : 0;
   return (config & fixed_user) != 0 ? config & (fixed_kernel | fixed_user | fixed_any_thread) : 0;
@@ -88,11 +88,11 @@ std::uint64_t CpuSlots::config(std::size_t slot) const {
 Result<std::uint64_t> CpuSlots::count(std::size_t slot) {
   Slot& one = slots_[slot];
   if (!one.total) return one.base;
-  const auto look = one.total->look();
-  PERFTALLY_TRY(look);
-  one.unproven = look->unproven;
-  overwrites_ += look->overwritten ? 1U : 0U;
-  return (one.base + look->total) & one.total->mask();
+  const auto seen = one.total->read();
+  PERFTALLY_TRY(seen);
+  one.unproven = seen->unproven;
+  overwrites_ += seen->overwritten ? 1U : 0U;
+  return (one.base + seen->total) & one.total->mask();
 }
 
 Result<void> CpuSlots::set_count(std::size_t slot, std::uint64_t count) {
@@ -179,13 +179,14 @@ Result<void> CpuSlots::start(std::span<const std::size_t> order,
 }
 
 Result<void> CpuSlots::start_waiting(const PerSlot<CounterSet>& allowed) {
-  // At home if possible, so that programs with an rdpmc of their own still work.
+  // Try libpfc's own counters first, so that programs with their own rdpmc still work.
   PerSlot<CounterSet> homes = allowed;
   for (std::size_t slot = 0; slot < slot_count; ++slot) homes[slot] &= home_of(slot, layout());
   PERFTALLY_TRY(start(by_priority, homes));
   PERFTALLY_TRY(start(by_priority, allowed));
 
-  // A slot that could count anywhere may be on the only counter that another can use.
+  // A slot that could use any counter may hold the only one that a waiting slot can use. If so,
+  // stop all slots and assign them again together.
   CounterSet wanted = 0, ours = 0;
   for (std::size_t slot = 0; slot < slot_count; ++slot) {
     if (const auto number = counter(slot)) ours |= PMU_BIT(*number);

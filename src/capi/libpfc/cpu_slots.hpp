@@ -1,4 +1,4 @@
-// libpfc's seven slots on one CPU, and the counters that stand behind them.
+// libpfc's seven slots on one CPU, and the hardware counters that are assigned to them.
 #pragma once
 
 #include <array>
@@ -18,24 +18,25 @@ using PerSlot = std::array<T, slot_count>;
 
 class CpuSlots {
  public:
-  /// Fails where no counter could be claimed.
+  /// Fails if the direct engine cannot claim counters here.
   static Result<CpuSlots> open(int cpu, os::Processors& processors, os::Kernel& clock);
 
-  /// Gives a slot a new PFC_CFG, and turns it off until place(). If that is what it is counting
-  /// already, it goes on.
+  /// Gives a slot a new PFC_CFG. The slot is then off until place(), unless it already counts with
+  /// that configuration.
   Result<void> configure(std::size_t slot, std::uint64_t config);
-  /// Starts the slots that wait. The macros have one counter for each slot, whatever the CPU, so
-  /// `tied` has those that other CPUs use. A slot that gets none is left off, with its reason.
+  /// Assigns counters to the newly configured slots, and starts them. The macros read the same
+  /// counter for a slot on every CPU, so `tied` gives the counters that other CPUs already use. A
+  /// slot that gets no counter is left off, and the result has its reason.
   PerSlot<std::optional<Error>> place(const PerSlot<std::optional<unsigned>>& tied);
 
-  /// 0 if it is off, or someone else has reprogrammed it.
+  /// 0 if the slot is off, or if someone else has reprogrammed its counter.
   [[nodiscard]] std::uint64_t config(std::size_t slot) const;
-  /// It is kept while the slot is off, and across a new configuration.
+  /// A slot's count is kept while the slot is off, and across a new configuration.
   Result<std::uint64_t> count(std::size_t slot);
   Result<void> set_count(std::size_t slot, std::uint64_t count);
-  /// How often a counter has been found changed by someone else. Looks at each.
+  /// Reads all counters, and returns how often one has been found changed by someone else so far.
   std::uint64_t overwrites();
-  /// Whether some slot had never been seen to count in this guest, at its last count().
+  /// Whether some slot had never been seen to count in this VM, as of its last count().
   [[nodiscard]] bool has_unproven() const;
 
   [[nodiscard]] std::optional<unsigned> counter(std::size_t slot) const;
@@ -45,11 +46,11 @@ class CpuSlots {
  private:
   struct Slot {
     std::uint64_t config = 0;
-    std::uint64_t event = 0;  ///< As the register logic takes it. 0: it wants no counter.
-    /// The slot's count is this plus the total, so that it need not be written to a register.
+    std::uint64_t event = 0;  ///< The event-select value, or 0 if the slot needs no counter.
+    /// The slot's count is `base` plus `total`, so that set_count() need not write a register.
     std::uint64_t base = 0;
     std::optional<counting::RunningTotal> total;
-    bool failed_trial = false;  ///< Since it was configured.
+    bool failed_trial = false;  ///< Its event failed the module's check since it was configured.
     bool unproven = false;
 
     [[nodiscard]] bool waits() const { return event != 0 && !total; }
@@ -61,7 +62,7 @@ class CpuSlots {
   [[nodiscard]] Result<std::uint64_t> event_for(std::size_t slot, std::uint64_t config) const;
   [[nodiscard]] bool is_intact(std::size_t slot) const;
   Result<void> stop(std::size_t slot);
-  /// Claims counters for those of `order` that wait. Earlier ones win.
+  /// Claims counters for the waiting slots. Slots that come earlier in `order` have priority.
   Result<void> start(std::span<const std::size_t> order, const PerSlot<direct::CounterSet>& within);
   Result<void> start_waiting(const PerSlot<direct::CounterSet>& allowed);
   [[nodiscard]] Error why_off(std::size_t slot, direct::CounterSet allowed) const;

@@ -13,7 +13,7 @@
 namespace perftally::libpfc {
 namespace {
 
-/// By minus the code.
+/// Indexed by the negated error code.
 constexpr std::array plain_texts{
     "no error",
     "cannot reach the counters; fix: `perftally doctor` says what is missing",
@@ -71,7 +71,7 @@ using namespace perftally::libpfc;
 const char* pfcErrorString(int code) {
   if (code > 0 || code <= -std::ssize(plain_texts)) return "unknown error";
   if (code == PFC_ERR_OK || code != last_code) return plain_texts[static_cast<std::size_t>(-code)];
-  // libpfc's texts are constants, so a caller may keep ours.
+  // libpfc returns constant strings, so a caller may keep ours for ever.
   const os::ProcessWide<KeptTexts> texts;
   const Error error{.cause = last_error.cause, .fix = last_error.fix};
   return texts->all.insert(error.message()).first->c_str();

@@ -1,4 +1,5 @@
-// libpfc's error codes say little, so each thread keeps the cause and the fix of its last failure.
+// Keeps the cause and the fix of each thread's last failure, because libpfc's error codes say
+// little.
 #pragma once
 
 #include "base/result.hpp"
@@ -8,12 +9,12 @@ namespace perftally::libpfc {
 
 /// Records `error` for a call that returns a PFC_ERR_ code, and returns `code`.
 int fail(int code, const Error& error);
-/// Records it for a call that returns no such code, and sets errno. Returns -1.
+/// Records `error` for a call that reports through errno, sets errno, and returns -1.
 int fail_with_errno(const Error& error);
-/// What the thread's last fail_with_errno() set, and 0 from then on.
+/// Returns the errno that this thread's last fail_with_errno() set, and clears it.
 int take_errno();
 
-/// A library call, which would otherwise restore the errno that fail_with_errno() has set.
+/// Like counting::library_call(), but keeps an errno that fail_with_errno() has set.
 template <class Work>
 auto call_with_errno(const Work& work) {
   take_errno();

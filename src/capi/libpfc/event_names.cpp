@@ -9,7 +9,7 @@
 namespace perftally::libpfc {
 namespace {
 
-/// User, kernel, pin control, interrupt and enable.
+/// The user, kernel, pin control, interrupt and enable bits.
 constexpr std::uint64_t control_bits = 0x5b'0000;
 
 std::vector<NamedEvent> load(const std::string& pmu) {

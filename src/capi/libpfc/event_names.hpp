@@ -1,4 +1,4 @@
-// The names in libpfc's event strings: libpfm4's, for one type of core.
+// The event names that libpfc's event strings may use. They come from libpfm4.
 #pragma once
 
 #include <cstdint>
@@ -14,15 +14,16 @@ constexpr std::uint64_t identity_bits = event_bits | 0xff00;
 struct NamedEvent {
   std::string event;  ///< In lower case, as is the unit mask.
   std::string umask;  ///< Empty for an event that has none.
-  /// Without modes or the enable bit. Some unit masks bring a threshold or an edge.
+  /// The event-select value without modes or the enable bit. Some unit masks add a threshold or
+  /// edge.
   std::uint64_t config = 0;
   std::string description;
 
   [[nodiscard]] std::string name() const { return event + '.' + (umask.empty() ? "0" : umask); }
 };
 
-/// The events of one of libpfm's PMUs that need nothing but the event-select register. Empty for a
-/// PMU that it does not know. Kept until the process ends.
+/// The events of a libpfm PMU that need only the event-select register. Empty for an unknown PMU.
+/// The result is valid until the process ends.
 const std::vector<NamedEvent>& events_of(const std::string& libpfm_pmu);
 
 }  // namespace perftally::libpfc

@@ -33,7 +33,7 @@ std::string_view take_word(std::string_view& text) {
   return word;
 }
 
-/// As C writes it, so octal too.
+/// Parses a number in C's syntax, including octal.
 std::optional<std::uint64_t> take_number(std::string_view& text) {
   if (text.empty() || text[0] < '0' || text[0] > '9') return std::nullopt;
   const std::string copy{text};
@@ -100,7 +100,8 @@ Error unknown_name(std::string_view name) {
           "take a name that pfcDumpEvts prints"};
 }
 
-/// Such as the retired loads, whose name has changed since Haswell but whose encoding has not.
+/// Whether it is a portable event with the same encoding on both CPUs. An example is retired loads,
+/// which has been renamed since Haswell.
 bool is_same_portable_event(const ParsedEvent& event, const pmu_layout& core) {
   return std::ranges::any_of(events::portable_names(), [&](const events::PortableName& portable) {
     const auto there =

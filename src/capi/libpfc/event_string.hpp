@@ -1,4 +1,4 @@
-// libpfc's event strings: [*]event.umask[>=N|<N][:modes]
+// Parses libpfc's event strings: [*]event.umask[>=N|<N][:modes]
 #pragma once
 
 #include <cstdint>
@@ -16,17 +16,17 @@ constexpr const char* haswell_pmu = "hsw";
 struct ParsedEvent {
   std::uint64_t select = 0;
   std::string name;  ///< "event.umask" as it was written, in lower case.
-  /// The names that it was found among.
+  /// The CPU in whose table the name was found.
   std::string libpfm_pmu;
   std::string microarchitecture;
   /// libpfc's rules dropped part of the string, so `select` is not what its author meant.
   bool is_misread = false;
 };
 
-/// Among the names of `core`, or else among Haswell's.
+/// Looks the name up among the events of `core`, and then among Haswell's.
 Result<ParsedEvent> parse_event_string(std::string_view text, const pmu_layout& core);
 
-/// Fails unless `core` is known to count the same by that encoding as the core that it came from.
+/// Fails unless the encoding is known to mean the same on `core` as on the CPU that it came from.
 Result<void> check_meaning(const ParsedEvent& event, const pmu_layout& core);
 
 /// A line for each name that parses on `core`.

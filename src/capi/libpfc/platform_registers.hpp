@@ -1,4 +1,4 @@
-// The registers that pfcRdMSR may read.
+// Implements pfcRdMSR, which may read only a few thermal, frequency and platform registers.
 #pragma once
 
 #include "base/result.hpp"
@@ -6,7 +6,7 @@
 
 namespace perftally::libpfc {
 
-/// On the caller's CPU, through the kernel's msr module: ours reads only counter registers.
+/// Reads on the caller's CPU. It uses the kernel's msr module, since ours reads only the PMU.
 Result<std::uint64_t> read_platform_register(std::uint64_t address, os::Processors& processors);
 
 }  // namespace perftally::libpfc

@@ -10,7 +10,7 @@
 #include <tuple>
 
 #include "counting/regions/socket.hpp"
-#include "engines/soft/region/reader.hpp"
+#include "engines/soft/region/counter.hpp"
 #include "os/files/offered_file.hpp"
 #include "os/process_info.hpp"
 
@@ -18,8 +18,9 @@ namespace perftally::counting {
 namespace {
 
 constexpr const char* file_name = "perftally-regions";
-/// A search would cost the program more, the more files the tool has open. Shells take descriptors
-/// from 10 up and from 63 down, and from 64 on the kernel has to grow its table.
+/// The tool keeps the table at this descriptor, because a search would cost the program more with
+/// each file that the tool has open. Shells use descriptors from 10 up and from 63 down, and from
+/// 64 on the kernel has to grow its descriptor table.
 constexpr int usual_descriptor = 40;
 
 os::Descriptor table_file_of(pid_t tool) {

@@ -1,10 +1,10 @@
-// How a program's named regions reach the `perftally stat` above it.
+// How a program finds the region table of the `perftally stat` that launched it.
 //
-// An environment variable or an inherited descriptor would change what the program does, and so
-// its counts. Instead the tool holds the table open under a known name, and a program that enters
-// a region looks for it among its ancestors in /proc. One that may not open the tool's files, since
-// it has changed user or root directory, asks for the table on a socket. One that can do neither,
-// as in a new PID namespace, keeps its own table and lets the tool know that regions are missing.
+// An environment variable or an inherited descriptor would change what the program does, and so its
+// counts. Instead the tool keeps the table open under a known name, and the program looks for that
+// file in its ancestors' /proc directories. A program that has changed user or root directory
+// cannot open the file, and asks for it on a socket. If that fails too, as in a new PID namespace,
+// the program uses a private table, and lets the tool know that regions are missing.
 #pragma once
 
 #include <optional>
@@ -14,11 +14,11 @@
 
 namespace perftally::counting {
 
-/// A program with a table of its own maps a memory file of this name as code, for a moment. That
-/// changes nothing for the program, and the kernel reports it to whoever counts the program.
+/// A program that uses a private table briefly maps a memory file of this name as executable. The
+/// kernel reports such a mapping to the tool, and it has no effect on the program.
 inline constexpr const char* private_table_name = "perftally-totals";
 
-/// The tool's end. Descendants can find the table for as long as this lives.
+/// The tool's side. Descendants can find the table for as long as this object lives.
 struct OfferedTable {
   os::Descriptor file;
   RegionTable table;
@@ -32,9 +32,9 @@ struct OfferedTable {
 
 Result<OfferedTable> offer_region_table(const RegionRequest& request);
 
-/// The program's end: the table of the nearest ancestor that offers one.
+/// The program's side: returns the table of the nearest ancestor that offers one.
 std::optional<RegionTable> find_offered_table();
-/// For a program that runs without the tool.
+/// Creates a table for a program that found none.
 Result<RegionTable> private_region_table();
 
 }  // namespace perftally::counting

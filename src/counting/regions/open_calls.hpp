@@ -1,5 +1,5 @@
-// The calls of named regions that are open on one thread. They mostly end as a stack does, but
-// those of coroutines end in any order.
+// The calls of named regions that are open on one thread. Most end in stack order, but calls in
+// coroutines can end in any order.
 #pragma once
 
 #include <algorithm>
@@ -9,14 +9,14 @@
 
 namespace perftally::counting {
 
-/// What the order in which calls ended leaves unknown about one of them.
-enum class Doubt : std::uint8_t {
+/// Which of a call's counts are unreliable because calls did not nest.
+enum class Overlap : std::uint8_t {
   none,
-  exclusive,  ///< Calls inside it were interleaved, so some of its own work may have gone to them.
-  all,        ///< It overlapped another call, and neither lay inside the other.
+  exclusive,  ///< Calls inside it overlapped, so some of its own work may be counted as theirs.
+  all,        ///< It overlapped another call, and neither contained the other.
 };
 
-/// `Call` has a `serial`, which rises from call to call, and a bool `ended`.
+/// `Call` needs a `serial`, which rises from call to call, and a bool `ended`.
 template <class Call>
 class OpenCalls {
  public:
@@ -26,14 +26,15 @@ class OpenCalls {
   Call& innermost() { return calls_.back(); }
   void push(const Call& call) { calls_.push_back(call); }
 
-  /// Null if it is not open.
+  /// Null if no open call has this serial.
   Call* find(std::uint64_t serial) {
     if (!empty() && innermost().serial == serial) return &innermost();
     const auto found = std::ranges::lower_bound(calls_, serial, {}, &Call::serial);
     return found != calls_.end() && found->serial == serial && !found->ended ? &*found : nullptr;
   }
 
-  /// The innermost open call that `matches`, among the `limit` innermost. Null if there is none.
+  /// The innermost open call that `matches`, looking at no more than `limit` calls. Null if none
+  /// does.
   template <class Predicate>
   Call* find_innermost(const Predicate& matches, std::size_t limit = SIZE_MAX) {
     for (auto call = calls_.rbegin(); call != calls_.rend() && limit-- > 0; ++call) {
@@ -42,15 +43,15 @@ class OpenCalls {
     return nullptr;
   }
 
-  /// Takes amortised constant time. No reference to any call stays valid.
-  Doubt end(Call& call) {
+  /// Takes amortised constant time, and invalidates all references to calls.
+  Overlap end(Call& call) {
     if (&call != &innermost()) {
       first_overlapping_ = std::min(first_overlapping_, call.serial);
       last_overlapping_ = innermost().serial;
     }
-    Doubt doubt = Doubt::none;
+    Overlap overlap = Overlap::none;
     if (call.serial <= last_overlapping_)
-      doubt = call.serial >= first_overlapping_ ? Doubt::all : Doubt::exclusive;
+      overlap = call.serial >= first_overlapping_ ? Overlap::all : Overlap::exclusive;
 
     call.ended = true;
     ++ended_;
@@ -58,13 +59,13 @@ class OpenCalls {
     if (ended_ > calls_.size() / 2)
       ended_ -= std::erase_if(calls_, [](const Call& one) { return one.ended; });
     if (empty() || innermost().serial < first_overlapping_) first_overlapping_ = UINT64_MAX;
-    return doubt;
+    return overlap;
   }
 
  private:
-  std::pmr::vector<Call> calls_;  ///< By serial. The last one has not ended.
+  std::pmr::vector<Call> calls_;  ///< Sorted by serial. The last one has not ended.
   std::size_t ended_ = 0;
-  // The open calls whose serials lie in this range have overlapped one that has ended.
+  // The open calls with serials in this range have overlapped a call that has ended.
   std::uint64_t first_overlapping_ = UINT64_MAX;
   std::uint64_t last_overlapping_ = 0;
 };

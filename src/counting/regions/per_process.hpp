@@ -1,4 +1,4 @@
-// State that a forked child does not inherit.
+// Holds state that a forked child must create afresh.
 #pragma once
 
 #include <unistd.h>
@@ -7,8 +7,8 @@
 
 namespace perftally::counting {
 
-/// One T for each process, never destroyed. A child leaves its copy of the parent's alone: a
-/// thread that the child does not have may have been changing it.
+/// One T for each process, never destroyed. A child does not touch its copy of the parent's T,
+/// because another thread may have been changing that at the time of the fork.
 template <class T>
 class PerProcess {
  public:
@@ -26,7 +26,7 @@ class PerProcess {
  private:
   struct Owned {
     pid_t process;
-    Owned* parents;  ///< So that leak checkers can still reach it.
+    Owned* parents;  ///< Keeps the parent's T reachable for leak checkers.
     T value;
   };
 

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <atomic>
 
-#include "counting/prepare.hpp"
-#include "counting/region_metrics.hpp"
 #include "counting/regions/channel.hpp"
 
 namespace perftally::counting {
@@ -12,8 +10,8 @@ namespace {
 
 constexpr std::string_view default_events = "instructions,cycles,task-clock,page-faults";
 
-// Never destroyed, since regions may still be entered while the program exits; and set without
-// a lock, since a fork could catch another thread holding one.
+// Never destroyed, because regions may still be entered while the program exits. It is set without
+// a lock, because another thread could be holding that lock at a fork.
 std::atomic<RegionSetup*> the_setup{nullptr};
 
 bool install(std::unique_ptr<RegionSetup> setup) {
@@ -21,16 +19,12 @@ bool install(std::unique_ptr<RegionSetup> setup) {
   return the_setup.compare_exchange_strong(none, setup.get()) && setup.release() != nullptr;
 }
 
-/// `own` with those events of `wanted` that it lacks.
-events::Plan united(events::Plan own, const events::Plan& wanted, const events::Machine& machine,
-                    const metrics::Selection& selection) {
-  std::vector<events::Event> all = std::move(own.events);
-  for (events::Event event : wanted.events) {
-    if (std::ranges::count(all, event.name, &events::Event::name) > 0) continue;
+void add_missing(std::vector<events::Event>& own, const std::vector<events::Event>& wanted) {
+  for (events::Event event : wanted) {
+    if (std::ranges::count(own, event.name, &events::Event::name) > 0) continue;
     event.group.reset();
-    all.push_back(std::move(event));
+    own.push_back(std::move(event));
   }
-  return plan_resolved(std::move(all), machine, selection);
 }
 
 }  // namespace
@@ -38,28 +32,36 @@ events::Plan united(events::Plan own, const events::Plan& wanted, const events::
 Result<std::unique_ptr<RegionSetup>> RegionSetup::create(std::optional<std::string_view> events,
                                                          Options options) {
   events::Machine machine = events::Machine::host();
-  auto planned = plan_list(events.value_or(default_events), machine, options.event_dir);
-  PERFTALLY_TRY(planned);
-  events::Plan& plan = planned->plan;
-  PERFTALLY_TRY(choose_engine(options.engine, plan, machine, os::Kernel::host()));
+  os::Kernel& kernel = os::Kernel::host();
+  auto resolved = resolve_list(events.value_or(default_events), machine, options.event_dir);
+  PERFTALLY_TRY(resolved);
+  // An engine that cannot count regions is an error, even if `stat` is about to replace it.
+  if (options.engine != Engine::automatic)
+    PERFTALLY_TRY(plan_region(*resolved, options.engine, machine, kernel));
 
   std::optional<RegionTable> offered = find_offered_table();
   if (offered) {
     const RegionRequest request = offered->request();
-    if (auto wanted = plan_events(request.events, machine, request.event_dir)) {
-      plan = events ? united(std::move(plan), *wanted, machine, planned->selection)
-                    : std::move(*wanted);
+    if (const auto wanted =
+            metrics::resolve({.events = request.events, .event_dir = request.event_dir}, machine)) {
+      if (events) {
+        add_missing(resolved->events, wanted->events);
+      } else {
+        resolved->events = wanted->events;
+      }
     }
     if (request.engine != Engine::automatic) options.engine = request.engine;
   }
   const pid_t private_to = offered ? 0 : getpid();
   auto table = offered ? Result<RegionTable>{std::move(*offered)} : private_region_table();
   PERFTALLY_TRY(table);
-  metrics::MetricSet metrics{plan.events, planned->selection};
-  std::unique_ptr<RegionSetup> setup{
-      new RegionSetup{std::move(machine), std::move(plan), std::move(metrics), std::move(options),
-                      std::make_shared<RegionTable>(std::move(*table)), private_to}};
-  setup->totals();  // Tells the tool that its count includes work of ours.
+  auto plan = plan_region(*resolved, options.engine, machine, kernel);
+  std::vector<events::Event> all = plan ? plan->events : resolved->events;
+  metrics::MetricSet metrics{all, resolved->selection};
+  std::unique_ptr<RegionSetup> setup{new RegionSetup{
+      std::move(machine), std::move(plan), std::move(all), std::move(metrics), std::move(options),
+      std::make_shared<RegionTable>(std::move(*table)), private_to}};
+  setup->totals();  // Registers with the table, so the tool knows that the library has run.
   return setup;
 }
 

@@ -1,13 +1,9 @@
-// What the named regions of all of a process's threads share: the events, and the table.
+// The state that named regions share across a process's threads: the events and the table.
 #pragma once
 
-#include <memory>
-#include <perftally/counters.hpp>
-
+#include "counting/region_plan.hpp"
 #include "counting/regions/per_process.hpp"
 #include "counting/regions/table.hpp"
-#include "events/planning/plan.hpp"
-#include "metrics/metric.hpp"
 
 namespace perftally::counting {
 
@@ -19,21 +15,23 @@ struct ProcessTotals {
 
 class RegionSetup {
  public:
-  /// The setup of this process, made on first use. Null when there is no memory for it.
+  /// The setup of this process, which is created at first use. Null if there is no memory for it.
   static RegionSetup* get();
-  /// Null when no region has been entered and nothing was configured.
+  /// Like get(), but returns null if no region has been entered and nothing was configured.
   static RegionSetup* peek();
   static Result<void> configure(std::string_view events, const Options& options);
 
-  /// A forked child gets its own.
+  /// A forked child gets new totals of its own.
   ProcessTotals& totals();
 
   events::Machine machine;
-  events::Plan plan;
+  /// An error if the engine that `stat` asked for cannot work. It becomes the reason of each count.
+  Result<RegionPlan> plan;
+  std::vector<events::Event> events;
   metrics::MetricSet metrics;
   Options options;
   std::shared_ptr<RegionTable> first_table;
-  /// The process whose own table that is, or 0 if it is the tool's.
+  /// The process that created `first_table` as a private one, or 0 if the table is the tool's.
   pid_t private_to = 0;
   PerProcess<ProcessTotals> per_process;
 

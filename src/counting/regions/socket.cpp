@@ -30,7 +30,7 @@ pid_t peer_of(const os::Descriptor& socket) {
   return peer.pid;
 }
 
-/// One byte, with room for one descriptor.
+/// A socket message of one byte, with room for one descriptor.
 struct DescriptorMessage {
   char byte = 0;
   iovec data{&byte, 1};
@@ -50,7 +50,7 @@ os::Descriptor listen_for_requests() {
 }
 
 void answer_requests(int listener, int file, bool (*may_have)(pid_t)) {
-  // Bounded, so that a flood of strangers cannot keep the tool from its other work.
+  // The loop is bounded, so that unrelated processes cannot keep the tool from its other work.
   for (int answered = 0; answered < 64; ++answered) {
     const os::Descriptor asker{accept4(listener, nullptr, nullptr, SOCK_CLOEXEC)};
     if (!asker) return;

@@ -8,12 +8,13 @@
 
 namespace perftally::counting {
 
-/// The tool's end. Not open if sockets are denied.
+/// The tool's side. The result is not open if sockets are denied.
 os::Descriptor listen_for_requests();
-/// Sends `file` to each waiting process that `may_have` it.
+/// Sends `file` to each waiting process for which `may_have` returns true.
 void answer_requests(int listener, int file, bool (*may_have)(pid_t));
 
-/// The program's end. Not open if that process offers nothing, or does not answer in time.
+/// The program's side. The result is not open if `tool` offers no table, or does not answer in
+/// time.
 os::Descriptor ask_for_table(pid_t tool);
 
 }  // namespace perftally::counting

@@ -14,7 +14,8 @@ namespace {
 using namespace region_format;
 constexpr auto relaxed = std::memory_order_relaxed;
 
-/// The index is a trie over the hash of the name. Each entry is preceded by its links in it.
+/// The index is a trie over the hash of the name. An entry's child links lie just before its
+/// header.
 using Children = std::array<Word, 4>;
 
 Children& children_of(const EntryView& entry) {
@@ -27,18 +28,21 @@ bool is_entry_of(const EntryView& entry, std::string_view name, const RegionEven
          entry.text.substr(name_at).starts_with(name) && entry.text.ends_with(events.text);
 }
 
-// A whole cache line, so that the totals of two regions never share one.
+// Rounds up to a cache line, so that the totals of two regions never share one.
 std::size_t aligned(std::size_t size) { return (size + 63) / 64 * 64; }
 
-void add(Totals& totals, const Tally& tally) {
-  totals.raw.fetch_add(tally.usage.raw, relaxed);
-  totals.bias.fetch_add(tally.bias, relaxed);
-  totals.enabled_ns.fetch_add(tally.usage.enabled_ns, relaxed);
-  totals.running_ns.fetch_add(tally.usage.running_ns, std::memory_order_release);
-  if (tally.usage.fault != Fault::none)
-    totals.fault = static_cast<std::uint64_t>(tally.usage.fault);
-  if (tally.count_gap != soft::CountGap::none)
-    totals.count_gap = static_cast<std::uint64_t>(tally.count_gap);
+/// RegionUsage::operator+= for totals that several threads and processes add to.
+void add(Totals& totals, const RegionUsage& part) {
+  totals.raw.fetch_add(part.usage.raw, relaxed);
+  totals.bias.fetch_add(part.bias, relaxed);
+  totals.enabled_ns.fetch_add(part.usage.enabled_ns, relaxed);
+  totals.running_ns.fetch_add(part.usage.running_ns, std::memory_order_release);
+  const auto raise = [](Word& word, auto value) {
+    const auto number = static_cast<std::uint64_t>(value);
+    if (number != 0 && number > word) word = number;
+  };
+  raise(totals.fault, part.usage.fault);
+  raise(totals.count_gap, part.count_gap);
 }
 
 Engine engine_of(std::uint64_t number, Engine otherwise) {
@@ -48,25 +52,25 @@ Engine engine_of(std::uint64_t number, Engine otherwise) {
   return otherwise;
 }
 
-Tally tally_of(const Totals& totals) {
-  // A writer adds to it last. Loaded first, it cannot be ahead of the enabled time.
+RegionUsage usage_of(const Totals& totals) {
+  // Writers add the running time last. Loading it first keeps it from exceeding the enabled time.
   const std::uint64_t running_ns = totals.running_ns;
   return {.usage = {.raw = totals.raw,
                     .enabled_ns = totals.enabled_ns,
                     .running_ns = running_ns,
                     .fault = static_cast<Fault>(totals.fault.load())},
           .bias = totals.bias,
-          .count_gap = static_cast<soft::CountGap>(totals.count_gap.load())};
+          .count_gap = static_cast<CountGap>(totals.count_gap.load())};
 }
 
-/// The entries of one name, from any number of threads and processes.
+/// The sum of the entries with one name, from any number of threads and processes.
 struct MergedRegion {
   struct Event {
     EventLabel label;
     EventTraits traits;
-    Tally inclusive;
-    Tally exclusive;
-    std::uint64_t calls = 0;  ///< Those in which it was counted.
+    RegionUsage inclusive;
+    RegionUsage exclusive;
+    std::uint64_t calls = 0;  ///< The calls in which this event was counted.
   };
 
   std::string name;
@@ -77,13 +81,13 @@ struct MergedRegion {
     const std::uint64_t left = entry.header->left;
     entered += entry.header->entered;
     std::map<std::string, std::size_t> seen;
-    for (const Slot& slot : entry.slots) {
+    for (const EventTotals& slot : entry.slots) {
       const EventLabel label{take(text), take(text), take(text), slot.scale,
                              engine_of(slot.engine, Engine::perf)};
       const std::string unavailable = take(text);
       Event& event = find(label, seen[label.event]++, unavailable);
       if (!unavailable.empty()) continue;
-      // A sum is the soft engine's, and so exact, only if all of its parts are.
+      // A sum is labelled as the soft engine's, and so as exact, only if all of its parts are.
       if (!event.traits.unavailable.empty() || event.label.engine == Engine::soft) {
         event.label = label;
       }
@@ -91,14 +95,15 @@ struct MergedRegion {
           .flags = Flags{static_cast<std::uint32_t>(slot.flags | event.traits.flags.bits())},
           .scalable = (slot.traits & scalable_bit) != 0,
           .doubts_zero = (slot.traits & doubts_zero_bit) != 0};
-      event.inclusive += tally_of(slot.inclusive);
-      event.exclusive += tally_of(slot.exclusive);
+      event.inclusive += usage_of(slot.inclusive);
+      event.exclusive += usage_of(slot.exclusive);
       event.exclusive.flags |= Flags{static_cast<std::uint32_t>(slot.flags >> 32)};
       event.calls += left;
     }
   }
 
-  /// A list may name an event twice; `skip` tells which is meant.
+  /// Finds or adds an event. A list may name an event twice, so the first `skip` matches are
+  /// skipped.
   Event& find(const EventLabel& label, std::size_t skip, const std::string& unavailable) {
     for (Event& event : events) {
       if (event.label.event == label.event && skip-- == 0) return event;
@@ -106,7 +111,7 @@ struct MergedRegion {
     return events.emplace_back(Event{.label = label, .traits = {.unavailable = unavailable}});
   }
 
-  [[nodiscard]] Counts counts(Tally Event::*which, bool lost_some) const {
+  [[nodiscard]] Counts counts(RegionUsage Event::*which, bool lost_some) const {
     std::vector<Count> result;
     for (const Event& event : events) {
       Measurement measurement = conclude(event.*which, event.traits, event.label);
@@ -124,9 +129,8 @@ struct MergedRegion {
 
 }  // namespace
 
-RegionEvents::RegionEvents(std::shared_ptr<const perf_event::Layout> opened)
-    : layout(std::move(opened)) {
-  for (const perf_event::OpenEvent& event : layout->events) {
+RegionEvents::RegionEvents(std::vector<CountedEvent> opened) : counted(std::move(opened)) {
+  for (const CountedEvent& event : counted) {
     append(text, event.label->event);
     append(text, event.label->counted_as);
     append(text, event.label->unit);
@@ -181,11 +185,11 @@ void RegionTable::set_counting(bool on) {
 
 std::optional<RegionTable::Entry> RegionTable::add_entry(std::uint64_t owner, std::string_view name,
                                                          const RegionEvents& events) {
-  const std::vector<perf_event::OpenEvent>& opened = events.layout->events;
+  const std::vector<CountedEvent>& opened = events.counted;
   const auto name_size = static_cast<std::uint32_t>(name.size());
   const std::size_t text_size = sizeof name_size + name.size() + events.text.size();
-  const std::size_t size =
-      aligned(sizeof(Children) + sizeof(EntryHeader) + opened.size() * sizeof(Slot) + text_size);
+  const std::size_t size = aligned(sizeof(Children) + sizeof(EntryHeader) +
+                                   opened.size() * sizeof(EventTotals) + text_size);
   std::uint64_t start = header_->used;
   do {
     if (start > capacity || memory_->bytes(start + size).size() < start + size) return std::nullopt;
@@ -196,9 +200,9 @@ std::optional<RegionTable::Entry> RegionTable::add_entry(std::uint64_t owner, st
   header->owner = owner;
   header->events = opened.size();
   header->text_size = text_size;
-  auto* const slots = reinterpret_cast<Slot*>(header + 1);
-  Slot* slot = slots;
-  for (const perf_event::OpenEvent& event : opened) {
+  auto* const slots = reinterpret_cast<EventTotals*>(header + 1);
+  EventTotals* slot = slots;
+  for (const CountedEvent& event : opened) {
     slot->flags = event.traits.flags.bits();
     slot->scale = event.label->scale;
     slot->traits = (event.traits.scalable ? scalable_bit : 0U) |
@@ -239,10 +243,10 @@ void RegionTable::count_lost_call() {
   if (header_->lost_calls < std::numeric_limits<std::int32_t>::max()) ++header_->lost_calls;
 }
 
-void RegionTable::add_counts(const Entry& entry, std::span<const Tally> inclusive,
-                             std::span<const Tally> exclusive) {
+void RegionTable::add_counts(const Entry& entry, std::span<const RegionUsage> inclusive,
+                             std::span<const RegionUsage> exclusive) {
   for (std::size_t event = 0; event < entry.slots.size(); ++event) {
-    Slot& slot = entry.slots[event];
+    EventTotals& slot = entry.slots[event];
     add(slot.inclusive, inclusive[event]);
     add(slot.exclusive, exclusive[event]);
     const std::uint64_t flags =
@@ -252,11 +256,11 @@ void RegionTable::add_counts(const Entry& entry, std::span<const Tally> inclusiv
 }
 
 void RegionTable::add_flags(const Entry& entry, Flags flags) {
-  for (Slot& slot : entry.slots) slot.flags |= flags.bits();
+  for (EventTotals& slot : entry.slots) slot.flags |= flags.bits();
 }
 
 std::vector<RegionCounts> RegionTable::read(std::uint64_t first, std::uint64_t last) const {
-  // In this order, since an entry is allocated before it is linked.
+  // Load these in this order, because an entry is allocated before it is linked.
   const std::uint64_t newest = header_->newest_entry;
   const std::uint64_t used = header_->used;
   const std::span<std::byte> bytes = memory_->bytes(used);
@@ -277,7 +281,7 @@ std::vector<RegionCounts> RegionTable::read(std::uint64_t first, std::uint64_t l
     merged[place->second].merge(entry, text);
   }
 
-  // A lost call may be of any name, if another process or thread had found room for that name.
+  // A lost call may belong to any name: another process or thread may have found room for it.
   const bool lost_some = overflowed() || bytes.size() < used;
   std::vector<RegionCounts> result;
   result.reserve(merged.size() + 1);

@@ -1,7 +1,9 @@
-// The totals of named regions, in memory that `perftally stat` can share with the program.
+// The table of the totals of named regions, in memory that `perftally stat` can share with the
+// program.
 //
-// Sharing memory lets the totals outlive a crash, _exit or SIGKILL of the program. The table only
-// grows, takes no lock, and is read with distrust: the program could have scribbled on it.
+// In shared memory the totals survive a crash, _exit or SIGKILL of the program. The table only
+// grows, and takes no lock. Readers check all offsets, because the program could have overwritten
+// it.
 #pragma once
 
 #include <cstdint>
@@ -11,10 +13,9 @@
 #include <string>
 #include <vector>
 
+#include "counting/record_interpreter.hpp"
 #include "counting/regions/table_format.hpp"
 #include "counting/regions/table_memory.hpp"
-#include "counting/tally.hpp"
-#include "engines/perf_event/layout.hpp"
 
 namespace perftally::counting {
 
@@ -27,18 +28,18 @@ struct RegionRequest {
 
 /// The events that one thread's regions count.
 struct RegionEvents {
-  explicit RegionEvents(std::shared_ptr<const perf_event::Layout> opened);
+  explicit RegionEvents(std::vector<CountedEvent> opened);
 
-  std::shared_ptr<const perf_event::Layout> layout;
-  std::string text;  ///< As an entry describes them.
+  std::vector<CountedEvent> counted;
+  std::string text;  ///< Their names and reasons, as a table entry stores them.
 };
 
-/// All that a region's edges call is async-signal-safe.
+/// The functions that are called on entering or leaving a region are async-signal-safe.
 class RegionTable {
  public:
-  /// A region's place in the table.
+  /// The totals of one region name in one process.
   using Entry = region_format::EntryView;
-  /// One process, and the root of the index of its entries.
+  /// A process that writes to the table, with the root of the index of its entries.
   struct Owner {
     std::uint64_t number = 0;
     region_format::Word index{0};
@@ -52,18 +53,18 @@ class RegionTable {
 
   static Result<RegionTable> create(std::unique_ptr<TableMemory> memory,
                                     const RegionRequest& request);
-  /// Empty when the memory holds no table in this version's layout.
+  /// Uses an existing table. Empty if the memory holds none in this version's layout.
   static std::optional<RegionTable> adopt(std::unique_ptr<TableMemory> memory);
 
   [[nodiscard]] RegionRequest request() const;
-  /// A number for one process, higher than all that were given before.
+  /// Returns a number for a new process, higher than all earlier ones.
   std::uint64_t new_owner();
-  /// Whether a process has used named regions since new_owner() gave `owner`, which may be 0.
+  /// Whether any process has used named regions since new_owner() returned `owner`, which may be 0.
   [[nodiscard]] bool used_after(std::uint64_t owner) const;
 
-  /// For `stat -D` and `--control`. A new table is on.
+  /// For `stat -D` and `--control`. Counting is on in a new table.
   void set_counting(bool on);
-  /// Changes whenever counting is turned on or off.
+  /// How often counting has been turned on or off.
   [[nodiscard]] std::uint32_t switches() const { return header_->switches; }
   static bool is_on(std::uint32_t switches) { return switches % 2 == 0; }
 
@@ -75,13 +76,13 @@ class RegionTable {
   /// A region is `partial` while it has been entered more often than left.
   static void count_entering(const Entry& entry) { ++entry.header->entered; }
   static void count_leaving(const Entry& entry) { ++entry.header->left; }
-  /// Each span has a Tally for each event. The inclusive flags go to both counts.
-  static void add_counts(const Entry& entry, std::span<const Tally> inclusive,
-                         std::span<const Tally> exclusive);
+  /// Each span has one element for each event. The flags of `inclusive` apply to both counts.
+  static void add_counts(const Entry& entry, std::span<const RegionUsage> inclusive,
+                         std::span<const RegionUsage> exclusive);
   static void add_flags(const Entry& entry, Flags flags);
 
-  /// One result for each name, over the owners from `first` to `last`.
-  /// If calls were lost, all are `partial`, and a last one is named `lost_name` and has no counts.
+  /// One result for each name, summed over the owners from `first` to `last`. If calls were lost,
+  /// all results are `partial`, and an extra last one is named `lost_name` and has no counts.
   [[nodiscard]] std::vector<RegionCounts> read(std::uint64_t first, std::uint64_t last) const;
 
  private:

@@ -1,4 +1,4 @@
-// The memory of a RegionTable: the start of a large sparse file, mapped further as the table fills.
+// The memory of a RegionTable: a large sparse file, of which more is mapped as the table fills.
 // Mapping all of it would count against the program's `ulimit -v`, and mlockall would fill it.
 #pragma once
 
@@ -15,14 +15,14 @@ class TableMemory {
  public:
   /// `fd` may be closed afterwards.
   static Result<std::unique_ptr<TableMemory>> of_file(int fd, std::size_t file_size);
-  /// For a process that cannot make a file. It does not grow.
+  /// For a process that cannot create a file. This memory does not grow.
   static Result<std::unique_ptr<TableMemory>> anonymous(std::size_t size = std::size_t{64} << 20);
   TableMemory(const TableMemory&) = delete;
   TableMemory& operator=(const TableMemory&) = delete;
   ~TableMemory();
 
-  /// All that is mapped, which is at least `wanted` bytes if that can be had. Earlier results stay
-  /// valid. Lock-free and async-signal-safe.
+  /// Returns all mapped bytes, after trying to map at least `wanted`. Earlier results stay valid.
+  /// Lock-free and async-signal-safe.
   std::span<std::byte> bytes(std::size_t wanted = 0);
 
  private:

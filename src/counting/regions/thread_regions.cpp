@@ -7,100 +7,96 @@
 namespace perftally::counting {
 namespace {
 
-/// For a count that may lack some of its own work, and may have some of another region's.
+/// The flags of a count that may lack some of its region's work, and include some of another's.
 constexpr Flags misattributed = Flags{Flag::partial} |= Flag::disturbed;
 
-/// The events as they were opened, or with the reason why the thread could not open them.
-std::shared_ptr<const perf_event::Layout> layout_of(const Result<std::unique_ptr<Recorder>>& opened,
-                                                    const events::Plan& plan) {
-  if (opened) return (*opened)->interpreter()->decoder.layout;
-  perf_event::Layout layout;
-  for (const events::Event& event : plan.events) {
-    layout.events.push_back({{.label = perf_event::label_of(event, event.modifiers),
-                              .traits = {.unavailable = opened.error().message()}}});
-  }
-  return std::make_shared<const perf_event::Layout>(std::move(layout));
+Result<std::unique_ptr<RegionMeter>> open_meter(const RegionSetup& setup) {
+  PERFTALLY_TRY(setup.plan);
+  return RegionMeter::open(*setup.plan, setup.options, nullptr, os::Kernel::host(), setup.machine);
 }
 
-/// A stretch whose counts are left out. With no time at all it would read as never scheduled.
-Tally dropped_stretch(Flags why) {
+/// Stands in for a segment that is left out. With no time at all it would read as never scheduled.
+RegionUsage dropped_segment(Flags why) {
   return {.usage = {.enabled_ns = 1, .running_ns = 1}, .flags = why};
 }
 
 }  // namespace
 
-void* ThreadRegions::Pages::do_allocate(std::size_t size, std::size_t /*alignment*/) {
+void* ThreadRegions::PageResource::do_allocate(std::size_t size, std::size_t /*alignment*/) {
   void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) throw std::bad_alloc{};
   return start;
 }
 
-void ThreadRegions::Pages::do_deallocate(void* start, std::size_t size, std::size_t /*alignment*/) {
+void ThreadRegions::PageResource::do_deallocate(void* start, std::size_t size,
+                                                std::size_t /*alignment*/) {
   munmap(start, size);
 }
 
-ThreadRegions::ThreadRegions(RegionSetup& setup, const Past& past)
+ThreadRegions::ThreadRegions(RegionSetup& setup, const Inherited& inherited)
     : totals_(setup.totals()),
-      opened_(
-          Recorder::open(setup.plan, setup.options, nullptr, os::Kernel::host(), setup.machine)),
-      events_(layout_of(opened_, setup.plan)),
-      last_serial_(past.last_serial),
-      unowned_open_(past.unowned_open) {
-  if (recorder_ != nullptr) {
-    interpreter_ = recorder_->interpreter();
-    record_ = recorder_->new_record();
-  }
+      opened_(open_meter(setup)),
+      events_(opened_ ? meter_->interpreter().events
+                      : unavailable_events(setup.events, opened_.error().message())),
+      last_serial_(inherited.last_serial),
+      unowned_open_(inherited.unowned_open) {
+  if (meter_ != nullptr) record_ = meter_->new_record();
 }
 
 bool ThreadRegions::forked() const {
-  return recorder_ != nullptr ? recorder_->forked() : getpid() != process_;
+  return meter_ != nullptr ? meter_->forked() : getpid() != process_;
 }
 
 const perftally_edge* ThreadRegions::start() {
-  if (recorder_ == nullptr) return &idle_edge;
+  if (meter_ == nullptr) return &idle_edge;
   if (calls_.empty()) {
-    recorder_->rest();
+    meter_->release_thread();
     return &idle_edge;
   }
   switches_at_start_ = table_.switches();
-  recorder_->forget_edges(record_.data());
-  return recorder_->begin(record_.data());
+  meter_->forget_edges(record_.data());
+  return meter_->begin(record_.data());
 }
 
-Tally ThreadRegions::tally_of_stretch(std::size_t event, bool on_time) const {
-  if (table_.switches() != switches_at_start_) return dropped_stretch(Flag::partial);
-  if (!RegionTable::is_on(switches_at_start_)) return {};
-  // A signal handler that comes between an edge and its bookkeeping, and has a region of its own,
-  // books the stretch itself. What it leaves for us has only one edge, or has them reversed.
-  if (!recorder_->has_both_edges(record_.data())) return dropped_stretch(Flag::disturbed);
-  const Tally tally = interpreter_->tally(event, record_.data(), Framing::bare, on_time);
-  return tally.usage.fault == Fault::went_backwards ? dropped_stretch(misattributed) : tally;
+/// What to add for each event in place of the record, if the record cannot be used.
+std::optional<RegionUsage> ThreadRegions::unusable_segment() const {
+  if (table_.switches() != switches_at_start_) return dropped_segment(Flag::partial);
+  if (!RegionTable::is_on(switches_at_start_)) return RegionUsage{};
+  // A signal handler with a region of its own may run between an edge and its bookkeeping. It then
+  // adds the segment itself, and leaves us a record with only one edge, or with the two reversed.
+  if (!meter_->has_both_edges(record_.data())) return dropped_segment(Flag::disturbed);
+  return std::nullopt;
 }
 
 void ThreadRegions::stop(Flags flags) {
-  if (!calls_.empty() && recorder_ != nullptr) {
-    const bool on_time = recorder_->end();
+  if (!calls_.empty() && meter_ != nullptr) {
+    const bool as_calibrated = meter_->end();
     const Call& innermost = calls_.innermost();
     flags |= innermost.origin.flags;
     if (interrupted_) flags |= Flag::disturbed;
+    const RecordInterpreter& interpreter = meter_->interpreter();
+    const RecordView record{record_.data(), interpreter.clock, RegionStyle::start_stop,
+                            as_calibrated};
+    const std::optional<RegionUsage> substitute = unusable_segment();
     for (std::size_t event = 0; event < event_count_; ++event) {
-      Tally tally = tally_of_stretch(event, on_time);
-      tally.flags |= flags;
-      innermost.name->exclusive[event] += tally;
-      sum_.add(event, tally);
+      RegionUsage usage = substitute ? *substitute : interpreter.usage(event, record);
+      if (usage.usage.fault == Fault::went_backwards) usage = dropped_segment(misattributed);
+      usage.flags |= flags;
+      innermost.name->exclusive[event] += usage;
+      sum_.add(event, usage);
     }
   }
   interrupted_.store(false, std::memory_order_relaxed);
-  note_intrusion();
+  perturb_open_regions();
 }
 
-ThreadRegions::Name ThreadRegions::new_name(const std::optional<RegionTable::Entry>& entry) {
+ThreadRegions::NameTotals ThreadRegions::new_name(const std::optional<RegionTable::Entry>& entry) {
   return {.entry = entry,
-          .inclusive_since = {.sums = std::pmr::vector<Tally>(event_count_, &memory_)},
-          .exclusive = std::pmr::vector<Tally>(event_count_, &memory_)};
+          .inclusive_since = {.sums = std::pmr::vector<RegionUsage>(event_count_, &memory_)},
+          .exclusive = std::pmr::vector<RegionUsage>(event_count_, &memory_)};
 }
 
-ThreadRegions::Name& ThreadRegions::find_name(std::string_view name) {
+ThreadRegions::NameTotals& ThreadRegions::find_name(std::string_view name) {
   if (const auto known = names_.find(name); known != names_.end()) return known->second;
   const auto entry = table_.find_or_add(totals_.owner, name, events_);
   if (!entry) return lost_;
@@ -122,8 +118,8 @@ void ThreadRegions::skip(std::string_view name) {
     count_entering(table_.find_or_add(totals_.owner, name, events_));
 }
 
-std::uint64_t ThreadRegions::begin(std::string_view name, const Origin& origin) {
-  Name& entered = find_name(name);
+std::uint64_t ThreadRegions::begin(std::string_view name, const CallOrigin& origin) {
+  NameTotals& entered = find_name(name);
   const std::uint32_t switches = table_.switches();
   calls_.push({.name = &entered, .serial = ++last_serial_, .origin = origin, .switches = switches});
   if (RegionTable::is_on(switches)) count_entering(entered.entry);
@@ -132,11 +128,11 @@ std::uint64_t ThreadRegions::begin(std::string_view name, const Origin& origin) 
   return last_serial_;
 }
 
-/// Closes the call, and adds its counts to the table. False if it has no place there.
-bool ThreadRegions::book(Call& open_call, Flags flags) {
+/// Closes the call, and adds its counts to the table. Returns false if they could not be added.
+bool ThreadRegions::add_to_table(Call& open_call, Flags flags) {
   const Call call = open_call;
-  const Doubt doubt = calls_.end(open_call);
-  Name& name = *call.name;
+  const Overlap overlap = calls_.end(open_call);
+  NameTotals& name = *call.name;
   --name.open_calls;
   if (!RegionTable::is_on(call.switches)) {
     if (table_.switches() == call.switches) return false;
@@ -144,34 +140,36 @@ bool ThreadRegions::book(Call& open_call, Flags flags) {
   }
   if (!name.entry) return false;
 
-  // Counting by name, and not by call, leaves nothing counted twice in a recursion.
+  // The inclusive count is kept for each name, not for each call, so recursion counts nothing
+  // twice.
   sum_.since(name.inclusive_since, inclusive_);
   if (name.open_calls != 0) sum_.mark(name.inclusive_since);
-  if (doubt == Doubt::all) flags |= misattributed;
+  if (overlap == Overlap::all) flags |= misattributed;
   for (std::size_t event = 0; event < event_count_; ++event) {
     inclusive_[event].flags |= flags;
-    if (doubt == Doubt::exclusive) name.exclusive[event].flags |= misattributed;
+    if (overlap == Overlap::exclusive) name.exclusive[event].flags |= misattributed;
   }
   RegionTable::add_counts(*name.entry, inclusive_, name.exclusive);
-  std::ranges::fill(name.exclusive, Tally{});
+  std::ranges::fill(name.exclusive, RegionUsage{});
   return true;
 }
 
 void ThreadRegions::finish(Call& call, Flags flags) {
-  const Name& name = *call.name;
-  if (book(call, flags)) RegionTable::count_leaving(*name.entry);
+  const NameTotals& name = *call.name;
+  if (add_to_table(call, flags)) RegionTable::count_leaving(*name.entry);
 }
 
 void ThreadRegions::end(std::uint64_t serial, bool on_another_thread) {
   if (Call* call = calls_.find(serial)) finish(*call, on_another_thread ? misattributed : Flags{});
 }
 
-// Nothing says which call such an end is meant for, but the stack pointer gives a hint. If it is
-// that of an outer call, a longjmp or a switch of fibers may have left the innermost one behind.
-// The innermost is then a suspect: it stays `partial` until the outer call gets an end too.
+// An unowned end does not say which call it is for, but its stack pointer is a hint. If that
+// matches an outer call, a longjmp or a fiber switch may have abandoned the innermost call. The
+// innermost call is then ended as a "suspect": it stays `partial` until the outer call gets an end
+// too.
 void ThreadRegions::end_innermost(const void* stack) {
   if (unowned_open_ == 0) {
-    // One end too many: an earlier one has cut a call short.
+    // There are more ends than beginnings, so an earlier end has cut a call short.
     if (last_unowned_ != nullptr && last_unowned_->entry)
       RegionTable::add_flags(*last_unowned_->entry, Flag::partial);
     return;
@@ -194,7 +192,7 @@ void ThreadRegions::end_innermost(const void* stack) {
 
   const std::uint64_t outer_serial = outer->serial;
   const Call suspect = *call;
-  if (!book(*call, flags)) return;
+  if (!add_to_table(*call, flags)) return;
   Call& waiting = *calls_.find(outer_serial);
   waiting.suspect = suspect.name;
   waiting.suspects_stack = suspect.origin.stack;

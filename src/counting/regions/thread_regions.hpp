@@ -1,75 +1,77 @@
-// Named regions on one thread.
+// Keeps track of the named regions of one thread.
 //
-// Entering or leaving a region stops the counters, books the stretch that has just ended to the
-// innermost region, and starts them again. So the bookkeeping lies between stretches, in no region.
+// A segment is the time from one entry or exit of any named region to the next. At each entry and
+// exit we stop the counters, add the finished segment to the innermost region, and start them
+// again. This bookkeeping lies between segments, so no region counts it.
 #pragma once
 
 #include <memory_resource>
 #include <unordered_map>
 
-#include "counting/recorder.hpp"
+#include "counting/region_meter.hpp"
 #include "counting/regions/open_calls.hpp"
+#include "counting/regions/segment_sum.hpp"
 #include "counting/regions/setup.hpp"
-#include "counting/regions/stretch_sum.hpp"
 
 namespace perftally::counting {
 
-/// A thread calls stop(), then begins and ends calls, and then runs the edge that start() gives.
-/// Once it is constructed nothing calls malloc, so that a signal handler may use regions.
+/// At each entry or exit, the thread calls stop(), then begin() or end(), and then runs the edge
+/// that start() returns. Only the constructor calls malloc, so a signal handler may use regions.
 class ThreadRegions {
  public:
   /// How a call was begun.
-  struct Origin {
-    /// For a call that no object stands for, as in C: the caller's stack pointer. Else null.
+  struct CallOrigin {
+    /// The caller's stack pointer if the call is unowned (see regions.hpp), and otherwise null.
     const void* stack = nullptr;
-    Flags flags;  ///< For the stretches on both sides of the edge.
+    Flags flags;  ///< Added to the segments before and after the call's edges.
   };
 
-  /// What a forked child must know, since it will see the ends of its parent's calls.
-  struct Past {
+  /// What a forked child takes over, because it will see the ends of calls that its parent began.
+  struct Inherited {
     std::uint64_t last_serial = 0;
     std::size_t unowned_open = 0;
   };
 
-  ThreadRegions(RegionSetup& setup, const Past& past);
+  ThreadRegions(RegionSetup& setup, const Inherited& inherited);
 
-  [[nodiscard]] Past past() const { return {last_serial_, unowned_open_}; }
+  [[nodiscard]] Inherited inherited() const { return {last_serial_, unowned_open_}; }
   [[nodiscard]] bool forked() const;
 
   void stop(Flags flags = {});
   const perftally_edge* start();
 
-  /// Returns the call's serial.
-  std::uint64_t begin(std::string_view name, const Origin& origin);
-  /// Does nothing if that call is not open.
+  /// Begins a call of a region, and returns the call's serial number.
+  std::uint64_t begin(std::string_view name, const CallOrigin& origin);
+  /// Ends a call. Does nothing if that call is not open.
   void end(std::uint64_t serial, bool on_another_thread);
-  /// Ends the innermost call that no object stands for.
+  /// Ends the innermost unowned call.
   void end_innermost(const void* stack);
 
-  /// For a signal handler that has interrupted any of the above: its region is flagged `partial`.
+  /// Replaces begin() in a signal handler that has interrupted the functions above. The handler's
+  /// region is not counted, and is flagged `partial`.
   void skip(std::string_view name);
 
  private:
-  struct Name {
-    std::optional<RegionTable::Entry> entry;  ///< Empty for all names that found no room.
+  struct NameTotals {
+    std::optional<RegionTable::Entry> entry;  ///< Empty in `lost_`.
     std::size_t open_calls = 0;
-    // What has not been added to the entry yet.
-    StretchSum::Moment inclusive_since;
-    std::pmr::vector<Tally> exclusive;
+    // The counts that have not been added to the entry yet.
+    SegmentSum::Snapshot inclusive_since;
+    std::pmr::vector<RegionUsage> exclusive;
   };
   struct Call {
-    Name* name = nullptr;
+    NameTotals* name = nullptr;
     std::uint64_t serial = 0;
-    Origin origin;
-    std::uint32_t switches = 0;  ///< The table's, at its beginning.
+    CallOrigin origin;
+    std::uint32_t switches = 0;  ///< RegionTable::switches() when the call began.
     bool ended = false;
-    /// A call inside this one whose end may have been meant for this one. See end_innermost().
-    Name* suspect = nullptr;
+    /// An inner call that took an end which may have been meant for this one. See end_innermost().
+    NameTotals* suspect = nullptr;
     const void* suspects_stack = nullptr;
   };
 
-  /// Takes whole pages from the kernel.
-  class Pages final : public std::pmr::memory_resource {
+  /// Allocates with mmap, which unlike malloc is safe in a signal handler.
+  class PageResource final : public std::pmr::memory_resource {
     void* do_allocate(std::size_t size, std::size_t alignment) override;
     void do_deallocate(void* start, std::size_t size, std::size_t alignment) override;
     [[nodiscard]] bool do_is_equal(const memory_resource& other) const noexcept override {
@@ -77,38 +79,36 @@ class ThreadRegions {
     }
   };
 
-  Name new_name(const std::optional<RegionTable::Entry>& entry);
-  Name& find_name(std::string_view name);
+  NameTotals new_name(const std::optional<RegionTable::Entry>& entry);
+  NameTotals& find_name(std::string_view name);
   void count_entering(const std::optional<RegionTable::Entry>& entry);
-  Tally tally_of_stretch(std::size_t event, bool on_time) const;
-  bool book(Call& open_call, Flags flags);
+  [[nodiscard]] std::optional<RegionUsage> unusable_segment() const;
+  bool add_to_table(Call& open_call, Flags flags);
   void finish(Call& call, Flags flags = {});
 
   ProcessTotals& totals_;
   RegionTable& table_ = *totals_.table;
   pid_t process_ = getpid();
-  Result<std::unique_ptr<Recorder>> opened_;
-  Recorder* recorder_ = opened_ ? opened_->get() : nullptr;
-  std::shared_ptr<const Interpreter> interpreter_;
+  Result<std::unique_ptr<RegionMeter>> opened_;
+  RegionMeter* meter_ = opened_ ? opened_->get() : nullptr;
   RegionEvents events_;
-  std::size_t event_count_ = events_.layout->events.size();
+  std::size_t event_count_ = events_.counted.size();
 
-  Pages pages_;
+  PageResource pages_;
   std::pmr::monotonic_buffer_resource memory_{16000, &pages_};
-  std::pmr::unordered_map<std::string_view, Name> names_{&memory_};
-  Name lost_ = new_name(std::nullopt);
+  std::pmr::unordered_map<std::string_view, NameTotals> names_{&memory_};
+  NameTotals lost_ = new_name(std::nullopt);  ///< Stands for all names that found no room.
   OpenCalls<Call> calls_{&memory_};
-  StretchSum sum_{event_count_, &memory_};
-  std::vector<Tally> inclusive_ = std::vector<Tally>(event_count_);
+  SegmentSum sum_{event_count_, &memory_};
+  std::vector<RegionUsage> inclusive_ = std::vector<RegionUsage>(event_count_);
 
   std::vector<std::uint64_t> record_;
   std::uint32_t switches_at_start_ = 0;
   std::atomic<bool> interrupted_{false};
 
   std::uint64_t last_serial_;
-  // Of the calls that no object stands for:
-  std::size_t unowned_open_;      ///< Those that were open at a fork included.
-  Name* last_unowned_ = nullptr;  ///< The one that ended last.
+  std::size_t unowned_open_;            ///< Open unowned calls, including those inherited by fork.
+  NameTotals* last_unowned_ = nullptr;  ///< The unowned call that ended last.
 };
 
 }  // namespace perftally::counting

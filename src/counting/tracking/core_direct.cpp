@@ -1,4 +1,4 @@
-// Per-core tracking on counters that we program ourselves.
+// Per-core tracking with the direct engine.
 
 #include "counting/tracking/core_source.hpp"
 #include "counting/tracking/running_total.hpp"
@@ -14,11 +14,11 @@ class DirectCounter final : public CoreCounter {
       : access_(&access), total_(total), flags_(flags) {}
 
   Result<CoreValue> read() override {
-    const auto look = total_.look();
-    PERFTALLY_TRY(look);
-    if (look->overwritten || look->may_have_lapped) flags_ |= Flag::disturbed;
-    CoreValue value{look->total, flags_};
-    if (look->unproven) value.flags |= Flag::disturbed;
+    const auto seen = total_.read();
+    PERFTALLY_TRY(seen);
+    if (seen->overwritten || seen->may_have_wrapped) flags_ |= Flag::disturbed;
+    CoreValue value{seen->total, flags_};
+    if (seen->unproven) value.flags |= Flag::disturbed;
     return value;
   }
 

@@ -79,7 +79,7 @@ class PerfSource final : public CoreSource {
     PERFTALLY_TRY(descriptor);
     auto counter =
         std::make_unique<PerfCounter>(std::move(*descriptor), flags, checked.unproven, *kernel_);
-    // Opening succeeds on a full PMU. Only a read tells.
+    // Opening succeeds even if no counter is free. Only a read shows that.
     PERFTALLY_TRY(counter->read());
     return {std::move(counter)};
   }
@@ -118,7 +118,7 @@ Result<std::unique_ptr<CoreSource>> open_perf_core(int cpu, os::Kernel& kernel,
                  "run on a machine with a PMU, or enable the hypervisor's virtual one"};
   }
   auto source = std::make_unique<PerfSource>(cpu, kernel, std::move(core));
-  // Shows whether we have the rights, and takes no counter.
+  // A dummy event checks our rights without taking a counter.
   Flags ignored;
   PERFTALLY_TRY(
       source->open({.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY}, true, ignored));

@@ -1,4 +1,4 @@
-// What an engine does for per-core tracking.
+// The interface by which the perf and direct engines count one core, for per-core tracking.
 #pragma once
 
 #include <memory>
@@ -21,16 +21,18 @@ struct CoreValue {
   Flags flags;
 };
 
-/// One event, counting all that runs on one CPU.
+/// Counts one event for everything that runs on one CPU.
 class CoreCounter {
  public:
   virtual ~CoreCounter() = default;
-  /// Since it started. Once it is disturbed it stays so, since the total keeps the fault.
+  /// The count since the start. Once it is `disturbed` it stays so, because the total keeps the
+  /// error.
   virtual Result<CoreValue> read() = 0;
-  /// The last call.
+  /// No other call may follow.
   virtual Result<void> stop() = 0;
 };
 
+/// One engine's access to one core.
 class CoreSource {
  public:
   virtual ~CoreSource() = default;
@@ -38,7 +40,7 @@ class CoreSource {
   virtual Result<std::unique_ptr<CoreCounter>> start(const std::string& name) = 0;
 };
 
-// These fail where no event could be started. Their arguments must outlive the source.
+// These fail if no event at all could be started. Their arguments must outlive the source.
 Result<std::unique_ptr<CoreSource>> open_perf_core(int cpu, os::Kernel& kernel,
                                                    const events::Machine& machine);
 Result<std::unique_ptr<CoreSource>> open_direct_core(int cpu, os::Processors& processors,

@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "engines/assign/assign.hpp"
+
 namespace perftally::counting {
 namespace {
 
@@ -18,15 +20,12 @@ Error about(CoreEvent event, int cpu, Error error) {
 }  // namespace
 
 Result<void> CoreTracker::init(Engine engine) {
-  if (engine != Engine::automatic && engine != Engine::perf && engine != Engine::direct) {
-    return Error{Errc::unsupported,
-                 fmt::format("the {} engine cannot count a core", to_string(engine)),
-                 "choose auto, perf or direct"};
-  }
+  const auto assignment = assign({}, {Subject::core, engine});
+  PERFTALLY_TRY(assignment);
   Core& core = callers_core();
   const std::scoped_lock guard{core.lock};
   if (core.inits == 0) {
-    core.engine = engine == Engine::automatic ? Engine::perf : engine;
+    core.engine = assignment->engine();
     auto source = core.engine == Engine::perf ? open_perf_core(core.cpu, *kernel_, machine_)
                                               : open_direct_core(core.cpu, *processors_, *kernel_);
     PERFTALLY_TRY(source);

@@ -1,4 +1,4 @@
-// Per-core tracking: who has asked for what on each core.
+// Implements perftally_core_*: keeps each core's counters, and how often each was started.
 #pragma once
 
 #include <array>
@@ -29,7 +29,7 @@ class CoreTracker {
   };
   struct Core {
     int cpu = 0;
-    std::mutex lock;  ///< Its own, so that no core waits for another's system calls.
+    std::mutex lock;  ///< One for each core, so that none waits for another's system calls.
     std::uint64_t inits = 0;
     Engine engine = Engine::perf;
     std::unique_ptr<CoreSource> source;
@@ -46,7 +46,7 @@ class CoreTracker {
   os::Processors* processors_;
   events::Machine machine_;
   std::mutex cores_lock_;
-  std::map<int, Core> cores_;  ///< None is ever erased.
+  std::map<int, Core> cores_;  ///< Never erased, so references stay valid.
 };
 
 }  // namespace perftally::counting

@@ -1,4 +1,4 @@
-// Follows a directly programmed counter across its wraps, by system calls.
+// Extends a counter of the direct engine to 64 bits, by reading it through system calls.
 #pragma once
 
 #include "engines/direct/access.hpp"
@@ -8,19 +8,19 @@ namespace perftally::counting {
 
 class RunningTotal {
  public:
-  /// From now. `access` holds the counter; it and `clock` must outlive the total.
-  /// `most_per_ns` bounds the event's rate. Both doubts below rest on it, so that a counter that
-  /// was set back raises one or the other.
+  /// Starts at 0. `access` must have claimed the counter, and both it and `clock` must outlive the
+  /// total. `most_per_ns` is the event's highest possible rate. A counter that someone has set back
+  /// either exceeds that rate or had time to wrap, so one of the two checks below catches it.
   static Result<RunningTotal> start(direct::PmuAccess& access, unsigned counter, os::Kernel& clock,
                                     std::uint64_t most_per_ns);
 
-  struct Look {
+  struct Observation {
     std::uint64_t total = 0;
-    bool overwritten = false;  ///< Someone has reprogrammed it, or written it since the last look.
-    bool may_have_lapped = false;  ///< There was time for a whole turn since the last look.
-    bool unproven = false;         ///< It has never moved, and a hypervisor may filter its event.
+    bool overwritten = false;       ///< Someone has reprogrammed or written it since the last read.
+    bool may_have_wrapped = false;  ///< It had time to wrap all the way since the last read.
+    bool unproven = false;          ///< It has never moved, and a hypervisor may filter its event.
   };
-  Result<Look> look();
+  Result<Observation> read();
 
   [[nodiscard]] unsigned counter() const { return counter_; }
   [[nodiscard]] std::uint64_t mask() const { return pmu_mask(&access_->layout(), counter_); }

@@ -6,8 +6,8 @@
 #include <csignal>
 #include <thread>
 
-#include "counting/prepare.hpp"
-#include "counting/recorder.hpp"
+#include "counting/region_meter.hpp"
+#include "engines/perf/region/counter.hpp"
 #include "events/fixtures.hpp"
 #include "support/fake_kernel.hpp"
 
@@ -60,11 +60,16 @@ class X86Reads : public ::testing::Test {
     for (const int fd : pipe_) close(fd);
   }
 
+  RegionPlan plan(std::string_view events) {
+    return plan_region(resolve_list(events, machine).value(), Engine::perf, machine, kernel)
+        .value();
+  }
+
   void open(std::string_view events = "instructions:u") {
-    reader = perf::RegionReader::open(plan_events(events, machine).value(),
-                                      {.threads = {0}, .user_reads = true}, kernel, machine)
+    reader = perf::PerfRegionCounter::open(plan(events).for_perf, Scope::thread, Reads::user_space,
+                                           writer, kernel, machine)
                  .value();
-    record.assign(reader->decoder().record_words, 0);
+    record.assign(writer.words(), 0);
   }
 
   perf_event_mmap_page& page(std::size_t counter = 0) {
@@ -78,28 +83,30 @@ class X86Reads : public ::testing::Test {
 
   /// Through the edges that users' programs have inlined.
   Count region(const std::function<void()>& body) {
-    const perftally_edge* const outer = std::exchange(perftally_open_edge, &reader->edge());
-    reader->begin(record.data(), reader->now());
-    PERFTALLY_START_EDGE(&reader->edge());
+    const perftally_edge edges = reader->edges(idle_edge);
+    const perftally_edge* const outer = std::exchange(perftally_open_edge, &edges);
+    writer.begin(record.data(), writer.now());
+    PERFTALLY_START_EDGE(&edges);
     body();
     PERFTALLY_STOP_EDGE();
-    reader->end(reader->now());
+    writer.end(writer.now());
     perftally_open_edge = outer;
-    return reader->decoder().layout->count(0, reader->decoder().usage(0, record.data()));
+    return reader->decoder().layout->count(0, reader->decoder().raw_usage(0, view()));
   }
 
-  ReadPath path() { return reader->decoder().path(record.data()); }
+  RecordView view() { return {record.data(), writer.clock()}; }
+  ReadPath path() { return reader->decoder().path(view()); }
 
-  std::unique_ptr<Recorder> calibrated(Reads reads) {
+  std::unique_ptr<RegionMeter> calibrated(Reads reads) {
     kernel.new_descriptor = [] { return ::open("/dev/zero", O_RDONLY); };
-    return Recorder::open(plan_events("instructions:u", machine).value(), {.reads = reads}, nullptr,
-                          kernel, machine)
+    return RegionMeter::open(plan("instructions:u"), {.reads = reads}, nullptr, kernel, machine)
         .value();
   }
 
   events::Machine machine = events::fixtures::skylake();
   FakeKernel kernel;
-  std::unique_ptr<perf::RegionReader> reader;
+  RecordWriter writer{kernel};
+  std::unique_ptr<perf::PerfRegionCounter> reader;
   std::vector<std::uint64_t> record;
   std::uint64_t hardware = 0;
   std::vector<std::uint32_t> numbers_read;
@@ -264,10 +271,10 @@ TEST_F(X86Reads, ReadsAGroupsCountersInNestedOrder) {
 TEST_F(X86Reads, AThreadThatMayChangeItsCoreTypeUsesTheSystemCall) {
   machine = events::fixtures::alderlake();
   open();
-  EXPECT_FALSE(reader->has_pages());
+  EXPECT_FALSE(reader->reads_in_user_space());
   kernel.allowed = {2, 3};
   open();
-  EXPECT_TRUE(reader->has_pages());
+  EXPECT_TRUE(reader->reads_in_user_space());
   EXPECT_EQ(reader->session().layout()->counters.at(0).encoding.pmu, "cpu_atom");
 }
 
@@ -295,8 +302,10 @@ TEST_F(X86Reads, TheBiasIsTheMedianOfManySamples) {
   on_rdpmc = [&, reads = 0](std::uint32_t) mutable {
     return hardware += ++reads % 10 == 0 ? 5000 : 30;
   };
-  const auto recorder = calibrated(Reads::user_space);
-  EXPECT_EQ(recorder->interpreter()->biases[0][1].at(0), 30);
+  const auto meter = calibrated(Reads::user_space);
+  const auto& decoder =
+      dynamic_cast<const perf::PerfRegionDecoder&>(*meter->interpreter().origins.at(0).decoder);
+  EXPECT_EQ(decoder.user_space_biases[0].at(0), 30);
 }
 
 }  // namespace

@@ -138,15 +138,15 @@ TEST_F(Guest, BelievesAZeroOnlyOfAnEventThatHasCounted) {
 
 TEST_F(Guest, NamedRegionsKeepTheDoubt) {
   set_raw(loads_code, 0);
-  counting::RegionEvents events{open("loads").layout()};
+  counting::RegionEvents events{open("loads").layout()->counted_events()};
   auto table =
       counting::RegionTable::create(counting::TableMemory::anonymous(8192).value(), {}).value();
   counting::RegionTable::Owner owner{.number = 1};
   const auto entry = table.find_or_add(owner, "work", events).value();
   const auto after_a_call_of = [&](std::uint64_t count) {
-    const counting::Tally tally{.usage = {count, 50, 50}};
+    const RegionUsage usage{.usage = {count, 50, 50}};
     counting::RegionTable::count_entering(entry);
-    counting::RegionTable::add_counts(entry, {&tally, 1}, {&tally, 1});
+    counting::RegionTable::add_counts(entry, {&usage, 1}, {&usage, 1});
     counting::RegionTable::count_leaving(entry);
     return table.read(1, 1).at(0).inclusive.at(0);
   };

@@ -1,6 +1,5 @@
-/* Where the assembly finds the fields of a direct::Sequence. */
-#ifndef PERFTALLY_SEQUENCE_LAYOUT_H
-#define PERFTALLY_SEQUENCE_LAYOUT_H
+/* Where the assembly finds the fields of a direct::ReadSequence. */
+#pragma once
 
 #define SEQUENCE_COUNTERS 32
 
@@ -14,5 +13,3 @@
 #define READ_AT_START 4
 #define READ_AT_STOP 8
 #define READ_SIZE 12
-
-#endif

@@ -1,8 +1,8 @@
-// The direct engine's edges: a start stub and a stop stub for each number of counters, so that
-// neither has a branch between its reads. Both take a Sequence.
+// The direct engine's stubs. There is a pair for each number of counters, so that no branch lies
+// between the reads. Both take a ReadSequence.
 //
-// The counters are read in the same order at both edges, so each sees the same instructions. Only
-// the low halves are kept, at three instructions a counter; RegionReader supplies the rest.
+// The counters are read in the same order at both edges, so all have the same bias. To need only
+// three instructions for each counter, the stubs keep the low halves; counter.cpp adds the rest.
 
 #include "base/function.inc"
 #include "engines/direct/region/sequence_layout.h"

@@ -7,49 +7,42 @@
 namespace perftally::perf {
 namespace {
 
-template <class T>
-const T& view(const std::uint64_t* words) {
-  return *reinterpret_cast<const T*>(words);
+bool from_page(const RawRead& raw) { return raw.index != 0; }
+
+/// Without `cap_user_time`, the mmap page's times date from when the thread was last switched in.
+bool has_stale_times(const RawRead& raw) {
+  return from_page(raw) && (raw.capabilities & CAP_USER_TIME) == 0;
 }
 
-bool from_page(const Sample& sample) { return sample.index != 0; }
-
-/// The page's times date from when the thread was last switched in, and it offers no clock.
-bool has_stale_times(const Sample& sample) {
-  return from_page(sample) && (sample.capabilities & CAP_USER_TIME) == 0;
+// The kernel preloads the counter with a negative value, so this matters from the first read. On
+// Arm the bits above the counter's width are undefined.
+std::uint64_t sign_extended(const RawRead& raw) {
+  const unsigned shift = raw.unused_bits();
+  return static_cast<std::uint64_t>(static_cast<std::int64_t>(raw.result << shift) >> shift);
 }
 
-unsigned unused_bits(const Sample& sample) { return (64U - sample.width) % 64U; }
-
-// The kernel preloads a negative value, so this matters from the first read, not only at a wrap.
-// On Arm the bits above the width are undefined.
-std::uint64_t sign_extended(const Sample& sample) {
-  const unsigned shift = unused_bits(sample);
-  return static_cast<std::uint64_t>(static_cast<std::int64_t>(sample.result << shift) >> shift);
-}
-
-std::uint64_t time_since_page_update(const Sample& sample) {
-  if (has_stale_times(sample)) return 0;
-  std::uint64_t ticks = sample.ticks;
-  if ((sample.capabilities & CAP_USER_TIME_SHORT) != 0) {
-    ticks = sample.time_cycles + ((ticks - sample.time_cycles) & sample.time_mask);
+std::uint64_t time_since_page_update(const RawRead& raw) {
+  if (has_stale_times(raw)) return 0;
+  std::uint64_t ticks = raw.ticks;
+  if ((raw.capabilities & CAP_USER_TIME_SHORT) != 0) {
+    ticks = raw.time_cycles + ((ticks - raw.time_cycles) & raw.time_mask);
   }
-  return sample.time_offset + TickRate{sample.time_mult, sample.time_shift}.to_ns(ticks);
+  return raw.time_offset + TickRate{raw.time_mult, raw.time_shift}.to_ns(ticks);
 }
 
-[[gnu::always_inline]] inline Reading reading_of(const Sample& sample, const std::uint64_t* words,
+[[gnu::always_inline]] inline Reading reading_of(const RawRead& raw, const std::uint64_t* words,
                                                  const perf_event::ReadFormat& format) {
-  if (!from_page(sample)) {
-    return format.decode(static_cast<long>(sample.result), words + sample_words);
+  if (!from_page(raw)) {
+    return format.decode(static_cast<long>(raw.result), words + raw_read_words);
   }
-  const std::uint64_t since = time_since_page_update(sample);
-  return {.value = static_cast<std::uint64_t>(sample.offset) + sign_extended(sample),
-          .enabled_ns = sample.enabled_ns + since,
-          .running_ns = sample.running_ns + since};
+  const std::uint64_t since = time_since_page_update(raw);
+  return {.value = static_cast<std::uint64_t>(raw.offset) + sign_extended(raw),
+          .enabled_ns = raw.enabled_ns + since,
+          .running_ns = raw.running_ns + since};
 }
 
-/// Moves `end` so that the region's times are as good as can be had without the page's clock.
-/// The time that the counter missed is always exact; the elapsed time bounds the rest.
+/// Adjusts the times of `end` when the page has no clock. The time for which the counter was
+/// descheduled is still exact, and the elapsed time is an upper bound for the rest.
 void estimate_times(const Reading& begin, Reading& end, bool end_is_stale,
                     std::uint64_t elapsed_ns) {
   const std::uint64_t missed =
@@ -62,82 +55,91 @@ void estimate_times(const Reading& begin, Reading& end, bool end_is_stale,
 
 Usage usage_of_counter(const std::uint64_t* start_words, const std::uint64_t* stop_words,
                        const perf_event::ReadFormat& format, std::uint64_t cpu_time_ns) {
-  const auto& start = view<Sample>(start_words);
-  const auto& stop = view<Sample>(stop_words);
+  const auto& start = read_at(start_words);
+  const auto& stop = read_at(stop_words);
   const Reading begin = reading_of(start, start_words, format);
   Reading end = reading_of(stop, stop_words, format);
 
   if (from_page(start) && from_page(stop) && start.offset == stop.offset) {
     // The kernel has not touched the counter, so the difference holds across any wrap.
-    const unsigned shift = unused_bits(stop);
-    end.value = begin.value + ((stop.result - start.result) << shift >> shift);
+    end.value = begin.value + stop.distance(start.result, stop.result);
   }
   if (has_stale_times(start) || has_stale_times(stop)) {
     estimate_times(begin, end, has_stale_times(stop), cpu_time_ns);
   }
   Usage usage = usage_between(begin, end, cpu_time_ns);
-  // It was counting, so the region was shorter than one tick of the clock.
+  // If it counted but shows no time, the region was shorter than one tick of the clock.
   const bool counting = usage.raw > 0 || (from_page(start) && from_page(stop));
   if (usage.enabled_ns == 0 && counting) usage.enabled_ns = usage.running_ns = 1;
   return usage;
 }
 
-Usage plain_usage(const RegionDecoder& decoder, std::size_t counter, Record record) {
-  const RegionDecoder::Place& place = decoder.places[counter];
-  return usage_of_counter(record + place.start, record + place.stop,
+Usage plain_usage(const PerfRegionDecoder& decoder, std::size_t counter, const RecordView& record) {
+  const ReadOffsets& where = decoder.offsets[counter];
+  return usage_of_counter(record.words + where.start, record.words + where.stop,
                           decoder.layout->counters[counter].format,
-                          decoder.elapsed_ns(record) * decoder.layout->cpus_covered);
+                          record.elapsed_ns * decoder.layout->cpus_covered);
 }
 
-TopdownSpan span_of(const RegionDecoder& decoder, std::size_t counter, Record record) {
+TopdownReading topdown_reading(const PerfRegionDecoder& decoder, std::size_t counter,
+                               const RecordView& record) {
   const std::size_t leader = decoder.layout->counters[counter].leader;
-  return {decoder, leader, record, plain_usage(decoder, decoder.witness.value_or(leader), record)};
+  return {decoder, leader, record,
+          plain_usage(decoder, decoder.reference.value_or(leader), record)};
+}
+
+[[gnu::noinline]] bool has_imprecise_shares(const PerfRegionDecoder& decoder, std::size_t event,
+                                            const RecordView& record) {
+  return std::ranges::any_of(decoder.layout->events[event].counters, [&](std::size_t counter) {
+    return decoder.topdown[counter] && topdown_reading(decoder, counter, record).is_imprecise();
+  });
 }
 
 }  // namespace
 
-std::uint64_t TickRate::to_ns(std::uint64_t ticks) const {
-  __extension__ using Wide = unsigned __int128;
-  return static_cast<std::uint64_t>(Wide{ticks} * mult >> (shift % 64));
-}
-
-Usage RegionDecoder::usage(std::size_t event, Record record,
-                           std::optional<pid_t> only_thread) const {
+Usage PerfRegionDecoder::raw_usage(std::size_t event, const RecordView& record,
+                                   std::optional<pid_t> only_thread) const {
   const auto usage_of = [&](std::size_t counter) {
-    if (witness && topdown[counter]) return span_of(*this, counter, record).usage(counter);
+    if (reference && topdown[counter])
+      return topdown_reading(*this, counter, record).usage(counter);
     return plain_usage(*this, counter, record);
   };
   return layout->total(event, usage_of, only_thread);
 }
 
-bool RegionDecoder::doubts(std::size_t event, Record record) const {
-  if (topdown.empty()) return false;
-  return std::ranges::any_of(layout->events[event].counters, [&](std::size_t counter) {
-    return topdown[counter] && span_of(*this, counter, record).doubtful();
-  });
+RegionUsage PerfRegionDecoder::usage(std::size_t event, const RecordView& record) const {
+  RegionUsage result{.usage = raw_usage(event, record)};
+  if (result.usage.running_ns == 0) {
+    // With no enabled time either, the event was not multiplexed out: someone has disabled it.
+    if (result.usage.enabled_ns == 0) result.flags |= Flag::partial;
+    return result;
+  }
+  // An irregular path gets the smaller bias, so that none of the user's work is removed.
+  const ReadPath how = path(record);
+  const auto& biases = how == ReadPath::system_call ? system_call_biases : user_space_biases;
+  const auto& bias = biases[static_cast<std::size_t>(record.style)][event];
+  result.bias = bias.value_or(0);
+  const bool regular = record.as_calibrated && how != ReadPath::irregular;
+  if (!bias || (!regular && result.bias > 0) ||
+      (!topdown.empty() && has_imprecise_shares(*this, event, record)))
+    result.flags |= Flag::disturbed;
+  return result;
 }
 
-bool RegionDecoder::lacks_totals(Record record) const {
-  return witness && from_page(view<Sample>(record + places[*witness].stop)) &&
-         !span_of(*this, *witness, record).registers_held();
+bool PerfRegionDecoder::lacks_totals(const RecordView& record) const {
+  return reference && from_page(read_at(record.words, offsets[*reference].stop)) &&
+         !topdown_reading(*this, *reference, record).registers_held();
 }
 
-bool RegionDecoder::perturbed(Record record) { return view<RecordHeader>(record).perturbed != 0; }
-
-ReadPath RegionDecoder::path(Record record) const {
-  if (view<RecordHeader>(record).retried != 0) return ReadPath::irregular;
+ReadPath PerfRegionDecoder::path(const RecordView& record) const {
+  if (record.header().retried != 0) return ReadPath::irregular;
   std::size_t from_pages = 0;
   for (const std::size_t counter : mapped_counters) {
-    from_pages += from_page(view<Sample>(record + places[counter].start)) ? 1 : 0;
-    from_pages += from_page(view<Sample>(record + places[counter].stop)) ? 1 : 0;
+    from_pages += from_page(read_at(record.words, offsets[counter].start)) ? 1 : 0;
+    from_pages += from_page(read_at(record.words, offsets[counter].stop)) ? 1 : 0;
   }
   if (from_pages == 0) return ReadPath::system_call;
   return from_pages == 2 * mapped_counters.size() ? ReadPath::user_space : ReadPath::irregular;
-}
-
-std::uint64_t RegionDecoder::elapsed_ns(Record record) const {
-  const auto& header = view<RecordHeader>(record);
-  return clock.to_ns(header.ended - header.began);
 }
 
 }  // namespace perftally::perf

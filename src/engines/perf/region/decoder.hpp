@@ -1,59 +1,45 @@
-// Makes counts of the record that the stubs wrote for one region.
+// Decodes the perf engine's part of a region's record: sign extension, times and the bias.
 #pragma once
-
-#include <memory>
-#include <vector>
 
 #include "engines/perf/region/step.hpp"
 #include "engines/perf_event/layout.hpp"
+#include "engines/region_counter.hpp"
 
 namespace perftally::perf {
 
-/// A region's record: a RecordHeader and its samples.
-using Record = const std::uint64_t*;
-
-/// How the edges of one region were read. Each way has its own bias.
+/// How the edges of one region read the counters.
 enum class ReadPath {
-  user_space,   ///< Every step that has a page used it.
-  system_call,  ///< No step did.
-  irregular,    ///< Some did, or a read was repeated.
+  user_space,   ///< Every counter with an mmap page was read by rdpmc or mrs.
+  system_call,  ///< All were read by read(2).
+  irregular,    ///< The two were mixed, or a read was repeated. No bias fits exactly.
 };
 
-/// Converts ticks of the TSC or of Arm's counter to nanoseconds, as the mmap page prescribes.
-struct TickRate {
-  std::uint32_t mult = 1;
-  std::uint16_t shift = 0;
-
-  [[nodiscard]] std::uint64_t to_ns(std::uint64_t ticks) const;
+/// Where a counter's two RawReads lie in the record, in words.
+struct ReadOffsets {
+  std::size_t start = 0;
+  std::size_t stop = 0;
 };
 
-struct RegionDecoder {
-  /// Where a step's samples lie in the record, in words.
-  struct Place {
-    std::size_t start = 0;
-    std::size_t stop = 0;
-  };
-
+struct PerfRegionDecoder final : RegionDecoder {
   std::shared_ptr<const perf_event::Layout> layout;
-  std::vector<Place> places;  ///< For each counter. A group that is read as one shares a place.
-  std::vector<std::size_t> mapped_counters;
-  std::size_t record_words = 0;
-  TickRate clock;  ///< Of RecordHeader's times.
+  std::vector<ReadOffsets> offsets;  ///< For each counter. A group read by one call shares them.
+  std::vector<std::size_t> mapped_counters;  ///< The counters that have an mmap page.
+  BiasesByStyle system_call_biases;
+  BiasesByStyle user_space_biases;
 
-  /// For each counter, whether it is a top-down share or the slots that lead one. Empty if none is.
+  /// For each counter, whether it is a top-down share or its slots leader. Empty without top-down.
   std::vector<bool> topdown;
-  std::optional<std::size_t> witness;  ///< Set when the edges read the top-down registers.
-  Place outer_reads;                   ///< With a witness: the reads before and after the edges.
+  /// The reference counter (see topdown.hpp). Set if the edges read the top-down registers.
+  std::optional<std::size_t> reference;
+  ReadOffsets outer_reads;  ///< With a reference: the read(2) calls before and after the edges.
 
-  [[nodiscard]] Usage usage(std::size_t event, Record record,
-                            std::optional<pid_t> only_thread = {}) const;
-  /// The event is part of top-down, whose shares this record gives less well than it should.
-  [[nodiscard]] bool doubts(std::size_t event, Record record) const;
-  /// With a witness: a read(2) must follow the stop edge, as the registers do not tell it all.
-  [[nodiscard]] bool lacks_totals(Record record) const;
-  [[nodiscard]] static bool perturbed(Record record);
-  [[nodiscard]] ReadPath path(Record record) const;
-  [[nodiscard]] std::uint64_t elapsed_ns(Record record) const;
+  [[nodiscard]] RegionUsage usage(std::size_t event, const RecordView& record) const override;
+  /// The same without bias and flags.
+  [[nodiscard]] Usage raw_usage(std::size_t event, const RecordView& record,
+                                std::optional<pid_t> only_thread = {}) const;
+  /// Whether the top-down registers missed part of the region, so that a read(2) has to follow.
+  [[nodiscard]] bool lacks_totals(const RecordView& record) const;
+  [[nodiscard]] ReadPath path(const RecordView& record) const;
 };
 
 }  // namespace perftally::perf

@@ -1,4 +1,4 @@
-// The system calls that top-down needs outside a region's edges. See region_topdown.hpp.
+// Makes the read(2) calls that Intel's top-down needs outside a region's edges. See topdown.hpp.
 #pragma once
 
 #include <vector>
@@ -8,17 +8,21 @@
 
 namespace perftally::perf {
 
-/// A reset is a read(2) of this group alone, so it loses nothing, and no other group sees it.
-class Resetter {
+/// The top-down registers are reset by a read(2) of their group. The kernel adds them to its totals
+/// first, so nothing is lost.
+class TopdownResetter {
  public:
-  Resetter(os::Kernel& kernel, const Session& session, std::size_t leader,
-           const perf_event_mmap_page& slots_page, const perf_event_mmap_page& witness_page);
+  TopdownResetter(os::Kernel& kernel, const Session& session, std::size_t leader,
+                  const perf_event_mmap_page& slots_page,
+                  const perf_event_mmap_page& reference_page);
 
-  /// Resets the registers if that is worth it, and records the totals of the last reset.
-  void before_start(const RegionDecoder& decoder, std::uint64_t* record);
-  /// Records the totals if the registers do not tell the whole region.
-  void after_stop(const RegionDecoder& decoder, std::uint64_t* record);
-  void insist() { due_ = true; }
+  /// Resets the registers if they have grown large, and copies the kernel's totals as of the last
+  /// reset into the record.
+  void before_start(const PerfRegionDecoder& decoder, std::uint64_t* record);
+  /// If the registers do not cover the whole region, reads the kernel's totals into the record.
+  void after_stop(const PerfRegionDecoder& decoder, std::uint64_t* record, TickRate clock);
+  /// Makes the next before_start() reset, which gives that region the most precise shares.
+  void force_reset() { due_ = true; }
 
  private:
   void reset();
@@ -27,8 +31,8 @@ class Resetter {
   const Session* session_;
   std::size_t leader_;
   const perf_event_mmap_page* slots_page_;
-  const volatile perf_event_mmap_page* witness_page_;
-  std::vector<std::uint64_t> totals_;  ///< A Sample with the lock before read(2), and its data.
+  const volatile perf_event_mmap_page* reference_page_;
+  std::vector<std::uint64_t> totals_;  ///< The last reset: a RawRead, then the data of read(2).
   bool due_ = true;
 };
 

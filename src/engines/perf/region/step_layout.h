@@ -1,4 +1,4 @@
-/* The offsets that the stubs share with C++. step.hpp asserts each of them. */
+/* The field offsets that the perf engine's stubs share with C++. step.hpp asserts each of them. */
 #pragma once
 
 /* perf_event_mmap_page */
@@ -18,13 +18,13 @@
 
 #define IOCTL_EVENT_ID 0x80082407
 
-/* Step */
+/* ReadStep */
 #define STEP_PAGE 0
 #define STEP_STOP_TABLE 8
 #define STEP_TOPDOWN 8
 #define STEP_RECORD 16
-#define STEP_START_SAMPLE 24
-#define STEP_STOP_SAMPLE 32
+#define STEP_START_READ 24
+#define STEP_STOP_READ 32
 #define STEP_FD 40
 #define STEP_READ_SIZE 44
 #define STEP_NEXT_IN_BATCH 48
@@ -41,14 +41,14 @@
 /* RecordHeader */
 #define RECORD_RETRIED 0
 
-/* Sample. From PAGE_INDEX to PAGE_TIME_OFFSET, its fields lie where the page has them. */
-#define SAMPLE_RESULT 0
-#define SAMPLE_TIME_CYCLES 64
-#define SAMPLE_TIME_MASK 72
-#define SAMPLE_TICKS 80
-#define SAMPLE_SIZE 88
+/* RawRead. From PAGE_INDEX to PAGE_TIME_OFFSET, its fields lie where the page has them. */
+#define RAW_RESULT 0
+#define RAW_TIME_CYCLES 64
+#define RAW_TIME_MASK 72
+#define RAW_TICKS 80
+#define RAW_SIZE 88
 
-/* Registers, from the start of the sample that they follow. */
-#define SAMPLE_OUTER_WITNESS 88
-#define SAMPLE_METRICS 96
-#define SAMPLE_SLOTS 104
+/* TopdownRegisters, counted from the start of the RawRead before them. */
+#define RAW_OUTER_REFERENCE 88
+#define RAW_METRICS 96
+#define RAW_SLOTS 104

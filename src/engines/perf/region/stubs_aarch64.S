@@ -1,11 +1,13 @@
-// The perf engine's edges on arm64. What lies between the two reads of the innermost counter is
-// the bias, so the start stub reads it as late as it can and the stop stub as early.
+// The perf engine's stubs on arm64. The instructions between the two reads of the innermost counter
+// are the bias, so the start stub reads that counter last, and the stop stub reads it first.
 //
-// x0 step, x2 page, x3 counter, w4 the page's lock, w5 its index, x9 sample.
-// The kernel keeps the index at 0 unless the counter may be read, so that is the only test needed.
+// Registers: x0 the ReadStep, x2 its mmap page, x3 the counter's value, w4 the page's lock, w5 its
+// index, x9 the RawRead to fill. The index is 0 unless user space may read the counter, so no other
+// test is needed.
 
 #include <asm/unistd.h>
 
+#include "base/function.inc"
 #include "engines/perf/region/step_layout.h"
 
 #define TABLE_ENTRIES 64
@@ -32,7 +34,7 @@
   .endr
 .endm
 
-.macro find_sample which
+.macro find_raw_read which
   ldr x9, [x0, #STEP_RECORD]
   ldr x10, [x0, #\which]
   ldr x9, [x9]
@@ -46,9 +48,9 @@
     stp x10, x11, [x9, #\field]
   .endr
   ldp x10, x11, [x2, #PAGE_TIME_CYCLES]
-  stp x10, x11, [x9, #SAMPLE_TIME_CYCLES]
+  stp x10, x11, [x9, #RAW_TIME_CYCLES]
   mrs x10, cntvct_el0
-  str x10, [x9, #SAMPLE_TICKS]
+  str x10, [x9, #RAW_TICKS]
 .endm
 
 // The kernel rewrites the page when the thread is switched out or the counter overflows.
@@ -65,10 +67,10 @@
   str w10, [x9, #RECORD_RETRIED]
 .endm
 
-// Makes the reads of the batch at x11 fail from now on, if its descriptors are no longer ours.
+// If the program has reused the descriptors of the batch at x11, makes its reads fail from now on.
 .macro check_descriptors which
-  find_sample \which
-  add x2, x9, #PAGE_OFFSET  // A field that read(2) does not need.
+  find_raw_read \which
+  add x2, x9, #PAGE_OFFSET  // Scratch space: read(2) does not use this field.
   str wzr, [x2]
   ldr w0, [x0, #STEP_FD]
   mov w1, #IOCTL_EVENT_ID & 0xffff
@@ -95,14 +97,14 @@
   mov x11, x0
   check_descriptors \which
 9:
-  find_sample \which
+  find_raw_read \which
   str wzr, [x9, #PAGE_INDEX]
   ldr x10, [x0, #STEP_NEXT_IN_BATCH]
   ldp w0, w2, [x0, #STEP_FD]  // and STEP_READ_SIZE
-  add x1, x9, #SAMPLE_SIZE
+  add x1, x9, #RAW_SIZE
   mov x8, #__NR_read
   svc #0
-  str x0, [x9, #SAMPLE_RESULT]
+  str x0, [x9, #RAW_RESULT]
   mov x0, x10
   cbnz x0, 9b
   mov x0, x11
@@ -112,7 +114,7 @@
   isb  // Let everything before retire.
   mrs x3, \counter
   unless_page_held .Lretry_start
-  str x3, [x9, #SAMPLE_RESULT]
+  str x3, [x9, #RAW_RESULT]
   ret
 .endm
 
@@ -122,17 +124,9 @@
   b .Lstopped
 .endm
 
-.macro function name
-  .globl \name
-  .hidden \name
-  .type \name, %function
-\name:
-.endm
-
   .text
   .balign 64
 function perftally_perf_start_stub
-  .cfi_startproc
   ldrb w10, [x0, #STEP_HAS_INNER]
   cbz w10, .Lstart_step  // The innermost step returns straight to the region.
   mov x17, x30
@@ -147,7 +141,7 @@ function perftally_perf_start_stub
 .Lstart_step:
   ldr x2, [x0, #STEP_PAGE]
   cbz x2, .Lstart_by_system_call
-  find_sample STEP_START_SAMPLE
+  find_raw_read STEP_START_READ
   ldp w4, w5, [x2, #PAGE_LOCK]
   copy_page
   adr x16, .Lstart_table
@@ -155,18 +149,16 @@ function perftally_perf_start_stub
   add x16, x16, x10, lsl #5
   br x16
 .Lstart_by_system_call:
-  read_by_system_call STEP_START_SAMPLE, 1f
+  read_by_system_call STEP_START_READ, 1f
 1:
   ret
   .balign 32
 .Lstart_table:
   table start_entry, .Lstart_by_system_call, 32
-  .cfi_endproc
-  .size perftally_perf_start_stub, . - perftally_perf_start_stub
+end perftally_perf_start_stub
 
   .balign 64
 function perftally_perf_stop_stub
-  .cfi_startproc
   ldp x2, x16, [x0, #STEP_PAGE]  // and STEP_STOP_TABLE
   cbz x2, .Lstop_by_system_call
   ldp w4, w5, [x2, #PAGE_LOCK]
@@ -174,8 +166,8 @@ function perftally_perf_stop_stub
   add x16, x16, x10, lsl #4
   br x16
 .Lstopped:
-  find_sample STEP_STOP_SAMPLE
-  str x3, [x9, #SAMPLE_RESULT]
+  find_raw_read STEP_STOP_READ
+  str x3, [x9, #RAW_RESULT]
   copy_page
   unless_page_held .Lretry_stop
 .Lnext_step:
@@ -187,14 +179,13 @@ function perftally_perf_stop_stub
   note_retry
   b perftally_perf_stop_stub
 .Lstop_by_system_call:
-  read_by_system_call STEP_STOP_SAMPLE, .Lnext_step
+  read_by_system_call STEP_STOP_READ, .Lnext_step
   b .Lnext_step
   .balign 16
   .globl perftally_perf_stop_table
   .hidden perftally_perf_stop_table
 perftally_perf_stop_table:
   table stop_entry, .Lstop_by_system_call, 16
-  .cfi_endproc
-  .size perftally_perf_stop_stub, . - perftally_perf_stop_stub
+end perftally_perf_stop_stub
 
   .section .note.GNU-stack, "", %progbits

@@ -1,14 +1,17 @@
-// The perf engine's edges on x86-64. What lies between the two reads of the innermost counter is
-// the bias, so the start stub reads it as late as it can and the stop stub as early.
+// The perf engine's stubs on x86-64. The instructions between the two reads of the innermost
+// counter are the bias, so the start stub reads that counter last, and the stop stub reads it
+// first.
 //
-// rdi step, rsi page, r8d the page's lock, ecx its index less one, r9 sample.
+// Registers: rdi the ReadStep, rsi its mmap page, r8d the page's lock, ecx the operand of rdpmc, r9
+// the RawRead to fill.
 
 #include <asm/unistd.h>
 
+#include "base/function.inc"
 #include "engines/perf/region/step_layout.h"
 
-// Goes on only if the page allows rdpmc, which otherwise raises SIGSEGV. Every refusal takes the
-// same path, so that the read(2) behind it has one bias.
+// Jumps to `label` unless the page allows rdpmc, which would otherwise raise SIGSEGV. All reasons
+// for the jump run the same instructions, so that the read(2) fallback has a single bias.
 .macro unless_readable label
   mov STEP_PAGE(%rdi), %rsi
   test %rsi, %rsi
@@ -18,7 +21,8 @@
   xor %edx, %edx
   testb $CAP_USER_RDPMC, PAGE_CAPABILITIES(%rsi)
   cmovz %edx, %ecx
-  // With no clock the page's times are stale, and a count that has missed time needs true ones.
+  // Without cap_user_time the page's times are stale, and scaling a multiplexed count needs true
+  // ones.
   mov PAGE_ENABLED(%rsi), %rax
   sub PAGE_RUNNING(%rsi), %rax
   testb $CAP_USER_TIME, PAGE_CAPABILITIES(%rsi)
@@ -29,7 +33,7 @@
   jc \label
 .endm
 
-.macro find_sample which
+.macro find_raw_read which
   mov STEP_RECORD(%rdi), %r9
   mov (%r9), %r9
   add \which(%rdi), %r9
@@ -53,10 +57,10 @@
   testb $CAP_USER_TIME, PAGE_CAPABILITIES(%rsi)
   jz 1f
   copy PAGE_TIME_OFFSET, PAGE_TIME_OFFSET
-  copy PAGE_TIME_CYCLES, SAMPLE_TIME_CYCLES
-  copy PAGE_TIME_MASK, SAMPLE_TIME_MASK
+  copy PAGE_TIME_CYCLES, RAW_TIME_CYCLES
+  copy PAGE_TIME_MASK, RAW_TIME_MASK
   rdtsc
-  store_edx_eax SAMPLE_TICKS
+  store_edx_eax RAW_TICKS
 1:
 .endm
 
@@ -72,10 +76,10 @@
   movl $1, RECORD_RETRIED(%r9)
 .endm
 
-// Makes the reads of the batch at r8 fail from now on, if its descriptors are no longer ours.
+// If the program has reused the descriptors of the batch at r8, makes its reads fail from now on.
 .macro check_descriptors which
-  find_sample \which
-  lea PAGE_OFFSET(%r9), %rdx  // A field that read(2) does not need.
+  find_raw_read \which
+  lea PAGE_OFFSET(%r9), %rdx  // Scratch space: read(2) does not use this field.
   movl $0, (%rdx)
   mov STEP_FD(%rdi), %edi
   mov $IOCTL_EVENT_ID, %esi
@@ -100,32 +104,24 @@
   mov %rdi, %r8
   check_descriptors \which
 9:
-  find_sample \which
+  find_raw_read \which
   movl $0, PAGE_INDEX(%r9)
   mov STEP_NEXT_IN_BATCH(%rdi), %r10
   mov STEP_READ_SIZE(%rdi), %edx
   mov STEP_FD(%rdi), %edi
-  lea SAMPLE_SIZE(%r9), %rsi
+  lea RAW_SIZE(%r9), %rsi
   mov $__NR_read, %eax
   syscall
-  mov %rax, SAMPLE_RESULT(%r9)
+  mov %rax, RAW_RESULT(%r9)
   mov %r10, %rdi
   test %rdi, %rdi
   jnz 9b
   mov %r8, %rdi
 .endm
 
-.macro function name
-  .balign 64
-  .globl \name
-  .hidden \name
-  .type \name, @function
-\name:
-.endm
-
   .text
+  .balign 64
 function perftally_perf_start_stub
-  .cfi_startproc
   cmpb $0, STEP_HAS_INNER(%rdi)
   je .Lstart_step  // The innermost step returns straight to the region.
   call .Lstart_step
@@ -135,28 +131,27 @@ function perftally_perf_start_stub
   note_retry
 .Lstart_step:
   unless_readable .Lstart_by_system_call
-  find_sample STEP_START_SAMPLE
+  find_raw_read STEP_START_READ
   copy_page
   lfence  // rdpmc does not serialise: let everything before retire,
   rdpmc
-  store_edx_eax SAMPLE_RESULT
+  store_edx_eax RAW_RESULT
   unless_page_held .Lretry_start
   lfence  // and let nothing of the region start early.
   ret
 .Lstart_by_system_call:
-  read_by_system_call STEP_START_SAMPLE, 2f
+  read_by_system_call STEP_START_READ, 2f
 2:
   ret
-  .cfi_endproc
-  .size perftally_perf_start_stub, . - perftally_perf_start_stub
+end perftally_perf_start_stub
 
+  .balign 64
 function perftally_perf_stop_stub
-  .cfi_startproc
   unless_readable .Lstop_by_system_call
   lfence
   rdpmc
-  find_sample STEP_STOP_SAMPLE
-  store_edx_eax SAMPLE_RESULT
+  find_raw_read STEP_STOP_READ
+  store_edx_eax RAW_RESULT
   copy_page
   unless_page_held .Lretry_stop
 .Lnext_step:
@@ -168,10 +163,9 @@ function perftally_perf_stop_stub
   note_retry
   jmp perftally_perf_stop_stub
 .Lstop_by_system_call:
-  read_by_system_call STEP_STOP_SAMPLE, .Lnext_step
+  read_by_system_call STEP_STOP_READ, .Lnext_step
   jmp .Lnext_step
-  .cfi_endproc
-  .size perftally_perf_stop_stub, . - perftally_perf_stop_stub
+end perftally_perf_stop_stub
 
 // Top-down. r10d and r11d are the operands of rdpmc for slots and for PERF_METRICS.
 
@@ -197,14 +191,14 @@ function perftally_perf_stop_stub
 // Slots comes last: a reset between the two then shows in it, and old shares get no weight.
 .macro read_registers
   xchg %ecx, %r11d
-  read_into SAMPLE_METRICS
+  read_into RAW_METRICS
   mov %r10d, %ecx
-  read_into SAMPLE_SLOTS
+  read_into RAW_SLOTS
   mov %r11d, %ecx
 .endm
 
+  .balign 64
 function perftally_topdown_start_stub
-  .cfi_startproc
   cmpb $0, STEP_HAS_OUTER(%rdi)
   je .Lstart_topdown
   push %rdi
@@ -217,37 +211,35 @@ function perftally_topdown_start_stub
 .Lstart_topdown:
   unless_readable .Lstart_by_system_call
   find_operands .Lstart_by_system_call
-  find_sample STEP_START_SAMPLE
+  find_raw_read STEP_START_READ
   copy_page
-  read_into SAMPLE_OUTER_WITNESS
+  read_into RAW_OUTER_REFERENCE
   read_registers
-  read_into SAMPLE_RESULT
+  read_into RAW_RESULT
   unless_page_held .Lretry_start_topdown
   lfence
   ret
 .Lretry_start_topdown:
   note_retry
   jmp .Lstart_topdown
-  .cfi_endproc
-  .size perftally_topdown_start_stub, . - perftally_topdown_start_stub
+end perftally_topdown_start_stub
 
+  .balign 64
 function perftally_topdown_stop_stub
-  .cfi_startproc
   unless_readable .Lstop_by_system_call
   lfence
   rdpmc
-  find_sample STEP_STOP_SAMPLE
-  store_edx_eax SAMPLE_RESULT
+  find_raw_read STEP_STOP_READ
+  store_edx_eax RAW_RESULT
   find_operands .Lstop_by_system_call
   read_registers
-  read_into SAMPLE_OUTER_WITNESS
+  read_into RAW_OUTER_REFERENCE
   copy_page
   unless_page_held .Lretry_stop_topdown
   jmp .Lnext_step
 .Lretry_stop_topdown:
   note_retry
   jmp perftally_topdown_stop_stub
-  .cfi_endproc
-  .size perftally_topdown_stop_stub, . - perftally_topdown_stop_stub
+end perftally_topdown_stop_stub
 
   .section .note.GNU-stack, "", @progbits

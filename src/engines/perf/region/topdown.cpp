@@ -4,7 +4,6 @@
 #include <array>
 #include <map>
 
-#include "engines/perf/session.hpp"
 #include "events/perf_metrics.hpp"
 
 namespace perftally::perf {
@@ -13,10 +12,10 @@ namespace {
 __extension__ using Wide = unsigned __int128;
 
 constexpr std::uint64_t event_and_umask = 0xffff;
-constexpr std::uint64_t witness_code = 0x01a4;  // TOPDOWN.SLOTS_P, an architectural event.
-constexpr std::uint64_t whole = 255;
+constexpr std::uint64_t reference_code = 0x01a4;  // TOPDOWN.SLOTS_P, an architectural event.
+constexpr std::uint64_t full_byte = 255;
 constexpr unsigned first_level = events::topdown_level_1_nodes;
-/// About what the edges cost, and what the rounding does between two resets.
+/// Roughly what the edges cost, and also the rounding error between two resets.
 constexpr std::uint64_t negligible_slots = 512;
 
 bool has_code(const events::Encoding& encoding, std::uint64_t code, std::uint64_t mask) {
@@ -28,30 +27,20 @@ std::uint64_t scaled(std::uint64_t value, std::uint64_t times, std::uint64_t ove
   return over == 0 ? 0 : static_cast<std::uint64_t>(Wide{value} * times / over);
 }
 
-/// A byte can fall by one while its share grows, so a difference may come out below zero.
-std::uint64_t less(std::uint64_t value, std::uint64_t part) {
+/// Rounding can lower a share's byte by one while its count grows, so a difference can be negative.
+std::uint64_t subtract_or_zero(std::uint64_t value, std::uint64_t part) {
   return value - std::min(value, part);
 }
 
-/// The slots that an event has had since the last reset.
-std::uint64_t weighted(const Registers& registers, const events::Encoding& encoding) {
+/// An event's count since the last reset, in slots.
+std::uint64_t weighted(const TopdownRegisters& registers, const events::Encoding& encoding) {
   const auto byte = events::host_perf_metrics_field(encoding);
   if (!byte) return registers.slots;
-  return scaled(registers.slots, registers.metrics >> (8 * *byte) & 0xff, whole);
+  return scaled(registers.slots, registers.metrics >> (8 * *byte) & 0xff, full_byte);
 }
 
-const Sample& sample_at(Record record, std::size_t place) {
-  return *reinterpret_cast<const Sample*>(record + place);
-}
-
-const Registers* registers_after(const Sample& sample) {
-  return sample.index != 0 ? reinterpret_cast<const Registers*>(&sample + 1) : nullptr;
-}
-
-/// How far a counter went from one value to a later one.
-std::uint64_t distance(std::uint64_t from, std::uint64_t to, const Sample& sample) {
-  const unsigned unused_bits = (64U - sample.width) % 64U;
-  return (to - from) << unused_bits >> unused_bits;
+const TopdownRegisters* registers_after(const RawRead& raw) {
+  return raw.index != 0 ? reinterpret_cast<const TopdownRegisters*>(&raw + 1) : nullptr;
 }
 
 }  // namespace
@@ -81,12 +70,12 @@ void reject_impossible_shares(std::span<Count> counts, const perf_event::Layout&
   }
 }
 
-std::optional<events::Plan> with_witness(const events::Plan& plan) {
+std::optional<events::Plan> with_reference(const events::Plan& plan) {
   const auto found = std::ranges::find_if(plan.groups, perf_event::has_topdown);
   if (found == plan.groups.end()) return std::nullopt;
   const events::Member& slots = found->members.front();
   events::Encoding encoding = slots.encoding;
-  encoding.config = (encoding.config & ~event_and_umask) | witness_code;
+  encoding.config = (encoding.config & ~event_and_umask) | reference_code;
 
   events::Plan result = plan;
   auto& members = result.groups[static_cast<std::size_t>(found - plan.groups.begin())].members;
@@ -99,46 +88,48 @@ std::optional<events::Plan> with_witness(const events::Plan& plan) {
   return result;
 }
 
-TopdownSpan::TopdownSpan(const RegionDecoder& decoder, std::size_t leader, Record record,
-                         const Usage& slots)
+TopdownReading::TopdownReading(const PerfRegionDecoder& decoder, std::size_t leader,
+                               const RecordView& record, const Usage& slots)
     : decoder_(decoder), leader_(leader), record_(record), slots_(slots) {
-  const Sample& start = sample_at(record, decoder.places[leader].start);
-  const Sample& stop = sample_at(record, decoder.places[leader].stop);
+  const RawRead& start = read_at(record.words, decoder.offsets[leader].start);
+  const RawRead& stop = read_at(record.words, decoder.offsets[leader].stop);
   start_ = registers_after(start);
-  const Registers* const last = registers_after(stop);
+  const TopdownRegisters* const last = registers_after(stop);
   if (start_ == nullptr || last == nullptr) return;
 
-  // Each edge reads the witness on both sides of slots, so no tolerance is needed. More than the
-  // witness saw is possible too: after a reset, Linux may leave another task's values in place.
-  const std::uint64_t at_most = slots.raw + distance(start_->outer_witness, start.result, start) +
-                                distance(stop.result, last->outer_witness, stop);
+  // Each edge reads the reference before and after slots, so the bounds need no tolerance. Slots
+  // can also grow too much: after a reset, Linux may leave another task's values in the registers.
+  const std::uint64_t at_most = slots.raw + start.distance(start_->outer_reference, start.result) +
+                                stop.distance(stop.result, last->outer_reference);
   const std::uint64_t grown = last->slots - start_->slots;
   registers_held_ = grown >= slots.raw && grown <= at_most;
 }
 
-/// The kernel's total at an edge, or at the read(2) outside it if the edge made none.
-Reading TopdownSpan::total(std::size_t counter, const Sample& edge, std::size_t outside) const {
-  const Sample& read = edge.index == 0 ? edge : sample_at(record_, outside);
+/// The kernel's total at an edge that used read(2), or else at the read(2) just outside that edge.
+Reading TopdownReading::total(std::size_t counter, const RawRead& edge, std::size_t outside) const {
+  const RawRead& read = edge.index == 0 ? edge : read_at(record_.words, outside);
   return decoder_.layout->counters[counter].format.decode(
       static_cast<long>(read.result), reinterpret_cast<const std::uint64_t*>(&read + 1));
 }
 
-/// From the start edge to the stop edge, or to the read(2) after it. It has no times.
-Usage TopdownSpan::growth(std::size_t counter) const {
+/// How much a counter grew from the start edge to the stop edge, or to the read(2) after it. The
+/// result has no times.
+Usage TopdownReading::growth(std::size_t counter) const {
   const events::Encoding& encoding = decoder_.layout->counters[counter].encoding;
-  const Sample& stop = sample_at(record_, decoder_.places[counter].stop);
-  const std::uint64_t head = start_ != nullptr ? weighted(*start_, encoding) : 0;
-  if (registers_held_) return {.raw = less(weighted(*registers_after(stop), encoding), head)};
+  const RawRead& stop = read_at(record_.words, decoder_.offsets[counter].stop);
+  const std::uint64_t before_region = start_ != nullptr ? weighted(*start_, encoding) : 0;
+  if (registers_held_)
+    return {.raw = subtract_or_zero(weighted(*registers_after(stop), encoding), before_region)};
 
-  const Sample& start = sample_at(record_, decoder_.places[counter].start);
+  const RawRead& start = read_at(record_.words, decoder_.offsets[counter].start);
   const Reading first = total(counter, start, decoder_.outer_reads.start);
   const Reading last = total(counter, stop, decoder_.outer_reads.stop);
   const Fault fault = std::max(first.fault, last.fault);
   if (fault == Fault::none && last.value < first.value) return {.fault = Fault::went_backwards};
-  return {.raw = less(last.value - first.value, head), .fault = fault};
+  return {.raw = subtract_or_zero(last.value - first.value, before_region), .fault = fault};
 }
 
-Usage TopdownSpan::usage(std::size_t counter) const {
+Usage TopdownReading::usage(std::size_t counter) const {
   if (counter == leader_ || slots_.fault != Fault::none) return slots_;
   const Usage share = growth(counter);
   if (share.fault != Fault::none) return {.fault = share.fault};
@@ -147,27 +138,27 @@ Usage TopdownSpan::usage(std::size_t counter) const {
   return usage;
 }
 
-/// The NMI forgets what a switch has saved, and may then count any share of that twice.
-bool TopdownSpan::reset_and_switched() const {
-  const Sample& stop = sample_at(record_, decoder_.places[leader_].stop);
+/// After a context switch and an overflow NMI, the kernel may count part of a share twice.
+bool TopdownReading::reset_and_switched() const {
+  const RawRead& stop = read_at(record_.words, decoder_.offsets[leader_].stop);
   return start_ != nullptr && stop.index != 0 && !registers_held_ &&
-         stop.lock != sample_at(record_, decoder_.outer_reads.start).lock;
+         stop.lock != read_at(record_.words, decoder_.outer_reads.start).lock;
 }
 
-/// Each switch rounds the shares to their bytes again. After some hundreds, the work between two
-/// switches is too small a part of the whole to move a byte, and the shares stand still.
-bool TopdownSpan::switched_often() const {
+/// Each context switch rounds the shares to bytes again. After some hundreds of switches, the work
+/// between two of them is too small to change a byte, and the shares stop following the program.
+bool TopdownReading::switched_often() const {
   constexpr std::uint32_t most_lock_steps = 1024;  // Linux adds about 6 at each switch.
-  const Sample& start = sample_at(record_, decoder_.places[leader_].start);
-  const Sample& stop = sample_at(record_, decoder_.places[leader_].stop);
+  const RawRead& start = read_at(record_.words, decoder_.offsets[leader_].start);
+  const RawRead& stop = read_at(record_.words, decoder_.offsets[leader_].stop);
   // Without the mmap page the switches cannot be counted, and only a short region is safe.
   if (start.index == 0 && stop.index == 0)
     return slots_.running_ns > 2 * events::perf_metrics_read_period_ns;
   return registers_held_ && stop.lock - start.lock > most_lock_steps;
 }
 
-/// They do not after an overflow that the kernel lost or counted twice.
-bool TopdownSpan::shares_add_up(std::uint64_t slots) const {
+/// The shares do not add up to the slots if the kernel lost an overflow or counted one twice.
+bool TopdownReading::shares_add_up(std::uint64_t slots) const {
   const auto& counters = decoder_.layout->counters;
   std::array<bool, first_level> seen{};
   std::uint64_t sum = 0;
@@ -180,17 +171,17 @@ bool TopdownSpan::shares_add_up(std::uint64_t slots) const {
   return sum <= slots + slack && (sum + slack >= slots || std::ranges::count(seen, false) > 0);
 }
 
-bool TopdownSpan::doubtful() const {
+bool TopdownReading::is_imprecise() const {
   const std::uint64_t slots = growth(leader_).raw;
   const std::uint64_t unexplained = std::max(slots, slots_.raw) - std::min(slots, slots_.raw);
-  if (!registers_held_ && unexplained > slots_.raw / whole + negligible_slots) return true;
+  if (!registers_held_ && unexplained > slots_.raw / full_byte + negligible_slots) return true;
 
   std::uint64_t since_reset = start_ != nullptr ? start_->slots : 0;
   if (start_ == nullptr && slots_.running_ns < slots_.enabled_ns) {
-    // A read(2) resets nothing while the group waits for its turn, and the total is the only bound.
-    since_reset = total(leader_, sample_at(record_, decoder_.places[leader_].start), 0).value;
+    // A read(2) resets nothing while the group is multiplexed out, so the total is the only bound.
+    since_reset = total(leader_, read_at(record_.words, decoder_.offsets[leader_].start), 0).value;
   }
-  const std::uint64_t rounding = (2 * since_reset + slots) / whole;
+  const std::uint64_t rounding = (2 * since_reset + slots) / full_byte;
   return rounding > slots / 50 + negligible_slots || reset_and_switched() || switched_often() ||
          !shares_add_up(slots);
 }

@@ -1,4 +1,4 @@
-// Puts the translator into a process that was started without it.
+// Loads the translator into a process that was started without it.
 #pragma once
 
 #include "base/result.hpp"
@@ -6,9 +6,19 @@
 
 namespace perftally::soft {
 
+/// The translator's entry point, which returns with the calling thread translated.
 using Attach = void (*)(translator::ClientRequest*);
 
-/// Maps image() on the first call, for good: threads may be running in it until the process ends.
+/// Maps the translator at the first call. It is never unmapped, since threads may be running in it.
 Result<Attach> load_translator();
+
+/// The log in which the translator tells samplers about its code: see translator/abi/code_log.hpp.
+/// It is mapped at the first call. Null if there is no memory.
+translator::CodeLog* code_log();
+
+/// Makes glibc install its cancellation handler now, and not at the first pthread_cancel. If a
+/// native thread installed it during a region, the translator would not wrap it. It would then fail
+/// to unwind out of translated code, and skip destructors. Does nothing if there are no threads.
+void install_cancellation_handler();
 
 }  // namespace perftally::soft

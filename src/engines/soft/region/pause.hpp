@@ -1,4 +1,4 @@
-// Keeps the library's own work out of all that the translator counts.
+// Pauses the translator's counting, so that the library's own work is in no count.
 #pragma once
 
 #include "translator/abi/request.hpp"
@@ -8,15 +8,15 @@
 
 namespace perftally::soft {
 
-/// How many readers have the calling thread attached. Always 0 in a process that `stat` launched.
+/// How many SoftRegionCounters hold the calling thread. Always 0 in a process that `stat` launched.
 extern __thread int thread_holds __attribute__((tls_model("initial-exec")));
 
-/// For the edge that ends an open region: whether anything but that region may be counting the
+/// For the code that ends a region: whether anything other than that region may be counting the
 /// thread. If not, a pause would only cost time.
 inline bool others_may_count() { return thread_holds != 1; }
 
-/// Pauses the calling thread's counting while it lives. On a native thread it costs one nop.
-/// It is all inline, since whatever runs before the request is still counted.
+/// Pauses the counting of the calling thread for its lifetime. On a native thread it costs one nop.
+/// It is all inline, because whatever runs before the request is still counted.
 class Pause {
  public:
   [[gnu::always_inline]] explicit Pause(bool wanted = true) {

@@ -1,8 +1,8 @@
-// The soft engine's edges. Each takes a Requests, and has the translator read the tally.
+// The soft engine's stubs. Each takes a StubArguments, and asks the translator for the counts.
 //
-// Another engine's edges run inside them, so that its clocks leave the reads out. Those take the
-// same path every time, and so only add to the bias. Where `stat` counts the whole process, the
-// pausing stubs keep them out of its total, for two more requests.
+// The perf engine's edges run inside these, so that its clocks do not include our reads. They
+// always run the same instructions, and so only add to our bias. In a process that `stat` launched,
+// the pausing stubs also keep them out of the process's total, at the cost of two more requests.
 
 #include "base/function.inc"
 #include "engines/soft/region/stub_layout.h"
@@ -11,7 +11,7 @@
   .text
 #ifdef __x86_64__
 
-// An edge may run more than once, and an earlier answer must not pass for this one.
+// Clears `served` first, because a stub may run again and must not see its earlier answer.
 .macro send
   movl $0, REQUEST_SERVED(%rdi)
   PERFTALLY_REQUEST_NOP
@@ -22,49 +22,51 @@ function perftally_soft_send
   ret
 end perftally_soft_send
 
-function perftally_soft_start_stub
-  mov %rdi, %rax
-  mov REQUESTS_AT_START(%rax), %rdi
+// The next two macros take the StubArguments in rax, and leave it there.
+.macro read_counts request
+  mov \request(%rax), %rdi
   send
-  mov REQUESTS_INNER_START_ARGUMENT(%rax), %rdi
-  jmp *REQUESTS_INNER_START_STUB(%rax)
-end perftally_soft_start_stub
+.endm
 
-function perftally_soft_pausing_start_stub
-  mov %rdi, %rax
-  mov REQUESTS_AT_START(%rax), %rdi
-  send
+.macro call_inner stub, argument
   push %rax
   .cfi_adjust_cfa_offset 8
-  mov REQUESTS_INNER_START_ARGUMENT(%rax), %rdi
-  call *REQUESTS_INNER_START_STUB(%rax)
+  mov \argument(%rax), %rdi
+  call *\stub(%rax)
   pop %rax
   .cfi_adjust_cfa_offset -8
-  mov REQUESTS_AFTER_START(%rax), %rdi
-  PERFTALLY_REQUEST_NOP
-  ret
-end perftally_soft_pausing_start_stub
+.endm
 
-function perftally_soft_pausing_stop_stub
+// With `pausing` set to 1, the thread is not counted while the inner edges run.
+.macro stubs start, stop, pausing
+function \start
   mov %rdi, %rax
-  mov REQUESTS_BEFORE_STOP(%rax), %rdi
-  PERFTALLY_REQUEST_NOP
-  mov %rax, %rdi
-  jmp perftally_soft_stop_stub
-end perftally_soft_pausing_stop_stub
+  read_counts ARGUMENTS_AT_START
+  .if \pausing
+    call_inner ARGUMENTS_INNER_START_STUB, ARGUMENTS_INNER_START_ARGUMENT
+    mov ARGUMENTS_AFTER_START(%rax), %rdi
+    PERFTALLY_REQUEST_NOP
+    ret
+  .else
+    mov ARGUMENTS_INNER_START_ARGUMENT(%rax), %rdi
+    jmp *ARGUMENTS_INNER_START_STUB(%rax)
+  .endif
+end \start
 
-function perftally_soft_stop_stub
-  push %rdi
-  .cfi_adjust_cfa_offset 8
+function \stop
   mov %rdi, %rax
-  mov REQUESTS_INNER_STOP_ARGUMENT(%rax), %rdi
-  call *REQUESTS_INNER_STOP_STUB(%rax)
-  pop %rax
-  .cfi_adjust_cfa_offset -8
-  mov REQUESTS_AT_STOP(%rax), %rdi
-  send
+  .if \pausing
+    mov ARGUMENTS_BEFORE_STOP(%rax), %rdi
+    PERFTALLY_REQUEST_NOP
+  .endif
+  call_inner ARGUMENTS_INNER_STOP_STUB, ARGUMENTS_INNER_STOP_ARGUMENT
+  read_counts ARGUMENTS_AT_STOP
   ret
-end perftally_soft_stop_stub
+end \stop
+.endm
+
+stubs perftally_soft_start_stub, perftally_soft_stop_stub, 0
+stubs perftally_soft_pausing_start_stub, perftally_soft_pausing_stop_stub, 1
 
 #else
 

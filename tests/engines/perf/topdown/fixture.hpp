@@ -2,8 +2,8 @@
 #pragma once
 
 #include "counting/count_source.hpp"
-#include "counting/prepare.hpp"
-#include "counting/recorder.hpp"
+#include "counting/region_meter.hpp"
+#include "engines/perf/session.hpp"
 #include "engines/perf/topdown/model.hpp"
 #include "events/fixtures.hpp"
 
@@ -28,55 +28,60 @@ inline events::Machine sapphire_rapids() {
   return fixtures::dumped(fixtures::intel_cpu(fixtures::signature(6, 0x8f), 8, 4));
 }
 
+inline events::Plan plan_for_perf(std::string_view list, const events::Machine& machine) {
+  return metrics::plan_for_metrics(resolve_list(list, machine).value().events, machine);
+}
+
 class Topdown : public ::testing::Test {
  protected:
-  std::unique_ptr<Recorder> open(const std::string& events, Reads reads = Reads::user_space) {
-    return Recorder::open(plan_events(events, machine).value(),
-                          {.engine = Engine::perf, .reads = reads}, perftally_do_nothing, model,
-                          machine)
+  std::unique_ptr<RegionMeter> open(const std::string& events, Reads reads = Reads::user_space) {
+    const auto resolved = resolve_list(events, machine).value();
+    return RegionMeter::open(plan_region(resolved, Engine::perf, machine, model).value(),
+                             {.reads = reads}, perftally_do_nothing, model, machine)
         .value();
   }
 
-  static std::vector<Count> counts_of(const Recorder& recorder, const std::vector<Tally>& tallies) {
+  static std::vector<Count> counts_of(const RegionMeter& meter,
+                                      const std::vector<RegionUsage>& usages) {
     std::vector<Count> counts;
-    for (const perf_event::OpenEvent& event : recorder.interpreter()->decoder.layout->events) {
-      counts.emplace_back(event.label,
-                          conclude(tallies[counts.size()], event.traits, *event.label));
+    for (const CountedEvent& event : meter.interpreter().events) {
+      counts.emplace_back(event.label, conclude(usages[counts.size()], event.traits, *event.label));
     }
     return counts;
   }
 
-  /// Adds a region to `tallies`, as named regions do with their stretches.
-  static void add_region(Recorder& recorder, const std::function<void()>& body,
-                         std::vector<Tally>& tallies) {
-    std::vector<std::uint64_t> record = recorder.new_record();
-    PERFTALLY_START_EDGE(recorder.begin(record.data()));
+  /// Adds a region to `usages`, as named regions do with their segments.
+  static void add_region(RegionMeter& meter, const std::function<void()>& body,
+                         std::vector<RegionUsage>& usages) {
+    std::vector<std::uint64_t> record = meter.new_record();
+    PERFTALLY_START_EDGE(meter.begin(record.data()));
     body();
     PERFTALLY_STOP_EDGE();
-    const bool on_time = recorder.end();
-    tallies.resize(recorder.interpreter()->decoder.layout->events.size());
-    for (std::size_t event = 0; event < tallies.size(); ++event) {
-      tallies[event] += recorder.interpreter()->tally(event, record.data(), Framing::bare, on_time);
+    const bool on_time = meter.end();
+    usages.resize(meter.interpreter().events.size());
+    for (std::size_t event = 0; event < usages.size(); ++event) {
+      usages[event] += meter.interpreter().usage(
+          event, {record.data(), meter.interpreter().clock, RegionStyle::start_stop, on_time});
     }
   }
 
-  static std::vector<Count> region(Recorder& recorder, const std::function<void()>& body) {
-    std::vector<Tally> tallies;
-    add_region(recorder, body, tallies);
-    return counts_of(recorder, tallies);
+  static std::vector<Count> region(RegionMeter& meter, const std::function<void()>& body) {
+    std::vector<RegionUsage> usages;
+    add_region(meter, body, usages);
+    return counts_of(meter, usages);
   }
 
   /// Runs `first`, has `event` happen, and runs `second`.
   std::vector<Count> region(
-      Recorder& recorder, const Work& first, const std::function<void()>& event = [] {},
+      RegionMeter& meter, const Work& first, const std::function<void()>& event = [] {},
       const Work& second = {}) {
-    return region(recorder, [&] { model.run(first), event(), model.run(second); });
+    return region(meter, [&] { model.run(first), event(), model.run(second); });
   }
 
   /// Leaves the registers so full that the next region just does not reset them.
-  void nearly_fill(Recorder& recorder) {
+  void nearly_fill(RegionMeter& meter) {
     model.run(of(busy, 1'000'000));
-    region(recorder, of(busy, 28'000));
+    region(meter, of(busy, 28'000));
   }
 
   events::Machine machine = sapphire_rapids();

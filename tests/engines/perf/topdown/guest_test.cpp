@@ -14,11 +14,11 @@ class TopdownGuest : public Topdown {
     machine = sysfs_.with({});
   }
 
-  std::unique_ptr<Recorder> open_checked() {
+  std::unique_ptr<RegionMeter> open_checked() {
     model.after_read = {perf_event::known_loop_instructions, 0, 1000, 100'000};  // The known loop.
-    auto recorder = open("slots:u,topdown-retiring:u");
+    auto meter = open("slots:u,topdown-retiring:u");
     model.after_read = {};
-    return recorder;
+    return meter;
   }
 
  private:
@@ -26,15 +26,15 @@ class TopdownGuest : public Topdown {
 };
 
 TEST_F(TopdownGuest, WithTheWholePmuReadsTheRegisters) {
-  const auto recorder = open_checked();
-  EXPECT_TRUE(recorder->reads_in_user_space());
-  EXPECT_NEAR(region(*recorder, of(busy, 1'000'000))[1].per(1).value(), 800'000, 8000);
+  const auto meter = open_checked();
+  EXPECT_TRUE(meter->reads_in_user_space());
+  EXPECT_NEAR(region(*meter, of(busy, 1'000'000))[1].per(1).value(), 800'000, 8000);
 }
 
 TEST_F(TopdownGuest, WithoutPerfMetricsNeverReadsIt) {
   model.has_metrics = false;
-  const auto recorder = open_checked();
-  const auto counts = region(*recorder, of(busy, 1'000'000));
+  const auto meter = open_checked();
+  const auto counts = region(*meter, of(busy, 1'000'000));
   EXPECT_EQ(model.faulting_reads, 0);
   EXPECT_EQ(counts[0].value(), 1'000'000);
   EXPECT_THAT(counts[1].reason(), HasSubstr("PERF_METRICS"));
@@ -43,9 +43,9 @@ TEST_F(TopdownGuest, WithoutPerfMetricsNeverReadsIt) {
 TEST_F(TopdownGuest, WhoseSharesCouldNotBeCheckedUsesTheSystemCall) {
   model.has_metrics = false;
   model.bytes = 1;  // The check's group does not open.
-  const auto recorder = open_checked();
-  region(*recorder, of(busy, 1'000'000));
-  EXPECT_FALSE(recorder->reads_in_user_space());
+  const auto meter = open_checked();
+  region(*meter, of(busy, 1'000'000));
+  EXPECT_FALSE(meter->reads_in_user_space());
   EXPECT_EQ(model.faulting_reads, 0);
 }
 

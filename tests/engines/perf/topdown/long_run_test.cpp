@@ -9,10 +9,10 @@ namespace perftally::counting {
 namespace {
 
 TEST_F(Topdown, SharesFollowAProgramThroughItsPhases) {
-  const auto plan = plan_events(
+  const auto plan = plan_for_perf(
       "slots:u,topdown-retiring:u,topdown-bad-spec:u,topdown-fe-bound:u,topdown-be-bound:u",
       machine);
-  auto session = perf::Session::open(plan.value(), {.threads = {0}}, model, machine).value();
+  auto session = perf::Session::open(plan, {.threads = {0}}, model, machine).value();
   tool::SessionGauge gauge{{session}, false, {}};
   gauge.count_from_start();
   constexpr int steps = 40;

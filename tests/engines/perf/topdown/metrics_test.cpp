@@ -5,7 +5,6 @@
 #include <cmath>
 #include <sstream>
 
-#include "counting/region_metrics.hpp"
 #include "engines/perf/region/topdown.hpp"
 #include "engines/perf/topdown/fixture.hpp"
 #include "support/shell.hpp"
@@ -17,15 +16,11 @@ class TopdownMetrics : public Topdown {
  protected:
   /// What users get for a region of `work`.
   Counts measure(const std::string& list, const Work& work) {
-    const auto planned = plan_list(list, machine).value();
-    const auto recorder =
-        Recorder::open(planned.plan, {.engine = Engine::perf, .reads = Reads::user_space}, nullptr,
-                       model, machine)
-            .value();
-    EXPECT_TRUE(recorder->reads_in_user_space());
-    recorder->select_metrics(planned.selection);
-    set_ = recorder->interpreter()->metrics;
-    return to_counts(region(*recorder, work), &set_);
+    const auto meter = open(list);
+    EXPECT_TRUE(meter->reads_in_user_space());
+    set_ = metrics::MetricSet{as_opened(meter->interpreter().events),
+                              resolve_list(list, machine).value().selection};
+    return to_counts(region(*meter, work), &set_);
   }
 
  private:
@@ -66,8 +61,8 @@ TEST_F(TopdownMetrics, SayWhenTheRegionIsTooShort) {
 
 TEST(ListsWithMetrics, KeepTheEventsAsTheyWereWritten) {
   const auto events_of = [](std::string_view list) {
-    const auto planned = plan_list(list, fixtures::zen4());
-    return planned ? planned->events : planned.error().cause;
+    const auto resolved = resolve_list(list, fixtures::zen4());
+    return resolved ? resolved->list : resolved.error().cause;
   };
   EXPECT_EQ(events_of("{branches,cycles}:u, ipc ,cpu/event=0xc0,umask=0/"),
             "{branches,cycles}:u,cpu/event=0xc0,umask=0/,instructions:u");
@@ -86,16 +81,17 @@ TEST(ListsWithMetrics, TakeLevelOneFromOrdinaryCountersElsewhere) {
                    "cpu_cycles=0x11 br_mis_pred=0x10 op_retired=0x3a op_spec=0x3b stall_slot=0x3f "
                    "stall_slot_backend=0x3d stall_slot_frontend=0x3e");
   for (const auto& machine : {fixtures::skylake(), fixtures::zen4(), tree.arm()}) {
-    const auto planned = plan_list("TopdownL1:u", machine).value();
-    SCOPED_TRACE(planned.events);
-    EXPECT_FALSE(perf::with_witness(planned.plan));
+    const auto resolved = resolve_list("TopdownL1:u", machine).value();
+    const auto plan = metrics::plan_for_metrics(resolved.events, machine, resolved.selection);
+    SCOPED_TRACE(resolved.list);
+    EXPECT_FALSE(perf::with_reference(plan));
     std::vector<Count> counts;
-    for (const events::Event& event : planned.plan.events) {
+    for (const events::Event& event : plan.events) {
       EXPECT_TRUE(event.modifiers.user && !event.encodings.empty());
       counts.emplace_back(perf_event::label_of(event, event.modifiers),
                           Measurement{Status::counted, {}, 1'000'000, 1'000'100, 100});
     }
-    const metrics::MetricSet set{planned.plan.events, planned.selection};
+    const metrics::MetricSet set{plan.events, resolved.selection};
     const Metric retiring = to_counts(counts, &set).metric("tma_retiring");
     EXPECT_TRUE(retiring.value()) << retiring.reason();
   }

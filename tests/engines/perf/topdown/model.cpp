@@ -159,7 +159,7 @@ void TopdownModel::advance(const Work& work, std::uint64_t retired) {
     if (!counting(group)) continue;
     group.running_ns += nanoseconds;
     for (Event* one : group.events) {
-      if (one->kind == Kind::witness || (one->kind == Kind::slots && !group.topdown)) {
+      if (one->kind == Kind::reference || (one->kind == Kind::slots && !group.topdown)) {
         one->count += slots;
       }
       if (one->kind == Kind::instructions) one->count += retired;
@@ -314,18 +314,18 @@ int TopdownModel::perf_event_open(const perf_event_attr& attributes, pid_t /*thr
   const std::uint64_t code = attributes.config & 0xffff;
   Event made{.kind = Kind::instructions, .byte = static_cast<unsigned>(code >> 8 & 7)};
   if (code == 0x0400) made.kind = Kind::slots;
-  if (code == 0x01a4) made.kind = Kind::witness;
+  if (code == 0x01a4) made.kind = Kind::reference;
   if ((code & 0xf8ff) == 0x8000) made.kind = Kind::share;
   if (attributes.type == PERF_TYPE_SOFTWARE) made.kind = Kind::software;
 
   Group* group = leader >= 0 ? event(leader).group : nullptr;
   const auto general = [](const Event* one) {
-    return one->kind == Kind::witness || one->kind == Kind::instructions;
+    return one->kind == Kind::reference || one->kind == Kind::instructions;
   };
   const auto taken = group != nullptr ? std::ranges::count_if(group->events, general) : 0;
   const bool led_by_slots = group != nullptr && group->events.front()->kind == Kind::slots;
   if ((made.kind == Kind::share && (!led_by_slots || made.byte >= bytes)) ||
-      (made.kind == Kind::witness && !has_witness) ||
+      (made.kind == Kind::reference && !has_reference) ||
       (general(&made) && static_cast<std::size_t>(taken) >= general_counters)) {
     return -EINVAL;
   }

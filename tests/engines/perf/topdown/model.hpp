@@ -48,7 +48,7 @@ class TopdownModel final : public os::Kernel {
 
   unsigned bytes = 8;  ///< 4 before Sapphire Rapids.
   std::size_t general_counters = 8;
-  bool has_witness = true;
+  bool has_reference = true;
   /// False is a guest with the slots counter alone. Linux then reads that for every share.
   bool has_metrics = true;
   std::size_t faulting_reads = 0;  ///< rdpmc of PERF_METRICS without it, which would be fatal.
@@ -79,7 +79,7 @@ class TopdownModel final : public os::Kernel {
   os::CpuList allowed{0, 1, 2, 3};
 
  private:
-  enum class Kind { slots, share, witness, instructions, software };
+  enum class Kind { slots, share, reference, instructions, software };
   struct Group;
   struct Event {
     Kind kind = Kind::software;

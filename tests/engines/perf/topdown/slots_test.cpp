@@ -44,40 +44,40 @@ void expect_handled(const std::vector<Count>& counts, const Work& work) {
 }
 
 TEST_F(Topdown, WeighsTheSharesBySlotsAtBothEnds) {
-  const auto recorder = open(level_2);
-  ASSERT_TRUE(recorder->reads_in_user_space());
-  nearly_fill(*recorder);
+  const auto meter = open(level_2);
+  ASSERT_TRUE(meter->reads_in_user_space());
+  nearly_fill(*meter);
   model.system_calls = 0;
   // The bytes at the end say 47% retiring, and their difference is negative. The truth is 10%.
-  const auto counts = region(*recorder, of(stalled, 25'000));
-  EXPECT_EQ(counts.size(), 9) << "the witness is no event";
+  const auto counts = region(*meter, of(stalled, 25'000));
+  EXPECT_EQ(counts.size(), 9) << "the reference is no event";
   expect_handled(counts, of(stalled, 25'000));
   EXPECT_EQ(model.system_calls, 0);
 }
 
 TEST_F(Topdown, ResetsBeforeARegionOnlyWhenThatIsWorthIt) {
-  const auto recorder = open(level_2);
+  const auto meter = open(level_2);
   model.run(of(busy, 5'000'000'000));
   model.system_calls = model.system_calls_in_edges = 0;
-  expect_handled(region(*recorder, of(stalled, 20'000)), of(stalled, 20'000));
+  expect_handled(region(*meter, of(stalled, 20'000)), of(stalled, 20'000));
   EXPECT_EQ(model.system_calls, 1);
-  expect_handled(region(*recorder, of(busy, 20'000)), of(busy, 20'000));
+  expect_handled(region(*meter, of(busy, 20'000)), of(busy, 20'000));
   EXPECT_EQ(model.system_calls, 1);
-  expect_handled(region(*recorder, of(stalled, 9'000'000)), of(stalled, 9'000'000));
+  expect_handled(region(*meter, of(stalled, 9'000'000)), of(stalled, 9'000'000));
   EXPECT_EQ(model.system_calls, 2);
   EXPECT_EQ(model.system_calls_in_edges, 0);
 }
 
 TEST_F(Topdown, RemovesTheEdgesOwnSlotsFromTheSharesThatTheyWentTo) {
-  const auto recorder = open(level_1 + ",instructions:u,task-clock");
+  const auto meter = open(level_1 + ",instructions:u,task-clock");
   model.run(of(stalled, 1'000'000));
-  const auto empty = region(*recorder, Work{});
+  const auto empty = region(*meter, Work{});
   EXPECT_EQ(empty[0].value(), 0);
   expect_shares(empty, {}, 6);
   EXPECT_GT(empty[4].bias(), 3 * empty[1].bias());
 
   model.run(of(stalled, 1'000'000));
-  const auto counts = region(*recorder, Work{3000});
+  const auto counts = region(*meter, Work{3000});
   EXPECT_EQ(counts[0].value(), 3000);
   EXPECT_EQ(counts[5].value(), 3000);
   expect_shares(counts, {3000}, 100);  // The bytes are one rdpmc older than slots.
@@ -85,8 +85,8 @@ TEST_F(Topdown, RemovesTheEdgesOwnSlotsFromTheSharesThatTheyWentTo) {
 
 TEST_F(Topdown, MeasureGetsTheSameAndNoRegionTakesTheQuickPath) {
   model.has_clock = true;
-  const auto recorder = open(level_1);
-  EXPECT_FALSE(recorder->can_begin_quickly());
+  const auto meter = open(level_1);
+  EXPECT_FALSE(meter->can_begin_quickly());
   model.run(of(busy, 9'000'000));
   const auto body = [](void* argument) {
     auto& core = *static_cast<TopdownModel*>(argument);
@@ -94,43 +94,44 @@ TEST_F(Topdown, MeasureGetsTheSameAndNoRegionTakesTheQuickPath) {
     core.foreign_read();
     core.run(of(stalled, 900'000));
   };
-  std::vector<std::uint64_t> record = recorder->new_record();
-  ASSERT_TRUE(recorder->call(record.data(), body, &model));
-  std::vector<Tally> tallies(5);
-  for (std::size_t event = 0; event < tallies.size(); ++event) {
-    tallies[event] = recorder->interpreter()->tally(event, record.data(), Framing::call, true);
+  std::vector<std::uint64_t> record = meter->new_record();
+  ASSERT_TRUE(meter->call(record.data(), body, &model));
+  std::vector<RegionUsage> usages(5);
+  for (std::size_t event = 0; event < usages.size(); ++event) {
+    usages[event] = meter->interpreter().usage(
+        event, {record.data(), meter->interpreter().clock, RegionStyle::measure});
   }
-  expect_handled(counts_of(*recorder, tallies), of(busy, 100'000) + of(stalled, 900'000));
+  expect_handled(counts_of(*meter, usages), of(busy, 100'000) + of(stalled, 900'000));
 }
 
 TEST_F(Topdown, HandlesAResetThoughSlotsHasGrownPastItsFirstValueAndThePageIsTheSame) {
-  const auto recorder = open(level_2);
+  const auto meter = open(level_2);
   for (const auto reset : {&TopdownModel::foreign_read, &TopdownModel::overflow}) {
     for (const std::uint64_t before : {0, 1000, 3'000'000}) {
-      nearly_fill(*recorder);
+      nearly_fill(*meter);
       const Work first = of(busy, before);
       const Work second = of(stalled, 2'000'000);
       expect_handled(region(
-                         *recorder, first, [&] { (model.*reset)(); }, second),
+                         *meter, first, [&] { (model.*reset)(); }, second),
                      first + second);
     }
   }
 }
 
 TEST_F(Topdown, AContextSwitchNeedsNoSystemCall) {
-  const auto recorder = open(level_2);
-  nearly_fill(*recorder);
+  const auto meter = open(level_2);
+  nearly_fill(*meter);
   model.system_calls = 0;
   const Work first = of(busy, 2'000'000);
   const Work second = of(stalled, 3'000'000);
   expect_handled(region(
-                     *recorder, first, [&] { model.switch_context(); }, second),
+                     *meter, first, [&] { model.switch_context(); }, second),
                  first + second);
   EXPECT_EQ(model.system_calls, 0);
 }
 
 TEST_F(Topdown, FlagsWhatTheKernelItselfGetsWrong) {
-  const auto recorder = open(level_1);
+  const auto meter = open(level_1);
   const Work first = of(busy, 8'000'000);
   const Work second = of(stalled, 1'000'000);
   const std::map<std::string, std::function<void()>> faults{
@@ -138,14 +139,14 @@ TEST_F(Topdown, FlagsWhatTheKernelItselfGetsWrong) {
       {"another task's registers", [&] { model.foreign_read(), model.switch_context(); }},
       {"lost overflow", [&] { model.run(of(stalled, 9'000'000)), model.lose_overflow(); }}};
   for (const auto& [name, fault] : faults) {
-    EXPECT_TRUE(disturbed(region(*recorder, first, fault, second))) << name;
-    expect_handled(region(*recorder, second), second);
+    EXPECT_TRUE(disturbed(region(*meter, first, fault, second))) << name;
+    expect_handled(region(*meter, second), second);
   }
 }
 
 TEST_F(Topdown, FlagsAWrapOfSlotsItself) {
-  const auto recorder = open(level_1);
-  const auto counts = region(*recorder, [&] {
+  const auto meter = open(level_1);
+  const auto counts = region(*meter, [&] {
     for (int part = 0; part < 3; ++part)
       model.run(of(busy, 100'000'000'000'000)), model.switch_context();
   });
@@ -154,11 +155,11 @@ TEST_F(Topdown, FlagsAWrapOfSlotsItself) {
 }
 
 TEST_F(Topdown, FlagsSharesThatTheBytesAreTooCoarseFor) {
-  const auto recorder = open(level_1);
+  const auto meter = open(level_1);
   // An interrupt that counts, between the reset and the start edge's read.
   model.after_read = of(busy, 900'000);
   model.run(of(busy, 900'000));
-  const auto counts = region(*recorder, of(stalled, 50'000));
+  const auto counts = region(*meter, of(stalled, 50'000));
   EXPECT_EQ(counts[0].value(), 50'000);
   EXPECT_TRUE(disturbed(counts));
 }
@@ -174,13 +175,13 @@ struct Interruption {
 class AtEveryInstruction : public Topdown, public ::testing::WithParamInterface<Interruption> {};
 
 TEST_P(AtEveryInstruction, TheCountsAreRight) {
-  const auto recorder = open(level_1 + ",instructions:u");
+  const auto meter = open(level_1 + ",instructions:u");
   model.has_clock = true;
   model.switch_context();
   model.after_read = of(busy, 30'000);  // So that there is something to lose.
   const Work work = of(stalled, 400'000);
   model.marks = 0;
-  region(*recorder, work);
+  region(*meter, work);
   const std::size_t last_mark = model.marks - 1;
 
   std::size_t boundaries = 0;
@@ -188,7 +189,7 @@ TEST_P(AtEveryInstruction, TheCountsAreRight) {
     SCOPED_TRACE(fmt::format("{} instructions after mark {}", after, mark));
     model.run(work);
     model.interrupt(mark, after++, [&] { GetParam().happen(model); });
-    const auto counts = region(*recorder, work);
+    const auto counts = region(*meter, work);
     if (!model.interrupted) {
       ++mark;
       after = 0;
@@ -215,31 +216,31 @@ INSTANTIATE_TEST_SUITE_P(Topdown, AtEveryInstruction,
                                                         &TopdownModel::switch_context, true}));
 
 TEST_F(Topdown, ScalesARegionThatLostItsTurn) {
-  const auto recorder = open(level_1);
+  const auto meter = open(level_1);
   const Work half = of(stalled, 6'000'000);
   for (const bool has_clock : {true, false}) {
     model.has_clock = has_clock;
     for (const std::size_t first_turn : {0, 1}) {
       model.give_turn_to(0);
-      region(*recorder, half);
+      region(*meter, half);
       model.give_turn_to(first_turn);
       const auto counts = region(
-          *recorder, half, [&] { model.give_turn_to(1 - first_turn); }, half);
+          *meter, half, [&] { model.give_turn_to(1 - first_turn); }, half);
       EXPECT_EQ(counts[1].status(), Status::scaled);
       expect_shares(counts, half + half, slots_of(half) / 30);
     }
   }
   model.give_turn_to(1);
-  EXPECT_THAT(region(*recorder, half)[1].reason(), HasSubstr("never scheduled"));
+  EXPECT_THAT(region(*meter, half)[1].reason(), HasSubstr("never scheduled"));
 }
 
 TEST_F(Topdown, FlagsARegionThatBeganOffThePmuWithFullRegisters) {
-  const auto recorder = open(level_1, Reads::system_call);
+  const auto meter = open(level_1, Reads::system_call);
   model.run(of(busy, 4'000'000'000));
   model.give_turn_to(1);
   const Work work = of(stalled, 3'000'000);
   EXPECT_TRUE(disturbed(region(
-      *recorder, work, [&] { model.give_turn_to(0); }, work)));
+      *meter, work, [&] { model.give_turn_to(0); }, work)));
 }
 
 TEST_F(Topdown, AnInnerRegionsResetsLeaveTheOuterOnesRegistersAlone) {
@@ -261,21 +262,21 @@ TEST_F(Topdown, AnInnerRegionsResetsLeaveTheOuterOnesRegistersAlone) {
 }
 
 TEST_F(Topdown, TheStretchesOfNamedRegionsAddUp) {
-  const auto recorder = open(level_2);
-  std::vector<Tally> parent;
-  std::vector<Tally> child;
+  const auto meter = open(level_2);
+  std::vector<RegionUsage> parent;
+  std::vector<RegionUsage> child;
   for (int call = 0; call < 40; ++call) {
     add_region(
-        *recorder, [&] { model.run(of(busy, 12'000)); }, parent);
+        *meter, [&] { model.run(of(busy, 12'000)); }, parent);
     add_region(
-        *recorder, [&] { model.run(of(stalled, call % 4 == 0 ? 9'000'000 : 0)); }, child);
+        *meter, [&] { model.run(of(stalled, call % 4 == 0 ? 9'000'000 : 0)); }, child);
   }
-  expect_handled(counts_of(*recorder, parent), of(busy, 480'000));
-  expect_handled(counts_of(*recorder, child), of(stalled, 90'000'000));
+  expect_handled(counts_of(*meter, parent), of(busy, 480'000));
+  expect_handled(counts_of(*meter, child), of(stalled, 90'000'000));
 }
 
 TEST_F(Topdown, WhateverHappensTheSharesAreRightOrFlagged) {
-  const auto recorder = open(level_2);
+  const auto meter = open(level_2);
   std::mt19937_64 random{6};
   const auto some_work = [&] {
     Work mix{};
@@ -297,7 +298,7 @@ TEST_F(Topdown, WhateverHappensTheSharesAreRightOrFlagged) {
     const std::size_t read = random() % 4;  // Of the four at each edge.
     const std::array<std::size_t, 4> marks{2 + read, 5 + parts + read, 1000, 1000};
     model.interrupt(marks[random() % marks.size()], random() % 4, happen);
-    const auto counts = region(*recorder, [&] {
+    const auto counts = region(*meter, [&] {
       for (std::uint64_t part = 0; part < parts; ++part) {
         if (random() % 2 == 0) happen();
         const Work more = some_work();
@@ -318,9 +319,9 @@ TEST_F(Topdown, WhateverHappensTheSharesAreRightOrFlagged) {
 TEST_F(Topdown, IceLakeHasLevelOneOnly) {
   machine = fixtures::icelake();
   model.bytes = 4;
-  const auto recorder = open(level_1 + ",cpu/event=0,umask=0x87/u");
-  ASSERT_TRUE(recorder->reads_in_user_space());
-  const auto counts = region(*recorder, of(stalled, 1'000'000));
+  const auto meter = open(level_1 + ",cpu/event=0,umask=0x87/u");
+  ASSERT_TRUE(meter->reads_in_user_space());
+  const auto counts = region(*meter, of(stalled, 1'000'000));
   expect_handled(counts, of(stalled, 1'000'000));
   EXPECT_EQ(counts[5].status(), Status::unavailable);
 }
@@ -334,29 +335,29 @@ TEST_F(Topdown, SlotsLeadsInWhateverOrderTheEventsCome) {
 }
 
 TEST_F(Topdown, SlotsByItselfIsAnOrdinaryCounter) {
-  const auto recorder = open("slots:u");
-  EXPECT_TRUE(recorder->reads_in_user_space());
+  const auto meter = open("slots:u");
+  EXPECT_TRUE(meter->reads_in_user_space());
   EXPECT_EQ(model.open_events(), 1);
-  EXPECT_EQ(region(*recorder, of(busy, 5000))[0].value(), 5000);
+  EXPECT_EQ(region(*meter, of(busy, 5000))[0].value(), 5000);
 }
 
 TEST_F(Topdown, UsesTheSystemCallAloneWhenTheWitnessOrThePagesAreLacking) {
   const std::map<std::string, std::function<void(bool)>> obstacles{
-      {"refused", [&](bool on) { model.has_witness = !on; }},
+      {"refused", [&](bool on) { model.has_reference = !on; }},
       {"no counter left", [&](bool on) { model.general_counters = on ? 1 : 8; }},
       {"no pages", [&](bool on) { model.maps_pages = !on; }}};
   for (const auto& [name, obstruct] : obstacles) {
     SCOPED_TRACE(name);
     obstruct(true);
-    const auto recorder = open(level_1 + ",instructions:u");
-    EXPECT_FALSE(recorder->reads_in_user_space());
+    const auto meter = open(level_1 + ",instructions:u");
+    EXPECT_FALSE(meter->reads_in_user_space());
     EXPECT_EQ(model.open_events(), 6);
     EXPECT_EQ(model.mapped, 0);
-    EXPECT_THAT(recorder->notes(), ::testing::IsEmpty());
+    EXPECT_THAT(meter->notes(), ::testing::IsEmpty());
     model.run(of(busy, 5'000'000'000));
     const Work half = of(stalled, 500'000);
     expect_handled(region(
-                       *recorder, half, [&] { model.overflow(); }, half),
+                       *meter, half, [&] { model.overflow(); }, half),
                    half + half);
     obstruct(false);
   }
@@ -367,23 +368,23 @@ TEST_F(Topdown, OnAHybridCpuOnlyAThreadConfinedToPCoresReadsTheRegisters) {
   const std::string events = "cpu_core/slots/u,cpu_core/topdown-retiring/u";
   for (const bool confined : {false, true}) {
     if (confined) model.allowed = {0, 1};
-    const auto recorder = open(events);
-    EXPECT_EQ(recorder->reads_in_user_space(), confined);
-    const auto counts = region(*recorder, of(busy, 1'000'000));
+    const auto meter = open(events);
+    EXPECT_EQ(meter->reads_in_user_space(), confined);
+    const auto counts = region(*meter, of(busy, 1'000'000));
     EXPECT_NEAR(static_cast<double>(counts[1].value().value()), 800'000, 4000);
   }
 }
 
 TEST_F(Topdown, AChildThatIsForkedInARegionResetsNothing) {
-  const auto recorder = open(level_1);
+  const auto meter = open(level_1);
   pid_t child = 0;
   const auto body = [](void* argument) { *static_cast<pid_t*>(argument) = fork(); };
-  std::vector<std::uint64_t> record = recorder->new_record();
+  std::vector<std::uint64_t> record = meter->new_record();
   // The child's stop edge writes nothing, so it finds this region's, which looks like a reset.
   const auto earlier = [](void* core) { static_cast<TopdownModel*>(core)->run(busy); };
-  recorder->call(record.data(), earlier, &model);
+  meter->call(record.data(), earlier, &model);
   const std::size_t before = model.system_calls;
-  recorder->call(record.data(), body, &child);
+  meter->call(record.data(), body, &child);
   if (child == 0) _exit(model.system_calls == before ? 0 : 1);
   int status = -1;
   waitpid(child, &status, 0);
@@ -413,8 +414,8 @@ TEST_F(Topdown, NotesTheLostOverflowOnlyUnderASampler) {
     tree.write(fmt::format("proc/{0}/task/{0}/stat", getpid()),
                fmt::format("{} (test) R 7 1 1", getpid()));
     tree.write("proc/7/maps", fmt::format("{} rw-s 0 00:0e 9  anon_inode:[perf_event]\n", mapping));
-    return perf::Session::open(plan_events(events, sapphire_rapids()).value(), {.threads = {0}},
-                               model, machine)
+    return perf::Session::open(plan_for_perf(events, sapphire_rapids()), {.threads = {0}}, model,
+                               machine)
         ->notes();
   };
   EXPECT_THAT(notes(level_1, "6.8.0", "7f0000-871000"), ::testing::ElementsAre(HasSubstr("PEBS")));

@@ -1,0 +1,76 @@
+// The interface by which an engine counts regions of the calling program.
+//
+// The perf, soft and direct engines implement it in engines/NAME/region/, each for its own events.
+// counting::RegionMeter combines the one or two engines that a list of events needs.
+#pragma once
+
+#include <perftally/edge.h>
+
+#include "engines/counted_event.hpp"
+#include "engines/region_bias.hpp"
+
+namespace perftally {
+
+/// Why the soft engine has no count for a region. The region table stores these numbers.
+enum class CountGap : std::uint8_t { none, not_attached, went_native };
+
+/// What one event counted in one or more regions. The bias is removed, and the count is scaled,
+/// only after all the regions have been added up.
+struct RegionUsage {
+  Usage usage;
+  std::uint64_t bias = 0;
+  Flags flags;
+  CountGap count_gap = CountGap::none;
+
+  RegionUsage& operator+=(const RegionUsage& other) {
+    usage += other.usage;
+    bias += other.bias;
+    flags |= other.flags;
+    count_gap = std::max(count_gap, other.count_gap);
+    return *this;
+  }
+};
+
+/// Reads one engine's part of a record. It holds no counter open, so results can keep it.
+class RegionDecoder {
+ public:
+  virtual ~RegionDecoder() = default;
+  /// `event` is an index into RegionCounter::events().
+  [[nodiscard]] virtual RegionUsage usage(std::size_t event, const RecordView& record) const = 0;
+};
+
+/// One engine's open counters. Each is opened with the RecordWriter that all of them share, and
+/// adds its own part to the record. A region then runs before_start(), the start stub, the user's
+/// code, the stop stub, and after_stop().
+class RegionCounter {
+ public:
+  RegionCounter() = default;
+  RegionCounter(const RegionCounter&) = delete;
+  RegionCounter& operator=(const RegionCounter&) = delete;
+  virtual ~RegionCounter() = default;
+
+  [[nodiscard]] virtual std::vector<CountedEvent> events() const = 0;
+  [[nodiscard]] virtual std::vector<std::string> notes() const { return {}; }
+  [[nodiscard]] virtual bool reads_in_user_space() const { return false; }
+
+  /// This engine's stubs. They also call `others`, inside or outside their own reads as suits the
+  /// engine. The perf engine's stubs call no others, so it has to be the first.
+  virtual perftally_edge edges(const perftally_edge& others) = 0;
+  /// Measures the biases, once, before the first region.
+  virtual std::shared_ptr<const RegionDecoder> calibrate(const EmptyRegions& empty) = 0;
+
+  /// False if the stubs do all the work. The next three functions are then not called.
+  [[nodiscard]] virtual bool works_outside_edges() const { return true; }
+  /// `paused` says that the caller holds a soft::Pause until after the region.
+  virtual void before_start(std::uint64_t* record, bool paused) = 0;
+  virtual void after_stop(std::uint64_t* record) = 0;
+  /// Undoes what before_start() did to the thread. Skipped if the next region begins at once.
+  virtual void release_thread() {}
+
+  /// After forget_edges(), has_both_edges() tells whether both stubs have run. A signal handler
+  /// with a named region of its own can make a region miss one.
+  virtual void forget_edges(std::uint64_t* /*record*/) {}
+  [[nodiscard]] virtual bool has_both_edges(const std::uint64_t* /*record*/) const { return true; }
+};
+
+}  // namespace perftally

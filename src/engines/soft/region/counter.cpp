@@ -1,0 +1,251 @@
+#include "engines/soft/region/counter.hpp"
+
+#include <sys/single_threaded.h>
+
+#include <utility>
+
+#include "engines/soft/binaries.hpp"
+#include "engines/soft/events.hpp"
+#include "engines/soft/region/pause.hpp"
+#include "engines/soft/region/stub_layout.h"
+
+extern "C" {
+void perftally_soft_send(perftally::translator::ClientRequest* request);
+void perftally_soft_start_stub();
+void perftally_soft_stop_stub();
+void perftally_soft_pausing_start_stub();
+void perftally_soft_pausing_stop_stub();
+// sigaction under glibc's internal name, which sanitizers and other wrappers do not intercept.
+void libc_sigaction() __asm__("__sigaction");
+[[gnu::weak]] extern const std::ptrdiff_t libc_rseq_offset __asm__("__rseq_offset");
+}
+
+namespace perftally::soft {
+namespace {
+
+using translator::ClientRequest;
+
+static_assert(offsetof(StubArguments, inner.stop_stub) == ARGUMENTS_INNER_STOP_STUB);
+static_assert(offsetof(StubArguments, inner.stop_argument) == ARGUMENTS_INNER_STOP_ARGUMENT);
+static_assert(offsetof(StubArguments, inner.start_stub) == ARGUMENTS_INNER_START_STUB);
+static_assert(offsetof(StubArguments, inner.start_argument) == ARGUMENTS_INNER_START_ARGUMENT);
+static_assert(offsetof(StubArguments, at_start) == ARGUMENTS_AT_START);
+static_assert(offsetof(StubArguments, at_stop) == ARGUMENTS_AT_STOP);
+static_assert(offsetof(StubArguments, after_start) == ARGUMENTS_AFTER_START);
+static_assert(offsetof(StubArguments, before_stop) == ARGUMENTS_BEFORE_STOP);
+static_assert(offsetof(ClientRequest, served) == REQUEST_SERVED);
+
+/// A value of `served` that shows that a stub has not run: a stub writes 0, and the translator 1.
+constexpr std::uint32_t not_sent = 2;
+
+ClientRequest send(ClientRequest::Kind kind) {
+  ClientRequest request{.kind = kind};
+  perftally_soft_send(&request);
+  return request;
+}
+
+ClientRequest probe() { return send(ClientRequest::nothing); }
+
+/// The calling thread's area for restartable sequences. Null before glibc 2.35.
+void* libc_rseq_area() {
+  if (&libc_rseq_offset == nullptr) return nullptr;
+  return static_cast<char*>(__builtin_thread_pointer()) + libc_rseq_offset;
+}
+
+/// The words of our part of a record. There is a count for each event.
+enum Word : std::size_t { count_gap_word, partial_word, first_count_word };
+
+struct SoftRegionDecoder final : RegionDecoder {
+  std::size_t first_word = 0;
+  Scope scope = Scope::thread;
+  std::vector<Flags> flags;  ///< For each event.
+  BiasesByStyle biases{};
+
+  [[nodiscard]] RegionUsage usage(std::size_t event, const RecordView& record) const override {
+    const std::uint64_t* const ours = record.words + first_word;
+    if (ours[count_gap_word] != 0)
+      return {.count_gap = static_cast<CountGap>(ours[count_gap_word])};
+    const std::uint64_t time_ns = std::max<std::uint64_t>(1, record.elapsed_ns);
+    RegionUsage result{.usage = {ours[first_count_word + event], time_ns, time_ns},
+                       .bias = biases[static_cast<std::size_t>(record.style)][event].value_or(0),
+                       .flags = flags[event]};
+    if (ours[partial_word] != 0) result.flags |= Flag::partial;
+    // In process scope, stop() always reaches the stop stub through library code.
+    const bool late = scope == Scope::process && record.style == RegionStyle::start_stop;
+    if (late || !record.as_calibrated) result.flags |= Flag::perturbed;
+    return result;
+  }
+};
+
+}  // namespace
+
+__thread int thread_holds = 0;
+
+bool thread_is_translated() { return probe().served != 0; }
+
+os::Descriptor region_table_from_translator() {
+  const ClientRequest answer = send(ClientRequest::open_regions);
+  return os::Descriptor{answer.served != 0 ? answer.descriptor : -1};
+}
+
+Result<std::unique_ptr<SoftRegionCounter>> SoftRegionCounter::open(
+    std::span<const events::Event> events, Scope scope, RecordWriter& writer) {
+  std::unique_ptr<SoftRegionCounter> counter{new SoftRegionCounter};
+  for (const events::Event& event : events) {
+    counter->events_.push_back(counted(event));
+    counter->indices_.push_back(tally_index(event).value());
+  }
+  counter->scope_ = scope;
+  counter->at_start_.models = models_of(events);
+  counter->set_scope(Scope::thread);  // What other threads do meanwhile is no part of the bias.
+  PERFTALLY_TRY(counter->load());
+  counter->set_counted(false, false);  // Keeps the other engine's calibration out of stat's total.
+  counter->first_word_ = writer.words();
+  writer.grow_to(writer.words() + first_count_word + events.size());
+  return counter;
+}
+
+/// Attaches the translator to this thread, unless `stat` launched the process under it.
+Result<void> SoftRegionCounter::load() {
+  const ClientRequest answer = probe();
+  if (answer.launched != 0 && answer.served_size < sizeof answer) {
+    return Error{Errc::unsupported,
+                 "the perftally that launched this program is older than its library",
+                 "upgrade the tool"};
+  }
+  if (answer.launched != 0) return {};
+  if (scope_ == Scope::process) {
+    return Error{
+        Errc::unsupported,
+        "the soft engine, which needs no PMU, counts a whole process only from its launch",
+        "run the program under `perftally stat --engine soft`, or count each thread by itself"};
+  }
+
+  auto decoder = decoder_path();
+  PERFTALLY_TRY(decoder);
+  const auto attach = load_translator();
+  PERFTALLY_TRY(attach);
+  if (!thread_is_translated()) install_cancellation_handler();
+  decoder_path_ = std::move(*decoder);
+  attach_ = *attach;
+  if (const int error = hold_thread()) {
+    return system_error(error, "the translator cannot take this thread over");
+  }
+  return {};
+}
+
+int SoftRegionCounter::hold_thread() {
+  // A thread that has gone native has lost its hold, and needs a new one.
+  if (attach_ == nullptr || (held_ && thread_is_translated())) return 0;
+  ClientRequest request = send(ClientRequest::hold);
+  if (request.served == 0) {
+    request.decoder = decoder_path_.c_str();
+    request.single_threaded = &__libc_single_threaded;
+    request.libc_sigaction = reinterpret_cast<const void*>(libc_sigaction);
+    request.code_log = code_log();
+    request.rseq_area = libc_rseq_area();
+    attach_(&request);
+  }
+  thread_holds += (request.error == 0 ? 1 : 0) - (held_ ? 1 : 0);
+  held_ = request.error == 0;
+  return request.error;
+}
+
+void SoftRegionCounter::release_thread() {
+  if (!calibrated_ || !std::exchange(held_, false)) return;
+  --thread_holds;
+  send(ClientRequest::release);
+}
+
+perftally_edge SoftRegionCounter::edges(const perftally_edge& others) {
+  arguments_.inner = others;
+  const bool launched = attach_ == nullptr;
+  return {.stop_stub = launched ? perftally_soft_pausing_stop_stub : perftally_soft_stop_stub,
+          .stop_argument = &arguments_,
+          .start_stub = launched ? perftally_soft_pausing_start_stub : perftally_soft_start_stub,
+          .start_argument = &arguments_};
+}
+
+void SoftRegionCounter::set_scope(Scope scope) {
+  at_start_.kind =
+      scope == Scope::process ? ClientRequest::read_process : ClientRequest::read_thread;
+  at_stop_.kind = at_start_.kind;
+  at_start_.single_threaded = at_stop_.single_threaded = &__libc_single_threaded;
+}
+
+void SoftRegionCounter::set_counted(bool between, bool afterwards) {
+  after_start_.pausing = between ? ClientRequest::resume : ClientRequest::pause;
+  at_start_.pausing = attach_ == nullptr ? ClientRequest::pause : after_start_.pausing;
+  at_stop_.pausing = afterwards ? ClientRequest::resume : ClientRequest::pause;
+}
+
+void SoftRegionCounter::forget_edges(std::uint64_t* /*record*/) {
+  at_start_.served = at_stop_.served = not_sent;
+}
+
+bool SoftRegionCounter::has_both_edges(const std::uint64_t* /*record*/) const {
+  return at_start_.served != not_sent && at_stop_.served <= at_start_.served;
+}
+
+std::shared_ptr<const RegionDecoder> SoftRegionCounter::calibrate(const EmptyRegions& empty) {
+  const auto decoder = std::make_shared<SoftRegionDecoder>();
+  decoder->first_word = first_word_;
+  decoder->scope = scope_;
+  const auto modelled = [&](std::size_t event) {
+    return indices_[event] >= translator::exact_count;
+  };
+  for (std::size_t event = 0; event < events_.size(); ++event) {
+    // The models have not seen what an attached thread ran natively before the region.
+    decoder->flags.push_back(modelled(event) && attach_ != nullptr ? Flag::disturbed : Flags{});
+  }
+  set_counted(true, false);
+  decoder->biases.fill(Biases(events_.size()));
+  // All empty regions count the same, unless a signal handler adds to one. A modelled event gets no
+  // bias, because the edges' own misses depend on what the region has left in the model.
+  decoder->biases =
+      empty.biases(events_.size(), {.samples = 9, .take_minimum = true},
+                   [&](std::size_t event, const RecordView& record) {
+                     return modelled(event) ? Usage{} : decoder->usage(event, record).usage;
+                   });
+  set_scope(scope_);
+  calibrated_ = true;
+  return decoder;
+}
+
+void SoftRegionCounter::before_start(std::uint64_t* /*record*/, bool paused) {
+  if (calibrated_) set_counted(true, !paused);
+  hold_thread();  // If this fails, the read at the start edge fails too, and shows a count gap.
+}
+
+CountGap SoftRegionCounter::count_gap() const {
+  if (at_start_.served == 0)
+    return attach_ != nullptr ? CountGap::not_attached : CountGap::went_native;
+  // In process scope, the threads that stayed translated still give a lower bound.
+  const bool thread_left =
+      at_start_.kind == ClientRequest::read_thread && at_start_.count_gaps != at_stop_.count_gaps;
+  return at_stop_.served == 0 || thread_left ? CountGap::went_native : CountGap::none;
+}
+
+void SoftRegionCounter::after_stop(std::uint64_t* record) {
+  std::uint64_t* const ours = record + first_word_;
+  ours[count_gap_word] = static_cast<std::uint64_t>(count_gap());
+  if (ours[count_gap_word] != 0) return;
+  const auto changed = [&](std::uint64_t ClientRequest::*field) {
+    return at_start_.*field != at_stop_.*field;
+  };
+  // A thread that went native before the region may still be running.
+  const bool missed_in_process =
+      changed(&ClientRequest::processes_born) || at_stop_.count_gaps != 0;
+  const bool missed_in_thread =
+      changed(&ClientRequest::threads_born) || changed(&ClientRequest::work_elsewhere);
+  const bool whole_process = at_start_.kind == ClientRequest::read_process;
+  ours[partial_word] = whole_process && missed_in_process ? 1 : 0;
+  // Work that was handed to another thread is missing from the other engine's counts too.
+  if (!whole_process && missed_in_thread)
+    reinterpret_cast<RecordHeader*>(record)->flags |= Flags{Flag::partial}.bits();
+  std::ranges::transform(indices_, ours + first_count_word, [&](translator::Event event) {
+    return at_stop_.count(event) - at_start_.count(event);
+  });
+}
+
+}  // namespace perftally::soft
