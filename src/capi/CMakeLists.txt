@@ -4,7 +4,7 @@ perftally_layer(capi
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   target_sources(perftally_capi PRIVATE
     libpfc/all_slots.cpp libpfc/bias.cpp libpfc/calls.cpp libpfc/cpu_slots.cpp libpfc/errors.cpp
-    libpfc/event_names.cpp libpfc/event_string.cpp libpfc/platform_registers.cpp)
+    libpfc/event_string.cpp libpfc/platform_registers.cpp)
 endif()
 
 # libperftally: the C and C++ interfaces, and whatever they use of the layers below.

@@ -17,10 +17,7 @@ class CountSource : public Shared {
   [[nodiscard]] virtual const EventLabel& label(std::size_t index) const = 0;
   [[nodiscard]] virtual Count at(std::size_t index) const = 0;
   /// The metrics of `all`, which are this object's counts.
-  [[nodiscard]] virtual std::vector<metrics::Metric> derive(std::span<const Count> /*all*/) const {
-    return {};
-  }
-  [[nodiscard]] std::vector<metrics::Metric> derive_all() const;
+  [[nodiscard]] virtual std::vector<metrics::Metric> derive(std::span<const Count> all) const = 0;
 };
 
 }  // namespace perftally::detail

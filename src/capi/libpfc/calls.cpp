@@ -11,7 +11,6 @@
 #include "capi/libpfc/all_slots.hpp"
 #include "capi/libpfc/bias.hpp"
 #include "capi/libpfc/errors.hpp"
-#include "capi/libpfc/event_names.hpp"
 #include "capi/libpfc/event_string.hpp"
 #include "capi/libpfc/platform_registers.hpp"
 #include "counting/regions/per_process.hpp"

@@ -4,14 +4,15 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 #include <optional>
 
 #include "base/text.hpp"
-#include "capi/libpfc/event_names.hpp"
 #include "events/machine/cpu_tables.hpp"
 #include "events/names/portable.hpp"
 #include "events/tables/libpfm_library.hpp"
 #include "kmod/pmu/events.h"
+#include "os/process_wide.hpp"
 
 namespace perftally::libpfc {
 namespace {
@@ -20,6 +21,46 @@ constexpr std::uint64_t edge = PMU_BIT(18);
 constexpr std::uint64_t invert = PMU_BIT(23);
 constexpr unsigned threshold_shift = 24;
 constexpr std::uint64_t threshold_bits = invert | std::uint64_t{0xff} << threshold_shift;
+
+/// An event of libpfm4, which is where the names in event strings come from.
+struct NamedEvent {
+  std::string event;  ///< In lower case, as is the unit mask.
+  std::string umask;  ///< Empty for an event that has none.
+  /// The event-select value without modes or the enable bit. Some unit masks add a threshold or
+  /// edge.
+  std::uint64_t config = 0;
+  std::string description;
+
+  [[nodiscard]] std::string name() const { return event + '.' + (umask.empty() ? "0" : umask); }
+};
+
+/// The user, kernel, pin control, interrupt and enable bits.
+constexpr std::uint64_t control_bits = 0x5b'0000;
+
+std::vector<NamedEvent> load_events(const std::string& pmu) {
+  std::vector<NamedEvent> all;
+  const auto& library = events::Libpfm::for_any_cpu();
+  if (!library) return all;
+  for (events::Listing& listing : library->events_of(pmu)) {
+    const auto encoded = library->encode(pmu + "::" + listing.name);
+    if (!encoded || encoded->config1 != 0) continue;
+    const auto parts = split(listing.name, ':');
+    all.push_back({.event = lowercase(parts[0]),
+                   .umask = parts.size() > 1 ? lowercase(parts[1]) : "",
+                   .config = encoded->config & ~control_bits,
+                   .description = std::move(listing.description)});
+  }
+  return all;
+}
+
+/// The events of a libpfm PMU that need only the event-select register. Empty for an unknown PMU.
+/// The result is valid until the process ends.
+const std::vector<NamedEvent>& events_of(const std::string& libpfm_pmu) {
+  const os::ProcessWide<std::map<std::string, std::vector<NamedEvent>>> by_pmu;
+  const auto [place, is_new] = by_pmu->try_emplace(libpfm_pmu);
+  if (is_new) place->second = load_events(libpfm_pmu);
+  return place->second;
+}
 
 bool take(std::string_view& text, std::string_view prefix) {
   if (!text.starts_with(prefix)) return false;

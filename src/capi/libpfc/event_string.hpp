@@ -13,6 +13,10 @@ namespace perftally::libpfc {
 /// libpfm's name for the core whose events libpfc knew.
 constexpr const char* haswell_pmu = "hsw";
 
+/// The bits of an event-select value that say which event and unit mask it is.
+constexpr std::uint64_t event_bits = 0xf'0000'00ff;
+constexpr std::uint64_t identity_bits = event_bits | 0xff00;
+
 struct ParsedEvent {
   std::uint64_t select = 0;
   std::string name;  ///< "event.umask" as it was written, in lower case.

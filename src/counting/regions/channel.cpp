@@ -1,15 +1,19 @@
 #include "counting/regions/channel.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <tuple>
 
-#include "counting/regions/socket.hpp"
 #include "engines/soft/region/counter.hpp"
 #include "os/files/offered_file.hpp"
 #include "os/process_info.hpp"
@@ -22,6 +26,53 @@ constexpr const char* file_name = "perftally-regions";
 /// each file that the tool has open. Shells use descriptors from 10 up and from 63 down, and from
 /// 64 on the kernel has to grow its descriptor table.
 constexpr int usual_descriptor = 40;
+
+/// The tool may have been stopped, and the program must not hang on it.
+constexpr int answer_timeout_ms = 10'000;
+
+/// Opens the tool's abstract Unix socket, which needs no file and so works across users and root
+/// directories. `attach` is bind or connect.
+os::Descriptor open_table_socket(pid_t tool, int (*attach)(int, const sockaddr*, socklen_t)) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  fmt::format("perftally-regions/{}", tool).copy(&address.sun_path[1], sizeof address.sun_path - 1);
+  os::Descriptor socket{::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)};
+  if (attach(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0) return {};
+  return socket;
+}
+
+pid_t peer_of(const os::Descriptor& socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  return peer.pid;
+}
+
+/// A socket message of one byte, with room for one descriptor.
+struct DescriptorMessage {
+  char byte = 0;
+  iovec data{&byte, 1};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  msghdr header{.msg_iov = &data,
+                .msg_iovlen = 1,
+                .msg_control = control.data(),
+                .msg_controllen = control.size()};
+};
+
+/// The result is not open if `tool` offers no table, or does not answer in time.
+os::Descriptor ask_for_table(pid_t tool) {
+  const os::Descriptor socket = open_table_socket(tool, connect);
+  if (!socket || peer_of(socket) != tool) return {};  // Anyone may take an abstract name.
+  pollfd answer{.fd = socket.get(), .events = POLLIN};
+  TEMP_FAILURE_RETRY(poll(&answer, 1, answer_timeout_ms));
+
+  DescriptorMessage message;
+  if (recvmsg(socket.get(), &message.header, MSG_CMSG_CLOEXEC) != 1) return {};
+  const cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
+  if (rights == nullptr || rights->cmsg_type != SCM_RIGHTS) return {};
+  int file = -1;
+  std::memcpy(&file, CMSG_DATA(rights), sizeof file);
+  return os::Descriptor{file};
+}
 
 os::Descriptor table_file_of(pid_t tool) {
   auto file = os::open_memory_file_of(tool, file_name, usual_descriptor);
@@ -70,14 +121,28 @@ bool is_our_descendant(pid_t process) {
 
 }  // namespace
 
-void OfferedTable::serve() const { answer_requests(listener.get(), file.get(), is_our_descendant); }
+void OfferedTable::serve() const {
+  const int fd = file.get();
+  // The loop is bounded, so that unrelated processes cannot keep the tool from its other work.
+  for (int answered = 0; answered < 64; ++answered) {
+    const os::Descriptor asker{accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)};
+    if (!asker) return;
+    if (!is_our_descendant(peer_of(asker))) continue;
+    DescriptorMessage message;
+    cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
+    *rights = {CMSG_LEN(sizeof fd), SOL_SOCKET, SCM_RIGHTS};
+    std::memcpy(CMSG_DATA(rights), &fd, sizeof fd);
+    sendmsg(asker.get(), &message.header, MSG_DONTWAIT | MSG_NOSIGNAL);
+  }
+}
 
 Result<OfferedTable> offer_region_table(const RegionRequest& request) {
   auto offered = create_table_file(file_name, request);
   PERFTALLY_TRY(offered);
   if (os::Descriptor moved{fcntl(offered->file.get(), F_DUPFD_CLOEXEC, usual_descriptor)})
     offered->file = std::move(moved);
-  offered->listener = listen_for_requests();
+  if (auto socket = open_table_socket(getpid(), bind); listen(socket.get(), SOMAXCONN) == 0)
+    offered->listener = std::move(socket);
   prctl(PR_SET_NAME, os::offering_name);  // In case the executable was renamed.
   return offered;
 }
