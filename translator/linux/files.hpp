@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <span>
 
 #include "translator/abi/ledger.hpp"
@@ -12,17 +13,20 @@
 
 namespace perftally::translator {
 
-/// All zeros for a file that does not exist.
+/// All zeros if the descriptor is not open.
+inline struct stat status_of(long descriptor) {
+  struct stat status {};
+  sys(SYS_fstat, descriptor, &status);
+  return status;
+}
+
+/// A file's identity. All zeros for a file that does not exist.
 struct FileId {
   Word device;
   Word inode;
 
   static FileId of(const struct stat& status) { return {status.st_dev, status.st_ino}; }
-  static FileId of(int descriptor) {
-    struct stat status {};
-    sys(SYS_fstat, descriptor, &status);
-    return of(status);
-  }
+  static FileId of(int descriptor) { return of(status_of(descriptor)); }
   static FileId at(int directory, const char* path) {
     struct stat status {};
     sys(SYS_newfstatat, directory, path, &status, 0);
@@ -67,9 +71,7 @@ inline rlimit limit_on(int resource) {
 
 /// The lower of `ulimit -v` and `ulimit -d`, in bytes.
 inline Word memory_limit() {
-  const Word addresses = limit_on(RLIMIT_AS).rlim_cur;
-  const Word data = limit_on(RLIMIT_DATA).rlim_cur;
-  return addresses < data ? addresses : data;
+  return std::min(limit_on(RLIMIT_AS).rlim_cur, limit_on(RLIMIT_DATA).rlim_cur);
 }
 
 /// The address space that the translator reserves for a program with one thread, rounded up.

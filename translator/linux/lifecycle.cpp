@@ -110,10 +110,9 @@ void begin_forked(Thread& thread) {
 /// page for ever. So the others are stopped here, and their counter pages ended, before the process
 /// exits.
 void exit_with_other_threads(const Locked& lock, const SystemCall& call) {
-  bool shared_with_process = false;
-  for_each_thread(lock,
-                  [&](const Thread& other) { shared_with_process |= other.shares_only_memory; });
-  if (shared_with_process || all_threads_closed(lock)) return;
+  bool is_shared = false;
+  for_each_thread(lock, [&](const Thread& other) { is_shared |= other.shares_only_memory; });
+  if (is_shared || all_threads_closed(lock)) return;
   code_cache(lock).evacuate(lock);
   for_each_thread(
       lock, [&lock](Thread& other) { hooks::on_thread_lost(lock, other, /*is_alive=*/true); });

@@ -7,7 +7,6 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
-#include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -17,6 +16,7 @@
 #include "translator/core/code_map.hpp"
 #include "translator/core/hooks.hpp"
 #include "translator/core/stale_code.hpp"
+#include "translator/linux/files.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -48,8 +48,7 @@ void replace(const Locked& lock, Range range, int protection, bool shared) {
 
 std::atomic<bool> uses_keys;
 
-/// Keeps code readable for us. A protection key could prevent that, and PROT_EXEC alone implies
-/// one.
+/// We must be able to read code. A protection key may prevent that, and PROT_EXEC alone sets one.
 SystemCall with_readable_code(SystemCall call) {
   if ((call.arguments[2] & PROT_EXEC) == 0) return call;
   call.arguments[2] |= PROT_READ;
@@ -71,11 +70,8 @@ void vacate(Range range) {
 }
 
 void note_shared_file(int descriptor) {
-  struct stat status {};
-  if ((sys(SYS_fcntl, descriptor, F_GETFL) & O_ACCMODE) == O_RDWR &&
-      sys(SYS_fstat, descriptor, &status) == 0) {
-    note_writer(status);
-  }
+  if ((sys(SYS_fcntl, descriptor, F_GETFL) & O_ACCMODE) == O_RDWR)
+    note_writer(status_of(descriptor));
 }
 
 CallResult map(const SystemCall& call) {
@@ -104,12 +100,11 @@ CallResult map(const SystemCall& call) {
   }
   if (failed(result)) return result;
   if (!is_private) code_map(lock).expect_shared_mappings();
-  replace(lock, pages(result, call.arguments[1]), protection, shared);
-  if (watched) watch_file(lock, file, pages(result, call.arguments[1]));
-  if (executable) {
-    hooks::on_map_code(lock, pages(result, call.arguments[1]),
-                       (flags & MAP_ANONYMOUS) != 0 ? -1 : call.integer(4), call.arguments[5]);
-  }
+  const Range mapped = pages(result, call.arguments[1]);
+  replace(lock, mapped, protection, shared);
+  if (watched) watch_file(lock, file, mapped);
+  if (executable)
+    hooks::on_map_code(lock, mapped, (flags & MAP_ANONYMOUS) != 0 ? -1 : file, call.arguments[5]);
   return result;
 }
 
@@ -232,8 +227,7 @@ CallResult attach_segment(const SystemCall& call) {
   return result;
 }
 
-/// shmdt gives no size. Dropping too much code only costs time, as does leaving memory marked
-/// shared.
+/// shmdt gives no size. Dropping too much code, or leaving memory marked shared, only costs time.
 CallResult detach_segment(const SystemCall& call) {
   const Locked lock;
   const CodeArea area = code_map(lock).known_area(call.arguments[0]);

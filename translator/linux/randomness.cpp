@@ -1,6 +1,6 @@
 #include "translator/linux/randomness.hpp"
 
-#include <sys/stat.h>
+#include "translator/linux/files.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -8,9 +8,8 @@ namespace {
 bool is_random_device(int descriptor) {
   constexpr dev_t random = 0x108;
   constexpr dev_t urandom = 0x109;
-  struct stat status {};
-  return sys(SYS_fstat, descriptor, &status) == 0 && S_ISCHR(status.st_mode) &&
-         (status.st_rdev == random || status.st_rdev == urandom);
+  const struct stat status = status_of(descriptor);
+  return S_ISCHR(status.st_mode) && (status.st_rdev == random || status.st_rdev == urandom);
 }
 
 }  // namespace

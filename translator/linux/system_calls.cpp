@@ -57,9 +57,8 @@ void on_ptrace(Thread& thread, const SystemCall& call) {
     postpone_system_call(thread);
     fall_back_to_native(thread, NativeReason::traced);
   }
-  if ((request == PTRACE_ATTACH || request == PTRACE_SEIZE) && process.launched()) {
+  if ((request == PTRACE_ATTACH || request == PTRACE_SEIZE) && process.launched())
     process.ledger->tracing = true;
-  }
   if ((request == PTRACE_POKETEXT || request == PTRACE_POKEDATA) && process.launched())
     note_patching_of_others();
   if (request == PTRACE_ATTACH && process.sharers != 0)

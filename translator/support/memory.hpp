@@ -27,9 +27,8 @@ void list_as_reserved(Range range);
 std::span<const Range> reserved_memory();
 /// Readable and writable memory from try_reserve(). Gives up on the process if there is none.
 Address reserve(std::size_t size);
-/// The "apart" functions are for memory whose size depends on the flags of `stat`. They map it far
-/// from the program's memory, so that it moves none of the program's addresses and so changes no
-/// count.
+/// Memory whose size depends on the flags of `stat` is mapped "apart": far from the program's, so
+/// that it moves none of the program's addresses and changes no count.
 Address try_reserve_apart(const Locked& lock, std::size_t size);
 Address reserve_apart(const Locked& lock, std::size_t size);
 /// The address hint to give mmap for such memory. Needs the lock. 0 in a library.

@@ -6,9 +6,8 @@
 
 namespace perftally::translator {
 
-/// A gap buffer: the free slots lie where the last change was. Programs map one range next to
-/// another, so few entries move. Ranges get cut, so a value must not depend on where its range
-/// starts.
+/// A gap buffer: the free slots lie at the last change, as programs map one range next to another.
+/// Ranges get cut, so a value must not depend on where its range starts.
 template <class Value>
 class RangeTable {
  public:

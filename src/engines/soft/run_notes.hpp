@@ -17,6 +17,9 @@ inline Error refusal(const translator::ExecCheck& check) {
 /// translator. Empty if all code was counted.
 std::vector<std::string> uncounted_code_notes(const translator::Ledger& ledger);
 
+/// The path of a program or library that was overwritten during the run, or "" if there is none.
+std::string find_overwritten(const translator::MappedFiles& files);
+
 /// Turns LedgerReader::damaged() into an error.
 Result<void> check_ledger(bool damaged);
 

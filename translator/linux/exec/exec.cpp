@@ -70,7 +70,7 @@ ExecCheck open_program(const Thread& thread, const Exec& exec, ProgramFile& file
   return file.open(AT_FDCWD, named ? link.path : path_of_own_executable(thread), 0);
 }
 
-ExecCheck exec_translated(Thread& thread, const Exec& exec) {
+ExecCheck try_translated_exec(Thread& thread, const Exec& exec) {
   if (process.history.filter_forbids_exec) return untranslatable(NativeReason::filtered, exec.path);
   ProgramFile file{process.history.locks_below};
   const ExecCheck verdict = open_program(thread, exec, file);
@@ -98,7 +98,7 @@ ExecCheck exec_translated(Thread& thread, const Exec& exec) {
                        .ledger_serial = thread.ledger_serial,
                        .random_state = thread.random_state,
                        .in_foreign_namespace = process.in_foreign_namespace,
-                       .keeps_files = thread.sandbox_files != 0,
+                       .has_sandbox_files = thread.sandbox_files != 0,
                        .history = process.history};
   hooks::before_exec(thread, exec_state.tools);
   return exec_translator(process.settings, files, file, path, exec.arguments, exec.environment,
@@ -110,7 +110,7 @@ ExecCheck exec_translated(Thread& thread, const Exec& exec) {
 void on_exec(Thread& thread, const SystemCall& call) {
   const Exec exec{call};
   if (!process.launched() || !exec.can_succeed()) return pass_to_kernel(thread);
-  const ExecCheck verdict = exec_translated(thread, exec);
+  const ExecCheck verdict = try_translated_exec(thread, exec);
   if (verdict.kind == ExecCheck::fails) return answer(thread, -verdict.error);
   if (is_translator(FileId::at(exec.directory, exec.path))) {
     thread.context.system_call_argument(exec.at ? 1 : 0) =

@@ -1,10 +1,8 @@
 #include "translator/linux/exec/launcher.hpp"
-#include "translator/linux/files.hpp"
 
-#include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
+
+#include "translator/linux/files.hpp"
 
 namespace perftally::translator {
 namespace {

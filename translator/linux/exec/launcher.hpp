@@ -17,7 +17,7 @@ struct ExecState {
   Word ledger_serial;
   Word random_state;
   bool in_foreign_namespace;
-  bool keeps_files;
+  bool has_sandbox_files;
   ProgramHistory history;
   ExecData tools;
 };

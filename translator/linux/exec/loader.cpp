@@ -2,9 +2,6 @@
 
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <unistd.h>
-
-#include <initializer_list>
 
 #include "translator/core/code_files.hpp"
 #include "translator/core/code_map.hpp"
@@ -14,7 +11,6 @@
 #include "translator/linux/exec/launcher.hpp"
 #include "translator/linux/exec/own_executable.hpp"
 #include "translator/linux/exec/sandbox_files.hpp"
-#include "translator/linux/files.hpp"
 #include "translator/linux/randomness.hpp"
 #include "translator/linux/signals/signal_actions.hpp"
 #include "translator/x86_64/switch.hpp"
@@ -34,7 +30,7 @@ class FirstStack {
     }
   }
 
-  /// A spare word if there is no such entry.
+  /// An entry of the auxiliary vector. If there is none, a dummy that reads 0.
   Word& operator[](Word type) {
     for (Word* entry = vector_; *entry != AT_NULL; entry += 2) {
       if (*entry == type) return entry[1];
@@ -120,10 +116,9 @@ void close_launch_files(Thread& thread, int image) {
   take(files.regions, message.regions);
   take(program, message.program);
   take(loader, message.loader);
-  struct stat status {};
-  sys(SYS_fstat, program.get(), &status);
+  const struct stat status = status_of(program.get());
   // A program that has no name, such as a memory file, cannot be found again for /proc/self/exe.
-  if (message.exec_state.keeps_files || status.st_nlink == 0) {
+  if (message.exec_state.has_sandbox_files || status.st_nlink == 0) {
     adopt_sandbox_files(thread, files, program.get(), message.path);
   } else {
     mark_as_running(files.ledger.get(), FileId::of(status));

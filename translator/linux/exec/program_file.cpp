@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -30,8 +29,7 @@ long refusal_of(int directory, const char* path, int flags) {
 
 /// Whether running the file could change the process's privileges.
 bool is_privileged(int descriptor) {
-  struct stat status {};
-  sys(SYS_fstat, descriptor, &status);
+  const struct stat status = status_of(descriptor);
   constexpr mode_t sets_group = S_ISGID | S_IXGRP;
   const bool changes_id =
       ((status.st_mode & S_ISUID) != 0 && status.st_uid != sys(SYS_geteuid)) ||

@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
-#include <algorithm>
 #include <cerrno>
 
 #include "translator/linux/exec/own_executable.hpp"
@@ -32,7 +31,7 @@ bool has_sandbox_files(const Thread& thread) {
 }
 
 /// A process that shares only our memory has descriptors of its own.
-void set_for_all_threads(const Locked& lock, Thread& caller, int first) {
+void set_first_file(const Locked& lock, Thread& caller, int first) {
   caller.sandbox_files = first;
   if (caller.shares_only_memory) return;
   for_each_thread(lock, [first](Thread& thread) {
@@ -62,8 +61,7 @@ int place(const int (&sources)[file_count]) {
 /// Through /proc/self/fd, a descriptor of the real file could be opened again for writing.
 bool replace_with_sealed_copy(File& file) {
   if (sys(SYS_fcntl, file.get(), F_GET_SEALS) == all_seals) return true;
-  struct stat status {};
-  sys(SYS_fstat, file.get(), &status);
+  const struct stat status = status_of(file.get());
   if (limit_on(RLIMIT_FSIZE).rlim_cur < static_cast<Word>(status.st_size)) return false;
   File copy{sys(SYS_memfd_create, "perftally-decoder", MFD_CLOEXEC | MFD_ALLOW_SEALING)};
   off_t offset = 0;
@@ -75,7 +73,7 @@ bool replace_with_sealed_copy(File& file) {
   return true;
 }
 
-/// Under `run` the ledger holds the emulated PMU's table, which other processes have to trust.
+/// Under `run` a tool forbids it: the ledger holds a table that other processes have to trust.
 bool may_hold_files() {
   return process.launched() && !process.needs.forbids_sandbox_files &&
          !process.history.filter_forbids_sandbox_files;
@@ -85,9 +83,9 @@ void install(const Locked& lock, Thread& thread, OpenRuntimeFiles& files, const 
   if (!replace_with_sealed_copy(files.decoder)) return;
   // The image holds the place of a file that is missing.
   const auto or_image = [&files](const File& file) { return (file ? file : files.image).get(); };
-  set_for_all_threads(lock, thread,
-                      place({files.image.get(), files.ledger.get(), files.decoder.get(),
-                             or_image(program), or_image(files.regions)}));
+  set_first_file(lock, thread,
+                 place({files.image.get(), files.ledger.get(), files.decoder.get(),
+                        or_image(program), or_image(files.regions)}));
 }
 
 void close_from(int first) {
@@ -98,7 +96,7 @@ void close_from(int first) {
 void move_away(Thread& thread) {
   const Locked lock;
   const int old = thread.sandbox_files;
-  set_for_all_threads(lock, thread, place({old, old + 1, old + 2, old + 3, old + 4}));
+  set_first_file(lock, thread, place({old, old + 1, old + 2, old + 3, old + 4}));
   close_from(old);
 }
 

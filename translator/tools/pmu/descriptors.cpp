@@ -1,7 +1,6 @@
 #include "translator/tools/pmu/descriptors.hpp"
 
 #include <linux/perf_event.h>
-#include <sys/stat.h>
 
 #include <cerrno>
 
@@ -79,15 +78,14 @@ void release_closed(LockedTable& locked) {
   if (find_slot(table->references, &EventReference::files, files) == nullptr) return;
   bool open[decltype(table->events)::capacity] = {};
   const bool listed = for_each_descriptor([&](int descriptor) {
-    const Word id = event_id_of(descriptor);
-    if (const OpenEvent* event = id != 0 ? event_with(locked, id) : nullptr)
+    if (const OpenEvent* event = event_with(locked, event_id_of(descriptor)))
       open[table->events.index_of(*event)] = true;
   });
   if (!listed) return;
   for (EventReference& reference : table->references) {
     const OpenEvent& event = table->events[reference.event];
-    if (reference.files == files && !open[table->events.index_of(event)] &&
-        !is_mapped(locked, event))
+    const bool is_open = open[table->events.index_of(event)];
+    if (reference.files == files && !is_open && !is_mapped(locked, event))
       release(locked, reference);
   }
   release_abandoned(locked);

@@ -214,7 +214,7 @@ bool is_counting(const Counter& counter) {
   return counter.enabled && !counter.on_other_cpu && table->counters[counter.leader].enabled;
 }
 
-OpenEvent* event_with(const LockedTable& /*locked*/, Word id) {
+OpenEvent* find_event(Word id) {
   return id != 0 ? find_slot(table->events, &OpenEvent::id, id) : nullptr;
 }
 

@@ -68,8 +68,9 @@ inline bool is_counter_of(const Counter& counter, const OpenEvent& event) {
 }
 bool is_counting(const Counter& counter);
 
-/// Null if it is not in the table.
-OpenEvent* event_with(const LockedTable& locked, Word id);
+/// The event with this id, or null. Without the lock, another thread may free it at any time.
+OpenEvent* find_event(Word id);
+inline OpenEvent* event_with(const LockedTable& /*locked*/, Word id) { return find_event(id); }
 /// The event's count, children included, as of the last update.
 Word value_of(const LockedTable& locked, const OpenEvent& event);
 /// The event's counter on the thread that it was opened for.

@@ -94,9 +94,9 @@ Word serial_of(Thread& caller, int tid) {
     const bool quiet = !is_clone_in_progress();
     Word serial = 0;
     if (!process.in_foreign_namespace) {
-      const Word pending = serial_of_pending_child(tid);
-      const Word known = serial_in_ledger(tid);
-      serial = pending > known ? pending : known;
+      // In this order: a child enters the ledger before it stops being pending.
+      serial = serial_of_pending_child(tid);
+      serial = std::max(serial, serial_in_ledger(tid));
     }
     for_each_thread(Locked{}, [&](const Thread& thread) {
       if (thread.tid == tid && !thread.closed) serial = thread.ledger_serial;

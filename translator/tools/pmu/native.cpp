@@ -42,8 +42,7 @@ void withdraw(int descriptor, bool closes_at_exec) {
 template <class Visitor>
 void for_each_emulated(Visitor visit) {
   for_each_descriptor([&](int descriptor) {
-    const Word id = event_id_of(descriptor);
-    const OpenEvent* event = id != 0 ? find_slot(table->events, &OpenEvent::id, id) : nullptr;
+    const OpenEvent* event = find_event(event_id_of(descriptor));
     if (event != nullptr && needs_correction(*event))
       visit(descriptor, sys(SYS_fcntl, descriptor, F_GETFD) == FD_CLOEXEC);
   });

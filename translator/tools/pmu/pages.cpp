@@ -60,21 +60,21 @@ perf_event_mmap_page copy_of_kernel_page(const MappedPage& page) {
 
 void write_page(const LockedTable& locked, const MappedPage& page, const Counter& counter,
                 bool is_new) {
-  auto& program_view = *pointer<perf_event_mmap_page>(page.own_view);
+  auto& header = *pointer<perf_event_mmap_page>(page.own_view);
   // The page cannot report an error, so it shows -1, which no real count is.
   const bool fails = page.withdrawn || has_missed_work(locked, event_of(counter));
   const std::uint32_t index = is_counting(counter) && !fails ? pages.index_of(page) + 1 : 0;
   const auto offset = fails ? -1 : static_cast<std::int64_t>(index != 0 ? 0 : counter.count);
-  if (!is_new && program_view.index == index && program_view.offset == offset) return;
+  if (!is_new && header.index == index && header.offset == offset) return;
   perf_event_mmap_page next = copy_of_kernel_page(page);
-  next.lock = __atomic_add_fetch(&program_view.lock, 1, __ATOMIC_SEQ_CST);
+  next.lock = __atomic_add_fetch(&header.lock, 1, __ATOMIC_SEQ_CST);
   next.index = index;
   next.offset = offset;
   next.cap_user_rdpmc = !fails;
   next.pmc_width = counter_width;
-  __builtin_memcpy(&program_view, &next,
+  __builtin_memcpy(&header, &next,
                    is_new ? sizeof next : offsetof(perf_event_mmap_page, data_head));
-  __atomic_add_fetch(&program_view.lock, 1, __ATOMIC_SEQ_CST);
+  __atomic_add_fetch(&header.lock, 1, __ATOMIC_SEQ_CST);
 }
 
 const Counter* counter_of(const LockedTable& locked, const MappedPage& page) {
@@ -105,9 +105,8 @@ long map_copy(const SystemCall& call, MappedPage& page) {
   if (failed(program_view)) return program_view;
   {
     const Locked lock;
-    if (const MappedPage* other_mapping = other_mapping_of(page))
-      sys(SYS_mremap, other_mapping->own_view, 0, page.size, MREMAP_MAYMOVE | MREMAP_FIXED,
-          program_view);
+    if (const MappedPage* other = other_mapping_of(page))
+      sys(SYS_mremap, other->own_view, 0, page.size, MREMAP_MAYMOVE | MREMAP_FIXED, program_view);
   }
   sys(SYS_madvise, program_view, page.size, MADV_DONTFORK);
   const long own_view = sys(SYS_mremap, program_view, 0, page.size, MREMAP_MAYMOVE);
@@ -141,12 +140,12 @@ long add_page(Thread& thread, MappedPage page) {
 
 void remove_page(const LockedTable& locked, MappedPage& page) {
   Ring* ring = ring_of(locked, event_with(locked, page.id));
-  const MappedPage* other_mapping = other_mapping_of(page);
-  if (ring != nullptr && other_mapping == nullptr) remove_ring(locked, page.id);
-  if (ring != nullptr && other_mapping != nullptr) {
-    ring->own_view = other_mapping->own_view;
-    ring->kernel_view = other_mapping->kernel_view;
-    ring->can_write_kernel_view = other_mapping->is_writable;
+  const MappedPage* other = other_mapping_of(page);
+  if (ring != nullptr && other == nullptr) remove_ring(locked, page.id);
+  if (ring != nullptr && other != nullptr) {
+    ring->own_view = other->own_view;
+    ring->kernel_view = other->kernel_view;
+    ring->can_write_kernel_view = other->is_writable;
   }
   unmap_own_views(page);
   free_slot(pages, &MappedPage::id, page);

@@ -123,7 +123,7 @@ class CodeModules::State {
       image = &images_.generated_by(*lineage(found.record.generator));
     if (image == nullptr)
       return "no symbols for some code: its process could not read /proc/self/maps";
-    if (const auto unread = image->unread()) return unread->message();
+    if (const auto error = image->read_error()) return error->message();
     if (image->problem() == SymbolProblem::unreadable)
       return fmt::format("no symbols for {}: not a readable ELF file", found.path);
     if (image->problem() == SymbolProblem::none) return "";

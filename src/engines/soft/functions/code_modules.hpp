@@ -3,7 +3,6 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <memory>
 
 #include "engines/soft/ledger/file.hpp"

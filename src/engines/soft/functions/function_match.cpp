@@ -4,6 +4,7 @@
 #include <array>
 
 #include "profile/symbols/demangle.hpp"
+#include "text/fitting.hpp"
 
 namespace perftally::soft {
 namespace {
@@ -185,14 +186,14 @@ std::string without_arguments(std::string_view symbol) {
 
 FunctionPattern::FunctionPattern(std::string_view name) {
   for (bool more = true; more;) {
-    const std::size_t end = name.find(profile::or_separator);
+    const std::size_t end = name.find(or_separator);
     std::string_view text = name.substr(0, end);
     const bool is_absolute = text.starts_with("::");
     if (is_absolute) text.remove_prefix(2);
     const Tokens tokens = name_tokens(text);
     names_.push_back({std::string{text}, tokens, word_in_mangled_form(tokens), is_absolute});
     more = end != std::string_view::npos;
-    if (more) name.remove_prefix(end + profile::or_separator.size());
+    if (more) name.remove_prefix(end + or_separator.size());
   }
 }
 

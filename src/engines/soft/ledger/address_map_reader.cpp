@@ -10,8 +10,6 @@ namespace {
 using translator::AddressMap;
 using translator::BlockDescriptions;
 
-constexpr std::uint32_t address_map_chunk = 0;
-
 /// Items of an array that starts `array` bytes into a chunk. Empty if they cannot be read.
 template <class Item>
 std::vector<Item> read_items(const LedgerFile& file, std::uint32_t chunk, std::size_t array,
@@ -22,9 +20,14 @@ std::vector<Item> read_items(const LedgerFile& file, std::uint32_t chunk, std::s
   return items;
 }
 
-std::string read_address_map_text(const LedgerFile& file, std::uint32_t start) {
-  return text_in(
-      read_items<char>(file, address_map_chunk, offsetof(AddressMap, text), start, PATH_MAX));
+/// The same for an array of the address map, which starts in chunk 0.
+template <class Item>
+auto read_map(const LedgerFile& file, std::size_t array, std::size_t first, std::size_t count = 1) {
+  return read_items<Item>(file, 0, array, first, count);
+}
+
+std::string read_text(const LedgerFile& file, std::uint32_t start) {
+  return text_in(read_map<char>(file, offsetof(AddressMap, text), start, PATH_MAX));
 }
 
 }  // namespace
@@ -47,9 +50,9 @@ bool add_passes(Passes& passes, BlockIndex& index, const LedgerFile& file, std::
       firsts.back() - firsts.front() + translator::DescriptionWord::most_per_block);
   if (marks.empty()) return false;
   for (std::size_t slot = begin; slot < end; ++slot) {
-    const auto block_description = std::span{marks}.subspan(firsts[slot - begin] - firsts.front());
+    const auto description = std::span{marks}.subspan(firsts[slot - begin] - firsts.front());
     if (slots.counters[slot] != 0 &&
-        !index.add(passes, slots.counters[slot], block_description, slots.weights[slot]))
+        !index.add(passes, slots.counters[slot], description, slots.weights[slot]))
       return false;
   }
   return true;
@@ -57,11 +60,10 @@ bool add_passes(Passes& passes, BlockIndex& index, const LedgerFile& file, std::
 
 bool add_singles(Passes& passes, translator::EventCounts& total, BlockIndex& index,
                  const LedgerFile& file) {
-  const auto used =
-      read_items<std::uint32_t>(file, address_map_chunk, offsetof(AddressMap, singles_used), 0, 1);
+  const auto used = read_map<std::uint32_t>(file, offsetof(AddressMap, singles_used), 0);
   if (used.empty()) return false;
-  const auto singles = read_items<translator::InstructionCounter>(
-      file, address_map_chunk, offsetof(AddressMap, singles), 0,
+  const auto singles = read_map<translator::InstructionCounter>(
+      file, offsetof(AddressMap, singles), 0,
       std::min<std::size_t>(std::size_t{used[0]} + AddressMap::placeless_singles,
                             AddressMap::most_singles));
   for (const translator::InstructionCounter& single : singles) {
@@ -73,37 +75,33 @@ bool add_singles(Passes& passes, translator::EventCounts& total, BlockIndex& ind
 }
 
 std::optional<CodeModule> read_module(const LedgerFile& file, std::uint32_t index) {
-  const auto modules = read_items<translator::Module>(file, address_map_chunk,
-                                                      offsetof(AddressMap, modules), index, 1);
+  const auto modules = read_map<translator::Module>(file, offsetof(AddressMap, modules), index);
   if (modules.empty() || modules[0].path == 0) return std::nullopt;
   if (modules[0].stamp.size < 0) return std::nullopt;
   if (const std::uint32_t outer = modules[0].file; outer != 0) {
     // A file cannot lie inside another file. Callers would recurse along such a chain.
-    const auto files = read_items<translator::Module>(file, address_map_chunk,
-                                                      offsetof(AddressMap, modules), outer, 1);
+    const auto files = read_map<translator::Module>(file, offsetof(AddressMap, modules), outer);
     if (outer >= index || files.empty() || files[0].file != 0) return std::nullopt;
   }
-  return CodeModule{read_address_map_text(file, modules[0].path), modules[0]};
+  return CodeModule{read_text(file, modules[0].path), modules[0]};
 }
 
 CodeGenerator read_generator(const LedgerFile& file, std::uint32_t index) {
-  const auto generators = read_items<translator::JitProcess>(
-      file, address_map_chunk, offsetof(AddressMap, generators), index, 1);
+  const auto generators =
+      read_map<translator::JitProcess>(file, offsetof(AddressMap, generators), index);
   if (generators.empty()) return {};
   CodeGenerator generator{.record = generators[0]};
   for (const std::uint32_t start : generator.record.jitdumps) {
-    if (start != 0) generator.jitdumps.push_back(read_address_map_text(file, start));
+    if (start != 0) generator.jitdumps.push_back(read_text(file, start));
   }
   return generator;
 }
 
 std::vector<translator::JitWindow> read_sightings(const LedgerFile& file) {
-  const auto last =
-      read_items<std::uint32_t>(file, address_map_chunk, offsetof(AddressMap, last_sighting), 0, 1);
+  const auto last = read_map<std::uint32_t>(file, offsetof(AddressMap, last_sighting), 0);
   if (last.empty()) return {};
-  return read_items<translator::JitWindow>(file, address_map_chunk, offsetof(AddressMap, sightings),
-                                           0,
-                                           std::min(last[0], AddressMap::most_sightings - 1) + 1);
+  return read_map<translator::JitWindow>(file, offsetof(AddressMap, sightings), 0,
+                                         std::min(last[0], AddressMap::most_sightings - 1) + 1);
 }
 
 }  // namespace perftally::soft

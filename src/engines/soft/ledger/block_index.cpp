@@ -12,7 +12,7 @@ namespace {
 using translator::DescriptionWord;
 
 /// The number of marks in the first description, or 0 if it does not end within `marks`.
-std::size_t block_description_size(std::span<const std::uint16_t> marks) {
+std::size_t description_size(std::span<const std::uint16_t> marks) {
   for (std::size_t at = 0; at < marks.size(); ++at) {
     if (marks[at] == DescriptionWord::end) return at + 1;
     if (marks[at] == DescriptionWord::go_to) at += DescriptionWord::per_place;
@@ -20,11 +20,10 @@ std::size_t block_description_size(std::span<const std::uint16_t> marks) {
   return 0;
 }
 
-translator::BlockEvents weight_of_block_description(const std::uint16_t* block_description) {
+translator::BlockEvents events_in(const std::uint16_t* description) {
   translator::BlockEvents weight{};
   translator::for_each_instruction(
-      block_description,
-      [&weight](translator::CodeLocation, unsigned events) { weight.add(events); });
+      description, [&weight](translator::CodeLocation, unsigned events) { weight.add(events); });
   return weight;
 }
 
@@ -32,9 +31,8 @@ translator::BlockEvents weight_of_block_description(const std::uint16_t* block_d
 
 bool BlockIndex::add(Passes& to, std::uint64_t passes, std::span<const std::uint16_t> marks,
                      const translator::BlockEvents& weight) {
-  const std::size_t size = block_description_size(marks);
-  if (size == 0 || !std::ranges::equal(weight_of_block_description(marks.data()).of, weight.of))
-    return false;
+  const std::size_t size = description_size(marks);
+  if (size == 0 || !std::ranges::equal(events_in(marks.data()).of, weight.of)) return false;
   passes_of(to, marks.first(size)) += passes;
   return true;
 }
@@ -47,23 +45,22 @@ void BlockIndex::add(Passes& to, const translator::InstructionCounter& single) {
   passes_of(to, marks) += single.passes;
 }
 
-std::uint64_t& BlockIndex::passes_of(Passes& passes,
-                                     std::span<const std::uint16_t> block_description) {
+std::uint64_t& BlockIndex::passes_of(Passes& passes, std::span<const std::uint16_t> description) {
   if (2 * starts_.size() > slots_.size()) grow();
-  const std::string_view bytes{reinterpret_cast<const char*>(block_description.data()),
-                               block_description.size_bytes()};
+  const std::string_view bytes{reinterpret_cast<const char*>(description.data()),
+                               description.size_bytes()};
   const auto hash = static_cast<std::uint32_t>(std::hash<std::string_view>{}(bytes)) | 1U << 31;
-  const auto holds_block_description = [&](const Slot& slot) {
-    return slot.hash == hash && std::equal(block_description.begin(), block_description.end(),
-                                           marks_.data() + starts_[slot.number],
-                                           marks_.data() + starts_[slot.number + 1]);
+  const auto holds_description = [&](const Slot& slot) {
+    return slot.hash == hash &&
+           std::equal(description.begin(), description.end(), marks_.data() + starts_[slot.number],
+                      marks_.data() + starts_[slot.number + 1]);
   };
   const std::size_t mask = slots_.size() - 1;
   std::size_t at = hash & mask;
-  while (slots_[at].hash != 0 && !holds_block_description(slots_[at])) at = (at + 1) & mask;
+  while (slots_[at].hash != 0 && !holds_description(slots_[at])) at = (at + 1) & mask;
   if (slots_[at].hash == 0) {
     slots_[at] = {hash, static_cast<std::uint32_t>(starts_.size() - 1)};
-    marks_.insert(marks_.end(), block_description.begin(), block_description.end());
+    marks_.insert(marks_.end(), description.begin(), description.end());
     starts_.push_back(marks_.size());
   }
   if (slots_[at].number >= passes.size()) passes.resize(slots_[at].number + std::size_t{1});

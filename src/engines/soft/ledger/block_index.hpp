@@ -32,7 +32,7 @@ class BlockIndex {
     std::uint32_t hash = 0;  ///< 0 marks a free slot.
     std::uint32_t number = 0;
   };
-  std::uint64_t& passes_of(Passes& passes, std::span<const std::uint16_t> block_description);
+  std::uint64_t& passes_of(Passes& passes, std::span<const std::uint16_t> description);
   void grow();
 
   std::vector<std::uint16_t> marks_;

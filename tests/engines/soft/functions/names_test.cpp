@@ -4,9 +4,9 @@
 #include <cstdio>
 
 #include "base/text.hpp"
-#include "commands/report/fitting.hpp"
 #include "engines/soft/functions/function_match.hpp"
 #include "support/tool.hpp"
+#include "text/fitting.hpp"
 
 namespace perftally::testing {
 namespace {
@@ -98,7 +98,7 @@ TEST(SourceNames, KeepWhatTellsThemApartWhenShortened) {
       {"Matrix::operator*(Matrix const&, long)", "Matrix::operator*(…)"},
       {"JS:*hot /home/someone/project/app.js:1:17", "JS:*hot …app.js:1:17"},
       {"codec::base64::decode or codec::base64::encode", "…decode or …base64::encode"}};
-  for (const auto& [name, shortened] : cases) EXPECT_EQ(tool::symbol_to_fit(name, 26), shortened);
+  for (const auto& [name, shortened] : cases) EXPECT_EQ(symbol_to_fit(name, 26), shortened);
 }
 
 class Names : public Tool {

@@ -12,18 +12,10 @@ struct Encoding {
   Event source;
 };
 
-constexpr std::uint64_t accesses(std::uint64_t cache, std::uint64_t operation) {
-  return cache | operation << 8;
-}
-constexpr std::uint64_t reads(std::uint64_t cache) {
-  return accesses(cache, PERF_COUNT_HW_CACHE_OP_READ);
-}
-constexpr std::uint64_t writes(std::uint64_t cache) {
-  return accesses(cache, PERF_COUNT_HW_CACHE_OP_WRITE);
-}
-constexpr std::uint64_t misses(std::uint64_t cache) {
-  return reads(cache) | PERF_COUNT_HW_CACHE_RESULT_MISS << 16;
-}
+constexpr Word reads(Word cache) { return cache | PERF_COUNT_HW_CACHE_OP_READ << 8; }
+constexpr Word writes(Word cache) { return cache | PERF_COUNT_HW_CACHE_OP_WRITE << 8; }
+constexpr Word miss = PERF_COUNT_HW_CACHE_RESULT_MISS << 16;
+constexpr Word misses(Word cache) { return reads(cache) | miss; }
 
 constexpr Encoding encodings[] = {
     {PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, instructions},
@@ -41,8 +33,7 @@ constexpr Encoding encodings[] = {
     {PERF_TYPE_HW_CACHE, misses(PERF_COUNT_HW_CACHE_L1D), l1d_misses},
     {PERF_TYPE_HW_CACHE, misses(PERF_COUNT_HW_CACHE_LL), llc_misses},
     {PERF_TYPE_HW_CACHE, misses(PERF_COUNT_HW_CACHE_DTLB), dtlb_misses},
-    {PERF_TYPE_HW_CACHE, writes(PERF_COUNT_HW_CACHE_DTLB) | PERF_COUNT_HW_CACHE_RESULT_MISS << 16,
-     dtlb_store_misses},
+    {PERF_TYPE_HW_CACHE, writes(PERF_COUNT_HW_CACHE_DTLB) | miss, dtlb_store_misses},
     {PERF_TYPE_HW_CACHE, misses(PERF_COUNT_HW_CACHE_BPU), branch_misses},
 };
 

@@ -4,7 +4,6 @@
 #include "translator/tools/pmu/calls/calls.hpp"
 
 #include <linux/hw_breakpoint.h>
-#include <linux/perf_event.h>
 
 #include <cerrno>
 

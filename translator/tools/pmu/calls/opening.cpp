@@ -3,10 +3,10 @@
 #include "translator/tools/pmu/calls/calls.hpp"
 
 #include <linux/hw_breakpoint.h>
-#include <sys/stat.h>
 
 #include <cerrno>
 
+#include "translator/linux/files.hpp"
 #include "translator/support/memory.hpp"
 #include "translator/tools/pmu/descriptors.hpp"
 #include "translator/tools/pmu/sampling/ring.hpp"
@@ -203,9 +203,7 @@ class EventOpener {
     const long descriptor = changed.make();
     if (failed(descriptor)) return descriptor;
 
-    struct stat status {};
-    sys(SYS_fstat, descriptor, &status);
-    table->device = status.st_dev;
+    table->device = status_of(descriptor).st_dev;
     event.descriptor = static_cast<int>(descriptor);
     event.id = event_id_of(event.descriptor);
     if (redirects) event.sampling.output = event_id_of(call_.integer(3));

@@ -138,7 +138,7 @@ void open_envelope(int descriptor) {
   const File event{letter.descriptor()};
   const Word id = event_id_of(event.get());
   const bool closes_at_exec = sys(SYS_fcntl, descriptor, F_GETFD) == FD_CLOEXEC;
-  if (id != 0 && find_slot(table->events, &OpenEvent::id, id) != nullptr)
+  if (find_event(id) != nullptr)
     sys(SYS_dup3, event.get(), descriptor, closes_at_exec ? O_CLOEXEC : 0);
 }
 

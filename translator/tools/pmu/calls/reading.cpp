@@ -1,6 +1,5 @@
 #include "translator/tools/pmu/calls/calls.hpp"
 
-#include <linux/perf_event.h>
 #include <sys/uio.h>
 
 #include <cerrno>

@@ -1,14 +1,12 @@
 #include "translator/tools/pmu/sampling/sampling.hpp"
 
 #include <fcntl.h>
-#include <linux/perf_event.h>
 #include <poll.h>
 
 #include <cerrno>
 
 #include "translator/linux/signals/signal_actions.hpp"
 #include "translator/tools/pmu/descriptors.hpp"
-#include "translator/tools/pmu/sampling/ring.hpp"
 
 namespace perftally::translator::pmu {
 namespace {

@@ -1,5 +1,6 @@
 #include "translator/tools/pmu/sampling/ring.hpp"
 
+#include <linux/perf_event.h>
 #include <sys/mman.h>
 
 #include <ctime>

@@ -3,8 +3,6 @@
 // mappings and tasks from it, and to make the kernel wake poll().
 #pragma once
 
-#include <linux/perf_event.h>
-
 #include "translator/tools/pmu/event_table.hpp"
 
 namespace perftally::translator::pmu {

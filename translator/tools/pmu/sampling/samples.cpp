@@ -117,13 +117,13 @@ class RecordWriter {
 
   void put_stack() {
     const std::size_t wanted = sampling_.stack_bytes / sizeof(Word);
-    const std::size_t bytes = (wanted < room() ? wanted : room()) * sizeof(Word);
+    const std::size_t bytes = std::min(wanted, room()) * sizeof(Word);
     put(bytes);
     if (bytes == 0) return;
     const Address top = thread_.context.stack_pointer();
     Address end = top;
     while (end < top + bytes && readable(end, 1)) end = page_floor(end) + page_size;
-    const std::size_t filled = end - top < bytes ? end - top : bytes;
+    const std::size_t filled = std::min(end - top, bytes);
     __builtin_memset(words + size_, 0, bytes);
     __builtin_memcpy(words + size_, pointer<void>(top), filled);
     size_ += bytes / sizeof(Word);
