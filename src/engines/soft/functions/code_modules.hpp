@@ -44,7 +44,3 @@ class CodeModules {
 };
 
 }  // namespace perftally::soft
-
-namespace perftally::tool {  // Until the callers say soft::
-using soft::CodeModules;
-}  // namespace perftally::tool

@@ -69,9 +69,3 @@ class FunctionFinder {
 };
 
 }  // namespace perftally::soft
-
-namespace perftally::tool {  // Until the callers say soft::
-using soft::FunctionFinder;
-using soft::never_called_note;
-using soft::started_others_note;
-}  // namespace perftally::tool

@@ -20,9 +20,3 @@ struct NamedTallies {
 NamedTallies tally_functions(const Passes& passes, const BlockIndex& blocks, CodeModules& modules);
 
 }  // namespace perftally::soft
-
-namespace perftally::tool {  // Until the callers say soft::
-using soft::NamedTallies;
-using soft::FunctionTally;
-using soft::tally_functions;
-}  // namespace perftally::tool

@@ -124,7 +124,7 @@ Result<void> Translation::finish(RunResult& result) {
   if (finder_) {
     PERFTALLY_TRY(finder_->check(result.exit_status));
     if (std::string note = finder_->note(); !note.empty()) result.note(std::move(note));
-    if (ledger().entries.started_others) result.note(started_others_note);
+    if (ledger().entries.started_others) result.note(soft::started_others_note);
     const soft::LedgerTotals reading = reader_.read();
     result.only_in_runs.push_back({.calls = ledger().entries.calls,
                                    .inside = reading.total.of[translator::instructions],
@@ -137,11 +137,11 @@ Result<void> Translation::finish(RunResult& result) {
 }
 
 void Translation::add_functions(RunResult& result) {
-  NamedTallies named;
+  soft::NamedTallies named;
   reader_.with_blocks([&](const soft::BlockIndex& blocks) {
-    named = tally_functions(meter_.passes(), blocks, modules_);
+    named = soft::tally_functions(meter_.passes(), blocks, modules_);
   });
-  for (FunctionTally& function : named.functions) {
+  for (soft::FunctionTally& function : named.functions) {
     result.functions.push_back({std::move(function.name), std::move(function.module)});
     for (const events::Event& event : plan_.events) {
       if (const auto index = soft::tally_index(event))

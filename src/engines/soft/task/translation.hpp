@@ -51,8 +51,8 @@ class Translation final : public SecondEngine {
 
   soft::LedgerFile file_;
   soft::LedgerReader reader_;
-  CodeModules modules_{file_};            ///< The reaper's thread uses it until finish().
-  std::optional<FunctionFinder> finder_;  ///< For --only-in. The reaper's thread uses it.
+  soft::CodeModules modules_{file_};            ///< The reaper's thread uses it until finish().
+  std::optional<soft::FunctionFinder> finder_;  ///< For --only-in. The reaper's thread uses it.
   soft::LedgerService reaper_;
   soft::Accumulator meter_;
   const events::Plan& plan_;
