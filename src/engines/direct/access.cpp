@@ -48,7 +48,10 @@ Result<std::unique_ptr<PmuAccess>> PmuAccess::open(int cpu, os::Processors& proc
 }
 
 Result<std::uint64_t> PmuAccess::read(unsigned counter) {
-  const auto count = read_register(pmu_count_address(&layout_, counter));
+  const std::uint32_t address = pmu_count_address(&layout_, counter);
+  if (address == 0)
+    return Error{Errc::permission, fmt::format("counter {} of CPU {} is not ours", counter, cpu_)};
+  const auto count = read_register(address);
   PERFTALLY_TRY(count);
   return *count & pmu_mask(&layout_, counter);
 }
