@@ -1,12 +1,12 @@
-// The flame graph: callers above their callees, each as wide as its share of the event.
+// Draws the flame graph: callers above their callees, each as wide as its share of the event.
 "use strict";
 
 const rowHeight = 19;
-const narrowest = 0.4;  // In pixels. Nothing is drawn under a narrower frame.
+const narrowest = 0.4;  // In pixels. Narrower frames and their callees are not drawn.
 const percent = share => `${(100 * share).toFixed(2)}%`;
 const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
-// A node is an index into these arrays. Its callees follow it, up to its `end`. Node 0 is all.
+// A node is an index into these arrays. Its callees follow it, up to `end`. Node 0 is the root.
 class Stacks {
   constructor({ modules, labels, nodes }) {
     const all = { name: "all", module: "", kind: "command" };
@@ -94,7 +94,7 @@ function matcherFor(query) {
   try {
     pattern = new RegExp(query, query === text ? "i" : "");
   } catch {
-    // Then it is only text.
+    // Not a valid regular expression, so match it as plain text only.
   }
   // As a pattern, "[unknown]" would match almost anything.
   if (/^\[[^\]]*\]?$/.test(query)) pattern = null;
@@ -102,7 +102,7 @@ function matcherFor(query) {
     Boolean(pattern?.test(name));
 }
 
-// Without template arguments and parameters, and then without namespaces.
+// Ever shorter forms: without template arguments and parameters, and then without namespaces.
 function shorterNames(name) {
   let bare = name.replace("(anonymous namespace)::", "");
   for (let before = ""; before !== bare;) {
@@ -278,7 +278,7 @@ class Flame {
     this.zoom(0);
   }
 
-  // The frames that show, left to right in each row, and the number of rows.
+  // Returns the visible frames, left to right in each row, and the number of rows.
   layOut(width) {
     const { stacks, zoomed, selected, found } = this;
     const boxes = [];
