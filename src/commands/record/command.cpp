@@ -116,7 +116,7 @@ std::vector<char*> with_default_registers(std::span<char*> arguments) {
   return words;
 }
 
-/// Standard error may be a stalled pipe too. Returns false if so, and we have been told to stop.
+/// Standard error may be a stalled pipe too. Returns false if it is and we must stop at once.
 bool prepare_to_print(bool told_to_stop) {
   constexpr int patience_ms = 1000;
   pollfd room{.fd = STDERR_FILENO, .events = POLLOUT};

@@ -102,7 +102,7 @@ Result<void> read_features(InputFile& input, const std::vector<Feature>& feature
       header.truncation = "it ends inside the names and build ids that follow its records";
       continue;
     }
-    if (!RecordingBuilder::is_read(feature)) continue;
+    if (!RecordingBuilder::wants(feature)) continue;
     const FilePosition position = input.position(section.offset);
     if (section.size > limits::feature_size) {
       return beyond_limit(position, limits::feature_size, "bytes in a feature of its header");

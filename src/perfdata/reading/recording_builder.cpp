@@ -189,7 +189,7 @@ Result<void> RecordingBuilder::read_simpleperf_ids(FieldReader& fields, FilePosi
   return {};
 }
 
-bool RecordingBuilder::is_read(Feature feature) {
+bool RecordingBuilder::wants(Feature feature) {
   constexpr std::array others{Feature::build_ids, Feature::command_line, Feature::event_names,
                               Feature::groups,    Feature::compression,  Feature::simpleperf_facts};
   return text_of(feature) != nullptr || std::ranges::count(others, feature) != 0;

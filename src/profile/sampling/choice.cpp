@@ -35,9 +35,8 @@ bool has_kind(const Event& event, PmuKind kind) {
   return !event.encodings.empty() && event.encodings.front().kind == kind;
 }
 
-bool is_hardware(const Event& event, const events::Machine& machine) {
-  return has_kind(event, PmuKind::core) ||
-         (event.encodings.empty() && event.unavailable == machine.no_pmu_reason());
+bool is_hardware(const Event& event) {
+  return has_kind(event, PmuKind::core) || event.missing_pmu == events::MissingPmu::core;
 }
 
 void become_clock(Event& event) {
@@ -50,14 +49,13 @@ void become_clock(Event& event) {
 }
 
 /// Replaces the first hardware leader with cpu-clock, unless a clock leads. Drops other hardware.
-void do_without_pmu(ChosenEvents& choice, const SamplingRequest& request,
-                    const events::Machine& machine, std::string_view reason) {
+void do_without_pmu(ChosenEvents& choice, const SamplingRequest& request, std::string_view reason) {
   bool has_clock = std::ranges::any_of(choice.groups, [](const ChosenGroup& group) {
     return std::ranges::any_of(group.members.front().encodings, is_clock);
   });
   std::vector<std::string> excluded;
   for (ChosenGroup& group : choice.groups) {
-    if (Event& leader = group.members.front(); !has_clock && is_hardware(leader, machine)) {
+    if (Event& leader = group.members.front(); !has_clock && is_hardware(leader)) {
       const bool has_period = request.period != 0 || leader.period;
       choice.notes.push_back(fmt::format("cpu-clock is sampled in place of {}{}: {}", leader.name,
                                          has_period ? ", so the period is in nanoseconds" : "",
@@ -66,8 +64,8 @@ void do_without_pmu(ChosenEvents& choice, const SamplingRequest& request,
       has_clock = true;
     }
     std::erase_if(group.members, [&](const Event& event) {
-      if (is_hardware(event, machine)) excluded.push_back(event.name);
-      return is_hardware(event, machine);
+      if (is_hardware(event)) excluded.push_back(event.name);
+      return is_hardware(event);
     });
   }
   std::erase_if(choice.groups, [](const ChosenGroup& group) { return group.members.empty(); });
@@ -109,7 +107,7 @@ Result<ChosenEvents> choose_events(const SamplingRequest& request, const events:
     group.reads |= asks_for_counts(event, list);
     group.members.push_back(std::move(event));
   }
-  if (!no_pmu.empty()) do_without_pmu(choice, request, machine, no_pmu);
+  if (!no_pmu.empty()) do_without_pmu(choice, request, no_pmu);
   for (const ChosenGroup& group : choice.groups) {
     for (const Event& event : group.members) PERFTALLY_TRY(check_samplable(event));
   }

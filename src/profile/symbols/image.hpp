@@ -26,7 +26,7 @@ struct SourceFrame {
   std::uint32_t line = 0;
 };
 
-/// Is called with a mangled name.
+/// Selects symbols by their mangled names.
 using SymbolFilter = std::function<bool(std::string_view)>;
 
 /// An image reads its files on demand, and the strings that it returns live as long as it does. A

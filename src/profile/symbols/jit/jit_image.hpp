@@ -8,7 +8,7 @@
 
 namespace perftally::profile {
 
-/// When JIT code ran, in the terms by which each kind of file can be searched.
+/// When JIT code ran. A perf map has no times, so there the map's growing size serves as a clock.
 struct JitTime {
   std::optional<std::uint64_t> time_ns;   ///< Compared with the times in a jitdump.
   std::optional<std::uint64_t> map_size;  ///< The size that the perf map had at that time.
