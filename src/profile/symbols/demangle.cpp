@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/text.hpp"
+#include "text/fitting.hpp"
 
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>

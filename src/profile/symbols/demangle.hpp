@@ -5,8 +5,6 @@
 #include <string>
 #include <string_view>
 
-#include "text/fitting.hpp"
-
 namespace perftally::profile {
 
 /// As in perf, C++ names lose their return type and parameters, and Rust names lose their hashes.
@@ -19,7 +17,6 @@ std::string demangle_with_parameters(std::string_view symbol);
 /// Whether `symbol` has the form of a mangled C++ or Rust name.
 bool is_mangled(std::string_view symbol);
 
-using perftally::or_separator;
 /// Joins candidate names as "a or b or c", or "a or b or 5 others". Duplicates count once.
 std::string any_of_names(std::span<const std::string> names);
 

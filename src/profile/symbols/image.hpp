@@ -53,7 +53,6 @@ class Image {
   /// An error in reading symbols or debug information that problem() does not describe.
   [[nodiscard]] virtual std::optional<Error> read_error() const { return {}; }
 
-  [[nodiscard]] std::optional<Error> unread() const { return read_error(); }
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] bool kernel() const { return kernel_; }
