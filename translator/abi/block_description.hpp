@@ -131,8 +131,8 @@ struct AddressMap {
 /// A block description is a list of 16-bit words: one for each instruction, and then `end`.
 struct DescriptionWord {
   static constexpr std::uint16_t end = 0;
-  static constexpr std::uint16_t go_to =
-      1;  ///< Followed by four words: the next instruction's location.
+  /// Followed by four words: the next instruction's location.
+  static constexpr std::uint16_t go_to = 1;
   static constexpr std::size_t per_place = sizeof(CodeLocation) / sizeof end;
   /// The longest description. A block has at most 112 instructions, and each may need a `go_to`.
   static constexpr std::uint32_t most_per_block = 128 * (2 + per_place);
