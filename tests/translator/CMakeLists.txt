@@ -1,3 +1,7 @@
+add_test(NAME TranslatorHookNames
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/hook_names.sh ${PROJECT_SOURCE_DIR}/translator)
+set_tests_properties(TranslatorHookNames PROPERTIES LABELS host)
+
 if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   add_test(NAME Translator COMMAND sh -c "echo 'the translator is for x86-64 only'; exit 77")
   set_tests_properties(Translator PROPERTIES LABELS host SKIP_RETURN_CODE 77)
