@@ -26,7 +26,7 @@ perftally_layer(tool
   USES perftally_counting perftally_bpf perftally_profile perftally_sampling
   PRIVATE nlohmann_json::nlohmann_json)
 # Tests link their own in place of it.
-set_source_files_properties(measure/cpus/meter_choice.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(measure/cpus/open_meter.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Their known answers are counts of instructions, so they must not depend on the build type.
 set_source_files_properties(commands/selftest/selftest.cpp commands/selftest/selftest_direct.cpp
   PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")

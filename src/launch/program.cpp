@@ -2,13 +2,13 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <sys/personality.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
 
 #include "launch/environment/path_search.hpp"
-#include "measure/repeatable.hpp"
 #include "os/descriptor.hpp"
 
 namespace perftally::tool {
@@ -111,6 +111,12 @@ translator::ExecCheck Program::exec(rusage& before_exec) const {
   }
   if (fixed_addresses) stop_randomising_addresses();
   return launch_from_path({ledger, before_exec}, arguments);
+}
+
+bool stop_randomising_addresses() {
+  // This argument only asks.
+  const int persona = std::max(0, personality(0xffffffff));
+  return personality(static_cast<unsigned long>(persona) | ADDR_NO_RANDOMIZE) >= 0;
 }
 
 bool is_refused(const translator::ExecCheck& verdict) {

@@ -22,6 +22,9 @@ struct Program {
   [[nodiscard]] translator::ExecCheck exec(rusage& before_exec) const;
 };
 
+/// Takes effect at the next exec. Sets errno if it fails.
+bool stop_randomising_addresses();
+
 /// Whether exec() would refuse to translate a file, of which this is inspect()'s verdict.
 bool is_refused(const translator::ExecCheck& verdict);
 

@@ -22,27 +22,25 @@ bool has_ended(pid_t thread) {
   return !status || status->ended;
 }
 
-bool all_targets_ended(const MeasureOptions& options) {
+bool all_targets_ended(const Schedule& schedule) {
   // A process's first thread may end before the others.
   const auto process_ended = [](pid_t process) {
     return has_ended(process) && std::ranges::all_of(os::threads_of({}, process), has_ended);
   };
-  return std::ranges::all_of(options.threads, has_ended) &&
-         std::ranges::all_of(options.processes, process_ended);
+  return std::ranges::all_of(schedule.threads, has_ended) &&
+         std::ranges::all_of(schedule.processes, process_ended);
 }
 
 class Watch {
  public:
-  Watch(const Watched& run, RunObserver& gauge) : run_(run), gauge_(gauge), options_(run.options) {
-    if (run.coverage != nullptr && options_.counts_command())
-      run.coverage->adopt_orphans(*run.child);
-    list_sources();
-  }
+  Watch(const Watched& run, RunObserver& observer)
+      : run_(run), observer_(observer), schedule_(run.schedule) {}
 
   WatchResult follow() && {
+    list_sources();
     start();
     while (!finished()) {
-      sleep_until(std::min({enable_at_, next_interval_, stop_at_, next_look(), gauge_.due()}));
+      sleep_until(std::min({enable_at_, next_interval_, stop_at_, next_look(), observer_.due()}));
       act_on_time(os::monotonic_ns());
     }
     stop();
@@ -50,12 +48,16 @@ class Watch {
   }
 
  private:
+  [[nodiscard]] bool attaches() const {
+    return !schedule_.processes.empty() || !schedule_.threads.empty();
+  }
+
+  /// The first source is for signals, the second for --control, and the rest are the observer's.
   void list_sources() {
-    std::vector<int> descriptors = gauge_.descriptors();
-    // The second is for --control.
+    std::vector<int> descriptors = observer_.descriptors();
+    if (!sources_.empty() && descriptors == observed_) return;
+    observed_ = descriptors;
     descriptors.insert(descriptors.begin(), {run_.state.signals(), -1});
-    if (run_.coverage != nullptr)
-      std::ranges::copy(run_.coverage->descriptors(), std::back_inserter(descriptors));
     sources_.clear();
     for (const int fd : descriptors) sources_.push_back({.fd = fd, .events = POLLIN});
   }
@@ -63,41 +65,40 @@ class Watch {
   void start() {
     if (run_.child != nullptr && run_.child->stops_at_exec()) run_.child->run_to_exec(run_.state);
     const std::uint64_t now = os::monotonic_ns();
-    const bool delayed = options_.delay > 0ms && run_.delay_applies;
-    zero_ = now + (delayed ? to_ns(options_.delay) : 0);
+    const bool delayed = schedule_.delay > 0ms;
+    zero_ = now + (delayed ? to_ns(schedule_.delay) : 0);
     if (delayed) enable_at_ = zero_;
-    if (options_.interval) next_interval_ = zero_ + to_ns(*options_.interval);
-    if (options_.timeout) stop_at_ = zero_ + to_ns(*options_.timeout);
+    if (schedule_.interval) next_interval_ = zero_ + to_ns(*schedule_.interval);
+    if (schedule_.timeout) stop_at_ = zero_ + to_ns(*schedule_.timeout);
 
     result_.counted_throughout = run_.counts_from_start;
-    if (run_.coverage != nullptr) run_.coverage->set_counting(run_.counts_from_start);
     if (run_.counts_from_start) {
-      gauge_.count_from_start();
+      observer_.count_from_start();
       counting_since_ = now;
     }
     if (run_.child == nullptr) return;
     run_.child->release();
-    // Until then, enabling would count our own code, and the exec would undo a disabling.
-    if (delayed || run_.control != nullptr || options_.timeout) run_.child->await_exec(run_.state);
+    // Before the exec, enabling would count our own code, and the exec would undo a disabling.
+    if (delayed || run_.control != nullptr || schedule_.timeout) run_.child->await_exec(run_.state);
   }
 
   bool finished() {
     if (run_.child != nullptr) {
       run_.child->forward_interruptions(run_.state);
       if (run_.child->has_ended()) {
-        gauge_.command_ended();
+        observer_.command_ended();
         return true;
       }
-    } else if (run_.state.next_interruption() ||
-               (options_.attaches() && all_targets_ended(options_))) {
+    } else if (run_.state.next_interruption() || (attaches() && all_targets_ended(schedule_))) {
       return true;
     }
-    return result_.timed_out || ((unread_ || gauge_.gave_up()) && !options_.counts_command());
+    return result_.timed_out ||
+           ((nobody_reads_ || observer_.gave_up()) && !schedule_.counts_command);
   }
 
-  /// The end of a process that is not our child does not wake us.
+  /// No signal tells us when a process that is not our child ends, so we have to poll.
   [[nodiscard]] std::uint64_t next_look() const {
-    const bool looks = run_.child == nullptr && options_.attaches();
+    const bool looks = run_.child == nullptr && attaches();
     return looks ? os::monotonic_ns() + to_ns(20ms) : never;
   }
 
@@ -111,23 +112,21 @@ class Watch {
       if ((source.revents & POLLHUP) != 0)
         source.fd = -1;  // Its events are gone, as after a setuid exec.
     }
-    gauge_.keep_up();
+    observer_.keep_up();
     if (run_.control != nullptr && sources_[1].revents != 0) {
       run_.control->obey([&](bool on) { set_counting(on); });
     }
-    // Once the command has ended, this can wait until the clock has stopped.
-    const bool has_ended = run_.child != nullptr && run_.child->has_ended();
-    if (run_.coverage != nullptr && !has_ended && run_.coverage->keep_up()) list_sources();
+    list_sources();
   }
 
   void act_on_time(std::uint64_t now) {
     if (now >= enable_at_) set_counting(true);
     if (now >= stop_at_) result_.timed_out = true;
     if (now >= next_interval_ && !result_.timed_out) {
-      gauge_.read();
-      unread_ = !gauge_.end_interval(zero_);
-      // Counted from zero, so that intervals do not drift; those that we overslept are merged.
-      const std::uint64_t length = to_ns(options_.interval.value_or(1ms));
+      observer_.read();
+      nobody_reads_ = !observer_.end_interval(zero_);
+      // Intervals are timed from the start, so that they do not drift. Missed ones are merged.
+      const std::uint64_t length = to_ns(schedule_.interval.value_or(1ms));
       next_interval_ = zero_ + ((now - zero_) / length + 1) * length;
     }
   }
@@ -135,8 +134,7 @@ class Watch {
   void set_counting(bool on) {
     enable_at_ = never;
     if (on == (counting_since_ != never)) return;
-    gauge_.set_counting(on);
-    if (run_.coverage != nullptr) run_.coverage->set_counting(on);
+    observer_.set_counting(on);
     const std::uint64_t now = os::monotonic_ns();
     result_.counted_throughout = false;
     if (!on) result_.counting_ns += now - counting_since_;
@@ -144,16 +142,14 @@ class Watch {
   }
 
   void stop() {
-    // What the command does once it is told to end is no part of the phase.
+    // Leave out what the command does after the timeout has told it to end.
     if (result_.timed_out) set_counting(false);
     if (counting_since_ != never) result_.counting_ns += os::monotonic_ns() - counting_since_;
-    if (run_.coverage != nullptr) run_.coverage->end(counting_since_ != never);
+    observer_.stopping(counting_since_ != never);
     if (run_.child != nullptr) result_.ending = reap(*run_.child);
-    if (run_.coverage != nullptr && result_.ending)
-      result_.ending->usage = run_.coverage->with_orphans(result_.ending->usage);
-    gauge_.read();
+    observer_.read();
     const bool ran = run_.child == nullptr || !run_.child->launch_failure();
-    if (options_.interval && ran) gauge_.end_interval(zero_);
+    if (schedule_.interval && ran) observer_.end_interval(zero_);
   }
 
   Ending reap(Child& child) {
@@ -169,11 +165,12 @@ class Watch {
   }
 
   const Watched& run_;
-  RunObserver& gauge_;
-  const MeasureOptions& options_;
+  RunObserver& observer_;
+  const Schedule& schedule_;
   std::vector<pollfd> sources_;
+  std::vector<int> observed_;
   WatchResult result_;
-  bool unread_ = false;
+  bool nobody_reads_ = false;
   std::uint64_t zero_ = 0;
   std::uint64_t counting_since_ = never;
   std::uint64_t enable_at_ = never;
@@ -183,6 +180,20 @@ class Watch {
 
 }  // namespace
 
-WatchResult watch(const Watched& run, RunObserver& gauge) { return Watch{run, gauge}.follow(); }
+Watched Watched::of(Schedule schedule, ProcessState& state, std::optional<Child>& child,
+                    ControlChannel* control) {
+  bool from_start = schedule.delay == 0ms;
+  if (control != nullptr && schedule.counts_command) {
+    control->obey([&](bool on) {
+      from_start = on;
+      schedule.delay = 0ms;
+    });
+  }
+  return {std::move(schedule), state, child ? &*child : nullptr, control, from_start};
+}
+
+WatchResult watch(const Watched& run, RunObserver& observer) {
+  return Watch{run, observer}.follow();
+}
 
 }  // namespace perftally::tool

@@ -1,23 +1,36 @@
 // Follows one run to its end: delays, intervals, control commands, the timeout and signals.
 #pragma once
 
+#include <chrono>
+
 #include "launch/child.hpp"
 #include "launch/control.hpp"
 #include "launch/observer.hpp"
-#include "measure/coverage.hpp"
-#include "measure/options.hpp"
 
 namespace perftally::tool {
 
-/// The pointers are null for what the run does not have.
+/// When to count, and for how long.
+struct Schedule {
+  bool counts_command = true;  ///< If not, a command only says for how long to count.
+  /// Without a command, the run ends when all of these have ended.
+  std::vector<pid_t> processes;
+  std::vector<pid_t> threads;
+  std::chrono::milliseconds delay{0};  ///< Negative: until a control command turns counting on.
+  std::optional<std::chrono::milliseconds> interval;
+  std::optional<std::chrono::milliseconds> timeout;
+};
+
+/// A run that is about to start. The pointers are null for what it does not have.
 struct Watched {
-  const MeasureOptions& options;
+  Schedule schedule;
   ProcessState& state;
   Child* child = nullptr;
   ControlChannel* control = nullptr;
   bool counts_from_start = true;
-  bool delay_applies = true;  ///< False when --control has already spoken.
-  Coverage* coverage = nullptr;
+
+  /// Obeys the control commands that are already waiting. They override the delay.
+  static Watched of(Schedule schedule, ProcessState& state, std::optional<Child>& child,
+                    ControlChannel* control);
 };
 
 struct WatchResult {
@@ -27,7 +40,7 @@ struct WatchResult {
   bool counted_throughout = false;
 };
 
-/// Releases the child, and returns when it has been reaped and the gauge has its last reading.
-WatchResult watch(const Watched& run, RunObserver& gauge);
+/// Releases the child. Returns when it has been reaped and the observer has its last reading.
+WatchResult watch(const Watched& run, RunObserver& observer);
 
 }  // namespace perftally::tool

@@ -7,9 +7,12 @@
 
 namespace perftally::tool {
 
-Coverage::Coverage(const MeasureOptions& options, counting::OfferedTable* regions)
-    : inherit_(options.inherit), regions_(regions) {
-  if (!options.attaches() || options.metered()) return;
+Coverage::Coverage(const MeasureOptions& options, const Watched& run,
+                   counting::OfferedTable* regions)
+    : command_(run.child), inherit_(options.inherit), regions_(regions) {
+  set_counting(run.counts_from_start);
+  if (options.counts_command()) orphans_.emplace(*run.child);
+  if (!options.attaches() || options.counts_by_cpu()) return;
   // The watch comes before the counters, so that any child which inherits those inherits it too.
   std::vector<pid_t> threads = options.threads;
   for (const pid_t process : options.processes)
@@ -17,9 +20,10 @@ Coverage::Coverage(const MeasureOptions& options, counting::OfferedTable* region
   execs_.emplace(threads, inherit_, os::online_cpus({}));
 }
 
-void Coverage::watch_execs(std::span<const pid_t> threads, const os::CpuList& cpus) {
+void Coverage::watch_execs(std::span<const pid_t> threads) {
+  if (threads.empty()) return;
   counts_natively_ = true;
-  if (!execs_) execs_.emplace(threads, inherit_, cpus);
+  if (!execs_) execs_.emplace(threads, inherit_, os::online_cpus({}));
   execs_->add(threads);
 }
 
@@ -29,12 +33,12 @@ std::vector<int> Coverage::descriptors() const {
   return all;
 }
 
-bool Coverage::keep_up() {
+void Coverage::keep_up() {
+  // Once the command has ended, this work can wait until the run's clock has stopped.
+  if (command_ != nullptr && command_->has_ended()) return;
   if (orphans_) orphans_->reap();
   if (regions_ != nullptr) regions_->serve();
-  if (!execs_ || !execs_->is_watching()) return false;
-  execs_->update();
-  return !execs_->is_watching();
+  if (execs_ && execs_->is_watching()) execs_->update();
 }
 
 void Coverage::set_counting(bool on) {

@@ -1,4 +1,4 @@
-// `perftally stat`, less its flags and its output.
+// One measurement for `stat` or `compare`: its runs, the hooks around each, and their mean.
 #pragma once
 
 #include "launch/hooks.hpp"
@@ -6,7 +6,7 @@
 
 namespace perftally::tool {
 
-/// There may be both a report and an error: runs that were counted are kept when a later one fails.
+/// There may be both a result and an error: runs that were counted are kept when a later one fails.
 struct MeasureOutcome {
   std::optional<RunResult> result;
   std::optional<Error> error;
@@ -18,22 +18,19 @@ struct MeasureOutcome {
 class Measurer {
  public:
   /// Checks all that can be checked before anything runs.
-  static Result<Measurer> prepare(MeasureOptions options);
+  static Result<Measurer> prepare(const MeasureOptions& options);
 
   MeasureOutcome run(const IntervalSink& on_interval);
   /// For a caller that has taken the signals over itself.
   MeasureOutcome run(const IntervalSink& on_interval, ProcessState& state);
 
  private:
-  Measurer(MeasureOptions options, events::Machine machine, events::Plan plan,
-           std::optional<ControlChannel> control);
-  Result<void> run_all(const RunContext& context, MeasureOutcome& outcome);
-  Result<Run> count_once(RunContext context);
+  explicit Measurer(MeasureSetup setup) : setup_(std::move(setup)) {}
+  Result<void> run_all(const IntervalSink& on_interval, ProcessState& state,
+                       MeasureOutcome& outcome);
   RunResult summarise();
 
-  MeasureOptions options_;
-  events::Machine machine_;
-  events::Plan plan_;
+  MeasureSetup setup_;
   std::optional<ControlChannel> control_;
   std::vector<RunResult> runs_;
   metrics::MetricSet metrics_;

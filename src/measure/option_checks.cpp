@@ -4,8 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 
+#include "engines/soft/events.hpp"
 #include "os/process_info.hpp"
 
 namespace perftally::tool {
@@ -151,6 +153,26 @@ Result<void> check(const MeasureOptions& options) {
   PERFTALLY_TRY(check_combination(options));
   PERFTALLY_TRY(check_targets(options));
   return check_input(options);
+}
+
+Result<void> check_events(const MeasureOptions& options, std::span<const events::Event> events) {
+  if (options.splits_code() && !soft::counts_any(events)) {
+    return Error{Errc::invalid_argument,
+                 options.by_function ? "--by function splits none of these events"
+                                     : "--only-in counts none of these events",
+                 "add instructions, branches, conditional-branches, loads, stores or atomics"};
+  }
+  if (options.geometry && soft::models_of(events) == 0) {
+    return Error{Errc::invalid_argument, "--geometry bears on none of these events",
+                 "add -e l1d-misses,llc-misses,dtlb-misses,branch-misses"};
+  }
+  const auto unconfined = std::ranges::find_if(events, soft::stays_with_kernel);
+  if (!options.only_in.empty() && unconfined != events.end()) {
+    return Error{Errc::invalid_argument,
+                 fmt::format("--only-in cannot confine {} to a function", unconfined->name),
+                 "drop that event, or put a named region around the call"};
+  }
+  return {};
 }
 
 }  // namespace perftally::tool

@@ -1,4 +1,4 @@
-// What `perftally stat` is asked to count.
+// What `stat` or `compare` is asked to count. Nothing changes these options after parsing.
 #pragma once
 
 #include <sys/types.h>
@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "base/count.hpp"
-#include "metrics/metric.hpp"
 #include "os/cpu_list.hpp"
 #include "results/places.hpp"
 #include "translator/abi/geometry.hpp"
@@ -21,12 +20,8 @@ struct MeasureOptions {
   std::string events;
   bool default_events = false;  ///< Nobody asked for `events`.
   std::string metrics;          ///< Those asked for by name.
-  /// Stat::prepare makes it of `metrics`, and adds their events to `events`.
-  metrics::Selection selection;
   std::string event_dir;
   Engine engine = Engine::automatic;
-  /// Stat::prepare sets it if `auto` has events that only the soft engine can count here.
-  bool needs_soft = false;
   bool repeatable = false;
   bool by_function = false;
   bool by_function_if_soft = false;  ///< Unlike `by_function`, it chooses no engine.
@@ -64,8 +59,8 @@ struct MeasureOptions {
   [[nodiscard]] bool counts_command() const { return !attaches() && !system_wide(); }
   /// Whether the translator must know where in the code the counts arise.
   [[nodiscard]] bool splits_code() const { return by_function || !only_in.empty(); }
-  /// Whether it is counted by a CpuMeter.
-  [[nodiscard]] bool metered() const { return system_wide() || engine == Engine::bpf; }
+  /// Whether a CpuMeter counts it.
+  [[nodiscard]] bool counts_by_cpu() const { return system_wide() || engine == Engine::bpf; }
 };
 
 }  // namespace perftally::tool

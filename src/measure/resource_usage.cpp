@@ -47,8 +47,9 @@ Count without_counter(const CountedEvent& open, std::uint64_t value, std::uint64
 std::string check_for_lost_work(RunResult& result, const std::string& program,
                                 const rusage& usage) {
   std::uint64_t enabled_ns = 0;
-  for (const Count& count : result.total.counts)
-    enabled_ns = std::max(enabled_ns, count.enabled_ns());
+  for (const Count& count : result.total.counts) {
+    if (count.engine() == Engine::perf) enabled_ns = std::max(enabled_ns, count.enabled_ns());
+  }
   if (enabled_ns == 0) return {};
   // No counter sees a launch or an exit. They are a fifth of the time of a tiny process, and the
   // kernel books it all as user time if the process ends between two ticks.
@@ -58,7 +59,7 @@ std::string check_for_lost_work(RunResult& result, const std::string& program,
 
   const std::string reason = privileged_exec_reason;
   for (Count& count : result.total.counts) {
-    if (!count.value()) continue;
+    if (!count.value() || count.engine() != Engine::perf) continue;
     Measurement measurement = count.measurement();
     measurement.flags |= Flag::partial;
     count = {count.label(), command_lost ? unavailable(reason) : measurement};

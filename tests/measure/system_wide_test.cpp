@@ -8,8 +8,8 @@
 #include "base/text.hpp"
 #include "commands/stat/views/views.hpp"
 #include "engines/perf_event/layout.hpp"
-#include "measure/cpus/cpu_ledger.hpp"
-#include "measure/cpus/meter_choice.hpp"
+#include "measure/cpus/cpu_totals.hpp"
+#include "measure/cpus/open_meter.hpp"
 #include "measure/one_run.hpp"
 #include "results/repeats.hpp"
 #include "results/saved_result.hpp"
@@ -60,14 +60,14 @@ class SystemWide : public ::testing::Test {
     return events.back();
   }
 
-  tool::CpuLedger ledger(Grouping grouping, bool by_cgroup = false) {
+  tool::CpuTotals ledger(Grouping grouping, bool by_cgroup = false) {
     MeterTarget target;
     if (by_cgroup) target.cgroups = os::CgroupSelection::parse(".*", files).value();
     return {events, target, grouping, topology};
   }
 
-  tool::CpuLedger ledger(Grouping grouping, const std::vector<Slice>& slices) {
-    tool::CpuLedger filled = ledger(grouping, !slices.front().cgroup.empty());
+  tool::CpuTotals ledger(Grouping grouping, const std::vector<Slice>& slices) {
+    tool::CpuTotals filled = ledger(grouping, !slices.front().cgroup.empty());
     filled.add({.slices = slices}, 1000);
     return filled;
   }
@@ -76,7 +76,7 @@ class SystemWide : public ::testing::Test {
     static tool::ProcessState state = tool::ProcessState::take_over().value();
     if (!options.timeout) options.timeout = std::chrono::milliseconds{1};
     const tool::IntervalSink sink = [](auto) { return true; };
-    return tool::run_once({options, {.files = files}, {}, state, nullptr, sink});
+    return tool::run_once({options, {.files = files}}, state, nullptr, sink);
   }
 
   TempDir root;
@@ -117,11 +117,11 @@ std::vector<std::string> brief(const std::vector<ResultSection>& sections, std::
   return lines;
 }
 
-std::string total(const tool::CpuLedger& ledger, std::size_t event = 0) {
+std::string total(const tool::CpuTotals& ledger, std::size_t event = 0) {
   return brief({ledger.total()}, event).front();
 }
 
-tool::RunResult report_of(const tool::CpuLedger& ledger) {
+tool::RunResult report_of(const tool::CpuTotals& ledger) {
   return {.cpus = ledger.cpus(), .total = ledger.total(), .places = ledger.rows()};
 }
 

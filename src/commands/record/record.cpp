@@ -7,8 +7,8 @@
 #include "base/text.hpp"
 #include "commands/record/sample_sink.hpp"
 #include "measure/cpus/meter_target.hpp"
+#include "measure/one_run.hpp"
 #include "measure/option_checks.hpp"
-#include "measure/run_steps.hpp"
 #include "os/process_info.hpp"
 #include "profile/sampling/choice.hpp"
 #include "profile/sampling/description.hpp"
@@ -31,8 +31,8 @@ Result<void> check_targets(const MeasureOptions& run, const events::Machine& mac
   return {};
 }
 
-sampling::SamplingTarget target_of(const Watched& watched, const events::Machine& machine) {
-  const MeasureOptions& run = watched.options;
+sampling::SamplingTarget target_of(const MeasureOptions& run, const Watched& watched,
+                                   const events::Machine& machine) {
   if (run.system_wide()) {
     return {.cpus = run.cpus.empty() ? os::online_cpus(machine.files) : run.cpus,
             .followed_throughout = true};
@@ -97,7 +97,7 @@ void note_losses(const SampleSink& sink, std::vector<std::string>& notes) {
 RecordOutcome outcome_of(const WatchResult& result, const Watched& watched, const SampleSink& sink,
                          RecordSummary report) {
   // When the command only sets how long to sample, our ending it is not a failure.
-  const bool sampled = watched.options.counts_command();
+  const bool sampled = watched.schedule.counts_command;
   if (result.ending && (sampled || (!result.timed_out && !sink.failure()))) {
     report.command_status = result.ending->status;
   }
@@ -133,10 +133,10 @@ RecordOutcome outcome_of(const WatchResult& result, const Watched& watched, cons
       .stopped_from_keyboard = watched.state.had_keyboard_interrupt() && status == 128 + SIGINT};
 }
 
-Result<RecordOutcome> sample(const sampling::SamplingRequest& request, const Watched& watched,
+Result<RecordOutcome> sample(const RecordOptions& options, const Watched& watched,
                              perfdata::Writer& writer, const events::Machine& machine) {
-  auto session = sampling::SamplingSession::open(request, target_of(watched, machine),
-                                                 os::Kernel::host(), machine);
+  auto session = sampling::SamplingSession::open(
+      options.request, target_of(options.run, watched, machine), os::Kernel::host(), machine);
   PERFTALLY_TRY(session);
   const sampling::SamplingPlan& plan = session->plan();
   RecordSummary report{.events = events_of(plan), .notes = plan.notes};
@@ -178,11 +178,15 @@ Result<RecordOutcome> launch_and_sample(const RecordOptions& options) {
   auto state = ProcessState::take_over();
   PERFTALLY_TRY(state);
 
-  const events::Plan no_counters;
-  const RunContext context{run, machine, no_counters, *state, control ? &*control : nullptr, {}};
-  auto child = fork_command(context, {.words = run.command});
-  PERFTALLY_TRY(child);
-  return sample(options.request, what_to_watch(context, *child), *writer, machine);
+  std::optional<Child> child;
+  if (!run.command.empty()) {
+    auto forked = Child::fork({.words = run.command}, -1, *state);
+    PERFTALLY_TRY(forked);
+    child.emplace(std::move(*forked));
+  }
+  return sample(options,
+                Watched::of(schedule_of(run), *state, child, control ? &*control : nullptr),
+                *writer, machine);
 }
 
 }  // namespace

@@ -63,7 +63,7 @@ void SampleSink::keep_up() {
   const std::uint64_t now = os::monotonic_ns();
   if (due_ == 0) {
     first_pause_ends_ = now + first_pause_ns;
-    if (const auto timeout = watched_.options.timeout)
+    if (const auto timeout = watched_.schedule.timeout)
       timeout_at_ = now + static_cast<std::uint64_t>(std::chrono::nanoseconds{*timeout}.count());
     // Replace an earlier file only once the recording has really begun.
     const Child* child = watched_.child;

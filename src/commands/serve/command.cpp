@@ -11,7 +11,7 @@
 #include "commands/serve/totals.hpp"
 #include "engines/assign/assign.hpp"
 #include "launch/process_state.hpp"
-#include "measure/cpus/meter_choice.hpp"
+#include "measure/cpus/open_meter.hpp"
 #include "measure/cpus/meter_target.hpp"
 #include "metrics/selection.hpp"
 #include "os/files/output_file.hpp"

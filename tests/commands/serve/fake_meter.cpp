@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 #include "engines/perf_event/layout.hpp"
-#include "measure/cpus/meter_choice.hpp"
+#include "measure/cpus/open_meter.hpp"
 
 namespace perftally::tool {
 namespace {

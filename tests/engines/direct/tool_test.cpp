@@ -14,7 +14,7 @@
 #include "cli/commands.hpp"
 #include "engines/direct/support/cores.hpp"
 #include "engines/direct/support/stepping.hpp"
-#include "engines/direct/task/presence.hpp"
+#include "engines/direct/task/disturbance.hpp"
 #include "kmod/device.h"
 #include "support/tool.hpp"
 

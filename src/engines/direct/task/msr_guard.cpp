@@ -9,10 +9,10 @@
 
 #include "os/descriptor.hpp"
 
-namespace perftally::tool {
+namespace perftally::direct {
 namespace {
 
-[[noreturn]] void outlive(pid_t tool, const direct::PmuAccess& access, os::Descriptor readiness) {
+[[noreturn]] void outlive(pid_t tool, const PmuAccess& access, os::Descriptor readiness) {
   sigset_t all;
   sigfillset(&all);
   sigprocmask(SIG_BLOCK, &all, nullptr);
@@ -22,7 +22,7 @@ namespace {
   while (getppid() == tool) sigwaitinfo(&all, nullptr);
   // Any claim first restores the counters that no one holds. The tool's locks on them are gone by
   // now, unless a child that it had just forked still has their descriptors.
-  const auto own = direct::PmuAccess::open(access.cpu(), access.processors());
+  const auto own = PmuAccess::open(access.cpu(), access.processors());
   bool restored = false;
   for (const useconds_t pause_us : {0U, 20'000U, 300'000U}) {
     usleep(pause_us);
@@ -33,9 +33,9 @@ namespace {
 
 }  // namespace
 
-MsrGuard::MsrGuard(const direct::PmuAccess& access) {
+MsrGuard::MsrGuard(const PmuAccess& access) {
   int ends[2];
-  if (access.route() != direct::Route::msr || pipe(ends) != 0) return;
+  if (access.route() != Route::msr || pipe(ends) != 0) return;
   const os::Descriptor ours{ends[0]};
   os::Descriptor theirs{ends[1]};
   const pid_t tool = getpid();
@@ -52,4 +52,4 @@ MsrGuard::~MsrGuard() {
   TEMP_FAILURE_RETRY(waitpid(process_, nullptr, 0));
 }
 
-}  // namespace perftally::tool
+}  // namespace perftally::direct

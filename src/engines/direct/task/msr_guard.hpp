@@ -5,14 +5,14 @@
 
 #include "engines/direct/access.hpp"
 
-namespace perftally::tool {
+namespace perftally::direct {
 
 /// While it lives, a second process waits to release the tool's counters if the tool is killed.
 class MsrGuard {
  public:
   /// Make it before `access` claims anything, while the tool has one thread. It does nothing for
   /// the module, or if there can be no more processes: the next claim on that CPU then cleans up.
-  explicit MsrGuard(const direct::PmuAccess& access);
+  explicit MsrGuard(const PmuAccess& access);
   MsrGuard(const MsrGuard&) = delete;
   MsrGuard& operator=(const MsrGuard&) = delete;
   ~MsrGuard();
@@ -21,4 +21,4 @@ class MsrGuard {
   pid_t process_ = -1;
 };
 
-}  // namespace perftally::tool
+}  // namespace perftally::direct

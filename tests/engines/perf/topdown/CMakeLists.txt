@@ -2,5 +2,5 @@
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   perftally_test(topdown_test LABEL host
     SOURCES guest_test.cpp long_run_test.cpp metrics_test.cpp model.cpp slots_test.cpp
-    USES perftally_capi)
+    USES perftally_capi perftally_tool)
 endif()

@@ -2,8 +2,8 @@
 
 #include <thread>
 
+#include "engines/perf/task/run_counter.hpp"
 #include "engines/perf/topdown/fixture.hpp"
-#include "measure/session_gauge.hpp"
 
 namespace perftally::counting {
 namespace {
@@ -12,9 +12,10 @@ TEST_F(Topdown, SharesFollowAProgramThroughItsPhases) {
   const auto plan = plan_for_perf(
       "slots:u,topdown-retiring:u,topdown-bad-spec:u,topdown-fe-bound:u,topdown-be-bound:u",
       machine);
-  auto session = perf::Session::open(plan, {.threads = {0}}, model, machine).value();
-  tool::SessionGauge gauge{{session}, false, {}};
-  gauge.count_from_start();
+  const auto counter =
+      perf::open_run_counter(plan, {.threads = {0}, .inherit = false}, model, machine);
+  counter->attach(nullptr, true).value();
+  counter->count_from_start();
   constexpr int steps = 40;
   for (int step = 0; step < steps; ++step) {
     for (int slice = 0; slice < 50; ++slice) {
@@ -22,9 +23,10 @@ TEST_F(Topdown, SharesFollowAProgramThroughItsPhases) {
       model.switch_context();
     }
     std::this_thread::sleep_for(std::chrono::milliseconds{10});
-    if (os::monotonic_ns() >= gauge.due()) gauge.keep_up();
+    if (os::monotonic_ns() >= counter->due()) counter->keep_up();
   }
-  const std::vector<Count> counts = session.counts(session.origin(), session.read());
+  counter->read();
+  const std::vector<Count> counts = counter->whole().total.counts;
   const auto percent = [&](std::size_t event) {
     return 100 * counts[event].per(1).value_or(0) / counts[0].per(1).value();
   };

@@ -1,4 +1,4 @@
-#include "measure/repeatable.hpp"
+#include "measure/controls.hpp"
 
 #include <fmt/core.h>
 #include <sys/personality.h>
@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "base/text.hpp"
+#include "launch/program.hpp"
 
 namespace perftally::tool {
 namespace {
@@ -46,14 +47,10 @@ std::string limiting_flags(const MeasureOptions& options) {
 
 }  // namespace
 
-bool stop_randomising_addresses() {
-  const int persona = std::max(0, personality(query_persona));
-  return personality(static_cast<unsigned long>(persona) | ADDR_NO_RANDOMIZE) >= 0;
-}
-
 Controls controls_for(const MeasureOptions& options, Engine engine,
                       const events::Machine& machine) {
   Controls controls{.aslr = addresses_are_randomised(machine),
+                    .only_in = options.only_in,
                     .limited_by = limiting_flags(options)};
   if (!options.input.empty()) controls.had_input = options.input != "/dev/null";
   if (options.counts_command()) controls.output = OutputStreams::of_this_process();

@@ -1,4 +1,4 @@
-#include "measure/cpus/cpu_ledger.hpp"
+#include "measure/cpus/cpu_totals.hpp"
 
 #include <algorithm>
 #include <set>
@@ -10,7 +10,7 @@ constexpr std::string_view root_cgroup = "/";
 
 }  // namespace
 
-CpuLedger::CpuLedger(const std::vector<CountedEvent>& events, const MeterTarget& target,
+CpuTotals::CpuTotals(const std::vector<CountedEvent>& events, const MeterTarget& target,
                      Grouping grouping, Topology& topology)
     : events_(&events),
       topology_(&topology),
@@ -21,7 +21,7 @@ CpuLedger::CpuLedger(const std::vector<CountedEvent>& events, const MeterTarget&
   for (const CountedEvent& event : events) unproven_.push_back(event.traits.doubts_zero);
 }
 
-void CpuLedger::add(const Sweep& sweep, std::uint64_t length_ns) {
+void CpuTotals::add(const Sweep& sweep, std::uint64_t length_ns) {
   if (!counted_) pages_.clear();
   for (const Slice& slice : sweep.slices) enter(slice);
   for (const Slice& slice : sweep.newcomers) {
@@ -31,7 +31,7 @@ void CpuLedger::add(const Sweep& sweep, std::uint64_t length_ns) {
   counting_ns_ += length_ns;
 }
 
-void CpuLedger::skip(const Sweep& sweep) {
+void CpuTotals::skip(const Sweep& sweep) {
   if (!counted_) {
     pages_.clear();
     for (const Slice& slice : sweep.slices) enter(slice);
@@ -45,14 +45,14 @@ void CpuLedger::skip(const Sweep& sweep) {
   }
 }
 
-void CpuLedger::clear() {
+void CpuTotals::clear() {
   pages_.clear();
   folded_ = no_sums();
   counted_ = false;
   counting_ns_ = 0;
 }
 
-CpuLedger::Line& CpuLedger::enter(const Slice& slice) {
+CpuTotals::Line& CpuTotals::enter(const Slice& slice) {
   const auto [page, is_new] = pages_.try_emplace(slice.cgroup);
   if (is_new) page->second.order = pages_begun_++;
   Line& line = page->second.by_cpu[slice.cpu];
@@ -66,7 +66,7 @@ CpuLedger::Line& CpuLedger::enter(const Slice& slice) {
   return line;
 }
 
-bool CpuLedger::fold_vanished(std::size_t most) {
+bool CpuTotals::fold_vanished(std::size_t most) {
   std::vector<std::string> vanished;
   for (const auto& [name, page] : pages_) {
     if (std::ranges::all_of(page.by_cpu, [](const auto& line) { return line.second.ended; }))
@@ -81,7 +81,7 @@ bool CpuLedger::fold_vanished(std::size_t most) {
   return true;
 }
 
-os::CpuList CpuLedger::cpus() const {
+os::CpuList CpuTotals::cpus() const {
   std::set<int> cpus;
   for (const auto& [name, page] : pages_) {
     for (const auto& [cpu, line] : page.by_cpu) cpus.insert(cpu);
@@ -89,7 +89,7 @@ os::CpuList CpuLedger::cpus() const {
   return {cpus.begin(), cpus.end()};
 }
 
-bool CpuLedger::is_nested(std::string_view cgroup) const {
+bool CpuTotals::is_nested(std::string_view cgroup) const {
   if (cgroup == root_cgroup) return false;
   for (std::size_t end = cgroup.find('/'); end != cgroup.npos; end = cgroup.find('/', end + 1)) {
     if (pages_.contains(cgroup.substr(0, end))) return true;
@@ -97,17 +97,17 @@ bool CpuLedger::is_nested(std::string_view cgroup) const {
   return pages_.contains(root_cgroup);
 }
 
-bool CpuLedger::has_nested_cgroups() const {
+bool CpuTotals::has_nested_cgroups() const {
   return std::ranges::any_of(pages_, [&](const auto& page) { return is_nested(page.first); });
 }
 
-CpuLedger::Sums CpuLedger::no_sums() const { return Sums(events_->begin(), events_->end()); }
+CpuTotals::Sums CpuTotals::no_sums() const { return Sums(events_->begin(), events_->end()); }
 
-void CpuLedger::add_line(Sums& sums, const Line& line) {
+void CpuTotals::add_line(Sums& sums, const Line& line) {
   for (std::size_t event = 0; event < sums.size(); ++event) sums[event].add(line.accounts[event]);
 }
 
-CpuLedger::Sums CpuLedger::total_sums() const {
+CpuTotals::Sums CpuTotals::total_sums() const {
   Sums sums = folded_;
   for (const auto& [name, page] : pages_) {
     if (is_nested(name)) continue;
@@ -116,7 +116,7 @@ CpuLedger::Sums CpuLedger::total_sums() const {
   return sums;
 }
 
-Measurement CpuLedger::measure(std::size_t event, const CountSum& sum) const {
+Measurement CpuTotals::measure(std::size_t event, const CountSum& sum) const {
   const EventTraits& traits = (*events_)[event].traits;
   if (!traits.unavailable.empty()) return unavailable(traits.unavailable);
   if (!counted_) return unavailable(counting_was_off);
@@ -127,20 +127,20 @@ Measurement CpuLedger::measure(std::size_t event, const CountSum& sum) const {
   return unproven_[event] && measurement.running_ns > 0 ? unavailable(doubtful_zero) : measurement;
 }
 
-ResultSection CpuLedger::section_of(const Sums& sums) const {
+ResultSection CpuTotals::section_of(const Sums& sums) const {
   ResultSection section;
   for (std::size_t event = 0; event < sums.size(); ++event)
     section.counts.emplace_back((*events_)[event].label, measure(event, sums[event]));
   return section;
 }
 
-ResultSection CpuLedger::total() const {
+ResultSection CpuTotals::total() const {
   ResultSection section = section_of(total_sums());
   section.includes_idle_time = whole_cpus_ || pages_.contains(root_cgroup);
   return section;
 }
 
-std::vector<ResultSection> CpuLedger::rows() const {
+std::vector<ResultSection> CpuTotals::rows() const {
   std::map<std::size_t, const std::string*> in_order;
   for (const auto& [name, page] : pages_) in_order.emplace(page.order, &name);
   const Sums total = total_sums();

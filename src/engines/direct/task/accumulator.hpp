@@ -5,20 +5,21 @@
 #include <set>
 #include <vector>
 
+#include "base/measurement_sum.hpp"
 #include "engines/direct/session.hpp"
-#include "engines/direct/task/presence.hpp"
+#include "engines/direct/task/disturbance.hpp"
 
-namespace perftally::tool {
+namespace perftally::direct {
 
-class DirectMeter {
+class Accumulator {
  public:
   struct Span {
-    std::vector<Measurement> places;  ///< One for each of the session's counters.
+    std::vector<MeasurementSum> places;  ///< One for each of the session's counters.
     std::uint64_t counting_ns = 0;
   };
 
   /// Both must outlive it. Counting starts off.
-  DirectMeter(const direct::Session& session, const Child& child);
+  Accumulator(const Session& session, const tool::Child& child);
 
   void set_counting(bool on);
   void read();
@@ -39,18 +40,18 @@ class DirectMeter {
 
   [[nodiscard]] Span empty_span() const;
   [[nodiscard]] Reading read_counters() const;
-  [[nodiscard]] Presence presence() const;
+  [[nodiscard]] SchedulerState scheduler_state() const;
   [[nodiscard]] Measurement since_last(const Reading& now, std::size_t place, bool reprogrammed);
   Flags report(std::optional<Disturbance> disturbance);
 
-  const direct::Session& session_;
-  const Child& child_;
+  const Session& session_;
+  const tool::Child& child_;
   bool counting_ = false;
   Reading last_;
-  Presence last_presence_;
+  SchedulerState last_scheduler_state_;
   Span interval_;
   Span whole_;
   std::set<Disturbance> disturbances_;
 };
 
-}  // namespace perftally::tool
+}  // namespace perftally::direct

@@ -8,7 +8,7 @@
 #include "launch/child.hpp"
 #include "os/processors.hpp"
 
-namespace perftally::tool {
+namespace perftally::direct {
 
 /// Why a count may not be the command's.
 enum class Disturbance : std::uint8_t {
@@ -26,7 +26,7 @@ std::string note_on(Disturbance disturbance, int cpu);
 
 /// What the scheduler says at one moment. The command's first thread stands for all of it: on one
 /// CPU, no other thread or child can run unless that one leaves.
-struct Presence {
+struct SchedulerState {
   bool seen = false;
   bool pinned = false;
   bool asleep = false;
@@ -37,9 +37,10 @@ struct Presence {
   std::optional<std::uint64_t> arrivals;
 
   /// `child` may have ended, but must not be reaped.
-  static Presence of(const Child& child, int cpu, os::Processors& processors);
+  static SchedulerState of(const tool::Child& child, int cpu, os::Processors& processors);
 };
 
-std::optional<Disturbance> disturbance_between(const Presence& before, const Presence& after);
+std::optional<Disturbance> disturbance_between(const SchedulerState& before,
+                                               const SchedulerState& after);
 
-}  // namespace perftally::tool
+}  // namespace perftally::direct

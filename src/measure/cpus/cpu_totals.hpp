@@ -10,10 +10,10 @@
 namespace perftally::tool {
 
 /// Its sections have counts, and no metrics yet.
-class CpuLedger {
+class CpuTotals {
  public:
   /// `events` and `topology` must outlive it.
-  CpuLedger(const std::vector<CountedEvent>& events, const MeterTarget& target, Grouping grouping,
+  CpuTotals(const std::vector<CountedEvent>& events, const MeterTarget& target, Grouping grouping,
             Topology& topology);
 
   /// A sweep that covers `length_ns` for which counting was on.

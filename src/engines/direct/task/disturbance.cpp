@@ -1,10 +1,10 @@
-#include "engines/direct/task/presence.hpp"
+#include "engines/direct/task/disturbance.hpp"
 
 #include <fmt/core.h>
 
 #include "base/text.hpp"
 
-namespace perftally::tool {
+namespace perftally::direct {
 namespace {
 
 /// The rest of the line that starts with `key`, which is not the first.
@@ -53,26 +53,28 @@ std::string note_on(Disturbance disturbance, int cpu) {
   return "disturbed: the tool was held up for so long that a counter may have gone round unseen";
 }
 
-Presence Presence::of(const Child& child, int cpu, os::Processors& processors) {
-  Presence presence{.yet_to_start = !child.released(),
-                    .arrivals = arrivals_on(cpu, processors.files())};
+SchedulerState SchedulerState::of(const tool::Child& child, int cpu, os::Processors& processors) {
+  SchedulerState scheduler_state{.yet_to_start = !child.released(),
+                                 .arrivals = arrivals_on(cpu, processors.files())};
   const std::string status =
       os::FileTree{}.read(fmt::format("/proc/{}/status", child.id())).value_or("");
   const auto sleeps = parse_unsigned(line_after(status, "voluntary_ctxt_switches:"));
   const auto preemptions = parse_unsigned(line_after(status, "nonvoluntary_ctxt_switches:"));
-  if (!sleeps || !preemptions) return presence;
+  if (!sleeps || !preemptions) return scheduler_state;
 
   const bool ended = child.has_ended();
-  presence.seen = true;
-  presence.pinned = processors.affinity(child.id()) == os::CpuList{cpu};
-  presence.asleep = child.released() && !ended && !line_after(status, "State:").starts_with('R');
+  scheduler_state.seen = true;
+  scheduler_state.pinned = processors.affinity(child.id()) == os::CpuList{cpu};
+  scheduler_state.asleep =
+      child.released() && !ended && !line_after(status, "State:").starts_with('R');
   // The kernel books the exit as one more sleep.
-  presence.sleeps = *sleeps - (ended && *sleeps > 0 ? 1 : 0);
-  presence.preemptions = *preemptions;
-  return presence;
+  scheduler_state.sleeps = *sleeps - (ended && *sleeps > 0 ? 1 : 0);
+  scheduler_state.preemptions = *preemptions;
+  return scheduler_state;
 }
 
-std::optional<Disturbance> disturbance_between(const Presence& before, const Presence& after) {
+std::optional<Disturbance> disturbance_between(const SchedulerState& before,
+                                               const SchedulerState& after) {
   if (!before.seen || !after.seen) return Disturbance::unseen;
   if (!before.pinned || !after.pinned) return Disturbance::moved;
   if (before.asleep || after.asleep || after.sleeps > before.sleeps) return Disturbance::slept;
@@ -82,4 +84,4 @@ std::optional<Disturbance> disturbance_between(const Presence& before, const Pre
   return std::nullopt;
 }
 
-}  // namespace perftally::tool
+}  // namespace perftally::direct

@@ -1,33 +1,20 @@
-#include "engines/direct/task/direct_meter.hpp"
+#include "engines/direct/task/accumulator.hpp"
 
 #include <algorithm>
 
-#include "measure/second_engine.hpp"
+#include "engines/run_counter.hpp"
 #include "os/kernel.hpp"
 
-namespace perftally::tool {
-namespace {
+namespace perftally::direct {
 
-void add(Measurement& sum, const Measurement& part) {
-  if (sum.status == Status::unavailable) return;
-  if (part.status == Status::unavailable) {
-    sum = part;
-    return;
-  }
-  sum.flags |= part.flags;
-  for (const auto number : measured_numbers) sum.*number += part.*number;
-}
-
-}  // namespace
-
-DirectMeter::DirectMeter(const direct::Session& session, const Child& child)
+Accumulator::Accumulator(const Session& session, const tool::Child& child)
     : session_(session), child_(child), interval_(empty_span()), whole_(empty_span()) {}
 
-DirectMeter::Span DirectMeter::empty_span() const {
-  return {std::vector<Measurement>(session_.counters().size(), {.status = Status::counted})};
+Accumulator::Span Accumulator::empty_span() const {
+  return {std::vector<MeasurementSum>(session_.counters().size())};
 }
 
-DirectMeter::Reading DirectMeter::read_counters() const {
+Accumulator::Reading Accumulator::read_counters() const {
   Reading reading{.before_ns = os::monotonic_ns()};
   reading.counts.reserve(session_.counters().size());
   for (const unsigned counter : session_.counters())
@@ -36,35 +23,35 @@ DirectMeter::Reading DirectMeter::read_counters() const {
   return reading;
 }
 
-Presence DirectMeter::presence() const {
-  return Presence::of(child_, session_.access().cpu(), session_.access().processors());
+SchedulerState Accumulator::scheduler_state() const {
+  return SchedulerState::of(child_, session_.access().cpu(), session_.access().processors());
 }
 
 // The scheduler is asked before the first reading and after the last, so that it covers both.
-void DirectMeter::set_counting(bool on) {
+void Accumulator::set_counting(bool on) {
   read();
   if (std::exchange(counting_, on) || !on) return;
-  last_presence_ = presence();
+  last_scheduler_state_ = scheduler_state();
   last_ = read_counters();
 }
 
-void DirectMeter::read() {
+void Accumulator::read() {
   if (!counting_) return;
   Reading now = read_counters();
-  const Presence present = presence();
-  const Flags flags = report(disturbance_between(last_presence_, present));
+  const SchedulerState state = scheduler_state();
+  const Flags flags = report(disturbance_between(last_scheduler_state_, state));
   const std::uint64_t reprogrammed = session_.reprogrammed();
   for (std::size_t place = 0; place < now.counts.size(); ++place) {
     Measurement part = since_last(now, place, (reprogrammed >> place & 1) != 0);
     if (part.status != Status::unavailable) part.flags |= flags;
-    for (Span* span : {&interval_, &whole_}) add(span->places[place], part);
+    for (Span* span : {&interval_, &whole_}) span->places[place].add(part);
   }
   for (Span* span : {&interval_, &whole_}) span->counting_ns += now.after_ns - last_.after_ns;
   last_ = std::move(now);
-  last_presence_ = present;
+  last_scheduler_state_ = state;
 }
 
-Measurement DirectMeter::since_last(const Reading& now, std::size_t place, bool reprogrammed) {
+Measurement Accumulator::since_last(const Reading& now, std::size_t place, bool reprogrammed) {
   const Result<std::uint64_t>& first = last_.counts[place];
   const Result<std::uint64_t>& second = now.counts[place];
   if (!first || !second) return unavailable((first ? second : first).error().message());
@@ -73,8 +60,7 @@ Measurement DirectMeter::since_last(const Reading& now, std::size_t place, bool 
   const std::uint64_t at_most_ns = now.after_ns - last_.before_ns;
   std::optional<Disturbance> disturbance;
   if (at_most_ns > session_.lap_ns(place)) disturbance = Disturbance::lapped;
-  if (!pmu_is_plausible(count, at_most_ns, direct::fastest_per_ns))
-    disturbance = Disturbance::overwritten;
+  if (!pmu_is_plausible(count, at_most_ns, fastest_per_ns)) disturbance = Disturbance::overwritten;
   if (reprogrammed) disturbance = Disturbance::reprogrammed;
   const std::uint64_t length_ns = now.after_ns - last_.after_ns;
   return {.status = Status::counted,
@@ -85,7 +71,7 @@ Measurement DirectMeter::since_last(const Reading& now, std::size_t place, bool 
           .running_ns = length_ns};
 }
 
-Flags DirectMeter::report(std::optional<Disturbance> disturbance) {
+Flags Accumulator::report(std::optional<Disturbance> disturbance) {
   if (!disturbance) return {};
   disturbances_.insert(*disturbance);
   Flags flags = Flag::disturbed;
@@ -93,11 +79,11 @@ Flags DirectMeter::report(std::optional<Disturbance> disturbance) {
   return flags;
 }
 
-std::uint64_t DirectMeter::read_by() const {
-  std::uint64_t deadline = never;
+std::uint64_t Accumulator::read_by() const {
+  std::uint64_t deadline = tool::never;
   for (std::size_t place = 0; counting_ && place < last_.counts.size(); ++place)
     deadline = std::min(deadline, last_.before_ns + session_.lap_ns(place) / 4);
   return deadline;
 }
 
-}  // namespace perftally::tool
+}  // namespace perftally::direct

@@ -1,4 +1,4 @@
-// --repeatable: takes away what makes two runs of one command differ.
+// Works out what a command runs under, such as its environment, and what --repeatable fixes of it.
 #pragma once
 
 #include "events/machine/machine.hpp"
@@ -12,8 +12,5 @@ Controls controls_for(const MeasureOptions& options, Engine engine, const events
 
 /// Says what --repeatable did, and what it could not do.
 std::vector<std::string> notes_on(const Controls& controls);
-
-/// Takes effect at the next exec. Sets errno if it fails.
-bool stop_randomising_addresses();
 
 }  // namespace perftally::tool

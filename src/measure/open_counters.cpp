@@ -1,0 +1,132 @@
+#include "measure/open_counters.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/text.hpp"
+#include "engines/direct/task/run_counter.hpp"
+#include "engines/perf/task/run_counter.hpp"
+#include "engines/soft/events.hpp"
+#include "engines/soft/task/run_counter.hpp"
+#include "launch/environment/path_search.hpp"
+#include "launch/untranslatable.hpp"
+#include "measure/cpus/cpu_run_counter.hpp"
+
+namespace perftally::tool {
+namespace {
+
+std::string quoted_for_shell(std::string_view word) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view{"%+,-./:=@_"}.find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string{word};
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? "'\\''" : std::string{c};
+  return quoted + '\'';
+}
+
+std::string command_line_of(pid_t id) {
+  const auto text = os::read_file(fmt::format("/proc/{}/cmdline", id), 4096);
+  if (!text || text->empty()) return "COMMAND";
+  std::vector<std::string> words;
+  const std::size_t size = text->size() - (text->back() == '\0' ? 1 : 0);
+  for (const std::string_view word : split({text->data(), size}, '\0'))
+    words.push_back(quoted_for_shell(word));
+  return join(words, " ");
+}
+
+Error cannot_attach(const MeasureOptions& options, std::span<const events::Event> events) {
+  std::vector<std::string> names;
+  for (const events::Event& event : events) {
+    if (soft::tally_index(event)) names.push_back(event.name);
+  }
+  const pid_t id = (options.processes.empty() ? options.threads : options.processes).front();
+  return {Errc::unsupported, "the soft engine counts only a program that it launches",
+          fmt::format("perftally stat --engine soft -e {} -- {}",
+                      names.empty() ? "instructions" : quoted_for_shell(join(names, ",")),
+                      command_line_of(id))};
+}
+
+/// Why the soft engine could not count this run. If it was asked for by name, the launch finds out
+/// whether the program can be translated.
+std::optional<Error> why_untranslatable(const MeasureSetup& setup) {
+  const MeasureOptions& options = setup.options;
+  if (options.attaches()) return cannot_attach(options, setup.resolved.events);
+  if (setup.limits.no_pmu.empty() || !options.counts_command()) return std::nullopt;
+  const auto check = translator::inspect(locate(options.command.front()).c_str());
+  return is_refused(check) ? std::optional{untranslatable_error(check)} : std::nullopt;
+}
+
+soft::TaskOptions soft_options(const MeasureOptions& options, bool has_events, int region_table) {
+  return {.inherit = options.inherit,
+          .per_thread = options.per_thread,
+          .repeatable = options.repeatable,
+          .by_function = options.by_function || (options.by_function_if_soft && has_events),
+          .only_in = options.only_in,
+          .geometry = options.geometry.value_or(translator::usual_geometry),
+          .region_table = region_table};
+}
+
+/// For the perf and bpf engines, which both count through perf_event and so need groups.
+std::unique_ptr<RunCounter> open_grouped(const MeasureSetup& setup, EngineShare& share,
+                                         bool beside_translator) {
+  const MeasureOptions& options = setup.options;
+  events::Plan plan =
+      metrics::plan_for_metrics(std::move(share.events), setup.machine, setup.resolved.selection);
+  if (options.counts_by_cpu())
+    return open_cpu_run_counter(share.engine, std::move(plan), options, setup.machine);
+  // With nothing for the kernel to count, the translator alone tells the threads apart.
+  const bool per_thread = options.per_thread && !(beside_translator && plan.groups.empty());
+  return perf::open_run_counter(std::move(plan),
+                                {.threads = options.threads,
+                                 .processes = options.processes,
+                                 .inherit = options.inherit,
+                                 .per_thread = per_thread,
+                                 .has_intervals = options.interval.has_value()},
+                                os::Kernel::host(), setup.machine);
+}
+
+Result<RunCounters> open_within(const EngineLimits& limits, const MeasureSetup& setup,
+                                int region_table) {
+  const MeasureOptions& options = setup.options;
+  auto assignment = assign(setup.resolved.events, demand_of(options), limits);
+  PERFTALLY_TRY(assignment);
+  RunCounters opened{.engine = assignment->engine(), .note = std::move(assignment->note)};
+  for (EngineShare& share : assignment->shares) {
+    Result<std::unique_ptr<RunCounter>> counter = std::unique_ptr<RunCounter>{};
+    if (share.engine == Engine::soft) {
+      auto ledger = soft::LedgerFile::create();
+      if (!ledger) return open_within({limits.no_pmu, ledger.error()}, setup, region_table);
+      const auto wanted = soft_options(options, !share.events.empty(), region_table);
+      counter = soft::open_run_counter(std::move(*ledger), std::move(share.events), wanted);
+    } else if (share.engine == Engine::direct) {
+      counter = direct::open_run_counter(share.events, setup.machine, options.event_dir);
+    } else {
+      counter = open_grouped(setup, share, opened.engine == Engine::soft);
+    }
+    PERFTALLY_TRY(counter);
+    opened.counters.push_back({std::move(*counter), std::move(share.positions)});
+  }
+  return opened;
+}
+
+}  // namespace
+
+EngineDemand demand_of(const MeasureOptions& options) {
+  EngineDemand demand{.engine = options.engine,
+                      .needs_translator = options.splits_code() || options.geometry.has_value()};
+  if (options.attaches()) demand.subject = Subject::running_tasks;
+  if (options.system_wide()) demand.subject = Subject::cpus;
+  return demand;
+}
+
+Result<RunCounters> open_counters(const MeasureSetup& setup, int region_table) {
+  EngineLimits limits = setup.limits;
+  limits.untranslatable = why_untranslatable(setup);
+  return open_within(limits, setup, region_table);
+}
+
+}  // namespace perftally::tool

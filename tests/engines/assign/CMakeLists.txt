@@ -1,0 +1,1 @@
+perftally_test(assign_test LABEL unit USES perftally_assign)
