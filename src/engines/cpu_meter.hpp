@@ -1,4 +1,5 @@
-// Counting by CPU: what the perf and bpf engines offer to `stat -a` and to `serve`.
+// The interface for counting by CPU and cgroup. The perf and bpf engines implement it, for `stat
+// -a` and `serve`.
 #pragma once
 
 #include <memory>
@@ -12,19 +13,19 @@
 
 namespace perftally {
 
-/// The kernel gives no event a turn at a counter that is shorter. An event that ran for less saw
-/// just the start or the end of a cgroup's work, which says little about the rest.
+/// The kernel's shortest multiplexing interval. An event that ran for less saw only the start or
+/// the end of a cgroup's work, which says little about the rest.
 constexpr std::uint64_t shortest_whole_turn_ns = 1'000'000;
 
 struct MeterTarget {
-  os::CpuList cpus;  ///< Empty: all, those that come online later too.
-  /// Each is counted by itself, with all that is nested in it.
+  os::CpuList cpus;  ///< Empty means all, including any that come online later.
+  /// Each cgroup gets its own counts, which include those of its descendants.
   std::optional<os::CgroupSelection> cgroups;
 
-  // The bpf engine alone can count only these tasks, together.
+  // For the bpf engine: count only these tasks, as one sum.
   std::vector<pid_t> processes;
   std::vector<pid_t> threads;
-  bool inherit = true;     ///< And the threads and processes that they start.
+  bool inherit = true;     ///< Also count the threads and processes that they start.
   bool from_exec = false;  ///< `processes` is a command that waits to exec, and counts from there.
 };
 
@@ -32,26 +33,27 @@ struct MeterTarget {
 struct Slice {
   int cpu = 0;
   std::string cgroup;  ///< Empty unless the target has cgroups.
-  /// For each event, already checked. Empty where the event does not belong: on a CPU outside an
+  /// For each event, already checked. Empty where the event does not apply: on a CPU outside an
   /// uncore PMU's mask, or on a type of core that lacks it. All zeros if the cgroup did not run.
   std::vector<std::optional<Usage>> usages;
-  /// Its CPU went offline or its cgroup vanished. Should that come back, its slices begin again.
+  /// Its CPU went offline or its cgroup vanished. If it comes back, its slices start again.
   bool last = false;
 };
 
+/// One read of all the counters.
 struct Sweep {
   std::vector<Slice> slices;    ///< One for each CPU of each cgroup, by cgroup and then by CPU.
   std::uint64_t before_ns = 0;  ///< The monotonic clock before the first read, and after the last.
   std::uint64_t after_ns = 0;
-  /// Those that are counted from this read on, but were there before it: a CPU that came online, or
-  /// a cgroup that the perf engine found. Their usages are zeros, and what they did is unknown.
-  /// Those marked `last` are gone again, and were never counted.
+  /// CPUs and cgroups that appeared since the last read, and are counted from this read on. Their
+  /// usages are zeros, because what they did until now is unknown. One that is marked `last` has
+  /// gone again, and was never counted.
   std::vector<Slice> newcomers;
   std::vector<std::string> notes;  ///< What the user should be told. Each comes only once.
 };
 
 /// It counts from when it is opened, and cannot be stopped, since others may share its counters.
-/// To leave a time out, drop its sweep.
+/// To leave a period out, discard its sweep.
 class CpuMeter {
  public:
   CpuMeter() = default;
@@ -61,7 +63,7 @@ class CpuMeter {
 
   /// An event is unavailable here only if no CPU can count it.
   [[nodiscard]] virtual const std::vector<CountedEvent>& events() const = 0;
-  /// What was counted since the last read. It also takes up new CPUs and cgroups.
+  /// What was counted since the last read. It also starts counting new CPUs and cgroups.
   virtual Sweep read() = 0;
 };
 

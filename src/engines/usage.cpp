@@ -45,7 +45,7 @@ const char* why_it_never_ran(const Usage& usage, const EventTraits& traits) {
   return "never scheduled: no counter came free in time; fix: ask for fewer events";
 }
 
-/// What is wrong with a usage, whatever time passed.
+/// The faults that can be seen without knowing the elapsed time.
 Fault fault_of(const Usage& usage, const EventTraits& traits) {
   if (usage.fault != Fault::none) return usage.fault;
   if (negative(usage.raw) || negative(usage.enabled_ns) || negative(usage.running_ns)) {
@@ -93,7 +93,7 @@ void PlacesMerger::add(const Usage& part) {
 
 Usage PlacesMerger::merged() const {
   if (parts_ < 2) return sum_;
-  // Each part saw the same enabled time, but for the moments at which they were read.
+  // The parts have the same enabled time, except that they were read at different moments.
   Usage usage = sum_;
   usage.enabled_ns = longest_ns_;
   if (usage.running_ns > 0 && usage.running_ns + longest_ns_ / 1000 >= shortest_ns_) {

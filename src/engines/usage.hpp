@@ -1,4 +1,5 @@
-// From two readings of a counter to a Measurement: the checks on its times, and the scaling.
+// Turns two readings of a counter into a Measurement: checks the kernel's times, and scales the
+// count up if the counter was multiplexed.
 #pragma once
 
 #include <cstdint>
@@ -18,10 +19,10 @@ enum class Fault : std::uint8_t {
   running_exceeds_enabled,
   enabled_exceeds_elapsed,
   left_cpu,    ///< The direct engine's thread may no longer run where its counters are.
-  not_opened,  ///< On one CPU or in one cgroup, while it counts in others.
+  not_opened,  ///< It opened on some CPUs or cgroups, but not on this one.
   too_fast,
-  dropped,   ///< The bpf engine could not book a slice.
-  no_times,  ///< It took turns, on a kernel that gives BPF programs no times to scale it by.
+  dropped,   ///< The BPF program had no room to record some work.
+  no_times,  ///< Multiplexed, on a kernel that gives BPF programs no times to scale by.
 };
 
 /// A counter's totals at one moment.
@@ -38,7 +39,7 @@ struct Usage {
   std::uint64_t enabled_ns = 0;
   std::uint64_t running_ns = 0;
   Fault fault = Fault::none;
-  Flags flags;  ///< Doubts about this span.
+  Flags flags;  ///< Any doubts about this span.
 
   /// Adds the usage of another thread, or of another span.
   Usage& operator+=(const Usage& other);
@@ -50,7 +51,7 @@ struct EventTraits {
   Flags flags;
   /// False when some type of core lacks the event: time spent there must not be scaled up.
   bool scalable = true;
-  /// More than it can count in a nanosecond of running time. 0: there is no telling.
+  /// An upper bound on the count for each nanosecond of running time. 0 if none is known.
   std::uint64_t limit_per_ns = 0;
   bool doubts_zero = false;  ///< The PMU may not really have it, so 0 says nothing.
 };
@@ -65,16 +66,16 @@ constexpr std::uint64_t with_clock_tolerance(std::uint64_t nanoseconds) {
   return nanoseconds + nanoseconds / 100 + 10'000'000;
 }
 
-/// `usage` if it is possible, and else only its fault. `cpu_time_ns` is the elapsed time,
-/// multiplied by the CPUs that the counter covers.
+/// Returns `usage` if its numbers are possible, and otherwise only a fault. `cpu_time_ns` is the
+/// elapsed time, multiplied by the CPUs that the counter covers.
 Usage checked(const Usage& usage, std::uint64_t cpu_time_ns, const EventTraits& traits = {});
 
-/// The checked difference. Totals that wrap at 2^64 lose nothing.
+/// The difference of two readings, checked. Totals may wrap at 2^64.
 Usage usage_between(const Reading& begin, const Reading& end, std::uint64_t cpu_time_ns,
                     const EventTraits& traits = {});
 
-/// One event's usage, put together from parts that each count only while the target is in one
-/// place: on one type of core, or on one CPU. Time spent in another place is not time missed.
+/// Joins counters of one event that each run only while the target is on one CPU or one type of
+/// core. The time that the target spends elsewhere must not be taken for multiplexing.
 class PlacesMerger {
  public:
   void add(const Usage& part);
@@ -87,12 +88,13 @@ class PlacesMerger {
   std::uint64_t longest_ns_ = 0;
 };
 
-/// When counters take turns, the kernel's clock for a turn and the counting start and stop some
-/// microseconds apart: up to 10 in the lab. An estimate from a shorter turn multiplies that error.
+/// Under multiplexing, a counter starts and stops some microseconds apart from the kernel's clock
+/// for it: up to 10 in the lab. Scaling up from a running time shorter than this would multiply
+/// that error.
 constexpr std::uint64_t shortest_turn_ns = 100'000;
 
-/// Checks the usage again, and scales it. A count is not scaled up from less than `least_ns` to
-/// more than that, if the factor is over two.
+/// Checks the usage again, removes the bias and scales the count. The result is unavailable if the
+/// counter ran for under `least_ns` and for under half of the time.
 Measurement conclude(const Usage& usage, std::uint64_t bias, const EventTraits& traits,
                      std::uint64_t least_ns = shortest_turn_ns);
 

@@ -62,7 +62,7 @@ translator::ExecCheck exec_file(const LaunchState& launch, const std::string& fi
       translator::launch(*ledger, file.c_str(), arguments.data(), environ);
   if (!has_unknown_format(verdict)) return verdict;
 
-  // Only exec can tell whether the file is malformed, or binfmt_misc claims it.
+  // Only a native exec can tell whether the file is malformed or binfmt_misc can run it.
   Ledger::Escapes& escapes =
       ledger->escapes[static_cast<std::size_t>(NativeReason::unknown_format)];
   file.copy(escapes.program, sizeof escapes.program - 1);

@@ -1,4 +1,4 @@
-// What a forked child is to become, and how.
+// The program that a forked child executes, natively or under the translator.
 #pragma once
 
 #include <sys/resource.h>
@@ -16,16 +16,16 @@ struct Program {
   bool fixed_addresses = false;
   translator::Ledger* ledger = nullptr;  ///< Not null: it runs translated, and counts there.
 
-  /// As execvp, but gives no binary file to the shell. Returns only what stood in the way. It
-  /// allocates, so the child must have been forked while no other thread ran. `before_exec` gets
-  /// what the child has used by then.
+  /// Like execvp, but never passes a binary file to the shell. It returns only on failure, with the
+  /// cause. It allocates, so the child must have been forked while no other thread ran.
+  /// `before_exec` gets what the child has used by then.
   [[nodiscard]] translator::ExecCheck exec(rusage& before_exec) const;
 };
 
 /// Takes effect at the next exec. Sets errno if it fails.
 bool stop_randomising_addresses();
 
-/// Whether exec() would refuse to translate a file, of which this is inspect()'s verdict.
+/// Whether exec() would refuse a file for which translator::inspect() gave this verdict.
 bool is_refused(const translator::ExecCheck& verdict);
 
 }  // namespace perftally::tool

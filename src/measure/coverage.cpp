@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "measure/resource_usage.hpp"
 #include "os/process_info.hpp"
 
 namespace perftally::tool {
@@ -53,7 +52,7 @@ void Coverage::end(bool counting) {
 }
 
 rusage Coverage::with_orphans(const rusage& usage) const {
-  return orphans_ ? combine_usage(usage, orphans_->usage(), 1) : usage;
+  return orphans_ ? add_usage(usage, orphans_->usage(), 1) : usage;
 }
 
 void Coverage::qualify(ResultSection& section) const {

@@ -78,7 +78,8 @@ Result<void> ExecWatch::redirect(pid_t thread) {
   return {};
 }
 
-/// A ring must last while the tool waits for a CPU. But each page slows the start, and is locked.
+/// A ring must not fill while the tool waits for a CPU. But each page slows the start and counts as
+/// locked memory.
 Result<void> ExecWatch::map_rings() {
   constexpr std::size_t pages_in_all = 512;
   const std::size_t share = pages_in_all / std::max<std::size_t>(ring_owners_.size(), 1);
@@ -114,7 +115,7 @@ std::vector<int> ExecWatch::descriptors() const {
   return all;
 }
 
-/// False if some may have been lost.
+/// Returns false if records may have been lost.
 bool ExecWatch::take_records(perf_event::Ring& ring) {
   // The kernel reports a loss only with its next record, so we go by how full the ring has been.
   // Reading until it is empty takes in what arrived before we had made room.
@@ -128,16 +129,16 @@ bool ExecWatch::take_records(perf_event::Ring& ring) {
       return std::string_view{reinterpret_cast<const char*>(rest.data() + sizeof header + offset)};
     };
     // Every record ends with pid, tid and time.
-    Step step{.type = header.type,
-              .time = perf_event::field<std::uint64_t>(rest, header.size - 8),
-              .thread = perf_event::field<pid_t>(rest, header.size - 12)};
+    TaskRecord record{.type = header.type,
+                      .time = perf_event::field<std::uint64_t>(rest, header.size - 8),
+                      .thread = perf_event::field<pid_t>(rest, header.size - 12)};
     const bool is_exec =
         header.type == PERF_RECORD_COMM && (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0;
-    if (is_exec) step.program = text_at(8);  // After pid and tid.
-    if (header.type == PERF_RECORD_MMAP)     // After those, address, length and offset.
+    if (is_exec) record.program = text_at(8);  // After pid and tid.
+    if (header.type == PERF_RECORD_MMAP)       // After those, address, length and offset.
       saw_private_regions_ |= text_at(32).starts_with("/memfd:perftally-totals");
     if (is_exec || header.type == PERF_RECORD_MMAP || header.type == PERF_RECORD_EXIT)
-      waiting_.push_back(std::move(step));
+      waiting_.push_back(std::move(record));
     rest = rest.subspan(header.size);
   }
   constexpr std::size_t largest_record = 4096 + 128;
@@ -153,17 +154,17 @@ void ExecWatch::update() {
     return give_up({Errc::resources, "the tool fell behind the kernel's records of new programs",
                     "do not stop the tool, or block its output, while the command runs"});
   }
-  std::ranges::stable_sort(waiting_, {}, &Step::time);
-  const auto too_new = std::ranges::upper_bound(waiting_, now, {}, &Step::time);
-  std::for_each(waiting_.begin(), too_new, [&](const Step& step) { follow(step); });
+  std::ranges::stable_sort(waiting_, {}, &TaskRecord::time);
+  const auto too_new = std::ranges::upper_bound(waiting_, now, {}, &TaskRecord::time);
+  std::for_each(waiting_.begin(), too_new, [&](const TaskRecord& record) { follow(record); });
   waiting_.erase(waiting_.begin(), too_new);
   if (shortfall_) close();
 }
 
-void ExecWatch::follow(const Step& step) {
-  const auto exec = loading_.extract(step.thread);
-  if (step.type == PERF_RECORD_COMM) loading_[step.thread] = step.program;
-  if (step.type == PERF_RECORD_EXIT && exec && !shortfall_)
+void ExecWatch::follow(const TaskRecord& record) {
+  const auto exec = loading_.extract(record.thread);
+  if (record.type == PERF_RECORD_COMM) loading_[record.thread] = record.program;
+  if (record.type == PERF_RECORD_EXIT && exec && !shortfall_)
     shortfall_ = fmt::format("{} was not counted: {}", exec.mapped(), privileged_exec_reason);
 }
 

@@ -1,7 +1,7 @@
-// Sees where the kernel stops counting a process: at the exec of a privileged program.
+// Notices when the kernel stops counting a process, as it does at the exec of a privileged program.
 //
-// That exec writes its COMM record and then, since the kernel detaches all events, an EXIT record.
-// Any other exec maps its program in between, which writes an MMAP record.
+// Such an exec writes its COMM record and then, since the kernel detaches all events, an EXIT
+// record. Any other exec maps its program in between, which writes an MMAP record.
 #pragma once
 
 #include <map>
@@ -23,7 +23,7 @@ class ExecWatch {
  public:
   /// If it cannot watch them, shortfall() says so.
   ExecWatch(std::span<const pid_t> threads, bool inherit, os::CpuList cpus);
-  /// Also watches those of these threads that are new to it.
+  /// Also watches these threads, unless it already does.
   void add(std::span<const pid_t> threads);
 
   /// Call update() when one of these is ready to read.
@@ -37,7 +37,7 @@ class ExecWatch {
   [[nodiscard]] bool saw_private_regions() const { return saw_private_regions_; }
 
  private:
-  struct Step {
+  struct TaskRecord {
     std::uint32_t type = 0;
     std::uint64_t time = 0;
     pid_t thread = 0;
@@ -49,7 +49,7 @@ class ExecWatch {
   void close();
   void give_up(const Error& error);
   bool take_records(perf_event::Ring& ring);
-  void follow(const Step& step);
+  void follow(const TaskRecord& record);
 
   perf_event_attr watching_;
   os::CpuList cpus_;
@@ -57,7 +57,7 @@ class ExecWatch {
   std::vector<os::Descriptor> ring_owners_;  ///< One event for each CPU.
   std::vector<os::Descriptor> redirected_;   ///< Events that write to the ring of their CPU.
   std::vector<perf_event::Ring> rings_;
-  std::vector<Step> waiting_;  ///< Too new: an earlier step may still be in another CPU's ring.
+  std::vector<TaskRecord> waiting_;  ///< Too new to act on: an earlier one may be in another ring.
   std::map<pid_t, std::string> loading_;  ///< Programs that are not mapped yet, by thread.
   std::optional<std::string> shortfall_;
   bool saw_private_regions_ = false;

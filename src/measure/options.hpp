@@ -19,12 +19,12 @@ struct MeasureOptions {
   std::vector<std::string> command;
   std::string events;
   bool default_events = false;  ///< Nobody asked for `events`.
-  std::string metrics;          ///< Those asked for by name.
+  std::string metrics;          ///< The names of -M.
   std::string event_dir;
   Engine engine = Engine::automatic;
   bool repeatable = false;
   bool by_function = false;
-  bool by_function_if_soft = false;  ///< Unlike `by_function`, it chooses no engine.
+  bool by_function_if_soft = false;  ///< Split by function, but only if soft counts anyway.
   std::string only_in;
   std::optional<translator::Geometry> geometry;
   std::vector<std::string> variables;  ///< Those of --env: NAME or NAME=VALUE.
@@ -52,7 +52,7 @@ struct MeasureOptions {
   std::string cleanup;
 
   std::optional<double> per;
-  bool saves = false;  ///< So the report keeps more than is shown.
+  bool saves = false;  ///< So the result keeps its intervals.
 
   [[nodiscard]] bool attaches() const { return !processes.empty() || !threads.empty(); }
   [[nodiscard]] bool system_wide() const { return all_cpus || !cpus.empty() || !cgroups.empty(); }

@@ -51,8 +51,8 @@ std::string check_for_lost_work(RunResult& result, const std::string& program,
     if (count.engine() == Engine::perf) enabled_ns = std::max(enabled_ns, count.enabled_ns());
   }
   if (enabled_ns == 0) return {};
-  // No counter sees a launch or an exit. They are a fifth of the time of a tiny process, and the
-  // kernel books it all as user time if the process ends between two ticks.
+  // The margins are wide because no counter sees a launch or an exit. Those take a fifth of a tiny
+  // process's time, and the kernel calls all of it user time if the process ends between two ticks.
   const bool command_lost = enabled_ns < cpu_time_ns(usage) / 4 && may_be_privileged(program);
   const bool some_lost = to_ns(usage.ru_utime) > enabled_ns + enabled_ns / 2 + 10'000'000;
   if (!command_lost && !some_lost) return {};
@@ -69,20 +69,6 @@ std::string check_for_lost_work(RunResult& result, const std::string& program,
 }
 
 }  // namespace
-
-rusage combine_usage(rusage one, const rusage& other, int sign) {
-  for (const auto time : {&rusage::ru_utime, &rusage::ru_stime}) {
-    const std::int64_t ns = static_cast<std::int64_t>(to_ns(one.*time)) +
-                            sign * static_cast<std::int64_t>(to_ns(other.*time));
-    const std::int64_t us = std::max<std::int64_t>(ns / 1000, 0);
-    one.*time = {.tv_sec = us / 1'000'000, .tv_usec = us % 1'000'000};
-  }
-  one.ru_minflt += sign * other.ru_minflt;
-  one.ru_majflt += sign * other.ru_majflt;
-  one.ru_nvcsw += sign * other.ru_nvcsw;
-  one.ru_nivcsw += sign * other.ru_nivcsw;
-  return one;
-}
 
 void apply_resource_usage(RunResult& result, const std::vector<CountedEvent>& events,
                           const std::string& program, const rusage& usage) {

@@ -1,4 +1,4 @@
-// What wait4 reports of a command: a check on the counters, and a stand-in where they are denied.
+// Uses a command's resource usage, from wait4, to check the counters and to replace denied ones.
 #pragma once
 
 #include <sys/resource.h>
@@ -8,10 +8,7 @@
 
 namespace perftally::tool {
 
-/// `one` plus `sign` times `other`, in the fields that stand in for counts.
-rusage combine_usage(rusage one, const rusage& other, int sign);
-
-/// For a command that was counted whole, with its children. Amends `report.total.counts`:
+/// For a command that was counted whole, with its children. Amends `result.total.counts`:
 /// - counts that the kernel cut off at a privileged exec become unavailable, or partial;
 /// - denied counts that `usage` has are taken from there. Those include the exec itself and the
 ///   exit, so they are flagged `perturbed`;

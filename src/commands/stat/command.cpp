@@ -1,5 +1,3 @@
-#include "measure/measurer.hpp"
-
 #include <fmt/core.h>
 
 #include <cmath>
@@ -10,24 +8,12 @@
 #include "cli/console.hpp"
 #include "cli/event_flags.hpp"
 #include "commands/stat/output.hpp"
+#include "measure/measurer.hpp"
 
 namespace perftally::tool {
 namespace {
 
-using std::chrono::milliseconds;
-
 constexpr std::int64_t largest = std::numeric_limits<std::int32_t>::max();
-
-/// Stores a whole number as a `Value`.
-template <class Value, class Target>
-CliFlag::Handler number(Target& target, std::int64_t least) {
-  return [&target, least](const std::string& text) -> Result<void> {
-    const auto parsed = whole_number(text, least, largest);
-    PERFTALLY_TRY(parsed);
-    target = static_cast<Value>(*parsed);
-    return {};
-  };
-}
 
 CliFlag::Handler amount(std::optional<double>& target) {
   return [&target](const std::string& text) -> Result<void> {
@@ -119,15 +105,15 @@ Syntax syntax_of(EventFlags& events, int& level, MeasureOptions& stat, OutputOpt
               {0, "env", "NAME[=VALUE]", "with --repeatable, pass this variable on",
                variable(stat.variables)},
               {'I', "interval-print", "MS", "give the counts of every interval",
-               number<milliseconds>(stat.interval, 1)},
+               store_number(stat.interval, 1, largest)},
               {'D', "delay", "MS", "start counting after this long; -1 waits for --control",
-               number<milliseconds>(stat.delay, -1)},
+               store_number(stat.delay, -1, largest)},
               {0, "control", "fifo:CTL[,ACK]", "obey `enable` and `disable`; also fd:CTL[,ACK]",
                store(stat.control)},
               {0, "timeout", "MS", "stop counting after this long, and end the command",
-               number<milliseconds>(stat.timeout, 1)},
+               store_number(stat.timeout, 1, largest)},
               {'r', "repeat", "N", "give the mean of N runs; 0 runs until interrupted",
-               number<std::size_t>(stat.runs, 0)},
+               store_number(stat.runs, 0, largest)},
               {0, "input", "FILE", "the command's standard input, in every run", store(stat.input)},
               {0, "prepare", "CMD", "a shell command to run, uncounted, before each run",
                store(stat.prepare)},
@@ -181,7 +167,7 @@ Result<int> count(std::span<char*> arguments, std::optional<StaleFiles>& stale) 
   const MeasureOutcome outcome =
       stat->run([&](auto sections) { return output->write_interval(sections); });
   const Result<void> written =
-      outcome.result ? output->write_report(*outcome.result) : Result<void>{};
+      outcome.result ? output->write_result(*outcome.result) : Result<void>{};
   if (outcome.error) fail(*outcome.error);
   PERFTALLY_TRY(written);
   if (outcome.stopped_from_keyboard) ProcessState::die_of_interrupt();
@@ -192,8 +178,7 @@ Result<int> count(std::span<char*> arguments, std::optional<StaleFiles>& stale) 
 
 int stat_command(std::span<char*> arguments) {
   std::optional<StaleFiles> stale;  // Its warning comes after the error.
-  const Result<int> status = count(arguments, stale);
-  return status ? *status : fail(status.error(), exit_own_failure);
+  return exit_status_of(count(arguments, stale), exit_own_failure);
 }
 
 }  // namespace perftally::tool

@@ -31,7 +31,7 @@ std::string as_file_name(std::string host) {
   return host.find_first_not_of('.') == std::string::npos ? "_" : host;
 }
 
-/// As when a wrapper script has put the rank there itself.
+/// Whether the name already holds the rank's number, as when a wrapper script has put it there.
 bool spells_out(std::string name, std::uint64_t rank) {
   std::ranges::replace_if(
       name, [](char c) { return c < '0' || c > '9'; }, ' ');

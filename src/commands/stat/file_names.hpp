@@ -1,4 +1,4 @@
-// {rank}, {host} and {pid} in the names of the files that `stat` writes.
+// Expands {rank}, {host} and {pid} in the names of the files that `stat` writes.
 #pragma once
 
 #include <optional>

@@ -104,7 +104,7 @@ Result<StatOutput> StatOutput::open(const OutputOptions& typed, const MeasureOpt
                     .grouping = stat.grouping,
                     .cgroup = !stat.cgroups.empty()};
   if (!options.path.empty()) {
-    // If the command needs what it holds, it is emptied only at our first write.
+    // The command may read this file, so it is emptied only at our first write.
     output.file_ = os::open_to_append(options.path);
     if (!output.file_) return os::cannot_write(errno, options.path);
     output.to_truncate_ = !options.append && !os::is_stream(options.path);
@@ -131,7 +131,7 @@ bool StatOutput::write_interval(std::span<const ResultSection> sections) {
   return written_.has_value();
 }
 
-Result<void> StatOutput::write_report(const RunResult& result) {
+Result<void> StatOutput::write_result(const RunResult& result) {
   write(for_people() ? as_text(result) : lines(final_rows_of(result, format_.interval)));
   // Notes would break the parser of a stream that they shared with the counts.
   if (!for_people() && file_ && !os::is_stream(options_.path)) {

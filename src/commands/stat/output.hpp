@@ -18,7 +18,8 @@ struct OutputOptions {
   std::string callgrind;
 };
 
-/// Withdraws the files of -o, --save and --callgrind. That of -o is emptied if the flags are right.
+/// Keeps an earlier run's files of -o, --save and --callgrind from being taken for this run's. The
+/// file of -o is emptied only if the flags parsed.
 void withdraw_earlier_output(const OutputOptions& typed, const MeasureOptions& stat,
                              bool flags_are_right, std::optional<StaleFiles>& stale);
 
@@ -29,8 +30,8 @@ class StatOutput {
 
   /// False once writing has failed.
   bool write_interval(std::span<const ResultSection> sections);
-  /// Saves the report even if showing it has failed.
-  Result<void> write_report(const RunResult& result);
+  /// Saves the result even if printing it has failed.
+  Result<void> write_result(const RunResult& result);
 
  private:
   [[nodiscard]] bool for_people() const { return !options_.json && options_.separator.empty(); }

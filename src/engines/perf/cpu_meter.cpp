@@ -41,7 +41,7 @@ class PerfMeter final : public CpuMeter {
   }
 
  private:
-  /// Those that were made and removed without ever getting counters.
+  /// The cgroups that were created and removed between two reads, and so never got counters.
   std::vector<std::string> missed_cgroups() {
     if (!cgroups_) return {};
     std::vector<std::string> missed;
@@ -71,7 +71,7 @@ class PerfMeter final : public CpuMeter {
   std::vector<CountedEvent> events_ = follower_.layout().counted_events();
   std::optional<os::CgroupSelection> cgroups_;
   std::unique_ptr<os::CgroupBirths> births_;
-  std::vector<os::Cgroup> awaited_;  ///< Made too late for the last read to take them up.
+  std::vector<os::Cgroup> awaited_;  ///< Created too late to get counters at the last read.
   os::Kernel& kernel_;
 };
 

@@ -174,7 +174,7 @@ std::vector<Count> Session::counts(const Snapshot& begin, const Snapshot& end,
   std::vector<Count> result;
   for (Usage& usage : usages) {
     // Once its thread has ended, a pinned event that lost its counter no longer reads as 0 bytes.
-    // But its clock stopped then.
+    // It shows only in an enabled time that is shorter than the other events'.
     const bool pinned = layout_->events[result.size()].event.modifiers.pinned;
     if (pinned && usage.fault == Fault::none &&
         usage.enabled_ns + longest_ns / 20 + read_skew_ns < longest_ns) {

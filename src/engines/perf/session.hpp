@@ -1,4 +1,4 @@
-// A plan's counters, open on a target and read with system calls.
+// The perf_event counters of a plan, opened on some threads and read with read(2).
 #pragma once
 
 #include <memory>
@@ -25,8 +25,8 @@ class Session {
   void enable() { control(PERF_EVENT_IOC_ENABLE); }
   void disable() { control(PERF_EVENT_IOC_DISABLE); }
 
-  /// The state before anything was counted. Counters are never reset: that would keep the times,
-  /// and the counts of children that have ended.
+  /// The state before anything was counted. Counters are never reset, because a reset keeps the
+  /// times and the counts of children that have ended.
   [[nodiscard]] const Snapshot& origin() const { return origin_; }
   [[nodiscard]] Snapshot read() const;
 
@@ -40,11 +40,12 @@ class Session {
   [[nodiscard]] std::vector<Count> counts(const Snapshot& begin, const Snapshot& end,
                                           std::optional<pid_t> thread = {}) const;
 
-  /// For a program that may close our descriptors and open files of its own. The first call moves
-  /// them out of its way, and the second keeps us from closing any that is no longer our event.
+  /// A program that uses the library may close our descriptors and reuse their numbers. The first
+  /// function moves them to high numbers and notes each event's id. The second forgets any
+  /// descriptor that no longer has its id, so that we do not close the program's file.
   void identify_descriptors();
   void let_go_of_reused_descriptors();
-  /// These two need identify_descriptors() first.
+  /// Call identify_descriptors() before these two.
   [[nodiscard]] std::uint64_t event_id(std::size_t counter) const { return event_ids_[counter]; }
   [[nodiscard]] bool is_still_ours(std::size_t counter) const {
     return ask_event_id(counter) == event_id(counter);

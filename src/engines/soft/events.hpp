@@ -11,18 +11,20 @@
 
 namespace perftally::soft {
 
-/// Where a Tally holds the event. Empty if the translator does not count it.
+/// The event's index in the translator's EventCounts. Empty if the translator does not count it.
 std::optional<translator::Event> tally_index(const events::Event& event);
-/// Whether any of its events has such an index.
+/// Whether the translator counts any of the events.
 bool counts_any(std::span<const events::Event> events);
 
-/// Whether the translator would take it from a model. `name` is canonical, but may have modifiers.
+/// Whether the event comes from a model of the caches or the branch predictor. `name` is canonical,
+/// but may have modifiers.
 bool is_modelled(std::string_view name);
 /// A bit for each modelled translator::Event that is asked for.
 unsigned models_of(std::span<const events::Event> events);
 
-/// Whether perf counts it beside the translator: software events, tracepoints, times and the like.
-/// Such a count includes the translator's work, and is to be flagged `perturbed`.
+/// Whether the perf engine counts the event beside the translator: software events, tracepoints,
+/// times and the like. Such a count includes the translator's work, and is to be flagged
+/// `perturbed`.
 bool stays_with_kernel(const events::Event& event);
 
 /// The reason for an event that has no tally_index() and does not stay with the kernel.

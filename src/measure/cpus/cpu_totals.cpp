@@ -22,7 +22,7 @@ CpuTotals::CpuTotals(const std::vector<CountedEvent>& events, const MeterTarget&
 }
 
 void CpuTotals::add(const Sweep& sweep, std::uint64_t length_ns) {
-  if (!counted_) pages_.clear();
+  if (!counted_) cgroups_.clear();
   for (const Slice& slice : sweep.slices) enter(slice);
   for (const Slice& slice : sweep.newcomers) {
     for (Account& account : enter(slice).accounts) account.late = true;
@@ -33,58 +33,59 @@ void CpuTotals::add(const Sweep& sweep, std::uint64_t length_ns) {
 
 void CpuTotals::skip(const Sweep& sweep) {
   if (!counted_) {
-    pages_.clear();
+    cgroups_.clear();
     for (const Slice& slice : sweep.slices) enter(slice);
     return;
   }
   for (const Slice& slice : sweep.slices) {
-    const auto page = pages_.find(slice.cgroup);
-    if (page == pages_.end()) continue;
-    const auto line = page->second.by_cpu.find(slice.cpu);
-    if (line != page->second.by_cpu.end()) line->second.ended = slice.last;
+    const auto of_cgroup = cgroups_.find(slice.cgroup);
+    if (of_cgroup == cgroups_.end()) continue;
+    const auto on_cpu = of_cgroup->second.by_cpu.find(slice.cpu);
+    if (on_cpu != of_cgroup->second.by_cpu.end()) on_cpu->second.ended = slice.last;
   }
 }
 
 void CpuTotals::clear() {
-  pages_.clear();
+  cgroups_.clear();
   folded_ = no_sums();
   counted_ = false;
   counting_ns_ = 0;
 }
 
-CpuTotals::Line& CpuTotals::enter(const Slice& slice) {
-  const auto [page, is_new] = pages_.try_emplace(slice.cgroup);
-  if (is_new) page->second.order = pages_begun_++;
-  Line& line = page->second.by_cpu[slice.cpu];
-  line.place = topology_->place_of(slice.cpu, grouping_);
-  line.ended = slice.last;
-  line.accounts.resize(events_->size());
-  for (std::size_t event = 0; event < line.accounts.size(); ++event) {
-    line.accounts[event].add(slice.usages[event]);
-    if (line.accounts[event].usage.raw > 0) unproven_[event] = false;
+CpuTotals::OnCpu& CpuTotals::enter(const Slice& slice) {
+  const auto [of_cgroup, is_new] = cgroups_.try_emplace(slice.cgroup);
+  if (is_new) of_cgroup->second.order = cgroups_seen_++;
+  OnCpu& on_cpu = of_cgroup->second.by_cpu[slice.cpu];
+  on_cpu.place = topology_->place_of(slice.cpu, grouping_);
+  on_cpu.ended = slice.last;
+  on_cpu.accounts.resize(events_->size());
+  for (std::size_t event = 0; event < on_cpu.accounts.size(); ++event) {
+    on_cpu.accounts[event].add(slice.usages[event]);
+    if (on_cpu.accounts[event].usage.raw > 0) unproven_[event] = false;
   }
-  return line;
+  return on_cpu;
 }
 
 bool CpuTotals::fold_vanished(std::size_t most) {
   std::vector<std::string> vanished;
-  for (const auto& [name, page] : pages_) {
-    if (std::ranges::all_of(page.by_cpu, [](const auto& line) { return line.second.ended; }))
+  for (const auto& [name, of_cgroup] : cgroups_) {
+    if (std::ranges::all_of(of_cgroup.by_cpu,
+                            [](const auto& on_cpu) { return on_cpu.second.ended; }))
       vanished.push_back(name);
   }
   if (vanished.size() <= most) return false;
   for (const std::string& name : vanished) {
     if (is_nested(name)) continue;
-    for (const auto& [cpu, line] : pages_.at(name).by_cpu) add_line(folded_, line);
+    for (const auto& [cpu, on_cpu] : cgroups_.at(name).by_cpu) add_cpu(folded_, on_cpu);
   }
-  for (const std::string& name : vanished) pages_.erase(name);
+  for (const std::string& name : vanished) cgroups_.erase(name);
   return true;
 }
 
 os::CpuList CpuTotals::cpus() const {
   std::set<int> cpus;
-  for (const auto& [name, page] : pages_) {
-    for (const auto& [cpu, line] : page.by_cpu) cpus.insert(cpu);
+  for (const auto& [name, of_cgroup] : cgroups_) {
+    for (const auto& [cpu, on_cpu] : of_cgroup.by_cpu) cpus.insert(cpu);
   }
   return {cpus.begin(), cpus.end()};
 }
@@ -92,26 +93,27 @@ os::CpuList CpuTotals::cpus() const {
 bool CpuTotals::is_nested(std::string_view cgroup) const {
   if (cgroup == root_cgroup) return false;
   for (std::size_t end = cgroup.find('/'); end != cgroup.npos; end = cgroup.find('/', end + 1)) {
-    if (pages_.contains(cgroup.substr(0, end))) return true;
+    if (cgroups_.contains(cgroup.substr(0, end))) return true;
   }
-  return pages_.contains(root_cgroup);
+  return cgroups_.contains(root_cgroup);
 }
 
 bool CpuTotals::has_nested_cgroups() const {
-  return std::ranges::any_of(pages_, [&](const auto& page) { return is_nested(page.first); });
+  return std::ranges::any_of(cgroups_,
+                             [&](const auto& of_cgroup) { return is_nested(of_cgroup.first); });
 }
 
 CpuTotals::Sums CpuTotals::no_sums() const { return Sums(events_->begin(), events_->end()); }
 
-void CpuTotals::add_line(Sums& sums, const Line& line) {
-  for (std::size_t event = 0; event < sums.size(); ++event) sums[event].add(line.accounts[event]);
+void CpuTotals::add_cpu(Sums& sums, const OnCpu& on_cpu) {
+  for (std::size_t event = 0; event < sums.size(); ++event) sums[event].add(on_cpu.accounts[event]);
 }
 
 CpuTotals::Sums CpuTotals::total_sums() const {
   Sums sums = folded_;
-  for (const auto& [name, page] : pages_) {
+  for (const auto& [name, of_cgroup] : cgroups_) {
     if (is_nested(name)) continue;
-    for (const auto& [cpu, line] : page.by_cpu) add_line(sums, line);
+    for (const auto& [cpu, on_cpu] : of_cgroup.by_cpu) add_cpu(sums, on_cpu);
   }
   return sums;
 }
@@ -120,7 +122,7 @@ Measurement CpuTotals::measure(std::size_t event, const CountSum& sum) const {
   const EventTraits& traits = (*events_)[event].traits;
   if (!traits.unavailable.empty()) return unavailable(traits.unavailable);
   if (!counted_) return unavailable(counting_was_off);
-  if (by_cgroup_ && pages_.empty() && sum.parts() == 0)
+  if (by_cgroup_ && cgroups_.empty() && sum.parts() == 0)
     return unavailable("not counted: no cgroup matched");
   // An idle cgroup's counters were ready and it gave them nothing to count, so its 0 is known.
   Measurement measurement = sum.measurement(by_cgroup_);
@@ -136,22 +138,22 @@ ResultSection CpuTotals::section_of(const Sums& sums) const {
 
 ResultSection CpuTotals::total() const {
   ResultSection section = section_of(total_sums());
-  section.includes_idle_time = whole_cpus_ || pages_.contains(root_cgroup);
+  section.includes_idle_time = whole_cpus_ || cgroups_.contains(root_cgroup);
   return section;
 }
 
 std::vector<ResultSection> CpuTotals::rows() const {
   std::map<std::size_t, const std::string*> in_order;
-  for (const auto& [name, page] : pages_) in_order.emplace(page.order, &name);
+  for (const auto& [name, of_cgroup] : cgroups_) in_order.emplace(of_cgroup.order, &name);
   const Sums total = total_sums();
 
   std::vector<ResultSection> sections;
   for (const auto& [order, name] : in_order) {
     std::map<CpuPlace, Sums> sums;
     std::map<CpuPlace, std::size_t> cpus;
-    for (const auto& [cpu, line] : pages_.at(*name).by_cpu) {
-      if (cpus[line.place]++ == 0) sums.emplace(line.place, no_sums());
-      add_line(sums.at(line.place), line);
+    for (const auto& [cpu, on_cpu] : cgroups_.at(*name).by_cpu) {
+      if (cpus[on_cpu.place]++ == 0) sums.emplace(on_cpu.place, no_sums());
+      add_cpu(sums.at(on_cpu.place), on_cpu);
     }
     for (const auto& [place, here] : sums) {
       ResultSection& section = sections.emplace_back(section_of(here));

@@ -1,4 +1,4 @@
-// Adds up a CpuMeter's sweeps over an interval or a run, and makes the rows of a report from them.
+// Adds up a CpuMeter's sweeps over an interval or a run, and makes the rows of a result from them.
 #pragma once
 
 #include <map>
@@ -18,10 +18,11 @@ class CpuTotals {
 
   /// A sweep that covers `length_ns` for which counting was on.
   void add(const Sweep& sweep, std::uint64_t length_ns);
-  /// One for which it was off. That only says which rows there are, if no other does.
+  /// A sweep for which counting was off. It adds no counts, but tells which rows exist.
   void skip(const Sweep& sweep);
   void clear();
-  /// If more than `most` cgroups have vanished, drops their rows and says so. The total keeps them.
+  /// If more than `most` cgroups have vanished, drops their rows and returns true. The total keeps
+  /// their counts.
   bool fold_vanished(std::size_t most);
 
   [[nodiscard]] std::uint64_t counting_ns() const { return counting_ns_; }
@@ -30,7 +31,7 @@ class CpuTotals {
   /// Whether there is more to show than the total.
   [[nodiscard]] bool splits() const { return by_cgroup_ || grouping_ != Grouping::all; }
 
-  /// Work in nested cgroups is in it once.
+  /// Counts the work of a nested cgroup once.
   [[nodiscard]] ResultSection total() const;
   /// By cgroup, and then by place.
   [[nodiscard]] std::vector<ResultSection> rows() const;
@@ -38,20 +39,20 @@ class CpuTotals {
  private:
   using Sums = std::vector<CountSum>;
   /// One cgroup on one CPU.
-  struct Line {
+  struct OnCpu {
     CpuPlace place;
     std::vector<Account> accounts;
     bool ended = false;
   };
-  struct Page {
+  struct OfCgroup {
     std::size_t order = 0;
-    std::map<int, Line> by_cpu;
+    std::map<int, OnCpu> by_cpu;
   };
 
-  Line& enter(const Slice& slice);
+  OnCpu& enter(const Slice& slice);
   [[nodiscard]] bool is_nested(std::string_view cgroup) const;
   [[nodiscard]] Sums no_sums() const;
-  static void add_line(Sums& sums, const Line& line);
+  static void add_cpu(Sums& sums, const OnCpu& on_cpu);
   [[nodiscard]] Sums total_sums() const;
   [[nodiscard]] Measurement measure(std::size_t event, const CountSum& sum) const;
   [[nodiscard]] ResultSection section_of(const Sums& sums) const;
@@ -62,8 +63,8 @@ class CpuTotals {
   bool by_cgroup_;
   bool whole_cpus_;
   /// By cgroup. Without cgroups there is one, with no name.
-  std::map<std::string, Page, std::less<>> pages_;
-  std::size_t pages_begun_ = 0;
+  std::map<std::string, OfCgroup, std::less<>> cgroups_;
+  std::size_t cgroups_seen_ = 0;
   Sums folded_;
   /// For each event: the PMU may lack it, and it has not yet counted anywhere.
   std::vector<bool> unproven_;

@@ -10,12 +10,12 @@ namespace perftally::direct {
 Accumulator::Accumulator(const Session& session, const tool::Child& child)
     : session_(session), child_(child), interval_(empty_span()), whole_(empty_span()) {}
 
-Accumulator::Span Accumulator::empty_span() const {
+Accumulator::Period Accumulator::empty_span() const {
   return {std::vector<MeasurementSum>(session_.counters().size())};
 }
 
-Accumulator::Reading Accumulator::read_counters() const {
-  Reading reading{.before_ns = os::monotonic_ns()};
+Accumulator::RawReading Accumulator::read_counters() const {
+  RawReading reading{.before_ns = os::monotonic_ns()};
   reading.counts.reserve(session_.counters().size());
   for (const unsigned counter : session_.counters())
     reading.counts.push_back(session_.access().read(counter));
@@ -37,21 +37,21 @@ void Accumulator::set_counting(bool on) {
 
 void Accumulator::read() {
   if (!counting_) return;
-  Reading now = read_counters();
+  RawReading now = read_counters();
   const SchedulerState state = scheduler_state();
   const Flags flags = report(disturbance_between(last_scheduler_state_, state));
   const std::uint64_t reprogrammed = session_.reprogrammed();
   for (std::size_t place = 0; place < now.counts.size(); ++place) {
     Measurement part = since_last(now, place, (reprogrammed >> place & 1) != 0);
     if (part.status != Status::unavailable) part.flags |= flags;
-    for (Span* span : {&interval_, &whole_}) span->places[place].add(part);
+    for (Period* period : {&interval_, &whole_}) period->places[place].add(part);
   }
-  for (Span* span : {&interval_, &whole_}) span->counting_ns += now.after_ns - last_.after_ns;
+  for (Period* period : {&interval_, &whole_}) period->counting_ns += now.after_ns - last_.after_ns;
   last_ = std::move(now);
   last_scheduler_state_ = state;
 }
 
-Measurement Accumulator::since_last(const Reading& now, std::size_t place, bool reprogrammed) {
+Measurement Accumulator::since_last(const RawReading& now, std::size_t place, bool reprogrammed) {
   const Result<std::uint64_t>& first = last_.counts[place];
   const Result<std::uint64_t>& second = now.counts[place];
   if (!first || !second) return unavailable((first ? second : first).error().message());

@@ -1,5 +1,5 @@
-// The direct engine's counters run all the time. This keeps what they counted while counting was
-// on, across their wraps, and cuts that into intervals.
+// The direct engine's counters run all the time. This adds up what they counted while counting was
+// on, for each interval and for the whole run, and allows for their wrapping.
 #pragma once
 
 #include <set>
@@ -13,7 +13,7 @@ namespace perftally::direct {
 
 class Accumulator {
  public:
-  struct Span {
+  struct Period {
     std::vector<MeasurementSum> places;  ///< One for each of the session's counters.
     std::uint64_t counting_ns = 0;
   };
@@ -23,34 +23,34 @@ class Accumulator {
 
   void set_counting(bool on);
   void read();
-  /// The time by which to read again, so that no counter can go round.
+  /// The time by which to read again, so that no counter can wrap unseen.
   [[nodiscard]] std::uint64_t read_by() const;
 
   /// Since the last call.
-  Span interval() { return std::exchange(interval_, empty_span()); }
-  [[nodiscard]] const Span& whole() const { return whole_; }
+  Period interval() { return std::exchange(interval_, empty_span()); }
+  [[nodiscard]] const Period& whole() const { return whole_; }
   [[nodiscard]] const std::set<Disturbance>& disturbances() const { return disturbances_; }
 
  private:
-  struct Reading {
+  struct RawReading {
     std::uint64_t before_ns = 0;
     std::vector<Result<std::uint64_t>> counts;
     std::uint64_t after_ns = 0;
   };
 
-  [[nodiscard]] Span empty_span() const;
-  [[nodiscard]] Reading read_counters() const;
+  [[nodiscard]] Period empty_span() const;
+  [[nodiscard]] RawReading read_counters() const;
   [[nodiscard]] SchedulerState scheduler_state() const;
-  [[nodiscard]] Measurement since_last(const Reading& now, std::size_t place, bool reprogrammed);
+  [[nodiscard]] Measurement since_last(const RawReading& now, std::size_t place, bool reprogrammed);
   Flags report(std::optional<Disturbance> disturbance);
 
   const Session& session_;
   const tool::Child& child_;
   bool counting_ = false;
-  Reading last_;
+  RawReading last_;
   SchedulerState last_scheduler_state_;
-  Span interval_;
-  Span whole_;
+  Period interval_;
+  Period whole_;
   std::set<Disturbance> disturbances_;
 };
 

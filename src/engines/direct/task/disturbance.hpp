@@ -1,4 +1,4 @@
-// Whether a command had its CPU to itself. Counters of the direct engine count whatever runs there.
+// Finds out whether a command had its CPU to itself. The direct engine counts whatever runs there.
 #pragma once
 
 #include <cstdint>
@@ -24,8 +24,8 @@ enum class Disturbance : std::uint8_t {
 
 std::string note_on(Disturbance disturbance, int cpu);
 
-/// What the scheduler says at one moment. The command's first thread stands for all of it: on one
-/// CPU, no other thread or child can run unless that one leaves.
+/// What the scheduler says at one moment. Watching the command's first thread is enough: on one
+/// CPU, no other thread or child can run unless that thread is switched out.
 struct SchedulerState {
   bool seen = false;
   bool pinned = false;

@@ -1,4 +1,5 @@
-// Our module takes back the counters of a process that dies, but the kernel's msr module does not.
+// Restores the counters if the tool is killed. Our kernel module does that itself, but Linux's msr
+// module does not.
 #pragma once
 
 #include <sys/types.h>

@@ -103,10 +103,11 @@ class DirectRunCounter final : public RunCounter {
  private:
   [[nodiscard]] int cpu() const { return session_.access().cpu(); }
 
-  [[nodiscard]] Measurement measure(const OpenEvent& open, const Accumulator::Span& span) const {
+  [[nodiscard]] Measurement measure(const OpenEvent& open,
+                                    const Accumulator::Period& period) const {
     if (!open.place) return unavailable(open.unavailable);
-    if (span.counting_ns == 0) return unavailable(never_on);
-    const MeasurementSum& sum = span.places[*open.place];
+    if (period.counting_ns == 0) return unavailable(never_on);
+    const MeasurementSum& sum = period.places[*open.place];
     if (const auto& missing = sum.first_missing()) return *missing;
     Measurement measurement = sum.total();
     if (open.unproven && measurement.raw == 0) return unavailable(doubtful_zero);
@@ -115,10 +116,10 @@ class DirectRunCounter final : public RunCounter {
     return measurement;
   }
 
-  [[nodiscard]] RunCounts counts_of(const Accumulator::Span& span) const {
+  [[nodiscard]] RunCounts counts_of(const Accumulator::Period& period) const {
     RunCounts counts;
     for (const OpenEvent& open : session_.events())
-      counts.total.counts.emplace_back(open.label, measure(open, span));
+      counts.total.counts.emplace_back(open.label, measure(open, period));
     return counts;
   }
 

@@ -20,9 +20,10 @@ Usage without(Usage total, const Usage& part) {
   return total;
 }
 
-/// At a switch between relatives whose events are all inherited, the kernel swaps their counters,
-/// and then swaps the values back pair by pair. The first thread's events are in another order
-/// than its children's, so it would mix up events. One event that is not inherited prevents that.
+/// When it switches between two tasks whose events are all inherited, the kernel swaps their
+/// counters, and then swaps the values back pair by pair. The first thread's events are in another
+/// order than its children's, so the values would get mixed up. One event that is not inherited
+/// turns that optimisation off.
 os::Descriptor pin_counters_to(pid_t thread, os::Kernel& kernel) {
   return os::Descriptor{kernel.perf_event_open(perf_event::dummy_event(), thread, -1, -1)};
 }
@@ -38,7 +39,7 @@ class ExitReports final : public ThreadSplitter {
         rings_(std::move(rings)),
         reported_(rings_.size()) {}
 
-  // A thread that reports also ends, which the history wakes us for.
+  // A thread reports when it ends, and the history's descriptors wake us then.
   [[nodiscard]] std::vector<int> descriptors() const override { return history_.descriptors(); }
 
   void update() override {

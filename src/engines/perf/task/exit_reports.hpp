@@ -7,10 +7,10 @@
 
 namespace perftally::perf {
 
-/// Tries it on a child of its own. For years, kernels accepted the request and sent nothing.
+/// Tries `inherit_stat` on a forked child, because many kernels accept that flag and send nothing.
 bool kernel_reports_exits(os::Kernel& kernel, const events::Machine& machine);
 
-/// `session` must count `process`, which has not yet run, with Target::report_exits, and tied to
+/// `session` must count `process`, which has not yet run, with `report_exits`, and tied to
 /// every CPU. It must outlive the splitter.
 Result<std::unique_ptr<ThreadSplitter>> split_by_exit_reports(const Session& session, pid_t process,
                                                               os::Kernel& kernel,

@@ -1,5 +1,5 @@
 // Splits counts by thread on any kernel, by opening counters on each thread as it appears.
-// That is a moment after it has started, so its counts are flagged `partial`.
+// The thread has then already run for a moment, so its counts are flagged `partial`.
 #pragma once
 
 #include <memory>
@@ -8,8 +8,9 @@
 
 namespace perftally::perf {
 
-/// What the command's own session should count beside a follower: all of `plan` if the PMU has
-/// room for it twice, and else none of the hardware events. Taking turns would spoil both.
+/// The plan for the command's own session, which runs beside the sessions of the threads. It drops
+/// the hardware events unless the PMU has room for them twice, since multiplexing would spoil both
+/// counts.
 events::Plan plan_beside_follower(events::Plan plan, const events::Machine& machine);
 
 /// `command` is the target of the command's own session: a process that has not yet run.

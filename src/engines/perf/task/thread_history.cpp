@@ -10,7 +10,7 @@
 namespace perftally::perf {
 namespace {
 
-struct Change {
+struct ThreadRecord {
   std::uint32_t type = 0;
   std::uint64_t time = 0;
   pid_t thread = 0;
@@ -19,8 +19,9 @@ struct Change {
 };
 
 /// FORK and EXIT hold pid, ppid, tid, ptid; COMM holds pid, tid, name. All end with the time.
-Change parse(std::uint32_t type, std::span<const std::byte> body) {
-  Change change{.type = type, .time = perf_event::field<std::uint64_t>(body, body.size() - 8)};
+ThreadRecord parse(std::uint32_t type, std::span<const std::byte> body) {
+  ThreadRecord change{.type = type,
+                      .time = perf_event::field<std::uint64_t>(body, body.size() - 8)};
   if (type != PERF_RECORD_COMM) {
     change.thread = perf_event::field<pid_t>(body, 8);
     change.creator = perf_event::field<pid_t>(body, 12);
@@ -67,7 +68,7 @@ std::vector<int> ThreadHistory::descriptors() const {
 }
 
 std::vector<pid_t> ThreadHistory::update() {
-  std::vector<Change> changes;
+  std::vector<ThreadRecord> changes;
   for (perf_event::Ring& ring : rings_) {
     ring.drain([&](std::uint32_t type, std::span<const std::byte> body) {
       lost_records_ = lost_records_ || type == PERF_RECORD_LOST;
@@ -76,10 +77,10 @@ std::vector<pid_t> ThreadHistory::update() {
       }
     });
   }
-  std::ranges::stable_sort(changes, {}, &Change::time);
+  std::ranges::stable_sort(changes, {}, &ThreadRecord::time);
 
   std::vector<pid_t> changed;
-  for (Change& change : changes) {
+  for (ThreadRecord& change : changes) {
     Thread& thread = threads_[change.thread];
     if (change.type == PERF_RECORD_COMM) {
       thread.name = std::move(change.name);

@@ -1,4 +1,5 @@
-// The births, names and ends of a launched command's threads, as the kernel reports them.
+// Follows the kernel's records of a launched command's threads: when each starts and ends, and its
+// name.
 #pragma once
 
 #include <map>

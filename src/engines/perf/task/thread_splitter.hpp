@@ -1,4 +1,4 @@
-// Gives a launched command's counts by thread, without ptrace.
+// The interface of the two ways to split a launched command's counts by thread, without ptrace.
 #pragma once
 
 #include <string>
