@@ -31,12 +31,6 @@ set_source_files_properties(measure/cpus/open_meter.cpp PROPERTIES SKIP_UNITY_BU
 set_source_files_properties(commands/selftest/selftest.cpp commands/selftest/selftest_direct.cpp
   PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
 
-find_path(BOOST_MATH_INCLUDE_DIR boost/math/distributions/students_t.hpp REQUIRED)
-target_include_directories(perftally_tool SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})
-set_source_files_properties(
-  commands/compare/judging/interval.cpp commands/compare/judging/interval_student.cpp
-  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-
 # Static, since each shared library would slow every start of the tool.
 find_library(LIBEVENT_HTTP libevent_extra.a REQUIRED)
 find_library(LIBEVENT_CORE libevent_core.a REQUIRED)

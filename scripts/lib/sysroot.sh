@@ -3,7 +3,7 @@
 
 sysroot_packages=(
   busybox-static linux-perf
-  libboost-dev libfmt-dev libpapi-dev libpfm4-dev libstdc++-12-dev nlohmann-json3-dev
+  libfmt-dev libpapi-dev libpfm4-dev libstdc++-12-dev nlohmann-json3-dev
   libbpf-dev libdw-dev libevent-dev libiberty-dev libzstd-dev
 )
 

@@ -72,23 +72,27 @@ Controls controls_for(const MeasureOptions& options, Engine engine,
   return controls;
 }
 
-std::vector<std::string> notes_on(const Controls& controls) {
+std::vector<Note> notes_on(const Controls& controls) {
   if (!controls.environment) return {};
   std::vector<std::string> fixed{"the environment"};
   if (!controls.aslr) fixed.emplace_back("addresses");
   if (controls.environment->fixes_hash_seeds) fixed.emplace_back("hash seeds");
   if (controls.random_bytes_fixed) fixed.emplace_back("random bytes");
-  std::vector<std::string> notes{"--repeatable fixed " + join(fixed, ", ")};
+  std::vector<Note> notes{{"--repeatable fixed " + join(fixed, ", "), NoteKind::repeatable_setup}};
 
   if (const auto& passed = controls.environment->passed; !passed.empty())
-    notes.push_back(
+    notes.emplace_back(
         fmt::format("--repeatable passed on {}, so counts depend on that", some_of(passed)));
   if (const auto& dropped = controls.environment->dropped; !dropped.empty()) {
-    notes.push_back(fmt::format("--repeatable did not pass on {}; --env NAME passes a variable on",
-                                some_of(dropped)));
+    notes.emplace_back(
+        fmt::format("--repeatable did not pass on {}; --env NAME passes a variable on",
+                    some_of(dropped)),
+        NoteKind::repeatable_setup);
   }
   for (const Controls::Failure& failure : controls.failures)
-    notes.push_back("--repeatable: " + failure.reason);
+    notes.emplace_back("--repeatable: " + failure.reason, failure.control == "random"
+                                                              ? NoteKind::random_not_fixed
+                                                              : NoteKind::general);
   return notes;
 }
 

@@ -11,6 +11,6 @@ namespace perftally::tool {
 Controls controls_for(const MeasureOptions& options, Engine engine, const events::Machine& machine);
 
 /// Says what --repeatable did, and what it could not do.
-std::vector<std::string> notes_on(const Controls& controls);
+std::vector<Note> notes_on(const Controls& controls);
 
 }  // namespace perftally::tool

@@ -1,7 +1,5 @@
 #include "measure/coverage.hpp"
 
-#include <fmt/core.h>
-
 #include "os/process_info.hpp"
 
 namespace perftally::tool {
@@ -68,14 +66,15 @@ void Coverage::qualify(RunResult& result) const {
   qualify(result.total);
   for (ResultSection& thread : result.threads) qualify(thread);
   if (left_running_) {
-    result.note(
-        fmt::format("{} {}; fix: have the command wait for it", *left_running_, left_running_note));
+    result.note({*left_running_ + " still ran when the command ended, and the rest of its work is "
+                                  "not counted; fix: have the command wait for it",
+                 NoteKind::uncounted_work});
     for (RegionResult& region : result.regions) {
       region.inclusive.add_flag(Flag::partial);
       region.exclusive.add_flag(Flag::partial);
     }
   }
-  if (lost_exec()) result.note(*execs_->shortfall());
+  if (lost_exec()) result.note({*execs_->shortfall(), NoteKind::uncounted_work});
 }
 
 }  // namespace perftally::tool

@@ -100,7 +100,7 @@ RunResult Measurer::summarise() {
         fmt::format("--control: '{}' was ignored; fix: send enable, disable or ping", *ignored));
   }
   result.machine = MachineSummary::of_host(setup_.machine);
-  for (std::string& note : notes_on(result.controls)) result.note(std::move(note));
+  for (Note& note : notes_on(result.controls)) result.note(std::move(note));
   if (!result.controls.geometry.empty())
     result.note("misses are modelled, with " + result.controls.geometry);
   if (result.runs < options.runs) {

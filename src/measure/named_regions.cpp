@@ -87,12 +87,11 @@ void note_partial_regions(RunResult& result) {
     names.push_back(names.size() < most_named ? fmt::format("'{}'", region.name) : "and others");
   }
   if (names.empty()) return;
-  result.note(
-      fmt::format("some work of region {} is not counted, as when it is handed to another thread "
-                  "or process, or a "
-                  "call does not end where it began; fix: mark regions within the threads that do "
-                  "the work, and end each call",
-                  join(names, ", ")));
+  result.note({fmt::format("some work of region {} is not counted, as when it is handed to another "
+                           "thread or process, or a call does not end where it began; fix: mark "
+                           "regions within the threads that do the work, and end each call",
+                           join(names, ", ")),
+               NoteKind::uncounted_work});
 }
 
 }  // namespace perftally::tool

@@ -60,11 +60,12 @@ std::string check_for_lost_work(RunResult& result, const std::string& program,
   const std::string reason = privileged_exec_reason;
   for (Count& count : result.total.counts) {
     if (!count.value() || count.engine() != Engine::perf) continue;
-    Measurement measurement = count.measurement();
-    measurement.flags |= Flag::partial;
-    count = {count.label(), command_lost ? unavailable(reason) : measurement};
+    count =
+        command_lost ? Count{count.label(), unavailable(reason)} : with_flags(count, Flag::partial);
   }
-  if (!command_lost) result.note("the command used more time than was counted: " + reason);
+  if (!command_lost)
+    result.note(
+        {"the command used more time than was counted: " + reason, NoteKind::uncounted_work});
   return command_lost ? reason : "";
 }
 

@@ -16,11 +16,6 @@
 
 namespace perftally::tool {
 
-/// What follows a process's name in the note about it.
-constexpr std::string_view left_running_note =
-    "still ran when the command ended, and the rest of its work is not counted";
-constexpr const char* timeout_note = "--timeout ended the command";
-
 /// One event's value in each run or file. An element is empty where the event was not counted.
 using OptionalValues = std::vector<std::optional<std::uint64_t>>;
 

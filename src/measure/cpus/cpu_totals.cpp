@@ -25,7 +25,7 @@ void CpuTotals::add(const Sweep& sweep, std::uint64_t length_ns) {
   if (!counted_) cgroups_.clear();
   for (const Slice& slice : sweep.slices) enter(slice);
   for (const Slice& slice : sweep.newcomers) {
-    for (Account& account : enter(slice).accounts) account.late = true;
+    for (CpuUsage& usage : enter(slice).usages) usage.late = true;
   }
   counted_ = true;
   counting_ns_ += length_ns;
@@ -58,10 +58,10 @@ CpuTotals::OnCpu& CpuTotals::enter(const Slice& slice) {
   OnCpu& on_cpu = of_cgroup->second.by_cpu[slice.cpu];
   on_cpu.place = topology_->place_of(slice.cpu, grouping_);
   on_cpu.ended = slice.last;
-  on_cpu.accounts.resize(events_->size());
-  for (std::size_t event = 0; event < on_cpu.accounts.size(); ++event) {
-    on_cpu.accounts[event].add(slice.usages[event]);
-    if (on_cpu.accounts[event].usage.raw > 0) unproven_[event] = false;
+  on_cpu.usages.resize(events_->size());
+  for (std::size_t event = 0; event < on_cpu.usages.size(); ++event) {
+    on_cpu.usages[event].add(slice.usages[event]);
+    if (on_cpu.usages[event].usage.raw > 0) unproven_[event] = false;
   }
   return on_cpu;
 }
@@ -106,7 +106,7 @@ bool CpuTotals::has_nested_cgroups() const {
 CpuTotals::Sums CpuTotals::no_sums() const { return Sums(events_->begin(), events_->end()); }
 
 void CpuTotals::add_cpu(Sums& sums, const OnCpu& on_cpu) {
-  for (std::size_t event = 0; event < sums.size(); ++event) sums[event].add(on_cpu.accounts[event]);
+  for (std::size_t event = 0; event < sums.size(); ++event) sums[event].add(on_cpu.usages[event]);
 }
 
 CpuTotals::Sums CpuTotals::total_sums() const {
@@ -121,7 +121,7 @@ CpuTotals::Sums CpuTotals::total_sums() const {
 Measurement CpuTotals::measure(std::size_t event, const CountSum& sum) const {
   const EventTraits& traits = (*events_)[event].traits;
   if (!traits.unavailable.empty()) return unavailable(traits.unavailable);
-  if (!counted_) return unavailable(counting_was_off);
+  if (!counted_) return unavailable("not counted: counting was off");
   if (by_cgroup_ && cgroups_.empty() && sum.parts() == 0)
     return unavailable("not counted: no cgroup matched");
   // An idle cgroup's counters were ready and it gave them nothing to count, so its 0 is known.
@@ -130,7 +130,7 @@ Measurement CpuTotals::measure(std::size_t event, const CountSum& sum) const {
 }
 
 ResultSection CpuTotals::section_of(const Sums& sums) const {
-  ResultSection section;
+  ResultSection section{.counting_off = !counted_};
   for (std::size_t event = 0; event < sums.size(); ++event)
     section.counts.emplace_back((*events_)[event].label, measure(event, sums[event]));
   return section;

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "engines/cpu_meter.hpp"
-#include "results/count_sum.hpp"
+#include "measure/cpus/count_sum.hpp"
 #include "results/run_result.hpp"
 
 namespace perftally::tool {
@@ -41,7 +41,7 @@ class CpuTotals {
   /// One cgroup on one CPU.
   struct OnCpu {
     CpuPlace place;
-    std::vector<Account> accounts;
+    std::vector<CpuUsage> usages;
     bool ended = false;
   };
   struct OfCgroup {

@@ -17,4 +17,5 @@ perftally_test(compare_test LABEL host
   USES perftally_tool)
 add_dependencies(compare_test compare_subject_0 compare_subject_1 compare_varied
   subject)
+find_path(BOOST_MATH_INCLUDE_DIR boost/math/distributions/students_t.hpp REQUIRED)
 target_include_directories(compare_test SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})

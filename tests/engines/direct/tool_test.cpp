@@ -235,12 +235,12 @@ TEST_F(Direct, StatNoticesAnotherTaskThoughTheCommandNeverLeft) {
 }
 
 TEST(Presence, APreemptionDisturbs) {
-  const tool::Presence before{.seen = true, .pinned = true, .sleeps = 2, .preemptions = 1};
-  tool::Presence after = before;
+  const direct::SchedulerState before{.seen = true, .pinned = true, .sleeps = 2, .preemptions = 1};
+  direct::SchedulerState after = before;
   EXPECT_EQ(disturbance_between(before, after), std::nullopt);
   ++after.preemptions;
-  EXPECT_EQ(disturbance_between(before, after), tool::Disturbance::preempted);
-  EXPECT_EQ(disturbance_between(before, {}), tool::Disturbance::unseen);
+  EXPECT_EQ(disturbance_between(before, after), direct::Disturbance::preempted);
+  EXPECT_EQ(disturbance_between(before, {}), direct::Disturbance::unseen);
 }
 
 TEST_F(Direct, StatReadsANarrowCounterBeforeItGoesRound) {

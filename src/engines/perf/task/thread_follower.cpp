@@ -112,9 +112,7 @@ class ThreadFollower final : public ThreadSplitter {
     std::vector<Count> counts = session.counts(begin, end);
     if (id == process_ || begin.before_ns != session.origin().before_ns) return counts;
     for (Count& count : counts) {
-      Measurement measurement = count.measurement();
-      if (count.value()) measurement.flags |= Flag::partial;
-      count = {count.label(), std::move(measurement)};
+      if (count.value()) count = with_flags(count, Flag::partial);
     }
     return counts;
   }

@@ -1,17 +1,15 @@
-// One event's count over several CPUs and cgroups.
+// Adds up one event's count over several CPUs and cgroups.
 #pragma once
 
+#include "base/measurement_sum.hpp"
 #include "engines/counted_event.hpp"
 
 namespace perftally::tool {
 
-/// The reason for a count of CPUs or cgroups over no time at all. `merge` looks for it in files.
-constexpr const char* counting_was_off = "not counted: counting was off";
-
 /// What one event did on one CPU for one cgroup, over some sweeps.
-struct Account {
-  Usage usage;                ///< Of the sound readings.
-  Fault fault = Fault::none;  ///< Of those that were left out.
+struct CpuUsage {
+  Usage usage;                ///< The sum of the readings without a fault.
+  Fault fault = Fault::none;  ///< Why some readings were left out.
   bool belongs = false;       ///< The event is counted on that CPU.
   bool late = false;          ///< Counting began some time after the CPU or the cgroup came.
 
@@ -24,7 +22,7 @@ class CountSum {
   /// `event` must outlive the sum.
   explicit CountSum(const CountedEvent& event) : event_(&event) {}
 
-  void add(const Account& part);
+  void add(const CpuUsage& part);
 
   /// How many of the parts the event belongs to.
   [[nodiscard]] std::size_t parts() const { return parts_; }
@@ -33,12 +31,11 @@ class CountSum {
 
  private:
   const CountedEvent* event_;
-  Measurement sum_{.status = Status::counted};
+  MeasurementSum sum_;
+  std::uint64_t enabled_ns_ = 0;  ///< Also of the parts that never ran.
   std::size_t parts_ = 0;
-  std::uint64_t guessed_ns_ = 0;  ///< Time that was estimated from less than one turn.
-  bool counted_ = false;
-  bool overflowed_ = false;
-  std::string missed_;  ///< Why some part has no count.
+  std::uint64_t guessed_ns_ = 0;  ///< Time that was scaled up from under one multiplexing interval.
+  std::string missed_;            ///< Why some part has no count.
 };
 
 }  // namespace perftally::tool
