@@ -56,17 +56,6 @@ void join_counts(RunCounts& all, RunCounts other) {
   append(all.notes, other.notes);
 }
 
-/// When counting by CPU, cpu-clock stands in for task-clock in metrics, as in perf.
-std::vector<events::Event> metric_inputs(std::span<const CountedEvent> counted, bool by_cpu) {
-  std::vector<events::Event> inputs = as_opened(counted);
-  if (!by_cpu || std::ranges::count(inputs, "task-clock", &events::Event::canonical) > 0)
-    return inputs;
-  for (events::Event& event : inputs) {
-    if (event.canonical == "cpu-clock") event.canonical = "task-clock";
-  }
-  return inputs;
-}
-
 bool counts_user_space_only(std::span<const Count> counts, std::span<const CountedEvent> counted) {
   bool any = false;
   for (std::size_t index = 0; index < counts.size(); ++index) {
@@ -101,7 +90,9 @@ Combiner::Combiner(const std::vector<AssignedCounter>& counters, Coverage& cover
     slowed_ |= one->counter->slows_command();
   }
   events_ = picked(std::move(events_), columns_);
-  metrics_ = metrics::MetricSet{metric_inputs(events_, options.counts_by_cpu()), selection};
+  std::vector<events::Event> inputs = as_opened(events_);
+  if (options.counts_by_cpu()) metrics::use_either_clock(inputs);
+  metrics_ = metrics::MetricSet{inputs, selection};
   for (const AssignedCounter& one : counters) {
     if (!slowed_) coverage.watch_execs(one.counter->perf_event_threads());
     if (!one.counter->outlasts_command()) coverage.end_with_command();

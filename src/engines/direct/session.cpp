@@ -12,10 +12,9 @@ bool is_core_event(const events::Event& event) {
 }
 
 /// `catalog` is that of the core, which may have events that the host's kernel cannot count.
-bool needs_counter(const events::Event& event, const events::Machine& host,
-                   const events::Catalog& catalog) {
+bool needs_counter(const events::Event& event, const events::Catalog& catalog) {
   if (!event.encodings.empty()) return is_core_event(event);
-  return event.unavailable == host.no_pmu_reason() ||
+  return event.missing_pmu == events::MissingPmu::core ||
          is_core_event(catalog.find(event.spelling).value_or(events::Event{}));
 }
 
@@ -47,8 +46,9 @@ OpenEvent describe(events::Event event, bool by_kernel) {
 
 }  // namespace
 
-Result<Session> Session::open(std::span<const events::Event> events, const events::Machine& host,
-                              const std::string& event_dir, std::unique_ptr<PmuAccess> access) {
+Result<Session> Session::open(std::span<const events::Event> events,
+                              const events::Machine& /*host*/, const std::string& event_dir,
+                              std::unique_ptr<PmuAccess> access) {
   const events::Machine core = machine_of(access->layout());
   const auto catalog = events::Catalog::open(core, {.event_dir = event_dir});
   PERFTALLY_TRY(catalog);
@@ -56,7 +56,7 @@ Result<Session> Session::open(std::span<const events::Event> events, const event
   Session session;
   session.access_ = std::move(access);
   for (const events::Event& event : events) {
-    const bool ours = needs_counter(event, host, *catalog);
+    const bool ours = needs_counter(event, *catalog);
     session.events_.push_back(describe(ours ? resolve_again(event, *catalog) : event, !ours));
   }
   PERFTALLY_TRY(session.claim());

@@ -116,6 +116,8 @@ class SoftRunCounter final : public RunCounter {
 
   Result<void> add_only_in(const FunctionFinder& finder, tool::RunResult& result) {
     PERFTALLY_TRY(finder.check(result.exit_status));
+    if (std::string loss = finder.loss(); !loss.empty())
+      result.note({std::move(loss), NoteKind::uncounted_work});
     for (Note& note : finder.notes()) result.note(std::move(note));
     const LedgerTotals reading = reader_.read();
     result.only_in_runs.push_back({.calls = ledger().entries.calls,
