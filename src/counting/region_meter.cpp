@@ -24,7 +24,7 @@ Result<std::unique_ptr<RegionCounter>> open_counter(const EngineShare& share,
     return as_base(soft::SoftRegionCounter::open(share.events, options.scope, writer));
   if (share.engine == Engine::direct) {
     return as_base(direct::DirectRegionCounter::open(share.events, options, writer,
-                                                     os::Processors::host(), machine));
+                                                     os::Processors::host()));
   }
   // Beside another engine, perf has only the kernel's events, which rdpmc cannot read.
   const Reads reads = plan.assignment.engine() == Engine::perf ? options.reads : Reads::system_call;

@@ -7,7 +7,6 @@
 
 #include "base/text.hpp"
 #include "counting/count_source.hpp"
-#include "counting/region_metrics.hpp"
 #include "engines/soft/events.hpp"
 
 namespace perftally::tool {
@@ -32,7 +31,7 @@ ResultSection region_section(const Counts& counts, const ResultSection& total,
         !ours.value() && std::ranges::count(counts, ours.event(), &Count::event) == 0;
     section.counts.push_back(left_out ? ours : counts[ours.event()]);
   }
-  section.metrics = counting::evaluate(metrics, section.counts);
+  section.metrics = metrics.evaluate_region(section.counts);
   for (Count count : counts) {
     if (std::ranges::count(total.counts, count.event(), &Count::event) == 0) {
       section.counts.push_back(std::move(count));

@@ -2,11 +2,11 @@
 
 #include <cmath>
 
-#include "counting/prepare.hpp"
 #include "events/fixtures.hpp"
 #include "metrics/statistics.hpp"
 #include "results/repeats.hpp"
 #include "support/counts.hpp"
+#include "support/planning.hpp"
 
 namespace perftally::metrics {
 namespace {
@@ -121,8 +121,7 @@ TEST(Formula, RefusesWhatItCannotRead) {
 TEST(Metrics, EveryOneIsBuiltFromKnownEventsThatGetOneGroup) {
   const events::Machine machine = events::fixtures::skylake();
   for (const Definition& definition : definitions()) {
-    const auto plan =
-        counting::plan_events(join(events_for(definition.name).value(), ","), machine).value();
+    const auto plan = testing::plan_events(join(events_for(definition.name).value(), ","), machine);
     std::vector<Count> counts;
     counts.reserve(plan.events.size());
     for (const events::Event& event : plan.events) counts.push_back(counted(event.name, 10));
@@ -134,9 +133,8 @@ TEST(Metrics, EveryOneIsBuiltFromKnownEventsThatGetOneGroup) {
 }
 
 TEST(Metrics, ARatiosInputsShareAGroupWhenEventsTakeTurns) {
-  const auto plan = counting::plan_events("branches,r1,r2,r3,r4,r5,r6,r7,branch-misses",
-                                          events::fixtures::skylake())
-                        .value();
+  const auto plan = testing::plan_events("branches,r1,r2,r3,r4,r5,r6,r7,branch-misses",
+                                         events::fixtures::skylake());
   ASSERT_GT(plan.groups.size(), 1);
   for (const events::Group& group : plan.groups) {
     EXPECT_EQ(std::ranges::count(group.members, 0, &events::Member::event),

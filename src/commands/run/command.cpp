@@ -10,7 +10,7 @@
 #include "cli/console.hpp"
 #include "cli/flags.hpp"
 #include "commands/run/pmu_service.hpp"
-#include "counting/prepare.hpp"
+#include "engines/assign/survey.hpp"
 #include "engines/perf_event/attributes.hpp"
 #include "engines/soft/run_notes.hpp"
 #include "launch/child.hpp"

@@ -11,14 +11,14 @@ bool is_core_event(const events::Event& event) {
   return !event.encodings.empty() && event.encodings.front().kind == events::PmuKind::core;
 }
 
-/// `catalog` is that of the core, which may have events that the host's kernel cannot count.
+/// `catalog` describes the bare core, which may have events that the host's kernel cannot count.
 bool needs_counter(const events::Event& event, const events::Catalog& catalog) {
   if (!event.encodings.empty()) return is_core_event(event);
   return event.missing_pmu == events::MissingPmu::core ||
          is_core_event(catalog.find(event.spelling).value_or(events::Event{}));
 }
 
-/// On the host it may be a generic event, which the kernel would map.
+/// Finds the core's own code for an event. For the kernel it may have been a generic event.
 events::Event resolve_again(events::Event event, const events::Catalog& catalog) {
   const auto again = catalog.resolve(event.spelling);
   event.encodings.clear();
@@ -33,21 +33,20 @@ events::Event resolve_again(events::Event event, const events::Catalog& catalog)
   return event;
 }
 
-OpenEvent describe(events::Event event, bool by_kernel) {
+OpenEvent describe(events::Event event, bool not_hardware) {
   const auto label = std::make_shared<const EventLabel>(
       EventLabel{.event = event.name,
                  .counted_as = event.counted_as(event.modifiers),
                  .unit = event.unit,
                  .scale = event.scale,
-                 .engine = by_kernel ? Engine::perf : Engine::direct});
+                 .engine = not_hardware ? Engine::perf : Engine::direct});
   const Flags flags = event.proxy ? Flag::proxy : Flags{};
-  return {.event = std::move(event), .label = label, .by_kernel = by_kernel, .flags = flags};
+  return {.event = std::move(event), .label = label, .not_hardware = not_hardware, .flags = flags};
 }
 
 }  // namespace
 
-Result<Session> Session::open(std::span<const events::Event> events,
-                              const events::Machine& /*host*/, const std::string& event_dir,
+Result<Session> Session::open(std::span<const events::Event> events, const std::string& event_dir,
                               std::unique_ptr<PmuAccess> access) {
   const events::Machine core = machine_of(access->layout());
   const auto catalog = events::Catalog::open(core, {.event_dir = event_dir});
@@ -67,7 +66,7 @@ Result<void> Session::claim() {
   std::vector<pmu_request> requests;
   std::vector<OpenEvent*> askers;
   for (OpenEvent& open : events_) {
-    if (open.by_kernel) {
+    if (open.not_hardware) {
       open.unavailable = open.event.unavailable;
     } else if (const auto config = config_of(open.event, access_->layout())) {
       requests.push_back({.config = *config, .shared = 1});
@@ -103,20 +102,9 @@ std::vector<CountedEvent> Session::counted_events() const {
         {open.label,
          {.unavailable = open.unavailable, .flags = open.flags, .doubts_zero = open.unproven},
          open.event});
-    all.back().event.encodings.clear();  // Those are of the bare core, which metrics do not know.
+    all.back().event.encodings.clear();  // They are for the bare core, not for the host's PMUs.
   }
   return all;
-}
-
-events::Plan Session::plan_for_kernel(const events::Machine& host) const {
-  std::vector<events::Event> all;
-  for (const OpenEvent& open : events_) {
-    events::Event& event = all.emplace_back(open.event);
-    if (open.by_kernel) continue;
-    event.encodings.clear();
-    event.unavailable = open.place ? "the direct engine counts it" : open.unavailable;
-  }
-  return events::plan_groups(std::move(all), host);
 }
 
 std::uint64_t Session::reprogrammed() const {

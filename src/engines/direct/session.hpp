@@ -9,7 +9,6 @@
 #include "engines/counted_event.hpp"
 #include "engines/direct/access.hpp"
 #include "engines/direct/event_config.hpp"
-#include "events/planning/plan.hpp"
 
 namespace perftally::direct {
 
@@ -20,8 +19,8 @@ constexpr std::uint64_t fastest_per_ns = 1024;
 struct OpenEvent {
   events::Event event;
   std::shared_ptr<const EventLabel> label;
-  bool by_kernel = false;  ///< No hardware event, so the perf engine counts it.
-  /// Its index in Session::counters(). Empty if it is the kernel's, or unavailable.
+  bool not_hardware = false;  ///< The core has no such event, so it gets no register.
+  /// Its index in Session::counters(). Empty if the event is unavailable.
   std::optional<std::size_t> place;
   std::string unavailable;
   Flags flags;
@@ -32,22 +31,21 @@ struct OpenEvent {
 class Session {
  public:
   /// Fails where the engine cannot work at all. An event that cannot be counted, or for which no
-  /// counter is left, is unavailable: counters never take turns. `events` were resolved for `host`.
-  static Result<Session> open(std::span<const events::Event> events, const events::Machine& host,
-                              const std::string& event_dir, std::unique_ptr<PmuAccess> access);
+  /// counter is left, is unavailable: counters are never multiplexed.
+  static Result<Session> open(std::span<const events::Event> events, const std::string& event_dir,
+                              std::unique_ptr<PmuAccess> access);
 
   [[nodiscard]] const std::vector<OpenEvent>& events() const { return events_; }
-  /// The same in terms that all engines share.
+  /// The same events, in the terms that all engines share.
   [[nodiscard]] std::vector<CountedEvent> counted_events() const;
-  /// The same events, of which only the kernel's are in a group.
-  [[nodiscard]] events::Plan plan_for_kernel(const events::Machine& host) const;
 
-  /// Their numbers, each once.
+  /// The numbers of the hardware counters in use, each once.
   [[nodiscard]] const std::vector<unsigned>& counters() const { return counters_; }
   [[nodiscard]] std::uint64_t mask(std::size_t place) const {
     return pmu_mask(&access_->layout(), counters_[place]);
   }
-  /// The least time in which it can go round. Over a longer one, neither that nor a write shows.
+  /// The shortest time in which a counter can wrap. Over a longer time between two reads, a wrap or
+  /// someone's write could go unseen.
   [[nodiscard]] std::uint64_t lap_ns(std::size_t place) const {
     return mask(place) / fastest_per_ns;
   }

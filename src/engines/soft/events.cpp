@@ -90,17 +90,6 @@ std::string why_uncounted(const events::Event& event) {
   return "the soft engine cannot count it; fix: use --engine perf";
 }
 
-events::Plan plan_for_kernel(const events::Plan& plan, const events::Machine& machine) {
-  std::vector<events::Event> all = plan.events;
-  for (events::Event& event : all) {
-    if (stays_with_kernel(event)) continue;
-    event.unavailable = tally_index(event) ? "the soft engine counts it" : why_uncounted(event);
-    event.encodings.clear();
-    if (tally_index(event)) event.modifiers = {.user = true};  // Metrics compare modes.
-  }
-  return events::plan_groups(std::move(all), machine);
-}
-
 std::shared_ptr<const EventLabel> label_of(const events::Event& event) {
   return std::make_shared<const EventLabel>(EventLabel{
       .event = event.name, .counted_as = event.counted_as({.user = true}), .engine = Engine::soft});

@@ -6,7 +6,6 @@
 #include <span>
 
 #include "engines/counted_event.hpp"
-#include "events/planning/plan.hpp"
 #include "translator/abi/tally.hpp"
 
 namespace perftally::soft {
@@ -29,10 +28,6 @@ bool stays_with_kernel(const events::Event& event);
 
 /// The reason for an event that has no tally_index() and does not stay with the kernel.
 std::string why_uncounted(const events::Event& event);
-
-/// What perf is to open beside the translator. Events keep their indices. Those that do not stay
-/// with the kernel have no encodings, so perf calls them unavailable, with why_uncounted().
-events::Plan plan_for_kernel(const events::Plan& plan, const events::Machine& machine);
 
 /// For an event that has a tally_index(): engine `soft`, counted as "instructions:u" or the like.
 std::shared_ptr<const EventLabel> label_of(const events::Event& event);

@@ -366,7 +366,7 @@ direct::Session open_session(UsedMachine& machine, std::string_view list) {
   const events::Machine host = events::fixtures::icelake();
   const auto plan =
       events::plan_groups(events::Catalog::open(host, {}).value().resolve(list).value(), host);
-  return direct::Session::open(plan.events, host, "", machine.open()).value();
+  return direct::Session::open(plan.events, "", machine.open()).value();
 }
 
 TEST(Session, EncodesForTheCoreThatItCountsOn) {
@@ -390,7 +390,7 @@ TEST(Session, SaysWhyAnEventHasNoCounter) {
   const auto& opened = session.events();
   EXPECT_THAT(opened.at(0).unavailable, HasSubstr("0x200000"));
   EXPECT_THAT(opened.at(1).unavailable, HasSubstr("--engine perf"));
-  EXPECT_TRUE(opened.at(2).by_kernel);
+  EXPECT_TRUE(opened.at(2).not_hardware);
   EXPECT_THAT(opened.at(3).unavailable, HasSubstr("no counter"));
   EXPECT_EQ(opened.at(4).place, 0);
   EXPECT_EQ(session.counters().size(), 1);

@@ -32,8 +32,7 @@ class Limited : public ::testing::Test {
     const events::Machine host = events::fixtures::icelake();
     const auto plan =
         events::plan_groups(events::Catalog::open(host, {}).value().resolve(list).value(), host);
-    return direct::Session::open(plan.events, host, "",
-                                 direct::PmuAccess::open(cpu, *machine_).value())
+    return direct::Session::open(plan.events, "", direct::PmuAccess::open(cpu, *machine_).value())
         .value();
   }
   std::string reason(std::string_view event) { return open(event).events().at(0).unavailable; }

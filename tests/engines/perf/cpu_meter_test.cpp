@@ -4,10 +4,10 @@
 
 #include <filesystem>
 
-#include "counting/prepare.hpp"
 #include "engines/perf_event/cpus/cpu_follower.hpp"
 #include "events/fixtures.hpp"
 #include "support/fake_kernel.hpp"
+#include "support/planning.hpp"
 
 namespace perftally::perf {
 namespace {
@@ -126,7 +126,7 @@ class CpuMeterTest : public CgroupsTest {
 
   Result<std::unique_ptr<CpuMeter>> try_open(std::string_view list,
                                              const MeterTarget& target = {}) {
-    return open_cpu_meter(counting::plan_events(list, machine).value(), target, kernel, machine);
+    return open_cpu_meter(testing::plan_events(list, machine), target, kernel, machine);
   }
   void open(std::string_view list, const MeterTarget& target = {}) {
     meter = try_open(list, target).value();
@@ -195,7 +195,7 @@ class CpuMeterTest : public CgroupsTest {
     run();
     return read();
   }
-  std::string reason(std::size_t event) { return meter->layout().events[event].traits.unavailable; }
+  std::string reason(std::size_t event) { return meter->events()[event].traits.unavailable; }
 
   events::Machine machine;
   FakeKernel kernel;
@@ -513,8 +513,8 @@ TEST_F(CpuMeterTest, ABorrowedGroupCountsFromWhenItWasBorrowed) {
     return group;
   };
   auto follower =
-      perf_event::CpuFollower::open(counting::plan_events("{instructions,cycles}", machine).value(),
-                                    {}, kernel, machine, lend)
+      perf_event::CpuFollower::open(testing::plan_events("{instructions,cycles}", machine), {},
+                                    kernel, machine, lend)
           .value();
   perf_event::SiteCounters& post = follower.site_counters().front();
   ASSERT_EQ(post.counters->layout.counters.size(), 2);

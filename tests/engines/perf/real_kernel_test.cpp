@@ -4,9 +4,9 @@
 
 #include <gmock/gmock.h>
 
-#include "counting/prepare.hpp"
 #include "engines/perf/session.hpp"
 #include "support/pages.hpp"
+#include "support/planning.hpp"
 #include "support/shell.hpp"
 
 namespace perftally::perf {
@@ -40,7 +40,7 @@ class TiedToACpu : public ::testing::Test {
 
   Count count_faults_on(std::initializer_list<int> visited) {
     kernel.set_affinity({cpus[0]});
-    const Session session = Session::open(counting::plan_events("page-faults:u", machine).value(),
+    const Session session = Session::open(testing::plan_events("page-faults:u", machine),
                                           {.threads = {0}, .tied_to = {cpus[1]}}, kernel, machine)
                                 .value();
     for (const int index : visited) {

@@ -1,8 +1,8 @@
 #include "engines/perf/session.hpp"
 
-#include "counting/prepare.hpp"
 #include "events/fixtures.hpp"
 #include "support/fake_kernel.hpp"
+#include "support/planning.hpp"
 
 namespace perftally::perf {
 namespace {
@@ -36,7 +36,7 @@ class SessionTest : public ::testing::Test {
 
   Result<Session> try_open(std::string_view list,
                            const perf_event::CounterTarget& target = {.threads = {0}}) {
-    return Session::open(counting::plan_events(list, machine).value(), target, kernel, machine);
+    return Session::open(testing::plan_events(list, machine), target, kernel, machine);
   }
   Session open(std::string_view list, const perf_event::CounterTarget& target = {.threads = {0}}) {
     return try_open(list, target).value();
@@ -177,8 +177,7 @@ TEST_F(SessionTest, TriesEachCoreTypeOnItsOwnCoresAndGoesBack) {
 TEST_F(SessionTest, SplitsAGroupThatTheWatchdogWouldStarveAndKeepsRatiosWhole) {
   use(fixtures::zen4());
   auto plan =
-      counting::plan_events("instructions,branches,loads,cycles,branch-misses,stores", machine)
-          .value();
+      testing::plan_events("instructions,branches,loads,cycles,branch-misses,stores", machine);
   ASSERT_EQ(plan.groups.size(), 1);
   machine.nmi_watchdog = true;
   kernel.counters = 6;
@@ -211,7 +210,7 @@ TEST_F(SessionTest, AReadOfNoBytesGivesNoCountAndNoRatio) {
   const auto all = counts(session);
   EXPECT_EQ(all[0].value(), 500);
   EXPECT_THAT(all[1].reason(), HasSubstr("never scheduled"));
-  const auto ipc = counting::metrics_of(*session.layout()).evaluate(all).at(0);
+  const auto ipc = testing::metrics_of(*session.layout()).evaluate(all).at(0);
   EXPECT_EQ(ipc.value, std::nullopt);
   EXPECT_EQ(ipc.reason, "needs cycles");
 }

@@ -4,13 +4,14 @@
 
 #include <perftally/counters.hpp>
 
-#include "counting/prepare.hpp"
 #include "counting/regions/table.hpp"
+#include "engines/assign/survey.hpp"
 #include "engines/perf/session.hpp"
 #include "engines/perf_event/machines.hpp"
 #include "engines/perf_event/probe.hpp"
 #include "metrics/selection.hpp"
 #include "support/fake_kernel.hpp"
+#include "support/planning.hpp"
 
 namespace perftally::perf {
 namespace {
@@ -51,8 +52,7 @@ class Guest : public ::testing::Test {
   }
 
   Session open(std::string_view list, const perf_event::CounterTarget& target = {.threads = {0}}) {
-    return Session::open(counting::plan_events(list, machine).value(), target, kernel, machine)
-        .value();
+    return Session::open(testing::plan_events(list, machine), target, kernel, machine).value();
   }
   std::vector<Count> counts(const Session& session) {
     kernel.time_ns += 1'000'000'000;
@@ -87,8 +87,8 @@ TEST_F(Guest, WhoseCountersCountNothingHasNoHardwareEvents) {
   EXPECT_THAT(why_no_usable_pmu(machine, kernel), HasSubstr("self-check"));
 
   machine.origin = events::Origin::host;
-  EXPECT_TRUE(counting::needs_soft(counting::plan_events("instructions", machine).value(), machine,
-                                   kernel));
+  const auto asked = testing::plan_events("instructions", machine).events;
+  EXPECT_EQ(assign(asked, {}, survey(asked, {}, machine, kernel)).value().engine(), Engine::soft);
 }
 
 TEST_F(Guest, WhoseCountersCountNonsenseHasNone) {
@@ -169,7 +169,7 @@ TEST_F(Guest, WithSlotsButNoPerfMetricsHasNoShares) {
   const auto planned = metrics::plan_measurement({.metrics = "TopdownL1"}, machine).value();
   const Session session = Session::open(planned.plan, {.threads = {0}}, kernel, machine).value();
   const auto tree =
-      counting::metrics_of(*session.layout(), planned.selection).evaluate(counts(session));
+      testing::metrics_of(*session.layout(), planned.selection).evaluate(counts(session));
   ASSERT_EQ(tree.size(), 4);
   for (const metrics::Metric& node : tree) {
     EXPECT_THAT(node.reason, AllOf(HasSubstr("400% of the slots"), HasSubstr("PERF_METRICS")));
@@ -223,8 +223,8 @@ TEST_F(Host, WithAMediatedPmuLeavesGuestsOut) {
   EXPECT_EQ(why_no_usable_pmu(machine, kernel), "");
 
   const auto on_cpu =
-      perf_event::open_counters(counting::plan_events("cycles:u", machine).value(),
-                                {.tied_to = {0}}, {&perf_event::any_thread, 1}, kernel, machine);
+      perf_event::open_counters(testing::plan_events("cycles:u", machine), {.tied_to = {0}},
+                                {&perf_event::any_thread, 1}, kernel, machine);
   EXPECT_EQ(on_cpu.value().descriptors.size(), 1);
 }
 

@@ -73,7 +73,7 @@ struct DirectRegionDecoder final : RegionDecoder {
 
 Result<std::unique_ptr<DirectRegionCounter>> DirectRegionCounter::open(
     std::span<const events::Event> events, const Options& options, RecordWriter& writer,
-    os::Processors& processors, const events::Machine& host) {
+    os::Processors& processors) {
   if (options.scope != Scope::thread) {
     return Error{Errc::invalid_argument, "the direct engine counts one thread, on one CPU",
                  "open counters on each thread, or use the perf engine"};
@@ -83,7 +83,7 @@ Result<std::unique_ptr<DirectRegionCounter>> DirectRegionCounter::open(
   auto access = PmuAccess::open((*pin)->cpu(), processors);
   PERFTALLY_TRY(access);
   PERFTALLY_TRY((*access)->check_rdpmc());
-  auto session = Session::open(events, host, options.event_dir, std::move(*access));
+  auto session = Session::open(events, options.event_dir, std::move(*access));
   PERFTALLY_TRY(session);
   for (const unsigned counter : session->counters())
     PERFTALLY_TRY(session->access().check_rdpmc_of(counter));

@@ -28,8 +28,7 @@ class DirectRegionCounter final : public RegionCounter {
   static Result<std::unique_ptr<DirectRegionCounter>> open(std::span<const events::Event> events,
                                                            const Options& options,
                                                            RecordWriter& writer,
-                                                           os::Processors& processors,
-                                                           const events::Machine& host);
+                                                           os::Processors& processors);
 
   [[nodiscard]] std::vector<CountedEvent> events() const override {
     return session_.counted_events();

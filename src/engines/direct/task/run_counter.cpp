@@ -147,7 +147,7 @@ Result<std::unique_ptr<RunCounter>> open_run_counter(std::span<const events::Eve
   PERFTALLY_TRY(access);
   auto pin = move_away_from(cpu, os::Processors::host());
   auto guard = std::make_unique<MsrGuard>(**access);
-  auto session = Session::open(events, machine, event_dir, std::move(*access));
+  auto session = Session::open(events, event_dir, std::move(*access));
   PERFTALLY_TRY(session);
   return std::unique_ptr<RunCounter>{
       std::make_unique<DirectRunCounter>(std::move(pin), std::move(guard), std::move(*session))};
