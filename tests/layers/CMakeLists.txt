@@ -1,0 +1,1 @@
+perftally_test(layers_test LABEL unit)
