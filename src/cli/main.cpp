@@ -1,10 +1,10 @@
 // The entry point of the tool: picks the command, and reports running out of memory.
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <exception>
 #include <perftally/perftally.hpp>
-#include <system_error>
 #include <vector>
 
 #include "cli/commands.hpp"
@@ -56,41 +56,31 @@ void hold_standard_descriptors() {
   }
 }
 
-/// If the current exception means that memory or threads ran out, reports it without allocating and
-/// returns true.
-bool report_shortage() {
-  std::string_view message;
-  try {
-    if (std::current_exception()) throw;
-  } catch (const std::bad_alloc&) {
-    message =
-        "perftally: out of memory\n"
-        "  fix: raise the limit (ulimit -v, or the container's), or give a smaller input\n";
-  } catch (const std::system_error& error) {
-    // std::thread throws this when there is no room for a stack.
-    if (error.code() != std::errc::resource_unavailable_try_again) return false;
-    message =
-        "perftally: out of memory or of processes, so a thread could not start\n"
-        "  fix: raise the limit (ulimit -v, ulimit -u, or the container's)\n";
-  } catch (...) {
-    return false;
-  }
-  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, message.data(), message.size());
-  return !message.empty();
-}
-
 /// Runs the command, and turns running out of memory on any thread into an ordinary failure.
 int run_within_memory(const Command& command, std::span<char*> arguments) {
+  static const auto report = [] {  // Must not allocate.
+    constexpr std::string_view message =
+        "perftally: out of memory\n"
+        "  fix: raise the limit (ulimit -v, or the container's), or give a smaller input\n";
+    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, message.data(), message.size());
+  };
   // An exception on another thread, or in a destructor, never reaches the catch below.
   static const int status = command.failure;
   static const std::terminate_handler usual = std::set_terminate([] {
-    if (report_shortage()) _exit(status);
+    try {
+      if (std::current_exception()) throw;
+    } catch (const std::bad_alloc&) {
+      report();
+      _exit(status);
+    } catch (...) {
+      usual();
+    }
     usual();
   });
   try {
     return command.run(arguments);
-  } catch (const std::exception&) {
-    if (!report_shortage()) throw;
+  } catch (const std::bad_alloc&) {
+    report();
     return status;
   }
 }
