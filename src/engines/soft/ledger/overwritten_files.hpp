@@ -1,1 +1,0 @@
-#include "engines/soft/run_notes.hpp"
