@@ -5,13 +5,9 @@
 #include <vector>
 
 #include "base/result.hpp"
-#include "launch/untranslatable.hpp"
+#include "translator/abi/ledger.hpp"
 
 namespace perftally::soft {
-
-inline Error refusal(const translator::ExecCheck& check) {
-  return tool::untranslatable_error(check);
-}
 
 /// One note for each reason why code ran natively, may have been stale, or was killed by the
 /// translator. Empty if all code was counted.

@@ -38,11 +38,6 @@ std::string did_you_mean(const std::set<std::string>& names) {
 
 }  // namespace
 
-std::string never_called_note(std::string_view function) {
-  return fmt::format("'{}' was never called; if its calls were inlined, fix: mark it noinline",
-                     function);
-}
-
 /// The best matches in one file. A shortened match is ignored once a full match has been found.
 std::vector<profile::Definition> FunctionFinder::matches(
     const std::vector<profile::Definition>& functions, bool is_go) {
@@ -205,19 +200,15 @@ std::vector<Note> FunctionFinder::notes() const {
                     name_),
         NoteKind::uncounted_work);
   } else if (file_.ledger().entries.calls == 0) {
-    notes.emplace_back(never_called_note(name_), NoteKind::never_called);
+    notes.emplace_back(
+        fmt::format("'{}' was never called; if its calls were inlined, fix: mark it noinline",
+                    name_),
+        NoteKind::never_called);
   }
   if (file_.ledger().entries.started_others)
-    notes.emplace_back(started_others_note, NoteKind::started_others);
+    notes.emplace_back("threads and programs that the function started are counted with it",
+                       NoteKind::started_others);
   return notes;
-}
-
-std::string FunctionFinder::note() const {
-  if (is_chosen_at_load_) {
-    return fmt::format(
-        "a library's '{0}', which is chosen at start-up, was not counted; fix: {0}@plt", name_);
-  }
-  return file_.ledger().entries.calls != 0 ? "" : never_called_note(name_);
 }
 
 }  // namespace perftally::soft

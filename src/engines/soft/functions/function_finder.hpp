@@ -18,11 +18,6 @@ struct Definition;
 
 namespace perftally::soft {
 
-// As they stand in a report's notes.
-std::string never_called_note(std::string_view function);
-constexpr const char* started_others_note =
-    "threads and programs that the function started are counted with it";
-
 class FunctionFinder {
  public:
   FunctionFinder(const LedgerFile& file, std::string name)
@@ -38,7 +33,6 @@ class FunctionFinder {
 
   /// Fails if the function was not found, or if its name is ambiguous.
   [[nodiscard]] Result<void> check(int exit_status) const;
-  [[nodiscard]] std::string note() const;
   /// Notes on why the counts may differ from what the user expects. Usually empty.
   [[nodiscard]] std::vector<Note> notes() const;
   [[nodiscard]] bool has_debug_info() const { return has_debug_info_; }
