@@ -23,8 +23,8 @@ Result<std::unique_ptr<RegionCounter>> open_counter(const EngineShare& share,
   if (share.engine == Engine::soft)
     return as_base(soft::SoftRegionCounter::open(share.events, options.scope, writer));
   if (share.engine == Engine::direct) {
-    return as_base(direct::DirectRegionCounter::open(share.events, options, writer,
-                                                     os::Processors::host()));
+    return as_base(
+        direct::DirectRegionCounter::open(share.events, options, writer, os::Processors::host()));
   }
   // Beside another engine, perf has only the kernel's events, which rdpmc cannot read.
   const Reads reads = plan.assignment.engine() == Engine::perf ? options.reads : Reads::system_call;
@@ -77,10 +77,8 @@ Result<std::unique_ptr<RegionMeter>> RegionMeter::open(const RegionPlan& plan,
     opened.push_back(&*share);
   }
   meter->calibrate(opened, empty_body);
-  if (meter->uses_translator_ && options.engine == Engine::automatic) {
-    meter->notes_.emplace_back(
-        "no hardware event opens here, so the soft engine counts, in user mode");
-  }
+  if (meter->uses_translator_ && !plan.assignment.note.empty())
+    meter->notes_.push_back(plan.assignment.note);
   return meter;
 }
 

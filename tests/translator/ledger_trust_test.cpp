@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "engines/soft/ledger/address_map_reader.hpp"
-#include "engines/soft/run_notes.hpp"
+#include "engines/soft/task/run_notes.hpp"
 
 namespace perftally::soft {
 namespace {

@@ -7,10 +7,10 @@
 
 #include "translator/core/hooks.hpp"
 #include "translator/core/stale_code.hpp"
-#include "translator/linux/signals/rseq.hpp"
 #include "translator/x86_64/code_check.hpp"
 #include "translator/x86_64/decoding/patterns.hpp"
 #include "translator/x86_64/instrumentation/block_writer.hpp"
+#include "translator/x86_64/linux/rseq_code.hpp"
 #include "translator/x86_64/operands.hpp"
 #include "translator/x86_64/returns.hpp"
 #include "translator/x86_64/segments.hpp"

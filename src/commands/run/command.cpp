@@ -12,7 +12,7 @@
 #include "commands/run/pmu_service.hpp"
 #include "engines/assign/survey.hpp"
 #include "engines/perf_event/attributes.hpp"
-#include "engines/soft/run_notes.hpp"
+#include "engines/soft/task/run_notes.hpp"
 #include "launch/child.hpp"
 #include "os/files/output_file.hpp"
 #include "os/kernel.hpp"

@@ -140,15 +140,9 @@ Syntax syntax_of(EventFlags& events, int& level, MeasureOptions& stat, OutputOpt
   return syntax;
 }
 
-Result<int> count(std::span<char*> arguments, std::optional<StaleFiles>& stale) {
-  EventFlags events;
-  int level = 0;
-  MeasureOptions options;
-  OutputOptions output_options;
-  auto command = parse(syntax_of(events, level, options, output_options), arguments);
-  if (command && !*command) return 0;
-  withdraw_earlier_output(output_options, options, command.has_value(), stale);
-  PERFTALLY_TRY(command);
+/// The last step of parsing: adds what follows from several flags together, and the defaults.
+Result<MeasureOptions> with_implied(MeasureOptions options, EventFlags events, int level,
+                                    const OutputOptions& output_options) {
   if (level > 0) PERFTALLY_TRY(append_list(events.metrics)(fmt::format("TopdownL{}", level)));
   options.events = events.asked_or_default(options.system_wide() ? "cpu-clock" : "task-clock");
   options.default_events = events.events.empty() && events.metrics.empty();
@@ -158,10 +152,24 @@ Result<int> count(std::span<char*> arguments, std::optional<StaleFiles>& stale) 
   options.event_dir = events.event_dir;
   if (!output_options.callgrind.empty()) options.by_function = true;
   options.saves = !output_options.save.empty();
+  return options;
+}
 
-  auto stat = Measurer::prepare(options);
+Result<int> count(std::span<char*> arguments, std::optional<StaleFiles>& stale) {
+  EventFlags events;
+  int level = 0;
+  MeasureOptions typed;
+  OutputOptions output_options;
+  auto command = parse(syntax_of(events, level, typed, output_options), arguments);
+  if (command && !*command) return 0;
+  withdraw_earlier_output(output_options, typed, command.has_value(), stale);
+  PERFTALLY_TRY(command);
+  const auto options = with_implied(std::move(typed), std::move(events), level, output_options);
+  PERFTALLY_TRY(options);
+
+  auto stat = Measurer::prepare(*options);
   PERFTALLY_TRY(stat);
-  auto output = StatOutput::open(output_options, options);
+  auto output = StatOutput::open(output_options, *options);
   PERFTALLY_TRY(output);
 
   const MeasureOutcome outcome =

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "counting/regions/channel.hpp"
+#include "engines/assign/survey.hpp"
 
 namespace perftally::counting {
 namespace {
@@ -36,8 +37,9 @@ Result<std::unique_ptr<RegionSetup>> RegionSetup::create(std::optional<std::stri
   auto resolved = resolve_list(events.value_or(default_events), machine, options.event_dir);
   PERFTALLY_TRY(resolved);
   // An engine that cannot count regions is an error, even if `stat` is about to replace it.
-  if (options.engine != Engine::automatic)
-    PERFTALLY_TRY(plan_region(*resolved, options.engine, machine, kernel));
+  const EngineDemand demand{Subject::region, options.engine};
+  PERFTALLY_TRY(assign({}, demand, survey({}, demand, machine, kernel)));
+  Engine engine = options.engine;
 
   std::optional<RegionTable> offered = find_offered_table();
   if (offered) {
@@ -50,12 +52,12 @@ Result<std::unique_ptr<RegionSetup>> RegionSetup::create(std::optional<std::stri
         resolved->events = wanted->events;
       }
     }
-    if (request.engine != Engine::automatic) options.engine = request.engine;
+    if (request.engine != Engine::automatic) engine = request.engine;
   }
   const pid_t private_to = offered ? 0 : getpid();
   auto table = offered ? Result<RegionTable>{std::move(*offered)} : private_region_table();
   PERFTALLY_TRY(table);
-  auto plan = plan_region(*resolved, options.engine, machine, kernel);
+  auto plan = plan_region(*resolved, engine, machine, kernel);
   std::vector<events::Event> all = plan ? plan->events : resolved->events;
   metrics::MetricSet metrics{all, resolved->selection};
   std::unique_ptr<RegionSetup> setup{new RegionSetup{

@@ -42,6 +42,10 @@ Result<Choice> choose_automatically(std::span<const events::Event> events, Subje
     return Choice{.note = refusal->cause};
   }
   if (limits.no_translator) return Choice{.note = limits.no_translator->message()};
+  if (subject == Subject::region) {
+    const std::string cause = limits.pmu_opens ? limits.no_pmu : "no hardware event opens here";
+    return Choice{Engine::soft, cause + ", so the soft engine counts, in user mode"};
+  }
   return Choice{Engine::soft, "the soft engine counted user mode, since " + limits.no_pmu};
 }
 

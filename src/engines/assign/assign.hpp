@@ -32,6 +32,7 @@ struct EngineLimits {
   std::string no_pmu;                   ///< Why the PMU cannot be used. Empty if it can.
   std::optional<Error> no_translator;   ///< Why the soft engine cannot run on this machine.
   std::optional<Error> untranslatable;  ///< Why it cannot run this subject.
+  bool pmu_opens = false;  ///< With `no_pmu`: counters open, but they cannot be trusted.
 };
 
 /// The events that one engine gets.

@@ -57,6 +57,7 @@ EngineLimits survey(std::span<const events::Event> events, const EngineDemand& d
       soft::counts_any(events))
     limits.no_pmu = why_no_usable_pmu(machine, kernel);
   if (!wants_soft && limits.no_pmu.empty()) return limits;
+  limits.pmu_opens = !wants_soft && !machine.core_pmus.empty() && instructions_open(kernel);
   if (const auto decoder = soft::decoder_path(); !decoder) limits.no_translator = decoder.error();
   return limits;
 }

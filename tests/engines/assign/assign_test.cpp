@@ -71,6 +71,12 @@ TEST(Assign, AnEngineThatWasAskedForIsUsedOrRefused) {
   EXPECT_EQ(assigned("cycles,page-faults", {.engine = Engine::bpf}), "bpf: cycles@0 page-faults@1");
 }
 
+TEST(Assign, ARegionIsToldWhyAPmuThatOpensIsNotUsed) {
+  EXPECT_EQ(
+      assigned("instructions", {Subject::region}, {.no_pmu = "it miscounts", .pmu_opens = true}),
+      "soft: instructions@0; it miscounts, so the soft engine counts, in user mode");
+}
+
 TEST(Assign, EachSubjectHasItsEngines) {
   for (const Subject subject : {Subject::cpus, Subject::core}) {
     EXPECT_EQ(assigned("instructions", {subject}, without_pmu), "perf: instructions@0");

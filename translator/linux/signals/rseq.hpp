@@ -6,7 +6,8 @@
 // the registers from the start of the section, as if it had come before the first instruction.
 #pragma once
 
-#include "translator/x86_64/fragment_writer.hpp"
+#include "translator/core/thread.hpp"
+#include "translator/x86_64/decoding/instruction.hpp"
 
 namespace perftally::translator {
 
@@ -15,7 +16,7 @@ void look_for_rseq_section(const Locked& lock, const Instruction& instruction);
 /// The program's descriptor of the section that holds `pc`, or null.
 const RseqDescriptor* rseq_section_at(Address pc);
 
-// The back end defines the next two functions, and RseqPrologue.
+// The back end defines the next two functions.
 
 /// The address that the instruction loads as a constant, or 0.
 Address address_loaded_by(const Instruction& instruction);
@@ -29,17 +30,6 @@ struct [[gnu::packed]] RseqHeader {
   Address abort;  ///< The program's handler.
   std::uint32_t length;
   std::uint32_t signature;
-};
-
-/// Writes what comes before a section's first block.
-class RseqPrologue {
- public:
-  RseqPrologue(FragmentWriter& code, const RseqDescriptor& section);
-  /// `end` follows the copy of the section's last instruction, which commits it.
-  void close(Address end) const;
-
- private:
-  Address header_;
 };
 
 // For the calling thread.

@@ -1,6 +1,6 @@
 // The x86 instructions that announce an rseq section, and those that protect its translation.
 
-#include "translator/linux/signals/rseq.hpp"
+#include "translator/x86_64/linux/rseq_code.hpp"
 #include "translator/x86_64/decoding/decoder.hpp"
 #include "translator/x86_64/switch.hpp"
 

@@ -10,7 +10,7 @@
 #include "engines/soft/geometry.hpp"
 #include "engines/soft/ledger/accumulator.hpp"
 #include "engines/soft/ledger/service.hpp"
-#include "engines/soft/run_notes.hpp"
+#include "engines/soft/task/run_notes.hpp"
 #include "os/kernel.hpp"
 #include "results/function_sums.hpp"
 

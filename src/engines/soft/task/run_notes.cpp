@@ -1,4 +1,4 @@
-#include "engines/soft/run_notes.hpp"
+#include "engines/soft/task/run_notes.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>

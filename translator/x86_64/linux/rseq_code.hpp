@@ -1,0 +1,20 @@
+// The code that protects the translation of an rseq section. See linux/signals/rseq.hpp.
+#pragma once
+
+#include "translator/linux/signals/rseq.hpp"
+#include "translator/x86_64/fragment_writer.hpp"
+
+namespace perftally::translator {
+
+/// Writes what comes before a section's first block.
+class RseqPrologue {
+ public:
+  RseqPrologue(FragmentWriter& code, const RseqDescriptor& section);
+  /// `end` follows the copy of the section's last instruction, which commits it.
+  void close(Address end) const;
+
+ private:
+  Address header_;
+};
+
+}  // namespace perftally::translator
