@@ -63,8 +63,8 @@ translator::ExecCheck exec_file(const LaunchState& launch, const std::string& fi
   if (!has_unknown_format(verdict)) return verdict;
 
   // Only a native exec can tell whether the file is malformed or binfmt_misc can run it.
-  Ledger::Escapes& escapes =
-      ledger->escapes[static_cast<std::size_t>(NativeReason::unknown_format)];
+  Ledger::NativeCode& escapes =
+      ledger->native_code[static_cast<std::size_t>(NativeReason::unknown_format)];
   file.copy(escapes.program, sizeof escapes.program - 1);
   ++escapes.count;
   verdict = exec_natively(file, arguments);

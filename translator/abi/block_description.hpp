@@ -50,7 +50,7 @@ struct Module {
   // code may be generated. Its positions are addresses, or refer to a JitWindow.
   std::uint64_t bias;  ///< Subtracted from an address, gives the offset in `file`.
   std::uint32_t file;  ///< The Module of the file that the code lies in, if any.
-  std::uint32_t generator;
+  std::uint32_t jit_process;
   bool inherited;  ///< The memory was executable when the process was forked.
 };
 
@@ -97,7 +97,7 @@ struct JitWindow {
 /// Counts at a single instruction: a correction to the count of its block, or its modelled misses.
 struct InstructionCounter {
   std::uint64_t passes;  ///< May wrap below zero. Stays 0 until the other fields are written.
-  CodeLocation place;
+  CodeLocation location;
   std::uint32_t next;  ///< The next counter in the hash bucket.
   std::uint16_t events;
 };
@@ -106,25 +106,25 @@ struct InstructionCounter {
 /// only append to it. Index 0 of each array means "none".
 struct AddressMap {
   static constexpr std::uint32_t most_modules = 1 << 16;
-  static constexpr std::uint32_t most_sightings = 700'000;
-  static constexpr std::uint32_t most_singles = 1 << 19;
+  static constexpr std::uint32_t most_jit_windows = 700'000;
+  static constexpr std::uint32_t most_counters = 1 << 19;
   /// The first counters have no location, and are indexed by their events. They take all counts for
   /// which there is no other room.
-  static constexpr std::uint32_t placeless_singles = 1 << event_count;
+  static constexpr std::uint32_t overflow_counters = 1 << event_count;
   static constexpr std::uint32_t text_size = 4 << 20;
   static constexpr unsigned bucket_bits = 16;
 
   std::atomic<std::uint32_t> last_module;
-  std::atomic<std::uint32_t> singles_used;  ///< Not including the overflow counters.
+  std::atomic<std::uint32_t> counters_used;  ///< Not including the overflow counters.
   std::atomic<std::uint32_t> last_text;
   std::atomic<std::uint32_t> buckets[1 << bucket_bits];
-  std::atomic<std::uint32_t> last_generator;
-  std::atomic<std::uint32_t> last_sighting;
+  std::atomic<std::uint32_t> last_jit_process;
+  std::atomic<std::uint32_t> last_jit_window;
   std::atomic<std::uint32_t> module_buckets[1 << bucket_bits];
   Module modules[most_modules];
-  JitProcess generators[most_modules];
-  JitWindow sightings[most_sightings];
-  InstructionCounter singles[most_singles];
+  JitProcess jit_processes[most_modules];
+  JitWindow jit_windows[most_jit_windows];
+  InstructionCounter counters[most_counters];
   char text[text_size];
 };
 
@@ -133,9 +133,9 @@ struct DescriptionWord {
   static constexpr std::uint16_t end = 0;
   /// Followed by four words: the next instruction's location.
   static constexpr std::uint16_t go_to = 1;
-  static constexpr std::size_t per_place = sizeof(CodeLocation) / sizeof end;
+  static constexpr std::size_t per_location = sizeof(CodeLocation) / sizeof end;
   /// The longest description. A block has at most 112 instructions, and each may need a `go_to`.
-  static constexpr std::uint32_t most_per_block = 128 * (2 + per_place);
+  static constexpr std::uint32_t most_per_block = 128 * (2 + per_location);
 
   static constexpr std::uint16_t of(unsigned length, unsigned events) {
     return static_cast<std::uint16_t>(0x8000 | events << 4 | length);
@@ -150,7 +150,7 @@ const std::uint16_t* for_each_instruction(const std::uint16_t* word, Visitor vis
   for (CodeLocation location = 0; *word != DescriptionWord::end; ++word) {
     if (*word == DescriptionWord::go_to) {
       __builtin_memcpy(&location, word + 1, sizeof location);
-      word += DescriptionWord::per_place;
+      word += DescriptionWord::per_location;
     } else {
       visit(location, *word >> 4 & DescriptionWord::all_events);
       location += *word & 15U;
@@ -161,10 +161,10 @@ const std::uint16_t* for_each_instruction(const std::uint16_t* word, Visitor vis
 
 /// The descriptions of all blocks of one table. Each is written before its block first runs.
 struct BlockDescriptions {
-  static constexpr std::uint32_t most_marks = 10 * slot_count;
+  static constexpr std::uint32_t most_words = 10 * slot_count;
 
-  std::uint32_t first_mark[slot_count];
-  std::uint16_t marks[most_marks];
+  std::uint32_t first_word[slot_count];
+  std::uint16_t words[most_words];
 };
 
 }  // namespace perftally::translator

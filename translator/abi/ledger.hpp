@@ -36,7 +36,7 @@ enum class NativeReason : std::uint8_t {
   no_decoder,       ///< Zydis cannot be loaded.
   filtered,         ///< A seccomp filter forbids calls that the translator makes.
 };
-inline constexpr std::size_t escape_count = 12;
+inline constexpr std::size_t native_reason_count = 12;
 
 /// The files that a process opens at each exec, to start the next translator. See also
 /// sandbox_files.hpp.
@@ -114,18 +114,18 @@ struct Ledger : Settings {
 
   // The first few share a page with the fields above, which every process touches anyway.
   Chunk chunk[most_chunks];
-  SymbolQueries entries;
+  SymbolQueries symbols;
 
   /// A ring of hashes of the files last opened for writing. Other processes may be running code
   /// from those files.
   std::atomic<std::uint64_t> written_files[most_written_files];
 
-  struct Escapes {
+  struct NativeCode {
     /// Goes up just before a native exec, and down again if that fails.
     std::atomic<std::int32_t> count;
     char program[256];  ///< An example. Like any text here, it may be torn or unterminated.
   };
-  Escapes escapes[escape_count];
+  NativeCode native_code[native_reason_count];
 
   /// Names a program that may have run outdated code, or is empty. See stale_code.hpp.
   char stale_code[256];

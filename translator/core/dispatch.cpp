@@ -210,7 +210,7 @@ void continue_natively(Thread& caller) {
 
 void fall_back_to_native(Thread& thread, NativeReason why) {
   ++native_fallbacks;
-  char culprit[sizeof(Ledger::Escapes::program)];
+  char culprit[sizeof(Ledger::NativeCode::program)];
   TextWriter{culprit} << (why == NativeReason::traced ? "a child or thread of " : "")
                       << process.executable;
   report_native(why, culprit);
@@ -228,7 +228,7 @@ void stop_translating(Thread& thread, NativeReason why) {
 
 std::atomic<std::int32_t>* report_native(NativeReason why, const char* program) {
   if (!process.launched()) return nullptr;
-  Ledger::Escapes& noted = process.ledger->escapes[static_cast<std::size_t>(why)];
+  Ledger::NativeCode& noted = process.ledger->native_code[static_cast<std::size_t>(why)];
   if (noted.count++ == 0) TextWriter{noted.program} << program;
   return &noted.count;
 }

@@ -15,7 +15,7 @@ std::uint32_t append_item(Item (&items)[Capacity], std::atomic<std::uint32_t>& l
 }
 
 std::atomic<std::uint32_t>& bucket_of(const Module& module, const char* path) {
-  Word hash = module.bias + module.generator;
+  Word hash = module.bias + module.jit_process;
   for (; *path != 0; ++path) hash = hash * 31 + static_cast<unsigned char>(*path);
   return address_map->module_buckets[hash * 0x9e3779b97f4a7c15 >> (64 - AddressMap::bucket_bits)];
 }
@@ -36,7 +36,7 @@ std::uint32_t add_module(Module module, const char* path) {
   std::atomic<std::uint32_t>& bucket = bucket_of(module, path);
   for (std::uint32_t index = bucket; index != 0 && index < AddressMap::most_modules;) {
     const Module& other = address_map->modules[index];
-    if (other.stamp == module.stamp && other.generator == module.generator &&
+    if (other.stamp == module.stamp && other.jit_process == module.jit_process &&
         other.file == module.file && other.bias == module.bias &&
         other.inherited == module.inherited && same(path_of(index), path))
       return index;
@@ -53,12 +53,12 @@ std::uint32_t add_module(Module module, const char* path) {
   return index;
 }
 
-std::uint32_t add_jit_process(const JitProcess& generator) {
-  return append_item(address_map->generators, address_map->last_generator, generator);
+std::uint32_t add_jit_process(const JitProcess& jit_process) {
+  return append_item(address_map->jit_processes, address_map->last_jit_process, jit_process);
 }
 
 std::uint32_t add_jit_window(const JitWindow& window) {
-  return append_item(address_map->sightings, address_map->last_sighting, window);
+  return append_item(address_map->jit_windows, address_map->last_jit_window, window);
 }
 
 const char* path_of(std::uint32_t module) {

@@ -14,20 +14,20 @@ namespace {
 BlockDescriptions* block_descriptions;
 std::uint32_t words_used;
 
-void add_word(std::uint16_t word) { block_descriptions->marks[words_used++] = word; }
+void add_word(std::uint16_t word) { block_descriptions->words[words_used++] = word; }
 
 const std::uint16_t* block_description_of(BlockIndex block) {
-  return block_descriptions->marks + block_descriptions->first_mark[block];
+  return block_descriptions->words + block_descriptions->first_word[block];
 }
 
 void publish(const Locked& lock, BlockIndex first, BlockIndex end) {
   BlockDescriptions* shared = published_block_descriptions(lock);
   if (shared == nullptr) return;
-  const std::uint32_t word = block_descriptions->first_mark[first];
-  __builtin_memcpy(shared->marks + word, block_descriptions->marks + word,
-                   (words_used - word) * sizeof *shared->marks);
-  __builtin_memcpy(shared->first_mark + first, block_descriptions->first_mark + first,
-                   (end - first) * sizeof *shared->first_mark);
+  const std::uint32_t word = block_descriptions->first_word[first];
+  __builtin_memcpy(shared->words + word, block_descriptions->words + word,
+                   (words_used - word) * sizeof *shared->words);
+  __builtin_memcpy(shared->first_word + first, block_descriptions->first_word + first,
+                   (end - first) * sizeof *shared->first_word);
 }
 
 /// Finds or adds an instruction's counter. Two threads may add the same one, which does no harm.
@@ -35,20 +35,20 @@ InstructionCounter& counter_at(CodeLocation location, std::uint16_t events) {
   auto& bucket =
       address_map
           ->buckets[(location + events) * 0x9e3779b97f4a7c15 >> (64 - AddressMap::bucket_bits)];
-  for (std::uint32_t index = bucket; index != 0 && index < AddressMap::most_singles;) {
-    InstructionCounter& counter = address_map->singles[index];
-    if (counter.place == location && counter.events == events) return counter;
+  for (std::uint32_t index = bucket; index != 0 && index < AddressMap::most_counters;) {
+    InstructionCounter& counter = address_map->counters[index];
+    if (counter.location == location && counter.events == events) return counter;
     index = counter.next;
   }
-  const std::uint32_t index = address_map->singles_used < AddressMap::most_singles
-                                  ? AddressMap::placeless_singles + address_map->singles_used++
+  const std::uint32_t index = address_map->counters_used < AddressMap::most_counters
+                                  ? AddressMap::overflow_counters + address_map->counters_used++
                                   : ~0U;
-  if (index >= AddressMap::most_singles) {
-    address_map->singles[events].events = events;
-    return address_map->singles[events];
+  if (index >= AddressMap::most_counters) {
+    address_map->counters[events].events = events;
+    return address_map->counters[events];
   }
-  InstructionCounter& counter = address_map->singles[index];
-  counter = {.place = location, .next = bucket, .events = events};
+  InstructionCounter& counter = address_map->counters[index];
+  counter = {.location = location, .next = bucket, .events = events};
   for (std::uint32_t head = counter.next; !bucket.compare_exchange_weak(head, index);)
     counter.next = head;
   return counter;
@@ -91,20 +91,20 @@ void FunctionsTool::after_fork_in_child(const Locked& lock, Thread& /*thread*/) 
 
 bool FunctionsTool::needs_flush(const Locked& /*lock*/) {
   constexpr std::uint32_t most_per_trace =
-      Trace::most_instructions * (3 + DescriptionWord::per_place);
-  return BlockDescriptions::most_marks - words_used <=
+      Trace::most_instructions * (3 + DescriptionWord::per_location);
+  return BlockDescriptions::most_words - words_used <=
          most_per_trace + DescriptionWord::most_per_block;
 }
 
 void FunctionsTool::on_block(BlockWriter& block) {
-  block_descriptions->first_mark[block.index] = words_used;
+  block_descriptions->first_word[block.index] = words_used;
   CodeLocation expected = 0;
   for (const Instruction& instruction : block.instructions) {
     const CodeLocation location = location_of(block.lock, instruction.pc);
     if (location != expected) {
       add_word(DescriptionWord::go_to);
-      __builtin_memcpy(block_descriptions->marks + words_used, &location, sizeof location);
-      words_used += DescriptionWord::per_place;
+      __builtin_memcpy(block_descriptions->words + words_used, &location, sizeof location);
+      words_used += DescriptionWord::per_location;
     }
     add_word(DescriptionWord::of(instruction.shape.length, instruction.shape.events));
     expected = location + instruction.shape.length;

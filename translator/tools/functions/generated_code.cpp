@@ -64,7 +64,7 @@ std::uint32_t own_jit_process(const Locked& /*lock*/) {
 void note_if_jitdump(const Locked& lock, const char* path) {
   if (!is_jitdump(path) || own_jit_process(lock) == 0) return;
   jit.has_jitdump = true;
-  for (std::uint32_t& slot : address_map->generators[jit.index].jitdumps) {
+  for (std::uint32_t& slot : address_map->jit_processes[jit.index].jitdumps) {
     if (slot == 0) slot = add_text(path);
     if (same(address_map->text + slot % AddressMap::text_size, path)) return;
   }

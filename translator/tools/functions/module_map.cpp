@@ -80,7 +80,7 @@ void read_mappings(const Locked& lock, Address pc) {
 SymbolQueries::State answer_about(std::uint32_t module) {
   static int waits_left = 600;
   constexpr timespec wait{.tv_nsec = 100'000'000};
-  SymbolQueries& entries = process.ledger->entries;
+  SymbolQueries& entries = process.ledger->symbols;
   std::atomic<SymbolQueries::State>& state = entries.modules[module];
   while (state <= SymbolQueries::asked && !process.ledger->closed) {
     if (waits_left == 0) {
@@ -112,7 +112,7 @@ bool is_second_view(const MappingOrigin& origin, Address pc) {
 
 bool holds_generated_code(const Locked& lock, const MappingOrigin& origin, Address pc) {
   if (origin.module == 0) {
-    process.ledger->entries.ran_unsearched = true;
+    process.ledger->symbols.ran_unsearched = true;
     return false;
   }
   if (!origin.is_file || answer_about(origin.module) == SymbolQueries::not_elf) return true;
@@ -126,9 +126,9 @@ void find_module(const Locked& lock, Address pc) {
   if (!latest.is_generated) return;
   const Module module{.bias = origin.is_file ? origin.bias : 0,
                       .file = origin.is_file ? origin.module : 0,
-                      .generator = own_jit_process(lock),
+                      .jit_process = own_jit_process(lock),
                       .inherited = inherited_code(lock).holds(pc, latest.range)};
-  latest.module = module.generator == 0 ? 0 : add_module(module, path_of(origin.module));
+  latest.module = module.jit_process == 0 ? 0 : add_module(module, path_of(origin.module));
 }
 
 }  // namespace

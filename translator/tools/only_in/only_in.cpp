@@ -13,7 +13,7 @@ namespace {
 
 bool has_child_outside;
 
-SymbolQueries& results() { return process.ledger->entries; }
+SymbolQueries& results() { return process.ledger->symbols; }
 
 void go_outside(Thread& thread) {
   data_of(thread).outside = to_outside;

@@ -78,7 +78,7 @@ class CodeModules::State {
 
   void answer_questions(const Inspector& inspect) {
     using translator::SymbolQueries;
-    SymbolQueries& entries = file_.ledger().entries;
+    SymbolQueries& entries = file_.ledger().symbols;
     // The next question is nearly always about the next module.
     for (std::uint32_t tries = 0;
          answered_ != entries.questions && tries < translator::AddressMap::most_modules; ++tries) {
@@ -101,7 +101,7 @@ class CodeModules::State {
   PlaceName name_of(translator::CodeLocation place) {
     Module& found = module(translator::module_at(place));
     const std::uint64_t position = translator::position_at(place);
-    if (found.record.generator != 0) return name_generated(found, position, place + 1);
+    if (found.record.jit_process != 0) return name_generated(found, position, place + 1);
     profile::FileImage* image = checked_image(found);
     if (image == nullptr) return {"", found.name, place_until(place, UINT64_MAX)};
     const auto symbol = image->symbol(position);
@@ -119,8 +119,8 @@ class CodeModules::State {
           found.path);
     }
     const profile::Image* image = found.image.get();
-    if (found.record.generator != 0)
-      image = &images_.generated_by(*lineage(found.record.generator));
+    if (found.record.jit_process != 0)
+      image = &images_.generated_by(*lineage(found.record.jit_process));
     if (image == nullptr)
       return "no symbols for some code: its process could not read /proc/self/maps";
     if (const auto error = image->read_error()) return error->message();
@@ -152,7 +152,7 @@ class CodeModules::State {
     const bool in_memory = profile::is_anonymous(code->path);
     // Without the pid, so that runs can be compared.
     added.name = in_memory ? "[JIT]" : profile::base_name(added.path);
-    if (added.record.generator == 0) {
+    if (added.record.jit_process == 0) {
       open_file(added);
     } else {
       added.gone = !in_memory && added.record.file == 0 && added.path.starts_with('/');
@@ -228,7 +228,7 @@ class CodeModules::State {
     if (const auto symbol =
             file != nullptr ? file->symbol(address - home.record.bias) : std::nullopt)
       return {symbol->name, home.name, until};
-    const auto process = lineage(home.record.generator);
+    const auto process = lineage(home.record.jit_process);
     const profile::CodeMapping region{.pid = home.record.inherited ? 0 : process->pid};
     const profile::MappedImage found =
         images_.locate_generated(region, *process, address, moment).mapped;

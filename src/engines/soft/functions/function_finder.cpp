@@ -74,7 +74,7 @@ void FunctionFinder::search(std::uint32_t module, profile::FileImage& image) {
     has_ifunc = has_ifunc || function.is_ifunc;
     if (function.is_ifunc || ++found_ > LocationSet::most) continue;
     starts.push_back(function.position);
-    file_.ledger().entries.starts.add(place_in(module, function.position));
+    file_.ledger().symbols.starts.add(place_in(module, function.position));
   }
   // With target_clones, the clones match the name too, so `starts` is not empty.
   if (has_ifunc && starts.empty()) is_chosen_at_load_ = true;
@@ -110,7 +110,7 @@ void FunctionFinder::watch_inlined_copies(std::uint32_t module, profile::FileIma
   const auto is_wanted = [&](std::string_view symbol) {
     return pattern_.match(symbol, false) >= least;
   };
-  translator::SymbolQueries& entries = file_.ledger().entries;
+  translator::SymbolQueries& entries = file_.ledger().symbols;
   for (const std::uint64_t position : image.inlined_copies(starts, is_wanted)) {
     if (++inlined_copies_ > LocationSet::most) {
       entries.reached_inlined = true;  // With so many copies, assume that one runs.
@@ -132,14 +132,14 @@ Result<void> FunctionFinder::check(int exit_status) const {
     return refuse("stands for several functions", did_you_mean(names));
   }
   // Ignore matches in the dynamic loader, which has its own `strlen` and the like.
-  if (is_chosen_at_load_ && !(found_outside_loader_ && file_.ledger().entries.calls != 0)) {
+  if (is_chosen_at_load_ && !(found_outside_loader_ && file_.ledger().symbols.calls != 0)) {
     return refuse("stands for one of several functions, chosen at start-up",
                   fmt::format("write {}@plt, or the name that --by function shows", name_));
   }
   if (found_ != 0) return {};
   if (inlined_copies_ != 0)
     return refuse("was inlined into all of its callers", "mark it noinline");
-  if (file_.ledger().entries.ran_unsearched) {
+  if (file_.ledger().symbols.ran_unsearched) {
     return refuse(
         "was not found, but some code ran from a file that could not be read, as in a "
         "sandbox without /proc",
@@ -156,7 +156,7 @@ Result<void> FunctionFinder::check(int exit_status) const {
 }
 
 std::string FunctionFinder::loss() const {
-  const translator::SymbolQueries& entries = file_.ledger().entries;
+  const translator::SymbolQueries& entries = file_.ledger().symbols;
   if (const std::scoped_lock lock{folded_mutex_}; !folded_.empty()) {
     return fmt::format(
         "'{}' shares its code with {}, and their calls are not counted apart; fix: build without "
@@ -199,13 +199,13 @@ std::vector<Note> FunctionFinder::notes() const {
         fmt::format("a library's '{0}', which is chosen at start-up, was not counted; fix: {0}@plt",
                     name_),
         NoteKind::uncounted_work);
-  } else if (file_.ledger().entries.calls == 0) {
+  } else if (file_.ledger().symbols.calls == 0) {
     notes.emplace_back(
         fmt::format("'{}' was never called; if its calls were inlined, fix: mark it noinline",
                     name_),
         NoteKind::never_called);
   }
-  if (file_.ledger().entries.started_others)
+  if (file_.ledger().symbols.started_others)
     notes.emplace_back("threads and programs that the function started are counted with it",
                        NoteKind::started_others);
   return notes;

@@ -41,12 +41,12 @@ bool add_passes(Passes& passes, BlockIndex& index, const LedgerFile& file, std::
   if (begin == end) return true;
 
   const auto firsts = read_items<std::uint32_t>(
-      file, table + 1, offsetof(BlockDescriptions, first_mark), slots.first + begin, end - begin);
+      file, table + 1, offsetof(BlockDescriptions, first_word), slots.first + begin, end - begin);
   if (firsts.empty() || !std::ranges::is_sorted(firsts) ||
-      firsts.back() >= BlockDescriptions::most_marks)
+      firsts.back() >= BlockDescriptions::most_words)
     return false;
   const auto marks = read_items<std::uint16_t>(
-      file, table + 1, offsetof(BlockDescriptions, marks), firsts.front(),
+      file, table + 1, offsetof(BlockDescriptions, words), firsts.front(),
       firsts.back() - firsts.front() + translator::DescriptionWord::most_per_block);
   if (marks.empty()) return false;
   for (std::size_t slot = begin; slot < end; ++slot) {
@@ -60,12 +60,12 @@ bool add_passes(Passes& passes, BlockIndex& index, const LedgerFile& file, std::
 
 bool add_singles(Passes& passes, translator::EventCounts& total, BlockIndex& index,
                  const LedgerFile& file) {
-  const auto used = read_map<std::uint32_t>(file, offsetof(AddressMap, singles_used), 0);
+  const auto used = read_map<std::uint32_t>(file, offsetof(AddressMap, counters_used), 0);
   if (used.empty()) return false;
   const auto singles = read_map<translator::InstructionCounter>(
-      file, offsetof(AddressMap, singles), 0,
-      std::min<std::size_t>(std::size_t{used[0]} + AddressMap::placeless_singles,
-                            AddressMap::most_singles));
+      file, offsetof(AddressMap, counters), 0,
+      std::min<std::size_t>(std::size_t{used[0]} + AddressMap::overflow_counters,
+                            AddressMap::most_counters));
   for (const translator::InstructionCounter& single : singles) {
     if (single.passes == 0) continue;
     index.add(passes, single);
@@ -88,7 +88,7 @@ std::optional<CodeModule> read_module(const LedgerFile& file, std::uint32_t inde
 
 CodeGenerator read_generator(const LedgerFile& file, std::uint32_t index) {
   const auto generators =
-      read_map<translator::JitProcess>(file, offsetof(AddressMap, generators), index);
+      read_map<translator::JitProcess>(file, offsetof(AddressMap, jit_processes), index);
   if (generators.empty()) return {};
   CodeGenerator generator{.record = generators[0]};
   for (const std::uint32_t start : generator.record.jitdumps) {
@@ -98,10 +98,10 @@ CodeGenerator read_generator(const LedgerFile& file, std::uint32_t index) {
 }
 
 std::vector<translator::JitWindow> read_sightings(const LedgerFile& file) {
-  const auto last = read_map<std::uint32_t>(file, offsetof(AddressMap, last_sighting), 0);
+  const auto last = read_map<std::uint32_t>(file, offsetof(AddressMap, last_jit_window), 0);
   if (last.empty()) return {};
-  return read_map<translator::JitWindow>(file, offsetof(AddressMap, sightings), 0,
-                                         std::min(last[0], AddressMap::most_sightings - 1) + 1);
+  return read_map<translator::JitWindow>(file, offsetof(AddressMap, jit_windows), 0,
+                                         std::min(last[0], AddressMap::most_jit_windows - 1) + 1);
 }
 
 }  // namespace perftally::soft

@@ -15,7 +15,7 @@ using translator::DescriptionWord;
 std::size_t description_size(std::span<const std::uint16_t> marks) {
   for (std::size_t at = 0; at < marks.size(); ++at) {
     if (marks[at] == DescriptionWord::end) return at + 1;
-    if (marks[at] == DescriptionWord::go_to) at += DescriptionWord::per_place;
+    if (marks[at] == DescriptionWord::go_to) at += DescriptionWord::per_location;
   }
   return 0;
 }
@@ -38,9 +38,9 @@ bool BlockIndex::add(Passes& to, std::uint64_t passes, std::span<const std::uint
 }
 
 void BlockIndex::add(Passes& to, const translator::InstructionCounter& single) {
-  std::array<std::uint16_t, DescriptionWord::per_place + 3> marks{DescriptionWord::go_to};
-  std::memcpy(&marks[1], &single.place, sizeof single.place);
-  marks[1 + DescriptionWord::per_place] =
+  std::array<std::uint16_t, DescriptionWord::per_location + 3> marks{DescriptionWord::go_to};
+  std::memcpy(&marks[1], &single.location, sizeof single.location);
+  marks[1 + DescriptionWord::per_location] =
       DescriptionWord::of(0, single.events & DescriptionWord::all_events);
   passes_of(to, marks) += single.passes;
 }

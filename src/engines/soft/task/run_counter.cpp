@@ -120,10 +120,10 @@ class SoftRunCounter final : public RunCounter {
       result.note({std::move(loss), NoteKind::uncounted_work});
     for (Note& note : finder.notes()) result.note(std::move(note));
     const LedgerTotals reading = reader_.read();
-    result.only_in_runs.push_back({.calls = ledger().entries.calls,
+    result.only_in_runs.push_back({.calls = ledger().symbols.calls,
                                    .inside = reading.total.of[translator::instructions],
                                    .outside = reading.outside,
-                                   .other_tasks = ledger().entries.started_outside,
+                                   .other_tasks = ledger().symbols.started_outside,
                                    .debug_info = finder.has_debug_info()});
     return {};
   }

@@ -40,11 +40,11 @@ std::string find_overwritten(const MappedFiles& files) {
 
 std::vector<std::string> uncounted_code_notes(const translator::Ledger& ledger) {
   std::vector<std::string> notes;
-  for (std::size_t kind = 0; kind < translator::escape_count; ++kind) {
+  for (std::size_t kind = 0; kind < translator::native_reason_count; ++kind) {
     const tool::UntranslatableText& text = tool::untranslatable_texts[kind];
-    const std::int32_t count = ledger.escapes[kind].count;
+    const std::int32_t count = ledger.native_code[kind].count;
     if (count == 0) continue;
-    const std::string program = text_in(ledger.escapes[kind].program);
+    const std::string program = text_in(ledger.native_code[kind].program);
     notes.push_back(fmt::format("{} ran natively and was not counted{}: {}; fix: {}",
                                 program.empty() ? "some code" : program,
                                 count > 1 ? fmt::format(" (one of {} such cases)", count) : "",
