@@ -45,7 +45,9 @@ void join_counts(RunCounts& all, RunCounts other) {
     for (std::size_t event = 0; event < part.counts.size(); ++event) {
       MeasurementSum sum;
       sum.add(row.counts[width + event].measurement());
-      sum.add(part.counts[event].measurement());
+      Measurement later = part.counts[event].measurement();
+      later.enabled_ns = later.running_ns = 0;  // The times of both are those of the whole row.
+      sum.add(later);
       row.counts[width + event] = {part.counts[event].label(), sum.total()};
     }
   }
@@ -174,6 +176,7 @@ bool Combiner::end_interval(std::uint64_t zero_ns) {
 Result<void> Combiner::finish(const WatchResult& watched, RunResult& result) {
   RunCounts counts = collect(&RunCounter::whole);
   for (Note& note : counts.notes) result.note(std::move(note));
+  if (watched.timed_out && options_.counts_command()) result.note("--timeout ended the command");
   result.elapsed_ns = counts.counting_ns.value_or(watched.counting_ns);
   result.translated = slowed_;
   result.intervals = std::move(intervals_);

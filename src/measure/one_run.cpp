@@ -41,7 +41,6 @@ void record_ending(RunResult& result, const WatchResult& ended, const Watched& w
   const bool counted = watched.schedule.counts_command;
   if (ended.ending && (counted || !ended.timed_out)) result.exit_status = ended.ending->status;
   if (ended.timed_out && counted) {
-    result.note("--timeout ended the command");
     result.controls.cut_short = "--timeout";
   } else if (watched.state.interrupted_by() != 0 && counted) {
     result.controls.cut_short = fmt::format("signal {}", watched.state.interrupted_by());

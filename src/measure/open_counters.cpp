@@ -54,8 +54,10 @@ Error cannot_attach(const MeasureOptions& options, std::span<const events::Event
 /// whether the program can be translated.
 std::optional<Error> why_untranslatable(const MeasureSetup& setup) {
   const MeasureOptions& options = setup.options;
+  const bool may_stand_in = !setup.limits.no_pmu.empty();
+  if (!may_stand_in && options.engine != Engine::soft) return std::nullopt;
   if (options.attaches()) return cannot_attach(options, setup.resolved.events);
-  if (setup.limits.no_pmu.empty() || !options.counts_command()) return std::nullopt;
+  if (!may_stand_in) return std::nullopt;
   const auto check = translator::inspect(locate(options.command.front()).c_str());
   return is_refused(check) ? std::optional{untranslatable_error(check)} : std::nullopt;
 }

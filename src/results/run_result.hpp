@@ -35,13 +35,14 @@ struct ResultSection {
 
   CpuPlace place;
   std::string cgroup;  ///< Empty unless the section covers one cgroup. Need not be UTF-8.
-  /// In a section by place or cgroup: for each count, the number of CPUs that it was taken on.
+  /// For each count, how many CPUs it adds up. Only in a section for a CPU, core, socket or cgroup.
   std::vector<std::size_t> cpu_counts;
-  bool includes_idle_time = false;  ///< The clock events run even while the CPUs are idle.
-  bool counting_off = false;        ///< Counting was off throughout, so no work was missed.
+  bool includes_idle_time = false;  ///< Clock counts, such as cpu-clock, include idle time.
+  bool counting_off = false;        ///< Counts are missing only because counting was turned off.
 
   void derive_metrics(const metrics::MetricSet& set, std::optional<std::uint64_t> elapsed_ns);
-  /// Flags the counts that have a value (only those of `engine`, if given), and the metrics.
+  /// Adds `flag` to each count that has a value (only those of `engine`, if given). If there is any
+  /// such count, also adds it to each metric that has a value.
   void add_flag(Flag flag, std::optional<Engine> engine = {});
 
   // Below, `count` is an index into `counts`.
@@ -50,7 +51,7 @@ struct ResultSection {
   [[nodiscard]] bool has(std::size_t count) const {
     return cpu_counts.empty() || cpu_counts[count] > 0;
   }
-  /// On how many CPUs of the section's core or socket it was taken. Empty in other sections.
+  /// How many CPUs the count adds up. Empty unless the section covers a core or a socket.
   [[nodiscard]] std::optional<std::size_t> aggregated_cpus(std::size_t count) const;
   /// With -r: the standard error of the count's mean, in percent.
   [[nodiscard]] std::optional<double> spread(std::size_t count) const;
@@ -66,7 +67,7 @@ struct RegionResult {
   ResultSection exclusive;  ///< Without the regions nested in this one.
 };
 
-/// One function's own counts, without its callees. A result has one for each name and module.
+/// One function's own counts, without its callees. There is one per (name, module) pair.
 struct FunctionCounts {
   std::string name;
   std::string module;                           ///< The file's name, without its directory.
@@ -83,14 +84,14 @@ struct OnlyInRun {
   std::uint64_t inside = 0;   ///< Instructions in the function and its callees.
   std::uint64_t outside = 0;  ///< All other instructions.
   bool other_tasks = false;   ///< A thread or process was started outside the function.
-  bool debug_info = false;    ///< The function has some, so inlined copies would have been seen.
+  bool debug_info = false;    ///< The function has debug info, which reveals inlined copies.
 };
 
 struct MachineSummary {
   std::string arch;
   std::string cpu;
   std::string kernel;
-  std::string id;  ///< From events::id_of().
+  std::string id;  ///< The CPU's model identifier, from events::id_of().
 
   static MachineSummary of_host(const events::Machine& machine);
 };
@@ -107,8 +108,8 @@ struct Controls {
   // Results that differ in any of the next four cannot be compared.
   std::string only_in;
   std::string geometry;    ///< The sizes of the cache and predictor models that were used.
-  std::string limited_by;  ///< The flags, such as -D, that left a part of the run uncounted.
-  std::optional<bool> had_input;
+  std::string limited_by;  ///< The options, such as -D, that left a part of the run uncounted.
+  std::optional<bool> had_input;        ///< Whether the command was given any standard input.
   std::optional<OutputStreams> output;  ///< Set only if a command was counted.
   std::string cut_short;                ///< What ended the command early, if anything did.
   // The rest is set by --repeatable.

@@ -78,7 +78,7 @@ Thread* prepare_thread(ClientRequest& request) {
   code_map(lock).forget_all();
   process.code_log = request.code_log;
   process.libc_sigaction = address_of(request.libc_sigaction);
-  if (*request.single_threaded == 0) share_signal_actions(lock);
+  if (*request.single_threaded == 0) keep_handlers_wrapped(lock);
   // With no other thread in a region, no handler can have run uncounted.
   first ? static_cast<void>(wrap_signal_actions(lock)) : look_for_handlers(lock);
   return thread;

@@ -51,7 +51,7 @@ Thread* prepare_child(Thread& parent, Word flags) {
   const Locked lock;
   Thread* child = allocate_thread(lock);
   if (child == nullptr) return nullptr;
-  if (!process.launched() && (flags & CLONE_SIGHAND) != 0) share_signal_actions(lock);
+  if (!process.launched() && (flags & CLONE_SIGHAND) != 0) keep_handlers_wrapped(lock);
   copy_program_state(parent, *child);
   child->deferred = parent.deferred.load();
   child->clone_call = parent.clone_call;

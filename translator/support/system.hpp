@@ -24,7 +24,7 @@ Address address_of(T* object) {
   return reinterpret_cast<Address>(object);
 }
 
-/// The back end defines it. Hidden, so that a call needs no relocation.
+/// Defined in x86_64/linux/raw_system_call.cpp. Hidden, so that a call needs no relocation.
 [[gnu::visibility("hidden")]] long raw_system_call(Word number, Word a = 0, Word b = 0, Word c = 0,
                                                    Word d = 0, Word e = 0, Word f = 0);
 
@@ -51,12 +51,12 @@ class File {
     descriptor_ = static_cast<int>(descriptor);
     borrowed_ = false;
   }
-  /// Uses a descriptor that must stay open.
+  /// Uses a descriptor without owning it: this object will not close it.
   void borrow(int descriptor) {
     reset(descriptor);
     borrowed_ = true;
   }
-  /// Gives the descriptor away, open.
+  /// Returns the descriptor, and leaves closing it to the caller.
   int release() {
     borrowed_ = true;
     return descriptor_;

@@ -1,5 +1,7 @@
 // The stubs through which translated code enters the translator, which may be too far away for a
-// direct jump. Each unlinked exit has one. The first few are shared *gateways* into switch.S.
+// direct jump. Each unlinked exit has one.
+// Each such stub jumps to a *gateway*: shared code, in the first few stub slots, that
+// jumps on to an entry point in switch.S.
 #pragma once
 
 #include "translator/x86_64/assembler.hpp"
@@ -9,22 +11,24 @@ namespace perftally::translator {
 
 class ExitStubs {
  public:
-  /// The number of each gateway's stub. A gateway fills two stubs.
+  /// The index of each gateway's first stub slot; a gateway takes two slots. `spilled` is for code
+  /// that has already spilled rcx and r11, and `table_miss` for a miss in the BranchTable.
   enum Gateway : std::uint8_t { plain = 0, spilled = 2, table_miss = 4 };
   static constexpr std::size_t stub_size = 17;
-  /// Each gateway has a twin this many stubs further on, for code that fills the logs.
-  static constexpr std::uint32_t to_twin = 6;
-  static constexpr std::uint32_t first_exit = 2 * to_twin;
+  /// Each gateway has a second version this many slots further on, for code that logs accesses and
+  /// branches (see logs.hpp). It saves the log cursors and restores the program's r10 first.
+  static constexpr std::uint32_t logging_offset = 6;
+  static constexpr std::uint32_t first_exit = 2 * logging_offset;
 
   void write_gateways(Address start) {
     start_ = start;
     write_gateway(plain, enter);
-    write_gateway(spilled, enter_stale);
+    write_gateway(spilled, enter_spilled);
     write_gateway(table_miss, enter_miss);
   }
 
   [[nodiscard]] Address gateway(Gateway which) const {
-    return stub(process.fills_logs ? which + to_twin : std::uint32_t{which});
+    return stub(process.fills_logs ? which + logging_offset : std::uint32_t{which});
   }
 
   /// Writes the stub of `exit`, and returns its address.
@@ -35,9 +39,10 @@ class ExitStubs {
     return stub(exit);
   }
 
-  /// Makes resume() go to `code` as an indirect branch would, or to the dispatcher if that is 0.
+  /// Makes resume() enter `code` as an indirect branch would. If `code` is 0, resume() goes to the
+  /// dispatcher.
   void aim(Thread& thread, Address code) const {
-    // The logs may be turned on at this very moment, but not while there is code to go to.
+    // If `code` is 0, another thread may be turning logging on, so do not rely on fills_logs then.
     thread.entry = code == 0 ? stub(table_miss) : code;
     thread.destination =
         address_of(code != 0 && process.fills_logs ? resume_logging : resume_by_table);
@@ -48,7 +53,7 @@ class ExitStubs {
 
   void write_gateway(Gateway which, const char* target) const {
     Assembler{stub(which)}.jump_anywhere(address_of(target));
-    Assembler twin{stub(which + to_twin)};
+    Assembler twin{stub(which + logging_offset)};
     twin.store(THREAD_CURSORS, r10);
     twin.load(r10, spill_slot(r10));
     if (which == plain) twin.load(r11, spill_slot(r11));

@@ -1,5 +1,6 @@
 // An Assembler for one fragment of the code cache. It also records the RecoverySteps from which a
-// signal handler reconstructs the program's state. Each step covers the code since the last one.
+// signal handler reconstructs the program's state. A step describes the code written since the
+// previous step ended.
 #pragma once
 
 #include "translator/core/code_cache.hpp"
@@ -13,7 +14,7 @@ class FragmentWriter : public Assembler {
     if (logs_) assume_spilled(r11);
   }
 
-  /// Ends a step in which the program has not advanced.
+  /// Ends a step that completes none of the program's instructions.
   void mark(RecoveryStep::Effect effect = RecoveryStep::none) { end_step(0, 0, effect); }
 
   /// Ends a step that completes an instruction.
@@ -23,7 +24,7 @@ class FragmentWriter : public Assembler {
   }
   [[nodiscard]] Address last_completion() const { return last_completion_; }
 
-  /// Ends a step that completes `events` and leaves the program at `pc`.
+  /// Ends a step after which `events` have happened and the program's next instruction is at `pc`.
   void arrive(Address pc, Events events = 0) {
     end_step(events, 0, RecoveryStep::goes_to);
     RecoveryStep halves[2];
@@ -31,15 +32,16 @@ class FragmentWriter : public Assembler {
     for (const RecoveryStep half : halves) cache_.add_step(half);
   }
 
-  /// Ends a step. The code that follows runs before `instruction` has completed.
-  void take_back(const Instruction& instruction) {
+  /// Ends a step that undoes complete(instruction): a signal in the code that follows finds the
+  /// program at `instruction` again, with that instruction's events not yet counted.
+  void undo_completion(const Instruction& instruction) {
     end_step(instruction.shape.events, 0, RecoveryStep::takes_back);
     arrive(instruction.pc);
   }
 
   [[nodiscard]] CodeCache& cache() const { return cache_; }
   [[nodiscard]] std::uint8_t spilled() const { return spilled_; }
-  void assume_only(unsigned spilled) { spilled_ = static_cast<std::uint8_t>(spilled); }
+  void set_spilled(unsigned spilled) { spilled_ = static_cast<std::uint8_t>(spilled); }
 
   template <class... Registers>
   void spill(Registers... names) {
@@ -60,7 +62,8 @@ class FragmentWriter : public Assembler {
     ((stays_spilled(names) ? void() : assume_restored(names)), ...);
   }
 
-  /// Ends a step that gives r10 or r11 back to the program, or takes it away again. See logs.hpp.
+  /// Ends a step after which r10 or r11 holds the program's value (`lent`), or the translator's
+  /// again. The translator keeps both registers while it logs accesses and branches: see logs.hpp.
   void mark_lent(Register name, bool lent) {
     mark();
     if (name == r10) {

@@ -34,13 +34,13 @@ Address write_call(FragmentWriter& code, const Instruction& call) {
   BranchTable::write_difference(code, call.next());
   const Address matches = code.skip(0xe3);  // jrcxz
   code.jump_near(code.cache().first_fragment() + restore_size);
-  code.take_back(call);
+  code.undo_completion(call);
 
   aim_jump(site, code.here());
-  code.assume_only(spilled | RecoveryStep::extra_word);
+  code.set_spilled(spilled | RecoveryStep::extra_word);
   code.on_thread(0x8f, 0, THREAD_RETURNS + sizeof(Address) * (call.next() & 0xff), false);  // pop
   code.mark();
-  code.assume_only(spilled);
+  code.set_spilled(spilled);
   push_return_address(code, call);
   return matches;
 }
@@ -57,7 +57,7 @@ void write_return(FragmentWriter& code) {
   code.bytes(0x65, 0xff, 0x34, 0xcd);  // push gs:[returns + 8 * rcx]
   code.dword(THREAD_RETURNS);
   code.mark();
-  code.assume_only(code.spilled() | RecoveryStep::extra_word);
+  code.set_spilled(code.spilled() | RecoveryStep::extra_word);
   code.bytes(0xc3);
 }
 

@@ -83,7 +83,7 @@ attach:
 label enter_miss
   mov %r11, %gs:THREAD_PC
   movl $EXIT_MISS, %gs:THREAD_EXIT
-label enter_stale
+label enter_spilled
   mov SPILLED(1), %rcx
   mov SPILLED(11), %r11
 label enter

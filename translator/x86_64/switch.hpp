@@ -36,9 +36,9 @@ struct StackedState {
 extern "C" {
 
 // Labels that are jumped to with the program's registers.
-extern const char enter[];        ///< Calls dispatch(). Thread::exit says why.
-extern const char enter_stale[];  ///< The same, with rcx and r11 already spilled.
-extern const char enter_miss[];   ///< The same, for an indirect branch to r11.
+extern const char enter[];          ///< Calls dispatch(). Thread::exit says why.
+extern const char enter_spilled[];  ///< The same, with rcx and r11 already spilled.
+extern const char enter_miss[];     ///< The same, for an indirect branch to r11.
 extern const char resume_by_table[];
 extern const char resume_logging[];  ///< resume_by_table, for code that fills the logs.
 extern const char gate[];  ///< Makes the program's system call, and continues at Thread::pc.

@@ -9,17 +9,18 @@ namespace perftally::tool {
 
 class PmuService {
  public:
-  /// Turns the emulation on. `first_chunk` maps `file` up to the end of the pmu::Table.
+  /// Turns the emulation on. `first_chunk` is a mapping of `file` from its start to the end of the
+  /// pmu::Table.
   PmuService(soft::LedgerFile file, os::Mapping first_chunk);
 
-  /// Starts the thread that answers. Do not fork afterwards.
+  /// Starts the thread that answers the processes' requests for counts. Do not fork afterwards.
   Result<void> start() {
     return service_.start([this] { answer(); });
   }
 
   [[nodiscard]] translator::Ledger& ledger() const { return file_.ledger(); }
-  /// Messages about events that were refused or changed. With `losses`, about events that gave no
-  /// count or lost samples instead, which a program may not notice itself.
+  /// Messages for the user. If `losses` is false, they are about events that were refused or
+  /// changed. If true, they are about missing counts or samples, which a program may not notice.
   [[nodiscard]] std::vector<std::string> remarks(bool losses) const;
   [[nodiscard]] bool damaged() const { return reader_.damaged(); }
 

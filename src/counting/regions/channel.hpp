@@ -14,8 +14,9 @@
 
 namespace perftally::counting {
 
-/// A program that uses a private table briefly maps a memory file of this name as executable. The
-/// kernel reports such a mapping to the tool, and it has no effect on the program.
+/// How a program tells the tool that it uses a private table: it maps a memory file of this name as
+/// executable, then unmaps it. The kernel reports the mapping to the tool. The mapping has no
+/// effect on the program.
 inline constexpr const char* private_table_name = "perftally-totals";
 
 /// The tool's side. Descendants can find the table for as long as this object lives.

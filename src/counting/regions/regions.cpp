@@ -21,7 +21,7 @@ namespace {
 // A thread_local object would not do: regions may be entered from the destructors of such objects.
 __thread struct {
   ThreadRegions* regions;
-  RemoteEnds* remote_ends;
+  CrossThreadRegionEnds* remote_ends;
   bool counting;  ///< A segment is open.
   volatile std::sig_atomic_t in_bookkeeping;
 } this_thread __attribute__((tls_model("initial-exec")));
@@ -67,7 +67,7 @@ void close_when_thread_ends() {
   delete std::exchange(this_thread.regions, nullptr);
   this_thread.regions = new ThreadRegions{*setup, inherited};
   if (this_thread.remote_ends != nullptr) return;
-  this_thread.remote_ends = new RemoteEnds;
+  this_thread.remote_ends = new CrossThreadRegionEnds;
   close_when_thread_ends();
 }
 
@@ -114,7 +114,7 @@ const perftally_edge* leave_call(const Work& work) {
 }
 
 const perftally_edge* leave_owned_call(const detail::RegionCall& call) {
-  auto* const remote_ends = static_cast<RemoteEnds*>(call.thread);
+  auto* const remote_ends = static_cast<CrossThreadRegionEnds*>(call.thread);
   const bool ours = remote_ends != nullptr && remote_ends == this_thread.remote_ends;
   if (remote_ends != nullptr && !ours) remote_ends->post(call.serial);
   return leave_call([&](ThreadRegions& regions) {

@@ -10,13 +10,13 @@ namespace perftally::counting {
 
 /// A lock-free list of messages to one thread. It deletes itself once that thread has ended and all
 /// of the thread's Region objects are gone.
-class RemoteEnds {
+class CrossThreadRegionEnds {
  public:
   // These are for the owning thread.
   void region_made() { ++not_ended_here_; }
   void region_ended_here() { --not_ended_here_; }
   [[nodiscard]] bool has_any() const { return newest_.load(std::memory_order_relaxed) != nullptr; }
-  /// Calls `receive` with the serial of each call that has ended elsewhere.
+  /// Calls `receive` with the serial number of each Region that another thread has destroyed.
   template <class Receiver>
   void collect(const Receiver& receive) {
     for (std::unique_ptr<Message> message{newest_.exchange(nullptr)}; message;
@@ -26,7 +26,7 @@ class RemoteEnds {
   }
   void thread_ends() { adjust(not_ended_here_); }
 
-  /// For any other thread: reports that the call with this serial has ended.
+  /// For any other thread: reports that the Region with this serial number was destroyed.
   void post(std::uint64_t serial) {
     auto* message = new Message{serial, newest_};
     while (!newest_.compare_exchange_weak(message->older, message)) continue;
@@ -48,7 +48,8 @@ class RemoteEnds {
 
   std::atomic<Message*> newest_{nullptr};
   std::int64_t not_ended_here_ = 0;
-  /// Each post() subtracts 1, and thread_ends() adds the number of posts to expect in all.
+  /// Each post() subtracts 1. thread_ends() adds the number of Regions that the owning thread did
+  /// not destroy itself. Whichever call brings this to 0 deletes the list.
   std::atomic<std::int64_t> messages_due_{0};
 };
 

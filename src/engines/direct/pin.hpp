@@ -14,7 +14,7 @@ class Pin {
  public:
   /// Pins the calling thread.
   static Result<std::unique_ptr<Pin>> to(int cpu, os::Processors& processors);
-  /// Pins the calling thread to its current CPU. While that Pin lives, further calls share it.
+  /// Pins the calling thread to its current CPU. Later calls return the same Pin while it exists.
   static Result<std::shared_ptr<Pin>> here(os::Processors& processors);
   Pin(const Pin&) = delete;
   Pin& operator=(const Pin&) = delete;

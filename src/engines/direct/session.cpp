@@ -98,11 +98,12 @@ std::vector<CountedEvent> Session::counted_events() const {
   std::vector<CountedEvent> all;
   all.reserve(events_.size());
   for (const OpenEvent& open : events_) {
-    all.push_back(
-        {open.label,
-         {.unavailable = open.unavailable, .flags = open.flags, .doubts_zero = open.unproven},
-         open.event});
-    all.back().event.encodings.clear();  // They are for the bare core, not for the host's PMUs.
+    CountedEvent& counted = all.emplace_back();
+    counted.label = open.label;
+    counted.traits = {
+        .unavailable = open.unavailable, .flags = open.flags, .doubts_zero = open.unproven};
+    counted.event = open.event;
+    counted.event.encodings.clear();  // They are for the bare core, not for the host's PMUs.
   }
   return all;
 }

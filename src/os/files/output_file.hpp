@@ -1,4 +1,4 @@
-// Writes output files so that every failure is reported and the old contents survive it.
+// Writes output files. Every failure is reported, and a failed replacement keeps the old contents.
 #pragma once
 
 #include <optional>
@@ -32,7 +32,7 @@ Result<void> check_replaceable(const std::string& path);
 Result<void> replace_file(const std::string& path, std::string_view text);
 
 /// Renames an earlier run's file to PATH.stale and returns that name, so that nobody mistakes the
-/// file for this run's output. replace_file removes it once the new file is in place.
+/// file for this run's output. replace_file removes PATH.stale once the new file is in place.
 std::optional<std::string> set_aside(const std::string& path);
 
 /// Whether two paths lead to the same regular file, or would once the file is created.

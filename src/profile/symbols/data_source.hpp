@@ -1,4 +1,4 @@
-// Decodes where a sampled load or store found its data, into the words that perf uses.
+// Describes, in perf's terms, where a sampled load or store found its data.
 #pragma once
 
 #include <cstdint>

@@ -59,7 +59,7 @@ RecordedFiles::Opened RecordedFiles::open_vdso(const std::string& path,
   if (own && (build_id.empty() ? recorded_on_this_release(recording_)
                                : same_build(build_id, own->build_id())))
     return {std::move(own)};
-  if (auto copy = first_of_build(paths_in_cache(build_id, "vdso"), build_id))
+  if (auto copy = open_by_build_id(paths_in_cache(build_id, "vdso"), build_id))
     return {std::move(copy)};
   return {nullptr, SymbolProblem::missing};
 }
@@ -94,7 +94,7 @@ RecordedFiles::Opened RecordedFiles::open(const std::string& path, std::string_v
     fault = SymbolProblem::unreadable;
   }
   if (fault == SymbolProblem::none) return {std::move(file)};
-  if (auto copy = first_of_build(paths_in_cache(build_id, "elf"), build_id))
+  if (auto copy = open_by_build_id(paths_in_cache(build_id, "elf"), build_id))
     return {std::move(copy)};
   return {nullptr, deleted ? SymbolProblem::deleted : fault};
 }

@@ -15,6 +15,7 @@
 #include "engines/direct/support/fake_processors.hpp"
 #include "events/catalog.hpp"
 #include "events/fixtures.hpp"
+#include "events/planning/plan.hpp"
 #include "os/descriptor.hpp"
 
 namespace perftally::testing {

@@ -8,6 +8,7 @@
 #include "engines/direct/support/fake_processors.hpp"
 #include "events/catalog.hpp"
 #include "events/fixtures.hpp"
+#include "events/planning/plan.hpp"
 
 namespace perftally::testing {
 namespace {

@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "translator/core/code_cache.hpp"
 #include "translator/core/pause.hpp"
 
 namespace perftally::translator {

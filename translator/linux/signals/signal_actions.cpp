@@ -141,7 +141,7 @@ void catch_fatal_faults(const Locked& /*lock*/) {
   }
 }
 
-void share_signal_actions(const Locked& lock) {
+void keep_handlers_wrapped(const Locked& lock) {
   if (stay_wrapped) return;
   stay_wrapped = true;
   hook_sigaction(lock, process.libc_sigaction);

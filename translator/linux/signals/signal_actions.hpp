@@ -1,4 +1,4 @@
-// Puts the translator in front of the program's signal handlers.
+// Makes signals reach the translator before they reach the program's handlers.
 //
 // The kernel gets the program's own mask and flags, so it builds the frame that the program
 // expects. Only the handler is replaced ("wrapped"), by a trampoline that records the real handler.
@@ -20,29 +20,34 @@ struct SignalAction {
   bool operator==(const SignalAction&) const = default;
 };
 
-/// rt_sigaction. In a library it takes no lock, and native threads call it too.
+/// Replaces the rt_sigaction system call. When the translator runs as part of the perftally
+/// library, this takes no lock, and native threads call it too.
 extern "C" [[gnu::visibility("hidden")]] long change_signal_action(int signal, Address wanted,
                                                                    Address old, Word set_size);
-/// Restores the default action, if the handler is still the trampoline `from`. Unless `to` is 0,
-/// that trampoline wraps the default action.
+/// Restores the default action, if the handler is still the trampoline `from`. If `to` is not 0,
+/// installs `to` instead, which is a trampoline that wraps the default action.
 void reset_signal_action(int signal, Address from, Address to);
-/// Whether the signal reached this trampoline only because we had overwritten a newer action.
+/// Whether this trampoline wraps a stale handler: while we were installing it, another thread set a
+/// new action, which we briefly overwrote.
 bool is_outdated(int signal, Address trampoline);
 
 /// Wraps the default actions of faults, so that the last block before a crash is counted exactly.
 void catch_fatal_faults(const Locked& lock);
 
-/// Call it in a library, once the process has a second thread. Handlers then stay wrapped for good,
-/// because unwrapping one could briefly undo what the other thread has just set.
-void share_signal_actions(const Locked& lock);
+/// Keeps handlers wrapped from now on. Call it when the translator runs as part of the perftally
+/// library and the process has a second thread: unwrapping a handler could then briefly undo an
+/// action that the other thread has just set.
+void keep_handlers_wrapped(const Locked& lock);
 /// Returns whether any handler needed wrapping.
 bool wrap_signal_actions(const Locked& lock);
 void unwrap_signal_actions(const Locked& lock);
 
-/// Makes native threads call change_signal_action() too: while a library region is open, every
-/// handler must be wrapped. `sigaction` is libc's function. Does nothing if it cannot be patched.
+/// Patches a jump into libc's sigaction(), at `sigaction`, so that native threads also call
+/// change_signal_action(). Every handler must be wrapped while the perftally library counts a
+/// region. Does nothing if the function cannot be patched.
 void hook_sigaction(const Locked& lock, Address sigaction);
-/// If a translated thread has just taken the patched jump, undoes the jump and returns true.
+/// If a translated thread has just taken the jump that hook_sigaction() patched in, continues in
+/// libc as if there were no patch, and returns true.
 bool step_over_sigaction_hook(Thread& thread);
 
 /// The action as the kernel has it.

@@ -15,19 +15,19 @@ namespace perftally::translator::pmu {
 /// Whether any process has an event open. Takes no lock.
 inline bool in_use() { return __atomic_load_n(&table->events.used, __ATOMIC_RELAXED) != 0; }
 
-/// Counts something for the tool to tell the user after the run.
+/// Records one occurrence of `what`. `perftally run` reports the totals after the run.
 inline void remark(Remark what) { ++table->remarks[static_cast<std::size_t>(what)]; }
 inline void remark_once(Remark what, bool& done) {
   if (!done) remark(what);
   done = true;
 }
 
-/// In nanoseconds.
+/// The current time of `clock`, in nanoseconds.
 Word time_on(int clock);
 
 /// All that a thread of this process has counted since it started, across execs.
 EventCounts lifetime_tally(const Locked& lock, Thread& thread);
-/// The thread of this process that has this serial, if there is one.
+/// The thread of this process with this serial (its number in the ledger), or null.
 Thread* thread_with(const Locked& lock, Word serial);
 /// The serial of the thread with this id, in any process of the command. 0 if it is not translated.
 Word serial_of(Thread& caller, int tid);
@@ -46,8 +46,9 @@ class LockedTable {
   [[nodiscard]] const Locked& lock() const { return lock_; }
   [[nodiscard]] Thread& caller() const { return caller_; }
 
-  /// Brings the chosen counters up to date. Call it before starting or stopping them. False if some
-  /// belong to other processes and the tool has ended; those keep their old values.
+  /// Brings the chosen counters up to date. Call it before starting or stopping them. Only
+  /// `perftally run` can read other processes' counters. If it has ended, those keep their old
+  /// values and this returns false.
   template <class Choice>
   bool update(Choice chosen) {
     for (Counter& counter : table->counters)
@@ -76,9 +77,9 @@ Word value_of(const LockedTable& locked, const OpenEvent& event);
 /// The event's counter on the thread that it was opened for.
 Counter* first_counter(const LockedTable& locked, const OpenEvent& event);
 bool update_group(LockedTable& locked, const OpenEvent& member);
-/// Whether the event's count lacks work that ran natively.
+/// Whether the count is too low because some code ran natively while the event was enabled.
 bool has_missed_work(const LockedTable& locked, const OpenEvent& event);
-/// Whether the kernel's own answer to a read would be wrong.
+/// Whether we must rewrite what the kernel returns for a read(2) of this event.
 bool needs_correction(const OpenEvent& event);
 
 /// `leader` may be null. Returns null if the table is full.
@@ -94,9 +95,9 @@ void set_rate(const LockedTable& locked, OpenEvent& event, Word rate);
 
 /// Gives a child its copies of the caller's counters. False if there is no room for them.
 bool inherit_counters(LockedTable& locked, Word child, bool is_thread);
-/// For an up-to-date counter whose thread has ended.
+/// Stops a counter whose thread has ended. Update the counter first.
 void end_counter(const LockedTable& locked, Counter& counter);
-/// For remove_on_exec, which also breaks its group up.
+/// Implements perf_event_attr::remove_on_exec: takes the counter out of its group, and ends it.
 void remove_at_exec(const LockedTable& locked, Counter& counter);
 
 /// The first slot whose member `key` equals `value`, or null.
@@ -106,7 +107,7 @@ T* find_slot(Pool<T, Capacity>& pool, std::uint64_t T::*key, std::uint64_t value
   return slot != pool.end() ? slot : nullptr;
 }
 
-/// A slot is free while its `key` is 0. Null if the pool is full.
+/// Returns a free slot (one whose `key` is 0), or null if the pool is full.
 template <class T, std::uint32_t Capacity>
 T* take_slot(Pool<T, Capacity>& pool, std::uint64_t T::*key) {
   if (T* slot = find_slot(pool, key, 0)) return slot;

@@ -1,4 +1,4 @@
-// Makes a single run of a side's command, in the side's directory and with its output hidden.
+// Runs the baseline's or a candidate's command once, in its directory and with its output hidden.
 #pragma once
 
 #include "commands/compare/running/hidden_output.hpp"
@@ -8,8 +8,8 @@
 
 namespace perftally::tool {
 
-/// Blocks signals for its whole lifetime. A signal that arrives between two runs is then handled
-/// like any other, and also ends the processes that --prepare and --cleanup started.
+/// Keeps signals blocked while it exists. A signal that arrives between two runs is then handled
+/// like one during a run, and also ends the processes that --prepare and --cleanup started.
 class SideRunner {
  public:
   static Result<SideRunner> create(const OutputStreams& streams, bool show_output);

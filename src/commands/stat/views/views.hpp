@@ -7,7 +7,7 @@
 
 namespace perftally::tool {
 
-/// One count of a section, for the formats that write one line for each count.
+/// One count of a ResultSection. The CSV and JSON lines formats write a line for each.
 struct CountRow {
   const ResultSection* section = nullptr;
   std::size_t index = 0;                 ///< Into the section's counts.
@@ -19,7 +19,7 @@ struct CountRow {
   /// "NAME-TID", as perf writes it.
   [[nodiscard]] std::string thread() const;
   [[nodiscard]] double percent_running() const;
-  /// Whether this is the section's last row. The metrics that have lines of their own follow it.
+  /// Whether this is the section's last row. Metrics not shown beside a count are written after it.
   [[nodiscard]] bool ends_section() const;
   /// The unit and name of a metric as perf writes them: "%  tma_retiring".
   [[nodiscard]] std::string caption_of(const metrics::Metric& metric) const;
@@ -27,10 +27,11 @@ struct CountRow {
 
 std::vector<CountRow> rows_of(std::span<const ResultSection> sections);
 /// The rows to write when the run has ended. As in perf, the total is left out if the counts are
-/// given by thread, place or interval.
+/// split by thread, CPU, core, socket, cgroup or interval.
 std::vector<CountRow> final_rows_of(const RunResult& result, bool had_intervals);
 
-/// Which columns -x writes. Only the command line decides, so all lines of a run have the same.
+/// The columns that `stat -x` writes. They depend only on the command line, so every line of a run
+/// has the same columns.
 struct CsvFormat {
   std::string separator = ",";
   bool interval = false;

@@ -71,7 +71,8 @@ class FunctionSorter {
 
 }  // namespace
 
-NamedTallies tally_functions(const Passes& passes, const BlockIndex& blocks, CodeModules& modules) {
+NamedTallies tally_functions(const BlockRunCounts& passes, const BlockIndex& blocks,
+                             CodeModules& modules) {
   FunctionSorter sorter{modules};
   for (std::size_t block = 0; block < passes.size(); ++block) {
     if (passes[block] == 0) continue;

@@ -9,14 +9,15 @@ namespace perftally::soft {
 struct FunctionTally {
   std::string name;
   std::string module;
-  translator::EventCounts tally{};  ///< May wrap below zero, as `passes` may.
+  translator::EventCounts tally{};  ///< Unsigned, so a negative total wraps around.
 };
 
 struct NamedTallies {
   std::vector<FunctionTally> functions;  ///< One for each pair of name and module.
-  std::vector<std::string> notes;        ///< Why over 1% of the instructions have no function name.
+  std::vector<std::string> notes;        ///< If over 1% of instructions lack a function name: why.
 };
 
-NamedTallies tally_functions(const Passes& passes, const BlockIndex& blocks, CodeModules& modules);
+NamedTallies tally_functions(const BlockRunCounts& passes, const BlockIndex& blocks,
+                             CodeModules& modules);
 
 }  // namespace perftally::soft

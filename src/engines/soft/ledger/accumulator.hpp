@@ -27,7 +27,7 @@ class Accumulator {
   PeriodCounts interval();
   [[nodiscard]] PeriodCounts whole() const;
   /// How often each block ran while counting was on. Empty unless counting by function.
-  [[nodiscard]] const Passes& passes() const { return passes_; }
+  [[nodiscard]] const BlockRunCounts& passes() const { return passes_; }
 
  private:
   struct Sum {
@@ -45,8 +45,8 @@ class Accumulator {
 
   bool counting_ = false;
   Sum total_;
-  Passes passes_;
-  Passes last_passes_;
+  BlockRunCounts passes_;
+  BlockRunCounts last_passes_;
   std::map<std::uint64_t, Thread> threads_;
   std::uint64_t last_ns_ = 0;
   std::uint64_t counting_ns_ = 0;

@@ -32,8 +32,8 @@ std::string read_text(const LedgerFile& file, std::uint32_t start) {
 
 }  // namespace
 
-bool add_passes(Passes& passes, BlockIndex& index, const LedgerFile& file, std::uint32_t table,
-                const LedgerFile::CounterRun& slots) {
+bool add_passes(BlockRunCounts& passes, BlockIndex& index, const LedgerFile& file,
+                std::uint32_t table, const LedgerFile::CounterRun& slots) {
   std::size_t begin = 0;
   std::size_t end = slots.counters.size();
   while (begin < end && slots.counters[begin] == 0) ++begin;
@@ -58,7 +58,7 @@ bool add_passes(Passes& passes, BlockIndex& index, const LedgerFile& file, std::
   return true;
 }
 
-bool add_singles(Passes& passes, translator::EventCounts& total, BlockIndex& index,
+bool add_singles(BlockRunCounts& passes, translator::EventCounts& total, BlockIndex& index,
                  const LedgerFile& file) {
   const auto used = read_map<std::uint32_t>(file, offsetof(AddressMap, counters_used), 0);
   if (used.empty()) return false;

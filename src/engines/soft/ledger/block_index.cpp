@@ -29,7 +29,7 @@ translator::BlockEvents events_in(const std::uint16_t* description) {
 
 }  // namespace
 
-bool BlockIndex::add(Passes& to, std::uint64_t passes, std::span<const std::uint16_t> marks,
+bool BlockIndex::add(BlockRunCounts& to, std::uint64_t passes, std::span<const std::uint16_t> marks,
                      const translator::BlockEvents& weight) {
   const std::size_t size = description_size(marks);
   if (size == 0 || !std::ranges::equal(events_in(marks.data()).of, weight.of)) return false;
@@ -37,7 +37,7 @@ bool BlockIndex::add(Passes& to, std::uint64_t passes, std::span<const std::uint
   return true;
 }
 
-void BlockIndex::add(Passes& to, const translator::InstructionCounter& single) {
+void BlockIndex::add(BlockRunCounts& to, const translator::InstructionCounter& single) {
   std::array<std::uint16_t, DescriptionWord::per_location + 3> marks{DescriptionWord::go_to};
   std::memcpy(&marks[1], &single.location, sizeof single.location);
   marks[1 + DescriptionWord::per_location] =
@@ -45,7 +45,8 @@ void BlockIndex::add(Passes& to, const translator::InstructionCounter& single) {
   passes_of(to, marks) += single.passes;
 }
 
-std::uint64_t& BlockIndex::passes_of(Passes& passes, std::span<const std::uint16_t> description) {
+std::uint64_t& BlockIndex::passes_of(BlockRunCounts& passes,
+                                     std::span<const std::uint16_t> description) {
   if (2 * starts_.size() > slots_.size()) grow();
   const std::string_view bytes{reinterpret_cast<const char*>(description.data()),
                                description.size_bytes()};

@@ -11,16 +11,17 @@
 namespace perftally::soft {
 
 /// How often each block has run, by its number. A value may wrap below zero.
-using Passes = std::vector<std::uint64_t>;
+using BlockRunCounts = std::vector<std::uint64_t>;
 
 class BlockIndex {
  public:
   /// Adds `passes` to the block whose description is at the start of `marks`. False if the
   /// description is incomplete, or does not agree with `weight`.
-  [[nodiscard]] bool add(Passes& to, std::uint64_t passes, std::span<const std::uint16_t> marks,
+  [[nodiscard]] bool add(BlockRunCounts& to, std::uint64_t passes,
+                         std::span<const std::uint16_t> marks,
                          const translator::BlockEvents& weight);
   /// Adds an event that was counted on its own, as a block of one instruction.
-  void add(Passes& to, const translator::InstructionCounter& single);
+  void add(BlockRunCounts& to, const translator::InstructionCounter& single);
 
   /// The marks of a block, as translator::for_each_instruction takes them.
   [[nodiscard]] const std::uint16_t* block_description(std::size_t number) const {
@@ -32,7 +33,7 @@ class BlockIndex {
     std::uint32_t hash = 0;  ///< 0 marks a free slot.
     std::uint32_t number = 0;
   };
-  std::uint64_t& passes_of(Passes& passes, std::span<const std::uint16_t> description);
+  std::uint64_t& passes_of(BlockRunCounts& passes, std::span<const std::uint16_t> description);
   void grow();
 
   std::vector<std::uint16_t> marks_;

@@ -21,7 +21,7 @@ struct ThreadTally {
 struct LedgerTotals {
   translator::EventCounts total{};
   std::map<std::uint64_t, ThreadTally> threads;  ///< By serial. Only for Scope::each_thread.
-  Passes passes;              ///< How often each block ran. Only when counting by function.
+  BlockRunCounts passes;      ///< How often each block ran. Only when counting by function.
   std::uint64_t outside = 0;  ///< Instructions outside the function of --only-in.
 };
 

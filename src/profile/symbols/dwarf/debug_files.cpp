@@ -69,8 +69,8 @@ std::vector<std::string> paths_in_cache(std::string_view build_id, std::string_v
   return paths;
 }
 
-std::unique_ptr<ElfFile> first_of_build(const std::vector<std::string>& paths,
-                                        std::string_view build_id) {
+std::unique_ptr<ElfFile> open_by_build_id(const std::vector<std::string>& paths,
+                                          std::string_view build_id) {
   for (const std::string& path : paths) {
     auto file = ElfFile::open(path);
     if (file && same_build(build_id, file->build_id())) return file;
@@ -85,7 +85,7 @@ std::string_view debug_link(const ElfFile& file) {
 std::unique_ptr<ElfFile> find_debug_file(const ElfFile& file, const std::string& root,
                                          const std::string& path) {
   const std::string_view id = file.build_id();
-  if (auto found = first_of_build(debug_paths_by_id(root, id), id)) return found;
+  if (auto found = open_by_build_id(debug_paths_by_id(root, id), id)) return found;
 
   // The section holds a file name, padding, and a checksum.
   const std::string_view link = file.contents(".gnu_debuglink");

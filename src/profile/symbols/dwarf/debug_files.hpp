@@ -9,11 +9,12 @@
 
 namespace perftally::profile {
 
-/// Where `perf record` and `perf archive` keep a copy. `kind` is elf, debug, vdso or kallsyms.
+/// The paths that a file with this build id may have in perf's build-id cache (~/.debug), which
+/// `perf record` and `perf archive` use. `kind` is elf, debug, vdso or kallsyms.
 std::vector<std::string> paths_in_cache(std::string_view build_id, std::string_view kind);
 /// Opens the first of `paths` that has this build id. Null if none has.
-std::unique_ptr<ElfFile> first_of_build(const std::vector<std::string>& paths,
-                                        std::string_view build_id);
+std::unique_ptr<ElfFile> open_by_build_id(const std::vector<std::string>& paths,
+                                          std::string_view build_id);
 
 /// The name in .gnu_debuglink; empty if there is none.
 std::string_view debug_link(const ElfFile& file);

@@ -17,12 +17,12 @@ constexpr std::uint8_t arm64_numbers[] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,
                                           11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
                                           22, 23, 24, 25, 26, 27, 28, 29, 30, 31};
 constexpr Architecture x86_64{
-    .stack_pointer = 7, .frame_pointer = 6, .kernel_pc = 8, .kernel_numbers = x86_numbers};
+    .stack_pointer = 7, .frame_pointer = 6, .perf_pc_register = 8, .kernel_numbers = x86_numbers};
 constexpr Architecture arm64{.stack_pointer = 31,
                              .frame_pointer = 29,
                              .link_register = 30,
                              .address_mask = (1ULL << 48) - 1,
-                             .kernel_pc = 32,
+                             .perf_pc_register = 32,
                              .kernel_numbers = arm64_numbers};
 
 std::optional<std::uint64_t> combine(std::uint8_t code, std::uint64_t a, std::uint64_t b) {

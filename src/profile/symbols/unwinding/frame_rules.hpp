@@ -23,7 +23,7 @@ struct FrameState {
   static constexpr unsigned size = 32;
 
   std::uint64_t pc = 0;
-  std::uint32_t known = 0;
+  std::uint32_t known = 0;  ///< Bit n is set if values[n] is valid.
   std::array<std::uint64_t, size> values{};
 
   [[nodiscard]] std::optional<std::uint64_t> at(std::uint64_t number) const {
@@ -50,8 +50,8 @@ struct Architecture {
   unsigned frame_pointer = 0;
   std::optional<unsigned> link_register;
   std::uint64_t address_mask = ~0ULL;  ///< Removes the pointer authentication bits on arm64.
-  unsigned kernel_pc = 0;
-  std::span<const std::uint8_t> kernel_numbers;  ///< Maps DWARF numbers to the kernel's.
+  unsigned perf_pc_register = 0;       ///< The program counter's register number in perf samples.
+  std::span<const std::uint8_t> kernel_numbers;  ///< Maps DWARF register numbers to perf's.
 
   /// Null if we cannot unwind that architecture. `arch` is from uname; empty means this machine.
   static const Architecture* named(std::string_view arch);
@@ -65,7 +65,8 @@ struct FrameRule {
 
     std::strong_ordering operator<=>(const Operation&) const = default;
   };
-  /// A DWARF expression that yields a value. Most are a register or the CFA plus a number.
+  /// A DWARF expression that yields a value. Most add a constant to a register or to the
+  /// canonical frame address (CFA).
   using Expression = std::vector<Operation>;
   struct Saved {
     unsigned number = 0;
@@ -75,7 +76,7 @@ struct FrameRule {
   };
 
   bool by_frame_pointer = false;  ///< For code without CFI. The other fields are then unused.
-  bool signal_frame = false;      ///< The next frame was interrupted by a signal, and made no call.
+  bool signal_frame = false;      ///< The caller's pc is where a signal hit, not a return address.
   bool outermost = false;
   unsigned return_register = 0;
   Expression cfa;
@@ -105,7 +106,7 @@ class FrameRules {
   const FrameRule* find(Dwarf_CFI_s* table, std::uint64_t address);
 
   Dwarf_CFI_s* eh_frame_;
-  std::set<FrameRule> rules_;  ///< Shared: a million addresses have only a few thousand rules.
+  std::set<FrameRule> rules_;  ///< Each is stored once: a million addresses need a few thousand.
 };
 
 }  // namespace perftally::profile
