@@ -3,7 +3,7 @@
 // block's count among the functions that contain them.
 //
 // In this mode, chunks are claimed in groups of `chunks_per_claim`. The first two groups hold the
-// AddressMap. In a table's group, the BlockDescriptions follow the table itself.
+// AddressMap. A group that starts with a table (see ledger.hpp) holds BlockDescriptions after it.
 #pragma once
 
 #include <atomic>
@@ -48,13 +48,13 @@ struct Module {
 
   // The remaining fields are 0 for a file or the vDSO, where a position is a file offset. Other
   // code may be generated. Its positions are addresses, or refer to a JitWindow.
-  std::uint64_t bias;  ///< Subtracted from an address, gives the offset in `file`.
+  std::uint64_t bias;  ///< An address minus this is the offset in `file`.
   std::uint32_t file;  ///< The Module of the file that the code lies in, if any.
   std::uint32_t jit_process;
   bool inherited;  ///< The memory was executable when the process was forked.
 };
 
-/// A point in time, in terms that can be matched with a process's perf map and jitdump.
+/// A point in time, as a timestamp for a process's jitdump and as the size of its perf map.
 struct JitTime {
   static constexpr std::uint64_t no_map = ~std::uint64_t{0};
 
@@ -66,10 +66,10 @@ struct JitTime {
 
 /// A process that may have generated code, from its fork or exec until its next exec.
 struct JitProcess {
-  JitTime fork;          ///< When it was forked, in the parent's perf map and jitdump.
-  std::uint32_t parent;  ///< 0 unless the parent or an earlier ancestor had names for its code.
+  JitTime fork;          ///< When it was forked, by the parent's perf map and jitdump.
+  std::uint32_t parent;  ///< A JitProcess. 0 if no ancestor had a perf map or jitdump.
   std::int32_t pid;
-  std::uint32_t jitdumps[4];  ///< Where their paths start in AddressMap::text.
+  std::uint32_t jitdumps[4];  ///< Offsets of the jitdumps' paths in AddressMap::text.
 };
 
 /// Records when code in a 64 KiB window was translated. A JIT compiler reuses addresses, so an
@@ -108,8 +108,8 @@ struct AddressMap {
   static constexpr std::uint32_t most_modules = 1 << 16;
   static constexpr std::uint32_t most_jit_windows = 700'000;
   static constexpr std::uint32_t most_counters = 1 << 19;
-  /// The first counters have no location, and are indexed by their events. They take all counts for
-  /// which there is no other room.
+  /// The first counters have no location, and are indexed by their events. They take the counts of
+  /// instructions that cannot get a counter of their own.
   static constexpr std::uint32_t overflow_counters = 1 << event_count;
   static constexpr std::uint32_t text_size = 4 << 20;
   static constexpr unsigned bucket_bits = 16;
@@ -159,7 +159,7 @@ const std::uint16_t* for_each_instruction(const std::uint16_t* word, Visitor vis
   return word + 1;
 }
 
-/// The descriptions of all blocks of one table. Each is written before its block first runs.
+/// Describes the blocks of one address space. Each is written before its block first runs.
 struct BlockDescriptions {
   static constexpr std::uint32_t most_words = 10 * slot_count;
 

@@ -1,9 +1,9 @@
 // The code log maps translated code back to the program's instructions, so that a sample taken in a
 // library region can be given its true address. Only the library's translator writes it.
 //
-// `record` passes its command a memory file for the log, which outlives the command. Without that,
-// the log is an anonymous shared mapping, made executable so that the kernel reports it to
-// samplers.
+// `record` passes its command a memory file for the log, so that the log outlives the command. If
+// there is no such file, the log is an anonymous shared mapping, made executable so that the kernel
+// reports it to samplers.
 #pragma once
 
 #include <atomic>

@@ -37,12 +37,12 @@ struct SymbolQueries {
   std::atomic<std::uint32_t> questions;
   std::atomic<std::uint32_t> answers;  ///< A futex.
   std::atomic<std::uint64_t> calls;    ///< Calls of the --only-in function from outside it.
-  std::atomic<bool> started_outside;   ///< A thread or process was started outside the function.
+  std::atomic<bool> started_outside;   ///< Code outside the function started a thread or process.
   std::atomic<bool> handed_off;        ///< Work may have been handed into or out of the function.
   std::atomic<bool> started_others;    ///< The function started a thread or a program.
   std::atomic<bool> was_suspended;  ///< A call seemed to end, but went on later, as in a coroutine.
   std::atomic<bool> ran_unsearched;   ///< Code ran from a file that `stat` could not open.
-  std::atomic<bool> reached_inlined;  ///< One of `inlined` has been translated.
+  std::atomic<bool> reached_inlined;  ///< An instruction in `inlined` has been translated.
   std::atomic<State> modules[AddressMap::most_modules];
   LocationSet starts;
   LocationSet inlined;  ///< The instructions of the function's inlined copies.

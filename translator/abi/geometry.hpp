@@ -20,7 +20,7 @@ inline constexpr std::uint32_t most_hinted_lines = 1 << 14;
 
 struct PredictorGeometry {
   std::uint32_t entries;  ///< A power of two.
-  std::uint32_t history;  ///< How many branches it remembers. At most log2(entries).
+  std::uint32_t history;  ///< How many past outcomes it uses. At most log2(entries).
 };
 
 struct Geometry {

@@ -8,7 +8,7 @@
 // `event_count` counters, each of which counts one Event directly.
 //
 // Translated processes claim chunks, and mark counter pages as ended. Only `stat` frees chunks. It
-// adds up a counter page that has ended or whose thread has died, and punches it out of the file.
+// adds up a counter page that has ended or whose thread has died, and punches a hole in its place.
 // It frees a table together with the last counter page that uses it.
 #pragma once
 
@@ -31,7 +31,7 @@ enum class NativeReason : std::uint8_t {
   out_of_reach,     ///< The process could no longer open the RuntimeFiles.
   odd_instruction,  ///< A far transfer, single-stepping, or an encoding that Zydis does not know.
   ledger_full,      ///< There was no free chunk for a thread.
-  no_code,          ///< A jump to where we saw no code, which did not fault.
+  no_code,          ///< A jump did not fault, though we saw no code at its target.
   no_memory,        ///< The translator was refused memory, or the right to generate code.
   no_decoder,       ///< Zydis cannot be loaded.
   filtered,         ///< A seccomp filter forbids calls that the translator makes.
@@ -49,7 +49,7 @@ struct RuntimeFiles {
   File image;    ///< /proc/PID/fd/N of a memory file in `stat`, which holds the translator.
   File ledger;   ///< The ledger, by the same kind of path.
   File decoder;  ///< Zydis's shared library.
-  File regions;  ///< The tool's table of named regions, if it has one. For a sandboxed library.
+  File regions;  ///< The tool's table of named regions, if any, for a library in a sandbox.
 };
 
 struct Chunk {
@@ -58,10 +58,10 @@ struct Chunk {
   /// The State in the low byte, and above it the number of claims. A compare-and-swap with an old
   /// tag therefore cannot change a chunk that has been reused.
   std::atomic<std::uint64_t> tag;
-  /// For a table: how many counter pages use it. It never rises again after dropping to zero.
+  /// How many counter pages use this table. It never rises again after dropping to zero.
   std::atomic<std::uint32_t> users;
 
-  // The other fields are for a counter page. Only `tid` and `name` change once it is live.
+  // The other fields describe a counter page. Only `tid` and `name` change once it is live.
   std::uint32_t table_chunk;
   /// Identifies the thread, counting from 1. A thread gets a new counter page, with the same
   /// serial, at each exec and each flush of the code cache.
@@ -95,14 +95,14 @@ struct Ledger : Settings {
   static constexpr std::uint32_t most_chunks = 1 << 15;
   static constexpr std::uint64_t chunk_size = std::uint64_t{slot_count} * 8;
   static constexpr std::uint32_t most_written_files = 1024;
-  /// In `written_files`: a process can write to the memory of others, by ptrace or through /proc.
+  /// An entry of `written_files`: some process can write to others' memory, by ptrace or /proc.
   static constexpr std::uint64_t any_code = ~std::uint64_t{0};
   static constexpr std::uint32_t ended_per_wake = 16;
   static constexpr std::uint32_t usual_large_program = 160 << 10;
 
   static constexpr std::uint64_t offset_of(std::uint32_t index) { return (index + 1) * chunk_size; }
 
-  std::atomic<bool> closed;   ///< `stat` has stopped reading, so nobody must wait for it.
+  std::atomic<bool> closed;   ///< `stat` has stopped reading, so no process may wait for it.
   std::atomic<bool> tracing;  ///< A translated process has attached with ptrace.
   std::atomic<std::uint32_t> chunks_used;  ///< No chunk from here on has ever been claimed.
   std::atomic<std::uint64_t> last_serial;
@@ -112,7 +112,7 @@ struct Ledger : Settings {
   /// How many entries were ever added to `written_files`.
   std::atomic<std::uint32_t> files_written;
 
-  // The first few share a page with the fields above, which every process touches anyway.
+  // The first few entries share a page with the fields above, which every process touches anyway.
   Chunk chunk[most_chunks];
   SymbolQueries symbols;
 
@@ -123,7 +123,7 @@ struct Ledger : Settings {
   struct NativeCode {
     /// Goes up just before a native exec, and down again if that fails.
     std::atomic<std::int32_t> count;
-    char program[256];  ///< An example. Like any text here, it may be torn or unterminated.
+    char program[256];  ///< One such program. Any text here may be torn or unterminated.
   };
   NativeCode native_code[native_reason_count];
 

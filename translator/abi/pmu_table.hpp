@@ -15,7 +15,7 @@ struct Signalling {
   std::int32_t owner_type;  ///< As in f_owner_ex.
   std::int32_t owner;       ///< 0 for nobody.
   std::int32_t signal;      ///< As F_GETSIG gives it.
-  std::int32_t descriptor;  ///< The one by which O_ASYNC was set.
+  std::int32_t descriptor;  ///< The descriptor on which O_ASYNC was set.
   bool on;
 };
 
@@ -36,11 +36,11 @@ struct Sampling {
   bool wants_user_chain;
 
   bool has_ring;         ///< Some process has mapped a ring buffer.
-  bool lost_elsewhere;   ///< It has overflowed in a process that has no such mapping.
-  std::int32_t limit;    ///< The overflows that REFRESH still allows. 0 is any number.
-  std::uint64_t output;  ///< The id of the event whose ring it writes to, unless that is its own.
+  bool lost_elsewhere;   ///< The event overflowed in a process that has not mapped the ring.
+  std::int32_t limit;    ///< Overflows that PERF_EVENT_IOC_REFRESH still allows. 0: no limit.
+  std::uint64_t output;  ///< The id of another event, if this event writes to that one's ring.
   std::uint64_t losses;
-  std::uint64_t unreported_losses;  ///< Summed over all events that write to its ring.
+  std::uint64_t unreported_losses;  ///< Summed over all events that write to this ring.
 };
 
 /// The result of one perf_event_open. Events that the kernel counts are listed too, because they
@@ -49,18 +49,18 @@ struct OpenEvent {
   static constexpr std::uint8_t by_kernel = 0xff;
   static constexpr std::uint8_t executions = 0xfe;  ///< An execution breakpoint.
 
-  std::uint64_t id;     ///< The kernel's. 0 marks a free slot.
+  std::uint64_t id;     ///< The kernel's id for the event. 0 marks a free slot.
   std::uint64_t owner;  ///< The serial of the thread that opened it.
   std::uint64_t count_of_ended_children;
-  std::uint64_t breakpoint;   ///< The address, for `executions`.
+  std::uint64_t breakpoint;   ///< The address to count, if `source` is `executions`.
   std::uint32_t leader;       ///< The index of its group's leader, which may be itself.
   std::uint32_t read_format;  ///< As the program asked for it.
   std::int32_t cpu;           ///< -1 for any.
-  std::int32_t descriptor;    ///< A guess at its number. See descriptor_of().
-  std::uint8_t source;        ///< An Event, or one of the two above.
+  std::int32_t descriptor;    ///< Its probable descriptor. See descriptor_of().
+  std::uint8_t source;        ///< An Event, `by_kernel` or `executions`.
   bool samples;
   bool samples_group;  ///< The kernel writes its group's values where we cannot correct them.
-  /// The kernel would record addresses of translated code, or a dummy's 0. So it gets no ring.
+  /// The kernel would record translated addresses, or a dummy's count of 0, so it gets no ring.
   bool has_false_records;
   bool inherit;
   bool inherit_thread;
@@ -83,14 +83,14 @@ struct OpenEvent {
 
 /// An event's count on one thread: the thread that it was opened for, or a child that inherited it.
 struct Counter {
-  std::uint64_t serial;  ///< Of the thread. 0 marks a free slot.
+  std::uint64_t serial;  ///< The thread's serial. 0 marks a free slot.
   std::uint64_t count;
   std::uint64_t last_total;  ///< The thread's total when `count` was last updated.
   std::uint64_t answer;      ///< The thread's total now, as the tool reports it.
-  // Only if it samples:
+  // The next three are used only if the event samples.
   std::uint64_t period;
   std::int64_t until_overflow;
-  std::uint32_t period_began_ns;  ///< With a frequency: the low bits of the thread's CPU time.
+  std::uint32_t period_began_ns;  ///< The low bits of the thread's CPU time, if `by_frequency`.
 
   std::uint32_t event;
   std::uint32_t leader;  ///< The Counter of the event's leader on the same thread.
@@ -115,12 +115,12 @@ struct EventReference {
 enum class Remark : std::uint8_t {
   user_mode_only,
   modelled,
-  // These were errors for the program, or losses.
+  // These made a call of the program fail, or lost counts or samples.
   missed_work,
   withdrawn,
   false_records,
   sampled_elsewhere,
-  // These did not open.
+  // These are reasons why an event did not open.
   cycles,
   other_event,
   sampling,
@@ -154,9 +154,9 @@ struct Table {
 
   std::atomic<std::uint32_t> lock;       ///< Guards the pools. See LockedTable.
   std::atomic<std::uint32_t> heartbeat;  ///< Goes up while the lock's holder is active.
-  /// Goes up when a process may have to rewrite a page, or to start a model.
+  /// Goes up when a process may have to update an event's mapped page, or to start a model.
   std::atomic<std::uint32_t> changes;
-  std::atomic<std::uint64_t> device;  ///< Of the descriptors of events.
+  std::atomic<std::uint64_t> device;  ///< The st_dev of perf event descriptors.
 
   // A process increments `question` to have the tool fill in the counters that are `asked`.
   std::atomic<std::uint32_t> question;

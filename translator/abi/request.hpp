@@ -22,10 +22,10 @@ namespace perftally::translator {
 struct ClientRequest {
   enum Kind : std::uint32_t {
     read_thread,
-    read_process,  ///< Only if `launched`. Leaves out threads that ended before the first one.
+    read_process,  ///< Needs `launched`. Omits threads that ended before the first such read.
     hold,          ///< Used instead of `attach` by a thread that is already translated.
     release,       ///< Undoes an `attach` or `hold`. After the last, the thread runs natively.
-    nothing,       ///< For a request that only pauses or resumes.
+    nothing,       ///< The request only pauses or resumes counting.
     open_regions,  ///< Gives the region table of `stat` to a process that is in a sandbox.
   };
   /// The work of a paused thread is not counted, neither in reads nor in the totals of `stat`.
@@ -38,33 +38,33 @@ struct ClientRequest {
   Kind kind;
   const char* decoder;  ///< The path of Zydis's shared library.
 
-  /// For `attach` and reads: points to 0 if the process has had other threads.
+  /// Points to 0 if the process has had other threads. Needed by `attach` and by reads.
   const char* single_threaded;
 
   /// Set to 1 by whatever serves the request. If it stays 0, the thread is running natively.
   std::uint32_t served;
   std::uint32_t launched;  ///< 1 if `stat` launched the process: all of it is always translated.
-  std::uint32_t models;    ///< For a read: a bit for each modelled Event that is wanted.
+  std::uint32_t models;    ///< A bit for each modelled Event that a read wants.
   std::uint32_t size = sizeof(ClientRequest);  ///< 0 for a request that ends before `served_size`.
 
   // The answers to a read. Only the differences between two reads mean anything, and only if the
   // thread was translated all the time between them.
   std::uint64_t first_events[first_event_count];
-  std::uint64_t threads_born;    ///< Started by this thread, or for read_process by any thread.
+  std::uint64_t threads_born;    ///< Threads started by this thread (read_process: by any).
   std::uint64_t processes_born;  ///< The same for child processes.
-  /// For read_thread. Goes up when the thread's work may have continued in another thread or
+  /// Set by read_thread. Rises when the thread's work may have continued in another thread or
   /// process (see hand_offs.hpp), or in a signal handler that the translator had not wrapped.
   std::uint64_t work_elsewhere;
   /// Changes when some work may have been missed. For read_process it starts at 0.
-  std::uint64_t count_gaps;  ///<
+  std::uint64_t count_gaps;
 
   std::uint32_t served_size;  ///< The size of the translator's own ClientRequest.
   Pausing pausing;  ///< Works with any kind of request, and does not affect a read's answer.
   std::uint32_t was_paused;  ///< 1 if the thread was paused when it made the request.
-  /// From `open_regions`, for the caller to close. Negative if none.
+  /// The result of `open_regions`, which the caller must close. Negative if none.
   std::int32_t descriptor = -1;
 
-  // For `attach`, which the library's own translator serves.
+  // These are used by `attach`, which the library's own translator serves.
   std::int32_t error;          ///< An errno.
   const void* libc_sigaction;  ///< libc's own sigaction, not an interposed one.
   void* rseq_area;             ///< The rseq area that libc has registered, or null.

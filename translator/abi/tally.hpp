@@ -6,7 +6,7 @@
 
 namespace perftally::translator {
 
-/// Indexes a EventCounts, and the first slots of a thread's counters.
+/// Indexes an EventCounts, and the first slots of a thread's counters.
 enum Event : std::uint8_t {
   instructions,
   branches,

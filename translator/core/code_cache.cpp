@@ -128,7 +128,7 @@ void CodeCache::unlink(std::uint32_t exit) {
   Exit& from = exits_[exit];
   const auto gateway = from.reason >= Exit::stale ? ExitStubs::spilled : ExitStubs::plain;
   aim_jump(address(from.site), stubs_.write(exit, gateway));
-  from.linked = false;  // Last, in case the caller is killed.
+  from.linked = false;  // Done last, in case the caller is killed midway.
 }
 
 void CodeCache::drop(const Locked& lock, Range source) {

@@ -31,7 +31,7 @@ struct Exit {
     full_log,
     rseq_section,
     table_miss,  ///< No Exit has this reason: an indirect branch did not find its target.
-    // These are taken with the back end's scratch registers spilled.
+    // Exits with the reasons below are taken with the scratch registers spilled.
     stale,
     sets_trap_flag,
     first_for_tools,
@@ -81,7 +81,7 @@ class CodeCache {
   }
   [[nodiscard]] const Exit& exit(std::uint32_t index) const { return exits_[index]; }
   [[nodiscard]] const BranchTable& branch_table() const { return branch_table_; }
-  /// Makes resume() go to an entry of the BranchTable or, while the logs are on, to any code.
+  /// Makes resume() jump to `code`: a BranchTable entry or, while the logs are on, any cached code.
   void aim(Thread& thread, Address code) const { stubs_.aim(thread, contains(code) ? code : 0); }
   /// Goes up at each flush, which invalidates all indices of blocks and exits.
   [[nodiscard]] Word generation() const { return generation_; }
@@ -96,7 +96,6 @@ class CodeCache {
   BlockIndex add_block(Address pc, Address code);
   void add_exit(Exit::Reason reason, Address target, Address site);
   void add_step(RecoveryStep step) { steps_.add(step); }
-  /// Notes that the fragment was made from these bytes.
   void add_source(Range source, Word hash);
   /// Stores a constant within reach of the code, and returns its address.
   Address add_literal(Word value);
@@ -117,8 +116,8 @@ class CodeCache {
     });
   }
 
-  /// Discards the translations of a range. A thread that is in one runs on to its next taken
-  /// branch.
+  /// Discards the translations of a range. A thread that is executing such a translation runs on to
+  /// its next taken branch.
   void drop(const Locked& lock, Range source);
   void drop_fragment_of(std::uint32_t exit);
 
@@ -143,7 +142,7 @@ class CodeCache {
   [[nodiscard]] std::uint32_t offset_of(Address address) const {
     return static_cast<std::uint32_t>(address - start_);
   }
-  /// Neighbouring blocks share a cache line, so a small program touches few pages.
+  /// Neighbouring blocks get neighbouring buckets, so a small program touches few pages.
   [[nodiscard]] BlockIndex& bucket_of(Address pc) const {
     return buckets_->blocks[pc / 16 % block_buckets];
   }

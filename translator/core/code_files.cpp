@@ -29,7 +29,7 @@ std::atomic<std::uint32_t> writers_seen;
 
 std::atomic<bool> writes_through_proc;
 std::atomic<bool> patches_others;
-/// The program may learn of another's write without making a system call.
+/// The program may learn of another process's write without making a system call.
 std::atomic<bool> may_know_sooner;
 bool has_io_uring;
 
@@ -40,7 +40,7 @@ bool was_written(FileId file) {
   return false;
 }
 
-/// New descriptors get the lowest free number, so a long gap ends a search.
+/// New descriptors get the lowest free number, so a search stops after this many unused ones.
 constexpr int long_gap = 16;
 
 bool is_open_for_writing(FileId file, int first, int gap) {

@@ -17,13 +17,13 @@ bool can_watch(int descriptor, int flags);
 /// Starts to watch a mapping that has just been added to the CodeMap.
 void watch_file(const Locked& lock, int descriptor, Range mapping);
 
-/// The program asks for a descriptor with this number, which may be far above its others.
+/// Notes a descriptor number that the program chose, as with dup2. It may be far above the others.
 void note_chosen_descriptor(int descriptor);
-/// Before the process opens a regular file for writing, or maps it shared.
+/// Call before the process opens a regular file for writing, or maps it shared.
 void note_writer(const struct stat& file);
-/// Before the process writes to the memory of another, which may be its read-only code.
+/// Call before the process writes to another's memory, where it may change read-only code.
 void note_patching_of_others();
-/// Before and after each system call, which is how a program usually learns of another's write.
+/// Call before and after each system call: that is how a program usually learns of others' writes.
 void notice_other_writers(const Thread& thread, bool was_in_kernel);
 /// Shared memory and signals may tell the program of such a write before the translator notices.
 void note_shared_memory();

@@ -28,10 +28,10 @@ class CodeMap {
   /// See code_files.hpp.
   [[nodiscard]] bool has_watched(Range range) const { return watched_.overlaps(range); }
 
-  /// `shared`: its contents can change even while it is read-only.
+  /// `shared` means that the contents can change even while it is read-only.
   void note_mapping(Range range, int protection, bool shared);
   void note_protection(Range range, int protection);
-  /// Before the program's first shared mapping is noted.
+  /// Call before the program's first shared mapping is noted.
   void expect_shared_mappings() { shared_.reserve(); }
   void note_shared(Range range);
   void note_watched(Range range) { watched_.add(range); }
@@ -46,7 +46,7 @@ class CodeMap {
   void ask_kernel(Address address);
 
   RangeSet executable_;
-  RangeSet writable_;  ///< Only where executable.
+  RangeSet writable_;  ///< Holds only memory that is also executable.
   RangeSet shared_;
   RangeSet watched_;
   Checked checked_ = Checked::none;

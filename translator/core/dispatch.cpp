@@ -73,7 +73,7 @@ Obstacle find_or_translate(Thread& thread, const Arrival& arrival) {
   if (block == 0) {
     const Trace& trace = trace_from(lock, thread.context.pc, thread.context.stack_pointer());
     const InstructionKind first = trace.instructions[0].shape.kind;
-    // The kernel may have dropped the descriptor by now, so natively too the section must restart.
+    // The kernel may have dropped the descriptor by now, so restart the section even natively.
     if (trace.size == 0 && trace.section != nullptr) thread.context.pc = trace.section->abort;
     if (trace.size == 0) return run_into_nothing(thread, first);
     // A debugger recognises its breakpoint by the address, and would not recognise a copy.
@@ -109,7 +109,7 @@ void follow_indirect_branch(Thread& thread) {
   hooks::on_dispatch(thread, Exit::table_miss);
   const Address target = thread.context.pc = unwrapped(thread.context.pc);
   if (!is_canonical(target)) hooks::uncount_faulting_branch(thread);
-  // A branch that came here for a tool's sake may well be in the table, which needs no lock.
+  // A branch that a tool's code sent here may well be in the table, which needs no lock.
   const bool was_diverted = hooks::on_indirect_branch(thread) || log_was_full;
   if (was_diverted && is_canonical(target)) return continue_translated(thread);
   leave_cache(thread);
@@ -168,7 +168,7 @@ void follow_exit(Thread& thread) {
 }  // namespace
 
 bool start_translator(const Locked& lock, int zydis) {
-  // A launched program can still be run natively if memory runs out. A library's host cannot.
+  // A launched program can still be run natively if memory runs out. A library's caller cannot.
   constexpr int writable_code = PROT_READ | PROT_WRITE | PROT_EXEC;
   if (!process.launched() && !has_room_for(translator_footprint, writable_code)) return false;
   if (!start_decoder(zydis)) return false;

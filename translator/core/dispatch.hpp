@@ -9,7 +9,7 @@ namespace perftally::translator {
 /// Sets up the decoder and the code cache. False if the file `zydis` cannot be used.
 bool start_translator(const Locked& lock, int zydis);
 
-/// Serves the client request that the thread has just made, and says where the thread goes on.
+/// Serves the client request that the thread has just made, and sets where the thread continues.
 void serve_request(Thread& caller);
 
 /// Makes resume() continue, translated, at the thread's pc. Takes no lock, so a signal handler may

@@ -33,7 +33,7 @@ void on_program_start(Thread& thread, const ExecData& inherited);
 void on_start_failed(Word ledger_serial, const ExecData& inherited);
 /// Fills in what the next program inherits. The exec may still fail.
 void before_exec(Thread& thread, ExecData& inherited);
-/// Before the exec of a program that cannot be translated.
+/// The thread is about to exec a program that cannot be translated.
 void before_native_exec(Thread& thread);
 
 // Translation.
@@ -66,14 +66,14 @@ bool on_indirect_branch(Thread& thread);
 void on_tool_exit(Thread& thread, Exit::Reason reason);
 /// Whether a tool emulates the hardware counter that the next instruction reads.
 bool emulates_counter(const Thread& thread);
-/// Executes that instruction, and says where the thread goes on.
+/// Emulates that counter read, and sets where the thread continues.
 void on_counter_read(Thread& thread);
 /// The library asks for counts. Tools fill in their answers.
 void on_read_request(const Locked& lock, Thread& thread, ClientRequest& request);
 
 // Work that the blocks' counters miss, or count although it did not complete.
 
-/// `change` is 1 when the program makes a system call, and -1 when the call is put off.
+/// `change` is 1 when the program makes a system call, and -1 when the call is postponed.
 void count_system_call(Thread& thread, std::int64_t change);
 /// The indirect branch that has just entered the dispatcher will fault.
 void uncount_faulting_branch(Thread& thread);
@@ -98,7 +98,7 @@ void on_signal(Thread& thread, Address stack, Address pc, bool is_fatal);
 
 // Threads and child processes.
 
-/// A Thread has been cleared for a new user. True if a tool has run out of memory.
+/// A Thread object has been cleared for a new thread. True if a tool has run out of memory.
 bool on_thread_allocated(const Locked& lock, Thread& thread);
 /// `stand_in` will run a paused thread, and nobody will read its counts. See pause.hpp.
 void on_stand_in(const Locked& lock, Thread& stand_in);
@@ -118,7 +118,7 @@ void before_exit(Thread& thread, bool whole_process);
 void before_native(Thread& thread);
 /// The thread exits or goes native, and will run no more translated code.
 void on_thread_end(const Locked& lock, Thread& thread);
-/// Another thread will never call on_thread_end(). If `is_alive`, it is about to be killed.
+/// `thread`, usually not the caller, will get no on_thread_end(). If `is_alive`, it dies soon.
 void on_thread_lost(const Locked& lock, Thread& thread, bool is_alive);
 
 }  // namespace hooks

@@ -15,7 +15,7 @@ namespace perftally::translator {
 [[nodiscard]] Thread& begin_pause(Thread& thread);
 [[nodiscard]] Thread& end_pause(Thread& thread);
 
-/// The Thread that has the counts of `thread`, which may be a stand-in.
+/// The Thread that has the counts: `thread` itself, or the paused Thread if `thread` is a stand-in.
 inline Thread& counted_thread(Thread& thread) {
   return thread.stands_in_for != nullptr ? *thread.stands_in_for : thread;
 }

@@ -17,7 +17,7 @@ constexpr Word unlocked = 0;
 constexpr Word contended = 1;
 constexpr unsigned address_bits = 48;
 
-/// Has a page to itself, for MADV_WIPEONFORK.
+/// The lock has a page to itself, for MADV_WIPEONFORK.
 constinit struct alignas(page_size) {
   std::atomic<Word> state;  ///< Its low half is the futex.
   bool taken_before;

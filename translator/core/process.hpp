@@ -13,8 +13,8 @@ namespace perftally::translator {
 
 /// What the program has done that still matters after an exec.
 struct ProgramHistory {
-  int locks_below;           ///< Exceeds every descriptor through which it has taken a POSIX lock.
-  int high_descriptors[8];   ///< The descriptors whose numbers it last chose, as with dup2.
+  int locks_below;           ///< All descriptors used for POSIX locks are below this.
+  int high_descriptors[8];   ///< The last descriptor numbers that it chose, as with dup2.
   bool filter_forbids_exec;  ///< See seccomp.hpp.
   bool filter_forbids_sandbox_files;
 };
@@ -24,7 +24,7 @@ struct ToolNeeds {
   Word thread_memory;             ///< Bytes to reserve for each thread, after its logs.
   bool splits_traces;             ///< See hooks::must_start_trace().
   bool intercepts_counter_reads;  ///< See hooks::emulates_counter().
-  bool reads_clock;               ///< A seccomp filter must not kill for clock_gettime.
+  bool reads_clock;               ///< A tool needs seccomp filters to allow clock_gettime.
   bool forbids_pauses;            ///< See pause.hpp.
   bool forbids_sandbox_files;     ///< See sandbox_files.hpp.
 };
@@ -49,13 +49,13 @@ struct Process {
   std::optional<NativeReason> stopped;
   /// How many other processes have shared this memory, as the child of a vfork does.
   std::atomic<Word> sharers;
-  CodeLog* code_log;           ///< Null unless in a library.
-  Address libc_sigaction;      ///< In a library. See sigaction_hook.cpp.
+  CodeLog* code_log;           ///< Null unless the library started the translator.
+  Address libc_sigaction;      ///< Set only by the library. See sigaction_hook.cpp.
   char executable[path_size];  ///< What /proc/self/exe would say.
 
   [[nodiscard]] bool launched() const { return ledger != nullptr; }
 };
-/// Hidden, or clang would reach it through a table that needs relocating.
+/// Has hidden visibility, or clang would reach it through the GOT, which needs relocating.
 [[gnu::visibility("hidden")]] extern Process process;
 
 /// Holds the translator's only lock, which guards the code cache and the list of threads. A
@@ -68,7 +68,7 @@ class alignas(2) Locked {
   Locked& operator=(const Locked&) = delete;
   ~Locked();
 
-  /// Frees the lock in the child of a fork that was made under it.
+  /// Frees the lock in the child of a fork that was made while the lock was held.
   static void reset();
   /// Makes every future child find the lock free, for a process that may fork natively at any time.
   static void clear_on_fork();
@@ -76,7 +76,7 @@ class alignas(2) Locked {
   [[nodiscard]] bool first_in_process() const;
 };
 
-/// The last resort. Runs a program that has not started yet natively, and kills any other.
+/// The last resort. Runs the program natively if it has not started yet, and otherwise kills it.
 [[noreturn]] void give_up(const char* reason, NativeReason why = NativeReason::no_decoder);
 /// Maps the ledger of a launched process, which keeps no descriptor for it.
 void map_ledger(int descriptor);

@@ -61,7 +61,7 @@ int start_in_process(const Locked& lock, const char* decoder) {
 }
 
 Thread* prepare_thread(ClientRequest& request) {
-  // Before the lock is first taken, since another thread may fork at any moment.
+  // Do this before the lock is first taken, since another thread may fork at any moment.
   static std::atomic<bool> lock_survives_forks;
   if (!lock_survives_forks) Locked::clear_on_fork();
   lock_survives_forks = true;

@@ -7,7 +7,7 @@
 namespace perftally::translator {
 namespace {
 
-/// Compares sources with memory. That memory is unreadable if its file has been truncated.
+/// Compares a Source's hash with memory, which is unreadable if its file has been truncated.
 class SourceChecker {
  public:
   void operator()(const CodeCache::Source& source) {

@@ -1,9 +1,9 @@
 // Detects, after the fact, that code without checks has changed. That happens if its file is
 // written from outside the command or by an io_uring, or if an outside process patches it.
 //
-// The code cache keeps a hash of the source bytes of each such translation, and hashes them again
-// just before it discards the translation. If they differ, the old code may have run in place of
-// the new, and the run's counts are flagged.
+// The code cache keeps a hash of the source bytes of each unchecked translation, and hashes them
+// again just before it discards the translation. If they differ, the old code may have run in place
+// of the new, and the run's counts are flagged.
 #pragma once
 
 #include <sys/stat.h>
@@ -20,15 +20,14 @@ Word hash_of_code(const std::uint8_t* bytes, std::size_t size);
 void look_for_stale_code(const Locked& lock, Range range);
 /// Checks all code.
 void look_for_stale_code(const Locked& lock);
-/// In the child of a fork: notes which translations are the parent's, so that they are cheaper to
-/// check.
+/// Called in a forked child. Notes the parent's translations, which need only a cheaper check.
 void note_inherited_code(const Locked& lock);
 /// Checks all code before the thread's process exits or execs.
 void look_for_stale_code_at_end(const Locked& lock, const Thread& thread);
 
 /// Adds the file to the list that `stat` checks. See mapped_files.hpp.
 void list_mapped_file(int descriptor, const struct stat& file);
-/// Before the process changes the file's modification time in a way that leaves no stale code.
+/// Call before the process changes the file's modification time in a way that leaves no stale code.
 void excuse_mapped_file(const struct stat& file);
 
 }  // namespace perftally::translator

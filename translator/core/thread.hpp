@@ -30,7 +30,7 @@ struct Thread {
   /// The program's registers while the translator runs. Translated code also spills here.
   Context context;
   Address destination;  ///< Where resume() jumps.
-  Address entry;        ///< Where resume_by_table jumps in turn.
+  Address entry;        ///< Where resume_by_table jumps, if it is the `destination`.
   std::uint32_t exit;   ///< The index of the Exit that was taken, or an EXIT_ value.
   std::atomic<std::uint32_t> in_use;
   /// Signals that the translator, not the program, has blocked until resume().
@@ -45,18 +45,18 @@ struct Thread {
   /// The thread may be in the code cache, which therefore cannot be flushed.
   std::atomic<bool> in_cache;
   bool signal_waiting;  ///< One of the `deferred` signals is pending.
-  /// A real-time signal that was deferred, and must still come before the others of its number.
+  /// A deferred real-time signal, which must be delivered before later ones with the same number.
   siginfo_t overtaken;
-  /// Set by report_native() before a step that, if it succeeds, never returns to the translator.
+  /// The count that report_native() raised before a step that leaves the translator if it succeeds.
   std::atomic<std::int32_t>* pending_native_report;
   ExecScratch scratch;
 
-  Word serial;  ///< Distinguishes the thread from earlier users of this Thread.
+  Word serial;  ///< Distinguishes the thread from earlier threads that used this object.
   int tid;
   bool shares_only_memory;             ///< It is a process of its own, such as a vfork child.
   std::atomic<Word> serial_that_left;  ///< Set to `serial` once a vfork child has execed or died.
   Word pid_namespace;                  ///< Threads with equal values can use each other's `tid`.
-  int sandbox_files;                   ///< The first descriptor of sandbox_files.hpp, or 0.
+  int sandbox_files;                   ///< The first sandbox file's descriptor, or 0.
   Word ledger_serial;
   bool closed;         ///< Its counts are final, though it may still be on its stack.
   Word tool_data[36];  ///< Only tools/ knows what this holds.
@@ -70,10 +70,10 @@ struct Thread {
   } clone_call;
   Word threads_started;
   Word processes_started;
-  std::uint32_t holds;     ///< The library's open regions.
+  std::uint32_t holds;     ///< How many of the library's regions are open.
   Thread* stand_in;        ///< See pause.hpp.
   Thread* stands_in_for;   ///< Null unless this is a stand-in.
-  std::uint32_t has_spun;  ///< For tools: a block that is a spin loop may set it.
+  std::uint32_t has_spun;  ///< A tool can make spin loops set this.
   RseqState rseq;
   ExecData exec_data;
 
@@ -101,11 +101,11 @@ static_assert(offsetof(Thread, context) == THREAD_REGISTERS &&
 Thread* allocate_thread(const Locked& lock);
 /// Makes the calling thread run as `thread`.
 void make_current(Thread& thread);
-/// Copies what a child or a stand-in takes over: the registers, the signal stack and kept files.
+/// Copies what a child or a stand-in takes over: registers, signal stack and sandbox files.
 void copy_program_state(const Thread& from, Thread& to);
 /// Marks the calling thread as closed: it will run no more translated code.
 void close_thread(const Locked& lock, Thread& thread);
-/// The Thread of the caller, or null if the caller runs natively.
+/// The caller's Thread, or null if the caller runs natively.
 Thread* calling_thread();
 /// The Thread whose translator stack contains `address`, or null.
 Thread* thread_with_stack(Address address);

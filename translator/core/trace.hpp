@@ -10,8 +10,7 @@ namespace perftally::translator {
 /// is entered only at its top and has one counter.
 struct Trace {
   static constexpr std::uint32_t most_instructions = 192;
-  /// Small enough that a block's event counts, and the offsets in its code check, each fit in a
-  /// byte.
+  /// Keeps a block's event counts, and the offsets in its code check, within one byte each.
   static constexpr unsigned most_block_bytes = 112;
 
   Instruction instructions[most_instructions];

@@ -11,13 +11,13 @@ namespace perftally::translator {
 class Locked;
 
 // core/process.cpp defines these two, for when the kernel refuses memory.
-/// Runs a program that has not started yet natively, and kills any other.
+/// Runs the program natively if it has not started yet, and otherwise kills it.
 [[noreturn]] void give_up_for_memory();
 /// Makes each thread go native when it next needs a translation.
 void stop_for_memory();
 
-/// Zeroed memory that costs nothing until it is touched. 0 if there is none. `place` and `flags`
-/// are mmap's.
+/// Maps zeroed memory that costs nothing until it is touched. Returns 0 on failure. `place` (the
+/// address hint) and `flags` are passed to mmap.
 Address map_anonymous(std::size_t size, int protection, Address place = 0, int flags = 0);
 /// map_anonymous() for memory that stays the translator's. Adds it to reserved_memory().
 Address try_reserve(std::size_t size, int protection, Address place = 0, int flags = 0);
@@ -25,7 +25,7 @@ Address try_reserve(std::size_t size, int protection, Address place = 0, int fla
 void list_as_reserved(Range range);
 /// The translator's own mappings, as many as fit in a short list.
 std::span<const Range> reserved_memory();
-/// Readable and writable memory from try_reserve(). Gives up on the process if there is none.
+/// Readable and writable memory from try_reserve(). Calls give_up_for_memory() on failure.
 Address reserve(std::size_t size);
 /// Memory whose size depends on the flags of `stat` is mapped "apart": far from the program's, so
 /// that it moves none of the program's addresses and changes no count.
@@ -43,7 +43,7 @@ void pad_image();
 bool has_room_for(std::size_t size, int protection);
 /// Unmaps all but the first page.
 void shrink(Address start, std::size_t size);
-/// For memory that is filled from its start. The first part keeps small pages, for small programs.
+/// Suits memory that is filled from its start. The first part keeps small pages for small programs.
 void use_huge_pages_once_large(Address start, std::size_t size);
 
 bool readable(Address start, std::size_t size);

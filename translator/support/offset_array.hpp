@@ -5,7 +5,7 @@
 
 namespace perftally::translator {
 
-/// A pointer to each array would take a register. Arrays with constant offsets share one `block`.
+/// Arrays at constant offsets share one base, `block`. A pointer to each would take a register.
 template <class Item>
 struct OffsetArray {
   Address block;

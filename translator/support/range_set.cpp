@@ -33,7 +33,7 @@ std::size_t RangeSet::rank(Address address) const {
 }
 
 void RangeSet::reserve() {
-  constexpr unsigned enough = 12;  // For twice what the default vm.max_map_count can need.
+  constexpr unsigned enough = 12;  // Twice what the default vm.max_map_count can need.
   if (doublings_ < enough && grow(enough - doublings_, 0))
     list_as_reserved({address_of(grown_), address_of(grown_ + capacity())});
 }

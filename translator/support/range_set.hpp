@@ -26,8 +26,8 @@ std::size_t first_index_where(std::size_t size, Test test) {
 
 class RangeSet {
  public:
-  /// Allocates room for as many ranges as a process can map. The room lies among the program's
-  /// memory, so moving this call moves the program's addresses: see room_for_image.
+  /// Allocates room for as many ranges as a process can map. That memory lies among the program's,
+  /// so making this call at another time moves the program's addresses: see room_for_image.
   void reserve();
   void add(Range range);
   void remove(Range range);
@@ -48,7 +48,7 @@ class RangeSet {
   void assign(Range range, bool inside);
 
   bool grow(unsigned doublings, Address place);
-  /// Ascending: a start, its end, the next start.
+  /// Boundaries ascend: a range's start, its end, the next range's start, and so on.
   [[nodiscard]] Address boundary(std::size_t index) const {
     return (grown_ != nullptr ? grown_ : first_)[index < gap_ ? index : index + capacity() - size_];
   }
@@ -59,8 +59,8 @@ class RangeSet {
   Address* grown_ = nullptr;
   unsigned doublings_ = 0;
   std::size_t size_ = 0;
-  /// The gap lies before this boundary, where the last change was. Programs map one range next to
-  /// another, so few boundaries have to move.
+  /// The index of the boundary after the gap, where the last change was. Programs map one range
+  /// next to another, so few boundaries have to move.
   std::size_t gap_ = 0;
   bool torn_ = false;
 };

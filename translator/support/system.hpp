@@ -36,8 +36,7 @@ long sys(long number, Arguments... arguments) {
 
 constexpr bool failed(long result) { return result < 0 && result > -4096; }
 
-/// Owns a file descriptor. A negative value is the negated errno of the call that failed to open
-/// it.
+/// Owns a file descriptor. A negative value is the negated errno of a failed open.
 class File {
  public:
   File() = default;

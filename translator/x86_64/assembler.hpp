@@ -13,7 +13,6 @@ constexpr bool fits_32_bits(Word value) {
 /// The offset from the Thread at which translated code spills a register.
 constexpr Word spill_slot(Register name) { return THREAD_REGISTERS + sizeof(Word) * name; }
 
-/// The size of the patchable operand of a jump.
 inline constexpr std::uint32_t jump_operand_size = 4;
 
 /// The target of the jump whose operand lies at `site`.
@@ -55,7 +54,7 @@ class Assembler {
   }
   void load(Register to, Word offset, bool wide = true) { on_thread(0x8b, to, offset, wide); }
   void store(Word offset, Register from) { on_thread(0x89, from, offset); }
-  /// On Intel, `inc` on memory is one more micro-op.
+  /// Uses `add`, because on Intel `inc` on memory takes one more micro-op.
   void increment(Word offset) {
     on_thread(0x83, 0, offset);
     bytes(1);

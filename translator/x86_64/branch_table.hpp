@@ -32,7 +32,7 @@ class BranchTable {
 
   [[nodiscard]] Range memory() const { return {address_of(chains_), address_of(chains_ + size)}; }
 
-  /// Jumping here sends a branch to r11 through the dispatcher.
+  /// A jump to this address enters the dispatcher, which then finds the branch target in r11.
   [[nodiscard]] Address miss() const { return miss_; }
 
   /// Emits the jump through the table.

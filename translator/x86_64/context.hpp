@@ -45,7 +45,7 @@ struct Context {
   [[nodiscard]] Word system_call_argument(int index) const {
     return registers[argument_registers[index]];
   }
-  /// Also overwrites the two registers that the `syscall` instruction does.
+  /// Also overwrites rcx and r11, as the `syscall` instruction does.
   void set_system_call_result(long result) {
     registers[rax] = static_cast<Word>(result);
     registers[rcx] = pc;
@@ -61,7 +61,7 @@ struct CpuState {
   Address program_gs;  ///< The base that the program believes gs to have. The real gs is ours.
 };
 
-/// A branch to any other address faults at the branch, not at its target.
+/// A branch to a non-canonical address faults at the branch, not at its target.
 constexpr bool is_canonical(Address address) { return (address + (Address{1} << 47)) >> 48 == 0; }
 
 /// Adds in one instruction, so that a signal cannot come between the load and the store.
@@ -69,7 +69,7 @@ inline void add_uninterrupted(Word& counter, std::int64_t change) {
   asm volatile("addq %1, %0" : "+m"(counter) : "r"(change));
 }
 
-/// For the body of a spin loop.
+/// Tells the CPU that the caller is in a spin loop.
 inline void relax_cpu() { __builtin_ia32_pause(); }
 
 }  // namespace perftally::translator

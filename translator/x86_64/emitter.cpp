@@ -71,8 +71,8 @@ class Emitter {
     }
   }
 
-  /// The instruction before which the block's increment is cheapest. Null if there is none to emit,
-  /// or if it can go where rcx is spilled anyway.
+  /// The instruction before which the block's increment is cheapest. Null if no increment is
+  /// needed, or if it can go where rcx is spilled anyway.
   const Instruction* increment_position(const Instruction* first, const Instruction* end) const {
     if (!block_->needs_increment) return nullptr;
     for (const Instruction* instruction = first; instruction != end; ++instruction) {
@@ -204,8 +204,7 @@ class Emitter {
         push_return_address(code_, instruction);
         return write_jump(instruction);
       case InstructionKind::transaction:
-        // Abort at once. That is always allowed, and the first counter or exit would cause it
-        // anyway.
+        // Abort at once. That is always allowed, and the first counter or exit would abort anyway.
         code_.bytes(0xb8);  // mov eax, 0
         code_.dword(0);
         [[fallthrough]];
@@ -304,7 +303,7 @@ class Emitter {
   FragmentWriter code_;
   const Trace& trace_;
   std::optional<BlockWriter> block_;  ///< The block that is being written.
-  std::optional<Probes> probes_;      ///< The block's, while the logs are on.
+  std::optional<Probes> probes_;      ///< That block's logging code, while the logs are on.
   std::optional<RseqPrologue> rseq_;
   Address logged_up_to_ = code_.here();
   int pid_ = 0;

@@ -1,7 +1,6 @@
 // The stubs through which translated code enters the translator, which may be too far away for a
-// direct jump. Each unlinked exit has one.
-// Each such stub jumps to a *gateway*: shared code, in the first few stub slots, that
-// jumps on to an entry point in switch.S.
+// direct jump. Each unlinked exit has a stub, which jumps to a *gateway*: shared code, in the first
+// few stub slots, that jumps on to an entry point in switch.S.
 #pragma once
 
 #include "translator/x86_64/assembler.hpp"

@@ -10,7 +10,7 @@
 namespace perftally::translator {
 namespace {
 
-/// For a `rep` that a signal has cut short: ends its records in the log where rsi and rdi are.
+/// Ends the log records of a `rep` that a signal has cut short, at the current rsi and rdi.
 void end_runs(Thread& thread, unsigned runs, ucontext_t& context) {
   for (; runs > 0; --runs, thread.cursors += AccessHeader::run_size) {
     Word* const run = pointer<Word>(address_of(&thread) + Cursors::accesses(thread.cursors));
@@ -18,7 +18,7 @@ void end_runs(Thread& thread, unsigned runs, ucontext_t& context) {
   }
 }
 
-/// Replays the fragment's Steps up to the interrupted instruction.
+/// Replays the fragment's RecoverySteps up to the interrupted instruction.
 void recover_from_cache(Thread& thread, ucontext_t& context) {
   const CodeCache& cache = code_cache();
   const Fragment& fragment = cache.fragment_at(pc_in(context));

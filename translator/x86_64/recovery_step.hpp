@@ -5,17 +5,16 @@
 
 namespace perftally::translator {
 
-/// Describes a short run of translated code. Anywhere within the run, the program is in the state
-/// that it had at its start. `completes`, `advance` and `effect` say what has happened by its end.
+/// Describes a short run of translated code. Throughout the run, the program keeps the state from
+/// the start of the run. `completes`, `advance` and `effect` say what has happened by its end.
 struct RecoveryStep {
   enum Effect : std::uint8_t {
     none,
     takes_back,   ///< The events in `completes` have not happened after all.
     counts,       ///< The next block's counter has gone up.
-    goes_to,      ///< The program is at the address that fills the next two Steps.
+    goes_to,      ///< The program is at the address stored in the next two steps.
     goes_to_r11,  ///< The program is at the address in r11.
-    // These two apply within the step: a `rep` has one or two unfinished records at the log's
-    // cursor.
+    // These two apply during the step: a `rep` has one or two unfinished records at the log cursor.
     in_one_run,
     in_two_runs,
   };

@@ -5,7 +5,7 @@
 // *return pad*. The pad's address is then moved from the stack to the thread's return cache, which
 // is indexed by the low byte of the program's return address. A return takes a pad from that cache,
 // and reaches it with a real `ret`. The pad checks the return address, and falls back to the
-// BranchTable if that is not its own.
+// BranchTable if the pad belongs to a different call.
 //
 // This is more work than a jump through the table. It pays only in a program so large that the CPU
 // cannot predict those jumps, so a process switches to it once it has translated many blocks.

@@ -10,7 +10,7 @@ namespace perftally::translator {
 
 /// Emits an exit that calls load_thread_register(), after which the thread resumes in the fragment.
 void write_gs_exit(FragmentWriter& code, const Instruction& instruction);
-/// Emits the instruction's other effects, and marks it as completed.
+/// Emits the instruction's effects other than the load of gs, and marks it as completed.
 void write_rest_of_gs_load(FragmentWriter& code, Instruction instruction);
 
 /// Emulates the load. `after_exit` is in the code cache. False if it has to run natively.
@@ -23,7 +23,7 @@ Thread* read_thread_register(bool is_translated);
 /// Saves the program's gs in `thread`, before the translator takes the register over.
 void save_thread_register(Thread& thread);
 
-/// The base of a segment, as the program sees it. For the calling thread.
+/// The base of a segment, as the program sees it. `thread` must be the calling thread.
 Address segment_base(const Thread& thread, Segment segment);
 /// The address of the calling thread's thread-local storage.
 inline Address thread_pointer(const Thread& thread) { return segment_base(thread, Segment::fs); }

@@ -14,7 +14,7 @@ struct StackedState {
   Word flags;
   Address pc;
 
-  /// The state of the caller of `attach`, once that has returned.
+  /// The state that the caller of `attach` has once `attach` returns.
   [[nodiscard]] Context context() const {
     Context context{.pc = pc, .flags = flags};
     __builtin_memcpy(context.registers, registers, sizeof registers);
@@ -47,10 +47,10 @@ extern const char after_sigreturn[];
 extern const char trampolines[];   ///< Signal handlers. Each calls on_signal().
 extern const char signal_entry[];  ///< What a trampoline calls.
 extern const char restorer[];
-/// Called in place of rt_sigaction's `syscall`, with its registers, by a native thread.
+/// A native thread calls this in place of rt_sigaction's `syscall`, with the same registers.
 extern const char native_sigaction_entry[];
 
-/// Between these, the program's whole state is in its Thread, and rsp is the program's.
+/// Between these two labels, the program's whole state is in its Thread, and rsp is the program's.
 extern const char resuming_begin[];
 extern const char resuming_end[];
 

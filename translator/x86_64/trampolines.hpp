@@ -23,11 +23,11 @@ struct Trampoline {
     free,
     being_written,
     shared,  ///< Used by every action with this Handler.
-    // These states belong to one attempt to replace an action that another thread may also be
-    // changing.
+    // The states below mark a trampoline made for a single attempt to replace a signal action,
+    // which another thread may be changing at the same time.
     on_trial,
     confirmed,
-    outdated,  ///< It displaced a newer action, which has been put back since.
+    outdated,  ///< The attempt overwrote a newer action, which is then put back.
   };
 
   std::atomic<State> state;

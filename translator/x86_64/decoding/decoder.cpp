@@ -1,5 +1,5 @@
 // Zydis takes some 300 ns for an instruction, and a compiler runs a million different ones. But
-// they come in a few thousand shapes, so a trie over their leading bytes remembers its answers.
+// they come in a few thousand shapes, so a trie over their leading bytes caches the Shapes.
 
 #include "translator/x86_64/decoding/decoder.hpp"
 
@@ -18,8 +18,7 @@ constexpr std::uint16_t leaf = 0x8000;
 Arena<Node, 2048> nodes;
 Arena<Shape, leaf> shapes;
 
-/// The extra length of a SIB byte with no base register. Nothing else after ModRM affects the
-/// length.
+/// The 4 extra bytes that follow a SIB with no base. Nothing else after ModRM affects the length.
 std::uint8_t length_from_sib(const Instruction& instruction, const Shape& shape) {
   const std::uint8_t* modrm = instruction.bytes + shape.modrm;
   return shape.modrm != 0 && (modrm[0] & 0xc7) == 0x04 && (modrm[1] & 7) == 5 ? 4 : 0;
@@ -40,7 +39,7 @@ bool recall(Instruction& instruction) {
 
 void remember(const Instruction& instruction, const ZydisDecodedInstruction& decoded) {
   Shape shape = instruction.shape;
-  // 3DNow! has its opcode last. Moves to control registers have a ModRM that never brings a SIB.
+  // 3DNow! has its opcode last. Moves to control registers have a ModRM but never a SIB byte.
   const bool ignores_mod = shape.modrm != 0 && (instruction.bytes[shape.modrm] & 0xc7) == 0x04 &&
                            (decoded.attributes & ZYDIS_ATTRIB_HAS_SIB) == 0;
   if (decoded.encoding == ZYDIS_INSTRUCTION_ENCODING_3DNOW || ignores_mod) return;

@@ -22,7 +22,7 @@ enum class InstructionKind : std::uint8_t {
   ret,
   system_call,
   legacy_call,   ///< int 0x80
-  read_counter,  ///< rdpmc, under `run`.
+  read_counter,  ///< rdpmc, if `perftally run` emulates it.
   request,
   transaction,  ///< xbegin
   read_gs,
@@ -36,7 +36,7 @@ constexpr bool is_indirect(InstructionKind kind) {
   return kind >= InstructionKind::indirect_jump && kind <= InstructionKind::ret;
 }
 
-/// Whether the instruction is no branch, and a block can go on after it.
+/// Whether the instruction is not a branch, and a block can go on after it.
 constexpr bool is_straight_line(InstructionKind kind) {
   using enum InstructionKind;
   return kind == plain || kind == read_gs || kind == write_gs;
@@ -51,7 +51,7 @@ inline constexpr std::uint8_t gs_prefix = 0x65;
 inline constexpr std::uint8_t operand_size_prefix = 0x66;
 inline constexpr std::uint8_t address_size_prefix = 0x67;
 
-/// An operand in memory that is read or written.
+/// A memory operand that is read or written.
 struct Access {
   // The values of `base` that are not a Register.
   static constexpr std::uint8_t by_modrm = no_register + 1;
@@ -74,7 +74,7 @@ struct Shape {
   std::uint8_t immediate_size;  ///< The size of the immediates or branch offset at the end.
   Events events;                ///< Empty for a system call, which the translator counts itself.
   std::uint16_t registers;      ///< A bit for each register used, except in the ModRM address.
-  Register overwrites;          ///< A register whose old value does not matter.
+  Register overwrites;          ///< A register that is written without being read.
   Extension extension;
   std::uint8_t displacement_shift;  ///< EVEX shifts an 8-bit displacement left by this.
   bool overwrites_flags : 1;        ///< Writes all status flags, and reads none.

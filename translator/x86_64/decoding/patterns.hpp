@@ -29,7 +29,7 @@ inline bool must_come_first(const Shape& shape) {
 
 /// Whether the instruction is a `mov`, `lea` or `xchg` that may point the stack anywhere.
 bool may_switch_stacks(const Instruction& instruction);
-/// Whether it is a store that could hit nearby code. A store to a stack elsewhere cannot.
+/// Whether the instruction may store to nearby code. A stack store cannot if `stack_is_elsewhere`.
 bool may_write_code(const Instruction& instruction, bool stack_is_elsewhere);
 /// Whether the block has a `pause`, or is a loop that only another thread's store can end.
 bool is_spin_wait(std::span<const Instruction> block);

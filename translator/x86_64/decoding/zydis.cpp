@@ -25,8 +25,7 @@ class Library {
     return relocate(DT_RELA, DT_RELASZ) && relocate(DT_JMPREL, DT_PLTRELSZ) && value(DT_RELR) == 0;
   }
 
-  /// Searches linearly. Linkers put the string table right after the symbols, so it marks their
-  /// end.
+  /// Searches linearly, up to the string table, which linkers put right after the symbols.
   [[nodiscard]] Address find(const char* name) const {
     for (const auto* symbol = table<Elf64_Sym>(DT_SYMTAB);
          address_of(symbol + 1) <= address_of(table<char>(DT_STRTAB)); ++symbol) {

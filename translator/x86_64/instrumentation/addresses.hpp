@@ -9,8 +9,7 @@ namespace perftally::translator {
 /// The registers from which the instruction computes its addresses.
 RegisterSet address_registers(const Instruction& instruction);
 
-/// Puts the address in r11. It excludes vector indices and, unless adds_fs_itself(), a segment
-/// base.
+/// Puts the address in r11, without vector indices. Adds a segment base only if adds_fs_itself().
 void write_access_address(Assembler& code, const Instruction& instruction, const Access& access);
 /// The register that holds the whole address, or no_register.
 Register register_holding(const Instruction& instruction, const Access& access);

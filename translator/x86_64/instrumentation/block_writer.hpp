@@ -24,7 +24,6 @@ class BlockWriter {
   const BlockIndex index;
 
   [[nodiscard]] Address pc() const { return instructions.front().pc; }
-  /// The events of one execution of the block.
   [[nodiscard]] BlockEvents events() const {
     BlockEvents sum{};
     for (const Instruction& instruction : instructions) sum.add(instruction.shape.events);
@@ -42,8 +41,8 @@ class BlockWriter {
   // then starts the block again.
 
   void store(Word field, std::uint32_t value) { code_.store_dword(field, value); }
-  /// Replaces `needs_increment`: increments the counter that lies `bias` bytes after the block's.
-  /// If `exit` is given, takes it instead whenever `bias` is not 0.
+  /// Use instead of `needs_increment`. Increments the counter `bias` bytes after the block's. If
+  /// `exit` is given, takes it instead whenever `bias` is not 0.
   void increment_with_bias(Word bias, std::optional<Exit::Reason> exit);
   /// Takes `exit` if `countdown` is negative or `force` is not 0. Otherwise subtracts `amount`.
   void count_down(Word countdown, Word force, Word amount, Exit::Reason exit);

@@ -14,7 +14,7 @@
 namespace perftally::translator {
 
 /// Where the logs lie, as offsets from the Thread. Each has an aligned window, so that a single bit
-/// of its cursor means "full". A block tests that bit once, and may then write past the end.
+/// of its cursor means "full". A block tests that bit once, and may then overrun `size`.
 struct Log {
   static constexpr Word size = 1 << 16;  ///< Smaller logs are slower: each replay has a fixed cost.
   static constexpr Word window = 4 * size;
@@ -51,7 +51,7 @@ struct AccessRecord {
   std::uint8_t mark;
 };
 
-/// Precedes a record in the log of accesses that is more than a plain address.
+/// In the log of accesses, this precedes any record that is more than a plain address.
 struct AccessHeader {
   enum Form : std::uint8_t {
     single,
@@ -74,7 +74,7 @@ struct AccessHeader {
   Segment segment : 2;
   std::uint8_t scale_bits : 2;
   bool wide_indices : 1;
-  bool by_rdi : 1;     ///< For a `rep`: the pointer is rdi, not rsi.
+  bool by_rdi : 1;     ///< The run is a `rep` whose pointer is rdi, not rsi.
   std::uint8_t count;  ///< The number of lanes, or the bytes in each step of a run.
 };
 
@@ -88,7 +88,7 @@ struct BranchRecord {
   }
 
   std::uint32_t site;
-  std::uint8_t target[3];  ///< The low bytes, if `indirect`.
+  std::uint8_t target[3];  ///< The target's low bytes, if `outcome` is `indirect`.
   std::uint8_t outcome;    ///< 1 if taken, 0 if not, or `indirect`.
 };
 

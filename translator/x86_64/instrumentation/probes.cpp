@@ -74,7 +74,7 @@ bool Probes::checks_late() const {
 }
 
 /// A block that writes to both logs checks only the log of accesses. The two are emptied together,
-/// so the log of branches can overrun by at most the size of the other.
+/// so the log of branches can overrun by at most the size of the log of accesses.
 void Probes::write_room_check() {
   static_assert(Log::size == 1 << 16 && Log::window > 3 * Log::size);
   if (!logs_anything() || checks_late()) return;

@@ -14,7 +14,7 @@ struct LogOptions {
   bool branches;
   unsigned line_size;          ///< A longer access is logged as a run of lines.
   std::uint32_t branch_sites;  ///< For BranchRecord::site_of().
-  /// Gives the word to store Log::to_tag after each record of the instruction at `pc`. May be null.
+  /// Returns the tag for the records of the instruction at `pc`: see Log::to_tag. May be null.
   Word (*tag_of)(const Locked& lock, Address pc);
 };
 
@@ -25,9 +25,9 @@ class Probes {
   Probes(const Locked& lock, FragmentWriter& code, const LogOptions& options,
          const Instruction* first, const Instruction* end);
 
-  /// At the top of the block: exits to the dispatcher if a log is full.
+  /// Emits, at the top of the block, an exit to the dispatcher that is taken if a log is full.
   void write_room_check();
-  /// Around each of the block's instructions.
+  /// Call these before and after emitting each of the block's instructions.
   void before(const Instruction& instruction);
   void after(const Instruction& instruction);
 
@@ -69,7 +69,7 @@ class Probes {
   const Instruction* last_access_ = nullptr;
   bool logs_[Trace::most_block_bytes] = {};  ///< Whether each instruction logs its accesses.
   bool logs_branch_;
-  Word written_ = 0;            ///< Bytes past the cursor.
+  Word written_ = 0;            ///< Bytes logged past the cursor since it last moved.
   RegisterSet lent_ = 0;        ///< Which of r10 and r11 hold the program's values at present.
   RegisterSet changed_ = 0;     ///< Which of those the program may have changed.
   bool cursors_saved_ = false;  ///< Thread::cursors is up to date.

@@ -111,7 +111,7 @@ Word sampled_register(const Context& context, unsigned number) {
   return is_high ? context.registers[r8 + number - PERF_REG_X86_R8] : 0;
 }
 
-// Only the codes that mean the same on all of a vendor's cores.
+// Knows only the codes that mean the same on all of a vendor's cores.
 std::optional<Event> source_of_raw_event(Word config) {
   const bool is_intel = vendor() == signature_INTEL_ebx;
   if (!is_intel && vendor() != signature_AMD_ebx) return std::nullopt;

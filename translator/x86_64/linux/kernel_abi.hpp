@@ -17,7 +17,7 @@ inline constexpr unsigned audit_architecture = AUDIT_ARCH_X86_64;
 inline constexpr int set_thread_base_call = SYS_arch_prctl;
 inline constexpr int set_thread_base_request = ARCH_SET_GS;
 
-/// Takes AT_HWCAP2 from the auxiliary vector.
+/// `bits` is the value of AT_HWCAP2 in the auxiliary vector.
 inline void note_cpu_features(Word bits) { process.has_fsgsbase = (bits & HWCAP2_FSGSBASE) != 0; }
 
 /// Handles the system calls that only this architecture has.
@@ -26,12 +26,12 @@ CallResult make_architecture_call(Thread& thread, const SystemCall& call);
 Address stack_pointer_in(ucontext_t& frame);
 /// Gives the thread the registers with which the kernel would have started the signal handler.
 void prepare_handler(Thread& thread, Address handler, siginfo_t& info, ucontext_t& frame);
-/// rt_sigreturn, with signals held.
+/// Performs the program's rt_sigreturn. The caller must have called hold_signals().
 void return_from_handler(Thread& thread);
 
-// For the emulated PMU.
+// The rest serves the emulated PMU.
 
-/// Intel's fixed counter of instructions, which some programs read without looking at the page.
+/// Intel's fixed instruction counter. Some programs read it without checking the event's mmap page.
 inline constexpr std::uint32_t fixed_instruction_counter = 1 << 30;
 /// The number of the counter that the rdpmc at the pc asks for.
 inline std::uint32_t counter_to_read(const Context& context) {

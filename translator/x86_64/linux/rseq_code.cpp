@@ -34,7 +34,7 @@ Address address_loaded_by(const Instruction& instruction) {
   Address value = 0;
   __builtin_memcpy(&value, instruction.bytes + shape.length - shape.immediate_size, 4);
   if (shape.immediate_size == 8) __builtin_memcpy(&value, instruction.bytes + shape.length - 8, 8);
-  // Only code at a fixed address names its data so, and that is not far from it.
+  // Only non-PIE code uses a constant as an address, and its data lies soon after the code.
   return value > instruction.pc && value - instruction.pc < (Word{1} << 30) ? value : 0;
 }
 
@@ -59,7 +59,7 @@ RseqPrologue::RseqPrologue(FragmentWriter& code, const RseqDescriptor& section) 
   code.jump_anywhere(address_of(enter));
   while (code.here() != header_ + sizeof header + RseqHeader::abort_stub_size) code.bytes(0xcc);
 
-  // The kernel forgets a descriptor if it finds the thread outside its range, so it is set within.
+  // Set the descriptor inside its own range: the kernel clears it on finding the thread outside.
   code.spill(rcx, r11);
   code.load(rcx, offsetof(Thread, rseq.area));
   code.load(r11, THREAD_SELF);

@@ -10,7 +10,7 @@ namespace perftally::translator {
 class RseqPrologue {
  public:
   RseqPrologue(FragmentWriter& code, const RseqDescriptor& section);
-  /// `end` follows the copy of the section's last instruction, which commits it.
+  /// `end` is the address after the copy of the section's last instruction, the commit.
   void close(Address end) const;
 
  private:
