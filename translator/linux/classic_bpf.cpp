@@ -28,7 +28,7 @@ std::uint32_t calculate(unsigned operation, std::uint32_t left, std::uint32_t ri
   }
 }
 
-/// How many steps a jump skips.
+/// How many instructions a jump skips.
 std::uint32_t distance(const sock_filter& jump, std::uint32_t left, std::uint32_t right) {
   switch (BPF_OP(jump.code)) {
     case BPF_JEQ:

@@ -50,7 +50,7 @@ inline void open_for_reading(File& file, int directory, const char* path, FileId
   file.reset(sys(SYS_openat, directory, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
 }
 
-/// Duplicates `sources` to consecutive numbers, none below `lowest`. False if there is no such run.
+/// Duplicates `sources` to consecutive descriptor numbers, from `lowest` up. False on failure.
 inline bool duplicate_in_a_row(std::span<const int> sources, long lowest, File* copies) {
   for (std::size_t done = 0; done < sources.size();) {
     copies[done].reset(sys(SYS_fcntl, sources[done], F_DUPFD_CLOEXEC, lowest));

@@ -79,7 +79,7 @@ long start_in_same_memory(Thread& parent, Word flags) {
   const Word serial = child->serial;
   if ((flags & CLONE_VFORK) != 0) let_default_signals_in(parent);
   const long result = spawn(&parent, child);
-  // After vfork the child has left our memory, perhaps with no chance to tidy up or to unlock.
+  // After vfork the child has exec'd or died, perhaps without cleaning up or releasing the lock.
   const bool gone = failed(result) || (flags & CLONE_VFORK) != 0;
   if (gone) child->serial_that_left = serial;
   const Locked lock;
@@ -106,9 +106,8 @@ void begin_forked(Thread& thread) {
   hooks::after_fork_in_child(lock, thread);
 }
 
-/// `stat` cannot tell when a thread of another PID namespace has died, and would keep its counter
-/// page for ever. So the others are stopped here, and their counter pages ended, before the process
-/// exits.
+/// `stat` cannot tell when a thread of another PID namespace has died, and would never free its
+/// counter page. So before the process exits, stop its other threads and end their counter pages.
 void exit_with_other_threads(const Locked& lock, const SystemCall& call) {
   bool is_shared = false;
   for_each_thread(lock, [&](const Thread& other) { is_shared |= other.shares_only_memory; });

@@ -1,4 +1,4 @@
-// The system calls that start and end threads and processes. Call these with signals held.
+// The system calls that start and end threads and processes. Call hold_signals() first.
 #pragma once
 
 #include "translator/linux/system_calls.hpp"

@@ -128,7 +128,7 @@ CallResult protect(const SystemCall& call) {
   if ((protection & PROT_EXEC) == 0 && !map.has_code(range)) return {};
   if ((protection & PROT_EXEC) == 0 || (protection & PROT_WRITE) != 0) discard_code(lock, range);
   const long result = with_readable_code(call).make();
-  // A call that fails may have changed some of the range. The kernel will tell us, when needed.
+  // A failed call may have changed part of the range. Its protection is looked up again later.
   if (result != 0) discard_code(lock, range);
   map.note_protection(range, result == 0 ? protection : PROT_NONE);
   return result;
@@ -153,7 +153,7 @@ CallResult remap(const SystemCall& call) {
   return result;
 }
 
-/// When an madvise call loses the contents of pages.
+/// When, if ever, an madvise call discards the contents of pages.
 enum class Loss : std::uint8_t { none, at_once, later, in_child };
 
 Loss loss_by(int advice) {
@@ -174,7 +174,7 @@ Loss loss_by(int advice) {
   }
 }
 
-/// madvise and process_madvise. If the latter is for another process, only time is lost.
+/// Handles madvise and process_madvise. Advice for another process only costs a retranslation.
 CallResult advise(const SystemCall& call, std::span<const iovec> parts, int advice) {
   const Loss loss = loss_by(advice);
   if (loss == Loss::none) return {};
@@ -184,7 +184,7 @@ CallResult advise(const SystemCall& call, std::span<const iovec> parts, int advi
   const Locked lock;
   bool matters = false;
   for (const iovec& part : parts) {
-    // Advice about forks lasts, so it also matters for what becomes code later.
+    // Advice about forks persists, so it also matters for memory that becomes code later.
     if (loss != Loss::in_child && !code_map(lock).has_code(range_of(part))) continue;
     matters = true;
     discard_code(lock, range_of(part));
@@ -204,7 +204,7 @@ CallResult advise_many(const SystemCall& call) {
   return advise(call, {pointer<iovec>(call.arguments[1]), count}, call.integer(3));
 }
 
-/// The top of the heap may have been made executable.
+/// Handles brk, since a shrinking heap may remove pages that were made executable.
 CallResult move_break(const SystemCall& call) {
   const Address wanted = page_ceiling(call.arguments[0]);
   const Range lost{wanted, wanted != 0 ? page_ceiling(static_cast<Address>(sys(SYS_brk, 0))) : 0};
@@ -249,7 +249,7 @@ CallResult write_through_proc(const SystemCall& call) {
   const int file = call.integer(0);
   const bool has_offset =
       call.number != SYS_write && call.number != SYS_writev && call.arguments[3] != ~Word{0};
-  // We may have missed the opening of the file, and this test is cheap.
+  // We may not have seen the program open /proc/self/mem, so also make this cheap test.
   const bool aims_at_code =
       has_offset && code_map(Locked{}).has_code({call.arguments[3], call.arguments[3] + 1});
   if ((!aims_at_code && !may_write_through_proc()) || !is_in_proc(file)) return {};

@@ -5,11 +5,11 @@
 
 namespace perftally::translator {
 
-/// Returns nothing for other calls, and for those that touch no memory that we track.
+/// Makes a call that affects memory that we track. Returns nothing for any other call.
 CallResult make_memory_call(const SystemCall& call);
 
 /// Whether the program uses userfaultfd. Reading a page of code may then wait for another thread,
-/// which may need the lock. So such a page has to be touched before the lock is taken.
+/// which may need the translator's lock. So such a page must be touched before taking that lock.
 bool fills_pages_itself();
 
 }  // namespace perftally::translator

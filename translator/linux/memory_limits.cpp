@@ -14,7 +14,7 @@ namespace perftally::translator {
 namespace {
 
 constexpr int data = PROT_READ | PROT_WRITE;
-/// For the stack to grow into, and for our own next steps.
+/// Memory kept free for the stack to grow into, and for the translator's next allocations.
 constexpr Word spare = Word{16} << 20;
 
 /// How much more memory the call asks for.
@@ -86,7 +86,7 @@ bool sets_memory_limit(const SystemCall& call) {
 }
 
 void note_memory_limit(Thread& thread) {
-  // The child of a vfork has limits of its own, and its exec will look at them.
+  // A vfork child has limits of its own, which are checked when it execs.
   if (thread.shares_only_memory) return;
   process.limits_memory = memory_limit() != RLIM_INFINITY;
   if (!process.limits_memory || has_room_for(spare, data)) return;

@@ -9,14 +9,14 @@ namespace perftally::translator {
 
 /// Whether the call sets `ulimit -v` or `ulimit -d`.
 bool sets_memory_limit(const SystemCall& call);
-/// After such a call has been made and answered.
+/// Call it after answering such a call. Goes native if the new limit leaves too little room.
 void note_memory_limit(Thread& thread);
 
-/// mlockall. Leaves our memory out if `ulimit -l` has room only for the program's.
+/// Handles mlockall. Skips the translator's memory if `ulimit -l` has room only for the program's.
 long lock_all_memory(const SystemCall& call);
 
 // Call these before a system call or a clone, if Process::limits_memory. If our memory would make
-// it fail, they do not return: the process goes native, and makes the call then.
+// the call fail, they do not return: the process goes native, and then makes the call.
 
 void make_room_for_call(Thread& thread, const SystemCall& call);
 void make_room_for_child(Thread& thread);

@@ -21,7 +21,7 @@ struct PathUse {
   enum Kind : std::uint8_t { none, reads_link, follows, writes, writes_no_link, removes };
 
   Kind kind;
-  int index;  ///< Of the argument.
+  int index;  ///< The index of that argument.
   int directory = AT_FDCWD;
 };
 
@@ -144,7 +144,7 @@ CallResult make_path_call(Thread& thread, const SystemCall& call) {
   const char* path = readable_path(call.arguments[use.index]);
   if (path == nullptr || (*path == 0 && use.kind != PathUse::reads_link)) return {};
   if (use.kind == PathUse::removes) {
-    // /proc/self/exe outlives the file's name.
+    // Keep the program's file open, since /proc/self/exe must work after the file is removed.
     if (same(base_name(path), base_name(process.executable)) &&
         is_own_executable(FileId::at(use.directory, path))) {
       open_sandbox_files(thread);

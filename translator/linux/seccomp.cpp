@@ -22,11 +22,11 @@ namespace {
 
 /// A call that we make, with typical arguments.
 struct OwnCall {
-  /// The worst that the filter may do to it.
+  /// The harshest action that the filter may take on this call.
   enum Tolerance : std::uint8_t {
     must_succeed,
     may_fail,
-    may_kill,  ///< We make it only for the program, but could not pass a SIGSYS on.
+    may_kill,  ///< Made only for the program. Anything but a trap: we cannot forward SIGSYS.
   };
 
   int number;
@@ -147,7 +147,7 @@ bool reads_instruction_pointer(std::span<const sock_filter> filter) {
   });
 }
 
-/// Empty if the kernel will refuse it.
+/// The filter in the sock_fprog at `address`. Empty if the kernel will refuse it.
 std::span<const sock_filter> filter_at(Address address) {
   if (!readable(address, sizeof(sock_fprog))) return {};
   const sock_fprog program = *pointer<sock_fprog>(address);

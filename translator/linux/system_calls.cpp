@@ -35,8 +35,8 @@ void on_prctl(Thread& thread, const SystemCall& call) {
   answer(thread, result);
 }
 
-/// Stops a thread that shares our memory, as LeakSanitizer does. The target must not be stopped
-/// while it has the lock, because the caller needs the lock to resume it.
+/// Handles a call that stops a thread in our address space, as LeakSanitizer makes. The target must
+/// not stop while it holds the lock, because the caller needs the lock to resume it.
 void stop_thread(Thread& thread, const SystemCall& call, int target) {
   long result = 0;
   bool is_ours = false;

@@ -16,7 +16,7 @@ bool is_harmless_legacy_call(const Thread& thread);
 
 // The three ways to finish handling a call.
 
-/// Has the call made on the program's own stack, where it can block and take signals.
+/// Arranges to make the call on the program's own stack, where it can block and take signals.
 void pass_to_kernel(Thread& thread);
 /// Gives the program `result` as the call's return value.
 void answer(Thread& thread, long result);
@@ -45,11 +45,11 @@ struct SystemCall {
 /// What a handler returns: the call's result, or nothing if the call has yet to be made.
 using CallResult = std::optional<long>;
 
-/// execve and execveat, with signals held. Keeps the process translated across the exec.
+/// Handles execve and execveat, and keeps the process translated. Call hold_signals() first.
 void on_exec(Thread& thread, const SystemCall& call);
-/// Calls that take a path, which may name /proc/PID/exe or a file that is mapped as code.
+/// Handles calls that take a path, which may name /proc/PID/exe or a file that is mapped as code.
 CallResult make_path_call(Thread& thread, const SystemCall& call);
-/// Before a seccomp filter is installed. Does not return if the thread has to go native.
+/// Call it before a seccomp filter is installed. Does not return if the thread has to go native.
 void check_filter(Thread& thread, const SystemCall& call);
 
 }  // namespace perftally::translator

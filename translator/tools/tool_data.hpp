@@ -12,7 +12,7 @@ struct ModelledCore;
 struct ToolData {
   char name[16];  ///< The thread's name, for the ledger.
   // hand_offs/
-  bool has_partners;  ///< The library reads this thread, in a process that has had other threads.
+  bool has_partners;  ///< A region counts this thread, and the process has had other threads.
   Word hand_offs;
   // counting/
   EventCounts corrections;  ///< Events that no block's counter holds.
@@ -23,14 +23,14 @@ struct ToolData {
   // only_in/
   Word outside;            ///< Added to each counter's offset: 0, or `to_outside`.
   Address call_stack;      ///< The stack pointer at the function's entry, or above every stack.
-  Address return_address;  ///< Where that call returns to.
-  /// A call that the thread has left without returning.
+  Address return_address;  ///< The return address of the current call of the function.
+  /// A call of the function that the thread left without returning, as by longjmp or a coroutine.
   struct {
     Address stack;
     Address return_address;
-    Word branches;  ///< The indirect branches since then.
+    Word branches;  ///< Indirect branches since the thread left the call.
   } unfinished_call;
-  Word started_inside;  ///< The serial of the thread whose call started this one's line, or 0.
+  Word started_inside;  ///< If started inside: the serial of the function's caller. Else 0.
   // models/
   ModelledCore* core;
 };

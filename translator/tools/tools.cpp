@@ -14,8 +14,8 @@
 namespace perftally::translator::hooks {
 namespace {
 
-/// Visits the tools in order, until `visit` returns true. A tool comes after those that it builds
-/// on, except that the models come first: their misses must be counted before anyone reads counts.
+/// Visits the tools in order, until `visit` returns true. Each tool follows the tools it depends
+/// on, except that the models come first: their misses must be counted before any read.
 template <class Visitor>
 [[gnu::always_inline]] inline bool any_tool(Visitor visit) {
   return visit(ModelsTool{}) || visit(CountingTool{}) || visit(FunctionsTool{}) ||

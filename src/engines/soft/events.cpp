@@ -18,7 +18,7 @@ constexpr std::array<std::string_view, translator::event_count> names{
     "stores",       "atomics",       "l1d-misses",           "llc-misses",
     "dtlb-misses",  "branch-misses", "dTLB-store-misses"};
 
-/// perf's names keep perf's meaning, which is not quite that of the models.
+/// The nearest model for each of perf's names. It is only suggested, since the meanings differ.
 constexpr std::pair<std::string_view, translator::Event> nearest_models[] = {
     {"cache-misses", translator::llc_misses},
     {"LLC-load-misses", translator::llc_misses},
@@ -35,7 +35,7 @@ bool includes_only_user_mode(const events::Modifiers& modifiers) {
   return !modifiers.kernel && !modifiers.hypervisor && (modifiers.host || !modifiers.guest);
 }
 
-/// It would read 0: what runs is a copy of the code, at another address.
+/// An execution breakpoint would read 0, because a copy of the code runs at another address.
 bool watches_execution(const events::Encoding& encoding) {
   return encoding.kind == PmuKind::breakpoint && (encoding.breakpoint_type & HW_BREAKPOINT_X) != 0;
 }
@@ -98,7 +98,7 @@ std::shared_ptr<const EventLabel> label_of(const events::Event& event) {
 CountedEvent counted(events::Event event) {
   auto label = label_of(event);
   event.encodings.clear();
-  event.modifiers = {.user = true};  // Metrics compare modes.
+  event.modifiers = {.user = true};  // Metrics check that their inputs count the same modes.
   return {.label = std::move(label), .event = std::move(event)};
 }
 

@@ -15,10 +15,10 @@ std::optional<translator::Event> tally_index(const events::Event& event);
 /// Whether the translator counts any of the events.
 bool counts_any(std::span<const events::Event> events);
 
-/// Whether the event comes from a model of the caches or the branch predictor. `name` is canonical,
-/// but may have modifiers.
+/// Whether the event is simulated by a cache, TLB or branch model. `name` must be canonical, but
+/// may have modifiers.
 bool is_modelled(std::string_view name);
-/// A bit for each modelled translator::Event that is asked for.
+/// A mask with a bit for each modelled translator::Event among `events`.
 unsigned models_of(std::span<const events::Event> events);
 
 /// Whether the perf engine counts the event beside the translator: software events, tracepoints,
@@ -26,12 +26,12 @@ unsigned models_of(std::span<const events::Event> events);
 /// `perturbed`.
 bool stays_with_kernel(const events::Event& event);
 
-/// The reason for an event that has no tally_index() and does not stay with the kernel.
+/// Why the event is unavailable. It must have no tally_index(), and not stay with the kernel.
 std::string why_uncounted(const events::Event& event);
 
-/// For an event that has a tally_index(): engine `soft`, counted as "instructions:u" or the like.
+/// Labels an event that has a tally_index(): engine `soft`, counted as "instructions:u" or similar.
 std::shared_ptr<const EventLabel> label_of(const events::Event& event);
-/// The same event as the soft engine has opened it.
+/// Describes the event as the soft engine counts it: in user mode only, and with no encodings.
 CountedEvent counted(events::Event event);
 
 inline Status status_of(const EventLabel& label) {

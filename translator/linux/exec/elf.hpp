@@ -6,12 +6,12 @@
 namespace perftally::translator {
 
 struct ElfFile {
-  static constexpr int most_segments = 73;  // A page of them: what older kernels accept.
+  static constexpr int most_segments = 73;  // Older kernels accept at most a page of headers.
 
   Elf64_Ehdr header;
   Elf64_Phdr segments[most_segments];
 
-  /// False unless it is an executable or shared object for this architecture.
+  /// Reads the headers. False unless the file is a program or shared object for this architecture.
   bool read(int descriptor) {
     if (sys(SYS_pread64, descriptor, &header, sizeof header, 0) != sizeof header) return false;
     const auto size = static_cast<long>(header.e_phnum * sizeof(Elf64_Phdr));

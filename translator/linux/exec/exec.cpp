@@ -84,7 +84,7 @@ ExecCheck try_translated_exec(Thread& thread, const Exec& exec) {
   writer << exec.path;
   if (file.script_count != 0) {
     if (!is_readable_list(exec.arguments)) return failure(-EFAULT);
-    // The interpreter could not open the script.
+    // As in the kernel: the exec would close the descriptor through which the script is named.
     if (exec.uses_directory() && sys(SYS_fcntl, exec.directory, F_GETFD) == FD_CLOEXEC) {
       return failure(-ENOENT);
     }

@@ -41,7 +41,7 @@ LaunchMessage::Descriptor describe(const File& file) {
   return {file.get(), file && sys(SYS_fcntl, file.get(), F_GETFD) == 0};
 }
 
-/// Sets the descriptor flags of those that would close at exec.
+/// Sets the flags of the message's descriptors, except those marked `stays_open`.
 void set_flags(const LaunchMessage& message, int flags) {
   for (const LaunchMessage::Descriptor file :
        {message.ledger, message.decoder, message.regions, message.program, message.loader}) {
@@ -109,7 +109,7 @@ ExecCheck exec_translator(const Settings& settings, const OpenRuntimeFiles& file
   set_flags(message, 0);
   const long error = sys(SYS_execveat, pair[0].get(), "", arguments, environment, AT_EMPTY_PATH);
   close_at_exec(message);
-  // Any other error is about the translator, and the program may well run.
+  // Any other error concerns the translator's image, so the program may still run natively.
   const bool is_programs = error == -E2BIG || error == -EFAULT || error == -EAGAIN;
   return is_programs ? failure(error) : untranslatable(NativeReason::out_of_reach, path);
 }

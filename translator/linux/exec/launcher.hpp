@@ -33,7 +33,7 @@ struct LaunchMessage {
   Descriptor regions;  ///< Negative unless the process has sandbox files.
   Descriptor program;
   Descriptor loader;    ///< Negative for a static program.
-  int added_arguments;  ///< The interpreters and their arguments, before a script's path.
+  int added_arguments;  ///< How many arguments `#!` lines have put before a script's path.
   Settings settings;
   ExecState exec_state;
   char name[16];
@@ -43,21 +43,21 @@ struct LaunchMessage {
 /// Makes the next exec close the descriptors that were opened for `message`.
 void close_at_exec(const LaunchMessage& message);
 
-/// The files that a translator needs in order to start, opened.
+/// Open descriptors of the files that a translator needs in order to start.
 struct OpenRuntimeFiles {
-  /// False if one cannot be opened, or has been replaced by another file.
+  /// False if any of the files cannot be opened, or has been replaced by another file.
   bool open(const RuntimeFiles& link, int locks_below = 0);
 
   File image;
   File ledger;
   File decoder;
-  File regions;  ///< open() leaves this one out.
+  File regions;  ///< The table of named regions. open() does not open it.
 };
 
 /// Leaves `file` closed if the path no longer leads to `wanted`.
 void open_for_writing(File& file, const RuntimeFiles::File& wanted);
 
-/// `path` is the name that the program was given. Returns only if it fails.
+/// Execs a translator for `file`, which the caller named as `path`. Returns only on failure.
 ExecCheck exec_translator(const Settings& settings, const OpenRuntimeFiles& files,
                           const ProgramFile& file, const char* path, const char* const* arguments,
                           const char* const* environment, const ExecState& exec_state,

@@ -38,7 +38,7 @@ class FirstStack {
     return absent_ = 0;
   }
 
-  /// So that /proc/self/auxv and /proc/self/stat describe the program, where the kernel allows.
+  /// Makes /proc/self/auxv and /proc/self/stat describe the program, if the kernel allows.
   void show_in_proc(Range code, Range data, Address end_of_strings) const {
     Word* end = vector_;
     while (*end != AT_NULL) end += 2;
@@ -75,7 +75,7 @@ void exec_natively(NativeReason why) {
   hooks::on_start_failed(message.exec_state.ledger_serial, message.exec_state.tools);
   close_at_exec(message);
   sys(SYS_rt_sigprocmask, SIG_UNBLOCK, &message.exec_state.deferred, 0, sizeof(SignalSet));
-  // The path may have lost its meaning, as /proc/self/exe has.
+  // The path may now name another file, as /proc/self/exe does.
   const int program = message.program.number;
   if (message.added_arguments != 0 || FileId::at(AT_FDCWD, message.path) == FileId::of(program))
     sys(SYS_execve, message.path, arguments + message.added_arguments, environment);

@@ -7,11 +7,11 @@ namespace perftally::translator {
 namespace {
 
 FileId own_file;
-/// Works even after the file is deleted. Anyone may read this link; following it needs privileges.
+/// A link in /proc/self/map_files, which outlives the file's name. Following it needs privileges.
 char path_by_mapping[64];
 char path_by_descriptor[64];
 
-/// Terminates the text, which is empty if there is no such link.
+/// readlinkat, but null-terminates `text`, and leaves it empty on failure.
 template <std::size_t Size>
 bool read_link(int directory, const char* link, char (&text)[Size]) {
   const long size = sys(SYS_readlinkat, directory, link, text, Size - 1);
@@ -23,7 +23,7 @@ bool names_translator(const char* text) {
   return after(text, "/memfd:perftally-translator ") != nullptr;
 }
 
-/// The path of a file that lies beside `link`, whose own name is "exe".
+/// Sets `path` to `link`, with its last component ("exe") replaced by `name`.
 void name_sibling(char (&path)[path_size], const char* link, const char* name) {
   TextWriter{path} << link;
   __builtin_memcpy(path + (base_name(path) - path), name, __builtin_strlen(name) + 1);

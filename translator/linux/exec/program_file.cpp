@@ -20,8 +20,8 @@ long refusal_of(int directory, const char* path, int flags) {
   // Older kernels lack the call, and older sandboxes forbid it.
   if (result == -ENOSYS || result == -EPERM) result = sys(SYS_faccessat, directory, path, X_OK);
   if (failed(result)) return result;
-  // This exec cannot succeed. Since Linux 6.8 it first opens the file, which a writer or a
-  // security module such as Landlock may prevent.
+  // Probe with an exec that must fail. Since Linux 6.8 the kernel first opens the file, and so
+  // reports if a writer or a security module such as Landlock prevents that.
   constexpr Address bad_arguments = 1;
   result = sys(SYS_execveat, directory, path, bad_arguments, 0, flags);
   return result == -ETXTBSY || result == -EACCES ? result : 0;
@@ -40,7 +40,7 @@ bool is_privileged(int descriptor) {
 
 bool is_blank(char letter) { return letter == ' ' || letter == '\t'; }
 
-/// False if it names no interpreter, or one that is cut off.
+/// False if the line names no interpreter, or the interpreter's path is cut off.
 bool parse(Shebang& script) {
   char* const limit = script.line + sizeof script.line - 2;
   char* end = script.line;

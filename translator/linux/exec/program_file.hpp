@@ -11,7 +11,7 @@ namespace perftally::translator {
 struct Shebang {
   char line[257];
   const char* interpreter;
-  const char* argument;  ///< Or null.
+  const char* argument;  ///< Null if there is none.
 };
 
 class ProgramFile {
@@ -25,7 +25,7 @@ class ProgramFile {
   ExecCheck open(int directory, const char* path, int flags);
 
   File program;
-  File loader;  ///< Its PT_INTERP, if it has one.
+  File loader;  ///< The program's PT_INTERP, if it has one.
   Shebang scripts[most_scripts];
   int script_count = 0;
 

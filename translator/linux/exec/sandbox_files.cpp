@@ -13,7 +13,7 @@
 namespace perftally::translator {
 namespace {
 
-/// As offsets from Thread::sandbox_files.
+/// The descriptor of each sandbox file, as an offset from Thread::sandbox_files.
 enum : int { image_at, ledger_at, decoder_at, program_at, regions_at, file_count };
 
 constexpr int all_seals = F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE;
@@ -25,12 +25,12 @@ bool is_sandbox_file(const Thread& thread, Word descriptor) {
 
 bool is_ledger(FileId id) { return id == id_of(process.settings.link.ledger); }
 
-/// A thread that runs natively, or has unshared its descriptors, may have lost them unseen.
+/// Checks the descriptors: a native thread, or unsharing the table, may have lost them unnoticed.
 bool has_sandbox_files(const Thread& thread) {
   return thread.sandbox_files != 0 && is_ledger(FileId::of(thread.sandbox_files + ledger_at));
 }
 
-/// A process that shares only our memory has descriptors of its own.
+/// Sets Thread::sandbox_files in every thread that shares the caller's descriptors.
 void set_first_file(const Locked& lock, Thread& caller, int first) {
   caller.sandbox_files = first;
   if (caller.shares_only_memory) return;
@@ -58,7 +58,7 @@ int place(const int (&sources)[file_count]) {
   return copies[0].get();
 }
 
-/// Through /proc/self/fd, a descriptor of the real file could be opened again for writing.
+/// Otherwise a sandboxed program could reopen the real file for writing, through /proc/self/fd.
 bool replace_with_sealed_copy(File& file) {
   if (sys(SYS_fcntl, file.get(), F_GET_SEALS) == all_seals) return true;
   const struct stat status = status_of(file.get());
@@ -73,7 +73,7 @@ bool replace_with_sealed_copy(File& file) {
   return true;
 }
 
-/// Under `run` a tool forbids it: the ledger holds a table that other processes have to trust.
+/// False under `run`, where the ledger holds the PMU's table, which other processes must trust.
 bool may_hold_files() {
   return process.launched() && !process.needs.forbids_sandbox_files &&
          !process.history.filter_forbids_sandbox_files;
@@ -81,7 +81,7 @@ bool may_hold_files() {
 
 void install(const Locked& lock, Thread& thread, OpenRuntimeFiles& files, const File& program) {
   if (!replace_with_sealed_copy(files.decoder)) return;
-  // The image holds the place of a file that is missing.
+  // The translator's image is the placeholder for a missing file.
   const auto or_image = [&files](const File& file) { return (file ? file : files.image).get(); };
   set_first_file(lock, thread,
                  place({files.image.get(), files.ledger.get(), files.decoder.get(),
@@ -147,7 +147,7 @@ bool takes_descriptor_first(const SystemCall& call) {
   return std::ranges::count(calls, call.number) != 0;
 }
 
-/// Shells, make and posix_spawn set the ids that they already have, which is no change.
+/// Whether the call really changes an id. Shells, make and posix_spawn set the ids they have.
 bool changes_ids(const SystemCall& call, int get_ids) {
   const bool sets_three = call.number == SYS_setresuid || call.number == SYS_setresgid;
   const bool sets_two = call.number == SYS_setreuid || call.number == SYS_setregid;
@@ -200,7 +200,7 @@ void open_sandbox_files(Thread& thread) {
   if (has_sandbox_files(thread) || !files.open(process.settings.link, process.history.locks_below))
     return;
   open_for_writing(files.regions, process.settings.link.regions);
-  // Closing an O_PATH descriptor drops no lock.
+  // Closing an O_PATH descriptor does not drop the program's POSIX locks.
   install(lock, thread, files,
           File{sys(SYS_openat, AT_FDCWD, path_of_own_executable(thread), O_PATH | O_CLOEXEC)});
 }

@@ -12,23 +12,23 @@
 
 namespace perftally::translator {
 
-/// Whether the paths of our files may stop working after this call.
+/// Whether this system call may make the translator's files unreachable by path.
 bool enters_sandbox(const SystemCall& call);
 
-/// Does nothing if the thread has them already.
+/// Does nothing if the thread already has sandbox files.
 void open_sandbox_files(Thread& thread);
-/// The same after an exec, from the files that the launcher passed. `program` was opened as `path`.
+/// After an exec, makes sandbox files of those that the launcher passed. `path` names `program`.
 void adopt_sandbox_files(Thread& thread, OpenRuntimeFiles& files, int program, const char* path);
 void close_sandbox_files(Thread& thread);
 
 /// Duplicates the sandbox files if there are any, and otherwise opens the files by path.
 bool open_runtime_files(const Thread& thread, OpenRuntimeFiles& files);
-/// A new descriptor of the region table, if that is among the sandbox files. Else a negated errno.
+/// Duplicates the region table's descriptor if it is a sandbox file, or returns a negated errno.
 long open_region_table(const Thread& thread);
-/// An O_PATH descriptor that should be the program's file, or -1.
+/// The O_PATH descriptor kept for the program's file, or -1. The caller must check its identity.
 int sandbox_program_file(const Thread& thread);
 
-/// For a thread that has sandbox files. Handles the calls that would reveal or close them.
+/// Handles the calls that would reveal or close the sandbox files, which the thread must have.
 CallResult make_call_around_sandbox_files(Thread& thread, const SystemCall& call);
 
 }  // namespace perftally::translator

@@ -8,7 +8,7 @@
 namespace perftally::translator {
 namespace {
 
-/// Far longer than any that is in use, and short enough for one trace.
+/// Far longer than any known critical section, and short enough for one trace.
 constexpr Word longest_section = 1024;
 /// How far from the instruction that names its descriptor a section may start.
 constexpr Word farthest_section = 1 << 16;
@@ -35,8 +35,7 @@ bool is_still_there(const KnownSection& known) {
          known.original->abort == known.copy.abort;
 }
 
-/// The thread's rseq area; ours is registered if it has none. Null if it has one that we do not
-/// know.
+/// The thread's rseq area. Registers ours if there is none. Null if an unknown area is registered.
 RseqArea* area_of(Thread& thread, std::uint32_t signature) {
   RseqState& state = thread.rseq;
   const bool is_own = state.area == &state.own_area;

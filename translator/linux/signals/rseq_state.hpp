@@ -22,12 +22,12 @@ struct alignas(32) RseqArea {
 };
 
 struct RseqState {
-  RseqDescriptor descriptor;  ///< Of the translated section. `abort` is 0 outside one.
-  RseqArea own_area;          ///< For a thread that has registered none.
+  RseqDescriptor descriptor;  ///< Describes the translated section. `abort` is 0 outside it.
+  RseqArea own_area;          ///< We register this area if the program has registered none.
   RseqArea* area;             ///< The registered area, or null if it is not known.
   std::uint32_t own_signature;
 
-  // Where the program goes on after an abort.
+  // The registers with which the program resumes after an abort.
   Context at_abort;
 };
 

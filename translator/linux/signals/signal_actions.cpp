@@ -122,7 +122,7 @@ void reset_signal_action(int signal, Address from, Address to) {
 
 bool is_outdated(int signal, Address trampoline) {
   const auto& state = trampoline_at(trampoline)->state;
-  // The child of a fork would wait for a thread that it does not have.
+  // Bounded, because after a fork the thread that we wait for may not exist.
   constexpr int most_waits = 1 << 20;
   for (int waits = 0; waits < most_waits; ++waits) {
     const Trampoline::State seen = state;
@@ -153,7 +153,7 @@ bool wrap_signal_actions(const Locked& /*lock*/) {
   for (int signal = 1; signal <= last_signal; ++signal) {
     const SignalAction seen = action_of(signal);
     if (!is_bare_handler(seen)) continue;
-    const SignalSet mask = block_all_signals();  // A handler would wait for the trial to end.
+    const SignalSet mask = block_all_signals();  // A handler would block in is_outdated().
     update_action(signal, seen, [=](const SignalAction& action) {
       return as_kernel_needs(signal, action, state);
     });

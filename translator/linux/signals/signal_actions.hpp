@@ -10,7 +10,7 @@
 
 namespace perftally::translator {
 
-/// As rt_sigaction takes it.
+/// The kernel's `struct sigaction`.
 struct SignalAction {
   Address handler;
   Word flags;
@@ -27,8 +27,8 @@ extern "C" [[gnu::visibility("hidden")]] long change_signal_action(int signal, A
 /// Restores the default action, if the handler is still the trampoline `from`. If `to` is not 0,
 /// installs `to` instead, which is a trampoline that wraps the default action.
 void reset_signal_action(int signal, Address from, Address to);
-/// Whether this trampoline wraps a stale handler: while we were installing it, another thread set a
-/// new action, which we briefly overwrote.
+/// Whether this trampoline wraps a stale handler. That happens if another thread sets a new action
+/// just before we install the trampoline, so that we briefly overwrite the new action.
 bool is_outdated(int signal, Address trampoline);
 
 /// Wraps the default actions of faults, so that the last block before a crash is counted exactly.
@@ -50,7 +50,7 @@ void hook_sigaction(const Locked& lock, Address sigaction);
 /// libc as if there were no patch, and returns true.
 bool step_over_sigaction_hook(Thread& thread);
 
-/// The action as the kernel has it.
+/// The action that is installed in the kernel, whose handler may be a trampoline.
 SignalAction action_of(int signal);
 
 constexpr SignalSet fault_signals =

@@ -21,7 +21,7 @@ bool is_fault(int signal, const siginfo_t& info) {
   return (set_of(signal) & fault_signals) != 0 && info.si_code > 0;
 }
 
-/// Caused by the very instruction that it interrupts.
+/// Whether the signal was caused by the instruction that it interrupted.
 bool is_synchronous(int signal, const siginfo_t& info) {
   return is_fault(signal, info) || (signal == SIGSYS && info.si_code > 0);
 }
@@ -36,7 +36,7 @@ void defer(Thread& thread, int signal, siginfo_t& info, ucontext_t& context) {
                 ? "the program single-steps itself, which the translator cannot follow"
                 : "the translator crashed; please report it, with the command");
   }
-  // With SA_NODEFER it would come straight back.
+  // Block the signal, or with SA_NODEFER it would be delivered again at once.
   const SignalSet set = set_of(signal);
   sys(SYS_rt_sigprocmask, SIG_BLOCK, &set, 0, sizeof set);
   mask_in(context) |= set;
@@ -49,8 +49,8 @@ void defer(Thread& thread, int signal, siginfo_t& info, ucontext_t& context) {
   queue_again(signal, info);
 }
 
-/// Keeps real-time signals in order. A deferred one is queued behind others of its number, so each
-/// of those is delivered with the siginfo of the one before it.
+/// Keeps real-time signals in order. A deferred signal is queued again behind others of the same
+/// number, so each of them is delivered with its predecessor's siginfo.
 void restore_order(Thread& thread, siginfo_t& info) {
   if (thread.overtaken.si_signo != info.si_signo) return;
   const siginfo_t arrived = info;
@@ -62,8 +62,8 @@ void restore_order(Thread& thread, siginfo_t& info) {
   }
 }
 
-/// Signals that only we had blocked must appear unblocked in the frame. In the handler they stay
-/// blocked only if its action says so.
+/// Signals that only we had blocked must appear unblocked in the frame. While the handler runs,
+/// they stay blocked only if its sigaction blocks them.
 void hide_deferred_signals(Thread& thread, int signal, ucontext_t& context) {
   if (thread.deferred == 0) return;
   const SignalAction action = action_of(signal);

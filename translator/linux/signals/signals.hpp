@@ -13,7 +13,7 @@ namespace perftally::translator {
 /// Returns the previous mask.
 SignalSet block_all_signals();
 
-/// Blocks all signals until resume(). Those that the program has not blocked become `deferred`.
+/// Blocks all signals until resume(). Adds those that were unblocked to Thread::deferred.
 void hold_signals(Thread& thread);
 
 }  // namespace perftally::translator

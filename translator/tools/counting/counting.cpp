@@ -44,7 +44,7 @@ void renew_counter_page(const Locked& lock, Thread& thread) {
     thread.in_use = 0;
   }
   const bool counting = thread.in_use != 0 && !thread.closed;
-  // With no ledger, a Thread keeps its counters when it is used again.
+  // In the library there is no ledger, and an unused Thread keeps its counters until it is reused.
   if (!counting && process.launched()) return;
   if (counting && threads_are_read) data_of(thread).flushed.add(counts_of_blocks(lock, thread));
   const CounterPage old = counter_page_of(thread);
@@ -95,7 +95,7 @@ void CountingTool::on_cache_created(const Locked& lock) {
 
 void CountingTool::on_flush(const Locked& lock) {
   start_table(lock, block_events, event_count);
-  // `stat` frees a table that only dead threads use, so the caller's counter page comes first.
+  // `stat` frees a table that only dead threads use, so renew the caller's counter page first.
   Thread* caller = thread_with_stack(address_of(__builtin_frame_address(0)));
   if (caller != nullptr) {
     caller = &counted_thread(*caller);
@@ -126,7 +126,7 @@ void CountingTool::uncount_faulting_branch(Thread& thread) {
   count_event(thread, branches, -1);
 }
 
-/// The jump replaced one instruction, so only the branch is too many.
+/// The patched-in jump replaced one instruction, so only the branch count is too high.
 void CountingTool::uncount_patched_jump(Thread& thread) { count_event(thread, branches, -1); }
 
 void CountingTool::count_partial_block(Thread& thread, const Progress& progress) {
@@ -135,7 +135,7 @@ void CountingTool::count_partial_block(Thread& thread, const Progress& progress)
 }
 
 void CountingTool::on_first_thread(const Locked& lock, Thread& thread, const ExecData& inherited) {
-  // Others may look for the thread by its counter page, so it is never without one.
+  // Other processes find a thread by its counter page, so open the new one before ending the old.
   open_counter_page(lock, thread);
   end_counter_page(data_in(inherited).counter_page);
   sign_counter_page(thread);
@@ -150,7 +150,7 @@ void CountingTool::before_exec(Thread& thread, ExecData& inherited) {
 }
 
 void CountingTool::on_stand_in(const Locked& /*lock*/, Thread& stand_in) {
-  // This Thread's last user counted in a chunk of the ledger that another thread may have now.
+  // A reused Thread may still map a chunk of the ledger that now belongs to another thread.
   if (process.launched()) count_privately(stand_in);
 }
 

@@ -36,16 +36,16 @@ struct CountingTool {
 
 /// The events of one execution of a block.
 const BlockEvents& events_of(BlockIndex block);
-/// How many of an event have completed, less how many the counters of the fragment have recorded.
+/// Within a fragment: the events that have occurred so far, minus those already in block counters.
 std::int64_t uncounted(const Progress& progress, Event event);
 
-/// Counts events that no block's counter holds, for the calling thread. When counting by function,
-/// the caller must also call count_at(), or the ledger will not get them.
+/// Adds to the calling thread's count of `event`, outside any block's counter. When counting by
+/// function, the caller must also call count_at(), or the change will not reach the ledger.
 void count_event(Thread& thread, Event event, std::int64_t change);
 
-/// A thread's counts. They are complete from the first time that any thread's are read.
+/// A thread's counts. They omit blocks that were flushed before the process's first read.
 EventCounts counts_of(const Locked& lock, Thread& thread);
-/// One event of counts_of(), in a fraction of the time.
+/// The same as counts_of() for a single event, but much faster.
 Word count_of(const Locked& lock, Thread& thread, Event event);
 
 }  // namespace perftally::translator

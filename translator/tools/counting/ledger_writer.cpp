@@ -106,7 +106,7 @@ void open_counter_page(const Locked& /*lock*/, Thread& thread) {
   const std::uint32_t index =
       table_chunk == no_chunk ? no_chunk : claim(counters, Ledger::chunk_size);
   if (index == no_chunk) {
-    // The table could now be freed while this thread lives, and be given to someone else.
+    // Stop using the table: without this thread's counter page, it could be freed and reused.
     table_chunk = no_chunk;
     counter_page_of(thread) = {};
     return count_privately(thread);

@@ -1,5 +1,5 @@
-// A translated process's side of the ledger: it claims chunks, and maps them as its table and
-// counter pages. See abi/ledger.hpp.
+// Writes the ledger from inside a translated process. It claims chunks, and maps them as counter
+// pages and as the *table*, which holds the events of each block. See abi/ledger.hpp.
 #pragma once
 
 #include "translator/tools/tool_data.hpp"
@@ -7,7 +7,7 @@
 
 namespace perftally::translator {
 
-/// Under --only-in, the counters for work outside the function lie this far after the others.
+/// Under --only-in: the offset from a thread's counters to those for work outside the function.
 inline constexpr Word to_outside = Log::end - THREAD_COUNTERS;
 
 /// Maps `size` bytes of the ledger at `place`, starting with the chunk `index`.
@@ -21,8 +21,8 @@ BlockDescriptions* published_block_descriptions(const Locked& lock);
 
 /// Puts the thread's counters, zeroed, in private memory.
 void count_privately(Thread& thread);
-/// Puts the thread's counters in a new counter page, or in private memory if there is none. Under
-/// --only-in, the counters for work outside the function go in the following chunk.
+/// Puts the thread's counters in a new counter page, or in private memory if no chunk is free.
+/// Under --only-in, the counters for work outside the function go in the following chunk.
 void open_counter_page(const Locked& lock, Thread& thread);
 /// Writes the calling thread's id and name to its counter page.
 void sign_counter_page(Thread& thread);

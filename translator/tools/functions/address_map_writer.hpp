@@ -9,7 +9,7 @@ namespace perftally::translator {
 inline AddressMap* address_map;
 
 std::uint32_t add_text(const char* text);
-/// Returns an equal module if there is one already. Fills in `path` and `next`.
+/// Reuses an equal module if there is one. Fills in Module::path and Module::next.
 std::uint32_t add_module(Module module, const char* path);
 std::uint32_t add_jit_process(const JitProcess& jit_process);
 std::uint32_t add_jit_window(const JitWindow& window);

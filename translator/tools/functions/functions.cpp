@@ -54,7 +54,7 @@ InstructionCounter& counter_at(CodeLocation location, std::uint16_t events) {
   return counter;
 }
 
-/// Only for a thread that is `in_cache`.
+/// The thread must be `in_cache`.
 CodeLocation location_of_last_instruction(const Thread& thread) {
   const BlockIndex block = data_of(thread).last_block;
   CodeLocation last = 0;
@@ -144,8 +144,8 @@ void count_at(const Thread& thread, CodeLocation location, unsigned events, std:
   __atomic_fetch_add(&counter.passes, static_cast<Word>(change), __ATOMIC_RELEASE);
 }
 
-/// Counts the first instructions of a block whose counter has not gone up yet, or uncounts the
-/// last ones of a block whose counter has.
+/// Corrects the counts of a partly executed block. If its counter has not been incremented yet,
+/// adds the instructions that ran. Otherwise subtracts those that did not run.
 void FunctionsTool::count_partial_block(Thread& thread, const Progress& progress) {
   const std::int64_t part = uncounted(progress, instructions);
   if (part == 0) return;

@@ -34,7 +34,7 @@ CodeLocation location_of(const Locked& lock, Address pc);
 /// Empties the cache of location_of().
 void forget_last_location();
 
-/// Counts `events`, a bit for each Event, at one instruction. Takes no lock.
+/// Adds `change` to each Event in the mask `events`, for one instruction. Takes no lock.
 void count_at(const Thread& thread, CodeLocation location, unsigned events, std::int64_t change);
 
 }  // namespace perftally::translator

@@ -13,10 +13,10 @@ namespace perftally::translator {
 namespace {
 
 struct JitState {
-  std::uint32_t index;  ///< 0 until it is needed.
+  std::uint32_t index;  ///< The index of this process's JitProcess. 0 until it is needed.
   JitProcess origin;    ///< Only its `parent` and `fork` are set.
   JitProcess child;     ///< The `origin` for the child of the fork in progress.
-  bool has_jitdump;     ///< It has a jitdump, or may have inherited the descriptor of one.
+  bool has_jitdump;     ///< The process has a jitdump, or may have inherited an open one.
   JitTime time;
   Word time_block;  ///< The block that `time` was taken for.
   struct {

@@ -14,13 +14,12 @@ void note_if_jitdump(const Locked& lock, const char* path);
 /// Whether the process has a jitdump or a perf map by now, or an ancestor had one at the fork.
 bool names_its_code(const Locked& lock);
 
-/// The position of a generated instruction that is being translated. It encodes address and time.
+/// The position of a generated instruction. It encodes the address and the time of translation.
 Word generated_position(const Locked& lock, Address pc);
 
-/// The code that this process inherited from an ancestor with a perf map or jitdump, and still
-/// maps.
+/// The still-mapped code that this process inherited from an ancestor with a perf map or jitdump.
 RangeSet& inherited_code(const Locked& lock);
-/// For the child of a fork.
+/// Call it in the child of a fork, which needs a JitProcess of its own.
 void start_jit_process(const Locked& lock);
 
 }  // namespace perftally::translator

@@ -18,7 +18,6 @@
 namespace perftally::translator {
 namespace {
 
-/// What a range is mapped from.
 struct MappingOrigin {
   /// The module of a file or the vDSO. For other memory it holds only the path.
   std::uint32_t module;
@@ -99,7 +98,7 @@ SymbolQueries::State answer_about(std::uint32_t module) {
   return state;
 }
 
-/// Node maps a part of its own program again, and lists the functions there as generated.
+/// Whether the file is also mapped elsewhere. Node remaps its own code, and lists it as generated.
 bool is_second_view(const MappingOrigin& origin, Address pc) {
   static Address first_views[64];
   Address& first = first_views[origin.module % 64];

@@ -40,7 +40,7 @@ bool leads_to_another_task(int descriptor) {
 }
 
 /// The value that glibc, musl, Rust and Go store in a mutex with waiters. A finished pthread_once
-/// has it too.
+/// has the same value.
 constexpr int contended = 2;
 
 /// Whether a futex wake is only a mutex being unlocked. Another thread may have locked the mutex

@@ -19,7 +19,7 @@ struct HandOffsTool {
   static void on_thread_end(const Locked& lock, Thread& thread);
 };
 
-/// Takes note of Thread::has_spun. Must be called before --only-in changes sides.
+/// Records a spin-wait as a hand-off. Call it before entering or leaving the --only-in function.
 void collect_spins(Thread& thread);
 
 }  // namespace perftally::translator

@@ -1,8 +1,8 @@
 // Models the memory hierarchy: a first-level cache, a last-level cache and a TLB.
 //
 // For speed, a first-level hit does not update the TLB. Instead each first-level line is *tied* to
-// the TLB entry of its page. The entry's time of last use is brought up to date from its lines only
-// when that matters: when one of them is evicted, or when the entry is about to be.
+// the TLB entry of its page. The entry's time of last use is updated from its tied lines only when
+// one of those lines is evicted, or when the entry itself is about to be evicted.
 #pragma once
 
 #include "translator/tools/models/hinted_cache.hpp"
@@ -39,8 +39,8 @@ class Hierarchy {
     dtlb_.number_ways();
   }
 
-  /// Forces the next use of each line down the slow path, which ties it. Needed when the TLB model
-  /// is turned on later than the cache's.
+  /// Sends the next use of each line down the slow path, which ties the line to a TLB entry. Needed
+  /// when the TLB model is turned on after the cache model.
   void forget_hints() const {
     for (Word way = 0; way <= l1d.last_way(); ++way) l1d.hint(l1d.line_in(way)) = 0;
   }
@@ -61,7 +61,7 @@ class Hierarchy {
     if (!with_tlb) return l1d.put(way, line, now);
     untie(way);
     const bool had_line = l1d.put(way, line, now);
-    // Add 1 because an empty entry looks like page 0, which large pages make a real page.
+    // Add 1 because an empty entry holds 0, and with large pages a program can use page 0.
     const Word page = (opaque(line) >> (sizes_.dtlb.line_bits - sizes_.l1d.line_bits)) + 1;
     Word entry = opaque(Word{dtlb_.hint(page)});
     if (dtlb_.line_in(entry) == page) [[likely]] {
@@ -90,7 +90,7 @@ class Hierarchy {
     return page_ceiling(offset_of_dtlb(geometry) + Tlb::memory_for(geometry.dtlb));
   }
 
-  /// A line that is not tied has entry 0, which nothing else uses.
+  /// Passes the line's last use on to its TLB entry, and ties the line to the dummy entry 0.
   void untie(Word way) const {
     const Word entry = opaque(page_of_[way]);
     dtlb_.note_use(entry, std::max(dtlb_.last_use(entry), l1d.last_use(way)) & -tick);

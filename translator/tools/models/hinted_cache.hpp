@@ -1,8 +1,7 @@
 // Models a set-associative cache with LRU eviction, optimised for hits.
 //
-// Keeping each set in LRU order would need a search on most hits, and the CPU would mispredict its
-// length. So a hash table of *hints* leads straight to a line's way, and a hit only records the
-// time.
+// Keeping each set in LRU order would need a search on most hits, whose length the CPU mispredicts.
+// So a hash table of *hints* gives each line's probable way, and a hit only records the time.
 #pragma once
 
 #include <algorithm>
@@ -77,7 +76,7 @@ class HintedCache {
   }
 
  private:
-  /// Enough that busy lines seldom share one.
+  /// Large enough that frequently used lines seldom share a hint.
   static constexpr Word hint_count = 1 << 16;
 
   OffsetArray<Word> tags_;

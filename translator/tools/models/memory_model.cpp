@@ -14,8 +14,8 @@ namespace {
 Address address_in(Word record) {
   return static_cast<Address>(static_cast<std::int64_t>(record << 8) >> 8);
 }
-/// Drops the mark by loading from one byte earlier. That needs only a shift, which the compiler
-/// merges with the caller's.
+/// Drops AccessRecord::mark by loading from one byte earlier. That needs only a shift, which the
+/// compiler merges with the caller's shift.
 Address without_mark(const Word* record) {
   Word shifted = 0;
   __builtin_memcpy(&shifted, pointer<void>(address_of(record) - 1), sizeof shifted);
@@ -63,9 +63,9 @@ class AccessReplay {
   }
 
  private:
-  /// Replays hits, and returns the first record that is not one. Nearly all the time is spent here,
-  /// so there is only one test. An AccessHeader and the end marker fail it too, because they look
-  /// like kernel addresses, which are never in the cache.
+  /// Replays hits, and returns the first record that is not a hit. Nearly all the time is spent
+  /// here, so there is only one test. An AccessHeader and the end marker also fail that test,
+  /// because they look like kernel addresses, which are never in the cache.
   [[gnu::always_inline]] static const Word* replay_hits(const Caches& all, const Word* record) {
     const auto& l1d = all.l1d;
     for (Word now = all.clock;; record += 4, now += 4 * Caches::tick) {
@@ -111,7 +111,7 @@ class AccessReplay {
       llc_misses_.add(miss.record, !all.llc.take_from_older(miss.line, miss.displaced));
   }
 
-  /// Uses every line from that of `first` to that of `last`, upwards or downwards.
+  /// Accesses every cache line from address `first` to address `last`, upwards or downwards.
   [[gnu::noinline, gnu::flatten]] void touch(const Word* record, Address first, Address last) {
     if (((first | last) >> 55) != 0) return;  // It will fault.
     const Caches all{sizes_, memory_};

@@ -1,4 +1,4 @@
-// Adds up the misses of one replay of a log, and counts them at the end.
+// Adds up the misses of one replay of a log. The destructor adds them to the thread's counts.
 #pragma once
 
 #include "translator/tools/counting/counting.hpp"

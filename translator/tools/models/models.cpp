@@ -42,8 +42,7 @@ ModelledCore* build_core(Address place, const Geometry& geometry, ModelledCore* 
       ModelledCore{.predictor = {geometry.branch, tables}, .next = next};
 }
 
-/// In a library, a thread is translated only in its regions, and keeps its ModelledCore between
-/// them.
+/// Whether the core's thread has ended. In the library, a thread keeps its core between regions.
 bool is_abandoned(const ModelledCore& core) {
   if (process.launched()) return core.user->in_use == 0 || core.user->serial != core.user_serial;
   return sys(SYS_tgkill, sys(SYS_getpid), core.tid, 0) == -ESRCH;
@@ -103,7 +102,7 @@ void run_models(Thread& thread) {
 void start_models(const Locked& lock, unsigned events) {
   const unsigned missing = events & modelled_events & ~active_models;
   if (missing == 0) return;
-  // No thread may be in the cache while the logs take over its registers.
+  // No thread may be in the code cache while registers are reassigned to the logs.
   code_cache(lock).evacuate(lock);
   for_each_thread(lock, [&lock](Thread& thread) {
     if (data_of(thread).core == nullptr && !give_core(lock, thread, thread.tid))

@@ -1,5 +1,5 @@
-// The miss models. This tool has translated code log its memory accesses and branches, and replays
-// each thread's logs through that thread's own caches, TLB and branch predictor.
+// The miss models. This tool makes translated code log its memory accesses and branches, and
+// replays each thread's logs through that thread's own caches, TLB and branch predictor.
 #pragma once
 
 #include "translator/core/hooks.hpp"
@@ -22,15 +22,15 @@ struct ModelsTool {
   static bool on_thread_allocated(const Locked& lock, Thread& thread);
 };
 
-/// Turns on the models of `events`, a bit for each Event, for good. The calling thread must not be
-/// `in_cache`.
+/// Permanently turns on the model of each Event in the mask `events`. The calling thread must not
+/// be `in_cache`.
 void start_models(const Locked& lock, unsigned events);
 
 // The cache and TLB models, in memory_model.cpp.
 
 /// The bytes that the two caches and the TLB need.
 std::size_t memory_for_caches(const Geometry& geometry);
-/// Turns that many zeroed bytes into empty caches.
+/// Turns memory_for_caches() zeroed bytes into empty caches.
 void prepare_caches(const Geometry& geometry, Address caches);
 /// Must be called before the TLB is first used.
 void start_tlb(const Geometry& geometry, Address caches);

@@ -13,8 +13,8 @@ namespace perftally::translator {
 template <class Sizes>
 class OrderedCache {
  public:
-  /// 32 bits, so that 16 ways fit in one real cache line. That is enough for a 47-bit address if a
-  /// way is larger than 32 KiB.
+  /// 32 bits, so that 16 tags fit in one cache line of the real CPU. That is enough for a 47-bit
+  /// address if sets times line size exceeds 32 KiB.
   using Tag = std::uint32_t;
 
   static constexpr std::size_t memory_for(const Sizes& geometry) {
@@ -25,7 +25,7 @@ class OrderedCache {
   OrderedCache(const Sizes& geometry, Address memory)
       : older_{pointer<Tag>(memory)}, newest_{older_ + geometry.lines()}, geometry_{geometry} {}
 
-  // Using a line takes two steps. The first can be done for many lines before any second step.
+  // An access takes two steps, so that a batch of accesses can prefetch between them.
 
   /// Step one. False if the line was already the newest of its set, and needs no second step.
   bool make_newest(Address address, Tag& displaced) const {
@@ -35,7 +35,7 @@ class OrderedCache {
 
   void prefetch(Address address) const { __builtin_prefetch(older_of(address)); }
 
-  /// Step two. False for a miss. The search moves each line that it passes down by one.
+  /// Step two. False for a miss. Each line that the search passes becomes one place older.
   [[nodiscard]] bool take_from_older(Address address, Tag displaced) const {
     Tag* const ways = older_of(address);
     const Tag tag = tag_of(address);
@@ -59,7 +59,7 @@ class OrderedCache {
   }
 
   Tag* older_;
-  Tag* newest_;  ///< The newest tag of each set. Most hits are here, so they are stored together.
+  Tag* newest_;  ///< Each set's newest tag. Most hits are on these, so they are kept together.
   Sizes geometry_;
 };
 

@@ -5,7 +5,7 @@
 namespace perftally::translator {
 namespace {
 
-/// A two-bit counter has its prediction in bit 0. This bit says that one more miss will flip that.
+/// A two-bit counter has its prediction in bit 0. With `unsure` set, the next miss flips it.
 constexpr std::uint8_t unsure = 2;
 /// Indexed by the counter, and by whether the branch was taken.
 constexpr std::uint8_t next_counter[4][2] = {

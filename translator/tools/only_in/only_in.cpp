@@ -27,7 +27,7 @@ void start_inside(Thread& thread, Word origin) {
   results().started_others = true;
 }
 
-/// The serial of the thread whose call of the function this one works for.
+/// The serial of the thread whose call of the function started `thread`, or else its own serial.
 Word origin_of(const Thread& thread) {
   return data_of(thread).started_inside != 0 ? data_of(thread).started_inside : thread.serial;
 }
@@ -56,9 +56,8 @@ bool has_switched_stacks(const Thread& thread, Address call_stack, Address stack
 }
 
 /// Finds out whether a call that did not return was unwound, or suspended like a coroutine. Until
-/// that is known, every indirect branch comes here. The call was suspended if it returns after all,
-/// or if the thread moves to another stack. It was unwound if its return address is overwritten
-/// first.
+/// then, every indirect branch comes here. The call was suspended if it returns after all, or if
+/// the thread changes stacks. It was unwound if its return address is overwritten first.
 void watch_unfinished_call(Thread& thread, Address stack, Address pc) {
   auto& call = data_of(thread).unfinished_call;
   if (call.stack == 0) return;
@@ -78,7 +77,7 @@ void watch_unfinished_call(Thread& thread, Address stack, Address pc) {
   go_outside(thread);
 }
 
-/// After a branch to `pc`. Returns whether that took the thread from inside to outside.
+/// Call it after a branch to `pc`. Returns whether the branch took the thread out of the function.
 bool leave_function(Thread& thread, Address stack, Address pc) {
   ToolData& data = data_of(thread);
   if (data.outside != 0) {
@@ -87,7 +86,7 @@ bool leave_function(Thread& thread, Address stack, Address pc) {
   }
   const bool was_on_it = on_signal_stack(thread, data.call_stack);
   const bool is_on_it = on_signal_stack(thread, stack);
-  // A handler's stack may lie anywhere, and the handler is part of what it interrupted.
+  // A signal stack may lie anywhere, and a handler counts as part of the code it interrupted.
   if (was_on_it == is_on_it ? stack <= data.call_stack : is_on_it) return false;
   collect_spins(thread);
   if (stack != data.call_stack + sizeof(Address) && !results().was_suspended) {
@@ -175,8 +174,8 @@ void OnlyInTool::after_clone(Thread& parent, long result) {
   results().started_outside = true;
 }
 
-/// A thread's own stack ends just below its thread pointer. If it exits with an open call above
-/// that, the call was a coroutine's.
+/// A thread's own stack ends just below its thread pointer. If the thread exits while the
+/// function's frame lies above that, the call was running on a coroutine's stack.
 void OnlyInTool::before_exit(Thread& thread, bool whole_process) {
   const ToolData& data = data_of(thread);
   if (whole_process || data.outside != 0 || data.started_inside != 0) return;

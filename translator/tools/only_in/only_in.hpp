@@ -1,9 +1,9 @@
 // The tool behind `stat --only-in`, which counts only the work inside one function.
 //
-// A thread is *inside* from the function's entry until its stack pointer rises above where it was
-// then. That also ends a call that longjmp or an exception cuts short, and includes tail calls. A
-// thread or program that is started inside stays inside. Work outside goes to a second set of
-// counters, which only the library's reads include.
+// A thread is *inside* from the function's entry until its stack pointer rises above its value at
+// entry. This rule also handles longjmp, exceptions and tail calls. A thread or program that is
+// started inside stays inside. Work outside goes to a second set of counters, which `stat` leaves
+// out of its counts but the library's regions include.
 #pragma once
 
 #include "translator/core/hooks.hpp"

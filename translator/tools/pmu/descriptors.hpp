@@ -1,4 +1,4 @@
-// Tracks which file descriptors are perf events, and frees an event when its last one is closed. A
+// Tracks which file descriptors are perf events, and frees an event once all of them are closed. A
 // `files` value identifies a descriptor table: see Task::files.
 #pragma once
 
@@ -35,23 +35,23 @@ bool for_each_descriptor(Visitor visit) {
 
 /// Records that the caller's descriptor table has the event open.
 void add_reference(const LockedTable& locked, OpenEvent& event);
-/// The event with this id, or null. Adds a reference, as the caller may have received it by socket.
+/// The event with this id, or null. Adds a reference, since the event may have come over a socket.
 OpenEvent* use_event(const LockedTable& locked, Word id);
 
-/// Whether it is an event for which the kernel's own answer to a read would be wrong.
+/// Whether `descriptor` is an event for which the kernel's own answer to a read would be wrong.
 bool is_misread_natively(const LockedTable& locked, int descriptor);
 
 /// Drops the references to events that the caller no longer has open or mapped.
 void release_closed(LockedTable& locked);
-/// The same for one event whose descriptor was just closed. Fast unless it was ever duplicated.
+/// Like release_closed(), for one event. Fast unless its descriptor was ever duplicated.
 void release_if_last(LockedTable& locked, Word id);
 void release_all(LockedTable& locked, Word files);
 /// Drops the references of processes that were killed.
 void release_abandoned(LockedTable& locked);
 
-/// For a child that gets a copy of the caller's descriptors.
+/// Copies the caller's references for a child, whose descriptor table is `files`.
 void copy_references(const LockedTable& locked, Word files);
-/// Tells those copies the child's pid, once it is known.
+/// Records the child's pid in those copied references, once the pid is known.
 void set_pid_of_references(const LockedTable& locked, Word files, int pid);
 
 }  // namespace perftally::translator::pmu

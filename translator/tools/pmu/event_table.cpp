@@ -41,7 +41,7 @@ void lock_table(const Thread& caller) {
   }
 }
 
-/// Has the tool fill in the counters that are `asked`. False if the tool has ended.
+/// Has `perftally run` read the counters that are marked `asked`. False if `run` has ended.
 bool ask_tool() {
   const std::uint32_t question = ++table->question;
   wake_reader();
@@ -52,7 +52,7 @@ bool ask_tool() {
   return true;
 }
 
-/// One event of lifetime_tally(), in a fraction of its time.
+/// The same as lifetime_tally() for a single event, but much faster.
 Word lifetime_count(const Locked& lock, Thread& thread, std::size_t source) {
   return task_of(thread).before_exec.of[source] +
          count_of(lock, thread, static_cast<Event>(source));
@@ -184,7 +184,7 @@ bool LockedTable::update_asked() {
   for (Counter& counter : table->counters) {
     if (!counter.asked) continue;
     Thread* thread = thread_with(lock_, counter.serial);
-    // A vfork child may have gone on to another program.
+    // A vfork child may have exec'd another program, so only `run` knows its count.
     if (thread == nullptr || (thread->shares_only_memory && thread != &caller_)) {
       needs_tool = true;
       continue;
@@ -296,7 +296,7 @@ void set_enabled(const LockedTable& /*locked*/, const OpenEvent& event, bool ena
   ++table->changes;
 }
 
-// As in the kernel, what ended children have counted stays.
+// As in the kernel, a reset keeps the counts of children that have ended.
 void reset(const LockedTable& /*locked*/, const OpenEvent& event) {
   for (Counter& counter : table->counters) {
     if (is_counter_of(counter, event)) counter.count = 0;

@@ -35,7 +35,7 @@ Word serial_of(Thread& caller, int tid);
 bool runs_native_program(Word serial);
 
 /// Holds the process's lock and the table's lock. Another process may be killed while it holds the
-/// table's, so that lock is taken over if its holder has died, or has been idle for two seconds.
+/// table's lock, so a waiter takes it over if the holder has died or been idle for two seconds.
 class LockedTable {
  public:
   explicit LockedTable(Thread& caller);
@@ -47,8 +47,8 @@ class LockedTable {
   [[nodiscard]] Thread& caller() const { return caller_; }
 
   /// Brings the chosen counters up to date. Call it before starting or stopping them. Only
-  /// `perftally run` can read other processes' counters. If it has ended, those keep their old
-  /// values and this returns false.
+  /// `perftally run` can read other processes' counters. If `run` has ended, those counters keep
+  /// their old values and this returns false.
   template <class Choice>
   bool update(Choice chosen) {
     for (Counter& counter : table->counters)
@@ -87,10 +87,10 @@ OpenEvent* add_event(LockedTable& locked, const OpenEvent& event, const OpenEven
                      Word serial, bool enabled);
 void remove_event(LockedTable& locked, OpenEvent& event);
 
-// These also apply to the counters that children have inherited. Update the group first.
+// These two also apply to the counters that children have inherited. Call update_group() first.
 void set_enabled(const LockedTable& locked, const OpenEvent& event, bool enabled);
 void reset(const LockedTable& locked, const OpenEvent& event);
-/// For PERF_EVENT_IOC_PERIOD, which also starts the period afresh.
+/// Implements PERF_EVENT_IOC_PERIOD, which also restarts the current period.
 void set_rate(const LockedTable& locked, OpenEvent& event, Word rate);
 
 /// Gives a child its copies of the caller's counters. False if there is no room for them.

@@ -122,7 +122,7 @@ void PmuTool::on_process_start(int ledger) {
 void PmuTool::on_program_start(Thread& thread, const ExecData& inherited) {
   task_of(thread) = data_in(inherited).task;
   if (task_of(thread).files == 0) task_of(thread).files = thread.ledger_serial;
-  // A thread's totals are kept only once they have been read for the first time.
+  // Read once now: until the first read, a flush of the code cache discards a thread's totals.
   lifetime_tally(Locked{}, thread);
   if (!in_use()) return;
   {
@@ -155,7 +155,7 @@ void PmuTool::after_clone(Thread& parent, long result) {
   has_id ? set_pending_child_id(child, static_cast<int>(result)) : remove_pending_child(child);
   if (!in_use()) return;
   LockedTable locked{parent};
-  // The child could do this, but it might be stopped while it holds the lock.
+  // The parent does this, because the child might be stopped while it holds the table's lock.
   if (has_id && !shares_files(parent))
     set_pid_of_references(locked, child, static_cast<int>(result));
   if (!failed(result)) return;

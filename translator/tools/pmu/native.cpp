@@ -11,9 +11,9 @@
 namespace perftally::translator::pmu {
 namespace {
 
-/// A descriptor that was withdrawn for an exec, and a copy of it that the exec will close.
+/// A descriptor withdrawn for an exec, and a close-on-exec copy to restore if the exec fails.
 struct Withdrawn {
-  Word serial;  ///< Of the thread that execs. 0 marks a free slot.
+  Word serial;  ///< The serial of the thread that execs. 0 marks a free slot.
   int descriptor;
   int copy;
 };

@@ -1,6 +1,6 @@
-// The kernel rewrites a dummy's page at each context switch, so the program maps a copy that we
-// write. The emulated counter holds the whole count, and the page's sequence lock changes only when
-// an event does. So the program never retries a read, and always runs the same instructions.
+// The kernel rewrites a dummy event's page at each context switch, so the program maps our copy.
+// The emulated counter holds the whole count, and the page's sequence lock changes only with the
+// event's state. So the program never retries a read, and always runs the same instructions.
 
 #include "translator/tools/pmu/pages.hpp"
 
@@ -24,7 +24,7 @@ constexpr Word counter_mask = (Word{1} << counter_width) - 1;
 
 /// One mmap of an emulated event. Its index in `pages` is the counter number that rdpmc takes.
 struct MappedPage {
-  Word id;  ///< Of the event. 0 marks a free slot.
+  Word id;  ///< The event's id. 0 marks a free slot.
   bool counts_instructions;
   bool is_writable;
   bool withdrawn;

@@ -6,17 +6,17 @@
 
 namespace perftally::translator::pmu {
 
-/// mmap of the emulated event with this id.
+/// Handles an mmap of the emulated event with this id.
 long map_event(Thread& thread, const SystemCall& call, Word id);
-/// Before a munmap.
+/// Call it before a munmap, to release the event pages in that range.
 void forget_pages(Thread& thread, Address start, Word size);
-/// For the child of a fork, which inherits no page.
+/// Call it in the child of a fork, which inherits no event's page.
 void forget_all_pages();
 
 bool is_mapped(const LockedTable& locked, const OpenEvent& event);
-/// Turns rdpmc off in the pages of a process that is going native, where it would fault.
+/// Marks rdpmc as unusable in the pages of a process that is going native, where it would fault.
 void withdraw_pages(LockedTable& locked);
-/// Rewrites this process's pages.
+/// Updates this process's event pages from the table.
 void update_pages(LockedTable& locked);
 
 }  // namespace perftally::translator::pmu

@@ -30,7 +30,7 @@ constexpr int most_held_descriptors = 256;
 profile::JitTime moment_of(translator::JitTime noted) {
   profile::JitTime moment;
   if (noted.time_ns != 0) moment.time_ns = noted.time_ns;
-  // A map that is there but empty may have lines waiting in a buffer.
+  // An empty perf map proves nothing: the runtime may still be buffering its lines.
   if (noted.map_size != 0)
     moment.map_size = noted.map_size == translator::JitTime::no_map ? 0 : noted.map_size;
   return moment;
@@ -45,8 +45,8 @@ bool has_stamp(const std::string& path, const translator::Module::Stamp& stamp) 
   return stat(path.c_str(), &status) == 0 && translator::Module::Stamp::of(status) == stamp;
 }
 
-/// A process in a sandbox has its own view of the files, which /proc/PID/root shows. Returns `path`
-/// in the view of a descendant for which it is the file with `stamp`, or else just `path`.
+/// A sandboxed process has its own view of the files, which /proc/PID/root shows. Returns `path`
+/// under the root of a descendant that sees the file with `stamp` there, or else `path` itself.
 std::string path_from_outside(const std::string& path, const translator::Module::Stamp& stamp) {
   if (!path.starts_with('/') || has_stamp(path, stamp)) return path;
   for (std::vector<std::string> parents{"self"}; !parents.empty();) {
@@ -136,7 +136,7 @@ class CodeModules::State {
     std::string path;      ///< The path as the command sees it.
     std::string location;  ///< The path as the tool sees it.
     std::string name = "[unknown]";
-    std::unique_ptr<profile::FileImage> image;  ///< Only of a file or the vDSO.
+    std::unique_ptr<profile::FileImage> image;  ///< Null unless it is a file or the vDSO.
     bool gone = false;
     bool may_change = false;  ///< The file is mapped, and not copied.
     os::Descriptor held;      ///< Shows a change even after the file has been deleted.
@@ -150,7 +150,7 @@ class CodeModules::State {
     added.record = code->record;
     added.path = profile::path_on_disk(code->path);
     const bool in_memory = profile::is_anonymous(code->path);
-    // Without the pid, so that runs can be compared.
+    // The name omits the pid, so that runs can be compared.
     added.name = in_memory ? "[JIT]" : profile::base_name(added.path);
     if (added.record.jit_process == 0) {
       open_file(added);

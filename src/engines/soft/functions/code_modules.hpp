@@ -17,7 +17,7 @@ namespace perftally::soft {
 struct PlaceName {
   std::string_view symbol;  ///< Mangled. Empty if there is none.
   std::string_view module;  ///< A file's name without its directory, "[vdso]" or "[JIT]".
-  /// The answer is the same for all locations below this one.
+  /// The function is the same from the location asked about up to, but not including, this one.
   translator::CodeLocation until = 0;
 };
 
@@ -29,10 +29,10 @@ class CodeModules {
 
   /// Called with each file's module index, before the program runs any of the file.
   using Inspector = std::function<void(std::uint32_t, profile::FileImage&)>;
-  /// Opens the files that translated processes are waiting for, and lets those processes go on.
+  /// Opens each newly reported file, and then wakes the translated processes that wait for that.
   void answer_questions(const Inspector& inspect);
 
-  // Once the command has ended:
+  // Call the next two only after the command has ended.
 
   PlaceName name_of(translator::CodeLocation place);
   /// A note on why code in the module may lack names. Empty if no reason is known.

@@ -86,7 +86,7 @@ void FunctionFinder::search(std::uint32_t module, profile::FileImage& image) {
       has_debug_info_ = has_debug_info_ && !image.source(start, false).empty();
     watch_inlined_copies(module, image, starts);
   }
-  // Prefer to name the program: system libraries are stripped too, but seldom meant.
+  // Prefer to blame the program: system libraries are stripped too, but seldom hold the function.
   const bool is_library = image.name().find(".so") != std::string::npos;
   if (image.problem() != profile::SymbolProblem::none && (stripped_file_.empty() || !is_library))
     stripped_file_ = image.path();

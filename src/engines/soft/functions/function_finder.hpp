@@ -1,5 +1,5 @@
 // Finds the function that --only-in names, in each file that the program runs, and tells the
-// translator its addresses. Afterwards it explains any doubt about the counts.
+// translator its addresses. After the run, it explains why the counts may be incomplete.
 #pragma once
 
 #include <atomic>
@@ -29,7 +29,7 @@ class FunctionFinder {
   /// thread may call it.
   [[nodiscard]] std::string loss() const;
 
-  // Only after the last search():
+  // Call the rest only after the last search().
 
   /// Fails if the function was not found, or if its name is ambiguous.
   [[nodiscard]] Result<void> check(int exit_status) const;
@@ -49,15 +49,15 @@ class FunctionFinder {
   FunctionPattern pattern_;
   std::size_t found_ = 0;
   std::size_t inlined_copies_ = 0;
-  bool has_debug_info_ = true;  ///< True of every match so far.
+  bool has_debug_info_ = true;  ///< Whether every match so far has debug information.
   bool is_chosen_at_load_ = false;
   bool found_outside_loader_ = false;
   std::atomic<bool> is_in_go_ = false;
   std::string stripped_file_;              ///< A file that has no symbol table.
-  std::set<std::string> same_last_name_;   ///< Suggestions, from other scopes.
+  std::set<std::string> same_last_name_;   ///< Suggestions: the same name in other scopes.
   std::set<std::string> containing_name_;  ///< Suggestions that contain `name_`.
   bool is_shortened_ = false;
-  std::map<std::string, std::string> matched_;  ///< The key is without_arguments().
+  std::map<std::string, std::string> matched_;  ///< Matched names, by without_arguments().
   mutable std::mutex folded_mutex_;
   std::vector<std::string> folded_;  ///< Other functions that the linker merged with a match.
 };

@@ -15,27 +15,26 @@ bool starts_with_tokens(TokenSpan tokens, std::initializer_list<std::string_view
   return tokens.size() >= start.size() && std::equal(start.begin(), start.end(), tokens.begin());
 }
 
-/// Compares a name with a symbol. The name may omit parts of the symbol.
 class TokenMatcher {
  public:
   TokenMatcher(TokenSpan symbol, Match kind) : symbol_(symbol), kind_(kind) {}
 
   [[nodiscard]] bool matches(TokenSpan name) {
-    // A bare name does not reach into namespaces, or `read` would be ambiguous in every program.
+    // A name without "::" may not omit namespaces, or `read` would be ambiguous in every program.
     may_skip_scopes_ = kind_ == Match::shortened && std::ranges::count(name, "::") != 0;
     steps_left_ = 100'000;
     return matches_from(0, name, "");
   }
 
  private:
-  /// `last` is the token of the name that came before.
+  /// `last` is the previous token of the name.
   bool matches_from(std::size_t at, TokenSpan name, std::string_view last) {
     for (; at < symbol_.size(); ++at, last = name[0], name = name.subspan(1)) {
       if (--steps_left_ < 0) return false;
       std::size_t optional = size_of_optional_part(at);
       if (optional == 0 && kind_ == Match::shortened) optional = size_of_implied_part(at);
       if (optional != 0 && matches_from(at + optional, name, last)) return true;
-      // Only the outer scopes of a path may be missing, and none in its middle.
+      // A name may omit its outer scopes, but no scope in the middle.
       if (may_skip_scopes_ && last != "::" && is_word(symbol_[at]) &&
           starts_with_tokens(symbol_.subspan(at + 1), {"::"}) && matches_from(at + 2, name, last))
         return true;
@@ -52,7 +51,7 @@ class TokenMatcher {
     for (const char* inline_namespace : {"__cxx11", "__1", "__ndk1", "_V2"}) {
       if (starts_with_tokens(rest, {inline_namespace, "::"})) return 2;
     }
-    if (rest[0] == "@" && rest.back() != "plt") return rest.size();  // A version.
+    if (rest[0] == "@" && rest.back() != "plt") return rest.size();  // A symbol version.
     if (at == 0 || symbol_[at - 1] == "::") return 0;
     const std::size_t size = size_of_brackets(rest);
     if (rest[0] == "<" || rest[0] == "[") return size;  // Type arguments, or an ABI tag.
@@ -119,7 +118,7 @@ Match match_cpp_or_rust(std::string_view mangled, TokenSpan name) {
 }
 
 Match match_go(std::string_view mangled, std::string_view name) {
-  if (mangled.ends_with(".abi0")) mangled.remove_suffix(5);  // It is written in assembly.
+  if (mangled.ends_with(".abi0")) mangled.remove_suffix(5);  // Go's suffix for assembly functions.
   const std::string symbol = without_go_receiver_marks(profile::demangle(mangled));
   const std::string wanted = without_go_receiver_marks(name);
   if (is_called(symbol, wanted)) return Match::full;

@@ -9,7 +9,7 @@
 
 namespace perftally::soft {
 
-/// Whether `name` equals `symbol`. It may omit template arguments, ABI tags and unnamed namespaces.
+/// Whether `name` equals `symbol`, less any template arguments, ABI tags or unnamed namespaces.
 bool is_called(std::string_view symbol, std::string_view name);
 
 /// Whether the two are equal once their scopes, and the parameters of `name`, are ignored.
@@ -26,7 +26,7 @@ class FunctionPattern {
 
   explicit FunctionPattern(std::string_view name);
 
-  /// A quick test that every match passes. Demangling all symbols would be slow.
+  /// A quick filter that rejects no true match. Demangling all symbols would be slow.
   [[nodiscard]] bool may_match(std::string_view mangled) const;
   [[nodiscard]] Match match(std::string_view mangled, bool in_go_program) const;
 
@@ -39,7 +39,7 @@ class FunctionPattern {
   };
   static Match match_one(const Name& name, std::string_view mangled, bool in_go_program);
 
-  std::vector<Name> names_;  ///< Several for "a or b", as --by function shows folded functions.
+  std::vector<Name> names_;  ///< Several if the user typed "a or b", for folded functions.
 };
 
 }  // namespace perftally::soft

@@ -45,7 +45,7 @@ class FunctionSorter {
     until_ = name.until;
   }
 
-  /// Nearly every program passes through a stripped library. That matters only where work is done.
+  /// Nearly every program calls a stripped library, so only modules with real work get a note.
   [[nodiscard]] std::vector<std::string> notes(std::uint64_t total) const {
     std::set<std::string> notes;
     for (const auto& [module, functions] : tallies_) {

@@ -14,7 +14,7 @@ struct FunctionTally {
 
 struct NamedTallies {
   std::vector<FunctionTally> functions;  ///< One for each pair of name and module.
-  std::vector<std::string> notes;        ///< If over 1% of instructions lack a function name: why.
+  std::vector<std::string> notes;        ///< Why a module's unnamed code exceeds 1% of the run.
 };
 
 NamedTallies tally_functions(const BlockRunCounts& passes, const BlockIndex& blocks,

@@ -24,7 +24,7 @@ std::vector<Tokens> rust_method_spellings(TokenSpan name);
 
 /// Turns "a/b.(*T).F", and the method expression "(*a/b.T).F", into "a/b.T.F".
 std::string without_go_receiver_marks(std::string_view name);
-/// Spells a Go name with its package's name in place of its path; a method also without either.
+/// Short forms of a Go name: without the package's path and, for a method, without the package.
 std::vector<std::string> short_go_spellings(std::string_view name);
 
 }  // namespace perftally::soft

@@ -9,7 +9,7 @@ namespace {
 using translator::event_count;
 using translator::EventCounts;
 
-/// `later` minus `earlier`, or 0 for an event whose count has stepped back.
+/// `later` minus `earlier`, or 0 for an event whose count has decreased.
 EventCounts gain(const EventCounts& earlier, const EventCounts& later) {
   EventCounts difference{};
   for (std::size_t event = 0; event < event_count; ++event) {

@@ -17,13 +17,13 @@ struct PeriodCounts {
 
 class Accumulator {
  public:
-  /// Takes totals read at `now_ns`. Keeps their increase since the last call if counting is on.
+  /// Takes the totals read at `now_ns`. If counting is on, adds their increase since the last call.
   void advance(const LedgerTotals& reading, std::uint64_t now_ns);
   /// Takes effect from the last advance(). Counting is off at first.
   void set_counting(bool on) { counting_ = on; }
 
-  /// The counts since the last call. If a total has stepped back, this interval gets 0 and the next
-  /// one is reduced by the difference.
+  /// The counts since the last call. If a total has decreased, this interval gets 0 and the next
+  /// interval is reduced by the difference.
   PeriodCounts interval();
   [[nodiscard]] PeriodCounts whole() const;
   /// How often each block ran while counting was on. Empty unless counting by function.

@@ -20,7 +20,7 @@ std::vector<Item> read_items(const LedgerFile& file, std::uint32_t chunk, std::s
   return items;
 }
 
-/// The same for an array of the address map, which starts in chunk 0.
+/// Like read_items(), for an array of the address map, which starts in chunk 0.
 template <class Item>
 auto read_map(const LedgerFile& file, std::size_t array, std::size_t first, std::size_t count = 1) {
   return read_items<Item>(file, 0, array, first, count);

@@ -19,18 +19,18 @@ struct CodeGenerator {
 
 // The next two return false if the ledger is corrupt.
 
-/// Adds a run of block counters to `passes`. `table` is the chunk that holds their weights.
+/// Adds consecutive block counters to `passes`. `table` is the chunk with those blocks' events.
 [[nodiscard]] bool add_passes(BlockRunCounts& passes, BlockIndex& index, const LedgerFile& file,
                               std::uint32_t table, const LedgerFile::CounterRun& slots);
-/// Adds the events that were counted one by one. They are in no counter page, so they are also
-/// added to `total`.
+/// Adds the counters of single instructions to `passes`. They are in no counter page, so they are
+/// also added to `total`.
 [[nodiscard]] bool add_singles(BlockRunCounts& passes, translator::EventCounts& total,
                                BlockIndex& index, const LedgerFile& file);
 
 /// Empty for a module that the translator could not identify.
 std::optional<CodeModule> read_module(const LedgerFile& file, std::uint32_t index);
 CodeGenerator read_generator(const LedgerFile& file, std::uint32_t index);
-/// In the order of their indexes.
+/// All the JitWindows in the address map, in index order.
 std::vector<translator::JitWindow> read_sightings(const LedgerFile& file);
 
 }  // namespace perftally::soft

@@ -11,7 +11,7 @@ namespace {
 
 using translator::DescriptionWord;
 
-/// The number of marks in the first description, or 0 if it does not end within `marks`.
+/// The length in words of the first description, or 0 if it does not end within `marks`.
 std::size_t description_size(std::span<const std::uint16_t> marks) {
   for (std::size_t at = 0; at < marks.size(); ++at) {
     if (marks[at] == DescriptionWord::end) return at + 1;

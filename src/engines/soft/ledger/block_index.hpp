@@ -15,15 +15,15 @@ using BlockRunCounts = std::vector<std::uint64_t>;
 
 class BlockIndex {
  public:
-  /// Adds `passes` to the block whose description is at the start of `marks`. False if the
-  /// description is incomplete, or does not agree with `weight`.
+  /// Adds `passes` executions to the block whose description starts `marks`. False if the
+  /// description is incomplete, or its events do not add up to `weight`.
   [[nodiscard]] bool add(BlockRunCounts& to, std::uint64_t passes,
                          std::span<const std::uint16_t> marks,
                          const translator::BlockEvents& weight);
-  /// Adds an event that was counted on its own, as a block of one instruction.
+  /// Adds the counter of a single instruction, as if that instruction were a block.
   void add(BlockRunCounts& to, const translator::InstructionCounter& single);
 
-  /// The marks of a block, as translator::for_each_instruction takes them.
+  /// The encoded description of a block, for translator::for_each_instruction.
   [[nodiscard]] const std::uint16_t* block_description(std::size_t number) const {
     return &marks_[starts_[number]];
   }
@@ -37,7 +37,7 @@ class BlockIndex {
   void grow();
 
   std::vector<std::uint16_t> marks_;
-  std::vector<std::size_t> starts_{0};  ///< Each block's start in `marks_`; last, the end.
+  std::vector<std::size_t> starts_{0};  ///< Each block's offset in `marks_`, then its size.
   /// A hash table with open addressing, for speed: a compiler has half a million blocks.
   std::vector<Slot> slots_;
 };

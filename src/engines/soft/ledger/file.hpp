@@ -15,7 +15,7 @@ namespace perftally::soft {
 /// Translated programs can write to all of the ledger, so nothing in it is trusted.
 class LedgerFile {
  public:
-  /// Both files close at exec. A program finds them again through Ledger::link.
+  /// Creates both memory files, close-on-exec. The translator reopens them through Ledger::link.
   static Result<LedgerFile> create();
 
   [[nodiscard]] translator::Ledger& ledger() const {
@@ -24,14 +24,14 @@ class LedgerFile {
   [[nodiscard]] std::uint32_t chunks() const { return chunks_; }
   [[nodiscard]] int descriptor() const { return file_.get(); }
 
-  /// Lets processes take the region table with them into a sandbox. Call before the launch.
+  /// Lets processes keep the table of named regions open in a sandbox. Call before the launch.
   Result<void> share_regions(int table) const;
 
   /// Makes the translator record the address of each count. Call before the launch.
   Result<void> count_by_function();
   [[nodiscard]] bool by_function() const { return by_function_; }
 
-  /// A run of block counters from a counter page, with the weight of each block.
+  /// Consecutive block counters of a counter page. A block's weight is its events per execution.
   struct CounterRun {
     std::size_t first = 0;
     std::span<const std::uint64_t> counters;

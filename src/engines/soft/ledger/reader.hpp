@@ -32,8 +32,8 @@ class LedgerReader {
 
   LedgerReader(const LedgerFile& file, Scope scope) : file_(file), scope_(scope) {}
 
-  /// The count of a running thread may include the rest of its current block, so a later total can
-  /// be slightly lower.
+  /// Reads the totals. A running thread's count may include the rest of its current block, so a
+  /// later total can be slightly lower.
   LedgerTotals read();
   /// Frees the counter pages of ended threads, and keeps their counts. A killed thread cannot mark
   /// its page as ended; `find_killed` looks for such threads too.

@@ -52,7 +52,7 @@ void* libc_rseq_area() {
   return static_cast<char*>(__builtin_thread_pointer()) + libc_rseq_offset;
 }
 
-/// The words of our part of a record. There is a count for each event.
+/// The layout of this engine's words in a record. One count for each event comes last.
 enum Word : std::size_t { count_gap_word, partial_word, first_count_word };
 
 struct SoftRegionDecoder final : RegionDecoder {
@@ -97,7 +97,7 @@ Result<std::unique_ptr<SoftRegionCounter>> SoftRegionCounter::open(
   }
   counter->scope_ = scope;
   counter->at_start_.models = models_of(events);
-  counter->set_scope(Scope::thread);  // What other threads do meanwhile is no part of the bias.
+  counter->set_scope(Scope::thread);  // The bias must not include other threads' work.
   PERFTALLY_TRY(counter->load());
   counter->set_counted(false, false);  // Keeps the other engine's calibration out of stat's total.
   counter->first_word_ = writer.words();
@@ -135,7 +135,7 @@ Result<void> SoftRegionCounter::load() {
 }
 
 int SoftRegionCounter::hold_thread() {
-  // A thread that has gone native has lost its hold, and needs a new one.
+  // A thread that has gone native must be attached again.
   if (attach_ == nullptr || (held_ && thread_is_translated())) return 0;
   ClientRequest request = send(ClientRequest::hold);
   if (request.served == 0) {
@@ -240,7 +240,7 @@ void SoftRegionCounter::after_stop(std::uint64_t* record) {
       changed(&ClientRequest::threads_born) || changed(&ClientRequest::work_elsewhere);
   const bool whole_process = at_start_.kind == ClientRequest::read_process;
   ours[partial_word] = whole_process && missed_in_process ? 1 : 0;
-  // Work that was handed to another thread is missing from the other engine's counts too.
+  // Flag the whole record: work handed to another thread is missing from every engine's counts.
   if (!whole_process && missed_in_thread)
     reinterpret_cast<RecordHeader*>(record)->flags |= Flags{Flag::partial}.bits();
   std::ranges::transform(indices_, ours + first_count_word, [&](translator::Event event) {

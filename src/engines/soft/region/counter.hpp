@@ -15,7 +15,7 @@ bool thread_is_translated();
 /// not open if `stat` did not launch this process on the soft engine.
 os::Descriptor region_table_from_translator();
 
-/// The argument of the stubs.
+/// What the stubs in stubs.S take as their argument.
 struct StubArguments {
   perftally_edge inner;  ///< The other engine's edges, which run between our two reads.
   translator::ClientRequest* at_start;
@@ -26,8 +26,8 @@ struct StubArguments {
 
 class SoftRegionCounter final : public RegionCounter {
  public:
-  /// On success the thread runs translated until the first release_thread() after calibrate().
-  /// The caller must hold a Pause while any engine calibrates.
+  /// On success the calling thread stays translated until release_thread() is called after
+  /// calibrate(). The caller must hold a Pause while any engine calibrates.
   static Result<std::unique_ptr<SoftRegionCounter>> open(std::span<const events::Event> events,
                                                          Scope scope, RecordWriter& writer);
 
@@ -46,7 +46,7 @@ class SoftRegionCounter final : public RegionCounter {
   /// Keeps the thread translated until release_thread(). Returns 0 or an errno.
   int hold_thread();
   void set_scope(Scope scope);
-  /// Whether the translator counts between the edges, and after the stop edge.
+  /// Sets whether the translator counts between the edges, and after the stop edge.
   void set_counted(bool between, bool afterwards);
   [[nodiscard]] CountGap count_gap() const;
 

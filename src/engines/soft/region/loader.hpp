@@ -16,9 +16,9 @@ Result<Attach> load_translator();
 /// It is mapped at the first call. Null if there is no memory.
 translator::CodeLog* code_log();
 
-/// Makes glibc install its cancellation handler now, and not at the first pthread_cancel. If a
-/// native thread installed it during a region, the translator would not wrap it. It would then fail
-/// to unwind out of translated code, and skip destructors. Does nothing if there are no threads.
+/// Makes glibc install its cancellation handler now, and not at the first pthread_cancel. A handler
+/// that a native thread installs during a region bypasses the translator, so it could not unwind
+/// out of translated code and would skip destructors. Does nothing in a single-threaded process.
 void install_cancellation_handler();
 
 }  // namespace perftally::soft

@@ -8,15 +8,15 @@
 
 namespace perftally::soft {
 
-/// How many SoftRegionCounters hold the calling thread. Always 0 in a process that `stat` launched.
+/// How many SoftRegionCounters keep this thread translated. 0 in a process that `stat` launched.
 extern __thread int thread_holds __attribute__((tls_model("initial-exec")));
 
-/// For the code that ends a region: whether anything other than that region may be counting the
-/// thread. If not, a pause would only cost time.
+/// Call it while ending a region. Returns whether anything other than that region may be counting
+/// the thread. If not, a pause would only cost time.
 inline bool others_may_count() { return thread_holds != 1; }
 
-/// Pauses the counting of the calling thread for its lifetime. On a native thread it costs one nop.
-/// It is all inline, because whatever runs before the request is still counted.
+/// While a Pause exists, the calling thread is not counted. On a native thread it costs one nop. It
+/// is all inline, because whatever runs before the pause request is still counted.
 class Pause {
  public:
   [[gnu::always_inline]] explicit Pause(bool wanted = true) {

@@ -1,8 +1,8 @@
 // The soft engine's stubs. Each takes a StubArguments, and asks the translator for the counts.
 //
-// The perf engine's edges run inside these, so that its clocks do not include our reads. They
-// always run the same instructions, and so only add to our bias. In a process that `stat` launched,
-// the pausing stubs also keep them out of the process's total, at the cost of two more requests.
+// The perf engine's edges run inside these stubs, so that its clocks do not include our reads.
+// Those edges always run the same instructions, so they only add to our bias. In a process that
+// `stat` launched, the pausing stubs keep them out of the process's total, for two more requests.
 
 #include "base/function.inc"
 #include "engines/soft/region/stub_layout.h"

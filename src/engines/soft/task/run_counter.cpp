@@ -17,7 +17,7 @@
 namespace perftally::soft {
 namespace {
 
-/// The variable changes only the speed. It lets small tests reach the code for large programs.
+/// PERFTALLY_LARGE_PROGRAM affects only speed. It lets small tests use the mode for large programs.
 std::uint32_t blocks_of_a_large_program() {
   const char* setting = std::getenv("PERFTALLY_LARGE_PROGRAM");
   const auto blocks = setting != nullptr ? parse_unsigned(setting) : std::nullopt;
@@ -128,7 +128,7 @@ class SoftRunCounter final : public RunCounter {
     return {};
   }
 
-  /// Splits the total, as of the last reading.
+  /// Divides the total, as of the last read, among the functions.
   void add_functions(tool::RunResult& result) {
     NamedTallies named;
     reader_.with_blocks([&](const BlockIndex& blocks) {
@@ -151,9 +151,9 @@ class SoftRunCounter final : public RunCounter {
   LedgerService service_;
   Accumulator accumulator_;
   std::vector<CountedEvent> events_;
-  std::vector<translator::Event> indices_;  ///< For each event.
+  std::vector<translator::Event> indices_;  ///< For each event, its index in the translator.
   bool by_function_;
-  std::string geometry_;  ///< Of the models that are on, in words.
+  std::string geometry_;  ///< The sizes of the active models, as text.
 };
 
 }  // namespace

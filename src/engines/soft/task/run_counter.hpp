@@ -1,4 +1,4 @@
-// Counts a launched command under the translator, by reading the ledger that it counts in.
+// Counts a command that runs under the translator, by reading the command's ledger.
 #pragma once
 
 #include <memory>
@@ -15,7 +15,7 @@ struct TaskOptions {
   bool by_function = false;
   std::string only_in;
   translator::Geometry geometry = translator::usual_geometry;
-  int region_table = -1;  ///< Its descriptor, for processes that a sandbox hides the tool from.
+  int region_table = -1;  ///< A descriptor, for sandboxed processes that cannot reach the tool.
 };
 
 /// Each of `events` must have a tally_index().

@@ -152,7 +152,7 @@ CallResult make_call_on_events(Thread& thread, const SystemCall& call) {
 }  // namespace
 
 bool PmuTool::before_system_call(Thread& thread, const SystemCall& call, long& result) {
-  after_system_call(thread);  // A signal may have come before a native exec was made.
+  after_system_call(thread);  // Undoes before_native_exec() if a signal came before the exec.
   if (sampled_events != 0) {
     // The system call instruction belongs to no block, so it is counted down here.
     if (--task_of(thread).countdown < 0 || task_of(thread).recheck != 0) on_countdown(thread);

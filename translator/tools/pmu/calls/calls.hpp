@@ -8,23 +8,23 @@
 
 namespace perftally::translator::pmu {
 
-/// Updates this process's mmap pages, models and sampling after any process has changed the table.
+/// Updates this process's mmap pages, models and sampling after a change to the PMU's table.
 void apply_table_changes(Thread& thread);
 
 /// The translator's event that stands for a hardware event, if there is one.
 std::optional<Event> source_of(const perf_event_attr& attributes);
 /// Whether only a core PMU could count the event.
 bool is_hardware(const perf_event_attr& attributes);
-/// Whether it is a generic event that no CPU has, for which a PMU's driver gives EINVAL.
+/// Whether it is a generic event with an out-of-range number, for which a driver gives EINVAL.
 bool is_invalid(const perf_event_attr& attributes);
 bool is_cycles(const perf_event_attr& attributes);
 
 /// perf_event_open. Emulates a hardware event, and passes any other to the kernel.
 long open_event(Thread& thread, const SystemCall& call);
-/// read(2) of an event, with our values in place of the dummy's.
+/// Handles read(2) of an event, with our values in place of the dummy event's.
 long read_event(LockedTable& locked, const OpenEvent& event, int descriptor, Address buffer,
                 Word size);
-/// readv, which reads the event once for each buffer.
+/// Handles readv, which reads the event once for each buffer.
 long read_event_into_each(LockedTable& locked, const OpenEvent& event, int descriptor,
                           Address buffers, Word count);
 CallResult on_ioctl(Thread& thread, const SystemCall& call);

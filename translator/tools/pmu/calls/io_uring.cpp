@@ -59,7 +59,7 @@ CallResult set_up_without_sqpoll(const SystemCall& call) {
       IORING_SETUP_SQPOLL | IORING_SETUP_SQ_AFF | IORING_SETUP_SINGLE_ISSUER;
   io_uring_params layout{};
   long result = 0;
-  // The thread goes on after a bad entry. SUBMIT_ALL does that, from Linux 5.18 on.
+  // The polling thread would continue after a bad entry. SUBMIT_ALL (Linux 5.18) does the same.
   for (const unsigned extra : {IORING_SETUP_SUBMIT_ALL, 0U}) {
     layout = asked;
     layout.flags = (asked.flags & ~about_the_thread) | extra;
@@ -80,7 +80,7 @@ CallResult submit_on_wakeup(const SystemCall& call) {
   const auto count = static_cast<unsigned>(call.arguments[1]);
   const auto flags = static_cast<unsigned>(call.arguments[3]);
   const bool waits = (flags & IORING_ENTER_GETEVENTS) != 0;
-  // A call that waits is the kernel's to make, and submits as many entries as it names.
+  // A waiting call with a count goes to the kernel, which submits that many entries.
   if ((flags & IORING_ENTER_SQ_WAKEUP) == 0 || (waits && count != 0)) return {};
   const long result = sys(SYS_io_uring_enter, call.arguments[0], INT_MAX, 0,
                           flags & IORING_ENTER_REGISTERED_RING, 0, 0);
@@ -99,7 +99,7 @@ CallResult on_setup(const SystemCall& call) {
 
 CallResult on_mmap(const SystemCall& call) {
   if (call.arguments[5] != IORING_OFF_SQES || (call.integer(3) & MAP_ANONYMOUS) != 0) return {};
-  // Any file may be mapped at this offset, but only a ring knows of this call.
+  // Any file may be mapped at this offset, but only a ring accepts io_uring_enter.
   if (sys(SYS_io_uring_enter, call.arguments[4], 0, 0, 0, 0, 0) == -EOPNOTSUPP) return {};
   if (mappings.used == mappings.capacity) return -ENOMEM;
   const CallResult made = make_memory_call(call);
@@ -119,7 +119,7 @@ void on_munmap(Address start, Word size) {
 }
 
 /// Makes an entry fail if it would read an emulated event or pass it on, and says whether it did.
-/// `known_other` is a descriptor that has been found to be no such event.
+/// `known_other` caches the last descriptor that was found not to be such an event.
 bool invalidate(const LockedTable& locked, io_uring_sqe& entry, int& known_other) {
   switch (entry.opcode) {
     case IORING_OP_READ:

@@ -32,13 +32,13 @@ long set_output(const LockedTable& locked, OpenEvent* event, const SystemCall& c
   return result;
 }
 
-/// Only a breakpoint can be changed.
+/// Handles PERF_EVENT_IOC_MODIFY_ATTRIBUTES, which can change only a breakpoint.
 long modify(LockedTable& locked, OpenEvent& event, const SystemCall& call) {
   if (!readable(call.arguments[2], PERF_ATTR_SIZE_VER0)) return -EFAULT;
   const auto& wanted = *pointer<perf_event_attr>(call.arguments[2]);
   if (event.emulated() && event.source != OpenEvent::executions)
     return is_hardware(wanted) ? -EOPNOTSUPP : -EINVAL;
-  // We would have to take the counting over from the kernel, or hand it back.
+  // An event cannot switch between being emulated and being counted by the kernel.
   const bool on_execution =
       wanted.type == PERF_TYPE_BREAKPOINT && wanted.bp_type == HW_BREAKPOINT_X;
   if (on_execution != event.emulated()) return -EOPNOTSUPP;
@@ -84,7 +84,7 @@ CallResult on_ioctl(Thread& thread, const SystemCall& call) {
   OpenEvent* named = use_event(locked, id);
   if (request == PERF_EVENT_IOC_SET_OUTPUT) return set_output(locked, named, call);
   if (named == nullptr) return {};
-  // Before the ioctl, so that our work is not part of the time enabled of an event that starts.
+  // Update before the ioctl, so that our work does not add to a starting event's enabled time.
   update_group(locked, *named);
   if (request == PERF_EVENT_IOC_MODIFY_ATTRIBUTES) return modify(locked, *named, call);
   const long result = call.make();

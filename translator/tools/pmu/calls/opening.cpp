@@ -20,7 +20,7 @@ union Attributes {
   perf_event_attr fields;
   char bytes[page_size];
 
-  /// False if the kernel will refuse them.
+  /// False if the kernel will refuse the attributes.
   bool read(Address from) {
     if (!readable(from, PERF_ATTR_SIZE_VER0)) return false;
     const std::uint32_t said = pointer<perf_event_attr>(from)->size;
@@ -33,7 +33,7 @@ union Attributes {
   }
 };
 
-/// Whether the kernel would write records of mappings or tasks for it.
+/// Whether the kernel would write records of mappings or tasks for the event.
 bool tracks(const perf_event_attr& attributes) {
   return attributes.mmap != 0 || attributes.mmap2 != 0 || attributes.mmap_data != 0 ||
          attributes.comm != 0 || attributes.task != 0 || attributes.context_switch != 0;
@@ -43,9 +43,9 @@ bool is_software(const perf_event_attr& attributes, perf_sw_ids which) {
   return attributes.type == PERF_TYPE_SOFTWARE && attributes.config == which;
 }
 
-/// Whether its samples say where in the program they fell. A dummy event never takes one.
+/// Whether the event's samples hold addresses of the program's code. A dummy event takes none.
 bool samples_addresses(const perf_event_attr& attributes) {
-  // A sample in kernel mode has these too.
+  // Even a sample in kernel mode has the user registers and the user call chain.
   Word fields = PERF_SAMPLE_REGS_USER;
   if (attributes.exclude_callchain_user == 0) fields |= PERF_SAMPLE_CALLCHAIN;
   if (attributes.exclude_user == 0) fields |= PERF_SAMPLE_IP | PERF_SAMPLE_REGS_INTR;
@@ -194,8 +194,8 @@ class EventOpener {
   long open(OpenEvent event) {
     const bool redirects = (call_.arguments[4] & PERF_FLAG_FD_OUTPUT) != 0;
     if (redirects && is_denied_a_ring(&event)) return -EOPNOTSUPP;
-    // Ids identify the values of a group. They also make the dummy's answer too long for the buffer
-    // of a native reader, whose read then fails. read_event() removes them again.
+    // Ask for ids, which identify the values of a group. They also make the dummy's answer too long
+    // for a native reader's buffer, so that its read fails. read_event() removes the ids again.
     if (event.emulated() || (reads_group() && !event.samples_group))
       attributes_.read_format |= PERF_FORMAT_ID;
     SystemCall changed = call_;
@@ -233,7 +233,7 @@ long open_event(Thread& thread, const SystemCall& call) {
   if (!attributes.read(call.arguments[0])) return call.make();
   const std::uint32_t size = attributes.fields.size;
   const long result = EventOpener{thread, call, attributes.fields}.run();
-  // The kernel has put the size that it knows in our copy. Now let it tell the program.
+  // The kernel wrote its own attr size into our copy. Repeat the call, so that the program gets it.
   return result == -E2BIG && attributes.fields.size != size ? call.make() : result;
 }
 

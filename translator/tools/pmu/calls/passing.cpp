@@ -78,7 +78,7 @@ long send_in_envelopes(Thread& thread, int socket, Address original, int flags) 
   std::size_t used = 0;
   long error = 0;
   for_each_passed(message, [&](int& descriptor) {
-    // The kernel refuses a message that has more.
+    // The kernel refuses a message with more than `most_passed` descriptors.
     if (used == most_passed || !is_misread_natively(LockedTable{thread}, descriptor)) return;
     const long envelope = put_in_envelope(descriptor);
     if (failed(envelope)) error = envelope;
@@ -108,7 +108,7 @@ bool passes_emulated_event(const LockedTable& locked, Address message) {
   if (!readable(message, sizeof(msghdr))) return false;
   bool found = false;
   for_each_passed(*pointer<msghdr>(message), [&](int descriptor) {
-    // We cannot tell when the receiver closes it.
+    // Pin the event, since we cannot tell when the receiver closes it.
     OpenEvent* event = event_with(locked, event_id_of(descriptor));
     if (event != nullptr) event->pinned = true;
     found = found || (event != nullptr && needs_correction(*event));
@@ -132,7 +132,7 @@ CallResult on_send(Thread& thread, const SystemCall& call) {
 }
 
 void open_envelope(int descriptor) {
-  // The message stays, for other copies of the envelope.
+  // Only peek, so that the message stays for duplicates of the envelope.
   DescriptorMessage letter{-1};
   sys(SYS_recvmsg, descriptor, letter.message(), MSG_PEEK | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
   const File event{letter.descriptor()};

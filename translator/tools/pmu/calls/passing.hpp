@@ -1,7 +1,7 @@
-// Handles emulated events that are sent over Unix sockets. The receiver may be outside the command,
-// and would read the dummy's 0. So it is sent an "envelope" instead: a socket that holds one empty
-// message, with the event attached. Native code reads end-of-file from the envelope, as from an
-// event that cannot count. Translated code gets the event when it first uses the descriptor.
+// Handles emulated events that are sent over Unix sockets. A native receiver would read 0 from the
+// dummy event. So we send an "envelope" instead: a socket that holds one empty message, with the
+// event attached. Native code reads end-of-file from the envelope, as from an event that cannot
+// count. Translated code gets the event when it first uses the descriptor.
 #pragma once
 
 #include <sys/stat.h>
@@ -22,7 +22,7 @@ inline constexpr mode_t envelope_permissions = S_ISVTX | S_IXOTH;
 inline bool is_envelope(const struct stat& status) {
   return status.st_mode == (S_IFSOCK | envelope_permissions);
 }
-/// Replaces an envelope with its event, unless that belongs to another command. Takes no lock.
+/// Replaces an envelope with its event, unless another run opened that event. Takes no lock.
 void open_envelope(int descriptor);
 
 }  // namespace perftally::translator::pmu

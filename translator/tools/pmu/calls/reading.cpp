@@ -12,7 +12,7 @@ namespace {
 /// The buffer for a read, used under the process's lock. The kernel limits a group to this size.
 Word words[(16 << 10) / sizeof(Word)];
 
-/// Makes sure that the values which a read of `event` gives are whole and up to date.
+/// Updates the values that a read of `event` gives. False if any would be stale or incomplete.
 bool can_give_values(LockedTable& locked, const OpenEvent& event, bool as_group) {
   const auto is_read = [&](const OpenEvent& one) {
     return one.id != 0 && one.emulated() &&

@@ -1,6 +1,6 @@
-// Shows a core PMU in sysfs, where some programs look before they open an event. The files exist
-// only in this process, so nothing has to be cleaned up: a file is a memory file, and a directory
-// is an empty one of the real sysfs, to whose listing we add entries.
+// Fakes a core PMU in sysfs, where some programs look before they open an event. The fake exists
+// only in this process, so it needs no cleanup. Each file is a memory file. Each directory is an
+// empty directory of the real sysfs, to whose listing we add entries.
 
 #include "translator/tools/pmu/calls/calls.hpp"
 
@@ -16,8 +16,8 @@ namespace perftally::translator::pmu {
 namespace {
 
 struct Node {
-  char path[24];  ///< From the list of PMUs.
-  int parent;     ///< An index.
+  char path[24];  ///< Relative to `real_list`.
+  int parent;     ///< An index into `nodes`.
   char text[16];  ///< Empty for a directory.
 };
 
@@ -45,7 +45,7 @@ constexpr char real_list[] = "/sys/bus/event_source/devices";
 constexpr int first_mark = 61;
 bool has_marked;
 
-/// The real path that stat and the like get instead. Two equal directories would look like a loop.
+/// The real path given to stat and the like. Two equal directories would look like a loop.
 const char* substitute_path(int node) {
   if (node == list_of_pmus) return real_list;
   if (node == core_directory) return "/sys/bus/event_source/drivers";
@@ -86,7 +86,7 @@ int follow(int node, const char* path) {
 
 constexpr int no_path = -1;
 
-/// The index of the argument that is a path which the call only reads. If 1, argument 0 is a dirfd.
+/// The index of the path argument, if the call only reads that path. If 1, argument 0 is a dirfd.
 int path_looked_at(const SystemCall& call) {
   constexpr int writes = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC;
   switch (call.number) {
@@ -160,7 +160,7 @@ long list(int directory, const SystemCall& call) {
 CallResult on_getdents(const SystemCall& call) {
   const int node = node_behind(call.integer(0));
   if (node == no_node || sys(SYS_lseek, call.arguments[0], 0, SEEK_CUR) != 0) return {};
-  // A core PMU that is there but does not work is listed already.
+  // The host may already list a core PMU, even though it does not work.
   if (node == list_of_pmus && sys(SYS_faccessat, call.arguments[0], "cpu", F_OK) == 0) return {};
   return list(node, call);
 }

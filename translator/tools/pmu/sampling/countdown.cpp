@@ -46,7 +46,7 @@ std::int64_t take_due_samples(LockedTable& locked) {
 
 void write_countdown(BlockWriter& block) {
   const BlockEvents weight = block.events();
-  // One countdown serves all sampled events. Where it runs out early, no sample is due yet.
+  // One countdown serves all sampled events, so it may run out before any sample is due.
   Word most = 0;
   for (std::size_t event = 0; event < exact_count; ++event) {
     if ((sampled_events >> event & 1) != 0 && weight.of[event] > most) most = weight.of[event];

@@ -17,7 +17,7 @@ void signal_group(int group, int signal) {
   if (group == 1 && sys(SYS_getpgid, 0) == 1) sys(SYS_kill, 0, signal);
 }
 
-/// As kill_fasync does. `reason` is POLL_IN or POLL_HUP.
+/// Sends the overflow signal, as the kernel's kill_fasync does. `reason` is POLL_IN or POLL_HUP.
 void signal_owner(const Signalling& to, int reason) {
   if (!to.on || to.owner == 0) return;
   const int signal = to.signal != 0 ? to.signal : SIGIO;
@@ -30,7 +30,7 @@ void signal_owner(const Signalling& to, int reason) {
       (set_of(signal) & (fault_signals | set_of(SIGCHLD) | set_of(SIGSYS))) != 0;
   siginfo_t info{};
   info.si_signo = signal;
-  // A thread may use the kernel's codes only in a signal that names that thread itself.
+  // The kernel accepts its own si_code values only in a signal that a thread sends to itself.
   info.si_code = !to_self || has_own_codes ? SI_SIGIO : to.signal != 0 ? reason : SI_KERNEL;
   info.si_band = reason == POLL_IN ? POLLIN | POLLRDNORM : POLLHUP | POLLERR;
   info.si_fd = to.descriptor;

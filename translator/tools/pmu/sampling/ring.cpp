@@ -66,7 +66,7 @@ bool wake_pollers(const Ring& ring, const OpenEvent& event, int descriptor) {
 void copy_records(Ring& ring) {
   static Word record[65536 / sizeof(Word)];
   const Word head = head_of(ring.kernel_view);
-  if (head - ring.copied > ring.data_size) ring.copied = head;  // It has overwritten them.
+  if (head - ring.copied > ring.data_size) ring.copied = head;  // The kernel overwrote them.
   while (ring.copied != head) {
     perf_event_header header{};
     __builtin_memcpy(&header, &word_at(ring.kernel_view, ring.data_size, ring.copied),

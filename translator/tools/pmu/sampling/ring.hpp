@@ -1,6 +1,6 @@
 // The ring buffer of an emulated event. Only the kernel can write to a real ring, so the program
-// maps one of ours. We also map the dummy event's real ring, to copy the kernel's records of
-// mappings and tasks from it, and to make the kernel wake poll().
+// maps a ring that we provide. We also map the dummy event's real ring, to copy the kernel's
+// records of mappings and tasks from it, and to make the kernel wake poll().
 #pragma once
 
 #include "translator/tools/pmu/event_table.hpp"
@@ -12,9 +12,9 @@ struct Record {
   std::size_t size;
 };
 
-/// All uses are under the process's lock.
+/// Access a Ring only under the process's lock.
 struct Ring {
-  Word id;              ///< Of the event that was mapped. 0 marks a free slot.
+  Word id;              ///< The id of the mapped event. 0 marks a free slot.
   Address own_view;     ///< A writable view of the program's mapping, control page first.
   Address kernel_view;  ///< The dummy event's real ring.
   Word data_size;
@@ -29,13 +29,13 @@ struct Ring {
 
   /// False if the record is lost, because the ring is full or paused.
   bool put(Record record);
-  /// Wakes poll() if this sample of `event` is due to. `descriptor` is the event's, or negative.
+  /// Wakes poll() if `event` has reached its wakeup threshold. `descriptor` is negative if unknown.
   void wake_if_due(const OpenEvent& event, int descriptor);
 };
 
-/// True if the kernel's records of `event` would be false; the user is then told. It may be null.
+/// True if the kernel's records of `event` would be wrong; the user is then told. False for null.
 bool is_denied_a_ring(const OpenEvent* event);
-/// The event whose ring gets the records of this one. Null if that has been closed.
+/// The event whose ring gets the records of `event`. Null if that owner has been closed.
 OpenEvent* ring_owner(const LockedTable& locked, OpenEvent& event);
 /// Null unless this process has mapped the event with data pages.
 Ring* ring_of(const LockedTable& locked, const OpenEvent* event);
@@ -43,7 +43,7 @@ Ring* ring_of(const LockedTable& locked, const OpenEvent* event);
 bool add_ring(const LockedTable& locked, OpenEvent& event, Address own_view, Address kernel_view,
               Word size, bool overwrites);
 void remove_ring(const LockedTable& locked, Word id);
-/// For the child of a fork, which inherits no ring.
+/// Call it in the child of a fork, which inherits no ring.
 void forget_all_rings();
 
 /// Whether the kernel may write to a ring of this process. Takes no lock.

@@ -13,7 +13,7 @@ constexpr Word unsupported_fields = PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_AUX |
                                     -Word{PERF_SAMPLE_WEIGHT_STRUCT << 1};
 constexpr std::uint16_t default_max_stack = 127;
 
-/// The record being built, under the process's lock. Its size has 16 bits: too much for our stack.
+/// The record being built, under the process's lock. It may reach 64 KiB, too much for our stack.
 Word words[65528 / sizeof(Word)];
 
 class RecordWriter {

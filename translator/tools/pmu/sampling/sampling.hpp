@@ -13,7 +13,7 @@
 
 namespace perftally::translator::pmu {
 
-/// A bit for each Event that blocks count down.
+/// A bit for each Event that blocks subtract from the countdown.
 inline unsigned sampled_events;
 
 /// Emits the countdown, and any breakpoint, at the start of a block.
@@ -29,7 +29,7 @@ bool add_breakpoint(const Locked& lock, Address pc);
 /// Counts a hit at the thread's pc, and lets the thread pass that breakpoint once.
 void on_breakpoint(Thread& thread);
 
-/// Handles an overflow of an up-to-date counter of the calling thread, and starts its next period.
+/// Handles an overflow and starts the next period. `counter` must be the caller's, and up to date.
 void overflow(LockedTable& locked, Counter& counter);
 /// Records who gets the event's overflow signal, after a call that may have changed that.
 void note_signalling(OpenEvent& event, int descriptor);
