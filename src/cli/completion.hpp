@@ -9,10 +9,10 @@
 
 namespace perftally::tool {
 
-/// `words` follow the command's name, and the last is being typed. The answer's first line is
-///   files, directories   the shell knows them;
+/// `words` follow the command's name, and the last is being typed. The answer's first line is:
+///   files, directories   the shell should complete a path itself;
 ///   command N            another command starts after N of the words;
-///   words                a line follows for each: the whole word, a tab, and what it means.
+///   words                each further line has a whole completion, a tab, and its description.
 std::string complete_words(const Syntax& syntax, std::span<char*> words);
 
 }  // namespace perftally::tool

@@ -19,7 +19,7 @@ void warn(const Error& error);
 /// Prints a command's final output, and returns the status to exit with.
 int finish(std::string_view text);
 
-/// The status to exit with after a command's work. An error is printed, and gives `failure`.
+/// The status to exit with after a command's work. Prints any error, and then returns `failure`.
 int exit_status_of(const Result<int>& status, int failure = exit_failure);
 int exit_status_of(const Result<void>& done);
 

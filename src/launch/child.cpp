@@ -94,7 +94,7 @@ Result<Child> Child::fork(const Program& program, int input, const ProcessState&
     ours.reset();
     exec_when_released(program, input, theirs.get(), *launch, state);
   }
-  theirs.reset();  // The witness must not inherit it.
+  theirs.reset();  // The signal witness must not inherit the child's end.
   return Child{id, std::move(ours), std::move(launch), program};
 }
 
@@ -165,7 +165,7 @@ void Child::send(int signal) const {
 bool Child::also_received(const Interruption& interruption) const {
   bool sent_to_group = witness_->saw(interruption.signal) || interruption.sent_to_all;
   if (!sent_to_group) {
-    // `timeout` signals us and then the group, and systemd each process in turn.
+    // Look again: `timeout` signals us before the group, and systemd each process in turn.
     std::this_thread::sleep_for(std::chrono::milliseconds{20});
     sent_to_group = witness_->saw(interruption.signal);
   }

@@ -24,7 +24,7 @@ struct Ending {
   rusage usage{};  ///< Resources used from just before the exec.
 };
 
-/// `one` plus `sign` times `other`, in the fields that can stand in for counts.
+/// Returns `one + sign * other` for the CPU times, page faults and context switches.
 rusage add_usage(rusage one, const rusage& other, int sign);
 
 class Child {
@@ -41,7 +41,7 @@ class Child {
   /// Makes the child stop again once exec has loaded the program. It is ptraced until then.
   Result<void> stop_at_exec();
   [[nodiscard]] bool stops_at_exec() const { return traced_; }
-  /// Runs the child up to that stop. Returns when it has stopped and left its CPU, or has ended.
+  /// Runs the child to its stop at exec. Returns once it is stopped and off its CPU, or has ended.
   void run_to_exec(ProcessState& state);
   /// Lets the waiting child continue.
   void release();
@@ -51,7 +51,7 @@ class Child {
   void send(int signal) const;
   /// Whether a signal that the tool received reached the child too. Call once for each signal.
   [[nodiscard]] bool also_received(const Interruption& interruption) const;
-  /// Forwards the stop signals that the tool has received, unless the child received them too.
+  /// Forwards signals such as SIGTERM that the tool received, unless the child received them too.
   void forward_interruptions(ProcessState& state) const;
 
   /// Whether `process` is the command or its signal witness.
@@ -72,7 +72,7 @@ class Child {
 
   pid_t id_;
   os::Descriptor channel_;          ///< A socket: we release the child; it reports a failed exec.
-  std::shared_ptr<rusage> launch_;  ///< Our own code's usage in the child, which writes it here.
+  std::shared_ptr<rusage> launch_;  ///< Shared memory: the child's usage before its exec.
   std::unique_ptr<SignalWitness> witness_;
   std::string program_;
   bool under_run_;

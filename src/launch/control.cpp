@@ -96,7 +96,7 @@ std::optional<std::string> ControlChannel::next() {
 }
 
 void ControlChannel::acknowledge() {
-  // With its NUL, as perf sends it: programs written for perf read five bytes.
+  // The NUL is sent too, as perf sends it: programs written for perf read five bytes.
   constexpr char ack[] = "ack\n";
   if (acknowledgements_ && ready(acknowledgements_.get(), POLLOUT)) {
     [[maybe_unused]] const ssize_t sent = write(acknowledgements_.get(), ack, sizeof ack);

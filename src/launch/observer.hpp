@@ -1,4 +1,4 @@
-// What `watch` tells a run's counters or sampler while it follows the run.
+// The callbacks through which `watch` drives a run's counters or sampler.
 #pragma once
 
 #include <cstdint>
@@ -18,15 +18,15 @@ class RunObserver {
   RunObserver& operator=(const RunObserver&) = delete;
   virtual ~RunObserver() = default;
 
-  /// Counting is to be on from the very start. The command, if any, is about to be released.
+  /// Called if counting is on from the very start, just before any command is released.
   virtual void count_from_start() = 0;
   virtual void set_counting(bool on) = 0;
 
-  /// keep_up() is called when one of these is readable, when due() has come, and at other times.
+  /// keep_up() is called when a descriptor is readable, at the time due(), and possibly more often.
   [[nodiscard]] virtual std::vector<int> descriptors() const { return {}; }
   [[nodiscard]] virtual std::uint64_t due() const = 0;
   virtual void keep_up() = 0;
-  /// True if it can take no more data. That ends the run, unless a command is being counted.
+  /// True if the observer can take no more data. That ends the run, unless a command is counted.
   [[nodiscard]] virtual bool gave_up() const { return false; }
 
   /// The command has ended by itself, and is not yet reaped.
@@ -36,8 +36,8 @@ class RunObserver {
   virtual void stopping(bool /*counting*/) {}
   /// Takes the reading that ends an interval or the run.
   virtual void read() = 0;
-  /// Passes on the interval that the last reading ended. Counting was to begin at `zero_ns`.
-  /// Returns whether anyone still wants intervals.
+  /// Reports the interval that the last reading ended. Its time is relative to `zero_ns`, when
+  /// counting was due to begin. Returns false if further intervals are not wanted.
   virtual bool end_interval(std::uint64_t zero_ns) = 0;
 };
 

@@ -115,7 +115,7 @@ std::set<pid_t> reap_children_besides(const Child& running) {
 }
 
 Orphans::Orphans(const Child& command) : command_(command), older_(reap_children_besides(command)) {
-  // Without the list we could not reap them.
+  // Adopt orphans only if the kernel lists our children, or we could not reap them.
   if (os::FileTree{}.exists(list_of_children)) prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
@@ -137,9 +137,8 @@ void Orphans::reap(pid_t orphan) {
   if (wait4(orphan, nullptr, WNOHANG, &used) == orphan) usage_ = add_usage(usage_, used, 1);
 }
 
-// An orphan that has just closed the pipe which the command read is usually about to exit. CPU
-// time, not elapsed time, separates it from a survivor, so that a busy machine gives the same
-// answer.
+// An orphan that has just closed the pipe which the command read is usually about to exit. Its
+// grace period is in CPU time, not elapsed time, so that a busy machine gives the same answer.
 std::optional<std::string> Orphans::survivor(bool awaits_readers) {
   struct FirstSight {
     std::chrono::nanoseconds cpu_time;

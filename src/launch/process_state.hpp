@@ -20,7 +20,7 @@ struct Interruption {
   bool sent_to_all = false;
 };
 
-/// The changes last until the tool exits, so that a late Ctrl-C cannot cut a saved file short.
+/// Its settings last until the tool exits, so that a late Ctrl-C cannot cut a saved file short.
 class ProcessState {
  public:
   /// Blocks signals and delivers them through a signalfd, and raises the limit on open files.

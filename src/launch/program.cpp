@@ -114,7 +114,7 @@ translator::ExecCheck Program::exec(rusage& before_exec) const {
 }
 
 bool stop_randomising_addresses() {
-  // This argument only asks.
+  // 0xffffffff reads the personality without changing it.
   const int persona = std::max(0, personality(0xffffffff));
   return personality(static_cast<unsigned long>(persona) | ADDR_NO_RANDOMIZE) >= 0;
 }

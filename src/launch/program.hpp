@@ -14,11 +14,11 @@ struct Program {
   std::vector<std::string> words;
   const std::vector<std::string>* environment = nullptr;  ///< Null: our own.
   bool fixed_addresses = false;
-  translator::Ledger* ledger = nullptr;  ///< Not null: it runs translated, and counts there.
+  translator::Ledger* ledger = nullptr;  ///< If not null, it runs translated and counts into this.
 
   /// Like execvp, but never passes a binary file to the shell. It returns only on failure, with the
   /// cause. It allocates, so the child must have been forked while no other thread ran.
-  /// `before_exec` gets what the child has used by then.
+  /// `before_exec` receives the child's resource usage up to the exec.
   [[nodiscard]] translator::ExecCheck exec(rusage& before_exec) const;
 };
 

@@ -21,7 +21,7 @@ namespace {
   constexpr int short_command_ms = 20;
   prctl(PR_SET_NAME, "signal-witness");
   dup2(lifeline, STDIN_FILENO);
-  closefrom(STDERR_FILENO + 1);  // Some hold locks, which must end with the tool.
+  closefrom(STDERR_FILENO + 1);  // Some descriptors hold locks that must end with the tool.
   pollfd closed{.fd = STDIN_FILENO, .events = POLLIN};
   if (poll(&closed, 1, short_command_ms) == 0) {
     std::array<char*, 1> no_variables{};
@@ -64,7 +64,7 @@ bool SignalWitness::saw(int signal) {
   // The kernel signals a group's newest process first, so the witness has it before we do.
   if (const std::uint64_t pending = pending_signals(id_); pending != 0) {
     seen_ |= pending;
-    dismiss(id_);  // Only a new witness has no pending signals.
+    dismiss(id_);  // Replacing the witness is the only way to clear its signals.
     start();
   }
   const std::uint64_t bit = std::uint64_t{1} << (signal - 1);

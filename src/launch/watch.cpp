@@ -78,7 +78,7 @@ class Watch {
     }
     if (run_.child == nullptr) return;
     run_.child->release();
-    // Before the exec, enabling would count our own code, and the exec would undo a disabling.
+    // Wait for the exec: enabling earlier would count our code, and exec would undo a disabling.
     if (delayed || run_.control != nullptr || schedule_.timeout) run_.child->await_exec(run_.state);
   }
 

@@ -11,7 +11,7 @@ namespace perftally::tool {
 
 /// When to count, and for how long.
 struct Schedule {
-  bool counts_command = true;  ///< If not, a command only says for how long to count.
+  bool counts_command = true;  ///< If false, a command only sets how long counting lasts.
   /// Without a command, the run ends when all of these have ended.
   std::vector<pid_t> processes;
   std::vector<pid_t> threads;
@@ -20,7 +20,7 @@ struct Schedule {
   std::optional<std::chrono::milliseconds> timeout;
 };
 
-/// A run that is about to start. The pointers are null for what it does not have.
+/// A run that is about to start. `child` is null without a command, `control` without --control.
 struct Watched {
   Schedule schedule;
   ProcessState& state;

@@ -41,12 +41,12 @@ void join_counts(RunCounts& all, RunCounts other) {
       append(row.counts, part.counts);
       continue;
     }
-    // The kernel has one row for an id, so threads that had it one after another share that row.
+    // The kernel has one row per thread id, so threads that reused an id share a row.
     for (std::size_t event = 0; event < part.counts.size(); ++event) {
       MeasurementSum sum;
       sum.add(row.counts[width + event].measurement());
       Measurement later = part.counts[event].measurement();
-      later.enabled_ns = later.running_ns = 0;  // The times of both are those of the whole row.
+      later.enabled_ns = later.running_ns = 0;  // The first count has the whole row's times.
       sum.add(later);
       row.counts[width + event] = {part.counts[event].label(), sum.total()};
     }

@@ -1,4 +1,4 @@
-// Drives the counters of one run, and makes one result from their counts. Tasks and CPUs alike.
+// Drives the counters of one run, whether of tasks or CPUs, and makes one result from their counts.
 #pragma once
 
 #include <functional>
@@ -9,7 +9,7 @@
 
 namespace perftally::tool {
 
-/// Gets each interval as it ends: the total, or its parts. Returns false if no one is reading.
+/// Receives each interval's total, or its parts. Returns false if the output has no reader left.
 using IntervalSink = std::function<bool(std::span<const ResultSection>)>;
 
 class Combiner final : public RunObserver {
@@ -19,7 +19,7 @@ class Combiner final : public RunObserver {
            const MeasureOptions& options, const metrics::Selection& selection,
            const IntervalSink& on_interval);
 
-  /// In the order in which they were asked for, followed by any that an engine added.
+  /// The requested events in their order, followed by any that an engine added.
   [[nodiscard]] const std::vector<CountedEvent>& events() const { return events_; }
   [[nodiscard]] const metrics::MetricSet& metrics() const { return metrics_; }
 
@@ -45,7 +45,7 @@ class Combiner final : public RunObserver {
   const MeasureOptions& options_;
   const IntervalSink& on_interval_;
   std::vector<CountedEvent> events_;
-  /// For each of events_: where it stands when the counters' events are joined, last counter first.
+  /// For each of `events_`: its index when all counters' events are joined, last counter first.
   std::vector<std::size_t> columns_;
   metrics::MetricSet metrics_;
   bool slowed_ = false;

@@ -20,7 +20,7 @@ bool addresses_are_randomised(const events::Machine& machine) {
          machine.files.read_integer("/proc/sys/kernel/randomize_va_space") != 0;
 }
 
-/// Tries it on ourselves: a child has the same seccomp filter.
+/// Tries to turn ASLR off in this process, since a child will have the same seccomp filter.
 Result<void> check_fixed_addresses() {
   const int persona = personality(query_persona);
   if (!stop_randomising_addresses()) {

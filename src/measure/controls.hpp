@@ -1,4 +1,4 @@
-// Works out what a command runs under, such as its environment, and what --repeatable fixes of it.
+// Works out the conditions of a run, such as its environment, and which ones --repeatable fixes.
 #pragma once
 
 #include "events/machine/machine.hpp"
@@ -7,7 +7,7 @@
 
 namespace perftally::tool {
 
-/// What the command will run under. Without --repeatable, that is what we run under ourselves.
+/// The conditions that the command will run under. Without --repeatable, it inherits ours.
 Controls controls_for(const MeasureOptions& options, Engine engine, const events::Machine& machine);
 
 /// Says what --repeatable did, and what it could not do.

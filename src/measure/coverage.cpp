@@ -10,7 +10,7 @@ Coverage::Coverage(const MeasureOptions& options, const Watched& run,
   set_counting(run.counts_from_start);
   if (options.counts_command()) orphans_.emplace(*run.child);
   if (!options.attaches() || options.counts_by_cpu()) return;
-  // The watch comes before the counters, so that any child which inherits those inherits it too.
+  // Watch execs before opening counters, so that any child that inherits them is watched too.
   std::vector<pid_t> threads = options.threads;
   for (const pid_t process : options.processes)
     std::ranges::copy(os::threads_of({}, process), std::back_inserter(threads));

@@ -11,15 +11,14 @@
 
 namespace perftally::tool {
 
-/// Lasts for one run.
 class Coverage {
  public:
-  /// Make it before the counters are attached. `regions` may be null.
+  /// Construct one for each run, before the counters are attached. `regions` may be null.
   Coverage(const MeasureOptions& options, const Watched& run, counting::OfferedTable* regions);
 
-  /// For threads that perf_event counts natively. Call it before the command is released.
+  /// Watches the execs of threads that perf_event counts natively. Call before the command starts.
   void watch_execs(std::span<const pid_t> threads);
-  /// For an engine that stops counting the moment that the command ends.
+  /// Call this if an engine stops counting as soon as the command ends.
   void end_with_command() { counts_after_command_ = false; }
 
   /// Call keep_up() when one of these is ready to read, and at SIGCHLD.
@@ -29,9 +28,9 @@ class Coverage {
   /// Call before the last reading. `counting` is whether counting is still on.
   void end(bool counting);
 
-  /// `usage` is the command's. Adds that of the descendants which it did not wait for.
+  /// Returns the command's `usage` plus the usage of the descendants that it did not wait for.
   [[nodiscard]] rusage with_orphans(const rusage& usage) const;
-  /// Flags the counts, by what is known so far.
+  /// Flags the section's counts as partial or perturbed, according to what is known so far.
   void qualify(ResultSection& section) const;
   /// Flags every part of a finished result, and notes why.
   void qualify(RunResult& result) const;

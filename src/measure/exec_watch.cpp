@@ -38,11 +38,11 @@ ExecWatch::ExecWatch(std::span<const pid_t> threads, bool inherit, os::CpuList c
   add(threads);
 }
 
-/// An inherited event gets a ring only if it is tied to a CPU, so each thread needs one for each.
+/// An inherited event gets a ring only if tied to a CPU, so each thread needs an event on each CPU.
 Result<void> ExecWatch::open_rings(std::span<const pid_t> threads) {
   os::Kernel& kernel = os::Kernel::host();
-  // An event stops waking poll() when its thread ends. So several threads write to the rings of
-  // disabled events on our own thread, which also leaves few descriptors to poll.
+  // An event stops waking poll() when its thread ends. So with several threads, the rings belong to
+  // disabled events on our own thread. That also leaves few descriptors to poll.
   perf_event_attr idle = exec_record_attributes();
   idle.disabled = true;
   const bool is_alone = threads.size() == 1;
@@ -78,8 +78,8 @@ Result<void> ExecWatch::redirect(pid_t thread) {
   return {};
 }
 
-/// A ring must not fill while the tool waits for a CPU. But each page slows the start and counts as
-/// locked memory.
+/// Sizes the rings so that they do not fill while the tool waits for a CPU, but no larger: each
+/// page slows the start and counts as locked memory.
 Result<void> ExecWatch::map_rings() {
   constexpr std::size_t pages_in_all = 512;
   const std::size_t share = pages_in_all / std::max<std::size_t>(ring_owners_.size(), 1);
@@ -117,8 +117,8 @@ std::vector<int> ExecWatch::descriptors() const {
 
 /// Returns false if records may have been lost.
 bool ExecWatch::take_records(perf_event::Ring& ring) {
-  // The kernel reports a loss only with its next record, so we go by how full the ring has been.
-  // Reading until it is empty takes in what arrived before we had made room.
+  // The kernel reports a loss only with its next record, so we judge by how full the ring got. Read
+  // until it is empty, to include the records that arrived while we were making room.
   std::string records;
   for (std::size_t before = std::string::npos; before != records.size(); ring.move_to(records))
     before = records.size();
@@ -135,7 +135,7 @@ bool ExecWatch::take_records(perf_event::Ring& ring) {
     const bool is_exec =
         header.type == PERF_RECORD_COMM && (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0;
     if (is_exec) record.program = text_at(8);  // After pid and tid.
-    if (header.type == PERF_RECORD_MMAP)       // After those, address, length and offset.
+    if (header.type == PERF_RECORD_MMAP)       // The path follows pid, tid, addr, len and pgoff.
       saw_private_regions_ |= text_at(32).starts_with("/memfd:perftally-totals");
     if (is_exec || header.type == PERF_RECORD_MMAP || header.type == PERF_RECORD_EXIT)
       waiting_.push_back(std::move(record));

@@ -21,9 +21,9 @@ constexpr const char* privileged_exec_reason =
 
 class ExecWatch {
  public:
-  /// If it cannot watch them, shortfall() says so.
+  /// If the threads cannot be watched, shortfall() says so.
   ExecWatch(std::span<const pid_t> threads, bool inherit, os::CpuList cpus);
-  /// Also watches these threads, unless it already does.
+  /// Adds threads to the watch, skipping any that are watched already.
   void add(std::span<const pid_t> threads);
 
   /// Call update() when one of these is ready to read.
@@ -33,7 +33,7 @@ class ExecWatch {
   [[nodiscard]] bool is_watching() const { return !rings_.empty(); }
   /// Why the counts lack work or may lack some, as a note for the user.
   [[nodiscard]] const std::optional<std::string>& shortfall() const { return shortfall_; }
-  /// Whether a process kept its named regions to itself, because it could not reach the tool.
+  /// Whether a process could not reach the tool, and so counted its named regions in its own table.
   [[nodiscard]] bool saw_private_regions() const { return saw_private_regions_; }
 
  private:
@@ -57,7 +57,7 @@ class ExecWatch {
   std::vector<os::Descriptor> ring_owners_;  ///< One event for each CPU.
   std::vector<os::Descriptor> redirected_;   ///< Events that write to the ring of their CPU.
   std::vector<perf_event::Ring> rings_;
-  std::vector<TaskRecord> waiting_;  ///< Too new to act on: an earlier one may be in another ring.
+  std::vector<TaskRecord> waiting_;  ///< Too new to handle: an older record may be in another ring.
   std::map<pid_t, std::string> loading_;  ///< Programs that are not mapped yet, by thread.
   std::optional<std::string> shortfall_;
   bool saw_private_regions_ = false;

@@ -12,7 +12,7 @@ struct MeasureOutcome {
   std::optional<Error> error;
   int exit_status = 0;
   bool stopped_from_keyboard = false;
-  int interrupted_by = 0;  ///< A signal to the tool, whatever the command made of it.
+  int interrupted_by = 0;  ///< The signal that the tool got, even if the command ignored it.
 };
 
 class Measurer {
@@ -21,7 +21,7 @@ class Measurer {
   static Result<Measurer> prepare(const MeasureOptions& options);
 
   MeasureOutcome run(const IntervalSink& on_interval);
-  /// For a caller that has taken the signals over itself.
+  /// Use this overload if the caller has already called ProcessState::take_over().
   MeasureOutcome run(const IntervalSink& on_interval, ProcessState& state);
 
  private:

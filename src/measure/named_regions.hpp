@@ -6,7 +6,7 @@
 
 namespace perftally::tool {
 
-/// Empty if no command is counted, or if there can be no table. The rest is then still counted.
+/// Empty if no command is counted, or if the table cannot be made. The run then has no regions.
 std::optional<counting::OfferedTable> offer_regions(const MeasureSetup& setup);
 
 /// Gives each region the events of the result's total, followed by the program's own.

@@ -25,7 +25,7 @@ Result<std::optional<Child>> fork_command(const Program& program, const std::str
   return std::optional<Child>{std::move(*child)};
 }
 
-/// A run that only a signal can end would otherwise wait for nothing.
+/// Fails if no event can be counted. A run that only a signal ends would otherwise wait in vain.
 Result<void> check_something_counts(std::span<const CountedEvent> events,
                                     const std::string& advice) {
   const auto counts = [](const CountedEvent& event) { return event.traits.unavailable.empty(); };
@@ -37,7 +37,7 @@ Result<void> check_something_counts(std::span<const CountedEvent> events,
 }
 
 void record_ending(RunResult& result, const WatchResult& ended, const Watched& watched) {
-  // A command that only says for how long to count has not failed when the timeout ends it.
+  // If the command only sets how long counting lasts, ending it at the timeout is no failure.
   const bool counted = watched.schedule.counts_command;
   if (ended.ending && (counted || !ended.timed_out)) result.exit_status = ended.ending->status;
   if (ended.timed_out && counted) {

@@ -50,8 +50,8 @@ Error cannot_attach(const MeasureOptions& options, std::span<const events::Event
                       command_line_of(id))};
 }
 
-/// Why the soft engine could not count this run. If it was asked for by name, the launch finds out
-/// whether the program can be translated.
+/// Why the soft engine could not count this run. Inspects the program only if there is no PMU.
+/// Otherwise the launch finds out whether it can be translated.
 std::optional<Error> why_untranslatable(const MeasureSetup& setup) {
   const MeasureOptions& options = setup.options;
   const bool may_stand_in = !setup.limits.no_pmu.empty();

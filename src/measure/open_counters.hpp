@@ -20,7 +20,7 @@ struct MeasureSetup {
 
 struct AssignedCounter {
   std::unique_ptr<RunCounter> counter;
-  std::vector<std::size_t> positions;  ///< Of its events, in the list that was asked for.
+  std::vector<std::size_t> positions;  ///< The indices of its events in the requested list.
 };
 
 struct RunCounters {

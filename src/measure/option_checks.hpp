@@ -1,4 +1,4 @@
-// Refuses options that contradict each other, or name what is not there.
+// Refuses options that contradict each other, or that name something which does not exist.
 #pragma once
 
 #include "base/result.hpp"

@@ -47,7 +47,7 @@ struct ResultSection {
 
   // Below, `count` is an index into `counts`.
 
-  /// False if the event is counted only on other CPUs, as an uncore event is. Views omit it.
+  /// False if the event is counted only on other CPUs, like an uncore event. Views then omit it.
   [[nodiscard]] bool has(std::size_t count) const {
     return cpu_counts.empty() || cpu_counts[count] > 0;
   }
@@ -133,7 +133,7 @@ struct RunResult {
   MachineSummary machine;
   Controls controls;
   bool user_space_only = false;
-  bool translated = false;  ///< The soft engine ran it, so `elapsed_ns` includes translation.
+  bool translated = false;  ///< The soft engine was used, so `elapsed_ns` includes translation.
 
   ResultSection total;
   std::vector<ResultSection> threads;

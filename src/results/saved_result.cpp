@@ -120,7 +120,7 @@ void read_merged_values(SavedRow& row, const JsonNode& node, std::size_t sources
   node["value"].expect(sum == row.count.measurement().value, "the sum of `values`");
 }
 
-/// What reading the rows of a merged result needs to know. Both are 0 for a file of `stat`.
+/// Facts about a merged result that are needed to read its rows. Both are 0 for a file of `stat`.
 struct MergeContext {
   std::size_t sources = 0;
   std::uint64_t missing_ranks = 0;
@@ -235,7 +235,7 @@ std::vector<Note> read_notes(const JsonNode& root) {
 }
 
 std::vector<SourceNote> read_source_notes(const JsonNode& root, std::size_t sources) {
-  // A note that all sources had lists no indices, so a small file could expand to a huge one.
+  // A note without indices stands for all sources, so a small file could take huge memory.
   constexpr std::size_t most_of_all = 1000;
   std::size_t of_all = 0;
   return root["source_notes"].list([&](const JsonNode& note) {

@@ -110,7 +110,7 @@ bool drop_outer_scope(std::string& name) {
 std::string cut_to_fit(std::string_view text, std::size_t width) {
   std::size_t rest = display_width(text);
   if (rest <= width) return std::string{text};
-  // Keep more of the end, where the function follows its namespaces and the line its file.
+  // Keep more of the end, which has the function's own name or the line number.
   std::string out;
   const auto take_character = [&] {
     const std::string_view character =

@@ -6,7 +6,7 @@
 
 namespace perftally {
 
-/// Separates the candidate names of code that belongs to one of several functions.
+/// Separates the alternative names of code that may belong to any of several functions.
 inline constexpr std::string_view or_separator = " or ";
 
 /// Replaces the middle of `text` with "…" if `text` is wider than `width`.

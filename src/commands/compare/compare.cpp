@@ -48,8 +48,7 @@ Result<void> check_not_empty(const CandidateResult& result, std::span<const Side
   return error;
 }
 
-/// If the whole program lacks the event too, all its regions get the same note, which is shown
-/// once.
+/// If the whole program lacks the event too, the note names no region, and so is shown only once.
 std::string note_on_gap(const Side& side, const RunSeries& gap) {
   const RunSeries* whole = side.find({.event = gap.quantity.event});
   const RunSeries& cause = whole != nullptr && whole->values.empty() ? *whole : gap;

@@ -46,7 +46,7 @@ struct CandidateResult {
   std::size_t side = 0;                   ///< The candidate's index in Comparison::sides.
   std::vector<CountChange> changes;       ///< First for the whole program, then for each region.
   std::string function_event;             ///< Empty unless both sides have counts by function.
-  std::vector<FunctionChange> functions;  ///< Those whose count of that event changed.
+  std::vector<FunctionChange> functions;  ///< Only those whose `function_event` count changed.
 };
 
 struct Comparison {

@@ -14,7 +14,7 @@ namespace perftally::tool {
 /// The name of the row that --time adds.
 inline constexpr std::string_view wall_time = "wall-time";
 
-/// Something wrong with what `compare` was given. It serves as an error, a warning or a doubt.
+/// Describes a problem with the input of `compare`, for use as an error, a warning or a doubt.
 inline Error objection(std::string cause, std::string fix) {
   return {Errc::invalid_argument, std::move(cause), std::move(fix)};
 }
@@ -58,7 +58,7 @@ struct CompareOptions {
   std::string only_in;
   std::optional<translator::Geometry> geometry;
   std::vector<Limit> limits;
-  bool time = false;  ///< --time was given. Use times_runs().
+  bool time = false;  ///< --time was given. times_runs() says whether runs are timed.
 
   std::size_t warmups = 1;
   std::size_t runs = 0;  ///< 0: as many as the noise calls for, up to `most_runs`.

@@ -15,7 +15,7 @@ RunSeries empty_series(Quantity quantity, const Count& count) {
           .engine = std::string{to_string(count.engine())}};
 }
 
-/// The series loses all its values. It keeps the first reason.
+/// Drops all the series' values. If that has happened before, keeps the earlier reason.
 void give_up(RunSeries& series, std::string reason) {
   if (series.status != Status::unavailable) series.reason = std::move(reason);
   series.status = Status::unavailable;
@@ -29,7 +29,7 @@ void extend(RunSeries& series, const Count& count) {
   if (series.status != Status::unavailable) series.values.push_back(*count.value());
 }
 
-/// Adds a run's value to its series. Of an event that was asked for twice, only the first is kept.
+/// Adds a run's value to its series. If an event is listed twice, only its first count is kept.
 void enter_count(Side& side, const Quantity& quantity, const Count& count, bool native) {
   const auto [entry, is_new] = side.index.try_emplace(quantity, side.series.size());
   if (is_new) side.series.push_back(empty_series(quantity, count));

@@ -1,7 +1,7 @@
 // A side of a comparison is the baseline or a candidate: either a command or a saved result.
 //
-// A command runs in up to two phases. The main runs use the chosen engine. Native runs, without
-// the translator, follow for --time and for kernel events, which would include its work.
+// A command runs in up to two phases. The main runs use the chosen engine. Native runs follow for
+// --time and for kernel events, which would otherwise include the translator's work.
 #pragma once
 
 #include <algorithm>
@@ -80,14 +80,14 @@ struct Side {
   std::optional<std::vector<std::string>> passed_variables;
   bool repeatable = true;
   bool translated = false;         ///< The soft engine ran the main runs.
-  bool whole_cpus = false;         ///< It counted system-wide.
-  bool attached = false;           ///< It counted processes that were already running.
-  std::size_t merged = 1;          ///< How many results `merge` added up to make it.
+  bool whole_cpus = false;         ///< Whole CPUs were counted.
+  bool attached = false;           ///< Processes that were already running were counted.
+  std::size_t merged = 1;          ///< The number of results that `merge` added up for this side.
   std::uint64_t region_calls = 0;  ///< Calls of all named regions in one main run.
   std::uint64_t native_region_calls = 0;
   std::size_t runs = 0;
   std::size_t native_runs = 0;
-  std::size_t timed_runs = 0;           ///< The native runs, if --time was given.
+  std::size_t timed_runs = 0;           ///< Equal to `native_runs` with --time, and else 0.
   std::set<std::string> native_events;  ///< The events that are taken from the native runs.
   /// Each quantity's value in the very first run, even if that was a warm-up.
   std::unordered_map<Quantity, std::uint64_t, QuantityHash> first_run;
@@ -108,15 +108,14 @@ struct Side {
   [[nodiscard]] const RunSeries* find(const Quantity& quantity) const;
   /// The first note of that kind, or null.
   [[nodiscard]] const Note* find_note(NoteKind kind) const;
-  /// Whether it was saved by a version that did not yet record where the command's output went.
-  /// That version's docs advised /dev/null.
+  /// Whether the side was saved by a version that did not yet record where the command's output
+  /// went. That version's docs advised sending it to /dev/null.
   [[nodiscard]] bool is_old_file() const { return saved && !controls.contains("output"); }
   /// How many calls of named regions added the library's own work to `total`.
   [[nodiscard]] std::uint64_t region_calls_in(const RunSeries& total) const;
   /// Where the command's standard output and standard error went.
   [[nodiscard]] OutputStreams streams() const;
-  /// Whether more runs might give other values: `own` is not deterministic, or its warm-up
-  /// differed.
+  /// Whether more runs might change `own`: it is not deterministic, or its warm-up differed.
   [[nodiscard]] bool may_vary(const RunSeries& own) const;
   /// "./app", or "./app in old".
   [[nodiscard]] std::string name() const;

@@ -7,7 +7,7 @@ namespace perftally::tool {
 
 /// Runs every check by opening real counters on this process. Changes nothing on the machine.
 Findings examine_machine();
-/// The part about the direct engine. It claims no counter and writes no register.
+/// Runs the direct engine's checks, which claim no counter and write no register.
 std::vector<Finding> examine_direct_engine();
 
 }  // namespace perftally::tool

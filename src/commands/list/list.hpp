@@ -13,8 +13,8 @@ struct ListedEvent {
   std::vector<Engine> engines;  ///< The engines that can count it here.
 };
 
-/// On the host, finds out what is available by opening the events. Of a source with thousands of
-/// events, such as the tracepoints, only the first is opened.
+/// On the host, finds out what is available by opening the events. If a source has thousands of
+/// events, as the tracepoints do, only its first event is opened.
 Result<std::vector<ListedEvent>> list_events(const events::Machine& machine,
                                              const std::string& event_dir,
                                              std::string_view pattern);

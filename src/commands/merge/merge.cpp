@@ -88,7 +88,7 @@ std::vector<FunctionCounts> complete_functions(std::vector<FunctionCounts> funct
     if (*whole > sum->second) rest.counts[total.event()] = *whole - sum->second;
   }
   if (zeros.empty()) return {};
-  if (!rest.counts.empty()) {  // An earlier merge may have left such a function too.
+  if (!rest.counts.empty()) {  // An earlier merge may have added a `rest` row too.
     FunctionSums with_rest;
     for (FunctionCounts& function : functions) with_rest.add(std::move(function));
     with_rest.add(std::move(rest));

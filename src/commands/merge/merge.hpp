@@ -14,7 +14,7 @@ struct MergedRegion {
 
 struct MergedResult {
   std::vector<SourceRun> sources;  ///< A file that was itself merged contributes all its sources.
-  int exit_status = 0;             ///< That of the first source that failed.
+  int exit_status = 0;             ///< The exit status of the first source that failed.
   Spread elapsed;
   bool translated = false;  ///< The soft engine ran some source's command.
   bool attached = false;    ///< Some source counted a process that was already running.
@@ -28,7 +28,7 @@ struct MergedResult {
   std::vector<MergedRegion> regions;
   std::vector<FunctionCounts> functions;
   std::vector<OnlyInRun> only_in_runs;   ///< Summed run by run, for the runs that all sources have.
-  std::vector<Note> notes;               ///< To be shown: the merge's own, then some source notes.
+  std::vector<Note> notes;               ///< To show: the merge's own, then some `source_notes`.
   std::vector<SourceNote> source_notes;  ///< All notes of the sources, kept for a later merge.
 };
 

@@ -109,7 +109,7 @@ OptionalValues SectionSummer::values_of(std::size_t source) const {
 
 void SectionSummer::add_runs(EventSum& sum, const SavedRow& row) {
   if (row.runs.empty()) {
-    // An exact count would be the same in every run. How any other would vary is unknown.
+    // An exact count would be the same in every run. The variation of other counts is unknown.
     sum.lacks_runs |= row.count.status() != Status::exact;
     add_to(sum.in_every_run, row.count.measurement().value);
     return;

@@ -23,7 +23,7 @@ struct SumDetails {
 
 /// The sums for the whole run, for one cgroup or for one region.
 struct SummedSection {
-  std::vector<std::size_t> sources;  ///< Indices of the source runs that have it, ascending.
+  std::vector<std::size_t> sources;  ///< Indices of the source runs with this section, ascending.
   ResultSection section;
   std::vector<SumDetails> details;  ///< One for each count in `section`.
 };
@@ -53,10 +53,10 @@ class SectionSummer {
     std::string fault;              ///< Why the values cannot be added up.
     /// The first source that counted a different event or unit under this name, and its label.
     std::optional<std::pair<std::size_t, std::shared_ptr<const EventLabel>>> mismatch;
-    bool mismatched_earlier = false;  ///< In a merged file that is now merged again.
+    bool mismatched_earlier = false;  ///< An earlier merge, now an input, found a mismatch.
     OptionalValues runs;              ///< From the sources that were saved with -r.
     std::uint64_t in_every_run = 0;   ///< From the sources that ran only once.
-    bool lacks_runs = false;          ///< One of those is not exact, so its noise is unknown.
+    bool lacks_runs = false;          ///< One ran once and is not exact: noise is unknown.
   };
 
   void add_row(EventSum& sum, const SavedRow& row, std::size_t first);
@@ -66,7 +66,7 @@ class SectionSummer {
 
   std::vector<std::size_t> sources_;
   std::vector<EventSum> sums_;
-  /// Into `sums_`, by name and occurrence: an event may be asked for twice, as in two groups.
+  /// Indices into `sums_`, by name and occurrence: an event may be listed twice, as in two groups.
   std::map<std::pair<std::string, std::size_t>, std::size_t> index_;
 };
 

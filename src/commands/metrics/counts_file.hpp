@@ -56,13 +56,12 @@ class SectionList {
 };
 
 /// Sets each section's `elapsed_ns`. An interval starts where the previous one ended. A region's
-/// length is unknown. Any other section lasts as long as its run, which ends with its last interval
-/// unless `elapsed_by_run` has it.
+/// length is unknown. Any other section lasts as long as its run. A run that is missing from
+/// `elapsed_by_run` ends with its last interval.
 void set_durations(std::vector<CountsSection>& sections,
                    const std::map<std::uint64_t, std::uint64_t>& elapsed_by_run);
 
-/// Sets `file.total` to the file's own summary, or else to the sum of its sections if that is
-/// valid.
+/// Sets `file.total` to the file's own summary, or else to its sections' sum if they can be added.
 void add_total(CountsFile& file);
 
 /// Reads the output of `perf stat`, or ours under -x and -j. The result has no sections if the text

@@ -22,7 +22,7 @@ struct CountedMachine {
   std::string note;  ///< How the CPU was chosen, if neither the user nor the file named it.
 };
 
-/// Gives the machine its model's usual PMUs. For a file, it does not matter whether it exposes any.
+/// Gives the machine its model's usual PMUs: evaluating a file needs no real access to them.
 events::Machine with_pmu(events::Machine machine) {
   auto described = events::machine_of_id(events::id_of(machine));
   if (!described || (machine.origin == events::Origin::dump && !machine.core_pmus.empty()))
@@ -40,7 +40,7 @@ Result<CountedMachine> find_machine(const OfflineOptions& options, const std::st
     PERFTALLY_TRY(machine);
     return CountedMachine{with_pmu(std::move(*machine)), metrics::constants_of_dump(options.cpuid)};
   }
-  // Ratios are the same everywhere.
+  // Ratios are the same on every CPU, so they need no CPU model.
   const bool only_ratios = !options.metrics.empty() && metrics::events_for(options.metrics);
   const auto id = only_ratios ? std::string{} : metrics::infer_cpu(counts);
   PERFTALLY_TRY(id);

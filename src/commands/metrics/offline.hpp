@@ -34,7 +34,7 @@ struct FileMetrics {
 Result<FileMetrics> evaluate_file(const OfflineOptions& options);
 
 std::string as_text(const FileMetrics& evaluation);
-/// Its rows of metrics are like those of a saved result.
+/// Writes each metric in the same form as a saved result does.
 std::string as_json(const FileMetrics& evaluation);
 
 }  // namespace perftally::tool

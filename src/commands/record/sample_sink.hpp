@@ -28,7 +28,7 @@ class SampleSink final : public RunObserver {
 
   /// The number of bytes written.
   [[nodiscard]] std::uint64_t size() const;
-  /// Whether a slow reader ever kept the rings from being emptied.
+  /// Whether a slow reader of the output ever kept the ring buffers from being emptied.
   [[nodiscard]] bool was_held_up() const { return held_up_; }
 
   /// Counts only the records that reached the output.

@@ -14,7 +14,7 @@ namespace {
 
 namespace pmu = translator::pmu;
 
-/// In the order of pmu::Remark. Each follows a number of events.
+/// In the order of pmu::Remark. Each text is printed after the number of events that it applies to.
 constexpr std::array<const char*, pmu::remark_count> remark_wordings{
     "also asked for kernel mode, and counted user mode only",
     "counted the misses of a model, not those of this CPU",

@@ -24,7 +24,7 @@ CliFlag::Handler choose(std::optional<bool>& choice, bool value) {
 }
 
 bool may_have_stacks(const perfdata::Recording& recording) {
-  // The events of a pipe are not known yet, so assume that it has stacks.
+  // A pipe's events are not known yet, so assume that its samples have stacks.
   return recording.events.empty() ||
          std::ranges::any_of(recording.events, [](const perfdata::RecordedEvent& event) {
            return (event.attributes.sample_type &

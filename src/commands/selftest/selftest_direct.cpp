@@ -105,7 +105,7 @@ class CounterTests {
     for (const unsigned counter : members_of(free_)) {
       bits[pmu_select_address(&layout, counter)] = ~0ULL;
       bits[pmu_count_address(&layout, counter)] =
-          full_width || counter >= PMU_FIXED ? ~0ULL : 0xffff'ffff;  // No more can be written back.
+          full_width || counter >= PMU_FIXED ? ~0ULL : 0xffff'ffff;  // Only 32 bits are writable.
     }
     bits.erase(0);
     for (auto& [address, kept] : bits) {
@@ -193,8 +193,8 @@ class CounterTests {
       const auto [before, after] = around_nops(counter);
       const std::uint64_t count = rise(counter, before, after);
       if (after < before && is_known_answer(count)) return {};
-      // Allow as many instructions as the return from this write took. A write may have only 32
-      // bits.
+      // Add the instructions that ran between the write and the first read. The modulo drops the
+      // high bits, since a write may set only 32 bits.
       margin = rise(counter, top - margin, before) % PMU_FIRST_COUNT + nops / 2;
     }
     return wrong(name_of(counter) + " did not count through its wrap");
@@ -239,8 +239,7 @@ Result<std::vector<Finding>> try_counters_of(int cpu, os::Processors& processors
       finding_of(name("registers restored"), check_restored(before, tests.registers()))};
 }
 
-/// Compares the raw count with the bias. The corrected count would read 0 with too large a bias
-/// too.
+/// Compares the raw count with the bias, since a corrected count of 0 could hide too large a bias.
 Result<std::string> try_bias(Counters& counters) {
   std::optional<Count> least;
   for (int attempt = 0; attempt < attempts; ++attempt) {

@@ -60,7 +60,7 @@ Result<void> Audience::allow(std::string_view list) {
 
 Result<void> Audience::admit(const Peer& peer, const os::FileTree& files) const {
   if (everyone || (other_machines && !peer.is_local)) return {};
-  // These are looked up each time, since either may change while we run.
+  // This setting and the `prometheus` user are looked up each time, since either may change.
   if (files.read_integer("/proc/sys/kernel/perf_event_paranoid").value_or(1) <= 0) return {};
   if (!peer.owner) {
     return Error{Errc::permission, "cannot tell which user a client is",

@@ -12,14 +12,14 @@
 namespace perftally::tool {
 
 struct Audience {
-  std::set<uid_t> users;  ///< Admitted as well as users with that right and the `prometheus` user.
+  std::set<uid_t> users;  ///< Admitted besides `prometheus` and users who may count whole CPUs.
   bool everyone = false;
   bool other_machines = false;
 
   /// Adds the users of a list of names and numeric ids, separated by commas, or "all".
   Result<void> allow(std::string_view list);
 
-  /// Fails if `peer` may not read the counts; the error is sent to it. `files` must hold /proc.
+  /// Fails if `peer` may not read the counts. The peer is sent the error. `files` must hold /proc.
   [[nodiscard]] Result<void> admit(const Peer& peer, const os::FileTree& files) const;
 };
 

@@ -29,7 +29,7 @@ class Connections {
  private:
   struct Client {
     evhttp_connection* connection = nullptr;
-    std::size_t answer_size = 0;  ///< Of the last answer, which stays in memory until all is sent.
+    std::size_t answer_size = 0;  ///< The last answer stays in memory until all of it is sent.
   };
 
   bufferevent* accept();

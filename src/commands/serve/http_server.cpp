@@ -33,7 +33,7 @@ timeval to_timeval(std::chrono::milliseconds time) {
   return {.tv_sec = time.count() / 1000, .tv_usec = time.count() % 1000 * 1000};
 }
 
-/// Most descriptors are left to the counters.
+/// Leaves most of the process's descriptors for the counters.
 std::size_t most_connections(const HttpLimits& limits) {
   rlimit descriptors{};
   getrlimit(RLIMIT_NOFILE, &descriptors);
@@ -59,8 +59,7 @@ void reply(Server& server, evhttp_request* request, int status, const char* cont
     }
   }
   evhttp_send_reply(request, status, nullptr, nullptr);
-  // Stop reading until the reply is sent, or libevent would drop a client that half-closes, like
-  // nc.
+  // Stop reading until the reply is sent, or libevent drops clients that half-close, like nc.
   bufferevent_disable(evhttp_connection_get_bufferevent(connection), EV_READ);
 }
 

@@ -11,7 +11,7 @@
 
 namespace perftally::tool {
 
-/// The cycles of 256 CPUs fill 64 bits within a year.
+/// 128 bits, because the cycles of 256 CPUs would overflow 64 bits within a year.
 __extension__ using Total = unsigned __int128;
 
 /// The totals of one event on one target.
@@ -23,8 +23,8 @@ class Series {
   Total running_ns = 0;
   bool exists = false;  ///< Whether the event is counted on this target.
 
-  /// False if `value` would wrongly suggest that nothing happened: the event has never had a
-  /// counter, or has had no counter or no valid reading for over a second.
+  /// False if `value` would wrongly suggest that nothing happened: the event has never been
+  /// scheduled on a counter, or has been unscheduled or without a valid reading for over a second.
   [[nodiscard]] bool value_is_current() const;
 
   /// Adds one CPU's reading for an interval. Returns the estimate's flags, or why it was dropped.
@@ -49,7 +49,7 @@ class Series {
 struct ExportedEvent {
   std::size_t index = 0;  ///< The event's position in CpuMeter::events().
   std::shared_ptr<const EventLabel> label;
-  EventTraits traits;     ///< With the flags of all its estimates so far.
+  EventTraits traits;     ///< Its flags include those of all estimates so far.
   bool unproven = false;  ///< The PMU may lack the event, and its count has been 0 so far.
   std::uint64_t dropped_readings = 0;
   std::string why_dropped;  ///< Why the last such reading was dropped.

@@ -53,7 +53,7 @@ CliFlag::Handler split_by(bool& by_function) {
   };
 }
 
-/// As in perf, level 0 is the default one.
+/// As in perf, level 0 means the default level.
 CliFlag::Handler top_down(int& level) {
   return [&level](const std::string& text) -> Result<void> {
     const auto parsed = whole_number(text.empty() ? "0" : text, 0, 9);
@@ -185,7 +185,7 @@ Result<int> count(std::span<char*> arguments, std::optional<StaleFiles>& stale) 
 }  // namespace
 
 int stat_command(std::span<char*> arguments) {
-  std::optional<StaleFiles> stale;  // Its warning comes after the error.
+  std::optional<StaleFiles> stale;  // Its destructor warns, after any error has been printed.
   return exit_status_of(count(arguments, stale), exit_own_failure);
 }
 

@@ -25,7 +25,7 @@ void replace_all(std::string& name, std::string_view field, std::string_view val
     name.replace(at, field.size(), value);
 }
 
-/// The kernel takes any bytes for a host's name.
+/// Makes a host name safe in a path, since the kernel allows any bytes in it.
 std::string as_file_name(std::string host) {
   std::ranges::replace(host, '/', '_');
   return host.find_first_not_of('.') == std::string::npos ? "_" : host;

@@ -9,7 +9,7 @@
 
 namespace perftally::tool {
 
-/// Any other text stays as it is. `flag` is for the error.
+/// Other text in `name` stays as it is. `flag` names the option in an error message.
 Result<std::string> expand_name(std::string_view flag, std::string_view name);
 
 /// A warning, if the job's other ranks would write the file that `name` expands to.

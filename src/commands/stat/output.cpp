@@ -77,7 +77,7 @@ void withdraw_earlier_output(const OutputOptions& typed, const MeasureOptions& s
   if (typed.append) inputs.push_back(path);
   const std::string save = expanded(typed.save);
   std::vector outputs{expanded(typed.callgrind)};
-  // The wrong flag may be a mistyped --append.
+  // Rename the file instead of emptying it: the flag that failed may be a mistyped --append.
   if (!flags_are_right) outputs.push_back(path);
   stale.emplace(std::move(outputs), inputs, save);
   if (!flags_are_right || os::same_file(path, save)) return;

@@ -18,8 +18,8 @@ struct OutputOptions {
   std::string callgrind;
 };
 
-/// Keeps an earlier run's files of -o, --save and --callgrind from being taken for this run's. The
-/// file of -o is emptied only if the flags parsed.
+/// Keeps an earlier run's files of -o, --save and --callgrind from being mistaken for this run's.
+/// `typed` has the file names before expansion. The file of -o is emptied only if the flags parsed.
 void withdraw_earlier_output(const OutputOptions& typed, const MeasureOptions& stat,
                              bool flags_are_right, std::optional<StaleFiles>& stale);
 
@@ -39,7 +39,7 @@ class StatOutput {
   void write(std::string_view text);
 
   OutputOptions options_;
-  ResultOrigin origin_;  ///< Empty unless the saved result is one of a job's.
+  ResultOrigin origin_;  ///< Set only under a job launcher, or if --save's name was expanded.
   CsvFormat format_;
   os::Descriptor file_;
   bool to_truncate_ = false;

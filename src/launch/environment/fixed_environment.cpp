@@ -61,7 +61,7 @@ Variables requested_variables(std::span<const std::string> requests, const Varia
   for (const char* name : always_passed) {
     if (ours.contains(name) && !ours.at(name).empty()) all.emplace_back(name);
   }
-  // Without these, each rank of an MPI program would run as a whole job of one.
+  // Without the launcher's variables, each MPI rank would run as a separate job with one rank.
   if (const auto rank = launcher_rank(); rank && !rank->is_alone()) {
     for (const auto& [name, value] : ours) {
       if (is_launcher_variable(name)) all.push_back(name);

@@ -18,7 +18,7 @@ struct FixedEnvironment {
   bool fixes_hash_seeds = true;      ///< False when the caller passed on a seed.
 };
 
-/// Each of `requests` is NAME=VALUE, or the NAME of one of our own variables.
+/// Each of `requests` is NAME=VALUE, or a NAME whose value is taken from our own environment.
 FixedEnvironment fix_environment(const std::string& program, std::span<const std::string> requests);
 
 }  // namespace perftally::tool

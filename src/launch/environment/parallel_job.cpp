@@ -53,7 +53,7 @@ std::optional<std::uint64_t> number_in(std::string_view name) {
 
 std::optional<std::uint64_t> slurm_tasks(std::uint64_t rank) {
   if (const auto tasks = number_in(slurm.ranks)) return tasks;
-  // A batch script is task 0, and has the SLURM_NTASKS of the steps that it may start.
+  // A batch script runs alone as task 0. Its SLURM_NTASKS is for the steps that it may start.
   if (rank == 0 && !variable("SLURM_JOB_ID").empty()) return 1;
   return number_in("SLURM_NTASKS");
 }

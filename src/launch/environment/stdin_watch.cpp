@@ -31,7 +31,7 @@ StdinWatch::StdinWatch() {
   const bool notified =
       S_ISFIFO(status.st_mode) &&
       inotify_add_watch(reads_.get(), "/proc/self/fd/0", IN_ACCESS | IN_ONESHOT) >= 0;
-  // Otherwise all we can see is that bytes have gone. The writer may have started with us.
+  // Without inotify, we see only that waiting bytes have gone. Give the writer time to start.
   pollfd input{.fd = STDIN_FILENO, .events = POLLIN};
   poll(&input, 1, notified ? 10 : 100);
   bytes_waiting_ = bytes_waiting(STDIN_FILENO);

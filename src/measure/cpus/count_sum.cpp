@@ -22,7 +22,7 @@ void CpuUsage::add(const std::optional<Usage>& more) {
 
 void CountSum::add(const CpuUsage& part) {
   if (!part.belongs) {
-    if (event_->event.partial) sum_.add_flags(Flag::partial);  // A type of core that lacks it.
+    if (event_->event.partial) sum_.add_flags(Flag::partial);  // This core type lacks it.
     return;
   }
   ++parts_;

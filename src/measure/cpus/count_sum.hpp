@@ -11,12 +11,12 @@ struct CpuUsage {
   Usage usage;                ///< The sum of the readings without a fault.
   Fault fault = Fault::none;  ///< Why some readings were left out.
   bool belongs = false;       ///< The event is counted on that CPU.
-  bool late = false;          ///< Counting began some time after the CPU or the cgroup came.
+  bool late = false;          ///< Counting began a while after the CPU or cgroup appeared.
 
   void add(const std::optional<Usage>& more);
 };
 
-/// Each part is scaled by its own times and then added, so that any split sums to the whole.
+/// Scales each part by its own times before adding it, so that any split sums to the same total.
 class CountSum {
  public:
   /// `event` must outlive the sum.
@@ -24,17 +24,17 @@ class CountSum {
 
   void add(const CpuUsage& part);
 
-  /// How many of the parts the event belongs to.
+  /// The number of added parts whose CPU counts the event.
   [[nodiscard]] std::size_t parts() const { return parts_; }
-  /// With `idle_is_zero`, it is 0 and not unavailable if nothing ran and nothing went wrong.
+  /// With `idle_is_zero`, the result is 0, not unavailable, if nothing ran and nothing went wrong.
   [[nodiscard]] Measurement measurement(bool idle_is_zero) const;
 
  private:
   const CountedEvent* event_;
   MeasurementSum sum_;
-  std::uint64_t enabled_ns_ = 0;  ///< Also of the parts that never ran.
+  std::uint64_t enabled_ns_ = 0;  ///< Includes the parts that never got a counter.
   std::size_t parts_ = 0;
-  std::uint64_t guessed_ns_ = 0;  ///< Time that was scaled up from under one multiplexing interval.
+  std::uint64_t guessed_ns_ = 0;  ///< Time extrapolated from under one multiplexing interval.
   std::string missed_;            ///< Why some part has no count.
 };
 

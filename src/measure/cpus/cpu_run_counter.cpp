@@ -109,8 +109,7 @@ class CpuRunCounter final : public RunCounter {
                        .from_exec = launched};
   }
 
-  /// Only the bpf engine sees a cgroup's work from its birth, so only it may wait for a first
-  /// match.
+  /// Only the bpf engine counts a cgroup from its creation, so the others need a match at once.
   Result<void> check_matches(const os::CgroupSelection& cgroups) {
     const std::vector<std::string> unmatched = cgroups.unmatched();
     if (unmatched.empty()) return {};

@@ -1,5 +1,4 @@
-// Presents a CpuMeter as the counter of a run: for whole CPUs, cgroups, and tasks on the bpf
-// engine.
+// Adapts a CpuMeter to a RunCounter: for whole CPUs, cgroups, and tasks on the bpf engine.
 #pragma once
 
 #include <memory>

@@ -124,7 +124,7 @@ Measurement CpuTotals::measure(std::size_t event, const CountSum& sum) const {
   if (!counted_) return unavailable("not counted: counting was off");
   if (by_cgroup_ && cgroups_.empty() && sum.parts() == 0)
     return unavailable("not counted: no cgroup matched");
-  // An idle cgroup's counters were ready and it gave them nothing to count, so its 0 is known.
+  // A cgroup in which nothing ran has a true count of 0, since its counters were ready.
   Measurement measurement = sum.measurement(by_cgroup_);
   return unproven_[event] && measurement.running_ns > 0 ? unavailable(doubtful_zero) : measurement;
 }
@@ -160,7 +160,7 @@ std::vector<ResultSection> CpuTotals::rows() const {
       section.place = place;
       section.cgroup = *name;
       section.includes_idle_time = whole_cpus_ || *name == root_cgroup;
-      // An event that is counted nowhere stays in every row, to say why.
+      // An event that is counted on no CPU stays in every row, so that its reason is shown.
       for (std::size_t event = 0; event < here.size(); ++event)
         section.cpu_counts.push_back(total[event].parts() > 0 ? here[event].parts() : cpus[place]);
     }

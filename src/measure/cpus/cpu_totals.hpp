@@ -9,16 +9,16 @@
 
 namespace perftally::tool {
 
-/// Its sections have counts, and no metrics yet.
+/// The sections that it returns have counts, but no metrics yet.
 class CpuTotals {
  public:
-  /// `events` and `topology` must outlive it.
+  /// `events` and `topology` must outlive this object.
   CpuTotals(const std::vector<CountedEvent>& events, const MeterTarget& target, Grouping grouping,
             Topology& topology);
 
-  /// A sweep that covers `length_ns` for which counting was on.
+  /// Adds a sweep that covers `length_ns` during which counting was on.
   void add(const Sweep& sweep, std::uint64_t length_ns);
-  /// A sweep for which counting was off. It adds no counts, but tells which rows exist.
+  /// Takes a sweep during which counting was off. Ignores its counts, but records which rows exist.
   void skip(const Sweep& sweep);
   void clear();
   /// If more than `most` cgroups have vanished, drops their rows and returns true. The total keeps
@@ -33,7 +33,7 @@ class CpuTotals {
 
   /// Counts the work of a nested cgroup once.
   [[nodiscard]] ResultSection total() const;
-  /// By cgroup, and then by place.
+  /// One section for each cgroup and place, ordered by cgroup first.
   [[nodiscard]] std::vector<ResultSection> rows() const;
 
  private:
@@ -62,7 +62,7 @@ class CpuTotals {
   Grouping grouping_;
   bool by_cgroup_;
   bool whole_cpus_;
-  /// By cgroup. Without cgroups there is one, with no name.
+  /// By name. If no cgroups are counted, there is a single entry with an empty name.
   std::map<std::string, OfCgroup, std::less<>> cgroups_;
   std::size_t cgroups_seen_ = 0;
   Sums folded_;

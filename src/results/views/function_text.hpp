@@ -7,8 +7,8 @@
 
 namespace perftally::tool {
 
-/// Lists the first of the sorted `functions`, and then the sum of the rest. Each of `totals` gets a
-/// column, as far as the screen has room. Returns an empty string if there are no functions.
+/// Lists the first few of the sorted `functions`, and then the sum of the rest. Each of `totals`
+/// gets a column, as far as the screen has room. Returns "" if there are no functions.
 std::string functions_text(std::span<const FunctionCounts> functions,
                            std::span<const Count> totals);
 

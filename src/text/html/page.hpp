@@ -23,14 +23,14 @@ std::string html_text(std::string_view text);
 std::string filled(std::string_view pattern,
                    std::initializer_list<std::pair<std::string_view, std::string_view>> values);
 
-/// A <section> that page.js makes a tab of, when it lies in an element of class "tabs".
+/// A <section>. page.js turns it into a tab if it lies in an element of class "tabs".
 std::string html_tab(std::string_view title, std::string_view content);
 
 struct HtmlPage {
   std::string title;  ///< Text.
   std::string body;   ///< HTML. The policy forbids style attributes and event handlers in it.
-  std::vector<Asset> styles;   ///< After page.css.
-  std::vector<Asset> scripts;  ///< After page.js.
+  std::vector<Asset> styles;   ///< Included after page.css.
+  std::vector<Asset> scripts;  ///< Included after page.js.
 };
 
 std::string html(HtmlPage page);

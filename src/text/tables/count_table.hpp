@@ -15,7 +15,7 @@ struct CountTableOptions {
   std::span<const std::string> extra;
   std::string_view indent = "  ";
   bool with_reasons = true;  ///< Says why a count has no value.
-  bool breaks_rows = false;  ///< A name that leaves the figures no room gets a line of its own.
+  bool breaks_rows = false;  ///< A name too long to fit beside its figures gets its own line.
 };
 
 std::string format_counts(std::span<const Count> counts, std::span<const metrics::Metric> metrics,

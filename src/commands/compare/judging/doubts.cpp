@@ -41,15 +41,16 @@ std::optional<Error> on_caches(const CountChange& change, const Side& baseline,
   const double limit = change.limit.value_or(0);
   if (std::optional<Error> own = on_cache(change.quantity(), limit, baseline, candidate))
     return own;
-  // A time does not reveal a cache, and the native runs start when it is already full. So also
-  // look at an event that measures work.
+  // A time cannot show that the program filled a cache, and native runs start with the cache full.
+  // So also check an event that measures work.
   const auto work = std::ranges::find_if(candidate.series, counts_work);
   if (counts_work(change.candidate) || work == candidate.series.end()) return std::nullopt;
   return on_cache(work->quantity, limit, baseline, candidate);
 }
 
-/// An old file's counts may be too low, for two reasons. That matters if the verdict rests on its
-/// counts being the lower ones.
+/// An old file's counts may be too low: its output probably went to /dev/null, and its --only-in
+/// left out the tasks that the function started. That matters if the verdict rests on its counts
+/// being the lower ones.
 std::optional<Error> on_old_file(const CountChange& change, const Side& baseline,
                                  const Side& candidate) {
   const Side& lesser = change.gate == Gate::exceeded ? baseline : candidate;

@@ -6,7 +6,7 @@
 
 namespace perftally::tool {
 
-/// Runs all the checks. `change` must have a limit, and the gate that its interval gives.
+/// Runs all the checks. `change` must have a limit, and its `gate` must be set from its interval.
 std::optional<Error> doubt_on(const CountChange& change, const Side& baseline,
                               const Side& candidate);
 

@@ -15,7 +15,7 @@ using FunctionsByModule = std::map<std::string_view, FunctionNames>;
 using NewNames = std::unordered_map<std::string_view, std::string_view>;
 using ModulesByFunction = std::unordered_map<std::string_view, std::vector<std::string_view>>;
 
-/// Removes the pairs that it finds from `gone` and `came`. Their lists of functions must be sorted.
+/// Pairs modules with identical (sorted) function lists, and removes them from `gone` and `came`.
 NewNames pair_identical(FunctionsByModule& gone, FunctionsByModule& came) {
   std::map<FunctionNames, std::deque<std::string_view>> by_functions;
   for (const auto& [module, functions] : came) by_functions[functions].push_back(module);

@@ -26,7 +26,7 @@ bool all_equal(RunValues runs);
 /// The change of the mean, in percent. Here and below, neither side may be empty.
 double change_of(RunValues baseline, RunValues candidate);
 
-/// The 95% confidence interval of that change. A side with a single run is assumed to be as noisy
+/// The 95% confidence interval of change_of(). A side with a single run is assumed to be as noisy
 /// as the other side. If both have a single run, there is no interval.
 std::optional<ConfidenceInterval> interval_of(RunValues baseline, RunValues candidate,
                                               Pairing pairing);

@@ -80,7 +80,7 @@ std::optional<Error> on_calls_moved_in(const Side& baseline, const Side& candida
   const WorkSplit after = split_of(candidate);
   const double excess = after.inside - before.inside * (1 + limit / 100);
   const double fall = before.outside - after.outside;
-  // Half of the excess is enough, since an inlined call costs less than a real one.
+  // A fall of half the excess is enough, since an inlined call costs less than a real one.
   if (after.calls <= before.calls || excess <= 0 || fall < excess / 2) return std::nullopt;
   return objection(
       fmt::format("'{}' has more calls, but {:.0f} fewer instructions ran outside it, so "

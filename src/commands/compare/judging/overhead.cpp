@@ -18,7 +18,7 @@ struct OverheadBounds {
   double call = 0;        ///< For every call of a named region.
 
   [[nodiscard]] double of_calls(std::uint64_t calls) const {
-    // The number of threads is unknown, so assume that many calls were the first in theirs.
+    // The number of threads is unknown, so assume up to this many, each with a costly first call.
     constexpr std::uint64_t most_first_calls = 256;
     return call * static_cast<double>(calls) +
            first_call * static_cast<double>(std::min(calls, most_first_calls));

@@ -21,8 +21,7 @@ Error bad_command(std::string_view text, std::string_view fault, std::string fix
 
 bool is_one_of(char c, std::string_view set) { return set.find(c) != set.npos; }
 
-/// The executable bit does not tell a program from a result: some file systems set it on every
-/// file.
+/// Looks at the content, since some file systems set the executable bit on every file.
 bool starts_like_json(const std::string& path) {
   const os::Descriptor file{open(path.c_str(), O_RDONLY | O_CLOEXEC)};
   std::array<char, 256> bytes{};
@@ -46,8 +45,7 @@ Result<void> share_out(std::string_view flag, std::span<const std::string> value
   return {};
 }
 
-/// Quotes and backslashes work as in the shell. Nothing is expanded, and shell operators are
-/// refused.
+/// Quotes and backslashes work as in the shell. Nothing is expanded, and operators are refused.
 Result<std::vector<std::string>> split_command(std::string_view text) {
   std::vector<std::string> words;
   bool in_word = false;

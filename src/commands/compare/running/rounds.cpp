@@ -14,8 +14,8 @@ namespace perftally::tool {
 namespace {
 
 constexpr const char* usual_events = "instructions,cycles,branches,loads,stores";
-/// How many equal rounds show that a count repeats. A counter needs more than the translator does,
-/// since small counts such as page faults often agree by chance.
+/// How many equal rounds show that a count repeats. A perf counter needs more rounds than the soft
+/// engine, since small counts such as page faults often agree by chance.
 constexpr std::size_t rounds_if_exact = 2;
 constexpr std::size_t rounds_if_equal = 5;
 constexpr double usual_margin = 0.5;  ///< In percent: the precision to aim for without a limit.
@@ -79,7 +79,7 @@ Result<MeasureOptions> counting_options(const CompareOptions& options, const Sid
       .engine = follows_engine ? (saved->translated ? Engine::soft : Engine::perf) : options.engine,
       // The environment must match: even the dynamic loader does more work for each variable.
       .repeatable = saved == nullptr || saved->repeatable || !options.variables.empty(),
-      // This must match too. It changes /proc/self/maps, which Rust and many GNU programs read.
+      // So must --by function: it changes /proc/self/maps, which Rust and many GNU programs read.
       .by_function_if_soft = saved == nullptr || !saved->functions.empty(),
       .only_in = saved != nullptr && options.only_in.empty()
                      ? control_of(saved->controls, "only_in")
@@ -109,7 +109,7 @@ class RunPhase {
     if (options_.runs > 0) return run_until(options_.runs);
     PERFTALLY_TRY(run_until(std::min(rounds_if_exact, options_.most_runs)));
     if (repeats_exactly(true) && !has_limit()) return {};
-    // A program with two possible counts gives the same one twice, half of the time.
+    // Two equal rounds prove little: with two possible counts, that happens half of the time.
     PERFTALLY_TRY(run_until(std::min(rounds_if_equal, options_.most_runs)));
     if (repeats_exactly(false) && !would_not_pass()) return {};
     PERFTALLY_TRY(run_until(std::min(pilot_rounds, options_.most_runs)));
@@ -117,7 +117,8 @@ class RunPhase {
   }
 
  private:
-  /// Whether the series' noise affects the number of rounds. If there are limits, only theirs does.
+  /// Whether the series' noise affects the number of rounds. If there are limits, only the wall
+  /// time and the series with a limit do.
   [[nodiscard]] bool matters(const RunSeries& series) const {
     if (series.values.empty() || series.native != native_) return false;
     return series.quantity.event == wall_time || options_.limits.empty() ||
@@ -153,7 +154,7 @@ class RunPhase {
   [[nodiscard]] std::size_t rounds_needed() const {
     std::size_t rounds = 0;
     for (const Side& side : sides_.subspan(1)) {
-      if (side.saved && sides_.front().saved) continue;  // More runs add nothing to those.
+      if (side.saved && sides_.front().saved) continue;  // Neither side can get more runs.
       for (const RunSeries& after : side.series) {
         const RunSeries* before = sides_.front().find(after.quantity);
         if (!matters(after) || before == nullptr || before->values.empty()) continue;

@@ -7,12 +7,11 @@
 
 namespace perftally::tool {
 
-/// Is told how many runs are done and planned. The plan grows if the counts are noisy.
+/// Receives the numbers of finished and planned runs. More are planned if the counts are noisy.
 using RunProgress = std::function<void(std::size_t done, std::size_t planned)>;
 
-/// Fills in the counts of the sides that are commands. Their standard error goes to the same kind
-/// of file as a saved result's did, or to `assumed_errors` if the saved result does not record
-/// that.
+/// Fills in the counts of the sides that are commands. Their standard error goes to the kind of
+/// file that the saved result records, or to `assumed_errors` if it records none.
 Result<void> run_rounds(std::span<Side> sides, const CompareOptions& options,
                         StreamKind assumed_errors, const RunProgress& on_progress);
 

@@ -35,8 +35,7 @@ std::size_t quoted_command_size(std::string_view text) {
   return after.find_first_not_of(" ,:;.") == after.npos ? close + 1 : 0;
 }
 
-/// Escapes one of our sentences, which may quote users' text: each unusual word becomes a code
-/// span.
+/// Escapes one of our sentences, which may quote users' text, by putting odd words in code spans.
 std::string prose(std::string_view bytes) {
   std::string out;
   while (!bytes.empty()) {

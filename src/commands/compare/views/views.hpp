@@ -7,7 +7,7 @@
 
 namespace perftally::tool {
 
-/// `functions` is the most changed functions to list.
+/// These list at most `functions` functions, starting with the one that changed most.
 std::string text(const Comparison& comparison, std::size_t functions);
 std::string markdown(const Comparison& comparison, std::size_t functions);
 std::string html(const Comparison& comparison, std::size_t functions);

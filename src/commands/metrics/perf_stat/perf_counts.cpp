@@ -29,7 +29,7 @@ const WrittenUnit* find_unit(std::string_view word) {
   return found != std::end(written_units) ? found : nullptr;
 }
 
-/// A clock's count is about its running time, which therefore tells the unit of its value.
+/// A clock's count roughly equals its running time, so the running time reveals the value's unit.
 bool fits_running_time(const PerfRow& row, double nanoseconds) {
   return is_clock(row.event) && row.running_ns > nanoseconds / 10 &&
          row.running_ns < nanoseconds * 10;
@@ -62,8 +62,7 @@ std::optional<bool> has_decimals(const PerfRow& row, const WrittenNumber& number
   return counts == 1 ? std::optional{false} : std::nullopt;
 }
 
-/// Such as a spreadsheet's "4.00E+09". With five digits or more, the error would not show in a
-/// metric.
+/// True for a spreadsheet's "4.00E+09". With five digits or more, rounding does not affect metrics.
 bool is_coarsely_rounded(const WrittenNumber& number) {
   return number.exponent > 0 && number.digits.size() < 5 && number.value() > 0;
 }

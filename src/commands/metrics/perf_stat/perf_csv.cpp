@@ -46,7 +46,7 @@ bool is_event_field(std::string_view field) {
   return starts_with_letter(field) || field.find('/') != field.npos;
 }
 
-/// Reads the event that `fields` start with, and returns those after it.
+/// Reads the event that `fields` start with, and returns the fields after it.
 Fields read_csv_event(Fields fields, std::string_view separator, PerfRow& row) {
   row.event = fields.front();
   std::size_t next = 1;
@@ -166,8 +166,8 @@ std::vector<std::string_view> sample_lines(std::string_view text) {
 std::optional<PerfRow> csv_row(std::string_view line, const CsvLayout& layout) {
   const std::vector<std::string> fields = split_fields(line, layout.separator);
   const std::size_t places = std::min<std::size_t>(fields.size() - 1, 8);
-  // Prefer a reading with a valid value and a known unit. Otherwise accept a bad one, so that it is
-  // reported with its event.
+  // Prefer to parse the line so that it has a valid value and a known unit. Otherwise accept a bad
+  // value or unit, so that the error can name the event.
   for (const int oddities : {0, 1, 2}) {
     for (std::size_t at = 0; at < places; ++at) {
       const bool odd_value =

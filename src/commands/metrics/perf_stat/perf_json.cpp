@@ -9,7 +9,7 @@
 namespace perftally::tool {
 namespace {
 
-/// The string that `text` starts with, in its quotes. One that is not closed ends with its line.
+/// The string that `text` starts with, in its quotes. An unclosed string ends with its line.
 std::string_view leading_string(std::string_view text) {
   std::size_t end = 1;
   for (; end < text.size() && text[end] != '"' && text[end] != '\n'; ++end)

@@ -37,8 +37,8 @@ bool are_from_different_runs(const Count& a, const Count& b) {
   return more - less > 10 + more / 20;
 }
 
-/// For a file without marks between its runs. A repeated event is either from another run, which is
-/// an error, or from another group of the same run.
+/// Checks a file that has no marks between its runs. A repeated event is either from another run,
+/// which is an error, or from another group of the same run.
 Result<void> check_repeats(CountsFile& file) {
   const std::string advice = fmt::format("put a line '{}' between the runs", start_mark);
   const Count* repeated = nullptr;
@@ -119,7 +119,7 @@ class PerfReader {
     return row;
   }
 
-  /// For a line that did not parse. Comments and further metrics are not expected to.
+  /// Whether a line that did not parse should have. Comments and lines with only a metric need not.
   [[nodiscard]] bool should_be_a_row(std::string_view line) const {
     if (is_json_) return line.find("\"event\"") != line.npos || has_json_rows(line);
     if (trim(line).empty() || unquoted_start(line).starts_with('#')) return false;
@@ -181,7 +181,7 @@ class PerfReader {
     const bool is_heading = line.find(text_heading) != std::string_view::npos;
     const bool is_columns = line.starts_with('#') && trim(line).ends_with(" events") &&
                             line.find("counts") != line.npos;
-    // After intervals, a heading is that of their --summary.
+    // A heading that follows intervals belongs to their --summary, and begins no new run.
     const bool begins_run = unquoted_start(line).starts_with(start_mark) ||
                             ((is_heading || is_columns) && !in_intervals_);
     if (begins_run && std::exchange(run_has_rows_, false)) ++run_;

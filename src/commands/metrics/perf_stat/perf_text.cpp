@@ -50,7 +50,7 @@ bool read_text_event(std::span<const std::string> words, PerfRow& row) {
   }
   row.event = words.front();
   words = words.subspan(1);
-  if (!words.empty() && words.front().starts_with('[')) {  // Its PMU.
+  if (!words.empty() && words.front().starts_with('[')) {  // The event's PMU.
     row.event += ' ' + words.front();
     words = words.subspan(1);
   }
@@ -76,8 +76,7 @@ std::optional<PerfRow> text_row(std::string_view line) {
   for (std::size_t value = std::min<std::size_t>(words.size(), 8); value-- > 0;) {
     const auto rest = words.subspan(value + 1);
     if (!is_value(words[value]) || rest.empty() || !starts_with_letter(rest.front())) continue;
-    // A number with nine decimals is an interval's time, and the word after it is a CPU, not an
-    // event.
+    // A number with nine decimals is an interval's time, so the next word is a CPU, not an event.
     if (WrittenNumber::parse(words[value]).value_or(WrittenNumber{}).exponent == -9) break;
     auto section = read_prefix(words.first(value));
     if (!section) return std::nullopt;
@@ -98,7 +97,7 @@ bool resembles_text_row(std::string_view line) {
   std::vector<std::string> words = leading_words(line);
   if (words.size() < 2 || words[1] == "seconds" || words[1] == "+-") return false;
   if (read_prefix(words)) return false;
-  words.pop_back();  // It may be the name of a group of metrics, such as TopdownL1.
+  words.pop_back();  // The last word may name a group of metrics, such as TopdownL1.
   return line.find('%') == line.npos || !read_prefix(words);
 }
 

@@ -12,8 +12,7 @@ namespace perftally::tool {
 struct WrittenNumber {
   std::string digits;
   int exponent = 0;
-  /// Set for "1,234" or "1.234". The mark is read as a thousands separator, but may be a decimal
-  /// one.
+  /// The mark in "1,234" or "1.234". It is read as a thousands separator, but may mark decimals.
   char unclear_mark = 0;
 
   /// Accepts "1,405,318", "1.405.318", "1 405 318,5", "0,59" and "4.00012E+09", but no sign.
