@@ -48,7 +48,6 @@ class Catalog {
   /// The names that contain `pattern` or match it as a glob, ignoring case.
   [[nodiscard]] std::vector<Listing> list(std::string_view pattern = {}) const;
 
-  /// Whether `event_dir` was given.
   [[nodiscard]] bool has_tables() const { return tables_ != nullptr; }
 
  private:

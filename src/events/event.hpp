@@ -48,7 +48,7 @@ struct Encoding {
   std::uint64_t config2 = 0;  ///< For a breakpoint, its length.
   std::uint32_t breakpoint_type = 0;
   CounterSet counters = 0;  ///< For a core event, the hardware counters that can count it.
-  bool takes_pair = false;  ///< AMD: needs an even counter and the odd one after it.
+  bool takes_pair = false;  ///< AMD: occupies an even-numbered counter and the next one.
 
   [[nodiscard]] bool is_core() const { return kind == PmuKind::core; }
   /// Whether the type is PERF_TYPE_HARDWARE or PERF_TYPE_HW_CACHE, for which the kernel chooses the
@@ -73,7 +73,7 @@ struct Event {
   bool proxy = false;  ///< The encodings only approximate what the name means.
   /// One for each PMU that counts the event. A hybrid CPU has a PMU for each type of core.
   std::vector<Encoding> encodings;
-  /// Some type of core lacks the event, so work on those cores is not counted.
+  /// Some type of core lacks the event, so work on cores of that type is not counted.
   bool partial = false;
   std::string unavailable;  ///< If `encodings` is empty: the reason, for the user.
   MissingPmu missing_pmu = MissingPmu::none;
@@ -81,9 +81,9 @@ struct Event {
   std::optional<std::size_t> group;
   std::optional<std::uint64_t> period;  ///< The `period=` term. Only sampling uses it.
   bool implicit = false;                ///< The planner added it as a group leader.
-  bool by_default = false;              ///< One of the default events, not the user's choice.
+  bool by_default = false;              ///< It comes from the default list, not the user.
   std::string spelling;  ///< Its text in the event list, for resolving it again on another Machine.
-  /// Set if this machine (a VM, say) makes us count a proxy: says which one, and why.
+  /// If this machine (a VM, say) forces us to count a proxy: which proxy, and why. For the user.
   std::string substitution;
   /// The event counted nothing in the self-check, so the PMU may not implement it.
   bool unproven = false;

@@ -9,10 +9,10 @@
 namespace perftally::events {
 namespace {
 
-/// Without the register, Linux reads the slots counter for every share.
+/// Without the PERF_METRICS register, Linux returns the slots count for every field.
 constexpr std::string_view lacks_register = ", as in a VM without the PERF_METRICS register";
 
-/// The absolute tolerance: about the slots that it takes to begin and end a region.
+/// The absolute tolerance: about the number of slots that starting and stopping a region takes.
 constexpr double few_slots = 2048;
 
 bool are_all_alike(const std::vector<double>& shares) {

@@ -15,15 +15,15 @@ namespace perftally::events {
 constexpr std::string_view cores_with_perf_metrics =
     "icelake goldencove redwoodcove lioncove cougarcove coyotecove";
 
-/// The event of each field. The first four are level 1 and add up to all slots. Field i + 4 is a
-/// part of field i.
+/// The event name of each field. The first four fields are level 1, and add up to all slots. Field
+/// i + 4 is a level 2 share that is included in field i.
 constexpr std::array<std::string_view, 8> perf_metrics_events{
     "topdown-retiring",  "topdown-bad-spec",      "topdown-fe-bound",  "topdown-be-bound",
     "topdown-heavy-ops", "topdown-br-mispredict", "topdown-fetch-lat", "topdown-mem-bound"};
 constexpr unsigned topdown_level_1_nodes = 4;
 
 constexpr std::uint64_t perf_metrics_config(std::uint64_t byte) { return 0x8000 | byte << 8; }
-/// The field that an encoding for an Intel core PMU reads, if any.
+/// The number of the PERF_METRICS field that an Intel core encoding reads, if it reads one.
 std::optional<unsigned> perf_metrics_field(const Encoding& encoding);
 /// Like perf_metrics_field(), but always empty on Arm, where the same codes mean other events.
 inline std::optional<unsigned> host_perf_metrics_field([[maybe_unused]] const Encoding& encoding) {
@@ -34,8 +34,8 @@ inline std::optional<unsigned> host_perf_metrics_field([[maybe_unused]] const En
 #endif
 }
 
-/// How often the fields must be read. Linux rounds them at each context switch, and only a read
-/// resets the error.
+/// How often the fields must be read. Linux rounds them at each context switch, and the rounding
+/// error grows until the next read.
 constexpr std::uint64_t perf_metrics_read_period_ns = 10'000'000;
 
 /// The counts of one group's slots event and PERF_METRICS events.

@@ -1,5 +1,4 @@
-// Matches the input events of compiled metrics with a list of events, and says which of those
-// should share a group.
+// Matches the inputs of compiled metrics with a list of events, and says which events to group.
 #include <algorithm>
 #include <tuple>
 
@@ -96,8 +95,8 @@ std::vector<EventBinding> bind_events(const CompiledMetrics& compiled,
   });
   std::rotate(all.begin(), fullest, fullest + 1);
 
-  // Keep a binding only if it finds a new event. A formula may name cycles:k itself, which is no
-  // reason to report all metrics for kernel mode.
+  // Keep a binding only if it uses an event that no earlier binding does. A formula may name
+  // cycles:k itself, which is no reason to report all metrics for kernel mode.
   std::vector<EventBinding> distinct;
   std::set<std::size_t> taken;
   for (EventBinding& binding : all) {
@@ -134,8 +133,8 @@ std::vector<events::GroupingHint> grouping_hints(const CompiledMetrics& compiled
     const CompiledMetric& metric = compiled.metrics[index];
     if (metric.definition->level <= 1 && !metric.avoids_groups) add_hint(metric.inputs);
   }
-  // The metrics that divide by slots or cycles cannot all share a group with it. Keep at least each
-  // metric's other events together.
+  // Many metrics divide by slots or cycles, and cannot all share a group with that event. Keep at
+  // least each metric's other events together.
   for (const CompiledMetric& metric : compiled.metrics) {
     std::vector<std::size_t> own;
     for (const auto& [kind, input] : metric.value.operands) {

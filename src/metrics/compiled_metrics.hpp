@@ -24,14 +24,14 @@ namespace perftally::metrics {
 struct InputEvent {
   EventName name;
   std::vector<events::Encoding> encodings;  ///< Empty if the machine does not know the event.
-  /// Only one type of core has the event, so a count that names no PMU must be from that type.
+  /// Whether a count that names no PMU may match. False if several core types have the event.
   bool unambiguous = true;
   bool has_modes = true;         ///< A core event, whose count depends on its modes.
   std::string unavailable;       ///< Why the machine cannot count the event.
   bool substituted = false;      ///< The encodings are those of a proxy: see Event::substitution.
   bool only_for_checks = false;  ///< No formula uses it; it only cross-checks other counts.
 
-  /// Whether it takes the modes of the measurement, because the formula names none.
+  /// Whether the event is counted in the measurement's modes, because the formula gives no modes.
   [[nodiscard]] bool follows_modes() const { return has_modes && name.filter().empty(); }
 };
 
@@ -60,7 +60,7 @@ struct CompiledMetric {
   std::optional<Expression> threshold;
   std::set<std::size_t> inputs;  ///< The events that it uses, directly or through other metrics.
   std::string unavailable;       ///< Why it can have no value, whatever is counted.
-  /// Its MetricConstraint says that its events do not fit in one group.
+  /// The metric's MetricConstraint says that its events do not fit in one group.
   bool avoids_groups = false;
   bool with_siblings = false;  ///< All of its siblings in the top-down tree are shown too.
 };
@@ -86,14 +86,14 @@ Result<CompiledMetrics> compile(std::span<const SharedDefinition> shown,
                                 const MetricLibrary& library,
                                 const FormulaContext& formula_context);
 
-/// For each of CompiledMetrics::inputs, its index in the list of events, if it is there.
+/// For each of CompiledMetrics::inputs, the index of the matching event in the event list, if any.
 using BoundEvents = std::span<const std::optional<std::size_t>>;
 
 /// The modifiers that restrict what an event counts: its modes, and G, H and I.
 std::string filter_of(const events::Event& event);
 
-/// One binding for each set of modes in `events`. The first is the one that finds the most inputs;
-/// each later one finds an event that the earlier ones do not.
+/// Returns a binding for each set of modes in `events`. The first binding matches the most inputs.
+/// A later binding is kept only if it uses an event that no earlier binding uses.
 std::vector<EventBinding> bind_events(const CompiledMetrics& compiled,
                                       std::span<const events::Event> events);
 /// Whether the binding has all the inputs of some metric that depends on the modes.

@@ -36,7 +36,7 @@ class Compiler {
       compiled_.shown.push_back(*metric);
       compiled_.metrics[*metric].with_siblings = has_siblings(*definition, shown);
     }
-    // Thresholds come second, since one may refer to its own metric, or to metrics that use it.
+    // Compile thresholds last: a threshold may refer to its own metric, or to that metric's users.
     for (const std::size_t index : compiled_.shown) {
       const Definition& definition = *compiled_.metrics[index].definition;
       if (definition.threshold.empty() || definition.formula.empty()) continue;
@@ -44,7 +44,7 @@ class Compiler {
       PERFTALLY_TRY(threshold);
       compiled_.metrics[index].threshold = std::move(*threshold);
     }
-    // By index, since the loop appends to `inputs`.
+    // Iterate by index, since the loop appends to `inputs`.
     for (std::size_t needed = 0, used = compiled_.inputs.size(); needed < used; ++needed)
       add_cross_checks(needed);
     return std::move(compiled_);
@@ -91,8 +91,7 @@ class Compiler {
     return "not built in for this CPU; fix: give its tables with --event-dir";
   }
 
-  /// If this input is a PERF_METRICS event, adds `slots` and the level 1 events to check it
-  /// against.
+  /// If the input is a PERF_METRICS event, adds `slots` and the level 1 events as a cross-check.
   void add_cross_checks(std::size_t index) {
     const InputEvent needed = compiled_.inputs[index];
     if (machine_.vendor != events::Vendor::intel || needed.encodings.size() != 1) return;
@@ -125,8 +124,7 @@ class Compiler {
     return alias && alias->encodings.size() > 1;
   }
 
-  /// `user` is the metric whose formula has the name. If it is for one type of core, so is the
-  /// event.
+  /// `user` is the metric whose formula names the event. The event inherits its type of core.
   [[nodiscard]] InputEvent look_up(std::string_view text, const Definition& user) const {
     InputEvent needed{.name = EventName::parse(text)};
     EventName& name = needed.name;

@@ -22,7 +22,7 @@ struct FormulaContext {
   bool offline = false;
 };
 
-/// The value of #`name`. Empty if the name is unknown, or the machine does not tell.
+/// The value of the constant #`name`. Empty if the name is unknown, or the machine lacks the value.
 std::optional<double> literal(const std::string& name, const events::Machine& machine,
                               const events::CorePmu& core, const FormulaContext& formula_context);
 

@@ -1,5 +1,4 @@
-// Evaluates compiled metrics on counts, checks the results for consistency, and marks the top-down
-// bottleneck.
+// Evaluates compiled metrics on counts, checks their consistency, and marks the bottleneck.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -18,7 +17,7 @@ struct Outcome {
   double value = unknown_value;
   Status status = Status::exact;
   Flags flags;
-  std::set<std::size_t> missing;  ///< Indices into CompiledMetrics::inputs, as are the next.
+  std::set<std::size_t> missing;  ///< Indices into CompiledMetrics::inputs, like `uncorrected`.
   std::set<std::size_t> uncorrected;
   bool lacks_time = false;
   std::string contradiction;  ///< Why the counts behind the value are inconsistent.
@@ -100,7 +99,7 @@ class Evaluator {
       outcome.contradiction = fmt::format("{} comes to {:.0f}% of the whole", node.name, percent);
   }
 
-  /// Checks a whole top-down tree. It acts on the tree's `retiring` node, so that it runs once.
+  /// Checks a whole top-down tree. To run once for each tree, it acts only on the `retiring` node.
   void check_tree(std::size_t index) {
     const Definition& node = *compiled_.metrics[index].definition;
     if (node.level != 1 || !node.name.ends_with("retiring")) return;
@@ -123,8 +122,8 @@ class Evaluator {
            });
   }
 
-  /// On CPUs that count each level 1 node with its own event, the hardware does not make them add
-  /// up. The bounds are wide, since those events may be multiplexed.
+  /// Some CPUs count each level 1 node with its own event, so nothing forces the nodes to add up to
+  /// 100%. The bounds are wide, since those events may be multiplexed.
   [[nodiscard]] std::string check_sum(const CompiledMetric& retiring) const {
     double sum = 0;
     std::size_t nodes = 0;
@@ -147,7 +146,7 @@ class Evaluator {
     const auto value = event ? given_.counts[*event].value() : std::nullopt;
     if (!value) return {.missing = {input}};
     const Count& count = given_.counts[*event];
-    // perf's formulas take these two in seconds, as they do duration_time.
+    // perf's formulas take these two times in seconds, like duration_time.
     const double scale = key == "user_time" || key == "system_time" ? 1e-9 : 1;
     Outcome outcome{static_cast<double>(*value) * scale, count.status(), count.flags()};
     if (const auto found = contradicted_.find(input); found != contradicted_.end())
@@ -182,7 +181,7 @@ class Evaluator {
     return all;
   }
 
-  /// Why a metric has no value. Empty if all its inputs are there, so that it divided by zero.
+  /// Why a metric has no value. Empty if no input is missing, which means that it divided by zero.
   [[nodiscard]] std::optional<std::string> reason(const CompiledMetric& entry,
                                                   const Outcome& outcome) const {
     if (std::string unavailable = compiled_.why_unavailable(entry); !unavailable.empty())
@@ -216,8 +215,8 @@ Metric* largest_loss(std::span<Metric> metrics, const Definition& sibling) {
     if (node.pmu != sibling.pmu || node.level != sibling.level || node.parent != sibling.parent ||
         node.name.ends_with("retiring"))
       continue;
-    // A node without a value might be the largest. But below level 2, 0 / 0 only means that nothing
-    // happened.
+    // A node without a value might be the largest. But at levels deeper than 2, 0 / 0 only means
+    // that nothing happened.
     if (!metric.value && (node.level <= 2 || !metric.divides_by_zero)) return nullptr;
     if (!(metric.value > 0)) continue;
     if (largest == nullptr || metric.value > largest->value) largest = &metric;

@@ -120,7 +120,7 @@ EventName EventName::parse(std::string_view text) {
   }
   if (!read_slashed(event, text)) read_name(event, text);
   event.key = key_of(event);
-  // Use the kernel's names for these, since Intel's longer ones resolve only with its tables.
+  // Use the kernel's names for top-down events: Intel's longer names resolve only with its tables.
   if (event.key == "slots" || event.key.starts_with("topdown-"))
     event.name = event.key.substr(0, event.key.find(','));
   return event;

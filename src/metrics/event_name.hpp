@@ -23,10 +23,9 @@ struct EventName {
 
   /// The name in perf's syntax, for Catalog::resolve().
   [[nodiscard]] std::string spelled() const;
-  /// The modifiers among "ukh" and among "GHI". If it has none from one of those two sets, the
-  /// letters of that set are taken from `otherwise`.
+  /// The name's modifiers among "ukh" and among "GHI". If the name has no letter from one of those
+  /// two sets, that set's letters are taken from `otherwise`.
   [[nodiscard]] std::string filter(std::string_view otherwise = {}) const;
-  /// Whether `pmu` is a core PMU's name.
   [[nodiscard]] bool names_core_pmu() const;
   /// Whether `pmu` is the PMU of one type of core in an Intel hybrid CPU.
   [[nodiscard]] bool names_core_type() const { return pmu.starts_with("cpu_"); }

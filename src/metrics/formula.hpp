@@ -29,7 +29,7 @@ struct Input {
   Kind kind = Kind::name;
   std::string name;
 
-  /// As it is written in a formula, but without escapes.
+  /// The input as it is written in a formula, but without escapes.
   [[nodiscard]] std::string text() const;
   friend bool operator==(const Input&, const Input&) = default;
 };
@@ -57,7 +57,7 @@ class Formula {
 
  private:
   class Parser;
-  // Ordered by the number of operands, which operand_count() relies on.
+  // The operations are ordered by their number of operands, which operand_count() relies on.
   enum class Operation : std::uint8_t {
     number,
     input,

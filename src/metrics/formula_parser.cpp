@@ -117,7 +117,7 @@ class Formula::Parser {
            conditional(depth + 1) && emit({Operation::choose});
   }
 
-  /// Operands joined by operators that bind at least as tightly as `precedence`.
+  /// Parses operands joined by operators that bind at least as tightly as `precedence`.
   bool binary(int depth, int precedence = 1) {
     if (!operand(depth)) return false;
     while (!at_end()) {

@@ -46,8 +46,8 @@ bool is_raw(const EventName& name) {
   return name.name.empty() || (name.key.starts_with('r') && parse_unsigned(name.key.substr(1), 16));
 }
 
-/// Whether `key` is another name than `name`. The key then does not tell which types of core have
-/// the event.
+/// Whether the name was written as an alias of its key. The key then does not tell which types of
+/// core have the event.
 bool is_alias(const EventName& name) {
   return name.terms.empty() && !equal_ignoring_case(name.key, name.name);
 }

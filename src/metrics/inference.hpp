@@ -1,5 +1,5 @@
-// Metrics for counts that were read from a file. The events and the CPU are unknown then, so these
-// functions infer them from the names and values of the counts.
+// Computes metrics for counts that were read from a file. The file does not describe the events or
+// the CPU, so these functions infer both from the names and values of the counts.
 #pragma once
 
 #include <span>
@@ -16,12 +16,12 @@ std::vector<events::Event> events_of(std::span<const Count> counts,
 /// The core PMUs that the counts name, if they come from a hybrid CPU. Otherwise empty.
 std::vector<std::string> core_types_in(std::span<const Count> counts);
 
-/// Like events_of(), but only the events of the PMU `core_type` get a name, without that prefix.
+/// Like events_of(), but only the events of the PMU `core_type` are named, without the PMU prefix.
 std::vector<events::Event> events_on(std::string_view core_type, std::span<const Count> counts);
 
-/// select() for existing counts. Skylake's formulas use different events depending on #smt_on and
-/// #core_wide. Unless `given` sets those, this picks the values that make the most metrics
-/// computable. `defaults` has the lowest priority.
+/// Like select(), for counts that already exist. Skylake's formulas use different events depending
+/// on #smt_on and #core_wide. Unless `given` sets those constants, this picks the values that make
+/// the most metrics computable. `defaults` supplies the constants that are still unset.
 Result<Selection> select_for(std::span<const Count> counts, std::string_view names,
                              const MetricLibrary& library, const Constants& defaults = {},
                              const Constants& given = {});

@@ -23,7 +23,7 @@ class MetricLibrary {
 
   [[nodiscard]] const events::Machine& machine() const { return *machine_; }
   [[nodiscard]] const events::Catalog& catalog() const { return catalog_; }
-  /// The metrics that -M can select. A hybrid CPU may have one of a name for each type of core.
+  /// The metrics that -M can select. On a hybrid CPU, a name may appear once for each type of core.
   [[nodiscard]] const std::vector<SharedDefinition>& definitions() const { return definitions_; }
 
   /// The metric that `name` refers to in a formula for `pmu`, or null.
@@ -53,8 +53,8 @@ std::optional<Definition> any_topdown_definition(std::string_view name);
 /// A sort key that puts siblings in pipeline order, and unknown names last.
 std::size_t topdown_rank(std::string_view name);
 
-/// Whether an event is only a small correction to levels 1 and 2, which can do without it. `key` is
-/// an EventName::key.
+/// Whether the event only makes a small correction to top-down levels 1 and 2, which can therefore
+/// be computed without it. `key` is an EventName::key.
 bool is_correction(std::string_view key);
 
 }  // namespace perftally::metrics

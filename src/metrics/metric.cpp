@@ -17,8 +17,8 @@ using events::Event;
 
 constexpr std::string_view elapsed_input = "duration_time";
 
-/// Formulas are parsed on first use: every start of the tool goes through the table, and most event
-/// lists need few of them.
+/// Formulas are parsed on first use: the tool scans all ratios at every start, but most event lists
+/// need only a few.
 struct LazyFormula {
   std::string first_input;
   std::optional<Formula> formula;
@@ -108,12 +108,11 @@ void label_with_modes(Metric& metric, const std::string& filter, bool renames) {
   metric.definition = std::move(definition);
 }
 
-/// The bias is only a median, and a region's edges overlap with its body in the pipeline. The error
-/// that remains must be small compared with the region.
+/// The bias (an empty region's count) is only a median, and the start and stop code overlaps with
+/// the region in the pipeline. The error that remains must be small compared with the region.
 constexpr std::uint64_t least_multiple_of_bias = 10;
 
-/// Judges by the largest count that is not a time: that is `slots`, or the nearest that the CPU
-/// has.
+/// Compares the bias with the largest count that is not a time: `slots`, or the CPU's equivalent.
 bool is_too_short(std::span<const Count> counts) {
   std::uint64_t counted = 0;
   std::uint64_t bias = 0;

@@ -22,7 +22,7 @@ struct Definition {
   std::string formula;
   std::string caption;       ///< Printed after a ratio: "per cycle" in "2.41 per cycle".
   std::string perf_caption;  ///< perf's wording of the caption, for -x and -j.
-  bool percent = false;      ///< A percentage. A ratio above 100 is then rejected.
+  bool percent = false;      ///< The value is a percentage. A ratio above 100 is rejected.
 
   // The remaining fields are for CPU-specific metrics.
   double scale = 1;  ///< Converts the formula's value into `unit`.
@@ -34,7 +34,7 @@ struct Definition {
   std::string pmu;         ///< On a hybrid CPU, the type of core that it is for.
   int level = 0;           ///< Its depth in the top-down tree, from 1. 0 outside the tree.
   std::string parent;      ///< Its parent in the tree. Empty at level 1.
-  /// Set if the metric is reported for several sets of modes: this one's modifiers, such as "u".
+  /// If the metric is reported for several sets of modes, the modes of this copy, such as "u".
   std::string modes;
 };
 
@@ -46,7 +46,6 @@ const Definition* find_ratio(std::string_view name);
 /// An event's modes (privilege levels) as modifiers, such as "uk". Empty if it counts all.
 std::string modes_of(const events::Event& event);
 
-/// The result of evaluating one metric.
 struct Metric {
   static constexpr std::size_t no_count = SIZE_MAX;
 
@@ -66,7 +65,7 @@ struct Metric {
   /// taken as 0, and the metric is flagged as a proxy.
   std::vector<std::string> uncorrected;
   bool contradicted = false;     ///< It has no value because its counts are inconsistent.
-  bool divides_by_zero = false;  ///< A CPU-specific metric that has all its inputs, but no value.
+  bool divides_by_zero = false;  ///< Has all its inputs but no value. CPU-specific metrics only.
 
   [[nodiscard]] bool has_own_line() const { return beside == no_count; }
   /// The metric's flags, without those that `count` has too.
@@ -88,7 +87,7 @@ struct Selection {
 
 /// Which events supply the inputs of the compiled metrics, for one set of modes.
 struct EventBinding {
-  std::string filter;  ///< The modifiers assumed for inputs that name none.
+  std::string filter;  ///< The modifiers assumed for inputs that have none of their own.
   std::vector<std::optional<std::size_t>> events;  ///< For each input, its index in the events.
 };
 
@@ -105,13 +104,12 @@ class MetricSet {
 
   /// For plan_groups(): the inputs of each ratio, which should share a group.
   [[nodiscard]] std::vector<events::GroupingHint> ratio_hints() const;
-  /// The same for CPU-specific metrics, most important first. Usually not all of them fit.
+  /// Like ratio_hints(), for CPU-specific metrics, most important first. Usually only some fit.
   [[nodiscard]] std::vector<events::GroupingHint> cpu_metric_hints() const;
   /// How many of the events the CPU-specific metrics use.
   [[nodiscard]] std::size_t events_used() const;
 
-  /// `counts` has one count for each event. Without `elapsed_ns`, the ratios that need it are
-  /// omitted.
+  /// `counts` has one count for each event. Ratios that need `elapsed_ns` are omitted without it.
   [[nodiscard]] std::vector<Metric> evaluate(std::span<const Count> counts,
                                              std::optional<std::uint64_t> elapsed_ns = {}) const;
 
@@ -135,7 +133,7 @@ class MetricSet {
   std::vector<EventBinding> event_bindings_;
 };
 
-/// If there is no task-clock, gives cpu-clock that name, so that the ratios use it as perf's do.
+/// If `events` has no task-clock, renames cpu-clock to it, so that the ratios use it as perf's do.
 void use_either_clock(std::span<events::Event> events);
 
 /// The events that a comma-separated list of ratios needs, each once.

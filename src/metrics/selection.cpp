@@ -15,7 +15,7 @@ namespace {
 
 using Definitions = std::vector<SharedDefinition>;
 
-/// Intel's names start with "tma_" and other vendors' do not. Both spellings match both.
+/// Removes Intel's prefix "tma_", so that a name matches with or without it.
 std::string_view stem(std::string_view name) {
   return name.substr(name.starts_with("tma_") ? 4 : 0);
 }
@@ -29,7 +29,7 @@ int level_named(std::string_view name) {
   return known ? name.back() - '0' : 0;
 }
 
-/// For a metric that only other CPUs have. Without a formula it evaluates as unavailable.
+/// Stands in for a metric that only other CPUs have. Without a formula it evaluates as unavailable.
 SharedDefinition without_formula(Definition definition) {
   definition.formula.clear();
   return std::make_shared<const Definition>(std::move(definition));
@@ -60,7 +60,7 @@ class MetricChooser {
                                  "topdown; --event-dir adds a vendor's")};
   }
 
-  /// Each type of core's tree, parents before their children, and then the other metrics.
+  /// Lists each core type's top-down tree, parents before children, and then the other metrics.
   [[nodiscard]] Definitions in_order() const {
     Definitions nodes = library_.definitions();
     std::erase_if(nodes, [&](const SharedDefinition& one) { return one->level == 0 || !has(one); });
@@ -187,7 +187,7 @@ class EventAdder {
     }
   }
 
-  /// With `-e instructions:u -M ipc`, the cycles must be those of user mode too.
+  /// The events to add. With `-e instructions:u -M ipc`, for example, that is cycles:u.
   [[nodiscard]] std::vector<std::string> names() const {
     std::vector<std::string> names;
     std::set<std::string> added;
@@ -313,7 +313,7 @@ Result<ResolvedEvents> resolve(const MeasurementRequest& request, const events::
 
 events::Plan plan_for_metrics(std::vector<events::Event> events, const events::Machine& machine,
                               const Selection& selection) {
-  // Ratios are grouped in the table's order, whichever were asked for.
+  // Group the ratios in the order of their definitions, regardless of which ones were requested.
   const MetricSet set{events, {.compiled = selection.compiled}};
   return plan_groups(std::move(events), machine, set.ratio_hints(), set.cpu_metric_hints());
 }

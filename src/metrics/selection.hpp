@@ -1,4 +1,4 @@
-// Turns the names given to -M into metrics, and adds the events that those need to the list of -e.
+// Turns the names given to -M into metrics, and adds the events that they need to the -e list.
 #pragma once
 
 #include <string>
@@ -25,7 +25,7 @@ struct MeasurementRequest {
   std::string metrics;  ///< The names of -M, or empty.
   std::string event_dir;
   FormulaContext formula_context;
-  /// What to count if the list would be empty, as when no metric can be counted here.
+  /// The event to count if the list would be empty, as when no metric can be counted here.
   std::string_view fallback = "task-clock";
 };
 
@@ -43,7 +43,7 @@ events::Plan plan_for_metrics(std::vector<events::Event> events, const events::M
                               const Selection& selection = {});
 
 struct MeasurementPlan {
-  std::string events;  ///< As ResolvedEvents::list.
+  std::string events;  ///< See ResolvedEvents::list.
   Selection selection;
   events::Plan plan;  ///< `MetricSet{plan.events, selection}` evaluates its counts.
 };

@@ -14,7 +14,7 @@ namespace perftally::perfdata {
 /// perftally itself runs only on little-endian machines.
 enum class ByteOrder { little, big };
 
-/// Where a record is, for error messages. A decompressed record has its compressed one's position.
+/// Where a record is, for error messages. A decompressed record uses the compressed data's offset.
 struct FilePosition {
   const std::string* file = nullptr;
   std::uint64_t offset = 0;

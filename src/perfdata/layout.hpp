@@ -27,7 +27,6 @@ constexpr bool is_guest_mode(std::uint16_t misc) {
   return mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER;
 }
 
-/// A range of bytes in the file, as its header stores one.
 struct FileSection {
   std::uint64_t offset = 0;
   std::uint64_t size = 0;

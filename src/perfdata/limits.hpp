@@ -22,9 +22,9 @@ inline constexpr std::size_t name_size = 1024;
 inline constexpr std::size_t pending_with_rounds = 256 * mebibyte;
 inline constexpr std::size_t pending_without_rounds = 64 * mebibyte;
 
-/// The 128 MiB window that zstd's highest compression level needs.
+/// Allows a window of 128 MiB, which zstd's highest compression level needs.
 inline constexpr int zstd_window_log = 27;
-/// The highest compression ratio. Copies of an idle stack really do shrink a few thousand times.
+/// The highest compression ratio allowed. Copies of an idle stack do shrink a few thousand times.
 inline constexpr std::uint64_t expansion = 8192;
 inline constexpr std::uint64_t expansion_allowance = 16 * mebibyte;
 

@@ -18,7 +18,7 @@ struct Mapping {
   std::string_view build_id;  ///< Empty unless the record carries a build id.
   bool kernel = false;
   bool executable = true;
-  /// Code that the kernel generated, such as a BPF program. `path` is then the function's name.
+  /// The kernel generated this code, as for a BPF program. `path` is then the function's name.
   bool generated = false;
 };
 
@@ -48,7 +48,7 @@ class Listener {
   virtual void on_name(const ThreadName& /*name*/) {}
   virtual void on_fork(const TaskRecord& /*task*/) {}
   virtual void on_exit(const TaskRecord& /*task*/) {}
-  /// Return true to stop the reading early, for example when the output has been closed.
+  /// Return true to stop reading early, for example when the output has been closed.
   [[nodiscard]] virtual bool should_stop() const { return false; }
 };
 

@@ -38,7 +38,7 @@ struct Recording {
   std::vector<BuildId> build_ids;
   std::optional<std::time_t> written;  ///< The file's modification time. Empty for a pipe.
 
-  /// Indexes into `events`, filled in by the reader. Not hashed: a file could make all ids collide.
+  /// Maps ids to indices in `events`. Not a hash table, since a file could make all ids collide.
   std::map<std::uint64_t, std::size_t> event_by_id;
 
   [[nodiscard]] std::optional<std::size_t> event_with(std::uint64_t id) const {

@@ -72,8 +72,8 @@ struct Sample {
   std::span<const std::uint64_t> call_chain;  ///< Includes the kernel's PERF_CONTEXT_* markers.
   std::span<const Branch> branches;           ///< The most recent branch comes first.
   std::span<const std::byte> raw;
-  Registers user_at_interrupt;  ///< REGS_USER. They were taken together with `user_stack`.
-  Registers at_sample;          ///< REGS_INTR.
+  Registers user_at_interrupt;            ///< REGS_USER, captured at the same time as `user_stack`.
+  Registers at_sample;                    ///< REGS_INTR.
   std::span<const std::byte> user_stack;  ///< Only as much as the kernel filled in.
 
   [[nodiscard]] bool has(std::uint64_t field) const { return (fields & field) != 0; }
@@ -93,7 +93,7 @@ struct Sample {
 /// `sample` except `event`.
 Result<void> decode_sample(const perf_event_attr& attributes, std::uint16_t misc,
                            std::span<const std::uint64_t> body, Sample& sample);
-/// The same for a big-endian `body`, which is byte-swapped in place.
+/// Like decode_sample(), for a big-endian `body`, which is byte-swapped in place.
 Result<void> decode_big_endian_sample(const perf_event_attr& attributes, std::uint16_t misc,
                                       std::span<std::uint64_t> body, Sample& sample);
 

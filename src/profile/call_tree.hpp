@@ -51,7 +51,7 @@ class CallTreeBuilder {
   struct Node {
     std::uint32_t parent = none;
     std::uint32_t label = 0;
-    std::uint32_t latest_child = none;  ///< Usually the next one wanted, which saves a lookup.
+    std::uint32_t latest_child = none;  ///< Checked first, to save a hash lookup.
     SampleTotals self;
   };
 

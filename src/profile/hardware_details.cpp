@@ -15,7 +15,8 @@ std::uint64_t bucket_of(std::uint64_t latency) {
   return latency >> dropped << dropped;
 }
 
-/// Includes "hitm", since a line that another core modified costs far more than its level suggests.
+/// Shows "hitm" too: a line that another core modified costs far more than its cache level
+/// suggests.
 std::string words_for(std::uint64_t bits) {
   const DataSource source = decode_data_source(bits);
   std::string words = source.level;

@@ -15,7 +15,7 @@
 
 namespace perftally::profile {
 
-/// In the CPU's unit, usually cycles. Percentiles above 1,024 are rounded down by up to 0.2%.
+/// Latencies are in the CPU's unit, usually cycles. Percentiles above 1,024 are up to 0.2% too low.
 struct Latency {
   double sum = 0;
   double mean = 0;
@@ -56,7 +56,7 @@ struct HotBranch {
   const CodeSite* from = nullptr;
   const CodeSite* to = nullptr;
   std::uint64_t taken = 0;
-  std::uint64_t with_prediction = 0;  ///< How often the CPU reported the prediction's outcome.
+  std::uint64_t with_prediction = 0;  ///< The times that the CPU said if it predicted right.
   std::uint64_t mispredicted = 0;
 };
 

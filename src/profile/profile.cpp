@@ -29,7 +29,7 @@ class GroupDeltas {
  private:
   struct Counter {
     std::size_t event = 0;
-    /// By thread for an inherited counter, whose threads share one id. Otherwise under the key 0.
+    /// Keyed by thread for an inherited counter, whose threads share one id; otherwise by 0.
     std::unordered_map<std::int32_t, std::uint64_t> totals;
   };
 
@@ -178,8 +178,7 @@ class Aggregator : public Symbolizer {
   Result<Profile> finish();
 
  private:
-  /// Resolves the chosen events and register. This waits for a sample, as a pipe's events come
-  /// late.
+  /// Resolves the chosen events and register. Runs at the first sample: a pipe's events come late.
   Result<void> choose();
   void add_details(EventBuilder& event, const perfdata::Sample& sample);
   EventProfile finish_event(std::size_t index);

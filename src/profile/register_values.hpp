@@ -35,8 +35,8 @@ struct RegisterValues {
 
 class RegisterValuesBuilder {
  public:
-  /// Once a function has this many values, a new one replaces the rarest (Metwally's Space-Saving
-  /// algorithm). A value in more than 1/max_values of the samples is never lost.
+  /// Once a function has this many values, a new value replaces the rarest (Metwally's Space-Saving
+  /// algorithm). A value seen in more than 1/max_values of the samples is never lost.
   static constexpr std::size_t max_values = 256;
 
   explicit RegisterValuesBuilder(unsigned number) : number_(number) {}

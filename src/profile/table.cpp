@@ -113,7 +113,7 @@ std::span<const std::uint32_t> ProfileTableBuilder::places_of(const CodeSite& si
 }
 
 std::uint32_t ProfileTableBuilder::cell_of(std::uint32_t owner, std::uint32_t place) {
-  // Without owners, a place's number is also its cell's, since both are numbered on first use.
+  // If rows are not split by owner, cell and place numbers are equal: both count up on first use.
   const std::uint32_t cell = by_owner_ ? cell_ids_(owner, place) : place;
   if (cell == cells_.size()) cells_.push_back({.owner = owner, .place = place});
   return cell;

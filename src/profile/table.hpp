@@ -27,10 +27,10 @@ inline bool has(const GroupKeys& keys, GroupKey key) {
 
 std::string_view name_of(GroupKey key);
 
-/// Parses a comma-separated list of our key names, or of those of `perf report --sort`.
+/// Parses a comma-separated list of key names: ours, or those of `perf report --sort`.
 Result<GroupKeys> parse_keys(std::string_view list);
 
-/// A row's location in the code. Only the fields that the keys need are set.
+/// A row's "place" is its location in the code. Only the fields that the keys need are set.
 struct RowPlace {
   const Module* module = nullptr;
   const Function* function = nullptr;
@@ -40,7 +40,7 @@ struct RowPlace {
   std::uint32_t line = 0;
 };
 
-/// The thread and CPU of a sample. In a row, only the fields that the keys name are meaningful.
+/// A sample's "owner" is its thread and CPU. In a row, only the fields for the keys are meaningful.
 struct SampleOwner {
   std::int32_t pid = -1;
   std::int32_t tid = -1;
@@ -60,7 +60,7 @@ struct ProfileRow {
   SampleTotals self;
   SampleTotals total;  ///< The samples with this place anywhere in their stack, each counted once.
   /// When grouping by function: `self` split by innermost inlined function, heaviest first. As in
-  /// perf, `self` goes to the real function, so the row of an inlined function has only a total.
+  /// perf, `self` counts towards the containing function, so an inlined function has only a total.
   std::vector<InlinedPart> inlined;
 };
 
@@ -115,7 +115,7 @@ class ProfileTableBuilder {
   PairIndex cell_ids_;
   std::vector<Cell> cells_;
   PairIndex part_ids_;
-  /// Each part with the index of its cell.
+  /// Each InlinedPart, with the index in `cells_` of the cell that it belongs to.
   std::vector<std::pair<std::uint32_t, InlinedPart>> parts_;
 };
 

@@ -11,17 +11,17 @@
 
 namespace perftally::events {
 
-/// Empty for an Arm machine with no PMU.
+/// The machine's CPU id. Empty for an Arm machine with no PMU.
 std::string id_of(const Machine& machine);
 
-/// The result can resolve event names. Its counters are a guess, so do not plan groups with it.
+/// A Machine for resolving event names only. Its counters are a guess, so do not plan groups on it.
 std::optional<Machine> machine_of_id(std::string_view id);
 
 /// One id for each CPU model in data/.
 std::vector<std::string> known_ids();
 
-/// perf's strcmp_cpuid_str(). On x86, `pattern` is a regular expression. On Arm it is a MIDR, and
-/// matches that part at that revision or a later one.
+/// Whether the CPU matches `pattern`, as in perf's strcmp_cpuid_str(). On x86 the pattern is a
+/// regular expression. On Arm it is a MIDR, and also matches later revisions of that part.
 bool has_id(const Machine& machine, const CorePmu& pmu, const std::string& pattern);
 
 /// The machine's core PMUs. If it exposes none, a placeholder that names the microarchitecture.

@@ -11,7 +11,7 @@
 
 namespace perftally::events {
 
-// In the rows below, `cores` is a space-separated list of microarchitectures, or a vendor's name
+// In the structs below, `cores` is a space-separated list of microarchitectures, or a vendor's name
 // for all of its cores. `models` is a space-separated list of hexadecimal numbers and ranges.
 
 struct CoreNames {
@@ -44,7 +44,7 @@ enum class EventPublisher { perfmon, pmu_events, libpfm };
 struct PortableMapping {
   std::string_view name;
   std::string_view cores;
-  std::string_view vendor_name;  ///< The publisher's name for it. " + " joins unit masks.
+  std::string_view vendor_name;  ///< The publisher's event name. " + " joins unit masks.
   std::uint64_t config = 0;
   EventPublisher source = EventPublisher::perfmon;
   bool generic = false;    ///< The kernel's generic event of this name has the same meaning.
@@ -64,8 +64,8 @@ std::vector<const PortableMapping*> find_mappings(std::string_view name, Vendor 
 /// The CPUID bits of the first seven of Intel's architectural events, which all models have had.
 constexpr std::uint32_t original_architectural_events = 0x7f;
 
-/// If the encoding is one of Intel's architectural events, whose codes are the same on every model:
-/// the CPUID bit that reports whether the CPU has it.
+/// Returns the CPUID bit that says whether the CPU has this event. Empty unless the event is one of
+/// Intel's architectural events, whose codes are the same on every model.
 std::optional<unsigned> architectural_bit(const CorePmu& pmu, const Encoding& encoding);
 
 /// Whether `word` is one of the space-separated `words`.

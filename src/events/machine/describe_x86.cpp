@@ -18,8 +18,8 @@ constexpr std::array<std::string_view, 3> hybrid_pmus = {"cpu_core", "cpu_atom",
 
 constexpr bool bit(std::uint32_t value, unsigned position) { return (value >> position & 1) != 0; }
 
-/// The CPUID of one CPU, dumped or live. A leaf beyond the highest reads 0, whereas an Intel CPU
-/// would repeat its highest leaf.
+/// Reads one CPU's CPUID, dumped or live. A leaf beyond the highest reads as 0 here, although a
+/// real Intel CPU would repeat its highest leaf.
 class Cpuid {
  public:
   explicit Cpuid(const os::DumpedCpu* dumped)
@@ -86,7 +86,7 @@ void identify(Machine& machine, const Cpuid& cpu) {
 bool is_hybrid(const Cpuid& cpu) { return bit(cpu.leaf(7).edx, 15); }
 bool is_atom(const Cpuid& cpu) { return cpu.leaf(0x1a).eax >> 24 == 0x20; }
 
-/// Without `is_own`, the result has only the counters that all types of core have.
+/// Unless `is_own` (see describe_core), the result has only the counters that all core types have.
 pmu_layout layout_of(const Cpuid& cpu, bool is_own) {
   struct Asked {
     const Cpuid& cpu;
@@ -139,7 +139,7 @@ bool mixes_core_types(const Machine& machine, const CorePmu& pmu, const Cpuid& c
   return (machine.under_hypervisor && is_hybrid_model) || is_hybrid(cpu);
 }
 
-/// `is_own` says that `cpu` is one of this PMU's cores. Otherwise it may be of any type.
+/// `is_own` says that `cpu` is one of this PMU's cores. Otherwise `cpu` may be any type of core.
 void describe_core(const Machine& machine, CorePmu& pmu, const Cpuid& cpu, bool is_own) {
   const X86Cpu* known = find_x86_cpu(machine.vendor, machine.x86);
   pmu.mixes_core_types = mixes_core_types(machine, pmu, cpu, known);

@@ -53,8 +53,8 @@ struct CorePmu {
   std::uint32_t absent_events = 0;
   /// The CPU has several types of core, but the kernel shows one PMU for all of them.
   bool mixes_core_types = false;
-  /// The hypervisor may be reporting another model than the host's, so model-specific event codes
-  /// cannot be trusted.
+  /// The hypervisor may be reporting a different CPU model from the host's, so model-specific event
+  /// codes cannot be trusted.
   bool model_masked = false;
 
   /// Whether only the events that have the same code on every model are safe to count.
@@ -87,7 +87,7 @@ struct Machine {
   static Machine without_kernel();
   /// An x86 machine, from a file with the output of `cpuid -r`.
   static Result<Machine> from_cpuid_dump(const std::string& path);
-  /// The same, with the PMUs that a copy of /sys and /proc under `root` describes.
+  /// Like the overload above, but takes the PMUs from a copy of /sys and /proc under `root`.
   static Result<Machine> from_cpuid_dump(const std::string& path, const std::string& root);
   /// The arm64 machine whose /sys and /proc were copied to `root`.
   static Machine from_arm_tree(const std::string& root);

@@ -33,7 +33,6 @@ struct SysfsEvent {
 /// Reads files on demand, and caches nothing. Names match in any letter case.
 class Pmu {
  public:
-  /// Every PMU of the machine.
   static std::vector<Pmu> all(const Machine& machine);
   /// The PMUs that `name` selects: "cpu" is every core PMU, and "imc" is every uncore_imc_N.
   static std::vector<Pmu> matching(const Machine& machine, std::string_view name);

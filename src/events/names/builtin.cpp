@@ -95,8 +95,8 @@ constexpr TopdownEvent table[] = {
 #include "data/topdown_events.inc"
 };
 
-/// Finds `slots` or a PERF_METRICS event. sysfs lists these only where they can be counted, but we
-/// want to explain why they cannot.
+/// Finds `slots` or a PERF_METRICS event. sysfs lists these only where they can be counted. We know
+/// them everywhere, so that we can explain why they are unavailable.
 std::optional<TopdownEvent> find_perf_metrics_event(std::string_view name) {
   if (equal_ignoring_case(name, "slots")) return {{cores_with_perf_metrics, "slots", slots_config}};
   for (std::uint64_t byte = 0; byte < perf_metrics_events.size(); ++byte) {

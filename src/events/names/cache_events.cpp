@@ -70,7 +70,7 @@ std::string cache_event_name(const Cache& cache, const Operation& operation, boo
 std::optional<Event> find_cache_event(const Machine& machine, std::string_view name) {
   std::size_t cache = 0;
   while (cache < caches.size() && !consume(name, caches[cache].spellings)) ++cache;
-  // perf accepts a bare "branch" or "l1d" as loads, but that is more often a typing error.
+  // perf takes a bare "branch" or "l1d" to mean loads. We refuse it, as it is more often a typo.
   if (cache == caches.size() || name.empty()) return std::nullopt;
 
   std::size_t operation = 0;

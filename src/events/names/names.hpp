@@ -17,7 +17,7 @@ struct NameSources {
   bool suggests = true;  ///< Suggest similar names for an unknown one, which is slow.
 };
 
-/// Resolves a name with its modifiers. A tracepoint glob gives several events, each with its `name`
+/// Resolves a name with its modifiers. A tracepoint glob gives several events, each with `name`
 /// set.
 Result<std::vector<Event>> resolve_name(const NameSources& sources, std::string_view text);
 
@@ -28,7 +28,7 @@ Result<std::vector<Event>> resolve_slashed(const NameSources& sources, const Eve
 /// Parses a hardware breakpoint: mem:ADDRESS[/LENGTH][:ACCESS][:MODIFIERS].
 Result<Event> parse_breakpoint(const Machine& machine, std::string_view text);
 
-/// Every name, in the order of the sources.
+/// Every known event name, listed source by source.
 std::vector<Listing> list_names(const NameSources& sources);
 
 }  // namespace perftally::events

@@ -14,7 +14,7 @@ namespace perftally::events {
 struct PortableName {
   std::string_view name;
   std::string_view alias;
-  std::optional<std::uint64_t> generic;  ///< The PERF_TYPE_HARDWARE id of the same name.
+  std::optional<std::uint64_t> generic;  ///< The id of the same-named PERF_TYPE_HARDWARE event.
   std::string_view meaning;
 };
 

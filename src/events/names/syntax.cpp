@@ -152,7 +152,7 @@ Result<Term> parse_term(std::string_view text) {
 }
 
 struct ModifierLetter {
-  std::string_view letters;  ///< perf's letter, and the other case if that is unused.
+  std::string_view letters;  ///< perf's letter, and its other case if perf does not use that.
   bool Modifiers::*member;
 };
 
@@ -217,7 +217,7 @@ Result<void> add_modifiers(Modifiers& modifiers, std::string_view letters, std::
     } else if (letter == 'p' && modifiers.precise < most_precise) {
       ++modifiers.precise;
     } else if (letter != 'W' && letter != 'S') {
-      // Two letters are accepted and ignored. W allows a group to be split, which we always do if
+      // Two letters are accepted and ignored. W allows a group to be split, which we do anyway when
       // needed. S matters only to sampling.
       return malformed(fmt::format("bad modifier {} in {}", quote(letters), quote(event)),
                        std::string{known});

@@ -37,7 +37,7 @@ Result<std::vector<Term>> parse_terms(std::string_view text);
 /// Adds letters such as "upp" to `modifiers`. `event` is quoted in the error message.
 Result<void> add_modifiers(Modifiers& modifiers, std::string_view letters, std::string_view event);
 void add_modifiers(Modifiers& modifiers, const Modifiers& more);
-/// The modifiers as letters.
+/// The modifiers as letters, such as "upp".
 std::string spell(const Modifiers& modifiers);
 
 /// `text` in quotes for a message: shortened, and with control characters escaped.

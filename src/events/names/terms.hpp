@@ -14,8 +14,8 @@ bool sets_bits(const Pmu& pmu, const Term& term);
 /// Applies `terms` to each of the event's encodings: whole config words first, then fields.
 Result<void> apply_terms(const Machine& machine, Event& event, std::span<const Term> terms);
 
-/// Encodes an event that sysfs names. The user's terms in `given` must supply a value for each of
-/// its "field=?" parameters.
+/// Encodes an event that sysfs names. `given` holds the user's terms, which must supply a value for
+/// each "field=?" parameter of the alias.
 Result<Event> encode_alias(const Machine& machine, const Pmu& pmu, const SysfsEvent& alias,
                            std::span<const Term> given = {});
 

@@ -48,7 +48,7 @@ CounterSet counters_for(Vendor vendor, const CorePmu& pmu, std::uint64_t config)
   return pmu.counters & general_counters;
 }
 
-/// For a generic event: a raw event that can use the same counters as the kernel's choice.
+/// Returns a raw event that can use the same counters as the kernel's code for a generic event.
 std::uint64_t placed_like(Vendor vendor, std::uint32_t type, std::uint64_t config) {
   const auto is = [&](perf_hw_id id) { return type == PERF_TYPE_HARDWARE && config == id; };
   if (vendor == Vendor::amd) return is(PERF_COUNT_HW_CPU_CYCLES) ? amd_cycles : amd_instructions;

@@ -25,7 +25,7 @@ Encoding raw_encoding(const Machine& machine, const CorePmu& pmu, std::uint64_t 
 Encoding generic_encoding(const Machine& machine, const CorePmu& pmu, std::uint32_t type,
                           std::uint64_t config);
 
-/// An event with such an encoding for each of the machine's core PMUs.
+/// An event that has a generic_encoding() for each of the machine's core PMUs.
 Event generic_event(const Machine& machine, std::string_view name, std::uint32_t type,
                     std::uint64_t config);
 

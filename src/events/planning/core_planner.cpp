@@ -117,7 +117,7 @@ class CorePlanner {
     return !modifiers(subgroup).pinned && !modifiers(subgroup).exclusive;
   }
 
-  /// Whether a member counts user mode, kernel mode, guests and the host.
+  /// Four flags: whether the member counts user mode, kernel mode, guests and the host.
   [[nodiscard]] auto filter(const Member& member) const {
     const Modifiers& own = plan_.events[member.event].modifiers;
     const bool all = !own.names_a_level();

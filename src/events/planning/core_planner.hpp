@@ -18,7 +18,7 @@ void plan_core_pmu(Plan& plan, const Machine& machine, const CorePmu& pmu,
                    const std::vector<GroupingHint>& required_hints,
                    const std::vector<GroupingHint>& optional_hints);
 
-/// Whether each core event can have a suitable counter at the same time. Other kinds need none.
+/// Whether the core events can all be on suitable counters at once. Other events are ignored.
 bool can_place(std::span<const Encoding* const> encodings, Vendor vendor);
 
 }  // namespace perftally::events

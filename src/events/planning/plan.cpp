@@ -37,7 +37,7 @@ void propagate_scheduling(std::vector<Event>& events, const EventIndices& indice
   }
 }
 
-/// Splits the events by hardware PMU, since a perf_event group cannot span two of those.
+/// Splits the events by hardware PMU, since a perf_event group cannot span two hardware PMUs.
 std::vector<Group> divide(const Plan& plan, const EventIndices& indices, const Machine& machine) {
   std::map<std::string, Members> by_pmu;  // "" holds the events that can join any group.
   for (const std::size_t i : indices) {

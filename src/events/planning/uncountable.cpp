@@ -15,8 +15,8 @@ namespace {
 
 constexpr std::string_view newer_kernel = "fix: use a newer kernel";
 
-/// Linux then uses its generic driver, which has no extra registers, PERF_METRICS or counter
-/// constraints.
+/// A kernel older than the CPU uses its generic driver, which knows no extra registers,
+/// PERF_METRICS or counter constraints.
 bool kernel_predates_cpu(const Machine& machine, const CorePmu& pmu) {
   const auto name = machine.read_pmu_file(pmu.name, "caps/pmu_name");
   return name && name->starts_with("generic_arch");
@@ -91,7 +91,7 @@ std::string check_perf_metrics(const Machine& machine, const CorePmu& pmu,
                                   : "the kernel does not offer this CPU's PERF_METRICS register";
 }
 
-/// The config bits that every kernel accepts or sets itself, so that sysfs need not be read.
+/// The config bits that every kernel accepts or sets itself. They need no check against sysfs.
 std::uint64_t usual_config_bits(const Machine& machine) {
   constexpr std::uint64_t event_select = 0xffd7'ffff;  // All but pin control and AnyThread.
   if (machine.vendor == Vendor::arm) return 0xffff;
@@ -123,7 +123,8 @@ std::string check_format(const Machine& machine, const CorePmu& core, const Enco
   return {};
 }
 
-/// Linux 6.1 uses Zen 1's stall events on every Zen. Later kernels list no back-end stalls there.
+/// Linux 6.1 uses Zen 1's stall events on every Zen. Later kernels list no back-end stall event for
+/// Zen 4 and 5, so finding that event reveals an old kernel.
 std::string check_zen_stalls(const Machine& machine, const CorePmu& pmu, const Encoding& encoding) {
   const bool is_stalls = encoding.type == PERF_TYPE_HARDWARE &&
                          (encoding.config == PERF_COUNT_HW_STALLED_CYCLES_FRONTEND ||

@@ -12,8 +12,8 @@ namespace perftally::events {
 /// The explanation for the user when CorePmu::only_architectural() is true.
 std::string why_only_architectural(const Machine& machine);
 
-/// Removes such encodings from `event`. If none is left, `event.unavailable` gives the reason. In a
-/// VM, an AnyThread event is kept as a proxy that counts one thread.
+/// Removes uncountable encodings from `event`. If none is left, `event.unavailable` gives the
+/// reason. In a VM, an AnyThread event is kept as a proxy that counts one thread.
 void drop_uncountable(Event& event, const Machine& machine);
 
 /// Whether sysfs lists a named event with this code.

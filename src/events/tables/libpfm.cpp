@@ -83,7 +83,7 @@ std::optional<Event> find_outside_cores(const Machine& machine, const Libpfm& li
                                         const LibpfmName& wanted, Event event) {
   const auto encoded =
       library.encode(wanted.pmu.empty() ? wanted.event : wanted.pmu + "::" + wanted.event);
-  // libpfm's "perf" PMUs only repeat names that we have already tried.
+  // libpfm's "perf" PMUs only repeat names that our other sources have already tried.
   if (!encoded || encoded->is_core || encoded->pmu.starts_with("perf")) return std::nullopt;
   for (const Pmu& pmu : Pmu::all(machine)) {
     Encoding encoding = pmu.blank();

@@ -27,7 +27,7 @@ constexpr const char* library_file = "libpfm.so.4";
 /// The library that we load may know more PMUs than the header that we were built with.
 constexpr int most_pmus = 4096;
 
-/// The ProcessWide lock of this type also guards every call, since libpfm is not thread-safe.
+/// The lock of ProcessWide<LoadedLibpfm> also guards every call, since libpfm is not thread-safe.
 struct LoadedLibpfm {
   std::optional<Result<Libpfm>> for_host;
   std::optional<Result<Libpfm>> for_any_cpu;

@@ -36,7 +36,7 @@ constexpr TableField table_fields[] = {
     {.field = "RdWrMask", .term = "rdwrmask"},
 };
 
-/// The Units whose PMU is not named after them.
+/// The values of the Unit field whose PMU has a different name.
 constexpr std::pair<std::string_view, std::string_view> unit_pmus[] = {
     {"cbo", "cbox"},     {"sbo", "sbox"},     {"qpi ll", "qpi"},
     {"upi ll", "upi"},   {"imph-u", "arb"},   {"ncu", "clock"},
@@ -47,7 +47,7 @@ bool is_fixed(const TableEntry& entry) {
   return lowercase(field_of(entry, "Counter")).starts_with("fixed");
 }
 
-/// Linux selects the first three fixed counters by other codes than those in the tables.
+/// Linux selects the first three fixed counters by event codes that differ from the tables' codes.
 std::optional<std::uint64_t> fixed_counter_code(const TableEntry& entry) {
   if (number_in(entry, "EventCode") != 0 || number_in(entry, "ConfigCode") != 0)
     return std::nullopt;

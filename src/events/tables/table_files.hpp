@@ -12,7 +12,7 @@ namespace perftally::events {
 
 struct TableFile {
   std::string path;
-  /// The core PMU that the file is for, such as "cpu_atom". Empty if it is for all.
+  /// The core PMU that the file is for, such as "cpu_atom". Empty if it applies to every PMU.
   std::string pmu;
 };
 

@@ -16,7 +16,7 @@ namespace perftally::events {
 namespace {
 
 struct TableKey {
-  /// An essential key changes what is counted or computed. An informative one is only read.
+  /// Essential keys change what is counted or computed. Informative keys are read, but do not.
   enum class Role { essential, informative, ignored, unknown };
 
   std::string_view name;  ///< As the vendors spell it. Empty for an unknown key.
@@ -121,8 +121,8 @@ void add_aliases(TableEntry& fields, std::string_view prefix, const JsonNode& li
   });
 }
 
-/// An unknown key with a number may be a new field of the encoding. Remember it, so that only this
-/// event is refused and not the whole table.
+/// An unknown key with a number may be a new field of the encoding. Remember the key, so that only
+/// this event is refused and not the whole table.
 void add_unknown_key(TableEntry& fields, std::string_view key, const JsonNode& value) {
   if (const auto similar = similar_keys(key); !similar.empty())
     throw Exception{malformed("has the unknown key " + quote(key),

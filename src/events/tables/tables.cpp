@@ -65,7 +65,7 @@ bool defines_metric(const TableEntry& record) {
 
 bool applies_to(std::string_view wanted, const CorePmu& pmu) {
   if (wanted.empty() || wanted == "cpu" || wanted == pmu.name) return true;
-  // A hybrid model with only one type of core enabled has a plain "cpu".
+  // On a hybrid model with only one type of core enabled, the PMU is named plain "cpu".
   return pmu.name == "cpu" && wanted == (pmu.atom ? "cpu_atom" : "cpu_core");
 }
 

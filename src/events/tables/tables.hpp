@@ -16,7 +16,7 @@ namespace perftally::events {
 /// An entry that defines a metric, in perf's format or in Intel's.
 struct MetricEntry {
   TableEntry fields;
-  std::string pmu;  ///< As in TableFile.
+  std::string pmu;  ///< See TableFile::pmu.
 };
 
 /// Reads the metric definitions at `path`. Only -M needs them, so EventTables skips them.
@@ -37,7 +37,7 @@ class EventTables {
  private:
   struct Entry {
     TableEntry fields;
-    std::string pmu;  ///< As in TableFile.
+    std::string pmu;  ///< See TableFile::pmu.
     std::size_t file = 0;
   };
 

@@ -22,7 +22,7 @@ bool has(const perf_event_attr& attributes, std::uint64_t field) {
   return (attributes.sample_type & field) != 0;
 }
 
-/// Samples are sorted only if the other records have times too, or they could overtake mappings.
+/// Sort samples only if other records have times too, or a sample could precede its mapping.
 bool is_timed(const perf_event_attr& attributes) {
   return attributes.sample_id_all && has(attributes, PERF_SAMPLE_TIME);
 }

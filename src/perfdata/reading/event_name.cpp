@@ -70,7 +70,7 @@ std::string modifiers(const perf_event_attr& attributes) {
     unless(attributes.exclude_hv, 'h');
   }
   letters.append(attributes.precise_ip, 'p');
-  // By default perf excludes guests from an event without modifiers, but not from one with any.
+  // By default perf excludes guests from an event only if the event has no modifiers.
   if (attributes.exclude_host || (attributes.exclude_guest != 0) != letters.empty()) {
     unless(attributes.exclude_host, 'H');
     unless(attributes.exclude_guest, 'G');

@@ -172,7 +172,7 @@ Result<FileHeader> read_file_header(InputFile& input) {
   if (size != featureless_header_size && (size < file_header_size || size > 4096)) {
     return damaged(input.position(8), fmt::format("no header has {} bytes", size));
   }
-  // A piped file must be copied: its event names and architecture come after the records.
+  // Copy a piped file to disk first: its event names and architecture come after the records.
   if (!input.size()) PERFTALLY_TRY(input.spool(*start));
   PERFTALLY_TRY(read_sections(input, std::min(size, file_header_size), header));
   return header;

@@ -22,7 +22,6 @@ class InputFile {
   explicit InputFile(std::string_view memory)
       : name_("the recording"), memory_(memory), size_(memory.size()) {}
 
-  /// The name to use in messages.
   [[nodiscard]] const std::string& name() const { return name_; }
   /// The result points into this object, so it is valid until the object is moved.
   [[nodiscard]] FilePosition position(std::uint64_t offset) const { return {&name_, offset}; }

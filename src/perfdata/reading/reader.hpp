@@ -1,4 +1,4 @@
-// Reads a perf.data file from perftally, perf or simpleperf. Memory use does not grow with it.
+// Reads a perf.data file from perftally, perf or simpleperf, in memory that does not grow with it.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,7 @@
 namespace perftally::perfdata {
 
 struct ReadSummary {
-  std::uint64_t samples = 0;  ///< The number of sample records.
+  std::uint64_t samples = 0;
   std::uint64_t exact_samples = 0;
   std::uint64_t lost = 0;  ///< Records and samples that the kernel or the hardware dropped.
   std::uint64_t throttles = 0;

@@ -14,7 +14,7 @@ constexpr std::size_t header_size = sizeof(perf_event_header);
 /// Twice the largest record, and small enough to stay in the CPU's cache.
 constexpr std::size_t buffer_size = std::size_t{128} << 10;
 
-/// The range is generous, to allow for record types that later versions may add.
+/// Whether `type` could be a record type. The range is generous, to allow for future types.
 bool is_plausible(std::uint32_t type) {
   return (type > 0 && type < 256) || type / 256 == tool_record::first_of_simpleperf / 256;
 }
@@ -146,17 +146,17 @@ Result<void> RecordStream::read_more() {
   return *size == 0 ? end_with_rest() : Result<void>{};
 }
 
-/// If the header gives no end for the records, two kinds of bytes after them are not damage.
+/// If the file's header gives no end for the records, two things may validly follow them.
 Result<void> RecordStream::end_at_invalid_header() {
   const Error error = invalid(here(), plain_.buffered(), order_);
   if (range_.end) return error;
   partial_ = here();
   ended_ = true;
-  // The first is the feature table, which starts with an offset. perf writes it before the size.
+  // One is the feature table, which starts with an offset. perf writes it before the data's size.
   constexpr std::uint64_t largest_table = 4096;
   const std::uint64_t word = FieldReader{plain_.buffered(), order_}.u64();
   if (range_.before_features && word > 100 && word <= partial_->offset + largest_table) return {};
-  // The second is zeros, which a file system may return for unwritten blocks after a crash.
+  // The other is zeros, which a file system may return for unwritten blocks after a crash.
   for (std::string_view rest = plain_.buffered(); !rest.empty(); offset_ += rest.size()) {
     if (rest.find_first_not_of('\0') != std::string_view::npos) return error;
     plain_.clear();

@@ -36,7 +36,7 @@ class RecordBuffer {
   void clear() { begin_ = end_; }
 
   [[nodiscard]] std::string_view buffered() const { return {bytes_.get() + begin_, end_ - begin_}; }
-  /// The rest of a payload that follows its record, such as AUX trace data, which we ignore.
+  /// The bytes left of a payload that follows its record and that we ignore, such as AUX data.
   std::uint64_t bytes_to_skip = 0;
 
  private:

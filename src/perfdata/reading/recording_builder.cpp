@@ -176,7 +176,7 @@ void RecordingBuilder::read_simpleperf_facts(FieldReader& fields) {
   }
 }
 
-/// The ids of descriptors that were opened later, for CPUs that came online.
+/// Reads the ids of descriptors that simpleperf opened later, for CPUs that came online.
 Result<void> RecordingBuilder::read_simpleperf_ids(FieldReader& fields, FilePosition position) {
   for (std::uint64_t left = fields.rest().empty() ? 0 : fields.u64(); left > 0; --left) {
     const std::uint64_t event = fields.u64();

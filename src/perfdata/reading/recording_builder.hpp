@@ -30,9 +30,9 @@ class RecordingBuilder {
   void set_written(std::optional<std::time_t> time) { recording_.written = time; }
   /// `attributes` are the bytes of a perf_event_attr of any version.
   Result<void> add_event(std::string_view attributes, std::string_view ids, FilePosition position);
-  static bool wants(Feature feature);  ///< Whether add_feature() has a use for it.
+  static bool wants(Feature feature);  ///< Whether add_feature() reads this feature.
   Result<void> add_feature(Feature feature, std::string_view content, FilePosition position);
-  /// Takes the events, features or build ids from a record of the recording tool.
+  /// Takes events, features or build ids from a record that the recorder, not the kernel, wrote.
   Result<void> add_record(const Record& record);
 
  private:

@@ -40,7 +40,7 @@ class StaleRegisters {
 
   const Recording* recording_;
   std::vector<RepeatCounts> by_event_;
-  /// The last sample, hashed by event and thread. A collision only skips a comparison.
+  /// The previous sample of each event and thread, hashed. A collision only skips a comparison.
   std::array<Previous, 1021> previous_{};
 };
 

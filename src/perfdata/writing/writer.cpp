@@ -60,7 +60,7 @@ Result<void> Writer::begin(const FileDescription& description) {
   return append(name_records(description.recording));
 }
 
-/// Renaming a file over another makes ext4 flush it, which is slow. So exchange the two if
+/// Renaming a file over another makes ext4 flush it, which is slow. So exchange the two files if
 /// possible, and then unlink. Unlinking first would lose `old` even if the rename then failed.
 int Writer::move_earlier_to(const std::string& old) {
   const char* earlier = file_->destination().c_str();

@@ -54,7 +54,7 @@ class Writer {
   std::function<Result<void>(std::string_view)> send_;
   std::optional<os::Draft> file_;
   bool published_ = false;
-  /// Holds the replaced PATH.old open: freeing a large file takes so long that rings overflow.
+  /// Keeps the replaced PATH.old open, since freeing a large file is slow enough to overflow rings.
   os::Descriptor replaced_old_;
   std::string name_;
   FileSection attributes_;

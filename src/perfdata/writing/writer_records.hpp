@@ -39,7 +39,7 @@ void put_end_of_round(std::string& out);
 /// Appends records in the kernel's layout. Their time is 0, so readers do not reorder them.
 class RecordSynthesizer {
  public:
-  /// `sample_type` is that of the file's first event.
+  /// `sample_type` must be the sample_type of the file's first event.
   RecordSynthesizer(std::string& out, std::uint64_t sample_type);
 
   void add(const Mapping& mapping);

@@ -62,11 +62,11 @@ void add_call_graph(perf_event_attr& attributes, const CallGraph& graph) {
   }
 }
 
-/// The kernel's call chain omits the caller of a frameless function. Records what can recover it.
+/// The kernel's call chain omits a frameless function's caller, so sample data that reveals it.
 void add_leaf_caller(perf_event_attr& attributes, const SamplingPlan& plan) {
   attributes.sample_regs_user |= plan.link_register;
-  // With registers, perf would take the stack copy for a DWARF call graph, and a PEBS sample's copy
-  // would start from an outdated stack pointer.
+  // Copy no stack if registers are sampled: perf would mistake the copy for a DWARF call graph, and
+  // a PEBS sample's copy would start from an outdated stack pointer.
   const bool has_registers = attributes.sample_regs_user != 0 || attributes.sample_regs_intr != 0;
   if (!plan.return_address_on_stack || has_registers) return;
   // Room for the six registers that a function may push, padding, and the return address.
@@ -133,7 +133,7 @@ perf_event_attr attributes_of(const SamplingPlan& plan, std::size_t index) {
   if (event.excludes_guests) attributes.exclude_guest = true;
   attributes.use_clockid = plan.clock != perf_clock;
   if (attributes.use_clockid) attributes.clockid = plan.clock;
-  // The kernel wakes us at half a ring either way, but this skips a test in each sample.
+  // The kernel wakes us at half a ring anyway, but with this flag it skips a test in each sample.
   attributes.watermark = true;
   // Newer kernels treat a call chain as a request for kernel addresses unless this is set.
   attributes.exclude_callchain_kernel = attributes.exclude_kernel;

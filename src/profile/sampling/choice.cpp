@@ -48,7 +48,8 @@ void become_clock(Event& event) {
       {.pmu = "software", .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK}};
 }
 
-/// Replaces the first hardware leader with cpu-clock, unless a clock leads. Drops other hardware.
+/// Drops hardware events. Unless a clock leads a group, the first hardware leader becomes
+/// cpu-clock.
 void do_without_pmu(ChosenEvents& choice, const SamplingRequest& request, std::string_view reason) {
   bool has_clock = std::ranges::any_of(choice.groups, [](const ChosenGroup& group) {
     return std::ranges::any_of(group.members.front().encodings, is_clock);

@@ -66,7 +66,7 @@ bool CodeCacheMap::read(Log& log) {
     if (!read_at(log.file, log.start + static_cast<off_t>(offset), std::span{entries}))
       return false;
     for (const CodeLog::Entry& entry : entries) {
-      // An entry's writer may have been killed, so wait for an unfinished entry only once.
+      // An entry's writer may have been killed, so skip an entry that is unfinished at two reads.
       const bool finished = entry.lap == CodeLog::lap_of(log.next);
       log.was_stuck = !finished && !log.was_stuck;
       if (log.was_stuck) return true;

@@ -23,7 +23,7 @@ class CodeCacheMap {
 
  private:
   struct Log {
-    os::Descriptor file;  ///< The log that we created, or else a process's /proc/PID/mem.
+    os::Descriptor file;  ///< The log file that we created, or a process's /proc/PID/mem.
     pid_t process = 0;
     off_t start = 0;
     std::uint64_t next = 0;
@@ -35,7 +35,7 @@ class CodeCacheMap {
   };
   using Copies = std::map<std::uint64_t, Copy>;
 
-  /// Reads the log's new entries. Returns false once its process has ended.
+  /// Reads the log's new entries. Returns false once the log's process has ended.
   bool read(Log& log);
 
   std::vector<Log> logs_;

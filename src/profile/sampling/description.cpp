@@ -212,8 +212,8 @@ std::string kernel_records(const SamplingPlan& plan, const os::FileTree& files) 
                           .build_id = profile::build_id_of_kernel(files, name),
                           .kernel = true});
   }
-  // Readers find the kernel's load address from the symbol in the name, whose address is the
-  // offset.
+  // The mapping's name ends with a symbol, and its offset is that symbol's address. Readers derive
+  // the kernel's load address from the two.
   std::string records;
   perfdata::RecordSynthesizer{records, fields}.add(
       perfdata::Mapping{.start = start.address,

@@ -129,7 +129,7 @@ class EventOpener {
       const int fd = perf_event::open_event(kernel_, attributes, thread, cpu, leader);
       if (fd >= 0) plan().events[event].excludes_guests = attributes.exclude_guest != 0;
       if (fd >= 0 || fd == -ESRCH || fd == -EMFILE || fd == -ENFILE) return fd;
-      // Precision is fixed after the first success: an event has one set of attributes in the file.
+      // Precision cannot change after the first open: the file has one set of attributes per event.
       if (precision.level <= precision.required || std::ranges::count(opened_once_, event) > 0)
         return fd;
     }

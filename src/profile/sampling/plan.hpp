@@ -15,7 +15,7 @@ namespace perftally::sampling {
 
 enum class EventRole {
   samples,
-  counts,  ///< Only read, with the samples of another member of its group.
+  counts,  ///< Takes no samples. Its count is read when another member of its group samples.
   tracks,  ///< A dummy event that only delivers the records of mappings and threads.
 };
 
@@ -24,7 +24,7 @@ struct Precision {
   int level = 0;      ///< The level to ask for. It is lowered each time the kernel refuses.
   int required = 0;   ///< Below this level the event would count nothing.
   int wanted = 0;     ///< If the final level is lower than this, the user gets a note.
-  int supported = 0;  ///< By the hardware. Arm and software PMUs accept any level, and ignore it.
+  int supported = 0;  ///< The PMU's highest level. Arm and software PMUs accept and ignore any.
 };
 
 /// One event on one PMU.
@@ -53,7 +53,7 @@ struct SamplingPlan {
   std::uint64_t link_register = 0;
   /// On x86-64, a leaf function's caller is found at the top of the stack.
   bool return_address_on_stack = false;
-  /// The kernel's limit on call-chain frames, by which readers detect cut stacks. 0 if unknown.
+  /// The kernel's limit on call-chain frames, or 0 if unknown. Readers use it to detect cut stacks.
   std::uint16_t max_stack = 0;
   std::uint64_t frequency = 0;
   clockid_t clock = perf_clock;  ///< Events that share a ring must share their clock too.

@@ -17,8 +17,8 @@ struct KernelFeatures {
   static KernelFeatures of(os::Kernel& kernel);
 };
 
-/// A hypervisor may offer sampling, PEBS or IBS and never deliver. This briefly samples cycles on
-/// the calling thread, with the PMU and precision of `planned`. True if that ran but gave nothing.
+/// A hypervisor may offer sampling, PEBS or IBS but deliver no samples. This briefly samples cycles
+/// on the calling thread, with `planned`'s PMU and precision. True if the trial ran and got none.
 bool gives_no_samples(const perf_event_attr& planned, std::uint64_t ibs_filter, os::Kernel& kernel);
 
 }  // namespace perftally::sampling

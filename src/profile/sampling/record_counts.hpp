@@ -19,7 +19,7 @@ class RecordCounts {
   std::uint64_t lost_in_rings = 0;
   std::uint64_t lost_in_hardware = 0;
   std::uint64_t throttles = 0;
-  /// Of the kernel, and of files with executable mappings.
+  /// The build ids of the kernel, and of the files that have executable mappings.
   std::vector<perfdata::BuildId> build_ids;
 
   void add(std::string_view records);

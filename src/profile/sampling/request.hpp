@@ -23,7 +23,7 @@ struct CallGraph {
   enum Method { none, frame_pointers, dwarf, lbr };
 
   Method method = none;
-  std::uint32_t stack_bytes = 8192;  ///< For dwarf.
+  std::uint32_t stack_bytes = 8192;  ///< The size of the stack copy, with `dwarf`.
 };
 
 struct SamplingRequest {
@@ -47,7 +47,7 @@ struct SamplingRequest {
 struct SamplingTarget {
   std::vector<pid_t> threads;
   std::vector<pid_t> processes;  ///< All the threads that these processes have now.
-  pid_t excluded = 0;            ///< A thread of `processes` to leave out.
+  pid_t excluded = 0;            ///< A thread of `processes` that must not be sampled.
   os::CpuList cpus;              ///< If not empty, sample everything that runs on these CPUs.
   perf_event::Inherit inherit = perf_event::Inherit::nothing;
   bool awaits_exec = false;        ///< The target is a child that has not called exec yet.

@@ -42,7 +42,7 @@ Result<void> SamplingSession::map_rings() {
   const bool copies_stacks = request.call_graph.method == CallGraph::dwarf;
   std::size_t pages = request.ring_pages == 0 && copies_stacks ? stack_ring_bytes / page : enough;
 
-  // All rings shrink together, or the first CPUs would leave no locked memory for the last.
+  // Shrink all rings together, or the first CPUs would use up the locked memory.
   constexpr const char* fix = "raise `ulimit -l`, or stop other profilers";
   while (pages > 0 && !map_rings_of(pages)) pages /= 2;
   if (pages == 0) {
@@ -81,7 +81,7 @@ bool SamplingSession::map_rings_of(std::size_t pages) {
 }
 
 std::vector<int> SamplingSession::descriptors() const {
-  // Polling only the rings' owners is not enough: a descriptor falls silent when its thread ends.
+  // Poll more than the descriptor that maps each ring: a descriptor is silent once its thread ends.
   std::vector<int> all;
   std::set<int> sampled_cpus;
   for (const OpenedEvent& event : open_.events) {
@@ -127,8 +127,7 @@ void SamplingSession::drain(std::string& records) {
 std::uint64_t SamplingSession::lost_in_rings() const {
   if (!plan().features.lost_counts) return 0;
   const bool by_group = (attributes_of(plan(), 0).read_format & PERF_FORMAT_GROUP) != 0;
-  // A group's data starts with its size and two times. Each event has a value, an id and its
-  // losses.
+  // A group's read starts with its size and two times, then each event's value, id and lost count.
   std::vector<std::uint64_t> words(3 + 3 * plan().events.size());
   std::uint64_t lost = 0;
   for (const OpenedEvent& event : open_.events) {

@@ -20,7 +20,7 @@ struct OpenedEvent {
 };
 
 struct OpenedPlan {
-  SamplingPlan plan;                ///< With the precisions that the kernel accepted.
+  SamplingPlan plan;                ///< Has the precision levels that the kernel accepted.
   std::vector<OpenedEvent> events;  ///< All disabled.
 };
 
@@ -36,7 +36,7 @@ class SamplingSession {
 
   [[nodiscard]] const SamplingPlan& plan() const { return open_.plan; }
   [[nodiscard]] const std::vector<OpenedEvent>& events() const { return open_.events; }
-  /// Descriptors to poll. One becomes readable when a ring is half full.
+  /// The descriptors to poll. A descriptor becomes readable when its ring buffer is half full.
   [[nodiscard]] std::vector<int> descriptors() const;
 
   void set_sampling(bool on);
@@ -46,10 +46,9 @@ class SamplingSession {
   void note_existing(std::string_view records) { code_cache_.find_logs(records); }
   /// Appends the records in all the rings, and an end-of-round mark.
   void drain(std::string& records);
-  /// How many records were dropped because a ring was full. This can exceed the sum of the LOST
-  /// records, which the kernel writes only before a later record. Always 0 before Linux 6.0.
+  /// How many records were dropped because a ring was full; always 0 before Linux 6.0. This can
+  /// exceed the sum of the LOST records, which the kernel writes only when another record fits.
   [[nodiscard]] std::uint64_t lost_in_rings() const;
-  /// Appends a LOST record.
   void put_loss(std::string& records, std::uint64_t lost) const;
 
   /// Call this in a forked child, so that destroying the session only closes descriptors.

@@ -24,8 +24,8 @@ std::optional<std::string> taken(char* text) {
 }
 
 std::optional<std::string> cpp_name(std::string_view mangled, int options) {
-  // Real templates exceed the demangler's own limit of 1,024 bytes. This limit bounds its stack
-  // use. The function's name comes first, so cutting off parameters does no harm.
+  // Real templates exceed the demangler's own limit of 1,024 bytes. Our limit still bounds its
+  // stack use. The function's name comes first, so cutting off parameters does no harm.
   constexpr std::size_t longest = 4096;
   return taken(cplus_demangle_v3(std::string{mangled.substr(0, longest)}.c_str(),
                                  options | DMGL_NO_RECURSE_LIMIT));

@@ -11,7 +11,7 @@ namespace perftally::profile {
 /// Go names lose the escapes in their package paths. Any other name is returned unchanged.
 std::string demangle(std::string_view symbol);
 
-/// The same, but a C++ function keeps its parameters.
+/// Like demangle(), but a C++ function keeps its parameters.
 std::string demangle_with_parameters(std::string_view symbol);
 
 /// Whether `symbol` has the form of a mangled C++ or Rust name.

@@ -1,5 +1,5 @@
 // Defines Image, the interface to the code behind a mapping: an ELF file, a JIT compiler's output,
-// or a part of the kernel. An image answers with symbols, source lines and unwinding rules.
+// or a part of the kernel. An image provides symbols, source lines and unwinding rules.
 #pragma once
 
 #include <cstdint>
@@ -30,7 +30,7 @@ struct SourceFrame {
 using SymbolFilter = std::function<bool(std::string_view)>;
 
 /// An image reads its files on demand, and the strings that it returns live as long as it does. A
-/// "position" identifies a byte wherever the image is mapped. In a file, it is the file offset.
+/// "position" is an offset in the image, the same in every process: for a file, the file offset.
 class Image {
  public:
   Image(std::string path, std::string name, bool kernel = false)
@@ -42,7 +42,7 @@ class Image {
   virtual std::optional<SymbolMatch> symbol(std::uint64_t /*position*/) { return {}; }
   /// The next position at which symbol() may find a different symbol.
   virtual std::uint64_t next_boundary(std::uint64_t position) { return position + 1; }
-  /// Inlined frames, innermost first. Without `inlines`, only the outermost function's frame.
+  /// The source frames, innermost first. Without `inlines`, only the outermost function's frame.
   virtual std::vector<SourceFrame> source(std::uint64_t /*position*/, bool /*inlines*/) {
     return {};
   }

@@ -13,7 +13,7 @@
 namespace perftally::profile {
 
 struct AddressSpace {
-  /// A cache key: spaces with equal versions resolve every address alike. 0 means empty.
+  /// A cache key: spaces with equal versions resolve every address alike. An empty space has 0.
   std::uint64_t version = 0;
   RangeMap<CodeMapping> mappings;
   std::shared_ptr<JitProcess> jit;  ///< Null only if there are no mappings.

@@ -12,9 +12,9 @@ constexpr std::uint64_t end_of(std::uint64_t start, std::uint64_t length) {
   return start + length < start ? UINT64_MAX : start + length;
 }
 
-/// A persistent treap: copies share all nodes except those on the path to a change, so a fork costs
-/// almost nothing however much the parent has mapped. Ranges can be split, so a value must not
-/// depend on where its range starts.
+/// A persistent treap: copies share all nodes except those on the path to a change, so copying the
+/// map for a forked process costs almost nothing. Ranges can be split, so a value must not depend
+/// on where its range starts.
 template <class Value>
 class RangeMap {
  public:
@@ -75,7 +75,7 @@ class RangeMap {
     return whole;
   }
 
-  /// Splits a tree into the parts below and from `address`. A range that contains it is cut in two.
+  /// Splits a tree into the ranges below `address` and the rest. A range that spans it is cut.
   static std::pair<Tree, Tree> split(Tree rest, std::uint64_t address) {
     Tree low;
     Tree high;

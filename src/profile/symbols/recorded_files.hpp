@@ -1,5 +1,4 @@
-// Opens the programs and libraries that a recording names, and checks that they are the same
-// builds.
+// Opens the programs and libraries that a recording names, and checks their build ids.
 #pragma once
 
 #include <memory>
@@ -19,7 +18,7 @@ constexpr std::string_view vdso_path = "[vdso]";
 /// Removes the " (deleted)" that the kernel appends to the path of a deleted file.
 std::string path_on_disk(std::string_view path);
 
-/// Whether uname gives the recorded kernel release and architecture, as far as those are known.
+/// Whether this machine has the recording's kernel release and architecture, where it gives them.
 bool recorded_on_this_release(const perfdata::Recording& recording);
 
 class RecordedFiles {
@@ -29,7 +28,7 @@ class RecordedFiles {
     SymbolProblem problem = SymbolProblem::none;  ///< Why `file` is null.
   };
 
-  /// `recording` must outlive this object, and may still be growing. `root` is from --symfs.
+  /// `recording` must outlive this object, and may be only partly read. `root` is from --symfs.
   RecordedFiles(const perfdata::Recording& recording, std::string root)
       : recording_(recording), root_(std::move(root)) {}
 

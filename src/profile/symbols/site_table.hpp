@@ -24,8 +24,8 @@ struct CachedSite : CodeSite {
   }
 };
 
-/// Whether a problem in `count` of the samples deserves a warning. Being over 1% is not enough,
-/// since in a short recording one or two samples of the start-up reach that by chance.
+/// Whether a problem that affects `count` of the samples deserves a warning. Exceeding 1% is not
+/// enough: in a short recording, one or two samples from the program's start-up do so by chance.
 inline bool deserves_warning(std::uint64_t count, std::uint64_t samples) {
   return count * 100 > samples && (count >= 10 || count * 2 >= samples);
 }

@@ -16,8 +16,8 @@ struct Symbol {
   Binding binding = Binding::global;
   bool sized = true;            ///< If false, the symbol ends where the next one begins.
   bool is_ifunc = false;        ///< This is an ifunc's resolver, which picks the real function.
-  std::uint16_t owner = 0;      ///< Free for the caller's use. Kallsyms stores a module index.
-  std::uint32_t enclosing = 0;  ///< Set by the table: how far back the enclosing symbol is.
+  std::uint16_t owner = 0;      ///< Not used by the table. Kallsyms stores a module index here.
+  std::uint32_t enclosing = 0;  ///< Set by the table: own index minus the enclosing symbol's.
 };
 
 class SymbolTable {
@@ -37,7 +37,7 @@ class SymbolTable {
 
  private:
   std::vector<Symbol> symbols_;
-  std::vector<Symbol> sharing_;  ///< The symbols that share their start, for names_at().
+  std::vector<Symbol> sharing_;  ///< The symbols that share a start address, for names_at().
 };
 
 }  // namespace perftally::profile

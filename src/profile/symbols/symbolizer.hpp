@@ -42,7 +42,7 @@ struct Frame {
 struct CodeSite {
   std::uint32_t id = 0;
   const Function* function = nullptr;  ///< From the symbol table, so never an inlined function.
-  std::uint64_t offset = 0;    ///< From the function's start, or the module's if that is unknown.
+  std::uint64_t offset = 0;    ///< From the function's start; from the module's if there is none.
   std::uint64_t position = 0;  ///< The position in the module's Image: usually a file offset.
   /// The innermost inlined function comes first, and `function` comes last. Never empty.
   std::vector<Frame> frames;
@@ -59,13 +59,13 @@ struct SymbolOptions {
   bool inlines = true;
   bool lines = true;
   std::string root;      ///< Look for modules under this directory, as perf's --symfs does.
-  std::string kallsyms;  ///< If empty, use /proc/kallsyms if the recorded kernel is running.
+  std::string kallsyms;  ///< A path. Empty: /proc/kallsyms, if the recorded kernel is running.
 };
 
 /// Tracks the mappings and threads of a recording. Derive from it, and override on_sample().
 class Symbolizer : public perfdata::Listener {
  public:
-  /// `recording` must outlive the symbolizer, and may still be growing.
+  /// `recording` must outlive the symbolizer, and may be only partly read so far.
   Symbolizer(const perfdata::Recording& recording, const SymbolOptions& options);
   ~Symbolizer() override;
 

@@ -16,13 +16,13 @@ bool is_anonymous(std::string_view path);
 
 /// What one executable mapping of a process contains.
 struct CodeMapping {
-  MappedImage file;      ///< Has no image for anonymous memory, which holds JIT code.
-  std::int32_t pid = 0;  ///< The process that created the mapping, which may be an ancestor.
+  MappedImage file;      ///< `file.image` is null for anonymous memory, which holds JIT code.
+  std::int32_t pid = 0;  ///< The process that created the mapping. Children inherit it.
 };
 
 /// A process's JIT files, and the ancestors it may have inherited code from. An exec resets it.
 struct JitProcess {
-  static constexpr int deepest = 32;  ///< Limited, since a lookup may search every ancestor.
+  static constexpr int deepest = 32;  ///< The most ancestors kept: a lookup may search them all.
 
   std::int32_t pid = 0;
   std::vector<std::string> jitdumps;
@@ -30,7 +30,7 @@ struct JitProcess {
   JitTime fork;  ///< When the fork happened, in terms of the parent's files.
   int depth = 0;
   mutable std::optional<bool> has_perf_map;  ///< Caches the check for the file.
-  /// A lower bound on the perf map's current size, from the lines whose code was seen to run.
+  /// A lower bound on the perf map's current size: it must include each line whose code has run.
   mutable std::uint64_t min_map_size = 0;
 };
 
@@ -50,7 +50,7 @@ class UserImages {
   /// from. The result has no image if none of them names the address.
   JitLookup locate_generated(const CodeMapping& mapping, const JitProcess& process,
                              std::uint64_t address, const JitTime& when);
-  /// The image is created on demand, or every short-lived process would leave one behind.
+  /// The process's JIT image. Created on demand, or every short-lived process would leave one.
   JitImage& generated_by(const JitProcess& process);
 
  private:

@@ -9,7 +9,7 @@
 namespace perftally::profile {
 namespace {
 
-/// Names of the form ".build-id/ab/cdef": for the whole id, and without zeros that may be padding.
+/// Returns ".build-id/ab/cdef" for the whole id, and for the id without possible zero padding.
 std::vector<std::string> build_id_names(std::string_view build_id) {
   std::vector<std::string> names;
   for (const std::size_t size : {build_id.size(), std::size_t{16}, std::size_t{8}}) {
@@ -42,7 +42,7 @@ struct SupplementLink {
   std::string_view id;
 };
 
-/// Reads DWARF 5's form of the link. The supplementary file has this section too, with the same id.
+/// Reads DWARF 5's link to a supplementary file. That file has a .debug_sup too, with the same id.
 SupplementLink debug_sup(const ElfFile& file) {
   const ElfFile::Section* section = file.debug_section("sup");
   const auto contents = section != nullptr ? file.unpacked(*section) : std::string_view{};

@@ -62,7 +62,7 @@ std::string_view function_name(Dwarf_Die& entry) {
   return {};
 }
 
-/// Identifies the entry that all copies of a function, inlined or not, refer to.
+/// Identifies the DWARF entry that all copies of a function, inlined or not, refer to.
 const void* origin_of(Dwarf_Die entry) {
   for (int step = 0; step < max_scope_depth; ++step) {
     const auto origin = entry_of(entry, DW_AT_abstract_origin);
@@ -128,7 +128,7 @@ DebugInfo::Span* DebugInfo::find(std::vector<Span>& spans, std::uint64_t address
   return after != spans.begin() && address < (after - 1)->end ? &*(after - 1) : nullptr;
 }
 
-/// dwarf_addrdie would need .debug_aranges, which clang does not write.
+/// Builds our own address index: dwarf_addrdie needs .debug_aranges, which clang does not write.
 void DebugInfo::index_units() {
   bool any = false;
   for_each_unit(handle(), [&](Dwarf_Die& entry) {
@@ -140,7 +140,7 @@ void DebugInfo::index_units() {
                     {Errc::unsupported, "its .debug_info is damaged, or newer than DWARF 5",
                      refused_by_libdw().fix});
   }
-  // Every unit with a copy of an inline function claims the copy that was kept. Prefer the first.
+  // The linker keeps one copy of an inline function, but all its units claim it. Prefer the first.
   std::ranges::stable_sort(unit_spans_, {}, &Span::start);
   const auto covers = [](const Span& a, const Span& b) { return a.end >= b.end; };
   unit_spans_.erase(std::unique(unit_spans_.begin(), unit_spans_.end(), covers), unit_spans_.end());

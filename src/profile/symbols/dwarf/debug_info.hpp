@@ -14,12 +14,12 @@ namespace perftally::profile {
 /// Compilation units are parsed on demand. All addresses are link-time addresses.
 class DebugInfo {
  public:
-  /// `file` is the module at the recorded path `program`, or its debug file. It must outlive this.
+  /// `file` must outlive this object. It is the module recorded as `program`, or its debug file.
   DebugInfo(const ElfFile& file, const std::string& root, const std::string& program);
 
   /// Null if the file has no DWARF.
   [[nodiscard]] Dwarf* handle() const { return reader_ ? reader_->handle() : nullptr; }
-  /// The first error in reading a part of the DWARF that was needed.
+  /// The first error met in reading the DWARF. Parts that no lookup needed are not checked.
   [[nodiscard]] const std::optional<Error>& read_error() const { return read_error_; }
 
   /// The source frames at an address. See Image::source.

@@ -63,7 +63,7 @@ std::optional<Dwarf_Die> entry_of(Dwarf_Die& entry, unsigned attribute) {
   return target;
 }
 
-// dwarf_attr_integrate is avoided: it has the same bug, and it opens a split unit's .dwo file.
+// Avoids dwarf_attr_integrate, which has the bug above and also opens a split unit's .dwo file.
 std::string_view text_of(Dwarf_Die& entry, unsigned attribute) {
   const Elfutils& lib = elfutils();
   constexpr int most_links = 16;

@@ -1,4 +1,4 @@
-// Passes DWARF sections to libdw from memory. When it reads a file itself, Debian 12's libdw skips
+// Passes DWARF sections to libdw from memory. If Debian 12's libdw reads a file itself, it skips
 // zstd-compressed sections, ignores .dwp files, and opens any path that the file names.
 #pragma once
 
@@ -12,8 +12,8 @@ namespace perftally::profile {
 /// The uncompressed contents of sections, by names such as ".debug_info".
 using DwarfSections = std::map<std::string, std::string_view>;
 
-/// Reads the sections needed for lines, inlined calls and unwinding. They are valid while `file`
-/// is. `suffix` is ".dwo" for a split file, and is not included in the keys.
+/// Reads the sections needed for lines, inlined calls and unwinding. They are valid as long as
+/// `file` lives. `suffix` is ".dwo" for a split file, and is not included in the keys.
 Result<DwarfSections> dwarf_sections(const ElfFile& file, std::string_view suffix = "");
 
 class DwarfReader {
@@ -31,7 +31,7 @@ class DwarfReader {
   std::size_t add_section(std::size_t name, std::uint32_t type, std::string_view contents);
 
   std::string names_;
-  Elf* elf_;  ///< An in-memory ELF file whose sections point at the contents.
+  Elf* elf_;  ///< An in-memory ELF file that points at the caller's sections, without copying.
   Dwarf* dwarf_ = nullptr;
 };
 
@@ -42,7 +42,6 @@ std::string_view text_of(Dwarf_Die& entry, unsigned attribute);
 std::optional<Dwarf_Word> number_of(Dwarf_Die& entry, unsigned attribute);
 bool has_attribute(Dwarf_Die& entry, unsigned attribute);
 
-/// Passes the entry of each compilation unit to `visit`.
 template <class Visit>
 void for_each_unit(Dwarf* dwarf, Visit visit) {
   Dwarf_Die entry;

@@ -18,7 +18,8 @@ std::uint64_t unit_id(Dwarf_Die& unit) {
   return id;
 }
 
-/// Addresses, and ranges before DWARF 5, stay in the program. The skeleton has their offsets.
+/// Adds the sections that stay in the program: addresses, and ranges before DWARF 5. The skeleton
+/// has the unit's offsets in them.
 void add_shared_parts(DwarfSections& split, Dwarf_Die& skeleton, const DwarfSections& shared) {
   const auto add = [&](const char* name, std::uint64_t base) {
     const auto whole = shared.find(name);

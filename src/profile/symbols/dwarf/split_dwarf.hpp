@@ -13,7 +13,7 @@
 namespace perftally::profile {
 
 struct SplitUnit {
-  std::unique_ptr<ElfFile> file;  ///< Null if the unit is in the package.
+  std::unique_ptr<ElfFile> file;  ///< The .dwo file. Null if the unit is in the .dwp package.
   std::unique_ptr<DwarfReader> reader;
   Dwarf_Die entry{};
 };

@@ -9,7 +9,7 @@
 
 namespace perftally::profile {
 
-// These four return the id's raw bytes, or an empty string if there is no id.
+// The next four functions return the id's raw bytes, or an empty string if there is no id.
 
 /// Searches a sequence of ELF notes that is in this machine's byte order.
 std::string build_id_in_notes(std::string_view notes);
@@ -22,7 +22,7 @@ std::string build_id_of_kernel(const os::FileTree& machine, std::string_view mod
 
 /// Recorders write an id of all zeros for a file that has no id.
 bool only_zeros(std::string_view bytes);
-/// Allows for recorders cutting an id to 20 bytes, and for older ones padding it with zeros.
+/// Compares two ids. Recorders cut an id to 20 bytes, and older recorders pad it with zeros.
 bool same_build(std::string_view recorded, std::string_view found);
 
 }  // namespace perftally::profile

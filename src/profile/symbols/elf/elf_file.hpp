@@ -1,4 +1,4 @@
-// Reads an ELF file through libelf. No descriptor stays open, as a recording may name thousands.
+// Reads an ELF file through libelf. No descriptor is kept: a recording may name thousands of files.
 #pragma once
 
 #include <cstdint>
@@ -42,7 +42,6 @@ class ElfFile {
   [[nodiscard]] std::optional<std::uint64_t> address_of(std::uint64_t offset) const;
   [[nodiscard]] std::optional<std::uint64_t> offset_of(std::uint64_t address) const;
 
-  /// The contents of the whole file.
   [[nodiscard]] std::string_view bytes() const;
   /// The bytes from a link-time address to the end of its segment.
   [[nodiscard]] std::string_view bytes_at(std::uint64_t address) const;
@@ -61,7 +60,7 @@ class ElfFile {
   [[nodiscard]] const Section* debug_section(const std::string& name) const;
   /// The contents of a section, decompressed if necessary.
   [[nodiscard]] Result<std::string_view> unpacked(const Section& section) const;
-  /// The ELF file with stripped symbols that is embedded in .gnu_debugdata. Null if there is none.
+  /// The small ELF file in .gnu_debugdata, which keeps the stripped symbols. Null if there is none.
   [[nodiscard]] Result<std::unique_ptr<ElfFile>> mini_debug_file() const;
 
  private:

@@ -15,7 +15,7 @@ namespace perftally::profile {
 struct Definition {
   std::string_view name;  ///< Mangled.
   std::uint64_t position = 0;
-  bool is_ifunc = false;  ///< As in Symbol.
+  bool is_ifunc = false;  ///< See Symbol::is_ifunc.
 };
 
 class FileImage final : public Image {
@@ -23,8 +23,8 @@ class FileImage final : public Image {
   /// `build_id` comes from the mapping's record, and may be empty. `files` must outlive the image.
   FileImage(RecordedFiles& files, const std::string& path, std::string build_id = {});
 
-  /// Opens the file now and not on first use, so that it can then be deleted. Give `location` if
-  /// the image's own path does not lead to the file, as for a file in a sandbox.
+  /// Opens the file now and not on first use, so that the file may then be deleted. Give `location`
+  /// if the image's own path does not lead to the file, as for a file in a sandbox.
   void open(ElfFile::Access access = ElfFile::Access::mapped, const std::string& location = {});
 
   std::optional<SymbolMatch> symbol(std::uint64_t position) override;
@@ -36,11 +36,11 @@ class FileImage final : public Image {
 
   /// The start of every function, once for each of its names.
   std::vector<Definition> definitions();
-  /// The names of all functions folded together with the one at `position`, including itself. Empty
-  /// if there are none.
+  /// The names of the function at `position` and of all functions folded with it. Empty if the
+  /// function was not folded.
   std::vector<std::string_view> folded_at(std::uint64_t position);
   /// The positions of instructions that run only when an inlined copy of the functions at `entries`
-  /// runs. `is_wanted` selects more functions, which have no entry in this file.
+  /// runs. `is_wanted` selects more functions by name, such as those that exist only inlined.
   std::vector<std::uint64_t> inlined_copies(std::span<const std::uint64_t> entries,
                                             const SymbolFilter& is_wanted);
 

@@ -23,7 +23,7 @@ std::string_view stem_of(std::string_view symbol) {
   return symbol.substr(std::min(symbol.find_first_not_of('_'), symbol.size()));
 }
 
-/// C reserves such names for its library, which uses them as aliases: __libc_malloc, _IO_puts.
+/// C reserves these names for the C library, which uses them as aliases: __libc_malloc, _IO_puts.
 bool is_reserved(std::string_view name) {
   return name.size() > 1 && name[0] == '_' &&
          (name[1] == '_' || std::isupper(static_cast<unsigned char>(name[1])) != 0);
@@ -60,7 +60,7 @@ std::vector<const Symbol*> FoldedFunctions::candidates(std::span<const Symbol> n
       return own != shorter && holds(own, shorter);
     });
   };
-  // Strong symbols go first, so that a function is represented by one of them.
+  // Take strong symbols first, so that a function is represented by a strong symbol if it has one.
   for (const bool weak : {false, true}) {
     for (const Symbol& symbol : names) {
       if (is_usually_alias(symbol) != weak) continue;
@@ -108,7 +108,7 @@ std::optional<std::uint64_t> FoldedFunctions::jump_target(const Symbol& function
   return {};
 }
 
-/// Tells a folded function from one whose source code merely calls the target.
+/// Distinguishes a folded function from a function whose source code merely calls the target.
 bool FoldedFunctions::was_folded_into(const Symbol& forwarder, const Symbol& target) {
   const bool is_thunk = std::string_view{forwarder.name}.starts_with("_ZT");
   if (is_thunk || !target.sized || source_function(forwarder.name) == source_function(target.name))

@@ -21,11 +21,11 @@ class FoldedFunctions {
   FoldedFunctions(const ElfFile& file, const SymbolTable& symbols,
                   std::function<DebugInfo&()> debug_info);
 
-  /// One symbol for each source function that starts at `address`, or none if there is only one. A
-  /// symbol that could be either an alias or a folded function is treated as folded.
+  /// One symbol for each source function that starts at `address`; empty if only one does. A symbol
+  /// that could be either an alias or a folded function is treated as folded.
   std::vector<std::string_view> functions_at(std::uint64_t address);
-  /// A compiler may keep a folded function as a "forwarder", a single jump to the copy that it
-  /// kept. Returns the forwarder and the target of each such pair that has a member at `address`.
+  /// A compiler may reduce a folded function to a "forwarder": a single jump to the surviving copy.
+  /// Returns the names of each forwarder and its target, where either of the two is at `address`.
   std::vector<std::string_view> forwarding_pairs(std::uint64_t address);
 
  private:

@@ -1,5 +1,5 @@
-// Reads Go's pclntab, the table of function names and lines that its runtime uses for tracebacks.
-// Stripping cannot remove it. Its layout is in Go's runtime/symtab.go and runtime/runtime2.go.
+// Reads Go's pclntab, the table of function names and lines that Go's runtime uses for tracebacks.
+// Stripping cannot remove the table. Its layout is in runtime/symtab.go and runtime/runtime2.go.
 #pragma once
 
 #include <optional>

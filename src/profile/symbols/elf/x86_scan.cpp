@@ -63,7 +63,7 @@ void search_code(std::string_view code, std::uint64_t start, const Targets& targ
   }
 }
 
-/// Relocations and dynamic symbols hold whole addresses too.
+/// Finds whole addresses in data. This also covers relocations and dynamic symbols.
 void search_data(std::string_view data, const Targets& targets, ReferenceMap& found) {
   for (std::uint64_t word = 0; data.size() >= sizeof word; data.remove_prefix(sizeof word)) {
     std::memcpy(&word, data.data(), sizeof word);

@@ -26,12 +26,12 @@ std::vector<DirectBranch> direct_calls(std::string_view code);
 std::vector<DirectBranch> direct_jumps(std::string_view code);
 bool has_indirect_jump(std::string_view code);
 
-/// If `code` ends with a direct call, the call's target as an offset from that end.
+/// If `code` ends with a direct call, returns the call's target relative to the end of `code`.
 std::optional<std::int64_t> final_direct_call(std::string_view code);
 bool ends_with_indirect_call(std::string_view code);
 
 struct References {
-  std::vector<std::uint64_t> calls;  ///< The addresses of direct calls and of long jumps.
+  std::vector<std::uint64_t> calls;  ///< Addresses of direct calls and long jumps to the target.
   bool has_others = false;  ///< The target's address is taken, exported or stored in a table.
 };
 

@@ -17,7 +17,7 @@ class CodeHistory {
     std::uint64_t stamp = 0;  ///< A time, or any other number that grows with time.
     std::string_view name;
   };
-  /// Of the loads that cover an address, the last up to a given stamp and the first after it.
+  /// Two loads that cover an address: the last load up to a given stamp, and the first after it.
   struct Around {
     const Load* last = nullptr;
     const Load* next = nullptr;
@@ -30,7 +30,7 @@ class CodeHistory {
   [[nodiscard]] std::size_t size() const { return loads_.size(); }
 
   Around around(std::uint64_t address, std::uint64_t stamp);
-  /// The loads that cover the address, latest first, and no more than `most`.
+  /// At most `most` of the loads that cover the address, latest first.
   std::vector<const Load*> all_at(std::uint64_t address, std::size_t most);
   bool has_stamp(std::uint64_t stamp);
 

@@ -17,7 +17,7 @@ Result<CodeHistory> read_perf_map(const os::Descriptor& file, const std::string&
 
 struct Jitdump {
   CodeHistory own;
-  /// By pid. A forked child may keep writing to its parent's file.
+  /// Code written by forked children, by pid. A child may keep writing to its parent's file.
   std::map<std::int32_t, CodeHistory> of_children;
   /// False if the stamps are the CPU's time-stamp counter, and not nanoseconds.
   bool has_times = true;

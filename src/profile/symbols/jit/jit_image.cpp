@@ -11,7 +11,7 @@
 namespace perftally::profile {
 namespace {
 
-// The position of named code has this bit, the name's number, and a 32-bit offset in the function.
+// A position in named code consists of this bit, the name's number, and a 32-bit function offset.
 constexpr std::uint64_t named_bit = std::uint64_t{1} << 63;
 constexpr unsigned offset_bits = 32;
 

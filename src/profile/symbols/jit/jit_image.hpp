@@ -8,20 +8,20 @@
 
 namespace perftally::profile {
 
-/// When JIT code ran. A perf map has no times, so there the map's growing size serves as a clock.
+/// When a piece of JIT code ran. A perf map has no times, so its growing size serves as a clock.
 struct JitTime {
   std::optional<std::uint64_t> time_ns;   ///< Compared with the times in a jitdump.
   std::optional<std::uint64_t> map_size;  ///< The size that the perf map had at that time.
-  std::uint64_t min_map_size = 0;         ///< A lower bound, for where `map_size` is not known.
+  std::uint64_t min_map_size = 0;         ///< A lower bound, used if `map_size` is unknown.
 };
 
 /// The result of looking up an address. It is valid until the time `until_ns`.
 struct JitLookup {
-  MappedImage mapped;  ///< Has no image if no file names the address.
+  MappedImage mapped;  ///< `mapped.image` is null if no JIT file names the address.
   std::uint64_t until_ns = UINT64_MAX;
   bool named_later = false;        ///< The address got this name only after the given time.
   bool from_any_time = false;      ///< The time was unusable, so the name lists all candidates.
-  std::uint64_t min_map_size = 0;  ///< The end of the perf map's first line for the address.
+  std::uint64_t min_map_size = 0;  ///< The map's size up to its first line for the address.
 
   [[nodiscard]] bool is_named() const { return mapped.image != nullptr && !named_later; }
 };
@@ -36,7 +36,7 @@ class JitImage final : public Image {
   /// `files` must outlive this image.
   void add_jitdump(const std::string& path, Jitdumps& files);
 
-  /// If the time does not decide between several functions, the name lists them all.
+  /// If `when` does not identify one function at the address, the name lists all the candidates.
   JitLookup locate(std::uint64_t address, const JitTime& when);
   /// Looks up the code that a child inherited when it was forked at the time `fork`.
   JitLookup locate_inherited(std::uint64_t address, const JitTime& fork);

@@ -30,7 +30,7 @@ class Kallsyms {
   [[nodiscard]] bool empty() const { return table_.empty(); }
   [[nodiscard]] std::optional<std::uint64_t> anchor() const { return anchor_; }
   [[nodiscard]] const Symbol* find(std::uint64_t address) const { return table_.find(address); }
-  /// Such as "[ext4]" or "[bpf]"; empty for the kernel proper.
+  /// The symbol's kernel module, such as "[ext4]" or "[bpf]". Empty for the kernel proper.
   [[nodiscard]] const std::string& module_of(const Symbol& symbol) const {
     return modules_[symbol.owner];
   }

@@ -59,7 +59,7 @@ class GeneratedFunction final : public Image {
 
 }  // namespace
 
-/// The image of a module, or of the kernel proper, whose positions are its addresses.
+/// The image of a kernel module or of the kernel proper. In the latter, positions are addresses.
 class KernelSpace::Part final : public Image {
  public:
   Part(KernelSpace& space, std::string_view path, const std::string& name, std::uint64_t start)
@@ -103,7 +103,7 @@ MappedImage KernelSpace::part(std::string_view path, const std::string& name, st
 void KernelSpace::map(const perfdata::Mapping& mapping) {
   if (mapping.path.starts_with("[guest.")) return;
   ++version_;
-  // Old versions of perf let the kernel start at 0.
+  // Old versions of perf record the kernel's start as 0, so ignore low addresses.
   constexpr std::uint64_t lowest_32_bit_kernel = 1ULL << 30;
   for (const std::uint64_t address : {mapping.start, mapping.file_offset}) {
     if (address >= lowest_32_bit_kernel) lowest_ = std::min(lowest_, address);

@@ -17,7 +17,7 @@ namespace perftally::profile {
 
 class KernelSpace {
  public:
-  /// If `kallsyms_path` is empty, uses `machine`'s kallsyms if it runs the recorded kernel.
+  /// If `kallsyms_path` is empty, uses `machine`'s kallsyms, provided it runs the recorded kernel.
   KernelSpace(const perfdata::Recording& recording, std::string kallsyms_path,
               os::FileTree machine = {});
   KernelSpace(const KernelSpace&) = delete;

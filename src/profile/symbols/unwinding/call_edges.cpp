@@ -81,7 +81,7 @@ bool CallEdges::may_be_return_address(const StackEntry& caller) {
 bool CallEdges::may_continue_in(const CodeSite& callee, const StackEntry& entry,
                                 const AddressSpace& space) {
   if (entry.site->function == callee.function || !callee.function->known) return true;
-  // If the function has a call to `callee`, it more likely called it than jumped there.
+  // If the function contains a call to `callee`, a call is more likely than a jump.
   return body_of(*entry.site).may_jump_out && !call_of(callee, entry, space);
 }
 

@@ -19,14 +19,14 @@ class CallEdges {
   /// Remembers a call from a stack that is known to be right.
   void learn(const StackEntry& caller, const CodeSite& callee);
 
-  /// Finds a call from `frame`'s function to `callee`'s function.
+  /// Finds a call from `frame`'s function to `callee`'s function, and returns its return address.
   std::optional<StackEntry> call_of(const CodeSite& callee, const StackEntry& frame,
                                     const AddressSpace& space);
-  /// Finds the function F, if it is unique, where `frame`'s function calls F and F calls `callee`.
+  /// Returns the start of the only function that `frame`'s function calls and that calls `callee`.
   std::optional<StackEntry> function_between(const CodeSite& callee, const StackEntry& frame,
                                              const AddressSpace& space);
 
-  /// If `caller`'s return address follows a direct call, the entry of the function called.
+  /// If `caller`'s return address follows a direct call, returns the start of the called function.
   std::optional<StackEntry> target_of(const StackEntry& caller, const AddressSpace& space);
   /// False if the code shows that no call instruction ends at `caller`'s address.
   bool may_be_return_address(const StackEntry& caller);

@@ -187,8 +187,8 @@ bool FrameRule::step(const Architecture& architecture, const StackCopy& stack,
   state.set(architecture.stack_pointer, frame_address);
   for (const auto& [number, expression] : saved) {
     const auto value = evaluator.run(expression, frame_address);
-    // After an epilogue's pop the CFI still points below the stack pointer, where the copy does
-    // not reach. The register itself has the value then.
+    // After an epilogue pops a register, the CFI still places it below the stack pointer, outside
+    // the stack copy. The register itself then has the right value.
     if (value || number == return_register) state.set(number, value);
   }
   const auto return_address = state.at(return_register);

@@ -106,7 +106,7 @@ class FrameRules {
   const FrameRule* find(Dwarf_CFI_s* table, std::uint64_t address);
 
   Dwarf_CFI_s* eh_frame_;
-  std::set<FrameRule> rules_;  ///< Each is stored once: a million addresses need a few thousand.
+  std::set<FrameRule> rules_;  ///< Deduplicated: a million addresses share a few thousand rules.
 };
 
 }  // namespace perftally::profile

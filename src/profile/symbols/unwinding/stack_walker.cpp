@@ -172,7 +172,7 @@ void StackWalker::add_user_callers(const perfdata::Sample& sample, const Address
 }
 
 /// The LBR drops the outer calls when it overflows, and does not get them back as the inner calls
-/// return. So a stack is complete only if it ends in the thread's first function.
+/// return. So a stack is complete only if its outermost frame is the thread's first function.
 bool StackWalker::lbr_lacks_callers(const perfdata::Sample& sample, const AddressSpace& space) {
   const StackEntry& last = stack_.back();
   if (last.site->function->module->kernel) return false;
@@ -292,7 +292,7 @@ bool StackWalker::step_out(const Architecture& architecture, const StackCopy& st
 }
 
 /// A precise sample lacks the interrupt's IP, so its registers and its stack copy may not match.
-/// Cuts the stack at the first return address that does not follow a call to the frame inside it.
+/// Cuts the stack at the first return address whose call cannot lead to the next inner frame.
 void StackWalker::drop_impossible_callers(const AddressSpace& space) {
   for (std::size_t depth = 1; depth < stack_.size(); ++depth) {
     if (!edges_.may_be_return_address(stack_[depth])) return cut_for_skid(depth);
@@ -323,8 +323,8 @@ void StackWalker::cut_for_skid(std::size_t frames) {
   truncation_ = Truncation::skid;
 }
 
-/// Turns the interrupt's stack into the sample's stack. If no known call connects the two, only the
-/// sample's own frame is kept.
+/// Turns the interrupt's stack into the sample's stack. If no known call connects that stack with
+/// `leaf`, only `leaf` is kept.
 void StackWalker::splice_in_leaf(const StackEntry& leaf, const AddressSpace& space) {
   const auto replace_up_to = [&](std::size_t depth, std::initializer_list<StackEntry> calls) {
     stack_.erase(stack_.begin(), stack_.begin() + static_cast<std::ptrdiff_t>(depth + 1));

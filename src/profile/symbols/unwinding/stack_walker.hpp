@@ -17,13 +17,13 @@ class StackWalker {
   StackWalker(const perfdata::Recording& recording, SiteTable& sites, const KernelSpace& kernel)
       : recording_(recording), sites_(sites), kernel_(kernel), edges_(recording, sites) {}
 
-  /// `leaf` is the sample's own site, and `space` is its process's. Valid until the next call.
+  /// `leaf` and `space` are the sample's site and address space. Each call reuses the result.
   std::span<const StackEntry> walk(const perfdata::Sample& sample, const AddressSpace& space,
                                    CachedSite& leaf);
 
   /// Whether the last walk's stack had outer callers that could not be recovered.
   [[nodiscard]] bool was_truncated() const { return truncation_ != Truncation::none; }
-  /// A warning of how many stacks were truncated, unless they are few.
+  /// A warning that says how many stacks were truncated. Empty if only a few were.
   [[nodiscard]] std::optional<Error> truncation_warning() const;
 
  private:
