@@ -19,7 +19,6 @@ inline Status weakest(Status a, Status b) { return std::max(a, b); }
 
 inline Measurement unavailable(std::string reason) { return {.reason = std::move(reason)}; }
 
-/// A copy of `count` that also has the flags `added`.
 Count with_flags(const Count& count, Flags added);
 
 std::vector<std::string> names_of(Flags flags);

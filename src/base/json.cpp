@@ -14,7 +14,7 @@
 //   boolean, whole  a LEB128 number
 //   real            a double
 //   string          its length in LEB128, and its bytes
-//   list, object    the size of its contents in 32 bits, and those: items, or keys and values
+//   list, object    the size of its contents in 32 bits, then the items, or the keys and values
 
 namespace perftally {
 namespace {
@@ -61,7 +61,7 @@ const char* end_of(const char* value) {
   }
 }
 
-/// Packs the values as nlohmann's SAX parser reports them. Its own tree can take 20 times the text.
+/// Packs values as nlohmann's SAX parser reports them. nlohmann's tree can be 20 times the text.
 class Packer final : public nlohmann::json::json_sax_t {
  public:
   Packer(std::string_view text, std::vector<char>& packed) : text_(text), packed_(packed) {}

@@ -56,7 +56,6 @@ class JsonNode {
   void each_item(const std::function<void(const JsonNode&)>& visit) const;
   void each_member(const std::function<void(std::string_view, const JsonNode&)>& visit) const;
 
-  /// Converts each item of a list with `read`.
   template <class Read>
   [[nodiscard]] auto list(const Read& read) const {
     std::vector<std::invoke_result_t<Read, const JsonNode&>> items;
@@ -78,7 +77,7 @@ class JsonNode {
 
   const char* root_;
   const char* at_;
-  std::string missing_;  ///< For a missing key, the path to it from the value `at_`.
+  std::string missing_;  ///< If a key was missing: its path, starting at the value `at_`.
 };
 
 /// A parsed JSON text. The values are packed into one buffer of about the size of the text.
@@ -88,7 +87,7 @@ class JsonDocument {
   static constexpr std::size_t most_depth = 64;
   static constexpr std::size_t most_items = 10'000'000;  ///< In one list or object.
 
-  /// The error's cause is meant to follow the file's name: "is cut short".
+  /// An error's cause, such as "is cut short", is worded to follow the file's name.
   static Result<JsonDocument> parse(std::string_view text);
 
   [[nodiscard]] JsonNode root() const { return {packed_.data(), packed_.data()}; }

@@ -8,17 +8,16 @@ namespace perftally {
 /// The sum has the weakest status of the parts that have a value, and the flags of all parts.
 class MeasurementSum {
  public:
-  /// An unavailable part means that work went uncounted. Leave out a part in which nothing ran.
+  /// An unavailable part means that work went uncounted, so do not add a part in which nothing ran.
   void add(const Measurement& part);
   void add_flags(Flags flags) { flags_ |= flags; }
 
-  /// Flagged partial if some parts are unavailable. Unavailable if all of them are, with the first
-  /// one's reason, or if the value overflows. The other numbers stop at the 64-bit maximum.
+  /// The sum is flagged partial if some parts are unavailable. It is unavailable if all are (with
+  /// the first part's reason), or if the value overflows. Its other numbers saturate at 64 bits.
   [[nodiscard]] Measurement total() const { return divided_by(1); }
   /// Like total(), but each number is the rounded mean of the parts that have a value.
   [[nodiscard]] Measurement mean() const { return divided_by(counted_parts_); }
 
-  /// How many parts have a value.
   [[nodiscard]] std::size_t counted_parts() const { return counted_parts_; }
   /// The first unavailable part, for callers that cannot use a partial sum.
   [[nodiscard]] const std::optional<Measurement>& first_missing() const { return first_missing_; }

@@ -10,12 +10,12 @@ namespace perftally {
 
 /// What a note is about. Code decides by the kind and never by the text, which may be reworded.
 enum class NoteKind : std::uint8_t {
-  general,           ///< Only people read it.
+  general,           ///< No code looks for this kind.
   uncounted_work,    ///< Explains why counts are flagged partial.
-  never_called,      ///< The function of --only-in never ran.
-  started_others,    ///< The function of --only-in started threads or programs.
-  repeatable_setup,  ///< Lists what --repeatable fixed, or the variables that it dropped.
-  random_not_fixed,  ///< --repeatable could not fix the random bytes.
+  never_called,      ///< The function named by --only-in never ran.
+  started_others,    ///< The function named by --only-in started threads or programs.
+  repeatable_setup,  ///< Lists what --repeatable held constant, or the variables it dropped.
+  random_not_fixed,  ///< --repeatable could not make the random bytes constant.
 };
 
 struct Note {

@@ -26,11 +26,11 @@ std::optional<std::uint64_t> parse_unsigned(std::string_view text, int base = 0)
 std::optional<std::int64_t> parse_signed(std::string_view text);
 std::optional<double> parse_double(std::string_view text);
 
-/// 1234567 as "1,234,567".
+/// Formats 1234567 as "1,234,567".
 std::string group_digits(std::uint64_t number);
-/// 1234.5 as "1,234.50" with two decimals.
+/// Formats 1234.5 as "1,234.50", if `decimals` is 2.
 std::string group_digits(double number, int decimals);
-/// 3145728 as "3 MiB": in the largest unit that divides it.
+/// Formats 3145728 as "3 MiB", using the largest unit that divides the size exactly.
 std::string byte_size(std::uint64_t bytes);
 
 /// Escapes control characters, as in \x1b, so that `text` cannot drive a terminal.

@@ -18,8 +18,7 @@ int report(const Error& error, perftally_error* out);
 int describe(const Count& count, perftally_count* out);
 int describe(const Metric& metric, perftally_metric* out);
 
-/// Copies as many bytes of `whole` as `out->size` allows. The caller may have an older, shorter
-/// structure.
+/// Copies at most `out->size` bytes of `whole`: the caller's structure may be older and shorter.
 template <class Structure>
 int fill(Structure* out, Structure whole) {
   if (out == nullptr || out->size <= sizeof out->size) return PERFTALLY_INVALID_ARGUMENT;

@@ -61,8 +61,8 @@ class LastCounts {
   std::list<Count> handed_out_;
 };
 
-/// A separate LastCounts for each thread that used the counters without owning them, so that such a
-/// thread cannot overwrite the owner's. Lock-free, because a forked child is such a thread.
+/// A separate LastCounts for each thread that used the counters without owning them, so that it
+/// cannot overwrite the owner's counts. Lock-free, because a forked child is also a non-owner.
 class NonOwnerCounts {
  public:
   NonOwnerCounts() = default;

@@ -16,7 +16,7 @@ class CountSource : public Shared {
   [[nodiscard]] virtual std::size_t size() const = 0;
   [[nodiscard]] virtual const EventLabel& label(std::size_t index) const = 0;
   [[nodiscard]] virtual Count at(std::size_t index) const = 0;
-  /// The metrics of `all`, which are this object's counts.
+  /// Derives the metrics from `all`, which must be this object's counts.
   [[nodiscard]] virtual std::vector<metrics::Metric> derive(std::span<const Count> all) const = 0;
 };
 

@@ -113,7 +113,7 @@ class Counters::State {
   void set_opened_unoptimised() { opened_optimised_ = false; }
 
  private:
-  /// A ring of results. Each is reused once the caller has dropped it, so a loop allocates nothing.
+  /// A slot in a ring of results. It is reused once the caller drops it, so loops allocate nothing.
   struct ResultSlot {
     Counts hold;
     RecordedCounts* result = nullptr;

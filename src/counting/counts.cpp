@@ -54,7 +54,7 @@ Metric published(metrics::Metric metric, bool known = true) {
       detail::MetricData{std::move(metric), std::move(unit), known})};
 }
 
-/// Intel's names start with "tma_" and the others' do not. Either spelling finds both.
+/// Intel's metric names start with "tma_" and other vendors' do not. Either spelling finds both.
 std::string stem(std::string_view name) {
   const std::string lower = lowercase(trim(name));
   return lower.substr(lower.starts_with("tma_") ? 4 : 0);

@@ -35,14 +35,14 @@ void close_quick_paths();
 
 /// How often this thread has called perturb_open_regions().
 extern __thread std::uint64_t perturbations __attribute__((tls_model("initial-exec")));
-/// The same for all threads together. It is counted only while process_scope_meters is not 0.
+/// The total of `perturbations` over all threads. Updated only while process_scope_meters is not 0.
 extern std::atomic<std::uint64_t> process_perturbations;
 extern std::atomic<int> process_scope_meters;
 /// Flags this thread's open regions as `perturbed`, because they are about to count work of the
 /// library, such as entering a named region.
 void perturb_open_regions();
 
-/// Runs the start edge of `edge`, and immediately the stop edge of the top of the stack.
+/// Runs the start edge of `edge`, then at once the stop edge of the region on top of the stack.
 void run_bare_edges(const perftally_edge* edge);
 
 inline StackedEdge* top_edge() {

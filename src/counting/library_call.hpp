@@ -12,9 +12,9 @@
 
 namespace perftally::counting {
 
-/// For its lifetime the thread cannot be cancelled, and the soft engine does not count it. The
-/// destructor restores errno. Otherwise our own read and close calls would be cancellation points,
-/// and unwinding from one inside a destructor would abort the process.
+/// While this guard lives, the thread cannot be cancelled and the soft engine does not count it.
+/// The destructor restores errno. Cancellation is off because our own read and close calls are
+/// cancellation points, and unwinding from one inside a destructor would abort the process.
 class LibraryCall {
  public:
   [[gnu::always_inline]] explicit LibraryCall(bool pause = true) : pause_(pause) {

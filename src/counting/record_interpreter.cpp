@@ -19,14 +19,14 @@ const char* describe(CountGap gap) {
 
 Measurement conclude(const RegionUsage& total, const EventTraits& traits, const EventLabel& label) {
   if (total.count_gap != CountGap::none) return unavailable(describe(total.count_gap));
-  // No running time is too short to scale here: it may be the sum of many whole, short regions.
+  // Accept any running time: it may be the sum of many short, fully counted regions.
   Measurement result = perftally::conclude(total.usage, total.bias, traits, 0);
   if (result.status == Status::unavailable) return result;
   if (label.engine == Engine::soft) result.status = soft::status_of(label);
   result.flags |= total.flags;
   if ((result.flags.bits() & unoptimised_edges.bits()) != 0) {
     result.flags = Flags{result.flags.bits() & ~unoptimised_edges.bits()};
-    // The extra instructions cost less than the bias, which is lost in the noise of a clock event.
+    // The extra instructions cost less than the bias. Ignore them in clocks and in large counts.
     if (label.unit.empty() && result.value / 1000 < result.bias) result.flags |= Flag::perturbed;
   }
   return result;

@@ -5,17 +5,17 @@
 
 namespace perftally::counting {
 
-/// Holds no counter open, so results can outlive their RegionMeter with a copy of this.
+/// Holds no counter open, so a result that keeps a copy of this can outlive its RegionMeter.
 struct RecordInterpreter {
   /// Which engine counts an event.
   struct EventOrigin {
-    std::shared_ptr<const RegionDecoder> decoder;  ///< Null if no engine does.
-    std::size_t index = 0;                         ///< Among that engine's events.
+    std::shared_ptr<const RegionDecoder> decoder;  ///< Null if no engine counts the event.
+    std::size_t index = 0;                         ///< Its index in that engine's events.
     Flags flags;                                   ///< Added to every count of the event.
   };
 
   std::vector<CountedEvent> events;  ///< In the order that was asked for.
-  std::vector<EventOrigin> origins;  ///< For each event.
+  std::vector<EventOrigin> origins;  ///< One for each event.
   TickRate clock;
 
   [[nodiscard]] RegionUsage usage(std::size_t event, const RecordView& record) const {
@@ -35,7 +35,7 @@ inline constexpr Flags unoptimised_edges{1U << 31};
 /// Removes the bias, scales the count, and decides its status.
 Measurement conclude(const RegionUsage& total, const EventTraits& traits, const EventLabel& label);
 
-/// Describes events that were not opened, for `reason`.
+/// Describes `events` as not opened, and gives each the `reason`.
 std::vector<CountedEvent> unavailable_events(std::span<const events::Event> events,
                                              const std::string& reason);
 

@@ -60,7 +60,7 @@ Result<std::unique_ptr<RegionMeter>> RegionMeter::open(const RegionPlan& plan,
     return meter;
   }
 
-  // In reverse, perf comes first. Its edges need that, and it then opens before any translation.
+  // Reverse order puts perf first. Its edges require that, and it opens before translation starts.
   std::vector<const EngineShare*> opened;
   for (auto share = plan.assignment.shares.rbegin(); share != plan.assignment.shares.rend();
        ++share) {
@@ -129,7 +129,7 @@ void RegionMeter::nest_edges() {
   }
 }
 
-/// `shares` has the share of each counter.
+/// `shares` is parallel to `counters_`.
 void RegionMeter::calibrate(std::span<const EngineShare* const> shares,
                             detail::Trampoline empty_body) {
   const soft::Pause pause{uses_translator_};
@@ -179,7 +179,7 @@ inline void RegionMeter::after_stop(std::uint64_t* record) {
 }
 
 const perftally_edge* RegionMeter::begin(std::uint64_t* record) {
-  // Not "paused": any stop edge may run our stop stub, and would not know to resume the counting.
+  // `paused` is false: any stop edge may run our stop stub, and would not know to resume counting.
   const bool newly_translated = before_start(record, false);
   // A region of the whole process may be stopped by another thread, so it is on no stack.
   if (owner_ != any_thread && edge_->below == nullptr) push_edge(*edge_);
@@ -202,13 +202,13 @@ bool RegionMeter::end() {
 void RegionMeter::release_thread() {
   if (!uses_translator_) return;
   last_begun_ = nullptr;
-  // On another thread, or in a forked child, this would undo some other meter's hold.
+  // On another thread, or in a forked child, this would release a thread that another meter holds.
   if (refusal() != nullptr) return;
   for (RegionCounter* counter : working_outside_) counter->release_thread();
 }
 
 bool RegionMeter::call(std::uint64_t* record, detail::Trampoline body, void* argument) {
-  // Releases the thread even if the body throws, but not if it has left a region of its own open.
+  // Releases the thread even if the body throws, unless the body has left its own region open.
   struct ReleaseAfterwards {
     RegionMeter& meter;
     const std::uint64_t* record;
@@ -216,8 +216,8 @@ bool RegionMeter::call(std::uint64_t* record, detail::Trampoline body, void* arg
       if (meter.last_begun_ == record) meter.release_thread();
     }
   };
-  // The body must stay cancellable, so only the engines' work is guarded. With the translator, the
-  // Pause below already covers that work, and it makes no cancellable call.
+  // The body must stay cancellable, so only the engines' work is guarded. With the translator no
+  // guard is needed: the Pause below covers that work, which then makes no cancellable call.
   const auto guarded = [&](const auto& work) {
     return working_outside_.empty() || uses_translator_ ? work() : library_call(work);
   };

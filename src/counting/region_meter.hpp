@@ -31,8 +31,8 @@ class RegionMeter {
 
   /// Returns the edge with which to start a region that will fill `record`.
   const perftally_edge* begin(std::uint64_t* record);
-  /// Call this after the stop edge. Returns false if that edge stopped another region that was open
-  /// inside this one, so that our counters were read late.
+  /// Call this after the stop edge. Returns false if that edge stopped another region, left open
+  /// inside this one, in which case our counters were read late.
   bool end();
   /// Call this after end(), unless another region begins at once. The soft engine then lets the
   /// thread run natively again.
@@ -40,12 +40,12 @@ class RegionMeter {
   /// Fills `record` with one call of `body`. Returns false if the body used this meter itself.
   bool call(std::uint64_t* record, detail::Trampoline body, void* argument);
 
-  /// See RegionCounter.
+  /// These two call the RegionCounter functions of the same names, for every engine.
   void forget_edges(std::uint64_t* record);
   [[nodiscard]] bool has_both_edges(const std::uint64_t* record) const;
 
-  // The quick paths replace begin(), end() and call() in the usual case of a hot loop: the stubs do
-  // all the work, the caller owns the meter, and has not forked. They call no function.
+  // The quick paths replace begin(), end() and call() in the usual hot loop, where the stubs do all
+  // the work, and the caller owns the meter and has not forked. The quick paths call no function.
   [[nodiscard]] bool can_begin_quickly() const {
     return quick_owner() == quick_serial && edge_->below == nullptr;
   }
@@ -75,7 +75,7 @@ class RegionMeter {
   [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
 
  private:
-  /// The owner of a meter of the whole process.
+  /// The value of `owner_` in a meter that counts the whole process.
   static constexpr std::uint64_t any_thread = ~std::uint64_t{0};
 
   RegionMeter(Scope scope, os::WipedOnFork wiped_on_fork, os::Kernel& kernel);
@@ -86,8 +86,8 @@ class RegionMeter {
 
   /// The owner's serial if the quick paths may be used, and otherwise 0, as in a forked child.
   [[nodiscard]] std::uint64_t& quick_owner() const { return *quick_owner_; }
-  /// These two run the engines' work outside the edges. The first returns whether the thread has
-  /// become translated since calibration.
+  /// These two run the engines' work outside the edges. before_start() returns whether the thread
+  /// has come under the translator since calibration.
   bool before_start(std::uint64_t* record, bool paused);
   void after_stop(std::uint64_t* record);
   [[nodiscard]] bool perturbed_by_other_thread() const;

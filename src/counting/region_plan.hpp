@@ -1,4 +1,4 @@
-// From the list of events and metrics that a program asks for, to what each engine is to open.
+// Turns the list of events and metrics that a program asks for into what each engine must open.
 #pragma once
 
 #include <perftally/counters.hpp>
@@ -9,8 +9,8 @@
 
 namespace perftally::counting {
 
-/// `list` may mix metrics and metric groups with events: "topdown:u,page-faults". A name that is
-/// both means the event. A metric's modifiers apply to the events that are added for metrics.
+/// `list` may mix metrics and metric groups with events: "topdown:u,page-faults". If an event and a
+/// metric share a name, the event wins. A metric's modifiers apply to the events added for metrics.
 Result<metrics::ResolvedEvents> resolve_list(std::string_view list, const events::Machine& machine,
                                              const std::string& event_dir = {});
 

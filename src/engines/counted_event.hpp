@@ -17,7 +17,7 @@ struct CountedEvent {
   bool denied = false;  ///< It is unavailable because the user lacks the right to count it.
 };
 
-/// The events as they were opened. Metrics are bound to these, and not to those asked for.
+/// The events as they were opened. Metrics are bound to these, not to the events as requested.
 inline std::vector<events::Event> as_opened(std::span<const CountedEvent> counted) {
   std::vector<events::Event> all;
   all.reserve(counted.size());

@@ -1,5 +1,4 @@
-// The interface for counting by CPU and cgroup. The perf and bpf engines implement it, for `stat
-// -a` and `serve`.
+// The interface of the perf and bpf engines for counting by CPU and cgroup (`stat -a`, `serve`).
 #pragma once
 
 #include <memory>
@@ -22,21 +21,21 @@ struct MeterTarget {
   /// Each cgroup gets its own counts, which include those of its descendants.
   std::optional<os::CgroupSelection> cgroups;
 
-  // For the bpf engine: count only these tasks, as one sum.
+  // Only the bpf engine uses these. It counts just the listed tasks, as one sum.
   std::vector<pid_t> processes;
   std::vector<pid_t> threads;
   bool inherit = true;     ///< Also count the threads and processes that they start.
-  bool from_exec = false;  ///< `processes` is a command that waits to exec, and counts from there.
+  bool from_exec = false;  ///< `processes` is a command waiting to exec. Count from the exec.
 };
 
 /// What one cgroup, or else the whole target, did on one CPU between two reads.
 struct Slice {
   int cpu = 0;
   std::string cgroup;  ///< Empty unless the target has cgroups.
-  /// For each event, already checked. Empty where the event does not apply: on a CPU outside an
-  /// uncore PMU's mask, or on a type of core that lacks it. All zeros if the cgroup did not run.
+  /// One usage per event, after checked(). Empty where the event does not apply: on a CPU outside
+  /// an uncore PMU's mask, or on a type of core that lacks it. All zeros if the cgroup did not run.
   std::vector<std::optional<Usage>> usages;
-  /// Its CPU went offline or its cgroup vanished. If it comes back, its slices start again.
+  /// The CPU went offline or the cgroup vanished. If either comes back, its slices start again.
   bool last = false;
 };
 
@@ -46,14 +45,14 @@ struct Sweep {
   std::uint64_t before_ns = 0;  ///< The monotonic clock before the first read, and after the last.
   std::uint64_t after_ns = 0;
   /// CPUs and cgroups that appeared since the last read, and are counted from this read on. Their
-  /// usages are zeros, because what they did until now is unknown. One that is marked `last` has
-  /// gone again, and was never counted.
+  /// usages are zeros, because what they did until now is unknown. A newcomer that is marked `last`
+  /// has already gone, and was never counted.
   std::vector<Slice> newcomers;
-  std::vector<std::string> notes;  ///< What the user should be told. Each comes only once.
+  std::vector<std::string> notes;  ///< Notes for the user. No note is repeated in a later sweep.
 };
 
-/// It counts from when it is opened, and cannot be stopped, since others may share its counters.
-/// To leave a period out, discard its sweep.
+/// A meter counts from when it is opened. It cannot be stopped, since other processes may share its
+/// counters. To leave a period out, discard that period's sweep.
 class CpuMeter {
  public:
   CpuMeter() = default;

@@ -16,8 +16,8 @@ using BiasesByStyle = std::array<Biases, 2>;
 
 struct BiasSampling {
   std::size_t samples = 31;
-  /// The default is the median, which is exact for instructions, and which an interrupt or a cold
-  /// cache does not move for cycles.
+  /// By default the bias is the median sample. That is exact for instructions, and for cycles it is
+  /// robust against an interrupt or a cold cache.
   bool take_minimum = false;
   std::uint64_t max_wait_ns = 0;  ///< How long to wait for multiplexed events to be scheduled.
 };

@@ -53,8 +53,8 @@ class RegionCounter {
   [[nodiscard]] virtual std::vector<std::string> notes() const { return {}; }
   [[nodiscard]] virtual bool reads_in_user_space() const { return false; }
 
-  /// This engine's stubs. They also call `others`, inside or outside their own reads as suits the
-  /// engine. The perf engine's stubs call no others, so it has to be the first.
+  /// Returns this engine's stubs. They also call the stubs in `others`, inside or outside their own
+  /// reads. The perf engine's stubs call no others, so its edges() must be called first.
   virtual perftally_edge edges(const perftally_edge& others) = 0;
   /// Measures the biases, once, before the first region.
   virtual std::shared_ptr<const RegionDecoder> calibrate(const EmptyRegions& empty) = 0;
@@ -68,7 +68,7 @@ class RegionCounter {
   virtual void release_thread() {}
 
   /// After forget_edges(), has_both_edges() tells whether both stubs have run. A signal handler
-  /// with a named region of its own can make a region miss one.
+  /// with a named region of its own can make a region miss an edge.
   virtual void forget_edges(std::uint64_t* /*record*/) {}
   [[nodiscard]] virtual bool has_both_edges(const std::uint64_t* /*record*/) const { return true; }
 };

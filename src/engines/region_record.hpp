@@ -64,7 +64,7 @@ class RecordWriter {
   RecordWriter(const RecordWriter&) = delete;
   RecordWriter& operator=(const RecordWriter&) = delete;
 
-  /// The size of a record. An engine's part begins at the size that the engine finds on opening.
+  /// The size of a record. An engine that is being opened starts its part at the current size.
   [[nodiscard]] std::size_t words() const { return spare_.size(); }
   void grow_to(std::size_t size) {
     spare_.resize(std::max(size, words()));
@@ -87,8 +87,8 @@ class RecordWriter {
   /// The record being filled. Stubs keep the address of this pointer.
   [[nodiscard]] std::uint64_t* const& current() const { return current_; }
 
-  /// An engine that knows the rate of the CPU's tick counter makes that the clock. Reading ticks
-  /// takes a few instructions, where the system's clock takes fifty.
+  /// An engine that knows the rate of the CPU's tick counter calls this to make ticks the clock.
+  /// Reading ticks takes a few instructions, whereas reading the system's clock takes fifty.
   void set_tick_rate(std::optional<TickRate> rate) { tick_rate_ = rate; }
   [[nodiscard]] bool uses_ticks() const { return tick_rate_.has_value(); }
   [[nodiscard]] TickRate clock() const { return tick_rate_.value_or(TickRate{}); }

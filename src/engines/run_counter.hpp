@@ -12,20 +12,20 @@
 
 namespace perftally {
 
-/// The reason for a count over no time at all.
+/// The reason given for an unavailable count that covers no time at all.
 constexpr const char* never_on = "not counted: the target did not run while counting was on";
 
 /// What one engine counted in an interval or a whole run. Metrics are added later.
 struct RunCounts {
   tool::ResultSection total;
   std::vector<tool::ResultSection> parts;    ///< By thread, or by CPU and cgroup.
-  std::vector<Count> of_unlisted_thread;     ///< For a thread that only another engine saw.
+  std::vector<Count> of_unlisted_thread;     ///< Fills the row of a thread only other engines saw.
   std::optional<std::uint64_t> counting_ns;  ///< Set if the engine times its own readings.
   bool omit_total = false;                   ///< An interval then shows only its parts, if any.
   std::vector<Note> notes;
 };
 
-/// Counting is off at first. The functions come in the order in which they are called.
+/// Counting is off at first. The functions are declared in the order in which they are called.
 class RunCounter {
  public:
   RunCounter() = default;
@@ -33,20 +33,20 @@ class RunCounter {
   RunCounter& operator=(const RunCounter&) = delete;
   virtual ~RunCounter() = default;
 
-  /// Before the command is forked.
+  /// Called before the command is forked.
   virtual void prepare(tool::Program& /*program*/) {}
-  /// Opens the counters. `command` waits before its exec, or is null if the run has none.
+  /// Opens the counters. `command` is paused before its exec, or is null if none was launched.
   virtual Result<void> attach(tool::Child* command, bool counts_from_start) = 0;
-  /// Its share of the events in their order, followed by any that it had to add.
+  /// The engine's share of the events, in order, followed by any events that it had to add.
   [[nodiscard]] virtual std::vector<CountedEvent> events() const = 0;
-  /// Whether the engine's own work is in the elapsed time, and in other engines' counts.
+  /// Whether the engine's own work adds to the elapsed time, and to other engines' counts.
   [[nodiscard]] virtual bool slows_command() const { return false; }
-  /// Whether it still counts the command's descendants once the command has ended.
+  /// Whether the engine still counts the command's descendants once the command has ended.
   [[nodiscard]] virtual bool outlasts_command() const { return true; }
-  /// The threads on which it has perf_event counters, which the kernel drops at a setuid exec.
+  /// The threads on which the engine has perf_event counters. A setuid exec drops such counters.
   [[nodiscard]] virtual std::span<const pid_t> perf_event_threads() const { return {}; }
 
-  // While the run is watched. See RunObserver for what these mean.
+  // These are called while the run is in progress. RunObserver explains them.
   virtual void count_from_start() { set_counting(true); }
   virtual void set_counting(bool on) = 0;
   [[nodiscard]] virtual std::vector<int> descriptors() const { return {}; }
@@ -55,9 +55,9 @@ class RunCounter {
   virtual void command_ended() {}
   virtual void read() = 0;
 
-  /// From the last call to the last reading. Counting was to begin at `zero_ns`.
+  /// The counts from the last call to the last read(). `zero_ns` is when counting was due to begin.
   virtual RunCounts interval(std::uint64_t zero_ns) = 0;
-  /// From the start to the last reading.
+  /// The counts from the start to the last read().
   virtual RunCounts whole() = 0;
   /// Adds what only this engine knows to the combined result. Fails if the counts are unusable.
   virtual Result<void> finish(tool::RunResult& /*result*/) { return {}; }

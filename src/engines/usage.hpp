@@ -14,12 +14,12 @@ namespace perftally {
 enum class Fault : std::uint8_t {
   none,
   read_failed,
-  evicted,  ///< The kernel could not place a pinned event; it then reads as 0 bytes.
+  evicted,  ///< A pinned event got no counter, so read(2) returns 0 bytes.
   went_backwards,
   running_exceeds_enabled,
   enabled_exceeds_elapsed,
   left_cpu,    ///< The direct engine's thread may no longer run where its counters are.
-  not_opened,  ///< It opened on some CPUs or cgroups, but not on this one.
+  not_opened,  ///< The event opened on other CPUs or cgroups, but not on this one.
   too_fast,
   dropped,   ///< The BPF program had no room to record some work.
   no_times,  ///< Multiplexed, on a kernel that gives BPF programs no times to scale by.
@@ -39,7 +39,7 @@ struct Usage {
   std::uint64_t enabled_ns = 0;
   std::uint64_t running_ns = 0;
   Fault fault = Fault::none;
-  Flags flags;  ///< Any doubts about this span.
+  Flags flags;  ///< What is wrong with this span's count.
 
   /// Adds the usage of another thread, or of another span.
   Usage& operator+=(const Usage& other);
@@ -47,13 +47,13 @@ struct Usage {
 
 /// What is known of an event before it counts.
 struct EventTraits {
-  std::string unavailable;  ///< Why it could not be opened.
+  std::string unavailable;  ///< Why the event could not be opened.
   Flags flags;
   /// False when some type of core lacks the event: time spent there must not be scaled up.
   bool scalable = true;
   /// An upper bound on the count for each nanosecond of running time. 0 if none is known.
   std::uint64_t limit_per_ns = 0;
-  bool doubts_zero = false;  ///< The PMU may not really have it, so 0 says nothing.
+  bool doubts_zero = false;  ///< The PMU may lack the event, so a count of 0 is not trustworthy.
 };
 
 inline constexpr const char* doubtful_zero =
@@ -74,8 +74,8 @@ Usage checked(const Usage& usage, std::uint64_t cpu_time_ns, const EventTraits& 
 Usage usage_between(const Reading& begin, const Reading& end, std::uint64_t cpu_time_ns,
                     const EventTraits& traits = {});
 
-/// Joins counters of one event that each run only while the target is on one CPU or one type of
-/// core. The time that the target spends elsewhere must not be taken for multiplexing.
+/// Merges counters of one event that each run only while the target is on one CPU or one type of
+/// core. The time that the target spends elsewhere must not be mistaken for multiplexing.
 class PlacesMerger {
  public:
   void add(const Usage& part);
@@ -88,9 +88,9 @@ class PlacesMerger {
   std::uint64_t longest_ns_ = 0;
 };
 
-/// Under multiplexing, a counter starts and stops some microseconds apart from the kernel's clock
-/// for it: up to 10 in the lab. Scaling up from a running time shorter than this would multiply
-/// that error.
+/// Under multiplexing, a counter's real start and stop differ from the times that the kernel
+/// records by some microseconds: up to 10 in the emulated lab. Scaling up from a running time
+/// shorter than this constant would multiply that error.
 constexpr std::uint64_t shortest_turn_ns = 100'000;
 
 /// Checks the usage again, removes the bias and scales the count. The result is unavailable if the

@@ -89,7 +89,7 @@ Result<Regex> compile(const std::string& pattern, int syntax) {
                }};
 }
 
-/// Whether it has an operator that the basic syntax would take for a plain character.
+/// Whether `pattern` has an operator that the basic syntax would treat as a plain character.
 bool looks_extended(std::string_view pattern) {
   for (std::size_t at = 0; at < pattern.size(); at += pattern[at] == '\\' ? 2 : 1) {
     if (std::string_view{"|+?({"}.find(pattern[at]) != std::string_view::npos) return true;
@@ -97,7 +97,7 @@ bool looks_extended(std::string_view pattern) {
   return false;
 }
 
-/// One item of the list. Even a pattern selects the cgroup that is spelled like it.
+/// One item of the list. A pattern also selects a cgroup whose name equals the pattern's text.
 struct Item {
   std::string text;
   std::string name;

@@ -14,8 +14,7 @@
 namespace perftally::os {
 
 struct Cgroup {
-  /// The path below the root, such as "system.slice/cron.service"; may be any bytes. The root is
-  /// "/".
+  /// The path below the root, such as "system.slice/cron.service", or "/". May hold any bytes.
   std::string name;
   /// The kernel's cgroup id. A cgroup that is removed and created again gets a new id.
   std::uint64_t id = 0;
@@ -35,8 +34,7 @@ class CgroupSelection {
   [[nodiscard]] std::vector<Cgroup> find() const;
   /// The items of the list that match nothing now.
   [[nodiscard]] std::vector<std::string> unmatched() const;
-  /// Whether the cgroup still exists with the same id. Unlike find(), this needs no free
-  /// descriptor.
+  /// Whether the cgroup still exists with the same id. Unlike find(), needs no free descriptor.
   [[nodiscard]] bool exists(const Cgroup& cgroup) const;
 
   [[nodiscard]] bool selects(std::string_view name) const;

@@ -28,7 +28,7 @@ std::vector<std::string_view> words_of(std::string_view line) {
   return words;
 }
 
-/// "CPU 3:", or the "CPU:" of `cpuid -r -1`.
+/// Parses "CPU 3:", or the bare "CPU:" that `cpuid -r -1` prints.
 std::optional<int> parse_heading(const std::vector<std::string_view>& words) {
   if (words.size() > 2 || !equal_ignoring_case(words[0], "cpu")) return std::nullopt;
   if (words.size() == 1) return 0;
@@ -37,7 +37,7 @@ std::optional<int> parse_heading(const std::vector<std::string_view>& words) {
   return static_cast<int>(*number);
 }
 
-/// "0x0000000a 0x00: eax=0x07300403 ebx=0x00000000 ecx=0x00000000 edx=0x00000603".
+/// Parses "0x0000000a 0x00: eax=0x07300403 ebx=0x00000000 ecx=0x00000000 edx=0x00000603".
 bool add_leaf(const std::vector<std::string_view>& words, DumpedCpu& cpu) {
   constexpr std::array<std::string_view, 4> registers = {"eax", "ebx", "ecx", "edx"};
   if (words.size() != 2 + 2 * registers.size()) return false;

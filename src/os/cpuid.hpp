@@ -31,10 +31,9 @@ struct DumpedCpu {
   [[nodiscard]] CpuidLeaf cpuid(std::uint32_t leaf, std::uint32_t subleaf = 0) const;
 };
 
-/// Parses the output of `cpuid -r`, which must have at least one CPU, in ascending order, each with
-/// leaves 0 and 1. `origin` names the text in errors.
+/// Parses the output of `cpuid -r`. The dump must list one or more CPUs in ascending order, each
+/// with leaves 0 and 1. `origin` names the text in errors.
 Result<std::vector<DumpedCpu>> parse_cpuid_dump(std::string_view text, std::string_view origin);
-/// Reads and parses a file with such a dump.
 Result<std::vector<DumpedCpu>> read_cpuid_dump(const std::string& path);
 
 }  // namespace perftally::os

@@ -101,7 +101,7 @@ class HostProcessors final : public Processors {
 
 Processors& Processors::host() {
   // Never destroyed: counters are released while the program exits. Unlike the guard of a static,
-  // pthread_once does not hang in a child that was forked in the middle of it.
+  // pthread_once does not hang in a child that was forked during the initialisation.
   static Processors* processors = nullptr;
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, [] { processors = new HostProcessors; });

@@ -26,11 +26,11 @@ class Worker {
   ~Worker();
 
   Result<void> start(std::function<void()> body);
-  /// For the body: waits until a descriptor is ready. Returns false when the thread must stop.
+  /// The body calls this to wait for a ready descriptor. Returns false when the thread must stop.
   bool wait(std::vector<pollfd>& watched) const;
-  /// For a body that does its own waiting: becomes readable when the thread must stop.
+  /// Becomes readable when the thread must stop. A body that does its own waiting must poll it.
   [[nodiscard]] int stop_descriptor() const { return stop_.get(); }
-  /// For a forked child, which lacks the thread and may have reused the descriptor's number.
+  /// Call this in a forked child, which lacks the thread and may reuse the descriptor's number.
   void abandon() {
     thread_.reset();
     stop_.release();

@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-// The operands fit in one cache line, so a region has at most one miss on them.
+// The rdpmc operands fit in one cache line, so a region has at most one cache miss on them.
 alignas(64) perftally_pfc_table perftally_pfc_slots;
 static_assert(offsetof(perftally_pfc_table, masks) == 32, "as the macros have it");
 

@@ -1,5 +1,5 @@
-// Keeps libpfc's slots for every CPU, and the one table through which PFCSTART and PFCEND read
-// them.
+// Keeps libpfc's counter slots for every CPU, and the table that tells PFCSTART and PFCEND which
+// hardware counters to read.
 #pragma once
 
 #include <functional>
@@ -13,10 +13,10 @@ namespace perftally::libpfc {
 /// Calls act on the CPU that the caller is on. Safe to use from several threads at once.
 class AllSlots {
  public:
-  /// Calls `action` with the slots of the caller's CPU, under the lock. Opens them if need be.
+  /// Calls `action` under the lock with the slots of the caller's CPU, opening them if necessary.
   Result<void> with_callers(const std::function<Result<void>(CpuSlots&)>& action);
 
-  /// What pfcWrCfgs asks of a slot: no change, a PFC_CFG, or the error that its PFC_CFG has.
+  /// What pfcWrCfgs asks of a slot: no change, a new PFC_CFG, or (if that is invalid) an error.
   using SlotChange = std::optional<Result<std::uint64_t>>;
   /// Returns the reason for each slot that is left off. Fails if the CPU cannot be opened.
   Result<PerSlot<std::optional<Error>>> configure(const PerSlot<SlotChange>& changes);

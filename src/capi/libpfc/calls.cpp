@@ -22,7 +22,7 @@ using namespace perftally::libpfc;
 
 namespace {
 
-/// A forked child keeps this, and opens counters of its own when it needs them.
+/// A forked child stays initialised, and opens counters of its own when it needs them.
 std::atomic<bool> initialised;
 
 AllSlots& all_slots() {
@@ -60,7 +60,7 @@ Result<std::size_t> slots_within(int k, int n, const void* array) {
   return static_cast<std::size_t>(std::clamp(static_cast<int>(slot_count) - k, 0, n));
 }
 
-/// Calls `step` for each slot with its element of `array`. Returns the bytes, or -1 with errno.
+/// Calls `step` on each slot and its `array` element. Returns the size in bytes, or -1 with errno.
 template <class Element, class Step>
 int transfer_slots(int k, int n, Element* array, const Step& step) {
   const auto count = slots_within(k, n, array);
@@ -94,7 +94,7 @@ Result<std::uint64_t> checked_config(PFC_CFG config, const pmu_layout& core) {
   return config;
 }
 
-/// Names every slot that is off, with the first one's reason.
+/// An error that names every slot that is off, and gives the first such slot's reason.
 std::optional<Error> summary_of(const PerSlot<std::optional<Error>>& reasons) {
   std::optional<Error> first;
   for (std::size_t slot = 0; slot < slot_count; ++slot) {

@@ -16,10 +16,10 @@ using direct::CounterSet;
 constexpr std::array<const char*, fixed_slots> fixed_events{"instructions", "cycles", "ref-cycles"};
 /// The bits of a fixed slot's configuration.
 constexpr std::uint64_t fixed_kernel = 1, fixed_user = 2, fixed_any_thread = 4;
-/// Pin control and interrupt. They do not change what is counted.
+/// The pin-control and interrupt bits. They do not change what is counted.
 constexpr std::uint64_t signal_bits = PMU_BIT(19) | PMU_BIT(20);
 
-/// The slots by priority when counters run short: chosen events first, reference cycles last.
+/// The slots by priority when counters run short: general slots first, reference cycles last.
 constexpr PerSlot<std::size_t> by_priority{3, 4, 5, 6, 0, 1, 2};
 
 /// The counter that libpfc uses for the slot. AMD has no fixed counters, but two more general ones.

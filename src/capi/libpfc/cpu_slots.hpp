@@ -21,12 +21,12 @@ class CpuSlots {
   /// Fails if the direct engine cannot claim counters here.
   static Result<CpuSlots> open(int cpu, os::Processors& processors, os::Kernel& clock);
 
-  /// Gives a slot a new PFC_CFG. The slot is then off until place(), unless it already counts with
-  /// that configuration.
+  /// Gives a slot a new PFC_CFG. If that differs from the running one, the slot is off until
+  /// place().
   Result<void> configure(std::size_t slot, std::uint64_t config);
-  /// Assigns counters to the newly configured slots, and starts them. The macros read the same
-  /// counter for a slot on every CPU, so `tied` gives the counters that other CPUs already use. A
-  /// slot that gets no counter is left off, and the result has its reason.
+  /// Assigns counters to the newly configured slots, and starts them. PFCSTART and PFCEND read the
+  /// same counter for a slot on every CPU, so `tied` gives the counters that other CPUs already
+  /// use. A slot that gets no counter is left off, and the result gives the reason.
   PerSlot<std::optional<Error>> place(const PerSlot<std::optional<unsigned>>& tied);
 
   /// 0 if the slot is off, or if someone else has reprogrammed its counter.
@@ -34,9 +34,9 @@ class CpuSlots {
   /// A slot's count is kept while the slot is off, and across a new configuration.
   Result<std::uint64_t> count(std::size_t slot);
   Result<void> set_count(std::size_t slot, std::uint64_t count);
-  /// Reads all counters, and returns how often one has been found changed by someone else so far.
+  /// Reads all counters. Returns how often so far a counter was found changed by someone else.
   std::uint64_t overwrites();
-  /// Whether some slot had never been seen to count in this VM, as of its last count().
+  /// Whether a slot's event had never been seen to count in this VM, as of the slot's last count().
   [[nodiscard]] bool has_unproven() const;
 
   [[nodiscard]] std::optional<unsigned> counter(std::size_t slot) const;
@@ -50,7 +50,7 @@ class CpuSlots {
     /// The slot's count is `base` plus `total`, so that set_count() need not write a register.
     std::uint64_t base = 0;
     std::optional<counting::RunningTotal> total;
-    bool failed_trial = false;  ///< Its event failed the module's check since it was configured.
+    bool failed_trial = false;  ///< The event failed the kernel module's test since configure().
     bool unproven = false;
 
     [[nodiscard]] bool waits() const { return event != 0 && !total; }

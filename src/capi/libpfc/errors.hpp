@@ -1,5 +1,4 @@
-// Keeps the cause and the fix of each thread's last failure, because libpfc's error codes say
-// little.
+// Keeps the cause and fix of each thread's last failure, because libpfc's error codes say little.
 #pragma once
 
 #include "base/result.hpp"

@@ -26,8 +26,7 @@ constexpr std::uint64_t threshold_bits = invert | std::uint64_t{0xff} << thresho
 struct NamedEvent {
   std::string event;  ///< In lower case, as is the unit mask.
   std::string umask;  ///< Empty for an event that has none.
-  /// The event-select value without modes or the enable bit. Some unit masks add a threshold or
-  /// edge.
+  /// The event-select value, less the mode and enable bits. It may have a threshold or edge bit.
   std::uint64_t config = 0;
   std::string description;
 
@@ -99,7 +98,7 @@ std::optional<std::uint64_t> look_up(std::string_view name, const std::string& l
     if (known.umask == halves[1]) return known.config;
     if (!umask) continue;
     if (!code && known.umask.empty()) return known.config | *umask << 8;
-    // Event 0 stands for the fixed counters, which some names have beside their real event.
+    // Skip event code 0: it stands for a fixed counter, which some names list as an alternative.
     if ((known.config & event_bits) != 0) return (known.config & event_bits) | *umask << 8;
   }
   return std::nullopt;
@@ -111,7 +110,7 @@ std::optional<std::uint64_t> look_up_own(std::string_view name, const pmu_layout
   return look_up(name, pmu_name_core(&core).libpfm_pmu);
 }
 
-/// Adds what follows the unit mask to the event, as far as it is understood.
+/// Applies `rest`, the text after the unit mask, to the event. Stops at what it cannot parse.
 void add_suffixes(ParsedEvent& event, std::string_view rest) {
   std::uint64_t& config = event.select;
   if (const bool below = take(rest, "<"); below || take(rest, ">=")) {
@@ -141,8 +140,8 @@ Error unknown_name(std::string_view name) {
           "take a name that pfcDumpEvts prints"};
 }
 
-/// Whether it is a portable event with the same encoding on both CPUs. An example is retired loads,
-/// which has been renamed since Haswell.
+/// Whether `event` is a portable event with the same encoding on its own CPU and on `core`. An
+/// example is retired loads, which has been renamed since Haswell.
 bool is_same_portable_event(const ParsedEvent& event, const pmu_layout& core) {
   return std::ranges::any_of(events::portable_names(), [&](const events::PortableName& portable) {
     const auto there =

@@ -10,7 +10,7 @@
 
 namespace perftally::libpfc {
 
-/// libpfm's name for the core whose events libpfc knew.
+/// libpfm's name for Haswell, the CPU whose events the original libpfc knew.
 constexpr const char* haswell_pmu = "hsw";
 
 /// The bits of an event-select value that say which event and unit mask it is.
@@ -30,7 +30,7 @@ struct ParsedEvent {
 /// Looks the name up among the events of `core`, and then among Haswell's.
 Result<ParsedEvent> parse_event_string(std::string_view text, const pmu_layout& core);
 
-/// Fails unless the encoding is known to mean the same on `core` as on the CPU that it came from.
+/// Fails unless the encoding is known to mean the same on `core` as on the CPU whose table had it.
 Result<void> check_meaning(const ParsedEvent& event, const pmu_layout& core);
 
 /// A line for each name that parses on `core`.

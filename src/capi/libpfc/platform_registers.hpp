@@ -6,7 +6,7 @@
 
 namespace perftally::libpfc {
 
-/// Reads on the caller's CPU. It uses the kernel's msr module, since ours reads only the PMU.
+/// Reads on the caller's CPU through Linux's msr module, since our module reads only the PMU.
 Result<std::uint64_t> read_platform_register(std::uint64_t address, os::Processors& processors);
 
 }  // namespace perftally::libpfc

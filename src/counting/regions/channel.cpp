@@ -22,9 +22,9 @@ namespace perftally::counting {
 namespace {
 
 constexpr const char* file_name = "perftally-regions";
-/// The tool keeps the table at this descriptor, because a search would cost the program more with
-/// each file that the tool has open. Shells use descriptors from 10 up and from 63 down, and from
-/// 64 on the kernel has to grow its descriptor table.
+/// The tool keeps the table at this descriptor, because the cost of a search would vary with the
+/// tool's open files. 40 is usually free: shells use descriptors from 10 up and from 63 down. From
+/// 64 on, the kernel would have to grow its descriptor table.
 constexpr int usual_descriptor = 40;
 
 /// The tool may have been stopped, and the program must not hang on it.
@@ -85,7 +85,7 @@ std::optional<RegionTable> adopt_table_file(const os::Descriptor& file) {
   auto memory = TableMemory::of_file(file.get(), static_cast<std::size_t>(status.st_size));
   if (memory) return RegionTable::adopt(std::move(*memory));
 
-  // The tool must still learn that it misses our regions.
+  // The tool must still learn that our regions are missing from its table.
   const std::uint32_t lost = 1;
   std::ignore = pwrite(file.get(), &lost, sizeof lost, offsetof(region_format::Header, lost_calls));
   return std::nullopt;

@@ -19,7 +19,7 @@ namespace perftally::counting {
 /// effect on the program.
 inline constexpr const char* private_table_name = "perftally-totals";
 
-/// The tool's side. Descendants can find the table for as long as this object lives.
+/// The tool's end of the channel. Descendants can find the table for as long as this object lives.
 struct OfferedTable {
   os::Descriptor file;
   RegionTable table;
@@ -33,7 +33,7 @@ struct OfferedTable {
 
 Result<OfferedTable> offer_region_table(const RegionRequest& request);
 
-/// The program's side: returns the table of the nearest ancestor that offers one.
+/// The program's end of the channel: returns the table of the nearest ancestor that offers one.
 std::optional<RegionTable> find_offered_table();
 /// Creates a table for a program that found none.
 Result<RegionTable> private_region_table();

@@ -33,8 +33,7 @@ class OpenCalls {
     return found != calls_.end() && found->serial == serial && !found->ended ? &*found : nullptr;
   }
 
-  /// The innermost open call that `matches`, looking at no more than `limit` calls. Null if none
-  /// does.
+  /// The innermost open call that `matches`, or null. Looks at no more than `limit` calls.
   template <class Predicate>
   Call* find_innermost(const Predicate& matches, std::size_t limit = SIZE_MAX) {
     for (auto call = calls_.rbegin(); call != calls_.rend() && limit-- > 0; ++call) {

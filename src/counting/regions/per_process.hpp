@@ -8,7 +8,7 @@
 namespace perftally::counting {
 
 /// One T for each process, never destroyed. A child does not touch its copy of the parent's T,
-/// because another thread may have been changing that at the time of the fork.
+/// because another thread may have been changing the T at the time of the fork.
 template <class T>
 class PerProcess {
  public:

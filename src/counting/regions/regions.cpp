@@ -26,8 +26,8 @@ __thread struct {
   volatile std::sig_atomic_t in_bookkeeping;
 } this_thread __attribute__((tls_model("initial-exec")));
 
-/// A signal handler could enter a region while the thread's state is half built. The signals of
-/// faults stay open, because blocking those would turn a fault into a kill.
+/// A signal handler could enter a region while the thread's state is half built. Fault signals stay
+/// unblocked, because a blocked fault kills the process.
 os::SignalsBlocked block_asynchronous_signals() {
   return os::SignalsBlocked{SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
 }
@@ -57,7 +57,7 @@ void close_when_thread_ends() {
 /// A forked child also starts afresh here, since the regions that were open are the parent's.
 [[gnu::noinline]] void open_this_thread() {
   const auto blocked = block_asynchronous_signals();
-  // A handler has opened it.
+  // A signal handler may have opened the thread's state meanwhile.
   if (this_thread.regions != nullptr && !this_thread.regions->forked()) return;
   RegionSetup* setup = RegionSetup::get();
   if (setup == nullptr) return;
@@ -167,7 +167,7 @@ const perftally_edge* leave_region(const RegionCall& call) {
   return counting::edge_call([&] { return counting::leave_owned_call(call); });
 }
 
-// These two are part of the ABI of libperftally.so.0: in its first headers, Region called them.
+// These two are part of the ABI of libperftally.so.0: Region called them in the first headers.
 PERFTALLY_API const perftally_edge* enter_region(std::string_view name) {
   const void* const stack = __builtin_dwarf_cfa();
   return counting::edge_call([&] { return counting::enter_call(name, {.stack = stack}, nullptr); });

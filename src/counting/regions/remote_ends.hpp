@@ -12,7 +12,7 @@ namespace perftally::counting {
 /// of the thread's Region objects are gone.
 class CrossThreadRegionEnds {
  public:
-  // These are for the owning thread.
+  // Only the owning thread may call the functions from here to thread_ends().
   void region_made() { ++not_ended_here_; }
   void region_ended_here() { --not_ended_here_; }
   [[nodiscard]] bool has_any() const { return newest_.load(std::memory_order_relaxed) != nullptr; }
@@ -26,7 +26,7 @@ class CrossThreadRegionEnds {
   }
   void thread_ends() { adjust(not_ended_here_); }
 
-  /// For any other thread: reports that the Region with this serial number was destroyed.
+  /// Called by any other thread, to report that it destroyed the Region with this serial number.
   void post(std::uint64_t serial) {
     auto* message = new Message{serial, newest_};
     while (!newest_.compare_exchange_weak(message->older, message)) continue;

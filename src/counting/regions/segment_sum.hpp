@@ -29,7 +29,6 @@ class SegmentSum {
     }
   }
 
-  /// Sets `snapshot` to the current sum.
   void mark(Snapshot& snapshot) const {
     snapshot.serial = now_.serial;
     std::ranges::copy(now_.sums, snapshot.sums.begin());

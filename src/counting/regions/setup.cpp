@@ -36,7 +36,7 @@ Result<std::unique_ptr<RegionSetup>> RegionSetup::create(std::optional<std::stri
   os::Kernel& kernel = os::Kernel::host();
   auto resolved = resolve_list(events.value_or(default_events), machine, options.event_dir);
   PERFTALLY_TRY(resolved);
-  // An engine that cannot count regions is an error, even if `stat` is about to replace it.
+  // An engine that cannot count regions is an error, even if `stat` is about to choose another.
   const EngineDemand demand{Subject::region, options.engine};
   PERFTALLY_TRY(assign({}, demand, survey({}, demand, machine, kernel)));
   Engine engine = options.engine;

@@ -25,13 +25,13 @@ class RegionSetup {
   ProcessTotals& totals();
 
   events::Machine machine;
-  /// An error if the engine that `stat` asked for cannot work. It becomes the reason of each count.
+  /// An error if the engine that `stat` asked for cannot work. Each count then reports the error.
   Result<RegionPlan> plan;
   std::vector<events::Event> events;
   metrics::MetricSet metrics;
   Options options;
   std::shared_ptr<RegionTable> first_table;
-  /// The process that created `first_table` as a private one, or 0 if the table is the tool's.
+  /// The process that created `first_table` for its own use, or 0 if the table is the tool's.
   pid_t private_to = 0;
   PerProcess<ProcessTotals> per_process;
 

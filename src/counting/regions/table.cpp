@@ -14,8 +14,7 @@ namespace {
 using namespace region_format;
 constexpr auto relaxed = std::memory_order_relaxed;
 
-/// The index is a trie over the hash of the name. An entry's child links lie just before its
-/// header.
+/// The index is a trie over the name's hash. An entry's child links lie just before its header.
 using Children = std::array<Word, 4>;
 
 Children& children_of(const EntryView& entry) {
@@ -102,8 +101,7 @@ struct MergedRegion {
     }
   }
 
-  /// Finds or adds an event. A list may name an event twice, so the first `skip` matches are
-  /// skipped.
+  /// Finds or adds an event. Skips the first `skip` matches, as a list may name an event twice.
   Event& find(const EventLabel& label, std::size_t skip, const std::string& unavailable) {
     for (Event& event : events) {
       if (event.label.event == label.event && skip-- == 0) return event;

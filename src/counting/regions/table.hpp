@@ -1,9 +1,7 @@
-// The table of the totals of named regions, in memory that `perftally stat` can share with the
-// program.
+// The table of named regions' totals, in memory that `perftally stat` can share with the program.
 //
 // In shared memory the totals survive a crash, _exit or SIGKILL of the program. The table only
-// grows, and takes no lock. Readers check all offsets, because the program could have overwritten
-// it.
+// grows, and takes no lock. Readers check all offsets, which the program could have overwritten.
 #pragma once
 
 #include <cstdint>
@@ -62,7 +60,7 @@ class RegionTable {
   /// Whether any process has used named regions since new_owner() returned `owner`, which may be 0.
   [[nodiscard]] bool used_after(std::uint64_t owner) const;
 
-  /// For `stat -D` and `--control`. Counting is on in a new table.
+  /// Implements `stat -D` and `--control`. Counting is on in a new table.
   void set_counting(bool on);
   /// How often counting has been turned on or off.
   [[nodiscard]] std::uint32_t switches() const { return header_->switches; }
@@ -82,7 +80,7 @@ class RegionTable {
   static void add_flags(const Entry& entry, Flags flags);
 
   /// One result for each name, summed over the owners from `first` to `last`. If calls were lost,
-  /// all results are `partial`, and an extra last one is named `lost_name` and has no counts.
+  /// all results are `partial`, and an extra result named `lost_name`, without counts, comes last.
   [[nodiscard]] std::vector<RegionCounts> read(std::uint64_t first, std::uint64_t last) const;
 
  private:

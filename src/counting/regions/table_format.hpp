@@ -54,7 +54,7 @@ enum : std::uint32_t { scalable_bit = 1, doubts_zero_bit = 2 };
 struct EventTotals {
   Totals inclusive;
   Totals exclusive;
-  Word flags;  ///< The lower half applies to both counts, and the upper half to the exclusive one.
+  Word flags;  ///< Low half: flags of both counts. High half: flags of the exclusive count only.
   double scale;
   std::uint32_t traits;
   std::uint32_t engine;

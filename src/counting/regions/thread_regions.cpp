@@ -15,7 +15,7 @@ Result<std::unique_ptr<RegionMeter>> open_meter(const RegionSetup& setup) {
   return RegionMeter::open(*setup.plan, setup.options, nullptr, os::Kernel::host(), setup.machine);
 }
 
-/// Stands in for a segment that is left out. With no time at all it would read as never scheduled.
+/// Replaces a segment that is left out. It has 1 ns, since 0 would read as "never scheduled".
 RegionUsage dropped_segment(Flags why) {
   return {.usage = {.enabled_ns = 1, .running_ns = 1}, .flags = why};
 }
@@ -140,8 +140,7 @@ bool ThreadRegions::add_to_table(Call& open_call, Flags flags) {
   }
   if (!name.entry) return false;
 
-  // The inclusive count is kept for each name, not for each call, so recursion counts nothing
-  // twice.
+  // The inclusive count is kept per name, not per call, so recursion counts nothing twice.
   sum_.since(name.inclusive_since, inclusive_);
   if (name.open_calls != 0) sum_.mark(name.inclusive_since);
   if (overlap == Overlap::all) flags |= misattributed;
@@ -163,10 +162,9 @@ void ThreadRegions::end(std::uint64_t serial, bool on_another_thread) {
   if (Call* call = calls_.find(serial)) finish(*call, on_another_thread ? misattributed : Flags{});
 }
 
-// An unowned end does not say which call it is for, but its stack pointer is a hint. If that
-// matches an outer call, a longjmp or a fiber switch may have abandoned the innermost call. The
-// innermost call is then ended as a "suspect": it stays `partial` until the outer call gets an end
-// too.
+// The end of an unowned region does not say which call it ends, but its stack pointer is a hint. If
+// the pointer matches an outer call, a longjmp or a fiber switch may have abandoned the innermost
+// call. That call is then ended as a "suspect", and stays `partial` until the outer call ends too.
 void ThreadRegions::end_innermost(const void* stack) {
   if (unowned_open_ == 0) {
     // There are more ends than beginnings, so an earlier end has cut a call short.
@@ -176,7 +174,7 @@ void ThreadRegions::end_innermost(const void* stack) {
   }
   --unowned_open_;
   Call* call = calls_.find_innermost([](const Call& one) { return one.origin.stack != nullptr; });
-  if (call == nullptr) return;  // It was open at a fork, and is the parent's.
+  if (call == nullptr) return;  // The call was open at a fork, and is the parent's.
   last_unowned_ = call->name;
 
   const bool elsewhere = stack != call->origin.stack;

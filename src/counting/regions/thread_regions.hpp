@@ -47,8 +47,8 @@ class ThreadRegions {
   /// Ends the innermost unowned call.
   void end_innermost(const void* stack);
 
-  /// Replaces begin() in a signal handler that has interrupted the functions above. The handler's
-  /// region is not counted, and is flagged `partial`.
+  /// Called instead of begin() in a signal handler that has interrupted one of the functions above.
+  /// The handler's region is not counted, and is flagged `partial`.
   void skip(std::string_view name);
 
  private:
@@ -65,7 +65,7 @@ class ThreadRegions {
     CallOrigin origin;
     std::uint32_t switches = 0;  ///< RegionTable::switches() when the call began.
     bool ended = false;
-    /// An inner call that took an end which may have been meant for this one. See end_innermost().
+    /// An inner call that was ended by an end perhaps meant for this call. See end_innermost().
     NameTotals* suspect = nullptr;
     const void* suspects_stack = nullptr;
   };

@@ -25,10 +25,9 @@ struct CoreValue {
 class CoreCounter {
  public:
   virtual ~CoreCounter() = default;
-  /// The count since the start. Once it is `disturbed` it stays so, because the total keeps the
-  /// error.
+  /// The count since the start. Once `disturbed`, always so, because the error stays in the total.
   virtual Result<CoreValue> read() = 0;
-  /// No other call may follow.
+  /// After this, no other function may be called.
   virtual Result<void> stop() = 0;
 };
 

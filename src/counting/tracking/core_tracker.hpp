@@ -12,7 +12,7 @@ namespace perftally::counting {
 /// Each call acts on the core that the caller is on. Safe to use from several threads at once.
 class CoreTracker {
  public:
-  /// `kernel` and `processors` must outlive it.
+  /// `kernel` and `processors` must outlive the tracker.
   CoreTracker(os::Kernel& kernel, os::Processors& processors, events::Machine machine)
       : kernel_(&kernel), processors_(&processors), machine_(std::move(machine)) {}
 
@@ -29,7 +29,7 @@ class CoreTracker {
   };
   struct Core {
     int cpu = 0;
-    std::mutex lock;  ///< One for each core, so that none waits for another's system calls.
+    std::mutex lock;  ///< Per core, so that no core waits for another core's system calls.
     std::uint64_t inits = 0;
     Engine engine = Engine::perf;
     std::unique_ptr<CoreSource> source;

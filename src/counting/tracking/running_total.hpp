@@ -9,16 +9,16 @@ namespace perftally::counting {
 class RunningTotal {
  public:
   /// Starts at 0. `access` must have claimed the counter, and both it and `clock` must outlive the
-  /// total. `most_per_ns` is the event's highest possible rate. A counter that someone has set back
-  /// either exceeds that rate or had time to wrap, so one of the two checks below catches it.
+  /// total. `most_per_ns` is the event's highest possible rate. If someone lowers the counter, it
+  /// looks like a wrap, and read() reports either `overwritten` or `may_have_wrapped`.
   static Result<RunningTotal> start(direct::PmuAccess& access, unsigned counter, os::Kernel& clock,
                                     std::uint64_t most_per_ns);
 
   struct Observation {
     std::uint64_t total = 0;
-    bool overwritten = false;       ///< Someone has reprogrammed or written it since the last read.
-    bool may_have_wrapped = false;  ///< It had time to wrap all the way since the last read.
-    bool unproven = false;          ///< It has never moved, and a hypervisor may filter its event.
+    bool overwritten = false;       ///< Someone else changed the counter since the last read.
+    bool may_have_wrapped = false;  ///< Enough time for a full wrap passed since the last read.
+    bool unproven = false;          ///< The counter never moved; a hypervisor may filter it.
   };
   Result<Observation> read();
 

@@ -30,7 +30,7 @@ Result<void> check_subject(Subject subject, Engine engine) {
   return {};
 }
 
-/// `auto` takes perf, unless there is no PMU and the soft engine can stand in for it.
+/// `auto` chooses perf, unless there is no PMU and the soft engine can be used instead.
 Result<Choice> choose_automatically(std::span<const events::Event> events, Subject subject,
                                     const EngineLimits& limits) {
   if (subject == Subject::cpus || subject == Subject::core) return Choice{};

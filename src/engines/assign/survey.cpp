@@ -40,7 +40,7 @@ bool hardware_opens(os::Kernel& kernel) {
 
 std::string why_no_usable_pmu(const events::Machine& machine, os::Kernel& kernel) {
   if (machine.core_pmus.empty()) return std::string{machine.no_pmu_reason()};
-  // It has only some of the soft engine's events, and hides their status.
+  // The emulated PMU has only some of the soft engine's events, and hides their status.
   if (machine.emulated_pmu) return "the PMU here is that of `perftally run`";
   if (!instructions_open(kernel)) return "no hardware event opens here";
   const std::string failure = why_instructions_miscount(machine, kernel);

@@ -25,7 +25,7 @@ os::Descriptor open_directory(int parent, const char* name) {
 
 CgroupTree::CgroupTree(os::CgroupSelection selection) : selection_(std::move(selection)) { scan(); }
 
-/// Ignores a cgroup whose parent is unknown: that lies outside the mounted part of the hierarchy.
+/// Ignores a cgroup whose parent is unknown, since it is outside the mounted part of the hierarchy.
 void CgroupTree::add(std::uint64_t id, std::uint64_t parent, std::string_view leaf_name) {
   const auto above = nodes_.find(parent);
   if (nodes_.contains(id) || (parent != 0 && above == nodes_.end())) return;

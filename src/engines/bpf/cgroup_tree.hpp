@@ -20,7 +20,7 @@ namespace perftally::bpf {
 /// The usage of each event on each CPU.
 class UsageByCpu {
  public:
-  /// `usages` has one for each event.
+  /// `usages` has one element for each event.
   void add(int cpu, std::span<const Usage> usages) {
     std::vector<Usage>& sums = by_cpu_[cpu];
     sums.resize(usages.size());
@@ -52,16 +52,16 @@ class CgroupTree {
   /// incomplete.
   void notices_were_lost();
 
-  /// A round is one collection of all CPUs. A cgroup's last charges may arrive after the notice of
-  /// its removal, so the notice takes effect only at the end of the next round to begin.
+  /// A round is one collection from all CPUs. A cgroup's last charges may arrive after the notice
+  /// of its removal, so the removal takes effect only once a further whole round has passed.
   void begin_round();
   void charge(std::uint64_t cgroup, int cpu, std::span<const Usage> usages);
   void end_round();
   /// How many removals are waiting for a round.
   [[nodiscard]] std::size_t endings() const { return endings_.size(); }
 
-  /// Returns and resets the usage of each selected cgroup, in the selection's order, and forgets
-  /// those that were removed.
+  /// Returns and resets the usage of each selected cgroup, in the selection's order. Then forgets
+  /// the cgroups that were removed.
   std::vector<SubjectUsage> take_usage();
   std::set<std::string> take_notes() { return std::exchange(notes_, {}); }
 

@@ -84,8 +84,7 @@ bool Collector::take_notices() {
   return true;
 }
 
-/// Collects every CPU and empties the table. True if the program asked for another collection
-/// meanwhile.
+/// Collects every CPU and empties the table. True if the program has asked for another collection.
 bool Collector::collect() {
   if (cgroups_) cgroups_->begin_round();
   const std::uint64_t begin_ns = kernel_.now_ns();

@@ -1,6 +1,5 @@
 // Collects the counts that the BPF program has charged to each subject (a cgroup, or else the whole
-// target). It does so at each read, and on a thread of its own whenever the program's tables fill
-// up.
+// target). This happens at each read, and on a worker thread whenever the program's tables fill up.
 #pragma once
 
 #include <mutex>
@@ -15,7 +14,7 @@ namespace perftally::bpf {
 
 /// What was counted between two calls of Collector::take().
 struct Collection {
-  /// One for each cgroup, or else a single one without a name.
+  /// One element for each cgroup. Without cgroups, a single element that has no name.
   std::vector<SubjectUsage> subjects;
   std::set<int> incomplete;        ///< The CPUs on which a time slice could not be recorded.
   std::set<int> misattributed;     ///< The CPUs on which work may be charged to the wrong cgroup.
@@ -29,12 +28,11 @@ class Collector {
   static Result<std::unique_ptr<Collector>> open(const MeterTarget& target, std::size_t events,
                                                  std::size_t cpus, os::Kernel& kernel);
 
-  /// See BpfProgram for these three.
+  /// These three call the BpfProgram functions of the same names.
   [[nodiscard]] bool has_times() const { return program_->has_times(); }
   Result<void> start(int cpu, std::span<const int> counters);
   void stop(int cpu);
 
-  /// Everything that was counted since the last call.
   Collection take();
 
  private:

@@ -9,8 +9,8 @@
 
 #include "engines/bpf/rights.hpp"
 
-// The protocol: a request is a key. The answer is '=', followed by '+' or '-' for each member of
-// the group if we have one. It carries a descriptor for each '+'.
+// The protocol: a request is a key. The answer is '=' and then, if we have that group, '+' or '-'
+// for each member. The answer carries a descriptor for each '+'.
 
 namespace perftally::bpf {
 namespace {

@@ -15,7 +15,7 @@
 
 namespace perftally::bpf {
 
-/// A descriptor for each member of a group. It is empty for a member that the kernel refused.
+/// A descriptor for each member of a group. A member that the kernel refused has an empty one.
 using GroupDescriptors = std::vector<os::Descriptor>;
 
 class DescriptorSharing {
@@ -26,9 +26,9 @@ class DescriptorSharing {
   /// Closes the groups whose keys start with `prefix`.
   void withdraw(const std::string& prefix);
 
-  /// The first `usable` group that another process offers under `key`. The first call takes a lock
-  /// that all the processes share, and end_opening() releases it. That keeps two of them from
-  /// opening the same group at once.
+  /// Returns the first `usable` group that another process offers under `key`. The first call takes
+  /// a lock that all the processes share, and end_opening() releases it. The lock keeps two
+  /// processes from opening the same group at once.
   GroupDescriptors borrow(const std::string& key,
                           const std::function<bool(const GroupDescriptors&)>& usable);
   void end_opening();

@@ -106,8 +106,7 @@ class BpfMeter final : public CpuMeter {
     renew();
     for (const std::string& text : collection.notes) follower_->note(text);
     sweep.notes = follower_->take_notes();
-    // A new cgroup is counted from its creation. But on a new CPU, any subject may already have
-    // run.
+    // A new cgroup is counted from its creation. But any subject may already have run on a new CPU.
     for (Slice slice : follower_->newcomers()) {
       for (const SubjectUsage& subject : collection.subjects) {
         slice.cgroup = subject.cgroup;

@@ -9,8 +9,7 @@
 
 namespace perftally::bpf {
 
-/// Fails with the cause if a capability or a kernel feature is missing. Loads nothing into the
-/// kernel.
+/// Fails with the cause if a capability or a kernel feature is missing. Loads no BPF program.
 Result<void> check_support();
 
 /// `kernel` and `machine` must outlive the meter.

@@ -222,7 +222,7 @@ Result<void> BpfProgram::find_tasks(const MeterTarget& target) {
       call_.bpf_program__attach(call_.bpf_object__find_program_by_name(object_, "tally_find"));
   if (link == nullptr) return bpf_error(errno, action);
   links_.push_back(link);
-  // Two passes: during the first, a thread not yet visited may start one at an id already passed.
+  // Two passes: in the first, a thread not yet visited may create a thread at an id already passed.
   for (int pass = 0; pass < 2; ++pass) {
     const os::Descriptor iterator{call_.bpf_iter_create(call_.bpf_link__fd(link))};
     if (!iterator) return bpf_error(errno, action);

@@ -17,11 +17,11 @@ class SharedCounters {
   /// Splits the groups that could never be scheduled on `cpus`, and sorts each group's members so
   /// that processes with the same events get identical groups.
   events::Plan fit(events::Plan plan, const os::CpuList& cpus, const events::Machine& machine);
-  /// A perf_event::GroupLender. Opens the group if no other process has it.
+  /// Implements perf_event::GroupLender. Opens the group if no other process has it.
   GroupDescriptors lend(std::span<const perf_event_attr> members, int cpu);
-  /// Call it after fit() or lend(), to let other processes open counters again.
+  /// Call this after fit() or lend(), to let other processes open counters again.
   void end_opening() { sharing_.end_opening(); }
-  /// Drops the groups of a CPU that has been offline, since those never count again.
+  /// Drops the groups of a CPU that has been offline, since such groups never count again.
   void forget(int cpu);
 
   std::set<std::string> take_notes() { return sharing_.take_notes(); }

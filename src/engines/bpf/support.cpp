@@ -31,8 +31,7 @@ Result<void> check_capabilities(const os::FileTree& files) {
                "run as root, or with both CAP_BPF and CAP_PERFMON"};
 }
 
-/// bpf(2) answers an unknown command with EINVAL, so any other error means that it is blocked or
-/// absent.
+/// bpf(2) answers an unknown command with EINVAL. Any other error means it is blocked or absent.
 Result<void> check_system_call(const os::FileTree& files) {
   if (syscall(SYS_bpf, -1, nullptr, 0) >= 0 || errno == EINVAL) return {};
   const int refusal = errno;

@@ -15,7 +15,7 @@ namespace {
 bool is_absent(int status) { return status == -ENOENT || status == -ENODEV || status == -ENXIO; }
 bool is_denied(int status) { return status == -EACCES || status == -EPERM; }
 
-/// `module` and `msr` are the results of opening the two devices: minus errno.
+/// `module` and `msr` are the negated errno values from opening the two devices.
 Error no_route(int module, int msr, const std::string& msr_path) {
   if (is_denied(module)) {
     return system_error(-module, "cannot open " PERFTALLY_DEVICE,

@@ -1,5 +1,5 @@
-// Claims, reads and releases the hardware counters of one CPU without perf_event. There are two
-// implementations: perftally's kernel module, and else the kernel's /dev/cpu/N/msr.
+// Claims, reads and releases the hardware counters of one CPU without perf_event. It goes through
+// perftally's kernel module if possible, and otherwise through Linux's /dev/cpu/N/msr.
 #pragma once
 
 #include <memory>
@@ -18,8 +18,7 @@ using CounterSet = std::uint64_t;
 
 enum class Route : std::uint8_t { module, msr };
 
-/// Can be used from any CPU. The destructor releases the claimed counters, except in a forked
-/// child.
+/// Usable from any CPU. The destructor releases the claimed counters, except in a forked child.
 class PmuAccess {
  public:
   /// Changes no register. `processors` must outlive the result.
@@ -38,17 +37,16 @@ class PmuAccess {
   /// Fails if rdpmc and the register of a claimed counter disagree, as they may if a hypervisor
   /// emulates rdpmc. check_rdpmc() must have passed.
   [[nodiscard]] Result<void> check_rdpmc_of(unsigned counter);
-  /// Fails if claim() is sure to fail, as under lockdown or with the NMI watchdog on. Writes
-  /// nothing.
+  /// Fails if claim() is sure to, as under lockdown or with the NMI watchdog on. Writes nothing.
   [[nodiscard]] virtual Result<void> check_claims() = 0;
   /// The counters that are running, whoever started them.
   [[nodiscard]] virtual Result<CounterSet> busy() = 0;
 
-  /// Like pmu_claim(), for at most PMU_MAX_REQUESTS. A counter that is given out twice needs only
-  /// one release.
+  /// Like pmu_claim(), for at most PMU_MAX_REQUESTS requests. A counter that is given out twice
+  /// needs only one release.
   virtual Result<void> claim(std::span<pmu_request> requests) = 0;
   virtual Result<void> release(CounterSet counters) = 0;
-  /// Those of `counters` that we hold and that nobody has reprogrammed. Does not allocate.
+  /// The subset of `counters` that we hold and that nobody has reprogrammed. Does not allocate.
   [[nodiscard]] virtual CounterSet intact(CounterSet counters) = 0;
 
   /// Reads a counter with a system call, so rdpmc need not be allowed.

@@ -17,14 +17,14 @@ Result<void> check_rdpmc_setting(const os::FileTree& files);
 Result<void> check_msr_writes(const os::FileTree& files);
 bool watchdog_is_on(const os::FileTree& files);
 
-/// For a CPU on which pmu_describe() failed.
+/// The error for a CPU on which pmu_describe() failed.
 Error no_counters(const pmu_layout& layout);
 Error registers_ignore_writes();
 Error register_faulted(int cpu);
 Error locked_down();
 Error rdpmc_is_off(const os::FileTree& files);
 Error rdpmc_faults();
-/// The module could not reserve the counters.
+/// The error for when our kernel module could not reserve the counters.
 Error perf_has_the_counters(const os::FileTree& files);
 Error no_free_counter(int cpu, const pmu_layout& layout, const os::FileTree& files);
 Error needs_extra_register();

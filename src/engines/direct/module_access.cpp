@@ -56,7 +56,7 @@ class ModuleAccess final : public PmuAccess {
     const auto now = describe(device_.get(), cpu(), processors());
     PERFTALLY_TRY(now);
     if (now->rdpmc_faults != 0) return rdpmc_faults();
-    // At setting 1, rdpmc is allowed only while a perf event is mapped, which is not enough.
+    // Setting 1 is not enough: it allows rdpmc only while a perf event is mapped.
     const os::FileTree& files = processors().files();
     const auto setting = read_rdpmc_setting(files);
     if (now->rdpmc_allowed == 0 || setting.value_or(2) != 2) return rdpmc_is_off(files);

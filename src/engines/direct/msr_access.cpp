@@ -72,7 +72,7 @@ class MsrAccess final : public PmuAccess {
     accesses->insert(this);
   }
 
-  /// For a forked child. Its copies of the file locks would keep a dead parent's counters held.
+  /// Runs in a forked child, whose copies of the file locks would hold a dead parent's counters.
   static void forget_banks() {
     const OpenAccesses accesses;
     for (MsrAccess* access : *accesses) access->bank_ = {};

@@ -12,7 +12,6 @@ namespace perftally::direct {
 /// The destructor restores the thread's affinity, unless something else has changed it meanwhile.
 class Pin {
  public:
-  /// Pins the calling thread.
   static Result<std::unique_ptr<Pin>> to(int cpu, os::Processors& processors);
   /// Pins the calling thread to its current CPU. Later calls return the same Pin while it exists.
   static Result<std::shared_ptr<Pin>> here(os::Processors& processors);

@@ -18,7 +18,7 @@ bool needs_counter(const events::Event& event, const events::Catalog& catalog) {
          is_core_event(catalog.find(event.spelling).value_or(events::Event{}));
 }
 
-/// Finds the core's own code for an event. For the kernel it may have been a generic event.
+/// Finds the core's raw code for an event, which may have been resolved to a generic kernel event.
 events::Event resolve_again(events::Event event, const events::Catalog& catalog) {
   const auto again = catalog.resolve(event.spelling);
   event.encodings.clear();

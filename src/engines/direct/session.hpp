@@ -1,4 +1,4 @@
-// A list of events, counting on one CPU for whatever runs there.
+// A list of events that the direct engine counts on one CPU, whatever task runs there.
 #pragma once
 
 #include <memory>
@@ -20,11 +20,11 @@ struct OpenEvent {
   events::Event event;
   std::shared_ptr<const EventLabel> label;
   bool not_hardware = false;  ///< The core has no such event, so it gets no register.
-  /// Its index in Session::counters(). Empty if the event is unavailable.
+  /// The event's index in Session::counters(). Empty if the event is unavailable.
   std::optional<std::size_t> place;
   std::string unavailable;
   Flags flags;
-  /// It has not been seen to count in this guest, so a count of 0 says nothing.
+  /// The event has not been seen to count in this VM, so a count of 0 is not trustworthy.
   bool unproven = false;
 };
 
@@ -49,7 +49,7 @@ class Session {
   [[nodiscard]] std::uint64_t lap_ns(std::size_t place) const {
     return mask(place) / fastest_per_ns;
   }
-  /// A bit for each place whose counter someone else has reprogrammed, or leaks into.
+  /// Bit N is set if someone else has reprogrammed counters()[N], or an SMT sibling leaks into it.
   [[nodiscard]] std::uint64_t reprogrammed() const;
   [[nodiscard]] PmuAccess& access() const { return *access_; }
 

@@ -16,7 +16,7 @@ namespace perftally::direct {
 
 class SharedBank {
  public:
-  /// While it lives, nobody else changes the bank or the registers.
+  /// While a Lock exists, nobody else changes the bank or the registers.
   class Lock {
    public:
     explicit Lock(const SharedBank& bank);

@@ -19,8 +19,8 @@ class SiblingThread {
 
   /// Records the other thread's registers for these counters.
   void watch(CounterSet counters);
-  /// Those of `counters` on which the other thread may have run a leaking event since watch(). perf
-  /// schedules events in and out at any time, but leaves their traces in the registers.
+  /// The subset of `counters` on which the other thread may have run a leaking event since watch().
+  /// perf schedules events in and out at any time, but the registers still show that they ran.
   [[nodiscard]] CounterSet used_since(CounterSet counters) const;
 
  private:

@@ -7,8 +7,7 @@
 
 namespace perftally::perf {
 
-/// It fails for want of rights or of descriptors. `kernel` and `machine` must
-/// outlive it.
+/// Fails without permission or descriptors. `kernel` and `machine` must outlive the meter.
 Result<std::unique_ptr<CpuMeter>> open_cpu_meter(const events::Plan& plan,
                                                  const MeterTarget& target, os::Kernel& kernel,
                                                  const events::Machine& machine);

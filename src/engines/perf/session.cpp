@@ -153,7 +153,7 @@ Count Session::count_of(std::size_t event, const Usage& usage, const Snapshot& e
   const auto has_moved = [&](std::size_t counter) { return end.readings[counter].value > 0; };
   if (!open.traits.doubts_zero || std::ranges::none_of(open.counters, has_moved))
     return layout_->count(event, usage);
-  // It has counted on another thread or in an earlier interval, so a 0 is a real one.
+  // The event has counted on another thread or in an earlier interval, so a 0 can be trusted.
   EventTraits proven = open.traits;
   proven.doubts_zero = false;
   return {open.label, conclude(usage, 0, proven)};
@@ -174,7 +174,7 @@ std::vector<Count> Session::counts(const Snapshot& begin, const Snapshot& end,
   std::vector<Count> result;
   for (Usage& usage : usages) {
     // Once its thread has ended, a pinned event that lost its counter no longer reads as 0 bytes.
-    // It shows only in an enabled time that is shorter than the other events'.
+    // The loss shows only as an enabled time that is shorter than the other events'.
     const bool pinned = layout_->events[result.size()].event.modifiers.pinned;
     if (pinned && usage.fault == Fault::none &&
         usage.enabled_ns + longest_ns / 20 + read_skew_ns < longest_ns) {

@@ -31,12 +31,12 @@ class Session {
   [[nodiscard]] Snapshot read() const;
 
   /// Linux keeps Intel's top-down shares in eight bits from one context switch to the next, so the
-  /// rounding errors add up until a read(2) resets the registers. This makes those reads.
+  /// rounding errors add up until a read(2) resets the registers. This function makes such reads.
   void reset_shares() const;
   [[nodiscard]] bool has_shares() const;
 
   [[nodiscard]] Usage usage(std::size_t counter, const Snapshot& begin, const Snapshot& end) const;
-  /// One count for each event, of the whole target or of one of threads().
+  /// One count for each event. It covers the whole target, or only `thread`, one of threads().
   [[nodiscard]] std::vector<Count> counts(const Snapshot& begin, const Snapshot& end,
                                           std::optional<pid_t> thread = {}) const;
 

@@ -1,7 +1,7 @@
 // Builds perf_event_attr, calls perf_event_open, and decodes what read(2) returns.
 //
-// This folder is not an engine. It is the layer over the perf_event_open system call that the perf
-// and bpf engines and the profiler share, and it includes none of them.
+// This folder is not an engine. It wraps the perf_event_open system call for the perf and bpf
+// engines and the profiler, and includes none of their headers.
 #pragma once
 
 #include <linux/perf_event.h>
@@ -19,9 +19,9 @@ namespace perftally::perf_event {
 perf_event_attr attributes_for(const events::Encoding& encoding, const events::Modifiers& modifiers,
                                const CounterTarget& target, bool leads);
 
-/// perf_event_open, for `cgroup` if given. Returns a descriptor or minus errno. While a VM has a
-/// mediated PMU, the host refuses events that would count guests, so this retries with
-/// `exclude_guest` set in `attributes`.
+/// Calls perf_event_open, for `cgroup` if given. Returns a descriptor or minus errno. While a VM
+/// has a mediated (passed-through) PMU, the host refuses events that would count guests, so this
+/// retries with `exclude_guest` set in `attributes`.
 int open_event(os::Kernel& kernel, perf_event_attr& attributes, pid_t thread, int cpu, int leader,
                std::optional<int> cgroup = {});
 

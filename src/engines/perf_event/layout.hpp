@@ -37,7 +37,7 @@ inline bool has_topdown(const events::Group& group) {
 }
 
 struct OpenEvent : CountedEvent {
-  std::vector<std::size_t> counters;  ///< In the order of their places.
+  std::vector<std::size_t> counters;  ///< Sorted by CounterInfo::place.
   bool refused = false;               ///< The kernel turned down at least one of its counters.
 };
 
@@ -53,7 +53,7 @@ struct CounterInfo {
 struct Layout {
   std::vector<OpenEvent> events;
   std::vector<CounterInfo> counters;
-  /// On how many CPUs one counter can run at once. An inherited counter can run on several.
+  /// The number of CPUs that one counter can run on at once. Inherited counters run on several.
   std::size_t cpus_covered = 1;
 
   [[nodiscard]] std::vector<CountedEvent> counted_events() const {

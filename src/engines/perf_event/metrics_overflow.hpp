@@ -10,15 +10,14 @@
 
 namespace perftally::perf_event {
 
-/// The warning's text, or empty if the CPU or the kernel is not affected. `release` is as `uname
-/// -r` prints it.
+/// The warning, or empty if the CPU or kernel is not affected. `release` is what `uname -r` prints.
 std::optional<std::string> metrics_overflow_warning(const events::Machine& machine,
                                                     std::string_view release);
-/// The same for the machine's own kernel.
+/// The same warning, for the kernel release that `machine` runs.
 std::optional<std::string> metrics_overflow_warning(const events::Machine& machine);
 
 /// Whether this process or an ancestor has a sampling ring buffer mapped. The kernel does not show
-/// whether it uses PEBS, but samplers do by default.
+/// whether the sampler uses PEBS, but samplers do by default.
 bool runs_under_a_sampler(const os::FileTree& files);
 
 /// Adds the warning to `plan.notes` if the plan has top-down events and we run under a sampler.

@@ -18,9 +18,9 @@ struct OpenCounters {
   std::vector<std::string> notes;
 };
 
-/// Supplies a group that is already counting on `cpu`, instead of a new one with these attributes.
-/// It returns a descriptor for each member, in order, which is empty for a member that the group
-/// lacks. The group must have no other members. If there is no such group, it returns none.
+/// Supplies a group that is already counting on `cpu`, so that no new one need be opened. Returns a
+/// descriptor for each of `members`, in order, with an empty one for a member that the group lacks.
+/// The group must have no other members. Returns an empty vector if there is no such group.
 using GroupLender =
     std::function<std::vector<os::Descriptor>(std::span<const perf_event_attr> members, int cpu)>;
 

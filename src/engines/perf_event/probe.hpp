@@ -16,7 +16,7 @@ namespace perftally::perf_event {
 /// One group of counters, counting user mode.
 class Probe {
  public:
-  /// One for each encoding. Empty for an event that did not open.
+  /// One count for each encoding. Empty for an event that did not open.
   using Counts = std::vector<std::optional<std::uint64_t>>;
 
   /// A pinned group evicts other groups from the counters. An unpinned one may be multiplexed.

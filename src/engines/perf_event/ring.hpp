@@ -39,7 +39,7 @@ class Ring {
   void drain(const Visitor& visit);
   /// Appends all pending records to `records`, headers included, and consumes them.
   void move_to(std::string& records);
-  /// Skips the munmap. For a forked child, which does not inherit the mapping.
+  /// Makes the destructor skip munmap. Call it in a forked child, which lacks the mapping.
   void abandon() { page_ = nullptr; }
 
  private:

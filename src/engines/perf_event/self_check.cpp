@@ -106,8 +106,7 @@ class Checker {
       const std::string reason = judge(*ranges[index], *(*counts)[index]);
       for (const events::Encoding& encoding : known[index].encodings)
         results_.of_events[CheckResults::key_of(encoding)] = reason;
-      // A count of 0 may be a filter on one event. A wrong count of instructions discredits all
-      // events.
+      // A count of 0 may mean one filtered event. A wrong instruction count discredits all events.
       if (ranges[index] == expected_ranges && (*counts)[index] > 0U) results_.against_all = reason;
     }
     const bool all_silent = std::ranges::none_of(*counts, [](auto count) { return count > 0U; });
@@ -115,8 +114,8 @@ class Checker {
       results_.against_all = failure("the PMU's counters open, but count nothing");
   }
 
-  /// Empty if the group never ran. Noise only adds to a count, so keep the lowest that is not too
-  /// low.
+  /// Keeps each event's lowest plausible count, since noise only adds. Empty if the group never
+  /// ran.
   std::optional<Probe::Counts> least_counts(std::span<const events::Encoding> encodings,
                                             std::span<const ExpectedRange* const> ranges) {
     Probe probe{encodings, kernel_};
@@ -178,7 +177,7 @@ class Checker {
     return works;
   }
 
-  /// Removes the encoding from the event if it fails.
+  /// If the check fails, removes the encoding from the event.
   bool passes(events::Event& event, const events::Encoding& encoding, bool in_topdown_group) {
     const bool is_perf_metrics = in_topdown_group && events::perf_metrics_field(encoding);
     std::string reason = why_wrong(encoding);
@@ -200,7 +199,7 @@ class Checker {
 
 void with_checker(os::Kernel& kernel, const events::Machine& machine,
                   const std::function<void(Checker)>& use) {
-  // A dump has no kernel. Under `perftally run`, the checks would add to the program's counts.
+  // A CPUID dump has no kernel. Under `perftally run`, checks would add to the program's counts.
   if (machine.origin == events::Origin::dump || machine.emulated_pmu) return;
   if (&kernel == &os::Kernel::host()) {
     const os::ProcessWide<CheckResults> shared;

@@ -11,7 +11,7 @@
 
 namespace perftally::perf_event {
 
-/// Why a core event failed the check. Empty if it did not.
+/// Why a core event failed the check. Empty if it did not fail.
 std::string why_miscounted(const events::Encoding& encoding, os::Kernel& kernel,
                            const events::Machine& machine);
 

@@ -15,12 +15,12 @@ enum class Inherit { nothing, threads, threads_and_processes };
 
 enum class Start { now, on_exec, on_request };
 
-/// As a thread id: everything that runs on a CPU.
+/// A thread id that stands for everything that runs on a CPU.
 constexpr pid_t any_thread = -1;
 
 struct CounterTarget {
   std::vector<pid_t> threads;    ///< 0 is the calling thread.
-  std::vector<pid_t> processes;  ///< Each means all the threads that it has now.
+  std::vector<pid_t> processes;  ///< Each stands for all the threads that it has now.
   Inherit inherit = Inherit::nothing;
   Start start = Start::now;
   /// The CPUs that the target can run on, or empty for all. Core PMUs of other CPUs are skipped.

@@ -42,7 +42,7 @@ Result<std::string> read_file(const std::string& path, std::size_t limit = std::
 /// refuses UTF-16. Every reader of users' text files goes through this function.
 Result<std::string> read_text(const std::string& path, std::size_t limit);
 
-/// For code that looks at only the start of a file. read_text does this itself.
+/// Only code that reads just the start of a file needs this. read_text drops the mark itself.
 std::string_view without_byte_order_mark(std::string_view text);
 
 }  // namespace perftally::os

@@ -1,7 +1,7 @@
 // Marks a saved result as outdated when a run sets out to replace it, in case that run fails.
 //
 // The file stays, since it may be someone's baseline. The mark is a special modification time,
-// because every file system has those and any later write clears the mark.
+// because every file system stores such times and any later write clears the mark.
 #pragma once
 
 #include <string>

@@ -26,7 +26,7 @@ struct tally_settings {
   __u32 from_exec;
 };
 
-/// One event's sum in a charge. After a `tally_cpu`, the event's last reading instead.
+/// One event's sum in a charge. An entry that follows a `tally_cpu` holds the last reading instead.
 struct tally_entry {
   struct tally_totals totals;
   __u64 faults;
@@ -43,7 +43,7 @@ struct tally_cpu {
   __u64 subject;  ///< The subject that is running.
   __u64 since_ns;
   __u32 started;
-  __u32 table;  ///< Which of the two tables it writes. User space empties the other.
+  __u32 table;  ///< Which of the two tables the CPU writes. User space empties the other.
   __u32 busy;
   __u16 outcome;  ///< tally_outcome bits since the last collection.
   __u16 asked_to_empty;
@@ -61,7 +61,7 @@ enum tally_notice_kind {
   TALLY_COLLECT_NOW,
   TALLY_CGROUP_MADE,
   TALLY_CGROUP_REMOVED,
-  TALLY_CGROUP_RELEASED,  ///< The last of its exiting tasks has gone too.
+  TALLY_CGROUP_RELEASED,  ///< The cgroup's last exiting task has gone too.
 };
 
 /// A record in the ring buffer. After TALLY_CGROUP_MADE, the cgroup's name follows.
@@ -71,10 +71,10 @@ struct tally_notice {
   __u64 parent;
 };
 
-/// The program's variables.
+/// The BPF program's global variables.
 struct tally_globals {
   __u64 charges[2];  ///< The number of charges in each table.
-  __u64 moved_ns;    ///< When a task last changed cgroups without an interrupt.
+  __u64 moved_ns;    ///< When a task last changed cgroups without its CPU being interrupted.
   __u64 lost_notices;
   __u64 lost_tasks;
 };

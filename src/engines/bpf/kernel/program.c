@@ -57,7 +57,7 @@ static __always_inline __u32 read_counter(__u32 index, __u64 now_ns, struct tall
   if (settings.has_times) {
     failure = bpf_perf_event_read_value(&counters, index, (void*)totals, sizeof *totals);
   } else {
-    // User space then makes sure that the counter ran throughout.
+    // Without times, user space must make sure that the counter ran throughout.
     totals->value = bpf_perf_event_read(&counters, index);
     totals->enabled_ns = totals->running_ns = now_ns;
     failure = totals->value >= (__u64)-4095 ? (long)totals->value : 0;
@@ -195,8 +195,8 @@ int tally_x86_broadcast(void) { return after_interrupt(); }
 SEC("raw_tp/ipi_exit")
 int tally_arm_ipi(void) { return after_interrupt(); }
 
-/// Whether a move causes that interrupt. The kernel enables perf_event below the root only after
-/// the root's controllers have been changed once, as systemd does at boot.
+/// Whether moving a task between cgroups interrupts its CPU. The kernel enables perf_event below
+/// the root only after the root's controllers have been changed once, as systemd does at boot.
 static __always_inline int moves_interrupt(const struct cgroup_root* root) {
   if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, perf_event_cgrp_id)) return 0;
   const __u64 controller = bpf_core_enum_value(enum cgroup_subsys_id, perf_event_cgrp_id);
@@ -263,7 +263,7 @@ static __always_inline int is_wanted(struct task_struct* task, __u64 level, __u3
   return bpf_map_lookup_elem(&wanted, &key) != NULL;
 }
 
-/// User space runs this on every task that it can see, to find the target's.
+/// User space runs this on every task that it can see, to find the target's tasks.
 SEC("iter/task")
 int tally_find(struct bpf_iter__task* context) {
   struct task_struct* task = context->task;
@@ -281,7 +281,7 @@ int tally_fork(void* const* arguments) {
   if (settings.inherit && subject_of(bpf_get_current_task_btf()) == TALLY_TARGET) {
     add_member(child, COUNTED);
   } else if (bpf_map_lookup_elem(&members, &child)) {
-    // A stale entry of a task that exited during tally_find.
+    // Drop any stale entry at this address, left by a task that exited during tally_find.
     bpf_map_delete_elem(&members, &child);
   }
   return 0;

@@ -153,7 +153,7 @@ void DirectRegionCounter::after_stop(std::uint64_t* record) {
   std::uint64_t* const result = record + first_word_;
   auto& status = *reinterpret_cast<ReadStatus*>(result);
   status = {.unread = reachable_ ? 0U : 1U};
-  // If the thread was moved, the stop stub has read another CPU's counters. Ours kept counting.
+  // If the thread migrated, the stop stub read another CPU's counters, while ours kept counting.
   const bool moved = !on_our_cpu();
   if (moved && !pin_->renew()) status.unread = 1;
   if (status.unread != 0) return;

@@ -27,7 +27,7 @@ SchedulerState Accumulator::scheduler_state() const {
   return SchedulerState::of(child_, session_.access().cpu(), session_.access().processors());
 }
 
-// The scheduler is asked before the first reading and after the last, so that it covers both.
+// The scheduler's state is read before the first counter read and after the last, to span both.
 void Accumulator::set_counting(bool on) {
   read();
   if (std::exchange(counting_, on) || !on) return;

@@ -18,7 +18,7 @@ class Accumulator {
     std::uint64_t counting_ns = 0;
   };
 
-  /// Both must outlive it. Counting starts off.
+  /// `session` and `child` must outlive the accumulator. Counting is off at first.
   Accumulator(const Session& session, const tool::Child& child);
 
   void set_counting(bool on);
@@ -26,7 +26,7 @@ class Accumulator {
   /// The time by which to read again, so that no counter can wrap unseen.
   [[nodiscard]] std::uint64_t read_by() const;
 
-  /// Since the last call.
+  /// What was counted since the last call.
   Period interval() { return std::exchange(interval_, empty_span()); }
   [[nodiscard]] const Period& whole() const { return whole_; }
   [[nodiscard]] const std::set<Disturbance>& disturbances() const { return disturbances_; }

@@ -7,7 +7,7 @@
 namespace perftally::direct {
 namespace {
 
-/// The rest of the line that starts with `key`, which is not the first.
+/// The rest of the line that starts with `key`. The first line of `text` is not searched.
 std::string_view line_after(std::string_view text, std::string_view key) {
   const std::size_t at = text.find(fmt::format("\n{}", key));
   if (at == std::string_view::npos) return {};
@@ -67,7 +67,7 @@ SchedulerState SchedulerState::of(const tool::Child& child, int cpu, os::Process
   scheduler_state.pinned = processors.affinity(child.id()) == os::CpuList{cpu};
   scheduler_state.asleep =
       child.released() && !ended && !line_after(status, "State:").starts_with('R');
-  // The kernel books the exit as one more sleep.
+  // The kernel counts the exit as one more sleep.
   scheduler_state.sleeps = *sleeps - (ended && *sleeps > 0 ? 1 : 0);
   scheduler_state.preemptions = *preemptions;
   return scheduler_state;

@@ -24,7 +24,7 @@ enum class Disturbance : std::uint8_t {
 
 std::string note_on(Disturbance disturbance, int cpu);
 
-/// What the scheduler says at one moment. Watching the command's first thread is enough: on one
+/// The command's scheduling statistics at one moment. Watching its first thread is enough: on one
 /// CPU, no other thread or child can run unless that thread is switched out.
 struct SchedulerState {
   bool seen = false;
@@ -33,7 +33,7 @@ struct SchedulerState {
   bool yet_to_start = false;
   std::uint64_t sleeps = 0;
   std::uint64_t preemptions = 0;
-  /// How often any task was put on the CPU, if the kernel says.
+  /// How often any task was switched onto the CPU, if the kernel reports that.
   std::optional<std::uint64_t> arrivals;
 
   /// `child` may have ended, but must not be reaped.

@@ -42,7 +42,7 @@ MsrGuard::MsrGuard(const PmuAccess& access) {
   process_ = fork();
   if (process_ == 0) outlive(tool, access, std::move(theirs));
   theirs.reset();
-  char none = 0;  // Until it is ready it could be killed with us, or run on the counted CPU.
+  char none = 0;  // Wait: an unready guard could die with us, or run on the counted CPU.
   TEMP_FAILURE_RETRY(read(ours.get(), &none, 1));
 }
 

@@ -8,11 +8,11 @@
 
 namespace perftally::direct {
 
-/// While it lives, a second process waits to release the tool's counters if the tool is killed.
+/// While the guard exists, a second process waits to release the counters if the tool is killed.
 class MsrGuard {
  public:
-  /// Make it before `access` claims anything, while the tool has one thread. It does nothing for
-  /// the module, or if there can be no more processes: the next claim on that CPU then cleans up.
+  /// Create the guard before `access` claims anything, while the tool has one thread. It does
+  /// nothing if `access` uses our module. If fork fails, the next claim on that CPU cleans up.
   explicit MsrGuard(const PmuAccess& access);
   MsrGuard(const MsrGuard&) = delete;
   MsrGuard& operator=(const MsrGuard&) = delete;

@@ -26,8 +26,8 @@ int cpu_for_command(const events::Machine& machine) {
   return allowed.empty() ? os::Processors::host().current() : allowed.back();
 }
 
-/// Pins the tool to another CPU, or returns null if there is none.
-/// `taskset -c N` chooses the command's CPU, so we may look beyond.
+/// Pins the tool to another CPU, or returns null if there is none. `taskset -c N` is meant to
+/// choose the command's CPU, so the tool may go outside its own affinity mask.
 std::unique_ptr<Pin> move_away_from(int cpu, os::Processors& processors) {
   for (const os::CpuList& cpus : {processors.affinity(0), os::online_cpus(processors.files())}) {
     for (const int other : cpus) {
@@ -127,7 +127,7 @@ class DirectRunCounter final : public RunCounter {
   std::unique_ptr<MsrGuard> guard_;
   Session session_;
   std::string program_;
-  std::vector<std::string> perturbations_;  ///< Notes on what puts our work in every count.
+  std::vector<std::string> perturbations_;  ///< Notes on why every count includes our own work.
   std::unique_ptr<Accumulator> accumulator_;
 };
 

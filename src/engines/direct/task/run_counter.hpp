@@ -11,7 +11,7 @@ namespace perftally::direct {
 /// Fails if the engine plainly cannot work. Changes no register.
 Result<void> check_engine(const events::Machine& machine);
 
-/// Holds the registers until the counter is destroyed.
+/// The result keeps the hardware counters claimed until it is destroyed.
 Result<std::unique_ptr<RunCounter>> open_run_counter(std::span<const events::Event> events,
                                                      const events::Machine& machine,
                                                      const std::string& event_dir);

@@ -20,8 +20,7 @@ bool is_core_counter(const perf_event::CounterInfo& counter) {
   return counter.encoding.kind == events::PmuKind::core;
 }
 
-/// For each counter, whether the kernel treats it as part of Intel's top-down. Empty without
-/// top-down.
+/// For each counter, whether the kernel treats it as Intel top-down. Empty if none is.
 std::vector<bool> find_topdown(const perf_event::Layout& layout) {
   std::vector<bool> found;
   for (std::size_t index = 0; index < layout.counters.size(); ++index) {
@@ -179,9 +178,9 @@ PerfRegionCounter::~PerfRegionCounter() {
   session_.let_go_of_reused_descriptors();
 }
 
-/// Keeps the reference counter open, but removes it from the list of events. It is used only if the
-/// self-check has seen both it and the shares count, because rdpmc of a missing register faults.
-/// Otherwise the edges use read(2).
+/// Keeps the reference counter open, but removes it from the list of events. The reference is used
+/// only if the self-check has seen both it and the shares count, because rdpmc of a missing
+/// register faults. Otherwise the edges use read(2).
 void PerfRegionCounter::hide_reference() {
   perf_event::Layout layout = *layout_;
   const auto is_unproven_share = [](const perf_event::OpenEvent& open) {
@@ -239,7 +238,7 @@ void PerfRegionCounter::lay_out(bool with_pages) {
     decoder_.offsets[page.counter] = add(page.counter, false);
     decoder_.mapped_counters.push_back(page.counter);
   }
-  // Core counters go inside the others, so that they do not count those system calls.
+  // Core counters are read innermost, so that they do not count the other counters' read(2) calls.
   for (const bool core : {true, false}) {
     std::vector<std::optional<ReadOffsets>> read_with(counters.size());
     bool batch_begun = false;
@@ -302,7 +301,7 @@ BiasesByStyle PerfRegionCounter::sample_biases(const EmptyRegions& empty) const 
                                                 });
 }
 
-/// Times empty regions. Like the bias, this waits until the counters are scheduled.
+/// Times empty regions. Like the bias measurement, this waits until the counters are scheduled.
 PerfRegionCounter::ReadTrial PerfRegionCounter::try_reads(const EmptyRegions& empty,
                                                           bool with_pages) {
   lay_out(with_pages);

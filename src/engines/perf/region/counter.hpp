@@ -73,7 +73,7 @@ class PerfRegionCounter final : public RegionCounter {
   Session session_;
   std::shared_ptr<const perf_event::Layout> layout_;
   std::optional<std::size_t> reference_;  ///< Top-down's reference counter, if it is usable.
-  /// The pages of the innermost steps, in order. Top-down adds those of slots and of one share.
+  /// The mmap pages of the innermost steps, in order. Top-down adds pages for slots and one share.
   std::vector<MappedPage> pages_;
   perftally_edge edge_{};
   PerfRegionDecoder decoder_;

@@ -14,8 +14,8 @@ bool has_stale_times(const RawRead& raw) {
   return from_page(raw) && (raw.capabilities & CAP_USER_TIME) == 0;
 }
 
-// The kernel preloads the counter with a negative value, so this matters from the first read. On
-// Arm the bits above the counter's width are undefined.
+// The kernel preloads the counter with a negative value, so even the first read needs sign
+// extension. On Arm the bits above the counter's width are undefined.
 std::uint64_t sign_extended(const RawRead& raw) {
   const unsigned shift = raw.unused_bits();
   return static_cast<std::uint64_t>(static_cast<std::int64_t>(raw.result << shift) >> shift);

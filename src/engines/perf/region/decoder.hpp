@@ -22,7 +22,7 @@ struct ReadOffsets {
 
 struct PerfRegionDecoder final : RegionDecoder {
   std::shared_ptr<const perf_event::Layout> layout;
-  std::vector<ReadOffsets> offsets;  ///< For each counter. A group read by one call shares them.
+  std::vector<ReadOffsets> offsets;  ///< One per counter, shared within a group read in one call.
   std::vector<std::size_t> mapped_counters;  ///< The counters that have an mmap page.
   BiasesByStyle system_call_biases;
   BiasesByStyle user_space_biases;
@@ -34,7 +34,7 @@ struct PerfRegionDecoder final : RegionDecoder {
   ReadOffsets outer_reads;  ///< With a reference: the read(2) calls before and after the edges.
 
   [[nodiscard]] RegionUsage usage(std::size_t event, const RecordView& record) const override;
-  /// The same without bias and flags.
+  /// Like usage(), but without the bias and the flags.
   [[nodiscard]] Usage raw_usage(std::size_t event, const RecordView& record,
                                 std::optional<pid_t> only_thread = {}) const;
   /// Whether the top-down registers missed part of the region, so that a read(2) has to follow.

@@ -8,8 +8,8 @@
 
 namespace perftally::perf {
 
-/// The top-down registers are reset by a read(2) of their group. The kernel adds them to its totals
-/// first, so nothing is lost.
+/// A read(2) of their group resets the top-down registers. The kernel first adds their values to
+/// its totals, so nothing is lost.
 class TopdownResetter {
  public:
   TopdownResetter(os::Kernel& kernel, const Session& session, std::size_t leader,
@@ -32,7 +32,7 @@ class TopdownResetter {
   std::size_t leader_;
   const perf_event_mmap_page* slots_page_;
   const volatile perf_event_mmap_page* reference_page_;
-  std::vector<std::uint64_t> totals_;  ///< The last reset: a RawRead, then the data of read(2).
+  std::vector<std::uint64_t> totals_;  ///< As of the last reset: a RawRead, then read(2)'s data.
   bool due_ = true;
 };
 

@@ -16,7 +16,7 @@ namespace perftally::perf {
 struct TopdownStep;
 
 /// Tells the stubs to read one counter or group at each edge. Steps nest: the first in the array
-/// starts last and stops first. In a forked child they are all zeros, and the stubs do nothing.
+/// starts last and stops first. In a forked child all steps are zeroed, and the stubs do nothing.
 struct ReadStep {
   const perf_event_mmap_page* page;  ///< If null, the step always uses read(2).
 #ifdef __aarch64__
@@ -44,7 +44,7 @@ struct ReadStep {
 struct TopdownStep {
   const perf_event_mmap_page* slots_page;
   const perf_event_mmap_page* metrics_page;
-  const ReadStep* outermost;  ///< The outermost of the other steps, for the ordinary stubs.
+  const ReadStep* outermost;  ///< The outermost non-top-down step, for the ordinary stubs.
 };
 
 /// What a stub writes for one step at one edge: a consistent copy of the mmap page and the hardware

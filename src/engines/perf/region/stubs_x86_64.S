@@ -1,6 +1,5 @@
 // The perf engine's stubs on x86-64. The instructions between the two reads of the innermost
-// counter are the bias, so the start stub reads that counter last, and the stop stub reads it
-// first.
+// counter are the bias, so the start stub reads that counter last and the stop stub first.
 //
 // Registers: rdi the ReadStep, rsi its mmap page, r8d the page's lock, ecx the operand of rdpmc, r9
 // the RawRead to fill.
@@ -21,8 +20,7 @@
   xor %edx, %edx
   testb $CAP_USER_RDPMC, PAGE_CAPABILITIES(%rsi)
   cmovz %edx, %ecx
-  // Without cap_user_time the page's times are stale, and scaling a multiplexed count needs true
-  // ones.
+  // Without cap_user_time the page's times are stale, so a multiplexed count cannot be scaled.
   mov PAGE_ENABLED(%rsi), %rax
   sub PAGE_RUNNING(%rsi), %rax
   testb $CAP_USER_TIME, PAGE_CAPABILITIES(%rsi)
@@ -188,7 +186,7 @@ end perftally_perf_stop_stub
   store_edx_eax \field
 .endm
 
-// Slots comes last: a reset between the two then shows in it, and old shares get no weight.
+// Slots is read last, so a reset between the two reads shows in it and old shares get no weight.
 .macro read_registers
   xchg %ecx, %r11d
   read_into RAW_METRICS

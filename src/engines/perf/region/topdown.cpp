@@ -53,7 +53,7 @@ void reject_impossible_shares(std::span<Count> counts, const perf_event::Layout&
   std::map<std::size_t, Shares> by_leader;
   for (std::size_t event = 0; event < counts.size(); ++event) {
     const perf_event::OpenEvent& open = layout.events[event];
-    // On a hybrid CPU, an event of that name may take in the E-cores' slots too.
+    // Skip events with several encodings: on a hybrid CPU they may include the E-cores' slots.
     if (open.counters.empty() || open.event.encodings.size() != 1) continue;
     const perf_event::CounterInfo& counter = layout.counters[open.counters.front()];
     const auto byte = events::host_perf_metrics_field(counter.encoding);

@@ -24,7 +24,7 @@ namespace perftally::perf {
 /// for each event of `layout`.
 void reject_impossible_shares(std::span<Count> counts, const perf_event::Layout& layout);
 
-/// `plan` with the reference counter added as its last event. Empty if it has no top-down group.
+/// Returns `plan` with the reference counter as its last event. Empty without a top-down group.
 std::optional<events::Plan> with_reference(const events::Plan& plan);
 
 /// The counts of one top-down group in one record.

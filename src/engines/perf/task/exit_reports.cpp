@@ -114,7 +114,7 @@ class ExitReports final : public ThreadSplitter {
 }  // namespace
 
 bool kernel_reports_exits(os::Kernel& kernel, const events::Machine& machine) {
-  if (machine.emulated_pmu) return false;  // The kernel does not know its counts.
+  if (machine.emulated_pmu) return false;  // The kernel never sees emulated counts.
   const os::Descriptor anchor = pin_counters_to(0, kernel);
   perf_event_attr attributes = perf_event::dummy_event();
   attributes.inherit = true;

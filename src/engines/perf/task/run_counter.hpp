@@ -10,7 +10,7 @@
 namespace perftally::perf {
 
 struct TaskOptions {
-  /// With neither of these, the launched command is counted.
+  /// If both lists are empty, the launched command is counted.
   std::vector<pid_t> threads;
   std::vector<pid_t> processes;
   bool inherit = true;

@@ -1,5 +1,4 @@
-// Follows the kernel's records of a launched command's threads: when each starts and ends, and its
-// name.
+// Follows the kernel's records of the start, end and name of each of a launched command's threads.
 #pragma once
 
 #include <map>
@@ -23,7 +22,7 @@ class ThreadHistory {
   static Result<ThreadHistory> open(pid_t process, os::Kernel& kernel,
                                     const events::Machine& machine);
 
-  /// Each is ready to read when update() has something to take in.
+  /// These descriptors become readable when update() has records to process.
   [[nodiscard]] std::vector<int> descriptors() const;
   /// Returns the threads that were born or have ended since the last call.
   std::vector<pid_t> update();

@@ -27,7 +27,7 @@ class ThreadSplitter {
 
   /// The counts since the last call. Empty if the splitter cannot see threads that still run.
   virtual std::vector<ThreadCounts> interval() { return {}; }
-  /// Once the command has ended. `end` is the last snapshot of its session.
+  /// Call this once the command has ended. `end` is the last snapshot of the command's session.
   virtual std::vector<ThreadCounts> totals(const Snapshot& end,
                                            std::vector<std::string>& notes) = 0;
 };

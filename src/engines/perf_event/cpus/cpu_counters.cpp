@@ -56,7 +56,7 @@ bool is_on_core(const Layout& layout, std::size_t leader) {
 }
 
 /// Before Linux 6.2, a cgroup's events that were enabled last get too low a running time: see
-/// cpu_wait_check.hpp. Let that hit the software events, whose times we can correct.
+/// cpu_wait_check.hpp. So enable the software events last, since we can correct their times.
 void enable_hardware_first(const OpenCounters& open, os::Kernel& kernel) {
   for (const bool hardware : {true, false}) {
     for (std::size_t counter = 0; counter < open.descriptors.size(); ++counter) {

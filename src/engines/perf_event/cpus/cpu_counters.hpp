@@ -24,9 +24,8 @@ Result<os::Descriptor> open_software_event(const perf_event_attr& attributes, in
 /// Reads every counter's total, with one read(2) for each group. Works after the CPU went offline.
 std::vector<Reading> read_totals(const OpenCounters& counters, os::Kernel& kernel);
 
-/// Detects that a CPU has been offline, however briefly. The kernel then stops the CPU's events
-/// permanently and dissolves their groups, so this keeps a group of two dummy events and checks its
-/// size.
+/// Detects that a CPU has been offline, however briefly. The kernel then stops the CPU's events for
+/// good and dissolves their groups, so this keeps a group of two dummy events and checks its size.
 class HotplugWatch {
  public:
   static constexpr std::size_t descriptors = 2;

@@ -260,7 +260,7 @@ void CpuFollower::describe_events() {
   }
 }
 
-/// Describes an event as at a site where it counts, or else as at one where it was refused.
+/// Takes an event's description from a site where it counts, or else from one that refused it.
 OpenEvent CpuFollower::describe(std::size_t index, const std::vector<SiteCounters>& entries) const {
   const events::Event& event = plan_.events[index];
   OpenEvent open;

@@ -20,7 +20,7 @@ namespace perftally::perf_event {
 struct SiteCounters {
   CounterSite site;
   os::Cgroup cgroup;  ///< Has no name unless the target has cgroups.
-  /// Empty if they could not be opened. Each renew() tries again.
+  /// Empty if the counters could not be opened. Each renew() tries again.
   std::optional<OpenCounters> counters;
   std::optional<CgroupTimeCheck> wait_check;
   std::vector<Reading> totals;  ///< At the last read, which began at `read_ns`.
@@ -37,12 +37,11 @@ class CpuFollower {
   static Result<CpuFollower> open(events::Plan plan, const MeterTarget& target, os::Kernel& kernel,
                                   const events::Machine& machine, GroupLender lender = {});
 
-  /// As CpuMeter::layout.
   [[nodiscard]] const Layout& layout() const { return layout_; }
   /// Sorted by cgroup and then by site. A CPU's own counters come before its uncore ones.
   [[nodiscard]] std::span<SiteCounters> site_counters() { return entries_; }
 
-  /// Sets `ended`. Call it before reading, so that the last read of such counters is complete.
+  /// Sets `ended` where it applies. Call this before reading, so the final read misses nothing.
   void mark_ended();
   /// Adds what `entry` has counted since its last collect() to `slice`.
   void collect(SiteCounters& entry, Slice& slice);
@@ -50,12 +49,11 @@ class CpuFollower {
   void renew();
   /// The CPUs and cgroups that the last renew() added, as in Sweep::newcomers.
   [[nodiscard]] std::vector<Slice> newcomers() const;
-  /// The same for a cgroup that was created and removed between two reads.
+  /// Like newcomers(), but for a cgroup that was created and removed between two reads.
   [[nodiscard]] std::vector<Slice> missed(const std::string& cgroup) const;
 
   /// Adds a note, unless the same text was added before.
   void note(std::string text);
-  /// The notes added since the last call.
   std::vector<std::string> take_notes() { return std::exchange(notes_, {}); }
 
  private:

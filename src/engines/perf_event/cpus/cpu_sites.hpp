@@ -20,13 +20,13 @@ struct CounterSite {
   friend auto operator<=>(const CounterSite&, const CounterSite&) = default;
 };
 
-/// The `cpumask` of each uncore PMU. The kernel moves it if one of its CPUs goes offline.
+/// Each uncore PMU's `cpumask`. If a CPU in a mask goes offline, the kernel substitutes another.
 using UncoreMasks = std::map<std::string, os::CpuList>;
 
 /// Rereads the masks of the plan's uncore PMUs. A mask that cannot be read is left unchanged.
 void read_uncore_masks(const events::Plan& plan, const os::FileTree& files, UncoreMasks& masks);
 
-/// Sorted. An uncore PMU gets a site for each package or die that contains any of `cpus`.
+/// Returns sorted sites. An uncore PMU gets one for each package or die that has any of `cpus`.
 std::vector<CounterSite> sites_for(const os::CpuList& cpus, const UncoreMasks& masks,
                                    const os::FileTree& files);
 

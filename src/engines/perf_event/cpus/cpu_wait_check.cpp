@@ -10,7 +10,7 @@ namespace perftally::perf_event {
 
 bool CgroupTimeCheck::is_needed(const Layout& layout, const os::Cgroup& cgroup,
                                 const os::FileTree& files) {
-  constexpr std::uint64_t machines_root = 1;  // No CPU ever leaves it.
+  constexpr std::uint64_t machines_root = 1;  // No CPU ever leaves the root cgroup.
   const auto is_hardware = [](const CounterInfo& counter) { return counter.encoding.is_core(); };
   if (cgroup.id == machines_root || std::ranges::none_of(layout.counters, is_hardware))
     return false;

@@ -3,10 +3,9 @@
 // Those kernels keep a CPU's hardware and software events in two lists. When the CPU leaves a
 // cgroup, they stop one list and then the other. The microsecond in between is recorded as time in
 // which the first list was enabled but not running, as if it had been multiplexed. Normally the
-// software list is first, which is harmless. It is second if another program was using it before
-// us.
+// software list is first, which is harmless, but it is second if another program used it before us.
 //
-// So we open one software event. If that shows no such gap although the cgroup's tasks were
+// So we open one software event. If its times show no such gap although the cgroup's tasks were
 // switched out, the hardware events have the gap instead.
 #pragma once
 
@@ -19,7 +18,7 @@ class CgroupTimeCheck {
  public:
   /// Whether this kernel has the bug, and these counters of `cgroup` could be affected.
   static bool is_needed(const Layout& layout, const os::Cgroup& cgroup, const os::FileTree& files);
-  /// Call it once the hardware events are enabled. `cgroup` is its open directory.
+  /// Call this once the hardware events are enabled. `cgroup` is the cgroup's open directory.
   static Result<CgroupTimeCheck> open(int cpu, int cgroup, os::Kernel& kernel,
                                       const events::Machine& machine);
 
