@@ -98,7 +98,7 @@ Result<metrics::ResolvedEvents> resolve_list(std::string_view list, const events
 
 Result<RegionPlan> plan_region(const metrics::ResolvedEvents& resolved, Engine engine,
                                const events::Machine& machine, os::Kernel& kernel) {
-  const EngineDemand demand{Subject::region, engine};
+  const EngineDemand demand{TargetKind::region, engine};
   auto assignment =
       assign(resolved.events, demand, survey(resolved.events, demand, machine, kernel));
   PERFTALLY_TRY(assignment);

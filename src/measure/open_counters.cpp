@@ -120,8 +120,8 @@ Result<RunCounters> open_within(const EngineLimits& limits, const MeasureSetup& 
 EngineDemand demand_of(const MeasureOptions& options) {
   EngineDemand demand{.engine = options.engine,
                       .needs_translator = options.splits_code() || options.geometry.has_value()};
-  if (options.attaches()) demand.subject = Subject::running_tasks;
-  if (options.system_wide()) demand.subject = Subject::cpus;
+  if (options.attaches()) demand.target = TargetKind::running_tasks;
+  if (options.system_wide()) demand.target = TargetKind::cpus;
   return demand;
 }
 

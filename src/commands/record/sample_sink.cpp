@@ -102,7 +102,7 @@ void SampleSink::finish() {
   if (!failure_) check(writer_.finish(counts_.build_ids));
   if (!backlog_) return;
   wait_for_reader();
-  counts_.undo_completion(backlog_->unsent_records());
+  counts_.take_back(backlog_->unsent_records());
 }
 
 /// Waits until the backlog is written, or until the reader stalls after a signal or --timeout.

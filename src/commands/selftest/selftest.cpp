@@ -130,7 +130,7 @@ Finding judge(const KnownAnswer& test, Engine engine) {
 Engine engine_for_instructions(Engine wanted, const events::Machine& machine) {
   const auto resolved = metrics::resolve({.events = "instructions:u"}, machine);
   if (!resolved) return wanted;
-  const EngineDemand demand{.subject = Subject::region, .engine = wanted};
+  const EngineDemand demand{.target = TargetKind::region, .engine = wanted};
   const auto assigned = assign(resolved->events, demand,
                                survey(resolved->events, demand, machine, os::Kernel::host()));
   return assigned ? assigned->engine() : wanted;

@@ -11,8 +11,8 @@
 #include "commands/serve/totals.hpp"
 #include "engines/assign/assign.hpp"
 #include "launch/process_state.hpp"
-#include "measure/cpus/open_meter.hpp"
 #include "measure/cpus/meter_target.hpp"
+#include "measure/cpus/open_meter.hpp"
 #include "metrics/selection.hpp"
 #include "os/files/output_file.hpp"
 
@@ -138,7 +138,7 @@ Result<void> serve(const ServeOptions& options) {
   const auto resolved = metrics::resolve({.events = *list, .event_dir = asked.event_dir}, machine);
   PERFTALLY_TRY(resolved);
   const auto assigned =
-      assign(resolved->events, {.subject = Subject::cpus, .engine = options.engine});
+      assign(resolved->events, {.target = TargetKind::cpus, .engine = options.engine});
   PERFTALLY_TRY(assigned);
   const events::Plan plan = metrics::plan_for_metrics(assigned->shares.front().events, machine);
   const auto target = meter_target(options.cpus, options.cgroups, machine.files);

@@ -37,7 +37,7 @@ Result<std::unique_ptr<RegionSetup>> RegionSetup::create(std::optional<std::stri
   auto resolved = resolve_list(events.value_or(default_events), machine, options.event_dir);
   PERFTALLY_TRY(resolved);
   // An engine that cannot count regions is an error, even if `stat` is about to choose another.
-  const EngineDemand demand{Subject::region, options.engine};
+  const EngineDemand demand{TargetKind::region, options.engine};
   PERFTALLY_TRY(assign({}, demand, survey({}, demand, machine, kernel)));
   Engine engine = options.engine;
 

@@ -20,7 +20,7 @@ Error about(CoreEvent event, int cpu, Error error) {
 }  // namespace
 
 Result<void> CoreTracker::init(Engine engine) {
-  const auto assignment = assign({}, {Subject::core, engine});
+  const auto assignment = assign({}, {TargetKind::core, engine});
   PERFTALLY_TRY(assignment);
   Core& core = callers_core();
   const std::scoped_lock guard{core.lock};

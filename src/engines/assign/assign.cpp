@@ -15,15 +15,15 @@ struct Choice {
   std::string note;
 };
 
-Result<void> check_subject(Subject subject, Engine engine) {
+Result<void> check_target_kind(TargetKind target, Engine engine) {
   const auto cannot_count = [&](Errc code, const char* what, const char* fix) {
     return Error{code, fmt::format("the {} engine cannot count {}", to_string(engine), what), fix};
   };
-  if (subject == Subject::cpus && engine != Engine::perf && engine != Engine::bpf)
+  if (target == TargetKind::cpus && engine != Engine::perf && engine != Engine::bpf)
     return cannot_count(Errc::invalid_argument, "whole CPUs or cgroups", "choose perf or bpf");
-  if (subject == Subject::core && engine != Engine::perf && engine != Engine::direct)
+  if (target == TargetKind::core && engine != Engine::perf && engine != Engine::direct)
     return cannot_count(Errc::unsupported, "a core", "choose auto, perf or direct");
-  if (subject == Subject::region && (engine == Engine::bpf || engine == Engine::rusage)) {
+  if (target == TargetKind::region && (engine == Engine::bpf || engine == Engine::rusage)) {
     return cannot_count(Errc::invalid_argument, "regions of code",
                         "choose auto, perf, soft or direct");
   }
@@ -31,18 +31,18 @@ Result<void> check_subject(Subject subject, Engine engine) {
 }
 
 /// `auto` chooses perf, unless there is no PMU and the soft engine can be used instead.
-Result<Choice> choose_automatically(std::span<const events::Event> events, Subject subject,
+Result<Choice> choose_automatically(std::span<const events::Event> events, TargetKind target,
                                     const EngineLimits& limits) {
-  if (subject == Subject::cpus || subject == Subject::core) return Choice{};
+  if (target == TargetKind::cpus || target == TargetKind::core) return Choice{};
   if (limits.no_pmu.empty() || !soft::counts_any(events)) return Choice{};
   if (const auto& refusal = limits.untranslatable) {
-    if (subject != Subject::command) return Choice{.note = refusal->message()};
+    if (target != TargetKind::command) return Choice{.note = refusal->message()};
     // The command is worth running natively only if the kernel has something to count.
     if (std::ranges::none_of(events, soft::stays_with_kernel)) return *refusal;
     return Choice{.note = refusal->cause};
   }
   if (limits.no_translator) return Choice{.note = limits.no_translator->message()};
-  if (subject == Subject::region) {
+  if (target == TargetKind::region) {
     const std::string cause = limits.pmu_opens ? limits.no_pmu : "no hardware event opens here";
     return Choice{Engine::soft, cause + ", so the soft engine counts, in user mode"};
   }
@@ -52,8 +52,8 @@ Result<Choice> choose_automatically(std::span<const events::Event> events, Subje
 Result<Choice> choose(std::span<const events::Event> events, const EngineDemand& demand,
                       const EngineLimits& limits) {
   const Engine engine = demand.needs_translator ? Engine::soft : demand.engine;
-  if (engine == Engine::automatic) return choose_automatically(events, demand.subject, limits);
-  PERFTALLY_TRY(check_subject(demand.subject, engine));
+  if (engine == Engine::automatic) return choose_automatically(events, demand.target, limits);
+  PERFTALLY_TRY(check_target_kind(demand.target, engine));
   if (engine == Engine::soft && limits.no_translator) return *limits.no_translator;
   if (engine == Engine::soft && limits.untranslatable) return *limits.untranslatable;
   return Choice{engine};

@@ -12,7 +12,7 @@
 namespace perftally {
 
 /// Whose work is to be counted.
-enum class Subject {
+enum class TargetKind {
   command,        ///< A command that we launch.
   running_tasks,  ///< Existing processes or threads: -p and -t.
   cpus,           ///< Whole CPUs or cgroups.
@@ -22,7 +22,7 @@ enum class Subject {
 
 /// What the user asked for, besides the events.
 struct EngineDemand {
-  Subject subject = Subject::command;
+  TargetKind target = TargetKind::command;
   Engine engine = Engine::automatic;
   bool needs_translator = false;  ///< An option was given that only the soft engine has.
 };
@@ -31,7 +31,7 @@ struct EngineDemand {
 struct EngineLimits {
   std::string no_pmu;                   ///< Why the PMU cannot be used. Empty if it can.
   std::optional<Error> no_translator;   ///< Why the soft engine cannot run on this machine.
-  std::optional<Error> untranslatable;  ///< Why it cannot run this particular subject.
+  std::optional<Error> untranslatable;  ///< Why it cannot run this particular target.
   bool pmu_opens = false;  ///< If `no_pmu` is set: counters do open, but cannot be trusted.
 };
 
@@ -52,7 +52,7 @@ struct Assignment {
   [[nodiscard]] Engine engine() const { return shares.front().engine; }
 };
 
-/// Has no side effects. Fails if the user named an engine that cannot count the subject.
+/// Has no side effects. Fails if the user named an engine that cannot count the target.
 Result<Assignment> assign(std::vector<events::Event> events, const EngineDemand& demand,
                           const EngineLimits& limits = {});
 

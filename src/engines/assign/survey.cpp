@@ -52,7 +52,7 @@ EngineLimits survey(std::span<const events::Event> events, const EngineDemand& d
   EngineLimits limits;
   const bool wants_soft = demand.needs_translator || demand.engine == Engine::soft;
   const bool may_stand_in = has_soft_engine && demand.engine == Engine::automatic &&
-                            demand.subject != Subject::cpus && demand.subject != Subject::core;
+                            demand.target != TargetKind::cpus && demand.target != TargetKind::core;
   if (!wants_soft && may_stand_in && machine.origin == events::Origin::host &&
       soft::counts_any(events))
     limits.no_pmu = why_no_usable_pmu(machine, kernel);

@@ -32,7 +32,7 @@ void RecordCounts::add(std::string_view records) {
   });
 }
 
-void RecordCounts::undo_completion(std::string_view records) {
+void RecordCounts::take_back(std::string_view records) {
   RecordCounts unwritten;
   unwritten.add(records);
   samples -= unwritten.samples;

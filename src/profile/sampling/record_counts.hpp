@@ -24,7 +24,7 @@ class RecordCounts {
 
   void add(std::string_view records);
   /// Subtracts the samples in records that were added, but then could not be written.
-  void undo_completion(std::string_view records);
+  void take_back(std::string_view records);
   [[nodiscard]] std::uint64_t lost() const { return lost_in_rings + lost_in_hardware; }
 
  private:

@@ -1,4 +1,4 @@
-// The choice of engine, for each subject and each limit of a machine.
+// The choice of engine, for each target and each limit of a machine.
 
 #include "engines/assign/assign.hpp"
 
@@ -73,17 +73,17 @@ TEST(Assign, AnEngineThatWasAskedForIsUsedOrRefused) {
 
 TEST(Assign, ARegionIsToldWhyAPmuThatOpensIsNotUsed) {
   EXPECT_EQ(
-      assigned("instructions", {Subject::region}, {.no_pmu = "it miscounts", .pmu_opens = true}),
+      assigned("instructions", {TargetKind::region}, {.no_pmu = "it miscounts", .pmu_opens = true}),
       "soft: instructions@0; it miscounts, so the soft engine counts, in user mode");
 }
 
-TEST(Assign, EachSubjectHasItsEngines) {
-  for (const Subject subject : {Subject::cpus, Subject::core}) {
-    EXPECT_EQ(assigned("instructions", {subject}, without_pmu), "perf: instructions@0");
-    EXPECT_THAT(assigned("instructions", {subject, Engine::soft}), HasSubstr("cannot count"));
+TEST(Assign, EachKindOfTargetHasItsEngines) {
+  for (const TargetKind target : {TargetKind::cpus, TargetKind::core}) {
+    EXPECT_EQ(assigned("instructions", {target}, without_pmu), "perf: instructions@0");
+    EXPECT_THAT(assigned("instructions", {target, Engine::soft}), HasSubstr("cannot count"));
   }
-  EXPECT_THAT(assigned("cycles", {Subject::cpus, Engine::direct}), HasSubstr("whole CPUs"));
-  EXPECT_THAT(assigned("cycles", {Subject::region, Engine::bpf}), HasSubstr("regions of code"));
+  EXPECT_THAT(assigned("cycles", {TargetKind::cpus, Engine::direct}), HasSubstr("whole CPUs"));
+  EXPECT_THAT(assigned("cycles", {TargetKind::region, Engine::bpf}), HasSubstr("regions of code"));
 }
 
 TEST(Assign, ALaunchedProgramsRegionsFollowTheToolsChoice) {

@@ -4,7 +4,9 @@
 #include <gmock/gmock.h>
 #include <sys/stat.h>
 
-#include "engines/soft/task/translation.hpp"
+#include "engines/soft/ledger/accumulator.hpp"
+#include "engines/soft/task/run_counter.hpp"
+#include "engines/soft/task/run_notes.hpp"
 
 namespace perftally::soft {
 namespace {
@@ -85,14 +87,15 @@ TEST_F(SoftLedger, AThreadHasTheNameOfItsNewestCounterPage) {
 TEST_F(SoftLedger, NonsenseIsAnErrorAndNotACount) {
   add_counter_pages({Chunk::live_counter_page});
   ledger.chunks_used = ledger.chunks = ledger.chunk[1].table_chunk = 0xffff'ffff;
-  const events::Plan plan;
-  tool::Translation translation{std::move(file), plan, {}};
-  translation.read();
-  ASSERT_FALSE(translation.check());
-  EXPECT_THAT(translation.check().error().cause, HasSubstr("overwritten"));
+  const auto counter = open_run_counter(std::move(file), {}, {}).value();
+  counter->read();
+  tool::RunResult result;
+  ASSERT_FALSE(counter->finish(result));
+  EXPECT_THAT(counter->finish(result).error().cause, HasSubstr("overwritten"));
 
   std::ranges::fill(ledger.failure, 'x');
-  EXPECT_THAT(translation.notes().back(), ::testing::EndsWith(' ' + std::string(256, 'x')));
+  EXPECT_THAT(uncounted_code_notes(ledger).back(),
+              ::testing::EndsWith(' ' + std::string(256, 'x')));
 }
 
 TEST(SoftMeter, AReadingThatStepsBackLosesNothing) {
