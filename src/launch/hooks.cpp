@@ -55,7 +55,7 @@ Result<void> Hooks::run(std::string_view flag, const std::string& script, Proces
   const int status = shell->wait(state).status;
   if (status == 0 || state.interrupted_by() != 0) return {};
   return Error{Errc::io, fmt::format("{} '{}' exited with {}", flag, script, status),
-               "fix the script, or end it with `|| true` if it may fail"};
+               "correct the script, or end it with `|| true` if it may fail"};
 }
 
 /// `shell` is the hook that is still running, or 0. Orphans that started their own session are

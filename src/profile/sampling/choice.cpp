@@ -42,6 +42,7 @@ bool is_hardware(const Event& event) {
 void become_clock(Event& event) {
   event.modifiers.precise = 0;
   event.modifiers.max_precise = false;
+  event.missing_pmu = events::MissingPmu::none;
   event.canonical = "cpu-clock";
   event.name = event.counted_as(event.modifiers);
   event.encodings = {
