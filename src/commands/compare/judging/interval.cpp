@@ -83,13 +83,15 @@ double student_t(double degrees_of_freedom) {
   const double peak = 1 / (std::sqrt(n) * std::beta(0.5, n / 2));
   // Newton's method on the upper tail, which is convex: from below, it rises steadily to the root.
   double t = 1.95;
-  for (double step = t; step > 1e-9 * t; t += step) {
+  double step = t;
+  while (step > 1e-9 * t) {
     const double density = peak * std::exp(-(n + 1) / 2 * std::log1p(t * t / n));
     const double x = t * t / (n + t * t);
     // The incomplete beta function as a series (DLMF 8.17.8), from whichever end is nearer.
     const double tail = x <= 0.5 ? 0.5 - t * density * hypergeometric((n + 1) / 2, 1.5, x)
                                  : t * density / n * hypergeometric((n + 1) / 2, n / 2 + 1, 1 - x);
     step = (tail - 0.025) / density;
+    t += step;
   }
   return t;
 }

@@ -30,21 +30,21 @@ class Redirection {
   os::Descriptor kept_;
 };
 
-Result<MeasureOutcome> measure_once(MeasureOptions options, ProcessState& state) {
-  auto stat = Measurer::prepare(std::move(options));
+Result<MeasureOutcome> measure_once(const MeasureOptions& options, ProcessState& state) {
+  auto stat = Measurer::prepare(options);
   PERFTALLY_TRY(stat);
   return stat->run([](auto) { return true; }, state);
 }
 
-Result<MeasureOutcome> measure_in(const std::string& directory, MeasureOptions options,
+Result<MeasureOutcome> measure_in(const std::string& directory, const MeasureOptions& options,
                                   ProcessState& state) {
-  if (directory.empty()) return measure_once(std::move(options), state);
+  if (directory.empty()) return measure_once(options, state);
   const os::Descriptor home{open(".", O_PATH | O_CLOEXEC)};
   if (!home || chdir(directory.c_str()) != 0) {
     const int cause = errno;
     return system_error(cause, "--cwd: cannot enter " + directory, "name a directory that exists");
   }
-  auto outcome = measure_once(std::move(options), state);
+  auto outcome = measure_once(options, state);
   if (fchdir(home.get()) != 0) return system_error(errno, "cannot return from " + directory);
   return outcome;
 }
@@ -90,7 +90,7 @@ Result<RunResult> SideRunner::run(const Side& side, const MeasureOptions& counti
     const Redirection in{STDIN_FILENO, isatty(STDIN_FILENO) != 0 ? dev_null_.get() : STDIN_FILENO};
     const Redirection out{STDOUT_FILENO, hidden_->output()};
     const Redirection err{STDERR_FILENO, hidden_->errors()};
-    return measure_in(side.directory, std::move(options), state_);
+    return measure_in(side.directory, options, state_);
   }();
   const std::string errors = hidden_->finish_run();
 
