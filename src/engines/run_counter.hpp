@@ -18,10 +18,13 @@ constexpr const char* never_on = "not counted: the target did not run while coun
 /// What one engine counted in an interval or a whole run. Metrics are added later.
 struct RunCounts {
   tool::ResultSection total;
-  std::vector<tool::ResultSection> parts;    ///< By thread, or by CPU and cgroup.
-  std::vector<Count> of_unlisted_thread;     ///< Fills the row of a thread only other engines saw.
-  std::optional<std::uint64_t> counting_ns;  ///< Set if the engine times its own readings.
-  bool omit_total = false;                   ///< An interval then shows only its parts, if any.
+  std::vector<tool::ResultSection> parts;  ///< By thread, or by CPU and cgroup.
+  std::vector<Count> of_unlisted_thread;   ///< Fills the row of a thread only other engines saw.
+  /// An engine that times its own readings sets these two: how long counting was on, and when the
+  /// last reading was taken.
+  std::optional<std::uint64_t> counting_ns;
+  std::optional<std::uint64_t> read_ns;
+  bool omit_total = false;  ///< An interval then shows only its parts, if any.
   std::vector<Note> notes;
 };
 

@@ -157,10 +157,11 @@ void Combiner::complete(ResultSection& section, std::uint64_t elapsed_ns) const 
 }
 
 bool Combiner::end_interval(std::uint64_t zero_ns) {
+  RunCounts counts = collect([&](RunCounter& counter) { return counter.interval(zero_ns); });
+  read_ns_ = counts.read_ns.value_or(read_ns_);
   const auto time_since = [&](std::uint64_t start) { return read_ns_ - std::min(start, read_ns_); };
   const std::uint64_t length_ns =
       time_since(std::max(std::exchange(last_interval_ns_, read_ns_), zero_ns));
-  RunCounts counts = collect([&](RunCounter& counter) { return counter.interval(zero_ns); });
   std::vector<ResultSection>& sections = counts.parts;
   if (sections.empty() && counts.omit_total) return true;
   if (sections.empty()) sections.push_back(std::move(counts.total));

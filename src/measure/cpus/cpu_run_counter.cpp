@@ -73,6 +73,7 @@ class CpuRunCounter final : public RunCounter {
 
   RunCounts interval(std::uint64_t /*zero_ns*/) override {
     RunCounts counts = counts_in(*interval_);
+    counts.read_ns = swept_ns_;
     interval_->clear();
     if (whole_->fold_vanished(most_vanished_cgroups) && !std::exchange(folded_, true))
       notes_.emplace_back("so many cgroups vanished that the summary has some only in its total");
