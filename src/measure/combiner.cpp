@@ -26,7 +26,7 @@ std::vector<T> picked(std::vector<T> joined, std::span<const std::size_t> column
 }
 
 /// Appends another engine's counts to each row, and adds the threads that only that engine saw.
-void join_counts(RunCounts& all, RunCounts other) {
+void join_counts(RunCounts& all, const RunCounts& other) {
   const std::size_t width = all.total.counts.size();
   std::map<pid_t, std::size_t> row_of;
   for (std::size_t row = 0; row < all.parts.size(); ++row)
@@ -79,9 +79,11 @@ Combiner::Combiner(const std::vector<AssignedCounter>& counters, Coverage& cover
                    const MeasureOptions& options, const metrics::Selection& selection,
                    const IntervalSink& on_interval)
     : counters_(counters), coverage_(coverage), options_(options), on_interval_(on_interval) {
-  for (const AssignedCounter& one : counters)
+  for (const AssignedCounter& one : counters) {
     columns_.resize(columns_.size() + one.positions.size());
-  for (auto one = counters.rbegin(); one != counters.rend(); ++one) {
+    last_to_first_.insert(last_to_first_.begin(), &one);
+  }
+  for (const AssignedCounter* one : last_to_first_) {
     const std::vector<CountedEvent> own = one->counter->events();
     for (std::size_t event = 0; event < own.size(); ++event) {
       const bool asked_for = event < one->positions.size();
@@ -103,13 +105,11 @@ Combiner::Combiner(const std::vector<AssignedCounter>& counters, Coverage& cover
 }
 
 void Combiner::count_from_start() {
-  for (auto one = counters_.rbegin(); one != counters_.rend(); ++one)
-    one->counter->count_from_start();
+  for (const AssignedCounter* one : last_to_first_) one->counter->count_from_start();
 }
 
 void Combiner::set_counting(bool on) {
-  for (auto one = counters_.rbegin(); one != counters_.rend(); ++one)
-    one->counter->set_counting(on);
+  for (const AssignedCounter* one : last_to_first_) one->counter->set_counting(on);
   coverage_.set_counting(on);
 }
 

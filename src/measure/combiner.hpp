@@ -41,6 +41,7 @@ class Combiner final : public RunObserver {
   void complete(ResultSection& section, std::uint64_t elapsed_ns) const;
 
   const std::vector<AssignedCounter>& counters_;
+  std::vector<const AssignedCounter*> last_to_first_;
   Coverage& coverage_;
   const MeasureOptions& options_;
   const IntervalSink& on_interval_;

@@ -62,7 +62,7 @@ class Layers : public ::testing::Test {
         const std::string header = line.substr(10, line.find('"', 10) - 10);
         if (!sources.contains(header)) continue;  // Data, embedded files and kmod/.
         ++checked;
-        if (forbidden(file, header)) found.push_back(file + ": " + header);
+        if (forbidden(file, header)) found.push_back(join(Lines{file, header}, ": "));
       }
     }
     EXPECT_GT(checked, sources.size());

@@ -21,7 +21,8 @@ TEST(Interval, StudentsTIsThatOfTheTables) {
 
 TEST(Interval, StudentsTIsBoostsForAnyDegreesOfFreedom) {
   // Welch's test gives fractions, and --max-runs allows a million runs a side.
-  for (double degrees = 1; degrees < 2e6; degrees *= 1.07) {
+  for (int step = 0; step < 215; ++step) {
+    const double degrees = std::pow(1.07, step);  // Up to 2 million.
     const double expected = quantile(boost::math::students_t{degrees}, 0.975);
     EXPECT_NEAR(student_t(degrees), expected, 1e-7 * expected) << degrees;
   }

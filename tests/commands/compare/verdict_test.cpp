@@ -47,7 +47,8 @@ TEST_F(CompareVerdicts, ARiseThatNamedRegionsDiluteDoesNotPass) {
   const std::string gated = fmt::format("-r 3 --fail-above page-faults={:.0f} ", diluted + 6);
   compare(gated + "--engine perf -e page-faults --env NO_REGION=1" + sides, 1);
   for (const char* engine : {"--engine soft -e instructions", "--engine perf -e page-faults"}) {
-    EXPECT_THAT(change_of(result(gated + engine + sides, 3), nullptr, "page-faults")["doubt"],
+    EXPECT_THAT(change_of(result(fmt::format("{}{}{}", gated, engine, sides), 3), nullptr,
+                          "page-faults")["doubt"],
                 HasSubstr("named regions"));
   }
 }

@@ -149,7 +149,7 @@ TEST(Guests, CountOneThreadInPlaceOfAnyThread) {
 }
 
 /// The three leaves that hold a CPU's name.
-std::string brand_leaves(std::string name) {
+std::string brand_leaves(const std::string& name) {
   std::array<unsigned, 12> words{};
   name.copy(reinterpret_cast<char*>(words.data()), sizeof words);
   std::string leaves = leaf(0x80000000, 0x80000004);

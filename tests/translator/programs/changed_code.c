@@ -215,9 +215,10 @@ SCENARIO(code_is_patched_by_the_parent_with_ptrace) { patch_waiting_child(patch_
 /// XORing in the CRC-32C polynomial changes 33 bits, and leaves that checksum as it was.
 SCENARIO(code_changes_but_keeps_its_crc) {
   char* mapping = mmap(NULL, page, read_and_run | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  for (int start = 0; start < 8; ++start) {
+  for (long start = 0; start < 8; ++start) {
     char* code = mapping + 64 * start + start;
-    memcpy(code, "\x48\xb8\0\0\0\0\0\0\0\0\xc3", 11);  // movabs $0, %rax; ret
+    const unsigned char returns_zero[11] = {0x48, 0xb8, [10] = 0xc3};  // movabs $0, %rax; ret
+    memcpy(code, returns_zero, sizeof returns_zero);
     for (int shift = 0; shift < 32; ++shift) {
       const long value = 0x105ec76f1L << shift;
       memcpy(code + 2, &value, sizeof value);

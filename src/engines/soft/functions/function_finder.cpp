@@ -132,7 +132,7 @@ Result<void> FunctionFinder::check(int exit_status) const {
     return refuse("stands for several functions", did_you_mean(names));
   }
   // Ignore matches in the dynamic loader, which has its own `strlen` and the like.
-  if (is_chosen_at_load_ && !(found_outside_loader_ && file_.ledger().symbols.calls != 0)) {
+  if (is_chosen_at_load_ && (!found_outside_loader_ || file_.ledger().symbols.calls == 0)) {
     return refuse("stands for one of several functions, chosen at start-up",
                   fmt::format("write {}@plt, or the name that --by function shows", name_));
   }
