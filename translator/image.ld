@@ -4,4 +4,4 @@ ASSERT(_end < 0x200000, "the translator has outgrown room_for_image")
 
 /* The kernel maps the vDSO just below the image, and modelled misses depend on the vDSO's address.
    So a smaller image is padded to this size. An image that outgrows it changes those counts. */
-SECTIONS { .bss.padding (NOLOAD) : { . = MAX(ABSOLUTE(.), 0xe9000); } } INSERT AFTER .bss;
+SECTIONS { .bss.padding (NOLOAD) : { . = MAX(ABSOLUTE(.), 0xea000); } } INSERT AFTER .bss;

@@ -133,11 +133,26 @@ void flag_missing_ranks(SavedRow& row, const JsonNode& node) {
   row.count = with_flags(row.count, Flag::partial);
 }
 
-std::vector<SavedRow> read_rows(const JsonNode& rows, const MergeContext& merge) {
+/// Regions repeat the labels of the total, so a row shares that of its place in `total` if it can.
+/// Labels outlive the rest of a row, and thousands of them would leave the heap in fragments.
+std::shared_ptr<const EventLabel> shared_label(EventLabel label, std::span<const SavedRow> total,
+                                               std::size_t index) {
+  const auto fields = [](const EventLabel& one) {
+    return std::tie(one.event, one.counted_as, one.unit, one.scale, one.engine,
+                    one.kernel_mode_denied);
+  };
+  if (index < total.size() && fields(*total[index].count.label()) == fields(label))
+    return total[index].count.label();
+  return std::make_shared<const EventLabel>(std::move(label));
+}
+
+std::vector<SavedRow> read_rows(const JsonNode& rows, const MergeContext& merge,
+                                std::span<const SavedRow> total = {}) {
+  std::size_t index = 0;
   return rows.list([&](const JsonNode& node) {
     // An unknown flag may be a later version's. One that is no keyword, like "partial.", is damage.
     std::vector<std::string> flags = node["flags"].list(&JsonNode::keyword);
-    auto label = std::make_shared<const EventLabel>(read_label(node));
+    auto label = shared_label(read_label(node), total, index++);
     SavedRow row{.count = {std::move(label), read_measurement(node, take_flags(flags))},
                  .engines = texts(node["engines"]),
                  .other_flags = std::move(flags),
@@ -218,8 +233,8 @@ void read_counts(SavedResult& result, const JsonNode& root) {
   result.regions = root["regions"].list([&](const JsonNode& region) {
     return SavedRegion{.name = region["name"].text(),
                        .calls = region["calls"].whole(),
-                       .counts = read_rows(region["counts"], merge),
-                       .exclusive = read_rows(region["exclusive"], merge)};
+                       .counts = read_rows(region["counts"], merge, result.total),
+                       .exclusive = read_rows(region["exclusive"], merge, result.total)};
   });
 }
 
