@@ -33,6 +33,11 @@ class CodeMap {
   void note_protection(Range range, int protection);
   /// Call before the program's first shared mapping is noted.
   void expect_shared_mappings() { shared_.reserve(); }
+  /// Reserves at once the tables that would otherwise be reserved when they are first needed.
+  void reserve_tables() {
+    shared_.reserve();
+    writable_.reserve();
+  }
   void note_shared(Range range);
   void note_watched(Range range) { watched_.add(range); }
   /// Treats more code as changeable. Returns whether existing translations may now lack checks.

@@ -2,6 +2,7 @@
 // and rdpmc from the translator's counts. See abi/pmu_table.hpp, and core/hooks.hpp for the hooks.
 #pragma once
 
+#include "translator/core/code_map.hpp"
 #include "translator/core/hooks.hpp"
 #include "translator/tools/pmu/sampling/sampling.hpp"
 
@@ -9,6 +10,9 @@ namespace perftally::translator::pmu {
 
 struct PmuTool {
   static bool enabled() { return process.settings.emulates_pmu; }
+
+  /// The kernel would report a later reservation to a program that records its own mappings.
+  static void on_cache_created(const Locked& lock) { code_map(lock).reserve_tables(); }
 
   // lifecycle.cpp
   static void on_process_start(int ledger);

@@ -275,3 +275,29 @@ SCENARIO(a_breakpoint_on_execution_fires) {
   for (int call = 0; call < 105; ++call) watched();
   CHECK(value_of(counter) == 105 && signals_by_code[POLL_IN] == 10);
 }
+
+SCENARIO(a_breakpoint_can_be_moved) {
+  Attributes attributes = event(PERF_TYPE_BREAKPOINT, 0);
+  attributes.bp_type = HW_BREAKPOINT_X;
+  attributes.bp_addr = (uintptr_t)abort;
+  attributes.bp_len = sizeof(long);
+  const int counter = try_open(attributes, 0, -1, -1);
+  if (counter == -ENOENT) skip("this kernel has no breakpoints");
+  attributes.bp_addr = (uintptr_t)watched;
+  attributes.disabled = 0;
+  CHECK(ioctl(counter, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &attributes) == 0);
+  for (int call = 0; call < 7; ++call) watched();
+  CHECK(value_of(counter) == 7);
+}
+
+SCENARIO(a_shared_mapping_gives_one_record) {
+  Attributes attributes = event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+  attributes.mmap = attributes.mmap_data = 1;
+  const int tracker = try_open(attributes, 0, -1, -1);
+  const char* ring = mmap(NULL, 2 * 4096UL, PROT_READ | PROT_WRITE, MAP_SHARED, tracker, 0);
+  CHECK(ring != MAP_FAILED && ioctl(tracker, PERF_EVENT_IOC_ENABLE, 0) == 0);
+  CHECK(mmap(NULL, 1, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_SHARED | MAP_ANONYMOUS, -1, 0) !=
+        MAP_FAILED);
+  const struct perf_event_header* first = (const void*)(ring + 4096);
+  CHECK(((const struct perf_event_mmap_page*)ring)->data_head == first->size && first->size > 0);
+}

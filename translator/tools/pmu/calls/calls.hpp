@@ -4,9 +4,28 @@
 #include <linux/perf_event.h>
 
 #include "translator/linux/system_calls.hpp"
+#include "translator/support/memory.hpp"
 #include "translator/tools/pmu/event_table.hpp"
 
 namespace perftally::translator::pmu {
+
+/// A copy of the program's perf_event_attr, which may be newer and larger than ours.
+union Attributes {
+  perf_event_attr fields;
+  char bytes[page_size];
+
+  /// False if the kernel will refuse the attributes.
+  bool read(Address from) {
+    if (!readable(from, PERF_ATTR_SIZE_VER0)) return false;
+    const std::uint32_t said = pointer<perf_event_attr>(from)->size;
+    const std::uint32_t size = said == 0 ? PERF_ATTR_SIZE_VER0 : said;
+    if (size < PERF_ATTR_SIZE_VER0 || size > sizeof bytes || !readable(from, size)) return false;
+    __builtin_memset(bytes, 0, sizeof fields);
+    __builtin_memcpy(bytes, pointer<void>(from), size);
+    fields.size = size;
+    return true;
+  }
+};
 
 /// Updates this process's mmap pages, models and sampling after a change to the PMU's table.
 void apply_table_changes(Thread& thread);

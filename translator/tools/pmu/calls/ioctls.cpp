@@ -42,7 +42,13 @@ long modify(LockedTable& locked, OpenEvent& event, const SystemCall& call) {
   const bool on_execution =
       wanted.type == PERF_TYPE_BREAKPOINT && wanted.bp_type == HW_BREAKPOINT_X;
   if (on_execution != event.emulated()) return -EOPNOTSUPP;
-  const long result = call.make();
+  // The kernel wants all but the breakpoint unchanged, including the ids that we asked it for.
+  Attributes copy;
+  if (!copy.read(call.arguments[2])) return call.make();
+  perf_event_attr& changed = copy.fields;
+  if (event.emulated() || ((changed.read_format & PERF_FORMAT_GROUP) != 0 && !event.samples_group))
+    changed.read_format |= PERF_FORMAT_ID;
+  const long result = sys(SYS_ioctl, call.arguments[0], call.arguments[1], &changed);
   if (result != 0) return result;
   event.breakpoint = wanted.bp_addr;
   set_enabled(locked, event, wanted.disabled == 0);

@@ -15,24 +15,6 @@
 namespace perftally::translator::pmu {
 namespace {
 
-/// A copy of the program's perf_event_attr, which may be newer and larger than ours.
-union Attributes {
-  perf_event_attr fields;
-  char bytes[page_size];
-
-  /// False if the kernel will refuse the attributes.
-  bool read(Address from) {
-    if (!readable(from, PERF_ATTR_SIZE_VER0)) return false;
-    const std::uint32_t said = pointer<perf_event_attr>(from)->size;
-    const std::uint32_t size = said == 0 ? PERF_ATTR_SIZE_VER0 : said;
-    if (size < PERF_ATTR_SIZE_VER0 || size > sizeof bytes || !readable(from, size)) return false;
-    __builtin_memset(bytes, 0, sizeof fields);
-    __builtin_memcpy(bytes, pointer<void>(from), size);
-    fields.size = size;
-    return true;
-  }
-};
-
 /// Whether the kernel would write records of mappings or tasks for the event.
 bool tracks(const perf_event_attr& attributes) {
   return attributes.mmap != 0 || attributes.mmap2 != 0 || attributes.mmap_data != 0 ||
