@@ -72,6 +72,7 @@ SCENARIO(handler_of_another_thread) {
     std::signal(SIGUSR1, [](int) { spin(); });
   }};
   const Counts counts = open_soft().measure([&] {
+    usleep(1);  // The join may find the thread gone already, and then does not wait.
     inside.count_down();
     installer.join();
     std::raise(SIGUSR1);
