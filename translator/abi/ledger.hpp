@@ -129,6 +129,10 @@ struct Ledger : Settings {
 
   /// Names a program that may have run outdated code, or is empty. See stale_code.hpp.
   char stale_code[256];
+  /// A translated process has written to memory with ptrace or through /proc.
+  std::atomic<bool> has_patches;
+  /// How many processes are running, or were killed, with code that such a patch would not reach.
+  std::atomic<std::int32_t> unverified_processes;
 
   /// Why the translator gave up and killed its process, or empty.
   char failure[256];

@@ -89,6 +89,9 @@ void stop_watching(const Locked& lock, Word hash, bool is_late) {
 void check_everything(const Locked& lock, bool is_late) {
   if (!code_map(lock).check_more(CodeMap::Checked::all)) return;
   if (is_late) look_for_stale_code(lock);
+  // The bytes would not show a patch that has been undone again.
+  if (is_late && may_know_sooner && process.ledger->has_patches) report_stale_code();
+  set_unverified(lock, false);
   code_cache(lock).drop(lock, {0, Address{1} << 63});
 }
 
@@ -130,6 +133,7 @@ void watch_file(const Locked& lock, int descriptor, Range mapping) {
   watched[watched_count++] = {file.hash(), mapping};
   map.note_watched(mapping);
   list_mapped_file(descriptor, status);
+  set_unverified(lock, true);
 }
 
 void note_chosen_descriptor(int descriptor) {

@@ -71,7 +71,7 @@ Obstacle find_or_translate(Thread& thread, const Arrival& arrival) {
 
   BlockIndex block = cache.find(thread.context.pc);
   if (block == 0) {
-    const Trace& trace = trace_from(lock, thread.context.pc, thread.context.stack_pointer());
+    const Trace& trace = trace_from(lock, thread.context.pc);
     const InstructionKind first = trace.instructions[0].shape.kind;
     // The kernel may have dropped the descriptor by now, so restart the section even natively.
     if (trace.size == 0 && trace.section != nullptr) thread.context.pc = trace.section->abort;

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <utility>
+
 #include "translator/core/code_cache.hpp"
 
 namespace perftally::translator {
@@ -13,9 +15,8 @@ class SourceChecker {
   void operator()(const CodeCache::Source& source) {
     if (source.hash == 0) return;
     if (!is_readable(source.start) || !is_readable(source.start + source.size - 1) ||
-        hash_of_code(pointer<std::uint8_t>(source.start), source.size) != source.hash) {
-      TextWriter{process.ledger->stale_code} << process.executable;
-    }
+        hash_of_code(pointer<std::uint8_t>(source.start), source.size) != source.hash)
+      report_stale_code();
   }
 
  private:
@@ -75,6 +76,8 @@ struct {
   std::size_t sources;
 } at_fork;
 
+bool is_unverified;
+
 bool describes(const MappedFiles::Version& listed, const struct stat& file) {
   return listed.inode == file.st_ino && listed.device == file.st_dev &&
          listed.modified_ns == MappedFiles::nanoseconds(file.st_mtim);
@@ -96,6 +99,13 @@ Word hash_of_code(const std::uint8_t* bytes, std::size_t size) {
   for (word = 0; size > 0; --size) word = word << 8 | *bytes++;
   mix(word);
   return hash != 0 ? hash : 1;
+}
+
+void report_stale_code() { TextWriter{process.ledger->stale_code} << process.executable; }
+
+void set_unverified(const Locked& /*lock*/, bool unverified) {
+  if (std::exchange(is_unverified, unverified) != unverified)
+    process.ledger->unverified_processes += unverified ? 1 : -1;
 }
 
 void look_for_stale_code(const Locked& lock, Range range) {
@@ -120,11 +130,14 @@ void look_for_stale_code(const Locked& lock) {
 
 void note_inherited_code(const Locked& lock) {
   at_fork = {code_cache(lock).generation(), code_cache(lock).sources().size()};
+  if (is_unverified) ++process.ledger->unverified_processes;
 }
 
 void look_for_stale_code_at_end(const Locked& lock, const Thread& thread) {
   // A vfork child leaves the check to its parent, which owns the translations.
-  if (process.launched() && !thread.shares_only_memory) look_for_stale_code(lock);
+  if (!process.launched() || thread.shares_only_memory) return;
+  look_for_stale_code(lock);
+  set_unverified(lock, false);
 }
 
 void list_mapped_file(int descriptor, const struct stat& file) {

@@ -16,6 +16,11 @@ namespace perftally::translator {
 /// Never 0. Reads no byte beyond `size`.
 Word hash_of_code(const std::uint8_t* bytes, std::size_t size);
 
+/// Flags the run's counts.
+void report_stale_code();
+/// Tells `stat` whether the process has code that has yet to be checked, in case it is killed.
+void set_unverified(const Locked& lock, bool unverified);
+
 /// Checks the code in a range, which must still be mapped as it was.
 void look_for_stale_code(const Locked& lock, Range range);
 /// Checks all code.

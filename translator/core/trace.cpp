@@ -18,9 +18,8 @@ constexpr Address function_alignment = 16;
 
 class Tracer {
  public:
-  Tracer(const Locked& lock, Trace& trace, Address pc, Address stack)
+  Tracer(const Locked& lock, Trace& trace, Address pc)
       : lock_{lock}, trace_{trace}, pc_{pc}, area_{code_map(lock).area(pc)} {
-    stack_is_elsewhere_ = !area_.range.overlaps({stack - 1, stack + 1});
     trace.size = 0;
     trace.section = rseq_section_at(pc);
     // Where threads run natively, any mapping may change without our seeing the call.
@@ -112,9 +111,8 @@ class Tracer {
     cheap_to_count_ = cheap_to_count_ || frees_flags(shape);
     const bool full = block_bytes_ + Instruction::longest > Trace::most_block_bytes;
     if (is_straight_line(shape.kind)) {
-      if (area_.changeable && may_switch_stacks(instruction)) stack_is_elsewhere_ = false;
-      if (full || (area_.changeable && may_write_code(instruction, stack_is_elsewhere_)))
-        end_block();
+      // Any store, even a push, may change the instructions after it.
+      if (full || (area_.changeable && (shape.events & bit(stores)) != 0)) end_block();
       return true;
     }
     // A paired call returns to the block that follows it in the trace.
@@ -171,16 +169,15 @@ class Tracer {
   Address last_page_ = 1;
   unsigned block_bytes_ = 0;
   bool cheap_to_count_ = false;
-  bool stack_is_elsewhere_ = true;
   unsigned guesses_ = 0;
   unsigned follows_ = 0;
 };
 
 }  // namespace
 
-const Trace& trace_from(const Locked& lock, Address pc, Address stack) {
+const Trace& trace_from(const Locked& lock, Address pc) {
   static Trace trace;
-  Tracer{lock, trace, pc, stack}.run();
+  Tracer{lock, trace, pc}.run();
   return trace;
 }
 

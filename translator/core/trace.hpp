@@ -34,6 +34,6 @@ inline unsigned copy_bytes(const Instruction* first, const Instruction* end, std
 
 /// The trace that starts at `pc`, valid until the next call. If the first instruction cannot be
 /// translated, the trace is empty and that instruction's `kind` says why.
-const Trace& trace_from(const Locked& lock, Address pc, Address stack);
+const Trace& trace_from(const Locked& lock, Address pc);
 
 }  // namespace perftally::translator

@@ -255,6 +255,7 @@ CallResult write_through_proc(const SystemCall& call) {
   if ((!aims_at_code && !may_write_through_proc()) || !is_in_proc(file)) return {};
   const Address start =
       has_offset ? call.arguments[3] : static_cast<Address>(sys(SYS_lseek, file, 0, SEEK_CUR));
+  if (process.launched()) process.ledger->has_patches = true;
   const Locked lock;
   const long result = call.make();
   if (result > 0) drop_translations(lock, {start, start + static_cast<Address>(result)});

@@ -59,8 +59,10 @@ void on_ptrace(Thread& thread, const SystemCall& call) {
   }
   if ((request == PTRACE_ATTACH || request == PTRACE_SEIZE) && process.launched())
     process.ledger->tracing = true;
-  if ((request == PTRACE_POKETEXT || request == PTRACE_POKEDATA) && process.launched())
+  if ((request == PTRACE_POKETEXT || request == PTRACE_POKEDATA) && process.launched()) {
+    process.ledger->has_patches = true;
     note_patching_of_others();
+  }
   if (request == PTRACE_ATTACH && process.sharers != 0)
     return stop_thread(thread, call, call.integer(1));
   pass_to_kernel(thread);

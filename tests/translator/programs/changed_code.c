@@ -180,11 +180,15 @@ SCENARIO(partial_code_is_changed_between_system_calls) {
   CHECK(status_of(child) == 0);
 }
 
-static void patch_through_proc(pid_t process, char* mapping) {
+static void write_to(pid_t process, const char* address, char byte) {
   char path[64];
   sprintf(path, "/proc/%d/mem", process);
-  if (pwritev(open(path, O_WRONLY), &two, 1, (off_t)mapping + value_at) != 1)
+  if (pwrite(open(path, O_WRONLY), &byte, 1, (off_t)address) != 1)
     skip("this kernel forces no write through /proc");
+}
+
+static void patch_through_proc(pid_t process, char* mapping) {
+  write_to(process, mapping + value_at, 2);
 }
 
 static void patch_by_ptrace(pid_t process, char* mapping) {
@@ -211,6 +215,51 @@ static void patch_waiting_child(void (*patch)(pid_t, char*)) {
 
 SCENARIO(code_is_patched_by_the_parent_through_proc) { patch_waiting_child(patch_through_proc); }
 SCENARIO(code_is_patched_by_the_parent_with_ptrace) { patch_waiting_child(patch_by_ptrace); }
+
+/// The child runs its code after the patch, and makes no system call until `then` has hidden it.
+static void patch_running_child(void (*then)(pid_t, char*)) {
+  char* mapping = map_anonymous();
+  volatile int* step = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  const pid_t child = fork();
+  if (child == 0) {
+    for (*step = 1; *step != 2;) continue;
+    run(mapping);
+    for (*step = 3; *step != 4;) continue;
+    _exit(0);
+  }
+  while (*step != 1) continue;
+  patch_through_proc(child, mapping);
+  for (*step = 2; *step != 3;) continue;
+  then(child, mapping);
+  *step = 4;
+  CHECK(waitpid(child, NULL, 0) == child);
+}
+
+static void undo_patch(pid_t process, char* mapping) { write_to(process, mapping + value_at, 1); }
+static void kill_patched(pid_t process, char* mapping) {
+  CHECK(mapping != NULL && process > 0 && kill(process, SIGKILL) == 0);
+}
+
+SCENARIO(partial_code_is_patched_and_restored) { patch_running_child(undo_patch); }
+SCENARIO(partial_code_is_patched_and_its_process_killed) { patch_running_child(kill_patched); }
+
+/// The code is translated while the stack is elsewhere, and later pushes over its next instruction.
+SCENARIO(code_is_changed_by_a_push) {
+  char* mapping = mmap(NULL, page, read_and_run | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  // push %rax; mov $1, %eax; nop; jmp *%rdx
+  memcpy(mapping, "\x50\xb8\1\0\0\0\x90\xff\xe2", 9);
+  for (int round = 1; round <= 2; ++round) {
+    long spare[2];
+    long value = 0xe2ff9000000002b8;  // The same bytes after the push, but with `mov $2`.
+    __asm__ volatile(
+        "mov %%rsp, %%rbx; mov %2, %%rsp; lea 1f(%%rip), %%rdx; jmp *%1\n"
+        "1: mov %%rbx, %%rsp"
+        : "+a"(value)
+        : "S"(mapping), "D"(round == 1 ? (char*)(spare + 2) : mapping + 9)
+        : "rbx", "rdx", "memory");
+    CHECK(value == round);
+  }
+}
 
 /// XORing in the CRC-32C polynomial changes 33 bits, and leaves that checksum as it was.
 SCENARIO(code_changes_but_keeps_its_crc) {

@@ -101,8 +101,10 @@ ExecCheck try_translated_exec(Thread& thread, const Exec& exec) {
                        .has_sandbox_files = thread.sandbox_files != 0,
                        .history = process.history};
   hooks::before_exec(thread, exec_state.tools);
-  return exec_translator(process.settings, files, file, path, exec.arguments, exec.environment,
-                         exec_state, thread.scratch);
+  const ExecCheck refusal = exec_translator(process.settings, files, file, path, exec.arguments,
+                                            exec.environment, exec_state, thread.scratch);
+  set_unverified(Locked{}, true);
+  return refusal;
 }
 
 }  // namespace

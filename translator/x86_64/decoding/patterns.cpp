@@ -32,27 +32,6 @@ bool only_reloads(const Instruction& instruction) {
 
 }  // namespace
 
-bool may_switch_stacks(const Instruction& instruction) {
-  const Shape& shape = instruction.shape;
-  const std::uint8_t opcode = instruction.bytes[shape.prefixes];
-  if (shape.modrm == 0) return opcode == 0xb8 + rsp || opcode == 0x90 + rsp;
-  const std::uint8_t modrm = instruction.bytes[shape.modrm];
-  const bool to_reg = opcode == 0x8b || opcode == 0x8d || opcode == 0x87;
-  const bool to_rm = opcode == 0x89 || opcode == 0xc7 || opcode == 0x87;
-  // r12 has the same low bits, and mistaking it for rsp costs only time.
-  return (to_reg && (modrm >> 3 & 7) == rsp) || (to_rm && (modrm & 0xc7) == 0xc0 + rsp);
-}
-
-bool may_write_code(const Instruction& instruction, bool stack_is_elsewhere) {
-  const Shape& shape = instruction.shape;
-  if ((shape.events & bit(stores)) == 0) return false;
-  if (!stack_is_elsewhere) return true;
-  const std::uint8_t opcode = instruction.bytes[shape.prefixes];
-  if (shape.modrm == 0) return (opcode & 0xf8) != 0x50 && (opcode & 0xfd) != 0x68;  // push
-  const std::uint8_t* modrm = instruction.bytes + shape.modrm;
-  return (modrm[0] & 7) != rsp || modrm[1] != 0x24 || instruction.extension_bits() != 0;
-}
-
 bool is_spin_wait(std::span<const Instruction> block) {
   const Instruction& last = block.back();
   bool polls = last.shape.kind == InstructionKind::conditional && last.target() == block.front().pc;

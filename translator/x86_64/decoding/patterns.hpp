@@ -27,10 +27,6 @@ inline bool must_come_first(const Shape& shape) {
          shape.loads_gs || shape.loads_flags;
 }
 
-/// Whether the instruction is a `mov`, `lea` or `xchg` that may point the stack anywhere.
-bool may_switch_stacks(const Instruction& instruction);
-/// Whether the instruction may store to nearby code. A stack store cannot if `stack_is_elsewhere`.
-bool may_write_code(const Instruction& instruction, bool stack_is_elsewhere);
 /// Whether the block has a `pause`, or is a loop that only another thread's store can end.
 bool is_spin_wait(std::span<const Instruction> block);
 /// Whether the program has a plain return instruction at `pc`, which must be readable.

@@ -52,6 +52,8 @@ std::vector<std::string> uncounted_code_notes(const translator::Ledger& ledger) 
   }
   std::string stale = find_overwritten(ledger.mapped_files);
   if (stale.empty()) stale = text_in(ledger.stale_code);
+  if (stale.empty() && ledger.has_patches && ledger.unverified_processes > 0)
+    stale = "a process that was killed or left running, while another patched memory";
   if (!stale.empty()) {
     notes.push_back(fmt::format(
         "code was overwritten during the run, and the old code may have run in its place: {}; "
