@@ -166,6 +166,26 @@ TEST_F(Layers, OnlyTheTranslatorsBackEndKnowsRegistersAndEncodings) {
               IsEmpty());
 }
 
+TEST_F(Layers, OnlyTheTranslatorsBackEndKnowsX86sSystemCallsAndPmu) {
+  const auto is_portable = [](const std::string& file) {
+    return in_translator(file) && !file.starts_with("translator/x86_64/");
+  };
+  // The calls that x86-64 has and arm64 lacks.
+  EXPECT_THAT(
+      code_matching(
+          R"(\b(SYS|__NR)_(access|alarm|arch_prctl|chmod|l?chown|creat|dup2|epoll_create|)"
+          R"(epoll_wait|eventfd|v?fork|futimesat|getdents|getpgrp|[gs]et_thread_area|)"
+          R"(inotify_init|ioperm|iopl|(sym|un|read)?link|(mk|rm)dir|mknod|modify_ldt|open|pause|)"
+          R"(pipe|poll|rename|select|signalfd|[lu]?stat|sysfs|time|uselib|utimes?)\b)",
+          is_portable),
+      IsEmpty());
+  // The PMU's files in sysfs, and the fields of its raw events.
+  EXPECT_THAT(
+      code_matching(R"("cpu["/]|"config[12]?:|signature_(INTEL|AMD)|PERF_REG_X86)", is_portable),
+      IsEmpty());
+  EXPECT_THAT(code_matching(R"(\bsys\(old_call::)", is_portable), IsEmpty());
+}
+
 TEST_F(Layers, OnlyAssignTurnsAutoIntoAnEngine) {
   const auto outside_assign = [](const std::string& file) {
     return !file.starts_with("engines/assign/") && !in_translator(file);

@@ -45,7 +45,7 @@ void read(Thread& thread, ClientRequest& request) {
 int start_in_process(const Locked& lock, const char* decoder) {
   static bool started = false;
   if (!started) {
-    const File zydis{sys(SYS_open, decoder, O_RDONLY | O_CLOEXEC)};
+    const File zydis{sys(SYS_openat, AT_FDCWD, decoder, O_RDONLY | O_CLOEXEC)};
     if (!zydis) return -zydis.get();
     process.has_native_threads = true;
     process.handles_faults = true;

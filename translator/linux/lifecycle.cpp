@@ -28,7 +28,7 @@ Word clone_flags(const SystemCall& call) {
     case SYS_clone3:
       return readable(call.arguments[0], sizeof(Word)) ? *pointer<Word>(call.arguments[0]) : 0;
     default:
-      return call.number == SYS_vfork ? CLONE_VM | CLONE_VFORK : 0;
+      return call.number == old_call::vfork ? CLONE_VM | CLONE_VFORK : 0;
   }
 }
 

@@ -48,25 +48,25 @@ PathUse path_use(const SystemCall& call) {
   const auto follows_if = [](bool follows) { return follows ? PathUse::follows : PathUse::none; };
   const auto has = [&call](int index, Word flag) { return (call.arguments[index] & flag) != 0; };
   switch (call.number) {
-    case SYS_readlink:
+    case old_call::readlink:
       return {PathUse::reads_link, 0};
     case SYS_readlinkat:
       return at(PathUse::reads_link);
-    case SYS_open:
+    case old_call::open:
       return {kind_of_open(call.arguments[1]), 0};
     case SYS_openat:
       return at(kind_of_open(call.arguments[2]));
     case SYS_openat2:
       return at(kind_of_openat2(call.arguments[2]));
-    case SYS_creat:
+    case old_call::creat:
     case SYS_truncate:
       return {PathUse::writes, 0};
-    case SYS_access:
-    case SYS_chmod:
-    case SYS_chown:
+    case old_call::access:
+    case old_call::chmod:
+    case old_call::chown:
     case SYS_getxattr:
     case SYS_listxattr:
-    case SYS_stat:
+    case old_call::stat:
     case SYS_statfs:
       return {PathUse::follows, 0};
     case SYS_faccessat:
@@ -88,11 +88,11 @@ PathUse path_use(const SystemCall& call) {
       return {follows_if(!has(2, IN_DONT_FOLLOW)), 1};
     case SYS_mount:
       return {PathUse::follows, 0};
-    case SYS_unlink:
+    case old_call::unlink:
       return {PathUse::removes, 0};
     case SYS_unlinkat:
       return at(PathUse::removes);
-    case SYS_rename:
+    case old_call::rename:
       return {PathUse::removes, 1};
     case SYS_renameat:
     case SYS_renameat2:

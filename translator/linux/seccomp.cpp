@@ -80,13 +80,13 @@ constexpr OwnCall to_run[] = {
     {SYS_clone3, may_kill},
     {SYS_exit, may_kill},
     {SYS_exit_group, may_kill},
-    {SYS_fork, may_kill},
+    {old_call::fork, may_kill},
     {SYS_mmap, may_kill, {0, page_size, PROT_READ | PROT_EXEC, MAP_PRIVATE}},
     {SYS_mprotect, may_kill, {0, page_size, PROT_READ | PROT_EXEC}},
     {SYS_shmat, may_kill},
     {SYS_mlockall, may_kill},
     {SYS_setrlimit, may_kill},
-    {SYS_vfork, may_kill},
+    {old_call::vfork, may_kill},
 };
 
 constexpr OwnCall to_count_by_function[] = {{SYS_clock_gettime, may_fail, {CLOCK_MONOTONIC}}};
@@ -107,7 +107,6 @@ constexpr OwnCall to_exec[] = {
     {SYS_pread64, must_succeed, {file}},
     {SYS_read, must_succeed, {file}},
     {SYS_write, must_succeed, {file}},
-    {SYS_access, may_fail},
     {SYS_faccessat2, may_fail},
     {SYS_fgetxattr, may_fail},
     {SYS_getegid, may_fail},

@@ -145,8 +145,8 @@ void make_system_call(Thread& thread) {
     case SYS_exit_group:
     case SYS_clone:
     case SYS_clone3:
-    case SYS_fork:
-    case SYS_vfork:
+    case old_call::fork:
+    case old_call::vfork:
       return on_call_without_signals(thread, call);
     case SYS_rt_sigaction:
       return answer(
@@ -169,7 +169,7 @@ void make_system_call(Thread& thread) {
     case SYS_setrlimit:
     case SYS_prlimit64:
       return on_limit(thread, call);
-    case SYS_dup2:
+    case old_call::dup2:
     case SYS_dup3:
       note_chosen_descriptor(call.integer(1));
       return pass_to_kernel(thread);

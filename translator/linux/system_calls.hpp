@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "translator/core/thread.hpp"
+#include "translator/x86_64/linux/old_calls.hpp"
 
 namespace perftally::translator {
 

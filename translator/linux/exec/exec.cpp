@@ -58,7 +58,8 @@ ExecCheck open_as_named(const Exec& exec, ProgramFile& file) {
   // The descriptor itself may not be open for reading.
   char path[64];
   TextWriter{path} << "/proc/thread-self/fd/" << exec.directory;
-  if (failed(sys(SYS_access, path, F_OK))) return file.open(exec.directory, "", AT_EMPTY_PATH);
+  if (failed(sys(SYS_faccessat, AT_FDCWD, path, F_OK)))
+    return file.open(exec.directory, "", AT_EMPTY_PATH);
   return file.open(AT_FDCWD, path, 0);
 }
 

@@ -121,7 +121,7 @@ bool lists_sandbox_files(const Thread& thread, int directory) {
 
 long list_without_sandbox_files(const Thread& thread, const SystemCall& call) {
   // The older call's entries have no d_type in front of the name.
-  const std::size_t name_offset = offsetof(dirent64, d_name) - (call.number == SYS_getdents);
+  const std::size_t name_offset = offsetof(dirent64, d_name) - (call.number == old_call::getdents);
   char* const entries = pointer<char>(call.arguments[1]);
   for (;;) {
     const long size = call.make();
@@ -140,10 +140,10 @@ long list_without_sandbox_files(const Thread& thread, const SystemCall& call) {
 
 /// The calls with which programs probe for open descriptors, or use one that they think is theirs.
 bool takes_descriptor_first(const SystemCall& call) {
-  constexpr int calls[] = {SYS_close, SYS_dup,     SYS_dup2,      SYS_dup3,       SYS_fcntl,
-                           SYS_fstat, SYS_fstatfs, SYS_statx,     SYS_newfstatat, SYS_ioctl,
-                           SYS_lseek, SYS_read,    SYS_pread64,   SYS_write,      SYS_pwrite64,
-                           SYS_flock, SYS_fchmod,  SYS_ftruncate, SYS_getsockopt, SYS_getsockname};
+  constexpr int calls[] = {SYS_close, SYS_dup,     old_call::dup2, SYS_dup3,       SYS_fcntl,
+                           SYS_fstat, SYS_fstatfs, SYS_statx,      SYS_newfstatat, SYS_ioctl,
+                           SYS_lseek, SYS_read,    SYS_pread64,    SYS_write,      SYS_pwrite64,
+                           SYS_flock, SYS_fchmod,  SYS_ftruncate,  SYS_getsockopt, SYS_getsockname};
   return std::ranges::count(calls, call.number) != 0;
 }
 
@@ -246,14 +246,14 @@ CallResult make_call_around_sandbox_files(Thread& thread, const SystemCall& call
   if (is_sandbox_file(thread, call.arguments[0]) && takes_descriptor_first(call))
     return has_sandbox_files(thread) ? CallResult{-EBADF} : std::nullopt;
   switch (call.number) {
-    case SYS_dup2:
+    case old_call::dup2:
     case SYS_dup3:
       if (is_sandbox_file(thread, call.arguments[1]) && has_sandbox_files(thread))
         move_away(thread);
       return {};
     case SYS_close_range:
       return close_range_around(thread, call);
-    case SYS_getdents:
+    case old_call::getdents:
     case SYS_getdents64:
       if (!lists_sandbox_files(thread, call.integer(0))) return {};
       return list_without_sandbox_files(thread, call);

@@ -19,7 +19,8 @@ int descriptor_of(const LockedTable& locked, OpenEvent& event);
 /// Calls `visit` with each of the calling thread's descriptors. False if they cannot be listed.
 template <class Visitor>
 bool for_each_descriptor(Visitor visit) {
-  const File directory{sys(SYS_open, "/proc/thread-self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+  const File directory{
+      sys(SYS_openat, AT_FDCWD, "/proc/thread-self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
   alignas(dirent64) char entries[2048];
   long size = 0;
   while ((size = sys(SYS_getdents64, directory.get(), entries, sizeof entries)) > 0) {

@@ -32,7 +32,7 @@ void mark_counters(Word serial, bool native) {
 
 /// Replaces the descriptor with one on which every use gives EBADF, so its number stays taken.
 void withdraw(int descriptor, bool closes_at_exec) {
-  const File placeholder{sys(SYS_open, "/", O_PATH | O_CLOEXEC)};
+  const File placeholder{sys(SYS_openat, AT_FDCWD, "/", O_PATH | O_CLOEXEC)};
   if (failed(sys(SYS_dup3, placeholder.get(), descriptor, closes_at_exec ? O_CLOEXEC : 0)))
     sys(SYS_close, descriptor);
   remark(Remark::withdrawn);
@@ -83,7 +83,7 @@ void PmuTool::after_system_call(Thread& thread) {
   mark_counters(thread.ledger_serial, false);
   for (Withdrawn& one : withdrawn) {
     if (one.serial != thread.ledger_serial) continue;
-    sys(SYS_dup2, one.copy, one.descriptor);
+    sys(SYS_dup3, one.copy, one.descriptor, 0);
     sys(SYS_close, one.copy);
     --table->remarks[static_cast<std::size_t>(Remark::withdrawn)];
     free_slot(withdrawn, &Withdrawn::serial, one);

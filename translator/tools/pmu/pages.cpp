@@ -14,12 +14,11 @@
 #include "translator/tools/pmu/descriptors.hpp"
 #include "translator/tools/pmu/pmu_tool.hpp"
 #include "translator/tools/pmu/sampling/ring.hpp"
-#include "translator/x86_64/linux/kernel_abi.hpp"
+#include "translator/x86_64/linux/core_pmu.hpp"
 
 namespace perftally::translator::pmu {
 namespace {
 
-constexpr unsigned counter_width = 48;
 constexpr Word counter_mask = (Word{1} << counter_width) - 1;
 
 /// One mmap of an emulated event. Its index in `pages` is the counter number that rdpmc takes.

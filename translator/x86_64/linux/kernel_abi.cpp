@@ -8,6 +8,7 @@
 
 #include "translator/core/dispatch.hpp"
 #include "translator/support/memory.hpp"
+#include "translator/x86_64/linux/core_pmu.hpp"
 #include "translator/x86_64/recovery.hpp"
 #include "translator/x86_64/segments.hpp"
 #include "translator/x86_64/switch.hpp"
@@ -92,7 +93,7 @@ void return_from_handler(Thread& thread) {
   return_from_signal(frame);
 }
 
-void finish_counter_read(Context& context, Word value) {
+void pmu::finish_counter_read(Context& context, Word value) {
   context.registers[rax] = value & 0xffffffff;
   context.registers[rdx] = value >> 32;
   // rdpmc is 0f 33, and no prefix is 0f.
@@ -100,7 +101,7 @@ void finish_counter_read(Context& context, Word value) {
   context.pc += 2;
 }
 
-Word sampled_register(const Context& context, unsigned number) {
+Word pmu::sampled_register(const Context& context, unsigned number) {
   constexpr Register low[] = {rax, rbx, rcx, rdx, rsi, rdi, rbp, rsp};
   if (number <= PERF_REG_X86_SP) return context.registers[low[number]];
   if (number == PERF_REG_X86_IP) return context.pc;
@@ -112,7 +113,7 @@ Word sampled_register(const Context& context, unsigned number) {
 }
 
 // Knows only the codes that mean the same on all of a vendor's cores.
-std::optional<Event> source_of_raw_event(Word config) {
+std::optional<Event> pmu::source_of_raw_event(Word config) {
   const bool is_intel = vendor() == signature_INTEL_ebx;
   if (!is_intel && vendor() != signature_AMD_ebx) return std::nullopt;
   config &= ~kernel_select_bits;
@@ -122,7 +123,7 @@ std::optional<Event> source_of_raw_event(Word config) {
   return std::nullopt;
 }
 
-bool is_raw_cycles(Word config) {
+bool pmu::is_raw_cycles(Word config) {
   return (config & ~kernel_select_bits) == (vendor() == signature_AMD_ebx ? 0x76 : 0x3c);
 }
 

@@ -1,4 +1,4 @@
-// The parts of Linux's interface that differ between architectures, for linux/ and tools/pmu/.
+// The parts of Linux's interface that differ between architectures, for linux/.
 #pragma once
 
 #include <asm/hwcap2.h>
@@ -28,21 +28,5 @@ Address stack_pointer_in(ucontext_t& frame);
 void prepare_handler(Thread& thread, Address handler, siginfo_t& info, ucontext_t& frame);
 /// Performs the program's rt_sigreturn. The caller must have called hold_signals().
 void return_from_handler(Thread& thread);
-
-// The rest serves the emulated PMU.
-
-/// Intel's fixed instruction counter. Some programs read it without checking the event's mmap page.
-inline constexpr std::uint32_t fixed_instruction_counter = 1 << 30;
-/// The number of the counter that the rdpmc at the pc asks for.
-inline std::uint32_t counter_to_read(const Context& context) {
-  return static_cast<std::uint32_t>(context.registers[rcx]);
-}
-/// Completes that rdpmc with `value`, and moves the pc past it.
-void finish_counter_read(Context& context, Word value);
-/// A register, by its number in perf's samples.
-Word sampled_register(const Context& context, unsigned number);
-// These two take the config of a PERF_TYPE_RAW event, which depends on the CPU's vendor.
-std::optional<Event> source_of_raw_event(Word config);
-bool is_raw_cycles(Word config);
 
 }  // namespace perftally::translator

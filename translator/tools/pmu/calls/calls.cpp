@@ -138,7 +138,7 @@ CallResult make_call_on_events(Thread& thread, const SystemCall& call) {
     case SYS_dup:
       note_copy(thread, call.integer(0));
       return {};
-    case SYS_dup2:
+    case old_call::dup2:
     case SYS_dup3:
       note_copy(thread, call.integer(0));
       return event_id_of(call.integer(1)) != 0 ? make_and_release(thread, call) : std::nullopt;

@@ -1,7 +1,7 @@
 // Maps the hardware events of perf_event_open to the events that the translator counts.
 
 #include "translator/tools/pmu/calls/calls.hpp"
-#include "translator/x86_64/linux/kernel_abi.hpp"
+#include "translator/x86_64/linux/core_pmu.hpp"
 
 namespace perftally::translator::pmu {
 namespace {

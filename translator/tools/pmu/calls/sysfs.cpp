@@ -11,32 +11,11 @@
 #include <cerrno>
 
 #include "translator/support/memory.hpp"
+#include "translator/x86_64/linux/core_pmu.hpp"
 
 namespace perftally::translator::pmu {
 namespace {
 
-struct Node {
-  char path[24];  ///< Relative to `real_list`.
-  int parent;     ///< An index into `nodes`.
-  char text[16];  ///< Empty for a directory.
-};
-
-enum : int { no_node = -1, list_of_pmus, core_directory, format_directory };
-
-/// What Intel's and AMD's drivers have in common.
-constexpr Node nodes[] = {
-    {"", no_node, ""},
-    {"cpu", list_of_pmus, ""},
-    {"cpu/format", core_directory, ""},
-    {"cpu/type", core_directory, "4\n"},
-    {"cpu/rdpmc", core_directory, "1\n"},
-    {"cpu/perftally_emulated", core_directory, "1\n"},  // Our own `auto` engine looks for it.
-    {"cpu/format/event", format_directory, "config:0-7\n"},
-    {"cpu/format/umask", format_directory, "config:8-15\n"},
-    {"cpu/format/edge", format_directory, "config:18\n"},
-    {"cpu/format/inv", format_directory, "config:23\n"},
-    {"cpu/format/cmask", format_directory, "config:24-31\n"},
-};
 constexpr int node_count = sizeof nodes / sizeof *nodes;
 
 constexpr char real_list[] = "/sys/bus/event_source/devices";
@@ -90,14 +69,14 @@ constexpr int no_path = -1;
 int path_looked_at(const SystemCall& call) {
   constexpr int writes = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC;
   switch (call.number) {
-    case SYS_open:
+    case old_call::open:
       return (call.integer(1) & writes) == 0 ? 0 : no_path;
     case SYS_openat:
       return (call.integer(2) & writes) == 0 ? 1 : no_path;
-    case SYS_stat:
-    case SYS_lstat:
-    case SYS_access:
-    case SYS_readlink:
+    case old_call::stat:
+    case old_call::lstat:
+    case old_call::access:
+    case old_call::readlink:
     case SYS_getxattr:
     case SYS_lgetxattr:
     case SYS_listxattr:
@@ -125,7 +104,7 @@ int node_named(const SystemCall& call, int argument) {
 long open_node(int node, int flags) {
   const char* text = nodes[node].text;
   if (*text == 0) {
-    const long directory = sys(SYS_open, substitute_path(node), flags & ~O_PATH);
+    const long directory = sys(SYS_openat, AT_FDCWD, substitute_path(node), flags & ~O_PATH);
     if (!failed(directory)) sys(SYS_fcntl, directory, F_SETSIG, first_mark + node);
     has_marked = true;
     return directory;
@@ -161,7 +140,8 @@ CallResult on_getdents(const SystemCall& call) {
   const int node = node_behind(call.integer(0));
   if (node == no_node || sys(SYS_lseek, call.arguments[0], 0, SEEK_CUR) != 0) return {};
   // The host may already list a core PMU, even though it does not work.
-  if (node == list_of_pmus && sys(SYS_faccessat, call.arguments[0], "cpu", F_OK) == 0) return {};
+  const char* core = nodes[core_directory].path;
+  if (node == list_of_pmus && sys(SYS_faccessat, call.arguments[0], core, F_OK) == 0) return {};
   return list(node, call);
 }
 
@@ -172,7 +152,7 @@ CallResult make_call_on_sysfs(const SystemCall& call) {
   const int argument = path_looked_at(call);
   const int node = argument == no_path ? no_node : node_named(call, argument);
   if (node == no_node) return {};
-  if (call.number == SYS_open || call.number == SYS_openat)
+  if (call.number == old_call::open || call.number == SYS_openat)
     return open_node(node, call.integer(argument + 1));
   SystemCall redirected = call;
   redirected.arguments[argument] = address_of(substitute_path(node));

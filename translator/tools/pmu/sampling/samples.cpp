@@ -3,7 +3,7 @@
 #include "translator/support/memory.hpp"
 #include "translator/tools/pmu/calls/calls.hpp"
 #include "translator/tools/pmu/sampling/ring.hpp"
-#include "translator/x86_64/linux/kernel_abi.hpp"
+#include "translator/x86_64/linux/core_pmu.hpp"
 
 namespace perftally::translator::pmu {
 namespace {
