@@ -66,10 +66,12 @@ struct OpenEvent {
   bool inherit_thread;
   bool enable_on_exec;
   bool remove_on_exec;
-  bool tracks;       ///< The kernel writes records of mappings or tasks for it.
-  bool pinned;       ///< We cannot tell who has it open, so it is never freed.
-  bool copied;       ///< One descriptor table may have several descriptors for it.
-  bool missed_work;  ///< It was enabled on a thread that ran natively.
+  bool tracks;           ///< The kernel writes records of mappings or tasks for it.
+  bool pinned;           ///< We cannot tell who has it open, so it is never freed.
+  bool copied;           ///< One descriptor table may have several descriptors for it.
+  bool shared;           ///< Another process may start or reset it at any time.
+  bool page_is_stopped;  ///< Its mapped page shows a fixed count, which needs no rdpmc.
+  bool missed_work;      ///< It was enabled on a thread that ran natively.
   bool failed_to_read;
   Sampling sampling;
   Signalling signalling;
@@ -124,13 +126,14 @@ enum class Remark : std::uint8_t {
   cycles,
   other_event,
   sampling,
+  kernel_mode,
   no_user_mode,
   on_cpu,
   outsider,
   model_elsewhere,
   breakpoint,
 };
-inline constexpr std::size_t remark_count = 14;
+inline constexpr std::size_t remark_count = 15;
 
 /// A fixed array of slots. Indexes are clamped, because any process can overwrite the table.
 template <class T, std::uint32_t Capacity>
@@ -151,6 +154,7 @@ struct Table {
   static constexpr std::size_t most_native_programs = 4096;
 
   std::int32_t tool;  ///< The pid of `perftally run`.
+  bool user_only;     ///< An event that asks for both modes opens, and counts user mode.
 
   std::atomic<std::uint32_t> lock;       ///< Guards the pools. See LockedTable.
   std::atomic<std::uint32_t> heartbeat;  ///< Goes up while the lock's holder is active.

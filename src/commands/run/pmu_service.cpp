@@ -26,6 +26,8 @@ constexpr std::array<const char*, pmu::remark_count> remark_wordings{
     "did not open: cycles are not emulated",
     "did not open: no such event is emulated",
     "did not open: this kind of sampling is not emulated",
+    "did not open with kernel mode, which is not emulated; fix: if the program does not retry in "
+    "user mode, set exclude_kernel or pass --user-only",
     "did not open: only user mode is emulated",
     "did not open: counting a whole CPU or cgroup, or a running process on a given CPU, is not "
     "emulated",
@@ -44,7 +46,7 @@ bool has_left(const soft::ThreadTally& thread) {
 
 }  // namespace
 
-PmuService::PmuService(soft::LedgerFile file, os::Mapping first_chunk)
+PmuService::PmuService(soft::LedgerFile file, os::Mapping first_chunk, bool user_only)
     : file_(std::move(file)),
       first_chunk_(std::move(first_chunk)),
       reader_(file_, soft::LedgerReader::Scope::each_thread),
@@ -52,6 +54,7 @@ PmuService::PmuService(soft::LedgerFile file, os::Mapping first_chunk)
   ledger().emulates_pmu = true;
   ledger().large_program = translator::Ledger::usual_large_program;
   table().tool = getpid();
+  table().user_only = user_only;
 }
 
 pmu::Table& PmuService::table() const {

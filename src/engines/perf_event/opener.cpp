@@ -169,7 +169,7 @@ class Opener {
 
   int open_in_allowed_modes(const Member& member, int leader) {
     events::Modifiers& modifiers = open_.layout.events[member.event].event.modifiers;
-    // The emulated PMU would accept kernel mode, and then count user mode only.
+    // `run --user-only` would accept kernel mode, and then count user mode only.
     const bool lacks_kernel_mode = machine_.emulated_pmu && member.is_core();
     const bool wants_kernel_mode = modifiers.kernel || !modifiers.names_a_level();
     const int fd = lacks_kernel_mode && wants_kernel_mode && thread_ != any_thread

@@ -109,6 +109,15 @@ void release_all(LockedTable& locked, Word files) {
   }
 }
 
+void close_all(LockedTable& locked) {
+  const Word files = task_of(locked.caller()).files;
+  if (find_slot(table->references, &EventReference::files, files) == nullptr) return;
+  for_each_descriptor([&](int descriptor) {
+    if (is_misread_natively(locked, descriptor)) sys(SYS_close, descriptor);
+  });
+  release_all(locked, files);
+}
+
 void release_abandoned(LockedTable& locked) {
   std::int32_t alive = own_pid();
   if (alive == 0) return;
@@ -122,10 +131,11 @@ void release_abandoned(LockedTable& locked) {
   }
 }
 
-void copy_references(const LockedTable& locked, Word files) {
+void share_events(const LockedTable& locked, Word files) {
   for (const EventReference& reference : table->references) {
-    if (reference.files == task_of(locked.caller()).files)
-      store_reference({.files = files, .event = reference.event});
+    if (reference.files != task_of(locked.caller()).files) continue;
+    table->events[reference.event].shared = true;
+    if (files != 0) store_reference({.files = files, .event = reference.event});
   }
 }
 

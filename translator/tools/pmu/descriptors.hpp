@@ -47,11 +47,14 @@ void release_closed(LockedTable& locked);
 /// Like release_closed(), for one event. Fast unless its descriptor was ever duplicated.
 void release_if_last(LockedTable& locked, Word id);
 void release_all(LockedTable& locked, Word files);
+/// For an exit. Closes the descriptors too, or pidfd_getfd could still take a freed event.
+void close_all(LockedTable& locked);
 /// Drops the references of processes that were killed.
 void release_abandoned(LockedTable& locked);
 
-/// Copies the caller's references for a child, whose descriptor table is `files`.
-void copy_references(const LockedTable& locked, Word files);
+/// Shares the caller's events with a child. `files` is its new descriptor table, or 0 if it has
+/// none.
+void share_events(const LockedTable& locked, Word files);
 /// Records the child's pid in those copied references, once the pid is known.
 void set_pid_of_references(const LockedTable& locked, Word files, int pid);
 

@@ -248,6 +248,12 @@ bool needs_correction(const OpenEvent& event) {
   return (event.read_format & PERF_FORMAT_ID) == 0;  // We always ask the kernel for ids.
 }
 
+bool group_has(const OpenEvent* leader, bool (*test)(const OpenEvent&)) {
+  return std::ranges::any_of(table->events, [=](const OpenEvent& event) {
+    return event.id != 0 && &table->events[event.leader] == leader && test(event);
+  });
+}
+
 bool update_group(LockedTable& locked, const OpenEvent& member) {
   return locked.update([&](const Counter& counter) {
     return event_of(counter).leader == member.leader && event_of(counter).emulated();

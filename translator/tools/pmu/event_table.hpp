@@ -76,6 +76,7 @@ inline OpenEvent* event_with(const LockedTable& /*locked*/, Word id) { return fi
 Word value_of(const LockedTable& locked, const OpenEvent& event);
 /// The event's counter on the thread that it was opened for.
 Counter* first_counter(const LockedTable& locked, const OpenEvent& event);
+bool group_has(const OpenEvent* leader, bool (*test)(const OpenEvent&));
 bool update_group(LockedTable& locked, const OpenEvent& member);
 /// Whether the count is too low because some code ran natively while the event was enabled.
 bool has_missed_work(const LockedTable& locked, const OpenEvent& event);

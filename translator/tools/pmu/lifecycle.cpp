@@ -144,8 +144,10 @@ bool PmuTool::before_clone(Thread& parent) {
   entry_of(child) = child << tid_bits;
   if (!in_use()) return false;
   LockedTable locked{parent};
-  if (!shares_files(parent)) copy_references(locked, child);
-  return !inherit_counters(locked, child, (parent.clone_call.flags & CLONE_THREAD) != 0);
+  const bool is_thread = (parent.clone_call.flags & CLONE_THREAD) != 0;
+  if (!is_thread || !shares_files(parent)) share_events(locked, shares_files(parent) ? 0 : child);
+  update_pages(locked);
+  return !inherit_counters(locked, child, is_thread);
 }
 
 void PmuTool::after_clone(Thread& parent, long result) {
@@ -189,7 +191,7 @@ void PmuTool::before_exit(Thread& thread, bool whole_process) {
       files_stay = true;
     }
   });
-  if (!files_stay) release_all(locked, task_of(thread).files);
+  if (!files_stay) close_all(locked);
 }
 
 }  // namespace perftally::translator::pmu

@@ -11,6 +11,7 @@
 
 #include "translator/core/dispatch.hpp"
 #include "translator/linux/memory_calls.hpp"
+#include "translator/tools/pmu/calls/calls.hpp"
 #include "translator/tools/pmu/descriptors.hpp"
 #include "translator/tools/pmu/pmu_tool.hpp"
 #include "translator/tools/pmu/sampling/ring.hpp"
@@ -60,9 +61,14 @@ perf_event_mmap_page copy_of_kernel_page(const MappedPage& page) {
 void write_page(const LockedTable& locked, const MappedPage& page, const Counter& counter,
                 bool is_new) {
   auto& header = *pointer<perf_event_mmap_page>(page.own_view);
+  OpenEvent& event = event_of(counter);
   // The page cannot report an error, so it shows -1, which no real count is.
-  const bool fails = page.withdrawn || has_missed_work(locked, event_of(counter));
-  const std::uint32_t index = is_counting(counter) && !fails ? pages.index_of(page) + 1 : 0;
+  const bool fails = page.withdrawn || has_missed_work(locked, event);
+  // Another process cannot update our page, so a shared event is always read with rdpmc.
+  event.page_is_stopped =
+      !is_counting(counter) &&
+      !group_has(&table->events[event.leader], [](const OpenEvent& one) { return one.shared; });
+  const std::uint32_t index = event.page_is_stopped || fails ? 0 : pages.index_of(page) + 1;
   const auto offset = fails ? -1 : static_cast<std::int64_t>(index != 0 ? 0 : counter.count);
   if (!is_new && header.index == index && header.offset == offset) return;
   perf_event_mmap_page next = copy_of_kernel_page(page);
@@ -138,8 +144,10 @@ long add_page(Thread& thread, MappedPage page) {
 }
 
 void remove_page(const LockedTable& locked, MappedPage& page) {
-  Ring* ring = ring_of(locked, event_with(locked, page.id));
+  OpenEvent* event = event_with(locked, page.id);
+  Ring* ring = ring_of(locked, event);
   const MappedPage* other = other_mapping_of(page);
+  if (event != nullptr && other == nullptr) event->page_is_stopped = false;
   if (ring != nullptr && other == nullptr) remove_ring(locked, page.id);
   if (ring != nullptr && other != nullptr) {
     ring->own_view = other->own_view;
@@ -216,6 +224,7 @@ bool PmuTool::emulates_counter(const Thread& thread) {
 void PmuTool::on_counter_read(Thread& thread) {
   hooks::count_system_call(thread, 1);  // Like a system call, the rdpmc belongs to no block.
   finish_counter_read(thread.context, value_of_counter(thread, counter_to_read(thread.context)));
+  apply_table_changes(thread);
   continue_translated(thread);
 }
 

@@ -162,6 +162,44 @@ SCENARIO(a_descriptor_that_was_taken_fails_a_plain_read) {
   run_native_child(take_natively_and_read);
 }
 
+/// Counts 43 instructions, sends the descriptor's number, and closes it or exits soon after.
+static void count_and_leave(int report, int closes) {
+  const size_t slow_to_free = 8 << 20;
+  CHECK(mmap(NULL, slow_to_free, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) !=
+        MAP_FAILED);
+  Attributes attributes = instructions();
+  attributes.read_format = PERF_FORMAT_ID;
+  const int counter = open_alone(attributes);
+  count_loop(counter, 10);
+  char go = 0;
+  CHECK(write(report, &counter, sizeof counter) == sizeof counter && read(report, &go, 1) == 1);
+  if (closes) close(counter);
+  _exit(0);
+}
+
+SCENARIO(a_descriptor_that_was_taken_counts_whenever_its_owner_leaves) {
+  CHECK(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) == 0);
+  for (int round = 0; round < 40; ++round) {
+    const pid_t child = fork();
+    if (child == 0) count_and_leave(ends[1], round % 2);
+    const int owner = (int)syscall(SYS_pidfd_open, child, 0);
+    int number = 0;
+    CHECK(read(ends[0], &number, sizeof number) == sizeof number);
+    for (int takes = 0;; ++takes) {
+      const int counter = (int)syscall(SYS_pidfd_getfd, owner, number, 0);
+      if (takes == 0) CHECK(write(ends[0], "", 1) == 1);
+      if (takes == 0 && counter < 0) skip("pidfd_getfd is forbidden");
+      uint64_t words[2];
+      // The translator may reuse the number for a file of its own.
+      if (ioctl(counter, PERF_EVENT_IOC_ID, words) != 0) break;
+      CHECK(read(counter, words, sizeof words) == sizeof words && words[0] == 43);
+      close(counter);
+      usleep(50);
+    }
+    CHECK(status_of(child) == 0 && close(owner) == 0);
+  }
+}
+
 typedef struct {
   int descriptor;
   struct io_uring_params layout;
@@ -171,11 +209,11 @@ typedef struct {
 
 static Uring open_uring(unsigned flags) {
   Uring ring = {.layout = {.flags = flags}};
-  ring.descriptor = (int)syscall(SYS_io_uring_setup, 1, &ring.layout);
+  ring.descriptor = (int)syscall(SYS_io_uring_setup, 2, &ring.layout);
   if (ring.descriptor < 0) skip("there is no such io_uring");
   const int access = PROT_READ | PROT_WRITE;
   ring.queues = mmap(NULL, 4096, access, MAP_SHARED, ring.descriptor, IORING_OFF_SQ_RING);
-  ring.entry = mmap(NULL, sizeof *ring.entry, access, MAP_SHARED, ring.descriptor, IORING_OFF_SQES);
+  ring.entry = mmap(NULL, 4096, access, MAP_SHARED, ring.descriptor, IORING_OFF_SQES);
   CHECK(ring.queues != MAP_FAILED && ring.entry != MAP_FAILED && ring.layout.flags == flags);
   return ring;
 }
@@ -196,7 +234,7 @@ static int result_of(const Uring* ring, struct io_uring_sqe entry, long count, u
   const unsigned head = *field_of(ring, layout->cq_off.head);
   for (int naps = 0; *field_of(ring, layout->cq_off.tail) == head; usleep(1000))
     CHECK(++naps < 9999);
-  const int result = ((struct io_uring_cqe*)(ring->queues + layout->cq_off.cqes))[head % 2].res;
+  const int result = ((struct io_uring_cqe*)(ring->queues + layout->cq_off.cqes))[head % 4].res;
   ++*field_of(ring, layout->cq_off.head);
   return result;
 }
@@ -242,4 +280,19 @@ SCENARIO(a_polled_io_uring_reads_files_and_no_event) {
     CHECK(result_of(&ring, reading(counter), way % 2, flags) == -EBADF);
   }
   CHECK(value_of(counter) > 0);
+}
+
+SCENARIO(a_polled_io_uring_waits_for_all_entries_whatever_the_count) {
+  const Uring ring = open_uring(IORING_SETUP_SQPOLL);
+  const struct __kernel_timespec delay = {.tv_nsec = 1000000};
+  *ring.entry =
+      (struct io_uring_sqe){.opcode = IORING_OP_TIMEOUT, .addr = (uintptr_t)&delay, .len = 1};
+  alarm(10);
+  for (unsigned count = 0; count < 3; ++count) {
+    *field_of(&ring, ring.layout.sq_off.tail) += 2;  // Both slots name the first entry.
+    CHECK(syscall(SYS_io_uring_enter, ring.descriptor, count, 2,
+                  IORING_ENTER_SQ_WAKEUP | IORING_ENTER_GETEVENTS, 0, 0) == count);
+    CHECK(*field_of(&ring, ring.layout.cq_off.tail) == 2 * count + 2);
+    *field_of(&ring, ring.layout.cq_off.head) += 2;
+  }
 }

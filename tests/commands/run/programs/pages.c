@@ -80,6 +80,50 @@ SCENARIO(the_page_follows_another_process) {
   CHECK(page->index != 0 && rdpmc_around_loop(page->index - 1, 5) == 12);
 }
 
+SCENARIO(the_page_follows_another_process_without_a_system_call) {
+  _Atomic int* step = mmap(NULL, 4096, PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  const int counter = open_alone(instructions());
+  Page* page = map_page(counter);
+  count_loop(counter, 10);
+  const pid_t child = fork();
+  if (child == 0) {
+    while (*step != 1) usleep(100);
+    CHECK(ioctl(counter, PERF_EVENT_IOC_RESET, 0) == 0);
+    for (*step = 2; *step != 3;) usleep(100);
+    CHECK(ioctl(counter, PERF_EVENT_IOC_ENABLE, 0) == 0);
+    *step = 4;
+    _exit(0);
+  }
+  const uint64_t at_first = read_page(page);
+  for (*step = 1; *step != 2;) spin(1);
+  const uint64_t after_reset = read_page(page);
+  for (*step = 3; *step != 4;) spin(1);
+  const uint64_t before = read_page(page);
+  spin(1000000);
+  CHECK((read_page(page) - before) / 1000 == 2000 && at_first == 43 && after_reset == 0);
+  CHECK(status_of(child) == 0);
+}
+
+/// The mapping process could not learn in time that the event has started.
+SCENARIO(an_event_whose_page_shows_it_stopped_cannot_be_taken) {
+  int ends[2];
+  int counter = 0;
+  CHECK(pipe(ends) == 0);
+  const pid_t child = fork();
+  if (child == 0) {
+    CHECK(read(ends[0], &counter, sizeof counter) == sizeof counter);
+    const long parent = syscall(SYS_pidfd_open, getppid(), 0);
+    if (syscall(SYS_pidfd_getfd, parent, ends[0], 0) < 0) _exit(77);
+    _exit(syscall(SYS_pidfd_getfd, parent, counter, 0) == -1 && errno == EPERM ? 0 : 1);
+  }
+  counter = open_alone(instructions());
+  CHECK(map_page(counter)->index == 0);
+  CHECK(write(ends[1], &counter, sizeof counter) == sizeof counter);
+  const int status = status_of(child);
+  if (status == 77) skip("pidfd_getfd is forbidden");
+  CHECK(status == 0);
+}
+
 static void read_first_counter(void) { rdpmc_around_loop(0, 1); }
 
 static void read_after_unmapping(void) {

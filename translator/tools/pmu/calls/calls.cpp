@@ -96,13 +96,18 @@ CallResult on_close(Thread& thread, const SystemCall& call) {
   return result;
 }
 
-CallResult make_and_add_reference(Thread& thread, const SystemCall& call) {
-  const long result = call.make();
-  if (failed(result)) return result;
-  const LockedTable locked{thread};
-  if (OpenEvent* event = use_event(locked, event_id_of(static_cast<int>(result))))
-    event->copied = true;
-  return result;
+CallResult on_pidfd_getfd(Thread& thread, const SystemCall& call) {
+  const LockedTable locked{thread};  // Taken first, or the owner could free the event meanwhile.
+  File taken{call.make()};
+  OpenEvent* event = event_with(locked, event_id_of(taken.get()));
+  if (event == nullptr) return taken.release();
+  // The owner's page would not show that we have started or reset the event.
+  const auto is_stopped = [](const OpenEvent& one) { return one.page_is_stopped; };
+  if (group_has(&table->events[event->leader], is_stopped) && !is_mapped(locked, *event))
+    return -EPERM;
+  add_reference(locked, *event);
+  event->copied = event->shared = true;
+  return taken.release();
 }
 
 CallResult make_call_on_events(Thread& thread, const SystemCall& call) {
@@ -132,7 +137,7 @@ CallResult make_call_on_events(Thread& thread, const SystemCall& call) {
       event_id_of(call.integer(2));  // Opens an envelope: epoll must watch the event itself.
       return {};
     case SYS_pidfd_getfd:
-      return make_and_add_reference(thread, call);
+      return on_pidfd_getfd(thread, call);
     case SYS_close:
       return on_close(thread, call);
     case SYS_dup:

@@ -37,14 +37,23 @@ bool lists_event(const LockedTable& locked, Address list, Word count) {
   return false;
 }
 
-/// Sets IORING_SQ_NEED_WAKEUP, which stays set as there is no polling thread to clear it.
-long ask_for_wakeups(int ring, const io_uring_params& layout) {
-  const Word size = layout.sq_off.flags + sizeof(unsigned);
+/// Where the kernel keeps the head, tail and flags of a submission queue: the same for all rings.
+io_sqring_offsets offsets;
+
+/// Sets IORING_SQ_NEED_WAKEUP, which stays set as there is no polling thread to clear it. Returns
+/// the number of entries that wait in the queue, or an errno negated.
+long ask_for_wakeups(int ring) {
+  if (offsets.flags == 0) return -EINVAL;  // This program has set up no such ring.
   const long start =
-      sys(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQ_RING);
+      sys(SYS_mmap, 0, page_size, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQ_RING);
   if (failed(start)) return start;
-  *pointer<unsigned>(static_cast<Address>(start) + layout.sq_off.flags) |= IORING_SQ_NEED_WAKEUP;
-  return sys(SYS_munmap, start, size);
+  const auto field = [start](Word offset) {
+    return pointer<std::atomic<unsigned>>(static_cast<Address>(start) + offset);
+  };
+  *field(offsets.flags) |= IORING_SQ_NEED_WAKEUP;
+  const unsigned queued = *field(offsets.tail) - *field(offsets.head);
+  sys(SYS_munmap, start, page_size);
+  return queued;
 }
 
 /// With IORING_SETUP_SQPOLL a kernel thread takes the entries, and we would never see them. So the
@@ -68,8 +77,8 @@ CallResult set_up_without_sqpoll(const SystemCall& call) {
   }
   if (failed(result)) return result;
   File ring{result};
-  result =
-      writable(call.arguments[1], sizeof layout) ? ask_for_wakeups(ring.get(), layout) : -EFAULT;
+  offsets = layout.sq_off;
+  result = writable(call.arguments[1], sizeof layout) ? ask_for_wakeups(ring.get()) : -EFAULT;
   if (failed(result)) return result;
   layout.flags = asked.flags;
   programs = layout;
@@ -79,12 +88,15 @@ CallResult set_up_without_sqpoll(const SystemCall& call) {
 CallResult submit_on_wakeup(const SystemCall& call) {
   const auto count = static_cast<unsigned>(call.arguments[1]);
   const auto flags = static_cast<unsigned>(call.arguments[3]);
-  const bool waits = (flags & IORING_ENTER_GETEVENTS) != 0;
-  // A waiting call with a count goes to the kernel, which submits that many entries.
-  if ((flags & IORING_ENTER_SQ_WAKEUP) == 0 || (waits && count != 0)) return {};
-  const long result = sys(SYS_io_uring_enter, call.arguments[0], INT_MAX, 0,
-                          flags & IORING_ENTER_REGISTERED_RING, 0, 0);
-  if (waits) return {};
+  if ((flags & IORING_ENTER_SQ_WAKEUP) == 0) return {};
+  if ((flags & IORING_ENTER_GETEVENTS) != 0) {
+    // A call that waits must go to the kernel, which submits only `count` entries.
+    const long surplus = ask_for_wakeups(call.integer(0)) - count;
+    if (surplus > 0) sys(SYS_io_uring_enter, call.arguments[0], surplus, 0, 0, 0, 0);
+    return {};
+  }
+  const long result =
+      sys(SYS_io_uring_enter, call.arguments[0], INT_MAX, 0, flags & ~IORING_ENTER_EXT_ARG, 0, 0);
   return failed(result) ? result : count;
 }
 
@@ -187,8 +199,10 @@ CallResult make_call_on_io_uring(Thread& thread, const SystemCall& call) {
     for (const SubmissionArray& entries : mappings) invalidate_entries(locked, entries);
   }
   if (call.number == SYS_io_uring_enter) return submit_on_wakeup(call);
-  if (call.number != SYS_io_uring_register || !in_use()) return {};
-  return registers_event(LockedTable{thread}, call) ? CallResult{-EBADF} : std::nullopt;
+  if (call.number != SYS_io_uring_register) return {};
+  // ask_for_wakeups() needs the ring's descriptor. Linux before 5.18 refuses this request too.
+  if (call.integer(1) == IORING_REGISTER_RING_FDS && offsets.flags != 0) return -EINVAL;
+  return in_use() && registers_event(LockedTable{thread}, call) ? CallResult{-EBADF} : std::nullopt;
 }
 
 }  // namespace perftally::translator::pmu

@@ -40,12 +40,6 @@ bool is_execution_breakpoint(const perf_event_attr& attributes) {
          attributes.exclude_user == 0 && static_cast<std::int64_t>(attributes.bp_addr) > 0;
 }
 
-bool group_has(const OpenEvent* leader, bool (*test)(const OpenEvent&)) {
-  return std::ranges::any_of(table->events, [=](const OpenEvent& event) {
-    return event.id != 0 && &table->events[event.leader] == leader && test(event);
-  });
-}
-
 class EventOpener {
  public:
   EventOpener(Thread& thread, const SystemCall& call, perf_event_attr& attributes)
@@ -153,6 +147,10 @@ class EventOpener {
 
   long emulate(Event source) {
     const bool wants_kernel = attributes_.exclude_kernel == 0;
+    if (wants_kernel && !table->user_only) {
+      remark(Remark::kernel_mode);
+      return -EACCES;  // As at perf_event_paranoid 2, so that programs retry in user mode.
+    }
     attributes_.type = PERF_TYPE_SOFTWARE;
     attributes_.config = PERF_COUNT_SW_DUMMY;
     attributes_.exclude_kernel = attributes_.exclude_hv = 1;
