@@ -1,10 +1,12 @@
 // The state of the emulated PMU of `perftally run`. All the command's processes share one table,
-// which lies at the end of the ledger's first chunk.
+// which lies in chunk 0 of the ledger.
 //
 // For each emulated event we open a dummy software event in the kernel. So the kernel supplies the
 // descriptor, the id, the times and the group, and checks all arguments. The table tracks which
 // events are enabled on which threads, and supplies the one thing that a dummy lacks: its count.
 #pragma once
+
+#include <linux/perf_event.h>
 
 #include "translator/abi/ledger.hpp"
 
@@ -19,22 +21,8 @@ struct Signalling {
   bool on;
 };
 
-/// How an emulated event samples. The first fields are from its perf_event_attr.
+/// The state of an emulated event that samples.
 struct Sampling {
-  std::uint64_t rate;  ///< A period, or a frequency.
-  std::uint64_t fields;
-  std::uint64_t user_registers;
-  std::uint64_t interrupt_registers;
-  std::uint32_t stack_bytes;
-  std::uint32_t wakeup_events;
-  std::uint32_t wakeup_bytes;
-  std::int32_t clock;
-  std::uint16_t max_stack;
-  bool by_frequency;
-  bool has_clock;
-  bool sample_id_all;
-  bool wants_user_chain;
-
   bool has_ring;         ///< Some process has mapped a ring buffer.
   bool lost_elsewhere;   ///< The event overflowed in a process that has not mapped the ring.
   std::int32_t limit;    ///< Overflows that PERF_EVENT_IOC_REFRESH still allows. 0: no limit.
@@ -47,25 +35,18 @@ struct Sampling {
 /// may share a group with emulated ones.
 struct OpenEvent {
   static constexpr std::uint8_t by_kernel = 0xff;
-  static constexpr std::uint8_t executions = 0xfe;  ///< An execution breakpoint.
+  static constexpr std::uint8_t executions = 0xfe;  ///< A breakpoint at `attributes.bp_addr`.
 
   std::uint64_t id;     ///< The kernel's id for the event. 0 marks a free slot.
   std::uint64_t owner;  ///< The serial of the thread that opened it.
   std::uint64_t count_of_ended_children;
-  std::uint64_t breakpoint;   ///< The address to count, if `source` is `executions`.
-  std::uint32_t leader;       ///< The index of its group's leader, which may be itself.
-  std::uint32_t read_format;  ///< As the program asked for it.
-  std::int32_t cpu;           ///< -1 for any.
-  std::int32_t descriptor;    ///< Its probable descriptor. See descriptor_of().
-  std::uint8_t source;        ///< An Event, `by_kernel` or `executions`.
-  bool samples;
-  bool samples_group;  ///< The kernel writes its group's values where we cannot correct them.
+  std::uint32_t leader;     ///< The index of its group's leader, which may be itself.
+  std::int32_t cpu;         ///< -1 for any.
+  std::int32_t descriptor;  ///< Its probable descriptor. See descriptor_of().
+  std::uint8_t source;      ///< An Event, `by_kernel` or `executions`.
+  bool samples_group;       ///< The kernel writes its group's values where we cannot correct them.
   /// The kernel would record translated addresses, or a dummy's count of 0, so it gets no ring.
   bool has_false_records;
-  bool inherit;
-  bool inherit_thread;
-  bool enable_on_exec;
-  bool remove_on_exec;
   bool tracks;           ///< The kernel writes records of mappings or tasks for it.
   bool pinned;           ///< We cannot tell who has it open, so it is never freed.
   bool copied;           ///< One descriptor table may have several descriptors for it.
@@ -73,13 +54,19 @@ struct OpenEvent {
   bool page_is_stopped;  ///< Its mapped page shows a fixed count, which needs no rdpmc.
   bool missed_work;      ///< It was enabled on a thread that ran natively.
   bool failed_to_read;
+  perf_event_attr attributes;  ///< As the program gave them, with later changes.
   Sampling sampling;
   Signalling signalling;
 
   [[nodiscard]] bool emulated() const { return source != by_kernel; }
+  [[nodiscard]] bool samples() const { return attributes.sample_period != 0; }
+  /// Whether a read gives the values of its whole group, which we may have to correct.
+  [[nodiscard]] bool reads_group() const {
+    return (attributes.read_format & PERF_FORMAT_GROUP) != 0 && !samples_group;
+  }
   [[nodiscard]] bool modelled() const { return source >= exact_count && source < event_count; }
   [[nodiscard]] bool needs_countdown() const {
-    return emulated() && (samples || tracks || cpu >= 0 || source == executions);
+    return emulated() && (samples() || tracks || cpu >= 0 || source == executions);
   }
 };
 
@@ -92,7 +79,7 @@ struct Counter {
   // The next three are used only if the event samples.
   std::uint64_t period;
   std::int64_t until_overflow;
-  std::uint32_t period_began_ns;  ///< The low bits of the thread's CPU time, if `by_frequency`.
+  std::uint32_t period_began_ns;  ///< The low bits of the thread's CPU time, for a frequency.
 
   std::uint32_t event;
   std::uint32_t leader;  ///< The Counter of the event's leader on the same thread.
@@ -177,7 +164,7 @@ struct Table {
   Pool<EventReference, 16384> references;
 };
 
-inline constexpr std::uint64_t table_offset = (Ledger::chunk_size - sizeof(Table)) / 65536 * 65536;
-static_assert(sizeof(Ledger) <= table_offset);
+inline constexpr std::uint64_t table_offset = Ledger::offset_of(0);
+static_assert(sizeof(Table) <= Ledger::chunk_size);
 
 }  // namespace perftally::translator::pmu

@@ -53,6 +53,7 @@ PmuService::PmuService(soft::LedgerFile file, os::Mapping first_chunk, bool user
       service_(file_, reader_) {
   ledger().emulates_pmu = true;
   ledger().large_program = translator::Ledger::usual_large_program;
+  ledger().chunk[0].tag = translator::Chunk::claimed;  // For the table.
   table().tool = getpid();
   table().user_only = user_only;
 }

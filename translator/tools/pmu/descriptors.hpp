@@ -52,8 +52,7 @@ void close_all(LockedTable& locked);
 /// Drops the references of processes that were killed.
 void release_abandoned(LockedTable& locked);
 
-/// Shares the caller's events with a child. `files` is its new descriptor table, or 0 if it has
-/// none.
+/// Shares the caller's events with a child. `files` is its own descriptor table, or 0.
 void share_events(const LockedTable& locked, Word files);
 /// Records the child's pid in those copied references, once the pid is known.
 void set_pid_of_references(const LockedTable& locked, Word files, int pid);

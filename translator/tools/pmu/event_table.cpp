@@ -1,7 +1,6 @@
 #include "translator/tools/pmu/event_table.hpp"
 
 #include <linux/futex.h>
-#include <linux/perf_event.h>
 
 #include <cerrno>
 #include <ctime>
@@ -69,10 +68,10 @@ void advance(Counter& counter, Word total) {
 }
 
 void start_period(Counter& counter) {
-  const Sampling& sampling = event_of(counter).sampling;
+  const perf_event_attr& asked = event_of(counter).attributes;
   // The first guess for a frequency is one event in each nanosecond.
-  const bool guesses = sampling.by_frequency && sampling.rate != 0;
-  counter.period = guesses ? 1'000'000'000 / sampling.rate + 1 : sampling.rate;
+  const bool guesses = asked.freq != 0 && asked.sample_freq != 0;
+  counter.period = guesses ? 1'000'000'000 / asked.sample_freq + 1 : asked.sample_period;
   counter.until_overflow = static_cast<std::int64_t>(counter.period);
 }
 
@@ -106,8 +105,8 @@ void remove_counter(Counter& counter) {
 
 bool is_inherited(const Counter& counter, bool by_thread) {
   const Counter& leader = table->counters[counter.leader];
-  return !counter.ended && !leader.ended && event_of(leader).inherit &&
-         (by_thread || !event_of(leader).inherit_thread);
+  return !counter.ended && !leader.ended && event_of(leader).attributes.inherit != 0 &&
+         (by_thread || event_of(leader).attributes.inherit_thread == 0);
 }
 
 /// Returns null if there is no room.
@@ -119,7 +118,7 @@ Counter* copy_counter(const Counter& original, Word child, const Counter* leader
            .leader = table->counters.index_of(leader != nullptr ? *leader : *copy),
            .inherited = true,
            .enabled = original.enabled,
-           .enable_on_exec = event_of(original).enable_on_exec,
+           .enable_on_exec = event_of(original).attributes.enable_on_exec != 0,
            .on_other_cpu = event_of(original).cpu >= 0};
   start_period(*copy);
   return copy;
@@ -241,17 +240,10 @@ bool has_missed_work(const LockedTable& /*locked*/, const OpenEvent& event) {
 
 bool needs_correction(const OpenEvent& event) {
   if (event.emulated()) return true;
-  if ((event.read_format & PERF_FORMAT_GROUP) == 0 || event.samples_group) return false;
-  for (const OpenEvent& member : table->events) {
-    if (member.id != 0 && member.leader == event.leader && member.emulated()) return true;
-  }
-  return (event.read_format & PERF_FORMAT_ID) == 0;  // We always ask the kernel for ids.
-}
-
-bool group_has(const OpenEvent* leader, bool (*test)(const OpenEvent&)) {
-  return std::ranges::any_of(table->events, [=](const OpenEvent& event) {
-    return event.id != 0 && &table->events[event.leader] == leader && test(event);
-  });
+  if (!event.reads_group()) return false;
+  // We always ask the kernel for ids, and must remove them unless the program asked too.
+  return (event.attributes.read_format & PERF_FORMAT_ID) == 0 ||
+         group_has(&table->events[event.leader], &OpenEvent::emulated);
 }
 
 bool update_group(LockedTable& locked, const OpenEvent& member) {
@@ -272,7 +264,7 @@ OpenEvent* add_event(LockedTable& locked, const OpenEvent& event, const OpenEven
   *counter = {.serial = serial,
               .event = table->events.index_of(*added),
               .leader = table->counters.index_of(leading != nullptr ? *leading : *counter),
-              .enable_on_exec = event.enable_on_exec,
+              .enable_on_exec = event.attributes.enable_on_exec != 0,
               .on_other_cpu = event.cpu >= 0};
   start_period(*counter);
   if (event.emulated()) locked.update([&](const Counter& other) { return &other == counter; });
@@ -311,7 +303,7 @@ void reset(const LockedTable& /*locked*/, const OpenEvent& event) {
 }
 
 void set_rate(const LockedTable& locked, OpenEvent& event, Word rate) {
-  event.sampling.rate = rate;
+  event.attributes.sample_period = rate;
   if (Counter* counter = first_counter(locked, event)) start_period(*counter);
   ++table->changes;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 
 #include "translator/abi/pmu_table.hpp"
 #include "translator/core/thread.hpp"
@@ -76,7 +77,13 @@ inline OpenEvent* event_with(const LockedTable& /*locked*/, Word id) { return fi
 Word value_of(const LockedTable& locked, const OpenEvent& event);
 /// The event's counter on the thread that it was opened for.
 Counter* first_counter(const LockedTable& locked, const OpenEvent& event);
-bool group_has(const OpenEvent* leader, bool (*test)(const OpenEvent&));
+/// Whether `test`, a member of OpenEvent, holds for any event that `leader` leads.
+template <class Test>
+bool group_has(const OpenEvent* leader, Test test) {
+  return std::ranges::any_of(table->events, [=](const OpenEvent& event) {
+    return event.id != 0 && &table->events[event.leader] == leader && std::invoke(test, event);
+  });
+}
 bool update_group(LockedTable& locked, const OpenEvent& member);
 /// Whether the count is too low because some code ran natively while the event was enabled.
 bool has_missed_work(const LockedTable& locked, const OpenEvent& event);

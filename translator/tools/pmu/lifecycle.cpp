@@ -77,8 +77,8 @@ void apply_exec(LockedTable& locked, Word serial) {
     if (counter.enable_on_exec) counter.enabled = true;
     // enable_on_exec works once, and later children inherit the event without it.
     counter.enable_on_exec = false;
-    if (!counter.inherited) event_of(counter).enable_on_exec = false;
-    if (event_of(counter).remove_on_exec) remove_at_exec(locked, counter);
+    if (!counter.inherited) event_of(counter).attributes.enable_on_exec = 0;
+    if (event_of(counter).attributes.remove_on_exec != 0) remove_at_exec(locked, counter);
   }
   ++table->changes;
 }

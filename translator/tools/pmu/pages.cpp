@@ -37,7 +37,7 @@ struct MappedPage {
 Pool<MappedPage, 1024> pages;
 
 const MappedPage* page_with_counter(std::uint32_t number) {
-  if (number < pages.capacity) return pages[number].id != 0 ? &pages[number] : nullptr;
+  if (number < pages.used) return pages[number].id != 0 ? &pages[number] : nullptr;
   for (const MappedPage& page : pages) {
     if (number == fixed_instruction_counter && page.id != 0 && page.counts_instructions)
       return &page;
@@ -66,8 +66,7 @@ void write_page(const LockedTable& locked, const MappedPage& page, const Counter
   const bool fails = page.withdrawn || has_missed_work(locked, event);
   // Another process cannot update our page, so a shared event is always read with rdpmc.
   event.page_is_stopped =
-      !is_counting(counter) &&
-      !group_has(&table->events[event.leader], [](const OpenEvent& one) { return one.shared; });
+      !is_counting(counter) && !group_has(&table->events[event.leader], &OpenEvent::shared);
   const std::uint32_t index = event.page_is_stopped || fails ? 0 : pages.index_of(page) + 1;
   const auto offset = fails ? -1 : static_cast<std::int64_t>(index != 0 ? 0 : counter.count);
   if (!is_new && header.index == index && header.offset == offset) return;
@@ -196,10 +195,7 @@ void forget_pages(Thread& thread, Address start, Word size) {
   release_closed(locked);
 }
 
-void forget_all_pages() {
-  for (MappedPage& page : pages) page.id = 0;
-  pages.used = 0;
-}
+void forget_all_pages() { pages.used = 0; }
 
 bool is_mapped(const LockedTable& /*locked*/, const OpenEvent& event) {
   return find_slot(pages, &MappedPage::id, event.id) != nullptr;

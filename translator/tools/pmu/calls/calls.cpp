@@ -102,8 +102,8 @@ CallResult on_pidfd_getfd(Thread& thread, const SystemCall& call) {
   OpenEvent* event = event_with(locked, event_id_of(taken.get()));
   if (event == nullptr) return taken.release();
   // The owner's page would not show that we have started or reset the event.
-  const auto is_stopped = [](const OpenEvent& one) { return one.page_is_stopped; };
-  if (group_has(&table->events[event->leader], is_stopped) && !is_mapped(locked, *event))
+  if (group_has(&table->events[event->leader], &OpenEvent::page_is_stopped) &&
+      !is_mapped(locked, *event))
     return -EPERM;
   add_reference(locked, *event);
   event->copied = event->shared = true;
@@ -191,9 +191,10 @@ void apply_table_changes(Thread& thread) {
       if (event.modelled()) models |= 1U << event.source;
       if (!event.needs_countdown()) continue;
       const bool at_breakpoint = event.source == OpenEvent::executions;
-      if (at_breakpoint && add_breakpoint(locked.lock(), event.breakpoint)) new_breakpoint = true;
+      if (at_breakpoint && add_breakpoint(locked.lock(), event.attributes.bp_addr))
+        new_breakpoint = true;
       sampled |=
-          1U << (event.samples && !at_breakpoint ? event.source : std::uint8_t{instructions});
+          1U << (event.samples() && !at_breakpoint ? event.source : std::uint8_t{instructions});
       task_of(*counted).recheck = 1;
     }
   }

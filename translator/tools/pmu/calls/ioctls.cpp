@@ -21,7 +21,7 @@ long set_output(const LockedTable& locked, OpenEvent* event, const SystemCall& c
   const bool to_ours = target != nullptr && target->emulated();
   const bool from_ours = event != nullptr && event->emulated();
   // We cannot write samples to the kernel's ring buffers, nor can the kernel write to ours.
-  const bool samples = event == nullptr || event->samples;
+  const bool samples = event == nullptr || event->samples();
   if (target_id != 0 && samples && to_ours != from_ours) return -EINVAL;
   if (target_id != 0 && is_denied_a_ring(event)) return -EOPNOTSUPP;
   const long result = call.make();
@@ -46,11 +46,10 @@ long modify(LockedTable& locked, OpenEvent& event, const SystemCall& call) {
   Attributes copy;
   if (!copy.read(call.arguments[2])) return call.make();
   perf_event_attr& changed = copy.fields;
-  if (event.emulated() || ((changed.read_format & PERF_FORMAT_GROUP) != 0 && !event.samples_group))
-    changed.read_format |= PERF_FORMAT_ID;
+  if (event.emulated() || event.reads_group()) changed.read_format |= PERF_FORMAT_ID;
   const long result = sys(SYS_ioctl, call.arguments[0], call.arguments[1], &changed);
   if (result != 0) return result;
-  event.breakpoint = wanted.bp_addr;
+  event.attributes.bp_addr = wanted.bp_addr;
   set_enabled(locked, event, wanted.disabled == 0);
   return 0;
 }

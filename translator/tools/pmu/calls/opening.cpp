@@ -65,7 +65,7 @@ class EventOpener {
     }
     if (serial_ == 0 || (joins_ && leader_ == nullptr)) return call_.make();
     const OpenEvent event = describe(OpenEvent::by_kernel);
-    if (event.samples_group && group_has_emulated_event()) {
+    if (event.samples_group && group_has(leader_, &OpenEvent::emulated)) {
       remark(Remark::sampling);
       return -EINVAL;
     }
@@ -99,8 +99,8 @@ class EventOpener {
 
   [[nodiscard]] bool can_record() const {
     // At an overflow the kernel may disable a leader without our knowing.
-    if ((leader_ != nullptr && leader_->samples && !leader_->emulated()) ||
-        group_has(leader_, [](const OpenEvent& event) { return event.samples_group; }))
+    if ((leader_ != nullptr && leader_->samples() && !leader_->emulated()) ||
+        group_has(leader_, &OpenEvent::samples_group))
       return false;
     const bool samples = attributes_.sample_period != 0;
     if (!samples && !tracks(attributes_)) return attributes_.precise_ip == 0;
@@ -114,35 +114,22 @@ class EventOpener {
   [[nodiscard]] bool is_noticed_in_time() const {
     if (thread_with(locked_.lock(), serial_) != nullptr) return true;
     if (attributes_.disabled != 0 && attributes_.enable_on_exec != 0) return true;
-    return leader_ != nullptr && leader_->enable_on_exec;
-  }
-
-  [[nodiscard]] bool group_has_emulated_event() const {
-    return group_has(leader_, [](const OpenEvent& event) { return event.emulated(); });
+    return leader_ != nullptr && leader_->attributes.enable_on_exec != 0;
   }
 
   [[nodiscard]] OpenEvent describe(std::uint8_t source) const {
-    const bool samples = attributes_.sample_period != 0;
-    const bool records_values = samples && (attributes_.sample_type & PERF_SAMPLE_READ) != 0;
+    const bool samples_group = attributes_.sample_period != 0 &&
+                               (attributes_.sample_type & PERF_SAMPLE_READ) != 0 &&
+                               (attributes_.read_format & PERF_FORMAT_GROUP) != 0;
     const bool reports_exits = attributes_.inherit != 0 && attributes_.inherit_stat != 0;
     return {.owner = locked_.caller().ledger_serial,
-            .read_format = static_cast<std::uint32_t>(attributes_.read_format),
             .cpu = call_.integer(2),
             .source = source,
-            .samples = samples,
-            .samples_group = records_values && reads_group() && source == OpenEvent::by_kernel,
+            .samples_group = samples_group && source == OpenEvent::by_kernel,
             .has_false_records =
                 source == OpenEvent::by_kernel ? samples_addresses(attributes_) : reports_exits,
-            .inherit = attributes_.inherit != 0,
-            .inherit_thread = attributes_.inherit_thread != 0,
-            .enable_on_exec = attributes_.enable_on_exec != 0,
-            .remove_on_exec = attributes_.remove_on_exec != 0,
             .tracks = tracks(attributes_),
-            .sampling = sampling_of(attributes_)};
-  }
-
-  [[nodiscard]] bool reads_group() const {
-    return (attributes_.read_format & PERF_FORMAT_GROUP) != 0;
+            .attributes = attributes_};
   }
 
   long emulate(Event source) {
@@ -151,10 +138,11 @@ class EventOpener {
       remark(Remark::kernel_mode);
       return -EACCES;  // As at perf_event_paranoid 2, so that programs retry in user mode.
     }
+    const OpenEvent event = describe(source);
     attributes_.type = PERF_TYPE_SOFTWARE;
     attributes_.config = PERF_COUNT_SW_DUMMY;
     attributes_.exclude_kernel = attributes_.exclude_hv = 1;
-    const long result = open(describe(source));
+    const long result = open(event);
     if (!failed(result) && wants_kernel) remark(Remark::user_mode_only);
     if (!failed(result) && source >= exact_count) remark(Remark::modelled);
     return result;
@@ -166,9 +154,7 @@ class EventOpener {
       remark(Remark::breakpoint);
       return -EOPNOTSUPP;
     }
-    OpenEvent event = describe(OpenEvent::executions);
-    event.breakpoint = attributes_.bp_addr;
-    return open(event);
+    return open(describe(OpenEvent::executions));
   }
 
   long open(OpenEvent event) {
@@ -176,8 +162,7 @@ class EventOpener {
     if (redirects && is_denied_a_ring(&event)) return -EOPNOTSUPP;
     // Ask for ids, which identify the values of a group. They also make the dummy's answer too long
     // for a native reader's buffer, so that its read fails. read_event() removes the ids again.
-    if (event.emulated() || (reads_group() && !event.samples_group))
-      attributes_.read_format |= PERF_FORMAT_ID;
+    if (event.emulated() || event.reads_group()) attributes_.read_format |= PERF_FORMAT_ID;
     SystemCall changed = call_;
     changed.arguments[0] = address_of(&attributes_);
     const long descriptor = changed.make();
@@ -194,7 +179,7 @@ class EventOpener {
       return descriptor;
     }
     sys(SYS_close, descriptor);
-    return event.emulated() || group_has_emulated_event() ? -EMFILE : call_.make();
+    return event.emulated() || group_has(leader_, &OpenEvent::emulated) ? -EMFILE : call_.make();
   }
 
   const SystemCall& call_;

@@ -111,8 +111,10 @@ bool passes_emulated_event(const LockedTable& locked, Address message) {
   for_each_passed(*pointer<msghdr>(message), [&](int descriptor) {
     // Pin the event, since we cannot tell when the receiver closes it.
     OpenEvent* event = event_with(locked, event_id_of(descriptor));
-    if (event != nullptr) event->pinned = event->shared = true;
-    found = found || (event != nullptr && needs_correction(*event));
+    if (event == nullptr) return;
+    event->pinned = event->shared = true;
+    ++table->changes;
+    found = found || needs_correction(*event);
   });
   return found;
 }
@@ -128,8 +130,7 @@ CallResult on_send(Thread& thread, const SystemCall& call) {
       found |= passes_emulated_event(locked, call.arguments[1] + index * sizeof(mmsghdr));
   }
   if (!found) return {};
-  ++table->changes;  // The events are shared now, which changes their pages.
-  apply_table_changes(thread);
+  apply_table_changes(thread);  // The events are shared now, which changes their pages.
   return is_single ? send_in_envelopes(thread, call.integer(0), call.arguments[1], call.integer(2))
                    : send_each_in_envelopes(thread, call, count);
 }

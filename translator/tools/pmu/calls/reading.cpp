@@ -13,10 +13,10 @@ namespace {
 Word words[(16 << 10) / sizeof(Word)];
 
 /// Updates the values that a read of `event` gives. False if any would be stale or incomplete.
-bool can_give_values(LockedTable& locked, const OpenEvent& event, bool as_group) {
+bool can_give_values(LockedTable& locked, const OpenEvent& event) {
   const auto is_read = [&](const OpenEvent& one) {
     return one.id != 0 && one.emulated() &&
-           (as_group ? one.leader == event.leader : &one == &event);
+           (event.reads_group() ? one.leader == event.leader : &one == &event);
   };
   if (!locked.update([&](const Counter& counter) { return is_read(event_of(counter)); }))
     return false;
@@ -57,21 +57,20 @@ std::size_t correct_group(const LockedTable& locked, Word format, std::size_t si
 
 long read_event(LockedTable& locked, const OpenEvent& event, int descriptor, Address buffer,
                 Word size) {
-  const bool as_group = (event.read_format & PERF_FORMAT_GROUP) != 0 && !event.samples_group;
-  if (!as_group && !event.emulated()) return sys(SYS_read, descriptor, buffer, size);
+  if (!event.reads_group() && !event.emulated()) return sys(SYS_read, descriptor, buffer, size);
   const long got = sys(SYS_read, descriptor, words, sizeof words);
   if (got <= 0) return got;
   std::size_t count = static_cast<std::size_t>(got) / sizeof(Word);
-  if (!can_give_values(locked, event, as_group)) return -EIO;
-  if (as_group) {
-    count = correct_group(locked, event.read_format, count);
+  if (!can_give_values(locked, event)) return -EIO;
+  if (event.reads_group()) {
+    count = correct_group(locked, event.attributes.read_format, count);
   } else {
     // Only the number of lost samples can follow the id.
-    if ((event.read_format & PERF_FORMAT_ID) == 0) {
+    if ((event.attributes.read_format & PERF_FORMAT_ID) == 0) {
       --count;
-      if ((event.read_format & PERF_FORMAT_LOST) != 0) words[count - 1] = words[count];
+      if ((event.attributes.read_format & PERF_FORMAT_LOST) != 0) words[count - 1] = words[count];
     }
-    correct(locked, event, event.read_format, words, count);
+    correct(locked, event, event.attributes.read_format, words, count);
   }
   const std::size_t bytes = count * sizeof(Word);
   if (size < bytes) return -ENOSPC;

@@ -8,7 +8,7 @@ Pool<Address, decltype(Table::events)::capacity> addresses;
 
 bool is_wanted(Address pc) {
   return std::ranges::any_of(table->events, [pc](const OpenEvent& event) {
-    return event.id != 0 && event.source == OpenEvent::executions && event.breakpoint == pc;
+    return event.id != 0 && event.source == OpenEvent::executions && event.attributes.bp_addr == pc;
   });
 }
 
@@ -22,10 +22,10 @@ void on_breakpoint(Thread& thread) {
   for (Counter& counter : table->counters) {
     const OpenEvent& event = event_of(counter);
     if (counter.serial != thread.ledger_serial || event.source != OpenEvent::executions ||
-        event.breakpoint != thread.context.pc || !is_counting(counter))
+        event.attributes.bp_addr != thread.context.pc || !is_counting(counter))
       continue;
     ++counter.count;
-    if (event.samples && --counter.until_overflow <= 0) overflow(locked, counter);
+    if (event.samples() && --counter.until_overflow <= 0) overflow(locked, counter);
   }
 }
 

@@ -35,7 +35,7 @@ std::int64_t take_due_samples(LockedTable& locked) {
   for (Counter& counter : table->counters) {
     if (!is_watched(counter)) continue;
     if (next > longest_countdown) next = longest_countdown;
-    if (!event_of(counter).samples || event_of(counter).source == OpenEvent::executions) continue;
+    if (!event_of(counter).samples() || event_of(counter).source == OpenEvent::executions) continue;
     while (counter.until_overflow <= 0) overflow(locked, counter);
     if (is_counting(counter) && counter.until_overflow < next) next = counter.until_overflow;
   }

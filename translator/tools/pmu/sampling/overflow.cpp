@@ -72,8 +72,9 @@ void note_signalling(OpenEvent& event, int descriptor) {
 void overflow(LockedTable& locked, Counter& counter) {
   OpenEvent& event = event_of(counter);
   Sampling& sampling = event.sampling;
+  const perf_event_attr& asked = event.attributes;
   const Word next_period =
-      sampling.by_frequency ? period_for_frequency(counter, sampling.rate) : sampling.rate;
+      asked.freq != 0 ? period_for_frequency(counter, asked.sample_freq) : asked.sample_period;
   const int descriptor = descriptor_of(locked, event);
   record_sample(locked, counter, descriptor);
 
@@ -89,7 +90,7 @@ void overflow(LockedTable& locked, Counter& counter) {
       counter.until_overflow = static_cast<std::int64_t>(next_period);
   }
   signal_owner(event.signalling, reached_limit ? POLL_HUP : POLL_IN);
-  if (sampling.by_frequency) counter.period_began_ns = cpu_time();
+  if (asked.freq != 0) counter.period_began_ns = cpu_time();
 }
 
 }  // namespace perftally::translator::pmu

@@ -52,8 +52,8 @@ class Trigger {
 bool wake_pollers(const Ring& ring, const OpenEvent& event, int descriptor) {
   perf_event_attr attributes{};
   attributes.wakeup_events = 1;
-  attributes.use_clockid = event.sampling.has_clock;
-  attributes.clockid = event.sampling.clock;
+  attributes.use_clockid = event.attributes.use_clockid;
+  attributes.clockid = event.attributes.clockid;
   const Trigger trigger{attributes, event.cpu};
   const Word before = head_of(ring.kernel_view);
   if (sys(SYS_ioctl, trigger.descriptor(), PERF_EVENT_IOC_SET_OUTPUT, descriptor) != 0)
@@ -115,7 +115,7 @@ bool Ring::put(Record record) {
 }
 
 void Ring::wake_if_due(const OpenEvent& event, int descriptor) {
-  const std::uint32_t every = event.sampling.wakeup_events;
+  const std::uint32_t every = event.attributes.watermark == 0 ? event.attributes.wakeup_events : 0;
   if (every != 0 && ++samples_since_wakeup >= every) {
     samples_since_wakeup = 0;
     owes_wakeup = true;
@@ -148,7 +148,7 @@ bool add_ring(const LockedTable& /*locked*/, OpenEvent& event, Address own_view,
   Ring* ring = take_slot(rings, &Ring::id);
   if (ring == nullptr) return false;
   const Word data_size = page_ceiling(size) - page_size;
-  const Word asked = event.sampling.wakeup_bytes;
+  const Word asked = event.attributes.watermark != 0 ? event.attributes.wakeup_watermark : 0;
   *ring = {.id = event.id,
            .own_view = own_view,
            .kernel_view = kernel_view,
@@ -168,7 +168,6 @@ void remove_ring(const LockedTable& locked, Word id) {
 }
 
 void forget_all_rings() {
-  for (Ring& ring : rings) ring.id = 0;
   rings.used = 0;
   any_tracks = false;
 }

@@ -19,7 +19,7 @@ Word words[65528 / sizeof(Word)];
 class RecordWriter {
  public:
   RecordWriter(LockedTable& locked, const OpenEvent& event)
-      : locked_{locked}, thread_{locked.caller()}, event_{event}, sampling_{event.sampling} {}
+      : locked_{locked}, thread_{locked.caller()}, event_{event}, asked_{event.attributes} {}
 
   Record sample(Word period, int descriptor) {
     put_if(PERF_SAMPLE_IDENTIFIER, event_.id);
@@ -31,12 +31,12 @@ class RecordWriter {
     if (has(PERF_SAMPLE_READ) && !put_counts(descriptor)) return {};
     if (has(PERF_SAMPLE_CALLCHAIN)) put_call_chain();
     put_if(PERF_SAMPLE_RAW, sizeof(std::uint32_t));  // Its size, and four bytes of zeros.
-    if (has(PERF_SAMPLE_REGS_USER)) put_registers(sampling_.user_registers);
+    if (has(PERF_SAMPLE_REGS_USER)) put_registers(asked_.sample_regs_user);
     if (has(PERF_SAMPLE_STACK_USER)) put_stack();
     put_if(PERF_SAMPLE_WEIGHT_TYPE, 0);
     put_if(PERF_SAMPLE_DATA_SRC, no_data_source);
     put_if(PERF_SAMPLE_TRANSACTION, 0);
-    if (has(PERF_SAMPLE_REGS_INTR)) put_registers(sampling_.interrupt_registers);
+    if (has(PERF_SAMPLE_REGS_INTR)) put_registers(asked_.sample_regs_intr);
     put_if(PERF_SAMPLE_PHYS_ADDR, 0);
     put_if(PERF_SAMPLE_DATA_PAGE_SIZE, 0);
     return finish(PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
@@ -45,7 +45,7 @@ class RecordWriter {
   Record loss(Word records) {
     put(event_.id);
     put(records);
-    if (sampling_.sample_id_all) {
+    if (asked_.sample_id_all != 0) {
       put_thread_and_time();
       put_ids_and_cpu();
       put_if(PERF_SAMPLE_IDENTIFIER, event_.id);
@@ -61,7 +61,7 @@ class RecordWriter {
                                          PERF_MEM_S(SNOOP, NA) | PERF_MEM_S(LOCK, NA) |
                                          PERF_MEM_S(TLB, NA) | PERF_MEM_S(LVLNUM, NA);
 
-  [[nodiscard]] bool has(Word field) const { return (sampling_.fields & field) != 0; }
+  [[nodiscard]] bool has(Word field) const { return (asked_.sample_type & field) != 0; }
   [[nodiscard]] std::size_t room() const {
     return size_ + reserved < capacity ? capacity - reserved - size_ : 0;
   }
@@ -75,7 +75,7 @@ class RecordWriter {
   void put_thread_and_time() {
     if (has(PERF_SAMPLE_TID))
       put(static_cast<Word>(sys(SYS_getpid)) | static_cast<Word>(thread_.tid) << 32);
-    if (has(PERF_SAMPLE_TIME)) put(sampling_.has_clock ? time_on(sampling_.clock) : perf_time());
+    if (has(PERF_SAMPLE_TIME)) put(asked_.use_clockid != 0 ? time_on(asked_.clockid) : perf_time());
   }
 
   void put_ids_and_cpu() {
@@ -97,11 +97,13 @@ class RecordWriter {
   void put_call_chain() {
     const std::size_t count_at = size_;
     put(0);
-    if (!sampling_.wants_user_chain) return;
+    if (asked_.exclude_callchain_user != 0) return;
     put(PERF_CONTEXT_USER);
     put(thread_.context.pc);
     Address frame = thread_.context.frame_pointer();
-    for (unsigned depth = 1; depth < sampling_.max_stack && room() > 0; ++depth) {
+    const unsigned most =
+        asked_.sample_max_stack != 0 ? asked_.sample_max_stack : default_max_stack;
+    for (unsigned depth = 1; depth < most && room() > 0; ++depth) {
       if (!readable(frame, 2 * sizeof(Word))) break;
       put(pointer<Word>(frame)[1]);
       frame = pointer<Word>(frame)[0];
@@ -116,7 +118,7 @@ class RecordWriter {
   }
 
   void put_stack() {
-    const std::size_t wanted = sampling_.stack_bytes / sizeof(Word);
+    const std::size_t wanted = asked_.sample_stack_user / sizeof(Word);
     const std::size_t bytes = std::min(wanted, room()) * sizeof(Word);
     put(bytes);
     if (bytes == 0) return;
@@ -139,7 +141,7 @@ class RecordWriter {
   LockedTable& locked_;
   const Thread& thread_;
   const OpenEvent& event_;
-  const Sampling& sampling_;
+  const perf_event_attr& asked_;
   std::size_t size_ = 1;  ///< In words. The first is the header.
 };
 
@@ -150,24 +152,6 @@ bool can_sample(const perf_event_attr& attributes) {
       attributes.inherit != 0 && (attributes.sample_type & PERF_SAMPLE_READ) != 0;
   return (attributes.sample_type & unsupported_fields) == 0 && !reads_inherited &&
          attributes.precise_ip == 0 && attributes.sigtrap == 0 && attributes.write_backward == 0;
-}
-
-Sampling sampling_of(const perf_event_attr& attributes) {
-  const bool by_bytes = attributes.watermark != 0;
-  return {.rate = attributes.sample_period,
-          .fields = attributes.sample_type,
-          .user_registers = attributes.sample_regs_user,
-          .interrupt_registers = attributes.sample_regs_intr,
-          .stack_bytes = attributes.sample_stack_user,
-          .wakeup_events = by_bytes ? 0 : attributes.wakeup_events,
-          .wakeup_bytes = by_bytes ? attributes.wakeup_watermark : 0,
-          .clock = attributes.clockid,
-          .max_stack =
-              attributes.sample_max_stack != 0 ? attributes.sample_max_stack : default_max_stack,
-          .by_frequency = attributes.freq != 0,
-          .has_clock = attributes.use_clockid != 0,
-          .sample_id_all = attributes.sample_id_all != 0,
-          .wants_user_chain = attributes.exclude_callchain_user == 0};
 }
 
 void record_sample(LockedTable& locked, const Counter& counter, int descriptor) {

@@ -36,7 +36,6 @@ void note_signalling(OpenEvent& event, int descriptor);
 
 /// Whether we can write the samples that these attributes ask for.
 bool can_sample(const perf_event_attr& attributes);
-Sampling sampling_of(const perf_event_attr& attributes);
 /// Writes a sample of the calling thread to the event's ring buffer, if it has one. `descriptor` is
 /// the event's, or negative.
 void record_sample(LockedTable& locked, const Counter& counter, int descriptor);
