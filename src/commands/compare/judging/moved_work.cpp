@@ -36,7 +36,7 @@ bool may_have_poller(const Side& side, double noise) {
   return runs.size() == 1 || static_cast<double>(most.outside - least.outside) > noise;
 }
 
-/// Why a limit that passed might fail if work that left the function were counted.
+/// Why a limit that passed might fail if the function's work outside its symbol were counted.
 std::optional<Error> on_work_moved_out(const Side& baseline, const Side& candidate, double limit,
                                        double notable_share) {
   const WorkSplit before = split_of(baseline);
@@ -44,18 +44,26 @@ std::optional<Error> on_work_moved_out(const Side& baseline, const Side& candida
   const double room = std::max(before.inside * (1 + limit / 100) - after.inside, 0.0);
   const double notable = before.inside * notable_share;
   const bool fewer_calls = after.calls < before.calls;
-  if (!fewer_calls && before.inside - after.inside <= notable) return std::nullopt;
+  const bool does_less = fewer_calls || before.inside - after.inside > notable;
+  const bool hides_inlining = !std::ranges::all_of(candidate.only_in_runs, &OnlyInRun::debug_info);
+  const double rise = after.outside - before.outside;
 
   const std::string function = control_of(candidate.controls, "only_in");
-  if (after.outside - before.outside > room) {
+  if (does_less && rise > room) {
     return objection(
         fmt::format("'{}' has fewer {}, but {:.0f} more instructions ran outside it, so "
                     "its work may only have moved",
-                    function, fewer_calls ? "calls" : "instructions",
-                    after.outside - before.outside),
+                    function, fewer_calls ? "calls" : "instructions", rise),
         "mark it noinline, or put the limit on its caller or on the whole program");
   }
-  if (fewer_calls && !std::ranges::all_of(candidate.only_in_runs, &OnlyInRun::debug_info) &&
+  if (hides_inlining && rise > room) {
+    return objection(
+        fmt::format("{:.0f} more instructions ran outside '{}', which has no debug information, "
+                    "so they may be inlined calls of it",
+                    rise, function),
+        "build with -g, which tells inlined copies from other code");
+  }
+  if (hides_inlining && fewer_calls &&
       (before.calls - after.calls) * after.inside > room * after.calls) {
     return objection(
         fmt::format("calls of '{}' fell from {:.0f} to {:.0f}, and the rest may have been "
@@ -63,7 +71,8 @@ std::optional<Error> on_work_moved_out(const Side& baseline, const Side& candida
                     function, before.calls, after.calls),
         "build with -g, which shows inlined copies");
   }
-  if (after.outside <= room || !may_have_poller(candidate, notable)) return std::nullopt;
+  if (!does_less || after.outside <= room || !may_have_poller(candidate, notable))
+    return std::nullopt;
   return objection(
       fmt::format("'{}' does less, but a thread or process that polls for work may have "
                   "taken that over",

@@ -7,10 +7,11 @@ namespace {
 
 class MovedWork : public Compare {
  protected:
-  void SetUp() override {
-    build("cc -O1 -pthread $SOURCE/tests/engines/soft/functions/programs/moved.c -o app");
-  }
+  void SetUp() override { build_app(""); }
 
+  void build_app(const std::string& flags) {
+    build("cc -O1 -pthread $SOURCE/tests/engines/soft/functions/programs/moved.c -o app " + flags);
+  }
   void build(const std::string& script) {
     const Ran ran = sh(script);
     ASSERT_EQ(ran.status, 0) << ran;
@@ -46,15 +47,23 @@ TEST_F(MovedWork, InlinedCallsDoNotHideARise) {
   EXPECT_THAT(judge("work", "'./app 1 5 5 1000' './app 1 10 0 1000'", 3), HasSubstr("moved into"));
 }
 
+TEST_F(MovedWork, ANewCallThatIsInlinedDoesNotPass) {
+  const std::string sides = "'./app 100000 10 0 1000' './app 100000 10 5 1000'";
+  EXPECT_THAT(judge("work", sides, 3), HasSubstr("no debug information"));
+  build_app("-g");
+  expect_refusal("--fail-above instructions=1 --only-in work " + sides, "an inlined copy");
+}
+
 TEST_F(MovedWork, OrdinaryChangesAreStillJudged) {
   const std::string base = "'./app 100000 10 0 1000' ";
-  judge("work", base + "'./app 900000 10 0 1000'", 0);  // More set-up.
+  judge("work", base + "'./app 100010 10 0 1000'", 0);  // Too little to break the limit.
   judge("work", base + "'./app 100000 10 0 500'", 0);
   judge("work", base + "'./app 100000 5 0 1000'", 0);
   judge("work", base + "'./app 100000 20 0 1000'", 1);
   judge("work", base + "'./app 1 10 0 2000'", 1);
-  build("cc -g -O1 -pthread $SOURCE/tests/engines/soft/functions/programs/moved.c -o app");
-  judge("work", base + "'./app 100000 4 0 2000'", 0);  // Fewer and larger calls.
+  build_app("-g");
+  judge("work", base + "'./app 900000 10 0 1000'", 0);  // More set-up.
+  judge("work", base + "'./app 100000 4 0 2000'", 0);   // Fewer and larger calls.
 }
 
 TEST_F(MovedWork, ATwinThatTheCompilerDroppedDoesNotHideARise) {
@@ -72,6 +81,7 @@ TEST_F(MovedWork, ATwinThatTheCompilerDroppedDoesNotHideARise) {
 }
 
 TEST_F(MovedWork, WorkForAPollingThreadDoesNotHideARise) {
+  build_app("-g");
   judge("delegates", "'./app 1000 0' './app 1000 0'", 0);
   EXPECT_THAT(judge("delegates", "'./app 1000 0' './app 0 9000'", 3),
               ::testing::AnyOf(HasSubstr("polls"), HasSubstr("only have moved")));
