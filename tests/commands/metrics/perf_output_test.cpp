@@ -130,6 +130,28 @@ TEST_F(PerfOutput, ADamagedValueIsNamedAndNeverRead) {
   EXPECT_THAT(read("600 instructions\n3O0 cycles\n")["notes"].dump(), HasSubstr("line 2 is not"));
 }
 
+TEST_F(PerfOutput, AModelledCountThatLostItsStatusIsRefused) {
+  const auto rate = [this](const std::string& rest) {
+    const std::string text = "200,,branches,9,100.00,,\n20,,branch-misses,9," + rest + '\n';
+    return sh("perftally metrics --json -M branch-miss-rate " + directory.write("counts", text));
+  };
+  const auto status = [](const Ran& ran) {
+    return metric(json::parse(ran.out), "branch-miss-rate")["status"];
+  };
+  EXPECT_EQ(status(rate("100.00,10.000,of all branches [modelled]")), "modelled");
+  for (const char* rest : {"100.00,10.000,", "100.00,10.000", "100.00,10.000,n/a", "100.00,,#REF!",
+                           "100,10,", "100.00,,\n5,,l1d-misses,9,100.00,,[modelled]"}) {
+    const Ran ran = rate(rest);
+    EXPECT_EQ(status(ran), "unavailable") << rest;
+    EXPECT_THAT(ran.out, HasSubstr("line 2 is not a count of 'branch-misses'")) << rest;
+  }
+  // As written for a hardware counter.
+  for (const char* rest : {"100.00", "100.00,,", "100.00,10.00,of all branches", "100,00,,",
+                           "100,00,10,of all branches", "100.00,1.2,M/sec",
+                           "100.00,,[perturbed],0.5", "100.00,10.0,%  branch_miss_rate"})
+    EXPECT_EQ(status(rate(rest)), "counted") << rest;
+}
+
 TEST_F(PerfOutput, ReadsJsonThatPerfGotWrongOrJqLaidOut) {
   expect_3_ghz(
       {R"({"counter-value" : "1234,560000", "unit" : "msec", "event" : "task-clock", "metric-value" : -nan}

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "commands/metrics/perf_stat/perf_rows.hpp"
 #include "commands/metrics/perf_stat/written_number.hpp"
+#include "engines/soft/events.hpp"
 #include "events/names/syntax.hpp"
 
 namespace perftally::tool {
@@ -113,6 +114,12 @@ ParsedCount read_number(const PerfRow& row, WrittenNumber number) {
   if (!read.remark.empty() || row.percent_running.value_or(100) < 100)
     read.measurement.status = Status::scaled;
   add_qualifiers(row, read.measurement);
+  if (row.lost_status && read.measurement.status != Status::modelled &&
+      soft::is_modelled(row.event)) {
+    return unreadable(row,
+                      "may be modelled, but the cell that would say so was changed; restore the "
+                      "cell after the metric's value");
+  }
   return read;
 }
 

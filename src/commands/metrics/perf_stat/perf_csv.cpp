@@ -4,6 +4,7 @@
 //   from 4.1   then RUNNING_NS, SHARE
 //   from 4.6   then METRIC, ITS_UNIT
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "base/text.hpp"
@@ -86,6 +87,20 @@ void read_qualifiers(Fields fields, PerfRow& row) {
     row.qualifiers.emplace_back(word);
 }
 
+/// Whether a metric's value and its unit, which `fields` start with, are unlike any that perf or
+/// perftally writes beside a count of misses.
+bool is_edited_miss_metric(Fields fields) {
+  std::string unit;
+  for (const std::string& field : fields) {
+    if (!parse_decimal(field)) unit += lowercase(field) + ' ';
+  }
+  unit = std::string{trim(unit.substr(0, unit.find('[')))};
+  if (fields.empty() || fields.front().empty()) return !unit.empty();
+  // An underscore marks the name of one of perf's metrics.
+  return std::ranges::none_of(std::array{"of all", "per ", "/sec", "_"},
+                              [&](const char* part) { return unit.find(part) != unit.npos; });
+}
+
 /// `fields` follow the event.
 bool read_running_times(Fields fields, PerfRow& row) {
   for (std::size_t at = 0; at + 1 < fields.size() && at < 4; ++at) {
@@ -96,7 +111,13 @@ bool read_running_times(Fields fields, PerfRow& row) {
     row.running_ns = running->value();
     if (const std::size_t mark = share.find_first_of(".,"); mark != share.npos)
       row.decimal_mark = share[mark];
-    read_qualifiers(fields.subspan(at + 2), row);
+    Fields metric = fields.subspan(at + 2);
+    // A decimal comma splits the share in two.
+    if (is_digits(share) && !metric.empty() && metric[0].size() == 2 && is_digits(metric[0]) &&
+        metric.size() > 2)
+      metric = metric.subspan(1);
+    read_qualifiers(metric, row);
+    row.lost_status = is_edited_miss_metric(metric);
     return read_cgroup(fields.first(at), row);
   }
   return false;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <span>
 #include <utility>
 
@@ -91,6 +92,7 @@ class PerfReader {
 
   Result<CountsFile> read() && {
     if (!marks_runs_) rows_per_run_ = period_of_rows();
+    if (csv_) find_modelled_rows();
     for (std::string_view rest = text_; !rest.empty();) {
       const std::string_view line = take_record(rest);
       read_line(line.substr(0, line.find_last_not_of('\n') + 1));
@@ -143,6 +145,14 @@ class PerfReader {
         return period;
     }
     return 0;
+  }
+
+  void find_modelled_rows() {
+    for (std::string_view rest = text_; !rest.empty();) {
+      const std::string_view line = take_line(rest);
+      if (line.find("[modelled") == line.npos) continue;
+      if (const auto row = row_of(line)) modelled_times_.insert(row->running_ns);
+    }
   }
 
   /// Whether `row` starts a new run in a file without marks, as `2>>` or --append with -x or -j
@@ -216,6 +226,7 @@ class PerfReader {
     run_has_rows_ = true;
     row.section.run = run_;
     if (csv_) split_off_region(row);
+    row.lost_status |= modelled_times_.contains(row.running_ns);
     auto [measurement, remark] = read_count(row);
     Count& count =
         sections_[row.section].counts.emplace_back(label_of(row), std::move(measurement));
@@ -231,6 +242,8 @@ class PerfReader {
   bool marks_runs_ = false;
   std::optional<CsvLayout> csv_;
   std::size_t rows_per_run_ = 0;
+  /// The running times of modelled counts. Other misses with such a time were modelled too.
+  std::set<std::optional<double>> modelled_times_;
 
   SectionList sections_;
   /// Keyed by the event, and by whether it counts user mode only.

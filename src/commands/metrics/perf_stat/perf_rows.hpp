@@ -24,6 +24,7 @@ struct PerfRow {
   bool may_be_mean = false;  ///< The value may be a mean, so a fraction is valid.
   /// Words that only perftally writes: a status, flags and "user-only".
   std::vector<std::string> qualifiers;
+  bool lost_status = false;  ///< In CSV: the cell for the qualifiers seems to have been edited.
 };
 
 // Shared by all formats, in perf_rows.cpp.
