@@ -18,6 +18,8 @@
 #include <mutex>
 #include <optional>
 #include <perftally/counters.hpp>
+#include <perftally/measurement_sum.hpp>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -28,27 +30,26 @@ namespace detail {
 /// What one run of a benchmark counted: on one thread, or on all of them.
 struct BenchmarkTotals {
   struct Event {
-    double sum = 0;
-    Status status = Status::exact;
-    Flags flags;
-    std::string reason;
+    MeasurementSum sum;
+    double scale = 1;
 
-    void add(const Event& other) {
-      sum += other.sum;
-      flags |= other.flags;
-      if (other.status <= status) return;
-      status = other.status;
-      reason = other.reason;
+    void add(const Measurement& part, double its_scale) {
+      sum.add(part);
+      scale = its_scale;
     }
+
+    /// Unavailable if any part is.
+    [[nodiscard]] Measurement total() const { return sum.first_missing().value_or(sum.total()); }
 
     /// The status and flags that qualify the number, as words. Often empty.
     [[nodiscard]] std::string caveats() const {
-      if (status == Status::unavailable)
-        return " unavailable (" + reason.substr(0, reason.find("; fix: ")) + ')';
+      const Measurement all = total();
+      if (all.status == Status::unavailable)
+        return " unavailable (" + all.reason.substr(0, all.reason.find("; fix: ")) + ')';
       std::string words;
-      if (status > Status::counted) words.append(" ").append(to_string(status));
+      if (all.status > Status::counted) words.append(" ").append(to_string(all.status));
       for (const Flag flag : {Flag::proxy, Flag::perturbed, Flag::disturbed, Flag::partial}) {
-        if (flags.has(flag)) words.append(" ").append(to_string(flag));
+        if (all.flags.has(flag)) words.append(" ").append(to_string(flag));
       }
       return words;
     }
@@ -62,21 +63,22 @@ struct BenchmarkTotals {
   std::string label;
 
   void add(const Counts& counts) {
-    std::map<std::string, Event> once;  // A list may name an event twice.
+    std::set<std::string> seen;  // A list may name an event twice.
     for (const Count& count : counts) {
-      once[count.event()] = {count.per(1).value_or(0), count.status(), count.flags(),
-                             count.reason()};
+      if (seen.insert(count.event()).second)
+        events[count.event()].add(count.measurement(), count.scale());
       translated |= count.engine() == Engine::soft && count.value();
     }
-    for (const auto& [name, event] : once) events[name].add(event);
   }
 
   void make_unavailable(const char* reason) {
-    for (auto& [name, event] : events) event.add({0, Status::unavailable, {}, reason});
+    Measurement missing;
+    missing.reason = reason;
+    for (auto& [name, event] : events) event.sum.add(missing);
   }
 
   void add(const BenchmarkTotals& other) {
-    for (const auto& [name, event] : other.events) events[name].add(event);
+    for (const auto& [name, event] : other.events) events[name].add(event.total(), event.scale);
     iterations += other.iterations;
     items += other.items;
     bytes += other.bytes;
@@ -95,11 +97,13 @@ struct BenchmarkTotals {
     }
     for (const auto& [name, event] : events) {
       if (const std::string caveats = event.caveats(); !caveats.empty()) remark(name + caveats);
-      if (event.status == Status::unavailable || iterations == 0) continue;
-      state.counters[name] = event.sum / iterations;
-      if (event.flags.has(Flag::partial)) state.counters[name + " partial"] = 1;
-      if (items > 0) state.counters[name + "/item"] = event.sum / items;
-      if (bytes > 0) state.counters[name + "/byte"] = event.sum / bytes;
+      const Measurement total = event.total();
+      if (total.status == Status::unavailable || iterations == 0) continue;
+      const double sum = static_cast<double>(total.value) * event.scale;
+      state.counters[name] = sum / iterations;
+      if (total.flags.has(Flag::partial)) state.counters[name + " partial"] = 1;
+      if (items > 0) state.counters[name + "/item"] = sum / items;
+      if (bytes > 0) state.counters[name + "/byte"] = sum / bytes;
     }
     if (!remarks.empty()) state.SetLabel(remarks);
   }

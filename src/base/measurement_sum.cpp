@@ -1,10 +1,13 @@
-#include "base/measurement_sum.hpp"
+#include <perftally/measurement_sum.hpp>
+
+#include "base/count.hpp"
 
 namespace perftally {
 
 static_assert(measured_numbers.front() == &Measurement::value);
 
 void MeasurementSum::add(const Measurement& part) {
+  static_assert(std::tuple_size_v<decltype(sums_)> == measured_numbers.size());
   flags_ |= part.flags;
   if (part.status == Status::unavailable) {
     if (!first_missing_) first_missing_ = part;
@@ -14,6 +17,11 @@ void MeasurementSum::add(const Measurement& part) {
   status_ = weakest(status_, part.status);
   for (std::size_t index = 0; index < sums_.size(); ++index)
     sums_[index] += part.*measured_numbers[index];
+}
+
+MeasurementSum::Wide MeasurementSum::of(std::uint64_t Measurement::*number) const {
+  return sums_[static_cast<std::size_t>(std::ranges::find(measured_numbers, number) -
+                                        measured_numbers.begin())];
 }
 
 bool MeasurementSum::overflowed() const { return sums_.front() > UINT64_MAX; }

@@ -11,6 +11,7 @@
 #include "cli/console.hpp"
 #include "events/names/suggest.hpp"
 #include "launch/child.hpp"
+#include "text/tables/table.hpp"
 
 namespace perftally::tool {
 namespace {
@@ -40,11 +41,11 @@ constexpr Command commands[] = {
 };
 
 std::string help_text() {
-  std::string out =
-      "Usage: perftally COMMAND [FLAGS]\nCounts what a CPU did while it ran a program.\n\n";
+  TextTable table{.columns = {{}, {}}};
   for (const Command& command : commands)
-    out += fmt::format("  {:<11}{}\n", command.name, command.summary);
-  return out +
+    table.add({std::string{command.name}, std::string{command.summary}});
+  return "Usage: perftally COMMAND [FLAGS]\nCounts what a CPU did while it ran a program.\n\n" +
+         table.text() +
          "\nTry `perftally stat -- ls`, `perftally COMMAND --help` or `perftally --version`.\n";
 }
 

@@ -21,15 +21,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr const char* list_of_children = "/proc/thread-self/children";
-
 std::vector<pid_t> children_besides(const Child& running) {
-  const std::string list = os::FileTree{}.read(list_of_children).value_or("");
-  std::vector<pid_t> children;
-  for (const std::string_view word : split(list, ' ')) {
-    const auto child = static_cast<pid_t>(parse_signed(word).value_or(0));
-    if (child > 0 && !running.owns(child)) children.push_back(child);
-  }
+  std::vector<pid_t> children = os::children_of("thread-self");
+  std::erase_if(children, [&](pid_t child) { return running.owns(child); });
   return children;
 }
 
@@ -116,7 +110,7 @@ std::set<pid_t> reap_children_besides(const Child& running) {
 
 Orphans::Orphans(const Child& command) : command_(command), older_(reap_children_besides(command)) {
   // Adopt orphans only if the kernel lists our children, or we could not reap them.
-  if (os::FileTree{}.exists(list_of_children)) prctl(PR_SET_CHILD_SUBREAPER, 1);
+  if (os::FileTree{}.exists("/proc/thread-self/children")) prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
 Orphans::~Orphans() { prctl(PR_SET_CHILD_SUBREAPER, 0); }

@@ -4,8 +4,9 @@
 
 #include <algorithm>
 #include <map>
+#include <perftally/measurement_sum.hpp>
 
-#include "base/measurement_sum.hpp"
+#include "base/count.hpp"
 #include "measure/resource_usage.hpp"
 #include "os/kernel.hpp"
 
@@ -17,12 +18,14 @@ void append(std::vector<T>& all, const std::vector<T>& more) {
   all.insert(all.end(), more.begin(), more.end());
 }
 
+/// Moves the last items of `joined` to `positions`, which ascend. The others keep their order.
 template <class T>
-std::vector<T> picked(std::vector<T> joined, std::span<const std::size_t> columns) {
-  std::vector<T> ordered;
-  ordered.reserve(columns.size());
-  for (const std::size_t column : columns) ordered.push_back(std::move(joined[column]));
-  return ordered;
+void move_into_place(std::vector<T>& joined, std::span<const std::size_t> positions) {
+  auto item = joined.end() - std::ssize(positions);
+  for (const std::size_t position : positions) {
+    std::rotate(joined.begin() + static_cast<std::ptrdiff_t>(position), item, item + 1);
+    ++item;
+  }
 }
 
 /// Appends another engine's counts to each row, and adds the threads that only that engine saw.
@@ -75,76 +78,71 @@ bool counts_user_space_only(std::span<const Count> counts, std::span<const Count
 
 // Counters are started last to first and read first to last. So perf, which is last, encloses the
 // other engine, and that engine does not count perf's system calls.
-Combiner::Combiner(const std::vector<AssignedCounter>& counters, Coverage& coverage,
-                   const MeasureOptions& options, const metrics::Selection& selection,
-                   const IntervalSink& on_interval)
-    : counters_(counters), coverage_(coverage), options_(options), on_interval_(on_interval) {
-  for (const AssignedCounter& one : counters) {
-    columns_.resize(columns_.size() + one.positions.size());
-    last_to_first_.insert(last_to_first_.begin(), &one);
+Combiner::Combiner(const RunCounters& opened, Coverage& coverage, const MeasureOptions& options,
+                   const metrics::Selection& selection, const IntervalSink& on_interval)
+    : counters_(opened.counters),
+      first_positions_(opened.assignment.shares.front().positions),
+      coverage_(coverage),
+      options_(options),
+      on_interval_(on_interval),
+      events_(counters_.back()->events()),
+      slowed_(std::ranges::any_of(counters_, &RunCounter::slows_command)) {
+  if (counters_.size() > 1) {
+    append(events_, counters_.front()->events());
+    move_into_place(events_, first_positions_);
   }
-  for (const AssignedCounter* one : last_to_first_) {
-    const std::vector<CountedEvent> own = one->counter->events();
-    for (std::size_t event = 0; event < own.size(); ++event) {
-      const bool asked_for = event < one->positions.size();
-      (asked_for ? columns_[one->positions[event]] : columns_.emplace_back()) =
-          events_.size() + event;
-    }
-    append(events_, own);
-    slowed_ |= one->counter->slows_command();
-  }
-  events_ = picked(std::move(events_), columns_);
   std::vector<events::Event> inputs = as_opened(events_);
-  if (options.counts_by_cpu()) metrics::use_either_clock(inputs);
+  if (opened.assignment.by_cpu) metrics::use_either_clock(inputs);
   metrics_ = metrics::MetricSet{inputs, selection};
-  for (const AssignedCounter& one : counters) {
-    if (!slowed_) coverage.watch_execs(one.counter->perf_event_threads());
-    if (!one.counter->outlasts_command()) coverage.end_with_command();
+  for (const auto& counter : counters_) {
+    if (!slowed_) coverage.watch_execs(counter->perf_event_threads());
+    if (!counter->outlasts_command()) coverage.end_with_command();
   }
   last_interval_ns_ = os::monotonic_ns();
 }
 
 void Combiner::count_from_start() {
-  for (const AssignedCounter* one : last_to_first_) one->counter->count_from_start();
+  for (auto last = counters_.rbegin(); last != counters_.rend(); ++last)
+    (*last)->count_from_start();
 }
 
 void Combiner::set_counting(bool on) {
-  for (const AssignedCounter* one : last_to_first_) one->counter->set_counting(on);
+  for (auto last = counters_.rbegin(); last != counters_.rend(); ++last) (*last)->set_counting(on);
   coverage_.set_counting(on);
 }
 
 std::vector<int> Combiner::descriptors() const {
   std::vector<int> all = coverage_.descriptors();
-  for (const AssignedCounter& one : counters_) append(all, one.counter->descriptors());
+  for (const auto& counter : counters_) append(all, counter->descriptors());
   return all;
 }
 
 std::uint64_t Combiner::due() const {
   std::uint64_t first = never;
-  for (const AssignedCounter& one : counters_) first = std::min(first, one.counter->due());
+  for (const auto& counter : counters_) first = std::min(first, counter->due());
   return first;
 }
 
 void Combiner::keep_up() {
-  for (const AssignedCounter& one : counters_) one.counter->keep_up();
+  for (const auto& counter : counters_) counter->keep_up();
   coverage_.keep_up();
 }
 
 void Combiner::command_ended() {
-  for (const AssignedCounter& one : counters_) one.counter->command_ended();
+  for (const auto& counter : counters_) counter->command_ended();
 }
 
 void Combiner::read() {
-  for (const AssignedCounter& one : counters_) one.counter->read();
+  for (const auto& counter : counters_) counter->read();
   read_ns_ = os::monotonic_ns();
 }
 
 RunCounts Combiner::collect(const std::function<RunCounts(RunCounter&)>& counts_of) const {
-  RunCounts all = counts_of(*counters_.back().counter);
+  RunCounts all = counts_of(*counters_.back());
   if (counters_.size() == 1) return all;
-  join_counts(all, counts_of(*counters_.front().counter));
-  all.total.counts = picked(std::move(all.total.counts), columns_);
-  for (ResultSection& part : all.parts) part.counts = picked(std::move(part.counts), columns_);
+  join_counts(all, counts_of(*counters_.front()));
+  move_into_place(all.total.counts, first_positions_);
+  for (ResultSection& part : all.parts) move_into_place(part.counts, first_positions_);
   return all;
 }
 
@@ -198,7 +196,7 @@ Result<void> Combiner::finish(const WatchResult& watched, RunResult& result) {
     if (metric.requested && !metric.value && !metric.has_own_line())
       result.note(fmt::format("{} is unavailable: {}", metric.name, metric.reason));
   }
-  for (const AssignedCounter& one : counters_) PERFTALLY_TRY(one.counter->finish(result));
+  for (const auto& counter : counters_) PERFTALLY_TRY(counter->finish(result));
   return {};
 }
 

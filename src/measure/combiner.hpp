@@ -15,9 +15,8 @@ using IntervalSink = std::function<bool(std::span<const ResultSection>)>;
 class Combiner final : public RunObserver {
  public:
   /// The counters must be attached. All arguments must outlive the combiner.
-  Combiner(const std::vector<AssignedCounter>& counters, Coverage& coverage,
-           const MeasureOptions& options, const metrics::Selection& selection,
-           const IntervalSink& on_interval);
+  Combiner(const RunCounters& opened, Coverage& coverage, const MeasureOptions& options,
+           const metrics::Selection& selection, const IntervalSink& on_interval);
 
   /// The requested events in their order, followed by any that an engine added.
   [[nodiscard]] const std::vector<CountedEvent>& events() const { return events_; }
@@ -40,14 +39,12 @@ class Combiner final : public RunObserver {
   RunCounts collect(const std::function<RunCounts(RunCounter&)>& counts_of) const;
   void complete(ResultSection& section, std::uint64_t elapsed_ns) const;
 
-  const std::vector<AssignedCounter>& counters_;
-  std::vector<const AssignedCounter*> last_to_first_;
+  const std::vector<std::unique_ptr<RunCounter>>& counters_;  ///< One or two.
+  std::span<const std::size_t> first_positions_;  ///< Of the first counter's events, in `events_`.
   Coverage& coverage_;
   const MeasureOptions& options_;
   const IntervalSink& on_interval_;
   std::vector<CountedEvent> events_;
-  /// For each of `events_`: its index when all counters' events are joined, last counter first.
-  std::vector<std::size_t> columns_;
   metrics::MetricSet metrics_;
   bool slowed_ = false;
   std::uint64_t read_ns_ = 0;

@@ -4,12 +4,12 @@
 
 namespace perftally::tool {
 
-Coverage::Coverage(const MeasureOptions& options, const Watched& run,
+Coverage::Coverage(const MeasureOptions& options, const Watched& run, bool by_cpu,
                    counting::OfferedTable* regions)
     : command_(run.child), inherit_(options.inherit), regions_(regions) {
   set_counting(run.counts_from_start);
   if (options.counts_command()) orphans_.emplace(*run.child);
-  if (!options.attaches() || options.counts_by_cpu()) return;
+  if (!options.attaches() || by_cpu) return;
   // Watch execs before opening counters, so that any child that inherits them is watched too.
   std::vector<pid_t> threads = options.threads;
   for (const pid_t process : options.processes)

@@ -14,7 +14,8 @@ namespace perftally::tool {
 class Coverage {
  public:
   /// Construct one for each run, before the counters are attached. `regions` may be null.
-  Coverage(const MeasureOptions& options, const Watched& run, counting::OfferedTable* regions);
+  Coverage(const MeasureOptions& options, const Watched& run, bool by_cpu,
+           counting::OfferedTable* regions);
 
   /// Watches the execs of threads that perf_event counts natively. Call before the command starts.
   void watch_execs(std::span<const pid_t> threads);

@@ -49,9 +49,8 @@ Counts all_unavailable(const ResultSection& total, const char* reason) {
 
 }  // namespace
 
-std::optional<counting::OfferedTable> offer_regions(const MeasureSetup& setup) {
+std::optional<counting::OfferedTable> offer_regions(const MeasureSetup& setup, Engine engine) {
   if (!setup.options.counts_command()) return std::nullopt;
-  const Engine engine = engine_for_regions(demand_of(setup.options), setup.limits);
   std::error_code ignored;  // The program may change its directory before it loads the tables.
   auto offered = counting::offer_region_table(
       {region_events(setup, engine), std::filesystem::absolute(setup.options.event_dir, ignored),

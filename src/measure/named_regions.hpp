@@ -7,7 +7,7 @@
 namespace perftally::tool {
 
 /// Empty if no command is counted, or if the table cannot be made. The run then has no regions.
-std::optional<counting::OfferedTable> offer_regions(const MeasureSetup& setup);
+std::optional<counting::OfferedTable> offer_regions(const MeasureSetup& setup, Engine engine);
 
 /// Gives each region the events of the result's total, followed by the program's own.
 void add_regions(RunResult& result, const counting::RegionTable& table,

@@ -61,29 +61,28 @@ Schedule schedule_of(const MeasureOptions& options) {
 Result<Run> run_once(const MeasureSetup& setup, ProcessState& state, ControlChannel* control,
                      const IntervalSink& on_interval) {
   const MeasureOptions& options = setup.options;
-  // A new table keeps the runs apart, and keeps --prepare's regions out.
-  std::optional<counting::OfferedTable> regions = offer_regions(setup);
-  auto opened = open_counters(setup, regions ? regions->file.get() : -1);
+  auto opened = open_counters(setup);
   PERFTALLY_TRY(opened);
+  auto& [assignment, regions, counters] = *opened;
 
-  Run run{.result = {.controls = controls_for(options, opened->engine, setup.machine)}};
+  Run run{.result = {.controls = controls_for(options, assignment.engine(), setup.machine)}};
   RunResult& result = run.result;
-  if (!opened->note.empty()) result.note(opened->note);
+  if (!assignment.note.empty()) result.note(assignment.note);
   const auto& environment = result.controls.environment;
   Program program{.words = options.command,
                   .environment = environment ? &environment->variables : nullptr,
                   .fixed_addresses = options.repeatable};
-  for (const AssignedCounter& one : opened->counters) one.counter->prepare(program);
+  for (const auto& counter : counters) counter->prepare(program);
   auto child = fork_command(program, options.input, state);
   PERFTALLY_TRY(child);
 
   const Watched watched = Watched::of(schedule_of(options), state, *child, control);
-  Coverage coverage{options, watched, regions ? &*regions : nullptr};
-  for (const AssignedCounter& one : opened->counters)
-    PERFTALLY_TRY(one.counter->attach(watched.child, watched.counts_from_start));
-  Combiner combiner{opened->counters, coverage, options, setup.resolved.selection, on_interval};
+  Coverage coverage{options, watched, assignment.by_cpu, regions ? &*regions : nullptr};
+  for (const auto& counter : counters)
+    PERFTALLY_TRY(counter->attach(watched.child, watched.counts_from_start));
+  Combiner combiner{*opened, coverage, options, setup.resolved.selection, on_interval};
   if (watched.child == nullptr && !options.timeout)
-    PERFTALLY_TRY(check_something_counts(combiner.events(), opened->note));
+    PERFTALLY_TRY(check_something_counts(combiner.events(), assignment.note));
 
   const WatchResult ended = watch(watched, combiner);
   record_ending(result, ended, watched);

@@ -2,9 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <cctype>
-
 #include "base/text.hpp"
 #include "engines/direct/task/run_counter.hpp"
 #include "engines/perf/task/run_counter.hpp"
@@ -13,20 +10,11 @@
 #include "launch/environment/path_search.hpp"
 #include "launch/untranslatable.hpp"
 #include "measure/cpus/cpu_run_counter.hpp"
+#include "measure/named_regions.hpp"
+#include "text/words.hpp"
 
 namespace perftally::tool {
 namespace {
-
-std::string quoted_for_shell(std::string_view word) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 ||
-           std::string_view{"%+,-./:=@_"}.find(static_cast<char>(c)) != std::string_view::npos;
-  };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string{word};
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? "'\\''" : std::string{c};
-  return quoted + '\'';
-}
 
 std::string command_line_of(pid_t id) {
   const auto text = os::read_file(fmt::format("/proc/{}/cmdline", id), 4096);
@@ -74,14 +62,15 @@ soft::TaskOptions soft_options(const MeasureOptions& options, bool has_events, i
 
 /// For the perf and bpf engines, which both count through perf_event and so need groups.
 std::unique_ptr<RunCounter> open_grouped(const MeasureSetup& setup, EngineShare& share,
-                                         bool beside_translator) {
+                                         const Assignment& assignment) {
   const MeasureOptions& options = setup.options;
   events::Plan plan =
       metrics::plan_for_metrics(std::move(share.events), setup.machine, setup.resolved.selection);
-  if (options.counts_by_cpu())
+  if (assignment.by_cpu)
     return open_cpu_run_counter(share.engine, std::move(plan), options, setup.machine);
   // With nothing for the kernel to count, the translator alone tells the threads apart.
-  const bool per_thread = options.per_thread && !(beside_translator && plan.groups.empty());
+  const bool per_thread =
+      options.per_thread && !(assignment.engine() == Engine::soft && plan.groups.empty());
   return perf::open_run_counter(std::move(plan),
                                 {.threads = options.threads,
                                  .processes = options.processes,
@@ -91,26 +80,31 @@ std::unique_ptr<RunCounter> open_grouped(const MeasureSetup& setup, EngineShare&
                                 os::Kernel::host(), setup.machine);
 }
 
-Result<RunCounters> open_within(const EngineLimits& limits, const MeasureSetup& setup,
-                                int region_table) {
+Result<RunCounters> open_within(const EngineLimits& limits, const MeasureSetup& setup) {
   const MeasureOptions& options = setup.options;
   auto assignment = assign(setup.resolved.events, demand_of(options), limits);
   PERFTALLY_TRY(assignment);
-  RunCounters opened{.engine = assignment->engine(), .note = std::move(assignment->note)};
-  for (EngineShare& share : assignment->shares) {
+  RunCounters opened{std::move(*assignment)};
+  // A new table keeps the runs apart, and keeps --prepare's regions out.
+  opened.regions = offer_regions(setup, opened.assignment.region_engine);
+  const int region_table = opened.regions ? opened.regions->file.get() : -1;
+  for (EngineShare& share : opened.assignment.shares) {
     Result<std::unique_ptr<RunCounter>> counter = std::unique_ptr<RunCounter>{};
     if (share.engine == Engine::soft) {
       auto ledger = soft::LedgerFile::create();
-      if (!ledger) return open_within({limits.no_pmu, ledger.error()}, setup, region_table);
+      if (!ledger) {
+        opened.regions.reset();
+        return open_within({limits.no_pmu, ledger.error()}, setup);
+      }
       const auto wanted = soft_options(options, !share.events.empty(), region_table);
       counter = soft::open_run_counter(std::move(*ledger), std::move(share.events), wanted);
     } else if (share.engine == Engine::direct) {
       counter = direct::open_run_counter(share.events, setup.machine, options.event_dir);
     } else {
-      counter = open_grouped(setup, share, opened.engine == Engine::soft);
+      counter = open_grouped(setup, share, opened.assignment);
     }
     PERFTALLY_TRY(counter);
-    opened.counters.push_back({std::move(*counter), std::move(share.positions)});
+    opened.counters.push_back(std::move(*counter));
   }
   return opened;
 }
@@ -125,10 +119,10 @@ EngineDemand demand_of(const MeasureOptions& options) {
   return demand;
 }
 
-Result<RunCounters> open_counters(const MeasureSetup& setup, int region_table) {
+Result<RunCounters> open_counters(const MeasureSetup& setup) {
   EngineLimits limits = setup.limits;
   limits.untranslatable = why_untranslatable(setup);
-  return open_within(limits, setup, region_table);
+  return open_within(limits, setup);
 }
 
 }  // namespace perftally::tool

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "counting/regions/channel.hpp"
 #include "engines/assign/assign.hpp"
 #include "engines/run_counter.hpp"
 #include "measure/options.hpp"
@@ -18,21 +19,16 @@ struct MeasureSetup {
   EngineLimits limits;
 };
 
-struct AssignedCounter {
-  std::unique_ptr<RunCounter> counter;
-  std::vector<std::size_t> positions;  ///< The indices of its events in the requested list.
-};
-
 struct RunCounters {
-  std::vector<AssignedCounter> counters;  ///< In the order of Assignment::shares.
-  Engine engine = Engine::perf;           ///< As Assignment::engine().
-  std::string note;                       ///< As Assignment::note.
+  Assignment assignment;                          ///< Its events have been moved into the counters.
+  std::optional<counting::OfferedTable> regions;  ///< The table of the command's named regions.
+  std::vector<std::unique_ptr<RunCounter>> counters;  ///< One for each share of the assignment.
 };
 
 EngineDemand demand_of(const MeasureOptions& options);
 
 /// Call it for each run, since --prepare may change the command's file. The counters are not yet
-/// attached, and `setup` must outlive them. `region_table` is a descriptor, or -1.
-Result<RunCounters> open_counters(const MeasureSetup& setup, int region_table);
+/// attached, and `setup` must outlive them.
+Result<RunCounters> open_counters(const MeasureSetup& setup);
 
 }  // namespace perftally::tool

@@ -59,8 +59,6 @@ struct MeasureOptions {
   [[nodiscard]] bool counts_command() const { return !attaches() && !system_wide(); }
   /// Whether the translator must know where in the code the counts arise.
   [[nodiscard]] bool splits_code() const { return by_function || !only_in.empty(); }
-  /// Whether the run is counted by a CpuMeter.
-  [[nodiscard]] bool counts_by_cpu() const { return system_wide() || engine == Engine::bpf; }
 };
 
 }  // namespace perftally::tool

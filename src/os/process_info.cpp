@@ -67,6 +67,15 @@ std::vector<pid_t> threads_of(const FileTree& files, pid_t process) {
   return threads;
 }
 
+std::vector<pid_t> children_of(std::string_view thread) {
+  const std::string list = FileTree{}.read(fmt::format("/proc/{}/children", thread)).value_or("");
+  std::vector<pid_t> children;
+  for (const std::string_view word : split(list, ' ')) {
+    if (const auto child = parse_signed(word)) children.push_back(static_cast<pid_t>(*child));
+  }
+  return children;
+}
+
 CpuList online_cpus(const FileTree& files) {
   auto cpus = parse_cpu_list(files.read("/sys/devices/system/cpu/online").value_or(""));
   if (cpus && !cpus->empty()) return *cpus;

@@ -40,6 +40,8 @@ std::optional<pid_t> process_of(const FileTree& files, pid_t thread);
 
 /// The threads of a process, ascending. Empty when there is no such process.
 std::vector<pid_t> threads_of(const FileTree& files, pid_t process);
+/// The processes that a thread has started or adopted. `thread` is its directory below /proc.
+std::vector<pid_t> children_of(std::string_view thread);
 
 CpuList online_cpus(const FileTree& files);
 /// How many CPUs the machine can ever have online.

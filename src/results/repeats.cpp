@@ -4,8 +4,9 @@
 
 #include <algorithm>
 #include <map>
+#include <perftally/measurement_sum.hpp>
 
-#include "base/measurement_sum.hpp"
+#include "base/count.hpp"
 #include "metrics/statistics.hpp"
 #include "results/function_sums.hpp"
 

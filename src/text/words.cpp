@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cctype>
+
 #include "base/text.hpp"
 
 namespace perftally::tool {
@@ -14,6 +17,17 @@ std::string duration(std::uint64_t nanoseconds) {
 
 std::string plural(std::uint64_t number, std::string_view noun) {
   return fmt::format("{} {}{}", group_digits(number), noun, number == 1 ? "" : "s");
+}
+
+std::string quoted_for_shell(std::string_view word) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view{"%+,-./:=@_"}.find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string{word};
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? "'\\''" : std::string{c};
+  return quoted + '\'';
 }
 
 std::string broken_to_fit(std::string_view line) {

@@ -1,4 +1,4 @@
-// Formats durations, plurals, headlines and long lines for the text views.
+// Formats durations, plurals, shell words, headlines and long lines for the text views.
 #pragma once
 
 #include <cstdint>
@@ -13,6 +13,9 @@ std::string duration(std::uint64_t nanoseconds);
 
 /// "1 run", "1,000 runs".
 std::string plural(std::uint64_t number, std::string_view noun);
+
+/// `word`, in quotes if a shell would otherwise split or expand it.
+std::string quoted_for_shell(std::string_view word);
 
 /// Breaks a line that may have no spaces, such as a path, after a slash if it can. Adds a newline.
 std::string broken_to_fit(std::string_view line);

@@ -1,4 +1,4 @@
-#include "base/measurement_sum.hpp"
+#include <perftally/measurement_sum.hpp>
 
 #include <gtest/gtest.h>
 

@@ -13,6 +13,7 @@
 #include "events/tables/libpfm_library.hpp"
 #include "kmod/pmu/events.h"
 #include "os/process_wide.hpp"
+#include "text/tables/table.hpp"
 
 namespace perftally::libpfc {
 namespace {
@@ -156,10 +157,10 @@ bool is_same_portable_event(const ParsedEvent& event, const pmu_layout& core) {
 
 void add_lines(std::string& text, const std::string& heading, const std::string& libpfm_pmu) {
   const auto& known = events_of(libpfm_pmu);
-  if (!known.empty()) text += heading + '\n';
-  for (const NamedEvent& event : known) {
-    text += fmt::format("  {:<56} {:#010x}  {}\n", event.name(), event.config, event.description);
-  }
+  TextTable table{.columns = {{}, {}, {}}};
+  for (const NamedEvent& event : known)
+    table.add({event.name(), fmt::format("{:#010x}", event.config), event.description});
+  if (!known.empty()) text += heading + '\n' + table.text();
 }
 
 }  // namespace

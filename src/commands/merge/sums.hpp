@@ -2,10 +2,11 @@
 #pragma once
 
 #include <map>
+#include <perftally/measurement_sum.hpp>
 #include <set>
 #include <span>
 
-#include "base/measurement_sum.hpp"
+#include "base/count.hpp"
 #include "commands/merge/spread.hpp"
 
 namespace perftally::tool {

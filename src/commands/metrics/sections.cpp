@@ -2,10 +2,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <perftally/measurement_sum.hpp>
 #include <set>
 #include <span>
 
-#include "base/measurement_sum.hpp"
+#include "base/count.hpp"
 #include "commands/metrics/counts_file.hpp"
 
 namespace perftally::tool {

@@ -126,13 +126,14 @@ class TargetWriter {
     write(family, [&](const Event& event, const Series& series) {
       const bool shown =
           event.unit.family == &family && !event.unproven && series.value_is_current();
-      return shown ? std::optional{Sample{series.value, event.unit.factor}} : std::nullopt;
+      return shown ? std::optional{Sample{series.sum.of(&Measurement::value), event.unit.factor}}
+                   : std::nullopt;
     });
   }
 
-  void write_all(const Family& family, Total Series::*total, double factor) {
+  void write_all(const Family& family, std::uint64_t Measurement::*number, double factor) {
     write(family, [&](const Event&, const Series& series) {
-      return std::optional{Sample{series.*total, factor}};
+      return std::optional{Sample{series.sum.of(number), factor}};
     });
   }
 
@@ -226,9 +227,9 @@ std::string prometheus(const Totals& totals) {
 
   TargetWriter targets{totals, out};
   for (const Family* family : {&plain, &seconds, &joules, &bytes}) targets.write_values(*family);
-  targets.write_all(raw, &Series::raw, 1);
-  targets.write_all(enabled, &Series::enabled_ns, 1e-9);
-  targets.write_all(running, &Series::running_ns, 1e-9);
+  targets.write_all(raw, &Measurement::raw, 1);
+  targets.write_all(enabled, &Measurement::enabled_ns, 1e-9);
+  targets.write_all(running, &Measurement::running_ns, 1e-9);
   targets.write_partial();
   return out;
 }

@@ -41,32 +41,34 @@ Result<Flags> Series::add(const Usage& usage, const EventTraits& traits) {
   interval_is_idle_ = false;
   Measurement estimate = perftally::conclude(usage, 0, traits, shortest_whole_turn_ns);
   if (estimate.status != Status::unavailable) {
-    value += estimate.value;
     interval_raw_ += usage.raw;
     interval_running_ns_ += usage.running_ns;
     has_estimate_ = true;
   } else if (is_only_starved(usage, traits)) {
-    value += usage.raw;
+    estimate.value = usage.raw;
     if (traits.scalable) unestimated_ns_ += usage.enabled_ns - usage.running_ns;
   } else {
     interval_is_faulty_ = true;
     return Error{Errc::io, std::move(estimate.reason)};
   }
-  raw += usage.raw;
-  enabled_ns += usage.enabled_ns;
-  running_ns += usage.running_ns;
+  sum.add({.status = Status::scaled,
+           .value = estimate.value,
+           .raw = usage.raw,
+           .enabled_ns = usage.enabled_ns,
+           .running_ns = usage.running_ns});
   return estimate.flags;
 }
 
 void Series::end_interval(std::uint64_t length_ns, bool is_last) {
   const auto estimate_at_rate = [&](Total count, Total time_ns) {
     if (unestimated_ns_ == 0) return;
-    value += (count * std::exchange(unestimated_ns_, 0) + time_ns / 2) / time_ns;
+    const Total missed = (count * std::exchange(unestimated_ns_, 0) + time_ns / 2) / time_ns;
+    sum.add({.status = Status::scaled, .value = static_cast<std::uint64_t>(missed)});
   };
   if (interval_running_ns_ > 0) {
     estimate_at_rate(interval_raw_, interval_running_ns_);
   } else if (has_estimate_ && (interval_is_idle_ || is_last)) {
-    estimate_at_rate(raw, running_ns);
+    estimate_at_rate(sum.of(&Measurement::raw), sum.of(&Measurement::running_ns));
   }
   faulty_ns_ = interval_is_faulty_ ? faulty_ns_ + std::max<std::uint64_t>(length_ns, 1) : 0;
   interval_raw_ = interval_running_ns_ = 0;

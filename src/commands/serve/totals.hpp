@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <map>
+#include <perftally/measurement_sum.hpp>
 #include <string>
 #include <vector>
 
@@ -12,18 +13,16 @@
 namespace perftally::tool {
 
 /// 128 bits, because the cycles of 256 CPUs would overflow 64 bits within a year.
-__extension__ using Total = unsigned __int128;
+using Total = MeasurementSum::Wide;
 
 /// The totals of one event on one target.
 class Series {
  public:
-  Total value = 0;  ///< The sum of the intervals' estimates, each scaled by its own times.
-  Total raw = 0;
-  Total enabled_ns = 0;
-  Total running_ns = 0;
+  MeasurementSum
+      sum;  ///< Its value adds up the intervals' estimates, each scaled by its own times.
   bool exists = false;  ///< Whether the event is counted on this target.
 
-  /// False if `value` would wrongly suggest that nothing happened: the event has never been
+  /// False if the value would wrongly suggest that nothing happened: the event has never been
   /// scheduled on a counter, or has been unscheduled or without a valid reading for over a second.
   [[nodiscard]] bool value_is_current() const;
 
@@ -33,7 +32,7 @@ class Series {
   void end_interval(std::uint64_t length_ns, bool is_last);
 
  private:
-  /// Enabled time for which the event had no counter, and which `value` does not cover yet. It is
+  /// Enabled time for which the event had no counter, and which the value does not cover yet. It is
   /// estimated at the rate of the next interval that has a counter; or at the mean rate so far if
   /// the target stops running, since there may then be no such interval.
   std::uint64_t unestimated_ns_ = 0;

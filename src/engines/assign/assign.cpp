@@ -33,8 +33,7 @@ Result<void> check_target_kind(TargetKind target, Engine engine) {
 /// `auto` chooses perf, unless there is no PMU and the soft engine can be used instead.
 Result<Choice> choose_automatically(std::span<const events::Event> events, TargetKind target,
                                     const EngineLimits& limits) {
-  if (target == TargetKind::cpus || target == TargetKind::core) return Choice{};
-  if (limits.no_pmu.empty() || !soft::counts_any(events)) return Choice{};
+  if (limits.no_pmu.empty() || !soft_may_stand_in(events, target)) return Choice{};
   if (const auto& refusal = limits.untranslatable) {
     if (target != TargetKind::command) return Choice{.note = refusal->message()};
     // The command is worth running natively only if the kernel has something to count.
@@ -42,10 +41,8 @@ Result<Choice> choose_automatically(std::span<const events::Event> events, Targe
     return Choice{.note = refusal->cause};
   }
   if (limits.no_translator) return Choice{.note = limits.no_translator->message()};
-  if (target == TargetKind::region) {
-    const std::string cause = limits.pmu_opens ? limits.no_pmu : "no hardware event opens here";
-    return Choice{Engine::soft, cause + ", so the soft engine counts, in user mode"};
-  }
+  if (target == TargetKind::region)
+    return Choice{Engine::soft, limits.no_pmu + ", so the soft engine counts, in user mode"};
   return Choice{Engine::soft, "the soft engine counted user mode, since " + limits.no_pmu};
 }
 
@@ -76,7 +73,13 @@ Result<Assignment> assign(std::vector<events::Event> events, const EngineDemand&
                           const EngineLimits& limits) {
   auto choice = choose(events, demand, limits);
   PERFTALLY_TRY(choice);
-  Assignment assignment{{{choice->engine}, {Engine::perf}}, std::move(choice->note)};
+  Assignment assignment{
+      .shares = {{choice->engine}, {Engine::perf}},
+      .note = std::move(choice->note),
+      .by_cpu = demand.target == TargetKind::cpus || choice->engine == Engine::bpf};
+  // If `auto` had no decision to make, the program may still need one for events of its own.
+  if (demand.engine != Engine::automatic || demand.needs_translator || !assignment.note.empty())
+    assignment.region_engine = choice->engine == Engine::bpf ? Engine::perf : choice->engine;
   for (std::size_t position = 0; position < events.size(); ++position) {
     events::Event& event = events[position];
     const bool taken = takes(choice->engine, event);
@@ -93,11 +96,8 @@ Result<Assignment> assign(std::vector<events::Event> events, const EngineDemand&
   return assignment;
 }
 
-Engine engine_for_regions(const EngineDemand& demand, const EngineLimits& limits) {
-  const bool stands_in = !limits.no_pmu.empty() && !limits.no_translator;
-  if (demand.needs_translator || (demand.engine == Engine::automatic && stands_in))
-    return Engine::soft;
-  return demand.engine == Engine::bpf ? Engine::perf : demand.engine;
+bool soft_may_stand_in(std::span<const events::Event> events, TargetKind target) {
+  return target != TargetKind::cpus && target != TargetKind::core && soft::counts_any(events);
 }
 
 Result<Engine> parse_engine(std::string_view name) {

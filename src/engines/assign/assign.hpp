@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -32,7 +33,6 @@ struct EngineLimits {
   std::string no_pmu;                   ///< Why the PMU cannot be used. Empty if it can.
   std::optional<Error> no_translator;   ///< Why the soft engine cannot run on this machine.
   std::optional<Error> untranslatable;  ///< Why it cannot run this particular target.
-  bool pmu_opens = false;  ///< If `no_pmu` is set: counters do open, but cannot be trusted.
 };
 
 /// The events that one engine gets.
@@ -46,7 +46,11 @@ struct Assignment {
   /// One or two shares. The soft and direct engines count only the CPU's events, so a second share
   /// may give perf the kernel's events and the uncountable ones. Only the first share may be empty.
   std::vector<EngineShare> shares;
-  std::string note;  ///< Why `auto` chose the soft engine, or why it could not.
+  std::string note;     ///< Why `auto` chose the soft engine, or why it could not.
+  bool by_cpu = false;  ///< The counters are those of whole CPUs, read by a CpuMeter.
+  /// The engine for a launched program's named regions. The tool passes its choice on, because
+  /// choosing again inside the program would add to the program's counts.
+  Engine region_engine = Engine::automatic;
 
   /// The engine that counts the CPU's events. Never Engine::automatic.
   [[nodiscard]] Engine engine() const { return shares.front().engine; }
@@ -56,9 +60,8 @@ struct Assignment {
 Result<Assignment> assign(std::vector<events::Event> events, const EngineDemand& demand,
                           const EngineLimits& limits = {});
 
-/// The engine that a launched program should use for its named regions. The tool passes on what
-/// `auto` chose, because choosing again inside the program would add to the program's counts.
-Engine engine_for_regions(const EngineDemand& demand, const EngineLimits& limits);
+/// Whether `auto` would try the soft engine if the PMU were unusable.
+bool soft_may_stand_in(std::span<const events::Event> events, TargetKind target);
 
 /// Parses the value of --engine.
 Result<Engine> parse_engine(std::string_view name);

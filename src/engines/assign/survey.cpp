@@ -5,18 +5,11 @@
 #include "engines/perf_event/attributes.hpp"
 #include "engines/perf_event/self_check.hpp"
 #include "engines/soft/binaries.hpp"
-#include "engines/soft/events.hpp"
 #include "events/names/portable.hpp"
 #include "os/descriptor.hpp"
 
 namespace perftally {
 namespace {
-
-#ifdef __x86_64__
-constexpr bool has_soft_engine = true;
-#else
-constexpr bool has_soft_engine = false;
-#endif
 
 bool instructions_open(os::Kernel& kernel) {
   perf_event_attr attributes = perf_event::attributes_for(
@@ -51,13 +44,10 @@ EngineLimits survey(std::span<const events::Event> events, const EngineDemand& d
                     const events::Machine& machine, os::Kernel& kernel) {
   EngineLimits limits;
   const bool wants_soft = demand.needs_translator || demand.engine == Engine::soft;
-  const bool may_stand_in = has_soft_engine && demand.engine == Engine::automatic &&
-                            demand.target != TargetKind::cpus && demand.target != TargetKind::core;
-  if (!wants_soft && may_stand_in && machine.origin == events::Origin::host &&
-      soft::counts_any(events))
+  if (!wants_soft && demand.engine == Engine::automatic && !soft::image().empty() &&
+      machine.origin == events::Origin::host && soft_may_stand_in(events, demand.target))
     limits.no_pmu = why_no_usable_pmu(machine, kernel);
   if (!wants_soft && limits.no_pmu.empty()) return limits;
-  limits.pmu_opens = !wants_soft && !machine.core_pmus.empty() && instructions_open(kernel);
   if (const auto decoder = soft::decoder_path(); !decoder) limits.no_translator = decoder.error();
   return limits;
 }

@@ -1,7 +1,9 @@
 // Adds up one event's count over several CPUs and cgroups.
 #pragma once
 
-#include "base/measurement_sum.hpp"
+#include <perftally/measurement_sum.hpp>
+
+#include "base/count.hpp"
 #include "engines/counted_event.hpp"
 
 namespace perftally::tool {

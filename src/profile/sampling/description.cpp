@@ -4,11 +4,9 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
-#include <cinttypes>
-#include <cstdio>
 #include <filesystem>
+#include <fstream>
 #include <map>
-#include <memory>
 #include <set>
 
 #include "base/text.hpp"
@@ -73,15 +71,11 @@ struct KernelSymbol {
 
 /// Stops at _text, near the top: the kernel takes a tenth of a second to list all its symbols.
 KernelSymbol start_of_kernel(const os::FileTree& files) {
-  const std::unique_ptr<FILE, int (*)(FILE*)> symbols{
-      std::fopen(files.locate("/proc/kallsyms").c_str(), "re"), std::fclose};
-  char name[512];
-  std::uint64_t address = 0;
-  while (symbols &&
-         std::fscanf(symbols.get(), "%" SCNx64 " %*c %511s%*[^\n]", &address, name) == 2) {
-    if (const std::string_view found = name; found == "_text" || found == "_stext") {
-      return {name, address};
-    }
+  std::ifstream symbols{files.locate("/proc/kallsyms")};
+  for (std::string line; std::getline(symbols, line);) {
+    const auto symbol = profile::KallsymsLine::parse(line);
+    if (symbol.name == "_text" || symbol.name == "_stext")
+      return {std::string{symbol.name}, symbol.address};
   }
   return {};
 }
@@ -126,23 +120,25 @@ class ProcessDescriber {
   }
 
   void add_mapping(pid_t process, const std::string& line) {
+    const auto words = split(line, ' ');  // START-END RIGHTS OFFSET DEVICE INODE, and then a path.
+    if (words.size() < 5 || words[1].size() < 3) return;
+    const auto hex = [](std::string_view word) { return parse_unsigned(word, 16).value_or(0); };
+    const auto range = split(words[0], '-');
+    const std::string_view rights = words[1];
     perfdata::Mapping mapping{.pid = process};
-    std::uint64_t end = 0;
-    char rights[5] = {};
-    int file_at = 0;
-    int path_at = 0;
-    if (std::sscanf(line.c_str(), "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %n%*s %*s %n",
-                    &mapping.start, &end, rights, &mapping.file_offset, &file_at, &path_at) != 4) {
-      return;
-    }
-    mapping.length = end - mapping.start;
+    mapping.start = hex(range.front());
+    mapping.length = hex(range.back()) - mapping.start;
+    mapping.file_offset = hex(words[2]);
     mapping.executable = rights[2] == 'x';
     if (!mapping.executable && (!with_data_ || rights[0] != 'r')) return;
-    const std::string path = path_at == 0 ? "" : line.substr(static_cast<std::size_t>(path_at));
+    const auto inode_end =
+        static_cast<std::size_t>(words[4].data() - line.data()) + words[4].size();
+    const std::string path =
+        line.substr(std::min(line.find_first_not_of(' ', inode_end), line.size()));
     mapping.path = path.empty() ? "//anon" : std::string_view{path};
     if (mapping.executable && path.starts_with('/')) {
       const auto [known, is_new] =
-          build_ids_.try_emplace(line.substr(static_cast<std::size_t>(file_at)));
+          build_ids_.try_emplace(fmt::format("{} {} {}", words[3], words[4], path));
       if (is_new) known->second = profile::build_id_of_file(file_behind(mapping));
       mapping.build_id = known->second;
     }

@@ -71,10 +71,9 @@ TEST(Assign, AnEngineThatWasAskedForIsUsedOrRefused) {
   EXPECT_EQ(assigned("cycles,page-faults", {.engine = Engine::bpf}), "bpf: cycles@0 page-faults@1");
 }
 
-TEST(Assign, ARegionIsToldWhyAPmuThatOpensIsNotUsed) {
-  EXPECT_EQ(
-      assigned("instructions", {TargetKind::region}, {.no_pmu = "it miscounts", .pmu_opens = true}),
-      "soft: instructions@0; it miscounts, so the soft engine counts, in user mode");
+TEST(Assign, ARegionIsToldWhyThePmuIsNotUsed) {
+  EXPECT_EQ(assigned("instructions", {TargetKind::region}, {.no_pmu = "it miscounts"}),
+            "soft: instructions@0; it miscounts, so the soft engine counts, in user mode");
 }
 
 TEST(Assign, EachKindOfTargetHasItsEngines) {
@@ -87,9 +86,20 @@ TEST(Assign, EachKindOfTargetHasItsEngines) {
 }
 
 TEST(Assign, ALaunchedProgramsRegionsFollowTheToolsChoice) {
-  EXPECT_EQ(engine_for_regions({}, without_pmu), Engine::soft);
-  EXPECT_EQ(engine_for_regions({}, {}), Engine::automatic);
-  EXPECT_EQ(engine_for_regions({.engine = Engine::bpf}, {}), Engine::perf);
+  const auto for_regions = [](const EngineDemand& demand, const EngineLimits& limits) {
+    return assign({named("instructions"), named("page-faults")}, demand, limits)->region_engine;
+  };
+  EXPECT_EQ(for_regions({}, without_pmu), Engine::soft);
+  EXPECT_EQ(for_regions({.needs_translator = true}, {}), Engine::soft);
+  EXPECT_EQ(for_regions({}, {}), Engine::automatic);
+  EXPECT_EQ(for_regions({.engine = Engine::bpf}, {}), Engine::perf);
+  EXPECT_EQ(for_regions({}, {.no_pmu = "no PMU", .untranslatable = refusal}), Engine::perf);
+}
+
+TEST(Assign, BpfAndWholeCpusAreCountedByCpu) {
+  EXPECT_TRUE(assign({}, {.engine = Engine::bpf})->by_cpu);
+  EXPECT_TRUE(assign({}, {TargetKind::cpus})->by_cpu);
+  EXPECT_FALSE(assign({}, {TargetKind::running_tasks})->by_cpu);
 }
 
 }  // namespace

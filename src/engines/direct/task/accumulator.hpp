@@ -2,10 +2,11 @@
 // on, for each interval and for the whole run, and allows for their wrapping.
 #pragma once
 
+#include <perftally/measurement_sum.hpp>
 #include <set>
 #include <vector>
 
-#include "base/measurement_sum.hpp"
+#include "base/count.hpp"
 #include "engines/direct/session.hpp"
 #include "engines/direct/task/disturbance.hpp"
 

@@ -1,8 +1,9 @@
 #include "engines/perf/task/run_counter.hpp"
 
 #include <algorithm>
+#include <perftally/measurement_sum.hpp>
 
-#include "base/measurement_sum.hpp"
+#include "base/count.hpp"
 #include "engines/perf/task/exit_reports.hpp"
 #include "engines/perf/task/thread_follower.hpp"
 #include "os/process_info.hpp"

@@ -8,11 +8,10 @@
 
 #include <climits>
 #include <ctime>
-#include <filesystem>
-#include <fstream>
 #include <unordered_map>
 
 #include "engines/soft/ledger/address_map_reader.hpp"
+#include "os/process_info.hpp"
 #include "profile/symbols/elf/file_image.hpp"
 #include "profile/symbols/user_images.hpp"
 
@@ -50,14 +49,13 @@ bool has_stamp(const std::string& path, const translator::Module::Stamp& stamp) 
 std::string path_from_outside(const std::string& path, const translator::Module::Stamp& stamp) {
   if (!path.starts_with('/') || has_stamp(path, stamp)) return path;
   for (std::vector<std::string> parents{"self"}; !parents.empty();) {
-    std::error_code ended;
-    std::filesystem::directory_iterator task{"/proc/" + parents.back() + "/task", ended};
+    const std::string tasks = parents.back() + "/task/";
     parents.pop_back();
-    for (; !ended && task != end(task); task.increment(ended)) {
-      std::ifstream children{task->path() / "children"};
-      for (std::string pid; children >> pid; parents.push_back(pid)) {
+    for (const std::string& task : os::FileTree{}.list("/proc/" + tasks)) {
+      for (const pid_t pid : os::children_of(tasks + task)) {
         std::string inside = fmt::format("/proc/{}/root{}", pid, path);
         if (has_stamp(inside, stamp)) return inside;
+        parents.push_back(std::to_string(pid));
       }
     }
   }

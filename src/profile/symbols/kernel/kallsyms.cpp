@@ -20,6 +20,15 @@ std::vector<LoadedModule> loaded_modules(const os::FileTree& machine) {
   return modules;
 }
 
+KallsymsLine KallsymsLine::parse(std::string_view line) {
+  const std::size_t space = line.find(' ');
+  if (space == std::string_view::npos || line.size() < space + 4) return {};
+  const std::string_view names = line.substr(space + 3);
+  const std::size_t tab = std::min(names.find('\t'), names.size());
+  return {parse_unsigned(line.substr(0, space), 16).value_or(0), line[space + 1],
+          trim(names.substr(0, tab)), trim(names.substr(tab))};
+}
+
 Kallsyms::Kallsyms(const std::string& path, std::string_view anchor) {
   std::vector<Symbol> symbols;
   symbols.reserve(std::size_t{1} << 18);  // Untouched pages cost nothing, but regrowing does.
@@ -29,16 +38,8 @@ Kallsyms::Kallsyms(const std::string& path, std::string_view anchor) {
   table_ = SymbolTable{std::move(symbols)};
 }
 
-/// A line is "ADDRESS TYPE NAME", followed by a tab and "[MODULE]" for a module's symbol.
 std::optional<Symbol> Kallsyms::parse(std::string_view line, std::string_view anchor) {
-  const std::size_t space = line.find(' ');
-  if (space == std::string_view::npos || line.size() < space + 4) return {};
-  const std::uint64_t address = parse_unsigned(line.substr(0, space), 16).value_or(0);
-  const char type = line[space + 1];
-  line.remove_prefix(space + 3);
-  const std::size_t tab = std::min(line.find('\t'), line.size());
-  const std::string_view name = trim(line.substr(0, tab));
-  const std::string_view module = trim(line.substr(tab));
+  const auto [address, type, name, module] = KallsymsLine::parse(line);
   if (address == 0 || name.starts_with('$')) return {};
   if (name == anchor && module.empty()) anchor_ = address;
   if (type != 't' && type != 'T' && type != 'w' && type != 'W') return {};

@@ -21,6 +21,16 @@ struct LoadedModule {
 /// The contents of /proc/modules.
 std::vector<LoadedModule> loaded_modules(const os::FileTree& machine);
 
+/// "ADDRESS TYPE NAME", followed by a tab and "[MODULE]" for a module's symbol.
+struct KallsymsLine {
+  std::uint64_t address = 0;  ///< 0 if the kernel hides it, or if the line is malformed.
+  char type = 0;
+  std::string_view name;
+  std::string_view module;
+
+  static KallsymsLine parse(std::string_view line);
+};
+
 class Kallsyms {
  public:
   /// `anchor` is the symbol whose address the recording stores, usually _text.

@@ -72,9 +72,12 @@ TEST_F(SoftLibrary, IsChosenAndWorksWherePerfEventOpenIsDenied) {
 
 TEST_F(SoftLibrary, IsChosenWhereThereIsNoPmuAndSaysSo) {
   if (has_pmu()) GTEST_SKIP() << "this machine has a PMU";
-  expect_both_ways("automatic",
-                   "instructions:u soft/exact perf/unavailable perf/unavailable\n"
-                   "no hardware event opens here, so the soft engine counts, in user mode\n");
+  for (const std::string& output : {normally("automatic"), launched("automatic")}) {
+    EXPECT_THAT(output, ::testing::MatchesRegex(
+                            "instructions:u soft/exact perf/unavailable perf/unavailable\n"
+                            "(this (VM|machine) exposes no PMU|no hardware event opens here), "
+                            "so the soft engine counts, in user mode\n"));
+  }
 }
 
 TEST_F(SoftLibrary, KernelCountsOfTranslatedCodeArePerturbed) {
