@@ -18,10 +18,14 @@ Coverage::Coverage(const MeasureOptions& options, const Watched& run, bool by_cp
 }
 
 void Coverage::watch_execs(std::span<const pid_t> threads) {
+  counts_natively_ |= !threads.empty();
+  // Whichever engine counts, only the watch sees named regions that cannot reach the tool.
+  const pid_t command = regions_ != nullptr ? command_->id() : 0;
+  if (threads.empty() && command != 0) threads = {&command, 1};
   if (threads.empty()) return;
-  counts_natively_ = true;
   if (!execs_) execs_.emplace(threads, inherit_, os::online_cpus({}));
   execs_->add(threads);
+  watched_regions_ |= counts_natively_ || execs_->is_watching();
 }
 
 std::vector<int> Coverage::descriptors() const {
@@ -69,6 +73,8 @@ void Coverage::qualify(RunResult& result) const {
     result.note({*left_running_ + " still ran when the command ended, and the rest of its work is "
                                   "not counted; fix: have the command wait for it",
                  NoteKind::uncounted_work});
+  }
+  if (left_running_ || (watched_regions_ && execs_->shortfall())) {
     for (RegionResult& region : result.regions) {
       region.inclusive.add_flag(Flag::partial);
       region.exclusive.add_flag(Flag::partial);

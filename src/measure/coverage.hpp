@@ -17,7 +17,7 @@ class Coverage {
   Coverage(const MeasureOptions& options, const Watched& run, bool by_cpu,
            counting::OfferedTable* regions);
 
-  /// Watches the execs of threads that perf_event counts natively. Call before the command starts.
+  /// Watches the threads that perf_event counts natively, or else the command, before it starts.
   void watch_execs(std::span<const pid_t> threads);
   /// Call this if an engine stops counting as soon as the command ends.
   void end_with_command() { counts_after_command_ = false; }
@@ -42,6 +42,7 @@ class Coverage {
   const Child* command_;
   bool inherit_;
   bool counts_natively_ = false;
+  bool watched_regions_ = false;  ///< If the watch then ends early, regions may be lost unseen.
   bool counts_after_command_ = true;
   counting::OfferedTable* regions_;
   std::optional<Orphans> orphans_;

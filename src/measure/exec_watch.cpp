@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "engines/perf_event/attributes.hpp"
+#include "perfdata/writing/writer_records.hpp"
 
 namespace perftally::tool {
 namespace {
@@ -123,15 +124,13 @@ bool ExecWatch::take_records(perf_event::Ring& ring) {
   for (std::size_t before = std::string::npos; before != records.size(); ring.move_to(records))
     before = records.size();
 
-  for (auto rest = std::as_bytes(std::span{records}); !rest.empty();) {
-    const auto header = perf_event::field<perf_event_header>(rest, 0);
-    const auto text_at = [&](std::size_t offset) {
-      return std::string_view{reinterpret_cast<const char*>(rest.data() + sizeof header + offset)};
-    };
+  perfdata::walk_records(records, [&](const perf_event_header& header, std::string_view body) {
+    const auto fields = std::as_bytes(std::span{body});
+    const auto text_at = [&](std::size_t offset) { return std::string_view{&body[offset]}; };
     // Every record ends with pid, tid and time.
     TaskRecord record{.type = header.type,
-                      .time = perf_event::field<std::uint64_t>(rest, header.size - 8),
-                      .thread = perf_event::field<pid_t>(rest, header.size - 12)};
+                      .time = perf_event::field<std::uint64_t>(fields, body.size() - 8),
+                      .thread = perf_event::field<pid_t>(fields, body.size() - 12)};
     const bool is_exec =
         header.type == PERF_RECORD_COMM && (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0;
     if (is_exec) record.program = text_at(8);  // After pid and tid.
@@ -139,8 +138,7 @@ bool ExecWatch::take_records(perf_event::Ring& ring) {
       saw_private_regions_ |= text_at(32).starts_with("/memfd:perftally-totals");
     if (is_exec || header.type == PERF_RECORD_MMAP || header.type == PERF_RECORD_EXIT)
       waiting_.push_back(std::move(record));
-    rest = rest.subspan(header.size);
-  }
+  });
   constexpr std::size_t largest_record = 4096 + 128;
   return records.size() + largest_record <= ring.data_pages() * getpagesize();
 }

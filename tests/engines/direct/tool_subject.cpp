@@ -31,6 +31,11 @@ void miss_in_region(FakeProcessors& machine, std::uint64_t times) {
 }  // namespace
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
+  if (argc == 2 && argv[1] == std::string_view{"no-machine"}) {  // It is out of a sandbox's reach.
+    perftally::configure_regions("page-faults").value();
+    const perftally::Region region{"sandboxed"};
+    return 0;
+  }
   // It outlives the library's own clean-up.
   static auto& machine = *new FakeProcessors{FakeProcessors::Existing{std::getenv("MACHINE")}};
   const auto occur = [](std::uint64_t event) {

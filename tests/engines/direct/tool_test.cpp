@@ -345,6 +345,14 @@ TEST_F(Direct, NamedRegionsShareTheToolsCounters) {
   EXPECT_TRUE(is_as(machine->model(3), before));
 }
 
+TEST_F(Direct, RegionsThatCannotLeaveASandboxAreReportedAsLost) {
+  const std::string sandbox = "unshare -Urpfn --mount-proc ";
+  if (sh(sandbox + "true").status != 0) GTEST_SKIP() << "namespaces are refused here";
+  const json result = saved({"-e", "branch-misses:u"}, {"sh=" + sandbox + SUBJECT " no-machine"});
+  ASSERT_EQ(result["regions"].size(), 1);
+  EXPECT_EQ(result["regions"][0]["name"], "(lost regions)");
+}
+
 TEST_F(Direct, StatReleasesTheCountersHoweverItEnds) {
   const pmu_model_registers before = machine->model(3).registers;
   for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGKILL}) {
