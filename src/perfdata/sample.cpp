@@ -147,7 +147,8 @@ Result<void> decode(const perf_event_attr& attributes, std::uint16_t misc, WordR
   using Bytes = std::span<const std::byte>;
   sample.fields = attributes.sample_type;
   sample.misc = misc;
-  sample.precise_event = attributes.precise_ip != 0;
+  // perf keeps precise_ip when it falls back to a clock, which has no skid.
+  sample.precise_event = attributes.precise_ip != 0 && attributes.type != PERF_TYPE_SOFTWARE;
   take_fixed_fields(attributes, words, sample);
   sample.counts =
       sample.has(PERF_SAMPLE_READ) ? take_counts(attributes.read_format, words) : GroupCounts{};

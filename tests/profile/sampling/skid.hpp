@@ -56,6 +56,7 @@ inline FakeSample skidded_sample(const perf_event_attr& event, Precise hardware,
     return all;
   };
   FakeSample sample{.misc = PERF_RECORD_MISC_USER | PERF_RECORD_MISC_EXACT_IP, .ip = at_event.ip};
+  if (event.type == PERF_TYPE_SOFTWARE) sample.misc = PERF_RECORD_MISC_USER;
   if (!event.exclude_callchain_user) sample.call_chain = walk_frame_pointers(at_interrupt);
   sample.user_registers = values(event.sample_regs_user);
   sample.interrupt_registers = values(event.sample_regs_intr);

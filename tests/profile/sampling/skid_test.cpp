@@ -89,13 +89,13 @@ class Skid : public ::testing::Test {
 
   /// How many samples had each stack, from `top` inwards.
   std::map<std::string, std::uint64_t> stacks(perf_event_attr event, Precise hardware,
-                                              std::size_t most_skid, std::size_t end = step_count) {
+                                              std::size_t most_skid) {
     event.sample_stack_user = std::min<std::uint32_t>(event.sample_stack_user, 512);
     PerfFileBuilder file{{.arch = ""}};
     file.event("cycles:pp", event);
     file.mapping(own_code());
     for (std::size_t skid = most_skid + 1; skid-- > 0;) {
-      for (std::size_t at = 0; at + skid < end; ++at)
+      for (std::size_t at = 0; at + skid < step_count; ++at)
         file.sample(skidded_sample(event, hardware, steps[at], steps[at + skid]));
     }
     return stacks_in(file);
@@ -146,7 +146,19 @@ class Skid : public ::testing::Test {
 TEST_F(Skid, WithNoneEachInstructionHasItsTrueCallersWhateverItsFrame) {
   EXPECT_EQ(stacks(attributes({.call_graph = {CallGraph::frame_pointers}}), Precise::pebs, 0),
             truth);
-  EXPECT_EQ(stacks(precise_and_unwound(), Precise::pebs, 0), truth);
+  perf_event_attr clock = precise_and_unwound();  // perf's fallback keeps the precision.
+  clock.type = PERF_TYPE_SOFTWARE;
+  EXPECT_EQ(stacks(clock, Precise::pebs, 0), truth);
+}
+
+TEST_F(Skid, UnwindingPreciseSamplesStopsAtCallsThatCannotBeChecked) {
+  EXPECT_EQ(stacks(precise_and_unwound(), Precise::pebs, 0),
+            (std::map<std::string, std::uint64_t>{{"top", 9},
+                                                  {"top;mid", 7},
+                                                  {"top;mid;leaf", 3},
+                                                  {"[truncated];indirect", 7},
+                                                  {"[truncated];pusher", 11},
+                                                  {"top;framed", 5}}));
 }
 
 TEST_F(Skid, WithoutACopyOfTheStackADirectCallStillNamesALeafsCaller) {
@@ -161,12 +173,9 @@ TEST_F(Skid, FramePointersGiveOnlyEdgesThatExist) {
 }
 
 TEST_F(Skid, UnwindingPreciseSamplesGivesOnlyEdgesThatExist) {
-  EXPECT_GT(expect_only_true_edges(stacks(precise_and_unwound(), Precise::pebs, 20)), 0.9);
-  // With IBS's registers nothing tells where an indirect call went, so this stops before the first.
-  const auto* entry =
-      std::ranges::find(steps, reinterpret_cast<std::uint64_t>(indirect), &Moment::ip);
-  const auto end = static_cast<std::size_t>(entry - steps.begin());
-  EXPECT_GT(expect_only_true_edges(stacks(precise_and_unwound(), Precise::ibs, 20, end)), 0.3);
+  // Nothing tells where an indirect call went, and 18 of the 42 instructions lie behind one.
+  EXPECT_GT(expect_only_true_edges(stacks(precise_and_unwound(), Precise::pebs, 20)), 0.5);
+  EXPECT_GT(expect_only_true_edges(stacks(precise_and_unwound(), Precise::ibs, 20)), 0.3);
 }
 
 /// After an overflow and some returns, the LBR holds fewer calls than it could and still lacks

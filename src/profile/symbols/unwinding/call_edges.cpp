@@ -85,9 +85,23 @@ bool CallEdges::may_continue_in(const CodeSite& callee, const StackEntry& entry,
   return body_of(*entry.site).may_jump_out && !call_of(callee, entry, space);
 }
 
+bool CallEdges::is_known_call(const StackEntry& caller, const CodeSite& callee,
+                              const AddressSpace& space) {
+  if (!caller.is_return || !callee.function->known) return true;  // There is nothing to check.
+  const auto entry = target_of(caller, space);
+  if (!entry) return call_of(callee, caller, space).has_value();
+  const Function& called = *entry->site->function;
+  if (&called == callee.function || called.name == callee.function->name + "@plt") return true;
+  const auto& targets = body_of(*entry->site).jump_targets;
+  return std::ranges::count(targets, function_start(callee)) > 0 || call_of(callee, caller, space);
+}
+
+bool CallEdges::reads_code() const {
+  return Architecture::named(recording_.arch) == Architecture::named("x86_64");
+}
+
 std::string_view CallEdges::code(Image& image, std::uint64_t start, std::uint64_t size) const {
-  const bool is_x86 = Architecture::named(recording_.arch) == Architecture::named("x86_64");
-  return is_x86 ? image.code(start, size) : "";
+  return reads_code() ? image.code(start, size) : "";
 }
 
 CallEdges::CallInstruction CallEdges::instruction_of(const StackEntry& caller) {
@@ -124,12 +138,12 @@ const CallEdges::Body& CallEdges::body_of(const CodeSite& site) {
       body.return_by_target.emplace(position(call.target), position(call.end));
   }
   // A jump leaves the function if it is a tail call, or goes to the function's cold part.
-  const auto leaves = [&](const x86::DirectBranch& jump) {
+  for (const x86::DirectBranch& jump : x86::direct_jumps(bytes)) {
     const auto symbol = jump.target != 0 ? image.symbol(position(jump.target)) : std::nullopt;
-    return symbol && (symbol->offset == 0 || symbol->name.find(".cold") != std::string_view::npos);
-  };
-  body.may_jump_out = bytes.empty() || x86::has_indirect_jump(bytes) ||
-                      std::ranges::any_of(x86::direct_jumps(bytes), leaves);
+    if (symbol && (symbol->offset == 0 || symbol->name.find(".cold") != std::string_view::npos))
+      body.jump_targets.push_back(position(jump.target) - symbol->offset);
+  }
+  body.may_jump_out = bytes.empty() || x86::has_indirect_jump(bytes) || !body.jump_targets.empty();
   return body;
 }
 

@@ -16,6 +16,8 @@ class CallEdges {
   CallEdges(const perfdata::Recording& recording, SiteTable& sites)
       : recording_(recording), sites_(sites) {}
 
+  [[nodiscard]] bool reads_code() const;
+
   /// Remembers a call from a stack that is known to be right.
   void learn(const StackEntry& caller, const CodeSite& callee);
 
@@ -32,6 +34,8 @@ class CallEdges {
   bool may_be_return_address(const StackEntry& caller);
   /// False if the code shows that control cannot pass from `entry` to `callee` without a call.
   bool may_continue_in(const CodeSite& callee, const StackEntry& entry, const AddressSpace& space);
+  /// Whether the call before `caller`'s address is known to reach `callee`, perhaps by a jump.
+  bool is_known_call(const StackEntry& caller, const CodeSite& callee, const AddressSpace& space);
 
  private:
   /// The instruction before a return address.
@@ -45,6 +49,7 @@ class CallEdges {
   /// The direct calls in one function, as positions in its image.
   struct Body {
     std::unordered_map<std::uint64_t, std::uint64_t> return_by_target;
+    std::vector<std::uint64_t> jump_targets;  ///< Those outside the function.
     bool may_jump_out = true;
   };
 

@@ -135,7 +135,7 @@ void StackWalker::build_stack(const perfdata::Sample& sample, const AddressSpace
   add_user_callers(sample, space, chains.user);
   if (is_precise(sample)) {
     if (chains.user.empty()) {
-      drop_impossible_callers(space);
+      if (edges_.reads_code()) drop_impossible_callers(space);
     } else if (stack_.size() > 1) {
       edges_.learn(stack_[1], *stack_[0].site);
     }
@@ -292,30 +292,28 @@ bool StackWalker::step_out(const Architecture& architecture, const StackCopy& st
 }
 
 /// A precise sample lacks the interrupt's IP, so its registers and its stack copy may not match.
-/// Cuts the stack at the first return address whose call cannot lead to the next inner frame.
+/// Cuts the stack at the first return address whose call cannot lead to the next inner frame. The
+/// innermost ones may come from later calls, so they must be known to lead there.
 void StackWalker::drop_impossible_callers(const AddressSpace& space) {
+  bool may_be_replaced = true;
   for (std::size_t depth = 1; depth < stack_.size(); ++depth) {
-    if (!edges_.may_be_return_address(stack_[depth])) return cut_for_skid(depth);
-    const auto entry = edges_.target_of(stack_[depth], space);
-    if (!entry && has_alternative_caller(depth, space)) return cut_for_skid(depth);
-    if (!entry || edges_.may_continue_in(*stack_[depth - 1].site, *entry, space)) continue;
-    if (depth > 1) return cut_for_skid(depth);
-    stack_.front() = *entry;  // The innermost frame really belonged to the called function.
+    const StackEntry& caller = stack_[depth];
+    const CodeSite& callee = *stack_[depth - 1].site;
+    if (!edges_.may_be_return_address(caller)) return cut_for_skid(depth);
+    // main() does not return during a skid.
+    if (depth > max_replaced_frames || (depth > 1 && callee.function->name == "main"))
+      may_be_replaced = false;
+    const auto entry = edges_.target_of(caller, space);
+    const bool is_possible = !entry || edges_.may_continue_in(callee, *entry, space);
+    if (is_possible && edges_.is_known_call(caller, callee, space)) continue;
+    if (is_possible && !may_be_replaced) {
+      edges_.learn(caller, callee);
+    } else if (entry && depth == 1) {
+      stack_.front() = *entry;  // The innermost frame really belonged to the called function.
+    } else {
+      return cut_for_skid(depth);
+    }
   }
-}
-
-/// The target of the indirect call at `depth` is unknown. If an outer frame reaches the same callee
-/// by direct calls, the sample may have been taken on that path, before the indirect call.
-bool StackWalker::has_alternative_caller(std::size_t depth, const AddressSpace& space) {
-  if (depth > max_replaced_frames || !stack_[depth].is_return) return false;
-  const CodeSite& callee = *stack_[depth - 1].site;
-  if (edges_.call_of(callee, stack_[depth], space)) return false;
-  const auto outer = std::span{stack_}.subspan(depth + 1);
-  return std::ranges::any_of(outer.first(std::min(outer.size(), max_replaced_frames)),
-                             [&](const StackEntry& frame) {
-                               return edges_.call_of(callee, frame, space) ||
-                                      edges_.function_between(callee, frame, space);
-                             });
 }
 
 void StackWalker::cut_for_skid(std::size_t frames) {

@@ -59,7 +59,6 @@ class StackWalker {
   bool step_out(const Architecture& architecture, const StackCopy& stack, FrameState& state,
                 const AddressSpace& space);
   void drop_impossible_callers(const AddressSpace& space);
-  bool has_alternative_caller(std::size_t depth, const AddressSpace& space);
   void cut_for_skid(std::size_t frames);
   void splice_in_leaf(const StackEntry& leaf, const AddressSpace& space);
 
