@@ -55,16 +55,16 @@ void on_core_of(const events::CorePmu& pmu, os::Kernel& kernel, const events::Ma
 }
 
 void run_known_loop() {
-  std::uint64_t rounds = known_loop_branches;
+  std::uint64_t rounds = known_loop_branches / 2;
   std::uint64_t sum = 0;
 #ifdef __x86_64__
-  asm volatile("1: .rept 62; add %1, %0; .endr; dec %1; jnz 1b" : "+r"(sum), "+r"(rounds) : : "cc");
+  asm volatile("1: .rept 125; add %1, %0; .endr; dec %1; jz 2f; jmp 1b; 2:"
 #else
-  asm volatile("1: .rept 62; add %0, %0, %1; .endr; subs %1, %1, 1; b.ne 1b"
+  asm volatile("1: .rept 125; add %0, %0, %1; .endr; subs %1, %1, 1; b.eq 2f; b 1b; 2:"
+#endif
                : "+r"(sum), "+r"(rounds)
                :
                : "cc");
-#endif
 }
 
 void run_mixed_work() {

@@ -37,11 +37,11 @@ class Probe {
 void on_core_of(const events::CorePmu& pmu, os::Kernel& kernel, const events::Machine& machine,
                 const std::function<void()>& action);
 
-/// What run_known_loop() executes.
+/// What run_known_loop() executes. Half of the branches are conditional, and are not taken.
 constexpr std::uint64_t known_loop_branches = 512;
 constexpr std::uint64_t known_loop_instructions = 64 * known_loop_branches;
 
-/// The loop's body is long and has no branches, so that a binary translator adds little to it.
+/// The loop's body is long and has few branches, so that a binary translator adds little to it.
 void run_known_loop();
 
 /// Causes a few of each portable event: cache and TLB misses, atomics and mispredictions.

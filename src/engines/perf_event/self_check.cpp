@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <tuple>
 
@@ -30,6 +31,10 @@ constexpr ExpectedRange expected_ranges[] = {
     {"cycles", known_loop_instructions / 32, known_loop_instructions * 4096},
     {"branches", known_loop_branches * 15 / 16, known_loop_instructions / 4}};
 
+/// This event's code has changed often. Skylake's counts only taken branches on later cores.
+constexpr ExpectedRange model_witness{"conditional-branches", known_loop_branches / 2 * 15 / 16,
+                                      known_loop_instructions / 4};
+
 /// A check fails only if this many attempts in a row fail.
 constexpr int check_attempts = 3;
 
@@ -45,6 +50,7 @@ struct CheckResults {
   /// For each checked event, why it counts wrongly. Empty if it works.
   std::map<Key, std::string> of_events;
   std::optional<std::string> of_perf_metrics;
+  std::optional<std::string> of_model;  ///< Why a guest cannot trust model-specific codes.
 };
 
 class Checker {
@@ -57,10 +63,14 @@ class Checker {
     }
   }
 
-  [[nodiscard]] std::string why_wrong(const events::Encoding& encoding) const {
+  [[nodiscard]] std::string why_wrong(const events::Encoding& encoding) {
     const auto found = results_.of_events.find(CheckResults::key_of(encoding));
-    const bool has_own = found != results_.of_events.end() && !found->second.empty();
-    return has_own ? found->second : results_.against_all;
+    if (found != results_.of_events.end() && !found->second.empty()) return found->second;
+    if (!results_.against_all.empty()) return results_.against_all;
+    const events::CorePmu* pmu = machine_.core_pmu(encoding.pmu);
+    if (pmu == nullptr || events::means_the_same_on_all_models(machine_, *pmu, encoding)) return {};
+    if (machine_.under_hypervisor && !results_.of_model) check_model();
+    return results_.of_model.value_or("");
   }
 
   void check(events::Plan& plan) {
@@ -112,6 +122,17 @@ class Checker {
     const bool all_silent = std::ranges::none_of(*counts, [](auto count) { return count > 0U; });
     if (all_silent && std::ranges::count(*counts, 0U) > 1)
       results_.against_all = failure("the PMU's counters open, but count nothing");
+  }
+
+  /// A hypervisor can report any model, so count an event by the reported model's code.
+  void check_model() {
+    const auto witness = events::find_portable(machine_, model_witness.event);
+    const auto counts = least_counts(witness->encodings, std::array{&model_witness});
+    if (!counts) return;
+    const std::uint64_t count = counts->front().value_or(0);  // 0 may mean a filtered event.
+    const bool fits = count == 0 || judge(model_witness, count).empty();
+    results_.of_model =
+        fits ? "" : failure("the host's CPU is not the model that this VM is shown");
   }
 
   /// Keeps each event's lowest plausible count, since noise only adds. Empty if the group never

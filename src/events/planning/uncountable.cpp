@@ -37,16 +37,6 @@ std::string check_architectural(const Machine& machine, const CorePmu& pmu,
   return pmu.mixes_core_types && !means_the_same ? why_only_architectural(machine) : "";
 }
 
-bool means_the_same_on_all_models(const Machine& machine, const CorePmu& pmu,
-                                  const Encoding& encoding) {
-  if (machine.vendor == Vendor::intel)
-    return architectural_bit(pmu, encoding) || (encoding.counters & general_counters) == 0;
-  // Cycles, instructions, branches and their misses.
-  if (encoding.type == PERF_TYPE_HW_CACHE || encoding.config > 0xff) return false;
-  return lists_number(encoding.is_generic() ? "00 01 04 05" : "76 c0 c2 c3",
-                      static_cast<unsigned>(encoding.config));
-}
-
 /// The kernel chooses the codes of generic and sysfs events by the model that CPUID reports.
 std::string check_model(const Machine& machine, const CorePmu& pmu, const Encoding& encoding) {
   if (!pmu.model_masked || means_the_same_on_all_models(machine, pmu, encoding)) return {};
@@ -153,6 +143,16 @@ void replace_any_thread(Event& event, Encoding& encoding, const Machine& machine
 }
 
 }  // namespace
+
+bool means_the_same_on_all_models(const Machine& machine, const CorePmu& pmu,
+                                  const Encoding& encoding) {
+  if (machine.vendor == Vendor::intel)
+    return architectural_bit(pmu, encoding) || (encoding.counters & general_counters) == 0;
+  // Cycles, instructions, branches and their misses.
+  if (encoding.type == PERF_TYPE_HW_CACHE || encoding.config > 0xff) return false;
+  return lists_number(encoding.is_generic() ? "00 01 04 05" : "76 c0 c2 c3",
+                      static_cast<unsigned>(encoding.config));
+}
 
 std::string why_only_architectural(const Machine& machine) {
   if (!machine.core_pmus.front().mixes_core_types) {

@@ -9,6 +9,9 @@
 
 namespace perftally::events {
 
+bool means_the_same_on_all_models(const Machine& machine, const CorePmu& pmu,
+                                  const Encoding& encoding);
+
 /// The explanation for the user when CorePmu::only_architectural() is true.
 std::string why_only_architectural(const Machine& machine);
 

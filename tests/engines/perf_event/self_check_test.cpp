@@ -36,6 +36,7 @@ class Guest : public ::testing::Test {
     sysfs.write("sys/devices/system/cpu/possible", "0-3");
     machine = sysfs.with({.model = fixtures::ice_lake_server});
     set_raw(0x0400, 100'000);
+    set_raw(0x11c4, 270);  // Conditional branches.
     for (const std::uint64_t byte : {0, 1, 2, 3}) set_raw(0x8000 | byte << 8, 10'000 * (byte + 1));
     kernel.work = [this](const perf_event_attr& attributes) {
       const auto found = counted.find({attributes.type, attributes.config});
@@ -105,6 +106,22 @@ TEST_F(Guest, LosesOnlyTheEventsThatAreFiltered) {
   EXPECT_EQ(all[0].status(), Status::counted);
   EXPECT_THAT(all[1].reason(), HasSubstr("counted 0 branches"));
   EXPECT_EQ(why_no_usable_pmu(machine, kernel), "");
+}
+
+TEST_F(Guest, WithAForgedModelHasOnlyArchitecturalEvents) {
+  machine = sysfs.with({.model = fixtures::skylake_server});
+  set_raw(0x01c4, 270);
+  EXPECT_EQ(counts("l1d-misses")[0].value(), 7);
+
+  set_raw(0x01c4, 6);  // On an Ice Lake host, this code counts only the taken ones.
+  const auto all = counts("instructions,llc-misses,conditional-branches,l1d-misses,r0e08");
+  EXPECT_EQ(all[0].value(), 32'900);
+  EXPECT_EQ(all[1].value(), 7);
+  for (const Count& count : std::span{all}.subspan(2))
+    EXPECT_THAT(count.reason(), HasSubstr("not the model")) << count.event();
+
+  set_raw(0x01c4, 0);  // A filter says nothing about the model.
+  EXPECT_EQ(counts("l1d-misses")[0].value(), 7);
 }
 
 TEST_F(Guest, IsNotCondemnedByOneNoisyAttemptOrByABusyPmu) {
