@@ -2,6 +2,7 @@
 #include "bank.h"
 
 #include "events.h"
+#include "known_loop.h"
 #include "lists.h"
 #include "placement.h"
 #include "registers.h"
@@ -148,6 +149,22 @@ static enum pmu_status count_known_loop(const struct pmu_cpu* cpu, unsigned coun
 
 enum verdict { WORKS, UNPROVEN, FAILS };
 
+/* A hypervisor can report any model, so count conditional branches by the reported model's code.
+ * That code has changed often: Skylake's counts only taken branches on later cores. A count of 0
+ * decides nothing, since the event may be filtered. */
+static enum pmu_status try_model(const struct pmu_cpu* cpu, unsigned counter,
+                                 enum verdict* verdict) {
+  uint64_t config = 0, count = 0;
+  bool proxy = false;
+
+  if (!pmu_portable_event(&cpu->layout, "conditional-branches", &config, &proxy) ||
+      (pmu_counters_for(&cpu->layout, config) & PMU_BIT(counter)) == 0)
+    return PMU_OK;
+  TRY(count_known_loop(cpu, counter, config, &count));
+  if (count != 0 && count < PMU_LOOP_TURNS) *verdict = FAILS;
+  return PMU_OK;
+}
+
 /* A hypervisor may filter an event, or report a counter that does not work. If the event need
  * not occur in the loop, count instructions instead to test the counter. */
 static enum pmu_status try_counter(const struct pmu_cpu* cpu, unsigned counter, uint64_t config,
@@ -157,6 +174,9 @@ static enum pmu_status try_counter(const struct pmu_cpu* cpu, unsigned counter, 
 
   *verdict = WORKS;
   if (cpu->port.run_known_loop == NULL) return PMU_OK;
+  if ((layout->traits & PMU_UNDER_HYPERVISOR) != 0 && pmu_depends_on_model(layout, config))
+    TRY(try_model(cpu, counter, verdict));
+  if (*verdict == FAILS) return PMU_OK;
   minimum = pmu_known_minimum(layout, config);
   if (minimum != 0 || (layout->traits & PMU_UNDER_HYPERVISOR) != 0) {
     TRY(count_known_loop(cpu, counter, config, &count));

@@ -47,6 +47,15 @@ bool pmu_is_absent(const struct pmu_layout* layout, uint64_t config) {
   return false;
 }
 
+bool pmu_depends_on_model(const struct pmu_layout* layout, uint64_t config) {
+  if (layout->vendor != PMU_INTEL) /* Cycles, instructions, branches and their misses. */
+    return (config & 0xf00000000) != 0 || !pmu_lists_number("76 c0 c2 c3", config & 0xffff);
+  for (unsigned index = 0; index < PMU_COUNT_OF(architectural_events); ++index) {
+    if ((config & 0xffff) == architectural_events[index]) return false;
+  }
+  return (config & 0xff) != 0; /* Event 0 names a fixed counter. */
+}
+
 bool pmu_needs_extra_register(const struct pmu_layout* layout, uint64_t config) {
   const struct extra_register_rule* rule = extra_register_rules;
   const char* core = pmu_core_in_rules(layout);
@@ -58,13 +67,14 @@ bool pmu_needs_extra_register(const struct pmu_layout* layout, uint64_t config) 
 
 static bool leaks(uint64_t config) { return (config & 0xfc) == 0xd0; }
 
-/* perf always sets the interrupt bit, and we never do. */
-bool pmu_may_leak(uint64_t select) { return leaks(select) || (select & PMU_INTERRUPT) != 0; }
+/* perf may switch to a leaking event at any time. It always sets the interrupt bit; we never do. */
+static bool may_leak(uint64_t select) { return leaks(select) || (select & PMU_INTERRUPT) != 0; }
 
 void pmu_note_sibling(struct pmu_sibling* sibling, unsigned counter, uint64_t select) {
+  if (may_leak(select)) sibling->used |= PMU_BIT(counter);
   if ((select & PMU_ENABLE) == 0) return;
   sibling->running |= PMU_BIT(counter);
-  if (pmu_may_leak(select)) sibling->leaking |= PMU_BIT(counter);
+  if (may_leak(select)) sibling->leaking |= PMU_BIT(counter);
 }
 
 uint64_t pmu_clashing_counters(const struct pmu_sibling* sibling, uint64_t config) {

@@ -11,6 +11,8 @@ extern "C" {
 
 /* Whether the event is one of Intel's architectural events that CPUID reports as absent. */
 bool pmu_is_absent(const struct pmu_layout* layout, uint64_t config);
+/* Whether the code may mean another event, or none, on another model of the vendor's CPUs. */
+bool pmu_depends_on_model(const struct pmu_layout* layout, uint64_t config);
 /* Whether the event also depends on an extra MSR, which we do not manage. */
 bool pmu_needs_extra_register(const struct pmu_layout* layout, uint64_t config);
 
@@ -19,10 +21,9 @@ bool pmu_needs_extra_register(const struct pmu_layout* layout, uint64_t config);
 struct pmu_sibling {
   uint64_t running;
   uint64_t leaking; /* Their events may be added to our counter of the same number. */
+  uint64_t used;    /* Like `leaking`, but also with the events that have been stopped. */
 };
 enum { PMU_LEAKY_COUNTERS = 4 };
-/* Whether this select value has a leaking event, or belongs to perf, which may switch to one. */
-bool pmu_may_leak(uint64_t select);
 /* Adds one of the sibling's counters, given its select register. */
 void pmu_note_sibling(struct pmu_sibling* sibling, unsigned counter, uint64_t select);
 /* The counters on which `config` would be corrupted by the sibling, or corrupt it. */

@@ -3,7 +3,6 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,12 +17,6 @@ namespace {
 int status_of_transfer(ssize_t bytes) {
   if (bytes < 0) return -errno;
   return bytes == sizeof(std::uint64_t) ? 0 : -EIO;
-}
-
-/// A program may have closed our descriptor, and opened a file of its own under that number.
-int if_still_a_device(int descriptor) {
-  struct stat status {};
-  return fstat(descriptor, &status) == 0 && S_ISCHR(status.st_mode) ? descriptor : -1;
 }
 
 /// The body of a child process, in which a fault does no harm. It starts with every signal blocked,
@@ -55,11 +48,11 @@ class HostProcessors final : public Processors {
   }
 
   int read_msr(int device, std::uint32_t address, std::uint64_t& value) override {
-    return status_of_transfer(pread(if_still_a_device(device), &value, sizeof value, address));
+    return status_of_transfer(pread(device, &value, sizeof value, address));
   }
 
   int write_msr(int device, std::uint32_t address, std::uint64_t value) override {
-    return status_of_transfer(pwrite(if_still_a_device(device), &value, sizeof value, address));
+    return status_of_transfer(pwrite(device, &value, sizeof value, address));
   }
 
   CpuidLeaf cpuid(std::uint32_t leaf, std::uint32_t subleaf) override {

@@ -23,8 +23,8 @@ Result<pthread_t> start_thread(void* (*body)(void*), void* argument) {
 
 Result<void> Worker::start(std::function<void()> body) {
   body_ = std::move(body);
-  stop_ = Descriptor{eventfd(0, EFD_CLOEXEC)};
-  if (!stop_) return system_error(errno, "cannot start a thread", "raise `ulimit -n`");
+  stop_ = GuardedDescriptor{eventfd(0, EFD_CLOEXEC)};
+  if (stop_.number() < 0) return system_error(errno, "cannot start a thread", "raise `ulimit -n`");
   const auto thread = start_thread(
       [](void* self) -> void* { return static_cast<Worker*>(self)->body_(), nullptr; }, this);
   PERFTALLY_TRY(thread);
@@ -33,7 +33,7 @@ Result<void> Worker::start(std::function<void()> body) {
 }
 
 bool Worker::wait(std::vector<pollfd>& watched) const {
-  watched.push_back({.fd = stop_.get(), .events = POLLIN});
+  watched.push_back({.fd = stop_.number(), .events = POLLIN});
   while (poll(watched.data(), watched.size(), -1) < 0 && errno == EINTR) {
   }
   const bool stopping = watched.back().revents != 0;
@@ -43,7 +43,7 @@ bool Worker::wait(std::vector<pollfd>& watched) const {
 
 Worker::~Worker() {
   if (!thread_) return;
-  eventfd_write(stop_.get(), 1);
+  if (eventfd_write(stop_.get(), 1) != 0) pthread_cancel(*thread_);  // The program closed it.
   pthread_join(*thread_, nullptr);
 }
 

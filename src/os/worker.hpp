@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/result.hpp"
-#include "os/descriptor.hpp"
+#include "os/guarded_descriptor.hpp"
 
 namespace perftally::os {
 
@@ -29,16 +29,13 @@ class Worker {
   /// The body calls this to wait for a ready descriptor. Returns false when the thread must stop.
   bool wait(std::vector<pollfd>& watched) const;
   /// Becomes readable when the thread must stop. A body that does its own waiting must poll it.
-  [[nodiscard]] int stop_descriptor() const { return stop_.get(); }
-  /// Call this in a forked child, which lacks the thread and may reuse the descriptor's number.
-  void abandon() {
-    thread_.reset();
-    stop_.release();
-  }
+  [[nodiscard]] int stop_descriptor() const { return stop_.number(); }
+  /// Call this in a forked child, which lacks the thread.
+  void abandon() { thread_.reset(); }
 
  private:
   std::function<void()> body_;
-  Descriptor stop_;
+  GuardedDescriptor stop_;
   std::optional<pthread_t> thread_;
 };
 

@@ -10,14 +10,14 @@
 #include "engines/perf_event/diagnosis.hpp"
 #include "engines/perf_event/self_check.hpp"
 #include "events/names/portable.hpp"
-#include "os/descriptor.hpp"
+#include "os/guarded_descriptor.hpp"
 
 namespace perftally::counting {
 namespace {
 
 class PerfCounter final : public CoreCounter {
  public:
-  PerfCounter(os::Descriptor event, Flags flags, bool unproven, os::Kernel& kernel)
+  PerfCounter(os::GuardedDescriptor event, Flags flags, bool unproven, os::Kernel& kernel)
       : event_(std::move(event)),
         flags_(flags),
         unproven_(unproven),
@@ -53,7 +53,7 @@ class PerfCounter final : public CoreCounter {
   }
 
  private:
-  os::Descriptor event_;
+  os::GuardedDescriptor event_;
   Flags flags_;
   bool unproven_;  ///< The PMU may lack the event, so 0 says nothing.
   os::Kernel* kernel_;
@@ -85,13 +85,14 @@ class PerfSource final : public CoreSource {
   }
 
   /// Adds `partial` to `flags` if the kernel keeps the event from counting guests.
-  Result<os::Descriptor> open(const events::Encoding& encoding, bool disabled, Flags& flags) {
+  Result<os::GuardedDescriptor> open(const events::Encoding& encoding, bool disabled,
+                                     Flags& flags) {
     perf_event_attr attributes = perf_event::attributes_for(encoding, {.pinned = true}, {}, true);
     attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     attributes.disabled = disabled;
     const int fd = perf_event::open_event(*kernel_, attributes, -1, cpu_, -1);
     if (attributes.exclude_guest) flags |= Flag::partial;
-    if (fd >= 0) return os::Descriptor{fd};
+    if (fd >= 0) return os::GuardedDescriptor{fd, *kernel_};
     if (fd == -EMFILE) return perf_event::out_of_descriptors(1);
     const Error error = perf_event::diagnose(
         {.errno_value = -fd, .kind = encoding.kind, .counts_kernel = true, .whole_cpu = true},

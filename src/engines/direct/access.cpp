@@ -34,7 +34,7 @@ Error no_route(int module, int msr, const std::string& msr_path) {
 
 Result<std::unique_ptr<PmuAccess>> PmuAccess::open(int cpu, os::Processors& processors) {
   const int module = processors.open_device(PERFTALLY_DEVICE);
-  if (module >= 0) return open_through_module(os::Descriptor{module}, cpu, processors);
+  if (module >= 0) return open_through_module(os::GuardedDescriptor{module}, cpu, processors);
 
   const auto pin = Pin::to(cpu, processors);  // CPUID describes the core that runs it.
   PERFTALLY_TRY(pin);
@@ -44,13 +44,16 @@ Result<std::unique_ptr<PmuAccess>> PmuAccess::open(int cpu, os::Processors& proc
   const std::string path = msr_device_of(cpu);
   const int msr = processors.open_device(path);
   if (msr < 0) return no_route(module, msr, path);
-  return open_through_msr(os::Descriptor{msr}, cpu, processors);
+  return open_through_msr(os::GuardedDescriptor{msr}, cpu, processors);
+}
+
+Error PmuAccess::not_ours(unsigned counter) const {
+  return {Errc::permission, fmt::format("counter {} of CPU {} is not ours", counter, cpu_)};
 }
 
 Result<std::uint64_t> PmuAccess::read(unsigned counter) {
   const std::uint32_t address = pmu_count_address(&layout_, counter);
-  if (address == 0)
-    return Error{Errc::permission, fmt::format("counter {} of CPU {} is not ours", counter, cpu_)};
+  if (address == 0) return not_ours(counter);
   const auto count = read_register(address);
   PERFTALLY_TRY(count);
   return *count & pmu_mask(&layout_, counter);
@@ -76,7 +79,9 @@ Error PmuAccess::refusal(const pmu_request& request) const {
   if (request.counter == PMU_DOES_NOT_COUNT) {
     return {Errc::unsupported,
             fmt::format("its counter did not count a known loop{}",
-                        in_guest ? ": the hypervisor filters the event, or lacks the counter" : ""),
+                        in_guest ? ": the hypervisor filters the event, lacks the counter, or "
+                                   "reports a false CPU model"
+                                 : ""),
             "use --engine soft"};
   }
   if ((request.config & ~layout_.select_bits) == PMU_ANY_THREAD && layout_.vendor == PMU_INTEL) {

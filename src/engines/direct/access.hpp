@@ -8,7 +8,7 @@
 
 #include "base/result.hpp"
 #include "kmod/pmu/bank.h"
-#include "os/descriptor.hpp"
+#include "os/guarded_descriptor.hpp"
 #include "os/processors.hpp"
 
 namespace perftally::direct {
@@ -62,6 +62,7 @@ class PmuAccess {
  protected:
   PmuAccess(int cpu, const pmu_layout& layout, os::Processors& processors)
       : cpu_(cpu), layout_(layout), processors_(&processors) {}
+  [[nodiscard]] Error not_ours(unsigned counter) const;
 
  private:
   int cpu_;
@@ -70,10 +71,10 @@ class PmuAccess {
 };
 
 /// The two implementations that open() chooses between. Here `device` is /dev/perftally.
-Result<std::unique_ptr<PmuAccess>> open_through_module(os::Descriptor device, int cpu,
+Result<std::unique_ptr<PmuAccess>> open_through_module(os::GuardedDescriptor device, int cpu,
                                                        os::Processors& processors);
 /// `device` is /dev/cpu/N/msr. The calling thread must be on that CPU.
-Result<std::unique_ptr<PmuAccess>> open_through_msr(os::Descriptor device, int cpu,
+Result<std::unique_ptr<PmuAccess>> open_through_msr(os::GuardedDescriptor device, int cpu,
                                                     os::Processors& processors);
 
 std::string msr_device_of(int cpu);

@@ -47,7 +47,8 @@ bool has_perf_event_mapped(const os::FileTree& files) {
 
 class ModuleAccess final : public PmuAccess {
  public:
-  ModuleAccess(os::Descriptor device, int cpu, const pmu_layout& layout, os::Processors& processors)
+  ModuleAccess(os::GuardedDescriptor device, int cpu, const pmu_layout& layout,
+               os::Processors& processors)
       : PmuAccess(cpu, layout, processors), device_(std::move(device)) {}
 
   [[nodiscard]] Route route() const override { return Route::module; }
@@ -126,12 +127,12 @@ class ModuleAccess final : public PmuAccess {
     return {};
   }
 
-  os::Descriptor device_;
+  os::GuardedDescriptor device_;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<PmuAccess>> open_through_module(os::Descriptor device, int cpu,
+Result<std::unique_ptr<PmuAccess>> open_through_module(os::GuardedDescriptor device, int cpu,
                                                        os::Processors& processors) {
   const auto description = describe(device.get(), cpu, processors);
   PERFTALLY_TRY(description);

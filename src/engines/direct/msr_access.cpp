@@ -21,7 +21,7 @@ namespace {
 
 struct MsrPort {
   os::Processors* processors = nullptr;
-  os::Descriptor device;
+  os::GuardedDescriptor device;
   int last_failure = 0;
 
   bool succeeded(int status) {
@@ -29,14 +29,12 @@ struct MsrPort {
     return status == 0;
   }
 
-  /// Without a device, the port can only run CPUID.
   pmu_port port() {
     pmu_port port{.context = this};
     port.cpuid = [](void* self, std::uint32_t leaf, std::uint32_t subleaf) {
       const os::CpuidLeaf answer = static_cast<MsrPort*>(self)->processors->cpuid(leaf, subleaf);
       return pmu_cpuid{answer.eax, answer.ebx, answer.ecx, answer.edx};
     };
-    if (!device) return port;
     port.read = [](void* context, std::uint32_t address, std::uint64_t* value) {
       auto& self = *static_cast<MsrPort*>(context);
       return self.succeeded(self.processors->read_msr(self.device.get(), address, *value));
@@ -116,13 +114,14 @@ class MsrAccess final : public PmuAccess {
     const pmu_cpu own = view();
     own.bank->held &= layout().counters;
     pmu_release(&own, bank_.abandoned());
+    const CounterSet held_before = own.bank->held;
     PERFTALLY_TRY(
         result_of(pmu_claim(&own, requests.data(), static_cast<unsigned>(requests.size()))));
     CounterSet counters = bank_.ours();
     for (const pmu_request& request : requests) {
       if (request.counter >= 0) counters |= PMU_BIT(request.counter);
     }
-    sibling_.watch(counters & ~bank_.ours());
+    sibling_.watch(counters & ~held_before);  // Earlier holders still need the evidence.
     bank_.hold_only(counters);
     return {};
   }
@@ -134,8 +133,7 @@ class MsrAccess final : public PmuAccess {
 
   CounterSet intact(CounterSet counters) override {
     const pmu_cpu own = view();
-    const CounterSet ours = counters & bank_.ours();
-    return pmu_intact(&own, ours) & ~sibling_.used_since(ours);
+    return pmu_intact(&own, counters & bank_.ours()) & ~own.sibling.used;
   }
 
   Result<std::uint64_t> read_register(std::uint32_t address) override {
@@ -177,10 +175,6 @@ class MsrAccess final : public PmuAccess {
     return Error{Errc::permission, "the counters were opened before a fork", "open new ones"};
   }
 
-  [[nodiscard]] Error not_ours(unsigned counter) const {
-    return {Errc::permission, fmt::format("counter {} of CPU {} is not ours", counter, cpu())};
-  }
-
   [[nodiscard]] Result<void> result_of(pmu_status status) const {
     if (status == PMU_OK) return {};
     if (status == PMU_NOT_KEPT) return registers_ignore_writes();
@@ -212,7 +206,7 @@ std::string msr_device_of(int cpu) { return fmt::format("/dev/cpu/{}/msr", cpu);
 
 pmu_layout describe_here(os::Processors& processors) { return MsrPort{&processors}.describe(); }
 
-Result<std::unique_ptr<PmuAccess>> open_through_msr(os::Descriptor device, int cpu,
+Result<std::unique_ptr<PmuAccess>> open_through_msr(os::GuardedDescriptor device, int cpu,
                                                     os::Processors& processors) {
   MsrPort port{&processors, std::move(device)};
   const pmu_layout layout = port.describe();

@@ -28,9 +28,9 @@ void SharedBank::share(int cpu, const os::FileTree& files) {
   mkdir(directory.c_str(), 0700);
   // The 1 is the version of pmu_bank's layout.
   const std::string path = fmt::format("{}/cpu{}.bank1", directory, cpu);
-  os::Descriptor file{open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600)};
+  os::GuardedDescriptor file{open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600)};
   // Allocate the file: on a full disk, a store to a sparse mapping would raise SIGBUS.
-  if (!file || fallocate(file.get(), 0, 0, sizeof(pmu_bank)) != 0) return;
+  if (fallocate(file.get(), 0, 0, sizeof(pmu_bank)) != 0) return;
   auto mapping = os::Mapping::shared(file.get(), sizeof(pmu_bank));
   if (!mapping) return;
   file_ = std::move(file);
@@ -51,7 +51,7 @@ void SharedBank::hold_only(CounterSet counters) {
 
 CounterSet SharedBank::abandoned() {
   CounterSet counters = get()->held & ~ours_;
-  for (unsigned counter = 0; file_ && counter < PMU_COUNTERS; ++counter) {
+  for (unsigned counter = 0; mapping_ && counter < PMU_COUNTERS; ++counter) {
     if ((counters & PMU_BIT(counter)) == 0) continue;
     struct flock rival = on_byte(F_WRLCK, counter);
     if (fcntl(file_.get(), F_OFD_GETLK, &rival) != 0 || rival.l_type != F_UNLCK)
@@ -63,7 +63,7 @@ CounterSet SharedBank::abandoned() {
 // OFD locks belong to the descriptor, so they also separate two users in one process.
 void SharedBank::lock(short type, unsigned byte) const {
   struct flock request = on_byte(type, byte);
-  while (file_ && fcntl(file_.get(), F_OFD_SETLKW, &request) != 0 && errno == EINTR) continue;
+  while (fcntl(file_.get(), F_OFD_SETLKW, &request) != 0 && errno == EINTR) continue;
 }
 
 }  // namespace perftally::direct

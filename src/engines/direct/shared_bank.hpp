@@ -9,7 +9,6 @@
 #include <optional>
 
 #include "engines/direct/access.hpp"
-#include "os/descriptor.hpp"
 #include "os/mapping.hpp"
 
 namespace perftally::direct {
@@ -42,7 +41,7 @@ class SharedBank {
  private:
   void lock(short type, unsigned byte) const;
 
-  os::Descriptor file_;
+  os::GuardedDescriptor file_;
   std::optional<os::Mapping> mapping_;
   pmu_bank private_{};
   CounterSet ours_ = 0;

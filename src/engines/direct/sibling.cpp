@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cerrno>
+
 #include "kmod/pmu/registers.h"
 
 namespace perftally::direct {
@@ -17,43 +19,30 @@ Result<SiblingThread> SiblingThread::open(int cpu, const pmu_layout& layout,
     const std::string path = msr_device_of(thread);
     const int device = processors.open_device(path);
     if (device < 0) return system_error(-device, "cannot open " + path);
-    sibling.device_ = os::Descriptor{device};
+    sibling.device_.emplace(device);
     break;
   }
   return sibling;
 }
 
-std::uint64_t SiblingThread::read(std::uint32_t address) const {
-  std::uint64_t value = 0;  // Stays 0 if the sibling is offline.
-  processors_->read_msr(device_.get(), address, value);
-  return value;
-}
-
-SiblingThread::Registers SiblingThread::registers_of(unsigned counter) const {
-  return {read(pmu_select_address(&layout_, counter)), read(pmu_count_address(&layout_, counter))};
-}
-
 pmu_sibling SiblingThread::read_state() const {
   pmu_sibling found{};
-  for (unsigned counter = 0; device_ && counter < PMU_LEAKY_COUNTERS; ++counter)
-    pmu_note_sibling(&found, counter, read(pmu_select_address(&layout_, counter)));
+  for (unsigned counter = 0; device_ && counter < PMU_LEAKY_COUNTERS; ++counter) {
+    const std::uint32_t address = pmu_select_address(&layout_, counter);
+    std::uint64_t select = 0;  // Stays 0 if the sibling is offline.
+    if (processors_->read_msr(device_->get(), address, select) == -EBADF)
+      found.used |= PMU_BIT(counter);  // The program has closed our descriptor.
+    pmu_note_sibling(&found, counter, select);
+  }
   return found;
 }
 
 void SiblingThread::watch(CounterSet counters) {
+  const pmu_sibling now = read_state();
   for (unsigned counter = 0; device_ && counter < PMU_LEAKY_COUNTERS; ++counter) {
-    if ((counters & PMU_BIT(counter)) != 0) watched_[counter] = registers_of(counter);
+    if ((counters & now.used & ~now.running & PMU_BIT(counter)) != 0)
+      processors_->write_msr(device_->get(), pmu_select_address(&layout_, counter), 0);
   }
-}
-
-CounterSet SiblingThread::used_since(CounterSet counters) const {
-  CounterSet used = 0;
-  for (unsigned counter = 0; device_ && counter < PMU_LEAKY_COUNTERS; ++counter) {
-    if ((counters & PMU_BIT(counter)) == 0) continue;
-    const Registers now = registers_of(counter);
-    if (pmu_may_leak(now.select) && now != watched_[counter]) used |= PMU_BIT(counter);
-  }
-  return used;
 }
 
 }  // namespace perftally::direct

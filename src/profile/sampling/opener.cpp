@@ -114,10 +114,12 @@ class EventOpener {
       const int fd = open_stepping_down(event, thread, cpu, leader_fd);
       if (fd == -ESRCH) break;
       if (fd < 0) return explain(event, -fd, thread, cpu);
-      if (event == leader) leader_fd = fd;
       if (std::ranges::count(opened_once_, event) == 0) opened_once_.push_back(event);
-      OpenedEvent& opened = open_.events.emplace_back(OpenedEvent{os::Descriptor{fd}, event, cpu});
-      kernel_.ioctl(fd, PERF_EVENT_IOC_ID, reinterpret_cast<long>(&opened.id));
+      OpenedEvent& opened =
+          open_.events.emplace_back(OpenedEvent{os::GuardedDescriptor{fd, kernel_}, event, cpu});
+      if (event == leader) leader_fd = opened.descriptor.number();
+      kernel_.ioctl(opened.descriptor.number(), PERF_EVENT_IOC_ID,
+                    reinterpret_cast<long>(&opened.id));
     }
     return {};
   }

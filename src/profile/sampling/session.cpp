@@ -90,7 +90,7 @@ std::vector<int> SamplingSession::descriptors() const {
     // On a hybrid CPU, a ring may get nothing but the records of mappings and threads.
     if (role == EventRole::samples ||
         (role == EventRole::tracks && !sampled_cpus.contains(event.cpu))) {
-      all.push_back(event.descriptor.get());
+      all.push_back(event.descriptor.number());
     }
   }
   return all;
@@ -142,16 +142,6 @@ std::uint64_t SamplingSession::lost_in_rings() const {
 void SamplingSession::put_loss(std::string& records, std::uint64_t lost) const {
   perfdata::RecordSynthesizer maker{records, attributes_of(plan(), 0).sample_type};
   maker.add_lost(open_.events.front().id, lost);
-}
-
-void SamplingSession::abandon() {
-  for (perf_event::Ring& ring : rings_) ring.abandon();
-  // The child may have closed a descriptor and reused its number, so check the event's id.
-  for (OpenedEvent& event : open_.events) {
-    std::uint64_t id = 0;
-    kernel_->ioctl(event.descriptor.get(), PERF_EVENT_IOC_ID, reinterpret_cast<long>(&id));
-    if (id != event.id) event.descriptor.release();
-  }
 }
 
 }  // namespace perftally::sampling

@@ -2,10 +2,12 @@
 // and the library's Sampler are built on SamplingSession.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
 #include "engines/perf_event/ring.hpp"
+#include "os/guarded_descriptor.hpp"
 #include "profile/sampling/code_cache_map.hpp"
 #include "profile/sampling/plan.hpp"
 
@@ -13,7 +15,7 @@ namespace perftally::sampling {
 
 /// One event on one thread and CPU.
 struct OpenedEvent {
-  os::Descriptor descriptor;
+  os::GuardedDescriptor descriptor;
   std::size_t event = 0;  ///< An index into the plan's events.
   int cpu = -1;
   std::uint64_t id = 0;
@@ -51,8 +53,11 @@ class SamplingSession {
   [[nodiscard]] std::uint64_t lost_in_rings() const;
   void put_loss(std::string& records, std::uint64_t lost) const;
 
+  [[nodiscard]] bool has_its_descriptors() const {
+    return std::ranges::all_of(open_.events, [](auto& one) { return one.descriptor.get() >= 0; });
+  }
   /// Call this in a forked child, so that destroying the session only closes descriptors.
-  void abandon();
+  void abandon() { std::ranges::for_each(rings_, &perf_event::Ring::abandon); }
 
  private:
   SamplingSession(OpenedPlan open, os::Kernel& kernel) : open_(std::move(open)), kernel_(&kernel) {}

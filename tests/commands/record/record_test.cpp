@@ -269,6 +269,9 @@ TEST_F(Record, TheLibrarySamplesRegionsAndSurvivesAFork) {
   EXPECT_LT(facts["limited.kept"], 20'000 / 32);
   EXPECT_GT(facts["limited.lost"], 0);
   EXPECT_EQ(facts["cancelled_afterwards"], 1);
+  EXPECT_EQ(facts["reused.start_fails"], 1);
+  EXPECT_EQ(facts["reused.closed"], 0);
+  EXPECT_EQ(facts["reused.written"], 0);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "engines/direct/access.hpp"
 
+#include <fcntl.h>
 #include <gmock/gmock.h>
 #include <sys/socket.h>
 
@@ -16,6 +17,7 @@
 #include "events/catalog.hpp"
 #include "events/fixtures.hpp"
 #include "events/planning/plan.hpp"
+#include "kmod/pmu/known_loop.h"
 #include "os/descriptor.hpp"
 
 namespace perftally::testing {
@@ -235,6 +237,46 @@ TEST(MsrOwners, AChildThatOutlivesAKilledOneKeepsNothingHeld) {
   ASSERT_EQ(read(line[0], &byte, 1), 1);
   EXPECT_EQ(claim_one(*machine.open(), branches), 0);
   EXPECT_TRUE(machine.is_as_found());
+}
+
+TEST(MsrOwners, DescriptorsThatTheProgramReusedAreNeitherUsedNorClosed) {
+  for (const char* path : {"/dev/cpu/0/msr", "/dev/cpu/1/msr"}) {  // Another file, and the same.
+    UsedMachine machine;
+    const auto is_open = [](int fd) { return fcntl(fd, F_GETFD) >= 0; };
+    const os::Descriptor programs{machine.open_device(path)};
+    std::vector<int> taken;
+    for (int fd = 0; fd < 256; ++fd) {
+      if (!is_open(fd)) taken.push_back(fd);
+    }
+    auto access = machine.open();
+    claim_one(*access, branches);
+    std::erase_if(taken, std::not_fn(is_open));
+    ASSERT_EQ(taken.size(), 2);  // The device and the bank.
+    for (const int fd : taken) dup2(programs.get(), fd);
+
+    const auto reads = machine.model(0).reads + machine.model(1).reads;
+    EXPECT_EQ(access->intact(all_counters), 0);
+    access.reset();
+    EXPECT_EQ(machine.model(0).reads + machine.model(1).reads, reads);
+    for (const int fd : taken) EXPECT_EQ(close(fd), 0);
+  }
+}
+
+TEST(Guests, AForgedModelLeavesOnlyArchitecturalEvents) {
+  struct Guest : UsedMachine {
+    using UsedMachine::UsedMachine;
+    void run_known_loop(void (*loop)()) override {
+      UsedMachine::run_known_loop(loop);
+      pmu_model_occur(&model(), 0x01c4, PMU_MODEL_USER, conditional_branches);
+    }
+    std::uint64_t conditional_branches = PMU_LOOP_TURNS;
+  } guest{"kvm-skylake"};
+  constexpr pmu_request l1d_misses{.config = 0x0151 | PMU_USER};
+  EXPECT_GE(claim_one(*guest.open(), l1d_misses), 0);
+  guest.conditional_branches = 3;  // On an Ice Lake host, this code counts only the taken ones.
+  EXPECT_EQ(claim_one(*guest.open(), l1d_misses), PMU_DOES_NOT_COUNT);
+  EXPECT_GE(claim_one(*guest.open(), branches), 0);
+  EXPECT_TRUE(guest.is_as_found());
 }
 
 TEST(MsrOwners, OneThatExitsWithoutClosingRestoresAll) {

@@ -190,6 +190,21 @@ TEST_F(Limited, ALeakThatCameAndWentBetweenTwoReadsIsFlagged) {
   }
 }
 
+TEST_F(Limited, ALeakThatLeavesPerfsRegistersAsTheyWereIsFlagged) {
+  boot("haswell");
+  pmu_model_registers& sibling = model(0).registers;
+  std::ranges::fill_n(sibling.select, 4, 0x1381d0);
+  const direct::Session session = open("branches:u,branch-misses:u");
+  EXPECT_EQ(session.reprogrammed(), 0);
+  // perf clears the count of a stopped event before a task that may use rdpmc runs.
+  sibling.select[counter_of(session, 1)] = 0x5381d0;
+  pmu_model_leak(&model(), &model(0), 0x81d0, 1000);
+  sibling.select[counter_of(session, 1)] = 0x1381d0;
+  EXPECT_EQ(session.reprogrammed(), 0b10);
+  const direct::Session sharer = open("branches:u,branch-misses:u");
+  EXPECT_EQ(session.reprogrammed(), 0b10);
+}
+
 TEST_F(Limited, OurOwnCountingOnTheSiblingDisturbsNothing) {
   boot("haswell");
   std::ranges::fill_n(model(0).registers.select, 4, 0x1381d0);

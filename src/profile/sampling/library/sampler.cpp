@@ -62,7 +62,6 @@ class Sampler::State {
       return;
     }
     drainer_.abandon();
-    epoll_.release();  // The child may have reused its number. It closes at exec.
     if (session_) session_->abandon();
     // Leaked on purpose: the draining thread may have been changing it during the fork.
     [[maybe_unused]] const Collection* leaked = collection_.release();
@@ -132,14 +131,16 @@ class Sampler::State {
   };
 
   [[nodiscard]] Result<void> check_process() const {
-    if (!marker_.forked()) return {};
-    return misuse("this sampler belongs to the parent process", "open one in the child");
+    if (marker_.forked())
+      return misuse("this sampler belongs to the parent process", "open one in the child");
+    if (session_->has_its_descriptors()) return {};
+    return misuse("the program has closed this sampler's descriptors", "open a new sampler");
   }
 
   /// Starts the thread that empties the ring buffers while the program's threads are sampled.
   Result<void> start_drainer() {
-    epoll_ = os::Descriptor{epoll_create1(EPOLL_CLOEXEC)};
-    if (!epoll_) return cannot_start_thread();
+    epoll_ = os::GuardedDescriptor{epoll_create1(EPOLL_CLOEXEC)};
+    if (epoll_.get() < 0) return cannot_start_thread();
     PERFTALLY_TRY(drainer_.start([this] {
       pthread_setname_np(pthread_self(), "perftally");
       drainer_id_ = gettid();
@@ -192,7 +193,7 @@ class Sampler::State {
 
   std::mutex mutex_;
   std::unique_ptr<Collection> collection_;  ///< Null unless sampling is running.
-  os::Descriptor epoll_;
+  os::GuardedDescriptor epoll_;
   std::atomic<pid_t> drainer_id_ = 0;
   os::Worker drainer_;  ///< Declared last, so that its thread ends before the rest is destroyed.
 };

@@ -110,6 +110,20 @@ void lose_samples() {
   show("limited.lost", samples.lost());
 }
 
+void reuse_descriptors() {
+  constexpr int end = 256;
+  const int file = memfd_create("the program's", 0);
+  {
+    auto sampler = Sampler::open("page-faults:u").value();
+    for (int fd = file + 1; fd < end; ++fd) dup2(file, fd);
+    show("reused.start_fails", !sampler.start());
+  }
+  std::uint64_t closed = 0;
+  for (int fd = file + 1; fd < end; ++fd) closed += close(fd) != 0;
+  show("reused.closed", closed);
+  show("reused.written", static_cast<std::uint64_t>(lseek(file, 0, SEEK_END)));
+}
+
 void* sample_though_cancelled(void* finished) {
   pthread_cancel(pthread_self());
   errno = EDOM;
@@ -141,5 +155,6 @@ int main(int argc, char** argv) {
     sample_threads_but_no_child();
     lose_samples();
     cancel_a_thread();
+    reuse_descriptors();
   }
 }
