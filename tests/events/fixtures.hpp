@@ -9,6 +9,7 @@
 
 #include "base/text.hpp"
 #include "events/catalog.hpp"
+#include "events/snapshot.hpp"
 #include "support/files.hpp"
 
 namespace perftally::events::fixtures {
@@ -80,9 +81,9 @@ class Tree : public TempDir {
   }
 
   [[nodiscard]] Machine x86(std::string_view dump) const {
-    return Machine::from_cpuid_dump(write("dump", dump), path()).value();
+    return snapshot(path(), write("dump", dump));
   }
-  [[nodiscard]] Machine arm() const { return Machine::from_arm_tree(path()); }
+  [[nodiscard]] Machine arm() const { return snapshot(path()); }
 };
 
 constexpr std::uint64_t cortex_a53 = 0x410fd034;

@@ -5,6 +5,7 @@
 #include "events/catalog.hpp"
 #include "events/names/syntax.hpp"
 #include "events/planning/plan.hpp"
+#include "events/snapshot.hpp"
 #include "fuzz/target.hpp"
 
 namespace perftally::fuzz {
@@ -44,7 +45,7 @@ bool resolves_on(const Machine& machine, std::string_view list) {
 bool try_input(std::string_view input) {
   static const Machine hybrid = Machine::from_cpuid_dump(MACHINES "/hybrid.txt").value();
   static const Machine amd = Machine::from_cpuid_dump(MACHINES "/zen4.txt").value();
-  static const Machine arm = Machine::from_arm_tree(MACHINES "/arm");
+  static const Machine arm = perftally::events::fixtures::snapshot(MACHINES "/arm");
   bool accepted = false;
   for (const Machine* machine : {&hybrid, &amd, &arm}) accepted |= resolves_on(*machine, input);
   return accepted;

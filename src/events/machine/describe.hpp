@@ -11,5 +11,6 @@ namespace perftally::events {
 /// If `dump` is empty, this runs CPUID on the calling CPU.
 void describe_x86(Machine& machine, std::span<const os::DumpedCpu> dump);
 void describe_arm(Machine& machine);
+void read_watchdog(Machine& machine);
 
 }  // namespace perftally::events

@@ -13,20 +13,12 @@ namespace {
 /// A root with no files below it, so that a dump's machine never sees the host's /sys.
 constexpr const char* no_files = "/dev/null";
 
+}  // namespace
+
 void read_watchdog(Machine& machine) {
   machine.nmi_watchdog =
       !machine.core_pmus.empty() && machine.files.read_integer("/proc/sys/kernel/nmi_watchdog") > 0;
 }
-
-Result<Machine> describe_dumped(const std::string& path, Machine machine) {
-  const auto cpus = os::read_cpuid_dump(path);
-  PERFTALLY_TRY(cpus);
-  describe_x86(machine, *cpus);
-  read_watchdog(machine);
-  return machine;
-}
-
-}  // namespace
 
 const CorePmu* Machine::core_pmu(std::string_view name) const {
   const auto found = std::ranges::find(core_pmus, name, &CorePmu::name);
@@ -58,17 +50,10 @@ Machine Machine::without_kernel() {
 }
 
 Result<Machine> Machine::from_cpuid_dump(const std::string& path) {
-  return describe_dumped(path, without_kernel());
-}
-
-Result<Machine> Machine::from_cpuid_dump(const std::string& path, const std::string& root) {
-  return describe_dumped(path, {.files = os::FileTree{root}, .origin = Origin::snapshot});
-}
-
-Machine Machine::from_arm_tree(const std::string& root) {
-  Machine machine{.files = os::FileTree{root}, .origin = Origin::snapshot};
-  describe_arm(machine);
-  read_watchdog(machine);
+  const auto cpus = os::read_cpuid_dump(path);
+  PERFTALLY_TRY(cpus);
+  Machine machine = without_kernel();
+  describe_x86(machine, *cpus);
   return machine;
 }
 

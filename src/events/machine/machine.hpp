@@ -87,10 +87,6 @@ struct Machine {
   static Machine without_kernel();
   /// An x86 machine, from a file with the output of `cpuid -r`.
   static Result<Machine> from_cpuid_dump(const std::string& path);
-  /// Like the overload above, but takes the PMUs from a copy of /sys and /proc under `root`.
-  static Result<Machine> from_cpuid_dump(const std::string& path, const std::string& root);
-  /// The arm64 machine whose /sys and /proc were copied to `root`.
-  static Machine from_arm_tree(const std::string& root);
 };
 
 /// Where sysfs keeps a directory for each PMU.
