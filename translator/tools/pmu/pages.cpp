@@ -64,9 +64,9 @@ void write_page(const LockedTable& locked, const MappedPage& page, const Counter
   OpenEvent& event = event_of(counter);
   // The page cannot report an error, so it shows -1, which no real count is.
   const bool fails = page.withdrawn || has_missed_work(locked, event);
-  // Another process cannot update our page, so a shared event is always read with rdpmc.
-  event.page_is_stopped =
-      !is_counting(counter) && !group_has(&table->events[event.leader], &OpenEvent::shared);
+  // Another process cannot update our page, so a shared event is read with rdpmc even if stopped.
+  const bool shared = group_has(&table->events[event.leader], &OpenEvent::shared);
+  event.page_is_stopped = counter.on_other_cpu || (!is_counting(counter) && !shared);
   const std::uint32_t index = event.page_is_stopped || fails ? 0 : pages.index_of(page) + 1;
   const auto offset = fails ? -1 : static_cast<std::int64_t>(index != 0 ? 0 : counter.count);
   if (!is_new && header.index == index && header.offset == offset) return;

@@ -1,5 +1,6 @@
 // The mmap page and rdpmc.
 
+#include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
 
@@ -102,6 +103,18 @@ SCENARIO(the_page_follows_another_process_without_a_system_call) {
   spin(1000000);
   CHECK((read_page(page) - before) / 1000 == 2000 && at_first == 43 && after_reset == 0);
   CHECK(status_of(child) == 0);
+}
+
+SCENARIO(a_shared_event_on_another_cpu_has_no_counter) {
+  cpu_set_t here;
+  const int cpu = sched_getcpu();
+  CPU_ZERO(&here);
+  CPU_SET(cpu, &here);
+  CHECK(sched_setaffinity(0, sizeof here, &here) == 0);
+  shared_counter = try_open(instructions(), 0, cpu == 0 ? 1 : 0, -1);
+  if (shared_counter < 0) skip("there is only one CPU");
+  Page* page = map_page(shared_counter);
+  CHECK(status_of_fork(enable_shared_counter) == 0 && getppid() != 0 && page->index == 0);
 }
 
 /// The mapping process could not learn in time that the event has started.
