@@ -113,14 +113,13 @@ enum class Remark : std::uint8_t {
   cycles,
   other_event,
   sampling,
-  kernel_mode,
   no_user_mode,
   on_cpu,
   outsider,
   model_elsewhere,
   breakpoint,
 };
-inline constexpr std::size_t remark_count = 15;
+inline constexpr std::size_t remark_count = 14;
 
 /// A fixed array of slots. Indexes are clamped, because any process can overwrite the table.
 template <class T, std::uint32_t Capacity>
@@ -141,7 +140,6 @@ struct Table {
   static constexpr std::size_t most_native_programs = 4096;
 
   std::int32_t tool;  ///< The pid of `perftally run`.
-  bool user_only;     ///< An event that asks for both modes opens, and counts user mode.
 
   std::atomic<std::uint32_t> lock;       ///< Guards the pools. See LockedTable.
   std::atomic<std::uint32_t> heartbeat;  ///< Goes up while the lock's holder is active.

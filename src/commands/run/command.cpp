@@ -56,7 +56,7 @@ Result<PmuOutcome> run_to_end(const std::vector<std::string>& command, PmuServic
 }
 
 /// Emulates a PMU if no hardware event opens here. Fails only if the command was not started.
-Result<PmuOutcome> run_with_pmu(const std::vector<std::string>& command, bool user_only) {
+Result<PmuOutcome> run_with_pmu(const std::vector<std::string>& command) {
   if (command.empty()) {
     return Error{Errc::invalid_argument, "no command was given", "try `perftally run -- ./bench`"};
   }
@@ -69,7 +69,7 @@ Result<PmuOutcome> run_with_pmu(const std::vector<std::string>& command, bool us
   auto first_chunk =
       os::Mapping::shared(file->descriptor(), pmu::table_offset + sizeof(pmu::Table));
   PERFTALLY_TRY(first_chunk);
-  PmuService service{std::move(*file), std::move(*first_chunk), user_only};
+  PmuService service{std::move(*file), std::move(*first_chunk)};
   auto outcome = run_to_end(command, &service);
   if (!outcome || outcome->error) return outcome;
   outcome->notes = soft::uncounted_code_notes(service.ledger());
@@ -86,23 +86,19 @@ Result<PmuOutcome> run_with_pmu(const std::vector<std::string>& command, bool us
 
 int run_command(std::span<char*> arguments) {
   bool quiet = false;
-  bool user_only = false;
   const auto command = parse(
       {.command = "run",
        .operands = " [--] COMMAND...",
        .summary = "Runs a command that counts for itself with perf_event_open. Where there is no "
                   "PMU, its hardware events are emulated. Exits with the command's status.",
        .flags = {{'q', "quiet", nullptr, "do not say which events were refused or changed",
-                  set(quiet)},
-                 {0, "user-only", nullptr,
-                  "count user mode for emulated events that ask for kernel mode too",
-                  set(user_only)}},
+                  set(quiet)}},
        .wraps_command = true},
       arguments);
   if (!command) return fail(command.error(), exit_own_failure);
   if (!*command) return 0;
 
-  const auto outcome = run_with_pmu(**command, user_only);
+  const auto outcome = run_with_pmu(**command);
   if (!outcome) return fail(outcome.error(), exit_own_failure);
   std::string lines;
   const auto add = [&](std::string_view kind, const std::vector<std::string>& texts) {

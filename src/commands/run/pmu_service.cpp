@@ -26,8 +26,6 @@ constexpr std::array<const char*, pmu::remark_count> remark_wordings{
     "did not open: cycles are not emulated",
     "did not open: no such event is emulated",
     "did not open: this kind of sampling is not emulated",
-    "did not open with kernel mode, which is not emulated; fix: if the program does not retry in "
-    "user mode, set exclude_kernel or pass --user-only",
     "did not open: only user mode is emulated",
     "did not open: counting a whole CPU or cgroup, or a running process on a given CPU, is not "
     "emulated",
@@ -46,7 +44,7 @@ bool has_left(const soft::ThreadTally& thread) {
 
 }  // namespace
 
-PmuService::PmuService(soft::LedgerFile file, os::Mapping first_chunk, bool user_only)
+PmuService::PmuService(soft::LedgerFile file, os::Mapping first_chunk)
     : file_(std::move(file)),
       first_chunk_(std::move(first_chunk)),
       reader_(file_, soft::LedgerReader::Scope::each_thread),
@@ -55,7 +53,6 @@ PmuService::PmuService(soft::LedgerFile file, os::Mapping first_chunk, bool user
   ledger().large_program = translator::Ledger::usual_large_program;
   ledger().chunk[0].tag = translator::Chunk::claimed;  // For the table.
   table().tool = getpid();
-  table().user_only = user_only;
 }
 
 pmu::Table& PmuService::table() const {

@@ -11,7 +11,7 @@ class PmuService {
  public:
   /// Turns the emulation on. `first_chunk` is a mapping of `file` from its start to the end of the
   /// pmu::Table.
-  PmuService(soft::LedgerFile file, os::Mapping first_chunk, bool user_only);
+  PmuService(soft::LedgerFile file, os::Mapping first_chunk);
 
   /// Starts the thread that answers the processes' requests for counts. Do not fork afterwards.
   Result<void> start() {

@@ -38,7 +38,6 @@ TEST_F(Emulated, EachScenarioPasses) {
   EXPECT_THAT(names, HasSubstr("rdpmc_reads_a_loop_exactly"));
   std::string skipped;
   for (const std::string_view name : split(trim(names), '\n')) {
-    if (name == "kernel_mode_is_left_out") continue;  // NotesSayWhatWasRefusedOrChanged runs it.
     const Ran ran = sh("ulimit -c 0; perftally run ./counts_itself " + std::string{name});
     if (ran.status == 77) {
       skipped += std::string{name} + " " + ran.out;
@@ -87,10 +86,6 @@ TEST_F(Emulated, OurToolAndPerfCountACommand) {
               AllOf(ContainsRegex("^[1-9][0-9]?,,branch-misses"), HasSubstr("misses of a model")));
   if (sh("perf --version").status != 0) GTEST_SKIP() << "perf is not installed";
   EXPECT_THAT(run("perf stat -x, -e '{instructions:u,branches:u}' ./million").err,
-              HasSubstr("1000001,,instructions:u"));
-  if (sh("grep -x 2 /proc/sys/kernel/perf_event_paranoid").status != 0)
-    GTEST_SKIP() << "perf falls back to user mode only at perf_event_paranoid 2";
-  EXPECT_THAT(run("perf stat -x, -e instructions ./million").err,
               HasSubstr("1000001,,instructions:u"));
 }
 
@@ -166,8 +161,7 @@ TEST_F(Emulated, AProfileOfTranslatedCodeIsRefused) {
 
 TEST_F(Emulated, NotesSayWhatWasRefusedOrChanged) {
   EXPECT_EQ(run("./counts_itself a_loop_reads_exactly").err, "");
-  EXPECT_THAT(run("./counts_itself kernel_mode_is_denied").err, HasSubstr("--user-only"));
-  EXPECT_EQ(run("--user-only ./counts_itself kernel_mode_is_left_out").err,
+  EXPECT_EQ(run("./counts_itself kernel_mode_is_left_out").err,
             "perftally: note: 1 event also asked for kernel mode, and counted user mode only\n");
   EXPECT_THAT(run("./counts_itself the_rest_is_refused").err,
               AllOf(HasSubstr("2 events did not open: cycles"), HasSubstr("no such event"),

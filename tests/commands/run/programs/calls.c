@@ -169,13 +169,6 @@ SCENARIO(no_sample_holds_an_emulated_value) {
   CHECK(try_open(sampler, 0, -1, open_alone(instructions())) == -EINVAL);
 }
 
-SCENARIO(kernel_mode_is_denied) {
-  Attributes both = instructions();
-  both.exclude_kernel = 0;
-  CHECK(try_open(both, 0, -1, -1) == -EACCES);
-}
-
-/// Needs `--user-only`.
 SCENARIO(kernel_mode_is_left_out) {
   Attributes both = instructions();
   both.exclude_kernel = both.exclude_hv = 0;

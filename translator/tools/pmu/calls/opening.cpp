@@ -134,11 +134,6 @@ class EventOpener {
 
   long emulate(Event source) {
     const bool wants_kernel = attributes_.exclude_kernel == 0;
-    if (wants_kernel && !table->user_only) {
-      remark(Remark::kernel_mode);
-      return -EACCES;  // As at perf_event_paranoid 2, so that programs retry in user mode.
-    }
-    const OpenEvent event = describe(source);
     attributes_.type = PERF_TYPE_SOFTWARE;
     attributes_.config = PERF_COUNT_SW_DUMMY;
     attributes_.exclude_kernel = attributes_.exclude_hv = 1;
