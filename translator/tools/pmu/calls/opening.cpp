@@ -134,6 +134,7 @@ class EventOpener {
 
   long emulate(Event source) {
     const bool wants_kernel = attributes_.exclude_kernel == 0;
+    const OpenEvent event = describe(source);
     attributes_.type = PERF_TYPE_SOFTWARE;
     attributes_.config = PERF_COUNT_SW_DUMMY;
     attributes_.exclude_kernel = attributes_.exclude_hv = 1;
