@@ -51,6 +51,7 @@ TEST_P(Scenario, IsAsNative) {
   const std::string usual = std::exchange(more_flags, all_models);
   expect_same_to_the_end(command("pie"));
   more_flags = usual;
+  tier = all_hot;
   expect_same_to_the_end(command("static"));
   if (!GetParam().starts_with("own_") && !GetParam().starts_with("heap_")) return;
   for (const char* linking : {"no-pie", "static-pie"}) expect_same_to_the_end(command(linking));
@@ -136,8 +137,8 @@ TEST_F(Translated, AStaticArrayThatFillsTheFirst2GB) {
   assemble(R"(mov $1000, %ecx; 1: call 2f; loop 1b; mov $60, %eax; mov $7, %edi; syscall
       2: ret; .bss; .skip 0x90000000)");
   if (native("./tiny").status != 7) GTEST_SKIP() << "this machine has too little memory";
-  for (const char* size : both_sizes) {
-    EXPECT_EQ(translated("./tiny", size).status, 7);
+  for (const char* setting : both_tiers) {
+    EXPECT_EQ(translated("./tiny", setting).status, 7);
     EXPECT_EQ(counted(), (Events{{3004, 3000, 1000, 1000, 1000, 0}}));
   }
 }

@@ -69,9 +69,9 @@ class Random : public Counted, public ::testing::WithParamInterface<unsigned> {
     const Ran expected = native(command);
     ASSERT_EQ(expected.status, status) << expected.err;
     ASSERT_FALSE(expected.out.empty());
-    for (const char* size : both_sizes) {
-      SCOPED_TRACE(size);
-      const Ran ran = translated(command, size);
+    for (const char* setting : both_tiers) {
+      SCOPED_TRACE(setting);
+      const Ran ran = translated(command, setting);
       ASSERT_EQ(ran.status, status) << ran.err;
       EXPECT_TRUE(ran.out == expected.out) << "the checksum or the data differ";
       EXPECT_EQ(counted(), events);
@@ -142,9 +142,9 @@ class Bare : public Counted {
         fmt::format("'{}' {} {:09} 000000001", program("bare"), scenario, rounds);
     const std::uint64_t value = parse(native(command).out).value;
     Output output;
-    for (const char* size : both_sizes) {
-      SCOPED_TRACE(size);
-      const Ran ran = translated(command, size);
+    for (const char* setting : both_tiers) {
+      SCOPED_TRACE(setting);
+      const Ran ran = translated(command, setting);
       EXPECT_EQ(ran.status, 0) << ran;
       output = parse(ran.out);
       EXPECT_EQ(output.value, value);

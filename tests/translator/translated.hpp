@@ -28,9 +28,11 @@ class Translated : public Tool {
   static constexpr const char* all_models = "-e l1d-misses,llc-misses,dtlb-misses,branch-misses";
   std::string more_flags = "$PERFTALLY_STAT_FLAGS";
 
-  /// For `env_options`: makes the translator pair calls with returns, as it does in a large
-  /// program.
-  static constexpr const char* both_sizes[] = {"", "PERFTALLY_LARGE_PROGRAM=0"};
+  /// For `env_options`: makes hot traces of all code that has run.
+  static constexpr const char* all_hot = "PERFTALLY_HOT_PASSES=1";
+  static constexpr const char* both_tiers[] = {"", all_hot};
+  /// The `env_options` of expect_same_output().
+  std::string tier;
 
   /// The counts of the last translated run. They must be exact and whole.
   Events counted() {
@@ -49,9 +51,9 @@ class Translated : public Tool {
   /// Expects `command` to end with `status`, and translation to make no difference to what it does.
   Ran expect_same_output(const std::string& command, int status = 0) {
     SCOPED_TRACE(command);
-    Ran expected = native(command);
+    Ran expected = native(tier + " " + command);
     EXPECT_EQ(expected.status, status) << expected;
-    const Ran ran = translated(command);
+    const Ran ran = translated(command, tier);
     EXPECT_EQ(ran.status, status) << ran;
     EXPECT_EQ(ran.out, expected.out);
     EXPECT_EQ(ran.err, expected.err);

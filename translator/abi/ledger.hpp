@@ -79,8 +79,8 @@ struct Chunk {
 struct Settings {
   RuntimeFiles link;
   std::uint32_t chunks;  ///< How many chunks the file has room for.
-  /// The number of blocks at which a process starts to pair calls with returns. See returns.hpp.
-  std::uint32_t large_program;
+  /// How often a block runs before it is made part of a hot trace. 0 turns hot traces off.
+  std::uint32_t hot_passes;
   bool repeatable;         ///< AT_RANDOM and getrandom give the same bytes in every run.
   bool names_wanted;       ///< A process that exits looks up the names of its other threads.
   bool by_function;        ///< See block_description.hpp.
@@ -98,7 +98,7 @@ struct Ledger : Settings {
   /// An entry of `written_files`: some process can write to others' memory, by ptrace or /proc.
   static constexpr std::uint64_t any_code = ~std::uint64_t{0};
   static constexpr std::uint32_t ended_per_wake = 16;
-  static constexpr std::uint32_t usual_large_program = 160 << 10;
+  static constexpr std::uint32_t usual_hot_passes = 2048;
 
   static constexpr std::uint64_t offset_of(std::uint32_t index) { return (index + 1) * chunk_size; }
 

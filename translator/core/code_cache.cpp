@@ -2,11 +2,13 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "translator/core/dead_threads.hpp"
 #include "translator/core/hooks.hpp"
 #include "translator/core/stale_code.hpp"
 #include "translator/core/trace.hpp"
-#include "translator/x86_64/returns.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -41,12 +43,14 @@ void CodeCache::allocate(const Locked& lock) {
 }
 
 const Fragment& CodeCache::fragment_at(Address address) const {
-  std::uint32_t low = 0;
-  for (std::uint32_t high = fragments_.size(); high - low > 1;) {
-    const std::uint32_t middle = (low + high) / 2;
-    (fragments_[middle].code <= offset_of(address) ? low : high) = middle;
-  }
-  return fragments_[low];
+  const std::span all{&fragments_[0], fragments_.size()};
+  return std::ranges::upper_bound(all, offset_of(address), {}, &Fragment::code)[-1];
+}
+
+const Fragment& CodeCache::fragment_of(BlockIndex block) const {
+  const std::span all{&fragments_[0], fragments_.size()};
+  const auto first_block = [](const Fragment& fragment) { return fragment.first_block; };
+  return std::ranges::upper_bound(all, block, {}, first_block)[-1];
 }
 
 BlockIndex CodeCache::find(Address pc) const {
@@ -58,22 +62,24 @@ BlockIndex CodeCache::find(Address pc) const {
 bool CodeCache::has_room() const {
   constexpr std::uint32_t most = Trace::most_instructions;
   const Address literals_limit = start_ + code_size + stubs_size + literals_size;
-  return blocks_.room() > most && exits_.room() > 5 * most && fragments_.room() > 1 &&
+  return blocks_.room() > 3 * most && exits_.room() > 5 * most && fragments_.room() > 1 &&
          steps_.room() > 32 * most && sources_.room() > most &&
          start_ + code_size - end_of_code_ > std::size_t{512} * most &&
          literals_limit - end_of_literals_ > sizeof(Word) * most;
 }
 
-Address CodeCache::begin_fragment() {
+Address CodeCache::begin_fragment(bool is_hot) {
   end_of_code_ = (end_of_code_ + 15) & ~Address{15};
   first_new_exit_ = exits_.size();
   fragments_.add({.code = offset_of(end_of_code_),
                   .first_step = steps_.size(),
-                  .first_block = blocks_.size()});
+                  .first_block = blocks_.size() & 0x7fffffff,
+                  .is_hot = is_hot});
   return end_of_code_;
 }
 
 BlockIndex CodeCache::add_block(Address pc, Address code) {
+  if (code == 0) return blocks_.add({.pc = pc});
   BlockIndex& bucket = bucket_of(pc);
   return bucket = blocks_.add({.pc = pc, .code = offset_of(code), .next = bucket});
 }
@@ -104,7 +110,7 @@ void CodeCache::end_fragment(Address end) {
   end_of_code_ = end;
   for (std::uint32_t index = first_new_exit_; index < exits_.size(); ++index) {
     const Exit& exit = exits_[index];
-    const BlockIndex target = exit.reason == Exit::branch ? find(exit.target) : 0;
+    const BlockIndex target = exit.is_branch() ? find(exit.target) : 0;
     target != 0 ? link(index, target) : unlink(index);
   }
 }
@@ -124,6 +130,21 @@ void CodeCache::link(std::uint32_t exit, BlockIndex target) {
   aim_jump(address(from.site), address(to.code));
 }
 
+void CodeCache::link_side_exit(std::uint32_t exit, Address code) {
+  exits_[exit].linked = true;
+  aim_jump(address(exits_[exit].site), code);
+}
+
+void CodeCache::replace_block(BlockIndex old, BlockIndex hot) {
+  for (std::uint32_t next = std::exchange(blocks_[old].first_link, 0); next != 0;) {
+    const std::uint32_t exit = std::exchange(next, std::uint32_t{exits_[next].next_link});
+    exits_[exit].next_link = blocks_[hot].first_link & Exit::index_mask;
+    blocks_[hot].first_link = exit;
+    aim_jump(address(exits_[exit].site), address(blocks_[hot].code));
+  }
+  drop_block(old);
+}
+
 void CodeCache::unlink(std::uint32_t exit) {
   Exit& from = exits_[exit];
   const auto gateway = from.reason >= Exit::stale ? ExitStubs::spilled : ExitStubs::plain;
@@ -131,8 +152,7 @@ void CodeCache::unlink(std::uint32_t exit) {
   from.linked = false;  // Done last, in case the caller is killed midway.
 }
 
-void CodeCache::drop(const Locked& lock, Range source) {
-  if (process.pairs_returns) clear_return_caches(lock);
+void CodeCache::drop(const Locked& /*lock*/, Range source) {
   remove_sources_if(source, [this](const Source& overlapping) {
     drop_fragment(overlapping.fragment);
     return true;
@@ -145,8 +165,7 @@ void CodeCache::drop_fragment_of(std::uint32_t exit) {
 }
 
 void CodeCache::drop_fragment(std::uint32_t index) {
-  const BlockIndex end =
-      index + 1 < fragments_.size() ? fragments_[index + 1].first_block : blocks_.size();
+  const BlockIndex end = end_of(fragments_[index]);
   for (BlockIndex block = fragments_[index].first_block; block < end; ++block) drop_block(block);
 }
 
@@ -193,11 +212,7 @@ void CodeCache::release(const Locked& lock) {
   sources_.shrink();
 }
 
-void CodeCache::clear_return_caches(const Locked& lock) const {
-  for_each_thread(lock, [this](Thread& thread) { clear_return_cache(*this, thread); });
-}
-
-void CodeCache::clear(const Locked& lock) {
+void CodeCache::clear(const Locked& /*lock*/) {
   ++generation_;
   end_of_code_ = start_ + first_code;
   end_of_literals_ = start_ + code_size + stubs_size;
@@ -211,8 +226,6 @@ void CodeCache::clear(const Locked& lock) {
     __builtin_memset(buckets_, 0, sizeof(Buckets));
   }
   branch_table_.aim_misses(stubs_.gateway(ExitStubs::table_miss));
-  write_default_return_pad(*this);
-  clear_return_caches(lock);
 }
 
 }  // namespace perftally::translator

@@ -23,6 +23,8 @@ struct Block {
 struct Exit {
   enum Reason : std::uint8_t {
     branch,
+    fall_through,  ///< Like `branch`, but goes to the code that follows the fragment's last block.
+    side_exit,     ///< Leaves a block of a hot trace half way. `target` is a SideExit.
     system_call,
     legacy_call,
     read_counter,
@@ -33,29 +35,42 @@ struct Exit {
     table_miss,  ///< No Exit has this reason: an indirect branch did not find its target.
     // Exits with the reasons below are taken with the scratch registers spilled.
     stale,
+    loop_poll,    ///< See hot/promotion.hpp.
+    branch_poll,  ///< Comes after the indirect branch at `target`, which went to the thread's pc.
     sets_trap_flag,
     first_for_tools,
   };
 
   static consteval Reason tool_reason(unsigned index) {
-    if (first_for_tools + index > 15) __builtin_trap();  // `reason` has four bits.
     return static_cast<Reason>(first_for_tools + index);
   }
 
-  static constexpr std::uint32_t index_mask = (1 << 27) - 1;
+  static constexpr std::uint32_t index_mask = (1 << 23) - 1;
 
   Address target;
   std::uint32_t site;  ///< The offset in the cache of the jump's operand.
-  Reason reason : 4;
+  Reason reason : 8;
   bool linked : 1;
-  std::uint32_t next_link : 27;
+  std::uint32_t next_link : 23;
+
+  [[nodiscard]] bool is_branch() const { return reason <= fall_through; }
+};
+
+/// What a side exit must count. Its block's counter stands for all of the block, so the exit has a
+/// Block of its own, whose `pc` is the exit's target.
+struct SideExit {
+  BlockIndex block;
+  /// 1 if `block` holds the instructions that have run, and the counter comes later. -1 if it holds
+  /// those that will not run, and the counter has gone up already.
+  std::int32_t amount;
 };
 
 /// The translation of one Trace. Code is discarded in whole fragments.
 struct Fragment {
   std::uint32_t code;
   std::uint32_t first_step;
-  BlockIndex first_block;
+  BlockIndex first_block : 31;
+  bool is_hot : 1;  ///< A hot trace, or the code of one of its side exits.
 };
 
 class CodeCache {
@@ -74,7 +89,6 @@ class CodeCache {
   // A thread that is `in_cache` may call these without the lock.
   [[nodiscard]] bool contains(Address address) const { return address - start_ < code_size; }
   [[nodiscard]] Address address(std::uint32_t offset) const { return start_ + offset; }
-  [[nodiscard]] Address first_fragment() const { return address(first_code); }
   [[nodiscard]] const Fragment& fragment_at(Address address) const;
   [[nodiscard]] const RecoveryStep* steps(const Fragment& fragment) const {
     return &steps_[fragment.first_step];
@@ -92,7 +106,8 @@ class CodeCache {
 
   // These build a fragment, from begin_fragment() to end_fragment().
   [[nodiscard]] bool has_room() const;
-  Address begin_fragment();
+  Address begin_fragment(bool is_hot);
+  /// If `code` is 0, find() does not know the block, and so nothing is linked to it.
   BlockIndex add_block(Address pc, Address code);
   void add_exit(Exit::Reason reason, Address target, Address site);
   void add_step(RecoveryStep step) { steps_.add(step); }
@@ -103,6 +118,15 @@ class CodeCache {
 
   void add_entry(BlockIndex index, Address entry);
   void link(std::uint32_t exit, BlockIndex target);
+  void link_side_exit(std::uint32_t exit, Address code);
+  /// Sends all that is linked to `old` to `hot`, which starts at the same address.
+  void replace_block(BlockIndex old, BlockIndex hot);
+
+  [[nodiscard]] const Fragment& fragment_of(BlockIndex block) const;
+  [[nodiscard]] BlockIndex end_of(const Fragment& fragment) const {
+    const Fragment* const next = &fragment + 1;
+    return next != &fragments_[fragments_.size()] ? next->first_block : blocks_.size();
+  }
 
   /// Oldest first.
   [[nodiscard]] std::span<const Source> sources() const {
@@ -163,7 +187,6 @@ class CodeCache {
       }
     }
   }
-  void clear_return_caches(const Locked& lock) const;
   void unlink(std::uint32_t exit);
   void drop_fragment(std::uint32_t index);
   void drop_block(BlockIndex index);

@@ -2,11 +2,14 @@
 
 #include <sys/mman.h>
 
+#include <bit>
 #include <optional>
 
 #include "translator/core/code_files.hpp"
 #include "translator/core/debugger.hpp"
 #include "translator/core/hooks.hpp"
+#include "translator/core/hot/profile.hpp"
+#include "translator/core/hot/promotion.hpp"
 #include "translator/core/pause.hpp"
 #include "translator/linux/exec/sandbox_files.hpp"
 #include "translator/linux/files.hpp"
@@ -17,6 +20,7 @@
 #include "translator/linux/system_calls.hpp"
 #include "translator/x86_64/decoding/decoder.hpp"
 #include "translator/x86_64/emitter.hpp"
+#include "translator/x86_64/increments.hpp"
 #include "translator/x86_64/instrumentation/logs.hpp"
 #include "translator/x86_64/segments.hpp"
 #include "translator/x86_64/switch.hpp"
@@ -47,10 +51,6 @@ Obstacle run_into_nothing(Thread& thread, InstructionKind kind) {
   return {};
 }
 
-std::uint32_t large_program() {
-  return process.launched() ? process.settings.large_program : Ledger::usual_large_program;
-}
-
 void go_to_code(Thread& thread, Address code) {
   thread.destination = code;
   if (process.fills_logs) code_cache().aim(thread, code);
@@ -65,9 +65,9 @@ Obstacle find_or_translate(Thread& thread, const Arrival& arrival) {
   if (arrival.stale && arrival.generation == cache.generation()) {
     cache.drop_fragment_of(arrival.exit);
   }
-  const bool turns_large = !process.pairs_returns && cache.block_count() >= large_program();
-  if (turns_large) process.pairs_returns = true;
-  if (turns_large || !cache.has_room() || hooks::needs_flush(lock)) flush_code_cache(lock);
+  if (!cache.has_room() || hooks::needs_flush(lock)) flush_code_cache(lock);
+  const bool can_link =
+      !arrival.indirect && !arrival.stale && arrival.generation == cache.generation();
 
   BlockIndex block = cache.find(thread.context.pc);
   if (block == 0) {
@@ -82,8 +82,9 @@ Obstacle find_or_translate(Thread& thread, const Arrival& arrival) {
   } else if (arrival.indirect && cache.block(block).entry == 0) {
     emit_entry(lock, block);
   }
-  if (!arrival.indirect && !arrival.stale && arrival.generation == cache.generation()) {
-    cache.link(arrival.exit, block);
+  if (can_link && !cache.exit(arrival.exit).linked) {
+    const bool is_side_exit = cache.exit(arrival.exit).reason == Exit::side_exit;
+    is_side_exit ? emit_side_exit(lock, arrival.exit) : cache.link(arrival.exit, block);
   }
   go_to_code(thread, cache.address(cache.block(block).code));
   thread.in_cache.store(true, std::memory_order_relaxed);
@@ -135,16 +136,40 @@ bool resume_after_exit(Thread& thread, const Exit& exit) {
   return true;
 }
 
+void answer_poll(Thread& thread, const Exit& exit) {
+  const bool is_in_loop = exit.reason == Exit::loop_poll;
+  if (is_in_loop) {
+    thread.context.pc = exit.target;
+  } else {
+    sample_branch(exit.target, thread.context.pc);
+    if (!is_canonical(thread.context.pc)) return follow_indirect_branch(thread);
+  }
+  if (is_time_to_promote()) {
+    leave_cache(thread);
+    promote_hot_code(thread);
+  } else if (is_in_loop) {
+    return go_to_code(thread, code_cache().address(exit.site + jump_operand_size));
+  }
+  continue_translated(thread);
+}
+
 void follow_exit(Thread& thread) {
   const Exit exit = code_cache().exit(thread.exit);
   const Arrival arrival{.stale = exit.reason == Exit::stale,
                         .exit = thread.exit,
                         .generation = code_cache().generation()};
   hooks::on_dispatch(thread, exit.reason);
+  if (exit.reason == Exit::loop_poll || exit.reason == Exit::branch_poll)
+    return answer_poll(thread, exit);
   thread.context.pc = exit.target;
+  if (exit.reason == Exit::side_exit) {
+    const auto side_exit = std::bit_cast<SideExit>(exit.target);
+    count_in_dispatcher(thread, side_exit);
+    thread.context.pc = code_cache().block(side_exit.block).pc;
+  }
   if (resume_after_exit(thread, exit)) return;
   leave_cache(thread);
-  if (exit.reason == Exit::branch || arrival.stale) return continue_at_block(thread, arrival);
+  if (exit.reason <= Exit::side_exit || arrival.stale) return continue_at_block(thread, arrival);
   if (exit.reason == Exit::system_call) return make_system_call(thread);
   if (exit.reason == Exit::read_counter) return hooks::on_counter_read(thread);
   if (exit.reason == Exit::request) return serve_request(thread);
@@ -174,6 +199,7 @@ bool start_translator(const Locked& lock, int zydis) {
   if (!start_decoder(zydis)) return false;
   hooks::on_cache_created(lock);
   code_cache(lock).allocate(lock);
+  start_profile(lock);
   return true;
 }
 

@@ -18,6 +18,9 @@ struct Progress {
   BlockIndex first_block;               ///< The fragment's first block.
   BlockIndex next_block;                ///< The first block whose counter has not gone up.
   std::int64_t completed[exact_count];  ///< The events of the instructions that have completed.
+  /// A side exit has been taken, and `owed` has yet to be added to the counter of `owed_block`.
+  BlockIndex owed_block;
+  std::int32_t owed;
 };
 
 namespace hooks {
@@ -45,6 +48,9 @@ bool needs_flush(const Locked& lock);
 void on_flush(const Locked& lock);
 /// Whether a trace must not run on into `pc`. Asked only if ToolNeeds::splits_traces.
 bool must_start_trace(const Locked& lock, Address pc);
+/// Whether a tool cannot work with hot traces, whose blocks have side exits and contain calls and
+/// returns. Flush the cache when the answer changes.
+bool forbids_hot_traces(const Locked& lock);
 /// A block is about to be emitted. Tools choose its options here. Code that they emit runs before
 /// the check that the program's bytes are unchanged.
 void on_block(BlockWriter& block);
@@ -52,8 +58,7 @@ void on_block(BlockWriter& block);
 void on_block_entry(BlockWriter& block);
 /// Called only for a block with BlockWriter::wants_instructions.
 void before_instruction(BlockWriter& block, const Instruction& instruction);
-/// Emits code between an indirect branch or return and the search for its target. A call that is
-/// paired with its return (see returns.hpp) has no such point.
+/// Emits code between an indirect branch or return and the search for its target.
 void after_indirect_branch(BlockWriter& block);
 
 // The dispatcher.

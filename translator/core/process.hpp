@@ -37,8 +37,7 @@ struct Process {
   bool has_native_threads;
   /// The program has a fault handler, which can see the registers of a faulting instruction.
   bool handles_faults;
-  bool pairs_returns;  ///< See returns.hpp.
-  bool fills_logs;     ///< Translated code logs accesses and branches. See logs.hpp.
+  bool fills_logs;  ///< Translated code logs accesses and branches. See logs.hpp.
   ToolNeeds needs;
   Settings settings;
   ProgramHistory history;

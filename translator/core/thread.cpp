@@ -6,7 +6,6 @@
 #include "translator/core/pause.hpp"
 #include "translator/linux/signals/rseq.hpp"
 #include "translator/x86_64/instrumentation/logs.hpp"
-#include "translator/x86_64/returns.hpp"
 #include "translator/x86_64/segments.hpp"
 
 namespace perftally::translator {
@@ -39,7 +38,6 @@ Thread* allocate_thread(const Locked& lock) {
   if (thread->scratch.start != 0) sys(SYS_munmap, thread->scratch.start, thread->scratch.size);
   __builtin_memset(static_cast<void*>(thread), 0, offsetof(Thread, next));
   thread->self = thread;
-  clear_return_cache(code_cache(lock), *thread);
   thread->cursors = Cursors::empty;
   thread->serial = ++last_serial;
   if (hooks::on_thread_allocated(lock, *thread)) return nullptr;

@@ -78,7 +78,6 @@ struct Thread {
   ExecData exec_data;
 
   Thread* next;
-  alignas(THREAD_RETURNS) Address returns[256];  ///< See returns.hpp.
 
   Word* counters() { return pointer<Word>(address_of(this) + THREAD_COUNTERS); }
 };
@@ -94,8 +93,7 @@ static_assert(offsetof(Thread, context) == THREAD_REGISTERS &&
               offsetof(Thread, signal_stack) == THREAD_SIGNAL_STACK &&
               offsetof(Thread, signal_stack_size) == THREAD_SIGNAL_STACK_SIZE &&
               offsetof(Thread, self) == THREAD_SELF && offsetof(Thread, cpu) == THREAD_PROGRAM_GS &&
-              offsetof(Thread, cursors) == THREAD_CURSORS &&
-              offsetof(Thread, returns) == THREAD_RETURNS && sizeof(Thread) <= THREAD_COUNTERS);
+              offsetof(Thread, cursors) == THREAD_CURSORS && sizeof(Thread) <= THREAD_COUNTERS);
 
 /// Returns a cleared Thread, or null if there is no memory. Threads are reused, and never unmapped.
 Thread* allocate_thread(const Locked& lock);

@@ -1,11 +1,9 @@
 #include "translator/core/trace.hpp"
 
 #include "translator/core/code_cache.hpp"
-#include "translator/core/code_map.hpp"
+#include "translator/core/code_reader.hpp"
 #include "translator/core/hooks.hpp"
-#include "translator/linux/memory_calls.hpp"
 #include "translator/linux/signals/rseq.hpp"
-#include "translator/x86_64/decoding/decoder.hpp"
 #include "translator/x86_64/decoding/patterns.hpp"
 
 namespace perftally::translator {
@@ -19,88 +17,52 @@ constexpr Address function_alignment = 16;
 class Tracer {
  public:
   Tracer(const Locked& lock, Trace& trace, Address pc)
-      : lock_{lock}, trace_{trace}, pc_{pc}, area_{code_map(lock).area(pc)} {
+      : lock_{lock}, trace_{trace}, pc_{pc}, reader_{lock, pc} {
     trace.size = 0;
+    trace.is_hot = false;
     trace.section = rseq_section_at(pc);
-    // Where threads run natively, any mapping may change without our seeing the call.
-    trace.checked = area_.changeable || !process.launched();
   }
 
   void run() {
-    if (trace_.section != nullptr) return take_whole_section();
+    trace_.section != nullptr ? take_whole_section() : take_blocks();
+    trace_.checked = reader_.needs_checks();
+    trace_.end = pc_;
+  }
+
+ private:
+  void take_blocks() {
     while (trace_.size < Trace::most_instructions && rseq_section_at(pc_) == nullptr) {
       Instruction& instruction = trace_.instructions[trace_.size];
-      fetch(instruction);
+      reader_.read(instruction, pc_);
       if (instruction.shape.kind >= InstructionKind::odd) break;
       if (trace_.size != 0 && must_come_first(instruction.shape)) break;
       if (trace_.size != 0 && process.needs.splits_traces && hooks::must_start_trace(lock_, pc_))
         break;
       instruction.starts_block = block_bytes_ == 0;
-      instruction.followed = false;
       ++trace_.size;
       look_for_rseq_section(lock_, instruction);
       if (!step_over(instruction)) break;
       if (block_bytes_ == 0 && code_cache(lock_).find(pc_) != 0) break;
     }
-    if (trace_.size != 0) trace_.instructions[trace_.size - 1].followed = false;
     split_at_loop_heads();
   }
 
- private:
   /// Each instruction is a block, so that any branch within the section stays in its fragment.
   void take_whole_section() {
     const Address end = trace_.section->start + trace_.section->length;
     for (; pc_ < end && trace_.size < Trace::most_instructions; ++trace_.size) {
       Instruction& instruction = trace_.instructions[trace_.size];
-      fetch(instruction);
+      reader_.read(instruction, pc_);
       const InstructionKind kind = instruction.shape.kind;
       if (kind != InstructionKind::plain && kind != InstructionKind::conditional &&
           kind != InstructionKind::jump)
         break;
       instruction.starts_block = true;
-      instruction.followed = false;
       pc_ = instruction.next();
     }
     if (pc_ == end) return;
     trace_.size = 0;
     trace_.instructions[0].shape.kind = InstructionKind::odd;
-  }
-
-  /// A mapping may extend past the end of its file, or have been removed by a native thread.
-  bool page_is_there(Address address) {
-    if (page_floor(address) == last_page_) return true;
-    if (trace_.size != 0 && fills_pages_itself()) return false;
-    static Address seen[1024];
-    Address& page = seen[address / page_size % 1024];
-    if ((trace_.checked || page != page_floor(address)) && !readable(address, 1)) return false;
-    last_page_ = page = page_floor(address);
-    return true;
-  }
-
-  bool can_fetch(Address address) {
-    if (!area_.range.contains(address)) {
-      CodeMap& map = code_map(lock_);
-      const CodeArea next = trace_.size == 0 ? map.area(address) : map.known_area(address);
-      if (next.changeable != area_.changeable && trace_.size != 0) return false;
-      trace_.checked = trace_.checked || next.changeable;
-      area_ = next;
-    }
-    return area_.executable && page_is_there(address);
-  }
-
-  /// Works on a copy of the bytes, since another thread may be changing them.
-  void fetch(Instruction& instruction) {
-    instruction.pc = pc_;
-    instruction.shape.kind = InstructionKind::cut_short;
-    if (!can_fetch(pc_)) return;
-    const std::size_t in_page = page_floor(pc_) + page_size - pc_;
-    if (in_page < sizeof instruction.bytes) {
-      __builtin_memcpy(instruction.bytes, pointer<void>(pc_), in_page);
-      decode(lock_, instruction, in_page);
-      if (instruction.shape.kind != InstructionKind::cut_short || !can_fetch(pc_ + in_page)) return;
-    }
-    __builtin_memcpy(instruction.bytes, pointer<void>(pc_), sizeof instruction.bytes);
-    decode(lock_, instruction, Instruction::longest);
   }
 
   /// False if the trace ends here.
@@ -112,11 +74,10 @@ class Tracer {
     const bool full = block_bytes_ + Instruction::longest > Trace::most_block_bytes;
     if (is_straight_line(shape.kind)) {
       // Any store, even a push, may change the instructions after it.
-      if (full || (area_.changeable && (shape.events & bit(stores)) != 0)) end_block();
+      if (full || (reader_.area().changeable && (shape.events & bit(stores)) != 0)) end_block();
       return true;
     }
-    // A paired call returns to the block that follows it in the trace.
-    switch (is_paired_call(shape) ? InstructionKind::conditional : shape.kind) {
+    switch (shape.kind) {
       case InstructionKind::conditional:
       case InstructionKind::loop:
         end_block();
@@ -144,7 +105,9 @@ class Tracer {
   /// through a PLT then gets its own indirect jump, which has only one target.
   [[nodiscard]] bool worth_following(const Instruction& branch) const {
     const Address target = branch.target();
-    if (trace_.checked || follows_ == most_follows || !area_.range.contains(target)) return false;
+    if (reader_.needs_checks() || follows_ == most_follows ||
+        !reader_.area().range.contains(target))
+      return false;
     return !cheap_to_count_ || guesses_ < 2 || target % function_alignment == 0;
   }
 
@@ -165,8 +128,7 @@ class Tracer {
   const Locked& lock_;
   Trace& trace_;
   Address pc_;
-  CodeArea area_;
-  Address last_page_ = 1;
+  CodeReader reader_;
   unsigned block_bytes_ = 0;
   bool cheap_to_count_ = false;
   unsigned guesses_ = 0;
@@ -175,8 +137,13 @@ class Tracer {
 
 }  // namespace
 
-const Trace& trace_from(const Locked& lock, Address pc) {
+Trace& trace_buffer(const Locked& /*lock*/) {
   static Trace trace;
+  return trace;
+}
+
+const Trace& trace_from(const Locked& lock, Address pc) {
+  Trace& trace = trace_buffer(lock);
   Tracer{lock, trace, pc}.run();
   return trace;
 }

@@ -12,17 +12,21 @@ struct Trace {
   static constexpr std::uint32_t most_instructions = 192;
   /// Keeps a block's event counts, and the offsets in its code check, within one byte each.
   static constexpr unsigned most_block_bytes = 112;
+  /// The most instructions in a block of a hot trace.
+  static constexpr std::uint32_t most_hot_block = 112;
 
   Instruction instructions[most_instructions];
   std::uint32_t size;
+  Address end;   ///< Where the program goes on after the last instruction, if that is known.
+  bool is_hot;   ///< See hot/hot_trace.hpp.
   bool checked;  ///< Its bytes may change unseen, so each block checks them before it runs.
   const RseqDescriptor* section;  ///< Set if the trace is an rseq critical section. See rseq.hpp.
-};
 
-inline bool is_paired_call(const Shape& shape) {
-  return process.pairs_returns &&
-         (shape.kind == InstructionKind::call || shape.kind == InstructionKind::indirect_call);
-}
+  /// Where the trace goes on after one of its instructions.
+  [[nodiscard]] Address successor(const Instruction& instruction) const {
+    return &instruction + 1 != instructions + size ? (&instruction)[1].pc : end;
+  }
+};
 
 /// Concatenates the instructions' bytes, and returns their size. May write 16 bytes beyond that.
 inline unsigned copy_bytes(const Instruction* first, const Instruction* end, std::uint8_t* to) {
@@ -31,6 +35,9 @@ inline unsigned copy_bytes(const Instruction* first, const Instruction* end, std
     __builtin_memcpy(to + size, first->bytes, sizeof first->bytes);
   return size;
 }
+
+/// Room for one trace.
+Trace& trace_buffer(const Locked& lock);
 
 /// The trace that starts at `pc`, valid until the next call. If the first instruction cannot be
 /// translated, the trace is empty and that instruction's `kind` says why.

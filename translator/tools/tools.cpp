@@ -49,6 +49,7 @@ void on_cache_created(const Locked& lock) { EACH(on_cache_created, (lock)); }
 bool needs_flush(const Locked& lock) { return ANY(needs_flush, (lock)); }
 void on_flush(const Locked& lock) { EACH(on_flush, (lock)); }
 bool must_start_trace(const Locked& lock, Address pc) { return ANY(must_start_trace, (lock, pc)); }
+bool forbids_hot_traces(const Locked& lock) { return ANY(forbids_hot_traces, (lock)); }
 void on_block(BlockWriter& block) { EACH(on_block, (block)); }
 void on_block_entry(BlockWriter& block) { EACH(on_block_entry, (block)); }
 void before_instruction(BlockWriter& block, const Instruction& instruction) {

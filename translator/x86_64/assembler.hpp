@@ -114,6 +114,12 @@ class Assembler {
     operand(to, base, offset);
   }
 
+  /// `cmp [base + offset], value`, which changes the flags.
+  void compare(Register base, Word offset, Word value, bool wide) {
+    at_base(0x81, 7, base, offset, wide);
+    dword(value);
+  }
+
   void move(Register to, Word value) {
     bytes(0x48 | to >> 3, 0xb8 | (to & 7));
     append(value);

@@ -3,16 +3,20 @@
 
 #include "translator/x86_64/emitter.hpp"
 
+#include <algorithm>
+#include <bit>
 #include <optional>
 
 #include "translator/core/hooks.hpp"
+#include "translator/core/hot/promotion.hpp"
 #include "translator/core/stale_code.hpp"
 #include "translator/x86_64/code_check.hpp"
 #include "translator/x86_64/decoding/patterns.hpp"
+#include "translator/x86_64/guards.hpp"
 #include "translator/x86_64/instrumentation/block_writer.hpp"
 #include "translator/x86_64/linux/rseq_code.hpp"
 #include "translator/x86_64/operands.hpp"
-#include "translator/x86_64/returns.hpp"
+#include "translator/x86_64/polls.hpp"
 #include "translator/x86_64/segments.hpp"
 
 namespace perftally::translator {
@@ -27,16 +31,23 @@ void write_entry(FragmentWriter& code, Address pc) {
   code.arrive(pc);
 }
 
+bool may_close_loop(const Instruction& branch) {
+  const InstructionKind kind = branch.shape.kind;
+  return (kind == InstructionKind::conditional || kind == InstructionKind::jump) &&
+         branch.target() <= branch.pc;
+}
+
 class Emitter {
  public:
   Emitter(const Locked& lock, const Trace& trace)
-      : lock_{lock}, cache_{code_cache(lock)}, code_{cache_}, trace_{trace} {}
+      : lock_{lock}, cache_{code_cache(lock)}, code_{cache_, trace.is_hot}, trace_{trace} {}
 
   BlockIndex run(bool with_entry) {
     const Instruction* const first = trace_.instructions;
     const Instruction* const end = first + trace_.size;
     const BlockIndex first_block = cache_.block_count();
     const Address entry = code_.here();
+    if (trace_.is_hot) plan_hot_trace();
     if (with_entry) {
       write_entry(code_, first->pc);
       code_.unspill(rcx, r11);
@@ -46,12 +57,13 @@ class Emitter {
     for (const Instruction* start = first; start != end;) {
       const Instruction* next = start + 1;
       while (next != end && !next->starts_block) ++next;
-      if (start != first && !falls_through_) code_.arrive(start->pc);
       write_block(start, next);
       start = next;
     }
     if (rseq_) rseq_->close(code_.last_completion());
-    if (falls_through_) code_.exit(Exit::branch, end[-1].next(), jmp);
+    if (falls_through_ || end[-1].followed)
+      code_.exit(end[-1].followed ? Exit::branch : Exit::fall_through, trace_.end, jmp);
+    add_blocks_of_side_exits();
     code_.finish();
     note_sources(first, end);
     if (with_entry) cache_.add_entry(first_block, entry);
@@ -59,6 +71,43 @@ class Emitter {
   }
 
  private:
+  struct PlannedExit {
+    const Instruction* first;
+    const Instruction* end;
+    Address target;
+  };
+
+  void plan_hot_trace() {
+    first_side_block_ = cache_.block_count();
+    for (const Instruction& instruction : std::span{trace_.instructions, trace_.size}) {
+      if (instruction.starts_block) ++first_side_block_;
+      if (!instruction.followed || instruction.shape.kind != InstructionKind::ret) continue;
+      return_tests_[&instruction - trace_.instructions] = plan_return_test(trace_, instruction);
+      returns_[return_count_++] = &instruction;
+    }
+  }
+
+  /// Leaves the block for `target`, with the instructions before `rest` done.
+  template <class... Bytes>
+  void write_exit(const Instruction* rest, Address target, Bytes... opcode) {
+    const auto [first, end] =
+        std::pair{block_->instructions.data(), std::to_address(block_->instructions.end())};
+    const bool is_counted = !block_->needs_increment;
+    const auto counted = is_counted ? std::span{rest, end} : std::span{first, rest};
+    if (counted.empty()) return code_.exit(Exit::branch, target, opcode...);
+    const SideExit exit{first_side_block_ + side_exit_count_, is_counted ? -1 : 1};
+    side_exits_[side_exit_count_++] = {counted.data(), counted.data() + counted.size(), target};
+    code_.exit(Exit::side_exit, std::bit_cast<Address>(exit), opcode...);
+  }
+
+  /// They come last, since recovery expects the blocks of the main path to be numbered in a row.
+  void add_blocks_of_side_exits() {
+    for (const PlannedExit& exit : std::span{side_exits_, side_exit_count_}) {
+      BlockWriter block{lock_, code_, {exit.first, exit.end}, cache_.add_block(exit.target, 0)};
+      hooks::on_block(block);
+    }
+  }
+
   void note_sources(const Instruction* first, const Instruction* end) {
     // Hash the bytes as they were decoded, since memory may have changed by now.
     static std::uint8_t bytes[Trace::most_instructions * sizeof first->bytes];
@@ -75,11 +124,13 @@ class Emitter {
   /// needed, or if it can go where rcx is spilled anyway.
   const Instruction* increment_position(const Instruction* first, const Instruction* end) const {
     if (!block_->needs_increment) return nullptr;
-    for (const Instruction* instruction = first; instruction != end; ++instruction) {
+    // In a hot trace, a late increment is saved whenever a side exit is taken before it.
+    for (std::ptrdiff_t index = 0; index < end - first; ++index) {
+      const Instruction* instruction = trace_.is_hot ? end - 1 - index : first + index;
       if (frees_flags(instruction->shape)) return instruction;
     }
     if (probes_) return first;  // r11 is free there.
-    if (trace_.checked || is_indirect(end[-1].shape.kind)) return nullptr;
+    if (trace_.checked || (is_indirect(end[-1].shape.kind) && !end[-1].followed)) return nullptr;
     for (const Instruction* instruction = first; instruction != end; ++instruction) {
       if (frees_register(instruction->shape)) return instruction;
     }
@@ -87,7 +138,12 @@ class Emitter {
   }
 
   void write_block(const Instruction* first, const Instruction* end) {
-    BlockWriter& block = block_.emplace(lock_, code_, std::span{first, end});
+    const bool is_listed = !trace_.is_hot || first->is_listed;
+    BlockWriter& block = block_.emplace(lock_, code_, std::span{first, end},
+                                        cache_.add_block(first->pc, is_listed ? code_.here() : 0));
+    if (hot_passes_ != 0 && !must_come_first(first->shape) &&
+        std::any_of(first, end, may_close_loop))
+      write_loop_poll(code_, block.index, first->pc, hot_passes_);
     // The dispatcher inspects the thread first, and may resume it just after the exit.
     if (first->shape.kind == InstructionKind::legacy_call)
       code_.exit(Exit::legacy_call, first->pc, jmp);
@@ -102,13 +158,14 @@ class Emitter {
     if (trace_.checked) {
       code_.spill(rcx, r11);
       write_code_check(code_, first, end);
-      if (place == nullptr && block.needs_increment) count_through(rcx);
+      if (place == nullptr && block.needs_increment) count_through_rcx();
       code_.unspill(rcx, r11);
     }
     // Only after the code check is it certain that the block will overwrite the flags.
     if (probes_) probes_->write_room_check();
     hooks::on_block_entry(block);
     for (const Instruction* instruction = first; instruction != end; ++instruction) {
+      if (return_count_ != 0) write_early_tests(instruction);
       if (instruction == place) count_before(instruction->shape);
       if (probes_) probes_->before(*instruction);
       if (block.wants_instructions) hooks::before_instruction(block, *instruction);
@@ -146,33 +203,23 @@ class Emitter {
 
   void count_before(const Shape& shape) {
     if (frees_flags(shape)) {
-      code_.increment(counter_of(block_->index));
-      code_.mark(RecoveryStep::counts);
-      block_->needs_increment = false;
+      count_in_place(code_, block_->index);
     } else if (frees_register(shape) && !probes_) {
-      count_through(shape.overwrites);
+      count_through(code_, shape.overwrites, block_->index);
     } else {
-      code_.spill(r11);
-      count_through(r11);
-      code_.unspill(r11);
+      count_with_spill(code_, block_->index);
     }
+    block_->needs_increment = false;
   }
 
-  void count_through(Register name) {
-    code_.load(name, counter_of(block_->index));
-    code_.offset(name, name, 1);
-    code_.store(counter_of(block_->index), name);
-    code_.mark(RecoveryStep::counts);
+  void count_through_rcx() {
+    count_through(code_, rcx, block_->index);
     block_->needs_increment = false;
   }
 
   void write_instruction(const Instruction& instruction) {
     const Shape& shape = instruction.shape;
     falls_through_ = true;
-    if (is_paired_call(shape)) {
-      return shape.kind == InstructionKind::call ? write_paired_call(instruction)
-                                                 : write_paired_indirect_call(instruction);
-    }
     switch (shape.kind) {
       case InstructionKind::plain:
       case InstructionKind::breakpoint:
@@ -181,12 +228,12 @@ class Emitter {
       case InstructionKind::read_counter:
         if (shape.loads_gs) return write_rest_of_gs_load(code_, instruction);
         if (shape.rip_relative || shape.uses_gs) return write_relocated(code_, instruction);
-        code_.copy(instruction.bytes, shape.length);
+        if (!trace_.is_hot || !does_nothing(instruction))
+          code_.copy(instruction.bytes, shape.length);
         return code_.complete(instruction,
                               probes_ ? probes_->effect_of(instruction) : RecoveryStep::none);
       case InstructionKind::conditional:
-        code_.exit(Exit::branch, instruction.target(), 0x0f, 0x80 | instruction.condition());
-        return code_.complete(instruction);
+        return write_conditional(instruction);
       case InstructionKind::loop:
         return write_loop(instruction);
       case InstructionKind::read_gs:
@@ -217,8 +264,15 @@ class Emitter {
       case InstructionKind::invalid:
         return code_.bytes(0x0f, 0x0b);  // ud2
       default:
-        return write_indirect(instruction);
+        return instruction.followed ? write_guard(instruction) : write_indirect(instruction);
     }
+  }
+
+  void write_conditional(const Instruction& branch) {
+    const unsigned leaves_if = branch.condition() ^ (branch.followed ? 1 : 0);
+    write_exit(&branch + 1, branch.followed ? branch.next() : branch.target(), 0x0f,
+               0x80 | leaves_if);
+    branch.followed ? code_.arrive(branch.target(), branch.shape.events) : code_.complete(branch);
   }
 
   void write_jump(const Instruction& branch) {
@@ -253,49 +307,53 @@ class Emitter {
     code_.complete(instruction);
   }
 
-  void write_paired_call(const Instruction& call) {
-    // A call to the next instruction only reads the program counter, and never returns.
-    if (call.target() == call.next()) {
-      push_return_address(code_, call);
-      return code_.complete(call);
+  void write_early_tests(const Instruction* place) {
+    for (const Instruction* ret : std::span{returns_, return_count_}) {
+      const ReturnTest& test = return_tests_[ret - trace_.instructions];
+      if (test.kind != ReturnTest::early || trace_.instructions + test.place != place) continue;
+      write_early_test(code_, test, trace_.successor(*ret), [&] {
+        write_exit(place, place->pc, 0x0f, 0x85);  // jne
+        code_.mark();
+      });
     }
-    const Address pad = write_call(code_, call);
-    write_jump(call);
-    write_return_point(code_, call, pad);
   }
 
-  void write_paired_indirect_call(const Instruction& call) {
-    code_.spill(rcx, r11);
-    write_target_load(code_, call);
-    if (probes_) probes_->write_target(call);
-    if (block_->needs_increment) count_through(rcx);
-    const Address pad = write_call(code_, call);
-    code_.complete(call, RecoveryStep::goes_to_r11);
-    cache_.branch_table().write_jump(code_);
-    write_return_point(code_, call, pad);
+  void write_guard(const Instruction& branch) {
+    const Address target = trace_.successor(branch);
+    const bool returns = branch.shape.kind == InstructionKind::ret;
+    if (!returns || return_tests_[&branch - trace_.instructions].kind == ReturnTest::at_return) {
+      code_.spill(rcx);
+      write_target_test(code_, branch, target);
+      const Address matches = code_.skip(0xe3);  // jrcxz
+      code_.load(rcx, spill_slot(rcx));
+      write_exit(&branch, branch.pc, jmp);
+      code_.land(matches);
+      code_.unspill(rcx);
+    }
+    if (returns) code_.offset(rsp, rsp, popped_by(branch));
+    if (branch.shape.kind == InstructionKind::indirect_call) push_return_address(code_, branch);
+    code_.arrive(target, branch.shape.events);
   }
 
   void write_indirect(const Instruction& branch) {
     const Shape& shape = branch.shape;
     code_.spill(rcx, r11);
     if (shape.kind != InstructionKind::ret) {
-      write_target_load(code_, branch);
+      write_target_load(code_, r11, branch);
       if (probes_) probes_->write_target(branch);
       if (shape.kind == InstructionKind::indirect_call) push_return_address(code_, branch);
     } else if (shape.immediate_size == 0) {
       code_.bytes(0x41, 0x5b);  // pop r11
     } else {
       code_.bytes(0x4c, 0x8b, 0x1c, 0x24);  // mov r11, [rsp]
-      code_.bytes(0x48, 0x8d, 0xa4, 0x24);  // lea rsp, [rsp + 8 + released]
-      code_.dword(8U + branch.bytes[shape.length - 2] + 256U * branch.bytes[shape.length - 1]);
+      code_.offset(rsp, rsp, popped_by(branch));
     }
     code_.complete(branch, RecoveryStep::goes_to_r11);
-    if (block_->needs_increment) count_through(rcx);
+    if (block_->needs_increment) count_through_rcx();
     hooks::after_indirect_branch(*block_);
     if (probes_) probes_->write_late_room_check();
-    const bool paired =
-        process.pairs_returns && shape.kind == InstructionKind::ret && shape.immediate_size == 0;
-    paired ? write_return(code_) : cache_.branch_table().write_jump(code_);
+    if (hot_passes_ == 0) return cache_.branch_table().write_jump(code_);
+    write_polling_jump(code_, block_->index, branch.pc, hot_passes_);
   }
 
   const Locked& lock_;
@@ -308,12 +366,36 @@ class Emitter {
   Address logged_up_to_ = code_.here();
   int pid_ = 0;
   bool falls_through_ = false;
+  /// 0 if the trace does not poll.
+  const std::uint32_t hot_passes_ =
+      trace_.is_hot || trace_.checked || trace_.section != nullptr ? 0 : hot_passes(lock_);
+
+  // These are for a hot trace. A conditional branch has one side exit, and a return at most two.
+  BlockIndex first_side_block_ = 0;
+  std::uint32_t side_exit_count_ = 0;
+  std::uint32_t return_count_ = 0;
+  static inline PlannedExit side_exits_[2 * Trace::most_instructions];
+  static inline const Instruction* returns_[Trace::most_instructions];
+  static inline ReturnTest return_tests_[Trace::most_instructions];
 };
 
 }  // namespace
 
 BlockIndex emit(const Locked& lock, const Trace& trace, bool with_entry) {
   return Emitter{lock, trace}.run(with_entry);
+}
+
+void emit_side_exit(const Locked& lock, std::uint32_t exit) {
+  CodeCache& cache = code_cache(lock);
+  const auto [block, amount] = std::bit_cast<SideExit>(cache.exit(exit).target);
+  FragmentWriter code{cache, /*is_hot=*/true};
+  const Address start = code.here();
+  code.arrive(cache.block(block).pc);
+  code.owe(block, amount);
+  count_with_spill(code, block, amount);
+  code.exit(Exit::branch, cache.block(block).pc, jmp);
+  code.finish();
+  cache.link_side_exit(exit, start);
 }
 
 void emit_entry(const Locked& lock, BlockIndex block) {

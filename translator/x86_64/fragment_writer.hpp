@@ -9,8 +9,8 @@ namespace perftally::translator {
 
 class FragmentWriter : public Assembler {
  public:
-  explicit FragmentWriter(CodeCache& cache)
-      : Assembler{cache.begin_fragment()}, cache_{cache}, step_start_{here()} {
+  explicit FragmentWriter(CodeCache& cache, bool is_hot = false)
+      : Assembler{cache.begin_fragment(is_hot)}, cache_{cache}, step_start_{here()} {
     if (logs_) assume_spilled(r11);
   }
 
@@ -27,21 +27,16 @@ class FragmentWriter : public Assembler {
   /// Ends a step after which `events` have happened and the program's next instruction is at `pc`.
   void arrive(Address pc, Events events = 0) {
     end_step(events, 0, RecoveryStep::goes_to);
-    RecoveryStep halves[2];
-    __builtin_memcpy(halves, &pc, sizeof pc);
-    for (const RecoveryStep half : halves) cache_.add_step(half);
+    add_operand(pc);
   }
 
-  /// Ends a step that undoes complete(instruction): a signal in the code that follows finds the
-  /// program at `instruction` again, with that instruction's events not yet counted.
-  void undo_completion(const Instruction& instruction) {
-    end_step(instruction.shape.events, 0, RecoveryStep::takes_back);
-    arrive(instruction.pc);
+  /// Says that the code up to the next `counts` step has yet to add `amount` to a block's counter.
+  void owe(BlockIndex block, std::int32_t amount) {
+    mark(RecoveryStep::owes);
+    add_operand(block | Word{static_cast<std::uint32_t>(amount)} << 32);
   }
 
   [[nodiscard]] CodeCache& cache() const { return cache_; }
-  [[nodiscard]] std::uint8_t spilled() const { return spilled_; }
-  void set_spilled(unsigned spilled) { spilled_ = static_cast<std::uint8_t>(spilled); }
 
   template <class... Registers>
   void spill(Registers... names) {
@@ -100,6 +95,12 @@ class FragmentWriter : public Assembler {
   [[nodiscard]] bool stays_spilled(Register name) const { return logs_ && name == r11; }
   void assume_restored(Register name) {
     spilled_ &= static_cast<std::uint8_t>(~RecoveryStep::bit_of(name));
+  }
+
+  void add_operand(Word operand) {
+    RecoveryStep halves[2];
+    __builtin_memcpy(halves, &operand, sizeof operand);
+    for (const RecoveryStep half : halves) cache_.add_step(half);
   }
 
   void end_step(Events events, unsigned advance, RecoveryStep::Effect effect) {

@@ -104,20 +104,31 @@ void write_relocated(FragmentWriter& code, const Instruction& instruction) {
   code.complete(instruction);
 }
 
-void write_target_load(FragmentWriter& code, const Instruction& branch) {
+void write_target_load(FragmentWriter& code, Register to, const Instruction& branch) {
   const Shape& shape = branch.shape;
   const bool near =
       shape.rip_relative && !shape.uses_gs && within_reach(code, branch.operand_address());
   const bool by_address = shape.uses_gs || (shape.rip_relative && !near);
-  if (by_address) write_address(code, r11, rcx, branch);
+  if (by_address) write_address(code, to, rcx, branch);
   if (!shape.uses_gs && branch.has_prefix(fs_prefix)) code.bytes(fs_prefix);
   if (by_address) {
-    code.bytes(0x4d, 0x8b, 0x1b);  // mov r11, [r11]
+    code.bytes(0x48 | (to >> 3) * 5, 0x8b, (to & 7) * 9);  // mov to, [to]
   } else if (near) {
-    code.bytes(0x4c, 0x8b, 0x1d);  // mov r11, [rip + offset]
+    code.bytes(0x48 | (to >> 3) << 2, 0x8b, (to & 7) << 3 | 5);  // mov to, [rip + offset]
     code.dword(branch.operand_address() - code.here() - 4);
   } else {
-    write_with_operand(code, 0x8b, r11, branch);
+    write_with_operand(code, 0x8b, to, branch);
+  }
+}
+
+/// Uses a single store, because two halves could not be forwarded to the load of the return.
+void push_return_address(FragmentWriter& code, const Instruction& call) {
+  if (fits_32_bits(call.next())) {
+    code.bytes(0x68);
+    code.dword(call.next());
+  } else {
+    code.bytes(0xff, 0x35);
+    code.dword(code.cache().add_literal(call.next()) - code.here() - 4);
   }
 }
 

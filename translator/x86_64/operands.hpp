@@ -12,7 +12,9 @@ void write_relocated(FragmentWriter& code, const Instruction& instruction);
 /// Loads the address of the ModRM operand into `to`, without any segment base.
 void write_operand_address(Assembler& code, Register to, const Instruction& instruction);
 
-/// Loads the target of an indirect jump or call into r11. May use rcx.
-void write_target_load(FragmentWriter& code, const Instruction& branch);
+/// Loads the target of an indirect jump or call into r11 or rcx. One with a gs prefix needs both.
+void write_target_load(FragmentWriter& code, Register to, const Instruction& branch);
+
+void push_return_address(FragmentWriter& code, const Instruction& call);
 
 }  // namespace perftally::translator

@@ -30,16 +30,17 @@ void recover_from_cache(Thread& thread, ucontext_t& context) {
   for (; left >= step->size; ++step) {
     left -= step->size;
     pc += step->advance;
-    for (unsigned event = 0; event < exact_count; ++event) {
-      const int completed = step->completes >> event & 1;
-      progress.completed[event] +=
-          step->effect == RecoveryStep::takes_back ? -completed : completed;
-    }
-    if (step->effect == RecoveryStep::counts) ++progress.next_block;
+    for (unsigned event = 0; event < exact_count; ++event)
+      progress.completed[event] += step->completes >> event & 1;
+    if (step->effect == RecoveryStep::counts && std::exchange(progress.owed, 0) == 0)
+      ++progress.next_block;
     if (step->effect == RecoveryStep::goes_to_r11) pc = register_in(context, r11);
     if (step->effect == RecoveryStep::goes_to) {
       __builtin_memcpy(&pc, step + 1, sizeof pc);
       step += 2;
+    } else if (step->effect == RecoveryStep::owes) {
+      __builtin_memcpy(&progress.owed_block, ++step, sizeof *step);
+      __builtin_memcpy(&progress.owed, ++step, sizeof *step);
     }
   }
 
@@ -50,11 +51,10 @@ void recover_from_cache(Thread& thread, ucontext_t& context) {
     if (step->effect >= RecoveryStep::in_one_run)
       end_runs(thread, step->effect == RecoveryStep::in_one_run ? 1 : 2, context);
   }
-  if ((step->spilled & RecoveryStep::extra_word) != 0) register_in(context, rsp) += sizeof(Word);
-  const unsigned registers = step->spilled & ~unsigned{RecoveryStep::extra_word};
   for (unsigned index = 0; index < 8; ++index) {
     const Register name = RecoveryStep::register_at(index);
-    if ((registers >> index & 1) != 0) register_in(context, name) = thread.context.registers[name];
+    if ((step->spilled >> index & 1) != 0)
+      register_in(context, name) = thread.context.registers[name];
   }
   hooks::count_partial_block(thread, progress);
 }
@@ -87,6 +87,20 @@ Word& register_in(ucontext_t& context, Register name) {
                                             REG_RSI, REG_RDI, REG_R8,  REG_R9,  REG_R10, REG_R11,
                                             REG_R12, REG_R13, REG_R14, REG_R15};
   return reinterpret_cast<Word&>(context.uc_mcontext.gregs[places[name]]);
+}
+
+bool fail_early_test(ucontext_t& context) {
+  const CodeCache& cache = code_cache();
+  if (!cache.contains(pc_in(context))) return false;
+  const Fragment& fragment = cache.fragment_at(pc_in(context));
+  Address end = cache.address(fragment.code);
+  const RecoveryStep* step = cache.steps(fragment);
+  while ((end += step->size) <= pc_in(context)) step += step->has_operand() ? 3 : 1;
+  if (step->effect != RecoveryStep::reads_early) return false;
+  constexpr Word zero_flag = 0x40;
+  flags_in(context) &= ~zero_flag;
+  pc_in(context) = end;
+  return true;
 }
 
 bool recover(Thread& thread, ucontext_t& context) {

@@ -20,4 +20,8 @@ inline SignalSet& mask_in(ucontext_t& context) { return context.uc_sigmask.__val
 /// Returns false, and changes nothing, if the signal interrupted the translator itself.
 bool recover(Thread& thread, ucontext_t& context);
 
+/// Handles a fault that a guard has raised ahead of the program, by making the guard fail. False
+/// for any other fault.
+bool fail_early_test(ucontext_t& context);
+
 }  // namespace perftally::translator

@@ -10,10 +10,11 @@ namespace perftally::translator {
 struct RecoveryStep {
   enum Effect : std::uint8_t {
     none,
-    takes_back,   ///< The events in `completes` have not happened after all.
     counts,       ///< The next block's counter has gone up.
     goes_to,      ///< The program is at the address stored in the next two steps.
+    owes,         ///< The next two steps hold Progress::owed_block and Progress::owed.
     goes_to_r11,  ///< The program is at the address in r11.
+    reads_early,  ///< The step is a comparison that the program does not make. See guards.hpp.
     // These two apply during the step: a `rep` has one or two unfinished records at the log cursor.
     in_one_run,
     in_two_runs,
@@ -27,11 +28,9 @@ struct RecoveryStep {
   std::uint8_t advance : 4;
   std::uint8_t effect : 4;
 
-  /// A bit of `spilled`: the translated code has pushed an extra word on the stack.
-  static constexpr std::uint8_t extra_word = 1 << rbp;
+  [[nodiscard]] bool has_operand() const { return effect == goes_to || effect == owes; }
 
-  /// Only r11 and the low eight registers are ever spilled. rsp and rbp never are, so their bits
-  /// are free for r11 and `extra_word`.
+  /// Only r11 and the low eight registers are ever spilled. rsp never is, so r11 takes its bit.
   static constexpr std::uint8_t bit_of(Register name) {
     return static_cast<std::uint8_t>(1U << (name == r11 ? rsp : name));
   }

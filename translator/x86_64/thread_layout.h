@@ -15,7 +15,6 @@
 #define THREAD_SELF 200
 #define THREAD_PROGRAM_GS 208
 #define THREAD_CURSORS 216
-#define THREAD_RETURNS 2048
 #define THREAD_COUNTERS 4096
 
 // Values of THREAD_EXIT that name no exit of the code cache.

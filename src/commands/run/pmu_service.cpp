@@ -50,7 +50,6 @@ PmuService::PmuService(soft::LedgerFile file, os::Mapping first_chunk)
       reader_(file_, soft::LedgerReader::Scope::each_thread),
       service_(file_, reader_) {
   ledger().emulates_pmu = true;
-  ledger().large_program = translator::Ledger::usual_large_program;
   ledger().chunk[0].tag = translator::Chunk::claimed;  // For the table.
   table().tool = getpid();
 }

@@ -94,6 +94,7 @@ Address on_signal(int signal, siginfo_t* info, ucontext_t* context, Address tram
   }
   Thread* thread = calling_thread();
   if (thread != nullptr) {
+    if (is_fault(signal, *info) && fail_early_test(*context)) return 0;
     const Address interrupted = pc_in(*context);
     const bool waits_for_pause = thread->stands_in_for != nullptr && !is_synchronous(signal, *info);
     if (waits_for_pause || !recover(*thread, *context)) {

@@ -57,7 +57,8 @@ void renew_counter_page(const Locked& lock, Thread& thread) {
 const BlockEvents& events_of(BlockIndex block) { return block_events[block]; }
 
 std::int64_t uncounted(const Progress& progress, Event event) {
-  std::int64_t count = progress.completed[event];
+  std::int64_t count = progress.completed[event] +
+                       std::int64_t{progress.owed} * block_events[progress.owed_block].of[event];
   for (BlockIndex block = progress.first_block; block < progress.next_block; ++block)
     count -= block_events[block].of[event];
   return count;

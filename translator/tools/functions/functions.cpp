@@ -90,8 +90,10 @@ void FunctionsTool::after_fork_in_child(const Locked& lock, Thread& /*thread*/) 
 }
 
 bool FunctionsTool::needs_flush(const Locked& /*lock*/) {
+  // Each instruction of a hot trace may have a side exit, with a description of its own.
   constexpr std::uint32_t most_per_trace =
-      Trace::most_instructions * (3 + DescriptionWord::per_location);
+      Trace::most_instructions *
+      (3 + DescriptionWord::per_location + DescriptionWord::most_per_block);
   return BlockDescriptions::most_words - words_used <=
          most_per_trace + DescriptionWord::most_per_block;
 }
@@ -118,7 +120,7 @@ void FunctionsTool::on_block(BlockWriter& block) {
 /// The translator may have to count this instruction itself, or uncount it, and needs its location.
 void FunctionsTool::before_instruction(BlockWriter& block, const Instruction& instruction) {
   const InstructionKind kind = instruction.shape.kind;
-  if (is_indirect(kind) || kind == InstructionKind::system_call)
+  if ((is_indirect(kind) && !instruction.followed) || kind == InstructionKind::system_call)
     block.store(tool_data_offset + offsetof(ToolData, last_block), block.index);
 }
 
@@ -149,7 +151,8 @@ void count_at(const Thread& thread, CodeLocation location, unsigned events, std:
 void FunctionsTool::count_partial_block(Thread& thread, const Progress& progress) {
   const std::int64_t part = uncounted(progress, instructions);
   if (part == 0) return;
-  const BlockIndex block = part > 0 ? progress.next_block : progress.next_block - 1;
+  BlockIndex block = part > 0 ? progress.next_block : progress.next_block - 1;
+  if (progress.owed != 0) block = progress.owed_block;
   const std::int64_t size = events_of(block).of[instructions];
   std::int64_t index = 0;
   for_each_instruction(block_description_of(block), [&](CodeLocation location, unsigned events) {

@@ -18,6 +18,7 @@ struct OnlyInTool {
   static void before_exec(Thread& thread, ExecData& inherited);
   /// True at the function's entry.
   static bool must_start_trace(const Locked& lock, Address pc);
+  static bool forbids_hot_traces(const Locked& /*lock*/) { return true; }
   static void on_block(BlockWriter& block);
   static void on_block_entry(BlockWriter& block);
   static void after_indirect_branch(BlockWriter& block);

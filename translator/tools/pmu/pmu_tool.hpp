@@ -42,6 +42,7 @@ struct PmuTool {
   static bool must_start_trace(const Locked& /*lock*/, Address pc) {
     return sampled_events != 0 && has_breakpoint(pc);
   }
+  static bool forbids_hot_traces(const Locked& /*lock*/) { return sampled_events != 0; }
   static void on_block(BlockWriter& block) {
     if (sampled_events != 0) write_countdown(block);
   }

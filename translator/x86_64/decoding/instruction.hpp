@@ -95,7 +95,10 @@ struct Instruction {
   std::uint8_t bytes[16];
   Shape shape;
   bool starts_block;
-  bool followed;  ///< A jump or call whose target comes next, in the same block.
+  bool is_listed;  ///< In a hot trace: other code may enter the block that starts here.
+  /// A branch whose target comes next in the trace. Only hot traces follow conditional and indirect
+  /// branches, and must then leave if the branch goes elsewhere.
+  bool followed;
 
   [[nodiscard]] Address next() const { return pc + shape.length; }
 

@@ -32,6 +32,15 @@ bool only_reloads(const Instruction& instruction) {
 
 }  // namespace
 
+bool does_nothing(const Instruction& instruction) {
+  const Shape& shape = instruction.shape;
+  const std::uint8_t* opcode = instruction.bytes + shape.prefixes;
+  if (*opcode == 0x90)
+    return shape.prefixes == (instruction.bytes[0] == operand_size_prefix ? 1 : 0);
+  const bool is_endbr = opcode[1] == 0x1e && opcode[2] == 0xfa;
+  return *opcode == 0x0f && ((opcode[1] == 0x1f && (opcode[2] & 0x38) == 0) || is_endbr);
+}
+
 bool is_spin_wait(std::span<const Instruction> block) {
   const Instruction& last = block.back();
   bool polls = last.shape.kind == InstructionKind::conditional && last.target() == block.front().pc;

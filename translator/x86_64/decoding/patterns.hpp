@@ -27,6 +27,17 @@ inline bool must_come_first(const Shape& shape) {
          shape.loads_gs || shape.loads_flags;
 }
 
+/// Whether a hot trace can hold the instruction.
+inline bool can_be_hot(const Shape& shape) {
+  using enum InstructionKind;
+  const bool is_usual_branch = shape.kind >= conditional && shape.kind <= ret && shape.kind != loop;
+  return (is_straight_line(shape.kind) || is_usual_branch) && !must_come_first(shape);
+}
+/// Whether a hot trace can go on after this indirect branch, behind a test of its target.
+inline bool can_guard(const Instruction& branch) { return !branch.shape.uses_gs; }
+/// Whether the instruction is a `nop` or `endbr64`, which need not be copied.
+bool does_nothing(const Instruction& instruction);
+
 /// Whether the block has a `pause`, or is a loop that only another thread's store can end.
 bool is_spin_wait(std::span<const Instruction> block);
 /// Whether the program has a plain return instruction at `pc`, which must be readable.

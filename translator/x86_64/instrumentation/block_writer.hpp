@@ -7,17 +7,16 @@
 #include <optional>
 #include <span>
 
+#include "translator/x86_64/increments.hpp"
 #include "translator/x86_64/instrumentation/probes.hpp"
 
 namespace perftally::translator {
 
 class BlockWriter {
  public:
-  BlockWriter(const Locked& held, FragmentWriter& code, std::span<const Instruction> body)
-      : lock{held},
-        instructions{body},
-        index{code.cache().add_block(pc(), code.here())},
-        code_{code} {}
+  BlockWriter(const Locked& held, FragmentWriter& code, std::span<const Instruction> body,
+              BlockIndex block)
+      : lock{held}, instructions{body}, index{block}, code_{code} {}
 
   const Locked& lock;
   const std::span<const Instruction> instructions;
@@ -55,8 +54,5 @@ class BlockWriter {
  private:
   FragmentWriter& code_;
 };
-
-/// The offset from the Thread of a block's counter.
-constexpr Word counter_of(BlockIndex block) { return THREAD_COUNTERS + sizeof(Word) * block; }
 
 }  // namespace perftally::translator

@@ -70,7 +70,7 @@ bool Probes::flags_are_dead() const {
 
 bool Probes::checks_late() const {
   const Shape& last = end_[-1].shape;
-  return is_indirect(last.kind) && !is_paired_call(last) && !flags_are_dead();
+  return is_indirect(last.kind) && !flags_are_dead();
 }
 
 /// A block that writes to both logs checks only the log of accesses. The two are emptied together,

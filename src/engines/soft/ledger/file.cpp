@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <filesystem>
 
+#include "base/text.hpp"
 #include "engines/soft/binaries.hpp"
 #include "os/files/offered_file.hpp"
 #include "os/files/output_file.hpp"
@@ -32,6 +33,13 @@ Error too_few_chunks(std::uint32_t needed) {
           fmt::format("the soft engine needs a file size limit of at least {} MiB",
                       Ledger::offset_of(needed) >> 20),
           "raise `ulimit -f`"};
+}
+
+/// PERFTALLY_HOT_PASSES affects only speed. It lets small tests run hot traces.
+std::uint32_t hot_passes() {
+  const char* setting = std::getenv("PERFTALLY_HOT_PASSES");
+  const auto passes = setting != nullptr ? parse_unsigned(setting) : std::nullopt;
+  return static_cast<std::uint32_t>(passes.value_or(Ledger::usual_hot_passes));
 }
 
 Result<os::Descriptor> write_image() {
@@ -119,6 +127,7 @@ Result<LedgerFile> LedgerFile::create() {
   LedgerFile made{std::move(*image_file), std::move(*file), std::move(*header), chunks};
   Ledger& ledger = made.ledger();
   ledger.chunks = chunks;
+  ledger.hot_passes = hot_passes();
   ledger.geometry = translator::usual_geometry;
   PERFTALLY_TRY(describe(ledger.link.image, made.image_.get()));
   PERFTALLY_TRY(describe(ledger.link.ledger, made.file_.get()));

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/text.hpp"
 #include "engines/soft/events.hpp"
 #include "engines/soft/functions/function_finder.hpp"
 #include "engines/soft/functions/function_names.hpp"
@@ -16,14 +15,6 @@
 
 namespace perftally::soft {
 namespace {
-
-/// PERFTALLY_LARGE_PROGRAM affects only speed. It lets small tests use the mode for large programs.
-std::uint32_t blocks_of_a_large_program() {
-  const char* setting = std::getenv("PERFTALLY_LARGE_PROGRAM");
-  const auto blocks = setting != nullptr ? parse_unsigned(setting) : std::nullopt;
-  return static_cast<std::uint32_t>(std::min<std::uint64_t>(
-      blocks.value_or(translator::Ledger::usual_large_program), translator::slot_count));
-}
 
 LedgerReader::Scope scope_of(const TaskOptions& options) {
   if (options.per_thread) return LedgerReader::Scope::each_thread;
@@ -39,7 +30,6 @@ class SoftRunCounter final : public RunCounter {
         by_function_(options.by_function),
         geometry_(describe(options.geometry, models_of(events))) {
     ledger().repeatable = options.repeatable;
-    ledger().large_program = blocks_of_a_large_program();
     ledger().names_wanted = options.per_thread;
     ledger().first_thread_only = !options.inherit;
     ledger().models = models_of(events);

@@ -57,16 +57,16 @@ class Functions : public Tool {
     EXPECT_FALSE(exists("ran"));
   }
 
-  /// Calls and returns are translated in another way in a large program.
-  static constexpr const char* sizes[] = {"", "PERFTALLY_LARGE_PROGRAM=0",
-                                          "PERFTALLY_LARGE_PROGRAM=1000"};
+  /// These make hot traces of code that has run only a few times.
+  static constexpr const char* settings[] = {"", "PERFTALLY_HOT_PASSES=1",
+                                             "PERFTALLY_HOT_PASSES=20"};
   std::string setting;
   json saved;
 };
 
 TEST_F(Functions, SplitABlockThatRunsThroughSeveral) {
-  for (const char* size : sizes) {
-    setting = size;
+  for (const char* each : settings) {
+    setting = each;
     split("blocks");
     const auto chain = {"caller", "falls", "jumps", "lands"};
     EXPECT_THAT(selves(chain), ElementsAre(2000, 2000, 3000, 2000));
@@ -117,7 +117,6 @@ TEST_F(Functions, NameGeneratedCodeByItsPerfMap) {
 }
 
 TEST_F(Functions, OutliveAFullCodeCache) {
-  setting = "PERFTALLY_LARGE_PROGRAM=999999";
   EXPECT_THAT(split("huge").err, HasSubstr("no symbols for generated code"));
   EXPECT_EQ(self("[unknown]", "[JIT]"), 700001);
   EXPECT_EQ(self("spin"), 2 * 201);
@@ -125,8 +124,8 @@ TEST_F(Functions, OutliveAFullCodeCache) {
 
 TEST_F(Functions, CountWhatCompletedOfABlockThatFaulted) {
   const auto chain = {"before_fault", "faults", "after_fault"};
-  for (const char* size : sizes) {
-    setting = size;
+  for (const char* each : settings) {
+    setting = each;
     split("faults");
     EXPECT_THAT(selves(chain), ElementsAre(11 * 2, 20 + 3, 2));
     EXPECT_THAT(selves(chain, "loads"), ElementsAre(0, 1, 1));
@@ -138,8 +137,8 @@ TEST_F(Functions, CountWhatCompletedOfABlockThatFaulted) {
 }
 
 TEST_F(Functions, AreNotMovedBySignals) {
-  for (const char* size : sizes) {
-    setting = size;
+  for (const char* each : settings) {
+    setting = each;
     const std::int64_t turns = std::stoll(split("interrupted").out);
     const std::int64_t calls = (turns + 63) / 64;
     EXPECT_THAT(selves({"caller", "falls", "jumps", "lands", "makes_call", "after_call"}),

@@ -16,17 +16,10 @@ class OnlyIn : public Tool {
 
   std::int64_t count(const std::string& function, const std::string& scenario,
                      const std::string& flags = "", const std::string& event = "instructions") {
-    std::vector<std::int64_t> values;
-    const std::string command = " perftally stat --repeatable --save saved -e " + event + " " +
-                                flags + " --only-in '" + function + "' ./confined " + scenario;
-    // Calls and returns are translated in another way in a large program.
-    for (const std::string size : {"", "PERFTALLY_LARGE_PROGRAM=0"}) {
-      const Ran ran = sh(size + command);
-      EXPECT_EQ(ran.status, 0) << ran;
-      values.push_back(value(load(), event));
-    }
-    EXPECT_EQ(values[0], values[1]) << function;
-    return values[0];
+    const Ran ran = sh("perftally stat --repeatable --save saved -e " + event + " " + flags +
+                       " --only-in '" + function + "' ./confined " + scenario);
+    EXPECT_EQ(ran.status, 0) << ran;
+    return value(load(), event);
   }
 
   std::string refusal(const std::string& arguments) {

@@ -1,0 +1,15 @@
+// The code with which cold blocks poll. See core/hot/promotion.hpp.
+#pragma once
+
+#include "translator/x86_64/fragment_writer.hpp"
+
+namespace perftally::translator {
+
+/// Goes at the top of the block at `pc`. The dispatcher can resume the block just after the exit.
+void write_loop_poll(FragmentWriter& code, BlockIndex block, Address pc, std::uint32_t hot_passes);
+
+/// Takes the place of the jump through the BranchTable, after the indirect branch at `pc`.
+void write_polling_jump(FragmentWriter& code, BlockIndex block, Address pc,
+                        std::uint32_t hot_passes);
+
+}  // namespace perftally::translator
