@@ -2,7 +2,6 @@
 
 #include <sys/mman.h>
 
-#include <atomic>
 #include <cerrno>
 #include <csignal>
 
@@ -25,7 +24,7 @@ bool page_readable(Address page) {
 constexpr Word room_for_image = 0x20b000;
 
 Address top_of_program_memory;  ///< 0 in a library.
-Word reserved_apart;
+std::atomic<Word> reserved_apart;
 
 constexpr std::size_t most_listed = 256;
 Range listed[most_listed];
@@ -63,9 +62,9 @@ Address reserve(std::size_t size) {
 Address place_apart(std::size_t size) {
   // Further than most programs' mappings reach, yet within what sanitizers treat as program memory.
   constexpr Word distance = Word{256} << 30;
-  reserved_apart += page_ceiling(size);
+  const Word below = distance + (reserved_apart += page_ceiling(size));
   const Address top = top_of_program_memory;
-  return top > distance + reserved_apart ? top - distance - reserved_apart : 0;
+  return top > below ? top - below : 0;
 }
 
 Range own_image() { return {address_of(image_start), page_ceiling(address_of(image_end))}; }
@@ -89,6 +88,13 @@ Address reserve_apart(const Locked& lock, std::size_t size) {
   const Address start = try_reserve_apart(lock, size);
   if (start == 0) give_up_for_memory();
   return start;
+}
+
+void reserve_once(std::atomic<Address>& slot, std::size_t size) {
+  const Address start = try_reserve(size, PROT_READ | PROT_WRITE, place_apart(size));
+  if (start == 0) give_up_for_memory();
+  Address none = 0;
+  slot.compare_exchange_strong(none, start);
 }
 
 bool has_room_for(std::size_t size, int protection) {

@@ -1,6 +1,7 @@
 // Allocates the translator's own memory, and checks that the program's is safe to access.
 #pragma once
 
+#include <atomic>
 #include <span>
 
 #include "translator/support/range_set.hpp"
@@ -31,7 +32,7 @@ Address reserve(std::size_t size);
 /// that it moves none of the program's addresses and changes no count.
 Address try_reserve_apart(const Locked& lock, std::size_t size);
 Address reserve_apart(const Locked& lock, std::size_t size);
-/// The address hint to give mmap for such memory. Needs the lock. 0 in a library.
+/// The address hint to give mmap for such memory. 0 in a library.
 Address place_apart(std::size_t size);
 /// Maps a shared file at such an address. Only while there is one thread. 0 if it fails.
 Address map_file_apart(int descriptor, std::size_t size);
@@ -51,6 +52,24 @@ bool readable(Address start, std::size_t size);
 bool writable(Address start, std::size_t size);
 /// The program's string, or null if it is unreadable or longer than a path may be.
 const char* readable_path(Address start);
+
+/// Maps `size` bytes apart and stores their address in `slot`, unless another thread does so first.
+void reserve_once(std::atomic<Address>& slot, std::size_t size);
+
+/// A large static object that takes no room in the image. It is mapped apart at its first use, and
+/// starts as zeros.
+template <class T>
+class LazyStatic {
+ public:
+  T& operator*() {
+    if (address_ == 0) reserve_once(address_, sizeof(T));
+    return *pointer<T>(address_);
+  }
+  T* operator->() { return &**this; }
+
+ private:
+  std::atomic<Address> address_;
+};
 
 /// An array that only grows, and never moves: a signal handler may read it at any time.
 template <class T, std::uint32_t Capacity>

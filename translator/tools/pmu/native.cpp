@@ -17,7 +17,7 @@ struct Withdrawn {
   int descriptor;
   int copy;
 };
-Pool<Withdrawn, 4096> withdrawn;
+LazyStatic<Pool<Withdrawn, 4096>> withdrawn;
 
 std::atomic<std::uint64_t>& native_mark(Word serial) {
   return table->native_programs[serial % Table::most_native_programs];
@@ -67,7 +67,7 @@ void PmuTool::before_native_exec(Thread& thread) {
   mark_counters(thread.ledger_serial, true);
   for_each_emulated([&](int descriptor, bool closes_at_exec) {
     if (closes_at_exec) return;
-    if (Withdrawn* slot = take_slot(withdrawn, &Withdrawn::serial)) {
+    if (Withdrawn* slot = take_slot(*withdrawn, &Withdrawn::serial)) {
       *slot = {thread.ledger_serial, descriptor,
                static_cast<int>(sys(SYS_fcntl, descriptor, F_DUPFD_CLOEXEC, 0))};
     }
@@ -81,12 +81,12 @@ void PmuTool::after_system_call(Thread& thread) {
   native_mark(thread.ledger_serial) = 0;
   const LockedTable locked{thread};
   mark_counters(thread.ledger_serial, false);
-  for (Withdrawn& one : withdrawn) {
+  for (Withdrawn& one : *withdrawn) {
     if (one.serial != thread.ledger_serial) continue;
     sys(SYS_dup3, one.copy, one.descriptor, 0);
     sys(SYS_close, one.copy);
     --table->remarks[static_cast<std::size_t>(Remark::withdrawn)];
-    free_slot(withdrawn, &Withdrawn::serial, one);
+    free_slot(*withdrawn, &Withdrawn::serial, one);
   }
 }
 

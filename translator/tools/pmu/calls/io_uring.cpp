@@ -22,7 +22,7 @@ struct SubmissionArray {
   Address start;  ///< 0 marks a free slot.
   Word size;
 };
-Pool<SubmissionArray, 4096> mappings;
+LazyStatic<Pool<SubmissionArray, 4096>> mappings;
 
 // Newer than our headers.
 constexpr unsigned setup_no_mmap = 1U << 14;
@@ -113,20 +113,20 @@ CallResult on_mmap(const SystemCall& call) {
   if (call.arguments[5] != IORING_OFF_SQES || (call.integer(3) & MAP_ANONYMOUS) != 0) return {};
   // Any file may be mapped at this offset, but only a ring accepts io_uring_enter.
   if (sys(SYS_io_uring_enter, call.arguments[4], 0, 0, 0, 0, 0) == -EOPNOTSUPP) return {};
-  if (mappings.used == mappings.capacity) return -ENOMEM;
+  if (mappings->used == mappings->capacity) return -ENOMEM;
   const CallResult made = make_memory_call(call);
   const long result = made ? *made : call.make();
   const Locked lock;
-  SubmissionArray* slot = failed(result) ? nullptr : take_slot(mappings, &SubmissionArray::start);
+  SubmissionArray* slot = failed(result) ? nullptr : take_slot(*mappings, &SubmissionArray::start);
   if (slot != nullptr) *slot = {static_cast<Address>(result), call.arguments[1]};
   return result;
 }
 
 void on_munmap(Address start, Word size) {
   const Locked lock;
-  for (SubmissionArray& entries : mappings) {
+  for (SubmissionArray& entries : *mappings) {
     if (entries.start != 0 && entries.start - start < size)
-      free_slot(mappings, &SubmissionArray::start, entries);
+      free_slot(*mappings, &SubmissionArray::start, entries);
   }
 }
 
@@ -192,11 +192,11 @@ bool registers_event(const LockedTable& locked, const SystemCall& call) {
 CallResult make_call_on_io_uring(Thread& thread, const SystemCall& call) {
   if (call.number == SYS_io_uring_setup) return on_setup(call);
   if (call.number == SYS_mmap) return on_mmap(call);
-  if (call.number == SYS_munmap && mappings.used != 0)
+  if (call.number == SYS_munmap && mappings->used != 0)
     on_munmap(call.arguments[0], call.arguments[1]);
   if (call.number == SYS_io_uring_enter && in_use()) {
     const LockedTable locked{thread};
-    for (const SubmissionArray& entries : mappings) invalidate_entries(locked, entries);
+    for (const SubmissionArray& entries : *mappings) invalidate_entries(locked, entries);
   }
   if (call.number == SYS_io_uring_enter) return submit_on_wakeup(call);
   if (call.number != SYS_io_uring_register) return {};

@@ -8,7 +8,7 @@
 namespace perftally::translator::pmu {
 namespace {
 
-Pool<Ring, 1024> rings;
+LazyStatic<Pool<Ring, 1024>> rings;
 std::atomic<bool> any_tracks;
 
 perf_event_mmap_page& control_of(Address mapping) {
@@ -64,7 +64,8 @@ bool wake_pollers(const Ring& ring, const OpenEvent& event, int descriptor) {
 
 /// Copies the kernel's records to our ring, except the samples, which wake_pollers() has caused.
 void copy_records(Ring& ring) {
-  static Word record[65536 / sizeof(Word)];
+  static LazyStatic<Word[65536 / sizeof(Word)]> buffer;
+  Word* const record = *buffer;
   const Word head = head_of(ring.kernel_view);
   if (head - ring.copied > ring.data_size) ring.copied = head;  // The kernel overwrote them.
   while (ring.copied != head) {
@@ -140,12 +141,12 @@ OpenEvent* ring_owner(const LockedTable& locked, OpenEvent& event) {
 }
 
 Ring* ring_of(const LockedTable& /*locked*/, const OpenEvent* event) {
-  return event != nullptr ? find_slot(rings, &Ring::id, event->id) : nullptr;
+  return event != nullptr ? find_slot(*rings, &Ring::id, event->id) : nullptr;
 }
 
 bool add_ring(const LockedTable& /*locked*/, OpenEvent& event, Address own_view,
               Address kernel_view, Word size, bool overwrites) {
-  Ring* ring = take_slot(rings, &Ring::id);
+  Ring* ring = take_slot(*rings, &Ring::id);
   if (ring == nullptr) return false;
   const Word data_size = page_ceiling(size) - page_size;
   const Word asked = event.attributes.watermark != 0 ? event.attributes.wakeup_watermark : 0;
@@ -164,11 +165,11 @@ bool add_ring(const LockedTable& /*locked*/, OpenEvent& event, Address own_view,
 
 void remove_ring(const LockedTable& locked, Word id) {
   if (OpenEvent* event = event_with(locked, id)) event->sampling.has_ring = false;
-  if (Ring* ring = find_slot(rings, &Ring::id, id)) free_slot(rings, &Ring::id, *ring);
+  if (Ring* ring = find_slot(*rings, &Ring::id, id)) free_slot(*rings, &Ring::id, *ring);
 }
 
 void forget_all_rings() {
-  rings.used = 0;
+  rings->used = 0;
   any_tracks = false;
 }
 
@@ -177,7 +178,7 @@ bool expects_kernel_records() { return any_tracks; }
 void expect_kernel_records() { any_tracks = true; }
 
 void copy_kernel_records(const LockedTable& /*locked*/) {
-  for (Ring& ring : rings) {
+  for (Ring& ring : *rings) {
     if (ring.id != 0) copy_records(ring);
   }
 }

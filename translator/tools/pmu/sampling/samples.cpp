@@ -14,7 +14,7 @@ constexpr Word unsupported_fields = PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_AUX |
 constexpr std::uint16_t default_max_stack = 127;
 
 /// The record being built, under the process's lock. It may reach 64 KiB, too much for our stack.
-Word words[65528 / sizeof(Word)];
+LazyStatic<Word[65528 / sizeof(Word)]> buffer;
 
 class RecordWriter {
  public:
@@ -54,7 +54,7 @@ class RecordWriter {
   }
 
  private:
-  static constexpr std::size_t capacity = sizeof words / sizeof *words;
+  static constexpr std::size_t capacity = sizeof *buffer / sizeof(Word);
   /// Words kept free for the fields that follow those of variable size.
   static constexpr std::size_t reserved = 64;
   static constexpr Word no_data_source = PERF_MEM_S(OP, NA) | PERF_MEM_S(LVL, NA) |
@@ -66,7 +66,7 @@ class RecordWriter {
     return size_ + reserved < capacity ? capacity - reserved - size_ : 0;
   }
   void put(Word value) {
-    if (size_ < capacity) words[size_++] = value;
+    if (size_ < capacity) words_[size_++] = value;
   }
   void put_if(Word field, Word value) {
     if (has(field)) put(value);
@@ -89,7 +89,7 @@ class RecordWriter {
 
   bool put_counts(int descriptor) {
     const long bytes =
-        read_event(locked_, event_, descriptor, address_of(words + size_), room() * sizeof(Word));
+        read_event(locked_, event_, descriptor, address_of(words_ + size_), room() * sizeof(Word));
     if (bytes > 0) size_ += static_cast<std::size_t>(bytes) / sizeof(Word);
     return bytes > 0;
   }
@@ -108,7 +108,7 @@ class RecordWriter {
       put(pointer<Word>(frame)[1]);
       frame = pointer<Word>(frame)[0];
     }
-    words[count_at] = size_ - count_at - 1;
+    words_[count_at] = size_ - count_at - 1;
   }
 
   void put_registers(Word mask) {
@@ -126,22 +126,23 @@ class RecordWriter {
     Address end = top;
     while (end < top + bytes && readable(end, 1)) end = page_floor(end) + page_size;
     const std::size_t filled = std::min(end - top, bytes);
-    __builtin_memset(words + size_, 0, bytes);
-    __builtin_memcpy(words + size_, pointer<void>(top), filled);
+    __builtin_memset(words_ + size_, 0, bytes);
+    __builtin_memcpy(words_ + size_, pointer<void>(top), filled);
     size_ += bytes / sizeof(Word);
     put(filled);
   }
 
   Record finish(std::uint32_t type, std::uint16_t misc) const {
     const perf_event_header header{type, misc, static_cast<std::uint16_t>(size_ * sizeof(Word))};
-    __builtin_memcpy(words, &header, sizeof header);
-    return {address_of(words), header.size};
+    __builtin_memcpy(words_, &header, sizeof header);
+    return {address_of(words_), header.size};
   }
 
   LockedTable& locked_;
   const Thread& thread_;
   const OpenEvent& event_;
   const perf_event_attr& asked_;
+  Word* const words_ = *buffer;
   std::size_t size_ = 1;  ///< In words. The first is the header.
 };
 
