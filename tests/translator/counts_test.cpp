@@ -168,6 +168,8 @@ TEST_F(Bare, ThousandsOfShortThreads) { EXPECT_EQ(expect_exact("threads", 5000).
 
 TEST_F(Bare, ForkVforkAndExec) { expect_exact("family", 50); }
 
+TEST_F(Bare, ChildrenAndGrandchildrenThatShareCounterPages) { expect_exact("generations", 200); }
+
 TEST_F(Bare, DispatchFindsAvx512AndItRuns) {
   if (!__builtin_cpu_supports("avx512f")) GTEST_SKIP() << "this CPU has no AVX-512";
   EXPECT_EQ(expect_exact("widest", 1000).value, 512);

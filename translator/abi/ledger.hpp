@@ -9,7 +9,8 @@
 //
 // Translated processes claim chunks, and mark counter pages as ended. Only `stat` frees chunks. It
 // adds up a counter page that has ended or whose thread has died, and punches a hole in its place.
-// It frees a table together with the last counter page that uses it.
+// It frees a table together with the last counter page that uses it. Until then, a new thread that
+// has the same table may reopen an ended page, and add to its counts.
 #pragma once
 
 #include <atomic>
@@ -53,7 +54,15 @@ struct RuntimeFiles {
 };
 
 struct Chunk {
-  enum State : std::uint8_t { free, claimed, table, live_counter_page, ended_counter_page };
+  enum State : std::uint8_t {
+    free,
+    claimed,
+    table,
+    live_counter_page,
+    ended_counter_page,
+    reopened_counter_page,  ///< About to be live again. Its `tid` is still the ended thread's.
+  };
+  static constexpr std::uint64_t one_claim = 0x100;
 
   /// The State in the low byte, and above it the number of claims. A compare-and-swap with an old
   /// tag therefore cannot change a chunk that has been reused.

@@ -77,7 +77,9 @@ struct Thread {
   RseqState rseq;
   ExecData exec_data;
 
+  // The fields from here on outlast the thread, for the next one that uses this object.
   Thread* next;
+  std::uint32_t mapped_chunk;  ///< 1 + the ledger's chunk that is mapped as the counters, or 0.
 
   Word* counters() { return pointer<Word>(address_of(this) + THREAD_COUNTERS); }
 };

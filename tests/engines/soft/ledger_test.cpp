@@ -69,6 +69,15 @@ TEST_F(SoftLedger, FreesEndedCounterPagesAndThenTheirTable) {
   EXPECT_FALSE(reader.damaged());
 }
 
+TEST_F(SoftLedger, AReopenedCounterPageCountsAndIsNotTakenForAKilledThreads) {
+  add_counter_pages({Chunk::reopened_counter_page});
+  ledger.chunk[1].tid = std::numeric_limits<pid_t>::max();
+  reader.reclaim(true);
+  EXPECT_EQ(ledger.chunk[1].tag, Chunk::reopened_counter_page);
+  EXPECT_EQ(reader.read().total.of[instructions], 35);
+  EXPECT_FALSE(reader.damaged());
+}
+
 TEST_F(SoftLedger, AThreadHasTheNameOfItsNewestCounterPage) {
   LedgerReader by_thread{file, LedgerReader::Scope::each_thread};
   add_counter_pages({Chunk::ended_counter_page, Chunk::live_counter_page});

@@ -9,6 +9,7 @@
 #include <linux/futex.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <time.h>
@@ -180,6 +181,26 @@ static void family(void) {
   }
 }
 
+/// Children that count in their parent's table, and then need one of their own: to run new code, to
+/// start a thread, or because their parent has ended.
+static void generations(void) {
+  system_call(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1L);
+  for (long round = 0; round < rounds; ++round) {
+    if (system_call(SYS_fork) == 0) {
+      recurse(1, 3);
+      if (system_call(SYS_fork) == 0) recurse(1, 1);
+      return;
+    }
+    if (system_call(SYS_fork) == 0) {
+      static int alive;
+      start_thread(visit, stacks[1], &alive);
+      return;
+    }
+    if (system_call(SYS_fork) == 0) return;
+    for (int child = 0; child < 4; ++child) system_call(SYS_wait4, -1L, 0L, 0L, 0L);
+  }
+}
+
 /// Says how wide a register it chose.
 static void widest(void) {
   unsigned unused = 0;
@@ -210,6 +231,7 @@ void start(char** stack) {
   if (scenario == 'c') compiler();
   if (scenario == 't') threads();
   if (scenario == 'f') family();
+  if (scenario == 'g') generations();
   if (scenario == 'w') widest();
   system_call(SYS_exit, 0L);  // Of this thread alone, so that the others count in full.
 }

@@ -52,6 +52,25 @@ void renew_counter_page(const Locked& lock, Thread& thread) {
   end_counter_page(old);
 }
 
+/// Starts a table with the first `count` blocks. No other thread may be in the code cache.
+void switch_table(const Locked& lock, BlockIndex count) {
+  start_table(lock, block_events, count);
+  // `stat` frees a table that only dead threads use, so renew the caller's counter page first.
+  Thread* caller = thread_with_stack(address_of(__builtin_frame_address(0)));
+  if (caller != nullptr) {
+    caller = &counted_thread(*caller);
+    renew_counter_page(lock, *caller);
+  }
+  for (Thread* thread = first_thread(); thread != nullptr; thread = thread->next) {
+    if (thread != caller) renew_counter_page(lock, *thread);
+  }
+}
+
+/// A forked child needs its own table once it translates, or has a second thread that could.
+void stop_borrowing_table(const Locked& lock) {
+  if (has_borrowed_table()) switch_table(lock, code_cache(lock).block_count());
+}
+
 }  // namespace
 
 const BlockEvents& events_of(BlockIndex block) { return block_events[block]; }
@@ -94,20 +113,10 @@ void CountingTool::on_cache_created(const Locked& lock) {
   start_table(lock, block_events, event_count);
 }
 
-void CountingTool::on_flush(const Locked& lock) {
-  start_table(lock, block_events, event_count);
-  // `stat` frees a table that only dead threads use, so renew the caller's counter page first.
-  Thread* caller = thread_with_stack(address_of(__builtin_frame_address(0)));
-  if (caller != nullptr) {
-    caller = &counted_thread(*caller);
-    renew_counter_page(lock, *caller);
-  }
-  for (Thread* thread = first_thread(); thread != nullptr; thread = thread->next) {
-    if (thread != caller) renew_counter_page(lock, *thread);
-  }
-}
+void CountingTool::on_flush(const Locked& lock) { switch_table(lock, event_count); }
 
 void CountingTool::on_block(BlockWriter& block) {
+  stop_borrowing_table(block.lock);
   block_events[block.index] = block.events();
   publish_events(block.lock, block.index, block_events[block.index]);
   block.needs_increment = true;
@@ -156,13 +165,16 @@ void CountingTool::on_stand_in(const Locked& /*lock*/, Thread& stand_in) {
 }
 
 void CountingTool::on_child_prepared(const Locked& lock, Thread& /*parent*/, Thread& child) {
-  if (process.launched()) open_counter_page(lock, child);
+  if (!process.launched()) return;
+  stop_borrowing_table(lock);
+  threads_are_read ? open_counter_page(lock, child) : reuse_or_open_counter_page(lock, child);
 }
 
 void CountingTool::after_fork_in_child(const Locked& lock, Thread& thread) {
   if (!process.launched()) return;
   of_ended_threads = data_of(thread).corrections = data_of(thread).flushed = {};
   thread.ledger_serial = thread.clone_call.ledger_serial;
+  if (!threads_are_read && borrow_table(lock, thread)) return;
   start_table(lock, block_events, code_cache(lock).block_count());
   open_counter_page(lock, thread);
 }

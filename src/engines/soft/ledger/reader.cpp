@@ -97,11 +97,15 @@ void LedgerReader::collect(std::uint32_t counter_page) {
 void LedgerReader::reclaim(bool find_killed) {
   const std::lock_guard lock{mutex_};
   for (std::uint32_t index = 0, used = chunks_used(); index < used; ++index) {
-    const Chunk& chunk = file_.ledger().chunk[index];
-    const Chunk::State state = state_of(chunk);
+    Chunk& chunk = file_.ledger().chunk[index];
+    std::uint64_t tag = chunk.tag;
+    const Chunk::State state = Chunk::state_of(tag);
     if (state == Chunk::live_counter_page && scope_ == Scope::each_thread) rank_of(index);
-    if (state == Chunk::ended_counter_page ||
-        (state == Chunk::live_counter_page && find_killed && thread_is_gone(chunk)))
+    const bool has_ended =
+        state == Chunk::ended_counter_page ||
+        (state == Chunk::live_counter_page && find_killed && thread_is_gone(chunk));
+    // A new thread may be reopening the page.
+    if (has_ended && chunk.tag.compare_exchange_strong(tag, Chunk::with(tag, Chunk::claimed)))
       collect(index);
   }
 }
@@ -111,9 +115,11 @@ LedgerTotals LedgerReader::read() {
   LedgerTotals reading = ended_;
   for (std::uint32_t index = 0, used = chunks_used(); index < used; ++index) {
     const Chunk::State state = state_of(file_.ledger().chunk[index]);
-    if (state == Chunk::live_counter_page || state == Chunk::ended_counter_page)
+    if (state > Chunk::reopened_counter_page) {
+      damaged_ = true;
+    } else if (state >= Chunk::live_counter_page) {
       add_counter_page(reading, index, state == Chunk::live_counter_page);
-    if (state > Chunk::ended_counter_page) damaged_ = true;
+    }
   }
   if (file_.by_function() && !add_singles(reading.passes, reading.total, blocks_, file_))
     damaged_ = true;
