@@ -17,6 +17,7 @@ endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.S *.cpp)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/linux/exec/elsewhere.cpp)
+list(FILTER sources EXCLUDE REGEX /decoding/generator/)
 add_executable(perftally_translator ${sources})
 target_include_directories(perftally_translator
   PRIVATE ${PROJECT_SOURCE_DIR})
@@ -24,6 +25,27 @@ target_include_directories(perftally_translator SYSTEM PRIVATE ${PERFTALLY_ZYDIS
 set_target_properties(perftally_translator PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/image.ld)
+
+# The decoder's table is written by a program that asks Zydis about each common instruction.
+find_library(PERFTALLY_ZYDIS libZydis.so.4.0 REQUIRED)
+add_library(perftally_opcode_table_builder STATIC EXCLUDE_FROM_ALL
+  x86_64/decoding/classifier.cpp x86_64/decoding/generator/opcode_table_builder.cpp)
+target_include_directories(perftally_opcode_table_builder PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(perftally_opcode_table_builder SYSTEM PRIVATE ${PERFTALLY_ZYDIS_HEADERS})
+target_compile_options(perftally_opcode_table_builder PRIVATE ${perftally_warnings} -O2)
+target_link_libraries(perftally_opcode_table_builder PRIVATE ${PERFTALLY_ZYDIS})
+if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
+  add_executable(perftally_opcode_table x86_64/decoding/generator/main.cpp)
+  target_link_libraries(perftally_opcode_table PRIVATE perftally_opcode_table_builder)
+  set_target_properties(perftally_opcode_table PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  set(table ${CMAKE_CURRENT_BINARY_DIR}/opcode_table.bin)
+  add_custom_command(OUTPUT ${table} COMMAND perftally_opcode_table ${table}
+    DEPENDS perftally_opcode_table VERBATIM)
+  target_sources(perftally_translator PRIVATE ${table})
+  set_source_files_properties(x86_64/decoding/decoder.cpp PROPERTIES OBJECT_DEPENDS ${table}
+    COMPILE_DEFINITIONS "PERFTALLY_OPCODE_TABLE=\"${table}\"")
+endif()
 
 # The translator shares a process with a program that owns libc, fs and the vector registers. So
 # these flags come last, and override whatever the rest of the build uses.

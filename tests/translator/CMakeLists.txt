@@ -21,3 +21,6 @@ target_include_directories(translator_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(translator_test PRIVATE
   "PROGRAMS=\"${CMAKE_CURRENT_BINARY_DIR}/programs\"")
 add_dependencies(translator_test translated_programs)
+
+perftally_test(opcode_table_test LABEL unit SOURCES opcode_table_test.cpp
+  USES perftally_opcode_table_builder fmt::fmt)

@@ -58,8 +58,7 @@ InstructionKind kind_of(const ZydisDecodedInstruction& instruction) {
     case ZYDIS_MNEMONIC_SYSCALL:
       return InstructionKind::system_call;
     case ZYDIS_MNEMONIC_RDPMC:
-      return process.needs.intercepts_counter_reads ? InstructionKind::read_counter
-                                                    : InstructionKind::plain;
+      return InstructionKind::read_counter;
     case ZYDIS_MNEMONIC_XBEGIN:
       return instruction.raw.imm[0].size == 32 ? InstructionKind::transaction
                                                : InstructionKind::odd;

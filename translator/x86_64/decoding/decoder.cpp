@@ -1,12 +1,25 @@
-// Zydis takes some 300 ns for an instruction, and a compiler runs a million different ones. But
-// they come in a few thousand shapes, so a trie over their leading bytes caches the Shapes.
+// Zydis takes some 300 ns for an instruction, and a compiler runs a million different ones. So most
+// are found in the OpcodeTable. For the others, a trie over their leading bytes caches the Shapes.
 
 #include "translator/x86_64/decoding/decoder.hpp"
 
 #include "translator/support/memory.hpp"
+#include "translator/x86_64/decoding/opcode_table.hpp"
 #include "translator/x86_64/decoding/zydis.hpp"
 
 namespace perftally::translator {
+
+#ifdef PERFTALLY_OPCODE_TABLE
+asm(".pushsection .rodata\n"
+    ".balign 64\n"
+    "opcode_table: .incbin \"" PERFTALLY_OPCODE_TABLE
+    "\"\n"
+    ".popsection");
+extern "C" [[gnu::visibility("hidden")]] const OpcodeTable opcode_table;
+#else
+constexpr OpcodeTable opcode_table{};  // A cross build cannot run the generator.
+#endif
+
 namespace {
 
 /// A trie node. For each possible next byte: 0, a node's index, or `leaf` plus a shape's index.
@@ -99,7 +112,9 @@ bool is_request(const Instruction& instruction) {
 }  // namespace
 
 bool start_decoder(int zydis) {
-  if (!load_zydis(zydis)) return false;
+  // A failure must show while the command can still be refused, so its first program tries Zydis.
+  const bool is_proven = process.launched() && process.ledger->last_serial != 0;
+  if (!map_zydis(zydis) || (!is_proven && !link_zydis())) return false;
   nodes.allocate();
   shapes.allocate();
   nodes.truncate(0);  // The child of a fork may find that this was begun, and start again.
@@ -108,14 +123,18 @@ bool start_decoder(int zydis) {
 }
 
 void decode(const Locked& /*lock*/, Instruction& instruction, std::size_t available) {
-  if (!recall(instruction) || instruction.shape.length > available) {
+  const bool is_known = opcode_table.look_up(instruction) || recall(instruction);
+  if (!is_known || instruction.shape.length > available) {
     decode_afresh(instruction, available);
   }
   const std::uint8_t* opcode = instruction.bytes + instruction.shape.prefixes;
   if (instruction.shape.kind == InstructionKind::trap && opcode[0] == 0xcd && opcode[1] == 0x80) {
     instruction.shape.kind = InstructionKind::legacy_call;
   }
-  if (instruction.shape.length == 7 && is_request(instruction)) {
+  if (instruction.shape.kind == InstructionKind::read_counter &&
+      !process.needs.intercepts_counter_reads)
+    instruction.shape.kind = InstructionKind::plain;
+  if (is_request(instruction) && instruction.shape.length == 7) {
     instruction.shape.kind = InstructionKind::request;
     instruction.shape.events = 0;
   }

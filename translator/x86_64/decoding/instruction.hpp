@@ -62,6 +62,8 @@ struct Access {
   std::uint8_t base;
   Segment segment : 2;
   bool only_stores : 1;
+
+  bool operator==(const Access&) const = default;
 };
 
 /// The properties that depend only on an instruction's bytes up to ModRM. Many instructions share a
@@ -86,6 +88,8 @@ struct Shape {
   bool loads_gs : 1;     ///< Loads a segment selector into gs.
   bool loads_flags : 1;  ///< popf
   Access accesses[2];
+
+  bool operator==(const Shape&) const = default;
 };
 
 struct Instruction {

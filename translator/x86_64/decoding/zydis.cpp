@@ -15,10 +15,12 @@ namespace {
 decltype(&ZydisDecoderDecodeFull) decode_full;
 ZydisDecoder decoder;
 bool has_xsave;
+bool is_linked;
 
 /// A shared object that has been mapped.
 class Library {
  public:
+  constexpr Library() = default;
   Library(const Elf64_Dyn* dynamic, Address bias) : dynamic_{dynamic}, bias_{bias} {}
 
   [[nodiscard]] bool relocate() const {
@@ -80,9 +82,11 @@ class Library {
     return true;
   }
 
-  const Elf64_Dyn* dynamic_;
-  Address bias_;
+  const Elf64_Dyn* dynamic_ = nullptr;
+  Address bias_ = 0;
 };
+
+constinit Library library;
 
 /// Makes it safe to call Zydis while this object exists. Zydis is ordinary compiled code: it uses
 /// vector registers, and reads a stack canary through fs, which is null until libc has started.
@@ -129,8 +133,8 @@ class OrdinaryCode {
 
 }  // namespace
 
-bool load_zydis(int descriptor) {
-  static ElfFile file;
+bool map_zydis(int descriptor) {
+  ElfFile file;
   Address bias = 0;
   if (!file.read(descriptor) || file.header.e_type != ET_DYN || file.find(PT_DYNAMIC) == nullptr ||
       !map_segments(file, descriptor, bias)) {
@@ -141,7 +145,11 @@ bool load_zydis(int descriptor) {
     if (segment.p_type == PT_LOAD)
       list_as_reserved({page_floor(start), page_ceiling(start + segment.p_memsz)});
   }
-  const Library library{pointer<Elf64_Dyn>(bias + file.find(PT_DYNAMIC)->p_vaddr), bias};
+  library = {pointer<Elf64_Dyn>(bias + file.find(PT_DYNAMIC)->p_vaddr), bias};
+  return true;
+}
+
+bool link_zydis() {
   const auto initialize =
       reinterpret_cast<decltype(&ZydisDecoderInit)>(library.find("ZydisDecoderInit"));
   decode_full = reinterpret_cast<decltype(decode_full)>(library.find("ZydisDecoderDecodeFull"));
@@ -152,10 +160,12 @@ bool load_zydis(int descriptor) {
   __cpuid(1, unused, unused, features, unused);
   has_xsave = (features & bit_OSXSAVE) != 0;
   const OrdinaryCode ordinary;
-  return ZYAN_SUCCESS(initialize(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64));
+  is_linked = ZYAN_SUCCESS(initialize(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64));
+  return is_linked;
 }
 
 ZyanStatus run_zydis(const std::uint8_t* bytes, std::size_t size, Decoded& decoded) {
+  if (!is_linked && !link_zydis()) give_up("Zydis was overwritten during the run");
   const OrdinaryCode ordinary;
   return decode_full(&decoder, bytes, size, &decoded.instruction, decoded.operands);
 }

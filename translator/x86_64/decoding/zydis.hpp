@@ -13,8 +13,11 @@ struct Decoded {
   ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 };
 
-/// False unless the file is Zydis 4, and needs only the few libc functions that we provide.
-bool load_zydis(int descriptor);
+/// False unless the file is a shared library.
+bool map_zydis(int descriptor);
+/// Relocates Zydis, which run_zydis() otherwise does when it is first called. False unless the file
+/// is Zydis 4, and needs only the few libc functions that we provide.
+bool link_zydis();
 
 /// Decodes one instruction. Preserves the program's vector registers and fs.
 ZyanStatus run_zydis(const std::uint8_t* bytes, std::size_t size, Decoded& decoded);
