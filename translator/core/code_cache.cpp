@@ -33,24 +33,36 @@ void CodeCache::allocate(const Locked& lock) {
   fragments_.allocate();
   steps_.allocate();
   sources_.allocate();
-  buckets_ = pointer<Buckets>(reserve(sizeof(Buckets)));
-  start_ = try_reserve(code_size + stubs_size + literals_size, PROT_READ | PROT_WRITE | PROT_EXEC);
-  if (start_ == 0) give_up_for_memory();
-  use_huge_pages_once_large(start_, code_size + stubs_size);
-  stubs_.write_gateways(start_ + code_size);
+  room_for_buckets_ = reserve(sizeof(Buckets));
+  allocate_code();
+  blocks_.start_in_early_memory();
+  exits_.start_in_early_memory();
+  fragments_.start_in_early_memory();
+  steps_.start_in_early_memory();
+  sources_.start_in_early_memory();
   branch_table_.allocate(stubs_.gateway(ExitStubs::table_miss));
   clear(lock);
 }
 
+void CodeCache::allocate_code() {
+  const Address mapping = try_reserve(mapping_size, PROT_READ | PROT_WRITE | PROT_EXEC);
+  if (mapping == 0) give_up_for_memory();
+  end_of_mapping_ = mapping + mapping_size;
+  const Address early = huge_page_ceiling(mapping);
+  start_ = early + early_size;
+  // The literals are few, and keep small pages.
+  use_huge_pages(mapping, start_ + code_size + stubs_size - mapping);
+  offer_early_memory({early, start_});
+  stubs_.write_gateways(start_ + code_size);
+}
+
 const Fragment& CodeCache::fragment_at(Address address) const {
-  const std::span all{&fragments_[0], fragments_.size()};
-  return std::ranges::upper_bound(all, offset_of(address), {}, &Fragment::code)[-1];
+  return std::ranges::upper_bound(fragments_.items(), offset_of(address), {}, &Fragment::code)[-1];
 }
 
 const Fragment& CodeCache::fragment_of(BlockIndex block) const {
-  const std::span all{&fragments_[0], fragments_.size()};
   const auto first_block = [](const Fragment& fragment) { return fragment.first_block; };
-  return std::ranges::upper_bound(all, block, {}, first_block)[-1];
+  return std::ranges::upper_bound(fragments_.items(), block, {}, first_block)[-1];
 }
 
 BlockIndex CodeCache::find(Address pc) const {
@@ -59,13 +71,13 @@ BlockIndex CodeCache::find(Address pc) const {
   return index;
 }
 
-bool CodeCache::has_room() const {
+bool CodeCache::has_room() {
   constexpr std::uint32_t most = Trace::most_instructions;
-  const Address literals_limit = start_ + code_size + stubs_size + literals_size;
-  return blocks_.room() > 3 * most && exits_.room() > 5 * most && fragments_.room() > 1 &&
-         steps_.room() > 32 * most && sources_.room() > most &&
+  return blocks_.make_room(3 * most + 1) && exits_.make_room(5 * most + 1) &&
+         fragments_.make_room(2) && steps_.make_room(32 * most + 1) &&
+         sources_.make_room(most + 1) &&
          start_ + code_size - end_of_code_ > std::size_t{512} * most &&
-         literals_limit - end_of_literals_ > sizeof(Word) * most;
+         end_of_mapping_ - end_of_literals_ > sizeof(Word) * most;
 }
 
 Address CodeCache::begin_fragment(bool is_hot) {
@@ -203,13 +215,19 @@ Range CodeCache::move_branch_table(const Locked& lock) {
 void CodeCache::release(const Locked& lock) {
   evacuate(lock);
   clear(lock);
-  shrink(start_, code_size);
-  shrink(start_ + code_size, stubs_size + literals_size);
+  shrink(start_, end_of_mapping_ - start_);
   blocks_.shrink();
   exits_.shrink();
   fragments_.shrink();
   steps_.shrink();
   sources_.shrink();
+}
+
+void CodeCache::clear_buckets() {
+  static_assert(sizeof(Buckets) <= BranchTable::spare_size);
+  const Address place = branch_table_.spare() != 0 ? branch_table_.spare() : room_for_buckets_;
+  const bool is_fresh = std::exchange(buckets_, pointer<Buckets>(place)) != pointer<Buckets>(place);
+  if (!is_fresh) __builtin_memset(buckets_, 0, sizeof(Buckets));
 }
 
 void CodeCache::clear(const Locked& /*lock*/) {
@@ -221,10 +239,7 @@ void CodeCache::clear(const Locked& /*lock*/) {
   fragments_.truncate(0);
   steps_.truncate(0);
   sources_.truncate(1);
-  // madvise fails if the program has called mlockall.
-  if (sys(SYS_madvise, buckets_, sizeof(Buckets), MADV_DONTNEED) != 0) {
-    __builtin_memset(buckets_, 0, sizeof(Buckets));
-  }
+  clear_buckets();
   branch_table_.aim_misses(stubs_.gateway(ExitStubs::table_miss));
 }
 

@@ -105,7 +105,8 @@ class CodeCache {
   [[nodiscard]] BlockIndex block_count() const { return blocks_.size(); }
 
   // These build a fragment, from begin_fragment() to end_fragment().
-  [[nodiscard]] bool has_room() const;
+  /// Whether another fragment fits. It invalidates references to blocks, exits and fragments.
+  [[nodiscard]] bool has_room();
   Address begin_fragment(bool is_hot);
   /// If `code` is 0, find() does not know the block, and so nothing is linked to it.
   BlockIndex add_block(Address pc, Address code);
@@ -157,16 +158,20 @@ class CodeCache {
   static constexpr std::uint32_t most_exits = slot_count * 3 / 2;
   static constexpr std::uint32_t most_fragments = slot_count / 2;
   static constexpr std::uint32_t first_code = 64;
-  static constexpr std::size_t code_size = 32 << 20;
+  // One mapping holds, in this order: early memory, which starts at a huge page, the code, the
+  // stubs, which start at another, and the literals.
+  static constexpr std::size_t early_size = huge_page_size / 4 * 3;
+  static constexpr std::size_t code_size = (32 << 20) - early_size;
   static constexpr std::size_t stubs_size = page_ceiling(most_exits * ExitStubs::stub_size);
-  static constexpr std::size_t literals_size = slot_count * sizeof(Word);
+  static constexpr std::size_t mapping_size =
+      early_size + code_size + stubs_size + slot_count * sizeof(Word);
   static constexpr std::size_t block_buckets = 1 << 18;
   static constexpr std::size_t source_buckets = 1 << 13;
 
   [[nodiscard]] std::uint32_t offset_of(Address address) const {
     return static_cast<std::uint32_t>(address - start_);
   }
-  /// Neighbouring blocks get neighbouring buckets, so a small program touches few pages.
+  /// Neighbouring blocks get neighbouring buckets, which share cache lines.
   [[nodiscard]] BlockIndex& bucket_of(Address pc) const {
     return buckets_->blocks[pc / 16 % block_buckets];
   }
@@ -191,7 +196,11 @@ class CodeCache {
   void drop_fragment(std::uint32_t index);
   void drop_block(BlockIndex index);
 
-  Address start_ = 0;  ///< The code starts here. The stubs follow it, and then the literals.
+  void allocate_code();
+  void clear_buckets();
+
+  Address start_ = 0;  ///< Of the code.
+  Address end_of_mapping_ = 0;
   Address end_of_code_ = 0;
   Address end_of_literals_ = 0;
   Word generation_ = 0;
@@ -207,6 +216,7 @@ class CodeCache {
     BlockIndex blocks[block_buckets];
     std::uint32_t sources[source_buckets];  ///< Hashed by the page in which a source starts.
   }* buckets_ = nullptr;
+  Address room_for_buckets_ = 0;  ///< Used only if the branch table has no spare memory.
 };
 
 CodeCache& code_cache(const Locked& lock);

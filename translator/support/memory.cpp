@@ -25,6 +25,7 @@ constexpr Word room_for_image = 0x20b000;
 
 Address top_of_program_memory;  ///< 0 in a library.
 std::atomic<Word> reserved_apart;
+Range early_memory;
 
 constexpr std::size_t most_listed = 256;
 Range listed[most_listed];
@@ -107,9 +108,16 @@ void shrink(Address start, std::size_t size) {
   sys(SYS_munmap, start + page_size, size - page_size);
 }
 
-void use_huge_pages_once_large(Address start, std::size_t size) {
-  constexpr std::size_t small = 256 << 10;
-  if (size > small) sys(SYS_madvise, start + small, size - small, MADV_HUGEPAGE);
+void use_huge_pages(Address start, std::size_t size) {
+  sys(SYS_madvise, start, size, MADV_HUGEPAGE);
+}
+
+void offer_early_memory(Range range) { early_memory = range; }
+
+Address take_early_memory(std::size_t size) {
+  // Whole pages, since some of it holds code, and CPUs are slow to store near code.
+  size = page_ceiling(size);
+  return size <= early_memory.end - early_memory.start ? early_memory.end -= size : 0;
 }
 
 bool readable(Address start, std::size_t size) {

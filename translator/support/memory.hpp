@@ -44,8 +44,18 @@ void pad_image();
 bool has_room_for(std::size_t size, int protection);
 /// Unmaps all but the first page.
 void shrink(Address start, std::size_t size);
-/// Suits memory that is filled from its start. The first part keeps small pages for small programs.
-void use_huge_pages_once_large(Address start, std::size_t size);
+
+// A huge page costs the kernel as much as some 30 small ones, and even /bin/true fills hundreds.
+inline constexpr std::size_t huge_page_size = 2 << 20;
+constexpr Address huge_page_ceiling(Address address) {
+  return (address + huge_page_size - 1) & ~(huge_page_size - 1);
+}
+void use_huge_pages(Address start, std::size_t size);
+
+/// *Early memory* is part of a huge page that every process touches, so using it costs nothing.
+void offer_early_memory(Range range);
+/// Returns zeroed memory, or 0 if too little is left. Needs the lock.
+Address take_early_memory(std::size_t size);
 
 bool readable(Address start, std::size_t size);
 /// Tests by writing, so it may overwrite the range. `size` must be at least 8.
@@ -71,13 +81,29 @@ class LazyStatic {
   std::atomic<Address> address_;
 };
 
-/// An array that only grows, and never moves: a signal handler may read it at any time.
+/// An array that only grows. A signal handler may read it at any time.
 template <class T, std::uint32_t Capacity>
 class Arena {
  public:
   void allocate() {
-    items_ = pointer<T>(reserve(sizeof(T) * Capacity));
-    use_huge_pages_once_large(address_of(items_), sizeof(T) * Capacity);
+    home_ = reserve(bytes);
+    if (is_large) use_huge_pages(home_, bytes);
+    move_home(0);
+  }
+
+  /// Keeps the first items in early memory, until make_room() moves them. Call after allocate().
+  void start_in_early_memory() {
+    const Address early = take_early_memory(early_capacity * sizeof(T));
+    if (early == 0) return;
+    items_ = pointer<T>(early);
+    capacity_ = early_capacity;
+  }
+
+  /// False if `count` more items cannot fit. It may move the items. References to them then lead to
+  /// the old copy, which stays readable.
+  bool make_room(std::uint32_t count) {
+    if (room() < count && capacity_ == early_capacity) move_home(size_);
+    return room() >= count;
   }
 
   std::uint32_t add(const T& item) {
@@ -86,13 +112,36 @@ class Arena {
     return size_ - 1;
   }
 
-  void shrink() { translator::shrink(address_of(items_), sizeof(T) * Capacity); }
+  /// Unmaps most of the memory. The items are lost.
+  void shrink() {
+    items_ = pointer<T>(home_);
+    translator::shrink(home_, bytes);
+  }
   void truncate(std::uint32_t size) { size_ = size; }
   T& operator[](std::uint32_t index) const { return items_[index]; }
   [[nodiscard]] std::uint32_t size() const { return __atomic_load_n(&size_, __ATOMIC_ACQUIRE); }
-  [[nodiscard]] std::uint32_t room() const { return Capacity - size_; }
+  [[nodiscard]] std::uint32_t room() const { return capacity_ - size_; }
+  /// Safe without the lock: it reads the size first, which so cannot exceed that of an old copy.
+  [[nodiscard]] std::span<T> items() const {
+    const std::uint32_t count = size();
+    return {items_, count};
+  }
 
  private:
+  static constexpr std::size_t bytes = sizeof(T) * Capacity;
+  /// A large array gives up a little of its capacity to start at a huge page.
+  static constexpr bool is_large = bytes >= 7 * huge_page_size;
+  static constexpr std::uint32_t early_capacity = Capacity / 64;
+
+  void move_home(std::uint32_t count) {
+    const Address start = is_large ? huge_page_ceiling(home_) : home_;
+    __builtin_memcpy(pointer<void>(start), items_, count * sizeof(T));
+    __atomic_store_n(&items_, pointer<T>(start), __ATOMIC_RELEASE);
+    __atomic_store_n(&capacity_, (home_ + bytes - start) / sizeof(T), __ATOMIC_RELEASE);
+  }
+
+  Address home_ = 0;
+  std::uint32_t capacity_ = 0;
   T* items_ = nullptr;
   std::uint32_t size_ = 0;
 };

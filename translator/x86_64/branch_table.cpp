@@ -20,16 +20,17 @@ Address link_of(Address entry) {
 }  // namespace
 
 void BranchTable::allocate(Address miss) {
-  // Below 2 GB, a jump can address the table without a register. This address is unlikely to be
-  // wanted: programs pick round ones, and AddressSanitizer takes everything above 0x7fff8000.
-  constexpr Address unwanted = 0x7fe51000;
-  const long start = sys(SYS_mmap, unwanted, size * sizeof(Address), PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT | MAP_POPULATE, -1, 0);
+  // Below 2 GB, a jump can address the table without a register. This huge page is unlikely to be
+  // wanted: programs pick rounder addresses, and AddressSanitizer starts at 0x7fff8000.
+  constexpr Address unwanted = 0x7fc00000;
+  const Address start = map_anonymous(huge_page_size, PROT_READ | PROT_WRITE, unwanted, MAP_32BIT);
   miss_ = miss;
-  if (failed(start)) {
+  if (start == 0) {
     move();
   } else {
-    chains_ = pointer<Address>(static_cast<Address>(start));
+    use_huge_pages(start, huge_page_size);
+    chains_ = pointer<Address>(start);
+    spare_size_ = spare_size;
     clear();
   }
 }
@@ -38,9 +39,10 @@ Range BranchTable::move() {
   constexpr Word bytes = size * sizeof(Address);
   auto* chains = pointer<Address>((reserve(2 * bytes) + bytes - 1) & ~(bytes - 1));
   for (std::size_t index = 0; index < size; ++index) chains[index] = miss_;
-  const Address old = address_of(chains_);
+  const Range old = memory();
+  spare_size_ = 0;
   __atomic_store_n(&chains_, chains, __ATOMIC_RELEASE);
-  return {old, old + bytes};
+  return old;
 }
 
 void BranchTable::clear() {

@@ -16,6 +16,9 @@ namespace perftally::translator {
 
 class BranchTable {
  public:
+  static constexpr std::size_t size = 1 << 16;
+  static constexpr std::size_t spare_size = huge_page_size - size * sizeof(Address);
+
   /// Every chain ends at `miss`, which must be within a near jump of all entries.
   void allocate(Address miss);
   /// Starts an empty table wherever there is room, and returns the memory of the old one.
@@ -30,7 +33,12 @@ class BranchTable {
     return __atomic_load_n(&chains_[pc % size], __ATOMIC_ACQUIRE);
   }
 
-  [[nodiscard]] Range memory() const { return {address_of(chains_), address_of(chains_ + size)}; }
+  /// The table, and any spare() memory.
+  [[nodiscard]] Range memory() const {
+    return {address_of(chains_), address_of(chains_ + size) + spare_size_};
+  }
+  /// The rest of the table's huge page, which the caller may use. 0 once the table has moved.
+  [[nodiscard]] Address spare() const { return spare_size_ != 0 ? address_of(chains_ + size) : 0; }
 
   /// A jump to this address enters the dispatcher, which then finds the branch target in r11.
   [[nodiscard]] Address miss() const { return miss_; }
@@ -46,9 +54,8 @@ class BranchTable {
   void remove(Address pc, Address entry);
 
  private:
-  static constexpr std::size_t size = 1 << 16;
-
   Address* chains_ = nullptr;
+  std::size_t spare_size_ = 0;
   Address miss_ = 0;
 };
 

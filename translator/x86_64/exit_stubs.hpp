@@ -19,7 +19,9 @@ class ExitStubs {
   static constexpr std::uint32_t logging_offset = 6;
   static constexpr std::uint32_t first_exit = 2 * logging_offset;
 
+  /// The first stubs lie in early memory, and the others from `start` on.
   void write_gateways(Address start) {
+    early_start_ = take_early_memory(early_stubs * stub_size);
     start_ = start;
     write_gateway(plain, enter);
     write_gateway(spilled, enter_spilled);
@@ -48,7 +50,12 @@ class ExitStubs {
   }
 
  private:
-  [[nodiscard]] Address stub(std::uint32_t index) const { return start_ + index * stub_size; }
+  static constexpr std::uint32_t early_stubs = 15 << 10;
+
+  [[nodiscard]] Address stub(std::uint32_t index) const {
+    return index < early_stubs ? early_start_ + index * stub_size
+                               : start_ + (index - early_stubs) * stub_size;
+  }
 
   void write_gateway(Gateway which, const char* target) const {
     Assembler{stub(which)}.jump_anywhere(address_of(target));
@@ -59,6 +66,7 @@ class ExitStubs {
     twin.jump_near(stub(which));
   }
 
+  Address early_start_ = 0;
   Address start_ = 0;
 };
 

@@ -51,7 +51,7 @@ void promote_hot_code(Thread& thread) {
   const Locked lock;
   const Word enough = hot_passes(lock);
   if (enough == 0 || process.stopped) return;
-  const CodeCache& cache = code_cache(lock);
+  CodeCache& cache = code_cache(lock);
   Profile profile{lock, thread};
   const Word* const counters = thread.counters();
   // Blocks are numbered as they first ran, so a trace starts before the code that it leads to.
