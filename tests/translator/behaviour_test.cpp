@@ -48,6 +48,10 @@ TEST_P(Scenario, IsAsNative) {
     return expect_partial();
   }
   expect_same_to_the_end(command("pie"));
+  if (GetParam().starts_with("frozen_")) {
+    const Ran ran = translated(fmt::format("'{}' {} frozen", program("scenarios-pie"), GetParam()));
+    EXPECT_EQ(ran.status, 0) << ran;
+  }
   const std::string usual = std::exchange(more_flags, all_models);
   expect_same_to_the_end(command("pie"));
   more_flags = usual;

@@ -164,6 +164,10 @@ TEST_F(Bare, TheCodeCacheIsEmptiedWhileOtherThreadsRun) {
   EXPECT_EQ(expect_exact("compiler", 800'000, spin).value, 800'000);
 }
 
+TEST_F(Bare, HotGeneratedCodeIsPatchedUnderAnotherThread) {
+  EXPECT_EQ(expect_exact("jit", 100 * 50'000, spin).value, 50'000 * (99 * 100 / 2));
+}
+
 TEST_F(Bare, ThousandsOfShortThreads) { EXPECT_EQ(expect_exact("threads", 5000).value, 5000); }
 
 TEST_F(Bare, ForkVforkAndExec) { expect_exact("family", 50); }

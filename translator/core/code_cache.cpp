@@ -9,6 +9,7 @@
 #include "translator/core/hooks.hpp"
 #include "translator/core/stale_code.hpp"
 #include "translator/core/trace.hpp"
+#include "translator/x86_64/code_check.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -167,6 +168,17 @@ void CodeCache::unlink(std::uint32_t exit) {
 void CodeCache::drop(const Locked& /*lock*/, Range source) {
   remove_sources_if(source, [this](const Source& overlapping) {
     drop_fragment(overlapping.fragment);
+    return true;
+  });
+}
+
+void CodeCache::drop_at_once(const Locked& /*lock*/, Range source) {
+  remove_sources_if(source, [this](const Source& overlapping) {
+    const std::uint32_t index = overlapping.fragment;
+    drop_fragment(index);  // First, because the branch table reads the code of its entries.
+    const std::uint32_t end =
+        index + 1 < fragments_.size() ? fragments_[index + 1].first_step : steps_.size();
+    write_faults_over(address(fragments_[index].code), {steps(fragments_[index]), &steps_[end]});
     return true;
   });
 }

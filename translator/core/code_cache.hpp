@@ -144,6 +144,8 @@ class CodeCache {
   /// Discards the translations of a range. A thread that is executing such a translation runs on to
   /// its next taken branch.
   void drop(const Locked& lock, Range source);
+  /// The same, but such a thread gets a SIGSEGV at once, and must be ready for it.
+  void drop_at_once(const Locked& lock, Range source);
   void drop_fragment_of(std::uint32_t exit);
 
   /// Unlinks everything, and waits until no thread is in the cache.

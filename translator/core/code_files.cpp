@@ -6,6 +6,7 @@
 #include "translator/core/code_cache.hpp"
 #include "translator/core/code_map.hpp"
 #include "translator/core/stale_code.hpp"
+#include "translator/linux/freezing/frozen_code.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -150,6 +151,7 @@ void note_writer(const struct stat& file) {
   const Locked lock;
   if (may_be_proc_mem(file)) {
     writes_through_proc = true;
+    stop_freezing(lock);
     note_patching_of_others();
     if (has_io_uring) check_what_io_uring_can_change(lock);
   }

@@ -41,8 +41,26 @@ void CodeMap::ask_kernel(Address address) {
     return range.end <= address;
   });
   if (!listed && readable(address, 1)) {
-    note_protection({page_floor(address), page_floor(address) + page_size}, PROT_EXEC | PROT_WRITE);
+    const Range page{page_floor(address), page_floor(address) + page_size};
+    note_protection(page, PROT_EXEC | PROT_WRITE);
+    shared_.add(page);  // The protection is only a guess, so the page must never be frozen.
   }
+}
+
+bool CodeMap::changes_only_by_stores(Address address) const {
+  const Range byte{address, address + 1};
+  return checked_ == Checked::none && writable_.overlaps(byte) && !shared_.overlaps(byte) &&
+         !watched_.overlaps(byte);
+}
+
+void CodeMap::note_frozen(Range range) {
+  frozen_.add(range);
+  writable_.remove(range);
+}
+
+void CodeMap::note_thawed(Range range) {
+  note_protection(range, PROT_EXEC | PROT_WRITE);
+  frozen_.remove(range);
 }
 
 void CodeMap::note_mapping(Range range, int protection, bool shared) {

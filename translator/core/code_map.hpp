@@ -28,6 +28,12 @@ class CodeMap {
   /// See code_files.hpp.
   [[nodiscard]] bool has_watched(Range range) const { return watched_.overlaps(range); }
 
+  [[nodiscard]] const RangeSet& watched() const { return watched_; }
+  /// Whether `address` is in writable code that nothing changes but stores to that very address.
+  [[nodiscard]] bool changes_only_by_stores(Address address) const;
+  /// The pages that the program believes to be writable, but are not. See frozen_code.hpp.
+  [[nodiscard]] const RangeSet& frozen() const { return frozen_; }
+
   /// `shared` means that the contents can change even while it is read-only.
   void note_mapping(Range range, int protection, bool shared);
   void note_protection(Range range, int protection);
@@ -40,6 +46,8 @@ class CodeMap {
   }
   void note_shared(Range range);
   void note_watched(Range range) { watched_.add(range); }
+  void note_frozen(Range range);
+  void note_thawed(Range range);
   /// Treats more code as changeable. Returns whether existing translations may now lack checks.
   bool check_more(Checked checked);
   /// Restores a consistent state after a thread was killed while it held the lock.
@@ -54,6 +62,7 @@ class CodeMap {
   RangeSet writable_;  ///< Holds only memory that is also executable.
   RangeSet shared_;
   RangeSet watched_;
+  RangeSet frozen_;  ///< In `executable_`, and not in `writable_`.
   Checked checked_ = Checked::none;
   bool has_had_unwatched_code_ = false;  ///< Some code was translated without checks or a watch.
 };

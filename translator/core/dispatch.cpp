@@ -13,6 +13,8 @@
 #include "translator/core/pause.hpp"
 #include "translator/linux/exec/sandbox_files.hpp"
 #include "translator/linux/files.hpp"
+#include "translator/linux/freezing/frozen_code.hpp"
+#include "translator/linux/freezing/write_faults.hpp"
 #include "translator/linux/memory_calls.hpp"
 #include "translator/linux/signals/rseq.hpp"
 #include "translator/linux/signals/signal_actions.hpp"
@@ -121,6 +123,7 @@ void follow_indirect_branch(Thread& thread) {
 bool resume_after_exit(Thread& thread, const Exit& exit) {
   Address next = code_cache().address(exit.site + jump_operand_size);
   if (exit.reason == Exit::legacy_call) {
+    if (process.freezes_code) return false;
     if (!is_harmless_legacy_call(thread)) next = 0;
   } else if (exit.reason == Exit::loads_thread_register) {
     if (!load_thread_register(thread, next)) next = 0;
@@ -169,9 +172,14 @@ void follow_exit(Thread& thread) {
   }
   if (resume_after_exit(thread, exit)) return;
   leave_cache(thread);
+  if (arrival.stale && thread.freezing.checks_until_sample == 0) {
+    take_check_sample(thread);
+    return continue_translated(thread);
+  }
   if (exit.reason <= Exit::side_exit || arrival.stale) return continue_at_block(thread, arrival);
   if (exit.reason == Exit::system_call) return make_system_call(thread);
   if (exit.reason == Exit::read_counter) return hooks::on_counter_read(thread);
+  if (exit.reason == Exit::legacy_call) stop_freezing(Locked{});
   if (exit.reason == Exit::request) return serve_request(thread);
   if (exit.reason >= Exit::first_for_tools) hooks::on_tool_exit(thread, exit.reason);
   continue_translated(thread);
@@ -181,8 +189,10 @@ void follow_exit(Thread& thread) {
   Thread& thread = *caller;
   hooks::before_native(thread);
   process.has_native_threads = true;
+  remove_fault_stack(thread);
   {
     const Locked lock;
+    stop_freezing(lock);
     close_thread(lock, thread);
     if (all_threads_closed(lock)) close_sandbox_files(thread);
     if (all_threads_closed(lock) || thread.shares_only_memory) unwrap_signal_actions(lock);
@@ -247,6 +257,7 @@ void stop_translating(Thread& thread, NativeReason why) {
   // A vfork child must not free its parent's code cache.
   if (process.launched() && !thread.shares_only_memory) {
     const Locked lock;
+    stop_freezing(lock);
     if (!std::exchange(process.stopped, why)) code_cache(lock).release(lock);
   }
   fall_back_to_native(thread, why);

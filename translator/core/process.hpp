@@ -15,6 +15,7 @@ namespace perftally::translator {
 struct ProgramHistory {
   int locks_below;           ///< All descriptors used for POSIX locks are below this.
   int high_descriptors[8];   ///< The last descriptor numbers that it chose, as with dup2.
+  bool has_filter;           ///< It has tried to install a seccomp filter.
   bool filter_forbids_exec;  ///< See seccomp.hpp.
   bool filter_forbids_sandbox_files;
 };
@@ -38,6 +39,8 @@ struct Process {
   /// The program has a fault handler, which can see the registers of a faulting instruction.
   bool handles_faults;
   bool fills_logs;  ///< Translated code logs accesses and branches. See logs.hpp.
+  /// Threads must be ready for faults on write-protected code. See write_faults.hpp.
+  std::atomic<bool> freezes_code;
   ToolNeeds needs;
   Settings settings;
   ProgramHistory history;

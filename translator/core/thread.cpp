@@ -11,8 +11,7 @@
 namespace perftally::translator {
 namespace {
 
-/// Room for a few nested signal frames, which are 11 KiB each with AMX.
-constexpr std::size_t stack_size = 128 << 10;
+constexpr std::size_t stack_size = Thread::stack_size;
 
 std::atomic<Thread*> newest;
 Word last_serial;

@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "translator/core/process.hpp"
+#include "translator/linux/freezing/thread_state.hpp"
 #include "translator/linux/signals/rseq_state.hpp"
 #include "translator/x86_64/context.hpp"
 #include "translator/x86_64/thread_layout.h"
@@ -27,6 +28,9 @@ struct ExecScratch {
 };
 
 struct Thread {
+  /// Room for a few nested signal frames, which are 11 KiB each with AMX.
+  static constexpr std::size_t stack_size = 128 << 10;
+
   /// The program's registers while the translator runs. Translated code also spills here.
   Context context;
   Address destination;  ///< Where resume() jumps.
@@ -75,6 +79,7 @@ struct Thread {
   Thread* stands_in_for;   ///< Null unless this is a stand-in.
   std::uint32_t has_spun;  ///< A tool can make spin loops set this.
   RseqState rseq;
+  FreezeState freezing;
   ExecData exec_data;
 
   // The fields from here on outlast the thread, for the next one that uses this object.

@@ -8,6 +8,7 @@
 #include "translator/core/hooks.hpp"
 #include "translator/core/stale_code.hpp"
 #include "translator/linux/exec/sandbox_files.hpp"
+#include "translator/linux/memory_calls.hpp"
 #include "translator/linux/memory_limits.hpp"
 #include "translator/linux/randomness.hpp"
 #include "translator/linux/signals/signal_actions.hpp"
@@ -102,6 +103,7 @@ void begin_forked(Thread& thread) {
   });
   thread.shares_only_memory = false;
   process.history.locks_below = 0;
+  forget_code_lost_in_fork(lock);
   note_inherited_code(lock);
   hooks::after_fork_in_child(lock, thread);
 }

@@ -17,6 +17,7 @@
 #include "translator/core/hooks.hpp"
 #include "translator/core/stale_code.hpp"
 #include "translator/linux/files.hpp"
+#include "translator/linux/freezing/frozen_code.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -36,6 +37,7 @@ void drop_translations(const Locked& lock, Range range) {
 /// Call it before code is removed or changed, while the old bytes can still be checked.
 void discard_code(const Locked& lock, Range range) {
   if (!code_map(lock).has_code(range)) return;
+  thaw(lock, range);
   look_for_stale_code(lock, range);
   code_cache(lock).drop(lock, range);
 }
@@ -126,6 +128,7 @@ CallResult protect(const SystemCall& call) {
   const Locked lock;
   CodeMap& map = code_map(lock);
   if ((protection & PROT_EXEC) == 0 && !map.has_code(range)) return {};
+  thaw(lock, range);
   if ((protection & PROT_EXEC) == 0 || (protection & PROT_WRITE) != 0) discard_code(lock, range);
   const long result = with_readable_code(call).make();
   // A failed call may have changed part of the range. Its protection is looked up again later.
@@ -174,6 +177,9 @@ Loss loss_by(int advice) {
   }
 }
 
+/// V8 keeps all of its memory from children, code included.
+bool child_may_lose_memory;
+
 /// Handles madvise and process_madvise. Advice for another process only costs a retranslation.
 CallResult advise(const SystemCall& call, std::span<const iovec> parts, int advice) {
   const Loss loss = loss_by(advice);
@@ -182,10 +188,12 @@ CallResult advise(const SystemCall& call, std::span<const iovec> parts, int advi
     return pages(address_of(part.iov_base), part.iov_len);
   };
   const Locked lock;
+  if (loss == Loss::in_child) child_may_lose_memory = true;
   bool matters = false;
   for (const iovec& part : parts) {
-    // Advice about forks persists, so it also matters for memory that becomes code later.
-    if (loss != Loss::in_child && !code_map(lock).has_code(range_of(part))) continue;
+    const CodeMap& map = code_map(lock);
+    if (!(loss == Loss::in_child ? map.has_watched(range_of(part)) : map.has_code(range_of(part))))
+      continue;
     matters = true;
     discard_code(lock, range_of(part));
     if (loss != Loss::at_once) code_map(lock).note_shared(range_of(part));
@@ -222,6 +230,7 @@ CallResult attach_segment(const SystemCall& call) {
   sys(SYS_shmctl, call.integer(0), IPC_STAT, &segment);
   if (call.arguments[1] != 0) vacate(pages(call.arguments[1], segment.shm_segsz));
   const Locked lock;
+  if (call.arguments[1] != 0) thaw(lock, pages(call.arguments[1], segment.shm_segsz));
   const long result = call.make();
   if (!failed(result)) replace(lock, pages(result, segment.shm_segsz), PROT_NONE, true);
   return result;
@@ -257,6 +266,7 @@ CallResult write_through_proc(const SystemCall& call) {
       has_offset ? call.arguments[3] : static_cast<Address>(sys(SYS_lseek, file, 0, SEEK_CUR));
   if (process.launched()) process.ledger->has_patches = true;
   const Locked lock;
+  if (process.freezes_code) stop_freezing(lock);
   const long result = call.make();
   if (result > 0) drop_translations(lock, {start, start + static_cast<Address>(result)});
   return result;
@@ -267,6 +277,20 @@ std::atomic<bool> uses_userfaultfd;
 }  // namespace
 
 bool fills_pages_itself() { return uses_userfaultfd; }
+
+void forget_code_lost_in_fork(const Locked& lock) {
+  if (!child_may_lose_memory) return;
+  CodeMap& map = code_map(lock);
+  for (Address at = 0; at != ~Address{0};) {
+    CodeArea area = map.known_area(at);
+    area.range.start = at;
+    if (!map.watched().holds(at, area.range) && area.executable) {
+      code_cache(lock).drop(lock, area.range);
+      map.note_protection(area.range, PROT_NONE);  // The kernel is asked again.
+    }
+    at = area.range.end;
+  }
+}
 
 CallResult make_memory_call(const SystemCall& call) {
   switch (call.number) {

@@ -12,4 +12,8 @@ CallResult make_memory_call(const SystemCall& call);
 /// which may need the translator's lock. So such a page must be touched before taking that lock.
 bool fills_pages_itself();
 
+/// Call it in a forked child, which MADV_DONTFORK or MADV_WIPEONFORK may have left without some
+/// code.
+void forget_code_lost_in_fork(const Locked& lock);
+
 }  // namespace perftally::translator

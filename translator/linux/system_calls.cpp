@@ -12,6 +12,7 @@
 #include "translator/core/hooks.hpp"
 #include "translator/core/pause.hpp"
 #include "translator/linux/exec/sandbox_files.hpp"
+#include "translator/linux/freezing/kernel_writes.hpp"
 #include "translator/linux/lifecycle.hpp"
 #include "translator/linux/memory_calls.hpp"
 #include "translator/linux/memory_limits.hpp"
@@ -128,6 +129,7 @@ void make_system_call(Thread& thread) {
   hooks::count_system_call(thread, 1);
   if (process.launched()) notice_other_writers(thread, /*was_in_kernel=*/false);
   const SystemCall call{thread};
+  thaw_for_system_call(thread, call);
   const Word* arguments = call.arguments;
   long result = 0;
   if (hooks::before_system_call(thread, call, result)) return answer(thread, result);

@@ -42,4 +42,25 @@ void write_code_check(FragmentWriter& code, const Instruction* first, const Inst
   code.exit_unless_rcx_is_zero(Exit::stale, first->pc);
 }
 
+void write_check_sample(FragmentWriter& code, Address pc) {
+  constexpr Word countdown = offsetof(Thread, freezing.checks_until_sample);
+  code.load(rcx, countdown, /*wide=*/false);
+  code.offset_32(rcx, rcx, -Word{1});
+  code.on_thread(0x89, rcx, countdown, /*wide=*/false);
+  code.bytes(0xe3, 2);  // jrcxz over the next jump
+  const Address goes_on = code.skip(0xeb);
+  code.exit(Exit::stale, pc, 0xe9);
+  code.land(goes_on);
+  code.mark();
+}
+
+void write_faults_over(Address code, std::span<const RecoveryStep> steps) {
+  // One byte replaces the start of each step, so another thread never runs half an instruction.
+  constexpr std::uint8_t hlt = 0xf4;
+  for (std::size_t index = 0; index < steps.size(); index += steps[index].has_operand() ? 3 : 1) {
+    if (steps[index].size != 0) *pointer<volatile std::uint8_t>(code) = hlt;
+    code += steps[index].size;
+  }
+}
+
 }  // namespace perftally::translator

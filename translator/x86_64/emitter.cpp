@@ -10,6 +10,7 @@
 #include "translator/core/hooks.hpp"
 #include "translator/core/hot/promotion.hpp"
 #include "translator/core/stale_code.hpp"
+#include "translator/linux/freezing/frozen_code.hpp"
 #include "translator/x86_64/code_check.hpp"
 #include "translator/x86_64/decoding/patterns.hpp"
 #include "translator/x86_64/guards.hpp"
@@ -157,6 +158,7 @@ class Emitter {
     const Instruction* const place = increment_position(first, end);
     if (trace_.checked) {
       code_.spill(rcx, r11);
+      if (may_freeze(lock_, first->pc)) write_check_sample(code_, first->pc);
       write_code_check(code_, first, end);
       if (place == nullptr && block.needs_increment) count_through_rcx();
       code_.unspill(rcx, r11);

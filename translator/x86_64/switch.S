@@ -121,6 +121,8 @@ label enter
   call dispatch
 
 label resume
+  mov %gs:THREAD_SELF, %rdi
+  call before_resume
   testl $ALIGNMENT_CHECK, %gs:THREAD_FLAGS
   jz 1f
   pushf

@@ -70,6 +70,7 @@ long spawn(const Thread* parent, Thread* child);
 [[noreturn]] void start_program(Word* stack);
 void attach_thread(StackedState* state);
 void dispatch(Thread* caller);
+void before_resume(Thread* caller);
 void begin_child(Thread* child);
 /// Returns the handler to run natively, or 0 to return from the signal.
 Address on_signal(int signal, siginfo_t* info, ucontext_t* context, Address trampoline_end);

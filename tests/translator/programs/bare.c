@@ -156,6 +156,32 @@ static void compiler(void) {
   system_call(SYS_write, channel[1], "", 1L);
 }
 
+static unsigned char* generated;
+enum { spin_until_size = 32 };
+
+static void generated_spinner(void) {
+  say("extra ", ((long (*)(volatile int*))(generated + 64))(&compiled));
+}
+
+/// Runs generated code in each round, and now and then patches it, while a thread spins on its
+/// page.
+static void jit(void) {
+  generated = map(4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE);
+  *(Word*)generated = 0xc300000000878d48;  // lea 0(%rdi), %rax; ret
+  for (int at = 0; at < spin_until_size; ++at) generated[64 + at] = ((char*)spin_until)[at];
+  static int alive;
+  start_thread(generated_spinner, stacks[1], &alive);
+  unsigned char spare = 0;
+  unsigned char* const places[] = {&spare, generated + 3};
+  Word value = 0;
+  for (long round = 0; round < rounds; ++round) {
+    *places[round % 50000 == 0] = (unsigned char)(round / 50000);
+    value = ((Word(*)(Word))generated)(value);
+  }
+  say("value ", value);
+  compiled = 1;
+}
+
 static long visits;
 static void visit(void) { __atomic_fetch_add(&visits, 1, __ATOMIC_RELAXED); }
 
@@ -229,6 +255,7 @@ void start(char** stack) {
   if (scenario == 's') storm();
   if (scenario == 'p') pauses();
   if (scenario == 'c') compiler();
+  if (scenario == 'j') jit();
   if (scenario == 't') threads();
   if (scenario == 'f') family();
   if (scenario == 'g') generations();

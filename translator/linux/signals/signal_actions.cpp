@@ -68,6 +68,7 @@ SignalAction as_kernel_needs(int signal, SignalAction action,
   // A deferred signal is delivered twice, so the kernel must not reset its handler.
   action.flags = (action.flags | SA_SIGINFO) & ~Word{SA_RESETHAND};
   if (is_default) action.flags |= SA_ONSTACK | has_restorer;
+  if (signal == SIGSEGV && process.freezes_code) action.flags |= SA_ONSTACK;
   if (is_default && action.restorer == 0) action.restorer = address_of(restorer);
   return action;
 }
@@ -118,6 +119,11 @@ void reset_signal_action(int signal, Address from, Address to) {
     action.handler = to;
     return action;
   });
+}
+
+void rewrap_signal_action(int signal) {
+  update_action(signal, action_of(signal),
+                [signal](const SignalAction& action) { return as_kernel_needs(signal, action); });
 }
 
 bool is_outdated(int signal, Address trampoline) {

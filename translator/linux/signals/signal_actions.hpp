@@ -27,6 +27,8 @@ extern "C" [[gnu::visibility("hidden")]] long change_signal_action(int signal, A
 /// Restores the default action, if the handler is still the trampoline `from`. If `to` is not 0,
 /// installs `to` instead, which is a trampoline that wraps the default action.
 void reset_signal_action(int signal, Address from, Address to);
+/// Brings the flags of the kernel's action up to date with Process::freezes_code.
+void rewrap_signal_action(int signal);
 /// Whether this trampoline wraps a stale handler. That happens if another thread sets a new action
 /// just before we install the trampoline, so that we briefly overwrite the new action.
 bool is_outdated(int signal, Address trampoline);

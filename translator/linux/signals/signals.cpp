@@ -1,9 +1,12 @@
 #include "translator/linux/signals/signals.hpp"
 
+#include <utility>
+
 #include "translator/core/code_files.hpp"
 #include "translator/core/dispatch.hpp"
 #include "translator/core/hooks.hpp"
 #include "translator/core/pause.hpp"
+#include "translator/linux/freezing/write_faults.hpp"
 #include "translator/linux/signals/signal_actions.hpp"
 #include "translator/x86_64/instrumentation/logs.hpp"
 #include "translator/x86_64/linux/kernel_abi.hpp"
@@ -78,9 +81,36 @@ Address die(int signal, const siginfo_t& info, Address trampoline) {
   return 0;
 }
 
+/// Does what the kernel does if it cannot deliver a fault, or cannot write a signal's frame.
+Address die_by_segv(Thread& thread, ucontext_t& context) {
+  hooks::on_signal(thread, stack_pointer_in(context), pc_in(context), /*is_fatal=*/true);
+  mask_in(context) &= ~set_of(SIGSEGV);
+  return die(SIGSEGV, {.si_signo = SIGSEGV, .si_code = SI_KERNEL}, action_of(SIGSEGV).handler);
+}
+
+/// Makes the return from our handler continue the program, translated, as if no signal had come.
+Address continue_unnoticed(Thread& thread, ucontext_t& context) {
+  block_all_signals();
+  thread.deferred = 0;  // The frame has the mask to go back to.
+  thread.context.pc = std::exchange(pc_in(context), address_of(after_sigreturn));
+  return 0;
+}
+
 void correct_addresses(int signal, siginfo_t& info, Address seen, Address real) {
   if (is_synchronous(signal, info) && address_of(info.si_addr) == seen)
     info.si_addr = pointer<void>(real);
+}
+
+/// Returns the thread that takes the signal, whose frame then shows the program's own mask.
+Thread& end_pause_for_signal(Thread& thread, int signal, ucontext_t& context, Address at) {
+  const bool was_paused = thread.stands_in_for != nullptr;
+  if (was_paused) {
+    thread.cursors = Cursors::empty;
+    thread.in_cache = false;
+  }
+  Thread& counted = end_pause(thread);
+  if (was_paused || is_resuming(at)) hide_deferred_signals(counted, signal, context);
+  return counted;
 }
 
 }  // namespace
@@ -102,13 +132,17 @@ Address on_signal(int signal, siginfo_t* info, ucontext_t* context, Address tram
       defer(counted_thread(*thread), signal, *info, *context);
       return 0;
     }
-    const bool was_paused = thread->stands_in_for != nullptr;
-    if (was_paused) {
-      thread->cursors = Cursors::empty;
-      thread->in_cache = false;
-      thread = &end_pause(*thread);
+    if (signal == SIGSEGV && is_fault(signal, *info) && code_cache().contains(interrupted) &&
+        absorb_fault(*thread, *info))
+      return continue_unnoticed(*thread, *context);
+    thread = &end_pause_for_signal(*thread, signal, *context, interrupted);
+    if (signal == SIGSEGV && is_segv_blocked_for_program(*thread)) {
+      if (is_fault(signal, *info)) return die_by_segv(*thread, *context);
+      leave_segv_pending(*thread, *info, *context);
+      return continue_unnoticed(*thread, *context);
     }
-    if (was_paused || is_resuming(interrupted)) hide_deferred_signals(*thread, signal, *context);
+    if (handler.function != 0 && !hide_freezing_in_frame(*thread, info, context))
+      return die_by_segv(*thread, *context);
     correct_addresses(signal, *info, interrupted, pc_in(*context));
     restore_order(*thread, *info);
     hooks::on_signal(*thread, stack_pointer_in(*context), pc_in(*context), handler.function == 0);
