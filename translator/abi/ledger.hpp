@@ -107,7 +107,7 @@ struct Ledger : Settings {
   /// An entry of `written_files`: some process can write to others' memory, by ptrace or /proc.
   static constexpr std::uint64_t any_code = ~std::uint64_t{0};
   static constexpr std::uint32_t ended_per_wake = 16;
-  static constexpr std::uint32_t usual_hot_passes = 2048;
+  static constexpr std::uint32_t usual_hot_passes = 8192;
 
   static constexpr std::uint64_t offset_of(std::uint32_t index) { return (index + 1) * chunk_size; }
 

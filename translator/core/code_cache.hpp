@@ -32,10 +32,10 @@ struct Exit {
     loads_thread_register,
     full_log,
     rseq_section,
+    loop_poll,   ///< See hot/promotion.hpp.
     table_miss,  ///< No Exit has this reason: an indirect branch did not find its target.
     // Exits with the reasons below are taken with the scratch registers spilled.
     stale,
-    loop_poll,    ///< See hot/promotion.hpp.
     branch_poll,  ///< Comes after the indirect branch at `target`, which went to the thread's pc.
     sets_trap_flag,
     first_for_tools,

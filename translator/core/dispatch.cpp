@@ -24,6 +24,7 @@
 #include "translator/x86_64/emitter.hpp"
 #include "translator/x86_64/increments.hpp"
 #include "translator/x86_64/instrumentation/logs.hpp"
+#include "translator/x86_64/recovery.hpp"
 #include "translator/x86_64/segments.hpp"
 #include "translator/x86_64/switch.hpp"
 
@@ -142,16 +143,14 @@ bool resume_after_exit(Thread& thread, const Exit& exit) {
 void answer_poll(Thread& thread, const Exit& exit) {
   const bool is_in_loop = exit.reason == Exit::loop_poll;
   if (is_in_loop) {
-    thread.context.pc = exit.target;
+    leave_block(thread, code_cache().address(exit.site));
   } else {
     sample_branch(exit.target, thread.context.pc);
     if (!is_canonical(thread.context.pc)) return follow_indirect_branch(thread);
   }
-  if (is_time_to_promote()) {
+  if (is_time_to_promote(is_in_loop ? polls_in_a_row : 1)) {
     leave_cache(thread);
     promote_hot_code(thread);
-  } else if (is_in_loop) {
-    return go_to_code(thread, code_cache().address(exit.site + jump_operand_size));
   }
   continue_translated(thread);
 }

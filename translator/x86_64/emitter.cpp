@@ -32,12 +32,6 @@ void write_entry(FragmentWriter& code, Address pc) {
   code.arrive(pc);
 }
 
-bool may_close_loop(const Instruction& branch) {
-  const InstructionKind kind = branch.shape.kind;
-  return (kind == InstructionKind::conditional || kind == InstructionKind::jump) &&
-         branch.target() <= branch.pc;
-}
-
 class Emitter {
  public:
   Emitter(const Locked& lock, const Trace& trace)
@@ -142,9 +136,6 @@ class Emitter {
     const bool is_listed = !trace_.is_hot || first->is_listed;
     BlockWriter& block = block_.emplace(lock_, code_, std::span{first, end},
                                         cache_.add_block(first->pc, is_listed ? code_.here() : 0));
-    if (hot_passes_ != 0 && !must_come_first(first->shape) &&
-        std::any_of(first, end, may_close_loop))
-      write_loop_poll(code_, block.index, first->pc, hot_passes_);
     // The dispatcher inspects the thread first, and may resume it just after the exit.
     if (first->shape.kind == InstructionKind::legacy_call)
       code_.exit(Exit::legacy_call, first->pc, jmp);
@@ -206,6 +197,8 @@ class Emitter {
   void count_before(const Shape& shape) {
     if (frees_flags(shape)) {
       count_in_place(code_, block_->index);
+      if (hot_passes_ != 0 && std::ranges::any_of(block_->instructions, may_close_loop))
+        write_loop_poll(code_, block_->index, block_->pc(), hot_passes_);
     } else if (frees_register(shape) && !probes_) {
       count_through(code_, shape.overwrites, block_->index);
     } else {

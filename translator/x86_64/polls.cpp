@@ -1,47 +1,35 @@
 #include "translator/x86_64/polls.hpp"
 
 #include <algorithm>
+#include <bit>
 
+#include "translator/core/hot/promotion.hpp"
 #include "translator/x86_64/increments.hpp"
 
 namespace perftally::translator {
-namespace {
 
-/// The first pass that polls. A later one would need a longer instruction.
-constexpr std::uint32_t usual_first_poll = 127;
-
-/// Sets rcx to `then` if the low byte of the block's counter says that it is time to poll.
-void write_pass_test(Assembler& code, BlockIndex block, std::uint32_t hot_passes, Word then) {
-  code.bytes(0x65, 0x0f, 0xb6, 0x0c, 0x25);  // movzx ecx, byte gs:[counter]
-  code.dword(counter_of(block));
-  code.offset_32(rcx, rcx, then - std::min(hot_passes, usual_first_poll));
+/// A jump back from far away is more likely the end of a path that the compiler thought rare.
+bool may_close_loop(const Instruction& branch) {
+  const InstructionKind kind = branch.shape.kind;
+  if (kind != InstructionKind::conditional && kind != InstructionKind::jump) return false;
+  return branch.pc - branch.target() < (kind == InstructionKind::jump ? 128 : 1024);
 }
-
-}  // namespace
 
 void write_loop_poll(FragmentWriter& code, BlockIndex block, Address pc, std::uint32_t hot_passes) {
-  code.spill(rcx);
-  write_pass_test(code, block, hot_passes, 1);
-  const Address goes_on = code.skip(0xe2);  // loop
-  code.store(spill_slot(r11), r11);
-  code.exit(Exit::loop_poll, pc, 0xe9);
-  code.land(goes_on);
-  code.unspill(rcx);
+  code.on_thread(0xf7, 0, counter_of(block), /*wide=*/false);  // test
+  code.dword(std::bit_ceil(std::clamp(hot_passes, 2U, poll_period)) - 1);
+  code.exit(Exit::loop_poll, pc, 0x0f, 0x84);  // jz
 }
 
+/// Polls if the second byte of 8 times the count, less the first pass that polls, is zero. Passes
+/// in a row show all the targets of a branch that takes turns, which every nth pass may not.
 void write_polling_jump(FragmentWriter& code, BlockIndex block, Address pc,
                         std::uint32_t hot_passes) {
-  if (hot_passes < usual_first_poll) {
-    write_pass_test(code, block, hot_passes, 0);
-  } else {
-    // Polls when the second byte of 243 times the count is zero. Every 256th pass would always see
-    // the same target of a branch that takes turns between two.
-    code.load(rcx, counter_of(block), /*wide=*/false);
-    code.bytes(0x8d, 0x4c, 0xc9, 0x7f);  // lea ecx, [9 * rcx + 127]: the first passes do not poll
-    code.bytes(0x8d, 0x0c, 0xc9);        // lea ecx, [9 * rcx]
-    code.bytes(0x8d, 0x0c, 0x49);        // lea ecx, [3 * rcx]
-    code.bytes(0x0f, 0xb6, 0xcd);        // movzx ecx, ch
-  }
+  static_assert(8 * poll_period == 1 << 16 && 8 * polls_in_a_row == 1 << 8);
+  code.load(rcx, counter_of(block), /*wide=*/false);
+  code.bytes(0x8d, 0x0c, 0xcd);  // lea ecx, [8 * rcx + offset]
+  code.dword(-Word{8} * std::min(hot_passes, poll_period - polls_in_a_row));
+  code.bytes(0x0f, 0xb6, 0xcd);           // movzx ecx, ch
   const Address polls = code.skip(0xe3);  // jrcxz
   code.cache().branch_table().write_jump(code);
   code.land(polls);

@@ -5,7 +5,10 @@
 
 namespace perftally::translator {
 
-/// Goes at the top of the block at `pc`. The dispatcher can resume the block just after the exit.
+/// Whether the instruction is a branch that may well close a loop.
+bool may_close_loop(const Instruction& branch);
+
+/// Goes just after the increment of the block at `pc`, where the flags are dead.
 void write_loop_poll(FragmentWriter& code, BlockIndex block, Address pc, std::uint32_t hot_passes);
 
 /// Takes the place of the jump through the BranchTable, after the indirect branch at `pc`.

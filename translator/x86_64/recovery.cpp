@@ -18,12 +18,12 @@ void end_runs(Thread& thread, unsigned runs, ucontext_t& context) {
   }
 }
 
-/// Replays the fragment's RecoverySteps up to the interrupted instruction.
-void recover_from_cache(Thread& thread, ucontext_t& context) {
+/// Replays the RecoverySteps of a fragment up to `pc`, and corrects the thread's counts. Changes
+/// `pc` to the program's, and returns the step that was under way.
+const RecoveryStep* replay_steps(Thread& thread, Address& pc, Word r11_value) {
   const CodeCache& cache = code_cache();
-  const Fragment& fragment = cache.fragment_at(pc_in(context));
-  Address left = pc_in(context) - cache.address(fragment.code);
-  Address pc = 0;
+  const Fragment& fragment = cache.fragment_at(pc);
+  Address left = pc - cache.address(fragment.code);
   Progress progress{.first_block = fragment.first_block, .next_block = fragment.first_block};
 
   const RecoveryStep* step = cache.steps(fragment);
@@ -34,7 +34,7 @@ void recover_from_cache(Thread& thread, ucontext_t& context) {
       progress.completed[event] += step->completes >> event & 1;
     if (step->effect == RecoveryStep::counts && std::exchange(progress.owed, 0) == 0)
       ++progress.next_block;
-    if (step->effect == RecoveryStep::goes_to_r11) pc = register_in(context, r11);
+    if (step->effect == RecoveryStep::goes_to_r11) pc = r11_value;
     if (step->effect == RecoveryStep::goes_to) {
       __builtin_memcpy(&pc, step + 1, sizeof pc);
       step += 2;
@@ -43,8 +43,12 @@ void recover_from_cache(Thread& thread, ucontext_t& context) {
       __builtin_memcpy(&progress.owed, ++step, sizeof *step);
     }
   }
+  hooks::count_partial_block(thread, progress);
+  return step;
+}
 
-  pc_in(context) = pc;
+void recover_from_cache(Thread& thread, ucontext_t& context) {
+  const RecoveryStep* step = replay_steps(thread, pc_in(context), register_in(context, r11));
   if (step->has_cursors) {
     thread.cursors = Cursors::upright(register_in(context, r10));
     register_in(context, r10) = thread.context.registers[r10];
@@ -56,7 +60,6 @@ void recover_from_cache(Thread& thread, ucontext_t& context) {
     if ((step->spilled >> index & 1) != 0)
       register_in(context, name) = thread.context.registers[name];
   }
-  hooks::count_partial_block(thread, progress);
 }
 
 void recover_from_resuming(Thread& thread, ucontext_t& context) {
@@ -87,6 +90,11 @@ Word& register_in(ucontext_t& context, Register name) {
                                             REG_RSI, REG_RDI, REG_R8,  REG_R9,  REG_R10, REG_R11,
                                             REG_R12, REG_R13, REG_R14, REG_R15};
   return reinterpret_cast<Word&>(context.uc_mcontext.gregs[places[name]]);
+}
+
+void leave_block(Thread& thread, Address site) {
+  thread.context.pc = site;
+  replay_steps(thread, thread.context.pc, 0);
 }
 
 bool fail_early_test(ucontext_t& context) {

@@ -20,6 +20,10 @@ inline SignalSet& mask_in(ucontext_t& context) { return context.uc_sigmask.__val
 /// Returns false, and changes nothing, if the signal interrupted the translator itself.
 bool recover(Thread& thread, ucontext_t& context);
 
+/// For an exit in the middle of a block, with no register spilled: sets the thread's pc, and
+/// corrects its counts. `site` lies in the exit's jump.
+void leave_block(Thread& thread, Address site);
+
 /// Handles a fault that a guard has raised ahead of the program, by making the guard fail. False
 /// for any other fault.
 bool fail_early_test(ucontext_t& context);

@@ -39,10 +39,10 @@ std::uint32_t hot_passes(const Locked& lock) {
   return process.launched() ? process.settings.hot_passes : Ledger::usual_hot_passes;
 }
 
-bool is_time_to_promote() {
-  // A lost update does no harm. The poll that follows a promotion must not ask for another.
-  const std::uint32_t count = polls.load(std::memory_order_relaxed) + 1;
-  const bool is_time = count > 1 + code_cache().block_count() / blocks_per_poll;
+bool is_time_to_promote(std::uint32_t weight) {
+  // A lost update does no harm.
+  const std::uint32_t count = polls.load(std::memory_order_relaxed) + weight;
+  const bool is_time = count > code_cache().block_count() / blocks_per_poll;
   polls.store(is_time ? 0 : count, std::memory_order_relaxed);
   return is_time;
 }

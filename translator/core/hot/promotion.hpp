@@ -1,7 +1,7 @@
 // Replaces the code that runs most by hot traces.
 //
 // Cold code *polls*: a block that closes a loop, or ends in an indirect branch, enters the
-// dispatcher on about one pass in 256. Every so many polls, a thread looks through its counters and
+// dispatcher now and then. Every so many polls, a thread looks through its counters and
 // makes hot traces, which do not poll.
 #pragma once
 
@@ -9,11 +9,16 @@
 
 namespace perftally::translator {
 
+/// In each period of this many passes, a loop polls once, and an indirect branch several times.
+inline constexpr std::uint32_t poll_period = 8192;
+inline constexpr std::uint32_t polls_in_a_row = 32;
+
 /// How often a block runs before it is promoted. 0 while there are to be no hot traces.
 std::uint32_t hot_passes(const Locked& lock);
 
-/// Counts a poll. True if the caller should leave the code cache, and call promote_hot_code().
-bool is_time_to_promote();
+/// Counts `weight` polls. True if the caller should leave the code cache, and call
+/// promote_hot_code().
+bool is_time_to_promote(std::uint32_t weight);
 void promote_hot_code(Thread& thread);
 
 }  // namespace perftally::translator
