@@ -78,7 +78,7 @@ class Counters::State {
 
   const perftally_edge* begin() {
     if (!meter_->can_begin_quickly() || !is_free(*next_)) [[unlikely]]
-      return begin_slowly();
+      return begin_less_quickly();
     return meter_->begin_quickly(take_next());
   }
 
@@ -101,12 +101,8 @@ class Counters::State {
   Counts measure(detail::Trampoline function, void* argument, bool optimised) {
     const bool as_calibrated = optimised == opened_optimised_;
     if (!meter_->can_begin_quickly() || !is_free(*next_)) [[unlikely]]
-      return measure_slowly(function, argument, as_calibrated);
-    std::uint64_t* const record = take_next();
-    Counts counts =
-        hand_out(RegionStyle::measure, as_calibrated);  // Early, so the body cannot reuse it.
-    return meter_->call_quickly(record, function, argument) ? std::move(counts)
-                                                            : refuse_after_body();
+      return measure_less_quickly(function, argument, as_calibrated);
+    return measure_quickly(function, argument, as_calibrated);
   }
 
   [[nodiscard]] const counting::RegionMeter& meter() const { return *meter_; }
@@ -144,6 +140,11 @@ class Counters::State {
     return Counts{result};
   }
 
+  [[gnu::noinline]] const perftally_edge* begin_less_quickly() {
+    const bool is_quick = is_free(*next_) && meter_->prepare_quick_soft_region();
+    return is_quick ? meter_->begin_quickly(take_next()) : begin_slowly();
+  }
+
   [[gnu::noinline]] const perftally_edge* begin_slowly() {
     return counting::library_call([&]() -> const perftally_edge* {
       if (meter_->refusal() != nullptr) return &counting::idle_edge;
@@ -161,6 +162,22 @@ class Counters::State {
     meter_->release_thread();  // Even with no region open: a longjmp may have left measure().
     if (open_ == nullptr) return refuse("no region was open; call start() before stop()");
     return hand_out(RegionStyle::start_stop, as_calibrated);
+  }
+
+  [[gnu::always_inline]] Counts measure_quickly(detail::Trampoline function, void* argument,
+                                                bool as_calibrated) {
+    std::uint64_t* const record = take_next();
+    Counts counts =
+        hand_out(RegionStyle::measure, as_calibrated);  // Early, so the body cannot reuse it.
+    return meter_->call_quickly(record, function, argument) ? std::move(counts)
+                                                            : refuse_after_body();
+  }
+
+  [[gnu::noinline]] Counts measure_less_quickly(detail::Trampoline function, void* argument,
+                                                bool as_calibrated) {
+    const bool is_quick = is_free(*next_) && meter_->prepare_quick_soft_region();
+    return is_quick ? measure_quickly(function, argument, as_calibrated)
+                    : measure_slowly(function, argument, as_calibrated);
   }
 
   [[gnu::noinline]] Counts measure_slowly(detail::Trampoline function, void* argument,

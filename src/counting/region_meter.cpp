@@ -8,6 +8,7 @@
 #include "engines/perf/region/counter.hpp"
 #include "engines/soft/events.hpp"
 #include "engines/soft/region/counter.hpp"
+#include "engines/soft/region/snapshot_counter.hpp"
 
 namespace perftally::counting {
 namespace {
@@ -20,8 +21,12 @@ Result<std::unique_ptr<RegionCounter>> open_counter(const EngineShare& share,
     PERFTALLY_TRY(opened);
     return {std::move(*opened)};
   };
-  if (share.engine == Engine::soft)
+  if (share.engine == Engine::soft) {
+    std::unique_ptr<RegionCounter> counter;
+    if (options.scope == Scope::thread) counter = soft::SnapshotCounter::open(share.events, writer);
+    if (counter != nullptr) return counter;
     return as_base(soft::SoftRegionCounter::open(share.events, options.scope, writer));
+  }
   if (share.engine == Engine::direct) {
     return as_base(
         direct::DirectRegionCounter::open(share.events, options, writer, os::Processors::host()));
@@ -133,7 +138,7 @@ void RegionMeter::nest_edges() {
 void RegionMeter::calibrate(std::span<const EngineShare* const> shares,
                             detail::Trampoline empty_body) {
   const soft::Pause pause{uses_translator_};
-  if (uses_translator_) close_quick_paths();
+  if (uses_translator_ && counters_.back()->works_outside_edges()) close_quick_paths();
   calibrated_translated_ = soft::thread_is_translated();
 
   std::vector<std::uint64_t> record;
@@ -158,7 +163,8 @@ void RegionMeter::calibrate(std::span<const EngineShare* const> shares,
   }
   nest_edges();
   interpreter_.clock = writer_.clock();
-  if (writer_.uses_ticks() && working_outside_.empty()) quick_owner() = owner_;
+  if (writer_.uses_ticks() && working_outside_.empty())
+    quick_owner() = uses_translator_ ? ~owner_ : owner_;
   release_thread();
 }
 
@@ -221,7 +227,7 @@ bool RegionMeter::call(std::uint64_t* record, detail::Trampoline body, void* arg
   const auto guarded = [&](const auto& work) {
     return working_outside_.empty() || uses_translator_ ? work() : library_call(work);
   };
-  const soft::Pause pause{uses_translator_};
+  const soft::Pause pause{uses_translator_ && !working_outside_.empty()};
   const ReleaseAfterwards release{*this, record};
   if (edge_->below != nullptr) remove_edge(*edge_);
   const bool newly_translated = guarded([&] { return before_start(record, pause.took_effect()); });

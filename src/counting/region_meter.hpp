@@ -49,6 +49,12 @@ class RegionMeter {
   [[nodiscard]] bool can_begin_quickly() const {
     return quick_owner() == quick_serial && edge_->below == nullptr;
   }
+  /// The same for the soft engine. If it is true, the regions around this one have been flagged.
+  [[nodiscard]] bool prepare_quick_soft_region() {
+    if (quick_owner() != ~thread_serial || edge_->below != nullptr) return false;
+    perturb_open_regions();
+    return true;
+  }
   const perftally_edge* begin_quickly(std::uint64_t* record) {
     StackedEdge& edge = *edge_;
     writer_.begin(record, RecordWriter::ticks());
@@ -84,7 +90,8 @@ class RegionMeter {
   void nest_edges();
   void calibrate(std::span<const EngineShare* const> shares, detail::Trampoline empty_body);
 
-  /// The owner's serial if the quick paths may be used, and otherwise 0, as in a forked child.
+  /// The owner's serial if the quick paths may be used, and otherwise 0, as in a forked child. For
+  /// the soft engine the serial's bits are inverted.
   [[nodiscard]] std::uint64_t& quick_owner() const { return *quick_owner_; }
   /// These two run the engines' work outside the edges. before_start() returns whether the thread
   /// has come under the translator since calibration.

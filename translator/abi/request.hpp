@@ -17,6 +17,12 @@
 
 namespace perftally::translator {
 
+/// Lies in the library's thread-local storage, and starts as zeros. Only the translator uses it.
+struct Parking {
+  void* thread;
+  std::uint64_t fork_depth;
+};
+
 /// A program's library and the perftally that launches it may be of different versions. So fields
 /// never move, new fields go at the end, and each side states the size that it knows.
 struct ClientRequest {
@@ -73,6 +79,18 @@ struct ClientRequest {
   // More answers to a read.
   std::uint64_t later_events[event_count - first_event_count];
 
+  // A translator that knows the fields from here on also serves Snapshots.
+
+  /// A bit for each exact Event that a read wants. 0 asks for all, and says that such reads are
+  /// too few to be worth making faster.
+  std::uint32_t exact_events = (1 << exact_count) - 1;
+  std::uint32_t ends_region;  ///< 1 for the second read of a pair.
+
+  // More for `attach`.
+  Parking* parking;
+  std::uint64_t loader_code;   ///< An address in the dynamic loader's code, or 0.
+  std::uint64_t cpu_features;  ///< AT_HWCAP2.
+
   [[nodiscard]] std::uint64_t count(std::size_t event) const {
     return event < first_event_count ? first_events[event]
                                      : later_events[event - first_event_count];
@@ -81,6 +99,21 @@ struct ClientRequest {
     __builtin_memcpy(first_events, tally.of, sizeof first_events);
     __builtin_memcpy(later_events, tally.of + first_event_count, sizeof later_events);
   }
+};
+
+/// A shorter and faster form of `read_thread`, for a launched process that has made such a read
+/// before. It takes the place of the ClientRequest.
+struct Snapshot {
+  /// These differ from every ClientRequest::Kind.
+  enum Kind : std::uint32_t { wanted = 0x100, served = 0x200 };
+
+  Kind kind;
+  /// As in a ClientRequest. In a pause, 0 also asks for the counts of the paused work, so that the
+  /// library can calibrate itself there.
+  std::uint32_t exact_events;
+
+  std::uint64_t counts[exact_count];
+  std::uint64_t work_elsewhere;  ///< Also rises when the thread starts another.
 };
 
 }  // namespace perftally::translator

@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "translator/support/line_reader.hpp"
+#include "translator/support/mappings.hpp"
 #include "translator/support/memory.hpp"
 
 namespace perftally::translator {
@@ -29,16 +29,13 @@ CodeArea CodeMap::area(Address address) {
 
 void CodeMap::ask_kernel(Address address) {
   bool listed = false;
-  // /proc/self/maps is empty once the first thread has ended.
-  for_each_line("/proc/thread-self/maps", [&](const char* line) {
+  for_each_mapping([&](const Mapping& mapping) {
     listed = true;
-    Range range{.start = take_number(line, 16)};
-    range.end = take_number(++line, 16);
-    if (range.contains(address) && line[3] == 'x') {
-      note_protection(range, PROT_EXEC | (line[2] == 'w' ? PROT_WRITE : 0));
-      if (line[4] == 's') shared_.add(range);
+    if (mapping.range.contains(address) && mapping.is_executable) {
+      note_protection(mapping.range, PROT_EXEC | (mapping.is_writable ? PROT_WRITE : 0));
+      if (mapping.is_shared) shared_.add(mapping.range);
     }
-    return range.end <= address;
+    return mapping.range.end <= address;
   });
   if (!listed && readable(address, 1)) {
     const Range page{page_floor(address), page_floor(address) + page_size};

@@ -6,10 +6,7 @@
 namespace perftally::translator {
 
 CodeReader::CodeReader(const Locked& lock, Address pc)
-    : lock_{lock},
-      area_{code_map(lock).area(pc)},
-      // Where threads run natively, any mapping may change without our seeing the call.
-      needs_checks_{area_.changeable || !process.launched()} {}
+    : lock_{lock}, area_{code_map(lock).area(pc)}, needs_checks_{area_.changeable} {}
 
 /// Works on a copy of the bytes, since another thread may be changing them.
 void CodeReader::read(Instruction& instruction, Address pc) {

@@ -10,12 +10,14 @@
 #include "translator/core/hooks.hpp"
 #include "translator/core/hot/profile.hpp"
 #include "translator/core/hot/promotion.hpp"
+#include "translator/core/library/loaded_code.hpp"
 #include "translator/core/pause.hpp"
 #include "translator/linux/exec/sandbox_files.hpp"
 #include "translator/linux/files.hpp"
 #include "translator/linux/freezing/frozen_code.hpp"
 #include "translator/linux/freezing/write_faults.hpp"
 #include "translator/linux/memory_calls.hpp"
+#include "translator/linux/native_calls.hpp"
 #include "translator/linux/signals/rseq.hpp"
 #include "translator/linux/signals/signal_actions.hpp"
 #include "translator/linux/signals/signals.hpp"
@@ -74,6 +76,7 @@ Obstacle find_or_translate(Thread& thread, const Arrival& arrival) {
 
   BlockIndex block = cache.find(thread.context.pc);
   if (block == 0) {
+    if (!process.launched()) survey_before_translating(lock, thread.context.pc);
     const Trace& trace = trace_from(lock, thread.context.pc);
     const InstructionKind first = trace.instructions[0].shape.kind;
     // The kernel may have dropped the descriptor by now, so restart the section even natively.
@@ -95,7 +98,7 @@ Obstacle find_or_translate(Thread& thread, const Arrival& arrival) {
 }
 
 void continue_at_block(Thread& thread, const Arrival& arrival) {
-  if (step_over_sigaction_hook(thread)) return continue_translated(thread);
+  if (step_over_hook(thread)) return continue_translated(thread);
   // An rseq section that the thread has left half way, for whatever reason, must be aborted.
   const RseqDescriptor* section = rseq_section_at(thread.context.pc);
   if (section != nullptr && section->start != thread.context.pc) {

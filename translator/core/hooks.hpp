@@ -54,6 +54,8 @@ bool forbids_hot_traces(const Locked& lock);
 /// A block is about to be emitted. Tools choose its options here. Code that they emit runs before
 /// the check that the program's bytes are unchanged.
 void on_block(BlockWriter& block);
+/// What one pass through a block counts. Valid after on_block().
+const BlockEvents& events_of_block(BlockIndex block);
 /// Emits code that runs once the block is certain to be executed.
 void on_block_entry(BlockWriter& block);
 /// Called only for a block with BlockWriter::wants_instructions.
@@ -82,8 +84,8 @@ void on_read_request(const Locked& lock, Thread& thread, ClientRequest& request)
 void count_system_call(Thread& thread, std::int64_t change);
 /// The indirect branch that has just entered the dispatcher will fault.
 void uncount_faulting_branch(Thread& thread);
-/// The thread has taken a jump that the translator itself patched into the program.
-void uncount_patched_jump(Thread& thread);
+/// The thread has taken a jump that the translator itself patched in, in place of one instruction.
+void uncount_patched_jump(Thread& thread, bool replaces_load);
 /// A signal has interrupted a fragment. Runs in a signal handler.
 void count_partial_block(Thread& thread, const Progress& progress);
 

@@ -20,7 +20,7 @@ constexpr unsigned address_bits = 48;
 /// The lock has a page to itself, for MADV_WIPEONFORK.
 constinit struct alignas(page_size) {
   std::atomic<Word> state;  ///< Its low half is the futex.
-  bool taken_before;
+  std::atomic<bool> taken_before;
 } the_lock{};
 
 }  // namespace
@@ -61,11 +61,9 @@ void Locked::reset() { the_lock.state = unlocked; }
 
 void Locked::clear_on_fork() { sys(SYS_madvise, &the_lock, page_size, MADV_WIPEONFORK); }
 
-bool Locked::first_in_process() const {
-  const bool first = !the_lock.taken_before;
-  the_lock.taken_before = true;
-  return first;
-}
+bool Locked::first_in_process() const { return !the_lock.taken_before.exchange(true); }
+
+bool Locked::was_taken_in_process() { return the_lock.taken_before; }
 
 void map_ledger(int descriptor) {
   pad_image();

@@ -52,7 +52,10 @@ struct Process {
   /// How many other processes have shared this memory, as the child of a vfork does.
   std::atomic<Word> sharers;
   CodeLog* code_log;           ///< Null unless the library started the translator.
-  Address libc_sigaction;      ///< Set only by the library. See sigaction_hook.cpp.
+  Address libc_code;           ///< Set only by the library: libc's sigaction. See libc_hooks.cpp.
+  Address loader_code;         ///< The same for some code of the dynamic loader.
+  Word stale_code_reports;     ///< Takes the place of the ledger's report in a library.
+  unsigned running_events;     ///< A bit for each Event that has running totals.
   char executable[path_size];  ///< What /proc/self/exe would say.
 
   [[nodiscard]] bool launched() const { return ledger != nullptr; }
@@ -76,6 +79,8 @@ class alignas(2) Locked {
   static void clear_on_fork();
   /// True at the first call in a process, including each child forked after clear_on_fork().
   [[nodiscard]] bool first_in_process() const;
+  /// Whether this process has called first_in_process(). Needs no lock.
+  static bool was_taken_in_process();
 };
 
 /// The last resort. Runs the program natively if it has not started yet, and otherwise kills it.

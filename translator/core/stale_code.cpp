@@ -101,7 +101,10 @@ Word hash_of_code(const std::uint8_t* bytes, std::size_t size) {
   return hash != 0 ? hash : 1;
 }
 
-void report_stale_code() { TextWriter{process.ledger->stale_code} << process.executable; }
+void report_stale_code() {
+  ++process.stale_code_reports;
+  if (process.launched()) TextWriter{process.ledger->stale_code} << process.executable;
+}
 
 void set_unverified(const Locked& /*lock*/, bool unverified) {
   if (std::exchange(is_unverified, unverified) != unverified)

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <csignal>
 
+#include "translator/core/library/running_totals.hpp"
 #include "translator/core/process.hpp"
 #include "translator/linux/freezing/thread_state.hpp"
 #include "translator/linux/signals/rseq_state.hpp"
@@ -12,6 +13,8 @@
 #include "translator/x86_64/thread_layout.h"
 
 namespace perftally::translator {
+
+struct Parking;
 
 using SignalSet = Word;
 constexpr SignalSet set_of(int signal) { return SignalSet{1} << (signal - 1); }
@@ -74,6 +77,9 @@ struct Thread {
   } clone_call;
   Word threads_started;
   Word processes_started;
+  RunningTotals running_totals;
+  PreparedSnapshot prepared_snapshot;
+  Parking* parking;        ///< Where the library keeps this Thread between regions. See attach.hpp.
   std::uint32_t holds;     ///< How many of the library's regions are open.
   Thread* stand_in;        ///< See pause.hpp.
   Thread* stands_in_for;   ///< Null unless this is a stand-in.

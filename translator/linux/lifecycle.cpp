@@ -6,6 +6,7 @@
 
 #include "translator/core/dispatch.hpp"
 #include "translator/core/hooks.hpp"
+#include "translator/core/library/audit.hpp"
 #include "translator/core/stale_code.hpp"
 #include "translator/linux/exec/sandbox_files.hpp"
 #include "translator/linux/memory_calls.hpp"
@@ -52,7 +53,7 @@ Thread* prepare_child(Thread& parent, Word flags) {
   const Locked lock;
   Thread* child = allocate_thread(lock);
   if (child == nullptr) return nullptr;
-  if (!process.launched() && (flags & CLONE_SIGHAND) != 0) keep_handlers_wrapped(lock);
+  if (!process.launched() && (flags & CLONE_SIGHAND) != 0) expect_native_threads(lock);
   copy_program_state(parent, *child);
   child->deferred = parent.deferred.load();
   child->clone_call = parent.clone_call;

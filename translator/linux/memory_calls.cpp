@@ -15,6 +15,7 @@
 #include "translator/core/code_files.hpp"
 #include "translator/core/code_map.hpp"
 #include "translator/core/hooks.hpp"
+#include "translator/core/library/loaded_code.hpp"
 #include "translator/core/stale_code.hpp"
 #include "translator/linux/files.hpp"
 #include "translator/linux/freezing/frozen_code.hpp"
@@ -83,7 +84,8 @@ CallResult map(const SystemCall& call) {
   const Range wanted = pages(call.arguments[0], call.arguments[1]);
   if (wanted.start != 0) vacate(wanted);
   const bool executable = (protection & PROT_EXEC) != 0;
-  // In a library region all code is checked anyway.
+  // In a library region, a survey decides which code needs no checks.
+  if (executable && (flags & MAP_ANONYMOUS) == 0 && !process.launched()) request_survey();
   const bool from_file = (flags & MAP_ANONYMOUS) == 0 && process.launched();
   const bool is_private = (flags & MAP_SHARED) == 0;
   if (from_file && !is_private) note_shared_file(file);

@@ -51,6 +51,7 @@ void on_flush(const Locked& lock) { EACH(on_flush, (lock)); }
 bool must_start_trace(const Locked& lock, Address pc) { return ANY(must_start_trace, (lock, pc)); }
 bool forbids_hot_traces(const Locked& lock) { return ANY(forbids_hot_traces, (lock)); }
 void on_block(BlockWriter& block) { EACH(on_block, (block)); }
+const BlockEvents& events_of_block(BlockIndex block) { return events_of(block); }
 void on_block_entry(BlockWriter& block) { EACH(on_block_entry, (block)); }
 void before_instruction(BlockWriter& block, const Instruction& instruction) {
   EACH(before_instruction, (block, instruction));
@@ -68,7 +69,9 @@ void count_system_call(Thread& thread, std::int64_t change) {
   EACH(count_system_call, (thread, change));
 }
 void uncount_faulting_branch(Thread& thread) { EACH(uncount_faulting_branch, (thread)); }
-void uncount_patched_jump(Thread& thread) { EACH(uncount_patched_jump, (thread)); }
+void uncount_patched_jump(Thread& thread, bool replaces_load) {
+  EACH(uncount_patched_jump, (thread, replaces_load));
+}
 void count_partial_block(Thread& thread, const Progress& progress) {
   EACH(count_partial_block, (thread, progress));
 }

@@ -69,6 +69,9 @@ inline void add_uninterrupted(Word& counter, std::int64_t change) {
   asm volatile("addq %1, %0" : "+m"(counter) : "r"(change));
 }
 
+/// A clock that needs no system call. It ticks a few times in a nanosecond.
+inline Word read_ticks() { return __builtin_ia32_rdtsc(); }
+
 /// Tells the CPU that the caller is in a spin loop.
 inline void relax_cpu() { __builtin_ia32_pause(); }
 

@@ -15,6 +15,7 @@
 #include "translator/x86_64/decoding/patterns.hpp"
 #include "translator/x86_64/guards.hpp"
 #include "translator/x86_64/instrumentation/block_writer.hpp"
+#include "translator/x86_64/instrumentation/snapshots.hpp"
 #include "translator/x86_64/linux/rseq_code.hpp"
 #include "translator/x86_64/operands.hpp"
 #include "translator/x86_64/polls.hpp"
@@ -255,7 +256,7 @@ class Emitter {
       case InstructionKind::system_call:
         return code_.exit(Exit::system_call, instruction.next(), jmp);
       case InstructionKind::request:
-        return code_.exit(Exit::request, instruction.next(), jmp);
+        return write_request(code_, instruction);
       case InstructionKind::invalid:
         return code_.bytes(0x0f, 0x0b);  // ud2
       default:

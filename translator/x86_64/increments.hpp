@@ -1,6 +1,7 @@
-// The ways to add to a block's counter.
+// The ways to add to a block's counter, and to the thread's running totals if there are any.
 #pragma once
 
+#include "translator/core/hooks.hpp"
 #include "translator/x86_64/fragment_writer.hpp"
 
 namespace perftally::translator {
@@ -8,8 +9,34 @@ namespace perftally::translator {
 /// The offset from the Thread of a block's counter.
 constexpr Word counter_of(BlockIndex block) { return THREAD_COUNTERS + sizeof(Word) * block; }
 
+constexpr Word running_total_of(Event event, unsigned part) {
+  return offsetof(Thread, running_totals) + sizeof(Word) * (RunningTotals::parts * event + part);
+}
+
+/// Calls `add` with the offset of each running total that `passes` through the block change, and
+/// with the change.
+template <class Add>
+void for_each_running_total(BlockIndex block, std::int64_t passes, Add add) {
+  for (unsigned left = process.running_events; left != 0; left &= left - 1) {
+    const auto event = static_cast<Event>(__builtin_ctz(left));
+    if (const std::int64_t change = passes * hooks::events_of_block(block).of[event])
+      add(running_total_of(event, block % RunningTotals::parts), change);
+  }
+}
+
+inline void add_through(FragmentWriter& code, Register name, Word offset, std::int64_t amount) {
+  code.load(name, offset);
+  code.offset(name, name, static_cast<Word>(amount));
+  code.store(offset, name);
+}
+
 /// Changes the flags.
 inline void count_in_place(FragmentWriter& code, BlockIndex block) {
+  for_each_running_total(block, 1, [&code](Word total, std::int64_t change) {
+    const bool is_short = change < 128;
+    code.on_thread(is_short ? 0x83 : 0x81, 0, total);  // add
+    is_short ? code.bytes(change) : code.dword(static_cast<Word>(change));
+  });
   code.increment(counter_of(block));
   code.mark(RecoveryStep::counts);
 }
@@ -17,9 +44,10 @@ inline void count_in_place(FragmentWriter& code, BlockIndex block) {
 /// Changes the register `name`.
 inline void count_through(FragmentWriter& code, Register name, BlockIndex block,
                           std::int64_t amount = 1) {
-  code.load(name, counter_of(block));
-  code.offset(name, name, static_cast<Word>(amount));
-  code.store(counter_of(block), name);
+  for_each_running_total(block, amount, [&](Word total, std::int64_t change) {
+    add_through(code, name, total, change);
+  });
+  add_through(code, name, counter_of(block), amount);
   code.mark(RecoveryStep::counts);
 }
 
@@ -32,6 +60,9 @@ inline void count_with_spill(FragmentWriter& code, BlockIndex block, std::int64_
 
 /// For a side exit that has no code yet. The thread must be `in_cache`.
 inline void count_in_dispatcher(Thread& thread, SideExit exit) {
+  for_each_running_total(exit.block, exit.amount, [&thread](Word total, std::int64_t change) {
+    add_uninterrupted(*pointer<Word>(address_of(&thread) + total), change);
+  });
   add_uninterrupted(thread.counters()[exit.block], exit.amount);
 }
 

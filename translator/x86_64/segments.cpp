@@ -119,7 +119,7 @@ Thread* read_thread_register(bool is_translated) {
 }
 
 void save_thread_register(Thread& thread) {
-  sys(SYS_arch_prctl, ARCH_GET_GS, &thread.cpu.program_gs);
+  thread.cpu.program_gs = address_of(read_thread_register(/*is_translated=*/false));
 }
 
 Address segment_base(const Thread& thread, Segment segment) {

@@ -194,19 +194,33 @@ label signal_entry
 1:add $8, %rsp
   jmp restorer
 
-label native_sigaction_entry
-  .irp register, rbp, rdi, rsi, rdx, r8, r9, r10
+label native_call_entry
+  // Pushes a SystemCall.
+  .irp register, rbx, r9, r8, r10, rdx, rsi, rdi, rax
     push %\register
   .endr
-  mov %rsp, %rbp
+  mov %rsp, %rdi
+  mov %rsp, %rbx
   and $-16, %rsp
-  mov %r10, %rcx
-  call change_signal_action
-  mov %rbp, %rsp
-  .irp register, r10, r9, r8, rdx, rsi, rdi, rbp
+  call make_native_call
+  lea 8(%rbx), %rsp
+  .irp register, rdi, rsi, rdx, r10, r8, r9, rbx
     pop %\register
   .endr
   ret
+
+  // A signal is deferred until gs is restored, and its handler runs natively afterwards.
+label leave_parked
+  mov %rdi, %rsp
+  mov THREAD_PROGRAM_GS(%rsi), %rax
+  wrgsbase %rax
+  mov THREAD_DEFERRED(%rsi), %rax
+  mov %rax, 8 * 4(%rsp)
+  movq $0, THREAD_DEFERRED(%rsi)
+  mov %rsi, (%rdx)
+  test %rax, %rax
+  jz restore_stacked
+  jmp unblock_stacked
 
 label leave
   mov %rdi, %rsp
@@ -216,9 +230,11 @@ label leave
   mov $__NR_arch_prctl, %eax
   syscall
   movl $0, THREAD_IN_USE(%rbx)
+unblock_stacked:
   lea 8 * 4(%rsp), %rsi
   xor %edx, %edx
   change_mask SIG_UNBLOCK
+restore_stacked:
   each_register unstack
   add $8 * 16, %rsp
   popf

@@ -14,12 +14,14 @@ struct StackedState {
   Word flags;
   Address pc;
 
-  /// The state that the caller of `attach` has once `attach` returns.
-  [[nodiscard]] Context context() const {
-    Context context{.pc = pc, .flags = flags};
+  [[nodiscard]] Word first_argument() const { return registers[rdi]; }
+
+  /// Gives the state that the caller of `attach` has once `attach` returns.
+  void copy_to(Context& context) const {
     __builtin_memcpy(context.registers, registers, sizeof registers);
     context.stack_pointer() = address_of(this + 1);
-    return context;
+    context.flags = flags;
+    context.pc = pc;
   }
 
   /// Writes the thread's state below the red zone of the program's stack, for leave().
@@ -47,8 +49,8 @@ extern const char after_sigreturn[];
 extern const char trampolines[];   ///< Signal handlers. Each calls on_signal().
 extern const char signal_entry[];  ///< What a trampoline calls.
 extern const char restorer[];
-/// A native thread calls this in place of rt_sigaction's `syscall`, with the same registers.
-extern const char native_sigaction_entry[];
+/// A native thread calls this in place of a hooked `syscall`, with the same registers.
+extern const char native_call_entry[];
 
 /// Between these two labels, the program's whole state is in its Thread, and rsp is the program's.
 extern const char resuming_begin[];
@@ -58,6 +60,8 @@ extern const char resuming_end[];
 [[noreturn]] void resume();
 /// Continues natively, for good. `state` is from StackedState::push().
 [[noreturn]] void leave(StackedState* state, Thread* thread);
+/// The same, but keeps the Thread, and stores its address in `parking` once it is safe to take.
+[[noreturn]] void leave_parked(StackedState* state, Thread* thread, void** parking);
 [[noreturn]] void return_from_signal(Address stack);
 /// Frees the Thread and ends the calling thread, without touching a stack in between.
 [[noreturn]] void end_thread(Word status);

@@ -99,7 +99,10 @@ void leave_rseq_section(Thread& thread) {
   state.descriptor.abort = 0;
 }
 
-void abort_rseq_section(Thread& thread) { thread.context = thread.rseq.at_abort; }
+void abort_rseq_section(Thread& thread) {
+  thread.context = thread.rseq.at_abort;
+  thread.running_totals.valid_events = 0;
+}
 
 bool is_aborting(const Thread& thread, Address pc) {
   const Address stub = thread.rseq.descriptor.abort;

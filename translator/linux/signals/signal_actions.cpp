@@ -147,11 +147,7 @@ void catch_fatal_faults(const Locked& /*lock*/) {
   }
 }
 
-void keep_handlers_wrapped(const Locked& lock) {
-  if (stay_wrapped) return;
-  stay_wrapped = true;
-  hook_sigaction(lock, process.libc_sigaction);
-}
+void keep_handlers_wrapped(const Locked& /*lock*/) { stay_wrapped = true; }
 
 bool wrap_signal_actions(const Locked& /*lock*/) {
   const auto state = stay_wrapped ? Trampoline::on_trial : Trampoline::shared;

@@ -4,36 +4,22 @@
 #include "translator/core/dead_threads.hpp"
 #include "translator/core/pause.hpp"
 #include "translator/tools/counting/ledger_writer.hpp"
+#include "translator/tools/counting/reads.hpp"
 #include "translator/x86_64/instrumentation/block_writer.hpp"
 
 namespace perftally::translator {
 namespace {
 
 BlockEvents* block_events;
-// Adding up counters takes time and touches their pages, so it starts only with the first read.
-bool threads_are_read;
 bool process_is_read;
 EventCounts of_ended_threads;
 
-EventCounts counts_of_blocks(const Locked& lock, Thread& thread) {
-  EventCounts counts{};
-  const BlockIndex end = code_cache(lock).block_count();
-  const auto add = [&](const Word* counters) {
-    for (BlockIndex block = event_count; block < end; ++block) {
-      if (counters[block] != 0) counts.add(counters[block], block_events[block]);
-    }
-  };
-  add(thread.counters());
-  if (process.settings.only_in) add(pointer<Word>(address_of(thread.counters()) + to_outside));
-  return counts;
-}
-
 /// The counts of all threads, including those that have ended.
-EventCounts counts_of_process(const Locked& lock) {
+EventCounts counts_of_process(const Locked& lock, unsigned events) {
   process_is_read = true;
   EventCounts counts = of_ended_threads;
   for_each_thread(lock, [&](Thread& thread) {
-    if (!thread.closed && !thread.shares_only_memory) counts.add(counts_of(lock, thread));
+    if (!thread.closed && !thread.shares_only_memory) counts.add(counts_of(lock, thread, events));
   });
   return counts;
 }
@@ -43,10 +29,12 @@ void renew_counter_page(const Locked& lock, Thread& thread) {
     end_counter_page(counter_page_of(thread));
     thread.in_use = 0;
   }
+  const bool is_stand_in = thread.in_use != 0 && thread.stands_in_for != nullptr;
   const bool counting = thread.in_use != 0 && !thread.closed;
+  if (counting || is_stand_in) keep_flushed_counts(lock, thread);
+  if (is_stand_in) return count_privately(thread);
   // In the library there is no ledger, and an unused Thread keeps its counters until it is reused.
   if (!counting && process.launched()) return;
-  if (counting && threads_are_read) data_of(thread).flushed.add(counts_of_blocks(lock, thread));
   const CounterPage old = counter_page_of(thread);
   open_counter_page(lock, thread);
   end_counter_page(old);
@@ -87,25 +75,7 @@ void count_event(Thread& thread, Event event, std::int64_t change) {
   // A signal may come at any moment, and another thread may swap the counter page.
   if (!process.settings.by_function) add_uninterrupted(thread.counters()[event], change);
   add_uninterrupted(data_of(thread).corrections.of[event], change);
-}
-
-EventCounts counts_of(const Locked& lock, Thread& thread) {
-  threads_are_read = true;
-  EventCounts counts = counts_of_blocks(lock, thread);
-  counts.add(data_of(thread).corrections);
-  counts.add(data_of(thread).flushed);
-  return counts;
-}
-
-Word count_of(const Locked& lock, Thread& thread, Event event) {
-  if (process.settings.only_in) return counts_of(lock, thread).of[event];
-  threads_are_read = true;
-  Word sum = data_of(thread).flushed.of[event] + data_of(thread).corrections.of[event];
-  const Word* passes = thread.counters();
-  const BlockIndex end = event < exact_count ? code_cache(lock).block_count() : 0;
-  for (BlockIndex block = event_count; block < end; ++block)
-    sum += passes[block] * block_events[block].of[event];
-  return sum;
+  thread.prepared_snapshot.inverted_header = 0;
 }
 
 void CountingTool::on_cache_created(const Locked& lock) {
@@ -124,7 +94,9 @@ void CountingTool::on_block(BlockWriter& block) {
 
 void CountingTool::on_read_request(const Locked& lock, Thread& thread, ClientRequest& request) {
   const bool of_thread = request.kind == ClientRequest::read_thread;
-  request.set_counts(of_thread ? counts_of(lock, thread) : counts_of_process(lock));
+  const unsigned events = request.exact_events & ~modelled_events;
+  if (wants_running_totals()) start_running_totals(lock);
+  request.set_counts(of_thread ? counts_of(lock, thread, events) : counts_of_process(lock, events));
 }
 
 void CountingTool::count_system_call(Thread& thread, std::int64_t change) {
@@ -136,10 +108,13 @@ void CountingTool::uncount_faulting_branch(Thread& thread) {
   count_event(thread, branches, -1);
 }
 
-/// The patched-in jump replaced one instruction, so only the branch count is too high.
-void CountingTool::uncount_patched_jump(Thread& thread) { count_event(thread, branches, -1); }
+void CountingTool::uncount_patched_jump(Thread& thread, bool replaces_load) {
+  count_event(thread, branches, -1);
+  if (replaces_load) count_event(thread, loads, 1);
+}
 
 void CountingTool::count_partial_block(Thread& thread, const Progress& progress) {
+  thread.running_totals.valid_events = 0;
   for (std::uint8_t event = 0; event < exact_count; ++event)
     count_event(thread, Event{event}, uncounted(progress, Event{event}));
 }
@@ -167,14 +142,16 @@ void CountingTool::on_stand_in(const Locked& /*lock*/, Thread& stand_in) {
 void CountingTool::on_child_prepared(const Locked& lock, Thread& /*parent*/, Thread& child) {
   if (!process.launched()) return;
   stop_borrowing_table(lock);
-  threads_are_read ? open_counter_page(lock, child) : reuse_or_open_counter_page(lock, child);
+  threads_are_read() ? open_counter_page(lock, child) : reuse_or_open_counter_page(lock, child);
+  restart_running_totals(child);
 }
 
 void CountingTool::after_fork_in_child(const Locked& lock, Thread& thread) {
   if (!process.launched()) return;
   of_ended_threads = data_of(thread).corrections = data_of(thread).flushed = {};
+  restart_running_totals(thread);
   thread.ledger_serial = thread.clone_call.ledger_serial;
-  if (!threads_are_read && borrow_table(lock, thread)) return;
+  if (!threads_are_read() && borrow_table(lock, thread)) return;
   start_table(lock, block_events, code_cache(lock).block_count());
   open_counter_page(lock, thread);
 }

@@ -17,7 +17,7 @@ struct CountingTool {
 
   static void count_system_call(Thread& thread, std::int64_t change);
   static void uncount_faulting_branch(Thread& thread);
-  static void uncount_patched_jump(Thread& thread);
+  static void uncount_patched_jump(Thread& thread, bool replaces_load);
   static void count_partial_block(Thread& thread, const Progress& progress);
 
   // These move the thread's counters into the ledger and out of it.
@@ -42,10 +42,5 @@ std::int64_t uncounted(const Progress& progress, Event event);
 /// Adds to the calling thread's count of `event`, outside any block's counter. When counting by
 /// function, the caller must also call count_at(), or the change will not reach the ledger.
 void count_event(Thread& thread, Event event, std::int64_t change);
-
-/// A thread's counts. They omit blocks that were flushed before the process's first read.
-EventCounts counts_of(const Locked& lock, Thread& thread);
-/// The same as counts_of() for a single event, but much faster.
-Word count_of(const Locked& lock, Thread& thread, Event event);
 
 }  // namespace perftally::translator

@@ -5,8 +5,8 @@
 #include <cerrno>
 #include <ctime>
 
-#include "translator/tools/counting/counting.hpp"
 #include "translator/tools/counting/ledger_writer.hpp"
+#include "translator/tools/counting/reads.hpp"
 
 namespace perftally::translator::pmu {
 namespace {

@@ -1,5 +1,7 @@
 #include "engines/soft/region/counter.hpp"
 
+#include <link.h>
+#include <sys/auxv.h>
 #include <sys/single_threaded.h>
 
 #include <utility>
@@ -8,13 +10,9 @@
 #include "engines/soft/events.hpp"
 #include "engines/soft/region/pause.hpp"
 #include "engines/soft/region/stub_layout.h"
+#include "engines/soft/region/stubs.hpp"
 
 extern "C" {
-void perftally_soft_send(perftally::translator::ClientRequest* request);
-void perftally_soft_start_stub();
-void perftally_soft_stop_stub();
-void perftally_soft_pausing_start_stub();
-void perftally_soft_pausing_stop_stub();
 // sigaction under glibc's internal name, which sanitizers and other wrappers do not intercept.
 void libc_sigaction() __asm__("__sigaction");
 [[gnu::weak]] extern const std::ptrdiff_t libc_rseq_offset __asm__("__rseq_offset");
@@ -38,12 +36,6 @@ static_assert(offsetof(ClientRequest, served) == REQUEST_SERVED);
 /// A value of `served` that shows that a stub has not run: a stub writes 0, and the translator 1.
 constexpr std::uint32_t not_sent = 2;
 
-ClientRequest send(ClientRequest::Kind kind) {
-  ClientRequest request{.kind = kind};
-  perftally_soft_send(&request);
-  return request;
-}
-
 ClientRequest probe() { return send(ClientRequest::nothing); }
 
 /// The calling thread's area for restartable sequences. Null before glibc 2.35.
@@ -51,6 +43,8 @@ void* libc_rseq_area() {
   if (&libc_rseq_offset == nullptr) return nullptr;
   return static_cast<char*>(__builtin_thread_pointer()) + libc_rseq_offset;
 }
+
+__thread translator::Parking parking __attribute__((tls_model("initial-exec")));
 
 /// The layout of this engine's words in a record. One count for each event comes last.
 enum Word : std::size_t { count_gap_word, partial_word, first_count_word };
@@ -97,6 +91,7 @@ Result<std::unique_ptr<SoftRegionCounter>> SoftRegionCounter::open(
   }
   counter->scope_ = scope;
   counter->at_start_.models = models_of(events);
+  counter->at_start_.exact_events = counter->at_stop_.exact_events = 0;
   counter->set_scope(Scope::thread);  // The bias must not include other threads' work.
   PERFTALLY_TRY(counter->load());
   counter->set_counted(false, false);  // Keeps the other engine's calibration out of stat's total.
@@ -108,7 +103,7 @@ Result<std::unique_ptr<SoftRegionCounter>> SoftRegionCounter::open(
 /// Attaches the translator to this thread, unless `stat` launched the process under it.
 Result<void> SoftRegionCounter::load() {
   const ClientRequest answer = probe();
-  if (answer.launched != 0 && answer.served_size < sizeof answer) {
+  if (answer.launched != 0 && answer.served_size < offsetof(ClientRequest, exact_events)) {
     return Error{Errc::unsupported,
                  "the perftally that launched this program is older than its library",
                  "upgrade the tool"};
@@ -128,6 +123,14 @@ Result<void> SoftRegionCounter::load() {
   if (!thread_is_translated()) install_cancellation_handler();
   decoder_path_ = std::move(*decoder);
   attach_ = *attach;
+  attach_request_.decoder = decoder_path_.c_str();
+  attach_request_.single_threaded = &__libc_single_threaded;
+  attach_request_.libc_sigaction = reinterpret_cast<const void*>(libc_sigaction);
+  attach_request_.code_log = code_log();
+  attach_request_.rseq_area = libc_rseq_area();
+  attach_request_.parking = &parking;
+  attach_request_.loader_code = _r_debug.r_ldbase != 0 ? _r_debug.r_brk : 0;
+  attach_request_.cpu_features = getauxval(AT_HWCAP2);
   if (const int error = hold_thread()) {
     return system_error(error, "the translator cannot take this thread over");
   }
@@ -137,15 +140,10 @@ Result<void> SoftRegionCounter::load() {
 int SoftRegionCounter::hold_thread() {
   // A thread that has gone native must be attached again.
   if (attach_ == nullptr || (held_ && thread_is_translated())) return 0;
-  ClientRequest request = send(ClientRequest::hold);
-  if (request.served == 0) {
-    request.decoder = decoder_path_.c_str();
-    request.single_threaded = &__libc_single_threaded;
-    request.libc_sigaction = reinterpret_cast<const void*>(libc_sigaction);
-    request.code_log = code_log();
-    request.rseq_area = libc_rseq_area();
-    attach_(&request);
-  }
+  ClientRequest& request = attach_request_;
+  request.error = 0;
+  perftally_soft_send(&request);
+  if (request.served == 0) attach_(&request);
   thread_holds += (request.error == 0 ? 1 : 0) - (held_ ? 1 : 0);
   held_ = request.error == 0;
   return request.error;
@@ -154,7 +152,7 @@ int SoftRegionCounter::hold_thread() {
 void SoftRegionCounter::release_thread() {
   if (!calibrated_ || !std::exchange(held_, false)) return;
   --thread_holds;
-  send(ClientRequest::release);
+  perftally_soft_send(&release_request_);
 }
 
 perftally_edge SoftRegionCounter::edges(const perftally_edge& others) {
@@ -208,6 +206,10 @@ std::shared_ptr<const RegionDecoder> SoftRegionCounter::calibrate(const EmptyReg
                      return modelled(event) ? Usage{} : decoder->usage(event, record).usage;
                    });
   set_scope(scope_);
+  for (std::size_t event = 0; event < events_.size(); ++event)
+    at_start_.exact_events |= 1U << (modelled(event) ? translator::instructions : indices_[event]);
+  at_stop_.exact_events = at_start_.exact_events;
+  at_stop_.ends_region = 1;
   calibrated_ = true;
   return decoder;
 }

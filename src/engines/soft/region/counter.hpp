@@ -58,6 +58,9 @@ class SoftRegionCounter final : public RegionCounter {
   Attach attach_ = nullptr;  ///< Null in a process that `stat` launched: it is always translated.
   std::string decoder_path_;
   bool held_ = false;
+  /// A `hold`, with all that `attach` needs if nothing serves it.
+  translator::ClientRequest attach_request_{.kind = translator::ClientRequest::hold};
+  translator::ClientRequest release_request_{.kind = translator::ClientRequest::release};
   translator::ClientRequest at_start_{};
   translator::ClientRequest at_stop_{};
   translator::ClientRequest after_start_{.kind = translator::ClientRequest::nothing};

@@ -1,4 +1,4 @@
-// The soft engine's stubs. Each takes a StubArguments, and asks the translator for the counts.
+// The soft engine's stubs. Each asks the translator for the counts.
 //
 // The perf engine's edges run inside these stubs, so that its clocks do not include our reads.
 // Those edges always run the same instructions, so they only add to our bias. In a process that
@@ -68,10 +68,27 @@ end \stop
 stubs perftally_soft_start_stub, perftally_soft_stop_stub, 0
 stubs perftally_soft_pausing_start_stub, perftally_soft_pausing_stop_stub, 1
 
+// These two take a SnapshotArguments.
+.macro snapshot name, offset
+function \name
+  mov SNAPSHOT_ARGUMENTS_HEADER(%rdi), %rax
+  mov (%rdi), %rdi
+  mov (%rdi), %rdi
+  add $\offset, %rdi
+  mov %rax, (%rdi)
+  PERFTALLY_REQUEST_NOP
+  ret
+end \name
+.endm
+
+snapshot perftally_soft_snapshot_start_stub, RECORD_AT_START
+snapshot perftally_soft_snapshot_stop_stub, RECORD_AT_STOP
+
 #else
 
 // There is no translator here, so nothing serves a request.
-.irp name, send, start_stub, stop_stub, pausing_start_stub, pausing_stop_stub
+.irp name, send, start_stub, stop_stub, pausing_start_stub, pausing_stop_stub, \
+  snapshot_start_stub, snapshot_stop_stub
 function perftally_soft_\name
   ret
 end perftally_soft_\name

@@ -53,6 +53,21 @@ SCENARIO(rdpmc_reads_a_loop_exactly) {
   CHECK(rdpmc_around_loop(1 << 30, 5) == 12);
 }
 
+/// So many reads turn on running totals, for one event and then for the other.
+SCENARIO(frequent_reads_are_exact) {
+  Page* branches = counting_page(event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS));
+  Page* page = counting_page(instructions());
+  for (uint32_t passes = 1; passes < 2000; ++passes)
+    CHECK(rdpmc_around_loop(page->index - 1, passes) == 2 * passes + 2);
+  for (uint32_t passes = 1; passes < 2000; ++passes)
+    CHECK(rdpmc_around_loop(branches->index - 1, passes) == passes);
+  const int counter = open_alone(instructions());
+  for (uint64_t round = 1; round < 1000; ++round) {
+    count_loop(counter, 100);
+    CHECK(value_of(counter) == 403 * round);
+  }
+}
+
 SCENARIO(the_page_agrees_with_read) {
   const int counter = open_alone(instructions());
   Page* page = map_page(counter);

@@ -3,8 +3,8 @@ if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
 endif()
 
 add_executable(soft_scenarios
-  scenarios/changing_code.cpp scenarios/counts.cpp scenarios/interruptions.cpp
-  scenarios/named_regions.cpp scenarios/scenario.cpp scenarios/threads.cpp)
+  scenarios/changing_code.cpp scenarios/counts.cpp scenarios/frequent_regions.cpp
+  scenarios/interruptions.cpp scenarios/named_regions.cpp scenarios/scenario.cpp scenarios/threads.cpp)
 target_include_directories(soft_scenarios PRIVATE ${PROJECT_SOURCE_DIR})
 add_executable(soft_exact_c exact_c.c)
 add_executable(soft_undisturbed undisturbed.c)
@@ -26,5 +26,5 @@ foreach(nops 10 20)
 endforeach()
 
 perftally_test(soft_library_test LABEL host
-  SOURCES soft_library_test.cpp embedded_test.cpp)
+  SOURCES soft_library_test.cpp embedded_test.cpp frequent_regions_test.cpp)
 add_dependencies(soft_library_test soft_scenarios soft_exact_c soft_undisturbed soft_marked soft_mixed_flags subject)

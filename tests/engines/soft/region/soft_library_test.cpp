@@ -1,29 +1,9 @@
 // The library on the soft engine: the scenarios run in optimised programs, and are judged here.
 
-#include "support/tool.hpp"
+#include "soft_library.hpp"
 
 namespace perftally::testing {
 namespace {
-
-constexpr const char* launcher = "perftally stat --engine soft -e instructions -o report -- ";
-
-class SoftLibrary : public Tool {
- protected:
-  std::string output_of(const std::string& command) {
-    const Ran ran = sh("LD_LIBRARY_PATH=$BUILD/lib " + command);
-    EXPECT_EQ(ran.status, 0) << ran;
-    return ran.out;
-  }
-  std::string normally(const std::string& name) { return output_of("soft_scenarios " + name); }
-  std::string launched(const std::string& name) {
-    return output_of(launcher + ("soft_scenarios " + name));
-  }
-
-  void expect_both_ways(const std::string& name, const std::string& output) {
-    EXPECT_EQ(normally(name), output);
-    EXPECT_EQ(launched(name), output);
-  }
-};
 
 constexpr const char* known_answers =
     "bare 0 0 0 0 0 0\n"

@@ -8,6 +8,7 @@
 
 #include <cerrno>
 
+#include "translator/tools/counting/reads.hpp"
 #include "translator/tools/models/models.hpp"
 #include "translator/tools/pmu/calls/passing.hpp"
 #include "translator/tools/pmu/descriptors.hpp"
@@ -175,6 +176,7 @@ bool PmuTool::before_system_call(Thread& thread, const SystemCall& call, long& r
 }
 
 void apply_table_changes(Thread& thread) {
+  if (wants_running_totals()) start_running_totals(Locked{});
   if (changes_seen == table->changes) return;
   unsigned models = 0;
   unsigned sampled = 0;

@@ -1,0 +1,48 @@
+// The soft engine's quick ways into a region and of reading counts.
+
+#include "soft_library.hpp"
+
+namespace perftally::testing {
+namespace {
+
+class FrequentRegions : public SoftLibrary {};
+
+TEST_F(FrequentRegions, SeeTheProgramPatchItself) {
+  expect_both_ways("patched_between_frequent_regions", "patched 20\npatched 5\npatched 7\n");
+}
+
+TEST_F(FrequentRegions, SeeAnotherLibraryAtTheSameAddress) {
+  expect_both_ways("plugins_between_frequent_regions", "plugin 10\nplugin 20\n");
+}
+
+TEST_F(FrequentRegions, SeeAPatchByANativeThreadAtOnce) {
+  expect_both_ways("patched_by_a_native_thread", "right 12\n");
+}
+
+TEST_F(FrequentRegions, AuditsFindPatchesThatGoAroundLibc) {
+  expect_both_ways("patched_without_libc", "patched 10\npatched 20\npatched 3\npatched 1\n");
+  expect_both_ways("patched_without_libc_between_frequent_regions", "patched 20\npatched 5\n");
+}
+
+TEST_F(FrequentRegions, CountHandlersThatWereInstalledBetweenThem) {
+  expect_both_ways("handlers_between_frequent_regions", "handled 103\nhandled 203\n");
+}
+
+TEST_F(FrequentRegions, CountHookedCallsAsBefore) {
+  expect_both_ways("hooked_calls_count_the_same", "");
+}
+
+TEST_F(FrequentRegions, AreExactInEveryEvent) {
+  expect_both_ways("running_totals", "wrong 0\nwrong 0\n");
+}
+
+TEST_F(FrequentRegions, AreExactWhereverASignalInterruptsThem) {
+  expect_both_ways("running_totals_with_signals", "wrong 0\n");
+}
+
+TEST_F(FrequentRegions, SurviveForksAndEndedThreads) {
+  expect_both_ways("parked_threads", "patched 4\npatched 10\n");
+}
+
+}  // namespace
+}  // namespace perftally::testing

@@ -1,0 +1,289 @@
+// What must still hold once regions have come so often that libc is hooked, the thread is parked
+// between regions, and reads use running totals.
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstring>
+#include <fstream>
+#include <thread>
+
+#include "scenario.hpp"
+
+// Ten nops and a return, alone in their page.
+extern "C" void patched_function(void*);
+asm(".pushsection .text; .p2align 12; patched_function: .fill 10, 1, 0x90; ret; .p2align 12;"
+    ".popsection");
+
+namespace perftally::testing {
+namespace {
+
+constexpr const char* all_events =
+    "instructions,branches,conditional-branches,loads,stores,atomics";
+constexpr std::size_t page = 4096;
+auto* const patched_code = reinterpret_cast<char*>(patched_function);
+
+Counters open_for_functions(const char* events = "instructions") {
+  return Counters::open(events, {.engine = Engine::soft}, nullptr).value();
+}
+
+/// Also makes `body` a hot trace, and leaves no time for an audit at the next region.
+void make_frequent(Counters& counters, void (*body)(void*) = patched_function) {
+  for (int region = 0; region < 3000; ++region) counters.measure(body, nullptr);
+}
+
+/// Gives patched_function() that many nops. `protect` is like mprotect.
+template <class Protect>
+void patch(std::size_t length, Protect protect) {
+  protect(patched_code, page, PROT_READ | PROT_WRITE | PROT_EXEC);
+  std::memset(patched_code, 0x90, length);
+  patched_code[length] = '\xc3';
+  protect(patched_code, page, PROT_READ | PROT_EXEC);
+}
+
+long protect_by_syscall(void* start, std::size_t size, int protection) {
+  return syscall(SYS_mprotect, start, size, protection);
+}
+
+void protect_without_libc(void* start, std::size_t size, int protection) {
+  long number = SYS_mprotect;
+  asm volatile("syscall"
+               : "+a"(number)
+               : "D"(start), "S"(size), "d"(protection)
+               : "rcx", "r11", "memory");
+}
+
+void show_patched(Counters& counters) {
+  show("patched", counters.measure(patched_function, nullptr));
+}
+
+SCENARIO(patched_between_frequent_regions) {
+  Counters counters = open_for_functions();
+  make_frequent(counters);
+  patch(20, mprotect);
+  show_patched(counters);
+  make_frequent(counters);
+  patch(5, protect_by_syscall);
+  show_patched(counters);
+  make_frequent(counters);
+  counters.measure([] { patch(7, mprotect); });
+  show_patched(counters);
+}
+
+SCENARIO(patched_without_libc) {
+  Counters counters = open_for_functions();
+  show_patched(counters);
+  patch(20, protect_without_libc);
+  show_patched(counters);
+  const int memory = open("/proc/self/mem", O_RDWR);
+  expect(pwrite(memory, "\xc3", 1, reinterpret_cast<off_t>(patched_code + 3)) == 1, "it wrote");
+  show_patched(counters);
+  protect_without_libc(patched_code, page, PROT_READ | PROT_WRITE | PROT_EXEC);
+  counters.measure([] { patched_function(nullptr), patched_code[1] = '\xc3'; });
+  show_patched(counters);
+}
+
+/// The first change is found by an audit that is due. After it all code has checks.
+SCENARIO(patched_without_libc_between_frequent_regions) {
+  Counters counters = open_for_functions();
+  make_frequent(counters);
+  patch(20, protect_without_libc);
+  usleep(200'000);
+  show_patched(counters);
+  make_frequent(counters);
+  patch(5, protect_without_libc);
+  show_patched(counters);
+}
+
+SCENARIO(plugins_between_frequent_regions) {
+  Counters counters = open_for_functions();
+  void* first_address = nullptr;
+  make_frequent(counters);
+  for (const char* name : {"libsoft_plugin_10.so", "libsoft_plugin_20.so"}) {
+    void* plugin = dlopen(name, RTLD_NOW);
+    void* work = dlsym(plugin, "work");
+    if (first_address == nullptr) first_address = work;
+    expect(work == first_address, "the address was used again");
+    show("plugin", counters.measure(reinterpret_cast<void (*)(void*)>(work), nullptr));
+    make_frequent(counters, reinterpret_cast<void (*)(void*)>(work));
+    dlclose(plugin);
+  }
+}
+
+/// The two threads take turns without a system call, inside one region.
+SCENARIO(patched_by_a_native_thread) {
+  constexpr std::size_t rounds = 12;
+  std::atomic<std::size_t> turn = 0;
+  const auto wait_for = [&](std::size_t wanted) {
+    while (turn != wanted) continue;
+  };
+  std::thread patcher{[&] {
+    for (std::size_t round = 0; round < rounds; ++round) {
+      wait_for(2 * round + 1);
+      patch(round, mprotect);
+      ++turn;
+    }
+  }};
+  Counters inner = open_for_functions();
+  std::size_t right = 0;
+  open_soft().measure([&] {
+    for (std::size_t round = 0; round < rounds; ++round) {
+      for (int call = 0; call < 2000; ++call) patched_function(nullptr);
+      ++turn;
+      wait_for(2 * round + 2);
+      if (inner.measure(patched_function, nullptr).at(0).value() == round) ++right;
+    }
+  });
+  patcher.join();
+  std::printf("right %zu\n", right);
+}
+
+/// Of every four rounds, one takes the rare way. Each round has 5 instructions, 2 branches and a
+/// load, and the rare way adds 3 instructions, a branch, 2 loads, 2 stores and an atomic.
+void uneven_loop(void* rounds) {
+  asm volatile(R"(
+    1: mov -8(%%rsp), %%rax
+       test $3, %0
+       jz 3f
+    2: dec %0
+       jnz 1b
+       jmp 4f
+    3: lock incl -16(%%rsp)
+       incl -24(%%rsp)
+       jmp 2b
+    4:)"
+               : "+r"(rounds)
+               :
+               : "rax", "cc", "memory");
+}
+
+bool counts_uneven_loop(Counters& counters, std::uint64_t quarter) {
+  const Counts counts = counters.measure(uneven_loop, reinterpret_cast<void*>(4 * quarter));
+  const std::uint64_t expected[] = {23 * quarter + 1, 9 * quarter + 1, 8 * quarter,
+                                    6 * quarter,      2 * quarter,     quarter};
+  for (std::size_t event = 0; event < counts.size(); ++event) {
+    if (counts.at(event).value() != expected[event]) return false;
+  }
+  return true;
+}
+
+/// The second set of counters wants events that have no running totals yet.
+SCENARIO(running_totals) {
+  for (const char* events : {"instructions", all_events}) {
+    Counters counters = open_for_functions(events);
+    int wrong = 0;
+    for (int region = 0; region < 5000; ++region)
+      wrong += counts_uneven_loop(counters, 1 + region % 50) ? 0 : 1;
+    std::printf("wrong %d\n", wrong);
+  }
+}
+
+volatile std::sig_atomic_t signals_handled = 0;
+
+/// A region that a signal interrupts must count exactly a whole number of handlers more.
+SCENARIO(running_totals_with_signals) {
+  Counters counters = open_for_functions("instructions,loads");
+  std::signal(SIGALRM, [](int) {
+    nops<1000>();
+    signals_handled = signals_handled + 1;
+  });
+  const auto send = [] { kill(getpid(), SIGALRM); };
+  Counters plain = open_soft("instructions,loads");
+  plain.measure(send);
+  const Counts with_handler = plain.measure(send);
+  const auto handler = std::signal(SIGALRM, SIG_IGN);
+  const Counts without = plain.measure(send);
+  std::signal(SIGALRM, handler);
+  const auto of_handler = [&](std::size_t event) {
+    return with_handler.at(event).value().value_or(0) - without.at(event).value().value_or(0);
+  };
+
+  constexpr itimerval often{.it_interval{.tv_usec = 150}, .it_value{.tv_usec = 150}};
+  setitimer(ITIMER_REAL, &often, nullptr);
+  int wrong = 0;
+  for (std::uint64_t quarter = 1; signals_handled < 3000; quarter = quarter % 40 + 1) {
+    const Counts counts = counters.measure(uneven_loop, reinterpret_cast<void*>(4 * quarter));
+    const std::uint64_t extra = counts.at(0).value().value_or(0) - (23 * quarter + 1);
+    const std::uint64_t loads = 6 * quarter + extra / of_handler(0) * of_handler(1);
+    if (extra % of_handler(0) != 0 || counts.at(1).value() != loads) ++wrong;
+  }
+  std::signal(SIGALRM, SIG_IGN);
+  std::printf("wrong %d\n", wrong);
+}
+
+void raise_signal(void* number) { std::raise(*static_cast<int*>(number)); }
+
+SCENARIO(handlers_between_frequent_regions) {
+  Counters counters = open_for_functions();
+  int signal = SIGUSR1;
+  const auto count_raise = [&] {
+    return counters.measure(raise_signal, &signal).at(0).value().value_or(0);
+  };
+  std::signal(signal, SIG_IGN);
+  raise_signal(&signal);
+  const std::uint64_t ignored = count_raise();
+  make_frequent(counters);
+  std::signal(signal, [](int) { nops<100>(); });
+  std::printf("handled %lu\n", count_raise() - ignored);
+
+  struct {
+    void (*handler)(int);
+    long rest[3];
+  } action{};
+  make_frequent(counters);
+  syscall(SYS_rt_sigaction, signal, nullptr, &action, sizeof(long));
+  action.handler = [](int) { nops<200>(); };
+  syscall(SYS_rt_sigaction, signal, &action, nullptr, sizeof(long));
+  std::printf("handled %lu\n", count_raise() - ignored);
+}
+
+/// The hooks must not show in any count.
+SCENARIO(hooked_calls_count_the_same) {
+  Counters counters = open_for_functions(all_events);
+  const auto calls = [](void* /*unused*/) {
+    munmap(mmap(nullptr, page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), page);
+    expect(syscall(SYS_getpid) == getpid(), "syscall() works");
+  };
+  calls(nullptr);
+  const Counts before = counters.measure(calls, nullptr);
+  make_frequent(counters, calls);
+  calls(nullptr);
+  const Counts after = counters.measure(calls, nullptr);
+  for (std::size_t event = 0; event < before.size(); ++event)
+    expect(before.at(event).value() == after.at(event).value(), "the counts are equal");
+}
+
+int mapping_count() {
+  std::ifstream maps{"/proc/self/maps"};
+  int count = 0;
+  for (std::string line; std::getline(maps, line);) ++count;
+  return count;
+}
+
+SCENARIO(parked_threads) {
+  Counters counters = open_for_functions();
+  make_frequent(counters);
+  std::fflush(stdout);
+  if (fork() == 0) {
+    patch(4, mprotect);
+    std::thread{[] { open_soft().measure([] {}); }}.join();
+    Counters own = open_for_functions();
+    return show_patched(own);
+  }
+  wait(nullptr);
+  show_patched(counters);
+  const int before = mapping_count();
+  for (int thread = 0; thread < 50; ++thread)
+    std::thread{[] { open_soft().measure([] {}); }}.join();
+  expect(mapping_count() < before + 50, "the memory of ended threads is used again");
+}
+
+}  // namespace
+}  // namespace perftally::testing

@@ -1,0 +1,107 @@
+#include "translator/core/library/audit.hpp"
+
+#include "translator/core/code_cache.hpp"
+#include "translator/core/code_map.hpp"
+#include "translator/core/library/loaded_code.hpp"
+#include "translator/core/stale_code.hpp"
+#include "translator/linux/native_calls.hpp"
+#include "translator/linux/signals/signal_actions.hpp"
+
+namespace perftally::translator {
+namespace {
+
+/// Lets the first few dozen audits happen at any rate, and later ones take about 1% of the time.
+class AuditBudget {
+ public:
+  [[nodiscard]] bool allows_audit() const {
+    return read_ticks() >= next_audit_.load(std::memory_order_relaxed);
+  }
+
+  /// The cost is an estimate, since a measurement would include the time spent preempted.
+  void charge(const Locked& lock) {
+    const Word cost = least_cost + cost_per_source * code_cache(lock).sources().size();
+    spent_ += cost;
+    if (spent_ > 32 * least_cost) next_audit_ = read_ticks() + 100 * cost;
+  }
+
+ private:
+  static constexpr Word least_cost = 200'000;
+  static constexpr Word cost_per_source = 40;
+
+  std::atomic<Word> next_audit_;
+  Word spent_ = 0;
+};
+
+constinit AuditBudget at_attach;
+constinit AuditBudget at_end;
+
+enum class Hooks : std::uint8_t { untried, incomplete, complete };
+std::atomic<Hooks> libc_hooks;
+/// The program has installed a handler without libc since the hooks were put in.
+std::atomic<bool> bypasses_sigaction_hook;
+bool checks_all_code;
+Word late_handlers;
+
+void check_all_code(const Locked& lock) {
+  if (std::exchange(checks_all_code, true)) return;
+  code_map(lock).check_more(CodeMap::Checked::all);
+  flush_code_cache(lock);
+}
+
+/// Whatever has gone around the hooks once is no longer left to them.
+void audit_handlers(const Locked& lock) {
+  if (!wrap_signal_actions(lock)) return;
+  ++late_handlers;
+  if (native_calls_are_hooked()) bypasses_sigaction_hook = true;
+}
+
+void audit_code(const Locked& lock) {
+  if (checks_all_code) return;
+  survey_loaded_code(lock);
+  const Word reports = process.stale_code_reports;
+  look_for_stale_code(lock);
+  if (process.stale_code_reports == reports) return;
+  native_calls_are_hooked() ? check_all_code(lock) : flush_code_cache(lock);
+}
+
+void install_hooks(const Locked& lock) {
+  if (libc_hooks != Hooks::untried) return;
+  keep_handlers_wrapped(lock);
+  const bool is_complete = hook_native_calls(lock);
+  audit_handlers(lock);
+  audit_code(lock);
+  libc_hooks = is_complete ? Hooks::complete : Hooks::incomplete;
+}
+
+void audit(const Locked& lock, AuditBudget& budget, bool must_audit) {
+  const bool is_allowed = budget.allows_audit();
+  if (is_allowed || must_audit || bypasses_sigaction_hook) audit_handlers(lock);
+  if (is_allowed || must_audit) audit_code(lock);
+  if (is_allowed) budget.charge(lock);
+}
+
+}  // namespace
+
+bool attach_needs_audit() {
+  return !native_calls_are_hooked() || bypasses_sigaction_hook || at_attach.allows_audit();
+}
+
+void audit_at_attach(const Locked& lock) {
+  if (!at_attach.allows_audit()) install_hooks(lock);
+  audit(lock, at_attach, /*must_audit=*/!native_calls_are_hooked());
+}
+
+void audit_at_end_of_region(const Locked& lock) {
+  audit(lock, at_end, /*must_audit=*/libc_hooks == Hooks::incomplete);
+}
+
+void expect_native_threads(const Locked& lock) {
+  install_hooks(lock);
+  if (!native_calls_are_hooked()) check_all_code(lock);
+}
+
+bool native_calls_are_hooked() { return libc_hooks == Hooks::complete; }
+
+Word unseen_changes(const Locked& /*lock*/) { return late_handlers + process.stale_code_reports; }
+
+}  // namespace perftally::translator

@@ -1,0 +1,28 @@
+// Keeps the library's translator informed of what native code does to signal actions and to code.
+//
+// An *audit* asks the kernel for every signal action and mapping, and hashes all unchecked code. It
+// finds any change, but takes some 50 microseconds, and longer in a large program. So audits get
+// only a small share of the time. If regions need more, or if there are other threads, we hook the
+// system calls in libc as well (see linux/native_calls.hpp). Audits are then left to find the rare
+// change that goes around libc.
+#pragma once
+
+#include "translator/core/process.hpp"
+
+namespace perftally::translator {
+
+/// Whether a thread that attaches now must call audit_at_attach(). Takes no lock.
+bool attach_needs_audit();
+void audit_at_attach(const Locked& lock);
+/// Audits if there is time for it, so that a region's count can be flagged if it missed something.
+void audit_at_end_of_region(const Locked& lock);
+
+/// Call it before code runs translated beside a thread that runs natively.
+void expect_native_threads(const Locked& lock);
+/// Whether all the hooks are in place.
+bool native_calls_are_hooked();
+
+/// Rises whenever a handler or code is found to have changed without our knowledge.
+Word unseen_changes(const Locked& lock);
+
+}  // namespace perftally::translator

@@ -1,0 +1,103 @@
+// Serves the library's client requests. See abi/request.hpp.
+
+#include <algorithm>
+
+#include "translator/abi/request.hpp"
+#include "translator/core/dispatch.hpp"
+#include "translator/core/hooks.hpp"
+#include "translator/core/library/attach.hpp"
+#include "translator/core/library/audit.hpp"
+#include "translator/core/pause.hpp"
+#include "translator/linux/exec/sandbox_files.hpp"
+#include "translator/linux/lifecycle.hpp"
+
+namespace perftally::translator {
+namespace {
+
+/// From the last read, for snapshots.
+const char* single_threaded;
+
+void read(const Locked& lock, Thread& thread, ClientRequest& request) {
+  if (request.ends_region != 0 && !process.launched()) audit_at_end_of_region(lock);
+  if (request.kind == ClientRequest::read_thread) {
+    request.threads_born = thread.threads_started;
+    request.processes_born = thread.processes_started;
+    request.count_gaps = thread.serial;
+    request.work_elsewhere = unseen_changes(lock) + thread.processes_started;
+  } else {
+    request.threads_born = child_counts(lock).threads;
+    request.processes_born = child_counts(lock).processes;
+    request.count_gaps = native_fallback_count();
+  }
+  single_threaded = request.single_threaded;
+  thread.prepared_snapshot.inverted_header = 0;
+  hooks::on_read_request(lock, thread, request);
+}
+
+/// Also prepares the thread to take the next snapshots in the code cache.
+void take_snapshot(Thread& thread, Snapshot& snapshot) {
+  const Locked lock;
+  ClientRequest request{.kind = ClientRequest::read_thread,
+                        .single_threaded = single_threaded,
+                        .exact_events = snapshot.exact_events};
+  read(lock, thread, request);
+  std::copy_n(request.first_events, exact_count, snapshot.counts);
+  snapshot.work_elsewhere = request.work_elsewhere + request.threads_born;
+
+  const RunningTotals& running = thread.running_totals;
+  if (running.can_give(snapshot.exact_events)) {
+    PreparedSnapshot& prepared = thread.prepared_snapshot;
+    for (std::uint8_t event = 0; event < exact_count; ++event)
+      prepared.corrections[event] = snapshot.counts[event] - running.sum(Event{event});
+    prepared.work_elsewhere = snapshot.work_elsewhere;
+    prepared.inverted_header = ~(snapshot.kind | Word{snapshot.exact_events} << 32);
+  }
+  snapshot.kind = Snapshot::served;
+}
+
+void answer(Thread& caller, ClientRequest& request) {
+  Thread& counted = counted_thread(caller);
+  request.served = 1;
+  request.served_size = sizeof request;
+  request.launched = process.launched() ? 1 : 0;
+  request.was_paused = &counted != &caller ? 1 : 0;
+  if (request.kind == ClientRequest::hold) {
+    ++counted.holds;
+  } else if (request.kind == ClientRequest::release) {
+    --counted.holds;
+  } else if (request.kind == ClientRequest::open_regions) {
+    request.descriptor = static_cast<std::int32_t>(open_region_table(counted));
+  } else if (request.kind != ClientRequest::nothing) {
+    read(Locked{}, counted, request);
+  }
+}
+
+/// An older library's request lacks the last fields. Returns its `pausing`.
+[[gnu::noinline]] ClientRequest::Pausing answer_shorter(Thread& caller, ClientRequest* given) {
+  const std::size_t size = std::max<std::size_t>(given->size, offsetof(ClientRequest, served_size));
+  ClientRequest request{};
+  __builtin_memcpy(&request, given, size);
+  answer(caller, request);
+  __builtin_memcpy(given, &request, size);
+  return request.pausing;
+}
+
+}  // namespace
+
+void serve_request(Thread& caller) {
+  const Address given = caller.context.first_argument();
+  auto pausing = ClientRequest::unchanged;
+  if (auto* snapshot = pointer<Snapshot>(given); snapshot->kind == Snapshot::wanted) {
+    take_snapshot(snapshot->exact_events != 0 ? counted_thread(caller) : caller, *snapshot);
+  } else if (auto* request = pointer<ClientRequest>(given); request->size < sizeof *request) {
+    pausing = answer_shorter(caller, request);
+  } else {
+    answer(caller, *request);
+    pausing = request->pausing;
+  }
+  if (!process.launched() && counted_thread(caller).holds == 0) detach_thread(caller);
+  if (pausing == ClientRequest::unchanged) return continue_translated(caller);
+  continue_translated(pausing == ClientRequest::pause ? begin_pause(caller) : end_pause(caller));
+}
+
+}  // namespace perftally::translator

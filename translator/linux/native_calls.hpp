@@ -1,0 +1,25 @@
+// Hooks in libc and the dynamic loader, by which the library's translator sees the system calls of
+// native threads that change signal actions or mappings.
+#pragma once
+
+#include "translator/linux/system_calls.hpp"
+
+namespace perftally::translator {
+
+/// The hooks send these calls to make_native_call().
+inline constexpr int hooked_calls[] = {SYS_rt_sigaction, SYS_mmap,   SYS_munmap,
+                                       SYS_mprotect,     SYS_mremap, SYS_madvise,
+                                       SYS_pkey_mprotect};
+
+/// Makes one of `hooked_calls` for a native thread. Takes the lock only if code may change.
+extern "C" [[gnu::visibility("hidden")]] long make_native_call(const SystemCall* call);
+
+// These two are defined in x86_64/.
+
+/// Patches in the hooks. False if some calls will still go unseen. Call it only once.
+bool hook_native_calls(const Locked& lock);
+/// If a translated thread has just taken a hook's jump, continues in libc as if there were no hook,
+/// and returns true.
+bool step_over_hook(Thread& thread);
+
+}  // namespace perftally::translator

@@ -1,0 +1,11 @@
+// Serves a Snapshot request inside the code cache, without a switch to the translator.
+#pragma once
+
+#include "translator/x86_64/fragment_writer.hpp"
+
+namespace perftally::translator {
+
+/// Emits the translation of a client request.
+void write_request(FragmentWriter& code, const Instruction& request);
+
+}  // namespace perftally::translator
