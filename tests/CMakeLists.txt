@@ -11,6 +11,12 @@ add_library(perftally_test_support STATIC support/files.cpp support/shell.cpp)
 target_include_directories(perftally_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(perftally_test_support PUBLIC GTest::gmock GTest::gtest_main perftally_os
   nlohmann_json::nlohmann_json)
+# An object of its own, since nothing refers to it.
+add_library(perftally_test_cache OBJECT support/cache_place.cpp)
+target_compile_definitions(perftally_test_cache PRIVATE
+  "TESTS_CACHE=\"${CMAKE_CURRENT_BINARY_DIR}/cache\"")
+target_link_libraries(perftally_test_support INTERFACE $<TARGET_OBJECTS:perftally_test_cache>)
+add_dependencies(perftally_test_support perftally_test_cache)
 set_source_files_properties(support/shell.cpp PROPERTIES COMPILE_DEFINITIONS
   "SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";BUILD_DIR=\"${PROJECT_BINARY_DIR}\"")
 

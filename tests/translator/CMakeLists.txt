@@ -15,7 +15,7 @@ perftally_test(translator_test LABEL host
   SOURCES
     behaviour_test.cpp counts_test.cpp models_test.cpp oracle/classifiers.cpp oracle/stepper.cpp
     random/changes.cpp random/control.cpp random/faults.cpp random/forms.cpp random/program.cpp
-    random/writer.cpp ledger_trust_test.cpp stale_code_test.cpp
+    random/writer.cpp ledger_trust_test.cpp reuse_test.cpp stale_code_test.cpp
   USES perftally_tool fmt::fmt ${ZYDIS_FOR_ORACLE})
 target_include_directories(translator_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(translator_test PRIVATE

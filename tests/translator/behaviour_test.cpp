@@ -47,7 +47,8 @@ TEST_P(Scenario, IsAsNative) {
     expect_same_output(command("pie"));
     return expect_partial();
   }
-  expect_same_to_the_end(command("pie"));
+  // The second run uses the translations that the first has saved.
+  for (int run = 0; run < 2; ++run) expect_same_to_the_end(command("pie"));
   if (GetParam().starts_with("frozen_")) {
     const Ran ran = translated(fmt::format("'{}' {} frozen", program("scenarios-pie"), GetParam()));
     EXPECT_EQ(ran.status, 0) << ran;

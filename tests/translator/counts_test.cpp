@@ -23,6 +23,9 @@ class Counted : public Translated {
       GTEST_SKIP() << "ptrace is denied here";
   }
 
+  /// Each tier twice: the second run uses the translations that the first has saved.
+  static constexpr const char* cold_and_warm[] = {"", "", all_hot, all_hot};
+
   Stepped oracle(const std::vector<std::string>& command, const Classifier& classify = decoded) {
     return single_step(command, directory.path(), classify).value();
   }
@@ -69,7 +72,7 @@ class Random : public Counted, public ::testing::WithParamInterface<unsigned> {
     const Ran expected = native(command);
     ASSERT_EQ(expected.status, status) << expected.err;
     ASSERT_FALSE(expected.out.empty());
-    for (const char* setting : both_tiers) {
+    for (const char* setting : cold_and_warm) {
       SCOPED_TRACE(setting);
       const Ran ran = translated(command, setting);
       ASSERT_EQ(ran.status, status) << ran.err;
@@ -142,7 +145,7 @@ class Bare : public Counted {
         fmt::format("'{}' {} {:09} 000000001", program("bare"), scenario, rounds);
     const std::uint64_t value = parse(native(command).out).value;
     Output output;
-    for (const char* setting : both_tiers) {
+    for (const char* setting : cold_and_warm) {
       SCOPED_TRACE(setting);
       const Ran ran = translated(command, setting);
       EXPECT_EQ(ran.status, 0) << ran;

@@ -18,6 +18,7 @@
 #include "translator/abi/entries.hpp"
 #include "translator/abi/geometry.hpp"
 #include "translator/abi/mapped_files.hpp"
+#include "translator/abi/saved_code.hpp"
 #include "translator/abi/tally.hpp"
 
 namespace perftally::translator {
@@ -98,6 +99,15 @@ struct Settings {
   std::uint32_t models;    ///< A bit for each modelled Event that is asked for.
   Geometry geometry;
   bool emulates_pmu;  ///< For `run`. See pmu_table.hpp.
+
+  /// Where to find saved translations. See saved_code.hpp.
+  struct Reuse {
+    std::uint32_t slots;    ///< How many the store has. 0 if nothing is to be saved or restored.
+    std::uint32_t user;     ///< The owner of the cache directory.
+    std::uint64_t version;  ///< A hash of the translator, of Zydis, and of the other settings.
+    RuntimeFiles::File store;
+    char directory[64];  ///< /proc/PID/fd/N of the cache directory, or empty.
+  } reuse;
 };
 
 struct Ledger : Settings {
@@ -146,6 +156,7 @@ struct Ledger : Settings {
   /// Why the translator gave up and killed its process, or empty.
   char failure[256];
 
+  StoreIndex store_index;
   MappedFiles mapped_files;
 };
 static_assert(sizeof(Ledger) <= Ledger::chunk_size &&

@@ -7,6 +7,7 @@
 
 #include "translator/core/dead_threads.hpp"
 #include "translator/core/hooks.hpp"
+#include "translator/core/reuse/reuse.hpp"
 #include "translator/core/stale_code.hpp"
 #include "translator/core/trace.hpp"
 #include "translator/x86_64/code_check.hpp"
@@ -84,6 +85,7 @@ bool CodeCache::has_room() {
 Address CodeCache::begin_fragment(bool is_hot) {
   end_of_code_ = (end_of_code_ + 15) & ~Address{15};
   first_new_exit_ = exits_.size();
+  first_new_source_ = sources_.size();
   fragments_.add({.code = offset_of(end_of_code_),
                   .first_step = steps_.size(),
                   .first_block = blocks_.size() & 0x7fffffff,
@@ -121,11 +123,37 @@ Address CodeCache::add_literal(Word value) {
 
 void CodeCache::end_fragment(Address end) {
   end_of_code_ = end;
-  for (std::uint32_t index = first_new_exit_; index < exits_.size(); ++index) {
+  link_exits_from(first_new_exit_);
+}
+
+void CodeCache::add_steps(std::span<const RecoveryStep> steps) { steps_.add_all(steps); }
+
+void CodeCache::link_exits_from(std::uint32_t first) {
+  for (std::uint32_t index = first; index < exits_.size(); ++index) {
     const Exit& exit = exits_[index];
     const BlockIndex target = exit.is_branch() ? find(exit.target) : 0;
     target != 0 ? link(index, target) : unlink(index);
   }
+}
+
+void CodeCache::link_waiting_exits() {
+  for (std::uint32_t index = ExitStubs::first_exit; index < exits_.size(); ++index) {
+    const Exit& exit = exits_[index];
+    const BlockIndex target = exit.is_branch() && !exit.linked ? find(exit.target) : 0;
+    if (target != 0) link(index, target);
+  }
+}
+
+CodeCache::Extent CodeCache::last_fragment() const {
+  return {.index = fragments_.size() - 1,
+          .code_size = offset_of(end_of_code_) - fragments().back().code,
+          .first_exit = first_new_exit_,
+          .first_source = first_new_source_ - 1};
+}
+
+std::uint32_t CodeCache::step_count(const Fragment& fragment) const {
+  const bool is_last = &fragment == &fragments().back();
+  return (is_last ? steps_.size() : (&fragment)[1].first_step) - fragment.first_step;
 }
 
 void CodeCache::add_entry(BlockIndex index, Address entry) {
@@ -165,7 +193,8 @@ void CodeCache::unlink(std::uint32_t exit) {
   from.linked = false;  // Done last, in case the caller is killed midway.
 }
 
-void CodeCache::drop(const Locked& /*lock*/, Range source) {
+void CodeCache::drop(const Locked& lock, Range source) {
+  stop_reuse_in(lock, source);
   remove_sources_if(source, [this](const Source& overlapping) {
     drop_fragment(overlapping.fragment);
     return true;
@@ -217,6 +246,20 @@ void CodeCache::evacuate(const Locked& lock) {
   for_each_thread(lock, [](const Thread& thread) {
     while (thread.in_cache && !has_died(thread)) sys(SYS_sched_yield);
   });
+}
+
+void CodeCache::wait_for_threads(const Locked& lock) {
+  evacuate(lock);
+  // That has emptied the branch table, and may have unlinked the exits. So put everything back.
+  for (std::uint32_t exit = ExitStubs::first_exit; exit < exits_.size(); ++exit) {
+    if (exits_[exit].linked) unlink(exit);
+  }
+  for (BlockIndex index = event_count; index < blocks_.size(); ++index) {
+    Block& block = blocks_[index];
+    block.first_link = 0;
+    if (block.code != 0 && block.entry != 0) branch_table_.insert(block.pc, address(block.entry));
+  }
+  link_waiting_exits();
 }
 
 Range CodeCache::move_branch_table(const Locked& lock) {

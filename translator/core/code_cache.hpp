@@ -117,6 +117,33 @@ class CodeCache {
   Address add_literal(Word value);
   void end_fragment(Address end);
 
+  // These build fragments from saved code, and then link them all at once.
+  /// Makes the next fragment's address leave `remainder` when it is divided by `divisor`.
+  void align_next_fragment(unsigned divisor, unsigned remainder) {
+    end_of_code_ += (remainder - end_of_code_) % divisor;
+  }
+  void add_steps(std::span<const RecoveryStep> steps);
+  void end_unlinked_fragment(Address end) { end_of_code_ = end; }
+  /// Aims the exits from `first` on, each at its target or else at its stub.
+  void link_exits_from(std::uint32_t first);
+  /// Links each exit whose target has been translated since.
+  void link_waiting_exits();
+
+  // These describe fragments that are to be saved.
+  struct Extent {
+    std::uint32_t index;
+    std::uint32_t code_size;
+    std::uint32_t first_exit;
+    std::uint32_t first_source;  ///< An index of sources().
+  };
+  [[nodiscard]] Extent last_fragment() const;
+  [[nodiscard]] std::span<const Fragment> fragments() const { return fragments_.items(); }
+  [[nodiscard]] std::uint32_t step_count(const Fragment& fragment) const;
+  [[nodiscard]] std::uint32_t exit_count() const { return exits_.size(); }
+  [[nodiscard]] bool is_mostly_full() const {
+    return blocks_.size() > slot_count / 4 * 3 || offset_of(end_of_code_) > code_size / 4 * 3;
+  }
+
   void add_entry(BlockIndex index, Address entry);
   void link(std::uint32_t exit, BlockIndex target);
   void link_side_exit(std::uint32_t exit, Address code);
@@ -147,6 +174,9 @@ class CodeCache {
   /// The same, but such a thread gets a SIGSEGV at once, and must be ready for it.
   void drop_at_once(const Locked& lock, Range source);
   void drop_fragment_of(std::uint32_t exit);
+  void drop_fragment(std::uint32_t index);
+  /// Waits until no thread is in code that has been dropped.
+  void wait_for_threads(const Locked& lock);
 
   /// Unlinks everything, and waits until no thread is in the cache.
   void evacuate(const Locked& lock);
@@ -195,7 +225,6 @@ class CodeCache {
     }
   }
   void unlink(std::uint32_t exit);
-  void drop_fragment(std::uint32_t index);
   void drop_block(BlockIndex index);
 
   void allocate_code();
@@ -207,6 +236,7 @@ class CodeCache {
   Address end_of_literals_ = 0;
   Word generation_ = 0;
   std::uint32_t first_new_exit_ = 0;
+  std::uint32_t first_new_source_ = 0;
   BranchTable branch_table_;
   ExitStubs stubs_;
   Arena<Block, slot_count> blocks_;

@@ -5,6 +5,7 @@
 
 #include "translator/core/code_cache.hpp"
 #include "translator/core/code_map.hpp"
+#include "translator/core/reuse/reuse.hpp"
 #include "translator/core/stale_code.hpp"
 #include "translator/linux/freezing/frozen_code.hpp"
 
@@ -121,7 +122,7 @@ bool can_watch(int descriptor, int flags) {
          !is_open_for_writing(FileId::of(status));
 }
 
-void watch_file(const Locked& lock, int descriptor, Range mapping) {
+void watch_file(const Locked& lock, int descriptor, Word offset, Range mapping) {
   struct stat status {};
   sys(SYS_fstat, descriptor, &status);
   const FileId file = FileId::of(status);
@@ -135,6 +136,7 @@ void watch_file(const Locked& lock, int descriptor, Range mapping) {
   map.note_watched(mapping);
   list_mapped_file(descriptor, status);
   set_unverified(lock, true);
+  if (!map.known_area(mapping.start).changeable) reuse_code_of(lock, status, offset, mapping);
 }
 
 void note_chosen_descriptor(int descriptor) {

@@ -15,7 +15,7 @@ namespace perftally::translator {
 /// Whether a file that is about to be mapped as code, with mmap's `flags`, can be watched.
 bool can_watch(int descriptor, int flags);
 /// Starts to watch a mapping that has just been added to the CodeMap.
-void watch_file(const Locked& lock, int descriptor, Range mapping);
+void watch_file(const Locked& lock, int descriptor, Word offset, Range mapping);
 
 /// Notes a descriptor number that the program chose, as with dup2. It may be far above the others.
 void note_chosen_descriptor(int descriptor);

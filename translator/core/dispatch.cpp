@@ -12,6 +12,7 @@
 #include "translator/core/hot/promotion.hpp"
 #include "translator/core/library/loaded_code.hpp"
 #include "translator/core/pause.hpp"
+#include "translator/core/reuse/reuse.hpp"
 #include "translator/linux/exec/sandbox_files.hpp"
 #include "translator/linux/files.hpp"
 #include "translator/linux/freezing/frozen_code.hpp"
@@ -85,8 +86,10 @@ Obstacle find_or_translate(Thread& thread, const Arrival& arrival) {
     // A debugger recognises its breakpoint by the address, and would not recognise a copy.
     if (first == InstructionKind::breakpoint && is_traced()) return NativeReason::traced;
     block = emit(lock, trace, arrival.indirect);
+    note_new_fragment(lock, trace, block);
   } else if (arrival.indirect && cache.block(block).entry == 0) {
     emit_entry(lock, block);
+    note_new_entry(lock, block);
   }
   if (can_link && !cache.exit(arrival.exit).linked) {
     const bool is_side_exit = cache.exit(arrival.exit).reason == Exit::side_exit;

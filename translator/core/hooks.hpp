@@ -62,6 +62,10 @@ void on_block_entry(BlockWriter& block);
 void before_instruction(BlockWriter& block, const Instruction& instruction);
 /// Emits code between an indirect branch or return and the search for its target.
 void after_indirect_branch(BlockWriter& block);
+/// A block is saved for later processes, which will get `events` instead of the hooks above. A tool
+/// that keeps anything else about blocks needs Settings::reuse to be off. See reuse/reuse.hpp.
+void on_block_saved(const Locked& lock, BlockIndex block, BlockEvents& events);
+void on_block_restored(const Locked& lock, BlockIndex block, BlockEvents events);
 
 // The dispatcher.
 

@@ -3,6 +3,7 @@
 #include "translator/core/code_cache.hpp"
 #include "translator/core/code_reader.hpp"
 #include "translator/core/hooks.hpp"
+#include "translator/core/reuse/reuse.hpp"
 #include "translator/linux/signals/rseq.hpp"
 #include "translator/x86_64/decoding/patterns.hpp"
 
@@ -38,6 +39,7 @@ class Tracer {
       if (trace_.size != 0 && must_come_first(instruction.shape)) break;
       if (trace_.size != 0 && process.needs.splits_traces && hooks::must_start_trace(lock_, pc_))
         break;
+      if (may_be_saved_) assume_fault_handler(instruction.shape);
       instruction.starts_block = block_bytes_ == 0;
       ++trace_.size;
       look_for_rseq_section(lock_, instruction);
@@ -129,6 +131,7 @@ class Tracer {
   Trace& trace_;
   Address pc_;
   CodeReader reader_;
+  const bool may_be_saved_ = is_reusing();
   unsigned block_bytes_ = 0;
   bool cheap_to_count_ = false;
   unsigned guesses_ = 0;

@@ -7,6 +7,7 @@
 #include "translator/core/dispatch.hpp"
 #include "translator/core/hooks.hpp"
 #include "translator/core/library/audit.hpp"
+#include "translator/core/reuse/reuse.hpp"
 #include "translator/core/stale_code.hpp"
 #include "translator/linux/exec/sandbox_files.hpp"
 #include "translator/linux/memory_calls.hpp"
@@ -43,6 +44,7 @@ void count_child(const Locked& /*lock*/, Thread& parent, Word flags) {
 /// Forks under the lock, so that the child's copy of our data is consistent.
 long fork(Thread& thread, Word flags) {
   const Locked lock;
+  save_code_before_fork(lock, flags);
   hooks::before_fork(lock);
   const long result = spawn(&thread, &thread);
   if (!failed(result)) count_child(lock, thread, flags);
@@ -106,6 +108,7 @@ void begin_forked(Thread& thread) {
   process.history.locks_below = 0;
   forget_code_lost_in_fork(lock);
   note_inherited_code(lock);
+  disown_new_code(lock);
   hooks::after_fork_in_child(lock, thread);
 }
 
@@ -162,6 +165,7 @@ void on_exit(Thread& thread, const SystemCall& call) {
     const Locked lock;
     close_thread(lock, thread);
     const bool is_last = call.number == SYS_exit_group || all_threads_closed(lock);
+    if (is_last) save_code_before_exit(lock, thread);
     if (is_last) look_for_stale_code_at_end(lock, thread);
     if (call.number == SYS_exit_group && process.in_foreign_namespace && process.launched())
       exit_with_other_threads(lock, call);

@@ -106,7 +106,7 @@ CallResult map(const SystemCall& call) {
   if (!is_private) code_map(lock).expect_shared_mappings();
   const Range mapped = pages(result, call.arguments[1]);
   replace(lock, mapped, protection, shared);
-  if (watched) watch_file(lock, file, mapped);
+  if (watched) watch_file(lock, file, call.arguments[5], mapped);
   if (executable)
     hooks::on_map_code(lock, mapped, (flags & MAP_ANONYMOUS) != 0 ? -1 : file, call.arguments[5]);
   return result;

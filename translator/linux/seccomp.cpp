@@ -12,6 +12,7 @@
 #include <ctime>
 
 #include "translator/core/dispatch.hpp"
+#include "translator/core/reuse/reuse.hpp"
 #include "translator/linux/classic_bpf.hpp"
 #include "translator/linux/system_calls.hpp"
 #include "translator/support/memory.hpp"
@@ -173,6 +174,7 @@ void check_filter(Thread& thread, const SystemCall& call) {
 
   const std::span<const sock_filter> filter = filter_at(call.arguments[2]);
   if (filter.empty()) return;
+  stop_reuse();
   if (reads_instruction_pointer(filter) || !allows(filter, to_run) ||
       (process.needs.reads_clock && !allows(filter, to_count_by_function))) {
     install_natively(thread, (flags & SECCOMP_FILTER_FLAG_TSYNC) != 0);

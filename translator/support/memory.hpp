@@ -112,6 +112,11 @@ class Arena {
     return size_ - 1;
   }
 
+  void add_all(std::span<const T> items) {
+    __builtin_memcpy(items_ + size_, items.data(), items.size_bytes());
+    __atomic_store_n(&size_, size_ + items.size(), __ATOMIC_RELEASE);
+  }
+
   /// Unmaps most of the memory. The items are lost.
   void shrink() {
     items_ = pointer<T>(home_);

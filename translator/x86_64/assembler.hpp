@@ -3,6 +3,7 @@
 #pragma once
 
 #include "translator/core/thread.hpp"
+#include "translator/x86_64/reuse/relocation.hpp"
 
 namespace perftally::translator {
 
@@ -47,10 +48,25 @@ class Assembler {
 
   void dword(Word value) { append(static_cast<std::uint32_t>(value)); }
 
+  /// Says that the last bytes are a field that would differ in another process.
+  void relocate(Relocation::Kind kind) const { last_relocations.add(kind, here()); }
+
+  /// The four bytes of an offset from the Thread.
+  void thread_offset(Word offset) {
+    dword(offset);
+    if (offset >= THREAD_COUNTERS) relocate(Relocation::counter);
+  }
+
+  /// The four bytes that reach the program's `address` from rip. `rest` more bytes follow them.
+  void displacement(Address address, unsigned rest = 0) {
+    dword(address - here() - 4 - rest);
+    relocate(Relocation::displacement);
+  }
+
   /// `opcode reg, gs:[offset]`
   void on_thread(std::uint8_t opcode, unsigned reg, Word offset, bool wide = true) {
     bytes(0x65, (wide ? 0x48 : 0x40) | (reg >> 3) << 2, opcode, (reg & 7) << 3 | 4, 0x25);
-    dword(offset);
+    thread_offset(offset);
   }
   void load(Register to, Word offset, bool wide = true) { on_thread(0x8b, to, offset, wide); }
   void store(Word offset, Register from) { on_thread(0x89, from, offset); }

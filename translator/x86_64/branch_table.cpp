@@ -70,6 +70,7 @@ void BranchTable::write_difference(Assembler& code, Address pc) {
     code.dword(-pc);
   } else {
     code.move(rcx, -pc);
+    code.relocate(Relocation::negated_address);
     code.add(rcx, r11);
   }
 }
@@ -78,6 +79,7 @@ void BranchTable::write_test(Assembler& code, Address pc) {
   write_difference(code, pc);
   const Address matches = code.skip(0xe3);  // jrcxz
   code.patchable(0xe9);
+  code.relocate(Relocation::link);
   code.land(matches);
 }
 

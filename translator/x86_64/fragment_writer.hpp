@@ -11,6 +11,7 @@ class FragmentWriter : public Assembler {
  public:
   explicit FragmentWriter(CodeCache& cache, bool is_hot = false)
       : Assembler{cache.begin_fragment(is_hot)}, cache_{cache}, step_start_{here()} {
+    last_relocations.start(here());
     if (logs_) assume_spilled(r11);
   }
 

@@ -80,6 +80,7 @@ void write_through_register(FragmentWriter& code, const Instruction& instruction
 void write_operand_address(Assembler& code, Register to, const Instruction& instruction) {
   if (instruction.shape.rip_relative) {
     code.move(to, instruction.operand_address());
+    code.relocate(Relocation::address);
   } else {
     write_with_operand(code, 0x8d, to, instruction);
   }
@@ -90,9 +91,8 @@ void write_relocated(FragmentWriter& code, const Instruction& instruction) {
   if (shape.uses_gs) return write_through_register(code, instruction);
   const Address address = instruction.operand_address();
   if (within_reach(code, address)) {
-    const Address end = code.here() + shape.length;
     code.copy(instruction.bytes, shape.modrm + 1U);
-    code.dword(address - end);
+    code.displacement(address, shape.immediate_size);
   } else if (fits_32_bits(address) && shape.length < Instruction::longest) {
     write_head(code, instruction, rsp);
     code.bytes(0x25);  // A SIB with no base and no index.
@@ -115,7 +115,7 @@ void write_target_load(FragmentWriter& code, Register to, const Instruction& bra
     code.bytes(0x48 | (to >> 3) * 5, 0x8b, (to & 7) * 9);  // mov to, [to]
   } else if (near) {
     code.bytes(0x48 | (to >> 3) << 2, 0x8b, (to & 7) << 3 | 5);  // mov to, [rip + offset]
-    code.dword(branch.operand_address() - code.here() - 4);
+    code.displacement(branch.operand_address());
   } else {
     write_with_operand(code, 0x8b, to, branch);
   }
@@ -129,6 +129,7 @@ void push_return_address(FragmentWriter& code, const Instruction& call) {
   } else {
     code.bytes(0xff, 0x35);
     code.dword(code.cache().add_literal(call.next()) - code.here() - 4);
+    code.relocate(Relocation::literal);
   }
 }
 

@@ -12,8 +12,8 @@ target_link_options(sorts PRIVATE -static)
 add_custom_target(translated_programs DEPENDS bare sorts)
 
 add_library(scenarios OBJECT
-  changed_code.c confined.c exceptions.cpp frames.c frozen_code.c killed.c processes.c scenario.c self.c
-  signals.c threads.c unusual.c)
+  changed_code.c confined.c exceptions.cpp frames.c frozen_code.c killed.c late_handler.c
+  processes.c scenario.c self.c signals.c threads.c unusual.c)
 target_compile_options(scenarios PRIVATE -fPIE)
 target_compile_definitions(scenarios PRIVATE _GNU_SOURCE)
 target_link_libraries(scenarios PUBLIC Threads::Threads m)

@@ -8,6 +8,7 @@
 #include "translator/core/debugger.hpp"
 #include "translator/core/dispatch.hpp"
 #include "translator/core/hooks.hpp"
+#include "translator/core/reuse/reuse.hpp"
 #include "translator/core/stale_code.hpp"
 #include "translator/linux/exec/launcher.hpp"
 #include "translator/linux/exec/own_executable.hpp"
@@ -94,6 +95,7 @@ ExecCheck try_translated_exec(Thread& thread, const Exec& exec) {
   if (process.ledger->closed || !open_runtime_files(thread, files)) {
     return untranslatable(NativeReason::out_of_reach, path);
   }
+  save_code_before_exec(Locked{});
   look_for_stale_code_at_end(Locked{}, thread);
   ExecState exec_state{.deferred = thread.deferred,
                        .ledger_serial = thread.ledger_serial,

@@ -7,6 +7,7 @@
 #include "translator/core/code_map.hpp"
 #include "translator/core/dispatch.hpp"
 #include "translator/core/hooks.hpp"
+#include "translator/core/reuse/reuse.hpp"
 #include "translator/linux/exec/elf.hpp"
 #include "translator/linux/exec/launcher.hpp"
 #include "translator/linux/exec/own_executable.hpp"
@@ -146,7 +147,7 @@ void load(const Locked& lock, int file, Loaded& loaded) {
     const Range pages{page_floor(start), page_ceiling(start + segment.p_memsz)};
     const bool is_code = (segment.p_flags & PF_X) != 0;
     code_map(lock).note_mapping(pages, protection_of(segment), !is_code);
-    if (is_code) watch_file(lock, file, pages);
+    if (is_code) watch_file(lock, file, page_floor(segment.p_offset), pages);
     loaded.data = {start, start + segment.p_filesz};
     if (is_code) loaded.code = loaded.data;
     const Word headers = loaded.file.header.e_phoff - segment.p_offset;
@@ -222,6 +223,7 @@ void start_program(Word* first_stack) {
     thread = &start_first_thread(lock);
     thread->context.pc = entry;
     catch_fatal_faults(lock);
+    start_reuse(lock);
   }
   process.start_natively = nullptr;
   close_launch_files(*thread, image);

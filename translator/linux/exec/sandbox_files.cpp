@@ -7,6 +7,7 @@
 
 #include <cerrno>
 
+#include "translator/core/reuse/reuse.hpp"
 #include "translator/linux/exec/own_executable.hpp"
 #include "translator/linux/files.hpp"
 
@@ -194,6 +195,7 @@ bool enters_sandbox(const SystemCall& call) {
 }
 
 void open_sandbox_files(Thread& thread) {
+  stop_reuse();
   if (!may_hold_files()) return;
   const Locked lock;
   OpenRuntimeFiles files;

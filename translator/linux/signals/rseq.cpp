@@ -73,6 +73,8 @@ const RseqDescriptor* rseq_section_at(Address pc) {
   return nullptr;
 }
 
+bool has_rseq_sections() { return sections.size() != 0; }
+
 Address enter_rseq_section(Thread& thread, Address header_address) {
   const auto& header = *pointer<RseqHeader>(header_address);
   RseqArea* const area = area_of(counted_thread(thread), header.signature);

@@ -15,6 +15,7 @@ namespace perftally::translator {
 void look_for_rseq_section(const Locked& lock, const Instruction& instruction);
 /// The program's descriptor of the section that holds `pc`, or null.
 const RseqDescriptor* rseq_section_at(Address pc);
+bool has_rseq_sections();
 
 // The next two functions are defined in x86_64/.
 

@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "translator/core/code_cache.hpp"
+#include "translator/core/reuse/reuse.hpp"
 #include "translator/linux/signals/signals.hpp"
 #include "translator/x86_64/switch.hpp"
 
@@ -82,7 +83,8 @@ void expect_faults() {
   const Locked lock;
   if (process.handles_faults) return;
   process.handles_faults = true;
-  flush_code_cache(lock);
+  // Code that may be saved does keep them exact, since a later process may have a handler.
+  is_reusing() ? discard_hot_traces(lock) : flush_code_cache(lock);
 }
 
 }  // namespace

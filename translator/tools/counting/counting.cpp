@@ -86,10 +86,18 @@ void CountingTool::on_cache_created(const Locked& lock) {
 void CountingTool::on_flush(const Locked& lock) { switch_table(lock, event_count); }
 
 void CountingTool::on_block(BlockWriter& block) {
-  stop_borrowing_table(block.lock);
-  block_events[block.index] = block.events();
-  publish_events(block.lock, block.index, block_events[block.index]);
+  on_block_restored(block.lock, block.index, block.events());
   block.needs_increment = true;
+}
+
+void CountingTool::on_block_saved(const Locked& /*lock*/, BlockIndex block, BlockEvents& events) {
+  events = block_events[block];
+}
+
+void CountingTool::on_block_restored(const Locked& lock, BlockIndex block, BlockEvents events) {
+  stop_borrowing_table(lock);
+  block_events[block] = events;
+  publish_events(lock, block, events);
 }
 
 void CountingTool::on_read_request(const Locked& lock, Thread& thread, ClientRequest& request) {

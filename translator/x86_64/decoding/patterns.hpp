@@ -20,6 +20,13 @@ inline bool frees_register(const Shape& shape) {
   return shape.overwrites != no_register && !fault_would_show(shape);
 }
 
+/// Makes both of those answer as if the program had a fault handler.
+inline void assume_fault_handler(Shape& shape) {
+  if (!shape.may_fault) return;
+  shape.overwrites_flags = false;
+  shape.overwrites = no_register;
+}
+
 /// Whether the instruction must start a trace, because the translator inspects the thread there.
 inline bool must_come_first(const Shape& shape) {
   using enum InstructionKind;

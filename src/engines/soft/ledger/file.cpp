@@ -71,14 +71,6 @@ Result<void> describe(RuntimeFiles::File& file, const std::string& path) {
   return {};
 }
 
-Result<void> describe(RuntimeFiles::File& file, int own_descriptor) {
-  // Not getpid(): /proc may be that of another PID namespace.
-  std::error_code failure;
-  const std::string self = std::filesystem::read_symlink("/proc/self", failure);
-  if (failure) return Error{Errc::unsupported, "the soft engine needs /proc", "mount it"};
-  return describe(file, fmt::format("/proc/{}/fd/{}", self, own_descriptor));
-}
-
 /// Adds `size` bytes of counters to `tally`, each multiplied by the weight at the same position.
 bool add_range(translator::EventCounts& tally, int fd, off_t counters_at, off_t weights_at,
                off_t size, const LedgerFile::RunVisitor& visit) {
@@ -106,6 +98,14 @@ bool add_range(translator::EventCounts& tally, int fd, off_t counters_at, off_t 
 
 }  // namespace
 
+Result<void> describe_own_file(RuntimeFiles::File& file, int own_descriptor) {
+  // Not getpid(): /proc may be that of another PID namespace.
+  std::error_code failure;
+  const std::string self = std::filesystem::read_symlink("/proc/self", failure);
+  if (failure) return Error{Errc::unsupported, "the soft engine needs /proc", "mount it"};
+  return describe(file, fmt::format("/proc/{}/fd/{}", self, own_descriptor));
+}
+
 Result<LedgerFile> LedgerFile::create() {
   const auto decoder = decoder_path();
   PERFTALLY_TRY(decoder);
@@ -129,14 +129,14 @@ Result<LedgerFile> LedgerFile::create() {
   ledger.chunks = chunks;
   ledger.hot_passes = hot_passes();
   ledger.geometry = translator::usual_geometry;
-  PERFTALLY_TRY(describe(ledger.link.image, made.image_.get()));
-  PERFTALLY_TRY(describe(ledger.link.ledger, made.file_.get()));
+  PERFTALLY_TRY(describe_own_file(ledger.link.image, made.image_.get()));
+  PERFTALLY_TRY(describe_own_file(ledger.link.ledger, made.file_.get()));
   PERFTALLY_TRY(describe(ledger.link.decoder, *decoder));
   return made;
 }
 
 Result<void> LedgerFile::share_regions(int table) const {
-  return describe(ledger().link.regions, table);
+  return describe_own_file(ledger().link.regions, table);
 }
 
 Result<void> LedgerFile::count_by_function() {

@@ -63,6 +63,9 @@ class LedgerFile {
   bool by_function_ = false;
 };
 
+/// Tells translated processes how to open one of the tool's descriptors.
+Result<void> describe_own_file(translator::RuntimeFiles::File& file, int own_descriptor);
+
 /// The text in one of the ledger's arrays, which may lack its terminator.
 std::string text_in(std::span<const char> array);
 

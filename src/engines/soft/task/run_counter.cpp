@@ -10,6 +10,7 @@
 #include "engines/soft/ledger/accumulator.hpp"
 #include "engines/soft/ledger/service.hpp"
 #include "engines/soft/task/run_notes.hpp"
+#include "engines/soft/task/translation_store.hpp"
 #include "os/kernel.hpp"
 #include "results/function_sums.hpp"
 
@@ -36,6 +37,7 @@ class SoftRunCounter final : public RunCounter {
     ledger().geometry = options.geometry;
     ledger().only_in = !options.only_in.empty();
     if (ledger().only_in) finder_.emplace(file_, options.only_in);
+    translations_.emplace(file_);
     for (events::Event& event : events) {
       const auto index = tally_index(event);
       if (!index) continue;
@@ -67,6 +69,7 @@ class SoftRunCounter final : public RunCounter {
 
   Result<void> finish(tool::RunResult& result) override {
     PERFTALLY_TRY(check_ledger(reader_.damaged()));
+    translations_->keep();
     result.controls.geometry = geometry_;
     for (std::string& text : uncounted_code_notes(ledger()))
       result.note({std::move(text), NoteKind::uncounted_work});
@@ -138,6 +141,7 @@ class SoftRunCounter final : public RunCounter {
   LedgerReader reader_;
   CodeModules modules_{file_};            ///< The service's thread uses it until finish().
   std::optional<FunctionFinder> finder_;  ///< For --only-in. The service's thread uses it too.
+  std::optional<TranslationStore> translations_;  ///< Made once the settings are complete.
   LedgerService service_;
   Accumulator accumulator_;
   std::vector<CountedEvent> events_;
