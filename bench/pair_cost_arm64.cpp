@@ -2,6 +2,7 @@
 // Runs in the lab. An outer counter, read with read(2), counts a loop of each.
 
 #include <papi.h>
+#include <perftally/perftally.h>
 
 #include <cstdio>
 #include <perftally/perftally.hpp>
@@ -36,11 +37,40 @@ void perftally_pairs(const char* name, perftally::Reads reads) {
                 counters.start();
                 perftally::keep(counters.stop().at(0).value());
               }));
+  std::printf("%s_with_value_by_name %.0f\n", name, instructions_for([&] {
+                counters.start();
+                perftally::keep(counters.stop()["instructions:u"].value());
+              }));
   std::printf("%s_measure %.0f\n", name,
               instructions_for([&] { perftally::keep(counters.measure([] {})); }));
   counters.start();
   const auto empty = counters.stop();
   std::printf("%s_bias %lu\n", name, empty.at(0).bias());
+}
+
+void c_pairs() {
+  perftally_options options{sizeof options};
+  options.reads = PERFTALLY_READS_USER_SPACE;
+  perftally_counters* counters = perftally_open("instructions:u", &options, nullptr);
+  perftally_count count{sizeof count};
+  std::printf("c_with_value %.0f\n", instructions_for([&] {
+                perftally_start(counters);
+                perftally_stop(counters);
+                perftally_get(counters, 0, &count);
+              }));
+  perftally_close(counters);
+}
+
+void named_regions(const char* name) {
+  const auto empty = [] { const perftally::Region region{"empty region"}; };
+  std::printf("%s %.0f\n", name, instructions_for(empty));
+  std::printf("%s_in_c %.0f\n", name, instructions_for([] {
+                perftally_region_begin("empty region");
+                perftally_region_end();
+              }));
+  // Inside another region each edge also stops or starts the outer one.
+  const perftally::Region outer{"outer"};
+  std::printf("%s_nested %.0f\n", name, instructions_for(empty));
 }
 
 bool papi_pairs() {
@@ -66,6 +96,10 @@ int main() {  // NOLINT(bugprone-exception-escape)
   perftally_pairs("user_space", perftally::Reads::user_space);
   perftally_pairs("system_call", perftally::Reads::system_call);
   if (!papi_pairs()) return 1;
+  c_pairs();
+  perftally::configure_regions("instructions:u", {.reads = perftally::Reads::user_space}).value();
+  named_regions("named");
   std::thread{[] {}}.join();  // From here on, the C++ library counts references atomically.
   perftally_pairs("threaded", perftally::Reads::user_space);
+  named_regions("threaded_named");
 }

@@ -23,7 +23,11 @@ template <class Structure>
 int fill(Structure* out, Structure whole) {
   if (out == nullptr || out->size <= sizeof out->size) return PERFTALLY_INVALID_ARGUMENT;
   whole.size = out->size;
-  std::memcpy(out, &whole, std::min(out->size, sizeof whole));
+  if (out->size >= sizeof whole) {
+    *out = whole;
+  } else {
+    std::memcpy(out, &whole, out->size);
+  }
   return PERFTALLY_OK;
 }
 

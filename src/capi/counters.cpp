@@ -13,6 +13,18 @@ using counting::library_call;
 
 namespace {
 
+/// A cheaper library_call(), for work that reaches no cancellation point.
+template <class Work>
+[[gnu::always_inline]] inline int look_up(const Work& work) {
+  return counting::with_cancellation_deferred([&] {
+    const soft::Pause pause;
+    const int saved_errno = errno;
+    const int code = work();
+    errno = saved_errno;
+    return code;
+  });
+}
+
 /// The counts of the last region. It also keeps alive the strings that C callers have been given.
 class LastCounts {
  public:
@@ -22,15 +34,18 @@ class LastCounts {
   }
   [[nodiscard]] const Counts& get() const { return counts_; }
 
-  int hand_out(Count count, perftally_count* out) {
+  int hand_out(const Count& count, perftally_count* out) {
     // `counts_` keeps the labels alive, but a reason lives only as long as its Count.
-    if (count.reason().empty()) return capi::describe(count, out);
+    return capi::describe(count.reason().empty() ? count : keep(count), out);
+  }
+
+  [[gnu::noinline]] const Count& keep(const Count& count) {
     const auto known = std::ranges::find_if(handed_out_, [&](const Count& other) {
       return other.event() == count.event() && other.reason() == count.reason();
     });
-    if (known != handed_out_.end()) return capi::describe(*known, out);
+    if (known != handed_out_.end()) return *known;
     has_handed_out_ = true;
-    return capi::describe(handed_out_.emplace_back(std::move(count)), out);
+    return handed_out_.emplace_back(count);
   }
 
   const std::vector<Metric>& metrics() {
@@ -172,18 +187,19 @@ void perftally_measure(perftally_counters* counters, void (*body)(void*), void* 
 size_t perftally_size(const perftally_counters* counters) { return counters->events; }
 
 int perftally_get(perftally_counters* counters, size_t index, perftally_count* count) {
-  return library_call([&]() -> int {
-    const int code = counters->last().hand_out(counters->last().get().at(index), count);
+  return look_up([&]() -> int {
+    LastCounts& last = counters->last();
+    const int code = last.hand_out(last.get().at(index), count);
     return index < counters->events ? code : PERFTALLY_NOT_FOUND;
   });
 }
 
 int perftally_find(perftally_counters* counters, const char* event, perftally_count* count) {
-  return library_call([&]() -> int {
-    Count found = counters->last().get()[event != nullptr ? event : ""];
-    const bool was_opened = !found.counted_as().empty();
-    const int code = counters->last().hand_out(std::move(found), count);
-    return was_opened ? code : PERFTALLY_NOT_FOUND;
+  return look_up([&]() -> int {
+    LastCounts& last = counters->last();
+    const Count found = last.get()[event != nullptr ? event : ""];
+    const int code = last.hand_out(found, count);
+    return found.counted_as().empty() ? PERFTALLY_NOT_FOUND : code;
   });
 }
 

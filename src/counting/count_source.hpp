@@ -13,11 +13,15 @@ namespace perftally::detail {
 class CountSource : public Shared {
  public:
   virtual ~CountSource() = default;
-  [[nodiscard]] virtual std::size_t size() const = 0;
-  [[nodiscard]] virtual const EventLabel& label(std::size_t index) const = 0;
+  /// `index` must be below size().
   [[nodiscard]] virtual Count at(std::size_t index) const = 0;
   /// Derives the metrics from `all`, which must be this object's counts.
   [[nodiscard]] virtual std::vector<metrics::Metric> derive(std::span<const Count> all) const = 0;
+
+  [[nodiscard]] std::size_t size() const { return labels.size(); }
+
+  std::span<const EventLabel* const> labels;  ///< One for each event.
+  bool is_recorded = false;                   ///< This is a counting::RecordedCounts.
 };
 
 }  // namespace perftally::detail

@@ -2,65 +2,20 @@
 #include <atomic>
 #include <perftally/counters.hpp>
 
-#include "counting/count_source.hpp"
 #include "counting/library_call.hpp"
+#include "counting/recorded_counts.hpp"
 #include "counting/region_meter.hpp"
 
 namespace perftally {
-namespace {
 
-/// What all results of one Counters share. They keep it alive.
-struct ResultContext {
-  counting::RecordInterpreter interpreter;
-  metrics::MetricSet metrics;
-  bool metrics_requested = false;  ///< The list named some metrics.
-};
-
-/// One region's record as the engines wrote it. It is decoded only when someone looks.
-struct RecordedCounts final : detail::CountSource {
-  RecordedCounts(std::shared_ptr<const ResultContext> shared, std::vector<std::uint64_t> words)
-      : context(std::move(shared)), record(std::move(words)) {}
-
-  [[nodiscard]] std::size_t size() const override { return context->interpreter.events.size(); }
-  [[nodiscard]] const EventLabel& label(std::size_t index) const override {
-    return *context->interpreter.events[index].label;
-  }
-  [[nodiscard]] RecordView view() const {
-    return {record.data(), context->interpreter.clock, style, as_calibrated};
-  }
-
-  [[nodiscard]] Count at(std::size_t index) const override {
-    const CountedEvent& event = context->interpreter.events[index];
-    if (refusal != nullptr) return {event.label, unavailable(refusal)};
-    RegionUsage usage = context->interpreter.usage(index, view());
-    if (unoptimised) usage.flags |= counting::unoptimised_edges;
-    return {event.label, counting::conclude(usage, event.traits, *event.label)};
-  }
-
-  [[nodiscard]] std::vector<metrics::Metric> derive(std::span<const Count> all) const override {
-    // The elapsed time includes the edges, so it is used only if metrics were asked for by name.
-    if (!context->metrics_requested) return context->metrics.evaluate(all);
-    return context->metrics.evaluate_region(all, refusal == nullptr ? view().elapsed_ns : 0);
-  }
-
-  std::shared_ptr<const ResultContext> context;
-  std::vector<std::uint64_t> record;
-  RegionStyle style = RegionStyle::start_stop;
-  bool as_calibrated = true;
-  bool unoptimised = false;
-  const char* refusal = nullptr;  ///< Why nothing was counted. The record is then empty.
-};
-
-}  // namespace
+using counting::RecordedCounts;
+using counting::ResultContext;
 
 class Counters::State {
  public:
   State(std::unique_ptr<counting::RegionMeter> meter, const metrics::Selection& selection)
       : meter_(std::move(meter)),
-        context_(std::make_shared<const ResultContext>(
-            ResultContext{meter_->interpreter(),
-                          metrics::MetricSet{as_opened(meter_->interpreter().events), selection},
-                          !selection.ratios.empty() || selection.compiled})) {
+        context_(std::make_shared<const ResultContext>(meter_->interpreter(), selection)) {
     for (std::size_t index = 0; index < slots_.size(); ++index) {
       renew(slots_[index]);
       slots_[index].next = &slots_[(index + 1) % slots_.size()];

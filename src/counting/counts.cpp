@@ -7,7 +7,8 @@
 #include <perftally/perftally.hpp>
 
 #include "base/text.hpp"
-#include "counting/count_source.hpp"
+#include "counting/recorded_counts.hpp"
+#include "counting/same_name.hpp"
 #include "text/tables/count_table.hpp"
 #include "text/tables/metric_tree.hpp"
 
@@ -27,10 +28,10 @@ namespace {
 class ListedCounts final : public detail::CountSource {
  public:
   ListedCounts(std::vector<Count> counts, const metrics::MetricSet* metrics)
-      : counts_(std::move(counts)), metrics_(metrics) {}
-  [[nodiscard]] std::size_t size() const override { return counts_.size(); }
-  [[nodiscard]] const EventLabel& label(std::size_t index) const override {
-    return *counts_[index].label();
+      : counts_(std::move(counts)), metrics_(metrics) {
+    labels_.reserve(counts_.size());
+    for (const Count& count : counts_) labels_.push_back(count.label().get());
+    labels = labels_;
   }
   [[nodiscard]] Count at(std::size_t index) const override { return counts_[index]; }
   [[nodiscard]] std::vector<metrics::Metric> derive(std::span<const Count> all) const override {
@@ -39,12 +40,36 @@ class ListedCounts final : public detail::CountSource {
 
  private:
   std::vector<Count> counts_;
+  std::vector<const EventLabel*> labels_;
   const metrics::MetricSet* metrics_;
 };
 
 Count not_asked_for(std::string_view event, std::string reason) {
   return {std::make_shared<const EventLabel>(EventLabel{.event = std::string{event}}),
           unavailable(std::move(reason))};
+}
+
+[[gnu::noinline]] Count listed_count(const detail::CountSource& source, std::size_t index) {
+  return source.at(index);
+}
+
+[[gnu::always_inline]] inline Count count_of(const detail::CountSource& source, std::size_t index) {
+  if (!source.is_recorded) return listed_count(source, index);
+  return static_cast<const counting::RecordedCounts&>(source).at_quickly(index);
+}
+
+[[gnu::noinline]] Count no_such_index(std::size_t index, std::size_t size) {
+  return not_asked_for("", fmt::format("there is no event {} among {}", index, size));
+}
+
+/// Finds an event in any letter case, or by the name of what was counted.
+[[gnu::noinline]] Count find_loosely(const detail::CountSource* source, std::string_view event) {
+  for (const auto name : {&EventLabel::event, &EventLabel::counted_as}) {
+    for (std::size_t index = 0; source != nullptr && index < source->size(); ++index) {
+      if (equal_ignoring_case(source->labels[index]->*name, trim(event))) return source->at(index);
+    }
+  }
+  return not_asked_for(event, fmt::format("'{}' is not among the events that were opened", event));
 }
 
 Metric published(metrics::Metric metric, bool known = true) {
@@ -77,24 +102,17 @@ const detail::CountSource& Counts::source() const {
 std::size_t Counts::size() const { return shared_ != nullptr ? source().size() : 0; }
 
 Count Counts::at(std::size_t index) const {
-  if (index < size()) return source().at(index);
-  return not_asked_for("", fmt::format("there is no event {} among {}", index, size()));
+  if (index < size()) return count_of(source(), index);
+  return no_such_index(index, size());
 }
 
 Count Counts::operator[](std::string_view event) const {
-  const auto find = [&](const auto& matches) {
-    std::size_t index = 0;
-    while (index < size() && !matches(source().label(index))) ++index;
-    return index;
-  };
-  std::size_t index = find([&](const EventLabel& label) { return label.event == event; });
-  for (const auto name : {&EventLabel::event, &EventLabel::counted_as}) {
-    if (index < size()) break;
-    index = find(
-        [&](const EventLabel& label) { return equal_ignoring_case(label.*name, trim(event)); });
+  if (shared_ == nullptr) return find_loosely(nullptr, event);
+  const detail::CountSource& all = source();
+  for (std::size_t index = 0; index < all.size(); ++index) {
+    if (counting::same_name(all.labels[index]->event, event)) return count_of(all, index);
   }
-  if (index < size()) return source().at(index);
-  return not_asked_for(event, fmt::format("'{}' is not among the events that were opened", event));
+  return find_loosely(&all, event);
 }
 
 std::ostream& Counts::print(std::ostream& out, std::optional<double> elements) const {

@@ -26,6 +26,43 @@ struct RecordInterpreter {
       result.flags |= Flags{origin.flags.bits() | record.header().flags};
     return result;
   }
+
+  /// The shortcut for usage(). Its flags include those of the event's origin.
+  [[nodiscard]] PlainDecoder plain(std::size_t event) const;
+  /// RegionDecoder::edge_words() of all engines.
+  [[nodiscard]] std::vector<ReadOffsets> edge_words() const;
+};
+
+/// What conclude() makes of an event in a plain region, worked out when the counters are opened.
+class alignas(64) PlainEvent {
+ public:
+  PlainEvent(const RecordInterpreter& interpreter, std::size_t event);
+
+  /// The result has no time if the region is not plain.
+  [[nodiscard]] PlainUsage usage(const std::uint64_t* record) const {
+    const PlainUsage usage = decoder_(record);
+    return usage.raw >= least_raw_ ? usage : PlainUsage{};
+  }
+
+  [[nodiscard]] Count count(const PlainUsage& usage, RegionStyle style) const {
+    const std::uint64_t bias = decoder_.bias[static_cast<std::size_t>(style)];
+    // The label is never freed, so the pointer need not own it. That saves two atomic operations.
+    return {std::shared_ptr<const EventLabel>{std::shared_ptr<void>{}, label_},
+            {.status = status_,
+             .flags = flags_,
+             .value = usage.raw - std::min(bias, usage.raw),
+             .raw = usage.raw,
+             .bias = bias,
+             .enabled_ns = usage.time_ns,
+             .running_ns = usage.time_ns}};
+  }
+
+ private:
+  PlainDecoder decoder_;
+  const EventLabel* label_ = nullptr;
+  Status status_ = Status::counted;
+  Flags flags_;
+  std::uint64_t least_raw_ = 0;
 };
 
 /// A private bit among the Flags: the user's code was compiled without optimisation, so a few extra

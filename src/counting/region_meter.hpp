@@ -46,8 +46,9 @@ class RegionMeter {
 
   // The quick paths replace begin(), end() and call() in the usual hot loop, where the stubs do all
   // the work, and the caller owns the meter and has not forked. The quick paths call no function.
+  [[nodiscard]] bool has_quick_paths() const { return quick_owner() == quick_serial; }
   [[nodiscard]] bool can_begin_quickly() const {
-    return quick_owner() == quick_serial && edge_->below == nullptr;
+    return has_quick_paths() && edge_->below == nullptr;
   }
   /// The same for the soft engine. If it is true, the regions around this one have been flagged.
   [[nodiscard]] bool prepare_quick_soft_region() {
@@ -68,6 +69,9 @@ class RegionMeter {
     perftally_open_edge = std::exchange(edge_->below, nullptr);
     writer_.end(RecordWriter::ticks());
   }
+  /// Replaces end_quickly() if the caller has taken the edge off the stack, and is done with the
+  /// record.
+  void abandon_quickly() { edge_->below = nullptr; }
   bool call_quickly(std::uint64_t* record, detail::Trampoline body, void* argument) {
     return call_with_clock(record, body, argument, RecordWriter::ticks) && quick_owner() != 0;
   }

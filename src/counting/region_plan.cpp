@@ -34,6 +34,19 @@ Result<void> add_metric(SplitList& parts, std::string_view item) {
   return {};
 }
 
+bool is_event(const events::EventSpec& spec, const events::Catalog& catalog) {
+  return spec.group || spec.terms || catalog.find(spec.text);
+}
+
+/// False if the list may name a metric. Resolving such a list as events would fail only after a
+/// search for similar names, which takes 50 times as long as opening the counters.
+bool names_only_events(std::string_view list, const events::Machine& machine) {
+  const auto specs = events::parse_event_list(list);
+  const auto catalog = events::Catalog::open(machine);
+  return specs && catalog &&
+         std::ranges::all_of(*specs, [&](const auto& spec) { return is_event(spec, *catalog); });
+}
+
 /// Separates events from metrics. An unknown name stays among the events, and is reported there.
 Result<SplitList> split_list(std::string_view list, const metrics::MetricLibrary& library) {
   const auto specs = events::parse_event_list(list);
@@ -44,7 +57,7 @@ Result<SplitList> split_list(std::string_view list, const metrics::MetricLibrary
   for (const events::EventSpec& spec : *specs) {
     const std::size_t item_begins = list.find(spec.text, item_ends);
     item_ends = item_begins + spec.text.size();
-    if (spec.group || spec.terms || library.catalog().find(spec.text)) continue;
+    if (is_event(spec, library.catalog())) continue;
     const auto selected = metrics::select(spec.head.substr(0, spec.head.find(':')), library);
     if (!selected && selected.error().code == Errc::unknown_event) continue;
     PERFTALLY_TRY(add_metric(parts, spec.text));
@@ -77,17 +90,19 @@ Result<std::string> with_modes(const metrics::MeasurementRequest& request,
 Result<metrics::ResolvedEvents> resolve_list(std::string_view list, const events::Machine& machine,
                                              const std::string& event_dir) {
   metrics::MeasurementRequest request{.events = std::string{list}, .event_dir = event_dir};
-  auto resolved = metrics::resolve(request, machine);
-  if (resolved) return resolved;
+  // With a vendor's tables the test would cost more than it saves.
+  if (!event_dir.empty() || names_only_events(list, machine)) {
+    if (auto resolved = metrics::resolve(request, machine)) return resolved;
+  }
 
   const auto library = metrics::MetricLibrary::open(machine, event_dir);
-  if (!library) return resolved;
+  if (!library) return metrics::resolve(request, machine);
   const auto parts = split_list(list, *library);
   PERFTALLY_TRY(parts);
-  if (parts->metrics.empty()) return resolved;
+  if (parts->metrics.empty()) return metrics::resolve(request, machine);
   request.events = join(parts->events, ",");
   request.metrics = join(parts->metrics, ",");
-  resolved = metrics::resolve(request, machine);
+  auto resolved = metrics::resolve(request, machine);
   if (!resolved || !parts->modes) return resolved;
 
   auto events = with_modes(request, resolved->events, *parts->modes);

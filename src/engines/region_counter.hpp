@@ -31,12 +31,42 @@ struct RegionUsage {
   }
 };
 
+/// What an event counted in a plain region: its counter ran all the time, and nothing went wrong.
+struct PlainUsage {
+  std::uint64_t raw = 0;
+  std::uint64_t time_ns = 0;  ///< 0 if the region is not plain.
+};
+
+/// A shortcut for RegionDecoder::usage() that decodes one event of a plain region in a few
+/// instructions. Callers use it only for a record that has_plain_header() and is `as_calibrated`.
+struct PlainDecoder {
+  using Function = PlainUsage (*)(const std::uint64_t* record, const PlainDecoder& self);
+
+  [[nodiscard]] PlainUsage operator()(const std::uint64_t* record) const {
+    return function(record, *this);
+  }
+  /// The time of a region for an engine that has no clock of its own. It is never 0.
+  [[nodiscard]] std::uint64_t elapsed_ns(const std::uint64_t* record) const {
+    return std::max<std::uint64_t>(1, RecordView{record, clock}.elapsed_ns);
+  }
+
+  Function function = [](const std::uint64_t*, const PlainDecoder&) { return PlainUsage{}; };
+  std::array<std::size_t, 3> places{};  ///< Where in the record the function finds its numbers.
+  std::array<std::uint64_t, 2> bias{};  ///< Indexed by RegionStyle.
+  Flags flags;                          ///< The flags that every count of the event has.
+  TickRate clock;                       ///< The record's clock. The caller sets it.
+};
+
 /// Reads one engine's part of a record. It holds no counter open, so results can keep it.
 class RegionDecoder {
  public:
   virtual ~RegionDecoder() = default;
   /// `event` is an index into RegionCounter::events().
   [[nodiscard]] virtual RegionUsage usage(std::size_t event, const RecordView& record) const = 0;
+  /// By default no region is plain.
+  [[nodiscard]] virtual PlainDecoder plain(std::size_t /*event*/) const { return {}; }
+  /// The words of the record that the stubs always overwrite, and never with `not_read`.
+  [[nodiscard]] virtual std::vector<ReadOffsets> edge_words() const { return {}; }
 };
 
 /// One engine's open counters. Each is opened with the RecordWriter that all of them share, and
@@ -68,7 +98,8 @@ class RegionCounter {
   virtual void release_thread() {}
 
   /// After forget_edges(), has_both_edges() tells whether both stubs have run. A signal handler
-  /// with a named region of its own can make a region miss an edge.
+  /// with a named region of its own can make a region miss an edge. An engine that has
+  /// RegionDecoder::edge_words() does not need these two.
   virtual void forget_edges(std::uint64_t* /*record*/) {}
   [[nodiscard]] virtual bool has_both_edges(const std::uint64_t* /*record*/) const { return true; }
 };

@@ -21,6 +21,18 @@ struct [[gnu::may_alias]] RecordHeader {
   std::uint64_t ended;    ///< The clock just after the stop edge.
 };
 
+/// Whether no read was repeated, and no flag is set.
+inline bool has_plain_header(const std::uint64_t* record) { return record[0] == 0; }
+
+/// Where in the record a counter's reads at the two edges lie, in words.
+struct ReadOffsets {
+  std::size_t start = 0;
+  std::size_t stop = 0;
+};
+
+/// Marks a word that no stub has filled. No counter and no read(2) gives this result.
+inline constexpr std::uint64_t not_read = std::uint64_t{1} << 63;
+
 /// Converts ticks of the TSC or of Arm's counter to nanoseconds, as the perf mmap page prescribes.
 /// The default is for a clock that counts nanoseconds already.
 struct TickRate {

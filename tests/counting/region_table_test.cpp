@@ -21,7 +21,7 @@ class RegionTableTest : public ::testing::Test {
   bool call(RegionTable& table, const std::string& name, const RegionUsage& usage,
             std::uint64_t owner = 1) {
     RegionTable::Owner process{.number = owner};
-    const auto entry = table.find_or_add(process, name, events);
+    const auto entry = table.claim(process, name, events);
     if (!entry) return table.count_lost_call(), false;
     RegionTable::count_entering(*entry);
     RegionTable::add_counts(*entry, {&usage, 1}, {&usage, 1});
@@ -56,6 +56,20 @@ TEST_F(RegionTableTest, KeepsWhatItHasWhenItIsFullAndSaysThatCallsWereLost) {
   EXPECT_EQ(all.front().inclusive.at(0).flags(), Flag::partial);
   EXPECT_EQ(all.back().name, RegionTable::lost_name);
   EXPECT_EQ(all.back().calls, 1);
+}
+
+TEST_F(RegionTableTest, GivesAnEntryToOneThreadAtATime) {
+  RegionTable table = create(8192);
+  RegionTable::Owner process{.number = 1};
+  const auto first = table.claim(process, "work", events).value();
+  const auto second = table.claim(process, "work", events).value();
+  EXPECT_NE(first.offset, second.offset);
+  RegionTable::count_entering(first);
+  RegionTable::count_entering(second);
+  EXPECT_EQ(table.read(1, 1).at(0).calls, 2);
+
+  RegionTable::release(second);
+  EXPECT_EQ(table.claim(process, "work", events).value().offset, second.offset);
 }
 
 TEST_F(RegionTableTest, IsReadSafelyWhateverTheProgramWroteOnIt) {

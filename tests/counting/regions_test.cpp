@@ -80,6 +80,22 @@ TEST(Regions, OutliveTheirThreads) {
   EXPECT_REGIONS(scenario, "outer 100 33100 100;inner 300 33000 3000;innermost 300 30000 30000;");
 }
 
+TEST(Regions, OfOneNameOnManyThreadsAtOnceLoseNoCall) {
+  const auto scenario = [] {
+    count_stores();
+    std::array<std::jthread, 4> threads;
+    for (std::jthread& thread : threads) {
+      thread = std::jthread{[] {
+        for (int call = 0; call < 5000; ++call) {
+          const Region region{"shared"};
+          store(1);
+        }
+      }};
+    }
+  };
+  EXPECT_REGIONS(scenario, "shared 20000 20000 20000;");
+}
+
 void recurse(int depth) {
   const Region region{"recurse"};
   store(1);

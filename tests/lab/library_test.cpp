@@ -74,6 +74,10 @@ TEST(LabLibrary, APairCostsAtMostATwentyFifthOfTwoPapiReads) {
               std::string{"sysctl -qw kernel.perf_event_paranoid=2; ./pair_cost_arm64"})};
   EXPECT_LE(facts["user_space"] * 25, facts["papi"]);
   EXPECT_LE(facts["threaded"] * 25, facts["papi"]);
+  EXPECT_LE(facts["user_space_with_value"], 300);
+  EXPECT_LE(facts["threaded_with_value"], 300);
+  EXPECT_LE(facts["named"], 500);
+  EXPECT_LE(facts["threaded_named"], 500);
 }
 
 TEST(LabLibrary, TwelveMultiplexedEventsComeWithinOnePercent) {
@@ -156,6 +160,31 @@ TEST(LabLibrary, NamedRegionsHoldNoneOfOurInstructions) {
   EXPECT_EQ(facts["outer.exclusive"], 202);
   EXPECT_EQ(facts["inner.inclusive"], 40);
   EXPECT_EQ(facts["empty.inclusive.raw"], facts["empty.inclusive.bias"]);
+}
+
+TEST(LabLibrary, NamedRegionsStayExactInALoop) {
+  const Facts facts = scenario("named_often");
+  EXPECT_EQ(facts["outer.inclusive"], 300 * 121);
+  EXPECT_EQ(facts["outer.exclusive"], 300 * 101);
+  EXPECT_EQ(facts["inner.inclusive"], 300 * 20);
+  for (const std::string name : {"xax", "xbx", "xxxxa", "xxxxb", "xxxxxxxxaxxxxxxxx"})
+    EXPECT_EQ(facts[name + ".inclusive"], 300 * 7) << name;
+  EXPECT_EQ(facts["xxxxxxxxbxxxxxxxx.calls"], 600);
+  EXPECT_EQ(facts["recurse.calls"], 300 * 40);
+  EXPECT_EQ(facts["recurse.inclusive"], facts["recurse.exclusive"]);
+  EXPECT_EQ(facts["c.inclusive"], 300 * 5);
+  EXPECT_EQ(facts["sleeps.calls"], 300);
+  EXPECT_EQ(facts["sleeps.inclusive.enabled"], facts["sleeps.inclusive.running"]);
+}
+
+TEST(LabLibrary, NamedRegionsSurviveSignalsAtAnyInstruction) {
+  const Facts facts = scenario("named_with_signals");
+  EXPECT_GT(facts["handled"], 500);
+  EXPECT_EQ(facts["handler.calls"], facts["handled"]);
+  EXPECT_EQ(facts["outer.calls"], 20'001);
+  // A signal may cost a segment, or add the handler and some of the library's instructions.
+  EXPECT_NEAR(facts["outer.inclusive"], 20'001 * 121, facts["handled"] * 1000);
+  EXPECT_NE(facts["outer.inclusive.flags"], 0);
 }
 
 TEST(LabLibrary, TracksACore) {

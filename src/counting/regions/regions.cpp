@@ -10,8 +10,8 @@
 
 #include "counting/count_source.hpp"
 #include "counting/library_call.hpp"
+#include "counting/regions/quick_edges.hpp"
 #include "counting/regions/remote_ends.hpp"
-#include "counting/regions/thread_regions.hpp"
 #include "os/signals_blocked.hpp"
 
 namespace perftally {
@@ -22,7 +22,9 @@ namespace {
 __thread struct {
   ThreadRegions* regions;
   CrossThreadRegionEnds* remote_ends;
-  bool counting;  ///< A segment is open.
+  bool counting;  ///< A segment is open. Always false with `may_be_quick`.
+  /// `regions` exists, and has quick paths. The soft engine would count an attempt at them.
+  bool may_be_quick;
   volatile std::sig_atomic_t in_bookkeeping;
 } this_thread __attribute__((tls_model("initial-exec")));
 
@@ -35,7 +37,7 @@ os::SignalsBlocked block_asynchronous_signals() {
 void close_this_thread(void* /*unused*/) {
   library_call([] {
     const auto blocked = block_asynchronous_signals();
-    this_thread.counting = false;
+    this_thread.counting = this_thread.may_be_quick = false;
     delete std::exchange(this_thread.regions, nullptr);
     std::exchange(this_thread.remote_ends, nullptr)->thread_ends();
   });
@@ -64,6 +66,7 @@ void close_when_thread_ends() {
   perturb_open_regions();
   const auto inherited =
       this_thread.regions ? this_thread.regions->inherited() : ThreadRegions::Inherited{};
+  this_thread.may_be_quick = false;
   delete std::exchange(this_thread.regions, nullptr);
   this_thread.regions = new ThreadRegions{*setup, inherited};
   if (this_thread.remote_ends != nullptr) return;
@@ -85,7 +88,23 @@ const perftally_edge* between_segments(Flags flags, const Work& work) {
     this_thread.remote_ends->collect([&](std::uint64_t serial) { regions->end(serial, true); });
   work(*regions);
   const perftally_edge* edge = regions->start();
-  this_thread.counting = edge != &idle_edge;
+  this_thread.may_be_quick = regions->has_quick_paths();
+  this_thread.counting = edge != &idle_edge && !this_thread.may_be_quick;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  this_thread.in_bookkeeping = 0;
+  return edge;
+}
+
+/// Runs one of the quick paths of ThreadRegions, and returns null if that cannot be used. They need
+/// no LibraryCall: the thread is not being translated, and they call no function.
+template <class QuickPath>
+[[gnu::always_inline]] inline const perftally_edge* try_quickly(const QuickPath& path) {
+  ThreadRegions* const regions = this_thread.regions;
+  if (this_thread.in_bookkeeping != 0 || this_thread.remote_ends->has_any()) [[unlikely]]
+    return nullptr;
+  this_thread.in_bookkeeping = 1;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  const perftally_edge* edge = path(*regions);
   std::atomic_signal_fence(std::memory_order_seq_cst);
   this_thread.in_bookkeeping = 0;
   return edge;
@@ -133,6 +152,23 @@ template <class Work>
   });
 }
 
+/// Only C defers asynchronous cancellation here. C++ cannot survive it near a Region in any case.
+template <class QuickPath>
+[[gnu::always_inline]] inline const perftally_edge* try_quickly_in_c(const QuickPath& path) {
+  if (!this_thread.may_be_quick) return nullptr;
+  return with_cancellation_deferred([&] { return try_quickly(path); });
+}
+
+[[gnu::noinline]] const perftally_edge* enter_owned(std::string_view name, detail::RegionCall& call,
+                                                    bool optimised) {
+  return edge_call(
+      [&] { return enter_call(name, {.flags = optimised ? Flags{} : unoptimised_edges}, &call); });
+}
+
+[[gnu::noinline]] const perftally_edge* leave_owned(const detail::RegionCall& call) {
+  return edge_call([&] { return leave_owned_call(call); });
+}
+
 Counts counts_of_lost_calls(std::span<const events::Event> events) {
   std::vector<Count> counts;
   for (const CountedEvent& event : unavailable_events(events, {}))
@@ -143,11 +179,17 @@ Counts counts_of_lost_calls(std::span<const events::Event> events) {
 }  // namespace
 
 const perftally_edge* enter_unowned_region(const char* name, const void* stack) {
-  return edge_call(
-      [&] { return enter_call(name != nullptr ? name : "", {.stack = stack}, nullptr); });
+  if (name == nullptr) name = "";
+  const auto quickly = [&](ThreadRegions& regions) { return regions.enter_quickly(name, stack); };
+  if (const perftally_edge* edge = try_quickly_in_c(quickly)) return edge;
+  return edge_call([&] { return enter_call(name, {.stack = stack}, nullptr); });
 }
 
 const perftally_edge* leave_unowned_region(const void* stack) {
+  const auto quickly = [&](ThreadRegions& regions) {
+    return regions.leave_innermost_quickly(stack);
+  };
+  if (const perftally_edge* edge = try_quickly_in_c(quickly)) return edge;
   return edge_call(
       [&] { return leave_call([&](ThreadRegions& regions) { regions.end_innermost(stack); }); });
 }
@@ -156,15 +198,32 @@ const perftally_edge* leave_unowned_region(const void* stack) {
 
 namespace detail {
 
-const perftally_edge* enter_region(std::string_view name, RegionCall& call, bool optimised) {
-  return counting::edge_call([&] {
-    return counting::enter_call(name, {.flags = optimised ? Flags{} : counting::unoptimised_edges},
-                                &call);
+// The compiler would take a path behind so many tests for a rare one, and stop inlining there.
+[[gnu::flatten]] const perftally_edge* enter_region(std::string_view name, RegionCall& call,
+                                                    bool optimised) {
+  using counting::this_thread;
+  if (!optimised || !this_thread.may_be_quick) [[unlikely]]
+    return counting::enter_owned(name, call, optimised);
+  const perftally_edge* edge = counting::try_quickly([&](counting::ThreadRegions& regions) {
+    const perftally_edge* start = regions.enter_quickly(name, nullptr);
+    if (start == nullptr) return start;
+    call = {this_thread.remote_ends, regions.last_serial()};
+    this_thread.remote_ends->region_made();
+    return start;
   });
+  return edge != nullptr ? edge : counting::enter_owned(name, call, true);
 }
 
-const perftally_edge* leave_region(const RegionCall& call) {
-  return counting::edge_call([&] { return counting::leave_owned_call(call); });
+[[gnu::flatten]] const perftally_edge* leave_region(const RegionCall& call) {
+  using counting::this_thread;
+  if (!this_thread.may_be_quick || call.thread != this_thread.remote_ends) [[unlikely]]
+    return counting::leave_owned(call);
+  const perftally_edge* edge = counting::try_quickly([&](counting::ThreadRegions& regions) {
+    const perftally_edge* start = regions.leave_quickly(call.serial);
+    if (start != nullptr) this_thread.remote_ends->region_ended_here();
+    return start;
+  });
+  return edge != nullptr ? edge : counting::leave_owned(call);
 }
 
 // These two are part of the ABI of libperftally.so.0: Region called them in the first headers.

@@ -14,11 +14,14 @@ namespace {
 using namespace region_format;
 constexpr auto relaxed = std::memory_order_relaxed;
 
-/// The index is a trie over the name's hash. An entry's child links lie just before its header.
-using Children = std::array<Word, 4>;
+/// Lies just before an entry's header. Only the process that owns the entry uses it.
+struct IndexNode {
+  std::array<Word, 4> children;  ///< The index is a trie over the name's hash.
+  std::atomic<bool> claimed;
+};
 
-Children& children_of(const EntryView& entry) {
-  return reinterpret_cast<Children*>(entry.header)[-1];
+IndexNode& node_of(const EntryView& entry) {
+  return reinterpret_cast<IndexNode*>(entry.header)[-1];
 }
 
 bool is_entry_of(const EntryView& entry, std::string_view name, const RegionEvents& events) {
@@ -30,12 +33,9 @@ bool is_entry_of(const EntryView& entry, std::string_view name, const RegionEven
 // Rounds up to a cache line, so that the totals of two regions never share one.
 std::size_t aligned(std::size_t size) { return (size + 63) / 64 * 64; }
 
-/// RegionUsage::operator+= for totals that several threads and processes add to.
+/// RegionUsage::operator+= for the table's totals.
 void add(Totals& totals, const RegionUsage& part) {
-  totals.raw.fetch_add(part.usage.raw, relaxed);
-  totals.bias.fetch_add(part.bias, relaxed);
-  totals.enabled_ns.fetch_add(part.usage.enabled_ns, relaxed);
-  totals.running_ns.fetch_add(part.usage.running_ns, std::memory_order_release);
+  RegionTable::add_numbers(totals, UsageNumbers::of(part));
   const auto raise = [](Word& word, auto value) {
     const auto number = static_cast<std::uint64_t>(value);
     if (number != 0 && number > word) word = number;
@@ -186,15 +186,16 @@ std::optional<RegionTable::Entry> RegionTable::add_entry(std::uint64_t owner, st
   const std::vector<CountedEvent>& opened = events.counted;
   const auto name_size = static_cast<std::uint32_t>(name.size());
   const std::size_t text_size = sizeof name_size + name.size() + events.text.size();
-  const std::size_t size = aligned(sizeof(Children) + sizeof(EntryHeader) +
+  const std::size_t size = aligned(sizeof(IndexNode) + sizeof(EntryHeader) +
                                    opened.size() * sizeof(EventTotals) + text_size);
   std::uint64_t start = header_->used;
   do {
     if (start > capacity || memory_->bytes(start + size).size() < start + size) return std::nullopt;
   } while (!header_->used.compare_exchange_weak(start, start + size));
 
-  const std::uint64_t offset = start + sizeof(Children);
+  const std::uint64_t offset = start + sizeof(IndexNode);
   auto* header = reinterpret_cast<EntryHeader*>(memory_->bytes(start + size).data() + offset);
+  reinterpret_cast<IndexNode*>(header)[-1].claimed = true;
   header->owner = owner;
   header->events = opened.size();
   header->text_size = text_size;
@@ -219,12 +220,13 @@ std::optional<RegionTable::Entry> RegionTable::add_entry(std::uint64_t owner, st
   return Entry{offset, header, {slots, opened.size()}, {text, text_size}};
 }
 
-// Two threads may both add the same entry. That does no harm: read() merges them.
-std::optional<RegionTable::Entry> RegionTable::find_or_add(Owner& owner, std::string_view name,
-                                                           const RegionEvents& events) {
+// Threads that use a name at the same time each get an entry of their own. read() merges them.
+std::optional<RegionTable::Entry> RegionTable::claim(Owner& owner, std::string_view name,
+                                                     const RegionEvents& events) {
+  constexpr std::size_t fan_out = std::tuple_size_v<decltype(IndexNode::children)>;
   std::optional<Entry> added;
   Word* link = &owner.index;
-  for (std::size_t hash = std::hash<std::string_view>{}(name);; hash /= Children{}.size()) {
+  for (std::size_t hash = std::hash<std::string_view>{}(name);; hash /= fan_out) {
     std::uint64_t offset = *link;
     if (offset == 0) {
       if (!added) added = add_entry(owner.number, name, events);
@@ -232,10 +234,14 @@ std::optional<RegionTable::Entry> RegionTable::find_or_add(Owner& owner, std::st
     }
     const Entry entry = entry_at(memory_->bytes(), offset);
     if (entry.header == nullptr) return added;
-    if (is_entry_of(entry, name, events)) return entry;
-    link = &children_of(entry)[hash % Children{}.size()];
+    IndexNode& node = node_of(entry);
+    if (!added && !node.claimed && is_entry_of(entry, name, events) && !node.claimed.exchange(true))
+      return entry;
+    link = &node.children[hash % fan_out];
   }
 }
+
+void RegionTable::release(const Entry& entry) { node_of(entry).claimed = false; }
 
 void RegionTable::count_lost_call() {
   if (header_->lost_calls < std::numeric_limits<std::int32_t>::max()) ++header_->lost_calls;

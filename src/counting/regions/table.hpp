@@ -14,6 +14,7 @@
 #include "counting/record_interpreter.hpp"
 #include "counting/regions/table_format.hpp"
 #include "counting/regions/table_memory.hpp"
+#include "counting/regions/usage_numbers.hpp"
 
 namespace perftally::counting {
 
@@ -35,7 +36,8 @@ struct RegionEvents {
 /// The functions that are called on entering or leaving a region are async-signal-safe.
 class RegionTable {
  public:
-  /// The totals of one region name in one process.
+  /// Totals of one region name in one process. Only the thread that has claimed an entry writes to
+  /// it, so no write needs a locked instruction.
   using Entry = region_format::EntryView;
   /// A process that writes to the table, with the root of the index of its entries.
   struct Owner {
@@ -63,17 +65,29 @@ class RegionTable {
   /// Implements `stat -D` and `--control`. Counting is on in a new table.
   void set_counting(bool on);
   /// How often counting has been turned on or off.
-  [[nodiscard]] std::uint32_t switches() const { return header_->switches; }
+  [[nodiscard]] const std::atomic<std::uint32_t>& switches() const { return header_->switches; }
   static bool is_on(std::uint32_t switches) { return switches % 2 == 0; }
 
-  /// Empty when the table is full.
-  std::optional<Entry> find_or_add(Owner& owner, std::string_view name, const RegionEvents& events);
+  /// Claims an entry of this name that no thread is using, or adds one. Empty if the table is full.
+  std::optional<Entry> claim(Owner& owner, std::string_view name, const RegionEvents& events);
+  static void release(const Entry& entry);
   void count_lost_call();
   [[nodiscard]] bool overflowed() const { return header_->lost_calls != 0; }
 
   /// A region is `partial` while it has been entered more often than left.
-  static void count_entering(const Entry& entry) { ++entry.header->entered; }
-  static void count_leaving(const Entry& entry) { ++entry.header->left; }
+  [[gnu::always_inline]] static void count_entering(const Entry& entry) {
+    increase(entry.header->entered, 1);
+  }
+  [[gnu::always_inline]] static void count_leaving(const Entry& entry) {
+    increase(entry.header->left, 1, std::memory_order_release);
+  }
+  [[gnu::always_inline]] static void add_numbers(region_format::Totals& totals,
+                                                 const UsageNumbers& part) {
+    increase(totals.raw, part.raw);
+    increase(totals.bias, part.bias);
+    increase(totals.enabled_ns, part.enabled_ns);
+    increase(totals.running_ns, part.running_ns, std::memory_order_release);
+  }
   /// Each span has one element for each event. The flags of `inclusive` apply to both counts.
   static void add_counts(const Entry& entry, std::span<const RegionUsage> inclusive,
                          std::span<const RegionUsage> exclusive);
@@ -84,6 +98,11 @@ class RegionTable {
   [[nodiscard]] std::vector<RegionCounts> read(std::uint64_t first, std::uint64_t last) const;
 
  private:
+  [[gnu::always_inline]] static void increase(region_format::Word& word, std::uint64_t amount,
+                                              std::memory_order order = std::memory_order_relaxed) {
+    word.store(word.load(std::memory_order_relaxed) + amount, order);
+  }
+
   explicit RegionTable(std::unique_ptr<TableMemory> memory);
   std::optional<Entry> add_entry(std::uint64_t owner, std::string_view name,
                                  const RegionEvents& events);

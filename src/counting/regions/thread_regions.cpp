@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "counting/same_name.hpp"
+
 namespace perftally::counting {
 namespace {
 
@@ -18,6 +20,14 @@ Result<std::unique_ptr<RegionMeter>> open_meter(const RegionSetup& setup) {
 /// Replaces a segment that is left out. It has 1 ns, since 0 would read as "never scheduled".
 RegionUsage dropped_segment(Flags why) {
   return {.usage = {.enabled_ns = 1, .running_ns = 1}, .flags = why};
+}
+
+/// A signal handler's region may start a new segment after the stop stub has read a counter, but
+/// before it has read the clock. The time then goes forwards, and the count wraps.
+bool has_reversed_edges(const Usage& usage, const PlainDecoder& decoder) {
+  return usage.fault == Fault::went_backwards ||
+         (decoder.function == perf::plain_from_page && usage.raw >= perf::highest_plain_count &&
+          usage.enabled_ns < perf::longest_plain_ns);
 }
 
 }  // namespace
@@ -40,7 +50,25 @@ ThreadRegions::ThreadRegions(RegionSetup& setup, const Inherited& inherited)
                       : unavailable_events(setup.events, opened_.error().message())),
       last_serial_(inherited.last_serial),
       unowned_open_(inherited.unowned_open) {
-  if (meter_ != nullptr) record_ = meter_->new_record();
+  if (meter_ == nullptr) return;
+  record_ = meter_->new_record();
+  edge_words_ = meter_->interpreter().edge_words();
+  all_from_pages_ = edge_words_.size() == event_count_;
+  for (std::size_t event = 0; event < event_count_; ++event) {
+    const PlainDecoder& decoder = sums_[event].decoder = meter_->interpreter().plain(event);
+    if (decoder.function == perf::plain_from_page && decoder.flags.empty()) {
+      sums_[event].reads = {&record_[decoder.places[0]], &record_[decoder.places[1]]};
+    } else {
+      all_from_pages_ = false;
+    }
+  }
+}
+
+ThreadRegions::~ThreadRegions() {
+  if (forked()) return;  // The parent is still using the entries.
+  for (const auto& [name, totals] : names_) {
+    if (totals.entry) RegionTable::release(*totals.entry);
+  }
 }
 
 bool ThreadRegions::forked() const {
@@ -49,61 +77,95 @@ bool ThreadRegions::forked() const {
 
 const perftally_edge* ThreadRegions::start() {
   if (meter_ == nullptr) return &idle_edge;
+  switches_at_start_ = switches_;
+  for (const auto [start, stop] : edge_words_) record_[start] = record_[stop] = not_read;
+  const bool quick = all_from_pages_ && perftally_open_edge == &idle_edge &&
+                     RegionTable::is_on(switches_at_start_);
+  const perftally_edge* edge = &idle_edge;
   if (calls_.empty()) {
     meter_->release_thread();
-    return &idle_edge;
+  } else {
+    meter_->forget_edges(record_.data());
+    edge = meter_->begin(record_.data());
   }
-  switches_at_start_ = table_.switches();
-  meter_->forget_edges(record_.data());
-  return meter_->begin(record_.data());
+  quick_top_ = quick ? edge : nullptr;
+  return edge;
+}
+
+bool ThreadRegions::has_both_edges() const {
+  const auto missed = [&](const ReadOffsets& where) {
+    return record_[where.start] == not_read || record_[where.stop] == not_read;
+  };
+  return std::ranges::none_of(edge_words_, missed) && meter_->has_both_edges(record_.data());
 }
 
 /// What to add for each event in place of the record, if the record cannot be used.
 std::optional<RegionUsage> ThreadRegions::unusable_segment() const {
-  if (table_.switches() != switches_at_start_) return dropped_segment(Flag::partial);
+  if (switches_ != switches_at_start_) return dropped_segment(Flag::partial);
   if (!RegionTable::is_on(switches_at_start_)) return RegionUsage{};
   // A signal handler with a region of its own may run between an edge and its bookkeeping. It then
   // adds the segment itself, and leaves us a record with only one edge, or with the two reversed.
-  if (!meter_->has_both_edges(record_.data())) return dropped_segment(Flag::disturbed);
+  if (!has_both_edges()) return dropped_segment(Flag::disturbed);
   return std::nullopt;
+}
+
+/// Adds the record to the innermost region, and to the sum of all segments.
+void ThreadRegions::add_segment(Flags flags, bool as_calibrated) {
+  const RecordInterpreter& interpreter = meter_->interpreter();
+  const std::optional<RegionUsage> substitute = unusable_segment();
+  const bool may_be_plain = as_calibrated && !substitute && has_plain_header(record_.data());
+  const auto usage_of = [&](std::size_t event) -> RegionUsage {
+    const PlainDecoder& decoder = sums_[event].decoder;
+    const auto [raw, time_ns] = may_be_plain ? decoder(record_.data()) : PlainUsage{};
+    if (time_ns != 0)
+      return {.usage = {raw, time_ns, time_ns}, .bias = decoder.bias[0], .flags = decoder.flags};
+    if (substitute) return *substitute;
+    const RegionUsage usage = interpreter.usage(
+        event, {record_.data(), interpreter.clock, RegionStyle::start_stop, as_calibrated});
+    return has_reversed_edges(usage.usage, decoder) ? dropped_segment(misattributed) : usage;
+  };
+  for (std::size_t event = 0; event < event_count_; ++event) {
+    RegionUsage usage = usage_of(event);
+    usage.flags |= flags;
+    Pending& pending = calls_.innermost().name->pending[event];
+    pending.exclusive += UsageNumbers::of(usage);
+    sums_[event].sum += UsageNumbers::of(usage);
+    const auto flaw = SegmentFlaws::Flaw::of(usage);
+    if (flaw == SegmentFlaws::Flaw{}) continue;
+    pending.exclusive_flaw = SegmentFlaws::Flaw::of(usage += pending.exclusive_flaw.as_usage());
+    flaws_.note(event, flaw);
+  }
 }
 
 void ThreadRegions::stop(Flags flags) {
   if (!calls_.empty() && meter_ != nullptr) {
     const bool as_calibrated = meter_->end();
-    const Call& innermost = calls_.innermost();
-    flags |= innermost.origin.flags;
+    flags |= calls_.innermost().origin.flags;
     if (interrupted_) flags |= Flag::disturbed;
-    const RecordInterpreter& interpreter = meter_->interpreter();
-    const RecordView record{record_.data(), interpreter.clock, RegionStyle::start_stop,
-                            as_calibrated};
-    const std::optional<RegionUsage> substitute = unusable_segment();
-    for (std::size_t event = 0; event < event_count_; ++event) {
-      RegionUsage usage = substitute ? *substitute : interpreter.usage(event, record);
-      if (usage.usage.fault == Fault::went_backwards) usage = dropped_segment(misattributed);
-      usage.flags |= flags;
-      innermost.name->exclusive[event] += usage;
-      sum_.add(event, usage);
-    }
+    add_segment(flags, as_calibrated);
   }
   interrupted_.store(false, std::memory_order_relaxed);
   perturb_open_regions();
 }
 
-ThreadRegions::NameTotals ThreadRegions::new_name(const std::optional<RegionTable::Entry>& entry) {
-  return {.entry = entry,
-          .inclusive_since = {.sums = std::pmr::vector<RegionUsage>(event_count_, &memory_)},
-          .exclusive = std::pmr::vector<RegionUsage>(event_count_, &memory_)};
+ThreadRegions::NameTotals ThreadRegions::new_name(const std::optional<RegionTable::Entry>& entry,
+                                                  std::string_view name) {
+  return {
+      .entry = entry, .name = name, .pending = std::pmr::vector<Pending>(event_count_, &memory_)};
 }
 
 ThreadRegions::NameTotals& ThreadRegions::find_name(std::string_view name) {
-  if (const auto known = names_.find(name); known != names_.end()) return known->second;
-  const auto entry = table_.find_or_add(totals_.owner, name, events_);
+  NameTotals*& recent = recent_name(name);
+  if (recent != nullptr && same_name(recent->name, name)) return *recent;
+  if (const auto known = names_.find(name); known != names_.end())
+    return *(recent = &known->second);
+  const auto entry = table_.claim(totals_.owner, name, events_);
   if (!entry) return lost_;
   try {
     const std::string_view kept = entry->text.substr(sizeof(std::uint32_t), name.size());
-    return names_.emplace(kept, new_name(entry)).first->second;
+    return *(recent = &names_.emplace(kept, new_name(entry, kept)).first->second);
   } catch (const std::bad_alloc&) {
+    RegionTable::release(*entry);
     return lost_;
   }
 }
@@ -112,19 +174,21 @@ void ThreadRegions::count_entering(const std::optional<RegionTable::Entry>& entr
   entry ? RegionTable::count_entering(*entry) : table_.count_lost_call();
 }
 
+// The interrupted code may be writing to this thread's entry of the name, so we claim another.
 void ThreadRegions::skip(std::string_view name) {
   interrupted_ = true;
-  if (RegionTable::is_on(table_.switches()))
-    count_entering(table_.find_or_add(totals_.owner, name, events_));
+  if (!RegionTable::is_on(switches_)) return;
+  const auto entry = table_.claim(totals_.owner, name, events_);
+  count_entering(entry);
+  if (entry) RegionTable::release(*entry);
 }
 
 std::uint64_t ThreadRegions::begin(std::string_view name, const CallOrigin& origin) {
   NameTotals& entered = find_name(name);
-  const std::uint32_t switches = table_.switches();
-  calls_.push({.name = &entered, .serial = ++last_serial_, .origin = origin, .switches = switches});
+  const std::uint32_t switches = switches_;
+  calls_.make_room();
+  push_call(entered, origin, switches);
   if (RegionTable::is_on(switches)) count_entering(entered.entry);
-  if (entered.open_calls++ == 0) sum_.mark(entered.inclusive_since);
-  if (origin.stack != nullptr) ++unowned_open_;
   return last_serial_;
 }
 
@@ -135,21 +199,24 @@ bool ThreadRegions::add_to_table(Call& open_call, Flags flags) {
   NameTotals& name = *call.name;
   --name.open_calls;
   if (!RegionTable::is_on(call.switches)) {
-    if (table_.switches() == call.switches) return false;
+    if (switches_ == call.switches) return false;
     count_entering(name.entry);
   }
   if (!name.entry) return false;
 
   // The inclusive count is kept per name, not per call, so recursion counts nothing twice.
-  sum_.since(name.inclusive_since, inclusive_);
-  if (name.open_calls != 0) sum_.mark(name.inclusive_since);
   if (overlap == Overlap::all) flags |= misattributed;
   for (std::size_t event = 0; event < event_count_; ++event) {
-    inclusive_[event].flags |= flags;
-    if (overlap == Overlap::exclusive) name.exclusive[event].flags |= misattributed;
+    Pending& pending = name.pending[event];
+    inclusive_[event] = (sums_[event].sum - pending.sum_at_entry).as_usage();
+    inclusive_[event].flags = flags;
+    exclusive_[event] = std::exchange(pending.exclusive, {}).as_usage();
+    exclusive_[event] += std::exchange(pending.exclusive_flaw, {}).as_usage();
+    if (overlap == Overlap::exclusive) exclusive_[event].flags |= misattributed;
   }
-  RegionTable::add_counts(*name.entry, inclusive_, name.exclusive);
-  std::ranges::fill(name.exclusive, RegionUsage{});
+  flaws_.add_since(name.flaws_at_entry, inclusive_);
+  if (name.open_calls != 0) mark_entry(name);
+  RegionTable::add_counts(*name.entry, inclusive_, exclusive_);
   return true;
 }
 

@@ -65,7 +65,9 @@ perf_event_attr dummy_event() {
 Reading ReadFormat::decode(long returned, const std::uint64_t* buffer) const {
   if (returned == 0) return {.fault = Fault::evicted};
   if (returned != static_cast<long>(words * sizeof *buffer)) return {.fault = Fault::read_failed};
-  return {.value = buffer[value_at], .enabled_ns = buffer[1], .running_ns = buffer[2]};
+  return {.value = buffer[value_at],
+          .enabled_ns = buffer[enabled_at],
+          .running_ns = buffer[running_at]};
 }
 
 }  // namespace perftally::perf_event

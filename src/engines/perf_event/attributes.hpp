@@ -30,6 +30,8 @@ perf_event_attr dummy_event();
 
 /// The layout of read(2)'s result: its size in 64-bit words, and the index of one counter's value.
 struct ReadFormat {
+  static constexpr std::size_t enabled_at = 1;
+  static constexpr std::size_t running_at = 2;
   std::size_t value_at = 0;
   std::size_t words = 3;
 

@@ -298,6 +298,33 @@ TEST_F(X86Reads, PrefersTheSystemCallWhereRdpmcTraps) {
   EXPECT_TRUE(calibrated(Reads::user_space)->reads_in_user_space());
 }
 
+TEST_F(X86Reads, ThePlainDecoderAgreesWithTheFullOneOrDeclines) {
+  on_rdpmc = [&](std::uint32_t) { return hardware += 30; };
+  const auto meter = calibrated(Reads::user_space);
+  const RecordInterpreter& interpreter = meter->interpreter();
+  const PlainDecoder plain = interpreter.plain(0);
+  record = meter->new_record();
+  const auto run = [&](const std::function<void()>& body) {
+    PERFTALLY_START_EDGE(meter->begin(record.data()));
+    body();
+    PERFTALLY_STOP_EDGE();
+    meter->end();
+  };
+
+  hardware = two_to_48 - 50;
+  run([&] { hardware += 1000; });
+  const RegionUsage full = interpreter.usage(0, {record.data(), interpreter.clock});
+  EXPECT_EQ(full.usage.raw, 1030);
+  EXPECT_EQ(plain(record.data()).raw, 1030);
+  EXPECT_EQ(plain(record.data()).time_ns, full.usage.running_ns);
+  EXPECT_EQ(plain.bias[0], full.bias);
+
+  record[plain.places[1]] = not_read;
+  EXPECT_EQ(plain(record.data()).time_ns, 0);
+  run([&] { ++record[plain.places[0] + PAGE_LOCK / 8]; });  // As if the page had been rewritten.
+  EXPECT_EQ(plain(record.data()).time_ns, 0);
+}
+
 TEST_F(X86Reads, TheBiasIsTheMedianOfManySamples) {
   on_rdpmc = [&, reads = 0](std::uint32_t) mutable {
     return hardware += ++reads % 10 == 0 ? 5000 : 30;

@@ -1,12 +1,15 @@
 // The library where the kernel gets in its way. Usage: scenarios NAME
 
+#include <perftally/perftally.h>
 #include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <barrier>
+#include <csignal>
 #include <cstdlib>
+#include <cstring>
 #include <map>
 #include <semaphore>
 #include <thread>
@@ -156,15 +159,65 @@ void nest() {
   NOPS(1);
 }
 
-void named() {
-  perftally::configure_regions("instructions:u").value();
-  nest();
-  std::thread{nest}.join();
+void show_regions() {
   for (const perftally::RegionCounts& region : perftally::regions()) {
     show(region.name + ".calls", region.calls);
     show(region.name + ".inclusive", region.inclusive);
     show(region.name + ".exclusive", region.exclusive);
   }
+}
+
+void named() {
+  perftally::configure_regions("instructions:u").value();
+  nest();
+  std::thread{nest}.join();
+  show_regions();
+}
+
+[[gnu::noinline]] void nops_under(const char* name) {
+  const Region region{name};
+  NOPS(7);
+}
+
+[[gnu::noinline]] void recurse(int depth) {
+  const Region region{"recurse"};
+  if (depth > 1) recurse(depth - 1);
+}
+
+/// Only a name's second call can take the quick paths, so everything here is repeated.
+void named_often() {
+  perftally::configure_regions("instructions:u", {.reads = perftally::Reads::user_space}).value();
+  for (int round = 0; round < 300; ++round) {
+    nest();
+    // Names at one address that differ in one byte, for each way of comparing them.
+    std::array<char, 32> name{};
+    for (const char* text : {"xax", "xbx", "xxxxa", "xxxxb", "xxxxxxxxaxxxxxxxx",
+                             "xxxxxxxxbxxxxxxxx", "xxxxxxxxbxxxxxxxx"})
+      nops_under(std::strcpy(name.data(), text));  // NOLINT(clang-analyzer-security.*)
+    recurse(40);
+    perftally_region_begin("c");
+    NOPS(5);
+    perftally_region_end();
+    const Region sleeps{"sleeps"};  // The kernel rewrites the page meanwhile.
+    usleep(1);
+  }
+  show_regions();
+}
+
+volatile std::sig_atomic_t handled = 0;
+
+void named_with_signals() {
+  perftally::configure_regions("instructions:u", {.reads = perftally::Reads::user_space}).value();
+  nest();
+  std::signal(SIGALRM, [](int) {
+    nops_under("handler");
+    handled = handled + 1;
+  });
+  ualarm(37, 37);
+  for (int round = 0; round < 20'000; ++round) nest();
+  ualarm(0, 0);
+  show("handled", static_cast<std::uint64_t>(handled));
+  show_regions();
 }
 
 void threads() {
@@ -195,6 +248,8 @@ int main(int /*argc*/, char** argv) {  // NOLINT(bugprone-exception-escape)
                                                     {"whole_process", whole_process},
                                                     {"from_any_thread", from_any_thread},
                                                     {"named", named},
+                                                    {"named_often", named_often},
+                                                    {"named_with_signals", named_with_signals},
                                                     {"nest", nest},
                                                     {"threads", threads},
                                                     {"long_spin", long_spin}};

@@ -67,6 +67,22 @@ struct DirectRegionDecoder final : RegionDecoder {
             .bias = biases[static_cast<std::size_t>(record.style)][event].value_or(0),
             .flags = disturbed ? Flag::disturbed : Flags{}};
   }
+
+  /// The places are those of the ReadStatus and of the count. The third number is `wrap_ns`.
+  static PlainUsage plain_usage(const std::uint64_t* record, const PlainDecoder& self) {
+    const PlainUsage usage{record[self.places[1]], self.elapsed_ns(record)};
+    const bool is_plain = record[self.places[0]] == 0 && usage.time_ns <= self.places[2] &&
+                          pmu_is_plausible(usage.raw, usage.time_ns, fastest_per_ns);
+    return is_plain ? usage : PlainUsage{};
+  }
+
+  [[nodiscard]] PlainDecoder plain(std::size_t event) const override {
+    const std::optional<EventCounter>& counter = counters[event];
+    if (!counter) return {};
+    return {.function = plain_usage,
+            .places = {first_word, first_word + 1 + counter->index, counter->wrap_ns},
+            .bias = {biases[0][event].value_or(0), biases[1][event].value_or(0)}};
+  }
 };
 
 }  // namespace

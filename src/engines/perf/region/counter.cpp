@@ -12,9 +12,6 @@ namespace {
 constexpr std::size_t word = sizeof(std::uint64_t);
 /// The kernel rotates multiplexed events at its timer tick, and no tick is longer than this.
 constexpr std::uint64_t longest_tick_ns = 12'000'000;
-/// Marks a RawRead that no stub has filled. No counter and no read(2) gives this result.
-constexpr std::uint64_t not_read = std::uint64_t{1} << 63;
-static_assert(offsetof(RawRead, result) == 0);
 
 bool is_core_counter(const perf_event::CounterInfo& counter) {
   return counter.encoding.kind == events::PmuKind::core;
@@ -333,17 +330,8 @@ std::shared_ptr<const RegionDecoder> PerfRegionCounter::calibrate(const EmptyReg
   decoder_.system_call_biases = sample_biases(empty);
   use_pages(true);
   decoder_.user_space_biases = pages_.empty() ? decoder_.system_call_biases : sample_biases(empty);
+  decoder_.calibrated_measure = std::ranges::count(empty.styles, RegionStyle::measure) != 0;
   return std::make_shared<const PerfRegionDecoder>(decoder_);
-}
-
-void PerfRegionCounter::forget_edges(std::uint64_t* record) {
-  for (const auto& [start, stop] : decoder_.offsets) record[start] = record[stop] = not_read;
-}
-
-bool PerfRegionCounter::has_both_edges(const std::uint64_t* record) const {
-  return std::ranges::none_of(decoder_.offsets, [&](const ReadOffsets& where) {
-    return record[where.start] == not_read || record[where.stop] == not_read;
-  });
 }
 
 }  // namespace perftally::perf

@@ -34,8 +34,6 @@ class PerfRegionCounter final : public RegionCounter {
   void after_stop(std::uint64_t* record) override {
     if (!steps_.forked()) resetter_->after_stop(decoder_, record, writer_->clock());
   }
-  void forget_edges(std::uint64_t* record) override;
-  [[nodiscard]] bool has_both_edges(const std::uint64_t* record) const override;
 
   [[nodiscard]] const PerfRegionDecoder& decoder() const { return decoder_; }
   [[nodiscard]] const Session& session() const { return session_; }

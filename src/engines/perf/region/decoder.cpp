@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engines/perf/region/page_reads.hpp"
 #include "engines/perf/region/topdown.hpp"
 
 namespace perftally::perf {
@@ -74,7 +75,8 @@ Usage usage_of_counter(const std::uint64_t* start_words, const std::uint64_t* st
   return usage;
 }
 
-Usage plain_usage(const PerfRegionDecoder& decoder, std::size_t counter, const RecordView& record) {
+Usage counter_usage(const PerfRegionDecoder& decoder, std::size_t counter,
+                    const RecordView& record) {
   const ReadOffsets& where = decoder.offsets[counter];
   return usage_of_counter(record.words + where.start, record.words + where.stop,
                           decoder.layout->counters[counter].format,
@@ -85,7 +87,7 @@ TopdownReading topdown_reading(const PerfRegionDecoder& decoder, std::size_t cou
                                const RecordView& record) {
   const std::size_t leader = decoder.layout->counters[counter].leader;
   return {decoder, leader, record,
-          plain_usage(decoder, decoder.reference.value_or(leader), record)};
+          counter_usage(decoder, decoder.reference.value_or(leader), record)};
 }
 
 [[gnu::noinline]] bool has_imprecise_shares(const PerfRegionDecoder& decoder, std::size_t event,
@@ -95,14 +97,63 @@ TopdownReading topdown_reading(const PerfRegionDecoder& decoder, std::size_t cou
   });
 }
 
+/// `places[2]` is the position of the event's value in what read(2) returns.
+PlainUsage plain_from_system_call(const std::uint64_t* record, const PlainDecoder& self) {
+  const std::uint64_t* const start = record + self.places[0];
+  const std::uint64_t* const stop = record + self.places[1];
+  // The kernel returns all of the data, or 0, or an error.
+  const auto failed = [](const std::uint64_t* read) { return static_cast<long>(*read) <= 0; };
+  if (failed(start) || failed(stop)) return {};
+  const auto difference = [&](std::size_t word) {
+    return stop[raw_read_words + word] - start[raw_read_words + word];
+  };
+  const std::uint64_t enabled_ns = difference(perf_event::ReadFormat::enabled_at);
+  if (enabled_ns != difference(perf_event::ReadFormat::running_at) ||
+      enabled_ns >= longest_plain_ns)
+    return {};
+  const std::uint64_t raw = difference(self.places[2]);
+  return static_cast<std::int64_t>(raw) >= 0 ? PlainUsage{raw, enabled_ns} : PlainUsage{};
+}
+
 }  // namespace
+
+PlainUsage plain_from_page(const std::uint64_t* record, const PlainDecoder& self) {
+  const PageReads reads{record + self.places[0], record + self.places[1]};
+  if (!reads.page_held()) [[unlikely]]
+    return {};
+  if (!reads.has_clock() && reads.raw() < highest_plain_count)
+    return {reads.raw(), self.elapsed_ns(record)};
+  return reads.has_clock() && reads.is_short() ? PlainUsage{reads.raw(), reads.time_ns()}
+                                               : PlainUsage{};
+}
+
+PlainDecoder PerfRegionDecoder::plain(std::size_t event) const {
+  const std::vector<std::size_t>& counters = layout->events[event].counters;
+  if (counters.size() != 1 || !topdown.empty()) return {};
+  const std::size_t counter = counters.front();
+  const bool mapped = std::ranges::count(mapped_counters, counter) != 0;
+  // The bias of such an event depends on how the mapped counters were read.
+  if (!mapped && !mapped_counters.empty()) return {};
+
+  const BiasesByStyle& biases = mapped ? user_space_biases : system_call_biases;
+  const auto bias = [&](RegionStyle style) {
+    return biases[static_cast<std::size_t>(style)][event];
+  };
+  if (!bias(RegionStyle::start_stop) || (calibrated_measure && !bias(RegionStyle::measure)))
+    return {};
+  return {
+      .function = mapped ? plain_from_page : plain_from_system_call,
+      .places = {offsets[counter].start, offsets[counter].stop,
+                 layout->counters[counter].format.value_at},
+      .bias = {bias(RegionStyle::start_stop).value_or(0), bias(RegionStyle::measure).value_or(0)}};
+}
 
 Usage PerfRegionDecoder::raw_usage(std::size_t event, const RecordView& record,
                                    std::optional<pid_t> only_thread) const {
   const auto usage_of = [&](std::size_t counter) {
     if (reference && topdown[counter])
       return topdown_reading(*this, counter, record).usage(counter);
-    return plain_usage(*this, counter, record);
+    return counter_usage(*this, counter, record);
   };
   return layout->total(event, usage_of, only_thread);
 }

@@ -14,18 +14,13 @@ enum class ReadPath {
   irregular,    ///< The two were mixed, or a read was repeated. No bias fits exactly.
 };
 
-/// Where a counter's two RawReads lie in the record, in words.
-struct ReadOffsets {
-  std::size_t start = 0;
-  std::size_t stop = 0;
-};
-
 struct PerfRegionDecoder final : RegionDecoder {
   std::shared_ptr<const perf_event::Layout> layout;
   std::vector<ReadOffsets> offsets;  ///< One per counter, shared within a group read in one call.
   std::vector<std::size_t> mapped_counters;  ///< The counters that have an mmap page.
   BiasesByStyle system_call_biases;
   BiasesByStyle user_space_biases;
+  bool calibrated_measure = false;  ///< Regions of RegionStyle::measure may occur.
 
   /// For each counter, whether it is a top-down share or its slots leader. Empty without top-down.
   std::vector<bool> topdown;
@@ -34,6 +29,8 @@ struct PerfRegionDecoder final : RegionDecoder {
   ReadOffsets outer_reads;  ///< With a reference: the read(2) calls before and after the edges.
 
   [[nodiscard]] RegionUsage usage(std::size_t event, const RecordView& record) const override;
+  [[nodiscard]] PlainDecoder plain(std::size_t event) const override;
+  [[nodiscard]] std::vector<ReadOffsets> edge_words() const override { return offsets; }
   /// Like usage(), but without the bias and the flags.
   [[nodiscard]] Usage raw_usage(std::size_t event, const RecordView& record,
                                 std::optional<pid_t> only_thread = {}) const;

@@ -52,7 +52,7 @@ struct TopdownStep {
 /// this structure.
 struct [[gnu::may_alias]] RawRead {
   std::uint64_t result;  ///< The hardware counter, or what read(2) returned.
-  std::uint32_t lock;    ///< On x86 only.
+  std::uint32_t lock;
   std::uint32_t index;
   std::int64_t offset;
   std::uint64_t enabled_ns;
@@ -143,6 +143,7 @@ PERFTALLY_AT(TopdownRegisters, outer_reference, RAW_OUTER_REFERENCE - RAW_SIZE);
 PERFTALLY_AT(TopdownRegisters, metrics, RAW_METRICS - RAW_SIZE);
 PERFTALLY_AT(TopdownRegisters, slots, RAW_SLOTS - RAW_SIZE);
 #undef PERFTALLY_AT
+static_assert(RAW_RESULT == 0, "a ReadOffsets also names the result");
 static_assert(IOCTL_EVENT_ID == PERF_EVENT_IOC_ID);
 static_assert(sizeof(ReadStep) == STEP_SIZE && sizeof(RawRead) == RAW_SIZE);
 

@@ -42,7 +42,7 @@
 .endm
 
 .macro copy_page
-  str w5, [x9, #PAGE_INDEX]
+  stp w4, w5, [x9, #PAGE_LOCK]  // and PAGE_INDEX
   .irp field, PAGE_OFFSET, PAGE_RUNNING, PAGE_WIDTH_SHIFT_MULT
     ldp x10, x11, [x2, #\field]
     stp x10, x11, [x9, #\field]
