@@ -159,7 +159,7 @@ TEST_F(Guest, NamedRegionsKeepTheDoubt) {
   auto table =
       counting::RegionTable::create(counting::TableMemory::anonymous(8192).value(), {}).value();
   counting::RegionTable::Owner owner{.number = 1};
-  const auto entry = table.find_or_add(owner, "work", events).value();
+  const auto entry = table.claim(owner, "work", events).value();
   const auto after_a_call_of = [&](std::uint64_t count) {
     const RegionUsage usage{.usage = {count, 50, 50}};
     counting::RegionTable::count_entering(entry);
