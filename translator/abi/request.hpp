@@ -21,6 +21,7 @@ namespace perftally::translator {
 struct Parking {
   void* thread;
   std::uint64_t fork_depth;
+  std::uint64_t signals_seen;
 };
 
 /// A program's library and the perftally that launches it may be of different versions. So fields
@@ -113,7 +114,7 @@ struct Snapshot {
   std::uint32_t exact_events;
 
   std::uint64_t counts[exact_count];
-  std::uint64_t work_elsewhere;  ///< Also rises when the thread starts another.
+  std::uint64_t work_elsewhere;
 };
 
 }  // namespace perftally::translator

@@ -51,10 +51,12 @@ struct Process {
   std::optional<NativeReason> stopped;
   /// How many other processes have shared this memory, as the child of a vfork does.
   std::atomic<Word> sharers;
-  CodeLog* code_log;           ///< Null unless the library started the translator.
-  Address libc_code;           ///< Set only by the library: libc's sigaction. See libc_hooks.cpp.
-  Address loader_code;         ///< The same for some code of the dynamic loader.
-  Word stale_code_reports;     ///< Takes the place of the ledger's report in a library.
+  CodeLog* code_log;    ///< Null unless the library started the translator.
+  Address libc_code;    ///< Set only by the library: libc's sigaction. See libc_hooks.cpp.
+  Address loader_code;  ///< The same for some code of the dynamic loader.
+  std::atomic<Word> stale_code_reports;  ///< Takes the place of the ledger's report in a library.
+  /// Signals to native threads that have an alternate stack, on which a region may then begin.
+  std::atomic<Word> native_signals_with_stack;
   unsigned running_events;     ///< A bit for each Event that has running totals.
   char executable[path_size];  ///< What /proc/self/exe would say.
 

@@ -78,7 +78,7 @@ struct Thread {
   Word threads_started;
   Word processes_started;
   RunningTotals running_totals;
-  PreparedSnapshot prepared_snapshot;
+  PreparedRead prepared_read;
   Parking* parking;        ///< Where the library keeps this Thread between regions. See attach.hpp.
   std::uint32_t holds;     ///< How many of the library's regions are open.
   Thread* stand_in;        ///< See pause.hpp.

@@ -1,6 +1,7 @@
 // Identifies files, opens them without disturbing the program, and reads resource limits.
 #pragma once
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -10,6 +11,7 @@
 
 #include "translator/abi/ledger.hpp"
 #include "translator/support/system.hpp"
+#include "translator/support/text.hpp"
 
 namespace perftally::translator {
 
@@ -61,6 +63,24 @@ inline bool duplicate_in_a_row(std::span<const int> sources, long lowest, File* 
     done = follows ? done + 1 : 0;
   }
   return true;
+}
+
+/// Calls `visit` with each of the calling thread's descriptors. False if they cannot be listed.
+template <class Visitor>
+bool for_each_descriptor(Visitor visit) {
+  const File directory{
+      sys(SYS_openat, AT_FDCWD, "/proc/thread-self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+  alignas(dirent64) char entries[2048];
+  long size = 0;
+  while ((size = sys(SYS_getdents64, directory.get(), entries, sizeof entries)) > 0) {
+    for (long at = 0; at < size;) {
+      const auto& entry = *pointer<dirent64>(address_of(entries + at));
+      const char* name = entry.d_name;
+      if (*name != '.') visit(static_cast<int>(take_number(name, 10)));
+      at += entry.d_reclen;
+    }
+  }
+  return size == 0;
 }
 
 inline rlimit limit_on(int resource) {

@@ -1,13 +1,23 @@
 #include "translator/linux/native_calls.hpp"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 
+#include "translator/core/library/audit.hpp"
 #include "translator/core/library/loaded_code.hpp"
 #include "translator/linux/signals/signal_actions.hpp"
 #include "translator/linux/signals/signals.hpp"
 
 namespace perftally::translator {
 namespace {
+
+/// A signal handler might want the lock too.
+template <class Action>
+void with_lock(Action action) {
+  const SignalSet mask = block_all_signals();
+  action(Locked{});
+  sys(SYS_rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof mask);
+}
 
 /// The pages whose contents a call may change or move.
 struct Affected {
@@ -33,37 +43,52 @@ struct Affected {
   /// Drops the translations, and then runs `action` before anything is translated again.
   template <class Action>
   void forget(Action action) const {
-    const SignalSet mask = block_all_signals();  // A handler might want the lock too.
-    {
-      const Locked lock;
+    with_lock([&](const Locked& lock) {
       forget_loaded_code(lock, named);
       forget_loaded_code(lock, mapped);
       action();
-    }
-    sys(SYS_rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof mask);
+    });
   }
 };
 
-}  // namespace
-
-long make_native_call(const SystemCall* call) {
-  const Word* arguments = call->arguments;
-  if (call->number == SYS_rt_sigaction)
-    return change_signal_action(call->integer(0), arguments[1], arguments[2], arguments[3]);
-  Affected affected{*call};
+long change_mappings(const SystemCall& call) {
+  Affected affected{call};
   long result = 0;
   if (affected.may_be_translated()) {
-    affected.forget([&] { result = call->make(); });
+    affected.forget([&] { result = call.make(); });
     return result;
   }
-  result = call->make();
-  if (call->number == SYS_mmap && !failed(result)) {
-    affected.mapped = Affected::pages(static_cast<Address>(result), arguments[1]);
-    if ((call->integer(2) & PROT_EXEC) != 0) request_survey();
+  result = call.make();
+  if (call.number == SYS_mmap && !failed(result)) {
+    affected.mapped = Affected::pages(static_cast<Address>(result), call.arguments[1]);
+    // A new library may bring a runtime that installs its handlers without libc, as Go's does.
+    if ((call.integer(2) & PROT_EXEC) != 0 && (call.integer(3) & MAP_ANONYMOUS) == 0) {
+      request_survey();
+      request_audit();
+    }
   }
   // Another thread may have found code there just before the call.
   if (affected.may_be_translated()) affected.forget([] {});
   return result;
+}
+
+}  // namespace
+
+NativeResult make_native_call(const SystemCall* call) {
+  const Word* arguments = call->arguments;
+  if (call->number == SYS_rt_sigaction)
+    return {change_signal_action(call->integer(0), arguments[1], arguments[2], arguments[3])};
+  if (call->number != SYS_openat) return {change_mappings(*call)};
+  if ((arguments[2] & (O_ACCMODE | O_TRUNC)) != 0)
+    before_opening_to_write(call->integer(0), arguments[1]);
+  return {.value = SYS_openat, .is_left_to_libc = 1};
+}
+
+void before_opening_to_write(int directory, Address path) {
+  struct stat file {};
+  if (is_loaded_code_trusted() && sys(SYS_newfstatat, directory, path, &file, 0) == 0 &&
+      may_hold_loaded_code(file) && Locked::was_taken_in_process())
+    with_lock(distrust_loaded_code);
 }
 
 }  // namespace perftally::translator

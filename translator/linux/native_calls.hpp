@@ -1,5 +1,5 @@
 // Hooks in libc and the dynamic loader, by which the library's translator sees the system calls of
-// native threads that change signal actions or mappings.
+// native threads that change signal actions or mappings, or open files for writing.
 #pragma once
 
 #include "translator/linux/system_calls.hpp"
@@ -7,12 +7,22 @@
 namespace perftally::translator {
 
 /// The hooks send these calls to make_native_call().
-inline constexpr int hooked_calls[] = {SYS_rt_sigaction, SYS_mmap,   SYS_munmap,
-                                       SYS_mprotect,     SYS_mremap, SYS_madvise,
-                                       SYS_pkey_mprotect};
+inline constexpr int hooked_calls[] = {SYS_rt_sigaction,  SYS_mmap,   SYS_munmap,
+                                       SYS_mprotect,      SYS_mremap, SYS_madvise,
+                                       SYS_pkey_mprotect, SYS_openat};
 
-/// Makes one of `hooked_calls` for a native thread. Takes the lock only if code may change.
-extern "C" [[gnu::visibility("hidden")]] long make_native_call(const SystemCall* call);
+struct NativeResult {
+  long value;
+  /// Not 0 if libc must still make the call, whose number is then the `value`. There it can block,
+  /// and be cancelled.
+  Word is_left_to_libc;
+};
+
+/// Handles one of `hooked_calls` for a native thread. Takes the lock only if code may change.
+extern "C" [[gnu::visibility("hidden")]] NativeResult make_native_call(const SystemCall* call);
+
+/// Call it before any thread of a process without a launcher opens a file for writing.
+void before_opening_to_write(int directory, Address path);
 
 // These two are defined in x86_64/.
 

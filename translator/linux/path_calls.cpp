@@ -10,6 +10,7 @@
 #include "translator/core/stale_code.hpp"
 #include "translator/linux/exec/own_executable.hpp"
 #include "translator/linux/exec/sandbox_files.hpp"
+#include "translator/linux/native_calls.hpp"
 #include "translator/linux/system_calls.hpp"
 #include "translator/support/memory.hpp"
 
@@ -139,6 +140,8 @@ void excuse_new_times(const SystemCall& call) {
 
 CallResult make_path_call(Thread& thread, const SystemCall& call) {
   const PathUse use = path_use(call);
+  if (!process.launched() && (use.kind == PathUse::writes || use.kind == PathUse::writes_no_link))
+    before_opening_to_write(use.directory, call.arguments[use.index]);
   if (use.kind == PathUse::none || !process.launched()) return {};
   if (call.number == SYS_utimensat) excuse_new_times(call);
   const char* path = readable_path(call.arguments[use.index]);

@@ -10,6 +10,7 @@
 #include "translator/core/code_files.hpp"
 #include "translator/core/dispatch.hpp"
 #include "translator/core/hooks.hpp"
+#include "translator/core/library/audit.hpp"
 #include "translator/core/pause.hpp"
 #include "translator/linux/exec/sandbox_files.hpp"
 #include "translator/linux/freezing/kernel_writes.hpp"
@@ -129,6 +130,7 @@ void make_system_call(Thread& thread) {
   hooks::count_system_call(thread, 1);
   if (process.launched()) notice_other_writers(thread, /*was_in_kernel=*/false);
   const SystemCall call{thread};
+  if (!process.launched()) audit_before_system_call(call);
   thaw_for_system_call(thread, call);
   const Word* arguments = call.arguments;
   long result = 0;

@@ -203,6 +203,7 @@ label native_call_entry
   mov %rsp, %rbx
   and $-16, %rsp
   call make_native_call
+  mov %rdx, %rcx
   lea 8(%rbx), %rsp
   .irp register, rdi, rsi, rdx, r10, r8, r9, rbx
     pop %\register

@@ -49,7 +49,8 @@ extern const char after_sigreturn[];
 extern const char trampolines[];   ///< Signal handlers. Each calls on_signal().
 extern const char signal_entry[];  ///< What a trampoline calls.
 extern const char restorer[];
-/// A native thread calls this in place of a hooked `syscall`, with the same registers.
+/// A native thread calls this in place of a hooked `syscall`, with the same registers. It returns
+/// a NativeResult in rax and rcx.
 extern const char native_call_entry[];
 
 /// Between these two labels, the program's whole state is in its Thread, and rsp is the program's.

@@ -69,6 +69,13 @@ Thread* take_parked_thread(const ClientRequest& request) {
   return is_ours ? thread : nullptr;
 }
 
+void note_signal_stack(Thread& thread) {
+  stack_t stack{};
+  sys(SYS_sigaltstack, 0, &stack);
+  thread.signal_stack = address_of(stack.ss_sp);
+  thread.signal_stack_size = stack.ss_size;
+}
+
 /// Call it with all signals blocked. `thread` is the caller's parked Thread, or null.
 Thread* prepare_thread(ClientRequest& request, Thread* thread) {
   // Do this before the lock is first taken, since another thread may fork at any moment.
@@ -98,10 +105,13 @@ Thread* prepare_thread(ClientRequest& request, Thread* thread) {
 void attach_thread(StackedState* state) {
   auto& request = *pointer<ClientRequest>(state->first_argument());
   Thread* thread = take_parked_thread(request);
+  const Word signals = process.native_signals_with_stack;
+  const bool may_be_on_new_stack = std::exchange(request.parking->signals_seen, signals) != signals;
   if (thread != nullptr) thread->overtaken.si_signo = 0;  // It was delivered natively.
   if (thread != nullptr && !attach_needs_audit()) {
     save_thread_register(*thread);
     set_thread_register(*thread);  // From here on signals are deferred.
+    if (may_be_on_new_stack) note_signal_stack(*thread);
   } else {
     const SignalSet mask = block_all_signals();
     thread = prepare_thread(request, thread);
@@ -110,16 +120,13 @@ void attach_thread(StackedState* state) {
       return;
     }
     thread->deferred = ~mask;
+    note_signal_stack(*thread);
   }
   request_survey();
   request.served = 1;
   state->copy_to(thread->context);
   thread->holds = 1;
   thread->rseq.area = static_cast<RseqArea*>(request.rseq_area);
-  stack_t signal_stack{};
-  sys(SYS_sigaltstack, 0, &signal_stack);
-  thread->signal_stack = address_of(signal_stack.ss_sp);
-  thread->signal_stack_size = signal_stack.ss_size;
   continue_translated(*thread);
   resume();
 }

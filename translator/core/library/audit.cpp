@@ -1,7 +1,6 @@
 #include "translator/core/library/audit.hpp"
 
 #include "translator/core/code_cache.hpp"
-#include "translator/core/code_map.hpp"
 #include "translator/core/library/loaded_code.hpp"
 #include "translator/core/stale_code.hpp"
 #include "translator/linux/native_calls.hpp"
@@ -16,6 +15,8 @@ class AuditBudget {
   [[nodiscard]] bool allows_audit() const {
     return read_ticks() >= next_audit_.load(std::memory_order_relaxed);
   }
+
+  void allow_audit() { next_audit_ = 0; }
 
   /// The cost is an estimate, since a measurement would include the time spent preempted.
   void charge(const Locked& lock) {
@@ -39,14 +40,7 @@ enum class Hooks : std::uint8_t { untried, incomplete, complete };
 std::atomic<Hooks> libc_hooks;
 /// The program has installed a handler without libc since the hooks were put in.
 std::atomic<bool> bypasses_sigaction_hook;
-bool checks_all_code;
-Word late_handlers;
-
-void check_all_code(const Locked& lock) {
-  if (std::exchange(checks_all_code, true)) return;
-  code_map(lock).check_more(CodeMap::Checked::all);
-  flush_code_cache(lock);
-}
+std::atomic<Word> late_handlers;
 
 /// Whatever has gone around the hooks once is no longer left to them.
 void audit_handlers(const Locked& lock) {
@@ -56,12 +50,13 @@ void audit_handlers(const Locked& lock) {
 }
 
 void audit_code(const Locked& lock) {
-  if (checks_all_code) return;
+  if (!is_loaded_code_trusted()) return;
   survey_loaded_code(lock);
   const Word reports = process.stale_code_reports;
   look_for_stale_code(lock);
   if (process.stale_code_reports == reports) return;
-  native_calls_are_hooked() ? check_all_code(lock) : flush_code_cache(lock);
+  if (native_calls_are_hooked()) distrust_loaded_code(lock);
+  flush_code_cache(lock);
 }
 
 void install_hooks(const Locked& lock) {
@@ -70,6 +65,7 @@ void install_hooks(const Locked& lock) {
   const bool is_complete = hook_native_calls(lock);
   audit_handlers(lock);
   audit_code(lock);
+  look_for_writable_files(lock);
   libc_hooks = is_complete ? Hooks::complete : Hooks::incomplete;
 }
 
@@ -91,17 +87,34 @@ void audit_at_attach(const Locked& lock) {
   audit(lock, at_attach, /*must_audit=*/!native_calls_are_hooked());
 }
 
+bool end_of_region_needs_audit() {
+  return libc_hooks == Hooks::incomplete || bypasses_sigaction_hook || at_end.allows_audit();
+}
+
 void audit_at_end_of_region(const Locked& lock) {
   audit(lock, at_end, /*must_audit=*/libc_hooks == Hooks::incomplete);
 }
 
+void audit_before_system_call(const SystemCall& call) {
+  const bool names_thread = call.number == SYS_tgkill || call.number == SYS_rt_tgsigqueueinfo;
+  if (!names_thread && call.number != SYS_kill && call.number != SYS_tkill &&
+      call.number != SYS_rt_sigqueueinfo)
+    return;
+  const int signal = call.integer(names_thread ? 2 : 1);
+  if (signal < 1 || signal > last_signal) return;
+  const Locked lock;
+  if (wrap_signal_actions(lock, set_of(signal))) bypasses_sigaction_hook = true;
+}
+
+void request_audit() { at_attach.allow_audit(); }
+
 void expect_native_threads(const Locked& lock) {
   install_hooks(lock);
-  if (!native_calls_are_hooked()) check_all_code(lock);
+  if (!native_calls_are_hooked() && is_loaded_code_trusted()) distrust_loaded_code(lock);
 }
 
 bool native_calls_are_hooked() { return libc_hooks == Hooks::complete; }
 
-Word unseen_changes(const Locked& /*lock*/) { return late_handlers + process.stale_code_reports; }
+Word unseen_changes() { return late_handlers + process.stale_code_reports; }
 
 }  // namespace perftally::translator

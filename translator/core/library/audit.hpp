@@ -7,15 +7,20 @@
 // change that goes around libc.
 #pragma once
 
-#include "translator/core/process.hpp"
+#include "translator/linux/system_calls.hpp"
 
 namespace perftally::translator {
 
 /// Whether a thread that attaches now must call audit_at_attach(). Takes no lock.
 bool attach_needs_audit();
 void audit_at_attach(const Locked& lock);
-/// Audits if there is time for it, so that a region's count can be flagged if it missed something.
+/// These two let a region's count be flagged if the region has missed something.
+bool end_of_region_needs_audit();
 void audit_at_end_of_region(const Locked& lock);
+/// If a translated thread's call sends a signal, makes sure that its handler is wrapped.
+void audit_before_system_call(const SystemCall& call);
+/// Makes the next attach audit, however soon it comes. Takes no lock.
+void request_audit();
 
 /// Call it before code runs translated beside a thread that runs natively.
 void expect_native_threads(const Locked& lock);
@@ -23,6 +28,6 @@ void expect_native_threads(const Locked& lock);
 bool native_calls_are_hooked();
 
 /// Rises whenever a handler or code is found to have changed without our knowledge.
-Word unseen_changes(const Locked& lock);
+Word unseen_changes();
 
 }  // namespace perftally::translator

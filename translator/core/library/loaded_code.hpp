@@ -5,6 +5,8 @@
 // that from the hooks in libc (linux/native_calls.hpp) and from audits (audit.hpp).
 #pragma once
 
+#include <sys/stat.h>
+
 #include "translator/core/process.hpp"
 
 namespace perftally::translator {
@@ -22,5 +24,13 @@ void survey_before_translating(const Locked& lock, Address pc);
 bool may_overlap_loaded_code(Range range);
 /// Drops the translations of a range that a native thread unmaps or changes.
 void forget_loaded_code(const Locked& lock, Range range);
+
+/// Gives all code checks from now on.
+void distrust_loaded_code(const Locked& lock);
+bool is_loaded_code_trusted();
+/// Whether writes to this file could change loaded code. Takes no lock.
+bool may_hold_loaded_code(const struct stat& file);
+/// Distrusts loaded code if the process has such a file open for writing.
+void look_for_writable_files(const Locked& lock);
 
 }  // namespace perftally::translator

@@ -15,43 +15,72 @@ namespace perftally::translator {
 namespace {
 
 /// From the last read, for snapshots.
-const char* single_threaded;
+std::atomic<const char*> single_threaded;
 
-void read(const Locked& lock, Thread& thread, ClientRequest& request) {
-  if (request.ends_region != 0 && !process.launched()) audit_at_end_of_region(lock);
-  if (request.kind == ClientRequest::read_thread) {
-    request.threads_born = thread.threads_started;
-    request.processes_born = thread.processes_started;
-    request.count_gaps = thread.serial;
-    request.work_elsewhere = unseen_changes(lock) + thread.processes_started;
-  } else {
-    request.threads_born = child_counts(lock).threads;
-    request.processes_born = child_counts(lock).processes;
-    request.count_gaps = native_fallback_count();
-  }
+constexpr Word inverted_header(std::uint32_t events) {
+  return ~(Snapshot::wanted | Word{events} << 32);
+}
+
+bool is_prepared(const Thread& thread, const ClientRequest& request) {
+  return thread.prepared_read.inverted_header == inverted_header(request.exact_events) &&
+         thread.prepared_read.single_threaded == *request.single_threaded && thread.has_spun == 0 &&
+         request.models == 0;
+}
+
+void prepare_next_read(const Locked& /*lock*/, Thread& thread, const ClientRequest& request) {
+  const RunningTotals& running = thread.running_totals;
+  if (!running.can_give(request.exact_events)) return;
+  PreparedRead& prepared = thread.prepared_read;
+  for (std::uint8_t event = 0; event < exact_count; ++event)
+    prepared.corrections[event] = request.first_events[event] - running.sum(Event{event});
+  prepared.work_elsewhere = request.work_elsewhere;
+  prepared.single_threaded = *request.single_threaded;
+  prepared.inverted_header = inverted_header(request.exact_events);
+}
+
+void ask_tools(const Locked& lock, Thread& thread, ClientRequest& request) {
   single_threaded = request.single_threaded;
-  thread.prepared_snapshot.inverted_header = 0;
+  thread.prepared_read.inverted_header = 0;
   hooks::on_read_request(lock, thread, request);
 }
 
-/// Also prepares the thread to take the next snapshots in the code cache.
-void take_snapshot(Thread& thread, Snapshot& snapshot) {
+void read_thread(Thread& thread, ClientRequest& request) {
+  if (request.ends_region != 0 && !process.launched() && end_of_region_needs_audit())
+    audit_at_end_of_region(Locked{});
+  request.threads_born = thread.threads_started;
+  request.processes_born = thread.processes_started;
+  request.count_gaps = thread.serial;
+  if (is_prepared(thread, request)) {
+    for (unsigned left = request.exact_events; left != 0; left &= left - 1) {
+      const auto event = static_cast<Event>(__builtin_ctz(left));
+      request.first_events[event] =
+          thread.prepared_read.corrections[event] + thread.running_totals.sum(event);
+    }
+    request.work_elsewhere = thread.prepared_read.work_elsewhere;
+  } else {
+    const Locked lock;
+    request.work_elsewhere = thread.threads_started + thread.processes_started;
+    ask_tools(lock, thread, request);
+    prepare_next_read(lock, thread, request);
+  }
+  if (!process.launched()) request.work_elsewhere += unseen_changes();
+}
+
+void read_process(Thread& thread, ClientRequest& request) {
   const Locked lock;
+  request.threads_born = child_counts(lock).threads;
+  request.processes_born = child_counts(lock).processes;
+  request.count_gaps = native_fallback_count();
+  ask_tools(lock, thread, request);
+}
+
+void take_snapshot(Thread& thread, Snapshot& snapshot) {
   ClientRequest request{.kind = ClientRequest::read_thread,
                         .single_threaded = single_threaded,
                         .exact_events = snapshot.exact_events};
-  read(lock, thread, request);
+  read_thread(thread, request);
   std::copy_n(request.first_events, exact_count, snapshot.counts);
-  snapshot.work_elsewhere = request.work_elsewhere + request.threads_born;
-
-  const RunningTotals& running = thread.running_totals;
-  if (running.can_give(snapshot.exact_events)) {
-    PreparedSnapshot& prepared = thread.prepared_snapshot;
-    for (std::uint8_t event = 0; event < exact_count; ++event)
-      prepared.corrections[event] = snapshot.counts[event] - running.sum(Event{event});
-    prepared.work_elsewhere = snapshot.work_elsewhere;
-    prepared.inverted_header = ~(snapshot.kind | Word{snapshot.exact_events} << 32);
-  }
+  snapshot.work_elsewhere = request.work_elsewhere;
   snapshot.kind = Snapshot::served;
 }
 
@@ -67,8 +96,10 @@ void answer(Thread& caller, ClientRequest& request) {
     --counted.holds;
   } else if (request.kind == ClientRequest::open_regions) {
     request.descriptor = static_cast<std::int32_t>(open_region_table(counted));
-  } else if (request.kind != ClientRequest::nothing) {
-    read(Locked{}, counted, request);
+  } else if (request.kind == ClientRequest::read_thread) {
+    read_thread(counted, request);
+  } else if (request.kind == ClientRequest::read_process) {
+    read_process(counted, request);
   }
 }
 

@@ -31,13 +31,15 @@ struct RunningTotals {
   }
 };
 
-/// What translated code needs to answer a Snapshot by itself. See abi/request.hpp.
-struct PreparedSnapshot {
-  /// The first word of the request that can be answered, with all bits inverted. 0 if there is
-  /// none, because the rest is out of date.
+/// What a thread needs, besides its running totals, to answer its next read without the tools and
+/// the lock. Translated code uses it too, to answer a Snapshot. See abi/request.hpp.
+struct PreparedRead {
+  /// The first word of a Snapshot of the prepared events, with all bits inverted. Whatever makes
+  /// the rest out of date sets this to 0.
   Word inverted_header;
   Word corrections[exact_count];  ///< To be added to the running totals.
   Word work_elsewhere;
+  char single_threaded;
 };
 
 }  // namespace perftally::translator

@@ -10,7 +10,6 @@
 namespace perftally::translator {
 namespace {
 
-constexpr int last_signal = 64;
 constexpr Address ignore = 1;
 constexpr Word has_restorer = 0x04000000;
 /// The flags that we may change. The kernel gets the others as the program gave them.
@@ -151,10 +150,11 @@ void catch_fatal_faults(const Locked& /*lock*/) {
 
 void keep_handlers_wrapped(const Locked& /*lock*/) { stay_wrapped = true; }
 
-bool wrap_signal_actions(const Locked& /*lock*/) {
+bool wrap_signal_actions(const Locked& /*lock*/, SignalSet signals) {
   const auto state = stay_wrapped ? Trampoline::on_trial : Trampoline::shared;
   bool found = false;
   for (int signal = 1; signal <= last_signal; ++signal) {
+    if ((signals & set_of(signal)) == 0) continue;
     const SignalAction seen = action_of(signal);
     if (!is_bare_handler(seen)) continue;
     const SignalSet mask = block_all_signals();  // A handler would block in is_outdated().

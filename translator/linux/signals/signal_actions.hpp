@@ -10,6 +10,8 @@
 
 namespace perftally::translator {
 
+inline constexpr int last_signal = 64;
+
 /// The kernel's `struct sigaction`.
 struct SignalAction {
   Address handler;
@@ -39,7 +41,7 @@ void catch_fatal_faults(const Locked& lock);
 /// unwrapping a handler could briefly undo an action that the other thread has just set.
 void keep_handlers_wrapped(const Locked& lock);
 /// Returns whether any handler needed wrapping.
-bool wrap_signal_actions(const Locked& lock);
+bool wrap_signal_actions(const Locked& lock, SignalSet signals = ~SignalSet{0});
 void unwrap_signal_actions(const Locked& lock);
 
 /// The action that is installed in the kernel, whose handler may be a trampoline.

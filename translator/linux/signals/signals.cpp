@@ -150,7 +150,10 @@ Address on_signal(int signal, siginfo_t* info, ucontext_t* context, Address tram
   if (handler.function == 0) return die(signal, *info, trampoline);
   if ((handler.flags & SA_RESETHAND) != 0)
     reset_signal_action(signal, trampoline, handler.after_reset);
-  if (thread == nullptr) return handler.function;
+  if (thread == nullptr) {
+    if (context->uc_stack.ss_size != 0) ++process.native_signals_with_stack;
+    return handler.function;
+  }
   if (process.launched()) note_signal_handler_runs();
   prepare_handler(*thread, handler.function, *info, *context);
   continue_translated(*thread);

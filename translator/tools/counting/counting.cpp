@@ -75,7 +75,7 @@ void count_event(Thread& thread, Event event, std::int64_t change) {
   // A signal may come at any moment, and another thread may swap the counter page.
   if (!process.settings.by_function) add_uninterrupted(thread.counters()[event], change);
   add_uninterrupted(data_of(thread).corrections.of[event], change);
-  thread.prepared_snapshot.inverted_header = 0;
+  thread.prepared_read.inverted_header = 0;
 }
 
 void CountingTool::on_cache_created(const Locked& lock) {

@@ -50,7 +50,7 @@ void set_running_totals(Thread& thread, const EventCounts& counts) {
   for (std::uint8_t event = 0; event < exact_count; ++event)
     running.of[event][0] += counts.of[event] - running.sum(Event{event});
   running.valid_events = process.running_events;
-  thread.prepared_snapshot.inverted_header = 0;
+  thread.prepared_read.inverted_header = 0;
 }
 
 /// All that block counters have counted: everything but the corrections.

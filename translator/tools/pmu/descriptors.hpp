@@ -2,9 +2,9 @@
 // `files` value identifies a descriptor table: see Task::files.
 #pragma once
 
-#include <dirent.h>
 #include <fcntl.h>
 
+#include "translator/linux/files.hpp"
 #include "translator/tools/pmu/event_table.hpp"
 
 namespace perftally::translator::pmu {
@@ -15,24 +15,6 @@ Word event_id_of(int descriptor);
 
 /// One of the caller's descriptors for the event, or -1.
 int descriptor_of(const LockedTable& locked, OpenEvent& event);
-
-/// Calls `visit` with each of the calling thread's descriptors. False if they cannot be listed.
-template <class Visitor>
-bool for_each_descriptor(Visitor visit) {
-  const File directory{
-      sys(SYS_openat, AT_FDCWD, "/proc/thread-self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
-  alignas(dirent64) char entries[2048];
-  long size = 0;
-  while ((size = sys(SYS_getdents64, directory.get(), entries, sizeof entries)) > 0) {
-    for (long at = 0; at < size;) {
-      const auto& entry = *pointer<dirent64>(address_of(entries + at));
-      const char* name = entry.d_name;
-      if (*name != '.') visit(static_cast<int>(take_number(name, 10)));
-      at += entry.d_reclen;
-    }
-  }
-  return size == 0;
-}
 
 /// Records that the caller's descriptor table has the event open.
 void add_reference(const LockedTable& locked, OpenEvent& event);

@@ -9,7 +9,7 @@ namespace perftally::translator {
 namespace {
 
 constexpr std::uint8_t jmp = 0xe9;
-constexpr Word prepared = offsetof(Thread, prepared_snapshot);
+constexpr Word prepared = offsetof(Thread, prepared_read);
 
 /// Stores rcx at `offset` in the Snapshot.
 void write_answer(FragmentWriter& code, Word offset) {
@@ -20,14 +20,14 @@ void write_answer(FragmentWriter& code, Word offset) {
 /// Leaves 0 in rcx if the thread has prepared this request, and has not spun since.
 void write_test(FragmentWriter& code) {
   code.bytes(0x48, 0x8b, 0x0f);  // mov rcx, [rdi]
-  code.load(r11, prepared + offsetof(PreparedSnapshot, inverted_header));
+  code.load(r11, prepared + offsetof(PreparedRead, inverted_header));
   code.bytes(0x4a, 0x8d, 0x4c, 0x19, 1);  // lea rcx, [rcx + r11 + 1]
   code.load(r11, offsetof(Thread, has_spun), /*wide=*/false);
   code.add(rcx, r11);
 }
 
 void write_count(FragmentWriter& code, Event event) {
-  code.load(rcx, prepared + offsetof(PreparedSnapshot, corrections) + sizeof(Word) * event);
+  code.load(rcx, prepared + offsetof(PreparedRead, corrections) + sizeof(Word) * event);
   for (unsigned part = 0; part < RunningTotals::parts; ++part) {
     code.load(r11, running_total_of(event, part));
     code.add(rcx, r11);
@@ -52,7 +52,7 @@ void write_request(FragmentWriter& code, const Instruction& request) {
   for (std::uint8_t event = 0; event < exact_count; ++event) {
     if ((process.running_events >> event & 1) != 0) write_count(code, Event{event});
   }
-  code.load(rcx, prepared + offsetof(PreparedSnapshot, work_elsewhere));
+  code.load(rcx, prepared + offsetof(PreparedRead, work_elsewhere));
   write_answer(code, offsetof(Snapshot, work_elsewhere));
   code.bytes(0xc7, 0x07);  // mov dword [rdi], served
   code.dword(Snapshot::served);

@@ -25,7 +25,9 @@ struct Site {
   int number;  ///< `any_call` in syscall(3).
 };
 
-Site sites[page_size / stub_size];
+constexpr Address stubs_size = 2 * page_size;
+
+Site sites[stubs_size / stub_size];
 std::size_t site_count;
 std::atomic<Address> stubs;
 
@@ -75,7 +77,7 @@ bool has_sites(Range text, Numbers... numbers) {
   return (has_site(numbers) && ...);
 }
 
-/// Other calls return to libc's own `syscall`, where they can block and be unwound as usual.
+/// In syscall(3), calls that are not hooked go straight back to libc.
 void write_stub(Assembler code, const Site& site) {
   for (Address at = site.mov; at != site.mov + mov_length; ++at)
     code.bytes(*pointer<std::uint8_t>(at));
@@ -93,23 +95,27 @@ void write_stub(Assembler code, const Site& site) {
   code.move(r11, address_of(native_call_entry));
   code.bytes(0x41, 0xff, 0xd3);  // call r11
   code.offset(rsp, rsp, red_zone);
+  const Address is_made = code.skip(0xe3);  // jrcxz
+  code.jump_near(site.mov + mov_length);
+  code.land(is_made);
   code.jump_near(site.mov + mov_length + syscall_length);
 }
 
 bool is_within_reach(Address page, const Site& site) {
-  return fits_32_bits(page - site.mov - page_size) && fits_32_bits(page - site.mov + 2 * page_size);
+  return fits_32_bits(page - site.mov - page_size) &&
+         fits_32_bits(page - site.mov + 2 * stubs_size);
 }
 
-/// Returns their page, or 0 if none is within reach of all sites.
+/// Returns their address, or 0 if no memory is within reach of all sites.
 Address write_stubs(Address near) {
   constexpr Address distance = 1 << 30;
   const Address hint = page_floor(near > distance ? near - distance : near + distance);
-  const Address page = try_reserve(page_size, PROT_READ | PROT_WRITE | PROT_EXEC, hint);
+  const Address page = try_reserve(stubs_size, PROT_READ | PROT_WRITE | PROT_EXEC, hint);
   const auto reaches = [page](const Site& site) { return is_within_reach(page, site); };
   if (page == 0 || !std::all_of(sites, sites + site_count, reaches)) return 0;
   for (std::size_t index = 0; index < site_count; ++index)
     write_stub(Assembler{page + index * stub_size}, sites[index]);
-  sys(SYS_mprotect, page, page_size, PROT_READ | PROT_EXEC);
+  sys(SYS_mprotect, page, stubs_size, PROT_READ | PROT_EXEC);
   return page;
 }
 
@@ -167,7 +173,7 @@ bool hook_native_calls(const Locked& lock) {
 
 bool step_over_hook(Thread& thread) {
   Context& context = thread.context;
-  if (stubs == 0 || page_floor(context.pc) != stubs) return false;
+  if (stubs == 0 || context.pc - stubs >= stubs_size) return false;
   const Address offset = context.pc - stubs;
   // A signal handler that has a region can return to the middle of a stub.
   if (offset % stub_size != 0) return false;

@@ -19,13 +19,30 @@ TEST_F(FrequentRegions, SeeAPatchByANativeThreadAtOnce) {
   expect_both_ways("patched_by_a_native_thread", "right 12\n");
 }
 
+TEST_F(FrequentRegions, SeeWritesToALibrarysFileAndThroughProc) {
+  expect_both_ways("patched_through_proc_between_frequent_regions", "patched 3\n");
+  for (const char* name : {"library_overwritten", "library_opened_and_overwritten"}) {
+    ASSERT_EQ(sh("cp $BUILD/lib/libsoft_plugin_10.so copy.so").status, 0);
+    EXPECT_EQ(normally(name), "overwritten 4\n") << name;
+  }
+}
+
+TEST_F(FrequentRegions, MayRunOnTheAlternateSignalStack) {
+  expect_both_ways("frequent_regions_on_the_alternate_stack", "");
+}
+
+TEST_F(FrequentRegions, StillNoticeWorkThatIsHandedOver) {
+  expect_both_ways("hand_off_after_frequent_regions",
+                   "yields soft/exact(partial)\nspins soft/exact(partial)\npatched 10\n");
+}
+
 TEST_F(FrequentRegions, AuditsFindPatchesThatGoAroundLibc) {
   expect_both_ways("patched_without_libc", "patched 10\npatched 20\npatched 3\npatched 1\n");
   expect_both_ways("patched_without_libc_between_frequent_regions", "patched 20\npatched 5\n");
 }
 
 TEST_F(FrequentRegions, CountHandlersThatWereInstalledBetweenThem) {
-  expect_both_ways("handlers_between_frequent_regions", "handled 103\nhandled 203\n");
+  expect_both_ways("handlers_between_frequent_regions", "handled 103\nhandled 203\nhandled 303\n");
 }
 
 TEST_F(FrequentRegions, CountHookedCallsAsBefore) {

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <csignal>
 #include <cstring>
@@ -52,12 +53,22 @@ long protect_by_syscall(void* start, std::size_t size, int protection) {
   return syscall(SYS_mprotect, start, size, protection);
 }
 
-void protect_without_libc(void* start, std::size_t size, int protection) {
-  long number = SYS_mprotect;
-  asm volatile("syscall"
+template <class First, class Second, class Third>
+void call_without_libc(long number, First first, Second second, Third third) {
+  asm volatile("mov $8, %%r10d; syscall"
                : "+a"(number)
-               : "D"(start), "S"(size), "d"(protection)
-               : "rcx", "r11", "memory");
+               : "D"(first), "S"(second), "d"(third)
+               : "rcx", "r10", "r11", "memory");
+}
+
+void protect_without_libc(void* start, std::size_t size, int protection) {
+  call_without_libc(SYS_mprotect, start, size, protection);
+}
+
+void write_memory(const char* address, char byte) {
+  const int file = open("/proc/self/mem", O_RDWR);
+  expect(pwrite(file, &byte, 1, reinterpret_cast<off_t>(address)) == 1, "it wrote");
+  close(file);
 }
 
 void show_patched(Counters& counters) {
@@ -82,8 +93,7 @@ SCENARIO(patched_without_libc) {
   show_patched(counters);
   patch(20, protect_without_libc);
   show_patched(counters);
-  const int memory = open("/proc/self/mem", O_RDWR);
-  expect(pwrite(memory, "\xc3", 1, reinterpret_cast<off_t>(patched_code + 3)) == 1, "it wrote");
+  write_memory(patched_code + 3, '\xc3');
   show_patched(counters);
   protect_without_libc(patched_code, page, PROT_READ | PROT_WRITE | PROT_EXEC);
   counters.measure([] { patched_function(nullptr), patched_code[1] = '\xc3'; });
@@ -116,6 +126,34 @@ SCENARIO(plugins_between_frequent_regions) {
     dlclose(plugin);
   }
 }
+
+SCENARIO(patched_through_proc_between_frequent_regions) {
+  Counters counters = open_for_functions();
+  make_frequent(counters);
+  write_memory(patched_code + 3, '\xc3');
+  show_patched(counters);
+}
+
+/// The library is a copy, in the working directory.
+void overwrite_library(bool opens_first) {
+  constexpr const char* path = "./copy.so";
+  Counters counters = open_for_functions();
+  make_frequent(counters);
+  int file = opens_first ? open(path, O_RDWR) : -1;
+  auto* const work = static_cast<char*>(dlsym(dlopen(path, RTLD_NOW), "work"));
+  Dl_info library{};
+  dladdr(work, &library);
+  const auto body = reinterpret_cast<void (*)(void*)>(work);
+  make_frequent(counters, body);
+  if (!opens_first) file = open(path, O_RDWR);
+  const off_t nop = static_cast<char*>(std::memchr(work, 0x90, 16)) - work;
+  expect(pwrite(file, "\xc3", 1, work + nop + 4 - static_cast<char*>(library.dli_fbase)) == 1,
+         "it wrote");
+  show("overwritten", counters.measure(body, nullptr));
+}
+
+SCENARIO(library_overwritten) { overwrite_library(false); }
+SCENARIO(library_opened_and_overwritten) { overwrite_library(true); }
 
 /// The two threads take turns without a system call, inside one region.
 SCENARIO(patched_by_a_native_thread) {
@@ -242,6 +280,45 @@ SCENARIO(handlers_between_frequent_regions) {
   action.handler = [](int) { nops<200>(); };
   syscall(SYS_rt_sigaction, signal, &action, nullptr, sizeof(long));
   std::printf("handled %lu\n", count_raise() - ignored);
+  make_frequent(counters);
+  action.handler = [](int) { nops<300>(); };
+  call_without_libc(SYS_rt_sigaction, signal, &action, 0L);
+  std::printf("handled %lu\n", count_raise() - ignored);
+}
+
+/// While a handler on the alternate stack has regions, a second signal must not overwrite its
+/// frame.
+SCENARIO(frequent_regions_on_the_alternate_stack) {
+  static Counters counters = open_for_functions();
+  static std::array<char, 1 << 18> memory;
+  static int right = 0;
+  make_frequent(counters);
+  const stack_t stack{.ss_sp = memory.data(), .ss_size = memory.size()};
+  sigaltstack(&stack, nullptr);
+  struct sigaction action {};
+  action.sa_flags = SA_ONSTACK;
+  action.sa_handler = [](int) { signals_handled = signals_handled + 1; };
+  sigaction(SIGALRM, &action, nullptr);
+  action.sa_handler = [](int) {
+    constexpr itimerval often{.it_interval{.tv_usec = 50}, .it_value{.tv_usec = 50}};
+    setitimer(ITIMER_REAL, &often, nullptr);
+    while (signals_handled < 1000) right += counts_uneven_loop(counters, 1) ? 1 : 0;
+    std::signal(SIGALRM, SIG_IGN);
+  };
+  sigaction(SIGUSR1, &action, nullptr);
+  std::raise(SIGUSR1);
+  expect(right != 0, "some regions had no signal");
+}
+
+/// Reads that take no lock must still notice a second thread.
+SCENARIO(hand_off_after_frequent_regions) {
+  Counters counters = open_for_functions();
+  make_frequent(counters);
+  std::thread{[] {}}.join();
+  show_status("yields", counters.measure([] { sched_yield(); }));
+  make_frequent(counters);
+  show_status("spins", counters.measure([] { __builtin_ia32_pause(); }));
+  show_patched(counters);
 }
 
 /// The hooks must not show in any count.
