@@ -45,6 +45,7 @@ int start_in_process(const Locked& lock, const ClientRequest& request) {
     for_each_thread(lock, [](Thread& thread) { thread.in_use = 0; });
     code_map(lock).forget_all();
     flush_code_cache(lock);
+    look_for_writable_files(lock);
   }
   return 0;
 }

@@ -61,12 +61,13 @@ void audit_code(const Locked& lock) {
 
 void install_hooks(const Locked& lock) {
   if (libc_hooks != Hooks::untried) return;
+  libc_hooks = Hooks::incomplete;  // A child that is forked meanwhile must not patch again.
   keep_handlers_wrapped(lock);
   const bool is_complete = hook_native_calls(lock);
   audit_handlers(lock);
   audit_code(lock);
   look_for_writable_files(lock);
-  libc_hooks = is_complete ? Hooks::complete : Hooks::incomplete;
+  if (is_complete) libc_hooks = Hooks::complete;
 }
 
 void audit(const Locked& lock, AuditBudget& budget, bool must_audit) {
