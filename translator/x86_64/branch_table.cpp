@@ -3,19 +3,19 @@
 #include <sys/mman.h>
 
 #include "translator/support/memory.hpp"
+#include "translator/x86_64/linux/kernel_abi.hpp"
 
 namespace perftally::translator {
 namespace {
 
-constexpr std::uint8_t short_test = 0x49;  // The first byte of `lea rcx, [r11 + offset]`.
+/// An entry starts with the jump that it takes if it does not match. Branches arrive after that.
+constexpr Address link_size = 1 + jump_operand_size;
 
-/// The operand of the jump that an entry takes if it does not match.
-Address link_of(Address entry) {
-  const auto* byte = pointer<std::uint8_t>(entry);
-  byte += *byte == short_test ? 9 : 16;
-  while (*byte != 0xe9) ++byte;
-  return address_of(byte + 1);
-}
+Address link_before(Address arrival) { return arrival - jump_operand_size; }
+
+/// `loop` falls through on a match, which needs no entry in the CPU's branch predictor. Intel's is
+/// slow, but that matters less in cold code, so the CPU is asked only once code gets hot.
+bool avoids_loop;
 
 }  // namespace
 
@@ -64,39 +64,40 @@ void BranchTable::write_jump(Assembler& code) const {
   code.dword(near ? table : 0);
 }
 
-void BranchTable::write_difference(Assembler& code, Address pc) {
+void BranchTable::expect_hot_entries() { avoids_loop = is_intel(); }
+
+void BranchTable::write_test(Assembler& code, Address pc) {
+  const Address link = code.here();
+  code.jump_near(link);
+  code.relocate(Relocation::link);
+  const Word addend = (avoids_loop ? 0 : 1) - pc;
   if (fits_32_bits(-pc)) {
-    code.bytes(short_test, 0x8d, 0x8b);
-    code.dword(-pc);
+    code.offset(rcx, r11, addend);
   } else {
-    code.move(rcx, -pc);
+    code.move(rcx, addend);
     code.relocate(Relocation::negated_address);
     code.add(rcx, r11);
   }
-}
-
-void BranchTable::write_test(Assembler& code, Address pc) {
-  write_difference(code, pc);
-  const Address matches = code.skip(0xe3);  // jrcxz
-  code.patchable(0xe9);
-  code.relocate(Relocation::link);
-  code.land(matches);
+  if (avoids_loop) code.bytes(0xe3, 2);                           // jrcxz over the next jump
+  code.bytes(avoids_loop ? 0xeb : 0xe2, link - code.here() - 2);  // jmp or loop
 }
 
 void BranchTable::insert(Address pc, Address entry) {
-  aim_jump(link_of(entry), chain_of(pc));
-  __atomic_store_n(&chains_[pc % size], entry, __ATOMIC_RELEASE);
+  const Address arrival = entry + link_size;
+  aim_jump(link_before(arrival), chain_of(pc));
+  __atomic_store_n(&chains_[pc % size], arrival, __ATOMIC_RELEASE);
 }
 
 void BranchTable::remove(Address pc, Address entry) {
-  const Address rest = jump_target(link_of(entry));
+  const Address arrival = entry + link_size;
+  const Address rest = jump_target(link_before(arrival));
   Address before = chain_of(pc);
-  if (before == entry) {
+  if (before == arrival) {
     __atomic_store_n(&chains_[pc % size], rest, __ATOMIC_RELEASE);
     return;
   }
-  while (jump_target(link_of(before)) != entry) before = jump_target(link_of(before));
-  aim_jump(link_of(before), rest);
+  while (jump_target(link_before(before)) != arrival) before = jump_target(link_before(before));
+  aim_jump(link_before(before), rest);
 }
 
 }  // namespace perftally::translator

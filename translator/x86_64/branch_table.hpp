@@ -45,9 +45,9 @@ class BranchTable {
 
   /// Emits the jump through the table.
   void write_jump(Assembler& code) const;
-  /// Emits code that makes rcx zero if r11 equals `pc`.
-  static void write_difference(Assembler& code, Address pc);
-  /// Emits the comparison with which an entry starts.
+  /// Call it before the first hot trace is emitted.
+  static void expect_hot_entries();
+  /// Emits the comparison with which an entry starts. It must be the start of a fragment.
   static void write_test(Assembler& code, Address pc);
 
   void insert(Address pc, Address entry);

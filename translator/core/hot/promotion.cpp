@@ -8,7 +8,7 @@ namespace perftally::translator {
 namespace {
 
 /// Keeps the time spent on looking through the counters a small part of that spent in cold code.
-constexpr BlockIndex blocks_per_poll = 128;
+constexpr BlockIndex blocks_per_poll = 32;
 
 std::atomic<std::uint32_t> polls;
 
@@ -18,6 +18,7 @@ void promote(const Locked& lock, Profile& profile, BlockIndex head) {
   profile.absorb(head, profile.passes_left(head));
   // Reading the code may have turned up an rseq section, and dropped the block.
   if (trace.size == 0 || cache.block(head).code == 0) return;
+  BranchTable::expect_hot_entries();
   BlockIndex replaced[Trace::most_instructions];
   BlockIndex count = 0;
   for (const Instruction& instruction : std::span{trace.instructions, trace.size}) {

@@ -30,6 +30,8 @@ unsigned vendor() {
 
 }  // namespace
 
+bool is_intel() { return vendor() == signature_INTEL_ebx; }
+
 CallResult make_architecture_call(Thread& thread, const SystemCall& call) {
   if (call.number != SYS_arch_prctl) return {};
   const Address argument = call.arguments[1];
@@ -114,12 +116,11 @@ Word pmu::sampled_register(const Context& context, unsigned number) {
 
 // Knows only the codes that mean the same on all of a vendor's cores.
 std::optional<Event> pmu::source_of_raw_event(Word config) {
-  const bool is_intel = vendor() == signature_INTEL_ebx;
-  if (!is_intel && vendor() != signature_AMD_ebx) return std::nullopt;
+  if (!is_intel() && vendor() != signature_AMD_ebx) return std::nullopt;
   config &= ~kernel_select_bits;
   if (config == 0xc0) return instructions;
-  if (config == (is_intel ? 0xc4 : 0xc2)) return branches;
-  if (config == (is_intel ? 0xc5 : 0xc3)) return branch_misses;
+  if (config == (is_intel() ? 0xc4 : 0xc2)) return branches;
+  if (config == (is_intel() ? 0xc5 : 0xc3)) return branch_misses;
   return std::nullopt;
 }
 

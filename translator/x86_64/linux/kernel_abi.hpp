@@ -29,4 +29,6 @@ void prepare_handler(Thread& thread, Address handler, siginfo_t& info, ucontext_
 /// Performs the program's rt_sigreturn. The caller must have called hold_signals().
 void return_from_handler(Thread& thread);
 
+bool is_intel();
+
 }  // namespace perftally::translator
