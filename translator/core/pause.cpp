@@ -45,7 +45,7 @@ Thread& end_pause(Thread& thread) {
   Thread& counted = counted_thread(thread);
   if (&counted == &thread) return thread;
   switch_thread(thread, counted);
-  counted.deferred |= thread.deferred.exchange(0);
+  if (thread.deferred != 0) counted.deferred |= thread.deferred.exchange(0);
   return counted;
 }
 

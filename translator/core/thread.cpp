@@ -50,7 +50,7 @@ void make_current(Thread& thread) {
 }
 
 void copy_program_state(const Thread& from, Thread& to) {
-  to.context = from.context;
+  to.context.copy_from(from.context);
   to.cpu = from.cpu;
   to.signal_stack = from.signal_stack;
   to.signal_stack_size = from.signal_stack_size;

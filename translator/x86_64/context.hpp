@@ -33,6 +33,8 @@ struct Context {
   Address pc;
   Word flags;
 
+  void copy_from(const Context& other);
+
   Address& stack_pointer() { return registers[rsp]; }
   [[nodiscard]] Address stack_pointer() const { return registers[rsp]; }
   [[nodiscard]] Address frame_pointer() const { return registers[rbp]; }
@@ -55,6 +57,18 @@ struct Context {
  private:
   static constexpr Register argument_registers[] = {rdi, rsi, rdx, r10, r8, r9};
 };
+
+/// Faster than the `rep movs` that the compiler would choose.
+inline void copy_registers(const Word (&from)[16], Word (&to)[16]) {
+#pragma GCC unroll 16
+  for (unsigned name = rax; name <= r15; ++name) to[name] = opaque(from[name]);
+}
+
+inline void Context::copy_from(const Context& other) {
+  copy_registers(other.registers, registers);
+  pc = other.pc;
+  flags = other.flags;
+}
 
 /// The part of a Thread that only x86_64/ looks at.
 struct CpuState {

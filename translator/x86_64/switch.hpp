@@ -18,7 +18,7 @@ struct StackedState {
 
   /// Gives the state that the caller of `attach` has once `attach` returns.
   void copy_to(Context& context) const {
-    __builtin_memcpy(context.registers, registers, sizeof registers);
+    copy_registers(registers, context.registers);
     context.stack_pointer() = address_of(this + 1);
     context.flags = flags;
     context.pc = pc;
@@ -27,7 +27,7 @@ struct StackedState {
   /// Writes the thread's state below the red zone of the program's stack, for leave().
   static StackedState* push(const Thread& thread) {
     auto* state = pointer<StackedState>(thread.context.stack_pointer() - red_zone) - 1;
-    __builtin_memcpy(state->registers, thread.context.registers, sizeof state->registers);
+    copy_registers(thread.context.registers, state->registers);
     state->registers[rsp] = thread.deferred;  // leave() finds the signals to unblock here.
     state->flags = thread.context.flags;
     state->pc = thread.context.pc;

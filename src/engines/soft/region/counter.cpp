@@ -69,6 +69,22 @@ struct SoftRegionDecoder final : RegionDecoder {
     if (late || !record.as_calibrated) result.flags |= Flag::perturbed;
     return result;
   }
+
+  /// The places are those of our part of the record, and of the count.
+  static PlainUsage plain_usage(const std::uint64_t* record, const PlainDecoder& self) {
+    const std::uint64_t count = record[self.places[1]];
+    const bool is_plain =
+        record[self.places[0] + count_gap_word] == 0 && static_cast<std::int64_t>(count) >= 0;
+    return is_plain ? PlainUsage{count, self.elapsed_ns(record)} : PlainUsage{};
+  }
+
+  [[nodiscard]] PlainDecoder plain(std::size_t event) const override {
+    if (scope == Scope::process) return {};
+    return {.function = plain_usage,
+            .places = {first_word, first_word + first_count_word + event},
+            .bias = {biases[0][event].value_or(0), biases[1][event].value_or(0)},
+            .flags = flags[event]};
+  }
 };
 
 }  // namespace

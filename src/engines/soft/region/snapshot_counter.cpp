@@ -45,6 +45,24 @@ struct SnapshotDecoder final : RegionDecoder {
     if (!record.as_calibrated) result.flags |= Flag::perturbed;
     return result;
   }
+
+  /// The place is the event's index in the translator.
+  static PlainUsage plain_usage(const std::uint64_t* record, const PlainDecoder& self) {
+    const auto& [header, start, stop] = snapshots_in(record);
+    if (start.kind != Snapshot::served || stop.kind != Snapshot::served ||
+        start.work_elsewhere != stop.work_elsewhere)
+      return {};
+    const auto count =
+        static_cast<std::int64_t>(stop.counts[self.places[0]] - start.counts[self.places[0]]);
+    return count >= 0 ? PlainUsage{static_cast<std::uint64_t>(count), self.elapsed_ns(record)}
+                      : PlainUsage{};
+  }
+
+  [[nodiscard]] PlainDecoder plain(std::size_t event) const override {
+    return {.function = plain_usage,
+            .places = {indices[event]},
+            .bias = {biases[0][event].value_or(0), biases[1][event].value_or(0)}};
+  }
 };
 
 bool ticks_are_steady() {

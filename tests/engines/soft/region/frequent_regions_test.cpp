@@ -57,6 +57,10 @@ TEST_F(FrequentRegions, AreExactWhereverASignalInterruptsThem) {
   expect_both_ways("running_totals_with_signals", "wrong 0\n");
 }
 
+TEST_F(FrequentRegions, CostNoMoreInALargeProgram) {
+  expect_both_ways("cost_in_a_large_program", "");
+}
+
 TEST_F(FrequentRegions, SurviveForksAndEndedThreads) {
   expect_both_ways("parked_threads", "patched 4\npatched 10\n");
 }

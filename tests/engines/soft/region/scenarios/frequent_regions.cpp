@@ -13,7 +13,9 @@
 #include <atomic>
 #include <csignal>
 #include <cstring>
+#include <ctime>
 #include <fstream>
+#include <limits>
 #include <thread>
 
 #include "scenario.hpp"
@@ -335,6 +337,25 @@ SCENARIO(hooked_calls_count_the_same) {
   const Counts after = counters.measure(calls, nullptr);
   for (std::size_t event = 0; event < before.size(); ++event)
     expect(before.at(event).value() == after.at(event).value(), "the counts are equal");
+}
+
+/// The least CPU time of some batches of empty regions.
+std::clock_t time_of_regions(Counters& counters) {
+  std::clock_t least = std::numeric_limits<std::clock_t>::max();
+  for (int batch = 0; batch < 10; ++batch) {
+    const std::clock_t start = std::clock();
+    make_frequent(counters);
+    least = std::min(least, std::clock() - start);
+  }
+  return least;
+}
+
+/// Adding up the counters of so many blocks would make a region over ten times as slow.
+SCENARIO(cost_in_a_large_program) {
+  Counters counters = open_for_functions();
+  const std::clock_t before = time_of_regions(counters);
+  counters.measure([] { asm volatile(".rept 100000; test %rsp, %rsp; jz 1f; 1:; .endr"); });
+  expect(time_of_regions(counters) < 3 * before, "regions cost about the same");
 }
 
 int mapping_count() {
