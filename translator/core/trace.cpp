@@ -3,6 +3,7 @@
 #include "translator/core/code_cache.hpp"
 #include "translator/core/code_reader.hpp"
 #include "translator/core/hooks.hpp"
+#include "translator/core/hot/promotion.hpp"
 #include "translator/core/reuse/reuse.hpp"
 #include "translator/linux/signals/rseq.hpp"
 #include "translator/x86_64/decoding/patterns.hpp"
@@ -107,7 +108,7 @@ class Tracer {
   /// through a PLT then gets its own indirect jump, which has only one target.
   [[nodiscard]] bool worth_following(const Instruction& branch) const {
     const Address target = branch.target();
-    if (reader_.needs_checks() || follows_ == most_follows ||
+    if (reader_.needs_checks() || follows_ == most_follows_ ||
         !reader_.area().range.contains(target))
       return false;
     return !cheap_to_count_ || guesses_ < 2 || target % function_alignment == 0;
@@ -131,6 +132,8 @@ class Tracer {
   Trace& trace_;
   Address pc_;
   CodeReader reader_;
+  /// Where there are hot traces, copying is left to them, and first translations stay small.
+  const unsigned most_follows_ = hot_passes(lock_) != 0 ? 0 : most_follows;
   const bool may_be_saved_ = is_reusing();
   unsigned block_bytes_ = 0;
   bool cheap_to_count_ = false;
