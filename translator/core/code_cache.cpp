@@ -73,13 +73,13 @@ BlockIndex CodeCache::find(Address pc) const {
   return index;
 }
 
-bool CodeCache::has_room() {
+bool CodeCache::has_room(std::uint32_t more) {
   constexpr std::uint32_t most = Trace::most_instructions;
-  return blocks_.make_room(3 * most + 1) && exits_.make_room(5 * most + 1) &&
-         fragments_.make_room(2) && steps_.make_room(32 * most + 1) &&
-         sources_.make_room(most + 1) &&
+  return blocks_.make_room(3 * most + 1 + more) && exits_.make_room(5 * most + 1 + more) &&
+         fragments_.make_room(2 + more) && steps_.make_room(32 * most + 1) &&
+         sources_.make_room(most + 1 + more) &&
          start_ + code_size - end_of_code_ > std::size_t{512} * most &&
-         end_of_mapping_ - end_of_literals_ > sizeof(Word) * most;
+         end_of_mapping_ - end_of_literals_ > sizeof(Word) * (most + more);
 }
 
 Address CodeCache::begin_fragment(bool is_hot) {
@@ -103,7 +103,7 @@ void CodeCache::add_exit(Exit::Reason reason, Address target, Address site) {
   exits_.add({.target = target, .site = offset_of(site), .reason = reason});
 }
 
-void CodeCache::add_source(Range source, Word hash) {
+void CodeCache::add_source(Range source, Word hash, std::uint32_t fragment) {
   static_assert(Trace::most_instructions * Instruction::longest < page_size);
   static_assert(most_fragments < 1 << 20);
   static_assert(sizeof(Source) == 24, "another size would move the program: see room_for_image");
@@ -111,7 +111,7 @@ void CodeCache::add_source(Range source, Word hash) {
   bucket = sources_.add({.start = source.start,
                          .hash = hash,
                          .size = static_cast<std::uint32_t>(source.end - source.start) & 0xfff,
-                         .fragment = (fragments_.size() - 1) & 0xfffff,
+                         .fragment = fragment & 0xfffff,
                          .next = bucket});
 }
 
@@ -126,10 +126,23 @@ void CodeCache::end_fragment(Address end) {
   link_exits_from(first_new_exit_);
 }
 
-void CodeCache::add_steps(std::span<const RecoveryStep> steps) { steps_.add_all(steps); }
+Address CodeCache::add_code(std::span<const std::uint8_t> code, unsigned alignment) {
+  const Address start = (end_of_code_ + alignment - 1) & -Address{alignment};
+  __builtin_memcpy(pointer<void>(start), code.data(), code.size());
+  end_of_code_ = start + code.size();
+  return start;
+}
+
+std::uint32_t CodeCache::add_steps(std::span<const RecoveryStep> steps) {
+  const std::uint32_t first = steps_.size();
+  steps_.add_all(steps);
+  return first;
+}
 
 void CodeCache::link_exits_from(std::uint32_t first) {
+  constexpr std::uint32_t ahead = 16;
   for (std::uint32_t index = first; index < exits_.size(); ++index) {
+    if (index + ahead < exits_.size()) __builtin_prefetch(&bucket_of(exits_[index + ahead].target));
     const Exit& exit = exits_[index];
     const BlockIndex target = exit.is_branch() ? find(exit.target) : 0;
     target != 0 ? link(index, target) : unlink(index);

@@ -106,24 +106,27 @@ class CodeCache {
 
   // These build a fragment, from begin_fragment() to end_fragment().
   /// Whether another fragment fits. It invalidates references to blocks, exits and fragments.
-  [[nodiscard]] bool has_room();
+  /// `more` asks for that many more items of each kind.
+  [[nodiscard]] bool has_room(std::uint32_t more = 0);
   Address begin_fragment(bool is_hot);
   /// If `code` is 0, find() does not know the block, and so nothing is linked to it.
   BlockIndex add_block(Address pc, Address code);
   void add_exit(Exit::Reason reason, Address target, Address site);
   void add_step(RecoveryStep step) { steps_.add(step); }
-  void add_source(Range source, Word hash);
+  void add_source(Range source, Word hash) { add_source(source, hash, fragments_.size() - 1); }
   /// Stores a constant within reach of the code, and returns its address.
   Address add_literal(Word value);
   void end_fragment(Address end);
 
   // These build fragments from saved code, and then link them all at once.
-  /// Makes the next fragment's address leave `remainder` when it is divided by `divisor`.
-  void align_next_fragment(unsigned divisor, unsigned remainder) {
-    end_of_code_ += (remainder - end_of_code_) % divisor;
+  /// Returns the address of the copy.
+  Address add_code(std::span<const std::uint8_t> code, unsigned alignment);
+  /// Returns the index of the first.
+  std::uint32_t add_steps(std::span<const RecoveryStep> steps);
+  void add_fragment(Address code, std::uint32_t first_step, BlockIndex first_block) {
+    fragments_.add({offset_of(code), first_step, first_block & 0x7fffffff, /*is_hot=*/false});
   }
-  void add_steps(std::span<const RecoveryStep> steps);
-  void end_unlinked_fragment(Address end) { end_of_code_ = end; }
+  void add_source(Range source, Word hash, std::uint32_t fragment);
   /// Aims the exits from `first` on, each at its target or else at its stub.
   void link_exits_from(std::uint32_t first);
   /// Links each exit whose target has been translated since.

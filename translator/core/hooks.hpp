@@ -62,10 +62,9 @@ void on_block_entry(BlockWriter& block);
 void before_instruction(BlockWriter& block, const Instruction& instruction);
 /// Emits code between an indirect branch or return and the search for its target.
 void after_indirect_branch(BlockWriter& block);
-/// A block is saved for later processes, which will get `events` instead of the hooks above. A tool
-/// that keeps anything else about blocks needs Settings::reuse to be off. See reuse/reuse.hpp.
-void on_block_saved(const Locked& lock, BlockIndex block, BlockEvents& events);
-void on_block_restored(const Locked& lock, BlockIndex block, BlockEvents events);
+/// Saved blocks are restored, with no call of the hooks above. A tool that keeps more about a block
+/// than its events needs Settings::reuse to be off. See reuse/reuse.hpp.
+void on_blocks_restored(const Locked& lock, BlockIndex first, std::span<const BlockEvents> events);
 
 // The dispatcher.
 

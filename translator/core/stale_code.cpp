@@ -29,7 +29,7 @@ class SourceChecker {
     return true;
   }
 
-  static constexpr std::size_t remembered_pages = 256;
+  static constexpr std::size_t remembered_pages = 1024;
   Address readable_pages_[remembered_pages] = {};
 };
 
@@ -83,7 +83,12 @@ void look_for_stale_code(const Locked& lock) {
   const auto sources = cache.sources();
   const std::size_t inherited = cache.generation() == at_fork.generation ? at_fork.sources : 0;
   SourceChecker check;
-  for (const CodeCache::Source& source : sources.subspan(inherited)) check(source);
+  constexpr std::size_t ahead = 8;
+  for (std::size_t index = inherited; index < sources.size(); ++index) {
+    if (index + ahead < sources.size())
+      __builtin_prefetch(pointer<void>(sources[index + ahead].start));
+    check(sources[index]);
+  }
   if (inherited == 0) return;
   // Hashing all of the parent's code would make a fork an eighth slower. The parent and `stat`
   // check the files, so only patched pages are left to check here.

@@ -57,11 +57,8 @@ void before_instruction(BlockWriter& block, const Instruction& instruction) {
   EACH(before_instruction, (block, instruction));
 }
 void after_indirect_branch(BlockWriter& block) { EACH(after_indirect_branch, (block)); }
-void on_block_saved(const Locked& lock, BlockIndex block, BlockEvents& events) {
-  EACH(on_block_saved, (lock, block, events));
-}
-void on_block_restored(const Locked& lock, BlockIndex block, BlockEvents events) {
-  EACH(on_block_restored, (lock, block, events));
+void on_blocks_restored(const Locked& lock, BlockIndex first, std::span<const BlockEvents> events) {
+  EACH(on_blocks_restored, (lock, first, events));
 }
 void on_dispatch(Thread& thread, Exit::Reason reason) { EACH(on_dispatch, (thread, reason)); }
 bool on_indirect_branch(Thread& thread) { return ANY(on_indirect_branch, (thread)); }

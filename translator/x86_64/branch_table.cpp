@@ -69,7 +69,6 @@ void BranchTable::expect_hot_entries() { avoids_loop = is_intel(); }
 void BranchTable::write_test(Assembler& code, Address pc) {
   const Address link = code.here();
   code.jump_near(link);
-  code.relocate(Relocation::link);
   const Word addend = (avoids_loop ? 0 : 1) - pc;
   if (fits_32_bits(-pc)) {
     code.offset(rcx, r11, addend);

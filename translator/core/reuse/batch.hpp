@@ -1,83 +1,112 @@
-// The contents of a batch of saved translations (see abi/saved_code.hpp), and their way out of the
-// code cache and back into it.
+// The contents of a batch of saved translations (see abi/saved_code.hpp), and their way back into
+// the code cache.
+//
+// A batch has one array for each kind of item, for all of its fragments together. Restoring then
+// takes a few long loops, where short ones for each fragment would mostly be mispredicted.
 #pragma once
 
 #include "translator/abi/saved_code.hpp"
 #include "translator/core/code_cache.hpp"
+#include "translator/x86_64/reuse/portable_code.hpp"
 
 namespace perftally::translator {
 
-/// A fragment or an entry that has yet to be saved. Its Relocations follow it in memory.
-struct NewCode {
-  std::uint32_t block : 20;  ///< The fragment's first block, or the block that has the entry.
-  std::uint32_t module : 10;
-  bool has_entry : 1;
-  std::uint32_t first_exit;
-  std::uint32_t first_source;
-  std::uint32_t fragment;
-  std::uint16_t code_size;  ///< 0 for an entry.
-  std::uint16_t exits;
-  std::uint16_t sources;
-  std::uint16_t relocation_count;
+// Addresses of the program are offsets in its mapping. Other numbers count from the batch's start.
 
-  [[nodiscard]] std::span<const Relocation> relocations() const {
-    return {pointer<Relocation>(address_of(this + 1)), relocation_count};
-  }
-  [[nodiscard]] Address end() const {
-    return address_of(this + 1) + (relocation_count + 1U) / 2 * 2 * sizeof(Relocation);
-  }
+struct SavedSource {
+  Word hash;
+  std::uint32_t start;
+  std::uint16_t size;
+  std::uint16_t fragment;
 };
 
-/// A fragment in a batch. The arrays that it counts follow it, in this order. Addresses of the
-/// program are offsets in the mapping.
-struct alignas(8) SavedFragment {
+struct SavedBlock {
   std::uint32_t pc;
-  std::uint8_t sources;
-  std::uint8_t blocks;
-  std::uint16_t exits;
-  std::uint16_t steps;
-  std::uint16_t relocations;
-  std::uint16_t code_size;  ///< 0 if this only asks for an entry to the block at `pc`.
-  std::uint8_t alignment;   ///< The code's address modulo `code_alignment`.
-  bool has_entry;
+  std::uint16_t code;
+  std::uint16_t entry;  ///< Where its entry starts, plus 1. 0 if it has none.
+};
 
-  /// In bytes, with the arrays.
-  [[nodiscard]] std::uint32_t size() const;
+struct SavedExit {
+  std::int32_t target;
+  std::uint16_t site;
+  std::uint16_t reason;
+};
+
+struct SavedFragment {
+  std::uint16_t code;
+  std::uint16_t first_step;
+  std::uint16_t first_block;
+};
+
+/// `Array` is a span, or a container while the batch is being built.
+template <template <class> class Array>
+struct BatchArrays {
+  static constexpr std::size_t count = 9 + Relocation::portable_kinds;
+
+  Array<SavedSource> sources;
+  Array<BlockEvents> events;
+  Array<SavedBlock> blocks;
+  Array<SavedExit> exits;
+  Array<std::uint32_t> late_entries;  ///< The blocks, of any batch, that got an entry afterwards.
+  Array<RecoveryStep> steps;
+  Array<SavedFragment> fragments;
+  Array<std::uint16_t> step_addresses;  ///< The end of each operand in `steps` that is an address.
+  Array<std::uint16_t> relocations[Relocation::portable_kinds];  ///< The end of each field.
+  Array<std::uint8_t> code;
+
+  /// Visits the arrays in their order in the batch, which keeps each one aligned.
+  template <class Visitor>
+  void for_each(Visitor visit) {
+    visit(sources), visit(events), visit(blocks), visit(exits), visit(late_entries), visit(steps);
+    visit(fragments), visit(step_addresses);
+    for (auto& fields : relocations) visit(fields);
+    visit(code);
+  }
 };
 
 class Batch {
+  template <class T>
+  using Span = std::span<T>;
+
  public:
-  void clear(Word key, std::uint32_t follows) { header_ = {0, key, sizeof header_, follows}; }
-  [[nodiscard]] bool is_empty() const { return header_.size == sizeof header_; }
+  using Contents = BatchArrays<Span>;
+  /// The bytes that the arrays may take together.
+  static constexpr std::size_t capacity =
+      BatchHeader::most_bytes - sizeof(BatchHeader) - 16 * sizeof(std::uint16_t);
+
   [[nodiscard]] std::uint32_t size() const { return header_.size; }
   [[nodiscard]] Word key() const { return header_.key; }
+  [[nodiscard]] Contents contents();
 
-  /// False if there is no room. Leaves out code that cannot be saved.
-  bool add(const Locked& lock, const NewCode& code, Range mapping);
-  /// Sets the checksum. Call it after the last add().
-  void seal() { header_.checksum = checksum(); }
+  /// Fills the batch with copies of `arrays`.
+  template <class Arrays>
+  void pack(Word key, std::uint32_t follows, Arrays& arrays) {
+    std::uint16_t* length = lengths_;
+    std::uint8_t* end = bytes_;
+    arrays.for_each([&](const auto& array) {
+      *length++ = static_cast<std::uint16_t>(array.size());
+      __builtin_memcpy(end, array.data(), array.size_bytes());
+      end += array.size_bytes();
+    });
+    while (address_of(end) % sizeof(Word) != 0) *end++ = 0;
+    header_ = {0, key, static_cast<std::uint32_t>(address_of(end) - address_of(this)), follows};
+    header_.checksum = checksum();
+  }
 
   /// False unless the file holds an intact batch with this key at `offset`.
   bool read(int file, Word offset, Word key);
-
-  template <class Visitor>
-  void for_each_fragment(Visitor visit) const {
-    for (Address at = address_of(contents_); at < address_of(this) + header_.size;) {
-      const auto& fragment = *pointer<const SavedFragment>(at);
-      visit(fragment);
-      at += fragment.size();
-    }
-  }
 
  private:
   [[nodiscard]] Word checksum() const;
 
   BatchHeader header_;
-  std::uint8_t contents_[BatchHeader::most_bytes - sizeof(BatchHeader)];
+  std::uint16_t lengths_[16];
+  std::uint8_t bytes_[capacity];
+  static_assert(Contents::count <= 16);
 };
 
-/// Adds the fragment to the code cache, unless the program's bytes are no longer those from which
-/// it was translated. It must not run before CodeCache::link_exits_from().
-void restore(const Locked& lock, const SavedFragment& saved, Range mapping);
+/// Adds a batch's fragments to the code cache, unless it has them all, or the program's bytes are
+/// not those from which they were translated. They must not run before their exits are linked.
+void restore(const Locked& lock, const Batch::Contents& saved, Range mapping);
 
 }  // namespace perftally::translator

@@ -5,12 +5,12 @@
 
 #include <bitset>
 
+#include "translator/core/reuse/batch_builder.hpp"
 #include "translator/core/reuse/store.hpp"
 #include "translator/core/stale_code.hpp"
 #include "translator/linux/signals/rseq.hpp"
 #include "translator/support/private_pages.hpp"
 #include "translator/x86_64/decoding/patterns.hpp"
-#include "translator/x86_64/emitter.hpp"
 #include "translator/x86_64/reuse/portable_code.hpp"
 
 namespace perftally::translator {
@@ -36,6 +36,7 @@ std::uint32_t module_count;
 
 struct Workspace {
   Batch batch;
+  BatchBuilder builder;
   std::uint8_t journal[8 << 20];  ///< A NewCode for each translation since the last save.
   /// For each block, whether another process has saved its fragment, and whether its entry.
   std::uint8_t saved_elsewhere[slot_count / 4];
@@ -82,19 +83,17 @@ bool is_saved_elsewhere(const NewCode& code) {
 enum class Reading : std::uint8_t { restores, compares };
 
 void take_batch(const Locked& lock, const CodeMapping& module, Reading reading) {
-  CodeCache& cache = code_cache(lock);
+  const Batch::Contents saved = workspace->batch.contents();
+  if (module.has_new_code) {
+    const auto block_at = [&](Word pc) { return code_cache(lock).find(module.mapping.start + pc); };
+    for (const SavedFragment& fragment : saved.fragments)
+      mark_saved_elsewhere(block_at(saved.blocks[fragment.first_block].pc), /*is_entry=*/false);
+    for (const std::uint32_t pc : saved.late_entries)
+      mark_saved_elsewhere(block_at(pc), /*is_entry=*/true);
+  }
   // The file may have been truncated since it was mapped.
-  const bool restores = reading == Reading::restores && readable(module.mapping.end - 1, 1);
-  workspace->batch.for_each_fragment([&](const SavedFragment& saved) {
-    const BlockIndex block = cache.find(module.mapping.start + saved.pc);
-    if (block != 0 && module.has_new_code) mark_saved_elsewhere(block, saved.code_size == 0);
-    if (!restores || !cache.has_room()) return;
-    if (block == 0 && saved.code_size != 0) {
-      restore(lock, saved, module.mapping);
-    } else if (block != 0 && saved.has_entry && cache.block(block).entry == 0) {
-      emit_entry(lock, block);
-    }
-  });
+  if (reading == Reading::restores && readable(module.mapping.end - 1, 1))
+    restore(lock, saved, module.mapping);
 }
 
 void read_store(const Locked& lock, Store& store, CodeMapping& module, Reading reading) {
@@ -128,19 +127,19 @@ bool may_be_patched(const CodeCache& cache, const NewCode& code, PrivatePages& p
 
 void save_module(const Locked& lock, Store& store, PrivatePages& pages, CodeMapping& module) {
   read_store(lock, store, module, Reading::compares);
-  Batch& batch = workspace->batch;
+  BatchBuilder& builder = workspace->builder;
   const auto write = [&] {
-    if (!batch.is_empty() && store.write(batch) == module.next_slot + 1) ++module.next_slot;
-    batch.clear(module.key, module.intact_bytes);
+    if (builder.is_empty()) return;
+    builder.move_to(workspace->batch, module.key, module.intact_bytes);
+    if (store.write(workspace->batch) == module.next_slot + 1) ++module.next_slot;
   };
-  batch.clear(module.key, module.intact_bytes);
   for (Address at = address_of(workspace->journal); at != journal_end;) {
     const NewCode& code = *pointer<NewCode>(at);
     at = code.end();
     if (&modules[code.module] != &module || is_saved_elsewhere(code) ||
         may_be_patched(code_cache(lock), code, pages))
       continue;
-    while (!batch.add(lock, code, module.mapping)) write();
+    while (!builder.add(lock, code, module.mapping)) write();
   }
   write();
 }

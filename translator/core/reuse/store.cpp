@@ -40,12 +40,11 @@ bool Store::read_next(Batch& batch, Word key, std::uint32_t& slot, std::uint32_t
   return false;
 }
 
-std::uint32_t Store::write(Batch& batch) {
+std::uint32_t Store::write(const Batch& batch) {
   const std::uint32_t slots = process.settings.reuse.slots;
   // A write beyond `ulimit -f` would raise SIGXFSZ.
   if (size() == slots || limit_on(RLIMIT_FSIZE).rlim_cur < offset_of(slots) || !open()) return 0;
   const std::uint32_t slot = store_index().claimed++;
-  batch.seal();
   if (slot >= slots ||
       sys(SYS_pwrite64, file_.get(), &batch, batch.size(), offset_of(slot)) != batch.size())
     return 0;

@@ -18,7 +18,7 @@ class Store {
   /// Finds the key's next batch before `end`, and moves `slot` past it. False if there is none.
   bool read_next(Batch& batch, Word key, std::uint32_t& slot, std::uint32_t end);
   /// Returns the slot after the batch's, or 0 on failure.
-  std::uint32_t write(Batch& batch);
+  std::uint32_t write(const Batch& batch);
 
  private:
   bool open();

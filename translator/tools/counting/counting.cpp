@@ -86,18 +86,18 @@ void CountingTool::on_cache_created(const Locked& lock) {
 void CountingTool::on_flush(const Locked& lock) { switch_table(lock, event_count); }
 
 void CountingTool::on_block(BlockWriter& block) {
-  on_block_restored(block.lock, block.index, block.events());
+  const BlockEvents events = block.events();
+  on_blocks_restored(block.lock, block.index, {&events, 1});
   block.needs_increment = true;
 }
 
-void CountingTool::on_block_saved(const Locked& /*lock*/, BlockIndex block, BlockEvents& events) {
-  events = block_events[block];
-}
-
-void CountingTool::on_block_restored(const Locked& lock, BlockIndex block, BlockEvents events) {
+void CountingTool::on_blocks_restored(const Locked& lock, BlockIndex first,
+                                      std::span<const BlockEvents> events) {
   stop_borrowing_table(lock);
-  block_events[block] = events;
-  publish_events(lock, block, events);
+  for (BlockIndex block = first; const BlockEvents& each : events) {
+    block_events[block] = each;
+    publish_events(lock, block++, each);
+  }
 }
 
 void CountingTool::on_read_request(const Locked& lock, Thread& thread, ClientRequest& request) {

@@ -13,8 +13,8 @@ struct CountingTool {
   static void on_cache_created(const Locked& lock);
   static void on_flush(const Locked& lock);
   static void on_block(BlockWriter& block);
-  static void on_block_saved(const Locked& lock, BlockIndex block, BlockEvents& events);
-  static void on_block_restored(const Locked& lock, BlockIndex block, BlockEvents events);
+  static void on_blocks_restored(const Locked& lock, BlockIndex first,
+                                 std::span<const BlockEvents> events);
   static void on_read_request(const Locked& lock, Thread& thread, ClientRequest& request);
 
   static void count_system_call(Thread& thread, std::int64_t change);

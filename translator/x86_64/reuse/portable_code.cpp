@@ -40,60 +40,49 @@ Word encoding_context(const CodeCache& cache, Address mapping) {
   return place ^ cache.branch_table().memory().start << 24;
 }
 
-bool make_portable(std::uint8_t* copy, std::span<const Relocation> relocations, Placement from) {
-  for (const Relocation relocation : relocations) {
-    const Address end = address_of(copy) + relocation.end;
-    const auto target = [&] { return from.code + relocation.end + signed_field(end); };
-    switch (relocation.kind) {
-      case Relocation::counter:
-        add_to_dword(end, -counter_of(from.first_block));
-        break;
-      case Relocation::displacement:
-        if (!is_near(from.mapping, code_cache().address(0)) || !is_near(target(), from.mapping))
-          return false;
-        set_field<std::uint32_t>(end, target() - from.mapping);
-        break;
-      case Relocation::literal:
-        set_field<std::uint32_t>(end, *pointer<Address>(target()) - from.mapping);
-        break;
-      case Relocation::address:
-        add_to_word(end, -from.mapping);
-        break;
-      case Relocation::negated_address:
-        add_to_word(end, from.mapping);
-        break;
-      case Relocation::link:
-        set_field<std::uint32_t>(end, 0);
-        break;
-      default:
-        break;
-    }
+bool make_portable(std::uint8_t* copy, Relocation relocation, Placement from) {
+  const Address end = address_of(copy) + relocation.end;
+  const auto target = [&] { return from.code + relocation.end + signed_field(end); };
+  switch (relocation.kind) {
+    case Relocation::counter:
+      add_to_dword(end, -counter_of(from.first_block));
+      return true;
+    case Relocation::displacement:
+      if (!is_near(from.mapping, code_cache().address(0)) || !is_near(target(), from.mapping))
+        return false;
+      set_field<std::uint32_t>(end, target() - from.mapping);
+      return true;
+    case Relocation::literal:
+      set_field<std::uint32_t>(end, *pointer<Address>(target()) - from.mapping);
+      return true;
+    case Relocation::address:
+      add_to_word(end, -from.mapping);
+      return true;
+    case Relocation::negated_address:
+      add_to_word(end, from.mapping);
+      return true;
+    default:
+      return true;
   }
-  return true;
 }
 
-void relocate(CodeCache& cache, std::span<const Relocation> relocations, Placement to) {
-  for (const Relocation relocation : relocations) {
-    const Address end = to.code + relocation.end;
-    if (relocation.kind <= Relocation::displacement) {
-      const bool is_counter = relocation.kind == Relocation::counter;
-      add_to_dword(end, is_counter ? counter_of(to.first_block) : to.mapping - end);
-    } else if (relocation.kind == Relocation::literal) {
+void relocate(CodeCache& cache, Relocation::Kind kind, std::span<const std::uint16_t> ends,
+              Placement to) {
+  if (kind >= Relocation::address)
+    return add_to_words(to.code, ends, kind == Relocation::address ? to.mapping : -to.mapping);
+  for (const std::uint16_t offset : ends) {
+    const Address end = to.code + offset;
+    if (kind == Relocation::literal) {
       set_field<std::uint32_t>(end, cache.add_literal(to.mapping + signed_field(end)) - end);
-    } else if (relocation.kind <= Relocation::negated_address) {
-      add_to_word(end, relocation.kind == Relocation::address ? to.mapping : -to.mapping);
+    } else {
+      add_to_dword(end,
+                   kind == Relocation::counter ? counter_of(to.first_block) : to.mapping - end);
     }
   }
 }
 
-void make_portable(std::span<RecoveryStep> steps, Address mapping) { relocate(steps, -mapping); }
-
-void relocate(std::span<RecoveryStep> steps, Address mapping) {
-  for (std::size_t index = 0; index < steps.size(); ++index) {
-    if (steps[index].effect != RecoveryStep::goes_to) continue;
-    index += 2;
-    add_to_word(address_of(&steps[index] + 1), mapping);
-  }
+void add_to_words(Address base, std::span<const std::uint16_t> ends, Word amount) {
+  for (const std::uint16_t end : ends) add_to_word(base + end, amount);
 }
 
 }  // namespace perftally::translator

@@ -1,5 +1,5 @@
-// Converts a fragment's code and RecoverySteps to and from their *portable* form, in which
-// addresses are relative to the program's mapping and counters to the fragment's first block.
+// Converts translated code to and from its *portable* form, in which addresses are relative to the
+// program's mapping, and counters to the first block of a batch.
 #pragma once
 
 #include "translator/core/code_cache.hpp"
@@ -7,7 +7,7 @@
 
 namespace perftally::translator {
 
-/// Where a fragment lies in one process.
+/// Where the code lies in one process.
 struct Placement {
   Address code;
   Address mapping;  ///< The start of the mapping from which it was translated.
@@ -21,12 +21,14 @@ inline constexpr unsigned code_alignment = 64;
 /// this is the same.
 Word encoding_context(const CodeCache& cache, Address mapping);
 
-/// Converts `copy`, a copy of the code. False if the fragment has no portable form.
-bool make_portable(std::uint8_t* copy, std::span<const Relocation> relocations, Placement from);
-void make_portable(std::span<RecoveryStep> steps, Address mapping);
+/// Converts one field of `copy`, a copy of the code. False if it has no portable form.
+bool make_portable(std::uint8_t* copy, Relocation relocation, Placement from);
 
-/// Converts portable code that has been copied to its place in the cache.
-void relocate(CodeCache& cache, std::span<const Relocation> relocations, Placement to);
-void relocate(std::span<RecoveryStep> steps, Address mapping);
+/// Converts the fields of one kind, in portable code that has been copied to its place.
+void relocate(CodeCache& cache, Relocation::Kind kind, std::span<const std::uint16_t> ends,
+              Placement to);
+
+/// Adds `amount` to each 8-byte field that ends at one of these offsets from `base`.
+void add_to_words(Address base, std::span<const std::uint16_t> ends, Word amount);
 
 }  // namespace perftally::translator

@@ -16,9 +16,10 @@ struct Relocation {
     literal,          ///< 4 bytes: the same for a literal that holds an address of the program.
     address,          ///< 8 bytes: an address of the program.
     negated_address,  ///< 8 bytes.
-    link,             ///< 4 bytes: the operand of a jump that the code cache aims.
     block,            ///< No field: a block starts here.
   };
+  /// The kinds before `block`.
+  static constexpr unsigned portable_kinds = block;
   static constexpr unsigned most_code_bytes = (1 << 13) - 1;
 
   std::uint16_t end : 13;  ///< The offset in the fragment of the field's end.
