@@ -2,29 +2,9 @@
 #pragma once
 
 #include "translator/core/reuse/batch.hpp"
+#include "translator/core/reuse/journal.hpp"
 
 namespace perftally::translator {
-
-/// A fragment or an entry that has yet to be saved. Its Relocations follow it in memory.
-struct NewCode {
-  std::uint32_t block : 20;  ///< The fragment's first block, or the block that has the entry.
-  std::uint32_t module : 10;
-  bool has_entry : 1;
-  std::uint32_t first_exit;
-  std::uint32_t first_source;
-  std::uint32_t fragment;
-  std::uint16_t code_size;  ///< 0 for an entry.
-  std::uint16_t exits;
-  std::uint16_t sources;
-  std::uint16_t relocation_count;
-
-  [[nodiscard]] std::span<const Relocation> relocations() const {
-    return {pointer<Relocation>(address_of(this + 1)), relocation_count};
-  }
-  [[nodiscard]] Address end() const {
-    return address_of(this + 1) + (relocation_count + 1U) / 2 * 2 * sizeof(Relocation);
-  }
-};
 
 /// Starts out as zeros.
 class BatchBuilder {

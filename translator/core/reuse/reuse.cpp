@@ -36,16 +36,15 @@ std::uint32_t module_count;
 
 struct Workspace {
   Batch batch;
+  Journal journal;
   BatchBuilder builder;
-  std::uint8_t journal[8 << 20];  ///< A NewCode for each translation since the last save.
-  /// For each block, whether another process has saved its fragment, and whether its entry.
-  std::uint8_t saved_elsewhere[slot_count / 4];
   /// The blocks that discarded hot traces had replaced, by a hash. They have been saved already.
   std::bitset<1 << 15> was_hot;
 };
 Workspace* workspace;  ///< Null until the program starts.
-Address journal_end;
-std::uint32_t new_code_count;
+/// The process is the command itself, and there is no cache directory. So only its children and
+/// the programs that it execs can use what it saves.
+bool saves_only_for_children;
 bool has_discarded_hot_traces;
 Word first_generation;
 
@@ -69,16 +68,6 @@ Word hash_of_program() {
                       __builtin_strlen(process.executable));
 }
 
-void mark_saved_elsewhere(BlockIndex block, bool is_entry) {
-  workspace->saved_elsewhere[block / 4] |=
-      static_cast<std::uint8_t>(1 << (block % 4 * 2 + is_entry));
-}
-
-bool is_saved_elsewhere(const NewCode& code) {
-  const unsigned bit = code.block % 4U * 2 + (code.code_size == 0 ? 1 : 0);
-  return (workspace->saved_elsewhere[code.block / 4] >> bit & 1) != 0;
-}
-
 /// Whether to add saved code to the code cache, or only to note what need not be saved again.
 enum class Reading : std::uint8_t { restores, compares };
 
@@ -87,9 +76,10 @@ void take_batch(const Locked& lock, const CodeMapping& module, Reading reading) 
   if (module.has_new_code) {
     const auto block_at = [&](Word pc) { return code_cache(lock).find(module.mapping.start + pc); };
     for (const SavedFragment& fragment : saved.fragments)
-      mark_saved_elsewhere(block_at(saved.blocks[fragment.first_block].pc), /*is_entry=*/false);
+      workspace->journal.cross_out(block_at(saved.blocks[fragment.first_block].pc),
+                                   /*is_entry=*/false);
     for (const std::uint32_t pc : saved.late_entries)
-      mark_saved_elsewhere(block_at(pc), /*is_entry=*/true);
+      workspace->journal.cross_out(block_at(pc), /*is_entry=*/true);
   }
   // The file may have been truncated since it was mapped.
   if (reading == Reading::restores && readable(module.mapping.end - 1, 1))
@@ -133,18 +123,19 @@ void save_module(const Locked& lock, Store& store, PrivatePages& pages, CodeMapp
     builder.move_to(workspace->batch, module.key, module.intact_bytes);
     if (store.write(workspace->batch) == module.next_slot + 1) ++module.next_slot;
   };
-  for (Address at = address_of(workspace->journal); at != journal_end;) {
-    const NewCode& code = *pointer<NewCode>(at);
-    at = code.end();
-    if (&modules[code.module] != &module || is_saved_elsewhere(code) ||
-        may_be_patched(code_cache(lock), code, pages))
-      continue;
+  workspace->journal.for_each([&](const NewCode& code) {
+    if (&modules[code.module] != &module || may_be_patched(code_cache(lock), code, pages)) return;
     while (!builder.add(lock, code, module.mapping)) write();
-  }
+  });
   write();
 }
 
-bool has_enough_to_save() { return new_code_count >= fewest_to_save && is_reusing(); }
+bool has_enough_to_save() { return is_reusing() && workspace->journal.count() >= fewest_to_save; }
+
+void forget_new_code() {
+  workspace->journal.clear();
+  for (CodeMapping& module : all_modules()) module.has_new_code = false;
+}
 
 void save_new_code(const Locked& lock) {
   Store store;
@@ -152,7 +143,7 @@ void save_new_code(const Locked& lock) {
   for (CodeMapping& module : all_modules()) {
     if (module.has_new_code) save_module(lock, store, pages, module);
   }
-  disown_new_code(lock);
+  forget_new_code();
 }
 
 void save_if_possible(const Locked& lock) {
@@ -173,27 +164,23 @@ CodeMapping* module_to_save(const Locked& lock, Address pc) {
 
 void add_to_journal(const Locked& lock, CodeMapping& module, NewCode code,
                     std::span<const Relocation> relocations) {
-  const Word used = journal_end - address_of(workspace->journal);
-  if (used + page_size > sizeof workspace->journal) return;
+  Journal& journal = workspace->journal;
+  if (saves_only_for_children && journal.bytes() >= usual_journal) return;
   code.module = static_cast<std::uint32_t>(&module - modules) % most_modules;
-  code.relocation_count = static_cast<std::uint16_t>(relocations.size());
-  NewCode& added = *pointer<NewCode>(journal_end) = code;
-  auto* copy = pointer<Relocation>(address_of(&added + 1));
-  for (const Relocation relocation : relocations) *copy++ = relocation;
-  journal_end = added.end();
+  journal.add(code, relocations);
   module.has_new_code = true;
-  ++new_code_count;
-  if (used >= usual_journal && new_code_count % 256 == 0) save_if_possible(lock);
+  if (!saves_only_for_children && journal.bytes() >= usual_journal && journal.count() % 256 == 0)
+    save_if_possible(lock);
 }
 
 }  // namespace
 
-void start_reuse(const Locked& lock) {
+void start_reuse(const Locked& lock, const Thread& thread) {
   if (process.settings.reuse.slots == 0 || process.limits_memory) return;
   workspace = pointer<Workspace>(try_reserve_apart(lock, sizeof(Workspace)));
   if (workspace == nullptr) return;
   first_generation = code_cache(lock).generation();
-  disown_new_code(lock);
+  saves_only_for_children = process.settings.reuse.directory[0] == 0 && thread.ledger_serial == 1;
   for (CodeMapping& module : all_modules()) restore_module(lock, module);
 }
 
@@ -291,16 +278,14 @@ void save_code_before_fork(const Locked& lock, Word clone_flags) {
 }
 
 void disown_new_code(const Locked& /*lock*/) {
-  if (workspace == nullptr || journal_end == address_of(workspace->journal)) return;
-  journal_end = address_of(workspace->journal);
-  new_code_count = 0;
-  for (CodeMapping& module : all_modules()) module.has_new_code = false;
+  saves_only_for_children = false;
+  if (workspace != nullptr && workspace->journal.count() != 0) forget_new_code();
 }
 
 void save_code_before_exec(const Locked& lock) { save_if_possible(lock); }
 
 void save_code_before_exit(const Locked& lock, const Thread& thread) {
-  if (!has_enough_to_save() || thread.shares_only_memory) return;
+  if (!has_enough_to_save() || thread.shares_only_memory || saves_only_for_children) return;
   const bool is_last = all_threads_closed(lock) && !process.has_native_threads;
   // Other threads run on until the exit, so give this one its own table of descriptors.
   if (is_last || sys(SYS_close_range, ~0U, ~0U, CLOSE_RANGE_UNSHARE) == 0) save_new_code(lock);

@@ -14,7 +14,7 @@
 namespace perftally::translator {
 
 /// Restores the translations of the program and its interpreter. Call it before they run.
-void start_reuse(const Locked& lock);
+void start_reuse(const Locked& lock, const Thread& thread);
 /// Once this has turned false, it stays so.
 bool is_reusing();
 /// Ends saving and restoring for good, also in the programs that this process goes on to exec.

@@ -223,7 +223,7 @@ void start_program(Word* first_stack) {
     thread = &start_first_thread(lock);
     thread->context.pc = entry;
     catch_fatal_faults(lock);
-    start_reuse(lock);
+    start_reuse(lock, *thread);
   }
   process.start_natively = nullptr;
   close_launch_files(*thread, image);

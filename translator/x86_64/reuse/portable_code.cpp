@@ -36,7 +36,8 @@ void add_to_word(Address end, Word amount) { set_field<Word>(end, field<Word>(en
 }  // namespace
 
 Word encoding_context(const CodeCache& cache, Address mapping) {
-  const Word place = mapping < low_memory ? mapping : is_near(mapping, cache.address(0)) ? 1 : 2;
+  const Word place =
+      (mapping < low_memory ? mapping : 0) + (is_near(mapping, cache.address(0)) ? 1 : 0);
   return place ^ cache.branch_table().memory().start << 24;
 }
 
