@@ -35,8 +35,12 @@ struct alignas(8) BlockEvents {
 
   /// Adds one instruction. `events` has a bit for each of its events.
   void add(unsigned events) {
-    for (std::size_t event = 0; event < exact_count; ++event)
-      of[event] = static_cast<std::uint8_t>(of[event] + (events >> event & 1));
+    // Adds all at once: the product has bit N of `events` at the bottom of its byte N.
+    const std::uint64_t ones = (events % (1U << exact_count)) * 0x8'1020'4081ULL & 0x0101'0101'0101;
+    std::uint64_t sums = 0;
+    __builtin_memcpy(&sums, this, sizeof sums);
+    sums += ones;
+    __builtin_memcpy(this, &sums, sizeof sums);
   }
 };
 

@@ -13,7 +13,8 @@ void CodeReader::read(Instruction& instruction, Address pc) {
   instruction.pc = pc;
   instruction.shape.kind = InstructionKind::cut_short;
   instruction.starts_block = instruction.followed = instruction.is_listed = false;
-  if (!can_read(pc)) return;
+  const bool is_known = page_floor(pc) == last_page_ && area_.range.contains(pc);
+  if (!is_known && !can_read(pc)) return;
   const std::size_t in_page = page_floor(pc) + page_size - pc;
   if (in_page < sizeof instruction.bytes) {
     __builtin_memcpy(instruction.bytes, pointer<void>(pc), in_page);
@@ -40,7 +41,6 @@ bool CodeReader::can_read(Address address) {
 
 /// A mapping may extend past the end of its file, or have been removed by a native thread.
 bool CodeReader::page_is_there(Address address) {
-  if (page_floor(address) == last_page_) return true;
   if (!is_first_ && fills_pages_itself()) return false;
   static Address seen[1024];
   Address& page = seen[address / page_size % 1024];

@@ -55,11 +55,17 @@ Word hash_of_code(const std::uint8_t* bytes, std::size_t size) {
     hash ^= hash >> 32;
   };
   Word word = 0;
-  for (; size >= sizeof word; size -= sizeof word, bytes += sizeof word) {
-    __builtin_memcpy(&word, bytes, sizeof word);
-    mix(word);
+  if (size < sizeof word) {
+    for (; size > 0; --size) word = word << 8 | *bytes++;
+  } else {
+    // The last word overlaps the one before it, which saves a loop over single bytes.
+    const std::uint8_t* const last = bytes + size - sizeof word;
+    for (; bytes < last; bytes += sizeof word) {
+      __builtin_memcpy(&word, bytes, sizeof word);
+      mix(word);
+    }
+    __builtin_memcpy(&word, last, sizeof word);
   }
-  for (word = 0; size > 0; --size) word = word << 8 | *bytes++;
   mix(word);
   return hash != 0 ? hash : 1;
 }

@@ -12,6 +12,7 @@ namespace perftally::translator {
 #ifdef PERFTALLY_OPCODE_TABLE
 asm(".pushsection .rodata\n"
     ".balign 64\n"
+    ".globl opcode_table; .hidden opcode_table\n"
     "opcode_table: .incbin \"" PERFTALLY_OPCODE_TABLE
     "\"\n"
     ".popsection");
@@ -37,7 +38,7 @@ std::uint8_t length_from_sib(const Instruction& instruction, const Shape& shape)
   return shape.modrm != 0 && (modrm[0] & 0xc7) == 0x04 && (modrm[1] & 7) == 5 ? 4 : 0;
 }
 
-bool recall(Instruction& instruction) {
+[[gnu::noinline]] bool recall(Instruction& instruction) {
   std::uint16_t at = 0;
   for (const std::uint8_t byte : instruction.bytes) {
     at = nodes[at].next[byte];
@@ -87,7 +88,7 @@ InstructionKind kind_of_undecodable(const Instruction& instruction) {
   return InstructionKind::invalid;
 }
 
-void decode_afresh(Instruction& instruction, std::size_t available) {
+[[gnu::noinline]] void decode_afresh(Instruction& instruction, std::size_t available) {
   static Decoded decoded;
   const ZyanStatus status = run_zydis(instruction.bytes, available, decoded);
   if (ZYAN_SUCCESS(status)) {

@@ -3,6 +3,8 @@
 // answers into this table.
 #pragma once
 
+#include <array>
+
 #include "translator/x86_64/decoding/instruction.hpp"
 
 namespace perftally::translator {
@@ -14,11 +16,17 @@ struct Encoding {
   static constexpr unsigned opcode_keys = std::size(known_prefixes) << 10;
   static constexpr unsigned modrm_keys = 16;
 
-  /// Has no branches, which the CPU could not predict.
+  /// For each byte, its index in `known_prefixes`.
+  static constexpr auto prefix_indices = [] {
+    std::array<std::uint8_t, 256> indices{};
+    for (std::uint8_t index = 1; index < std::size(known_prefixes); ++index)
+      indices[known_prefixes[index]] = index;
+    return indices;
+  }();
+
+  /// This and ShapeTemplate::apply() avoid branches, which the CPU could not predict.
   explicit Encoding(const std::uint8_t* bytes) {
-    unsigned prefix = 0;
-    for (unsigned index = 1; index < std::size(known_prefixes); ++index)
-      prefix += index * unsigned{bytes[0] == known_prefixes[index]};
+    const unsigned prefix = prefix_indices[bytes[0]];
     prefixes = prefix != 0 ? 1 : 0;
     const unsigned has_rex = (bytes[prefixes] & 0xf0) == 0x40 ? 1 : 0;
     rex = bytes[prefixes] * has_rex;
@@ -43,12 +51,33 @@ struct Encoding {
   unsigned opcode_key;
 };
 
+/// What a ModRM byte says about the bytes after it.
+struct AddressForm {
+  std::uint8_t size;  ///< Of SIB and the displacement, unless SIB adds one.
+  bool has_sib;
+  bool sib_may_lack_base;
+  bool rip_relative;
+};
+
+inline constexpr auto address_forms = [] {
+  std::array<AddressForm, 256> forms{};
+  for (unsigned modrm = 0; modrm < 0xc0; ++modrm) {
+    const unsigned mod = modrm >> 6;
+    const bool has_sib = (modrm & 7) == 4;
+    const bool rip_relative = mod == 0 && (modrm & 7) == 5;
+    const unsigned displacement = mod == 2 || rip_relative ? 4 : mod;
+    forms[modrm] = {static_cast<std::uint8_t>(displacement + (has_sib ? 1 : 0)), has_sib,
+                    has_sib && mod == 0, rip_relative};
+  }
+  return forms;
+}();
+
 /// The Shape of instructions that differ only in their registers and their form of address.
 struct ShapeTemplate {
-  /// What a field of the encoding names. Without REX, the byte registers 4 to 7 are ah to bh.
-  enum class Role : std::uint8_t { other, general_register, byte_register };
+  /// What a field of the encoding names. The values are masks: see register_in().
+  enum class Role : std::uint8_t { other = no_register, general_register = 15, byte_register = 3 };
   /// `rm` is in ModRM, or else in the opcode's low bits.
-  enum class Field : std::uint8_t { none, reg, rm };
+  enum class Field : std::uint8_t { reg, rm, none };
 
   /// Its length has no prefixes, SIB or displacement, and its registers are the implicit ones.
   Shape base;
@@ -58,36 +87,36 @@ struct ShapeTemplate {
 
   /// Sets `shape` to that of one instruction.
   void apply(const Encoding& encoding, Shape& shape) const {
-    const bool has_modrm = base.modrm != 0;
-    const unsigned mod = has_modrm ? encoding.modrm >> 6 : 3;
-    const unsigned low = (has_modrm ? encoding.modrm : encoding.opcode) & 7;
-    const bool has_sib = (mod != 3) & (low == 4);
-    const bool has_no_base = (mod == 0) & (((has_sib ? encoding.sib : low) & 7) == 5);
-    const unsigned displacement = (0x00040100 >> 8 * mod & 0xff) + 4 * unsigned{has_no_base};
+    const unsigned modrm_mask = -unsigned{base.modrm};
+    const unsigned modrm = (encoding.modrm & modrm_mask) | ((encoding.opcode | 0xc0) & ~modrm_mask);
+    const AddressForm form = address_forms[modrm];
+    const unsigned lacks_base = form.sib_may_lack_base & unsigned{(encoding.sib & 7) == 5};
 
-    const unsigned in_reg =
-        named(reg, (encoding.modrm >> 3 & 7) | (encoding.rex & 4) << 1, encoding);
-    const unsigned in_rm = named(rm, low | (encoding.rex & 1) << 3, encoding);
-    const unsigned written = overwritten == Field::reg ? in_reg : in_rm;
-    const bool is_read = (in_reg == in_rm) & !has_no_base;
-    const bool is_free = (overwritten != Field::none) & !has_sib & !is_read & (written != rsp);
+    const unsigned in_reg = register_in((modrm >> 3 & 7) | (encoding.rex & 4) << 1, reg, encoding);
+    const unsigned in_rm = register_in((modrm & 7) | (encoding.rex & 1) << 3, rm, encoding);
+    const unsigned choices = in_reg | in_rm << 8 | unsigned{base.overwrites} << 16;
+    const unsigned written = choices >> 8 * static_cast<unsigned>(overwritten) & 0xff;
+    const bool is_read = (in_reg == in_rm) & !form.rip_relative;
+    const bool is_free = !form.has_sib & !is_read & (written != rsp);
 
     shape = base;
-    shape.length += static_cast<std::uint8_t>(encoding.prefixes + has_sib + displacement);
+    shape.length += static_cast<std::uint8_t>(encoding.prefixes + form.size + 4 * lacks_base);
     shape.prefixes = static_cast<std::uint8_t>(encoding.prefixes);
-    shape.modrm = static_cast<std::uint8_t>(has_modrm * encoding.modrm_offset);
-    shape.registers |= static_cast<std::uint16_t>(1U << in_reg | unsigned{mod == 3} << in_rm);
+    shape.modrm = static_cast<std::uint8_t>(encoding.modrm_offset & modrm_mask);
+    shape.registers |= static_cast<std::uint16_t>(1U << in_reg | unsigned{modrm >= 0xc0} << in_rm);
     shape.overwrites = is_free ? static_cast<Register>(written) : base.overwrites;
     shape.extension = encoding.rex != 0 ? Extension::rex : Extension::none;
-    shape.rip_relative = has_no_base & !has_sib;
+    shape.rip_relative = form.rip_relative;
   }
 
   bool operator==(const ShapeTemplate&) const = default;
 
  private:
-  static unsigned named(Role role, unsigned number, const Encoding& encoding) {
-    const bool may_be_high_byte = (role == Role::byte_register) & (encoding.rex == 0);
-    return role == Role::other ? unsigned{no_register} : number & (may_be_high_byte ? 3U : 15U);
+  /// Without REX, the byte registers 4 to 7 are ah to bh, which are parts of registers 0 to 3.
+  static unsigned register_in(unsigned field, Role role, const Encoding& encoding) {
+    const auto mask = static_cast<unsigned>(role);
+    const unsigned with_rex = (mask & 3) << 2 & -(encoding.rex >> 6);
+    return (field | no_register) & (mask | with_rex);
   }
 };
 
