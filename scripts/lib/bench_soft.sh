@@ -45,6 +45,10 @@ seconds() {
 check_translated() {
   cmp -s "$scratch"/{output,expected} ||
     fail "$1 has another output when translated" "run scripts/test host"
+  check_counts "$1"
+}
+
+check_counts() {
   jq -e 'all(.counts[]; (.status | IN("exact", "modelled")) and .flags == [])' \
     "$scratch/saved" >/dev/null ||
     fail "$1 was not counted exactly and in full" "run scripts/test host"
