@@ -16,20 +16,22 @@ translated_ms() {
   check_counts "${*:2}"
 }
 
-# short_rows NAME COMMAND...: adds to the lists `warm_ratios` and `cold_ratios`.
+# short_rows NAME COMMAND...: adds to the lists in `ratios`.
 short_rows() {
-  local round native='' warm='' cold='' cache=$scratch/short/cache
-  rm -rf "$cache"
-  translated_ms "$cache" "${@:2}" >/dev/null
+  local round native='' warm='' first='' cold='' cache=$scratch/short/cache
   for ((round = 0; round < rounds; ++round)); do
     native+=,$(cpu_ms "${@:2}")
+    rm -rf "$cache"
+    first+=,$(translated_ms "$cache" "${@:2}")
     warm+=,$(translated_ms "$cache" "${@:2}")
     cold+=,$(translated_ms off "${@:2}")
   done
-  native=$(least "$native") warm=$(least "$warm") cold=$(least "$cold")
+  native=$(least "$native") warm=$(least "$warm") first=$(least "$first") cold=$(least "$cold")
   row "$1, CPU ms" "$warm" native "$native"
+  row "  with an empty cache" "$first" native "$native"
   row "  with no cache" "$cold" native "$native"
-  warm_ratios+=",$warm / $native" cold_ratios+=",$cold / $native"
+  ratios[warm]+=",$warm / $native" ratios[first]+=",$first / $native"
+  ratios[cold]+=",$cold / $native"
 }
 
 least() { calculate "[${1#,}] | min"; }
@@ -49,7 +51,8 @@ END
 }
 
 bench_soft_short() {
-  local here=$scratch/short warm_ratios='' cold_ratios=''
+  local here=$scratch/short
+  local -A ratios
   prepare_soft
   write_short_programs "$here"
   short_rows "a script of 200 commands" sh "$here/script" "$here/line.c"
@@ -58,8 +61,9 @@ bench_soft_short() {
   short_rows "rustc on one line" "$(rustc --print sysroot)/bin/rustc" "$here/line.rs" \
     -o "$here/program"
   short_rows "a cmake configure" cmake -G Ninja -S "$here" -B "$here/build"
-  row "short programs, geometric mean" "$(geometric_mean "$warm_ratios")" native 1 ratio 2
-  row "  with no cache" "$(geometric_mean "$cold_ratios")" native 1 ratio 3.5
+  row "short programs, geometric mean" "$(geometric_mean "${ratios[warm]}")" native 1 ratio 2
+  row "  with an empty cache" "$(geometric_mean "${ratios[first]}")" native 1 ratio 3.5
+  row "  with no cache" "$(geometric_mean "${ratios[cold]}")" native 1 ratio 3.5
 }
 
 # children_row COUNT threads|forks
