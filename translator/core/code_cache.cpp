@@ -201,7 +201,9 @@ void CodeCache::replace_block(BlockIndex old, BlockIndex hot) {
 
 void CodeCache::unlink(std::uint32_t exit) {
   Exit& from = exits_[exit];
-  const auto gateway = from.reason >= Exit::stale ? ExitStubs::spilled : ExitStubs::plain;
+  const auto gateway = from.reason == Exit::stale  ? ExitStubs::flags_in_ax
+                       : from.reason > Exit::stale ? ExitStubs::spilled
+                                                   : ExitStubs::plain;
   aim_jump(address(from.site), stubs_.write(exit, gateway));
   from.linked = false;  // Done last, in case the caller is killed midway.
 }
@@ -214,8 +216,11 @@ void CodeCache::drop(const Locked& lock, Range source) {
   });
 }
 
-void CodeCache::drop_at_once(const Locked& /*lock*/, Range source) {
-  remove_sources_if(source, [this](const Source& overlapping) {
+void CodeCache::drop_unchecked_at_once(const Locked& /*lock*/, Range pages) {
+  remove_sources_if(pages, [this](const Source& overlapping) {
+    // Checked code that runs on into a frozen page does not check again after a store there.
+    const Address last = overlapping.start + overlapping.size - 1;
+    if (overlapping.hash == 0 && page_floor(overlapping.start) == page_floor(last)) return false;
     const std::uint32_t index = overlapping.fragment;
     drop_fragment(index);  // First, because the branch table reads the code of its entries.
     const std::uint32_t end =

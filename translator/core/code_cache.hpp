@@ -34,8 +34,8 @@ struct Exit {
     rseq_section,
     loop_poll,   ///< See hot/promotion.hpp.
     table_miss,  ///< No Exit has this reason: an indirect branch did not find its target.
+    stale,       ///< A code check has failed.
     // Exits with the reasons below are taken with the scratch registers spilled.
-    stale,
     branch_poll,  ///< Comes after the indirect branch at `target`, which went to the thread's pc.
     sets_trap_flag,
     first_for_tools,
@@ -174,8 +174,9 @@ class CodeCache {
   /// Discards the translations of a range. A thread that is executing such a translation runs on to
   /// its next taken branch.
   void drop(const Locked& lock, Range source);
-  /// The same, but such a thread gets a SIGSEGV at once, and must be ready for it.
-  void drop_at_once(const Locked& lock, Range source);
+  /// The same for those that rely on whole `pages` being read-only. A thread in one of them gets a
+  /// SIGSEGV at once, and must be ready for it.
+  void drop_unchecked_at_once(const Locked& lock, Range pages);
   void drop_fragment_of(std::uint32_t exit);
   void drop_fragment(std::uint32_t index);
   /// Waits until no thread is in code that has been dropped.

@@ -68,7 +68,8 @@ Obstacle find_or_translate(Thread& thread, const Arrival& arrival) {
   const Locked lock;
   if (process.stopped) return process.stopped;
   CodeCache& cache = code_cache(lock);
-  if (arrival.stale && arrival.generation == cache.generation()) {
+  if (arrival.stale && !keeps_sampled_block(lock, thread) &&
+      arrival.generation == cache.generation()) {
     cache.drop_fragment_of(arrival.exit);
   }
   if (!cache.has_room() || hooks::needs_flush(lock)) flush_code_cache(lock);
@@ -177,10 +178,6 @@ void follow_exit(Thread& thread) {
   }
   if (resume_after_exit(thread, exit)) return;
   leave_cache(thread);
-  if (arrival.stale && thread.freezing.checks_until_sample == 0) {
-    take_check_sample(thread);
-    return continue_translated(thread);
-  }
   if (exit.reason <= Exit::side_exit || arrival.stale) return continue_at_block(thread, arrival);
   if (exit.reason == Exit::system_call) return make_system_call(thread);
   if (exit.reason == Exit::read_counter) return hooks::on_counter_read(thread);

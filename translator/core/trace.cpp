@@ -13,6 +13,8 @@ namespace {
 
 /// Code after a conditional branch is translated on the guess that it will run.
 constexpr unsigned most_guesses = 16;
+/// Checked code is several times as large, so a wrong guess wastes more room.
+constexpr unsigned most_checked_guesses = 2;
 constexpr unsigned most_follows = 2;
 constexpr Address function_alignment = 16;
 
@@ -84,7 +86,7 @@ class Tracer {
       case InstructionKind::conditional:
       case InstructionKind::loop:
         end_block();
-        return ++guesses_ <= most_guesses;
+        return ++guesses_ <= (reader_.area().changeable ? most_checked_guesses : most_guesses);
       case InstructionKind::jump:
       case InstructionKind::call:
         if (full || !worth_following(instruction)) return false;

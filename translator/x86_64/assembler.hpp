@@ -109,6 +109,11 @@ class Assembler {
     operand(0, r10, offset);
   }
 
+  /// `lahf; seto al`
+  void copy_flags_to_ax() { bytes(0x9f, 0x0f, 0x90, 0xc0); }
+  /// `cmp al, -127; sahf`. The comparison overflows if al is 1.
+  void copy_flags_from_ax() { bytes(0x3c, 0x81, 0x9e); }
+
   void swap_bytes(Register name) { bytes(0x48 | name >> 3, 0x0f, 0xc8 | (name & 7)); }
 
   /// Shifts rcx right by 56 bits, without changing a flag.

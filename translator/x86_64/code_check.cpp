@@ -1,57 +1,75 @@
-// A comparison would change the flags, which may be live. So the check subtracts the expected value
-// from each 32 bits of code with `lea`, and adds the differences up in 64 bits. They are unsigned
-// and cannot overflow the sum, which is therefore zero only if every byte is the same.
+// The check is a row of comparisons with the expected bytes. The flags may be live, so they wait in
+// ax meanwhile. A check that passes takes no branch: much checked code runs too seldom for the CPU
+// to remember its branches.
 
 #include "translator/x86_64/code_check.hpp"
 
-#include <utility>
-
 #include "translator/core/trace.hpp"
+#include "translator/x86_64/increments.hpp"
 
 namespace perftally::translator {
 namespace {
 
-/// Writes code that leaves 0 in `to` if the `width` bytes at [r11 + offset] are as in `bytes`.
-void write_difference(Assembler& code, Register to, const std::uint8_t* bytes, unsigned offset,
+constexpr std::uint8_t js = 0x78;
+constexpr std::uint8_t jne = 0x75;
+
+/// Compares the `width` bytes at `address` with `expected`. If `base` is not 0, r11 holds it.
+void write_comparison(Assembler& code, Address address, Address base, const std::uint8_t* expected,
                       unsigned width) {
-  Word expected = 0;
-  for (unsigned index = width; index-- > 0;) expected = expected << 8 | bytes[offset + index];
-  code.load_unsigned(to, r11, offset, width);
-  code.offset_32(to, to, -expected);
+  if (width == 2) code.bytes(operand_size_prefix);
+  const std::uint8_t cmp = width == 1 ? 0x80 : 0x81;
+  if (base != 0) {
+    code.bytes(0x41, cmp, 0x7b, address - base);  // [r11 + offset]
+  } else {
+    code.bytes(cmp, 0x3d);  // [rip + offset]
+    code.dword(address - (code.here() + 4 + width));
+  }
+  code.copy(expected, width);
 }
 
-}  // namespace
-
-void write_code_check(FragmentWriter& code, const Instruction* first, const Instruction* end) {
+/// Ends with the zero flag set if the block may run. Each comparison that fails jumps to the next
+/// one's branch, so that all but the last branch are short, and the block needs only one exit.
+void write_comparisons(FragmentWriter& code, const Instruction* first, const Instruction* end,
+                       bool takes_samples) {
   std::uint8_t bytes[Trace::most_block_bytes + sizeof first->bytes];
   const unsigned size = copy_bytes(first, end, bytes);
-
-  code.move(r11, first->pc);
-  bool uses_rax = false;
+  const Address distance = first->pc - code.here();
+  const bool is_near = fits_32_bits(distance - page_size) && fits_32_bits(distance + page_size);
+  if (!is_near) {
+    code.spill(r11);
+    code.move(r11, first->pc);
+  }
+  Address failure = 0;
+  if (takes_samples) {
+    constexpr Word countdown = offsetof(Thread, freezing.checks_until_sample);
+    code.on_thread(0xff, 1, countdown, /*wide=*/false);  // dec
+    failure = code.skip(js);
+  }
   // No byte beyond the block is read, since it may be data. The program may check alignment.
   for (unsigned offset = 0, width = 0; offset < size; offset += width) {
     width = 4;
     while ((first->pc + offset) % width != 0 || offset + width > size) width /= 2;
-    const Register difference = offset == 0 ? rcx : offset + width == size ? r11 : rax;
-    if (difference == rax && !std::exchange(uses_rax, true)) code.spill(rax);
-    write_difference(code, difference, bytes, offset, width);
-    if (difference != rcx) code.add(rcx, difference);
+    write_comparison(code, first->pc + offset, is_near ? 0 : first->pc, bytes + offset, width);
+    if (failure != 0) code.land(failure);
+    if (offset + width != size) failure = code.skip(jne);
     if (offset % 32 >= 28) code.mark();  // A RecoveryStep spans at most 255 bytes.
   }
-  if (uses_rax) code.unspill(rax);
-  code.exit_unless_rcx_is_zero(Exit::stale, first->pc);
+  if (!is_near) code.unspill(r11);
 }
 
-void write_check_sample(FragmentWriter& code, Address pc) {
-  constexpr Word countdown = offsetof(Thread, freezing.checks_until_sample);
-  code.load(rcx, countdown, /*wide=*/false);
-  code.offset_32(rcx, rcx, -Word{1});
-  code.on_thread(0x89, rcx, countdown, /*wide=*/false);
-  code.bytes(0xe3, 2);  // jrcxz over the next jump
-  const Address goes_on = code.skip(0xeb);
-  code.exit(Exit::stale, pc, 0xe9);
-  code.land(goes_on);
-  code.mark();
+}  // namespace
+
+void write_code_check(FragmentWriter& code, const Instruction* first, const Instruction* end,
+                      CheckExtras extras) {
+  code.spill(rax);
+  code.copy_flags_to_ax();
+  code.mark_flags_in_ax(true);
+  write_comparisons(code, first, end, extras.takes_samples);
+  code.exit(Exit::stale, first->pc, 0x0f, 0x85);  // jne
+  if (extras.counts != 0) count_in_place(code, extras.counts);
+  code.copy_flags_from_ax();
+  code.mark_flags_in_ax(false);
+  code.unspill(rax);
 }
 
 void write_faults_over(Address code, std::span<const RecoveryStep> steps) {

@@ -6,12 +6,16 @@
 
 namespace perftally::translator {
 
-/// Checks the contiguous instructions in [first, end). rcx and r11 must be spilled.
-void write_code_check(FragmentWriter& code, const Instruction* first, const Instruction* end);
+/// What else a check does while the flags are free.
+struct CheckExtras {
+  /// Counts down to the thread's next sample (see frozen_code.hpp), and fails once that is due.
+  bool takes_samples;
+  BlockIndex counts;  ///< Unless 0, the block whose counter goes up if the check passes.
+};
 
-/// Counts down to the thread's next sample of checked code (see frozen_code.hpp), and then takes a
-/// `stale` exit with the countdown at 0. rcx and r11 must be spilled.
-void write_check_sample(FragmentWriter& code, Address pc);
+/// Takes a `stale` exit unless the contiguous instructions in [first, end) are still in memory.
+void write_code_check(FragmentWriter& code, const Instruction* first, const Instruction* end,
+                      CheckExtras extras = {});
 
 /// Makes a thread that is in the fragment, whose code starts at `code`, fault before it completes a
 /// second instruction.

@@ -149,11 +149,9 @@ class Emitter {
     if (process.fills_logs) probes_.emplace(lock_, code_, block.logs, first, end);
     const Instruction* const place = increment_position(first, end);
     if (trace_.checked) {
-      code_.spill(rcx, r11);
-      if (may_freeze(lock_, first->pc)) write_check_sample(code_, first->pc);
-      write_code_check(code_, first, end);
-      if (place == nullptr && block.needs_increment) count_through_rcx();
-      code_.unspill(rcx, r11);
+      const bool counts = place == nullptr && std::exchange(block.needs_increment, false);
+      write_code_check(code_, first, end,
+                       {.takes_samples = takes_samples_, .counts = counts ? block.index : 0});
     }
     // Only after the code check is it certain that the block will overwrite the flags.
     if (probes_) probes_->write_room_check();
@@ -171,9 +169,8 @@ class Emitter {
 
   /// The trap flag would single-step our code too, so a `popf` that sets it has to run natively.
   void write_trap_flag_check(const Instruction* first, const Instruction* end) {
-    code_.spill(rcx, r11);
     if (trace_.checked) write_code_check(code_, first, end);
-    code_.mark();
+    code_.spill(rcx, r11);
     code_.bytes(0x0f, 0xb7, 0x0c, 0x24);  // movzx ecx, word [rsp]
     code_.bytes(0x0f, 0xb6, 0xcd);        // movzx ecx, ch
     // Shifts out all but the lowest bit, and changes no flag.
@@ -362,6 +359,7 @@ class Emitter {
   Address logged_up_to_ = code_.here();
   int pid_ = 0;
   bool falls_through_ = false;
+  const bool takes_samples_ = trace_.checked && may_freeze(lock_, trace_.instructions[0].pc);
   /// 0 if the trace does not poll.
   const std::uint32_t hot_passes_ =
       trace_.is_hot || trace_.checked || trace_.section != nullptr ? 0 : hot_passes(lock_);

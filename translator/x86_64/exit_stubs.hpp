@@ -12,11 +12,12 @@ class ExitStubs {
  public:
   /// The index of each gateway's first stub slot; a gateway takes two slots. `spilled` is for code
   /// that has already spilled rcx and r11, and `table_miss` for a miss in the BranchTable.
-  enum Gateway : std::uint8_t { plain = 0, spilled = 2, table_miss = 4 };
+  /// `flags_in_ax` is for a code check, which has spilled rax.
+  enum Gateway : std::uint8_t { plain = 0, spilled = 2, table_miss = 4, flags_in_ax = 6 };
   static constexpr std::size_t stub_size = 17;
   /// Each gateway has a second version this many slots further on, for code that logs accesses and
   /// branches (see logs.hpp). It saves the log cursors and restores the program's r10 first.
-  static constexpr std::uint32_t logging_offset = 6;
+  static constexpr std::uint32_t logging_offset = 8;
   static constexpr std::uint32_t first_exit = 2 * logging_offset;
 
   /// The first stubs lie in early memory, and the others from `start` on.
@@ -26,6 +27,12 @@ class ExitStubs {
     write_gateway(plain, enter);
     write_gateway(spilled, enter_spilled);
     write_gateway(table_miss, enter_miss);
+    for (const std::uint32_t offset : {0U, logging_offset}) {
+      Assembler code{stub(flags_in_ax + offset)};
+      code.copy_flags_from_ax();
+      code.load(rax, spill_slot(rax));
+      code.jump_near(stub(plain + offset));
+    }
   }
 
   [[nodiscard]] Address gateway(Gateway which) const {

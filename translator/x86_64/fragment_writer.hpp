@@ -69,6 +69,12 @@ class FragmentWriter : public Assembler {
     }
   }
 
+  /// Ends a step after which the program's status flags are in ax, or in their own register again.
+  void mark_flags_in_ax(bool in_ax) {
+    mark();
+    has_flags_in_ax_ = in_ax;
+  }
+
   template <class... Bytes>
   void exit(Exit::Reason reason, Address target, Bytes... opcode) {
     cache_.add_exit(reason, target, patchable(opcode...));
@@ -109,6 +115,7 @@ class FragmentWriter : public Assembler {
                      .spilled = spilled_,
                      .completes = static_cast<Events>(events & ((1U << exact_count) - 1)),
                      .has_cursors = has_cursors_,
+                     .has_flags_in_ax = has_flags_in_ax_,
                      .advance = static_cast<std::uint8_t>(advance & 15),
                      .effect = static_cast<std::uint8_t>(effect & 15)});
     step_start_ = here();
@@ -120,6 +127,7 @@ class FragmentWriter : public Assembler {
   std::uint8_t spilled_ = 0;
   const bool logs_ = process.fills_logs;
   bool has_cursors_ = logs_;
+  bool has_flags_in_ax_ = false;
 };
 
 }  // namespace perftally::translator

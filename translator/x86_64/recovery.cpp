@@ -55,6 +55,12 @@ void recover_from_cache(Thread& thread, ucontext_t& context) {
     if (step->effect >= RecoveryStep::in_one_run)
       end_runs(thread, step->effect == RecoveryStep::in_one_run ? 1 : 2, context);
   }
+  if (step->has_flags_in_ax) {
+    constexpr unsigned overflow_bit = 11;
+    const Word saved = register_in(context, rax);
+    const Word flags = (saved >> 8 & 0xff) | (saved & 1) << overflow_bit;
+    flags_in(context) = (flags_in(context) & ~status_flags) | (flags & status_flags);
+  }
   for (unsigned index = 0; index < 8; ++index) {
     const Register name = RecoveryStep::register_at(index);
     if ((step->spilled >> index & 1) != 0)

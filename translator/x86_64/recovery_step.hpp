@@ -23,8 +23,8 @@ struct RecoveryStep {
   std::uint8_t size;
   std::uint8_t spilled;  ///< The registers whose true values are in the Thread during the step.
   Events completes : exact_count;
-  bool has_cursors : 1;  ///< r10 is spilled, and holds the log cursors. See logs.hpp.
-  std::uint8_t : 0;
+  bool has_cursors : 1;      ///< r10 is spilled, and holds the log cursors. See logs.hpp.
+  bool has_flags_in_ax : 1;  ///< See Assembler::copy_flags_to_ax().
   std::uint8_t advance : 4;
   std::uint8_t effect : 4;
 

@@ -22,14 +22,18 @@ constexpr Range all_memory{0, Address{1} << 63};
 /// Each frozen page can add two mappings, of the 65,530 that a process may usually have.
 constexpr Word most_frozen_pages = 2048;
 
-/// A page is frozen at its 2^thaws-th sample. So one that is written often spends most of its time
-/// checked, rather than being translated again and again.
 struct PageHistory {
-  static constexpr std::uint8_t most_thaws = 7;
+  static constexpr std::uint8_t most_thaws = 5;
 
-  std::uint8_t samples;
+  std::uint16_t samples;
   std::uint8_t thaws;
 };
+
+/// A freeze and a thaw cost about as much as 32,000 checks. Each thaw doubles the wait, so that a
+/// page that is often written spends most of its time checked.
+Word samples_to_freeze(const PageHistory& history) {
+  return Word{std::min(process.settings.hot_passes, 64U)} << history.thaws;
+}
 
 /// Pages that share an entry only get frozen sooner or later than they deserve.
 PageHistory& history_of(Address page) {
@@ -74,14 +78,13 @@ void freeze(const Locked& lock, Address page) {
   if (failed(sys(SYS_mprotect, page, page_size, frozen_protection))) return;
   code_map(lock).note_frozen(range);
   ++frozen_pages;
-  code_cache(lock).drop(lock, range);
 }
 
 /// `pages` must all be frozen. False if the kernel has no room for another mapping.
 bool thaw_pages(const Locked& lock, Range pages) {
   look_for_stale_code(lock, pages);
   ++thaws;
-  code_cache(lock).drop_at_once(lock, pages);
+  code_cache(lock).drop_unchecked_at_once(lock, pages);
   if (failed(sys(SYS_mprotect, pages.start, pages.end - pages.start, thawed_protection)))
     return false;
   code_map(lock).note_thawed(pages);
@@ -110,20 +113,23 @@ bool may_freeze(const Locked& lock, Address address) {
          code_map(lock).changes_only_by_stores(address);
 }
 
-/// The usual value is a prime, and so keeps step with no loop.
-std::uint32_t checks_per_sample() { return 4 * process.settings.hot_passes - 1; }
+std::int32_t checks_per_sample() {
+  // With the sample itself that usually makes 509 checks: a prime, which keeps step with no loop.
+  return static_cast<std::int32_t>(std::clamp(process.settings.hot_passes, 2U, 508U));
+}
 
-void take_check_sample(Thread& thread) {
-  const Locked lock;
+bool keeps_sampled_block(const Locked& lock, const Thread& thread) {
   const Address page = page_floor(thread.context.pc);
-  if (frozen_pages == most_frozen_pages || process.stopped || !may_freeze(lock, page)) return;
-  // The kernel could not write a signal frame to a frozen stack.
-  if (code_map(lock).known_area(thread.context.stack_pointer()).executable)
-    return stop_freezing(lock);
+  const bool is_sample = thread.freezing.checks_until_sample < 0;
+  if (!is_sample || code_map(lock).frozen().overlaps({page, page + 1})) return false;
+  if (frozen_pages == most_frozen_pages || !may_freeze(lock, page)) return true;
   PageHistory& history = history_of(page);
-  if (++history.samples < 1U << history.thaws) return;
+  if (++history.samples < samples_to_freeze(history)) return true;
   history.samples = 0;
-  freeze(lock, page);
+  // The kernel could not write a signal frame to a frozen stack.
+  const bool stack_is_code = code_map(lock).known_area(thread.context.stack_pointer()).executable;
+  stack_is_code ? stop_freezing(lock) : freeze(lock, page);
+  return true;
 }
 
 Range frozen_bounds() { return {lowest_frozen, end_of_frozen}; }

@@ -17,8 +17,8 @@ struct FreezeState {
     unblocked,  ///< The program has blocked it, but the kernel has not.
   };
 
-  /// Checked blocks count this down, and the one that reaches 0 is a sample.
-  std::uint32_t checks_until_sample;
+  /// Checked blocks count this down, and the one that takes it below 0 is a sample.
+  std::int32_t checks_until_sample;
   std::atomic<Place> place;
   std::atomic<Faults> faults;
   std::uint64_t thaws_seen;  ///< The process's number of thaws at this thread's last fault.

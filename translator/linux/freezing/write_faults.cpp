@@ -52,7 +52,7 @@ void prepare_for_faults(Thread& thread) {
 void before_resume(Thread* caller) {
   Thread& thread = *caller;
   FreezeState& state = thread.freezing;
-  if (state.checks_until_sample == 0) state.checks_until_sample = checks_per_sample();
+  if (state.checks_until_sample < 0) state.checks_until_sample = checks_per_sample();
   if (thread.destination == address_of(gate)) return;
   state.place.store(FreezeState::Place::in_program, std::memory_order_release);
   if (process.freezes_code) prepare_for_faults(thread);
