@@ -149,7 +149,7 @@ bench_soft_models() {
     agreement_row llc-misses 7
   done
   row "with all models, geometric mean" "$(geometric_mean "$over_native")" native 1
-  ! $with_cachegrind || row "" "$(geometric_mean "$over_theirs")" Cachegrind 1 ratio 0.25
+  ! $with_cachegrind || row "" "$(geometric_mean "$over_theirs")" Cachegrind 1 ratio 0.1
 }
 
 # median_ms RUNS COMMAND...

@@ -1,5 +1,7 @@
 // The miss models, on programs whose misses can be calculated.
 
+#include <fmt/ranges.h>
+
 #include <list>
 #include <random>
 #include <sstream>
@@ -25,6 +27,44 @@ struct PlainCache {
   }
 };
 
+/// A straightforward gshare of the usual size, as a reference.
+struct PlainPredictor {
+  std::vector<int> counters = std::vector<int>(1 << 16, 1);
+  unsigned history = 0;
+
+  bool misses(std::uint64_t pc, bool taken) {
+    int& counter = counters[(pc * 0x9e3779b97f4a7c15 >> 40) % (1 << 16) ^ history % (1 << 14)];
+    const bool missed = (counter >= 2) != taken;
+    counter = std::clamp(counter + (taken ? 1 : -1), 0, 3);
+    history = 2 * history + (taken ? 1 : 0);
+    return missed;
+  }
+};
+
+/// All the models, with the usual geometry.
+struct PlainModels {
+  static constexpr std::array events{"l1d-misses", "llc-misses", "dtlb-misses", "dtlb-store-misses",
+                                     "branch-misses"};
+  using Counts = std::array<std::int64_t, events.size()>;
+
+  PlainCache l1d{64, 8, 64};
+  PlainCache llc{8192, 16, 64};
+  PlainCache dtlb{128, 12, 4096};
+  PlainPredictor predictor;
+  Counts counts{};
+
+  void access(unsigned address, bool stores) {
+    const bool missed = l1d.misses(address);
+    counts[0] += missed ? 1 : 0;
+    counts[1] += missed && llc.misses(address) ? 1 : 0;
+    counts[stores ? 3 : 2] += dtlb.misses(address) ? 1 : 0;
+  }
+  bool branch(std::uint64_t pc, bool taken) {
+    counts[4] += predictor.misses(pc, taken) ? 1 : 0;
+    return taken;
+  }
+};
+
 class Models : public Translated {
  protected:
   /// The counts of a program that consists of `code`. rbx points into 64 MiB of zeros, aligned to
@@ -38,6 +78,25 @@ class Models : public Translated {
     EXPECT_EQ(count["status"], "modelled");
     return count["value"].get<std::int64_t>();
   }
+
+  /// Runs the command with vectors, without optional instructions, and by function.
+  void expect_on_every_path(const std::string& command, const PlainModels::Counts& expected) {
+    for (const auto& [setting, flags] : paths) {
+      const Ran ran = sh(fmt::format("{} perftally stat --engine soft --save saved -e {} {} {}",
+                                     setting, fmt::join(PlainModels::events, ","), flags, command));
+      ASSERT_EQ(ran.status, 0) << ran;
+      EXPECT_EQ(all_counts(), expected) << setting << flags;
+    }
+  }
+  PlainModels::Counts all_counts() {
+    const json saved = load();
+    PlainModels::Counts counts{};
+    for (std::size_t event = 0; event < counts.size(); ++event)
+      counts[event] = value(saved, PlainModels::events[event]);
+    return counts;
+  }
+  static constexpr std::pair<const char*, const char*> paths[] = {
+      {"", ""}, {"PERFTALLY_PORTABLE_MODELS=1", ""}, {"", "--by function"}};
 
   static std::string strides(int items, int stride, int passes) {
     return fmt::format(R"(
@@ -142,6 +201,88 @@ TEST_F(Models, RandomAccessesMissAsInThePlainestCaches) {
               expected)
         << flags;
   }
+}
+
+/// The phases take turns between few misses and many, so the way of replaying changes to and fro.
+/// The addresses fall in few sets, where any mistake in the order of use shows.
+TEST_F(Models, EveryPathAgreesWithThePlainestModels) {
+  constexpr unsigned area = 1 << 28;
+  constexpr unsigned text = 0x401000;
+  constexpr unsigned few = 0x18'1040;
+  constexpr unsigned many = 0xf8'1840;
+  directory.write("tiny.s", fmt::format(R"(
+      .globl _start; _start: mov $1, %r11d; mov $8, %r8d; mov ${0}, %r10d
+      0: mov $40000, %r9d; xor ${0} ^ {1}, %r10d
+      1: imul $1664525, %r11d, %r11d; add $1013904223, %r11d
+      mov %r11d, %eax; shr $8, %eax; and %r10d, %eax; mov area(%rax), %dl
+      mov %r11d, %edi; shr $5, %edi; and %r10d, %edi; movb $1, area(%rdi)
+      mov %eax, %ebx; cmp $0x2000000, %r11d; .org 0x100, 0x90; jae 2f
+      lea area + 4090(%rax), %rsi; mov $8, %ecx; rep lodsb
+      2: mov area + 8(%rbx), %dl; dec %r9d; .org 0x140, 0x90; jnz 1b
+      dec %r8d; .org 0x150, 0x90; jnz 0b
+      mov $60, %eax; mov $0, %edi; syscall
+      .bss; area: .skip 1 << 25)",
+                                        few, many));
+  prepare(fmt::format("as tiny.s -o tiny.o; ld tiny.o -o tiny -Ttext={:x} -Tbss={:x}", text, area));
+
+  PlainModels plain;
+  unsigned random = 1;
+  int phases = 8;
+  do {
+    const unsigned mask = phases % 2 == 0 ? many : few;
+    int rounds = 40'000;
+    do {
+      random = random * 1664525 + 1013904223;
+      const unsigned loaded = area + (random >> 8 & mask);
+      plain.access(loaded, false);
+      plain.access(area + (random >> 5 & mask), true);
+      if (!plain.branch(text + 0x100, random >= 0x200'0000)) {
+        plain.access(loaded + 4090, false);
+        plain.access(loaded + 4097, false);
+      }
+      plain.access(loaded + 8, false);
+    } while (plain.branch(text + 0x140, --rounds != 0));
+  } while (plain.branch(text + 0x150, --phases != 0));
+  expect_on_every_path("./tiny", plain.counts);
+}
+
+TEST_F(Models, EveryPathAgreesOnARealProgram) {
+  prepare("seq 30000 >numbers");
+  const std::string command = "--repeatable gzip -9 -n -c numbers >/dev/null";
+  stat(fmt::format("--engine soft -e {} {}", fmt::join(PlainModels::events, ","), command));
+  expect_on_every_path(command, all_counts());
+}
+
+/// Such code seldom tests for room. Each part logs more than its log can hold.
+TEST_F(Models, CodeThatOnlyMovesForwardKeepsWithinTheLogs) {
+  const std::string code = R"(
+      mov %rbx, %rsi; lea 1 << 20(%rbx), %rdi
+      .rept 20000; mov $64, %cl; rep movsb; .endr
+      test %rbx, %rbx; .rept 100000; jz . + 2; .endr)";
+  EXPECT_EQ(misses("l1d-misses", code, std::string{all_models} + ",dtlb-store-misses"), 2 * 20'000);
+  EXPECT_EQ(value(load(), "branch-misses"), 0);
+  expect_on_every_path("./tiny", all_counts());
+}
+
+/// A branch is logged ahead of time as taken, which the predictor would not expect.
+TEST_F(Models, ABranchThatAFaultPreventsIsNotSimulated) {
+  for (const std::string base : {"rax", "r10"}) {
+    assemble(fmt::format("mov $4096, %{0}; cmpb $0, (%{0}); jne 1f; 1: ud2", base));
+    const json saved = stat("--engine soft -e branch-misses,l1d-misses ./tiny", 128 + SIGSEGV);
+    EXPECT_EQ(value(saved, "branch-misses"), 0) << base;
+    EXPECT_EQ(value(saved, "l1d-misses"), 1) << base;
+  }
+}
+
+TEST_F(Models, TheProgramKeepsItsVectorRegisters) {
+  if (!__builtin_cpu_supports("avx512f")) GTEST_SKIP() << "this CPU has no AVX-512";
+  const std::string each = ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 31; ";
+  const std::string code =
+      each + "mov $100 + \\n, %eax; vpbroadcastd %eax, %zmm\\n; .endr; kmovw %eax, %k1\n" +
+      strides(100'000, 64, 2) + "\nkmovw %k1, %eax; cmp $131, %eax; jne 3f\n" + each +
+      "mov $100 + \\n, %eax; vpbroadcastd %eax, %zmm30; vpcmpneqd %zmm30, %zmm\\n, %k1\n"
+      "kortestw %k1, %k1; jnz 3f; .endr; jmp 4f; 3: ud2; 4:";
+  EXPECT_EQ(misses("l1d-misses", code, all_models), 200'000);
 }
 
 TEST_F(Models, TheStackMissesOnceForEachLineOfADeepRecursion) {

@@ -98,7 +98,8 @@ struct Settings {
   bool only_in;            ///< See entries.hpp. Needs `by_function`.
   std::uint32_t models;    ///< A bit for each modelled Event that is asked for.
   Geometry geometry;
-  bool emulates_pmu;  ///< For `run`. See pmu_table.hpp.
+  bool portable_models;  ///< The models use no optional instruction of the CPU.
+  bool emulates_pmu;     ///< For `run`. See pmu_table.hpp.
 
   /// Where to find saved translations. See saved_code.hpp.
   struct Reuse {

@@ -139,6 +139,8 @@ bool resume_after_exit(Thread& thread, const Exit& exit) {
     next = enter_rseq_section(thread, next);
   } else if (exit.reason == Exit::sets_trap_flag) {
     next = 0;
+  } else if (exit.reason == Exit::full_log) {
+    if (rseq_section_at(exit.target) != nullptr) return false;
   } else if (exit.reason != Exit::read_counter || hooks::emulates_counter(thread)) {
     return false;
   }

@@ -88,27 +88,6 @@ class Assembler {
     at_base(opcode, reg, by, offset, true);
   }
 
-  // These store to a log: `mov gs:[r10d + offset], ...`. See logs.hpp.
-  void log(Word offset, Register from, bool wide = true) { at_cursor(0x89, from, offset, wide); }
-  void log_byte(Word offset, unsigned value) {
-    at_cursor(0xc6, 0, offset, false);
-    bytes(value);
-  }
-  void log_dword(Word offset, Word value) {
-    at_cursor(0xc7, 0, offset, false);
-    dword(value);
-  }
-  /// Stores `value` sign-extended to eight bytes.
-  void log_signed(Word offset, std::uint32_t value) {
-    at_cursor(0xc7, 0, offset, true);
-    dword(value);
-  }
-  /// `setcc`
-  void log_condition(Word offset, unsigned condition) {
-    bytes(0x65, 0x67, 0x41, 0x0f, 0x90 | condition);
-    operand(0, r10, offset);
-  }
-
   /// `lahf; seto al`
   void copy_flags_to_ax() { bytes(0x9f, 0x0f, 0x90, 0xc0); }
   /// `cmp al, -127; sahf`. The comparison overflows if al is 1.
@@ -187,11 +166,6 @@ class Assembler {
   }
 
  private:
-  void at_cursor(std::uint8_t opcode, unsigned reg, Word offset, bool wide) {
-    bytes(0x65, 0x67);
-    at_base(opcode, reg, r10, offset, wide);
-  }
-
   void at_base(std::uint8_t opcode, unsigned reg, Register base, Word offset, bool wide) {
     const unsigned rex = (wide ? 8U : 0U) | (reg >> 3) << 2 | unsigned{base} >> 3;
     if (rex != 0) bytes(0x40 | rex);

@@ -279,11 +279,9 @@ class Emitter {
     code_.complete(branch);
     const Address not_taken = code_.skip(0xeb);
     code_.arrive(branch.target());
-    if (probes_) probes_->write_direction(branch, true);
     code_.exit(Exit::branch, branch.target(), jmp);
     code_.land(not_taken);
     code_.arrive(branch.next());
-    if (probes_) probes_->write_direction(branch, false);
   }
 
   void write_gs_base(const Instruction& instruction) {
@@ -333,7 +331,7 @@ class Emitter {
     code_.spill(rcx, r11);
     if (shape.kind != InstructionKind::ret) {
       write_target_load(code_, r11, branch);
-      if (probes_) probes_->write_target(branch);
+      if (probes_) probes_->write_target();
       if (shape.kind == InstructionKind::indirect_call) push_return_address(code_, branch);
     } else if (shape.immediate_size == 0) {
       code_.bytes(0x41, 0x5b);  // pop r11

@@ -12,7 +12,7 @@ namespace {
 
 /// Ends the log records of a `rep` that a signal has cut short, at the current rsi and rdi.
 void end_runs(Thread& thread, unsigned runs, ucontext_t& context) {
-  for (; runs > 0; --runs, thread.cursors += AccessHeader::run_size) {
+  for (; runs > 0; --runs, thread.cursors += Cursors::step(AccessHeader::run_size)) {
     Word* const run = pointer<Word>(address_of(&thread) + Cursors::accesses(thread.cursors));
     run[2] = register_in(context, AccessHeader::in(*run).by_rdi ? rdi : rsi);
   }
@@ -47,10 +47,21 @@ const RecoveryStep* replay_steps(Thread& thread, Address& pc, Word r11_value) {
   return step;
 }
 
+/// Whether the log holds a conditional branch that has not run by the start of the step `current`.
+bool has_early_record(const RecoveryStep* step, const RecoveryStep* current) {
+  bool is_early = false;
+  for (; step != current; step += step->has_operand() ? 3 : 1) {
+    if ((step->completes & bit(conditional_branches)) != 0) is_early = false;
+    if (step->effect == RecoveryStep::logs_branch) is_early = true;
+  }
+  return is_early;
+}
+
 void recover_from_cache(Thread& thread, ucontext_t& context) {
+  const RecoveryStep* first = code_cache().steps(code_cache().fragment_at(pc_in(context)));
   const RecoveryStep* step = replay_steps(thread, pc_in(context), register_in(context, r11));
   if (step->has_cursors) {
-    thread.cursors = Cursors::upright(register_in(context, r10));
+    thread.cursors = register_in(context, r10);
     register_in(context, r10) = thread.context.registers[r10];
     if (step->effect >= RecoveryStep::in_one_run)
       end_runs(thread, step->effect == RecoveryStep::in_one_run ? 1 : 2, context);
@@ -61,6 +72,8 @@ void recover_from_cache(Thread& thread, ucontext_t& context) {
     const Word flags = (saved >> 8 & 0xff) | (saved & 1) << overflow_bit;
     flags_in(context) = (flags_in(context) & ~status_flags) | (flags & status_flags);
   }
+  if (process.fills_logs && has_early_record(first, step))
+    thread.cursors -= Cursors::step(0, sizeof(BranchRecord));
   for (unsigned index = 0; index < 8; ++index) {
     const Register name = RecoveryStep::register_at(index);
     if ((step->spilled >> index & 1) != 0)

@@ -15,6 +15,7 @@ struct RecoveryStep {
     owes,         ///< The next two steps hold Progress::owed_block and Progress::owed.
     goes_to_r11,  ///< The program is at the address in r11.
     reads_early,  ///< The step is a comparison that the program does not make. See guards.hpp.
+    logs_branch,  ///< The log holds a record of a conditional branch that is still to come.
     // These two apply during the step: a `rep` has one or two unfinished records at the log cursor.
     in_one_run,
     in_two_runs,

@@ -5,6 +5,9 @@
 // one of those lines is evicted, or when the entry itself is about to be evicted.
 #pragma once
 
+#include <span>
+
+#include "translator/tools/models/access_records.hpp"
 #include "translator/tools/models/hinted_cache.hpp"
 #include "translator/tools/models/ordered_cache.hpp"
 
@@ -75,6 +78,51 @@ class Hierarchy {
     return had_line;
   }
 
+  // The first level has a second form, for keep_first_level_misses(). No line is tied while that is
+  // in use, so each access goes to the TLB.
+
+  [[nodiscard]] Word* ordered_l1d() const {
+    return pointer<Word>(address_of(llc.memory()) - page_size);
+  }
+
+  void put_l1d_in_order() const {
+    const Word ways = sizes_.l1d.ways;
+    for (Word way = 1; way <= l1d.last_way(); ++way) {
+      untie(way);
+      const Word first = (way - 1) / ways * ways;
+      Word newer = 0;
+      for (Word other = first + 1; other <= first + ways; ++other)
+        newer += l1d.last_use(other) > l1d.last_use(way) ? 1U : 0U;
+      ordered_l1d()[first + newer] = l1d.line_in(way) << sizes_.l1d.line_bits;
+    }
+  }
+
+  void take_l1d_from_order() const {
+    for (Word way = l1d.last_way(); way != 0; --way) {
+      l1d.line_in(way) = l1d.line_of(ordered_l1d()[way - 1]);
+      l1d.note_use(way, clock += tick);
+    }
+    forget_hints();
+  }
+
+  /// Sends each access record to the TLB alone.
+  template <class Callback>
+  void use_pages(std::span<const Word> records, Callback on_miss) const {
+    Word now = clock;
+#pragma GCC unroll 4
+    for (const Word& record : records) {
+      now += tick;
+      const Word page = dtlb_.line_of(without_mark(&record)) + 1;
+      const Word entry = opaque(Word{dtlb_.hint(page)});
+      if (dtlb_.line_in(entry) == page) [[likely]] {
+        dtlb_.note_use(opaque(entry), now);
+      } else if (!dtlb_.put(dtlb_.find(page), page, now)) {
+        on_miss(record);
+      }
+    }
+    clock = now;
+  }
+
   Word& clock;
   const FirstLevel l1d;
   const LastLevel llc;
@@ -87,7 +135,7 @@ class Hierarchy {
     return offset_of_l1d(geometry) + FirstLevel::memory_for(geometry.l1d);
   }
   static constexpr std::size_t offset_of_llc(const Sizes& geometry) {
-    return page_ceiling(offset_of_dtlb(geometry) + Tlb::memory_for(geometry.dtlb));
+    return page_ceiling(offset_of_dtlb(geometry) + Tlb::memory_for(geometry.dtlb)) + page_size;
   }
 
   /// Passes the line's last use on to its TLB entry, and ties the line to the dummy entry 0.

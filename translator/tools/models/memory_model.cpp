@@ -3,28 +3,13 @@
 #include <span>
 #include <utility>
 
+#include "translator/tools/models/access_records.hpp"
 #include "translator/tools/models/hierarchy.hpp"
 #include "translator/tools/models/miss_counter.hpp"
-#include "translator/x86_64/segments.hpp"
+#include "translator/x86_64/instrumentation/vector_kernels.hpp"
 
 namespace perftally::translator {
 namespace {
-
-/// Sign-extends the address, because an offset from a segment base is often negative.
-Address address_in(Word record) {
-  return static_cast<Address>(static_cast<std::int64_t>(record << 8) >> 8);
-}
-/// Drops AccessRecord::mark by loading from one byte earlier. That needs only a shift, which the
-/// compiler merges with the caller's shift.
-Address without_mark(const Word* record) {
-  Word shifted = 0;
-  __builtin_memcpy(&shifted, pointer<void>(address_of(record) - 1), sizeof shifted);
-  return shifted >> 8;
-}
-bool is_in_user_space(Word record) { return static_cast<std::int64_t>(record << 8) >= 0; }
-bool only_stores(const Word* record) {
-  return reinterpret_cast<const AccessRecord*>(record)->mark == AccessRecord::only_stores;
-}
 
 template <CacheGeometry Cache>
 struct Fixed {
@@ -49,17 +34,19 @@ class AccessReplay {
   AccessReplay(Thread& thread, const Sizes& sizes, Address memory)
       : thread_{thread}, sizes_{sizes}, memory_{memory} {}
 
-  [[gnu::noinline, gnu::flatten]] void replay(const Word* record, const Word* end) {
+  /// Returns the number of first-level misses.
+  [[gnu::noinline, gnu::flatten]] Word replay(const Word* record, const Word* end) {
     const Caches all{sizes_, memory_};
     while ((record = replay_hits(all, record)) != end) {
       if (is_in_user_space(*record)) [[likely]] {
         use(all, record, all.l1d.line_of(without_mark(record)));
-      } else if (*record >> 16 == AccessHeader::stamp >> 16) {
+      } else if (is_header(*record)) {
         record = replay_with_header(record);
       }
       ++record;
     }
     replay_last_level();
+    return l1d_misses_.sum();
   }
 
  private:
@@ -68,13 +55,14 @@ class AccessReplay {
   /// because they look like kernel addresses, which are never in the cache.
   [[gnu::always_inline]] static const Word* replay_hits(const Caches& all, const Word* record) {
     const auto& l1d = all.l1d;
-    for (Word now = all.clock;; record += 4, now += 4 * Caches::tick) {
-#pragma GCC unroll 4
-      for (Word index = 0; index < 4; ++index) {
+    constexpr Word unrolled = 8;
+    for (Word now = all.clock;; record += unrolled, now += unrolled * Caches::tick) {
+#pragma GCC unroll 8
+      for (Word index = 0; index < unrolled; ++index) {
         const Word line = l1d.line_of(without_mark(record + index));
         const Word way = opaque(Word{l1d.hint(line)});
         if (l1d.line_in(way) != line) [[unlikely]] {
-          all.clock = now + 4 * Caches::tick;
+          all.clock = now + unrolled * Caches::tick;
           return opaque(record + index);
         }
         l1d.note_use(opaque(way), now + (index + 1) * Caches::tick);
@@ -83,14 +71,16 @@ class AccessReplay {
   }
 
   [[gnu::always_inline]] void use(const Caches& all, const Word* record, Word line) {
+    if (line == 0) return;  // It will fault, and the caches use 0 for an empty way.
     const bool had_line = all.use(line, (events_ & tlb_events) != 0, [&] {
       // An instruction that loads and stores misses at its load.
-      only_stores(record) ? dtlb_store_misses_.add(record) : dtlb_misses_.add(record);
+      only_stores(*record) ? dtlb_store_misses_.add(record) : dtlb_misses_.add(record);
     });
     if (had_line) return;
-    waiting_[waiting_count_].record = record;
-    waiting_[waiting_count_].line = line << sizes_.l1d.line_bits;
-    if (++waiting_count_ == std::size(waiting_)) [[unlikely]]
+    waiting_records_[waiting_count_] = record;
+    waiting_[waiting_count_] = line << sizes_.l1d.line_bits;
+    if (last_level_by_vectors_) all.llc.prefetch(waiting_[waiting_count_]);
+    if (++waiting_count_ == most_waiting) [[unlikely]]
       replay_last_level();
   }
 
@@ -98,72 +88,98 @@ class AccessReplay {
   /// real CPU's cache, so they are prefetched for many misses at once.
   [[gnu::noinline, gnu::flatten]] void replay_last_level() {
     const Caches all{sizes_, memory_};
-    const std::span misses{waiting_, std::exchange(waiting_count_, 0)};
-    for (const Miss& miss : misses) l1d_misses_.add(miss.record);
+    const std::size_t count = std::exchange(waiting_count_, 0);
+    for (const Word* record : std::span{waiting_records_, count}) l1d_misses_.add(record);
     if ((events_ & 1 << llc_misses) == 0) return;
+    if (last_level_by_vectors_)
+      return llc_misses_.add_many(count_last_level_misses(all.llc.memory(), {waiting_, count}));
+    std::uint32_t displaced[most_waiting];
     std::size_t left = 0;
-    for (const Miss miss : misses) {
-      misses[left] = miss;
-      left += all.llc.make_newest(miss.line, misses[left].displaced) ? 1U : 0U;
+    for (std::size_t index = 0; index < count; ++index) {
+      waiting_records_[left] = waiting_records_[index];
+      waiting_[left] = waiting_[index];
+      left += all.llc.make_newest(waiting_[index], displaced[left]) ? 1U : 0U;
     }
-    for (const Miss& miss : misses.first(left)) all.llc.prefetch(miss.line);
-    for (const Miss& miss : misses.first(left))
-      llc_misses_.add(miss.record, !all.llc.take_from_older(miss.line, miss.displaced));
+    for (const Address line : std::span{waiting_, left}) all.llc.prefetch(line);
+    for (std::size_t index = 0; index < left; ++index) {
+      llc_misses_.add(waiting_records_[index],
+                      !all.llc.take_from_older(waiting_[index], displaced[index]));
+    }
   }
 
-  /// Accesses every cache line from address `first` to address `last`, upwards or downwards.
-  [[gnu::noinline, gnu::flatten]] void touch(const Word* record, Address first, Address last) {
-    if (((first | last) >> 55) != 0) return;  // It will fault.
+  [[gnu::noinline, gnu::flatten]] const Word* replay_with_header(const Word* header) {
     const Caches all{sizes_, memory_};
-    const Word step = first <= last ? 1 : ~Word{0};
-    for (Word line = all.l1d.line_of(first);; line += step) {
+    return headers_.read(header, [&](const Word* record, Word line) {
       if (!all.hits_by_hint(line)) use(all, record, line);
-      if (line == all.l1d.line_of(last)) break;
-    }
-  }
-
-  Address base_of(Segment segment) {
-    Address& base = segment_bases_[static_cast<int>(segment)];
-    if (base == 0 && segment != Segment::flat) base = segment_base(thread_, segment);
-    return base;
-  }
-
-  /// Replays a record that has an AccessHeader. Returns its last word.
-  [[gnu::noinline]] const Word* replay_with_header(const Word* record) {
-    const AccessHeader header = AccessHeader::in(*record++);
-    const Address base = base_of(header.segment);
-    const Address first = base + address_in(*record);
-    if (header.form == AccessHeader::single) {
-      touch(record, first, first);
-      return record;
-    }
-    if (header.form == AccessHeader::run) {
-      const Address end = base + address_in(record[1]);
-      if (end > first) touch(record, first, end - 1);
-      if (end < first) touch(record, first, end + header.count);
-      return record + 1;
-    }
-    for (unsigned lane = 0; lane < header.count; ++lane) {
-      const auto* narrow = reinterpret_cast<const std::int32_t*>(record + 1);
-      const Word index = header.wide_indices ? record[1 + lane] : static_cast<Word>(narrow[lane]);
-      const Address address = first + (index << header.scale_bits);
-      touch(record, address, address);
-    }
-    return record + AccessHeader::words_per_vector;
+    });
   }
 
   Thread& thread_;
   const Sizes sizes_;
   const Address memory_;
   const unsigned events_ = active_models;
-  Address segment_bases_[3] = {};
+  const bool last_level_by_vectors_ = std::is_same_v<Sizes, UsualSizes> && uses_vectors();
+  HeaderReader headers_{thread_, sizes_.l1d.line_bits};
   /// First-level misses that have not been replayed in the last level yet.
-  struct Miss {
-    const Word* record;
-    Address line;
-    std::uint32_t displaced;
-  } waiting_[96];
+  static constexpr std::size_t most_waiting = 96;
+  Address waiting_[most_waiting];
+  const Word* waiting_records_[most_waiting];
   std::size_t waiting_count_ = 0;
+  MissCounter<l1d_misses> l1d_misses_{thread_};
+  MissCounter<llc_misses> llc_misses_{thread_};
+  MissCounter<dtlb_misses> dtlb_misses_{thread_};
+  MissCounter<dtlb_store_misses> dtlb_store_misses_{thread_};
+};
+
+class VectorReplay {
+ public:
+  VectorReplay(Thread& thread, Address memory) : thread_{thread}, memory_{memory} {}
+
+  /// Returns the number of first-level misses.
+  Word replay(const Word* record, const Word* end) {
+    while ((record = add_without_repeats(record, batch_)) != end) {
+      if (batch_.is_full()) {
+        replay_batch();
+        continue;
+      }
+      if (is_header(*record))
+        record = headers_.read(record, [this](const Word* first, Word line) { add(*first, line); });
+      ++record;
+    }
+    replay_batch();
+    return l1d_misses_.sum();
+  }
+
+ private:
+  static constexpr UsualSizes sizes{};
+
+  void add(Word record, Word line) {
+    if (line == 0) return;
+    const Address address = batch_.lines[batch_.line_count++] = line << sizes.l1d.line_bits;
+    batch_.pages[batch_.page_count++] = address | record >> 56 << 56;
+    if (batch_.is_full()) replay_batch();
+  }
+
+  [[gnu::noinline, gnu::flatten]] void replay_batch() {
+    const Hierarchy all{sizes, memory_};
+    if (models_any(tlb_events)) {
+      all.use_pages({batch_.pages, batch_.page_count}, [this](Word record) {
+        dtlb_store_misses_.add_many(only_stores(record) ? 1 : 0);
+        dtlb_misses_.add_many(only_stores(record) ? 0 : 1);
+      });
+    }
+    keep_first_level_misses(all.ordered_l1d(), batch_);
+    const std::span misses{batch_.lines, batch_.line_count};
+    l1d_misses_.add_many(misses.size());
+    if (models_any(1 << llc_misses))
+      llc_misses_.add_many(count_last_level_misses(all.llc.memory(), misses));
+    batch_.line_count = batch_.page_count = 0;
+  }
+
+  Thread& thread_;
+  const Address memory_;
+  HeaderReader headers_{thread_, sizes.l1d.line_bits};
+  AccessBatch batch_;
   MissCounter<l1d_misses> l1d_misses_{thread_};
   MissCounter<llc_misses> llc_misses_{thread_};
   MissCounter<dtlb_misses> dtlb_misses_{thread_};
@@ -184,13 +200,23 @@ void start_tlb(const Geometry& geometry, Address caches) {
   Hierarchy{geometry, caches}.forget_hints();
 }
 
-void replay_accesses(Thread& thread, Address caches, const Word* first, Word* end) {
+void replay_accesses(Thread& thread, Address caches, ReplayChoice& choice, const Word* first,
+                     Word* end) {
   const Geometry& geometry = model_geometry;
   const bool is_usual = geometry.l1d == usual_geometry.l1d && geometry.llc == usual_geometry.llc &&
                         geometry.dtlb == usual_geometry.dtlb;
   *end = AccessHeader::stamp;
-  is_usual ? AccessReplay{thread, UsualSizes{}, caches}.replay(first, end)
-           : AccessReplay{thread, geometry, caches}.replay(first, end);
+  if (!is_usual) {
+    AccessReplay{thread, geometry, caches}.replay(first, end);
+    return;
+  }
+  const Word misses = choice.by_vectors
+                          ? VectorReplay{thread, caches}.replay(first, end)
+                          : AccessReplay{thread, UsualSizes{}, caches}.replay(first, end);
+  if (!uses_vectors() || !choice.changes_after(static_cast<Word>(end - first), misses)) return;
+  const UsualSizes sizes{};
+  const Hierarchy all{sizes, caches};
+  choice.by_vectors ? all.put_l1d_in_order() : all.take_l1d_from_order();
 }
 
 }  // namespace perftally::translator

@@ -17,16 +17,22 @@ class MissCounter {
   ~MissCounter() { count_event(thread_, Counted, sum_); }
 
   /// Does not branch on `missed`, unless counting by function.
-  void add(const void* record, bool missed = true) {
+  void add_at(Address tag, bool missed) {
     sum_ += static_cast<int>(missed);
     if (by_function_) [[unlikely]]
-      add_at_location(record, missed);
+      add_at_location(thread_, tag, missed);
   }
+  /// The same for a record of the log of accesses.
+  void add(const Word* record, bool missed = true) {
+    add_at(address_of(record) + Log::to_tag, missed);
+  }
+  /// Not for counting by function.
+  void add_many(std::size_t misses) { sum_ += static_cast<std::int64_t>(misses); }
+  [[nodiscard]] Word sum() const { return static_cast<Word>(sum_); }
 
  private:
-  [[gnu::noinline]] void add_at_location(const void* record, bool missed) const {
-    if (missed)
-      count_at(thread_, *pointer<CodeLocation>(address_of(record) + Log::to_tag), 1 << Counted, 1);
+  [[gnu::noinline]] static void add_at_location(Thread& thread, Address tag, bool missed) {
+    if (missed) count_at(thread, *pointer<CodeLocation>(tag), 1 << Counted, 1);
   }
 
   Thread& thread_;

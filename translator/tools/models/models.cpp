@@ -11,6 +11,7 @@
 #include "translator/tools/counting/counting.hpp"
 #include "translator/tools/models/predictor.hpp"
 #include "translator/x86_64/instrumentation/block_writer.hpp"
+#include "translator/x86_64/instrumentation/vector_kernels.hpp"
 #include "translator/x86_64/switch.hpp"
 
 namespace perftally::translator {
@@ -23,6 +24,7 @@ struct ModelledCore {
   Word user_serial;
   int tid;
   bool has_tlb;
+  ReplayChoice choice;
 
   [[nodiscard]] Address caches() const { return address_of(this) + page_size; }
 };
@@ -74,27 +76,36 @@ bool give_core(const Locked& lock, Thread& thread, int tid) {
   core->user_serial = thread.serial;
   core->tid = tid;
   data_of(thread).core = core;
+  *pointer<Word>(address_of(&thread) + Log::full_mask) = Cursors::full;
   return true;
 }
 
-/// Replays and empties the calling thread's logs. Takes no lock.
-void run_models(Thread& thread) {
-  const Word cursors = thread.cursors;
-  if (cursors == Cursors::empty) return;
-  thread.cursors = Cursors::empty;
-  if (thread.stands_in_for != nullptr) return;
+void replay_logs(Thread& thread, Word cursors) {
   const Address base = address_of(&thread);
   ModelledCore& core = *data_of(thread).core;
   if (Cursors::accesses(cursors) != Log::accesses) {
     if (models_any(tlb_events) && !std::exchange(core.has_tlb, true))
       start_tlb(model_geometry, core.caches());
-    replay_accesses(thread, core.caches(), pointer<Word>(base + Log::accesses),
+    replay_accesses(thread, core.caches(), core.choice, pointer<Word>(base + Log::accesses),
                     pointer<Word>(base + Cursors::accesses(cursors)));
   }
   if (Cursors::branches(cursors) != Log::branches) {
-    core.predictor.replay(thread, pointer<BranchRecord>(base + Log::branches),
-                          pointer<BranchRecord>(base + Cursors::branches(cursors)));
+    core.predictor.replay(thread, {pointer<BranchRecord>(base + Cursors::branches(cursors)),
+                                   pointer<BranchRecord>(base + Log::branches)});
   }
+}
+
+/// Replays and empties the calling thread's logs. Takes no lock.
+void run_models(Thread& thread) {
+  const Word cursors = std::exchange(thread.cursors, Cursors::empty);
+  if (cursors == Cursors::empty || thread.stands_in_for != nullptr) return;
+  if (!uses_vectors()) return replay_logs(thread, cursors);
+  const SavedVectors saved;
+  replay_logs(thread, cursors);
+}
+
+void choose_instructions() {
+  if (!process.settings.portable_models) detect_cpu_features();
 }
 
 }  // namespace
@@ -108,6 +119,7 @@ void start_models(const Locked& lock, unsigned events) {
     if (data_of(thread).core == nullptr && !give_core(lock, thread, thread.tid))
       give_up_for_memory();
   });
+  if (active_models == 0) choose_instructions();
   active_models |= missing;
   process.fills_logs = true;
   flush_code_cache(lock);
@@ -117,6 +129,7 @@ void ModelsTool::on_process_start(int /*ledger_descriptor*/) {
   active_models = process.settings.models;
   model_geometry = process.settings.geometry;
   process.fills_logs = active_models != 0;
+  if (active_models != 0) choose_instructions();
 }
 
 void ModelsTool::on_block(BlockWriter& block) {

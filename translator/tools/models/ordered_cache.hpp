@@ -25,6 +25,9 @@ class OrderedCache {
   OrderedCache(const Sizes& geometry, Address memory)
       : older_{pointer<Tag>(memory)}, newest_{older_ + geometry.lines()}, geometry_{geometry} {}
 
+  /// For count_last_level_misses(), which keeps other tags there.
+  [[nodiscard]] Tag* memory() const { return older_; }
+
   // An access takes two steps, so that a batch of accesses can prefetch between them.
 
   /// Step one. False if the line was already the newest of its set, and needs no second step.

@@ -2,6 +2,8 @@
 // branches.
 #pragma once
 
+#include <span>
+
 #include "translator/core/thread.hpp"
 #include "translator/x86_64/instrumentation/logs.hpp"
 
@@ -15,12 +17,13 @@ class Predictor {
   /// `memory` must be zeroed.
   Predictor(const PredictorGeometry& geometry, Address memory);
 
-  /// Replays the calling thread's log. Overwrites the record at `end`.
-  void replay(Thread& thread, const BranchRecord* record, BranchRecord* end);
+  /// Replays the calling thread's log, whose newest record comes first.
+  void replay(Thread& thread, std::span<const BranchRecord> log);
 
  private:
-  /// Records the target, and returns whether it was predicted.
-  bool learn_target(const BranchRecord& record);
+  void replay_with_vectors(Thread& thread, std::span<const BranchRecord> log);
+  /// Takes the two records of an indirect branch. Returns whether its target was mispredicted.
+  bool learn_target(const BranchRecord* records);
 
   std::uint32_t* targets_;
   std::uint8_t* counters_;

@@ -94,14 +94,15 @@ VectorIndex vector_index(const Instruction& instruction) {
 /// Uses the instruction's own encoding and vector length, which the CPU must therefore support.
 void write_index_store(Assembler& code, const Instruction& instruction, Word offset) {
   const VectorIndex index = vector_index(instruction);
-  const unsigned extensions = (~index.name & 8) << 4 | 0x40;
+  const unsigned extensions = (~index.name & 8) << 4;
   code.bytes(0x65, address_size_prefix);
   if (is_evex(instruction)) {  // vmovdqu32
     code.bytes(evex_escape, extensions | (~index.name & 16) | 1, 0x7e, index.length_bits << 5 | 8);
   } else {  // vmovdqu
     code.bytes(0xc4, extensions | 1, 0x7a | index.length_bits << 2);
   }
-  code.bytes(0x7f, 0x80 | (index.name & 7) << 3 | (r10 & 7U));
+  // EVEX would scale a short displacement, so this is the long form of LogPlace::access().
+  code.bytes(0x7f, 0x84 | (index.name & 7) << 3, 0x12);
   code.dword(offset);
 }
 

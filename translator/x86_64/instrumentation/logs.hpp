@@ -13,34 +13,48 @@
 
 namespace perftally::translator {
 
-/// Where the logs lie, as offsets from the Thread. Each has an aligned window, so that a single bit
-/// of its cursor means "full". A block tests that bit once, and may then overrun `size`.
+/// Where the logs lie, as offsets from the Thread. Each has an aligned window, so that a few bits
+/// of its cursor mean "full". Not every block tests those bits, so a log may overrun its size.
 struct Log {
-  static constexpr Word size = 1 << 16;  ///< Smaller logs are slower: each replay has a fixed cost.
-  static constexpr Word window = 4 * size;
-  /// A record's tag, if any, lies this far after the record. See LogOptions::tag_of.
-  static constexpr Word to_tag = window;
+  static constexpr Word window = 1 << 18;
+  static constexpr Word access_size = 1 << 17;  ///< Each replay has to warm the real caches again.
+  static constexpr Word branch_size = 1 << 16;
+  /// Code that only moves forward within an aligned stretch of this size tests for no room.
+  static constexpr Word unchecked_code = 1 << 12;
 
+  /// The log of accesses grows upwards from here.
   static constexpr Word accesses =
       (THREAD_COUNTERS + slot_count * sizeof(Word) + window - 1) / window * window;
-  static constexpr Word branches = accesses + 2 * window;
+  /// An access's tag, if any, lies this far after its record. See LogOptions::tag_of.
+  static constexpr Word to_tag = window;
+
+  /// The log of branches grows downwards from here.
+  static constexpr Word branches = accesses + 2 * window + branch_size;
+  /// Holds Cursors::full, which is too wide for an immediate operand.
+  static constexpr Word full_mask = branches;
+  static constexpr Word scratch = full_mask + sizeof(Word);
   static constexpr Word end = accesses + 4 * window;
+  /// The tag of the branch record at `offset`, which is half as long as a tag.
+  static constexpr Word branch_tag(Word offset) { return end - 2 * (branches - offset); }
 };
 
-/// Both cursors in one word. The low half is the access cursor. `bswap`, which changes no flag,
-/// brings the branch cursor there instead.
+/// Both cursors in one word, so that one `lea` can move both. Bits 0 to 30 hold half the offset of
+/// the next access record: the 32-bit address `[r10d + r10d]` drops the rest. The bits above hold a
+/// quarter of the offset of the newest branch record. That log grows downwards because a 32-bit
+/// displacement can be -2^31, but not 2^31.
 struct Cursors {
-  static constexpr Word empty = __builtin_bswap64(Log::branches) | Log::accesses;
+  static constexpr unsigned branch_shift = 29;
+  static constexpr Word empty = Log::branches << branch_shift | Log::accesses / 2;
+  static constexpr Word accesses_full = (Log::window - Log::access_size) / 2;
+  static constexpr Word full = Log::window / 2 << branch_shift | accesses_full;
 
-  static Word accesses(Word cursors) { return static_cast<std::uint32_t>(cursors); }
-  static Word branches(Word cursors) { return accesses(__builtin_bswap64(cursors)); }
-  static bool are_full(Word cursors) {
-    return (accesses(cursors) | branches(cursors)) % Log::window >= Log::size;
+  /// What to add for new records of so many bytes.
+  static constexpr Word step(Word access_bytes, Word branch_bytes = 0) {
+    return access_bytes / 2 - (branch_bytes << branch_shift);
   }
-  /// Undoes the swap, if a signal interrupted the code while the cursors were swapped.
-  static Word upright(Word cursors) {
-    return accesses(cursors) < Log::branches ? cursors : __builtin_bswap64(cursors);
-  }
+  static Word accesses(Word cursors) { return static_cast<std::uint32_t>(2 * cursors); }
+  static Word branches(Word cursors) { return cursors >> branch_shift; }
+  static bool are_full(Word cursors) { return (cursors & full) != 0; }
 };
 
 /// A record in the log of accesses: an address, whose top byte may be replaced by a mark.
@@ -78,18 +92,19 @@ struct AccessHeader {
   std::uint8_t count;  ///< The number of lanes, or the bytes in each step of a run.
 };
 
-/// A record in the log of branches.
+/// A record in the log of branches: a Kind in the top byte, and the branch's site below it. An
+/// indirect branch has a second record, which holds the low bytes of its target instead.
 struct BranchRecord {
-  static constexpr std::uint8_t indirect = 0x80;
+  enum Kind : std::uint8_t { not_taken = 0, taken = 32, indirect = 128 };
+  static constexpr Word kind_offset = 3;
 
   /// Hashes an address to one of `sites` values, a power of two.
   static std::uint32_t site_of(Address address, std::uint32_t sites) {
     return static_cast<std::uint32_t>(address * 0x9e3779b97f4a7c15 >> 40) & (sites - 1);
   }
 
-  std::uint32_t site;
-  std::uint8_t target[3];  ///< The target's low bytes, if `outcome` is `indirect`.
-  std::uint8_t outcome;    ///< 1 if taken, 0 if not, or `indirect`.
+  std::uint32_t value : 24;
+  Kind kind : 8;
 };
 
 }  // namespace perftally::translator

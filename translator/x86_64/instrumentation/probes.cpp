@@ -1,6 +1,7 @@
 #include "translator/x86_64/instrumentation/probes.hpp"
 
 #include <initializer_list>
+#include <span>
 #include <utility>
 
 #include "translator/x86_64/decoding/patterns.hpp"
@@ -12,10 +13,17 @@ namespace {
 
 constexpr RegisterSet ours = set_with(r10, r11);
 
-/// Returns are not logged: a CPU's return stack predicts nearly all of them.
-bool is_predicted(InstructionKind kind) {
-  return kind == InstructionKind::conditional || kind == InstructionKind::loop ||
-         kind == InstructionKind::indirect_jump || kind == InstructionKind::indirect_call;
+constexpr Word branch_bytes = sizeof(BranchRecord);
+
+// Between two tests for room lie one stretch of code and two blocks. `rep movsb` logs the most for
+// its length: two runs for two bytes.
+static_assert(Log::access_size +
+                  AccessHeader::run_size * (Log::unchecked_code + 2 * Trace::most_block_bytes) <
+              Log::window);
+
+bool has_target(InstructionKind kind) {
+  using enum InstructionKind;
+  return kind == conditional || kind == loop || kind == jump || kind == call || kind == transaction;
 }
 
 AccessHeader header_of(const Instruction& instruction, const Access& access, unsigned line_size) {
@@ -44,13 +52,14 @@ Probes::Probes(const Locked& lock, FragmentWriter& code, const LogOptions& optio
       options_{options},
       first_{first},
       end_{end},
-      logs_branch_{options.branches && is_predicted(end[-1].shape.kind)} {
+      finish_at_{first},
+      logs_direction_{options.branches && (end[-1].shape.events & bit(conditional_branches)) != 0} {
   if (!options.accesses) return;
   StackWindow stack{options.line_size};
   for (const Instruction* instruction = first; instruction != end; ++instruction) {
     if (stack.covers(*instruction) || instruction->shape.accesses[0].size == 0) continue;
     logs_[instruction - first] = true;
-    last_access_ = instruction;
+    finish_at_ = instruction->shape.repeats ? instruction + 1 : instruction;
   }
 }
 
@@ -68,27 +77,27 @@ bool Probes::flags_are_dead() const {
   return false;
 }
 
-bool Probes::checks_late() const {
-  const Shape& last = end_[-1].shape;
-  return is_indirect(last.kind) && !flags_are_dead();
+bool Probes::needs_room_check() const {
+  const auto is_near = [this](Address to) { return (to ^ first_->pc) < Log::unchecked_code; };
+  for (const Instruction& instruction : std::span{first_, end_}) {
+    const InstructionKind kind = instruction.shape.kind;
+    if (is_indirect(kind) || !is_near(instruction.next())) return true;
+    if (!has_target(kind)) continue;
+    if (instruction.target() <= instruction.pc || !is_near(instruction.target())) return true;
+  }
+  return false;
 }
 
-/// A block that writes to both logs checks only the log of accesses. The two are emptied together,
-/// so the log of branches can overrun by at most the size of the log of accesses.
+bool Probes::checks_late() const { return is_indirect(end_[-1].shape.kind) && !flags_are_dead(); }
+
 void Probes::write_room_check() {
-  static_assert(Log::size == 1 << 16 && Log::window > 3 * Log::size);
-  if (!logs_anything() || checks_late()) return;
-  if (flags_are_dead() && last_access_ != nullptr) {
-    code_.bytes(0x41, 0xf7, 0xc2);  // test r10d, size
-    code_.dword(Log::size);
+  if (!needs_room_check() || checks_late()) return;
+  if (flags_are_dead()) {
+    code_.on_thread(0x85, r10, Log::full_mask);                 // test
     return code_.exit(Exit::full_log, first_->pc, 0x0f, 0x85);  // jnz
   }
-  if (flags_are_dead()) {
-    code_.bytes(0x49, 0x0f, 0xba, 0xe2, 40);                    // bt r10, 40: the branches' bit
-    return code_.exit(Exit::full_log, first_->pc, 0x0f, 0x82);  // jc
-  }
   code_.spill(rcx);
-  write_fullness_test();
+  log_.test_for_room();
   const Address room = code_.skip(0xe3);  // jrcxz
   code_.load(rcx, spill_slot(rcx));
   code_.exit(Exit::full_log, first_->pc, 0xe9);
@@ -97,22 +106,9 @@ void Probes::write_room_check() {
 }
 
 void Probes::write_late_room_check() {
-  if (!logs_anything() || !checks_late()) return;
-  write_fullness_test();
+  if (!checks_late()) return;
+  log_.test_for_room();
   code_.dispatch_unless_rcx_is_zero();
-}
-
-/// Makes rcx zero if the log has room. Changes no flag.
-void Probes::write_fullness_test() {
-  if (last_access_ != nullptr) {
-    code_.offset(rcx, r10, -Log::accesses);
-  } else {
-    code_.offset(rcx, r10, 0);
-    code_.swap_bytes(rcx);
-    code_.offset(rcx, rcx, -Log::branches);
-  }
-  code_.bytes(0x0f, 0xc9);        // bswap ecx
-  code_.bytes(0x0f, 0xb6, 0xcd);  // movzx ecx, ch: the third byte of what has been written
 }
 
 void Probes::lend(RegisterSet wanted) {
@@ -120,6 +116,7 @@ void Probes::lend(RegisterSet wanted) {
     if ((wanted & ~lent_ & set_with(name)) == 0) continue;
     if (name == r10 && !cursors_saved_) code_.store(THREAD_CURSORS, r10);
     cursors_saved_ = cursors_saved_ || name == r10;
+    has_branch_cursor_ = has_branch_cursor_ && name != r11;
     code_.load(name, spill_slot(name));
     code_.mark_lent(name, true);
     lent_ |= set_with(name);
@@ -145,12 +142,9 @@ void Probes::before(const Instruction& instruction) {
     for (const Access& access : shape.accesses) {
       if (access.size != 0) write_access(instruction, access);
     }
-    if (shape.repeats) {
-      code_.mark();
-    } else if (&instruction == last_access_) {
-      move_cursor();
-    }
+    if (shape.repeats) code_.mark();
   }
+  if (&instruction == finish_at_) finish_records();
   const RegisterSet used = (shape.registers | address_registers(instruction)) & ours;
   if ((shape.events & bit(branches)) == 0 && shape.kind != InstructionKind::transaction &&
       shape.kind != InstructionKind::system_call && shape.kind != InstructionKind::request) {
@@ -160,9 +154,6 @@ void Probes::before(const Instruction& instruction) {
   }
   if (instruction.followed) return;
   reclaim(ours);
-  if (logs_branch_ && shape.kind == InstructionKind::conditional) {
-    write_branch(instruction, [&](Word at) { code_.log_condition(at, instruction.condition()); });
-  }
   if (shape.kind != InstructionKind::indirect_jump && shape.kind != InstructionKind::indirect_call)
     return;
   lend(used);
@@ -182,7 +173,9 @@ void Probes::after(const Instruction& instruction) {
     move_cursor();
     code_.mark(effect_of(instruction));
   }
-  if (&instruction + 1 == end_) reclaim(ours);
+  if (&instruction + 1 != end_) return;
+  reclaim(ours);
+  if (logs_direction_) write_not_taken();
 }
 
 void Probes::write_access(const Instruction& instruction, const Access& access) {
@@ -205,13 +198,15 @@ void Probes::write_record(const Instruction& instruction, const Access& access,
   const bool has_header = header.form != AccessHeader::single || header.segment != Segment::flat;
   const Word record = has_header ? written_ + sizeof(Word) : written_;
   write_address(instruction, access, record, further);
+  const LogPlace place = LogPlace::access(record);
   if (access.only_stores && options_.marks_stores)
-    code_.log_byte(record + offsetof(AccessRecord, mark), AccessRecord::only_stores);
-  write_tag(instruction, record);
+    log_.store_byte(place + offsetof(AccessRecord, mark), AccessRecord::only_stores);
+  if (options_.tag_of != nullptr)
+    log_.store_halves(place + Log::to_tag, options_.tag_of(lock_, instruction.pc));
   if (has_header) {
     auto word = static_cast<std::uint32_t>(AccessHeader::stamp);
     __builtin_memcpy(&word, &header, sizeof header);
-    code_.log_signed(written_, word);
+    log_.store_constant(LogPlace::access(written_), word, /*wide=*/true);
   }
   written_ = record + sizeof(Word);
 }
@@ -231,21 +226,13 @@ void Probes::write_address(const Instruction& instruction, const Access& access,
     holder = r11;
   }
   reclaim(set_with(r10));
-  code_.log(offset, holder);
-}
-
-/// Stores the tag in two halves, which needs no register.
-void Probes::write_tag(const Instruction& instruction, Word offset) {
-  if (options_.tag_of == nullptr) return;
-  const Word tag = options_.tag_of(lock_, instruction.pc);
-  code_.log_dword(offset + Log::to_tag, tag);
-  code_.log_dword(offset + Log::to_tag + 4, tag >> 32);
+  log_.store(LogPlace::access(offset), holder);
 }
 
 void Probes::move_cursor() {
   if (written_ == 0) return;
   reclaim(set_with(r10));
-  code_.offset(r10, r10, std::exchange(written_, 0));
+  code_.offset(r10, r10, Cursors::step(std::exchange(written_, 0)));
   cursors_saved_ = false;
 }
 
@@ -255,28 +242,44 @@ RecoveryStep::Effect Probes::effect_of(const Instruction& instruction) const {
                                                  : RecoveryStep::in_one_run;
 }
 
-template <class Writer>
-void Probes::write_branch(const Instruction& branch, Writer write_outcome) {
-  code_.swap_bytes(r10);
-  code_.log_signed(0, BranchRecord::site_of(branch.pc, options_.branch_sites));
-  write_outcome(offsetof(BranchRecord, outcome));
-  write_tag(branch, 0);
-  code_.offset(r10, r10, sizeof(BranchRecord));
-  code_.swap_bytes(r10);
+/// Writes the record of the block's last instruction, just below the branch cursor.
+void Probes::write_branch(Register cursor, BranchRecord::Kind kind) {
+  const Address pc = end_[-1].pc;
+  log_.store_constant(LogPlace::branch(cursor, -branch_bytes),
+                      BranchRecord::site_of(pc, options_.branch_sites) | Word{kind} << 24);
+  if (options_.tag_of != nullptr)
+    log_.store_halves(LogPlace::branch_tag(cursor, -branch_bytes), options_.tag_of(lock_, pc));
+}
+
+void Probes::finish_records() {
+  if (!logs_direction_) return move_cursor();
+  reclaim(ours);
+  log_.load_branch_cursor(r11);
+  has_branch_cursor_ = true;
+  write_branch(r11, BranchRecord::taken);
+  code_.offset(r10, r10, Cursors::step(std::exchange(written_, 0), branch_bytes));
+  code_.mark(RecoveryStep::logs_branch);
   cursors_saved_ = false;
 }
 
-void Probes::write_target(const Instruction& branch) {
-  reclaim(ours);
-  if (logs_branch_)
-    write_branch(branch, [this](Word at) {
-      code_.log(offsetof(BranchRecord, target), r11, false);
-      code_.log_byte(at, BranchRecord::indirect);
-    });
+void Probes::write_not_taken() {
+  if (!has_branch_cursor_) log_.load_branch_cursor(r11);
+  const LogPlace record = LogPlace::branch(r11, has_branch_cursor_ ? -branch_bytes : 0);
+  log_.store_byte(record + BranchRecord::kind_offset, BranchRecord::not_taken);
 }
 
-void Probes::write_direction(const Instruction& branch, bool taken) {
-  if (logs_branch_) write_branch(branch, [&](Word at) { code_.log_byte(at, taken ? 1 : 0); });
+/// Returns are not logged: a CPU's return stack predicts nearly all of them.
+void Probes::write_target() {
+  reclaim(ours);
+  if (!options_.branches) return;
+  log_.load_branch_cursor(rcx);
+  const LogPlace second = LogPlace::branch(rcx, -2 * branch_bytes);
+  log_.store(second, r11, /*wide=*/false);
+  log_.store_byte(second + BranchRecord::kind_offset, BranchRecord::indirect);
+  write_branch(rcx, BranchRecord::indirect);
+  code_.move(rcx, Cursors::step(0, 2 * branch_bytes));
+  code_.add(r10, rcx);
+  cursors_saved_ = false;
 }
 
 }  // namespace perftally::translator

@@ -3,7 +3,7 @@
 
 #include "translator/core/trace.hpp"
 #include "translator/x86_64/fragment_writer.hpp"
-#include "translator/x86_64/instrumentation/logs.hpp"
+#include "translator/x86_64/instrumentation/log_writer.hpp"
 
 namespace perftally::translator {
 
@@ -18,8 +18,12 @@ struct LogOptions {
   Word (*tag_of)(const Locked& lock, Address pc);
 };
 
-/// The logging code of one block. A block advances the cursor once, after its last record, so a
-/// block that a signal interrupts may log nothing.
+/// The logging code of one block. A block moves the cursors once, after its last record, so a block
+/// that a signal interrupts may log nothing.
+///
+/// A conditional branch is logged at that point too, ahead of time, as taken. Its fall-through path
+/// corrects the record. So nothing comes between the comparison and the branch, which the CPU
+/// fuses.
 class Probes {
  public:
   Probes(const Locked& lock, FragmentWriter& code, const LogOptions& options,
@@ -34,19 +38,16 @@ class Probes {
   /// The effect of the RecoveryStep that contains the instruction itself.
   [[nodiscard]] RecoveryStep::Effect effect_of(const Instruction& instruction) const;
 
-  /// Logs an indirect branch, once its target is in r11.
-  void write_target(const Instruction& branch);
+  /// Logs an indirect branch, once its target is in r11. rcx must be spilled.
+  void write_target();
   /// Sends an indirect branch through the dispatcher if a log is full. rcx must be spilled.
   void write_late_room_check();
-  /// Logs the outcome of a `loop` on each of its paths, since no `setcc` can test its condition.
-  void write_direction(const Instruction& branch, bool taken);
 
  private:
   [[nodiscard]] bool logs_accesses(const Instruction& instruction) const;
-  [[nodiscard]] bool logs_anything() const { return last_access_ != nullptr || logs_branch_; }
+  [[nodiscard]] bool needs_room_check() const;
   [[nodiscard]] bool flags_are_dead() const;
   [[nodiscard]] bool checks_late() const;
-  void write_fullness_test();
 
   void lend(RegisterSet wanted);
   void reclaim(RegisterSet wanted);
@@ -56,23 +57,25 @@ class Probes {
                     const AccessHeader& header, Word further);
   void write_address(const Instruction& instruction, const Access& access, Word offset,
                      Word further);
-  void write_tag(const Instruction& instruction, Word offset);
   void move_cursor();
-  template <class Writer>
-  void write_branch(const Instruction& branch, Writer write_outcome);
+  void write_branch(Register cursor, BranchRecord::Kind kind);
+  void finish_records();
+  void write_not_taken();
 
   const Locked& lock_;
   FragmentWriter& code_;
+  LogWriter log_{code_};
   const LogOptions& options_;
   const Instruction* first_;
   const Instruction* end_;
-  const Instruction* last_access_ = nullptr;
+  const Instruction* finish_at_;  ///< The instruction before which the last record is written.
   bool logs_[Trace::most_block_bytes] = {};  ///< Whether each instruction logs its accesses.
-  bool logs_branch_;
-  Word written_ = 0;            ///< Bytes logged past the cursor since it last moved.
-  RegisterSet lent_ = 0;        ///< Which of r10 and r11 hold the program's values at present.
-  RegisterSet changed_ = 0;     ///< Which of those the program may have changed.
-  bool cursors_saved_ = false;  ///< Thread::cursors is up to date.
+  bool logs_direction_;
+  Word written_ = 0;                ///< Bytes logged past the cursor since it last moved.
+  RegisterSet lent_ = 0;            ///< Which of r10 and r11 hold the program's values at present.
+  RegisterSet changed_ = 0;         ///< Which of those the program may have changed.
+  bool cursors_saved_ = false;      ///< Thread::cursors is up to date.
+  bool has_branch_cursor_ = false;  ///< r11 holds the branch cursor from before it moved.
 };
 
 }  // namespace perftally::translator

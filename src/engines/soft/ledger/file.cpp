@@ -128,6 +128,8 @@ Result<LedgerFile> LedgerFile::create() {
   Ledger& ledger = made.ledger();
   ledger.chunks = chunks;
   ledger.hot_passes = hot_passes();
+  // This too affects only speed. It lets tests run the code for older CPUs.
+  ledger.portable_models = std::getenv("PERFTALLY_PORTABLE_MODELS") != nullptr;
   ledger.geometry = translator::usual_geometry;
   PERFTALLY_TRY(describe_own_file(ledger.link.image, made.image_.get()));
   PERFTALLY_TRY(describe_own_file(ledger.link.ledger, made.file_.get()));
