@@ -13,7 +13,7 @@ add_subdirectory(programs)
 find_library(ZYDIS_FOR_ORACLE Zydis REQUIRED)
 perftally_test(translator_test LABEL host
   SOURCES
-    behaviour_test.cpp counts_test.cpp models_test.cpp oracle/classifiers.cpp oracle/stepper.cpp
+    behaviour_test.cpp counts_test.cpp hot_traces_test.cpp models_test.cpp oracle/classifiers.cpp oracle/stepper.cpp
     random/changes.cpp random/control.cpp random/faults.cpp random/forms.cpp random/program.cpp
     random/writer.cpp ledger_trust_test.cpp reuse_test.cpp stale_code_test.cpp
   USES perftally_tool fmt::fmt ${ZYDIS_FOR_ORACLE})
