@@ -101,17 +101,17 @@ class HotTracer {
   /// The trace has come back to `step`. Returns true to unroll the loop: a counter that goes up
   /// every few cycles would have to wait for itself.
   bool close_loop(const Step& step) {
-    const bool is_whole_trace = step.first == 0 || step.first == last_unrolled_;
-    if (step.is_copy && !is_whole_trace) return false;
-    keep();
-    if (!is_whole_trace) {
+    if (last_unrolled_ == 0 || step.first != last_unrolled_) {
+      if (step.is_copy) return false;
       Instruction& head = trace_.instructions[step.first];
-      if (!is_indirect(head.shape.kind) && step.block != 0)
-        head.starts_block = head.is_listed = true;
-      return false;
+      if (step.first != 0 && (is_indirect(head.shape.kind) || step.block == 0))
+        return keep(), false;
+      head.starts_block = head.is_listed = true;
+      loop_start_ = step.first;
     }
+    keep();
     const std::uint32_t body = trace_.size - step.first;
-    if (trace_.size + body > longest_unrolled) return false;
+    if (trace_.size - loop_start_ + body > longest_unrolled) return false;
     last_unrolled_ = trace_.size;
     frame_ = ++frames_;
     start_copy(body + 1);
@@ -227,7 +227,8 @@ class HotTracer {
   bool is_copying_ = false;
   std::uint32_t end_of_copy_ = 0;
   unsigned depth_of_copy_ = 0;
-  std::uint32_t last_unrolled_ = 0;
+  std::uint32_t loop_start_ = 0;
+  std::uint32_t last_unrolled_ = 0;  ///< Where the last copy of that loop starts.
 
   std::uint32_t block_start_ = 0;
   bool is_join_ = false;
