@@ -66,8 +66,9 @@ struct Process {
 [[gnu::visibility("hidden")]] extern Process process;
 
 /// Holds the translator's only lock, which guards the code cache and the list of threads. A
-/// function that takes a `const Locked&` needs the lock. The program never runs under it, and no
-/// signal handler takes it. If its holder is killed, see dead_threads.hpp.
+/// function that takes a `const Locked&` needs the lock. The program never runs under it, and a
+/// signal handler takes it only after interrupting the program. If its holder is killed, see
+/// dead_threads.hpp.
 class alignas(2) Locked {
  public:
   Locked();

@@ -1,6 +1,7 @@
 // Every way in which a program can change code that it has run, without a store to it.
 
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/io_uring.h>
 #include <linux/userfaultfd.h>
 #include <pthread.h>
@@ -274,6 +275,26 @@ SCENARIO(code_changes_but_keeps_its_crc) {
       CHECK(((long (*)(void))code)() == value);
     }
   }
+}
+
+static volatile int ticks;
+static void tick(int signal) { ticks += signal == SIGALRM; }
+
+/// Shared code is always checked, and each store starts a block whose check borrows the flags.
+SCENARIO(code_checks_keep_the_flags_under_signals) {
+  enum { stores = 64, status_flags = 0x8d5 };
+  char* code = mmap(NULL, page, read_and_run | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  char* end = mempcpy(code, "\x48\x01\xf7", 3);                                    // add %rsi, %rdi
+  for (int index = 0; index < stores; ++index) end = mempcpy(end, "\x50\x58", 2);  // push; pop
+  mempcpy(end, "\x9c\x58\xc3", 3);  // pushf; pop %rax; ret
+  long (*const flags_of_sum)(long, long) = (long (*)(long, long))code;
+  signal(SIGALRM, tick);
+  ualarm(100, 100);
+  while (ticks < 1000) {
+    CHECK((flags_of_sum(LONG_MAX, 1) & status_flags) == 0x894);
+    CHECK((flags_of_sum(-1, 1) & status_flags) == 0x55);
+  }
+  ualarm(0, 0);
 }
 
 static sigjmp_buf landing;
