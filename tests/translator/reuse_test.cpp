@@ -97,6 +97,15 @@ TEST_F(Reuse, WithTheCacheOffProcessesStillShareTheirTranslations) {
   EXPECT_FALSE(exists("off"));
 }
 
+TEST_F(Reuse, TheRunsOwnTranslationsLieInANamelessFileOrElseInMemory) {
+  const std::string files = "sh -c 'readlink /proc/$PPID/fd/*'";
+  const std::string nameless = "/#[0-9]+ \\(deleted\\)";
+  prepare("mkdir temporary");
+  EXPECT_THAT(cached(files).out, ContainsRegex("/cache" + nameless));
+  EXPECT_THAT(cached(files, "off TMPDIR=temporary").out, ContainsRegex("/temporary" + nameless));
+  EXPECT_THAT(cached(files, "off TMPDIR=none").out, HasSubstr("memfd:perftally-translations"));
+}
+
 TEST_F(Reuse, ATruncatedFileIsReplaced) {
   expect_repaired("truncate -s -1 cache/*.code");
   expect_repaired("truncate -s 10 cache/*.code");

@@ -1,6 +1,6 @@
 // Saved translations, as far as `stat` knows them. See core/reuse/reuse.hpp for their use.
 //
-// Translations are saved in *batches*. Processes put new batches in the *store*, a memory file of
+// Translations are saved in *batches*. Processes put new batches in the *store*, a nameless file of
 // `stat` with one batch in each slot. After the run, `stat` appends them to the files of the cache
 // directory. There is one file for each key, and its name is the key in hex plus `file_suffix`.
 #pragma once

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 #include <vector>
 
@@ -25,6 +26,21 @@ std::uint64_t version_of(const translator::Settings& settings) {
   return hash(fmt::format("{} {} {} {} {}",
                           hash({reinterpret_cast<const char*>(image().data()), image().size()}),
                           decoder.st_ino, decoder.st_size, decoder.st_ctime, settings.hot_passes));
+}
+
+/// A file with no name. It lies on a disk if possible, since a compiler's translations would add
+/// tens of megabytes to the memory that the command needs.
+os::Descriptor create_store(const std::optional<CacheDirectory>& cache, std::size_t size) {
+  const auto create_in = [](int directory, const char* path) {
+    constexpr int flags = O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC;
+    return os::Descriptor{openat(directory, path, flags, S_IRUSR | S_IWUSR)};
+  };
+  if (auto file = cache ? create_in(cache->descriptor(), ".") : os::Descriptor{}) return file;
+  std::error_code ignored;
+  if (auto file = create_in(AT_FDCWD, std::filesystem::temp_directory_path(ignored).c_str()))
+    return file;
+  auto file = os::create_memory_file("perftally-translations", size);
+  return file ? std::move(*file) : os::Descriptor{};
 }
 
 /// The batches of one key in the store.
@@ -60,19 +76,14 @@ TranslationStore::TranslationStore(const LedgerFile& ledger) : index_(ledger.led
   if (settings.by_function || settings.models != 0) return;
   const auto slots = static_cast<std::uint32_t>(std::min<std::size_t>(
       StoreIndex::most_slots, os::file_size_limit() / BatchHeader::most_bytes));
-  auto file = os::create_memory_file("perftally-translations",
-                                     std::size_t{slots} * BatchHeader::most_bytes);
-  if (!file || !describe_own_file(settings.reuse.store, file->get())) return;
-  file_ = std::move(*file);
+  directory_ = CacheDirectory::open();
+  if (!directory_) placeholder_ = os::Descriptor{open("/", O_PATH | O_CLOEXEC)};
+  file_ = create_store(directory_, std::size_t{slots} * BatchHeader::most_bytes);
+  if (!file_ || !describe_own_file(settings.reuse.store, file_.get())) return;
   settings.reuse.slots = slots_ = slots;
   settings.reuse.version = version_of(settings);
   settings.reuse.user = geteuid();
-
-  directory_ = CacheDirectory::open();
-  if (!directory_) {
-    placeholder_ = os::Descriptor{open("/", O_PATH | O_CLOEXEC)};
-    return;
-  }
+  if (!directory_) return;
   const std::string_view store = settings.reuse.store.path;
   fmt::format("{}/{}", store.substr(0, store.rfind('/')), directory_->descriptor())
       .copy(settings.reuse.directory, sizeof settings.reuse.directory - 1);

@@ -1,5 +1,5 @@
-// Owns the memory file in which a command's processes save translations for each other, and copies
-// those to the cache directory afterwards. See translator/abi/saved_code.hpp.
+// Owns the nameless file in which a command's processes save translations for each other, and
+// copies those to the cache directory afterwards. See translator/abi/saved_code.hpp.
 #pragma once
 
 #include "engines/soft/ledger/file.hpp"
