@@ -113,8 +113,6 @@ void continue_at_block(Thread& thread, const Arrival& arrival) {
     fall_back_to_native(thread, *obstacle);
 }
 
-void leave_cache(Thread& thread) { thread.in_cache.store(false, std::memory_order_release); }
-
 void follow_indirect_branch(Thread& thread) {
   const bool log_was_full = Cursors::are_full(thread.cursors);
   hooks::on_dispatch(thread, Exit::table_miss);

@@ -79,9 +79,12 @@ struct Thread {
   Word processes_started;
   RunningTotals running_totals;
   PreparedRead prepared_read;
-  Parking* parking;        ///< Where the library keeps this Thread between regions. See attach.hpp.
-  std::uint32_t holds;     ///< How many of the library's regions are open.
-  Thread* stand_in;        ///< See pause.hpp.
+  Parking* parking;     ///< Where the library keeps this Thread between regions. See attach.hpp.
+  std::uint32_t holds;  ///< How many of the library's regions are open.
+  Thread* stand_in;     ///< See pause.hpp.
+  /// `stand_in`, while it is known to have this thread's state. Translated code may then switch to
+  /// it.
+  Thread* ready_stand_in;
   Thread* stands_in_for;   ///< Null unless this is a stand-in.
   std::uint32_t has_spun;  ///< A tool can make spin loops set this.
   RseqState rseq;
@@ -107,6 +110,13 @@ static_assert(offsetof(Thread, context) == THREAD_REGISTERS &&
               offsetof(Thread, signal_stack_size) == THREAD_SIGNAL_STACK_SIZE &&
               offsetof(Thread, self) == THREAD_SELF && offsetof(Thread, cpu) == THREAD_PROGRAM_GS &&
               offsetof(Thread, cursors) == THREAD_CURSORS && sizeof(Thread) <= THREAD_COUNTERS);
+
+/// A stand-in may have been in the code cache under the flag of the Thread that it stands in for.
+inline void leave_cache(Thread& thread) {
+  thread.in_cache.store(false, std::memory_order_release);
+  if (thread.stands_in_for != nullptr)
+    thread.stands_in_for->in_cache.store(false, std::memory_order_release);
+}
 
 /// Returns a cleared Thread, or null if there is no memory. Threads are reused, and never unmapped.
 Thread* allocate_thread(const Locked& lock);

@@ -15,7 +15,7 @@
 #include "translator/x86_64/decoding/patterns.hpp"
 #include "translator/x86_64/guards.hpp"
 #include "translator/x86_64/instrumentation/block_writer.hpp"
-#include "translator/x86_64/instrumentation/snapshots.hpp"
+#include "translator/x86_64/instrumentation/quick_requests.hpp"
 #include "translator/x86_64/linux/rseq_code.hpp"
 #include "translator/x86_64/operands.hpp"
 #include "translator/x86_64/polls.hpp"

@@ -128,7 +128,10 @@ void serve_request(Thread& caller) {
   }
   if (!process.launched() && counted_thread(caller).holds == 0) detach_thread(caller);
   if (pausing == ClientRequest::unchanged) return continue_translated(caller);
-  continue_translated(pausing == ClientRequest::pause ? begin_pause(caller) : end_pause(caller));
+  if (pausing == ClientRequest::pause) return continue_translated(begin_pause(caller));
+  Thread& counted = end_pause(caller);
+  if (&counted != &caller) counted.ready_stand_in = &caller;
+  continue_translated(counted);
 }
 
 }  // namespace perftally::translator

@@ -97,7 +97,7 @@ void remove_fault_stack(Thread& thread) {
 
 bool absorb_fault(Thread& thread, const siginfo_t& info) {
   if (!has_started_freezing()) return false;
-  thread.in_cache = false;
+  leave_cache(thread);
   const Locked lock;
   const Address address = address_of(info.si_addr);
   if (info.si_code == SEGV_ACCERR) thaw(lock, {address, address + 1});
@@ -111,7 +111,7 @@ bool absorb_fault(Thread& thread, const siginfo_t& info) {
 bool is_segv_blocked_for_program(Thread& thread) { return faults_of(thread) == Faults::unblocked; }
 
 void leave_segv_pending(Thread& thread, const siginfo_t& info, ucontext_t& context) {
-  thread.in_cache = false;
+  leave_cache(thread);
   stop_freezing(Locked{});
   forget_signal_mask(thread);
   mask_in(context) |= segv;
@@ -133,7 +133,7 @@ bool hide_freezing_in_frame(Thread& thread, siginfo_t*& info, ucontext_t*& conte
   if (!fault_stack(thread).contains(address_of(context))) return true;
 
   const Range place = place_of_frame_on_program_stack(*context);
-  thread.in_cache = false;
+  leave_cache(thread);
   const Locked lock;
   thaw(lock, place);
   if (place.start > place.end || !writable(place.start, place.end - place.start)) return false;

@@ -83,6 +83,7 @@ Address enter_rseq_section(Thread& thread, Address header_address) {
     return 0;
   }
   RseqState& state = thread.rseq;
+  thread.ready_stand_in = nullptr;  // Only this Thread's dispatcher can leave the section.
   state.area = area;
   state.at_abort = thread.context;
   state.at_abort.pc = header.abort;

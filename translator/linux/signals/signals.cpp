@@ -109,7 +109,9 @@ Thread& end_pause_for_signal(Thread& thread, int signal, ucontext_t& context, Ad
     thread.in_cache = false;
   }
   Thread& counted = end_pause(thread);
-  if (was_paused || is_resuming(at)) hide_deferred_signals(counted, signal, context);
+  // In the code cache, a pause may have just ended. See quick_requests.cpp.
+  if (was_paused || is_resuming(at) || code_cache().contains(at))
+    hide_deferred_signals(counted, signal, context);
   return counted;
 }
 

@@ -75,7 +75,9 @@ void count_event(Thread& thread, Event event, std::int64_t change) {
   // A signal may come at any moment, and another thread may swap the counter page.
   if (!process.settings.by_function) add_uninterrupted(thread.counters()[event], change);
   add_uninterrupted(data_of(thread).corrections.of[event], change);
+  // Every system call and signal comes by here.
   thread.prepared_read.inverted_header = 0;
+  thread.ready_stand_in = nullptr;
 }
 
 void CountingTool::on_cache_created(const Locked& lock) {

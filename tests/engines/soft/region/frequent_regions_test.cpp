@@ -51,10 +51,16 @@ TEST_F(FrequentRegions, CountHookedCallsAsBefore) {
 
 TEST_F(FrequentRegions, AreExactInEveryEvent) {
   expect_both_ways("running_totals", "wrong 0\nwrong 0\n");
+  expect_both_ways("running_totals_agree_with_counters", "");
 }
 
 TEST_F(FrequentRegions, AreExactWhereverASignalInterruptsThem) {
   expect_both_ways("running_totals_with_signals", "wrong 0\n");
+}
+
+TEST_F(FrequentRegions, PauseTheThreadAmidSignalsAndFlushes) {
+  expect_both_ways("frequent_pauses", "inner 100000\n");
+  expect_both_ways("work_in_frequent_pauses", "");
 }
 
 TEST_F(FrequentRegions, CostNoMoreInALargeProgram) {

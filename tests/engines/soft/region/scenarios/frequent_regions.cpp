@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <csignal>
@@ -16,9 +17,11 @@
 #include <ctime>
 #include <fstream>
 #include <limits>
+#include <random>
 #include <thread>
 
 #include "scenario.hpp"
+#include "src/engines/soft/region/pause.hpp"
 
 // Ten nops and a return, alone in their page.
 extern "C" void patched_function(void*);
@@ -225,6 +228,32 @@ SCENARIO(running_totals) {
   }
 }
 
+/// Indirect calls, jump tables and unpredictable branches, for hot traces with many side exits.
+void varied_work(void* /*unused*/) {
+  static std::array<double, 3000> numbers;
+  std::minstd_rand random{1};  // NOLINT(cert-msc*): the work must be the same each time.
+  for (double& number : numbers) {
+    std::array<char, 64> text{};
+    std::snprintf(text.data(), text.size(), "%lu.%03lue%lu", random(), random() % 999,
+                  random() % 9);
+    number = std::strtod(text.data(), nullptr);
+  }
+  std::sort(numbers.begin(), numbers.end());
+}
+
+SCENARIO(running_totals_agree_with_counters) {
+  Counters counters = open_for_functions(all_events);
+  varied_work(nullptr);
+  const Counts added_up = counters.measure(varied_work, nullptr);
+  make_frequent(counters);
+  for (int round = 0; round < 5; ++round) {
+    const Counts running = counters.measure(varied_work, nullptr);
+    for (std::size_t event = 0; event < running.size(); ++event)
+      expect(running.at(event).value() == added_up.at(event).value(), "the counts are equal");
+  }
+  expect(added_up.at(0).value() > 1'000'000, "the work was counted");
+}
+
 volatile std::sig_atomic_t signals_handled = 0;
 
 /// A region that a signal interrupts must count exactly a whole number of handlers more.
@@ -256,6 +285,61 @@ SCENARIO(running_totals_with_signals) {
   }
   std::signal(SIGALRM, SIG_IGN);
   std::printf("wrong %d\n", wrong);
+}
+
+/// Named regions pause the thread at each edge. Two kinds of signal arrive meanwhile, and another
+/// thread flushes the code cache by asking for more running totals.
+SCENARIO(frequent_pauses) {
+  configure_regions("instructions", {.engine = Engine::soft}).value();
+  const auto handler = [](int) { signals_handled = signals_handled + 1; };
+  std::signal(SIGALRM, handler);
+  std::signal(SIGUSR1, handler);
+  constexpr itimerval often{.it_interval{.tv_usec = 100}, .it_value{.tv_usec = 100}};
+  std::atomic<bool> done = false;
+  std::thread other{[&done, counted = pthread_self()] {
+    sigset_t all{};
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    for (const char* event : {"branches", "loads", "stores", "atomics"}) {
+      Counters counters = open_for_functions(event);
+      for (int round = 0; round < 500; ++round) {
+        pthread_kill(counted, SIGUSR1);
+        for (int region = 0; region < 20; ++region) counters.measure(patched_function, nullptr);
+      }
+    }
+    done = true;
+  }};
+  setitimer(ITIMER_REAL, &often, nullptr);
+  while (!done || signals_handled < 3000) const Region region{"signalled"};
+  other.join();
+  std::signal(SIGALRM, SIG_IGN);
+  sigset_t mask{};
+  pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+  expect(sigisemptyset(&mask) != 0, "no signal stays blocked");
+
+  for (int call = 0; call < 10'000; ++call) {
+    const Region outer{"outer"};
+    nops<3>();
+    const Region inner{"inner"};
+    nops<10>();
+  }
+  for (const RegionCounts& region : regions()) {
+    if (region.name == "inner") show("inner", region.inclusive);
+  }
+}
+
+/// Each round does 100,000 instructions in a pause.
+SCENARIO(work_in_frequent_pauses) {
+  Counters counters = open_for_functions();
+  make_frequent(counters);
+  const auto work = [](void* /*unused*/) {
+    const soft::Pause pause;
+    asm volatile("mov $50000, %%ecx; 1: dec %%ecx; jnz 1b" : : : "ecx", "cc");
+  };
+  std::uint64_t most = 0;
+  for (int round = 0; round < 500; ++round)
+    most = std::max(most, counters.measure(work, nullptr).at(0).value().value_or(~0UL));
+  expect(most < 50, "paused work is not counted");
 }
 
 void raise_signal(void* number) { std::raise(*static_cast<int*>(number)); }

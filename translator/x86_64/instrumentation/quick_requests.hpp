@@ -1,4 +1,5 @@
-// Serves a Snapshot request inside the code cache, without a switch to the translator.
+// Serves the commonest client requests inside the code cache, without a switch to the translator:
+// a Snapshot, a pause, and the end of that pause. Only processes with running totals get this code.
 #pragma once
 
 #include "translator/x86_64/fragment_writer.hpp"
