@@ -92,6 +92,7 @@ class SectionEvaluator {
       return asked_ ? !one.requested : !one.value && !one.contradicted;
     });
     add_unbound_ratios(all);
+    all.shrink_to_fit();  // Most were erased, and a file may have a million sections.
     return {section.name, std::move(all)};
   }
 

@@ -3,7 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
+#include <tuple>
 
+#include "os/process_wide.hpp"
 #include "profile/symbols/demangle.hpp"
 #include "profile/symbols/dwarf/debug_files.hpp"
 #include "profile/symbols/elf/elf_symbols.hpp"
@@ -74,15 +77,29 @@ std::vector<Symbol> FileImage::read_symbols() {
 }
 
 /// Code that several folded functions share is given all of their names.
+std::string FileImage::all_names_of(const Symbol& symbol) {
+  std::vector<std::string> names;
+  for (const std::string_view name : folding_->functions_at(symbol.start))
+    names.push_back(demangle(name));
+  return names.empty() ? symbol.name : any_of_names(names);
+}
+
+/// Telling libc's aliases from folded functions takes all of its DWARF, and 75 ms. `compare` and
+/// `stat -r` would pay that for every run, so the answers are kept for the life of the process.
+std::string FileImage::remembered_names_of(const Symbol& symbol) {
+  using Key = std::tuple<std::string, std::string, std::uint64_t>;
+  using Names = os::ProcessWide<std::map<Key, std::string>>;
+  const Key key{debug_file_->path(), std::string{file_->build_id()}, symbol.start};
+  if (const Names known; known->contains(key)) return known->at(key);
+  const std::string names = all_names_of(symbol);
+  return Names { } -> try_emplace(key, names).first->second; }
+
 std::string_view FileImage::name_of(const Symbol& symbol) {
   if (symbols_.names_at(symbol.start).empty()) return symbol.name;
   const auto [entry, is_new] = shared_names_.try_emplace(symbol.start);
-  if (is_new) {
-    std::vector<std::string> names;
-    for (const std::string_view name : folding_->functions_at(symbol.start))
-      names.push_back(demangle(name));
-    entry->second = names.empty() ? symbol.name : any_of_names(names);
-  }
+  if (!is_new) return entry->second;
+  const bool identified = debug_file_ && !file_->build_id().empty();
+  entry->second = identified ? remembered_names_of(symbol) : all_names_of(symbol);
   return entry->second;
 }
 

@@ -49,6 +49,8 @@ class FileImage final : public Image {
   std::optional<std::uint64_t> address_of(std::uint64_t position);
   std::vector<Symbol> read_symbols();
   bool add_mini_debug_symbols(std::vector<Symbol>& symbols);
+  std::string all_names_of(const Symbol& symbol);
+  std::string remembered_names_of(const Symbol& symbol);
   std::string_view name_of(const Symbol& symbol);
   std::vector<std::uint64_t> calls_from_inlined_heads(std::span<const std::uint64_t> addresses);
   DebugInfo& debug_info();
