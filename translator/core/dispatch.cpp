@@ -25,6 +25,7 @@
 #include "translator/linux/system_calls.hpp"
 #include "translator/x86_64/decoding/decoder.hpp"
 #include "translator/x86_64/emitter.hpp"
+#include "translator/x86_64/hot/side_exits.hpp"
 #include "translator/x86_64/increments.hpp"
 #include "translator/x86_64/instrumentation/logs.hpp"
 #include "translator/x86_64/recovery.hpp"

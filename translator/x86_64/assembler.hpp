@@ -71,9 +71,10 @@ class Assembler {
   void load(Register to, Word offset, bool wide = true) { on_thread(0x8b, to, offset, wide); }
   void store(Word offset, Register from) { on_thread(0x89, from, offset); }
   /// Uses `add`, because on Intel `inc` on memory takes one more micro-op.
-  void increment(Word offset) {
-    on_thread(0x83, 0, offset);
-    bytes(1);
+  void increment(Word offset, std::int64_t amount = 1) {
+    const bool is_short = amount == static_cast<std::int8_t>(amount);
+    on_thread(is_short ? 0x83 : 0x81, 0, offset);
+    is_short ? bytes(amount) : dword(static_cast<Word>(amount));
   }
 
   void store_dword(Word offset, std::uint32_t value) {

@@ -4,7 +4,6 @@
 #include "translator/x86_64/emitter.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <optional>
 
 #include "translator/core/hooks.hpp"
@@ -13,12 +12,12 @@
 #include "translator/linux/freezing/frozen_code.hpp"
 #include "translator/x86_64/code_check.hpp"
 #include "translator/x86_64/decoding/patterns.hpp"
-#include "translator/x86_64/guards.hpp"
+#include "translator/x86_64/hot/guards.hpp"
+#include "translator/x86_64/hot/polls.hpp"
 #include "translator/x86_64/instrumentation/block_writer.hpp"
 #include "translator/x86_64/instrumentation/quick_requests.hpp"
 #include "translator/x86_64/linux/rseq_code.hpp"
 #include "translator/x86_64/operands.hpp"
-#include "translator/x86_64/polls.hpp"
 #include "translator/x86_64/segments.hpp"
 
 namespace perftally::translator {
@@ -43,7 +42,6 @@ class Emitter {
     const Instruction* const end = first + trace_.size;
     const BlockIndex first_block = cache_.block_count();
     const Address entry = code_.here();
-    if (trace_.is_hot) plan_hot_trace();
     if (with_entry) {
       write_entry(code_, first->pc);
       code_.unspill(rcx, r11);
@@ -59,7 +57,7 @@ class Emitter {
     if (rseq_) rseq_->close(code_.last_completion());
     if (falls_through_ || end[-1].followed)
       code_.exit(end[-1].followed ? Exit::branch : Exit::fall_through, trace_.end, jmp);
-    add_blocks_of_side_exits();
+    side_exits_.add_blocks(lock_);
     code_.finish();
     note_sources(first, end);
     if (with_entry) cache_.add_entry(first_block, entry);
@@ -67,43 +65,6 @@ class Emitter {
   }
 
  private:
-  struct PlannedExit {
-    const Instruction* first;
-    const Instruction* end;
-    Address target;
-  };
-
-  void plan_hot_trace() {
-    first_side_block_ = cache_.block_count();
-    for (const Instruction& instruction : std::span{trace_.instructions, trace_.size}) {
-      if (instruction.starts_block) ++first_side_block_;
-      if (!instruction.followed || instruction.shape.kind != InstructionKind::ret) continue;
-      return_tests_[&instruction - trace_.instructions] = plan_return_test(trace_, instruction);
-      returns_[return_count_++] = &instruction;
-    }
-  }
-
-  /// Leaves the block for `target`, with the instructions before `rest` done.
-  template <class... Bytes>
-  void write_exit(const Instruction* rest, Address target, Bytes... opcode) {
-    const auto [first, end] =
-        std::pair{block_->instructions.data(), std::to_address(block_->instructions.end())};
-    const bool is_counted = !block_->needs_increment;
-    const auto counted = is_counted ? std::span{rest, end} : std::span{first, rest};
-    if (counted.empty()) return code_.exit(Exit::branch, target, opcode...);
-    const SideExit exit{first_side_block_ + side_exit_count_, is_counted ? -1 : 1};
-    side_exits_[side_exit_count_++] = {counted.data(), counted.data() + counted.size(), target};
-    code_.exit(Exit::side_exit, std::bit_cast<Address>(exit), opcode...);
-  }
-
-  /// They come last, since recovery expects the blocks of the main path to be numbered in a row.
-  void add_blocks_of_side_exits() {
-    for (const PlannedExit& exit : std::span{side_exits_, side_exit_count_}) {
-      BlockWriter block{lock_, code_, {exit.first, exit.end}, cache_.add_block(exit.target, 0)};
-      hooks::on_block(block);
-    }
-  }
-
   void note_sources(const Instruction* first, const Instruction* end) {
     // Hash the bytes as they were decoded, since memory may have changed by now.
     static std::uint8_t bytes[Trace::most_instructions * sizeof first->bytes];
@@ -157,7 +118,7 @@ class Emitter {
     if (probes_) probes_->write_room_check();
     hooks::on_block_entry(block);
     for (const Instruction* instruction = first; instruction != end; ++instruction) {
-      if (return_count_ != 0) write_early_tests(instruction);
+      guards_.before(block, *instruction);
       if (instruction == place) count_before(instruction->shape);
       if (probes_) probes_->before(*instruction);
       if (block.wants_instructions) hooks::before_instruction(block, *instruction);
@@ -257,14 +218,15 @@ class Emitter {
       case InstructionKind::invalid:
         return code_.bytes(0x0f, 0x0b);  // ud2
       default:
-        return instruction.followed ? write_guard(instruction) : write_indirect(instruction);
+        return instruction.followed ? guards_.write_branch(*block_, instruction)
+                                    : write_indirect(instruction);
     }
   }
 
   void write_conditional(const Instruction& branch) {
     const unsigned leaves_if = branch.condition() ^ (branch.followed ? 1 : 0);
-    write_exit(&branch + 1, branch.followed ? branch.next() : branch.target(), 0x0f,
-               0x80 | leaves_if);
+    side_exits_.write(*block_, &branch + 1, branch.followed ? branch.next() : branch.target(), 0x0f,
+                      0x80 | leaves_if);
     branch.followed ? code_.arrive(branch.target(), branch.shape.events) : code_.complete(branch);
   }
 
@@ -298,34 +260,6 @@ class Emitter {
     code_.complete(instruction);
   }
 
-  void write_early_tests(const Instruction* place) {
-    for (const Instruction* ret : std::span{returns_, return_count_}) {
-      const ReturnTest& test = return_tests_[ret - trace_.instructions];
-      if (test.kind != ReturnTest::early || trace_.instructions + test.place != place) continue;
-      write_early_test(code_, test, trace_.successor(*ret), [&] {
-        write_exit(place, place->pc, 0x0f, 0x85);  // jne
-        code_.mark();
-      });
-    }
-  }
-
-  void write_guard(const Instruction& branch) {
-    const Address target = trace_.successor(branch);
-    const bool returns = branch.shape.kind == InstructionKind::ret;
-    if (!returns || return_tests_[&branch - trace_.instructions].kind == ReturnTest::at_return) {
-      code_.spill(rcx);
-      write_target_test(code_, branch, target);
-      const Address matches = code_.skip(0xe3);  // jrcxz
-      code_.load(rcx, spill_slot(rcx));
-      write_exit(&branch, branch.pc, jmp);
-      code_.land(matches);
-      code_.unspill(rcx);
-    }
-    if (returns) code_.offset(rsp, rsp, popped_by(branch));
-    if (branch.shape.kind == InstructionKind::indirect_call) push_return_address(code_, branch);
-    code_.arrive(target, branch.shape.events);
-  }
-
   void write_indirect(const Instruction& branch) {
     const Shape& shape = branch.shape;
     code_.spill(rcx, r11);
@@ -337,7 +271,7 @@ class Emitter {
       code_.bytes(0x41, 0x5b);  // pop r11
     } else {
       code_.bytes(0x4c, 0x8b, 0x1c, 0x24);  // mov r11, [rsp]
-      code_.offset(rsp, rsp, popped_by(branch));
+      code_.offset(rsp, rsp, branch.popped_bytes());
     }
     code_.complete(branch, RecoveryStep::goes_to_r11);
     if (block_->needs_increment) count_through_rcx();
@@ -351,6 +285,8 @@ class Emitter {
   CodeCache& cache_;
   FragmentWriter code_;
   const Trace& trace_;
+  SideExits side_exits_{code_, trace_};
+  Guards guards_{code_, trace_, side_exits_};
   std::optional<BlockWriter> block_;  ///< The block that is being written.
   std::optional<Probes> probes_;      ///< That block's logging code, while the logs are on.
   std::optional<RseqPrologue> rseq_;
@@ -361,33 +297,12 @@ class Emitter {
   /// 0 if the trace does not poll.
   const std::uint32_t hot_passes_ =
       trace_.is_hot || trace_.checked || trace_.section != nullptr ? 0 : hot_passes(lock_);
-
-  // These are for a hot trace. A conditional branch has one side exit, and a return at most two.
-  BlockIndex first_side_block_ = 0;
-  std::uint32_t side_exit_count_ = 0;
-  std::uint32_t return_count_ = 0;
-  static inline PlannedExit side_exits_[2 * Trace::most_instructions];
-  static inline const Instruction* returns_[Trace::most_instructions];
-  static inline ReturnTest return_tests_[Trace::most_instructions];
 };
 
 }  // namespace
 
 BlockIndex emit(const Locked& lock, const Trace& trace, bool with_entry) {
   return Emitter{lock, trace}.run(with_entry);
-}
-
-void emit_side_exit(const Locked& lock, std::uint32_t exit) {
-  CodeCache& cache = code_cache(lock);
-  const auto [block, amount] = std::bit_cast<SideExit>(cache.exit(exit).target);
-  FragmentWriter code{cache, /*is_hot=*/true};
-  const Address start = code.here();
-  code.arrive(cache.block(block).pc);
-  code.owe(block, amount);
-  count_with_spill(code, block, amount);
-  code.exit(Exit::branch, cache.block(block).pc, jmp);
-  code.finish();
-  cache.link_side_exit(exit, start);
 }
 
 void emit_entry(const Locked& lock, BlockIndex block) {

@@ -12,7 +12,4 @@ BlockIndex emit(const Locked& lock, const Trace& trace, bool with_entry);
 /// Lets indirect branches reach a block that was translated for a direct branch.
 void emit_entry(const Locked& lock, BlockIndex block);
 
-/// Emits the code that counts a side exit and goes on to its target, and links the exit to it.
-void emit_side_exit(const Locked& lock, std::uint32_t exit);
-
 }  // namespace perftally::translator

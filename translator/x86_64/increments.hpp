@@ -31,13 +31,10 @@ inline void add_through(FragmentWriter& code, Register name, Word offset, std::i
 }
 
 /// Changes the flags.
-inline void count_in_place(FragmentWriter& code, BlockIndex block) {
-  for_each_running_total(block, 1, [&code](Word total, std::int64_t change) {
-    const bool is_short = change < 128;
-    code.on_thread(is_short ? 0x83 : 0x81, 0, total);  // add
-    is_short ? code.bytes(change) : code.dword(static_cast<Word>(change));
-  });
-  code.increment(counter_of(block));
+inline void count_in_place(FragmentWriter& code, BlockIndex block, std::int64_t amount = 1) {
+  for_each_running_total(
+      block, amount, [&code](Word total, std::int64_t change) { code.increment(total, change); });
+  code.increment(counter_of(block), amount);
   code.mark(RecoveryStep::counts);
 }
 

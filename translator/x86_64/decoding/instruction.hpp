@@ -119,6 +119,12 @@ struct Instruction {
                         signed_at(shape.length - shape.immediate_size, shape.immediate_size));
   }
 
+  /// The bytes that a return takes off the stack.
+  [[nodiscard]] Word popped_bytes() const {
+    const std::uint8_t* end = bytes + shape.length;
+    return sizeof(Word) + (shape.immediate_size != 0 ? end[-2] + 256U * end[-1] : 0);
+  }
+
   /// The condition code of a conditional jump, as `jcc` and `setcc` encode it.
   [[nodiscard]] unsigned condition() const {
     return bytes[shape.length - shape.immediate_size - 1] & 15U;

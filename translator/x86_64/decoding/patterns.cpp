@@ -32,6 +32,16 @@ bool only_reloads(const Instruction& instruction) {
 
 }  // namespace
 
+bool flags_are_dead(std::span<const Instruction> code) {
+  for (const Instruction& instruction : code) {
+    const Shape& shape = instruction.shape;
+    if (frees_flags(shape)) return true;
+    // A fault handler would see the flags, and only some instructions are known not to fault.
+    if (shape.reads_flags || (process.handles_faults && !frees_register(shape))) break;
+  }
+  return false;
+}
+
 bool does_nothing(const Instruction& instruction) {
   const Shape& shape = instruction.shape;
   const std::uint8_t* opcode = instruction.bytes + shape.prefixes;

@@ -20,7 +20,10 @@ inline bool frees_register(const Shape& shape) {
   return shape.overwrites != no_register && !fault_would_show(shape);
 }
 
-/// Makes both of those answer as if the program had a fault handler.
+/// Whether the flags are dead before the first of these instructions.
+bool flags_are_dead(std::span<const Instruction> code);
+
+/// Makes those answer as if the program had a fault handler.
 inline void assume_fault_handler(Shape& shape) {
   if (!shape.may_fault) return;
   shape.overwrites_flags = false;

@@ -67,16 +67,6 @@ bool Probes::logs_accesses(const Instruction& instruction) const {
   return logs_[&instruction - first_];
 }
 
-bool Probes::flags_are_dead() const {
-  for (const Instruction* instruction = first_; instruction != end_; ++instruction) {
-    const Shape& shape = instruction->shape;
-    if (frees_flags(shape)) return true;
-    // A fault handler would see the flags, and only some instructions are known not to fault.
-    if (shape.reads_flags || (process.handles_faults && !frees_register(shape))) break;
-  }
-  return false;
-}
-
 bool Probes::needs_room_check() const {
   const auto is_near = [this](Address to) { return (to ^ first_->pc) < Log::unchecked_code; };
   for (const Instruction& instruction : std::span{first_, end_}) {
@@ -88,11 +78,13 @@ bool Probes::needs_room_check() const {
   return false;
 }
 
-bool Probes::checks_late() const { return is_indirect(end_[-1].shape.kind) && !flags_are_dead(); }
+bool Probes::checks_late() const {
+  return is_indirect(end_[-1].shape.kind) && !flags_are_dead({first_, end_});
+}
 
 void Probes::write_room_check() {
   if (!needs_room_check() || checks_late()) return;
-  if (flags_are_dead()) {
+  if (flags_are_dead({first_, end_})) {
     code_.on_thread(0x85, r10, Log::full_mask);                 // test
     return code_.exit(Exit::full_log, first_->pc, 0x0f, 0x85);  // jnz
   }

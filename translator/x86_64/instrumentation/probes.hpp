@@ -46,7 +46,6 @@ class Probes {
  private:
   [[nodiscard]] bool logs_accesses(const Instruction& instruction) const;
   [[nodiscard]] bool needs_room_check() const;
-  [[nodiscard]] bool flags_are_dead() const;
   [[nodiscard]] bool checks_late() const;
 
   void lend(RegisterSet wanted);

@@ -1,4 +1,4 @@
-#include "translator/x86_64/polls.hpp"
+#include "translator/x86_64/hot/polls.hpp"
 
 #include <algorithm>
 #include <bit>

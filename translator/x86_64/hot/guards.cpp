@@ -1,4 +1,4 @@
-#include "translator/x86_64/guards.hpp"
+#include "translator/x86_64/hot/guards.hpp"
 
 #include <optional>
 
@@ -10,6 +10,20 @@ namespace {
 
 constexpr std::int64_t word = sizeof(Word);
 
+/// Where a followed return is tested. A test at the return must keep the flags, which takes many
+/// instructions. So it is moved up to a place where the flags are dead, if no store comes between.
+struct ReturnTest {
+  enum Kind : std::uint8_t { at_return, early, not_needed };
+
+  Kind kind;
+  Register base;  ///< If `early`: the return address is at `base + offset`, before `place` runs.
+  std::uint8_t place;
+  std::int32_t offset;
+};
+
+ReturnTest return_tests[Trace::most_instructions];  ///< By the index of the return.
+std::uint8_t early_returns[Trace::most_instructions];
+
 bool is_call(InstructionKind kind) {
   return kind == InstructionKind::call || kind == InstructionKind::indirect_call;
 }
@@ -19,7 +33,7 @@ std::optional<std::int64_t> stack_change(const Instruction& instruction) {
   const Shape& shape = instruction.shape;
   const std::uint8_t* opcode = instruction.bytes + shape.prefixes;
   if (is_call(shape.kind)) return -word;
-  if (shape.kind == InstructionKind::ret) return popped_by(instruction);
+  if (shape.kind == InstructionKind::ret) return instruction.popped_bytes();
   if ((shape.registers & set_with(rsp)) == 0) return 0;
   const bool has_only_rex = shape.prefixes == (shape.extension == Extension::rex ? 1 : 0);
   if (!has_only_rex) return {};
@@ -60,13 +74,6 @@ bool keeps_frame(const Instruction& instruction) {
   return (shape.registers & set_with(rbp)) == 0 && (shape.events & bit(stores)) == 0;
 }
 
-}  // namespace
-
-Word popped_by(const Instruction& ret) {
-  const std::uint8_t* end = ret.bytes + ret.shape.length;
-  return sizeof(Word) + (ret.shape.immediate_size != 0 ? end[-2] + 256U * end[-1] : 0);
-}
-
 /// Walks back from the return for as long as the return address stays where it is.
 ReturnTest plan_return_test(const Trace& trace, const Instruction& ret) {
   const Instruction* const first = trace.instructions;
@@ -102,6 +109,7 @@ ReturnTest plan_return_test(const Trace& trace, const Instruction& ret) {
   return test;
 }
 
+/// Makes rcx zero if the branch goes to `target`. Changes no flag.
 void write_target_test(FragmentWriter& code, const Instruction& branch, Address target) {
   const std::uint8_t modrm = branch.bytes[branch.shape.modrm];
   Register holder = rcx;
@@ -125,6 +133,51 @@ void write_target_test(FragmentWriter& code, const Instruction& branch, Address 
   constexpr Word most = Word{1} << 31;
   for (; high > most; high -= most) code.offset(rcx, rcx, -most);
   code.offset(rcx, rcx, -high);
+}
+
+}  // namespace
+
+Guards::Guards(FragmentWriter& code, const Trace& trace, SideExits& exits)
+    : code_{code}, trace_{trace}, exits_{exits} {
+  for (std::uint8_t index = 0; trace.is_hot && index < trace.size; ++index) {
+    const Instruction& instruction = trace.instructions[index];
+    const bool returns = instruction.followed && instruction.shape.kind == InstructionKind::ret;
+    return_tests[index] = returns ? plan_return_test(trace, instruction) : ReturnTest{};
+    if (return_tests[index].kind == ReturnTest::early) early_returns[early_count_++] = index;
+  }
+}
+
+void Guards::write_early_tests(const BlockWriter& block, const Instruction& place) {
+  for (const std::uint8_t index : std::span{early_returns, early_count_}) {
+    const ReturnTest& test = return_tests[index];
+    if (trace_.instructions + test.place != &place) continue;
+    const Address target = trace_.successor(trace_.instructions[index]);
+    // A comparison has room for only 32 bits.
+    const bool is_short = fits_32_bits(target);
+    for (Word half = 0; half < (is_short ? 1 : 2); ++half) {
+      code_.compare(test.base, static_cast<Word>(test.offset) + 4 * half, target >> 32 * half,
+                    is_short);
+      code_.mark(RecoveryStep::reads_early);
+      exits_.write(block, &place, place.pc, 0x0f, 0x85);  // jne
+      code_.mark();
+    }
+  }
+}
+
+void Guards::write_branch(const BlockWriter& block, const Instruction& branch) {
+  const Address target = trace_.successor(branch);
+  if (return_tests[&branch - trace_.instructions].kind == ReturnTest::at_return) {
+    code_.spill(rcx);
+    write_target_test(code_, branch, target);
+    const Address matches = code_.skip(0xe3);  // jrcxz
+    code_.load(rcx, spill_slot(rcx));
+    exits_.write(block, &branch, branch.pc, 0xe9);
+    code_.land(matches);
+    code_.unspill(rcx);
+  }
+  if (branch.shape.kind == InstructionKind::ret) code_.offset(rsp, rsp, branch.popped_bytes());
+  if (branch.shape.kind == InstructionKind::indirect_call) push_return_address(code_, branch);
+  code_.arrive(target, branch.shape.events);
 }
 
 }  // namespace perftally::translator
