@@ -210,7 +210,7 @@ bench_soft_memory() {
     native=$(mebibytes "${command[@]}")
     ours=$(mebibytes "${soft[@]}" "${command[@]}")
     row "$name, peak MiB more than native" "$(calculate "$ours - $native")" \
-      native "$native" value 128
+      native "$native" value 54
   done
   growth_row "MiB of growth with ten times the run time" 100000000 1000000000 \
     "$scratch/threads" 1 2 N

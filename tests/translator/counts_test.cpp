@@ -173,6 +173,15 @@ TEST_F(Bare, HotGeneratedCodeIsPatchedUnderAnotherThread) {
 
 TEST_F(Bare, ThousandsOfShortThreads) { EXPECT_EQ(expect_exact("threads", 5000).value, 5000); }
 
+// Each new counter page would cost a page fault at least.
+TEST_F(Bare, ShortThreadsTakeOverEachOthersCounterPages) {
+  more_flags += " -e page-faults";
+  ASSERT_EQ(translated(fmt::format("'{}' threads 000003000 {}", program("bare"), zero)).status, 0);
+  const json faults = row(load(), "page-faults")["value"];
+  if (faults.is_null()) GTEST_SKIP() << "perf_event_open is denied here";
+  EXPECT_LT(faults, 1000);
+}
+
 TEST_F(Bare, ForkVforkAndExec) { expect_exact("family", 50); }
 
 TEST_F(Bare, ChildrenAndGrandchildrenThatShareCounterPages) { expect_exact("generations", 200); }

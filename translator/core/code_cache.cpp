@@ -76,6 +76,7 @@ BlockIndex CodeCache::find(Address pc) const {
 bool CodeCache::has_room(std::uint32_t more) {
   constexpr std::uint32_t most = Trace::most_instructions;
   return blocks_.make_room(3 * most + 1 + more) && exits_.make_room(5 * most + 1 + more) &&
+         exits_.size() + 5 * most + more < ExitStubs::exits_in(stubs_size) &&
          fragments_.make_room(2 + more) && steps_.make_room(32 * most + 1) &&
          sources_.make_room(most + 1 + more) &&
          start_ + code_size - end_of_code_ > std::size_t{512} * most &&
@@ -181,12 +182,20 @@ void CodeCache::link(std::uint32_t exit, BlockIndex target) {
   from.linked = true;
   from.next_link = to.first_link & Exit::index_mask;
   to.first_link = exit;
-  aim_jump(address(from.site), address(to.code));
+  leave_stub(exit, address(to.code));
 }
 
 void CodeCache::link_side_exit(std::uint32_t exit, Address code) {
   exits_[exit].linked = true;
-  aim_jump(address(exits_[exit].site), code);
+  leave_stub(exit, code);
+}
+
+void CodeCache::leave_stub(std::uint32_t exit, Address code) {
+  const Address site = address(exits_[exit].site);
+  const Address stub = jump_target(site);
+  aim_jump(site, code);
+  // Another thread could have jumped to the stub already.
+  if (first_thread() != nullptr && first_thread()->next == nullptr) stubs_.release(exit, stub);
 }
 
 void CodeCache::replace_block(BlockIndex old, BlockIndex hot) {
@@ -307,6 +316,7 @@ void CodeCache::clear(const Locked& /*lock*/) {
   ++generation_;
   end_of_code_ = start_ + first_code;
   end_of_literals_ = start_ + code_size + stubs_size;
+  stubs_.release_all();
   blocks_.truncate(event_count);  // The first counters each count one Event directly.
   exits_.truncate(ExitStubs::first_exit);
   fragments_.truncate(0);

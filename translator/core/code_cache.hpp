@@ -228,6 +228,7 @@ class CodeCache {
       }
     }
   }
+  void leave_stub(std::uint32_t exit, Address code);
   void unlink(std::uint32_t exit);
   void drop_block(BlockIndex index);
 

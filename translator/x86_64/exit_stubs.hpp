@@ -3,6 +3,8 @@
 // few stub slots, that jumps on to an entry point in switch.S.
 #pragma once
 
+#include <utility>
+
 #include "translator/x86_64/assembler.hpp"
 #include "translator/x86_64/switch.hpp"
 
@@ -39,12 +41,31 @@ class ExitStubs {
     return stub(process.fills_logs ? which + logging_offset : std::uint32_t{which});
   }
 
-  /// Writes the stub of `exit`, and returns its address.
-  [[nodiscard]] Address write(std::uint32_t exit, Gateway through) const {
-    Assembler code{stub(exit)};
+  /// Writes a stub for `exit`, and returns its address.
+  [[nodiscard]] Address write(std::uint32_t exit, Gateway through) {
+    const Address start = stub(take_slot(exit));
+    Assembler code{start};
     code.store_dword(THREAD_EXIT, exit);
     code.jump_near(gateway(through));
-    return stub(exit);
+    return start;
+  }
+
+  /// Frees the stub of `exit`, if that is what `start` is. No thread may be about to run it.
+  void release(std::uint32_t exit, Address start) {
+    const Word early = (start - early_start_) / stub_size;
+    const Word slot = early < early_stubs ? early : (start - start_) / stub_size + early_stubs;
+    if (slot >= pooled_stubs || operand_of(slot) != exit) return;
+    operand_of(slot) = ~std::exchange(first_free_, static_cast<std::uint32_t>(slot));
+  }
+
+  void release_all() {
+    first_free_ = 0;
+    first_unused_ = first_exit;
+  }
+
+  /// How many exits `size` bytes from `start` on can serve.
+  static constexpr Word exits_in(Word size) {
+    return size / stub_size + early_stubs - pooled_stubs;
   }
 
   /// Makes resume() enter `code` as an indirect branch would. If `code` is 0, resume() goes to the
@@ -58,6 +79,20 @@ class ExitStubs {
 
  private:
   static constexpr std::uint32_t early_stubs = 15 << 10;
+  /// Most exits are linked and need no stub, so stubs come from a pool. Once that is used up, an
+  /// exit takes its own slot after the pool.
+  static constexpr std::uint32_t pooled_stubs = early_stubs + huge_page_size / stub_size;
+
+  std::uint32_t take_slot(std::uint32_t exit) {
+    if (first_free_ != 0) return std::exchange(first_free_, ~operand_of(first_free_));
+    return first_unused_ < pooled_stubs ? first_unused_++ : pooled_stubs + exit;
+  }
+
+  /// The exit's index, or in a free stub the complement of the next free slot.
+  using Operand [[gnu::aligned(1)]] = std::uint32_t;
+  [[nodiscard]] Operand& operand_of(Word slot) const {
+    return *reinterpret_cast<Operand*>(stub(static_cast<std::uint32_t>(slot)) + 8);
+  }
 
   [[nodiscard]] Address stub(std::uint32_t index) const {
     return index < early_stubs ? early_start_ + index * stub_size
@@ -75,6 +110,8 @@ class ExitStubs {
 
   Address early_start_ = 0;
   Address start_ = 0;
+  std::uint32_t first_free_ = 0;
+  std::uint32_t first_unused_ = 0;
 };
 
 }  // namespace perftally::translator
