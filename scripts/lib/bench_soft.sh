@@ -203,14 +203,16 @@ growth_row() {
 }
 
 bench_soft_memory() {
-  local name command native ours
+  local name command native ours what
   prepare_soft
+  local clean=("${clean[@]}" "PERFTALLY_CACHE=$scratch/memory-cache")
   for name in "${names[@]}"; do
     read -ra command <<<"${command_of[$name]}"
     native=$(mebibytes "${command[@]}")
-    ours=$(mebibytes "${soft[@]}" "${command[@]}")
-    row "$name, peak MiB more than native" "$(calculate "$ours - $native")" \
-      native "$native" value 54
+    for what in "$name, peak MiB more than native" "  after that run"; do
+      ours=$(mebibytes "${soft[@]}" "${command[@]}")
+      row "$what" "$(calculate "$ours - $native")" native "$native" value 54
+    done
   done
   growth_row "MiB of growth with ten times the run time" 100000000 1000000000 \
     "$scratch/threads" 1 2 N
