@@ -83,7 +83,7 @@ Word Batch::checksum() const {
   };
   Word sums[] = {1, 2, 3, 4};
   const Word* word = &header_.key;
-  const Word* const end = &header_.checksum + header_.size / sizeof(Word);
+  const Word* const end = pointer<Word>(address_of(this) + (header_.size & -sizeof(Word)));
   for (; end - word >= 4; word += 4) {
 #pragma GCC unroll 4
     for (int lane = 0; lane < 4; ++lane) sums[lane] = mix(sums[lane], word[lane]);

@@ -26,7 +26,7 @@ struct NewCode {
     return {pointer<Relocation>(address_of(this + 1)), relocation_count};
   }
   [[nodiscard]] Address end() const {
-    return address_of(this + 1) + (relocation_count + 1U) / 2 * 2 * sizeof(Relocation);
+    return address_of(this + 1) + (Word{relocation_count} + 1) / 2 * 2 * sizeof(Relocation);
   }
 };
 
@@ -62,13 +62,13 @@ class Journal {
 
  private:
   static std::size_t bit_of(BlockIndex block, bool is_entry) {
-    return 2 * block + (is_entry ? 1 : 0);
+    return std::size_t{2} * block + (is_entry ? 1 : 0);
   }
 
   Word used_;
   std::uint32_t count_;
   std::uint8_t bytes_[8 << 20];
-  std::bitset<2 * slot_count> crossed_out_;
+  std::bitset<std::size_t{2} * slot_count> crossed_out_;
 };
 
 }  // namespace perftally::translator

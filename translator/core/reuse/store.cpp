@@ -33,8 +33,9 @@ bool Store::open() {
 
 bool Store::read_next(Batch& batch, Word key, std::uint32_t& slot, std::uint32_t end) {
   while (slot < end) {
-    if (store_index().tags[slot++] == StoreIndex::tag_of(key) && open() &&
-        batch.read(file_.get(), offset_of(slot - 1), key))
+    const std::uint32_t next = slot++;
+    if (store_index().tags[next] == StoreIndex::tag_of(key) && open() &&
+        batch.read(file_.get(), offset_of(next), key))
       return true;
   }
   return false;

@@ -26,7 +26,7 @@ void set_field(Address end, Word value) {
   __builtin_memcpy(pointer<void>(end - sizeof narrow), &narrow, sizeof narrow);
 }
 
-Word signed_field(Address end) { return static_cast<Word>(Word(field<std::int32_t>(end))); }
+Word signed_field(Address end) { return static_cast<Word>(field<std::int32_t>(end)); }
 
 void add_to_dword(Address end, Word amount) {
   set_field<std::uint32_t>(end, signed_field(end) + amount);
