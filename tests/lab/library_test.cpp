@@ -205,6 +205,8 @@ TEST(LabLibrary, TracksACore) {
   EXPECT_EQ(facts["counters_after_deinit"], 6);
   EXPECT_EQ(facts["full"], PERFTALLY_RESOURCES);
   EXPECT_EQ(facts["freed"], PERFTALLY_OK);
+  EXPECT_NE(facts["reused"], PERFTALLY_OK);
+  EXPECT_EQ(facts["reused.unread"], 24);
   EXPECT_GT(facts["example.instructions"], 1'000'000);
   EXPECT_EQ(facts["example.unprivileged"], 1);
   EXPECT_THAT(ran.err, ::testing::HasSubstr("perf_event_paranoid=0"));

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engines/perf/region/topdown.hpp"
+#include "engines/perf_event/event_id.hpp"
 #include "engines/perf_event/metrics_overflow.hpp"
 #include "engines/perf_event/schedulability.hpp"
 #include "engines/perf_event/self_check.hpp"
@@ -87,9 +88,7 @@ void Session::control(unsigned long request) {
 }
 
 std::uint64_t Session::ask_event_id(std::size_t counter) const {
-  std::uint64_t id = 0;
-  kernel_->ioctl(descriptor(counter), PERF_EVENT_IOC_ID, reinterpret_cast<long>(&id));
-  return id;
+  return perf_event::event_id_of(descriptor(counter), *kernel_);
 }
 
 void Session::identify_descriptors() {

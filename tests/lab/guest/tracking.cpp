@@ -1,5 +1,6 @@
 // Per-core tracking on the perf engine.
 
+#include <fcntl.h>
 #include <linux/perf_event.h>
 #include <perftally/perftally.h>
 #include <sys/syscall.h>
@@ -7,6 +8,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <cstdlib>
 #include <vector>
@@ -80,6 +82,18 @@ void count_known_work() {
   show("flags", all_flags);
 }
 
+/// The program puts a pipe with data in it at each number that the library may have.
+void reuse_descriptors() {
+  std::array<int, 2> ends{};
+  std::array<char, 24> data{};
+  if (pipe2(ends.data(), O_NONBLOCK) != 0 || write(ends[1], data.data(), data.size()) < 0) return;
+  for (int number = 40; number < 80; ++number) dup2(ends[0], number);
+  std::uint64_t value = 0;
+  show_code("reused",
+            perftally_core_get_value(PERFTALLY_CORE_INSTRUCTIONS, &value, nullptr, nullptr));
+  show("reused.unread", static_cast<std::uint64_t>(read(ends[0], data.data(), data.size())));
+}
+
 }  // namespace
 
 int main() {
@@ -104,4 +118,8 @@ int main() {
   close(others.back());
   show_code("freed", perftally_core_start_tracking(PERFTALLY_CORE_INSTRUCTIONS, nullptr));
   check(perftally_core_deinit(&error));
+
+  check(perftally_core_init(PERFTALLY_ENGINE_PERF, &error));
+  check(perftally_core_start_tracking(PERFTALLY_CORE_INSTRUCTIONS, &error));
+  reuse_descriptors();
 }
