@@ -1,5 +1,6 @@
-// What a start/stop pair costs beside two PAPI_read calls, in instructions of user and kernel mode.
-// Runs in the lab. An outer counter, read with read(2), counts a loop of each.
+// What a start/stop pair and a named region cost beside two PAPI_read calls, in instructions of
+// user and kernel mode. Runs in the lab. An outer counter, read with read(2), counts a loop of
+// each.
 
 #include <papi.h>
 #include <perftally/perftally.h>
@@ -73,6 +74,18 @@ void named_regions(const char* name) {
   std::printf("%s_nested %.0f\n", name, instructions_for(empty));
 }
 
+bool core_tracking() {
+  if (perftally_core_init(PERFTALLY_ENGINE_PERF, nullptr) != PERFTALLY_OK ||
+      perftally_core_start_tracking(PERFTALLY_CORE_CLOCK, nullptr) != PERFTALLY_OK) {
+    return false;
+  }
+  std::uint64_t value = 0;
+  std::printf("core_value %.0f\n", instructions_for([&] {
+                perftally_core_get_value(PERFTALLY_CORE_CLOCK, &value, nullptr, nullptr);
+              }));
+  return perftally_core_deinit(nullptr) == PERFTALLY_OK && value > 0;
+}
+
 bool papi_pairs() {
   int set = PAPI_NULL;
   if (PAPI_library_init(PAPI_VER_CURRENT) != PAPI_VER_CURRENT ||
@@ -95,7 +108,7 @@ bool papi_pairs() {
 int main() {  // NOLINT(bugprone-exception-escape)
   perftally_pairs("user_space", perftally::Reads::user_space);
   perftally_pairs("system_call", perftally::Reads::system_call);
-  if (!papi_pairs()) return 1;
+  if (!papi_pairs() || !core_tracking()) return 1;
   c_pairs();
   perftally::configure_regions("instructions:u", {.reads = perftally::Reads::user_space}).value();
   named_regions("named");
