@@ -158,6 +158,15 @@ TEST_F(Reuse, TheEnvironmentSaysWhereTheCacheIs) {
   EXPECT_EQ(sh("ls xdg/perftally/*.code .cache/perftally/*.code").status, 0);
 }
 
+TEST_F(Reuse, RootLeavesNothingInAnotherUsersHome) {
+  if (geteuid() != 0) GTEST_SKIP() << "only root can give a directory away";
+  prepare("mkdir home; chown 65534 home");
+  for (const std::string setting : {"HOME=$PWD/home", "XDG_CACHE_HOME=$PWD/home/.cache"}) {
+    EXPECT_EQ(translated("true", "-u PERFTALLY_CACHE -u XDG_CACHE_HOME " + setting).status, 0);
+    EXPECT_EQ(sh("ls -A home").out, "") << setting;
+  }
+}
+
 TEST_F(Reuse, AFileThatChangedWithItsTimeRestoredRunsItsNewCode) {
   assemble_marked();
   EXPECT_EQ(cached("./tiny").status, 7);

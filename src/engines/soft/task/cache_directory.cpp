@@ -30,17 +30,25 @@ std::string variable_text(const char* name) {
   return value != nullptr ? value : "";
 }
 
+/// Under sudo the environment may name another user's directories, where root must leave nothing.
+/// A directory that root owns, such as /tmp, is nobody's home.
+bool lies_with_another_user(std::filesystem::path path) {
+  struct stat status {};
+  while (stat(path.c_str(), &status) != 0 && path.has_relative_path()) path = path.parent_path();
+  return status.st_uid != geteuid() && status.st_uid != 0;
+}
+
 /// Empty if there is to be no cache.
 std::filesystem::path cache_path() {
   if (const std::string chosen = variable_text("PERFTALLY_CACHE"); !chosen.empty())
     return chosen == "off" ? "" : chosen;
-  if (const std::string base = variable_text("XDG_CACHE_HOME"); base.starts_with('/'))
-    return base + "/perftally";
-  // Under sudo, HOME may be another user's, where root must leave nothing behind.
-  const std::string home = variable_text("HOME");
-  struct stat status {};
-  const bool is_own = stat(home.c_str(), &status) == 0 && status.st_uid == geteuid();
-  return is_own ? home + "/.cache/perftally" : "";
+  std::filesystem::path base = variable_text("XDG_CACHE_HOME");
+  if (!base.is_absolute()) {
+    const std::filesystem::path home = variable_text("HOME");
+    if (access(home.c_str(), F_OK) != 0) return {};
+    base = home / ".cache";
+  }
+  return lies_with_another_user(base) ? "" : base / "perftally";
 }
 
 void make_private_directories(const std::filesystem::path& path) {
