@@ -17,6 +17,14 @@ namespace {
 
 constinit CodeCache the_cache;
 
+/// A thread that enters the cache after this call sees all that the caller has unlinked.
+bool has_threads_inside(const Locked& lock) {
+  bool any = false;
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  for_each_thread(lock, [&any](const Thread& thread) { any = any || thread.in_cache; });
+  return any;
+}
+
 }  // namespace
 
 CodeCache& code_cache(const Locked& /*lock*/) { return the_cache; }
@@ -219,10 +227,13 @@ void CodeCache::unlink(std::uint32_t exit) {
 
 void CodeCache::drop(const Locked& lock, Range source) {
   stop_reuse_in(lock, source);
-  remove_sources_if(source, [this](const Source& overlapping) {
+  bool was_hot = false;
+  remove_sources_if(source, [&](const Source& overlapping) {
+    was_hot = was_hot || fragments_[overlapping.fragment].is_hot;
     drop_fragment(overlapping.fragment);
     return true;
   });
+  if (was_hot && has_threads_inside(lock)) wait_for_threads(lock);
 }
 
 void CodeCache::drop_unchecked_at_once(const Locked& /*lock*/, Range pages) {
@@ -263,10 +274,7 @@ void CodeCache::drop_block(BlockIndex index) {
 
 void CodeCache::evacuate(const Locked& lock) {
   branch_table_.clear();
-  bool alone = true;
-  std::atomic_thread_fence(std::memory_order_seq_cst);
-  for_each_thread(lock, [&alone](const Thread& thread) { alone = alone && !thread.in_cache; });
-  if (alone) return;
+  if (!has_threads_inside(lock)) return;
   for (std::uint32_t exit = ExitStubs::first_exit; exit < exits_.size(); ++exit) {
     if (exits_[exit].linked) unlink(exit);
   }

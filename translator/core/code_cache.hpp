@@ -171,8 +171,9 @@ class CodeCache {
     });
   }
 
-  /// Discards the translations of a range. A thread that is executing such a translation runs on to
-  /// its next taken branch.
+  /// Discards the translations of a range. A thread in a first translation runs on to its next
+  /// taken branch. A hot trace may take a lock and then run an inlined call, so this waits for its
+  /// threads.
   void drop(const Locked& lock, Range source);
   /// The same for those that rely on whole `pages` being read-only. A thread in one of them gets a
   /// SIGSEGV at once, and must be ready for it.

@@ -262,6 +262,44 @@ SCENARIO(code_is_changed_by_a_push) {
   }
 }
 
+static struct {
+  int lock;
+  int value;
+  int is_over;
+  char* mapping;
+} plug_in;
+
+static void* call_plug_in(void* unused) {
+  // The divisions make it likely that the thread is preempted just before it takes the lock.
+  for (volatile double x = 2; !__atomic_load_n(&plug_in.is_over, __ATOMIC_RELAXED);) {
+    x = 1e9 / x / x / x / x / x + 1;
+    while (__atomic_exchange_n(&plug_in.lock, 1, __ATOMIC_ACQUIRE)) usleep(100);
+    CHECK(run(plug_in.mapping) == plug_in.value);
+    __atomic_store_n(&plug_in.lock, 0, __ATOMIC_RELEASE);
+  }
+  return unused;
+}
+
+SCENARIO(code_is_replaced_under_a_lock_while_its_caller_is_hot) {
+  cpu_set_t one = {0};
+  CPU_SET(sched_getcpu(), &one);
+  sched_setaffinity(0, sizeof one, &one);
+  plug_in.mapping = map_anonymous();
+  plug_in.value = 1;
+  pthread_t caller;
+  CHECK(pthread_create(&caller, NULL, call_plug_in, NULL) == 0);
+  for (int round = 0; round < 20; ++round) {
+    usleep(10000);
+    while (__atomic_exchange_n(&plug_in.lock, 1, __ATOMIC_ACQUIRE)) usleep(100);
+    CHECK(mprotect(plug_in.mapping, page, PROT_READ | PROT_WRITE) == 0);
+    plug_in.mapping[value_at] = (char)++plug_in.value;
+    CHECK(mprotect(plug_in.mapping, page, read_and_run) == 0);
+    __atomic_store_n(&plug_in.lock, 0, __ATOMIC_RELEASE);
+  }
+  __atomic_store_n(&plug_in.is_over, 1, __ATOMIC_RELAXED);
+  pthread_join(caller, NULL);
+}
+
 /// XORing in the CRC-32C polynomial changes 33 bits, and leaves that checksum as it was.
 SCENARIO(code_changes_but_keeps_its_crc) {
   char* mapping = mmap(NULL, page, read_and_run | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -21,6 +21,7 @@ constexpr unsigned most_calls = 8;
 constexpr std::uint32_t longest_inlined = 96;
 constexpr std::uint32_t longest_tail = 24;
 constexpr std::uint32_t longest_unrolled = 48;
+constexpr std::uint32_t longest_spin_wait = 8;
 /// A branch that leaves more often than this ends its block, which is cheaper than a side exit.
 constexpr Word most_side_exits = Odds::whole / 4;
 
@@ -134,8 +135,19 @@ class HotTracer {
       pc_ = instruction.next();
     } while (is_straight_line(trace_.instructions[trace_.size++].shape.kind) &&
              cache_.find(pc_) == 0);
-    // Tools recognise a spin loop by its block.
-    return !is_spin_wait({trace_.instructions + first, trace_.size - first});
+    return !starts_spin_wait(first);
+  }
+
+  /// Tools recognise a spin loop by its block, so it stays cold. A poll or a signal may have
+  /// started another block inside the loop, so this reads on to the next branch.
+  bool starts_spin_wait(std::uint32_t first) {
+    const std::uint32_t most = std::min(first + longest_spin_wait, Trace::most_instructions);
+    std::uint32_t end = trace_.size;
+    for (; end < most && is_straight_line(trace_.instructions[end - 1].shape.kind); ++end) {
+      reader_.read(trace_.instructions[end], trace_.instructions[end - 1].next());
+      if (!can_be_hot(trace_.instructions[end].shape)) break;
+    }
+    return is_spin_wait({trace_.instructions + first, end - first});
   }
 
   /// Moves `pc_` to the likely successor. False if there is none.

@@ -87,6 +87,18 @@ SCENARIO(by_spinning) {
   });
 }
 
+/// The function around the loop is hot, from calls that need not wait.
+SCENARIO(by_spinning_in_hot_code) {
+  by_flag([](std::atomic<bool>& asked) {
+    static void (*volatile await)(std::atomic<bool>&) = [](std::atomic<bool>& flag) {
+      asm volatile("1: movzbl %0, %%eax; test %%eax, %%eax; jnz 1b" : : "m"(flag) : "rax", "cc");
+    };
+    await(asked);
+    std::atomic<bool> never = false;
+    for (int call = 0; call < 100'000; ++call) await(never);
+  });
+}
+
 SCENARIO(by_pausing) {
   by_flag([](std::atomic<bool>& asked) {
     do __builtin_ia32_pause();

@@ -31,8 +31,9 @@ class SoftThreads : public Tool {
   }
 };
 
-constexpr std::array hand_offs{"by_condition", "by_semaphore", "by_eventfd",
-                               "by_spinning",  "by_pausing",   "by_sleeping"};
+constexpr std::array hand_offs{
+    "by_condition", "by_semaphore",           "by_eventfd", "by_spinning", "by_pausing",
+    "by_sleeping",  "by_spinning_in_hot_code"};
 constexpr std::array no_hand_offs{"unrelated_thread", "shared_mutex", "run_once"};
 
 TEST_F(SoftThreads, AnotherThreadsSigactionIsNeitherUndoneNorMisread) {
