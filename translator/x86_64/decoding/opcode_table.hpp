@@ -19,8 +19,8 @@ struct Encoding {
   /// For each byte, its index in `known_prefixes`.
   static constexpr auto prefix_indices = [] {
     std::array<std::uint8_t, 256> indices{};
-    for (std::uint8_t index = 1; index < std::size(known_prefixes); ++index)
-      indices[known_prefixes[index]] = index;
+    for (unsigned index = 1; index < std::size(known_prefixes); ++index)
+      indices[known_prefixes[index]] = static_cast<std::uint8_t>(index);
     return indices;
   }();
 
@@ -75,7 +75,7 @@ inline constexpr auto address_forms = [] {
 /// The Shape of instructions that differ only in their registers and their form of address.
 struct ShapeTemplate {
   /// What a field of the encoding names. The values are masks: see register_in().
-  enum class Role : std::uint8_t { other = no_register, general_register = 15, byte_register = 3 };
+  enum class Role : std::uint8_t { other = 0, general_register = 15, byte_register = 3 };
   /// `rm` is in ModRM, or else in the opcode's low bits.
   enum class Field : std::uint8_t { reg, rm, none };
 
@@ -116,7 +116,7 @@ struct ShapeTemplate {
   static unsigned register_in(unsigned field, Role role, const Encoding& encoding) {
     const auto mask = static_cast<unsigned>(role);
     const unsigned with_rex = (mask & 3) << 2 & -(encoding.rex >> 6);
-    return (field | no_register) & (mask | with_rex);
+    return (field & (mask | with_rex)) | (~mask & 1) * no_register;
   }
 };
 
