@@ -33,6 +33,62 @@ class SourceChecker {
   Address readable_pages_[remembered_pages] = {};
 };
 
+/// The pages that hold unchecked code. There are far fewer of them than of sources.
+class SourcePages {
+ public:
+  void catch_up(const CodeCache& cache) {
+    // Without a change, nothing is written: after a fork, each store costs a page fault.
+    if (generation_ != cache.generation()) {
+      *this = {};
+      generation_ = cache.generation();
+    }
+    if (sources_seen_ == cache.sources().size()) return;
+    for (const CodeCache::Source& source : cache.sources().subspan(sources_seen_)) {
+      if (source.hash == 0) continue;
+      add(source.start / page_size);
+      add((source.start + source.size - 1) / page_size);
+    }
+    sources_seen_ = cache.sources().size();
+  }
+
+  /// False only if none of the first `sources` sources lies in a private page.
+  bool may_be_private(const CodeCache& cache, std::size_t sources, PrivatePages& pages) const {
+    if (generation_ != cache.generation() || sources_seen_ < sources || is_full_) return true;
+    for (const Group& group : groups_) {
+      for (Word left = group.pages; left != 0; left &= left - 1) {
+        if (pages.may_hold((group.number * group_size + __builtin_ctzll(left)) * page_size))
+          return true;
+      }
+    }
+    return false;
+  }
+
+ private:
+  static constexpr unsigned group_size = 64;
+  static constexpr unsigned most_probes = 8;
+  struct Group {
+    Word number;
+    Word pages;  ///< A bit for each. 0 in a free slot.
+  };
+
+  void add(Word page) {
+    const Word number = page / group_size;
+    for (unsigned probe = 0; probe < most_probes; ++probe) {
+      Group& group = groups_[(number + probe * 37) % std::size(groups_)];
+      if (group.pages != 0 && group.number != number) continue;
+      group = {number, group.pages | Word{1} << page % group_size};
+      return;
+    }
+    is_full_ = true;
+  }
+
+  Word generation_ = 0;
+  std::size_t sources_seen_ = 0;
+  bool is_full_ = false;
+  Group groups_[256] = {};
+};
+constinit SourcePages source_pages;
+
 /// The state of the code cache when this process was forked.
 struct {
   Word generation;
@@ -99,11 +155,14 @@ void look_for_stale_code(const Locked& lock) {
   // Hashing all of the parent's code would make a fork an eighth slower. The parent and `stat`
   // check the files, so only patched pages are left to check here.
   PrivatePages pages;
+  if (!source_pages.may_be_private(cache, inherited, pages)) return;
   for (const CodeCache::Source& source : sources.first(inherited)) {
     if (pages.may_hold(source.start) || pages.may_hold(source.start + source.size - 1))
       check(source);
   }
 }
+
+void note_code_to_inherit(const Locked& lock) { source_pages.catch_up(code_cache(lock)); }
 
 void note_inherited_code(const Locked& lock) {
   at_fork = {code_cache(lock).generation(), code_cache(lock).sources().size()};

@@ -25,6 +25,8 @@ void set_unverified(const Locked& lock, bool unverified);
 void look_for_stale_code(const Locked& lock, Range range);
 /// Checks all code.
 void look_for_stale_code(const Locked& lock);
+/// Called before a fork. Does once what each child would otherwise do for its check.
+void note_code_to_inherit(const Locked& lock);
 /// Called in a forked child. Notes the parent's translations, which need only a cheaper check.
 void note_inherited_code(const Locked& lock);
 /// Checks all code before the thread's process exits or execs.

@@ -45,6 +45,7 @@ void count_child(const Locked& /*lock*/, Thread& parent, Word flags) {
 long fork(Thread& thread, Word flags) {
   const Locked lock;
   save_code_before_fork(lock, flags);
+  if (process.launched()) note_code_to_inherit(lock);
   hooks::before_fork(lock);
   const long result = spawn(&thread, &thread);
   if (!failed(result)) count_child(lock, thread, flags);
