@@ -159,6 +159,9 @@ void answer_poll(Thread& thread, const Exit& exit) {
   if (is_time_to_promote(is_in_loop ? polls_in_a_row : 1)) {
     leave_cache(thread);
     promote_hot_code(thread);
+  } else if (is_in_loop) {
+    leave_cache(thread);
+    promote_generated_loop(thread);
   }
   continue_translated(thread);
 }

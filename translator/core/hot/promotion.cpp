@@ -1,5 +1,8 @@
 #include "translator/core/hot/promotion.hpp"
 
+#include <algorithm>
+
+#include "translator/core/code_map.hpp"
 #include "translator/core/hooks.hpp"
 #include "translator/core/hot/hot_trace.hpp"
 #include "translator/x86_64/emitter.hpp"
@@ -33,6 +36,25 @@ void promote(const Locked& lock, Profile& profile, BlockIndex head) {
   }
 }
 
+/// Promotes those of the blocks in [first, end) that are hot.
+void promote_among(const Locked& lock, Thread& thread, BlockIndex first, BlockIndex end) {
+  const Word enough = hot_passes(lock);
+  if (enough == 0 || process.stopped) return;
+  CodeCache& cache = code_cache(lock);
+  Profile profile{lock, thread};
+  const Word* const counters = thread.counters();
+  // Blocks are numbered as they first ran, so a trace starts before the code that it leads to.
+  for (BlockIndex block = first; block < end; ++block) {
+    if (counters[block] < enough || profile.passes_left(block) < enough) continue;
+    if (!cache.has_room() || hooks::needs_flush(lock)) return;
+    if (cache.block(block).code != 0) {
+      promote(lock, profile, block);
+    } else {
+      profile.absorb(block, profile.passes_left(block));
+    }
+  }
+}
+
 }  // namespace
 
 std::uint32_t hot_passes(const Locked& lock) {
@@ -50,21 +72,19 @@ bool is_time_to_promote(std::uint32_t weight) {
 
 void promote_hot_code(Thread& thread) {
   const Locked lock;
-  const Word enough = hot_passes(lock);
-  if (enough == 0 || process.stopped) return;
-  CodeCache& cache = code_cache(lock);
-  Profile profile{lock, thread};
-  const Word* const counters = thread.counters();
-  // Blocks are numbered as they first ran, so a trace starts before the code that it leads to.
-  for (BlockIndex block = event_count, end = cache.block_count(); block < end; ++block) {
-    if (counters[block] < enough || profile.passes_left(block) < enough) continue;
-    if (!cache.has_room() || hooks::needs_flush(lock)) return;
-    if (cache.block(block).code != 0) {
-      promote(lock, profile, block);
-    } else {
-      profile.absorb(block, profile.passes_left(block));
-    }
-  }
+  promote_among(lock, thread, event_count, code_cache(lock).block_count());
+}
+
+void promote_generated_loop(Thread& thread) {
+  constexpr BlockIndex neighbours = 128;
+  const Locked lock;
+  const Address pc = thread.context.pc;
+  if (process.stopped || code_map(lock).has_watched({pc, pc + 1})) return;
+  const CodeCache& cache = code_cache(lock);
+  const BlockIndex block = cache.find(pc);
+  if (block == 0) return;
+  promote_among(lock, thread, std::max<BlockIndex>(block, event_count + neighbours) - neighbours,
+                std::min(block + neighbours, cache.block_count()));
 }
 
 }  // namespace perftally::translator

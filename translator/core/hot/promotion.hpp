@@ -20,5 +20,8 @@ std::uint32_t hot_passes(const Locked& lock);
 /// promote_hot_code().
 bool is_time_to_promote(std::uint32_t weight);
 void promote_hot_code(Thread& thread);
+/// The same for the blocks around the thread's pc, if that is in generated code. A JIT may well
+/// have replaced a loop by the time that all blocks are looked at.
+void promote_generated_loop(Thread& thread);
 
 }  // namespace perftally::translator
