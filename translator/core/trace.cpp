@@ -42,7 +42,7 @@ class Tracer {
       if (trace_.size != 0 && must_come_first(instruction.shape)) break;
       if (trace_.size != 0 && process.needs.splits_traces && hooks::must_start_trace(lock_, pc_))
         break;
-      if (may_be_saved_) assume_fault_handler(instruction.shape);
+      if (assumes_fault_handler_) assume_fault_handler(instruction.shape);
       instruction.starts_block = block_bytes_ == 0;
       ++trace_.size;
       look_for_rseq_section(lock_, instruction);
@@ -136,7 +136,7 @@ class Tracer {
   CodeReader reader_;
   /// Where there are hot traces, copying is left to them, and first translations stay small.
   const unsigned most_follows_ = hot_passes(lock_) != 0 ? 0 : most_follows;
-  const bool may_be_saved_ = is_reusing();
+  const bool assumes_fault_handler_ = must_assume_fault_handler(lock_, pc_);
   unsigned block_bytes_ = 0;
   bool cheap_to_count_ = false;
   unsigned guesses_ = 0;

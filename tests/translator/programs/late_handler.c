@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <ucontext.h>
 
 #include "scenario.h"
@@ -40,6 +42,20 @@ static void fault_after_a_while(void) {
 }
 
 SCENARIO(a_late_fault_handler_sees_the_flags) { fault_after_a_while(); }
+
+SCENARIO(a_late_fault_handler_sees_the_flags_of_generated_code) {
+  enum { size = 4096, returns = 1000, ret = 0xc3 };
+  char* code = mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANON, -1, 0);
+  memset(code, ret, size);
+  // mov %rdi, %rax; stc; jc 1f; 1: add (%rax), %rdi
+  void (*const add)(long*) = memcpy(code + returns, "\x48\x89\xf8\xf9\x72\0\x48\x03\x38", 9);
+  for (int index = 0; index < returns; ++index) ((void (*)(void))(code + index))();
+  add(&word);
+  const struct sigaction action = {.sa_sigaction = retry, .sa_flags = SA_SIGINFO};
+  CHECK(sigaction(SIGSEGV, &action, NULL) == 0);
+  add(NULL);
+  CHECK((flags_at_fault & 1) == 1);
+}
 
 SCENARIO(a_late_fault_handler_among_threads) {
   pthread_t thread;

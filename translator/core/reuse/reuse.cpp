@@ -1,4 +1,5 @@
 #include "translator/core/reuse/reuse.hpp"
+#include "translator/core/code_map.hpp"
 
 #include <linux/close_range.h>
 #include <linux/sched.h>
@@ -150,6 +151,11 @@ void save_if_possible(const Locked& lock) {
   if (has_enough_to_save() && is_alone(lock)) save_new_code(lock);
 }
 
+/// Generated code is never saved, and is much faster if it assumes no fault handler. The first few
+/// traces do assume one, so that the vDSO or a stub does not make a later handler flush the cache.
+constexpr Word few_generated_traces = 256;
+Word generated_traces;
+
 auto was_hot(Address pc) { return workspace->was_hot[pc % workspace->was_hot.size()]; }
 
 /// Null if code at `pc` is not to be saved. Saved code must leave room for a later process's own.
@@ -247,7 +253,13 @@ void note_new_entry(const Locked& lock, BlockIndex block) {
     add_to_journal(lock, *module, {.block = block & 0xfffff, .has_entry = true}, {});
 }
 
+bool must_assume_fault_handler(const Locked& lock, Address pc) {
+  if (!is_reusing() || process.handles_faults) return false;
+  return code_map(lock).has_watched({pc, pc + 1}) || ++generated_traces <= few_generated_traces;
+}
+
 void discard_hot_traces(const Locked& lock) {
+  if (generated_traces > few_generated_traces) return flush_code_cache(lock);
   CodeCache& cache = code_cache(lock);
   for (const Fragment& fragment : cache.fragments()) {
     if (!fragment.is_hot) continue;

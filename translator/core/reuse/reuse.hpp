@@ -30,7 +30,11 @@ void note_new_fragment(const Locked& lock, const Trace& trace, BlockIndex block)
 /// An entry for indirect branches has just been added to the block.
 void note_new_entry(const Locked& lock, BlockIndex block);
 
+/// Call it once for each trace that is translated for the first time. True if the trace must suit a
+/// program with a fault handler, even though there is none yet.
+bool must_assume_fault_handler(const Locked& lock, Address pc);
 /// Discards the hot traces, and leaves the first translations. Their blocks are translated again.
+/// If some first translations assumed no fault handler either, discards everything.
 void discard_hot_traces(const Locked& lock);
 
 /// Also restores what earlier children have saved, so that the next child need not translate it.
