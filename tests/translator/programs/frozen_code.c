@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <linux/aio_abi.h>
+#include <linux/filter.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
@@ -205,6 +206,17 @@ SCENARIO(frozen_code_leaves_a_blocked_sigsegv_pending) {
   CHECK(pthread_create(&other, NULL, take_segv, NULL) == 0 && pthread_join(other, NULL) == 0);
 }
 
+/// Code that keeps changing makes it likely that the signal interrupts the translator.
+SCENARIO(frozen_code_survives_a_blocked_sigsegv_without_a_handler) {
+  block_everything();
+  hot_code();
+  timer_t timer;
+  struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGSEGV};
+  CHECK(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
+  CHECK(timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 2000000}, NULL) == 0);
+  for (int times = 0; times < 20000; ++times) rewrite();
+}
+
 SCENARIO(frozen_code_is_rewritten_with_sigsegv_ignored) {
   hot_code();
   signal(SIGSEGV, SIG_IGN);
@@ -364,6 +376,28 @@ static void write_hot_code(void (*write_two)(int*)) {
 SCENARIO(frozen_code_is_written_by_system_calls) {
   void (*const ways[])(int*) = {by_read, by_readv, by_recvmsg, by_getsockopt, by_futex, by_wait};
   for (size_t way = 0; way < sizeof ways / sizeof *ways; ++way) write_hot_code(ways[way]);
+}
+
+SCENARIO(frozen_code_is_written_by_a_long_socket_option) {
+  static struct sock_filter filter[3 * page / sizeof(struct sock_filter)];
+  socklen_t length = sizeof filter / sizeof *filter;
+  for (size_t at = 0; at < length; ++at) filter[at].code = BPF_RET;
+  const int socket = socket_with_two();
+  const struct sock_fprog program = {(unsigned short)length, filter};
+  if (setsockopt(socket, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof program) != 0)
+    skip("a socket takes no such filter here");
+  heat(map_code(3) + 2L * page);
+  CHECK(getsockopt(socket, SOL_SOCKET, SO_GET_FILTER, code, &length) == 0);
+}
+
+/// The translator marks even a request for nothing as served. See abi/request.hpp.
+SCENARIO(frozen_code_shares_its_page_with_a_client_request) {
+  enum { nothing = 4 };
+  int* request = (int*)(map_code(1) + page / 2);
+  *request = nothing;
+  heat(code);
+  __asm__ volatile(".byte 0x0f, 0x1f, 0x80, 0x70, 0x74, 0x6c, 0x79" : : "D"(request) : "memory");
+  rewrite();
 }
 
 SCENARIO(frozen_code_is_written_by_process_vm_writev) { write_hot_code(by_process_vm_writev); }

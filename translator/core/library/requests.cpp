@@ -9,6 +9,7 @@
 #include "translator/core/library/audit.hpp"
 #include "translator/core/pause.hpp"
 #include "translator/linux/exec/sandbox_files.hpp"
+#include "translator/linux/freezing/kernel_writes.hpp"
 #include "translator/linux/lifecycle.hpp"
 
 namespace perftally::translator {
@@ -118,6 +119,7 @@ void answer(Thread& caller, ClientRequest& request) {
 void serve_request(Thread& caller) {
   const Address given = caller.context.first_argument();
   auto pausing = ClientRequest::unchanged;
+  begin_own_write(caller, {given, given + sizeof(ClientRequest)});
   if (auto* snapshot = pointer<Snapshot>(given); snapshot->kind == Snapshot::wanted) {
     take_snapshot(snapshot->exact_events != 0 ? counted_thread(caller) : caller, *snapshot);
   } else if (auto* request = pointer<ClientRequest>(given); request->size < sizeof *request) {
@@ -126,6 +128,7 @@ void serve_request(Thread& caller) {
     answer(caller, *request);
     pausing = request->pausing;
   }
+  end_own_write(caller);
   if (!process.launched() && counted_thread(caller).holds == 0) detach_thread(caller);
   if (pausing == ClientRequest::unchanged) return continue_translated(caller);
   if (pausing == ClientRequest::pause) return continue_translated(begin_pause(caller));

@@ -77,7 +77,7 @@ constexpr auto known_calls = [] {
       SYS_getsockname});
   set(objects(1, 3), {SYS_copy_file_range, SYS_splice, SYS_wait4});
   set(objects(2, 4), {SYS_waitid});
-  set(objects(3, 4), {SYS_getsockopt});
+  set(indirect(3, 4), {SYS_getsockopt});
   set(array(0, 1), {SYS_getcwd, SYS_getrandom});
   set(array(1, 2), {SYS_flistxattr, old_call::getdents, SYS_getdents64, SYS_listxattr,
       SYS_llistxattr, SYS_pread64, SYS_read, old_call::readlink});

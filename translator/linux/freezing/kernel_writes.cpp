@@ -90,6 +90,9 @@ void thaw_indirect_outputs(const SystemCall& call) {
       return thaw_vectors(arguments[1], arguments[2]);
     case SYS_recvmsg:
       return thaw_message(arguments[1]);
+    case SYS_getsockopt:  // SO_GET_FILTER gives the length in instructions of 8 bytes.
+      return thaw_if_frozen(
+          bytes_at(arguments[3], Word{8} * read_or_zero<socklen_t>(arguments[4])));
     case SYS_ioctl: {
       if (call.integer(1) != SIOCGIFCONF) return;
       const auto list = read_or_zero<ifconf>(arguments[2]);
@@ -172,6 +175,15 @@ void thaw_for_system_call(Thread& thread, const SystemCall& call) {
   thaw_indirect_outputs(call);
 }
 
+void begin_own_write(Thread& thread, Range range) {
+  thread.freezing.place = Place::unknown;
+  thaw_if_frozen(range);
+}
+
+void end_own_write(Thread& thread) {
+  thread.freezing.place.store(Place::in_program, std::memory_order_release);
+}
+
 bool kernel_may_be_writing(const Locked& lock, Range range) {
   bool may_write = false;
   for_each_thread(lock, [&](const Thread& thread) {
@@ -180,7 +192,7 @@ bool kernel_may_be_writing(const Locked& lock, Range range) {
     // If the call has just ended, the registers are arbitrary, which does no harm.
     const SystemCall call{thread};
     const CallOutputs outputs = outputs_of(call);
-    may_write |= place == Place::starting || outputs.kind != CallOutputs::direct ||
+    may_write |= place == Place::unknown || outputs.kind != CallOutputs::direct ||
                  range.overlaps(room_for_signal_frame(thread));
     outputs.for_each_range(call, [&](Range output) { may_write |= output.overlaps(range); });
   });

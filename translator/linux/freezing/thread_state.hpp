@@ -7,8 +7,9 @@
 namespace perftally::translator {
 
 struct FreezeState {
-  /// Where the thread is, as far as the kernel's writes to memory go.
-  enum class Place : std::uint8_t { starting, in_program, in_system_call };
+  /// Where the thread is, as far as the kernel's writes to memory go. While that is `unknown`, as
+  /// it is for a new thread, no page is frozen.
+  enum class Place : std::uint8_t { unknown, in_program, in_system_call };
   /// Whether the thread can take the SIGSEGV of a write fault. See write_faults.hpp.
   enum class Faults : std::uint8_t {
     unknown,    ///< Its mask or its alternate stack may have changed.

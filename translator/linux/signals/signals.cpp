@@ -130,7 +130,9 @@ Address on_signal(int signal, siginfo_t* info, ucontext_t* context, Address tram
     const Address interrupted = pc_in(*context);
     const bool waits_for_pause = thread->stands_in_for != nullptr && !is_synchronous(signal, *info);
     if (waits_for_pause || !recover(*thread, *context)) {
-      if (handler.function == 0 && !is_fault(signal, *info)) return die(signal, *info, trampoline);
+      const bool is_blocked = signal == SIGSEGV && is_segv_blocked_for_program(*thread);
+      if (handler.function == 0 && !is_fault(signal, *info) && !is_blocked)
+        return die(signal, *info, trampoline);
       defer(counted_thread(*thread), signal, *info, *context);
       return 0;
     }
