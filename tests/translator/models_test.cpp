@@ -208,16 +208,16 @@ TEST_F(Models, RandomAccessesMissAsInThePlainestCaches) {
 TEST_F(Models, EveryPathAgreesWithThePlainestModels) {
   constexpr unsigned area = 1 << 28;
   constexpr unsigned text = 0x401000;
-  constexpr unsigned few = 0x18'1040;
+  constexpr unsigned few = 0x18'0000;
   constexpr unsigned many = 0xf8'1840;
   directory.write("tiny.s", fmt::format(R"(
-      .globl _start; _start: mov $1, %r11d; mov $8, %r8d; mov ${0}, %r10d
+      .globl _start; _start: mov $1, %r11d; mov $20, %r8d; mov ${0}, %r10d
       0: mov $40000, %r9d; xor ${0} ^ {1}, %r10d
       1: imul $1664525, %r11d, %r11d; add $1013904223, %r11d
       mov %r11d, %eax; shr $8, %eax; and %r10d, %eax; mov area(%rax), %dl
       mov %r11d, %edi; shr $5, %edi; and %r10d, %edi; movb $1, area(%rdi)
       mov %eax, %ebx; cmp $0x2000000, %r11d; .org 0x100, 0x90; jae 2f
-      lea area + 4090(%rax), %rsi; mov $8, %ecx; rep lodsb
+      mov %r11d, %esi; and ${1}, %esi; add $area + 4090, %esi; mov $8, %ecx; rep lodsb
       2: mov area + 8(%rbx), %dl; dec %r9d; .org 0x140, 0x90; jnz 1b
       dec %r8d; .org 0x150, 0x90; jnz 0b
       mov $60, %eax; mov $0, %edi; syscall
@@ -227,7 +227,7 @@ TEST_F(Models, EveryPathAgreesWithThePlainestModels) {
 
   PlainModels plain;
   unsigned random = 1;
-  int phases = 8;
+  int phases = 20;
   do {
     const unsigned mask = phases % 2 == 0 ? many : few;
     int rounds = 40'000;
@@ -237,8 +237,8 @@ TEST_F(Models, EveryPathAgreesWithThePlainestModels) {
       plain.access(loaded, false);
       plain.access(area + (random >> 5 & mask), true);
       if (!plain.branch(text + 0x100, random >= 0x200'0000)) {
-        plain.access(loaded + 4090, false);
-        plain.access(loaded + 4097, false);
+        plain.access(area + (random & many) + 4090, false);
+        plain.access(area + (random & many) + 4097, false);
       }
       plain.access(loaded + 8, false);
     } while (plain.branch(text + 0x140, --rounds != 0));
@@ -253,14 +253,16 @@ TEST_F(Models, EveryPathAgreesOnARealProgram) {
   expect_on_every_path(command, all_counts());
 }
 
-/// Such code seldom tests for room. Each part logs more than its log can hold.
+/// Such code seldom tests for room. Each part logs more than its log can hold. Only the second
+/// pass stays in the code cache.
 TEST_F(Models, CodeThatOnlyMovesForwardKeepsWithinTheLogs) {
   const std::string code = R"(
-      mov %rbx, %rsi; lea 1 << 20(%rbx), %rdi
+      mov $2, %r8d; 1: mov %rbx, %rsi; lea 1 << 22(%rbx), %rdi
       .rept 20000; mov $64, %cl; rep movsb; .endr
-      test %rbx, %rbx; .rept 100000; jz . + 2; .endr)";
-  EXPECT_EQ(misses("l1d-misses", code, std::string{all_models} + ",dtlb-store-misses"), 2 * 20'000);
-  EXPECT_EQ(value(load(), "branch-misses"), 0);
+      test %rbx, %rbx; .rept 100000; jz . + 2; .endr
+      dec %r8d; jnz 1b)";
+  EXPECT_EQ(misses("l1d-misses", code, std::string{all_models} + ",dtlb-store-misses"), 4 * 20'000);
+  EXPECT_NEAR(value(load(), "branch-misses"), 2, 1);
   expect_on_every_path("./tiny", all_counts());
 }
 
@@ -310,6 +312,10 @@ TEST_F(Models, EveryWayToFormAnAddress) {
                {-0x1000, 512});
   expect_lines("mov %rbx, %r13; mov $64, %r12d; mov (%r13, %r12, 4), %al", {256});
   expect_lines("cmpl $1, area + 640(%rip); movabs area + 1280, %al", {640, 1280});
+  expect_lines("movups %xmm0, area + 120(%rip); fxsave area + 1024(%rip)",
+               {64, 128, 1024, 1088, 1152, 1216, 1280, 1344, 1408, 1472});
+  expect_lines("lea 56(%rbx), %r12; mov $0, %r11d; movups (%r12), %xmm0; mov 256(%r12, %r11), %eax",
+               {0, 64, 256});
   expect_lines("bts $40, %rbx; mov 64(%ebx), %eax", {64});
   expect_lines("lea 64(%rbx), %rsp; call 1f; jmp 2f; 1: push 512(%rbx); pop %rax; ret; 2:",
                {0, 512});
@@ -318,10 +324,12 @@ TEST_F(Models, EveryWayToFormAnAddress) {
   expect_lines("fxsave 448(%rbx)", {448, 512, 576, 640, 704, 768, 832, 896});
   expect_lines("lea 64(%rbx), %rax; nopl 128(%rbx); prefetcht0 192(%rbx); clflush 256(%rbx)", {});
   for (const auto& [segment, request] : {std::pair{"fs", 0x1002}, {"gs", 0x1001}}) {
-    expect_lines(fmt::format("mov $158, %eax; mov ${0}, %edi; mov %rbx, %rsi; syscall\n"
-                             "mov %{1}:-8, %rax; mov $128, %ecx; mov %{1}:(%rcx), %rax",
-                             request, segment),
-                 {-64, 128});
+    expect_lines(
+        fmt::format("mov $158, %eax; mov ${0}, %edi; mov %rbx, %rsi; syscall\n"
+                    "mov %{1}:-8, %rax; mov $128, %ecx; mov %{1}:(%rcx), %rax\n"
+                    "mov $-512, %r10; movups %{1}:-8(%r10), %xmm0; mov %{1}:64(%rcx, %rcx), %al",
+                    request, segment),
+        {-64, 128, -576, -512, 320});
   }
 }
 

@@ -27,7 +27,7 @@ inline constexpr Address red_zone = 128;
 /// The kernel emulates calls to this page, and returns from them without the translator.
 inline constexpr Address vsyscall_page = 0xffffffffff600000;
 
-/// The general registers of one thread. The translator never touches the vector registers.
+/// The general registers of one thread. Code that uses vector registers saves them itself.
 struct Context {
   Word registers[16];
   Address pc;

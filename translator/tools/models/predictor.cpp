@@ -1,5 +1,3 @@
-// The real CPU mispredicts whatever the model does, so these loops do not branch on a miss.
-
 #include "translator/tools/models/predictor.hpp"
 
 #include "translator/tools/models/miss_counter.hpp"
@@ -8,24 +6,44 @@
 namespace perftally::translator {
 namespace {
 
-/// The states of a two-bit counter. A state plus BranchRecord::taken or `not_taken` is a bit
-/// position in `transitions`.
-enum Counter : Word { weakly_not = 0, surely_not = 8, weakly_taken = 16, surely_taken = 24 };
-constexpr Word missed = CounterTable::missed;  ///< In a counter, it means nothing.
+/// The states of a two-bit counter. Bit 0 is its prediction. A sure one equals the
+/// BranchRecord::Kind that it expects.
+enum Counter : std::uint8_t { weakly_not, weakly_taken, surely_not, surely_taken };
+static_assert(surely_not == +BranchRecord::not_taken && surely_taken == +BranchRecord::taken);
+/// Indexed by the counter, and by whether the branch was taken.
+constexpr Counter next_counter[4][2] = {{surely_not, weakly_taken},
+                                        {weakly_not, surely_taken},
+                                        {surely_not, weakly_not},
+                                        {weakly_taken, surely_taken}};
 
-constexpr Word transition(Counter from, Counter if_not_taken, Counter if_taken) {
-  const bool predicts_taken = from >= weakly_taken;
-  return (if_not_taken | (predicts_taken ? missed : 0)) << (from + Word{BranchRecord::not_taken}) |
-         (if_taken | (predicts_taken ? 0 : missed)) << (from + Word{BranchRecord::taken});
-}
-constexpr Word transitions = transition(surely_not, surely_not, weakly_not) |
-                             transition(weakly_not, surely_not, weakly_taken) |
-                             transition(weakly_taken, weakly_not, surely_taken) |
-                             transition(surely_taken, weakly_taken, surely_taken);
+/// The same as CounterTable::transitions, where a counter holds 8 times its state.
+constexpr Word transitions = [] {
+  Word all = 0;
+  for (Word taken = 0; taken < 2; ++taken) {
+    for (Word state = 0; state < 4; ++state) {
+      const Word missed = state % 2 != taken ? CounterTable::missed : 0;
+      all |= (Word{next_counter[state][taken]} * 8 | missed) << (32 * taken + 8 * state);
+    }
+  }
+  return all;
+}();
 
-bool learn_direction(std::uint8_t& counter, BranchRecord::Kind outcome) {
-  counter = static_cast<std::uint8_t>(transitions >> (counter | outcome) % 64);
-  return (counter & missed) != 0;
+/// Skips the branches whose counter is sure and right, and so does not change. Nearly all the time
+/// is spent here, so there is only one test.
+[[gnu::always_inline]] inline const BranchRecord* skip_predicted(const BranchRecord* record,
+                                                                 const std::uint8_t* counters,
+                                                                 Word& history, Word mask) {
+  for (;; record -= 4) {
+#pragma GCC unroll 4
+    for (int index = 0; index > -4; --index) {
+      const Word kind =
+          *pointer<std::uint8_t>(address_of(record + index) + BranchRecord::kind_offset);
+      if (counters[(history & mask) ^ record[index].value] != static_cast<std::uint8_t>(kind))
+          [[unlikely]]
+        return opaque(record + index);
+      history = 2 * history + kind - BranchRecord::not_taken;
+    }
+  }
 }
 
 }  // namespace
@@ -33,45 +51,52 @@ bool learn_direction(std::uint8_t& counter, BranchRecord::Kind outcome) {
 Predictor::Predictor(const PredictorGeometry& geometry, Address memory)
     : targets_{pointer<std::uint32_t>(memory)},
       counters_{reinterpret_cast<std::uint8_t*>(targets_ + geometry.entries)},
-      history_mask_{(Word{1} << geometry.history) - 1} {}
+      history_mask_{(Word{1} << geometry.history) - 1},
+      target_sites_{geometry.history != 0 ? geometry.entries : 1} {}
 
-inline bool Predictor::learn_target(const BranchRecord* records) {
-  const std::uint32_t target = records[0].value | std::uint32_t{BranchRecord::indirect} << 24;
-  const std::uint32_t guess = std::exchange(targets_[records[1].value ^ last_target_], target);
-  last_target_ =
-      history_mask_ != 0 ? BranchRecord::site_of(target, model_geometry.branch.entries) : 0;
+inline bool Predictor::learn_target(BranchRecord site, BranchRecord record) {
+  const std::uint32_t target = record.value | std::uint32_t{BranchRecord::indirect} << 24;
+  const std::uint32_t guess = std::exchange(targets_[site.value ^ last_target_], target);
+  last_target_ = BranchRecord::site_of(target, target_sites_);
   return guess != target;
 }
 
-void Predictor::replay(Thread& thread, std::span<const BranchRecord> log) {
+void Predictor::replay(Thread& thread, std::span<BranchRecord> log) {
   if (uses_vectors() && history_mask_ >> CounterTable::longest_history == 0)
     return replay_with_vectors(thread, log);
   MissCounter<branch_misses> misses{thread};
   std::uint8_t* const counters = counters_;
   const Word mask = history_mask_;
   Word history = history_;
-  for (const BranchRecord* next = log.data() + log.size(); next != log.data();) {
-    const BranchRecord record = *--next;
+  BranchRecord* const end = log.data() - 1;
+  *end = {.kind = BranchRecord::indirect};
+  for (const BranchRecord* record = &log.back();; --record) {
+    record = skip_predicted(record, counters, history, mask);
+    if (record == end) break;
     const Address tag =
-        address_of(&thread) + Log::branch_tag(address_of(next) - address_of(&thread));
-    if (record.kind == BranchRecord::indirect) [[unlikely]] {
-      misses.add_at(tag, learn_target(--next));
+        address_of(&thread) + Log::branch_tag(address_of(record) - address_of(&thread));
+    if (record->kind == BranchRecord::indirect) {
+      misses.add_at(tag, learn_target(record[0], record[-1]));
+      --record;
       continue;
     }
-    misses.add_at(tag, learn_direction(counters[(history & mask) ^ record.value], record.kind));
-    history = 2 * history + record.kind / BranchRecord::taken;
+    const unsigned taken = record->kind % 2;
+    std::uint8_t& counter = counters[(history & mask) ^ record->value];
+    misses.add_at(tag, counter % 2 != taken);
+    counter = next_counter[counter][taken];
+    history = 2 * history + taken;
   }
   history_ = history;
 }
 
 void Predictor::replay_with_vectors(Thread& thread, std::span<const BranchRecord> log) {
-  // The log has no tags, so their room is free.
-  auto* const room = pointer<BranchRecord>(address_of(&thread) + Log::branch_tag(Log::branches));
-  BranchRecord* newest = room;
-  Word misses = replay_directions(log, {counters_, transitions, history_mask_}, history_, newest);
+  // The logs have no tags, so their room is free.
+  auto* const room = pointer<BranchRecord>(address_of(&thread) + Log::accesses + Log::to_tag);
+  BranchRecord* end = room;
+  Word misses = replay_directions(log, {counters_, transitions, history_mask_}, history_, end);
   Predictor copy = *this;  // Its members can stay in registers.
-  for (const BranchRecord* next = room; next != newest;)
-    misses += copy.learn_target(next -= 2) ? 1U : 0U;
+  for (const BranchRecord* pair = room; pair != end; pair += 2)
+    misses += copy.learn_target(pair[0], pair[1]) ? 1U : 0U;
   *this = copy;
   count_event(thread, branch_misses, static_cast<std::int64_t>(misses));
 }

@@ -25,6 +25,30 @@ Address absolute_address(const Instruction& instruction) {
   return address;
 }
 
+/// A memory operand that has no index, and is not relative to rip.
+struct SimpleOperand {
+  Register base;  ///< May be no_register.
+  std::int64_t displacement;
+};
+
+std::optional<SimpleOperand> simple_operand(const Instruction& instruction, const Access& access) {
+  const Shape& shape = instruction.shape;
+  if (access.base != Access::by_modrm || shape.rip_relative ||
+      instruction.has_prefix(address_size_prefix))
+    return {};
+  const std::uint8_t* modrm = instruction.bytes + shape.modrm;
+  const unsigned extension = instruction.extension_bits();
+  const bool has_sib = (modrm[0] & 7) == rsp;
+  if (has_sib && ((modrm[1] >> 3 & 7) != rsp || (extension & 2) != 0)) return {};
+  const unsigned mod = modrm[0] >> 6;
+  const unsigned base = modrm[has_sib ? 1 : 0] & 7U;
+  const unsigned start = shape.modrm + (has_sib ? 2U : 1U);
+  if (mod == 0 && base == rbp) return SimpleOperand{no_register, instruction.signed_at(start, 4)};
+  return SimpleOperand{
+      static_cast<Register>(base | (extension & 1) << 3),
+      mod == 0 ? 0 : instruction.signed_at(start, mod == 1 ? 1 : 4) << shape.displacement_shift};
+}
+
 }  // namespace
 
 RegisterSet address_registers(const Instruction& instruction) {
@@ -46,29 +70,35 @@ Register register_holding(const Instruction& instruction, const Access& access) 
   if (instruction.has_prefix(address_size_prefix)) return no_register;
   if (access.base < no_register)
     return access.base == rsp && access.only_stores ? no_register : Register{access.base};
-  const std::uint8_t* modrm = instruction.bytes + instruction.shape.modrm;
-  if (access.base != Access::by_modrm || modrm[0] >= 0x40 || (modrm[0] & 6) == rsp)
-    return no_register;
-  return static_cast<Register>((modrm[0] & 7) | (instruction.extension_bits() & 1) << 3);
+  const std::optional<SimpleOperand> operand = simple_operand(instruction, access);
+  const bool is_whole =
+      operand && operand->displacement == 0 && !adds_fs_itself(instruction, access);
+  return is_whole ? operand->base : no_register;
+}
+
+std::optional<Address> constant_address(const Instruction& instruction, const Access& access) {
+  if (access.base == Access::absolute) return absolute_address(instruction);
+  if (access.base != Access::by_modrm || !instruction.shape.rip_relative) return {};
+  return instruction.operand_address();
 }
 
 bool adds_fs_itself(const Instruction& instruction, const Access& access) {
-  const std::uint8_t* modrm = instruction.bytes + instruction.shape.modrm;
-  return access.segment == Segment::fs && access.base == Access::by_modrm && process.has_fsgsbase &&
-         (modrm[0] & 0xc7) == 0x04 && modrm[1] == 0x25 && instruction.extension_bits() == 0 &&
-         !instruction.has_prefix(address_size_prefix);
+  if (access.segment != Segment::fs || !process.has_fsgsbase) return false;
+  const std::optional<SimpleOperand> operand = simple_operand(instruction, access);
+  return operand && operand->base != r11 && operand->base != rsp;
 }
 
 void write_access_address(Assembler& code, const Instruction& instruction, const Access& access) {
   constexpr Register to = r11;
   if (adds_fs_itself(instruction, access)) {
+    const SimpleOperand operand = simple_operand(instruction, access).value_or(SimpleOperand{});
     code.bytes(0xf3, 0x49, 0x0f, 0xae, 0xc3);  // rdfsbase r11
-    return code.offset(to, to,
-                       static_cast<Word>(instruction.signed_at(instruction.shape.modrm + 2U, 4)));
+    if (operand.base != no_register) code.add(to, operand.base);
+    if (operand.displacement != 0) code.offset(to, to, static_cast<Word>(operand.displacement));
+    return;
   }
   if (access.base == Access::by_modrm) return write_operand_address(code, to, instruction);
   if (access.base == Access::by_vector) return write_base_of_vector(code, to, instruction);
-  if (access.base == Access::absolute) return code.move(to, absolute_address(instruction));
   const auto base = static_cast<Register>(access.base);
   if (base != rsp && base != rbp && instruction.has_prefix(address_size_prefix))
     code.bytes(address_size_prefix);

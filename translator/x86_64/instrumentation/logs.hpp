@@ -61,6 +61,8 @@ struct Cursors {
 struct AccessRecord {
   static constexpr std::uint8_t only_stores = 1;  ///< Set only with LogOptions::marks_stores.
 
+  static constexpr Word as_store(Address at) { return at << 8 >> 8 | Word{only_stores} << 56; }
+
   std::uint8_t address[7];
   std::uint8_t mark;
 };
@@ -95,7 +97,7 @@ struct AccessHeader {
 /// A record in the log of branches: a Kind in the top byte, and the branch's site below it. An
 /// indirect branch has a second record, which holds the low bytes of its target instead.
 struct BranchRecord {
-  enum Kind : std::uint8_t { not_taken = 0, taken = 32, indirect = 128 };
+  enum Kind : std::uint8_t { not_taken = 2, taken = 3, indirect = 128 };
   static constexpr Word kind_offset = 3;
 
   /// Hashes an address to one of `sites` values, a power of two.

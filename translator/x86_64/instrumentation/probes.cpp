@@ -17,8 +17,8 @@ constexpr Word branch_bytes = sizeof(BranchRecord);
 
 // Between two tests for room lie one stretch of code and two blocks. `rep movsb` logs the most for
 // its length: two runs for two bytes.
-static_assert(Log::access_size +
-                  AccessHeader::run_size * (Log::unchecked_code + 2 * Trace::most_block_bytes) <
+static_assert(Log::access_size + AccessHeader::run_size *
+                                     (Log::unchecked_code + Word{2} * Trace::most_block_bytes) <
               Log::window);
 
 bool has_target(InstructionKind kind) {
@@ -180,7 +180,11 @@ void Probes::write_access(const Instruction& instruction, const Access& access) 
     write_index_store(code_, instruction, written_);
     written_ += AccessHeader::words_per_vector * sizeof(Word);
   } else if (header.form == AccessHeader::run) {
-    if (!instruction.shape.repeats) write_address(instruction, access, written_, access.size);
+    if (const std::optional<Address> address = constant_address(instruction, access)) {
+      write_constant(LogPlace::access(written_), *address + access.size);
+    } else if (!instruction.shape.repeats) {
+      write_address(instruction, access, written_, access.size);
+    }
     written_ += sizeof(Word);
   }
 }
@@ -189,10 +193,15 @@ void Probes::write_record(const Instruction& instruction, const Access& access,
                           const AccessHeader& header, Word further) {
   const bool has_header = header.form != AccessHeader::single || header.segment != Segment::flat;
   const Word record = has_header ? written_ + sizeof(Word) : written_;
-  write_address(instruction, access, record, further);
   const LogPlace place = LogPlace::access(record);
-  if (access.only_stores && options_.marks_stores)
-    log_.store_byte(place + offsetof(AccessRecord, mark), AccessRecord::only_stores);
+  const bool is_marked = access.only_stores && options_.marks_stores;
+  if (const std::optional<Address> address = constant_address(instruction, access)) {
+    const Word value = *address + further;
+    write_constant(place, is_marked ? AccessRecord::as_store(value) : value);
+  } else {
+    write_address(instruction, access, record, further);
+    if (is_marked) log_.store_byte(place + offsetof(AccessRecord, mark), AccessRecord::only_stores);
+  }
   if (options_.tag_of != nullptr)
     log_.store_halves(place + Log::to_tag, options_.tag_of(lock_, instruction.pc));
   if (has_header) {
@@ -203,18 +212,29 @@ void Probes::write_record(const Instruction& instruction, const Access& access,
   written_ = record + sizeof(Word);
 }
 
-/// Logs the address plus `further`. If that is not 0, r11 must hold the address already.
+void Probes::write_constant(LogPlace place, Word value) {
+  reclaim(set_with(r10));
+  if (fits_32_bits(value)) return log_.store_constant(place, value, /*wide=*/true);
+  reclaim(set_with(r11));
+  code_.move(r11, value);
+  log_.store(place, r11);
+}
+
+/// Logs the address plus `further`. If that is not 0, the address must just have been logged.
 void Probes::write_address(const Instruction& instruction, const Access& access, Word offset,
                            Word further) {
   Register holder = register_holding(instruction, access);
-  if (further != 0) {
-    code_.offset(r11, r11, further);
+  if (holder == no_register || (set_with(holder) & ours) != 0) {
+    if (further == 0) {
+      lend(address_registers(instruction));
+      reclaim(set_with(r11));
+      write_access_address(code_, instruction, access);
+    }
     holder = r11;
-  } else if (holder == no_register || (set_with(holder) & ours) != 0 ||
-             access.size > sizeof(Word)) {
-    lend(address_registers(instruction));
+  }
+  if (further != 0) {
     reclaim(set_with(r11));
-    write_access_address(code_, instruction, access);
+    code_.offset(r11, holder, further);
     holder = r11;
   }
   reclaim(set_with(r10));

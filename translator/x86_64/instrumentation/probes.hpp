@@ -54,6 +54,7 @@ class Probes {
   void write_access(const Instruction& instruction, const Access& access);
   void write_record(const Instruction& instruction, const Access& access,
                     const AccessHeader& header, Word further);
+  void write_constant(LogPlace place, Word value);
   void write_address(const Instruction& instruction, const Access& access, Word offset,
                      Word further);
   void move_cursor();

@@ -40,72 +40,77 @@ WIDE_VECTORS __m512i pack_halves(__m512i all, unsigned chosen) {
   return _mm512_mask_compress_epi32(all, static_cast<__mmask16>(chosen), all);
 }
 
-/// Stores the first `count` lanes just below `end`, and junk below them. A masked store would be
-/// very slow next to a page that is not mapped.
-WIDE_VECTORS void store_below(void* end, __m512i packed, unsigned count) {
-  const __m512i sources = _mm512_add_epi32(lane_numbers(), each_half(count));
-  _mm512_storeu_si512(static_cast<__m512i*>(end) - 1, _mm512_permutexvar_epi32(sources, packed));
-}
-
-/// Conditional branches, from `first` to the end of the arrays. The newest comes first.
+/// Conditional branches, the oldest first.
 struct Directions {
   static constexpr std::size_t size = 1024;
 
-  alignas(64) std::uint32_t indices[size];
-  alignas(64) std::uint32_t transitions[size];  ///< The half that fits the branch's outcome.
-  std::size_t first = size;
+  alignas(64) std::uint32_t indices[size + lanes];
+  alignas(64) std::uint32_t transitions[size + lanes];  ///< The half that fits the outcome.
+  std::size_t count = 0;
 };
 
 /// The history follows from the outcomes alone, so all indices can be computed ahead.
 WIDE_VECTORS void sort_branches(std::span<const BranchRecord> log, const CounterTable& table,
-                                Word& history, Directions& directions,
-                                BranchRecord*& end_of_others) {
-  const __m512i ages = _mm512_add_epi32(lane_numbers(), each_half(1));
+                                Word& history, Directions& directions, BranchRecord*& to) {
+  const __m512i backwards = lane_numbers() ^ each_half(lanes - 1);
+  const __m512i ages = _mm512_sub_epi32(each_half(lanes), lane_numbers());
   const __m512i history_mask = each_half(table.history_mask);
   const __m512i if_not_taken = each_half(table.transitions);
   const __m512i if_taken = each_half(table.transitions >> 32);
-  const __m512i taken = each_half(BranchRecord::taken << 24);
-  BranchRecord* others = end_of_others;
-  std::size_t first = Directions::size;
+  const __m512i taken = each_half((BranchRecord::taken ^ BranchRecord::not_taken) << 24);
+  const __m512i site = each_half((1 << 24) - 1);
+  BranchRecord* others = to;
+  std::size_t sorted = 0;
   auto outcomes = static_cast<unsigned>(history);
-  for (std::size_t left = log.size(); left != 0; left -= std::min(left, lanes)) {
-    const __m512i records = _mm512_loadu_si512(log.data() + left - lanes);
-    const unsigned in_log = 0xffff0000U >> std::min(left, lanes) & 0xffff;
+  for (std::size_t left = log.size(), step = 0; left != 0; left -= step) {
+    step = std::min(left, lanes);
+    const __m512i newest_first = _mm512_loadu_si512(log.data() + left - lanes);
+    const __m512i records = _mm512_permutexvar_epi32(backwards, newest_first);
+    const unsigned in_log = _bzhi_u32(0xffff, static_cast<unsigned>(step));
     const unsigned indirect = _mm512_movepi32_mask(records) & in_log;
-    store_below(others, pack_halves(records, indirect), count_of(indirect));
-    others -= count_of(indirect);
+    _mm512_storeu_si512(others, pack_halves(records, indirect));
+    others += count_of(indirect);
 
-    // The newest branch is in lane 0, and its outcome in bit 0. A lane sees the bits above its own.
+    // The newest outcome is bit 0 of the history. Each lane shifts out its own and the later ones.
     const unsigned count = count_of(in_log ^ indirect);
+    const unsigned conditional = ~_mm512_movepi32_mask(newest_first) & 0xffff0000U >> step & 0xffff;
+    outcomes =
+        outcomes << count | _pext_u32(_mm512_test_epi32_mask(newest_first, taken), conditional);
+    const __m512i histories = _mm512_srlv_epi32(each_half(outcomes << (lanes - count)), ages);
     const __m512i branches = pack_halves(records, in_log ^ indirect);
-    const __mmask16 are_taken = _mm512_test_epi32_mask(branches, taken);
-    outcomes = outcomes << count | _bzhi_u32(are_taken, count);
-    const __m512i histories = _mm512_srlv_epi32(each_half(outcomes), ages) & history_mask;
-    store_below(directions.indices + first, (branches & ~taken) ^ histories, count);
-    store_below(directions.transitions + first,
-                _mm512_mask_blend_epi32(are_taken, if_not_taken, if_taken), count);
-    first -= count;
+    _mm512_storeu_si512(directions.indices + sorted,
+                        (branches & site) ^ (histories & history_mask));
+    _mm512_storeu_si512(
+        directions.transitions + sorted,
+        _mm512_mask_blend_epi32(_mm512_test_epi32_mask(branches, taken), if_not_taken, if_taken));
+    sorted += count;
   }
   history = outcomes;
-  directions.first = first;
-  end_of_others = others;
+  directions.count = sorted;
+  to = others;
 }
 
 WIDE_VECTORS Word update_counters(std::uint8_t* counters, Directions& directions) {
-  const std::size_t first = directions.first;
+  const std::size_t count = directions.count;
   // Each instruction counts here. So the loop only keeps its results, and vectors add them up.
-#pragma GCC unroll 8
-  for (std::size_t index = Directions::size; index-- != first;) {
+  const auto update = [&directions, counters](std::size_t index) {
     const Word slot = directions.indices[index];
     const std::uint32_t next = directions.transitions[index] >> counters[slot] % 32;
     counters[opaque(slot)] = static_cast<std::uint8_t>(next);
     directions.transitions[index] = next;
+  };
+  std::size_t index = 0;
+  for (; index != count / 8 * 8; index += 8) {
+#pragma GCC unroll 8
+    for (std::size_t offset = 0; offset < 8; ++offset) update(index + offset);
   }
+  for (; index != count; ++index) update(index);
+
+  _mm512_storeu_si512(directions.transitions + count, _mm512_setzero_si512());
   Word misses = 0;
-  for (std::size_t index = first / lanes * lanes; index != Directions::size; index += lanes) {
-    const unsigned missed = _mm512_test_epi32_mask(
-        _mm512_load_si512(directions.transitions + index), each_half(CounterTable::missed));
-    misses += count_of(missed >> (std::max(index, first) - index));
+  for (std::size_t first = 0; first < count; first += lanes) {
+    misses += count_of(_mm512_test_epi32_mask(_mm512_load_si512(directions.transitions + first),
+                                              each_half(CounterTable::missed)));
   }
   return misses;
 }

@@ -40,7 +40,7 @@ struct CounterTable {
 };
 
 /// Replays the conditional branches of `log`, adds them to `history`, and returns the misses.
-/// Copies the other records to just below `others`, and lowers that pointer.
+/// Appends the other records to `others`, the oldest first, and may write 16 records of junk there.
 Word replay_directions(std::span<const BranchRecord> log, const CounterTable& table, Word& history,
                        BranchRecord*& others);
 
