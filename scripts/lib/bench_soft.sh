@@ -54,17 +54,24 @@ check_counts() {
     fail "$1 was not counted exactly and in full" "run scripts/test host"
 }
 
-# time_workload NAME: adds to the lists in `ratios`.
-time_workload() {
-  local command round native='' ours='' peer words theirs
-  read -ra command <<<"${command_of[$1]}"
+# least_times NAME COMMAND...: sets `native` and `ours` to the least CPU seconds of the rounds.
+least_times() {
+  local round
+  native='' ours=''
   for ((round = 0; round < rounds; ++round)); do
-    native+=,$(seconds cpu "${command[@]}")
+    native+=,$(seconds cpu "${@:2}")
     mv "$scratch"/{output,expected}
-    ours+=,$(seconds cpu "${soft[@]}" --save "$scratch/saved" "${command[@]}")
+    ours+=,$(seconds cpu "${soft[@]}" --save "$scratch/saved" "${@:2}")
     check_translated "$1"
   done
   native=$(calculate "[${native#,}] | min") ours=$(calculate "[${ours#,}] | min")
+}
+
+# time_workload NAME: adds to the lists in `ratios`.
+time_workload() {
+  local command native ours peer words theirs
+  read -ra command <<<"${command_of[$1]}"
+  least_times "$1" "${command[@]}"
   row "$1, CPU seconds" "$ours" native "$native" ratio 4
   ratios[soft]+=",$ours / $native"
   for peer in "${peers[@]}"; do

@@ -379,7 +379,7 @@ SCENARIO(frozen_code_is_written_by_system_calls) {
 }
 
 SCENARIO(frozen_code_is_written_by_a_long_socket_option) {
-  static struct sock_filter filter[3 * page / sizeof(struct sock_filter)];
+  static struct sock_filter filter[3L * page / sizeof(struct sock_filter)];
   socklen_t length = sizeof filter / sizeof *filter;
   for (size_t at = 0; at < length; ++at) filter[at].code = BPF_RET;
   const int socket = socket_with_two();
