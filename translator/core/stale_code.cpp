@@ -74,7 +74,7 @@ class SourcePages {
   void add(Word page) {
     const Word number = page / group_size;
     for (unsigned probe = 0; probe < most_probes; ++probe) {
-      Group& group = groups_[(number + probe * 37) % std::size(groups_)];
+      Group& group = groups_[(number + probe * Word{37}) % std::size(groups_)];
       if (group.pages != 0 && group.number != number) continue;
       group = {number, group.pages | Word{1} << page % group_size};
       return;

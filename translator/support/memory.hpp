@@ -87,7 +87,8 @@ class Arena {
  public:
   void allocate() {
     home_ = reserve(bytes);
-    if (is_large) use_huge_pages(home_, bytes);
+    // Past the first two huge pages, small ones keep a large program from wasting half of the last.
+    if (is_large) use_huge_pages(huge_page_ceiling(home_), 2 * huge_page_size);
     move_home(0);
   }
 
