@@ -89,7 +89,7 @@ struct ClientRequest {
 
   // More for `attach`.
   Parking* parking;
-  std::uint64_t loader_code;   ///< An address in the dynamic loader's code, or 0.
+  std::uint64_t loader_code;   ///< An address in the dynamic loader's code.
   std::uint64_t cpu_features;  ///< AT_HWCAP2.
 
   [[nodiscard]] std::uint64_t count(std::size_t event) const {

@@ -11,14 +11,6 @@
 namespace perftally::translator {
 namespace {
 
-/// A signal handler might want the lock too.
-template <class Action>
-void with_lock(Action action) {
-  const SignalSet mask = block_all_signals();
-  action(Locked{});
-  sys(SYS_rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof mask);
-}
-
 /// The pages whose contents a call may change or move.
 struct Affected {
   Range named{};
@@ -43,7 +35,7 @@ struct Affected {
   /// Drops the translations, and then runs `action` before anything is translated again.
   template <class Action>
   void forget(Action action) const {
-    with_lock([&](const Locked& lock) {
+    with_lock_natively([&](const Locked& lock) {
       forget_loaded_code(lock, named);
       forget_loaded_code(lock, mapped);
       action();
@@ -88,7 +80,7 @@ void before_opening_to_write(int directory, Address path) {
   struct stat file {};
   if (is_loaded_code_trusted() && sys(SYS_newfstatat, directory, path, &file, 0) == 0 &&
       may_hold_loaded_code(file) && Locked::was_taken_in_process())
-    with_lock(distrust_loaded_code);
+    with_lock_natively(distrust_loaded_code);
 }
 
 }  // namespace perftally::translator

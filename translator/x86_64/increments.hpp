@@ -30,6 +30,14 @@ inline void add_through(FragmentWriter& code, Register name, Word offset, std::i
   code.store(offset, name);
 }
 
+/// Changes the register `name`.
+inline void add_to_running_totals(FragmentWriter& code, Register name, BlockIndex block,
+                                  std::int64_t passes) {
+  for_each_running_total(block, passes, [&](Word total, std::int64_t change) {
+    add_through(code, name, total, change);
+  });
+}
+
 /// Changes the flags.
 inline void count_in_place(FragmentWriter& code, BlockIndex block, std::int64_t amount = 1) {
   for_each_running_total(
@@ -41,9 +49,7 @@ inline void count_in_place(FragmentWriter& code, BlockIndex block, std::int64_t 
 /// Changes the register `name`.
 inline void count_through(FragmentWriter& code, Register name, BlockIndex block,
                           std::int64_t amount = 1) {
-  for_each_running_total(block, amount, [&](Word total, std::int64_t change) {
-    add_through(code, name, total, change);
-  });
+  add_to_running_totals(code, name, block, amount);
   add_through(code, name, counter_of(block), amount);
   code.mark(RecoveryStep::counts);
 }

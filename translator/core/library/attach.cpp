@@ -32,7 +32,6 @@ int start_in_process(const Locked& lock, const ClientRequest& request) {
     if (!zydis) return -zydis.get();
     note_cpu_features(request.cpu_features);
     process.has_native_threads = true;
-    process.handles_faults = true;
     process.libc_code = address_of(request.libc_sigaction);
     process.loader_code = request.loader_code;
     if (!start_translator(lock, zydis.get())) return ELIBBAD;

@@ -9,7 +9,7 @@
 namespace perftally::translator {
 namespace {
 
-/// Lets the first few dozen audits happen at any rate, and later ones take about 1% of the time.
+/// Lets the first 16 or so audits happen at any rate, and later ones take about 1% of the time.
 class AuditBudget {
  public:
   [[nodiscard]] bool allows_audit() const {
@@ -22,7 +22,7 @@ class AuditBudget {
   void charge(const Locked& lock) {
     const Word cost = least_cost + cost_per_source * code_cache(lock).sources().size();
     spent_ += cost;
-    if (spent_ > 32 * least_cost) next_audit_ = read_ticks() + 100 * cost;
+    if (spent_ > 16 * least_cost) next_audit_ = read_ticks() + 100 * cost;
   }
 
  private:

@@ -77,13 +77,25 @@ bool is_bare_handler(const SignalAction& action) {
   return action.handler > ignore && trampoline_at(action.handler) == nullptr;
 }
 
+bool is_first_fault_handler(int signal, const SignalAction& action) {
+  const bool memory_or_arithmetic = signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE;
+  return memory_or_arithmetic && action.handler > ignore && !process.handles_faults;
+}
+
 /// Existing translations do not keep registers exact at a fault, so they must be made again.
-void expect_faults() {
-  const Locked lock;
+void expect_faults(const Locked& lock) {
   if (process.handles_faults) return;
   process.handles_faults = true;
   // Code that may be saved does keep them exact, since a later process may have a handler.
   is_reusing() ? discard_hot_traces(lock) : flush_code_cache(lock);
+}
+
+/// The caller may be a native thread.
+void expect_faults() {
+  if (process.launched()) return expect_faults(Locked{});
+  if (Locked::was_taken_in_process())
+    return with_lock_natively([](const Locked& lock) { expect_faults(lock); });
+  process.handles_faults = true;  // A forked child flushes when it first attaches a thread.
 }
 
 }  // namespace
@@ -101,8 +113,7 @@ long change_signal_action(int signal, Address wanted, Address old, Word set_size
   SignalAction action{};
   if (wanted != 0) {
     action = *pointer<SignalAction>(wanted);
-    const bool memory_or_arithmetic = signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE;
-    if (process.launched() && memory_or_arithmetic && action.handler > ignore) expect_faults();
+    if (is_first_fault_handler(signal, action)) expect_faults();
     action = as_kernel_needs(signal, action);
     if (is_bare_handler(action)) return -ENOMEM;
   }
@@ -150,13 +161,14 @@ void catch_fatal_faults(const Locked& /*lock*/) {
 
 void keep_handlers_wrapped(const Locked& /*lock*/) { stay_wrapped = true; }
 
-bool wrap_signal_actions(const Locked& /*lock*/, SignalSet signals) {
+bool wrap_signal_actions(const Locked& lock, SignalSet signals) {
   const auto state = stay_wrapped ? Trampoline::on_trial : Trampoline::shared;
   bool found = false;
   for (int signal = 1; signal <= last_signal; ++signal) {
     if ((signals & set_of(signal)) == 0) continue;
     const SignalAction seen = action_of(signal);
     if (!is_bare_handler(seen)) continue;
+    if (is_first_fault_handler(signal, seen)) expect_faults(lock);
     const SignalSet mask = block_all_signals();  // A handler would block in is_outdated().
     update_action(signal, seen, [=](const SignalAction& action) {
       return as_kernel_needs(signal, action, state);

@@ -23,7 +23,7 @@ struct SignalAction {
 };
 
 /// Replaces the rt_sigaction system call. When the translator runs as part of the perftally
-/// library, this takes no lock, and native threads call it too.
+/// library, native threads call this too.
 long change_signal_action(int signal, Address wanted, Address old, Word set_size);
 /// Restores the default action, if the handler is still the trampoline `from`. If `to` is not 0,
 /// installs `to` instead, which is a trampoline that wraps the default action.

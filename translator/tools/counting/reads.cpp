@@ -26,9 +26,7 @@ void note_slow_read(const Locked& lock, unsigned events) {
   debt -= std::min(debt, (now - std::exchange(last_read, now)) / 32);
   read_events = events | (debt != 0 ? read_events : 0);
   debt += cost;
-  // --only-in has two counters for each block.
-  if (debt > 16 * cost && !process.settings.only_in)
-    wanted_events = read_events & ~process.running_events;
+  if (debt > 16 * cost) wanted_events = read_events & ~process.running_events;
 }
 
 EventCounts counts_of_blocks(const Locked& lock, Thread& thread) {

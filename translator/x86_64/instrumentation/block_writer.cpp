@@ -10,6 +10,7 @@ void BlockWriter::increment_with_bias(Word bias, std::optional<Exit::Reason> exi
     code_.load(rcx, bias);
     code_.exit_unless_rcx_is_zero(*exit, pc());
   }
+  add_to_running_totals(code_, rcx, index, 1);
   code_.load(r11, bias);
   code_.on_thread_by(0x8b, rcx, r11, counter_of(index));
   code_.offset(rcx, rcx, 1);

@@ -160,10 +160,8 @@ bool hook_native_calls(const Locked& lock) {
                            : Range{process.libc_code - reach_of_sigaction,
                                    process.libc_code + reach_of_sigaction});
   if (loader.start != libc.start) find_sites(loader);
-  // A program that is linked statically has no loader.
   bool is_complete = has_sites(libc, SYS_rt_sigaction, SYS_mmap, SYS_munmap, SYS_mprotect) &&
-                     (process.loader_code == 0 || has_sites(loader, SYS_munmap)) &&
-                     site_count < std::size(sites);
+                     has_sites(loader, SYS_munmap) && site_count < std::size(sites);
   stubs = write_stubs(process.libc_code);
   if (stubs == 0) return false;
   for (std::size_t index = 0; index < site_count; ++index)

@@ -145,7 +145,7 @@ Result<void> SoftRegionCounter::load() {
   attach_request_.code_log = code_log();
   attach_request_.rseq_area = libc_rseq_area();
   attach_request_.parking = &parking;
-  attach_request_.loader_code = _r_debug.r_ldbase != 0 ? _r_debug.r_brk : 0;
+  attach_request_.loader_code = _r_debug.r_brk;
   attach_request_.cpu_features = getauxval(AT_HWCAP2);
   if (const int error = hold_thread()) {
     return system_error(error, "the translator cannot take this thread over");

@@ -27,6 +27,16 @@ TEST_F(FrequentRegions, SeeWritesToALibrarysFileAndThroughProc) {
   }
 }
 
+TEST_F(FrequentRegions, ShowAFaultHandlerTheProgramsFlags) {
+  expect_both_ways("fault_handler_between_frequent_regions", "carry 1\n");
+}
+
+TEST_F(FrequentRegions, AreExactUnderOnlyIn) {
+  EXPECT_EQ(output_of("perftally stat --engine soft -e instructions --only-in main "
+                      "-o report soft_scenarios running_totals"),
+            "wrong 0\nwrong 0\n");
+}
+
 TEST_F(FrequentRegions, MayRunOnTheAlternateSignalStack) {
   expect_both_ways("frequent_regions_on_the_alternate_stack", "");
 }

@@ -396,6 +396,29 @@ SCENARIO(frequent_regions_on_the_alternate_stack) {
   expect(right != 0, "some regions had no signal");
 }
 
+/// The compare overwrites the flags, so an increment may go before it unless it can fault.
+void load_with_carry(void* address) {
+  asm volatile("stc; jmp 1f; 1: cmpb $0, (%0)" : : "r"(address) : "cc");
+}
+
+/// A handler that is installed natively must see the flags of the faulting instruction.
+SCENARIO(fault_handler_between_frequent_regions) {
+  static char* const memory =
+      static_cast<char*>(mmap(nullptr, page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  Counters counters = open_for_functions();
+  for (int region = 0; region < 3000; ++region) counters.measure(load_with_carry, memory);
+  struct sigaction action {};
+  action.sa_flags = SA_SIGINFO;
+  action.sa_sigaction = [](int, siginfo_t*, void* context) {
+    signals_handled = static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_EFL] & 1;
+    mprotect(memory, page, PROT_READ);
+  };
+  sigaction(SIGSEGV, &action, nullptr);
+  mprotect(memory, page, PROT_NONE);
+  counters.measure(load_with_carry, memory);
+  std::printf("carry %d\n", signals_handled);
+}
+
 /// Reads that take no lock must still notice a second thread.
 SCENARIO(hand_off_after_frequent_regions) {
   Counters counters = open_for_functions();
