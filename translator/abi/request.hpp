@@ -91,6 +91,9 @@ struct ClientRequest {
   Parking* parking;
   std::uint64_t loader_code;   ///< An address in the dynamic loader's code.
   std::uint64_t cpu_features;  ///< AT_HWCAP2.
+  /// If `attach` sets this, it has done nothing else. Another copy of the library has hooked libc,
+  /// and the caller must use that copy's `attach`.
+  std::uint64_t other_attach;
 
   [[nodiscard]] std::uint64_t count(std::size_t event) const {
     return event < first_event_count ? first_events[event]

@@ -1,6 +1,5 @@
 #include "translator/linux/native_calls.hpp"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 
 #include "translator/core/library/audit.hpp"
@@ -70,10 +69,11 @@ NativeResult make_native_call(const SystemCall* call) {
   const Word* arguments = call->arguments;
   if (call->number == SYS_rt_sigaction)
     return {change_signal_action(call->integer(0), arguments[1], arguments[2], arguments[3])};
-  if (call->number != SYS_openat) return {change_mappings(*call)};
-  if ((arguments[2] & (O_ACCMODE | O_TRUNC)) != 0)
-    before_opening_to_write(call->integer(0), arguments[1]);
-  return {.value = SYS_openat, .is_left_to_libc = 1};
+  const bool opens = call->number == SYS_openat || call->number == SYS_openat2 ||
+                     call->number == old_call::open || call->number == old_call::creat;
+  if (!opens) return {change_mappings(*call)};
+  before_path_call_in_library(*call);
+  return {.value = call->number, .is_left_to_libc = 1};
 }
 
 void before_opening_to_write(int directory, Address path) {

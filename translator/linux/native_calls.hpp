@@ -7,9 +7,9 @@
 namespace perftally::translator {
 
 /// The hooks send these calls to make_native_call().
-inline constexpr int hooked_calls[] = {SYS_rt_sigaction,  SYS_mmap,   SYS_munmap,
-                                       SYS_mprotect,      SYS_mremap, SYS_madvise,
-                                       SYS_pkey_mprotect, SYS_openat};
+inline constexpr int hooked_calls[] = {
+    SYS_rt_sigaction,  SYS_mmap,   SYS_munmap,  SYS_mprotect,   SYS_mremap,     SYS_madvise,
+    SYS_pkey_mprotect, SYS_openat, SYS_openat2, old_call::open, old_call::creat};
 
 struct NativeResult {
   long value;
@@ -24,10 +24,12 @@ extern "C" [[gnu::visibility("hidden")]] NativeResult make_native_call(const Sys
 /// Call it before any thread of a process without a launcher opens a file for writing.
 void before_opening_to_write(int directory, Address path);
 
-// These two are defined in x86_64/.
+// These three are defined in x86_64/.
 
 /// Patches in the hooks. False if some calls will still go unseen. Call it only once.
 bool hook_native_calls(const Locked& lock);
+/// The `attach` of another copy of the library, if that copy has hooked libc. Otherwise 0.
+Address attach_of_other_hooks(Address libc_sigaction);
 /// If a translated thread has just taken a hook's jump, continues in libc as if there were no hook,
 /// and returns true.
 bool step_over_hook(Thread& thread);

@@ -138,10 +138,15 @@ void excuse_new_times(const SystemCall& call) {
 
 }  // namespace
 
+void before_path_call_in_library(const SystemCall& call) {
+  const PathUse use = path_use(call);
+  if (use.kind == PathUse::writes || use.kind == PathUse::writes_no_link)
+    before_opening_to_write(use.directory, call.arguments[use.index]);
+}
+
 CallResult make_path_call(Thread& thread, const SystemCall& call) {
   const PathUse use = path_use(call);
-  if (!process.launched() && (use.kind == PathUse::writes || use.kind == PathUse::writes_no_link))
-    before_opening_to_write(use.directory, call.arguments[use.index]);
+  if (!process.launched()) before_path_call_in_library(call);
   if (use.kind == PathUse::none || !process.launched()) return {};
   if (call.number == SYS_utimensat) excuse_new_times(call);
   const char* path = readable_path(call.arguments[use.index]);

@@ -50,6 +50,8 @@ using CallResult = std::optional<long>;
 void on_exec(Thread& thread, const SystemCall& call);
 /// Handles calls that take a path, which may name /proc/PID/exe or a file that is mapped as code.
 CallResult make_path_call(Thread& thread, const SystemCall& call);
+/// The part of that which applies with no launcher, to native threads too.
+void before_path_call_in_library(const SystemCall& call);
 /// Call it before a seccomp filter is installed. Does not return if the thread has to go native.
 void check_filter(Thread& thread, const SystemCall& call);
 

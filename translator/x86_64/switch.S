@@ -64,7 +64,7 @@ label _start
   jmp 1f
 
   .org _start + PERFTALLY_ATTACH_OFFSET
-attach:
+label attach_entry
   pushf
   sub $8 * 16, %rsp
   each_register stack

@@ -49,6 +49,7 @@ extern const char after_sigreturn[];
 extern const char trampolines[];   ///< Signal handlers. Each calls on_signal().
 extern const char signal_entry[];  ///< What a trampoline calls.
 extern const char restorer[];
+extern const char attach_entry[];  ///< The library calls this. See abi/request.hpp.
 /// A native thread calls this in place of a hooked `syscall`, with the same registers. It returns
 /// a NativeResult in rax and rcx.
 extern const char native_call_entry[];

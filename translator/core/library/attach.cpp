@@ -12,6 +12,8 @@
 #include "translator/core/library/audit.hpp"
 #include "translator/core/library/loaded_code.hpp"
 #include "translator/core/pause.hpp"
+#include "translator/linux/files.hpp"
+#include "translator/linux/native_calls.hpp"
 #include "translator/linux/signals/rseq.hpp"
 #include "translator/linux/signals/signals.hpp"
 #include "translator/x86_64/linux/kernel_abi.hpp"
@@ -60,6 +62,14 @@ void free_abandoned_threads(const Locked& lock) {
   });
 }
 
+/// Each Thread takes megabytes of address space, which the program may need.
+bool has_room_to_park(const Locked& lock) {
+  constexpr unsigned most_parked = 128;
+  unsigned parked = 0;
+  for_each_thread(lock, [&parked](const Thread& thread) { parked += thread.parking ? 1 : 0; });
+  return parked < most_parked && memory_limit() == RLIM_INFINITY;
+}
+
 /// A signal handler that attaches meanwhile must not get the same Thread, hence the exchange.
 Thread* take_parked_thread(const ClientRequest& request) {
   Parking& parking = *request.parking;
@@ -85,14 +95,13 @@ Thread* prepare_thread(ClientRequest& request, Thread* thread) {
   const Locked lock;
   request.error = start_in_process(lock, request);
   if (request.error != 0) return nullptr;
-  if (thread == nullptr) {
-    free_abandoned_threads(lock);
-    thread = allocate_thread(lock);
-  }
+  if (request.parking->fork_depth != fork_depth) free_abandoned_threads(lock);
+  const bool can_park = thread != nullptr || has_room_to_park(lock);
+  if (thread == nullptr) thread = allocate_thread(lock);
   if (thread == nullptr) return request.error = ENOMEM, nullptr;
   save_thread_register(*thread);
   make_current(*thread);  // Under the lock, so that tools always find its `tid` set.
-  thread->parking = request.parking;
+  thread->parking = can_park ? request.parking : nullptr;
   request.parking->fork_depth = fork_depth;
   process.code_log = request.code_log;
   if (*request.single_threaded == 0) expect_native_threads(lock);
@@ -104,6 +113,8 @@ Thread* prepare_thread(ClientRequest& request, Thread* thread) {
 
 void attach_thread(StackedState* state) {
   auto& request = *pointer<ClientRequest>(state->first_argument());
+  request.other_attach = attach_of_other_hooks(address_of(request.libc_sigaction));
+  if (request.other_attach != 0) return;
   Thread* thread = take_parked_thread(request);
   const Word signals = process.native_signals_with_stack;
   const bool may_be_on_new_stack = std::exchange(request.parking->signals_seen, signals) != signals;
@@ -133,8 +144,9 @@ void attach_thread(StackedState* state) {
 
 void detach_thread(Thread& caller) {
   // A signal handler with a region of its own may have parked another Thread meanwhile.
-  const bool can_park = native_calls_are_hooked() && process.has_fsgsbase &&
-                        counted_thread(caller).parking->thread == nullptr;
+  const Parking* parking = counted_thread(caller).parking;
+  const bool can_park = native_calls_are_hooked() && process.has_fsgsbase && parking != nullptr &&
+                        parking->thread == nullptr;
   if (!can_park) continue_natively(caller);
   Thread& thread = end_pause(caller);
   unregister_own_rseq_area(thread);

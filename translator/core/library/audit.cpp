@@ -19,8 +19,9 @@ class AuditBudget {
   void allow_audit() { next_audit_ = 0; }
 
   /// The cost is an estimate, since a measurement would include the time spent preempted.
-  void charge(const Locked& lock) {
-    const Word cost = least_cost + cost_per_source * code_cache(lock).sources().size();
+  void charge(const Locked& lock, Word descriptors) {
+    const Word cost = least_cost + cost_per_source * code_cache(lock).sources().size() +
+                      cost_per_descriptor * descriptors;
     spent_ += cost;
     if (spent_ > 16 * least_cost) next_audit_ = read_ticks() + 100 * cost;
   }
@@ -28,6 +29,7 @@ class AuditBudget {
  private:
   static constexpr Word least_cost = 200'000;
   static constexpr Word cost_per_source = 40;
+  static constexpr Word cost_per_descriptor = 2000;
 
   std::atomic<Word> next_audit_;
   Word spent_ = 0;
@@ -74,7 +76,7 @@ void audit(const Locked& lock, AuditBudget& budget, bool must_audit) {
   const bool is_allowed = budget.allows_audit();
   if (is_allowed || must_audit || bypasses_sigaction_hook) audit_handlers(lock);
   if (is_allowed || must_audit) audit_code(lock);
-  if (is_allowed) budget.charge(lock);
+  if (is_allowed) budget.charge(lock, look_for_writable_files(lock));
 }
 
 }  // namespace

@@ -28,6 +28,7 @@ std::atomic<std::size_t> published_count;
 std::atomic<bool> survey_is_requested;
 std::atomic<bool> is_distrusted;
 std::atomic<Word> proc_device;
+Word descriptors_seen;
 
 std::span<PublishedRange> published_ranges() {
   const std::size_t count = published_count;
@@ -49,7 +50,9 @@ bool is_loaded_file(Word inode) {
 bool has_writable_file() {
   proc_device = FileId::at(AT_FDCWD, "/proc/self").device;
   bool found = false;
+  descriptors_seen = 0;
   for_each_descriptor([&found](int descriptor) {
+    ++descriptors_seen;
     found = found || (may_hold_loaded_code(status_of(descriptor)) &&
                       (sys(SYS_fcntl, descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY);
   });
@@ -79,7 +82,10 @@ void for_each_loaded_range(Visitor visit) {
   for_each_mapping([&](const Mapping& mapping) {
     if (std::exchange(inode, mapping.inode) != inode || mapping.is_shared) count = 0;
     const bool is_text = mapping.is_executable && !mapping.is_writable && !mapping.is_shared;
-    if (is_text && inode != 0 && count < std::size(text)) text[count++] = mapping.range;
+    if (is_text && count != 0 && text[count - 1].end == mapping.range.start)
+      text[count - 1].end = mapping.range.end;
+    else if (is_text && inode != 0 && count < std::size(text))
+      text[count++] = mapping.range;
     if (is_text && std::string_view{mapping.name}.starts_with("[vdso]")) visit(mapping.range, 0);
     if (mapping.is_shared && mapping.is_writable && is_loaded_file(inode)) is_distrusted = true;
     if (mapping.is_writable && !mapping.is_executable)
@@ -177,8 +183,10 @@ bool may_hold_loaded_code(const struct stat& file) {
   return !is_distrusted && S_ISREG(file.st_mode) && (may_be_memory || is_loaded_file(file.st_ino));
 }
 
-void look_for_writable_files(const Locked& lock) {
+Word look_for_writable_files(const Locked& lock) {
+  if (is_distrusted) return 0;
   if (has_writable_file()) distrust_loaded_code(lock);
+  return descriptors_seen;
 }
 
 }  // namespace perftally::translator

@@ -30,7 +30,8 @@ void distrust_loaded_code(const Locked& lock);
 bool is_loaded_code_trusted();
 /// Whether writes to this file could change loaded code. Takes no lock.
 bool may_hold_loaded_code(const struct stat& file);
-/// Distrusts loaded code if the process has such a file open for writing.
-void look_for_writable_files(const Locked& lock);
+/// Distrusts loaded code if the process has such a file open for writing. Returns how many
+/// descriptors it looked at.
+Word look_for_writable_files(const Locked& lock);
 
 }  // namespace perftally::translator

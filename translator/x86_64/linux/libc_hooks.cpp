@@ -1,6 +1,6 @@
 // Patches glibc and its dynamic loader. They make each of the hooked calls with `mov $NUMBER, %eax;
-// syscall`, except that syscall(3) has another five-byte `mov` there. Each such `mov` is replaced
-// by a jump to a stub, which calls make_native_call().
+// syscall`, except that syscall(3) and one openat have another five-byte `mov` there. Each such
+// `mov` is replaced by a jump to a stub, which calls make_native_call().
 
 #include <sys/mman.h>
 
@@ -17,15 +17,28 @@ namespace perftally::translator {
 namespace {
 
 constexpr Address mov_length = 5;
-constexpr Address stub_size = 128;
+constexpr Address stub_size = 256;
 constexpr int any_call = -1;
+constexpr Address reach_of_sigaction = 1024;
+constexpr Word loads_last_argument = 0x08'24'4c'8b'4c;  // mov r9, [rsp + 8]
+constexpr Word loads_directory = 0xff'ff'ff'9c'bf;      // mov edi, AT_FDCWD
+
+/// Ends each stub. Other versions of the library read it.
+struct Signature {
+  static constexpr Word ours = 0x6b6f'6f68'796c'7470;
+  static Signature* of(Address stub) { return pointer<Signature>(stub + stub_size) - 1; }
+
+  Word magic;
+  Address attach;
+};
 
 struct Site {
   Address mov;
-  int number;  ///< `any_call` in syscall(3).
+  int number;  ///< `any_call` if the `mov` does not load the number.
+  Word bytes;
 };
 
-constexpr Address stubs_size = 2 * page_size;
+constexpr Address stubs_size = 3 * page_size;
 
 Site sites[stubs_size / stub_size];
 std::size_t site_count;
@@ -44,7 +57,6 @@ Range text_around(Address code) {
 }
 
 void consider_site(Address mov) {
-  constexpr Word loads_last_argument = 0x08'24'4c'8b'4c;  // mov r9, [rsp + 8]
   constexpr Word loads_eax = 0xb8;
   constexpr std::uint8_t selects_r8 = 0x41;
   Word bytes = 0;
@@ -53,8 +65,9 @@ void consider_site(Address mov) {
   const bool is_hooked = (bytes & 0xff) == loads_eax &&
                          *pointer<std::uint8_t>(mov - 1) != selects_r8 &&
                          std::ranges::count(hooked_calls, number) != 0;
-  if ((is_hooked || bytes == loads_last_argument) && site_count < std::size(sites))
-    sites[site_count++] = {mov, is_hooked ? number : any_call};
+  if ((is_hooked || bytes == loads_last_argument || bytes == loads_directory) &&
+      site_count < std::size(sites))
+    sites[site_count++] = {mov, is_hooked ? number : any_call, bytes};
 }
 
 void find_sites(Range text) {
@@ -77,8 +90,9 @@ bool has_sites(Range text, Numbers... numbers) {
   return (has_site(numbers) && ...);
 }
 
-/// In syscall(3), calls that are not hooked go straight back to libc.
+/// At a site for any call, those that are not hooked go straight back to libc.
 void write_stub(Assembler code, const Site& site) {
+  *Signature::of(code.here()) = {Signature::ours, address_of(attach_entry)};
   for (Address at = site.mov; at != site.mov + mov_length; ++at)
     code.bytes(*pointer<std::uint8_t>(at));
   if (site.number == any_call) {
@@ -155,7 +169,6 @@ bool patch(const Locked& lock, Address mov, Address stub) {
 bool hook_native_calls(const Locked& lock) {
   const Range libc = text_around(process.libc_code);
   const Range loader = text_around(process.loader_code);
-  constexpr Address reach_of_sigaction = 1024;
   find_sites(libc.end != 0 ? libc
                            : Range{process.libc_code - reach_of_sigaction,
                                    process.libc_code + reach_of_sigaction});
@@ -169,6 +182,19 @@ bool hook_native_calls(const Locked& lock) {
   return is_complete;
 }
 
+Address attach_of_other_hooks(Address libc_sigaction) {
+  const Address start = libc_sigaction - reach_of_sigaction;
+  if (stubs != 0 || !readable(start, 2 * reach_of_sigaction + sizeof(Word))) return 0;
+  for (Address at = start; at != libc_sigaction + reach_of_sigaction; ++at) {
+    const auto* bytes = pointer<std::uint8_t>(at);
+    if (bytes[0] != 0xe9 || bytes[mov_length] != 0x0f || bytes[mov_length + 1] != 0x05) continue;
+    const Signature* signature = Signature::of(jump_target(at + 1));
+    if (readable(address_of(signature), sizeof *signature) && signature->magic == Signature::ours)
+      return signature->attach;
+  }
+  return 0;
+}
+
 bool step_over_hook(Thread& thread) {
   Context& context = thread.context;
   if (stubs == 0 || context.pc - stubs >= stubs_size) return false;
@@ -176,8 +202,10 @@ bool step_over_hook(Thread& thread) {
   // A signal handler that has a region can return to the middle of a stub.
   if (offset % stub_size != 0) return false;
   const Site& site = sites[offset / stub_size];
-  hooks::uncount_patched_jump(thread, /*replaces_load=*/site.number == any_call);
-  if (site.number == any_call) {
+  hooks::uncount_patched_jump(thread, /*replaces_load=*/site.bytes == loads_last_argument);
+  if (site.bytes == loads_directory) {
+    context.registers[rdi] = site.bytes >> 8;
+  } else if (site.bytes == loads_last_argument) {
     context.registers[r9] = *pointer<Word>(context.stack_pointer() + sizeof(Address));
   } else {
     context.registers[rax] = static_cast<Word>(site.number);

@@ -159,7 +159,10 @@ int SoftRegionCounter::hold_thread() {
   ClientRequest& request = attach_request_;
   request.error = 0;
   perftally_soft_send(&request);
-  if (request.served == 0) attach_(&request);
+  while (request.served == 0 && request.error == 0) {
+    attach_(&request);
+    if (request.other_attach != 0) attach_ = reinterpret_cast<Attach>(request.other_attach);
+  }
   thread_holds += (request.error == 0 ? 1 : 0) - (held_ ? 1 : 0);
   held_ = request.error == 0;
   return request.error;

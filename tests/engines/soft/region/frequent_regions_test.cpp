@@ -21,6 +21,7 @@ TEST_F(FrequentRegions, SeeAPatchByANativeThreadAtOnce) {
 
 TEST_F(FrequentRegions, SeeWritesToALibrarysFileAndThroughProc) {
   expect_both_ways("patched_through_proc_between_frequent_regions", "patched 3\n");
+  expect_both_ways("patched_through_a_stream", "patched 3\n");
   for (const char* name : {"library_overwritten", "library_opened_and_overwritten"}) {
     ASSERT_EQ(sh("cp $BUILD/lib/libsoft_plugin_10.so copy.so").status, 0);
     EXPECT_EQ(normally(name), "overwritten 4\n") << name;
@@ -71,6 +72,17 @@ TEST_F(FrequentRegions, AreExactWhereverASignalInterruptsThem) {
 TEST_F(FrequentRegions, PauseTheThreadAmidSignalsAndFlushes) {
   expect_both_ways("frequent_pauses", "inner 100000\n");
   expect_both_ways("work_in_frequent_pauses", "");
+}
+
+TEST_F(FrequentRegions, ASecondCopyOfTheLibraryDoesNotCountTheHooks) {
+  ASSERT_EQ(sh("cp $BUILD/lib/libperftally.so second.so").status, 0);
+  EXPECT_EQ(
+      output_of("GLIBC_TUNABLES=glibc.rtld.optional_static_tls=16384 soft_scenarios two_libraries"),
+      "");
+}
+
+TEST_F(FrequentRegions, LeaveTheAddressSpaceOfIdleThreadsToTheProgram) {
+  EXPECT_EQ(normally("idle_threads_under_a_memory_limit"), "right 80\n");
 }
 
 TEST_F(FrequentRegions, CostNoMoreInALargeProgram) {

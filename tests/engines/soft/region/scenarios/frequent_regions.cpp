@@ -1,9 +1,13 @@
 // What must still hold once regions have come so often that libc is hooked, the thread is parked
 // between regions, and reads use running totals.
 
+#include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <malloc.h>
+#include <perftally/perftally.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -136,6 +140,15 @@ SCENARIO(patched_through_proc_between_frequent_regions) {
   Counters counters = open_for_functions();
   make_frequent(counters);
   write_memory(patched_code + 3, '\xc3');
+  show_patched(counters);
+}
+
+/// glibc opens the file in another way for a stream that is no cancellation point.
+SCENARIO(patched_through_a_stream) {
+  Counters counters = open_for_functions();
+  make_frequent(counters);
+  const int file = fileno(std::fopen("/proc/self/mem", "r+c"));
+  expect(pwrite(file, "\xc3", 1, reinterpret_cast<off_t>(patched_code + 3)) == 1, "it wrote");
   show_patched(counters);
 }
 
@@ -435,6 +448,7 @@ SCENARIO(hooked_calls_count_the_same) {
   Counters counters = open_for_functions(all_events);
   const auto calls = [](void* /*unused*/) {
     munmap(mmap(nullptr, page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), page);
+    closedir(opendir("/"));
     expect(syscall(SYS_getpid) == getpid(), "syscall() works");
   };
   calls(nullptr);
@@ -444,6 +458,49 @@ SCENARIO(hooked_calls_count_the_same) {
   const Counts after = counters.measure(calls, nullptr);
   for (std::size_t event = 0; event < before.size(); ++event)
     expect(before.at(event).value() == after.at(event).value(), "the counts are equal");
+}
+
+/// The second copy of the library is in the working directory.
+SCENARIO(two_libraries) {
+  const auto calls = [](void* /*unused*/) { syscall(SYS_munmap, nullptr, 0); };
+  Counters counters = open_for_functions();
+  calls(nullptr);
+  make_frequent(counters);
+  void* copy = dlopen("./second.so", RTLD_NOW | RTLD_DEEPBIND);
+  const auto find = [copy]<class Function>(Function* /*type*/, const char* name) {
+    return reinterpret_cast<Function*>(dlsym(copy, name));
+  };
+  const perftally_options options{.size = sizeof options, .engine = PERFTALLY_ENGINE_SOFT};
+  auto* second = find(perftally_open, "perftally_open")("instructions", &options, nullptr);
+  find(perftally_measure, "perftally_measure")(second, calls, nullptr);
+  perftally_count count{.size = sizeof count};
+  find(perftally_get, "perftally_get")(second, 0, &count);
+  expect(count.value == counters.measure(calls, nullptr).at(0).value(), "both count the same");
+}
+
+/// Parked Threads for all of these would not fit in the limit.
+SCENARIO(idle_threads_under_a_memory_limit) {
+  constexpr rlimit limit{1 << 30, 1 << 30};
+  setrlimit(RLIMIT_AS, &limit);
+  mallopt(M_ARENA_MAX, 1);
+  pthread_attr_t small{};
+  pthread_attr_init(&small);
+  pthread_attr_setstacksize(&small, 1 << 18);
+  static std::atomic<int> done = 0;
+  static std::atomic<int> right = 0;
+  const auto count_and_idle = [](void* /*unused*/) -> void* {
+    {
+      Counters counters = open_soft();
+      right += ten_nops(counters).at(0).value() == 10U ? 1 : 0;
+    }
+    for (++done;;) pause();
+  };
+  pthread_t thread{};
+  for (int started = 0;
+       started < 80 && pthread_create(&thread, &small, count_and_idle, nullptr) == 0;) {
+    for (++started; done != started;) usleep(100);
+  }
+  std::printf("right %d\n", right.load());
 }
 
 /// The least CPU time of some batches of empty regions.
