@@ -108,8 +108,8 @@ struct ClientRequest {
 /// A shorter and faster form of `read_thread`, for a launched process that has made such a read
 /// before. It takes the place of the ClientRequest.
 struct Snapshot {
-  /// These differ from every ClientRequest::Kind.
-  enum Kind : std::uint32_t { wanted = 0x100, served = 0x200 };
+  /// The last two differ from every ClientRequest::Kind.
+  enum Kind : std::uint32_t { not_sent = 0, wanted = 0x100, served = 0x200 };
 
   Kind kind;
   /// As in a ClientRequest. In a pause, 0 also asks for the counts of the paused work, so that the

@@ -154,12 +154,12 @@ std::shared_ptr<const RegionDecoder> SnapshotCounter::calibrate(const EmptyRegio
 
 void SnapshotCounter::forget_edges(std::uint64_t* record) {
   auto& snapshots = *reinterpret_cast<SnapshotRecord*>(record);
-  snapshots.at_start.kind = snapshots.at_stop.kind = {};
+  snapshots.at_start.kind = snapshots.at_stop.kind = Snapshot::not_sent;
 }
 
 bool SnapshotCounter::has_both_edges(const std::uint64_t* record) const {
   const auto& [header, start, stop] = snapshots_in(record);
-  return stop.kind != Snapshot::Kind{} && stop.kind <= start.kind;
+  return stop.kind != Snapshot::not_sent && stop.kind <= start.kind;
 }
 
 }  // namespace perftally::soft

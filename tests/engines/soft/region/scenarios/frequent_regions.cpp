@@ -423,7 +423,8 @@ SCENARIO(fault_handler_between_frequent_regions) {
   struct sigaction action {};
   action.sa_flags = SA_SIGINFO;
   action.sa_sigaction = [](int, siginfo_t*, void* context) {
-    signals_handled = static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_EFL] & 1;
+    const greg_t flags = static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_EFL];
+    signals_handled = static_cast<int>(flags & 1);
     mprotect(memory, page, PROT_READ);
   };
   sigaction(SIGSEGV, &action, nullptr);
