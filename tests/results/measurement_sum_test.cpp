@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "base/count.hpp"
+
 namespace perftally {
 namespace {
 
