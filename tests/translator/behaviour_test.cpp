@@ -274,6 +274,19 @@ TEST_F(Language, JavaCompilesHotCodeAndTakesFaults) {
   expect_same("java -XX:-UsePerfData -cp . Hot", 150'000'000, 3);
 }
 
+TEST_F(Language, LuaJitCompilesAndPatchesTraces) {
+  if (lacks("luajit")) GTEST_SKIP() << "there is no luajit";
+  directory.write("traces.lua", R"(
+      local total = 0
+      for round = 1, 40 do
+        local step = load("return function(x) return x % " .. round + 2 .. " == 0 and x or 1 end")()
+        for x = 1, 50000 do total = total + step(x) end
+        if round % 10 == 0 then jit.flush() end
+      end
+      print(total, pcall(error, "caught")))");
+  expect_same("luajit traces.lua", 10'000'000);
+}
+
 TEST_F(Language, GoPreemptsGoroutines) {
   if (lacks("go")) GTEST_SKIP() << "there is no go";
   build(R"(GOCACHE="$BUILD/go-cache" go build preempted.go)");

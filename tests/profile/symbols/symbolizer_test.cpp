@@ -480,15 +480,20 @@ TEST_F(Stacks, OfGeneratedCodeFollowTheFramePointerAndEnd) {
   const std::uint64_t copy[] = {0, 0x1018, 0x115, 0x1018, 0x105};  // The last frame is a loop.
   const std::uint64_t interrupted[] = {0x1008, 0x1000, 0x125};     // bp, sp and ip.
   const std::uint64_t precise[] = {0, 0, 0x121};
-  perfdata::Sample taken = sample(1, 0x121);
-  taken.precise_event = true;
+  perfdata::Sample taken = sample(1, 0x125);
   taken.user_at_interrupt = {PERF_SAMPLE_REGS_ABI_64, 7 << 6, interrupted};
-  taken.at_sample = {PERF_SAMPLE_REGS_ABI_64, 7 << 6, precise};
   taken.user_stack = std::as_bytes(std::span{copy});
   EXPECT_EQ(stack(taken), "leaf outer main ");
   EXPECT_FALSE(symbolizer.stack_is_truncated());
   taken.user_stack = taken.user_stack.first(39);
   EXPECT_EQ(stack(taken), "leaf outer ");
+
+  // After a precise sample's skid, the calls would have to be checked, and there is no code to
+  // read.
+  taken.precise_event = true;
+  taken.at_sample = {PERF_SAMPLE_REGS_ABI_64, 7 << 6, precise};
+  EXPECT_EQ(stack(taken), "leaf ");
+  EXPECT_TRUE(symbolizer.stack_is_truncated());
 }
 
 TEST_F(Stacks, ThatEndAtAMissingFileAreCut) {
