@@ -18,7 +18,7 @@ namespace {
 constexpr std::uint32_t most_steps = 96;
 constexpr unsigned most_calls = 8;
 // The most instructions that are copied: of a function, of the end of one, and in an unrolled loop.
-constexpr std::uint32_t longest_inlined = 96;
+constexpr std::uint32_t longest_inlined = 160;
 constexpr std::uint32_t longest_tail = 24;
 constexpr std::uint32_t longest_unrolled = 48;
 constexpr std::uint32_t longest_spin_wait = 8;
