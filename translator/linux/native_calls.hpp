@@ -24,7 +24,15 @@ extern "C" [[gnu::visibility("hidden")]] NativeResult make_native_call(const Sys
 /// Call it before any thread of a process without a launcher opens a file for writing.
 void before_opening_to_write(int directory, Address path);
 
-// These three are defined in x86_64/.
+/// What code may do with system calls that it makes without libc, and that no hook would see.
+struct OwnCalls {
+  bool sets_handlers;
+  bool changes_code;
+};
+
+// The rest is defined in x86_64/.
+
+OwnCalls own_calls_in(const Locked& lock, Range text);
 
 /// Patches in the hooks. False if some calls will still go unseen. Call it only once.
 bool hook_native_calls(const Locked& lock);

@@ -40,7 +40,8 @@ constinit AuditBudget at_end;
 
 enum class Hooks : std::uint8_t { untried, incomplete, complete };
 std::atomic<Hooks> libc_hooks;
-/// The program has installed a handler without libc since the hooks were put in.
+/// The program has installed a handler without libc since the hooks were put in, or has code to do
+/// so.
 std::atomic<bool> bypasses_sigaction_hook;
 std::atomic<Word> late_handlers;
 
@@ -61,6 +62,14 @@ void audit_code(const Locked& lock) {
   flush_code_cache(lock);
 }
 
+/// The hooks are no use against code that makes such calls itself, as Go's runtime does.
+void look_for_own_calls(const Locked& lock) {
+  const OwnCalls calls = search_new_code(lock);
+  if (calls.changes_code) distrust_loaded_code(lock);
+  // Code that is not trusted is no longer surveyed, so a later library could do anything.
+  if (calls.sets_handlers || !is_loaded_code_trusted()) bypasses_sigaction_hook = true;
+}
+
 void install_hooks(const Locked& lock) {
   if (libc_hooks != Hooks::untried) return;
   libc_hooks = Hooks::incomplete;  // A child that is forked meanwhile must not patch again.
@@ -69,6 +78,7 @@ void install_hooks(const Locked& lock) {
   audit_handlers(lock);
   audit_code(lock);
   look_for_writable_files(lock);
+  look_for_own_calls(lock);
   if (is_complete) libc_hooks = Hooks::complete;
 }
 
@@ -76,6 +86,7 @@ void audit(const Locked& lock, AuditBudget& budget, bool must_audit) {
   const bool is_allowed = budget.allows_audit();
   if (is_allowed || must_audit || bypasses_sigaction_hook) audit_handlers(lock);
   if (is_allowed || must_audit) audit_code(lock);
+  if (is_allowed && native_calls_are_hooked()) look_for_own_calls(lock);
   if (is_allowed) budget.charge(lock, look_for_writable_files(lock));
 }
 

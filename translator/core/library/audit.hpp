@@ -3,8 +3,8 @@
 // An *audit* asks the kernel for every signal action and mapping, and hashes all unchecked code. It
 // finds any change, but takes some 50 microseconds, and longer in a large program. So audits get
 // only a small share of the time. If regions need more, or if there are other threads, we hook the
-// system calls in libc as well (see linux/native_calls.hpp). Audits are then left to find the rare
-// change that goes around libc.
+// system calls in libc as well (see linux/native_calls.hpp). Libraries that can go around libc are
+// found by their code, and audits are left to find what generated code or another process does.
 #pragma once
 
 #include "translator/linux/system_calls.hpp"

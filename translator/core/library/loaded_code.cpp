@@ -18,6 +18,7 @@ struct PublishedRange {
   std::atomic<Address> start;
   std::atomic<Address> end;
   std::atomic<Word> inode;  ///< No device: on some file systems, stat names another one.
+  bool is_searched;         ///< See search_new_code(). Needs the lock.
 
   [[nodiscard]] Range get() const { return {start, end}; }
 };
@@ -66,6 +67,7 @@ void publish(Range range, Word inode) {
   std::size_t index = 0;
   while (index < published_count && published[index].end != 0) ++index;
   if (index == most_published) return;
+  published[index].is_searched = false;
   published[index].inode = inode;
   published[index].start = range.start;
   published[index].end = range.end;
@@ -143,6 +145,20 @@ void survey_loaded_code(const Locked& lock) {
     }
     start = range.end;
   }
+}
+
+OwnCalls search_new_code(const Locked& lock) {
+  OwnCalls found{};
+  for (PublishedRange& one : published_ranges()) {
+    const Range text = one.get();
+    if (text.end == 0 || std::exchange(one.is_searched, true) || one.inode == 0) continue;
+    if (text.contains(process.libc_code) || text.contains(process.loader_code) ||
+        text.overlaps(own_image()) || !readable(text.end - 1, 1))
+      continue;
+    const OwnCalls calls = own_calls_in(lock, text);
+    found = {found.sets_handlers || calls.sets_handlers, found.changes_code || calls.changes_code};
+  }
+  return found;
 }
 
 void request_survey() {

@@ -8,12 +8,16 @@
 #include <sys/stat.h>
 
 #include "translator/core/process.hpp"
+#include "translator/linux/native_calls.hpp"
 
 namespace perftally::translator {
 
 /// Reads the process's mappings, and drops the translations of what is no longer loaded code. The
 /// CodeMap forgets all other code.
 void survey_loaded_code(const Locked& lock);
+
+/// Looks for system calls that go around libc, in the code that surveys have found since last time.
+OwnCalls search_new_code(const Locked& lock);
 
 /// Says that mappings may have changed. Takes no lock.
 void request_survey();

@@ -25,6 +25,9 @@ foreach(nops 10 20)
   add_dependencies(soft_scenarios soft_plugin_${nops})
 endforeach()
 
+add_library(soft_raw_plugin MODULE raw_plugin.c)
+add_dependencies(soft_scenarios soft_raw_plugin)
+
 perftally_test(soft_library_test LABEL host
   SOURCES soft_library_test.cpp embedded_test.cpp frequent_regions_test.cpp)
 add_dependencies(soft_library_test soft_scenarios soft_exact_c soft_undisturbed soft_marked soft_mixed_flags subject)

@@ -47,6 +47,10 @@ TEST_F(FrequentRegions, StillNoticeWorkThatIsHandedOver) {
                    "yields soft/exact(partial)\nspins soft/exact(partial)\npatched 10\n");
 }
 
+TEST_F(FrequentRegions, SeeAtOnceAPatchByALibraryThatGoesAroundLibc) {
+  expect_both_ways("patched_by_a_library_without_libc", "patched 10\npatched 20\n");
+}
+
 TEST_F(FrequentRegions, AuditsFindPatchesThatGoAroundLibc) {
   expect_both_ways("patched_without_libc", "patched 10\npatched 20\npatched 3\npatched 1\n");
   expect_both_ways("patched_without_libc_between_frequent_regions", "patched 20\npatched 5\n");

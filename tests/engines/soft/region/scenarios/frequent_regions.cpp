@@ -62,12 +62,20 @@ long protect_by_syscall(void* start, std::size_t size, int protection) {
   return syscall(SYS_mprotect, start, size, protection);
 }
 
+/// Makes a system call. It is generated code, unless a scenario has taken it from a library.
+void* raw_call;
+
 template <class First, class Second, class Third>
 void call_without_libc(long number, First first, Second second, Third third) {
-  asm volatile("mov $8, %%r10d; syscall"
-               : "+a"(number)
-               : "D"(first), "S"(second), "d"(third)
-               : "rcx", "r10", "r11", "memory");
+  // mov rax, rdi; mov rdi, rsi; mov rsi, rdx; mov rdx, rcx; mov r10d, 8; syscall; ret
+  constexpr char code[] =
+      "\x48\x89\xf8\x48\x89\xf7\x48\x89\xd6\x48\x89\xca\x41\xba\x08\0\0\0\x0f\x05\xc3";
+  if (raw_call == nullptr) {
+    raw_call =
+        mmap(nullptr, page, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    std::memcpy(raw_call, code, sizeof code);
+  }
+  reinterpret_cast<long (*)(long, First, Second, Third)>(raw_call)(number, first, second, third);
 }
 
 void protect_without_libc(void* start, std::size_t size, int protection) {
@@ -118,6 +126,17 @@ SCENARIO(patched_without_libc_between_frequent_regions) {
   show_patched(counters);
   make_frequent(counters);
   patch(5, protect_without_libc);
+  show_patched(counters);
+}
+
+/// No audit is due between the patch and the region.
+SCENARIO(patched_by_a_library_without_libc) {
+  Counters counters = open_for_functions();
+  make_frequent(counters);
+  raw_call = dlsym(dlopen("libsoft_raw_plugin.so", RTLD_NOW), "raw_call");
+  make_frequent(counters);
+  show_patched(counters);
+  patch(20, protect_without_libc);
   show_patched(counters);
 }
 
