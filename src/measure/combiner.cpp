@@ -102,12 +102,11 @@ Combiner::Combiner(const RunCounters& opened, Coverage& coverage, const MeasureO
 }
 
 void Combiner::count_from_start() {
-  for (auto last = counters_.rbegin(); last != counters_.rend(); ++last)
-    (*last)->count_from_start();
+  for (std::size_t index = counters_.size(); index-- > 0;) counters_[index]->count_from_start();
 }
 
 void Combiner::set_counting(bool on) {
-  for (auto last = counters_.rbegin(); last != counters_.rend(); ++last) (*last)->set_counting(on);
+  for (std::size_t index = counters_.size(); index-- > 0;) counters_[index]->set_counting(on);
   coverage_.set_counting(on);
 }
 

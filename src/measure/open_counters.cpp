@@ -70,7 +70,7 @@ std::unique_ptr<RunCounter> open_grouped(const MeasureSetup& setup, EngineShare&
     return open_cpu_run_counter(share.engine, std::move(plan), options, setup.machine);
   // With nothing for the kernel to count, the translator alone tells the threads apart.
   const bool per_thread =
-      options.per_thread && !(assignment.engine() == Engine::soft && plan.groups.empty());
+      options.per_thread && (assignment.engine() != Engine::soft || !plan.groups.empty());
   return perf::open_run_counter(std::move(plan),
                                 {.threads = options.threads,
                                  .processes = options.processes,

@@ -248,10 +248,11 @@ SCENARIO(partial_code_is_patched_and_its_process_killed) { patch_running_child(k
 SCENARIO(code_is_changed_by_a_push) {
   char* mapping = mmap(NULL, page, read_and_run | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   // push %rax; mov $1, %eax; nop; jmp *%rdx
-  memcpy(mapping, "\x50\xb8\1\0\0\0\x90\xff\xe2", 9);
+  const unsigned char code[] = {0x50, 0xb8, 1, 0, 0, 0, 0x90, 0xff, 0xe2};
+  memcpy(mapping, code, sizeof code);
   for (int round = 1; round <= 2; ++round) {
     long spare[2];
-    long value = 0xe2ff9000000002b8;  // The same bytes after the push, but with `mov $2`.
+    long value = (long)0xe2ff9000000002b8;  // The same bytes after the push, but with `mov $2`.
     __asm__ volatile(
         "mov %%rsp, %%rbx; mov %2, %%rsp; lea 1f(%%rip), %%rdx; jmp *%1\n"
         "1: mov %%rbx, %%rsp"

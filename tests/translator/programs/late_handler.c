@@ -48,7 +48,8 @@ SCENARIO(a_late_fault_handler_sees_the_flags_of_generated_code) {
   char* code = mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANON, -1, 0);
   memset(code, ret, size);
   // mov %rdi, %rax; stc; jc 1f; 1: add (%rax), %rdi
-  void (*const add)(long*) = memcpy(code + returns, "\x48\x89\xf8\xf9\x72\0\x48\x03\x38", 9);
+  const unsigned char bytes[] = {0x48, 0x89, 0xf8, 0xf9, 0x72, 0, 0x48, 0x03, 0x38};
+  void (*const add)(long*) = memcpy(code + returns, bytes, sizeof bytes);
   for (int index = 0; index < returns; ++index) ((void (*)(void))(code + index))();
   add(&word);
   const struct sigaction action = {.sa_sigaction = retry, .sa_flags = SA_SIGINFO};
