@@ -129,7 +129,7 @@ class HotTracer {
       if (!can_be_hot(instruction.shape) || rseq_section_at(pc_) != nullptr) return false;
       look_for_rseq_section(lock_, instruction);
       instruction.is_listed = trace_.size == first && is_join_;
-      instruction.starts_block = instruction.is_listed || std::exchange(ends_block_, false) ||
+      instruction.starts_block = instruction.is_listed || ends_block_ ||
                                  trace_.size - block_start_ == Trace::most_hot_block;
       if (instruction.starts_block) block_start_ = trace_.size, ends_block_ = false;
       pc_ = instruction.next();

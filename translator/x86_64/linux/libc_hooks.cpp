@@ -11,6 +11,7 @@
 #include "translator/linux/native_calls.hpp"
 #include "translator/support/mappings.hpp"
 #include "translator/x86_64/assembler.hpp"
+#include "translator/x86_64/linux/syscall_bytes.hpp"
 #include "translator/x86_64/switch.hpp"
 
 namespace perftally::translator {
@@ -71,12 +72,8 @@ void consider_site(Address mov) {
 }
 
 void find_sites(Range text) {
-  constexpr std::uint16_t syscall = 0x050f;
-  for (Address at = text.start + mov_length + 1; at + syscall_length <= text.end; ++at) {
-    std::uint16_t pair = 0;
-    __builtin_memcpy(&pair, pointer<void>(at), sizeof pair);
-    if (pair == syscall) consider_site(at - mov_length);
-  }
+  for_each_syscall_bytes({text.start + mov_length + 1, text.end},
+                         [](Address at) { consider_site(at - mov_length); });
 }
 
 /// Whether the text has a site for each of `numbers`.

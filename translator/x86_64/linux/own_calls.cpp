@@ -5,6 +5,7 @@
 
 #include "translator/linux/native_calls.hpp"
 #include "translator/x86_64/decoding/decoder.hpp"
+#include "translator/x86_64/linux/syscall_bytes.hpp"
 
 namespace perftally::translator {
 namespace {
@@ -43,18 +44,14 @@ std::optional<int> call_at(const Locked& lock, Address start, Address site) {
 
 OwnCalls own_calls_in(const Locked& lock, Range text) {
   constexpr Address run_up = 96;
-  constexpr std::uint16_t syscall = 0x050f;
   OwnCalls found{};
-  for (Address at = text.start; at + syscall_length <= text.end; ++at) {
-    std::uint16_t pair = 0;
-    __builtin_memcpy(&pair, pointer<void>(at), sizeof pair);
-    if (pair != syscall) continue;
+  for_each_syscall_bytes(text, [&](Address at) {
     const std::optional<int> number = call_at(lock, at - std::min(run_up, at - text.start), at);
-    if (!number) continue;
+    if (!number) return;
     found.sets_handlers |= *number == any_call || *number == SYS_rt_sigaction;
     found.changes_code |= *number == any_call || (*number != SYS_rt_sigaction &&
                                                   std::ranges::count(hooked_calls, *number) != 0);
-  }
+  });
   return found;
 }
 
